@@ -1,0 +1,60 @@
+"""A benchmark for concept erasure.
+
+The names in `__all__` are the whole public API; every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from erasebench.contracts.concept import Concept
+    from erasebench.contracts.dataset import Data, Dataset, Vocabulary
+    from erasebench.contracts.eraser import Eraser
+    from erasebench.contracts.metric import Evaluation, Metric
+    from erasebench.errors import InputError, Unavailable
+    from erasebench.hookspecs import hookimpl
+    from erasebench.inputs.data_file import DataFile
+    from erasebench.registry import eraser
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Concept",
+    "Data",
+    "DataFile",
+    "Dataset",
+    "Eraser",
+    "Evaluation",
+    "InputError",
+    "Metric",
+    "Unavailable",
+    "Vocabulary",
+    "eraser",
+    "hookimpl",
+]
+
+# Imported on first use, so that `erasebench --help` loads no numerical library.
+_HOMES = {
+    "Concept": "contracts.concept",
+    "Data": "contracts.dataset",
+    "DataFile": "inputs.data_file",
+    "Dataset": "contracts.dataset",
+    "Eraser": "contracts.eraser",
+    "Evaluation": "contracts.metric",
+    "InputError": "errors",
+    "Metric": "contracts.metric",
+    "Unavailable": "errors",
+    "Vocabulary": "contracts.dataset",
+    "eraser": "registry",
+    "hookimpl": "hookspecs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'erasebench' has no attribute {name!r}")
+    return getattr(import_module(f"erasebench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

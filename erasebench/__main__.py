@@ -1,0 +1,3 @@
+from erasebench.cli.main import main
+
+main(prog_name="erasebench")

@@ -1,0 +1,1 @@
+"""One file per command. Each imports its machinery late, so that `--help` is instant."""

@@ -1,0 +1,70 @@
+"""`erasebench info`"""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from erasebench.cli.common import open_registry, plugin_option
+
+if TYPE_CHECKING:
+    from erasebench.registry import Offer, Role
+
+
+@click.command()
+@click.argument("name")
+@plugin_option
+def info(name: str, plugins: Sequence[Path]) -> None:
+    """Show the parameters, source and citation of NAME.
+
+    For a suite this prints its file, to save and edit.
+    """
+    from erasebench.inputs.yaml_text import read_text
+    from erasebench.registry import HOOKS
+
+    found = open_registry(plugins).named(name, HOOKS.values())
+    pages = [
+        read_text(offer.item).rstrip() if role == "suite" else _page(role, offer)
+        for role, offer in found
+    ]
+    click.echo("\n\n".join(pages))
+
+
+def _page(role: "Role", offer: "Offer") -> str:
+    from tabulate import tabulate
+
+    facts = [(f"{label}:", text) for label, text in _facts(role, offer.item) if text]
+    facts.append(("Plugin:", "built in" if offer.built_in else offer.plugin))
+    description = inspect.cleandoc(offer.item.__doc__ or "")
+    table = tabulate(facts, tablefmt="plain", disable_numparse=True)
+    return "\n\n".join(filter(None, (f"{offer.name} ({role})", description, table)))
+
+
+def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
+    from erasebench.contracts.parameters import REQUIRED, defaults
+    from erasebench.running.entries import written_value
+    from erasebench.running.plan import RUNNER_PARAMETERS
+
+    settings = [
+        f"{name} (required)" if value is REQUIRED else f"{name}={written_value(value)}"
+        for name, value in defaults(cls).items()
+        if role != "eraser" or name not in RUNNER_PARAMETERS
+    ]
+    yield "Parameters", "\n".join(settings) or "none"
+    if role == "dataset":
+        yield "Concepts", ", ".join(f"{name} ({kind})" for name, kind in cls.concepts.items())
+        yield "Source", cls.source
+        yield "Licence", cls.licence
+    else:
+        yield "Concepts", ", ".join(sorted(cls.concept_kinds))
+    if role == "eraser":
+        yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept
+        yield "Task", "it fits on task labels" * cls.needs_task
+    else:
+        yield "Files", "\n".join(f"{file.path} ({file.size}) {file.url}" for file in cls.files)
+    if role == "metric":
+        yield "Better", "higher" if cls.higher_is_better else "lower"
+        yield "Needs", ", ".join(sorted(cls.needs))
+    yield "Citation", cls.citation

@@ -1,0 +1,43 @@
+"""`erasebench leaderboard`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from erasebench.cli.common import print_tables, warn
+from erasebench.errors import InputError
+
+
+@click.command()
+@click.argument(
+    "folders", metavar="DIR...", nargs=-1, type=click.Path(file_okay=False, path_type=Path)
+)
+@click.option(
+    "--format", "form", type=click.Choice(["terminal", "md", "csv", "tex"]), default="terminal"
+)
+def leaderboard(folders: Sequence[Path], form: str) -> None:
+    """Merge stored results and print their leaderboards.
+
+    Each DIR is the --out folder of a run; the default is erasebench-out.
+    """
+    from erasebench.reporting import latex, markdown, spreadsheet
+    from erasebench.reporting.leaderboard import build_tables
+    from erasebench.running.store import Store
+
+    results = []
+    for folder in folders or [Path("erasebench-out")]:
+        found = Store(folder, warn).read_all()
+        if not found:
+            raise InputError(
+                f"There are no results in {folder}. Give the folder that `erasebench run` wrote, "
+                "the one that holds scores.csv."
+            )
+        results += found
+    tables = build_tables(results)
+    if form == "terminal":
+        print_tables(tables)
+    else:
+        render = {"md": markdown.render, "csv": spreadsheet.render, "tex": latex.render}[form]
+        # These are files, so they are UTF-8 whatever the terminal is.
+        click.echo(render(tables).encode(errors="replace"), nl=False)

@@ -1,0 +1,50 @@
+"""The `erasebench` command: its subcommands, and how errors end it."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from erasebench import __version__
+from erasebench.cli.data import data
+from erasebench.cli.info import info
+from erasebench.cli.leaderboard import leaderboard
+from erasebench.cli.listing import listing
+from erasebench.cli.run import run
+from erasebench.errors import InputError, Unavailable, unknown_name
+
+
+class _WrongInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
+        try:
+            return super().invoke(ctx)
+        except (InputError, Unavailable) as error:
+            raise _WrongInput(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. The same command resumes where this one stopped.", err=True)
+            ctx.exit(130)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not (args[0] in self.commands or args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(unknown_name("command", args[0], self.commands))
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, leaderboard, listing, info, data],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="erasebench")
+def main() -> None:
+    """A benchmark for concept erasure.
+
+    Exit status: 0 if all went well, 1 if a cell failed, 2 if the call or its input was wrong.
+    """

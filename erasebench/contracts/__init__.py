@@ -1,0 +1,1 @@
+"""What an eraser, a dataset and a metric promise, and what they are given."""

@@ -1,0 +1,135 @@
+"""The labels to erase, or to keep."""
+
+import copy
+import warnings
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+
+from erasebench.contracts.arrays import Array, read_only, to_numpy
+from erasebench.errors import InputError, unknown_name
+
+Kind = Literal["categorical", "continuous", "vector"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# Whole numbers with more distinct values than this are a quantity, such as age.
+_MOST_INFERRED_CLASSES = 20
+
+
+class Concept:
+    """One label per row.
+
+    `Concept(labels)` infers the kind: a matrix is a vector concept; text, booleans and up to 20
+    distinct whole numbers are categorical; other numbers are continuous. None and NaN are missing.
+
+    Attributes:
+        kind: "categorical", "continuous" or "vector".
+        values: integer codes (−1 if missing), floats, or a matrix (NaN if missing). Read-only.
+        classes: the label of each code, for a categorical concept.
+    """
+
+    kind: Kind
+    values: Array
+    classes: tuple[Any, ...]
+
+    def __init__(self, labels: Any, kind: Kind | None = None) -> None:
+        if kind is not None and kind not in KINDS:
+            raise InputError(unknown_name("concept kind", kind, KINDS))
+        if kind is None and isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype):
+            kind = "categorical"
+        # As objects, so that a NaN among strings does not become the string "nan".
+        is_sequence = isinstance(labels, list | tuple)
+        array = np.array(labels, dtype=object) if is_sequence else to_numpy(labels)
+        if array.ndim == 2 and array.shape[1] == 1 and kind != "vector":
+            array = array[:, 0]
+        self.kind = kind or _infer_kind(array)
+        if array.ndim != (2 if self.kind == "vector" else 1):
+            each = "one row of numbers" if self.kind == "vector" else "one label"
+            raise InputError(
+                f"A {self.kind} concept has {each} per row, but its shape is {array.shape}."
+            )
+        if self.kind == "categorical":
+            codes, classes = pd.factorize(array, sort=True)
+            self.values, self.classes = read_only(codes), tuple(classes.tolist())
+        else:
+            self.values, self.classes = read_only(_as_floats(array, self.kind)), ()
+
+    @property
+    def known(self) -> Array:
+        """Which rows have a label."""
+        if self.kind == "categorical":
+            return np.asarray(self.values >= 0)
+        missing = np.isnan(self.values)
+        return np.asarray(~(missing.any(axis=1) if self.kind == "vector" else missing))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The concept of some rows. Codes keep their meaning."""
+        part = copy.copy(self)
+        part.values = read_only(self.values[rows].copy())
+        return part
+
+    def __repr__(self) -> str:
+        classes = f", classes={self.classes}" if self.classes else ""
+        return f"<Concept {self.kind}, {len(self)} rows{classes}>"
+
+
+def as_concept(labels: Any, kind: Kind | None = None) -> Concept:
+    return labels if isinstance(labels, Concept) else Concept(labels, kind)
+
+
+def with_classes(concept: Concept, classes: tuple[Any, ...]) -> Concept:
+    """The same labels, coded by their position in `classes`."""
+    if concept.classes == classes:
+        return concept
+    new_codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(concept.classes, dtype=object))
+    if (new_codes < 0).any():
+        unseen = concept.classes[int(new_codes.argmin())]
+        raise InputError(f"The class {unseen!r} was not among those at fit time: {classes}.")
+    recoded = copy.copy(concept)
+    recoded.values = read_only(np.append(new_codes, -1)[concept.values])
+    recoded.classes = classes
+    return recoded
+
+
+def require_variation(concept: Concept) -> None:
+    """Refuse a concept that is the same in all rows."""
+    if len(concept) and (concept.values != concept.values[0]).any():
+        return
+    raise InputError(
+        f"The concept does not vary over its {len(concept)} labelled rows, so there is nothing to "
+        "erase. Give rows with at least two different labels."
+    )
+
+
+def _infer_kind(labels: Array) -> Kind:
+    if labels.ndim != 1:
+        return "vector"
+    present = labels[~pd.isna(labels)]
+    if pd.api.types.infer_dtype(present) not in ("integer", "floating", "mixed-integer-float"):
+        return "categorical"
+    distinct = np.unique(present.astype(np.float64))
+    if (distinct != np.round(distinct)).any():
+        return "continuous"
+    if len(distinct) <= _MOST_INFERRED_CLASSES:
+        return "categorical"
+    warnings.warn(
+        f"The labels are {len(distinct)} distinct whole numbers, taken as continuous. If they are "
+        "classes, pass erasebench.Concept(labels, kind='categorical').",
+        stacklevel=3,
+    )
+    return "continuous"
+
+
+def _as_floats(labels: Array, kind: Kind) -> Array:
+    try:
+        values = np.where(pd.isna(labels), np.nan, labels).astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"A {kind} concept must hold numbers, but this one holds text.") from None
+    if np.isinf(values).any():
+        row = np.argwhere(np.isinf(values))[0][0]
+        raise InputError(f"The concept is infinite at row {row}. Use NaN for a missing label.")
+    return values

@@ -1,0 +1,101 @@
+"""The dataset contract."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from erasebench.contracts.arrays import Array, as_matrix, read_only
+from erasebench.contracts.concept import Concept, as_concept
+from erasebench.errors import InputError, unknown_name
+from erasebench.inputs.data_file import DataFile
+
+SPLITS = ("train", "holdout", "test")
+
+
+class Vocabulary:
+    """Vectors of words in the space of a dataset, for metrics that look words up."""
+
+    def __init__(self, words: Sequence[str], vectors: Any) -> None:
+        self.words = tuple(words)
+        self.vectors = read_only(as_matrix(vectors, "The vocabulary"))
+        if len(self.words) != len(self.vectors):
+            raise InputError(f"There are {len(words)} words, but {len(self.vectors)} vectors.")
+        self._rows = dict(zip(self.words, range(len(self.words)), strict=True))
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._rows
+
+    def lookup(self, words: Sequence[str]) -> Array:
+        """The vectors of these words, which must all be known."""
+        return self.vectors[[self._rows[word] for word in words]]
+
+
+class Data:
+    """What a dataset loads.
+
+    Args:
+        X: one vector per row.
+        concepts: each concept by name, as a `Concept` or plain labels. Labels may be missing.
+        task: the labels of a downstream task.
+        ids: a name for each row.
+        groups: rows with the same value stay in one split.
+        splits: "train", "holdout" or "test" for each row, if the publisher fixes them. Where there
+            are no holdout rows, a third of the training rows become those.
+        vocabulary: further word vectors in the same space.
+        checksum: identifies the raw data and encoder on any machine. The default is a hash of the
+            arrays, which is too strict if their last digits depend on the hardware.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        concepts: Mapping[str, Any],
+        *,
+        task: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        splits: Any = None,
+        vocabulary: Vocabulary | None = None,
+        checksum: str | None = None,
+    ) -> None:
+        self.X = read_only(as_matrix(X))
+        self.concepts = {name: as_concept(labels) for name, labels in concepts.items()}
+        self.task: Concept | None = None if task is None else as_concept(task)
+        self.ids, self.groups, self.splits = (
+            None if column is None else np.asarray(column).astype(str)
+            for column in (ids, groups, splits)
+        )
+        self.vocabulary = vocabulary
+        self.checksum = checksum
+        self._check()
+
+    def _check(self) -> None:
+        columns = {"task": self.task, "ids": self.ids, "groups": self.groups, "splits": self.splits}
+        for name, column in [*columns.items(), *self.concepts.items()]:
+            if column is not None and len(column) != len(self.X):
+                raise InputError(f"X has {len(self.X)} rows, but {name} has {len(column)}.")
+        if self.splits is not None and (strays := set(self.splits.tolist()) - set(SPLITS)):
+            raise InputError(unknown_name("split", min(strays), SPLITS))
+        if self.vocabulary and self.vocabulary.vectors.shape[1] != self.X.shape[1]:
+            raise InputError("The vocabulary's vectors must be as wide as X.")
+
+
+class Dataset:
+    """A source of vectors and concepts. Constructor arguments are its parameters.
+
+    Set `name`, `concepts` and the provenance, and write `load`.
+    """
+
+    name: ClassVar[str]
+    #: The kind of each concept, by name. A suite erases the first one of its kind.
+    concepts: ClassVar[Mapping[str, str]]
+    source: ClassVar[str] = ""
+    licence: ClassVar[str] = ""
+    citation: ClassVar[str] = ""
+    #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them.
+    files: ClassVar[Sequence[DataFile]] = ()
+
+    def load(self) -> Data:
+        """Return the same data on every call, or raise `Unavailable` to say how to get it."""
+        raise NotImplementedError

@@ -1,0 +1,63 @@
+"""Check what a plugin's class declares, before anything runs."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from erasebench.contracts.concept import KINDS
+from erasebench.contracts.dataset import Dataset
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.metric import NEEDS, Metric
+from erasebench.errors import InputError, unknown_name
+from erasebench.inputs.data_file import DataFile
+
+# For each role: the base class, and what a subclass must supply.
+_CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "eraser": (Eraser, ("name", "concept_kinds", "fit", "transform")),
+    "dataset": (Dataset, ("name", "concepts", "load")),
+    "metric": (Metric, ("name", "higher_is_better", "score")),
+}
+
+
+def check_declaration(role: str, cls: Any) -> None:
+    base, required = _CONTRACTS[role]
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise InputError(f"{cls!r} is not a subclass of erasebench.{base.__name__}.")
+    for attribute in required:
+        if getattr(cls, attribute, None) is getattr(base, attribute, None):
+            raise InputError(f"{cls.__name__} must define {attribute}.")
+    try:
+        _check_values(role, cls)
+    except InputError as error:
+        raise InputError(f"{cls.__name__}: {error}") from None
+
+
+def _check_values(role: str, cls: Any) -> None:
+    name = cls.name
+    if not (isinstance(name, str) and name and name == name.strip() and name.isprintable()):
+        raise InputError(f"name must be one line of text, not {name!r}.")
+    if ":" in name:
+        raise InputError("name must not hold a colon, which starts the parameters.")
+    if role == "dataset":
+        if not isinstance(cls.concepts, Mapping):
+            raise InputError("concepts must map names to kinds: {'gender': 'categorical'}.")
+        _check_choices("concept kind", cls.concepts.values(), KINDS)
+    else:
+        _check_choices("concept kind", cls.concept_kinds, KINDS)
+    if role != "eraser" and not all(isinstance(file, DataFile) for file in cls.files):
+        raise InputError("files must be a list of erasebench.DataFile.")
+    if role == "metric":
+        _check_choices("need", cls.needs, NEEDS)
+        if not isinstance(cls.higher_is_better, bool):
+            raise InputError("higher_is_better must be True or False.")
+        try:
+            format(0.5, cls.number_format)
+        except (TypeError, ValueError):
+            raise InputError("number_format must be a format such as '.3f' or '.1%'.") from None
+
+
+def _check_choices(what: str, chosen: Collection[str], choices: Collection[str]) -> None:
+    if isinstance(chosen, str):
+        raise InputError(f"give each {what} in a set, as in {{{chosen!r}}}.")
+    for each in chosen:
+        if each not in choices:
+            raise InputError(unknown_name(what, str(each), choices))

@@ -1,0 +1,139 @@
+"""The eraser contract."""
+
+import functools
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from erasebench.contracts import parameters
+from erasebench.contracts.arrays import Array, as_matrix, to_numpy
+from erasebench.contracts.concept import Concept, as_concept, require_variation, with_classes
+from erasebench.errors import InputError
+
+Method = Callable[..., Any]
+
+
+class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn transformer that removes a concept from vectors.
+
+    Set `name` and `concept_kinds`, store the constructor's arguments unchanged, and write
+    `fit(X, y=None, *, concept)` and `transform(X)`. Both receive a finite 2-D float array, and
+    `concept` arrives as a `Concept` with no missing label, whatever the caller passed.
+
+    `transform` returns one row per input row, of any width, and a row's output must not depend on
+    the rest of its batch. `y` is always the task, never the concept.
+
+    In a benchmark the runner sets the parameters `random_state` and `device`, if there are such.
+    """
+
+    name: ClassVar[str]
+    concept_kinds: ClassVar[Collection[str]]
+    citation: ClassVar[str] = ""
+    #: An oracle: it has `transform(X, *, concept)`.
+    needs_concept: ClassVar[bool] = False
+    #: It fits on task labels, which it gets as `y`.
+    needs_task: ClassVar[bool] = False
+    #: A point of reference: shown in tables, but no competitor.
+    is_control: ClassVar[bool] = False
+
+    # With scikit-learn's metadata routing on, a pipeline passes `concept` without being asked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"concept": True}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for method, guard in (("fit", _guard_fit), ("transform", _guard_transform)):
+            # Inherited methods are guarded already, unless a mixin supplies them.
+            definer = next(base for base in cls.__mro__ if method in vars(base))
+            if definer is cls or not issubclass(definer, Eraser):
+                setattr(cls, method, guard(getattr(cls, method)))
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
+        """Learn the erasure from training rows, and return `self`."""
+        raise NotImplementedError
+
+    def transform(self, X: Array) -> Array:
+        """Return the erased rows."""
+        raise NotImplementedError
+
+    def fit_transform(self, X: Any, y: Any = None, *, concept: Any) -> Any:
+        self.fit(X, y, concept=concept)
+        return self.transform(X, **({"concept": concept} if self.needs_concept else {}))
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        """A rough guess at the time of `fit` on one core. It only feeds the time estimate."""
+        return 0.1
+
+
+def _guard_fit(fit: Method) -> Method:
+    @functools.wraps(fit)
+    def guarded(self: Any, X: Any, y: Any = None, *, concept: Any, **extra: Any) -> Any:
+        if type(self).fit is not guarded:  # Reached through super(): the outer call has checked.
+            return fit(self, X, y, concept=concept, **extra)
+        parameters.resolve(type(self), self.get_params(deep=False))
+        X, y, concept = _training_rows(self, X, y, concept)
+        # Set first, since `fit` may call `transform`.
+        self.n_features_in_ = X.shape[1]
+        self.concept_kind_, self.concept_classes_ = concept.kind, concept.classes
+        try:
+            fit(self, X, y, concept=concept, **extra)
+        except BaseException:
+            del self.n_features_in_
+            raise
+        return self
+
+    return guarded
+
+
+def _guard_transform(transform: Method) -> Method:
+    @functools.wraps(transform)
+    def guarded(self: Any, X: Any, **labels: Any) -> Any:
+        if type(self).transform is not guarded:
+            return transform(self, X, **labels)
+        if not hasattr(self, "n_features_in_"):
+            raise NotFittedError(f"{self.name} is not fitted. Call fit(X, concept=...) first.")
+        X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} columns, but {self.name} was fitted on {self.n_features_in_}."
+            )
+        if "concept" in labels:
+            concept = as_concept(labels["concept"], self.concept_kind_)
+            _require_length(concept, "the concept", X)
+            if not concept.known.all():
+                raise InputError(f"{self.name} needs the concept of every row; some are missing.")
+            labels["concept"] = with_classes(concept, self.concept_classes_)
+        return transform(self, X, **labels)
+
+    return guarded
+
+
+def _training_rows(eraser: Eraser, X: Any, y: Any, labels: Any) -> tuple[Array, Any, Concept]:
+    X, concept = as_matrix(X), as_concept(labels)
+    _require_length(concept, "the concept", X)
+    if concept.kind not in eraser.concept_kinds:
+        raise InputError(
+            f"{eraser.name} takes {' or '.join(sorted(eraser.concept_kinds))} concepts, and this "
+            f"one is {concept.kind}. Choose another eraser, or state the kind with "
+            "erasebench.Concept(labels, kind=...)."
+        )
+    if not eraser.needs_task:
+        y = None
+    elif y is None:
+        raise InputError(f"{eraser.name} fits on task labels. Pass them as y.")
+    else:
+        y = to_numpy(y)
+        _require_length(y, "y", X)
+    known = concept.known
+    if not known.all():
+        warnings.warn(f"{(~known).sum()} rows have no concept and are left out.", stacklevel=3)
+        X, y, concept = X[known], None if y is None else y[known], concept[known]
+    require_variation(concept)
+    return X, y, concept
+
+
+def _require_length(labels: Array | Concept, what: str, X: Array) -> None:
+    if len(labels) != len(X):
+        raise InputError(f"X has {len(X)} rows, but {what} has {len(labels)}. Give one per row.")

@@ -1,0 +1,65 @@
+"""The metric contract."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from erasebench.contracts.arrays import Array
+from erasebench.contracts.concept import KINDS, Concept
+from erasebench.contracts.dataset import Vocabulary
+from erasebench.inputs.data_file import DataFile
+
+NEEDS = ("task", "vocabulary")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """The rows of one split, before (`X`) and after (`Z`) erasure. The arrays are read-only."""
+
+    X: Array
+    Z: Array
+    concept: Concept
+    task: Concept | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """All that a metric may look at. The runner makes it."""
+
+    #: The eraser was fitted on these rows.
+    train: Part
+    #: Rows that the eraser never saw, on which to train fresh attackers.
+    holdout: Part
+    #: Rows to compute scores on, and nothing else.
+    test: Part
+    #: Erases further vectors. It raises `Unavailable` for an oracle, which needs their concept.
+    transform: Callable[[Array], Array]
+    vocabulary: Vocabulary | None
+    fit_seconds: float
+    #: Depends on the dataset and the run's seed alone, so that all erasers meet the same test.
+    seed: int
+    device: str
+
+
+class Metric:
+    """One number about a fitted eraser. Constructor arguments are its parameters.
+
+    Set `name` and `higher_is_better`, and write `score`.
+    """
+
+    name: ClassVar[str]
+    higher_is_better: ClassVar[bool]
+    concept_kinds: ClassVar[Collection[str]] = KINDS
+    #: What the dataset must have: "task", "vocabulary". Without it the metric is skipped.
+    needs: ClassVar[Collection[str]] = ()
+    #: Raw files that `score` reads.
+    files: ClassVar[Sequence[DataFile]] = ()
+    citation: ClassVar[str] = ""
+    #: The column's heading, if not the name.
+    heading: ClassVar[str] = ""
+    #: How tables show the value, as a specification for `format`.
+    number_format: ClassVar[str] = ".3f"
+
+    def score(self, evaluation: Evaluation) -> float:
+        """Return a finite number, or raise `Unavailable` to say why there is none."""
+        raise NotImplementedError

@@ -1,0 +1,33 @@
+"""The errors that users see, and the wording they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The call or its input is wrong. The message names the cause and the fix."""
+
+
+class Unavailable(Exception):
+    """Something needed is not at hand or does not apply, so the work is skipped, not failed."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is not a known `what`, with the nearest match and the choices."""
+    choices = sorted(set(known))
+    nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+    return f"Unknown {what} {name!r}.{hint} {listing}"
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error. Ours explain themselves; others need their type."""
+    text = " ".join(str(error).split())
+    if isinstance(error, InputError | Unavailable):
+        return text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+# What plugin code may raise without ending the run. Ctrl-C is not among them.
+PLUGIN_FAULTS = (Exception, SystemExit)

@@ -1,0 +1,33 @@
+"""The hooks through which every plugin, built-in or not, offers its parts."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from erasebench import Dataset, Eraser, Metric
+
+hookspec = pluggy.HookspecMarker("erasebench")
+hookimpl = pluggy.HookimplMarker("erasebench")
+
+
+@hookspec
+def erasebench_erasers() -> "Iterable[type[Eraser]] | None":
+    """Return eraser classes."""
+
+
+@hookspec
+def erasebench_datasets() -> "Iterable[type[Dataset]] | None":
+    """Return dataset classes."""
+
+
+@hookspec
+def erasebench_metrics() -> "Iterable[type[Metric]] | None":
+    """Return metric classes."""
+
+
+@hookspec
+def erasebench_suites() -> Iterable[Path | str] | None:
+    """Return the paths of suite files. A suite is called by its file's stem."""

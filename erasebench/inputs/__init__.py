@@ -1,0 +1,1 @@
+"""Files from outside: downloads, and text that people wrote."""

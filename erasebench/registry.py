@@ -1,0 +1,160 @@
+"""Find plugins, and look up what they offer by name."""
+
+import hashlib
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import pluggy
+
+from erasebench import hookspecs
+from erasebench.contracts import parameters
+from erasebench.contracts.declarations import check_declaration
+from erasebench.contracts.eraser import Eraser
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
+
+Role = Literal["eraser", "dataset", "metric", "suite"]
+HOOKS: dict[str, Role] = {
+    "erasebench_erasers": "eraser",
+    "erasebench_datasets": "dataset",
+    "erasebench_metrics": "metric",
+    "erasebench_suites": "suite",
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A class, or a suite's path, and the plugin that it came from."""
+
+    name: str
+    item: Any
+    plugin: str
+    built_in: bool
+
+
+class Registry:
+    """The installed plugins and some plugin files. A broken one is noted in `problems`."""
+
+    def __init__(self, plugin_files: Iterable[Path] = ()) -> None:
+        self.problems: list[str] = []
+        self._offers: dict[Role, dict[str, list[Offer]]] = {
+            role: defaultdict(list) for role in HOOKS.values()
+        }
+        self._manager = pluggy.PluginManager("erasebench")
+        self._manager.add_hookspecs(hookspecs)
+        for point in sorted(entry_points(group="erasebench"), key=lambda point: point.value):
+            package = point.dist.name if point.dist else point.module
+            self._add(f"{package} ({point.value})", point.load, built_in=package == "erasebench")
+        for real_path, path in {path.resolve(): path for path in plugin_files}.items():
+            self._add(str(path), partial(_import_file, real_path), built_in=False)
+        self.problems += [
+            _clash(role, offers)
+            for role, by_name in self._offers.items()
+            for offers in by_name.values()
+            if len(offers) > 1
+        ]
+
+    def get(self, role: Role, name: str) -> Offer:
+        offers = self._offers[role].get(name)
+        if not offers:
+            raise InputError(unknown_name(role, name, self._offers[role]))
+        if len(offers) > 1:
+            raise InputError(_clash(role, offers))
+        return offers[0]
+
+    def all(self, role: Role) -> list[Offer]:
+        """Everything usable, by name. Names that clash are left out."""
+        return [offers[0] for _, offers in sorted(self._offers[role].items()) if len(offers) == 1]
+
+    def named(self, name: str, roles: Iterable[Role]) -> list[tuple[Role, Offer]]:
+        """Whatever has this name, in any of these roles."""
+        names = {role: self._offers[role] for role in roles}
+        found = [(role, self.get(role, name)) for role in names if name in names[role]]
+        if not found:
+            raise InputError(unknown_name("name", name, set().union(*names.values())))
+        return found
+
+    def _add(self, label: str, load: Callable[[], object], *, built_in: bool) -> None:
+        try:
+            with redirect_stdout(sys.stderr):  # Stdout is for tables.
+                offers = self._collect(load(), label, built_in)
+        except PLUGIN_FAULTS as error:
+            missing = isinstance(error, ModuleNotFoundError)
+            fix = " Install the package that provides it." if missing else ""
+            self.problems.append(
+                f"The plugin {label} was not loaded. {describe(error).rstrip('.')}.{fix}"
+            )
+            return
+        for role, offer in offers:
+            self._offers[role][offer.name].append(offer)
+
+    def _collect(self, plugin: object, label: str, built_in: bool) -> list[tuple[Role, Offer]]:
+        self._manager.register(plugin, name=label)
+        hooks = self._manager.get_hookcallers(plugin)
+        if not hooks:
+            raise InputError(
+                "It has no hook. Return its classes from a function such as erasebench_erasers, "
+                "decorated with @erasebench.hookimpl."
+            )
+        others = [each for each in self._manager.get_plugins() if each is not plugin]
+        offers = []
+        for hook in hooks:
+            if hook.name not in HOOKS:
+                if all(each.optionalhook for each in hook.get_hookimpls() if each.plugin is plugin):
+                    continue
+                raise InputError(unknown_name("hook", hook.name, HOOKS))
+            # One plugin at a time, so that a fault has an owner and stops nobody else.
+            for items in self._manager.subset_hook_caller(hook.name, others)():
+                if isinstance(items, str) or not isinstance(items, Iterable):
+                    raise InputError(f"{hook.name} must return a list, not {items!r}.")
+                role = HOOKS[hook.name]
+                offers += [(role, Offer(*_named(role, item), label, built_in)) for item in items]
+        return offers
+
+
+def eraser(name: str, /, **params: Any) -> Eraser:
+    """Make an installed eraser: `eraser("kram", epochs=50).fit(X, concept=gender)`."""
+    registry = _installed()
+    try:
+        cls = registry.get("eraser", name).item
+    except InputError as error:
+        raise InputError(" ".join(dict.fromkeys([str(error), *registry.problems]))) from None
+    parameters.resolve(cls, params)
+    made: Eraser = cls(**params)
+    return made
+
+
+@cache
+def _installed() -> Registry:
+    return Registry()
+
+
+def _named(role: Role, item: Any) -> tuple[str, Any]:
+    if role == "suite":
+        return Path(item).stem, Path(item)
+    check_declaration(role, item)
+    return item.name, item
+
+
+def _clash(role: Role, offers: list[Offer]) -> str:
+    plugins = " and ".join(offer.plugin for offer in offers)
+    return f"The {role} name {offers[0].name!r} is taken by {plugins}. Rename or remove one."
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Run a file as a module that can import its neighbours."""
+    module = ModuleType(f"erasebench_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    # From the source: cached bytecode would miss an edit made within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module

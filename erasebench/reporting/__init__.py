@@ -1,0 +1,1 @@
+"""From stored results to tables. Nothing here loads a plugin or imports torch."""

@@ -1,0 +1,42 @@
+"""Leaderboards as LaTeX tables. They need the booktabs package."""
+
+from collections.abc import Sequence
+
+from erasebench.reporting import layout
+from erasebench.reporting.leaderboard import Table
+
+_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        # At the start of a row, these would be read as arguments of the line break before it.
+        **{character: f"{{{character}}}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+_STYLE = layout.Style(
+    escape=lambda text: text.translate(_ESCAPES),
+    mark=lambda value, place: rf"\textbf{{{value}}}$^{{({place})}}$" if place else value,
+    up=r"$\uparrow$",
+    down=r"$\downarrow$",
+    plus_minus=r"$\pm$",
+)
+
+
+def render(tables: Sequence[Table]) -> str:
+    return "\n".join(map(_table, tables))
+
+
+def _table(table: Table) -> str:
+    # tabulate's own booktabs format would escape the arrows and marks.
+    grid = layout.grid(table, _STYLE, "latex_raw")
+    for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
+        grid = grid.replace(r"\hline", rule, 1)
+    legend = layout.LEGEND if layout.has_places(table) else ""
+    sentences = [f"{layout.title(table)}.", layout.description(table), legend, *table.notes]
+    caption = _STYLE.text(" ".join(filter(None, sentences)))
+    return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"

@@ -1,0 +1,164 @@
+"""Group results into tables, average over seeds, and place the top three of each column."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from erasebench.running.results import EraserRecord, Result, Score, Status
+
+_PLACES = 3
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass
+class Figure:
+    """One metric of one eraser. It has a mean only if every seed gave a value."""
+
+    status: Status | None  # None: not run.
+    mean: float | None = None
+    spread: float | None = None
+    place: int | None = None
+
+
+@dataclass
+class Row:
+    label: str
+    eraser: EraserRecord
+    seeds: int
+    figures: list[Figure]
+
+    @property
+    def status(self) -> Status:
+        statuses = {figure.status for figure in self.figures}
+        return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
+
+    @property
+    def section(self) -> str:
+        """Erasers that see more labels compete among themselves only."""
+        sorts = ["oracle"] * self.eraser.needs_concept + [
+            "uses task labels"
+        ] * self.eraser.needs_task
+        return ", ".join(sorts)
+
+
+@dataclass
+class Table:
+    #: Any of its results, for what they all share.
+    sample: Result
+    #: Any score of each column, for its heading, direction and format.
+    columns: list[Score]
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def build_tables(results: Iterable[Result]) -> list[Table]:
+    results = list(results)
+    loaded = {_subject(result) for result in results if result.data}
+    # A run that lacked the data adds nothing to one that had it.
+    shown = (result for result in results if result.data or _subject(result) not in loaded)
+    groups = _grouped(
+        shown, lambda result: (*_subject(result), result.data.table_id if result.data else "")
+    )
+    tables = [_table(group) for group in groups.values()]
+    for table in tables:
+        twins = sum(_subject(other.sample) == _subject(table.sample) for other in tables)
+        if twins > 1 and table.sample.data:
+            table.notes.append(
+                f"Table {table.sample.data.table_id[:8]}: other results for this dataset come "
+                "from other data or another protocol, and stand in a table of their own."
+            )
+    return sorted(
+        tables,
+        key=lambda table: (
+            table.sample.suite,
+            table.sample.dataset.position,
+            _subject(table.sample),
+        ),
+    )
+
+
+def _subject(result: Result) -> tuple[str, str, str]:
+    return result.suite, result.dataset.label, result.profile
+
+
+def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[key(result)].append(result)
+    return groups
+
+
+def _table(results: list[Result]) -> Table:
+    scores = [score for result in results for score in result.scores]
+    columns = {score.label: score for score in scores}.values()
+    table = Table(results[0], sorted(columns, key=lambda score: (score.position, score.label)))
+    # Seeds of different code or parameters are never averaged.
+    entrants = _grouped(results, lambda result: (result.eraser.label, result.eraser.version))
+    labels = [label for label, _ in entrants]
+    # For each outcome and reason: the metrics that it struck, by row.
+    troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for (label, version), group in entrants.items():
+        name = f"{label} @{version[:6]}" if labels.count(label) > 1 else label
+        seeds = [_best_scores(same) for same in _grouped(group, lambda each: each.seed).values()]
+        figures = [_figure([seed.get(column.label) for seed in seeds]) for column in table.columns]
+        table.rows.append(Row(name, group[0].eraser, len(seeds), figures))
+        for score in (score for seed in seeds for score in seed.values() if score.status != "ok"):
+            troubles[score.status, score.reason][name].add(score.label)
+    table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
+    _assign_places(table)
+
+    table.notes += [_note(table, *trouble, struck) for trouble, struck in troubles.items()]
+    if len(set(labels)) < len(labels):
+        table.notes.append("Rows marked @ are versions of an eraser with other code or parameters.")
+    for column in table.columns:
+        if len({score.version for score in scores if score.label == column.label}) > 1:
+            table.notes.append(
+                f"{column.label} comes from several versions of the metric. Run all cells again."
+            )
+    return table
+
+
+def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
+    """One cell may be in several folders. A value beats none, and then the newer wins."""
+    found = [(result.finished, score) for result in runs for score in result.scores]
+    found.sort(key=lambda pair: (pair[1].status == "ok", pair[0]))
+    return {score.label: score for _, score in found}
+
+
+def _figure(scores: Sequence[Score | None]) -> Figure:
+    statuses = {score.status if score else None for score in scores}
+    for status in ("failed", "skipped", None):
+        if status in statuses:
+            return Figure(status)
+    values = [score.value for score in scores if score and score.value is not None]
+    spread = statistics.stdev(values) if len(values) > 1 else None
+    return Figure("ok", statistics.fmean(values), spread)
+
+
+def _assign_places(table: Table) -> None:
+    """Values that look equal share a place. Controls and rows with a failure get none."""
+    rivals = [row for row in table.rows if not row.eraser.is_control and row.status == "ok"]
+    for section in {row.section for row in rivals}:
+        for index, column in enumerate(table.columns):
+            sign = 1 if column.higher_is_better else -1
+            entries = [
+                (figure, sign * figure.mean, format(figure.mean, column.number_format))
+                for figure in (row.figures[index] for row in rivals if row.section == section)
+                if figure.mean is not None
+            ]
+            for figure, merit, text in entries:
+                ahead = sum(other > merit and shown != text for _, other, shown in entries)
+                if ahead < _PLACES and len(entries) > 1:
+                    figure.place = ahead + 1
+
+
+def _note(table: Table, status: Status, reason: str, struck: dict[str, set[str]]) -> str:
+    """Name the metrics and the erasers, unless it is all of them."""
+    metrics = sorted(set().union(*struck.values()))
+    what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
+    everyone = len(struck) == len(table.rows) > 1
+    who = "" if everyone else ", ".join(row.label for row in table.rows if row.label in struck)
+    subject = " of ".join(filter(None, (what, who)))
+    return f"{subject} {status}: {reason}".lstrip()

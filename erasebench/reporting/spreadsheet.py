@@ -1,0 +1,72 @@
+"""CSV: the leaderboards, and the tidy export of every score."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from erasebench.reporting.layout import one_line
+from erasebench.reporting.leaderboard import Table
+from erasebench.running.results import Result
+
+_SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
+_CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
+
+
+def render(tables: Sequence[Table]) -> str:
+    """All tables in one sheet. Each metric has a mean, a standard deviation and a place."""
+    records = []
+    for table in tables:
+        sample = table.sample
+        for row in table.rows:
+            record: dict[str, Any] = {
+                "suite": sample.suite,
+                "profile": sample.profile,
+                "dataset": sample.dataset.label,
+                "table_id": _table_id(sample),
+                "eraser": row.label,
+                "section": row.section,
+                "seeds": row.seeds,
+                "status": row.status,
+            }
+            for column, figure in zip(table.columns, row.figures, strict=True):
+                heading = f"{column.label} {'↑' if column.higher_is_better else '↓'}"
+                record[heading] = figure.status or "not run" if figure.mean is None else figure.mean
+                record[f"{column.label} sd"] = figure.spread
+                record[f"{column.label} place"] = figure.place
+            records.append(record | {"notes": " ".join(table.notes)})
+    names = dict.fromkeys(name for record in records for name in record if name != "notes")
+    fields = [*names, "notes"]
+    return _csv([fields, *([record.get(name) for name in fields] for record in records)])
+
+
+def render_scores(results: Iterable[Result]) -> str:
+    """One line per cell and metric."""
+    lines = [
+        (
+            *(result.suite, result.dataset.label, result.eraser.label, result.seed),
+            *(score.label, score.value, score.status, score.reason),
+            *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
+        )
+        for result in results
+        for score in sorted(result.scores, key=lambda score: (score.position, score.label))
+    ]
+    return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS), *lines])
+
+
+def _table_id(result: Result) -> str:
+    return result.data.table_id if result.data else ""
+
+
+def _csv(lines: Iterable[Sequence[Any]]) -> str:
+    output = io.StringIO()
+    csv.writer(output, lineterminator="\n").writerows(map(_inert, line) for line in lines)
+    return output.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,102 @@
+"""Run one cell: load, split, fit, transform, score."""
+
+import math
+import sys
+import time
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from erasebench.contracts.arrays import Array, as_matrix, read_only
+from erasebench.contracts.concept import Concept
+from erasebench.contracts.metric import Evaluation, Part
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
+from erasebench.running.jobs import Job
+from erasebench.running.loading import Loader
+from erasebench.running.machine import limited_threads, warm_up
+from erasebench.running.plan import Component
+from erasebench.running.results import Outcome
+from erasebench.running.seeds import derive_seed, seed_global_generators
+
+
+def run_job(job: Job, loader: Loader) -> Job:
+    """Settle every pending metric. Whatever a plugin raises ends up in the job."""
+    warm_up()
+    with redirect_stdout(sys.stderr), limited_threads(job.cell.settings.threads):
+        try:
+            evaluation = _fit(job, loader)
+        except PLUGIN_FAULTS as error:
+            job.give_up(job.pending, error)
+            return job
+        for metric in job.pending:
+            try:
+                job.outcomes[metric.label] = _score(metric, evaluation)
+            except PLUGIN_FAULTS as error:
+                job.give_up([metric], error)
+    return job
+
+
+def _fit(job: Job, loader: Loader) -> Evaluation:
+    cell, loaded = job.cell, loader.load(job.cell)
+    if job.data is None or loaded.content != job.data.content:
+        raise InputError("The dataset gave other data when loaded again. Seed what it draws.")
+    X, concept, task = loaded.data.X, loaded.concept, loaded.data.task
+    split = loaded.split(cell)
+    test_seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
+    own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.eraser.cls.name, cell.seed)
+
+    seed_global_generators(own_seed)
+    eraser = cell.eraser.make(random_state=own_seed, device=cell.settings.device)
+    # Indexing copies, so an eraser that writes to its input harms nothing.
+    rows, y = split.train, None
+    if eraser.needs_task and task is not None:
+        rows = rows[task.known[rows]]
+        y = task.values[rows]
+    X_train, concept_train = X[rows], concept[rows]
+    start = time.perf_counter()
+    eraser.fit(X_train, y, concept=concept_train)
+    fit_seconds = time.perf_counter() - start
+
+    # All splits in one shuffled call, so that the eraser cannot treat them differently.
+    rows = np.concatenate(split)
+    order = np.random.default_rng(test_seed).permutation(len(rows))
+    Z = _transform(eraser, X[rows[order]], concept[rows[order]])[np.argsort(order)]
+    train, holdout, test = (
+        Part(
+            X=read_only(X[rows]),
+            Z=read_only(erased),
+            concept=concept[rows],
+            task=None if task is None else task[rows],
+        )
+        for rows, erased in zip(split, np.split(Z, np.cumsum([*map(len, split[:2])])), strict=True)
+    )
+    return Evaluation(
+        train=train,
+        holdout=holdout,
+        test=test,
+        transform=partial(_transform, eraser),
+        vocabulary=loaded.data.vocabulary,
+        fit_seconds=fit_seconds,
+        seed=test_seed,
+        device=cell.settings.device,
+    )
+
+
+def _transform(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
+    if eraser.needs_concept and concept is None:
+        raise Unavailable("An oracle cannot erase vectors whose concept is unknown.")
+    labels = {"concept": concept} if eraser.needs_concept else {}
+    Z = as_matrix(eraser.transform(np.array(X), **labels), "The eraser's output")
+    if len(Z) != len(X):
+        raise InputError(f"transform returned {len(Z)} rows for {len(X)}. Return one for each.")
+    return Z
+
+
+def _score(metric: Component, evaluation: Evaluation) -> Outcome:
+    seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
+    value = float(metric.make().score(evaluation))
+    if not math.isfinite(value):
+        raise InputError(f"The score is {value}. Raise erasebench.Unavailable if there is none.")
+    return Outcome(status="ok", value=value)

@@ -1,0 +1,84 @@
+"""A job is a cell with its keys, and with whatever is known of it without fitting."""
+
+import traceback
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from erasebench.errors import Unavailable, describe
+from erasebench.running.fingerprints import plain
+from erasebench.running.machine import environment
+from erasebench.running.plan import Cell, Component
+from erasebench.running.results import DataRecord, Entrant, EraserRecord, Outcome, Result, Score
+
+
+@dataclass
+class Job:
+    """It holds no arrays: whoever runs it loads the data."""
+
+    cell: Cell
+    data: DataRecord | None = None
+    fit_key: str | None = None
+    #: Keys and outcomes, by the metric's label.
+    metric_keys: dict[str, str] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    #: The stored result that scores were taken from.
+    reused: Result | None = None
+    traceback: str = ""
+    expected_seconds: float = 0.0
+
+    @property
+    def pending(self) -> list[Component]:
+        """The metrics that still need a fitted eraser."""
+        return [metric for metric in self.cell.metrics if metric.label not in self.outcomes]
+
+    def give_up(self, metrics: list[Component], error: BaseException) -> None:
+        """Settle these metrics: skipped if something is unavailable, otherwise failed."""
+        if isinstance(error, Unavailable):
+            outcome = Outcome(status="skipped", reason=describe(error))
+        else:
+            outcome = Outcome(status="failed", reason=describe(error))
+            self.traceback += "".join(traceback.format_exception(error))
+        self.outcomes |= {metric.label: outcome for metric in metrics}
+
+    def result(self) -> Result:
+        cell, settings, reused = self.cell, self.cell.settings, self.reused
+        return Result(
+            suite=settings.suite,
+            profile=settings.profile,
+            dataset=Entrant(**_entrant(cell.dataset)),
+            eraser=EraserRecord(
+                **_entrant(cell.eraser),
+                needs_concept=cell.eraser.cls.needs_concept,
+                needs_task=cell.eraser.cls.needs_task,
+                is_control=cell.eraser.cls.is_control,
+            ),
+            seed=cell.seed,
+            data=self.data,
+            fit_key=self.fit_key,
+            scores=[self._score(metric) for metric in cell.metrics],
+            environment=(
+                reused.environment if reused else environment(settings.device, settings.threads)
+            ),
+            finished=reused.finished if reused else datetime.now(UTC).isoformat(),
+        )
+
+    def _score(self, metric: Component) -> Score:
+        return Score(
+            **_entrant(metric),
+            **self.outcomes[metric.label].model_dump(),
+            key=self.metric_keys.get(metric.label),
+            heading=(metric.cls.heading or metric.cls.name) + metric.label[len(metric.cls.name) :],
+            higher_is_better=metric.cls.higher_is_better,
+            number_format=metric.cls.number_format,
+        )
+
+
+def _entrant(component: Component) -> dict[str, Any]:
+    return {
+        "name": component.cls.name,
+        "label": component.label,
+        "parameters": plain(component.parameters),
+        "version": component.version,
+        "position": component.position,
+    }

@@ -1,0 +1,146 @@
+"""Turn a suite and the user's flags into cells. Every mistake in them is found here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from erasebench.contracts import parameters
+from erasebench.contracts.concept import Kind
+from erasebench.errors import InputError
+from erasebench.registry import Registry, Role
+from erasebench.running.entries import Entry
+from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.running.suite import ProfileName, Suite
+
+_DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
+# Parameters of an eraser that the runner sets, and the flag for each.
+RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """An eraser, dataset or metric, with every parameter decided."""
+
+    cls: Any
+    label: str
+    parameters: dict[str, Any]
+    #: Its place in the suite, which orders tables whatever the order of the flags.
+    position: int
+    #: Covers its code and parameters.
+    version: str
+
+    def make(self, **runner_values: Any) -> Any:
+        accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
+        return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all cells of a run share."""
+
+    suite: str
+    concept_kind: Kind
+    profile: ProfileName
+    max_rows: int | None
+    device: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Cell:
+    dataset: Component
+    eraser: Component
+    seed: int
+    metrics: tuple[Component, ...]
+    settings: Settings
+
+    @property
+    def concept(self) -> str | None:
+        """The dataset's first concept of the suite's kind."""
+        kinds = self.dataset.cls.concepts
+        return next((name for name in kinds if kinds[name] == self.settings.concept_kind), None)
+
+    def __str__(self) -> str:
+        return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
+
+
+def make_plan(
+    suite: Suite,
+    registry: Registry,
+    warn: Callable[[str], None],
+    *,
+    profile: ProfileName = "quick",
+    erasers: Sequence[Entry] = (),
+    datasets: Sequence[Entry] = (),
+    metrics: Sequence[Entry] = (),
+    seeds: int | None = None,
+    device: str = "cpu",
+    threads: int = 1,
+) -> list[Cell]:
+    """Dataset × seed × eraser. Entries that are given replace the suite's, but not its control."""
+    budget = suite.profile(profile)
+    control = [suite.control] if suite.control else []
+    if not erasers:
+        erasers = [*suite.erasers, *_joiners(suite, registry, budget.erasers, warn)]
+    chosen_datasets, chosen_erasers, chosen_metrics = (
+        _components(
+            registry, "dataset", datasets or suite.datasets, suite.datasets, budget.datasets
+        ),
+        _components(
+            registry, "eraser", [*control, *erasers], [*control, *suite.erasers], budget.erasers
+        ),
+        _components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics),
+    )
+    settings = Settings(suite.name, suite.concept_kind, profile, budget.max_rows, device, threads)
+    all_seeds = range(seeds or budget.seeds or _DEFAULT_SEEDS[profile])
+    return [
+        Cell(dataset, eraser, seed, chosen_metrics, settings)
+        for dataset, seed, eraser in product(chosen_datasets, all_seeds, chosen_erasers)
+    ]
+
+
+def _joiners(
+    suite: Suite, registry: Registry, budgets: Mapping[str, Any], warn: Callable[[str], None]
+) -> list[Entry]:
+    """Other people's erasers that take the suite's kind of concept and can run as they are."""
+    listed = {entry.name for entry in (*suite.erasers, suite.control) if entry}
+    joiners = []
+    for offer in registry.all("eraser"):
+        if offer.built_in or offer.name in listed:
+            continue
+        if suite.concept_kind in offer.item.concept_kinds:
+            try:
+                _resolve("eraser", offer.item, budgets.get(offer.name, {}))
+            except InputError as error:
+                warn(f"{offer.name} does not join the suite: {error}")
+            else:
+                joiners.append(Entry(offer.name))
+    return joiners
+
+
+def _components(
+    registry: Registry,
+    role: Role,
+    entries: Sequence[Entry],
+    in_suite: Sequence[Entry],
+    budgets: Mapping[str, Mapping[str, Any]],
+) -> tuple[Component, ...]:
+    for name, budget in budgets.items():
+        _resolve(role, registry.get(role, name).item, budget)
+    order = [entry.name for entry in in_suite]
+    components = []
+    for label, entry in {entry.label: entry for entry in entries}.items():
+        cls = registry.get(role, entry.name).item
+        values = _resolve(role, cls, {**budgets.get(entry.name, {}), **entry.parameters})
+        position = order.index(entry.name) if entry.name in order else len(order)
+        version = fingerprint(entry.name, values, code_fingerprint(cls))
+        components.append(Component(cls, label, values, position, version))
+    return tuple(sorted(components, key=lambda each: (each.position, each.label)))
+
+
+def _resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    reserved = RUNNER_PARAMETERS if role == "eraser" else {}
+    for name in reserved.keys() & given.keys():
+        raise InputError(f"{cls.name}: the runner sets {name}. Use {reserved[name]} instead.")
+    return parameters.resolve(cls, given, leave=reserved.keys())

@@ -1,0 +1,100 @@
+"""The stored result of one cell. Users keep these files, so this is a versioned format."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
+
+FORMAT = 1
+Status = Literal["ok", "skipped", "failed"]
+
+
+def _usable_format(specification: str) -> str:
+    format(0.5, specification)
+    return specification
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Outcome(_Record):
+    """A value, or the reason why there is none."""
+
+    status: Status
+    value: float | None = None
+    reason: str = ""
+
+    @model_validator(mode="after")
+    def _has_value_if_ok(self) -> Self:
+        if (self.status == "ok") != (self.value is not None):
+            raise ValueError("a score has a value exactly if it is ok")
+        return self
+
+
+class Entrant(_Record):
+    """An eraser, dataset or metric as it ran."""
+
+    name: str
+    label: str
+    parameters: dict[str, Any]
+    #: A hash of its code and parameters.
+    version: str
+    position: int
+
+
+class Score(Entrant, Outcome):
+    #: Covers all that changes the value.
+    key: str | None
+    heading: str
+    higher_is_better: bool
+    number_format: Annotated[str, AfterValidator(_usable_format)]
+
+
+class EraserRecord(Entrant):
+    needs_concept: bool
+    needs_task: bool
+    is_control: bool
+
+
+class DataRecord(_Record):
+    concept: str
+    concept_kind: str
+    width: int
+    #: Rows in train, holdout and test.
+    rows: tuple[int, int, int]
+    #: Of the raw data. It holds across machines.
+    checksum: str
+    #: Of the arrays.
+    content: str
+    #: Results may share a table only if this is equal.
+    table_id: str
+
+
+class Result(_Record):
+    format: Literal[1] = 1
+    suite: str
+    profile: str
+    dataset: Entrant
+    eraser: EraserRecord
+    seed: int
+    #: None, like `fit_key`, if the dataset was not loaded.
+    data: DataRecord | None
+    #: Covers all that changes the fitted eraser.
+    fit_key: str | None
+    scores: list[Score]
+    #: Package versions, hardware, device and threads.
+    environment: dict[str, Any]
+    #: ISO 8601, UTC.
+    finished: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        statuses = {score.status for score in self.scores}
+        return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reason(self) -> str:
+        """Why the cell failed or was skipped."""
+        return next((score.reason for score in self.scores if score.status == self.status), "")

@@ -1,0 +1,108 @@
+"""A folder of results: one JSON file per cell."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from erasebench.errors import InputError
+from erasebench.running.results import FORMAT, Result
+
+Warn = Callable[[str], None]
+
+
+class Store:
+    def __init__(self, folder: Path, warn: Warn) -> None:
+        self.folder = folder
+        self._warn = warn
+
+    def read_all(self) -> list[Result]:
+        """Every result. A damaged file is reported and left out."""
+        results = []
+        for path in sorted((self.folder / "results").rglob("[!.]*.json")):
+            if result := _read(path):
+                results.append(result)
+            else:
+                self._warn(f"{path} is damaged and was left out. Running its cell replaces it.")
+        return results
+
+    def require_writable(self) -> None:
+        """Fail now, and not after the first fit."""
+        probe = self.folder / "results" / f".{uuid.uuid4().hex}"
+        write_atomically(probe, "")
+        probe.unlink()
+
+    def save(self, result: Result, traceback: str = "") -> None:
+        """Store a result, without losing a score that still holds."""
+        path = self.path_of(result)
+        if traceback:
+            write_atomically(self.traceback_of(result), traceback)
+        else:
+            self.traceback_of(result).unlink(missing_ok=True)
+        old = _read(path)
+        merged = _merge(old, result) if old else result
+        if merged != old:
+            write_atomically(path, json.dumps(merged.model_dump(mode="json"), indent=1) + "\n")
+
+    def path_of(self, result: Result) -> Path:
+        names = (result.suite, result.profile, result.dataset.label, result.eraser.label)
+        return self.folder.joinpath("results", *map(_file_name, names), f"seed-{result.seed}.json")
+
+    def traceback_of(self, result: Result) -> Path:
+        return self.path_of(result).with_suffix(".traceback.txt")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader, or a run that is killed, finds the old file or the new one, never a part."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+                stream.write(text)
+                stream.flush()
+                os.fsync(stream.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {path.parent}: {error.strerror}. Mend that, or choose another folder "
+            "with --out. Results that are already stored are kept."
+        ) from None
+
+
+def _read(path: Path) -> Result | None:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["format"]
+        if version <= FORMAT:
+            return Result.model_validate(content)
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+    raise InputError(
+        f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade erasebench."
+    )
+
+
+def _merge(old: Result, new: Result) -> Result:
+    earned = {score.label: score for score in old.scores if score.status == "ok"}
+    if new.fit_key is None and earned:
+        return old  # The data is not at hand this time, which does not undo what it gave.
+    if new.fit_key != old.fit_key:
+        return new
+    for score in new.scores:
+        if score.status != "skipped" or score.label not in earned:
+            earned[score.label] = score
+    return new.model_copy(update={"scores": list(earned.values())})
+
+
+def _file_name(label: str) -> str:
+    """Safe on every file system, and distinct for distinct labels."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", label):
+        return label
+    readable = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:50].strip("-")
+    return f"{readable}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,0 +1,98 @@
+"""The suite file: what to run, and with which budgets."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic_core import ErrorDetails
+
+from erasebench.contracts.concept import Kind
+from erasebench.errors import InputError, unknown_name
+from erasebench.inputs.yaml_text import read_yaml
+from erasebench.registry import Registry
+from erasebench.running.entries import Entry, parse_entry
+
+FORMAT = 1
+ProfileName = Literal["quick", "standard", "full"]
+
+_Entry = Annotated[Entry, PlainValidator(parse_entry)]
+_Entries = Annotated[list[_Entry], Field(min_length=1)]
+_Count = Annotated[int, Field(ge=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class Profile(_Section):
+    seeds: _Count | None = None
+    max_rows: _Count | None = None
+    # Parameters by name. They apply wherever an entry does not give its own.
+    erasers: dict[str, dict[str, Any]] = {}
+    datasets: dict[str, dict[str, Any]] = {}
+    metrics: dict[str, dict[str, Any]] = {}
+
+
+class Suite(_Section):
+    format: Literal[1] = 1
+    name: Annotated[str, Field(min_length=1)]
+    description: str = ""
+    concept_kind: Kind
+    control: _Entry | None = None
+    datasets: _Entries
+    erasers: _Entries
+    metrics: _Entries
+    profiles: dict[ProfileName, Profile | None] = {}
+
+    def profile(self, name: ProfileName) -> Profile:
+        return self.profiles.get(name) or Profile()
+
+
+def find_suite(name_or_file: str, registry: Registry) -> Path:
+    path = Path(name_or_file)
+    installed = name_or_file in {offer.name for offer in registry.all("suite")}
+    if not installed and (path.is_file() or path.suffix or len(path.parts) > 1):
+        return path
+    return Path(registry.get("suite", name_or_file).item)
+
+
+def read_suite(path: Path) -> Suite:
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise InputError(
+            f"{path} is not a suite: it needs the keys concept_kind, datasets, erasers and "
+            "metrics. `erasebench info SUITE` prints one to start from."
+        )
+    version = content.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade erasebench."
+        )
+    try:
+        return Suite.model_validate({"name": path.stem} | content)
+    except ValidationError as error:
+        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+        raise InputError(f"{path} is not a valid suite:{faults}") from None
+
+
+def _explain(fault: ErrorDetails) -> str:
+    steps = [step for step in fault["loc"] if step != "[key]"]
+    where = ", ".join(f"item {step + 1}" if isinstance(step, int) else step for step in steps)
+    if "[key]" in fault["loc"] and len(steps) == 2:
+        return unknown_name("profile", str(fault["input"]), get_args(ProfileName))
+    match fault["type"]:
+        case "extra_forbidden":
+            known = (Suite if len(steps) == 1 else Profile).model_fields
+            return f"{where}: {unknown_name('key', str(steps[-1]), known)}"
+        case "missing":
+            return f"{where}: this key is missing. Add it."
+        case "value_error":
+            return f"{where}: {fault['ctx']['error']}"
+        case "too_short":
+            return f"{where}: the list is empty. Name at least one."
+        case "list_type":
+            return f"{where}: {fault['input']!r} should be a list, as in [first, second]."
+        case "dict_type" | "model_type":
+            return f"{where}: {fault['input']!r} should be a mapping, as in {{key: value}}."
+    return f"{where}: {fault['msg'].replace('Input', repr(fault['input']), 1)}."

@@ -1,0 +1,136 @@
+"""Decide for each cell what is stored, what cannot run, and what is left to do."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from erasebench.errors import PLUGIN_FAULTS, Unavailable
+from erasebench.inputs.data_file import DataFile, obtain, sha256_of
+from erasebench.inputs.folders import data_folder
+from erasebench.running.fingerprints import array_fingerprint, fingerprint
+from erasebench.running.jobs import Job
+from erasebench.running.loading import Loaded, Loader
+from erasebench.running.plan import Cell, Component
+from erasebench.running.results import DataRecord, Outcome, Result
+
+# Raise this with any change to splits, seeds or a built-in metric's meaning. Stored results are
+# then neither reused nor put in one table with new ones.
+PROTOCOL = 1
+
+GetFile = Callable[[DataFile, str], Path]
+
+
+class Survey:
+    def __init__(self, stored: Iterable[Result], loader: Loader, get_file: GetFile = obtain):
+        self._loader, self._get_file = loader, get_file
+        self._checksums: dict[Component, list[str] | Unavailable] = {}
+        # By content, so that a score is found under any suite, profile or label.
+        self._stored: dict[str | None, list[Result]] = defaultdict(list)
+        for result in stored:
+            self._stored[result.fit_key].append(result)
+
+    def jobs(self, cells: Sequence[Cell]) -> list[Job]:
+        data_folder()  # A wrong setting is the caller's mistake, and no cell's.
+        jobs = [Job(cell) for cell in cells]
+        for _, group in groupby(jobs, lambda job: job.cell.dataset):
+            self._survey_dataset(list(group))
+        return jobs
+
+    def _survey_dataset(self, jobs: list[Job]) -> None:
+        cell = jobs[0].cell
+        try:
+            if cell.concept is None:
+                raise Unavailable(f"The dataset has no {cell.settings.concept_kind} concept.")
+            self._file_checksums(cell.dataset)
+            loaded = self._loader.load(cell)
+        except PLUGIN_FAULTS as error:
+            for job in jobs:
+                job.give_up(job.pending, error)
+            return
+        for job in jobs:
+            try:
+                self._survey_cell(job, loaded)
+            except PLUGIN_FAULTS as error:
+                job.give_up(job.pending, error)
+
+    def _survey_cell(self, job: Job, loaded: Loaded) -> None:
+        cell, settings, split = job.cell, job.cell.settings, loaded.split(job.cell)
+        checksum, width = loaded.data.checksum or loaded.content, loaded.data.X.shape[1]
+        source = (PROTOCOL, cell.dataset.cls.name, cell.concept)
+        job.data = DataRecord(
+            concept=str(cell.concept),
+            concept_kind=loaded.concept.kind,
+            width=width,
+            rows=(len(split.train), len(split.holdout), len(split.test)),
+            checksum=checksum,
+            content=loaded.content,
+            table_id=fingerprint(
+                source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
+            ),
+        )
+        job.fit_key = fingerprint(
+            source,
+            loaded.content,
+            [array_fingerprint(rows) for rows in split],
+            cell.eraser.version,
+            cell.seed,
+            settings.device,
+            settings.threads,
+        )
+        _require_fitting_eraser(cell, loaded)
+        for metric in cell.metrics:
+            try:
+                _require_fitting_metric(metric, cell, loaded)
+                key = fingerprint(job.fit_key, metric.version, self._file_checksums(metric))
+            except Unavailable as error:
+                job.give_up([metric], error)
+            else:
+                job.metric_keys[metric.label] = key
+                self._reuse(job, metric.label, key)
+        if job.pending:
+            job.reused = None
+            eraser = cell.eraser.make(random_state=0, device=settings.device)
+            scoring = 0.2 + len(split.train) * (4e-5 + 3e-7 * width)
+            job.expected_seconds = eraser.expected_seconds(len(split.train), width) + scoring
+
+    def _reuse(self, job: Job, label: str, key: str) -> None:
+        for result in self._stored[job.fit_key]:
+            for score in result.scores:
+                if score.key == key and score.status == "ok":
+                    job.outcomes[label] = Outcome(status="ok", value=score.value)
+                    job.reused = result
+                    return
+
+    def _file_checksums(self, owner: Component) -> list[str]:
+        """Get a component's files. A download that fails is not tried again for every cell."""
+        if owner not in self._checksums:
+            try:
+                paths = [self._get_file(file, owner.cls.name) for file in owner.cls.files]
+                self._checksums[owner] = [sha256_of(path) for path in paths]
+            except Unavailable as error:
+                self._checksums[owner] = error
+        checksums = self._checksums[owner]
+        if isinstance(checksums, Unavailable):
+            raise checksums
+        return checksums
+
+
+def _require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:
+    _require_kind(cell.eraser, loaded)
+    if cell.eraser.cls.needs_task and loaded.data.task is None:
+        raise Unavailable("It fits on task labels, and the dataset has no task.")
+
+
+def _require_fitting_metric(metric: Component, cell: Cell, loaded: Loaded) -> None:
+    _require_kind(metric, loaded)
+    for need in metric.cls.needs:
+        if getattr(loaded.data, need) is None:
+            raise Unavailable(f"It needs a {need}, and the dataset has none.")
+    if "vocabulary" in metric.cls.needs and cell.eraser.cls.needs_concept:
+        raise Unavailable("An oracle cannot erase words whose concept is unknown.")
+
+
+def _require_kind(component: Component, loaded: Loaded) -> None:
+    if loaded.concept.kind not in component.cls.concept_kinds:
+        raise Unavailable(f"It takes no {loaded.concept.kind} concept.")
