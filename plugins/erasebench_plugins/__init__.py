@@ -1,0 +1,1 @@
+"""The built-in erasers, datasets, metrics and suites. Reach them by name, not by import."""

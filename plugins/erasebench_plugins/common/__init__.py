@@ -1,0 +1,1 @@
+"""What several erasers, datasets or metrics share."""

@@ -1,0 +1,62 @@
+"""Gender in the token table of a sentence encoder."""
+
+from typing import ClassVar
+
+from safetensors import safe_open
+
+import erasebench
+from erasebench_plugins.common.gendered_words import gendered_words
+from erasebench_plugins.common.types import Count
+
+_MODEL = "https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2"
+_FOLDER = f"{_MODEL}/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+
+
+class MiniLMWords(erasebench.Dataset):
+    """The most male and most female whole words in all-MiniLM-L6-v2's token table (384-d).
+
+    Labels are rule-derived, from a gender direction.
+
+    Args:
+        per_class: words in each class.
+        neutral: add the most neutral words as a third class.
+    """
+
+    name = "minilm-words"
+    concepts: ClassVar = {"gender": "categorical"}
+    source = _MODEL
+    licence = "Apache-2.0"
+    citation = "Wang et al. 2020. MiniLM. arXiv:2002.10957; Reimers, Gurevych 2019. Sentence-BERT."
+    files = (
+        erasebench.DataFile(
+            path="minilm/model.safetensors",
+            url=f"{_FOLDER}/model.safetensors",
+            sha256="53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+            megabytes=91,
+        ),
+        erasebench.DataFile(
+            path="minilm/vocab.txt",
+            url=f"{_FOLDER}/vocab.txt",
+            sha256="07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+            megabytes=0.2,
+        ),
+    )
+
+    def __init__(self, per_class: Count = 2500, neutral: bool = False):
+        self.per_class = per_class
+        self.neutral = neutral
+
+    def load(self) -> erasebench.Data:
+        weights, token_list = self.files
+        tokens = token_list.get().read_text(encoding="utf-8").split("\n")
+        with safe_open(weights.get(), framework="numpy") as tensors:
+            table = tensors.get_tensor("embeddings.word_embeddings.weight")
+        rows = [row for row, token in enumerate(tokens) if _is_whole_word(token)]
+        vocabulary = erasebench.Vocabulary([tokens[row] for row in rows], table[rows])
+        return gendered_words(
+            vocabulary, self.per_class, neutral=self.neutral, checksum=weights.sha256
+        )
+
+
+def _is_whole_word(token: str) -> bool:
+    return len(token) > 1 and token.isascii() and token.isalpha()

@@ -1,0 +1,51 @@
+"""FaRM: make every class fill the whole space."""
+
+from torch import Tensor
+
+import erasebench
+from erasebench_plugins.common.rate_distortion import by_class, rate
+from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
+from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
+
+_EPSILON_SQUARED = 0.5
+
+
+class FaRM(RateEraser):
+    """Fairness-aware rate maximization, unconstrained: an MLP maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ).
+
+    Args:
+        layers: linear layers, with ReLUs between.
+        epochs: passes over the rows.
+        batch_size: rows per step.
+        learning_rate: of SGD, at the start.
+    """
+
+    name = "farm"
+    concept_kinds = ("categorical",)
+    citation = "Basu Roy Chowdhury, Chaturvedi 2022. arXiv:2202.00035."
+
+    def __init__(
+        self,
+        layers: Count = 4,
+        epochs: Count = 100,
+        batch_size: BatchSize = 1024,
+        learning_rate: Positive = 1e-3,
+        random_state: Seed = None,
+        device: str = "cpu",
+    ):
+        self.layers = layers
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.device = device
+
+    def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
+        return lambda x, z, codes: -objective(z, codes), concept.values
+
+
+def objective(Z: Tensor, codes: Tensor) -> Tensor:
+    def own_rate(rows: Tensor) -> Tensor:
+        return rate(rows, rows.shape[1] / (len(rows) * _EPSILON_SQUARED))
+
+    return own_rate(Z) + sum(len(rows) / len(Z) * own_rate(rows) for rows in by_class(Z, codes))

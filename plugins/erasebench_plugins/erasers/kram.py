@@ -1,0 +1,119 @@
+"""KRaM: push apart the rows whose concepts are alike, and hold the total volume."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import erasebench
+from erasebench_plugins.common import kernels
+from erasebench_plugins.common.rate_distortion import by_class, kernel_rate, rate
+from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
+from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+
+_EPSILON_SQUARED = 0.5
+
+
+class KRaM(RateEraser):
+    """Kernelized rate-distortion maximizer: an MLP that maximises R(Z|K) − λ·|R(Z) − r·R(X)|.
+
+    Args:
+        lam: λ, the weight of the volume constraint.
+        r: the volume to hold, as a multiple of the input's.
+        kernel: "gaussian", "laplace" or "cauchy"; for a categorical concept all three mean that K
+            is 1 where labels agree. Or your own `kernel(a, b)`, which gets two NumPy arrays of
+            concept values and returns their similarities.
+        sigma: the bandwidth, as a share of a continuous concept's range, or in units of
+            √(1 − cos) for a vector.
+        layers: linear layers, with ReLUs between.
+        epochs: passes over the rows.
+        batch_size: rows per step. The default is 200.
+        learning_rate: of SGD, at the start.
+    """
+
+    name = "kram"
+    concept_kinds = ("categorical", "continuous", "vector")
+    citation = "Basu Roy Chowdhury et al. 2023. Robust Concept Erasure via KRaM. arXiv:2312.00194."
+
+    def __init__(
+        self,
+        lam: NonNegative = 0.5,
+        r: Positive = 1.0,
+        kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
+        sigma: Positive = 0.1,
+        layers: Count = 3,
+        epochs: Count = 100,
+        batch_size: BatchSize | None = None,
+        learning_rate: Positive = 1e-3,
+        random_state: Seed = None,
+        device: str = "cpu",
+    ):
+        self.lam = lam
+        self.r = r
+        self.kernel = kernel
+        self.sigma = sigma
+        self.layers = layers
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.device = device
+
+    def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
+        kernel = self.kernel
+        if callable(kernel):
+            kernels.check_own_kernel(concept.values[:200], kernel)
+            labels = np.arange(len(concept))  # Row numbers, so that it sees the exact values.
+        elif concept.kind == "categorical":
+            labels = concept.values
+        else:
+            labels = kernels.concept_points(concept)
+
+        def conditional_rate(z: Tensor, a: Tensor, factor: float) -> Tensor:
+            if callable(kernel):
+                K = kernels.own_kernel_matrix(concept.values[a.cpu().numpy()], kernel, self.device)
+            elif concept.kind == "categorical":
+                # K is block-diagonal, so the determinant is a product over the classes.
+                return torch.stack([rate(rows, factor) for rows in by_class(z, a)]).sum()
+            else:
+                K = kernels.kernel_matrix(a, kernel, self.sigma)
+            return kernel_rate(z, K, factor)
+
+        def loss(x: Tensor, z: Tensor, a: Tensor) -> Tensor:
+            n, d = z.shape
+            factor = d / (n * _EPSILON_SQUARED)
+            excess_volume = rate(z, factor) - self.r * rate(x, factor)
+            # n/d, as in the authors' code; the paper has d/n here too, which keeps less.
+            spread = conditional_rate(z, a, n / (d * _EPSILON_SQUARED))
+            return self.lam * excess_volume.abs() - spread
+
+        return loss, labels
+
+
+class KRaMLinear(KRaM):
+    """KRaM with one affine layer.
+
+    The parameters are those of `kram`, but the default `batch_size` is half the width, from 16 to
+    200. Once a class has enough rows in a batch to span the space, the best linear map only
+    whitens, and keeps the concept.
+    """
+
+    name = "kram-linear"
+
+    def __init__(
+        self,
+        lam: NonNegative = 0.5,
+        r: Positive = 1.0,
+        kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
+        sigma: Positive = 0.1,
+        epochs: Count = 100,
+        batch_size: BatchSize | None = None,
+        learning_rate: Positive = 1e-3,
+        random_state: Seed = None,
+        device: str = "cpu",
+    ):
+        super().__init__(
+            lam, r, kernel, sigma, 1, epochs, batch_size, learning_rate, random_state, device
+        )
+
+    def _batch_rows(self, width: int) -> int:
+        return self.batch_size or min(max(width // 2, 16), 200)

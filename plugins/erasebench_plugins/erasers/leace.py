@@ -1,0 +1,65 @@
+"""LEACE: the least change after which no linear model can read the concept."""
+
+from typing import Self
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.types import Array, NonNegative
+
+
+class LEACE(erasebench.Eraser):
+    """The affine map with the least squared edit that leaves no covariance with the concept.
+
+    Args:
+        shrinkage: shrink the covariance of X towards a multiple of the identity.
+        tolerance: directions whose correlation with the concept is below this stay. At 0 the
+            covariance vanishes exactly, at the price of removing directions of pure noise.
+    """
+
+    name = "leace"
+    concept_kinds = ("categorical", "continuous", "vector")
+    citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
+
+    def __init__(self, shrinkage: bool = True, tolerance: NonNegative = 0.01):
+        self.shrinkage = shrinkage
+        self.tolerance = tolerance
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        n, d = X.shape
+        self.mean_ = X.mean(axis=0, dtype=np.float64)
+        centred = X - self.mean_
+        sigma = centred.T @ centred / n
+        sigma_xz = centred.T @ _standardised(concept) / n
+
+        variances, axes = np.linalg.eigh(_shrunk(sigma, n) if self.shrinkage else sigma)
+        real = variances > max(variances[-1], 0) * d * np.finfo(np.float64).eps
+        axes, spreads = axes[:, real], np.sqrt(variances[real])
+        whiten, unwhiten = axes / spreads, axes * spreads
+
+        u, correlations, _ = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
+        # The floor drops the null direction that centred one-hot labels always have.
+        u = u[:, correlations > max(self.tolerance, 1e-10)]
+        self.read_, self.write_ = whiten @ u, (unwhiten @ u).T
+        return self
+
+    def transform(self, X: Array) -> Array:
+        return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_, dtype=X.dtype)
+
+
+def _standardised(concept: erasebench.Concept) -> Array:
+    """Unit-variance columns, so that the tolerance means the same for any unit or class size."""
+    if concept.kind == "categorical":
+        z = (concept.values[:, None] == np.unique(concept.values)).astype(np.float64)
+    else:
+        z = concept.values.reshape(len(concept), -1)
+    z = z[:, np.ptp(z, axis=0) > 0]
+    return np.asarray((z - z.mean(axis=0)) / z.std(axis=0))
+
+
+def _shrunk(sigma: Array, n: int) -> Array:
+    """The optimal linear shrinkage of Bodnar, Gupta and Parolya (2014)."""
+    d, trace = len(sigma), np.trace(sigma)
+    anisotropy = np.square(sigma).sum() - trace**2 / d
+    weight = max(0.0, 1 - trace**2 / n / anisotropy) if anisotropy > 0 else 0.0
+    return np.asarray(weight * sigma + (1 - weight) * trace / d * np.eye(d))

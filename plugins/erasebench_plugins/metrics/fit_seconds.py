@@ -1,0 +1,15 @@
+"""How long the eraser took to fit."""
+
+import erasebench
+
+
+class FitSeconds(erasebench.Metric):
+    """Wall-clock seconds of `fit`. Comparable only on the same hardware and threads."""
+
+    name = "fit-seconds"
+    heading = "Fit (s)"
+    higher_is_better = False
+    number_format = ".1f"
+
+    def score(self, evaluation: erasebench.Evaluation) -> float:
+        return evaluation.fit_seconds

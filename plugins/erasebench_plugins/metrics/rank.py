@@ -1,0 +1,29 @@
+"""How many dimensions the output still uses."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.types import Share
+
+
+class Rank(erasebench.Metric):
+    """Matrix rank of the centred test rows after erasure.
+
+    Args:
+        tolerance: singular values below this share of the largest do not count. The default lies
+            above float32 rounding, which would otherwise give a true projection full rank.
+    """
+
+    name = "rank"
+    heading = "Rank"
+    higher_is_better = True
+    number_format = ".0f"
+
+    def __init__(self, tolerance: Share = 1e-5):
+        self.tolerance = tolerance
+
+    def score(self, evaluation: erasebench.Evaluation) -> float:
+        Z = evaluation.test.Z.astype(np.float64)
+        Z -= Z[0]  # Makes equal rows exactly zero, which subtracting their mean may not.
+        spread = np.linalg.svd(Z - Z.mean(axis=0), compute_uv=False)
+        return float((spread > self.tolerance * spread[0]).sum())
