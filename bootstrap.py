@@ -1,0 +1,51 @@
+"""Set up `.venv` in this checkout if need be, then run erasebench or its tests.
+
+python3 bootstrap.py run --suite categorical    any erasebench command
+python3 bootstrap.py test                       pytest, ruff and mypy; further arguments go to tox
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+
+
+def step(command: "list[str]", advice: str) -> None:
+    # Stdout is kept for the tables.
+    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+        sys.exit(f"Set-up failed. {advice}")
+
+
+def install(name: str, command: "list[str]") -> None:
+    """Run an install once, and again when the requirements change or the checkout moves."""
+    stamp = VENV / f"installed-{name}"
+    wanted = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if Path(PYTHON).exists() and stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing {name} in {VENV}. This takes a minute or two.", file=sys.stderr)
+    step([sys.executable, "-m", "venv", str(VENV)], "On Debian or Ubuntu, install python3-venv.")
+    step([PYTHON, *command], "pip's message above names the cause; run this again to go on.")
+    stamp.write_text(wanted)
+
+
+def main(arguments: "list[str]") -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("erasebench needs Python 3.11 or newer. Run this file with one.")
+    if arguments[:1] == ["test"]:
+        install("tox", ["-m", "pip", "install", "--quiet", "tox>=4.22"])
+        command = [PYTHON, "-m", "tox", "-c", str(ROOT / "tox.ini"), *arguments[1:]]
+    else:
+        install("erasebench", [str(ROOT / "scripts/pip_install.py"), "--quiet", "-e", str(ROOT)])
+        command = [PYTHON, "-P", "-m", "erasebench", *arguments]
+    if os.name == "posix":
+        os.execv(PYTHON, command)  # So that signals reach the command itself.
+    return subprocess.run(command).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
