@@ -1,7 +1,7 @@
 """The errors that users see, and the wording they share."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 
 class InputError(ValueError):
@@ -15,7 +15,9 @@ class Unavailable(Exception):
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not a known `what`, with the nearest match and the choices."""
     choices = sorted(set(known))
-    nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    nearest = get_close_matches(name.lower(), choices, cutoff=0.5)
+    # Of the close ones, prefer the one with the same letters: swapping two is the usual slip.
+    nearest.sort(key=lambda choice: -SequenceMatcher(None, name.lower(), choice).quick_ratio())
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listing = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
     return f"Unknown {what} {name!r}.{hint} {listing}"

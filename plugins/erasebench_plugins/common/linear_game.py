@@ -22,6 +22,8 @@ from erasebench_plugins.common.types import Array
 _SPARE_EIGENPAIRS = 8
 _WEIGHT_DECAY = 1e-4
 _CHECKS = 20
+# The variance along the inputs' widest axis. Fixing it makes one learning rate suit any spectrum.
+_WIDEST_VARIANCE = 5.0
 
 
 def play(
@@ -41,6 +43,7 @@ def play(
     """
     rows = standardised(X)
     n, d = rows.shape
+    rows *= np.sqrt(_WIDEST_VARIANCE / max(np.linalg.eigvalsh(rows.T @ rows / n)[-1], 1))
     _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
     rank = rank or min(len(counts) - 1, d)
     if rank > d:
@@ -64,11 +67,17 @@ def play(
         predicted = expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
         return np.asarray(inputs.T @ (predicted - targets[batch]) / len(batch))
 
+    mean_square = 0.0
     best, best_loss = vectors[:, -rank:], -np.inf
     for step in range(1, steps + 1):
         # At a constant rate, the batches' noise keeps Q a few degrees off the equilibrium.
         step_size = learning_rate * (1 - (step - 1) / steps) ** 2
-        vectors, values = ascend(vectors, values, -step_size * gradient(), theta, rank)
+        # Q's gradient vanishes while the classifier wins easily, so its size is evened out.
+        slope = gradient()
+        square = np.square(slope).sum() * np.square(theta).sum()
+        mean_square += (square - mean_square) / min(step, 100)
+        slope *= -step_size / np.sqrt(mean_square + 1e-30)
+        vectors, values = ascend(vectors, values, slope, theta, rank)
         theta -= step_size * (relaxed_projection(gradient()) + _WEIGHT_DECAY * theta)
         if step % max(1, steps // _CHECKS) == 0 or step == steps:
             # The game oscillates, so the last projection need not be the best.

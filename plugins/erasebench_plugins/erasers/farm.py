@@ -28,7 +28,7 @@ class FaRM(RateEraser):
         self,
         layers: Count = 4,
         epochs: Count = 100,
-        batch_size: BatchSize = 1024,
+        batch_size: BatchSize = 200,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
         device: str = "cpu",

@@ -17,7 +17,7 @@ class RLACE(erasebench.Eraser):
         rank: directions to remove. The default is one fewer than the classes.
         steps: the most steps that each player takes.
         batch_size: rows per step.
-        learning_rate: of both players, for inputs scaled to a mean variance of 1.
+        learning_rate: of both players, at the start.
         tolerance: stop when a fresh classifier is this close to the majority rate.
     """
 
@@ -30,7 +30,7 @@ class RLACE(erasebench.Eraser):
         rank: Count | None = None,
         steps: Count = 20_000,
         batch_size: BatchSize = 128,
-        learning_rate: Positive = 0.005,
+        learning_rate: Positive = 0.01,
         tolerance: Share = 0.0015,
         random_state: Seed = None,
     ):

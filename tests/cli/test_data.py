@@ -1,0 +1,110 @@
+"""Downloads, against a server on loopback."""
+
+import hashlib
+import socket
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from toys import TOY_PLUGIN, values
+
+CONTENT = b"4.0"
+CACHED = Path("cache/toy/shift.txt")
+
+
+@pytest.fixture
+def publish(server, toy_run, write):
+    """Make the toy dataset read a number from a file on the server."""
+    (server.folder / "shift.txt").write_bytes(CONTENT)
+
+    def publish(megabytes=1, url=f"{server.url}/shift.txt"):
+        file = (
+            f"files = [erasebench.DataFile(path='toy/shift.txt', url={url!r}, "
+            f"sha256={hashlib.sha256(CONTENT).hexdigest()!r}, megabytes={megabytes})]"
+        )
+        source = TOY_PLUGIN.replace('name = "blobs"', f'name = "blobs"; {file}')
+        write("toy.py", source.replace("self.shift *", "float(self.files[0].get().read_text()) *"))
+
+    publish()
+    return publish
+
+
+@pytest.fixture
+def data(cli):
+    return lambda *arguments, **options: cli("data", *arguments, "--plugin=toy.py", **options)
+
+
+def test_a_small_file_downloads_by_itself_once(publish, server, toy_run, data):
+    assert "downloads on first use" in data("status", "blobs").stdout
+    toy_run()
+    toy_run("--out=again")
+    assert server.requests == ["/shift.txt"]
+    assert "at hand" in data("status", "blobs").stdout
+
+
+def test_a_large_file_waits_for_fetch(publish, server, toy_run, data):
+    publish(megabytes=500)
+    result = toy_run(status=2)
+    assert "skipped: toy/shift.txt (500 MB) is not at hand" in result.stdout
+    assert "erasebench data fetch blobs" in result.stderr
+    assert server.requests == []
+    data("fetch", "blobs")
+    assert "skipped" not in toy_run().stdout
+    assert values()
+
+
+def test_a_corrupt_download_is_discarded(publish, server, toy_run, data):
+    (server.folder / "shift.txt").write_bytes(b"<html>")
+    for command in (toy_run, partial(data, "fetch", "blobs")):
+        message = command(status=2).stderr
+        assert "was corrupt (wrong SHA-256)" in message
+        assert "data fetch blobs` to try again" in message
+    assert [path for path in CACHED.parent.iterdir() if path.suffix != ".lock"] == []
+
+
+def test_a_corrupt_cache_entry_is_downloaded_again(publish, toy_run, data):
+    data("fetch", "blobs")
+    CACHED.write_bytes(b"9.")
+    assert "corrupt" in data("status").stdout
+    toy_run()
+    assert CACHED.read_bytes() == CONTENT
+
+
+def test_no_network_names_the_file_its_source_and_its_place(publish, toy_run):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}/shift.txt"
+        publish(url=url)
+        message = toy_run(status=2).stderr
+    assert "could not be reached (no network?)" in message
+    assert f"get it from {url} and save it as $ERASEBENCH_DATA/toy/shift.txt" in message
+
+
+def test_a_file_that_is_gone(publish, server, data):
+    (server.folder / "shift.txt").unlink()
+    assert "HTTP 404" in data("fetch", "blobs", status=2).stderr
+
+
+def test_the_offline_switch(publish, server, toy_run, monkeypatch):
+    monkeypatch.setenv("ERASEBENCH_OFFLINE", "1")
+    assert "ERASEBENCH_OFFLINE is set" in toy_run(status=2).stderr
+    assert server.requests == []
+
+
+def test_a_hub_mirror_is_used(server, cli):
+    cli("data", "fetch", "glove", status=2)
+    assert server.requests == ["/stanfordnlp/glove/resolve/main/glove.42B.300d.zip"]
+
+
+def test_the_data_folder_comes_first_and_is_never_written(
+    publish, server, toy_run, write, monkeypatch
+):
+    monkeypatch.setenv("ERASEBENCH_DATA", "data")
+    assert "ERASEBENCH_DATA is data, which is not a folder" in toy_run(status=2).stderr
+    own = write("data/toy/shift.txt", "5.0")
+    assert f"{own} is corrupt, or another version" in toy_run(status=2).stderr
+    assert own.read_text() == "5.0"
+    own.write_bytes(CONTENT)
+    toy_run()
+    assert server.requests == []

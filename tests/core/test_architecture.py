@@ -1,0 +1,56 @@
+"""The rules of docs/architecture.md."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+import erasebench
+from erasebench.registry import Registry
+from toys import ROOT
+
+
+def nodes(folder):
+    files = sorted((ROOT / folder).rglob("*.py"))
+    assert files
+    return [(file, node) for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
+
+
+def imported(node):
+    if isinstance(node, ast.ImportFrom):
+        return [f"{node.module}.{alias.name}" for alias in node.names]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def test_the_core_imports_no_plugin_and_names_none():
+    registry = Registry()
+    names = {each.name for role in ("eraser", "dataset", "metric") for each in registry.all(role)}
+    for file, node in nodes("erasebench"):
+        assert not any(name.startswith("erasebench_plugins") for name in imported(node)), file
+        assert not (isinstance(node, ast.Constant) and node.value in names), file
+
+
+def test_built_ins_use_only_the_public_api():
+    public = {f"erasebench.{name}" for name in erasebench.__all__}
+    for file, node in nodes("plugins/erasebench_plugins"):
+        used = [ast.unparse(node)] if isinstance(node, ast.Attribute) else imported(node)
+        assert {name for name in used if name.startswith("erasebench.")} <= public, file
+
+
+def test_every_public_name_resolves():
+    assert [getattr(erasebench, name) for name in erasebench.__all__]
+    assert not hasattr(erasebench, "Registry")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["--help"], ["--version"], ["run", "--help"], ["leaderboard", str(ROOT / "tests/stored/v1")]],
+)
+def test_help_and_reports_import_neither_torch_nor_plugins(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "erasebench", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout
+    assert "click" in modules
+    assert not modules & {"torch", "sklearn", "numpy", "pluggy", "erasebench_plugins"}

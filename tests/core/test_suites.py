@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import pytest
+
+from erasebench import InputError
+from erasebench.registry import Registry
+from erasebench.running.entries import parse_entry
+from erasebench.running.plan import make_plan
+from erasebench.running.suite import read_suite
+from toys import ROOT, TOY_SUITE
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("1e-5", 1e-5),
+        ("-1", -1),
+        ("010", 10),
+        ("10_000", 10000),
+        ("false", False),
+        ("null", None),
+        ("no", "no"),
+        ("'1,2'", "1,2"),
+        ("[1, 2e3]", [1, 2000.0]),
+        ("2026-01-02", "2026-01-02"),
+    ],
+)
+def test_values_mean_the_same_in_a_flag_and_in_a_file(write, text, value):
+    flag = parse_entry(f"x:key={text},other=1")
+    file = write("s.yaml", TOY_SUITE.replace("[blobs]", f"[x: {{other: 1, key: {text}}}]"))
+    for entry in (flag, read_suite(file).datasets[0], parse_entry(flag.label)):
+        assert entry.parameters == {"key": value, "other": 1}
+        assert type(entry.parameters["key"]) is type(value)
+        assert entry.label == flag.label
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_suite_saved_on_windows(write, encoding):
+    text = TOY_SUITE + "description: café\n"
+    expected = read_suite(write("toy.yaml", text))
+    Path("toy.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read_suite(Path("toy.yaml")) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "needs the keys"),
+        ("- leace", "needs the keys"),
+        (TOY_SUITE.replace("inlp]", "inlp"), r"line 6 is not valid YAML.*from line 5"),
+        (TOY_SUITE + "profiles:\n\tquick: {}", "line 8: YAML allows no tab"),
+        (TOY_SUITE + "erasers: [kram]", "line 7.*'erasers' appears twice"),
+        (TOY_SUITE.replace("erasers", "eraser"), "Did you mean 'erasers'"),
+        (TOY_SUITE.replace("datasets: [blobs]", ""), "datasets: this key is missing"),
+        (TOY_SUITE.replace("[blobs]", "blobs"), "should be a list"),
+        (TOY_SUITE.replace("[blobs]", "[]"), "the list is empty"),
+        (TOY_SUITE.replace("[blobs]", "\n- blobs:\n  rows: 3"), "item 1.*indented further"),
+        (TOY_SUITE.replace("categorical", "binary"), "'binary' should be 'categorical'"),
+        (TOY_SUITE + "profiles: {quik: {}}", "Did you mean 'quick'"),
+        (TOY_SUITE + "profiles: {quick: {seed: 2}}", "Did you mean 'seeds'"),
+        (TOY_SUITE + "profiles: {quick: {seeds: 0}}", "seeds: 0 should be greater"),
+        (TOY_SUITE + "format: 2", "Upgrade erasebench"),
+        (TOY_SUITE + "name: !!python/name:os.getcwd", "not valid YAML"),
+    ],
+)
+def test_a_broken_suite_is_explained(write, text, message):
+    with pytest.raises(InputError, match=f"(?s)bad.yaml.*{message}"):
+        read_suite(write("bad.yaml", text))
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard", "full"])
+def test_built_in_and_stored_suites_plan_in_every_profile(profile):
+    registry = Registry()
+    for path in [*(offer.item for offer in registry.all("suite")), ROOT / "tests/stored/v1.yaml"]:
+        assert make_plan(read_suite(path), registry, pytest.fail, profile=profile)
+
+
+def test_an_entry_overrides_the_profile_which_overrides_the_default():
+    suite = read_suite(ROOT / "tests/stored/v1.yaml")
+    cells = make_plan(suite, Registry(), pytest.fail, erasers=[parse_entry("kram:lam=0.9")])
+    assert [cell.eraser.label for cell in cells] == ["original", "kram:lam=0.9"] * 2
+    chosen = cells[1].eraser.parameters
+    assert (chosen["lam"], chosen["epochs"], chosen["layers"]) == (0.9, 2, 3)
+    assert cells[1].settings.max_rows == 400

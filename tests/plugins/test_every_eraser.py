@@ -1,0 +1,136 @@
+"""What the contract promises, for every built-in eraser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+
+import erasebench
+from erasebench.registry import Registry
+from toys import blobs
+
+NAMES = [offer.name for offer in Registry().all("eraser") if offer.built_in]
+SMALL = {
+    "epochs": 2,
+    "steps": 20,
+    "game_steps": 20,
+    "landmarks": 32,
+    "hidden": 8,
+    "random_state": 0,
+}
+X, LABELS = blobs(rows=120)
+X = X.astype(np.float32)
+
+
+@pytest.fixture(params=NAMES)
+def eraser(request):
+    eraser = erasebench.eraser(request.param)
+    return eraser.set_params(**{key: SMALL[key] for key in SMALL.keys() & eraser.get_params()})
+
+
+def erased(eraser, X, concept=LABELS):
+    return clone(eraser).fit_transform(X, concept=concept)
+
+
+def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eraser):
+    state = torch.get_rng_state()
+    first = erased(eraser, X)
+    assert torch.equal(state, torch.get_rng_state())
+    torch.manual_seed(123)
+    assert_array_equal(erased(eraser, X), first)
+    if "random_state" in eraser.get_params():
+        assert not np.allclose(erased(eraser.set_params(random_state=1), X), first)
+
+
+def test_a_row_does_not_depend_on_its_batch(eraser):
+    Z = eraser.fit_transform(X, concept=LABELS)
+    assert Z.shape == X.shape
+    assert_allclose(eraser.transform(X[7:8]), Z[7:8], atol=1e-4)
+    assert_allclose(eraser.transform(X[::-3]), Z[::-3], atol=1e-4)
+    assert eraser.transform(X[:0]).shape == (0, X.shape[1])
+
+
+def test_other_array_types_give_the_float32_result(eraser):
+    whole = np.round(4 * X)  # Exact in bfloat16.
+    expected = erased(eraser, whole)
+    locked = whole.copy()
+    locked.flags.writeable = False
+    tensors = [torch.tensor(whole).bfloat16(), torch.tensor(whole, requires_grad=True)]
+    for form in (whole.astype(int), locked, pd.DataFrame(whole), *tensors):
+        assert_allclose(erased(eraser, form), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "awkward",
+    [
+        np.full_like(X, 0.1),
+        np.zeros_like(X),
+        np.column_stack([X, np.ones(len(X)), X[:, 0]]),
+        np.where(LABELS[:, None] == 0, X[0], X),
+        X * np.geomspace(1e-3, 1e3, X.shape[1]),
+        X[:, :1],
+        blobs(rows=20, width=100)[0],
+    ],
+    ids=["equal rows", "zeros", "redundant", "point class", "scales", "one column", "wide"],
+)
+def test_awkward_data_gives_finite_output(eraser, awkward):
+    assert np.isfinite(erased(eraser, awkward, LABELS[: len(awkward)])).all()
+
+
+def test_stub_batches_and_one_class_batches_do_not_stop_training(eraser):
+    if "batch_size" in eraser.get_params():
+        eraser.set_params(batch_size=2)
+    assert np.isfinite(erased(eraser, X[:21], np.arange(21) < 2)).all()
+
+
+def test_every_declared_kind_works_and_others_are_refused(eraser):
+    concepts = {"categorical": np.arange(len(X)) % 3, "continuous": X[:, 0], "vector": X[:, :3]}
+    for kind, labels in concepts.items():
+        if kind in eraser.concept_kinds:
+            assert np.isfinite(erased(eraser, X, labels)).all()
+        else:
+            with pytest.raises(erasebench.InputError, match=f"this one is {kind}"):
+                erased(eraser, X, labels)
+
+
+def test_misuse_is_named(eraser):
+    with pytest.raises(NotFittedError):
+        eraser.transform(X)
+    with pytest.raises(TypeError, match="concept"):
+        eraser.fit(X, LABELS)
+    with pytest.raises(erasebench.InputError, match=r"120 rows.* 119"):
+        eraser.fit(X, concept=LABELS[1:])
+    with pytest.raises(erasebench.InputError, match="does not vary"):
+        eraser.fit(X, concept=["F"] * len(X))
+    holed = X.copy()
+    holed[5, 2] = np.nan
+    with pytest.raises(erasebench.InputError, match="row 5, column 2"):
+        eraser.fit(holed, concept=LABELS)
+    with pytest.raises(erasebench.InputError, match=r"3 columns.* 8"):
+        eraser.fit(X, concept=LABELS).transform(X[:, :3])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
+    task = X[:, 0] > X[:, 0].mean()
+    pipeline = Pipeline([("erase", clone(eraser)), ("model", LogisticRegression())])
+    with sklearn.config_context(enable_metadata_routing=routing):
+        pipeline.fit(X, task, **{"concept" if routing else "erase__concept": LABELS})
+    assert_array_equal(pipeline["erase"].transform(X), erased(eraser, X))
+    assert pipeline.predict(X).shape == task.shape
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("name", ["kram", "farm", "kce"])
+def test_training_on_a_gpu(name):
+    eraser = erasebench.eraser(name, device="cuda")
+    eraser.set_params(**{key: SMALL[key] for key in SMALL.keys() & eraser.get_params()})
+    torch.cuda.reset_peak_memory_stats()
+    assert np.isfinite(erased(eraser, X)).all()
+    assert torch.cuda.max_memory_allocated() > 0
