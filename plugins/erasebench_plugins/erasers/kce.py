@@ -19,7 +19,7 @@ class KCE(erasebench.Eraser):
     """Kernelized concept erasure. Rows are scaled to unit length first, as the method requires.
 
     Args:
-        kernel: exp(−γ‖x − y‖²), exp(−γ‖x − y‖), or (γ·x·y + 1)³.
+        kernel: "rbf" is exp(−γ‖x − y‖²), "laplace" exp(−γ‖x − y‖), "polynomial" (γ·x·y + 1)³.
         gamma: γ.
         landmarks: training rows that span the Nyström features.
         rank: feature directions to remove. The default is one fewer than the classes.
@@ -36,8 +36,8 @@ class KCE(erasebench.Eraser):
 
     def __init__(
         self,
-        kernel: Kernel = "rbf",
-        gamma: Positive = 0.2,
+        kernel: Kernel = "polynomial",
+        gamma: Positive = 0.05,
         landmarks: BatchSize = 1024,
         rank: Count | None = None,
         game_steps: Count = 35_000,
@@ -124,7 +124,7 @@ class KCE(erasebench.Eraser):
     def expected_seconds(self, rows: int, width: int) -> float:
         m, h = min(rows, self.landmarks), self.hidden
         products = 2 * m * (m + width) + 3 * h * (h + 2 * width)
-        return self.game_steps * 3e-4 + self.steps * (1.5e-3 + 2.5e-11 * self.batch_size * products)
+        return self.game_steps * 1e-3 + self.steps * (1.5e-3 + 3e-11 * self.batch_size * products)
 
 
 class Nystroem(nn.Module):

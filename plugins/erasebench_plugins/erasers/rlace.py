@@ -58,4 +58,4 @@ class RLACE(erasebench.Eraser):
         return project_out(X, self.basis_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return self.steps * (1.5e-4 + 4e-7 * width)
+        return self.steps * (2.5e-4 + 5e-7 * width)

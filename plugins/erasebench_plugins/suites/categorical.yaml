@@ -10,12 +10,12 @@ profiles:
   quick:
     seeds: 1
     erasers:
-      kce: {steps: 4000, game_steps: 10000}
+      kce: {steps: 3000, game_steps: 10000}
   standard:
     seeds: 3
     max_rows: 6000
     erasers:
-      kce: {steps: 4000, game_steps: 10000}
+      kce: {steps: 3000, game_steps: 10000}
   full:
     seeds: 3
     erasers:
