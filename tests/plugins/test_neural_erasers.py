@@ -28,7 +28,7 @@ def fit_on_half(name, X, labels, **params):
     ("name", "params"),
     [
         ("kram", {"epochs": 60}),
-        ("kram-linear", {"epochs": 60}),
+        ("kram-linear", {}),
         ("farm", {"epochs": 100}),
         ("kce", {"steps": 600, "game_steps": 3000, "landmarks": 64, "hidden": 64}),
     ],

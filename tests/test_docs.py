@@ -1,0 +1,38 @@
+"""The documentation's examples run as written."""
+
+import re
+
+from toys import ROOT, values
+
+
+def blocks(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_plugin_examples_reach_a_leaderboard(cli, write):
+    eraser, others = blocks("docs/plugins.md", "python")
+    plugins = ["--plugin", write("eraser.py", eraser), "--plugin", write("others.py", others)]
+    names = ["--eraser=drop-columns", "--dataset=two-clouds", "--metric=mean-edit", "--metric=rank"]
+    output = cli("run", "--suite=categorical", *plugins, *names).stdout
+    assert values()["two-clouds", "drop-columns", 0, "rank"] == 4
+    assert values()["two-clouds", "original", 0, "mean-edit"] == 0
+    assert "another space" in output
+
+
+def test_the_suite_example_plans(cli, write):
+    [suite] = blocks("docs/running.md", "yaml")
+    output = cli("run", "--suite", write("mine.yaml", suite), "--dry-run").stdout
+    assert "kram:lam=0.9 on minilm-words, seed 1" in output
+
+
+def test_the_kernel_example_runs():
+    namespace = {}
+    exec(blocks("docs/methods.md", "python")[0], namespace)
+    assert namespace["Z"].shape == (200, 8)
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page, target)
