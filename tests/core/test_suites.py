@@ -42,6 +42,12 @@ def test_a_suite_saved_on_windows(write, encoding):
     assert read_suite(Path("toy.yaml")) == expected
 
 
+def test_empty_keys_and_quoted_numbers(write):
+    text = TOY_SUITE + "description:\nname: 2024\nprofiles: {quick: {seeds: '2', erasers: }}"
+    suite = read_suite(write("toy.yaml", text))
+    assert (suite.description, suite.name, suite.profile("quick").seeds) == ("", "2024", 2)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -118,5 +118,7 @@ def test_ratings_are_read_from_the_zip_and_as_spreadsheets_save_them(write):
     for encoding in ("utf-8-sig", "utf-16"):
         Path("saved.csv").write_bytes(european.encode(encoding))
         assert read_ratings(Path("saved.csv")) == expected
+    shuffled = (",".join(["x", *line.split(",")[::-1]]) for line in RATINGS.splitlines())
+    assert read_ratings(write("shuffled.csv", "\n".join(shuffled))) == expected
     with pytest.raises(erasebench.Unavailable, match="352 rows"):
         read_ratings(write("short.csv", RATINGS.replace("w20,0.5", "w20,")))

@@ -2,6 +2,8 @@
 
 import csv
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import erasebench
 from erasebench_plugins.common.archives import damaged, open_member
 
 _PAIRS = 353
+_COLUMNS = ("word 1", "word 2", "human (mean)")
 
 
 class WordSim353(erasebench.Metric):
@@ -60,21 +63,22 @@ def read_ratings(path: Path) -> list[tuple[str, str, float]]:
         raw = stream.read()
     is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
     lines = raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").splitlines()
-    readings = (
-        [pair for row in csv.reader(lines, delimiter=delimiter) if (pair := _rated_pair(row))]
-        for delimiter in ",;\t"
-    )
+    readings = (_rated_pairs(csv.reader(lines, delimiter=delimiter)) for delimiter in ",;\t")
     pairs = max(readings, key=len)
-    # Counting is what keeps the lenient reading above from dropping a row in silence.
+    # Counting is what keeps the lenient reading from dropping a row in silence.
     if len(pairs) != _PAIRS:
-        raise damaged(path, f"it has {len(pairs)} rows of two words and a rating, not {_PAIRS}")
+        raise damaged(path, f"it has {len(pairs)} rows of {', '.join(_COLUMNS)}, not {_PAIRS}")
     return pairs
 
 
-def _rated_pair(row: list[str]) -> tuple[str, str, float] | None:
-    try:
-        first, second, text = filter(None, (cell.strip().lower() for cell in row))
-        rating = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return (first, second, rating) if math.isfinite(rating) else None
+def _rated_pairs(rows: Iterable[list[str]]) -> list[tuple[str, str, float]]:
+    pairs, columns = [], [0, 1, 2]
+    for row in rows:
+        cells = [cell.strip().lower() for cell in row]
+        if set(_COLUMNS) <= set(cells):
+            columns = [cells.index(name) for name in _COLUMNS]
+        with suppress(IndexError, ValueError):
+            first, second, text = (cells[column] for column in columns)
+            if first and second and math.isfinite(rating := float(text.replace(",", "."))):
+                pairs.append((first, second, rating))
+    return pairs
