@@ -40,7 +40,10 @@ def main(arguments: "list[str]") -> int:
         install("tox", ["-m", "pip", "install", "--quiet", "tox>=4.22"])
         command = [PYTHON, "-m", "tox", "-c", str(ROOT / "tox.ini"), *arguments[1:]]
     else:
-        install("erasebench", [str(ROOT / "scripts/pip_install.py"), "--quiet", "-e", str(ROOT)])
+        install(
+            "erasebench",
+            [str(ROOT / "scripts/pip_install.py"), "--quiet", "-e", f"{ROOT}[encoders]"],
+        )
         command = [PYTHON, "-P", "-m", "erasebench", *arguments]
     if os.name == "posix":
         os.execv(PYTHON, command)  # So that signals reach the command itself.

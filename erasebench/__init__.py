@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
     from erasebench.contracts.eraser import Eraser
     from erasebench.contracts.metric import Evaluation, Metric
-    from erasebench.errors import InputError, Unavailable
+    from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
     from erasebench.inputs.data_file import DataFile
+    from erasebench.inputs.encoder import Encoder
     from erasebench.registry import eraser
 
 __version__ = "0.1.0"
@@ -23,11 +24,13 @@ __all__ = [
     "Data",
     "DataFile",
     "Dataset",
+    "Encoder",
     "Eraser",
     "Evaluation",
     "InputError",
     "Metric",
     "Unavailable",
+    "Undefined",
     "Vocabulary",
     "eraser",
     "hookimpl",
@@ -39,11 +42,13 @@ _HOMES = {
     "Data": "contracts.dataset",
     "DataFile": "inputs.data_file",
     "Dataset": "contracts.dataset",
+    "Encoder": "inputs.encoder",
     "Eraser": "contracts.eraser",
     "Evaluation": "contracts.metric",
     "InputError": "errors",
     "Metric": "contracts.metric",
     "Unavailable": "errors",
+    "Undefined": "errors",
     "Vocabulary": "contracts.dataset",
     "eraser": "registry",
     "hookimpl": "hookspecs",

@@ -12,6 +12,10 @@ class Unavailable(Exception):
     """Something needed is not at hand or does not apply, so the work is skipped, not failed."""
 
 
+class Undefined(Unavailable):
+    """A metric has no value for this output. Unlike other skips, that is stored like a score."""
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not a known `what`, with the nearest match and the choices."""
     choices = sorted(set(known))

@@ -21,17 +21,23 @@ def data() -> None:
 
 
 @data.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--encoder", "encoders", multiple=True, metavar="ID", help="A Hugging Face model.")
 @plugin_option
-def fetch(names: Sequence[str], plugins: Sequence[Path]) -> None:
+def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> None:
     """Download and check the files of these datasets or metrics."""
     from erasebench.inputs.data_file import obtain
+    from erasebench.inputs.model_files import model_folder
 
-    files = _files(names, plugins)
+    if not (names or encoders):
+        raise click.UsageError("Name a dataset, a metric or an --encoder; see `data status`.")
+    files = _files(names, plugins) if names else []
     for name, file in files:
         click.echo(f"{name}: {obtain(file, name, any_size=True)}")
     for name in sorted(set(names) - {name for name, _ in files}):
         click.echo(f"{name}: it needs no files")
+    for model in encoders:
+        click.echo(f"{model}: {model_folder(model, any_size=True)}")
 
 
 @data.command()
@@ -41,10 +47,12 @@ def status(names: Sequence[str], plugins: Sequence[Path]) -> None:
     """Show which files are at hand, and how to get the others."""
     from tabulate import tabulate
 
+    from erasebench.inputs.data_file import size_of
     from erasebench.inputs.folders import cache_folder, data_folder
 
     rows = [
-        (name, file.path, file.size, _state(name, file)) for name, file in _files(names, plugins)
+        (name, file.path, size_of(file), _state(name, file))
+        for name, file in _files(names, plugins)
     ]
     click.echo(tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True))
     click.echo(f"\nERASEBENCH_DATA: {data_folder() or 'not set'}\nCache: {cache_folder()}")
@@ -58,13 +66,15 @@ def _files(names: Sequence[str], plugins: Sequence[Path]) -> list[tuple[str, "Da
 
 
 def _state(name: str, file: "DataFile") -> str:
-    from erasebench.inputs.data_file import find, is_intact
+    from erasebench.inputs.data_file import by_hand, find, is_automatic, is_intact
 
     found = find(file)
     if found and is_intact(file, found):
         return f"at hand: {found}"
     if found:
         return f"corrupt: remove {found} and run `erasebench data fetch {name}`"
-    if file.is_automatic:
+    if file.manual:
+        return f"missing: {by_hand(file)}"
+    if is_automatic(file):
         return "missing: downloads on first use"
     return f"missing: run `erasebench data fetch {name}`"

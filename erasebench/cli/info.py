@@ -44,6 +44,7 @@ def _page(role: "Role", offer: "Offer") -> str:
 
 def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
     from erasebench.contracts.parameters import REQUIRED, defaults
+    from erasebench.inputs.data_file import size_of
     from erasebench.running.entries import written_value
     from erasebench.running.plan import RUNNER_PARAMETERS
 
@@ -63,7 +64,7 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
         yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept
         yield "Task", "it fits on task labels" * cls.needs_task
     else:
-        yield "Files", "\n".join(f"{file.path} ({file.size}) {file.url}" for file in cls.files)
+        yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)
     if role == "metric":
         yield "Better", "higher" if cls.higher_is_better else "lower"
         yield "Needs", ", ".join(sorted(cls.needs))

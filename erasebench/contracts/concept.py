@@ -27,11 +27,13 @@ class Concept:
         kind: "categorical", "continuous" or "vector".
         values: integer codes (−1 if missing), floats, or a matrix (NaN if missing). Read-only.
         classes: the label of each code, for a categorical concept.
+        dimensions: the name of each column of a vector concept, from a data frame if it was one.
     """
 
     kind: Kind
     values: Array
     classes: tuple[Any, ...]
+    dimensions: tuple[str, ...]
 
     def __init__(self, labels: Any, kind: Kind | None = None) -> None:
         if kind is not None and kind not in KINDS:
@@ -49,6 +51,8 @@ class Concept:
             raise InputError(
                 f"A {self.kind} concept has {each} per row, but its shape is {array.shape}."
             )
+        columns = getattr(labels, "columns", range(array.shape[-1]))
+        self.dimensions = tuple(map(str, columns)) if self.kind == "vector" else ()
         if self.kind == "categorical":
             codes, classes = pd.factorize(array, sort=True)
             self.values, self.classes = read_only(codes), tuple(classes.tolist())

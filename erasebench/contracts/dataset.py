@@ -45,6 +45,9 @@ class Data:
         vocabulary: further word vectors in the same space.
         checksum: identifies the raw data and encoder on any machine. The default is a hash of the
             arrays, which is too strict if their last digits depend on the hardware.
+        notes: what a reader of its table must know, such as that the data is a sample.
+        published: a paper's numbers for this data, as {eraser: {metric: value}}. Tables show them
+            as the paper's; say in `notes` which paper that is.
     """
 
     def __init__(
@@ -58,6 +61,8 @@ class Data:
         splits: Any = None,
         vocabulary: Vocabulary | None = None,
         checksum: str | None = None,
+        notes: Sequence[str] = (),
+        published: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
         self.X = read_only(as_matrix(X))
         self.concepts = {name: as_concept(labels) for name, labels in concepts.items()}
@@ -68,6 +73,8 @@ class Data:
         )
         self.vocabulary = vocabulary
         self.checksum = checksum
+        self.notes = [notes] if isinstance(notes, str) else list(notes)
+        self.published = published or {}
         self._check()
 
     def _check(self) -> None:

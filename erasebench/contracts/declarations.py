@@ -46,6 +46,7 @@ def _check_values(role: str, cls: Any) -> None:
     if role != "eraser" and not all(isinstance(file, DataFile) for file in cls.files):
         raise InputError("files must be a list of erasebench.DataFile.")
     if role == "metric":
+        _check_choices("task kind", cls.task_kinds, KINDS)
         _check_choices("need", cls.needs, NEEDS)
         if not isinstance(cls.higher_is_better, bool):
             raise InputError("higher_is_better must be True or False.")

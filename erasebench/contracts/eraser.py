@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -38,6 +38,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     needs_task: ClassVar[bool] = False
     #: A point of reference: shown in tables, but no competitor.
     is_control: ClassVar[bool] = False
+    #: What tables call it, for concept kinds where it takes another form.
+    shown_as: ClassVar[Mapping[str, str]] = {}
 
     # With scikit-learn's metadata routing on, a pipeline passes `concept` without being asked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"concept": True}

@@ -1,6 +1,6 @@
 """The metric contract."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +12,7 @@ from erasebench.inputs.data_file import DataFile
 NEEDS = ("task", "vocabulary")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Part:
     """The rows of one split, before (`X`) and after (`Z`) erasure. The arrays are read-only."""
 
@@ -22,7 +22,7 @@ class Part:
     task: Concept | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation:
     """All that a metric may look at. The runner makes it."""
 
@@ -50,7 +50,9 @@ class Metric:
     name: ClassVar[str]
     higher_is_better: ClassVar[bool]
     concept_kinds: ClassVar[Collection[str]] = KINDS
-    #: What the dataset must have: "task", "vocabulary". Without it the metric is skipped.
+    #: With `needs = {"task"}`: the kinds of task that it takes.
+    task_kinds: ClassVar[Collection[str]] = KINDS
+    #: What the dataset must have: "task", "vocabulary". Without it the metric does not apply.
     needs: ClassVar[Collection[str]] = ()
     #: Raw files that `score` reads.
     files: ClassVar[Sequence[DataFile]] = ()
@@ -60,6 +62,10 @@ class Metric:
     #: How tables show the value, as a specification for `format`.
     number_format: ClassVar[str] = ".3f"
 
-    def score(self, evaluation: Evaluation) -> float:
-        """Return a finite number, or raise `Unavailable` to say why there is none."""
+    def score(self, evaluation: Evaluation) -> float | Mapping[str, float]:
+        """Return a finite number, or raise `Undefined` to say why there is none.
+
+        A mapping gives a number for each part, such as each dimension of a vector concept. The
+        score is then their mean, and the parts get a table of their own.
+        """
         raise NotImplementedError

@@ -1,18 +1,16 @@
 """A publisher's file: found on disk, or downloaded, and checked either way."""
 
+import gzip
 import hashlib
-import os
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from erasebench.errors import Unavailable
-from erasebench.inputs.download import DownloadError, download
+from erasebench.inputs.download import AUTOMATIC_MEGABYTES, DownloadError, download
 from erasebench.inputs.folders import cache_folder, data_folder
-
-_AUTOMATIC_MEGABYTES = 100
-_HUB = "https://huggingface.co"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,30 +19,46 @@ class DataFile:
 
     Attributes:
         path: its place under `ERASEBENCH_DATA` and in the cache, such as "glove/glove.6B.zip".
-        url: where to download it.
-        sha256: the checksum of the published file.
-        megabytes: its size. Up to 100 it downloads by itself; above, it waits for `data fetch`.
+        url: where to download it; if `manual`, the page where people get it.
+        sha256: the checksum of the published file; for a `.gz` file, of its content, since mirrors
+            compress differently. Without one, it never downloads by itself.
+        megabytes: its size, if known. Up to 100 it downloads by itself; else `data fetch` does.
         alternatives: places of other forms that the reader accepts, such as an unpacked member.
             They are preferred, and have no fixed checksum.
+        manual: its licence or host does not allow a download by a program.
+        optional: a run goes on without it. `data fetch` still gets it.
     """
 
     path: str
     url: str
-    sha256: str
-    megabytes: float
+    sha256: str | None
+    megabytes: float | None
     alternatives: Sequence[str] = ()
-
-    @property
-    def size(self) -> str:
-        return f"{self.megabytes:,.0f} MB" if self.megabytes >= 1 else "under 1 MB"
-
-    @property
-    def is_automatic(self) -> bool:
-        return self.megabytes <= _AUTOMATIC_MEGABYTES
+    manual: bool = False
+    optional: bool = False
 
     def get(self) -> Path:
         """The file on disk, downloaded first if need be. Raises `Unavailable` with the fix."""
         return obtain(self, "NAME")
+
+    def checksum(self) -> str:
+        """The SHA-256 of the file that `get` gives; for a `.gz` file, of its content."""
+        return sha256_of(self.get())
+
+
+def size_of(file: DataFile) -> str:
+    if file.megabytes is None:
+        return "size unknown"
+    return f"{file.megabytes:,.0f} MB" if file.megabytes >= 1 else "under 1 MB"
+
+
+def is_automatic(file: DataFile) -> bool:
+    is_small = file.megabytes is not None and file.megabytes <= AUTOMATIC_MEGABYTES
+    return is_small and bool(file.sha256) and not file.manual
+
+
+def by_hand(file: DataFile) -> str:
+    return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path}"
 
 
 def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
@@ -59,25 +73,27 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
             f"Remove it, or replace it with a fresh copy from {file.url}."
         )
     state = "is corrupt in the cache" if found else "is not at hand"
-    if not (file.is_automatic or any_size):
+    if file.manual:
+        raise Unavailable(f"{file.path} {state}, and needs a manual download: {by_hand(file)}.")
+    if not (is_automatic(file) or any_size):
         raise Unavailable(
-            f"{file.path} ({file.size}) {state}. "
+            f"{file.path} ({size_of(file)}) {state}. "
             f"Run `erasebench data fetch {owner}` to download it."
         )
     try:
-        download(_address(file.url), cached, file.sha256)
+        download(file.url, cached, lambda path: _has_checksum(file, path))
     except DownloadError as error:
         raise Unavailable(
-            f"{file.path} {state}, and {error}. Run `erasebench data fetch {owner}` to try again, "
-            f"or get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path}."
+            f"{file.path} {state}, and {error}. "
+            f"Run `erasebench data fetch {owner}` to try again, or {by_hand(file)}."
         ) from None
     return cached
 
 
 def obtain_without_download(file: DataFile, owner: str) -> Path:
     found = find(file)
-    if file.is_automatic and not (found and is_intact(file, found)):
-        raise Unavailable(f"A real run would first download {file.path} ({file.size}).")
+    if is_automatic(file) and not (found and is_intact(file, found)):
+        raise Unavailable(f"A real run would first download {file.path} ({size_of(file)}).")
     return obtain(file, owner)
 
 
@@ -88,26 +104,22 @@ def find(file: DataFile) -> Path | None:
 
 
 def is_intact(file: DataFile, found: Path) -> bool:
-    return not found.match(file.path) or sha256_of(found) == file.sha256.lower()
+    return not found.match(file.path) or _has_checksum(file, found)
+
+
+def _has_checksum(file: DataFile, path: Path) -> bool:
+    return file.sha256 is None or sha256_of(path) == file.sha256.lower()
 
 
 def sha256_of(path: Path) -> str:
     status = path.stat()
-    return _sha256(path, status.st_mtime_ns, status.st_size)
+    return _sha256(path.absolute(), status.st_mtime_ns, status.st_size)
 
 
 @cache
 def _sha256(path: Path, _modified: int, _size: int) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _address(url: str) -> str:
-    """Apply the offline switches, and the mirror that Hugging Face users may have set."""
-    on_hub = url.startswith(_HUB + "/")
-    for switch in ("ERASEBENCH_OFFLINE", *(["HF_HUB_OFFLINE"] if on_hub else [])):
-        if os.environ.get(switch, "").lower() in ("1", "true", "yes", "on"):
-            raise DownloadError(f"downloads are off because {switch} is set")
-    if on_hub and (mirror := os.environ.get("HF_ENDPOINT")):
-        return mirror.rstrip("/") + url.removeprefix(_HUB)
-    return url
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return "damaged"

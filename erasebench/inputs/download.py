@@ -1,12 +1,14 @@
-"""Download one file: atomically, checksummed, and once even if several runs want it."""
+"""Download one file: atomically, checked, and once even if several runs want it."""
 
-import logging
+import os
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress
+from erasebench.inputs.progress import announce, progress_bar
 
+HUB = "https://huggingface.co"
+AUTOMATIC_MEGABYTES = 100
 _CONNECT_SECONDS, _SILENCE_SECONDS = 10, 120
 
 
@@ -14,26 +16,41 @@ class DownloadError(Exception):
     """Why a download failed, as a clause for a longer message."""
 
 
-def download(url: str, target: Path, sha256: str) -> None:
-    import pooch
+def require_online(url: str) -> None:
+    for switch in ("ERASEBENCH_OFFLINE", *(["HF_HUB_OFFLINE"] if url.startswith(HUB) else [])):
+        if os.environ.get(switch, "").lower() in ("1", "true", "yes", "on"):
+            raise DownloadError(f"downloads are off because {switch} is set")
+
+
+def hub_address() -> str:
+    """Hugging Face, or the mirror that its users may have set."""
+    return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
+
+
+def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
     import requests
     from filelock import FileLock
 
-    pooch.get_logger().setLevel(logging.WARNING)
+    require_online(url)
+    if url.startswith(f"{HUB}/"):
+        url = hub_address() + url.removeprefix(HUB)
     host = urlsplit(url).netloc
-    console = Console(stderr=True)
-    console.print(f"Downloading {target.name} from {host}", markup=False, highlight=False)
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    partial = target.with_name(f".partial-{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{target}.lock"), progress:
-            downloader = pooch.HTTPDownloader(
-                progressbar=_Bar(progress),
-                chunk_size=1 << 18,
-                timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS),
-            )
-            pooch.retrieve(url, f"sha256:{sha256}", target.name, target.parent, None, downloader)
+        with FileLock(f"{target}.lock"):
+            if target.exists() and is_intact(target):  # Another run was first.
+                return
+            announce(f"Downloading {target.name} from {host}")
+            try:
+                _stream(url, partial)
+                if not is_intact(partial):
+                    raise DownloadError(
+                        f"the download from {host} was corrupt (wrong SHA-256) and was discarded"
+                    )
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
     except requests.HTTPError as error:
         status = "an error" if error.response is None else f"HTTP {error.response.status_code}"
         raise DownloadError(f"{host} answered with {status}") from None
@@ -50,25 +67,14 @@ def download(url: str, target: Path, sha256: str) -> None:
             f"it cannot be saved in {target.parent} ({error.strerror or error}); "
             "ERASEBENCH_CACHE chooses another folder"
         ) from None
-    except ValueError:  # How pooch reports a wrong checksum.
-        raise DownloadError(
-            f"the download from {host} was corrupt (wrong SHA-256) and was discarded"
-        ) from None
 
 
-class _Bar:
-    """The part of tqdm's interface that pooch calls, on a rich progress bar."""
+def _stream(url: str, path: Path) -> None:
+    import requests
 
-    def __init__(self, progress: Progress) -> None:
-        self.total = 0
-        self._progress = progress
-        self._task = progress.add_task("", total=None)
-
-    def update(self, size: int) -> None:
-        self._progress.update(self._task, advance=size, total=self.total or None)
-
-    def reset(self) -> None:
-        self._progress.reset(self._task)
-
-    def close(self) -> None:
-        self._progress.stop_task(self._task)
+    with requests.get(url, stream=True, timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS)) as response:
+        response.raise_for_status()
+        size = int(response.headers.get("content-length", 0))
+        with path.open("wb") as stream, progress_bar(size or None) as advance:
+            for chunk in response.iter_content(1 << 18):
+                advance(stream.write(chunk))

@@ -1,5 +1,6 @@
 """What the terminal, Markdown and LaTeX forms of a table have in common."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -31,13 +32,15 @@ def one_line(text: str) -> str:
 def title(table: Table) -> str:
     sample = table.sample
     concept = f": {sample.data.concept}" if sample.data else ""
+    if table.breakdown_of:
+        concept += f", {table.breakdown_of.heading} in parts"
     return f"{sample.dataset.label}{concept} (suite {sample.suite}, profile {sample.profile})"
 
 
 def description(table: Table) -> str:
     """The size of the data, and how to read the figures."""
     data, seeds = table.sample.data, {row.seeds for row in table.rows}
-    if data is None:
+    if data is None or table.breakdown_of:
         return ""
     train, holdout, test = data.rows
     count = "Over seeds" if len(seeds) > 1 else f"Over {max(seeds)} seeds"
@@ -54,6 +57,8 @@ def has_places(table: Table) -> bool:
 
 
 def grid(table: Table, style: Style, tablefmt: str) -> str:
+    if table.sample.data is None:
+        return tabulate([["all", table.sample.status]], ["Method", "Status"], tablefmt)
     show_seeds = len({row.seeds for row in table.rows}) > 1
     headers = ["Method", *["Seeds"] * show_seeds]
     headers += [
@@ -61,23 +66,32 @@ def grid(table: Table, style: Style, tablefmt: str) -> str:
         for column in table.columns
     ]
     lines, section = [], ""
-    for row in table.rows if table.sample.data else []:
+    for row in table.rows:
         if row.section != section:
             section = row.section
             lines.append([style.text(f"Ranked apart: {section}"), *[""] * (len(headers) - 1)])
         figures = zip(row.figures, table.columns, strict=True)
         cells = [style.mark(_value(*pair, style), pair[0].place) for pair in figures]
-        lines.append([style.text(row.label), *[str(row.seeds)] * show_seeds, *cells])
-    if not lines:
-        status = table.sample.status
-        lines = [["all", *[""] * show_seeds, *[style.mark(status, None)] * len(table.columns)]]
+        lines.append([style.text(row.shown), *[str(row.seeds)] * show_seeds, *cells])
+        if any(figure.published is not None for figure in row.figures):
+            figures = zip(row.figures, table.columns, strict=True)
+            cells = [style.mark(_published(*pair, style), None) for pair in figures]
+            lines.append([style.text(f"(paper's {row.shown})"), *[""] * show_seeds, *cells])
     alignment = ["left", *["right"] * (len(headers) - 1)]
     return tabulate(lines, headers, tablefmt, disable_numparse=True, colalign=alignment)
 
 
 def _value(figure: Figure, column: Score, style: Style) -> str:
     if figure.mean is None:
-        return figure.status or "not run"
+        return figure.why_none
     numbers = [figure.mean] if figure.spread is None else [figure.mean, figure.spread]
     texts = [style.text(format(number, column.number_format)) for number in numbers]
     return f" {style.plus_minus} ".join(texts)
+
+
+def _published(figure: Figure, column: Score, style: Style) -> str:
+    if figure.published is None:
+        return ""
+    text = format(figure.published, column.number_format)
+    # A paper's 0.85 is not 0.850.
+    return style.text(re.sub(r"(\.\d\d)0+$", r"\1", text))

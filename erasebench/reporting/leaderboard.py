@@ -2,8 +2,8 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from erasebench.running.results import EraserRecord, Result, Score, Status
@@ -20,11 +20,19 @@ class Figure:
     mean: float | None = None
     spread: float | None = None
     place: int | None = None
+    undefined: bool = False
+    published: float | None = None
+
+    @property
+    def why_none(self) -> str:
+        return "undefined" if self.undefined else self.status or "not run"
 
 
 @dataclass
 class Row:
+    #: As flags give it, and as tables show it.
     label: str
+    shown: str
     eraser: EraserRecord
     seeds: int
     figures: list[Figure]
@@ -51,6 +59,8 @@ class Table:
     columns: list[Score]
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: The metric whose parts are the columns, if this table breaks one down.
+    breakdown_of: Score | None = None
 
 
 def build_tables(results: Iterable[Result]) -> list[Table]:
@@ -69,14 +79,49 @@ def build_tables(results: Iterable[Result]) -> list[Table]:
                 f"Table {table.sample.data.table_id[:8]}: other results for this dataset come "
                 "from other data or another protocol, and stand in a table of their own."
             )
-    return sorted(
-        tables,
-        key=lambda table: (
-            table.sample.suite,
-            table.sample.dataset.position,
-            _subject(table.sample),
+    ordered = sorted(
+        zip(tables, groups.values(), strict=True),
+        key=lambda pair: (
+            pair[0].sample.suite,
+            pair[0].sample.dataset.position,
+            _subject(pair[0].sample),
         ),
     )
+    return [each for table, group in ordered for each in (table, *_breakdowns(table, group))]
+
+
+def _breakdowns(table: Table, results: list[Result]) -> Iterator[Table]:
+    """A further table for each metric that has parts, with a column for each part."""
+    for column in table.columns:
+        scores = [
+            [each for each in result.scores if each.label == column.label] for result in results
+        ]
+        names = dict.fromkeys(name for found in scores for each in found for name in each.parts)
+        if names:
+            parted = [
+                result.model_copy(
+                    update={"scores": [part for each in found for part in part_scores(each, names)]}
+                )
+                for result, found in zip(results, scores, strict=True)
+            ]
+            yield replace(_table(parted), notes=[], breakdown_of=column)
+
+
+def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
+    """The named parts of a score, each as a score of its own. If it has no value, nor do they."""
+    return [
+        score.model_copy(
+            update={
+                "label": f"{score.label}[{name}]",
+                "heading": name,
+                "position": position,
+                "value": score.parts.get(name),
+                "published": None,
+            }
+        )
+        for position, name in enumerate(names)
+        if name in score.parts or score.status != "ok"
+    ]
 
 
 def _subject(result: Result) -> tuple[str, str, str]:
@@ -100,15 +145,17 @@ def _table(results: list[Result]) -> Table:
     # For each outcome and reason: the metrics that it struck, by row.
     troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for (label, version), group in entrants.items():
-        name = f"{label} @{version[:6]}" if labels.count(label) > 1 else label
+        tag = f" @{version[:6]}" if labels.count(label) > 1 else ""
+        name, eraser = label + tag, group[0].eraser
         seeds = [_best_scores(same) for same in _grouped(group, lambda each: each.seed).values()]
         figures = [_figure([seed.get(column.label) for seed in seeds]) for column in table.columns]
-        table.rows.append(Row(name, group[0].eraser, len(seeds), figures))
+        table.rows.append(Row(name, (eraser.shown_as or label) + tag, eraser, len(seeds), figures))
         for score in (score for seed in seeds for score in seed.values() if score.status != "ok"):
             troubles[score.status, score.reason][name].add(score.label)
     table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
     _assign_places(table)
 
+    table.notes += table.sample.data.notes if table.sample.data else []
     table.notes += [_note(table, *trouble, struck) for trouble, struck in troubles.items()]
     if len(set(labels)) < len(labels):
         table.notes.append("Rows marked @ are versions of an eraser with other code or parameters.")
@@ -129,12 +176,14 @@ def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
 
 def _figure(scores: Sequence[Score | None]) -> Figure:
     statuses = {score.status if score else None for score in scores}
+    published = next((score.published for score in scores if score), None)
     for status in ("failed", "skipped", None):
         if status in statuses:
-            return Figure(status)
+            undefined = status == "skipped" and any(score and score.undefined for score in scores)
+            return Figure(status, undefined=undefined, published=published)
     values = [score.value for score in scores if score and score.value is not None]
     spread = statistics.stdev(values) if len(values) > 1 else None
-    return Figure("ok", statistics.fmean(values), spread)
+    return Figure("ok", statistics.fmean(values), spread, published=published)
 
 
 def _assign_places(table: Table) -> None:
@@ -159,6 +208,6 @@ def _note(table: Table, status: Status, reason: str, struck: dict[str, set[str]]
     metrics = sorted(set().union(*struck.values()))
     what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
     everyone = len(struck) == len(table.rows) > 1
-    who = "" if everyone else ", ".join(row.label for row in table.rows if row.label in struck)
+    who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
     subject = " of ".join(filter(None, (what, who)))
     return f"{subject} {status}: {reason}".lstrip()

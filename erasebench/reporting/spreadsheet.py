@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from erasebench.reporting.layout import one_line
-from erasebench.reporting.leaderboard import Table
+from erasebench.reporting.leaderboard import Table, part_scores
 from erasebench.running.results import Result
 
 _SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
@@ -31,9 +31,11 @@ def render(tables: Sequence[Table]) -> str:
             }
             for column, figure in zip(table.columns, row.figures, strict=True):
                 heading = f"{column.label} {'↑' if column.higher_is_better else '↓'}"
-                record[heading] = figure.status or "not run" if figure.mean is None else figure.mean
+                record[heading] = figure.why_none if figure.mean is None else figure.mean
                 record[f"{column.label} sd"] = figure.spread
                 record[f"{column.label} place"] = figure.place
+                if figure.published is not None:
+                    record[f"{column.label} (the paper's)"] = figure.published
             records.append(record | {"notes": " ".join(table.notes)})
     names = dict.fromkeys(name for record in records for name in record if name != "notes")
     fields = [*names, "notes"]
@@ -41,7 +43,7 @@ def render(tables: Sequence[Table]) -> str:
 
 
 def render_scores(results: Iterable[Result]) -> str:
-    """One line per cell and metric."""
+    """One line per cell and metric, and one for each part of a metric."""
     lines = [
         (
             *(result.suite, result.dataset.label, result.eraser.label, result.seed),
@@ -49,7 +51,8 @@ def render_scores(results: Iterable[Result]) -> str:
             *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
         )
         for result in results
-        for score in sorted(result.scores, key=lambda score: (score.position, score.label))
+        for whole in sorted(result.scores, key=lambda score: (score.position, score.label))
+        for score in (whole, *part_scores(whole, whole.parts))
     ]
     return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS), *lines])
 

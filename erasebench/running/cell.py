@@ -1,8 +1,10 @@
 """Run one cell: load, split, fit, transform, score."""
 
 import math
+import statistics
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
@@ -96,7 +98,9 @@ def _transform(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
 
 def _score(metric: Component, evaluation: Evaluation) -> Outcome:
     seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
-    value = float(metric.make().score(evaluation))
+    score = metric.make().score(evaluation)
+    parts = {str(key): float(score[key]) for key in score} if isinstance(score, Mapping) else {}
+    value = statistics.fmean(parts.values()) if isinstance(score, Mapping) else float(score)
     if not math.isfinite(value):
-        raise InputError(f"The score is {value}. Raise erasebench.Unavailable if there is none.")
-    return Outcome(status="ok", value=value)
+        raise InputError(f"The score is {value}. Raise erasebench.Undefined if there is none.")
+    return Outcome(status="ok", value=value, parts=parts)

@@ -1,11 +1,12 @@
 """A job is a cell with its keys, and with whatever is known of it without fitting."""
 
 import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from erasebench.errors import Unavailable, describe
+from erasebench.errors import Unavailable, Undefined, describe
 from erasebench.running.fingerprints import plain
 from erasebench.running.machine import environment
 from erasebench.running.plan import Cell, Component
@@ -22,6 +23,7 @@ class Job:
     #: Keys and outcomes, by the metric's label.
     metric_keys: dict[str, str] = field(default_factory=dict)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+    published: Mapping[str, float] = field(default_factory=dict)
     #: The stored result that scores were taken from.
     reused: Result | None = None
     traceback: str = ""
@@ -35,7 +37,9 @@ class Job:
     def give_up(self, metrics: list[Component], error: BaseException) -> None:
         """Settle these metrics: skipped if something is unavailable, otherwise failed."""
         if isinstance(error, Unavailable):
-            outcome = Outcome(status="skipped", reason=describe(error))
+            outcome = Outcome(
+                status="skipped", reason=describe(error), undefined=isinstance(error, Undefined)
+            )
         else:
             outcome = Outcome(status="failed", reason=describe(error))
             self.traceback += "".join(traceback.format_exception(error))
@@ -52,6 +56,7 @@ class Job:
                 needs_concept=cell.eraser.cls.needs_concept,
                 needs_task=cell.eraser.cls.needs_task,
                 is_control=cell.eraser.cls.is_control,
+                shown_as=cell.eraser.shown(cell.eraser.cls.shown_as.get(settings.concept_kind)),
             ),
             seed=cell.seed,
             data=self.data,
@@ -68,9 +73,10 @@ class Job:
             **_entrant(metric),
             **self.outcomes[metric.label].model_dump(),
             key=self.metric_keys.get(metric.label),
-            heading=(metric.cls.heading or metric.cls.name) + metric.label[len(metric.cls.name) :],
+            heading=metric.shown(metric.cls.heading),
             higher_is_better=metric.cls.higher_is_better,
             number_format=metric.cls.number_format,
+            published=self.published.get(metric.label),
         )
 
 

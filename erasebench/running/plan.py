@@ -7,11 +7,11 @@ from typing import Any
 
 from erasebench.contracts import parameters
 from erasebench.contracts.concept import Kind
-from erasebench.errors import InputError
+from erasebench.errors import InputError, unknown_name
 from erasebench.registry import Registry, Role
 from erasebench.running.entries import Entry
 from erasebench.running.fingerprints import code_fingerprint, fingerprint
-from erasebench.running.suite import ProfileName, Suite
+from erasebench.running.suite import Profile, ProfileName, Suite
 
 _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
 # Parameters of an eraser that the runner sets, and the flag for each.
@@ -30,6 +30,10 @@ class Component:
     #: Covers its code and parameters.
     version: str
 
+    def shown(self, name: str | None) -> str:
+        """The label, under another name if one is given."""
+        return f"{name}{self.label.removeprefix(self.cls.name)}" if name else self.label
+
     def make(self, **runner_values: Any) -> Any:
         accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
         return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
@@ -45,6 +49,8 @@ class Settings:
     max_rows: int | None
     device: str
     threads: int
+    #: The user named the metrics, so one that does not apply is reported, and not left out.
+    metrics_named: bool
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,8 @@ def make_plan(
     """Dataset × seed × eraser. Entries that are given replace the suite's, but not its control."""
     budget = suite.profile(profile)
     control = [suite.control] if suite.control else []
-    if not erasers:
-        erasers = [*suite.erasers, *_joiners(suite, registry, budget.erasers, warn)]
+    left_out = set() if erasers else _unpaired(suite, budget)
+    erasers = erasers or [*suite.erasers, *_joiners(suite, registry, budget.erasers, warn)]
     chosen_datasets, chosen_erasers, chosen_metrics = (
         _components(
             registry, "dataset", datasets or suite.datasets, suite.datasets, budget.datasets
@@ -92,12 +98,33 @@ def make_plan(
         ),
         _components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics),
     )
-    settings = Settings(suite.name, suite.concept_kind, profile, budget.max_rows, device, threads)
+    settings = Settings(
+        suite.name, suite.concept_kind, profile, budget.max_rows, device, threads, bool(metrics)
+    )
     all_seeds = range(seeds or budget.seeds or _DEFAULT_SEEDS[profile])
     return [
         Cell(dataset, eraser, seed, chosen_metrics, settings)
         for dataset, seed, eraser in product(chosen_datasets, all_seeds, chosen_erasers)
+        if (dataset.cls.name, eraser.cls.name) not in left_out
     ]
+
+
+def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
+    """The suite's pairs of dataset and eraser that the profile leaves out."""
+    datasets = {entry.name for entry in suite.datasets}
+    erasers = {entry.name for entry in suite.erasers}
+    control = {suite.control.name} if suite.control else set()
+    for role, named, listed in (
+        ("dataset", set(profile.pairings), datasets),
+        ("eraser", set().union(*profile.pairings.values()), erasers | control),
+    ):
+        if strays := named - listed:
+            raise InputError(f"In the suite's pairings: {unknown_name(role, min(strays), listed)}")
+    return {
+        (dataset, eraser)
+        for dataset, paired in profile.pairings.items()
+        for eraser in erasers - control - set(paired)
+    }
 
 
 def _joiners(

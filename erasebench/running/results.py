@@ -22,7 +22,15 @@ class Outcome(_Record):
 
     status: Status
     value: float | None = None
+    #: What the value is the mean of, such as the dimensions of a vector concept.
+    parts: dict[str, float] = {}
     reason: str = ""
+    #: Skipped because this output has no such value, which running again cannot change.
+    undefined: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return self.status == "ok" or self.undefined
 
     @model_validator(mode="after")
     def _has_value_if_ok(self) -> Self:
@@ -48,12 +56,16 @@ class Score(Entrant, Outcome):
     heading: str
     higher_is_better: bool
     number_format: Annotated[str, AfterValidator(_usable_format)]
+    #: A paper's number for this eraser on this data.
+    published: float | None = None
 
 
 class EraserRecord(Entrant):
     needs_concept: bool
     needs_task: bool
     is_control: bool
+    #: What tables call it, if not the label.
+    shown_as: str = ""
 
 
 class DataRecord(_Record):
@@ -68,6 +80,7 @@ class DataRecord(_Record):
     content: str
     #: Results may share a table only if this is equal.
     table_id: str
+    notes: list[str] = []
 
 
 class Result(_Record):

@@ -89,13 +89,13 @@ def _read(path: Path) -> Result | None:
 
 
 def _merge(old: Result, new: Result) -> Result:
-    earned = {score.label: score for score in old.scores if score.status == "ok"}
+    earned = {score.label: score for score in old.scores if score.is_final}
     if new.fit_key is None and earned:
         return old  # The data is not at hand this time, which does not undo what it gave.
     if new.fit_key != old.fit_key:
         return new
     for score in new.scores:
-        if score.status != "skipped" or score.label not in earned:
+        if score.is_final or score.status == "failed" or score.label not in earned:
             earned[score.label] = score
     return new.model_copy(update={"scores": list(earned.values())})
 

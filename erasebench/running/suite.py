@@ -34,6 +34,8 @@ class _Section(BaseModel):
 class Profile(_Section):
     seeds: _Count | None = None
     max_rows: _Count | None = None
+    # The erasers to run on a dataset, if not all. The control runs on every one.
+    pairings: dict[str, list[str]] = {}
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}

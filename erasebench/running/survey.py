@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -68,6 +69,7 @@ class Survey:
             table_id=fingerprint(
                 source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
             ),
+            notes=loaded.data.notes,
         )
         job.fit_key = fingerprint(
             source,
@@ -78,8 +80,12 @@ class Survey:
             settings.device,
             settings.threads,
         )
+        job.published = loaded.data.published.get(cell.eraser.cls.name, {})
+        applicable = tuple(metric for metric in cell.metrics if not _misfit(metric, loaded))
+        if applicable and not settings.metrics_named:
+            job.cell = replace(cell, metrics=applicable)
         _require_fitting_eraser(cell, loaded)
-        for metric in cell.metrics:
+        for metric in job.cell.metrics:
             try:
                 _require_fitting_metric(metric, cell, loaded)
                 key = fingerprint(job.fit_key, metric.version, self._file_checksums(metric))
@@ -97,8 +103,8 @@ class Survey:
     def _reuse(self, job: Job, label: str, key: str) -> None:
         for result in self._stored[job.fit_key]:
             for score in result.scores:
-                if score.key == key and score.status == "ok":
-                    job.outcomes[label] = Outcome(status="ok", value=score.value)
+                if score.key == key and score.is_final:
+                    job.outcomes[label] = Outcome(**score.model_dump())
                     job.reused = result
                     return
 
@@ -106,7 +112,8 @@ class Survey:
         """Get a component's files. A download that fails is not tried again for every cell."""
         if owner not in self._checksums:
             try:
-                paths = [self._get_file(file, owner.cls.name) for file in owner.cls.files]
+                files = [file for file in owner.cls.files if not file.optional]
+                paths = [self._get_file(file, owner.cls.name) for file in files]
                 self._checksums[owner] = [sha256_of(path) for path in paths]
             except Unavailable as error:
                 self._checksums[owner] = error
@@ -117,20 +124,30 @@ class Survey:
 
 
 def _require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:
-    _require_kind(cell.eraser, loaded)
+    if reason := _wrong_kind(cell.eraser, loaded):
+        raise Unavailable(reason)
     if cell.eraser.cls.needs_task and loaded.data.task is None:
         raise Unavailable("It fits on task labels, and the dataset has no task.")
 
 
 def _require_fitting_metric(metric: Component, cell: Cell, loaded: Loaded) -> None:
-    _require_kind(metric, loaded)
-    for need in metric.cls.needs:
-        if getattr(loaded.data, need) is None:
-            raise Unavailable(f"It needs a {need}, and the dataset has none.")
+    if reason := _misfit(metric, loaded):
+        raise Unavailable(reason)
     if "vocabulary" in metric.cls.needs and cell.eraser.cls.needs_concept:
         raise Unavailable("An oracle cannot erase words whose concept is unknown.")
 
 
-def _require_kind(component: Component, loaded: Loaded) -> None:
-    if loaded.concept.kind not in component.cls.concept_kinds:
-        raise Unavailable(f"It takes no {loaded.concept.kind} concept.")
+def _misfit(metric: Component, loaded: Loaded) -> str:
+    """Why a metric does not apply to a dataset, if it does not."""
+    for need in metric.cls.needs:
+        if getattr(loaded.data, need) is None:
+            return f"It needs a {need}, and the dataset has none."
+    task = loaded.data.task
+    if "task" in metric.cls.needs and task is not None and task.kind not in metric.cls.task_kinds:
+        return f"It takes no {task.kind} task."
+    return _wrong_kind(metric, loaded)
+
+
+def _wrong_kind(component: Component, loaded: Loaded) -> str:
+    kind = loaded.concept.kind
+    return "" if kind in component.cls.concept_kinds else f"It takes no {kind} concept."

@@ -3,36 +3,107 @@
 from pathlib import Path
 
 import erasebench
+from erasebench_plugins.datasets.adult import Adult, AdultAge
+from erasebench_plugins.datasets.bios import Bios
+from erasebench_plugins.datasets.celeba import CelebA
+from erasebench_plugins.datasets.colored import ColoredDigits, ColoredMNIST
+from erasebench_plugins.datasets.crimes import Crimes
+from erasebench_plugins.datasets.dial import Dial, DialDeepMoji
+from erasebench_plugins.datasets.dialect_tweets import DialectTweets
 from erasebench_plugins.datasets.glove import Glove, Glove50d
+from erasebench_plugins.datasets.hatexplain import HateXplain
+from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
+from erasebench_plugins.datasets.synthetic import Synthetic, SyntheticVector
+from erasebench_plugins.erasers.ccl import CCL
+from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.farm import FaRM
+from erasebench_plugins.erasers.icvae import ICVAE
+from erasebench_plugins.erasers.infonce import InfoNCE
 from erasebench_plugins.erasers.inlp import INLP
 from erasebench_plugins.erasers.kce import KCE
+from erasebench_plugins.erasers.knife import KNIFE
 from erasebench_plugins.erasers.kram import KRaM, KRaMLinear
 from erasebench_plugins.erasers.leace import LEACE
+from erasebench_plugins.erasers.mifr import MIFR
+from erasebench_plugins.erasers.mine import MINE
 from erasebench_plugins.erasers.original import Original
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
 from erasebench_plugins.metrics.alignment import Alignment
+from erasebench_plugins.metrics.dp import DemographicParity
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
+from erasebench_plugins.metrics.gdp import GeneralizedParity
 from erasebench_plugins.metrics.probe_accuracy import ProbeAccuracy
+from erasebench_plugins.metrics.probe_mse import ProbeMSE
 from erasebench_plugins.metrics.rank import Rank
+from erasebench_plugins.metrics.task_accuracy import TaskAccuracy
+from erasebench_plugins.metrics.task_mse import TaskMSE
+from erasebench_plugins.metrics.tpr_gap import TPRGap
 from erasebench_plugins.metrics.ws353 import WordSim353
 
 
 @erasebench.hookimpl
 def erasebench_erasers() -> list[type[erasebench.Eraser]]:
-    return [Original, Random, INLP, RLACE, KCE, FaRM, KRaM, KRaMLinear, LEACE]
+    return [
+        Original,
+        Random,
+        INLP,
+        RLACE,
+        KCE,
+        FaRM,
+        KRaM,
+        KRaMLinear,
+        LEACE,
+        CCL,
+        CLUB,
+        ICVAE,
+        InfoNCE,
+        KNIFE,
+        MIFR,
+        MINE,
+    ]
 
 
 @erasebench.hookimpl
 def erasebench_datasets() -> list[type[erasebench.Dataset]]:
-    return [MiniLMWords, Glove50d, Glove]
+    return [
+        MiniLMWords,
+        Glove50d,
+        Glove,
+        Adult,
+        AdultAge,
+        Bios,
+        CelebA,
+        ColoredDigits,
+        ColoredMNIST,
+        Crimes,
+        Dial,
+        DialDeepMoji,
+        DialectTweets,
+        HateXplain,
+        JigsawGender,
+        JigsawReligion,
+        Synthetic,
+        SyntheticVector,
+    ]
 
 
 @erasebench.hookimpl
 def erasebench_metrics() -> list[type[erasebench.Metric]]:
-    return [ProbeAccuracy, Alignment, Rank, WordSim353, FitSeconds]
+    return [
+        ProbeAccuracy,
+        Alignment,
+        Rank,
+        WordSim353,
+        FitSeconds,
+        DemographicParity,
+        GeneralizedParity,
+        ProbeMSE,
+        TaskAccuracy,
+        TaskMSE,
+        TPRGap,
+    ]
 
 
 @erasebench.hookimpl

@@ -3,6 +3,7 @@
 import numpy as np
 
 import erasebench
+from erasebench_plugins.common.records import Records
 from erasebench_plugins.common.types import Array
 
 # The definitional pairs of Bolukbasi et al. (2016), female first.
@@ -35,7 +36,7 @@ def gender_direction(vocabulary: erasebench.Vocabulary) -> Array:
 
 def gendered_words(
     vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: bool, checksum: str
-) -> erasebench.Data:
+) -> Records:
     """The most female and the most male words by cosine, and optionally the most neutral."""
     classes = ["male", "female", "neutral"] if neutral else ["male", "female"]
     most = len(vocabulary.words) // len(classes)
@@ -53,10 +54,10 @@ def gendered_words(
         chosen.append(rest[np.argsort(np.abs(cosines[rest]), kind="stable")[:per_class]])
     # In vocabulary order, so that rounding in the cosines cannot move a word to another split.
     rows = np.sort(chosen, axis=1).ravel()
-    return erasebench.Data(
+    return Records(
         vocabulary.vectors[rows],
-        {"gender": np.repeat(classes, per_class)},
+        erasebench.Concept(np.repeat(classes, per_class)),
+        checksum,
         ids=np.array(vocabulary.words, dtype=object)[rows],
         vocabulary=vocabulary,
-        checksum=checksum,
     )

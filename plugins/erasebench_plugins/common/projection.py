@@ -1,7 +1,12 @@
 """Orthogonal projections, kept as a basis of what they remove."""
 
+from functools import reduce
+from typing import Self
+
 import numpy as np
 
+import erasebench
+from erasebench_plugins.common.quantise import class_codes
 from erasebench_plugins.common.types import Array
 
 
@@ -18,3 +23,29 @@ def new_directions(basis: Array, candidates: Array) -> Array:
         outside = outside - basis @ (basis.T @ outside)
     directions, sizes, _ = np.linalg.svd(outside, full_matrices=False)
     return directions[:, sizes > 1e-6]
+
+
+class ProjectionEraser(erasebench.Eraser):
+    """Removes a subspace that predicts classes. Subclasses say how to find it.
+
+    A continuous concept is cut into bins. A vector gets one projection per dimension, each fitted
+    on the original rows and applied in order, as in the KRaM paper. Their product is no projection:
+    a later one can bring back part of what an earlier one removed.
+    """
+
+    concept_kinds = ("categorical", "continuous", "vector")
+    bins: int
+
+    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+        """An orthonormal basis to remove for one of the concept's `dimensions`."""
+        raise NotImplementedError
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        columns = class_codes(concept, self.bins)
+        bases = [self._subspace(X, codes, len(columns)) for codes in columns]
+        self.basis_ = np.hstack(bases)
+        self.ends_ = np.cumsum([basis.shape[1] for basis in bases])
+        return self
+
+    def transform(self, X: Array) -> Array:
+        return reduce(project_out, np.split(self.basis_, self.ends_[:-1], axis=1), X)

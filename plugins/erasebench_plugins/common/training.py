@@ -39,13 +39,13 @@ def seeded(random_state: int | None, device: str) -> Iterator[None]:
 
 
 def batches(rows: int, batch_size: int) -> Iterator[Tensor]:
-    """Row numbers, epoch after epoch. Batches are equally large, so no last one is a stub."""
+    """Row numbers, epoch after epoch. Batches are equally large, with at least two rows."""
     while True:
         yield from torch.randperm(rows).tensor_split(steps_per_epoch(rows, batch_size))
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
-    return max(1, round(rows / batch_size))
+    return max(1, min(round(rows / batch_size), rows // 2))
 
 
 def minimise(
@@ -54,21 +54,32 @@ def minimise(
     *,
     rows: int,
     batch_size: int,
-    steps: int,
+    epochs: int = 1,
+    steps: int | None = None,
     after_step: Callable[[int], None] | None = None,
 ) -> None:
-    """Descend on `loss_of(row numbers)`, while the learning rate falls to 0 along a cosine."""
+    """Descend on `loss_of(row numbers)`, while the learning rate falls to 0 along a cosine.
+
+    It takes `steps` steps if that is given, and otherwise runs for `epochs`.
+    """
+    steps = steps or epochs * steps_per_epoch(rows, batch_size)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step, batch in zip(range(1, steps + 1), batches(rows, batch_size), strict=False):
         loss = loss_of(batch)
         if not math.isfinite(loss.item()):
             raise FloatingPointError(f"Training diverged at step {step}. Lower learning_rate.")
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        descend(optimiser, loss)
         schedule.step()
         if after_step:
             after_step(step)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    """One step. Gradients are computed for this optimiser's weights alone."""
+    optimiser.zero_grad()
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    loss.backward(inputs=weights)  # type: ignore[no-untyped-call]
+    optimiser.step()
 
 
 def frozen(network: nn.Module) -> nn.Module:

@@ -10,12 +10,13 @@ import numpy as np
 import erasebench
 from erasebench_plugins.common.archives import damaged, open_member
 from erasebench_plugins.common.gendered_words import gendered_words
+from erasebench_plugins.common.records import RecordDataset, Records
 from erasebench_plugins.common.types import Count
 
 _FOLDER = "https://huggingface.co/stanfordnlp/glove/resolve/main"
 
 
-class Glove(erasebench.Dataset):
+class Glove(RecordDataset):
     """The most male and most female words in GloVe 42B (300-d), as in the KRaM paper.
 
     Labels are rule-derived, from a gender direction.
@@ -43,12 +44,19 @@ class Glove(erasebench.Dataset):
         ),
     )
 
-    def __init__(self, per_class: Count = 7500, neutral: bool = False, words: Count = 150_000):
+    def __init__(
+        self,
+        per_class: Count = 7500,
+        neutral: bool = False,
+        words: Count = 150_000,
+        embeddings: str | None = None,
+    ):
+        super().__init__(embeddings=embeddings)
         self.per_class = per_class
         self.neutral = neutral
         self.words = words
 
-    def load(self) -> erasebench.Data:
+    def _read(self) -> Records:
         vocabulary, checksum = read_glove(self.files[0].get(), self.member, self.words, self.width)
         return gendered_words(vocabulary, self.per_class, neutral=self.neutral, checksum=checksum)
 

@@ -6,13 +6,14 @@ from safetensors import safe_open
 
 import erasebench
 from erasebench_plugins.common.gendered_words import gendered_words
+from erasebench_plugins.common.records import RecordDataset, Records
 from erasebench_plugins.common.types import Count
 
 _MODEL = "https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2"
 _FOLDER = f"{_MODEL}/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 
-class MiniLMWords(erasebench.Dataset):
+class MiniLMWords(RecordDataset):
     """The most male and most female whole words in all-MiniLM-L6-v2's token table (384-d).
 
     Labels are rule-derived, from a gender direction.
@@ -42,11 +43,14 @@ class MiniLMWords(erasebench.Dataset):
         ),
     )
 
-    def __init__(self, per_class: Count = 2500, neutral: bool = False):
+    def __init__(
+        self, per_class: Count = 2500, neutral: bool = False, embeddings: str | None = None
+    ):
+        super().__init__(embeddings=embeddings)
         self.per_class = per_class
         self.neutral = neutral
 
-    def load(self) -> erasebench.Data:
+    def _read(self) -> Records:
         weights, token_list = self.files
         tokens = token_list.get().read_text(encoding="utf-8").split("\n")
         with safe_open(weights.get(), framework="numpy") as tensors:
@@ -54,7 +58,7 @@ class MiniLMWords(erasebench.Dataset):
         rows = [row for row, token in enumerate(tokens) if _is_whole_word(token)]
         vocabulary = erasebench.Vocabulary([tokens[row] for row in rows], table[rows])
         return gendered_words(
-            vocabulary, self.per_class, neutral=self.neutral, checksum=weights.sha256
+            vocabulary, self.per_class, neutral=self.neutral, checksum=weights.checksum()
         )
 
 

@@ -1,11 +1,14 @@
 """FaRM: make every class fill the whole space."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 import erasebench
+from erasebench_plugins.common.quantise import class_codes
 from erasebench_plugins.common.rate_distortion import by_class, rate
 from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
+from erasebench_plugins.common.types import Array, BatchSize, Bins, Count, Positive, Seed
 
 _EPSILON_SQUARED = 0.5
 
@@ -14,6 +17,7 @@ class FaRM(RateEraser):
     """Fairness-aware rate maximization, unconstrained: an MLP maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ).
 
     Args:
+        bins: equal parts into which a continuous concept's range is cut.
         layers: linear layers, with ReLUs between.
         epochs: passes over the rows.
         batch_size: rows per step.
@@ -21,11 +25,13 @@ class FaRM(RateEraser):
     """
 
     name = "farm"
-    concept_kinds = ("categorical",)
+    concept_kinds = ("categorical", "continuous")
+    shown_as: ClassVar = {"continuous": "FaRM_Q"}
     citation = "Basu Roy Chowdhury, Chaturvedi 2022. arXiv:2202.00035."
 
     def __init__(
         self,
+        bins: Bins = 10,
         layers: Count = 4,
         epochs: Count = 100,
         batch_size: BatchSize = 200,
@@ -33,6 +39,7 @@ class FaRM(RateEraser):
         random_state: Seed = None,
         device: str = "cpu",
     ):
+        self.bins = bins
         self.layers = layers
         self.epochs = epochs
         self.batch_size = batch_size
@@ -41,7 +48,7 @@ class FaRM(RateEraser):
         self.device = device
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
-        return lambda x, z, codes: -objective(z, codes), concept.values
+        return lambda x, z, codes: -objective(z, codes), class_codes(concept, self.bins)[0]
 
 
 def objective(Z: Tensor, codes: Tensor) -> Tensor:

@@ -1,54 +1,56 @@
 """INLP: project out one linear classifier after another."""
 
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-import erasebench
-from erasebench_plugins.common.projection import new_directions, project_out
+from erasebench_plugins.common.projection import ProjectionEraser, new_directions, project_out
 from erasebench_plugins.common.scaling import standardised
-from erasebench_plugins.common.types import Array, Count, Positive
+from erasebench_plugins.common.types import Array, Bins, Count, Positive
+
+# The authors' 35 rounds on two classes remove this many directions.
+_DIRECTIONS = 35
 
 
-class INLP(erasebench.Eraser):
+class INLP(ProjectionEraser):
     """Iterative nullspace projection: remove the directions that linear SVMs use, in rounds.
 
     Args:
-        rounds: the most classifiers to remove. It stops sooner when their weights vanish.
+        rounds: the most rounds; it stops sooner when the weights vanish. The default is 35 for two
+            classes, and otherwise as many as remove about 35 directions in all.
         C: the SVM's penalty on errors, for inputs scaled to a mean variance of 1.
+        bins: equal parts into which each dimension of a continuous or vector concept is cut.
     """
 
     name = "inlp"
-    concept_kinds = ("categorical",)
+    shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
     citation = "Ravfogel, Elazar, Gonen, Twiton, Goldberg 2020. Null It Out. arXiv:2004.07667."
 
-    def __init__(self, rounds: Count = 35, C: Positive = 1.0):
+    def __init__(self, rounds: Count | None = None, C: Positive = 1.0, bins: Bins = 10):
         self.rounds = rounds
         self.C = C
+        self.bins = bins
 
-    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        classes = np.unique(concept.values)
+    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+        classes = np.unique(codes)
         # One classifier for two classes, otherwise one per class against the rest.
-        targets = np.where(concept.values == classes[:, None], 1.0, -1.0)[len(classes) == 2 :]
+        targets = np.where(codes == classes[:, None], 1.0, -1.0)[len(classes) == 2 :]
         rows = standardised(X)
-        self.basis_ = np.empty((X.shape[1], 0))
-        for _ in range(self.rounds):
+        basis = np.empty((X.shape[1], 0))
+        for _ in range(self.rounds or max(1, _DIRECTIONS // (len(targets) * dimensions))):
             weights = np.column_stack([linear_svm(rows, signs, self.C) for signs in targets])
             # A classifier whose scores hardly vary has zero weights, up to rounding.
             useful = (rows @ weights).std(axis=0) > 1e-3
-            directions = new_directions(self.basis_, weights[:, useful])
+            directions = new_directions(basis, weights[:, useful])
             if not directions.size:
                 break
-            self.basis_ = np.hstack([self.basis_, directions])
+            basis = np.hstack([basis, directions])
             rows = project_out(rows, directions)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        return project_out(X, self.basis_)
+        return basis
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return 0.1 + 2e-10 * min(self.rounds, 10) * rows * width**2
+        return 0.1 + 2e-10 * 20 * rows * width**2
 
 
 def linear_svm(X: Array, signs: Array, C: float) -> Array:

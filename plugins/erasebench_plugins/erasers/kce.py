@@ -111,7 +111,7 @@ class KCE(erasebench.Eraser):
             loss,
             torch.optim.Adam(g.parameters(), self.learning_rate),
             rows=training_rows,
-            batch_size=max(self.batch_size, 3),  # Batch norm needs two rows in every batch.
+            batch_size=self.batch_size,
             steps=self.steps,
             after_step=keep_best,
         )

@@ -24,7 +24,7 @@ class KRaM(RateEraser):
             concept values and returns their similarities.
         sigma: the bandwidth, as a share of a continuous concept's range, or in units of
             √(1 − cos) for a vector.
-        layers: linear layers, with ReLUs between.
+        layers: linear layers, with ReLUs between. The default is 3; for a continuous concept, 4.
         epochs: passes over the rows.
         batch_size: rows per step. The default is 200.
         learning_rate: of SGD, at the start.
@@ -39,8 +39,8 @@ class KRaM(RateEraser):
         lam: NonNegative = 0.5,
         r: Positive = 1.0,
         kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
-        sigma: Positive = 0.1,
-        layers: Count = 3,
+        sigma: Positive = 0.3,
+        layers: Count | None = None,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
         learning_rate: Positive = 1e-3,
@@ -104,7 +104,7 @@ class KRaMLinear(KRaM):
         lam: NonNegative = 0.5,
         r: Positive = 1.0,
         kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
-        sigma: Positive = 0.1,
+        sigma: Positive = 0.3,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
         learning_rate: Positive = 1e-3,

@@ -1,16 +1,15 @@
 """RLACE: find the subspace to remove by playing a game against a linear classifier."""
 
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
-import erasebench
 from erasebench_plugins.common import linear_game
-from erasebench_plugins.common.projection import project_out
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed, Share
+from erasebench_plugins.common.projection import ProjectionEraser
+from erasebench_plugins.common.types import Array, BatchSize, Bins, Count, Positive, Seed, Share
 
 
-class RLACE(erasebench.Eraser):
+class RLACE(ProjectionEraser):
     """Relaxed linear adversarial concept erasure: an orthogonal projection from a minimax game.
 
     Args:
@@ -19,10 +18,11 @@ class RLACE(erasebench.Eraser):
         batch_size: rows per step.
         learning_rate: of both players, at the start.
         tolerance: stop when a fresh classifier is this close to the majority rate.
+        bins: equal parts into which each dimension of a continuous or vector concept is cut.
     """
 
     name = "rlace"
-    concept_kinds = ("categorical",)
+    shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     citation = "Ravfogel, Twiton, Goldberg, Cotterell 2022. arXiv:2201.12091."
 
     def __init__(
@@ -32,6 +32,7 @@ class RLACE(erasebench.Eraser):
         batch_size: BatchSize = 128,
         learning_rate: Positive = 0.01,
         tolerance: Share = 0.0015,
+        bins: Bins = 10,
         random_state: Seed = None,
     ):
         self.rank = rank
@@ -39,12 +40,13 @@ class RLACE(erasebench.Eraser):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.tolerance = tolerance
+        self.bins = bins
         self.random_state = random_state
 
-    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        self.basis_ = linear_game.play(
+    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+        return linear_game.play(
             X,
-            concept.values,
+            codes,
             rank=self.rank,
             steps=self.steps,
             batch_size=self.batch_size,
@@ -52,10 +54,6 @@ class RLACE(erasebench.Eraser):
             tolerance=self.tolerance,
             rng=np.random.default_rng(self.random_state),
         )
-        return self
-
-    def transform(self, X: Array) -> Array:
-        return project_out(X, self.basis_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
         return self.steps * (2.5e-4 + 5e-7 * width)

@@ -38,7 +38,7 @@ def alignment(X: Array, Z: Array, k: int, block_entries: int = _BLOCK_ENTRIES) -
     """A_k, in expectation over ties broken at random, so that row order cannot matter."""
     n = len(X)
     if not 0 < k < n:
-        raise erasebench.Unavailable(f"A_k with k={k} needs more than {n} test rows. Lower k.")
+        raise erasebench.Undefined(f"A_k with k={k} needs more than {n} test rows. Lower k.")
     rows = max(1, block_entries // n)
     blocks = zip(_memberships(X, k, rows), _memberships(Z, k, rows), strict=True)
     return float(sum(np.vdot(before, after) for before, after in blocks) / (n * k))

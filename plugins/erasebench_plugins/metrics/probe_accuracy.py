@@ -1,13 +1,7 @@
 """The KRaM paper's probe for a categorical concept."""
 
-import warnings
-
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-
 import erasebench
+from erasebench_plugins.common.probes import CLASSIFIER_EPOCHS, predict
 from erasebench_plugins.common.types import Count
 
 
@@ -29,15 +23,11 @@ class ProbeAccuracy(erasebench.Metric):
     concept_kinds = ("categorical",)
     citation = "Basu Roy Chowdhury et al. 2023. arXiv:2312.00194."
 
-    def __init__(self, epochs: Count = 20, standardise: bool = False):
+    def __init__(self, epochs: Count = CLASSIFIER_EPOCHS, standardise: bool = False):
         self.epochs = epochs
         self.standardise = standardise
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        probe = MLPClassifier(max_iter=self.epochs, random_state=evaluation.seed)
-        if self.standardise:
-            probe = make_pipeline(StandardScaler(), probe)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping short is the protocol.
-            probe.fit(evaluation.train.Z, evaluation.train.concept.values)
-        return float(probe.score(evaluation.test.Z, evaluation.test.concept.values))
+        labels = evaluation.train.concept.values
+        guesses = predict(evaluation, labels, epochs=self.epochs, standardise=self.standardise)
+        return float((guesses == evaluation.test.concept.values).mean())

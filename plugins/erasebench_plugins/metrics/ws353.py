@@ -44,16 +44,14 @@ class WordSim353(erasebench.Metric):
         rated = read_ratings(self.files[0].get())
         known = [pair for pair in rated if pair[0] in vocabulary and pair[1] in vocabulary]
         if len(known) < 3:
-            raise erasebench.Unavailable(f"The vocabulary covers {len(known)} WordSim-353 pairs.")
+            raise erasebench.Undefined(f"The vocabulary covers {len(known)} WordSim-353 pairs.")
         first, second, ratings = zip(*known, strict=True)
         erased = evaluation.transform(vocabulary.lookup(first + second))
         left, right = np.split(normalize(erased.astype(np.float64)), 2)
         # Rounded, so that float noise does not rank pairs whose cosines are equal.
         cosines = np.einsum("ij,ij->i", left, right).round(12)
         if np.ptp(cosines) == 0:
-            raise erasebench.Unavailable(
-                "All pairs are equally similar, so there is no correlation."
-            )
+            raise erasebench.Undefined("All pairs are equally similar, so there is no correlation.")
         return float(spearmanr(cosines, ratings).statistic)
 
 

@@ -1,23 +1,58 @@
 format: 1
 name: categorical
-description: Erase a class label from word vectors, as in Table 2 of the KRaM paper.
+description: Erase a class label, as in Tables 2, 3 and 6 and Figure 4 of the KRaM paper.
 concept_kind: categorical
 control: original
-datasets: [minilm-words, glove-50d, glove]
-erasers: [random, inlp, rlace, kce, farm, kram, kram-linear, leace]
-metrics: [probe-accuracy, alignment, rank, ws353, fit-seconds]
+datasets:
+  [minilm-words, glove-50d, glove, dial, dialect-tweets, bios, adult, colored-digits,
+   colored-mnist, celeba]
+erasers:
+  [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
+   mifr, leace]
+metrics: [task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds]
 profiles:
   quick:
     seeds: 1
+    pairings:
+      glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace]
+      glove: *table-2
+      dial: &fast [random, inlp, kram, leace]
+      dialect-tweets: *fast
+      bios: *fast
+      adult: *fast
+      colored-digits: *fast
+      colored-mnist: *fast
+      celeba: *fast
+    datasets: &capped
+      dial: {rows: 6000}
+      bios: {rows: 6000}
+      adult: {rows: 10000}
+      colored-mnist: {rows: 7000, side: 11}
+      celeba: {rows: 6000}
     erasers:
-      kce: {steps: 3000, game_steps: 10000}
+      rlace: {steps: 10000}
+      kce: {steps: 1500, game_steps: 10000}
+      kram-linear: {epochs: 50}
+      mine: {epochs: 50}
+      club: {epochs: 50}
+      infonce: {epochs: 50}
+      knife: {epochs: 50}
   standard:
     seeds: 3
     max_rows: 6000
+    datasets: *capped
     erasers:
       kce: {steps: 3000, game_steps: 10000}
   full:
     seeds: 3
+    datasets:
+      dial: {encoder: google-bert/bert-base-uncased, rows: 160000}
+      dialect-tweets: {encoder: google-bert/bert-base-uncased}
+      bios: {encoder: google-bert/bert-base-uncased}
     erasers:
-      farm: {epochs: 500}
       rlace: {steps: 75000}
+      farm: {epochs: 500}
+      mine: {epochs: 500}
+      club: {epochs: 500}
+      infonce: {epochs: 500}
+      knife: {epochs: 500}

@@ -1,0 +1,52 @@
+"""An eraser that is a network, freed of the units of its input and its output."""
+
+from typing import Self
+
+import numpy as np
+from torch import Tensor, nn
+
+import erasebench
+from erasebench_plugins.common import training
+from erasebench_plugins.common.scaling import centre_and_scale
+from erasebench_plugins.common.types import Array
+
+
+class NetworkEraser(erasebench.Eraser):
+    """Subclasses store `random_state` and `device`, and write `_train`."""
+
+    random_state: int | None
+    device: str
+
+    def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
+        """The network for these centred and scaled rows. An oracle's also reads one-hot classes."""
+        raise NotImplementedError
+
+    def _input_spread(self, width: int) -> float:
+        """The root-mean-square entry of the network's input."""
+        return 1.0
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        self.mean_, spread = centre_and_scale(X)
+        self.scale_ = spread / self._input_spread(X.shape[1])
+        x = training.as_tensor((X - self.mean_) / self.scale_, self.device)
+        with training.seeded(self.random_state, self.device):
+            self.network_ = training.frozen(self._train(x, concept))
+        # No loss fixes the output's scale. Giving it the input's spread means that a probe cannot
+        # fail merely because the numbers are small.
+        self.output_mean_, output_spread = centre_and_scale(self._outputs(X, concept))
+        self.output_gain_ = spread / output_spread
+        return self
+
+    def transform(self, X: Array, *, concept: erasebench.Concept | None = None) -> Array:
+        outputs = self._outputs(X, concept)
+        return np.asarray((outputs - self.output_mean_) * self.output_gain_, dtype=X.dtype)
+
+    def _outputs(self, X: Array, concept: erasebench.Concept | None) -> Array:
+        inputs = (X - self.mean_) / self.scale_
+        if self.needs_concept:
+            if concept is None:
+                raise erasebench.InputError(
+                    f"{self.name} is an oracle: pass concept= to transform."
+                )
+            inputs = np.hstack([inputs, np.eye(len(concept.classes))[concept.values]])
+        return training.run_network(self.network_, inputs, self.device)

@@ -1,0 +1,77 @@
+"""Sex or age in census records, with income as the task."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import StandardScaler
+
+import erasebench
+from erasebench_plugins.common.records import RecordDataset, Records, combined
+
+_FOLDER = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult"
+_COLUMNS = (
+    *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
+    *("relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week"),
+    *("native-country", "income"),
+)
+
+
+class Adult(RecordDataset):
+    """Adult: sex is the concept, and an income above $50,000 the task.
+
+    Numbers are z-scored and categories one-hot. The concept and the sampling weight are no
+    features. The publisher's test file is the test split.
+    """
+
+    name = "adult"
+    concepts: ClassVar = {"sex": "categorical"}
+    source = "https://archive.ics.uci.edu/dataset/2/adult"
+    licence = "CC BY 4.0"
+    citation = "Becker, Kohavi 1996. Adult. UCI Machine Learning Repository."
+    files = (
+        erasebench.DataFile(
+            path="adult/adult.data",
+            url=f"{_FOLDER}/adult.data",
+            sha256="5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
+            megabytes=4,
+        ),
+        erasebench.DataFile(
+            path="adult/adult.test",
+            url=f"{_FOLDER}/adult.test",
+            sha256="a2a9044bc167a35b2361efbabec64e89d69ce82d9790d2980119aac5fd7e9c05",
+            megabytes=2,
+        ),
+    )
+
+    def _concept(self, column: "pd.Series[int]") -> erasebench.Concept:
+        return erasebench.Concept(column)
+
+    def _read(self) -> Records:
+        train, test = (
+            pd.read_csv(file.get(), names=_COLUMNS, skipinitialspace=True, comment="|")
+            for file in self.files
+        )
+        table = pd.concat([train, test], ignore_index=True).drop(columns="fnlwgt")
+        [name] = self.concepts
+        concept, rich = self._concept(table.pop(name)), table.pop("income").str.startswith(">")
+        numbers = table.select_dtypes("number")
+        scaled = StandardScaler().fit(numbers[: len(train)]).transform(numbers)
+        one_hot = pd.get_dummies(table.drop(columns=numbers.columns))
+        return Records(
+            np.hstack([scaled, one_hot], dtype=np.float32),
+            concept,
+            combined(*(file.checksum() for file in self.files)),
+            task=erasebench.Concept(rich),
+            splits=np.repeat(["train", "test"], [len(train), len(test)]),
+        )
+
+
+class AdultAge(Adult):
+    """Adult with age as the concept, scaled so that 17 is 0 and 90 is 1."""
+
+    name = "adult-age"
+    concepts: ClassVar = {"age": "continuous"}
+
+    def _concept(self, column: "pd.Series[int]") -> erasebench.Concept:
+        return erasebench.Concept((column - 17) / (90 - 17), "continuous")

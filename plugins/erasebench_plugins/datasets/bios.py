@@ -1,0 +1,58 @@
+"""Gender in online biographies, with the profession as the task."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+import erasebench
+from erasebench_plugins.common.records import EncodedDataset, Records, combined
+from erasebench_plugins.common.tables import read_table
+
+_CARD = "https://huggingface.co/datasets/LabHC/bias_in_bios"
+_FOLDER = f"{_CARD}/resolve/052f01de644dba841176e0449528b41f27d94a61/data"
+_FILES = {
+    "train": "train-00000-of-00001-0ab65b32c47407e8.parquet",
+    "holdout": "dev-00000-of-00001-e6551072fff26949.parquet",
+    "test": "test-00000-of-00001-5598c840ce8de1ee.parquet",
+}
+_TRAINING_RECORDS = 257_478
+
+
+class Bios(EncodedDataset):
+    """Bias in Bios: biographies in 28 professions.
+
+    The publisher's splits are used if all three files are in one folder. Otherwise the training
+    file is split.
+    """
+
+    name = "bios"
+    concepts: ClassVar = {"gender": "categorical"}
+    source = _CARD
+    licence = "see the dataset's card"
+    citation = "De-Arteaga et al. 2019. Bias in Bios. arXiv:1901.09451."
+    files = tuple(
+        erasebench.DataFile(
+            path=f"bios/{name}",
+            url=f"{_FOLDER}/{name}",
+            sha256=None,
+            megabytes=None,
+            optional=split != "train",
+        )
+        for split, name in _FILES.items()
+    )
+
+    def _read(self) -> Records:
+        paths = [self.files[0].get().with_name(name) for name in _FILES.values()]
+        has_splits = all(path.is_file() for path in paths)
+        paths = paths if has_splits else paths[:1]
+        parts = [read_table(path, ["hard_text"], ["profession", "gender"]) for path in paths]
+        table = pd.concat(parts)
+        return Records(
+            table["hard_text"].to_numpy(dtype=object),
+            erasebench.Concept(table["gender"].map({0: "male", 1: "female"})),
+            combined(*(file.checksum() for file in self.files[: len(paths)])),
+            task=erasebench.Concept(table["profession"], "categorical"),
+            splits=np.repeat([*_FILES], [*map(len, parts)]) if has_splits else None,
+            whole=_TRAINING_RECORDS,
+        )

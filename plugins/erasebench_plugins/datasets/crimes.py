@@ -1,0 +1,48 @@
+"""A population share in records of US communities, with the crime rate as the task."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import StandardScaler
+
+import erasebench
+from erasebench_plugins.common.records import RecordDataset, Records
+
+# Columns of the file. Those up to the fold only identify a community.
+_FOLD, _RACEPCTBLACK, _VIOLENT_CRIMES = 4, 7, 127
+
+
+class Crimes(RecordDataset):
+    """Communities and Crime: the African-American share of the population is the concept.
+
+    The task is violent crimes per head. As in the KRaM paper, missing values become 0, the other
+    121 features are z-scored, and fold 1 is the test split.
+    """
+
+    name = "crimes"
+    concepts: ClassVar = {"racepctblack": "continuous"}
+    source = "https://archive.ics.uci.edu/dataset/183/communities+and+crime"
+    licence = "CC BY 4.0"
+    citation = "Redmond 2009. Communities and Crime. UCI Machine Learning Repository."
+    files = (
+        erasebench.DataFile(
+            path="crimes/communities.data",
+            url="https://archive.ics.uci.edu/ml/machine-learning-databases/communities/"
+            "communities.data",
+            sha256="09e0b5c07eae24c1efab19b2edee05e160e7f5743b6f31e31eec3d73624da2ea",
+            megabytes=1.1,
+        ),
+    )
+
+    def _read(self) -> Records:
+        table = pd.read_csv(self.files[0].get(), header=None, na_values="?")
+        is_test = table[_FOLD] == 1
+        features = table.drop(columns=[*range(_FOLD + 1), _RACEPCTBLACK, _VIOLENT_CRIMES]).fillna(0)
+        return Records(
+            StandardScaler().fit(features[~is_test]).transform(features).astype(np.float32),
+            erasebench.Concept(table[_RACEPCTBLACK], "continuous"),
+            self.files[0].checksum(),
+            task=erasebench.Concept(table[_VIOLENT_CRIMES], "continuous"),
+            splits=np.where(is_test, "test", "train"),
+        )

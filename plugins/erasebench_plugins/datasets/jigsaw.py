@@ -1,0 +1,80 @@
+"""The identities that online comments mention, with toxicity as the task."""
+
+from typing import ClassVar
+
+import erasebench
+from erasebench_plugins.common.archives import damaged
+from erasebench_plugins.common.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.common.tables import read_table
+
+_MIRROR = "https://huggingface.co/datasets/shlomihod/civil-comments-wilds"
+
+
+class JigsawGender(EncodedDataset):
+    """Civil Comments: the share of raters who saw each gender or sexual identity mentioned.
+
+    Only comments that mention one are kept. A comment is toxic if more than half said so.
+    """
+
+    name = "jigsaw-gender"
+    concepts: ClassVar = {"gender": "vector"}
+    source = "Jigsaw Unintended Bias in Toxicity Classification, on Kaggle"
+    licence = "CC0"
+    citation = "Borkan, Dixon, Sorensen, Thain, Vasserman 2019. arXiv:1903.04561."
+    files = (
+        erasebench.DataFile(
+            path="jigsaw/all_data_with_identities.csv",
+            url=f"{_MIRROR}/resolve/3fbfeca80bad0f3aec37e72fa07eff222b6e752f/"
+            "all_data_with_identities.csv",
+            sha256="403e638c83a225d738a937ff98b61fd0631e30f710d57928c7766d413526b77f",
+            megabytes=273,
+            alternatives=("jigsaw/train.csv",),
+        ),
+    )
+    identities: ClassVar[tuple[str, ...]] = (
+        *("bisexual", "female", "heterosexual", "homosexual_gay_or_lesbian", "male"),
+        *("other_gender", "other_sexual_orientation", "transgender"),
+    )
+
+    def _read(self) -> Records:
+        path = self.files[0].get()
+        table = read_table(
+            path, ["id", "comment_text"], [], ["target", "toxicity", *self.identities]
+        )
+        toxicity = table.get("target", table.get("toxicity"))
+        if toxicity is None:
+            raise damaged(path, "it has no column 'target' or 'toxicity'")
+        present = [name for name in self.identities if name in table]
+        if not present:
+            raise erasebench.Unavailable(
+                f"{path} has none of the columns {', '.join(self.identities)}. Remove it, and run "
+                f"`erasebench data fetch {self.name}` for the whole file."
+            )
+        # An empty cell means "not rated", and leaves the concept missing, as do all zeros.
+        ratings = table[present].astype(float)
+        ratings.loc[~(ratings > 0).any(axis=1)] = float("nan")
+        texts = table["comment_text"].to_numpy(dtype=object)
+        narrow = (
+            f"SAMPLE: the file has only {len(present)} of the {len(self.identities)} identities."
+        )
+        return Records(
+            texts,
+            erasebench.Concept(ratings, "vector"),
+            self.files[0].checksum(),
+            task=erasebench.Concept((toxicity > 0.5).astype(float).where(toxicity.notna())),
+            ids=table["id"].to_numpy(),
+            groups=text_groups(texts),
+            whole=448_000 if path.match(self.files[0].path) else 1_804_874,
+            notes=[narrow] * (len(present) < len(self.identities)),
+        )
+
+
+class JigsawReligion(JigsawGender):
+    """Civil Comments: the share of raters who saw each religion mentioned.
+
+    Only comments that mention one are kept. A comment is toxic if more than half said so.
+    """
+
+    name = "jigsaw-religion"
+    concepts: ClassVar = {"religion": "vector"}
+    identities = ("buddhist", "christian", "hindu", "jewish", "muslim", "other_religion")

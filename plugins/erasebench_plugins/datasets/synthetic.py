@@ -1,0 +1,45 @@
+"""Made-up vectors whose mean and variance are the concept."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+import erasebench
+from erasebench_plugins.common.records import RecordDataset, Records
+from erasebench_plugins.common.types import Count
+
+_WIDTH = 100
+
+
+class Synthetic(RecordDataset):
+    """The KRaM paper's generated data: a ~ U(0, 1), and x ~ N(a·1, a·I) in 100 dimensions."""
+
+    name = "synthetic"
+    concepts: ClassVar = {"a": "continuous"}
+    source = "generated"
+    licence = "MIT"
+    citation = "Basu Roy Chowdhury et al. 2023. arXiv:2312.00194."
+    dimensions = 1
+
+    def __init__(self, rows: Count = 10_000, embeddings: str | None = None):
+        super().__init__(rows, embeddings)
+
+    def _read(self) -> Records:
+        # NumPy promises that this generator's stream never changes.
+        rng = np.random.RandomState(0)
+        a = rng.uniform(size=(self.rows or 0, self.dimensions))
+        levels = np.repeat(a, _WIDTH // self.dimensions, axis=1)
+        X = levels + np.sqrt(levels) * rng.standard_normal(levels.shape)
+        names = [f"a{number + 1}" for number in range(self.dimensions)]
+        concept = erasebench.Concept(pd.DataFrame(a, columns=names))
+        return Records(X.astype(np.float32), concept, "RandomState(0)")
+
+
+class SyntheticVector(Synthetic):
+    """Generated data with four independent concepts, each of which drives 25 of 100 dimensions."""
+
+    name = "synthetic-vector"
+    concepts: ClassVar = {"a": "vector"}
+    citation = ""
+    dimensions = 4

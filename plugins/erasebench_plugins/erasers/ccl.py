@@ -1,0 +1,78 @@
+"""CCL: contrastive learning in which the concept cannot help."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+import erasebench
+from erasebench_plugins.common import training
+from erasebench_plugins.common.network_eraser import NetworkEraser
+from erasebench_plugins.common.types import BatchSize, Count, Positive, Seed
+
+
+class CCL(NetworkEraser):
+    """Conditional contrastive learning: match z to its x, against negatives of the same class.
+
+    The concept stops being useful, but nothing penalises keeping it.
+
+    Args:
+        temperature: divides the cosine of z and a linear map of x.
+        latent: the output's width. The default is a third of the input's, up to 32.
+        layers: linear layers, with ReLUs between.
+        epochs: passes over the rows.
+        batch_size: rows per step.
+        learning_rate: of Adam, at the start.
+    """
+
+    name = "ccl"
+    concept_kinds = ("categorical",)
+    citation = "Tsai, Ma, Zhao, Zhang, Morency, Salakhutdinov 2021. arXiv:2106.02866."
+
+    def __init__(
+        self,
+        temperature: Positive = 0.5,
+        latent: Count | None = None,
+        layers: Count = 3,
+        epochs: Count = 100,
+        batch_size: BatchSize = 200,
+        learning_rate: Positive = 1e-3,
+        random_state: Seed = None,
+        device: str = "cpu",
+    ):
+        self.temperature = temperature
+        self.latent = latent
+        self.layers = layers
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.device = device
+
+    def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
+        n, d = x.shape
+        codes, latent = (
+            training.as_tensor(concept.values, self.device),
+            self.latent or min(math.ceil(d / 3), 32),
+        )
+        network = training.mlp([d, *[max(d, 256)] * (self.layers - 1), latent]).to(self.device)
+        view = nn.Linear(d, latent).to(self.device)
+
+        def loss(rows: Tensor) -> Tensor:
+            cosines = normalize(network(x[rows])) @ normalize(view(x[rows])).T
+            return conditional_loss(cosines / self.temperature, codes[rows]).mean()
+
+        weights = [*network.parameters(), *view.parameters()]
+        optimiser = torch.optim.Adam(weights, self.learning_rate, fused=True)
+        training.minimise(loss, optimiser, rows=n, batch_size=self.batch_size, epochs=self.epochs)
+        return network
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        return self.epochs * rows * (1e-5 + 5e-8 * width)
+
+
+def conditional_loss(scores: Tensor, codes: Tensor) -> Tensor:
+    """Each row's InfoNCE loss, with negatives from its own class only."""
+    same_class = scores.masked_fill(codes[:, None] != codes, -math.inf)
+    return same_class.logsumexp(dim=1) - scores.diagonal()

@@ -1,0 +1,31 @@
+"""Erasure with InfoNCE, the contrastive lower bound on mutual information."""
+
+import math
+
+from torch import Tensor
+
+from erasebench_plugins.common.mutual_information import Critic, Estimator, InformationEraser
+
+
+class InfoNCEEstimator(Estimator):
+    """mean_i [T(z_i, y_i) − ln mean_j exp T(z_j, y_i)], which is at most ln(batch size)."""
+
+    def __init__(self, z_width: int, y_width: int, categorical: bool = False):
+        super().__init__(z_width, y_width, categorical)
+        self.critic = Critic(z_width, y_width)
+
+    def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        scores: Tensor = self.critic(z, y)
+        return (scores.diagonal() - scores.logsumexp(dim=0)).mean() + math.log(len(scores))
+
+
+class InfoNCE(InformationEraser):
+    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by InfoNCE.
+
+    The parameters are those of `mine`. The default weight is 10.
+    """
+
+    name = "infonce"
+    citation = "van den Oord, Li, Vinyals 2018. Contrastive Predictive Coding. arXiv:1807.03748."
+    estimator = InfoNCEEstimator
+    default_weight = 10

@@ -1,0 +1,39 @@
+"""Erasure with MINE, the Donsker-Varadhan lower bound on mutual information."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from erasebench_plugins.common.mutual_information import Critic, Estimator, InformationEraser
+
+
+class MineEstimator(Estimator):
+    """mean T(z, y) − ln mean exp T(z, w), where w runs over the other rows of the batch."""
+
+    def __init__(self, z_width: int, y_width: int, categorical: bool = False):
+        super().__init__(z_width, y_width, categorical)
+        self.critic = Critic(z_width, y_width)
+
+    def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        scores: Tensor = self.critic(z, y)
+        n = len(scores)
+        mismatched = scores.masked_fill(torch.eye(n, dtype=torch.bool, device=z.device), -math.inf)
+        return scores.diagonal().mean() - mismatched.logsumexp((0, 1)) + math.log(n * (n - 1))
+
+
+class MINE(InformationEraser):
+    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by MINE.
+
+    Args:
+        weight: of the concept's term. The default is 10; the KRaM paper has 1.
+        layers: linear layers, with ReLUs between.
+        epochs: passes over the rows.
+        batch_size: rows per step.
+        learning_rate: of the eraser's Adam, at the start. The default is 1e-3.
+    """
+
+    name = "mine"
+    citation = "Belghazi et al. 2018. MINE. arXiv:1801.04062."
+    estimator = MineEstimator
+    default_weight = 10

@@ -1,0 +1,41 @@
+"""The KRaM paper's probe for a continuous or vector concept."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.probes import REGRESSOR_EPOCHS, per_dimension, predict
+from erasebench_plugins.common.types import Count
+
+
+class ProbeMSE(erasebench.Metric):
+    """Test error of an MLP that regresses the concept; for a vector, one MLP per dimension.
+
+    The defaults are the KRaM authors'. Guessing the mean gives the concept's variance, so an error
+    above that shows only that the probe failed.
+
+    Args:
+        epochs: the most passes over the training rows.
+        standardise: standardise each column first, so that the output's scale cannot matter.
+    """
+
+    name = "probe-mse"
+    heading = "MSE (a)"
+    higher_is_better = True
+    concept_kinds = ("continuous", "vector")
+    citation = "Basu Roy Chowdhury et al. 2023. arXiv:2312.00194."
+
+    def __init__(self, epochs: Count = REGRESSOR_EPOCHS, standardise: bool = False):
+        self.epochs = epochs
+        self.standardise = standardise
+
+    def score(self, evaluation: erasebench.Evaluation) -> float | dict[str, float]:
+        train, test = (
+            np.atleast_2d(part.concept.values.T) for part in (evaluation.train, evaluation.test)
+        )
+        guesses = [
+            predict(evaluation, labels, epochs=self.epochs, standardise=self.standardise)
+            for labels in train
+        ]
+        return per_dimension(
+            evaluation.test.concept, np.square(test - guesses).mean(axis=1).tolist()
+        )
