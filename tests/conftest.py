@@ -1,4 +1,5 @@
 import functools
+import json
 import os
 import textwrap
 import threading
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
@@ -74,6 +76,11 @@ def server(tmp_path, monkeypatch):
     folder.mkdir()
 
     class Handler(SimpleHTTPRequestHandler):
+        def end_headers(self):
+            for name, value in server.headers(self.path).items():
+                self.send_header(name, value)
+            super().end_headers()
+
         def log_request(self, *_):
             server.requests.append(self.path)
 
@@ -83,7 +90,7 @@ def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
     ) as server:
-        server.folder, server.requests = folder, []
+        server.folder, server.requests, server.headers = folder, [], lambda path: {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.delenv("ERASEBENCH_OFFLINE")
         monkeypatch.setenv("HF_ENDPOINT", server.url)
@@ -91,3 +98,29 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+
+
+@pytest.fixture(scope="session")
+def image_model(tmp_path_factory):
+    """The folder of a tiny ViT with random weights."""
+    folder = tmp_path_factory.mktemp("vit")
+    config = transformers.ViTConfig(image_size=16, patch_size=8, **TINY)
+    transformers.ViTModel(config).save_pretrained(folder)
+    settings = {"image_processor_type": "ViTImageProcessor", "size": {"height": 16, "width": 16}}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory):
+    """The folder of a tiny BERT with random weights, whose words are the digits."""
+    folder = tmp_path_factory.mktemp("bert")
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"0123456789"]
+    vocabulary = {token: row for row, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **TINY)
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)

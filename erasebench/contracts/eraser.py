@@ -1,6 +1,7 @@
 """The eraser contract."""
 
 import functools
+import inspect
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
@@ -51,6 +52,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             definer = next(base for base in cls.__mro__ if method in vars(base))
             if definer is cls or not issubclass(definer, Eraser):
                 setattr(cls, method, guard(getattr(cls, method)))
+        if "concept" in inspect.signature(cls.transform).parameters:
+            setattr(cls, f"_{cls.__name__}__metadata_request__transform", {"concept": True})
 
     def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
         """Learn the erasure from training rows, and return `self`."""

@@ -42,7 +42,7 @@ class Transformer:
 
     @cached_property
     def _processor(self) -> Any:
-        return transformers.AutoImageProcessor.from_pretrained(self._folder)  # type: ignore[no-untyped-call]
+        return transformers.AutoImageProcessor.from_pretrained(self._folder)
 
     def _text_batch(self, texts: Sequence[str]) -> Array:
         tokenizer = self._tokenizer

@@ -76,7 +76,9 @@ def grid(table: Table, style: Style, tablefmt: str) -> str:
         if any(figure.published is not None for figure in row.figures):
             figures = zip(row.figures, table.columns, strict=True)
             cells = [style.mark(_published(*pair, style), None) for pair in figures]
-            lines.append([style.text(f"(paper's {row.shown})"), *[""] * show_seeds, *cells])
+            lines.append(
+                [style.text(f"(paper's {row.shown.partition(':')[0]})"), *[""] * show_seeds, *cells]
+            )
     alignment = ["left", *["right"] * (len(headers) - 1)]
     return tabulate(lines, headers, tablefmt, disable_numparse=True, colalign=alignment)
 

@@ -24,7 +24,7 @@ def test_a_run_prints_a_table_and_stores_its_scores(toy_run):
     assert values()["blobs", "leace", 0, "rank"] == 5
     stored = json.loads(Path("erasebench-out/results/toy/quick/blobs/inlp/seed-0.json").read_text())
     assert (stored["format"], stored["status"], stored["data"]["rows"]) == (1, "ok", [100, 50, 50])
-    assert stored["eraser"]["parameters"] == {"rounds": 35, "C": 1.0}
+    assert stored["eraser"]["parameters"] == {"rounds": None, "C": 1.0, "bins": 10}
     assert stored["environment"]["threads"] == 1
     assert "torch" in stored["environment"]["versions"]
 

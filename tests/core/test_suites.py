@@ -81,6 +81,18 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         assert make_plan(read_suite(path), registry, pytest.fail, profile=profile)
 
 
+def test_quick_profiles_try_every_eraser_and_run_kram_everywhere():
+    registry = Registry()
+    for offer in registry.all("suite"):
+        suite = read_suite(offer.item)
+        pairs = [
+            (cell.dataset.label, cell.eraser.label)
+            for cell in make_plan(suite, registry, pytest.fail)
+        ]
+        assert {entry.name for entry in suite.erasers} <= {eraser for _, eraser in pairs}
+        assert {(entry.name, "kram") for entry in suite.datasets} <= set(pairs)
+
+
 def test_an_entry_overrides_the_profile_which_overrides_the_default():
     suite = read_suite(ROOT / "tests/stored/v1.yaml")
     cells = make_plan(suite, Registry(), pytest.fail, erasers=[parse_entry("kram:lam=0.9")])

@@ -38,6 +38,10 @@ def erased(eraser, X, concept=LABELS):
     return clone(eraser).fit_transform(X, concept=concept)
 
 
+def transform(eraser, rows):
+    return eraser.transform(X[rows], **({"concept": LABELS[rows]} if eraser.needs_concept else {}))
+
+
 def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eraser):
     state = torch.get_rng_state()
     first = erased(eraser, X)
@@ -50,10 +54,9 @@ def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eras
 
 def test_a_row_does_not_depend_on_its_batch(eraser):
     Z = eraser.fit_transform(X, concept=LABELS)
-    assert Z.shape == X.shape
-    assert_allclose(eraser.transform(X[7:8]), Z[7:8], atol=1e-4)
-    assert_allclose(eraser.transform(X[::-3]), Z[::-3], atol=1e-4)
-    assert eraser.transform(X[:0]).shape == (0, X.shape[1])
+    assert len(Z) == len(X)
+    for rows in (slice(7, 8), slice(None, None, -3), slice(0)):
+        assert_allclose(transform(eraser, rows), Z[rows], atol=1e-4, strict=True)
 
 
 def test_other_array_types_give_the_float32_result(eraser):
@@ -122,12 +125,13 @@ def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
     pipeline = Pipeline([("erase", clone(eraser)), ("model", LogisticRegression())])
     with sklearn.config_context(enable_metadata_routing=routing):
         pipeline.fit(X, task, **{"concept" if routing else "erase__concept": LABELS})
-    assert_array_equal(pipeline["erase"].transform(X), erased(eraser, X))
-    assert pipeline.predict(X).shape == task.shape
+    assert_array_equal(transform(pipeline["erase"], slice(None)), erased(eraser, X))
+    if not eraser.needs_concept:
+        assert pipeline.predict(X).shape == task.shape
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("name", ["kram", "farm", "kce"])
+@pytest.mark.parametrize("name", ["kram", "farm", "kce", "mine", "knife", "mifr"])
 def test_training_on_a_gpu(name):
     eraser = erasebench.eraser(name, device="cuda")
     eraser.set_params(**{key: SMALL[key] for key in SMALL.keys() & eraser.get_params()})

@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 
 import erasebench
 from erasebench_plugins.common.linear_game import ascend, onto_fantope
+from erasebench_plugins.common.quantise import quantise
 from erasebench_plugins.erasers.inlp import linear_svm
 from toys import blobs
 
@@ -126,3 +127,22 @@ def test_random_output_is_standard_normal_and_unrelated_to_the_input():
     assert kstest(Z.ravel(), "norm").pvalue > 0.01
     correlations = np.corrcoef(np.column_stack([X[:, 0], Z, np.roll(Z, 1, axis=0)]).T)
     assert np.abs(correlations - np.eye(7)).max() < 0.06
+
+
+def test_the_papers_bins():
+    assert quantise(np.array([0, 0.05, 0.1, 0.95, 1]), 10).tolist() == [0, 0, 1, 9, 9]
+    assert quantise(np.array([17, 50, 90]), 2).tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), [("inlp", {"rounds": 1}), ("rlace", {"steps": 50, "random_state": 0})]
+)
+def test_a_vector_gets_one_projection_per_binned_dimension_in_order(name, params):
+    X, ratings, _ = concept_case("vector")
+    expected = X
+    for column in ratings.T:
+        single = erasebench.eraser(name, **params).fit(X, concept=quantise(column, 3))
+        expected = single.transform(expected)
+    eraser = erasebench.eraser(name, bins=3, **params)
+    assert_allclose(eraser.fit_transform(X, concept=ratings), expected)
+    assert_allclose(eraser.fit_transform(X, concept=column), single.transform(X))

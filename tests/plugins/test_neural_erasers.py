@@ -21,7 +21,8 @@ def readable(model, Z, labels):
 
 def fit_on_half(name, X, labels, **params):
     eraser = erasebench.eraser(name, random_state=0, **params)
-    return eraser.fit(X[: len(X) // 2], concept=labels[: len(X) // 2]).transform(X)
+    eraser.fit(X[: len(X) // 2], concept=labels[: len(X) // 2])
+    return eraser.transform(X, **({"concept": labels} if eraser.needs_concept else {}))
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,13 @@ def fit_on_half(name, X, labels, **params):
         ("kram", {"epochs": 60}),
         ("kram-linear", {}),
         ("farm", {"epochs": 100}),
+        ("mine", {"epochs": 60}),
+        ("infonce", {"epochs": 60}),
+        ("club", {"epochs": 60}),
+        ("knife", {"epochs": 60}),
+        ("ccl", {"epochs": 60}),
+        ("icvae", {"epochs": 60}),
+        ("mifr", {"epochs": 60}),
         ("kce", {"steps": 600, "game_steps": 3000, "landmarks": 64, "hidden": 64}),
     ],
 )
@@ -57,7 +65,7 @@ def test_own_kernels_match_the_built_in_ones():
     share = np.linspace(0, 1, 200)
     cases = [
         (labels, lambda a, b: a[:, None] == b),
-        (share, lambda a, b: np.exp(-(((a[:, None] - b) / (0.1 * np.ptp(share[:100]))) ** 2) / 2)),
+        (share, lambda a, b: np.exp(-(((a[:, None] - b) / (0.3 * np.ptp(share[:100]))) ** 2) / 2)),
     ]
     for concept, kernel in cases:
         own = fit_on_half("kram", X, concept, epochs=3, kernel=kernel)

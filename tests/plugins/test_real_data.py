@@ -1,5 +1,6 @@
-"""The reference numbers, on the published vectors."""
+"""The reference numbers, on the published data."""
 
+import numpy as np
 import pytest
 
 import erasebench
@@ -41,3 +42,48 @@ def test_untouched_vectors_have_their_known_word_similarity(cli, dataset, expect
     require("metric", "ws353")
     cli("run", "--suite=categorical", f"--dataset={dataset}", "--eraser=original", "--metric=ws353")
     assert values()[dataset, "original", 0, "ws353"] == pytest.approx(expected, abs=0.001)
+
+
+def scores_of(cli, suite, dataset, *metrics):
+    """The original's and KRaM's scores, each by metric."""
+    require("dataset", dataset)
+    flags = [f"--metric={metric}" for metric in metrics]
+    cli("run", f"--suite={suite}", f"--dataset={dataset}", "--eraser=kram", *flags)
+    return (
+        {metric: values()[dataset, eraser, 0, metric] for metric in metrics}
+        for eraser in ("original", "kram")
+    )
+
+
+def test_table_1_on_synthetic(cli):
+    original, kram = scores_of(cli, "continuous", "synthetic", "probe-mse", "alignment")
+    assert original["probe-mse"] == pytest.approx(0.006, rel=0.2)
+    assert kram["probe-mse"] >= 0.075
+    assert kram["alignment"] >= 0.66
+
+
+def test_table_1_on_crimes(cli):
+    original, kram = scores_of(cli, "continuous", "crimes", "task-mse", "probe-mse", "gdp")
+    assert [*original.values()] == pytest.approx([0.046, 0.030, 0.058], rel=0.2)
+    assert kram["gdp"] <= original["gdp"] / 2
+
+
+def test_erasing_colour_helps_to_read_digits(cli):
+    original, kram = scores_of(cli, "categorical", "colored-mnist", "task-accuracy")
+    assert kram["task-accuracy"] >= original["task-accuracy"] + 0.05
+
+
+@pytest.mark.parametrize(
+    ("dataset", "shape", "test_rows"),
+    [
+        ("adult", (48842, 105), 16281),
+        ("adult-age", (48842, 106), 16281),
+        ("crimes", (1994, 121), 200),
+    ],
+)
+def test_tables_load_whole_and_no_feature_copies_the_concept(dataset, shape, test_rows):
+    require("dataset", dataset)
+    data = Registry().get("dataset", dataset).item().load()
+    [concept] = data.concepts.values()
+    assert (data.X.shape, (data.splits == "test").sum()) == (shape, test_rows)
+    assert np.abs(np.corrcoef(concept.values, data.X.T)[0, 1:]).max() < 0.9

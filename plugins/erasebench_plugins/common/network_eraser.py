@@ -33,20 +33,20 @@ class NetworkEraser(erasebench.Eraser):
             self.network_ = training.frozen(self._train(x, concept))
         # No loss fixes the output's scale. Giving it the input's spread means that a probe cannot
         # fail merely because the numbers are small.
-        self.output_mean_, output_spread = centre_and_scale(self._outputs(X, concept))
+        outputs = self._outputs(X, concept if self.needs_concept else None)
+        self.output_mean_, output_spread = centre_and_scale(outputs)
         self.output_gain_ = spread / output_spread
         return self
 
-    def transform(self, X: Array, *, concept: erasebench.Concept | None = None) -> Array:
+    def transform(self, X: Array) -> Array:
+        return self._erase(X, None)
+
+    def _erase(self, X: Array, concept: erasebench.Concept | None) -> Array:
         outputs = self._outputs(X, concept)
         return np.asarray((outputs - self.output_mean_) * self.output_gain_, dtype=X.dtype)
 
     def _outputs(self, X: Array, concept: erasebench.Concept | None) -> Array:
         inputs = (X - self.mean_) / self.scale_
-        if self.needs_concept:
-            if concept is None:
-                raise erasebench.InputError(
-                    f"{self.name} is an oracle: pass concept= to transform."
-                )
+        if concept is not None:
             inputs = np.hstack([inputs, np.eye(len(concept.classes))[concept.values]])
         return training.run_network(self.network_, inputs, self.device)

@@ -23,7 +23,7 @@ _INPUT_LENGTH = 2.0
 class RateEraser(NetworkEraser):
     """Subclasses store these parameters and give the objective."""
 
-    layers: int | None
+    layers: int
     epochs: int
     batch_size: int | None
     learning_rate: float
@@ -32,7 +32,7 @@ class RateEraser(NetworkEraser):
         """The loss to minimise, and the labels that it reads."""
         raise NotImplementedError
 
-    def _batch_rows(self, width: int) -> int:
+    def _batch_rows(self, width: int, kind: str) -> int:
         return self.batch_size or 200
 
     def _input_spread(self, width: int) -> float:
@@ -42,17 +42,16 @@ class RateEraser(NetworkEraser):
         n, d = x.shape
         loss, labels = self._objective(concept)
         a = training.as_tensor(labels, self.device)
-        layers = self.layers or (4 if concept.kind == "continuous" else 3)
-        network = training.mlp([d] * (layers + 1)).to(self.device)
+        network = training.mlp([d] * (self.layers + 1)).to(self.device)
         training.minimise(
             lambda rows: loss(x[rows], on_sphere(network(x[rows])), a[rows]),
             torch.optim.SGD(network.parameters(), self.learning_rate, 0.9, weight_decay=5e-4),
             rows=n,
-            batch_size=self._batch_rows(d),
+            batch_size=self._batch_rows(d, concept.kind),
             epochs=self.epochs,
         )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        steps = self.epochs * training.steps_per_epoch(rows, self._batch_rows(width))
-        return steps * 1.5e-3 + self.epochs * rows * width**2 * ((self.layers or 3) + 2) * 6.5e-11
+        steps = self.epochs * training.steps_per_epoch(rows, self._batch_rows(width, "categorical"))
+        return steps * 1.5e-3 + self.epochs * rows * width**2 * (self.layers + 2) * 6.5e-11

@@ -24,9 +24,9 @@ class KRaM(RateEraser):
             concept values and returns their similarities.
         sigma: the bandwidth, as a share of a continuous concept's range, or in units of
             √(1 − cos) for a vector.
-        layers: linear layers, with ReLUs between. The default is 3; for a continuous concept, 4.
+        layers: linear layers, with ReLUs between.
         epochs: passes over the rows.
-        batch_size: rows per step. The default is 200.
+        batch_size: rows per step. The default is 200; for a continuous concept, 400.
         learning_rate: of SGD, at the start.
     """
 
@@ -40,7 +40,7 @@ class KRaM(RateEraser):
         r: Positive = 1.0,
         kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
         sigma: Positive = 0.3,
-        layers: Count | None = None,
+        layers: Count = 3,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
         learning_rate: Positive = 1e-3,
@@ -57,6 +57,10 @@ class KRaM(RateEraser):
         self.learning_rate = learning_rate
         self.random_state = random_state
         self.device = device
+
+    def _batch_rows(self, width: int, kind: str) -> int:
+        # A continuous kernel links each row to a part of the batch only, so it needs more rows.
+        return self.batch_size or (400 if kind == "continuous" else 200)
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         kernel = self.kernel
@@ -115,5 +119,5 @@ class KRaMLinear(KRaM):
             lam, r, kernel, sigma, 1, epochs, batch_size, learning_rate, random_state, device
         )
 
-    def _batch_rows(self, width: int) -> int:
+    def _batch_rows(self, width: int, kind: str) -> int:
         return self.batch_size or min(max(width // 2, 16), 200)

@@ -7,7 +7,7 @@ import erasebench
 from erasebench_plugins.common import training, variational
 from erasebench_plugins.common.mutual_information import concept_matrix
 from erasebench_plugins.common.network_eraser import NetworkEraser
-from erasebench_plugins.common.types import BatchSize, Count, NonNegative, Positive, Seed
+from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 
 class MIFR(NetworkEraser):
@@ -52,6 +52,9 @@ class MIFR(NetworkEraser):
         self.learning_rate = learning_rate
         self.random_state = random_state
         self.device = device
+
+    def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
+        return self._erase(X, concept)
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
         n, d = x.shape

@@ -30,7 +30,7 @@ def tpr_gap(predicted: Array, task: erasebench.Concept, concept: erasebench.Conc
     rows, hits = np.zeros((2, len(task.classes), len(concept.classes)))
     np.add.at(rows, (task.values, concept.values), 1)
     np.add.at(hits, (task.values, concept.values), predicted == task.values)
-    tested = rows.any(axis=1)
+    tested = rows.sum(axis=1) > 0
     if len(empty := np.argwhere((rows == 0) & tested[:, None])):
         label, group = empty[0]
         raise erasebench.Undefined(

@@ -1,0 +1,107 @@
+import hashlib
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from erasebench import Encoder, InputError, Unavailable
+
+MANY = [" ".join(str(number)) for number in range(600)]
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_texts_match_the_model_run_on_each_alone(text_model, pooling):
+    texts = ["1 2 3 4 5", "", "7", "1 2 3 4 5", "9 " * 50]
+    model = transformers.AutoModel.from_pretrained(text_model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(text_model)
+    for text, vector in zip(texts, Encoder(text_model, pooling).texts(texts), strict=True):
+        inputs = tokenizer(text, truncation=True, max_length=12, return_tensors="pt")
+        states = model(**inputs).last_hidden_state[0].detach()
+        assert_allclose(vector, states.mean(dim=0) if pooling == "mean" else states[0], atol=1e-5)
+
+
+def test_a_decoder_is_read_at_an_appended_end_token():
+    vocabulary = {"<|endoftext|>": 0, "a": 1, "b": 2}
+    transformers.GPT2Tokenizer(vocab=vocabulary, merges=[]).save_pretrained("gpt")
+    config = transformers.GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=2, n_positions=4)
+    model = transformers.GPT2Model(config).eval()
+    model.save_pretrained("gpt")
+    vectors = Encoder("gpt", "cls").texts(["ab", "", "bbbbbb"])
+    for ids, vector in zip([[1, 2, 0], [0], [2, 2, 2, 0]], vectors, strict=True):
+        assert_allclose(vector, model(torch.tensor([ids]))[0][0, -1].detach(), atol=1e-5)
+
+
+def test_images_match_the_model_and_a_broken_one_is_named(image_model, write):
+    picture = Image.fromarray(np.random.default_rng(0).integers(255, size=(20, 20), dtype=np.uint8))
+    picture.save("grey.png")
+    inputs = transformers.AutoImageProcessor.from_pretrained(image_model)(
+        picture.convert("RGB"), return_tensors="pt"
+    )
+    states = transformers.AutoModel.from_pretrained(image_model)(**inputs)[0].detach()
+    assert_allclose(Encoder(image_model, "cls").images([Path("grey.png")]), states[:, 0], atol=1e-5)
+    assert_allclose(Encoder(image_model).images([Path("grey.png")]), states.mean(dim=1), atol=1e-5)
+    with pytest.raises(InputError, match=r"bad\.png is not a readable image"):
+        Encoder(image_model).images([write("bad.png", "text")])
+
+
+def test_only_missing_or_damaged_chunks_are_encoded_again(text_model, capsys):
+    first = Encoder(text_model).texts(MANY)
+    assert "Encoding 600 texts" in capsys.readouterr().err
+    assert_array_equal(Encoder(text_model).texts(MANY[::-1]), first[::-1])
+    assert "Encoding" not in capsys.readouterr().err
+
+    chunks = sorted(Path("cache").rglob("*.safetensors"), key=lambda path: path.stat().st_size)
+    chunks[0].unlink()
+    chunks[1].write_bytes(chunks[1].read_bytes()[:-100] + bytes(100))
+    assert_array_equal(Encoder(text_model).texts(MANY), first)
+    assert f"Encoding {88 + 256} texts" in capsys.readouterr().err
+
+
+def test_the_checksum_follows_the_weights_and_not_the_folder(text_model):
+    shutil.copytree(text_model, "copy")
+    assert (
+        Encoder("copy").checksum == Encoder(text_model).checksum != Encoder("copy", "cls").checksum
+    )
+    config = transformers.AutoConfig.from_pretrained("copy")
+    transformers.BertModel(config).save_pretrained("copy")
+    assert Encoder("copy").checksum != Encoder(text_model).checksum
+
+
+def test_a_missing_extra_names_its_install_command(text_model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.delitem(sys.modules, "erasebench.inputs.transformer", raising=False)
+    with pytest.raises(Unavailable, match=r'pip install "\.\[encoders\]"'):
+        Encoder(text_model).texts(["1"])
+
+
+def test_a_model_that_is_not_at_hand_says_how_to_get_it():
+    with pytest.raises(Unavailable, match=r"OFFLINE is set.*data fetch --encoder some/model"):
+        Encoder("some/model")
+
+
+def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
+    server, text_model, cli, monkeypatch
+):
+    commit = "a" * 40
+    shutil.copytree(text_model, server.folder / "some/model/resolve" / commit)
+    files = [{"rfilename": path.name} for path in Path(text_model).iterdir()]
+    (server.folder / "api/models/some").mkdir(parents=True)
+    details = {"id": "some/model", "sha": commit, "siblings": [*files, {"rfilename": "other.h5"}]}
+    (server.folder / "api/models/some/model").write_text(json.dumps(details))
+    server.headers = lambda path: {
+        "X-Repo-Commit": commit,
+        "ETag": hashlib.sha1(path.encode()).hexdigest(),
+    }
+    monkeypatch.setattr("erasebench.inputs.model_files.AUTOMATIC_MEGABYTES", 0)
+    with pytest.raises(Unavailable, match="data fetch --encoder some/model` to download"):
+        Encoder("some/model")
+    cli("data", "fetch", "--encoder=some/model")
+    monkeypatch.setenv("ERASEBENCH_OFFLINE", "1")
+    assert Encoder("some/model").checksum == Encoder(text_model).checksum
