@@ -30,7 +30,7 @@ def leaderboard(folders: Sequence[Path], form: str) -> None:
         found = Store(folder, warn).read_all()
         if not found:
             raise InputError(
-                f"There are no results in {folder}. Give the folder that `erasebench run` wrote, "
+                f"There are no results in '{folder}'. Give the folder that `erasebench run` wrote, "
                 "the one that holds scores.csv."
             )
         results += found

@@ -74,7 +74,10 @@ def run(
     if dry_run:
         _list_cells(cells, store)
     else:
-        _conclude(_run_cells(cells, store), store)
+        results = _run_cells(cells, store)
+        for problem in registry.problems:  # Again, since progress has pushed it out of sight.
+            warn(problem)
+        _conclude(results, store)
 
 
 def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
@@ -128,7 +131,8 @@ def _conclude(results: Sequence["Result"], store: "Store") -> None:
     say(f"Cells: {counts}. The scores are in {store.folder / 'scores.csv'}.")
     for result in results:
         if result.status == "failed":
-            say(f"Failed: {result.reason} Details: {store.traceback_of(result)}")
+            cell = f"{result.eraser.label} on {result.dataset.label}, seed {result.seed}"
+            say(f"Failed: {cell}. See {store.traceback_of(result)}")
     if "failed" in statuses:
         raise click.exceptions.Exit(1)
     if "ok" not in statuses:

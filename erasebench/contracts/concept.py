@@ -67,6 +67,11 @@ class Concept:
         missing = np.isnan(self.values)
         return np.asarray(~(missing.any(axis=1) if self.kind == "vector" else missing))
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """With this, scikit-learn's cross-validation slices a concept like an array."""
+        return self.values.shape
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -64,6 +64,8 @@ class Data:
         notes: Sequence[str] = (),
         published: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
+        if not isinstance(concepts, Mapping):
+            raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
         self.X = read_only(as_matrix(X))
         self.concepts = {name: as_concept(labels) for name, labels in concepts.items()}
         self.task: Concept | None = None if task is None else as_concept(task)

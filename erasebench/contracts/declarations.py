@@ -1,5 +1,6 @@
 """Check what a plugin's class declares, before anything runs."""
 
+import inspect
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -43,7 +44,9 @@ def _check_values(role: str, cls: Any) -> None:
         _check_choices("concept kind", cls.concepts.values(), KINDS)
     else:
         _check_choices("concept kind", cls.concept_kinds, KINDS)
-    if role != "eraser" and not all(isinstance(file, DataFile) for file in cls.files):
+    if role == "eraser":
+        _check_signatures(cls)
+    elif not all(isinstance(file, DataFile) for file in cls.files):
         raise InputError("files must be a list of erasebench.DataFile.")
     if role == "metric":
         _check_choices("task kind", cls.task_kinds, KINDS)
@@ -54,6 +57,21 @@ def _check_values(role: str, cls: Any) -> None:
             format(0.5, cls.number_format)
         except (TypeError, ValueError):
             raise InputError("number_format must be a format such as '.3f' or '.1%'.") from None
+
+
+def _check_signatures(cls: Any) -> None:
+    try:
+        inspect.signature(cls.fit).bind("self", "X", "y", concept=None)
+    except TypeError:
+        raise InputError("write fit(self, X, y=None, *, concept).") from None
+    try:
+        labels = {"concept": None} if cls.needs_concept else {}
+        inspect.signature(cls.transform).bind("self", "X", **labels)
+    except TypeError:
+        raise InputError(
+            "write transform(self, X); or set needs_concept = True, and write "
+            "transform(self, X, *, concept)."
+        ) from None
 
 
 def _check_choices(what: str, chosen: Collection[str], choices: Collection[str]) -> None:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
@@ -46,14 +47,14 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"concept": True}
 
     def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
         for method, guard in (("fit", _guard_fit), ("transform", _guard_transform)):
             # Inherited methods are guarded already, unless a mixin supplies them.
-            definer = next(base for base in cls.__mro__ if method in vars(base))
+            definer = _definer(cls, method)
             if definer is cls or not issubclass(definer, Eraser):
-                setattr(cls, method, guard(getattr(cls, method)))
+                setattr(cls, method, guard(cls, getattr(cls, method)))
         if "concept" in inspect.signature(cls.transform).parameters:
             setattr(cls, f"_{cls.__name__}__metadata_request__transform", {"concept": True})
+        super().__init_subclass__(**options)  # Last, so that `set_output` sees the caller's X.
 
     def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
         """Learn the erasure from training rows, and return `self`."""
@@ -67,17 +68,31 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.fit(X, y, concept=concept)
         return self.transform(X, **({"concept": concept} if self.needs_concept else {}))
 
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Names for the output's columns. Their number is known once `transform` has run."""
+        if not hasattr(self, "_output_shape"):
+            raise NotFittedError(f"{self.name} must transform some rows before it can name them.")
+        return np.array([f"{self.name}{each}" for each in range(self._output_shape[1])], object)
+
     def expected_seconds(self, rows: int, width: int) -> float:
         """A rough guess at the time of `fit` on one core. It only feeds the time estimate."""
         return 0.1
 
 
-def _guard_fit(fit: Method) -> Method:
+def _definer(cls: type, method: str) -> type:
+    return next(base for base in cls.__mro__ if method in vars(base))
+
+
+def _guard_fit(owner: type, fit: Method) -> Method:
     @functools.wraps(fit)
     def guarded(self: Any, X: Any, y: Any = None, *, concept: Any, **extra: Any) -> Any:
-        if type(self).fit is not guarded:  # Reached through super(): the outer call has checked.
+        if _definer(type(self), "fit") is not owner:  # Through super(): checked already.
             return fit(self, X, y, concept=concept, **extra)
+        for name in parameters.defaults(type(self)):
+            if not hasattr(self, name):
+                raise InputError(f"__init__ must store its argument {name} as self.{name}.")
         parameters.resolve(type(self), self.get_params(deep=False))
+        self._columns = _column_names(X)
         X, y, concept = _training_rows(self, X, y, concept)
         # Set first, since `fit` may call `transform`.
         self.n_features_in_ = X.shape[1]
@@ -92,14 +107,14 @@ def _guard_fit(fit: Method) -> Method:
     return guarded
 
 
-def _guard_transform(transform: Method) -> Method:
+def _guard_transform(owner: type, transform: Method) -> Method:
     @functools.wraps(transform)
     def guarded(self: Any, X: Any, **labels: Any) -> Any:
-        if type(self).transform is not guarded:
+        if _definer(type(self), "transform") is not owner:
             return transform(self, X, **labels)
         if not hasattr(self, "n_features_in_"):
             raise NotFittedError(f"{self.name} is not fitted. Call fit(X, concept=...) first.")
-        X = as_matrix(X)
+        X = as_matrix(_in_fitted_order(X, self._columns))
         if X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} columns, but {self.name} was fitted on {self.n_features_in_}."
@@ -110,9 +125,30 @@ def _guard_transform(transform: Method) -> Method:
             if not concept.known.all():
                 raise InputError(f"{self.name} needs the concept of every row; some are missing.")
             labels["concept"] = with_classes(concept, self.concept_classes_)
-        return transform(self, X, **labels)
+        Z = transform(self, X, **labels)
+        self._output_shape = np.shape(Z)
+        return Z
 
     return guarded
+
+
+def _column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _in_fitted_order(X: Any, fitted: list[str] | None) -> Any:
+    """Match a data frame's columns by name, if the eraser was fitted on one."""
+    names = _column_names(X)
+    if names is None or fitted is None or names == fitted:
+        return X
+    if sorted(names) != sorted(fitted):
+        strays = sorted(set(names) ^ set(fitted))[:5]
+        raise InputError(
+            f"X has {len(names)} columns, which are not the {len(fitted)} of the fit. "
+            f"Only one of the two has {strays}."
+        )
+    return X[fitted]
 
 
 def _training_rows(eraser: Eraser, X: Any, y: Any, labels: Any) -> tuple[Array, Any, Concept]:

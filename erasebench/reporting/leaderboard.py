@@ -14,7 +14,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 @dataclass
 class Figure:
-    """One metric of one eraser. It has a mean only if every seed gave a value."""
+    """One metric of one eraser. It has no mean if a seed failed or was skipped."""
 
     status: Status | None  # None: not run.
     mean: float | None = None
@@ -36,6 +36,8 @@ class Row:
     eraser: EraserRecord
     seeds: int
     figures: list[Figure]
+    #: The same eraser has newer results, from other code or parameters.
+    superseded: bool
 
     @property
     def status(self) -> Status:
@@ -141,15 +143,24 @@ def _table(results: list[Result]) -> Table:
     table = Table(results[0], sorted(columns, key=lambda score: (score.position, score.label)))
     # Seeds of different code or parameters are never averaged.
     entrants = _grouped(results, lambda result: (result.eraser.label, result.eraser.version))
-    labels = [label for label, _ in entrants]
+    by_age = sorted(results, key=lambda result: result.finished)
+    newest = {result.eraser.label: result.eraser.version for result in by_age}
+    thin = []
     # For each outcome and reason: the metrics that it struck, by row.
     troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for (label, version), group in entrants.items():
-        tag = f" @{version[:6]}" if labels.count(label) > 1 else ""
+        superseded = version != newest[label]
+        tag = f" @{version[:6]}" if superseded else ""
         name, eraser = label + tag, group[0].eraser
         seeds = [_best_scores(same) for same in _grouped(group, lambda each: each.seed).values()]
         figures = [_figure([seed.get(column.label) for seed in seeds]) for column in table.columns]
-        table.rows.append(Row(name, (eraser.shown_as or label) + tag, eraser, len(seeds), figures))
+        table.rows.append(
+            Row(name, (eraser.shown_as or label) + tag, eraser, len(seeds), figures, superseded)
+        )
+        counts = {each.label: sum(each.label in seed for seed in seeds) for each in table.columns}
+        for count in sorted(set(counts.values()) - {0, len(seeds)}):
+            metrics = ", ".join(metric for metric in counts if counts[metric] == count)
+            thin.append(f"{name}: only {count} of {len(seeds)} seeds ran {metrics}.")
         for score in (score for seed in seeds for score in seed.values() if score.status != "ok"):
             troubles[score.status, score.reason][name].add(score.label)
     table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
@@ -157,8 +168,9 @@ def _table(results: list[Result]) -> Table:
 
     table.notes += table.sample.data.notes if table.sample.data else []
     table.notes += [_note(table, *trouble, struck) for trouble, struck in troubles.items()]
-    if len(set(labels)) < len(labels):
-        table.notes.append("Rows marked @ are versions of an eraser with other code or parameters.")
+    table.notes += sorted(thin)
+    if any(row.superseded for row in table.rows):
+        table.notes.append("Rows marked @ are from older code or parameters, and get no place.")
     for column in table.columns:
         if len({score.version for score in scores if score.label == column.label}) > 1:
             table.notes.append(
@@ -177,18 +189,24 @@ def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
 def _figure(scores: Sequence[Score | None]) -> Figure:
     statuses = {score.status if score else None for score in scores}
     published = next((score.published for score in scores if score), None)
-    for status in ("failed", "skipped", None):
+    for status in ("failed", "skipped"):
         if status in statuses:
             undefined = status == "skipped" and any(score and score.undefined for score in scores)
             return Figure(status, undefined=undefined, published=published)
     values = [score.value for score in scores if score and score.value is not None]
+    if not values:
+        return Figure(None)
     spread = statistics.stdev(values) if len(values) > 1 else None
     return Figure("ok", statistics.fmean(values), spread, published=published)
 
 
 def _assign_places(table: Table) -> None:
     """Values that look equal share a place. Controls and rows with a failure get none."""
-    rivals = [row for row in table.rows if not row.eraser.is_control and row.status == "ok"]
+    rivals = [
+        row
+        for row in table.rows
+        if not row.eraser.is_control and row.status == "ok" and not row.superseded
+    ]
     for section in {row.section for row in rivals}:
         for index, column in enumerate(table.columns):
             sign = 1 if column.higher_is_better else -1

@@ -1,11 +1,13 @@
 """Run one cell: load, split, fit, transform, score."""
 
 import math
+import signal
 import statistics
 import sys
+import threading
 import time
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -26,7 +28,7 @@ from erasebench.running.seeds import derive_seed, seed_global_generators
 def run_job(job: Job, loader: Loader) -> Job:
     """Settle every pending metric. Whatever a plugin raises ends up in the job."""
     warm_up()
-    with redirect_stdout(sys.stderr), limited_threads(job.cell.settings.threads):
+    with redirect_stdout(sys.stderr), limited_threads(job.cell.settings.threads), _interruptible():
         try:
             evaluation = _fit(job, loader)
         except PLUGIN_FAULTS as error:
@@ -38,6 +40,34 @@ def run_job(job: Job, loader: Loader) -> Job:
             except PLUGIN_FAULTS as error:
                 job.give_up([metric], error)
     return job
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Make Ctrl-C end the cell. scikit-learn's MLPs catch it, and return half trained."""
+    if threading.current_thread() is not threading.main_thread() or (
+        signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    pressed = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        pressed.set()
+        raise _Interrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        with suppress(_Interrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed.is_set():  # Even if a plugin caught everything, its result is not to be trusted.
+        raise KeyboardInterrupt
+
+
+class _Interrupt(BaseException):
+    """Not a KeyboardInterrupt, so that it passes through code that catches those."""
 
 
 def _fit(job: Job, loader: Loader) -> Evaluation:
@@ -99,6 +129,8 @@ def _transform(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
 def _score(metric: Component, evaluation: Evaluation) -> Outcome:
     seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
     score = metric.make().score(evaluation)
+    if score is None:
+        raise InputError(f"{metric.cls.__name__}.score returned nothing. Return a number.")
     parts = {str(key): float(score[key]) for key in score} if isinstance(score, Mapping) else {}
     value = statistics.fmean(parts.values()) if isinstance(score, Mapping) else float(score)
     if not math.isfinite(value):

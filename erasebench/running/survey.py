@@ -6,6 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+
+from erasebench.contracts.concept import Concept
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.inputs.data_file import DataFile, obtain, sha256_of
 from erasebench.inputs.folders import data_folder
@@ -69,7 +72,7 @@ class Survey:
             table_id=fingerprint(
                 source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
             ),
-            notes=loaded.data.notes,
+            notes=[*loaded.data.notes, *_guessing(loaded.concept)],
         )
         job.fit_key = fingerprint(
             source,
@@ -121,6 +124,19 @@ class Survey:
         if isinstance(checksums, Unavailable):
             raise checksums
         return checksums
+
+
+def _guessing(concept: Concept) -> list[str]:
+    """What a probe scores without looking, unless the classes are even."""
+    values = concept.values[concept.known]
+    if concept.kind != "categorical":
+        error = values.var(axis=0).mean()
+        return [f"Guessing the mean has an MSE of {error:.3g}; a probe above that has only failed."]
+    shares = np.bincount(values) / len(values)
+    is_even = shares.max() < 1 / len(shares) + 0.01
+    return (
+        [] if is_even else [f"Guessing the largest class is right for {shares.max():.1%} of rows."]
+    )
 
 
 def _require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:

@@ -84,8 +84,24 @@ def test_other_data_and_other_profiles_never_share_a_table(toy_run, cli, write):
 def test_seeds_of_edited_code_are_not_averaged_with_older_ones(toy_run, cli, write):
     toy_run(*keepers(write, a=2), "--seeds=3")
     toy_run(*keepers(write, a=4))
-    rows = [row for row in sheet(cli) if row["eraser"].startswith("a @")]
-    assert {(row["seeds"], row["rank ↑"]) for row in rows} == {("2", "2.0"), ("1", "4.0")}
+    toy_run("--eraser=leace")
+    rows = {
+        row["eraser"][:3]: (row["seeds"], row["rank ↑"], row["rank place"]) for row in sheet(cli)
+    }
+    assert (rows["a @"], rows["a"]) == (("2", "2.0", ""), ("1", "4.0", "2"))
+
+
+def test_a_metric_that_ran_on_fewer_seeds_is_shown_and_says_so(toy_run, cli):
+    toy_run()
+    toy_run("--seeds=2", "--metric=alignment")
+    assert column(sheet(cli), "rank ↑")["leace"] == "5.0"
+    assert "leace: only 1 of 2 seeds ran rank, fit-seconds." in cli("leaderboard").stdout
+
+
+def test_uneven_classes_show_the_majority_rate(toy_run, write):
+    assert "Guessing" not in toy_run().stdout
+    write("toy.py", TOY_PLUGIN.replace("// 2", "// 10"))
+    assert "right for 90.0% of rows" in toy_run().stdout
 
 
 @pytest.mark.parametrize(
@@ -115,7 +131,7 @@ def test_a_name_stays_text(toy_run, cli, write, name, in_latex):
 
 
 def test_a_folder_without_results(cli):
-    assert "no results in nowhere" in cli("leaderboard", "nowhere", status=2).stderr
+    assert "no results in 'nowhere'" in cli("leaderboard", "nowhere", status=2).stderr
 
 
 def test_results_of_format_1_open_whole(cli):

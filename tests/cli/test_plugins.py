@@ -59,6 +59,8 @@ def test_a_plugin_can_offer_a_suite(toy_run, write):
         ("[Centre]", "[Centre()]", "is not a subclass of erasebench.Eraser"),
         ('name = "centre"', "", "Centre must define name"),
         ("def transform", "def transfrom", "Centre must define transform"),
+        ("X, y=None, *, concept", "X, concept", "write fit(self, X, y=None, *, concept)"),
+        ("transform(self, X)", "transform(self, X, *, concept)", "set needs_concept = True"),
         ('"continuous"', '"continous"', "Did you mean 'continuous'?"),
     ],
 )

@@ -144,3 +144,15 @@ def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, st
     assert "2 stored, 4 to run" in toy_run(*flags).stderr
     toy_run(*flags, "--out=unbroken")
     assert values() == values("unbroken")
+
+
+@pytest.mark.parametrize("caught", ["KeyboardInterrupt", "BaseException"])
+def test_ctrl_c_stores_nothing_half_trained_even_if_it_is_caught(toy_run, write, caught):
+    fit = f"with contextlib.suppress({caught}): signal.raise_signal(signal.SIGINT)"
+    write("deaf.py", "import contextlib, signal" + eraser_plugin("deaf", fit=fit))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        toy_run("--plugin=deaf.py", "--eraser=deaf", status=130)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert {row["eraser"] for row in score_rows()} == {"original"}

@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import erasebench
 from erasebench import Concept, InputError
@@ -117,3 +120,26 @@ def test_data_checks_its_columns():
         erasebench.Data(np.eye(3), {"sex": [0, 1]})
     with pytest.raises(InputError, match="Unknown split 'dev'"):
         erasebench.Data(np.eye(3), {"sex": [0, 1, 0]}, splits=["train", "dev", "test"])
+
+
+def test_data_frames_are_matched_by_name_and_can_be_returned():
+    X, labels = blobs(width=3)
+    frame = pd.DataFrame(X, columns=list("abc"), index=np.arange(len(X)) + 7)
+    eraser = erasebench.eraser("leace").fit(frame, concept=labels)
+    assert_allclose(eraser.transform(frame[list("cab")]), eraser.transform(X))
+    with pytest.raises(InputError, match=r"has \['c', 'd'\]"):
+        eraser.transform(frame.rename(columns={"c": "d"}))
+    erased = eraser.set_output(transform="pandas").fit_transform(frame, concept=labels)
+    assert (list(erased.columns), erased.index[0]) == (["leace0", "leace1", "leace2"], 7)
+
+
+def test_a_concept_is_sliced_in_cross_validation():
+    X, labels = blobs()
+    pipeline = make_pipeline(erasebench.eraser("leace"), LogisticRegression())
+    wrapped, plain = (
+        cross_val_score(
+            pipeline, X, X[:, 0] > 1, params={"leace__concept": each}, error_score="raise"
+        )
+        for each in (Concept(labels), labels)
+    )
+    assert_array_equal(wrapped, plain)

@@ -12,7 +12,7 @@ from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, S
 
 HIDDEN = 256
 # The concept's estimator is the eraser's adversary, and must stay ahead of it.
-_CONCEPT_STEPS = 3
+_CONCEPT_STEPS = 8
 
 
 class Estimator(nn.Module):
@@ -48,7 +48,7 @@ class InformationEraser(NetworkEraser):
     concept_kinds = ("categorical", "continuous", "vector")
     estimator: type[Estimator]
     default_weight: float
-    default_learning_rate = 1e-3
+    default_learning_rate = 3e-4
 
     def __init__(
         self,
@@ -99,7 +99,9 @@ class InformationEraser(NetworkEraser):
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return self.epochs * training.steps_per_epoch(rows, self.batch_size) * (0.01 + 3e-5 * width)
+        return (
+            self.epochs * training.steps_per_epoch(rows, self.batch_size) * (0.018 + 6e-5 * width)
+        )
 
 
 def concept_matrix(concept: erasebench.Concept) -> Array:

@@ -41,11 +41,11 @@ def _gaussian(outputs: Tensor) -> tuple[Tensor, Tensor]:
 class CLUB(InformationEraser):
     """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by CLUB.
 
-    The parameters are those of `mine`. The default weight is 100, and the learning rate 1e-4.
+    The parameters are those of `mine`. The default weight is 30, and the learning rate 1e-4.
     """
 
     name = "club"
     citation = "Cheng et al. 2020. CLUB. arXiv:2006.12013."
     estimator = ClubEstimator
-    default_weight = 100
+    default_weight = 30
     default_learning_rate = 1e-4

@@ -51,4 +51,4 @@ class KNIFE(InformationEraser):
     default_weight = 100
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return (1 + width / 250) * super().expected_seconds(rows, width)
+        return (1 + width / 1000) * super().expected_seconds(rows, width)

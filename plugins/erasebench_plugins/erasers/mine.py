@@ -30,7 +30,7 @@ class MINE(InformationEraser):
         layers: linear layers, with ReLUs between.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of the eraser's Adam, at the start. The default is 1e-3.
+        learning_rate: of the eraser's Adam, at the start. The default is 3e-4.
     """
 
     name = "mine"
