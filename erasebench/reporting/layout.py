@@ -1,6 +1,5 @@
 """What the terminal, Markdown and LaTeX forms of a table have in common."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -94,6 +93,4 @@ def _value(figure: Figure, column: Score, style: Style) -> str:
 def _published(figure: Figure, column: Score, style: Style) -> str:
     if figure.published is None:
         return ""
-    text = format(figure.published, column.number_format)
-    # A paper's 0.85 is not 0.850.
-    return style.text(re.sub(r"(\.\d\d)0+$", r"\1", text))
+    return style.text(format(figure.published, column.number_format))

@@ -61,7 +61,7 @@ def test_every_dataset_states_its_origin_and_takes_embeddings(offer):
 @pytest.mark.parametrize(("name", "block"), [("synthetic", 100), ("synthetic-vector", 25)])
 def test_the_concept_is_the_mean_and_the_variance(name, block):
     data = load(name)
-    a = np.repeat(data.concepts["a"].values.reshape(10_000, -1), block, axis=1)
+    a = np.repeat(data.concepts["a"].values.reshape(len(data.X), -1), block, axis=1)
     noise = (data.X - a) / np.sqrt(a)
     for rows in (a < 0.2, a > 0.8):
         assert_allclose([noise[rows].mean(), noise[rows].var()], [0, 1], atol=0.015)

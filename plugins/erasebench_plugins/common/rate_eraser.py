@@ -26,7 +26,7 @@ class RateEraser(NetworkEraser):
     layers: int
     epochs: int
     batch_size: int | None
-    learning_rate: float
+    learning_rate: float | None
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         """The loss to minimise, and the labels that it reads."""
@@ -34,6 +34,9 @@ class RateEraser(NetworkEraser):
 
     def _batch_rows(self, width: int, kind: str) -> int:
         return self.batch_size or 200
+
+    def _first_rate(self, steps: int, kind: str) -> float:
+        return self.learning_rate or 1e-3
 
     def _input_spread(self, width: int) -> float:
         return _INPUT_LENGTH / math.sqrt(width)
@@ -43,12 +46,15 @@ class RateEraser(NetworkEraser):
         loss, labels = self._objective(concept)
         a = training.as_tensor(labels, self.device)
         network = training.mlp([d] * (self.layers + 1)).to(self.device)
+        batch_size = self._batch_rows(d, concept.kind)
+        steps = self.epochs * training.steps_per_epoch(n, batch_size)
+        rate = self._first_rate(steps, concept.kind)
         training.minimise(
             lambda rows: loss(x[rows], on_sphere(network(x[rows])), a[rows]),
-            torch.optim.SGD(network.parameters(), self.learning_rate, 0.9, weight_decay=5e-4),
+            torch.optim.SGD(network.parameters(), rate, 0.9, weight_decay=5e-4),
             rows=n,
-            batch_size=self._batch_rows(d, concept.kind),
-            epochs=self.epochs,
+            batch_size=batch_size,
+            steps=steps,
         )
         return network
 

@@ -22,7 +22,7 @@ class Synthetic(RecordDataset):
     citation = "Basu Roy Chowdhury et al. 2023. arXiv:2312.00194."
     dimensions = 1
 
-    def __init__(self, rows: Count = 10_000, embeddings: str | None = None):
+    def __init__(self, rows: Count = 14_000, embeddings: str | None = None):
         super().__init__(rows, embeddings)
 
     def _read(self) -> Records:

@@ -27,7 +27,8 @@ class KRaM(RateEraser):
         layers: linear layers, with ReLUs between.
         epochs: passes over the rows.
         batch_size: rows per step. The default is 200; for a continuous concept, 400.
-        learning_rate: of SGD, at the start.
+        learning_rate: of SGD, at the start. The default is 1e-3. For a continuous concept and
+            under 1,500 steps it rises in proportion, up to 5e-3.
     """
 
     name = "kram"
@@ -43,7 +44,7 @@ class KRaM(RateEraser):
         layers: Count = 3,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
-        learning_rate: Positive = 1e-3,
+        learning_rate: Positive | None = None,
         random_state: Seed = None,
         device: str = "cpu",
     ):
@@ -61,6 +62,11 @@ class KRaM(RateEraser):
     def _batch_rows(self, width: int, kind: str) -> int:
         # A continuous kernel links each row to a part of the batch only, so it needs more rows.
         return self.batch_size or (400 if kind == "continuous" else 200)
+
+    def _first_rate(self, steps: int, kind: str) -> float:
+        # Its large batches leave a small dataset too few steps at the usual rate.
+        boost = min(max(1500 / steps, 1), 5) if kind == "continuous" else 1
+        return self.learning_rate or 1e-3 * boost
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         kernel = self.kernel
@@ -111,7 +117,7 @@ class KRaMLinear(KRaM):
         sigma: Positive = 0.3,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
-        learning_rate: Positive = 1e-3,
+        learning_rate: Positive | None = None,
         random_state: Seed = None,
         device: str = "cpu",
     ):

@@ -15,10 +15,10 @@ profiles:
       adult-age: {rows: 10000}
     erasers:
       rlace: {steps: 10000}
-      mine: {epochs: 50}
-      club: {epochs: 50}
-      infonce: {epochs: 50}
-      knife: {epochs: 50}
+      mine: {epochs: 40}
+      club: {epochs: 40}
+      infonce: {epochs: 40}
+      knife: {epochs: 40}
   standard:
     seeds: 3
     max_rows: 6000
