@@ -28,7 +28,7 @@ class KRaM(RateEraser):
         epochs: passes over the rows.
         batch_size: rows per step. The default is 200; for a continuous concept, 400.
         learning_rate: of SGD, at the start. The default is 1e-3. For a continuous concept and
-            under 1,500 steps it rises in proportion, up to 5e-3.
+            under 2,250 steps it rises in proportion, up to 5e-3.
     """
 
     name = "kram"
@@ -65,7 +65,7 @@ class KRaM(RateEraser):
 
     def _first_rate(self, steps: int, kind: str) -> float:
         # Its large batches leave a small dataset too few steps at the usual rate.
-        boost = min(max(1500 / steps, 1), 5) if kind == "continuous" else 1
+        boost = min(max(2250 / steps, 1), 5) if kind == "continuous" else 1
         return self.learning_rate or 1e-3 * boost
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
