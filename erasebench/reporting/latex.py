@@ -15,6 +15,7 @@ _ESCAPES = str.maketrans(
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "Δ": r"$\Delta$",
         "|": r"\textbar{}",
     }
 )

@@ -16,6 +16,7 @@ import erasebench
 from erasebench.contracts.parameters import defaults
 from erasebench.registry import Registry
 from erasebench_plugins.common.published import published_numbers
+from erasebench_plugins.common.tables import read_table
 from erasebench_plugins.datasets.colored import COLOURS
 from erasebench_plugins.datasets.dialect_tweets import dialect_shares
 
@@ -176,6 +177,15 @@ def test_jigsaw_keeps_rated_comments_that_mention_an_identity(folder, toxicity):
     assert not data.published  # A sample is not the paper's data.
     with pytest.raises(erasebench.Unavailable, match="none of the columns bisexual"):
         load("jigsaw-gender")
+
+
+def test_a_table_that_a_spreadsheet_saved_again(write):
+    clean = write("clean.csv", "text,label\nNA,1\nb,\n")
+    saved = write("saved.csv", "\ufeffText; Label \r\nNA; 1\r\nb;NaN\r\n;\r\n;1\r\n")
+    for path in (clean, saved):
+        table = read_table(path, ["text"], ["label"])
+        assert table["text"].tolist() == ["NA", "b"]
+        assert_array_equal(table["label"], [1, np.nan])
 
 
 def test_hatexplain_gives_each_groups_share_of_raters(folder):

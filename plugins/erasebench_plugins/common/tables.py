@@ -20,14 +20,7 @@ def read_table(
                 path, columns=[*wanted & {*pyarrow.parquet.read_schema(path).names}]
             )
         else:
-            table = pd.read_csv(
-                path,
-                usecols=lambda name: name in wanted,
-                dtype=dict.fromkeys(texts, str),
-                keep_default_na=False,
-                na_values={name: [""] for name in wanted - {*texts}},
-                index_col=False,
-            )
+            table = _read_csv(path, texts, wanted)
         if absent := {*texts, *numbers} - {*table.columns}:
             raise ValueError(f"it has no column {min(absent)!r}")
         if table.empty:
@@ -37,3 +30,22 @@ def read_table(
     except (OSError, ValueError) as error:
         raise damaged(path, str(error).strip().rstrip(".")) from None
     return table
+
+
+def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFrame:
+    """Also after a spreadsheet has changed the separator or the header's case, or added rows."""
+    with path.open(encoding="utf-8-sig") as stream:
+        header = next(filter(str.strip, stream), "")
+    table = pd.read_csv(
+        path,
+        sep=max(",;\t", key=header.count),
+        usecols=lambda name: name.strip().lower() in wanted,
+        dtype=str,
+        keep_default_na=False,
+        skipinitialspace=True,
+        index_col=False,
+    ).rename(columns=lambda name: name.strip().lower())
+    for name in {*table.columns} - {*texts}:
+        table[name] = table[name].mask(table[name].isin(["", "NaN", "nan"]))
+    # A row without its text, such as a blank or a total, is no record.
+    return table[(table.filter(items=list(texts)).fillna("") != "").all(axis=1)].copy()
