@@ -82,11 +82,12 @@ def run(
 
 def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
     from erasebench.cli.progress import duration
-    from erasebench.inputs.data_file import obtain_without_download
+    from erasebench.inputs.dry_run import dry_run
     from erasebench.running.loading import Loader
     from erasebench.running.survey import Survey
 
-    jobs = Survey(store.read_all(), Loader(), obtain_without_download).jobs(cells)
+    with dry_run():
+        jobs = Survey(store.read_all(), Loader()).jobs(cells)
     for job in jobs:
         if job.pending:
             state = f"to run, about {duration(job.expected_seconds)}"

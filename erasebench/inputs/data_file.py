@@ -10,6 +10,7 @@ from pathlib import Path
 
 from erasebench.errors import Unavailable
 from erasebench.inputs.download import AUTOMATIC_MEGABYTES, DownloadError, download
+from erasebench.inputs.dry_run import stop_if_dry
 from erasebench.inputs.folders import cache_folder, data_folder
 
 
@@ -80,6 +81,7 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
             f"{file.path} ({size_of(file)}) {state}. "
             f"Run `erasebench data fetch {owner}` to download it."
         )
+    stop_if_dry(f"download {file.path} ({size_of(file)})")
     try:
         download(file.url, cached, lambda path: _has_checksum(file, path))
     except DownloadError as error:
@@ -88,13 +90,6 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
             f"Run `erasebench data fetch {owner}` to try again, or {by_hand(file)}."
         ) from None
     return cached
-
-
-def obtain_without_download(file: DataFile, owner: str) -> Path:
-    found = find(file)
-    if is_automatic(file) and not (found and is_intact(file, found)):
-        raise Unavailable(f"A real run would first download {file.path} ({size_of(file)}).")
-    return obtain(file, owner)
 
 
 def find(file: DataFile) -> Path | None:

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from erasebench.contracts.arrays import Array
 from erasebench.errors import InputError, Unavailable, unknown_name
+from erasebench.inputs.dry_run import stop_if_dry
 from erasebench.inputs.folders import cache_folder
 from erasebench.inputs.model_files import MISSING_EXTRA, model_checksum, model_folder
 from erasebench.inputs.progress import announce, progress_bar
@@ -85,6 +86,7 @@ class Encoder:
         }
         if missing:
             count = sum(len(keys[rows]) for rows in missing.values())
+            stop_if_dry(f"encode {count:,} {noun}")
             announce(f"Encoding {count:,} {noun} with {self.model}")
             with progress_bar(count) as advance:
                 for path, rows in missing.items():

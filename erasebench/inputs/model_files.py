@@ -14,6 +14,7 @@ from erasebench.inputs.download import (
     hub_address,
     require_online,
 )
+from erasebench.inputs.dry_run import stop_if_dry
 from erasebench.inputs.folders import cache_folder
 from erasebench.inputs.progress import announce
 
@@ -43,6 +44,7 @@ def model_folder(model: str, *, any_size: bool = False) -> Path:
         return local
     folder = cache_folder() / "encoders" / quote(model, safe="")
     if not (folder / "revision").is_file():
+        stop_if_dry(f"look for the encoder {model} online")
         try:
             _download(model, folder, any_size)
         except DownloadError as error:

@@ -1,16 +1,15 @@
 """Decide for each cell what is stored, what cannot run, and what is left to do."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
 from erasebench.contracts.concept import Concept
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
-from erasebench.inputs.data_file import DataFile, obtain, sha256_of
+from erasebench.inputs.data_file import obtain, sha256_of
 from erasebench.inputs.folders import data_folder
 from erasebench.running.fingerprints import array_fingerprint, fingerprint
 from erasebench.running.jobs import Job
@@ -22,12 +21,10 @@ from erasebench.running.results import DataRecord, Outcome, Result
 # then neither reused nor put in one table with new ones.
 PROTOCOL = 1
 
-GetFile = Callable[[DataFile, str], Path]
-
 
 class Survey:
-    def __init__(self, stored: Iterable[Result], loader: Loader, get_file: GetFile = obtain):
-        self._loader, self._get_file = loader, get_file
+    def __init__(self, stored: Iterable[Result], loader: Loader):
+        self._loader = loader
         self._checksums: dict[Component, list[str] | Unavailable] = {}
         # By content, so that a score is found under any suite, profile or label.
         self._stored: dict[str | None, list[Result]] = defaultdict(list)
@@ -116,7 +113,7 @@ class Survey:
         if owner not in self._checksums:
             try:
                 files = [file for file in owner.cls.files if not file.optional]
-                paths = [self._get_file(file, owner.cls.name) for file in files]
+                paths = [obtain(file, owner.cls.name) for file in files]
                 self._checksums[owner] = [sha256_of(path) for path in paths]
             except Unavailable as error:
                 self._checksums[owner] = error

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from erasebench import Encoder, InputError, Unavailable
+from erasebench.inputs.dry_run import dry_run
 
 MANY = [" ".join(str(number)) for number in range(600)]
 
@@ -72,6 +73,12 @@ def test_the_checksum_follows_the_weights_and_not_the_folder(text_model):
     config = transformers.AutoConfig.from_pretrained("copy")
     transformers.BertModel(config).save_pretrained("copy")
     assert Encoder("copy").checksum != Encoder(text_model).checksum
+
+
+def test_a_dry_run_encodes_nothing(text_model):
+    with dry_run(), pytest.raises(Unavailable, match="would first encode 600 texts"):
+        Encoder(text_model).texts(MANY)
+    assert not Path("cache").exists()
 
 
 def test_a_missing_extra_names_its_install_command(text_model, monkeypatch):
