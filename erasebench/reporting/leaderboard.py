@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from erasebench.running.results import EraserRecord, Result, Score, Status
+from erasebench.running.results import EraserRecord, Result, Score, Status, overall_status
 
 _PLACES = 3
 Key = TypeVar("Key", bound=Hashable)
@@ -41,8 +41,7 @@ class Row:
 
     @property
     def status(self) -> Status:
-        statuses = {figure.status for figure in self.figures}
-        return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
+        return overall_status({figure.status for figure in self.figures})
 
     @property
     def section(self) -> str:

@@ -1,11 +1,17 @@
 """The stored result of one cell. Users keep these files, so this is a versioned format."""
 
+from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
 
 FORMAT = 1
 Status = Literal["ok", "skipped", "failed"]
+
+
+def overall_status(statuses: Container[Status | None]) -> Status:
+    """One failure fails the whole; otherwise one value makes it ok."""
+    return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
 
 
 def _usable_format(specification: str) -> str:
@@ -103,8 +109,7 @@ class Result(_Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def status(self) -> Status:
-        statuses = {score.status for score in self.scores}
-        return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
+        return overall_status({score.status for score in self.scores})
 
     @computed_field  # type: ignore[prop-decorator]
     @property

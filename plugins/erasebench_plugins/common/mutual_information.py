@@ -1,14 +1,14 @@
 """What MINE, InfoNCE, CLUB and KNIFE share: maximise Î(Z; X) − weight·Î(Z; A)."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.common import training
+from erasebench_plugins.common.concept_columns import concept_matrix
 from erasebench_plugins.common.network_eraser import NetworkEraser
 from erasebench_plugins.common.rate_distortion import on_sphere
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
+from erasebench_plugins.common.types import BatchSize, Count, Positive, Seed
 
 HIDDEN = 256
 # The concept's estimator is the eraser's adversary, and must stay ahead of it.
@@ -102,12 +102,3 @@ class InformationEraser(NetworkEraser):
         return (
             self.epochs * training.steps_per_epoch(rows, self.batch_size) * (0.018 + 6e-5 * width)
         )
-
-
-def concept_matrix(concept: erasebench.Concept) -> Array:
-    """One-hot classes, or standardised columns."""
-    if concept.kind == "categorical":
-        return np.eye(len(concept.classes))[concept.values]
-    columns = concept.values.reshape(len(concept), -1)
-    columns = columns[:, np.ptp(columns, axis=0) > 0]
-    return np.asarray((columns - columns.mean(axis=0)) / columns.std(axis=0))

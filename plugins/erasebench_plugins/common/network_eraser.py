@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.common import training
+from erasebench_plugins.common.concept_columns import concept_matrix
 from erasebench_plugins.common.scaling import centre_and_scale
 from erasebench_plugins.common.types import Array
 
@@ -48,5 +49,5 @@ class NetworkEraser(erasebench.Eraser):
     def _outputs(self, X: Array, concept: erasebench.Concept | None) -> Array:
         inputs = (X - self.mean_) / self.scale_
         if concept is not None:
-            inputs = np.hstack([inputs, np.eye(len(concept.classes))[concept.values]])
+            inputs = np.hstack([inputs, concept_matrix(concept)])
         return training.run_network(self.network_, inputs, self.device)

@@ -6,6 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+# ε², the distortion that the authors of FaRM and KRaM allow.
+EPSILON_SQUARED = 0.5
+
 
 def rate(Z: Tensor, factor: float) -> Tensor:
     """R(Z) = ½ ln det(I + factor·ZZᵀ). The paper's factor is d/(nε²)."""

@@ -6,11 +6,9 @@ from torch import Tensor
 
 import erasebench
 from erasebench_plugins.common.quantise import class_codes
-from erasebench_plugins.common.rate_distortion import by_class, rate
+from erasebench_plugins.common.rate_distortion import EPSILON_SQUARED, by_class, rate
 from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
 from erasebench_plugins.common.types import Array, BatchSize, Bins, Count, Positive, Seed
-
-_EPSILON_SQUARED = 0.5
 
 
 class FaRM(RateEraser):
@@ -53,6 +51,6 @@ class FaRM(RateEraser):
 
 def objective(Z: Tensor, codes: Tensor) -> Tensor:
     def own_rate(rows: Tensor) -> Tensor:
-        return rate(rows, rows.shape[1] / (len(rows) * _EPSILON_SQUARED))
+        return rate(rows, rows.shape[1] / (len(rows) * EPSILON_SQUARED))
 
     return own_rate(Z) + sum(len(rows) / len(Z) * own_rate(rows) for rows in by_class(Z, codes))

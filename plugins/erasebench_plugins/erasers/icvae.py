@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.common import training, variational
-from erasebench_plugins.common.mutual_information import concept_matrix
+from erasebench_plugins.common.concept_columns import concept_matrix
 from erasebench_plugins.common.network_eraser import NetworkEraser
 from erasebench_plugins.common.types import BatchSize, Count, NonNegative, Positive, Seed
 

@@ -6,11 +6,9 @@ from torch import Tensor
 
 import erasebench
 from erasebench_plugins.common import kernels
-from erasebench_plugins.common.rate_distortion import by_class, kernel_rate, rate
+from erasebench_plugins.common.rate_distortion import EPSILON_SQUARED, by_class, kernel_rate, rate
 from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
 from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
-
-_EPSILON_SQUARED = 0.5
 
 
 class KRaM(RateEraser):
@@ -90,10 +88,10 @@ class KRaM(RateEraser):
 
         def loss(x: Tensor, z: Tensor, a: Tensor) -> Tensor:
             n, d = z.shape
-            factor = d / (n * _EPSILON_SQUARED)
+            factor = d / (n * EPSILON_SQUARED)
             excess_volume = rate(z, factor) - self.r * rate(x, factor)
             # n/d, as in the authors' code; the paper has d/n here too, which keeps less.
-            spread = conditional_rate(z, a, n / (d * _EPSILON_SQUARED))
+            spread = conditional_rate(z, a, n / (d * EPSILON_SQUARED))
             return self.lam * excess_volume.abs() - spread
 
         return loss, labels

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 import erasebench
+from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
 from erasebench_plugins.common.types import Array, NonNegative
 
 
@@ -30,7 +31,8 @@ class LEACE(erasebench.Eraser):
         self.mean_ = X.mean(axis=0, dtype=np.float64)
         centred = X - self.mean_
         sigma = centred.T @ centred / n
-        sigma_xz = centred.T @ _standardised(concept) / n
+        # Unit variance, so that the tolerance means the same for any unit or class size.
+        sigma_xz = centred.T @ unit_columns(concept_matrix(concept)) / n
 
         variances, axes = np.linalg.eigh(_shrunk(sigma, n) if self.shrinkage else sigma)
         real = variances > max(variances[-1], 0) * d * np.finfo(np.float64).eps
@@ -45,16 +47,6 @@ class LEACE(erasebench.Eraser):
 
     def transform(self, X: Array) -> Array:
         return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_, dtype=X.dtype)
-
-
-def _standardised(concept: erasebench.Concept) -> Array:
-    """Unit-variance columns, so that the tolerance means the same for any unit or class size."""
-    if concept.kind == "categorical":
-        z = (concept.values[:, None] == np.unique(concept.values)).astype(np.float64)
-    else:
-        z = concept.values.reshape(len(concept), -1)
-    z = z[:, np.ptp(z, axis=0) > 0]
-    return np.asarray((z - z.mean(axis=0)) / z.std(axis=0))
 
 
 def _shrunk(sigma: Array, n: int) -> Array:

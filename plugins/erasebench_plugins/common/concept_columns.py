@@ -1,0 +1,19 @@
+"""A concept of any kind as a matrix of numbers."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.types import Array
+
+
+def concept_matrix(concept: erasebench.Concept) -> Array:
+    """One-hot classes, or standardised columns."""
+    if concept.kind == "categorical":
+        return np.eye(len(concept.classes))[concept.values]
+    return unit_columns(concept.values.reshape(len(concept), -1))
+
+
+def unit_columns(matrix: Array) -> Array:
+    """The columns that vary, each with mean 0 and variance 1."""
+    columns = matrix[:, np.ptp(matrix, axis=0) > 0]
+    return np.asarray((columns - columns.mean(axis=0)) / columns.std(axis=0))
