@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
     from erasebench.contracts.eraser import Eraser
-    from erasebench.contracts.metric import Evaluation, Metric
+    from erasebench.contracts.metric import Estimate, Evaluation, Metric
     from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
     from erasebench.inputs.data_file import DataFile
@@ -20,12 +21,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Attack",
+    "Attacker",
     "Concept",
     "Data",
     "DataFile",
     "Dataset",
     "Encoder",
     "Eraser",
+    "Estimate",
     "Evaluation",
     "InputError",
     "Metric",
@@ -38,12 +42,15 @@ __all__ = [
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
 _HOMES = {
+    "Attack": "contracts.attacker",
+    "Attacker": "contracts.attacker",
     "Concept": "contracts.concept",
     "Data": "contracts.dataset",
     "DataFile": "inputs.data_file",
     "Dataset": "contracts.dataset",
     "Encoder": "inputs.encoder",
     "Eraser": "contracts.eraser",
+    "Estimate": "contracts.metric",
     "Evaluation": "contracts.metric",
     "InputError": "errors",
     "Metric": "contracts.metric",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from erasebench import Dataset, Eraser, Metric
+    from erasebench import Attacker, Dataset, Eraser, Metric
 
 hookspec = pluggy.HookspecMarker("erasebench")
 hookimpl = pluggy.HookimplMarker("erasebench")
@@ -26,6 +26,11 @@ def erasebench_datasets() -> "Iterable[type[Dataset]] | None":
 @hookspec
 def erasebench_metrics() -> "Iterable[type[Metric]] | None":
     """Return metric classes."""
+
+
+@hookspec
+def erasebench_attackers() -> "Iterable[type[Attacker]] | None":
+    """Return attacker classes."""
 
 
 @hookspec

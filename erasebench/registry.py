@@ -20,11 +20,12 @@ from erasebench.contracts.declarations import check_declaration
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 
-Role = Literal["eraser", "dataset", "metric", "suite"]
+Role = Literal["eraser", "dataset", "metric", "attacker", "suite"]
 HOOKS: dict[str, Role] = {
     "erasebench_erasers": "eraser",
     "erasebench_datasets": "dataset",
     "erasebench_metrics": "metric",
+    "erasebench_attackers": "attacker",
     "erasebench_suites": "suite",
 }
 

@@ -1,6 +1,7 @@
 """Made-up data and plugins that several test files use."""
 
 import csv
+import io
 import sys
 from pathlib import Path
 
@@ -117,6 +118,21 @@ def values(folder="erasebench-out"):
         for row in score_rows(folder)
         if row["status"] == "ok" and row["metric"] != "fit-seconds"
     }
+
+
+def sheet(cli, *arguments):
+    """The rows of `leaderboard --format csv`."""
+    text = cli("leaderboard", *arguments, "--format=csv").stdout
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def column(rows, name):
+    return {row["eraser"]: row[name] for row in rows}
+
+
+def flowed(output):
+    """Terminal output with its wrapped lines joined."""
+    return " ".join(output.split())
 
 
 def blobs(rows=400, width=8, classes=2, shift=3.0, seed=0):

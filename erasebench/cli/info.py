@@ -63,7 +63,7 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
     if role == "eraser":
         yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept
         yield "Task", "it fits on task labels" * cls.needs_task
-    else:
+    elif role != "attacker":
         yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)
     if role == "metric":
         yield "Better", "higher" if cls.higher_is_better else "lower"

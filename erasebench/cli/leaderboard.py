@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from erasebench.cli.common import print_tables, warn
+from erasebench.cli.common import budget_option, print_tables, warn
 from erasebench.errors import InputError
 
 
@@ -16,7 +16,8 @@ from erasebench.errors import InputError
 @click.option(
     "--format", "form", type=click.Choice(["terminal", "md", "csv", "tex"]), default="terminal"
 )
-def leaderboard(folders: Sequence[Path], form: str) -> None:
+@budget_option
+def leaderboard(folders: Sequence[Path], form: str, max_leakage: float | None) -> None:
     """Merge stored results and print their leaderboards.
 
     Each DIR is the --out folder of a run; the default is erasebench-out.
@@ -34,7 +35,12 @@ def leaderboard(folders: Sequence[Path], form: str) -> None:
                 "the one that holds scores.csv."
             )
         results += found
-    tables = build_tables(results)
+    tables = build_tables(results, max_leakage)
+    if max_leakage is not None and not any(table.ranking for table in tables):
+        raise InputError(
+            "--max-leakage needs results with leakage and retention, and these have none. Run a "
+            "suite that has a ranking again; stored scores are kept."
+        )
     if form == "terminal":
         print_tables(tables)
     else:

@@ -17,6 +17,7 @@ _ROLES: "dict[str, Role]" = {
     "erasers": "eraser",
     "datasets": "dataset",
     "metrics": "metric",
+    "attackers": "attacker",
     "suites": "suite",
 }
 

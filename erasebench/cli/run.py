@@ -1,12 +1,20 @@
 """`erasebench run`"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from erasebench.cli.common import open_registry, plugin_option, print_tables, say, warn
+from erasebench.cli.common import (
+    Decorator,
+    budget_option,
+    open_registry,
+    plugin_option,
+    print_tables,
+    say,
+    warn,
+)
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +23,7 @@ if TYPE_CHECKING:
     from erasebench.running.store import Store
 
 
-def _entries_option(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _entries_option(role: str) -> Decorator:
     return click.option(
         f"--{role}",
         f"{role}s",
@@ -30,6 +38,8 @@ def _entries_option(role: str) -> Callable[[Callable[..., None]], Callable[..., 
 @_entries_option("eraser")
 @_entries_option("dataset")
 @_entries_option("metric")
+@_entries_option("attacker")
+@budget_option
 @click.option(
     "--profile",
     type=click.Choice(["quick", "standard", "full"]),
@@ -56,7 +66,13 @@ def _entries_option(role: str) -> Callable[[Callable[..., None]], Callable[..., 
     help="Where results are stored, and reused from.",
 )
 def run(
-    suite: str, plugins: Sequence[Path], device: str, dry_run: bool, out: Path, **choices: Any
+    suite: str,
+    plugins: Sequence[Path],
+    device: str,
+    dry_run: bool,
+    out: Path,
+    max_leakage: float | None,
+    **choices: Any,
 ) -> None:
     """Run a suite and print its leaderboards."""
     from erasebench.running.entries import parse_entry
@@ -65,11 +81,16 @@ def run(
     from erasebench.running.store import Store
     from erasebench.running.suite import find_suite, read_suite
 
-    for role in ("erasers", "datasets", "metrics"):
+    for role in ("erasers", "datasets", "metrics", "attackers"):
         choices[role] = [parse_entry(text) for text in choices[role]]
     registry = open_registry(plugins)
     chosen = read_suite(find_suite(suite, registry))
     cells = make_plan(chosen, registry, warn, device=resolve_device(device), **choices)
+    if max_leakage is not None and not cells[0].is_ranked:
+        raise InputError(
+            "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
+            "--metric, or see `erasebench info SUITE` for the keys."
+        )
     store = Store(out, warn)
     if dry_run:
         _list_cells(cells, store)
@@ -77,7 +98,7 @@ def run(
         results = _run_cells(cells, store)
         for problem in registry.problems:  # Again, since progress has pushed it out of sight.
             warn(problem)
-        _conclude(results, store)
+        _conclude(results, store, max_leakage)
 
 
 def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
@@ -123,10 +144,10 @@ def _run_cells(cells: Sequence["Cell"], store: "Store") -> list["Result"]:
         write_atomically(store.folder / "scores.csv", render_scores(everything))
 
 
-def _conclude(results: Sequence["Result"], store: "Store") -> None:
+def _conclude(results: Sequence["Result"], store: "Store", max_leakage: float | None) -> None:
     from erasebench.reporting.leaderboard import build_tables
 
-    print_tables(build_tables(results))
+    print_tables(build_tables(results, max_leakage))
     statuses = [result.status for result in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
     say(f"Cells: {counts}. The scores are in {store.folder / 'scores.csv'}.")

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.concept import KINDS
 from erasebench.contracts.dataset import Dataset
 from erasebench.contracts.eraser import Eraser
@@ -16,6 +17,7 @@ _CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "eraser": (Eraser, ("name", "concept_kinds", "fit", "transform")),
     "dataset": (Dataset, ("name", "concepts", "load")),
     "metric": (Metric, ("name", "higher_is_better", "score")),
+    "attacker": (Attacker, ("name", "guess")),
 }
 
 
@@ -46,7 +48,7 @@ def _check_values(role: str, cls: Any) -> None:
         _check_choices("concept kind", cls.concept_kinds, KINDS)
     if role == "eraser":
         _check_signatures(cls)
-    elif not all(isinstance(file, DataFile) for file in cls.files):
+    elif role != "attacker" and not all(isinstance(file, DataFile) for file in cls.files):
         raise InputError("files must be a list of erasebench.DataFile.")
     if role == "metric":
         _check_choices("task kind", cls.task_kinds, KINDS)

@@ -1,10 +1,12 @@
 """The metric contract."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 from erasebench.contracts.arrays import Array
+from erasebench.contracts.attacker import Attacker
+from erasebench.contracts.bootstrap import resamples
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
 from erasebench.inputs.data_file import DataFile
@@ -20,6 +22,8 @@ class Part:
     Z: Array
     concept: Concept
     task: Concept | None
+    #: Rows with the same value belong together, and are no independent evidence.
+    groups: Array | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +43,29 @@ class Evaluation:
     #: Depends on the dataset and the run's seed alone, so that all erasers meet the same test.
     seed: int
     device: str
+    #: The suite's panel, by label, for metrics that set `uses_attackers`.
+    attackers: Mapping[str, Attacker] = field(default_factory=dict)
+
+    def bootstrap(self, statistic: Callable[[Array], float]) -> list[float]:
+        """`statistic(row numbers)` on resamples of the test rows, the same for every eraser."""
+        drawn = resamples(len(self.test.Z), self.test.groups, self.seed)
+        return [float(statistic(rows)) for rows in drawn]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, with what is known of its uncertainty."""
+
+    value: float
+    _: KW_ONLY
+    #: From `Evaluation.bootstrap`. Intervals and ties come from these.
+    draws: Sequence[float] = ()
+    #: What luck alone can reach.
+    floor: float | None = None
+    #: Where the value came from, such as the attacker that won.
+    source: str = ""
+    #: A number for each part, such as each dimension of a vector concept.
+    parts: Mapping[str, float] = field(default_factory=dict)
 
 
 class Metric:
@@ -54,6 +81,8 @@ class Metric:
     task_kinds: ClassVar[Collection[str]] = KINDS
     #: What the dataset must have: "task", "vocabulary". Without it the metric does not apply.
     needs: ClassVar[Collection[str]] = ()
+    #: It reads `Evaluation.attackers`, so another panel gives another score.
+    uses_attackers: ClassVar[bool] = False
     #: Raw files that `score` reads.
     files: ClassVar[Sequence[DataFile]] = ()
     citation: ClassVar[str] = ""
@@ -62,10 +91,11 @@ class Metric:
     #: How tables show the value, as a specification for `format`.
     number_format: ClassVar[str] = ".3f"
 
-    def score(self, evaluation: Evaluation) -> float | Mapping[str, float]:
+    def score(self, evaluation: Evaluation) -> float | Mapping[str, float] | Estimate:
         """Return a finite number, or raise `Undefined` to say why there is none.
 
         A mapping gives a number for each part, such as each dimension of a vector concept. The
-        score is then their mean, and the parts get a table of their own.
+        score is then their mean, and the parts get a table of their own. An `Estimate` gives the
+        score an interval.
         """
         raise NotImplementedError

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from erasebench.reporting import layout
-from erasebench.reporting.leaderboard import Table
+from erasebench.reporting.columns import Style
+from erasebench.reporting.table import Table
 
 _ESCAPES = str.maketrans(
     {
@@ -19,12 +20,13 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
     }
 )
-_STYLE = layout.Style(
+_STYLE = Style(
     escape=lambda text: text.translate(_ESCAPES),
     mark=lambda value, place: rf"\textbf{{{value}}}$^{{({place})}}$" if place else value,
     up=r"$\uparrow$",
     down=r"$\downarrow$",
     plus_minus=r"$\pm$",
+    dash="--",
 )
 
 
@@ -34,10 +36,11 @@ def render(tables: Sequence[Table]) -> str:
 
 def _table(table: Table) -> str:
     # tabulate's own booktabs format would escape the arrows and marks.
-    grid = layout.grid(table, _STYLE, "latex_raw")
+    grids = layout.grids(table, _STYLE, "latex_raw")
     for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
-        grid = grid.replace(r"\hline", rule, 1)
-    legend = layout.LEGEND if layout.has_places(table) else ""
-    sentences = [f"{layout.title(table)}.", layout.description(table), legend, *table.notes]
+        grids = [grid.replace(r"\hline", rule, 1) for grid in grids]
+    grid = "\n\\par\\medskip\n".join(grids)
+    sentences = [f"{layout.title(table)}.", layout.description(table)]
+    sentences += [*layout.legend([table]), *table.notes]
     caption = _STYLE.text(" ".join(filter(None, sentences)))
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"

@@ -1,31 +1,34 @@
 """What the terminal, Markdown and LaTeX forms of a table have in common."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Sequence
+from itertools import accumulate
 
 from tabulate import tabulate
 
-from erasebench.reporting.leaderboard import Figure, Table
-from erasebench.running.results import Score
+from erasebench.reporting.columns import Column, Style, columns
+from erasebench.reporting.table import Table
 
+WIDTH = 120
+# Names are wrapped to this where a format allows it.
+NAME_WIDTH = 32
+# The widest that plain text gets, by which every format is folded.
+_MEASURE = Style(
+    lambda text: text[:NAME_WIDTH], lambda value, _: f"{value} (1)", plus_minus="+-", blank=" "
+)
+_GAP = 2
 
-@dataclass(frozen=True)
-class Style:
-    #: Makes users' text stay text.
-    escape: Callable[[str], str]
-    #: A value with its place, or with None.
-    mark: Callable[[str, int | None], str]
-    up: str = "↑"
-    down: str = "↓"
-    plus_minus: str = "±"
-
-    def text(self, raw: str) -> str:
-        return self.escape(one_line(raw))
-
-
-def one_line(text: str) -> str:
-    """No line breaks, and no control codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
+_RANK_LEGEND = (
+    "Score = (1 - leakage / the control's leakage) x retention. In brackets: 95% intervals. A "
+    "range of places is a tie: paired intervals cannot separate those erasers. *: on the Pareto "
+    "front of leakage and retention.",
+    "Leakage is the most that an attacker found, trained on the eraser's own rows or on fresh "
+    "ones. It is a lower bound, and no proof of erasure.",
+)
+_FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
+_MARK_LEGEND = (
+    "(1), (2), (3): the best three of a column, controls aside. Equal values share a place."
+)
 
 
 def title(table: Table) -> str:
@@ -33,12 +36,18 @@ def title(table: Table) -> str:
     concept = f": {sample.data.concept}" if sample.data else ""
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
-    return f"{sample.dataset.label}{concept} (suite {sample.suite}, profile {sample.profile})"
+    subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
+    return f"{subject} (suite {sample.suite}, profile {sample.profile})"
 
 
 def description(table: Table) -> str:
     """The size of the data, and how to read the figures."""
     data, seeds = table.sample.data, {row.seeds for row in table.rows}
+    if table.is_overall:
+        merit = "score"
+        if table.budget is not None:
+            merit = f"retention, among erasers with leakage up to {table.budget:g} on all"
+        return f"The scores on {len(table.columns)} datasets. Ranked by mean {merit}."
     if data is None or table.breakdown_of:
         return ""
     train, holdout, test = data.rows
@@ -48,49 +57,80 @@ def description(table: Table) -> str:
     return f"{sizes}. {spread}"
 
 
-LEGEND = "(1), (2), (3): the best three of a column, controls aside. Equal values share a place."
-
-
-def has_places(table: Table) -> bool:
-    return any(figure.place for row in table.rows for figure in row.figures)
-
-
-def grid(table: Table, style: Style, tablefmt: str) -> str:
-    if table.sample.data is None:
-        return tabulate([["all", table.sample.status]], ["Method", "Status"], tablefmt)
-    show_seeds = len({row.seeds for row in table.rows}) > 1
-    headers = ["Method", *["Seeds"] * show_seeds]
-    headers += [
-        f"{style.text(column.heading)} {style.up if column.higher_is_better else style.down}"
-        for column in table.columns
+def legend(tables: Sequence[Table]) -> list[str]:
+    """What the marks in these tables mean."""
+    rows = [row for table in tables for row in table.rows]
+    return [
+        *_RANK_LEGEND * any(row.standing for row in rows),
+        *[_FLAG_LEGEND] * any(row.standing and row.standing.fools_probe for row in rows),
+        *[_MARK_LEGEND] * any(figure.place for row in rows for figure in row.figures),
     ]
+
+
+def wrapped(text: str, width: int, *, split_words: bool) -> str:
+    return textwrap.fill(text, width, break_long_words=split_words, break_on_hyphens=False)
+
+
+def grids(table: Table, style: Style, tablefmt: str) -> list[str]:
+    """The table in as many grids as it takes to fit the width. Each repeats the names."""
+    if table.sample.data is None:
+        return [tabulate([["all", table.sample.status]], ["Method", "Status"], tablefmt)]
+    shown = columns(table, style)
+    return [_grid(table, shown[part], style, tablefmt) for part in _folds(table)]
+
+
+def _folds(table: Table) -> list[slice]:
+    """Runs of columns. Unless all fit in one, the first holds the audit's alone."""
+    plain = columns(table, _MEASURE)
+    widths = [
+        _GAP + max(len(each.heading) + _GAP, *map(len, [*each.cells, *(each.published or ())]))
+        for each in plain
+    ]
+    audit = sum(column.is_audit for column in plain)
+
+    def room(part: Sequence[Column]) -> int:
+        names = [line[0] for line in _lines(table, part, _MEASURE)]
+        return WIDTH - max(len("Method") + _GAP, *map(len, names))
+
+    if sum(widths) <= room(plain):
+        return [slice(None)]
+    start = sum(total <= room(plain[:audit]) for total in accumulate(widths[:audit]))
+    rest, most = widths[start:], room(plain[start:])
+    # The narrowest limit that needs no further grid, so that the grids come out alike.
+    fewest = len(_starts(rest, most))
+    limit = next(each for each in range(most + 1) if len(_starts(rest, each)) == fewest)
+    starts = sorted({0, *(start + each for each in _starts(rest, limit))})
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _starts(widths: Sequence[int], limit: int) -> list[int]:
+    starts, used = [], limit
+    for index, width in enumerate(widths):
+        used += width
+        if used > limit:
+            starts.append(index)
+            used = width
+    return starts
+
+
+def _grid(table: Table, part: Sequence[Column], style: Style, tablefmt: str) -> str:
+    return tabulate(
+        _lines(table, part, style),
+        ["Method", *(column.heading for column in part)],
+        tablefmt,
+        disable_numparse=True,
+        colalign=["left", *(column.alignment for column in part)],
+    )
+
+
+def _lines(table: Table, part: Sequence[Column], style: Style) -> list[list[str]]:
     lines, section = [], ""
-    for row in table.rows:
+    for index, row in enumerate(table.rows):
         if row.section != section:
             section = row.section
-            lines.append([style.text(f"Ranked apart: {section}"), *[""] * (len(headers) - 1)])
-        figures = zip(row.figures, table.columns, strict=True)
-        cells = [style.mark(_value(*pair, style), pair[0].place) for pair in figures]
-        lines.append([style.text(row.shown), *[str(row.seeds)] * show_seeds, *cells])
-        if any(figure.published is not None for figure in row.figures):
-            figures = zip(row.figures, table.columns, strict=True)
-            cells = [style.mark(_published(*pair, style), None) for pair in figures]
-            lines.append(
-                [style.text(f"(paper's {row.shown.partition(':')[0]})"), *[""] * show_seeds, *cells]
-            )
-    alignment = ["left", *["right"] * (len(headers) - 1)]
-    return tabulate(lines, headers, tablefmt, disable_numparse=True, colalign=alignment)
-
-
-def _value(figure: Figure, column: Score, style: Style) -> str:
-    if figure.mean is None:
-        return figure.why_none
-    numbers = [figure.mean] if figure.spread is None else [figure.mean, figure.spread]
-    texts = [style.text(format(number, column.number_format)) for number in numbers]
-    return f" {style.plus_minus} ".join(texts)
-
-
-def _published(figure: Figure, column: Score, style: Style) -> str:
-    if figure.published is None:
-        return ""
-    return style.text(format(figure.published, column.number_format))
+            lines.append([style.text(f"Ranked apart: {section}"), *[""] * len(part)])
+        lines.append([style.text(row.shown), *(column.cells[index] for column in part)])
+        published = [column.published[index] if column.published else "" for column in part]
+        if any(published):
+            lines.append([style.text(f"(paper's {row.shown.partition(':')[0]})"), *published])
+    return lines

@@ -1,94 +1,57 @@
-"""Group results into tables, average over seeds, and place the top three of each column."""
+"""Group results into tables, average over seeds, and mark the top three of each column."""
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import TypeVar
 
-from erasebench.running.results import EraserRecord, Result, Score, Status, overall_status
+from erasebench.reporting.notes import table_notes
+from erasebench.reporting.overall import overall_table
+from erasebench.reporting.standings import rank
+from erasebench.reporting.table import Figure, Row, Table
+from erasebench.reporting.uncertainty import Sampled
+from erasebench.running.results import Ranking, Result, Score
 
 _PLACES = 3
 Key = TypeVar("Key", bound=Hashable)
 
 
-@dataclass
-class Figure:
-    """One metric of one eraser. It has no mean if a seed failed or was skipped."""
-
-    status: Status | None  # None: not run.
-    mean: float | None = None
-    spread: float | None = None
-    place: int | None = None
-    undefined: bool = False
-    published: float | None = None
-
-    @property
-    def why_none(self) -> str:
-        return "undefined" if self.undefined else self.status or "not run"
-
-
-@dataclass
-class Row:
-    #: As flags give it, and as tables show it.
-    label: str
-    shown: str
-    eraser: EraserRecord
-    seeds: int
-    figures: list[Figure]
-    #: The same eraser has newer results, from other code or parameters.
-    superseded: bool
-
-    @property
-    def status(self) -> Status:
-        return overall_status({figure.status for figure in self.figures})
-
-    @property
-    def section(self) -> str:
-        """Erasers that see more labels compete among themselves only."""
-        sorts = ["oracle"] * self.eraser.needs_concept + [
-            "uses task labels"
-        ] * self.eraser.needs_task
-        return ", ".join(sorts)
-
-
-@dataclass
-class Table:
-    #: Any of its results, for what they all share.
-    sample: Result
-    #: Any score of each column, for its heading, direction and format.
-    columns: list[Score]
-    rows: list[Row] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    #: The metric whose parts are the columns, if this table breaks one down.
-    breakdown_of: Score | None = None
-
-
-def build_tables(results: Iterable[Result]) -> list[Table]:
-    results = list(results)
+def build_tables(results: Iterable[Result], max_leakage: float | None = None) -> list[Table]:
+    """For each suite: each dataset's table and breakdowns, and then the overall rankings."""
+    results = sorted(results, key=lambda result: result.finished, reverse=True)
     loaded = {_subject(result) for result in results if result.data}
     # A run that lacked the data adds nothing to one that had it.
     shown = (result for result in results if result.data or _subject(result) not in loaded)
     groups = _grouped(
         shown, lambda result: (*_subject(result), result.data.table_id if result.data else "")
     )
-    tables = [_table(group) for group in groups.values()]
-    for table in tables:
-        twins = sum(_subject(other.sample) == _subject(table.sample) for other in tables)
-        if twins > 1 and table.sample.data:
-            table.notes.append(
-                f"Table {table.sample.data.table_id[:8]}: other results for this dataset come "
-                "from other data or another protocol, and stand in a table of their own."
-            )
-    ordered = sorted(
-        zip(tables, groups.values(), strict=True),
-        key=lambda pair: (
-            pair[0].sample.suite,
-            pair[0].sample.dataset.position,
-            _subject(pair[0].sample),
-        ),
-    )
-    return [each for table, group in ordered for each in (table, *_breakdowns(table, group))]
+    ordered = sorted(groups, key=lambda key: (key[0], groups[key][0].dataset.position, key))
+    tables = []
+    for _, keys in groupby(ordered, lambda key: key[0]):
+        by_profile = defaultdict(list)
+        for key in keys:
+            table = _table(groups[key])
+            if ranking := _ranking(table, groups[key]):
+                rank(table, ranking, max_leakage)
+            _mark_top_three(table)
+            if sum(other[:-1] == key[:-1] for other in groups) > 1:
+                table.notes.append(
+                    f"Table {key[-1][:8]}: other results for this dataset come from other data or "
+                    "another protocol, and stand in a table of their own."
+                )
+            by_profile[table.sample.profile].append(table)
+            tables += [table, *_breakdowns(table, groups[key])]
+        tables += filter(None, map(overall_table, by_profile.values()))
+    return tables
+
+
+def _ranking(table: Table, results: list[Result]) -> Ranking | None:
+    ranking = next((result.ranking for result in results if result.ranking), None)
+    labels = {column.label for column in table.columns}
+    is_measured = ranking and {ranking.leakage, ranking.retention} <= labels
+    return ranking if is_measured and table.sample.data else None
 
 
 def _breakdowns(table: Table, results: list[Result]) -> Iterator[Table]:
@@ -105,7 +68,11 @@ def _breakdowns(table: Table, results: list[Result]) -> Iterator[Table]:
                 )
                 for result, found in zip(results, scores, strict=True)
             ]
-            yield replace(_table(parted), notes=[], breakdown_of=column)
+            breakdown = replace(_table(parted), notes=[], breakdown_of=column)
+            order = [row.label for row in table.rows]
+            breakdown.rows.sort(key=lambda row: order.index(row.label))
+            _mark_top_three(breakdown)
+            yield breakdown
 
 
 def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
@@ -118,6 +85,8 @@ def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
                 "position": position,
                 "value": score.parts.get(name),
                 "published": None,
+                "draws": None,
+                "source": "",
             }
         )
         for position, name in enumerate(names)
@@ -137,44 +106,24 @@ def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Ke
 
 
 def _table(results: list[Result]) -> Table:
-    scores = [score for result in results for score in result.scores]
-    columns = {score.label: score for score in scores}.values()
-    table = Table(results[0], sorted(columns, key=lambda score: (score.position, score.label)))
+    """From results that are sorted newest first."""
+    columns = {score.label: score for result in reversed(results) for score in result.scores}
+    table = Table(
+        results[0], sorted(columns.values(), key=lambda each: (each.position, each.label))
+    )
     # Seeds of different code or parameters are never averaged.
     entrants = _grouped(results, lambda result: (result.eraser.label, result.eraser.version))
-    by_age = sorted(results, key=lambda result: result.finished)
-    newest = {result.eraser.label: result.eraser.version for result in by_age}
-    thin = []
-    # For each outcome and reason: the metrics that it struck, by row.
-    troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    newest = {result.eraser.label: result.eraser.version for result in reversed(results)}
     for (label, version), group in entrants.items():
-        superseded = version != newest[label]
+        superseded, eraser = version != newest[label], group[0].eraser
         tag = f" @{version[:6]}" if superseded else ""
-        name, eraser = label + tag, group[0].eraser
-        seeds = [_best_scores(same) for same in _grouped(group, lambda each: each.seed).values()]
-        figures = [_figure([seed.get(column.label) for seed in seeds]) for column in table.columns]
-        table.rows.append(
-            Row(name, (eraser.shown_as or label) + tag, eraser, len(seeds), figures, superseded)
-        )
-        counts = {each.label: sum(each.label in seed for seed in seeds) for each in table.columns}
-        for count in sorted(set(counts.values()) - {0, len(seeds)}):
-            metrics = ", ".join(metric for metric in counts if counts[metric] == count)
-            thin.append(f"{name}: only {count} of {len(seeds)} seeds ran {metrics}.")
-        for score in (score for seed in seeds for score in seed.values() if score.status != "ok"):
-            troubles[score.status, score.reason][name].add(score.label)
+        by_seed = sorted(_grouped(group, lambda result: result.seed).items())
+        scores = {seed: _best_scores(runs) for seed, runs in by_seed}
+        row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
+        row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
+        table.rows.append(row)
     table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
-    _assign_places(table)
-
-    table.notes += table.sample.data.notes if table.sample.data else []
-    table.notes += [_note(table, *trouble, struck) for trouble, struck in troubles.items()]
-    table.notes += sorted(thin)
-    if any(row.superseded for row in table.rows):
-        table.notes.append("Rows marked @ are from older code or parameters, and get no place.")
-    for column in table.columns:
-        if len({score.version for score in scores if score.label == column.label}) > 1:
-            table.notes.append(
-                f"{column.label} comes from several versions of the metric. Run all cells again."
-            )
+    table.notes = table_notes(table)
     return table
 
 
@@ -185,21 +134,29 @@ def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
     return {score.label: score for _, score in found}
 
 
-def _figure(scores: Sequence[Score | None]) -> Figure:
-    statuses = {score.status if score else None for score in scores}
-    published = next((score.published for score in scores if score), None)
-    for status in ("failed", "skipped"):
-        if status in statuses:
-            undefined = status == "skipped" and any(score and score.undefined for score in scores)
-            return Figure(status, undefined=undefined, published=published)
-    values = [score.value for score in scores if score and score.value is not None]
-    if not values:
+def _figure(by_seed: Mapping[int, Score]) -> Figure:
+    scores = list(by_seed.values())
+    if not scores:
         return Figure(None)
-    spread = statistics.stdev(values) if len(values) > 1 else None
-    return Figure("ok", statistics.fmean(values), spread, published=published)
+    published = scores[0].published
+    for status in ("failed", "skipped"):
+        if any(score.status == status for score in scores):
+            undefined = status == "skipped" and any(score.undefined for score in scores)
+            return Figure(status, undefined=undefined, published=published)
+    sampled = Sampled.of(by_seed)
+    floors = [score.floor for score in scores if score.floor is not None]
+    return Figure(
+        "ok",
+        sampled.mean,
+        sampled.spread,
+        margin=sampled.margin if all(score.draws for score in scores) else None,
+        floor=statistics.fmean(floors) if floors else None,
+        source=statistics.mode(score.source for score in scores),
+        published=published,
+    )
 
 
-def _assign_places(table: Table) -> None:
+def _mark_top_three(table: Table) -> None:
     """Values that look equal share a place. Controls and rows with a failure get none."""
     rivals = [
         row
@@ -208,6 +165,8 @@ def _assign_places(table: Table) -> None:
     ]
     for section in {row.section for row in rivals}:
         for index, column in enumerate(table.columns):
+            if table.ranking and (column.panel or column.label == table.ranking.retention):
+                continue  # The audit's columns have a sound rank.
             sign = 1 if column.higher_is_better else -1
             entries = [
                 (figure, sign * figure.mean, format(figure.mean, column.number_format))
@@ -218,13 +177,3 @@ def _assign_places(table: Table) -> None:
                 ahead = sum(other > merit and shown != text for _, other, shown in entries)
                 if ahead < _PLACES and len(entries) > 1:
                     figure.place = ahead + 1
-
-
-def _note(table: Table, status: Status, reason: str, struck: dict[str, set[str]]) -> str:
-    """Name the metrics and the erasers, unless it is all of them."""
-    metrics = sorted(set().union(*struck.values()))
-    what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
-    everyone = len(struck) == len(table.rows) > 1
-    who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
-    subject = " of ".join(filter(None, (what, who)))
-    return f"{subject} {status}: {reason}".lstrip()

@@ -5,14 +5,15 @@ import re
 from collections.abc import Sequence
 
 from erasebench.reporting import layout
-from erasebench.reporting.leaderboard import Table
+from erasebench.reporting.columns import Style
+from erasebench.reporting.table import Table
 
 
 def _escape(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", html.escape(text, quote=False))
 
 
-_STYLE = layout.Style(_escape, lambda value, place: f"**{value}** ({place})" if place else value)
+_STYLE = Style(_escape, lambda value, place: f"**{value}** ({place})" if place else value)
 
 
 def render(tables: Sequence[Table]) -> str:
@@ -21,9 +22,8 @@ def render(tables: Sequence[Table]) -> str:
         blocks += [
             f"### {_STYLE.text(layout.title(table))}",
             _STYLE.text(layout.description(table)),
-            layout.grid(table, _STYLE, "pipe"),
+            *layout.grids(table, _STYLE, "pipe"),
             "\n".join(f"- Note: {_STYLE.text(note)}" for note in table.notes),
         ]
-    if any(map(layout.has_places, tables)):
-        blocks.append(layout.LEGEND)
+    blocks += map(_STYLE.text, layout.legend(tables))
     return "\n\n".join(filter(None, blocks)) + "\n"

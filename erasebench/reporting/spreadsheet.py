@@ -5,12 +5,15 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from erasebench.reporting.layout import one_line
-from erasebench.reporting.leaderboard import Table, part_scores
-from erasebench.running.results import Result
+from erasebench.reporting.columns import one_line
+from erasebench.reporting.leaderboard import part_scores
+from erasebench.reporting.table import Figure, Standing, Table
+from erasebench.reporting.uncertainty import Sampled
+from erasebench.running.results import Result, Score
 
 _SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
 _CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
+_AUDIT_FIELDS = ("margin", "floor", "source")
 
 
 def render(tables: Sequence[Table]) -> str:
@@ -22,24 +25,50 @@ def render(tables: Sequence[Table]) -> str:
             record: dict[str, Any] = {
                 "suite": sample.suite,
                 "profile": sample.profile,
-                "dataset": sample.dataset.label,
-                "table_id": _table_id(sample),
+                "dataset": "(overall)" if table.is_overall else sample.dataset.label,
+                "table_id": "" if table.is_overall else _table_id(sample),
                 "eraser": row.label,
                 "section": row.section,
                 "seeds": row.seeds,
                 "status": row.status,
             }
             for column, figure in zip(table.columns, row.figures, strict=True):
-                heading = f"{column.label} {'↑' if column.higher_is_better else '↓'}"
-                record[heading] = figure.why_none if figure.mean is None else figure.mean
-                record[f"{column.label} sd"] = figure.spread
-                record[f"{column.label} place"] = figure.place
-                if figure.published is not None:
-                    record[f"{column.label} (the paper's)"] = figure.published
+                record |= _figure(column.label, column.higher_is_better, figure)
+            if row.standing:
+                record |= _standing(row.standing)
             records.append(record | {"notes": " ".join(table.notes)})
     names = dict.fromkeys(name for record in records for name in record if name != "notes")
     fields = [*names, "notes"]
     return _csv([fields, *([record.get(name) for name in fields] for record in records)])
+
+
+def _figure(label: str, higher_is_better: bool, figure: Figure) -> dict[str, Any]:
+    value = figure.why_none if figure.mean is None else figure.mean
+    optional = {
+        "(the paper's)": figure.published,
+        "margin": figure.margin,
+        "floor": figure.floor,
+        "source": figure.source or None,
+    }
+    return {
+        f"{label} {'↑' if higher_is_better else '↓'}": value,
+        f"{label} sd": figure.spread,
+        f"{label} place": figure.place,
+        **{f"{label} {name}": each for name, each in optional.items() if each is not None},
+    }
+
+
+def _standing(standing: Standing) -> dict[str, Any]:
+    best, worst = standing.places or (None, None)
+    return {
+        **_figure("score", True, standing.score),
+        "score place": best,
+        "score worst place": worst,
+        "tied with": "; ".join(standing.tied_with),
+        "no place because": standing.left_out,
+        "pareto front": standing.on_front,
+        "fools probe": standing.fools_probe,
+    }
 
 
 def render_scores(results: Iterable[Result]) -> str:
@@ -49,12 +78,17 @@ def render_scores(results: Iterable[Result]) -> str:
             *(result.suite, result.dataset.label, result.eraser.label, result.seed),
             *(score.label, score.value, score.status, score.reason),
             *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
+            *(_margin(score), score.floor, score.source),
         )
         for result in results
         for whole in sorted(result.scores, key=lambda score: (score.position, score.label))
         for score in (whole, *part_scores(whole, whole.parts))
     ]
-    return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS), *lines])
+    return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS, *_AUDIT_FIELDS), *lines])
+
+
+def _margin(score: Score) -> float | None:
+    return Sampled.of({0: score}).margin if score.draws else None
 
 
 def _table_id(result: Result) -> str:

@@ -4,22 +4,35 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from erasebench.reporting import layout
-from erasebench.reporting.leaderboard import Table
+from erasebench.reporting.columns import Style, one_line
+from erasebench.reporting.table import Table
 
 # tabulate strips spaces, so this stands in for the room that a mark would take.
 _ROOM = "\ue000"
-_STYLE = layout.Style(str, lambda value, place: value + (f" ({place})" if place else _ROOM * 4))
-_ASCII_STYLE = replace(_STYLE, up="^", down="v", plus_minus="+-")
+_STYLE = Style(
+    escape=lambda text: (
+        text
+        if len(text) <= layout.NAME_WIDTH
+        else layout.wrapped(text, layout.NAME_WIDTH, split_words=True)
+    ),
+    mark=lambda value, place: value + (f" ({place})" if place else _ROOM * 4),
+    blank=_ROOM,
+)
+_ASCII_STYLE = replace(_STYLE, up="^", down="v", plus_minus="+-", dash="-")
 
 
 def render(tables: Sequence[Table], *, ascii_only: bool = False) -> str:
     blocks = []
     for table in tables:
-        grid = layout.grid(table, _ASCII_STYLE if ascii_only else _STYLE, "simple")
-        rows = [line.replace(_ROOM, " ").rstrip() for line in grid.splitlines()]
-        heading = filter(None, (layout.title(table), layout.description(table)))
-        lines = [*heading, "", *rows, *([""] if table.notes else []), *table.notes]
-        blocks.append("\n".join(map(layout.one_line, lines)))
-    if any(map(layout.has_places, tables)):
-        blocks.append(layout.LEGEND)
-    return "\n\n".join(blocks) + "\n"
+        blocks.append(paragraphs([layout.title(table), layout.description(table)]))
+        for grid in layout.grids(table, _ASCII_STYLE if ascii_only else _STYLE, "simple"):
+            blocks.append("\n".join(line.replace(_ROOM, " ").rstrip() for line in grid.split("\n")))
+        blocks.append(paragraphs(table.notes))
+    blocks.append(paragraphs(layout.legend(tables)))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def paragraphs(texts: Sequence[str]) -> str:
+    """Paths and addresses are never split, so that they can be copied."""
+    lines = (layout.wrapped(one_line(text), layout.WIDTH, split_words=False) for text in texts)
+    return "\n".join(filter(None, lines))

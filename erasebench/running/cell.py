@@ -9,14 +9,14 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from erasebench.contracts.arrays import Array, as_matrix, read_only
-from erasebench.contracts.concept import Concept
-from erasebench.contracts.metric import Evaluation, Part
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
+from erasebench.contracts.arrays import read_only
+from erasebench.contracts.batches import erase, erase_shuffled, recheck
+from erasebench.contracts.metric import Estimate, Evaluation, Part
+from erasebench.errors import PLUGIN_FAULTS, InputError
+from erasebench.running.draws import Draws
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loader
 from erasebench.running.machine import limited_threads, warm_up
@@ -74,7 +74,7 @@ def _fit(job: Job, loader: Loader) -> Evaluation:
     cell, loaded = job.cell, loader.load(job.cell)
     if job.data is None or loaded.content != job.data.content:
         raise InputError("The dataset gave other data when loaded again. Seed what it draws.")
-    X, concept, task = loaded.data.X, loaded.concept, loaded.data.task
+    X, concept, task, groups = loaded.data.X, loaded.concept, loaded.data.task, loaded.data.groups
     split = loaded.split(cell)
     test_seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
     own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.eraser.cls.name, cell.seed)
@@ -91,16 +91,20 @@ def _fit(job: Job, loader: Loader) -> Evaluation:
     eraser.fit(X_train, y, concept=concept_train)
     fit_seconds = time.perf_counter() - start
 
-    # All splits in one shuffled call, so that the eraser cannot treat them differently.
     rows = np.concatenate(split)
-    order = np.random.default_rng(test_seed).permutation(len(rows))
-    Z = _transform(eraser, X[rows[order]], concept[rows[order]])[np.argsort(order)]
+    Z = erase_shuffled(eraser, X[rows], concept[rows], test_seed)
+    if attacking := [metric for metric in job.pending if metric.panel]:
+        try:
+            recheck(eraser, X[rows], concept[rows], Z, test_seed)
+        except PLUGIN_FAULTS as error:
+            job.give_up(attacking, error)
     train, holdout, test = (
         Part(
             X=read_only(X[rows]),
             Z=read_only(erased),
             concept=concept[rows],
             task=None if task is None else task[rows],
+            groups=None if groups is None else read_only(groups[rows]),
         )
         for rows, erased in zip(split, np.split(Z, np.cumsum([*map(len, split[:2])])), strict=True)
     )
@@ -108,22 +112,13 @@ def _fit(job: Job, loader: Loader) -> Evaluation:
         train=train,
         holdout=holdout,
         test=test,
-        transform=partial(_transform, eraser),
+        transform=partial(erase, eraser),
         vocabulary=loaded.data.vocabulary,
         fit_seconds=fit_seconds,
         seed=test_seed,
         device=cell.settings.device,
+        attackers={each.label: each.make() for metric in job.pending for each in metric.panel},
     )
-
-
-def _transform(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
-    if eraser.needs_concept and concept is None:
-        raise Unavailable("An oracle cannot erase vectors whose concept is unknown.")
-    labels = {"concept": concept} if eraser.needs_concept else {}
-    Z = as_matrix(eraser.transform(np.array(X), **labels), "The eraser's output")
-    if len(Z) != len(X):
-        raise InputError(f"transform returned {len(Z)} rows for {len(X)}. Return one for each.")
-    return Z
 
 
 def _score(metric: Component, evaluation: Evaluation) -> Outcome:
@@ -131,8 +126,19 @@ def _score(metric: Component, evaluation: Evaluation) -> Outcome:
     score = metric.make().score(evaluation)
     if score is None:
         raise InputError(f"{metric.cls.__name__}.score returned nothing. Return a number.")
-    parts = {str(key): float(score[key]) for key in score} if isinstance(score, Mapping) else {}
-    value = statistics.fmean(parts.values()) if isinstance(score, Mapping) else float(score)
-    if not math.isfinite(value):
-        raise InputError(f"The score is {value}. Raise erasebench.Undefined if there is none.")
-    return Outcome(status="ok", value=value, parts=parts)
+    if isinstance(score, Mapping):
+        score = Estimate(statistics.fmean(map(float, score.values())), parts=score)
+    elif not isinstance(score, Estimate):
+        score = Estimate(score)
+    value, draws = float(score.value), [float(draw) for draw in score.draws]
+    for number in (value, *draws):
+        if not math.isfinite(number):
+            raise InputError(f"The score is {number}. Raise erasebench.Undefined if there is none.")
+    return Outcome(
+        status="ok",
+        value=value,
+        parts={str(name): float(part) for name, part in score.parts.items()},
+        draws=Draws.around(value, draws) if draws else None,
+        floor=score.floor,
+        source=score.source,
+    )

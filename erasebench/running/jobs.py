@@ -62,6 +62,7 @@ class Job:
             data=self.data,
             fit_key=self.fit_key,
             scores=[self._score(metric) for metric in cell.metrics],
+            ranking=settings.ranking,
             environment=(
                 reused.environment if reused else environment(settings.device, settings.threads)
             ),
@@ -77,6 +78,7 @@ class Job:
             higher_is_better=metric.cls.higher_is_better,
             number_format=metric.cls.number_format,
             published=self.published.get(metric.label),
+            panel=[Entrant(**_entrant(attacker)) for attacker in metric.panel],
         )
 
 

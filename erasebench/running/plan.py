@@ -1,7 +1,7 @@
 """Turn a suite and the user's flags into cells. Every mistake in them is found here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -11,6 +11,7 @@ from erasebench.errors import InputError, unknown_name
 from erasebench.registry import Registry, Role
 from erasebench.running.entries import Entry
 from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.running.results import Ranking
 from erasebench.running.suite import Profile, ProfileName, Suite
 
 _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
@@ -20,7 +21,7 @@ RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """An eraser, dataset or metric, with every parameter decided."""
+    """An eraser, dataset, metric or attacker, with every parameter decided."""
 
     cls: Any
     label: str
@@ -29,6 +30,8 @@ class Component:
     position: int
     #: Covers its code and parameters.
     version: str
+    #: The attackers of a metric that uses them.
+    panel: tuple["Component", ...] = ()
 
     def shown(self, name: str | None) -> str:
         """The label, under another name if one is given."""
@@ -51,6 +54,7 @@ class Settings:
     threads: int
     #: The user named the metrics, so one that does not apply is reported, and not left out.
     metrics_named: bool
+    ranking: Ranking | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,11 @@ class Cell:
         kinds = self.dataset.cls.concepts
         return next((name for name in kinds if kinds[name] == self.settings.concept_kind), None)
 
+    @property
+    def is_ranked(self) -> bool:
+        ranking, labels = self.settings.ranking, {metric.label for metric in self.metrics}
+        return ranking is not None and {ranking.leakage, ranking.retention} <= labels
+
     def __str__(self) -> str:
         return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
 
@@ -80,6 +89,7 @@ def make_plan(
     erasers: Sequence[Entry] = (),
     datasets: Sequence[Entry] = (),
     metrics: Sequence[Entry] = (),
+    attackers: Sequence[Entry] = (),
     seeds: int | None = None,
     device: str = "cpu",
     threads: int = 1,
@@ -98,8 +108,17 @@ def make_plan(
         ),
         _components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics),
     )
+    panel = _panel(suite, registry, attackers, budget)
+    chosen_metrics = tuple(_armed(metric, panel) for metric in chosen_metrics)
     settings = Settings(
-        suite.name, suite.concept_kind, profile, budget.max_rows, device, threads, bool(metrics)
+        suite=suite.name,
+        concept_kind=suite.concept_kind,
+        profile=profile,
+        max_rows=budget.max_rows,
+        device=device,
+        threads=threads,
+        metrics_named=bool(metrics),
+        ranking=_ranking(suite),
     )
     all_seeds = range(seeds or budget.seeds or _DEFAULT_SEEDS[profile])
     return [
@@ -107,6 +126,43 @@ def make_plan(
         for dataset, seed, eraser in product(chosen_datasets, all_seeds, chosen_erasers)
         if (dataset.cls.name, eraser.cls.name) not in left_out
     ]
+
+
+def _panel(
+    suite: Suite, registry: Registry, named: Sequence[Entry], profile: Profile
+) -> tuple[Component, ...]:
+    built_in = [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
+    listed = suite.attackers or built_in
+    panel = _components(registry, "attacker", named or listed, listed, profile.attackers)
+    for attacker in panel:
+        if suite.concept_kind not in attacker.cls.concept_kinds:
+            raise InputError(
+                f"The attacker {attacker.label} takes no {suite.concept_kind} concept. "
+                "Leave it out of the panel."
+            )
+    return panel
+
+
+def _armed(metric: Component, panel: tuple[Component, ...]) -> Component:
+    if not metric.cls.uses_attackers:
+        return metric
+    version = fingerprint(metric.version, sorted(attacker.version for attacker in panel))
+    return replace(metric, panel=panel, version=version)
+
+
+def _ranking(suite: Suite) -> Ranking | None:
+    if suite.ranking is None:
+        return None
+    if suite.control is None:
+        raise InputError("The suite's ranking needs a control. Add the key control.")
+    labels = {role: entry.label for role, entry in suite.ranking if entry}
+    listed = {entry.label for entry in suite.metrics}
+    if strays := set(labels.values()) - listed:
+        raise InputError(
+            f"The suite's ranking names {min(strays)}, which is not among its metrics. Add it "
+            "there, or change the ranking."
+        )
+    return Ranking(control=suite.control.label, **labels)
 
 
 def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:

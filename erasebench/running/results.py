@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
 
+from erasebench.running.draws import Draws
+
 FORMAT = 1
 Status = Literal["ok", "skipped", "failed"]
 
@@ -28,8 +30,13 @@ class Outcome(_Record):
 
     status: Status
     value: float | None = None
-    #: What the value is the mean of, such as the dimensions of a vector concept.
+    #: What the value sums up, such as the dimensions of a vector concept.
     parts: dict[str, float] = {}
+    draws: Draws | None = None
+    #: What luck alone can reach.
+    floor: float | None = None
+    #: Where the value came from, such as the attacker that won.
+    source: str = ""
     reason: str = ""
     #: Skipped because this output has no such value, which running again cannot change.
     undefined: bool = False
@@ -64,6 +71,8 @@ class Score(Entrant, Outcome):
     number_format: Annotated[str, AfterValidator(_usable_format)]
     #: A paper's number for this eraser on this data.
     published: float | None = None
+    #: The attackers that it used.
+    panel: list[Entrant] = []
 
 
 class EraserRecord(Entrant):
@@ -87,6 +96,18 @@ class DataRecord(_Record):
     #: Results may share a table only if this is equal.
     table_id: str
     notes: list[str] = []
+    #: The test accuracy of guessing the largest class, or the test error of guessing the mean.
+    guessing: float | None = None
+
+
+class Ranking(_Record):
+    """The labels of what a suite ranks by."""
+
+    control: str
+    leakage: str
+    retention: str
+    #: A weaker measure of leakage. Rows that fool it are flagged.
+    probe: str | None = None
 
 
 class Result(_Record):
@@ -101,6 +122,7 @@ class Result(_Record):
     #: Covers all that changes the fitted eraser.
     fit_key: str | None
     scores: list[Score]
+    ranking: Ranking | None = None
     #: Package versions, hardware, device and threads.
     environment: dict[str, Any]
     #: ISO 8601, UTC.

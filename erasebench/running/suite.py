@@ -40,6 +40,13 @@ class Profile(_Section):
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
+    attackers: dict[str, dict[str, Any]] = {}
+
+
+class RankingMetrics(_Section):
+    leakage: _Entry
+    retention: _Entry
+    probe: _Entry | None = None
 
 
 class Suite(_Section):
@@ -51,6 +58,9 @@ class Suite(_Section):
     datasets: _Entries
     erasers: _Entries
     metrics: _Entries
+    # The default is the built-in ones.
+    attackers: _Entries | None = None
+    ranking: RankingMetrics | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
     def profile(self, name: ProfileName) -> Profile:
@@ -92,7 +102,8 @@ def _explain(fault: ErrorDetails) -> str:
         return unknown_name("profile", str(fault["input"]), get_args(ProfileName))
     match fault["type"]:
         case "extra_forbidden":
-            known = (Suite if len(steps) == 1 else Profile).model_fields
+            sections: tuple[type[_Section], ...] = (Suite, RankingMetrics, Profile)  # By depth.
+            known = sections[len(steps) - 1].model_fields
             return f"{where}: {unknown_name('key', str(steps[-1]), known)}"
         case "missing":
             return f"{where}: this key is missing. Add it."

@@ -69,7 +69,8 @@ class Survey:
             table_id=fingerprint(
                 source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
             ),
-            notes=[*loaded.data.notes, *_guessing(loaded.concept)],
+            notes=[*loaded.data.notes, *_guessing_note(loaded.concept)],
+            guessing=_guessing(loaded.concept[split.test]),
         )
         job.fit_key = fingerprint(
             source,
@@ -98,6 +99,8 @@ class Survey:
             job.reused = None
             eraser = cell.eraser.make(random_state=0, device=settings.device)
             scoring = 0.2 + len(split.train) * (4e-5 + 3e-7 * width)
+            if any(metric.panel for metric in job.pending):
+                scoring += 0.5 + len(split.train) * (5e-4 + 2e-6 * width)
             job.expected_seconds = eraser.expected_seconds(len(split.train), width) + scoring
 
     def _reuse(self, job: Job, label: str, key: str) -> None:
@@ -123,17 +126,20 @@ class Survey:
         return checksums
 
 
-def _guessing(concept: Concept) -> list[str]:
-    """What a probe scores without looking, unless the classes are even."""
+def _guessing(concept: Concept) -> float:
+    """What a probe scores without looking: an accuracy, or a mean squared error."""
     values = concept.values[concept.known]
+    if concept.kind == "categorical":
+        return float(np.bincount(values).max() / len(values))
+    return float(values.var(axis=0).mean())
+
+
+def _guessing_note(concept: Concept) -> list[str]:
+    level = _guessing(concept)
     if concept.kind != "categorical":
-        error = values.var(axis=0).mean()
-        return [f"Guessing the mean has an MSE of {error:.3g}; a probe above that has only failed."]
-    shares = np.bincount(values) / len(values)
-    is_even = shares.max() < 1 / len(shares) + 0.01
-    return (
-        [] if is_even else [f"Guessing the largest class is right for {shares.max():.1%} of rows."]
-    )
+        return [f"Guessing the mean has an MSE of {level:.3g}; a probe above that has only failed."]
+    is_even = level < 1 / len(concept.classes) + 0.01
+    return [] if is_even else [f"Guessing the largest class is right for {level:.1%} of rows."]
 
 
 def _require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:

@@ -3,6 +3,12 @@
 from pathlib import Path
 
 import erasebench
+from erasebench_plugins.attackers.kernel import Kernel
+from erasebench_plugins.attackers.linear import Linear
+from erasebench_plugins.attackers.mlp import MLP
+from erasebench_plugins.attackers.neighbours import Neighbours
+from erasebench_plugins.attackers.quadratic import Quadratic
+from erasebench_plugins.attackers.trees import Trees
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.celeba import CelebA
@@ -31,15 +37,21 @@ from erasebench_plugins.erasers.original import Original
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
 from erasebench_plugins.metrics.alignment import Alignment
+from erasebench_plugins.metrics.alignment_10 import Alignment10
+from erasebench_plugins.metrics.dcor import DistanceCorrelation
 from erasebench_plugins.metrics.dp import DemographicParity
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
+from erasebench_plugins.metrics.leakage import Leakage, LinearLeakage
+from erasebench_plugins.metrics.mdl import MDL
 from erasebench_plugins.metrics.probe_accuracy import ProbeAccuracy
 from erasebench_plugins.metrics.probe_mse import ProbeMSE
 from erasebench_plugins.metrics.rank import Rank
+from erasebench_plugins.metrics.retention import Retention
 from erasebench_plugins.metrics.task_accuracy import TaskAccuracy
 from erasebench_plugins.metrics.task_mse import TaskMSE
 from erasebench_plugins.metrics.tpr_gap import TPRGap
+from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
 
 
@@ -92,6 +104,13 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
 @erasebench.hookimpl
 def erasebench_metrics() -> list[type[erasebench.Metric]]:
     return [
+        Leakage,
+        LinearLeakage,
+        Retention,
+        Alignment10,
+        MDL,
+        VMeasure,
+        DistanceCorrelation,
         ProbeAccuracy,
         Alignment,
         Rank,
@@ -104,6 +123,11 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         TaskMSE,
         TPRGap,
     ]
+
+
+@erasebench.hookimpl
+def erasebench_attackers() -> list[type[erasebench.Attacker]]:
+    return [Linear, Quadratic, Kernel, Neighbours, Trees, MLP]
 
 
 @erasebench.hookimpl

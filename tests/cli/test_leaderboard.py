@@ -1,5 +1,3 @@
-import csv
-import io
 import json
 import re
 import shutil
@@ -9,16 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from toys import ROOT, TOY_PLUGIN, eraser_plugin, score_rows, values
-
-
-def sheet(cli, *folders):
-    text = cli("leaderboard", *folders, "--format=csv").stdout
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def column(rows, name):
-    return {row["eraser"]: row[name] for row in rows}
+from toys import ROOT, TOY_PLUGIN, column, eraser_plugin, score_rows, sheet, values
 
 
 def keepers(write, **widths):

@@ -25,7 +25,8 @@ def imported(node):
 
 def test_the_core_imports_no_plugin_and_names_none():
     registry = Registry()
-    names = {each.name for role in ("eraser", "dataset", "metric") for each in registry.all(role)}
+    roles = ("eraser", "dataset", "metric", "attacker")
+    names = {each.name for role in roles for each in registry.all(role)}
     for file, node in nodes("erasebench"):
         assert not any(name.startswith("erasebench_plugins") for name in imported(node)), file
         assert not (isinstance(node, ast.Constant) and node.value in names), file

@@ -77,7 +77,10 @@ def test_a_broken_suite_is_explained(write, text, message):
 @pytest.mark.parametrize("profile", ["quick", "standard", "full"])
 def test_built_in_and_stored_suites_plan_in_every_profile(profile):
     registry = Registry()
-    for path in [*(offer.item for offer in registry.all("suite")), ROOT / "tests/stored/v1.yaml"]:
+    for path in [
+        *(offer.item for offer in registry.all("suite")),
+        *ROOT.glob("tests/stored/*.yaml"),
+    ]:
         assert make_plan(read_suite(path), registry, pytest.fail, profile=profile)
 
 

@@ -9,7 +9,12 @@ datasets:
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace]
-metrics: [task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds]
+metrics:
+  [leakage, retention, linear-leakage,
+   task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
+   alignment-10, mdl, v-measure, dcor]
+attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 profiles:
   quick:
     seeds: 1
@@ -56,3 +61,9 @@ profiles:
       club: {epochs: 500}
       infonce: {epochs: 500}
       knife: {epochs: 500}
+    attackers:
+      quadratic: {directions: 16, steps: 300}
+      kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
+      neighbours: {rows: 50000, both_views: true}
+      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
+      mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}

@@ -5,7 +5,12 @@ concept_kind: vector
 control: original
 datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers: [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace]
-metrics: [task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds]
+metrics:
+  [leakage, retention, linear-leakage,
+   task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
+   alignment-10, dcor]
+attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 profiles:
   quick:
     seeds: 1
@@ -39,3 +44,9 @@ profiles:
       jigsaw-religion: {encoder: sentence-transformers/all-mpnet-base-v2}
     erasers:
       rlace: {steps: 10000}
+    attackers:
+      quadratic: {directions: 16, steps: 300}
+      kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
+      neighbours: {rows: 50000, both_views: true}
+      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
+      mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}

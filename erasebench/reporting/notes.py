@@ -1,0 +1,49 @@
+"""What a table's reader must know of its gaps and its mixed versions."""
+
+from collections import defaultdict
+
+from erasebench.reporting.table import Row, Table
+from erasebench.running.results import Status
+
+
+def table_notes(table: Table) -> list[str]:
+    notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
+    notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
+    if any(row.superseded for row in table.rows):
+        notes.append("Rows marked @ are from older code or parameters, and get no place.")
+    for column in table.columns:
+        scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
+        if len({score.version for score in scores}) > 1:
+            notes.append(
+                f"{column.label} comes from several versions of the metric. Run all cells again."
+            )
+    return notes
+
+
+def _missing_seeds(table: Table, row: Row) -> list[str]:
+    counts = {column.label: len(row.by_seed(column.label)) for column in table.columns}
+    return [
+        f"{row.label}: only {count} of {row.seeds} seeds ran "
+        f"{', '.join(metric for metric in counts if counts[metric] == count)}."
+        for count in sorted(set(counts.values()) - {0, row.seeds})
+    ]
+
+
+def _troubles(table: Table) -> list[str]:
+    # For each outcome and reason: the metrics that it struck, by row.
+    troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for row in table.rows:
+        for score in (score for scores in row.scores.values() for score in scores.values()):
+            if score.status != "ok":
+                troubles[score.status, score.reason][row.label].add(score.label)
+    return [_trouble(table, *trouble, struck) for trouble, struck in troubles.items()]
+
+
+def _trouble(table: Table, status: Status, reason: str, struck: dict[str, set[str]]) -> str:
+    """Name the metrics and the erasers, unless it is all of them."""
+    metrics = sorted(set().union(*struck.values()))
+    what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
+    everyone = len(struck) == len(table.rows) > 1
+    who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
+    subject = " of ".join(filter(None, (what, who)))
+    return f"{subject} {status}: {reason}".lstrip()

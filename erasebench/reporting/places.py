@@ -1,0 +1,46 @@
+"""Order rows by merit. Erasers that a paired interval cannot separate are tied."""
+
+import operator
+
+from erasebench.reporting.table import Row, Standing, Table
+from erasebench.reporting.uncertainty import Sampled, average
+
+
+def assign_places(table: Table) -> None:
+    """Give each rival its range of places within its section, and sort the rows."""
+    rivals = [
+        (row, standing)
+        for row in table.rows
+        if (standing := row.standing) and standing.merits and not standing.left_out
+        if not row.eraser.is_control
+    ]
+    for row, standing in rivals:
+        verdicts = {
+            other.label: _compare(standing, theirs)
+            for other, theirs in rivals
+            if other is not row and other.section == row.section
+        }
+        standing.tied_with = [label for label, verdict in verdicts.items() if verdict == 0]
+        best = 1 + sum(verdict < 0 for verdict in verdicts.values())
+        standing.places = (best, best + len(standing.tied_with))
+    table.rows.sort(key=_order)
+
+
+def _compare(first: Standing, second: Standing) -> int:
+    """1 or −1 if the 95% interval of the difference lies above or below 0, and otherwise 0."""
+    differences = [
+        Sampled.paired(operator.sub, *pair)
+        for pair in zip(first.merits, second.merits, strict=True)
+    ]
+    if not all(difference.by_seed for difference in differences):
+        return 0
+    mean, margin = average([(each.mean, each.margin) for each in differences])
+    return (mean > margin) - (mean < -margin)
+
+
+def _order(row: Row) -> tuple[str, int, float]:
+    standing = row.standing
+    merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
+    if row.eraser.is_control:
+        return row.section, 0, row.eraser.position
+    return row.section, 1 if standing and standing.places else 2, -merit

@@ -1,0 +1,78 @@
+"""The attacker that reads any smooth function."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.linalg import cho_solve, cholesky
+
+import erasebench
+from erasebench_plugins.audit.distances import row_blocks, squared_distances
+from erasebench_plugins.audit.moments import View, promising_views
+from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
+from erasebench_plugins.common.types import Array, BatchSize, Positive
+
+_Choices = Annotated[tuple[Positive, ...], Field(min_length=1)]
+
+
+class Kernel(erasebench.Attacker):
+    """Exact kernel ridge regression with a Gaussian kernel.
+
+    Args:
+        rows: the most rows to fit on. Time grows with the cube of this.
+        sharpness: the values of γ to try, in units of one over the mean squared distance.
+        penalties: the ridge penalties to try.
+        both_views: try both views, and not only the more promising one.
+    """
+
+    name = "kernel"
+
+    def __init__(
+        self,
+        rows: BatchSize = 3000,
+        sharpness: _Choices = (2.0,),
+        penalties: _Choices = (0.1,),
+        both_views: bool = False,
+    ):
+        self.rows = rows
+        self.sharpness = sharpness
+        self.penalties = penalties
+        self.both_views = both_views
+
+    def guess(self, attack: erasebench.Attack) -> Array:
+        Y = targets(attack)[-self.rows :]
+        views = promising_views(attack, both=self.both_views)
+        candidates = [scores for view in views for scores in self._fits(view, Y)]
+        return guesses(attack, best_of(attack, candidates))
+
+    def _fits(self, view: View, Y: Array) -> Iterator[Scores]:
+        known, unknown = view[0][-len(Y) :], view[1]
+        distances, count = squared_distances(known, known), fitting_rows(len(Y))
+        typical = max(float(distances.mean()), 1e-20)
+        for gamma in (each / typical for each in self.sharpness):
+            rehearsals, weights = [], []
+            for penalty in self.penalties:
+                gram = _gaussian(distances, gamma)
+                across = gram[count:, :count].copy()
+                np.fill_diagonal(gram, 1 + penalty)
+                factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+                # The factor's leading block is that of the first rows, so rehearsing is free.
+                rehearsals.append(across @ _solve(factor[:count, :count], Y[:count]))
+                weights.append(_solve(factor, Y))
+            outputs = [
+                _gaussian(squared_distances(unknown[block], known), gamma) @ np.hstack(weights)
+                for block in row_blocks(len(unknown), len(known))
+            ]
+            yield from map(Scores, rehearsals, np.hsplit(np.vstack(outputs), len(weights)))
+
+
+def _gaussian(distances: Array, gamma: float) -> Array:
+    exponents = distances * np.float32(-gamma)
+    # Smaller values lead to subnormal numbers, with which arithmetic is a hundred times slower.
+    np.maximum(exponents, -20, out=exponents)
+    return np.asarray(np.exp(exponents, out=exponents))
+
+
+def _solve(factor: Array, Y: Array) -> Array:
+    return np.asarray(cho_solve((factor, True), Y, check_finite=False))

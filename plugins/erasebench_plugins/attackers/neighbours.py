@@ -1,0 +1,59 @@
+"""The attacker that reads clusters and near-duplicates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.audit.distances import row_blocks
+from erasebench_plugins.audit.moments import View, promising_views
+from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
+from erasebench_plugins.common.types import Array, BatchSize
+
+_COUNTS = (1, 4, 16, 64)
+
+
+class Neighbours(erasebench.Attacker):
+    """The mean label of the 1, 4, 16 or 64 nearest rows, whichever does best.
+
+    Args:
+        rows: the most rows to search among.
+        both_views: try both views, and not only the more promising one.
+    """
+
+    name = "neighbours"
+
+    def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
+        self.rows = rows
+        self.both_views = both_views
+
+    def guess(self, attack: erasebench.Attack) -> Array:
+        Y = targets(attack)[-self.rows :]
+        views = promising_views(attack, both=self.both_views)
+        candidates = [scores for view in views for scores in _votes(view, Y)]
+        return guesses(attack, best_of(attack, candidates))
+
+
+def _votes(view: View, Y: Array) -> Iterator[Scores]:
+    # In many dimensions the shortest rows would be everybody's neighbours. One more, constant
+    # coordinate lets the cosine see lengths too, which matters in few dimensions.
+    known, unknown = (np.pad(each, ((0, 0), (0, 1)), constant_values=2) for each in view)
+    known = known[-len(Y) :] / np.linalg.norm(known[-len(Y) :], axis=1, keepdims=True)
+    count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
+    rehearsed = Y[_nearest(known[count:], known, most + 1, own_from=count)[:, :most]]
+    unlabelled = Y[_nearest(unknown, known, most)]
+    for k in _COUNTS:
+        yield Scores(rehearsed[:, :k].mean(axis=1), unlabelled[:, :k].mean(axis=1))
+
+
+def _nearest(queries: Array, points: Array, k: int, own_from: int | None = None) -> Array:
+    """Nearest first. If the queries are the points from `own_from` on, each comes last itself."""
+    found = []
+    for block in row_blocks(len(queries), len(points)):
+        farness = -queries[block] @ points.T
+        if own_from is not None:
+            np.fill_diagonal(farness[:, own_from + block.start :], 2)
+        near = np.argpartition(farness, k - 1, axis=1)[:, :k]
+        order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1)
+        found.append(np.take_along_axis(near, order, axis=1))
+    return np.vstack(found)

@@ -1,0 +1,1 @@
+"""What the leakage metrics and the attackers share."""

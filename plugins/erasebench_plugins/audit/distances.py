@@ -1,0 +1,23 @@
+"""Squared Euclidean distances, in blocks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from erasebench_plugins.common.types import Array
+
+_BLOCK_ENTRIES = 1 << 22
+
+
+def squared_distances(queries: Array, points: Array) -> Array:
+    distances = queries @ points.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", points, points)
+    distances += np.einsum("ij,ij->i", queries, queries)[:, None]
+    return np.asarray(np.maximum(distances, 0, out=distances))
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of the rows of a matrix that is too large to hold."""
+    size = max(1, _BLOCK_ENTRIES // columns)
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))

@@ -1,0 +1,92 @@
+"""Views of an eraser's output in which its units, loud columns and wild rows do not matter."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.types import Array
+
+# After each column is standardised, a direction with less than this share of the largest spread
+# is taken for float32 rounding.
+ROUNDING_FLOOR = 1e-5
+# A row or a value is wild beyond this many times the size that most stay below.
+_WILD = 4.0
+# Medians and quantiles come from at most this many rows.
+_SAMPLE = 2000
+
+
+def prepare_attack(
+    labelled: Array, unlabelled: Array, concept: erasebench.Concept, seed: int, device: str
+) -> erasebench.Attack:
+    count = len(labelled)
+    rows = _in_robust_units(np.vstack([labelled, unlabelled], dtype=np.float64), count)
+    _shrink_wild_rows(rows, count)
+    standardised = _standardise(rows, count)
+    whitened, spreads = _whiten(rows, count)
+    for array in (standardised, whitened, spreads):
+        array.flags.writeable = False
+    return erasebench.Attack(
+        concept=concept,
+        standardised=(standardised[:count], standardised[count:]),
+        whitened=(whitened[:count], whitened[count:]),
+        spreads=spreads,
+        seed=seed,
+        device=device,
+    )
+
+
+def _in_robust_units(rows: Array, count: int) -> Array:
+    """The columns that vary, less their median and over a typical distance from it."""
+    varies = np.ptp(rows[:count], axis=0) > 0
+    if not varies.any():
+        return np.zeros((len(rows), 1))
+    rows = rows if varies.all() else rows[:, varies]
+    sample = rows[: min(count, _SAMPLE)]
+    rows -= np.median(sample, axis=0)
+    units = _typical(np.abs(sample), 0.8)
+    rows /= np.where(units > 0, units, np.abs(rows[:count]).max(axis=0))
+    return np.asarray(np.clip(rows, -1e100, 1e100, out=rows))  # So that squares stay finite.
+
+
+def _typical(sizes: Array, share: float) -> Array:
+    """A quantile of each column's values above 0, so that a sparse column has a size too."""
+    ordered = np.sort(sizes, axis=0)
+    above = np.count_nonzero(ordered, axis=0)
+    places = len(ordered) - 1 - ((1 - share) * above).astype(int)
+    return np.asarray(np.take_along_axis(ordered, places[None], axis=0)[0])
+
+
+def _shrink_wild_rows(rows: Array, count: int) -> None:
+    """Pull them straight towards the others' mean, which keeps linear relations among columns."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    middling = np.sort(np.abs(rows), axis=1)[:, rows.shape[1] // 2]
+    excess = np.ones(len(rows))
+    # Up to a fifth of the rows may be wild throughout, and a fiftieth in just a few columns.
+    for sizes, share in ((middling, 0.8), (lengths, 0.98)):
+        limit = _WILD * max(float(_typical(sizes[:count], share)), 1.0)
+        excess = np.maximum(excess, sizes / limit)
+    wild = excess > 1
+    if wild.any():
+        centre = rows[:count][~wild[:count]].mean(axis=0)
+        rows[wild] = centre + (rows[wild] - centre) / excess[wild, None]
+
+
+def _standardise(rows: Array, count: int) -> Array:
+    view = np.clip(rows, -_WILD, _WILD).astype(np.float32)
+    view -= view[:count].mean(axis=0)
+    return np.asarray(view / max(float(view[:count].std()), 1e-6))
+
+
+def _whiten(rows: Array, count: int) -> tuple[Array, Array]:
+    rows -= rows[:count].mean(axis=0)
+    covariance = rows[:count].T @ rows[:count] / count
+    deviations = np.sqrt(np.diag(covariance))
+    if not deviations.all():
+        return np.zeros((len(rows), 1), np.float32), np.ones(1)
+    variances, axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+    real = variances > ROUNDING_FLOOR**2 * variances[-1]
+    variances, axes = variances[real][::-1], axes[:, real][:, ::-1]
+    # With few rows the smallest variances are far too small, and new rows would explode there.
+    damping = variances[count // 4] if count // 4 < len(variances) else 0.0
+    spreads = np.sqrt(variances + damping)
+    view = rows @ (axes / deviations[:, None] / spreads)
+    return np.clip(view, -1e4, 1e4).astype(np.float32), spreads

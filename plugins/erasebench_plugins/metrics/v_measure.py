@@ -1,0 +1,35 @@
+"""Whether the erased rows still cluster by class."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import v_measure_score
+
+import erasebench
+from erasebench_plugins.common.scaling import standardised
+
+
+class VMeasure(erasebench.Metric):
+    """The agreement of the classes with as many k-means clusters of the erased test rows.
+
+    It is 1 if they match under some renaming. A low value does not prove erasure.
+    """
+
+    name = "v-measure"
+    heading = "V"
+    higher_is_better = False
+    number_format = ".2f"
+    concept_kinds = ("categorical",)
+    citation = "Rosenberg and Hirschberg 2007. V-Measure. EMNLP-CoNLL."
+
+    def score(self, evaluation: erasebench.Evaluation) -> float:
+        labels = evaluation.test.concept.values
+        if not np.ptp(labels):
+            raise erasebench.Undefined("The test rows are all of one class.")
+        model = KMeans(len(np.unique(labels)), n_init=3, random_state=evaluation.seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes.
+            clusters = model.fit_predict(standardised(evaluation.test.Z).astype(np.float32))
+        return float(v_measure_score(labels, clusters))

@@ -1,0 +1,155 @@
+"""How guesses become a score, a floor and an interval."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import balanced_accuracy_score, r2_score
+
+import erasebench
+from auditing import REGISTRY, audited, leakage, made, measure
+
+ATTACKERS = [offer.name for offer in REGISTRY.all("attacker")]
+
+
+class Scripted(erasebench.Attacker):
+    """Its guesses for the test rows are given. It guesses at random for the other split."""
+
+    def __init__(self, guesses, name="scripted"):
+        self.guesses, self.name = guesses, name
+
+    def guess(self, attack):
+        others = np.random.default_rng(0).permutation(self.guesses)
+        return np.concatenate([self.guesses, others])[: len(attack.whitened[1])]
+
+
+def scripted(truth, *guesses, **options):
+    labels = np.concatenate([truth] * 4)
+    Z = np.random.default_rng(0).normal(size=(len(labels), 2))
+    panel = [Scripted(each, f"s{index}") for index, each in enumerate(guesses)]
+    return measure("leakage", audited(Z, Z, labels, attackers=panel, **options))
+
+
+def noisy_classes(rng, shares, right, rows=1000):
+    truth = rng.choice(len(shares), rows, p=shares)
+    return truth, np.where(rng.uniform(size=rows) < right, truth, rng.permutation(truth))
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.9, 0.1], [0.6, 0.3, 0.1]])
+def test_classes_score_adjusted_balanced_accuracy_under_any_renaming(shares):
+    truth, guessed = noisy_classes(np.random.default_rng(0), shares, 0.6)
+    expected = balanced_accuracy_score(truth, guessed, adjusted=True)
+    for renamed in (guessed, (guessed + 1) % len(shares)):
+        found = scripted(truth, np.zeros_like(truth), renamed)
+        assert (found.value, found.source) == (pytest.approx(expected), "s1, own")
+
+
+def test_numbers_score_r2_after_rescaling_and_a_failure_scores_zero():
+    rng = np.random.default_rng(0)
+    truth = rng.uniform(size=1000)
+    guessed = 0.5 + 0.1 * (truth - 0.5) + 0.03 * rng.normal(size=1000)
+    expected = r2_score(truth, np.polyval(np.polyfit(guessed, truth, 1), guessed))
+    assert scripted(truth, guessed).value == pytest.approx(expected)
+    assert scripted(truth, 1 - guessed).value == pytest.approx(expected)
+    assert scripted(truth, np.full(1000, 1e9)).value == 0
+
+
+def test_a_vector_leaks_as_its_worst_dimension():
+    rng = np.random.default_rng(0)
+    ratings = pd.DataFrame(rng.uniform(size=(2000, 2)), columns=["hidden", "shown"]).assign(flat=1)
+    Z = np.column_stack([ratings["shown"], rng.normal(size=(2000, 3))])
+    found = measure("leakage", audited(Z, Z, ratings, attackers=[made("attacker", "linear")]))
+    assert found.parts == {"hidden": pytest.approx(0, abs=0.02), "shown": pytest.approx(1)}
+    assert found.value == found.parts["shown"]
+
+
+def test_the_floor_is_what_luck_gives_the_best_attacker():
+    rng = np.random.default_rng(0)
+    truth, *guesses = rng.integers(2, size=(13, 1600))
+    # The 99% points of the largest of 1 and of 12 absolute normal variables, over √1600.
+    assert scripted(truth, guesses[0]).floor == pytest.approx(2.58 / 40, rel=0.15)
+    assert scripted(truth, *guesses).floor == pytest.approx(3.34 / 40, rel=0.15)
+
+
+def test_flukes_rarely_count_but_a_faint_real_signal_does():
+    rng = np.random.default_rng(0)
+    panels = [rng.integers(2, size=(7, 2000)) for _ in range(12)]
+    assert sum(scripted(*panel).value > 0.05 for panel in panels) <= 1
+    bit = rng.integers(2, size=8000)
+    faint = (rng.normal(size=8000) + 0.12 * bit)[:, None]
+    found = measure("leakage", audited(faint, faint, bit, attackers=[made("attacker", "linear")]))
+    assert found.value == pytest.approx(
+        balanced_accuracy_score(bit[6000:], faint[6000:] > 0.06, adjusted=True), abs=0.015
+    )
+    assert found.value > 0.02
+
+
+def test_draws_have_the_binomial_error_and_pair_up_between_erasers():
+    rng = np.random.default_rng(0)
+    truth, guessed = noisy_classes(rng, [0.5, 0.5], 0.6)
+    first = scripted(truth, guessed)
+    assert np.std(first.draws) == pytest.approx(2 * np.sqrt(0.8 * 0.2 / 1000), rel=0.15)
+    second = scripted(truth, np.r_[truth[:50], guessed[50:]])
+    assert np.std(np.subtract(first.draws, second.draws)) < np.std(first.draws) / 3
+
+
+def test_rows_of_one_group_count_as_one():
+    truth, guessed = noisy_classes(np.random.default_rng(0), [0.5, 0.5], 0.6, rows=200)
+    alone = scripted(truth, guessed)
+    copied = scripted(truth.repeat(9), guessed.repeat(9), groups=np.arange(800).repeat(9))
+    assert np.std(copied.draws) == pytest.approx(np.std(alone.draws), rel=0.15)
+    assert copied.floor == pytest.approx(alone.floor, rel=0.15)
+
+
+def test_the_linear_attacker_matches_scikit_learns_ridge():
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(400, 60))
+    a = Z @ rng.normal(size=60) + 8 * rng.normal(size=400)
+    model = RidgeCV(np.geomspace(0.01, 1e4, 30)).fit(Z[:200], a[:200])
+    expected = np.corrcoef(model.predict(Z[300:]), a[300:])[0, 1] ** 2
+    assert leakage(Z, a, attackers=[made("attacker", "linear")]) == pytest.approx(
+        expected, abs=0.03
+    )
+
+
+@pytest.mark.parametrize("name", ATTACKERS)
+def test_each_attacker_reads_each_kind_by_itself(name):
+    Z = np.random.default_rng(0).normal(size=(1200, 3))
+    shapes = [np.digitize(Z[:, 0], [-0.5, 1]), Z[:, 0], Z[:, :2]]
+    if name != "linear":
+        shapes.append(Z[:, 0] * Z[:, 1] > 0)
+    for labels in shapes:
+        assert leakage(Z, labels, attackers=[made("attacker", name)]) > 0.75
+
+
+@pytest.mark.parametrize(
+    "awkward",
+    [
+        lambda Z: np.column_stack([Z, np.ones(len(Z)), Z[:, 0]]),
+        lambda Z: Z[:, :1],
+        lambda Z: Z * 1e-200,
+        lambda Z: Z * 1e200,
+        lambda Z: np.sign(Z),
+        lambda Z: np.tile(Z, 100) + np.random.default_rng(0).normal(size=(len(Z), 400)),
+    ],
+    ids=["redundant", "one column", "underflow", "overflow", "bits", "wide"],
+)
+@pytest.mark.filterwarnings("error")
+def test_awkward_outputs_are_still_read(awkward):
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    evaluation = audited(X, awkward(X), X[:, 0] > 0)
+    assert measure("leakage", evaluation).value > 0.8
+    assert 0 <= measure("retention", evaluation).value <= 1
+
+
+def test_too_few_rows_give_no_number():
+    Z = np.random.default_rng(0).normal(size=(20, 100))
+    for metric in ("leakage", "retention"):
+        with pytest.raises(erasebench.Undefined, match="test set is too small"):
+            measure(metric, audited(Z, Z, np.arange(20) % 2))
+
+
+@pytest.mark.parametrize("guesses", [np.full(100, 0.5), np.full(100, np.nan), np.zeros((100, 2))])
+def test_an_attackers_wrong_answer_is_named(guesses):
+    with pytest.raises(erasebench.InputError, match="The attacker s0 must return"):
+        scripted(np.arange(100) % 2, guesses)
