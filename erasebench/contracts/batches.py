@@ -35,7 +35,6 @@ def recheck(eraser: Any, X: Array, concept: Concept, Z: Array, seed: int) -> Non
     for rows in np.split(rng.permutation(len(X)), _RECHECK_ENDS)[:-1]:
         if len(rows):
             _require_same(Z[rows], erase(eraser, X[rows], concept[rows]), X[rows], spreads)
-    return Z
 
 
 def _require_same(first: Array, again: Array, X: Array, spreads: Array) -> None:
