@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from erasebench.api import audit, load, run
+    from erasebench.authoring.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
@@ -36,8 +38,12 @@ __all__ = [
     "Unavailable",
     "Undefined",
     "Vocabulary",
+    "audit",
+    "check",
     "eraser",
     "hookimpl",
+    "load",
+    "run",
 ]
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
@@ -57,8 +63,12 @@ _HOMES = {
     "Unavailable": "errors",
     "Undefined": "errors",
     "Vocabulary": "contracts.dataset",
+    "audit": "api",
+    "check": "authoring.checking",
     "eraser": "registry",
     "hookimpl": "hookspecs",
+    "load": "api",
+    "run": "api",
 }
 
 

@@ -8,19 +8,23 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import entry_points
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pluggy
 
 from erasebench import hookspecs
 from erasebench.contracts import parameters
-from erasebench.contracts.declarations import check_declaration
+from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 
 Role = Literal["eraser", "dataset", "metric", "attacker", "suite"]
+#: A file with hooks, or a class.
+Plugin = Path | type
 HOOKS: dict[str, Role] = {
     "erasebench_erasers": "eraser",
     "erasebench_datasets": "dataset",
@@ -41,20 +45,27 @@ class Offer:
 
 
 class Registry:
-    """The installed plugins and some plugin files. A broken one is noted in `problems`."""
+    """The installed plugins and some further ones. A broken one is noted in `problems`."""
 
-    def __init__(self, plugin_files: Iterable[Path] = ()) -> None:
+    def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        plugins = list(plugins)
         self.problems: list[str] = []
         self._offers: dict[Role, dict[str, list[Offer]]] = {
             role: defaultdict(list) for role in HOOKS.values()
         }
+        # The label of each plugin's file, so that one that is also installed loads once.
+        self._labels: dict[Path, str] = {}
         self._manager = pluggy.PluginManager("erasebench")
         self._manager.add_hookspecs(hookspecs)
         for point in sorted(entry_points(group="erasebench"), key=lambda point: point.value):
             package = point.dist.name if point.dist else point.module
             self._add(f"{package} ({point.value})", point.load, built_in=package == "erasebench")
-        for real_path, path in {path.resolve(): path for path in plugin_files}.items():
-            self._add(str(path), partial(_import_file, real_path), built_in=False)
+        files = {each.resolve(): each for each in plugins if isinstance(each, Path)}
+        for real_path, path in files.items():
+            if self._labels.setdefault(real_path, str(path)) == str(path):
+                self._add(str(path), partial(_import_file, real_path), built_in=False)
+        for cls in (each for each in plugins if isinstance(each, type)):
+            self._add_class(cls)
         self.problems += [
             _clash(role, offers)
             for role, by_name in self._offers.items()
@@ -62,8 +73,13 @@ class Registry:
             if len(offers) > 1
         ]
 
+    def has(self, role: Role, name: str) -> bool:
+        return name in self._offers[role]
+
     def get(self, role: Role, name: str) -> Offer:
         offers = self._offers[role].get(name)
+        if not offers and role == "eraser" and "." in name:
+            return Offer(name, transformer_eraser(name), name.partition(".")[0], built_in=False)
         if not offers:
             raise InputError(unknown_name(role, name, self._offers[role]))
         if len(offers) > 1:
@@ -78,9 +94,28 @@ class Registry:
         """Whatever has this name, in any of these roles."""
         names = {role: self._offers[role] for role in roles}
         found = [(role, self.get(role, name)) for role in names if name in names[role]]
+        if not found and "eraser" in names and "." in name:
+            return [("eraser", self.get("eraser", name))]
         if not found:
             raise InputError(unknown_name("name", name, set().union(*names.values())))
         return found
+
+    def of_file(self, path: Path) -> tuple[list[tuple[Role, Offer]], list[str]]:
+        """What one plugin file offers, and its problems."""
+        label = self._labels[path.resolve()]
+        offers = [
+            (role, offer)
+            for role, by_name in self._offers.items()
+            for offer in chain(*by_name.values())
+            if offer.plugin == label
+        ]
+        return offers, [problem for problem in self.problems if f" {label}" in problem]
+
+    def _add_class(self, cls: Any) -> None:
+        role = cast(Role, role_of(cls))
+        name, _ = _named(role, cls)
+        if not any(offer.item is cls for offer in self._offers[role][name]):
+            self._offers[role][name].append(Offer(name, cls, cls.__module__, built_in=False))
 
     def _add(self, label: str, load: Callable[[], object], *, built_in: bool) -> None:
         try:
@@ -97,6 +132,8 @@ class Registry:
             self._offers[role][offer.name].append(offer)
 
     def _collect(self, plugin: object, label: str, built_in: bool) -> list[tuple[Role, Offer]]:
+        if file := getattr(plugin, "__file__", None):
+            self._labels[Path(file).resolve()] = label
         self._manager.register(plugin, name=label)
         hooks = self._manager.get_hookcallers(plugin)
         if not hooks:

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
 from erasebench.cli.main import main
+from people import FAST_SUITE, people
 from toys import TOY_PLUGIN, TOY_SUITE
 
 
@@ -124,3 +125,17 @@ def text_model(tmp_path_factory):
     config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **TINY)
     transformers.BertModel(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture
+def table():
+    """Made-up people, also saved as people.csv."""
+    frame = people()
+    frame.to_csv("people.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def fast(write):
+    """The flag for a suite with one attacker and a few erasers."""
+    return f"--suite={write('fast.yaml', FAST_SUITE)}"

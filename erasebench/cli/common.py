@@ -2,11 +2,15 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
 
 if TYPE_CHECKING:
     from erasebench.registry import Registry
@@ -14,6 +18,41 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
+
+def stacked(*options: Decorator) -> Decorator:
+    """Several options as one, in this order."""
+    return lambda command: reduce(lambda made, option: option(made), reversed(options), command)
+
+
+profile_option = click.option(
+    "--profile",
+    type=click.Choice(["quick", "standard", "full"]),
+    default="quick",
+    help="Sizes, budgets, seeds and the attackers' strength.",
+)
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the split.")
+machine_options = stacked(
+    click.option("--device", default="cpu", help="For torch: cpu, cuda, cuda:N, mps or auto."),
+    click.option(
+        "--threads",
+        type=click.IntRange(min=1),
+        default=1,
+        metavar="N",
+        help="Threads per cell. Another number refits, since it changes rounding.",
+    ),
+)
+audit_options = stacked(
+    click.option("--suite", metavar="NAME|FILE", help="Use its attackers, not the built-in ones."),
+    profile_option,
+    seed_option,
+    machine_options,
+)
+results_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="erasebench-out",
+    help="Where results are stored, and reused from.",
+)
 plugin_option = click.option(
     "--plugin",
     "plugins",
@@ -51,6 +90,23 @@ def open_registry(plugins: Iterable[Path]) -> "Registry":
     for problem in registry.problems:
         warn(problem)
     return registry
+
+
+@contextmanager
+def plugin_faults(owner: str) -> Iterator[None]:
+    """Outside a run there is no failed cell to hold a plugin's error, so it ends the command."""
+    try:
+        yield
+    except (InputError, Unavailable, MemoryError):
+        raise
+    except PLUGIN_FAULTS as error:
+        raise click.ClickException(f"{owner} failed: {describe(error)}{place_of(error)}") from None
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    from erasebench.reporting.terminal import paragraphs
+
+    click.echo(paragraphs([*lines]))
 
 
 def print_tables(tables: Sequence["Table"]) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from erasebench.cli.common import open_registry, plugin_option
+from erasebench.cli.common import open_registry, plugin_option, print_lines
 
 if TYPE_CHECKING:
     from erasebench.registry import Offer, Role
@@ -19,17 +19,38 @@ if TYPE_CHECKING:
 def info(name: str, plugins: Sequence[Path]) -> None:
     """Show the parameters, source and citation of NAME.
 
-    For a suite this prints its file, to save and edit.
+    For a suite this prints its file, to save and edit. For a saved eraser it prints its audit.
     """
     from erasebench.inputs.yaml_text import read_text
     from erasebench.registry import HOOKS
 
-    found = open_registry(plugins).named(name, HOOKS.values())
+    registry = open_registry(plugins)
+    if Path(name).is_file() and not any(registry.has(role, name) for role in HOOKS.values()):
+        print_lines(_saved(Path(name)))
+        return
+    found = registry.named(name, HOOKS.values())
     pages = [
         read_text(offer.item).rstrip() if role == "suite" else _page(role, offer)
         for role, offer in found
     ]
     click.echo("\n\n".join(pages))
+
+
+def _saved(path: Path) -> list[str]:
+    from erasebench.own.auditing import Audit
+    from erasebench.saving.model_file import read_model
+    from erasebench.tables.batch import listed
+
+    header, _ = read_model(path)
+    recipe = header.recipe
+    settings = ", ".join(f"{name}={value}" for name, value in header.parameters["dict"])
+    return [
+        f"{header.eraser} (saved eraser, format {header.format}, erasebench {header.written_by})",
+        f"Parameters: {settings or 'none'}",
+        f"Input: {listed(recipe.features)}" if recipe else "",
+        f"Encoder: {recipe.encoder}, {recipe.pooling} pooling" if recipe and recipe.encoder else "",
+        *(Audit(**header.audit).lines() if header.audit else ["It was saved without an audit."]),
+    ]
 
 
 def _page(role: "Role", offer: "Offer") -> str:

@@ -2,15 +2,23 @@
 
 import io
 import sys
+import warnings
 from typing import Any
 
 import click
 
 from erasebench import __version__
+from erasebench.cli.apply import apply
+from erasebench.cli.audit import audit
+from erasebench.cli.check import check
+from erasebench.cli.common import warn
 from erasebench.cli.data import data
+from erasebench.cli.exchange import export, score
+from erasebench.cli.fit import fit
 from erasebench.cli.info import info
 from erasebench.cli.leaderboard import leaderboard
 from erasebench.cli.listing import listing
+from erasebench.cli.new_plugin import new_plugin
 from erasebench.cli.run import run
 from erasebench.errors import InputError, Unavailable, unknown_name
 
@@ -24,11 +32,16 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                return super().invoke(ctx)
+        except MemoryError as error:
+            raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None
         except (InputError, Unavailable) as error:
             raise _WrongInput(str(error)) from None
         except KeyboardInterrupt:
-            click.echo("\nInterrupted. The same command resumes where this one stopped.", err=True)
+            resumes = " The same command resumes where this one stopped."
+            click.echo("\nInterrupted." + resumes * (ctx.invoked_subcommand == run.name), err=True)
             ctx.exit(130)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -39,12 +52,26 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, leaderboard, listing, info, data],
+    commands=[
+        run,
+        leaderboard,
+        listing,
+        info,
+        data,
+        new_plugin,
+        check,
+        export,
+        score,
+        fit,
+        apply,
+        audit,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="erasebench")
 def main() -> None:
     """A benchmark for concept erasure.
 
-    Exit status: 0 if all went well, 1 if a cell failed, 2 if the call or its input was wrong.
+    Exit status: 0 if all went well, 1 if a cell or a check failed, 2 if the call or its input was
+    wrong.
     """

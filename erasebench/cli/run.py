@@ -1,6 +1,7 @@
 """`erasebench run`"""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +10,24 @@ import click
 from erasebench.cli.common import (
     Decorator,
     budget_option,
+    machine_options,
     open_registry,
     plugin_option,
-    print_tables,
+    profile_option,
+    results_option,
     say,
+    stacked,
     warn,
 )
+from erasebench.cli.data_options import as_flags, column_options, data_option, take_choices
+from erasebench.cli.outcome import print_recommendation, print_results, require_success
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
     from erasebench.running.plan import Cell
-    from erasebench.running.results import Result
     from erasebench.running.store import Store
+
+_ROLES = ("eraser", "dataset", "metric", "attacker")
 
 
 def _entries_option(role: str) -> Decorator:
@@ -34,77 +41,82 @@ def _entries_option(role: str) -> Decorator:
 
 
 @click.command()
-@click.option("--suite", required=True, metavar="NAME|FILE", help="An installed suite, or a file.")
-@_entries_option("eraser")
-@_entries_option("dataset")
-@_entries_option("metric")
-@_entries_option("attacker")
+@click.option("--suite", metavar="NAME|FILE", help="An installed suite, or a file.")
+@stacked(*map(_entries_option, _ROLES))
 @budget_option
-@click.option(
-    "--profile",
-    type=click.Choice(["quick", "standard", "full"]),
-    default="quick",
-    help="Sizes, budgets and seeds.",
-)
+@profile_option
 @click.option(
     "--seeds", type=click.IntRange(min=1), metavar="N", help="How many seeds, if not the profile's."
 )
-@click.option("--device", default="cpu", help="For torch: cpu, cuda, cuda:N, mps or auto.")
 @click.option(
-    "--threads",
+    "--jobs",
     type=click.IntRange(min=1),
     default=1,
     metavar="N",
-    help="Threads per cell. Another number refits, since it changes rounding.",
+    help="Cells at a time, in worker processes. It changes no score.",
 )
+@machine_options
 @plugin_option
 @click.option("--dry-run", is_flag=True, help="List the cells. Fit, download and write nothing.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="erasebench-out",
-    help="Where results are stored, and reused from.",
-)
+@results_option
+@data_option(required=False)
+@column_options
 def run(
-    suite: str,
+    suite: str | None,
+    data: Path | None,
     plugins: Sequence[Path],
-    device: str,
     dry_run: bool,
     out: Path,
     max_leakage: float | None,
-    **choices: Any,
+    jobs: int,
+    **flags: Any,
 ) -> None:
-    """Run a suite and print its leaderboards."""
+    """Run a suite and print its leaderboards; or rank the erasers on --data, and recommend one."""
+    from erasebench.inputs import dry_run as dry
+    from erasebench.own.planning import plan_own, suite_for
+    from erasebench.own.sources import read_own
     from erasebench.running.entries import parse_entry
     from erasebench.running.machine import resolve_device
-    from erasebench.running.plan import make_plan
+    from erasebench.running.plan import make_plan, require_ranked
+    from erasebench.running.runner import run_cells
     from erasebench.running.store import Store
     from erasebench.running.suite import find_suite, read_suite
 
-    for role in ("erasers", "datasets", "metrics", "attackers"):
-        choices[role] = [parse_entry(text) for text in choices[role]]
-    registry = open_registry(plugins)
-    chosen = read_suite(find_suite(suite, registry))
-    cells = make_plan(chosen, registry, warn, device=resolve_device(device), **choices)
-    if max_leakage is not None and not cells[0].is_ranked:
-        raise InputError(
-            "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
-            "--metric, or see `erasebench info SUITE` for the keys."
-        )
-    store = Store(out, warn)
+    columns = take_choices(flags)
+    flags |= {f"{role}s": [parse_entry(text) for text in flags[f"{role}s"]] for role in _ROLES}
+    flags["device"] = resolve_device(flags["device"])
+    registry, store = open_registry(plugins), Store(out, warn)
+    if data is not None:
+        for entry in flags["erasers"]:  # Before a long read.
+            registry.get("eraser", entry.name)
+        with dry.dry_run() if dry_run else nullcontext():
+            own = read_own(data, columns, say)
+        chosen = suite_for(own, suite, registry)
+        cells = plan_own(own, chosen, registry, warn, **flags)
+    elif strays := as_flags(vars(columns)):
+        raise InputError(f"{strays[0]} describes your own file. Give that with --data.")
+    elif suite is None:
+        raise InputError("Give --suite NAME, or --data FILE with --concept COL.")
+    else:
+        cells = make_plan(read_suite(find_suite(suite, registry)), registry, warn, **flags)
+    require_ranked(cells, max_leakage)
     if dry_run:
         _list_cells(cells, store)
-    else:
-        results = _run_cells(cells, store)
-        for problem in registry.problems:  # Again, since progress has pushed it out of sight.
-            warn(problem)
-        _conclude(results, store, max_leakage)
+        return
+    results = run_cells(cells, store, say, workers=jobs, plugins=plugins)
+    for problem in registry.problems:  # Again, since progress has pushed it out of sight.
+        warn(problem)
+    tables = print_results(results, store, max_leakage)
+    if data is not None:
+        same = as_flags({"data": data, **vars(columns), "suite": suite, "plugin": plugins})
+        print_recommendation(tables[0], chosen, cells, results, same)
+    require_success(results)
 
 
 def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
-    from erasebench.cli.progress import duration
     from erasebench.inputs.dry_run import dry_run
     from erasebench.running.loading import Loader
+    from erasebench.running.progress import duration
     from erasebench.running.survey import Survey
 
     with dry_run():
@@ -119,44 +131,3 @@ def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
     seconds = sum(job.expected_seconds for job in jobs)
     estimate = f", about {duration(seconds)}" if seconds else ""
     say(f"{sum(bool(job.pending) for job in jobs)} of {len(jobs)} cells to run{estimate}.")
-
-
-def _run_cells(cells: Sequence["Cell"], store: "Store") -> list["Result"]:
-    from erasebench.cli.progress import RunProgress, duration
-    from erasebench.reporting.spreadsheet import render_scores
-    from erasebench.running.loading import Loader
-    from erasebench.running.runner import run_jobs
-    from erasebench.running.store import Store, write_atomically
-    from erasebench.running.survey import Survey
-
-    store.require_writable()
-    loader = Loader()
-    jobs = Survey(store.read_all(), loader).jobs(cells)
-    pending = [job for job in jobs if job.pending]
-    estimate = f", about {duration(sum(job.expected_seconds for job in pending))}" * bool(pending)
-    reused = sum(job.reused is not None for job in jobs)
-    say(f"{len(jobs)} cells: {reused} stored, {len(pending)} to run{estimate}.")
-    try:
-        with RunProgress(pending) as progress:
-            return run_jobs(jobs, store, loader, progress)
-    finally:
-        everything = Store(store.folder, warn=lambda _: None).read_all()  # Already warned.
-        write_atomically(store.folder / "scores.csv", render_scores(everything))
-
-
-def _conclude(results: Sequence["Result"], store: "Store", max_leakage: float | None) -> None:
-    from erasebench.reporting.leaderboard import build_tables
-
-    print_tables(build_tables(results, max_leakage))
-    statuses = [result.status for result in results]
-    counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
-    say(f"Cells: {counts}. The scores are in {store.folder / 'scores.csv'}.")
-    for result in results:
-        if result.status == "failed":
-            cell = f"{result.eraser.label} on {result.dataset.label}, seed {result.seed}"
-            say(f"Failed: {cell}. See {store.traceback_of(result)}")
-    if "failed" in statuses:
-        raise click.exceptions.Exit(1)
-    if "ok" not in statuses:
-        reasons = "".join(f"\n  {each}" for each in dict.fromkeys(r.reason for r in results))
-        raise InputError(f"No cell could run.{reasons}")

@@ -14,7 +14,7 @@ Kind = Literal["categorical", "continuous", "vector"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # Whole numbers with more distinct values than this are a quantity, such as age.
-_MOST_INFERRED_CLASSES = 20
+MOST_INFERRED_CLASSES = 20
 
 
 class Concept:
@@ -123,7 +123,7 @@ def _infer_kind(labels: Array) -> Kind:
     distinct = np.unique(present.astype(np.float64))
     if (distinct != np.round(distinct)).any():
         return "continuous"
-    if len(distinct) <= _MOST_INFERRED_CLASSES:
+    if len(distinct) <= MOST_INFERRED_CLASSES:
         return "categorical"
     warnings.warn(
         f"The labels are {len(distinct)} distinct whole numbers, taken as continuous. If they are "

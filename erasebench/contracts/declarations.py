@@ -21,6 +21,16 @@ _CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {
 }
 
 
+def role_of(cls: type) -> str:
+    for role, (base, _) in _CONTRACTS.items():
+        if issubclass(cls, base):
+            return role
+    raise InputError(
+        f"{cls.__name__} is no Eraser, Dataset, Metric or Attacker of erasebench. Name a "
+        "scikit-learn transformer by its path, as in 'sklearn.decomposition.PCA:n_components=50'."
+    )
+
+
 def check_declaration(role: str, cls: Any) -> None:
     base, required = _CONTRACTS[role]
     if not (isinstance(cls, type) and issubclass(cls, base)):

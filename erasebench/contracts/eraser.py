@@ -4,16 +4,22 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ClassVar, Self
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from erasebench.contracts import parameters
+from erasebench.contracts.affine import linear_layer
 from erasebench.contracts.arrays import Array, as_matrix, to_numpy
-from erasebench.contracts.concept import Concept, as_concept, require_variation, with_classes
+from erasebench.contracts.concept import Concept, Kind, as_concept, require_variation, with_classes
 from erasebench.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import nn
 
 Method = Callable[..., Any]
 
@@ -42,6 +48,22 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     is_control: ClassVar[bool] = False
     #: What tables call it, for concept kinds where it takes another form.
     shown_as: ClassVar[Mapping[str, str]] = {}
+    #: Cheap settings for `erasebench check`, such as {"epochs": 2}.
+    check_parameters: ClassVar[Mapping[str, Any]] = {}
+
+    n_features_in_: int
+    concept_kind_: Kind
+    concept_classes_: tuple[Any, ...]
+    _columns: list[str] | None
+    _output_shape: tuple[int, ...]
+    # This class sets them, and saves them whatever `get_state` returns.
+    _BOOKKEEPING = (
+        "n_features_in_",
+        "concept_kind_",
+        "concept_classes_",
+        "_columns",
+        "_output_shape",
+    )
 
     # With scikit-learn's metadata routing on, a pipeline passes `concept` without being asked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"concept": True}
@@ -74,9 +96,49 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"{self.name} must transform some rows before it can name them.")
         return np.array([f"{self.name}{each}" for each in range(self._output_shape[1])], object)
 
+    def get_state(self) -> Mapping[str, Any]:
+        """What `save` stores: by default, the attributes that end in `_`.
+
+        Values may be arrays, tensors, plain values, lists, tuples, sets and dicts of them, torch
+        modules, and scikit-learn estimators.
+        """
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.endswith("_") and name not in (*self._BOOKKEEPING, "audit_")
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Restore what `get_state` gave, on a new instance with the same parameters."""
+        for name, value in state.items():
+            setattr(self, name, value)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file for `erasebench.load` and `erasebench apply`, without pickle."""
+        from erasebench.saving.model_file import save_eraser
+
+        save_eraser(self, Path(path))
+
+    def to_torch(self) -> "nn.Module":
+        """The fitted map as a frozen float32 module, through which gradients pass.
+
+        An affine eraser gives a `Linear` layer by itself. Others override this.
+        """
+        require_fitted(self)
+        if self.needs_concept:
+            raise InputError(
+                f"{self.name} needs each row's concept, so it is no module of X alone."
+            )
+        return linear_layer(self)
+
     def expected_seconds(self, rows: int, width: int) -> float:
         """A rough guess at the time of `fit` on one core. It only feeds the time estimate."""
         return 0.1
+
+
+def require_fitted(eraser: Eraser) -> None:
+    if not hasattr(eraser, "n_features_in_"):
+        raise NotFittedError(f"{eraser.name} is not fitted. Call fit(X, concept=...) first.")
 
 
 def _definer(cls: type, method: str) -> type:
@@ -92,6 +154,8 @@ def _guard_fit(owner: type, fit: Method) -> Method:
             if not hasattr(self, name):
                 raise InputError(f"__init__ must store its argument {name} as self.{name}.")
         parameters.resolve(type(self), self.get_params(deep=False))
+        if "_recipe" in vars(self):  # It was loaded, and these describe that earlier fit.
+            vars(self).update(_recipe=None, audit_=None)
         self._columns = _column_names(X)
         X, y, concept = _training_rows(self, X, y, concept)
         # Set first, since `fit` may call `transform`.
@@ -112,8 +176,7 @@ def _guard_transform(owner: type, transform: Method) -> Method:
     def guarded(self: Any, X: Any, **labels: Any) -> Any:
         if _definer(type(self), "transform") is not owner:
             return transform(self, X, **labels)
-        if not hasattr(self, "n_features_in_"):
-            raise NotFittedError(f"{self.name} is not fitted. Call fit(X, concept=...) first.")
+        require_fitted(self)
         X = as_matrix(_in_fitted_order(X, self._columns))
         if X.shape[1] != self.n_features_in_:
             raise InputError(
@@ -125,7 +188,10 @@ def _guard_transform(owner: type, transform: Method) -> Method:
             if not concept.known.all():
                 raise InputError(f"{self.name} needs the concept of every row; some are missing.")
             labels["concept"] = with_classes(concept, self.concept_classes_)
-        Z = transform(self, X, **labels)
+        # Many libraries refuse an empty batch, so one row stands in to give the width.
+        stands_in = not (len(X) or labels)
+        Z = transform(self, np.ones_like(X, shape=(1, X.shape[1])) if stands_in else X, **labels)
+        Z = Z[:0] if stands_in else Z
         self._output_shape = np.shape(Z)
         return Z
 

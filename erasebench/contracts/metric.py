@@ -39,6 +39,7 @@ class Evaluation:
     #: Erases further vectors. It raises `Unavailable` for an oracle, which needs their concept.
     transform: Callable[[Array], Array]
     vocabulary: Vocabulary | None
+    #: NaN if the vectors were erased elsewhere.
     fit_seconds: float
     #: Depends on the dataset and the run's seed alone, so that all erasers meet the same test.
     seed: int

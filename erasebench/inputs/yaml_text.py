@@ -1,13 +1,15 @@
 """YAML as people mean it: `1e-5` is a number, `no` is a word, and a repeated key is an error."""
 
-import codecs
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
 from erasebench.errors import InputError
+from erasebench.inputs.text import encoding_of, open_text
+from erasebench.limits import MOST_YAML_BYTES, MOST_YAML_VALUES
 
 # The plain scalars of YAML 1.2. PyYAML's own are those of 1.1.
 _SCALARS = {
@@ -22,6 +24,13 @@ _SCALARS = {
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if (size := _size(node, {})) > MOST_YAML_VALUES:
+            raise ValueError(
+                f"its aliases give {size:,} values, and the limit is {MOST_YAML_VALUES:,}"
+            )
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -32,6 +41,16 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    """With aliases expanded. One that holds itself ends in a RecursionError."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in known:
+        children = node.value if isinstance(node, yaml.SequenceNode) else chain(*node.value)
+        known[id(node)] = 1 + sum(_size(child, known) for child in children)
+    return known[id(node)]
 
 
 for _tag, _pattern in _SCALARS.items():
@@ -66,15 +85,16 @@ def read_yaml(path: Path) -> Any:
 
 def read_text(path: Path) -> str:
     try:
-        raw = path.read_bytes()
+        if (size := path.stat().st_size) > MOST_YAML_BYTES:
+            raise InputError(
+                f"{path} has {size:,} bytes, and the limit for YAML is {MOST_YAML_BYTES:,}. "
+                "Is it the right file?"
+            )
+        if not path.is_file():  # A pipe can be read only once.
+            return path.read_text(encoding="utf-8-sig")
+        with open_text(path, encoding_of(path, None, lambda _: None)) as stream:
+            return stream.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if is_utf16 else ["utf-8-sig", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    except UnicodeError:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None

@@ -34,6 +34,8 @@ _MARK_LEGEND = (
 def title(table: Table) -> str:
     sample = table.sample
     concept = f": {sample.data.concept}" if sample.data else ""
+    if sample.data and sample.dataset.label.startswith(f"{sample.data.concept} in "):
+        concept = ""
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
     subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"

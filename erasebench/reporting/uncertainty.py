@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from erasebench.running.results import Score
+from erasebench.running.results import Outcome
 
 # The 97.5% points of Student's t, for 1 to 4 degrees of freedom.
 _T = (12.706, 4.303, 3.182, 2.776)
@@ -19,7 +19,7 @@ class Sampled:
     by_seed: Mapping[int, Sequence[float]]
 
     @classmethod
-    def of(cls, scores: Mapping[int, Score]) -> Self:
+    def of(cls, scores: Mapping[int, Outcome]) -> Self:
         by_seed = {}
         for seed, score in scores.items():
             if score.value is not None:

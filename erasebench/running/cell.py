@@ -1,108 +1,107 @@
-"""Run one cell: load, split, fit, transform, score."""
+"""Run one cell: split, fit, transform, score."""
 
 import math
-import signal
 import statistics
 import sys
-import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from erasebench.contracts.arrays import read_only
+from erasebench.contracts.affine import is_same_space
+from erasebench.contracts.arrays import Array, read_only
 from erasebench.contracts.batches import erase, erase_shuffled, recheck
 from erasebench.contracts.metric import Estimate, Evaluation, Part
 from erasebench.errors import PLUGIN_FAULTS, InputError
 from erasebench.running.draws import Draws
+from erasebench.running.interrupts import interruptible
 from erasebench.running.jobs import Job
-from erasebench.running.loading import Loader
+from erasebench.running.loading import Loaded
 from erasebench.running.machine import limited_threads, warm_up
-from erasebench.running.plan import Component
+from erasebench.running.plan import Cell, Component
 from erasebench.running.results import Outcome
 from erasebench.running.seeds import derive_seed, seed_global_generators
+from erasebench.running.split import Split
 
 
-def run_job(job: Job, loader: Loader) -> Job:
+def run_job(job: Job, loaded: Loaded) -> Job:
     """Settle every pending metric. Whatever a plugin raises ends up in the job."""
-    warm_up()
-    with redirect_stdout(sys.stderr), limited_threads(job.cell.settings.threads), _interruptible():
+    with cell_conditions(job.cell):
         try:
-            evaluation = _fit(job, loader)
+            evaluation = _fit(job, loaded)
         except PLUGIN_FAULTS as error:
             job.give_up(job.pending, error)
             return job
         for metric in job.pending:
             try:
-                job.outcomes[metric.label] = _score(metric, evaluation)
+                job.outcomes[metric.label] = measure(metric, evaluation)
             except PLUGIN_FAULTS as error:
                 job.give_up([metric], error)
     return job
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Make Ctrl-C end the cell. scikit-learn's MLPs catch it, and return half trained."""
-    if threading.current_thread() is not threading.main_thread() or (
-        signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-    ):
+def cell_conditions(cell: Cell) -> Iterator[None]:
+    warm_up()
+    with redirect_stdout(sys.stderr), limited_threads(cell.settings.threads), interruptible():
         yield
-        return
-    pressed = threading.Event()
-
-    def interrupt(*_: object) -> None:
-        pressed.set()
-        raise _Interrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        with suppress(_Interrupt):
-            yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if pressed.is_set():  # Even if a plugin caught everything, its result is not to be trusted.
-        raise KeyboardInterrupt
 
 
-class _Interrupt(BaseException):
-    """Not a KeyboardInterrupt, so that it passes through code that catches those."""
+def _fit(job: Job, loaded: Loaded) -> Evaluation:
+    cell, split = job.cell, loaded.split(job.cell)
+    eraser, seconds = fit_eraser(cell, loaded, split.train)
+    rows = split.rows
+    X, concept = loaded.data.X[rows], loaded.concept[rows]
+    Z = erase_shuffled(eraser, X, concept, test_seed(cell))
+    if attacking := [metric for metric in job.pending if metric.panel]:
+        try:
+            recheck(eraser, X, concept, Z, test_seed(cell))
+        except PLUGIN_FAULTS as error:
+            job.give_up(attacking, error)
+    job.same_space = is_same_space(X, Z)
+    del X
+    return evaluation_of(cell, loaded, split, Z, partial(erase, eraser), seconds)
 
 
-def _fit(job: Job, loader: Loader) -> Evaluation:
-    cell, loaded = job.cell, loader.load(job.cell)
-    if job.data is None or loaded.content != job.data.content:
-        raise InputError("The dataset gave other data when loaded again. Seed what it draws.")
-    X, concept, task, groups = loaded.data.X, loaded.concept, loaded.data.task, loaded.data.groups
-    split = loaded.split(cell)
-    test_seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
+def fit_eraser(cell: Cell, loaded: Loaded, rows: Array) -> tuple[Any, float]:
+    """The fitted eraser, and the seconds that it took: NaN if it was fitted elsewhere."""
     own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.eraser.cls.name, cell.seed)
-
     seed_global_generators(own_seed)
     eraser = cell.eraser.make(random_state=own_seed, device=cell.settings.device)
-    # Indexing copies, so an eraser that writes to its input harms nothing.
-    rows, y = split.train, None
+    task, y = loaded.data.task, None
     if eraser.needs_task and task is not None:
         rows = rows[task.known[rows]]
         y = task.values[rows]
-    X_train, concept_train = X[rows], concept[rows]
+    # Indexing copies, so an eraser that writes to its input harms nothing.
+    X, concept = loaded.data.X[rows], loaded.concept[rows]
     start = time.perf_counter()
-    eraser.fit(X_train, y, concept=concept_train)
-    fit_seconds = time.perf_counter() - start
+    eraser.fit(X, y, concept=concept)
+    seconds = time.perf_counter() - start
+    return eraser, math.nan if getattr(eraser, "was_fitted_elsewhere", False) else seconds
 
-    rows = np.concatenate(split)
-    Z = erase_shuffled(eraser, X[rows], concept[rows], test_seed)
-    if attacking := [metric for metric in job.pending if metric.panel]:
-        try:
-            recheck(eraser, X[rows], concept[rows], Z, test_seed)
-        except PLUGIN_FAULTS as error:
-            job.give_up(attacking, error)
+
+def test_seed(cell: Cell) -> int:
+    return derive_seed("metrics", cell.dataset.cls.name, cell.seed)
+
+
+def evaluation_of(
+    cell: Cell,
+    loaded: Loaded,
+    split: Split,
+    Z: Array,
+    transform: Callable[[Array], Array],
+    fit_seconds: float,
+) -> Evaluation:
+    """`Z` holds the erased train, holdout and test rows, in that order."""
+    task, groups = loaded.data.task, loaded.data.groups
     train, holdout, test = (
         Part(
-            X=read_only(X[rows]),
+            X=read_only(loaded.data.X[rows]),
             Z=read_only(erased),
-            concept=concept[rows],
+            concept=loaded.concept[rows],
             task=None if task is None else task[rows],
             groups=None if groups is None else read_only(groups[rows]),
         )
@@ -112,16 +111,16 @@ def _fit(job: Job, loader: Loader) -> Evaluation:
         train=train,
         holdout=holdout,
         test=test,
-        transform=partial(erase, eraser),
+        transform=transform,
         vocabulary=loaded.data.vocabulary,
         fit_seconds=fit_seconds,
-        seed=test_seed,
+        seed=test_seed(cell),
         device=cell.settings.device,
-        attackers={each.label: each.make() for metric in job.pending for each in metric.panel},
+        attackers={each.label: each.make() for metric in cell.metrics for each in metric.panel},
     )
 
 
-def _score(metric: Component, evaluation: Evaluation) -> Outcome:
+def measure(metric: Component, evaluation: Evaluation) -> Outcome:
     seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
     score = metric.make().score(evaluation)
     if score is None:

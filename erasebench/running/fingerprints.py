@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import sys
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,9 @@ def code_fingerprint(cls: type) -> str:
 
     Other libraries are not covered; their versions are recorded with each result.
     """
+    cls = getattr(cls, "wrapped", cls)
+    if not getattr(sys.modules.get(cls.__module__), "__file__", None):
+        return uuid.uuid4().hex  # From a notebook: an edit cannot be seen, so nothing is reused.
     pending = [
         (Path(file).resolve(), base.__module__)
         for base in cls.__mro__

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from erasebench.errors import Unavailable, Undefined, describe
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, Undefined, describe
 from erasebench.running.fingerprints import plain
+from erasebench.running.loading import Loaded, Loader
 from erasebench.running.machine import environment
 from erasebench.running.plan import Cell, Component
 from erasebench.running.results import DataRecord, Entrant, EraserRecord, Outcome, Result, Score
@@ -15,7 +16,7 @@ from erasebench.running.results import DataRecord, Entrant, EraserRecord, Outcom
 
 @dataclass
 class Job:
-    """It holds no arrays: whoever runs it loads the data."""
+    """It holds no arrays: whoever runs it is handed the data."""
 
     cell: Cell
     data: DataRecord | None = None
@@ -28,6 +29,7 @@ class Job:
     reused: Result | None = None
     traceback: str = ""
     expected_seconds: float = 0.0
+    same_space: bool | None = None
 
     @property
     def pending(self) -> list[Component]:
@@ -44,6 +46,19 @@ class Job:
             outcome = Outcome(status="failed", reason=describe(error))
             self.traceback += "".join(traceback.format_exception(error))
         self.outcomes |= {metric.label: outcome for metric in metrics}
+
+    def reload(self, loader: Loader) -> Loaded | None:
+        """The data that its keys were made from. If that cannot be had, the job is settled."""
+        try:
+            loaded = loader.load(self.cell)
+            if self.data is None or loaded.content != self.data.content:
+                raise InputError(
+                    "The dataset gave other data when loaded again. Seed what it draws."
+                )
+        except PLUGIN_FAULTS as error:
+            self.give_up(self.pending, error)
+            return None
+        return loaded
 
     def result(self) -> Result:
         cell, settings, reused = self.cell, self.cell.settings, self.reused
@@ -63,6 +78,7 @@ class Job:
             fit_key=self.fit_key,
             scores=[self._score(metric) for metric in cell.metrics],
             ranking=settings.ranking,
+            same_space=reused.same_space if reused else self.same_space,
             environment=(
                 reused.environment if reused else environment(settings.device, settings.threads)
             ),

@@ -7,6 +7,7 @@ from typing import Any
 
 from erasebench.contracts import parameters
 from erasebench.contracts.concept import Kind
+from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError, unknown_name
 from erasebench.registry import Registry, Role
 from erasebench.running.entries import Entry
@@ -93,14 +94,20 @@ def make_plan(
     seeds: int | None = None,
     device: str = "cpu",
     threads: int = 1,
+    only: Component | None = None,
 ) -> list[Cell]:
-    """Dataset × seed × eraser. Entries that are given replace the suite's, but not its control."""
+    """Dataset × seed × eraser. Entries that are given replace the suite's, but not its control.
+
+    `only` is a dataset from outside the registry, which replaces all others.
+    """
     budget = suite.profile(profile)
     control = [suite.control] if suite.control else []
     left_out = set() if erasers else _unpaired(suite, budget)
     erasers = erasers or [*suite.erasers, *_joiners(suite, registry, budget.erasers, warn)]
     chosen_datasets, chosen_erasers, chosen_metrics = (
-        _components(
+        (only,)
+        if only
+        else _components(
             registry, "dataset", datasets or suite.datasets, suite.datasets, budget.datasets
         ),
         _components(
@@ -126,6 +133,14 @@ def make_plan(
         for dataset, seed, eraser in product(chosen_datasets, all_seeds, chosen_erasers)
         if (dataset.cls.name, eraser.cls.name) not in left_out
     ]
+
+
+def require_ranked(cells: Sequence[Cell], max_leakage: float | None) -> None:
+    if max_leakage is not None and not cells[0].is_ranked:
+        raise InputError(
+            "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
+            "--metric, or see `erasebench info SUITE` for the keys."
+        )
 
 
 def _panel(
@@ -226,4 +241,7 @@ def _resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     reserved = RUNNER_PARAMETERS if role == "eraser" else {}
     for name in reserved.keys() & given.keys():
         raise InputError(f"{cls.name}: the runner sets {name}. Use {reserved[name]} instead.")
-    return parameters.resolve(cls, given, leave=reserved.keys())
+    values = parameters.resolve(cls, given, leave=reserved.keys())
+    if issubclass(cls, Wrapper):
+        cls.validate(values)
+    return values

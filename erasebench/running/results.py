@@ -123,6 +123,8 @@ class Result(_Record):
     fit_key: str | None
     scores: list[Score]
     ranking: Ranking | None = None
+    #: A model of the input can read the output.
+    same_space: bool | None = None
     #: Package versions, hardware, device and threads.
     environment: dict[str, Any]
     #: ISO 8601, UTC.

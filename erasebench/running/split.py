@@ -22,6 +22,10 @@ class Split(NamedTuple):
     holdout: Array
     test: Array
 
+    @property
+    def rows(self) -> Array:
+        return np.concatenate(self)
+
 
 def split_rows(
     data: Data, concept: Concept, dataset: str, seed: int, max_rows: int | None = None

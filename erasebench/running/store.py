@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 import re
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
 from erasebench.errors import InputError
+from erasebench.files import write_atomically
 from erasebench.running.results import FORMAT, Result
 
 Warn = Callable[[str], None]
@@ -29,12 +28,6 @@ class Store:
                 self._warn(f"{path} is damaged and was left out. Running its cell replaces it.")
         return results
 
-    def require_writable(self) -> None:
-        """Fail now, and not after the first fit."""
-        probe = self.folder / "results" / f".{uuid.uuid4().hex}"
-        write_atomically(probe, "")
-        probe.unlink()
-
     def save(self, result: Result, traceback: str = "") -> None:
         """Store a result, without losing a score that still holds."""
         path = self.path_of(result)
@@ -53,26 +46,6 @@ class Store:
 
     def traceback_of(self, result: Result) -> Path:
         return self.path_of(result).with_suffix(".traceback.txt")
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """A reader, or a run that is killed, finds the old file or the new one, never a part."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with temporary.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-                stream.write(text)
-                stream.flush()
-                os.fsync(stream.fileno())
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {path.parent}: {error.strerror}. Mend that, or choose another folder "
-            "with --out. Results that are already stored are kept."
-        ) from None
 
 
 def _read(path: Path) -> Result | None:

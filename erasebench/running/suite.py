@@ -14,6 +14,7 @@ from erasebench.running.entries import Entry, parse_entry
 
 FORMAT = 1
 ProfileName = Literal["quick", "standard", "full"]
+PROFILES: tuple[ProfileName, ...] = get_args(ProfileName)
 
 _Entry = Annotated[Entry, PlainValidator(parse_entry)]
 _Entries = Annotated[list[_Entry], Field(min_length=1)]
@@ -61,6 +62,8 @@ class Suite(_Section):
     # The default is the built-in ones.
     attackers: _Entries | None = None
     ranking: RankingMetrics | None = None
+    # On the user's own data with a task, it is measured too, and recommendations go by it.
+    task_metric: _Entry | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
     def profile(self, name: ProfileName) -> Profile:
@@ -99,7 +102,7 @@ def _explain(fault: ErrorDetails) -> str:
     steps = [step for step in fault["loc"] if step != "[key]"]
     where = ", ".join(f"item {step + 1}" if isinstance(step, int) else step for step in steps)
     if "[key]" in fault["loc"] and len(steps) == 2:
-        return unknown_name("profile", str(fault["input"]), get_args(ProfileName))
+        return unknown_name("profile", str(fault["input"]), PROFILES)
     match fault["type"]:
         case "extra_forbidden":
             sections: tuple[type[_Section], ...] = (Suite, RankingMetrics, Profile)  # By depth.

@@ -11,6 +11,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.inputs.data_file import obtain, sha256_of
 from erasebench.inputs.folders import data_folder
+from erasebench.limits import require_room_for_cell
 from erasebench.running.fingerprints import array_fingerprint, fingerprint
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded, Loader
@@ -96,6 +97,7 @@ class Survey:
                 job.metric_keys[metric.label] = key
                 self._reuse(job, metric.label, key)
         if job.pending:
+            require_room_for_cell(cell.dataset.label, len(split.rows), width)
             job.reused = None
             eraser = cell.eraser.make(random_state=0, device=settings.device)
             scoring = 0.2 + len(split.train) * (4e-5 + 3e-7 * width)

@@ -50,6 +50,7 @@ from erasebench_plugins.metrics.rank import Rank
 from erasebench_plugins.metrics.retention import Retention
 from erasebench_plugins.metrics.task_accuracy import TaskAccuracy
 from erasebench_plugins.metrics.task_mse import TaskMSE
+from erasebench_plugins.metrics.task_score import TaskScore
 from erasebench_plugins.metrics.tpr_gap import TPRGap
 from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
@@ -121,6 +122,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         ProbeMSE,
         TaskAccuracy,
         TaskMSE,
+        TaskScore,
         TPRGap,
     ]
 

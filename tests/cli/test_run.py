@@ -65,7 +65,7 @@ def test_order_and_company_change_no_number(toy_run, write):
         (["--dataset=blobs:rows=1.5"], "should be a valid integer"),
         (["--device=abacus"], "Choose from: auto, cpu"),
         (["--plugin=missing.py"], "does not exist"),
-        (["--out=toy.py/inside"], "choose another folder with --out"),
+        (["--out=toy.py/inside"], "choose another place with --out"),
     ],
 )
 def test_a_wrong_call_stops_before_anything_is_fitted(toy_run, write, flags, message):

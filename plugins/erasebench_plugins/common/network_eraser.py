@@ -1,6 +1,6 @@
 """An eraser that is a network, freed of the units of its input and its output."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 import erasebench
 from erasebench_plugins.common import training
 from erasebench_plugins.common.concept_columns import concept_matrix
+from erasebench_plugins.common.layers import Rescale
 from erasebench_plugins.common.scaling import centre_and_scale
 from erasebench_plugins.common.types import Array
 
@@ -15,6 +16,7 @@ from erasebench_plugins.common.types import Array
 class NetworkEraser(erasebench.Eraser):
     """Subclasses store `random_state` and `device`, and write `_train`."""
 
+    check_parameters: ClassVar = {"epochs": 2}
     random_state: int | None
     device: str
 
@@ -41,6 +43,12 @@ class NetworkEraser(erasebench.Eraser):
 
     def transform(self, X: Array) -> Array:
         return self._erase(X, None)
+
+    def to_torch(self) -> nn.Module:
+        if self.needs_concept or not hasattr(self, "network_"):
+            return super().to_torch()  # It says why not.
+        before, after = (self.mean_, 1 / self.scale_), (self.output_mean_, self.output_gain_)
+        return training.frozen(nn.Sequential(Rescale(*before), self.network_, Rescale(*after)))
 
     def _erase(self, X: Array, concept: erasebench.Concept | None) -> Array:
         outputs = self._outputs(X, concept)

@@ -15,7 +15,7 @@ class GaussianEncoder(nn.Module):
 
     def posterior(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance."""
-        mean, log_variance = self.layers(inputs).chunk(2, dim=1)
+        mean, log_variance = self.layers(inputs).chunk(2, dim=-1)
         return mean, log_variance.clamp(-12, 8)
 
     def forward(self, inputs: Tensor) -> Tensor:

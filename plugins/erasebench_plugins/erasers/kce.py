@@ -1,6 +1,6 @@
 """KCE: RLACE in a kernel's feature space, then a network that maps back to input space."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.common import linear_game, training
+from erasebench_plugins.common.layers import UnitLength
 from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
 
 Kernel = Literal["rbf", "laplace", "polynomial"]
@@ -31,6 +32,7 @@ class KCE(erasebench.Eraser):
     """
 
     name = "kce"
+    check_parameters: ClassVar = {"steps": 20, "game_steps": 20, "hidden": 16}
     concept_kinds = ("categorical",)
     citation = "Ravfogel, Vargas, Goldberg, Cotterell 2022. arXiv:2201.12191."
 
@@ -120,6 +122,11 @@ class KCE(erasebench.Eraser):
     def transform(self, X: Array) -> Array:
         rows = normalize(X) if len(X) else X
         return training.run_network(self.network_, rows, self.device).astype(X.dtype, copy=False)
+
+    def to_torch(self) -> nn.Module:
+        if not hasattr(self, "network_"):
+            return super().to_torch()  # It says why not.
+        return training.frozen(nn.Sequential(UnitLength(), self.network_))
 
     def expected_seconds(self, rows: int, width: int) -> float:
         m, h = min(rows, self.landmarks), self.hidden

@@ -22,6 +22,7 @@ class RLACE(ProjectionEraser):
     """
 
     name = "rlace"
+    check_parameters: ClassVar = {"steps": 50}
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     citation = "Ravfogel, Twiton, Goldberg, Cotterell 2022. arXiv:2201.12091."
 

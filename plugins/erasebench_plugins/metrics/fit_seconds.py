@@ -1,5 +1,7 @@
 """How long the eraser took to fit."""
 
+import math
+
 import erasebench
 
 
@@ -12,4 +14,6 @@ class FitSeconds(erasebench.Metric):
     number_format = ".1f"
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        if math.isnan(evaluation.fit_seconds):
+            raise erasebench.Undefined("It was fitted elsewhere.")
         return evaluation.fit_seconds

@@ -15,6 +15,7 @@ metrics:
    alignment-10, mdl, v-measure, dcor]
 attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
+task_metric: task-score
 profiles:
   quick:
     seeds: 1

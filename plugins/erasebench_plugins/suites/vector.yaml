@@ -11,6 +11,7 @@ metrics:
    alignment-10, dcor]
 attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
+task_metric: task-score
 profiles:
   quick:
     seeds: 1

@@ -23,10 +23,12 @@ def duration(seconds: float) -> str:
 class RunProgress:
     """Estimates the time left from the erasers' guesses, scaled by how right they were so far."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    def __init__(self, jobs: Sequence[Job], workers: int) -> None:
+        self._workers = workers
+        self._starts: dict[int, float] = {}
         self._count, self._done = len(jobs), 0
         self._expected = sum(job.expected_seconds for job in jobs)
-        self._expected_so_far = self._spent = self._start = 0.0
+        self._expected_so_far = self._spent = 0.0
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar = Progress(
             BarColumn(),
@@ -48,11 +50,11 @@ class RunProgress:
             self._bar.stop()
 
     def started(self, job: Job) -> None:
-        self._start = time.monotonic()
+        self._starts[id(job)] = time.monotonic()
         self._bar.update(self._task, description=f"{self._time_left()}; running {job.cell}")
 
     def finished(self, job: Job, result: Result) -> None:
-        seconds = time.monotonic() - self._start
+        seconds = time.monotonic() - self._starts.pop(id(job))
         self._done += 1
         self._spent += seconds
         self._expected_so_far += job.expected_seconds
@@ -65,4 +67,5 @@ class RunProgress:
 
     def _time_left(self) -> str:
         pace = (self._spent + _PRIOR_SECONDS) / (self._expected_so_far + _PRIOR_SECONDS)
-        return f"about {duration((self._expected - self._expected_so_far) * pace)} left"
+        seconds = (self._expected - self._expected_so_far) * pace / self._workers
+        return f"about {duration(seconds)} left"

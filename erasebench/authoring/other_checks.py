@@ -1,0 +1,122 @@
+"""What the contract asks of a dataset, a metric and an attacker."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from erasebench.authoring.samples import ROWS, WIDTH, Check, sample
+from erasebench.contracts.arrays import read_only
+from erasebench.contracts.attacker import Attack, Attacker
+from erasebench.contracts.concept import KINDS, Concept
+from erasebench.contracts.dataset import Data, Vocabulary
+from erasebench.contracts.metric import Evaluation, Part
+from erasebench.registry import Registry
+from erasebench.running.cell import measure
+from erasebench.running.fingerprints import data_fingerprint
+from erasebench.running.loading import checked_concept
+from erasebench.running.plan import Component
+from erasebench.running.seeds import seed_global_generators
+from erasebench.running.split import split_rows
+
+
+def dataset_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
+    def load() -> Data:
+        seed_global_generators(0)
+        data: Data = cls(**values).load()
+        for name, kind in cls.concepts.items():
+            checked_concept(data, name, kind)
+        return data
+
+    first = cache(load)
+
+    def loads() -> None:
+        first()
+
+    def repeats() -> str | None:
+        again = load()
+        pairs = (
+            {data_fingerprint(each, name) for each in (first(), again)} for name in cls.concepts
+        )
+        return "Two loads gave different data." if any(len(pair) > 1 for pair in pairs) else None
+
+    def splits() -> None:
+        for name in cls.concepts:
+            split_rows(first(), first().concepts[name], cls.name, 0)
+
+    yield Check("loads its declared concepts", loads, "return an erasebench.Data.", is_basic=True)
+    yield Check("same data on every load", repeats, "seed whatever load draws.")
+    yield Check("can be split", splits, "give more rows.")
+    yield Check(
+        "source and licence",
+        lambda: None if cls.source and cls.licence else "One of them is empty.",
+        "set source and licence in the class.",
+    )
+
+
+def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
+    X, concepts, classes = sample()
+    Z = np.hstack([np.zeros_like(X[:, :8]), X[:, 8:]])
+    task = classes if KINDS[0] in cls.task_kinds else concepts[min(cls.task_kinds)][0]
+    offers = Registry().all("attacker") if cls.uses_attackers else []
+    panel = {
+        offer.name: offer.item() for offer in offers if offer.built_in and offer.item.is_linear
+    }
+
+    def scores(concept: Concept) -> str | None:
+        def evaluation() -> Evaluation:
+            train, holdout, test = (
+                Part(X=read_only(X[r]), Z=read_only(Z[r]), concept=concept[r], task=task[r])
+                for r in np.split(np.arange(ROWS), 3)
+            )
+            return Evaluation(
+                train=train,
+                holdout=holdout,
+                test=test,
+                transform=np.copy,
+                vocabulary=Vocabulary([str(row) for row in range(ROWS)], X),
+                fit_seconds=1.0,
+                seed=0,
+                device="cpu",
+                attackers=panel,
+            )
+
+        metric = Component(cls, cls.name, values, 0, "")
+        first, second = (measure(metric, evaluation()).value for _ in range(2))
+        return None if first == second else f"It gave {first}, and then {second}."
+
+    for kind in (kind for kind in KINDS if kind in cls.concept_kinds):
+        yield Check(
+            f"a finite, repeatable score for {kind} concepts",
+            partial(scores, concepts[kind][0]),
+            "copy arrays before writing to them, seed with evaluation.seed, and list in "
+            "concept_kinds only what it takes.",
+        )
+
+
+def attacker_checks(cls: type[Attacker], values: dict[str, Any]) -> Iterator[Check]:
+    X, concepts, _ = sample()
+    view = tuple(map(read_only, np.split((X - X.mean(axis=0)) / X.std(axis=0), 2)))
+
+    def guesses(concept: Concept) -> str | None:
+        attack = Attack(
+            concept=concept[: ROWS // 2],
+            standardised=(view[0], view[1]),
+            whitened=(view[0], view[1]),
+            spreads=np.ones(WIDTH),
+            seed=0,
+            device="cpu",
+        )
+        guessed = np.asarray(cls(**values).guess(attack))
+        is_valid = guessed.shape == attack.concept.shape and np.isfinite(guessed).all()
+        if is_valid and (not concept.classes or np.isin(guessed, concept.values).all()):
+            return None
+        return f"It returned {guessed.dtype} of shape {guessed.shape}."
+
+    for kind in (kind for kind in KINDS if kind in cls.concept_kinds):
+        yield Check(
+            f"a guess for each row of {kind} concepts",
+            partial(guesses, concepts[kind][-1]),
+            "return class codes or finite numbers, in the form of attack.concept.values.",
+        )

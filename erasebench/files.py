@@ -1,0 +1,51 @@
+"""Write a file so that a reader, or a run that is killed, finds the old one or the new one."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from erasebench.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Yields a temporary file, which takes the place of `path` if the block succeeds."""
+    temporary = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {path.parent}: {error.strerror or error}. Mend that, or choose "
+            "another place with --out. What is already stored is kept."
+        ) from None
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode(errors="replace"))
+
+
+def require_writable(folder: Path) -> None:
+    """Fail now, and not after the work."""
+    probe = folder / f".{uuid.uuid4().hex}"
+    write_atomically(probe, "")
+    probe.unlink()
+
+
+def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
+    for each in inputs:
+        if each and out.exists() and each.exists() and out.samefile(each):
+            raise InputError(
+                f"--out {out} is the input {each}, which would be lost. Choose another."
+            )

@@ -1,0 +1,53 @@
+"""Fit one eraser on the training rows, and audit it on the others."""
+
+from collections.abc import Callable
+from typing import Any
+
+from erasebench.contracts.affine import is_same_space
+from erasebench.contracts.batches import erase_shuffled, recheck
+from erasebench.contracts.eraser import Eraser
+from erasebench.errors import InputError
+from erasebench.limits import require_room_for_cell
+from erasebench.own.auditing import Audit, audit_cell, audit_vectors
+from erasebench.own.recommending import space_advice
+from erasebench.own.sources import Own
+from erasebench.registry import Registry
+from erasebench.running.cell import cell_conditions, fit_eraser, test_seed
+from erasebench.running.entries import Entry
+from erasebench.running.split import split_rows
+from erasebench.running.suite import Suite
+
+
+def fit_and_audit(
+    own: Own,
+    suite: Suite,
+    entry: Entry,
+    registry: Registry,
+    warn: Callable[[str], None],
+    **choices: Any,
+) -> tuple[Eraser, Audit]:
+    """With the splits and seeds of `run`, but the eraser's own defaults in place of a profile's."""
+    profiles = {
+        name: profile and profile.model_copy(update={"erasers": {}})
+        for name, profile in suite.profiles.items()
+    }
+    suite = suite.model_copy(update={"profiles": profiles})
+    cell, loaded = audit_cell(own, suite, registry, warn, erasers=[entry], **choices)
+    if cell.eraser.cls.needs_task and own.data.task is None:
+        raise InputError(f"{entry.name} fits on task labels. Name their column with --task.")
+    # The audit may sample its rows. The eraser gets every training row.
+    train = split_rows(own.data, own.concept, cell.dataset.cls.name, cell.seed).train
+    require_room_for_cell(own.name, len(train), own.data.X.shape[1])
+    split = loaded.split(cell)
+    rows = split.rows
+    X, concept = own.data.X[rows], own.concept[rows]
+    with cell_conditions(cell):
+        eraser, _ = fit_eraser(cell, loaded, train)
+        Z = erase_shuffled(eraser, X, concept, test_seed(cell))
+        recheck(eraser, X, concept, Z, test_seed(cell))
+    audit = audit_vectors(cell, loaded, split, Z)
+    audit.notes += [f"It was fitted on {len(train):,} rows.", space_advice(is_same_space(X, Z))]
+    is_named = own.recipe and len(own.recipe.features) == X.shape[1] and not own.recipe.encoder
+    columns = own.recipe.features if own.recipe and is_named else None
+    vars(eraser).update(_columns=columns, _recipe=own.recipe, audit_=audit.as_dict())
+    return eraser, audit

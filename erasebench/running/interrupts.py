@@ -1,0 +1,34 @@
+"""Make Ctrl-C reach the runner, whatever a plugin catches."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Make Ctrl-C end the cell. scikit-learn's MLPs catch it, and return half trained."""
+    if threading.current_thread() is not threading.main_thread() or (
+        signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    pressed = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        pressed.set()
+        raise _Interrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        with suppress(_Interrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed.is_set():  # Even if a plugin caught everything, its result is not to be trusted.
+        raise KeyboardInterrupt
+
+
+class _Interrupt(BaseException):
+    """Not a KeyboardInterrupt, so that it passes through code that catches those."""

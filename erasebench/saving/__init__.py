@@ -1,0 +1,1 @@
+"""Fitted erasers on disk, without pickle."""

@@ -1,0 +1,1 @@
+"""Users' files of vectors and labels, read and written in batches of Arrow tables."""

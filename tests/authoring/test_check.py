@@ -1,0 +1,81 @@
+import pytest
+
+import erasebench
+from erasebench.registry import Registry
+from toys import CENTRE, TOY_PLUGIN, eraser_plugin
+
+REGISTRY = Registry()
+OFFLINE = [
+    *(offer.name for role in ("eraser", "attacker") for offer in REGISTRY.all(role)),
+    *(offer.name for offer in REGISTRY.all("metric") if not offer.item.files),
+    *("synthetic:rows=200", "synthetic-vector:rows=200", "colored-digits"),
+]
+
+
+@pytest.mark.parametrize("name", OFFLINE)
+def test_every_built_in_passes(cli, name):
+    assert " 0 failed, 0 skipped" in cli("check", name).stdout
+
+
+def test_the_designs_example_passes_as_a_file_and_by_name(cli, write):
+    erasebench.check(write("centre.py", CENTRE))
+    assert "10 passed" in cli("check", "centre:strength=0.5", "--plugin=centre.py").stdout
+    assert "Did you mean 'leace'" in cli("check", "leac", status=2).stderr
+    assert "No check could run" in cli("check", "adult", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("parts", "check", "fix"),
+    [
+        ({"fit": "1 / 0"}, "fits and transforms", "p.py, line 14"),
+        ({"transform": "return X[1:]"}, "row count", "one row per input row"),
+        ({"transform": "return X * np.nan"}, "finite output", "division by 0"),
+        (
+            {
+                "fit": "self.b_ = np.random.default_rng().normal()",
+                "transform": "return X + self.b_",
+            },
+            "same result for the same seed",
+            "random_state",
+        ),
+        ({"fit": "X -= 1"}, "input left unchanged", "fit wrote to X"),
+        ({"transform": "X *= 2; return X"}, "input left unchanged", "transform wrote to X"),
+        ({"transform": "return X - X.mean(0)"}, "output independent of the batch", "in fit"),
+        (
+            {"members": 'concept_kinds = {"categorical", "vector"}', "fit": "concept.values @ X"},
+            "declared concept kind vector",
+            "out of concept_kinds",
+        ),
+        ({"members": "def __init__(self, k=1): self.k = k + 1"}, "clone", "unchanged"),
+        (
+            {"fit": "self.mean = X.mean(0)", "transform": "return X - self.mean"},
+            "save and load",
+            "fitted attribute in _",
+        ),
+        ({"fit": "self.f_ = lambda x: x"}, "save and load", "get_state"),
+    ],
+)
+def test_each_fault_is_named_with_its_fix(cli, write, parts, check, fix):
+    output = cli("check", write("p.py", eraser_plugin("mine", **parts)), status=1).stdout
+    assert f"FAILED  eraser mine: {check}\n" in output
+    assert fix in output
+    with pytest.raises(AssertionError, match=check):
+        erasebench.check("p.py")
+
+
+def test_faults_of_files_datasets_and_metrics(cli, write):
+    assert "no_such_module" in cli("check", write("a.py", "import no_such_module"), status=1).stdout
+    assert "is taken by" in cli("check", write("b.py", eraser_plugin("leace")), status=1).stdout
+    unseeded = write("c.py", TOY_PLUGIN.replace("default_rng(0)", "default_rng()"))
+    output = cli("check", unseeded, status=1).stdout
+    assert "FAILED  dataset blobs: same data on every load" in output
+    assert "FAILED  dataset blobs: source and licence" in output
+
+    class Broken(erasebench.Metric):
+        name, higher_is_better = "broken", True
+
+        def score(self, evaluation):
+            return float("nan")
+
+    with pytest.raises(AssertionError, match="The score is nan"):
+        erasebench.check(Broken)

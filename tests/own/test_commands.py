@@ -1,0 +1,239 @@
+"""`run --data`, `fit`, `apply` and `audit`, as a practitioner uses them."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import erasebench
+from erasebench.own.sources import read_vectors
+from erasebench.tables.batch import Reading
+from erasebench.tables.numbers import texts
+from people import FEATURES, audited, matrix, people
+from toys import eraser_plugin, flowed, values
+
+DATA = ["--data=people.csv", "--concept=gender"]
+
+
+@pytest.fixture
+def model(table, cli, fast):
+    cli("fit", *DATA, fast, "--eraser=leace", "--out=model")
+    return erasebench.load("model")
+
+
+def test_run_ends_with_a_command_that_ships_the_eraser_it_measured(table, cli, fast, write):
+    write(
+        "fast.yaml",
+        Path("fast.yaml").read_text() + "profiles: {quick: {erasers: {leace: {tolerance: 0.02}}}}",
+    )
+    output = cli("run", *DATA, fast, "--eraser=leace", "--eraser=random").stdout
+    assert "Recommendation: leace, which has the best score" in output
+    assert "stays in the original space" in output
+    command = shlex.split(output.splitlines()[-1])
+    assert "leace:tolerance=0.02" in command
+    cli(*command[1:])
+    audit = erasebench.load("eraser.safetensors").audit_
+    for metric in ("leakage", "retention"):
+        assert audit[metric] == values()["gender in people.csv", "leace", 0, metric]
+    assert "Retention: " in cli("info", "eraser.safetensors").stdout
+
+
+def test_with_a_task_the_best_task_score_within_the_budget_wins(table, cli, fast, write):
+    table.assign(job=table.x5 > 0).to_csv("people.csv")
+    write("a.py", eraser_plugin("most", transform="return X[:, 1:5]"))
+    write("b.py", eraser_plugin("task-only", transform="return X[:, 5:]"))
+    flags = ["run", *DATA, fast, "--task=job", "--plugin=a.py", "--plugin=b.py"]
+    flags += ["--eraser=most", "--eraser=task-only", "--eraser=leace:tolerance=9"]
+    assert "Recommendation: most" in cli(*flags).stdout
+    output = flowed(cli(*flags, "--max-leakage=0.3").stdout)
+    assert "Recommendation: task-only, which has the best task score" in output
+    assert "need retraining" in output
+    output = cli(*flags[:-3], flags[-1], "--max-leakage=0.3").stdout
+    assert "no eraser qualifies" in output
+    assert "erasebench fit" not in output
+
+
+@pytest.mark.parametrize("concept", [["x0"], ["x0", "x1"]])
+def test_the_kind_chooses_the_suite(table, cli, concept):
+    table.assign(x2=table.x0 + table.x2).to_csv("people.csv")
+    flags = [f"--concept={name}" for name in concept]
+    output = cli(
+        "run",
+        DATA[0],
+        *flags,
+        "--eraser=leace",
+        "--attacker=linear",
+        "--metric=leakage",
+        "--metric=retention",
+    ).stdout
+    assert f"suite own-{'continuous' if len(concept) == 1 else 'vector'}" in output
+    assert "Recommendation: leace" in output
+
+
+def test_flags_that_do_not_go_together(table, cli):
+    for flags, message in {
+        (): "--suite NAME, or --data",
+        ("--suite=vector", "--concept=gender"): "Give that with --data",
+        (DATA[0],): "--concept",
+        (*DATA, "--suite=vector"): "is for vector concepts",
+        (*DATA, "--text=id"): "go together",
+        (*DATA, "--task=gender"): "named twice",
+        (*DATA, "--dataset=adult"): "not both",
+        ("--data=absent.csv", DATA[1]): "absent.csv cannot be read",
+    }.items():
+        assert message in cli("run", *flags, status=2).stderr
+    assert not Path("erasebench-out").exists()
+
+
+@pytest.mark.parametrize(
+    "suffix", ["csv", "tsv", "parquet", "jsonl", "xlsx", "npz", "npy", "safetensors", "txt"]
+)
+def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, monkeypatch):
+    monkeypatch.setattr("erasebench.tables.batch.BATCH_CELLS", 1)
+    table.loc[3, "id"] = "=1+1"
+    table.to_csv("people.csv", index=False)
+    stderr = cli("apply", "model", DATA[0], f"--out=out.{suffix}").stderr
+    Z, _, rest = read_vectors(Path(f"out.{suffix}"), Reading(print))
+    assert_allclose(Z, model.transform(matrix(table)), atol=1e-5)
+    if suffix in ("npy", "safetensors"):
+        assert "no room for the columns id, gender" in stderr
+    else:
+        assert texts(rest, rest.names[0]).to_pylist() == table.id.tolist()
+
+
+def test_apply_matches_columns_by_name_and_needs_no_concept(model, cli, table):
+    table[[*FEATURES[::-1], "id"]].assign(score=0.5).to_csv("other.csv", index=False)
+    cli("apply", "model", "--data=other.csv", "--out=out.csv")
+    erased = pd.read_csv("out.csv")
+    assert list(erased) == [*FEATURES[::-1], "id", "score"]
+    assert_allclose(matrix(erased), model.transform(table[FEATURES[::-1]]), atol=1e-5)
+    table.drop(columns="x3").to_csv("other.csv")
+    assert (
+        "no column 'x3'"
+        in cli("apply", "model", "--data=other.csv", "--out=o.csv", status=2).stderr
+    )
+    np.save("narrow.npy", matrix(table)[:, :4])
+    message = cli("apply", "model", "--data=narrow.npy", "--out=o.npy", status=2).stderr
+    assert "4 dimensions" in message
+    assert "fitted on 6" in message
+    for rows in (0, 1):
+        table[:rows].to_csv("few.csv", index=False)
+        cli("apply", "model", "--data=few.csv", "--out=out.csv")
+        assert pd.read_csv("out.csv").shape == (rows, 8)
+
+
+def test_rows_without_a_concept_are_counted_and_still_erased(table, cli, fast):
+    table.loc[:9, "gender"] = None
+    table.to_csv("people.csv", index=False)
+    result = cli("fit", *DATA, fast, "--eraser=leace", "--out=model")
+    assert "10 of 400 rows have no gender" in result.stderr
+    cli("apply", "model", DATA[0], "--out=out.csv")
+    assert len(pd.read_csv("out.csv")) == 400
+
+
+def test_no_input_is_overwritten_and_no_output_is_half_written(model, cli, table, monkeypatch):
+    monkeypatch.setattr("erasebench.tables.batch.BATCH_CELLS", 1)
+    Path("link.csv").symlink_to("people.csv")
+    table.loc[399, "x1"] = np.nan
+    table.to_csv("bad.csv", index=False)
+    Path("out.csv").write_text("earlier")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for out in ("people.csv", "link.csv", "model"):
+        assert "is the input" in cli("apply", "model", DATA[0], "--out", out, status=2).stderr
+    cli("fit", *DATA, "--eraser=leace", "--out=people.csv", status=2)
+    for out in ("out.csv", "out.npz", "out.xlsx", "out.parquet"):
+        assert "line 401" in cli("apply", "model", "--data=bad.csv", "--out", out, status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz"])
+def test_apply_holds_one_batch_at_a_time(model, cli, suffix, monkeypatch):
+    monkeypatch.setattr("erasebench.tables.batch.BATCH_CELLS", 20_000)
+    people(3000).to_csv("large.csv", index=False)
+    seen, transform = [], type(model).transform
+    monkeypatch.setattr(
+        type(model), "transform", lambda self, X: seen.append(len(X)) or transform(self, X)
+    )
+    cli("apply", "model", "--data=large.csv", f"--out=once.{suffix}")
+    cli("apply", "model", f"--data=once.{suffix}", f"--out=twice.{suffix}")
+    assert max(seen) == 1000
+
+
+def test_an_oracle_reads_the_concept_at_apply(table, cli, fast):
+    cli("fit", *DATA, fast, "--eraser=mifr:epochs=1,latent=3", "--out=model")
+    table[table.gender == "M"].assign(gender="m").to_csv("men.csv")
+    cli("apply", "model", "--data=men.csv", "--out=out.csv")
+    men = table[table.gender == "M"]
+    expected = erasebench.load("model").transform(matrix(men), concept=men.gender)
+    assert_allclose(pd.read_csv("out.csv").filter(like="erased_"), expected, atol=1e-5)
+
+
+def test_text_is_encoded_at_fit_and_at_apply(cli, fast, text_model):
+    rng = np.random.default_rng(0)
+    digits = rng.integers(10, size=(120, 5))
+    notes = [" ".join(map(str, row)) for row in digits]
+    pd.DataFrame({"note": notes, "high": digits[:, 0] > 4}).to_csv("notes.csv", index=False)
+    flags = ["--concept=high", "--text=note", f"--encoder={text_model}", fast]
+    cli("fit", "--data=notes.csv", *flags, "--eraser=leace", "--out=model")
+    cli("apply", "model", "--data=notes.csv", "--out=out.parquet")
+    expected = erasebench.load("model").transform(erasebench.Encoder(text_model).texts(notes))
+    assert_allclose(np.stack(pd.read_parquet("out.parquet").X), expected, atol=1e-5)
+    assert audited(cli, "--data=notes.csv", *flags, "--erased=out.parquet")["retention"] > 0.5
+
+
+def test_audit_gates_on_leakage(model, cli, fast):
+    found = audited(cli, *DATA, fast, "--max-leakage=0.3", status=1)
+    assert found["leakage"] > 0.85
+    assert (found["classes"], found["retention"]) == (["F", "M"], None)
+    cli("apply", "model", DATA[0], "--out=out.csv")
+    pd.read_csv("out.csv", dtype=str).sort_values("id").to_csv("sorted.csv", index=False)
+    after = audited(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.3")
+    assert after["original_leakage"] == found["leakage"]
+    assert after["retention"] == pytest.approx(model.audit_["retention"], abs=1e-3)
+    assert (
+        "below the noise floor" in cli("audit", *DATA, fast, "--max-leakage=0.01", status=1).stderr
+    )
+    np.save("short.npy", np.ones((399, 2)))
+    assert "400 rows" in cli("audit", *DATA, "--erased=short.npy", status=2).stderr
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_leakage_is_found_in_a_feature_of_any_scale(table, cli, fast, scale):
+    table.assign(x0=table.x0 * scale, x1=table.x1 / scale).to_csv("people.csv")
+    assert audited(cli, *DATA, fast)["leakage"] > 0.85
+
+
+def test_with_few_rows_closed_forms_work_and_the_audit_says_so(cli):
+    np.savez("wide.npz", X=np.random.default_rng(0).normal(size=(20, 100)), a=np.arange(20) % 2)
+    flags = ["--data=wide.npz", "--concept=a"]
+    assert "too small" in cli("fit", *flags, "--eraser=leace", "--out=model").stdout
+    assert audited(cli, *flags)["leakage"] is None
+    assert "too small" in cli("audit", *flags, "--max-leakage=0.5", status=2).stderr
+    assert "No recommendation" in cli("run", *flags, "--eraser=leace").stdout
+
+
+def test_an_eraser_that_raises_ends_fit_without_a_file(table, cli, write):
+    write("p.py", eraser_plugin("broken", fit="1 / 0"))
+    result = cli("fit", *DATA, "--plugin=p.py", "--eraser=broken", "--out=model", status=1)
+    assert "ZeroDivisionError" in result.stderr
+    assert "p.py, line 14" in result.stderr
+    assert not Path("model").exists()
+
+
+def test_input_past_a_limit_is_refused_with_the_figures(table, cli, write, monkeypatch):
+    np.savez("wide.npz", X=np.zeros((8, 20_001), np.float32), gender=np.arange(8) % 2)
+    message = cli("audit", "--data=wide.npz", DATA[1], status=2).stderr
+    assert "20,001 dimensions" in message
+    assert "20,000 dimensions" in message
+    write("huge.yaml", "# " + "x" * 2_000_000)
+    assert "limit for YAML is 2,000,000" in cli("run", "--suite=huge.yaml", status=2).stderr
+    levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 10)}]" for n in range(1, 10)]
+    write("bomb.yaml", "\n".join(["k0: &k0 [a]", *levels]))
+    assert "limit is 1,000,000" in cli("run", "--suite=bomb.yaml", status=2).stderr
+    monkeypatch.setattr("erasebench.limits.available_memory", lambda: 50_000)
+    assert "GB are free" in cli("run", *DATA, status=2).stderr
+    monkeypatch.setattr("erasebench.limits.MOST_ROWS", 100)
+    assert "limits are 100 rows" in cli("run", *DATA, status=2).stderr

@@ -1,0 +1,191 @@
+"""The same from Python: `run`, `audit`, `load`, `save` and `to_torch`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+from sklearn.exceptions import NotFittedError
+
+import erasebench
+from erasebench.registry import Registry
+from people import FEATURES, audited, matrix, people
+from toys import ROOT, blobs
+
+BUILT_IN = {offer.name: offer.item for offer in Registry().all("eraser") if offer.built_in}
+X, LABELS = blobs(rows=120)
+X = X.astype(np.float32)
+
+
+def fitted(name):
+    return erasebench.eraser(name, **BUILT_IN[name].check_parameters).fit(X, concept=LABELS)
+
+
+def erased(eraser):
+    return eraser.transform(X, **{"concept": LABELS} if eraser.needs_concept else {})
+
+
+class DropFirst(erasebench.Eraser):
+    name = "drop-first"
+    concept_kinds = ("categorical",)
+
+    def __init__(self, count=1):
+        self.count = count
+
+    def fit(self, X, y=None, *, concept):
+        self.kept_ = np.arange(self.count, X.shape[1])
+        return self
+
+    def transform(self, X):
+        return X[:, self.kept_]
+
+
+def test_run_returns_the_same_ranked_rows_twice_and_for_every_sort_of_input(table, fast):
+    def run(**data):
+        return erasebench.run("fast.yaml", erasers=["leace", DropFirst(2), DropFirst], **data)
+
+    first = run(data=matrix(table), concept=table.gender)
+    assert first.eraser.tolist()[::3] == ["original", "drop-first:count=2"]
+    assert first.place.isna().tolist() == [True, False, False, False]
+    pd.testing.assert_frame_equal(run(data=matrix(table), concept=table.gender), first)
+    for data in (
+        {"data": torch.tensor(matrix(table), requires_grad=True), "concept": [*table.gender]},
+        {"data": table, "concept": "gender"},
+        {"data": Path("people.csv"), "concept": "gender"},
+    ):
+        assert_array_equal(run(**data, out="again").score, first.score)
+
+
+def test_run_takes_a_suite_and_reports_what_did_not_run():
+    frame = erasebench.run(
+        "continuous", datasets=["synthetic:rows=600"], erasers=["leace", "kce"], metrics="rank"
+    ).set_index("eraser")
+    assert frame["rank"]["leace"] == frame["rank"]["original"] - 1
+    assert (frame.status["kce"], frame.reason["kce"]) == (
+        "skipped",
+        "It takes no continuous concept.",
+    )
+    for wrong in ({"profile": "fast"}, {"seeds": 0}, {"max_leakage": 2}, {"erasers": ["leec"]}):
+        with pytest.raises(erasebench.InputError):
+            erasebench.run("continuous", **wrong)
+
+
+def test_audit_agrees_with_the_command(table, cli):
+    found = erasebench.audit(torch.tensor(matrix(table)), table.gender)
+    assert dict(found) == audited(cli, "--data=people.csv", "--concept=gender")
+    after = erasebench.audit(table, "gender", erased=table[FEATURES[1:]])
+    assert after.original_leakage == found.leakage > 0.85
+    assert after.leakage <= after.noise_floor
+    assert after.retention > 0.6
+    with pytest.raises(erasebench.InputError, match=r"400 rows.* 399"):
+        erasebench.audit(matrix(table), table.gender[1:])
+
+
+def test_every_built_in_gives_the_same_output_in_a_new_process():
+    np.savez("rows.npz", X=X, labels=LABELS)
+    expected = {}
+    for name in BUILT_IN:
+        eraser = fitted(name)
+        eraser.save(name)
+        expected[name] = erased(eraser)
+    script = f"""
+import numpy as np, erasebench, pickle
+pickle.loads = pickle.load = None
+X, labels = np.load("rows.npz").values()
+erasers = {{name: erasebench.load(name) for name in {[*BUILT_IN]}}}
+np.savez("out.npz", **{{
+    name: each.transform(X, **{{"concept": labels}} if each.needs_concept else {{}})
+    for name, each in erasers.items()
+}})
+"""
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script], check=True)
+    for name, output in np.load("out.npz").items():
+        assert_allclose(output, expected.pop(name), atol=1e-5)
+    assert not expected
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/stored/erasers-v1").glob("*.safetensors")))
+def test_released_files_give_the_output_that_they_gave(path, cli):
+    cli("apply", path, "--data", path.with_name("input.csv"), "--out=out.npy")
+    assert_allclose(np.load("out.npy"), np.loadtxt(path.with_suffix(".txt"), ndmin=2), atol=1e-4)
+    assert "Leakage" in cli("info", path).stdout
+
+
+def rewritten(change):
+    with safe_open("model", "np") as file:
+        metadata = file.metadata()
+    metadata["erasebench"] = json.dumps(json.loads(metadata["erasebench"]) | change)
+    save_file(load_file("model"), "model", metadata)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:-8], "cut short"),
+        (lambda content: content[:20], "cut short"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "damaged"),
+        (lambda content: rewritten({"format": 2}), "format 2.*Upgrade"),
+        (lambda content: save_file({"X": X}, "model"), "no saved eraser"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(damage, message):
+    fitted("leace").save("model")
+    if content := damage(Path("model").read_bytes()):
+        Path("model").write_bytes(content)
+    with pytest.raises(erasebench.InputError, match=message):
+        erasebench.load("model")
+
+
+def test_classes_come_only_from_the_registry_and_a_changed_one_is_noticed(monkeypatch):
+    DropFirst(2).fit(X, concept=LABELS).save("model")
+    with pytest.raises(erasebench.InputError, match="needs the eraser 'drop-first'"):
+        erasebench.load("model")
+    assert_array_equal(erasebench.load("model", plugins=[DropFirst]).transform(X), X[:, 2:])
+    monkeypatch.setattr(DropFirst, "transform", lambda self, X: -X[:, self.kept_])
+    with pytest.warns(UserWarning, match="another output"):
+        erasebench.load("model", plugins=[DropFirst])
+
+
+def test_state_of_every_sort_survives_and_other_state_is_refused():
+    eraser = DropFirst().fit(X, concept=LABELS)
+    eraser.more_ = {1: (np.float32(2), float("inf"), {"a"}), "b": [np.array(["x"]), None]}
+    eraser.tensor_ = torch.ones(2, dtype=torch.bfloat16)
+    eraser.save("model")
+    loaded = erasebench.load("model", plugins=[DropFirst])
+    assert repr((loaded.more_, loaded.tensor_)) == repr((eraser.more_, eraser.tensor_))
+    eraser.function_ = print
+    with pytest.raises(erasebench.InputError, match=r"self\.function_ holds"):
+        eraser.save("other")
+    assert not Path("other").exists()
+
+
+@pytest.mark.parametrize("name", sorted(BUILT_IN))
+def test_a_module_gives_the_same_output_and_passes_gradients(name):
+    eraser = fitted(name)
+    if eraser.needs_concept or name in ("random", "noise"):
+        with pytest.raises(erasebench.InputError, match=r"not affine|needs each row"):
+            eraser.to_torch()
+        return
+    module, x = eraser.to_torch(), torch.tensor(X, requires_grad=True)
+    assert_allclose(module(x).detach(), eraser.transform(X), atol=2e-4)
+    module(x).square().sum().backward()
+    assert x.grad.abs().sum() > 0
+    assert not any(weight.requires_grad for weight in module.parameters())
+    with pytest.raises(NotFittedError):
+        erasebench.eraser(name).to_torch()
+
+
+def test_an_eraser_fitted_on_a_frame_is_applied_by_name(cli):
+    table = people()
+    eraser = erasebench.eraser("leace").fit(table[FEATURES], concept=table.gender)
+    eraser.save("model")
+    table.iloc[:, ::-1].to_parquet("in.parquet")
+    cli("apply", "model", "--data=in.parquet", "--out=out.parquet")
+    assert_allclose(pd.read_parquet("out.parquet")[FEATURES], eraser.transform(table[FEATURES]))
