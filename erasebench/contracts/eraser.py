@@ -50,6 +50,11 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     shown_as: ClassVar[Mapping[str, str]] = {}
     #: Cheap settings for `erasebench check`, such as {"epochs": 2}.
     check_parameters: ClassVar[Mapping[str, Any]] = {}
+    #: What `erasebench tune` tries, by parameter: a list of choices, or a range `(low, high)` or
+    #: `(low, high, "log")`. A range between integers gives integers.
+    search_space: ClassVar[Mapping[str, Any]] = {}
+    #: The parameter of `search_space` that trades erasure for retention.
+    tradeoff: ClassVar[str | None] = None
 
     n_features_in_: int
     concept_kind_: Kind

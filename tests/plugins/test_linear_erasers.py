@@ -146,3 +146,13 @@ def test_a_vector_gets_one_projection_per_binned_dimension_in_order(name, params
     eraser = erasebench.eraser(name, bins=3, **params)
     assert_allclose(eraser.fit_transform(X, concept=ratings), expected)
     assert_allclose(eraser.fit_transform(X, concept=column), single.transform(X))
+
+
+@pytest.mark.parametrize("name", ["leace", "inlp", "rlace"])
+def test_nothing_is_written_into_a_dead_column(name):
+    """Sentence encoders have columns of about 1e-33, which an attacker would scale up."""
+    X, labels = blobs(rows=200)
+    X[:, 3] *= 1e-33
+    eraser = erasebench.eraser(name)
+    Z = eraser.set_params(**eraser.check_parameters).fit_transform(X, concept=labels)
+    assert np.abs(Z[:, 3]).max() < 1e-31

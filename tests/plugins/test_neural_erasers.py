@@ -31,7 +31,7 @@ def fit_on_half(name, X, labels, **params):
         ("kram", {"epochs": 60}),
         ("kram-linear", {}),
         ("farm", {"epochs": 100}),
-        ("mine", {"epochs": 150}),
+        ("mine", {"epochs": 250}),
         ("infonce", {"epochs": 150}),
         ("club", {"epochs": 150}),
         ("knife", {"epochs": 150}),

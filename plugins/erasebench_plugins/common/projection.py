@@ -7,6 +7,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.quantise import class_codes
+from erasebench_plugins.common.scaling import live_columns
 from erasebench_plugins.common.types import Array
 
 
@@ -42,8 +43,11 @@ class ProjectionEraser(erasebench.Eraser):
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         columns = class_codes(concept, self.bins)
-        bases = [self._subspace(X, codes, len(columns)) for codes in columns]
-        self.basis_ = np.hstack(bases)
+        # Any weight on a dead column, even rounding, would write what was removed into it.
+        live = live_columns(X)
+        bases = [self._subspace(X[:, live], codes, len(columns)) for codes in columns]
+        self.basis_ = np.zeros((X.shape[1], sum(basis.shape[1] for basis in bases)))
+        self.basis_[live] = np.hstack(bases)
         self.ends_ = np.cumsum([basis.shape[1] for basis in bases])
         return self
 

@@ -37,12 +37,16 @@ class LEACE(erasebench.Eraser):
         variances, axes = np.linalg.eigh(_shrunk(sigma, n) if self.shrinkage else sigma)
         real = variances > max(variances[-1], 0) * d * np.finfo(np.float64).eps
         axes, spreads = axes[:, real], np.sqrt(variances[real])
-        whiten, unwhiten = axes / spreads, axes * spreads
+        whiten = axes / spreads
 
-        u, correlations, _ = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
+        u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
         # The floor drops the null direction that centred one-hot labels always have.
-        u = u[:, correlations > max(self.tolerance, 1e-10)]
-        self.read_, self.write_ = whiten @ u, (unwhiten @ u).T
+        kept = correlations > max(self.tolerance, 1e-10)
+        # W⁺U, but from Σ_xz: the eigenvectors' rounding would write the concept into a dead column.
+        self.read_, self.write_ = (
+            whiten @ u[:, kept],
+            v[kept] / correlations[kept, None] @ sigma_xz.T,
+        )
         return self
 
     def transform(self, X: Array) -> Array:
