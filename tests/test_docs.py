@@ -1,6 +1,7 @@
 """The documentation's examples run as written."""
 
 import re
+import shlex
 
 from toys import ROOT, values
 
@@ -18,6 +19,31 @@ def test_the_plugin_examples_reach_a_leaderboard(cli, write):
     assert values()["two-clouds", "drop-columns", 0, "rank"] == 4
     assert values()["two-clouds", "original", 0, "mean-edit"] == 0
     assert "another space" in output
+
+
+def run_commands(cli, block):
+    for line in block.replace("\\\n", "").splitlines():
+        assert re.fullmatch(r"erasebench [\w ./:=,-]+", line)  # Nothing that a shell would expand.
+        yield cli(*shlex.split(line)[1:]).stdout
+
+
+def test_the_tutorials_commands_rank_three_sorts_of_entry(cli):
+    for block in blocks("docs/plugins.md", "sh"):
+        assert "Leakage" in [*run_commands(cli, block)][-1]
+    erasers = {key[1].partition(":")[0] for key in values()}
+    assert {"my-eraser", "sklearn.decomposition.PCA", "unchanged (file)"} <= erasers
+
+
+def test_the_examples_on_own_data_run(cli, table):
+    table.assign(hired=table.x3 > 0).to_csv("people.csv", index=False)
+    block = blocks("docs/own-data.md", "sh")[0]
+    block = block.replace("run --data", "run --eraser leace --data")  # All would take minutes.
+    first, *_, last = run_commands(cli, block)
+    assert "Recommendation: leace" in first
+    assert "Retention" in last
+    namespace = {}
+    exec(blocks("docs/own-data.md", "python")[0], namespace)
+    assert namespace["model"](namespace["torch"].ones(3, 6)).shape == (3, 2)
 
 
 def test_the_suite_example_plans(cli, write):

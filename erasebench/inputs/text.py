@@ -32,7 +32,7 @@ def encoding_of(path: Path, stated: str | None, note: Callable[[str], None]) -> 
     for encoding, marks in _MARKS.items():
         if start.startswith(marks):
             return encoding
-    if b"\0" in start:
+    if start.count(b"\0") > len(start) / 100:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     try:
         with open_text(path, "utf-8") as text:

@@ -83,7 +83,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
 
 def folded(text: str) -> str:
     """Equal for texts that differ only in case, spacing or Unicode form."""
-    return " ".join(normalize("NFC", text).casefold().replace("\u200b", "").split())
+    return " ".join(normalize("NFKC", text).casefold().replace("\u200b", "").split())
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
