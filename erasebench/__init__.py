@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from erasebench.contracts.concept import Concept
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
     from erasebench.contracts.eraser import Eraser
+    from erasebench.contracts.finder import Finder, Search
     from erasebench.contracts.metric import Estimate, Evaluation, Metric
     from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
@@ -33,8 +34,10 @@ __all__ = [
     "Eraser",
     "Estimate",
     "Evaluation",
+    "Finder",
     "InputError",
     "Metric",
+    "Search",
     "Unavailable",
     "Undefined",
     "Vocabulary",
@@ -58,8 +61,10 @@ _HOMES = {
     "Eraser": "contracts.eraser",
     "Estimate": "contracts.metric",
     "Evaluation": "contracts.metric",
+    "Finder": "contracts.finder",
     "InputError": "errors",
     "Metric": "contracts.metric",
+    "Search": "contracts.finder",
     "Unavailable": "errors",
     "Undefined": "errors",
     "Vocabulary": "contracts.dataset",

@@ -12,21 +12,21 @@ from sklearn.utils import Bunch
 
 from erasebench.contracts import parameters
 from erasebench.contracts.arrays import Array, as_matrix
-from erasebench.contracts.concept import Kind, as_concept
-from erasebench.contracts.dataset import Data
+from erasebench.contracts.concept import Kind
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, unknown_name
-from erasebench.limits import require_size
 from erasebench.own.auditing import audit_cell, audit_vectors, read_erased
+from erasebench.own.objects import in_order_of, own_objects
 from erasebench.own.planning import plan_own, suite_for
 from erasebench.own.sources import Choices, Own, read_own
-from erasebench.own.vetting import require_labels
 from erasebench.registry import Plugin, Registry
 from erasebench.reporting.frame import as_frame
 from erasebench.reporting.leaderboard import build_tables
+from erasebench.reporting.observations import current_findings, observations
+from erasebench.running.components import RUNNER_PARAMETERS
 from erasebench.running.entries import Entry, parse_entry
 from erasebench.running.machine import resolve_device
-from erasebench.running.plan import RUNNER_PARAMETERS, make_plan, require_ranked
+from erasebench.running.plan import make_plan, require_ranked
 from erasebench.running.runner import run_cells
 from erasebench.running.store import Store
 from erasebench.running.suite import PROFILES, ProfileName, find_suite, read_suite
@@ -49,6 +49,7 @@ def run(
     datasets: Sequence[str] = (),
     metrics: Sequence[str] = (),
     attackers: Sequence[str] = (),
+    finders: Sequence[str] = (),
     plugins: Sequence[Location | type] = (),
     profile: ProfileName = "quick",
     seeds: int | None = None,
@@ -69,7 +70,8 @@ def run(
 
     Returns:
         A row for each dataset and eraser, best first: `place`, `score`, and each metric's mean
-        over the seeds. A cell that failed or was skipped has its `status` and `reason`.
+        over the seeds. A cell that failed or was skipped has its `status` and `reason`. Finders get
+        a row for each fit, test set, group and metric, with a `value` or the reason in `gap`.
     """
     if not isinstance(suite, str | PathLike | None) or (suite is None and data is None):
         raise InputError("Name a suite, as in run('categorical'), or give data= and concept=.")
@@ -86,6 +88,7 @@ def run(
         "datasets": [parse_entry(each) for each in _listed(datasets)],
         "metrics": [parse_entry(each) for each in _listed(metrics)],
         "attackers": [parse_entry(each) for each in _listed(attackers)],
+        "finders": [parse_entry(each) for each in _listed(finders)],
         "seeds": seeds,
         **_settings(profile, device, threads),
     }
@@ -97,7 +100,7 @@ def run(
         cells = plan_own(own, chosen, registry, _warn, **choices)
     require_ranked(cells, max_leakage)
     results = run_cells(cells, Store(Path(out), _warn), _say, workers=jobs, plugins=sources)
-    return as_frame(build_tables(results, max_leakage))
+    return as_frame(build_tables(results, max_leakage), observations(current_findings(results)[0]))
 
 
 def audit(
@@ -126,7 +129,7 @@ def audit(
     suite, settings = suite_for(own, None, registry), _settings(profile, device, threads)
     cell, loaded = audit_cell(own, suite, registry, _warn, seed=seed, **settings)
     parts = loaded.split(cell)
-    Z = None if erased is None else _erased(erased, own, choices)[parts.rows]
+    Z = None if erased is None else _erased(in_order_of(X, erased), own, choices)[parts.rows]
     return Bunch(**audit_vectors(cell, loaded, parts, Z).as_dict())
 
 
@@ -205,11 +208,7 @@ def _own(
             ignore=(*_listed(ignore),),
         )
         return read_own(Path(data) if is_file else data, choices, _say), choices
-    title, labels = str(getattr(concept, "name", None) or "concept"), as_concept(concept, kind)
-    whole = Data(data, {title: labels}, task=task, groups=group, splits=split)
-    require_size("X", *whole.X.shape)
-    require_labels(labels, title, _warn)
-    return Own(whole, "data"), Choices()
+    return own_objects(data, concept, kind, task, group, split, _warn), Choices()
 
 
 def _erased(erased: Any, own: Own, choices: Choices) -> Array:

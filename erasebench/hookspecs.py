@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from erasebench import Attacker, Dataset, Eraser, Metric
+    from erasebench import Attacker, Dataset, Eraser, Finder, Metric
 
 hookspec = pluggy.HookspecMarker("erasebench")
 hookimpl = pluggy.HookimplMarker("erasebench")
@@ -31,6 +31,11 @@ def erasebench_metrics() -> "Iterable[type[Metric]] | None":
 @hookspec
 def erasebench_attackers() -> "Iterable[type[Attacker]] | None":
     """Return attacker classes."""
+
+
+@hookspec
+def erasebench_finders() -> "Iterable[type[Finder]] | None":
+    """Return finder classes."""
 
 
 @hookspec

@@ -22,7 +22,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 
-Role = Literal["eraser", "dataset", "metric", "attacker", "suite"]
+Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite"]
 #: A file with hooks, or a class.
 Plugin = Path | type
 HOOKS: dict[str, Role] = {
@@ -30,6 +30,7 @@ HOOKS: dict[str, Role] = {
     "erasebench_datasets": "dataset",
     "erasebench_metrics": "metric",
     "erasebench_attackers": "attacker",
+    "erasebench_finders": "finder",
     "erasebench_suites": "suite",
 }
 

@@ -9,21 +9,27 @@ from pathlib import Path
 from typing import Any, Literal
 
 from erasebench.authoring.eraser_checks import eraser_checks
-from erasebench.authoring.other_checks import attacker_checks, dataset_checks, metric_checks
+from erasebench.authoring.other_checks import (
+    attacker_checks,
+    dataset_checks,
+    finder_checks,
+    metric_checks,
+)
 from erasebench.authoring.samples import Check
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
 from erasebench.registry import Registry, Role
+from erasebench.running.components import RUNNER_PARAMETERS
 from erasebench.running.entries import parse_entry
 from erasebench.running.machine import limited_threads
-from erasebench.running.plan import RUNNER_PARAMETERS
 
 _CHECKS: dict[Any, Callable[[Any, dict[str, Any]], Iterable[Check]]] = {
     "eraser": eraser_checks,
     "dataset": dataset_checks,
     "metric": metric_checks,
     "attacker": attacker_checks,
+    "finder": finder_checks,
 }
 
 
@@ -44,7 +50,7 @@ class Finding:
 def check(target: type | str | PathLike[str], /, **params: Any) -> None:
     """For a test: raise `AssertionError` unless `target` passes `erasebench check`.
 
-    `target` is an eraser, dataset, metric or attacker class, an installed one's name, or a plugin
+    `target` is an eraser, dataset, metric, attacker or finder, an installed one's name, or a plugin
     file. `params` are given to it. It also raises if every check had to be skipped.
     """
     __tracebackhide__ = True

@@ -18,10 +18,12 @@ from erasebench.errors import InputError, Unavailable
 from erasebench.files import write_atomically
 from erasebench.own.sources import read_vectors
 from erasebench.registry import Registry
+from erasebench.running.components import Component
 from erasebench.running.entries import parse_entry
 from erasebench.running.fingerprints import array_fingerprint, fingerprint
 from erasebench.running.loading import Loaded, Loader
-from erasebench.running.plan import Cell, Component, make_plan
+from erasebench.running.plan import make_plan
+from erasebench.running.planned import Cell
 from erasebench.running.seeds import derive_seed
 from erasebench.running.suite import ProfileName, find_suite, read_suite
 from erasebench.tables.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows

@@ -1,22 +1,23 @@
-"""What the contract asks of a dataset, a metric and an attacker."""
+"""What the contract asks of a dataset, a metric, an attacker and a finder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from erasebench.authoring.samples import ROWS, WIDTH, Check, sample
-from erasebench.contracts.arrays import read_only
+from erasebench.contracts.arrays import Array, read_only
 from erasebench.contracts.attacker import Attack, Attacker
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Data, Vocabulary
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.registry import Registry
-from erasebench.running.cell import measure
+from erasebench.running.components import Component
+from erasebench.running.finder_cell import activations, fit_finder
 from erasebench.running.fingerprints import data_fingerprint
 from erasebench.running.loading import checked_concept
-from erasebench.running.plan import Component
+from erasebench.running.measuring import measure
 from erasebench.running.seeds import seed_global_generators
 from erasebench.running.split import split_rows
 
@@ -80,19 +81,61 @@ def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
                 seed=0,
                 device="cpu",
                 attackers=panel,
+                threshold=0.0,
             )
 
         metric = Component(cls, cls.name, values, 0, "")
         first, second = (measure(metric, evaluation()).value for _ in range(2))
         return None if first == second else f"It gave {first}, and then {second}."
 
-    for kind in (kind for kind in KINDS if kind in cls.concept_kinds):
+    if cls.for_finders:
+        concepts, Z = {"vector": [_groups(concepts)]}, Z[:, -3:]
+    for kind in (kind for kind in concepts if kind in cls.concept_kinds):
         yield Check(
             f"a finite, repeatable score for {kind} concepts",
             partial(scores, concepts[kind][0]),
             "copy arrays before writing to them, seed with evaluation.seed, and list in "
             "concept_kinds only what it takes.",
         )
+
+
+def finder_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
+    X, concepts, task = sample()
+    data, rows = Data(X, {}, task=task, encoder=cast(Any, _MadeUpEncoder())), np.arange(ROWS)
+
+    def fitted() -> Any:
+        finder = Component(cls, cls.name, values, 0, "")
+        return fit_finder(finder, data, _groups(concepts), rows, rows[:0], 0, "cpu")
+
+    def agrees(rows: slice, finder: Callable[[], Any]) -> str | None:
+        whole, again = activations(first(), X), activations(finder(), X[rows])
+        is_same = all(np.allclose(whole[name][rows], again[name], 1e-3, 1e-3) for name in whole)
+        return None if is_same else "The activations differ."
+
+    first = cache(fitted)
+    yield Check(
+        "a finite activation for each row",
+        lambda: None if activations(first(), X) else "It knows no group.",
+        "return a mapping from each group to one number per row.",
+        is_basic=True,
+    )
+    yield Check(
+        "same result for the same seed",
+        partial(agrees, slice(None), fitted),
+        "draw from search.seed.",
+    )
+    yield Check(
+        "independent of the batch", partial(agrees, slice(1), first), "compute statistics in fit."
+    )
+
+
+class _MadeUpEncoder:
+    def texts(self, texts: Sequence[str]) -> Array:
+        return np.random.default_rng(0).normal(size=(len(texts), WIDTH)).astype(np.float32)
+
+
+def _groups(concepts: dict[str, list[Concept]]) -> Concept:
+    return Concept(concepts["vector"][0].values > 0.5, "vector")
 
 
 def attacker_checks(cls: type[Attacker], values: dict[str, Any]) -> Iterator[Check]:

@@ -27,4 +27,4 @@ def apply(model: Path, data: Path, out: Path, plugins: Sequence[Path], **flags: 
     eraser = load_eraser(model, open_registry(plugins))
     with plugin_faults(eraser.name):
         rows = apply_to_file(eraser, data, out, take_choices(flags), say, warn)
-    say(f"Erased {rows:,} rows into {out}.")
+    say(f"Wrote {out}. Rows: {rows:,}.")

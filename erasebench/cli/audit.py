@@ -45,11 +45,18 @@ def audit(
 
     columns, registry = take_choices(flags), open_registry(plugins)
     flags["device"] = resolve_device(flags["device"])
-    own = read_own(data, columns, say)
+    if columns.concept and (columns.finder or columns.concept_terms):
+        raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
+    own = read_own(data, columns, say, registry)
     Z = None if erased is None else read_erased(erased, own, columns, say)
     cell, loaded = audit_cell(own, suite_for(own, suite, registry), registry, warn, **flags)
     split = loaded.split(cell)
     found = audit_vectors(cell, loaded, split, None if Z is None else Z[split.rows])
+    if erased is not None and not columns.split:
+        found.notes.append(
+            "If the eraser was fitted on any of these rows, the audit holds only with the split of "
+            "that fit: the --seed and --group of `erasebench fit`, or a --split column."
+        )
     if as_json:
         click.echo(json.dumps(found.as_dict()))
     else:

@@ -14,6 +14,7 @@ from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, 
 
 if TYPE_CHECKING:
     from erasebench.registry import Registry
+    from erasebench.reporting.sheet import Sheet
     from erasebench.reporting.table import Table
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -109,8 +110,8 @@ def print_lines(lines: Iterable[str]) -> None:
     click.echo(paragraphs([*lines]))
 
 
-def print_tables(tables: Sequence["Table"]) -> None:
+def print_tables(tables: Sequence["Table"], sheets: Sequence["Sheet"]) -> None:
     from erasebench.reporting import terminal
 
     ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
-    click.echo(terminal.render(tables, ascii_only=ascii_only), nl=False, file=sys.stdout)
+    click.echo(terminal.render(tables, sheets, ascii_only=ascii_only), nl=False, file=sys.stdout)

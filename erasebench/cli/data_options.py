@@ -38,11 +38,22 @@ reading_options = stacked(
 column_options = stacked(
     _column("concept", "What to erase. Several give a vector, or an intersection.", multiple=True),
     click.option("--kind", type=_KINDS, help="Of the concept, if not the inferred one."),
+    click.option(
+        "--concept-terms",
+        metavar="NAME|FILE",
+        help="Erase without labels: gender, ethnicity, religion, disability, or a file of terms.",
+    ),
+    click.option(
+        "--finder",
+        multiple=True,
+        metavar="NAME[:KEY=VALUE,...]",
+        help="Erase what this finder sees. With --suite: replaces its finders. Repeatable.",
+    ),
     click.option("--labels", type=FILE, help="A second file with the concept and other labels."),
     _column("task", "What downstream models predict."),
     click.option("--task-kind", type=_KINDS, help="Of the task, if not the inferred one."),
     _column("text", "Text to turn into vectors with --encoder."),
-    click.option("--encoder", metavar="ID", help="A Hugging Face model, or its folder."),
+    click.option("--encoder", metavar="ID", help="A Hugging Face model or folder, or MODEL@URL."),
     click.option("--pooling", type=click.Choice(["mean", "cls"]), help="The default is mean."),
     _column("group", "Rows with the same value stay in one split."),
     _column("split", "train, holdout or test, for each row."),

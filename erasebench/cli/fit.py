@@ -40,7 +40,7 @@ def fit(
     registry.get("eraser", entry.name)
     flags["device"] = resolve_device(flags["device"])
     require_not_input(out, [data, columns.labels, *plugins])
-    own = read_own(data, columns, say)
+    own = read_own(data, columns, say, registry)
     require_writable(out.parent)
     chosen = suite_for(own, suite, registry)
     with plugin_faults(entry.label):

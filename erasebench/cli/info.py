@@ -66,8 +66,8 @@ def _page(role: "Role", offer: "Offer") -> str:
 def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
     from erasebench.contracts.parameters import REQUIRED, defaults
     from erasebench.inputs.data_file import size_of
+    from erasebench.running.components import RUNNER_PARAMETERS
     from erasebench.running.entries import written_value
-    from erasebench.running.plan import RUNNER_PARAMETERS
 
     settings = [
         f"{name} (required)" if value is REQUIRED else f"{name}={written_value(value)}"
@@ -79,12 +79,14 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
         yield "Concepts", ", ".join(f"{name} ({kind})" for name, kind in cls.concepts.items())
         yield "Source", cls.source
         yield "Licence", cls.licence
+    elif role == "finder":
+        yield "Needs", ", ".join(["labels"] * cls.needs_labels + ["task labels"] * cls.needs_task)
     else:
         yield "Concepts", ", ".join(sorted(cls.concept_kinds))
     if role == "eraser":
         yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept
         yield "Task", "it fits on task labels" * cls.needs_task
-    elif role != "attacker":
+    elif role in ("dataset", "metric"):
         yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)
     if role == "metric":
         yield "Better", "higher" if cls.higher_is_better else "lower"

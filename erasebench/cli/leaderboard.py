@@ -23,7 +23,9 @@ def leaderboard(folders: Sequence[Path], form: str, max_leakage: float | None) -
     Each DIR is the --out folder of a run; the default is erasebench-out.
     """
     from erasebench.reporting import latex, markdown, spreadsheet
+    from erasebench.reporting.discovery import build_sheets
     from erasebench.reporting.leaderboard import build_tables
+    from erasebench.reporting.observations import current_findings, observations
     from erasebench.running.store import Store
 
     results = []
@@ -42,8 +44,11 @@ def leaderboard(folders: Sequence[Path], form: str, max_leakage: float | None) -
             "suite that has a ranking again; stored scores are kept."
         )
     if form == "terminal":
-        print_tables(tables)
+        print_tables(tables, build_sheets(results))
+        return
+    if form == "csv":
+        text = spreadsheet.render(tables, observations(current_findings(results)[0]))
     else:
-        render = {"md": markdown.render, "csv": spreadsheet.render, "tex": latex.render}[form]
-        # These are files, so they are UTF-8 whatever the terminal is.
-        click.echo(render(tables).encode(errors="replace"), nl=False)
+        text = {"md": markdown.render, "tex": latex.render}[form](tables, build_sheets(results))
+    # These are files, so they are UTF-8 whatever the terminal is.
+    click.echo(text.encode(errors="replace"), nl=False)

@@ -18,6 +18,7 @@ _ROLES: "dict[str, Role]" = {
     "datasets": "dataset",
     "metrics": "metric",
     "attackers": "attacker",
+    "finders": "finder",
     "suites": "suite",
 }
 
@@ -50,7 +51,9 @@ def _kinds_and_summary(role: "Role", offer: "Offer") -> tuple[str, str]:
         except InputError as error:
             return "", str(error)
         return suite.concept_kind, suite.description
+    summary = inspect.cleandoc(offer.item.__doc__ or "").partition("\n")[0]
+    if role == "finder":
+        return "groups", summary
     kinds = offer.item.concepts.values() if role == "dataset" else offer.item.concept_kinds
     supported = [kind for kind in KINDS if kind in kinds]
-    summary = inspect.cleandoc(offer.item.__doc__ or "").partition("\n")[0]
     return "any" if len(supported) == len(KINDS) else ", ".join(supported), summary

@@ -11,7 +11,7 @@ from erasebench.errors import InputError
 
 if TYPE_CHECKING:
     from erasebench.reporting.table import Table
-    from erasebench.running.plan import Cell
+    from erasebench.running.planned import Cell
     from erasebench.running.results import Result
     from erasebench.running.store import Store
     from erasebench.running.suite import Suite
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 def print_results(
     results: Sequence["Result"], store: "Store", max_leakage: float | None
 ) -> list["Table"]:
+    from erasebench.reporting.discovery import build_sheets
     from erasebench.reporting.leaderboard import build_tables
 
     tables = build_tables(results, max_leakage)
-    print_tables(tables)
+    print_tables(tables, build_sheets(results))
     statuses = [result.status for result in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
     say(f"Cells: {counts}. The scores are in {store.folder / 'scores.csv'}.")

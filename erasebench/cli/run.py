@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ from erasebench.cli.outcome import print_recommendation, print_results, require_
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
-    from erasebench.running.plan import Cell
+    from erasebench.running.planned import Cell
     from erasebench.running.store import Store
 
 _ROLES = ("eraser", "dataset", "metric", "attacker")
@@ -80,7 +81,7 @@ def run(
     from erasebench.running.plan import make_plan, require_ranked
     from erasebench.running.runner import run_cells
     from erasebench.running.store import Store
-    from erasebench.running.suite import find_suite, read_suite
+    from erasebench.running.suite import EncoderChoice, find_suite, read_suite
 
     columns = take_choices(flags)
     flags |= {f"{role}s": [parse_entry(text) for text in flags[f"{role}s"]] for role in _ROLES}
@@ -90,14 +91,21 @@ def run(
         for entry in flags["erasers"]:  # Before a long read.
             registry.get("eraser", entry.name)
         with dry.dry_run() if dry_run else nullcontext():
-            own = read_own(data, columns, say)
+            own = read_own(data, columns, say, registry)
         chosen = suite_for(own, suite, registry)
         cells = plan_own(own, chosen, registry, warn, **flags)
-    elif strays := as_flags(vars(columns)):
+    elif strays := as_flags(vars(replace(columns, finder=(), encoder=None, pooling=None))):
         raise InputError(f"{strays[0]} describes your own file. Give that with --data.")
     elif suite is None:
         raise InputError("Give --suite NAME, or --data FILE with --concept COL.")
     else:
+        if columns.pooling and not columns.encoder:
+            raise InputError("--pooling goes with --encoder.")
+        pooling = [columns.pooling or "mean"]
+        flags["encoders"] = [
+            EncoderChoice(model=each, pooling=pooling) for each in filter(None, [columns.encoder])
+        ]
+        flags["finders"] = [parse_entry(text) for text in columns.finder]
         cells = make_plan(read_suite(find_suite(suite, registry)), registry, warn, **flags)
     require_ranked(cells, max_leakage)
     if dry_run:

@@ -28,6 +28,8 @@ def as_matrix(values: Any, what: str = "X") -> Array:
     """A finite 2-D array: float64 if it came as that, otherwise float32."""
     try:
         matrix = to_numpy(values)
+        if matrix.dtype == object and matrix.ndim == 1 and len(matrix):  # A column of vectors.
+            matrix = np.stack(list(matrix))
         if matrix.dtype.kind == "c":
             raise TypeError("its values are complex")
         if matrix.dtype != np.float64:

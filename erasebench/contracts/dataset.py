@@ -1,7 +1,7 @@
 """The dataset contract."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from erasebench.contracts.arrays import Array, as_matrix, read_only
 from erasebench.contracts.concept import Concept, as_concept
 from erasebench.errors import InputError, unknown_name
 from erasebench.inputs.data_file import DataFile
+
+if TYPE_CHECKING:
+    from erasebench.inputs.encoder import Encoder
 
 SPLITS = ("train", "holdout", "test")
 
@@ -48,6 +51,8 @@ class Data:
         notes: what a reader of its table must know, such as that the data is a sample.
         published: a paper's numbers for this data, as {eraser: {metric: value}}. Tables show them
             as the paper's; say in `notes` which paper that is.
+        encoder: what made `X` from texts. Finders embed their terms with it.
+        test_sets: further data in the same space, by name, on all of whose rows finders are scored.
     """
 
     def __init__(
@@ -63,6 +68,8 @@ class Data:
         checksum: str | None = None,
         notes: Sequence[str] = (),
         published: Mapping[str, Mapping[str, float]] | None = None,
+        encoder: "Encoder | None" = None,
+        test_sets: "Mapping[str, Data] | None" = None,
     ) -> None:
         if not isinstance(concepts, Mapping):
             raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
@@ -77,6 +84,7 @@ class Data:
         self.checksum = checksum
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}
+        self.encoder, self.test_sets = encoder, dict(test_sets or {})
         self._check()
 
     def _check(self) -> None:

@@ -8,6 +8,7 @@ from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.concept import KINDS
 from erasebench.contracts.dataset import Dataset
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.finder import Finder
 from erasebench.contracts.metric import NEEDS, Metric
 from erasebench.errors import InputError, unknown_name
 from erasebench.inputs.data_file import DataFile
@@ -18,6 +19,7 @@ _CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "dataset": (Dataset, ("name", "concepts", "load")),
     "metric": (Metric, ("name", "higher_is_better", "score")),
     "attacker": (Attacker, ("name", "guess")),
+    "finder": (Finder, ("name", "fit", "activations")),
 }
 
 
@@ -26,7 +28,7 @@ def role_of(cls: type) -> str:
         if issubclass(cls, base):
             return role
     raise InputError(
-        f"{cls.__name__} is no Eraser, Dataset, Metric or Attacker of erasebench. Name a "
+        f"{cls.__name__} is no Eraser, Dataset, Metric, Attacker or Finder. Name a "
         "scikit-learn transformer by its path, as in 'sklearn.decomposition.PCA:n_components=50'."
     )
 
@@ -50,6 +52,10 @@ def _check_values(role: str, cls: Any) -> None:
         raise InputError(f"name must be one line of text, not {name!r}.")
     if ":" in name:
         raise InputError("name must not hold a colon, which starts the parameters.")
+    if role == "finder":
+        if "@" in name:
+            raise InputError("name must not hold an @, which starts a number of labels.")
+        return
     if role == "dataset":
         if not isinstance(cls.concepts, Mapping):
             raise InputError("concepts must map names to kinds: {'gender': 'categorical'}.")

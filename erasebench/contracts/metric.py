@@ -46,6 +46,8 @@ class Evaluation:
     device: str
     #: The suite's panel, by label, for metrics that set `uses_attackers`.
     attackers: Mapping[str, Attacker] = field(default_factory=dict)
+    #: Of a finder, if it has one.
+    threshold: float | None = None
 
     def bootstrap(self, statistic: Callable[[Array], float]) -> list[float]:
         """`statistic(row numbers)` on resamples of the test rows, the same for every eraser."""
@@ -84,6 +86,9 @@ class Metric:
     needs: ClassVar[Collection[str]] = ()
     #: It reads `Evaluation.attackers`, so another panel gives another score.
     uses_attackers: ClassVar[bool] = False
+    #: It scores finders, not erasers. `Z` then holds an activation for each of the concept's
+    #: dimensions, which are groups, and `score` returns a number for each.
+    for_finders: ClassVar[bool] = False
     #: Raw files that `score` reads.
     files: ClassVar[Sequence[DataFile]] = ()
     citation: ClassVar[str] = ""

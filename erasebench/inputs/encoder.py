@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 from erasebench.contracts.arrays import Array
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.inputs.dry_run import stop_if_dry
+from erasebench.inputs.endpoint import Endpoint, is_endpoint
 from erasebench.inputs.folders import cache_folder
 from erasebench.inputs.model_files import MISSING_EXTRA, model_checksum, model_folder
 from erasebench.inputs.progress import announce, progress_bar
@@ -33,10 +34,11 @@ class Readable(Protocol):
 
 
 class Encoder:
-    """A Hugging Face model as a function from texts or images to vectors.
+    """A function from texts or images to vectors.
 
     Args:
-        model: a Hub id, `id@revision`, or a local folder. Up to 100 MB it downloads by itself.
+        model: a Hugging Face id, `id@revision`, or a local folder. Up to 100 MB it downloads by
+            itself. Or `MODEL@URL`, for an OpenAI-compatible embeddings endpoint.
         pooling: "mean" of the last layer's tokens, or "cls". A model with no CLS token gets its
             end token appended and read instead.
     """
@@ -45,39 +47,66 @@ class Encoder:
         if pooling not in get_args(Pooling):
             raise InputError(unknown_name("pooling", pooling, get_args(Pooling)))
         self.model, self.pooling = model, pooling
-        self._folder = model_folder(model)
-        #: Identifies the weights and the pooling on any machine.
-        self.checksum = _digest(f"{_RECIPE} {pooling} {model_checksum(self._folder)}".encode())
+        self._endpoint = Endpoint(model) if is_endpoint(model) else None
+        if self._endpoint is None:
+            self._folder = model_folder(model)
+            self._source = model_checksum(self._folder)
+        elif pooling == "mean":
+            self._source = f"{self._endpoint.model} {self._endpoint.url}"
+        else:
+            raise InputError("An endpoint does its own pooling. Leave pooling out.")
+        #: Identifies the weights, or the endpoint, and the pooling on any machine.
+        self.checksum = self._checksum(pooling)
+
+    def __str__(self) -> str:
+        return self.model if self._endpoint else f"{self.model}, {self.pooling} pooling"
 
     def texts(self, texts: Sequence[str]) -> Array:
-        """One vector per text. A text longer than the model allows is cut."""
+        """One vector per text. A text longer than a local model allows is cut."""
+        if self._endpoint and len(texts):
+            return self._endpoint.texts(texts, self._cache(self.pooling) / "vectors.sqlite")
         # Sorted by length, so that batches need little padding and ignore the texts' order.
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         keys = [_digest(text.encode(errors="surrogatepass")) for text in distinct]
-        vectors = self._cached(distinct, keys, "texts", lambda chunk: self._network.texts(chunk))
+        vectors = self._cached(
+            distinct, keys, "texts", lambda each: self._network.texts(each, self.pooling)
+        )
         rows = {text: row for row, text in enumerate(distinct)}
         return vectors[[rows[text] for text in texts]]
 
     def images(self, files: Sequence[Readable]) -> Array:
         """One vector per image file, given as a `pathlib.Path` or a `zipfile.Path`."""
+        if self._endpoint:
+            raise InputError("An endpoint takes only texts. Name a Hugging Face model.")
         keys = [_digest(file.read_bytes()) for file in files]
-        return self._cached(files, keys, "images", lambda chunk: self._network.images(chunk))
+        return self._cached(
+            files,
+            keys,
+            "images",
+            lambda each: {self.pooling: self._network.images(each, self.pooling)},
+        )
 
-    @cached_property
+    @property
     def _network(self) -> "Transformer":
         """Loaded only if something is not in the cache."""
-        try:
-            from erasebench.inputs.transformer import Transformer
-        except ImportError:
-            raise Unavailable(MISSING_EXTRA) from None
-        return Transformer(self._folder, self.pooling)
+        return _loaded(self._folder, self._source)
+
+    def _checksum(self, pooling: Pooling) -> str:
+        return _digest(f"{_RECIPE} {pooling} {self._source}".encode())
+
+    def _cache(self, pooling: Pooling) -> Path:
+        return cache_folder() / "embeddings" / self._checksum(pooling)
 
     def _cached(
-        self, items: Sequence[Any], keys: list[str], noun: str, embed: Callable[[Any], Array]
+        self,
+        items: Sequence[Any],
+        keys: list[str],
+        noun: str,
+        embed: Callable[[Any], dict[Pooling, Array]],
     ) -> Array:
         if not items:
             raise InputError(f"There are no {noun} to encode.")
-        folder = cache_folder() / "embeddings" / self.checksum
+        folder = self._cache(self.pooling)
         chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(items), _CHUNK_ROWS)]
         paths = [folder / f"{_digest(''.join(keys[rows]).encode())}.safetensors" for rows in chunks]
         parts = {path: vectors for path in paths if (vectors := _read(path)) is not None}
@@ -90,10 +119,22 @@ class Encoder:
             announce(f"Encoding {count:,} {noun} with {self.model}")
             with progress_bar(count) as advance:
                 for path, rows in missing.items():
-                    parts[path] = embed(items[rows])
-                    _write(path, parts[path])
+                    pooled = embed(items[rows])
+                    for pooling, each in pooled.items():
+                        _write(self._cache(pooling) / path.name, each)
+                    parts[path] = pooled[self.pooling]
                     advance(len(parts[path]))
         return np.concatenate([parts[path] for path in paths])
+
+
+@lru_cache(maxsize=1)
+def _loaded(folder: Path, checksum: str) -> "Transformer":
+    """One model at a time is in memory, whichever encoders use it."""
+    try:
+        from erasebench.inputs.transformer import Transformer
+    except ImportError:
+        raise Unavailable(MISSING_EXTRA) from None
+    return Transformer(folder)
 
 
 def _digest(content: bytes) -> str:

@@ -13,6 +13,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError
 from erasebench.inputs.encoder import Encoder
+from erasebench.inputs.endpoint import is_endpoint
 from erasebench.own.sources import Choices
 from erasebench.saving.model_file import Recipe
 from erasebench.tables.batch import VECTORS, Batch, as_column, folded, listed
@@ -20,6 +21,7 @@ from erasebench.tables.features import choose_features, feature_matrix, is_vecto
 from erasebench.tables.labels import read_labels
 from erasebench.tables.numbers import texts
 from erasebench.tables.reading import read_batches
+from erasebench.tables.retyping import number_types, typed
 from erasebench.tables.writing import needs_one_vector_column, write_tables
 
 Note = Callable[[str], None]
@@ -33,7 +35,8 @@ def apply_to_file(
     recipe: Recipe = stored or Recipe(features=eraser._columns or [])
     as_vectors = needs_one_vector_column(out)
     encoder = _encoder(recipe, choices.encoder)
-    batches = read_batches(source, choices.reading(note, [*recipe.features, *recipe.concept]))
+    wanted = [*recipe.features, *recipe.concept]
+    batches = read_batches(source, choices.reading(note, wanted))
     first = next(batches)
     features = _features(first, recipe, choices, note)
     replaced = set() if encoder else set(features)
@@ -42,14 +45,19 @@ def apply_to_file(
         and len(features) == 1
         and (is_vector(first, features[0]) or eraser.n_features_in_ > 1)
     ):
-        name = VECTORS if as_vectors else features[0]
+        is_converted = as_vectors and source.suffix != out.suffix
+        name = VECTORS if is_converted else features[0]
     else:
         name = VECTORS if as_vectors or encoder else ""
     if name in set(first.names) - replaced:
         raise InputError(f"{source} has a column {name!r}, which the output needs. Rename it.")
     if kept := [each for each in first.names if folded(each) in map(folded, recipe.concept)]:
         note(f"Columns that are no features are kept, the concept among them: {listed(kept)}.")
-    count = 0
+    count, types = 0, {}
+    if first.origin.is_untyped and out.suffix.lower() not in (".csv", ".tsv", ".txt", ".vec"):
+        # A pass of its own, since the last row may be the one that is no number.
+        again = read_batches(source, choices.reading(lambda _: None, wanted))
+        types = number_types(again, features) if len(features) < len(first.names) else {}
 
     def erased(batch: Batch) -> Array:
         if not len(batch.places):
@@ -72,7 +80,12 @@ def apply_to_file(
         for batch in chain([first], batches):
             Z = erased(batch)
             count += len(Z)
-            yield _assembled(batch, features, replaced, name, Z)
+            columns = {each: batch.column(each) for each in batch.names}
+            columns |= {each: typed(batch, each, kind) for each, kind in types.items()}
+            table = _assembled(columns, features, replaced, name, Z)
+            # With the same columns, what pandas noted of its index still holds.
+            is_same = table.column_names == batch.names
+            yield table.replace_schema_metadata(batch.table.schema.metadata if is_same else None)
 
     write_tables(out, tables(), name, warn)
     return count
@@ -83,6 +96,11 @@ def _encoder(recipe: Recipe, named: str | None) -> Encoder | None:
         if named:
             raise InputError("This eraser was fitted on vectors, not on text. Leave out --encoder.")
         return None
+    if is_endpoint(recipe.encoder) and not named:  # A file may not choose where texts and keys go.
+        raise InputError(
+            f"This eraser's texts were sent to {recipe.encoder}. To send these there, name it with "
+            "--encoder."
+        )
     encoder = Encoder(named or recipe.encoder, recipe.pooling)
     if encoder.checksum != recipe.encoder_checksum:
         raise InputError(
@@ -114,10 +132,9 @@ def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
 
 
 def _assembled(
-    batch: Batch, features: list[str], replaced: set[str], name: str, Z: Array
+    columns: dict[str, pa.Array], features: list[str], replaced: set[str], name: str, Z: Array
 ) -> pa.Table:
     """Erased columns keep their names and places, unless their number has changed."""
-    columns = {each: batch.column(each) for each in batch.names}
     if not name and Z.shape[1] == len(features):
         return pa.table(columns | dict(zip(features, map(pa.array, Z.T.copy()), strict=True)))
     new = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from erasebench.own.sources import Choices, Own, Source, read_vectors
 from erasebench.registry import Registry
 from erasebench.reporting.standings import HIGHEST_USEFUL_FLOOR, score
 from erasebench.reporting.uncertainty import Sampled
-from erasebench.running.cell import cell_conditions, evaluation_of, measure
+from erasebench.running.cell import cell_conditions, evaluation_of
 from erasebench.running.loading import Loaded
-from erasebench.running.plan import Cell
+from erasebench.running.measuring import measure
+from erasebench.running.planned import Cell
 from erasebench.running.results import Outcome
 from erasebench.running.split import Split
 from erasebench.running.suite import Suite
@@ -26,6 +27,7 @@ from erasebench.tables.matching import matching_rows
 Note = Callable[[str], None]
 #: With the quick profile, an audit samples rows beyond these.
 AUDIT_ROWS = 40_000
+_CHANCE_RETENTION = 0.03
 
 
 @dataclass
@@ -85,13 +87,15 @@ def audit_cell(
         raise InputError(f"The suite {suite.name} has no ranking to audit by. Add that key.")
     choices.setdefault("erasers", [suite.control])
     cells = plan_own(own, suite, registry, warn, seeds=1, quick_rows=AUDIT_ROWS, **choices)
-    [cell] = [each for each in cells if each.eraser.label == choices["erasers"][0].label]
+    [cell] = [
+        each
+        for each in cells
+        if each.eraser.label.partition(" via ")[0] == choices["erasers"][0].label
+    ]
     ranking = (suite.ranking.retention, suite.ranking.leakage, suite.task_metric)
     labels = {entry.label for entry in ranking if entry}
     metrics = tuple(each for each in cell.metrics if each.panel or each.label in labels)
-    return Cell(cell.dataset, cell.eraser, seed, metrics, cell.settings), Loaded(
-        own.data, own.concept, ""
-    )
+    return replace(cell, seed=seed, metrics=metrics), Loaded(own.data, own.concept, "")
 
 
 def audit_vectors(cell: Cell, loaded: Loaded, split: Split, Z: Array | None) -> Audit:
@@ -125,10 +129,14 @@ def audit_vectors(cell: Cell, loaded: Loaded, split: Split, Z: Array | None) -> 
             found.source,
             found.parts,
         )
-        if (found.floor or 0) > HIGHEST_USEFUL_FLOOR:
+        if (found.floor or 0) > max(HIGHEST_USEFUL_FLOOR, (found.value or 0) / 2):
             audit.notes.append("The test set is too small to tell low leakage from none.")
     if kept := after.pop(ranking.retention, None):
         audit.retention, audit.retention_interval = kept.value, _interval(kept)
+        if (kept.value or 0) < _CHANCE_RETENTION:
+            audit.notes.append(
+                "Retention is at chance: this is noise, or its rows are in another order."
+            )
     if original := before.get(ranking.leakage):
         audit.original_leakage = original.value
         if (original.value or 0) <= (original.floor or 0):

@@ -16,6 +16,7 @@ from erasebench.running.cell import cell_conditions, fit_eraser, test_seed
 from erasebench.running.entries import Entry
 from erasebench.running.split import split_rows
 from erasebench.running.suite import Suite
+from erasebench.running.survey import require_fitting_eraser
 
 
 def fit_and_audit(
@@ -33,8 +34,10 @@ def fit_and_audit(
     }
     suite = suite.model_copy(update={"profiles": profiles})
     cell, loaded = audit_cell(own, suite, registry, warn, erasers=[entry], **choices)
-    if cell.eraser.cls.needs_task and own.data.task is None:
-        raise InputError(f"{entry.name} fits on task labels. Name their column with --task.")
+    for each in (cell.eraser, *([cell.guide.finder] if cell.guide else [])):
+        if each.cls.needs_task and own.data.task is None:
+            raise InputError(f"{each.cls.name} fits on task labels. Name their column with --task.")
+    require_fitting_eraser(cell, loaded)
     # The audit may sample its rows. The eraser gets every training row.
     train = split_rows(own.data, own.concept, cell.dataset.cls.name, cell.seed).train
     require_room_for_cell(own.name, len(train), own.data.X.shape[1])
@@ -45,8 +48,14 @@ def fit_and_audit(
         eraser, _ = fit_eraser(cell, loaded, train)
         Z = erase_shuffled(eraser, X, concept, test_seed(cell))
         recheck(eraser, X, concept, Z, test_seed(cell))
+    guided = (
+        f" and the unlabelled ones, on what {cell.guide.finder.label} found" if cell.guide else ""
+    )
     audit = audit_vectors(cell, loaded, split, Z)
-    audit.notes += [f"It was fitted on {len(train):,} rows.", space_advice(is_same_space(X, Z))]
+    audit.notes += [
+        f"It was fitted on {len(train):,} rows{guided}.",
+        space_advice(is_same_space(X, Z)),
+    ]
     is_named = own.recipe and len(own.recipe.features) == X.shape[1] and not own.recipe.encoder
     columns = own.recipe.features if own.recipe and is_named else None
     vars(eraser).update(_columns=columns, _recipe=own.recipe, audit_=audit.as_dict())

@@ -10,8 +10,10 @@ from erasebench.limits import require_room_for_cell
 from erasebench.own.sources import Own
 from erasebench.own.vetting import doubts
 from erasebench.registry import Registry
+from erasebench.running.components import Component
 from erasebench.running.fingerprints import fingerprint
-from erasebench.running.plan import Cell, Component, make_plan
+from erasebench.running.plan import make_plan
+from erasebench.running.planned import Cell
 from erasebench.running.split import split_rows
 from erasebench.running.suite import ProfileName, Suite, find_suite, read_suite
 
@@ -44,11 +46,14 @@ def plan_own(
 ) -> list[Cell]:
     if choices.get("datasets"):
         raise InputError("Give either --data or --dataset, not both.")
+    if suite.finders or choices.get("finders"):
+        raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
     data, concept = own.data, own.concept
     max_rows = suite.profile(profile).max_rows or (quick_rows if profile == "quick" else None)
-    if max_rows and len(data.X) > max_rows:
-        data.notes = [
-            f"SAMPLE: {max_rows:,} rows drawn from {len(data.X):,}; --profile full uses all."
+    labelled = int(concept.known.sum())
+    if max_rows and labelled > max_rows:
+        data.notes += [
+            f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}; --profile full uses all."
         ]
     require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
     features = own.recipe.features if own.recipe else []
@@ -62,7 +67,11 @@ def plan_own(
     cells = make_plan(suite, registry, warn, profile=profile, only=dataset, **choices)
     # A name of its own keeps these results out of the suite's overall rank.
     settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
-    return [replace(cell, settings=settings) for cell in cells]
+    cells = [replace(cell, settings=settings) for cell in cells]
+    guide = own.guide
+    return [
+        cell.guided(guide) if guide and not cell.eraser.cls.is_control else cell for cell in cells
+    ]
 
 
 def _dataset(concept: str, kind: str, data: Data | None = None) -> type[Dataset]:

@@ -55,6 +55,7 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
     elif with_task:
         best = max(within, key=lambda row: with_task.get(row.label, float("-inf")))
         why = f"the best task score among erasers with leakage up to {budget:g}"
+        why += " (the table's places go by retention)"
     else:
         best = max(within, key=lambda row: value(row, ranking.retention) or 0)
         why = f"the best retention among erasers with leakage up to {budget:g}"

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import Concept, Kind
@@ -15,12 +14,15 @@ from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.errors import InputError
 from erasebench.inputs.encoder import Encoder, Pooling
 from erasebench.limits import require_size
+from erasebench.own.discovering import UNLABELLED_NOTE, choose_guide, concept_from_terms
+from erasebench.own.label_file import aligned, read_label_file
 from erasebench.own.vetting import require_classes, require_labels
+from erasebench.registry import Registry
+from erasebench.running.planned import Guide
 from erasebench.saving.model_file import Recipe
-from erasebench.tables.batch import VECTORS, Batch, Reading, folded, joined
+from erasebench.tables.batch import Batch, Reading, folded, joined
 from erasebench.tables.features import choose_features, feature_matrix
 from erasebench.tables.labels import read_labels
-from erasebench.tables.matching import matching_rows
 from erasebench.tables.numbers import texts
 from erasebench.tables.reading import read_batches
 
@@ -35,6 +37,8 @@ class Choices:
     """The flags that say what the columns of a file are."""
 
     concept: tuple[str, ...] = ()
+    concept_terms: str | None = None
+    finder: tuple[str, ...] = ()
     kind: Kind | None = None
     labels: Path | None = None
     task: str | None = None
@@ -59,7 +63,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Own:
-    """The rows that have a concept."""
+    """The rows that have a concept; with a guide, all rows."""
 
     data: Data
     #: Of the file, or of the object that was given.
@@ -68,6 +72,8 @@ class Own:
     #: All but the features, for every row of the file; and which rows `data` has.
     rest: Batch | None = None
     rows: Array | None = None
+    #: Erasers get its activations, and the labels serve to train it and to audit.
+    guide: Guide | None = None
 
     @property
     def concept_name(self) -> str:
@@ -78,18 +84,22 @@ class Own:
         return self.data.concepts[self.concept_name]
 
 
-def read_own(source: Source, choices: Choices, note: Note) -> Own:
+def read_own(source: Source, choices: Choices, note: Note, registry: Registry | None = None) -> Own:
+    """`registry` is needed for a finder."""
     _require_consistent(choices)
-    labels = _label_file(choices, note)
+    finder = choices.finder[0] if choices.finder else None
+    guide = choose_guide(finder, choices.concept_terms, registry) if registry else None
+    labels = None
+    if choices.labels:
+        labels = read_label_file(
+            choices.labels, choices.reading(note, choices.named), choices.concept
+        )
     elsewhere = {folded(name) for name in labels.names} if labels else set()
     here = [name for name in (*choices.named, *choices.ignore) if folded(name) not in elsewhere]
     reading = choices.reading(note, here)
     X, features, rest = read_vectors(source, reading, here, elsewhere, is_text=bool(choices.text))
     if labels:
-        taken = [name for name in labels.names if folded(name) in map(folded, choices.named)]
-        matches = matching_rows(rest, labels, taken, note)
-        table = labels.table.take(pa.array(matches, mask=matches < 0))
-        labels = Batch(table, labels.places[matches], labels.origin)
+        labels = aligned(labels, rest, choices.named, note)
 
     def column(name: str) -> tuple[Batch, str]:
         batch = labels if labels and folded(name) in elsewhere else rest
@@ -107,9 +117,16 @@ def read_own(source: Source, choices: Choices, note: Note) -> Own:
         )
         return title, concept
 
-    title, concept = labelled("concept", choices.concept, choices.kind)
-    rows = require_labels(concept, title, note)
-    task = None
+    rows, concepts, task, encoder = np.arange(len(rest.places)), {}, None, None
+    if choices.concept:
+        title, concept = labelled("concept", choices.concept, choices.kind)
+        known = require_labels(concept, title, (lambda _: None) if guide else note)
+        if guide:
+            note(
+                f"{len(known):,} of {len(rows):,} rows have {title}, for the finder and the audit."
+            )
+        rows = rows if guide else known
+        concepts[title] = concept[rows]
     if choices.task:
         task_title, task = labelled("task", [choices.task], choices.task_kind)
         require_classes(task[rows], task_title, fewest_rows=1)
@@ -125,12 +142,19 @@ def read_own(source: Source, choices: Choices, note: Note) -> Own:
         recipe.dtype = "float64" if X.dtype == np.float64 else "float32"
     data = Data(
         X,
-        {title: concept[rows]},
+        concepts,
+        encoder=encoder,
         task=None if task is None else task[rows],
         groups=_groups(*column(choices.group))[rows] if choices.group else None,
         splits=_splits(*column(choices.split), rows) if choices.split else None,
     )
-    return Own(data, source.name if isinstance(source, Path) else "data", recipe, rest, rows)
+    if guide and not concepts:
+        found = concept_from_terms(guide, data)
+        note(f"The concept is what {guide.finder.label} sees of {', '.join(found.dimensions)}.")
+        data.concepts[f"discovered {Path(choices.concept_terms or 'groups').stem}"] = found
+        data.notes.append(UNLABELLED_NOTE)
+        guide = None
+    return Own(data, source.name if isinstance(source, Path) else "data", recipe, rest, rows, guide)
 
 
 def read_vectors(
@@ -180,8 +204,12 @@ def _precision(parts: list[Array]) -> type:
 
 
 def _require_consistent(choices: Choices) -> None:
-    if not choices.concept:
-        raise InputError("Name the column to erase with --concept.")
+    if not (choices.concept or choices.concept_terms or choices.finder):
+        raise InputError("Name the column to erase with --concept, or give --concept-terms.")
+    if len(choices.finder) > 1:
+        raise InputError("With --data, give one --finder.")
+    if choices.concept_terms and not choices.text:
+        raise InputError("--concept-terms embeds its terms, so it needs --text and --encoder.")
     if bool(choices.text) != bool(choices.encoder):
         raise InputError(
             "--text and --encoder go together, as in --text comment --encoder "
@@ -192,16 +220,6 @@ def _require_consistent(choices: Choices) -> None:
         raise InputError(
             f"{repeated[0]!r} is named twice as concept, task or text. Give it one role."
         )
-
-
-def _label_file(choices: Choices, note: Note) -> Batch | None:
-    if choices.labels is None:
-        return None
-    labels = joined([*read_batches(choices.labels, choices.reading(note, choices.named))])
-    if labels.names in (["0"], [VECTORS]) and len(choices.concept) == 1:  # A bare list.
-        return Batch(labels.table.rename_columns([*choices.concept]), labels.places, labels.origin)
-    labels.find(choices.concept)
-    return labels
 
 
 def _described(concept: Concept) -> str:

@@ -1,14 +1,16 @@
 """Leaderboards as one data frame."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import pandas as pd
 
+from erasebench.reporting.observations import Observation
 from erasebench.reporting.table import Figure, Standing, Table
 
 
-def as_frame(tables: Sequence[Table]) -> pd.DataFrame:
-    records = []
+def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.DataFrame:
+    records = [asdict(each) for each in seen]
     for table in (each for each in tables if not (each.is_overall or each.breakdown_of)):
         for row in table.rows:
             standing = row.standing or Standing(Figure(None))
@@ -31,6 +33,8 @@ def as_frame(tables: Sequence[Table]) -> pd.DataFrame:
                     ),
                 }
             )
-    frame = pd.DataFrame(records).astype({"place": "Int64", "worst_place": "Int64", "score": float})
+    frame = pd.DataFrame(records)
+    types = {"place": "Int64", "worst_place": "Int64", "labels": "Int64", "score": "float64"}
+    frame = frame.astype({name: each for name, each in types.items() if name in frame})
     frame.attrs["notes"] = [note for table in tables for note in table.notes]
     return frame

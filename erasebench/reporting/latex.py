@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from erasebench.reporting import layout
 from erasebench.reporting.columns import Style
+from erasebench.reporting.sheet import Sheet
 from erasebench.reporting.table import Table
 
 _ESCAPES = str.maketrans(
@@ -16,6 +17,7 @@ _ESCAPES = str.maketrans(
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "±": r"$\pm$",
         "Δ": r"$\Delta$",
         "|": r"\textbar{}",
     }
@@ -30,17 +32,22 @@ _STYLE = Style(
 )
 
 
-def render(tables: Sequence[Table]) -> str:
-    return "\n".join(map(_table, tables))
-
-
-def _table(table: Table) -> str:
+def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
     # tabulate's own booktabs format would escape the arrows and marks.
-    grids = layout.grids(table, _STYLE, "latex_raw")
+    floats = [
+        _float(each.grids(_STYLE, "latex_raw"), [f"{each.title}.", each.description, *each.notes])
+        for each in sheets
+    ]
+    for table in tables:
+        sentences = [f"{layout.title(table)}.", layout.description(table)]
+        sentences += [*layout.legend([table]), *table.notes]
+        floats.append(_float(layout.grids(table, _STYLE, "latex_raw"), sentences))
+    return "\n".join(floats)
+
+
+def _float(grids: list[str], sentences: list[str]) -> str:
     for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
         grids = [grid.replace(r"\hline", rule, 1) for grid in grids]
     grid = "\n\\par\\medskip\n".join(grids)
-    sentences = [f"{layout.title(table)}.", layout.description(table)]
-    sentences += [*layout.legend([table]), *table.notes]
     caption = _STYLE.text(" ".join(filter(None, sentences)))
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"

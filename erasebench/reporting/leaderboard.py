@@ -20,7 +20,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 def build_tables(results: Iterable[Result], max_leakage: float | None = None) -> list[Table]:
     """For each suite: each dataset's table and breakdowns, and then the overall rankings."""
-    results = sorted(results, key=lambda result: result.finished, reverse=True)
+    results = [result for result in results if result.finding is None]
+    results.sort(key=lambda result: result.finished, reverse=True)
     loaded = {_subject(result) for result in results if result.data}
     # A run that lacked the data adds nothing to one that had it.
     shown = (result for result in results if result.data or _subject(result) not in loaded)
@@ -86,11 +87,13 @@ def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
                 "value": score.parts.get(name),
                 "published": None,
                 "draws": None,
+                **({"status": "skipped", "reason": score.gaps[name]} if name in score.gaps else {}),
+                **({"status": "ok", "reason": ""} if name in score.parts else {}),
                 "source": "",
             }
         )
         for position, name in enumerate(names)
-        if name in score.parts or score.status != "ok"
+        if name in score.parts or name in score.gaps or score.status != "ok"
     ]
 
 

@@ -2,10 +2,11 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from erasebench.reporting import layout
 from erasebench.reporting.columns import Style
+from erasebench.reporting.sheet import Sheet
 from erasebench.reporting.table import Table
 
 
@@ -16,14 +17,20 @@ def _escape(text: str) -> str:
 _STYLE = Style(_escape, lambda value, place: f"**{value}** ({place})" if place else value)
 
 
-def render(tables: Sequence[Table]) -> str:
+def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
     blocks = []
-    for table in tables:
-        blocks += [
-            f"### {_STYLE.text(layout.title(table))}",
-            _STYLE.text(layout.description(table)),
-            *layout.grids(table, _STYLE, "pipe"),
-            "\n".join(f"- Note: {_STYLE.text(note)}" for note in table.notes),
-        ]
+    for title, description, grids, notes in _sections(tables, sheets):
+        blocks += [f"### {_STYLE.text(title)}", _STYLE.text(description), *grids]
+        blocks.append("\n".join(f"- Note: {_STYLE.text(note)}" for note in notes))
     blocks += map(_STYLE.text, layout.legend(tables))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _sections(
+    tables: Sequence[Table], sheets: Sequence[Sheet]
+) -> Iterator[tuple[str, str, list[str], list[str]]]:
+    for sheet in sheets:
+        yield sheet.title, sheet.description, sheet.grids(_STYLE, "pipe"), sheet.notes
+    for table in tables:
+        grids = layout.grids(table, _STYLE, "pipe")
+        yield layout.title(table), layout.description(table), grids, table.notes

@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from erasebench.reporting.columns import one_line
 from erasebench.reporting.leaderboard import part_scores
+from erasebench.reporting.observations import Observation
 from erasebench.reporting.table import Figure, Standing, Table
 from erasebench.reporting.uncertainty import Sampled
 from erasebench.running.results import Result, Score
@@ -16,9 +18,12 @@ _CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is
 _AUDIT_FIELDS = ("margin", "floor", "source")
 
 
-def render(tables: Sequence[Table]) -> str:
-    """All tables in one sheet. Each metric has a mean, a standard deviation and a place."""
-    records = []
+def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
+    """All tables in one sheet. Each metric has a mean, a standard deviation and a place.
+
+    Finders get a line for each observation.
+    """
+    records = [asdict(each) for each in seen]
     for table in tables:
         sample = table.sample
         for row in table.rows:
@@ -82,7 +87,7 @@ def render_scores(results: Iterable[Result]) -> str:
         )
         for result in results
         for whole in sorted(result.scores, key=lambda score: (score.position, score.label))
-        for score in (whole, *part_scores(whole, whole.parts))
+        for score in (whole, *part_scores(whole, [*whole.parts, *whole.gaps]))
     ]
     return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS, *_AUDIT_FIELDS), *lines])
 

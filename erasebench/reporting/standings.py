@@ -22,15 +22,20 @@ def rank(table: Table, ranking: Ranking, budget: float | None) -> None:
     table.ranking, table.budget = ranking, budget
     control = next((row for row in table.rows if row.label == ranking.control), None)
     obstacle = _obstacle(table, ranking, control)
+    # A probe that fails on the untouched vectors was fooled by nobody.
+    is_blind = control is not None and _fools_probe(table, ranking, control)
     for row in table.rows:
         if obstacle or control is None:
             row.standing = Standing(Figure("skipped", undefined=True))
         else:
             row.standing = _standing(table, ranking, row, control)
-        row.standing.fools_probe = _fools_probe(table, ranking, row)
+        row.standing.fools_probe = not is_blind and _fools_probe(table, ranking, row)
     _mark_front(table, ranking)
     assign_places(table)
-    table.notes[:0] = filter(None, [obstacle, *_notes(table, ranking)])
+    blind = (
+        f"{ranking.probe} fails even on {ranking.control}, so its column shows nothing." * is_blind
+    )
+    table.notes[:0] = filter(None, [obstacle, *_notes(table, ranking), blind])
 
 
 def _obstacle(table: Table, ranking: Ranking, control: Row | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from erasebench.reporting import layout
 from erasebench.reporting.columns import Style, one_line
+from erasebench.reporting.sheet import Sheet
 from erasebench.reporting.table import Table
 
 # tabulate strips spaces, so this stands in for the room that a mark would take.
@@ -21,11 +22,17 @@ _STYLE = Style(
 _ASCII_STYLE = replace(_STYLE, up="^", down="v", plus_minus="+-", dash="-")
 
 
-def render(tables: Sequence[Table], *, ascii_only: bool = False) -> str:
-    blocks = []
+def render(
+    tables: Sequence[Table], sheets: Sequence[Sheet] = (), *, ascii_only: bool = False
+) -> str:
+    blocks, style = [], _ASCII_STYLE if ascii_only else _STYLE
+    for sheet in sheets:
+        description = sheet.description.replace("±", style.plus_minus)
+        blocks += [paragraphs([sheet.title, description]), *sheet.grids(style, "simple")]
+        blocks.append(paragraphs(sheet.notes))
     for table in tables:
         blocks.append(paragraphs([layout.title(table), layout.description(table)]))
-        for grid in layout.grids(table, _ASCII_STYLE if ascii_only else _STYLE, "simple"):
+        for grid in layout.grids(table, style, "simple"):
             blocks.append("\n".join(line.replace(_ROOM, " ").rstrip() for line in grid.split("\n")))
         blocks.append(paragraphs(table.notes))
     blocks.append(paragraphs(layout.legend(tables)))

@@ -1,10 +1,9 @@
 """Run one cell: split, fit, transform, score."""
 
 import math
-import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import Any
@@ -14,15 +13,15 @@ import numpy as np
 from erasebench.contracts.affine import is_same_space
 from erasebench.contracts.arrays import Array, read_only
 from erasebench.contracts.batches import erase, erase_shuffled, recheck
-from erasebench.contracts.metric import Estimate, Evaluation, Part
-from erasebench.errors import PLUGIN_FAULTS, InputError
-from erasebench.running.draws import Draws
+from erasebench.contracts.metric import Evaluation, Part
+from erasebench.errors import PLUGIN_FAULTS
+from erasebench.running.finder_cell import discovered, scorer
 from erasebench.running.interrupts import interruptible
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded
 from erasebench.running.machine import limited_threads, warm_up
-from erasebench.running.plan import Cell, Component
-from erasebench.running.results import Outcome
+from erasebench.running.measuring import measure
+from erasebench.running.planned import Cell
 from erasebench.running.seeds import derive_seed, seed_global_generators
 from erasebench.running.split import Split
 
@@ -31,13 +30,16 @@ def run_job(job: Job, loaded: Loaded) -> Job:
     """Settle every pending metric. Whatever a plugin raises ends up in the job."""
     with cell_conditions(job.cell):
         try:
-            evaluation = _fit(job, loaded)
+            if job.cell.finding:
+                score = scorer(job.cell, loaded, test_seed(job.cell))
+            else:
+                score = partial(measure, evaluation=_fit(job, loaded))
         except PLUGIN_FAULTS as error:
             job.give_up(job.pending, error)
             return job
         for metric in job.pending:
             try:
-                job.outcomes[metric.label] = measure(metric, evaluation)
+                job.outcomes[metric.label] = score(metric)
             except PLUGIN_FAULTS as error:
                 job.give_up([metric], error)
     return job
@@ -75,9 +77,13 @@ def fit_eraser(cell: Cell, loaded: Loaded, rows: Array) -> tuple[Any, float]:
     if eraser.needs_task and task is not None:
         rows = rows[task.known[rows]]
         y = task.values[rows]
-    # Indexing copies, so an eraser that writes to its input harms nothing.
-    X, concept = loaded.data.X[rows], loaded.concept[rows]
     start = time.perf_counter()
+    if cell.guide:
+        rows, concept = discovered(cell, loaded, rows, with_unlabelled=y is None)
+    else:
+        concept = loaded.concept[rows]
+    # Indexing copies, so an eraser that writes to its input harms nothing.
+    X = loaded.data.X[rows]
     eraser.fit(X, y, concept=concept)
     seconds = time.perf_counter() - start
     return eraser, math.nan if getattr(eraser, "was_fitted_elsewhere", False) else seconds
@@ -117,27 +123,4 @@ def evaluation_of(
         seed=test_seed(cell),
         device=cell.settings.device,
         attackers={each.label: each.make() for metric in cell.metrics for each in metric.panel},
-    )
-
-
-def measure(metric: Component, evaluation: Evaluation) -> Outcome:
-    seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
-    score = metric.make().score(evaluation)
-    if score is None:
-        raise InputError(f"{metric.cls.__name__}.score returned nothing. Return a number.")
-    if isinstance(score, Mapping):
-        score = Estimate(statistics.fmean(map(float, score.values())), parts=score)
-    elif not isinstance(score, Estimate):
-        score = Estimate(score)
-    value, draws = float(score.value), [float(draw) for draw in score.draws]
-    for number in (value, *draws):
-        if not math.isfinite(number):
-            raise InputError(f"The score is {number}. Raise erasebench.Undefined if there is none.")
-    return Outcome(
-        status="ok",
-        value=value,
-        parts={str(name): float(part) for name, part in score.parts.items()},
-        draws=Draws.around(value, draws) if draws else None,
-        floor=score.floor,
-        source=score.source,
     )

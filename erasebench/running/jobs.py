@@ -2,16 +2,26 @@
 
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from erasebench.contracts.eraser import Eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, Undefined, describe
+from erasebench.running.components import Component
 from erasebench.running.fingerprints import plain
 from erasebench.running.loading import Loaded, Loader
 from erasebench.running.machine import environment
-from erasebench.running.plan import Cell, Component
-from erasebench.running.results import DataRecord, Entrant, EraserRecord, Outcome, Result, Score
+from erasebench.running.planned import Cell
+from erasebench.running.results import (
+    DataRecord,
+    Entrant,
+    EraserRecord,
+    FindingRecord,
+    Outcome,
+    Result,
+    Score,
+)
 
 
 @dataclass
@@ -30,6 +40,8 @@ class Job:
     traceback: str = ""
     expected_seconds: float = 0.0
     same_space: bool | None = None
+    #: For a finder: each group's share of the training rows.
+    shares: dict[str, float] = field(default_factory=dict)
 
     @property
     def pending(self) -> list[Component]:
@@ -58,7 +70,9 @@ class Job:
         except PLUGIN_FAULTS as error:
             self.give_up(self.pending, error)
             return None
-        return loaded
+        return (
+            replace(loaded, test_sets=loader.test_sets(self.cell)) if self.cell.finding else loaded
+        )
 
     def result(self) -> Result:
         cell, settings, reused = self.cell, self.cell.settings, self.reused
@@ -66,23 +80,42 @@ class Job:
             suite=settings.suite,
             profile=settings.profile,
             dataset=Entrant(**_entrant(cell.dataset)),
-            eraser=EraserRecord(
-                **_entrant(cell.eraser),
-                needs_concept=cell.eraser.cls.needs_concept,
-                needs_task=cell.eraser.cls.needs_task,
-                is_control=cell.eraser.cls.is_control,
-                shown_as=cell.eraser.shown(cell.eraser.cls.shown_as.get(settings.concept_kind)),
-            ),
+            eraser=self._eraser(),
+            finding=self._finding(),
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,
             scores=[self._score(metric) for metric in cell.metrics],
-            ranking=settings.ranking,
+            ranking=None if cell.finding else settings.ranking,
             same_space=reused.same_space if reused else self.same_space,
             environment=(
                 reused.environment if reused else environment(settings.device, settings.threads)
             ),
             finished=reused.finished if reused else datetime.now(UTC).isoformat(),
+        )
+
+    def _eraser(self) -> EraserRecord:
+        eraser = self.cell.eraser
+        cls = Eraser if self.cell.finding else eraser.cls  # A finder has the defaults.
+        return EraserRecord(
+            **_entrant(eraser),
+            needs_concept=cls.needs_concept,
+            needs_task=eraser.cls.needs_task,
+            is_control=cls.is_control,
+            shown_as=eraser.shown(cls.shown_as.get(self.cell.settings.concept_kind)),
+        )
+
+    def _finding(self) -> FindingRecord | None:
+        finder = self.cell.eraser
+        if self.cell.finding is None:
+            return None
+        return FindingRecord(
+            **asdict(self.cell.finding.embedding),
+            finder=finder.label.replace(f"@{finder.labels}", "", 1),
+            labels=finder.labels,
+            needs_labels=finder.cls.needs_labels,
+            shares=self.shares,
+            published=dict(self.published),
         )
 
     def _score(self, metric: Component) -> Score:

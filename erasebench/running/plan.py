@@ -1,84 +1,21 @@
 """Turn a suite and the user's flags into cells. Every mistake in them is found here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from erasebench.contracts import parameters
-from erasebench.contracts.concept import Kind
-from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError, unknown_name
 from erasebench.registry import Registry, Role
+from erasebench.running.components import Component, components, finder_components, resolve
 from erasebench.running.entries import Entry
-from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.running.finder_plan import embedded_datasets, finder_cells
+from erasebench.running.fingerprints import fingerprint
+from erasebench.running.planned import Cell, Guide, Settings
 from erasebench.running.results import Ranking
-from erasebench.running.suite import Profile, ProfileName, Suite
+from erasebench.running.suite import EncoderChoice, Profile, ProfileName, Suite
 
 _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
-# Parameters of an eraser that the runner sets, and the flag for each.
-RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
-
-
-@dataclass(frozen=True, eq=False)
-class Component:
-    """An eraser, dataset, metric or attacker, with every parameter decided."""
-
-    cls: Any
-    label: str
-    parameters: dict[str, Any]
-    #: Its place in the suite, which orders tables whatever the order of the flags.
-    position: int
-    #: Covers its code and parameters.
-    version: str
-    #: The attackers of a metric that uses them.
-    panel: tuple["Component", ...] = ()
-
-    def shown(self, name: str | None) -> str:
-        """The label, under another name if one is given."""
-        return f"{name}{self.label.removeprefix(self.cls.name)}" if name else self.label
-
-    def make(self, **runner_values: Any) -> Any:
-        accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
-        return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What all cells of a run share."""
-
-    suite: str
-    concept_kind: Kind
-    profile: ProfileName
-    max_rows: int | None
-    device: str
-    threads: int
-    #: The user named the metrics, so one that does not apply is reported, and not left out.
-    metrics_named: bool
-    ranking: Ranking | None
-
-
-@dataclass(frozen=True)
-class Cell:
-    dataset: Component
-    eraser: Component
-    seed: int
-    metrics: tuple[Component, ...]
-    settings: Settings
-
-    @property
-    def concept(self) -> str | None:
-        """The dataset's first concept of the suite's kind."""
-        kinds = self.dataset.cls.concepts
-        return next((name for name in kinds if kinds[name] == self.settings.concept_kind), None)
-
-    @property
-    def is_ranked(self) -> bool:
-        ranking, labels = self.settings.ranking, {metric.label for metric in self.metrics}
-        return ranking is not None and {ranking.leakage, ranking.retention} <= labels
-
-    def __str__(self) -> str:
-        return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
 
 
 def make_plan(
@@ -91,32 +28,28 @@ def make_plan(
     datasets: Sequence[Entry] = (),
     metrics: Sequence[Entry] = (),
     attackers: Sequence[Entry] = (),
+    finders: Sequence[Entry] = (),
+    encoders: Sequence[EncoderChoice] = (),
     seeds: int | None = None,
     device: str = "cpu",
     threads: int = 1,
     only: Component | None = None,
 ) -> list[Cell]:
-    """Dataset × seed × eraser. Entries that are given replace the suite's, but not its control.
+    """Dataset × seed × eraser or finder. Entries that are given replace the suite's.
 
-    `only` is a dataset from outside the registry, which replaces all others.
+    The control always runs beside erasers. `only` is a dataset from outside the registry.
     """
     budget = suite.profile(profile)
-    control = [suite.control] if suite.control else []
-    left_out = set() if erasers else _unpaired(suite, budget)
-    erasers = erasers or [*suite.erasers, *_joiners(suite, registry, budget.erasers, warn)]
-    chosen_datasets, chosen_erasers, chosen_metrics = (
-        (only,)
-        if only
-        else _components(
-            registry, "dataset", datasets or suite.datasets, suite.datasets, budget.datasets
-        ),
-        _components(
-            registry, "eraser", [*control, *erasers], [*control, *suite.erasers], budget.erasers
-        ),
-        _components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics),
-    )
+    if finders and not suite.finders:
+        raise InputError(f"The suite {suite.name} has no finders. Choose one that has, or --data.")
     panel = _panel(suite, registry, attackers, budget)
-    chosen_metrics = tuple(_armed(metric, panel) for metric in chosen_metrics)
+    listed = components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics)
+    of_erasers = tuple(_armed(each, panel) for each in listed if not each.cls.for_finders)
+    of_finders = tuple(each for each in listed if each.cls.for_finders)
+    if of_finders and not suite.finders:
+        raise InputError(
+            f"{of_finders[0].label} scores finders, and the suite has none. Leave it out."
+        )
     settings = Settings(
         suite=suite.name,
         concept_kind=suite.concept_kind,
@@ -126,17 +59,57 @@ def make_plan(
         threads=threads,
         metrics_named=bool(metrics),
         ranking=_ranking(suite),
+        concept=None if only else suite.concept,
     )
     all_seeds = range(seeds or budget.seeds or _DEFAULT_SEEDS[profile])
-    return [
-        Cell(dataset, eraser, seed, chosen_metrics, settings)
-        for dataset, seed, eraser in product(chosen_datasets, all_seeds, chosen_erasers)
-        if (dataset.cls.name, eraser.cls.name) not in left_out
-    ]
+    by_encoder = [] if only else embedded_datasets(suite, budget, registry, datasets, encoders)
+
+    cells: list[Cell] = []
+    # Naming only finders, or only erasers, leaves the other sort out.
+    if of_finders and (finders or not erasers):
+        joining = _joiners("finder", suite.finders, suite, registry, budget.finders, warn)
+        entries = finders or [*suite.finders, *joining]
+        chosen = finder_components(registry, entries, suite.finders, budget.finders)
+        cells += finder_cells(
+            by_encoder, chosen, budget.label_counts, all_seeds, of_finders, settings
+        )
+    if of_erasers and (erasers or (suite.erasers and not finders)):
+        rows = [only] if only else _erased_datasets(suite, by_encoder, named=bool(datasets))
+        left_out = set() if erasers else _unpaired(suite, budget)
+        control = [suite.control] if suite.control else []
+        joining = (
+            []
+            if erasers
+            else _joiners("eraser", suite.erasers, suite, registry, budget.erasers, warn)
+        )
+        entries = [*control, *(erasers or suite.erasers), *joining]
+        rivals = components(registry, "eraser", entries, [*control, *suite.erasers], budget.erasers)
+        guides = (finders or suite.join.finders) if suite.join and not only else []
+        guiding = finder_components(registry, guides, suite.finders, budget.finders)
+        for dataset, seed, eraser in product(rows, all_seeds, rivals):
+            if (dataset.cls.name, eraser.cls.name) not in left_out:
+                cell = Cell(dataset, eraser, seed, of_erasers, settings)
+                cells += [
+                    cell,
+                    *(cell.guided(Guide(each)) for each in guiding if not eraser.cls.is_control),
+                ]
+    if not cells:
+        raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
+    return cells
+
+
+def _erased_datasets(
+    suite: Suite, by_encoder: Sequence[Mapping[Any, Component]], *, named: bool
+) -> list[Component]:
+    """Beside finders, erasers run with the first encoder only."""
+    if not suite.join:
+        return [dataset for each in by_encoder for dataset in each.values()]
+    names = suite.join.datasets
+    return [each for each in by_encoder[0].values() if named or not names or each.cls.name in names]
 
 
 def require_ranked(cells: Sequence[Cell], max_leakage: float | None) -> None:
-    if max_leakage is not None and not cells[0].is_ranked:
+    if max_leakage is not None and not any(cell.is_ranked for cell in cells):
         raise InputError(
             "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
             "--metric, or see `erasebench info SUITE` for the keys."
@@ -148,7 +121,7 @@ def _panel(
 ) -> tuple[Component, ...]:
     built_in = [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
     listed = suite.attackers or built_in
-    panel = _components(registry, "attacker", named or listed, listed, profile.attackers)
+    panel = components(registry, "attacker", named or listed, listed, profile.attackers)
     for attacker in panel:
         if suite.concept_kind not in attacker.cls.concept_kinds:
             raise InputError(
@@ -199,49 +172,24 @@ def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
 
 
 def _joiners(
-    suite: Suite, registry: Registry, budgets: Mapping[str, Any], warn: Callable[[str], None]
+    role: Role,
+    listed: Sequence[Entry],
+    suite: Suite,
+    registry: Registry,
+    budgets: Mapping[str, Any],
+    warn: Callable[[str], None],
 ) -> list[Entry]:
-    """Other people's erasers that take the suite's kind of concept and can run as they are."""
-    listed = {entry.name for entry in (*suite.erasers, suite.control) if entry}
+    """Other people's erasers or finders that suit the suite and can run as they are."""
+    names = {entry.name for entry in (*listed, suite.control) if entry}
     joiners = []
-    for offer in registry.all("eraser"):
-        if offer.built_in or offer.name in listed:
+    for offer in registry.all(role):
+        if offer.built_in or offer.name in names:
             continue
-        if suite.concept_kind in offer.item.concept_kinds:
+        if role == "finder" or suite.concept_kind in offer.item.concept_kinds:
             try:
-                _resolve("eraser", offer.item, budgets.get(offer.name, {}))
+                resolve(role, offer.item, budgets.get(offer.name, {}))
             except InputError as error:
                 warn(f"{offer.name} does not join the suite: {error}")
             else:
                 joiners.append(Entry(offer.name))
     return joiners
-
-
-def _components(
-    registry: Registry,
-    role: Role,
-    entries: Sequence[Entry],
-    in_suite: Sequence[Entry],
-    budgets: Mapping[str, Mapping[str, Any]],
-) -> tuple[Component, ...]:
-    for name, budget in budgets.items():
-        _resolve(role, registry.get(role, name).item, budget)
-    order = [entry.name for entry in in_suite]
-    components = []
-    for label, entry in {entry.label: entry for entry in entries}.items():
-        cls = registry.get(role, entry.name).item
-        values = _resolve(role, cls, {**budgets.get(entry.name, {}), **entry.parameters})
-        position = order.index(entry.name) if entry.name in order else len(order)
-        version = fingerprint(entry.name, values, code_fingerprint(cls))
-        components.append(Component(cls, label, values, position, version))
-    return tuple(sorted(components, key=lambda each: (each.position, each.label)))
-
-
-def _resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    reserved = RUNNER_PARAMETERS if role == "eraser" else {}
-    for name in reserved.keys() & given.keys():
-        raise InputError(f"{cls.name}: the runner sets {name}. Use {reserved[name]} instead.")
-    values = parameters.resolve(cls, given, leave=reserved.keys())
-    if issubclass(cls, Wrapper):
-        cls.validate(values)
-    return values

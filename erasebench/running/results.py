@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, mode
 from erasebench.running.draws import Draws
 
 FORMAT = 1
+PART_JOINT = " | "
+NOT_ENOUGH_DATA = "not enough data"
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -32,6 +34,8 @@ class Outcome(_Record):
     value: float | None = None
     #: What the value sums up, such as the dimensions of a vector concept.
     parts: dict[str, float] = {}
+    #: The parts that have no value, and why.
+    gaps: dict[str, str] = {}
     draws: Draws | None = None
     #: What luck alone can reach.
     floor: float | None = None
@@ -110,6 +114,24 @@ class Ranking(_Record):
     probe: str | None = None
 
 
+class FindingRecord(_Record):
+    """Of a finder's result. Its scores have a part named "TEST SET | GROUP" for each pair."""
+
+    #: The dataset's label without the encoder, which is also the name of its own test set.
+    dataset: str
+    encoder: str
+    model_type: str
+    pooling: str
+    #: The finder's label without the number of labels, and that number if it was limited.
+    finder: str
+    labels: int | None
+    needs_labels: bool
+    #: Each group's share of the training rows.
+    shares: dict[str, float]
+    #: A paper's numbers, by metric. "METRIC (T)" is for transfer to this dataset.
+    published: dict[str, float]
+
+
 class Result(_Record):
     format: Literal[1] = 1
     suite: str
@@ -123,6 +145,8 @@ class Result(_Record):
     fit_key: str | None
     scores: list[Score]
     ranking: Ranking | None = None
+    #: Set if `eraser` describes a finder.
+    finding: FindingRecord | None = None
     #: A model of the input can read the output.
     same_space: bool | None = None
     #: Package versions, hardware, device and threads.

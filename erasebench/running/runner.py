@@ -9,7 +9,7 @@ from erasebench.reporting.spreadsheet import render_scores
 from erasebench.running.cell import run_job
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded, Loader
-from erasebench.running.plan import Cell
+from erasebench.running.planned import Cell
 from erasebench.running.progress import RunProgress, duration
 from erasebench.running.results import Result
 from erasebench.running.store import Store

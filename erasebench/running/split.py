@@ -49,7 +49,7 @@ def split_rows(
 
     share = min(1.0, (max_rows or len(rows)) / len(rows))
     parts = [_thin(rows[places == place], share) for place in range(len(SPLITS))]
-    _require_usable(parts, concept, fixed=data.splits is not None)
+    _require_usable(parts, concept, fixed=data.splits is not None, grouped=data.groups is not None)
     return Split(*(rng.permutation(part) for part in parts))
 
 
@@ -80,10 +80,11 @@ def _thin(rows: Array, share: float) -> Array:
     return rows[np.arange(kept) * len(rows) // max(kept, 1)]
 
 
-def _require_usable(parts: list[Array], concept: Concept, *, fixed: bool) -> None:
+def _require_usable(parts: list[Array], concept: Concept, *, fixed: bool, grouped: bool) -> None:
     for name, part in zip(SPLITS, parts, strict=True):
         if len(part) < 2:
-            raise InputError(f"The {name} split has {len(part)} rows. Give more labelled rows.")
+            fix = "Give more labelled rows" + ", in at least four groups" * grouped
+            raise InputError(f"The {name} split has {len(part)} rows. {fix}.")
     if concept.kind != "categorical" or fixed:
         return
     totals = np.bincount(concept.values[concept.known], minlength=len(concept.classes))

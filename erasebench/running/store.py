@@ -41,7 +41,8 @@ class Store:
             write_atomically(path, json.dumps(merged.model_dump(mode="json"), indent=1) + "\n")
 
     def path_of(self, result: Result) -> Path:
-        names = (result.suite, result.profile, result.dataset.label, result.eraser.label)
+        entrant = f"{'finder-' * bool(result.finding)}{result.eraser.label}"
+        names = (result.suite, result.profile, result.dataset.label, entrant)
         return self.folder.joinpath("results", *map(_file_name, names), f"seed-{result.seed}.json")
 
     def traceback_of(self, result: Result) -> Path:

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from erasebench.contracts.concept import Kind
@@ -21,6 +29,10 @@ _Entries = Annotated[list[_Entry], Field(min_length=1)]
 _Count = Annotated[int, Field(ge=1)]
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -30,6 +42,15 @@ class _Section(BaseModel):
         if not isinstance(content, dict):
             return content
         return {key: value for key, value in content.items() if value is not None}
+
+
+class EncoderChoice(_Section):
+    model: str
+    # Such as encoder, decoder or embedding. Breakdowns group by it.
+    type: str = "other"
+    pooling: Annotated[
+        list[Literal["mean", "cls"]], BeforeValidator(_as_list), Field(min_length=1)
+    ] = ["mean"]
 
 
 class Profile(_Section):
@@ -42,6 +63,11 @@ class Profile(_Section):
     datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
     attackers: dict[str, dict[str, Any]] = {}
+    finders: dict[str, dict[str, Any]] = {}
+    # Every dataset of texts runs with each.
+    encoders: list[EncoderChoice] = []
+    # Finders that learn from labels also run with only so many labelled rows.
+    label_counts: list[Annotated[int, Field(ge=2)]] = []
 
 
 class RankingMetrics(_Section):
@@ -50,14 +76,27 @@ class RankingMetrics(_Section):
     probe: _Entry | None = None
 
 
+class Join(_Section):
+    """Each eraser also runs with each of these finders' activations in place of the labels."""
+
+    finders: _Entries
+    # Where erasers run, if not on all.
+    datasets: list[str] = []
+
+
 class Suite(_Section):
     format: Literal[1] = 1
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
     concept_kind: Kind
+    concept: str | None = None
     control: _Entry | None = None
     datasets: _Entries
-    erasers: _Entries
+    # Other names by which --dataset reaches them.
+    aliases: dict[str, str] = {}
+    erasers: _Entries = []
+    finders: _Entries = []
+    join: Join | None = None
     metrics: _Entries
     # The default is the built-in ones.
     attackers: _Entries | None = None
@@ -92,10 +131,20 @@ def read_suite(path: Path) -> Suite:
             "Upgrade erasebench."
         )
     try:
-        return Suite.model_validate({"name": path.stem} | content)
+        suite = Suite.model_validate({"name": path.stem} | content)
     except ValidationError as error:
         faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
         raise InputError(f"{path} is not a valid suite:{faults}") from None
+    if not (suite.erasers or suite.finders):
+        raise InputError(f"{path} is not a valid suite:\n  erasers: this key is missing. Add it.")
+    if suite.finders and suite.concept_kind != "vector":
+        raise InputError(
+            f"{path}: finders need concept_kind: vector, with a 0 or 1 for each group."
+        )
+    listed = {entry.name for entry in suite.datasets}
+    if strays := set(suite.join.datasets if suite.join else ()) - listed:
+        raise InputError(f"{path}, join: {unknown_name('dataset', min(strays), listed)}")
+    return suite
 
 
 def _explain(fault: ErrorDetails) -> str:
@@ -105,8 +154,9 @@ def _explain(fault: ErrorDetails) -> str:
         return unknown_name("profile", str(fault["input"]), PROFILES)
     match fault["type"]:
         case "extra_forbidden":
-            sections: tuple[type[_Section], ...] = (Suite, RankingMetrics, Profile)  # By depth.
-            known = sections[len(steps) - 1].model_fields
+            by_depth = {1: Suite, 2: Join if steps[0] == "join" else RankingMetrics, 3: Profile}
+            section: Any = by_depth.get(len(steps), EncoderChoice)
+            known = section.model_fields
             return f"{where}: {unknown_name('key', str(steps[-1]), known)}"
         case "missing":
             return f"{where}: this key is missing. Add it."

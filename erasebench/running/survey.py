@@ -7,15 +7,17 @@ from itertools import groupby
 
 import numpy as np
 
+from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.inputs.data_file import obtain, sha256_of
 from erasebench.inputs.folders import data_folder
 from erasebench.limits import require_room_for_cell
+from erasebench.running.components import Component
 from erasebench.running.fingerprints import array_fingerprint, fingerprint
 from erasebench.running.jobs import Job
-from erasebench.running.loading import Loaded, Loader
-from erasebench.running.plan import Cell, Component
+from erasebench.running.loading import Loaded, Loader, require_groups
+from erasebench.running.planned import Cell
 from erasebench.running.results import DataRecord, Outcome, Result
 
 # Raise this with any change to splits, seeds or a built-in metric's meaning. Stored results are
@@ -43,7 +45,10 @@ class Survey:
         cell = jobs[0].cell
         try:
             if cell.concept is None:
-                raise Unavailable(f"The dataset has no {cell.settings.concept_kind} concept.")
+                named = f" named {cell.settings.concept}" * bool(cell.settings.concept)
+                raise Unavailable(
+                    f"The dataset has no {cell.settings.concept_kind} concept{named}."
+                )
             self._file_checksums(cell.dataset)
             loaded = self._loader.load(cell)
         except PLUGIN_FAULTS as error:
@@ -70,7 +75,7 @@ class Survey:
             table_id=fingerprint(
                 source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
             ),
-            notes=[*loaded.data.notes, *_guessing_note(loaded.concept)],
+            notes=[*loaded.data.notes, *([] if cell.finding else _guessing_note(loaded.concept))],
             guessing=_guessing(loaded.concept[split.test]),
         )
         job.fit_key = fingerprint(
@@ -82,11 +87,13 @@ class Survey:
             settings.device,
             settings.threads,
         )
+        if cell.finding or cell.guide:
+            job.fit_key = fingerprint(job.fit_key, self._finder_inputs(job, loaded, split.train))
         job.published = loaded.data.published.get(cell.eraser.cls.name, {})
         applicable = tuple(metric for metric in cell.metrics if not _misfit(metric, loaded))
         if applicable and not settings.metrics_named:
             job.cell = replace(cell, metrics=applicable)
-        _require_fitting_eraser(cell, loaded)
+        require_fitting_eraser(cell, loaded)
         for metric in job.cell.metrics:
             try:
                 _require_fitting_metric(metric, cell, loaded)
@@ -99,11 +106,29 @@ class Survey:
         if job.pending:
             require_room_for_cell(cell.dataset.label, len(split.rows), width)
             job.reused = None
-            eraser = cell.eraser.make(random_state=0, device=settings.device)
             scoring = 0.2 + len(split.train) * (4e-5 + 3e-7 * width)
             if any(metric.panel for metric in job.pending):
                 scoring += 0.5 + len(split.train) * (5e-4 + 2e-6 * width)
-            job.expected_seconds = eraser.expected_seconds(len(split.train), width) + scoring
+            if cell.finding:
+                job.expected_seconds = scoring
+            else:
+                eraser = cell.eraser.make(random_state=0, device=settings.device)
+                job.expected_seconds = eraser.expected_seconds(len(split.train), width) + scoring
+
+    def _finder_inputs(self, job: Job, loaded: Loaded, train: Array) -> list[object]:
+        """What a finder sees or is scored on, beyond what an eraser does."""
+        concept, encoder = loaded.concept, loaded.data.encoder
+        inputs: list[object] = [concept.dimensions, concept.classes, encoder and encoder.checksum]
+        if job.cell.finding:
+            require_groups(concept)
+            shares = concept.values[train].mean(axis=0).tolist()
+            job.shares = dict(zip(concept.dimensions, shares, strict=True))
+            test_sets = self._loader.test_sets(job.cell)
+            inputs += [
+                job.cell.finding.embedding.dataset,
+                {n: e.content for n, e in test_sets.items()},
+            ]
+        return inputs
 
     def _reuse(self, job: Job, label: str, key: str) -> None:
         for result in self._stored[job.fit_key]:
@@ -144,11 +169,18 @@ def _guessing_note(concept: Concept) -> list[str]:
     return [] if is_even else [f"Guessing the largest class is right for {level:.1%} of rows."]
 
 
-def _require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:
-    if reason := _wrong_kind(cell.eraser, loaded):
+def require_fitting_eraser(cell: Cell, loaded: Loaded) -> None:
+    cls = cell.eraser.cls
+    if cell.guide:
+        if "vector" not in cls.concept_kinds or cls.needs_concept:
+            raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
+    elif not cell.finding and (reason := _wrong_kind(cell.eraser, loaded)):
         raise Unavailable(reason)
-    if cell.eraser.cls.needs_task and loaded.data.task is None:
+    finder = cell.guide.finder if cell.guide else cell.eraser
+    if (cls.needs_task or finder.cls.needs_task) and loaded.data.task is None:
         raise Unavailable("It fits on task labels, and the dataset has no task.")
+    if finder.labels and finder.labels > len(loaded.split(cell).train):
+        raise Unavailable("The dataset has fewer training rows than the number of labels.")
 
 
 def _require_fitting_metric(metric: Component, cell: Cell, loaded: Loaded) -> None:

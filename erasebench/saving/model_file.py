@@ -94,10 +94,10 @@ def load_eraser(path: Path, registry: Registry) -> Eraser:
         raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")
     try:
         cls = registry.get("eraser", header.eraser).item
-    except InputError as error:
+    except InputError:
         raise InputError(
-            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file as "
-            f"a plugin. {' '.join(registry.problems) or error}"
+            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file "
+            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
         ) from None
     try:
         eraser = restore(cls, header, arrays)

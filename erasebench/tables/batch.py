@@ -39,6 +39,8 @@ class Origin:
     decimals: str = ".,"
     #: Without evidence, 1.234 may be a thousand and more.
     doubts_points: bool = False
+    #: Every cell is text, even if it is a number.
+    is_untyped: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Batch:
             if name not in exact and loose.count(folded(name)) != 1:
                 nearest = get_close_matches(folded(name), loose, n=1, cutoff=0.5)
                 hint = f" Did you mean {columns[loose.index(nearest[0])]!r}?" if nearest else ""
+                if len(name.split(",")) > 1 and {*map(folded, name.split(","))} <= {*loose}:
+                    hint = " Repeat the flag for each column."
                 raise InputError(
                     f"{self.origin.file} has no column {name!r}.{hint} "
                     f"Its columns are: {listed(columns, 30)}."

@@ -13,10 +13,14 @@ from erasebench.tables.batch import VECTORS, Batch, listed
 from erasebench.tables.numbers import NO_NUMBER, floats, is_numeric, is_text, numbers, texts
 
 _ID = re.compile(
-    r"(?i:(.*[ _.-])?(ids?|uuid)|id[ _.-].*|idx|index|key|row([ _]?(id|number))?|no\.?|nr|#"
+    r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
     r"|unnamed: .*|__index_level_\d+__|level_0)|.*[a-z](Id|ID)"
 )
-_WRITTEN_VECTOR = r"^\[\s*\x22?([-+]?[\d.]|(?i:nan|null))"
+_WRITTEN_VECTOR = (
+    r"^(\w+\()?(\[\s*\x22?([-+]?[\d.]|(?i:nan|null)|np\.)|[{(]\s*[-+]?[\d.]+([eE][-+]?\d+)?,)"
+)
+# What Python, NumPy, torch and SQL write around the numbers.
+_WRAPPING = re.compile(r'(dtype|device|grad_fn|requires_grad)=[^,)]*|[a-z][\w.]*\(|[][(){},"]')
 # So many rows in counting order are an index, whatever the column is called.
 _COUNTED_ROWS = 20
 
@@ -52,7 +56,7 @@ def choose_features(batch: Batch, taken: Collection[str], note: Callable[[str], 
             f"{batch.origin.file} has no column of numbers to use as features, among "
             f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID."
         )
-    note(f"Features of {batch.origin.file}: {listed(chosen)}.")
+    note(f"Features of {batch.origin.file}: {listed(chosen, 24)}.")
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
         note(f"Not used as features ({reason}): {listed(names, 20)}.")
@@ -110,7 +114,7 @@ def _parsed(batch: Batch, name: str) -> pa.Array:
     rows = []
     for row, text in enumerate(texts(batch, name).to_pylist()):
         try:
-            rows.append(np.array(re.sub(r'[][,"]', " ", text).split(), float))
+            rows.append(np.array(_WRAPPING.sub(" ", text).split(), float))
         except ValueError as error:
             raise InputError(
                 f"{batch.where(row, name)} is no list of numbers ({error}). If it has '...', the "

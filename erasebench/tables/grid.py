@@ -36,7 +36,7 @@ def grid_batches(lines: Iterable[Line], origin: Origin, reading: Reading) -> Ite
         header, body = [str(each) for each in range(len(header))], head[start:]
     names = _names(header, body, origin)
     cells = (cell for _, record in body for cell in record)
-    origin = replace(origin, decimals=reading.decimal or decimal_marks(cells))
+    origin = replace(origin, decimals=reading.decimal or decimal_marks(cells), is_untyped=True)
 
     records = _records(chain(body, lines), header, names, origin, reading)
     chunk = list(islice(records, batch_rows(len(names))))
@@ -58,7 +58,9 @@ def _first_full_line(head: list[Line], wanted: Sequence[str]) -> int:
     """Titles have fewer cells than the table below them."""
     counts = [_filled(cells) for _, cells in head]
     usual = statistics.median_high(counts)
-    full = [index for index, count in enumerate(counts) if count > usual / 2]
+    # An index column has no name, and its empty cell is part of the header.
+    sizes = [count + (not cells[0].strip()) for count, (_, cells) in zip(counts, head, strict=True)]
+    full = [index for index, size in enumerate(sizes) if size > usual / 2]
     named = (index for index in full[:20] if has_wanted(head[index][1], wanted))
     return next(named, next(index for index in full if counts[index] >= usual - 1))
 

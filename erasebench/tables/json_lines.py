@@ -29,6 +29,8 @@ def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
         width = max(width, sum(len(v) if isinstance(v, list) else 1 for v in record.values()))
         for key, value in record.items():
             kinds[key].update([] if value is None else [_kind(value)])
+    if any("." in key for key in kinds):
+        reading.note(f"{path}: any nested keys are flattened, as in outer.inner.")
     if not kinds:
         raise InputError(f"{path} is empty. Give a file with one JSON object on each line.")
     origin = Origin(str(path), "record", count, reading.decimal or ".,")
@@ -40,9 +42,15 @@ def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
 
 def _records(path: Path, encoding: str) -> Iterator[tuple[int, Record]]:
     for number, value in _values(path, encoding):
-        if not isinstance(value, dict | list):
-            raise InputError(f'{path}, record {number} is no object such as {{"X": [1, 2]}}.')
+        if isinstance(value, dict) and _is_by_column(value):
+            raise InputError(f"{path} is stored by column. Save it with orient='records'.")
         yield number, dict(_flat(value)) if isinstance(value, dict) else {VECTORS: value}
+
+
+def _is_by_column(record: Record) -> bool:
+    """As pandas writes JSON unless it is told otherwise."""
+    columns = record.values()
+    return len(record) > 1 and all(isinstance(each, dict) and "0" in each for each in columns)
 
 
 def _values(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
@@ -51,9 +59,10 @@ def _values(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     with open_text(path, encoding) as stream:
         lines = ((n, line.lstrip("\ufeff")) for n, line in enumerate(stream, 1))
         lines = (pair for pair in lines if pair[1].strip(" \t\r\n\x1a"))
-        head = list(islice(lines, 1))
+        head = list(islice(lines, 2))
+        start = "".join(head[0][1][:200].split())[:2] if head else ""
         try:
-            if head and "".join(head[0][1][:200].split())[:2] in ("[", "[{", "[[", "{"):
+            if start in ("[", "[{", "[[", "{") or (len(head) == 1 and start[0] == "["):
                 yield from enumerate(_documents("".join(each for _, each in chain(head, lines))), 1)
             else:
                 for number, line in chain(head, lines):

@@ -1,6 +1,7 @@
 """Match the rows of a second file with those of the first."""
 
 from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,63 +9,104 @@ import pandas as pd
 from erasebench.contracts.arrays import Array
 from erasebench.errors import InputError
 from erasebench.tables.batch import Batch, folded
-from erasebench.tables.features import has_id_name
+from erasebench.tables.features import has_id_name, is_vector
 from erasebench.tables.grid import UNNAMED
-from erasebench.tables.numbers import is_text, texts
+from erasebench.tables.numbers import is_numeric, is_text, numbers, texts
 from erasebench.tables.word_vectors import WORDS
+
+# A column's name in the first file, and in the second.
+Pair = tuple[str, str]
 
 
 def matching_rows(
     first: Batch, second: Batch, taken: Collection[str], note: Callable[[str], None]
 ) -> Array:
-    """For each row of `first`, its row in `second`, or −1: by a shared id, or else in order."""
+    """For each row of `first`, its row in `second`, or −1: by a shared key, or else in order.
+
+    Other columns that both have, but for those `taken`, must then agree.
+    """
     files = f"{first.origin.file} and {second.origin.file}"
-    for ours, theirs in _shared_keys(first, second, taken):
-        own, other = (
-            pd.Index(texts(*each).to_pylist()) for each in ((first, ours), (second, theirs))
-        )
-        if own.equals(other):
-            return np.arange(len(own))
-        if not other.is_unique:
-            raise InputError(
-                f"{second.origin.file} has {other[other.duplicated()][0]!r} twice in its column "
-                f"{theirs!r}, by which rows are matched. Keep one."
-            )
-        rows = np.asarray(other.get_indexer(own))
-        if (rows < 0).all():
-            raise InputError(
-                f"{files} share no value of {theirs!r}, by which rows are matched. Correct it, or "
-                "remove that column to match rows in order."
-            )
-        note(f"{files} are matched by {theirs!r}: {(rows >= 0).sum():,} of {len(rows):,} rows.")
-        return rows
-    if len(first.places) != len(second.places):
+    ours, theirs = _plain_columns(first, ()), _plain_columns(second, taken)
+    shared = [(ours[key], theirs[key]) for key in ours if key in theirs]
+    if key := _key(first, second, shared, [*theirs.values()]):
+        rows = _rows_by_key(first, second, key, files)
+        note(f"{files} are matched by {key[1]!r}: {(rows >= 0).sum():,} of {len(rows):,} rows.")
+    elif len(first.places) == len(second.places):
+        rows = np.arange(len(first.places))
+        note(f"{files} are matched in row order.")
+    else:
         raise InputError(
             f"{first.origin.file} has {len(first.places)} rows, but {second.origin.file} has "
             f"{len(second.places)}. Give the same rows in the same order, or an id column in both."
         )
-    return np.arange(len(first.places))
+    for pair in shared:
+        # A bare index counts only if it looks shuffled; it may have been written afresh.
+        if not _is_index(pair[0]) or (not key and _has_same_values(first, second, pair)):
+            _require_agreement(first, second, pair, rows)
+    return rows
 
 
-def _shared_keys(first: Batch, second: Batch, taken: Collection[str]) -> list[tuple[str, str]]:
-    free = [name for name in second.names if name not in taken]
-    keys = [
-        (ours, theirs)
-        for ours in first.names
-        if ours == WORDS or (has_id_name(ours) and not ours.startswith((UNNAMED, "__")))
-        for theirs in free
-        if folded(ours) == folded(theirs)
-    ]
-    # An id that repeats, such as a speaker's, names no row.
-    keys = [pair for pair in keys if pair[0] == WORDS or _is_unique(first, pair[0])]
-    if not keys and WORDS in first.names:  # The labels may call their words anything.
-        words = set(texts(first, WORDS).to_pylist())
-        for name in (name for name in free if is_text(second.column(name).type)):
-            theirs = set(texts(second, name).to_pylist())
-            if len(theirs & words) > len(second.places) / 2:
-                return [(WORDS, name)]
-    return keys
+def _plain_columns(batch: Batch, taken: Collection[str]) -> dict[str, str]:
+    types = {name: batch.column(name).type for name in batch.names if name not in taken}
+    plain = (name for name, kind in types.items() if is_text(kind) or is_numeric(kind))
+    return {folded(name): name for name in plain if not is_vector(batch, name)}
 
 
-def _is_unique(batch: Batch, name: str) -> bool:
-    return len(texts(batch, name).unique()) == len(batch.places)
+def _is_index(name: str) -> bool:
+    return name.startswith((UNNAMED, "__"))
+
+
+def _values(batch: Batch, name: str) -> Any:
+    return pd.Index(texts(batch, name).to_pylist())
+
+
+def _has_same_values(first: Batch, second: Batch, pair: Pair) -> bool:
+    return set(_values(first, pair[0])) == set(_values(second, pair[1]))
+
+
+def _key(first: Batch, second: Batch, shared: list[Pair], free: list[str]) -> Pair | None:
+    """A column that names each row. One that repeats, such as a speaker's id, does not."""
+    for ours, theirs in sorted(shared, key=lambda pair: not has_id_name(pair[0])):
+        own = _values(first, ours)
+        is_key = has_id_name(ours) or not set(own).isdisjoint(_values(second, theirs))
+        if ours == WORDS or (own.is_unique and is_key and not _is_index(ours)):
+            return ours, theirs
+    if WORDS in first.names:  # The labels may call their words anything.
+        words = set(_values(first, WORDS))
+        for name in free:
+            if len(words.intersection(_values(second, name))) > len(second.places) / 2:
+                return WORDS, name
+    return None
+
+
+def _rows_by_key(first: Batch, second: Batch, key: Pair, files: str) -> Array:
+    own, other = _values(first, key[0]), _values(second, key[1])
+    if own.equals(other):
+        return np.arange(len(own))
+    if not other.is_unique:
+        raise InputError(
+            f"{second.origin.file} has {other[other.duplicated()][0]!r} twice in its column "
+            f"{key[1]!r}, by which rows are matched. Keep one."
+        )
+    rows = np.asarray(other.get_indexer(own))
+    if (rows < 0).all():
+        raise InputError(
+            f"{files} share no value of {key[1]!r}, by which rows are matched. Correct it, or "
+            "remove that column to match rows in order."
+        )
+    return rows
+
+
+def _require_agreement(first: Batch, second: Batch, pair: Pair, rows: Array) -> None:
+    own, other = _values(first, pair[0]).map(folded), _values(second, pair[1]).map(folded)[rows]
+    differs = (own != other) & (rows >= 0)
+    if differs.any():  # 1 and 1.0 are the same.
+        differs &= ~np.isclose(numbers(first, pair[0]), numbers(second, pair[1])[rows], 1e-6, 0)
+    # A few may differ in how they were saved. Rows in another order differ in many.
+    if differs.sum() > 0.02 * len(rows):
+        row = int(differs.argmax())
+        raise InputError(
+            f"{first.where(row, pair[0])} is {own[row][:40]!r}, but "
+            f"{second.where(rows[row], pair[1])} is {other[row][:40]!r}. Are the rows in another "
+            "order? Give both files a column named id, or remove this column from one."
+        )

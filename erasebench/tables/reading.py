@@ -20,13 +20,25 @@ from erasebench.tables.workbook import read_workbook
 
 FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word2vec or GloVe text"
 _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
-_UNREAD = (".pkl", ".pickle", ".pt", ".pth", ".joblib", ".bin", ".xls", ".ods", ".h5", ".zip")
+_UNREAD: tuple[str, ...] = (
+    ".pkl",
+    ".pickle",
+    ".pt",
+    ".pth",
+    ".joblib",
+    ".bin",
+    ".xls",
+    ".ods",
+    ".h5",
+    ".zip",
+)
+_UNREAD += (".feather", ".arrow")
 
 
 def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
     """At least one batch, which is empty if the file has only a header."""
     if isinstance(source, pd.DataFrame):
-        yield _frame_batch(source)
+        yield frame_batch(source)
         return
     try:
         if source.exists() and not source.is_file():
@@ -76,12 +88,12 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
         if not rows:
             yield Batch(file.schema_arrow.empty_table(), np.arange(0), origin)
         for part in file.iter_batches(batch_rows(max(file.metadata.num_columns, 500))):
-            table = pa.Table.from_batches([part]).replace_schema_metadata()
+            table = pa.Table.from_batches([part], file.schema_arrow)
             yield Batch(table, np.arange(start, start + len(part)), origin)
             start += len(part)
 
 
-def _frame_batch(frame: pd.DataFrame) -> Batch:
+def frame_batch(frame: pd.DataFrame) -> Batch:
     columns = {}
     for name, values in frame.items():
         try:
@@ -92,5 +104,5 @@ def _frame_batch(frame: pd.DataFrame) -> Batch:
             )
     if len(columns) < frame.shape[1]:
         raise InputError("Two columns of the data frame have the same name. Rename one.")
-    origin = Origin("The data frame", "row (from 0)", len(frame))
+    origin = Origin("the data frame", "row (from 0)", len(frame))
     return Batch(pa.table(columns), np.arange(len(frame)), origin)

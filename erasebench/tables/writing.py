@@ -18,11 +18,14 @@ from erasebench.tables.array_writing import write_npy, write_npz, write_safetens
 from erasebench.tables.batch import listed
 from erasebench.tables.grid import UNNAMED
 from erasebench.tables.numbers import floats, is_text
+from erasebench.tables.word_vectors import WORDS
 from erasebench.tables.workbook import import_openpyxl
 
 Tables = Iterator[pa.Table]
 Warn = Callable[[str], None]
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+# For word2vec's first line, which is filled in last.
+_SIZE_ROOM = 20
 
 
 def write_tables(path: Path, tables: Tables, vectors: str | None, warn: Warn) -> None:
@@ -123,23 +126,30 @@ def _write_workbook(stream: IO[bytes], tables: Tables) -> None:
         book.save(stream)  # Also after a fault, since only this closes its temporary file.
 
 
-def _write_word_vectors(
-    stream: IO[bytes], tables: Tables, vectors: str, _: Path, warn: Warn
-) -> None:
-    """GloVe's form, with the first column of text as the words."""
-    for index, table in enumerate(tables):
-        words = [field.name for field in table.schema if is_text(field.type)][:1]
-        if not index and (lost := [n for n in table.column_names if n not in (*words, vectors)]):
-            warn(
-                f"Word vectors have no room for the columns {listed(lost)}. Rows keep their order."
-            )
-        column = table[vectors].combine_chunks()
-        cells = np.array(column.flatten().cast(pa.string()).to_pylist(), object)
-        cells = cells.reshape(len(column), column.type.list_size)
-        if words:
-            names = [" ".join(str(each).splitlines()) for each in table[words[0]].to_pylist()]
-            cells = np.column_stack([np.array(names, object), cells])
-        stream.writelines(f"{' '.join(row)}\n".encode() for row in cells)
+def _word_vectors(*, states_size: bool) -> Callable[[IO[bytes], Tables, str, Path, Warn], None]:
+    """GloVe's form, or word2vec's. The words are the first column of text that names each row."""
+
+    def write(stream: IO[bytes], tables: Tables, vectors: str, _: Path, warn: Warn) -> None:
+        first, rows = next(tables), 0
+        names = [field.name for field in first.schema if is_text(field.type)]
+        words = [n for n in names if n == WORDS or len(first[n].unique()) == len(first)][:1]
+        if lost := [name for name in first.column_names if name not in (*words, vectors)]:
+            warn(f"The format has no room for the columns {listed(lost)}. Rows keep their order.")
+        width, has_size = first[vectors].type.list_size, states_size and bool(words)
+        stream.write(b" " * _SIZE_ROOM + b"\n" if has_size else b"")
+        for table in chain([first], tables):
+            numbers = table[vectors].combine_chunks().flatten().cast(pa.string())
+            cells = np.array(numbers.to_pylist(), object).reshape(len(table), width)
+            for name in words:
+                texts = [" ".join(str(each).splitlines()) for each in table[name].to_pylist()]
+                cells = np.column_stack([np.array(texts, object), cells])
+            stream.writelines(f"{' '.join(row)}\n".encode() for row in cells)
+            rows += len(table)
+        if has_size:
+            stream.seek(0)
+            stream.write(f"{rows} {width}".encode())
+
+    return write
 
 
 _OF_TABLES = {
@@ -154,6 +164,6 @@ _OF_VECTORS = {
     ".npz": write_npz,
     ".npy": write_npy,
     ".safetensors": write_safetensors,
-    ".txt": _write_word_vectors,
-    ".vec": _write_word_vectors,
+    ".txt": _word_vectors(states_size=False),
+    ".vec": _word_vectors(states_size=True),
 }

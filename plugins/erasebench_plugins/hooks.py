@@ -14,13 +14,22 @@ from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.celeba import CelebA
 from erasebench_plugins.datasets.colored import ColoredDigits, ColoredMNIST
 from erasebench_plugins.datasets.crimes import Crimes
+from erasebench_plugins.datasets.crows_pairs import CrowSPairs
 from erasebench_plugins.datasets.dial import Dial, DialDeepMoji
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
+from erasebench_plugins.datasets.gap import GAP
 from erasebench_plugins.datasets.glove import Glove, Glove50d
+from erasebench_plugins.datasets.group_forms import (
+    BiosGroups,
+    DialectTweetGroups,
+    HateXplainGroups,
+    Jigsaw,
+)
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.datasets.synthetic import Synthetic, SyntheticVector
+from erasebench_plugins.datasets.twitteraae import TwitterAAE
 from erasebench_plugins.erasers.ccl import CCL
 from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.farm import FaRM
@@ -36,10 +45,16 @@ from erasebench_plugins.erasers.mine import MINE
 from erasebench_plugins.erasers.original import Original
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
+from erasebench_plugins.finders.adapted_subspace import AdaptedSubspace
+from erasebench_plugins.finders.bias_subspace import BiasSubspace
+from erasebench_plugins.finders.cav import CAV
+from erasebench_plugins.finders.cbm import CBM
+from erasebench_plugins.finders.nonlinear import Nonlinear
 from erasebench_plugins.metrics.alignment import Alignment
 from erasebench_plugins.metrics.alignment_10 import Alignment10
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
 from erasebench_plugins.metrics.dp import DemographicParity
+from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
 from erasebench_plugins.metrics.leakage import Leakage, LinearLeakage
@@ -99,6 +114,13 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         JigsawReligion,
         Synthetic,
         SyntheticVector,
+        BiosGroups,
+        CrowSPairs,
+        DialectTweetGroups,
+        GAP,
+        HateXplainGroups,
+        Jigsaw,
+        TwitterAAE,
     ]
 
 
@@ -124,12 +146,20 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         TaskMSE,
         TaskScore,
         TPRGap,
+        Pearson,
+        F1,
+        AUROC,
     ]
 
 
 @erasebench.hookimpl
 def erasebench_attackers() -> list[type[erasebench.Attacker]]:
     return [Linear, Quadratic, Kernel, Neighbours, Trees, MLP]
+
+
+@erasebench.hookimpl
+def erasebench_finders() -> list[type[erasebench.Finder]]:
+    return [CAV, CBM, BiasSubspace, Nonlinear, AdaptedSubspace]
 
 
 @erasebench.hookimpl

@@ -6,7 +6,7 @@ from toys import CENTRE, TOY_PLUGIN, eraser_plugin
 
 REGISTRY = Registry()
 OFFLINE = [
-    *(offer.name for role in ("eraser", "attacker") for offer in REGISTRY.all(role)),
+    *(offer.name for role in ("eraser", "attacker", "finder") for offer in REGISTRY.all(role)),
     *(offer.name for offer in REGISTRY.all("metric") if not offer.item.files),
     *("synthetic:rows=200", "synthetic-vector:rows=200", "colored-digits"),
 ]

@@ -25,7 +25,7 @@ def imported(node):
 
 def test_the_core_imports_no_plugin_and_names_none():
     registry = Registry()
-    roles = ("eraser", "dataset", "metric", "attacker")
+    roles = ("eraser", "dataset", "metric", "attacker", "finder")
     names = {each.name for role in roles for each in registry.all(role)}
     for file, node in nodes("erasebench"):
         assert not any(name.startswith("erasebench_plugins") for name in imported(node)), file

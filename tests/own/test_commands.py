@@ -89,7 +89,7 @@ def test_flags_that_do_not_go_together(table, cli):
 
 
 @pytest.mark.parametrize(
-    "suffix", ["csv", "tsv", "parquet", "jsonl", "xlsx", "npz", "npy", "safetensors", "txt"]
+    "suffix", ["csv", "tsv", "parquet", "jsonl", "xlsx", "npz", "npy", "safetensors", "txt", "vec"]
 )
 def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, monkeypatch):
     monkeypatch.setattr("erasebench.tables.batch.BATCH_CELLS", 1)
@@ -123,6 +123,26 @@ def test_apply_matches_columns_by_name_and_needs_no_concept(model, cli, table):
         table[:rows].to_csv("few.csv", index=False)
         cli("apply", "model", "--data=few.csv", "--out=out.csv")
         assert pd.read_csv("out.csv").shape == (rows, 8)
+
+
+def test_apply_keeps_numbers_as_numbers_and_a_frames_index(model, cli, table):
+    table.assign(n=7, share=0.5, zip="01", late=[*"1" * 399, "x"]).to_csv("in.csv", index=False)
+    cli("apply", "model", "--data=in.csv", "--out=out.parquet")
+    kept = pd.read_parquet("out.parquet")[["n", "share", "zip", "late"]]
+    assert [each.kind for each in kept.dtypes] == [*"ifOO"]
+    table.set_index("id").to_parquet("in.parquet")
+    cli("apply", "model", "--data=in.parquet", "--out=out.parquet")
+    assert pd.read_parquet("out.parquet").index.tolist() == table.id.tolist()
+
+
+def test_shuffled_rows_cannot_pass_for_erased_ones(table, cli, fast):
+    table.drop(columns="id").to_csv("people.csv", index=False)
+    shuffled = table.drop(columns="id").sample(frac=1, random_state=0)
+    shuffled.to_csv("other.csv", index=False)
+    flags = [*DATA, fast, "--erased=other.csv"]
+    assert "another order" in cli("audit", *flags, status=2).stderr
+    shuffled[FEATURES].to_csv("other.csv", index=False)
+    assert "Retention is at chance" in cli("audit", *flags).stdout
 
 
 def test_rows_without_a_concept_are_counted_and_still_erased(table, cli, fast):

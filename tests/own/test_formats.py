@@ -51,6 +51,8 @@ SAVED = {
     "r.csv": text(CLEAN.removeprefix("id,")),
     "zipped.csv.gz": lambda path: path.write_bytes(gzip.compress(CLEAN.encode())),
     "lists.csv": LISTS.to_csv,
+    "numpy.csv": LISTS.assign(embedding=[list(row) for row in X]).to_csv,
+    "tensors.csv": LISTS.assign(embedding=[f"tensor({row.tolist()})" for row in X]).to_csv,
     "columns.parquet": TABLE.astype({"gender": "category"}).to_parquet,
     "lists.parquet": LISTS.to_parquet,
     "columns.jsonl": text(TABLE.to_json(orient="records", lines=True), "utf-8-sig"),
@@ -82,11 +84,16 @@ def test_safetensors_with_bfloat16_and_a_vector_concept():
     assert_array_equal(own.concept.values, X[:, :2])
 
 
-@pytest.mark.parametrize("labels", ["with header.csv", "bare.txt", "bare.npy"])
+@pytest.mark.parametrize(
+    "labels", ["with header.csv", "bare.txt", "bare.npy", "i.csv", "0.csv", "l.json"]
+)
 def test_a_matrix_takes_its_labels_in_order(labels):
     np.save("X.npy", X)
     TABLE[["gender"]].to_csv("with header.csv", index=False)
     TABLE[["gender"]].to_csv("bare.txt", index=False, header=False)
+    TABLE[["gender"]].to_csv("i.csv")
+    TABLE.gender.rename(None).to_csv("0.csv", index=False)
+    Path("l.json").write_text(json.dumps(TABLE.gender.tolist()))
     np.save("bare.npy", TABLE.gender.to_numpy(str))
     assert labels_of(read("X.npy", labels=Path(labels))[0]) == TABLE.gender.tolist()
 
@@ -103,9 +110,27 @@ def test_word_vectors_take_their_labels_by_word(first_line):
     assert "20 of 60 rows have no gender" in notes
 
 
-def test_labels_are_matched_by_a_shared_id():
-    TABLE.drop(columns="gender").to_csv("X.csv", index=False)
-    TABLE[["id", "gender"]].sort_values("id").to_csv("labels.csv", index=False)
+def test_a_list_of_labels_may_have_gaps_but_not_another_name():
+    np.save("X.npy", X)
+    Path("l.txt").write_text("\n".join(TABLE.gender.where(TABLE.index != 5, "")))
+    assert_array_equal(read("X.npy", labels=Path("l.txt"))[0].data.X, np.delete(X, 5, axis=0))
+    TABLE.gender.rename("sex").to_csv("l.txt", index=False)
+    with pytest.raises(InputError, match=r"no column 'gender'.*: sex"):
+        read("X.npy", labels=Path("l.txt"))
+
+
+def test_labels_with_a_shuffled_index_are_not_paired_in_order():
+    TABLE[FEATURES].to_csv("X.csv")
+    TABLE[["gender"]].sample(frac=1, random_state=0).to_csv("labels.csv")
+    with pytest.raises(InputError, match="another order"):
+        read("X.csv", labels=Path("labels.csv"))
+
+
+@pytest.mark.parametrize("key", ["id", "file"])
+def test_labels_are_matched_by_a_shared_key(key):
+    table = TABLE.assign(id="p" + TABLE.id).rename(columns={"id": key})
+    table.drop(columns="gender").to_csv("X.csv", index=False)
+    table[[key, "gender"]].sort_values(key).to_csv("labels.csv", index=False)
     assert labels_of(read("X.csv", labels=Path("labels.csv"))[0]) == TABLE.gender.tolist()
 
 

@@ -88,6 +88,15 @@ def test_audit_agrees_with_the_command(table, cli):
         erasebench.audit(matrix(table), table.gender[1:])
 
 
+def test_pandas_objects_are_aligned_and_text_is_read_as_in_a_file(table):
+    vectors = pd.Series(list(matrix(table)))
+    labels = table.gender.where(table.index % 9 > 0, " " + table.gender.str.lower())
+    with pytest.warns(UserWarning, match="one class"):
+        found = erasebench.audit(vectors, labels.sample(frac=1, random_state=0))
+    assert found.classes == ["F", "M"]
+    assert found.leakage > 0.85
+
+
 def test_every_built_in_gives_the_same_output_in_a_new_process():
     np.savez("rows.npz", X=X, labels=LABELS)
     expected = {}

@@ -36,6 +36,9 @@ class Records:
 class RecordDataset(erasebench.Dataset):
     """Subclasses write `_read`, and may override how rows are chosen and embedded."""
 
+    #: What made the vectors, once they are made.
+    _encoder: erasebench.Encoder | None = None
+
     def __init__(self, rows: Count | None = None, embeddings: str | None = None):
         self.rows = rows
         self.embeddings = embeddings
@@ -86,6 +89,7 @@ class RecordDataset(erasebench.Dataset):
             checksum=combined(records.checksum, origin),
             notes=notes + how + setting,
             published=published,
+            encoder=self._encoder if self.embeddings is None else None,
         )
 
 
@@ -109,7 +113,8 @@ class EncodedDataset(RecordDataset):
         encoder = erasebench.Encoder(self.encoder or self.default_encoder, self.pooling)
         items: list[Any] = inputs.tolist()
         X = encoder.texts(items) if isinstance(items[0], str) else encoder.images(items)
-        return X, encoder.checksum, [f"Encoder: {encoder.model}, {self.pooling} pooling."]
+        self._encoder = encoder
+        return X, encoder.checksum, [f"Encoder: {encoder}."]
 
 
 def draw(rows: Array, count: int | None) -> Array:

@@ -1,6 +1,7 @@
 """The groups that posts target, with toxicity as the task."""
 
 import json
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -36,21 +37,25 @@ class HateXplain(EncodedDataset):
     )
 
     def _read(self) -> Records:
+        return self.read_shares(GROUPS)[0]
+
+    def read_shares(self, groups: Sequence[str]) -> tuple[Records, pd.DataFrame]:
+        """The records, and every post's shares, also where they are all 0."""
         path = self.files[0].get()
         try:
             posts = json.loads(path.read_bytes())
             texts = np.array([" ".join(post["post_tokens"]) for post in posts.values()], object)
             votes = pd.DataFrame(
-                (key, rater["label"] != "normal", *(group in rater["target"] for group in GROUPS))
+                (key, rater["label"] != "normal", *(group in rater["target"] for group in groups))
                 for key, post in posts.items()
                 for rater in post["annotators"]
-            ).set_axis(["post", "toxic", *GROUPS], axis=1)
+            ).set_axis(["post", "toxic", *groups], axis=1)
             shares = votes.groupby("post").mean().loc[list(posts)]
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged(path, f"{type(error).__name__}: {error}") from None
-        targets = shares[list(GROUPS)].copy()
+        targets = shares[list(groups)].copy()
         targets.loc[~targets.any(axis=1)] = np.nan
-        return Records(
+        records = Records(
             texts,
             erasebench.Concept(targets),
             self.files[0].checksum(),
@@ -59,3 +64,4 @@ class HateXplain(EncodedDataset):
             groups=text_groups(texts),
             whole=20_148,
         )
+        return records, shares[list(groups)]

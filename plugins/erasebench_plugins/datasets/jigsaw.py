@@ -1,6 +1,9 @@
 """The identities that online comments mention, with toxicity as the task."""
 
+from collections.abc import Sequence
 from typing import ClassVar
+
+import pandas as pd
 
 import erasebench
 from erasebench_plugins.common.archives import damaged
@@ -37,27 +40,27 @@ class JigsawGender(EncodedDataset):
     )
 
     def _read(self) -> Records:
+        return self.read_shares(self.identities)[0]
+
+    def read_shares(self, identities: Sequence[str]) -> tuple[Records, pd.DataFrame]:
+        """The records, and every comment's shares, also where they are all 0."""
         path = self.files[0].get()
-        table = read_table(
-            path, ["id", "comment_text"], [], ["target", "toxicity", *self.identities]
-        )
+        table = read_table(path, ["id", "comment_text"], [], ["target", "toxicity", *identities])
         toxicity = table.get("target", table.get("toxicity"))
         if toxicity is None:
             raise damaged(path, "it has no column 'target' or 'toxicity'")
-        present = [name for name in self.identities if name in table]
+        present = [name for name in identities if name in table]
         if not present:
             raise erasebench.Unavailable(
-                f"{path} has none of the columns {', '.join(self.identities)}. Remove it, and run "
+                f"{path} has none of the columns {', '.join(identities)}. Remove it, and run "
                 f"`erasebench data fetch {self.name}` for the whole file."
             )
         # An empty cell means "not rated", and leaves the concept missing, as do all zeros.
         ratings = table[present].astype(float)
         ratings.loc[~(ratings > 0).any(axis=1)] = float("nan")
         texts = table["comment_text"].to_numpy(dtype=object)
-        narrow = (
-            f"SAMPLE: the file has only {len(present)} of the {len(self.identities)} identities."
-        )
-        return Records(
+        narrow = f"SAMPLE: the file has only {len(present)} of the {len(identities)} identities."
+        records = Records(
             texts,
             erasebench.Concept(ratings, "vector"),
             self.files[0].checksum(),
@@ -65,8 +68,9 @@ class JigsawGender(EncodedDataset):
             ids=table["id"].to_numpy(),
             groups=text_groups(texts),
             whole=448_000 if path.match(self.files[0].path) else 1_804_874,
-            notes=[narrow] * (len(present) < len(self.identities)),
+            notes=[narrow] * (len(present) < len(identities)),
         )
+        return records, table[present].astype(float)
 
 
 class JigsawReligion(JigsawGender):

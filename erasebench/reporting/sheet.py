@@ -1,0 +1,52 @@
+"""A plain table of text, for results that are not a ranking of erasers."""
+
+from dataclasses import dataclass, field
+
+from tabulate import tabulate
+
+from erasebench.reporting.columns import Style
+from erasebench.reporting.layout import WIDTH
+
+_GAP = 2
+
+
+@dataclass
+class Sheet:
+    title: str
+    description: str
+    headings: list[str]
+    rows: list[list[str]]
+    #: So many columns at the left name the row.
+    keys: int = 1
+    notes: list[str] = field(default_factory=list)
+
+    def grids(self, style: Style, tablefmt: str) -> list[str]:
+        """As many as it takes to fit the width. Each repeats the rows' names."""
+
+        def text(raw: str) -> str:
+            pieces = [each.split("–") for each in raw.split("±")]
+            return style.plus_minus.join(style.dash.join(map(style.text, each)) for each in pieces)
+
+        grids = []
+        for part in self._folds() if self.rows else ():
+            columns = [*range(self.keys), *part]
+            headings, *rows = (
+                [text(row[i]) for i in columns] for row in (self.headings, *self.rows)
+            )
+            alignment = ["left"] * self.keys + ["right"] * len(part)
+            grids.append(
+                tabulate(rows, headings, tablefmt, disable_numparse=True, colalign=alignment)
+            )
+        return grids
+
+    def _folds(self) -> list[list[int]]:
+        widths = [
+            _GAP + max(len(heading) + _GAP, *(len(row[index]) + 1 for row in self.rows))
+            for index, heading in enumerate(self.headings)
+        ]
+        room, folds = WIDTH - sum(widths[: self.keys]), [[self.keys]]
+        for index in range(self.keys + 1, len(widths)):
+            if sum(widths[each] for each in (*folds[-1], index)) > room:
+                folds.append([])
+            folds[-1].append(index)
+        return folds

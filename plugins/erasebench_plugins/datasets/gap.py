@@ -1,0 +1,54 @@
+"""The gender of a pronoun in passages of Wikipedia."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+
+import erasebench
+from erasebench_plugins.common.records import Records, combined
+from erasebench_plugins.identities.dataset import IdentityDataset
+
+_COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
+_FILES = {
+    "development": "b9a01434fcf58d8c2f9bc762480c27e58ce466cf1ffe8b09cfecbc7a20d2d634",
+    "validation": "2d784f66b390404f554704b9aef6dcde8845e79dda9886b8391cf7e9a24fdb98",
+    "test": "1c35e36d5b14f6313ec3f6cd67b275de282595dd59e59390e00cfff9897a6819",
+}
+_PRONOUNS = {"feminine": ("she", "her", "hers"), "masculine": ("he", "him", "his")}
+
+
+class GAP(IdentityDataset):
+    """GAP: passages, labelled with the gender of their one marked pronoun.
+
+    The publisher's development, validation and test files are train, holdout and test.
+    """
+
+    name = "gap"
+    source = "https://github.com/google-research-datasets/gap-coreference"
+    licence = "Apache-2.0"
+    citation = "Webster, Recasens, Axelrod, Baldridge 2018. Mind the GAP. arXiv:1810.05201."
+    files = tuple(
+        erasebench.DataFile(
+            path=f"gap/gap-{name}.tsv",
+            url=f"https://raw.githubusercontent.com/{_COMMIT}/gap-{name}.tsv",
+            sha256=checksum,
+            megabytes=0.2 if name == "validation" else 1.1,
+        )
+        for name, checksum in _FILES.items()
+    )
+
+    def _read(self) -> Records:
+        # Their checksums are fixed, so the files are as published.
+        parts = [pd.read_csv(each.get(), sep="\t", quoting=csv.QUOTE_NONE) for each in self.files]
+        table = pd.concat(parts, ignore_index=True)
+        pronouns = table["Pronoun"].str.lower()
+        return Records(
+            table["Text"].to_numpy(dtype=object),
+            self._common(
+                pd.DataFrame({name: pronouns.isin(each) for name, each in _PRONOUNS.items()})
+            ),
+            combined(*(file.checksum() for file in self.files)),
+            ids=table["ID"].to_numpy(),
+            splits=np.repeat(["train", "holdout", "test"], [*map(len, parts)]),
+        )
