@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from erasebench.cli.main import main
 from people import FAST_SUITE, people
+from talk import embedding_server
 from toys import TOY_PLUGIN, TOY_SUITE
 
 
@@ -139,3 +140,12 @@ def table():
 def fast(write):
     """The flag for a suite with one attacker and a few erasers."""
     return f"--suite={write('fast.yaml', FAST_SUITE)}"
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    monkeypatch.delenv("ERASEBENCH_OFFLINE")
+    monkeypatch.delenv("ERASEBENCH_API_KEY", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with embedding_server() as server:
+        yield server

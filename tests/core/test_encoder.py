@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from erasebench import Encoder, InputError, Unavailable
+from erasebench.inputs import encoder
 from erasebench.inputs.dry_run import dry_run
 
 MANY = [" ".join(str(number)) for number in range(600)]
@@ -28,7 +29,7 @@ def test_texts_match_the_model_run_on_each_alone(text_model, pooling):
         assert_allclose(vector, states.mean(dim=0) if pooling == "mean" else states[0], atol=1e-5)
 
 
-def test_a_decoder_is_read_at_an_appended_end_token():
+def test_a_decoder_is_read_at_an_appended_end_token(capsys):
     vocabulary = {"<|endoftext|>": 0, "a": 1, "b": 2}
     transformers.GPT2Tokenizer(vocab=vocabulary, merges=[]).save_pretrained("gpt")
     config = transformers.GPT2Config(vocab_size=3, n_embd=8, n_layer=1, n_head=2, n_positions=4)
@@ -37,6 +38,12 @@ def test_a_decoder_is_read_at_an_appended_end_token():
     vectors = Encoder("gpt", "cls").texts(["ab", "", "bbbbbb"])
     for ids, vector in zip([[1, 2, 0], [0], [2, 2, 2, 0]], vectors, strict=True):
         assert_allclose(vector, model(torch.tensor([ids]))[0][0, -1].detach(), atol=1e-5)
+
+    Encoder("gpt", "cls").texts(["ab", "b"])
+    capsys.readouterr()
+    mean = Encoder("gpt").texts(["ab", "b"])[0]  # From the same pass, without the end token.
+    assert "Encoding" not in capsys.readouterr().err
+    assert_allclose(mean, model(torch.tensor([[1, 2]]))[0][0].mean(dim=0).detach(), atol=1e-5)
 
 
 def test_images_match_the_model_and_a_broken_one_is_named(image_model, write):
@@ -58,7 +65,8 @@ def test_only_missing_or_damaged_chunks_are_encoded_again(text_model, capsys):
     assert_array_equal(Encoder(text_model).texts(MANY[::-1]), first[::-1])
     assert "Encoding" not in capsys.readouterr().err
 
-    chunks = sorted(Path("cache").rglob("*.safetensors"), key=lambda path: path.stat().st_size)
+    folder = Path("cache/embeddings", Encoder(text_model).checksum)
+    chunks = sorted(folder.iterdir(), key=lambda path: path.stat().st_size)
     chunks[0].unlink()
     chunks[1].write_bytes(chunks[1].read_bytes()[:-100] + bytes(100))
     assert_array_equal(Encoder(text_model).texts(MANY), first)
@@ -82,6 +90,7 @@ def test_a_dry_run_encodes_nothing(text_model):
 
 
 def test_a_missing_extra_names_its_install_command(text_model, monkeypatch):
+    encoder._loaded.cache_clear()
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "erasebench.inputs.transformer", raising=False)
     with pytest.raises(Unavailable, match=r'pip install "\.\[encoders\]"'):

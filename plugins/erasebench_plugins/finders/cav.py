@@ -18,7 +18,7 @@ class CAV(erasebench.Finder):
     citation = "Kim et al. 2018. TCAV. ICML. As used by Schröder, Schulz and Hammer."
     threshold = 0.0
 
-    def __init__(self, inverse_penalty: Positive = 0.03):
+    def __init__(self, inverse_penalty: Positive = 0.003):
         self.inverse_penalty = inverse_penalty
 
     def fit(self, search: erasebench.Search) -> None:

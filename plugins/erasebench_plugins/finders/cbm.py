@@ -35,7 +35,7 @@ class CBM(NetworkFinder):
         hidden: Count = 128,
         epochs: Count = 30,
         learning_rate: Positive = 1e-2,
-        weight_decay: NonNegative = 0.3,
+        weight_decay: NonNegative = 3.0,
     ):
         self.lam = lam
         self.free = free

@@ -44,9 +44,12 @@ class NetworkFinder(erasebench.Finder):
 
     def _minimise(self, loss: Callable[[Tensor], Tensor], network: nn.Module, rows: int) -> None:
         steps = max(self.epochs * training.steps_per_epoch(rows, _BATCH_ROWS), _FEWEST_STEPS)
-        optimiser = torch.optim.AdamW(
-            network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
+        # Decaying the biases would move the threshold.
+        groups = [
+            {"params": [each], "weight_decay": self.weight_decay * (each.ndim > 1)}
+            for each in network.parameters()
+        ]
+        optimiser = torch.optim.AdamW(groups, self.learning_rate, fused=True)
         training.minimise(loss, optimiser, rows=rows, batch_size=_BATCH_ROWS, steps=steps)
 
     def activations(self, X: Array) -> dict[str, Array]:

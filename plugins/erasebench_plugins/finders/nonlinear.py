@@ -26,8 +26,8 @@ class Nonlinear(NetworkFinder):
         hidden: Count = 128,
         dropout: Share = 0.3,
         epochs: Count = 30,
-        learning_rate: Positive = 2e-3,
-        weight_decay: NonNegative = 0.3,
+        learning_rate: Positive = 1e-2,
+        weight_decay: NonNegative = 3.0,
     ):
         self.hidden = hidden
         self.dropout = dropout

@@ -31,7 +31,6 @@ profiles:
       kram: {epochs: 50}
   standard:
     seeds: 3
-    label_counts: [10, 30, 100, 300]
     encoders:
       - &minilm {model: sentence-transformers/all-MiniLM-L6-v2, type: embedding, pooling: [mean, cls]}
       - {model: distilbert/distilbert-base-uncased, type: encoder, pooling: [mean, cls]}

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+from erasebench import Encoder, InputError, Unavailable
+from talk import sentences, vector
+
+KEY = "sk-not-a-real-key"
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waited = []
+    monkeypatch.setattr("erasebench.inputs.endpoint.time.sleep", waited.append)
+    return waited
+
+
+def test_texts_go_in_batches_once_each_and_come_back_in_order(endpoint):
+    texts = [f"text {number % 150}" for number in range(200)]
+    assert_allclose(Encoder(endpoint.encoder).texts(texts), [*map(vector, texts)], rtol=1e-6)
+    assert [len(asked["input"]) for *_, asked in endpoint.requests] == [64, 64, 22]
+    assert endpoint.requests[0][:2] == ("/v1/embeddings", None)
+    Encoder(endpoint.encoder).texts(["new", *texts])
+    assert endpoint.requests[3][2] == {"model": "toy", "input": ["new"]}
+    assert len(endpoint.requests) == 4
+
+
+def test_it_waits_out_429_and_5xx(endpoint, waits):
+    endpoint.script = [(429, {"Retry-After": "7"}, ""), (503, {}, ""), (500, {}, "")]
+    assert_allclose(Encoder(endpoint.encoder).texts(["a"])[0], vector("a"), rtol=1e-6)
+    assert waits == [7, 2, 4]
+
+
+def test_what_was_paid_for_survives_a_failure(endpoint, waits):
+    texts = [str(number) for number in range(100)]
+    endpoint.script = [None, *[(502, {}, "down")] * 7]
+    with pytest.raises(Unavailable, match="HTTP 502: down"):
+        Encoder(endpoint.encoder).texts(texts)
+    Encoder(endpoint.encoder).texts(texts)
+    assert endpoint.requests[-1][2]["input"] == texts[64:]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((401, {}, f"bad key {KEY}"), "Set ERASEBENCH_API_KEY"),
+        ((400, {}, f"no such model for {KEY}"), r"no such model for \*\*\*"),
+        ((307, {"Location": "/elsewhere"}, ""), "HTTP 307"),
+        ((200, {}, "<html>"), "OpenAI-compatible"),
+        ((200, {}, '{"data": []}'), "one finite vector"),
+        ((200, {}, '{"data": [{"embedding": [NaN]}]}'), "one finite vector"),
+    ],
+)
+def test_other_answers_end_it_at_once_without_the_key(endpoint, monkeypatch, answer, message):
+    monkeypatch.setenv("ERASEBENCH_API_KEY", KEY)
+    endpoint.script = [answer]
+    with pytest.raises(Unavailable, match=message) as raised:
+        Encoder(endpoint.encoder).texts(["a"])
+    assert KEY not in str(raised.value)
+    assert len(endpoint.requests) == 1
+
+
+def test_the_key_is_sent_but_never_stored(endpoint, cli, fast, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-another-host")
+    Encoder(endpoint.encoder).texts(["a"])
+    assert endpoint.requests[0][1] is None
+    monkeypatch.setenv("ERASEBENCH_API_KEY", KEY)
+    sentences().to_csv("t.csv", index=False)
+    flags = ["--data=t.csv", "--concept=gender", "--text=text", "--encoder", endpoint.encoder, fast]
+    output = cli("run", *flags).output + cli("fit", *flags, "--eraser=leace", "--out=model").output
+    assert endpoint.requests[-1][1] == f"Bearer {KEY}"
+    assert KEY not in output
+    assert not any(
+        KEY.encode() in each.read_bytes() for each in Path().rglob("*") if each.is_file()
+    )
+    apply = ["apply", "model", "--data=t.csv", "--out=o.csv"]
+    assert "name it with --encoder" in cli(*apply, status=2).stderr
+    cli(*apply, "--encoder", endpoint.encoder)
+
+
+def test_a_secret_in_the_address_is_refused_and_offline_means_offline(endpoint, cli, monkeypatch):
+    for name in (endpoint.encoder.replace("//", "//me:secret@"), f"{endpoint.encoder}?key=secret"):
+        assert "secret" not in cli("run", "--suite=discovery", "--encoder", name, status=2).output
+    with pytest.raises(InputError, match="MODEL@URL"):
+        Encoder(endpoint.encoder.removeprefix("toy@"))
+    monkeypatch.setenv("ERASEBENCH_OFFLINE", "1")
+    with pytest.raises(Unavailable, match="ERASEBENCH_OFFLINE"):
+        Encoder(endpoint.encoder).texts(["a"])
+    assert not endpoint.requests

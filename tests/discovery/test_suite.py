@@ -1,0 +1,191 @@
+"""Finders on the same planner, store and reports as erasers."""
+
+import functools
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import erasebench
+from erasebench.registry import Registry
+from erasebench.running.plan import make_plan
+from erasebench.running.suite import find_suite, read_suite
+from talk import TALK_PLUGIN, sentences
+from toys import ROOT, flowed, score_rows, sheet, values
+
+SUITE = """
+concept_kind: vector
+concept: identity
+datasets: [talk, contrary]
+finders: [cav, bias-subspace]
+metrics: [pearson, f1, leakage, retention]
+join: {datasets: [talk], finders: [bias-subspace]}
+control: original
+erasers: [leace]
+attackers: [linear]
+ranking: {leakage: leakage, retention: retention}
+profiles: {quick: {label_counts: [10, 1000], encoders: [{model: ENCODER}]}}
+"""
+SPY = """
+import erasebench
+
+class Spy(erasebench.Finder):
+    name = "spy <&>"
+
+    def fit(self, search):
+        with open("fits.log", "a") as log:
+            print(len(search.X), len(search.unlabelled), search.task, file=log)
+
+    def activations(self, X):
+        return {"gender/female": X[:, 0]}
+
+@erasebench.hookimpl
+def erasebench_finders():
+    return [Spy]
+"""
+
+
+@pytest.fixture
+def run(cli, write, endpoint):
+    write("talk.py", TALK_PLUGIN)
+    write("s.yaml", SUITE.replace("ENCODER", endpoint.encoder))
+    return functools.partial(cli, "run", "--suite=s.yaml", "--plugin=talk.py")
+
+
+def test_each_group_is_scored_within_a_dataset_and_for_every_transfer_pair(run):
+    output = run().stdout
+    scores = values()
+    assert scores["talk", "cav", 0, "pearson[talk | gender/female]"] > 0.9
+    assert scores["talk", "cav", 0, "pearson[contrary | gender/female]"] < -0.9
+    assert scores["contrary", "cav", 0, "f1[talk | gender/male]"] < 0.1
+    assert scores["talk", "bias-subspace", 0, "pearson"] > 0.5
+    assert ("talk", "bias-subspace", 0, "pearson[contrary | gender/male]") not in scores
+    assert "f1 of bias-subspace on talk, contrary skipped: It has no threshold" in flowed(output)
+    assert "cav@1000 on talk, contrary skipped" in flowed(output)
+    assert "cav (T)" in output
+    assert max(map(len, output.splitlines())) <= 120
+    assert "0 to run" in run().stderr
+
+
+def test_a_group_without_positives_gives_not_enough_data(run, cli):
+    output = run("--finder=cav").stdout
+    gaps = [row for row in score_rows() if "religion/muslim" in row["metric"]]
+    assert {(row["value"], row["status"], row["reason"]) for row in gaps} == {
+        ("", "skipped", "not enough data")
+    }
+    assert "not enough data" in next(each for each in output.splitlines() if "/muslim" in each)
+    assert "nan" not in output.lower()
+    assert {row["gap"] for row in sheet(cli) if row["group"] == "religion/muslim"} == {
+        "not enough data"
+    }
+
+
+def test_an_eraser_with_a_discovered_concept_stands_beside_one_with_labels(run):
+    run("--eraser=leace")
+    leakage = {key[1]: value for key, value in values().items() if key[3] == "leakage"}
+    assert set(leakage) == {"original", "leace", "leace via bias-subspace"}
+    assert leakage["leace"] < leakage["leace via bias-subspace"] < leakage["original"]
+
+
+def test_a_plugins_finder_joins_fits_once_and_sees_only_training_rows(run, cli, write):
+    write("spy.py", SPY)
+    run("--plugin=spy.py", "--metric=pearson")
+    assert sorted(Path("fits.log").read_text().splitlines()) == [
+        *["10 190 None"] * 2,
+        *["200 0 None"] * 2,
+    ]
+    assert "spy &lt;&amp;&gt;" in cli("leaderboard", "--format=md").stdout
+    assert r"spy \textless{}\&" in cli("leaderboard", "--format=tex").stdout
+    assert "0 failed" in cli("check", "spy.py").stdout
+
+
+def test_edited_terms_rerun_and_workers_change_nothing(run, write):
+    write("t.yaml", "gender: {female: [she], male: [he]}")
+    flags = ["--finder=bias-subspace:terms=t.yaml", "--finder=cbm", "--metric=auroc"]
+    assert "the dataset has no task" in flowed(run(*flags).stdout)
+    run(*flags, "--jobs=2", "--out=two")
+    assert values() == values("two")
+    write("t.yaml", "gender: {female: [he], male: [she]}")
+    assert "1 stored, 2 to run" in run(*flags).stderr
+    assert values()["talk", "bias-subspace:terms=t.yaml", 0, "auroc"] < 0.2
+
+
+def test_further_test_sets_of_a_dataset_are_scored(run, write):
+    extra = "Data(X[:50], {'identity': identity[:50]})"
+    write(
+        "talk.py",
+        TALK_PLUGIN.replace("encoder=encoder)", f"test_sets={{'more': erasebench.{extra}}})"),
+    )
+    frame = erasebench.run("s.yaml", plugins=["talk.py"], finders=["cav"], datasets=["talk"])
+    assert set(frame.tested_on) == {"talk", "more"}
+
+
+def test_the_full_profile_covers_three_model_types_and_both_poolings():
+    registry = Registry()
+    cells = make_plan(
+        read_suite(find_suite("discovery", registry)), registry, print, profile="full"
+    )
+    findings = [cell.finding for cell in cells if cell.finding]
+    assert {(each.embedding.model_type, each.embedding.pooling) for each in findings} == {
+        (kind, pooling)
+        for kind in ("encoder", "decoder", "embedding")
+        for pooling in ("mean", "cls")
+    }
+    for each in findings:
+        spaces = {(t.parameters["encoder"], t.parameters["pooling"]) for t in each.targets.values()}
+        assert spaces <= {(each.embedding.encoder, each.embedding.pooling)}
+
+
+def test_wrong_calls(cli):
+    for flags, message in {
+        ("--suite=vector", "--finder=cav"): "has no finders",
+        ("--suite=vector", "--metric=f1"): "scores finders",
+        ("--suite=discovery", "--finder=cva"): "Did you mean 'cav'",
+        ("--suite=discovery", "--finder=cav@x"): "number of labels",
+        ("--suite=discovery", "--finder=bias-subspace:terms=no.yaml"): "no.yaml cannot be read",
+        ("--suite=discovery", "--dataset=bios"): "erasebench data fetch bios-groups",
+    }.items():
+        assert message in cli("run", *flags, status=2).stderr
+
+
+def test_stored_findings_open_whole(cli):
+    shutil.copytree(ROOT / "tests/stored/v1-discovery", "erasebench-out")
+    lines = [row for row in sheet(cli) if row["finder"] == "cav" and row["metric"] == "pearson"]
+    assert len(lines) == 12
+    assert "Pearson r for each transfer pair" in cli("leaderboard").stdout
+
+
+@pytest.fixture
+def text_flags(endpoint):
+    sentences().to_csv("t.csv", index=False)
+    return ["--data=t.csv", "--text=text", f"--encoder={endpoint.encoder}"]
+
+
+def linear_leakage(endpoint):
+    table = sentences(800)[400:]
+    Z = erasebench.load("model").transform(
+        erasebench.Encoder(endpoint.encoder).texts([*table.text])
+    )
+    return abs(np.subtract(*pd.DataFrame(Z).groupby([*table.gender])[0].mean()))
+
+
+@pytest.mark.parametrize("terms", ["gender", "mine.yaml"])
+def test_fit_erases_a_concept_that_has_no_labels(cli, text_flags, endpoint, write, terms):
+    write("mine.yaml", "f: [she, her, woman, a woman]\nm: [he, him, man, a man]")
+    fit = ["fit", *text_flags, "--eraser=leace", "--out=model", "--concept-terms"]
+    assert "discovered, not labelled" in cli(*fit, terms).stdout
+    assert linear_leakage(endpoint) < 2  # From 6.
+    assert "Did you mean 'gender'" in cli(*fit, "gendr", status=2).stderr
+
+
+def test_a_few_labels_train_a_finder_and_audit_the_result(cli, text_flags, endpoint, fast):
+    table = sentences()
+    table.assign(gender=table.gender[:120]).to_csv("t.csv", index=False)
+    fit = ["fit", *text_flags, "--finder=cav", "--out=model"]
+    output = cli(*fit, "--concept=gender", "--eraser=leace", fast).stdout
+    assert "Audit of gender (categorical), on 30 test rows" in output
+    assert linear_leakage(endpoint) < 1.5
+    assert "learns from labels" in cli(*fit, "--eraser=leace", status=2).stderr
+    assert "vector concepts" in cli(*fit, "--concept=gender", "--eraser=kce", status=2).stderr
