@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 
 import erasebench
+from erasebench_plugins.common.concept_columns import unit_columns
+from erasebench_plugins.common.moments import covariance
 from erasebench_plugins.common.quantise import class_codes
-from erasebench_plugins.common.scaling import live_columns
+from erasebench_plugins.common.scaling import centre_and_scale, live_columns
 from erasebench_plugins.common.types import Array
 
 
@@ -24,6 +26,12 @@ def new_directions(basis: Array, candidates: Array) -> Array:
         outside = outside - basis @ (basis.T @ outside)
     directions, sizes, _ = np.linalg.svd(outside, full_matrices=False)
     return directions[:, sizes > 1e-6]
+
+
+def covarying_directions(X: Array, labels: Array) -> Array:
+    """An orthonormal basis of the span of Cov(X, labels), less what is only rounding."""
+    directions, sizes, _ = np.linalg.svd(covariance(X, unit_columns(labels)), full_matrices=False)
+    return directions[:, sizes > 1e-10 * centre_and_scale(X)[1]]
 
 
 class ProjectionEraser(erasebench.Eraser):

@@ -1,11 +1,12 @@
 """LEACE: the least change after which no linear model can read the concept."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.common.moments import shrunk
 from erasebench_plugins.common.types import Array, NonNegative
 
 
@@ -20,6 +21,8 @@ class LEACE(erasebench.Eraser):
 
     name = "leace"
     concept_kinds = ("categorical", "continuous", "vector")
+    search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
+    tradeoff = "tolerance"
     citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
 
     def __init__(self, shrinkage: bool = True, tolerance: NonNegative = 0.01):
@@ -34,7 +37,7 @@ class LEACE(erasebench.Eraser):
         # Unit variance, so that the tolerance means the same for any unit or class size.
         sigma_xz = centred.T @ unit_columns(concept_matrix(concept)) / n
 
-        variances, axes = np.linalg.eigh(_shrunk(sigma, n) if self.shrinkage else sigma)
+        variances, axes = np.linalg.eigh(shrunk(sigma, n) if self.shrinkage else sigma)
         real = variances > max(variances[-1], 0) * d * np.finfo(np.float64).eps
         axes, spreads = axes[:, real], np.sqrt(variances[real])
         whiten = axes / spreads
@@ -51,11 +54,3 @@ class LEACE(erasebench.Eraser):
 
     def transform(self, X: Array) -> Array:
         return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_, dtype=X.dtype)
-
-
-def _shrunk(sigma: Array, n: int) -> Array:
-    """The optimal linear shrinkage of Bodnar, Gupta and Parolya (2014)."""
-    d, trace = len(sigma), np.trace(sigma)
-    anisotropy = np.square(sigma).sum() - trace**2 / d
-    weight = max(0.0, 1 - trace**2 / n / anisotropy) if anisotropy > 0 else 0.0
-    return np.asarray(weight * sigma + (1 - weight) * trace / d * np.eye(d))
