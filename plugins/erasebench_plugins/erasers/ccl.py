@@ -1,6 +1,7 @@
 """CCL: contrastive learning in which the concept cannot help."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,12 @@ class CCL(NetworkEraser):
 
     name = "ccl"
     concept_kinds = ("categorical",)
+    search_space: ClassVar = {
+        "temperature": (0.05, 2.0, "log"),
+        "latent": (4, 128, "log"),
+        "learning_rate": (1e-4, 5e-3, "log"),
+    }
+    tradeoff = "latent"
     citation = "Tsai, Ma, Zhao, Zhang, Morency, Salakhutdinov 2021. arXiv:2106.02866."
 
     def __init__(

@@ -1,5 +1,7 @@
 """Erasure with CLUB, a contrastive upper bound on mutual information."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from erasebench_plugins.common import training
@@ -45,6 +47,12 @@ class CLUB(InformationEraser):
     """
 
     name = "club"
+    search_space: ClassVar = {
+        "weight": (1.0, 300.0, "log"),
+        "learning_rate": (3e-5, 2e-3, "log"),
+        "layers": (2, 4),
+    }
+    tradeoff = "weight"
     citation = "Cheng et al. 2020. CLUB. arXiv:2006.12013."
     estimator = ClubEstimator
     default_weight = 30

@@ -25,6 +25,11 @@ class FaRM(RateEraser):
     name = "farm"
     concept_kinds = ("categorical", "continuous")
     shown_as: ClassVar = {"continuous": "FaRM_Q"}
+    search_space: ClassVar = {
+        "learning_rate": (1e-4, 1e-2, "log"),
+        "layers": (2, 5),
+        "batch_size": (100, 1024, "log"),
+    }
     citation = "Basu Roy Chowdhury, Chaturvedi 2022. arXiv:2202.00035."
 
     def __init__(

@@ -1,6 +1,7 @@
 """ICVAE: a VAE whose decoder is told the concept, so that the code need not hold it."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +31,13 @@ class ICVAE(NetworkEraser):
 
     name = "icvae"
     concept_kinds = ("categorical", "continuous", "vector")
+    search_space: ClassVar = {
+        "lam": (0.01, 10.0, "log"),
+        "beta": (1e-3, 3.0, "log"),
+        "latent": (4, 128, "log"),
+        "learning_rate": (2e-4, 3e-3, "log"),
+    }
+    tradeoff = "lam"
     citation = "Moyer, Gao, Brekelmans, Ver Steeg, Galstyan 2018. arXiv:1805.09458."
 
     def __init__(

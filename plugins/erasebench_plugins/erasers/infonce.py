@@ -1,6 +1,7 @@
 """Erasure with InfoNCE, the contrastive lower bound on mutual information."""
 
 import math
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -26,6 +27,12 @@ class InfoNCE(InformationEraser):
     """
 
     name = "infonce"
+    search_space: ClassVar = {
+        "weight": (1.0, 100.0, "log"),
+        "learning_rate": (3e-5, 2e-3, "log"),
+        "layers": (2, 4),
+    }
+    tradeoff = "weight"
     citation = "van den Oord, Li, Vinyals 2018. Contrastive Predictive Coding. arXiv:1807.03748."
     estimator = InfoNCEEstimator
     default_weight = 10

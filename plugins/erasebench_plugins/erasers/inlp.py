@@ -25,6 +25,8 @@ class INLP(ProjectionEraser):
 
     name = "inlp"
     shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
+    search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-4, 100.0, "log")}
+    tradeoff = "rounds"
     citation = "Ravfogel, Elazar, Gonen, Twiton, Goldberg 2020. Null It Out. arXiv:2004.07667."
 
     def __init__(self, rounds: Count | None = None, C: Positive = 1.0, bins: Bins = 10):

@@ -34,6 +34,13 @@ class KCE(erasebench.Eraser):
     name = "kce"
     check_parameters: ClassVar = {"steps": 20, "game_steps": 20, "hidden": 16}
     concept_kinds = ("categorical",)
+    search_space: ClassVar = {
+        "kernel": ["polynomial", "rbf", "laplace"],
+        "gamma": (0.01, 3.0, "log"),
+        "rank": (1, 32, "log"),
+        "learning_rate": (1e-4, 5e-3, "log"),
+    }
+    tradeoff = "rank"
     citation = "Ravfogel, Vargas, Goldberg, Cotterell 2022. arXiv:2201.12191."
 
     def __init__(

@@ -1,6 +1,7 @@
 """Erasure with KNIFE, which estimates mutual information as a difference of entropies."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +47,12 @@ class KNIFE(InformationEraser):
     """
 
     name = "knife"
+    search_space: ClassVar = {
+        "weight": (1.0, 1000.0, "log"),
+        "learning_rate": (3e-5, 2e-3, "log"),
+        "layers": (2, 4),
+    }
+    tradeoff = "weight"
     citation = "Pichler, Colombo, Boudiaf, Koliander, Piantanida 2022. KNIFE. arXiv:2202.06618."
     estimator = KnifeEstimator
     default_weight = 100

@@ -1,5 +1,7 @@
 """KRaM: push apart the rows whose concepts are alike, and hold the total volume."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -31,6 +33,13 @@ class KRaM(RateEraser):
 
     name = "kram"
     concept_kinds = ("categorical", "continuous", "vector")
+    search_space: ClassVar = {
+        "lam": (0.1, 3.0, "log"),
+        "r": (0.5, 1.5),
+        "sigma": (0.05, 1.0, "log"),
+        "learning_rate": (2e-4, 1e-2, "log"),
+    }
+    tradeoff = "lam"
     citation = "Basu Roy Chowdhury et al. 2023. Robust Concept Erasure via KRaM. arXiv:2312.00194."
 
     def __init__(

@@ -1,5 +1,7 @@
 """MIFR: the most informative code under a limit on what it says of the concept."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -29,6 +31,13 @@ class MIFR(NetworkEraser):
     name = "mifr"
     concept_kinds = ("categorical",)
     needs_concept = True
+    search_space: ClassVar = {
+        "prior_weight": (1e-3, 3.0, "log"),
+        "adversary_weight": (0.3, 300.0, "log"),
+        "latent": (8, 256, "log"),
+        "learning_rate": (2e-4, 3e-3, "log"),
+    }
+    tradeoff = "adversary_weight"
     citation = "Song, Kalluri, Grover, Zhao, Ermon 2019. arXiv:1812.04218."
 
     def __init__(

@@ -1,6 +1,7 @@
 """Erasure with MINE, the Donsker-Varadhan lower bound on mutual information."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -34,6 +35,12 @@ class MINE(InformationEraser):
     """
 
     name = "mine"
+    search_space: ClassVar = {
+        "weight": (1.0, 100.0, "log"),
+        "learning_rate": (3e-5, 2e-3, "log"),
+        "layers": (2, 4),
+    }
+    tradeoff = "weight"
     citation = "Belghazi et al. 2018. MINE. arXiv:1801.04062."
     estimator = MineEstimator
     default_weight = 10

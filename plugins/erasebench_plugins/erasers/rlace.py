@@ -24,6 +24,8 @@ class RLACE(ProjectionEraser):
     name = "rlace"
     check_parameters: ClassVar = {"steps": 50}
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
+    search_space: ClassVar = {"rank": (1, 32, "log"), "learning_rate": (1e-3, 0.1, "log")}
+    tradeoff = "rank"
     citation = "Ravfogel, Twiton, Goldberg, Cotterell 2022. arXiv:2201.12091."
 
     def __init__(
