@@ -21,21 +21,34 @@ from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.datasets.synthetic import Synthetic, SyntheticVector
+from erasebench_plugins.erasers.adversarial import Adversarial
 from erasebench_plugins.erasers.ccl import CCL
 from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.farm import FaRM
 from erasebench_plugins.erasers.icvae import ICVAE
+from erasebench_plugins.erasers.igbp import IGBP
 from erasebench_plugins.erasers.infonce import InfoNCE
 from erasebench_plugins.erasers.inlp import INLP
 from erasebench_plugins.erasers.kce import KCE
 from erasebench_plugins.erasers.knife import KNIFE
 from erasebench_plugins.erasers.kram import KRaM, KRaMLinear
 from erasebench_plugins.erasers.leace import LEACE
+from erasebench_plugins.erasers.leopard import LEOPARD
+from erasebench_plugins.erasers.mance import MANCE, MANCEPlus, MANCEPlusPlus
+from erasebench_plugins.erasers.mean_projection import MeanProjection
 from erasebench_plugins.erasers.mifr import MIFR
+from erasebench_plugins.erasers.mimic import MiMiC
 from erasebench_plugins.erasers.mine import MINE
+from erasebench_plugins.erasers.mute import MUtE
+from erasebench_plugins.erasers.noise import Noise
+from erasebench_plugins.erasers.obliviator import Obliviator, ObliviatorTask
+from erasebench_plugins.erasers.oracle_leace import OracleLEACE
 from erasebench_plugins.erasers.original import Original
+from erasebench_plugins.erasers.pca import DropComponents
+from erasebench_plugins.erasers.quadratic_leace import QuadraticLEACE
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
+from erasebench_plugins.erasers.splince import SPLINCE
 from erasebench_plugins.metrics.alignment import Alignment
 from erasebench_plugins.metrics.alignment_10 import Alignment10
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
@@ -75,6 +88,22 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         KNIFE,
         MIFR,
         MINE,
+        DropComponents,
+        Noise,
+        MeanProjection,
+        OracleLEACE,
+        QuadraticLEACE,
+        SPLINCE,
+        MiMiC,
+        MUtE,
+        LEOPARD,
+        IGBP,
+        MANCE,
+        MANCEPlus,
+        MANCEPlusPlus,
+        Obliviator,
+        ObliviatorTask,
+        Adversarial,
     ]
 
 

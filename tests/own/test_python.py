@@ -20,12 +20,15 @@ from people import FEATURES, audited, matrix, people
 from toys import ROOT, blobs
 
 BUILT_IN = {offer.name: offer.item for offer in Registry().all("eraser") if offer.built_in}
+# Neither affine nor a plain network.
+NO_MODULE = ("random", "noise", "mimic", "mute", "igbp", "mance", "mance+", "mance++")
 X, LABELS = blobs(rows=120)
 X = X.astype(np.float32)
 
 
 def fitted(name):
-    return erasebench.eraser(name, **BUILT_IN[name].check_parameters).fit(X, concept=LABELS)
+    eraser = erasebench.eraser(name, **BUILT_IN[name].check_parameters)
+    return eraser.fit(X, X[:, 0], concept=LABELS)
 
 
 def erased(eraser):
@@ -169,7 +172,7 @@ def test_state_of_every_sort_survives_and_other_state_is_refused():
 @pytest.mark.parametrize("name", sorted(BUILT_IN))
 def test_a_module_gives_the_same_output_and_passes_gradients(name):
     eraser = fitted(name)
-    if eraser.needs_concept or name in ("random", "noise"):
+    if eraser.needs_concept or name in NO_MODULE:
         with pytest.raises(erasebench.InputError, match=r"not affine|needs each row"):
             eraser.to_torch()
         return

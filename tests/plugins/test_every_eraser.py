@@ -16,26 +16,24 @@ from erasebench.registry import Registry
 from toys import blobs
 
 NAMES = [offer.name for offer in Registry().all("eraser") if offer.built_in]
-SMALL = {
-    "epochs": 2,
-    "steps": 20,
-    "game_steps": 20,
-    "landmarks": 32,
-    "hidden": 8,
-    "random_state": 0,
-}
 X, LABELS = blobs(rows=120)
 X = X.astype(np.float32)
+TASK = X[:, 0] > X[:, 0].mean()
+
+
+def cheap(name, **parameters):
+    eraser = erasebench.eraser(name, **parameters)
+    seed = {"random_state": 0} if "random_state" in eraser.get_params() else {}
+    return eraser.set_params(**eraser.check_parameters, **seed)
 
 
 @pytest.fixture(params=NAMES)
 def eraser(request):
-    eraser = erasebench.eraser(request.param)
-    return eraser.set_params(**{key: SMALL[key] for key in SMALL.keys() & eraser.get_params()})
+    return cheap(request.param)
 
 
 def erased(eraser, X, concept=LABELS):
-    return clone(eraser).fit_transform(X, concept=concept)
+    return clone(eraser).fit_transform(X, TASK[: len(X)], concept=concept)
 
 
 def transform(eraser, rows):
@@ -49,11 +47,12 @@ def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eras
     torch.manual_seed(123)
     assert_array_equal(erased(eraser, X), first)
     if "random_state" in eraser.get_params():
-        assert not np.allclose(erased(eraser.set_params(random_state=1), X), first)
+        other = erased(eraser.set_params(random_state=1), X)
+        assert other.shape != first.shape or not np.allclose(other, first)
 
 
 def test_a_row_does_not_depend_on_its_batch(eraser):
-    Z = eraser.fit_transform(X, concept=LABELS)
+    Z = eraser.fit_transform(X, TASK, concept=LABELS)
     assert len(Z) == len(X)
     for rows in (slice(7, 8), slice(None, None, -3), slice(0)):
         assert_allclose(transform(eraser, rows), Z[rows], atol=1e-4, strict=True)
@@ -83,6 +82,10 @@ def test_other_array_types_give_the_float32_result(eraser):
     ids=["equal rows", "zeros", "redundant", "point class", "scales", "one column", "wide"],
 )
 def test_awkward_data_gives_finite_output(eraser, awkward):
+    if eraser.name == "splince" and awkward.shape[1] == 1:
+        with pytest.raises(erasebench.Unavailable, match="shared direction"):
+            erased(eraser, awkward)
+        return
     assert np.isfinite(erased(eraser, awkward, LABELS[: len(awkward)])).all()
 
 
@@ -108,33 +111,49 @@ def test_misuse_is_named(eraser):
     with pytest.raises(TypeError, match="concept"):
         eraser.fit(X, LABELS)
     with pytest.raises(erasebench.InputError, match=r"120 rows.* 119"):
-        eraser.fit(X, concept=LABELS[1:])
+        eraser.fit(X, TASK, concept=LABELS[1:])
     with pytest.raises(erasebench.InputError, match="does not vary"):
-        eraser.fit(X, concept=["F"] * len(X))
+        eraser.fit(X, TASK, concept=["F"] * len(X))
     holed = X.copy()
     holed[5, 2] = np.nan
     with pytest.raises(erasebench.InputError, match="row 5, column 2"):
         eraser.fit(holed, concept=LABELS)
     with pytest.raises(erasebench.InputError, match=r"3 columns.* 8"):
-        eraser.fit(X, concept=LABELS).transform(X[:, :3])
+        eraser.fit(X, TASK, concept=LABELS).transform(X[:, :3])
 
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
-    task = X[:, 0] > X[:, 0].mean()
     pipeline = Pipeline([("erase", clone(eraser)), ("model", LogisticRegression())])
     with sklearn.config_context(enable_metadata_routing=routing):
-        pipeline.fit(X, task, **{"concept" if routing else "erase__concept": LABELS})
+        pipeline.fit(X, TASK, **{"concept" if routing else "erase__concept": LABELS})
     assert_array_equal(transform(pipeline["erase"], slice(None)), erased(eraser, X))
     if not eraser.needs_concept:
-        assert pipeline.predict(X).shape == task.shape
+        assert pipeline.predict(X).shape == TASK.shape
+
+
+def test_a_search_space_holds_the_defaults_and_its_ends_can_be_fitted(eraser):
+    space, defaults = eraser.search_space, type(eraser)().get_params()
+    assert len(space) <= 4
+    assert bool(space) == bool(defaults.keys() - {"random_state"})
+    assert not space.keys() & {"epochs", "steps", "game_steps", "random_state", "device"}
+    assert eraser.tradeoff is None or eraser.tradeoff in space
+    wide = blobs(rows=120, width=40)[0]
+    for name, values in space.items():
+        if isinstance(values, list):
+            assert defaults[name] in values
+        else:
+            assert values[0] < values[1]
+            assert defaults[name] is None or values[0] <= defaults[name] <= values[1]
+    for end in (0, 1):
+        ends = {name: values[end] for name, values in space.items()}
+        assert np.isfinite(erased(eraser.set_params(**ends), wide)).all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("name", ["kram", "farm", "kce", "mine", "knife", "mifr"])
+@pytest.mark.parametrize("name", [name for name in NAMES if "device" in cheap(name).get_params()])
 def test_training_on_a_gpu(name):
-    eraser = erasebench.eraser(name, device="cuda")
-    eraser.set_params(**{key: SMALL[key] for key in SMALL.keys() & eraser.get_params()})
+    eraser = cheap(name, device="cuda")
     torch.cuda.reset_peak_memory_stats()
     assert np.isfinite(erased(eraser, X)).all()
     assert torch.cuda.max_memory_allocated() > 0

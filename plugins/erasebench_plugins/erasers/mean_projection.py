@@ -1,0 +1,24 @@
+"""Mean projection, or centred SAL: remove the directions that covary with the concept."""
+
+import erasebench
+from erasebench_plugins.common.concept_columns import concept_matrix
+from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.projection import covarying_directions, project_out
+from erasebench_plugins.common.types import Array
+
+
+class MeanProjection(LiveColumnEraser):
+    """Project orthogonally off Cov(X, concept); for classes, off the differences of their means."""
+
+    name = "mean-projection"
+    concept_kinds = ("categorical", "continuous", "vector")
+    citation = (
+        "Haghighatkhah et al. 2022. arXiv:2212.04273. "
+        "As SAL: Shao, Ziser, Cohen 2023. arXiv:2203.07893."
+    )
+
+    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self.basis_ = covarying_directions(X, concept_matrix(concept))
+
+    def _edit(self, X: Array) -> Array:
+        return project_out(X, self.basis_)

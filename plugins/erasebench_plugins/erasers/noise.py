@@ -1,0 +1,39 @@
+"""The control that drowns everything alike."""
+
+from typing import ClassVar
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.keyed_noise import draw_keys, keyed_noise
+from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.types import Array, Fraction, Seed
+
+
+class Noise(LiveColumnEraser):
+    """Mix in Gaussian noise, without looking at the concept. Columns keep their mean and variance.
+
+    The noise is a keyed hash of the row, so a row gets the same output in any batch.
+
+    Args:
+        strength: the share of each column's variance that is noise.
+    """
+
+    name = "noise"
+    concept_kinds = ("categorical", "continuous", "vector")
+    is_control = True
+    search_space: ClassVar = {"strength": (0.05, 0.99)}
+    tradeoff = "strength"
+
+    def __init__(self, strength: Fraction = 0.5, random_state: Seed = None):
+        self.strength = strength
+        self.random_state = random_state
+
+    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self.mean_, self.spreads_ = X.mean(axis=0), X.std(axis=0)
+        self.keys_ = draw_keys(X.shape[1], self.random_state)
+
+    def _edit(self, X: Array) -> Array:
+        signal = np.sqrt(1 - self.strength) * (X - self.mean_)
+        noise = np.sqrt(self.strength) * self.spreads_ * keyed_noise(X, self.keys_)
+        return np.asarray(self.mean_ + signal + noise)

@@ -1,0 +1,36 @@
+"""Oracle LEACE: the least change that hides the concept from linear models, if it is known."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.concept_columns import concept_matrix
+from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.types import Array
+
+
+class OracleLEACE(LiveColumnEraser):
+    """Subtract the regression of x on the concept: x − Σ_xz Σ_zz⁺(z − mean z). An oracle."""
+
+    name = "oracle-leace"
+    concept_kinds = ("categorical", "continuous", "vector")
+    needs_concept = True
+    citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
+
+    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        z = _labels(concept)
+        self.label_mean_ = z.mean(axis=0)
+        # Unit variance, so that neither a unit nor a rare class decides the rank.
+        spreads = np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
+        slopes = np.linalg.lstsq((z - self.label_mean_) / spreads, X - X.mean(axis=0), 1e-10)[0]
+        self.slopes_ = slopes / spreads[:, None]
+
+    def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
+        explained = (_labels(concept) - self.label_mean_) @ self.slopes_
+        return self._widened(self._live(X) - explained, like=X)
+
+
+def _labels(concept: erasebench.Concept) -> Array:
+    """As a matrix in their own units, which no batch can change."""
+    if concept.kind == "categorical":
+        return concept_matrix(concept)
+    return concept.values if concept.kind == "vector" else concept.values[:, None]

@@ -1,0 +1,67 @@
+"""Quadratic LEACE: give all classes one mean and one covariance."""
+
+from typing import ClassVar
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.moments import covariance, gaussian_map, shrunk
+from erasebench_plugins.common.types import Array
+
+_MOST_ITERATIONS = 100
+
+
+class QuadraticLEACE(LiveColumnEraser):
+    """Move each class to the classes' Gaussian Wasserstein barycentre. An oracle.
+
+    Each class needs many more rows than there are columns.
+
+    Args:
+        shrinkage: shrink each class's covariance towards a multiple of the identity.
+    """
+
+    name = "quadratic-leace"
+    concept_kinds = ("categorical",)
+    needs_concept = True
+    search_space: ClassVar = {"shrinkage": [True, False]}
+    citation = "Belrose et al. 2023. The concept-erasure library of LEACE, arXiv:2306.03819."
+
+    def __init__(self, shrinkage: bool = True):
+        self.shrinkage = shrinkage
+
+    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self.codes_, counts = np.unique(concept.values, return_counts=True)
+        classes = [X[concept.values == code] for code in self.codes_]
+        sigmas = [
+            shrunk(covariance(rows), len(rows)) if self.shrinkage else covariance(rows)
+            for rows in classes
+        ]
+        shared = barycentre(sigmas, counts / len(X))
+        self.means_ = np.stack([rows.mean(axis=0) for rows in classes])
+        self.maps_ = np.stack([gaussian_map(sigma, shared) for sigma in sigmas])
+
+    def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
+        if len(unseen := np.setdiff1d(concept.values, self.codes_)):
+            raise erasebench.InputError(
+                f"The class {concept.classes[unseen[0]]!r} had no rows at fit time. Fit with some."
+            )
+        edited = self._live(X)
+        for code, mean, T in zip(self.codes_, self.means_, self.maps_, strict=True):
+            rows = concept.values == code
+            edited[rows] = (edited[rows] - mean) @ T + self.means_.mean(axis=0)
+        return self._widened(edited, like=X)
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        return 0.1 + 3e-8 * width**3
+
+
+def barycentre(sigmas: list[Array], shares: Array) -> Array:
+    """The covariance S from which the maps to the classes average to the identity."""
+    S: Array = np.average(sigmas, axis=0, weights=shares)
+    for _ in range(_MOST_ITERATIONS):
+        M = np.average([gaussian_map(S, sigma) for sigma in sigmas], axis=0, weights=shares)
+        S, previous = M @ S @ M, S
+        if np.linalg.norm(S - previous) <= 1e-7 * np.linalg.norm(S):
+            break
+    return S

@@ -1,0 +1,59 @@
+"""SPLINCE: LEACE that leaves the covariance with the task as it was."""
+
+from typing import ClassVar
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.common.concept_columns import concept_matrix, task_matrix, unit_columns
+from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.moments import covariance, principal_axes
+from erasebench_plugins.common.projection import covarying_directions, project_out
+from erasebench_plugins.common.scaling import centre_and_scale
+from erasebench_plugins.common.types import Array, Positive
+
+# The edit grows as one over the sine of the angle between the concept's span and the task's.
+_LEAST_SINE = 1e-6
+
+
+class SPLINCE(LiveColumnEraser):
+    """The least affine edit with Cov(X', concept) = 0 and Cov(X', y) = Cov(X, y).
+
+    `y` holds classes, floats or a matrix.
+
+    Args:
+        cutoff: whitening drops directions with under this share of the columns' mean variance.
+    """
+
+    name = "splince"
+    concept_kinds = ("categorical", "continuous", "vector")
+    needs_task = True
+    search_space: ClassVar = {"cutoff": (1e-8, 0.3, "log")}
+    citation = "Holstege, Ravfogel, Wouters 2025. arXiv:2506.10703."
+
+    def __init__(self, cutoff: Positive = 1e-6):
+        self.cutoff = cutoff
+
+    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self.mean_, scale = centre_and_scale(X)
+        variances, axes = principal_axes(covariance(X))
+        kept = variances > self.cutoff * scale**2
+        whiten = axes[:, kept] / np.sqrt(variances[kept])
+
+        sigma_xz = covariance(X, unit_columns(concept_matrix(concept)))
+        A, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
+        real = correlations > 1e-10  # Centred one-hot labels always have a null direction.
+        A, task = A[:, real], task_matrix(y)
+        C = project_out(A.T, covarying_directions(X @ whiten, task)).T if A.size else A
+        if (np.linalg.svd(C, compute_uv=False) < _LEAST_SINE).any():
+            raise erasebench.Unavailable(
+                "The task and the concept covary with X along a shared direction, so no map can "
+                "keep the one and remove the other."
+            )
+        # (CᵀA)⁻¹Cᵀ is the pseudo-inverse of C, since CᵀA = CᵀC.
+        self.read_ = whiten @ np.linalg.pinv(C).T
+        # W⁺A, but from Σ_xz, so that the covariance vanishes in the dropped directions too.
+        self.write_ = v[real] / correlations[real, None] @ sigma_xz.T
+
+    def _edit(self, X: Array) -> Array:
+        return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_)
