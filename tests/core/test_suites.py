@@ -84,15 +84,19 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         assert make_plan(read_suite(path), registry, pytest.fail, profile=profile)
 
 
-def test_quick_profiles_try_every_eraser_and_run_kram_everywhere():
+def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_everywhere():
     registry = Registry()
+    too_slow = {"leopard", "igbp", "mance", "mance+", "mance++", "adversarial"}
+    too_slow |= {"obliviator", "obliviator-task"}
     for offer in registry.all("suite"):
         suite = read_suite(offer.item)
         pairs = [
             (cell.dataset.label, cell.eraser.label)
             for cell in make_plan(suite, registry, pytest.fail)
         ]
-        assert {entry.name for entry in suite.erasers} <= {eraser for _, eraser in pairs}
+        # Only the categorical suite has a starter dataset with a task.
+        left_out = too_slow | (set() if suite.name == "categorical" else {"splince"})
+        assert {entry.name for entry in suite.erasers} - left_out <= {eraser for _, eraser in pairs}
         assert {(entry.name, "kram") for entry in suite.datasets} <= set(pairs)
 
 

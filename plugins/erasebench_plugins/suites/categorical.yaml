@@ -8,7 +8,8 @@ datasets:
    colored-mnist, celeba]
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
-   mifr, leace]
+   mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
+   leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
@@ -20,13 +21,16 @@ profiles:
   quick:
     seeds: 1
     pairings:
+      minilm-words:
+        [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
+         mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, mimic, mute]
       glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace]
       glove: *table-2
       dial: &fast [random, inlp, kram, leace]
       dialect-tweets: *fast
       bios: *fast
       adult: *fast
-      colored-digits: *fast
+      colored-digits: [random, inlp, kram, leace, splince]  # The starter that has a task.
       colored-mnist: *fast
       celeba: *fast
     datasets: &capped
@@ -62,6 +66,15 @@ profiles:
       club: {epochs: 500}
       infonce: {epochs: 500}
       knife: {epochs: 500}
+      mute: {rounds: 70}
+      leopard: {batch_size: 8192}
+      igbp: {rounds: 100}
+      mance: &mance {rounds: 60, refit_every: 8, hidden: 512, steps: 800, batch_size: 512}
+      mance+: *mance
+      mance++: *mance
+      obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
+      obliviator-task: *obliviator
+      adversarial: {batch_size: 32}
     attackers:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}

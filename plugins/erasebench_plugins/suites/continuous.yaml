@@ -4,7 +4,9 @@ description: Erase a number, as in Table 1 of the KRaM paper.
 concept_kind: continuous
 control: original
 datasets: [synthetic, crimes, adult-age]
-erasers: [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace]
+erasers:
+  [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, task-mse, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -16,6 +18,11 @@ profiles:
   quick:
     seeds: 1
     pairings:
+      synthetic:
+        [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
+         pca, noise, mean-projection, oracle-leace]
+      crimes:
+        [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace]
       adult-age: [random, inlp, rlace, farm, kram, kram-linear, leace]
     datasets:
       adult-age: {rows: 10000}
@@ -37,6 +44,9 @@ profiles:
       club: {epochs: 500}
       infonce: {epochs: 500}
       knife: {epochs: 500}
+      obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
+      obliviator-task: *obliviator
+      adversarial: {batch_size: 32}
     attackers:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}

@@ -4,7 +4,9 @@ description: Erase a vector of ratings, as in Figures 3 and 7 of the KRaM paper.
 concept_kind: vector
 control: original
 datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
-erasers: [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace]
+erasers:
+  [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -16,6 +18,9 @@ profiles:
   quick:
     seeds: 1
     pairings:
+      synthetic-vector:
+        [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
+         pca, noise, mean-projection, oracle-leace]
       hatexplain: &figure-3 [random, inlp, rlace, kram, kram-linear, leace]
       jigsaw-gender: *figure-3
       jigsaw-religion: *figure-3
@@ -45,6 +50,9 @@ profiles:
       jigsaw-religion: {encoder: sentence-transformers/all-mpnet-base-v2}
     erasers:
       rlace: {steps: 10000}
+      obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
+      obliviator-task: *obliviator
+      adversarial: {batch_size: 32}
     attackers:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
