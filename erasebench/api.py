@@ -53,6 +53,7 @@ def run(
     plugins: Sequence[Location | type] = (),
     profile: ProfileName = "quick",
     seeds: int | None = None,
+    sweep: int | None = None,
     max_leakage: float | None = None,
     device: str = "cpu",
     threads: int = 1,
@@ -75,7 +76,7 @@ def run(
     """
     if not isinstance(suite, str | PathLike | None) or (suite is None and data is None):
         raise InputError("Name a suite, as in run('categorical'), or give data= and concept=.")
-    for name, count in {"seeds": seeds, "threads": threads, "jobs": jobs}.items():
+    for name, count in {"seeds": seeds, "sweep": sweep, "threads": threads, "jobs": jobs}.items():
         if count is not None and not (isinstance(count, int) and count >= 1):
             raise InputError(f"{name} must be a whole number from 1, not {count!r}.")
     if max_leakage is not None and not 0 <= max_leakage <= 1:
@@ -90,6 +91,7 @@ def run(
         "attackers": [parse_entry(each) for each in _listed(attackers)],
         "finders": [parse_entry(each) for each in _listed(finders)],
         "seeds": seeds,
+        "sweep": sweep,
         **_settings(profile, device, threads),
     }
     if data is None:

@@ -52,6 +52,12 @@ def test_the_suite_example_plans(cli, write):
     assert "kram:lam=0.9 on minilm-words, seed 1" in output
 
 
+def test_the_finder_example_keeps_the_contract(cli, write):
+    [source] = blocks("docs/discovery.md", "python")
+    terms = write("mine.yaml", blocks("docs/discovery.md", "yaml")[0])
+    assert "6 passed" in cli("check", write("f.py", source), f"bias-subspace:terms={terms}").stdout
+
+
 def test_the_kernel_example_runs():
     namespace = {}
     exec(blocks("docs/methods.md", "python")[0], namespace)

@@ -14,6 +14,7 @@ from erasebench.contracts import parameters
 from erasebench.contracts.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.batches import recheck
 from erasebench.contracts.concept import KINDS, Concept
+from erasebench.contracts.search_space import search_space
 from erasebench.errors import Unavailable
 from erasebench.running.seeds import seed_global_generators
 from erasebench.saving.model_file import read_model, restore
@@ -109,6 +110,10 @@ def eraser_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
     for kind in kinds:
         fix = f"handle {kind} concepts, or take that kind out of concept_kinds."
         yield Check(f"declared concept kind {kind}", partial(takes, kind), fix)
+    if cls.search_space or cls.tradeoff:
+        yield Check(
+            "search space", lambda: None if search_space(cls) else "It is empty.", "fill it."
+        )
     yield Check("clone", clones, "store each argument of __init__ unchanged, under its own name.")
     yield Check(
         "save and load",

@@ -25,6 +25,23 @@ def stacked(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda made, option: option(made), reversed(options), command)
 
 
+def entries_option(role: str) -> Decorator:
+    return click.option(
+        f"--{role}",
+        f"{role}s",
+        multiple=True,
+        metavar="NAME[:KEY=VALUE,...]",
+        help=f"Replaces the suite's {role}s. Repeatable.",
+    )
+
+
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Cells at a time, in worker processes. It changes no score.",
+)
 profile_option = click.option(
     "--profile",
     type=click.Choice(["quick", "standard", "full"]),

@@ -85,6 +85,9 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
         yield "Concepts", ", ".join(sorted(cls.concept_kinds))
     if role == "eraser":
         yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept
+        ranges = (f"{name} in {each}" for name, each in cls.search_space.items())
+        yield "Tuned", "\n".join(ranges)
+        yield "Trade-off", cls.tradeoff or ""
         yield "Task", "it fits on task labels" * cls.needs_task
     elif role in ("dataset", "metric"):
         yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)

@@ -20,6 +20,7 @@ from erasebench.cli.leaderboard import leaderboard
 from erasebench.cli.listing import listing
 from erasebench.cli.new_plugin import new_plugin
 from erasebench.cli.run import run
+from erasebench.cli.tune import tune
 from erasebench.errors import InputError, Unavailable, unknown_name
 
 
@@ -41,7 +42,10 @@ class _Commands(click.Group):
             raise _WrongInput(str(error)) from None
         except KeyboardInterrupt:
             resumes = " The same command resumes where this one stopped."
-            click.echo("\nInterrupted." + resumes * (ctx.invoked_subcommand == run.name), err=True)
+            click.echo(
+                "\nInterrupted." + resumes * (ctx.invoked_subcommand in (run.name, tune.name)),
+                err=True,
+            )
             ctx.exit(130)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -54,6 +58,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         run,
+        tune,
         leaderboard,
         listing,
         info,

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from erasebench.cli.common import (
-    Decorator,
     budget_option,
+    entries_option,
+    jobs_option,
     machine_options,
     open_registry,
     plugin_option,
@@ -31,31 +32,28 @@ if TYPE_CHECKING:
 _ROLES = ("eraser", "dataset", "metric", "attacker")
 
 
-def _entries_option(role: str) -> Decorator:
-    return click.option(
-        f"--{role}",
-        f"{role}s",
-        multiple=True,
-        metavar="NAME[:KEY=VALUE,...]",
-        help=f"Replaces the suite's {role}s. Repeatable.",
-    )
-
-
 @click.command()
 @click.option("--suite", metavar="NAME|FILE", help="An installed suite, or a file.")
-@stacked(*map(_entries_option, _ROLES))
+@stacked(*map(entries_option, _ROLES))
 @budget_option
 @profile_option
 @click.option(
     "--seeds", type=click.IntRange(min=1), metavar="N", help="How many seeds, if not the profile's."
 )
 @click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    default=1,
+    "--first-seed",
+    type=click.IntRange(min=0),
+    default=0,
     metavar="N",
-    help="Cells at a time, in worker processes. It changes no score.",
+    help="Where the seeds start.",
 )
+@click.option(
+    "--sweep",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="Also run each eraser at N values of its trade-off parameter.",
+)
+@jobs_option
 @machine_options
 @plugin_option
 @click.option("--dry-run", is_flag=True, help="List the cells. Fit, download and write nothing.")

@@ -90,7 +90,8 @@ def audit_cell(
     [cell] = [
         each
         for each in cells
-        if each.eraser.label.partition(" via ")[0] == choices["erasers"][0].label
+        if each.eraser.label.partition(" via ")[0].removesuffix(" (tuned)")
+        == choices["erasers"][0].label
     ]
     ranking = (suite.ranking.retention, suite.ranking.leakage, suite.task_metric)
     labels = {entry.label for entry in ranking if entry}

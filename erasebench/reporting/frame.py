@@ -25,7 +25,8 @@ def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.Da
                     "worst_place": worst,
                     "score": standing.score.mean,
                     **{column.label: figure.mean for column, figure in means},
-                    "section": row.section,
+                    "section": row.section.removeprefix("~ "),
+                    "tuned": bool(row.eraser.tuning),
                     "seeds": row.seeds,
                     "status": row.status,
                     "reason": " ".join(

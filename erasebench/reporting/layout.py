@@ -7,7 +7,7 @@ from itertools import accumulate
 from tabulate import tabulate
 
 from erasebench.reporting.columns import Column, Style, columns
-from erasebench.reporting.table import Table
+from erasebench.reporting.table import CURVES, Table
 
 WIDTH = 120
 # Names are wrapped to this where a format allows it.
@@ -24,6 +24,8 @@ _RANK_LEGEND = (
     "front of leakage and retention.",
     "Leakage is the most that an attacker found, trained on the eraser's own rows or on fresh "
     "ones. It is a lower bound, and no proof of erasure.",
+    "Rows not marked (tuned) have their default parameters, but for the profile's budgets and any "
+    "in their names.",
 )
 _FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
 _MARK_LEGEND = (
@@ -130,7 +132,14 @@ def _lines(table: Table, part: Sequence[Column], style: Style) -> list[list[str]
     for index, row in enumerate(table.rows):
         if row.section != section:
             section = row.section
-            lines.append([style.text(f"Ranked apart: {section}"), *[""] * len(part)])
+            lines.append(
+                [
+                    style.text(
+                        "Trade-off curves" if section == CURVES else f"Ranked apart: {section}"
+                    ),
+                    *[""] * len(part),
+                ]
+            )
         lines.append([style.text(row.shown), *(column.cells[index] for column in part)])
         published = [column.published[index] if column.published else "" for column in part]
         if any(published):

@@ -164,7 +164,7 @@ def _mark_top_three(table: Table) -> None:
     rivals = [
         row
         for row in table.rows
-        if not row.eraser.is_control and row.status == "ok" and not row.superseded
+        if not (row.eraser.is_control or row.eraser.curve or row.superseded) and row.status == "ok"
     ]
     for section in {row.section for row in rivals}:
         for index, column in enumerate(table.columns):

@@ -9,6 +9,10 @@ from erasebench.running.results import Status
 def table_notes(table: Table) -> list[str]:
     notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
     notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
+    for tuning in dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning):
+        notes.append(
+            f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
+        )
     if any(row.superseded for row in table.rows):
         notes.append("Rows marked @ are from older code or parameters, and get no place.")
     for column in table.columns:

@@ -34,7 +34,12 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
         for row in table.rows
         if row.status == "failed" and table.sample.data
     }
-    entrants = {row.label: row for table in ranked for row in table.rows if not row.superseded}
+    entrants = {
+        row.label: row
+        for table in ranked
+        for row in table.rows
+        if not (row.superseded or row.eraser.curve)
+    }
     for label, entrant in entrants.items():
         rows = [next((row for row in table.rows if row.label == label), None) for table in ranked]
         figures = [row.standing.score if row and row.standing else Figure(None) for row in rows]
@@ -62,7 +67,8 @@ def _merited(row: Row | None) -> Standing | None:
 
 def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool) -> Standing:
     standings = [standing for row in rows if (standing := _merited(row))]
-    versions = {row.eraser.version for row in rows if row}
+    # Tuning gives each dataset parameters of its own.
+    versions = {row.eraser.tuning or row.eraser.version for row in rows if row}
     if has_failed or len(standings) < len(rows) or len(versions) > 1:
         return Standing(Figure("failed" if has_failed else None), left_out="incomplete")
     mean, margin = average([(each.mean or 0, each.margin or 0) for each in scores])

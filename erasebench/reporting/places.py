@@ -1,6 +1,7 @@
 """Order rows by merit. Erasers that a paired interval cannot separate are tied."""
 
 import operator
+from typing import Any
 
 from erasebench.reporting.table import Row, Standing, Table
 from erasebench.reporting.uncertainty import Sampled, average
@@ -38,8 +39,10 @@ def _compare(first: Standing, second: Standing) -> int:
     return (mean > margin) - (mean < -margin)
 
 
-def _order(row: Row) -> tuple[str, int, float]:
+def _order(row: Row) -> tuple[Any, ...]:
     standing = row.standing
+    if point := row.eraser.curve:
+        return row.section, row.eraser.position, point.of, point.order
     merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
     if row.eraser.is_control:
         return row.section, 0, row.eraser.position

@@ -33,7 +33,8 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
                 "dataset": "(overall)" if table.is_overall else sample.dataset.label,
                 "table_id": "" if table.is_overall else _table_id(sample),
                 "eraser": row.label,
-                "section": row.section,
+                "section": row.section.removeprefix("~ "),
+                "tuned": bool(row.eraser.tuning),
                 "seeds": row.seeds,
                 "status": row.status,
             }

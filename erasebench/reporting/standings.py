@@ -64,6 +64,8 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
     figure = Figure("ok", scores.mean, scores.spread, scores.margin)
     if row.superseded:
         return Standing(figure, left_out="older")
+    if row.eraser.curve:  # Ranking them would choose a parameter on test rows.
+        return Standing(figure)
     if _versions(row, metrics) != _versions(control, metrics):
         return Standing(figure, left_out="other audit")
     if table.budget is None:

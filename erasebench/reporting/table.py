@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from erasebench.reporting.uncertainty import Sampled
 from erasebench.running.results import EraserRecord, Ranking, Result, Score, Status, overall_status
 
+#: The section of points on trade-off curves.
+CURVES = "~ curves"
+
 
 @dataclass
 class Figure:
@@ -74,6 +77,8 @@ class Row:
     @property
     def section(self) -> str:
         """Erasers that see more labels compete among themselves only."""
+        if self.eraser.curve:
+            return CURVES
         sorts = {"oracle": self.eraser.needs_concept, "uses task labels": self.eraser.needs_task}
         return ", ".join(sort for sort, applies in sorts.items() if applies)
 

@@ -11,6 +11,7 @@ from erasebench.errors import InputError
 from erasebench.registry import Registry, Role
 from erasebench.running.entries import Entry
 from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.running.results import CurvePoint
 
 # Parameters of an eraser that the runner sets, and the flag for each.
 RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
@@ -31,6 +32,9 @@ class Component:
     panel: tuple["Component", ...] = ()
     #: How many labelled rows a finder gets, if not all.
     labels: int | None = None
+    #: How an eraser's parameters were tuned, if they were.
+    tuning: str = ""
+    curve: CurvePoint | None = None
 
     def shown(self, name: str | None) -> str:
         """The label, under another name if one is given."""

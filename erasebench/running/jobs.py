@@ -102,6 +102,8 @@ class Job:
             needs_concept=cls.needs_concept,
             needs_task=eraser.cls.needs_task,
             is_control=cls.is_control,
+            tuning=eraser.tuning,
+            curve=eraser.curve,
             shown_as=eraser.shown(cls.shown_as.get(self.cell.settings.concept_kind)),
         )
 

@@ -16,7 +16,7 @@ from erasebench.running.fingerprints import array_fingerprint, data_fingerprint,
 from erasebench.running.machine import limited_threads
 from erasebench.running.planned import Cell
 from erasebench.running.seeds import seed_global_generators
-from erasebench.running.split import Split, split_rows
+from erasebench.running.split import Split, inner_split, split_rows
 
 _HELD_BYTES = 300_000_000
 
@@ -43,7 +43,8 @@ class Loaded:
 
     def split(self, cell: Cell) -> Split:
         name, max_rows = cell.dataset.cls.name, cell.settings.max_rows
-        return split_rows(self.data, self.concept, name, cell.seed, max_rows)
+        split = split_rows(self.data, self.concept, name, cell.seed, max_rows)
+        return inner_split(split, self.data, self.concept) if cell.settings.is_tuning else split
 
 
 class Loader:

@@ -14,6 +14,7 @@ from erasebench.running.fingerprints import fingerprint
 from erasebench.running.planned import Cell, Guide, Settings
 from erasebench.running.results import Ranking
 from erasebench.running.suite import EncoderChoice, Profile, ProfileName, Suite
+from erasebench.running.variants import curve, tuned
 
 _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
 
@@ -31,6 +32,9 @@ def make_plan(
     finders: Sequence[Entry] = (),
     encoders: Sequence[EncoderChoice] = (),
     seeds: int | None = None,
+    first_seed: int = 0,
+    sweep: int | None = None,
+    pairs_all: bool = False,
     device: str = "cpu",
     threads: int = 1,
     only: Component | None = None,
@@ -38,6 +42,7 @@ def make_plan(
     """Dataset × seed × eraser or finder. Entries that are given replace the suite's.
 
     The control always runs beside erasers. `only` is a dataset from outside the registry.
+    `pairs_all` ignores the profile's choice of pairs.
     """
     budget = suite.profile(profile)
     if finders and not suite.finders:
@@ -61,7 +66,7 @@ def make_plan(
         ranking=_ranking(suite),
         concept=None if only else suite.concept,
     )
-    all_seeds = range(seeds or budget.seeds or _DEFAULT_SEEDS[profile])
+    all_seeds = range(first_seed, first_seed + (seeds or budget.seeds or _DEFAULT_SEEDS[profile]))
     by_encoder = [] if only else embedded_datasets(suite, budget, registry, datasets, encoders)
 
     cells: list[Cell] = []
@@ -75,7 +80,7 @@ def make_plan(
         )
     if of_erasers and (erasers or (suite.erasers and not finders)):
         rows = [only] if only else _erased_datasets(suite, by_encoder, named=bool(datasets))
-        left_out = set() if erasers else _unpaired(suite, budget)
+        left_out = set() if erasers or pairs_all else _unpaired(suite, budget)
         control = [suite.control] if suite.control else []
         joining = (
             []
@@ -88,7 +93,11 @@ def make_plan(
         guiding = finder_components(registry, guides, suite.finders, budget.finders)
         for dataset, seed, eraser in product(rows, all_seeds, rivals):
             if (dataset.cls.name, eraser.cls.name) not in left_out:
-                cell = Cell(dataset, eraser, seed, of_erasers, settings)
+                cell = Cell(
+                    dataset, tuned(eraser, dataset, suite.tuning), seed, of_erasers, settings
+                )
+                points = curve(cell.eraser, sweep) if sweep else ()
+                cells += [replace(cell, eraser=point) for point in points]
                 cells += [
                     cell,
                     *(cell.guided(Guide(each)) for each in guiding if not eraser.cls.is_control),
@@ -160,11 +169,11 @@ def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
     control = {suite.control.name} if suite.control else set()
     for role, named, listed in (
         ("dataset", set(profile.pairings), datasets),
-        ("eraser", set().union(*profile.pairings.values()), erasers | control),
+        ("eraser", set(profile.without).union(*profile.pairings.values()), erasers | control),
     ):
         if strays := named - listed:
             raise InputError(f"In the suite's pairings: {unknown_name(role, min(strays), listed)}")
-    return {
+    return set(product(datasets, set(profile.without) - control)) | {
         (dataset, eraser)
         for dataset, paired in profile.pairings.items()
         for eraser in erasers - control - set(paired)

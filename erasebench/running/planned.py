@@ -25,6 +25,8 @@ class Settings:
     ranking: Ranking | None
     #: The name of the concept, if not each dataset's first of the kind.
     concept: str | None = None
+    #: Train and holdout are split three ways again, and test rows are left out.
+    is_tuning: bool = False
 
 
 @dataclass(frozen=True)

@@ -79,12 +79,25 @@ class Score(Entrant, Outcome):
     panel: list[Entrant] = []
 
 
+class CurvePoint(_Record):
+    """One of several values of an eraser's trade-off parameter."""
+
+    #: The label of the eraser that is swept.
+    of: str
+    parameter: str
+    #: The value, or its place among the choices.
+    order: float
+
+
 class EraserRecord(Entrant):
     needs_concept: bool
     needs_task: bool
     is_control: bool
     #: What tables call it, if not the label.
     shown_as: str = ""
+    #: How its parameters were tuned, if they were.
+    tuning: str = ""
+    curve: CurvePoint | None = None
 
 
 class DataRecord(_Record):

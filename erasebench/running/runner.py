@@ -24,9 +24,10 @@ def run_cells(
     *,
     workers: int = 1,
     plugins: Sequence[Plugin] = (),
+    loader: Loader | None = None,
 ) -> list[Result]:
     require_writable(store.folder / "results")
-    loader = Loader()
+    loader = loader or Loader()
     jobs = Survey(store.read_all(), loader).jobs(cells)
     pending = [job for job in jobs if job.pending]
     workers = max(min(workers, len(pending)), 1)

@@ -53,6 +53,16 @@ def split_rows(
     return Split(*(rng.permutation(part) for part in parts))
 
 
+def inner_split(split: Split, data: Data, concept: Concept) -> Split:
+    """Train and holdout, split three ways again."""
+    rng = np.random.default_rng(0)
+    rows = _by_stratum(rng.permutation(np.r_[split.train, split.holdout]), concept)
+    places = _deal(rows, _DEAL, data.groups, rng)
+    parts = [rows[places == place] for place in range(len(SPLITS))]
+    _require_usable(parts, concept, fixed=True, grouped=data.groups is not None)
+    return Split(*(rng.permutation(part) for part in parts))
+
+
 def _by_stratum(rows: Array, concept: Concept) -> Array:
     """Sort shuffled rows by class or decile, so that dealing them out stratifies."""
     if concept.kind == "vector":

@@ -58,6 +58,8 @@ class Profile(_Section):
     max_rows: _Count | None = None
     # The erasers to run on a dataset, if not all. The control runs on every one.
     pairings: dict[str, list[str]] = {}
+    # Erasers that run only where --eraser names them.
+    without: list[str] = []
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
@@ -84,6 +86,31 @@ class Join(_Section):
     datasets: list[str] = []
 
 
+class Tuning(_Section):
+    """What `erasebench tune` chose, and how."""
+
+    trials: _Count
+    seed: int
+    profile: ProfileName
+    max_rows: _Count | None = None
+    max_leakage: float | None = None
+    # By the dataset's label, and then by the eraser's.
+    parameters: dict[str, dict[str, dict[str, Any]]]
+
+    @property
+    def summary(self) -> str:
+        goal = (
+            "score"
+            if self.max_leakage is None
+            else f"retention at leakage up to {self.max_leakage:g}"
+        )
+        rows = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
+        return (
+            f"the best {goal} of {self.trials} trials in the {self.profile} profile, on the train "
+            f"and holdout rows of seed {self.seed}{rows}"
+        )
+
+
 class Suite(_Section):
     format: Literal[1] = 1
     name: Annotated[str, Field(min_length=1)]
@@ -103,6 +130,7 @@ class Suite(_Section):
     ranking: RankingMetrics | None = None
     # On the user's own data with a task, it is measured too, and recommendations go by it.
     task_metric: _Entry | None = None
+    tuning: Tuning | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
     def profile(self, name: ProfileName) -> Profile:
@@ -154,7 +182,8 @@ def _explain(fault: ErrorDetails) -> str:
         return unknown_name("profile", str(fault["input"]), PROFILES)
     match fault["type"]:
         case "extra_forbidden":
-            by_depth = {1: Suite, 2: Join if steps[0] == "join" else RankingMetrics, 3: Profile}
+            second = {"join": Join, "tuning": Tuning}.get(str(steps[0]), RankingMetrics)
+            by_depth = {1: Suite, 2: second, 3: Profile}
             section: Any = by_depth.get(len(steps), EncoderChoice)
             known = section.model_fields
             return f"{where}: {unknown_name('key', str(steps[-1]), known)}"

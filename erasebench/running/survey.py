@@ -23,6 +23,7 @@ from erasebench.running.results import DataRecord, Outcome, Result
 # Raise this with any change to splits, seeds or a built-in metric's meaning. Stored results are
 # then neither reused nor put in one table with new ones.
 PROTOCOL = 1
+_TUNING_NOTE = "These are trials of tuning: all three splits are rows of train and holdout."
 
 
 class Survey:
@@ -64,7 +65,7 @@ class Survey:
     def _survey_cell(self, job: Job, loaded: Loaded) -> None:
         cell, settings, split = job.cell, job.cell.settings, loaded.split(job.cell)
         checksum, width = loaded.data.checksum or loaded.content, loaded.data.X.shape[1]
-        source = (PROTOCOL, cell.dataset.cls.name, cell.concept)
+        source = (PROTOCOL, cell.dataset.cls.name, cell.concept, *["tuning"] * settings.is_tuning)
         job.data = DataRecord(
             concept=str(cell.concept),
             concept_kind=loaded.concept.kind,
@@ -75,7 +76,11 @@ class Survey:
             table_id=fingerprint(
                 source, checksum, cell.dataset.parameters, settings.max_rows, settings.profile
             ),
-            notes=[*loaded.data.notes, *([] if cell.finding else _guessing_note(loaded.concept))],
+            notes=[
+                *[_TUNING_NOTE] * settings.is_tuning,
+                *loaded.data.notes,
+                *([] if cell.finding else _guessing_note(loaded.concept)),
+            ],
             guessing=_guessing(loaded.concept[split.test]),
         )
         job.fit_key = fingerprint(

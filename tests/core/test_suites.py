@@ -86,18 +86,16 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
 
 def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_everywhere():
     registry = Registry()
-    too_slow = {"leopard", "igbp", "mance", "mance+", "mance++", "adversarial"}
-    too_slow |= {"obliviator", "obliviator-task"}
     for offer in registry.all("suite"):
         suite = read_suite(offer.item)
         pairs = [
             (cell.dataset.label, cell.eraser.label)
             for cell in make_plan(suite, registry, pytest.fail)
         ]
-        # Only the categorical suite has a starter dataset with a task.
-        left_out = too_slow | (set() if suite.name == "categorical" else {"splince"})
+        left_out = set(suite.profile("quick").without)
         assert {entry.name for entry in suite.erasers} - left_out <= {eraser for _, eraser in pairs}
-        assert {(entry.name, "kram") for entry in suite.datasets} <= set(pairs)
+        names = suite.join.datasets if suite.join else [entry.name for entry in suite.datasets]
+        assert {(name, "kram") for name in names} <= set(pairs)
 
 
 def test_an_entry_overrides_the_profile_which_overrides_the_default():

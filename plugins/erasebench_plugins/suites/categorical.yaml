@@ -20,10 +20,8 @@ task_metric: task-score
 profiles:
   quick:
     seeds: 1
+    without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
     pairings:
-      minilm-words:
-        [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
-         mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, mimic, mute]
       glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace]
       glove: *table-2
       dial: &fast [random, inlp, kram, leace]

@@ -17,12 +17,8 @@ task_metric: task-score
 profiles:
   quick:
     seeds: 1
+    without: [obliviator, obliviator-task, adversarial]
     pairings:
-      synthetic:
-        [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
-         pca, noise, mean-projection, oracle-leace]
-      crimes:
-        [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace]
       adult-age: [random, inlp, rlace, farm, kram, kram-linear, leace]
     datasets:
       adult-age: {rows: 10000}

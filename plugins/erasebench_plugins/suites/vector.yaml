@@ -17,10 +17,8 @@ task_metric: task-score
 profiles:
   quick:
     seeds: 1
+    without: [obliviator, obliviator-task, adversarial]
     pairings:
-      synthetic-vector:
-        [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
-         pca, noise, mean-projection, oracle-leace]
       hatexplain: &figure-3 [random, inlp, rlace, kram, kram-linear, leace]
       jigsaw-gender: *figure-3
       jigsaw-religion: *figure-3

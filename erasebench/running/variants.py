@@ -1,0 +1,39 @@
+"""An eraser with other parameters: those that tuning chose, or points on its trade-off curve."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from erasebench.contracts.search_space import tradeoff_values
+from erasebench.running.components import Component, resolve
+from erasebench.running.entries import written_value
+from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.running.results import CurvePoint
+from erasebench.running.suite import Tuning
+
+
+def with_parameters(eraser: Component, changed: Mapping[str, Any], label: str) -> Component:
+    values = resolve("eraser", eraser.cls, {**eraser.parameters, **changed})
+    # As for any entry, so that an equal fit is found in the store.
+    version = fingerprint(eraser.cls.name, values, code_fingerprint(eraser.cls))
+    return replace(eraser, label=label, parameters=values, version=version)
+
+
+def tuned(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:
+    """Unchanged unless the suite holds parameters for this entry on this dataset."""
+    chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label) if tuning else None
+    if tuning is None or chosen is None:
+        return eraser
+    return replace(
+        with_parameters(eraser, chosen, f"{eraser.label} (tuned)"), tuning=tuning.summary
+    )
+
+
+def curve(eraser: Component, count: int) -> Iterator[Component]:
+    name = eraser.cls.tradeoff
+    for index, value in enumerate(tradeoff_values(eraser.cls, count)):
+        point = with_parameters(
+            eraser, {name: value}, f"{eraser.label} at {name}={written_value(value)}"
+        )
+        order = value if isinstance(value, int | float) else index
+        yield replace(point, curve=CurvePoint(of=eraser.label, parameter=name, order=order))

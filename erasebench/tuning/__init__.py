@@ -1,0 +1,1 @@
+"""Search erasers' parameters on equal terms, without test rows."""
