@@ -65,7 +65,7 @@ def test_it_resumes_and_more_trials_go_on_from_there(cli, flags):
 
 
 def test_no_test_row_is_ever_seen(cli, flags, write):
-    log = "print(*X[:, 1], sep='\\n', file=open('seen.txt', 'a'), flush=True); return X[:, self.count :]"
+    log = "print(*X[:, 1], sep='\\n', file=open('seen.txt', 'a'), flush=True); return X"
     write("p.py", eraser_plugin("drop", members=MEMBERS, transform=log))
     cli("tune", *flags, "--trials=2", "--seed=3")
     data = Registry([Path("toy.py")]).get("dataset", "blobs").item().load()
