@@ -60,7 +60,6 @@ def transformer_eraser(path: str) -> type[Wrapper]:
         "wrapped": wrapped,
         "needs_task": _needs_target(wrapped),
         "is_loadable": path.startswith("sklearn."),
-        "remade_by": (transformer_eraser, (path,)),
     }
     return type(wrapped.__name__, (Wrapper,), members)
 

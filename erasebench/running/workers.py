@@ -1,9 +1,7 @@
 """Run jobs in worker processes. One that dies fails its own cell, and is replaced."""
 
-import io
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -18,6 +16,7 @@ from erasebench.registry import Plugin, Registry
 from erasebench.running.cell import run_job
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded
+from erasebench.running.messages import packed, unpacked
 
 
 def in_workers(
@@ -25,6 +24,7 @@ def in_workers(
 ) -> Generator[Job, None, None]:
     """Yields the jobs as they finish. They are independent, so the order changes no result."""
     files = [each for each in plugins if isinstance(each, Path)]
+    given = [each for each in plugins if isinstance(each, type)]
     idle: list[_Worker] = []
     busy: dict[Any, tuple[_Worker, Job]] = {}
     try:
@@ -32,7 +32,7 @@ def in_workers(
             while len(busy) < count and (item := next(work, None)):
                 job, loaded = item
                 try:
-                    message = pickled((job, loaded)) if loaded else None
+                    message = packed(job, loaded, given) if loaded else None
                 except PLUGIN_FAULTS as error:
                     job.give_up(job.pending, _unsendable(error))
                     message = None
@@ -111,12 +111,12 @@ def _serve(connection: Connection, plugins: Sequence[Path], environment: dict[st
     os.dup2(2, 1)  # Stdout is for tables.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the runner ends its workers.
     threading.Thread(target=_die_with_runner, daemon=True).start()
-    Registry(plugins)  # Makes the classes of plugin files importable.
+    registry = Registry(plugins)
     with suppress(EOFError):
         while True:
             message = connection.recv_bytes()
             try:
-                job, loaded = pickle.loads(message)
+                job, loaded = unpacked(message, registry)
             except PLUGIN_FAULTS as error:
                 connection.send(_unsendable(error))
                 continue
@@ -129,21 +129,3 @@ def _die_with_runner() -> None:
     if runner := multiprocessing.parent_process():
         runner.join()
         os._exit(1)
-
-
-class _Pickler(pickle.Pickler):
-    """Classes that were made at run time say in `remade_by` how to make them again."""
-
-    def reducer_override(self, item: Any) -> Any:
-        return (
-            vars(item).get("remade_by", NotImplemented)
-            if isinstance(item, type)
-            else NotImplemented
-        )
-
-
-def pickled(item: Any) -> bytes:
-    """For a pipe, never for the disk. Protocol 5 keeps arrays read-only."""
-    stream = io.BytesIO()
-    _Pickler(stream, protocol=5).dump(item)
-    return stream.getvalue()
