@@ -55,7 +55,8 @@ def audit(
     if erased is not None and not columns.split:
         found.notes.append(
             "If the eraser was fitted on any of these rows, the audit holds only with the split of "
-            "that fit: the --seed and --group of `erasebench fit`, or a --split column."
+            "that fit: the rows, --concept, --seed and --group of `erasebench fit`, or a --split "
+            "column."
         )
     if as_json:
         click.echo(json.dumps(found.as_dict()))

@@ -88,6 +88,7 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
         ranges = (f"{name} in {each}" for name, each in cls.search_space.items())
         yield "Tuned", "\n".join(ranges)
         yield "Trade-off", cls.tradeoff or ""
+        yield "Control", "tables show it, but give it no place" * cls.is_control
         yield "Task", "it fits on task labels" * cls.needs_task
     elif role in ("dataset", "metric"):
         yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)

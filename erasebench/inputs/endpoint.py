@@ -69,6 +69,10 @@ class Endpoint:
         missing = {key: text for key, text in texts.items() if key not in vectors}
         if missing:
             stop_if_dry(f"send {len(missing):,} texts to {self._host}")
+            try:
+                require_online(self.url)
+            except DownloadError as error:
+                raise Unavailable(f"Nothing is sent to {self._host}: {error}.") from None
             announce(f"Sending {len(missing):,} texts to {self._host}, for {self.model}")
             with progress_bar(len(missing)) as advance:
                 for batch in _batches(missing):
@@ -82,10 +86,6 @@ class Endpoint:
     def _request(self, texts: list[str]) -> Array:
         import requests
 
-        try:
-            require_online(self.url)
-        except DownloadError as error:
-            raise Unavailable(f"{self._host} is not asked: {error}.") from None
         key = self._key()
         # Servers refuse an empty text.
         body = {"model": self.model, "input": [text or " " for text in texts]}
@@ -103,20 +103,20 @@ class Endpoint:
                 problem, is_passing = f"could not be reached ({type(error).__name__})", attempt < 3
             else:
                 if response.status_code == 200:
-                    return self._vectors(response.content, len(texts))
-                said = " ".join(
-                    (response.text.replace(key, "***") if key else response.text).split()
+                    return self._vectors(response.text, len(texts), key)
+                problem = (
+                    f"answered with HTTP {response.status_code}: {_quoted(response.text, key)}"
                 )
-                problem = f"answered with HTTP {response.status_code}: {said[:200]}"
                 if response.status_code in (401, 403):
-                    problem = f"refused the key (HTTP {response.status_code}). Set {KEY_VARIABLE}"
+                    problem = "refused the key in" if key else "wants a key. Set"
+                    problem += f" {KEY_VARIABLE} (HTTP {response.status_code})"
                 is_passing = response.status_code == 429 or response.status_code >= 500
                 asked = response.headers.get("Retry-After", "")
                 wait = min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else wait
             if not is_passing or attempt == _TRIES:
                 break
             time.sleep(wait)
-        raise Unavailable(f"{self.url} {problem}. Vectors that it gave before are cached.")
+        raise Unavailable(f"{self.url} {problem}.")
 
     def _key(self) -> str:
         # OpenAI's own variable is not sent to anyone else.
@@ -131,7 +131,7 @@ class Endpoint:
             )
         return key
 
-    def _vectors(self, content: bytes, count: int) -> Array:
+    def _vectors(self, content: str, count: int, key: str) -> Array:
         try:
             items = json.loads(content)["data"]
             by_index = {item.get("index", n): item["embedding"] for n, item in enumerate(items)}
@@ -147,8 +147,12 @@ class Endpoint:
             pass
         raise Unavailable(
             f"{self.url} did not answer with one finite vector for each of {count} texts. Is it an "
-            "OpenAI-compatible embeddings endpoint?"
+            f"OpenAI-compatible embeddings endpoint? It said: {_quoted(content, key)}"
         )
+
+
+def _quoted(answer: str, key: str) -> str:
+    return " ".join((answer.replace(key, "***") if key else answer).split())[:200]
 
 
 def _batches(texts: dict[bytes, str]) -> Iterator[list[bytes]]:

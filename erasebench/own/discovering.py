@@ -16,7 +16,7 @@ from erasebench.running.suite import find_suite, read_suite
 
 UNLABELLED_NOTE = (
     "The concept was discovered, not labelled. These figures are about the finder's activations; "
-    "more of the true concept may remain. Label some rows and give --concept to measure that."
+    "more of the true concept may remain. Label some rows, and fit with --concept too."
 )
 
 
@@ -33,6 +33,8 @@ def choose_guide(finder: str | None, terms: str | None, registry: Registry) -> G
     is_file = terms is not None and bool(Path(terms).suffix or Path(terms).is_file())
     entry = Entry(entry.name, entry.parameters | ({"terms": terms} if is_file else {}))
     [component] = finder_components(registry, [entry], [], {})
+    if not (terms or component.cls.needs_labels or entry.parameters):
+        raise InputError(f"Say what {entry.name} is to find, as in --concept-terms gender.")
     if is_file or not (terms or component.cls.needs_labels):
         return Guide(component, None)
     return Guide(component, tuple(each.strip() for each in terms.split(",")) if terms else ())

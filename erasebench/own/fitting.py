@@ -48,9 +48,7 @@ def fit_and_audit(
         eraser, _ = fit_eraser(cell, loaded, train)
         Z = erase_shuffled(eraser, X, concept, test_seed(cell))
         recheck(eraser, X, concept, Z, test_seed(cell))
-    guided = (
-        f" and the unlabelled ones, on what {cell.guide.finder.label} found" if cell.guide else ""
-    )
+    guided = f" and any unlabelled, via {cell.guide.finder.label}" if cell.guide else ""
     audit = audit_vectors(cell, loaded, split, Z)
     audit.notes += [
         f"It was fitted on {len(train):,} rows{guided}.",

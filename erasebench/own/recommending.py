@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from erasebench.reporting.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.reporting.table import Row, Table
 
 # Below this an eraser does next to nothing, or keeps next to nothing.
@@ -75,6 +76,11 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
             sentences.append("Give --max-leakage X to choose by the task score within that budget.")
     if best.standing and best.standing.tied_with and not (with_task and budget is not None):
         sentences.append(f"These rows cannot tell it from {', '.join(best.standing.tied_with)}.")
+    if (floor := table.figure(best, ranking.leakage).floor or 0) > HIGHEST_USEFUL_FLOOR:
+        sentences.append(
+            f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
+            "true leakage may be far higher. Label more rows."
+        )
     margin = table.figure(best, ranking.leakage).margin or 0
     if budget is not None and (value(best, ranking.leakage) or 0) + margin > budget:
         sentences.append("The interval of its leakage reaches beyond the budget.")

@@ -123,7 +123,7 @@ def read_own(source: Source, choices: Choices, note: Note, registry: Registry | 
         known = require_labels(concept, title, (lambda _: None) if guide else note)
         if guide:
             note(
-                f"{len(known):,} of {len(rows):,} rows have {title}, for the finder and the audit."
+                f"{len(known):,} of {len(rows):,} rows have {title}, which the eraser will not see."
             )
         rows = rows if guide else known
         concepts[title] = concept[rows]

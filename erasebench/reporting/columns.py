@@ -71,9 +71,10 @@ def _ranked(table: Table, style: Style) -> list[Column]:
             text * (each.score.mean is not None)
             for text, each in zip(scores, standings, strict=True)
         ]
+    overall = "Mean score" if table.budget is None else "Mean retention"
     found = [
         Column("Place", places, is_audit=True, alignment="left"),
-        Column(f"{'Mean score' if table.is_overall else 'Score'} {style.up}", scores, None, True),
+        Column(f"{overall if table.is_overall else 'Score'} {style.up}", scores, None, True),
     ]
     for label in (table.ranking.leakage, table.ranking.retention) if table.ranking else ():
         column = next(column for column in table.columns if column.label == label)

@@ -9,7 +9,7 @@ from typing import Any
 from erasebench.reporting.discovery_notes import finding_notes
 from erasebench.reporting.observations import Observation, current_findings, observations
 from erasebench.reporting.sheet import Sheet
-from erasebench.running.results import Result, Score
+from erasebench.running.results import UNKNOWN_GROUP, Result, Score
 
 Observed = Sequence[Observation]
 _ABSENT = "n.a."
@@ -21,7 +21,7 @@ def build_sheets(results: Iterable[Result]) -> list[Sheet]:
     sheets = []
     for (suite, profile), group in groupby(current, lambda each: (each.suite, each.profile)):
         found = list(group)
-        made = [each for each in _sheets(found) if each.rows]
+        made = [each for each in _sheets(found) if each.rows or each.notes]
         made.append(
             Sheet("Finders' data and gaps", "", [], [], notes=finding_notes(found, outdated))
         )
@@ -54,6 +54,7 @@ def _sheets(results: list[Result]) -> Iterator[Sheet]:
         mean,
         lambda each: each.tested_on,
         [each for each in datasets if any(other.tested_on == each for other in pairs)],
+        compares_finders=False,
     )
     attribute = {"Attribute": lambda each: each.attribute}
     for title, key in (
@@ -72,11 +73,11 @@ def _sheets(results: list[Result]) -> Iterator[Sheet]:
     shares = _grouped(own, lambda each: (each.tested_on, each.group))
     yield _pivot(
         f"{name} for each group",
-        f"{within} Share is that of the group's rows.",
+        f"{within} Share is the group's, of the training rows.",
         {
             "Dataset": lambda each: each.tested_on,
             "Group": lambda each: each.group,
-            "Share": lambda each: f"{shares[each.tested_on, each.group][0].share:.1%}",
+            "Share": lambda each: f"{shares[each.tested_on, each.group][0].train_share:.1%}",
         },
         own,
         mean,
@@ -86,10 +87,10 @@ def _sheets(results: list[Result]) -> Iterator[Sheet]:
         within,
         {
             "Share of rows": lambda each: next(
-                t for end, t in _FREQUENCIES.items() if each.share < end
+                t for end, t in _FREQUENCIES.items() if each.train_share < end
             )
         },
-        sorted(own, key=lambda each: each.share),
+        sorted(own, key=lambda each: each.train_share),
         mean,
         columns=list(dict.fromkeys(each.finder for each in own)),
     )
@@ -121,8 +122,10 @@ def _by_dataset(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
     datasets = list(dict.fromkeys(each.trained_on for each in seen))
     sheet = _pivot(
         f"{metric.heading} by dataset",
-        "Means over groups; (T): trained on each of the other datasets. ±: the standard deviation "
-        "over encoders, poolings and seeds. n.a.: it needs a task, or shares no group.",
+        "Means over groups; (T): trained on each of the other datasets. n.a.: it needs a task, or "
+        "shares no group."
+        + " ±: the standard deviation over encoders, poolings and seeds."
+        * (len({each.run for each in seen}) > 1),
         {"Tested on": lambda each: each.tested_on},
         sorted(
             seen,
@@ -153,6 +156,11 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
     label_free = {r.finding.finder for r in results if r.finding and not r.finding.needs_labels}
     sparse = {each.finder for each in seen if each.labels}
     seen = [each for each in seen if not each.is_transfer and each.finder in sparse | label_free]
+    # One that lacks groups would take them from every curve.
+    partial = {
+        each.finder for each in seen if each.gap == UNKNOWN_GROUP and each.finder in label_free
+    }
+    seen = [each for each in seen if each.finder not in partial]
     cases = _grouped(seen, lambda each: (each.tested_on, each.group, each.run)).values()
     valued = [case for case in cases if all(each.value is not None for each in case)]
     most = max(map(len, valued), default=0)
@@ -163,9 +171,9 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
 
     counts = sorted(whole, key=lambda each: (each.finder not in label_free, each.labels or 10**18))
     groups = len({(each.tested_on, each.group) for each in whole})
-    return _pivot(
+    sheet = _pivot(
         f"{metric.heading} by the number of labelled rows",
-        f"Trained and tested on one dataset. Means over the {groups} groups of "
+        f"Trained and tested on one dataset. Means over the groups ({groups}) of "
         f"{', '.join(dict.fromkeys(each.tested_on for each in whole))} that have a value at "
         "every point.",
         {"Finder": lambda each: each.finder},
@@ -175,6 +183,9 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
         list(dict.fromkeys(map(labels, counts))),
         absent="",
     )
+    if sparse and not whole:
+        sheet.notes.append("No group has a value at every point. Use more labels.")
+    return sheet
 
 
 def _pivot(
@@ -188,17 +199,24 @@ def _pivot(
     *,
     is_sorted: bool = False,
     absent: str = _ABSENT,
+    compares_finders: bool = True,
 ) -> Sheet:
-    def text(found: Observed) -> str:
-        valued = [each for each in found if each.value is not None]
-        return summary(valued) if valued else found[0].gap if found else absent
+    def covered(found: Observed) -> int:
+        return len({(each.tested_on, each.group) for each in found if each.value is not None})
+
+    def text(row: Observed, name: str) -> str:
+        found = [each for each in row if column(each) == name]
+        if not covered(found):
+            return found[0].gap if found else absent
+        is_partial = compares_finders and covered(found) < covered(row)
+        shown = summary([each for each in found if each.value is not None])
+        return shown + f" [{covered(found)}/{covered(row)}]" * is_partial
 
     columns = columns or list(dict.fromkeys(map(column, seen)))
     by_row = _grouped(seen, lambda each: tuple(key(each) for key in keys.values()))
-    rows = [
-        [*names, *(text([each for each in found if column(each) == name]) for name in columns)]
-        for names, found in by_row.items()
-    ]
+    rows = [[*names, *(text(row, name) for name in columns)] for names, row in by_row.items()]
+    if any(cell.endswith("]") for row in rows for cell in row[len(keys) :]):
+        description += " [k/n]: over only k of the row's n groups, so not comparable."
     return Sheet(
         title, description, [*keys, *columns], sorted(rows) if is_sorted else rows, len(keys)
     )
@@ -221,7 +239,7 @@ def _quartiles(metric: Score) -> Callable[[Observed], str]:
         values = _values(seen)
         cuts = statistics.quantiles(values, method="inclusive") if len(values) > 1 else values * 3
         low, median, high = (format(cut, metric.number_format) for cut in cuts)
-        return f"{median} ({low}–{high})"
+        return f"{median} ({low}, {high})"
 
     return summary
 

@@ -20,8 +20,8 @@ _GAP = 2
 
 _RANK_LEGEND = (
     "Score = (1 - leakage / the control's leakage) x retention. In brackets: 95% intervals. A "
-    "range of places is a tie: paired intervals cannot separate those erasers. *: on the Pareto "
-    "front of leakage and retention.",
+    "range of places is a tie: paired intervals cannot separate those erasers, pair by pair. "
+    "*: on the Pareto front of leakage and retention.",
     "Leakage is the most that an attacker found, trained on the eraser's own rows or on fresh "
     "ones. It is a lower bound, and no proof of erasure.",
     "Rows not marked (tuned) have their default parameters, but for the profile's budgets and any "
@@ -51,7 +51,7 @@ def description(table: Table) -> str:
         merit = "score"
         if table.budget is not None:
             merit = f"retention, among erasers with leakage up to {table.budget:g} on all"
-        return f"The scores on {len(table.columns)} datasets. Ranked by mean {merit}."
+        return f"Over {len(table.columns)} datasets. Ranked by mean {merit}."
     if data is None or table.breakdown_of:
         return ""
     train, holdout, test = data.rows

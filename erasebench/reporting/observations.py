@@ -17,7 +17,7 @@ class Observation:
     tested_on: str
     group: str
     #: The group's share of the training rows.
-    share: float
+    train_share: float
     encoder: str
     model_type: str
     pooling: str
@@ -91,7 +91,7 @@ def _observation(
         trained_on=finding.dataset,
         tested_on=tested_on,
         group=group,
-        share=finding.shares.get(group, 0.0),
+        train_share=finding.shares.get(group, 0.0),
         encoder=finding.encoder,
         model_type=finding.model_type,
         pooling=finding.pooling,

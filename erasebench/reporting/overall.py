@@ -14,10 +14,11 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
     if len(ranked) < 2:
         return None
     first = ranked[0]
+    merit = first.ranking.retention if first.ranking and first.budget is not None else None
     columns = [
         first.columns[0].model_copy(
             update={
-                "label": f"score[{table.sample.dataset.label}]",
+                "label": f"{merit or 'score'}[{table.sample.dataset.label}]",
                 "heading": table.sample.dataset.label,
                 "higher_is_better": True,
                 "number_format": ".2f",
@@ -43,8 +44,13 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
     for label, entrant in entrants.items():
         rows = [next((row for row in table.rows if row.label == label), None) for table in ranked]
         figures = [row.standing.score if row and row.standing else Figure(None) for row in rows]
+        if merit:
+            figures = [
+                table.figure(row, merit) if row else Figure(None)
+                for table, row in zip(ranked, rows, strict=True)
+            ]
         standing = _standing(rows, figures, has_failed=label in failed)
-        figures = [replace(figure, spread=None, margin=None) for figure in figures]
+        figures = [replace(figure, spread=None, margin=None, place=None) for figure in figures]
         overall.rows.append(replace(entrant, figures=figures, standing=standing))
     overall.rows.sort(key=lambda row: (row.eraser.position, row.label))
     assign_places(overall)

@@ -24,8 +24,7 @@ class Sheet:
         """As many as it takes to fit the width. Each repeats the rows' names."""
 
         def text(raw: str) -> str:
-            pieces = [each.split("–") for each in raw.split("±")]
-            return style.plus_minus.join(style.dash.join(map(style.text, each)) for each in pieces)
+            return style.plus_minus.join(map(style.text, raw.split("±")))
 
         grids = []
         for part in self._folds() if self.rows else ():
@@ -33,6 +32,7 @@ class Sheet:
             headings, *rows = (
                 [text(row[i]) for i in columns] for row in (self.headings, *self.rows)
             )
+            rows = [row for row in rows if any(row[self.keys :])]
             alignment = ["left"] * self.keys + ["right"] * len(part)
             grids.append(
                 tabulate(rows, headings, tablefmt, disable_numparse=True, colalign=alignment)
@@ -41,7 +41,10 @@ class Sheet:
 
     def _folds(self) -> list[list[int]]:
         widths = [
-            _GAP + max(len(heading) + _GAP, *(len(row[index]) + 1 for row in self.rows))
+            _GAP
+            + max(
+                len(heading) + _GAP, *(len(row[index]) + ("±" in row[index]) for row in self.rows)
+            )
             for index, heading in enumerate(self.headings)
         ]
         room, folds = WIDTH - sum(widths[: self.keys]), [[self.keys]]

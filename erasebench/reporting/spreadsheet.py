@@ -41,7 +41,8 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
             for column, figure in zip(table.columns, row.figures, strict=True):
                 record |= _figure(column.label, column.higher_is_better, figure)
             if row.standing:
-                record |= _standing(row.standing)
+                is_score = not table.is_overall or table.budget is None
+                record |= _standing(row.standing, "score" if is_score else "mean retention")
             records.append(record | {"notes": " ".join(table.notes)})
     names = dict.fromkeys(name for record in records for name in record if name != "notes")
     fields = [*names, "notes"]
@@ -64,10 +65,10 @@ def _figure(label: str, higher_is_better: bool, figure: Figure) -> dict[str, Any
     }
 
 
-def _standing(standing: Standing) -> dict[str, Any]:
+def _standing(standing: Standing, label: str) -> dict[str, Any]:
     best, worst = standing.places or (None, None)
     return {
-        **_figure("score", True, standing.score),
+        **_figure(label, True, standing.score),
         "score place": best,
         "score worst place": worst,
         "tied with": "; ".join(standing.tied_with),

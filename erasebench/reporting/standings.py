@@ -118,7 +118,10 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
             notes[-1] += " The test set is too small to tell low leakage from none."
     standings = [row.standing for row in table.rows if row.standing]
     if table.budget is not None:
-        notes.append(f"Ranked by retention, among erasers with leakage up to {table.budget:g}.")
+        notes.append(
+            f"Ranked by retention, among erasers with leakage up to {table.budget:g}; others "
+            "are 'over'."
+        )
         if not any(standing.places for standing in standings):
             notes[-1] += " None qualifies."
         if floors and table.budget < max(floors):

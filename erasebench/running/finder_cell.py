@@ -18,8 +18,9 @@ from erasebench.running.components import Component
 from erasebench.running.loading import Loaded, TestSet, require_groups
 from erasebench.running.measuring import measure
 from erasebench.running.planned import Cell, Guide
-from erasebench.running.results import NOT_ENOUGH_DATA, PART_JOINT, Outcome
+from erasebench.running.results import NOT_ENOUGH_DATA, PART_JOINT, UNKNOWN_GROUP, Outcome
 from erasebench.running.seeds import derive_seed, seed_global_generators
+from erasebench.tables.batch import listed
 
 
 def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outcome]:
@@ -28,6 +29,13 @@ def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outco
     finder = _fit_in_cell(cell, cell.eraser, loaded, split.train)
     test_sets = {own: TestSet(loaded.data.X[split.test], concept[split.test], "")}
     evaluations, gaps = {}, {}
+    taught = group_labels(concept[split.train[: cell.eraser.labels]])
+    known = activations(finder, loaded.data.X[split.train[:2]])
+    if not known.keys() & set(concept.dimensions):
+        raise Unavailable(
+            f"It knows the groups {listed([*known])}, and the dataset has "
+            f"{listed(concept.dimensions)}. Use the same names."
+        )
     for name, test in (test_sets | dict(loaded.test_sets)).items():
         shared = [group for group in test.concept.dimensions if group in concept.dimensions]
         # Vectors of another width are from another encoder.
@@ -35,8 +43,8 @@ def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outco
             continue
         found, labels = activations(finder, test.X), group_labels(test.concept)
         for group in shared:
-            if group not in found and not finder.needs_labels:
-                gaps[f"{name}{PART_JOINT}{group}"] = "unknown group"
+            if group not in found and (group in taught or not finder.needs_labels):
+                gaps[f"{name}{PART_JOINT}{group}"] = UNKNOWN_GROUP
             elif group not in found or group not in labels:
                 gaps[f"{name}{PART_JOINT}{group}"] = NOT_ENOUGH_DATA
         if groups := [group for group in shared if group in found and group in labels]:

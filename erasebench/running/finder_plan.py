@@ -6,7 +6,8 @@ from itertools import product
 
 from erasebench.contracts import parameters
 from erasebench.errors import InputError
-from erasebench.inputs.endpoint import Endpoint, is_endpoint
+from erasebench.inputs.encoder import Encoder
+from erasebench.inputs.endpoint import is_endpoint
 from erasebench.registry import Registry
 from erasebench.running.components import Component, components, with_labels
 from erasebench.running.entries import Entry
@@ -41,7 +42,8 @@ def embedded_datasets(
             dataset = replace(dataset, label=entry.label)
         model, pooling = (str(dataset.parameters.get(key) or "") for key in ("encoder", "pooling"))
         if is_endpoint(model):
-            Endpoint(model)  # Refuses a secret in the address before any result holds it.
+            Encoder(model, pooling or "mean")  # type: ignore[arg-type]  # Refuses a secret in the URL.
+            pooling = "its own"
         own = {key: each for key, each in entry.parameters.items() if key not in variant}
         model_type = "embedding" if is_endpoint(model) else types.get(model, "other")
         embedding = Embedding(Entry(entry.name, own).label, model, model_type, pooling)

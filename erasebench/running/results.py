@@ -9,7 +9,7 @@ from erasebench.running.draws import Draws
 
 FORMAT = 1
 PART_JOINT = " | "
-NOT_ENOUGH_DATA = "not enough data"
+NOT_ENOUGH_DATA, UNKNOWN_GROUP = "not enough data", "unknown group"
 Status = Literal["ok", "skipped", "failed"]
 
 

@@ -79,7 +79,7 @@ class Survey:
             notes=[
                 *[_TUNING_NOTE] * settings.is_tuning,
                 *loaded.data.notes,
-                *([] if cell.finding else _guessing_note(loaded.concept)),
+                *([] if settings.concept else _guessing_note(loaded.concept)),
             ],
             guessing=_guessing(loaded.concept[split.test]),
         )
@@ -94,7 +94,8 @@ class Survey:
         )
         if cell.finding or cell.guide:
             job.fit_key = fingerprint(job.fit_key, self._finder_inputs(job, loaded, split.train))
-        job.published = loaded.data.published.get(cell.eraser.cls.name, {})
+        if not (cell.eraser.tuning or cell.eraser.curve or cell.guide):
+            job.published = loaded.data.published.get(cell.eraser.cls.name, {})
         applicable = tuple(metric for metric in cell.metrics if not _misfit(metric, loaded))
         if applicable and not settings.metrics_named:
             job.cell = replace(cell, metrics=applicable)

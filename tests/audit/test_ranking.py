@@ -165,6 +165,16 @@ def test_the_overall_rank_needs_every_dataset_and_no_failure(cli):
     assert "give no rank: empty" in flowed(cli("leaderboard").stdout)
 
 
+def test_under_a_budget_the_overall_table_shows_what_it_ranks_by(cli):
+    for dataset in ("first", "second"):
+        store("original", 1, 1, dataset=dataset)
+        store("gentle", 0.5, 0.9, dataset=dataset)
+    overall = cli("leaderboard", "--max-leakage=0.6").stdout.partition("Overall")[2]
+    assert "Mean retention" in overall
+    assert "0.90" in overall
+    assert "0.45" not in overall
+
+
 def test_a_failed_seed_is_not_averaged_away(cli):
     for seed, leakage in enumerate([0.0, None]):
         store("original", 1, 1, seed=seed)

@@ -44,7 +44,7 @@ def test_what_was_paid_for_survives_a_failure(endpoint, waits):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ((401, {}, f"bad key {KEY}"), "Set ERASEBENCH_API_KEY"),
+        ((401, {}, f"bad key {KEY}"), "refused the key in ERASEBENCH_API_KEY"),
         ((400, {}, f"no such model for {KEY}"), r"no such model for \*\*\*"),
         ((307, {"Location": "/elsewhere"}, ""), "HTTP 307"),
         ((200, {}, "<html>"), "OpenAI-compatible"),

@@ -112,6 +112,17 @@ def test_edited_terms_rerun_and_workers_change_nothing(run, write):
     assert values()["talk", "bias-subspace:terms=t.yaml", 0, "auroc"] < 0.2
 
 
+def test_a_mean_over_fewer_groups_is_marked_and_other_names_are_explained(run, write):
+    output = run("--plugin", write("spy.py", SPY), "--metric=pearson").stdout
+    assert "[1/2]" in output
+    assert "unknown group" in output
+    write("t.yaml", "gender: {women: [she], men: [he]}")
+    flags = ["--finder=bias-subspace:terms=t.yaml"]
+    assert "knows the groups gender/women" in run(*flags, status=2).stderr
+    write("t.yaml", "gender: {female: she}")
+    assert "too few groups" in run(*flags, status=2).stderr
+
+
 def test_further_test_sets_of_a_dataset_are_scored(run, write):
     extra = "Data(X[:50], {'identity': identity[:50]})"
     write(

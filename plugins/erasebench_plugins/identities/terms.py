@@ -13,7 +13,10 @@ _FORM = "Write ATTRIBUTE: {GROUP: [term, ...], GROUP: [term, ...]}, with at leas
 
 
 def terms_file(terms: str | None) -> Path:
-    return Path(terms).expanduser() if terms else Path(__file__).with_name("terms.yaml")
+    """Checked, so that a mistake in it is found before anything is fitted."""
+    path = Path(terms).expanduser() if terms else Path(__file__).with_name("terms.yaml")
+    read_terms(path)
+    return path
 
 
 def read_terms(path: Path) -> dict[str, dict[str, list[str]]]:
