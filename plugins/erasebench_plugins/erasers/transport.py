@@ -1,0 +1,65 @@
+"""Transport: move each row to where rows of every concept value lie."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+import erasebench
+from erasebench_plugins.common import training
+from erasebench_plugins.common.layers import Rescale
+from erasebench_plugins.common.scaling import centre_and_scale
+from erasebench_plugins.common.types import Array, Count, NonNegative, Seed
+from erasebench_plugins.transport.recipes import Builder, choose_recipe
+
+
+class Transport(erasebench.Eraser):
+    """Predicts a row's concept, and moves it from that concept's distribution to the common one.
+
+    It rehearses several maps on a part of the training rows, and fits the best on all of them.
+    The output has its own axes, fewer than the input, and all its rows are equally long.
+
+    Args:
+        strength: the map with the most neighbours kept × (concept removed)^strength wins.
+        steps: of training, for the maps that start with a network.
+    """
+
+    name = "transport"
+    concept_kinds = ("categorical", "continuous", "vector")
+    citation = "Written by the maintainers of erasebench. See docs/transport.md."
+    check_parameters: ClassVar = {"steps": 5}
+    search_space: ClassVar = {"strength": (0.25, 8.0, "log")}
+    tradeoff = "strength"
+
+    def __init__(self, strength: NonNegative = 1.5, steps: Count = 300, random_state: Seed = None):
+        self.strength = strength
+        self.steps = steps
+        self.random_state = random_state
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        self.mean_, self.scale_ = centre_and_scale(X)
+        x = self._standardised(X)
+        with training.seeded(self.random_state, "cpu"):
+            recipe = choose_recipe(x, concept, self.strength, self.steps)
+            self.map_ = Builder(x, concept, self.steps).build(recipe)
+        self.recipe_ = recipe._asdict()
+        self.length_ = self.scale_ * X.shape[1] ** 0.5
+        return self
+
+    def transform(self, X: Array) -> Array:
+        with torch.no_grad():
+            return np.asarray(self.map_(self._standardised(X)).numpy() * self.length_, X.dtype)
+
+    def to_torch(self) -> nn.Module:
+        if not hasattr(self, "map_"):
+            return super().to_torch()  # It says why not.
+        before, after = Rescale(self.mean_, 1 / self.scale_), Rescale(np.zeros(1), self.length_)
+        return training.frozen(nn.Sequential(before, self.map_, after)).float()
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        return 3 + 1e-2 * self.steps + 4e-6 * rows * width + 1e-7 * min(rows, 8000) ** 2
+
+    def _standardised(self, X: Array) -> torch.Tensor:
+        # In float64, because the steps amplify rounding, which differs between batch sizes.
+        return torch.from_numpy(np.ascontiguousarray((X - self.mean_) / self.scale_))
