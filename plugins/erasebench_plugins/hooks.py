@@ -36,6 +36,7 @@ from erasebench_plugins.erasers.mine import MINE
 from erasebench_plugins.erasers.original import Original
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
+from erasebench_plugins.erasers.transport import Transport
 from erasebench_plugins.metrics.alignment import Alignment
 from erasebench_plugins.metrics.alignment_10 import Alignment10
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
@@ -75,6 +76,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         KNIFE,
         MIFR,
         MINE,
+        Transport,
     ]
 
 
