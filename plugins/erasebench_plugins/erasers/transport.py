@@ -32,7 +32,7 @@ class Transport(erasebench.Eraser):
     search_space: ClassVar = {"strength": (0.25, 8.0, "log")}
     tradeoff = "strength"
 
-    def __init__(self, strength: NonNegative = 1.5, steps: Count = 300, random_state: Seed = None):
+    def __init__(self, strength: NonNegative = 2.0, steps: Count = 300, random_state: Seed = None):
         self.strength = strength
         self.steps = steps
         self.random_state = random_state

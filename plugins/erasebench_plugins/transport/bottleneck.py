@@ -8,13 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from erasebench_plugins.common import training
-from erasebench_plugins.transport.algebra import unit
+from erasebench_plugins.transport.algebra import principal_axes, unit
+from erasebench_plugins.transport.linear import OntoAxes
 from erasebench_plugins.transport.routing import Labels
 
+_MOST_INPUTS = 128
 _HIDDEN = 128
 _BATCH_SIZE = 256
 _LEARNING_RATE = 1e-2
-_PENALTY = 10.0
+_PENALTY = 7.0
 
 
 class NarrowEncoder(nn.Module):
@@ -34,10 +36,15 @@ class NarrowEncoder(nn.Module):
         return unit(straight + 0.2 * self.bent(nn.functional.gelu(self.hidden(rows))))
 
 
-def fit_encoder(rows: Tensor, labels: Labels, width: int, steps: int) -> nn.Module:
-    residuals = rows - labels.columns @ (torch.linalg.pinv(labels.columns, rtol=1e-6) @ rows)
-    inputs, directions, columns = rows.float(), unit(residuals).float(), labels.columns.float()
-    encoder = NarrowEncoder(rows.shape[1], width)
+def fit_bottleneck(
+    x: Tensor, labels: Labels, shifts: Tensor, width: int, steps: int
+) -> list[nn.Module]:
+    """The network reads the leading axes within the concept, and the concept's own directions."""
+    residuals = x - labels.columns @ (torch.linalg.pinv(labels.columns, rtol=1e-6) @ x)
+    axes = torch.cat([principal_axes(residuals)[1][:, :_MOST_INPUTS], shifts], dim=1)
+    axes *= (axes.shape[1] / x.shape[1]) ** 0.5
+    inputs, directions = (x @ axes).float(), unit(residuals).float()
+    columns, encoder = labels.columns.float(), NarrowEncoder(axes.shape[1], width)
 
     def loss_of(batch: Tensor) -> Tensor:
         codes, concept = encoder(inputs[batch]), columns[batch]
@@ -46,8 +53,8 @@ def fit_encoder(rows: Tensor, labels: Labels, width: int, steps: int) -> nn.Modu
         return distortion + _PENALTY * _dependence(codes, concept)
 
     optimiser = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE, fused=True)
-    training.minimise(loss_of, optimiser, rows=len(rows), batch_size=_BATCH_SIZE, steps=steps)
-    return training.frozen(encoder).double()
+    training.minimise(loss_of, optimiser, rows=len(x), batch_size=_BATCH_SIZE, steps=steps)
+    return [OntoAxes(axes), training.frozen(encoder).double()]
 
 
 def _distortion(codes: Tensor, directions: Tensor, concept: Tensor) -> Tensor:

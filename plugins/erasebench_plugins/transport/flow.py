@@ -9,8 +9,7 @@ from erasebench_plugins.transport.routing import Labels
 _MOST_AXES = 96
 _MOST_ANCHORS = 8000
 _MOST_STEPS = 16
-_STEP_SIZE = 0.8
-_SHARPNESS = 0.9
+_STEP_SIZE = 0.9
 _BLOCK_ROWS = 256
 
 
@@ -65,9 +64,10 @@ def fit_flow(rows: Tensor, labels: Labels, chances: Tensor) -> KernelFlow:
     chosen = torch.randperm(len(rows))[:_MOST_ANCHORS]
     chosen = chosen[labels.cells[chosen].argsort(stable=True)]
     sizes = labels.cells[chosen].bincount(minlength=chances.shape[1]).tolist()
-    flow = KernelFlow(axes * gains, (axes / gains).T, sizes, _SHARPNESS * dimensions**0.5)
-    # Later steps follow finer differences, which few rows per dimension cannot tell from noise.
-    steps = min(_MOST_STEPS, round((len(chosen) / rows.shape[1]) ** 0.5))
+    # More steps and a sharper kernel follow finer detail, which with few rows is only noise.
+    plenty = len(chosen) / rows.shape[1]
+    steps, sharpness = min(_MOST_STEPS, round(plenty**0.5)), min(plenty, 256) ** (1 / 6) / 2
+    flow = KernelFlow(axes * gains, (axes / gains).T, sizes, sharpness * dimensions**0.5)
     path, chances = [unit(rows[chosen] @ flow.into).float()], chances[chosen].float()
     while len(path) < steps:
         path.append(flow.step(path[-1], chances, path[-1]))

@@ -9,20 +9,22 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.transport import linear, rehearsal
-from erasebench_plugins.transport.bottleneck import fit_encoder
+from erasebench_plugins.transport import linear
+from erasebench_plugins.transport.bottleneck import fit_bottleneck
 from erasebench_plugins.transport.flow import fit_flow
 from erasebench_plugins.transport.moments import fit_gaussian_transport
+from erasebench_plugins.transport.narrowing import safest_axes
+from erasebench_plugins.transport.rehearsal import Judge
 from erasebench_plugins.transport.routing import fit_router, labels_of
 
 Start = Literal["axes", "rescaled", "network"]
 
-_SHARES_OF_AXES = (1.0, 0.6, 0.3, 0.15)
-_NETWORK_WIDTHS = (20, 12, 7)
-_NETWORK_INPUTS = 128
+_SHARES_OF_AXES = (1.0, 0.55, 0.3, 0.15)
+_NETWORK_WIDTHS = (18, 10, 7)
 _JUDGED_SHARE = 1 / 3
-_MOST_REHEARSAL_ROWS = 3600
+_MOST_JUDGED_ROWS, _MOST_FITTED_ROWS = 1500, 6000
 _FEWEST_JUDGED_ROWS = 20
+_LUCK = 0.7
 
 
 class Recipe(NamedTuple):
@@ -61,7 +63,17 @@ class Builder:
         return linear.fit_rescaling(self.x, self.labels, self.directions)
 
     def build(self, recipe: Recipe) -> RoutedSteps:
-        steps = self._start(recipe)
+        width = self.width(recipe)
+        if recipe.start == "network":
+            steps = fit_bottleneck(self.x, self.labels, self.directions, width, self.network_steps)
+            return RoutedSteps(self.router, steps)
+        steps, axes = [], self.axes
+        if recipe.start == "rescaled" and self.rescaling:
+            steps = [self.rescaling]
+            axes = linear.remaining_axes(self._after(steps), self.directions)
+        if recipe.size < 1:
+            axes = axes @ safest_axes(self._after(steps) @ axes, self.labels, width)
+        steps.append(linear.OntoAxes(axes))
         steps.append(fit_gaussian_transport(self._after(steps), self.labels))
         built = RoutedSteps(self.router, steps)
         return self.with_flow(built) if recipe.flows else built
@@ -72,23 +84,8 @@ class Builder:
         return RoutedSteps(self.router, [*steps, flow])
 
     def width(self, recipe: Recipe) -> int:
-        count = self.axes.shape[1]
-        return max(1, round(recipe.size * (1 if recipe.start == "network" else count)))
-
-    def _start(self, recipe: Recipe) -> list[nn.Module]:
-        width = self.width(recipe)
-        if recipe.start == "network":
-            inputs = linear.OntoAxes(
-                torch.cat([self.axes[:, :_NETWORK_INPUTS], self.directions], 1)
-            )
-            return [
-                inputs,
-                fit_encoder(self._after([inputs]), self.labels, width, self.network_steps),
-            ]
-        if recipe.start == "rescaled" and self.rescaling:
-            axes = linear.remaining_axes(self._after([self.rescaling]), self.directions)
-            return [self.rescaling, linear.OntoAxes(axes[:, :width])]
-        return [linear.OntoAxes(self.axes[:, :width])]
+        count = 1 if recipe.start == "network" else self.axes.shape[1]
+        return max(1, round(recipe.size * count))
 
     def _after(self, steps: list[nn.Module]) -> Tensor:
         """With left-out chances, so that a step is fitted on the mistakes that it will meet."""
@@ -102,30 +99,32 @@ def choose_recipe(
     x: Tensor, concept: erasebench.Concept, strength: float, network_steps: int
 ) -> Recipe:
     """The one with the most kept × removed^strength. Too few rows get the gentlest."""
-    order = torch.randperm(len(x))[:_MOST_REHEARSAL_ROWS].numpy()
-    judged, fitted = np.split(order, [int(len(order) * _JUDGED_SHARE)])
+    order, count = (
+        torch.randperm(len(x)).numpy(),
+        min(int(len(x) * _JUDGED_SHARE), _MOST_JUDGED_ROWS),
+    )
+    judged, fitted = order[:count], order[count:][:_MOST_FITTED_ROWS]
     if len(judged) < _FEWEST_JUDGED_ROWS or not all(
         np.ptp(concept.values[rows], axis=0).any() for rows in (judged, fitted)
     ):
         return Recipe()
     builder = Builder(x[fitted], concept[fitted], network_steps)
     new, labels = x[judged], labels_of(concept[judged])
-
-    def readable(z: Tensor) -> float:
-        return rehearsal.readable(z, new, labels, is_categorical=concept.kind == "categorical")
-
-    at_first, best, record = max(readable(new), 1e-3), Recipe(), 0.0
+    judge = Judge(new, labels, builder.directions, is_categorical=concept.kind == "categorical")
+    # Each recipe costs more than those before, so it must beat them by more than luck.
+    margin = 1 + strength * _LUCK / len(judged) ** 0.5
+    best, bar = Recipe(), 0.0
     for recipe in _recipes(builder):
-        # A map keeps hardly more than as many principal axes do, so most need no fit.
-        if rehearsal.kept(new @ builder.axes[:, : builder.width(recipe)], new, labels) < record:
+        # A map keeps hardly more than as many principal axes do, so many need no fit.
+        if judge.kept(new @ builder.axes[:, : builder.width(recipe)]) < bar:
             continue
-        built = builder.build(recipe)
-        for flows, each in ((False, built), (True, builder.with_flow(built))):
-            z = each(new)
-            removed = max(1 - readable(z) / at_first, 1e-3)
-            merit = rehearsal.kept(z, new, labels) * removed**strength
-            if merit > record:
-                best, record = recipe._replace(flows=flows), merit
+        maps = {recipe: builder.build(recipe)}
+        if recipe.start != "network":
+            maps[recipe._replace(flows=True)] = builder.with_flow(maps[recipe])
+        merits = {each: judge.merit(built(new), strength) for each, built in maps.items()}
+        winner = max(merits, key=merits.__getitem__)
+        if merits[winner] > bar:
+            best, bar = winner, margin * merits[winner]
     return best
 
 
