@@ -1,16 +1,17 @@
 """Transport: move each row to where rows of every concept value lie."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import nn
 
 import erasebench
 from erasebench_plugins.common import training
 from erasebench_plugins.common.layers import Rescale
 from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, Count, NonNegative, Seed
+from erasebench_plugins.common.types import Array, Count, Seed
 from erasebench_plugins.transport.recipes import Builder, choose_recipe
 
 
@@ -21,7 +22,8 @@ class Transport(erasebench.Eraser):
     The output has its own axes, fewer than the input, and all its rows are equally long.
 
     Args:
-        strength: the map with the most neighbours kept × (concept removed)^strength wins.
+        strength: the share of the concept that it aims to remove. The higher it is, the more
+            neighbours it gives up for that. It is no guarantee.
         steps: of training, for the maps that start with a network.
     """
 
@@ -29,10 +31,15 @@ class Transport(erasebench.Eraser):
     concept_kinds = ("categorical", "continuous", "vector")
     citation = "Written by the maintainers of erasebench. See docs/transport.md."
     check_parameters: ClassVar = {"steps": 5}
-    search_space: ClassVar = {"strength": (0.25, 8.0, "log")}
+    search_space: ClassVar = {"strength": (0.4, 1.0)}
     tradeoff = "strength"
 
-    def __init__(self, strength: NonNegative = 2.0, steps: Count = 300, random_state: Seed = None):
+    def __init__(
+        self,
+        strength: Annotated[float, Field(ge=0, le=1)] = 0.8,
+        steps: Count = 300,
+        random_state: Seed = None,
+    ):
         self.strength = strength
         self.steps = steps
         self.random_state = random_state

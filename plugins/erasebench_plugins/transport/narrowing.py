@@ -21,16 +21,16 @@ def safest_axes(rows: Tensor, labels: Labels, width: int) -> Tensor:
     variances = variances + variances.mean() * len(variances) / len(rows)
     white = unit(directions @ axes / variances.sqrt()) * len(variances) ** 0.5
     pooled, cost = white.T @ white / len(white), torch.eye(len(variances), dtype=rows.dtype)
-    for cell in labels.members.T > 0:
-        gap = white[cell].T @ white[cell] / cell.sum() - pooled
+    cells = labels.members.T > 0
+    # With few rows per axis and cell, most of a gap is luck.
+    trust = 1 / (1 + (len(cells) - 1) * len(variances) / len(rows))
+    for cell in cells:
+        gap = trust * (white[cell].T @ white[cell] / cell.sum() - pooled)
         cost += cell.double().mean() * gap @ gap
     cheapest = torch.linalg.eigh(cost / torch.outer(variances, variances).sqrt()).eigenvectors
-    return _true_to_scale(rows, axes / variances @ cheapest[:, :width])
-
-
-def _true_to_scale(rows: Tensor, read: Tensor) -> Tensor:
-    """The same information, with the geometry of the best linear reconstruction of the rows."""
-    white = torch.linalg.qr(rows @ read)
-    turn, sizes, _ = torch.linalg.svd(white.Q.T @ rows, full_matrices=False)
-    scaled: Tensor = read @ torch.linalg.solve_triangular(white.R, turn * sizes, upper=True)
+    spreads = variances.sqrt()
+    chosen = torch.linalg.qr(cheapest[:, :width] / spreads[:, None]).Q
+    # The same information, with the geometry of the rows' best linear reconstruction.
+    turn, sizes, _ = torch.linalg.svd(chosen.T * spreads, full_matrices=False)
+    scaled: Tensor = axes / spreads @ chosen @ turn * sizes
     return scaled

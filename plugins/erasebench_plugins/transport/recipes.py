@@ -19,12 +19,14 @@ from erasebench_plugins.transport.routing import fit_router, labels_of
 
 Start = Literal["axes", "rescaled", "network"]
 
-_SHARES_OF_AXES = (1.0, 0.55, 0.3, 0.15)
+_SHARES_OF_AXES = (1.0, 0.55, 0.28, 0.12)
 _NETWORK_WIDTHS = (18, 10, 7)
 _JUDGED_SHARE = 1 / 3
 _MOST_JUDGED_ROWS, _MOST_FITTED_ROWS = 1500, 6000
 _FEWEST_JUDGED_ROWS = 20
-_LUCK = 0.7
+_LUCK = 1.5
+_SUM_OF_AIMS = 1.35
+_SHORTFALL_POWER = 4
 
 
 class Recipe(NamedTuple):
@@ -95,10 +97,20 @@ class Builder:
         return rows
 
 
+def merit(kept: float, removed: float, strength: float) -> float:
+    """Their product, cut sharply where either falls short of its aim.
+
+    With a power of `removed` in place of aims, only the widest or the narrowest map tends to win.
+    """
+    kept_aim = min(_SUM_OF_AIMS - strength, 1)
+    reached = min(kept / kept_aim, 1) * (removed / strength if removed < strength else 1)
+    return kept * removed * reached**_SHORTFALL_POWER
+
+
 def choose_recipe(
     x: Tensor, concept: erasebench.Concept, strength: float, network_steps: int
 ) -> Recipe:
-    """The one with the most kept × removed^strength. Too few rows get the gentlest."""
+    """The one of most merit. Too few rows get the gentlest."""
     order, count = (
         torch.randperm(len(x)).numpy(),
         min(int(len(x) * _JUDGED_SHARE), _MOST_JUDGED_ROWS),
@@ -109,19 +121,20 @@ def choose_recipe(
     ):
         return Recipe()
     builder = Builder(x[fitted], concept[fitted], network_steps)
-    new, labels = x[judged], labels_of(concept[judged])
-    judge = Judge(new, labels, builder.directions, is_categorical=concept.kind == "categorical")
+    judge = Judge(x[order], concept[order], count, builder.directions)
     # Each recipe costs more than those before, so it must beat them by more than luck.
-    margin = 1 + strength * _LUCK / len(judged) ** 0.5
+    margin = 1 + _LUCK / len(judged) ** 0.5
     best, bar = Recipe(), 0.0
     for recipe in _recipes(builder):
         # A map keeps hardly more than as many principal axes do, so many need no fit.
-        if judge.kept(new @ builder.axes[:, : builder.width(recipe)]) < bar:
+        if merit(judge.kept(judge.x @ builder.axes[:, : builder.width(recipe)]), 1, strength) < bar:
             continue
         maps = {recipe: builder.build(recipe)}
         if recipe.start != "network":
             maps[recipe._replace(flows=True)] = builder.with_flow(maps[recipe])
-        merits = {each: judge.merit(built(new), strength) for each, built in maps.items()}
+        merits = {
+            each: merit(*judge.kept_and_removed(built), strength) for each, built in maps.items()
+        }
         winner = max(merits, key=merits.__getitem__)
         if merits[winner] > bar:
             best, bar = winner, margin * merits[winner]
