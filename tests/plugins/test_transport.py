@@ -136,6 +136,12 @@ def test_a_rising_strength_passes_through_the_middle_of_the_trade_off():
     assert winners == offers
 
 
+def test_spare_neighbours_are_spent_only_on_a_clear_shortfall():
+    wide, narrow = (0.9, 0.74), (0.56, 0.77)
+    assert merit(*wide, 0.8, luck=0.01) < merit(*narrow, 0.8, luck=0.01)
+    assert merit(*wide, 0.8, luck=0.1) > merit(*narrow, 0.8, luck=0.1)
+
+
 def test_units_and_dead_columns_change_nothing():
     X, labels = clustered(rows=400)
     dead = 1e-33 * (labels[:, None] + normal(400, 3))

@@ -65,7 +65,7 @@ class Transport(erasebench.Eraser):
         return training.frozen(nn.Sequential(before, self.map_, after)).float()
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return 3 + 1e-2 * self.steps + 4e-6 * rows * width + 1e-7 * min(rows, 8000) ** 2
+        return 1 + 1e-2 * self.steps + 2e-6 * rows * width + 3e-3 * min(rows, 8000)
 
     def _standardised(self, X: Array) -> torch.Tensor:
         # In float64, because the steps amplify rounding, which differs between batch sizes.
