@@ -154,7 +154,8 @@ def test_units_and_dead_columns_change_nothing():
 def test_more_classes_than_columns_leave_an_output():
     labels = np.arange(800) % 40
     X = normal(800, 6) + normal(40, 6, seed=1)[labels]
-    assert retention(X, fitted(X, labels, strength=0).transform(X), labels % 2) > 0.1
+    classes = erasebench.Concept(labels, "categorical")
+    assert retention(X, fitted(X, classes, strength=0).transform(X), labels % 2) > 0.1
 
 
 @pytest.mark.parametrize(
