@@ -58,6 +58,7 @@ from erasebench_plugins.erasers.quadratic_leace import QuadraticLEACE
 from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE
 from erasebench_plugins.erasers.splince import SPLINCE
+from erasebench_plugins.erasers.transport import Transport
 from erasebench_plugins.finders.adapted_subspace import AdaptedSubspace
 from erasebench_plugins.finders.bias_subspace import BiasSubspace
 from erasebench_plugins.finders.cav import CAV
@@ -119,6 +120,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         Obliviator,
         ObliviatorTask,
         Adversarial,
+        Transport,
     ]
 
 
