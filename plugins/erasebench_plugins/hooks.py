@@ -9,6 +9,7 @@ from erasebench_plugins.attackers.mlp import MLP
 from erasebench_plugins.attackers.neighbours import Neighbours
 from erasebench_plugins.attackers.quadratic import Quadratic
 from erasebench_plugins.attackers.trees import Trees
+from erasebench_plugins.attackers.vote import Vote
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.celeba import CelebA
@@ -185,7 +186,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
 
 @erasebench.hookimpl
 def erasebench_attackers() -> list[type[erasebench.Attacker]]:
-    return [Linear, Quadratic, Kernel, Neighbours, Trees, MLP]
+    return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP]
 
 
 @erasebench.hookimpl

@@ -9,12 +9,13 @@ datasets:
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
-   leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
+   leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
+   transport]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
    alignment-10, mdl, v-measure, dcor]
-attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
 profiles:
@@ -22,13 +23,13 @@ profiles:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
     pairings:
-      glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace]
+      glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace, transport]
       glove: *table-2
-      dial: &fast [random, inlp, kram, leace]
+      dial: &fast [random, inlp, kram, leace, transport]
       dialect-tweets: *fast
       bios: *fast
       adult: *fast
-      colored-digits: [random, inlp, kram, leace, splince]  # The starter that has a task.
+      colored-digits: [random, inlp, kram, leace, splince, transport]
       colored-mnist: *fast
       celeba: *fast
     datasets: &capped
@@ -77,5 +78,6 @@ profiles:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
       neighbours: {rows: 50000, both_views: true}
+      vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}

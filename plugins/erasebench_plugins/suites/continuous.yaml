@@ -6,12 +6,13 @@ control: original
 datasets: [synthetic, crimes, adult-age]
 erasers:
   [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
-   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial]
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
+   transport]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, task-mse, probe-mse, gdp, alignment, rank, fit-seconds,
    alignment-10, dcor]
-attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 profiles:
@@ -19,7 +20,7 @@ profiles:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
     pairings:
-      adult-age: [random, inlp, rlace, farm, kram, kram-linear, leace]
+      adult-age: [random, inlp, rlace, farm, kram, kram-linear, leace, transport]
     datasets:
       adult-age: {rows: 10000}
     erasers:
@@ -47,5 +48,6 @@ profiles:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
       neighbours: {rows: 50000, both_views: true}
+      vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}

@@ -13,7 +13,7 @@ join:
   finders: [bias-subspace, adapted-subspace@30]
 control: original
 erasers: [leace, kram]
-attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention}
 profiles:
   quick:

@@ -6,12 +6,13 @@ control: original
 datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
-   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial]
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
+   transport]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
    alignment-10, dcor]
-attackers: [linear, quadratic, kernel, neighbours, trees, mlp]
+attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 profiles:
@@ -19,7 +20,7 @@ profiles:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
     pairings:
-      hatexplain: &figure-3 [random, inlp, rlace, kram, kram-linear, leace]
+      hatexplain: &figure-3 [random, inlp, rlace, kram, kram-linear, leace, transport]
       jigsaw-gender: *figure-3
       jigsaw-religion: *figure-3
     datasets: &capped
@@ -55,5 +56,6 @@ profiles:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
       neighbours: {rows: 50000, both_views: true}
+      vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}

@@ -1,0 +1,63 @@
+"""The attacker that reads faint clusters."""
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.audit.distances import row_blocks
+from erasebench_plugins.audit.moments import View, promising_views
+from erasebench_plugins.audit.targets import Scores, best_of, guesses, targets
+from erasebench_plugins.common.types import Array, BatchSize
+
+# How many labelled rows rehearse, each without its own vote.
+_REHEARSED = 2000
+
+
+class Vote(erasebench.Attacker):
+    """All labelled rows vote, each with the weight exp(s × its cosine, standardised).
+
+    It tries s = 1, 2 and 4. Unlike a regression, it fits nothing that an eraser can have cancelled.
+
+    Args:
+        rows: the most rows that vote.
+        both_views: try both views, and not only the more promising one.
+    """
+
+    name = "vote"
+
+    def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
+        self.rows = rows
+        self.both_views = both_views
+
+    def guess(self, attack: erasebench.Attack) -> Array:
+        Y = targets(attack)[-self.rows :]
+        views = promising_views(attack, both=self.both_views)
+        candidates = [scores for view in views for scores in _candidates(view, Y)]
+        return guesses(attack, best_of(attack, candidates))
+
+
+def _candidates(view: View, Y: Array) -> list[Scores]:
+    known, unknown = (
+        each / np.maximum(np.linalg.norm(each, axis=1, keepdims=True), 1e-12)
+        for each in (view[0][-len(Y) :], view[1])
+    )
+    known_part = known[-_REHEARSED:]
+    scale = np.float32(1 / max(float((known_part[:200] @ known.T).std()), 1e-3))
+    rehearsed = _tallies(known_part * scale, known, Y, own_from=len(Y) - len(known_part))
+    return list(map(Scores, rehearsed, _tallies(unknown * scale, known, Y)))
+
+
+def _tallies(queries: Array, voters: Array, Y: Array, own_from: int | None = None) -> Array:
+    """For each s, the weighted mean of the voters' targets."""
+    counted = np.hstack([Y, np.ones_like(Y[:, :1])])
+    tallies = np.empty((3, len(queries), counted.shape[1]), np.float32)
+    for block in row_blocks(len(queries), len(voters)):
+        weights = queries[block] @ voters.T
+        if own_from is not None:
+            np.fill_diagonal(weights[:, own_from + block.start :], -np.inf)
+        weights -= weights.max(axis=1, keepdims=True)
+        # The floor keeps the fourth power from being subnormal, which is slow.
+        np.exp(np.maximum(weights, -20, out=weights), out=weights)
+        for tally in tallies:
+            tally[block] = weights @ counted
+            weights *= weights
+    return np.asarray(tallies[..., :-1] / tallies[..., -1:])
