@@ -138,7 +138,7 @@ def test_a_suite_without_attackers_gets_the_built_in_ones(toy_run, write):
     toy_run("--plugin=majority.py", "--metric=leakage", "--eraser=original")
     [path] = Path("erasebench-out").rglob("*.json")
     [score] = json.loads(path.read_text())["scores"]
-    panel = {"linear", "quadratic", "kernel", "neighbours", "trees", "mlp"}
+    panel = {"linear", "quadratic", "kernel", "neighbours", "vote", "trees", "mlp"}
     assert {each["name"] for each in score["panel"]} == panel
     assert len(json.dumps(score["draws"])) < 330
 

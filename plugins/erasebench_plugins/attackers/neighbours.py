@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.distances import row_blocks
+from erasebench_plugins.audit.distances import directions, row_blocks
 from erasebench_plugins.audit.moments import View, promising_views
 from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
 from erasebench_plugins.common.types import Array, BatchSize
@@ -35,10 +35,7 @@ class Neighbours(erasebench.Attacker):
 
 
 def _votes(view: View, Y: Array) -> Iterator[Scores]:
-    # In many dimensions the shortest rows would be everybody's neighbours. One more, constant
-    # coordinate lets the cosine see lengths too, which matters in few dimensions.
-    known, unknown = (np.pad(each, ((0, 0), (0, 1)), constant_values=2) for each in view)
-    known = known[-len(Y) :] / np.linalg.norm(known[-len(Y) :], axis=1, keepdims=True)
+    known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
     count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
     rehearsed = Y[_nearest(known[count:], known, most + 1, own_from=count)[:, :most]]
     unlabelled = Y[_nearest(unknown, known, most)]

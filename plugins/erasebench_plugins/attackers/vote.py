@@ -3,7 +3,7 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.distances import row_blocks
+from erasebench_plugins.audit.distances import directions, row_blocks
 from erasebench_plugins.audit.moments import View, promising_views
 from erasebench_plugins.audit.targets import Scores, best_of, guesses, targets
 from erasebench_plugins.common.types import Array, BatchSize
@@ -36,10 +36,7 @@ class Vote(erasebench.Attacker):
 
 
 def _candidates(view: View, Y: Array) -> list[Scores]:
-    known, unknown = (
-        each / np.maximum(np.linalg.norm(each, axis=1, keepdims=True), 1e-12)
-        for each in (view[0][-len(Y) :], view[1])
-    )
+    known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
     known_part = known[-_REHEARSED:]
     scale = np.float32(1 / max(float((known_part[:200] @ known.T).std()), 1e-3))
     rehearsed = _tallies(known_part * scale, known, Y, own_from=len(Y) - len(known_part))

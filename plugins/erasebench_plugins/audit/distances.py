@@ -1,4 +1,4 @@
-"""Squared Euclidean distances, in blocks."""
+"""Euclidean distances and cosines, in blocks."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,15 @@ def squared_distances(queries: Array, points: Array) -> Array:
     distances += np.einsum("ij,ij->i", points, points)
     distances += np.einsum("ij,ij->i", queries, queries)[:, None]
     return np.asarray(np.maximum(distances, 0, out=distances))
+
+
+def directions(rows: Array) -> Array:
+    """Unit rows for cosines, since in many dimensions the shortest rows are near everybody.
+
+    One more, constant coordinate lets the cosine see lengths too, which matters in few dimensions.
+    """
+    padded = np.pad(rows, ((0, 0), (0, 1)), constant_values=2)
+    return np.asarray(padded / np.linalg.norm(padded, axis=1, keepdims=True))
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
