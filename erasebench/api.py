@@ -175,13 +175,9 @@ def _settings(profile: str, device: str, threads: int) -> dict[str, Any]:
 def _entry(eraser: Any) -> Entry:
     if isinstance(eraser, str | type):
         return parse_entry(getattr(eraser, "name", eraser))
-    defaults = parameters.defaults(type(eraser))
-    changed = {
-        name: value
-        for name, value in eraser.get_params(deep=False).items()
-        if name not in RUNNER_PARAMETERS and repr(value) != repr(defaults[name])
-    }
-    return Entry(eraser.name, changed)
+    given = eraser.get_params(deep=False)
+    own = {name: value for name, value in given.items() if name not in RUNNER_PARAMETERS}
+    return Entry(eraser.name, parameters.changed(type(eraser), own))
 
 
 def _own(

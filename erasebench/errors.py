@@ -1,9 +1,12 @@
 """The errors that users see, and the wording they share."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
+
+# Tells the user something that is no error.
+Note = Callable[[str], None]
 
 
 class InputError(ValueError):
@@ -28,6 +31,13 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
     listing = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
     return f"Unknown {what} {name!r}.{hint} {listing}"
+
+
+def newer_format(path: Path, version: object, latest: int) -> InputError:
+    """For a file that a later release wrote."""
+    return InputError(
+        f"{path} has format {version}, and this release reads up to {latest}. Upgrade erasebench."
+    )
 
 
 def describe(error: BaseException) -> str:

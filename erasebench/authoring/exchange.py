@@ -1,7 +1,7 @@
 """Enter a method through files: export a dataset's rows, and score the vectors that come back."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.errors import InputError, Unavailable
+from erasebench.errors import InputError, Note, Unavailable, newer_format
 from erasebench.files import write_atomically
 from erasebench.own.sources import read_vectors
 from erasebench.registry import Registry
@@ -31,7 +31,6 @@ from erasebench.tables.matching import matching_rows
 from erasebench.tables.writing import write_tables
 
 FORMAT = 1
-Note = Callable[[str], None]
 _MANIFEST = "manifest.json"
 
 
@@ -154,9 +153,7 @@ def _read_manifest(path: Path) -> Manifest:
         raise InputError(
             f"{path} is missing or damaged. Give the folder that `erasebench export` wrote."
         ) from None
-    raise InputError(
-        f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade erasebench."
-    )
+    raise newer_format(path, version, FORMAT)
 
 
 def _lookup(title: str, before: Array, after: Array, with_task: bool) -> Any:

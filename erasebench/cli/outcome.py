@@ -42,7 +42,7 @@ def print_recommendation(
     results: Sequence["Result"],
     data_flags: list[str],
 ) -> None:
-    from erasebench.contracts.parameters import defaults
+    from erasebench.contracts.parameters import changed
     from erasebench.own.recommending import recommend, space_advice
     from erasebench.reporting.terminal import paragraphs
     from erasebench.running.entries import Entry
@@ -55,9 +55,7 @@ def print_recommendation(
     cell = next(cell for cell in cells if cell.eraser.label == label)
     same_space = all(each.same_space for each in results if each.eraser.label == label)
     # The profile's budgets are spelt out, since `fit` starts from the eraser's defaults.
-    usual, used = defaults(cell.eraser.cls), cell.eraser.parameters
-    changed = {name: value for name, value in used.items() if repr(value) != repr(usual[name])}
-    entry = Entry(cell.eraser.cls.name, changed)
+    entry = Entry(cell.eraser.cls.name, changed(cell.eraser.cls, cell.eraser.parameters))
     flags = as_flags({"eraser": entry.label, "out": "eraser.safetensors"})
     click.echo(f"\n{paragraphs([*advice.sentences, space_advice(same_space), 'To ship it:'])}")
     click.echo(" ".join(["  erasebench fit", *data_flags, *flags]))

@@ -20,6 +20,12 @@ def defaults(cls: type) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.kind not in _VARIADIC}
 
 
+def changed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are not the defaults."""
+    usual = defaults(cls)
+    return {name: value for name, value in values.items() if repr(value) != repr(usual[name])}
+
+
 def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) -> dict[str, Any]:
     """The value of every parameter but those to `leave`: `given`, checked, over the defaults."""
     owner = getattr(cls, "name", cls.__name__)

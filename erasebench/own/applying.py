@@ -1,6 +1,6 @@
 """Erase a file batch by batch, keeping its other columns and its order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from erasebench.contracts.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.inputs.encoder import Encoder
 from erasebench.inputs.endpoint import is_endpoint
 from erasebench.own.sources import Choices
@@ -23,8 +23,6 @@ from erasebench.tables.numbers import texts
 from erasebench.tables.reading import read_batches
 from erasebench.tables.retyping import number_types, typed
 from erasebench.tables.writing import needs_one_vector_column, write_tables
-
-Note = Callable[[str], None]
 
 
 def apply_to_file(

@@ -1,14 +1,13 @@
 """Audit one set of vectors, outside any leaderboard."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from erasebench.contracts.arrays import Array
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, Undefined, describe
+from erasebench.errors import PLUGIN_FAULTS, InputError, Note, Unavailable, Undefined, describe
 from erasebench.own.planning import plan_own
 from erasebench.own.sources import Choices, Own, Source, read_vectors
 from erasebench.registry import Registry
@@ -24,7 +23,6 @@ from erasebench.running.suite import Suite
 from erasebench.tables.batch import folded
 from erasebench.tables.matching import matching_rows
 
-Note = Callable[[str], None]
 #: With the quick profile, an audit samples rows beyond these.
 AUDIT_ROWS = 40_000
 _CHANCE_RETENTION = 0.03
@@ -82,7 +80,7 @@ class Audit:
 def audit_cell(
     own: Own, suite: Suite, registry: Registry, warn: Note, *, seed: int = 0, **choices: Any
 ) -> tuple[Cell, Loaded]:
-    """The last cell of a plan, which is that of the named eraser if there is one."""
+    """The cell of the named eraser, or else of the control, with only an audit's metrics."""
     if suite.ranking is None or suite.control is None:
         raise InputError(f"The suite {suite.name} has no ranking to audit by. Add that key.")
     choices.setdefault("erasers", [suite.control])

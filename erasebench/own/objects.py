@@ -1,6 +1,5 @@
 """From vectors and labels that are already in Python to `Data`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,13 @@ import pandas as pd
 from erasebench.contracts.arrays import to_numpy
 from erasebench.contracts.concept import Concept, Kind, as_concept
 from erasebench.contracts.dataset import Data
+from erasebench.errors import Note
 from erasebench.limits import require_size
 from erasebench.own.sources import Own
 from erasebench.own.vetting import require_labels
 from erasebench.saving.model_file import Recipe
 from erasebench.tables.labels import read_labels
 from erasebench.tables.reading import frame_batch
-
-Note = Callable[[str], None]
 
 
 def own_objects(

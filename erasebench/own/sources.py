@@ -1,6 +1,6 @@
 """From a user's file and choice of columns to `Data`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import Concept, Kind
 from erasebench.contracts.dataset import SPLITS, Data
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.inputs.encoder import Encoder, Pooling
 from erasebench.limits import require_size
 from erasebench.own.discovering import UNLABELLED_NOTE, choose_guide, concept_from_terms
@@ -26,7 +26,6 @@ from erasebench.tables.labels import read_labels
 from erasebench.tables.numbers import texts
 from erasebench.tables.reading import read_batches
 
-Note = Callable[[str], None]
 Source = Path | pd.DataFrame
 _SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
@@ -172,7 +171,8 @@ def read_vectors(
         raise InputError(f"{first.origin.file} has a header, but no rows.")
     taken = {*first.find(required), *(name for name in first.names if folded(name) in optional)}
     features = [] if is_text else choose_features(first, taken, reading.note)
-    others = [name for name in first.names if name not in set(features)]
+    chosen = set(features)
+    others = [name for name in first.names if name not in chosen]
     parts: list[Array] = []
     rest, count = [], 0
     for batch in chain([first], batches):

@@ -1,18 +1,17 @@
 """Refuse labels that cannot be erased, and warn of what would make the figures mislead."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.limits import MOST_CLASSES
 from erasebench.running.split import Split
 from erasebench.tables.batch import listed
 
-Note = Callable[[str], None]
 # The fewest that give each split a row.
 _FEWEST_CLASS_ROWS = 4
 _COPY_CORRELATION = 0.999

@@ -36,6 +36,12 @@ def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outco
             f"It knows the groups {listed([*known])}, and the dataset has "
             f"{listed(concept.dimensions)}. Use the same names."
         )
+
+    def activated(rows: Array) -> tuple[Array, dict[str, Array], Concept]:
+        X = loaded.data.X[rows]
+        return X, activations(finder, X), concept[rows]
+
+    train, holdout = activated(split.train), activated(split.holdout)
     for name, test in (test_sets | dict(loaded.test_sets)).items():
         shared = [group for group in test.concept.dimensions if group in concept.dimensions]
         # Vectors of another width are from another encoder.
@@ -48,17 +54,10 @@ def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outco
             elif group not in found or group not in labels:
                 gaps[f"{name}{PART_JOINT}{group}"] = NOT_ENOUGH_DATA
         if groups := [group for group in shared if group in found and group in labels]:
-            train, holdout, tested = (
-                _part(finder, *rows, groups)
-                for rows in (
-                    *((loaded.data.X[r], concept[r]) for r in split[:2]),
-                    (test.X, test.concept),
-                )
-            )
             evaluations[name] = Evaluation(
-                train=train,
-                holdout=holdout,
-                test=tested,
+                train=_part(*train, groups),
+                holdout=_part(*holdout, groups),
+                test=_part(test.X, found, test.concept, groups),
                 transform=_no_transform,
                 vocabulary=None,
                 fit_seconds=math.nan,
@@ -186,11 +185,8 @@ def _unlabelled(loaded: Loaded) -> Array:
     return np.flatnonzero(is_free)
 
 
-def _part(finder: Any, X: Array, concept: Concept, groups: list[str]) -> Part:
-    found, frame = (
-        activations(finder, X),
-        pd.DataFrame(concept.values, columns=[*concept.dimensions]),
-    )
+def _part(X: Array, found: Mapping[str, Array], concept: Concept, groups: list[str]) -> Part:
+    frame = pd.DataFrame(concept.values, columns=[*concept.dimensions])
     Z = np.column_stack([found[group] for group in groups])
     return Part(X=read_only(X), Z=read_only(Z), concept=Concept(frame[groups], "vector"), task=None)
 

@@ -3,18 +3,15 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 
-from erasebench.errors import InputError
+from erasebench.errors import Note, newer_format
 from erasebench.files import write_atomically
 from erasebench.running.results import FORMAT, Result
 
-Warn = Callable[[str], None]
-
 
 class Store:
-    def __init__(self, folder: Path, warn: Warn) -> None:
+    def __init__(self, folder: Path, warn: Note) -> None:
         self.folder = folder
         self._warn = warn
 
@@ -57,9 +54,7 @@ def _read(path: Path) -> Result | None:
             return Result.model_validate(content)
     except (OSError, ValueError, TypeError, KeyError):
         return None
-    raise InputError(
-        f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade erasebench."
-    )
+    raise newer_format(path, version, FORMAT)
 
 
 def _merge(old: Result, new: Result) -> Result:

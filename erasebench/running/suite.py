@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from erasebench.contracts.concept import Kind
-from erasebench.errors import InputError, unknown_name
+from erasebench.errors import InputError, newer_format, unknown_name
 from erasebench.inputs.yaml_text import read_yaml
 from erasebench.registry import Registry
 from erasebench.running.entries import Entry, parse_entry
@@ -154,10 +154,7 @@ def read_suite(path: Path) -> Suite:
         )
     version = content.get("format")
     if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{path} has format {version}, and this release reads up to {FORMAT}. "
-            "Upgrade erasebench."
-        )
+        raise newer_format(path, version, FORMAT)
     try:
         suite = Suite.model_validate({"name": path.stem} | content)
     except ValidationError as error:

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 from erasebench import __version__
 from erasebench.contracts.arrays import Array, as_matrix
 from erasebench.contracts.eraser import Eraser, require_fitted
-from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe, newer_format
 from erasebench.files import replacing
 from erasebench.registry import Registry
 from erasebench.saving.state import Packer, unpack
@@ -135,9 +135,7 @@ def read_model(path: Path) -> tuple[Header, dict[str, Array]]:
         raise damaged from None
     if version <= FORMAT:
         raise damaged
-    raise InputError(
-        f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade erasebench."
-    )
+    raise newer_format(path, version, FORMAT)
 
 
 def restore(cls: type[Eraser], header: Header, arrays: Mapping[str, Array]) -> Eraser:

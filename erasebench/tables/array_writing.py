@@ -15,11 +15,11 @@ import pyarrow as pa
 from numpy.lib import format as npy
 
 from erasebench.contracts.arrays import Array
+from erasebench.errors import Note
 from erasebench.tables.batch import listed
 from erasebench.tables.numbers import is_numeric
 
 Tables = Iterator[pa.Table]
-Warn = Callable[[str], None]
 
 
 @dataclass
@@ -46,12 +46,12 @@ class _Spooled:
         self.copy_to(stream)
 
 
-def write_npy(stream: IO[bytes], tables: Tables, vectors: str, folder: Path, warn: Warn) -> None:
+def write_npy(stream: IO[bytes], tables: Tables, vectors: str, folder: Path, warn: Note) -> None:
     with _spooled(tables, folder, warn, lambda field: field.name == vectors) as arrays:
         arrays[vectors].save_to(stream)
 
 
-def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Warn) -> None:
+def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Note) -> None:
     with (
         _spooled(tables, folder, warn, lambda field: True) as arrays,
         zipfile.ZipFile(stream, "w") as archive,
@@ -61,7 +61,7 @@ def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: War
                 array.save_to(member)
 
 
-def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Warn) -> None:
+def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Note) -> None:
     """By hand, since the library writes only what is in memory."""
 
     def holds_numbers(field: pa.Field) -> bool:
@@ -85,7 +85,7 @@ def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path, w
 
 @contextmanager
 def _spooled(
-    tables: Tables, folder: Path, warn: Warn, keeps: Callable[[pa.Field], bool]
+    tables: Tables, folder: Path, warn: Note, keeps: Callable[[pa.Field], bool]
 ) -> Iterator[dict[str, _Spooled]]:
     arrays: dict[str, _Spooled] = {}
     with ExitStack() as stack:

@@ -1,19 +1,18 @@
 """From columns to a concept or a task, with every choice told."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from erasebench.contracts.arrays import Array
 from erasebench.contracts.concept import MOST_INFERRED_CLASSES, Concept, Kind
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.tables.batch import Batch, folded, listed
 from erasebench.tables.features import is_vector, vector_matrix
 from erasebench.tables.numbers import NO_NUMBER, numbers, texts
 
-Note = Callable[[str], None]
 # A column with at least this share of numbers is taken for one of numbers with mistakes.
 _NEARLY_ALL = 0.9
 

@@ -11,7 +11,7 @@ from erasebench.files import write_atomically
 from erasebench.reporting.sheet import Sheet
 from erasebench.running.entries import Entry
 from erasebench.running.planned import Cell
-from erasebench.running.suite import Tuning
+from erasebench.running.suite import FORMAT, Tuning
 from erasebench.tuning.search import Study
 
 
@@ -27,7 +27,7 @@ def write_suite(
     settings = cells[0].settings
     control = settings.ranking.control if settings.ranking else None
     erasers = dict.fromkeys(cell.eraser.label for cell in cells if cell.eraser.label != control)
-    content = {"format": 1, "name": settings.suite} | content | {"erasers": [*erasers]}
+    content = {"format": FORMAT, "name": settings.suite} | content | {"erasers": [*erasers]}
     if not keeps_datasets:
         content["datasets"] = [*dict.fromkeys(cell.dataset.label for cell in cells)]
     profiles: Any = content.get("profiles") or {}

@@ -9,8 +9,8 @@ from scipy.linalg import cho_solve, cholesky
 
 import erasebench
 from erasebench_plugins.audit.distances import row_blocks, squared_distances
-from erasebench_plugins.audit.moments import View, promising_views
-from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
+from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.common.types import Array, BatchSize, Positive
 
 _Choices = Annotated[tuple[Positive, ...], Field(min_length=1)]
@@ -41,10 +41,7 @@ class Kernel(erasebench.Attacker):
         self.both_views = both_views
 
     def guess(self, attack: erasebench.Attack) -> Array:
-        Y = targets(attack)[-self.rows :]
-        views = promising_views(attack, both=self.both_views)
-        candidates = [scores for view in views for scores in self._fits(view, Y)]
-        return guesses(attack, best_of(attack, candidates))
+        return best_guess_over_views(attack, self._fits, rows=self.rows, both_views=self.both_views)
 
     def _fits(self, view: View, Y: Array) -> Iterator[Scores]:
         known, unknown = view[0][-len(Y) :], view[1]

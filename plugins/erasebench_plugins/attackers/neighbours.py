@@ -6,8 +6,8 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.distances import directions, row_blocks
-from erasebench_plugins.audit.moments import View, promising_views
-from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
+from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.common.types import Array, BatchSize
 
 _COUNTS = (1, 4, 16, 64)
@@ -28,10 +28,7 @@ class Neighbours(erasebench.Attacker):
         self.both_views = both_views
 
     def guess(self, attack: erasebench.Attack) -> Array:
-        Y = targets(attack)[-self.rows :]
-        views = promising_views(attack, both=self.both_views)
-        candidates = [scores for view in views for scores in _votes(view, Y)]
-        return guesses(attack, best_of(attack, candidates))
+        return best_guess_over_views(attack, _votes, rows=self.rows, both_views=self.both_views)
 
 
 def _votes(view: View, Y: Array) -> Iterator[Scores]:

@@ -4,8 +4,8 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.distances import directions, row_blocks
-from erasebench_plugins.audit.moments import View, promising_views
-from erasebench_plugins.audit.targets import Scores, best_of, guesses, targets
+from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.targets import Scores
 from erasebench_plugins.common.types import Array, BatchSize
 
 # How many labelled rows rehearse, each without its own vote.
@@ -29,10 +29,9 @@ class Vote(erasebench.Attacker):
         self.both_views = both_views
 
     def guess(self, attack: erasebench.Attack) -> Array:
-        Y = targets(attack)[-self.rows :]
-        views = promising_views(attack, both=self.both_views)
-        candidates = [scores for view in views for scores in _candidates(view, Y)]
-        return guesses(attack, best_of(attack, candidates))
+        return best_guess_over_views(
+            attack, _candidates, rows=self.rows, both_views=self.both_views
+        )
 
 
 def _candidates(view: View, Y: Array) -> list[Scores]:

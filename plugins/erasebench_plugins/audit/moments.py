@@ -1,10 +1,12 @@
 """What the first two moments reveal, in closed form. Several attackers build on it."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.shared import shared
-from erasebench_plugins.audit.targets import Scores, best_of, correlations, skill, targets
+from erasebench_plugins.audit.targets import Scores, best_of, correlations, guesses, skill, targets
 from erasebench_plugins.common.types import Array
 
 View = tuple[Array, Array]
@@ -69,6 +71,19 @@ def summary(attack: erasebench.Attack) -> View:
     stacked /= np.maximum(stacked[:count].std(axis=0), 1e-20)
     stacked = np.clip(stacked, -8, 8).astype(np.float32)
     return stacked[:count], stacked[count:]
+
+
+def best_guess_over_views(
+    attack: erasebench.Attack,
+    score: Callable[[View, Array], Iterable[Scores]],
+    *,
+    rows: int,
+    both_views: bool,
+) -> Array:
+    """From the best that `score` makes of a promising view and the targets of the last `rows`."""
+    Y = targets(attack)[-rows:]
+    views = promising_views(attack, both=both_views)
+    return guesses(attack, best_of(attack, [each for view in views for each in score(view, Y)]))
 
 
 def promising_views(attack: erasebench.Attack, *, both: bool) -> list[View]:

@@ -6,7 +6,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
-from erasebench_plugins.common.moments import shrunk
+from erasebench_plugins.common.moments import principal_axes, shrunk
 from erasebench_plugins.common.types import Array, NonNegative
 
 
@@ -30,17 +30,15 @@ class LEACE(erasebench.Eraser):
         self.tolerance = tolerance
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        n, d = X.shape
+        n = len(X)
         self.mean_ = X.mean(axis=0, dtype=np.float64)
         centred = X - self.mean_
         sigma = centred.T @ centred / n
         # Unit variance, so that the tolerance means the same for any unit or class size.
         sigma_xz = centred.T @ unit_columns(concept_matrix(concept)) / n
 
-        variances, axes = np.linalg.eigh(shrunk(sigma, n) if self.shrinkage else sigma)
-        real = variances > max(variances[-1], 0) * d * np.finfo(np.float64).eps
-        axes, spreads = axes[:, real], np.sqrt(variances[real])
-        whiten = axes / spreads
+        variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
+        whiten = axes / np.sqrt(variances)
 
         u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
         # The floor drops the null direction that centred one-hot labels always have.

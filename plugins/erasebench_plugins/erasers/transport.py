@@ -1,17 +1,16 @@
 """Transport: move each row to where rows of every concept value lie."""
 
-from typing import Annotated, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import nn
 
 import erasebench
 from erasebench_plugins.common import training
 from erasebench_plugins.common.layers import Rescale
 from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, Count, Seed
+from erasebench_plugins.common.types import Array, Count, Fraction, Seed
 from erasebench_plugins.transport.recipes import Builder, choose_recipe
 
 
@@ -36,7 +35,7 @@ class Transport(erasebench.Eraser):
 
     def __init__(
         self,
-        strength: Annotated[float, Field(ge=0, le=1)] = 0.8,
+        strength: Fraction = 0.8,
         steps: Count = 300,
         random_state: Seed = None,
     ):
