@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from erasebench_plugins.transport.algebra import principal_axes, unit
 from erasebench_plugins.transport.routing import Labels
 
-_MOST_AXES = 96
+_MOST_AXES = 384
 _MOST_ANCHORS = 8000
 _MOST_STEPS = 16
 _STEP_SIZE = 0.9
@@ -66,7 +66,7 @@ def fit_flow(rows: Tensor, labels: Labels, chances: Tensor) -> KernelFlow:
     sizes = labels.cells[chosen].bincount(minlength=chances.shape[1]).tolist()
     # More steps and a sharper kernel follow finer detail, which with few rows is only noise.
     plenty = len(chosen) / rows.shape[1]
-    steps, sharpness = min(_MOST_STEPS, round(plenty**0.5)), min(plenty, 256) ** (1 / 6) / 2
+    steps, sharpness = min(_MOST_STEPS, 1 + round(plenty**0.5)), min(plenty, 256) ** (1 / 6) / 2
     flow = KernelFlow(axes * gains, (axes / gains).T, sizes, sharpness * dimensions**0.5)
     path, chances = [unit(rows[chosen] @ flow.into).float()], chances[chosen].float()
     while len(path) < steps:

@@ -19,7 +19,7 @@ from erasebench_plugins.transport.routing import fit_router, labels_of
 
 Start = Literal["axes", "rescaled", "network"]
 
-_SHARES_OF_AXES = (1.0, 0.55, 0.28, 0.1)
+_SHARES_OF_AXES = (1.0, 0.65, 0.3, 0.1)
 _NETWORK_WIDTHS = (18, 10, 7)
 _JUDGED_SHARE = 1 / 3
 _MOST_JUDGED_ROWS, _MOST_FITTED_ROWS = 1500, 6000
@@ -97,14 +97,12 @@ class Builder:
         return rows
 
 
-def merit(kept: float, removed: float, strength: float, luck: float = 0.0) -> float:
+def merit(kept: float, removed: float, strength: float) -> float:
     """Their product, cut sharply where either falls short of its aim.
 
     With a power of `removed` in place of aims, only the widest or the narrowest map tends to win.
     """
     kept_aim = min(_SUM_OF_AIMS - strength, 1)
-    if removed + luck < strength:  # Spare neighbours are there to be spent.
-        kept = min(kept, kept_aim)
     reached = min(kept / kept_aim, 1) * (removed / strength if removed < strength else 1)
     return kept * removed * reached**_SHORTFALL_POWER
 
@@ -124,9 +122,8 @@ def choose_recipe(
         return Recipe()
     builder = Builder(x[fitted], concept[fitted], network_steps)
     judge = Judge(x[order], concept[order], count, builder.directions)
-    luck = count**-0.5
     # Each recipe costs more than those before, so it must beat them by more than luck.
-    margin = 1 + _MARGIN * luck
+    margin = 1 + _MARGIN / count**0.5
     best, bar = Recipe(), 0.0
     for recipe in _recipes(builder):
         # A map keeps hardly more than as many principal axes do, so many need no fit.
@@ -136,8 +133,7 @@ def choose_recipe(
         if recipe.start != "network":
             maps[recipe._replace(flows=True)] = builder.with_flow(maps[recipe])
         merits = {
-            each: merit(*judge.kept_and_removed(built), strength, luck)
-            for each, built in maps.items()
+            each: merit(*judge.kept_and_removed(built), strength) for each, built in maps.items()
         }
         winner = max(merits, key=merits.__getitem__)
         if merits[winner] > bar:

@@ -69,6 +69,8 @@ class Judge:
             among_new, to_old = new @ new.T - 1, new @ old.T
             for sharpness in _RIDGE_SHARPNESSES:
                 yield _kernel_ridge((sharpness * among_new).exp(), self.targets)
+            # Leftovers spread thinly over many axes escape a regression, but not a plain sum.
+            yield ((among_new + 1).square().fill_diagonal_(0) @ self.targets.float()).double()
             for sharpness in _VOTE_SHARPNESSES:
                 # The floor avoids subnormal numbers, which are very slow.
                 weights = (sharpness * (to_old - 1)).clamp_(min=-60).softmax(dim=1)
