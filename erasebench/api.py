@@ -25,6 +25,7 @@ from erasebench.reporting.leaderboard import build_tables
 from erasebench.reporting.observations import current_findings, observations
 from erasebench.running.components import RUNNER_PARAMETERS
 from erasebench.running.entries import Entry, parse_entry
+from erasebench.running.execution import Execution, Limits
 from erasebench.running.machine import resolve_device
 from erasebench.running.plan import make_plan, require_ranked
 from erasebench.running.runner import run_cells
@@ -58,6 +59,9 @@ def run(
     device: str = "cpu",
     threads: int = 1,
     jobs: int = 1,
+    timeout: float | None = None,
+    max_memory: float | None = None,
+    scheduler: str | None = None,
     out: Location = "erasebench-out",
 ) -> pd.DataFrame:
     """Run a suite, or rank erasers on `data`, as `erasebench run` does.
@@ -67,7 +71,11 @@ def run(
             frame or a file, with those as names of columns.
         erasers: entries such as "kram:epochs=50", or classes or instances.
         plugins: files, or classes.
-        jobs: worker processes. With several, a script needs `if __name__ == "__main__":`.
+        jobs: worker processes. With one and no limit, cells run in the caller's process. Otherwise
+            a script needs `if __name__ == "__main__":`.
+        timeout: seconds after which a cell fails.
+        max_memory: gigabytes beyond which a cell fails.
+        scheduler: the address of a Dask scheduler, to run the cells there.
 
     Returns:
         A row for each dataset and eraser, best first: `place`, `score`, and each metric's mean
@@ -83,6 +91,9 @@ def run(
         raise InputError(f"max_leakage must lie between 0 and 1, not {max_leakage!r}.")
     given = [each if isinstance(each, type) else type(each) for each in _listed(erasers)]
     sources = [*_plugins(plugins), *(each for each in given if each is not str)]
+    limits = Limits(timeout, max_memory)
+    needs_workers = jobs > 1 or bool(limits or scheduler)
+    execution = Execution(jobs if needs_workers else 0, limits, scheduler, sources)
     registry = _registry(sources)
     choices: dict[str, Any] = {
         "erasers": [_entry(each) for each in _listed(erasers)],
@@ -92,7 +103,7 @@ def run(
         "finders": [parse_entry(each) for each in _listed(finders)],
         "seeds": seeds,
         "sweep": sweep,
-        **_settings(profile, device, threads),
+        **_settings(profile, device, threads, is_remote=bool(scheduler)),
     }
     if data is None:
         cells = make_plan(read_suite(find_suite(str(suite), registry)), registry, _warn, **choices)
@@ -101,7 +112,7 @@ def run(
         chosen = suite_for(own, None if suite is None else str(suite), registry)
         cells = plan_own(own, chosen, registry, _warn, **choices)
     require_ranked(cells, max_leakage)
-    results = run_cells(cells, Store(Path(out), _warn), _say, workers=jobs, plugins=sources)
+    results = run_cells(cells, Store(Path(out), _warn), _say, execution)
     return as_frame(build_tables(results, max_leakage), observations(current_findings(results)[0]))
 
 
@@ -166,10 +177,13 @@ def _registry(plugins: Sequence[Plugin]) -> Registry:
     return registry
 
 
-def _settings(profile: str, device: str, threads: int) -> dict[str, Any]:
+def _settings(
+    profile: str, device: str, threads: int, *, is_remote: bool = False
+) -> dict[str, Any]:
     if profile not in PROFILES:
         raise InputError(unknown_name("profile", profile, PROFILES))
-    return {"profile": profile, "device": resolve_device(device), "threads": threads}
+    device = resolve_device(device, is_remote=is_remote)
+    return {"profile": profile, "device": device, "threads": threads}
 
 
 def _entry(eraser: Any) -> Entry:

@@ -14,6 +14,7 @@ from erasebench.cli.common import (
     plugin_option,
     print_lines,
     say,
+    use_device,
     warn,
 )
 from erasebench.cli.data_options import FILE, column_options, data_option, take_choices
@@ -41,10 +42,9 @@ def audit(
     from erasebench.own.auditing import audit_cell, audit_vectors, read_erased
     from erasebench.own.planning import suite_for
     from erasebench.own.sources import read_own
-    from erasebench.running.machine import resolve_device
 
     columns, registry = take_choices(flags), open_registry(plugins)
-    flags["device"] = resolve_device(flags["device"])
+    flags["device"] = use_device(flags["device"])
     if columns.concept and (columns.finder or columns.concept_terms):
         raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
     own = read_own(data, columns, say, registry)

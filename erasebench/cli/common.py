@@ -35,13 +35,6 @@ def entries_option(role: str) -> Decorator:
     )
 
 
-jobs_option = click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    default=1,
-    metavar="N",
-    help="Cells at a time, in worker processes. It changes no score.",
-)
 profile_option = click.option(
     "--profile",
     type=click.Choice(["quick", "standard", "full"]),
@@ -49,8 +42,11 @@ profile_option = click.option(
     help="Sizes, budgets, seeds and the attackers' strength.",
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the split.")
+device_option = click.option(
+    "--device", default="cpu", help="For torch: cpu, cuda, cuda:N, mps or auto."
+)
 machine_options = stacked(
-    click.option("--device", default="cpu", help="For torch: cpu, cuda, cuda:N, mps or auto."),
+    device_option,
     click.option(
         "--threads",
         type=click.IntRange(min=1),
@@ -99,6 +95,16 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+def use_device(name: str, *, is_remote: bool = False) -> str:
+    """The device that --device names. Encoders run on it until the command ends."""
+    from erasebench.inputs.device import encoding_on
+    from erasebench.running.machine import nearest_device, resolve_device
+
+    device = resolve_device(name, is_remote=is_remote)
+    click.get_current_context().with_resource(encoding_on(nearest_device(device)))
+    return device
 
 
 def open_registry(plugins: Iterable[Path]) -> "Registry":

@@ -13,6 +13,7 @@ from erasebench.cli.common import (
     plugin_option,
     print_lines,
     say,
+    use_device,
     warn,
 )
 from erasebench.cli.data_options import FILE, column_options, data_option, take_choices
@@ -34,11 +35,10 @@ def fit(
     from erasebench.own.planning import suite_for
     from erasebench.own.sources import read_own
     from erasebench.running.entries import parse_entry
-    from erasebench.running.machine import resolve_device
 
     columns, entry, registry = take_choices(flags), parse_entry(eraser), open_registry(plugins)
     registry.get("eraser", entry.name)
-    flags["device"] = resolve_device(flags["device"])
+    flags["device"] = use_device(flags["device"])
     require_not_input(out, [data, columns.labels, *plugins])
     own = read_own(data, columns, say, registry)
     require_writable(out.parent)

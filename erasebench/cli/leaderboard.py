@@ -31,7 +31,9 @@ def leaderboard(folders: Sequence[Path], form: str, max_leakage: float | None) -
     results = []
     for folder in folders or [Path("erasebench-out")]:
         found = Store(folder, warn).read_all()
-        if not found:
+        if not (
+            found or (len(folders) > 1 and (folder / "scores.csv").exists())
+        ):  # An empty shard.
             raise InputError(
                 f"There are no results in '{folder}'. Give the folder that `erasebench run` wrote, "
                 "the one that holds scores.csv."

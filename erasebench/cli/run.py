@@ -11,7 +11,6 @@ import click
 from erasebench.cli.common import (
     budget_option,
     entries_option,
-    jobs_option,
     machine_options,
     open_registry,
     plugin_option,
@@ -22,7 +21,8 @@ from erasebench.cli.common import (
     warn,
 )
 from erasebench.cli.data_options import as_flags, column_options, data_option, take_choices
-from erasebench.cli.outcome import print_recommendation, print_results, require_success
+from erasebench.cli.execution_options import execution_options, shard_option, take_execution
+from erasebench.cli.outcome import end_shard, print_recommendation, print_results, require_success
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ _ROLES = ("eraser", "dataset", "metric", "attacker")
     metavar="N",
     help="Also run each eraser at N values of its trade-off parameter.",
 )
-@jobs_option
+@execution_options
+@shard_option
 @machine_options
 @plugin_option
 @click.option("--dry-run", is_flag=True, help="List the cells. Fit, download and write nothing.")
@@ -67,7 +68,7 @@ def run(
     dry_run: bool,
     out: Path,
     max_leakage: float | None,
-    jobs: int,
+    shard: tuple[int, int] | None,
     **flags: Any,
 ) -> None:
     """Run a suite and print its leaderboards; or rank the erasers on --data, and recommend one."""
@@ -75,15 +76,15 @@ def run(
     from erasebench.own.planning import plan_own, suite_for
     from erasebench.own.sources import read_own
     from erasebench.running.entries import parse_entry
-    from erasebench.running.machine import resolve_device
     from erasebench.running.plan import make_plan, require_ranked
     from erasebench.running.runner import run_cells
+    from erasebench.running.shards import shard_of
     from erasebench.running.store import Store
     from erasebench.running.suite import EncoderChoice, find_suite, read_suite
 
     columns = take_choices(flags)
     flags |= {f"{role}s": [parse_entry(text) for text in flags[f"{role}s"]] for role in _ROLES}
-    flags["device"] = resolve_device(flags["device"])
+    execution = take_execution(flags, plugins)
     registry, store = open_registry(plugins), Store(out, warn)
     if data is not None:
         for entry in flags["erasers"]:  # Before a long read.
@@ -106,12 +107,16 @@ def run(
         flags["finders"] = [parse_entry(text) for text in columns.finder]
         cells = make_plan(read_suite(find_suite(suite, registry)), registry, warn, **flags)
     require_ranked(cells, max_leakage)
+    cells = shard_of(cells, *shard) if shard else cells
     if dry_run:
         _list_cells(cells, store)
         return
-    results = run_cells(cells, store, say, workers=jobs, plugins=plugins)
+    results = run_cells(cells, store, say, execution)
     for problem in registry.problems:  # Again, since progress has pushed it out of sight.
         warn(problem)
+    if shard:
+        end_shard(results, store)
+        return
     tables = print_results(results, store, max_leakage)
     if data is not None:
         same = as_flags({"data": data, **vars(columns), "suite": suite, "plugin": plugins})

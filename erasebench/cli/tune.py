@@ -10,7 +10,6 @@ import click
 
 from erasebench.cli.common import (
     entries_option,
-    jobs_option,
     machine_options,
     max_leakage_option,
     open_registry,
@@ -23,6 +22,7 @@ from erasebench.cli.common import (
     warn,
 )
 from erasebench.cli.data_options import FILE, as_flags, column_options, data_option, take_choices
+from erasebench.cli.execution_options import execution_options, take_execution
 from erasebench.errors import InputError
 
 _ROLES = ("eraser", "dataset")
@@ -40,7 +40,7 @@ _ROLES = ("eraser", "dataset")
 )
 @profile_option
 @seed_option
-@jobs_option
+@execution_options
 @machine_options
 @plugin_option
 @click.option(
@@ -59,7 +59,6 @@ def tune(
     max_leakage: float | None,
     max_rows: int | None,
     seed: int,
-    jobs: int,
     plugins: Sequence[Path],
     out: Path,
     write: Path | None,
@@ -72,7 +71,6 @@ def tune(
     from erasebench.own.sources import read_own
     from erasebench.running.entries import parse_entry
     from erasebench.running.loading import Loader
-    from erasebench.running.machine import resolve_device
     from erasebench.running.plan import make_plan
     from erasebench.running.runner import run_cells
     from erasebench.running.store import Store
@@ -86,7 +84,8 @@ def tune(
         write or out / "tuned.yaml",
     )
     flags |= {f"{role}s": [parse_entry(text) for text in flags[f"{role}s"]] for role in _ROLES}
-    flags |= {"device": resolve_device(flags["device"]), "seeds": 1, "first_seed": seed}
+    execution = take_execution(flags, plugins)
+    flags |= {"seeds": 1, "first_seed": seed}
     own = read_own(data, columns, say, registry) if data else None
     if not own and (suite is None or as_flags(vars(columns))):
         raise InputError("Give --suite NAME, or --data FILE with --concept COL.")
@@ -105,7 +104,7 @@ def tune(
             replace(cell, settings=replace(cell.settings, max_rows=max_rows)) for cell in cells
         ]
     store = Store(out / "tuning", warn)
-    run = partial(run_cells, store=store, say=say, workers=jobs, plugins=plugins, loader=Loader())
+    run = partial(run_cells, store=store, say=say, execution=execution, loader=Loader())
     studies = search.tune(cells, trials, max_leakage, run, say)
     if not studies:
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")

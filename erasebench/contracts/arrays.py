@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from erasebench.errors import InputError
 
 Array = NDArray[Any]
+_CHECKED_ROWS = 2048
 
 
 def to_numpy(values: Any) -> Array:
@@ -40,13 +41,14 @@ def as_matrix(values: Any, what: str = "X") -> Array:
         raise InputError(
             f"{what} must be 2-D, with one vector per row, but its shape is {matrix.shape}."
         )
-    finite = np.isfinite(matrix)
-    if not finite.all():
-        row, column = np.unravel_index(finite.argmin(), matrix.shape)
-        raise InputError(
-            f"{what} holds {matrix[row, column]} at row {row}, column {column} (counted from 0). "
-            "Every value must be finite."
-        )
+    for start in range(0, len(matrix), _CHECKED_ROWS):  # It may be a file larger than memory.
+        finite = np.isfinite(matrix[start : start + _CHECKED_ROWS])
+        if not finite.all():
+            row, column = divmod(start * matrix.shape[1] + int(finite.argmin()), matrix.shape[1])
+            raise InputError(
+                f"{what} holds {matrix[row, column]} at row {row}, column {column} (counted from "
+                "0). Every value must be finite."
+            )
     return matrix
 
 

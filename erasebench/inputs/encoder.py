@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from erasebench.contracts.arrays import Array
 from erasebench.errors import InputError, Unavailable, unknown_name
+from erasebench.inputs.device import encoding_device
 from erasebench.inputs.dry_run import stop_if_dry
 from erasebench.inputs.endpoint import Endpoint, is_endpoint
 from erasebench.inputs.folders import cache_folder
@@ -89,7 +90,12 @@ class Encoder:
     @property
     def _network(self) -> "Transformer":
         """Loaded only if something is not in the cache."""
-        return _loaded(self._folder, self._source)
+        if not self._folder.exists():  # It was sent to another machine.
+            folder = model_folder(self.model)
+            if model_checksum(folder) != self._source:
+                raise Unavailable(f"This machine has another version of {self.model}.")
+            self._folder = folder
+        return _loaded(self._folder, self._source, encoding_device.get())
 
     def _checksum(self, pooling: Pooling) -> str:
         return _digest(f"{_RECIPE} {pooling} {self._source}".encode())
@@ -128,13 +134,13 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def _loaded(folder: Path, checksum: str) -> "Transformer":
+def _loaded(folder: Path, checksum: str, device: str) -> "Transformer":
     """One model at a time is in memory, whichever encoders use it."""
     try:
         from erasebench.inputs.transformer import Transformer
     except ImportError:
         raise Unavailable(MISSING_EXTRA) from None
-    return Transformer(folder)
+    return Transformer(folder, device)
 
 
 def _digest(content: bytes) -> str:
@@ -158,6 +164,8 @@ def _write(path: Path, vectors: Array) -> None:
         save_file({"X": vectors, "checksum": checksum}, temporary)
         temporary.replace(path)
     except (OSError, SafetensorError) as error:
+        with suppress(OSError):
+            temporary.unlink()
         raise Unavailable(
             f"Embeddings cannot be saved in {path.parent} ({error}). Mend that, or choose another "
             "folder with ERASEBENCH_CACHE."

@@ -1,7 +1,7 @@
 """Run a transformers model. Importing this needs the `encoders` extra."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,10 +22,10 @@ _TOKENS_IF_UNSTATED = 512
 
 
 class Transformer:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, device: str) -> None:
+        self._folder, self._device = folder, device
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        model = transformers.AutoModel.from_pretrained(folder).float().eval()
+        model = transformers.AutoModel.from_pretrained(folder).float().eval().to(device)
         self._model = model.get_encoder() if model.config.is_encoder_decoder else model
         self._is_decoder = any(getattr(each, "is_causal", False) for each in self._model.modules())
 
@@ -62,7 +62,7 @@ class Transformer:
         lengths = {name: torch.tensor([*map(len, each)]) for name, each in tokens.items()}
         masks = {name: torch.arange(ids.shape[1]) < each[:, None] for name, each in lengths.items()}
         mask = masks["cls" if "cls" in masks else "mean"].long()
-        states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
+        states = self._states({"input_ids": ids, "attention_mask": mask})
         pooled: dict[Pooling, Array] = {}
         if "mean" in tokens:
             sums = (states * masks["mean"][..., None]).sum(dim=1)
@@ -71,6 +71,11 @@ class Transformer:
             places = lengths["cls"] - 1 if self._tokenizer.cls_token_id is None else 0
             pooled["cls"] = np.asarray(states[torch.arange(len(rows)), places])
         return pooled
+
+    def _states(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        moved = {name: each.to(self._device) for name, each in inputs.items()}
+        states: torch.Tensor = self._model(**moved).last_hidden_state
+        return states.cpu()
 
     def _tokens(self, texts: Sequence[str], *, reads_end: bool) -> list[list[int]]:
         tokenizer = self._tokenizer
@@ -84,7 +89,7 @@ class Transformer:
 
     def _image_batch(self, files: Sequence["Readable"], pooling: "Pooling") -> Array:
         inputs = self._processor([_picture(file) for file in files], return_tensors="pt")
-        states = self._model(**inputs).last_hidden_state
+        states = self._states(inputs)
         if states.ndim == 3:
             return np.asarray(states.mean(dim=1) if pooling == "mean" else states[:, 0])
         if pooling == "cls":

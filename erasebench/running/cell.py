@@ -19,14 +19,14 @@ from erasebench.running.finder_cell import discovered, scorer
 from erasebench.running.interrupts import interruptible
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded
-from erasebench.running.machine import limited_threads, warm_up
+from erasebench.running.machine import on_machine, warm_up
 from erasebench.running.measuring import measure
 from erasebench.running.planned import Cell
 from erasebench.running.seeds import derive_seed, seed_global_generators
 from erasebench.running.split import Split
 
 
-def run_job(job: Job, loaded: Loaded) -> Job:
+def run_job(job: Job, loaded: Loaded, after_metric: Callable[[], None] = lambda: None) -> Job:
     """Settle every pending metric. Whatever a plugin raises ends up in the job."""
     with cell_conditions(job.cell):
         try:
@@ -42,13 +42,14 @@ def run_job(job: Job, loaded: Loaded) -> Job:
                 job.outcomes[metric.label] = score(metric)
             except PLUGIN_FAULTS as error:
                 job.give_up([metric], error)
+            after_metric()
     return job
 
 
 @contextmanager
 def cell_conditions(cell: Cell) -> Iterator[None]:
     warm_up()
-    with redirect_stdout(sys.stderr), limited_threads(cell.settings.threads), interruptible():
+    with redirect_stdout(sys.stderr), on_machine(cell.settings), interruptible():
         yield
 
 

@@ -5,7 +5,8 @@ import hashlib
 import json
 import sys
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -64,21 +65,26 @@ def code_fingerprint(cls: type) -> str:
     cls = getattr(cls, "wrapped", cls)
     if not getattr(sys.modules.get(cls.__module__), "__file__", None):
         return uuid.uuid4().hex  # From a notebook: an edit cannot be seen, so nothing is reused.
-    pending = [
+    files = [
         (Path(file).resolve(), base.__module__)
         for base in cls.__mro__
         if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
         and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
     ]
-    sources: dict[Path, str] = {}
+    hashes = (hashlib.sha256(source).hexdigest() for source in imported_files(files).values())
+    return fingerprint(cls.__qualname__, sorted(hashes))
+
+
+def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, bytes]:
+    """The sources of these modules, and of all that they import from their own project."""
+    pending, sources = list(files), {}
     while pending:
         path, module = pending.pop()
         if path not in sources:
-            source = path.read_bytes().replace(b"\r\n", b"\n")
-            sources[path] = hashlib.sha256(source).hexdigest()
+            sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
             if path.suffix == ".py":
-                pending += _own_imports(path, module, source)
-    return fingerprint(cls.__qualname__, sorted(sources.values()))
+                pending += _own_imports(path, module, sources[path])
+    return sources
 
 
 def _own_imports(path: Path, module: str, source: bytes) -> Iterator[tuple[Path, str]]:
@@ -86,7 +92,7 @@ def _own_imports(path: Path, module: str, source: bytes) -> Iterator[tuple[Path,
     package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
     root = path.parents[len(package)]
     is_script = not package and root.name not in ("site-packages", "dist-packages")
-    for name in _imported_names(ast.parse(source), package):
+    for name in _imported_names(source, tuple(package)):
         if name[:1] == package[:1] or (is_script and name[0] != "erasebench"):
             place = root.joinpath(*name)
             for candidate in (place.with_suffix(".py"), place / "__init__.py"):
@@ -94,7 +100,13 @@ def _own_imports(path: Path, module: str, source: bytes) -> Iterator[tuple[Path,
                     yield candidate, ".".join(name)
 
 
-def _imported_names(tree: ast.AST, package: list[str]) -> Iterator[list[str]]:
+@lru_cache(maxsize=512)
+def _imported_names(source: bytes, package: tuple[str, ...]) -> list[list[str]]:
+    """Cached, since most classes share their imports."""
+    return list(_names_in(ast.parse(source), list(package)))
+
+
+def _names_in(tree: ast.AST, package: list[str]) -> Iterator[list[str]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)

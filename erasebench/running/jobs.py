@@ -1,6 +1,7 @@
 """A job is a cell with its keys, and with whatever is known of it without fitting."""
 
 import traceback
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from erasebench.running.components import Component
 from erasebench.running.fingerprints import plain
 from erasebench.running.loading import Loaded, Loader
 from erasebench.running.machine import environment
+from erasebench.running.messages import Report
 from erasebench.running.planned import Cell
 from erasebench.running.results import (
     DataRecord,
@@ -42,6 +44,8 @@ class Job:
     same_space: bool | None = None
     #: For a finder: each group's share of the training rows.
     shares: dict[str, float] = field(default_factory=dict)
+    #: From the worker, if one ran it.
+    report: Report | None = None
 
     @property
     def pending(self) -> list[Component]:
@@ -58,6 +62,17 @@ class Job:
             outcome = Outcome(status="failed", reason=describe(error))
             self.traceback += "".join(traceback.format_exception(error))
         self.outcomes |= {metric.label: outcome for metric in metrics}
+
+    def take(self, report: Report) -> "Job":
+        """Settle it with what a worker found. Metrics that it did not reach have failed."""
+        self.report, self.same_space = report, report.same_space
+        self.outcomes |= report.outcomes
+        self.traceback = report.traceback or self.traceback
+        if self.pending:
+            self.give_up(self.pending, InputError(report.fault))
+        for warning in report.warnings:
+            warnings.warn(warning, stacklevel=1)
+        return self
 
     def reload(self, loader: Loader) -> Loaded | None:
         """The data that its keys were made from. If that cannot be had, the job is settled."""
@@ -76,6 +91,7 @@ class Job:
 
     def result(self) -> Result:
         cell, settings, reused = self.cell, self.cell.settings, self.reused
+        ran_on = reused.environment if reused else self.report and self.report.environment
         return Result(
             suite=settings.suite,
             profile=settings.profile,
@@ -88,9 +104,7 @@ class Job:
             scores=[self._score(metric) for metric in cell.metrics],
             ranking=None if cell.finding else settings.ranking,
             same_space=reused.same_space if reused else self.same_space,
-            environment=(
-                reused.environment if reused else environment(settings.device, settings.threads)
-            ),
+            environment=ran_on or environment(settings.device, settings.threads),
             finished=reused.finished if reused else datetime.now(UTC).isoformat(),
         )
 

@@ -13,7 +13,7 @@ from erasebench.contracts.dataset import Data
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.running.components import Component
 from erasebench.running.fingerprints import array_fingerprint, data_fingerprint, fingerprint
-from erasebench.running.machine import limited_threads
+from erasebench.running.machine import on_machine
 from erasebench.running.planned import Cell
 from erasebench.running.seeds import seed_global_generators
 from erasebench.running.split import Split, inner_split, split_rows
@@ -119,7 +119,7 @@ def _test_set(X: Array, concept: Concept, rows: Array) -> TestSet:
 
 def _load(cell: Cell) -> Loaded:
     seed_global_generators(0)
-    with redirect_stdout(sys.stderr), limited_threads(cell.settings.threads):
+    with redirect_stdout(sys.stderr), on_machine(cell.settings):
         data = cell.dataset.make().load()
     concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
     return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))

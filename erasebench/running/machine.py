@@ -8,21 +8,44 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
 from erasebench import __version__
 from erasebench.errors import InputError
+from erasebench.inputs.device import encoding_on
+
+if TYPE_CHECKING:
+    from erasebench.running.planned import Settings
 
 
-def resolve_device(name: str) -> str:
+def usable_cores() -> int:
+    """Within the limits of a container or a batch job."""
+    return int(joblib.cpu_count())
+
+
+def available_devices() -> list[str]:
+    """The best comes last."""
     available = ["cpu"]
     if torch.backends.mps.is_available():
         available.append("mps")
     if torch.cuda.is_available():
         available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
+    return available
+
+
+def resolve_device(name: str, *, is_remote: bool = False) -> str:
+    """A remote one is checked by the worker."""
+    if is_remote:
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
+            raise InputError(
+                f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}."
+            )
+        return name
+    available = available_devices()
     if name == "auto":
         return available[-1]
     if name not in available:
@@ -45,6 +68,17 @@ def limited_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def on_machine(settings: "Settings") -> Iterator[None]:
+    with limited_threads(settings.threads), encoding_on(nearest_device(settings.device)):
+        yield
+
+
+def nearest_device(name: str) -> str:
+    """The machine that sends cells to a cluster may lack their device."""
+    return name if name in available_devices() else "cpu"
+
+
 @cache
 def warm_up() -> None:
     """Torch imports much on an optimiser's first step, which no eraser should be timed for."""
@@ -60,7 +94,7 @@ def environment(device: str, threads: int) -> dict[str, Any]:
         "processor": _processor(),
         "cores": os.cpu_count(),
         "device": device,
-        "gpu": torch.cuda.get_device_name(device) if device.startswith("cuda") else None,
+        "gpu": torch.cuda.get_device_name(device) if "cuda" in nearest_device(device) else None,
         "threads": threads,
     }
 

@@ -55,6 +55,7 @@ class RunProgress:
 
     def finished(self, job: Job, result: Result) -> None:
         seconds = time.monotonic() - self._starts.pop(id(job))
+        seconds = job.report.seconds if job.report else seconds  # Without its wait in a queue.
         self._done += 1
         self._spent += seconds
         self._expected_so_far += job.expected_seconds

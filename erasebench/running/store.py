@@ -3,11 +3,19 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from erasebench.errors import Note, newer_format
 from erasebench.files import write_atomically
+from erasebench.reporting.spreadsheet import render_scores
 from erasebench.running.results import FORMAT, Result
+
+# A run that was suspended while it held the lock stalls another for this long at most.
+_LOCK_SECONDS = 60
 
 
 class Store:
@@ -27,11 +35,30 @@ class Store:
 
     def save(self, result: Result, traceback: str = "") -> None:
         """Store a result, without losing a score that still holds."""
+        with self._locked():
+            self._save(result, traceback)
+
+    def export_scores(self) -> None:
+        with self._locked():
+            everything = Store(self.folder, warn=lambda _: None).read_all()  # Already warned.
+            write_atomically(self.folder / "scores.csv", render_scores(everything))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Another run may share the folder, and what it adds must not be written over."""
+        with ExitStack() as stack:
+            # Where nothing can be locked, writes are still atomic; and they name any real fault.
+            with suppress(OSError, NotImplementedError):
+                stack.enter_context(FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS))
+            yield
+
+    def _save(self, result: Result, traceback: str) -> None:
         path = self.path_of(result)
         if traceback:
             write_atomically(self.traceback_of(result), traceback)
         else:
-            self.traceback_of(result).unlink(missing_ok=True)
+            with suppress(OSError):
+                self.traceback_of(result).unlink()
         old = _read(path)
         merged = _merge(old, result) if old else result
         if merged != old:

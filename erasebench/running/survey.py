@@ -27,8 +27,8 @@ _TUNING_NOTE = "These are trials of tuning: all three splits are rows of train a
 
 
 class Survey:
-    def __init__(self, stored: Iterable[Result], loader: Loader):
-        self._loader = loader
+    def __init__(self, stored: Iterable[Result], loader: Loader, *, runs_here: bool = True):
+        self._loader, self._runs_here = loader, runs_here
         self._checksums: dict[Component, list[str] | Unavailable] = {}
         # By content, so that a score is found under any suite, profile or label.
         self._stored: dict[str | None, list[Result]] = defaultdict(list)
@@ -110,7 +110,8 @@ class Survey:
                 job.metric_keys[metric.label] = key
                 self._reuse(job, metric.label, key)
         if job.pending:
-            require_room_for_cell(cell.dataset.label, len(split.rows), width)
+            if self._runs_here:
+                require_room_for_cell(cell.dataset.label, len(split.rows), width)
             job.reused = None
             scoring = 0.2 + len(split.train) * (4e-5 + 3e-7 * width)
             if any(metric.panel for metric in job.pending):

@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from toys import COMMAND, TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
+from processes import TOY, running, wait_until
+from toys import TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
 
 STORED = Path("erasebench-out/results/toy/quick/blobs")
 
@@ -128,16 +127,10 @@ def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, st
     write("slow.py", eraser_plugin("slow", fit=stall, transform="return X * np.random.rand(6)"))
     flags = ["--plugin=slow.py", "--eraser=slow", "--eraser=kram:epochs=3", "--seeds=2"]
     marker = write("stall", "")
-    with subprocess.Popen(
-        [*COMMAND, "run", "--suite=toy.yaml", "--plugin=toy.py", *flags],
-        stderr=subprocess.PIPE,
-        # A background shell starts its children with Ctrl-C ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
-        while not fits() and process.poll() is None:
-            time.sleep(0.05)
+    with running("run", *TOY, *flags) as process:
+        wait_until(fits, process)
         process.send_signal(how)
-        assert b"Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate()[1]
     assert process.returncode == status
     marker.unlink()
 
@@ -152,7 +145,7 @@ def test_ctrl_c_stores_nothing_half_trained_even_if_it_is_caught(toy_run, write,
     write("deaf.py", "import contextlib, signal" + eraser_plugin("deaf", fit=fit))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        toy_run("--plugin=deaf.py", "--eraser=deaf", status=130)
+        toy_run("--plugin=deaf.py", "--eraser=deaf", "--jobs=0", status=130)
     finally:
         signal.signal(signal.SIGINT, before)
     assert {row["eraser"] for row in score_rows()} == {"original"}

@@ -9,8 +9,8 @@ from sklearn.svm import LinearSVC
 
 import erasebench
 from erasebench_plugins.common.linear_game import ascend, onto_fantope
+from erasebench_plugins.common.linear_svm import SquaredHingeSVM
 from erasebench_plugins.common.quantise import quantise
-from erasebench_plugins.erasers.inlp import linear_svm
 from toys import blobs
 
 
@@ -51,8 +51,14 @@ def test_leace_ignores_the_unit_of_the_concept():
 @pytest.mark.parametrize("C", [0.01, 1, 10])
 def test_the_svm_matches_liblinear(C):
     X, labels = blobs(shift=1.5)
-    expected = LinearSVC(C=C, dual=False, tol=1e-12).fit(X, labels).coef_[0]
-    assert_allclose(linear_svm(X, 2.0 * labels - 1, C), expected, atol=1e-5)
+    rows = np.column_stack([X, np.ones(len(X))])
+    svm, removed = SquaredHingeSVM(rows, rows.T @ rows, 2.0 * labels - 1, C), np.empty((8, 0))
+    for _ in range(4):  # Each fit starts from the one before.
+        left = X - X @ removed @ removed.T
+        expected = LinearSVC(C=C, dual=False, tol=1e-12).fit(left, labels).coef_[0]
+        weights = svm.weights(removed)
+        assert_allclose(weights, expected, atol=1e-5)
+        removed = np.column_stack([removed, weights / np.linalg.norm(weights)])
 
 
 @pytest.mark.parametrize("classes", [2, 3])

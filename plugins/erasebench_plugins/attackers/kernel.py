@@ -43,9 +43,9 @@ class Kernel(erasebench.Attacker):
     def guess(self, attack: erasebench.Attack) -> Array:
         return best_guess_over_views(attack, self._fits, rows=self.rows, both_views=self.both_views)
 
-    def _fits(self, view: View, Y: Array) -> Iterator[Scores]:
+    def _fits(self, view: View, Y: Array, device: str) -> Iterator[Scores]:
         known, unknown = view[0][-len(Y) :], view[1]
-        distances, count = squared_distances(known, known), fitting_rows(len(Y))
+        distances, count = squared_distances(known, known, device), fitting_rows(len(Y))
         typical = max(float(distances.mean()), 1e-20)
         for gamma in (each / typical for each in self.sharpness):
             rehearsals, weights = [], []
@@ -58,7 +58,8 @@ class Kernel(erasebench.Attacker):
                 rehearsals.append(across @ _solve(factor[:count, :count], Y[:count]))
                 weights.append(_solve(factor, Y))
             outputs = [
-                _gaussian(squared_distances(unknown[block], known), gamma) @ np.hstack(weights)
+                _gaussian(squared_distances(unknown[block], known, device), gamma)
+                @ np.hstack(weights)
                 for block in row_blocks(len(unknown), len(known))
             ]
             yield from map(Scores, rehearsals, np.hsplit(np.vstack(outputs), len(weights)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.distances import directions, row_blocks
+from erasebench_plugins.audit.distances import directions, products, row_blocks
 from erasebench_plugins.audit.moments import View, best_guess_over_views
 from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.common.types import Array, BatchSize
@@ -31,20 +31,22 @@ class Neighbours(erasebench.Attacker):
         return best_guess_over_views(attack, _votes, rows=self.rows, both_views=self.both_views)
 
 
-def _votes(view: View, Y: Array) -> Iterator[Scores]:
+def _votes(view: View, Y: Array, device: str) -> Iterator[Scores]:
     known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
     count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
-    rehearsed = Y[_nearest(known[count:], known, most + 1, own_from=count)[:, :most]]
-    unlabelled = Y[_nearest(unknown, known, most)]
+    rehearsed = Y[_nearest(known[count:], known, most + 1, device, own_from=count)[:, :most]]
+    unlabelled = Y[_nearest(unknown, known, most, device)]
     for k in _COUNTS:
         yield Scores(rehearsed[:, :k].mean(axis=1), unlabelled[:, :k].mean(axis=1))
 
 
-def _nearest(queries: Array, points: Array, k: int, own_from: int | None = None) -> Array:
+def _nearest(
+    queries: Array, points: Array, k: int, device: str, own_from: int | None = None
+) -> Array:
     """Nearest first. If the queries are the points from `own_from` on, each comes last itself."""
     found = []
     for block in row_blocks(len(queries), len(points)):
-        farness = -queries[block] @ points.T
+        farness = products(-queries[block], points, device)
         if own_from is not None:
             np.fill_diagonal(farness[:, own_from + block.start :], 2)
         near = np.argpartition(farness, k - 1, axis=1)[:, :k]

@@ -3,7 +3,7 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.distances import directions, row_blocks
+from erasebench_plugins.audit.distances import directions, products, row_blocks
 from erasebench_plugins.audit.moments import View, best_guess_over_views
 from erasebench_plugins.audit.targets import Scores
 from erasebench_plugins.common.types import Array, BatchSize
@@ -34,20 +34,22 @@ class Vote(erasebench.Attacker):
         )
 
 
-def _candidates(view: View, Y: Array) -> list[Scores]:
+def _candidates(view: View, Y: Array, device: str) -> list[Scores]:
     known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
     known_part = known[-_REHEARSED:]
     scale = np.float32(1 / max(float((known_part[:200] @ known.T).std()), 1e-3))
-    rehearsed = _tallies(known_part * scale, known, Y, own_from=len(Y) - len(known_part))
-    return list(map(Scores, rehearsed, _tallies(unknown * scale, known, Y)))
+    rehearsed = _tallies(known_part * scale, known, Y, device, own_from=len(Y) - len(known_part))
+    return list(map(Scores, rehearsed, _tallies(unknown * scale, known, Y, device)))
 
 
-def _tallies(queries: Array, voters: Array, Y: Array, own_from: int | None = None) -> Array:
+def _tallies(
+    queries: Array, voters: Array, Y: Array, device: str, own_from: int | None = None
+) -> Array:
     """For each s, the weighted mean of the voters' targets."""
     counted = np.hstack([Y, np.ones_like(Y[:, :1])])
     tallies = np.empty((3, len(queries), counted.shape[1]), np.float32)
     for block in row_blocks(len(queries), len(voters)):
-        weights = queries[block] @ voters.T
+        weights = products(queries[block], voters, device)
         if own_from is not None:
             np.fill_diagonal(weights[:, own_from + block.start :], -np.inf)
         weights -= weights.max(axis=1, keepdims=True)

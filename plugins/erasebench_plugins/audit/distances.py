@@ -4,13 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from erasebench_plugins.common.training import as_tensor
 from erasebench_plugins.common.types import Array
 
 _BLOCK_ENTRIES = 1 << 22
 
 
-def squared_distances(queries: Array, points: Array) -> Array:
-    distances = queries @ points.T
+def products(queries: Array, points: Array, device: str) -> Array:
+    """queries·pointsᵀ, for float32 rows."""
+    if device == "cpu":
+        return np.asarray(queries @ points.T)
+    return (as_tensor(queries, device) @ as_tensor(points, device).T).cpu().numpy()
+
+
+def squared_distances(queries: Array, points: Array, device: str = "cpu") -> Array:
+    distances = products(queries, points, device)
     distances *= -2
     distances += np.einsum("ij,ij->i", points, points)
     distances += np.einsum("ij,ij->i", queries, queries)[:, None]

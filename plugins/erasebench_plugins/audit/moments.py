@@ -75,7 +75,7 @@ def summary(attack: erasebench.Attack) -> View:
 
 def best_guess_over_views(
     attack: erasebench.Attack,
-    score: Callable[[View, Array], Iterable[Scores]],
+    score: Callable[[View, Array, str], Iterable[Scores]],
     *,
     rows: int,
     both_views: bool,
@@ -83,7 +83,8 @@ def best_guess_over_views(
     """From the best that `score` makes of a promising view and the targets of the last `rows`."""
     Y = targets(attack)[-rows:]
     views = promising_views(attack, both=both_views)
-    return guesses(attack, best_of(attack, [each for view in views for each in score(view, Y)]))
+    candidates = [each for view in views for each in score(view, Y, attack.device)]
+    return guesses(attack, best_of(attack, candidates))
 
 
 def promising_views(attack: erasebench.Attack, *, both: bool) -> list[View]:

@@ -6,6 +6,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.scaling import live_columns
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 
@@ -24,8 +25,11 @@ class LiveColumnEraser(erasebench.Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         self.live_ = live_columns(X)
         self.dead_values_ = np.median(X[:, ~self.live_], axis=0)
-        self._learn(self._live(X), y, concept)
+        self._fit_live(X, y, concept)
         return self
+
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self._learn(self._live(X), y, concept)
 
     def transform(self, X: Array) -> Array:
         return self._widened(self._edit(self._live(X)), like=X)
@@ -37,3 +41,13 @@ class LiveColumnEraser(erasebench.Eraser):
         Z = np.empty(like.shape, like.dtype)
         Z[:, self.live_], Z[:, ~self.live_] = edited, self.dead_values_
         return Z
+
+
+class ClosedFormEraser(LiveColumnEraser):
+    """Subclasses write `_solve` in place of `_learn`. It gets moments, so X is never copied."""
+
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        raise NotImplementedError
+
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        self._solve(Moments(X, self.live_), y, concept)

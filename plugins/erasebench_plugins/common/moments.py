@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 
-def covariance(A: Array, B: Array | None = None) -> Array:
-    """Of the columns of A, with each other or with those of B, divided by the number of rows."""
-    centred = A - A.mean(axis=0)
-    return np.asarray(centred.T @ (centred if B is None else B - B.mean(axis=0)) / len(A))
+def covariance(X: Array) -> Array:
+    """Divided by the number of rows."""
+    return Moments(X).covariance()
 
 
 def shrunk(sigma: Array, n: int) -> Array:

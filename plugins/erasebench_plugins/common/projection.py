@@ -7,9 +7,9 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.concept_columns import unit_columns
-from erasebench_plugins.common.moments import covariance
 from erasebench_plugins.common.quantise import class_codes
-from erasebench_plugins.common.scaling import centre_and_scale, live_columns
+from erasebench_plugins.common.scaling import live_columns
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 
@@ -28,10 +28,16 @@ def new_directions(basis: Array, candidates: Array) -> Array:
     return directions[:, sizes > 1e-6]
 
 
-def covarying_directions(X: Array, labels: Array) -> Array:
-    """An orthonormal basis of the span of Cov(X, labels), less what is only rounding."""
-    directions, sizes, _ = np.linalg.svd(covariance(X, unit_columns(labels)), full_matrices=False)
-    return directions[:, sizes > 1e-10 * centre_and_scale(X)[1]]
+def covarying_directions(X: Array | Moments, labels: Array) -> Array:
+    """An orthonormal basis of the span of Cov(X, labels)."""
+    moments = X if isinstance(X, Moments) else Moments(X)
+    return span(moments.covariance_with(unit_columns(labels)), moments.scale)
+
+
+def span(columns: Array, scale: float) -> Array:
+    """An orthonormal basis, less what is only rounding in numbers of this scale."""
+    directions, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return directions[:, sizes > 1e-10 * scale]
 
 
 class ProjectionEraser(erasebench.Eraser):
@@ -53,7 +59,8 @@ class ProjectionEraser(erasebench.Eraser):
         columns = class_codes(concept, self.bins)
         # Any weight on a dead column, even rounding, would write what was removed into it.
         live = live_columns(X)
-        bases = [self._subspace(X[:, live], codes, len(columns)) for codes in columns]
+        rows = X if live.all() else X[:, live]
+        bases = [self._subspace(rows, codes, len(columns)) for codes in columns]
         self.basis_ = np.zeros((X.shape[1], sum(basis.shape[1] for basis in bases)))
         self.basis_[live] = np.hstack(bases)
         self.ends_ = np.cumsum([basis.shape[1] for basis in bases])

@@ -7,6 +7,7 @@ import numpy as np
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
 from erasebench_plugins.common.moments import principal_axes, shrunk
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array, NonNegative
 
 
@@ -30,12 +31,10 @@ class LEACE(erasebench.Eraser):
         self.tolerance = tolerance
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        n = len(X)
-        self.mean_ = X.mean(axis=0, dtype=np.float64)
-        centred = X - self.mean_
-        sigma = centred.T @ centred / n
+        moments, n = Moments(X), len(X)
+        self.mean_ = moments.mean
         # Unit variance, so that the tolerance means the same for any unit or class size.
-        sigma_xz = centred.T @ unit_columns(concept_matrix(concept)) / n
+        sigma, sigma_xz = moments.covariances(unit_columns(concept_matrix(concept)))
 
         variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
         whiten = axes / np.sqrt(variances)

@@ -35,7 +35,7 @@ _BLOCK_ROWS = 128
 class MANCE(LiveColumnEraser):
     """Manifold-aware concept erasure: shrink each row along a probe's gradient, within its locale.
 
-    The fitted eraser holds the training rows, among which it finds neighbours.
+    The fitted eraser holds training rows, among which it finds neighbours.
 
     Args:
         rounds: the most edits. It stops sooner when a probe is no better than guessing.
@@ -45,6 +45,7 @@ class MANCE(LiveColumnEraser):
         hidden: the width of the probe's two hidden layers.
         steps: of the probe's AdamW, at each refit.
         batch_size: rows per step.
+        reference_rows: the most rows to find neighbours among, so that time stays linear in rows.
     """
 
     name = "mance"
@@ -65,6 +66,7 @@ class MANCE(LiveColumnEraser):
         batch_size: BatchSize = 256,
         random_state: Seed = None,
         device: str = "cpu",
+        reference_rows: BatchSize = 8000,
     ):
         self.rounds = rounds
         self.radius = radius
@@ -75,6 +77,7 @@ class MANCE(LiveColumnEraser):
         self.batch_size = batch_size
         self.random_state = random_state
         self.device = device
+        self.reference_rows = reference_rows
 
     def _fit_linear_stage(self, X: Array, concept: erasebench.Concept) -> None:
         """The variants erase linearly first. These rows are centred."""
@@ -87,8 +90,11 @@ class MANCE(LiveColumnEraser):
         X = (X - self.mean_) / self.scale_
         self._fit_linear_stage(X, concept)
         self.reference_ = X = self._linear_stage(X)
-        wanted = self.neighbours or max(_LEAST_NEIGHBOURS, intrinsic_dimension(X))
-        self.neighbours_ = min(wanted, len(X) - 1)
+        if len(X) > self.reference_rows:
+            rng = np.random.default_rng(self.random_state)
+            self.reference_ = rng.choice(X, self.reference_rows, replace=False)
+        wanted = self.neighbours or max(_LEAST_NEIGHBOURS, intrinsic_dimension(self.reference_))
+        self.neighbours_ = min(wanted, len(self.reference_) - 1)
         self.probes_: list[nn.Module] = []
         self.rounds_ = 0
         with training.seeded(self.random_state, self.device):
@@ -133,7 +139,7 @@ class MANCE(LiveColumnEraser):
     def expected_seconds(self, rows: int, width: int) -> float:
         weights = self.hidden * (width + self.hidden)
         refit = self.steps * (1e-3 + 1e-10 * self.batch_size * weights)
-        edit = rows * (5e-5 + 3e-7 * width + 6e-11 * rows * width)
+        edit = rows * (5e-5 + 3e-7 * width + 6e-11 * min(rows, self.reference_rows) * width)
         return self.rounds * (edit + refit / self.refit_every)
 
 

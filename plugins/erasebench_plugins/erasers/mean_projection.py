@@ -2,12 +2,13 @@
 
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
 from erasebench_plugins.common.projection import covarying_directions, project_out
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 
-class MeanProjection(LiveColumnEraser):
+class MeanProjection(ClosedFormEraser):
     """Project orthogonally off Cov(X, concept); for classes, off the differences of their means."""
 
     name = "mean-projection"
@@ -17,8 +18,8 @@ class MeanProjection(LiveColumnEraser):
         "As SAL: Shao, Ziser, Cohen 2023. arXiv:2203.07893."
     )
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self.basis_ = covarying_directions(X, concept_matrix(concept))
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        self.basis_ = covarying_directions(moments, concept_matrix(concept))
 
     def _edit(self, X: Array) -> Array:
         return project_out(X, self.basis_)

@@ -6,11 +6,12 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.keyed_noise import draw_keys, keyed_noise
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array, Fraction, Seed
 
 
-class Noise(LiveColumnEraser):
+class Noise(ClosedFormEraser):
     """Mix in Gaussian noise, without looking at the concept. Columns keep their mean and variance.
 
     The noise is a keyed hash of the row, so a row gets the same output in any batch.
@@ -29,9 +30,9 @@ class Noise(LiveColumnEraser):
         self.strength = strength
         self.random_state = random_state
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self.mean_, self.spreads_ = X.mean(axis=0), X.std(axis=0)
-        self.keys_ = draw_keys(X.shape[1], self.random_state)
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        self.mean_, self.spreads_ = moments.mean, np.sqrt(moments.variances)
+        self.keys_ = draw_keys(len(self.mean_), self.random_state)
 
     def _edit(self, X: Array) -> Array:
         signal = np.sqrt(1 - self.strength) * (X - self.mean_)

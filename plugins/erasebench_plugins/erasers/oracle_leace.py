@@ -4,11 +4,12 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 
-class OracleLEACE(LiveColumnEraser):
+class OracleLEACE(ClosedFormEraser):
     """Subtract the regression of x on the concept: x − Σ_xz Σ_zz⁺(z − mean z). An oracle."""
 
     name = "oracle-leace"
@@ -16,12 +17,13 @@ class OracleLEACE(LiveColumnEraser):
     needs_concept = True
     citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
         z = _labels(concept)
         self.label_mean_ = z.mean(axis=0)
         # Unit variance, so that neither a unit nor a rare class decides the rank.
         spreads = np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), np.inf)
-        slopes = np.linalg.lstsq((z - self.label_mean_) / spreads, X - X.mean(axis=0), 1e-10)[0]
+        inverse = np.linalg.pinv((z - self.label_mean_) / spreads, 1e-10)
+        slopes = moments.covariance_with(inverse.T).T * moments.count
         self.slopes_ = slopes / spreads[:, None]
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]

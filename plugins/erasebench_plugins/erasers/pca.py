@@ -5,13 +5,14 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.moments import covariance, principal_axes
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
+from erasebench_plugins.common.moments import principal_axes
 from erasebench_plugins.common.projection import project_out
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array, Fraction
 
 
-class DropComponents(LiveColumnEraser):
+class DropComponents(ClosedFormEraser):
     """Project out the leading principal components, without looking at the concept.
 
     Args:
@@ -27,9 +28,9 @@ class DropComponents(LiveColumnEraser):
     def __init__(self, strength: Fraction = 0.5):
         self.strength = strength
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self.mean_ = X.mean(axis=0)
-        variances, axes = principal_axes(covariance(X))
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        self.mean_ = moments.mean
+        variances, axes = principal_axes(moments.covariance())
         variances, axes = variances[::-1], axes[:, ::-1]
         removed_before = np.cumsum(variances) - variances
         self.basis_ = axes[:, removed_before < self.strength * variances.sum()]

@@ -5,14 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.moments import covariance, gaussian_map, shrunk
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
+from erasebench_plugins.common.moments import gaussian_map, shrunk
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array
 
 _MOST_ITERATIONS = 100
 
 
-class QuadraticLEACE(LiveColumnEraser):
+class QuadraticLEACE(ClosedFormEraser):
     """Move each class to the classes' Gaussian Wasserstein barycentre. An oracle.
 
     Each class needs many more rows than there are columns.
@@ -30,15 +31,15 @@ class QuadraticLEACE(LiveColumnEraser):
     def __init__(self, shrinkage: bool = True):
         self.shrinkage = shrinkage
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
         self.codes_, counts = np.unique(concept.values, return_counts=True)
-        classes = [X[concept.values == code] for code in self.codes_]
+        classes = [moments.of_rows(concept.values == code) for code in self.codes_]
         sigmas = [
-            shrunk(covariance(rows), len(rows)) if self.shrinkage else covariance(rows)
+            shrunk(rows.covariance(), rows.count) if self.shrinkage else rows.covariance()
             for rows in classes
         ]
-        shared = barycentre(sigmas, counts / len(X))
-        self.means_ = np.stack([rows.mean(axis=0) for rows in classes])
+        shared = barycentre(sigmas, counts / moments.count)
+        self.means_ = np.stack([rows.mean for rows in classes])
         self.maps_ = np.stack([gaussian_map(sigma, shared) for sigma in sigmas])
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]

@@ -6,17 +6,17 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.common.concept_columns import concept_matrix, task_matrix, unit_columns
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.moments import covariance, principal_axes
-from erasebench_plugins.common.projection import covarying_directions, project_out
-from erasebench_plugins.common.scaling import centre_and_scale
+from erasebench_plugins.common.live_eraser import ClosedFormEraser
+from erasebench_plugins.common.moments import principal_axes
+from erasebench_plugins.common.projection import project_out, span
+from erasebench_plugins.common.streaming import Moments
 from erasebench_plugins.common.types import Array, Positive
 
 # The edit grows as one over the sine of the angle between the concept's span and the task's.
 _LEAST_SINE = 1e-6
 
 
-class SPLINCE(LiveColumnEraser):
+class SPLINCE(ClosedFormEraser):
     """The least affine edit with Cov(X', concept) = 0 and Cov(X', y) = Cov(X, y).
 
     `y` holds classes, floats or a matrix.
@@ -34,17 +34,17 @@ class SPLINCE(LiveColumnEraser):
     def __init__(self, cutoff: Positive = 1e-6):
         self.cutoff = cutoff
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self.mean_, scale = centre_and_scale(X)
-        variances, axes = principal_axes(covariance(X))
-        kept = variances > self.cutoff * scale**2
+    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        self.mean_ = moments.mean
+        sigma, sigma_xz = moments.covariances(unit_columns(concept_matrix(concept)))
+        variances, axes = principal_axes(sigma)
+        kept = variances > self.cutoff * moments.scale**2
         whiten = axes[:, kept] / np.sqrt(variances[kept])
 
-        sigma_xz = covariance(X, unit_columns(concept_matrix(concept)))
         A, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
         real = correlations > 1e-10  # Centred one-hot labels always have a null direction.
-        A, task = A[:, real], task_matrix(y)
-        C = project_out(A.T, covarying_directions(X @ whiten, task)).T if A.size else A
+        A, sigma_xy = A[:, real], moments.covariance_with(unit_columns(task_matrix(y)))
+        C = project_out(A.T, span(whiten.T @ sigma_xy, scale=1)).T if A.size else A
         if (np.linalg.svd(C, compute_uv=False) < _LEAST_SINE).any():
             raise erasebench.Unavailable(
                 "The task and the concept covary with X along a shared direction, so no map can "

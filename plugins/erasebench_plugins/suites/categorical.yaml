@@ -68,7 +68,9 @@ profiles:
       mute: {rounds: 70}
       leopard: {batch_size: 8192}
       igbp: {rounds: 100}
-      mance: &mance {rounds: 60, refit_every: 8, hidden: 512, steps: 800, batch_size: 512}
+      mance: &mance
+        {rounds: 60, refit_every: 8, hidden: 512, steps: 800, batch_size: 512,
+         reference_rows: 1000000}
       mance+: *mance
       mance++: *mance
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}

@@ -1,0 +1,39 @@
+"""One run in parts, as an array job makes it."""
+
+import pytest
+
+from toys import score_rows, values
+
+FLAGS = ["--seeds=2", "--metric=alignment", "--metric=rank"]
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_the_shards_run_each_cell_once_and_merge_into_the_whole(toy_run, cli, count):
+    whole = toy_run(*FLAGS).stdout
+    folders = [f"part-{number}" for number in range(1, count + 1)]
+    for number, folder in enumerate(folders, 1):
+        assert not toy_run(*FLAGS, f"--shard={number}/{count}", f"--out={folder}").stdout
+    assert sum(len(score_rows(folder)) for folder in folders) == len(score_rows())
+    assert {key: v for folder in folders for key, v in values(folder).items()} == values()
+    assert cli("leaderboard", *folders).stdout == whole
+
+
+def test_what_is_stored_does_not_move_a_cell_to_another_shard(toy_run):
+    def cells():
+        lines = toy_run(*FLAGS, "--shard=2/3", "--dry-run").stdout.splitlines()
+        return [line.partition(":")[0] for line in lines]
+
+    before = cells()
+    toy_run("--eraser=leace")
+    assert cells() == before
+
+
+def test_slow_erasers_are_spread_over_the_shards(toy_run):
+    flags = ["--eraser=knife", "--seeds=2", "--dry-run"]
+    for number in (1, 2):
+        assert toy_run(*flags, f"--shard={number}/2").stdout.count("knife") == 1
+
+
+@pytest.mark.parametrize("shard", ["0/4", "5/4", "1", "a/b"])
+def test_a_wrong_shard_is_refused(toy_run, shard):
+    assert "I from 1 to N" in toy_run(f"--shard={shard}", status=2).stderr
