@@ -25,7 +25,9 @@ def best_so_far(X: Array, labels: Array, steps: int) -> Iterator[tuple[int, Arra
         rows = torch.randint(len(x), (_BATCH_SIZE,))
         logits = classifier(x[rows] @ (identity - Q))[:, 0]
         player.zero_grad()
-        torch.autograd.backward(sign * nn.functional.binary_cross_entropy_with_logits(logits, y[rows]))
+        torch.autograd.backward(
+            sign * nn.functional.binary_cross_entropy_with_logits(logits, y[rows])
+        )
         player.step()
 
     best = (-np.inf, np.eye(X.shape[1]), 1.0)

@@ -41,6 +41,12 @@ profile_option = click.option(
     default="quick",
     help="Sizes, budgets, seeds and the attackers' strength.",
 )
+max_rows_option = click.option(
+    "--max-rows",
+    type=click.IntRange(min=200),
+    metavar="N",
+    help="Sample each dataset to this size, if not the profile's.",
+)
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the split.")
 device_option = click.option(
     "--device", default="cpu", help="For torch: cpu, cuda, cuda:N, mps or auto."

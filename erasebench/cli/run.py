@@ -12,6 +12,7 @@ from erasebench.cli.common import (
     budget_option,
     entries_option,
     machine_options,
+    max_rows_option,
     open_registry,
     plugin_option,
     profile_option,
@@ -37,6 +38,10 @@ _ROLES = ("eraser", "dataset", "metric", "attacker")
 @stacked(*map(entries_option, _ROLES))
 @budget_option
 @profile_option
+@max_rows_option
+@click.option(
+    "--all-pairs", "pairs_all", is_flag=True, help="Every eraser on every dataset, in any profile."
+)
 @click.option(
     "--seeds", type=click.IntRange(min=1), metavar="N", help="How many seeds, if not the profile's."
 )

@@ -1,7 +1,6 @@
 """`erasebench tune`"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from erasebench.cli.common import (
     entries_option,
     machine_options,
     max_leakage_option,
+    max_rows_option,
     open_registry,
     plugin_option,
     print_tables,
@@ -35,9 +35,7 @@ _ROLES = ("eraser", "dataset")
     "--trials", type=click.IntRange(min=2), default=12, help="For each eraser and dataset."
 )
 @max_leakage_option("Maximise retention within this leakage, and not the score.")
-@click.option(
-    "--max-rows", type=click.IntRange(min=200), metavar="N", help="Sample the data for trials."
-)
+@max_rows_option
 @profile_option
 @seed_option
 @execution_options
@@ -57,7 +55,6 @@ def tune(
     data: Path | None,
     trials: int,
     max_leakage: float | None,
-    max_rows: int | None,
     seed: int,
     plugins: Sequence[Path],
     out: Path,
@@ -99,10 +96,6 @@ def tune(
     chosen = chosen.model_copy(update={"tuning": None})
     plan = partial(plan_own, own) if own else make_plan
     cells = plan(chosen, registry, warn, pairs_all=True, **flags)
-    if max_rows:
-        cells = [
-            replace(cell, settings=replace(cell.settings, max_rows=max_rows)) for cell in cells
-        ]
     store = Store(out / "tuning", warn)
     run = partial(run_cells, store=store, say=say, execution=execution, loader=Loader())
     studies = search.tune(cells, trials, max_leakage, run, say)

@@ -40,6 +40,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     name: ClassVar[str]
     concept_kinds: ClassVar[Collection[str]]
     citation: ClassVar[str] = ""
+    #: Such as "linear". The HTML report can filter by it.
+    method_family: ClassVar[str] = ""
     #: An oracle: it has `transform(X, *, concept)`.
     needs_concept: ClassVar[bool] = False
     #: It fits on task labels, which it gets as `y`.

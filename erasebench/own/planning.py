@@ -49,7 +49,8 @@ def plan_own(
     if suite.finders or choices.get("finders"):
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
     data, concept = own.data, own.concept
-    max_rows = suite.profile(profile).max_rows or (quick_rows if profile == "quick" else None)
+    max_rows = choices.get("max_rows") or suite.profile(profile).max_rows
+    max_rows = max_rows or (quick_rows if profile == "quick" else None)
     labelled = int(concept.known.sum())
     if max_rows and labelled > max_rows:
         data.notes += [

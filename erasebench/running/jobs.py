@@ -118,6 +118,7 @@ class Job:
             is_control=cls.is_control,
             tuning=eraser.tuning,
             curve=eraser.curve,
+            family=str(cls.method_family),
             shown_as=eraser.shown(cls.shown_as.get(self.cell.settings.concept_kind)),
         )
 

@@ -35,6 +35,7 @@ def make_plan(
     first_seed: int = 0,
     sweep: int | None = None,
     pairs_all: bool = False,
+    max_rows: int | None = None,
     device: str = "cpu",
     threads: int = 1,
     only: Component | None = None,
@@ -42,7 +43,7 @@ def make_plan(
     """Dataset × seed × eraser or finder. Entries that are given replace the suite's.
 
     The control always runs beside erasers. `only` is a dataset from outside the registry.
-    `pairs_all` ignores the profile's choice of pairs.
+    `pairs_all` ignores the profile's choice of pairs, and `max_rows` replaces its cap.
     """
     budget = suite.profile(profile)
     if finders and not suite.finders:
@@ -59,7 +60,7 @@ def make_plan(
         suite=suite.name,
         concept_kind=suite.concept_kind,
         profile=profile,
-        max_rows=budget.max_rows,
+        max_rows=max_rows or budget.max_rows,
         device=device,
         threads=threads,
         metrics_named=bool(metrics),

@@ -98,6 +98,7 @@ class EraserRecord(Entrant):
     #: How its parameters were tuned, if they were.
     tuning: str = ""
     curve: CurvePoint | None = None
+    family: str = ""
 
 
 class DataRecord(_Record):
@@ -115,6 +116,8 @@ class DataRecord(_Record):
     notes: list[str] = []
     #: The test accuracy of guessing the largest class, or the test error of guessing the mean.
     guessing: float | None = None
+    #: The cap on rows, if there was one and the result records it.
+    max_rows: int | None = None
 
 
 class Ranking(_Record):

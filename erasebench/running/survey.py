@@ -82,6 +82,7 @@ class Survey:
                 *([] if settings.concept else _guessing_note(loaded.concept)),
             ],
             guessing=_guessing(loaded.concept[split.test]),
+            max_rows=settings.max_rows,
         )
         job.fit_key = fingerprint(
             source,

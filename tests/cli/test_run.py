@@ -171,3 +171,11 @@ def test_an_ascii_terminal_and_a_closed_pipe(toy_run, write):
     done = subprocess.run([*COMMAND, "leaderboard"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert done.stderr == b""
+
+
+def test_max_rows_and_all_pairs_override_the_profile(toy_run, write):
+    profiles = "profiles: {quick: {max_rows: 400, without: [inlp]}}"
+    write("toy.yaml", Path("toy.yaml").read_text() + profiles)
+    shown = toy_run("--dataset=blobs:rows=600", "--max-rows=300", "--all-pairs").stdout
+    assert "150 train" in shown
+    assert "inlp" in shown

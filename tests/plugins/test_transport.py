@@ -136,10 +136,9 @@ def test_a_rising_strength_passes_through_the_middle_of_the_trade_off():
     assert winners == offers
 
 
-def test_spare_neighbours_are_spent_only_on_a_clear_shortfall():
-    wide, narrow = (0.9, 0.74), (0.56, 0.77)
-    assert merit(*wide, 0.8, luck=0.01) < merit(*narrow, 0.8, luck=0.01)
-    assert merit(*wide, 0.8, luck=0.1) > merit(*narrow, 0.8, luck=0.1)
+def test_neighbours_are_given_up_only_for_a_clear_gain():
+    wide = merit(kept=0.86, removed=0.70, strength=0.8)
+    assert merit(0.64, 0.72, 0.8) < wide < merit(0.64, 0.80, 0.8)
 
 
 def test_units_and_dead_columns_change_nothing():

@@ -3,6 +3,7 @@
 import numpy as np
 
 import erasebench
+from erasebench_plugins.common.streaming import in_blocks
 from erasebench_plugins.common.types import Array
 
 # After each column is standardised, a direction with less than this share of the largest spread
@@ -58,7 +59,8 @@ def _typical(sizes: Array, share: float) -> Array:
 def _shrink_wild_rows(rows: Array, count: int) -> None:
     """Pull them straight towards the others' mean, which keeps linear relations among columns."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    middling = np.sort(np.abs(rows), axis=1)[:, rows.shape[1] // 2]
+    middle = rows.shape[1] // 2
+    middling = in_blocks(lambda part: np.sort(np.abs(rows[part]))[:, middle], len(rows), float)
     excess = np.ones(len(rows))
     # Up to a fifth of the rows may be wild throughout, and a fiftieth in just a few columns.
     for sizes, share in ((middling, 0.8), (lengths, 0.98)):
@@ -71,7 +73,7 @@ def _shrink_wild_rows(rows: Array, count: int) -> None:
 
 
 def _standardise(rows: Array, count: int) -> Array:
-    view = np.clip(rows, -_WILD, _WILD).astype(np.float32)
+    view = in_blocks(lambda part: np.clip(rows[part], -_WILD, _WILD), len(rows), np.float32)
     view -= view[:count].mean(axis=0)
     return np.asarray(view / max(float(view[:count].std()), 1e-6))
 
@@ -88,5 +90,6 @@ def _whiten(rows: Array, count: int) -> tuple[Array, Array]:
     # With few rows the smallest variances are far too small, and new rows would explode there.
     damping = variances[count // 4] if count // 4 < len(variances) else 0.0
     spreads = np.sqrt(variances + damping)
-    view = rows @ (axes / deviations[:, None] / spreads)
-    return np.clip(view, -1e4, 1e4).astype(np.float32), spreads
+    whiten = axes / deviations[:, None] / spreads
+    view = in_blocks(lambda part: np.clip(rows[part] @ whiten, -1e4, 1e4), len(rows), np.float32)
+    return view, spreads

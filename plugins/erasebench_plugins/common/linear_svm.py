@@ -22,6 +22,7 @@ class SquaredHingeSVM:
     def __init__(self, rows: Array, gram: Array, signs: Array, C: float):
         self._rows, self._signs, self._C = rows, signs, C
         self._whole = gram, signs @ rows
+        self._longest = np.sqrt(np.einsum("ij,ij->i", rows, rows).max())
         self._inside = np.ones(len(rows), bool)
         self._gram, self._pull = self._whole
 
@@ -31,6 +32,8 @@ class SquaredHingeSVM:
         w, margins = np.zeros(len(removed)), np.zeros(len(self._rows))
         for step in range(_MOST_STEPS):
             goal = self._newton_goal(removed)
+            if self._inside.all() and np.linalg.norm(goal) * self._longest < 1:
+                return goal[:-1]  # Too short for any row to leave the margin.
             reached = self._signs * (self._rows @ goal)
             if np.array_equal(reached < 1, self._inside):
                 return goal[:-1]
@@ -47,10 +50,11 @@ class SquaredHingeSVM:
     def _newton_goal(self, removed: Array) -> Array:
         """Solves (P·gram·P + I/2C) w = P·pull, for the projection P."""
         product = self._gram @ removed
-        half = removed @ (product - removed @ (removed.T @ product) / 2).T
-        system = self._gram - half - half.T
         # Removed directions get a large diagonal, or their rounding errors would be blown up.
-        system += removed @ removed.T * (self._gram.trace() / len(system))
+        diagonal = self._gram.trace() / len(removed)
+        half = (removed @ (removed.T @ product) + diagonal * removed) / 2 - product
+        system = np.hstack([removed, half]) @ np.hstack([half, removed]).T
+        system += self._gram
         system[np.diag_indices_from(system)] += 1 / (2 * self._C)
         pull = self._pull - removed @ (removed.T @ self._pull)
         factor = cho_factor(system.T, overwrite_a=True, check_finite=False)

@@ -1,8 +1,10 @@
 """An eraser that is a network, freed of the units of its input and its output."""
 
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 import erasebench
@@ -10,6 +12,7 @@ from erasebench_plugins.common import training
 from erasebench_plugins.common.concept_columns import concept_matrix
 from erasebench_plugins.common.layers import Rescale
 from erasebench_plugins.common.scaling import centre_and_scale
+from erasebench_plugins.common.streaming import in_blocks
 from erasebench_plugins.common.types import Array
 
 
@@ -31,12 +34,13 @@ class NetworkEraser(erasebench.Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         self.mean_, spread = centre_and_scale(X)
         self.scale_ = spread / self._input_spread(X.shape[1])
-        x = training.as_tensor((X - self.mean_) / self.scale_, self.device)
+        inputs = in_blocks(lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32)
+        x = torch.from_numpy(inputs).to(self.device)
         with training.seeded(self.random_state, self.device):
             self.network_ = training.frozen(self._train(x, concept))
         # No loss fixes the output's scale. Giving it the input's spread means that a probe cannot
         # fail merely because the numbers are small.
-        outputs = self._outputs(X, concept if self.needs_concept else None)
+        outputs = in_blocks(partial(self._outputs, X, concept), len(X), np.float32)
         self.output_mean_, output_spread = centre_and_scale(outputs)
         self.output_gain_ = spread / output_spread
         return self
@@ -51,11 +55,14 @@ class NetworkEraser(erasebench.Eraser):
         return training.frozen(nn.Sequential(Rescale(*before), self.network_, Rescale(*after)))
 
     def _erase(self, X: Array, concept: erasebench.Concept | None) -> Array:
-        outputs = self._outputs(X, concept)
-        return np.asarray((outputs - self.output_mean_) * self.output_gain_, dtype=X.dtype)
+        def erased(rows: slice) -> Array:
+            outputs = self._outputs(X, concept, rows)
+            return np.asarray((outputs - self.output_mean_) * self.output_gain_)
 
-    def _outputs(self, X: Array, concept: erasebench.Concept | None) -> Array:
-        inputs = (X - self.mean_) / self.scale_
-        if concept is not None:
-            inputs = np.hstack([inputs, concept_matrix(concept)])
+        return in_blocks(erased, len(X), X.dtype)
+
+    def _outputs(self, X: Array, concept: erasebench.Concept | None, rows: slice) -> Array:
+        inputs = (X[rows] - self.mean_) / self.scale_
+        if concept is not None and self.needs_concept:
+            inputs = np.hstack([inputs, concept_matrix(concept[rows])])
         return training.run_network(self.network_, inputs, self.device)

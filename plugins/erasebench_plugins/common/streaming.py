@@ -1,13 +1,24 @@
-"""Means and covariances in batches, so that the rows can be a memory-mapped file of any size."""
+"""Work on rows in batches, so that they can be a memory-mapped file of any size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from erasebench_plugins.common.types import Array
 
 _BATCH_ROWS = 2048
+
+
+def in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTypeLike) -> Array:
+    """The results for `count` rows. Only one block's intermediate values are held at a time."""
+    first = compute(slice(0, _BATCH_ROWS))
+    whole = np.empty((count, *first.shape[1:]), dtype)
+    for start in range(0, count, _BATCH_ROWS):
+        rows = slice(start, start + _BATCH_ROWS)
+        whole[rows] = compute(rows) if start else first
+    return whole
 
 
 class Moments:

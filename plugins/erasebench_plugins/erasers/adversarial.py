@@ -25,6 +25,7 @@ class Adversarial(NetworkEraser):
     """
 
     name = "adversarial"
+    method_family = "adversarial"
     concept_kinds = ("categorical", "continuous", "vector")
     check_parameters: ClassVar = {"epochs": 2, "hidden": 16}
     search_space: ClassVar = {

@@ -28,6 +28,7 @@ class CCL(NetworkEraser):
     """
 
     name = "ccl"
+    method_family = "mutual information"
     concept_kinds = ("categorical",)
     search_space: ClassVar = {
         "temperature": (0.05, 2.0, "log"),

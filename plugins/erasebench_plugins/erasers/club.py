@@ -47,6 +47,7 @@ class CLUB(InformationEraser):
     """
 
     name = "club"
+    method_family = "mutual information"
     search_space: ClassVar = {
         "weight": (1.0, 300.0, "log"),
         "learning_rate": (3e-5, 2e-3, "log"),

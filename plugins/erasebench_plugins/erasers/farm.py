@@ -23,6 +23,7 @@ class FaRM(RateEraser):
     """
 
     name = "farm"
+    method_family = "rate-distortion"
     concept_kinds = ("categorical", "continuous")
     shown_as: ClassVar = {"continuous": "FaRM_Q"}
     search_space: ClassVar = {

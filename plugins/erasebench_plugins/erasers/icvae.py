@@ -30,6 +30,7 @@ class ICVAE(NetworkEraser):
     """
 
     name = "icvae"
+    method_family = "mutual information"
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {
         "lam": (0.01, 10.0, "log"),

@@ -33,6 +33,7 @@ class IGBP(LiveColumnEraser):
     """
 
     name = "igbp"
+    method_family = "adversarial"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"rounds": 3, "epochs": 2}
     search_space: ClassVar = {"rounds": (2, 100, "log"), "learning_rate": (1e-4, 1e-2, "log")}

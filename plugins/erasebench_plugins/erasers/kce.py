@@ -32,6 +32,7 @@ class KCE(erasebench.Eraser):
     """
 
     name = "kce"
+    method_family = "kernel"
     check_parameters: ClassVar = {"steps": 20, "game_steps": 20, "hidden": 16}
     concept_kinds = ("categorical",)
     search_space: ClassVar = {

@@ -47,6 +47,7 @@ class KNIFE(InformationEraser):
     """
 
     name = "knife"
+    method_family = "mutual information"
     search_space: ClassVar = {
         "weight": (1.0, 1000.0, "log"),
         "learning_rate": (3e-5, 2e-3, "log"),

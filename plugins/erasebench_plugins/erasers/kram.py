@@ -32,6 +32,7 @@ class KRaM(RateEraser):
     """
 
     name = "kram"
+    method_family = "rate-distortion"
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {
         "lam": (0.1, 3.0, "log"),

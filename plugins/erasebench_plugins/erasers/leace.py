@@ -21,6 +21,7 @@ class LEACE(erasebench.Eraser):
     """
 
     name = "leace"
+    method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
     tradeoff = "tolerance"

@@ -32,6 +32,7 @@ class LEOPARD(LiveColumnEraser):
     """
 
     name = "leopard"
+    method_family = "kernel"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"steps": 5, "batch_size": 32}
     search_space: ClassVar = {

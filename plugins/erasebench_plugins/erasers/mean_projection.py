@@ -12,6 +12,7 @@ class MeanProjection(ClosedFormEraser):
     """Project orthogonally off Cov(X, concept); for classes, off the differences of their means."""
 
     name = "mean-projection"
+    method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     citation = (
         "Haghighatkhah et al. 2022. arXiv:2212.04273. "

@@ -29,6 +29,7 @@ class MIFR(NetworkEraser):
     """
 
     name = "mifr"
+    method_family = "mutual information"
     concept_kinds = ("categorical",)
     needs_concept = True
     search_space: ClassVar = {

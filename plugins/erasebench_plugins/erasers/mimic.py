@@ -27,6 +27,7 @@ class MiMiC(LiveColumnEraser):
     """
 
     name = "mimic"
+    method_family = "transport"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"epochs": 2, "hidden": 8}
     search_space: ClassVar = {

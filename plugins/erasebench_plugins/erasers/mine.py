@@ -35,6 +35,7 @@ class MINE(InformationEraser):
     """
 
     name = "mine"
+    method_family = "mutual information"
     search_space: ClassVar = {
         "weight": (1.0, 100.0, "log"),
         "learning_rate": (3e-5, 2e-3, "log"),

@@ -34,6 +34,7 @@ class MUtE(LiveColumnEraser):
     """
 
     name = "mute"
+    method_family = "transport"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"rounds": 3, "epochs": 2, "hidden": 8}
     search_space: ClassVar = {"rounds": (1, 40, "log"), "bins": (4, 300, "log")}

@@ -41,6 +41,7 @@ class Obliviator(erasebench.Eraser):
     """
 
     name = "obliviator"
+    method_family = "kernel"
     concept_kinds = ("categorical", "continuous", "vector")
     check_parameters: ClassVar = {"stages": 3, "features": 16, "hidden": 8, "steps": 2}
     search_space: ClassVar = {

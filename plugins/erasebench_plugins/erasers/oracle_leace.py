@@ -13,6 +13,7 @@ class OracleLEACE(ClosedFormEraser):
     """Subtract the regression of x on the concept: x − Σ_xz Σ_zz⁺(z − mean z). An oracle."""
 
     name = "oracle-leace"
+    method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     needs_concept = True
     citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."

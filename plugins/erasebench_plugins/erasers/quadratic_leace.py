@@ -23,6 +23,7 @@ class QuadraticLEACE(ClosedFormEraser):
     """
 
     name = "quadratic-leace"
+    method_family = "transport"
     concept_kinds = ("categorical",)
     needs_concept = True
     search_space: ClassVar = {"shrinkage": [True, False]}

@@ -26,6 +26,7 @@ class SPLINCE(ClosedFormEraser):
     """
 
     name = "splince"
+    method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     needs_task = True
     search_space: ClassVar = {"cutoff": (1e-8, 0.3, "log")}

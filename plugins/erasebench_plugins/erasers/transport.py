@@ -27,6 +27,7 @@ class Transport(erasebench.Eraser):
     """
 
     name = "transport"
+    method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
     citation = "Written by the maintainers of erasebench. See docs/transport.md."
     check_parameters: ClassVar = {"steps": 5}

@@ -1,0 +1,88 @@
+"""Peak memory of the largest jobs, on made-up rows: python -m benchmarks.memory [NAME ...]"""
+
+import multiprocessing
+import resource
+import tempfile
+import tracemalloc
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import erasebench
+from benchmarks.timing import run_chosen, timed
+from erasebench.running.machine import limited_threads, usable_cores
+from erasebench_plugins.metrics.alignment import alignment
+
+_CLOSED_FORM = ("leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca")
+_SUITE = """
+concept_kind: vector
+datasets: [synthetic-vector]
+erasers: [kram]
+metrics: [leakage, retention]
+"""
+
+
+def a_k() -> str:
+    rng = np.random.default_rng(0)
+    X, Z = rng.standard_normal((2, 100_000, 300), dtype=np.float32)
+    Z += X
+    with limited_threads(usable_cores()):
+        return f"Exact A_k, 100,000 x 300: {alignment(X, Z, 50_000):.4f}"
+
+
+def largest_job() -> str:
+    """The size of the KRaM paper's Jigsaw. Further epochs would take time, and no memory."""
+    rng = np.random.default_rng(0)
+    ratings = rng.uniform(size=(106_000, 8))
+    X = rng.standard_normal((len(ratings), 1536), dtype=np.float32)
+    X[:, :8] += 5 * ratings
+    with tempfile.TemporaryDirectory() as out:
+        suite = Path(out, "largest.yaml")
+        # The profile is for its uncapped rows. The attackers keep their default sizes.
+        suite.write_text(_SUITE)
+        [row] = erasebench.run(
+            suite,
+            data=X,
+            concept=ratings,
+            erasers=["kram:epochs=1"],
+            profile="full",
+            seeds=1,
+            threads=usable_cores(),
+            out=out,
+        ).itertuples()
+    return f"KRaM for one epoch and the audit, 106,000 x 1,536, 8 ratings: {row.status}"
+
+
+def mapped() -> None:
+    """Pages of the file do not count, since the system drops them when it needs the room."""
+    rng = np.random.default_rng(0)
+    labels, task = rng.integers(2, size=(2, 400_000))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "X.npy")
+        np.save(path, rng.standard_normal((len(labels), 256), dtype=np.float32))
+        X = np.load(path, mmap_mode="r")
+        for name in _CLOSED_FORM:
+            eraser = erasebench.eraser(name)
+            tracemalloc.start()
+            eraser.fit(X, task, concept=erasebench.Concept(labels))
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(f"{name} on a file of {X.nbytes / 1e6:.0f} MB: {peak / 1e6:.0f} MB allocated.")
+
+
+def _alone(work: Callable[[], str]) -> None:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        print(pool.submit(_measured, work).result())
+
+
+def _measured(work: Callable[[], str]) -> str:
+    seconds, outcome = timed(work)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return f"{outcome}. {peak / 1e9:.2f} GB for the whole process, {seconds:.0f} s."
+
+
+if __name__ == "__main__":
+    run_chosen({f.__name__: partial(_alone, f) for f in (a_k, largest_job)} | {"mapped": mapped})
