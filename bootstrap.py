@@ -42,7 +42,12 @@ def main(arguments: "list[str]") -> int:
     else:
         install(
             "erasebench",
-            [str(ROOT / "scripts/pip_install.py"), "--quiet", "-e", f"{ROOT}[encoders,tune,xlsx]"],
+            [
+                str(ROOT / "scripts/pip_install.py"),
+                "--quiet",
+                "-e",
+                f"{ROOT}[dask,encoders,plots,tune,xlsx]",
+            ],
         )
         command = [PYTHON, "-P", "-m", "erasebench", *arguments]
     if os.name == "posix":

@@ -1,6 +1,8 @@
 """Write a file so that a reader, or a run that is killed, finds the old one or the new one."""
 
+import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -49,3 +51,11 @@ def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
             raise InputError(
                 f"--out {out} is the input {each}, which would be lost. Choose another."
             )
+
+
+def file_name(label: str) -> str:
+    """Safe on every file system, and distinct for distinct labels."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", label):
+        return label
+    readable = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:50].strip("-")
+    return f"{readable}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,6 +1,7 @@
 """The documentation's examples run as written."""
 
 import re
+import runpy
 import shlex
 
 from toys import ROOT, values
@@ -68,3 +69,8 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_the_command_reference_is_current():
+    reference = runpy.run_path(ROOT / "scripts/cli_reference.py")["reference"]()
+    assert (ROOT / "docs/cli.md").read_text(encoding="utf-8") == reference

@@ -73,6 +73,13 @@ results_option = click.option(
     default="erasebench-out",
     help="Where results are stored, and reused from.",
 )
+places_argument = click.argument(
+    "places",
+    metavar="[PLACE]...",
+    nargs=-1,
+    type=click.Path(path_type=Path),
+    callback=lambda _, __, places: places or [Path("erasebench-out")],
+)
 plugin_option = click.option(
     "--plugin",
     "plugins",

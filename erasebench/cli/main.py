@@ -19,8 +19,10 @@ from erasebench.cli.info import info
 from erasebench.cli.leaderboard import leaderboard
 from erasebench.cli.listing import listing
 from erasebench.cli.new_plugin import new_plugin
+from erasebench.cli.pack import pack
 from erasebench.cli.run import run
 from erasebench.cli.tune import tune
+from erasebench.cli.verify import verify
 from erasebench.errors import InputError, Unavailable, unknown_name
 
 
@@ -60,6 +62,8 @@ class _Commands(click.Group):
         run,
         tune,
         leaderboard,
+        pack,
+        verify,
         listing,
         info,
         data,

@@ -89,6 +89,8 @@ class Metric:
     #: It scores finders, not erasers. `Z` then holds an activation for each of the concept's
     #: dimensions, which are groups, and `score` returns a number for each.
     for_finders: ClassVar[bool] = False
+    #: It depends on the machine's speed, so `erasebench verify` does not compare it.
+    is_timing: ClassVar[bool] = False
     #: Raw files that `score` reads.
     files: ClassVar[Sequence[DataFile]] = ()
     citation: ClassVar[str] = ""

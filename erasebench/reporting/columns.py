@@ -19,6 +19,7 @@ class Style:
     dash: str = "–"
     #: As wide as a character, for aligning a column of which only some cells have a sign.
     blank: str = ""
+    interval: Callable[[str], str] = "({})".format
 
     def text(self, raw: str) -> str:
         return self.escape(one_line(raw))
@@ -125,4 +126,4 @@ def _with_interval(figure: Figure, number_format: str, style: Style) -> str:
     if figure.interval is None:
         return value
     ends = (style.text(format(min(max(end, 0), 1), number_format)) for end in figure.interval)
-    return f"{value} ({style.dash.join(ends)})"
+    return f"{value} {style.interval(style.dash.join(ends))}"

@@ -61,6 +61,10 @@ def description(table: Table) -> str:
     return f"{sizes}. {spread}"
 
 
+def section_title(section: str) -> str:
+    return "Trade-off curves" if section == CURVES else section and f"Ranked apart: {section}"
+
+
 def legend(tables: Sequence[Table]) -> list[str]:
     """What the marks in these tables mean."""
     rows = [row for table in tables for row in table.rows]
@@ -132,14 +136,7 @@ def _lines(table: Table, part: Sequence[Column], style: Style) -> list[list[str]
     for index, row in enumerate(table.rows):
         if row.section != section:
             section = row.section
-            lines.append(
-                [
-                    style.text(
-                        "Trade-off curves" if section == CURVES else f"Ranked apart: {section}"
-                    ),
-                    *[""] * len(part),
-                ]
-            )
+            lines.append([style.text(section_title(section)), *[""] * len(part)])
         lines.append([style.text(row.shown), *(column.cells[index] for column in part)])
         published = [column.published[index] if column.published else "" for column in part]
         if any(published):

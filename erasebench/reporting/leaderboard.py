@@ -123,6 +123,7 @@ def _table(results: list[Result]) -> Table:
         by_seed = sorted(_grouped(group, lambda result: result.seed).items())
         scores = {seed: _best_scores(runs) for seed, runs in by_seed}
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
+        row.threads = group[0].environment.get("threads", 1)
         row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
         table.rows.append(row)
     table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))

@@ -1,10 +1,9 @@
 """Order rows by merit. Erasers that a paired interval cannot separate are tied."""
 
-import operator
 from typing import Any
 
 from erasebench.reporting.table import Row, Standing, Table
-from erasebench.reporting.uncertainty import Sampled, average
+from erasebench.reporting.uncertainty import average
 
 
 def assign_places(table: Table) -> None:
@@ -29,13 +28,10 @@ def assign_places(table: Table) -> None:
 
 def _compare(first: Standing, second: Standing) -> int:
     """1 or −1 if the 95% interval of the difference lies above or below 0, and otherwise 0."""
-    differences = [
-        Sampled.paired(operator.sub, *pair)
-        for pair in zip(first.merits, second.merits, strict=True)
-    ]
-    if not all(difference.by_seed for difference in differences):
+    leads = [a.lead_over(b) for a, b in zip(first.merits, second.merits, strict=True)]
+    if None in leads:
         return 0
-    mean, margin = average([(each.mean, each.margin) for each in differences])
+    mean, margin = average([*filter(None, leads)])
     return (mean > margin) - (mean < -margin)
 
 

@@ -15,7 +15,10 @@ _DISAGREEMENT = 0.1
 
 def score(leakage: float, original_leakage: float, retention: float) -> float:
     removed = 1 - leakage / original_leakage if original_leakage > 0 else 0.0
-    return min(max(removed, 0.0), 1.0) * min(max(retention, 0.0), 1.0)
+    # Not min and max, which would take most of a leaderboard's time.
+    if removed <= 0 or retention <= 0:
+        return 0.0
+    return (removed if removed < 1 else 1.0) * (retention if retention < 1 else 1.0)
 
 
 def rank(table: Table, ranking: Ranking, budget: float | None) -> None:

@@ -65,6 +65,11 @@ class Row:
     #: The same eraser has newer results, from other code or parameters.
     superseded: bool
     standing: Standing | None = None
+    threads: int = 1
+
+    @property
+    def family(self) -> str:
+        return "control" if self.eraser.is_control else self.eraser.family or "other"
 
     @property
     def seeds(self) -> int:

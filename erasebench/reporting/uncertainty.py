@@ -1,9 +1,11 @@
 """Means over seeds, with 95% intervals from the stored bootstrap draws."""
 
 import math
+import operator
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from erasebench.running.results import Outcome
@@ -47,7 +49,7 @@ class Sampled:
     @property
     def spread(self) -> float | None:
         values = [series[0] for series in self.by_seed.values()]
-        return statistics.stdev(values) if len(values) > 1 else None
+        return math.sqrt(_variance(values)) if len(values) > 1 else None
 
     @property
     def margin(self) -> float:
@@ -55,12 +57,34 @@ class Sampled:
 
         Seeds split the same rows anew, so more seeds do not shrink the test rows' share of it.
         """
-        seeds = len(self.by_seed)
-        within = statistics.fmean(_variance(series[1:]) for series in self.by_seed.values())
-        between = (self.spread or 0) ** 2 / seeds
-        # Welch and Satterthwaite: a spread from few seeds is itself uncertain.
-        freedom = (seeds - 1) * (1 + within / between) ** 2 if between > 1e-30 else math.inf
-        return _t(freedom) * math.sqrt(within + between)
+        values = [series[0] for series in self.by_seed.values()]
+        return _margin(values, [math.hypot(*each) ** 2 for each in self._deviations.values()])
+
+    def lead_over(self, other: Self) -> tuple[float, float] | None:
+        """The mean and margin of the paired difference. None if they share no seed."""
+        seeds = self.by_seed.keys() & other.by_seed.keys()
+        values = [self.by_seed[seed][0] - other.by_seed[seed][0] for seed in seeds]
+        pairs = [(self._deviations[seed], other._deviations[seed]) for seed in seeds]
+        if not seeds:
+            return None
+        if any(a and b and len(a) != len(b) for a, b in pairs):
+            difference = self.paired(operator.sub, self, other)
+            return difference.mean, difference.margin
+        # A table has thousands of pairs, and `dist` takes each at the speed of C.
+        spreads = [math.dist(a, b) if a and b else math.hypot(*a, *b) for a, b in pairs]
+        return statistics.fmean(values), _margin(values, [each**2 for each in spreads])
+
+    @cached_property
+    def _deviations(self) -> dict[int, tuple[float, ...]]:
+        return {seed: _scaled_deviations(series[1:]) for seed, series in self.by_seed.items()}
+
+
+def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
+    """From each seed's value, and the variance of its draws."""
+    within, between = statistics.fmean(variances), _variance(values) / len(values)
+    # Welch and Satterthwaite: a spread from few seeds is itself uncertain.
+    freedom = (len(values) - 1) * (1 + within / between) ** 2 if between > 1e-30 else math.inf
+    return _t(freedom) * math.sqrt(within + between)
 
 
 def average(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:
@@ -70,10 +94,15 @@ def average(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:
 
 
 def _variance(draws: Sequence[float]) -> float:
+    return math.hypot(*_scaled_deviations(draws)) ** 2
+
+
+def _scaled_deviations(draws: Sequence[float]) -> tuple[float, ...]:
+    """Their squares sum to the variance."""
     if len(draws) < 2:
-        return 0.0
-    mean = statistics.fmean(draws)
-    return math.fsum((draw - mean) ** 2 for draw in draws) / (len(draws) - 1)
+        return ()
+    mean, scale = statistics.fmean(draws), (len(draws) - 1) ** -0.5
+    return tuple([(draw - mean) * scale for draw in draws])
 
 
 def _t(freedom: float) -> float:

@@ -1,8 +1,6 @@
 """A folder of results: one JSON file per cell."""
 
-import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from erasebench.errors import Note, newer_format
-from erasebench.files import write_atomically
+from erasebench.files import file_name, write_atomically
 from erasebench.reporting.spreadsheet import render_scores
 from erasebench.running.results import FORMAT, Result
 
@@ -67,7 +65,7 @@ class Store:
     def path_of(self, result: Result) -> Path:
         entrant = f"{'finder-' * bool(result.finding)}{result.eraser.label}"
         names = (result.suite, result.profile, result.dataset.label, entrant)
-        return self.folder.joinpath("results", *map(_file_name, names), f"seed-{result.seed}.json")
+        return self.folder.joinpath("results", *map(file_name, names), f"seed-{result.seed}.json")
 
     def traceback_of(self, result: Result) -> Path:
         return self.path_of(result).with_suffix(".traceback.txt")
@@ -75,11 +73,19 @@ class Store:
 
 def _read(path: Path) -> Result | None:
     try:
-        content = json.loads(path.read_bytes())
+        return parse_result(path.read_bytes(), path)
+    except OSError:
+        return None
+
+
+def parse_result(text: bytes, path: Path) -> Result | None:
+    """None if it is damaged."""
+    try:
+        content = json.loads(text)
         version = content["format"]
         if version <= FORMAT:
             return Result.model_validate(content)
-    except (OSError, ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return None
     raise newer_format(path, version, FORMAT)
 
@@ -94,11 +100,3 @@ def _merge(old: Result, new: Result) -> Result:
         if score.is_final or score.status == "failed" or score.label not in earned:
             earned[score.label] = score
     return new.model_copy(update={"scores": list(earned.values())})
-
-
-def _file_name(label: str) -> str:
-    """Safe on every file system, and distinct for distinct labels."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", label):
-        return label
-    readable = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:50].strip("-")
-    return f"{readable}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"

@@ -12,6 +12,7 @@ class FitSeconds(erasebench.Metric):
     heading = "Fit (s)"
     higher_is_better = False
     number_format = ".1f"
+    is_timing = True
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
         if math.isnan(evaluation.fit_seconds):

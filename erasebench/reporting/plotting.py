@@ -1,0 +1,42 @@
+"""Which tables have a figure, and the figures as files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from erasebench.errors import Unavailable
+from erasebench.files import file_name, replacing
+from erasebench.reporting.table import Table
+
+
+def families(tables: Sequence[Table]) -> list[str]:
+    return sorted({row.family for table in tables for row in table.rows})
+
+
+def has_figure(table: Table) -> bool:
+    return table.ranking is not None and not table.breakdown_of
+
+
+def drawn(table: Table, tables: Sequence[Table], form: str) -> bytes:
+    try:
+        from erasebench.reporting.figures import trade_off
+    except ImportError:
+        raise Unavailable(
+            'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
+        ) from None
+    return trade_off(table, families(tables), form)
+
+
+def write_figures(tables: Sequence[Table], folder: Path) -> int:
+    """Each as SVG and PDF. Returns how many there are."""
+    stems: set[str] = set()
+    for table in filter(has_figure, tables):
+        sample = table.sample
+        stem = "-".join(map(file_name, (sample.suite, sample.profile, sample.dataset.label)))
+        if stem in stems and sample.data:
+            stem += f"-{file_name(sample.data.table_id)}"
+        stems.add(stem)
+        for form in ("svg", "pdf"):
+            content = drawn(table, tables, form)
+            with replacing(folder / f"{stem}.{form}") as stream:
+                stream.write(content)
+    return len(stems)

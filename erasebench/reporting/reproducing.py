@@ -1,0 +1,26 @@
+"""The command that computes a row again."""
+
+import shlex
+
+from erasebench.reporting.table import Row, Table
+from erasebench.running.entries import Entry
+
+
+def command(table: Table, row: Row) -> str:
+    """Empty where the result cannot tell: for a user's own files, or with a finder's help."""
+    sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
+    is_plain = " via " not in eraser.label and not eraser.label.endswith(" (file)")
+    if sample.data is None or sample.suite.startswith("own-") or not is_plain:
+        return ""
+    flags = {
+        "suite": sample.suite,
+        "profile": sample.profile,
+        "dataset": sample.dataset.label,
+        "eraser": Entry(eraser.name, eraser.parameters).label,
+        "max-rows": sample.data.max_rows,
+        "first-seed": seeds[0],
+        "seeds": seeds[-1] - seeds[0] + 1,
+        "threads": row.threads if row.threads != 1 else None,
+    }
+    words = (f"--{name} {shlex.quote(str(value))}" for name, value in flags.items() if value)
+    return f"erasebench run {' '.join(words)}"

@@ -1,0 +1,55 @@
+"""Many results in one file, to publish or submit: gzipped JSON Lines, a stored result on each."""
+
+import gzip
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from erasebench.errors import InputError, Note
+from erasebench.files import replacing
+from erasebench.running.results import Result
+from erasebench.running.store import Store, parse_result
+
+ENDING = ".jsonl.gz"
+# A finder's result, the largest sort, is far below this.
+_LONGEST_LINE = 20_000_000
+
+
+def write_pack(path: Path, results: Iterable[Result]) -> int:
+    """Equal results give equal bytes. Returns how many there are."""
+    lines = sorted({result.model_dump_json() for result in results})
+    with replacing(path) as stream:
+        stream.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
+    return len(lines)
+
+
+def read_results(places: Iterable[Path], warn: Note) -> list[Result]:
+    """Each place is a pack, or a folder that holds packs or that `run` wrote."""
+    places, results = list(places), []
+    for place in places:
+        packs = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
+        found = Store(place, warn).read_all() + [each for pack in packs for each in _read(pack)]
+        is_empty_shard = len(places) > 1 and (place / "scores.csv").exists()
+        if not (found or is_empty_shard):
+            raise InputError(
+                f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
+                "the one that holds scores.csv."
+            )
+        results += found
+    return results
+
+
+def _read(pack: Path) -> list[Result]:
+    results: list[Result] = []
+    try:
+        with gzip.open(pack) as stream:
+            while line := stream.readline(_LONGEST_LINE):
+                if not (result := parse_result(line, pack)):
+                    raise OSError(f"line {len(results) + 1} is no result")
+                results.append(result)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{pack} is damaged, or is no pack ({error}). Give a folder of results, or a file "
+            "that `erasebench pack` wrote."
+        ) from None
+    return results

@@ -1,0 +1,126 @@
+"""The HTML report in a real browser, the figures, and the LaTeX tables in a real TeX."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from toys import ROOT, eraser_plugin, values
+
+ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
+SUITE = """
+concept_kind: categorical
+control: original
+datasets: [blobs, blobs: {shift: 3}]
+erasers: [random, leace, inlp, pca, oracle-leace, "kram:epochs=2"]
+metrics: [leakage, retention, rank]
+attackers: [linear]
+ranking: {leakage: leakage, retention: retention}
+"""
+
+
+@pytest.fixture
+def results(toy_run, write):
+    write("toy.yaml", SUITE)
+    write("odd.py", eraser_plugin(ODD, transform="return X[:, 1:3]"))
+    write("broken.py", eraser_plugin("broken", fit="raise ValueError('<b>no</b>')"))
+    toy_run("--plugin=odd.py", "--plugin=broken.py", status=1)
+    toy_run("--eraser=pca", "--sweep=3")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if path is None:
+        pytest.skip("needs Chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def visit(browser, cli):
+    """Opens a report. It may log nothing, and ask for nothing but itself."""
+    page, events = browser.new_page(viewport={"width": 390, "height": 800}), []
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, lambda event: events.append(event))
+    page.on("request", lambda r: r.url.startswith(("data:", "file:")) or events.append(r))
+
+    def visit(*places):
+        Path("report.html").write_bytes(cli("leaderboard", *places, "--format=html").stdout_bytes)
+        page.goto(Path("report.html").resolve().as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert not events
+
+
+def names(section):
+    return section.locator("tbody:first-of-type .row:visible > th").all_inner_texts()
+
+
+def test_the_report_sorts_filters_and_explains_itself(results, visit, cli):
+    page = visit()
+    assert page.locator("h2").first.inner_text().startswith("Overall")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("[...document.images].map(each => each.naturalWidth > 0)") == [True] * 2
+
+    page.select_option("#dataset", "blobs")
+    [section] = page.locator("section:visible").all()
+    for button in ("Retention ↑", "Rank ↑", "Rank ↑"):
+        section.get_by_role("button", name=button).click()
+    ranks = [values().get(("blobs", name, 0, "rank"), 99) for name in names(section)]
+    assert ranks == sorted(ranks)
+    assert names(section)[-1] == "broken"
+    assert ODD in names(section)
+
+    section.get_by_role("button", name="broken").click()
+    assert "failed: ValueError: <b>no</b>" in section.locator(".facts:visible").inner_text()
+    page.select_option("#family", "linear")
+    assert set(names(section)) == {"leace", "inlp"}
+    assert not section.locator(".facts:visible").count()
+
+    section.get_by_role("button", name="inlp").click()
+    assert "rounds=null" in section.inner_text()
+    command = section.locator(".command:visible").inner_text().replace("toy", "toy.yaml")
+    assert "2 stored, 0 to run" in cli(*command.split()[1:], "--plugin=toy.py").stderr
+
+
+def test_results_of_format_1_make_a_report(visit):
+    page = visit(ROOT / "tests/stored/v1", ROOT / "tests/stored/v1-discovery")
+    assert "leace" in page.inner_text("main")
+    assert "cav" in page.inner_text("main")
+
+
+def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli):
+    cli("leaderboard", "--figures=figures")
+    assert len(list(Path("figures").glob("*.pdf"))) == 2
+    assert Path("figures/toy-quick-blobs.pdf").read_bytes().startswith(b"%PDF")
+    svg = Path("figures/toy-quick-blobs.svg").read_bytes()
+    texts = [*ElementTree.fromstring(svg).itertext()]
+    assert {"leace", "Pareto front", "trade-off curve", ODD[:23] + "…"} <= set(texts)
+    cli("leaderboard", "--figures=again")
+    assert Path("again/toy-quick-blobs.svg").read_bytes() == svg
+
+
+def test_without_the_extra_the_page_has_no_figures_and_says_why(results, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "erasebench.reporting.figures", None)
+    shown = cli("leaderboard", "--format=html")
+    assert ".[plots]" in shown.stderr
+    assert "leace" in shown.stdout
+    assert ".[plots]" in cli("leaderboard", "--figures=figures", status=2).stderr
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_tables_compile(results, cli, write):
+    tables = cli(
+        "leaderboard", "erasebench-out", ROOT / "tests/stored/v1-discovery", "--format=tex"
+    )
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    write("tables.tex", start + tables.stdout + r"\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "tables"], check=True)
