@@ -72,3 +72,8 @@ def test_a_result_chooses_no_import_and_no_server(verify, write, server):
     edit(lambda result: result["dataset"].update(parameters={"encoder": f"m@{server.url}"}))
     assert "names a server" in verify("--eraser=leace", status=2)
     assert not server.requests
+
+
+def test_a_pack_of_format_1_opens_whole(cli):
+    pack, folder = (ROOT / "tests/stored" / name for name in ("v1.jsonl.gz", "v1"))
+    assert cli("leaderboard", pack).stdout == cli("leaderboard", folder).stdout
