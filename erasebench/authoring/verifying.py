@@ -30,7 +30,9 @@ def cell_of(result: Result, named: Collection[str], registry: Registry, warn: No
     if result.finding or " via " in result.eraser.label:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
     if not registry.has("dataset", result.dataset.name):
-        raise Unavailable(f"The dataset {result.dataset.name} is not installed.")
+        raise Unavailable(
+            f"The dataset {result.dataset.name} is not installed. Give its file with --plugin."
+        )
     # Someone else's file may choose neither what is imported nor where texts and keys go.
     is_asked_for = "." in result.eraser.name and result.eraser.name in named
     if not (registry.has("eraser", result.eraser.name) or is_asked_for):

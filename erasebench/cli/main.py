@@ -24,6 +24,7 @@ from erasebench.cli.run import run
 from erasebench.cli.tune import tune
 from erasebench.cli.verify import verify
 from erasebench.errors import InputError, Unavailable, unknown_name
+from erasebench.running.interrupts import Terminated, terminable
 
 
 class _WrongInput(click.ClickException):
@@ -35,20 +36,20 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), terminable():
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))
                 return super().invoke(ctx)
         except MemoryError as error:
             raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None
         except (InputError, Unavailable) as error:
             raise _WrongInput(str(error)) from None
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, Terminated) as signal:
             resumes = " The same command resumes where this one stopped."
             click.echo(
                 "\nInterrupted." + resumes * (ctx.invoked_subcommand in (run.name, tune.name)),
                 err=True,
             )
-            ctx.exit(130)
+            ctx.exit(143 if isinstance(signal, Terminated) else 130)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if not (args[0] in self.commands or args[0].startswith("-") or ctx.resilient_parsing):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from erasebench.cli.common import open_registry, places_argument, plugin_option, say, warn
+from erasebench.cli.common import open_registry, places_argument, plugin_option, warn
 from erasebench.errors import InputError, Unavailable
 
 
@@ -52,7 +52,7 @@ def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **
             cell = cell_of(result, only["erasers"], registry, warn)
             with tempfile.TemporaryDirectory() as empty:  # So that nothing is reused.
                 [again] = run_cells(
-                    [cell], Store(Path(empty), warn), say, Execution(1, plugins=plugins)
+                    [cell], Store(Path(empty), warn), lambda _: None, Execution(1, plugins=plugins)
                 )
             found = list(compare(result, again, tolerance, cell))
         except (InputError, Unavailable) as error:

@@ -9,6 +9,11 @@ from erasebench.running.results import Status
 def table_notes(table: Table) -> list[str]:
     notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
     notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
+    if len({frozenset(row.scores) for row in table.rows if not row.superseded}) > 1:
+        notes.append(
+            "Rows have different seeds, as when a shard is missing. A score uses only those that "
+            "the control has too, and rows that share none count as tied."
+        )
     for tuning in dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning):
         notes.append(
             f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."

@@ -10,7 +10,10 @@ from erasebench.reporting.uncertainty import average
 
 def overall_table(tables: Sequence[Table]) -> Table | None:
     """From the tables of one suite and profile. None unless at least two of them have a rank."""
-    ranked = [table for table in tables if any(_merited(row) for row in table.rows)]
+    every = [table for table in tables if any(_merited(row) for row in table.rows)]
+    fullest = {table.sample.dataset.label: table for table in sorted(every, key=_fullness)}
+    ranked = [table for table in every if fullest[table.sample.dataset.label] is table]
+    tables = [t for t in tables if fullest.get(t.sample.dataset.label, t) is t]
     if len(ranked) < 2:
         return None
     first = ranked[0]
@@ -60,11 +63,19 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
             "'incomplete': it has no place until one version of it has run on every dataset "
             "without a failure."
         )
+    if len(every) > len(ranked):
+        overall.notes.append(
+            "Where a dataset has several tables, the one with most erasers counts."
+        )
     if others := [
         each.sample.dataset.label for each in tables if not any(map(_merited, each.rows))
     ]:
         overall.notes.append(f"Left out, as they give no rank: {', '.join(others)}.")
     return overall
+
+
+def _fullness(table: Table) -> tuple[int, int]:
+    return len(table.rows), sum(table.sample.data.rows) if table.sample.data else 0
 
 
 def _merited(row: Row | None) -> Standing | None:

@@ -22,5 +22,9 @@ def command(table: Table, row: Row) -> str:
         "seeds": seeds[-1] - seeds[0] + 1,
         "threads": row.threads if row.threads != 1 else None,
     }
-    words = (f"--{name} {shlex.quote(str(value))}" for name, value in flags.items() if value)
+    scores = row.scores[seeds[0]].values()
+    attackers = dict.fromkeys(attacker.label for score in scores for attacker in score.panel)
+    pairs = [*flags.items(), *(("metric", score.label) for score in scores)]
+    pairs += [("attacker", label) for label in attackers]
+    words = (f"--{name}={shlex.quote(str(value))}" for name, value in pairs if value)
     return f"erasebench run {' '.join(words)}"

@@ -1,6 +1,8 @@
 """Run jobs on Dask. Data, plugin files and results all pass through its scheduler."""
 
+import json
 import logging
+import re
 import time
 import uuid
 import warnings
@@ -24,6 +26,7 @@ from erasebench.running.pool import Work
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.05
+_WHICH = "Give what `dask scheduler` prints, such as tcp://HOST:8786, or its --scheduler-file."
 
 
 def needs_local_files(cell: Cell) -> bool:
@@ -41,13 +44,17 @@ def connected(address: str) -> Iterator[Any]:
             '--scheduler needs an extra. Run `pip install ".[dask]"` in the erasebench checkout.'
         ) from None
     # A file is what `dask scheduler --scheduler-file` writes.
-    place = {"scheduler_file" if Path(address).is_file() else "address": address}
+    is_file = Path(address).is_file()
+    if is_file and not _names_an_address(Path(address)):  # Dask would wait for it for ever.
+        raise InputError(f"{address} is no scheduler file. {_WHICH}")
+    if not (is_file or re.fullmatch(r"((tcp|tls|ucx|wss?)://)?[^/]+:\d{1,5}/?", address)):
+        raise InputError(f"{address} is neither a file nor an address with a port. {_WHICH}")
+    place = {"scheduler_file" if is_file else "address": address}
     try:
         client: Any = Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, KeyError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address} ({describe(error)}). Give the address that "
-            "`dask scheduler` prints, such as tcp://HOST:8786, or its --scheduler-file."
+            f"No Dask scheduler answers at {address} ({describe(error)}). {_WHICH}"
         ) from None
     log = logging.getLogger("distributed.client")
     was_disabled, log.disabled = log.disabled, True  # It logs the tracebacks of what it raises.
@@ -56,6 +63,13 @@ def connected(address: str) -> Iterator[Any]:
     finally:
         client.close()  # This cancels the cells that are left, and their workers end them.
         log.disabled = was_disabled
+
+
+def _names_an_address(file: Path) -> bool:
+    try:
+        return isinstance(json.loads(file.read_bytes())["address"], str)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 def slots(client: Any) -> int:

@@ -47,7 +47,8 @@ def run_parcel(version: str, parcel: Parcel, data: bytes) -> Report:
         worker = Worker(plugins, parcel.limits, variables)
         try:
             worker.send(data, parcel.job)
-            while task.state != "cancelled":  # As it is once the run has ended.
+            # The task is cancelled once the run has ended, and the host closes without a scheduler.
+            while task.state != "cancelled" and host.status.name not in ("closing", "closed"):
                 if report := worker.result():
                     return report
                 wait_for([worker])

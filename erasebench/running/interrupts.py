@@ -1,4 +1,4 @@
-"""Make Ctrl-C reach the runner, whatever a plugin catches."""
+"""Make Ctrl-C and SIGTERM reach the runner, whatever a plugin catches."""
 
 import signal
 import threading
@@ -28,6 +28,27 @@ def interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if pressed.is_set():  # Even if a plugin caught everything, its result is not to be trusted.
         raise KeyboardInterrupt
+
+
+@contextmanager
+def terminable() -> Iterator[None]:
+    """Make SIGTERM, which a batch system sends at its time limit, raise `Terminated`."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+class Terminated(BaseException):
+    """By SIGTERM."""
 
 
 class _Interrupt(BaseException):

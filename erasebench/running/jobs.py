@@ -103,6 +103,7 @@ class Job:
             fit_key=self.fit_key,
             scores=[self._score(metric) for metric in cell.metrics],
             ranking=None if cell.finding else settings.ranking,
+            resized_to=settings.max_rows if settings.is_resized else None,
             same_space=reused.same_space if reused else self.same_space,
             environment=ran_on or environment(settings.device, settings.threads),
             finished=reused.finished if reused else datetime.now(UTC).isoformat(),

@@ -33,7 +33,7 @@ def read_results(places: Iterable[Path], warn: Note) -> list[Result]:
         if not (found or is_empty_shard):
             raise InputError(
                 f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
-                "the one that holds scores.csv."
+                "the one that holds scores.csv; for shards, each of their folders."
             )
         results += found
     return results

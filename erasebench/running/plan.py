@@ -61,6 +61,7 @@ def make_plan(
         concept_kind=suite.concept_kind,
         profile=profile,
         max_rows=max_rows or budget.max_rows,
+        is_resized=max_rows not in (None, budget.max_rows),
         device=device,
         threads=threads,
         metrics_named=bool(metrics),

@@ -27,6 +27,8 @@ class Settings:
     concept: str | None = None
     #: Train and holdout are split three ways again, and test rows are left out.
     is_tuning: bool = False
+    #: `max_rows` is not the profile's.
+    is_resized: bool = False
 
 
 @dataclass(frozen=True)

@@ -161,6 +161,8 @@ class Result(_Record):
     fit_key: str | None
     scores: list[Score]
     ranking: Ranking | None = None
+    #: The cap on rows, if a flag replaced the profile's.
+    resized_to: int | None = None
     #: Set if `eraser` describes a finder.
     finding: FindingRecord | None = None
     #: A model of the input can read the output.

@@ -64,7 +64,8 @@ class Store:
 
     def path_of(self, result: Result) -> Path:
         entrant = f"{'finder-' * bool(result.finding)}{result.eraser.label}"
-        names = (result.suite, result.profile, result.dataset.label, entrant)
+        size = f"-{result.resized_to}-rows" if result.resized_to else ""
+        names = (result.suite, result.profile + size, result.dataset.label, entrant)
         return self.folder.joinpath("results", *map(file_name, names), f"seed-{result.seed}.json")
 
     def traceback_of(self, result: Result) -> Path:

@@ -84,7 +84,7 @@ class Worker:
         if gigabytes and self._resident_bytes() > gigabytes * 1e9:
             return (
                 f"The cell was stopped for taking more than {gigabytes:g} GB of memory. Raise "
-                "--max-memory, or use fewer rows."
+                "--max-memory; the libraries alone take about 0.4 GB."
             )
         return ""
 

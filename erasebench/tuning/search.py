@@ -98,7 +98,10 @@ def tune(
     """`cells` has one seed, and the control on each dataset."""
     cells = [_for_tuning(cell) for cell in cells]
     controls = [cell for cell in cells if cell.eraser.label == _ranking(cell).control]
-    studies = [each for cell in cells if cell not in controls and (each := Study(cell)).is_tunable]
+    every = [Study(cell) for cell in cells if cell not in controls]
+    studies = [study for study in every if study.is_tunable]
+    if fixed := sorted({study.cell.eraser.label for study in every if not study.is_tunable}):
+        say(f"These have nothing to tune, and keep their parameters: {', '.join(fixed)}.")
     active = studies
     for number in range(1, trials + 1):
         if not active:

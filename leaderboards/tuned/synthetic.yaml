@@ -73,4 +73,4 @@ tuning:
       noise: {strength: 0.807}
       obliviator: {stages: 6, keep_weight: 0.18, cutoff: 1.83e-06, learning_rate: 0.000104}
       adversarial: {lam: 0.117, learning_rate: 0.000451, dropout: 0.165}
-      transport: {}
+      transport: {strength: 0.986}

@@ -34,7 +34,7 @@ def started(folder, *arguments):
 
 
 @contextmanager
-def dask_cluster(folder, workers):
+def dask_cluster(folder, workers, *more):
     file = folder / "scheduler.json"
     with ExitStack() as stack:
         flags = ["scheduler", "--port=0", f"--scheduler-file={file}"]
@@ -42,7 +42,7 @@ def dask_cluster(folder, workers):
         wait_until(lambda: file.exists() and file.read_text().endswith("}"), scheduler)
         address = json.loads(file.read_text())["address"]
         for number in range(workers):
-            flags = ["worker", address, "--nthreads=1", "--local-directory=."]
+            flags = ["worker", address, "--nthreads=1", "--local-directory=.", *more]
             stack.enter_context(started(folder / f"worker-{number}", *flags))
         yield SimpleNamespace(
             address=address, flag=f"--scheduler={address}", file=file, scheduler=scheduler
@@ -149,11 +149,16 @@ def test_own_data_runs_on_a_cluster_from_python(cluster, table, fast):
     assert there.score.tolist() == erasebench.run("fast.yaml", **call, out="here").score.tolist()
 
 
-def test_a_lost_scheduler_ends_the_run_with_a_message(toy_run, tmp_path):
-    with dask_cluster(tmp_path, workers=0) as lost, running("run", *TOY, lost.flag) as run:
-        assert any("no workers yet" in line for line in run.stderr)
+def test_a_lost_scheduler_ends_the_run_and_its_cells(toy_run, write, tmp_path):
+    stalling(write)
+    with (
+        dask_cluster(tmp_path, 1, "--no-nanny") as lost,
+        running("run", *TOY, "--plugin=p.py", lost.flag) as run,
+    ):
+        cell, _ = stalled(run)
         lost.scheduler.kill()
         message = run.communicate()[1]
+        wait_until(lambda: not is_alive(cell))
     assert run.returncode == 2
     assert "the same command resumes" in message
     assert "Traceback" not in message
@@ -161,6 +166,8 @@ def test_a_lost_scheduler_ends_the_run_with_a_message(toy_run, tmp_path):
 
 def test_a_wrong_address_or_a_missing_extra_is_named(toy_run, monkeypatch):
     monkeypatch.setattr("erasebench.running.cluster._CONNECT_SECONDS", 0.2)
+    for wrong, cause in {"127.0.0.1": "with a port", "toy.yaml": "no scheduler file"}.items():
+        assert cause in toy_run(f"--scheduler={wrong}", status=2).stderr
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         flag = f"--scheduler=tcp://127.0.0.1:{unused.getsockname()[1]}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from toys import ROOT, TOY_PLUGIN, column, eraser_plugin, score_rows, sheet, values
+from toys import ROOT, TOY_PLUGIN, TOY_SUITE, column, eraser_plugin, score_rows, sheet, values
 
 
 def keepers(write, **widths):
@@ -132,3 +132,15 @@ def test_results_of_format_1_open_whole(cli):
     assert float(column(rows, "alignment ↑")["leace"]) == pytest.approx(statistics.mean(leace))
     assert column(rows, "status")["rlace:rank=999"] == "failed"
     assert column(rows, "ws353 ↑")["leace"] == "skipped"
+
+
+def test_a_dataset_at_two_sizes_keeps_both_and_counts_once_overall(toy_run, cli, write):
+    ranked = "attackers: [linear]\nranking: {leakage: leakage, retention: retention}"
+    suite = TOY_SUITE.replace("[blobs]", "[blobs: {rows: 400}, blobs]") + ranked
+    write("toy.yaml", suite.replace("alignment, rank, fit-seconds", "leakage, retention"))
+    toy_run()
+    before = sheet(cli)
+    toy_run("--dataset=blobs:rows=400", "--eraser=leace", "--max-rows=200")
+    after = sheet(cli)
+    assert len(after) == len(before) + 2
+    assert [row["score ↑"] for row in after[-4:]] == [row["score ↑"] for row in before[-4:]]

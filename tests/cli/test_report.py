@@ -87,7 +87,7 @@ def test_the_report_sorts_filters_and_explains_itself(results, visit, cli):
 
     section.get_by_role("button", name="inlp").click()
     assert "rounds=null" in section.inner_text()
-    command = section.locator(".command:visible").inner_text().replace("toy", "toy.yaml")
+    command = section.locator(".command:visible").inner_text().replace("=toy", "=toy.yaml")
     assert "2 stored, 0 to run" in cli(*command.split()[1:], "--plugin=toy.py").stderr
 
 

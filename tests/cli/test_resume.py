@@ -121,7 +121,9 @@ def test_a_full_disk_leaves_the_old_results_whole(run, write, monkeypatch):
     assert snapshot() == files
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+)
 def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, status):
     stall = "time.sleep(60 * os.path.exists('stall'))"
     write("slow.py", eraser_plugin("slow", fit=stall, transform="return X * np.random.rand(6)"))

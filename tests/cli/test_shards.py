@@ -37,3 +37,9 @@ def test_slow_erasers_are_spread_over_the_shards(toy_run):
 @pytest.mark.parametrize("shard", ["0/4", "5/4", "1", "a/b"])
 def test_a_wrong_shard_is_refused(toy_run, shard):
     assert "I from 1 to N" in toy_run(f"--shard={shard}", status=2).stderr
+
+
+def test_a_missing_shard_is_pointed_out(toy_run, cli):
+    toy_run(*FLAGS, "--shard=1/3")
+    toy_run(*FLAGS, "--shard=2/3")
+    assert "as when a shard is missing" in cli("leaderboard").stdout
