@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Computes the published results, one seed at a time: leaderboards/run.sh tuned|defaults SEED...
+# Computes the published results, one seed at a time: leaderboards/run.sh PART SEED...
 # It resumes from erasebench-out/published, and replaces the pack of that part.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -7,28 +7,21 @@ part=$1
 out=${OUT:-../erasebench-out/published}/$part
 
 run() {
-  erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" \
-    --metric leakage --metric retention --metric linear-leakage --metric fit-seconds >/dev/null ||
+  erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
     [ $? = 1 ] # A failed cell is a result too.
 }
 
 tuned() {
+  audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
   for dataset in minilm-words glove-50d synthetic; do
-    run --suite "tuned/$dataset.yaml" --max-rows 6000
+    run --suite "tuned/$dataset.yaml" "${audit[@]}"
   done
-  untuned=(--eraser transport --eraser kram --max-rows 6000)
+  untuned=(--eraser transport --eraser kram "${audit[@]}")
   run --suite categorical --dataset minilm-words --dataset glove-50d "${untuned[@]}"
   run --suite continuous --dataset synthetic "${untuned[@]}"
 }
 
-defaults() {
-  small=(--all-pairs --max-rows 1500 --metric task-score)
-  run --suite categorical "${small[@]}" --dataset={dialect-tweets,bios,adult,colored-digits,colored-mnist}
-  run --suite continuous "${small[@]}" --dataset={crimes,adult-age}
-  run --suite vector "${small[@]}" --dataset={synthetic-vector,hatexplain,jigsaw-gender}
-}
-
 for seed in "${@:2}"; do
-  "$part"
+  if [ "$part" = tuned ]; then tuned; else run --suite "$part" --profile standard; fi
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done
