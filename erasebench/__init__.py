@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from erasebench.contracts.eraser import Eraser
     from erasebench.contracts.finder import Finder, Search
     from erasebench.contracts.metric import Estimate, Evaluation, Metric
+    from erasebench.contracts.study import Study
     from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
     from erasebench.inputs.data_file import DataFile
@@ -38,6 +39,7 @@ __all__ = [
     "InputError",
     "Metric",
     "Search",
+    "Study",
     "Unavailable",
     "Undefined",
     "Vocabulary",
@@ -65,6 +67,7 @@ _HOMES = {
     "InputError": "errors",
     "Metric": "contracts.metric",
     "Search": "contracts.finder",
+    "Study": "contracts.study",
     "Unavailable": "errors",
     "Undefined": "errors",
     "Vocabulary": "contracts.dataset",

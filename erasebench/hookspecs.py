@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from erasebench import Attacker, Dataset, Eraser, Finder, Metric
+    from erasebench import Attacker, Dataset, Eraser, Finder, Metric, Study
 
 hookspec = pluggy.HookspecMarker("erasebench")
 hookimpl = pluggy.HookimplMarker("erasebench")
@@ -41,3 +41,8 @@ def erasebench_finders() -> "Iterable[type[Finder]] | None":
 @hookspec
 def erasebench_suites() -> Iterable[Path | str] | None:
     """Return the paths of suite files. A suite is called by its file's stem."""
+
+
+@hookspec
+def erasebench_studies() -> "Iterable[type[Study] | Path | str] | None":
+    """Return study classes, and the paths of suite files that have a grid."""

@@ -22,7 +22,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 
-Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite"]
+Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite", "study"]
 #: A file with hooks, or a class.
 Plugin = Path | type
 HOOKS: dict[str, Role] = {
@@ -32,6 +32,7 @@ HOOKS: dict[str, Role] = {
     "erasebench_attackers": "attacker",
     "erasebench_finders": "finder",
     "erasebench_suites": "suite",
+    "erasebench_studies": "study",
 }
 
 
@@ -176,7 +177,7 @@ def _installed() -> Registry:
 
 
 def _named(role: Role, item: Any) -> tuple[str, Any]:
-    if role == "suite":
+    if role == "suite" or (role == "study" and isinstance(item, Path | str)):
         return Path(item).stem, Path(item)
     check_declaration(role, item)
     return item.name, item

@@ -64,6 +64,8 @@ def findings(
     target: type | str | PathLike[str], plugins: Iterable[Path], params: Mapping[str, Any]
 ) -> Iterator[Finding]:
     if isinstance(target, type):
+        if role_of(target) not in _CHECKS:
+            raise InputError(f"There are no checks for a {role_of(target)}. Run it instead.")
         yield from _of_class(role_of(target), target, params)
     elif isinstance(target, PathLike) or target.endswith(".py") or Path(target).parent != Path():
         yield from _of_file(Path(target), plugins, params)

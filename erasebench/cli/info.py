@@ -30,7 +30,7 @@ def info(name: str, plugins: Sequence[Path]) -> None:
         return
     found = registry.named(name, HOOKS.values())
     pages = [
-        read_text(offer.item).rstrip() if role == "suite" else _page(role, offer)
+        read_text(offer.item).rstrip() if isinstance(offer.item, Path) else _page(role, offer)
         for role, offer in found
     ]
     click.echo("\n\n".join(pages))
@@ -81,7 +81,7 @@ def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
         yield "Licence", cls.licence
     elif role == "finder":
         yield "Needs", ", ".join(["labels"] * cls.needs_labels + ["task labels"] * cls.needs_task)
-    else:
+    elif role != "study":
         yield "Concepts", ", ".join(sorted(cls.concept_kinds))
     if role == "eraser":
         yield "Oracle", "it needs the concept of every row that it erases" * cls.needs_concept

@@ -20,6 +20,7 @@ _ROLES: "dict[str, Role]" = {
     "attackers": "attacker",
     "finders": "finder",
     "suites": "suite",
+    "studies": "study",
 }
 
 
@@ -45,15 +46,15 @@ def _kinds_and_summary(role: "Role", offer: "Offer") -> tuple[str, str]:
     from erasebench.contracts.concept import KINDS
     from erasebench.running.suite import read_suite
 
-    if role == "suite":
+    if isinstance(offer.item, Path):
         try:
             suite = read_suite(offer.item)
         except InputError as error:
             return "", str(error)
         return suite.concept_kind, suite.description
     summary = inspect.cleandoc(offer.item.__doc__ or "").partition("\n")[0]
-    if role == "finder":
-        return "groups", summary
+    if role in ("finder", "study"):
+        return "groups" * (role == "finder"), summary
     kinds = offer.item.concepts.values() if role == "dataset" else offer.item.concept_kinds
     supported = [kind for kind in KINDS if kind in kinds]
     return "any" if len(supported) == len(KINDS) else ", ".join(supported), summary

@@ -21,6 +21,7 @@ from erasebench.cli.listing import listing
 from erasebench.cli.new_plugin import new_plugin
 from erasebench.cli.pack import pack
 from erasebench.cli.run import run
+from erasebench.cli.study import study
 from erasebench.cli.tune import tune
 from erasebench.cli.verify import verify
 from erasebench.errors import InputError, Unavailable, unknown_name
@@ -62,6 +63,7 @@ class _Commands(click.Group):
     commands=[
         run,
         tune,
+        study,
         leaderboard,
         pack,
         verify,

@@ -25,19 +25,19 @@ def print_results(
 
     tables = build_tables(results, max_leakage)
     print_tables(tables, build_sheets(results))
-    _say_counts(results, store)
+    say_counts(results, store)
     return tables
 
 
 def end_shard(results: Sequence["Result"], store: "Store") -> None:
     """A part has no table, since its control may be in another. Nor need any of its cells run."""
-    _say_counts(results, store)
+    say_counts(results, store)
     say("When all shards have ended, give their folders to `erasebench leaderboard`.")
     if any(result.status == "failed" for result in results):
         raise click.exceptions.Exit(1)
 
 
-def _say_counts(results: Sequence["Result"], store: "Store") -> None:
+def say_counts(results: Sequence["Result"], store: "Store") -> None:
     statuses = [result.status for result in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
     say(f"Cells: {counts}. The scores are in {store.folder / 'scores.csv'}.")

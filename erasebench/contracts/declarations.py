@@ -10,6 +10,7 @@ from erasebench.contracts.dataset import Dataset
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.finder import Finder
 from erasebench.contracts.metric import NEEDS, Metric
+from erasebench.contracts.study import Study
 from erasebench.errors import InputError, unknown_name
 from erasebench.inputs.data_file import DataFile
 
@@ -20,6 +21,7 @@ _CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "metric": (Metric, ("name", "higher_is_better", "score")),
     "attacker": (Attacker, ("name", "guess")),
     "finder": (Finder, ("name", "fit", "activations")),
+    "study": (Study, ("name", "measure", "table", "draw")),
 }
 
 
@@ -52,6 +54,8 @@ def _check_values(role: str, cls: Any) -> None:
         raise InputError(f"name must be one line of text, not {name!r}.")
     if ":" in name:
         raise InputError("name must not hold a colon, which starts the parameters.")
+    if role == "study":
+        return
     if role == "finder":
         if "@" in name:
             raise InputError("name must not hold an @, which starts a number of labels.")

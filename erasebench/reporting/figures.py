@@ -1,13 +1,10 @@
 """Leakage against retention, for one table. Importing this needs the `plots` extra."""
 
-import io
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -15,27 +12,13 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
 from erasebench.reporting import layout
+from erasebench.reporting.canvas import COLOURS, rendered
 from erasebench.reporting.columns import one_line
 from erasebench.reporting.table import Row, Table
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Each has its own shape too.
-_LOOKS = tuple(
-    zip(
-        ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-        "os^DvPh",
-        strict=True,
-    )
-)
+# Each colour has its own shape too.
+_LOOKS = tuple(zip(COLOURS, "os^DvPh", strict=True))
 _CONTROL_LOOK = ("#666666", "X")
-_SETTINGS: Any = {
-    "font.size": 9,
-    "text.parse_math": False,  # A name with two dollar signs is no formula.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "erasebench",
-    "pdf.fonttype": 42,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
 _SIDES = ((-1, 1), (1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
 _LABEL_OFFSETS = [(radius * x, radius * y) for radius in (4, 12, 22, 34) for x, y in _SIDES]
 _LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
@@ -55,10 +38,8 @@ def trade_off(table: Table, families: Sequence[str], form: str) -> bytes:
     looks["control"] = _CONTROL_LOOK
     points = list(_points(table))
     ranked = [point for point in points if not point.row.eraser.curve]
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        if form == "svg":  # Its reader's fonts draw the text.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((7.2, 5.2), layout="constrained")
+
+    def draw(figure: Figure) -> None:
         axes = figure.add_subplot(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
         axes.set_title(one_line(layout.title(table)), loc="left")
         axes.set_xlabel("Leakage (lower is better)")
@@ -70,11 +51,8 @@ def trade_off(table: Table, families: Sequence[str], form: str) -> bytes:
             axes.plot([], [], " ", label="† tuned")
         figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=8)
         _label(axes, ranked, FigureCanvasAgg(figure))
-        stream = io.BytesIO()
-        figure.savefig(
-            stream, format=form, metadata={"Date" if form == "svg" else "CreationDate": None}
-        )
-    return stream.getvalue()
+
+    return rendered(draw, form)
 
 
 def _points(table: Table) -> Iterator[_Point]:
@@ -93,10 +71,10 @@ def _draw_curves(axes: Axes, points: list[_Point], looks: dict[str, tuple[str, s
     for name, curve in curves.items():
         xs, ys = [each.leakage for each in curve], [each.retention for each in curve]
         colour, shape = looks[curve[0].row.family]
-        axes.plot(xs, ys, color=colour, marker=shape, markersize=2.5, linewidth=0.8, alpha=0.6)
+        axes.plot(xs, ys, f"{shape}-", color=colour, markersize=2.5, linewidth=0.8, alpha=0.6)
         axes.annotate(_short(name), (xs[-1], ys[-1]), fontsize=6, color=colour, style="italic")
     if curves:
-        axes.plot([], [], color="#666666", linewidth=0.8, label="trade-off curve")
+        axes.plot([], [], "-", color="#666666", linewidth=0.8, label="trade-off curve")
 
 
 def _draw_front(axes: Axes, points: list[_Point]) -> None:

@@ -7,6 +7,8 @@ from erasebench.errors import Unavailable
 from erasebench.files import file_name, replacing
 from erasebench.reporting.table import Table
 
+NEEDS_PLOTS = 'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
+
 
 def families(tables: Sequence[Table]) -> list[str]:
     return sorted({row.family for table in tables for row in table.rows})
@@ -20,9 +22,7 @@ def drawn(table: Table, tables: Sequence[Table], form: str) -> bytes:
     try:
         from erasebench.reporting.figures import trade_off
     except ImportError:
-        raise Unavailable(
-            'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
-        ) from None
+        raise Unavailable(NEEDS_PLOTS) from None
     return trade_off(table, families(tables), form)
 
 

@@ -89,7 +89,7 @@ def make_plan(
             if erasers
             else _joiners("eraser", suite.erasers, suite, registry, budget.erasers, warn)
         )
-        entries = [*control, *(erasers or suite.erasers), *joining]
+        entries = [*control, *(erasers or suite.entries), *joining]
         rivals = components(registry, "eraser", entries, [*control, *suite.erasers], budget.erasers)
         guides = (finders or suite.join.finders) if suite.join and not only else []
         guiding = finder_components(registry, guides, suite.finders, budget.finders)

@@ -1,5 +1,6 @@
 """The suite file: what to run, and with which budgets."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -26,6 +27,7 @@ PROFILES: tuple[ProfileName, ...] = get_args(ProfileName)
 
 _Entry = Annotated[Entry, PlainValidator(parse_entry)]
 _Entries = Annotated[list[_Entry], Field(min_length=1)]
+_Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 _Count = Annotated[int, Field(ge=1)]
 
 
@@ -111,6 +113,14 @@ class Tuning(_Section):
         )
 
 
+class StudyText(_Section):
+    """What `erasebench study` shows beside a grid's results."""
+
+    notes: list[str] = []
+    # A paper's numbers: by the dataset's label, then the eraser's, then the metric's.
+    published: dict[str, dict[str, dict[str, float]]] = {}
+
+
 class Suite(_Section):
     format: Literal[1] = 1
     name: Annotated[str, Field(min_length=1)]
@@ -122,6 +132,9 @@ class Suite(_Section):
     # Other names by which --dataset reaches them.
     aliases: dict[str, str] = {}
     erasers: _Entries = []
+    # By an eraser's label, the values of its parameters. It runs with every combination.
+    grid: dict[str, _Grid] = {}
+    study: StudyText = StudyText()
     finders: _Entries = []
     join: Join | None = None
     metrics: _Entries
@@ -135,6 +148,18 @@ class Suite(_Section):
 
     def profile(self, name: ProfileName) -> Profile:
         return self.profiles.get(name) or Profile()
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The erasers, with each that has a grid replaced by its points."""
+        return [point for entry in self.erasers for point in self.points_of(entry)]
+
+    def points_of(self, entry: Entry) -> list[Entry]:
+        grid = self.grid.get(entry.label, {})
+        return [
+            Entry(entry.name, entry.parameters | dict(zip(grid, values, strict=True)))
+            for values in product(*grid.values())
+        ]
 
 
 def find_suite(name_or_file: str, registry: Registry) -> Path:
@@ -169,6 +194,12 @@ def read_suite(path: Path) -> Suite:
     listed = {entry.name for entry in suite.datasets}
     if strays := set(suite.join.datasets if suite.join else ()) - listed:
         raise InputError(f"{path}, join: {unknown_name('dataset', min(strays), listed)}")
+    labels = {entry.label for entry in suite.erasers}
+    if strays := suite.grid.keys() - labels:
+        raise InputError(f"{path}, grid: {unknown_name('eraser', min(strays), labels)}")
+    labels = {entry.label for entry in (suite.control, *suite.entries) if entry}
+    if strays := set().union(*suite.study.published.values()) - labels:
+        raise InputError(f"{path}, study: {unknown_name('eraser', min(strays), labels)}")
     return suite
 
 
@@ -179,7 +210,8 @@ def _explain(fault: ErrorDetails) -> str:
         return unknown_name("profile", str(fault["input"]), PROFILES)
     match fault["type"]:
         case "extra_forbidden":
-            second = {"join": Join, "tuning": Tuning}.get(str(steps[0]), RankingMetrics)
+            sections = {"join": Join, "tuning": Tuning, "study": StudyText}
+            second = sections.get(str(steps[0]), RankingMetrics)
             by_depth = {1: Suite, 2: second, 3: Profile}
             section: Any = by_depth.get(len(steps), EncoderChoice)
             known = section.model_fields

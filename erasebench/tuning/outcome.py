@@ -28,6 +28,8 @@ def write_suite(
     control = settings.ranking.control if settings.ranking else None
     erasers = dict.fromkeys(cell.eraser.label for cell in cells if cell.eraser.label != control)
     content = {"format": FORMAT, "name": settings.suite} | content | {"erasers": [*erasers]}
+    for key in ("grid", "study"):  # A grid's points are among the erasers now.
+        content.pop(key, None)
     if not keeps_datasets:
         content["datasets"] = [*dict.fromkeys(cell.dataset.label for cell in cells)]
     profiles: Any = content.get("profiles") or {}

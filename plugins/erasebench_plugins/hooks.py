@@ -84,6 +84,10 @@ from erasebench_plugins.metrics.task_score import TaskScore
 from erasebench_plugins.metrics.tpr_gap import TPRGap
 from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
+from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
+from erasebench_plugins.studies.objectives import Objectives
+from erasebench_plugins.studies.two_dimensions import TwoDimensions
+from erasebench_plugins.studies.umap_view import UMAPView
 
 
 @erasebench.hookimpl
@@ -197,3 +201,9 @@ def erasebench_finders() -> list[type[erasebench.Finder]]:
 @erasebench.hookimpl
 def erasebench_suites() -> list[Path]:
     return sorted((Path(__file__).parent / "suites").glob("*.yaml"))
+
+
+@erasebench.hookimpl
+def erasebench_studies() -> list[type[erasebench.Study] | Path]:
+    grids = sorted((Path(__file__).parent / "studies").glob("*.yaml"))
+    return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, *grids]

@@ -1,0 +1,38 @@
+"""A study's table and figure, from its measurements."""
+
+from pathlib import Path
+
+from erasebench.contracts.study import Study
+from erasebench.errors import Note
+from erasebench.files import replacing, write_atomically
+from erasebench.reporting import markdown
+from erasebench.reporting.plotting import NEEDS_PLOTS
+from erasebench.reporting.sheet import Sheet
+from erasebench.running.entries import Entry
+from erasebench.studying.measurements import Measurements
+
+
+def present(
+    study: Study, summary: str, measurements: Measurements, stem: Path, warn: Note
+) -> Sheet:
+    """Write the table as Markdown, and the figure as SVG and PDF."""
+    measured = measurements.frame()
+    table, seeds = study.table(measured), measured["seed"].nunique()
+    sheet = Sheet(
+        f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
+        "One seed." if seeds == 1 else f"Over {seeds} seeds: mean and standard deviation.",
+        [*map(str, table.columns)],
+        table.astype(str).to_numpy().tolist(),
+        notes=[*study.notes],
+    )
+    write_atomically(Path(f"{stem}.md"), markdown.render([], [sheet]))
+    try:
+        from erasebench.reporting.canvas import rendered
+    except ImportError:
+        warn(NEEDS_PLOTS)
+        return sheet
+    for form in ("svg", "pdf"):
+        content = rendered(lambda figure: study.draw(measured, figure), form)
+        with replacing(Path(f"{stem}.{form}")) as stream:
+            stream.write(content)
+    return sheet
