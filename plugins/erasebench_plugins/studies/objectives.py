@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Each is KRaM's objective with these λ and r, beside what the paper finds of R(Z).
 _OBJECTIVES = {
     "R(Z|K)": (0.0, 1.0, "rises"),
-    "R(Z|K) − R(Z)": (1.0, 0.0, "falls"),
+    "R(Z|K) − R(Z)": (1.0, 1e-9, "falls"),  # r must be positive.
     "R(Z|K) − λ|R(Z) − b|": (0.5, 1.0, "stays at b"),
 }
 _RATES = ("R(Z|K)", "R(Z)", "b")
