@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import print_ratio, run_chosen, timed
-from erasebench.running.store import Store
+from erasebench.running.packs import read_results
 
-_PUBLISHED = Path(__file__).parents[1] / "leaderboards"
+_PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "categorical"
 
 
 def _python(*arguments: object) -> None:
@@ -29,7 +29,7 @@ def start_up() -> None:
         )
         for folder in (Path(out), _PUBLISHED):
             seconds, _ = timed(partial(_erasebench, "leaderboard", folder), 7)
-            cells = len(Store(folder, print).read_all())
+            cells = len(read_results([folder], print))
             print_ratio(f"Importing torch and a leaderboard of {cells} cells", torch, seconds)
 
 
@@ -39,7 +39,7 @@ def jobs() -> None:
     for count in (1, 2):
         with tempfile.TemporaryDirectory() as out:
             seconds.append(timed(partial(_erasebench, *suite, "--jobs", count, "--out", out))[0])
-            results = Store(Path(out), print).read_all()
+            results = read_results([Path(out)], print)
         scores.append([s.value for each in results for s in each.scores if s.name != "fit-seconds"])
     same = "equal" if scores[0] == scores[1] else "NOT equal"
     detail = f"The {len(scores[0])} scores are {same}."

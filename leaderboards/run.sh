@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Computes the published results, one seed at a time: leaderboards/run.sh PART SEED...
-# It resumes from erasebench-out/published, and replaces the pack of that part.
+# For the studies: leaderboards/run.sh studies
+# It resumes from erasebench-out/published, and replaces what is stored for that part.
 set -euo pipefail
 cd "$(dirname "$0")"
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
+mkdir -p "$part"
 
 run() {
   erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
@@ -15,13 +17,29 @@ tuned() {
   audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
   for dataset in minilm-words glove-50d synthetic; do
     run --suite "tuned/$dataset.yaml" "${audit[@]}"
+    if [ "$seed" = 1 ]; then run --suite "tuned/$dataset.yaml" "${audit[@]}" --sweep 3; fi
   done
   untuned=(--eraser transport --eraser kram "${audit[@]}")
   run --suite categorical --dataset minilm-words --dataset glove-50d "${untuned[@]}"
   run --suite continuous --dataset synthetic "${untuned[@]}"
 }
 
+discovery() {
+  run --suite discovery --profile standard --metric={pearson,f1,auroc}
+  if [ "$seed" = 0 ]; then run --suite discovery; fi
+}
+
+if [ "$part" = studies ]; then
+  for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels; do
+    erasebench study "$study" --jobs 2 --out "$out" >/dev/null
+    cp "$out/studies/$study.json.gz" studies
+  done
+fi
+
 for seed in "${@:2}"; do
-  if [ "$part" = tuned ]; then tuned; else run --suite "$part" --profile standard; fi
+  case $part in
+    tuned | discovery) "$part" ;;
+    *) run --suite "$part" --profile standard ;;
+  esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done

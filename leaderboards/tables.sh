@@ -1,14 +1,26 @@
 #!/usr/bin/env bash
-# Makes every published table and figure from the packs: leaderboards/tables.sh [FOLDER]
+# Makes every published table and figure from the stored results: leaderboards/tables.sh [FOLDER]
 set -euo pipefail
 here=$(dirname "$0")
 out=${1:-$here}
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+shopt -s nullglob
 
-for part in tuned defaults; do
+for part in tuned categorical continuous vector discovery; do
   mkdir -p "$out/$part"
-  erasebench leaderboard "$here/$part" --format md >"$out/$part/README.md"
+  erasebench leaderboard "$here/$part" --format md --figures "$work/$part" >"$out/$part/README.md"
 done
-figures=$(mktemp -d)
-erasebench leaderboard "$here/tuned" --figures "$figures" >/dev/null
-cp "$figures"/*.svg "$out/tuned"
-rm -r "$figures"
+
+for measurements in "$here"/studies/*.json.gz; do
+  study=$(basename "$measurements" .json.gz)
+  erasebench study "$study" --from "$measurements" --out "$work" >/dev/null
+  cat "$work/studies/$study.md"
+  printf '\n![%s](%s.svg)\n\n' "$study" "$study"
+done >"$work/studies.md"
+mkdir -p "$out/studies"
+cp "$work/studies.md" "$out/studies/README.md"
+
+for figure in "$work"/*/*.svg; do
+  cp "$figure" "$out/${figure#"$work"/}"
+done

@@ -53,6 +53,12 @@ def test_the_suite_example_plans(cli, write):
     assert "kram:lam=0.9 on minilm-words, seed 1" in output
 
 
+def test_the_study_examples_run(cli, write):
+    [grid], [source] = (blocks("docs/studies.md", each) for each in ("yaml", "python"))
+    assert "kram:lam=4,layers=2" in cli("run", "--suite", write("g.yaml", grid), "--dry-run").stdout
+    assert "moved" in cli("study", "movement", "--plugin", write("s.py", source)).stdout
+
+
 def test_the_finder_example_keeps_the_contract(cli, write):
     [source] = blocks("docs/discovery.md", "python")
     terms = write("mine.yaml", blocks("docs/discovery.md", "yaml")[0])
@@ -66,7 +72,7 @@ def test_the_kernel_example_runs():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("leaderboards/**/*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page, target)
 

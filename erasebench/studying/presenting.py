@@ -20,7 +20,7 @@ def present(
     table, seeds = study.table(measured), measured["seed"].nunique()
     sheet = Sheet(
         f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
-        "One seed." if seeds == 1 else f"Over {seeds} seeds: mean and standard deviation.",
+        "One seed." if seeds == 1 else f"Over {seeds} seeds. ±: the standard deviation.",
         [*map(str, table.columns)],
         table.astype(str).to_numpy().tolist(),
         notes=[*study.notes],
