@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Computes the published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
-# It resumes from erasebench-out/published, and replaces what is stored for that part.
+# Cells that are stored here or in erasebench-out/published run again only if their code changed.
 set -euo pipefail
 cd "$(dirname "$0")"
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
 mkdir -p "$part"
+python ../scripts/unpack.py "$part" "$out"
 
 run() {
   erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||

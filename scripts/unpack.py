@@ -1,0 +1,18 @@
+"""Let a run resume from packed results: python scripts/unpack.py FOLDER_OF_PACKS OUT"""
+
+import sys
+from pathlib import Path
+
+from erasebench.running.packs import ENDING, read_results
+from erasebench.running.store import Store
+
+
+def unpack(folder: Path, out: Path) -> None:
+    store = Store(out, print)
+    for result in read_results(folder.glob(f"results{ENDING}"), print):
+        if not store.path_of(result).exists():
+            store.save(result)
+
+
+if __name__ == "__main__":
+    unpack(*map(Path, sys.argv[1:]))
