@@ -49,7 +49,10 @@ class UMAPView(erasebench.Study):
         a = data.a[test]
         erased = data.erased_by(KRaM(epochs=self.epochs, random_state=seed))
         for name, Z in zip(_PAPER, (data.X, erased), strict=True):
-            points = projector.fit_transform(np.array(Z[test]))
+            with warnings.catch_warnings():
+                # A notice of a later default. Older versions lack the parameter that it names.
+                warnings.filterwarnings("ignore", "compatibility_layout")
+                points = projector.fit_transform(np.array(Z[test]))
             r2 = cross_val_score(KNeighborsRegressor(25), points, a).mean()
             yield {"vectors": name, "r2": float(r2), **data.audited(Z)}
             drawn = np.c_[points, a][: _DRAWN_POINTS * (seed == 0)].round(3)

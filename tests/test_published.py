@@ -1,0 +1,34 @@
+"""What the repository publishes follows from the stored results."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from toys import ROOT
+
+PUBLISHED = ROOT / "leaderboards"
+
+
+def generated(folder):
+    """A figure's bytes change with matplotlib's version, so only its name counts."""
+    tables = {path.parent.name: path.read_text("utf-8") for path in folder.glob("*/README.md")}
+    return tables, {path.relative_to(folder) for path in folder.glob("*/*.svg")}
+
+
+def test_the_committed_tables_are_current(tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
+    assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
+
+
+def test_the_readmes_headline_is_the_leaderboards(cli):
+    table = cli("leaderboard", PUBLISHED / "tuned", "--format=md").stdout
+    table = table.partition("### minilm-words")[2].partition("###")[0]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (.+?) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", readme, re.M)
+    assert len(rows) == 5
+    for name, *numbers in rows:
+        cells = "".join(rf"\| +{number} ±[^|]+" for number in numbers)
+        assert re.search(rf"^\| {re.escape(name)} +\|[^|]+{cells}", table, re.M), name
