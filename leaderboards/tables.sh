@@ -10,10 +10,13 @@ export LC_COLLATE=C # For the order of files.
 
 for part in tuned categorical continuous vector discovery; do
   mkdir -p "$out/$part"
-  erasebench leaderboard "$here/$part" --format md --figures "$work/$part" >"$out/$part/README.md"
-  for figure in "$work/$part"/*.svg; do
-    printf '\n![%s](%s)\n' "$(basename "$figure" .svg)" "$(basename "$figure")"
-  done >>"$out/$part/README.md"
+  {
+    printf '# %s\n\nMade by `tables.sh`. Read [how far these go](../README.md#how-far-these-go).\n\n' "$part"
+    erasebench leaderboard "$here/$part" --format md --figures "$work/$part"
+    for figure in "$work/$part"/*.svg; do
+      printf '\n![%s](%s)\n' "$(basename "$figure" .svg)" "$(basename "$figure")"
+    done
+  } >"$out/$part/README.md"
 done
 
 for measurements in "$here"/studies/*.json.gz; do

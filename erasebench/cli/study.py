@@ -1,7 +1,8 @@
 """`erasebench study`"""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,7 @@ def study(
                 records=records,
             )
             write_measurements(Path(f"{stem}{ENDING}"), measurements)
+            say(f"Measured. `--from {stem}{ENDING}` makes the table and figure again.")
         print_tables([], [present(chosen, summary, measurements, stem, warn)])
     say(f"The study's files are {stem}.*")
     if results:
@@ -99,6 +101,8 @@ def _find(name: str, registry: "Registry") -> "tuple[Entry, Study, str]":
     from erasebench.studying.ablation import Ablation
 
     path = Path(name)
+    if path.suffix == ".py":
+        raise InputError(f"Name the study, and give its file as `--plugin {name}`.")
     if registry.has("study", name) or not (path.is_file() or path.suffix in (".yaml", ".yml")):
         entry = parse_entry(name)
         path = cls = registry.get("study", entry.name).item
@@ -126,10 +130,21 @@ def _measure(chosen: "Study", seeds: int) -> list[dict[str, Any]]:
     for seed in range(seeds):
         say(f"Seed {seed + 1} of {seeds}.")
         with limited_threads(1):
-            records += ({**record, "seed": seed} for record in chosen.measure(seed))
+            for record in chosen.measure(seed):
+                if not isinstance(record, Mapping):
+                    raise InputError(
+                        f"{chosen.name} gave {record!r} as a record. Its `measure` must yield "
+                        "mappings, as in `yield {'size': 3, 'error': 0.5}`."
+                    )
+                records.append({key: _plain(each) for key, each in record.items()} | {"seed": seed})
     if not records:
         raise InputError(f"{chosen.name} measured nothing. Its `measure` must yield records.")
     return records
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy integer would be stored as a float."""
+    return int(value) if isinstance(value, Integral) else value
 
 
 def _run(

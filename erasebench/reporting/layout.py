@@ -41,7 +41,8 @@ def title(table: Table) -> str:
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
     subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
-    return f"{subject} (suite {sample.suite}, profile {sample.profile})"
+    tuned = ", with tuning" * any(row.eraser.tuning for row in table.rows)
+    return f"{subject} (suite {sample.suite}, profile {sample.profile}{tuned})"
 
 
 def description(table: Table) -> str:

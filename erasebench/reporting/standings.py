@@ -1,5 +1,7 @@
 """Score the erasers of one table by the audit, and mark the front and those that fool the probe."""
 
+from statistics import mode
+
 from erasebench.reporting.places import assign_places
 from erasebench.reporting.table import Figure, Row, Standing, Table
 from erasebench.reporting.uncertainty import Sampled
@@ -71,9 +73,16 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
         return Standing(figure)
     if _versions(row, metrics) != _versions(control, metrics):
         return Standing(figure, left_out="other audit")
+    if _usual_seeds(table).isdisjoint(row.scores):  # It would tie with everyone.
+        return Standing(figure, left_out="other seeds")
     if table.budget is None:
         return Standing(figure, [scores])
     return Standing(figure, [retention], left_out="over" * (leakage.mean > table.budget))
+
+
+def _usual_seeds(table: Table) -> frozenset[int]:
+    rows = (row for row in table.rows if not (row.superseded or row.eraser.curve))
+    return mode(frozenset(row.scores) for row in rows)
 
 
 def _versions(row: Row, metrics: tuple[str, str]) -> list[str]:
@@ -134,4 +143,7 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
             "'other audit': measured with other attackers or another version of the metrics than "
             f"{ranking.control} was. Run both again in one call."
         )
+    if any(standing.left_out == "other seeds" for standing in standings):
+        seeds = ", ".join(map(str, sorted(_usual_seeds(table))))
+        notes.append(f"'other seeds': it has no place until it has run on a seed among {seeds}.")
     return notes

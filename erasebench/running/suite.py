@@ -1,6 +1,6 @@
 """The suite file: what to run, and with which budgets."""
 
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -197,10 +197,20 @@ def read_suite(path: Path) -> Suite:
     labels = {entry.label for entry in suite.erasers}
     if strays := suite.grid.keys() - labels:
         raise InputError(f"{path}, grid: {unknown_name('eraser', min(strays), labels)}")
-    labels = {entry.label for entry in (suite.control, *suite.entries) if entry}
-    if strays := set().union(*suite.study.published.values()) - labels:
-        raise InputError(f"{path}, study: {unknown_name('eraser', min(strays), labels)}")
+    _check_published(suite, path)
     return suite
+
+
+def _check_published(suite: Suite, path: Path) -> None:
+    tables = suite.study.published.values()
+    for role, named, entries in (
+        ("dataset", suite.study.published, suite.datasets),
+        ("eraser", chain(*tables), filter(None, (suite.control, *suite.entries))),
+        ("metric", chain(*(row for table in tables for row in table.values())), suite.metrics),
+    ):
+        labels = {entry.label for entry in entries}
+        if strays := set(named) - labels:
+            raise InputError(f"{path}, study: {unknown_name(role, min(strays), labels)}")
 
 
 def _explain(fault: ErrorDetails) -> str:

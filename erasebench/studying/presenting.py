@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from erasebench.contracts.study import Study
-from erasebench.errors import Note
+from erasebench.errors import InputError, Note
 from erasebench.files import replacing, write_atomically
 from erasebench.reporting import markdown
 from erasebench.reporting.plotting import NEEDS_PLOTS
@@ -17,13 +19,13 @@ def present(
 ) -> Sheet:
     """Write the table as Markdown, and the figure as SVG and PDF."""
     measured = measurements.frame()
-    table, seeds = study.table(measured), measured["seed"].nunique()
+    table, seeds = _columns(study.table(measured)), measured["seed"].nunique()
     sheet = Sheet(
         f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
         "One seed." if seeds == 1 else f"Over {seeds} seeds. ±: the standard deviation.",
         [*map(str, table.columns)],
         table.astype(str).to_numpy().tolist(),
-        notes=[*study.notes],
+        notes=[study.notes] if isinstance(study.notes, str) else [*study.notes],
     )
     write_atomically(Path(f"{stem}.md"), markdown.render([], [sheet]))
     try:
@@ -36,3 +38,15 @@ def present(
         with replacing(Path(f"{stem}.{form}")) as stream:
             stream.write(content)
     return sheet
+
+
+def _columns(table: object) -> pd.DataFrame:
+    """A named index, as `groupby` leaves one, names the rows."""
+    if isinstance(table, pd.Series | pd.DataFrame) and any(table.index.names):
+        table = table.reset_index()
+    if not isinstance(table, pd.DataFrame) or table.shape[1] < 2:
+        raise InputError(
+            "A study's `table` must return a pandas frame with at least two columns, of which the "
+            "first names the rows."
+        )
+    return table

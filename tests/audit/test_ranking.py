@@ -175,6 +175,17 @@ def test_under_a_budget_the_overall_table_shows_what_it_ranks_by(cli):
     assert "0.45" not in overall
 
 
+def test_an_eraser_on_other_seeds_gets_no_place_and_takes_none(cli):
+    for name, leakage, seed in [("original", 1, 2), ("late", 0.9, 2), ("original", 1, 1)]:
+        store(name, leakage, 1, seed=seed)
+    for name, leakage in [("best", 0.1), ("second", 0.5)]:
+        store(name, leakage, 1, seed=1)
+    shown = cli("leaderboard").stdout
+    for row in (r"best +1 \*", r"second +2 ", r"late +other seeds"):
+        assert re.search(row, shown)
+    assert "run on a seed among 1." in flowed(shown)
+
+
 def test_a_failed_seed_is_not_averaged_away(cli):
     for seed, leakage in enumerate([0.0, None]):
         store("original", 1, 1, seed=seed)

@@ -106,6 +106,8 @@ def test_a_failed_point_has_no_mean_and_other_plugins_stay_out(grid, write):
         ("[0.5, 1]", "[0.5, 1, 2]", "strength"),
         ("strength=1", "strength=3", "noise:strength=3"),
         ("notes:", "note:", "notes"),
+        ("{blobs:", "{blob:", "'blob'"),
+        ("{alignment:", "{alignmnt:", "'alignmnt'"),
     ],
 )
 def test_a_wrong_grid_is_explained_before_anything_runs(grid, old, new, message):
@@ -114,7 +116,9 @@ def test_a_wrong_grid_is_explained_before_anything_runs(grid, old, new, message)
 
 
 def test_a_suite_without_a_grid_is_no_study(grid, cli):
-    assert "needs a grid" in grid(text=GRID.partition("grid:")[0] + "metrics: [rank]", status=2).stderr
+    assert (
+        "needs a grid" in grid(text=GRID.partition("grid:")[0] + "metrics: [rank]", status=2).stderr
+    )
     assert "takes no parameters" in cli("study", "kernels:rows=3", status=2).stderr
 
 
@@ -126,6 +130,26 @@ def test_a_plugins_study_is_made_again_from_what_it_stored(squares):
     assert squares("squares", "--from", stored, "--out=again", source=unable).stdout == first
     for path in {*STUDIES.iterdir()} - {stored}:
         assert Path("again/studies", path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_study_may_return_an_index_and_have_one_note(squares):
+    source = SQUARES.replace(", as_index=False", "").replace(
+        "    name =", "    notes = 'Hi.'\n    name ="
+    )
+    shown = squares("squares", "--seeds=1", source=source).stdout
+    assert re.search(r"n +square\n[- ]+\n0 +0\n1 +1\n", shown)
+    assert "Hi." in shown
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('({"n": n, "square": n * n + seed} for n in range(self.count))', '{"n": 1}', "must yield"),
+        ('.groupby("n", as_index=False)', "", "two columns"),
+    ],
+)
+def test_a_wrong_return_value_is_explained(squares, old, new, message):
+    assert message in squares("squares", source=SQUARES.replace(old, new), status=2).stderr
 
 
 def test_a_fault_in_the_figure_loses_no_measurement(squares):

@@ -38,7 +38,7 @@ class TwoDimensions(erasebench.Study):
         "axis holds 5/6 of the variance, and 69% of the singular values' sum.",
         "The ideal output is the horizontal axis alone, which LEACE finds. But a line is no "
         "evidence of erasure: in two dimensions LayerNorm, which KRaM's loss applies, puts any "
-        "input on one.",
+        "input on one. Retention goes by cosines, so it is low for any line.",
     )
 
     def __init__(self, rows: Rows = 4000, epochs: Count = 100):
