@@ -181,7 +181,7 @@ def test_an_eraser_on_other_seeds_gets_no_place_and_takes_none(cli):
     for name, leakage in [("best", 0.1), ("second", 0.5)]:
         store(name, leakage, 1, seed=1)
     shown = cli("leaderboard").stdout
-    for row in (r"best +1 \*", r"second +2 ", r"late +other seeds"):
+    for row in (r"best +1 +1 \*", r"second +1 +2 ", r"late +1 +other seeds"):
         assert re.search(row, shown)
     assert "run on a seed among 1." in flowed(shown)
 
