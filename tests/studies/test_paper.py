@@ -57,7 +57,7 @@ def test_alignment_follows_the_truth_in_both_experiments(measured):
 
 
 def test_the_objectives_part_ways_on_the_volume(measured):
-    last = measured("objectives:rows=200,epochs=20").query("epoch == 20")
+    last = measured("objectives:rows=200,epochs=20").query("epoch == 20 and batch == 100")
     volume = last.set_index("objective")["R(Z)"]
     assert volume["R(Z|K) − R(Z)"] < volume["R(Z|K)"]
 

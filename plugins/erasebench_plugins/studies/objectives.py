@@ -1,6 +1,7 @@
 """Figure 6 of the KRaM paper."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _OBJECTIVES = {
     "R(Z|K) − λ|R(Z) − b|": (0.5, 1.0, "stays at b"),
 }
 _RATES = ("R(Z|K)", "R(Z)", "b")
+_BATCHES = (100, 400)
 
 
 class Objectives(erasebench.Study):
@@ -40,33 +42,35 @@ class Objectives(erasebench.Study):
     notes = (
         "Rates are in nats, per training batch, with the factors of the authors' code. b is the "
         "rate of the input. The table gives the first step and the mean of the last epoch.",
+        "That code scales R(Z|K) by n/d, where the paper's text has d/n. The two agree at a batch "
+        "of 100, the width. 400 is our default.",
         "The paper's figure is described in words. Leakage and retention are the audit's.",
     )
 
-    def __init__(self, rows: Rows = 14_000, epochs: Count = 100):
+    def __init__(self, rows: Rows = 14_000, epochs: Count = 25):
         self.rows = rows
         self.epochs = epochs
 
     def measure(self, seed: int) -> Iterator[dict[str, Any]]:
         data = SyntheticRows(self.rows, seed)
-        for name, (lam, r, _) in _OBJECTIVES.items():
-            eraser = _Watched(lam, r, epochs=self.epochs, random_state=seed)
+        for batch, (name, (lam, r, _)) in product(_BATCHES, _OBJECTIVES.items()):
+            eraser = _Watched(lam, r, epochs=self.epochs, batch_size=batch, random_state=seed)
             audit = data.audited(data.erased_by(eraser))
             steps = np.array(eraser.rates_)
             epochs = [steps[0], *steps.reshape(self.epochs, -1, len(_RATES)).mean(1)]
             for epoch, rates in enumerate(epochs):
-                record = {"objective": name, "epoch": epoch}
+                record = {"objective": name, "batch": batch, "epoch": epoch}
                 record |= dict(zip(_RATES, rates.round(2).tolist(), strict=True))
                 yield record | (audit if epoch == self.epochs else {})
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
         rows = []
-        for name, (*_, paper) in _OBJECTIVES.items():
-            run = measured[measured["objective"] == name]
+        for batch, (name, (*_, paper)) in product(_BATCHES, _OBJECTIVES.items()):
+            run = measured[(measured["objective"] == name) & (measured["batch"] == batch)]
             first, last = (run[run["epoch"] == each] for each in (0, run["epoch"].max()))
             rows.append(
                 {
-                    "Maximised": name,
+                    "Maximised": f"{name}, batch {batch}",
                     "b": summary(last["b"], ".0f"),
                     "R(Z), first": summary(first["R(Z)"], ".0f"),
                     "R(Z), last": summary(last["R(Z)"], ".0f"),
@@ -83,15 +87,17 @@ class Objectives(erasebench.Study):
         figure.set_size_inches(7.2, 4.4)
         panels = figure.subplots(2, len(_OBJECTIVES), sharex=True, sharey="row")
         for name, (top, bottom) in zip(_OBJECTIVES, panels.T, strict=True):
-            means = measured[measured["objective"] == name].groupby("epoch")[[*_RATES]].mean()
             top.set_title(f"max {name}")
-            top.plot(means["R(Z|K)"])
-            bottom.plot(means["R(Z)"], label="R(Z)")
-            bottom.plot(means["b"], label="b")
+            for batch, run in measured[measured["objective"] == name].groupby("batch"):
+                means = run.groupby("epoch")[[*_RATES]].mean()
+                top.plot(means["R(Z|K)"])
+                [line] = bottom.plot(means["R(Z)"], label=f"batch {batch}")
+                bottom.plot(means["b"], color=line.get_color(), linestyle=":", label="its b")
             bottom.set_xlabel("Epoch")
         panels[0, 0].set_ylabel("R(Z|K)")
         panels[1, 0].set_ylabel("R(Z)")
-        panels[1, -1].legend(frameon=False)
+        legend = panels[1, 0].get_legend_handles_labels()
+        figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
 
 
 class _Watched(KRaM):
