@@ -92,6 +92,9 @@ def leace() -> None:
     fast, _ = timed(lambda: eraser.fit(X, concept=erasebench.Concept(labels)), 5)
     gap = np.abs(theirs(x[:1000]).numpy() - eraser.transform(X[:1000])).max()
     print_ratio("LEACE, 100,000 x 768", slow, fast, f"Outputs differ by at most {gap:.0e}.")
+    x = x.double()
+    slow, _ = timed(lambda: LeaceEraser.fit(x, torch.from_numpy(labels)), 5)
+    print_ratio("LEACE, with the package's sums in float64 like ours", slow, fast)
 
 
 class _Words:

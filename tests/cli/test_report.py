@@ -95,6 +95,12 @@ def test_results_of_format_1_make_a_report(visit):
     page = visit(ROOT / "tests/stored/v1", ROOT / "tests/stored/v1-discovery")
     assert "leace" in page.inner_text("main")
     assert "cav" in page.inner_text("main")
+    assert "maintainers" not in page.inner_text("header")
+
+
+def test_the_report_says_who_wrote_transport(toy_run, visit):
+    toy_run("--eraser=transport:steps=2")
+    assert "maintainers of erasebench wrote transport" in visit().inner_text("header")
 
 
 def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli):
