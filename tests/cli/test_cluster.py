@@ -149,6 +149,7 @@ def test_own_data_runs_on_a_cluster_from_python(cluster, table, fast):
     assert there.score.tolist() == erasebench.run("fast.yaml", **call, out="here").score.tolist()
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_ends_the_run_and_its_cells(toy_run, write, tmp_path):
     stalling(write)
     with (

@@ -122,7 +122,12 @@ def test_a_full_disk_leaves_the_old_results_whole(run, write, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+    ("how", "status"),
+    [
+        (signal.SIGKILL, -9),
+        (signal.SIGINT, 130),
+        pytest.param(signal.SIGTERM, 143, marks=pytest.mark.slow),
+    ],
 )
 def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, status):
     stall = "time.sleep(60 * os.path.exists('stall'))"

@@ -20,7 +20,7 @@ def require(role, name):
 
 @pytest.mark.parametrize(
     ("dataset", "most_accuracy", "least_alignment"),
-    [("glove-50d", 0.64, 0.65), ("minilm-words", 0.62, 0.74)],
+    [("glove-50d", 0.64, 0.65), pytest.param("minilm-words", 0.62, 0.74, marks=pytest.mark.slow)],
 )
 def test_kram_erases_gender_and_not_by_stalling_the_probe(
     cli, dataset, most_accuracy, least_alignment
@@ -55,6 +55,7 @@ def scores_of(cli, suite, dataset, *metrics):
     )
 
 
+@pytest.mark.slow
 def test_table_1_on_synthetic(cli):
     original, kram = scores_of(cli, "continuous", "synthetic", "probe-mse", "alignment")
     assert original["probe-mse"] == pytest.approx(0.006, rel=0.2)
@@ -68,6 +69,7 @@ def test_table_1_on_crimes(cli):
     assert kram["gdp"] <= original["gdp"] / 2
 
 
+@pytest.mark.slow
 def test_erasing_colour_helps_to_read_digits(cli):
     original, kram = scores_of(cli, "categorical", "colored-mnist", "task-accuracy")
     assert kram["task-accuracy"] >= original["task-accuracy"] + 0.05

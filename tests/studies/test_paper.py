@@ -56,12 +56,14 @@ def test_alignment_follows_the_truth_in_both_experiments(measured):
         assert records["truth"].corr(records["A_k, k = 50% of n"]) > 0.7
 
 
+@pytest.mark.slow
 def test_the_objectives_part_ways_on_the_volume(measured):
     last = measured("objectives:rows=200,epochs=20").query("epoch == 20 and batch == 100")
     volume = last.set_index("objective")["R(Z)"]
     assert volume["R(Z|K) − R(Z)"] < volume["R(Z|K)"]
 
 
+@pytest.mark.slow
 def test_in_two_dimensions_a_line_is_no_erasure(measured):
     found = measured("two-dimensions:rows=400,epochs=2").dropna(subset="share").set_index("vectors")
     assert found["share"]["original"] == pytest.approx(5 / 6, abs=0.07)
@@ -69,6 +71,7 @@ def test_in_two_dimensions_a_line_is_no_erasure(measured):
     assert found["leakage"]["leace"] < 0.2 < found["leakage"]["original, layer-normed"]
 
 
+@pytest.mark.slow
 def test_the_map_of_the_input_shows_the_concept(measured):
     found = measured("umap:rows=800,epochs=1").dropna(subset="r2").set_index("vectors")
     assert found["r2"]["original"] > 0.5
