@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from erasebench.errors import InputError, Note
@@ -15,12 +15,27 @@ ENDING = ".jsonl.gz"
 _LONGEST_LINE = 20_000_000
 
 
-def write_pack(path: Path, results: Iterable[Result]) -> int:
+def write_pack(path: Path, results: Sequence[Result], warn: Note) -> int:
     """Equal results give equal bytes. Returns how many there are."""
+    if path.exists():
+        _require_no_loss(path, results, warn)
     lines = sorted({result.model_dump_json() for result in results})
     with replacing(path) as stream:
         stream.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
     return len(lines)
+
+
+def _require_no_loss(pack: Path, results: Sequence[Result], warn: Note) -> None:
+    try:
+        before = _read(pack)
+    except InputError:
+        raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
+    cell = Store(pack.parent, warn).path_of
+    if lost := set(map(cell, before)) - set(map(cell, results)):
+        raise InputError(
+            f"{pack} holds cells that these results lack: {len(lost):,}. To keep them, give it "
+            "as a place too. To drop them, delete it."
+        )
 
 
 def read_results(places: Iterable[Path], warn: Note) -> list[Result]:

@@ -33,6 +33,19 @@ def test_a_pack_gives_the_tables_of_its_folders(toy_run, cli):
     assert Path("again.jsonl.gz").read_bytes() == Path("packs/all.jsonl.gz").read_bytes()
 
 
+def test_packing_again_loses_nothing(toy_run, cli, write):
+    toy_run()
+    cli("pack", "--out=all.jsonl.gz")
+    toy_run("--first-seed=5", "--out=more")
+    assert "results lack" in cli("pack", "more", "--out=all.jsonl.gz", status=2).stderr
+    cli("pack", "more", "all.jsonl.gz", "--out=all.jsonl.gz")
+    expected = cli("leaderboard", "erasebench-out", "more").stdout
+    assert cli("leaderboard", "all.jsonl.gz").stdout == expected
+    mine = write("mine.jsonl.gz", "rows")
+    assert "is no pack" in cli("pack", "--out", mine, status=2).stderr
+    assert mine.read_text() == "rows"
+
+
 def test_a_file_that_is_no_whole_pack_is_refused(toy_run, cli):
     toy_run()
     assert "must end in .jsonl.gz" in cli("pack", "--out=toy.yaml", status=2).stderr
