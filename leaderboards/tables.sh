@@ -19,9 +19,20 @@ for part in tuned categorical continuous vector discovery; do
   } >"$out/$part/README.md"
 done
 
+# One process for all studies, since loading their plugins takes longer than drawing them.
+python - "$work" "$here"/studies/*.json.gz >/dev/null <<'PYTHON'
+import sys
+from pathlib import Path
+
+from erasebench.cli.main import main
+
+for file in sys.argv[2:]:
+    study = Path(file).name.removesuffix(".json.gz")
+    if main(["study", study, "--from", file, "--out", sys.argv[1]], standalone_mode=False):
+        sys.exit(1)
+PYTHON
 for measurements in "$here"/studies/*.json.gz; do
   study=$(basename "$measurements" .json.gz)
-  erasebench study "$study" --from "$measurements" --out "$work" >/dev/null
   cat "$work/studies/$study.md"
   printf '\n![%s](%s.svg)\n\n' "$study" "$study"
 done >"$work/studies.md"

@@ -18,6 +18,11 @@ from talk import embedding_server
 from toys import TOY_PLUGIN, TOY_SUITE
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no core waits for them at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_published.py", "test_types.py"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _one_thread():
     torch.set_num_threads(1)

@@ -15,7 +15,7 @@ PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_suite(tmp_path, write, source):
     for name in ("erasebench", "plugins"):
         shutil.copytree(ROOT / name, f"copy/{name}")

@@ -124,7 +124,9 @@ def test_a_cell_whose_worker_is_killed_runs_again(cluster, toy_run, write):
     assert values() == values("unbroken")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_no_cell_outlives_its_run_on_a_cluster(cluster, toy_run, write, how):
     stalling(write)
     with running("run", *TOY, "--plugin=p.py", cluster.flag) as run:

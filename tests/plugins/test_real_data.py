@@ -18,9 +18,10 @@ def require(role, name):
         pytest.skip(str(error))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "most_accuracy", "least_alignment"),
-    [("glove-50d", 0.64, 0.65), pytest.param("minilm-words", 0.62, 0.74, marks=pytest.mark.slow)],
+    [("glove-50d", 0.64, 0.65), ("minilm-words", 0.62, 0.74)],
 )
 def test_kram_erases_gender_and_not_by_stalling_the_probe(
     cli, dataset, most_accuracy, least_alignment
