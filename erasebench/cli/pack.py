@@ -19,4 +19,4 @@ def pack(places: Sequence[Path], out: Path) -> None:
 
     if not out.name.endswith(ENDING):
         raise InputError(f"--out must end in {ENDING}, as in {out.stem}{ENDING}.")
-    say(f"Wrote {out}. Results: {write_pack(out, read_results(places, warn), warn):,}.")
+    say(f"Wrote {out}. Results: {write_pack(out, read_results(places, warn)):,}.")

@@ -8,30 +8,29 @@ from pathlib import Path
 from erasebench.errors import InputError, Note
 from erasebench.files import replacing
 from erasebench.running.results import Result
-from erasebench.running.store import Store, parse_result
+from erasebench.running.store import Store, cell_path, parse_result
 
 ENDING = ".jsonl.gz"
 # A finder's result, the largest sort, is far below this.
 _LONGEST_LINE = 20_000_000
 
 
-def write_pack(path: Path, results: Sequence[Result], warn: Note) -> int:
+def write_pack(path: Path, results: Sequence[Result]) -> int:
     """Equal results give equal bytes. Returns how many there are."""
     if path.exists():
-        _require_no_loss(path, results, warn)
+        _require_no_loss(path, results)
     lines = sorted({result.model_dump_json() for result in results})
     with replacing(path) as stream:
         stream.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
     return len(lines)
 
 
-def _require_no_loss(pack: Path, results: Sequence[Result], warn: Note) -> None:
+def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
     try:
         before = _read(pack)
     except InputError:
         raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    cell = Store(pack.parent, warn).path_of
-    if lost := set(map(cell, before)) - set(map(cell, results)):
+    if lost := set(map(cell_path, before)) - set(map(cell_path, results)):
         raise InputError(
             f"{pack} holds cells that these results lack: {len(lost):,}. To keep them, give it "
             "as a place too. To drop them, delete it."

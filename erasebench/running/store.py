@@ -63,13 +63,18 @@ class Store:
             write_atomically(path, json.dumps(merged.model_dump(mode="json"), indent=1) + "\n")
 
     def path_of(self, result: Result) -> Path:
-        entrant = f"{'finder-' * bool(result.finding)}{result.eraser.label}"
-        size = f"-{result.resized_to}-rows" if result.resized_to else ""
-        names = (result.suite, result.profile + size, result.dataset.label, entrant)
-        return self.folder.joinpath("results", *map(file_name, names), f"seed-{result.seed}.json")
+        return self.folder / "results" / cell_path(result)
 
     def traceback_of(self, result: Result) -> Path:
         return self.path_of(result).with_suffix(".traceback.txt")
+
+
+def cell_path(result: Result) -> Path:
+    """Results with the same path are of one cell, and replace each other."""
+    entrant = f"{'finder-' * bool(result.finding)}{result.eraser.label}"
+    size = f"-{result.resized_to}-rows" if result.resized_to else ""
+    names = (result.suite, result.profile + size, result.dataset.label, entrant)
+    return Path(*map(file_name, names), f"seed-{result.seed}.json")
 
 
 def _read(path: Path) -> Result | None:
