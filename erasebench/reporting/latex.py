@@ -40,7 +40,7 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
     ]
     for table in tables:
         sentences = [f"{layout.title(table)}.", layout.description(table)]
-        sentences += [*layout.legend([table]), *table.notes]
+        sentences += [*layout.legend([table]), *layout.remarks([table]), *table.notes]
         floats.append(_float(layout.grids(table, _STYLE, "latex_raw"), sentences))
     return "\n".join(floats)
 

@@ -76,6 +76,11 @@ def legend(tables: Sequence[Table]) -> list[str]:
     ]
 
 
+def remarks(tables: Sequence[Table]) -> list[str]:
+    erasers = (row.eraser for table in tables for row in table.rows)
+    return list(dict.fromkeys(f"{each.name}: {each.remark}" for each in erasers if each.remark))
+
+
 def wrapped(text: str, width: int, *, split_words: bool) -> str:
     return textwrap.fill(text, width, break_long_words=split_words, break_on_hyphens=False)
 

@@ -22,7 +22,7 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
     for title, description, grids, notes in _sections(tables, sheets):
         blocks += [f"### {_STYLE.text(title)}", _STYLE.text(description), *grids]
         blocks.append("\n".join(f"- Note: {_STYLE.text(note)}" for note in notes))
-    blocks += map(_STYLE.text, layout.legend(tables))
+    blocks += map(_STYLE.text, [*layout.legend(tables), *layout.remarks(tables)])
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

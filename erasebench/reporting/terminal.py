@@ -35,7 +35,7 @@ def render(
         for grid in layout.grids(table, style, "simple"):
             blocks.append("\n".join(line.replace(_ROOM, " ").rstrip() for line in grid.split("\n")))
         blocks.append(paragraphs(table.notes))
-    blocks.append(paragraphs(layout.legend(tables)))
+    blocks.append(paragraphs([*layout.legend(tables), *layout.remarks(tables)]))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

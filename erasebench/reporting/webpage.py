@@ -49,7 +49,7 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet], warn: Note) -> str:
         datasets=list(dict.fromkeys(filter(None, (board["dataset"] for board in boards)))),
         families=plotting.families(tables),
         legend=layout.legend(tables),
-        erasers={row.eraser.name for table in tables for row in table.rows},
+        remarks=layout.remarks(tables),
         version=__version__,
     )
 

@@ -35,6 +35,7 @@ class Component:
     #: How an eraser's parameters were tuned, if they were.
     tuning: str = ""
     curve: CurvePoint | None = None
+    remark: str = ""
 
     def shown(self, name: str | None) -> str:
         """The label, under another name if one is given."""

@@ -120,6 +120,7 @@ class Job:
             tuning=eraser.tuning,
             curve=eraser.curve,
             family=str(cls.method_family),
+            remark=eraser.remark,
             shown_as=eraser.shown(cls.shown_as.get(self.cell.settings.concept_kind)),
         )
 

@@ -91,6 +91,7 @@ def make_plan(
         )
         entries = [*control, *(erasers or suite.entries), *joining]
         rivals = components(registry, "eraser", entries, [*control, *suite.erasers], budget.erasers)
+        rivals = _with_remarks(rivals, suite, registry, warn)
         guides = (finders or suite.join.finders) if suite.join and not only else []
         guiding = finder_components(registry, guides, suite.finders, budget.finders)
         for dataset, seed, eraser in product(rows, all_seeds, rivals):
@@ -107,6 +108,15 @@ def make_plan(
     if not cells:
         raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
     return cells
+
+
+def _with_remarks(
+    erasers: Sequence[Component], suite: Suite, registry: Registry, warn: Callable[[str], None]
+) -> tuple[Component, ...]:
+    for name in sorted(suite.remarks.keys() - {entry.name for entry in suite.erasers}):
+        if not registry.has("eraser", name):
+            warn(f"The suite has a remark on {name}, which is no eraser. Check its spelling.")
+    return tuple(replace(each, remark=suite.remarks.get(each.cls.name, "")) for each in erasers)
 
 
 def _erased_datasets(

@@ -99,6 +99,8 @@ class EraserRecord(Entrant):
     tuning: str = ""
     curve: CurvePoint | None = None
     family: str = ""
+    #: What the suite tells readers about it.
+    remark: str = ""
 
 
 class DataRecord(_Record):

@@ -134,6 +134,8 @@ class Suite(_Section):
     erasers: _Entries = []
     # By an eraser's label, the values of its parameters. It runs with every combination.
     grid: dict[str, _Grid] = {}
+    # By an eraser's name, what readers of its results should know.
+    remarks: dict[str, str] = {}
     study: StudyText = StudyText()
     finders: _Entries = []
     join: Join | None = None

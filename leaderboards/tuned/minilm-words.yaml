@@ -12,6 +12,8 @@ metrics: [leakage, retention, linear-leakage, task-accuracy, probe-accuracy, dp,
 attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
+remarks:
+  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1

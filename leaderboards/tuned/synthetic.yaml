@@ -11,6 +11,8 @@ metrics: [leakage, retention, linear-leakage, task-accuracy, task-mse, probe-mse
 attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
+remarks:
+  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1

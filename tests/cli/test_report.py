@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import sync_playwright
 
+from erasebench.running.entries import Entry
+from erasebench.running.suite import read_suite
 from toys import ROOT, eraser_plugin, values
 
 ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
@@ -95,12 +97,29 @@ def test_results_of_format_1_make_a_report(visit):
     page = visit(ROOT / "tests/stored/v1", ROOT / "tests/stored/v1-discovery")
     assert "leace" in page.inner_text("main")
     assert "cav" in page.inner_text("main")
-    assert "maintainers" not in page.inner_text("header")
 
 
-def test_the_report_says_who_wrote_transport(toy_run, visit):
-    toy_run("--eraser=transport:steps=2")
-    assert "maintainers of erasebench wrote transport" in visit().inner_text("header")
+def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, visit, cli):
+    write("toy.yaml", SUITE + "remarks: {inlp: '<b>Ours</b> & 5%', kce: Unseen, inpl: Unseen}")
+    warnings = toy_run("--eraser=inlp:rounds=2", "--dataset=blobs").stderr
+    assert "remark on inpl" in warnings
+    assert "remark on kce" not in warnings
+    assert "inlp: <b>Ours</b> & 5%" in visit().inner_text("header")
+    for form, text in {
+        "terminal": "inlp: <b>Ours</b> & 5%",
+        "md": "inlp: &lt;b&gt;Ours&lt;/b&gt; &amp; 5%",
+        "tex": r"/b\textgreater{} \& 5\%",
+    }.items():
+        shown = cli("leaderboard", f"--format={form}").stdout
+        assert shown.count(text) == 1
+        assert "Unseen" not in shown
+
+
+def test_each_suite_with_transport_says_who_wrote_it():
+    files = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
+    suites = [each for each in map(read_suite, files) if Entry("transport") in each.erasers]
+    assert len(suites) == 6
+    assert all("maintainers wrote it" in each.remarks["transport"] for each in suites)
 
 
 def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli):
