@@ -26,17 +26,24 @@ def drawn(table: Table, tables: Sequence[Table], form: str) -> bytes:
     return trade_off(table, families(tables), form)
 
 
-def write_figures(tables: Sequence[Table], folder: Path) -> int:
-    """Each as SVG and PDF. Returns how many there are."""
-    stems: set[str] = set()
+def named(tables: Sequence[Table]) -> dict[str, Table]:
+    """Those that have a figure, by its file's stem."""
+    by_stem: dict[str, Table] = {}
     for table in filter(has_figure, tables):
         sample = table.sample
         stem = "-".join(map(file_name, (sample.suite, sample.profile, sample.dataset.label)))
-        if stem in stems and sample.data:
+        if stem in by_stem and sample.data:
             stem += f"-{file_name(sample.data.table_id)}"
-        stems.add(stem)
+        by_stem[stem] = table
+    return by_stem
+
+
+def write_figures(tables: Sequence[Table], folder: Path) -> int:
+    """Each as SVG and PDF. Returns how many there are."""
+    by_stem = named(tables)
+    for stem, table in by_stem.items():
         for form in ("svg", "pdf"):
             content = drawn(table, tables, form)
             with replacing(folder / f"{stem}.{form}") as stream:
                 stream.write(content)
-    return len(stems)
+    return len(by_stem)

@@ -1,0 +1,54 @@
+"""Make the published tables and figures: python scripts/tables.py LEADERBOARDS OUT"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from erasebench.cli.main import main
+from erasebench.reporting import markdown, plotting
+from erasebench.reporting.discovery import build_sheets
+from erasebench.reporting.leaderboard import build_tables
+from erasebench.running import packs
+from erasebench.studying import measurements
+
+_INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-far-these-go)."
+
+
+def write_part(source: Path, out: Path) -> None:
+    results = packs.read_results([source], print)
+    tables = build_tables(results)
+    figures = {
+        stem: plotting.drawn(table, tables, "svg") for stem, table in plotting.named(tables).items()
+    }
+    text = f"# {source.name}\n\n{_INTRODUCTION}\n\n{markdown.render(tables, build_sheets(results))}"
+    _write(out, text + "".join(map(_image, sorted(figures))), figures)
+
+
+def write_studies(source: Path, out: Path) -> None:
+    text, figures = "", {}
+    with TemporaryDirectory() as work:
+        for file in sorted(source.glob(f"*{measurements.ENDING}")):
+            name = file.name.removesuffix(measurements.ENDING)
+            if main(["study", name, "--from", str(file), "--out", work], standalone_mode=False):
+                sys.exit(1)
+            text += f"{Path(work, 'studies', f'{name}.md').read_text('utf-8')}{_image(name)}\n"
+            figures[name] = Path(work, "studies", f"{name}.svg").read_bytes()
+    _write(out, text, figures)
+
+
+def _image(stem: str) -> str:
+    return f"\n![{stem}]({stem}.svg)\n"
+
+
+def _write(folder: Path, text: str, figures: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "README.md").write_bytes(text.encode())
+    for stem, figure in figures.items():
+        (folder / f"{stem}.svg").write_bytes(figure)
+
+
+if __name__ == "__main__":
+    source, out = map(Path, sys.argv[1:])
+    for part in sorted({pack.parent.name for pack in source.glob(f"*/*{packs.ENDING}")}):
+        write_part(source / part, out / part)
+    write_studies(source / "studies", out / "studies")
