@@ -17,9 +17,7 @@ _INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-f
 def write_part(source: Path, out: Path) -> None:
     results = packs.read_results([source], print)
     tables = build_tables(results)
-    figures = {
-        stem: plotting.drawn(table, tables, "svg") for stem, table in plotting.named(tables).items()
-    }
+    figures = dict(plotting.all_drawn(tables, "svg"))
     text = f"# {source.name}\n\n{_INTRODUCTION}\n\n{markdown.render(tables, build_sheets(results))}"
     _write(out, text + "".join(map(_image, sorted(figures))), figures)
 

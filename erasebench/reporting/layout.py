@@ -47,7 +47,8 @@ def title(table: Table) -> str:
 
 def description(table: Table) -> str:
     """The size of the data, and how to read the figures."""
-    data, seeds = table.sample.data, {row.seeds for row in table.rows}
+    entrants = [row for row in table.rows if not row.eraser.curve] or table.rows
+    data, seeds = table.sample.data, {row.seeds for row in entrants}
     if table.is_overall:
         merit = "score"
         if table.budget is not None:

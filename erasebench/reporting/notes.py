@@ -9,7 +9,13 @@ from erasebench.running.results import Status
 def table_notes(table: Table) -> list[str]:
     notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
     notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
-    if len({frozenset(row.scores) for row in table.rows if not row.superseded}) > 1:
+    current = [row for row in table.rows if not row.superseded]
+    entrants = {frozenset(row.scores) for row in current if not row.eraser.curve}
+    swept = {frozenset(row.scores) for row in current if row.eraser.curve}
+    if swept - entrants:
+        seeds = ", ".join(map(str, sorted(frozenset().union(*swept))))
+        notes.append(f"The seeds of the trade-off curves: {seeds}.")
+    if len(entrants) > 1:
         notes.append(
             "Rows have different seeds, as when a shard is missing. A score uses only those that "
             "the control has too, and rows that share none count as tied."

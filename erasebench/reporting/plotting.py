@@ -1,6 +1,6 @@
-"""Which tables have a figure, and the figures as files."""
+"""Which figures a table has, and the figures as files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from erasebench.errors import Unavailable
@@ -8,42 +8,49 @@ from erasebench.files import file_name, replacing
 from erasebench.reporting.table import Table
 
 NEEDS_PLOTS = 'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
+# More than these would hide the points, and get a figure of their own.
+_MOST_CURVES = 4
 
 
 def families(tables: Sequence[Table]) -> list[str]:
     return sorted({row.family for table in tables for row in table.rows})
 
 
-def has_figure(table: Table) -> bool:
-    return table.ranking is not None and not table.breakdown_of
-
-
-def drawn(table: Table, tables: Sequence[Table], form: str) -> bytes:
+def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
+    """One table's figures, by the ending of their files' stems."""
+    if table.ranking is None or table.breakdown_of:
+        return {}
     try:
+        from erasebench.reporting.curve_panels import curve_panels
         from erasebench.reporting.figures import trade_off
     except ImportError:
         raise Unavailable(NEEDS_PLOTS) from None
-    return trade_off(table, families(tables), form)
+    has_few = len(table.curves) <= _MOST_CURVES
+    figures = {"": trade_off(table, families(tables), form, with_curves=has_few)}
+    return (
+        figures if has_few else figures | {"-curves": curve_panels(table, families(tables), form)}
+    )
 
 
-def named(tables: Sequence[Table]) -> dict[str, Table]:
-    """Those that have a figure, by its file's stem."""
-    by_stem: dict[str, Table] = {}
-    for table in filter(has_figure, tables):
+def all_drawn(tables: Sequence[Table], form: str) -> Iterator[tuple[str, bytes]]:
+    """Each figure with its file's stem."""
+    stems: set[str] = set()
+    for table in tables:
         sample = table.sample
         stem = "-".join(map(file_name, (sample.suite, sample.profile, sample.dataset.label)))
-        if stem in by_stem and sample.data:
+        if stem in stems and sample.data:
             stem += f"-{file_name(sample.data.table_id)}"
-        by_stem[stem] = table
-    return by_stem
+        for ending, content in drawn(table, tables, form).items():
+            stems.add(stem)
+            yield stem + ending, content
 
 
 def write_figures(tables: Sequence[Table], folder: Path) -> int:
     """Each as SVG and PDF. Returns how many there are."""
-    by_stem = named(tables)
-    for stem, table in by_stem.items():
-        for form in ("svg", "pdf"):
-            content = drawn(table, tables, form)
+    stems = set()
+    for form in ("svg", "pdf"):
+        for stem, content in all_drawn(tables, form):
+            stems.add(stem)
             with replacing(folder / f"{stem}.{form}") as stream:
                 stream.write(content)
-    return len(by_stem)
+    return len(stems)

@@ -108,6 +108,15 @@ class Table:
     #: It ranks across a suite's datasets, which are its columns.
     is_overall: bool = False
 
+    @property
+    def curves(self) -> dict[str, list[Row]]:
+        """By the swept eraser's label, its points in the order of their parameter."""
+        curves: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if row.eraser.curve:
+                curves.setdefault(row.eraser.curve.of, []).append(row)
+        return curves
+
     def figure(self, row: Row, metric: str | None) -> Figure:
         labels = [column.label for column in self.columns]
         return row.figures[labels.index(metric)] if metric in labels else Figure(None)

@@ -26,13 +26,11 @@ _STYLE = Style(
 
 def render(tables: Sequence[Table], sheets: Sequence[Sheet], warn: Note) -> str:
     try:
-        figures = [
-            plotting.drawn(t, tables, "svg") if plotting.has_figure(t) else b"" for t in tables
-        ]
+        figures = [[*plotting.drawn(table, tables, "svg").values()] for table in tables]
     except Unavailable as error:
         warn(f"The page has no figures. {error}")
-        figures = [b""] * len(tables)
-    boards = [_board(table, figure) for table, figure in zip(tables, figures, strict=True)]
+        figures = [[] for _ in tables]
+    boards = [_board(table, drawn) for table, drawn in zip(tables, figures, strict=True)]
     suites = list(dict.fromkeys(board["suite"] for board in boards))
     boards.sort(key=lambda board: (suites.index(board["suite"]), bool(board["dataset"])))
     environment = jinja2.Environment(
@@ -54,7 +52,7 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet], warn: Note) -> str:
     )
 
 
-def _board(table: Table, figure: bytes) -> dict[str, Any]:
+def _board(table: Table, figures: Sequence[bytes]) -> dict[str, Any]:
     shown = columns(table, _STYLE) if table.sample.data else []
     rows = [(row, _row(table, row, shown, place)) for place, row in enumerate(table.rows)]
     return {
@@ -63,7 +61,7 @@ def _board(table: Table, figure: bytes) -> dict[str, Any]:
         "suite": table.sample.suite,
         "dataset": "" if table.is_overall else table.sample.dataset.label,
         "is_minor": bool(table.breakdown_of),
-        "figure": base64.b64encode(figure).decode(),
+        "figures": [base64.b64encode(figure).decode() for figure in figures],
         "headings": [(Markup(column.heading), column.alignment) for column in shown],
         "sections": [
             (layout.section_title(section), [each for _, each in members])

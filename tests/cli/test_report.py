@@ -133,6 +133,28 @@ def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli)
     assert Path("again/toy-quick-blobs.svg").read_bytes() == svg
 
 
+def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):
+    swept = [f"pca:strength=0.{tenths}" for tenths in range(1, 6)]
+    write("toy.yaml", SUITE)
+    flags = ["--dataset=blobs", *(f"--eraser={each}" for each in swept)]
+    toy_run(*flags, "--sweep=2")
+    toy_run(*flags, "--seeds=2")
+    shown = cli("leaderboard", "--figures=figures").stdout
+    assert "Over 2 seeds" in shown
+    assert "The seeds of the trade-off curves: 0." in shown
+    assert "different seeds" not in shown
+
+    main, panels = (
+        {*ElementTree.parse(f"figures/toy-quick-blobs{ending}.svg").getroot().itertext()}
+        for ending in ("", "-curves")
+    )
+    assert "trade-off curve" not in main
+    assert {f"{each}: strength" for each in swept} <= panels
+    page = visit()
+    page.get_by_text("trade-off curve").first.click()
+    assert page.locator("img:visible").count() == 2
+
+
 def test_without_the_extra_the_page_has_no_figures_and_says_why(results, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "erasebench.reporting.figures", None)
     shown = cli("leaderboard", "--format=html")
