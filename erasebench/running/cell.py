@@ -19,7 +19,7 @@ from erasebench.running.finder_cell import discovered, scorer
 from erasebench.running.interrupts import interruptible
 from erasebench.running.jobs import Job
 from erasebench.running.loading import Loaded
-from erasebench.running.machine import on_machine, warm_up
+from erasebench.running.machine import on_machine, subnormals_as_zero, warm_up
 from erasebench.running.measuring import measure
 from erasebench.running.planned import Cell
 from erasebench.running.seeds import derive_seed, seed_global_generators
@@ -49,7 +49,12 @@ def run_job(job: Job, loaded: Loaded, after_metric: Callable[[], None] = lambda:
 @contextmanager
 def cell_conditions(cell: Cell) -> Iterator[None]:
     warm_up()
-    with redirect_stdout(sys.stderr), on_machine(cell.settings), interruptible():
+    with (
+        redirect_stdout(sys.stderr),
+        on_machine(cell.settings),
+        subnormals_as_zero(cell.settings.threads),
+        interruptible(),
+    ):
         yield
 
 

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -72,6 +73,23 @@ def limited_threads(count: int) -> Iterator[None]:
 def on_machine(settings: "Settings") -> Iterator[None]:
     with limited_threads(settings.threads), encoding_on(nearest_device(settings.device)):
         yield
+
+
+@contextmanager
+def subnormals_as_zero(threads: int) -> Iterator[None]:
+    """Long trainings are full of numbers under 1e-38, on which Intel processors crawl.
+
+    Not with several threads: one that starts meanwhile would keep the setting for good.
+    """
+    is_set_already = sys.float_info.min / 2 == 0
+    if threads > 1 or is_set_already:
+        yield
+        return
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def nearest_device(name: str) -> str:
