@@ -1,6 +1,7 @@
 """Cells in worker processes: what they survive, and that they change no score."""
 
 import signal
+import sys
 from pathlib import Path
 
 import psutil
@@ -144,3 +145,12 @@ def test_python_takes_the_limits_too(toy_run, write):
 )
 def test_a_wrong_limit_is_refused(toy_run, flags):
     assert flags.partition("=")[0] in toy_run(*flags.split(), status=2).stderr
+
+
+@pytest.mark.parametrize(("threads", "seen"), [(1, "True"), (2, "False")])
+def test_subnormals_are_zero_in_a_cell_and_not_after(toy_run, write, threads, seen):
+    fit = "print(sys.float_info.min / 2 == 0, end='', file=open('seen', 'w'), flush=True)"
+    write("p.py", eraser_plugin("p", fit=fit))
+    toy_run("--plugin=p.py", "--eraser=p", "--jobs=0", f"--threads={threads}")
+    assert Path("seen").read_text() == seen
+    assert sys.float_info.min / 2 > 0
