@@ -47,7 +47,7 @@ column_options = stacked(
         "--finder",
         multiple=True,
         metavar="NAME[:KEY=VALUE,...]",
-        help="Erase what this finder sees. With --suite: replaces its finders. Repeatable.",
+        help="Erase what this finder sees. With `run --suite`: replaces its finders; repeatable.",
     ),
     click.option("--labels", type=FILE, help="A second file with the concept and other labels."),
     _column("task", "What downstream models predict."),

@@ -124,8 +124,10 @@ def run(
         return
     tables = print_results(results, store, max_leakage)
     if data is not None:
-        same = as_flags({"data": data, **vars(columns), "suite": suite, "plugin": plugins})
-        print_recommendation(tables[0], chosen, cells, results, same)
+        same = {"data": data, **vars(columns), "suite": suite, "plugin": plugins}
+        same["profile"] = None if flags["profile"] == "quick" else flags["profile"]
+        same["seed"] = flags["first_seed"] or None
+        print_recommendation(tables[0], chosen, cells, results, as_flags(same))
     require_success(results)
 
 

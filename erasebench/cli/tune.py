@@ -84,7 +84,9 @@ def tune(
     execution = take_execution(flags, plugins)
     flags |= {"seeds": 1, "first_seed": seed}
     own = read_own(data, columns, say, registry) if data else None
-    if not own and (suite is None or as_flags(vars(columns))):
+    if not own and (strays := as_flags(vars(columns))):
+        raise InputError(f"{strays[0]} describes your own file. Give that with --data.")
+    if not own and suite is None:
         raise InputError("Give --suite NAME, or --data FILE with --concept COL.")
     path = find_suite(suite or (own.concept.kind if own else ""), registry)
     chosen = suite_for(own, suite, registry) if own else read_suite(path)
@@ -115,6 +117,8 @@ def tune(
         content = {"name": chosen.name} | read_yaml(path)
         outcome.write_suite(write, content, cells, tuning, keeps_datasets=bool(own))
         same = {"data": data, **vars(columns), "plugin": plugins, "max_leakage": max_leakage}
+        # No other seed's test rows are untouched by the search.
+        same["first_seed"] = seed or None
         again = as_flags({"suite": write, "profile": flags["profile"], **same})
         click.echo(f"\nTo score them on test rows:\n  erasebench run {' '.join(again)}")
     if any(not each.best and each.trials[0].problem.startswith("failed") for each in studies):

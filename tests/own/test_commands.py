@@ -27,9 +27,11 @@ def model(table, cli, fast):
 def test_run_ends_with_a_command_that_ships_the_eraser_it_measured(table, cli, fast, write):
     write(
         "fast.yaml",
-        Path("fast.yaml").read_text() + "profiles: {quick: {erasers: {leace: {tolerance: 0.02}}}}",
+        Path("fast.yaml").read_text() + "profiles: {full: {erasers: {leace: {tolerance: 0.02}}}}",
     )
-    output = cli("run", *DATA, fast, "--eraser=leace", "--eraser=random").stdout
+    flags = ["--profile=full", "--first-seed=2", "--seeds=1"]
+    output = cli("run", *DATA, fast, *flags, "--eraser=leace", "--eraser=random").stdout
+    assert "--profile full" in output.splitlines()[-1]
     assert "Recommendation: leace, which has the best score" in output
     assert "stays in the original space" in output
     command = shlex.split(output.splitlines()[-1])
@@ -37,7 +39,7 @@ def test_run_ends_with_a_command_that_ships_the_eraser_it_measured(table, cli, f
     cli(*command[1:])
     audit = erasebench.load("eraser.safetensors").audit_
     for metric in ("leakage", "retention"):
-        assert audit[metric] == values()["gender in people.csv", "leace", 0, metric]
+        assert audit[metric] == values()["gender in people.csv", "leace", 2, metric]
     assert "Retention: " in cli("info", "eraser.safetensors").stdout
 
 

@@ -67,7 +67,8 @@ def test_it_resumes_and_more_trials_go_on_from_there(cli, flags):
 def test_no_test_row_is_ever_seen(cli, flags, write):
     log = "print(*X[:, 1], sep='\\n', file=open('seen.txt', 'a'), flush=True); return X"
     write("p.py", eraser_plugin("drop", members=MEMBERS, transform=log))
-    cli("tune", *flags, "--trials=2", "--seed=3")
+    advice = cli("tune", *flags, "--trials=2", "--seed=3").stdout
+    assert advice.endswith("--first-seed 3\n")
     data = Registry([Path("toy.py")]).get("dataset", "blobs").item().load()
     split = split_rows(data, data.concepts["side"], "blobs", 3)
     assert set(np.loadtxt("seen.txt")) == set(data.X[np.r_[split.train, split.holdout], 1])
