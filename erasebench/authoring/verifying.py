@@ -27,8 +27,10 @@ def cell_of(result: Result, named: Collection[str], registry: Registry, warn: No
     data, scores = result.data, _valued(result)
     if data is None or not scores or result.profile not in PROFILES:
         raise Unavailable("It has no score.")
-    if result.finding or " via " in result.eraser.label:
+    if result.finding or result.eraser.is_guided:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
+    if result.is_on_own_data or result.eraser.is_from_file:
+        raise Unavailable("It was computed from files that the result does not hold.")
     if not registry.has("dataset", result.dataset.name):
         raise Unavailable(
             f"The dataset {result.dataset.name} is not installed. Give its file with --plugin."

@@ -14,11 +14,10 @@ from erasebench.running.components import Component
 from erasebench.running.fingerprints import fingerprint
 from erasebench.running.plan import make_plan
 from erasebench.running.planned import Cell
+from erasebench.running.results import OWN_DATA
 from erasebench.running.split import split_rows
 from erasebench.running.suite import ProfileName, Suite, find_suite, read_suite
 
-# Seeds derive from this name, so that neither a file's name nor its format changes a number.
-_NAME = "own-data"
 #: Rows beyond these are sampled, unless the profile has a cap of its own.
 QUICK_ROWS = 10_000
 
@@ -58,13 +57,13 @@ def plan_own(
         ]
     require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
     features = own.recipe.features if own.recipe else []
-    for doubt in doubts(data, concept, split_rows(data, concept, _NAME, 0), features):
+    for doubt in doubts(data, concept, split_rows(data, concept, OWN_DATA, 0), features):
         warn(doubt)
     if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
         suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
 
     cls = _dataset(own.concept_name, concept.kind, data)
-    dataset = Component(cls, f"{own.concept_name} in {own.name}", {}, 0, fingerprint(_NAME))
+    dataset = Component(cls, f"{own.concept_name} in {own.name}", {}, 0, fingerprint(OWN_DATA))
     cells = make_plan(suite, registry, warn, profile=profile, only=dataset, **choices)
     # A name of its own keeps these results out of the suite's overall rank.
     settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
@@ -77,7 +76,7 @@ def plan_own(
 
 def _dataset(concept: str, kind: str, data: Data | None = None) -> type[Dataset]:
     members = {
-        "name": _NAME,
+        "name": OWN_DATA,
         "concepts": {concept: kind},
         "load": lambda self: data,
         "remade_by": (_dataset, (concept, kind)),  # Workers are sent the data apart.

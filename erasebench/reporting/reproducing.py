@@ -9,8 +9,7 @@ from erasebench.running.entries import Entry
 def command(table: Table, row: Row) -> str:
     """Empty where the result cannot tell: for a user's own files, or with a finder's help."""
     sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
-    is_plain = " via " not in eraser.label and not eraser.label.endswith(" (file)")
-    if sample.data is None or sample.suite.startswith("own-") or not is_plain:
+    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.is_guided:
         return ""
     flags = {
         "suite": sample.suite,

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, mode
 from erasebench.running.draws import Draws
 
 FORMAT = 1
+#: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
+OWN_DATA = "own-data"
 PART_JOINT = " | "
 NOT_ENOUGH_DATA, UNKNOWN_GROUP = "not enough data", "unknown group"
 Status = Literal["ok", "skipped", "failed"]
@@ -102,6 +104,15 @@ class EraserRecord(Entrant):
     #: What the suite tells readers about it.
     remark: str = ""
 
+    @property
+    def is_from_file(self) -> bool:
+        return self.label.endswith(" (file)")
+
+    @property
+    def is_guided(self) -> bool:
+        """It got a finder's activations in place of the labels."""
+        return " via " in self.label
+
 
 class DataRecord(_Record):
     concept: str
@@ -173,6 +184,10 @@ class Result(_Record):
     environment: dict[str, Any]
     #: ISO 8601, UTC.
     finished: str
+
+    @property
+    def is_on_own_data(self) -> bool:
+        return self.dataset.name == OWN_DATA
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -70,6 +70,13 @@ def test_files_get_the_scores_of_the_same_method_as_a_plugin(exported, toy_run, 
     assert "fit-seconds of in R (file) skipped: It was fitted elsewhere" in flowed(output)
 
 
+def test_a_file_is_not_verified_by_the_eraser_whose_name_it_took(exported, cli):
+    exported[1].to_csv("back.csv", index=False)
+    cli("score", "work", "--erased=back.csv", "--name=leace", "--plugin=toy.py")
+    shown = cli("verify", "--eraser=leace (file)", "--plugin=toy.py", status=2).stdout
+    assert "files that the result does not hold" in shown
+
+
 def test_an_export_does_not_say_which_rows_are_test_rows(exported):
     train, rows = exported
     assert (len(train), rows.id.tolist()) == (100, [*range(200)])
