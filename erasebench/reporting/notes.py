@@ -1,9 +1,10 @@
 """What a table's reader must know of its gaps and its mixed versions."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from erasebench.reporting.table import Row, Table
-from erasebench.running.results import Status
+from erasebench.running.results import Result, Status
 
 
 def table_notes(table: Table) -> list[str]:
@@ -35,6 +36,12 @@ def table_notes(table: Table) -> list[str]:
     return notes
 
 
+def processor_notes(results: Iterable[Result]) -> list[str]:
+    names = {str(each.environment.get("processor")) for each in results if each.status == "ok"}
+    note = f"Times do not compare, since cells ran on {' and '.join(sorted(names))}."
+    return [note] * (len(names) > 1)
+
+
 def _missing_seeds(table: Table, row: Row) -> list[str]:
     counts = {column.label: len(row.by_seed(column.label)) for column in table.columns}
     return [
@@ -61,4 +68,4 @@ def _trouble(table: Table, status: Status, reason: str, struck: dict[str, set[st
     everyone = len(struck) == len(table.rows) > 1
     who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
     subject = " of ".join(filter(None, (what, who)))
-    return f"{subject} {status}: {reason}".lstrip()
+    return f"{subject or 'All'} {status}: {reason}"

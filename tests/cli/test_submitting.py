@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toys import ROOT, TOY_PLUGIN, eraser_plugin
+from toys import ROOT, TOY_PLUGIN, eraser_plugin, flowed
 
 CELL = Path("erasebench-out/results/toy/quick/blobs/leace/seed-0.json")
 
@@ -31,6 +31,12 @@ def test_a_pack_gives_the_tables_of_its_folders(toy_run, cli):
     assert cli("leaderboard", "packs").stdout == expected
     cli("pack", "packs", "erasebench-out", "--out=again.jsonl.gz")
     assert Path("again.jsonl.gz").read_bytes() == Path("packs/all.jsonl.gz").read_bytes()
+
+
+def test_a_table_says_when_its_cells_ran_on_several_processors(toy_run, cli):
+    assert "Times do not compare" not in toy_run("--eraser=leace").stdout
+    edit(lambda result: result["environment"].update(processor="an abacus"))
+    assert "an abacus" in flowed(cli("leaderboard").stdout)
 
 
 def test_packing_again_loses_nothing(toy_run, cli, write):
