@@ -3,11 +3,10 @@
 import codecs
 import gzip
 import io
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 
 _MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
@@ -19,7 +18,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
     return io.TextIOWrapper(_open_bytes(path), encoding, newline="")
 
 
-def encoding_of(path: Path, stated: str | None, note: Callable[[str], None]) -> str:
+def encoding_of(path: Path, stated: str | None, note: Note) -> str:
     """What the user stated, or a byte order mark shows, or UTF-8, or else Windows' Western one."""
     if stated:
         try:

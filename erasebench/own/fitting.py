@@ -1,12 +1,11 @@
 """Fit one eraser on the training rows, and audit it on the others."""
 
-from collections.abc import Callable
 from typing import Any
 
 from erasebench.contracts.affine import is_same_space
 from erasebench.contracts.batches import erase_shuffled, recheck
 from erasebench.contracts.eraser import Eraser
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.limits import require_room_for_cell
 from erasebench.own.auditing import Audit, audit_cell, audit_vectors
 from erasebench.own.recommending import space_advice
@@ -24,7 +23,7 @@ def fit_and_audit(
     suite: Suite,
     entry: Entry,
     registry: Registry,
-    warn: Callable[[str], None],
+    warn: Note,
     **choices: Any,
 ) -> tuple[Eraser, Audit]:
     """With the splits and seeds of `run`, but the eraser's own defaults in place of a profile's."""

@@ -1,12 +1,13 @@
 """A second file that holds the labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from erasebench.contracts.arrays import Array
+from erasebench.errors import Note
 from erasebench.tables.batch import VECTORS, Batch, Reading, folded, joined
 from erasebench.tables.matching import matching_rows
 from erasebench.tables.numbers import is_number, texts
@@ -25,7 +26,7 @@ def read_label_file(path: Path, reading: Reading, concept: Sequence[str]) -> Bat
     return Batch(labels.table.rename_columns([*concept]), labels.places, labels.origin)
 
 
-def aligned(labels: Batch, rest: Batch, named: Sequence[str], note: Callable[[str], None]) -> Batch:
+def aligned(labels: Batch, rest: Batch, named: Sequence[str], note: Note) -> Batch:
     """The labels of each row of `rest`, empty where there are none."""
     rows = _rows_of_a_list(labels, len(rest.places), note) if len(labels.names) == 1 else None
     if rows is None:
@@ -35,7 +36,7 @@ def aligned(labels: Batch, rest: Batch, named: Sequence[str], note: Callable[[st
     return Batch(table, labels.places[rows], labels.origin)
 
 
-def _rows_of_a_list(labels: Batch, count: int, note: Callable[[str], None]) -> Array | None:
+def _rows_of_a_list(labels: Batch, count: int, note: Note) -> Array | None:
     """With one label a line, an empty line is a missing label, and pandas writes 0 above them."""
     places = labels.places
     if len(places) in (0, count) or labels.origin.unit != "line":

@@ -1,11 +1,10 @@
 """Put the user's data in the place of a suite's datasets."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from erasebench.contracts.dataset import Data, Dataset
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.limits import require_room_for_cell
 from erasebench.own.sources import Own
 from erasebench.own.vetting import doubts
@@ -37,7 +36,7 @@ def plan_own(
     own: Own,
     suite: Suite,
     registry: Registry,
-    warn: Callable[[str], None],
+    warn: Note,
     *,
     profile: ProfileName = "quick",
     quick_rows: int = QUICK_ROWS,

@@ -4,9 +4,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from erasebench.reporting.discovery_notes import finding_notes
+from erasebench.reporting.grouping import grouped
 from erasebench.reporting.observations import Observation, current_findings, observations
 from erasebench.reporting.sheet import Sheet
 from erasebench.running.results import UNKNOWN_GROUP, Result, Score
@@ -70,7 +70,7 @@ def _sheets(results: list[Result]) -> Iterator[Sheet]:
             is_sorted=True,
         )
     within = "Trained and tested on one dataset."
-    shares = _grouped(own, lambda each: (each.tested_on, each.group))
+    shares = grouped(own, lambda each: (each.tested_on, each.group))
     yield _pivot(
         f"{name} for each group",
         f"{within} Share is the group's, of the training rows.",
@@ -161,7 +161,7 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
         each.finder for each in seen if each.gap == UNKNOWN_GROUP and each.finder in label_free
     }
     seen = [each for each in seen if each.finder not in partial]
-    cases = _grouped(seen, lambda each: (each.tested_on, each.group, each.run)).values()
+    cases = grouped(seen, lambda each: (each.tested_on, each.group, each.run)).values()
     valued = [case for case in cases if all(each.value is not None for each in case)]
     most = max(map(len, valued), default=0)
     whole = [each for case in valued if len(case) == most for each in case] if sparse else []
@@ -213,7 +213,7 @@ def _pivot(
         return shown + f" [{covered(found)}/{covered(row)}]" * is_partial
 
     columns = columns or list(dict.fromkeys(map(column, seen)))
-    by_row = _grouped(seen, lambda each: tuple(key(each) for key in keys.values()))
+    by_row = grouped(seen, lambda each: tuple(key(each) for key in keys.values()))
     rows = [[*names, *(text(row, name) for name in columns)] for names, row in by_row.items()]
     if any(cell.endswith("]") for row in rows for cell in row[len(keys) :]):
         description += " [k/n]: over only k of the row's n groups, so not comparable."
@@ -225,7 +225,7 @@ def _pivot(
 def _mean(metric: Score, *, spread: bool) -> Callable[[Observed], str]:
     def summary(seen: Observed) -> str:
         means = [
-            statistics.fmean(_values(each)) for each in _grouped(seen, lambda e: e.run).values()
+            statistics.fmean(_values(each)) for each in grouped(seen, lambda e: e.run).values()
         ]
         numbers = [statistics.fmean(means)]
         numbers += [statistics.stdev(means)] if spread and len(means) > 1 else []
@@ -251,10 +251,3 @@ def _values(seen: Observed) -> list[float]:
 def _by_finder(seen: Observed) -> Callable[[Observation], int]:
     order = {name: place for place, name in enumerate(dict.fromkeys(each.finder for each in seen))}
     return lambda each: order[each.finder]
-
-
-def _grouped(seen: Observed, key: Callable[[Observation], Any]) -> dict[Any, list[Observation]]:
-    groups = defaultdict(list)
-    for each in seen:
-        groups[key(each)].append(each)
-    return groups

@@ -16,7 +16,7 @@ NAME_WIDTH = 32
 _MEASURE = Style(
     lambda text: text[:NAME_WIDTH], lambda value, _: f"{value} (1)", plus_minus="+-", blank=" "
 )
-_GAP = 2
+GAP = 2
 
 _RANK_LEGEND = (
     "Score = (1 - leakage / the control's leakage) x retention. In brackets: 95% intervals. A "
@@ -98,14 +98,14 @@ def _folds(table: Table) -> list[slice]:
     """Runs of columns. Unless all fit in one, the first holds the audit's alone."""
     plain = columns(table, _MEASURE)
     widths = [
-        _GAP + max(len(each.heading) + _GAP, *map(len, [*each.cells, *(each.published or ())]))
+        GAP + max(len(each.heading) + GAP, *map(len, [*each.cells, *(each.published or ())]))
         for each in plain
     ]
     audit = sum(column.is_audit for column in plain)
 
     def room(part: Sequence[Column]) -> int:
         names = [line[0] for line in _lines(table, part, _MEASURE)]
-        return WIDTH - max(len("Method") + _GAP, *map(len, names))
+        return WIDTH - max(len("Method") + GAP, *map(len, names))
 
     if sum(widths) <= room(plain):
         return [slice(None)]

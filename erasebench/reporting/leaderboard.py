@@ -2,11 +2,11 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TypeVar
 
+from erasebench.reporting.grouping import grouped
 from erasebench.reporting.notes import processor_notes, table_notes
 from erasebench.reporting.overall import overall_table
 from erasebench.reporting.standings import rank
@@ -15,7 +15,6 @@ from erasebench.reporting.uncertainty import Sampled
 from erasebench.running.results import Ranking, Result, Score
 
 _PLACES = 3
-Key = TypeVar("Key", bound=Hashable)
 
 
 def build_tables(results: Iterable[Result], max_leakage: float | None = None) -> list[Table]:
@@ -25,7 +24,7 @@ def build_tables(results: Iterable[Result], max_leakage: float | None = None) ->
     loaded = {_subject(result) for result in results if result.data}
     # A run that lacked the data adds nothing to one that had it.
     shown = (result for result in results if result.data or _subject(result) not in loaded)
-    groups = _grouped(
+    groups = grouped(
         shown, lambda result: (*_subject(result), result.data.table_id if result.data else "")
     )
     ordered = sorted(groups, key=lambda key: (key[0], groups[key][0].dataset.position, key))
@@ -101,13 +100,6 @@ def _subject(result: Result) -> tuple[str, str, str]:
     return result.suite, result.dataset.label, result.profile
 
 
-def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
-    groups = defaultdict(list)
-    for result in results:
-        groups[key(result)].append(result)
-    return groups
-
-
 def _table(results: list[Result]) -> Table:
     """From results that are sorted newest first."""
     columns = {score.label: score for result in reversed(results) for score in result.scores}
@@ -115,12 +107,12 @@ def _table(results: list[Result]) -> Table:
         results[0], sorted(columns.values(), key=lambda each: (each.position, each.label))
     )
     # Seeds of different code or parameters are never averaged.
-    entrants = _grouped(results, lambda result: (result.eraser.label, result.eraser.version))
+    entrants = grouped(results, lambda result: (result.eraser.label, result.eraser.version))
     newest = {result.eraser.label: result.eraser.version for result in reversed(results)}
     for (label, version), group in entrants.items():
         superseded, eraser = version != newest[label], group[0].eraser
         tag = f" @{version[:6]}" if superseded else ""
-        by_seed = sorted(_grouped(group, lambda result: result.seed).items())
+        by_seed = sorted(grouped(group, lambda result: result.seed).items())
         scores = {seed: _best_scores(runs) for seed, runs in by_seed}
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
         row.threads = group[0].environment.get("threads", 1)

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from tabulate import tabulate
 
 from erasebench.reporting.columns import Style
-from erasebench.reporting.layout import WIDTH
-
-_GAP = 2
+from erasebench.reporting.layout import GAP, WIDTH
 
 
 @dataclass
@@ -41,10 +39,8 @@ class Sheet:
 
     def _folds(self) -> list[list[int]]:
         widths = [
-            _GAP
-            + max(
-                len(heading) + _GAP, *(len(row[index]) + ("±" in row[index]) for row in self.rows)
-            )
+            GAP
+            + max(len(heading) + GAP, *(len(row[index]) + ("±" in row[index]) for row in self.rows))
             for index, heading in enumerate(self.headings)
         ]
         room, folds = WIDTH - sum(widths[: self.keys]), [[self.keys]]

@@ -61,9 +61,12 @@ def components(
         cls = registry.get(role, entry.name).item
         values = resolve(role, cls, {**budgets.get(entry.name, {}), **entry.parameters})
         position = order.index(entry.name) if entry.name in order else len(order)
-        version = fingerprint(entry.name, values, code_fingerprint(cls))
-        made.append(Component(cls, label, values, position, version))
+        made.append(Component(cls, label, values, position, version_of(cls, values)))
     return tuple(sorted(made, key=lambda each: (each.position, each.label)))
+
+
+def version_of(cls: Any, values: Mapping[str, Any]) -> str:
+    return fingerprint(cls.name, values, code_fingerprint(cls))
 
 
 def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """Turn a suite and the user's flags into cells. Every mistake in them is found here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from erasebench.errors import InputError, unknown_name
+from erasebench.errors import InputError, Note, unknown_name
 from erasebench.registry import Registry, Role
 from erasebench.running.components import Component, components, finder_components, resolve
 from erasebench.running.entries import Entry
@@ -22,7 +22,7 @@ _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
 def make_plan(
     suite: Suite,
     registry: Registry,
-    warn: Callable[[str], None],
+    warn: Note,
     *,
     profile: ProfileName = "quick",
     erasers: Sequence[Entry] = (),
@@ -111,7 +111,7 @@ def make_plan(
 
 
 def _with_remarks(
-    erasers: Sequence[Component], suite: Suite, registry: Registry, warn: Callable[[str], None]
+    erasers: Sequence[Component], suite: Suite, registry: Registry, warn: Note
 ) -> tuple[Component, ...]:
     for name in sorted(suite.remarks.keys() - {entry.name for entry in suite.erasers}):
         if not registry.has("eraser", name):
@@ -198,7 +198,7 @@ def _joiners(
     suite: Suite,
     registry: Registry,
     budgets: Mapping[str, Any],
-    warn: Callable[[str], None],
+    warn: Note,
 ) -> list[Entry]:
     """Other people's erasers or finders that suit the suite and can run as they are."""
     names = {entry.name for entry in (*listed, suite.control) if entry}

@@ -5,18 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from erasebench.contracts.search_space import tradeoff_values
-from erasebench.running.components import Component, resolve
+from erasebench.running.components import Component, resolve, version_of
 from erasebench.running.entries import written_value
-from erasebench.running.fingerprints import code_fingerprint, fingerprint
 from erasebench.running.results import CurvePoint
 from erasebench.running.suite import Tuning
 
 
 def with_parameters(eraser: Component, changed: Mapping[str, Any], label: str) -> Component:
     values = resolve("eraser", eraser.cls, {**eraser.parameters, **changed})
-    # As for any entry, so that an equal fit is found in the store.
-    version = fingerprint(eraser.cls.name, values, code_fingerprint(eraser.cls))
-    return replace(eraser, label=label, parameters=values, version=version)
+    return replace(eraser, label=label, parameters=values, version=version_of(eraser.cls, values))
 
 
 def tuned(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:

@@ -1,6 +1,6 @@
 """What every reader is given, and what it yields."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from unicodedata import normalize
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.contracts.arrays import Array
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 
 #: The name of the vectors in files of arrays.
 VECTORS = "X"
@@ -20,7 +20,7 @@ BATCH_CELLS = 1_000_000
 @dataclass(frozen=True)
 class Reading:
     #: Tells the user of a choice that was made for them.
-    note: Callable[[str], None]
+    note: Note
     #: Columns that the caller will ask for. They tell the header from a title.
     wanted: tuple[str, ...] = ()
     encoding: str | None = None

@@ -1,14 +1,14 @@
 """Decide which columns are the vectors, and read them."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from erasebench.contracts.arrays import Array
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.tables.batch import VECTORS, Batch, listed
 from erasebench.tables.numbers import NO_NUMBER, floats, is_numeric, is_text, numbers, texts
 
@@ -36,7 +36,7 @@ def is_vector(batch: Batch, name: str) -> bool:
     return hasattr(column, "value_lengths") and is_numeric(column.type.value_type)
 
 
-def choose_features(batch: Batch, taken: Collection[str], note: Callable[[str], None]) -> list[str]:
+def choose_features(batch: Batch, taken: Collection[str], note: Note) -> list[str]:
     """One column of vectors, or else every column of numbers that has no other role."""
     free = [name for name in batch.names if name not in taken]
     vectors = [name for name in free if is_vector(batch, name)]

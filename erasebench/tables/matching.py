@@ -1,13 +1,13 @@
 """Match the rows of a second file with those of the first."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from erasebench.contracts.arrays import Array
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Note
 from erasebench.tables.batch import Batch, folded
 from erasebench.tables.features import has_id_name, is_vector
 from erasebench.tables.grid import UNNAMED
@@ -18,9 +18,7 @@ from erasebench.tables.word_vectors import WORDS
 Pair = tuple[str, str]
 
 
-def matching_rows(
-    first: Batch, second: Batch, taken: Collection[str], note: Callable[[str], None]
-) -> Array:
+def matching_rows(first: Batch, second: Batch, taken: Collection[str], note: Note) -> Array:
     """For each row of `first`, its row in `second`, or −1: by a shared key, or else in order.
 
     Other columns that both have, but for those `taken`, must then agree.

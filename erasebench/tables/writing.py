@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -14,14 +14,13 @@ import pyarrow.parquet
 
 from erasebench.errors import InputError, Note
 from erasebench.files import replacing
-from erasebench.tables.array_writing import write_npy, write_npz, write_safetensors
+from erasebench.tables.array_writing import Tables, write_npy, write_npz, write_safetensors
 from erasebench.tables.batch import listed
 from erasebench.tables.grid import UNNAMED
 from erasebench.tables.numbers import floats, is_text
 from erasebench.tables.word_vectors import WORDS
 from erasebench.tables.workbook import import_openpyxl
 
-Tables = Iterator[pa.Table]
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 # For word2vec's first line, which is filled in last.
 _SIZE_ROOM = 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from erasebench.contracts.search_space import Range, search_space
-from erasebench.errors import Unavailable
+from erasebench.errors import Note, Unavailable
 from erasebench.reporting.leaderboard import build_tables
 from erasebench.running.entries import Entry, parse_entry
 from erasebench.running.planned import Cell
@@ -24,7 +24,6 @@ class Trial:
     #: None if there is no rank, for the reason in `problem`.
     merit: float | None
     leakage: float | None = None
-    retention: float | None = None
     problem: str = ""
 
 
@@ -93,7 +92,7 @@ def tune(
     trials: int,
     max_leakage: float | None,
     run: Callable[[Sequence[Cell]], list[Result]],
-    say: Callable[[str], None],
+    say: Note,
 ) -> list[Study]:
     """`cells` has one seed, and the control on each dataset."""
     cells = [_for_tuning(cell) for cell in cells]
@@ -142,8 +141,6 @@ def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
     leakage = table.figure(row, table.ranking.leakage).mean or 0
     retention = table.figure(row, table.ranking.retention).mean or 0
     if max_leakage is None:
-        return Trial({}, row.standing.score.mean, leakage, retention)
+        return Trial({}, row.standing.score.mean, leakage)
     # Over the budget the merit is negative, and leads the search towards it.
-    return Trial(
-        {}, retention if leakage <= max_leakage else max_leakage - leakage, leakage, retention
-    )
+    return Trial({}, retention if leakage <= max_leakage else max_leakage - leakage, leakage)
