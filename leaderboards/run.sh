@@ -4,6 +4,13 @@
 # Cells that are stored here or in erasebench-out/published run again only if their code changed.
 set -euo pipefail
 cd "$(dirname "$0")"
+case "${1:-} ${2:+seed}" in
+  "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed" | "studies ") ;;
+  *)
+    echo "Usage: $0 categorical|continuous|vector|discovery|tuned SEED..., or $0 studies" >&2
+    exit 2
+    ;;
+esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
 mkdir -p "$part"
