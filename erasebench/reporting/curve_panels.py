@@ -26,7 +26,7 @@ from erasebench.reporting.table import Row, Table
 from erasebench.running.entries import written_value
 
 _ACROSS = 4
-_WIDTH, _PANEL_HEIGHT, _MARGINS = 7.2, 1.55, 0.9
+_WIDTH, _PANEL_HEIGHT, _MARGINS = 7.2, 1.7, 0.9
 
 
 def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
@@ -44,7 +44,9 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
             axes.set(xlim=LIMITS, ylim=(LIMITS[0], LIMITS[1] + 0.08))
             axes.tick_params(labelsize=7)
-            axes.set_title(f"{short(name)}: {short(_parameter(rows[0]))}", loc="left", fontsize=8)
+            axes.set_title(
+                f"{short(name)}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8
+            )
             axes.step(*coordinates(front(ranked)), "--", where="post", color=GREY, linewidth=0.6)
             own = [point for point in ranked if point.row.label == name]
             axes.plot(*coordinates(own), "k*", markersize=7, zorder=3)

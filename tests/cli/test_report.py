@@ -149,7 +149,7 @@ def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, v
         for ending in ("", "-curves")
     )
     assert "trade-off curve" not in main
-    assert {f"{each}: strength" for each in swept} <= panels
+    assert {*swept, "by strength"} <= panels
     page = visit()
     page.get_by_text("trade-off curve").first.click()
     assert page.locator("img:visible").count() == 2
