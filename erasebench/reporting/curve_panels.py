@@ -42,7 +42,7 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
         figure.supylabel(Y_LABEL, fontsize=9)
         for place, (name, rows) in enumerate(table.curves.items(), 1):
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
-            axes.set(xlim=LIMITS, ylim=(LIMITS[0], LIMITS[1] + 0.08))
+            axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.08, LIMITS[1] + 0.08))
             axes.tick_params(labelsize=7)
             axes.set_title(
                 f"{short(name)}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8
@@ -56,6 +56,8 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
             Line2D([], [], color="k", marker="*", linestyle="", label="its row in the table"),
             Line2D([], [], color=GREY, linestyle="--", linewidth=0.6, label="Pareto front"),
         ]
+        if any(rows[0].eraser.tuning for rows in table.curves.values()):
+            keys.append(Line2D([], [], linestyle="", label="† tuned"))
         figure.legend(handles=keys, loc="outside lower right", frameon=False, fontsize=7)
 
     return rendered(draw, form)
@@ -64,7 +66,8 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
 def _draw_curve(axes: Axes, curve: Sequence[Point], colour: str, shape: str) -> None:
     """The ends show their values, on opposite sides since they may lie close."""
     axes.plot(*coordinates(curve), f"{shape}-", color=colour, markersize=3, linewidth=1)
-    for point, side in zip([*curve[:1], *curve[1:][-1:]], (1, -1), strict=False):
+    ends = sorted([*curve[:1], *curve[1:][-1:]], key=lambda point: -point.retention)
+    for point, side in zip(ends, (1, -1), strict=False):
         label = axes.annotate(
             short(written_value(point.row.eraser.parameters.get(_parameter(point.row)))),
             (point.leakage, point.retention),

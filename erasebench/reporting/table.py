@@ -113,7 +113,7 @@ class Table:
         """By the swept eraser's label, its points in the order of their parameter."""
         curves: dict[str, list[Row]] = {}
         for row in self.rows:
-            if row.eraser.curve:
+            if row.eraser.curve and row.status == "ok":
                 curves.setdefault(row.eraser.curve.of, []).append(row)
         return curves
 
