@@ -7,9 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from erasebench.reporting import layout
 from erasebench.reporting.canvas import rendered
-from erasebench.reporting.columns import one_line
 from erasebench.reporting.points import (
     GREY,
     LIMITS,
@@ -21,6 +19,7 @@ from erasebench.reporting.points import (
     looks_of,
     points_of,
     short,
+    title_of,
 )
 from erasebench.reporting.table import Row, Table
 from erasebench.running.entries import written_value
@@ -37,12 +36,12 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
 
     def draw(figure: Figure) -> None:
         figure.set_size_inches(_WIDTH, _MARGINS + _PANEL_HEIGHT * down)
-        figure.suptitle(one_line(layout.title(table)), x=0.02, ha="left")
+        figure.suptitle(title_of(table), x=0.02, ha="left")
         figure.supxlabel(X_LABEL, fontsize=9)
         figure.supylabel(Y_LABEL, fontsize=9)
         for place, (name, rows) in enumerate(table.curves.items(), 1):
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
-            axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.08, LIMITS[1] + 0.08))
+            axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.12, LIMITS[1] + 0.12))
             axes.tick_params(labelsize=7)
             axes.set_title(
                 f"{short(name)}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8
@@ -71,11 +70,13 @@ def _draw_curve(axes: Axes, curve: Sequence[Point], colour: str, shape: str) -> 
         label = axes.annotate(
             short(written_value(point.row.eraser.parameters.get(_parameter(point.row)))),
             (point.leakage, point.retention),
-            (0, 6 * side),
+            (0, 8 * side),
             textcoords="offset points",
             ha="center",
             va="center",
             fontsize=6,
+            zorder=4,
+            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0},
         )
         label.set_in_layout(False)
 

@@ -9,9 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-from erasebench.reporting import layout
 from erasebench.reporting.canvas import rendered
-from erasebench.reporting.columns import one_line
 from erasebench.reporting.points import (
     GREY,
     LIMITS,
@@ -24,6 +22,7 @@ from erasebench.reporting.points import (
     looks_of,
     points_of,
     short,
+    title_of,
 )
 from erasebench.reporting.table import Table
 
@@ -39,7 +38,7 @@ def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: 
 
     def draw(figure: Figure) -> None:
         axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=X_LABEL, ylabel=Y_LABEL)
-        axes.set_title(one_line(layout.title(table)), loc="left")
+        axes.set_title(title_of(table), loc="left")
         if with_curves:
             _draw_curves(axes, table, looks)
         if best := front(ranked):

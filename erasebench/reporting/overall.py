@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from erasebench.reporting.layout import NAME_WIDTH
 from erasebench.reporting.places import assign_places
 from erasebench.reporting.table import Figure, Row, Standing, Table
 from erasebench.reporting.uncertainty import average
@@ -22,7 +23,7 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
         first.columns[0].model_copy(
             update={
                 "label": f"{merit or 'score'}[{table.sample.dataset.label}]",
-                "heading": table.sample.dataset.label,
+                "heading": _heading(table, ranked),
                 "higher_is_better": True,
                 "number_format": ".2f",
                 "panel": [],
@@ -72,6 +73,13 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
     ]:
         overall.notes.append(f"Left out, as they give no rank: {', '.join(others)}.")
     return overall
+
+
+def _heading(table: Table, ranked: Sequence[Table]) -> str:
+    """A long label loses its parameters, unless they tell two columns apart."""
+    dataset = table.sample.dataset
+    is_alone = sum(each.sample.dataset.name == dataset.name for each in ranked) == 1
+    return dataset.name if is_alone and len(dataset.label) > NAME_WIDTH else dataset.label
 
 
 def _fullness(table: Table) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
+from erasebench.reporting import layout
 from erasebench.reporting.canvas import COLOURS
 from erasebench.reporting.columns import one_line
 from erasebench.reporting.table import Row, Table
@@ -12,6 +13,7 @@ GREY = "#666666"
 LIMITS = (-0.04, 1.04)
 X_LABEL, Y_LABEL = "Leakage (lower is better)", "Retention (higher is better)"
 _LONGEST_LABEL = 24
+_TITLE_WIDTH = 80
 
 #: By family, a colour and a marker.
 Looks = dict[str, tuple[str, str]]
@@ -51,6 +53,10 @@ def looks_of(families: Sequence[str]) -> Looks:
     looks = cycle(zip(COLOURS, "os^DvPh", strict=True))
     rivals = (each for each in families if each != "control")
     return dict(zip(rivals, looks, strict=False)) | {"control": (GREY, "X")}
+
+
+def title_of(table: Table) -> str:
+    return layout.wrapped(one_line(layout.title(table)), _TITLE_WIDTH, split_words=True)
 
 
 def short(name: str) -> str:

@@ -33,7 +33,7 @@ def store(name, leakage, retention, *, dataset="first", seed=0, own=0.0, shared=
     scores += [score(metric, value) for metric, value in changes.get("others", {}).items()]
     eraser = {"name": name, "label": name, "is_control": name == "original", "position": 1}
     result = TEMPLATE | {
-        "dataset": TEMPLATE["dataset"] | {"label": dataset},
+        "dataset": TEMPLATE["dataset"] | {"name": dataset.partition(":")[0], "label": dataset},
         "data": TEMPLATE["data"] | {"guessing": changes.get("guessing", 0.5)},
         "eraser": TEMPLATE["eraser"] | eraser | changes.get("eraser", {}),
         "seed": seed,
@@ -163,6 +163,16 @@ def test_the_overall_rank_needs_every_dataset_and_no_failure(cli):
     assert float(column(overall, "score ↑")["good"]) == pytest.approx(0.5)
     assert places(cli, "--max-leakage=0.8", dataset="(overall)")["fair"] == "over"
     assert "give no rank: empty" in flowed(cli("leaderboard").stdout)
+
+
+def test_an_overall_heading_keeps_long_parameters_only_where_they_are_needed(cli):
+    long = ":encoder=a-model-with-a-very-long-name"
+    labels = [f"alone{long}", "short:rows=5", f"twin{long}1", f"twin{long}2"]
+    for label in labels:
+        store("original", 1, 1, dataset=label)
+        store("gentle", 0.5, 0.9, dataset=label)
+    overall = cli("leaderboard", "--format=md").stdout.partition("Overall")[2]
+    assert {"alone", *labels[1:]} <= set(overall.split())
 
 
 def test_under_a_budget_the_overall_table_shows_what_it_ranks_by(cli):

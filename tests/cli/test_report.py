@@ -118,7 +118,7 @@ def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, vi
 def test_each_suite_with_transport_says_who_wrote_it():
     files = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
     suites = [each for each in map(read_suite, files) if Entry("transport") in each.erasers]
-    assert len(suites) == 6
+    assert len(suites) == 7
     assert all("maintainers wrote it" in each.remarks["transport"] for each in suites)
 
 
@@ -131,6 +131,16 @@ def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli)
     assert {"leace", "Pareto front", "trade-off curve", ODD[:23] + "…"} <= set(texts)
     cli("leaderboard", "--figures=again")
     assert Path("again/toy-quick-blobs.svg").read_bytes() == svg
+
+
+def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
+    write("toy.yaml", f"{SUITE}name: {'long' * 25}")
+    toy_run("--dataset=blobs", "--eraser=leace")
+    cli("leaderboard", "--figures=figures")
+    [figure] = Path("figures").glob("*.svg")
+    texts = [text.strip() for text in ElementTree.parse(figure).getroot().itertext()]
+    assert "long" * 25 in "".join(texts)
+    assert max(len(text) for text in texts if "long" in text) <= 80
 
 
 def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):

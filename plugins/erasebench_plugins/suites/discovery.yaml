@@ -12,12 +12,21 @@ join:
   datasets: [bios-groups, gap, jigsaw]
   finders: [bias-subspace, adapted-subspace@30]
 control: original
-erasers: [leace, kram]
+erasers:
+  [leace, kram, random, inlp, rlace, kram-linear, mine, club, infonce, knife, icvae,
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
+   transport]
 attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention}
+remarks:
+  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1
+    without:
+      [random, inlp, rlace, kram-linear, mine, club, infonce, knife, icvae,
+       pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
+       transport]
     label_counts: &counts [10, 30, 100, 300, 1000]
     encoders:
       - {model: sentence-transformers/all-MiniLM-L6-v2, type: embedding}
@@ -42,6 +51,8 @@ profiles:
       dialect-tweets-groups: {rows: 1000}
       jigsaw: {rows: 1000}
       hatexplain-groups: {rows: 2000}
+    erasers:
+      rlace: {steps: 5000}
   full:
     seeds: 3
     label_counts: *counts
