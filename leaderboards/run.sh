@@ -33,7 +33,7 @@ tuned() {
 }
 
 discovery() {
-  run --suite discovery --profile standard --metric={pearson,f1,auroc}
+  run --suite discovery --profile standard
   if [ "$seed" = 0 ]; then run --suite discovery; fi
 }
 
