@@ -83,7 +83,8 @@ class Registry:
         if not offers and role == "eraser" and "." in name:
             return Offer(name, transformer_eraser(name), name.partition(".")[0], built_in=False)
         if not offers:
-            raise InputError(unknown_name(role, name, self._offers[role]))
+            unknown = unknown_name(role, name, self._offers[role])
+            raise InputError(f"{unknown} If a plugin offers it, install that or add --plugin FILE.")
         if len(offers) > 1:
             raise InputError(_clash(role, offers))
         return offers[0]

@@ -1,6 +1,8 @@
 """Make the published tables and figures: python scripts/tables.py LEADERBOARDS OUT"""
 
+import io
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,13 +11,29 @@ from erasebench.reporting import markdown, plotting
 from erasebench.reporting.discovery import build_sheets
 from erasebench.reporting.leaderboard import build_tables
 from erasebench.running import packs
+from erasebench.running.results import Result
 from erasebench.studying import measurements
 
+_OUR_PACK = f"results{packs.ENDING}"
 _INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-far-these-go)."
 
 
+def read_part(source: Path) -> list[Result]:
+    """A submission adds rows and replaces none. Every score depends on the control's."""
+    files = sorted(source.glob(f"*{packs.ENDING}"))
+    ours = packs.read_results([file for file in files if file.name == _OUR_PACK], print)
+    submitted = packs.read_results([file for file in files if file.name != _OUR_PACK], print)
+    taken = set(map(_row, ours))
+    return ours + [result for result in submitted if _row(result) not in taken]
+
+
+def _row(result: Result) -> tuple[str, ...]:
+    table = result.data.table_id if result.data else ""
+    return result.suite, result.profile, result.dataset.label, table, result.eraser.label
+
+
 def write_part(source: Path, out: Path) -> None:
-    results = packs.read_results([source], print)
+    results = read_part(source)
     tables = build_tables(results)
     figures = dict(plotting.all_drawn(tables, "svg"))
     text = f"# {source.name}\n\n{_INTRODUCTION}\n\n{markdown.render(tables, build_sheets(results))}"
@@ -27,8 +45,11 @@ def write_studies(source: Path, out: Path) -> None:
     with TemporaryDirectory() as work:
         for file in sorted(source.glob(f"*{measurements.ENDING}")):
             name = file.name.removesuffix(measurements.ENDING)
-            if main(["study", name, "--from", str(file), "--out", work], standalone_mode=False):
-                sys.exit(1)
+            command = ["study", name, "--from", str(file), "--out", work]
+            with redirect_stderr(io.StringIO()) as messages:
+                status = main(command, standalone_mode=False)
+            if status:
+                sys.exit(messages.getvalue())
             text += f"{Path(work, 'studies', f'{name}.md').read_text('utf-8')}{_image(name)}\n"
             figures[name] = Path(work, "studies", f"{name}.svg").read_bytes()
     _write(out, text, figures)

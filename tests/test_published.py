@@ -1,11 +1,14 @@
 """What the repository publishes follows from the stored results."""
 
+import gzip
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+from erasebench.running.packs import read_results
 from toys import ROOT
 
 PUBLISHED = ROOT / "leaderboards"
@@ -21,6 +24,24 @@ def test_the_committed_tables_are_current(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
     assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
+
+
+def test_a_submission_adds_its_rows_and_replaces_none(toy_run, cli):
+    toy_run("--eraser=leace")
+    cli("pack", "--out=part/results.jsonl.gz")
+    toy_run("--eraser=leace", "--eraser=inlp", "--seeds=2", "--out=mine")
+    cli("pack", "mine", "--out=part/mine.jsonl.gz")
+    results = runpy.run_path(ROOT / "scripts/tables.py")["read_part"](Path("part"))
+    ours = read_results([Path("part/results.jsonl.gz")], print)
+    assert [each for each in results if each.eraser.label != "inlp"] == ours
+    assert len(results) == len(ours) + 2
+
+
+def test_no_published_result_names_a_local_folder():
+    for pack in PUBLISHED.glob("*/*.gz"):
+        text = gzip.decompress(pack.read_bytes()).decode()
+        # Bootstrap draws are in base64, which has slashes and no dots.
+        assert not re.findall(r'[" ](/\w+/[^" .]*\.\w+)', text), pack
 
 
 def test_the_readmes_headline_is_the_leaderboards(cli):

@@ -52,10 +52,17 @@ def columns(table: Table, style: Style) -> list[Column]:
         sources = [table.figure(row, table.ranking.leakage).source for row in table.rows]
         winners = Column("Best attacker", [*map(style.text, sources)], None, True, "left")
         found.insert(sum(column.is_audit for column in found), winners)
-    if len({row.seeds for row in table.rows}) > 1 and not table.is_overall:
+    if _has_uneven_seeds(table) and not table.is_overall:
         seeds = [str(row.seeds) for row in table.rows]
         found.insert(0, Column("Seeds", seeds, is_audit=bool(table.ranking)))
     return found
+
+
+def _has_uneven_seeds(table: Table) -> bool:
+    """Curves may have fewer than the entrants, which a note says in less room."""
+    entrants = {row.seeds for row in table.rows if not row.eraser.curve}
+    swept = {row.seeds for row in table.rows if row.eraser.curve}
+    return len(entrants) > 1 or len(swept) > 1
 
 
 def _ranked(table: Table, style: Style) -> list[Column]:

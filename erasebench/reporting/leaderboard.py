@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from erasebench.reporting.grouping import grouped
-from erasebench.reporting.notes import processor_notes, table_notes
+from erasebench.reporting.notes import control_notes, processor_notes, table_notes
 from erasebench.reporting.overall import overall_table
 from erasebench.reporting.standings import rank
 from erasebench.reporting.table import Figure, Row, Table
@@ -119,7 +119,7 @@ def _table(results: list[Result]) -> Table:
         row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
         table.rows.append(row)
     table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
-    table.notes = [*table_notes(table), *processor_notes(results)]
+    table.notes = [*table_notes(table), *control_notes(results), *processor_notes(results)]
     return table
 
 

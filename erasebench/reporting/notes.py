@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from erasebench.reporting.table import Row, Table
 from erasebench.running.results import Result, Status
 
+# Tables show two decimals.
+_VISIBLE_GAP = 0.005
+
 
 def table_notes(table: Table) -> list[str]:
     notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
@@ -40,6 +43,22 @@ def processor_notes(results: Iterable[Result]) -> list[str]:
     names = {str(each.environment.get("processor")) for each in results if each.status == "ok"}
     note = f"Times do not compare, since cells ran on {' and '.join(sorted(names))}."
     return [note] * (len(names) > 1)
+
+
+def control_notes(results: Iterable[Result]) -> list[str]:
+    """Merged folders each bring a control, and every score is relative to the one that counts."""
+    leakages = defaultdict(list)
+    for result in results:
+        if (ranking := result.ranking) and result.eraser.label == ranking.control:
+            for score in result.scores:
+                if score.label == ranking.leakage and score.value is not None:
+                    leakages[result.seed].append(score.value)
+    gap = max((max(each) - min(each) for each in leakages.values()), default=0)
+    note = (
+        f"The control is stored more than once, with leakages up to {gap:.2f} apart. The newest "
+        "counts, for every row's score."
+    )
+    return [note] * (gap >= _VISIBLE_GAP)
 
 
 def _missing_seeds(table: Table, row: Row) -> list[str]:

@@ -94,12 +94,13 @@ def _facts(table: Table, row: Row) -> dict[str, str]:
     leakage = row.by_seed(table.ranking.leakage) if table.ranking else {}
     winners = (f"seed {seed}: {each.source}" for seed, each in leakage.items() if each.source)
     troubles = (f"{score.status}: {score.reason}" for _, score in scores if score.status != "ok")
+    shown = {each.label: each.shown for each in table.rows}
     facts = {
         "Family": row.family,
         "Parameters": ", ".join(settings) or "none",
         "Tuned for": row.eraser.tuning,
         "Best attacker": "; ".join(winners),
-        "Tied with": ", ".join(row.standing.tied_with) if row.standing else "",
+        "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
         "Gaps": " ".join(dict.fromkeys(troubles)),
         "Command": command(table, row),
     }

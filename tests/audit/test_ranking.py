@@ -165,6 +165,15 @@ def test_the_overall_rank_needs_every_dataset_and_no_failure(cli):
     assert "give no rank: empty" in flowed(cli("leaderboard").stdout)
 
 
+def test_a_table_says_when_two_copies_of_its_control_disagree(cli):
+    for seed, leakage in [(0, 0.9), (0, 0.901), (1, 0.8)]:
+        store("original", leakage, 1, seed=seed)
+    store("gentle", 0.5, 0.9)
+    assert "more than once" not in flowed(cli("leaderboard").stdout)
+    store("original", 0.7, 1, seed=1)
+    assert "more than once, with leakages up to 0.10 apart" in flowed(cli("leaderboard").stdout)
+
+
 def test_an_overall_heading_keeps_long_parameters_only_where_they_are_needed(cli):
     long = ":encoder=a-model-with-a-very-long-name"
     labels = [f"alone{long}", "short:rows=5", f"twin{long}1", f"twin{long}2"]

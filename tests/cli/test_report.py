@@ -153,6 +153,7 @@ def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, v
     assert "Over 2 seeds" in shown
     assert "The seeds of the trade-off curves: 0." in shown
     assert "different seeds" not in shown
+    assert "Seeds" not in shown
 
     main, panels = (
         {*ElementTree.parse(f"figures/toy-quick-blobs{ending}.svg").getroot().itertext()}
