@@ -51,8 +51,6 @@ profiles:
       dialect-tweets-groups: {rows: 1000}
       jigsaw: {rows: 1000}
       hatexplain-groups: {rows: 2000}
-    erasers:
-      rlace: {steps: 5000}
   full:
     seeds: 3
     label_counts: *counts
