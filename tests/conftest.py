@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import os
 import textwrap
@@ -21,6 +22,11 @@ from toys import TOY_PLUGIN, TOY_SUITE
 def pytest_collection_modifyitems(items):
     """The longest go first, so that no core waits for them at the end."""
     items.sort(key=lambda item: item.path.name not in ("test_published.py", "test_types.py"))
+
+
+def pytest_collection_finish():
+    """Spares every later garbage collection a walk through all that torch has imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

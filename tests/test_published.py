@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from erasebench.running.packs import read_results
 from toys import ROOT
 
@@ -20,10 +22,21 @@ def generated(folder):
     return tables, {path.relative_to(folder) for path in folder.glob("*/*.svg")}
 
 
-def test_the_committed_tables_are_current(tmp_path):
+def test_the_committed_tables_are_current(tmp_path, monkeypatch):
+    """The figures are left blank, since drawing them is most of the work."""
+    for module in ("figures", "curve_panels", "canvas"):
+        monkeypatch.setattr(f"erasebench.reporting.{module}.rendered", lambda draw, form: b"")
+    monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
+    runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")
+    assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
+
+
+@pytest.mark.slow
+def test_one_command_makes_every_table_and_figure(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
     assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
+    assert all("</svg>" in each.read_text("utf-8") for each in tmp_path.glob("*/*.svg"))
 
 
 def test_a_submission_adds_its_rows_and_replaces_none(toy_run, cli):

@@ -9,6 +9,12 @@ import erasebench
 from auditing import audited, leakage, made, measure, retention, rotation
 
 KINDS = ["binary", "multi-class", "continuous", "vector"]
+# In CI, one kind for the classifiers and one for the regressors.
+TWO_KINDS_IN_CI = [
+    "binary",
+    "continuous",
+    *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("multi-class", "vector")),
+]
 ROWS, WIDTH = 4000, 20
 
 
@@ -33,7 +39,7 @@ def untouched(kind):
     return leakage(*sample(kind))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", TWO_KINDS_IN_CI)
 @pytest.mark.parametrize(
     "change",
     [lambda Z: Z * 1e-4, lambda Z: Z * 1e3, lambda Z: Z + 1e4, lambda Z: Z @ rotation(WIDTH)],
@@ -47,7 +53,7 @@ def test_units_do_not_matter(kind, change):
     assert retention(X, Z, labels) >= 0.95
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", TWO_KINDS_IN_CI)
 @pytest.mark.parametrize("disguise", ["stretched", "stretched askew", "padded"])
 def test_stretching_and_padding_hide_nothing(kind, disguise):
     X, labels = sample(kind)

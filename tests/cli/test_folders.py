@@ -82,6 +82,7 @@ def test_a_read_only_folder_is_refused_before_any_fit_and_can_still_be_read(toy_
         assert "leace" in shown.communicate()[0]
 
 
+@pytest.mark.slow
 def test_two_runs_that_share_a_folder_keep_each_others_scores(toy_run, write):
     meet = "while len(open('fits.log').readlines()) < 2: time.sleep(0.01)"
     write("p.py", eraser_plugin("p", fit=meet))

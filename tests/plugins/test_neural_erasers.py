@@ -29,7 +29,7 @@ def fit_on_half(name, X, labels, **params):
     ("name", "params"),
     [
         ("kram", {"epochs": 60}),
-        ("kram-linear", {}),
+        pytest.param("kram-linear", {}, marks=pytest.mark.slow),
         ("farm", {"epochs": 100}),
         pytest.param("mine", {"epochs": 250}, marks=pytest.mark.slow),
         pytest.param("infonce", {"epochs": 150}, marks=pytest.mark.slow),

@@ -123,6 +123,7 @@ def test_a_vector_that_scales_groups_of_columns_goes():
     assert leakage(fitted(X, a).transform(X), a) < 0.1
 
 
+@pytest.mark.slow
 def test_strength_trades_neighbours_for_erasure():
     X, labels = clustered(width=24)
     gentle, strong = (fitted(X, labels, strength=each).transform(X) for each in (0, 1))
