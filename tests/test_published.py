@@ -24,6 +24,7 @@ def generated(folder):
 
 def test_the_committed_tables_are_current(tmp_path, monkeypatch):
     """The figures are left blank, since drawing them is most of the work."""
+    # `canvas` goes last, or the others could import the blank one and keep it for later tests.
     for module in ("figures", "curve_panels", "canvas"):
         monkeypatch.setattr(f"erasebench.reporting.{module}.rendered", lambda draw, form: b"")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
