@@ -8,8 +8,8 @@ import numpy as np
 
 import erasebench
 from erasebench.contracts.metric import Part
+from erasebench.evaluation.machine import limited_threads, warm_up
 from erasebench.registry import Registry
-from erasebench.running.machine import limited_threads, warm_up
 
 
 def main(rows: int = 10_000, width: int = 300) -> None:

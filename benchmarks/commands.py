@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import print_ratio, run_chosen, timed
-from erasebench.running.packs import read_results
+from erasebench.results.packs import read_results
 
 _PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "categorical"
 

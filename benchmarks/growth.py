@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.timing import run_chosen, timed
 from erasebench.contracts.parameters import defaults
+from erasebench.evaluation.machine import limited_threads
 from erasebench.registry import Registry
-from erasebench.running.machine import limited_threads
 
 _ROWS, _WIDTH = 4000, 64
 # Time is in proportion to these, so small values hide no growth and make the run short.
@@ -46,7 +46,7 @@ def _peak_megabytes() -> float:
 
 def compare(name: str) -> None:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["erasebench.running.preload"])
+    context.set_forkserver_preload(["erasebench.execution.preload"])
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         small, large = pool.map(partial(_measure, name), (_ROWS, 10 * _ROWS))
     print(

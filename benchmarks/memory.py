@@ -13,7 +13,7 @@ import numpy as np
 
 import erasebench
 from benchmarks.timing import run_chosen, timed
-from erasebench.running.machine import limited_threads, usable_cores
+from erasebench.evaluation.machine import limited_threads, usable_cores
 from erasebench_plugins.metrics.alignment import alignment
 
 _CLOSED_FORM = ("leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca")

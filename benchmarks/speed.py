@@ -18,7 +18,7 @@ from benchmarks.plain import inlp as plain_inlp
 from benchmarks.plain import kram as plain_kram
 from benchmarks.plain import rlace as plain_rlace
 from benchmarks.timing import print_ratio, run_chosen, timed
-from erasebench.running.split import split_rows
+from erasebench.protocol.split import split_rows
 from erasebench_plugins.common.scaling import standardised
 from erasebench_plugins.common.types import Array
 from erasebench_plugins.datasets.minilm_words import MiniLMWords

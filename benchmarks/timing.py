@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from erasebench.errors import unknown_name
-from erasebench.running.machine import environment, limited_threads, warm_up
+from erasebench.evaluation.machine import environment, limited_threads, warm_up
 
 T = TypeVar("T")
 

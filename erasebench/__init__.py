@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from erasebench.api import audit, load, run
-    from erasebench.authoring.checking import check
+    from erasebench.checks.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from erasebench.contracts.finder import Finder, Search
     from erasebench.contracts.metric import Estimate, Evaluation, Metric
     from erasebench.contracts.study import Study
+    from erasebench.downloads.data_file import DataFile
+    from erasebench.encoders.encoder import Encoder
     from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
-    from erasebench.inputs.data_file import DataFile
-    from erasebench.inputs.encoder import Encoder
     from erasebench.registry import eraser
 
 __version__ = "0.1.0"
@@ -57,9 +57,9 @@ _HOMES = {
     "Attacker": "contracts.attacker",
     "Concept": "contracts.concept",
     "Data": "contracts.dataset",
-    "DataFile": "inputs.data_file",
+    "DataFile": "downloads.data_file",
     "Dataset": "contracts.dataset",
-    "Encoder": "inputs.encoder",
+    "Encoder": "encoders.encoder",
     "Eraser": "contracts.eraser",
     "Estimate": "contracts.metric",
     "Evaluation": "contracts.metric",
@@ -72,7 +72,7 @@ _HOMES = {
     "Undefined": "errors",
     "Vocabulary": "contracts.dataset",
     "audit": "api",
-    "check": "authoring.checking",
+    "check": "checks.checking",
     "eraser": "registry",
     "hookimpl": "hookspecs",
     "load": "api",

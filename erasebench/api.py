@@ -10,28 +10,28 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
+from erasebench.arrays import Array, as_matrix
 from erasebench.contracts import parameters
-from erasebench.contracts.arrays import Array, as_matrix
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import load_eraser
 from erasebench.errors import InputError, unknown_name
-from erasebench.own.auditing import audit_cell, audit_vectors, read_erased
-from erasebench.own.objects import in_order_of, own_objects
-from erasebench.own.planning import plan_own, suite_for
-from erasebench.own.sources import Choices, Own, read_own
+from erasebench.evaluation.machine import resolve_device
+from erasebench.execution.limits import Execution, Limits
+from erasebench.formats.own.objects import in_order_of, own_objects
+from erasebench.formats.own.sources import Choices, Own, read_own
+from erasebench.planning.components import RUNNER_PARAMETERS
+from erasebench.planning.plan import make_plan, require_ranked
+from erasebench.planning.suite import PROFILES, ProfileName, find_suite, read_suite
+from erasebench.ranking.leaderboard import build_tables
+from erasebench.ranking.observations import current_findings, observations
 from erasebench.registry import Plugin, Registry
-from erasebench.reporting.frame import as_frame
-from erasebench.reporting.leaderboard import build_tables
-from erasebench.reporting.observations import current_findings, observations
-from erasebench.running.components import RUNNER_PARAMETERS
-from erasebench.running.entries import Entry, parse_entry
-from erasebench.running.execution import Execution, Limits
-from erasebench.running.machine import resolve_device
-from erasebench.running.plan import make_plan, require_ranked
-from erasebench.running.runner import run_cells
-from erasebench.running.store import Store
-from erasebench.running.suite import PROFILES, ProfileName, find_suite, read_suite
-from erasebench.saving.model_file import load_eraser
+from erasebench.render.frame import as_frame
+from erasebench.results.store import Store
+from erasebench.text.entries import Entry, parse_entry
+from erasebench.workflows.audit import audit_cell, audit_vectors, read_erased
+from erasebench.workflows.preparing import plan_own, suite_for
+from erasebench.workflows.run import run_cells
 
 Location = str | PathLike[str]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from erasebench.cli.main import main
-from erasebench.reporting import markdown, plotting
-from erasebench.reporting.discovery import build_sheets
-from erasebench.reporting.leaderboard import build_tables
-from erasebench.running import packs
-from erasebench.running.results import Result
-from erasebench.studying import measurements
+from erasebench.ranking.leaderboard import build_tables
+from erasebench.render import markdown
+from erasebench.render.figures import plotting
+from erasebench.render.finder_sheets import build_sheets
+from erasebench.results import measurements, packs
+from erasebench.results.result import Result
 
 _OUR_PACK = f"results{packs.ENDING}"
 _INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-far-these-go)."

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from erasebench.running.packs import ENDING, read_results
-from erasebench.running.store import Store
+from erasebench.results.packs import ENDING, read_results
+from erasebench.results.store import Store
 
 
 def unpack(folder: Path, out: Path) -> None:

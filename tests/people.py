@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from erasebench.own.sources import Choices, read_own
+from erasebench.formats.own.sources import Choices, read_own
 
 FEATURES = [f"x{column}" for column in range(6)]
 FAST_SUITE = """

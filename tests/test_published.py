@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from erasebench.running.packs import read_results
+from erasebench.results.packs import read_results
 from toys import ROOT
 
 PUBLISHED = ROOT / "leaderboards"
@@ -25,8 +25,8 @@ def generated(folder):
 def test_the_committed_tables_are_current(tmp_path, monkeypatch):
     """The figures are left blank, since drawing them is most of the work."""
     # `canvas` goes last, or the others could import the blank one and keep it for later tests.
-    for module in ("figures", "curve_panels", "canvas"):
-        monkeypatch.setattr(f"erasebench.reporting.{module}.rendered", lambda draw, form: b"")
+    for module in ("trade_off", "curve_panels", "canvas"):
+        monkeypatch.setattr(f"erasebench.render.figures.{module}.rendered", lambda draw, form: b"")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
     runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")
     assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."

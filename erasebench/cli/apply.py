@@ -30,9 +30,9 @@ def apply(
     model: Path, data: Path, out: Path, device: str, plugins: Sequence[Path], **flags: Any
 ) -> None:
     """Erase a file of any size with a saved eraser. Other columns and the row order are kept."""
+    from erasebench.contracts.model_file import load_eraser
     from erasebench.files import require_not_input
-    from erasebench.own.applying import apply_to_file
-    from erasebench.saving.model_file import load_eraser
+    from erasebench.workflows.apply import apply_to_file
 
     require_not_input(out, [data, model, *plugins])
     eraser = load_eraser(model, open_registry(plugins))

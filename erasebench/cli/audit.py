@@ -39,9 +39,9 @@ def audit(
     **flags: Any,
 ) -> None:
     """Measure how much of a concept can be read from --data, or from --erased."""
-    from erasebench.own.auditing import audit_cell, audit_vectors, read_erased
-    from erasebench.own.planning import suite_for
-    from erasebench.own.sources import read_own
+    from erasebench.formats.own.sources import read_own
+    from erasebench.workflows.audit import audit_cell, audit_vectors, read_erased
+    from erasebench.workflows.preparing import suite_for
 
     columns, registry = take_choices(flags), open_registry(plugins)
     flags["device"] = use_device(flags["device"])

@@ -17,7 +17,7 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 
     A NAME may carry parameters, as in NAME:epochs=2. It exits with 1 if a check fails.
     """
-    from erasebench.authoring.checking import findings
+    from erasebench.checks.checking import findings
 
     statuses: list[str] = []
     for target in targets:

@@ -13,9 +13,9 @@ import click
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
 
 if TYPE_CHECKING:
+    from erasebench.ranking.table import Table
     from erasebench.registry import Registry
-    from erasebench.reporting.sheet import Sheet
-    from erasebench.reporting.table import Table
+    from erasebench.render.sheet import Sheet
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -112,8 +112,8 @@ def warn(message: str) -> None:
 
 def use_device(name: str, *, is_remote: bool = False) -> str:
     """The device that --device names. Encoders run on it until the command ends."""
-    from erasebench.inputs.device import encoding_on
-    from erasebench.running.machine import nearest_device, resolve_device
+    from erasebench.encoders.device import encoding_on
+    from erasebench.evaluation.machine import nearest_device, resolve_device
 
     device = resolve_device(name, is_remote=is_remote)
     click.get_current_context().with_resource(encoding_on(nearest_device(device)))
@@ -141,13 +141,13 @@ def plugin_faults(owner: str) -> Iterator[None]:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    from erasebench.reporting.terminal import paragraphs
+    from erasebench.render.terminal import paragraphs
 
     click.echo(paragraphs([*lines]))
 
 
 def print_tables(tables: Sequence["Table"], sheets: Sequence["Sheet"]) -> None:
-    from erasebench.reporting import terminal
+    from erasebench.render import terminal
 
     ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
     click.echo(terminal.render(tables, sheets, ascii_only=ascii_only), nl=False, file=sys.stdout)

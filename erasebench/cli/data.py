@@ -9,7 +9,7 @@ import click
 from erasebench.cli.common import open_registry, plugin_option
 
 if TYPE_CHECKING:
-    from erasebench.inputs.data_file import DataFile
+    from erasebench.downloads.data_file import DataFile
 
 
 @click.group()
@@ -26,8 +26,8 @@ def data() -> None:
 @plugin_option
 def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> None:
     """Download and check the files of these datasets or metrics."""
-    from erasebench.inputs.data_file import obtain
-    from erasebench.inputs.model_files import model_folder
+    from erasebench.downloads.data_file import obtain
+    from erasebench.encoders.model_files import model_folder
 
     if not (names or encoders):
         raise click.UsageError("Name a dataset, a metric or an --encoder; see `data status`.")
@@ -47,8 +47,8 @@ def status(names: Sequence[str], plugins: Sequence[Path]) -> None:
     """Show which files are at hand, and how to get the others."""
     from tabulate import tabulate
 
-    from erasebench.inputs.data_file import size_of
-    from erasebench.inputs.folders import cache_folder, data_folder
+    from erasebench.downloads.data_file import size_of
+    from erasebench.downloads.folders import cache_folder, data_folder
 
     rows = [
         (name, file.path, size_of(file), _state(name, file))
@@ -66,7 +66,7 @@ def _files(names: Sequence[str], plugins: Sequence[Path]) -> list[tuple[str, "Da
 
 
 def _state(name: str, file: "DataFile") -> str:
-    from erasebench.inputs.data_file import by_hand, find, is_automatic, is_intact
+    from erasebench.downloads.data_file import by_hand, find, is_automatic, is_intact
 
     found = find(file)
     if found and is_intact(file, found):

@@ -10,7 +10,7 @@ import click
 from erasebench.cli.common import Decorator, stacked
 
 if TYPE_CHECKING:
-    from erasebench.own.sources import Choices
+    from erasebench.formats.own.sources import Choices
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 _KINDS = click.Choice(["categorical", "continuous", "vector"])
@@ -63,7 +63,7 @@ column_options = stacked(
 
 def take_choices(flags: dict[str, Any]) -> "Choices":
     """Remove from `flags` those that describe the file."""
-    from erasebench.own.sources import Choices
+    from erasebench.formats.own.sources import Choices
 
     return Choices(
         **{each.name: flags.pop(each.name) for each in fields(Choices) if each.name in flags}

@@ -34,7 +34,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @plugin_option
 def export(suite: str, suffix: str, out: Path, plugins: Sequence[Path], **flags: Any) -> None:
     """Write a dataset's rows as files, for a method in another language."""
-    from erasebench.authoring import exchange
+    from erasebench.workflows import exchange
 
     registry = open_registry(plugins)
     if not registry.has("suite", suite) and Path(suite).is_file():
@@ -59,9 +59,9 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pa
 
     DIR is the folder that `erasebench export` wrote.
     """
-    from erasebench.authoring.exchange import submitted_cells
-    from erasebench.running.runner import run_cells
-    from erasebench.running.store import Store
+    from erasebench.results.store import Store
+    from erasebench.workflows.exchange import submitted_cells
+    from erasebench.workflows.run import run_cells
 
     store = Store(out, warn)
     with plugin_faults(str(folder)):

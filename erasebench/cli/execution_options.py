@@ -11,7 +11,7 @@ import click
 from erasebench.cli.common import stacked, use_device
 
 if TYPE_CHECKING:
-    from erasebench.running.execution import Execution
+    from erasebench.execution.limits import Execution
 
 
 class _Amount(click.ParamType[float]):
@@ -75,7 +75,7 @@ execution_options = stacked(
 
 def take_execution(flags: dict[str, Any], plugins: Sequence[Path]) -> "Execution":
     """Remove these options from `flags`, and settle the device, which depends on them."""
-    from erasebench.running.execution import Execution, Limits
+    from erasebench.execution.limits import Execution, Limits
 
     limits = Limits(flags.pop("timeout"), flags.pop("max_memory"))
     execution = Execution(flags.pop("jobs"), limits, flags.pop("scheduler"), plugins)

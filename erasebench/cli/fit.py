@@ -31,10 +31,10 @@ def fit(
 ) -> None:
     """Fit one eraser on the training rows, audit it on the others, and save both."""
     from erasebench.files import require_not_input, require_writable
-    from erasebench.own.fitting import fit_and_audit
-    from erasebench.own.planning import suite_for
-    from erasebench.own.sources import read_own
-    from erasebench.running.entries import parse_entry
+    from erasebench.formats.own.sources import read_own
+    from erasebench.text.entries import parse_entry
+    from erasebench.workflows.fit import fit_and_audit
+    from erasebench.workflows.preparing import suite_for
 
     columns, entry, registry = take_choices(flags), parse_entry(eraser), open_registry(plugins)
     registry.get("eraser", entry.name)

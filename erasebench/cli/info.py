@@ -21,8 +21,8 @@ def info(name: str, plugins: Sequence[Path]) -> None:
 
     For a suite this prints its file, to save and edit. For a saved eraser it prints its audit.
     """
-    from erasebench.inputs.yaml_text import read_text
     from erasebench.registry import HOOKS
+    from erasebench.text.yaml_text import read_text
 
     registry = open_registry(plugins)
     if Path(name).is_file() and not any(registry.has(role, name) for role in HOOKS.values()):
@@ -37,9 +37,9 @@ def info(name: str, plugins: Sequence[Path]) -> None:
 
 
 def _saved(path: Path) -> list[str]:
-    from erasebench.own.auditing import Audit
-    from erasebench.saving.model_file import read_model
-    from erasebench.tables.batch import listed
+    from erasebench.contracts.model_file import read_model
+    from erasebench.formats.batch import listed
+    from erasebench.workflows.audit import Audit
 
     header, _ = read_model(path)
     recipe = header.recipe
@@ -65,9 +65,9 @@ def _page(role: "Role", offer: "Offer") -> str:
 
 def _facts(role: "Role", cls: Any) -> Iterator[tuple[str, str]]:
     from erasebench.contracts.parameters import REQUIRED, defaults
-    from erasebench.inputs.data_file import size_of
-    from erasebench.running.components import RUNNER_PARAMETERS
-    from erasebench.running.entries import written_value
+    from erasebench.downloads.data_file import size_of
+    from erasebench.planning.components import RUNNER_PARAMETERS
+    from erasebench.text.entries import written_value
 
     settings = [
         f"{name} (required)" if value is REQUIRED else f"{name}={written_value(value)}"

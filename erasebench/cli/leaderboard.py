@@ -31,11 +31,12 @@ def leaderboard(
 
     Each PLACE is the --out folder of a run, or a pack; the default is erasebench-out.
     """
-    from erasebench.reporting import latex, markdown, plotting, spreadsheet
-    from erasebench.reporting.discovery import build_sheets
-    from erasebench.reporting.leaderboard import build_tables
-    from erasebench.reporting.observations import current_findings, observations
-    from erasebench.running.packs import read_results
+    from erasebench.ranking.leaderboard import build_tables
+    from erasebench.ranking.observations import current_findings, observations
+    from erasebench.render import latex, markdown, spreadsheet
+    from erasebench.render.figures import plotting
+    from erasebench.render.finder_sheets import build_sheets
+    from erasebench.results.packs import read_results
 
     results = read_results(places, warn)
     tables = build_tables(results, max_leakage)
@@ -52,7 +53,7 @@ def leaderboard(
     if form == "csv":
         text = spreadsheet.render(tables, observations(current_findings(results)[0]))
     elif form == "html":
-        from erasebench.reporting import webpage
+        from erasebench.render import webpage
 
         text = webpage.render(tables, build_sheets(results), warn)
     else:

@@ -44,7 +44,7 @@ def listing(what: str | None, plugins: Sequence[Path]) -> None:
 
 def _kinds_and_summary(role: "Role", offer: "Offer") -> tuple[str, str]:
     from erasebench.contracts.concept import KINDS
-    from erasebench.running.suite import read_suite
+    from erasebench.planning.suite import read_suite
 
     if isinstance(offer.item, Path):
         try:

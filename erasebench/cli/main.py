@@ -25,7 +25,7 @@ from erasebench.cli.study import study
 from erasebench.cli.tune import tune
 from erasebench.cli.verify import verify
 from erasebench.errors import InputError, Unavailable, unknown_name
-from erasebench.running.interrupts import Terminated, terminable
+from erasebench.evaluation.interrupts import Terminated, terminable
 
 
 class _WrongInput(click.ClickException):

@@ -15,7 +15,7 @@ import click
 )
 def new_plugin(name: str, kind: str, out: Path | None) -> None:
     """Write an installable package with a working plugin and a test."""
-    from erasebench.authoring.scaffold import write_plugin
+    from erasebench.checks.scaffold import write_plugin
 
     folder = out or Path(name)
     source = shlex.quote(str(write_plugin(name, kind, folder)))

@@ -10,18 +10,18 @@ from erasebench.cli.data_options import as_flags
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
-    from erasebench.reporting.table import Table
-    from erasebench.running.planned import Cell
-    from erasebench.running.results import Result
-    from erasebench.running.store import Store
-    from erasebench.running.suite import Suite
+    from erasebench.planning.cell import Cell
+    from erasebench.planning.suite import Suite
+    from erasebench.ranking.table import Table
+    from erasebench.results.result import Result
+    from erasebench.results.store import Store
 
 
 def print_results(
     results: Sequence["Result"], store: "Store", max_leakage: float | None
 ) -> list["Table"]:
-    from erasebench.reporting.discovery import build_sheets
-    from erasebench.reporting.leaderboard import build_tables
+    from erasebench.ranking.leaderboard import build_tables
+    from erasebench.render.finder_sheets import build_sheets
 
     tables = build_tables(results, max_leakage)
     print_tables(tables, build_sheets(results))
@@ -55,9 +55,9 @@ def print_recommendation(
     data_flags: list[str],
 ) -> None:
     from erasebench.contracts.parameters import changed
-    from erasebench.own.recommending import recommend, space_advice
-    from erasebench.reporting.terminal import paragraphs
-    from erasebench.running.entries import Entry
+    from erasebench.ranking.recommending import recommend, space_advice
+    from erasebench.render.terminal import paragraphs
+    from erasebench.text.entries import Entry
 
     advice = recommend(table, suite.task_metric.label if suite.task_metric else None)
     if advice.row is None:

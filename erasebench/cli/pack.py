@@ -15,7 +15,7 @@ from erasebench.errors import InputError
 @click.option("--out", required=True, type=FILE, help="The file to write, ending in .jsonl.gz.")
 def pack(places: Sequence[Path], out: Path) -> None:
     """Put stored results in one small file, which `leaderboard` and `verify` read."""
-    from erasebench.running.packs import ENDING, read_results, write_pack
+    from erasebench.results.packs import ENDING, read_results, write_pack
 
     if not out.name.endswith(ENDING):
         raise InputError(f"--out must end in {ENDING}, as in {out.stem}{ENDING}.")

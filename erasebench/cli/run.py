@@ -27,8 +27,8 @@ from erasebench.cli.outcome import end_shard, print_recommendation, print_result
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
-    from erasebench.running.planned import Cell
-    from erasebench.running.store import Store
+    from erasebench.planning.cell import Cell
+    from erasebench.results.store import Store
 
 _ROLES = ("eraser", "dataset", "metric", "attacker")
 
@@ -77,15 +77,15 @@ def run(
     **flags: Any,
 ) -> None:
     """Run a suite and print its leaderboards; or rank the erasers on --data, and recommend one."""
-    from erasebench.inputs import dry_run as dry
-    from erasebench.own.planning import plan_own, suite_for
-    from erasebench.own.sources import read_own
-    from erasebench.running.entries import parse_entry
-    from erasebench.running.plan import make_plan, require_ranked
-    from erasebench.running.runner import run_cells
-    from erasebench.running.shards import shard_of
-    from erasebench.running.store import Store
-    from erasebench.running.suite import EncoderChoice, find_suite, read_suite
+    from erasebench.downloads import dry_run as dry
+    from erasebench.formats.own.sources import read_own
+    from erasebench.planning.plan import make_plan, require_ranked
+    from erasebench.planning.shards import shard_of
+    from erasebench.planning.suite import EncoderChoice, find_suite, read_suite
+    from erasebench.results.store import Store
+    from erasebench.text.entries import parse_entry
+    from erasebench.workflows.preparing import plan_own, suite_for
+    from erasebench.workflows.run import run_cells
 
     columns = take_choices(flags)
     flags |= {f"{role}s": [parse_entry(text) for text in flags[f"{role}s"]] for role in _ROLES}
@@ -132,10 +132,10 @@ def run(
 
 
 def _list_cells(cells: Sequence["Cell"], store: "Store") -> None:
-    from erasebench.inputs.dry_run import dry_run
-    from erasebench.running.loading import Loader
-    from erasebench.running.progress import duration
-    from erasebench.running.survey import Survey
+    from erasebench.downloads.dry_run import dry_run
+    from erasebench.evaluation.loading import Loader
+    from erasebench.evaluation.survey import Survey
+    from erasebench.execution.progress import duration
 
     with dry_run():
         jobs = Survey(store.read_all(), Loader()).jobs(cells)

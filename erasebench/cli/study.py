@@ -22,10 +22,10 @@ from erasebench.errors import InputError
 
 if TYPE_CHECKING:
     from erasebench.contracts.study import Study
+    from erasebench.planning.suite import Suite
     from erasebench.registry import Registry
-    from erasebench.running.entries import Entry
-    from erasebench.running.results import Result
-    from erasebench.running.suite import Suite
+    from erasebench.results.result import Result
+    from erasebench.text.entries import Entry
 
 
 @click.command()
@@ -50,17 +50,17 @@ def study(
 
     `erasebench list studies` names them. A FILE is a suite with a grid.
     """
+    from erasebench.evaluation.machine import environment
     from erasebench.files import file_name, require_writable
-    from erasebench.running.entries import Entry
-    from erasebench.running.machine import environment
-    from erasebench.studying.ablation import Ablation
-    from erasebench.studying.measurements import (
+    from erasebench.results.measurements import (
         ENDING,
         Measurements,
         read_measurements,
         write_measurements,
     )
-    from erasebench.studying.presenting import present
+    from erasebench.text.entries import Entry
+    from erasebench.workflows.study.ablation import Ablation
+    from erasebench.workflows.study.presenting import present
 
     registry = open_registry(plugins)
     entry, chosen, summary = _find(name, registry)
@@ -95,10 +95,10 @@ def study(
 
 def _find(name: str, registry: "Registry") -> "tuple[Entry, Study, str]":
     """With the line that describes it."""
-    from erasebench.running.components import resolve
-    from erasebench.running.entries import Entry, parse_entry
-    from erasebench.running.suite import read_suite
-    from erasebench.studying.ablation import Ablation
+    from erasebench.planning.components import resolve
+    from erasebench.planning.suite import read_suite
+    from erasebench.text.entries import Entry, parse_entry
+    from erasebench.workflows.study.ablation import Ablation
 
     path = Path(name)
     if path.suffix == ".py":
@@ -124,7 +124,7 @@ def _find(name: str, registry: "Registry") -> "tuple[Entry, Study, str]":
 
 
 def _measure(chosen: "Study", seeds: int) -> list[dict[str, Any]]:
-    from erasebench.running.machine import limited_threads
+    from erasebench.evaluation.machine import limited_threads
 
     records: list[dict[str, Any]] = []
     for seed in range(seeds):
@@ -150,10 +150,10 @@ def _plain(value: Any) -> Any:
 def _run(
     suite: "Suite", registry: "Registry", seeds: int, jobs: int, plugins: Sequence[Path], out: Path
 ) -> "list[Result]":
-    from erasebench.running.execution import Execution, Limits
-    from erasebench.running.plan import make_plan
-    from erasebench.running.runner import run_cells
-    from erasebench.running.store import Store
+    from erasebench.execution.limits import Execution, Limits
+    from erasebench.planning.plan import make_plan
+    from erasebench.results.store import Store
+    from erasebench.workflows.run import run_cells
 
     # Named, so that no installed eraser joins in.
     cells = make_plan(suite, registry, warn, erasers=suite.entries, seeds=seeds)

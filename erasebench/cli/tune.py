@@ -62,17 +62,17 @@ def tune(
     **flags: Any,
 ) -> None:
     """Give each eraser the same trials, without test rows, and write a suite for `run`."""
+    from erasebench.evaluation.loading import Loader
     from erasebench.files import require_not_input, require_writable
-    from erasebench.inputs.yaml_text import read_yaml
-    from erasebench.own.planning import plan_own, suite_for
-    from erasebench.own.sources import read_own
-    from erasebench.running.entries import parse_entry
-    from erasebench.running.loading import Loader
-    from erasebench.running.plan import make_plan
-    from erasebench.running.runner import run_cells
-    from erasebench.running.store import Store
-    from erasebench.running.suite import Tuning, find_suite, read_suite
-    from erasebench.tuning import outcome, search
+    from erasebench.formats.own.sources import read_own
+    from erasebench.planning.plan import make_plan
+    from erasebench.planning.suite import Tuning, find_suite, read_suite
+    from erasebench.results.store import Store
+    from erasebench.text.entries import parse_entry
+    from erasebench.text.yaml_text import read_yaml
+    from erasebench.workflows.preparing import plan_own, suite_for
+    from erasebench.workflows.run import run_cells
+    from erasebench.workflows.tune import outcome, search
 
     search.import_optuna()
     columns, registry, write = (

@@ -28,12 +28,12 @@ from erasebench.errors import InputError, Unavailable
 @plugin_option
 def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **only: Any) -> None:
     """Run stored cells again, and compare their scores. The exit status is 1 if one differs."""
-    from erasebench.authoring.verifying import cell_of, compare
-    from erasebench.reporting.columns import one_line
-    from erasebench.running.execution import Execution
-    from erasebench.running.packs import read_results
-    from erasebench.running.runner import run_cells
-    from erasebench.running.store import Store
+    from erasebench.execution.limits import Execution
+    from erasebench.render.columns import one_line
+    from erasebench.results.packs import read_results
+    from erasebench.results.store import Store
+    from erasebench.workflows.run import run_cells
+    from erasebench.workflows.verify import cell_of, compare
 
     chosen = [
         result

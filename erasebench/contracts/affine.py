@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from erasebench.contracts.arrays import Array, as_matrix
+from erasebench.arrays import Array, as_matrix
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
-from erasebench.contracts.arrays import Array
+from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
 
 

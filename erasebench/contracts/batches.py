@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from erasebench.contracts.arrays import Array, as_matrix
+from erasebench.arrays import Array, as_matrix
 from erasebench.contracts.concept import Concept
 from erasebench.errors import InputError, Unavailable
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from erasebench.contracts.arrays import Array
+from erasebench.arrays import Array
 
 _DRAWS = 200
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 
-from erasebench.contracts.arrays import Array, read_only, to_numpy
+from erasebench.arrays import Array, read_only, to_numpy
 from erasebench.errors import InputError, unknown_name
 
 Kind = Literal["categorical", "continuous", "vector"]

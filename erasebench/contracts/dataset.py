@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from erasebench.contracts.arrays import Array, as_matrix, read_only
+from erasebench.arrays import Array, as_matrix, read_only
 from erasebench.contracts.concept import Concept, as_concept
+from erasebench.downloads.data_file import DataFile
 from erasebench.errors import InputError, unknown_name
-from erasebench.inputs.data_file import DataFile
 
 if TYPE_CHECKING:
-    from erasebench.inputs.encoder import Encoder
+    from erasebench.encoders.encoder import Encoder
 
 SPLITS = ("train", "holdout", "test")
 

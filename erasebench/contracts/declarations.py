@@ -11,8 +11,8 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.finder import Finder
 from erasebench.contracts.metric import NEEDS, Metric
 from erasebench.contracts.study import Study
+from erasebench.downloads.data_file import DataFile
 from erasebench.errors import InputError, unknown_name
-from erasebench.inputs.data_file import DataFile
 
 # For each role: the base class, and what a subclass must supply.
 _CONTRACTS: dict[str, tuple[type, tuple[str, ...]]] = {

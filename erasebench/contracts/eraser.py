@@ -12,9 +12,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts import parameters
 from erasebench.contracts.affine import linear_layer
-from erasebench.contracts.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.concept import Concept, Kind, as_concept, require_variation, with_classes
 from erasebench.errors import InputError
 
@@ -122,7 +122,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file for `erasebench.load` and `erasebench apply`, without pickle."""
-        from erasebench.saving.model_file import save_eraser
+        from erasebench.contracts.model_file import save_eraser
 
         save_eraser(self, Path(path))
 

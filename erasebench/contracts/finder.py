@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from erasebench.contracts.arrays import Array
+from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 
 

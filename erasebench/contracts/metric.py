@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
-from erasebench.contracts.arrays import Array
+from erasebench.arrays import Array
 from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.bootstrap import resamples
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
-from erasebench.inputs.data_file import DataFile
+from erasebench.downloads.data_file import DataFile
 
 NEEDS = ("task", "vocabulary")
 

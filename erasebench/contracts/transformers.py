@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
+from erasebench.arrays import Array, to_numpy
 from erasebench.contracts import parameters
-from erasebench.contracts.arrays import Array, to_numpy
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name

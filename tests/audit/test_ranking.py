@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from erasebench.reporting.uncertainty import Sampled
-from erasebench.running.draws import Draws
+from erasebench.ranking.uncertainty import Sampled
+from erasebench.results.draws import Draws
 from toys import ROOT, column, flowed, sheet
 
 TEMPLATE = json.loads(next((ROOT / "tests/stored/v1").rglob("original/seed-0.json")).read_text())

@@ -140,7 +140,7 @@ def test_no_cell_outlives_its_run_on_a_cluster(cluster, toy_run, write, how):
 def test_a_worker_with_other_code_or_no_such_device_computes_nothing(cluster, toy_run, monkeypatch):
     shown = toy_run(cluster.flag, "--eraser=original", "--device=cuda:99", status=1).stdout
     assert "'cuda:99' is not available" in flowed(shown)
-    monkeypatch.setattr("erasebench.running.cluster.code_fingerprint", lambda cls: "other")
+    monkeypatch.setattr("erasebench.execution.cluster.code_fingerprint", lambda cls: "other")
     shown = toy_run(cluster.flag, "--eraser=original", status=1).stdout
     assert "A worker has another version of" in flowed(shown)
 
@@ -168,7 +168,7 @@ def test_a_lost_scheduler_ends_the_run_and_its_cells(toy_run, write, tmp_path):
 
 
 def test_a_wrong_address_or_a_missing_extra_is_named(toy_run, monkeypatch):
-    monkeypatch.setattr("erasebench.running.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("erasebench.execution.cluster._CONNECT_SECONDS", 0.2)
     for wrong, cause in {"127.0.0.1": "with a port", "toy.yaml": "no scheduler file"}.items():
         assert cause in toy_run(f"--scheduler={wrong}", status=2).stderr
     with socket.socket() as unused:

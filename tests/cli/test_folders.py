@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import erasebench
-from erasebench.running import store
+from erasebench.results import store
 from processes import TOY, running
 from toys import eraser_plugin, fits, values
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import sync_playwright
 
-from erasebench.running.entries import Entry
-from erasebench.running.suite import read_suite
+from erasebench.planning.suite import read_suite
+from erasebench.text.entries import Entry
 from toys import ROOT, eraser_plugin, values
 
 ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
@@ -167,7 +167,7 @@ def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, v
 
 
 def test_without_the_extra_the_page_has_no_figures_and_says_why(results, cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "erasebench.reporting.figures", None)
+    monkeypatch.setitem(sys.modules, "erasebench.render.figures.trade_off", None)
     shown = cli("leaderboard", "--format=html")
     assert ".[plots]" in shown.stderr
     assert "leace" in shown.stdout

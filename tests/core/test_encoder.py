@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from erasebench import Encoder, InputError, Unavailable
-from erasebench.inputs import encoder
-from erasebench.inputs.dry_run import dry_run
+from erasebench.downloads.dry_run import dry_run
+from erasebench.encoders import encoder
 
 MANY = [" ".join(str(number)) for number in range(600)]
 
@@ -92,7 +92,7 @@ def test_a_dry_run_encodes_nothing(text_model):
 def test_a_missing_extra_names_its_install_command(text_model, monkeypatch):
     encoder._loaded.cache_clear()
     monkeypatch.setitem(sys.modules, "transformers", None)
-    monkeypatch.delitem(sys.modules, "erasebench.inputs.transformer", raising=False)
+    monkeypatch.delitem(sys.modules, "erasebench.encoders.transformer", raising=False)
     with pytest.raises(Unavailable, match=r'pip install "\.\[encoders\]"'):
         Encoder(text_model).texts(["1"])
 
@@ -115,7 +115,7 @@ def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
         "X-Repo-Commit": commit,
         "ETag": hashlib.sha1(path.encode()).hexdigest(),
     }
-    monkeypatch.setattr("erasebench.inputs.model_files.AUTOMATIC_MEGABYTES", 0)
+    monkeypatch.setattr("erasebench.encoders.model_files.AUTOMATIC_MEGABYTES", 0)
     with pytest.raises(Unavailable, match="data fetch --encoder some/model` to download"):
         Encoder("some/model")
     cli("data", "fetch", "--encoder=some/model")

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from erasebench.running.fingerprints import code_fingerprint, fingerprint
+from erasebench.protocol.fingerprints import code_fingerprint, fingerprint
 
 FILES = {
     "__init__": "",

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from erasebench import Data, InputError
-from erasebench.running.split import split_rows
+from erasebench.protocol.split import split_rows
 
 SORTED_LABELS = np.repeat(["common", "rare"], [760, 40])
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from erasebench import InputError
+from erasebench.planning.plan import make_plan
+from erasebench.planning.suite import read_suite
 from erasebench.registry import Registry
-from erasebench.running.entries import parse_entry
-from erasebench.running.plan import make_plan
-from erasebench.running.suite import read_suite
+from erasebench.text.entries import parse_entry
 from toys import ROOT, TOY_SUITE
 
 

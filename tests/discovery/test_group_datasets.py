@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from erasebench import Unavailable
-from erasebench.running.split import split_rows
+from erasebench.protocol.split import split_rows
 from erasebench_plugins.datasets.crows_pairs import CrowSPairs, differing_groups
 from erasebench_plugins.datasets.gap import GAP
 from erasebench_plugins.datasets.group_forms import BiosGroups, HateXplainGroups, Jigsaw

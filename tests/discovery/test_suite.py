@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import erasebench
+from erasebench.planning.plan import make_plan
+from erasebench.planning.suite import find_suite, read_suite
 from erasebench.registry import Registry
-from erasebench.running.plan import make_plan
-from erasebench.running.suite import find_suite, read_suite
 from talk import TALK_PLUGIN, sentences
 from toys import ROOT, flowed, score_rows, sheet, values
 

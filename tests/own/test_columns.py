@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from erasebench import InputError
-from erasebench.running.split import split_rows
+from erasebench.protocol.split import split_rows
 from people import FEATURES, audited, labels_of, matrix, read
 
 

@@ -69,7 +69,7 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 @pytest.mark.parametrize("batch_cells", [1, 10**6])
 def test_it_gives_the_clean_files_rows(name, batch_cells, monkeypatch):
-    monkeypatch.setattr("erasebench.tables.batch.BATCH_CELLS", batch_cells)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", batch_cells)
     SAVED[name](Path(name))
     own, _ = read(name)
     assert_array_equal(own.data.X, X, strict=True)

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from erasebench import InputError
-from erasebench.own.sources import read_vectors
-from erasebench.running.suite import read_suite
-from erasebench.tables.batch import Reading
-from erasebench.tables.numbers import texts
+from erasebench.formats.batch import Reading
+from erasebench.formats.numbers import texts
+from erasebench.formats.own.sources import read_vectors
+from erasebench.planning.suite import read_suite
 from people import people, read
 from toys import TOY_SUITE
 

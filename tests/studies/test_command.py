@@ -161,7 +161,7 @@ def test_a_fault_in_the_figure_loses_no_measurement(squares):
 def test_a_missing_extra_is_named(squares, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "umap", None)
     assert '".[umap]"' in cli("study", "umap", status=2).stderr
-    monkeypatch.setitem(sys.modules, "erasebench.reporting.canvas", None)
+    monkeypatch.setitem(sys.modules, "erasebench.render.figures.canvas", None)
     assert '".[plots]"' in squares("squares").stderr
     assert (STUDIES / "squares.md").exists()
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from erasebench.contracts.search_space import tradeoff_values
+from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
-from erasebench.running.split import split_rows
 from toys import TOY_PLUGIN, eraser_plugin, fits, flowed, sheet, values
 
 SUITE = """

@@ -1,1 +1,0 @@
-"""For a method's author: scaffold a plugin, check it, or enter through files."""

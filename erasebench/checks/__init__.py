@@ -1,0 +1,1 @@
+"""For a plugin's author: `check` and `new-plugin`."""

@@ -1,0 +1,1 @@
+"""Publishers' files: where they are kept, their checksums, and their download."""

@@ -1,0 +1,167 @@
+"""Embeddings from an OpenAI-compatible server that the user names, cached text by text."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.downloads.download import DownloadError, require_online
+from erasebench.downloads.dry_run import stop_if_dry
+from erasebench.downloads.progress import announce, progress_bar
+from erasebench.errors import InputError, Unavailable
+
+KEY_VARIABLE = "ERASEBENCH_API_KEY"
+_BATCH_TEXTS, _BATCH_CHARACTERS = 64, 200_000
+_TRIES, _LONGEST_WAIT = 7, 120
+_CONNECT_SECONDS, _ANSWER_SECONDS = 10, 300
+
+
+def is_endpoint(model: str) -> bool:
+    return "://" in model
+
+
+class Endpoint:
+    """`MODEL@URL`. It holds no key: that is read from the environment for each request."""
+
+    def __init__(self, written: str) -> None:
+        self.model, _, rest = written.rpartition("@http")
+        try:
+            address = urlsplit(f"http{rest}")
+            is_valid = self.model and address.scheme in ("http", "https") and address.hostname
+        except ValueError:
+            is_valid = False
+        # The name is stored with results, so it is not repeated here in case it holds a secret.
+        if not is_valid or "@" in address.netloc or address.query or address.fragment:
+            raise InputError(
+                "Name an endpoint as MODEL@URL, such as my-model@http://localhost:8000/v1, with no "
+                f"password or query in the URL. The key goes in {KEY_VARIABLE}."
+            )
+        self._host = str(address.hostname)
+        self.url = address.geturl().rstrip("/").removesuffix("/embeddings") + "/embeddings"
+
+    def texts(self, texts: Sequence[str], cache: Path) -> Array:
+        keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
+        try:
+            cache.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(cache, timeout=60)) as store:
+                vectors = self._cached(dict(zip(keys, texts, strict=True)), store)
+        except (OSError, sqlite3.Error) as error:
+            raise Unavailable(
+                f"The cache {cache} cannot be used ({error}). Remove it, or choose another folder "
+                "with ERASEBENCH_CACHE."
+            ) from None
+        if len({len(each) for each in vectors.values()}) > 1:
+            raise Unavailable(f"{self.url} has changed its vectors' width. Remove {cache}.")
+        return np.array([np.frombuffer(vectors[key], "<f4") for key in keys], np.float32)
+
+    def _cached(self, texts: dict[bytes, str], store: sqlite3.Connection) -> dict[bytes, bytes]:
+        store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+        query = "SELECT key, vector FROM vectors WHERE key = ?"
+        vectors = dict(row for key in texts for row in store.execute(query, (key,)))
+        missing = {key: text for key, text in texts.items() if key not in vectors}
+        if missing:
+            stop_if_dry(f"send {len(missing):,} texts to {self._host}")
+            try:
+                require_online(self.url)
+            except DownloadError as error:
+                raise Unavailable(f"Nothing is sent to {self._host}: {error}.") from None
+            announce(f"Sending {len(missing):,} texts to {self._host}, for {self.model}")
+            with progress_bar(len(missing)) as advance:
+                for batch in _batches(missing):
+                    answers = self._request([missing[key] for key in batch])
+                    vectors |= (new := dict(zip(batch, map(bytes, answers), strict=True)))
+                    with store:  # Each batch is kept at once, since it may have cost money.
+                        store.executemany("REPLACE INTO vectors VALUES (?, ?)", new.items())
+                    advance(len(batch))
+        return vectors
+
+    def _request(self, texts: list[str]) -> Array:
+        import requests
+
+        key = self._key()
+        # Servers refuse an empty text.
+        body = {"model": self.model, "input": [text or " " for text in texts]}
+        for attempt in range(1, _TRIES + 1):
+            wait = 2.0 ** (attempt - 1)
+            try:
+                response = requests.post(
+                    self.url,
+                    json=body,
+                    headers={"Authorization": f"Bearer {key}"} if key else {},
+                    timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS),
+                    allow_redirects=False,  # Texts and key go only where the user said.
+                )
+            except requests.RequestException as error:
+                problem, is_passing = f"could not be reached ({type(error).__name__})", attempt < 3
+            else:
+                if response.status_code == 200:
+                    return self._vectors(response.text, len(texts), key)
+                problem = (
+                    f"answered with HTTP {response.status_code}: {_quoted(response.text, key)}"
+                )
+                if response.status_code in (401, 403):
+                    problem = "refused the key in" if key else "wants a key. Set"
+                    problem += f" {KEY_VARIABLE} (HTTP {response.status_code})"
+                is_passing = response.status_code == 429 or response.status_code >= 500
+                asked = response.headers.get("Retry-After", "")
+                wait = min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else wait
+            if not is_passing or attempt == _TRIES:
+                break
+            time.sleep(wait)
+        raise Unavailable(f"{self.url} {problem}.")
+
+    def _key(self) -> str:
+        # OpenAI's own variable is not sent to anyone else.
+        names = [KEY_VARIABLE, *["OPENAI_API_KEY"] * (self._host == "api.openai.com")]
+        key = next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
+        if not (key.isascii() and key.isprintable()):
+            raise Unavailable(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")
+        is_local = self._host in ("localhost", "127.0.0.1", "::1")
+        if key and not is_local and not self.url.startswith("https:"):
+            raise Unavailable(
+                f"The key is not sent unencrypted. Use https, or unset {KEY_VARIABLE}."
+            )
+        return key
+
+    def _vectors(self, content: str, count: int, key: str) -> Array:
+        try:
+            items = json.loads(content)["data"]
+            by_index = {item.get("index", n): item["embedding"] for n, item in enumerate(items)}
+            vectors = np.array([by_index[index] for index in range(count)], "<f4")
+            if (
+                len(items) == count
+                and vectors.ndim == 2
+                and vectors.size
+                and np.isfinite(vectors).all()
+            ):
+                return vectors
+        except (ValueError, KeyError, TypeError, AttributeError):
+            pass
+        raise Unavailable(
+            f"{self.url} did not answer with one finite vector for each of {count} texts. Is it an "
+            f"OpenAI-compatible embeddings endpoint? It said: {_quoted(content, key)}"
+        )
+
+
+def _quoted(answer: str, key: str) -> str:
+    return " ".join((answer.replace(key, "***") if key else answer).split())[:200]
+
+
+def _batches(texts: dict[bytes, str]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    for key, text in texts.items():
+        if batch and (len(batch) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+        batch.append(key)
+        size += len(text)
+    yield batch

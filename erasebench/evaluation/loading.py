@@ -1,0 +1,139 @@
+"""Load a cell's data, once for all its cells."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept
+from erasebench.contracts.dataset import Data
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
+from erasebench.evaluation.machine import on_machine
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component
+from erasebench.protocol.fingerprints import array_fingerprint, data_fingerprint, fingerprint
+from erasebench.protocol.seeds import seed_global_generators
+from erasebench.protocol.split import Split, inner_split, split_rows
+
+_HELD_BYTES = 300_000_000
+
+
+@dataclass(frozen=True)
+class TestSet:
+    X: Array
+    concept: Concept
+    content: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    data: Data
+    concept: Concept
+    content: str
+    #: For a finder: the test rows of other data, by name.
+    test_sets: Mapping[str, TestSet] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        words = self.data.vocabulary
+        return self.data.X.nbytes + (words.vectors.nbytes if words else 0)
+
+    def split(self, cell: Cell) -> Split:
+        name, max_rows = cell.dataset.cls.name, cell.settings.max_rows
+        split = split_rows(self.data, self.concept, name, cell.seed, max_rows)
+        return inner_split(split, self.data, self.concept) if cell.settings.is_tuning else split
+
+
+class Loader:
+    """Holds the latest dataset and a few small ones, so memory does not grow with the suite."""
+
+    def __init__(self) -> None:
+        self._held: dict[Component, Loaded] = {}
+        self._test_sets: dict[tuple[Component, int], TestSet | None] = {}
+        self._unavailable: dict[Component, Unavailable] = {}
+
+    def holds(self, dataset: Component) -> bool:
+        return dataset in self._held
+
+    def load(self, cell: Cell) -> Loaded:
+        if cell.dataset in self._unavailable:  # A failed download is not tried again.
+            raise self._unavailable[cell.dataset]
+        if cell.dataset not in self._held:
+            while sum(each.size for each in self._held.values()) > _HELD_BYTES:
+                del self._held[next(iter(self._held))]
+            try:
+                self._held[cell.dataset] = _load(cell)
+            except Unavailable as error:
+                self._unavailable[cell.dataset] = error
+                raise
+        return self._held[cell.dataset]
+
+    def test_sets(self, cell: Cell) -> dict[str, TestSet]:
+        """The dataset's further test sets, and the test rows of the finder's other datasets."""
+        targets = cell.finding.targets if cell.finding else {}
+        found = {}
+        for name, data in self.load(cell).data.test_sets.items():
+            concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
+            found[name] = _test_set(data.X, concept, np.flatnonzero(concept.known))
+        if targets:  # Those of other encoders are no longer needed.
+            wanted = {cell.dataset, *targets.values()}
+            self._test_sets = {
+                key: each for key, each in self._test_sets.items() if key[0] in wanted
+            }
+        for name, dataset in targets.items():
+            if (dataset, cell.seed) not in self._test_sets:
+                self._test_sets[dataset, cell.seed] = self._test_rows(
+                    replace(cell, dataset=dataset)
+                )
+            if each := self._test_sets[dataset, cell.seed]:
+                found[name] = each
+        return found
+
+    def _test_rows(self, cell: Cell) -> TestSet | None:
+        """None if that dataset cannot be had, which its own cells report."""
+        try:
+            loaded = self.load(cell)
+            require_groups(loaded.concept)
+            return _test_set(loaded.data.X, loaded.concept, loaded.split(cell).test)
+        except PLUGIN_FAULTS:
+            return None
+
+
+def require_groups(concept: Concept) -> None:
+    if not np.isin(concept.values[concept.known], (0, 1)).all():
+        raise Unavailable(
+            "Finders need a 0 or 1 for each group, and this concept has other values."
+        )
+
+
+def _test_set(X: Array, concept: Concept, rows: Array) -> TestSet:
+    X, concept = X[rows], concept[rows]
+    content = fingerprint(
+        array_fingerprint(X), array_fingerprint(concept.values), concept.dimensions
+    )
+    return TestSet(X, concept, content)
+
+
+def _load(cell: Cell) -> Loaded:
+    seed_global_generators(0)
+    with redirect_stdout(sys.stderr), on_machine(cell.settings):
+        data = cell.dataset.make().load()
+    concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
+    return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))
+
+
+def checked_concept(data: object, name: str | None, kind: str) -> Concept:
+    if not isinstance(data, Data):
+        raise InputError(f"load() must return an erasebench.Data, not {type(data).__name__}.")
+    if name is None or name not in data.concepts:
+        raise InputError(f"load() returned no concept {name!r}, though the class declares it.")
+    concept = data.concepts[name]
+    if concept.kind != kind:
+        raise InputError(
+            f"{name!r} is declared {kind}, but its labels look {concept.kind}. "
+            f"Return erasebench.Concept(labels, kind={kind!r})."
+        )
+    return concept

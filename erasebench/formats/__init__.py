@@ -1,0 +1,1 @@
+"""Users' files, read and written as batches of Arrow tables."""

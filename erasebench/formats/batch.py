@@ -1,0 +1,108 @@
+"""What every reader is given, and what it yields."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+
+from erasebench.arrays import Array
+from erasebench.errors import InputError, Note
+
+#: The name of the vectors in files of arrays.
+VECTORS = "X"
+#: About so many cells are held at a time.
+BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    #: Tells the user of a choice that was made for them.
+    note: Note
+    #: Columns that the caller will ask for. They tell the header from a title.
+    wanted: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    file: str
+    #: What `Batch.places` counts.
+    unit: str
+    #: Of the whole file. For text it is an estimate.
+    rows: int
+    #: The decimal marks that the file may be using, as far as its first rows show.
+    decimals: str = ".,"
+    #: Without evidence, 1.234 may be a thousand and more.
+    doubts_points: bool = False
+    #: Every cell is text, even if it is a number.
+    is_untyped: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: pa.Table
+    #: Where each row stands in the file.
+    places: Array
+    origin: Origin
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.table.column_names)
+
+    def column(self, name: str) -> pa.Array:
+        column = self.table[name].combine_chunks()
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def where(self, row: int, column: str) -> str:
+        return f"{self.origin.file}, {self.origin.unit} {self.places[row]}, column {column!r}"
+
+    def find(self, names: Iterable[str]) -> list[str]:
+        """The file's own spelling of each name."""
+        columns = self.names
+        exact, loose = set(columns), [folded(each) for each in columns]
+        found = []
+        for name in names:
+            if name not in exact and loose.count(folded(name)) != 1:
+                nearest = get_close_matches(folded(name), loose, n=1, cutoff=0.5)
+                hint = f" Did you mean {columns[loose.index(nearest[0])]!r}?" if nearest else ""
+                if len(name.split(",")) > 1 and {*map(folded, name.split(","))} <= {*loose}:
+                    hint = " Repeat the flag for each column."
+                raise InputError(
+                    f"{self.origin.file} has no column {name!r}.{hint} "
+                    f"Its columns are: {listed(columns, 30)}."
+                )
+            found.append(name if name in exact else columns[loose.index(folded(name))])
+        return found
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    places = np.concatenate([batch.places for batch in batches])
+    return Batch(pa.concat_tables([batch.table for batch in batches]), places, batches[0].origin)
+
+
+def folded(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or Unicode form."""
+    return " ".join(normalize("NFKC", text).casefold().replace("\u200b", "").split())
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    ends = [*names[: most // 2], "...", *names[-(most // 2) :]]
+    return f"{', '.join(ends)} ({len(names):,} in all)"
+
+
+def as_column(values: Array) -> pa.Array:
+    """A matrix becomes a column of vectors."""
+    if values.ndim == 1:
+        return pa.array(values)
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
+
+
+def batch_rows(width: int) -> int:
+    return max(BATCH_CELLS // max(width, 20), 50)

@@ -1,0 +1,114 @@
+"""From columns to a concept or a task, with every choice told."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import MOST_INFERRED_CLASSES, Concept, Kind
+from erasebench.errors import InputError, Note
+from erasebench.formats.batch import Batch, folded, listed
+from erasebench.formats.features import is_vector, vector_matrix
+from erasebench.formats.numbers import NO_NUMBER, numbers, texts
+
+# A column with at least this share of numbers is taken for one of numbers with mistakes.
+_NEARLY_ALL = 0.9
+
+
+def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None, note: Note) -> Concept:
+    """Several columns give an intersection if all hold classes, and otherwise a vector."""
+    columns: dict[str, pd.Series] = {}
+    for name in names:
+        if is_vector(batch, name):
+            matrix = vector_matrix(batch, name)
+            columns |= {f"{name}[{i}]": pd.Series(each) for i, each in enumerate(matrix.T)}
+            kind = kind or "vector"
+        else:
+            columns[name] = _column(batch, name, kind, note)
+    frame = pd.DataFrame(columns)
+    if kind is None:
+        has_classes = all(_holds_classes(frame[name]) for name in frame)
+        kind = "categorical" if has_classes else "vector" if len(columns) > 1 else "continuous"
+    if kind == "categorical":
+        return Concept(_intersection(frame), kind)
+    if kind == "continuous":
+        if len(columns) > 1:
+            raise InputError(f"{listed(names)} give several numbers per row. Use --kind vector.")
+        return Concept(frame, kind)
+    return Concept(pd.concat([_as_numbers(frame[name]) for name in frame], axis=1), kind)
+
+
+def _column(batch: Batch, name: str, kind: Kind | None, note: Note) -> "pd.Series":
+    """Floats if it holds numbers, and otherwise one spelling for each class."""
+    written = np.array(texts(batch, name).to_pylist(), object)
+    keys = {text: folded(text) for text in set(written)}
+    if kind in (None, "categorical") and {*keys.values()} <= {"true", "false", ""}:
+        return _classes(written, keys, name, note)
+    values = numbers(batch, name).astype(np.float64)
+    is_marker = np.array([keys[text] in NO_NUMBER for text in written], bool)
+    is_word = ~np.isfinite(values) & ~is_marker & (written != "")
+    is_quantity = kind == "continuous" or (
+        kind != "categorical"
+        and is_word.sum() <= (1 - _NEARLY_ALL) * np.isfinite(values).sum()
+        and not _holds_classes(pd.Series(values))
+    )
+    if is_word.any() and is_quantity:
+        row = int(is_word.argmax())
+        raise InputError(
+            f"{batch.where(row, name)}: {written[row][:40]!r} is no finite number. Correct or "
+            "empty the cell; or, if the column holds classes, give --kind categorical."
+        )
+    if is_word.any() or not np.isfinite(values).any():
+        return _classes(written, keys, name, note)
+    if is_marker.any():
+        markers = listed([repr(each) for each in sorted(set(written[is_marker]))])
+        note(f"{name}: {is_marker.sum():,} cells of {markers} among numbers are taken as empty.")
+    return pd.Series(values)
+
+
+def _classes(written: Array, keys: dict[str, str], name: str, note: Note) -> "pd.Series":
+    counts, spellings = Counter(written), defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        spellings[keys[text]].append(text)
+    for key, forms in spellings.items():
+        if len(forms) > 1:
+            note(f"{name}: {listed([*map(repr, forms)])} are taken as one class, {forms[0]!r}.")
+        if key in NO_NUMBER:
+            note(f"{name}: {forms[0]!r} is a class. If it means 'unknown', empty those cells.")
+    return pd.Series([spellings[keys[text]][0] or None for text in written], dtype=object)
+
+
+def _holds_classes(column: "pd.Series") -> bool:
+    if column.dtype == object:
+        return True
+    distinct = column.dropna().unique()
+    return len(distinct) <= MOST_INFERRED_CLASSES and bool((distinct % 1 == 0).all())
+
+
+def _intersection(frame: pd.DataFrame) -> Array:
+    columns = [[_class_name(value) for value in frame[name]] for name in frame]
+    if len(columns) == 1:
+        return np.array(columns[0], object)
+    rows = zip(*columns, strict=True)
+    return np.array([None if None in row else " & ".join(map(str, row)) for row in rows], object)
+
+
+def _class_name(value: str | float | None) -> str | float | None:
+    if isinstance(value, float):
+        return None if np.isnan(value) else int(value) if value.is_integer() else value
+    return value
+
+
+def _as_numbers(column: "pd.Series") -> pd.DataFrame:
+    """Classes within a vector become indicators."""
+    if column.dtype != object:
+        return column.to_frame()
+    if column.nunique() > MOST_INFERRED_CLASSES:
+        raise InputError(
+            f"{column.name} has {column.nunique():,} classes, too many to be part of a vector. "
+            "Merge them, or erase this column by itself."
+        )
+    indicators = pd.get_dummies(column, prefix=str(column.name), prefix_sep="=", dtype=float)
+    return indicators.iloc[:, int(column.nunique() == 2) :].where(column.notna(), axis=0)

@@ -1,0 +1,251 @@
+"""From a user's file and choice of columns to `Data`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept, Kind
+from erasebench.contracts.dataset import SPLITS, Data
+from erasebench.contracts.model_file import Recipe
+from erasebench.encoders.encoder import Encoder, Pooling
+from erasebench.errors import InputError, Note
+from erasebench.formats.batch import Batch, Reading, folded, joined
+from erasebench.formats.features import choose_features, feature_matrix
+from erasebench.formats.labels import read_labels
+from erasebench.formats.numbers import texts
+from erasebench.formats.own.label_file import aligned, read_label_file
+from erasebench.formats.own.vetting import require_classes, require_labels
+from erasebench.formats.reading import read_batches
+from erasebench.limits import require_size
+from erasebench.planning.cell import Guide
+from erasebench.registry import Registry
+from erasebench.workflows.discovering import UNLABELLED_NOTE, choose_guide, concept_from_terms
+
+Source = Path | pd.DataFrame
+_SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
+_SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """The flags that say what the columns of a file are."""
+
+    concept: tuple[str, ...] = ()
+    concept_terms: str | None = None
+    finder: tuple[str, ...] = ()
+    kind: Kind | None = None
+    labels: Path | None = None
+    task: str | None = None
+    task_kind: Kind | None = None
+    text: str | None = None
+    encoder: str | None = None
+    pooling: Pooling | None = None
+    group: str | None = None
+    split: str | None = None
+    ignore: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.concept, *filter(None, (self.task, self.text, self.group, self.split)))
+
+    def reading(self, note: Note, wanted: Sequence[str]) -> Reading:
+        return Reading(note, tuple(wanted), self.encoding, self.decimal, self.sheet)
+
+
+@dataclass(frozen=True)
+class Own:
+    """The rows that have a concept; with a guide, all rows."""
+
+    data: Data
+    #: Of the file, or of the object that was given.
+    name: str
+    recipe: Recipe | None = None
+    #: All but the features, for every row of the file; and which rows `data` has.
+    rest: Batch | None = None
+    rows: Array | None = None
+    #: Erasers get its activations, and the labels serve to train it and to audit.
+    guide: Guide | None = None
+
+    @property
+    def concept_name(self) -> str:
+        return next(iter(self.data.concepts))
+
+    @property
+    def concept(self) -> Concept:
+        return self.data.concepts[self.concept_name]
+
+
+def read_own(source: Source, choices: Choices, note: Note, registry: Registry | None = None) -> Own:
+    """`registry` is needed for a finder."""
+    _require_consistent(choices)
+    finder = choices.finder[0] if choices.finder else None
+    guide = choose_guide(finder, choices.concept_terms, registry) if registry else None
+    labels = None
+    if choices.labels:
+        labels = read_label_file(
+            choices.labels, choices.reading(note, choices.named), choices.concept
+        )
+    elsewhere = {folded(name) for name in labels.names} if labels else set()
+    here = [name for name in (*choices.named, *choices.ignore) if folded(name) not in elsewhere]
+    reading = choices.reading(note, here)
+    X, features, rest = read_vectors(source, reading, here, elsewhere, is_text=bool(choices.text))
+    if labels:
+        labels = aligned(labels, rest, choices.named, note)
+
+    def column(name: str) -> tuple[Batch, str]:
+        batch = labels if labels and folded(name) in elsewhere else rest
+        return batch, batch.find([name])[0]
+
+    def labelled(role: str, names: Sequence[str], kind: Kind | None) -> tuple[str, Concept]:
+        batch = column(names[0])[0]
+        names = batch.find(names)
+        concept = read_labels(batch, names, kind, note)
+        title = " & ".join(names)
+        flag = "--kind" if role == "concept" else "--task-kind"
+        note(
+            f"The {role} {title} is {_described(concept)}."
+            + f" {flag} overrides that." * (not kind)
+        )
+        return title, concept
+
+    rows, concepts, task, encoder = np.arange(len(rest.places)), {}, None, None
+    if choices.concept:
+        title, concept = labelled("concept", choices.concept, choices.kind)
+        known = require_labels(concept, title, (lambda _: None) if guide else note)
+        if guide:
+            note(
+                f"{len(known):,} of {len(rows):,} rows have {title}, which the eraser will not see."
+            )
+        rows = rows if guide else known
+        concepts[title] = concept[rows]
+    if choices.task:
+        task_title, task = labelled("task", [choices.task], choices.task_kind)
+        require_classes(task[rows], task_title, fewest_rows=1)
+    recipe = Recipe(features=features, others=rest.names, concept=list(choices.concept))
+    if choices.text and choices.encoder:
+        encoder = Encoder(choices.encoder, choices.pooling or "mean")
+        batch, name = column(choices.text)
+        X = encoder.texts(texts(batch, name).take(rows).to_pylist())
+        recipe.features, recipe.encoder, recipe.pooling = [name], encoder.model, encoder.pooling
+        recipe.encoder_checksum = encoder.checksum
+    else:
+        X = X if len(rows) == len(X) else X[rows]
+        recipe.dtype = "float64" if X.dtype == np.float64 else "float32"
+    data = Data(
+        X,
+        concepts,
+        encoder=encoder,
+        task=None if task is None else task[rows],
+        groups=_groups(*column(choices.group))[rows] if choices.group else None,
+        splits=_splits(*column(choices.split), rows) if choices.split else None,
+    )
+    if guide and not concepts:
+        found = concept_from_terms(guide, data)
+        note(f"The concept is what {guide.finder.label} sees of {', '.join(found.dimensions)}.")
+        data.concepts[f"discovered {Path(choices.concept_terms or 'groups').stem}"] = found
+        data.notes.append(UNLABELLED_NOTE)
+        guide = None
+    return Own(data, source.name if isinstance(source, Path) else "data", recipe, rest, rows, guide)
+
+
+def read_vectors(
+    source: Source,
+    reading: Reading,
+    required: Sequence[str] = (),
+    optional: Collection[str] = (),
+    *,
+    is_text: bool = False,
+) -> tuple[Array, list[str], Batch]:
+    """The features, their names, and the other columns. The named ones are no features."""
+    batches = read_batches(source, reading)
+    first = next(batches)
+    if not len(first.places):
+        raise InputError(f"{first.origin.file} has a header, but no rows.")
+    taken = {*first.find(required), *(name for name in first.names if folded(name) in optional)}
+    features = [] if is_text else choose_features(first, taken, reading.note)
+    chosen = set(features)
+    others = [name for name in first.names if name not in chosen]
+    parts: list[Array] = []
+    rest, count = [], 0
+    for batch in chain([first], batches):
+        part = feature_matrix(batch, features) if features else np.empty((len(batch.places), 0))
+        if parts and part.shape[1] != parts[0].shape[1]:
+            raise InputError(
+                f"{batch.where(0, features[0])}: this vector has {part.shape[1]} values, and the "
+                f"first has {parts[0].shape[1]}. Give vectors of one width."
+            )
+        if not parts or count + len(part) > first.origin.rows:
+            require_size(
+                first.origin.file, max(first.origin.rows - count, len(part)), part.shape[1]
+            )
+        count += len(part)
+        parts.append(part)
+        rest.append(Batch(batch.table.select(others), batch.places, batch.origin))
+    return np.concatenate(parts, dtype=_precision(parts)), features, joined(rest)
+
+
+def _precision(parts: list[Array]) -> type:
+    """float32, unless that would round a column's variation away."""
+    if all(part.dtype == np.float32 for part in parts):
+        return np.float32
+    low = np.min([part.min(axis=0) for part in parts], axis=0)
+    high = np.max([part.max(axis=0) for part in parts], axis=0)
+    size = np.maximum(-low, high)[high > low]
+    is_fine = ((high - low)[high > low] < 1e-3 * size) | (size > 1e15) | (size < 1e-15)
+    return np.float64 if is_fine.any() or np.abs(high).max(initial=0) > 1e15 else np.float32
+
+
+def _require_consistent(choices: Choices) -> None:
+    if not (choices.concept or choices.concept_terms or choices.finder):
+        raise InputError("Name the column to erase with --concept, or give --concept-terms.")
+    if len(choices.finder) > 1:
+        raise InputError("With --data, give one --finder.")
+    if choices.concept_terms and not choices.text:
+        raise InputError("--concept-terms embeds its terms, so it needs --text and --encoder.")
+    if bool(choices.text) != bool(choices.encoder):
+        raise InputError(
+            "--text and --encoder go together, as in --text comment --encoder "
+            "sentence-transformers/all-MiniLM-L6-v2."
+        )
+    names = [folded(name) for name in (*choices.concept, choices.task, choices.text) if name]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"{repeated[0]!r} is named twice as concept, task or text. Give it one role."
+        )
+
+
+def _described(concept: Concept) -> str:
+    if concept.kind == "vector":
+        return f"a vector of {len(concept.dimensions)}"
+    known = concept.values[concept.known]
+    if concept.kind == "continuous":
+        return f"continuous, with {len(np.unique(known)):,} different values"
+    counts = np.bincount(known, minlength=len(concept.classes))
+    shown = [f"{name} ({count:,})" for name, count in zip(concept.classes, counts, strict=True)]
+    more = f" and {len(shown) - 8:,} more" * (len(shown) > 8)
+    return f"categorical: {', '.join(shown[:8]) or 'no class'}{more}"
+
+
+def _groups(batch: Batch, name: str) -> Array:
+    """A row with an empty cell is a group by itself."""
+    cells = texts(batch, name).to_pylist()
+    return np.array([cell or f" {row}" for row, cell in enumerate(cells)])
+
+
+def _splits(batch: Batch, name: str, rows: Array) -> Array:
+    cells = texts(batch, name).take(rows).to_pylist()
+    for row, cell in zip(rows, cells, strict=True):
+        if cell.lower() not in _SPLIT_NAMES:
+            raise InputError(
+                f"{batch.where(row, name)}: {cell!r} is no split. Write train, test, or holdout "
+                "(also val, validation or dev)."
+            )
+    return np.array([_SPLIT_NAMES[cell.lower()] for cell in cells])

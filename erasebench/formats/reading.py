@@ -1,0 +1,108 @@
+"""Read any supported file, or a data frame, in batches."""
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from safetensors import SafetensorError
+
+from erasebench.errors import InputError, describe
+from erasebench.formats.array_files import read_npy, read_npz, read_safetensors
+from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.delimited import read_delimited
+from erasebench.formats.json_lines import read_json_lines
+from erasebench.formats.workbook import read_workbook
+
+FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word2vec or GloVe text"
+_DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
+_UNREAD: tuple[str, ...] = (
+    ".pkl",
+    ".pickle",
+    ".pt",
+    ".pth",
+    ".joblib",
+    ".bin",
+    ".xls",
+    ".ods",
+    ".h5",
+    ".zip",
+)
+_UNREAD += (".feather", ".arrow")
+
+
+def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
+    """At least one batch, which is empty if the file has only a header."""
+    if isinstance(source, pd.DataFrame):
+        yield frame_batch(source)
+        return
+    try:
+        if source.exists() and not source.is_file():
+            raise InputError(f"{source} is a folder or a pipe. Name a file of {FORMATS}.")
+        yield from _reader(source)(source, reading)
+    except InputError:
+        raise
+    except UnicodeError as error:
+        raise InputError(
+            f"{source} cannot be decoded ({describe(error)}). Save it as UTF-8, or name its "
+            "encoding with --encoding."
+        ) from None
+    except (OSError, pa.ArrowException, *_DAMAGE) as error:
+        if reason := getattr(error, "strerror", None):
+            raise InputError(f"{source} cannot be read: {reason}. Check the path.") from None
+        raise InputError(
+            f"{source} is damaged, cut short, or not what its name says ({describe(error)}). "
+            "Get or save it again."
+        ) from None
+
+
+def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    if suffix in _UNREAD:
+        raise InputError(f"{path} is in a format that is not read. Save it as {FORMATS}.")
+    if suffix == ".npz":
+        return read_npz
+    if suffix == ".npy" or start.startswith(b"\x93NUMPY"):
+        return read_npy
+    if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK\x03\x04"):
+        return read_workbook
+    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
+        return _read_parquet
+    if suffix == ".safetensors":
+        return read_safetensors
+    is_json = suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"')
+    return read_json_lines if is_json else read_delimited
+
+
+def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
+    # Buffered, so that one huge row group is not read whole.
+    with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        rows, start = file.metadata.num_rows, 0
+        origin = Origin(str(path), "row (from 0)", rows, reading.decimal or ".,")
+        if not rows:
+            yield Batch(file.schema_arrow.empty_table(), np.arange(0), origin)
+        for part in file.iter_batches(batch_rows(max(file.metadata.num_columns, 500))):
+            table = pa.Table.from_batches([part], file.schema_arrow)
+            yield Batch(table, np.arange(start, start + len(part)), origin)
+            start += len(part)
+
+
+def frame_batch(frame: pd.DataFrame) -> Batch:
+    columns = {}
+    for name, values in frame.items():
+        try:
+            columns[str(name)] = pa.array(values, from_pandas=True)
+        except pa.ArrowException:  # Mixed types.
+            columns[str(name)] = pa.array(
+                values.astype(str).where(values.notna()), from_pandas=True
+            )
+    if len(columns) < frame.shape[1]:
+        raise InputError("Two columns of the data frame have the same name. Rename one.")
+    origin = Origin("the data frame", "row (from 0)", len(frame))
+    return Batch(pa.table(columns), np.arange(len(frame)), origin)

@@ -1,1 +1,0 @@
-"""Files from outside: downloads, and text that people wrote."""

@@ -1,0 +1,1 @@
+"""What makes two numbers comparable: splits, seeds and hashes."""

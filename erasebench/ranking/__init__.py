@@ -1,0 +1,1 @@
+"""From stored results to tables with intervals and places. It loads no plugin and no torch."""

@@ -1,0 +1,175 @@
+"""Group results into tables, average over seeds, and mark the top three of each column."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from erasebench.ranking.grouping import grouped
+from erasebench.ranking.notes import control_notes, processor_notes, table_notes
+from erasebench.ranking.overall import overall_table
+from erasebench.ranking.standings import rank
+from erasebench.ranking.table import Figure, Row, Table
+from erasebench.ranking.uncertainty import Sampled
+from erasebench.results.result import Ranking, Result, Score
+
+_PLACES = 3
+
+
+def build_tables(results: Iterable[Result], max_leakage: float | None = None) -> list[Table]:
+    """For each suite: each dataset's table and breakdowns, and then the overall rankings."""
+    results = [result for result in results if result.finding is None]
+    results.sort(key=lambda result: result.finished, reverse=True)
+    loaded = {_subject(result) for result in results if result.data}
+    # A run that lacked the data adds nothing to one that had it.
+    shown = (result for result in results if result.data or _subject(result) not in loaded)
+    groups = grouped(
+        shown, lambda result: (*_subject(result), result.data.table_id if result.data else "")
+    )
+    ordered = sorted(groups, key=lambda key: (key[0], groups[key][0].dataset.position, key))
+    tables = []
+    for _, keys in groupby(ordered, lambda key: key[0]):
+        by_profile = defaultdict(list)
+        for key in keys:
+            table = _table(groups[key])
+            if ranking := _ranking(table, groups[key]):
+                rank(table, ranking, max_leakage)
+            _mark_top_three(table)
+            if sum(other[:-1] == key[:-1] for other in groups) > 1:
+                table.notes.append(
+                    f"Table {key[-1][:8]}: other results for this dataset come from other data or "
+                    "another protocol, and stand in a table of their own."
+                )
+            by_profile[table.sample.profile].append(table)
+            tables += [table, *_breakdowns(table, groups[key])]
+        tables += filter(None, map(overall_table, by_profile.values()))
+    return tables
+
+
+def _ranking(table: Table, results: list[Result]) -> Ranking | None:
+    ranking = next((result.ranking for result in results if result.ranking), None)
+    labels = {column.label for column in table.columns}
+    is_measured = ranking and {ranking.leakage, ranking.retention} <= labels
+    return ranking if is_measured and table.sample.data else None
+
+
+def _breakdowns(table: Table, results: list[Result]) -> Iterator[Table]:
+    """A further table for each metric that has parts, with a column for each part."""
+    for column in table.columns:
+        scores = [
+            [each for each in result.scores if each.label == column.label] for result in results
+        ]
+        names = dict.fromkeys(name for found in scores for each in found for name in each.parts)
+        if names:
+            parted = [
+                result.model_copy(
+                    update={"scores": [part for each in found for part in part_scores(each, names)]}
+                )
+                for result, found in zip(results, scores, strict=True)
+            ]
+            breakdown = replace(_table(parted), notes=[], breakdown_of=column)
+            order = [row.label for row in table.rows]
+            breakdown.rows.sort(key=lambda row: order.index(row.label))
+            _mark_top_three(breakdown)
+            yield breakdown
+
+
+def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
+    """The named parts of a score, each as a score of its own. If it has no value, nor do they."""
+    return [
+        score.model_copy(
+            update={
+                "label": f"{score.label}[{name}]",
+                "heading": name,
+                "position": position,
+                "value": score.parts.get(name),
+                "published": None,
+                "draws": None,
+                **({"status": "skipped", "reason": score.gaps[name]} if name in score.gaps else {}),
+                **({"status": "ok", "reason": ""} if name in score.parts else {}),
+                "source": "",
+            }
+        )
+        for position, name in enumerate(names)
+        if name in score.parts or name in score.gaps or score.status != "ok"
+    ]
+
+
+def _subject(result: Result) -> tuple[str, str, str]:
+    return result.suite, result.dataset.label, result.profile
+
+
+def _table(results: list[Result]) -> Table:
+    """From results that are sorted newest first."""
+    columns = {score.label: score for result in reversed(results) for score in result.scores}
+    table = Table(
+        results[0], sorted(columns.values(), key=lambda each: (each.position, each.label))
+    )
+    # Seeds of different code or parameters are never averaged.
+    entrants = grouped(results, lambda result: (result.eraser.label, result.eraser.version))
+    newest = {result.eraser.label: result.eraser.version for result in reversed(results)}
+    for (label, version), group in entrants.items():
+        superseded, eraser = version != newest[label], group[0].eraser
+        tag = f" @{version[:6]}" if superseded else ""
+        by_seed = sorted(grouped(group, lambda result: result.seed).items())
+        scores = {seed: _best_scores(runs) for seed, runs in by_seed}
+        row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
+        row.threads = group[0].environment.get("threads", 1)
+        row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
+        table.rows.append(row)
+    table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
+    table.notes = [*table_notes(table), *control_notes(results), *processor_notes(results)]
+    return table
+
+
+def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
+    """One cell may be in several folders. A value beats none, and then the newer wins."""
+    found = [(result.finished, score) for result in runs for score in result.scores]
+    found.sort(key=lambda pair: (pair[1].status == "ok", pair[0]))
+    return {score.label: score for _, score in found}
+
+
+def _figure(by_seed: Mapping[int, Score]) -> Figure:
+    scores = list(by_seed.values())
+    if not scores:
+        return Figure(None)
+    published = scores[0].published
+    for status in ("failed", "skipped"):
+        if any(score.status == status for score in scores):
+            undefined = status == "skipped" and any(score.undefined for score in scores)
+            return Figure(status, undefined=undefined, published=published)
+    sampled = Sampled.of(by_seed)
+    floors = [score.floor for score in scores if score.floor is not None]
+    return Figure(
+        "ok",
+        sampled.mean,
+        sampled.spread,
+        margin=sampled.margin if all(score.draws for score in scores) else None,
+        floor=statistics.fmean(floors) if floors else None,
+        source=statistics.mode(score.source for score in scores),
+        published=published,
+    )
+
+
+def _mark_top_three(table: Table) -> None:
+    """Values that look equal share a place. Controls and rows with a failure get none."""
+    rivals = [
+        row
+        for row in table.rows
+        if not (row.eraser.is_control or row.eraser.curve or row.superseded) and row.status == "ok"
+    ]
+    for section in {row.section for row in rivals}:
+        for index, column in enumerate(table.columns):
+            if table.ranking and (column.panel or column.label == table.ranking.retention):
+                continue  # The audit's columns have a sound rank.
+            sign = 1 if column.higher_is_better else -1
+            entries = [
+                (figure, sign * figure.mean, format(figure.mean, column.number_format))
+                for figure in (row.figures[index] for row in rivals if row.section == section)
+                if figure.mean is not None
+            ]
+            for figure, merit, text in entries:
+                ahead = sum(other > merit and shown != text for _, other, shown in entries)
+                if ahead < _PLACES and len(entries) > 1:
+                    figure.place = ahead + 1

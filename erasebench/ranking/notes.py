@@ -1,0 +1,90 @@
+"""What a table's reader must know of its gaps and its mixed versions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from erasebench.ranking.table import Row, Table
+from erasebench.results.result import Result, Status
+
+# Tables show two decimals.
+_VISIBLE_GAP = 0.005
+
+
+def table_notes(table: Table) -> list[str]:
+    notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
+    notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
+    current = [row for row in table.rows if not row.superseded]
+    entrants = {frozenset(row.scores) for row in current if not row.eraser.curve}
+    swept = {frozenset(row.scores) for row in current if row.eraser.curve}
+    if swept - entrants:
+        seeds = ", ".join(map(str, sorted(frozenset().union(*swept))))
+        notes.append(f"The seeds of the trade-off curves: {seeds}.")
+    if len(entrants) > 1:
+        notes.append(
+            "Rows have different seeds, as when a shard is missing. A score uses only those that "
+            "the control has too, and rows that share none count as tied."
+        )
+    for tuning in dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning):
+        notes.append(
+            f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
+        )
+    if any(row.superseded for row in table.rows):
+        notes.append("Rows marked @ are from older code or parameters, and get no place.")
+    for column in table.columns:
+        scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
+        if len({score.version for score in scores}) > 1:
+            notes.append(
+                f"{column.label} comes from several versions of the metric. Run all cells again."
+            )
+    return notes
+
+
+def processor_notes(results: Iterable[Result]) -> list[str]:
+    names = {str(each.environment.get("processor")) for each in results if each.status == "ok"}
+    note = f"Times do not compare, since cells ran on {' and '.join(sorted(names))}."
+    return [note] * (len(names) > 1)
+
+
+def control_notes(results: Iterable[Result]) -> list[str]:
+    """Merged folders each bring a control, and every score is relative to the one that counts."""
+    leakages = defaultdict(list)
+    for result in results:
+        if (ranking := result.ranking) and result.eraser.label == ranking.control:
+            for score in result.scores:
+                if score.label == ranking.leakage and score.value is not None:
+                    leakages[result.seed].append(score.value)
+    gap = max((max(each) - min(each) for each in leakages.values()), default=0)
+    note = (
+        f"The control is stored more than once, with leakages up to {gap:.2f} apart. The newest "
+        "counts, for every row's score."
+    )
+    return [note] * (gap >= _VISIBLE_GAP)
+
+
+def _missing_seeds(table: Table, row: Row) -> list[str]:
+    counts = {column.label: len(row.by_seed(column.label)) for column in table.columns}
+    return [
+        f"{row.label}: only {count} of {row.seeds} seeds ran "
+        f"{', '.join(metric for metric in counts if counts[metric] == count)}."
+        for count in sorted(set(counts.values()) - {0, row.seeds})
+    ]
+
+
+def _troubles(table: Table) -> list[str]:
+    # For each outcome and reason: the metrics that it struck, by row.
+    troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for row in table.rows:
+        for score in (score for scores in row.scores.values() for score in scores.values()):
+            if score.status != "ok":
+                troubles[score.status, score.reason][row.label].add(score.label)
+    return [_trouble(table, *trouble, struck) for trouble, struck in troubles.items()]
+
+
+def _trouble(table: Table, status: Status, reason: str, struck: dict[str, set[str]]) -> str:
+    """Name the metrics and the erasers, unless it is all of them."""
+    metrics = sorted(set().union(*struck.values()))
+    what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
+    everyone = len(struck) == len(table.rows) > 1
+    who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
+    subject = " of ".join(filter(None, (what, who)))
+    return f"{subject or 'All'} {status}: {reason}"

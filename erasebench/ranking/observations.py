@@ -1,0 +1,123 @@
+"""Finders' results as one observation per fit, test set, group and metric."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from erasebench.results.result import PART_JOINT, FindingRecord, Result
+
+
+@dataclass(frozen=True)
+class Observation:
+    suite: str
+    profile: str
+    finder: str
+    #: How many labelled rows the finder got, if not all.
+    labels: int | None
+    trained_on: str
+    tested_on: str
+    group: str
+    #: The group's share of the training rows.
+    train_share: float
+    encoder: str
+    model_type: str
+    pooling: str
+    seed: int
+    metric: str
+    value: float | None
+    #: Why there is no value.
+    gap: str
+
+    @property
+    def attribute(self) -> str:
+        return self.group.partition("/")[0]
+
+    @property
+    def is_transfer(self) -> bool:
+        return self.trained_on != self.tested_on
+
+    @property
+    def run(self) -> tuple[str, str, int]:
+        """Spreads are over these."""
+        return self.encoder, self.pooling, self.seed
+
+
+def current_findings(results: Iterable[Result]) -> tuple[list[Result], int]:
+    """Finders' results in the suite's order, and how many were left out as outdated.
+
+    Only those with a dataset's newest data, and a finder's newest code, can be averaged.
+    """
+    found = sorted((each for each in results if each.finding), key=lambda each: each.finished)
+    tables = {_dataset(each): each.data.table_id for each in found if each.data}
+    versions = {_finder(each): each.eraser.version for each in found if each.data}
+    current = [
+        each
+        for each in found
+        if tables.get(_dataset(each)) == (each.data.table_id if each.data else None)
+        if not each.data or versions[_finder(each)] == each.eraser.version
+    ]
+    outdated = sum(each.data is not None for each in found) - sum(
+        bool(each.data) for each in current
+    )
+    newest = {(_dataset(each), each.eraser.label, each.seed): each for each in current}.values()
+    return sorted(newest, key=_order), outdated
+
+
+def observations(results: Iterable[Result]) -> list[Observation]:
+    return [
+        _observation(
+            result,
+            result.finding,
+            score.label,
+            part,
+            score.parts.get(part),
+            score.gaps.get(part, ""),
+        )
+        for result in results
+        if result.finding
+        for score in sorted(result.scores, key=lambda score: score.position)
+        for part in (*score.parts, *score.gaps)
+    ]
+
+
+def _observation(
+    result: Result, finding: FindingRecord, metric: str, part: str, value: float | None, gap: str
+) -> Observation:
+    tested_on, _, group = part.partition(PART_JOINT)
+    return Observation(
+        suite=result.suite,
+        profile=result.profile,
+        finder=finding.finder,
+        labels=finding.labels,
+        trained_on=finding.dataset,
+        tested_on=tested_on,
+        group=group,
+        train_share=finding.shares.get(group, 0.0),
+        encoder=finding.encoder,
+        model_type=finding.model_type,
+        pooling=finding.pooling,
+        seed=result.seed,
+        metric=metric,
+        value=value,
+        gap=gap,
+    )
+
+
+def _dataset(result: Result) -> tuple[str, str, str]:
+    return result.suite, result.profile, result.dataset.label
+
+
+def _finder(result: Result) -> tuple[str, str, str]:
+    return result.suite, result.profile, result.eraser.label
+
+
+def _order(result: Result) -> tuple[object, ...]:
+    dataset, finder = result.dataset, result.eraser
+    return (
+        result.suite,
+        result.profile,
+        dataset.position,
+        finder.position,
+        dataset.label,
+        finder.label,
+        result.seed,
+    )

@@ -1,0 +1,45 @@
+"""Order rows by merit. Erasers that a paired interval cannot separate are tied."""
+
+from typing import Any
+
+from erasebench.ranking.table import Row, Standing, Table
+from erasebench.ranking.uncertainty import average
+
+
+def assign_places(table: Table) -> None:
+    """Give each rival its range of places within its section, and sort the rows."""
+    rivals = [
+        (row, standing)
+        for row in table.rows
+        if (standing := row.standing) and standing.merits and not standing.left_out
+        if not row.eraser.is_control
+    ]
+    for row, standing in rivals:
+        verdicts = {
+            other.label: _compare(standing, theirs)
+            for other, theirs in rivals
+            if other is not row and other.section == row.section
+        }
+        standing.tied_with = [label for label, verdict in verdicts.items() if verdict == 0]
+        best = 1 + sum(verdict < 0 for verdict in verdicts.values())
+        standing.places = (best, best + len(standing.tied_with))
+    table.rows.sort(key=_order)
+
+
+def _compare(first: Standing, second: Standing) -> int:
+    """1 or −1 if the 95% interval of the difference lies above or below 0, and otherwise 0."""
+    leads = [a.lead_over(b) for a, b in zip(first.merits, second.merits, strict=True)]
+    if None in leads:
+        return 0
+    mean, margin = average([*filter(None, leads)])
+    return (mean > margin) - (mean < -margin)
+
+
+def _order(row: Row) -> tuple[Any, ...]:
+    standing = row.standing
+    if point := row.eraser.curve:
+        return row.section, row.eraser.position, point.of, point.order
+    merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
+    if row.eraser.is_control:
+        return row.section, 0, row.eraser.position
+    return row.section, 1 if standing and standing.places else 2, -merit

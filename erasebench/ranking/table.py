@@ -1,0 +1,122 @@
+"""A leaderboard, before it is laid out in any format."""
+
+from dataclasses import dataclass, field
+
+from erasebench.ranking.uncertainty import Sampled
+from erasebench.results.result import EraserRecord, Ranking, Result, Score, Status, overall_status
+
+#: The section of points on trade-off curves.
+CURVES = "~ curves"
+
+
+@dataclass
+class Figure:
+    """One metric of one eraser. It has no mean if a seed failed or was skipped."""
+
+    status: Status | None  # None: not run.
+    mean: float | None = None
+    spread: float | None = None
+    #: Half the width of the 95% interval.
+    margin: float | None = None
+    floor: float | None = None
+    #: Where most seeds' values came from.
+    source: str = ""
+    place: int | None = None
+    undefined: bool = False
+    published: float | None = None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if self.mean is None or self.margin is None:
+            return None
+        return self.mean - self.margin, self.mean + self.margin
+
+    @property
+    def why_none(self) -> str:
+        return "undefined" if self.undefined else self.status or "not run"
+
+
+@dataclass
+class Standing:
+    """Where the audit puts an eraser."""
+
+    score: Figure
+    #: What it is ranked by, on each dataset.
+    merits: list[Sampled] = field(default_factory=list)
+    #: The best and the worst place that paired intervals leave open.
+    places: tuple[int, int] | None = None
+    tied_with: list[str] = field(default_factory=list)
+    #: Why it has no place: a word for the table.
+    left_out: str = ""
+    on_front: bool = False
+    #: The suite's probe reads little, and the attackers clearly more.
+    fools_probe: bool = False
+
+
+@dataclass
+class Row:
+    #: As flags give it, and as tables show it.
+    label: str
+    shown: str
+    eraser: EraserRecord
+    #: By seed, and then by the metric's label.
+    scores: dict[int, dict[str, Score]]
+    figures: list[Figure]
+    #: The same eraser has newer results, from other code or parameters.
+    superseded: bool
+    standing: Standing | None = None
+    threads: int = 1
+
+    @property
+    def family(self) -> str:
+        return "control" if self.eraser.is_control else self.eraser.family or "other"
+
+    @property
+    def seeds(self) -> int:
+        return len(self.scores)
+
+    @property
+    def status(self) -> Status:
+        return overall_status({figure.status for figure in self.figures})
+
+    @property
+    def section(self) -> str:
+        """Erasers that see more labels compete among themselves only."""
+        if self.eraser.curve:
+            return CURVES
+        sorts = {"oracle": self.eraser.needs_concept, "uses task labels": self.eraser.needs_task}
+        return ", ".join(sort for sort, applies in sorts.items() if applies)
+
+    def by_seed(self, metric: str) -> dict[int, Score]:
+        return {seed: scores[metric] for seed, scores in self.scores.items() if metric in scores}
+
+
+@dataclass
+class Table:
+    #: Any of its results, for what they all share.
+    sample: Result
+    #: Any score of each column, for its heading, direction and format.
+    columns: list[Score]
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    #: The metric whose parts are the columns, if this table breaks one down.
+    breakdown_of: Score | None = None
+    #: Set if the table has the columns that its suite ranks by.
+    ranking: Ranking | None = None
+    #: Rows are ranked by retention within this much leakage, and not by score.
+    budget: float | None = None
+    #: It ranks across a suite's datasets, which are its columns.
+    is_overall: bool = False
+
+    @property
+    def curves(self) -> dict[str, list[Row]]:
+        """By the swept eraser's label, its points in the order of their parameter."""
+        curves: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if row.eraser.curve and row.status == "ok":
+                curves.setdefault(row.eraser.curve.of, []).append(row)
+        return curves
+
+    def figure(self, row: Row, metric: str | None) -> Figure:
+        labels = [column.label for column in self.columns]
+        return row.figures[labels.index(metric)] if metric in labels else Figure(None)

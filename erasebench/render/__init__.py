@@ -1,0 +1,1 @@
+"""Tables in each output format. It loads no plugin and no torch."""

@@ -1,0 +1,1 @@
+"""Tables as figures. All but `plotting` need the `plots` extra."""

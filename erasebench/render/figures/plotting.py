@@ -1,0 +1,56 @@
+"""Which figures a table has, and the figures as files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from erasebench.errors import Unavailable
+from erasebench.files import file_name, replacing
+from erasebench.ranking.table import Table
+
+NEEDS_PLOTS = 'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
+# More than these would hide the points, and get a figure of their own.
+_MOST_CURVES = 4
+
+
+def families(tables: Sequence[Table]) -> list[str]:
+    return sorted({row.family for table in tables for row in table.rows})
+
+
+def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
+    """One table's figures, by the ending of their files' stems."""
+    if table.ranking is None or table.breakdown_of:
+        return {}
+    try:
+        from erasebench.render.figures.curve_panels import curve_panels
+        from erasebench.render.figures.trade_off import trade_off
+    except ImportError:
+        raise Unavailable(NEEDS_PLOTS) from None
+    has_few = len(table.curves) <= _MOST_CURVES
+    figures = {"": trade_off(table, families(tables), form, with_curves=has_few)}
+    return (
+        figures if has_few else figures | {"-curves": curve_panels(table, families(tables), form)}
+    )
+
+
+def all_drawn(tables: Sequence[Table], form: str) -> Iterator[tuple[str, bytes]]:
+    """Each figure with its file's stem."""
+    stems: set[str] = set()
+    for table in tables:
+        sample = table.sample
+        stem = "-".join(map(file_name, (sample.suite, sample.profile, sample.dataset.label)))
+        if stem in stems and sample.data:
+            stem += f"-{file_name(sample.data.table_id)}"
+        for ending, content in drawn(table, tables, form).items():
+            stems.add(stem)
+            yield stem + ending, content
+
+
+def write_figures(tables: Sequence[Table], folder: Path) -> int:
+    """Each as SVG and PDF. Returns how many there are."""
+    stems = set()
+    for form in ("svg", "pdf"):
+        for stem, content in all_drawn(tables, form):
+            stems.add(stem)
+            with replacing(folder / f"{stem}.{form}") as stream:
+                stream.write(content)
+    return len(stems)

@@ -1,0 +1,64 @@
+"""A table's rows as points of leakage and retention, and how figures show them."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+from erasebench.ranking.table import Row, Table
+from erasebench.render import layout
+from erasebench.render.columns import one_line
+from erasebench.render.figures.canvas import COLOURS
+
+GREY = "#666666"
+LIMITS = (-0.04, 1.04)
+X_LABEL, Y_LABEL = "Leakage (lower is better)", "Retention (higher is better)"
+_LONGEST_LABEL = 24
+_TITLE_WIDTH = 80
+
+#: By family, a colour and a marker.
+Looks = dict[str, tuple[str, str]]
+
+
+class Point(NamedTuple):
+    row: Row
+    leakage: float
+    retention: float
+    margins: tuple[float, float]
+
+
+def points_of(table: Table, rows: Sequence[Row]) -> list[Point]:
+    assert table.ranking is not None
+    points = []
+    for row in rows:
+        x, y = (table.figure(row, e) for e in (table.ranking.leakage, table.ranking.retention))
+        if x.mean is not None and y.mean is not None and not row.superseded:
+            points.append(Point(row, x.mean, y.mean, (x.margin or 0, y.margin or 0)))
+    return points
+
+
+def coordinates(points: Sequence[Point]) -> tuple[list[float], list[float]]:
+    return [each.leakage for each in points], [each.retention for each in points]
+
+
+def front(points: Sequence[Point]) -> list[Point]:
+    """Of the main ranking, from the least leakage on."""
+    members = (
+        e for e in points if e.row.standing and e.row.standing.on_front and not e.row.section
+    )
+    return sorted(members, key=lambda point: (point.leakage, point.retention))
+
+
+def looks_of(families: Sequence[str]) -> Looks:
+    """A family's place decides its look in every figure. Each colour has its own shape too."""
+    looks = cycle(zip(COLOURS, "os^DvPh", strict=True))
+    rivals = (each for each in families if each != "control")
+    return dict(zip(rivals, looks, strict=False)) | {"control": (GREY, "X")}
+
+
+def title_of(table: Table) -> str:
+    return layout.wrapped(one_line(layout.title(table)), _TITLE_WIDTH, split_words=True)
+
+
+def short(name: str) -> str:
+    name = one_line(name).removesuffix(" (tuned)") + "†" * name.endswith(" (tuned)")
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -1,0 +1,115 @@
+"""Leakage against retention, for one table. Importing this needs the `plots` extra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
+
+from erasebench.ranking.table import Table
+from erasebench.render.figures.canvas import rendered
+from erasebench.render.figures.points import (
+    GREY,
+    LIMITS,
+    X_LABEL,
+    Y_LABEL,
+    Looks,
+    Point,
+    coordinates,
+    front,
+    looks_of,
+    points_of,
+    short,
+    title_of,
+)
+
+_SIDES = ((-1, 1), (1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
+_LABEL_OFFSETS = [(radius * x, radius * y) for radius in (4, 12, 22, 34) for x, y in _SIDES]
+_LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
+
+
+def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: bool) -> bytes:
+    """As "svg" or "pdf"."""
+    looks = looks_of(families)
+    ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
+
+    def draw(figure: Figure) -> None:
+        axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=X_LABEL, ylabel=Y_LABEL)
+        axes.set_title(title_of(table), loc="left")
+        if with_curves:
+            _draw_curves(axes, table, looks)
+        if best := front(ranked):
+            axes.step(*coordinates(best), "k--", where="post", linewidth=1, label="Pareto front")
+        _draw_points(axes, ranked, looks)
+        if any(point.row.eraser.tuning for point in ranked):
+            axes.plot([], [], " ", label="† tuned")
+        figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=8)
+        _label(axes, ranked, FigureCanvasAgg(figure))
+
+    return rendered(draw, form)
+
+
+def _draw_curves(axes: Axes, table: Table, looks: Looks) -> None:
+    curves = {
+        name: found for name, rows in table.curves.items() if (found := points_of(table, rows))
+    }
+    for name, curve in curves.items():
+        xs, ys = coordinates(curve)
+        colour, shape = looks[curve[0].row.family]
+        axes.plot(xs, ys, f"{shape}-", color=colour, markersize=2.5, linewidth=0.8, alpha=0.6)
+        axes.annotate(short(name), (xs[-1], ys[-1]), fontsize=6, color=colour, style="italic")
+    if curves:
+        axes.plot([], [], "-", color=GREY, linewidth=0.8, label="trade-off curve")
+
+
+def _draw_points(axes: Axes, points: list[Point], looks: Looks) -> None:
+    for family, (colour, shape) in looks.items():
+        members = [point for point in points if point.row.family == family]
+        for point in members:
+            x, y, (across, up) = point.leakage, point.retention, point.margins
+            axes.errorbar(x, y, up, across, color=colour, linewidth=0.7, alpha=0.5)
+            axes.plot(
+                x, y, shape, color=colour, markerfacecolor="white" if point.row.section else colour
+            )
+        if members:
+            axes.plot([], [], shape, color=colour, label=short(family))
+    if any(point.row.section for point in points):
+        axes.plot([], [], "o", color=GREY, markerfacecolor="white", label="ranked apart")
+
+
+def _label(axes: Axes, points: list[Point], canvas: FigureCanvasAgg) -> None:
+    """Best rows first, each at the nearest free spot. One that finds none stays unnamed."""
+    canvas.draw()  # type: ignore[no-untyped-call]
+    canvas.figure.set_layout_engine("none")
+    places = [axes.transData.transform((each.leakage, each.retention)) for each in points]
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in places]
+    for point in points:
+        for offset in _LABEL_OFFSETS:
+            trial = _annotate(axes, point, offset)
+            box = trial.get_window_extent()
+            trial.remove()
+            if not box.count_overlaps(taken) and axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1 + 8:
+                is_far = max(map(abs, offset)) > _LABEL_OFFSETS[0][0]
+                _annotate(axes, point, offset, _LEADER if is_far else None)
+                taken.append(box)
+                break
+
+
+def _annotate(
+    axes: Axes, point: Point, offset: tuple[int, int], leader: dict[str, Any] | None = None
+) -> Annotation:
+    x, y = offset
+    return axes.annotate(
+        short(point.row.shown),
+        (point.leakage, point.retention),
+        offset,
+        textcoords="offset points",
+        ha="left" if x > 0 else "right" if x < 0 else "center",
+        va="bottom" if y > 0 else "top" if y < 0 else "center",
+        fontsize=7,
+        arrowprops=leader,
+        bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0},
+    )

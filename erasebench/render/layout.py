@@ -1,0 +1,151 @@
+"""What the terminal, Markdown and LaTeX forms of a table have in common."""
+
+import textwrap
+from collections.abc import Sequence
+from itertools import accumulate
+
+from tabulate import tabulate
+
+from erasebench.ranking.table import CURVES, Table
+from erasebench.render.columns import Column, Style, columns
+
+WIDTH = 120
+# Names are wrapped to this where a format allows it.
+NAME_WIDTH = 32
+# The widest that plain text gets, by which every format is folded.
+_MEASURE = Style(
+    lambda text: text[:NAME_WIDTH], lambda value, _: f"{value} (1)", plus_minus="+-", blank=" "
+)
+GAP = 2
+
+_RANK_LEGEND = (
+    "Score = (1 - leakage / the control's leakage) x retention. In brackets: 95% intervals. A "
+    "range of places is a tie: paired intervals cannot separate those erasers, pair by pair. "
+    "*: on the Pareto front of leakage and retention.",
+    "Leakage is the most that an attacker found, trained on the eraser's own rows or on fresh "
+    "ones. It is a lower bound, and no proof of erasure.",
+    "Rows not marked (tuned) have their default parameters, but for the profile's budgets and any "
+    "in their names.",
+)
+_FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
+_MARK_LEGEND = (
+    "(1), (2), (3): the best three of a column, controls aside. Equal values share a place."
+)
+
+
+def title(table: Table) -> str:
+    sample = table.sample
+    concept = f": {sample.data.concept}" if sample.data else ""
+    if sample.data and sample.dataset.label.startswith(f"{sample.data.concept} in "):
+        concept = ""
+    if table.breakdown_of:
+        concept += f", {table.breakdown_of.heading} in parts"
+    subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
+    tuned = ", with tuning" * any(row.eraser.tuning for row in table.rows)
+    return f"{subject} (suite {sample.suite}, profile {sample.profile}{tuned})"
+
+
+def description(table: Table) -> str:
+    """The size of the data, and how to read the figures."""
+    entrants = [row for row in table.rows if not row.eraser.curve] or table.rows
+    data, seeds = table.sample.data, {row.seeds for row in entrants}
+    if table.is_overall:
+        merit = "score"
+        if table.budget is not None:
+            merit = f"retention, among erasers with leakage up to {table.budget:g} on all"
+        return f"Over {len(table.columns)} datasets. Ranked by mean {merit}."
+    if data is None or table.breakdown_of:
+        return ""
+    train, holdout, test = data.rows
+    count = "Over seeds" if len(seeds) > 1 else f"Over {max(seeds)} seeds"
+    spread = "One seed." if seeds == {1} else f"{count}: mean and standard deviation."
+    sizes = f"{train:,} train, {holdout:,} holdout and {test:,} test rows, {data.width} dimensions"
+    return f"{sizes}. {spread}"
+
+
+def section_title(section: str) -> str:
+    return "Trade-off curves" if section == CURVES else section and f"Ranked apart: {section}"
+
+
+def legend(tables: Sequence[Table]) -> list[str]:
+    """What the marks in these tables mean."""
+    rows = [row for table in tables for row in table.rows]
+    return [
+        *_RANK_LEGEND * any(row.standing for row in rows),
+        *[_FLAG_LEGEND] * any(row.standing and row.standing.fools_probe for row in rows),
+        *[_MARK_LEGEND] * any(figure.place for row in rows for figure in row.figures),
+    ]
+
+
+def remarks(tables: Sequence[Table]) -> list[str]:
+    erasers = (row.eraser for table in tables for row in table.rows)
+    return list(dict.fromkeys(f"{each.name}: {each.remark}" for each in erasers if each.remark))
+
+
+def wrapped(text: str, width: int, *, split_words: bool) -> str:
+    return textwrap.fill(text, width, break_long_words=split_words, break_on_hyphens=False)
+
+
+def grids(table: Table, style: Style, tablefmt: str) -> list[str]:
+    """The table in as many grids as it takes to fit the width. Each repeats the names."""
+    if table.sample.data is None:
+        return [tabulate([["all", table.sample.status]], ["Method", "Status"], tablefmt)]
+    shown = columns(table, style)
+    return [_grid(table, shown[part], style, tablefmt) for part in _folds(table)]
+
+
+def _folds(table: Table) -> list[slice]:
+    """Runs of columns. Unless all fit in one, the first holds the audit's alone."""
+    plain = columns(table, _MEASURE)
+    widths = [
+        GAP + max(len(each.heading) + GAP, *map(len, [*each.cells, *(each.published or ())]))
+        for each in plain
+    ]
+    audit = sum(column.is_audit for column in plain)
+
+    def room(part: Sequence[Column]) -> int:
+        names = [line[0] for line in _lines(table, part, _MEASURE)]
+        return WIDTH - max(len("Method") + GAP, *map(len, names))
+
+    if sum(widths) <= room(plain):
+        return [slice(None)]
+    start = sum(total <= room(plain[:audit]) for total in accumulate(widths[:audit]))
+    rest, most = widths[start:], room(plain[start:])
+    # The narrowest limit that needs no further grid, so that the grids come out alike.
+    fewest = len(_starts(rest, most))
+    limit = next(each for each in range(most + 1) if len(_starts(rest, each)) == fewest)
+    starts = sorted({0, *(start + each for each in _starts(rest, limit))})
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _starts(widths: Sequence[int], limit: int) -> list[int]:
+    starts, used = [], limit
+    for index, width in enumerate(widths):
+        used += width
+        if used > limit:
+            starts.append(index)
+            used = width
+    return starts
+
+
+def _grid(table: Table, part: Sequence[Column], style: Style, tablefmt: str) -> str:
+    return tabulate(
+        _lines(table, part, style),
+        ["Method", *(column.heading for column in part)],
+        tablefmt,
+        disable_numparse=True,
+        colalign=["left", *(column.alignment for column in part)],
+    )
+
+
+def _lines(table: Table, part: Sequence[Column], style: Style) -> list[list[str]]:
+    lines, section = [], ""
+    for index, row in enumerate(table.rows):
+        if row.section != section:
+            section = row.section
+            lines.append([style.text(section_title(section)), *[""] * len(part)])
+        lines.append([style.text(row.shown), *(column.cells[index] for column in part)])
+        published = [column.published[index] if column.published else "" for column in part]
+        if any(published):
+            lines.append([style.text(f"(paper's {row.shown.partition(':')[0]})"), *published])
+    return lines

@@ -1,0 +1,108 @@
+"""Leaderboards as one HTML page that needs no network."""
+
+import base64
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from erasebench import __version__
+from erasebench.errors import Note, Unavailable
+from erasebench.ranking.table import Row, Table
+from erasebench.render import layout
+from erasebench.render.columns import Column, Style, columns
+from erasebench.render.figures import plotting
+from erasebench.render.reproducing import command
+from erasebench.render.sheet import Sheet
+from erasebench.text.entries import written_value
+
+_STYLE = Style(
+    escape=lambda text: str(escape(text)),
+    mark=lambda value, place: f"<b>{value}</b> <sup>({place})</sup>" if place else value,
+    interval=lambda text: f"<small>({text})</small>",
+)
+
+
+def render(tables: Sequence[Table], sheets: Sequence[Sheet], warn: Note) -> str:
+    try:
+        figures = [[*plotting.drawn(table, tables, "svg").values()] for table in tables]
+    except Unavailable as error:
+        warn(f"The page has no figures. {error}")
+        figures = [[] for _ in tables]
+    boards = [_board(table, drawn) for table, drawn in zip(tables, figures, strict=True)]
+    suites = list(dict.fromkeys(board["suite"] for board in boards))
+    boards.sort(key=lambda board: (suites.index(board["suite"]), bool(board["dataset"])))
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("erasebench.render", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template("page.html").render(
+        boards=boards,
+        sheets=sheets,
+        datasets=list(dict.fromkeys(filter(None, (board["dataset"] for board in boards)))),
+        families=plotting.families(tables),
+        legend=layout.legend(tables),
+        remarks=layout.remarks(tables),
+        version=__version__,
+    )
+
+
+def _board(table: Table, figures: Sequence[bytes]) -> dict[str, Any]:
+    shown = columns(table, _STYLE) if table.sample.data else []
+    rows = [(row, _row(table, row, shown, place)) for place, row in enumerate(table.rows)]
+    return {
+        "title": layout.title(table),
+        "description": layout.description(table),
+        "suite": table.sample.suite,
+        "dataset": "" if table.is_overall else table.sample.dataset.label,
+        "is_minor": bool(table.breakdown_of),
+        "figures": [base64.b64encode(figure).decode() for figure in figures],
+        "headings": [(Markup(column.heading), column.alignment) for column in shown],
+        "sections": [
+            (layout.section_title(section), [each for _, each in members])
+            for section, members in groupby(rows, lambda pair: pair[0].section)
+        ],
+        "notes": table.notes,
+    }
+
+
+def _row(table: Table, row: Row, shown: Sequence[Column], place: int) -> dict[str, Any]:
+    """The columns' text is escaped already."""
+    return {
+        "name": row.shown,
+        "family": row.family,
+        "cells": [
+            (
+                Markup(each.cells[place]),
+                Markup(each.published[place] if each.published else ""),
+                each.alignment,
+            )
+            for each in shown
+        ],
+        "facts": {} if table.is_overall or table.breakdown_of else _facts(table, row),
+    }
+
+
+def _facts(table: Table, row: Row) -> dict[str, str]:
+    settings = (f"{name}={written_value(value)}" for name, value in row.eraser.parameters.items())
+    scores = [(seed, score) for seed, each in row.scores.items() for score in each.values()]
+    leakage = row.by_seed(table.ranking.leakage) if table.ranking else {}
+    winners = (f"seed {seed}: {each.source}" for seed, each in leakage.items() if each.source)
+    troubles = (f"{score.status}: {score.reason}" for _, score in scores if score.status != "ok")
+    shown = {each.label: each.shown for each in table.rows}
+    facts = {
+        "Family": row.family,
+        "Parameters": ", ".join(settings) or "none",
+        "Tuned for": row.eraser.tuning,
+        "Best attacker": "; ".join(winners),
+        "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
+        "Gaps": " ".join(dict.fromkeys(troubles)),
+        "Command": command(table, row),
+    }
+    return {name: text for name, text in facts.items() if text}

@@ -1,0 +1,1 @@
+"""What is stored: results, packs, fits and measurements. Each format has a version."""

@@ -1,0 +1,69 @@
+"""Many results in one file, to publish or submit: gzipped JSON Lines, a stored result on each."""
+
+import gzip
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from erasebench.errors import InputError, Note
+from erasebench.files import replacing
+from erasebench.results.result import Result
+from erasebench.results.store import Store, cell_path, parse_result
+
+ENDING = ".jsonl.gz"
+# A finder's result, the largest sort, is far below this.
+_LONGEST_LINE = 20_000_000
+
+
+def write_pack(path: Path, results: Sequence[Result]) -> int:
+    """Equal results give equal bytes. Returns how many there are."""
+    if path.exists():
+        _require_no_loss(path, results)
+    lines = sorted({result.model_dump_json() for result in results})
+    with replacing(path) as stream:
+        stream.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
+    return len(lines)
+
+
+def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
+    try:
+        before = _read(pack)
+    except InputError:
+        raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
+    if lost := set(map(cell_path, before)) - set(map(cell_path, results)):
+        raise InputError(
+            f"{pack} holds cells that these results lack: {len(lost):,}. To keep them, give it "
+            "as a place too. To drop them, delete it."
+        )
+
+
+def read_results(places: Iterable[Path], warn: Note) -> list[Result]:
+    """Each place is a pack, or a folder that holds packs or that `run` wrote."""
+    places, results = list(places), []
+    for place in places:
+        packs = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
+        found = Store(place, warn).read_all() + [each for pack in packs for each in _read(pack)]
+        is_empty_shard = len(places) > 1 and (place / "scores.csv").exists()
+        if not (found or is_empty_shard):
+            raise InputError(
+                f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
+                "the one that holds scores.csv; for shards, each of their folders."
+            )
+        results += found
+    return results
+
+
+def _read(pack: Path) -> list[Result]:
+    results: list[Result] = []
+    try:
+        with gzip.open(pack) as stream:
+            while line := stream.readline(_LONGEST_LINE):
+                if not (result := parse_result(line, pack)):
+                    raise OSError(f"line {len(results) + 1} is no result")
+                results.append(result)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{pack} is damaged, or is no pack ({error}). Give a folder of results, or a file "
+            "that `erasebench pack` wrote."
+        ) from None
+    return results

@@ -1,0 +1,201 @@
+"""The stored result of one cell. Users keep these files, so this is a versioned format."""
+
+from collections.abc import Container
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
+
+from erasebench.results.draws import Draws
+
+FORMAT = 1
+#: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
+OWN_DATA = "own-data"
+PART_JOINT = " | "
+NOT_ENOUGH_DATA, UNKNOWN_GROUP = "not enough data", "unknown group"
+Status = Literal["ok", "skipped", "failed"]
+
+
+def overall_status(statuses: Container[Status | None]) -> Status:
+    """One failure fails the whole; otherwise one value makes it ok."""
+    return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
+
+
+def _usable_format(specification: str) -> str:
+    format(0.5, specification)
+    return specification
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Outcome(_Record):
+    """A value, or the reason why there is none."""
+
+    status: Status
+    value: float | None = None
+    #: What the value sums up, such as the dimensions of a vector concept.
+    parts: dict[str, float] = {}
+    #: The parts that have no value, and why.
+    gaps: dict[str, str] = {}
+    draws: Draws | None = None
+    #: What luck alone can reach.
+    floor: float | None = None
+    #: Where the value came from, such as the attacker that won.
+    source: str = ""
+    reason: str = ""
+    #: Skipped because this output has no such value, which running again cannot change.
+    undefined: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return self.status == "ok" or self.undefined
+
+    @model_validator(mode="after")
+    def _has_value_if_ok(self) -> Self:
+        if (self.status == "ok") != (self.value is not None):
+            raise ValueError("a score has a value exactly if it is ok")
+        return self
+
+
+class Entrant(_Record):
+    """An eraser, dataset or metric as it ran."""
+
+    name: str
+    label: str
+    parameters: dict[str, Any]
+    #: A hash of its code and parameters.
+    version: str
+    position: int
+
+
+class Score(Entrant, Outcome):
+    #: Covers all that changes the value.
+    key: str | None
+    heading: str
+    higher_is_better: bool
+    number_format: Annotated[str, AfterValidator(_usable_format)]
+    #: A paper's number for this eraser on this data.
+    published: float | None = None
+    #: The attackers that it used.
+    panel: list[Entrant] = []
+
+
+class CurvePoint(_Record):
+    """One of several values of an eraser's trade-off parameter."""
+
+    #: The label of the eraser that is swept.
+    of: str
+    parameter: str
+    #: The value, or its place among the choices.
+    order: float
+
+
+class EraserRecord(Entrant):
+    needs_concept: bool
+    needs_task: bool
+    is_control: bool
+    #: What tables call it, if not the label.
+    shown_as: str = ""
+    #: How its parameters were tuned, if they were.
+    tuning: str = ""
+    curve: CurvePoint | None = None
+    family: str = ""
+    #: What the suite tells readers about it.
+    remark: str = ""
+
+    @property
+    def is_from_file(self) -> bool:
+        return self.label.endswith(" (file)")
+
+    @property
+    def is_guided(self) -> bool:
+        """It got a finder's activations in place of the labels."""
+        return " via " in self.label
+
+
+class DataRecord(_Record):
+    concept: str
+    concept_kind: str
+    width: int
+    #: Rows in train, holdout and test.
+    rows: tuple[int, int, int]
+    #: Of the raw data. It holds across machines.
+    checksum: str
+    #: Of the arrays.
+    content: str
+    #: Results may share a table only if this is equal.
+    table_id: str
+    notes: list[str] = []
+    #: The test accuracy of guessing the largest class, or the test error of guessing the mean.
+    guessing: float | None = None
+    #: The cap on rows, if there was one and the result records it.
+    max_rows: int | None = None
+
+
+class Ranking(_Record):
+    """The labels of what a suite ranks by."""
+
+    control: str
+    leakage: str
+    retention: str
+    #: A weaker measure of leakage. Rows that fool it are flagged.
+    probe: str | None = None
+
+
+class FindingRecord(_Record):
+    """Of a finder's result. Its scores have a part named "TEST SET | GROUP" for each pair."""
+
+    #: The dataset's label without the encoder, which is also the name of its own test set.
+    dataset: str
+    encoder: str
+    model_type: str
+    pooling: str
+    #: The finder's label without the number of labels, and that number if it was limited.
+    finder: str
+    labels: int | None
+    needs_labels: bool
+    #: Each group's share of the training rows.
+    shares: dict[str, float]
+    #: A paper's numbers, by metric. "METRIC (T)" is for transfer to this dataset.
+    published: dict[str, float]
+
+
+class Result(_Record):
+    format: Literal[1] = 1
+    suite: str
+    profile: str
+    dataset: Entrant
+    eraser: EraserRecord
+    seed: int
+    #: None, like `fit_key`, if the dataset was not loaded.
+    data: DataRecord | None
+    #: Covers all that changes the fitted eraser.
+    fit_key: str | None
+    scores: list[Score]
+    ranking: Ranking | None = None
+    #: The cap on rows, if a flag replaced the profile's.
+    resized_to: int | None = None
+    #: Set if `eraser` describes a finder.
+    finding: FindingRecord | None = None
+    #: A model of the input can read the output.
+    same_space: bool | None = None
+    #: Package versions, hardware, device and threads.
+    environment: dict[str, Any]
+    #: ISO 8601, UTC.
+    finished: str
+
+    @property
+    def is_on_own_data(self) -> bool:
+        return self.dataset.name == OWN_DATA
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        return overall_status({score.status for score in self.scores})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reason(self) -> str:
+        """Why the cell failed or was skipped."""
+        return next((score.reason for score in self.scores if score.status == self.status), "")

@@ -1,1 +1,0 @@
-"""Fitted erasers on disk, without pickle."""

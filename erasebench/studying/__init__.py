@@ -1,1 +1,0 @@
-"""`erasebench study`: analyses that end in a table and a figure."""

@@ -1,1 +1,0 @@
-"""Users' files of vectors and labels, read and written in batches of Arrow tables."""

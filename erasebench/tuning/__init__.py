@@ -1,1 +1,0 @@
-"""Search erasers' parameters on equal terms, without test rows."""

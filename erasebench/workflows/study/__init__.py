@@ -1,0 +1,1 @@
+"""`study`: analyses that end in a table and a figure."""

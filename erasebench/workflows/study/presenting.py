@@ -1,0 +1,52 @@
+"""A study's table and figure, from its measurements."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from erasebench.contracts.study import Study
+from erasebench.errors import InputError, Note
+from erasebench.files import replacing, write_atomically
+from erasebench.render import markdown
+from erasebench.render.figures.plotting import NEEDS_PLOTS
+from erasebench.render.sheet import Sheet
+from erasebench.results.measurements import Measurements
+from erasebench.text.entries import Entry
+
+
+def present(
+    study: Study, summary: str, measurements: Measurements, stem: Path, warn: Note
+) -> Sheet:
+    """Write the table as Markdown, and the figure as SVG and PDF."""
+    measured = measurements.frame()
+    table, seeds = _columns(study.table(measured)), measured["seed"].nunique()
+    sheet = Sheet(
+        f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
+        "One seed." if seeds == 1 else f"Over {seeds} seeds. ±: the standard deviation.",
+        [*map(str, table.columns)],
+        table.astype(str).to_numpy().tolist(),
+        notes=[study.notes] if isinstance(study.notes, str) else [*study.notes],
+    )
+    write_atomically(Path(f"{stem}.md"), markdown.render([], [sheet]))
+    try:
+        from erasebench.render.figures.canvas import rendered
+    except ImportError:
+        warn(NEEDS_PLOTS)
+        return sheet
+    for form in ("svg", "pdf"):
+        content = rendered(lambda figure: study.draw(measured, figure), form)
+        with replacing(Path(f"{stem}.{form}")) as stream:
+            stream.write(content)
+    return sheet
+
+
+def _columns(table: object) -> pd.DataFrame:
+    """A named index, as `groupby` leaves one, names the rows."""
+    if isinstance(table, pd.Series | pd.DataFrame) and any(table.index.names):
+        table = table.reset_index()
+    if not isinstance(table, pd.DataFrame) or table.shape[1] < 2:
+        raise InputError(
+            "A study's `table` must return a pandas frame with at least two columns, of which the "
+            "first names the rows."
+        )
+    return table

@@ -1,0 +1,1 @@
+"""`tune`: search erasers' parameters on equal terms, without test rows."""

@@ -1,0 +1,100 @@
+"""What tuning leaves: a suite file, and a summary."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from erasebench.files import write_atomically
+from erasebench.planning.cell import Cell
+from erasebench.planning.suite import FORMAT, Tuning
+from erasebench.render.sheet import Sheet
+from erasebench.text.entries import Entry
+from erasebench.workflows.tune.search import Study
+
+
+def write_suite(
+    path: Path,
+    content: dict[str, Any],
+    cells: Sequence[Cell],
+    tuning: Tuning,
+    *,
+    keeps_datasets: bool,
+) -> None:
+    """The suite that was tuned, cut down to what was, with the parameters that were chosen."""
+    settings = cells[0].settings
+    control = settings.ranking.control if settings.ranking else None
+    erasers = dict.fromkeys(cell.eraser.label for cell in cells if cell.eraser.label != control)
+    content = {"format": FORMAT, "name": settings.suite} | content | {"erasers": [*erasers]}
+    for key in ("grid", "study"):  # A grid's points are among the erasers now.
+        content.pop(key, None)
+    if not keeps_datasets:
+        content["datasets"] = [*dict.fromkeys(cell.dataset.label for cell in cells)]
+    profiles: Any = content.get("profiles") or {}
+    content["profiles"] = {
+        name: {
+            key: each for key, each in (profile or {}).items() if key not in ("pairings", "without")
+        }
+        for name, profile in profiles.items()
+    }
+    content["tuning"] = tuning.model_dump(exclude_none=True)
+    text = yaml.dump(
+        content,
+        Dumper=_Dumper,
+        default_flow_style=None,
+        sort_keys=False,
+        width=100,
+        allow_unicode=True,
+    )
+    write_atomically(path, text)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that a suite file would read as a number, such as 1e5."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), None)
+
+
+def chosen_parameters(studies: Sequence[Study]) -> dict[str, dict[str, dict[str, Any]]]:
+    chosen: dict[str, dict[str, dict[str, Any]]] = {}
+    for study in studies:
+        if study.best:
+            by_eraser = chosen.setdefault(study.cell.dataset.label, {})
+            by_eraser[study.cell.eraser.label] = study.best.parameters
+    return chosen
+
+
+def summary(studies: Sequence[Study], max_leakage: float | None) -> list[Sheet]:
+    merit = "Score" if max_leakage is None else "Retention"
+    sheets: dict[str, Sheet] = {}
+    for study in studies:
+        dataset, eraser, best = study.cell.dataset.label, study.cell.eraser.label, study.best
+        sheet = sheets.setdefault(
+            dataset,
+            Sheet(
+                f"Tuning on {dataset}",
+                "On rows of train and holdout. The best trial is flattering, and no result.",
+                ["Method", "Parameters", f"{merit} before", merit, "Leakage"],
+                [],
+                keys=2,
+            ),
+        )
+        if best:
+            parameters = Entry("", best.parameters).label.removeprefix(":") or "as before"
+            figures = (_shown(study.trials[0].merit), _shown(best.merit), _shown(best.leakage))
+            sheet.rows.append([eraser, parameters.replace(",", ", "), *figures])
+        if problems := [trial.problem for trial in study.trials if trial.problem]:
+            sheet.notes.append(
+                f"{eraser}: {len(problems)} of {len(study.trials)} trials {problems[0]}"
+            )
+    return list(sheets.values())
+
+
+def _shown(value: float | None) -> str:
+    return "none" if value is None else "over budget" if value < 0 else f"{value:.2f}"

@@ -1,0 +1,146 @@
+"""Run trials as cells, round by round. A rerun replays the search from the stored results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from erasebench.contracts.search_space import Range, search_space
+from erasebench.errors import Note, Unavailable
+from erasebench.planning.cell import Cell
+from erasebench.planning.variants import with_parameters
+from erasebench.protocol.seeds import derive_seed
+from erasebench.ranking.leaderboard import build_tables
+from erasebench.results.result import Ranking, Result
+from erasebench.text.entries import Entry, parse_entry
+
+# Below any real merit, so that the search turns away from what fails.
+_FAILED = -2.0
+_RANDOM_TRIALS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    parameters: dict[str, Any]
+    #: None if there is no rank, for the reason in `problem`.
+    merit: float | None
+    leakage: float | None = None
+    problem: str = ""
+
+
+@dataclass
+class Study:
+    """Of one eraser on one dataset. Its first trial has the suite's own settings."""
+
+    cell: Cell
+    trials: list[Trial] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        optuna = import_optuna()
+        eraser = self.cell.eraser
+        fixed = parse_entry(eraser.label).parameters
+        self._space = {n: each for n, each in search_space(eraser.cls).items() if n not in fixed}
+        seed = derive_seed("tuning", self.cell.dataset.cls.name, eraser.cls.name, self.cell.seed)
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._search = optuna.create_study(direction="maximize", sampler=sampler)
+        self._asked: Any = None
+        self._values: dict[str, Any] = {}
+
+    @property
+    def is_tunable(self) -> bool:
+        return bool(self._space)
+
+    @property
+    def best(self) -> Trial | None:
+        """Of equal trials the first, so the default stays unless it is beaten."""
+        ranked = [trial for trial in self.trials if trial.merit is not None]
+        return max(ranked, key=lambda trial: trial.merit or 0, default=None)
+
+    def ask(self) -> Cell:
+        eraser = self.cell.eraser
+        if not self.trials:
+            return self.cell
+        self._asked = self._search.ask()
+        self._values = {name: self._suggest(name, each) for name, each in self._space.items()}
+        label = Entry(eraser.cls.name, parse_entry(eraser.label).parameters | self._values).label
+        return replace(self.cell, eraser=with_parameters(eraser, self._values, label))
+
+    def tell(self, trial: Trial) -> None:
+        self.trials.append(replace(trial, parameters=self._values))
+        if self._asked is not None:
+            self._search.tell(self._asked, _FAILED if trial.merit is None else trial.merit)
+
+    def _suggest(self, name: str, each: Range | list[Any]) -> Any:
+        if isinstance(each, list):
+            return each[self._asked.suggest_categorical(name, range(len(each)))]
+        suggest = self._asked.suggest_int if each.is_whole else self._asked.suggest_float
+        return each.tidy(suggest(name, each.low, each.high, log=each.is_log))
+
+
+def import_optuna() -> Any:
+    try:
+        import optuna
+    except ImportError:
+        raise Unavailable(
+            'Tuning needs an extra. Run `pip install ".[tune]"` in the erasebench checkout.'
+        ) from None
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    return optuna
+
+
+def tune(
+    cells: Sequence[Cell],
+    trials: int,
+    max_leakage: float | None,
+    run: Callable[[Sequence[Cell]], list[Result]],
+    say: Note,
+) -> list[Study]:
+    """`cells` has one seed, and the control on each dataset."""
+    cells = [_for_tuning(cell) for cell in cells]
+    controls = [cell for cell in cells if cell.eraser.label == _ranking(cell).control]
+    every = [Study(cell) for cell in cells if cell not in controls]
+    studies = [study for study in every if study.is_tunable]
+    if fixed := sorted({study.cell.eraser.label for study in every if not study.is_tunable}):
+        say(f"These have nothing to tune, and keep their parameters: {', '.join(fixed)}.")
+    active = studies
+    for number in range(1, trials + 1):
+        if not active:
+            break
+        say(f"Trial {number} of {trials}.")
+        asked = [study.ask() for study in active]
+        batch = sorted(
+            [*controls, *asked], key=lambda cell: (cell.dataset.position, cell.dataset.label)
+        )
+        results = {(each.dataset.label, each.eraser.label): each for each in run(batch)}
+        for study, cell in zip(active, asked, strict=True):
+            labels = (_ranking(cell).control, cell.eraser.label)
+            control, result = (results[cell.dataset.label, each] for each in labels)
+            study.tell(_trial(control, result, max_leakage))
+        # What is skipped with its defaults does not suit the dataset, whatever its parameters.
+        active = [study for study in active if not study.trials[0].problem.startswith("skipped")]
+    return studies
+
+
+def _ranking(cell: Cell) -> Ranking:
+    assert cell.settings.ranking is not None
+    return cell.settings.ranking
+
+
+def _for_tuning(cell: Cell) -> Cell:
+    ranking = _ranking(cell)
+    metrics = tuple(e for e in cell.metrics if e.label in (ranking.leakage, ranking.retention))
+    return replace(cell, metrics=metrics, settings=replace(cell.settings, is_tuning=True))
+
+
+def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
+    if result.status != "ok":
+        return Trial({}, None, problem=f"{result.status}: {result.reason}")
+    table = build_tables([control, result])[0]
+    [row] = [each for each in table.rows if each.label == result.eraser.label]
+    if not (table.ranking and row.standing and row.standing.merits):
+        return Trial({}, None, problem=f"skipped: {table.notes[0]}")
+    leakage = table.figure(row, table.ranking.leakage).mean or 0
+    retention = table.figure(row, table.ranking.retention).mean or 0
+    if max_leakage is None:
+        return Trial({}, row.standing.score.mean, leakage)
+    # Over the budget the merit is negative, and leads the search towards it.
+    return Trial({}, retention if leakage <= max_leakage else max_leakage - leakage, leakage)
