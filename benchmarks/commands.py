@@ -29,7 +29,7 @@ def start_up() -> None:
         )
         for folder in (Path(out), _PUBLISHED):
             seconds, _ = timed(partial(_erasebench, "leaderboard", folder), 7)
-            cells = len(read_results([folder], print))
+            cells = len(read_results([folder]))
             print_ratio(f"Importing torch and a leaderboard of {cells} cells", torch, seconds)
 
 
@@ -39,7 +39,7 @@ def jobs() -> None:
     for count in (1, 2):
         with tempfile.TemporaryDirectory() as out:
             seconds.append(timed(partial(_erasebench, *suite, "--jobs", count, "--out", out))[0])
-            results = read_results([Path(out)], print)
+            results = read_results([Path(out)])
         scores.append([s.value for each in results for s in each.scores if s.name != "fit-seconds"])
     same = "equal" if scores[0] == scores[1] else "NOT equal"
     detail = f"The {len(scores[0])} scores are {same}."

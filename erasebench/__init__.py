@@ -6,8 +6,10 @@ The names in `__all__` are the whole public API; every submodule is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from erasebench.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from erasebench.api import audit, load, run
+    from erasebench.api import audit, leaderboard, load, run, study, tune, verify
     from erasebench.checks.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
@@ -22,8 +24,23 @@ if TYPE_CHECKING:
     from erasebench.hookspecs import hookimpl
     from erasebench.registry import eraser
 
-__version__ = "0.1.0"
-
+# Imported on first use, so that `erasebench --help` loads no numerical library.
+_NAMES = {
+    "api": ("audit", "leaderboard", "load", "run", "study", "tune", "verify"),
+    "checks.checking": ("check",),
+    "contracts.attacker": ("Attack", "Attacker"),
+    "contracts.concept": ("Concept",),
+    "contracts.dataset": ("Data", "Dataset", "Vocabulary"),
+    "contracts.eraser": ("Eraser",),
+    "contracts.finder": ("Finder", "Search"),
+    "contracts.metric": ("Estimate", "Evaluation", "Metric"),
+    "contracts.study": ("Study",),
+    "downloads.data_file": ("DataFile",),
+    "encoders.encoder": ("Encoder",),
+    "errors": ("InputError", "Unavailable", "Undefined"),
+    "hookspecs": ("hookimpl",),
+    "registry": ("eraser",),
+}
 __all__ = [
     "Attack",
     "Attacker",
@@ -47,43 +64,20 @@ __all__ = [
     "check",
     "eraser",
     "hookimpl",
+    "leaderboard",
     "load",
     "run",
+    "study",
+    "tune",
+    "verify",
 ]
-
-# Imported on first use, so that `erasebench --help` loads no numerical library.
-_HOMES = {
-    "Attack": "contracts.attacker",
-    "Attacker": "contracts.attacker",
-    "Concept": "contracts.concept",
-    "Data": "contracts.dataset",
-    "DataFile": "downloads.data_file",
-    "Dataset": "contracts.dataset",
-    "Encoder": "encoders.encoder",
-    "Eraser": "contracts.eraser",
-    "Estimate": "contracts.metric",
-    "Evaluation": "contracts.metric",
-    "Finder": "contracts.finder",
-    "InputError": "errors",
-    "Metric": "contracts.metric",
-    "Search": "contracts.finder",
-    "Study": "contracts.study",
-    "Unavailable": "errors",
-    "Undefined": "errors",
-    "Vocabulary": "contracts.dataset",
-    "audit": "api",
-    "check": "checks.checking",
-    "eraser": "registry",
-    "hookimpl": "hookspecs",
-    "load": "api",
-    "run": "api",
-}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'erasebench' has no attribute {name!r}")
-    return getattr(import_module(f"erasebench.{_HOMES[name]}"), name)
+    for home, names in _NAMES.items():
+        if name in names:
+            return getattr(import_module(f"erasebench.{home}"), name)
+    raise AttributeError(f"module 'erasebench' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

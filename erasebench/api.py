@@ -1,8 +1,7 @@
-"""`run`, `audit` and `load`: the commands, for Python."""
+"""The workflows, for Python. Each takes the flags of its command as arguments."""
 
-import sys
-import warnings
 from collections.abc import Sequence
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,30 +9,27 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from erasebench.arrays import Array, as_matrix
-from erasebench.contracts import parameters
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import load_eraser
-from erasebench.errors import InputError, unknown_name
-from erasebench.evaluation.machine import resolve_device
-from erasebench.execution.limits import Execution, Limits
-from erasebench.formats.own.objects import in_order_of, own_objects
-from erasebench.formats.own.sources import Choices, Own, read_own
-from erasebench.planning.components import RUNNER_PARAMETERS
-from erasebench.planning.plan import make_plan, require_ranked
-from erasebench.planning.suite import PROFILES, ProfileName, find_suite, read_suite
-from erasebench.ranking.leaderboard import build_tables
-from erasebench.ranking.observations import current_findings, observations
-from erasebench.registry import Plugin, Registry
+from erasebench.errors import InputError
+from erasebench.planning.request import Request, as_plugins, listed
+from erasebench.planning.suite import ProfileName
+from erasebench.registry import Registry
 from erasebench.render.frame import as_frame
-from erasebench.results.store import Store
-from erasebench.text.entries import Entry, parse_entry
-from erasebench.workflows.audit import audit_cell, audit_vectors, read_erased
-from erasebench.workflows.preparing import plan_own, suite_for
-from erasebench.workflows.run import run_cells
+from erasebench.results.result import require_some
+from erasebench.workflows.apply import load_eraser
+from erasebench.workflows.audit import audit as audit_workflow
+from erasebench.workflows.leaderboard import Board
+from erasebench.workflows.leaderboard import leaderboard as leaderboard_workflow
+from erasebench.workflows.run import run as run_workflow
+from erasebench.workflows.study.study import study as study_workflow
+from erasebench.workflows.tune.tune import tune as tune_workflow
+from erasebench.workflows.verify import verify as verify_workflow
 
 Location = str | PathLike[str]
+Plugins = Sequence[Location | type]
+Places = Location | Sequence[Location]
+_OUT = "erasebench-out"
 
 
 def run(
@@ -51,7 +47,7 @@ def run(
     metrics: Sequence[str] = (),
     attackers: Sequence[str] = (),
     finders: Sequence[str] = (),
-    plugins: Sequence[Location | type] = (),
+    plugins: Plugins = (),
     profile: ProfileName = "quick",
     seeds: int | None = None,
     sweep: int | None = None,
@@ -62,7 +58,8 @@ def run(
     timeout: float | None = None,
     max_memory: float | None = None,
     scheduler: str | None = None,
-    out: Location = "erasebench-out",
+    out: Location = _OUT,
+    **flags: Any,
 ) -> pd.DataFrame:
     """Run a suite, or rank erasers on `data`, as `erasebench run` does.
 
@@ -76,44 +73,103 @@ def run(
         timeout: seconds after which a cell fails.
         max_memory: gigabytes beyond which a cell fails.
         scheduler: the address of a Dask scheduler, to run the cells there.
+        flags: the command's other flags, such as `first_seed`, `max_rows` or `keep_fits`.
 
     Returns:
         A row for each dataset and eraser, best first: `place`, `score`, and each metric's mean
         over the seeds. A cell that failed or was skipped has its `status` and `reason`. Finders get
         a row for each fit, test set, group and metric, with a `value` or the reason in `gap`.
     """
-    if not isinstance(suite, str | PathLike | None) or (suite is None and data is None):
-        raise InputError("Name a suite, as in run('categorical'), or give data= and concept=.")
-    for name, count in {"seeds": seeds, "sweep": sweep, "threads": threads, "jobs": jobs}.items():
-        if count is not None and not (isinstance(count, int) and count >= 1):
-            raise InputError(f"{name} must be a whole number from 1, not {count!r}.")
-    if max_leakage is not None and not 0 <= max_leakage <= 1:
-        raise InputError(f"max_leakage must lie between 0 and 1, not {max_leakage!r}.")
-    given = [each if isinstance(each, type) else type(each) for each in _listed(erasers)]
-    sources = [*_plugins(plugins), *(each for each in given if each is not str)]
-    limits = Limits(timeout, max_memory)
-    needs_workers = jobs > 1 or bool(limits or scheduler)
-    execution = Execution(jobs if needs_workers else 0, limits, scheduler, sources)
-    registry = _registry(sources)
-    choices: dict[str, Any] = {
-        "erasers": [_entry(each) for each in _listed(erasers)],
-        "datasets": [parse_entry(each) for each in _listed(datasets)],
-        "metrics": [parse_entry(each) for each in _listed(metrics)],
-        "attackers": [parse_entry(each) for each in _listed(attackers)],
-        "finders": [parse_entry(each) for each in _listed(finders)],
-        "seeds": seeds,
-        "sweep": sweep,
-        **_settings(profile, device, threads, is_remote=bool(scheduler)),
-    }
-    if data is None:
-        cells = make_plan(read_suite(find_suite(str(suite), registry)), registry, _warn, **choices)
-    else:
-        own, _ = _own(data, concept, kind, task, group, split, ignore)
-        chosen = suite_for(own, None if suite is None else str(suite), registry)
-        cells = plan_own(own, chosen, registry, _warn, **choices)
-    require_ranked(cells, max_leakage)
-    results = run_cells(cells, Store(Path(out), _warn), _say, execution)
-    return as_frame(build_tables(results, max_leakage), observations(current_findings(results)[0]))
+    request = _request(dict(locals()), not_taken=("trials", "shard"))
+    board = Board(run_workflow(request).results, max_leakage)
+    return as_frame(board.tables, board.observations())
+
+
+def tune(
+    suite: Location | None = None,
+    *,
+    trials: int = 12,
+    seed: int = 0,
+    write: Location | None = None,
+    **flags: Any,
+) -> pd.DataFrame:
+    """Give each eraser the same trials, without test rows, and write a suite for `run`.
+
+    `flags` are the other flags of `erasebench tune`, in the form that `run` takes. Returns a row
+    for each dataset and eraser: the best trial's `parameters`, `merit` and `leakage`, or the
+    `reason` why there is none. `attrs["suite"]` is the file that was written.
+    """
+    options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
+    request = _request(options, ("first_seed", "seeds", "sweep", "shard", "metrics", "all_pairs"))
+    tuned = tune_workflow(request, Path(write) if write else None)
+    frame = pd.DataFrame(
+        {"dataset": each.cell.dataset.label, "eraser": each.cell.method.label}
+        | asdict(each.best or each.trials[0])
+        for each in tuned.searches
+    )
+    frame.attrs["suite"] = tuned.path
+    return frame
+
+
+def study(
+    name: Location,
+    *,
+    seeds: int | None = None,
+    jobs: int = 1,
+    stored: Location | None = None,
+    plugins: Plugins = (),
+    out: Location = _OUT,
+) -> pd.DataFrame:
+    """Run a study, write its files to the folder studies in `out`, and return its table as text.
+
+    `stored` is the command's `--from`: measurements to use, with the parameters that made them.
+    """
+    options = {"seeds": seeds, "jobs": 0 if jobs == 1 else jobs, "plugins": plugins, "out": out}
+    sheet, results = study_workflow(str(name), Path(stored) if stored else None, **options)
+    require_some(results)
+    assert sheet is not None
+    frame = pd.DataFrame(sheet.rows, columns=sheet.headings)
+    frame.attrs["notes"] = sheet.notes
+    return frame
+
+
+def verify(
+    places: Places = _OUT,
+    *,
+    erasers: Sequence[str] = (),
+    datasets: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    tolerance: float = 0.02,
+    plugins: Plugins = (),
+) -> pd.DataFrame:
+    """Run the stored cells of folders or packs again, in this process, and compare their scores.
+
+    Returns a row for each cell and metric, with its `stored` value and its value `again`. The
+    cell's `verdict` is "agree", "differ", or "not verified" with a `reason`.
+    """
+    only = {"eraser": listed(erasers), "dataset": listed(datasets), "seed": listed(seeds)}
+    return pd.DataFrame(
+        {"dataset": each.result.dataset.label, "eraser": each.result.eraser.label}
+        | {"seed": each.result.seed, "verdict": each.word, **compared, "reason": each.reason}
+        for each in verify_workflow(map(Path, listed(places)), only, tolerance, plugins=plugins)
+        for compared in [*map(asdict, each.comparisons)] or [{}]
+    )
+
+
+def leaderboard(
+    places: Places = _OUT,
+    *,
+    format: str | None = None,
+    max_leakage: float | None = None,
+    figures: Location | None = None,
+) -> Any:
+    """Merge the results of folders or packs, and return a data frame like that of `run`.
+
+    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text.
+    """
+    folder = Path(figures) if figures else None
+    board = leaderboard_workflow(map(Path, listed(places)), max_leakage, folder)
+    return as_frame(board.tables, board.observations()) if format is None else board.text(format)
 
 
 def audit(
@@ -137,97 +193,27 @@ def audit(
     attributes: `leakage`, and with `erased` also `retention`, `original_leakage` and `score`.
     A figure is None if there are too few rows, and `notes` then says so.
     """
-    registry = _registry([])
-    own, choices = _own(X, concept, kind, task, group, split, ignore)
-    suite, settings = suite_for(own, None, registry), _settings(profile, device, threads)
-    cell, loaded = audit_cell(own, suite, registry, _warn, seed=seed, **settings)
-    parts = loaded.split(cell)
-    Z = None if erased is None else _erased(in_order_of(X, erased), own, choices)[parts.rows]
-    return Bunch(**audit_vectors(cell, loaded, parts, Z).as_dict())
+    options = {
+        name: value for name, value in locals().items() if name not in ("X", "erased", "seed")
+    }
+    return Bunch(**audit_workflow(Request.of(data=X, first_seed=seed, **options), erased).as_dict())
 
 
-def load(path: Location, *, plugins: Sequence[Location | type] = ()) -> Eraser:
+def load(path: Location, *, plugins: Plugins = ()) -> Eraser:
     """A saved eraser, ready to `transform`. `audit_` holds the audit that `erasebench fit` made.
 
     Its class must be installed, or be among `plugins`: files, or classes.
     """
-    return load_eraser(Path(path), Registry(_plugins(plugins)))
+    return load_eraser(Path(path), Registry(as_plugins(plugins)))
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
-
-
-def _listed(items: Any) -> list[Any]:
-    return list(items) if isinstance(items, list | tuple) else [items]
-
-
-def _plugins(plugins: Any) -> list[Plugin]:
-    return [each if isinstance(each, type) else Path(each) for each in _listed(plugins)]
-
-
-def _registry(plugins: Sequence[Plugin]) -> Registry:
-    registry = Registry(plugins)
-    for problem in registry.problems:
-        _warn(problem)
-    return registry
-
-
-def _settings(
-    profile: str, device: str, threads: int, *, is_remote: bool = False
-) -> dict[str, Any]:
-    if profile not in PROFILES:
-        raise InputError(unknown_name("profile", profile, PROFILES))
-    device = resolve_device(device, is_remote=is_remote)
-    return {"profile": profile, "device": device, "threads": threads}
-
-
-def _entry(eraser: Any) -> Entry:
-    if isinstance(eraser, str | type):
-        return parse_entry(getattr(eraser, "name", eraser))
-    given = eraser.get_params(deep=False)
-    own = {name: value for name, value in given.items() if name not in RUNNER_PARAMETERS}
-    return Entry(eraser.name, parameters.changed(type(eraser), own))
-
-
-def _own(
-    data: Any, concept: Any, kind: Kind | None, task: Any, group: Any, split: Any, ignore: Any
-) -> tuple[Own, Choices]:
-    if concept is None:
-        raise InputError("Give the labels to erase as concept=.")
-    is_file = isinstance(data, str | PathLike)
-    names = _listed(concept)
-    has_columns = isinstance(data, pd.DataFrame) and len(names) < len(data)
-    if is_file or isinstance(concept, str) or (has_columns and isinstance(names[0], str)):
-        is_table = is_file or isinstance(data, pd.DataFrame)
-        if not is_table or not all(
-            isinstance(each, str | None) for each in (*names, task, group, split)
-        ):
-            raise InputError(
-                "Give a file or a data frame with the names of its columns, or vectors with one "
-                "label per row, but no mixture of the two."
-            )
-        choices = Choices(
-            concept=(*names,),
-            kind=kind,
-            task=task,
-            group=group,
-            split=split,
-            ignore=(*_listed(ignore),),
-        )
-        return read_own(Path(data) if is_file else data, choices, _say), choices
-    return own_objects(data, concept, kind, task, group, split, _warn), Choices()
-
-
-def _erased(erased: Any, own: Own, choices: Choices) -> Array:
-    if own.rest is not None and isinstance(erased, str | PathLike | pd.DataFrame):
-        source = erased if isinstance(erased, pd.DataFrame) else Path(erased)
-        return read_erased(source, own, choices, _say)
-    Z, count = as_matrix(erased, "erased"), len(own.rest.places if own.rest else own.data.X)
-    if len(Z) != count:
-        raise InputError(f"X has {count} rows, but erased has {len(Z)}. Give the same rows.")
-    return Z if own.rows is None else Z[own.rows]
+def _request(options: dict[str, Any], not_taken: Sequence[str]) -> Request:
+    flags = options.pop("flags")
+    for stray in flags.keys() & not_taken:
+        raise InputError(f"This function takes no {stray}=. Leave it out.")
+    options |= flags
+    is_limited = any(
+        options.get(each) is not None for each in ("timeout", "max_memory", "scheduler")
+    )
+    jobs = options.get("jobs", 1)
+    return Request.of(**options | {"jobs": 0 if jobs == 1 and not is_limited else jobs})

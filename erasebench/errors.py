@@ -1,12 +1,9 @@
 """The errors that users see, and the wording they share."""
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
-
-# Tells the user something that is no error.
-Note = Callable[[str], None]
 
 
 class InputError(ValueError):

@@ -45,9 +45,9 @@ def require_writable(folder: Path) -> None:
     probe.unlink()
 
 
-def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
+def require_not_input(out: Path, inputs: Iterable[object]) -> None:
     for each in inputs:
-        if each and out.exists() and each.exists() and out.samefile(each):
+        if isinstance(each, Path) and out.exists() and each.exists() and out.samefile(each):
             raise InputError(
                 f"--out {out} is the input {each}, which would be lost. Choose another."
             )

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from erasebench import Attacker, Dataset, Eraser, Finder, Metric, Study
+    from erasebench.contracts.attacker import Attacker
+    from erasebench.contracts.dataset import Dataset
+    from erasebench.contracts.eraser import Eraser
+    from erasebench.contracts.finder import Finder
+    from erasebench.contracts.metric import Metric
+    from erasebench.contracts.study import Study
 
 hookspec = pluggy.HookspecMarker("erasebench")
 hookimpl = pluggy.HookimplMarker("erasebench")

@@ -21,6 +21,7 @@ from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
+from erasebench.log import warn
 
 Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite", "study"]
 #: A file with hooks, or a class.
@@ -51,7 +52,8 @@ class Registry:
 
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
         plugins = list(plugins)
-        self.problems: list[str] = []
+        #: Each with the plugins that it concerns.
+        self.problems: dict[str, list[str]] = {}
         self._offers: dict[Role, dict[str, list[Offer]]] = {
             role: defaultdict(list) for role in HOOKS.values()
         }
@@ -68,12 +70,17 @@ class Registry:
                 self._add(str(path), partial(_import_file, real_path), built_in=False)
         for cls in (each for each in plugins if isinstance(each, type)):
             self._add_class(cls)
-        self.problems += [
-            _clash(role, offers)
+        self.problems |= {
+            _clash(role, offers): [offer.plugin for offer in offers]
             for role, by_name in self._offers.items()
             for offers in by_name.values()
             if len(offers) > 1
-        ]
+        }
+
+    def warned(self) -> "Registry":
+        for problem in self.problems:
+            warn(problem)
+        return self
 
     def has(self, role: Role, name: str) -> bool:
         return name in self._offers[role]
@@ -112,7 +119,7 @@ class Registry:
             for offer in chain(*by_name.values())
             if offer.plugin == label
         ]
-        return offers, [problem for problem in self.problems if f" {label}" in problem]
+        return offers, [problem for problem, owners in self.problems.items() if label in owners]
 
     def _add_class(self, cls: Any) -> None:
         role = cast(Role, role_of(cls))
@@ -127,9 +134,8 @@ class Registry:
         except PLUGIN_FAULTS as error:
             missing = isinstance(error, ModuleNotFoundError)
             fix = " Install the package that provides it." if missing else ""
-            self.problems.append(
-                f"The plugin {label} was not loaded. {describe(error).rstrip('.')}.{fix}"
-            )
+            cause = describe(error).rstrip(".")
+            self.problems[f"The plugin {label} was not loaded. {cause}.{fix}"] = [label]
             return
         for role, offer in offers:
             self._offers[role][offer.name].append(offer)

@@ -21,15 +21,17 @@ _INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-f
 def read_part(source: Path) -> list[Result]:
     """A submission adds rows and replaces none. Every score depends on the control's."""
     files = sorted(source.glob(f"*{packs.ENDING}"))
-    ours = packs.read_results([file for file in files if file.name == _OUR_PACK], print)
-    submitted = packs.read_results([file for file in files if file.name != _OUR_PACK], print)
-    taken = set(map(_row, ours))
-    return ours + [result for result in submitted if _row(result) not in taken]
+    ours = packs.read_results([file for file in files if file.name == _OUR_PACK])
+    submitted = packs.read_results([file for file in files if file.name != _OUR_PACK])
+    taken = set().union(*map(_rows, ours))
+    return ours + [result for result in submitted if taken.isdisjoint(_rows(result))]
 
 
-def _row(result: Result) -> tuple[str, ...]:
-    table = result.data.table_id if result.data else ""
-    return result.suite, result.profile, result.dataset.label, table, result.eraser.label
+def _rows(result: Result) -> set[object]:
+    """Another label for the same method would join its row too."""
+    data = result.data.table_id if result.data else result.dataset.label
+    table = result.suite, result.profile, data
+    return {(table, result.eraser.label), (table, result.eraser.identity)}
 
 
 def write_part(source: Path, out: Path) -> None:

@@ -8,8 +8,8 @@ from erasebench.results.store import Store
 
 
 def unpack(folder: Path, out: Path) -> None:
-    store = Store(out, print)
-    for result in read_results(folder.glob(f"results{ENDING}"), print):
+    store = Store(out)
+    for result in read_results(folder.glob(f"results{ENDING}")):
         if not store.path_of(result).exists():
             store.save(result)
 

@@ -18,6 +18,8 @@ from people import FAST_SUITE, people
 from talk import embedding_server
 from toys import TOY_PLUGIN, TOY_SUITE
 
+NO_WORKERS = {command: {"jobs": 0} for command in ("run", "tune", "study")}
+
 
 def pytest_collection_modifyitems(items):
     """The longest go first, so that no core waits for them at the end."""
@@ -63,10 +65,14 @@ def write():
 
 @pytest.fixture
 def cli():
-    """Call the command, and check its exit status. An uncaught exception fails the test."""
+    """Call the command, and check its exit status. An uncaught exception fails the test.
+
+    Cells run in this process, unless the test gives --jobs.
+    """
 
     def cli(*arguments, status=0):
-        result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+        words = [str(each) for each in arguments]
+        result = CliRunner().invoke(main, words, catch_exceptions=False, default_map=NO_WORKERS)
         assert result.exit_code == status, result.output
         assert "Traceback" not in result.output
         return result

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from erasebench.formats.own.sources import Choices, read_own
+from erasebench.formats.own.sources import read_own
+from erasebench.log import diverted
+from erasebench.planning.request import Choices
 
 FEATURES = [f"x{column}" for column in range(6)]
 FAST_SUITE = """
@@ -38,7 +40,8 @@ def matrix(frame):
 def read(path, *concept, **choices):
     """What was read, and what the user was told."""
     notes = []
-    own = read_own(Path(path), Choices(concept=concept or ("gender",), **choices), notes.append)
+    with diverted(notes.append):
+        own = read_own(Path(path), Choices(concept=concept or ("gender",), **choices))
     return own, " ".join(notes)
 
 

@@ -46,7 +46,7 @@ def test_a_submission_adds_its_rows_and_replaces_none(toy_run, cli):
     toy_run("--eraser=leace", "--eraser=inlp", "--seeds=2", "--out=mine")
     cli("pack", "mine", "--out=part/mine.jsonl.gz")
     results = runpy.run_path(ROOT / "scripts/tables.py")["read_part"](Path("part"))
-    ours = read_results([Path("part/results.jsonl.gz")], print)
+    ours = read_results([Path("part/results.jsonl.gz")])
     assert [each for each in results if each.eraser.label != "inlp"] == ours
     assert len(results) == len(ours) + 2
 

@@ -42,9 +42,8 @@ class Finding:
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"{self.status:8}{self.subject}: {self.check}" + f"\n{'':8}{self.detail}" * bool(
-            self.detail
-        )
+        line = f"{self.status:8}{self.subject}: {self.check}"
+        return f"{line}\n{'':8}{self.detail}" if self.detail else line
 
 
 def check(target: type | str | PathLike[str], /, **params: Any) -> None:
@@ -91,7 +90,7 @@ def _of_file(path: Path, plugins: Iterable[Path], params: Mapping[str, Any]) -> 
     registry = Registry([*plugins, path])
     offers, problems = registry.of_file(path)
     offers = [(role, offer) for role, offer in offers if role in _CHECKS]
-    for problem in problems or ["Its hooks return no class."] * (not offers):
+    for problem in problems if problems or offers else ["Its hooks return no class."]:
         yield Finding(str(path), "loads", "FAILED", problem)
     for role, offer in offers:
         yield from _of_class(role, offer.item, params)

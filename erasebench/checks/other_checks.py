@@ -12,7 +12,7 @@ from erasebench.contracts.attacker import Attack, Attacker
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Data, Vocabulary
 from erasebench.contracts.metric import Evaluation, Part
-from erasebench.evaluation.finder_stages import activations, fit_finder
+from erasebench.evaluation.finding import activations, fit_finder
 from erasebench.evaluation.loading import checked_concept
 from erasebench.evaluation.measuring import measure
 from erasebench.planning.components import Component
@@ -20,6 +20,7 @@ from erasebench.protocol.fingerprints import data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
+from erasebench.text.entries import Entry
 
 
 def dataset_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
@@ -84,7 +85,7 @@ def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
                 threshold=0.0,
             )
 
-        metric = Component(cls, cls.name, values, 0, "")
+        metric = Component(cls, Entry(cls.name), values)
         first, second = (measure(metric, evaluation()).value for _ in range(2))
         return None if first == second else f"It gave {first}, and then {second}."
 
@@ -104,7 +105,7 @@ def finder_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
     data, rows = Data(X, {}, task=task, encoder=cast(Any, _MadeUpEncoder())), np.arange(ROWS)
 
     def fitted() -> Any:
-        finder = Component(cls, cls.name, values, 0, "")
+        finder = Component(cls, Entry(cls.name), values)
         return fit_finder(finder, data, _groups(concepts), rows, rows[:0], 0, "cpu")
 
     def agrees(rows: slice, finder: Callable[[], Any]) -> str | None:

@@ -1,1 +1,1 @@
-"""One file per command. Each imports its machinery late, so that `--help` is instant."""
+"""Commands turn flags into calls of workflows. They import late, so that `--help` is instant."""

@@ -7,25 +7,18 @@ from typing import Any
 
 import click
 
-from erasebench import __version__
-from erasebench.cli.apply import apply
-from erasebench.cli.audit import audit
-from erasebench.cli.check import check
-from erasebench.cli.common import warn
-from erasebench.cli.data import data
-from erasebench.cli.exchange import export, score
-from erasebench.cli.fit import fit
-from erasebench.cli.info import info
-from erasebench.cli.leaderboard import leaderboard
-from erasebench.cli.listing import listing
-from erasebench.cli.new_plugin import new_plugin
-from erasebench.cli.pack import pack
-from erasebench.cli.run import run
-from erasebench.cli.study import study
-from erasebench.cli.tune import tune
-from erasebench.cli.verify import verify
+from erasebench.cli.authoring import check, export, new_plugin, score
+from erasebench.cli.benchmark import run, study, tune
+from erasebench.cli.catalogue import data, info, listing
+from erasebench.cli.own_data import apply, audit, fit
+from erasebench.cli.results import leaderboard, pack, verify
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.evaluation.interrupts import Terminated, terminable
+from erasebench.log import Doubt
+from erasebench.version import __version__
+
+_BENCHMARK = (run, tune, study, leaderboard, pack, verify, listing, info, data)
+_AUTHORING, _OWN_DATA = (new_plugin, check, export, score), (fit, apply, audit)
 
 
 class _WrongInput(click.ClickException):
@@ -38,7 +31,10 @@ class _Commands(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
         try:
             with warnings.catch_warnings(), terminable():
-                warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                warnings.simplefilter("always", Doubt)
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
                 return super().invoke(ctx)
         except MemoryError as error:
             raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None
@@ -46,10 +42,8 @@ class _Commands(click.Group):
             raise _WrongInput(str(error)) from None
         except (KeyboardInterrupt, Terminated) as signal:
             resumes = " The same command resumes where this one stopped."
-            click.echo(
-                "\nInterrupted." + resumes * (ctx.invoked_subcommand in (run.name, tune.name)),
-                err=True,
-            )
+            is_resumable = ctx.invoked_subcommand in (run.name, tune.name)
+            click.echo(f"\nInterrupted.{resumes if is_resumable else ''}", err=True)
             ctx.exit(143 if isinstance(signal, Terminated) else 130)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -60,24 +54,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        run,
-        tune,
-        study,
-        leaderboard,
-        pack,
-        verify,
-        listing,
-        info,
-        data,
-        new_plugin,
-        check,
-        export,
-        score,
-        fit,
-        apply,
-        audit,
-    ],
+    commands=[*_BENCHMARK, *_AUTHORING, *_OWN_DATA],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="erasebench")

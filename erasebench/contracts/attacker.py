@@ -35,6 +35,8 @@ class Attacker:
     """
 
     name: ClassVar[str]
+    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    revision: ClassVar[int] = 1
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: Its guesses come from a linear function of the whitened view.
     is_linear: ClassVar[bool] = False

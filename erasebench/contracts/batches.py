@@ -1,5 +1,6 @@
 """Transform rows, and check that a row's output does not depend on its batch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,18 @@ def erase_shuffled(eraser: Any, X: Array, concept: Concept, seed: int) -> Array:
 
 def recheck(eraser: Any, X: Array, concept: Concept, Z: Array, seed: int) -> None:
     """Erase a sample again, in other batches, and refuse an output other than `Z`."""
+    require_rowwise(lambda rows: erase(eraser, X[rows], concept[rows]), X, Z, seed)
+
+
+def require_rowwise(again: Callable[[Array], Array], X: Array, Z: Array, seed: int) -> None:
+    """`again` gives the output for some row numbers."""
     rng, spreads = np.random.default_rng(seed), Z.std(axis=0, dtype=np.float64)
     for rows in np.split(rng.permutation(len(X)), _RECHECK_ENDS)[:-1]:
         if len(rows):
-            _require_same(Z[rows], erase(eraser, X[rows], concept[rows]), X[rows], spreads)
+            require_same(Z[rows], again(rows), X[rows], spreads)
 
 
-def _require_same(first: Array, again: Array, X: Array, spreads: Array) -> None:
+def require_same(first: Array, again: Array, X: Array, spreads: Array) -> None:
     # Batch size changes the order of sums, so rounding may differ, in proportion to the terms.
     rounding = 1e-5 * np.abs(first).max(axis=1) + 1e-6 * np.abs(X).max(axis=1)
     if again.shape != first.shape:

@@ -105,6 +105,8 @@ class Dataset:
     """
 
     name: ClassVar[str]
+    #: Raise it when it gives other data. Leaderboards keep revisions apart.
+    revision: ClassVar[int] = 1
     #: The kind of each concept, by name. A suite erases the first one of its kind.
     concepts: ClassVar[Mapping[str, str]]
     source: ClassVar[str] = ""

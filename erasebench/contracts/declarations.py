@@ -35,6 +35,10 @@ def role_of(cls: type) -> str:
     )
 
 
+def summary_of(cls: type) -> str:
+    return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+
+
 def check_declaration(role: str, cls: Any) -> None:
     base, required = _CONTRACTS[role]
     if not (isinstance(cls, type) and issubclass(cls, base)):
@@ -56,6 +60,8 @@ def _check_values(role: str, cls: Any) -> None:
         raise InputError("name must not hold a colon, which starts the parameters.")
     if role == "study":
         return
+    if type(cls.revision) is not int or cls.revision < 1:
+        raise InputError(f"revision must be a whole number from 1, not {cls.revision!r}.")
     if role == "finder":
         if "@" in name:
             raise InputError("name must not hold an @, which starts a number of labels.")

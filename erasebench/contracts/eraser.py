@@ -16,6 +16,7 @@ from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts import parameters
 from erasebench.contracts.affine import linear_layer
 from erasebench.contracts.concept import Concept, Kind, as_concept, require_variation, with_classes
+from erasebench.contracts.model_file import save_eraser
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     name: ClassVar[str]
+    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    revision: ClassVar[int] = 1
     concept_kinds: ClassVar[Collection[str]]
     citation: ClassVar[str] = ""
     #: Such as "linear". The HTML report can filter by it.
@@ -122,8 +125,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file for `erasebench.load` and `erasebench apply`, without pickle."""
-        from erasebench.contracts.model_file import save_eraser
-
+        require_fitted(self)
         save_eraser(self, Path(path))
 
     def to_torch(self) -> "nn.Module":

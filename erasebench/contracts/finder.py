@@ -35,6 +35,8 @@ class Finder:
     """
 
     name: ClassVar[str]
+    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    revision: ClassVar[int] = 1
     citation: ClassVar[str] = ""
     #: Without labels it is the same on every dataset, so it has no transfer and no label curve.
     needs_labels: ClassVar[bool] = True

@@ -78,6 +78,8 @@ class Metric:
     """
 
     name: ClassVar[str]
+    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    revision: ClassVar[int] = 1
     higher_is_better: ClassVar[bool]
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: With `needs = {"task"}`: the kinds of task that it takes.

@@ -20,12 +20,6 @@ def defaults(cls: type) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.kind not in _VARIADIC}
 
 
-def changed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that are not the defaults."""
-    usual = defaults(cls)
-    return {name: value for name, value in values.items() if repr(value) != repr(usual[name])}
-
-
 def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) -> dict[str, Any]:
     """The value of every parameter but those to `leave`: `given`, checked, over the defaults."""
     owner = getattr(cls, "name", cls.__name__)
@@ -33,11 +27,20 @@ def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) ->
     for name, value in given.items():
         if name not in values:
             raise InputError(f"{owner}: {unknown_name('parameter', name, values)}")
-        values[name] = _checked(cls, owner, name, value)
+        value = _checked(cls, owner, name, value)
+        values[name] = values[name] if _spells(cls, name, value, values[name]) else value
     for name, value in values.items():
         if value is REQUIRED:
             raise InputError(f"{owner} needs its parameter {name}. Give it as {owner}:{name}=...")
     return values
+
+
+def _spells(cls: type, name: str, value: Any, default: Any) -> bool:
+    """Whether 1 and 1.0 mean the same here. To scikit-learn they may be a count and a share."""
+    if {type(value), type(default)} != {int, float} or value != default or hasattr(cls, "wrapped"):
+        return False
+    adapter = _adapter(cls, name)
+    return adapter is None or type(adapter.validate_python(default)) is type(value)
 
 
 def _checked(cls: type, owner: str, name: str, value: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 import sys
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ def _rebuilt(cls: Any, name: str, state: dict[str, Any]) -> Any:
 def _find_class(home: str, name: str, owner: type) -> type | None:
     """A layer of torch, an estimator of scikit-learn, or either sort from the eraser's package."""
     if home == "sklearn":
-        return dict(all_estimators()).get(name)
+        return _estimators().get(name)
     packages = {"torch"} if home == "torch" else set(map(_package, owner.__mro__))
     modules = (
         [nn]
@@ -136,6 +137,11 @@ def _find_class(home: str, name: str, owner: type) -> type | None:
         if issubclass(cls, nn.Module | BaseEstimator) and _package(cls) in packages
     }
     return found.pop() if len(found) == 1 else None
+
+
+@cache
+def _estimators() -> dict[str, type]:
+    return dict(all_estimators())
 
 
 def _package(cls: type) -> str:

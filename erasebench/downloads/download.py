@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from erasebench.downloads.progress import announce, progress_bar
+from erasebench.downloads.progress import progress_bar
+from erasebench.log import log
 
 HUB = "https://huggingface.co"
 AUTOMATIC_MEGABYTES = 100
@@ -41,7 +42,7 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
         with FileLock(f"{target}.lock"):
             if target.exists() and is_intact(target):  # Another run was first.
                 return
-            announce(f"Downloading {target.name} from {host}")
+            log.info(f"Downloading {target.name} from {host}")
             try:
                 _stream(url, partial)
                 if not is_intact(partial):

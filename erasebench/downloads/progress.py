@@ -1,15 +1,10 @@
 """Show on stderr that an input is on its way."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import Progress
-
-
-def announce(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager

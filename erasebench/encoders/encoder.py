@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,23 +15,19 @@ from safetensors.numpy import load_file, save_file
 from erasebench.arrays import Array
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
-from erasebench.downloads.progress import announce, progress_bar
-from erasebench.encoders.device import encoding_device
+from erasebench.downloads.progress import progress_bar
 from erasebench.encoders.endpoint import Endpoint, is_endpoint
 from erasebench.encoders.model_files import MISSING_EXTRA, model_checksum, model_folder
+from erasebench.encoders.settings import Pooling, Readable, encoding_device
 from erasebench.errors import InputError, Unavailable, unknown_name
+from erasebench.log import log
 
 if TYPE_CHECKING:
     from erasebench.encoders.transformer import Transformer
 
-Pooling = Literal["mean", "cls"]
 # Raise this with any change to how vectors are computed, so that cached ones are not reused.
 _RECIPE = 1
 _CHUNK_ROWS = 256
-
-
-class Readable(Protocol):
-    def read_bytes(self) -> bytes: ...
 
 
 class Encoder:
@@ -122,7 +118,7 @@ class Encoder:
         if missing:
             count = sum(len(keys[rows]) for rows in missing.values())
             stop_if_dry(f"encode {count:,} {noun}")
-            announce(f"Encoding {count:,} {noun} with {self.model}")
+            log.info(f"Encoding {count:,} {noun} with {self.model}")
             with progress_bar(count) as advance:
                 for path, rows in missing.items():
                     pooled = embed(items[rows])

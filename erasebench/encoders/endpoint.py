@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -15,8 +14,9 @@ import numpy as np
 from erasebench.arrays import Array
 from erasebench.downloads.download import DownloadError, require_online
 from erasebench.downloads.dry_run import stop_if_dry
-from erasebench.downloads.progress import announce, progress_bar
+from erasebench.downloads.progress import progress_bar
 from erasebench.errors import InputError, Unavailable
+from erasebench.log import log
 
 KEY_VARIABLE = "ERASEBENCH_API_KEY"
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 200_000
@@ -73,7 +73,7 @@ class Endpoint:
                 require_online(self.url)
             except DownloadError as error:
                 raise Unavailable(f"Nothing is sent to {self._host}: {error}.") from None
-            announce(f"Sending {len(missing):,} texts to {self._host}, for {self.model}")
+            log.info(f"Sending {len(missing):,} texts to {self._host}, for {self.model}")
             with progress_bar(len(missing)) as advance:
                 for batch in _batches(missing):
                     answers = self._request([missing[key] for key in batch])
@@ -85,42 +85,47 @@ class Endpoint:
 
     def _request(self, texts: list[str]) -> Array:
         import requests
+        from urllib3 import Retry
 
         key = self._key()
-        # Servers refuse an empty text.
-        body = {"model": self.model, "input": [text or " " for text in texts]}
-        for attempt in range(1, _TRIES + 1):
-            wait = 2.0 ** (attempt - 1)
+        retry = Retry(
+            total=_TRIES - 1,
+            connect=2,
+            read=2,
+            other=2,
+            allowed_methods=None,
+            status_forcelist=(429, *range(500, 600)),
+            backoff_factor=1,
+            retry_after_max=_LONGEST_WAIT,
+            raise_on_status=False,
+        )
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
             try:
-                response = requests.post(
+                response = session.post(
                     self.url,
-                    json=body,
+                    # Servers refuse an empty text.
+                    json={"model": self.model, "input": [text or " " for text in texts]},
                     headers={"Authorization": f"Bearer {key}"} if key else {},
                     timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS),
                     allow_redirects=False,  # Texts and key go only where the user said.
                 )
             except requests.RequestException as error:
-                problem, is_passing = f"could not be reached ({type(error).__name__})", attempt < 3
-            else:
-                if response.status_code == 200:
-                    return self._vectors(response.text, len(texts), key)
-                problem = (
-                    f"answered with HTTP {response.status_code}: {_quoted(response.text, key)}"
-                )
-                if response.status_code in (401, 403):
-                    problem = "refused the key in" if key else "wants a key. Set"
-                    problem += f" {KEY_VARIABLE} (HTTP {response.status_code})"
-                is_passing = response.status_code == 429 or response.status_code >= 500
-                asked = response.headers.get("Retry-After", "")
-                wait = min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else wait
-            if not is_passing or attempt == _TRIES:
-                break
-            time.sleep(wait)
-        raise Unavailable(f"{self.url} {problem}.")
+                cause = type(error).__name__
+                raise Unavailable(f"{self.url} could not be reached ({cause}).") from None
+        if (status := response.status_code) == 200:
+            return self._vectors(response.text, len(texts), key)
+        if status in (401, 403):
+            problem = "refused the key in" if key else "wants a key. Set"
+            raise Unavailable(f"{self.url} {problem} {KEY_VARIABLE} (HTTP {status}).")
+        raise Unavailable(f"{self.url} answered with HTTP {status}: {_quoted(response.text, key)}.")
 
     def _key(self) -> str:
         # OpenAI's own variable is not sent to anyone else.
-        names = [KEY_VARIABLE, *["OPENAI_API_KEY"] * (self._host == "api.openai.com")]
+        names = (
+            [KEY_VARIABLE, "OPENAI_API_KEY"] if self._host == "api.openai.com" else [KEY_VARIABLE]
+        )
         key = next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
         if not (key.isascii() and key.isprintable()):
             raise Unavailable(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")

@@ -15,20 +15,12 @@ from erasebench.downloads.download import (
 )
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
-from erasebench.downloads.progress import announce
 from erasebench.errors import Unavailable, describe
+from erasebench.log import log
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that the model has.
-_SETTINGS = (
-    *(
-        "config.json",
-        "preprocessor_config.json",
-        "*.index.json",
-        "tokenizer*.json",
-        "*_tokens*.json",
-    ),
-    *("vocab.*", "merges.txt", "*.model"),
-)
+_SETTINGS = ("config.json", "preprocessor_config.json", "*.index.json", "tokenizer*.json")
+_VOCABULARY = ("*_tokens*.json", "vocab.*", "merges.txt", "*.model")
 MISSING_EXTRA = (
     'Encoders need an extra. Run `pip install ".[encoders]"` in the erasebench checkout, or give '
     "the dataset ready-made vectors with embeddings=FILE."
@@ -62,9 +54,8 @@ def model_checksum(folder: Path) -> str:
 
 
 def _needed(names: list[str]) -> list[str]:
-    names = [name for name in names if "/" not in name]
     weights = ([name for name in names if fnmatch(name, pattern)] for pattern in _WEIGHTS)
-    settings = [name for name in names if any(fnmatch(name, pattern) for pattern in _SETTINGS)]
+    settings = [name for name in names if any(fnmatch(name, e) for e in _SETTINGS + _VOCABULARY)]
     return next(filter(None, weights), []) + settings
 
 
@@ -77,19 +68,18 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
     name, _, revision = model.partition("@")
     api = hub.HfApi(hub_address())
     try:
-        details = api.model_info(name, revision=revision or None, timeout=20)
-        files = _needed(sorted(each.rfilename for each in details.siblings or []))
-        addresses = (
-            hub.hf_hub_url(name, file, revision=details.sha, endpoint=api.endpoint)
-            for file in files
-        )
-        megabytes = sum(hub.get_hf_file_metadata(url).size or 0 for url in addresses) / 1e6
+        commit = api.model_info(name, revision=revision or None, timeout=20).sha
+        tree = api.list_repo_tree(name, revision=commit)
+        sizes = {each.path: each.size for each in tree if isinstance(each, hub.RepoFile)}
+        files = _needed(sorted(sizes))
+        megabytes = sum(sizes[file] for file in files) / 1e6
         if megabytes <= AUTOMATIC_MEGABYTES or any_size:
-            announce(f"Downloading the encoder {model} ({megabytes:,.0f} MB)")
-            for file in files:
-                api.hf_hub_download(name, file, revision=details.sha, local_dir=folder)
+            log.info(f"Downloading the encoder {model} ({megabytes:,.0f} MB)")
+            api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
+            for file in files:  # Without a connection it returns whatever the folder has.
+                (folder / file).stat()
             # Written last: it marks the download as whole.
-            (folder / "revision").write_text(f"{details.sha}\n")
+            (folder / "revision").write_text(f"{commit}\n")
             return
     except Exception as error:  # The client's errors have no common base.
         raise DownloadError(

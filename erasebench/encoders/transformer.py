@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +12,8 @@ import transformers
 from PIL import Image
 
 from erasebench.arrays import Array
+from erasebench.encoders.settings import Pooling, Readable
 from erasebench.errors import InputError
-
-if TYPE_CHECKING:
-    from erasebench.encoders.encoder import Pooling, Readable
 
 _BATCH_ROWS = 32
 _TOKENS_IF_UNSTATED = 512
@@ -30,14 +28,14 @@ class Transformer:
         self._is_decoder = any(getattr(each, "is_causal", False) for each in self._model.modules())
 
     @torch.no_grad()
-    def texts(self, texts: Sequence[str], pooling: "Pooling") -> "dict[Pooling, Array]":
+    def texts(self, texts: Sequence[str], pooling: Pooling) -> dict[Pooling, Array]:
         """The other pooling too, where the same pass gives it."""
         parts = [self._text_batch(batch, pooling) for batch in _batches(texts)]
         whole = [name for name in parts[0] if all(name in part for part in parts)]
         return {name: np.concatenate([part[name] for part in parts]) for name in whole}
 
     @torch.no_grad()
-    def images(self, files: Sequence["Readable"], pooling: "Pooling") -> Array:
+    def images(self, files: Sequence[Readable], pooling: Pooling) -> Array:
         return np.concatenate([self._image_batch(batch, pooling) for batch in _batches(files)])
 
     @cached_property
@@ -48,7 +46,7 @@ class Transformer:
     def _processor(self) -> Any:
         return transformers.AutoImageProcessor.from_pretrained(self._folder)
 
-    def _text_batch(self, texts: Sequence[str], pooling: "Pooling") -> "dict[Pooling, Array]":
+    def _text_batch(self, texts: Sequence[str], pooling: Pooling) -> dict[Pooling, Array]:
         tokens: dict[Pooling, list[list[int]]] = {
             "mean": self._tokens(texts, reads_end=False),
             "cls": self._tokens(texts, reads_end=self._tokenizer.cls_token_id is None),
@@ -85,9 +83,9 @@ class Transformer:
         end = tokenizer.eos_token_id
         # An empty text needs a token too.
         adds = (end is not None and (not row or (reads_end and row[-1] != end)) for row in rows)
-        return [[*row, *[end] * add] for row, add in zip(rows, adds, strict=True)]
+        return [[*row, end] if add else row for row, add in zip(rows, adds, strict=True)]
 
-    def _image_batch(self, files: Sequence["Readable"], pooling: "Pooling") -> Array:
+    def _image_batch(self, files: Sequence[Readable], pooling: Pooling) -> Array:
         inputs = self._processor([_picture(file) for file in files], return_tensors="pt")
         states = self._states(inputs)
         if states.ndim == 3:
@@ -101,7 +99,7 @@ def _batches(items: Sequence[Any]) -> list[Sequence[Any]]:
     return [items[start : start + _BATCH_ROWS] for start in range(0, len(items), _BATCH_ROWS)]
 
 
-def _picture(file: "Readable") -> Image.Image:
+def _picture(file: Readable) -> Image.Image:
     try:
         return Image.open(io.BytesIO(file.read_bytes())).convert("RGB")
     except OSError:

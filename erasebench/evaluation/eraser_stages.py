@@ -1,132 +1,174 @@
-"""Run one cell: split, fit, transform, score."""
+"""An eraser's cell: fit on the training rows, erase all rows, and measure the output."""
 
 import math
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from erasebench.arrays import Array, read_only
 from erasebench.contracts.affine import is_same_space
-from erasebench.contracts.batches import erase, erase_shuffled, recheck
+from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
 from erasebench.contracts.metric import Evaluation, Part
-from erasebench.errors import PLUGIN_FAULTS
-from erasebench.evaluation.finder_stages import discovered, scorer
-from erasebench.evaluation.interrupts import interruptible
-from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loaded
-from erasebench.evaluation.machine import on_machine, subnormals_as_zero, warm_up
+from erasebench.contracts.model_file import Header, packed_eraser, restore
+from erasebench.errors import PLUGIN_FAULTS, Unavailable
+from erasebench.evaluation.finding import discovered, finder_inputs
 from erasebench.evaluation.measuring import measure
+from erasebench.evaluation.stages import Fit, FitNeeded, Stages
 from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
-from erasebench.protocol.split import Split
+from erasebench.results.fits import StoredFit
+from erasebench.results.result import GuideRecord, MethodRecord, Outcome
+
+#: The erased train, holdout and test rows, in that order.
+ERASED = "erased"
+# A saved eraser is compared with the fitted one on so many rows, and its output on fewer is kept.
+_COMPARED_ROWS, _WITNESS_ROWS = 256, 16
 
 
-def run_job(job: Job, loaded: Loaded, after_metric: Callable[[], None] = lambda: None) -> Job:
-    """Settle every pending metric. Whatever a plugin raises ends up in the job."""
-    with cell_conditions(job.cell):
-        try:
-            if job.cell.finding:
-                score = scorer(job.cell, loaded, test_seed(job.cell))
-            else:
-                score = partial(measure, evaluation=_fit(job, loaded))
-        except PLUGIN_FAULTS as error:
-            job.give_up(job.pending, error)
-            return job
-        for metric in job.pending:
-            try:
-                job.outcomes[metric.label] = score(metric)
-            except PLUGIN_FAULTS as error:
-                job.give_up([metric], error)
-            after_metric()
-    return job
-
-
-@contextmanager
-def cell_conditions(cell: Cell) -> Iterator[None]:
-    warm_up()
-    with (
-        redirect_stdout(sys.stderr),
-        on_machine(cell.settings),
-        subnormals_as_zero(cell.settings.threads),
-        interruptible(),
-    ):
-        yield
-
-
-def _fit(job: Job, loaded: Loaded) -> Evaluation:
-    cell, split = job.cell, loaded.split(job.cell)
-    eraser, seconds = fit_eraser(cell, loaded, split.train)
-    rows = split.rows
-    X, concept = loaded.data.X[rows], loaded.concept[rows]
-    Z = erase_shuffled(eraser, X, concept, test_seed(cell))
-    if attacking := [metric for metric in job.pending if metric.panel]:
-        try:
-            recheck(eraser, X, concept, Z, test_seed(cell))
-        except PLUGIN_FAULTS as error:
-            job.give_up(attacking, error)
-    job.same_space = is_same_space(X, Z)
-    del X
-    return evaluation_of(cell, loaded, split, Z, partial(erase, eraser), seconds)
-
-
-def fit_eraser(cell: Cell, loaded: Loaded, rows: Array) -> tuple[Any, float]:
-    """The fitted eraser, and the seconds that it took: NaN if it was fitted elsewhere."""
-    own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.eraser.cls.name, cell.seed)
-    seed_global_generators(own_seed)
-    eraser = cell.eraser.make(random_state=own_seed, device=cell.settings.device)
-    task, y = loaded.data.task, None
-    if eraser.needs_task and task is not None:
-        rows = rows[task.known[rows]]
-        y = task.values[rows]
-    start = time.perf_counter()
-    if cell.guide:
-        rows, concept = discovered(cell, loaded, rows, with_unlabelled=y is None)
-    else:
-        concept = loaded.concept[rows]
-    # Indexing copies, so an eraser that writes to its input harms nothing.
-    X = loaded.data.X[rows]
-    eraser.fit(X, y, concept=concept)
-    seconds = time.perf_counter() - start
-    return eraser, math.nan if getattr(eraser, "was_fitted_elsewhere", False) else seconds
-
-
-def test_seed(cell: Cell) -> int:
-    return derive_seed("metrics", cell.dataset.cls.name, cell.seed)
-
-
-def evaluation_of(
-    cell: Cell,
-    loaded: Loaded,
-    split: Split,
-    Z: Array,
-    transform: Callable[[Array], Array],
-    fit_seconds: float,
-) -> Evaluation:
-    """`Z` holds the erased train, holdout and test rows, in that order."""
-    task, groups = loaded.data.task, loaded.data.groups
-    train, holdout, test = (
-        Part(
-            X=read_only(loaded.data.X[rows]),
-            Z=read_only(erased),
-            concept=loaded.concept[rows],
-            task=None if task is None else task[rows],
-            groups=None if groups is None else read_only(groups[rows]),
+class EraserStages(Stages):
+    @staticmethod
+    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
+        eraser, cls = cell.method, cell.method.cls
+        finder = eraser.guide.finder if eraser.guide else None
+        record = MethodRecord(
+            **eraser.record(),
+            entry=eraser.entry.label,
+            needs_concept=cls.needs_concept,
+            needs_task=cls.needs_task,
+            is_control=cls.is_control,
+            is_from_file=eraser.is_from_file,
+            tuning=eraser.tuning,
+            curve=eraser.curve,
+            guide=GuideRecord(label=finder.label, revision=finder.cls.revision) if finder else None,
+            family=str(cls.method_family),
+            remark=eraser.remark,
+            shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
         )
-        for rows, erased in zip(split, np.split(Z, np.cumsum([*map(len, split[:2])])), strict=True)
-    )
-    return Evaluation(
-        train=train,
-        holdout=holdout,
-        test=test,
-        transform=transform,
-        vocabulary=loaded.data.vocabulary,
-        fit_seconds=fit_seconds,
-        seed=test_seed(cell),
-        device=cell.settings.device,
-        attackers={each.label: each.make() for metric in cell.metrics for each in metric.panel},
-    )
+        return {"eraser": record, "ranking": cell.settings.ranking}
+
+    def facts(self) -> dict[str, Any]:
+        return {}
+
+    def inputs(self) -> list[Any]:
+        return finder_inputs(self.loaded) if self.cell.method.guide else []
+
+    def require_applicable(self) -> None:
+        cls, guide = self.cell.method.cls, self.cell.method.guide
+        if guide and ("vector" not in cls.concept_kinds or cls.needs_concept):
+            raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
+        if not guide and self.loaded.concept.kind not in cls.concept_kinds:
+            raise Unavailable(f"It takes no {self.loaded.concept.kind} concept.")
+        super().require_applicable()
+
+    def expected_seconds(self) -> float:
+        eraser = self.cell.method.make(random_state=0, device=self.cell.settings.device)
+        return float(eraser.expected_seconds(len(self.split.train), self.loaded.data.X.shape[1]))
+
+    def fit(self, train: Array | None = None) -> Fit:
+        """`train` replaces the split's training rows, which may be a sample."""
+        eraser, seconds = self._fitted(self.split.train if train is None else train)
+        X, concept = self.loaded.data.X[self.split.rows], self.loaded.concept[self.split.rows]
+        Z = erase_shuffled(eraser, X, concept, self.seed)
+        recheck(eraser, X, concept, Z, self.seed)
+        is_timed = not self.cell.method.is_from_file
+        return Fit({ERASED: Z}, seconds if is_timed else None, eraser, is_same_space(X, Z))
+
+    def _fitted(self, rows: Array) -> tuple[Any, float]:
+        cell, loaded = self.cell, self.loaded
+        own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
+        seed_global_generators(own_seed)
+        eraser = cell.method.make(random_state=own_seed, device=cell.settings.device)
+        task, y = loaded.data.task, None
+        if eraser.needs_task and task is not None:
+            rows = rows[task.known[rows]]
+            y = task.values[rows]
+        start = time.perf_counter()
+        if cell.method.guide:
+            rows, concept = discovered(cell, loaded, rows, with_unlabelled=y is None)
+        else:
+            concept = loaded.concept[rows]
+        # Indexing copies, so an eraser that writes to its input harms nothing.
+        eraser.fit(loaded.data.X[rows], y, concept=concept)
+        return eraser, time.perf_counter() - start
+
+    def stored(self, fit: Fit) -> StoredFit:
+        """The saved eraser, and the whole output too unless that gives it to the last bit."""
+        with suppress(*PLUGIN_FAULTS):
+            header, state = packed_eraser(fit.method)
+            saved = super().stored(fit).model_copy(update={"eraser": header.model_dump_json()})
+            saved.arrays = state | fit.output
+            again = self._head(self._loaded(saved), _COMPARED_ROWS)
+            if np.array_equal(again, self._head(fit.method, _COMPARED_ROWS)):
+                saved.arrays[ERASED] = fit.output[ERASED][:_WITNESS_ROWS]
+            return saved
+        return super().stored(fit)
+
+    def restored(self, stored: StoredFit) -> Fit:
+        eraser, Z, rows = None, stored.arrays[ERASED], self.split.rows
+        with suppress(*PLUGIN_FAULTS):
+            eraser = self._loaded(stored)
+        if len(Z) < len(rows):
+            if eraser is None:
+                raise FitNeeded
+            Z = erase_shuffled(
+                eraser, self.loaded.data.X[rows], self.loaded.concept[rows], self.seed
+            )
+        return Fit({ERASED: Z}, stored.seconds, eraser)
+
+    def _loaded(self, stored: StoredFit) -> Any:
+        """It raises unless the saved eraser gives the stored output."""
+        header = Header.model_validate_json(stored.eraser or "")
+        eraser = restore(self.cell.method.cls, header, stored.arrays, self.cell.settings.device)
+        Z = stored.arrays[ERASED][:_WITNESS_ROWS]
+        X = self.loaded.data.X[self.split.rows[: len(Z)]]
+        require_same(Z, self._head(eraser, len(Z)), X, Z.std(axis=0))
+        return eraser
+
+    def _head(self, eraser: Any, count: int) -> Array:
+        rows = self.split.rows[:count]
+        return erase(eraser, self.loaded.data.X[rows], self.loaded.concept[rows])
+
+    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
+        data, cell = self.loaded.data, self.cell
+
+        def transform(X: Array) -> Array:
+            if fit.method is None and fit.seconds is None:
+                raise Unavailable("The vectors were erased elsewhere, so no further ones can be.")
+            if fit.method is None:
+                raise FitNeeded
+            return erase(fit.method, X)
+
+        outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split[:2])]))
+        train, holdout, test = (
+            Part(
+                X=read_only(data.X[rows]),
+                Z=read_only(Z),
+                concept=self.loaded.concept[rows],
+                task=None if data.task is None else data.task[rows],
+                groups=None if data.groups is None else read_only(data.groups[rows]),
+            )
+            for rows, Z in zip(self.split, outputs, strict=True)
+        )
+
+        @cache
+        def evaluation(panel: tuple[Component, ...]) -> Evaluation:
+            """Metrics with one panel get one object, by which they can share its attacks."""
+            return Evaluation(
+                train=train,
+                holdout=holdout,
+                test=test,
+                transform=transform,
+                vocabulary=data.vocabulary,
+                fit_seconds=math.nan if fit.seconds is None else fit.seconds,
+                seed=self.seed,
+                device=cell.settings.device,
+                attackers={each.label: each.make() for each in panel},
+            )
+
+        usual = next((metric.panel for metric in cell.metrics if metric.panel), ())
+        return lambda metric: measure(metric, evaluation(metric.panel or usual))

@@ -1,194 +1,163 @@
-"""Fit a finder once; then score it on each test set, or hand its activations to an eraser."""
+"""A finder's cell: fit once, and score each group's activations on each test set."""
 
+import json
 import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from erasebench.arrays import Array, as_matrix, read_only, to_numpy
+from erasebench.arrays import Array, read_only
+from erasebench.contracts.batches import require_rowwise
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.dataset import Data
-from erasebench.contracts.finder import Search
 from erasebench.contracts.metric import Evaluation, Part
-from erasebench.errors import InputError, Unavailable, Undefined, unknown_name
-from erasebench.evaluation.loading import Loaded, TestSet, require_groups
+from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.finding import activations, finder_inputs, fit_in_cell, group_labels
+from erasebench.evaluation.loading import Loaded, Loader, TestSet, require_groups
 from erasebench.evaluation.measuring import measure
-from erasebench.formats.batch import listed
-from erasebench.planning.cell import Cell, Guide
+from erasebench.evaluation.stages import Fit, Stages
+from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.seeds import derive_seed, seed_global_generators
-from erasebench.results.result import NOT_ENOUGH_DATA, PART_JOINT, UNKNOWN_GROUP, Outcome
+from erasebench.results.result import (
+    NOT_ENOUGH_DATA,
+    PART_JOINT,
+    UNKNOWN_GROUP,
+    FindingRecord,
+    MethodRecord,
+    Outcome,
+)
+from erasebench.text.entries import Entry
+from erasebench.text.wording import listed
+
+# Beside a matrix for the training rows, the holdout rows and each test set, in that order, the
+# output holds as JSON the groups that are their columns, and the finder's threshold.
+_ABOUT = "about"
 
 
-def scorer(cell: Cell, loaded: Loaded, seed: int) -> Callable[[Component], Outcome]:
-    assert cell.finding is not None
-    split, concept, own = loaded.split(cell), loaded.concept, cell.finding.embedding.dataset
-    finder = _fit_in_cell(cell, cell.eraser, loaded, split.train)
-    test_sets = {own: TestSet(loaded.data.X[split.test], concept[split.test], "")}
-    evaluations, gaps = {}, {}
-    taught = group_labels(concept[split.train[: cell.eraser.labels]])
-    known = activations(finder, loaded.data.X[split.train[:2]])
-    if not known.keys() & set(concept.dimensions):
-        raise Unavailable(
-            f"It knows the groups {listed([*known])}, and the dataset has "
-            f"{listed(concept.dimensions)}. Use the same names."
+class FinderStages(Stages):
+    """A finder cannot be saved, so its output is what is stored."""
+
+    def __init__(self, cell: Cell, loaded: Loaded) -> None:
+        super().__init__(cell, loaded)
+        assert cell.finding is not None
+        self._own = cell.finding.embedding.dataset
+
+    @staticmethod
+    def load(cell: Cell, loader: Loader) -> Loaded:
+        return replace(loader.load(cell), test_sets=loader.test_sets(cell))
+
+    @staticmethod
+    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
+        assert cell.finding is not None
+        finder, cls = cell.method, cell.method.cls
+        finding = FindingRecord(
+            **asdict(cell.finding.embedding),
+            finder=Entry(cls.name, finder.entry.parameters).label,
+            labels=finder.labels,
+            needs_labels=cls.needs_labels,
+            shares=facts.get("shares", {}),
+            published=facts.get("published", {}),
         )
+        record = MethodRecord(**finder.record(), entry=finder.label, needs_task=cls.needs_task)
+        return {"eraser": record, "finding": finding}
 
-    def activated(rows: Array) -> tuple[Array, dict[str, Array], Concept]:
-        X = loaded.data.X[rows]
-        return X, activations(finder, X), concept[rows]
+    def facts(self) -> dict[str, Any]:
+        concept = self.loaded.concept
+        require_groups(concept)
+        shares = concept.values[self.split.train].mean(axis=0).tolist()
+        return {
+            "shares": dict(zip(concept.dimensions, shares, strict=True)),
+            "published": dict(self.loaded.data.published.get(self.cell.method.cls.name, {})),
+        }
 
-    train, holdout = activated(split.train), activated(split.holdout)
-    for name, test in (test_sets | dict(loaded.test_sets)).items():
-        shared = [group for group in test.concept.dimensions if group in concept.dimensions]
-        # Vectors of another width are from another encoder.
-        if not shared or test.X.shape[1] != loaded.data.X.shape[1]:
-            continue
-        found, labels = activations(finder, test.X), group_labels(test.concept)
-        for group in shared:
-            if group not in found and (group in taught or not finder.needs_labels):
-                gaps[f"{name}{PART_JOINT}{group}"] = UNKNOWN_GROUP
-            elif group not in found or group not in labels:
-                gaps[f"{name}{PART_JOINT}{group}"] = NOT_ENOUGH_DATA
-        if groups := [group for group in shared if group in found and group in labels]:
-            evaluations[name] = Evaluation(
-                train=_part(*train, groups),
-                holdout=_part(*holdout, groups),
-                test=_part(test.X, found, test.concept, groups),
-                transform=_no_transform,
-                vocabulary=None,
-                fit_seconds=math.nan,
-                seed=seed,
-                device=cell.settings.device,
-                threshold=finder.threshold,
+    def inputs(self) -> list[Any]:
+        contents = {name: each.content for name, each in self.loaded.test_sets.items()}
+        return [*finder_inputs(self.loaded), self._own, contents]
+
+    def _sets(self) -> list[tuple[str, TestSet]]:
+        """Train, holdout, and the test sets that share a group and the encoder's width."""
+        X, concept = self.loaded.data.X, self.loaded.concept
+        train, holdout, test = (TestSet(X[rows], concept[rows], "") for rows in self.split)
+        tests = [
+            (name, each)
+            for name, each in ({self._own: test} | dict(self.loaded.test_sets)).items()
+            if each.X.shape[1] == X.shape[1] and {*each.concept.dimensions} & {*concept.dimensions}
+        ]
+        return [("", train), ("", holdout), *tests]
+
+    def fit(self) -> Fit:
+        finder = fit_in_cell(self.cell, self.cell.method, self.loaded, self.split.train)
+        X, wanted = self.loaded.data.X[self.split.train], self.loaded.concept.dimensions
+        known = activations(finder, X[:2])
+        if not (groups := [group for group in wanted if group in known]):
+            raise Unavailable(
+                f"It knows the groups {listed([*known])}, and the dataset has {listed(wanted)}. "
+                "Use the same names."
             )
 
-    def score(metric: Component) -> Outcome:
-        by_set = {name: measure(metric, each).parts for name, each in evaluations.items()}
-        if not all(by_set.values()):
-            raise InputError(f"{metric.cls.__name__}.score must return a number for each group.")
-        parts = {f"{n}{PART_JOINT}{g}": v for n, each in by_set.items() for g, v in each.items()}
-        if own in by_set:
-            mean = statistics.fmean(by_set[own].values())
-            return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
-        return Outcome(
-            status="skipped", reason=NOT_ENOUGH_DATA, undefined=True, parts=parts, gaps=gaps
+        def matrix(X: Array) -> Array:
+            found = activations(finder, X)
+            return np.column_stack([found[group] for group in groups])
+
+        output = {str(place): matrix(each.X) for place, (_, each) in enumerate(self._sets())}
+        require_rowwise(lambda rows: matrix(X[rows]), X, output["0"], self.seed)
+        about = json.dumps([groups, finder.threshold], default=float).encode()
+        return Fit(output | {_ABOUT: np.frombuffer(about, np.uint8)})
+
+    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
+        known, threshold = json.loads(fit.output[_ABOUT].tobytes())
+        concept, finder = self.loaded.concept, self.cell.method
+        taught = group_labels(concept[self.split.train[: finder.labels]])
+        train, holdout, *tests = (
+            (name, each, dict(zip(known, fit.output[str(place)].T, strict=True)))
+            for place, (name, each) in enumerate(self._sets())
         )
+        evaluations, gaps = {}, {}
+        for name, test, found in tests:
+            shared = [group for group in test.concept.dimensions if group in concept.dimensions]
+            labels = group_labels(test.concept)
+            for group in shared:
+                if group not in found and (group in taught or not finder.cls.needs_labels):
+                    gaps[f"{name}{PART_JOINT}{group}"] = UNKNOWN_GROUP
+                elif group not in found or group not in labels:
+                    gaps[f"{name}{PART_JOINT}{group}"] = NOT_ENOUGH_DATA
+            if groups := [group for group in shared if group in found and group in labels]:
+                evaluations[name] = Evaluation(
+                    train=_part(*train[1:], groups),
+                    holdout=_part(*holdout[1:], groups),
+                    test=_part(test, found, groups),
+                    transform=_no_transform,
+                    vocabulary=None,
+                    fit_seconds=math.nan,
+                    seed=self.seed,
+                    device=self.cell.settings.device,
+                    threshold=threshold,
+                )
 
-    return score
+        def score(metric: Component) -> Outcome:
+            by_set = {name: measure(metric, each).parts for name, each in evaluations.items()}
+            if not all(by_set.values()):
+                raise InputError(
+                    f"{metric.cls.__name__}.score must return a number for each group."
+                )
+            parts = {f"{n}{PART_JOINT}{g}": v for n, e in by_set.items() for g, v in e.items()}
+            if self._own in by_set:
+                mean = statistics.fmean(by_set[self._own].values())
+                return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
+            return Outcome(
+                status="skipped", reason=NOT_ENOUGH_DATA, undefined=True, parts=parts, gaps=gaps
+            )
 
-
-def discovered(
-    cell: Cell, loaded: Loaded, train: Array, *, with_unlabelled: bool
-) -> tuple[Array, Concept]:
-    """The rows that the eraser fits on, and the concept that the cell's finder sees in them."""
-    assert cell.guide is not None
-    finder = _fit_in_cell(cell, cell.guide.finder, loaded, train)
-    rows = np.r_[train, _unlabelled(loaded)] if with_unlabelled else train
-    own = loaded.concept.dimensions or tuple(map(str, loaded.concept.classes))
-    return rows, discovered_concept(finder, loaded.data.X[rows], cell.guide, own)
-
-
-def discovered_concept(finder: Any, X: Array, guide: Guide, own: Sequence[str] = ()) -> Concept:
-    """The activations of the guide's attributes, and of those that the groups in `own` are of."""
-    found = activations(finder, X)
-    attributes = {group: group.partition("/")[0] for group in found}
-    for stray in set(guide.attributes or ()) - set(attributes.values()):
-        raise InputError(f"{finder.name}: {unknown_name('attribute', stray, attributes.values())}")
-    wanted = {*(guide.attributes or ()), *(group.partition("/")[0] for group in own)}
-    groups = [each for each in found if guide.attributes is None or attributes[each] in wanted]
-    if not groups:
-        raise Unavailable(f"{finder.name} knows none of the concept's groups.")
-    return Concept(pd.DataFrame({group: found[group] for group in groups}), "vector")
-
-
-def fit_finder(
-    finder: Component,
-    data: Data,
-    concept: Concept | None,
-    train: Array,
-    others: Array,
-    seed: int,
-    device: str,
-) -> Any:
-    """`train` is in random order, so a smaller number of labels is part of a larger one."""
-    rows, task, labels = train[: finder.labels], None, {}
-    if not finder.cls.needs_labels or concept is None:
-        rows = train[:0]
-    else:
-        if finder.cls.needs_task and data.task is not None:
-            rows = rows[data.task.known[rows]]
-            task = data.task[rows]
-        labels = group_labels(concept[rows])
-        if not labels:
-            raise Undefined(NOT_ENOUGH_DATA)
-
-    def embed(texts: Sequence[str]) -> Array:
-        if data.encoder is None:
-            raise Unavailable("It embeds terms, and the data has no encoder of texts.")
-        return data.encoder.texts(texts)
-
-    search = Search(
-        X=data.X[rows],
-        labels=labels,
-        task=task,
-        unlabelled=data.X[np.r_[np.setdiff1d(train, rows), others]],
-        embed=embed,
-        seed=seed,
-        device=device,
-    )
-    seed_global_generators(seed)
-    made = finder.make()
-    made.fit(search)
-    return made
+        return score
 
 
-def activations(finder: Any, X: Array) -> dict[str, Array]:
-    found = finder.activations(np.array(X))
-    if not isinstance(found, Mapping) or any(
-        np.shape(each) != (len(X),) for each in found.values()
-    ):
-        raise InputError("activations must return a mapping from each group to one number per row.")
-    return {
-        str(group): as_matrix([each], f"The activation of {group}")[0]
-        for group, each in ((group, to_numpy(each)) for group, each in found.items())
-    }
-
-
-def group_labels(concept: Concept) -> dict[str, Array]:
-    """Of the groups that have both positives and negatives here. A class is a group."""
-    if concept.kind == "categorical":
-        columns = {str(name): concept.values == code for code, name in enumerate(concept.classes)}
-    else:
-        require_groups(concept)
-        values = concept.values.reshape(len(concept), -1).T
-        columns = dict(zip(concept.dimensions or ["concept"], values, strict=True))
-    return {name: each.astype(int) for name, each in columns.items() if 0 < each.sum() < len(each)}
-
-
-def _fit_in_cell(cell: Cell, finder: Component, loaded: Loaded, train: Array) -> Any:
-    seed = derive_seed("finder", cell.dataset.cls.name, finder.cls.name, cell.seed)
-    others, device = _unlabelled(loaded), cell.settings.device
-    return fit_finder(finder, loaded.data, loaded.concept, train, others, seed, device)
-
-
-def _unlabelled(loaded: Loaded) -> Array:
-    """Rows with no concept, unless the dataset's splits or groups keep them from training."""
-    data, is_free = loaded.data, ~loaded.concept.known
-    if data.splits is not None:
-        is_free &= data.splits == "train"
-    if data.groups is not None:
-        is_free &= ~np.isin(data.groups, data.groups[loaded.concept.known])
-    return np.flatnonzero(is_free)
-
-
-def _part(X: Array, found: Mapping[str, Array], concept: Concept, groups: list[str]) -> Part:
-    frame = pd.DataFrame(concept.values, columns=[*concept.dimensions])
-    Z = np.column_stack([found[group] for group in groups])
-    return Part(X=read_only(X), Z=read_only(Z), concept=Concept(frame[groups], "vector"), task=None)
+def _part(rows: TestSet, found: Mapping[str, Array], groups: list[str]) -> Part:
+    frame = pd.DataFrame(rows.concept.values, columns=[*rows.concept.dimensions])
+    Z, concept = np.column_stack([found[g] for g in groups]), Concept(frame[groups], "vector")
+    return Part(X=read_only(rows.X), Z=read_only(Z), concept=concept, task=None)
 
 
 def _no_transform(_: Array) -> Array:

@@ -1,15 +1,17 @@
 """Load a cell's data, once for all its cells."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
+from erasebench.downloads.data_file import obtain, sha256_of
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.evaluation.machine import on_machine
 from erasebench.planning.cell import Cell
@@ -53,23 +55,37 @@ class Loader:
     def __init__(self) -> None:
         self._held: dict[Component, Loaded] = {}
         self._test_sets: dict[tuple[Component, int], TestSet | None] = {}
-        self._unavailable: dict[Component, Unavailable] = {}
+        self._checksums: dict[Component, list[str]] = {}
+        # What failed, such as a download, is not tried again for every cell.
+        self._faults: dict[Component, tuple[BaseException, Any]] = {}
 
     def holds(self, dataset: Component) -> bool:
         return dataset in self._held
 
     def load(self, cell: Cell) -> Loaded:
-        if cell.dataset in self._unavailable:  # A failed download is not tried again.
-            raise self._unavailable[cell.dataset]
         if cell.dataset not in self._held:
             while sum(each.size for each in self._held.values()) > _HELD_BYTES:
                 del self._held[next(iter(self._held))]
-            try:
-                self._held[cell.dataset] = _load(cell)
-            except Unavailable as error:
-                self._unavailable[cell.dataset] = error
-                raise
+            self.file_checksums(cell.dataset)
+            self._held[cell.dataset] = self._tried(cell.dataset, lambda: _load(cell))
         return self._held[cell.dataset]
+
+    def file_checksums(self, owner: Component) -> list[str]:
+        """Of the files that a dataset or metric needs. They are downloaded if need be."""
+        if owner not in self._checksums:
+            paths = (obtain(file, owner.cls.name) for file in owner.cls.files if not file.optional)
+            self._checksums[owner] = self._tried(owner, lambda: [*map(sha256_of, paths)])
+        return self._checksums[owner]
+
+    def _tried(self, owner: Component, work: Callable[[], Any]) -> Any:
+        if owner in self._faults:
+            fault, trace = self._faults[owner]
+            raise fault.with_traceback(trace)
+        try:
+            return work()
+        except PLUGIN_FAULTS as error:
+            self._faults[owner] = error, error.__traceback__
+            raise
 
     def test_sets(self, cell: Cell) -> dict[str, TestSet]:
         """The dataset's further test sets, and the test rows of the finder's other datasets."""
@@ -119,7 +135,7 @@ def _test_set(X: Array, concept: Concept, rows: Array) -> TestSet:
 
 def _load(cell: Cell) -> Loaded:
     seed_global_generators(0)
-    with redirect_stdout(sys.stderr), on_machine(cell.settings):
+    with redirect_stdout(sys.stderr), on_machine(cell.settings.threads, cell.settings.device):
         data = cell.dataset.make().load()
     concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
     return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))

@@ -9,18 +9,15 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
-from erasebench import __version__
-from erasebench.encoders.device import encoding_on
+from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
-
-if TYPE_CHECKING:
-    from erasebench.planning.cell import Settings
+from erasebench.version import __version__
 
 
 def usable_cores() -> int:
@@ -70,8 +67,8 @@ def limited_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def on_machine(settings: "Settings") -> Iterator[None]:
-    with limited_threads(settings.threads), encoding_on(nearest_device(settings.device)):
+def on_machine(threads: int, device: str) -> Iterator[None]:
+    with limited_threads(threads), encoding_on(nearest_device(device)):
         yield
 
 

@@ -12,17 +12,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from erasebench import __version__
 from erasebench.downloads.data_file import find
-from erasebench.errors import PLUGIN_FAULTS, InputError, Note, Unavailable, describe
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loaded
 from erasebench.execution.cluster_task import Parcel, run_parcel
-from erasebench.execution.limits import Execution
 from erasebench.execution.messages import Report, classes_by_name, packed, unsendable
 from erasebench.execution.pool import Work
+from erasebench.log import log
 from erasebench.planning.cell import Cell
-from erasebench.protocol.fingerprints import code_fingerprint, imported_files
+from erasebench.planning.request import Request
+from erasebench.protocol.sources import imported_files, source_key
+from erasebench.version import __version__
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -31,8 +32,7 @@ _WHICH = "Give what `dask scheduler` prints, such as tcp://HOST:8786, or its --s
 
 def needs_local_files(cell: Cell) -> bool:
     """A finder's `sources` are paths on this machine."""
-    finder = cell.guide.finder if cell.guide else cell.eraser if cell.finding else None
-    return finder is not None and any(finder.make().sources())
+    return any(each.files and each.files.now for each in cell.components)
 
 
 @contextmanager
@@ -56,13 +56,13 @@ def connected(address: str) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address} ({describe(error)}). {_WHICH}"
         ) from None
-    log = logging.getLogger("distributed.client")
-    was_disabled, log.disabled = log.disabled, True  # It logs the tracebacks of what it raises.
+    its_log = logging.getLogger("distributed.client")  # It logs the tracebacks of what it raises.
+    was_disabled, its_log.disabled = its_log.disabled, True
     try:
         yield client
     finally:
         client.close()  # This cancels the cells that are left, and their workers end them.
-        log.disabled = was_disabled
+        its_log.disabled = was_disabled
 
 
 def _names_an_address(file: Path) -> bool:
@@ -78,14 +78,12 @@ def slots(client: Any) -> int:
         return int(sum(client.nthreads().values()))
 
 
-def on_cluster(
-    work: Work, client: Any, execution: Execution, say: Note
-) -> Generator[Job, None, None]:
+def on_cluster(work: Work, client: Any, request: Request) -> Generator[Job, None, None]:
     """Yields the jobs as they finish. Dask runs a cell again if its machine is lost."""
-    sender, running = _Sender(client, execution), dict[Any, Job]()
+    sender, running = _Sender(client, request), dict[Any, Job]()
     room, counted = 0, 0.0
     if not slots(client):
-        say("The scheduler has no workers yet. The cells wait for some.")
+        log.info("The scheduler has no workers yet. The cells wait for some.")
     while True:
         if time.monotonic() > counted + 1:
             # A surplus lets an adaptive cluster grow. All at once would fill the scheduler.
@@ -94,7 +92,7 @@ def on_cluster(
             job, loaded = item
             sent = sender.send(job, loaded) if loaded else Report()
             if isinstance(sent, Report):
-                yield job.take(sent)
+                yield sent.settle(job)
             else:
                 running[sent] = job
         elif running:
@@ -102,30 +100,32 @@ def on_cluster(
         else:
             return
         for future in [each for each in running if each.done()]:
-            yield running.pop(future).take(_report(future))
+            yield _report(future).settle(running.pop(future))
 
 
 class _Sender:
-    def __init__(self, client: Any, execution: Execution):
-        self._client, self._execution = client, execution
-        self._plugins = [_with_imports(p) for p in execution.plugins if isinstance(p, Path)]
-        self._code = cache(code_fingerprint)
+    def __init__(self, client: Any, request: Request):
+        self._client, self._request = client, request
+        self._plugins = [*map(_with_imports, request.plugin_files)]
+        self._code = cache(source_key)
         self._latest: tuple[Loaded | None, Any] = None, None
         self._count = 0
 
     def send(self, job: Job, loaded: Loaded) -> Any:
         """A future, or a report if the cell cannot be sent."""
-        named = classes_by_name(job.cell, self._execution.plugins)
+        named = classes_by_name(job, self._request.plugins)
         used = named - {job.cell.dataset.cls}  # The data is loaded here.
         try:
             data = b"" if self._latest[0] is loaded else packed(loaded, named)
-            message = packed((job, {cls: self._code(cls) for cls in used}), named)
+            message = packed((job, {cls: self._code(cls).now for cls in used}), named)
         except PLUGIN_FAULTS as error:
             return unsendable(error)
         if data:  # As a task: scattered data would be lost with the worker that holds it.
             self._latest = loaded, self._submit("data", bytes, data)
-        files = _data_files(each.cls for each in job.pending)
-        parcel = Parcel(message, self._plugins, files, self._execution.limits)
+        files = _data_files(each.cls for each in (*job.cell.metrics, *job.others))
+        parcel = Parcel(
+            message, self._plugins, files, (self._request.timeout, self._request.max_memory)
+        )
         return self._submit("cell", run_parcel, __version__, parcel, self._latest[1])
 
     def _submit(self, kind: str, *call: Any) -> Any:
@@ -140,7 +140,7 @@ def _with_imports(plugin: Path) -> dict[str, bytes]:
     """The file, first, and the neighbours that it imports."""
     plugin = plugin.resolve()
     paths = imported_files([(plugin, "plugin")])
-    return {path.relative_to(plugin.parent).as_posix(): source for path, source in paths.items()}
+    return {path.relative_to(plugin.parent).as_posix(): each[1] for path, each in paths.items()}
 
 
 def _data_files(metrics: Iterable[Any]) -> dict[str, bytes]:

@@ -10,10 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from erasebench import __version__
-from erasebench.execution.limits import Limits
 from erasebench.execution.messages import Report
-from erasebench.execution.worker import Worker, wait_for
+from erasebench.execution.worker import Limits, Worker, wait_for
+from erasebench.version import __version__
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,19 @@ from typing import Any
 
 from erasebench.contracts.declarations import role_of
 from erasebench.errors import InputError, describe
-from erasebench.planning.cell import Cell
+from erasebench.evaluation.jobs import Findings, Job
+from erasebench.log import warn
 from erasebench.registry import Plugin, Registry
-from erasebench.results.result import Outcome
+from erasebench.results.fits import StoredFit
 
 
 @dataclass
 class Report:
-    """How far a cell has come. A worker sends one at the start and after each metric."""
+    """How far a cell has come. A worker sends one at the start and after each step."""
 
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    traceback: str = ""
-    same_space: bool | None = None
-    #: Of the machine that ran it.
-    environment: dict[str, Any] | None = None
-    seconds: float = 0.0
+    found: Findings | None = None
+    #: A new fit, which is sent only once.
+    fit: StoredFit | None = None
     warnings: list[str] = field(default_factory=list)
     is_last: bool = False
     #: Why the other metrics have no outcome.
@@ -30,13 +28,19 @@ class Report:
     #: The cell never started, since the worker could not rebuild it.
     is_unreadable: bool = False
 
+    def settle(self, job: Job) -> Job:
+        """Metrics that the worker did not reach have failed."""
+        job.found, job.fit = self.found or job.found, self.fit
+        if job.pending:
+            job.give_up(InputError(self.fault))
+        for warning in self.warnings:
+            warn(warning)
+        return job
 
-def classes_by_name(cell: Cell, plugins: Collection[Plugin]) -> set[Any]:
+
+def classes_by_name(job: Job, plugins: Collection[Plugin]) -> set[Any]:
     """Those that a worker finds in its registry. A hook may have made them, so no import would."""
-    parts = [cell.dataset, cell.eraser, *cell.metrics]
-    parts += cell.finding.targets.values() if cell.finding else ()
-    parts += [each for metric in cell.metrics for each in metric.panel]
-    parts += [cell.guide.finder] if cell.guide else []
+    parts = [*job.cell.components, *(e for metric in job.others for e in metric.with_helpers())]
     return {each.cls for each in parts if "remade_by" not in vars(each.cls)} - set(plugins)
 
 

@@ -1,40 +1,39 @@
 """Run jobs on this machine: in worker processes, or in the caller's."""
 
 from collections.abc import Generator, Iterator
-from pathlib import Path
 
 from erasebench.errors import PLUGIN_FAULTS
-from erasebench.evaluation.eraser_stages import run_job
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loaded
-from erasebench.execution.limits import Execution
+from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import Report, classes_by_name, packed, unsendable
 from erasebench.execution.worker import Worker, wait_for
+from erasebench.planning.request import Request
 
 #: Jobs with their data. One that has none is settled already.
 Work = Iterator[tuple[Job, Loaded | None]]
 
 
-def in_this_process(work: Work) -> Generator[Job, None, None]:
-    for job, loaded in work:
-        yield run_job(job, loaded) if loaded else job
+def run_here(work: Work, request: Request) -> Generator[Job, None, None]:
+    if request.jobs:
+        return _in_workers(work, request)
+    return (run_job(job, loaded) if loaded else job for job, loaded in work)
 
 
-def in_workers(work: Work, execution: Execution) -> Generator[Job, None, None]:
+def _in_workers(work: Work, request: Request) -> Generator[Job, None, None]:
     """Yields the jobs as they finish. They are independent, so the order changes no result."""
-    files = [each for each in execution.plugins if isinstance(each, Path)]
     idle: list[Worker] = []
     busy: dict[Worker, tuple[Job, Loaded]] = {}
     try:
         while True:
-            while len(busy) < execution.jobs and (item := next(work, None)):
+            while len(busy) < request.jobs and (item := next(work, None)):
                 job, loaded = item
                 if loaded is None:
                     yield job
                     continue
-                idle = idle or [Worker(files, execution.limits)]
-                if refusal := _send(job, loaded, idle[-1], execution):
-                    yield _settled(job, loaded, refusal, execution)
+                idle = idle or [Worker(request.plugin_files, (request.timeout, request.max_memory))]
+                if refusal := _send(job, loaded, idle[-1], request):
+                    yield _settled(job, loaded, refusal, request)
                 else:
                     busy[idle.pop()] = (job, loaded)
             if not busy:
@@ -44,19 +43,19 @@ def in_workers(work: Work, execution: Execution) -> Generator[Job, None, None]:
                 if report := worker.result():
                     job, loaded = busy.pop(worker)
                     # What one cell leaves in memory must not count against the next.
-                    if report.fault or execution.limits.gigabytes:
+                    if report.fault or request.max_memory:
                         worker.stop()
                     else:
                         idle.append(worker)
-                    yield _settled(job, loaded, report, execution)
+                    yield _settled(job, loaded, report, request)
     finally:
         for worker in (*idle, *busy):
             worker.stop()
 
 
-def _send(job: Job, loaded: Loaded, worker: Worker, execution: Execution) -> Report | None:
+def _send(job: Job, loaded: Loaded, worker: Worker, request: Request) -> Report | None:
     """A report if it cannot be sent."""
-    named = classes_by_name(job.cell, execution.plugins)
+    named = classes_by_name(job, request.plugins)
     try:
         data = b"" if worker.holds is loaded else packed(loaded, named)
         message = packed((job, {}), named)
@@ -67,7 +66,7 @@ def _send(job: Job, loaded: Loaded, worker: Worker, execution: Execution) -> Rep
     return None
 
 
-def _settled(job: Job, loaded: Loaded, report: Report, execution: Execution) -> Job:
-    if report.is_unreadable and execution.jobs == 1 and not execution.limits:
+def _settled(job: Job, loaded: Loaded, report: Report, request: Request) -> Job:
+    if report.is_unreadable and request.jobs == 1 and not (request.timeout or request.max_memory):
         return run_job(job, loaded)  # The worker was only there to survive a crash.
-    return job.take(report)
+    return report.settle(job)

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from erasebench.errors import PLUGIN_FAULTS, InputError
-from erasebench.evaluation.eraser_stages import run_job
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loaded
-from erasebench.evaluation.machine import environment, resolve_device, warm_up
+from erasebench.evaluation.machine import resolve_device
+from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import Report, unpacked, unsendable
-from erasebench.protocol.fingerprints import code_fingerprint
+from erasebench.protocol.sources import source_key
 from erasebench.registry import Registry
 
 # For libraries and programs that a plugin starts later, which no thread limit reaches.
@@ -58,20 +57,15 @@ def serve(connection: Connection, plugins: Sequence[Path], variables: Mapping[st
 
 
 def _run(job: Job, loaded: Loaded, connection: Connection) -> None:
-    settings = job.cell.settings
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)))
-    warm_up()
-    start = time.monotonic()
-    report = Report(environment=environment(settings.device, settings.threads))
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(job.cell.settings.threads)))
+    report = Report(job.found)
     warnings.showwarning = lambda message, *_, **__: report.warnings.append(str(message))
 
     def send() -> None:
-        report.outcomes, report.traceback = job.outcomes, job.traceback
-        report.same_space, report.seconds = job.same_space, time.monotonic() - start
+        report.fit, job.fit = job.fit, None
         connection.send(report)
 
-    send()
-    run_job(job, loaded, after_metric=send)
+    run_job(job, loaded, send)
     report.is_last = True
     send()
 
@@ -79,7 +73,7 @@ def _run(job: Job, loaded: Loaded, connection: Connection) -> None:
 def _require_same_code(codes: Mapping[Any, str]) -> None:
     """A result is stored under the runner's code, so no other may compute it."""
     for cls, code in codes.items():
-        if code_fingerprint(cls) != code:
+        if source_key(cls).now != code:
             raise InputError(
                 f"A worker has another version of {cls.name}. Install the same one on every "
                 "machine, and restart the workers."

@@ -13,10 +13,11 @@ from typing import Any
 
 import psutil
 
-from erasebench.execution.limits import Limits
 from erasebench.execution.messages import Report
 
 _POLL_SECONDS = 0.05
+#: For each cell: seconds, and gigabytes.
+Limits = tuple[float | None, float | None]
 
 
 class Worker:
@@ -52,8 +53,10 @@ class Worker:
         """None while the cell runs."""
         try:
             while not self._report.is_last and self._connection.poll():
-                self._report = self._connection.recv()
-                self._start = time.monotonic() - self._report.seconds
+                fit, self._report = self._report.fit, self._connection.recv()
+                self._report.fit = self._report.fit or fit
+                if found := self._report.found:
+                    self._start = time.monotonic() - found.seconds
         except (EOFError, OSError):
             self._process.join(5)
             return self._end(_death(self._process.exitcode))
@@ -76,7 +79,7 @@ class Worker:
         self._connection.close()
 
     def _broken_limit(self) -> str:
-        seconds, gigabytes = self._limits.seconds, self._limits.gigabytes
+        seconds, gigabytes = self._limits
         if seconds and self._seconds > seconds:
             return (
                 f"The cell was stopped after {seconds:g} s. Raise --timeout, or lower its budget."
@@ -102,7 +105,9 @@ class Worker:
         return total
 
     def _end(self, fault: str) -> Report:
-        self._report.fault, self._report.seconds = fault, self._seconds
+        self._report.fault = fault
+        if self._report.found:
+            self._report.found.seconds = self._seconds
         self.stop()
         return self._report
 
@@ -121,6 +126,6 @@ def _serve(*arguments: Any) -> None:
 
 def _death(code: int | None) -> str:
     if code is not None and code < 0:
-        hint = " It may have run out of memory." * (-code == signal.SIGKILL)
+        hint = " It may have run out of memory." if -code == signal.SIGKILL else ""
         return f"The cell's process was ended by {signal.Signals(-code).name}.{hint}"
     return f"The cell's process ended with status {code}, and gave no result."

@@ -16,6 +16,7 @@ from safetensors import safe_open
 from erasebench.arrays import Array, to_numpy
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows, folded
+from erasebench.log import log
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _batches(arrays: Mapping[str, _Stored], path: Path, reading: Reading) -> Ite
                 "Give one label for each vector."
             )
         else:
-            reading.note(f"{path}: {name!r} has the shape {array.shape}, and is left out.")
+            log.info(f"{path}: {name!r} has the shape {array.shape}, and is left out.")
     origin = Origin(str(path), "row (from 0)", shape[0])
     step = batch_rows(sum(math.prod(array.shape[1:]) for array in columns.values()))
     for start in range(0, max(shape[0], 1), step):

@@ -15,9 +15,9 @@ import pyarrow as pa
 from numpy.lib import format as npy
 
 from erasebench.arrays import Array
-from erasebench.errors import Note
-from erasebench.formats.batch import listed
 from erasebench.formats.numbers import is_numeric
+from erasebench.log import warn
+from erasebench.text.wording import listed
 
 Tables = Iterator[pa.Table]
 
@@ -46,14 +46,14 @@ class _Spooled:
         self.copy_to(stream)
 
 
-def write_npy(stream: IO[bytes], tables: Tables, vectors: str, folder: Path, warn: Note) -> None:
-    with _spooled(tables, folder, warn, lambda field: field.name == vectors) as arrays:
+def write_npy(stream: IO[bytes], tables: Tables, vectors: str, folder: Path) -> None:
+    with _spooled(tables, folder, lambda field: field.name == vectors) as arrays:
         arrays[vectors].save_to(stream)
 
 
-def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Note) -> None:
+def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path) -> None:
     with (
-        _spooled(tables, folder, warn, lambda field: True) as arrays,
+        _spooled(tables, folder, lambda field: True) as arrays,
         zipfile.ZipFile(stream, "w") as archive,
     ):
         for name, array in arrays.items():
@@ -61,13 +61,13 @@ def write_npz(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Not
                 array.save_to(member)
 
 
-def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path, warn: Note) -> None:
+def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path) -> None:
     """By hand, since the library writes only what is in memory."""
 
     def holds_numbers(field: pa.Field) -> bool:
         return is_numeric(field.type.value_type if _is_matrix(field.type) else field.type)
 
-    with _spooled(tables, folder, warn, holds_numbers) as arrays:
+    with _spooled(tables, folder, holds_numbers) as arrays:
         # The widest types first, which keeps every array aligned.
         arrays = dict(sorted(arrays.items(), key=lambda pair: -pair[1].dtype.itemsize))
         entries, end = {}, 0
@@ -85,7 +85,7 @@ def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path, w
 
 @contextmanager
 def _spooled(
-    tables: Tables, folder: Path, warn: Note, keeps: Callable[[pa.Field], bool]
+    tables: Tables, folder: Path, keeps: Callable[[pa.Field], bool]
 ) -> Iterator[dict[str, _Spooled]]:
     arrays: dict[str, _Spooled] = {}
     with ExitStack() as stack:

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.arrays import Array
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
+from erasebench.planning.request import Choices
+from erasebench.text.wording import listed
 
 #: The name of the vectors in files of arrays.
 VECTORS = "X"
@@ -19,13 +21,15 @@ BATCH_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Reading:
-    #: Tells the user of a choice that was made for them.
-    note: Note
     #: Columns that the caller will ask for. They tell the header from a title.
     wanted: tuple[str, ...] = ()
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+
+    @classmethod
+    def of(cls, choices: Choices, wanted: Sequence[str] = ()) -> "Reading":
+        return cls(tuple(wanted), choices.encoding, choices.decimal, choices.sheet)
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,6 @@ def joined(batches: Sequence[Batch]) -> Batch:
 def folded(text: str) -> str:
     """Equal for texts that differ only in case, spacing or Unicode form."""
     return " ".join(normalize("NFKC", text).casefold().replace("\u200b", "").split())
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    if len(names) <= most:
-        return ", ".join(names)
-    ends = [*names[: most // 2], "...", *names[-(most // 2) :]]
-    return f"{', '.join(ends)} ({len(names):,} in all)"
 
 
 def as_column(values: Array) -> pa.Array:

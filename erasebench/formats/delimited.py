@@ -23,7 +23,7 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[Batch]:
     """Or word vectors, which go by the same file names."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     origin = Origin(str(path), "line", estimate_lines(path))
-    with open_text(path, encoding_of(path, reading.encoding, reading.note)) as stream:
+    with open_text(path, encoding_of(path, reading.encoding)) as stream:
         head = list(islice(stream, HEAD_LINES))
         if looks_like_word_vectors(head):
             yield from word_vector_batches(head, stream, origin)

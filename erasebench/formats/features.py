@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erasebench.arrays import Array
-from erasebench.errors import InputError, Note
-from erasebench.formats.batch import VECTORS, Batch, listed
+from erasebench.errors import InputError
+from erasebench.formats.batch import VECTORS, Batch
 from erasebench.formats.numbers import NO_NUMBER, floats, is_numeric, is_text, numbers, texts
+from erasebench.log import log
+from erasebench.text.wording import listed
 
 _ID = re.compile(
     r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
@@ -36,7 +38,7 @@ def is_vector(batch: Batch, name: str) -> bool:
     return hasattr(column, "value_lengths") and is_numeric(column.type.value_type)
 
 
-def choose_features(batch: Batch, taken: Collection[str], note: Note) -> list[str]:
+def choose_features(batch: Batch, taken: Collection[str]) -> list[str]:
     """One column of vectors, or else every column of numbers that has no other role."""
     free = [name for name in batch.names if name not in taken]
     vectors = [name for name in free if is_vector(batch, name)]
@@ -56,10 +58,10 @@ def choose_features(batch: Batch, taken: Collection[str], note: Note) -> list[st
             f"{batch.origin.file} has no column of numbers to use as features, among "
             f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID."
         )
-    note(f"Features of {batch.origin.file}: {listed(chosen, 24)}.")
+    log.info(f"Features of {batch.origin.file}: {listed(chosen, 24)}.")
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
-        note(f"Not used as features ({reason}): {listed(names, 20)}.")
+        log.info(f"Not used as features ({reason}): {listed(names, 20)}.")
     return chosen
 
 

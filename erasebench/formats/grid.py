@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows, folded, listed
+from erasebench.formats.batch import Batch, Origin, Reading, batch_rows, folded
 from erasebench.formats.numbers import decimal_marks, is_number
+from erasebench.log import log
+from erasebench.text.wording import listed
 
 #: A line's number, and its cells.
 Line = tuple[int, list[str]]
@@ -29,10 +31,10 @@ def grid_batches(lines: Iterable[Line], origin: Origin, reading: Reading) -> Ite
         raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
     start = _first_full_line(head, reading.wanted)
     if start:
-        reading.note(f"{origin.file}: the table starts at {origin.unit} {head[start][0]}.")
+        log.info(f"{origin.file}: the table starts at {origin.unit} {head[start][0]}.")
     header, body = head[start][1], head[start + 1 :]
     if _is_record(header, reading.wanted):
-        reading.note(f"{origin.file} has no header. Its columns are numbered from 0.")
+        log.info(f"{origin.file} has no header. Its columns are numbered from 0.")
         header, body = [str(each) for each in range(len(header))], head[start:]
     names = _names(header, body, origin)
     cells = (cell for _, record in body for cell in record)
@@ -124,10 +126,10 @@ def _records(
         held = []
         yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
     if repeats:
-        reading.note(f"{origin.file}: {repeats} repeats of the header are left out.")
+        log.info(f"{origin.file}: {repeats} repeats of the header are left out.")
     if held:
         places = listed([str(number) for number, _ in held])
-        reading.note(f"{origin.file}: {origin.unit} {places} left out, as a total or a footnote.")
+        log.info(f"{origin.file}: {origin.unit} {places} left out, as a total or a footnote.")
 
 
 def _is_remark(cells: list[str], columns: int) -> bool:

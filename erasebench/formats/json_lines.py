@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, batch_rows
+from erasebench.log import log
 from erasebench.text.decoding import encoding_of, open_text
 
 Record = dict[str, Any]
@@ -20,7 +21,7 @@ _VECTOR = pa.large_list(pa.float64())
 
 
 def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
-    encoding = encoding_of(path, reading.encoding, reading.note)
+    encoding = encoding_of(path, reading.encoding)
     # A first pass, since a key may first appear, or change its type, on the last line.
     kinds: dict[str, set[pa.DataType]] = defaultdict(set)
     count = width = 0
@@ -30,7 +31,7 @@ def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
         for key, value in record.items():
             kinds[key].update([] if value is None else [_kind(value)])
     if any("." in key for key in kinds):
-        reading.note(f"{path}: any nested keys are flattened, as in outer.inner.")
+        log.info(f"{path}: any nested keys are flattened, as in outer.inner.")
     if not kinds:
         raise InputError(f"{path} is empty. Give a file with one JSON object on each line.")
     origin = Origin(str(path), "record", count, reading.decimal or ".,")

@@ -8,16 +8,18 @@ import pandas as pd
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import MOST_INFERRED_CLASSES, Concept, Kind
-from erasebench.errors import InputError, Note
-from erasebench.formats.batch import Batch, folded, listed
+from erasebench.errors import InputError
+from erasebench.formats.batch import Batch, folded
 from erasebench.formats.features import is_vector, vector_matrix
 from erasebench.formats.numbers import NO_NUMBER, numbers, texts
+from erasebench.log import log
+from erasebench.text.wording import listed
 
 # A column with at least this share of numbers is taken for one of numbers with mistakes.
 _NEARLY_ALL = 0.9
 
 
-def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None, note: Note) -> Concept:
+def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concept:
     """Several columns give an intersection if all hold classes, and otherwise a vector."""
     columns: dict[str, pd.Series] = {}
     for name in names:
@@ -26,7 +28,7 @@ def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None, note: Not
             columns |= {f"{name}[{i}]": pd.Series(each) for i, each in enumerate(matrix.T)}
             kind = kind or "vector"
         else:
-            columns[name] = _column(batch, name, kind, note)
+            columns[name] = _column(batch, name, kind)
     frame = pd.DataFrame(columns)
     if kind is None:
         has_classes = all(_holds_classes(frame[name]) for name in frame)
@@ -40,12 +42,12 @@ def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None, note: Not
     return Concept(pd.concat([_as_numbers(frame[name]) for name in frame], axis=1), kind)
 
 
-def _column(batch: Batch, name: str, kind: Kind | None, note: Note) -> "pd.Series":
+def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":
     """Floats if it holds numbers, and otherwise one spelling for each class."""
     written = np.array(texts(batch, name).to_pylist(), object)
     keys = {text: folded(text) for text in set(written)}
     if kind in (None, "categorical") and {*keys.values()} <= {"true", "false", ""}:
-        return _classes(written, keys, name, note)
+        return _classes(written, keys, name)
     values = numbers(batch, name).astype(np.float64)
     is_marker = np.array([keys[text] in NO_NUMBER for text in written], bool)
     is_word = ~np.isfinite(values) & ~is_marker & (written != "")
@@ -61,22 +63,24 @@ def _column(batch: Batch, name: str, kind: Kind | None, note: Note) -> "pd.Serie
             "empty the cell; or, if the column holds classes, give --kind categorical."
         )
     if is_word.any() or not np.isfinite(values).any():
-        return _classes(written, keys, name, note)
+        return _classes(written, keys, name)
     if is_marker.any():
         markers = listed([repr(each) for each in sorted(set(written[is_marker]))])
-        note(f"{name}: {is_marker.sum():,} cells of {markers} among numbers are taken as empty.")
+        log.info(
+            f"{name}: {is_marker.sum():,} cells of {markers} among numbers are taken as empty."
+        )
     return pd.Series(values)
 
 
-def _classes(written: Array, keys: dict[str, str], name: str, note: Note) -> "pd.Series":
+def _classes(written: Array, keys: dict[str, str], name: str) -> "pd.Series":
     counts, spellings = Counter(written), defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         spellings[keys[text]].append(text)
     for key, forms in spellings.items():
         if len(forms) > 1:
-            note(f"{name}: {listed([*map(repr, forms)])} are taken as one class, {forms[0]!r}.")
+            log.info(f"{name}: {listed([*map(repr, forms)])} are taken as one class, {forms[0]!r}.")
         if key in NO_NUMBER:
-            note(f"{name}: {forms[0]!r} is a class. If it means 'unknown', empty those cells.")
+            log.info(f"{name}: {forms[0]!r} is a class. If it means 'unknown', empty those cells.")
     return pd.Series([spellings[keys[text]][0] or None for text in written], dtype=object)
 
 

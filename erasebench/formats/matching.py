@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 
 from erasebench.arrays import Array
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, folded
 from erasebench.formats.features import has_id_name, is_vector
 from erasebench.formats.grid import UNNAMED
 from erasebench.formats.numbers import is_numeric, is_text, numbers, texts
 from erasebench.formats.word_vectors import WORDS
+from erasebench.log import log
 
 # A column's name in the first file, and in the second.
 Pair = tuple[str, str]
 
 
-def matching_rows(first: Batch, second: Batch, taken: Collection[str], note: Note) -> Array:
+def matching_rows(first: Batch, second: Batch, taken: Collection[str]) -> Array:
     """For each row of `first`, its row in `second`, or −1: by a shared key, or else in order.
 
     Other columns that both have, but for those `taken`, must then agree.
@@ -28,10 +29,10 @@ def matching_rows(first: Batch, second: Batch, taken: Collection[str], note: Not
     shared = [(ours[key], theirs[key]) for key in ours if key in theirs]
     if key := _key(first, second, shared, [*theirs.values()]):
         rows = _rows_by_key(first, second, key, files)
-        note(f"{files} are matched by {key[1]!r}: {(rows >= 0).sum():,} of {len(rows):,} rows.")
+        log.info(f"{files} are matched by {key[1]!r}: {(rows >= 0).sum():,} of {len(rows):,} rows.")
     elif len(first.places) == len(second.places):
         rows = np.arange(len(first.places))
-        note(f"{files} are matched in row order.")
+        log.info(f"{files} are matched in row order.")
     else:
         raise InputError(
             f"{first.origin.file} has {len(first.places)} rows, but {second.origin.file} has "

@@ -1,5 +1,6 @@
 """Read any supported file, or a data frame, in batches."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,22 +18,11 @@ from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
 from erasebench.formats.delimited import read_delimited
 from erasebench.formats.json_lines import read_json_lines
 from erasebench.formats.workbook import read_workbook
+from erasebench.log import log
 
 FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word2vec or GloVe text"
 _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
-_UNREAD: tuple[str, ...] = (
-    ".pkl",
-    ".pickle",
-    ".pt",
-    ".pth",
-    ".joblib",
-    ".bin",
-    ".xls",
-    ".ods",
-    ".h5",
-    ".zip",
-)
-_UNREAD += (".feather", ".arrow")
+_UNREAD = re.compile(r"\.(pkl|pickle|pt|pth|joblib|bin|xls|ods|h5|zip|feather|arrow)")
 
 
 def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
@@ -43,7 +33,11 @@ def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batc
     try:
         if source.exists() and not source.is_file():
             raise InputError(f"{source} is a folder or a pipe. Name a file of {FORMATS}.")
-        yield from _reader(source)(source, reading)
+        reader = _reader(source)
+        for flag, readers in _TAKEN_BY.items():
+            if getattr(reading, flag) and reader not in readers:
+                log.info(f"--{flag} has no effect on {source}.")
+        yield from reader(source, reading)
     except InputError:
         raise
     except UnicodeError as error:
@@ -64,7 +58,7 @@ def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with path.open("rb") as stream:
         start = stream.read(8)
-    if suffix in _UNREAD:
+    if _UNREAD.fullmatch(suffix):
         raise InputError(f"{path} is in a format that is not read. Save it as {FORMATS}.")
     if suffix == ".npz":
         return read_npz
@@ -91,6 +85,13 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
             table = pa.Table.from_batches([part], file.schema_arrow)
             yield Batch(table, np.arange(start, start + len(part)), origin)
             start += len(part)
+
+
+_TAKEN_BY = {
+    "sheet": [read_workbook],
+    "encoding": [read_delimited, read_json_lines],
+    "decimal": [read_delimited, read_json_lines, read_workbook, _read_parquet],
+}
 
 
 def frame_batch(frame: pd.DataFrame) -> Batch:

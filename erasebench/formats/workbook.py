@@ -10,6 +10,7 @@ from typing import Any
 from erasebench.errors import InputError, Unavailable, describe, unknown_name
 from erasebench.formats.batch import Batch, Origin, Reading
 from erasebench.formats.grid import HEAD_LINES, Line, grid_batches, has_wanted
+from erasebench.log import log
 
 
 def import_openpyxl() -> ModuleType:
@@ -52,7 +53,7 @@ def _sheet(book: Any, path: Path, reading: Reading) -> Any:
 
     title = max(sheets, key=merit)
     if len(sheets) > 1:
-        reading.note(f"{path} has {len(sheets)} sheets; {title!r} is read. --sheet names another.")
+        log.info(f"{path} has {len(sheets)} sheets; {title!r} is read. --sheet names another.")
     return sheets[title]
 
 

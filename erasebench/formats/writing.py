@@ -12,26 +12,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
 from erasebench.files import replacing
 from erasebench.formats.array_writing import Tables, write_npy, write_npz, write_safetensors
-from erasebench.formats.batch import listed
 from erasebench.formats.grid import UNNAMED
 from erasebench.formats.numbers import floats, is_text
 from erasebench.formats.word_vectors import WORDS
 from erasebench.formats.workbook import import_openpyxl
+from erasebench.log import warn
+from erasebench.text.wording import listed
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 # For word2vec's first line, which is filled in last.
 _SIZE_ROOM = 20
 
 
-def write_tables(path: Path, tables: Tables, vectors: str | None, warn: Note) -> None:
+def write_tables(path: Path, tables: Tables, vectors: str | None) -> None:
     """`vectors` names the column that a format with room for nothing else keeps."""
     suffix = require_writer(path)
     with replacing(path) as stream:
         if suffix in _OF_VECTORS:
-            _OF_VECTORS[suffix](stream, tables, str(vectors), path.parent, warn)
+            _OF_VECTORS[suffix](stream, tables, str(vectors), path.parent)
         else:
             _OF_TABLES[suffix](stream, tables)
 
@@ -124,10 +125,10 @@ def _write_workbook(stream: IO[bytes], tables: Tables) -> None:
         book.save(stream)  # Also after a fault, since only this closes its temporary file.
 
 
-def _word_vectors(*, states_size: bool) -> Callable[[IO[bytes], Tables, str, Path, Note], None]:
+def _word_vectors(*, states_size: bool) -> Callable[[IO[bytes], Tables, str, Path], None]:
     """GloVe's form, or word2vec's. The words are the first column of text that names each row."""
 
-    def write(stream: IO[bytes], tables: Tables, vectors: str, _: Path, warn: Note) -> None:
+    def write(stream: IO[bytes], tables: Tables, vectors: str, _: Path) -> None:
         first, rows = next(tables), 0
         names = [field.name for field in first.schema if is_text(field.type)]
         words = [n for n in names if n == WORDS or len(first[n].unique()) == len(first)][:1]

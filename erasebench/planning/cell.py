@@ -1,12 +1,11 @@
 """What a plan is made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from erasebench.contracts.concept import Kind
 from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
-from erasebench.protocol.fingerprints import fingerprint
 from erasebench.results.result import Ranking
 
 
@@ -27,8 +26,8 @@ class Settings:
     concept: str | None = None
     #: Train and holdout are split three ways again, and test rows are left out.
     is_tuning: bool = False
-    #: `max_rows` is not the profile's.
-    is_resized: bool = False
+    #: `max_rows`, if it is not the profile's.
+    resized_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Finding:
-    """Makes a cell one of a finder, which then stands in the eraser's place."""
+    """Where a finder is scored."""
 
     embedding: Embedding
     #: The other datasets that it is scored on, by their labels without the encoder.
@@ -52,23 +51,14 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Guide:
-    """A finder whose activations an eraser gets in place of the labels."""
-
-    finder: Component
-    #: Whose groups are erased, beside those of the dataset. None: all that the finder knows.
-    attributes: tuple[str, ...] | None = ()
-
-
-@dataclass(frozen=True)
 class Cell:
     dataset: Component
-    eraser: Component
+    #: An eraser, or with `finding` a finder.
+    method: Component
     seed: int
     metrics: tuple[Component, ...]
     settings: Settings
     finding: Finding | None = None
-    guide: Guide | None = None
 
     @property
     def concept(self) -> str | None:
@@ -82,13 +72,20 @@ class Cell:
         ranking, labels = self.settings.ranking, {metric.label for metric in self.metrics}
         return ranking is not None and {ranking.leakage, ranking.retention} <= labels
 
-    def guided(self, guide: Guide) -> "Cell":
-        eraser = replace(
-            self.eraser,
-            label=f"{self.eraser.label} via {guide.finder.label}",
-            version=fingerprint(self.eraser.version, guide.finder.version, guide.attributes),
+    @property
+    def place(self) -> tuple[object, ...]:
+        """That of its result."""
+        settings, labels = (
+            self.settings,
+            (self.dataset.label, self.method.label, bool(self.finding)),
         )
-        return replace(self, eraser=eraser, guide=guide)
+        return settings.suite, settings.profile, settings.resized_to, *labels, self.seed
+
+    @property
+    def components(self) -> list[Component]:
+        targets = self.finding.targets.values() if self.finding else ()
+        parts = (self.dataset, self.method, *self.metrics, *targets)
+        return [each for part in parts for each in part.with_helpers()]
 
     def __str__(self) -> str:
-        return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
+        return f"{self.method.label} on {self.dataset.label}, seed {self.seed}"

@@ -1,20 +1,35 @@
 """From entries to classes with every parameter decided."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from erasebench.contracts import parameters
+from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
-from erasebench.protocol.fingerprints import code_fingerprint, fingerprint
+from erasebench.log import warn
+from erasebench.protocol.fingerprints import fingerprint, plain
+from erasebench.protocol.keys import Key
+from erasebench.protocol.objects import recorded
+from erasebench.protocol.sources import file_key, source_key
 from erasebench.registry import Registry, Role
 from erasebench.results.result import CurvePoint
-from erasebench.text.entries import Entry
+from erasebench.text.entries import Entry, parse_entry
 
 # Parameters of an eraser that the runner sets, and the flag for each.
 RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
+Budgets = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A finder whose activations an eraser gets in place of the labels."""
+
+    finder: "Component"
+    #: Whose groups are erased, beside those of the dataset. None: all that the finder knows.
+    attributes: tuple[str, ...] | None = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,51 +37,122 @@ class Component:
     """An eraser, dataset, metric, attacker or finder, with every parameter decided."""
 
     cls: Any
-    label: str
-    parameters: dict[str, Any]
+    #: As it was named. Its label shows only these parameters, and then the marks.
+    entry: Entry
+    parameters: dict[str, Any] = field(default_factory=dict)
+    source: Key = Key("", "")  # noqa: RUF009
     #: Its place in the suite, which orders tables whatever the order of the flags.
-    position: int
-    #: Covers its code and parameters.
-    version: str
+    position: int = 0
+    marks: str = ""
     #: The attackers of a metric that uses them.
     panel: tuple["Component", ...] = ()
-    #: How many labelled rows a finder gets, if not all.
+    #: The files that a finder reads, and how many labelled rows it gets, if not all.
+    files: Key | None = None
     labels: int | None = None
     #: How an eraser's parameters were tuned, if they were.
     tuning: str = ""
     curve: CurvePoint | None = None
+    guide: Guide | None = None
     remark: str = ""
+    #: It stands for vectors that were erased elsewhere, and `source` is their hash.
+    is_from_file: bool = False
+
+    @cached_property
+    def label(self) -> str:
+        return self.shown(None)
 
     def shown(self, name: str | None) -> str:
         """The label, under another name if one is given."""
-        return f"{name}{self.label.removeprefix(self.cls.name)}" if name else self.label
+        return Entry(name or self.entry.name, self.entry.parameters).label + self.marks
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The parameters as results record them. The source covers what a default holds."""
+        usual = parameters.defaults(self.cls)
+        return {k: plain(v) if v is usual[k] else recorded(v) for k, v in self.parameters.items()}
+
+    @cached_property
+    def version(self) -> Key:
+        """Covers all that changes its numbers, as far as that can be seen."""
+        if self.is_from_file:
+            return self.source
+        key = Key.of(self.cls.name, self.values, self.source)
+        if self.cls.revision != 1:
+            key = Key.of(key, self.cls.revision)
+        for part in filter(None, (self.files, self.labels)):
+            key = Key.of(key, part)
+        if self.panel:
+            key = Key.of(key, Key(*map(sorted, Key.listing([e.version for e in self.panel]))))
+        return Key.of(key, self.guide.finder.version, self.guide.attributes) if self.guide else key
+
+    def with_helpers(self) -> Iterator["Component"]:
+        yield from (self, *self.panel, *([self.guide.finder] if self.guide else []))
 
     def make(self, **runner_values: Any) -> Any:
         accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
         return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
 
+    def record(self) -> dict[str, Any]:
+        """The fields of an `Entrant`."""
+        return {
+            "name": self.cls.name,
+            "label": self.label,
+            "parameters": self.values,
+            "version": self.version.now,
+            "position": self.position,
+            "revision": self.cls.revision,
+        }
+
+
+def as_entry(given: Any) -> Entry:
+    """From text, a class, or an eraser with its parameters."""
+    if isinstance(given, Entry):
+        return given
+    if not isinstance(given, Eraser):
+        return parse_entry(getattr(given, "name", given))
+    values = changed(type(given), given.get_params(deep=False))
+    for name in values.keys() & RUNNER_PARAMETERS.keys():
+        warn(f"{given.name}: the runner sets {name}, so {values.pop(name)!r} is not used.")
+    return Entry(given.name, values)
+
+
+def changed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are not the defaults."""
+    usual = parameters.defaults(cls)
+    given = {name: value for name, value in values.items() if value is not usual[name]}
+    return {k: v for k, v in given.items() if fingerprint(recorded(v)) != fingerprint(usual[k])}
+
 
 def components(
     registry: Registry,
     role: Role,
-    entries: Sequence[Entry],
-    in_suite: Sequence[Entry],
-    budgets: Mapping[str, Mapping[str, Any]],
-) -> tuple[Component, ...]:
+    entries: Iterable[Entry],
+    in_suite: Sequence[Entry] = (),
+    budgets: Budgets | None = None,
+) -> list[Component]:
+    """In the suite's order. A finder's name may end in a number of labels, as in `cav@30`."""
+    budgets, order, made = budgets or {}, [entry.name for entry in in_suite], []
     for name, budget in budgets.items():
         resolve(role, registry.get(role, name).item, budget)
-    order = [entry.name for entry in in_suite]
-    made = []
-    for label, entry in {entry.label: entry for entry in entries}.items():
-        cls = registry.get(role, entry.name).item
-        values = resolve(role, cls, {**budgets.get(entry.name, {}), **entry.parameters})
-        position = order.index(entry.name) if entry.name in order else len(order)
-        made.append(Component(cls, label, values, position, version_of(cls, values)))
-    return tuple(sorted(made, key=lambda each: (each.position, each.label)))
+    for entry in entries:
+        name, at, count = entry.name.partition("@") if role == "finder" else (entry.name, "", "")
+        cls = registry.get(role, name).item
+        values = resolve(role, cls, {**budgets.get(name, {}), **entry.parameters})
+        position = order.index(name) if name in order else len(order)
+        each = Component(
+            cls, Entry(name, recorded(entry.parameters)), values, source_key(cls), position
+        )
+        made.append(_finder(each, count if at else None) if role == "finder" else each)
+    return sorted(made, key=lambda each: (each.position, each.label))
 
 
-def version_of(cls: Any, values: Mapping[str, Any]) -> str:
-    return fingerprint(cls.name, values, code_fingerprint(cls))
+def distinct(found: Iterable[Component], in_suite: Collection[Entry] = ()) -> list[Component]:
+    """Equal parameters are one method. It goes by the suite's label, or else by the shortest."""
+    found, own = list(found), {entry.label for entry in in_suite}
+    kept: dict[str, Component] = {}
+    for each in sorted(found, key=lambda e: (e.label not in own, len(e.label), e.label)):
+        kept.setdefault(fingerprint(each.cls.name, each.values, each.labels, each.marks), each)
+    return [each for each in dict.fromkeys(found) if each in kept.values()]
 
 
 def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,34 +165,21 @@ def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def finder_components(
-    registry: Registry,
-    entries: Sequence[Entry],
-    in_suite: Sequence[Entry],
-    budgets: Mapping[str, Mapping[str, Any]],
-) -> list[Component]:
-    """A finder's name may end in the number of labels that it gets, as in `cav@30`."""
-    made = {}
-    for entry in entries:
-        name, at, count = entry.name.partition("@")
-        if at and not (count.isdecimal() and int(count) > 1):
-            raise InputError(f"In {entry.name!r}, write a number of labels from 2 after the @.")
-        [finder] = components(
-            registry, "finder", [Entry(name, entry.parameters)], in_suite, budgets
-        )
-        try:
-            files = [
-                hashlib.sha256(path.read_bytes()).hexdigest() for path in finder.make().sources()
-            ]
-        except OSError as error:
-            raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
-        finder = replace(finder, version=fingerprint(finder.version, files))
-        if at and not finder.cls.needs_labels:
-            raise InputError(f"{name} uses no labels. Leave out the @{count}.")
-        made[entry.label] = with_labels(finder, int(count)) if at else finder
-    return list(made.values())
+def _finder(finder: Component, count: str | None) -> Component:
+    try:
+        finder = replace(finder, files=Key.listing([*map(file_key, finder.make().sources())]))
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    if count is None:
+        return finder
+    if not (count.isdecimal() and int(count) > 1):
+        name = f"{finder.cls.name}@{count}"
+        raise InputError(f"In {name!r}, write a number of labels from 2 after the @.")
+    if not finder.cls.needs_labels:
+        raise InputError(f"{finder.cls.name} uses no labels. Leave out the @{count}.")
+    return with_labels(finder, int(count))
 
 
 def with_labels(finder: Component, count: int) -> Component:
-    label = f"{finder.cls.name}@{count}{finder.label.removeprefix(finder.cls.name)}"
-    return replace(finder, label=label, labels=count, version=fingerprint(finder.version, count))
+    entry = replace(finder.entry, name=f"{finder.cls.name}@{count}")
+    return replace(finder, entry=entry, labels=count)

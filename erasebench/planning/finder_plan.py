@@ -1,6 +1,6 @@
 """The part of a plan that crosses datasets with encoders, and finders with datasets."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -9,22 +9,21 @@ from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError
 from erasebench.planning.cell import Cell, Embedding, Finding, Settings
-from erasebench.planning.components import Component, components, with_labels
-from erasebench.planning.suite import PROFILES, EncoderChoice, Profile, Suite
+from erasebench.planning.components import Component, components, distinct, with_labels
+from erasebench.planning.request import Request
+from erasebench.planning.suite import PROFILES, EncoderChoice, Suite
 from erasebench.registry import Registry
 from erasebench.text.entries import Entry
 
 Embedded = dict[Embedding, Component]
 
 
-def embedded_datasets(
-    suite: Suite,
-    budget: Profile,
-    registry: Registry,
-    named: Sequence[Entry],
-    encoders: Sequence[EncoderChoice],
-) -> list[Embedded]:
+def embedded_datasets(request: Request, suite: Suite, registry: Registry) -> list[Embedded]:
     """The datasets, once for each encoder and pooling. An entry's own encoder stands."""
+    budget, named, model = suite.profile(request.profile), request.datasets, request.columns.encoder
+    encoders = (
+        [EncoderChoice(model=model, pooling=[request.columns.pooling or "mean"])] if model else []
+    )
     entries = [replace(each, name=suite.aliases.get(each.name, each.name)) for each in named]
     types = {each.model: each.type for name in PROFILES for each in suite.profile(name).encoders}
     variants = [
@@ -39,7 +38,7 @@ def embedded_datasets(
         whole = Entry(entry.name, added | entry.parameters)
         [dataset] = components(registry, "dataset", [whole], suite.datasets, budget.datasets)
         if len(variants) == 1 and not encoders:  # Like any of a profile's settings.
-            dataset = replace(dataset, label=entry.label)
+            dataset = replace(dataset, entry=entry)
         model, pooling = (str(dataset.parameters.get(key) or "") for key in ("encoder", "pooling"))
         if is_endpoint(model):
             Encoder(model, pooling or "mean")  # type: ignore[arg-type]  # Refuses a secret in the URL.
@@ -51,14 +50,17 @@ def embedded_datasets(
         by_encoder.setdefault(space, {})[embedding] = dataset
     if encoders and list(by_encoder) == [("", "")]:
         raise InputError("None of these datasets takes an encoder. Leave out --encoder.")
-    return [
-        dict(sorted(each.items(), key=lambda pair: (pair[1].position, pair[1].label)))
-        for each in by_encoder.values()
-    ]
+    return [*map(_in_order, by_encoder.values())]
+
+
+def _in_order(datasets: Embedded) -> Embedded:
+    kept = distinct(datasets.values())
+    pairs = (pair for pair in datasets.items() if pair[1] in kept)
+    return dict(sorted(pairs, key=lambda pair: (pair[1].position, pair[1].label)))
 
 
 def finder_cells(
-    by_encoder: Sequence[Mapping[Embedding, Component]],
+    by_encoder: Sequence[Embedded],
     finders: Sequence[Component],
     label_counts: Sequence[int],
     seeds: Sequence[int],
@@ -72,7 +74,7 @@ def finder_cells(
         if finder.cls.needs_labels and not (finder.cls.needs_task or finder.labels)
         for count in label_counts
     ]
-    entrants = {each.label: each for each in (*finders, *sparse)}.values()
+    entrants = distinct((*finders, *sparse))
     for datasets in by_encoder:
         for (embedding, dataset), seed, finder in product(datasets.items(), seeds, entrants):
             transfers = finder.cls.needs_labels and not finder.labels

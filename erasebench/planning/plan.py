@@ -1,17 +1,17 @@
-"""Turn a suite and the user's flags into cells. Every mistake in them is found here."""
+"""Turn a request and its suite into cells. Every mistake in them is found here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
-from erasebench.errors import InputError, Note, unknown_name
-from erasebench.planning.cell import Cell, Guide, Settings
-from erasebench.planning.components import Component, components, finder_components, resolve
-from erasebench.planning.finder_plan import embedded_datasets, finder_cells
-from erasebench.planning.suite import EncoderChoice, Profile, ProfileName, Suite
-from erasebench.planning.variants import curve, tuned
-from erasebench.protocol.fingerprints import fingerprint
+from erasebench.errors import InputError, unknown_name
+from erasebench.log import warn
+from erasebench.planning.cell import Cell, Settings
+from erasebench.planning.components import Budgets, Component, Guide, components, distinct, resolve
+from erasebench.planning.finder_plan import Embedded, embedded_datasets, finder_cells
+from erasebench.planning.request import Request
+from erasebench.planning.suite import Profile, Suite
+from erasebench.planning.variants import curve, guided, tuned
 from erasebench.registry import Registry, Role
 from erasebench.results.result import Ranking
 from erasebench.text.entries import Entry
@@ -20,38 +20,17 @@ _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
 
 
 def make_plan(
-    suite: Suite,
-    registry: Registry,
-    warn: Note,
-    *,
-    profile: ProfileName = "quick",
-    erasers: Sequence[Entry] = (),
-    datasets: Sequence[Entry] = (),
-    metrics: Sequence[Entry] = (),
-    attackers: Sequence[Entry] = (),
-    finders: Sequence[Entry] = (),
-    encoders: Sequence[EncoderChoice] = (),
-    seeds: int | None = None,
-    first_seed: int = 0,
-    sweep: int | None = None,
-    pairs_all: bool = False,
-    max_rows: int | None = None,
-    device: str = "cpu",
-    threads: int = 1,
-    only: Component | None = None,
+    request: Request, suite: Suite, registry: Registry, own: Component | None = None
 ) -> list[Cell]:
-    """Dataset × seed × eraser or finder. Entries that are given replace the suite's.
-
-    The control always runs beside erasers. `only` is a dataset from outside the registry.
-    `pairs_all` ignores the profile's choice of pairs, and `max_rows` replaces its cap.
-    """
-    budget = suite.profile(profile)
+    """Dataset × seed × method. The user's `own` data takes the place of the suite's datasets."""
+    budget, erasers, finders = suite.profile(request.profile), request.erasers, request.finders
     if finders and not suite.finders:
         raise InputError(f"The suite {suite.name} has no finders. Choose one that has, or --data.")
-    panel = _panel(suite, registry, attackers, budget)
-    listed = components(registry, "metric", metrics or suite.metrics, suite.metrics, budget.metrics)
-    of_erasers = tuple(_armed(each, panel) for each in listed if not each.cls.for_finders)
-    of_finders = tuple(each for each in listed if each.cls.for_finders)
+    panel, named = _panel(suite, registry, request.attackers, budget), request.metrics
+    listed = components(registry, "metric", named or suite.metrics, suite.metrics, budget.metrics)
+    metrics = [armed(each, panel) for each in distinct(listed, suite.metrics)]
+    of_erasers = tuple(each for each in metrics if not each.cls.for_finders)
+    of_finders = tuple(each for each in metrics if each.cls.for_finders)
     if of_finders and not suite.finders:
         raise InputError(
             f"{of_finders[0].label} scores finders, and the suite has none. Leave it out."
@@ -59,69 +38,87 @@ def make_plan(
     settings = Settings(
         suite=suite.name,
         concept_kind=suite.concept_kind,
-        profile=profile,
-        max_rows=max_rows or budget.max_rows,
-        is_resized=max_rows not in (None, budget.max_rows),
-        device=device,
-        threads=threads,
-        metrics_named=bool(metrics),
+        profile=request.profile,
+        max_rows=request.max_rows or budget.max_rows,
+        resized_to=None if request.max_rows == budget.max_rows else request.max_rows,
+        device=request.device,
+        threads=request.threads,
+        metrics_named=bool(named),
         ranking=_ranking(suite),
-        concept=None if only else suite.concept,
+        concept=None if own else suite.concept,
+        is_tuning=bool(request.trials),
     )
-    all_seeds = range(first_seed, first_seed + (seeds or budget.seeds or _DEFAULT_SEEDS[profile]))
-    by_encoder = [] if only else embedded_datasets(suite, budget, registry, datasets, encoders)
+    count = request.seeds or budget.seeds or _DEFAULT_SEEDS[request.profile]
+    seeds = range(request.first_seed, request.first_seed + count)
+    by_encoder = [] if own else embedded_datasets(request, suite, registry)
 
     cells: list[Cell] = []
     # Naming only finders, or only erasers, leaves the other sort out.
     if of_finders and (finders or not erasers):
-        joining = _joiners("finder", suite.finders, suite, registry, budget.finders, warn)
+        joining = _joiners("finder", suite.finders, suite, registry, budget.finders)
         entries = finders or [*suite.finders, *joining]
-        chosen = finder_components(registry, entries, suite.finders, budget.finders)
-        cells += finder_cells(
-            by_encoder, chosen, budget.label_counts, all_seeds, of_finders, settings
-        )
+        chosen = components(registry, "finder", entries, suite.finders, budget.finders)
+        cells += finder_cells(by_encoder, chosen, budget.label_counts, seeds, of_finders, settings)
     if of_erasers and (erasers or (suite.erasers and not finders)):
-        rows = [only] if only else _erased_datasets(suite, by_encoder, named=bool(datasets))
-        left_out = set() if erasers or pairs_all else _unpaired(suite, budget)
-        control = [suite.control] if suite.control else []
-        joining = (
-            []
-            if erasers
-            else _joiners("eraser", suite.erasers, suite, registry, budget.erasers, warn)
-        )
-        entries = [*control, *(erasers or suite.entries), *joining]
-        rivals = components(registry, "eraser", entries, [*control, *suite.erasers], budget.erasers)
-        rivals = _with_remarks(rivals, suite, registry, warn)
-        guides = (finders or suite.join.finders) if suite.join and not only else []
-        guiding = finder_components(registry, guides, suite.finders, budget.finders)
-        for dataset, seed, eraser in product(rows, all_seeds, rivals):
-            if (dataset.cls.name, eraser.cls.name) not in left_out:
-                cell = Cell(
-                    dataset, tuned(eraser, dataset, suite.tuning), seed, of_erasers, settings
-                )
-                points = curve(cell.eraser, sweep) if sweep else ()
-                cells += [replace(cell, eraser=point) for point in points]
-                cells += [
-                    cell,
-                    *(cell.guided(Guide(each)) for each in guiding if not eraser.cls.is_control),
-                ]
+        datasets = [own] if own else _erased_datasets(suite, by_encoder, bool(request.datasets))
+        for dataset, methods in _erasers(request, suite, registry, datasets):
+            cells += [
+                Cell(dataset, e, seed, of_erasers, settings) for seed in seeds for e in methods
+            ]
     if not cells:
         raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
+    _check_used(request, cells)
     return cells
 
 
-def _with_remarks(
-    erasers: Sequence[Component], suite: Suite, registry: Registry, warn: Note
-) -> tuple[Component, ...]:
+def _erasers(
+    request: Request, suite: Suite, registry: Registry, datasets: Sequence[Component]
+) -> Iterator[tuple[Component, list[Component]]]:
+    """Those of each dataset, in all their forms. The control always runs."""
+    budget, named = suite.profile(request.profile), request.erasers
+    left_out = set() if named or request.all_pairs else _unpaired(suite, budget)
+    control = [suite.control] if suite.control else []
+    joining = [] if named else _joiners("eraser", suite.erasers, suite, registry, budget.erasers)
+    entries = [*control, *(named or suite.entries), *joining]
+    rivals = components(registry, "eraser", entries, [*control, *suite.erasers], budget.erasers)
     for name in sorted(suite.remarks.keys() - {entry.name for entry in suite.erasers}):
         if not registry.has("eraser", name):
             warn(f"The suite has a remark on {name}, which is no eraser. Check its spelling.")
-    return tuple(replace(each, remark=suite.remarks.get(each.cls.name, "")) for each in erasers)
+    rivals = [replace(each, remark=suite.remarks.get(each.cls.name, "")) for each in rivals]
+    guides = (request.finders or suite.join.finders) if suite.join and request.data is None else []
+    guiding = distinct(components(registry, "finder", guides, suite.finders, budget.finders))
+    for dataset in datasets:
+        paired = (each for each in rivals if (dataset.cls.name, each.cls.name) not in left_out)
+        forms = [*{each.label: tuned(each, dataset, suite.tuning) for each in paired}.values()]
+        methods: list[Component] = []
+        # In tuning a given parameter stays fixed, even at its default, so the searches differ.
+        for eraser in forms if request.trials else distinct(forms, control):
+            methods += [*(curve(eraser, request.sweep) if request.sweep else ()), eraser]
+            if not eraser.cls.is_control:
+                methods += [guided(eraser, Guide(each)) for each in guiding]
+        yield dataset, methods
 
 
-def _erased_datasets(
-    suite: Suite, by_encoder: Sequence[Mapping[Any, Component]], *, named: bool
-) -> list[Component]:
+def _check_used(request: Request, cells: Sequence[Cell]) -> None:
+    """No argument is ignored in silence."""
+    if request.max_leakage is not None and not any(cell.is_ranked for cell in cells):
+        raise InputError(
+            "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
+            "--metric, or see `erasebench info SUITE` for the keys."
+        )
+    used = {each for cell in cells for each in cell.components}
+    names = {name for each in used for name in (each.cls.name, each.entry.name)}
+    for role in ("eraser", "finder", "metric", "attacker"):
+        if unused := {entry.name for entry in getattr(request, f"{role}s")} - names:
+            partner = "method" if role == "metric" else "metric"
+            warn(f"--{role} {min(unused)} has no effect, since no {partner} here goes with it.")
+    if request.sweep and not any(each.curve for each in used):
+        warn("--sweep has no effect, since no eraser here has a trade-off parameter.")
+    if request.shard and request.max_leakage is not None:
+        warn("--max-leakage has no effect on a shard. Give it to `erasebench leaderboard`.")
+
+
+def _erased_datasets(suite: Suite, by_encoder: Sequence[Embedded], named: bool) -> list[Component]:
     """Beside finders, erasers run with the first encoder only."""
     if not suite.join:
         return [dataset for each in by_encoder for dataset in each.values()]
@@ -129,34 +126,23 @@ def _erased_datasets(
     return [each for each in by_encoder[0].values() if named or not names or each.cls.name in names]
 
 
-def require_ranked(cells: Sequence[Cell], max_leakage: float | None) -> None:
-    if max_leakage is not None and not any(cell.is_ranked for cell in cells):
-        raise InputError(
-            "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
-            "--metric, or see `erasebench info SUITE` for the keys."
-        )
-
-
 def _panel(
     suite: Suite, registry: Registry, named: Sequence[Entry], profile: Profile
 ) -> tuple[Component, ...]:
     built_in = [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
     listed = suite.attackers or built_in
-    panel = components(registry, "attacker", named or listed, listed, profile.attackers)
+    panel = distinct(components(registry, "attacker", named or listed, listed, profile.attackers))
     for attacker in panel:
         if suite.concept_kind not in attacker.cls.concept_kinds:
             raise InputError(
                 f"The attacker {attacker.label} takes no {suite.concept_kind} concept. "
                 "Leave it out of the panel."
             )
-    return panel
+    return tuple(panel)
 
 
-def _armed(metric: Component, panel: tuple[Component, ...]) -> Component:
-    if not metric.cls.uses_attackers:
-        return metric
-    version = fingerprint(metric.version, sorted(attacker.version for attacker in panel))
-    return replace(metric, panel=panel, version=version)
+def armed(metric: Component, panel: Sequence[Component]) -> Component:
+    return replace(metric, panel=tuple(panel)) if metric.cls.uses_attackers else metric
 
 
 def _ranking(suite: Suite) -> Ranking | None:
@@ -193,12 +179,7 @@ def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
 
 
 def _joiners(
-    role: Role,
-    listed: Sequence[Entry],
-    suite: Suite,
-    registry: Registry,
-    budgets: Mapping[str, Any],
-    warn: Note,
+    role: Role, listed: Sequence[Entry], suite: Suite, registry: Registry, budgets: Budgets
 ) -> list[Entry]:
     """Other people's erasers or finders that suit the suite and can run as they are."""
     names = {entry.name for entry in (*listed, suite.control) if entry}

@@ -18,13 +18,14 @@ def shard_of(cells: Sequence[Cell], number: int, count: int) -> list[Cell]:
     for place in sorted(range(len(cells)), key=lambda place: (-seconds[place], str(cells[place]))):
         load, lightest = loads[0]
         heapq.heapreplace(loads, (load + seconds[place], lightest))
-        chosen += [place] * (lightest == number)
+        if lightest == number:
+            chosen.append(place)
     return [cells[place] for place in sorted(chosen)]
 
 
 def _typical_seconds(cell: Cell) -> float:
     try:
-        eraser = cell.eraser.make(random_state=0, device="cpu")
+        eraser = cell.method.make(random_state=0, device="cpu")
         seconds: float = eraser.expected_seconds(_TYPICAL_ROWS, _TYPICAL_WIDTH)
         return _SCORING_SECONDS + round(seconds)
     except PLUGIN_FAULTS:  # A finder has no guess, and a broken eraser fails in its cell.

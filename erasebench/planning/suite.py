@@ -172,6 +172,10 @@ def find_suite(name_or_file: str, registry: Registry) -> Path:
     return Path(registry.get("suite", name_or_file).item)
 
 
+def open_suite(suite: "str | Suite", registry: Registry) -> Suite:
+    return suite if isinstance(suite, Suite) else read_suite(find_suite(suite, registry))
+
+
 def read_suite(path: Path) -> Suite:
     content = read_yaml(path)
     if not isinstance(content, dict):

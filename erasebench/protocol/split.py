@@ -93,8 +93,10 @@ def _thin(rows: Array, share: float) -> Array:
 def _require_usable(parts: list[Array], concept: Concept, *, fixed: bool, grouped: bool) -> None:
     for name, part in zip(SPLITS, parts, strict=True):
         if len(part) < 2:
-            fix = "Give more labelled rows" + ", in at least four groups" * grouped
-            raise InputError(f"The {name} split has {len(part)} rows. {fix}.")
+            fix = ", in at least four groups" if grouped else ""
+            raise InputError(
+                f"The {name} split has {len(part)} rows. Give more labelled rows{fix}."
+            )
     if concept.kind != "categorical" or fixed:
         return
     totals = np.bincount(concept.values[concept.known], minlength=len(concept.classes))

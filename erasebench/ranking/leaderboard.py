@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from erasebench.ranking.grouping import grouped
+from erasebench.ranking.methods import current_identities, unified
 from erasebench.ranking.notes import control_notes, processor_notes, table_notes
 from erasebench.ranking.overall import overall_table
 from erasebench.ranking.standings import rank
@@ -19,8 +20,7 @@ _PLACES = 3
 
 def build_tables(results: Iterable[Result], max_leakage: float | None = None) -> list[Table]:
     """For each suite: each dataset's table and breakdowns, and then the overall rankings."""
-    results = [result for result in results if result.finding is None]
-    results.sort(key=lambda result: result.finished, reverse=True)
+    results = unified(result for result in results if result.finding is None)
     loaded = {_subject(result) for result in results if result.data}
     # A run that lacked the data adds nothing to one that had it.
     shown = (result for result in results if result.data or _subject(result) not in loaded)
@@ -106,19 +106,19 @@ def _table(results: list[Result]) -> Table:
     table = Table(
         results[0], sorted(columns.values(), key=lambda each: (each.position, each.label))
     )
-    # Seeds of different code or parameters are never averaged.
-    entrants = grouped(results, lambda result: (result.eraser.label, result.eraser.version))
-    newest = {result.eraser.label: result.eraser.version for result in reversed(results)}
-    for (label, version), group in entrants.items():
-        superseded, eraser = version != newest[label], group[0].eraser
-        tag = f" @{version[:6]}" if superseded else ""
+    # Seeds of different revisions or parameters are never averaged.
+    entrants = grouped(results, lambda result: (result.eraser.label, result.eraser.identity))
+    current = current_identities(result.eraser for result in results)
+    for (label, identity), group in entrants.items():
+        superseded, eraser = identity != current[label], group[0].eraser
+        tag = f" @{eraser.version[:6]}" if superseded else ""
         by_seed = sorted(grouped(group, lambda result: result.seed).items())
         scores = {seed: _best_scores(runs) for seed, runs in by_seed}
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
         row.threads = group[0].environment.get("threads", 1)
         row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
         table.rows.append(row)
-    table.rows.sort(key=lambda row: (row.section, row.eraser.position, row.label))
+    table.rows.sort(key=lambda row: (row.section_order, row.eraser.position, row.label))
     table.notes = [*table_notes(table), *control_notes(results), *processor_notes(results)]
     return table
 

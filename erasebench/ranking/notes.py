@@ -32,7 +32,7 @@ def table_notes(table: Table) -> list[str]:
         notes.append("Rows marked @ are from older code or parameters, and get no place.")
     for column in table.columns:
         scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
-        if len({score.version for score in scores}) > 1:
+        if len({score.identity for score in scores}) > 1:
             notes.append(
                 f"{column.label} comes from several versions of the metric. Run all cells again."
             )
@@ -42,7 +42,7 @@ def table_notes(table: Table) -> list[str]:
 def processor_notes(results: Iterable[Result]) -> list[str]:
     names = {str(each.environment.get("processor")) for each in results if each.status == "ok"}
     note = f"Times do not compare, since cells ran on {' and '.join(sorted(names))}."
-    return [note] * (len(names) > 1)
+    return [note] if len(names) > 1 else []
 
 
 def control_notes(results: Iterable[Result]) -> list[str]:
@@ -58,7 +58,7 @@ def control_notes(results: Iterable[Result]) -> list[str]:
         f"The control is stored more than once, with leakages up to {gap:.2f} apart. The newest "
         "counts, for every row's score."
     )
-    return [note] * (gap >= _VISIBLE_GAP)
+    return [note] if gap >= _VISIBLE_GAP else []
 
 
 def _missing_seeds(table: Table, row: Row) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from erasebench.ranking.grouping import grouped
+from erasebench.ranking.methods import current_identities, unified
 from erasebench.results.result import PART_JOINT, FindingRecord, Result
 
 
@@ -44,20 +46,22 @@ class Observation:
 def current_findings(results: Iterable[Result]) -> tuple[list[Result], int]:
     """Finders' results in the suite's order, and how many were left out as outdated.
 
-    Only those with a dataset's newest data, and a finder's newest code, can be averaged.
+    Only those with a dataset's newest data, and a finder's newest revision, can be averaged.
     """
-    found = sorted((each for each in results if each.finding), key=lambda each: each.finished)
+    found = unified(each for each in results if each.finding)[::-1]
     tables = {_dataset(each): each.data.table_id for each in found if each.data}
-    versions = {_finder(each): each.eraser.version for each in found if each.data}
+    by_suite = grouped(reversed(found), lambda each: (each.suite, each.profile))
+    methods = {
+        key: current_identities(e.eraser for e in each if e.data) for key, each in by_suite.items()
+    }
     current = [
         each
         for each in found
         if tables.get(_dataset(each)) == (each.data.table_id if each.data else None)
-        if not each.data or versions[_finder(each)] == each.eraser.version
+        if not each.data
+        or methods[each.suite, each.profile][each.eraser.label] == each.eraser.identity
     ]
-    outdated = sum(each.data is not None for each in found) - sum(
-        bool(each.data) for each in current
-    )
+    outdated = sum(bool(each.data) for each in found) - sum(bool(each.data) for each in current)
     newest = {(_dataset(each), each.eraser.label, each.seed): each for each in current}.values()
     return sorted(newest, key=_order), outdated
 
@@ -82,7 +86,10 @@ def observations(results: Iterable[Result]) -> list[Observation]:
 def _observation(
     result: Result, finding: FindingRecord, metric: str, part: str, value: float | None, gap: str
 ) -> Observation:
-    tested_on, _, group = part.partition(PART_JOINT)
+    # Either name may hold the joint, so the groups that the result records decide.
+    known = (each for each in finding.shares if part.endswith(PART_JOINT + each))
+    group = max(known, key=len, default=part.partition(PART_JOINT)[2])
+    tested_on = part.removesuffix(PART_JOINT + group)
     return Observation(
         suite=result.suite,
         profile=result.profile,
@@ -104,10 +111,6 @@ def _observation(
 
 def _dataset(result: Result) -> tuple[str, str, str]:
     return result.suite, result.profile, result.dataset.label
-
-
-def _finder(result: Result) -> tuple[str, str, str]:
-    return result.suite, result.profile, result.eraser.label
 
 
 def _order(result: Result) -> tuple[object, ...]:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from erasebench.ranking.places import assign_places
-from erasebench.ranking.table import Figure, Row, Standing, Table
+from erasebench.ranking.table import NAME_WIDTH, Figure, Row, Standing, Table
 from erasebench.ranking.uncertainty import average
-from erasebench.render.layout import NAME_WIDTH
 
 
 def overall_table(tables: Sequence[Table]) -> Table | None:
@@ -93,7 +92,7 @@ def _merited(row: Row | None) -> Standing | None:
 def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool) -> Standing:
     standings = [standing for row in rows if (standing := _merited(row))]
     # Tuning gives each dataset parameters of its own.
-    versions = {row.eraser.tuning or row.eraser.version for row in rows if row}
+    versions = {row.eraser.tuning or row.eraser.identity for row in rows if row}
     if has_failed or len(standings) < len(rows) or len(versions) > 1:
         return Standing(Figure("failed" if has_failed else None), left_out="incomplete")
     mean, margin = average([(each.mean or 0, each.margin or 0) for each in scores])

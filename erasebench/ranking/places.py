@@ -38,8 +38,8 @@ def _compare(first: Standing, second: Standing) -> int:
 def _order(row: Row) -> tuple[Any, ...]:
     standing = row.standing
     if point := row.eraser.curve:
-        return row.section, row.eraser.position, point.of, point.order
+        return row.section_order, row.eraser.position, point.of, point.order
     merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
     if row.eraser.is_control:
-        return row.section, 0, row.eraser.position
-    return row.section, 1 if standing and standing.places else 2, -merit
+        return row.section_order, 0, row.eraser.position
+    return row.section_order, 1 if standing and standing.places else 2, -merit

@@ -37,10 +37,8 @@ def rank(table: Table, ranking: Ranking, budget: float | None) -> None:
         row.standing.fools_probe = not is_blind and _fools_probe(table, ranking, row)
     _mark_front(table, ranking)
     assign_places(table)
-    blind = (
-        f"{ranking.probe} fails even on {ranking.control}, so its column shows nothing." * is_blind
-    )
-    table.notes[:0] = filter(None, [obstacle, *_notes(table, ranking), blind])
+    blind = f"{ranking.probe} fails even on {ranking.control}, so its column shows nothing."
+    table.notes[:0] = filter(None, [obstacle, *_notes(table, ranking), blind if is_blind else ""])
 
 
 def _obstacle(table: Table, ranking: Ranking, control: Row | None) -> str:
@@ -71,13 +69,13 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
         return Standing(figure, left_out="older")
     if row.eraser.curve:  # Ranking them would choose a parameter on test rows.
         return Standing(figure)
-    if _versions(row, metrics) != _versions(control, metrics):
+    if _audits(row, metrics) != _audits(control, metrics):
         return Standing(figure, left_out="other audit")
     if _usual_seeds(table).isdisjoint(row.scores):  # It would tie with everyone.
         return Standing(figure, left_out="other seeds")
     if table.budget is None:
         return Standing(figure, [scores])
-    return Standing(figure, [retention], left_out="over" * (leakage.mean > table.budget))
+    return Standing(figure, [retention], left_out="over" if leakage.mean > table.budget else "")
 
 
 def _usual_seeds(table: Table) -> frozenset[int]:
@@ -85,9 +83,9 @@ def _usual_seeds(table: Table) -> frozenset[int]:
     return mode(frozenset(row.scores) for row in rows)
 
 
-def _versions(row: Row, metrics: tuple[str, str]) -> list[str]:
-    """Of the ranking metrics, with their attackers. A weaker panel must win nobody a place."""
-    return sorted({each.version for metric in metrics for each in row.by_seed(metric).values()})
+def _audits(row: Row, metrics: tuple[str, str]) -> set[object]:
+    """The ranking metrics, with their attackers. A weaker panel must win nobody a place."""
+    return {each.identity for metric in metrics for each in row.by_seed(metric).values()}
 
 
 def _fools_probe(table: Table, ranking: Ranking, row: Row) -> bool:

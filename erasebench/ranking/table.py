@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.result import EraserRecord, Ranking, Result, Score, Status, overall_status
+from erasebench.results.result import MethodRecord, Ranking, Result, Score, Status, overall_status
 
-#: The section of points on trade-off curves.
-CURVES = "~ curves"
+#: The section of points on trade-off curves, which comes last.
+CURVES = "curves"
+#: Names are wrapped to this where a format allows it.
+NAME_WIDTH = 32
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Row:
     #: As flags give it, and as tables show it.
     label: str
     shown: str
-    eraser: EraserRecord
+    eraser: MethodRecord
     #: By seed, and then by the metric's label.
     scores: dict[int, dict[str, Score]]
     figures: list[Figure]
@@ -86,6 +88,10 @@ class Row:
             return CURVES
         sorts = {"oracle": self.eraser.needs_concept, "uses task labels": self.eraser.needs_task}
         return ", ".join(sort for sort, applies in sorts.items() if applies)
+
+    @property
+    def section_order(self) -> tuple[bool, str]:
+        return self.section == CURVES, self.section
 
     def by_seed(self, metric: str) -> dict[int, Score]:
         return {seed: scores[metric] for seed, scores in self.scores.items() if metric in scores}

@@ -75,10 +75,8 @@ def _ranked(table: Table, style: Style) -> list[Column]:
     ]
     scores = [_with_interval(each.score, ".2f", style) for each in standings]
     if table.is_overall:
-        scores = [
-            text * (each.score.mean is not None)
-            for text, each in zip(scores, standings, strict=True)
-        ]
+        pairs = zip(scores, standings, strict=True)
+        scores = ["" if each.score.mean is None else text for text, each in pairs]
     overall = "Mean score" if table.budget is None else "Mean retention"
     found = [
         Column("Place", places, is_audit=True, alignment="left"),
@@ -97,7 +95,7 @@ def _ranked(table: Table, style: Style) -> list[Column]:
 
 def _place(standing: Standing, style: Style) -> str:
     places = style.dash.join(map(str, dict.fromkeys(standing.places or ())))
-    return (places or standing.left_out) + style.text(" *") * standing.on_front
+    return (places or standing.left_out) + (style.text(" *") if standing.on_front else "")
 
 
 def _measure(table: Table, column: Score, style: Style) -> Column:

@@ -18,16 +18,15 @@ def finding_notes(results: Sequence[Result], outdated: int) -> list[str]:
             sizes = f"{data.rows[0]:,} train and {data.rows[-1]:,} test rows."
             notes = [note for note in data.notes if not note.startswith("Encoder: ")]
             about[finding.dataset] |= dict.fromkeys(
-                [*[sizes] * (not about[finding.dataset]), *notes]
+                notes if about[finding.dataset] else [sizes, *notes]
             )
             encoders |= dict.fromkeys(note for note in data.notes if note not in notes)
         for score in result.scores:
             if score.status != "ok":
                 metric = "" if result.status != "ok" else f"{score.label} of "
                 struck = troubles[score.status, score.reason, metric]
-                struck.setdefault(finding.dataset, {})[result.eraser.label if data else "all"] = (
-                    None
-                )
+                finder = result.eraser.label if data else "all"
+                struck.setdefault(finding.dataset, {})[finder] = None
     notes = [*encoders, *(f"{name}: {' '.join(each)}" for name, each in about.items())]
     for (status, reason, metric), struck in troubles.items():
         by_finders = defaultdict(list)

@@ -113,19 +113,18 @@ def _by_dataset(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
     """As Table 1 of the paper."""
 
     def column(each: Observation) -> str:
-        return each.finder + " (T)" * each.is_transfer
+        return f"{each.finder} (T)" if each.is_transfer else each.finder
 
     place = _by_finder(seen)
     columns = list(
         dict.fromkeys(map(column, sorted(seen, key=lambda e: (place(e), e.is_transfer))))
     )
     datasets = list(dict.fromkeys(each.trained_on for each in seen))
+    spread = " ±: the standard deviation over encoders, poolings and seeds."
     sheet = _pivot(
         f"{metric.heading} by dataset",
         "Means over groups; (T): trained on each of the other datasets. n.a.: it needs a task, or "
-        "shares no group."
-        + " ±: the standard deviation over encoders, poolings and seeds."
-        * (len({each.run for each in seen}) > 1),
+        "shares no group." + (spread if len({each.run for each in seen}) > 1 else ""),
         {"Tested on": lambda each: each.tested_on},
         sorted(
             seen,
@@ -210,12 +209,14 @@ def _pivot(
             return found[0].gap if found else absent
         is_partial = compares_finders and covered(found) < covered(row)
         shown = summary([each for each in found if each.value is not None])
-        return shown + f" [{covered(found)}/{covered(row)}]" * is_partial
+        partial.append(is_partial)
+        return f"{shown} [{covered(found)}/{covered(row)}]" if is_partial else shown
 
+    partial: list[bool] = []
     columns = columns or list(dict.fromkeys(map(column, seen)))
     by_row = grouped(seen, lambda each: tuple(key(each) for key in keys.values()))
     rows = [[*names, *(text(row, name) for name in columns)] for names, row in by_row.items()]
-    if any(cell.endswith("]") for row in rows for cell in row[len(keys) :]):
+    if any(partial):
         description += " [k/n]: over only k of the row's n groups, so not comparable."
     return Sheet(
         title, description, [*keys, *columns], sorted(rows) if is_sorted else rows, len(keys)

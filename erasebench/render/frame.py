@@ -25,7 +25,7 @@ def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.Da
                     "worst_place": worst,
                     "score": standing.score.mean,
                     **{column.label: figure.mean for column, figure in means},
-                    "section": row.section.removeprefix("~ "),
+                    "section": row.section,
                     "tuned": bool(row.eraser.tuning),
                     "seeds": row.seeds,
                     "status": row.status,

@@ -6,12 +6,10 @@ from itertools import accumulate
 
 from tabulate import tabulate
 
-from erasebench.ranking.table import CURVES, Table
+from erasebench.ranking.table import CURVES, NAME_WIDTH, Table
 from erasebench.render.columns import Column, Style, columns
 
 WIDTH = 120
-# Names are wrapped to this where a format allows it.
-NAME_WIDTH = 32
 # The widest that plain text gets, by which every format is folded.
 _MEASURE = Style(
     lambda text: text[:NAME_WIDTH], lambda value, _: f"{value} (1)", plus_minus="+-", blank=" "
@@ -35,13 +33,11 @@ _MARK_LEGEND = (
 
 def title(table: Table) -> str:
     sample = table.sample
-    concept = f": {sample.data.concept}" if sample.data else ""
-    if sample.data and sample.dataset.label.startswith(f"{sample.data.concept} in "):
-        concept = ""
+    concept = f": {sample.data.concept}" if sample.data and not sample.is_on_own_data else ""
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
     subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
-    tuned = ", with tuning" * any(row.eraser.tuning for row in table.rows)
+    tuned = ", with tuning" if any(row.eraser.tuning for row in table.rows) else ""
     return f"{subject} (suite {sample.suite}, profile {sample.profile}{tuned})"
 
 
@@ -70,11 +66,12 @@ def section_title(section: str) -> str:
 def legend(tables: Sequence[Table]) -> list[str]:
     """What the marks in these tables mean."""
     rows = [row for table in tables for row in table.rows]
-    return [
-        *_RANK_LEGEND * any(row.standing for row in rows),
-        *[_FLAG_LEGEND] * any(row.standing and row.standing.fools_probe for row in rows),
-        *[_MARK_LEGEND] * any(figure.place for row in rows for figure in row.figures),
-    ]
+    lines = [*_RANK_LEGEND] if any(row.standing for row in rows) else []
+    if any(row.standing and row.standing.fools_probe for row in rows):
+        lines.append(_FLAG_LEGEND)
+    if any(figure.place for row in rows for figure in row.figures):
+        lines.append(_MARK_LEGEND)
+    return lines
 
 
 def remarks(tables: Sequence[Table]) -> list[str]:

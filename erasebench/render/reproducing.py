@@ -9,7 +9,7 @@ from erasebench.text.entries import Entry
 def command(table: Table, row: Row) -> str:
     """Empty where the result cannot tell: for a user's own files, or with a finder's help."""
     sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
-    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.is_guided:
+    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.guide:
         return ""
     flags = {
         "suite": sample.suite,

@@ -15,7 +15,7 @@ from erasebench.results.result import Result, Score
 
 _SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
 _CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
-_AUDIT_FIELDS = ("margin", "floor", "source")
+_AUDIT_FIELDS = ("margin", "floor", "source", "eraser_revision")
 
 
 def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
@@ -33,7 +33,7 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
                 "dataset": "(overall)" if table.is_overall else sample.dataset.label,
                 "table_id": "" if table.is_overall else _table_id(sample),
                 "eraser": row.label,
-                "section": row.section.removeprefix("~ "),
+                "section": row.section,
                 "tuned": bool(row.eraser.tuning),
                 "seeds": row.seeds,
                 "status": row.status,
@@ -85,7 +85,7 @@ def render_scores(results: Iterable[Result]) -> str:
             *(result.suite, result.dataset.label, result.eraser.label, result.seed),
             *(score.label, score.value, score.status, score.reason),
             *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
-            *(_margin(score), score.floor, score.source),
+            *(_margin(score), score.floor, score.source, result.eraser.revision),
         )
         for result in results
         for whole in sorted(result.scores, key=lambda score: (score.position, score.label))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from erasebench.ranking.table import Table
+from erasebench.ranking.table import NAME_WIDTH, Table
 from erasebench.render import layout
 from erasebench.render.columns import Style, one_line
 from erasebench.render.sheet import Sheet
@@ -12,9 +12,7 @@ from erasebench.render.sheet import Sheet
 _ROOM = "\ue000"
 _STYLE = Style(
     escape=lambda text: (
-        text
-        if len(text) <= layout.NAME_WIDTH
-        else layout.wrapped(text, layout.NAME_WIDTH, split_words=True)
+        text if len(text) <= NAME_WIDTH else layout.wrapped(text, NAME_WIDTH, split_words=True)
     ),
     mark=lambda value, place: value + (f" ({place})" if place else _ROOM * 4),
     blank=_ROOM,

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from erasebench import __version__
-from erasebench.errors import Note, Unavailable
+from erasebench.errors import Unavailable
+from erasebench.log import warn
 from erasebench.ranking.table import Row, Table
 from erasebench.render import layout
 from erasebench.render.columns import Column, Style, columns
@@ -17,6 +17,7 @@ from erasebench.render.figures import plotting
 from erasebench.render.reproducing import command
 from erasebench.render.sheet import Sheet
 from erasebench.text.entries import written_value
+from erasebench.version import __version__
 
 _STYLE = Style(
     escape=lambda text: str(escape(text)),
@@ -25,7 +26,7 @@ _STYLE = Style(
 )
 
 
-def render(tables: Sequence[Table], sheets: Sequence[Sheet], warn: Note) -> str:
+def render(tables: Sequence[Table], sheets: Sequence[Sheet]) -> str:
     try:
         figures = [[*plotting.drawn(table, tables, "svg").values()] for table in tables]
     except Unavailable as error:

@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
 from erasebench.files import replacing
+from erasebench.results.released import migrated
 from erasebench.results.result import Result
-from erasebench.results.store import Store, cell_path, parse_result
+from erasebench.results.store import Store
+from erasebench.results.versioned import parse
 
 ENDING = ".jsonl.gz"
 # A finder's result, the largest sort, is far below this.
@@ -17,6 +19,8 @@ _LONGEST_LINE = 20_000_000
 
 def write_pack(path: Path, results: Sequence[Result]) -> int:
     """Equal results give equal bytes. Returns how many there are."""
+    if not path.name.endswith(ENDING):
+        raise InputError(f"--out must end in {ENDING}, as in {path.stem}{ENDING}.")
     if path.exists():
         _require_no_loss(path, results)
     lines = sorted({result.model_dump_json() for result in results})
@@ -30,19 +34,19 @@ def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
         before = _read(pack)
     except InputError:
         raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    if lost := set(map(cell_path, before)) - set(map(cell_path, results)):
+    if lost := {each.place for each in before} - {each.place for each in results}:
         raise InputError(
             f"{pack} holds cells that these results lack: {len(lost):,}. To keep them, give it "
             "as a place too. To drop them, delete it."
         )
 
 
-def read_results(places: Iterable[Path], warn: Note) -> list[Result]:
+def read_results(places: Iterable[Path]) -> list[Result]:
     """Each place is a pack, or a folder that holds packs or that `run` wrote."""
     places, results = list(places), []
     for place in places:
         packs = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
-        found = Store(place, warn).read_all() + [each for pack in packs for each in _read(pack)]
+        found = Store(place).read_all() + [each for pack in packs for each in _read(pack)]
         is_empty_shard = len(places) > 1 and (place / "scores.csv").exists()
         if not (found or is_empty_shard):
             raise InputError(
@@ -58,7 +62,7 @@ def _read(pack: Path) -> list[Result]:
     try:
         with gzip.open(pack) as stream:
             while line := stream.readline(_LONGEST_LINE):
-                if not (result := parse_result(line, pack)):
+                if not (result := parse(Result, line, pack, migrated)):
                     raise OSError(f"line {len(results) + 1} is no result")
                 results.append(result)
     except (OSError, EOFError, zlib.error) as error:

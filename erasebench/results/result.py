@@ -1,15 +1,17 @@
 """The stored result of one cell. Users keep these files, so this is a versioned format."""
 
-from collections.abc import Container
+import json
+from collections.abc import Container, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
 
+from erasebench.errors import InputError
 from erasebench.results.draws import Draws
 
-FORMAT = 1
 #: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
 OWN_DATA = "own-data"
+TUNED = " (tuned)"
 PART_JOINT = " | "
 NOT_ENOUGH_DATA, UNKNOWN_GROUP = "not enough data", "unknown group"
 Status = Literal["ok", "skipped", "failed"]
@@ -64,9 +66,16 @@ class Entrant(_Record):
     name: str
     label: str
     parameters: dict[str, Any]
-    #: A hash of its code and parameters.
+    #: A hash of its source and parameters.
     version: str
     position: int
+    #: What the plugin declared, or `released.SUPERSEDED`.
+    revision: int = 1
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Leaderboards go by this."""
+        return self.name, json.dumps(self.parameters, sort_keys=True), self.revision or self.version
 
 
 class Score(Entrant, Outcome):
@@ -80,6 +89,10 @@ class Score(Entrant, Outcome):
     #: The attackers that it used.
     panel: list[Entrant] = []
 
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return *super().identity, frozenset(attacker.identity for attacker in self.panel)
+
 
 class CurvePoint(_Record):
     """One of several values of an eraser's trade-off parameter."""
@@ -91,10 +104,21 @@ class CurvePoint(_Record):
     order: float
 
 
-class EraserRecord(Entrant):
-    needs_concept: bool
+class GuideRecord(_Record):
+    """A finder whose activations an eraser got in place of the labels."""
+
+    label: str
+    revision: int
+
+
+class MethodRecord(Entrant):
+    """An eraser or a finder."""
+
+    needs_concept: bool = False
     needs_task: bool
-    is_control: bool
+    is_control: bool = False
+    #: The label without marks such as "(tuned)".
+    entry: str = ""
     #: What tables call it, if not the label.
     shown_as: str = ""
     #: How its parameters were tuned, if they were.
@@ -103,15 +127,17 @@ class EraserRecord(Entrant):
     family: str = ""
     #: What the suite tells readers about it.
     remark: str = ""
+    guide: GuideRecord | None = None
+    #: It stands for vectors that were erased elsewhere.
+    is_from_file: bool = False
+    #: Earlier values of `version` that gave another output, under the same revision.
+    replaces: list[str] = []
+    #: The hash that it was first stored under, where revision 1 is only assumed for that.
+    released: str | None = None
 
     @property
-    def is_from_file(self) -> bool:
-        return self.label.endswith(" (file)")
-
-    @property
-    def is_guided(self) -> bool:
-        """It got a finder's activations in place of the labels."""
-        return " via " in self.label
+    def identity(self) -> tuple[Any, ...]:
+        return *super().identity, self.guide, self.is_from_file
 
 
 class DataRecord(_Record):
@@ -166,12 +192,16 @@ class Result(_Record):
     suite: str
     profile: str
     dataset: Entrant
-    eraser: EraserRecord
+    eraser: MethodRecord
     seed: int
     #: None, like `fit_key`, if the dataset was not loaded.
     data: DataRecord | None
-    #: Covers all that changes the fitted eraser.
+    #: Covers all that changes the fit.
     fit_key: str | None
+    #: The key that it had in a release without revisions.
+    released_key: str | None = None
+    #: A hash of the output of the one fit that all its scores come from.
+    output: str | None = None
     scores: list[Score]
     ranking: Ranking | None = None
     #: The cap on rows, if a flag replaced the profile's.
@@ -184,6 +214,16 @@ class Result(_Record):
     environment: dict[str, Any]
     #: ISO 8601, UTC.
     finished: str
+
+    @property
+    def place(self) -> tuple[Any, ...]:
+        """Results with the same place are of one cell, and replace each other."""
+        labels = self.dataset.label, self.eraser.label, bool(self.finding)
+        return self.suite, self.profile, self.resized_to, *labels, self.seed
+
+    @property
+    def cell(self) -> str:
+        return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
 
     @property
     def is_on_own_data(self) -> bool:
@@ -199,3 +239,9 @@ class Result(_Record):
     def reason(self) -> str:
         """Why the cell failed or was skipped."""
         return next((score.reason for score in self.scores if score.status == self.status), "")
+
+
+def require_some(results: Sequence[Result]) -> None:
+    if results and not any(result.status == "ok" for result in results):
+        reasons = "".join(f"\n  {each}" for each in dict.fromkeys(r.reason for r in results))
+        raise InputError(f"No cell could run.{reasons}")

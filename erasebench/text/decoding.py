@@ -6,7 +6,8 @@ import io
 from pathlib import Path
 from typing import IO
 
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
+from erasebench.log import log
 
 _MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
@@ -18,7 +19,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
     return io.TextIOWrapper(_open_bytes(path), encoding, newline="")
 
 
-def encoding_of(path: Path, stated: str | None, note: Note) -> str:
+def encoding_of(path: Path, stated: str | None) -> str:
     """What the user stated, or a byte order mark shows, or UTF-8, or else Windows' Western one."""
     if stated:
         try:
@@ -38,7 +39,7 @@ def encoding_of(path: Path, stated: str | None, note: Note) -> str:
             while text.read(1 << 22):
                 pass
     except UnicodeDecodeError:
-        note(f"{path} is not UTF-8, and is read as cp1252. --encoding names another.")
+        log.info(f"{path} is not UTF-8, and is read as cp1252. --encoding names another.")
         return "cp1252"
     return "utf-8-sig"
 

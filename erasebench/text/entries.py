@@ -20,10 +20,10 @@ class Entry:
     @property
     def label(self) -> str:
         """The entry as a flag would give it, the same however it was written."""
-        settings = (
-            f"{key}={written_value(value)}" for key, value in sorted(self.parameters.items())
-        )
-        return f"{self.name}:{','.join(settings)}" if self.parameters else self.name
+        return f"{self.name}:{self.settings(',')}" if self.parameters else self.name
+
+    def settings(self, joint: str) -> str:
+        return joint.join(f"{k}={written_value(v)}" for k, v in sorted(self.parameters.items()))
 
 
 def parse_entry(written: Any) -> Entry:

@@ -9,6 +9,7 @@ import yaml
 
 from erasebench.errors import InputError
 from erasebench.limits import MOST_YAML_BYTES, MOST_YAML_VALUES
+from erasebench.log import diverted
 from erasebench.text.decoding import encoding_of, open_text
 
 # The plain scalars of YAML 1.2. PyYAML's own are those of 1.1.
@@ -92,7 +93,7 @@ def read_text(path: Path) -> str:
             )
         if not path.is_file():  # A pipe can be read only once.
             return path.read_text(encoding="utf-8-sig")
-        with open_text(path, encoding_of(path, None, lambda _: None)) as stream:
+        with diverted(), open_text(path, encoding_of(path, None)) as stream:
             return stream.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None

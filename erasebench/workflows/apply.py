@@ -1,4 +1,4 @@
-"""Erase a file batch by batch, keeping its other columns and its order."""
+"""`apply`: erase a file batch by batch, keeping its other columns and its order."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -11,32 +11,69 @@ from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.model_file import Recipe, agrees, read_model, restore
 from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.endpoint import is_endpoint
-from erasebench.errors import InputError, Note
-from erasebench.formats.batch import VECTORS, Batch, as_column, folded, listed
+from erasebench.encoders.settings import encoding_on
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+from erasebench.evaluation.machine import resolve_device
+from erasebench.files import require_not_input
+from erasebench.formats.batch import VECTORS, Batch, Reading, as_column, folded
 from erasebench.formats.features import choose_features, feature_matrix, is_vector
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
-from erasebench.formats.own.sources import Choices
 from erasebench.formats.reading import read_batches
 from erasebench.formats.retyping import number_types, typed
 from erasebench.formats.writing import needs_one_vector_column, write_tables
+from erasebench.log import diverted, log, warn
+from erasebench.planning.request import Choices, Request
+from erasebench.registry import Registry
+from erasebench.text.wording import listed
 
 
-def apply_to_file(
-    eraser: Eraser, source: Path, out: Path, choices: Choices, note: Note, warn: Note
-) -> int:
+def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
+    header, arrays = read_model(path)
+    is_path = "." in header.eraser and not registry.has("eraser", header.eraser)
+    if is_path and not header.eraser.startswith("sklearn."):  # A file may not choose an import.
+        raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")
+    try:
+        cls = registry.get("eraser", header.eraser).item
+    except InputError:
+        raise InputError(
+            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file "
+            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
+        ) from None
+    try:
+        eraser: Eraser = restore(cls, header, arrays, device)
+        is_same = agrees(eraser, arrays)
+    except PLUGIN_FAULTS as error:
+        raise InputError(
+            f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
+            "version of the plugin that saved it."
+        ) from None
+    if not is_same:
+        warn(f"{path} gives another output than when it was saved. Has {header.eraser} changed?")
+    return eraser
+
+
+def apply(request: Request, model: Path, out: Path) -> int:
     """Returns the number of rows."""
+    require_not_input(out, [request.data, model, *request.plugin_files])
+    device = resolve_device(request.device)
+    eraser = load_eraser(model, Registry(request.plugins).warned(), device)
+    with encoding_on(device):
+        return _erase_file(eraser, request.data, out, request.columns)
+
+
+def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> int:
     stored = vars(eraser).get("_recipe")
     recipe: Recipe = stored or Recipe(features=eraser._columns or [])
     as_vectors = needs_one_vector_column(out)
     encoder = _encoder(recipe, choices.encoder)
     wanted = [*recipe.features, *recipe.concept]
-    batches = read_batches(source, choices.reading(note, wanted))
+    batches = read_batches(source, Reading.of(choices, wanted))
     first = next(batches)
-    features = _features(first, recipe, choices, note)
+    features = _features(first, recipe, choices)
     replaced = set() if encoder else set(features)
     if (
         not encoder
@@ -50,12 +87,13 @@ def apply_to_file(
     if name in set(first.names) - replaced:
         raise InputError(f"{source} has a column {name!r}, which the output needs. Rename it.")
     if kept := [each for each in first.names if folded(each) in map(folded, recipe.concept)]:
-        note(f"Columns that are no features are kept, the concept among them: {listed(kept)}.")
+        log.info(f"Columns that are no features are kept, the concept among them: {listed(kept)}.")
     count, types = 0, {}
     if first.origin.is_untyped and out.suffix.lower() not in (".csv", ".tsv", ".txt", ".vec"):
         # A pass of its own, since the last row may be the one that is no number.
-        again = read_batches(source, choices.reading(lambda _: None, wanted))
-        types = number_types(again, features) if len(features) < len(first.names) else {}
+        with diverted():
+            again = read_batches(source, Reading.of(choices, wanted))
+            types = number_types(again, features) if len(features) < len(first.names) else {}
 
     def erased(batch: Batch) -> Array:
         if not len(batch.places):
@@ -85,7 +123,7 @@ def apply_to_file(
             is_same = table.column_names == batch.names
             yield table.replace_schema_metadata(batch.table.schema.metadata if is_same else None)
 
-    write_tables(out, tables(), name, warn)
+    write_tables(out, tables(), name)
     return count
 
 
@@ -108,14 +146,14 @@ def _encoder(recipe: Recipe, named: str | None) -> Encoder | None:
     return encoder
 
 
-def _features(batch: Batch, recipe: Recipe, choices: Choices, note: Note) -> list[str]:
+def _features(batch: Batch, recipe: Recipe, choices: Choices) -> list[str]:
     """By name. Only vectors, which have no names within, can come in another column or form."""
     known = {folded(name) for name in batch.names}
     if recipe.encoder or any(folded(name) in known for name in recipe.features):
         return batch.find(recipe.features)
     others = {folded(name) for name in recipe.others}
     taken = {*batch.find(choices.ignore), *(name for name in batch.names if folded(name) in others)}
-    chosen = choose_features(batch, taken, note)
+    chosen = choose_features(batch, taken)
     has_names = len(chosen) > 1 and not all(map(str.isdecimal, chosen))
     return batch.find(recipe.features) if has_names and len(recipe.features) > 1 else chosen
 
@@ -123,7 +161,8 @@ def _features(batch: Batch, recipe: Recipe, choices: Choices, note: Note) -> lis
 def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
     if not recipe.concept:
         raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
-    concept = read_labels(batch, batch.find(recipe.concept), eraser.concept_kind_, lambda _: None)
+    with diverted():
+        concept = read_labels(batch, batch.find(recipe.concept), eraser.concept_kind_)
     fitted = {folded(str(each)): each for each in eraser.concept_classes_}
     concept.classes = tuple(fitted.get(folded(str(each)), each) for each in concept.classes)
     return concept

@@ -1,134 +1,108 @@
-"""Audit one set of vectors, outside any leaderboard."""
+"""`audit`: score one set of vectors, outside any leaderboard. It is stage 2 without a store."""
 
-import math
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from erasebench.arrays import Array
-from erasebench.errors import PLUGIN_FAULTS, InputError, Note, Unavailable, Undefined, describe
-from erasebench.evaluation.eraser_stages import cell_conditions, evaluation_of
-from erasebench.evaluation.loading import Loaded
-from erasebench.evaluation.measuring import measure
-from erasebench.formats.batch import folded
-from erasebench.formats.matching import matching_rows
-from erasebench.formats.own.sources import Choices, Own, Source, read_vectors
+from erasebench.errors import InputError
+from erasebench.evaluation.eraser_stages import ERASED, EraserStages
+from erasebench.evaluation.jobs import Job
+from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.running import cell_conditions, score
+from erasebench.evaluation.stages import Fit
+from erasebench.evaluation.survey import Survey
+from erasebench.formats.own.objects import erased_rows
+from erasebench.log import warn
 from erasebench.planning.cell import Cell
-from erasebench.planning.suite import Suite
-from erasebench.protocol.split import Split
-from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR, score
+from erasebench.planning.request import Request
+from erasebench.ranking import standings
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.registry import Registry
+from erasebench.results.audit import Audit
 from erasebench.results.result import Outcome
-from erasebench.workflows.preparing import plan_own
+from erasebench.workflows.preparing import Setup, prepare
 
 #: With the quick profile, an audit samples rows beyond these.
 AUDIT_ROWS = 40_000
 _CHANCE_RETENTION = 0.03
+_SPLIT_NOTE = (
+    "If the eraser was fitted on any of these rows, the audit holds only with the split of that "
+    "fit: the rows, --concept, --seed and --group of `erasebench fit`, or a --split column."
+)
 
 
-@dataclass
-class Audit:
-    """Its fields are the keys of `audit --json`, and are stored with saved erasers."""
-
-    concept: str
-    kind: str
-    classes: list[str]
-    #: In train, holdout and test.
-    rows: list[int]
-    leakage: float | None = None
-    leakage_interval: list[float] | None = None
-    noise_floor: float | None = None
-    attacker: str | None = None
-    #: For each dimension of a vector concept.
-    leakage_parts: dict[str, float] = field(default_factory=dict)
-    #: These need the vectors both before and after erasure.
-    original_leakage: float | None = None
-    retention: float | None = None
-    retention_interval: list[float] | None = None
-    score: float | None = None
-    #: The suite's other measures that use attackers, and its task metric.
-    measures: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def lines(self) -> list[str]:
-        def span(interval: list[float] | None) -> str:
-            return " (95%: {:.2f} to {:.2f})".format(*interval) if interval else ""
-
-        lines = [f"Audit of {self.concept} ({self.kind}), on {self.rows[-1]:,} test rows"]
-        if self.leakage is not None:
-            before = self.original_leakage
-            lines += [
-                f"Leakage: {self.leakage:.2f}{span(self.leakage_interval)}"
-                + ("" if before is None else f", from {before:.2f} before erasure"),
-                *(f"  {name}: {value:.2f}" for name, value in self.leakage_parts.items()),
-                f"Best attacker: {self.attacker}. Noise floor: {self.noise_floor or 0:.2f}",
-            ]
-        if self.retention is not None:
-            lines.append(f"Retention: {self.retention:.2f}{span(self.retention_interval)}")
-        if self.score is not None:
-            lines.append(f"Score: {self.score:.2f}")
-        lines += [f"{label}: {value:.2f}" for label, value in self.measures.items()]
-        bound = "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
-        return [*lines, *self.notes, *[bound] * (self.leakage is not None)]
+def audit(request: Request, erased: Any = None) -> Audit:
+    """Of the request's data, or of the same rows after erasure."""
+    columns = request.columns
+    if "concept" in columns.given and (request.finders or columns.concept_terms):
+        raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
+    setup = prepare(request)
+    assert setup.own is not None
+    Z = None if erased is None else erased_rows(erased, request.data, setup.own)
+    stages = stages_for(audit_cell(setup))
+    found = audit_fit(stages, None if Z is None else Fit({ERASED: Z[stages.split.rows]}))
+    if Z is not None and columns.split is None:
+        found.notes.append(_SPLIT_NOTE)
+    return found
 
 
-def audit_cell(
-    own: Own, suite: Suite, registry: Registry, warn: Note, *, seed: int = 0, **choices: Any
-) -> tuple[Cell, Loaded]:
-    """The cell of the named eraser, or else of the control, with only an audit's metrics."""
-    if suite.ranking is None or suite.control is None:
+def is_within(found: Audit, max_leakage: float) -> bool:
+    if found.leakage is None:
+        raise InputError(f"--max-leakage cannot be checked. {' '.join(found.notes)}")
+    if max_leakage < (found.noise_floor or 0):
+        warn(
+            f"The limit of {max_leakage:g} is below the noise floor of {found.noise_floor:.2f}, so "
+            "luck may decide. Give more rows."
+        )
+    return found.leakage <= max_leakage
+
+
+def audit_cell(setup: Setup) -> Cell:
+    """The cell of the request's eraser, or else of the control, with only an audit's metrics."""
+    suite, control = setup.suite, setup.suite.control
+    if suite.ranking is None or control is None:
         raise InputError(f"The suite {suite.name} has no ranking to audit by. Add that key.")
-    choices.setdefault("erasers", [suite.control])
-    cells = plan_own(own, suite, registry, warn, seeds=1, quick_rows=AUDIT_ROWS, **choices)
-    [cell] = [
-        each
-        for each in cells
-        if each.eraser.label.partition(" via ")[0].removesuffix(" (tuned)")
-        == choices["erasers"][0].label
-    ]
+    request = replace(setup.request, erasers=setup.request.erasers or (control,), seeds=1)
+    cells = replace(setup, request=request).cells(AUDIT_ROWS)
+    cell = max(cells, key=lambda each: each.method.entry.label != control.label)
     ranking = (suite.ranking.retention, suite.ranking.leakage, suite.task_metric)
     labels = {entry.label for entry in ranking if entry}
-    metrics = tuple(each for each in cell.metrics if each.panel or each.label in labels)
-    return replace(cell, seed=seed, metrics=metrics), Loaded(own.data, own.concept, "")
+    return replace(cell, metrics=tuple(e for e in cell.metrics if e.panel or e.label in labels))
 
 
-def audit_vectors(cell: Cell, loaded: Loaded, split: Split, Z: Array | None) -> Audit:
-    """Of the data itself, or of `Z`: the erased train, holdout and test rows, in that order."""
-    ranking, concept = cell.settings.ranking, loaded.concept
+def stages_for(cell: Cell) -> EraserStages:
+    stages = Survey(Loader()).prepare(Job(cell))
+    assert isinstance(stages, EraserStages)
+    return stages
+
+
+def audit_fit(stages: EraserStages, fit: Fit | None) -> Audit:
+    """With no fit, of the vectors as they are."""
+    cell, concept, ranking = stages.cell, stages.loaded.concept, stages.cell.settings.ranking
     assert ranking is not None
-    classes = [str(each) for each in concept.classes]
-    audit = Audit(str(cell.concept), concept.kind, classes, [len(rows) for rows in split])
-    audit.notes += loaded.data.notes
+    classes, sizes = [*map(str, concept.classes)], [*map(len, stages.split)]
+    audit = Audit(
+        str(cell.concept), concept.kind, classes, sizes, notes=[*stages.loaded.data.notes]
+    )
 
-    def measured(vectors: Array, labels: set[str]) -> dict[str, Outcome]:
-        evaluation = evaluation_of(cell, loaded, split, vectors, _no_transform, math.nan)
-        outcomes = {}
-        for metric in (each for each in cell.metrics if each.label in labels):
-            try:
-                outcomes[metric.label] = measure(metric, evaluation)
-            except Undefined as error:
-                audit.notes += [str(error)] * (str(error) not in audit.notes)
-            except PLUGIN_FAULTS as error:
-                raise InputError(f"{metric.label} failed: {describe(error)}") from error
-        return outcomes
+    def measured(fit: Fit, labels: set[str]) -> dict[str, Outcome]:
+        job = Job(replace(cell, metrics=tuple(e for e in cell.metrics if e.label in labels)))
+        with cell_conditions(cell):
+            score(job, stages, fit)
+        for label, outcome in job.outcomes.items():
+            if not outcome.is_final:
+                raise InputError(f"{label} failed: {outcome.reason}")
+            if outcome.undefined and outcome.reason not in audit.notes:
+                audit.notes.append(outcome.reason)
+        return {label: each for label, each in job.outcomes.items() if each.status == "ok"}
 
-    X, labels = loaded.data.X[split.rows], {each.label for each in cell.metrics}
-    with cell_conditions(cell):
-        after = measured(X, labels - {ranking.retention}) if Z is None else measured(Z, labels)
-        before = {} if Z is None else measured(X, {ranking.leakage})
+    untouched = Fit({ERASED: stages.loaded.data.X[stages.split.rows]})
+    labels = {each.label for each in cell.metrics}
+    after = measured(fit, labels) if fit else measured(untouched, labels - {ranking.retention})
+    before = measured(untouched, {ranking.leakage}) if fit else {}
     if found := after.pop(ranking.leakage, None):
         audit.leakage, audit.leakage_interval = found.value, _interval(found)
-        audit.noise_floor, audit.attacker, audit.leakage_parts = (
-            found.floor,
-            found.source,
-            found.parts,
-        )
-        if (found.floor or 0) > max(HIGHEST_USEFUL_FLOOR, (found.value or 0) / 2):
+        audit.noise_floor, audit.attacker = found.floor, found.source
+        audit.leakage_parts = found.parts
+        if (found.floor or 0) > max(standings.HIGHEST_USEFUL_FLOOR, (found.value or 0) / 2):
             audit.notes.append("The test set is too small to tell low leakage from none.")
     if kept := after.pop(ranking.retention, None):
         audit.retention, audit.retention_interval = kept.value, _interval(kept)
@@ -141,23 +115,9 @@ def audit_vectors(cell: Cell, loaded: Loaded, split: Split, Z: Array | None) -> 
         if (original.value or 0) <= (original.floor or 0):
             audit.notes.append("Before erasure, too, leakage was within the noise floor.")
         elif audit.leakage is not None and audit.retention is not None:
-            audit.score = score(audit.leakage, original.value or 0, audit.retention)
+            audit.score = standings.score(audit.leakage, original.value or 0, audit.retention)
     audit.measures = {label: each.value for label, each in after.items() if each.value is not None}
     return audit
-
-
-def read_erased(source: Source, own: Own, choices: Choices, note: Note) -> Array:
-    """The erased form of each of `own`'s rows."""
-    assert own.rest is not None
-    others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.ignore)}
-    Z, _, rest = read_vectors(source, choices.reading(note, ()), optional=others)
-    matches = matching_rows(own.rest, rest, (), note)[own.rows]
-    if (matches < 0).any():
-        raise InputError(
-            f"{rest.origin.file} lacks {(matches < 0).sum():,} of the {len(matches):,} labelled "
-            f"rows of {own.name}. Give the erased form of each."
-        )
-    return np.asarray(Z[matches])
 
 
 def _interval(outcome: Outcome) -> list[float] | None:
@@ -165,7 +125,3 @@ def _interval(outcome: Outcome) -> list[float] | None:
         return None
     margin = Sampled.of({0: outcome}).margin
     return [max(outcome.value - margin, 0.0), min(outcome.value + margin, 1.0)]
-
-
-def _no_transform(_: Array) -> Array:
-    raise Unavailable("The vectors were erased elsewhere, so no further ones can be.")

@@ -1,7 +1,7 @@
-"""Enter a method through files: export a dataset's rows, and score the vectors that come back."""
+"""`export` and `score`: write a dataset's rows, and score the vectors that come back."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.errors import InputError, Note, Unavailable, newer_format
+from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loaded, Loader
 from erasebench.files import write_atomically
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows
@@ -23,14 +23,18 @@ from erasebench.formats.own.sources import read_vectors
 from erasebench.formats.writing import write_tables
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.planning.plan import make_plan
-from erasebench.planning.suite import ProfileName, find_suite, read_suite
+from erasebench.planning.request import Request
+from erasebench.planning.suite import ProfileName
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
+from erasebench.protocol.keys import Key
 from erasebench.protocol.seeds import derive_seed
-from erasebench.registry import Registry
-from erasebench.text.entries import parse_entry
+from erasebench.results.result import Result
+from erasebench.results.store import Store
+from erasebench.results.versioned import parse
+from erasebench.text.entries import Entry
+from erasebench.workflows.cells import run_cells
+from erasebench.workflows.preparing import Setup, prepare
 
-FORMAT = 1
 _MANIFEST = "manifest.json"
 
 
@@ -49,12 +53,12 @@ class Manifest(BaseModel):
     checksum: str = ""
 
 
-def export(
-    manifest: Manifest, folder: Path, suffix: str, registry: Registry, warn: Note
-) -> list[Path]:
+def export(manifest: Manifest, folder: Path, suffix: str, plugins: Sequence[Path]) -> list[Path]:
     if (folder / _MANIFEST).exists() or any(folder.glob("train.*")) or any(folder.glob("erase.*")):
         raise InputError(f"{folder} holds an export or files of its names. Choose another --out.")
-    cell = _control_cell(manifest, registry, warn)
+    setup, cell = _control_cell(manifest, plugins=plugins)
+    if not setup.registry.has("suite", manifest.suite):
+        manifest.suite = str(Path(manifest.suite).resolve())
     loaded = Loader().load(cell)
     rows = _exported_rows(cell, loaded)
     labels = _label_columns("concept", loaded.concept)
@@ -71,61 +75,61 @@ def export(
 
     paths = [folder / f"train.{suffix}", folder / f"erase.{suffix}"]
     training = np.flatnonzero(np.isin(rows, loaded.split(cell).train))
-    write_tables(paths[0], tables(training, labels), VECTORS, warn)
-    write_tables(paths[1], tables(np.arange(len(rows)), {}), VECTORS, warn)
+    write_tables(paths[0], tables(training, labels), VECTORS)
+    write_tables(paths[1], tables(np.arange(len(rows)), {}), VECTORS)
     manifest.concept, manifest.concept_kind = str(cell.concept), loaded.concept.kind
     manifest.checksum = _checksum(loaded, rows)
     write_atomically(folder / _MANIFEST, manifest.model_dump_json(indent=1) + "\n")
     return paths
 
 
-def submitted_cells(
-    folder: Path, erased: Path, name: str, registry: Registry, note: Note, warn: Note
-) -> list[Cell]:
-    """The control's cell, and one whose eraser looks each row up in the submitted file."""
+def score(
+    folder: Path, erased: Path, name: str, **options: Any
+) -> tuple[list[Result], list[Result]]:
+    """Run the control, and an eraser that looks each row up. Returns those, and their tables'."""
     if not (name and name == name.strip() and name.isprintable()) or ":" in name:
         raise InputError(f"--name must be one line of text without a colon, not {name!r}.")
     manifest = _read_manifest(folder / _MANIFEST)
-    cell = _control_cell(manifest, registry, warn)
+    setup, cell = _control_cell(manifest, **options)
     loaded = Loader().load(cell)
     rows = _exported_rows(cell, loaded)
     if _checksum(loaded, rows) != manifest.checksum:
         raise InputError(
             f"{manifest.dataset} has changed since {folder} was exported. Export again."
         )
-    Z, _, rest = read_vectors(erased, Reading(note), optional={"id"})
+    Z, _, rest = read_vectors(erased, Reading(), optional={"id"})
     ids = np.arange(len(rows))
     asked = Batch(pa.table({"id": ids}), ids, Origin(f"The export in {folder}", "row", len(ids)))
-    matches = matching_rows(asked, rest, (), note)
+    matches = matching_rows(asked, rest, ())
     if (matches < 0).any():
         raise InputError(
             f"{erased} lacks {(matches < 0).sum():,} of the {len(rows):,} ids. Give a vector for "
             "every row of the file named erase."
         )
     cls = _lookup(name, loaded.data.X[rows], Z[matches], manifest.with_task)
-    version = fingerprint(manifest.with_task, array_fingerprint(Z[matches]))
+    source = Key.of(manifest.with_task, array_fingerprint(Z[matches]))
     # The label cannot be an installed eraser's, so it replaces no result of one.
-    return [cell, replace(cell, eraser=Component(cls, f"{name} (file)", {}, 1000, version))]
+    method = Component(cls, Entry(name), {}, source, 1000, marks=" (file)", is_from_file=True)
+    results = run_cells([cell, replace(cell, method=method)], setup)
+    tables = {(each.suite, each.data.table_id) for each in results if each.data}
+    stored = Store(setup.request.out).read_all(warns=False)
+    return results, [
+        e for e in stored if e.data and (e.suite, e.data.table_id) in tables
+    ] or results
 
 
-def _control_cell(manifest: Manifest, registry: Registry, warn: Note) -> Cell:
-    suite = read_suite(find_suite(manifest.suite, registry))
+def _control_cell(manifest: Manifest, **options: Any) -> tuple[Setup, Cell]:
+    options |= {"profile": manifest.profile, "first_seed": manifest.seed, "seeds": 1}
+    setup = prepare(Request.of(suite=manifest.suite, datasets=manifest.dataset, **options))
+    suite = setup.suite
     if suite.control is None:
         raise InputError(f"The suite {suite.name} has no control to compare with. Add that key.")
-    [cell] = make_plan(
-        suite,
-        registry,
-        warn,
-        profile=manifest.profile,
-        erasers=[suite.control],
-        datasets=[parse_entry(manifest.dataset)],
-        seeds=1,
-    )
+    [cell] = replace(setup, request=replace(setup.request, erasers=(suite.control,))).cells()
     if cell.concept is None:
         raise InputError(
             f"{manifest.dataset} has no {suite.concept_kind} concept. Choose another suite."
         )
-    return replace(cell, seed=manifest.seed)
+    return setup, cell
 
 
 def _exported_rows(cell: Cell, loaded: Loaded) -> Array:
@@ -144,16 +148,12 @@ def _label_columns(role: str, labels: Concept) -> dict[str, pa.Array]:
 
 
 def _read_manifest(path: Path) -> Manifest:
-    try:
-        content = json.loads(path.read_bytes())
-        version = content["format"]
-        if version <= FORMAT:
-            return Manifest.model_validate(content)
-    except (OSError, ValueError, TypeError, KeyError):
-        raise InputError(
-            f"{path} is missing or damaged. Give the folder that `erasebench export` wrote."
-        ) from None
-    raise newer_format(path, version, FORMAT)
+    with suppress(OSError):
+        if manifest := parse(Manifest, path.read_bytes(), path):
+            return manifest
+    raise InputError(
+        f"{path} is missing or damaged. Give the folder that `erasebench export` wrote."
+    )
 
 
 def _lookup(title: str, before: Array, after: Array, with_task: bool) -> Any:
@@ -164,7 +164,6 @@ def _lookup(title: str, before: Array, after: Array, with_task: bool) -> Any:
         name = title
         concept_kinds = KINDS
         needs_task = with_task
-        was_fitted_elsewhere = True
 
         def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
             return self

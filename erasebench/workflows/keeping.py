@@ -1,12 +1,15 @@
-"""Store results as they come, and hold on to those that the disk refuses."""
+"""Store results and fits as they come, and hold on to results that the disk refuses."""
 
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
 from erasebench.evaluation.jobs import Job
+from erasebench.files import write_atomically
+from erasebench.log import log, warn
 from erasebench.render.spreadsheet import render_scores
+from erasebench.results.fits import Fits
 from erasebench.results.result import Result
 from erasebench.results.store import Store
 
@@ -14,39 +17,46 @@ from erasebench.results.store import Store
 class Keeper:
     """A full disk stops no cell. What it refused is tried again after each one."""
 
-    def __init__(self, store: Store, say: Note) -> None:
-        self._store, self._say = store, say
+    def __init__(self, out: Path, keep_fits: float) -> None:
+        self._store, self._fits = Store(out), Fits(out, keep_fits)
         self._unsaved: list[tuple[Result, str]] = []
         self._problem = ""
 
     def keep(self, job: Job) -> Result:
+        """Returns the result with only the metrics that were asked for."""
         result = job.result()
-        self._unsaved.append((result, job.traceback))
+        self._unsaved.append((result, job.found.traceback))
         try:
             self._save(self._store)
         except InputError as error:
             if not self._problem:
-                self._say(f"Warning: {error} The run goes on, and tries again after each cell.")
+                warn(f"{error} The run goes on, and tries again after each cell.")
             self._problem = str(error)
-        return result
+        if job.fit and job.fit_key and job.found.output:
+            self._fits.save(job.fit_key, job.fit)
+        job.fit = None
+        return result.model_copy(update={"scores": result.scores[: len(job.cell.metrics)]})
 
     def close(self) -> None:
         """Write scores.csv. If results are still unsaved, put them elsewhere, and raise."""
         with suppress(InputError):
             self._save(self._store)
         if not self._unsaved:
-            self._store.export_scores()
+            with self._store.locked():
+                stored = self._store.read_all(warns=False)  # The survey has warned.
+                write_atomically(self._store.folder / "scores.csv", render_scores(stored))
+                self._fits.trim({f"{each.fit_key}-{each.output}" for each in stored})
             return
         count = len(self._unsaved)
         try:
             spare = Path(tempfile.mkdtemp(prefix="erasebench-unsaved-"))
-            self._save(Store(spare, self._say))
+            self._save(Store(spare))
             rescue = (
                 f"They are in {spare}. Copy its folder results into {self._store.folder}, and the "
                 "same command reuses them."
             )
         except (InputError, OSError):
-            self._say(render_scores([result for result, _ in self._unsaved]))
+            log.info(render_scores([result for result, _ in self._unsaved]))
             rescue = "Their scores are printed above. The same command computes them again."
         raise InputError(f"{self._problem} Results that it did not take: {count}. {rescue}")
 

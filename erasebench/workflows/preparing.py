@@ -1,76 +1,91 @@
-"""Put the user's data in the place of a suite's datasets."""
+"""What every workflow starts with: a request's plugins, its suite, its own data and its cells."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from erasebench.contracts.dataset import Data, Dataset
-from erasebench.errors import InputError, Note
+from erasebench.encoders.settings import encoding_on
+from erasebench.errors import InputError
+from erasebench.evaluation.machine import nearest_device, resolve_device
+from erasebench.formats.own.objects import read_data
 from erasebench.formats.own.sources import Own
-from erasebench.formats.own.vetting import doubts
+from erasebench.formats.own.vetting import warn_of_doubts
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
-from erasebench.planning.components import Component
+from erasebench.planning.components import Component, Guide
 from erasebench.planning.plan import make_plan
-from erasebench.planning.suite import ProfileName, Suite, find_suite, read_suite
-from erasebench.protocol.fingerprints import fingerprint
+from erasebench.planning.request import Request
+from erasebench.planning.suite import Suite, open_suite
+from erasebench.planning.variants import guided
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
 from erasebench.results.result import OWN_DATA
+from erasebench.text.entries import Entry
+from erasebench.workflows.discovering import add_discovered_concept, choose_guide
 
-#: Rows beyond these are sampled, unless the profile has a cap of its own.
+#: In the quick profile the user's rows beyond these are sampled, unless it has a cap of its own.
 QUICK_ROWS = 10_000
 
 
-def suite_for(own: Own, name: str | None, registry: Registry) -> Suite:
-    """The one named, or else the built-in one for the kind of concept."""
-    suite = read_suite(find_suite(name or own.concept.kind, registry))
+@dataclass(frozen=True)
+class Setup:
+    request: Request
+    registry: Registry
+    suite: Suite
+    own: Own | None = None
+    #: Erasers get its activations, and the user's labels serve to train it and to audit.
+    guide: Guide | None = None
+
+    def cells(self, quick_rows: int = QUICK_ROWS) -> list[Cell]:
+        request, suite, own = self.request, self.suite, self.own
+        if own is None:
+            return make_plan(request, suite, self.registry)
+        data, concept = own.data, own.concept
+        max_rows = request.max_rows or suite.profile(request.profile).max_rows
+        max_rows = max_rows or (quick_rows if request.profile == "quick" else None)
+        if max_rows and (labelled := int(concept.known.sum())) > max_rows:
+            data.notes.append(
+                f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}; --profile full uses all."
+            )
+        require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
+        warn_of_doubts(data, concept, split_rows(data, concept, OWN_DATA, 0), own.recipe.features)
+        if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
+            suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
+        cls = _dataset(own.concept_name, concept.kind, data)
+        dataset = Component(cls, Entry(f"{own.concept_name} in {own.name}"))
+        cells = make_plan(replace(request, finders=()), suite, self.registry, dataset)
+        # A name of its own keeps these results out of the suite's overall rank.
+        settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
+        return [
+            replace(cell, settings=settings, method=self._guided(cell.method)) for cell in cells
+        ]
+
+    def _guided(self, eraser: Component) -> Component:
+        return guided(eraser, self.guide) if self.guide and not eraser.cls.is_control else eraser
+
+
+def prepare(request: Request) -> Setup:
+    """Without a suite, the user's data gets the built-in one for its kind of concept."""
+    device = resolve_device(request.device, is_remote=bool(request.scheduler))
+    request, registry = replace(request, device=device), Registry(request.plugins).warned()
+    if request.data is None:
+        return Setup(request, registry, open_suite(request.suite or "", registry))
+    for entry in request.erasers:  # Before a long read.
+        registry.get("eraser", entry.name)
+    guide = choose_guide(request, registry)
+    with encoding_on(nearest_device(device)):
+        own = read_data(request.data, request.columns, is_guided=bool(guide))
+        if guide and not own.data.concepts:
+            add_discovered_concept(own.data, guide, request.columns.concept_terms)
+            guide = None
+    suite = open_suite(request.suite or own.concept.kind, registry)
     if suite.concept_kind != own.concept.kind:
         raise InputError(
             f"The suite {suite.name} is for {suite.concept_kind} concepts, and {own.concept_name} "
             f"is {own.concept.kind}. Leave out --suite, or give --kind."
         )
-    return suite
-
-
-def plan_own(
-    own: Own,
-    suite: Suite,
-    registry: Registry,
-    warn: Note,
-    *,
-    profile: ProfileName = "quick",
-    quick_rows: int = QUICK_ROWS,
-    **choices: Any,
-) -> list[Cell]:
-    if choices.get("datasets"):
-        raise InputError("Give either --data or --dataset, not both.")
-    if suite.finders or choices.get("finders"):
+    if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
-    data, concept = own.data, own.concept
-    max_rows = choices.get("max_rows") or suite.profile(profile).max_rows
-    max_rows = max_rows or (quick_rows if profile == "quick" else None)
-    labelled = int(concept.known.sum())
-    if max_rows and labelled > max_rows:
-        data.notes += [
-            f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}; --profile full uses all."
-        ]
-    require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
-    features = own.recipe.features if own.recipe else []
-    for doubt in doubts(data, concept, split_rows(data, concept, OWN_DATA, 0), features):
-        warn(doubt)
-    if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
-        suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
-
-    cls = _dataset(own.concept_name, concept.kind, data)
-    dataset = Component(cls, f"{own.concept_name} in {own.name}", {}, 0, fingerprint(OWN_DATA))
-    cells = make_plan(suite, registry, warn, profile=profile, only=dataset, **choices)
-    # A name of its own keeps these results out of the suite's overall rank.
-    settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
-    cells = [replace(cell, settings=settings) for cell in cells]
-    guide = own.guide
-    return [
-        cell.guided(guide) if guide and not cell.eraser.cls.is_control else cell for cell in cells
-    ]
+    return Setup(request, registry, suite, own, guide)
 
 
 def _dataset(concept: str, kind: str, data: Data | None = None) -> type[Dataset]:

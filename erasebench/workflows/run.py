@@ -1,98 +1,67 @@
-"""Run what is left to do, and store each result as soon as it exists."""
+"""`run`: compute a request's cells and rank them. For the user's own data, recommend an eraser."""
 
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from erasebench.errors import Note
-from erasebench.evaluation.jobs import Job
+from erasebench.downloads.dry_run import dry_run
 from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.machine import usable_cores
-from erasebench.evaluation.survey import Survey
-from erasebench.execution import cluster
-from erasebench.execution.limits import Execution
-from erasebench.execution.pool import Work, in_this_process, in_workers
-from erasebench.execution.progress import RunProgress, duration
-from erasebench.files import require_writable
+from erasebench.log import log
 from erasebench.planning.cell import Cell
+from erasebench.planning.components import changed
+from erasebench.planning.request import Request
+from erasebench.planning.shards import shard_of
+from erasebench.ranking.recommending import recommend, space_advice
+from erasebench.ranking.table import Table
 from erasebench.results.result import Result
-from erasebench.results.store import Store
-from erasebench.workflows.keeping import Keeper
+from erasebench.text.entries import Entry
+from erasebench.text.wording import duration
+from erasebench.workflows.cells import run_cells, surveyed
+from erasebench.workflows.preparing import Setup, prepare
 
 
-def run_cells(
-    cells: Sequence[Cell],
-    store: Store,
-    say: Note,
-    execution: Execution = Execution(),  # noqa: B008
-    loader: Loader | None = None,
-) -> list[Result]:
-    require_writable(store.folder / "results")
-    loader = loader or Loader()
-    with ExitStack() as stack:
-        # First, so that a wrong address does not wait for the data.
-        client = execution.scheduler and stack.enter_context(cluster.connected(execution.scheduler))
-        jobs = Survey(store.read_all(), loader, runs_here=not client).jobs(cells)
-        pending = [job for job in jobs if job.pending]
-        execution = _within_the_cores(execution, pending, say)
-        workers = max(min(cluster.slots(client) if client else execution.jobs, len(pending)), 1)
-        seconds = sum(job.expected_seconds for job in pending) / workers
-        estimate = f", about {duration(seconds)}" * bool(pending)
-        reused = sum(job.reused is not None for job in jobs)
-        say(f"{len(jobs)} cells: {reused} stored, {len(pending)} to run{estimate}.")
+@dataclass(frozen=True)
+class Run:
+    setup: Setup
+    cells: list[Cell]
+    results: list[Result]
 
-        keeper = stack.enter_context(closing(Keeper(store, say)))
-        results = [keeper.keep(job) for job in jobs if not job.pending]
-        progress = stack.enter_context(RunProgress(pending, workers))
-        finished = _finished(pending, execution, client, loader, progress, say)
-        for job in stack.enter_context(closing(finished)):
-            results.append(keeper.keep(job))
-            progress.finished(job, results[-1])
-        return results
+    def recommendation(self, table: Table) -> tuple[list[str], Entry | None]:
+        """In words, and as the entry for `fit`, which starts from the eraser's own defaults."""
+        task_metric = self.setup.suite.task_metric
+        advice = recommend(table, task_metric.label if task_metric else None)
+        if advice.row is None:
+            return advice.sentences, None
+        label = advice.row.label
+        eraser = next(cell.method for cell in self.cells if cell.method.label == label)
+        same_space = all(each.same_space for each in self.results if each.eraser.label == label)
+        entry = Entry(eraser.cls.name, changed(eraser.cls, eraser.parameters))
+        return [*advice.sentences, space_advice(same_space)], entry
 
 
-def _within_the_cores(execution: Execution, pending: Sequence[Job], say: Note) -> Execution:
-    threads = max((job.cell.settings.threads for job in pending), default=1)
-    most = max(usable_cores() // threads, 1)
-    if min(execution.jobs, len(pending)) <= most:
-        return execution
-    say(f"With {usable_cores()} cores and --threads {threads}, --jobs is lowered to {most}.")
-    return replace(execution, jobs=most)
+def run(request: Request) -> Run:
+    setup = prepare(request)
+    cells = _cells(setup)
+    return Run(setup, cells, run_cells(cells, setup))
 
 
-def _finished(
-    jobs: Sequence[Job],
-    execution: Execution,
-    client: Any,
-    loader: Loader,
-    progress: RunProgress,
-    say: Note,
-) -> Generator[Job, None, None]:
-    if client:
-        remote = [job for job in jobs if not cluster.needs_local_files(job.cell)]
-        jobs = [job for job in jobs if cluster.needs_local_files(job.cell)]
-        if jobs:
-            say(f"Cells that run on this machine, since their finder reads its files: {len(jobs)}.")
-        work = _with_data(_longest_first(remote, loader), loader, progress)
-        yield from cluster.on_cluster(work, client, execution, say)
-    work = _with_data(
-        _longest_first(jobs, loader) if execution.jobs > 1 else jobs, loader, progress
-    )
-    yield from in_workers(work, execution) if execution.jobs else in_this_process(work)
-
-
-def _longest_first(jobs: Sequence[Job], loader: Loader) -> list[Job]:
-    """Across datasets if all are in memory, and otherwise within each."""
-    datasets = list(dict.fromkeys(job.cell.dataset for job in jobs))
-    apart = not all(map(loader.holds, datasets))
-    return sorted(
-        jobs, key=lambda job: (apart * datasets.index(job.cell.dataset), -job.expected_seconds)
-    )
-
-
-def _with_data(jobs: Sequence[Job], loader: Loader, progress: RunProgress) -> Work:
-    """As each is about to start. A job whose data cannot be had again is settled, and gets none."""
+def listed_cells(request: Request) -> Iterator[str]:
+    """What a run would do with each. Nothing is fitted, downloaded or written."""
+    with dry_run():
+        setup = prepare(request)
+        jobs = surveyed(_cells(setup), setup, Loader())
     for job in jobs:
-        progress.started(job)
-        yield job, job.reload(loader)
+        if job.pending:
+            how = " from its stored fit" if job.has_fit else ""
+            yield f"{job.cell}: to run{how}, about {duration(job.expected_seconds)}"
+        elif (result := job.result()).status == "ok":
+            yield f"{job.cell}: stored"
+        else:
+            yield f"{job.cell}: {result.status}: {result.reason}"
+    seconds = sum(job.expected_seconds for job in jobs)
+    estimate = f", about {duration(seconds)}" if seconds else ""
+    log.info(f"{sum(bool(job.pending) for job in jobs)} of {len(jobs)} cells to run{estimate}.")
+
+
+def _cells(setup: Setup) -> list[Cell]:
+    shard = setup.request.shard
+    return shard_of(setup.cells(), *shard) if shard else setup.cells()

@@ -1,15 +1,23 @@
-"""Run a stored cell again, from its result alone, and compare."""
+"""`verify`: run stored cells again, from their results alone, and compare."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from erasebench.encoders.endpoint import is_endpoint
-from erasebench.errors import Note, Unavailable
+from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.survey import Survey, reloaded
+from erasebench.execution.pool import run_here
+from erasebench.log import warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.plan import make_plan
+from erasebench.planning.request import Request, as_plugins
 from erasebench.planning.suite import PROFILES, Suite
 from erasebench.registry import Registry
+from erasebench.results.packs import read_results
 from erasebench.results.result import Entrant, Result, Score
 
 
@@ -22,12 +30,63 @@ class Comparison:
     agrees: bool | None
 
 
-def cell_of(result: Result, named: Collection[str], registry: Registry, warn: Note) -> Cell:
+@dataclass(frozen=True)
+class Verdict:
+    result: Result
+    comparisons: list[Comparison]
+    #: Why the cell was not verified, or why a value is missing.
+    reason: str
+
+    @property
+    def word(self) -> str:
+        if not self.comparisons:
+            return "not verified"
+        return "differ" if any(each.agrees is False for each in self.comparisons) else "agree"
+
+
+def verify(
+    places: Iterable[Path], only: Mapping[str, Collection[Any]], tolerance: float, **options: Any
+) -> Iterator[Verdict]:
+    """`only` may list erasers, datasets and seeds. `options` are a request's plugins and jobs."""
+    if not tolerance >= 0:
+        raise InputError(f"tolerance must be a number from 0, not {tolerance!r}.")
+    chosen = [result for result in read_results(places) if result.status == "ok"]
+    for role, wanted in only.items():
+        chosen = [each for each in chosen if not wanted or _names(each)[role] & {*wanted}]
+    if not chosen:
+        raise InputError("No stored cell with scores matches. `erasebench leaderboard` shows them.")
+    for role, wanted in only.items():
+        for stray in {*wanted}.difference(*(_names(each)[role] for each in chosen)):
+            warn(f"--{role} {stray} matches no stored cell with scores.")
+    registry = Registry(as_plugins(options["plugins"])).warned()
+    for result in chosen:
+        try:
+            request, loader = _request(result, only["eraser"], registry, options), Loader()
+            assert isinstance(request.suite, Suite)
+            [job] = Survey(loader).jobs(make_plan(request, request.suite, registry))
+            [job] = (
+                run_here(iter([(job, reloaded(job, loader))]), request) if job.pending else [job]
+            )
+            again = job.result()
+            verdict = Verdict(result, [*_compare(result, again, tolerance, job.cell)], again.reason)
+        except (InputError, Unavailable) as error:
+            verdict = Verdict(result, [], str(error))
+        yield verdict
+
+
+def _names(result: Result) -> dict[str, set[Any]]:
+    eraser, dataset = ({each.name, each.label} for each in (result.eraser, result.dataset))
+    return {"eraser": eraser, "dataset": dataset, "seed": {result.seed}}
+
+
+def _request(
+    result: Result, named: Collection[str], registry: Registry, options: dict[str, Any]
+) -> Request:
     """Only names and parameters come from the result. The user gave the erasers in `named`."""
     data, scores = result.data, _valued(result)
     if data is None or not scores or result.profile not in PROFILES:
         raise Unavailable("It has no score.")
-    if result.finding or result.eraser.is_guided:
+    if result.finding or result.eraser.guide:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
     if result.is_on_own_data or result.eraser.is_from_file:
         raise Unavailable("It was computed from files that the result does not hold.")
@@ -57,21 +116,19 @@ def cell_of(result: Result, named: Collection[str], registry: Registry, warn: No
         }
     )
     threads = result.environment.get("threads")
-    [cell] = make_plan(
-        suite,
-        registry,
-        warn,
+    return Request.of(
+        suite=suite,
         profile=result.profile,
         erasers=suite.erasers,
         seeds=1,
         first_seed=result.seed,
         max_rows=data.max_rows,
         threads=threads if isinstance(threads, int) and 0 < threads <= 256 else 1,
+        **options,
     )
-    return cell
 
 
-def compare(stored: Result, again: Result, tolerance: float, cell: Cell) -> Iterator[Comparison]:
+def _compare(stored: Result, again: Result, tolerance: float, cell: Cell) -> Iterator[Comparison]:
     """The tolerance is absolute for values up to 1, and relative above."""
     if again.data is None or stored.data is None:
         raise Unavailable(again.reason)

@@ -10,6 +10,7 @@ from scipy import stats
 
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.draws import Draws
+from erasebench.text.entries import parse_entry
 from toys import ROOT, column, flowed, sheet
 
 TEMPLATE = json.loads(next((ROOT / "tests/stored/v1").rglob("original/seed-0.json")).read_text())
@@ -33,7 +34,7 @@ def store(name, leakage, retention, *, dataset="first", seed=0, own=0.0, shared=
     scores += [score(metric, value) for metric, value in changes.get("others", {}).items()]
     eraser = {"name": name, "label": name, "is_control": name == "original", "position": 1}
     result = TEMPLATE | {
-        "dataset": TEMPLATE["dataset"] | {"name": dataset.partition(":")[0], "label": dataset},
+        "dataset": TEMPLATE["dataset"] | vars(parse_entry(dataset)) | {"label": dataset},
         "data": TEMPLATE["data"] | {"guessing": changes.get("guessing", 0.5)},
         "eraser": TEMPLATE["eraser"] | eraser | changes.get("eraser", {}),
         "seed": seed,

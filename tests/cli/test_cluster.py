@@ -1,5 +1,6 @@
 """Cells on a real Dask scheduler and two workers, on loopback. Each has its own folder."""
 
+import functools
 import json
 import os
 import signal
@@ -13,11 +14,17 @@ from types import SimpleNamespace
 import pytest
 
 import erasebench
+from erasebench.protocol.keys import Key
 from processes import TOY, is_alive, running, wait_until
 from toys import eraser_plugin, flowed, score_rows, values
 
 DASK = [sys.executable, "-m", "dask"]
 ON_LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+
+
+@pytest.fixture
+def toy_run(toy_run):
+    return functools.partial(toy_run, "--jobs=1")
 
 
 @contextmanager
@@ -60,8 +67,8 @@ def stalling(write):
     host = "__import__('multiprocessing').parent_process().pid"
     mark = repr(str(Path("pids").resolve()))
     note = f"print(os.getpid(), {host}, file=open({mark}, 'w'), flush=True)"
-    stall = f"os.path.exists({mark}) or {note} or time.sleep(600)"
-    write("p.py", eraser_plugin("slow", fit=stall, transform="return X * np.random.rand(6)"))
+    stall = f"os.path.exists({mark}) or {note} or time.sleep(600); self.w_ = np.random.rand(6)"
+    write("p.py", eraser_plugin("slow", fit=stall, transform="return X * self.w_"))
 
 
 def stalled(run):
@@ -140,7 +147,7 @@ def test_no_cell_outlives_its_run_on_a_cluster(cluster, toy_run, write, how):
 def test_a_worker_with_other_code_or_no_such_device_computes_nothing(cluster, toy_run, monkeypatch):
     shown = toy_run(cluster.flag, "--eraser=original", "--device=cuda:99", status=1).stdout
     assert "'cuda:99' is not available" in flowed(shown)
-    monkeypatch.setattr("erasebench.execution.cluster.code_fingerprint", lambda cls: "other")
+    monkeypatch.setattr("erasebench.execution.cluster.source_key", lambda cls: Key("other", ""))
     shown = toy_run(cluster.flag, "--eraser=original", status=1).stdout
     assert "A worker has another version of" in flowed(shown)
 

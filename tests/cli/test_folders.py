@@ -99,7 +99,7 @@ def test_two_runs_that_share_a_folder_keep_each_others_scores(toy_run, write):
 def test_a_save_waits_for_another_that_has_read_the_same_file(toy_run, monkeypatch):
     for metric in ("rank", "alignment"):
         toy_run("--eraser=original", f"--metric={metric}", f"--out={metric}")
-    results = [store.Store(Path(each), print).read_all()[0] for each in ("rank", "alignment")]
+    results = [store.Store(Path(each)).read_all()[0] for each in ("rank", "alignment")]
     both_have_read, write = threading.Barrier(2), store.write_atomically
 
     def write_late(path, text):
@@ -108,7 +108,7 @@ def test_a_save_waits_for_another_that_has_read_the_same_file(toy_run, monkeypat
         write(path, text)
 
     monkeypatch.setattr(store, "write_atomically", write_late)
-    shared = store.Store(Path("shared"), print)
+    shared = store.Store(Path("shared"))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(shared.save, results))
     assert {score.label for score in shared.read_all()[0].scores} == {"rank", "alignment"}

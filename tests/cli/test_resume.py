@@ -43,14 +43,14 @@ def test_another_suite_reuses_equal_cells(run, write):
     assert {row["suite"] for row in score_rows()} == {"toy", "copy"}
 
 
-def test_one_more_metric_comes_from_a_real_fit_and_stored_scores_stay(run):
+def test_one_more_metric_comes_from_the_stored_fit_and_stored_scores_stay(run):
     run("--metric=fit-seconds")
     before = score_rows()
     run("--metric=rank")
     assert values()["blobs", "one", 0, "rank"] == 2
     assert [row for row in score_rows() if row["metric"] == "fit-seconds"] == before
     run("--metric=rank", "--metric=fit-seconds")
-    assert fits() == ["one", "two"] * 2
+    assert fits() == ["one", "two"]
 
 
 def test_editing_a_plugin_reruns_its_cells_and_no_others(run, write):
@@ -130,8 +130,8 @@ def test_a_full_disk_leaves_the_old_results_whole(run, write, monkeypatch):
     ],
 )
 def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, status):
-    stall = "time.sleep(60 * os.path.exists('stall'))"
-    write("slow.py", eraser_plugin("slow", fit=stall, transform="return X * np.random.rand(6)"))
+    stall = "time.sleep(60 * os.path.exists('stall')); self.w_ = np.random.rand(6)"
+    write("slow.py", eraser_plugin("slow", fit=stall, transform="return X * self.w_"))
     flags = ["--plugin=slow.py", "--eraser=slow", "--eraser=kram:epochs=3", "--seeds=2"]
     marker = write("stall", "")
     with running("run", *TOY, *flags) as process:

@@ -38,7 +38,8 @@ def test_seeds_give_one_row_with_a_spread(toy_run):
 
 
 def test_order_and_company_change_no_number(toy_run, write):
-    write("noisy.py", eraser_plugin("noisy", transform="return X + np.random.randn(*X.shape)"))
+    fit = "self.w_ = np.random.randn(6, 6)"
+    write("noisy.py", eraser_plugin("noisy", fit=fit, transform="return X @ self.w_"))
     write("vandal.py", eraser_plugin("a-vandal", fit="X[:] = 0", transform="X[:] = 1; return X"))
     toy_run("--plugin=noisy.py", "--eraser=noisy", "--eraser=leace", "--out=few")
     toy_run("--plugin=noisy.py", "--plugin=vandal.py", "--out=all")

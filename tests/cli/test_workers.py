@@ -1,5 +1,6 @@
 """Cells in worker processes: what they survive, and that they change no score."""
 
+import functools
 import signal
 import sys
 from pathlib import Path
@@ -15,6 +16,11 @@ OTHERS = {"original", "random", "leace", "inlp"}
 # It holds the GIL for years, so no thread of its process can act.
 STUCK_IN_C = "__import__('re').match('(a*)*b', 'a' * 99)"
 START_CHILD = "open('child', 'w').write(str(__import__('subprocess').Popen(['sleep', '600']).pid))"
+
+
+@pytest.fixture
+def toy_run(toy_run):
+    return functools.partial(toy_run, "--jobs=1")
 
 
 @pytest.fixture(autouse=True)
@@ -37,8 +43,8 @@ def _four_cores(monkeypatch):
 def test_a_fault_fails_only_its_cell_and_a_rerun_mends_it(
     toy_run, write, jobs, fault, flags, reason
 ):
-    fit = f"os.path.exists('broken') and {fault}"
-    write("p.py", eraser_plugin("frail", fit=fit, transform="return X * np.random.rand(6)"))
+    fit = f"os.path.exists('broken') and {fault}; self.w_ = np.random.rand(6)"
+    write("p.py", eraser_plugin("frail", fit=fit, transform="return X * self.w_"))
     marker = write("broken", "")
     assert reason in flowed(toy_run("--plugin=p.py", f"--jobs={jobs}", *flags, status=1).stdout)
     assert {key[1] for key in values()} == OTHERS

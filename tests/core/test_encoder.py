@@ -103,14 +103,23 @@ def test_a_model_that_is_not_at_hand_says_how_to_get_it():
 
 
 def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
-    server, text_model, cli, monkeypatch
+    server, text_model, cli, write, monkeypatch
 ):
     commit = "a" * 40
     shutil.copytree(text_model, server.folder / "some/model/resolve" / commit)
-    files = [{"rfilename": path.name} for path in Path(text_model).iterdir()]
-    (server.folder / "api/models/some").mkdir(parents=True)
-    details = {"id": "some/model", "sha": commit, "siblings": [*files, {"rfilename": "other.h5"}]}
-    (server.folder / "api/models/some/model").write_text(json.dumps(details))
+    sizes = {path.name: path.stat().st_size for path in Path(text_model).iterdir()}
+    tree = [
+        {"type": "file", "path": name, "size": size, "oid": commit}
+        for name, size in (sizes | {"other.h5": 1}).items()
+    ]
+    details = {"id": "some/model", "sha": commit, "siblings": [{"rfilename": e} for e in sizes]}
+    api = server.folder / "api/models/some/model"
+    for place, answer in {
+        "index.html": details,
+        f"revision/{commit}": details,
+        f"tree/{commit}": tree,
+    }.items():
+        write(api / place, json.dumps(answer))
     server.headers = lambda path: {
         "X-Repo-Commit": commit,
         "ETag": hashlib.sha1(path.encode()).hexdigest(),

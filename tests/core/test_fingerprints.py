@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from erasebench.protocol.fingerprints import code_fingerprint, fingerprint
+from erasebench.protocol.fingerprints import fingerprint
+from erasebench.protocol.sources import source_key
 
 FILES = {
     "__init__": "",
@@ -23,9 +24,9 @@ def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edite
     for name in [name for name in sys.modules if name.partition(".")[0] == "pack"]:
         del sys.modules[name]
     cls = importlib.import_module("pack.eraser").Mine
-    before = code_fingerprint(cls)
+    before = source_key(cls)
     write(f"pack/{edited}.py", FILES[edited] + "EDITED = True\n")
-    assert (code_fingerprint(cls) == before) == (edited == "unrelated")
+    assert (source_key(cls) == before) == (edited == "unrelated")
 
 
 def test_values_hash_by_content_and_not_by_address_or_order():

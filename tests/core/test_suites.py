@@ -3,11 +3,18 @@ from pathlib import Path
 import pytest
 
 from erasebench import InputError
-from erasebench.planning.plan import make_plan
+from erasebench.planning.request import Request
 from erasebench.planning.suite import read_suite
 from erasebench.registry import Registry
 from erasebench.text.entries import parse_entry
+from erasebench.workflows.preparing import prepare
 from toys import ROOT, TOY_SUITE
+
+pytestmark = pytest.mark.filterwarnings("error::erasebench.log.Doubt")
+
+
+def planned(suite, **flags):
+    return prepare(Request.of(suite=suite, **flags)).cells()
 
 
 @pytest.mark.parametrize(
@@ -81,17 +88,14 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         *(offer.item for offer in registry.all("suite")),
         *ROOT.glob("tests/stored/*.yaml"),
     ]:
-        assert make_plan(read_suite(path), registry, pytest.fail, profile=profile)
+        assert planned(path, profile=profile)
 
 
 def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_everywhere():
     registry = Registry()
     for offer in registry.all("suite"):
         suite = read_suite(offer.item)
-        pairs = [
-            (cell.dataset.label, cell.eraser.label)
-            for cell in make_plan(suite, registry, pytest.fail)
-        ]
+        pairs = [(cell.dataset.label, cell.method.label) for cell in planned(suite)]
         left_out = set(suite.profile("quick").without)
         assert {entry.name for entry in suite.erasers} - left_out <= {eraser for _, eraser in pairs}
         names = suite.join.datasets if suite.join else [entry.name for entry in suite.datasets]
@@ -100,8 +104,8 @@ def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_every
 
 def test_an_entry_overrides_the_profile_which_overrides_the_default():
     suite = read_suite(ROOT / "tests/stored/v1.yaml")
-    cells = make_plan(suite, Registry(), pytest.fail, erasers=[parse_entry("kram:lam=0.9")])
-    assert [cell.eraser.label for cell in cells] == ["original", "kram:lam=0.9"] * 2
-    chosen = cells[1].eraser.parameters
+    cells = planned(suite, erasers="kram:lam=0.9")
+    assert [cell.method.label for cell in cells] == ["original", "kram:lam=0.9"] * 2
+    chosen = cells[1].method.parameters
     assert (chosen["lam"], chosen["epochs"], chosen["layers"]) == (0.9, 2, 3)
     assert cells[1].settings.max_rows == 400

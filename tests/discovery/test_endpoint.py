@@ -12,7 +12,7 @@ KEY = "sk-not-a-real-key"
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
-    monkeypatch.setattr("erasebench.encoders.endpoint.time.sleep", waited.append)
+    monkeypatch.setattr("time.sleep", waited.append)
     return waited
 
 

@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 import erasebench
-from erasebench.planning.plan import make_plan
-from erasebench.planning.suite import find_suite, read_suite
-from erasebench.registry import Registry
+from erasebench.planning.request import Request
+from erasebench.workflows.preparing import prepare
 from talk import TALK_PLUGIN, sentences
 from toys import ROOT, flowed, score_rows, sheet, values
 
@@ -134,10 +133,7 @@ def test_further_test_sets_of_a_dataset_are_scored(run, write):
 
 
 def test_the_full_profile_covers_three_model_types_and_both_poolings():
-    registry = Registry()
-    cells = make_plan(
-        read_suite(find_suite("discovery", registry)), registry, print, profile="full"
-    )
+    cells = prepare(Request.of(suite="discovery", profile="full")).cells()
     findings = [cell.finding for cell in cells if cell.finding]
     assert {(each.embedding.model_type, each.embedding.pooling) for each in findings} == {
         (kind, pooling)

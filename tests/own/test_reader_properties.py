@@ -37,7 +37,7 @@ HEADER = ["label", "a", "b", "c"]
 
 
 def assert_reads(name, rows):
-    reading = Reading(lambda _: None, ("label",))
+    reading = Reading(("label",))
     X, features, rest = read_vectors(Path(name), reading, ["label"])
     assert features == HEADER[1:]
     assert_allclose(X, np.array([row[1:] for row in rows]), rtol=1e-6)

@@ -1,33 +1,94 @@
-"""From vectors and labels that are already in Python to `Data`."""
+"""Take data in any form: files and frames by their columns, and vectors with their labels."""
 
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from erasebench.arrays import to_numpy
+from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.concept import Concept, Kind, as_concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.model_file import Recipe
-from erasebench.errors import Note
+from erasebench.errors import InputError, unknown_name
+from erasebench.formats.batch import Reading, folded
 from erasebench.formats.labels import read_labels
-from erasebench.formats.own.sources import Own
-from erasebench.formats.own.vetting import require_labels
+from erasebench.formats.matching import matching_rows
+from erasebench.formats.own.sources import Own, read_own, read_vectors
+from erasebench.formats.own.vetting import note_unlabelled, require_labels
 from erasebench.formats.reading import frame_batch
 from erasebench.limits import require_size
+from erasebench.log import diverted, warn
+from erasebench.planning.request import Choices, listed
+
+_OF_OBJECTS = {"concept", "kind", "task", "task_kind", "group", "split"}
 
 
-def own_objects(
-    X: Any, concept: Any, kind: Kind | None, task: Any, group: Any, split: Any, warn: Note
-) -> Own:
-    title = str(getattr(concept, "name", None) or "concept")
-    concept, task, group, split = (in_order_of(X, each) for each in (concept, task, group, split))
-    labels = _concept(concept, title, kind, warn)
-    task = None if task is None else _concept(task, "task", None, warn)
+def read_data(data: Any, choices: Choices, *, is_guided: bool = False) -> Own:
+    """A file or frame with the names of its columns, or vectors with one label per row."""
+    names, is_frame = listed(choices.concept), isinstance(data, pd.DataFrame)
+    if choices.concept is None and not is_guided:
+        raise InputError("Give the labels to erase as concept=.")
+    has_columns = is_frame and len(names) < len(data) and all(isinstance(e, str) for e in names)
+    if not (isinstance(data, Path) or isinstance(choices.concept, str) or has_columns):
+        with diverted(warn):
+            return _own_objects(data, choices)
+    roles = (*names, choices.task, choices.group, choices.split)
+    if not (is_frame or isinstance(data, Path)) or not all(
+        isinstance(e, str | None) for e in roles
+    ):
+        raise InputError(
+            "Give a file or a data frame with the names of its columns, or vectors with one "
+            "label per row, but no mixture of the two."
+        )
+    return read_own(data, replace(choices, concept=names), is_guided=is_guided)
+
+
+def _own_objects(X: Any, choices: Choices) -> Own:
+    unused = choices.given.keys() - _OF_OBJECTS
+    if choices.ignore and isinstance(X, pd.DataFrame):
+        for stray in {*choices.ignore} - {*X.columns}:
+            raise InputError(unknown_name("column", str(stray), map(str, X.columns)))
+        X, unused = X.drop(columns=[*choices.ignore]), unused - {"ignore"}
+    for name in sorted(unused):
+        raise InputError(
+            f"{name}= needs a file or a data frame, with its concept named as a column."
+        )
+    title = str(getattr(choices.concept, "name", None) or "concept")
+    roles = (choices.concept, choices.task, choices.group, choices.split)
+    concept, task, group, split = (in_order_of(X, each) for each in roles)
+    labels = _concept(concept, title, choices.kind)
+    task = None if task is None else _concept(task, "task", choices.task_kind)
     data = Data(X, {title: labels}, task=task, groups=group, splits=split)
     require_size("X", *data.X.shape)
-    require_labels(labels, title, warn)
-    return Own(data, "data", Recipe(features=[str(name) for name in getattr(X, "columns", ())]))
+    require_labels(labels, title)
+    note_unlabelled(labels, title)
+    recipe = Recipe(features=[str(name) for name in getattr(X, "columns", ())])
+    return Own(data, "data", recipe, choices)
+
+
+def erased_rows(erased: Any, X: Any, own: Own) -> Array:
+    """The erased form of each of `own`'s rows, from a file, a frame or vectors."""
+    erased, choices = in_order_of(X, erased), own.choices
+    if own.rest is None or not isinstance(erased, str | PathLike | pd.DataFrame):
+        if isinstance(erased, pd.DataFrame):
+            erased = erased.drop(columns=[*choices.ignore], errors="ignore")
+        Z, count = as_matrix(erased, "erased"), len(own.rest.places if own.rest else own.data.X)
+        if len(Z) != count:
+            raise InputError(f"X has {count} rows, but erased has {len(Z)}. Give the same rows.")
+        return Z if own.rows is None else Z[own.rows]
+    others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.ignore)}
+    source = erased if isinstance(erased, pd.DataFrame) else Path(erased)
+    Z, _, rest = read_vectors(source, Reading.of(choices), optional=others)
+    matches = matching_rows(own.rest, rest, ())[own.rows]
+    if (matches < 0).any():
+        raise InputError(
+            f"{rest.origin.file} lacks {(matches < 0).sum():,} of the {len(matches):,} labelled "
+            f"rows of {own.name}. Give the erased form of each."
+        )
+    return np.asarray(Z[matches])
 
 
 def in_order_of(X: Any, other: Any) -> Any:
@@ -38,9 +99,13 @@ def in_order_of(X: Any, other: Any) -> Any:
     return other.loc[X.index] if are_same else other
 
 
-def _concept(labels: Any, title: str, kind: Kind | None, note: Note) -> Concept:
+def _concept(labels: Any, title: str, kind: Kind | None) -> Concept:
     """Text is read as in a file: spellings are merged, and several columns intersect."""
     if isinstance(labels, Concept):
+        if kind not in (None, labels.kind):
+            raise InputError(
+                f"The {title} is a {labels.kind} Concept, not {kind}. Leave out its kind."
+            )
         return labels
     values = np.array(labels, object) if isinstance(labels, list | tuple) else to_numpy(labels)
     has_text = values.dtype.kind in "OU" and any(isinstance(each, str) for each in values.flat)
@@ -48,4 +113,4 @@ def _concept(labels: Any, title: str, kind: Kind | None, note: Note) -> Concept:
         return as_concept(labels, kind)
     frame = labels if isinstance(labels, pd.DataFrame) else pd.DataFrame(values)
     batch = frame_batch(frame if frame.shape[1] > 1 else frame.set_axis([title], axis=1))
-    return read_labels(batch, batch.names, kind, note)
+    return read_labels(batch, batch.names, kind)

@@ -12,67 +12,36 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, Kind
 from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.contracts.model_file import Recipe
-from erasebench.encoders.encoder import Encoder, Pooling
-from erasebench.errors import InputError, Note
+from erasebench.encoders.encoder import Encoder
+from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, Reading, folded, joined
 from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
 from erasebench.formats.own.label_file import aligned, read_label_file
-from erasebench.formats.own.vetting import require_classes, require_labels
+from erasebench.formats.own.vetting import note_unlabelled, require_classes, require_labels
 from erasebench.formats.reading import read_batches
 from erasebench.limits import require_size
-from erasebench.planning.cell import Guide
-from erasebench.registry import Registry
-from erasebench.workflows.discovering import UNLABELLED_NOTE, choose_guide, concept_from_terms
+from erasebench.log import log, warn
+from erasebench.planning.request import Choices
 
 Source = Path | pd.DataFrame
 _SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    """The flags that say what the columns of a file are."""
-
-    concept: tuple[str, ...] = ()
-    concept_terms: str | None = None
-    finder: tuple[str, ...] = ()
-    kind: Kind | None = None
-    labels: Path | None = None
-    task: str | None = None
-    task_kind: Kind | None = None
-    text: str | None = None
-    encoder: str | None = None
-    pooling: Pooling | None = None
-    group: str | None = None
-    split: str | None = None
-    ignore: tuple[str, ...] = ()
-    encoding: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-
-    @property
-    def named(self) -> tuple[str, ...]:
-        return (*self.concept, *filter(None, (self.task, self.text, self.group, self.split)))
-
-    def reading(self, note: Note, wanted: Sequence[str]) -> Reading:
-        return Reading(note, tuple(wanted), self.encoding, self.decimal, self.sheet)
-
-
 @dataclass(frozen=True)
 class Own:
-    """The rows that have a concept; with a guide, all rows."""
+    """The rows that have a concept; for a finder, all rows."""
 
     data: Data
     #: Of the file, or of the object that was given.
     name: str
-    recipe: Recipe | None = None
+    recipe: Recipe
+    choices: Choices
     #: All but the features, for every row of the file; and which rows `data` has.
     rest: Batch | None = None
     rows: Array | None = None
-    #: Erasers get its activations, and the labels serve to train it and to audit.
-    guide: Guide | None = None
 
     @property
     def concept_name(self) -> str:
@@ -83,22 +52,19 @@ class Own:
         return self.data.concepts[self.concept_name]
 
 
-def read_own(source: Source, choices: Choices, note: Note, registry: Registry | None = None) -> Own:
-    """`registry` is needed for a finder."""
-    _require_consistent(choices)
-    finder = choices.finder[0] if choices.finder else None
-    guide = choose_guide(finder, choices.concept_terms, registry) if registry else None
+def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Own:
+    _require_consistent(choices, is_guided=is_guided)
     labels = None
     if choices.labels:
         labels = read_label_file(
-            choices.labels, choices.reading(note, choices.named), choices.concept
+            choices.labels, Reading.of(choices, choices.named), choices.concept
         )
     elsewhere = {folded(name) for name in labels.names} if labels else set()
     here = [name for name in (*choices.named, *choices.ignore) if folded(name) not in elsewhere]
-    reading = choices.reading(note, here)
+    reading = Reading.of(choices, here)
     X, features, rest = read_vectors(source, reading, here, elsewhere, is_text=bool(choices.text))
     if labels:
-        labels = aligned(labels, rest, choices.named, note)
+        labels = aligned(labels, rest, choices.named)
 
     def column(name: str) -> tuple[Batch, str]:
         batch = labels if labels and folded(name) in elsewhere else rest
@@ -107,24 +73,24 @@ def read_own(source: Source, choices: Choices, note: Note, registry: Registry | 
     def labelled(role: str, names: Sequence[str], kind: Kind | None) -> tuple[str, Concept]:
         batch = column(names[0])[0]
         names = batch.find(names)
-        concept = read_labels(batch, names, kind, note)
+        concept = read_labels(batch, names, kind)
         title = " & ".join(names)
         flag = "--kind" if role == "concept" else "--task-kind"
-        note(
-            f"The {role} {title} is {_described(concept)}."
-            + f" {flag} overrides that." * (not kind)
-        )
+        override = "" if kind else f" {flag} overrides that."
+        log.info(f"The {role} {title} is {_described(concept)}.{override}")
         return title, concept
 
     rows, concepts, task, encoder = np.arange(len(rest.places)), {}, None, None
     if choices.concept:
         title, concept = labelled("concept", choices.concept, choices.kind)
-        known = require_labels(concept, title, (lambda _: None) if guide else note)
-        if guide:
-            note(
+        known = require_labels(concept, title)
+        if is_guided:
+            log.info(
                 f"{len(known):,} of {len(rows):,} rows have {title}, which the eraser will not see."
             )
-        rows = rows if guide else known
+        else:
+            note_unlabelled(concept, title)
+            rows = known
         concepts[title] = concept[rows]
     if choices.task:
         task_title, task = labelled("task", [choices.task], choices.task_kind)
@@ -147,13 +113,8 @@ def read_own(source: Source, choices: Choices, note: Note, registry: Registry | 
         groups=_groups(*column(choices.group))[rows] if choices.group else None,
         splits=_splits(*column(choices.split), rows) if choices.split else None,
     )
-    if guide and not concepts:
-        found = concept_from_terms(guide, data)
-        note(f"The concept is what {guide.finder.label} sees of {', '.join(found.dimensions)}.")
-        data.concepts[f"discovered {Path(choices.concept_terms or 'groups').stem}"] = found
-        data.notes.append(UNLABELLED_NOTE)
-        guide = None
-    return Own(data, source.name if isinstance(source, Path) else "data", recipe, rest, rows, guide)
+    name = source.name if isinstance(source, Path) else "data"
+    return Own(data, name, recipe, choices, rest, rows)
 
 
 def read_vectors(
@@ -170,7 +131,7 @@ def read_vectors(
     if not len(first.places):
         raise InputError(f"{first.origin.file} has a header, but no rows.")
     taken = {*first.find(required), *(name for name in first.names if folded(name) in optional)}
-    features = [] if is_text else choose_features(first, taken, reading.note)
+    features = [] if is_text else choose_features(first, taken)
     chosen = set(features)
     others = [name for name in first.names if name not in chosen]
     parts: list[Array] = []
@@ -203,11 +164,12 @@ def _precision(parts: list[Array]) -> type:
     return np.float64 if is_fine.any() or np.abs(high).max(initial=0) > 1e15 else np.float32
 
 
-def _require_consistent(choices: Choices) -> None:
-    if not (choices.concept or choices.concept_terms or choices.finder):
+def _require_consistent(choices: Choices, *, is_guided: bool) -> None:
+    if not (choices.concept or is_guided):
         raise InputError("Name the column to erase with --concept, or give --concept-terms.")
-    if len(choices.finder) > 1:
-        raise InputError("With --data, give one --finder.")
+    for flag, needed in {"kind": "concept", "task_kind": "task", "pooling": "encoder"}.items():
+        if getattr(choices, flag) and not getattr(choices, needed):
+            warn(f"--{flag.replace('_', '-')} has no effect without --{needed}.")
     if choices.concept_terms and not choices.text:
         raise InputError("--concept-terms embeds its terms, so it needs --text and --encoder.")
     if bool(choices.text) != bool(choices.encoder):
@@ -230,7 +192,7 @@ def _described(concept: Concept) -> str:
         return f"continuous, with {len(np.unique(known)):,} different values"
     counts = np.bincount(known, minlength=len(concept.classes))
     shown = [f"{name} ({count:,})" for name, count in zip(concept.classes, counts, strict=True)]
-    more = f" and {len(shown) - 8:,} more" * (len(shown) > 8)
+    more = f" and {len(shown) - 8:,} more" if len(shown) > 8 else ""
     return f"categorical: {', '.join(shown[:8]) or 'no class'}{more}"
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
-from erasebench.errors import InputError, Note
-from erasebench.formats.batch import listed
+from erasebench.errors import InputError
 from erasebench.limits import MOST_CLASSES
+from erasebench.log import log, warn
 from erasebench.protocol.split import Split
+from erasebench.text.wording import listed
 
 # The fewest that give each split a row.
 _FEWEST_CLASS_ROWS = 4
@@ -18,16 +19,11 @@ _COPY_CORRELATION = 0.999
 _SAMPLE = 5000
 
 
-def require_labels(concept: Concept, name: str, note: Note) -> Array:
+def require_labels(concept: Concept, name: str) -> Array:
     """The rows that have the concept."""
     rows = np.flatnonzero(concept.known)
     if not len(rows):
         raise InputError(f"No row has a value of {name}. Name the column that holds the labels.")
-    if len(rows) < len(concept):
-        note(
-            f"{len(concept) - len(rows):,} of {len(concept):,} rows have no {name}, and are "
-            "left out."
-        )
     known = concept[rows]
     if (known.values == known.values[0]).all():
         only = repr(concept.classes[known.values[0]]) if concept.classes else known.values[0]
@@ -37,6 +33,11 @@ def require_labels(concept: Concept, name: str, note: Note) -> Array:
         )
     require_classes(known, name, fewest_rows=_FEWEST_CLASS_ROWS)
     return rows
+
+
+def note_unlabelled(concept: Concept, name: str) -> None:
+    if count := int((~concept.known).sum()):
+        log.info(f"{count:,} of {len(concept):,} rows have no {name}, and are left out.")
 
 
 def require_classes(concept: Concept, name: str, *, fewest_rows: int) -> None:
@@ -59,18 +60,17 @@ def require_classes(concept: Concept, name: str, *, fewest_rows: int) -> None:
         )
 
 
-def doubts(data: Data, concept: Concept, split: Split, features: Sequence[str]) -> list[str]:
-    found = []
+def warn_of_doubts(data: Data, concept: Concept, split: Split, features: Sequence[str]) -> None:
     if copies := _copies(data.X, concept, split.train[:_SAMPLE]):
         is_named = len(features) == data.X.shape[1]
         names = [features[each] if is_named else f"{each} (from 0)" for each in copies]
-        found.append(
+        warn(
             f"These features copy the concept: {listed(names)}. An eraser need only drop them. "
             "Leave them out with --ignore, unless your models really get them."
         )
     seen = {hash(data.X[row].tobytes()) for row in split.train}
     if repeats := sum(hash(data.X[row].tobytes()) in seen for row in split.test):
-        found.append(
+        warn(
             f"{repeats:,} of {len(split.test):,} test rows duplicate a training row, which "
             "flatters attackers and task scores. Remove the duplicates, or keep them together "
             "with --group."
@@ -78,8 +78,7 @@ def doubts(data: Data, concept: Concept, split: Split, features: Sequence[str]) 
     if data.groups is not None:
         shared = np.intersect1d(data.groups[split.train], data.groups[split.test])
         if len(shared):
-            found.append(f"{len(shared):,} groups have rows in both train and test, by --split.")
-    return found
+            warn(f"{len(shared):,} groups have rows in both train and test, by --split.")
 
 
 def _copies(X: Array, concept: Concept, rows: Array) -> list[int]:

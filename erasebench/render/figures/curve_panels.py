@@ -43,9 +43,8 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
             axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.12, LIMITS[1] + 0.12))
             axes.tick_params(labelsize=7)
-            axes.set_title(
-                f"{short(name)}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8
-            )
+            title = short(name, is_tuned=bool(rows[0].eraser.tuning))
+            axes.set_title(f"{title}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8)
             axes.step(*coordinates(front(ranked)), "--", where="post", color=GREY, linewidth=0.6)
             own = [point for point in ranked if point.row.label == name]
             axes.plot(*coordinates(own), "k*", markersize=7, zorder=3)

@@ -8,6 +8,7 @@ from erasebench.ranking.table import Row, Table
 from erasebench.render import layout
 from erasebench.render.columns import one_line
 from erasebench.render.figures.canvas import COLOURS
+from erasebench.results.result import TUNED
 
 GREY = "#666666"
 LIMITS = (-0.04, 1.04)
@@ -59,6 +60,6 @@ def title_of(table: Table) -> str:
     return layout.wrapped(one_line(layout.title(table)), _TITLE_WIDTH, split_words=True)
 
 
-def short(name: str) -> str:
-    name = one_line(name).removesuffix(" (tuned)") + "†" * name.endswith(" (tuned)")
+def short(name: str, *, is_tuned: bool = False) -> str:
+    name = one_line(f"{name.removesuffix(TUNED)}†" if is_tuned else name)
     return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

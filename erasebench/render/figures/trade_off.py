@@ -60,7 +60,8 @@ def _draw_curves(axes: Axes, table: Table, looks: Looks) -> None:
         xs, ys = coordinates(curve)
         colour, shape = looks[curve[0].row.family]
         axes.plot(xs, ys, f"{shape}-", color=colour, markersize=2.5, linewidth=0.8, alpha=0.6)
-        axes.annotate(short(name), (xs[-1], ys[-1]), fontsize=6, color=colour, style="italic")
+        label = short(name, is_tuned=bool(curve[0].row.eraser.tuning))
+        axes.annotate(label, (xs[-1], ys[-1]), fontsize=6, color=colour, style="italic")
     if curves:
         axes.plot([], [], "-", color=GREY, linewidth=0.8, label="trade-off curve")
 
@@ -103,7 +104,7 @@ def _annotate(
 ) -> Annotation:
     x, y = offset
     return axes.annotate(
-        short(point.row.shown),
+        short(point.row.shown, is_tuned=bool(point.row.eraser.tuning)),
         (point.leakage, point.retention),
         offset,
         textcoords="offset points",

@@ -27,11 +27,13 @@ class Ablation(Study):
     def records(self, results: Sequence[Result]) -> Iterator[dict[str, Any]]:
         entries = [entry for entry in (self.suite.control, *self.suite.entries) if entry]
         order = {entry.label: index for index, entry in enumerate(entries)}
-        for result in sorted(results, key=lambda r: (r.dataset.position, order[_label(r)], r.seed)):
+        for result in sorted(
+            results, key=lambda r: (r.dataset.position, order[r.eraser.entry], r.seed)
+        ):
             for score in result.scores:
                 yield {
                     "dataset": result.dataset.label,
-                    "eraser": _label(result),
+                    "eraser": result.eraser.entry,
                     "seed": result.seed,
                     "metric": score.label,
                     "heading": f"{score.heading} {'↑' if score.higher_is_better else '↓'}",
@@ -84,10 +86,6 @@ class Ablation(Study):
         names = dict.fromkeys(next(iter(each)) for each in self.suite.grid.values())
         axes.set_xlabel(", ".join(names))
         axes.set_xticks(range(len(ticks)), [*ticks], fontsize=7)
-
-
-def _label(result: Result) -> str:
-    return result.eraser.label.removesuffix(" (tuned)")
 
 
 def _summary(seeds: pd.DataFrame, form: str) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from erasebench.contracts.study import Study
-from erasebench.errors import InputError, Note
+from erasebench.errors import InputError
 from erasebench.files import replacing, write_atomically
+from erasebench.log import warn
 from erasebench.render import markdown
 from erasebench.render.figures.plotting import NEEDS_PLOTS
 from erasebench.render.sheet import Sheet
@@ -14,11 +15,9 @@ from erasebench.results.measurements import Measurements
 from erasebench.text.entries import Entry
 
 
-def present(
-    study: Study, summary: str, measurements: Measurements, stem: Path, warn: Note
-) -> Sheet:
+def present(study: Study, summary: str, measurements: Measurements, stem: Path) -> Sheet:
     """Write the table as Markdown, and the figure as SVG and PDF."""
-    measured = measurements.frame()
+    measured = pd.DataFrame(measurements.records)
     table, seeds = _columns(study.table(measured)), measured["seed"].nunique()
     sheet = Sheet(
         f"{Entry(measurements.study, measurements.parameters).label}: {summary}",

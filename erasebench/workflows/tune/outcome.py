@@ -12,7 +12,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.suite import FORMAT, Tuning
 from erasebench.render.sheet import Sheet
 from erasebench.text.entries import Entry
-from erasebench.workflows.tune.search import Study
+from erasebench.workflows.tune.search import Search
 
 
 def write_suite(
@@ -26,7 +26,7 @@ def write_suite(
     """The suite that was tuned, cut down to what was, with the parameters that were chosen."""
     settings = cells[0].settings
     control = settings.ranking.control if settings.ranking else None
-    erasers = dict.fromkeys(cell.eraser.label for cell in cells if cell.eraser.label != control)
+    erasers = dict.fromkeys(cell.method.label for cell in cells if cell.method.label != control)
     content = {"format": FORMAT, "name": settings.suite} | content | {"erasers": [*erasers]}
     for key in ("grid", "study"):  # A grid's points are among the erasers now.
         content.pop(key, None)
@@ -61,20 +61,20 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), None)
 
 
-def chosen_parameters(studies: Sequence[Study]) -> dict[str, dict[str, dict[str, Any]]]:
+def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[str, Any]]]:
     chosen: dict[str, dict[str, dict[str, Any]]] = {}
-    for study in studies:
-        if study.best:
-            by_eraser = chosen.setdefault(study.cell.dataset.label, {})
-            by_eraser[study.cell.eraser.label] = study.best.parameters
+    for search in searches:
+        if search.best:
+            by_eraser = chosen.setdefault(search.cell.dataset.label, {})
+            by_eraser[search.cell.method.label] = search.best.parameters
     return chosen
 
 
-def summary(studies: Sequence[Study], max_leakage: float | None) -> list[Sheet]:
+def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet]:
     merit = "Score" if max_leakage is None else "Retention"
     sheets: dict[str, Sheet] = {}
-    for study in studies:
-        dataset, eraser, best = study.cell.dataset.label, study.cell.eraser.label, study.best
+    for search in searches:
+        dataset, eraser, best = search.cell.dataset.label, search.cell.method.label, search.best
         sheet = sheets.setdefault(
             dataset,
             Sheet(
@@ -86,12 +86,13 @@ def summary(studies: Sequence[Study], max_leakage: float | None) -> list[Sheet]:
             ),
         )
         if best:
-            parameters = Entry("", best.parameters).label.removeprefix(":") or "as before"
-            figures = (_shown(study.trials[0].merit), _shown(best.merit), _shown(best.leakage))
-            sheet.rows.append([eraser, parameters.replace(",", ", "), *figures])
-        if problems := [trial.problem for trial in study.trials if trial.problem]:
+            parameters = Entry(eraser, best.parameters).settings(", ") or "as before"
+            figures = (_shown(search.trials[0].merit), _shown(best.merit), _shown(best.leakage))
+            sheet.rows.append([eraser, parameters, *figures])
+        if troubled := [trial for trial in search.trials if trial.status != "ok"]:
             sheet.notes.append(
-                f"{eraser}: {len(problems)} of {len(study.trials)} trials {problems[0]}"
+                f"{eraser}: {len(troubled)} of {len(search.trials)} trials "
+                f"{troubled[0].status}: {troubled[0].reason}"
             )
     return list(sheets.values())
 

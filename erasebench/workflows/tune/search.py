@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from erasebench.contracts.search_space import Range, search_space
-from erasebench.errors import Note, Unavailable
+from erasebench.errors import Unavailable
+from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.variants import with_parameters
 from erasebench.protocol.seeds import derive_seed
 from erasebench.ranking.leaderboard import build_tables
-from erasebench.results.result import Ranking, Result
-from erasebench.text.entries import Entry, parse_entry
+from erasebench.results.result import Ranking, Result, Status
+from erasebench.text.entries import Entry
 
 # Below any real merit, so that the search turns away from what fails.
 _FAILED = -2.0
@@ -21,14 +22,15 @@ _RANDOM_TRIALS = 4
 @dataclass(frozen=True)
 class Trial:
     parameters: dict[str, Any]
-    #: None if there is no rank, for the reason in `problem`.
+    #: None unless it is ok, which takes a rank.
     merit: float | None
     leakage: float | None = None
-    problem: str = ""
+    status: Status = "ok"
+    reason: str = ""
 
 
 @dataclass
-class Study:
+class Search:
     """Of one eraser on one dataset. Its first trial has the suite's own settings."""
 
     cell: Cell
@@ -36,8 +38,8 @@ class Study:
 
     def __post_init__(self) -> None:
         optuna = import_optuna()
-        eraser = self.cell.eraser
-        fixed = parse_entry(eraser.label).parameters
+        eraser = self.cell.method
+        fixed = eraser.entry.parameters
         self._space = {n: each for n, each in search_space(eraser.cls).items() if n not in fixed}
         seed = derive_seed("tuning", self.cell.dataset.cls.name, eraser.cls.name, self.cell.seed)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
@@ -56,13 +58,13 @@ class Study:
         return max(ranked, key=lambda trial: trial.merit or 0, default=None)
 
     def ask(self) -> Cell:
-        eraser = self.cell.eraser
+        eraser = self.cell.method
         if not self.trials:
             return self.cell
         self._asked = self._search.ask()
         self._values = {name: self._suggest(name, each) for name, each in self._space.items()}
-        label = Entry(eraser.cls.name, parse_entry(eraser.label).parameters | self._values).label
-        return replace(self.cell, eraser=with_parameters(eraser, self._values, label))
+        entry = Entry(eraser.cls.name, eraser.entry.parameters | self._values)
+        return replace(self.cell, method=with_parameters(eraser, self._values, entry=entry))
 
     def tell(self, trial: Trial) -> None:
         self.trials.append(replace(trial, parameters=self._values))
@@ -87,37 +89,36 @@ def import_optuna() -> Any:
     return optuna
 
 
-def tune(
+def search(
     cells: Sequence[Cell],
     trials: int,
     max_leakage: float | None,
     run: Callable[[Sequence[Cell]], list[Result]],
-    say: Note,
-) -> list[Study]:
+) -> list[Search]:
     """`cells` has one seed, and the control on each dataset."""
     cells = [_for_tuning(cell) for cell in cells]
-    controls = [cell for cell in cells if cell.eraser.label == _ranking(cell).control]
-    every = [Study(cell) for cell in cells if cell not in controls]
-    studies = [study for study in every if study.is_tunable]
-    if fixed := sorted({study.cell.eraser.label for study in every if not study.is_tunable}):
-        say(f"These have nothing to tune, and keep their parameters: {', '.join(fixed)}.")
-    active = studies
+    controls = [cell for cell in cells if cell.method.label == _ranking(cell).control]
+    every = [Search(cell) for cell in cells if cell not in controls]
+    searches = [one for one in every if one.is_tunable]
+    if fixed := sorted({one.cell.method.label for one in every if not one.is_tunable}):
+        log.info(f"These have nothing to tune, and keep their parameters: {', '.join(fixed)}.")
+    active = searches
     for number in range(1, trials + 1):
         if not active:
             break
-        say(f"Trial {number} of {trials}.")
-        asked = [study.ask() for study in active]
+        log.info(f"Trial {number} of {trials}.")
+        asked = [one.ask() for one in active]
         batch = sorted(
             [*controls, *asked], key=lambda cell: (cell.dataset.position, cell.dataset.label)
         )
         results = {(each.dataset.label, each.eraser.label): each for each in run(batch)}
-        for study, cell in zip(active, asked, strict=True):
-            labels = (_ranking(cell).control, cell.eraser.label)
+        for one, cell in zip(active, asked, strict=True):
+            labels = (_ranking(cell).control, cell.method.label)
             control, result = (results[cell.dataset.label, each] for each in labels)
-            study.tell(_trial(control, result, max_leakage))
+            one.tell(_trial(control, result, max_leakage))
         # What is skipped with its defaults does not suit the dataset, whatever its parameters.
-        active = [study for study in active if not study.trials[0].problem.startswith("skipped")]
-    return studies
+        active = [one for one in active if one.trials[0].status != "skipped"]
+    return searches
 
 
 def _ranking(cell: Cell) -> Ranking:
@@ -128,16 +129,16 @@ def _ranking(cell: Cell) -> Ranking:
 def _for_tuning(cell: Cell) -> Cell:
     ranking = _ranking(cell)
     metrics = tuple(e for e in cell.metrics if e.label in (ranking.leakage, ranking.retention))
-    return replace(cell, metrics=metrics, settings=replace(cell.settings, is_tuning=True))
+    return replace(cell, metrics=metrics)
 
 
 def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
     if result.status != "ok":
-        return Trial({}, None, problem=f"{result.status}: {result.reason}")
+        return Trial({}, None, status=result.status, reason=result.reason)
     table = build_tables([control, result])[0]
     [row] = [each for each in table.rows if each.label == result.eraser.label]
     if not (table.ranking and row.standing and row.standing.merits):
-        return Trial({}, None, problem=f"skipped: {table.notes[0]}")
+        return Trial({}, None, status="skipped", reason=table.notes[0])
     leakage = table.figure(row, table.ranking.leakage).mean or 0
     retention = table.figure(row, table.ranking.retention).mean or 0
     if max_leakage is None:

@@ -1,0 +1,65 @@
+"""`list`, `info` and `data`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from erasebench.cli import options
+
+_PLURALS = ("erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies")
+
+
+@click.command("list")
+@click.argument("what", required=False, type=click.Choice(_PLURALS))
+@options.plugin_option
+def listing(what: str | None, plugins: Sequence[Path]) -> None:
+    """List what is installed."""
+    from erasebench.workflows.catalogue import listing
+
+    click.echo(listing([what] if what else _PLURALS, plugins))
+
+
+@click.command()
+@click.argument("name")
+@options.plugin_option
+def info(name: str, plugins: Sequence[Path]) -> None:
+    """Show the parameters, source and citation of NAME.
+
+    For a suite this prints its file, to save and edit. For a saved eraser it prints its audit.
+    """
+    from erasebench.workflows.catalogue import info
+
+    click.echo(info(name, plugins))
+
+
+@click.group()
+def data() -> None:
+    """Get the raw files of datasets and metrics.
+
+    Files are looked for in $ERASEBENCH_DATA, then in the cache, which $ERASEBENCH_CACHE moves.
+    """
+
+
+@data.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--encoder", "encoders", multiple=True, metavar="ID", help="A Hugging Face model.")
+@options.plugin_option
+def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> None:
+    """Download and check the files of these datasets or metrics."""
+    from erasebench.workflows.data import fetch
+
+    if not (names or encoders):
+        raise click.UsageError("Name a dataset, a metric or an --encoder; see `data status`.")
+    for line in fetch(names, encoders, plugins):
+        click.echo(line)
+
+
+@data.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@options.plugin_option
+def status(names: Sequence[str], plugins: Sequence[Path]) -> None:
+    """Show which files are at hand, and how to get the others."""
+    from erasebench.workflows.data import status
+
+    click.echo(status(names, plugins))

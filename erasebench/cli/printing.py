@@ -1,0 +1,72 @@
+"""What commands print, and how they end."""
+
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
+from erasebench.log import log
+
+if TYPE_CHECKING:
+    from erasebench.planning.request import Request
+    from erasebench.results.result import Result
+
+
+@contextmanager
+def plugin_faults(owner: str) -> Iterator[None]:
+    """Outside a run there is no failed cell to hold a plugin's error, so it ends the command."""
+    try:
+        yield
+    except (InputError, Unavailable, MemoryError):
+        raise
+    except PLUGIN_FAULTS as error:
+        raise click.ClickException(f"{owner} failed: {describe(error)}{place_of(error)}") from None
+
+
+def is_ascii_only() -> bool:
+    return not (sys.stdout.encoding or "").lower().startswith("utf")
+
+
+def show(text: str) -> None:
+    click.echo(text, nl=False, file=sys.stdout)
+
+
+def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:
+    """Count the cells, and end the command if one failed or none could run."""
+    from erasebench.results.result import require_some
+    from erasebench.results.store import Store
+
+    statuses = [result.status for result in results]
+    counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
+    log.info(f"Cells: {counts}. The scores are in {out / 'scores.csv'}.")
+    for result in (each for each in results if each.status == "failed"):
+        log.info(f"Failed: {result.cell}. See {Store(out).traceback_of(result)}")
+    if "failed" in statuses:
+        raise click.exceptions.Exit(1)
+    if needs_some:
+        require_some(results)
+
+
+def data_flags(request: "Request") -> dict[str, Any]:
+    """Those that give another command the same data."""
+    return {
+        "data": request.data,
+        **request.columns.given,
+        "finder": [e.label for e in request.finders],
+    }
+
+
+def command(name: str, flags: dict[str, Any]) -> str:
+    """As it would be typed."""
+    words = (
+        f"--{flag.replace('_', '-')} {shlex.quote(str(each))}"
+        for flag, value in flags.items()
+        for each in (value if isinstance(value, tuple | list) else [value])
+        if each is not None
+    )
+    return f"  erasebench {name} {' '.join(words)}"

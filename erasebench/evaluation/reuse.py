@@ -1,0 +1,65 @@
+"""Find what a folder has stored for a cell, under any suite, profile or label."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from erasebench.errors import InputError
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component, components
+from erasebench.protocol.keys import Key
+from erasebench.registry import Registry, Role
+from erasebench.results.fits import Fits
+from erasebench.results.result import Entrant, Outcome, Result
+from erasebench.text.entries import Entry, parse_entry
+
+
+class Reusable:
+    def __init__(self, stored: Iterable[Result], fits: Fits, registry: Registry) -> None:
+        self.fits, self._registry = fits, registry
+        self._stored: dict[str | None, list[Result]] = defaultdict(list)
+        self._made: dict[tuple[object, ...], Component] = {}
+        for result in stored:
+            self._stored[result.fit_key].append(result)
+
+    def result(self, cell: Cell, key: Key, dimensions: Sequence[str]) -> Result | None:
+        """The one whose fit counts: the cell's own, or else the one with most scores."""
+        released = (each for each in self._stored[key.then] if _has_names(each, dimensions))
+        found = [*self._stored[key.now], *released]
+
+        def merit(result: Result) -> tuple[bool, int]:
+            count = sum(score.is_final for score in result.scores)
+            return bool(count) and result.place == cell.place, count
+
+        return max(found, key=merit, default=None)
+
+    def outcome(self, stored: Result, key: Key) -> Outcome | None:
+        for result in (stored, *self._stored[stored.fit_key]):
+            for score in result.scores if result.output == stored.output else ():
+                if score.key in key and score.is_final:
+                    return Outcome(**score.model_dump())
+        return None
+
+    def other_metrics(self, cell: Cell, stored: Result | None) -> Iterator[Component]:
+        """Those of the cell's own result that it does not ask for, as far as they are installed."""
+        asked = {metric.label for metric in cell.metrics}
+        for score in stored.scores if stored and stored.place == cell.place else ():
+            if score.is_final and score.label not in asked:
+                with suppress(InputError):
+                    panel = tuple(self._component("attacker", each) for each in score.panel)
+                    yield replace(self._component("metric", score), panel=panel)
+
+    def _component(self, role: Role, stored: Entrant) -> Component:
+        if (key := (role, stored.label, stored.version)) not in self._made:
+            [made] = components(self._registry, role, [Entry(stored.name, stored.parameters)])
+            entry = parse_entry(stored.label)
+            self._made[key] = replace(made, entry=entry, position=stored.position)
+        return self._made[key]
+
+
+def _has_names(result: Result, dimensions: Sequence[str]) -> bool:
+    """Old keys left out the names of a vector's dimensions, so the scores must show them."""
+    parts = [[*score.parts] for score in result.scores if score.parts and not result.finding]
+    named = (each == [name for name in dimensions if name in each] for each in parts)
+    return not (dimensions and parts) or any(named)

@@ -1,0 +1,88 @@
+"""The two stages of a cell, whatever its method: fit once, and score from that fit."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from erasebench.arrays import Array
+from erasebench.errors import Unavailable
+from erasebench.evaluation.loading import Loaded, Loader
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component
+from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
+from erasebench.protocol.seeds import derive_seed
+from erasebench.results.fits import StoredFit
+from erasebench.results.result import Outcome
+
+
+class FitNeeded(BaseException):
+    """What is stored does not suffice. It is no Exception, so that no metric catches it."""
+
+
+@dataclass
+class Fit:
+    #: What the method gave for the rows that are scored.
+    output: dict[str, Array]
+    #: None if it was fitted elsewhere.
+    seconds: float | None = None
+    #: The fitted method, if it is at hand.
+    method: Any = None
+    #: A model of the input can read the output.
+    same_space: bool | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint({name: array_fingerprint(each) for name, each in self.output.items()})
+
+
+class Stages(ABC):
+    """There is a subclass for each sort of method, and nothing else needs to know the sorts."""
+
+    def __init__(self, cell: Cell, loaded: Loaded) -> None:
+        self.cell, self.loaded, self.split = cell, loaded, loaded.split(cell)
+        #: Of the test, which all methods share.
+        self.seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
+
+    @staticmethod
+    def load(cell: Cell, loader: Loader) -> Loaded:
+        return loader.load(cell)
+
+    @staticmethod
+    @abstractmethod
+    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
+        """The fields of its result that depend on the sort. `facts` is empty without data."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, Any]:
+        """What `describe` needs to know of the data."""
+
+    @abstractmethod
+    def inputs(self) -> list[Any]:
+        """What the fit depends on, beside the data, the split and the method."""
+
+    def require_applicable(self) -> None:
+        for each in self.cell.method.with_helpers():
+            if each.cls.needs_task and self.loaded.data.task is None:
+                raise Unavailable("It fits on task labels, and the dataset has no task.")
+            if each.labels and each.labels > len(self.split.train):
+                raise Unavailable("The dataset has fewer training rows than the number of labels.")
+
+    def expected_seconds(self) -> float:
+        """Of `fit`."""
+        return 0.0
+
+    @abstractmethod
+    def fit(self) -> Fit:
+        """Stage 1. It fails if a row's output depends on its batch."""
+
+    def stored(self, fit: Fit) -> StoredFit:
+        return StoredFit(output=fit.hash, seconds=fit.seconds, arrays=fit.output)
+
+    def restored(self, stored: StoredFit) -> Fit:
+        return Fit(stored.arrays, stored.seconds)
+
+    @abstractmethod
+    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
+        """Stage 2."""

@@ -1,0 +1,159 @@
+"""What is asked for. Flags and Python build it, and a suite supplies what it leaves open."""
+
+from dataclasses import dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from erasebench.contracts.concept import KINDS, Kind
+from erasebench.encoders.settings import Pooling
+from erasebench.errors import InputError, unknown_name
+from erasebench.planning.components import as_entry
+from erasebench.planning.suite import PROFILES, ProfileName, Suite
+from erasebench.registry import Plugin
+from erasebench.text.entries import Entry
+
+_ENTRIES = ("erasers", "datasets", "metrics", "attackers", "finders")
+_LEAST = dict(seeds=1, first_seed=0, sweep=1, trials=2, max_rows=1, threads=1, jobs=0)  # noqa: C408
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Choices:
+    """What the columns of the user's data are. From Python, labels may stand in for names."""
+
+    concept: Any = None
+    concept_terms: str | None = None
+    kind: Kind | None = None
+    labels: Path | None = None
+    task: Any = None
+    task_kind: Kind | None = None
+    text: str | None = None
+    encoder: str | None = None
+    pooling: Pooling | None = None
+    group: Any = None
+    split: Any = None
+    ignore: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        empty = (tuple, type(None))
+        return {key: v for key, v in vars(self).items() if not isinstance(v, empty) or v}
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.concept, *filter(None, (self.task, self.text, self.group, self.split)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request:
+    """The fields are named after the flags. Make one with `of`."""
+
+    suite: str | Suite | None = None
+    #: The user's own: a path, a data frame or vectors.
+    data: Any = None
+    columns: Choices = Choices()
+    #: These replace the suite's lists.
+    erasers: tuple[Entry, ...] = ()
+    datasets: tuple[Entry, ...] = ()
+    metrics: tuple[Entry, ...] = ()
+    attackers: tuple[Entry, ...] = ()
+    finders: tuple[Entry, ...] = ()
+    profile: ProfileName = "quick"
+    max_rows: int | None = None
+    all_pairs: bool = False
+    seeds: int | None = None
+    first_seed: int = 0
+    sweep: int | None = None
+    #: If set, cells are trials of tuning, and see no test row.
+    trials: int | None = None
+    max_leakage: float | None = None
+    device: str = "cpu"
+    threads: int = 1
+    plugins: tuple[Plugin, ...] = ()
+    #: None of the rest changes a score. With no jobs, cells run in the caller's process.
+    jobs: int = 0
+    timeout: float | None = None
+    max_memory: float | None = None
+    scheduler: str | None = None
+    shard: tuple[int, int] | None = None
+    out: Path = Path("erasebench-out")
+    #: Gigabytes of `out` for stored fits.
+    keep_fits: float = 2.0
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """From flags, or from Python's looser forms. Those of `Choices` come among the others."""
+        of_columns = {each.name for each in fields(Choices)}
+        known = {each.name for each in fields(cls)} - {"columns"} | of_columns
+        for stray in options.keys() - known:
+            raise InputError(unknown_name("argument", stray, known))
+        for name in options.keys() & {"suite", "data", "labels", "out"}:
+            if isinstance(options[name], str | PathLike):
+                options[name] = (str if name == "suite" else Path)(options[name])
+        erasers = [
+            each for each in listed(options.get("erasers")) if not isinstance(each, str | Entry)
+        ]
+        classes = [each if isinstance(each, type) else type(each) for each in erasers]
+        options["plugins"] = (*as_plugins(options.get("plugins")), *classes)
+        options |= {name: tuple(map(as_entry, listed(options.get(name)))) for name in _ENTRIES}
+        options["ignore"] = listed(options.get("ignore"))
+        columns = Choices(**{name: options.pop(name) for name in of_columns & options.keys()})
+        return cls(columns=columns, **options)
+
+    def __post_init__(self) -> None:
+        columns = self.columns
+        if not isinstance(self.suite, str | Suite | None):
+            raise InputError("Name a suite, as in run('categorical'), or give data= and concept=.")
+        if self.data is None:
+            for name in (each for each in columns.given if each not in ("encoder", "pooling")):
+                raise InputError(
+                    f"--{name.replace('_', '-')} describes your own file. Give that with --data "
+                    f"(in Python, data= beside {name}=)."
+                )
+            if self.suite is None:
+                raise InputError(
+                    "Give --suite NAME, or --data FILE with --concept COL (in Python, a suite's "
+                    "name, or data= and concept=)."
+                )
+            if columns.pooling and not columns.encoder:
+                raise InputError("--pooling goes with --encoder.")
+        elif self.datasets:
+            raise InputError("Give either --data or --dataset, not both.")
+        if self.profile not in PROFILES:
+            raise InputError(unknown_name("profile", self.profile, PROFILES))
+        for kind in {columns.kind, columns.task_kind} - {None, *KINDS}:
+            raise InputError(unknown_name("concept kind", str(kind), KINDS))
+        for name, least in _LEAST.items():
+            self._require(name, f"a whole number from {least}", int, least)
+        self._require("max_leakage", "between 0 and 1", int | float, 0, 1)
+        self._require("keep_fits", "a number from 0", int | float, 0)
+        for name in ("timeout", "max_memory"):
+            self._require(name, "a number above 0", int | float, 1e-300)
+        if self.scheduler is not None and not (isinstance(self.scheduler, str) and self.scheduler):
+            raise InputError(f"The scheduler must be an address, not {self.scheduler!r}.")
+        if not self.jobs and (self.timeout or self.max_memory or self.scheduler):
+            raise InputError(
+                "--jobs 0 runs cells in this process, where no limit or scheduler applies. Leave "
+                "it out."
+            )
+
+    def _require(self, name: str, what: str, sort: Any, low: float, high: float = 1e300) -> None:
+        value = getattr(self, name)
+        if value is not None and not (isinstance(value, sort) and low <= value <= high):
+            raise InputError(f"{name} must be {what}, not {value!r}.")
+
+    @property
+    def plugin_files(self) -> list[Path]:
+        return [each for each in self.plugins if isinstance(each, Path)]
+
+
+def listed(items: Any) -> tuple[Any, ...]:
+    """One item may stand for a list of it."""
+    return () if items is None else tuple(items) if isinstance(items, list | tuple) else (items,)
+
+
+def as_plugins(plugins: Any) -> list[Plugin]:
+    return [each if isinstance(each, type) else Path(each) for each in listed(plugins)]

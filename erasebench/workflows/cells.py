@@ -1,0 +1,108 @@
+"""Run what is left to do of some cells, and store each result as soon as it exists."""
+
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+from erasebench.evaluation.jobs import Job
+from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.machine import usable_cores
+from erasebench.evaluation.reuse import Reusable
+from erasebench.evaluation.survey import Survey, reloaded
+from erasebench.execution import cluster
+from erasebench.execution.pool import Work, run_here
+from erasebench.execution.progress import RunProgress
+from erasebench.files import require_writable
+from erasebench.log import log
+from erasebench.planning.cell import Cell
+from erasebench.planning.request import Request
+from erasebench.results.fits import Fits
+from erasebench.results.result import Result
+from erasebench.results.store import Store
+from erasebench.text.wording import duration
+from erasebench.workflows.keeping import Keeper
+from erasebench.workflows.preparing import Setup
+
+
+def surveyed(cells: Sequence[Cell], setup: Setup, loader: Loader) -> list[Job]:
+    request = setup.request
+    fits = Fits(request.out, request.keep_fits)
+    reusable = Reusable(Store(request.out).read_all(), fits, setup.registry)
+    return Survey(loader, reusable, runs_here=not request.scheduler).jobs(cells)
+
+
+def run_cells(cells: Sequence[Cell], setup: Setup, loader: Loader | None = None) -> list[Result]:
+    request, loader = setup.request, loader or Loader()
+    require_writable(request.out / "results")
+    with ExitStack() as stack:
+        # First, so that a wrong address does not wait for the data.
+        client = request.scheduler and stack.enter_context(cluster.connected(request.scheduler))
+        jobs = surveyed(cells, setup, loader)
+        pending = [job for job in jobs if job.pending]
+        request = _within_the_cores(request, len(pending))
+        workers = max(min(cluster.slots(client) if client else request.jobs, len(pending)), 1)
+        _announce(jobs, pending, workers)
+
+        keeper = stack.enter_context(closing(Keeper(request.out, request.keep_fits)))
+        results = [keeper.keep(job) for job in jobs if not job.pending]
+        progress = stack.enter_context(RunProgress(pending, workers))
+        finished = _finished(pending, request, client, loader, progress)
+        for job in stack.enter_context(closing(finished)):
+            results.append(keeper.keep(job))
+            progress.finished(job, results[-1])
+        return results
+
+
+def _announce(jobs: Sequence[Job], pending: Sequence[Job], workers: int) -> None:
+    seconds = sum(job.expected_seconds for job in pending) / workers
+    estimate = f", about {duration(seconds)}" if pending else ""
+    reused = sum(bool(job.earned) and not job.pending for job in jobs)
+    log.info(f"{len(jobs)} cells: {reused} stored, {len(pending)} to run{estimate}.")
+    if count := sum(job.has_fit for job in pending):
+        log.info(f"Of those, {count} are scored from a stored fit.")
+    if count := sum(job.has_scores and not job.has_fit for job in pending):
+        log.info(
+            f"Of those, {count} have scores but no stored fit. Each is fitted again, and all its "
+            "metrics are scored again, so that no result mixes two fits."
+        )
+
+
+def _within_the_cores(request: Request, pending: int) -> Request:
+    cores = usable_cores()
+    most = max(cores // request.threads, 1)
+    if min(request.jobs, pending) <= most:
+        return request
+    log.info(f"With {cores} cores and --threads {request.threads}, --jobs is lowered to {most}.")
+    return replace(request, jobs=most)
+
+
+def _finished(
+    jobs: Sequence[Job], request: Request, client: Any, loader: Loader, progress: RunProgress
+) -> Generator[Job, None, None]:
+    def work(jobs: Sequence[Job]) -> Work:
+        """Each job gets its data and its stored fit as it is about to start."""
+        for job in jobs:
+            progress.started(job)
+            if job.has_fit and job.stored:
+                job.fit = Fits(request.out, request.keep_fits).read(job.fit_key, job.stored.output)
+            yield job, reloaded(job, loader)
+
+    if client:
+        remote = [job for job in jobs if not cluster.needs_local_files(job.cell)]
+        jobs = [job for job in jobs if cluster.needs_local_files(job.cell)]
+        if jobs:
+            log.info(f"Cells that run here, since their finder reads its files: {len(jobs)}.")
+        elif request.jobs > 1:
+            log.info("--jobs has no effect, since the scheduler's workers run all the cells.")
+        yield from cluster.on_cluster(work(_longest_first(remote, loader)), client, request)
+    yield from run_here(work(_longest_first(jobs, loader) if request.jobs > 1 else jobs), request)
+
+
+def _longest_first(jobs: Sequence[Job], loader: Loader) -> list[Job]:
+    """Across datasets if all are in memory, and otherwise within each."""
+    datasets = list(dict.fromkeys(job.cell.dataset for job in jobs))
+    longest = sorted(jobs, key=lambda job: -job.expected_seconds)
+    if all(map(loader.holds, datasets)):
+        return longest
+    return sorted(longest, key=lambda job: datasets.index(job.cell.dataset))

@@ -1,0 +1,53 @@
+"""`data fetch` and `data status`: the raw files of datasets and metrics."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tabulate import tabulate
+
+from erasebench.downloads.data_file import (
+    DataFile,
+    by_hand,
+    find,
+    is_automatic,
+    is_intact,
+    obtain,
+    size_of,
+)
+from erasebench.downloads.folders import cache_folder, data_folder
+from erasebench.encoders.model_files import model_folder
+from erasebench.registry import Registry
+
+
+def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> Iterator[str]:
+    """Yields a line as each file is at hand."""
+    files = _files(names, plugins) if names else []
+    yield from (f"{name}: {obtain(file, name, any_size=True)}" for name, file in files)
+    yield from (f"{name}: it needs no files" for name in sorted({*names} - dict(files).keys()))
+    yield from (f"{model}: {model_folder(model, any_size=True)}" for model in encoders)
+
+
+def status(names: Sequence[str], plugins: Sequence[Path]) -> str:
+    rows = [(name, e.path, size_of(e), _state(name, e)) for name, e in _files(names, plugins)]
+    table = tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True)
+    return f"{table}\n\nERASEBENCH_DATA: {data_folder() or 'not set'}\nCache: {cache_folder()}"
+
+
+def _files(names: Sequence[str], plugins: Sequence[Path]) -> list[tuple[str, DataFile]]:
+    registry = Registry(plugins).warned()
+    offers = [offer for name in names for _, offer in registry.named(name, ("dataset", "metric"))]
+    offers = offers or [*registry.all("dataset"), *registry.all("metric")]
+    return [(offer.name, file) for offer in offers for file in offer.item.files]
+
+
+def _state(name: str, file: DataFile) -> str:
+    found = find(file)
+    if found and is_intact(file, found):
+        return f"at hand: {found}"
+    if found:
+        return f"corrupt: remove {found} and run `erasebench data fetch {name}`"
+    if file.manual:
+        return f"missing: {by_hand(file)}"
+    if is_automatic(file):
+        return "missing: downloads on first use"
+    return f"missing: run `erasebench data fetch {name}`"

@@ -1,0 +1,54 @@
+"""Give each eraser the same trials, and write a suite with the best parameters."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from erasebench.errors import InputError
+from erasebench.evaluation.loading import Loader
+from erasebench.files import require_not_input, require_writable
+from erasebench.planning.request import Request
+from erasebench.planning.suite import Tuning, find_suite
+from erasebench.text.yaml_text import read_yaml
+from erasebench.workflows.cells import run_cells
+from erasebench.workflows.preparing import prepare
+from erasebench.workflows.tune.outcome import chosen_parameters, write_suite
+from erasebench.workflows.tune.search import Search, import_optuna, search
+
+
+@dataclass(frozen=True)
+class Tuned:
+    searches: list[Search]
+    #: The suite file, unless no trial had a rank.
+    path: Path | None
+
+
+def tune(request: Request, write: Path | None) -> Tuned:
+    import_optuna()
+    write, trials = write or request.out / "tuned.yaml", request.trials or 0
+    setup = prepare(replace(request, seeds=1, all_pairs=True, out=request.out / "tuning"))
+    suite = setup.suite
+    if suite.ranking is None or suite.finders or setup.guide or (request.finders and not setup.own):
+        raise InputError("Tuning needs a suite of erasers that has a ranking, and true labels.")
+    path = find_suite(str(request.suite or suite.concept_kind), setup.registry)
+    require_not_input(write, [path, request.data, request.columns.labels, *request.plugin_files])
+    require_writable(write.parent)
+
+    cells = replace(setup, suite=suite.model_copy(update={"tuning": None})).cells()
+    run = partial(run_cells, setup=setup, loader=Loader())
+    searches = search(cells, trials, request.max_leakage, run)
+    if not searches:
+        raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
+    if not (parameters := chosen_parameters(searches)):
+        return Tuned(searches, None)
+    tuning = Tuning(
+        trials=trials,
+        seed=request.first_seed,
+        profile=request.profile,
+        max_rows=cells[0].settings.max_rows,
+        max_leakage=request.max_leakage,
+        parameters=parameters,
+    )
+    content = {"name": suite.name} | read_yaml(path)
+    write_suite(write, content, cells, tuning, keeps_datasets=bool(setup.own))
+    return Tuned(searches, write)

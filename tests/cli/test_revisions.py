@@ -1,0 +1,210 @@
+"""A leaderboard goes by name, parameters and revision. Only reuse goes by source."""
+
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+import erasebench
+from toys import CENTRE, ROOT, TOY_PLUGIN, TOY_SUITE, column, eraser_plugin, fits, sheet, values
+
+RANKED = TOY_SUITE.replace("alignment, rank, fit-seconds", "leakage, retention")
+RANKED += "attackers: [linear]\nranking: {leakage: leakage, retention: retention}\n"
+OLD = ROOT / "tests/stored/before-revisions"
+
+
+@pytest.fixture
+def run(toy_run, write):
+    write("toy.yaml", RANKED)
+
+    def run(source, *flags, **options):
+        return toy_run("--plugin", write("p.py", source), *flags, **options)
+
+    return run
+
+
+def test_a_rewrite_keeps_its_row_and_a_new_revision_takes_its_place(run, cli):
+    run(CENTRE, "--eraser=centre", "--out=first")
+    rewritten = CENTRE.replace("direction", "axis")
+    run(rewritten, "--eraser=centre", "--first-seed=1", "--out=second")
+    assert column(sheet(cli, "first", "second"), "seeds") == {"original": "2", "centre": "2"}
+
+    revised = rewritten.replace("    name =", "    revision = 2\n    name =")
+    assert (
+        "1 stored, 1 to run"
+        in run(revised, "--eraser=centre", "--out=second", "--first-seed=1").stderr
+    )
+    run(CENTRE, "--eraser=centre", "--first-seed=2", "--out=latest")
+    rows = {row["eraser"][:8]: row for row in sheet(cli, "first", "second", "latest")}
+    assert (rows["centre"]["seeds"], rows["centre @"]["seeds"]) == ("1", "2")
+    assert rows["centre @"]["no place because"] == "older"
+
+
+@pytest.mark.parametrize(("revision", "place"), [(1, "1"), (2, "")])
+def test_a_row_audited_by_another_revision_gets_no_place(run, cli, write, revision, place):
+    attacker = """
+        import erasebench
+        class Sign(erasebench.Attacker):
+            name, revision = "sign", 1
+            def guess(self, attack):
+                return (attack.standardised[1][:, 0] > 0).astype(int)
+        @erasebench.hookimpl
+        def erasebench_attackers():
+            return [Sign]
+        """
+    flags = ["--plugin", write("a.py", attacker), "--attacker=sign"]
+    run(CENTRE, *flags, "--eraser=centre", "--out=submitted")
+    write("a.py", attacker.replace(", 1", f", {revision}").replace("> 0", "> 0.0"))
+    run(CENTRE, *flags, "--eraser=original")
+    assert column(sheet(cli, "submitted", "erasebench-out"), "score place")["centre"] == place
+
+
+def test_a_datasets_revisions_never_share_a_table(toy_run, cli, write):
+    toy_run("--out=first")
+    write("toy.py", TOY_PLUGIN.replace("    name =", "    revision = 2\n    name ="))
+    toy_run("--out=second")
+    assert len({row["table_id"] for row in sheet(cli, "first", "second")}) == 2
+
+
+@pytest.mark.parametrize("revision", [0, "2", True, 1.5])
+def test_a_wrong_revision_is_named(cli, write, revision):
+    write("p.py", eraser_plugin("p", members=f"revision = {revision!r}"))
+    assert "revision must be a whole number from 1" in cli("check", "p.py", status=1).stdout
+
+
+def test_comments_docstrings_and_moved_imports_rerun_nothing(run):
+    source = eraser_plugin("p")
+    before = run(source).stdout
+    moved = source.replace("import numpy as np\n", "") + "\nimport numpy as np  # Moved.\n"
+    documented = moved.replace("    name =", '    """Now with a docstring."""\n\n    name =')
+    assert run(documented).stdout == before
+    assert fits() == ["p"]
+
+
+@pytest.mark.parametrize(
+    ("default", "given"),
+    [("strength: float = 1.0", "1.0"), ("strength: float = 1", "1"), ("strength=1.0", "1")],
+)
+def test_equal_parameters_are_one_method(run, cli, default, given):
+    source, long = CENTRE.replace("strength: float = 1.0", default), f"centre:strength={given}"
+    assert "2 cells" in run(source, "--eraser=centre", f"--eraser={long}").stderr
+    run(source, f"--eraser={long}", "--first-seed=1")
+    assert column(sheet(cli), "seeds") == {"original": "2", "centre": "2"}
+
+
+def test_so_are_equal_datasets_metrics_and_attackers(toy_run, cli):
+    flags = ["--eraser=original", "--attacker=kernel", "--metric=leakage"]
+    long = ["--dataset=blobs:rows=200", "--metric=alignment:k=null"]
+    toy_run(
+        *flags, *long, "--dataset=blobs", "--metric=alignment", "--attacker=kernel:both_views=false"
+    )
+    assert [*values()] == [("blobs", "original", 0, each) for each in ("alignment", "leakage")]
+    [stored] = Path("erasebench-out").rglob("*.json")
+    assert len(json.loads(stored.read_text())["scores"][1]["panel"]) == 1
+    toy_run(*flags, *long, "--first-seed=1")
+    [row] = sheet(cli)
+    assert (row["dataset"], row["seeds"]) == ("blobs", "2")
+    assert row["alignment sd"]
+    assert not any(":" in name for name in row)
+
+
+class Mapped(erasebench.Eraser):
+    name = "mapped"
+    concept_kinds = ("categorical",)
+
+    def __init__(self, change=None):
+        self.change = change
+
+    def fit(self, X, y=None, *, concept):
+        return self
+
+    def transform(self, X):
+        return self.change(X)
+
+
+class Keep:
+    def __init__(self, count):
+        self.count = count
+
+    def __repr__(self):
+        return "Keep()"
+
+    def __call__(self, X):
+        return X[:, : self.count]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "lambda X: X[:, :COUNT]",
+        "(lambda count: lambda X: X[:, :count])(COUNT)",
+        "lambda X, count=COUNT: X[:, :count]",
+        "lambda X: helper(X)",
+        "functools.partial(lambda count, X: X[:, :count], COUNT)",
+        "Keep(COUNT)",
+        "Keep(COUNT).__call__",
+    ],
+)
+def test_a_parameter_that_is_an_object_counts_with_all_that_it_holds(toy_run, capsys, source):
+    def rank(count):
+        names = {"Keep": Keep, "__name__": "__main__"}
+        code = f"import functools\ndef helper(X): return X[:, :COUNT]\nchange = {source}"
+        exec(code.replace("COUNT", str(count)), names)
+        erasers = [Mapped(names["change"])]
+        return erasebench.run("toy.yaml", plugins="toy.py", erasers=erasers)["rank"].iloc[-1]
+
+    assert (rank(2), rank(3)) == (2, 3)
+    capsys.readouterr()
+    assert rank(2) == 2
+    assert "0 to run" in capsys.readouterr().err
+
+
+@pytest.fixture
+def resume(cli):
+    shutil.copytree(OLD, ".", dirs_exist_ok=True)
+    return lambda *flags: cli("run", "--suite=suite.yaml", "--plugin=mine.py", "--out=.", *flags)
+
+
+def test_a_folder_from_before_revisions_resumes_and_keeps_its_places(resume, cli, write):
+    table = (OLD / "leaderboard.md").read_text(encoding="utf-8")
+    assert cli("leaderboard", ".", "--format=md").stdout == table
+    assert "0 to run" in resume("--metric=leakage").stderr
+    write("mine.py", "# A comment.\n" + Path("mine.py").read_text())
+    assert "9 stored, 0 to run" in resume().stderr
+    assert cli("leaderboard", ".", "--format=md").stdout == table
+
+
+def test_new_seeds_join_the_rows_from_before_revisions(resume, cli):
+    resume("--first-seed=1", "--out=new")
+    rows = sheet(cli, OLD, "new")
+    erasers = [row for row in rows if row["score ↑"]]
+    assert [row["seeds"] for row in erasers] == ["2"] * 7
+    assert sum(bool(row["score place"]) for row in erasers) == 6
+    for finder in ("cav", "bias-subspace"):
+        assert {row["seed"] for row in rows if row["finder"] == finder} == {"0", "1"}
+
+
+def test_an_edit_or_other_names_rerun_results_from_before_revisions(resume, write):
+    write("mine.py", Path("mine.py").read_text().replace("self.count :", "1 + self.count :"))
+    assert "7 stored, 2 to run" in resume().stderr
+    shutil.copytree(OLD, ".", dirs_exist_ok=True)
+    write("mine.py", Path("mine.py").read_text().replace("gender/male", "gender/men"))
+    assert "gender/male" not in resume("--eraser=leace", "--metric=leakage").stdout
+
+
+def test_a_hash_that_no_release_had_is_no_revision(resume, cli):
+    path = next(Path("results").rglob("leace/seed-0.json"))
+    result = json.loads(path.read_text())
+    result["eraser"]["version"] = "0" * 20
+    path.write_text(json.dumps(result))
+    resume("--first-seed=1", "--eraser=leace")
+    rows = [row for row in sheet(cli, ".") if row["score ↑"]]
+    assert column(rows, "no place because")["leace @000000"] == "older"
+
+
+def test_the_built_ins_are_mapped_to_their_released_hashes():
+    script = runpy.run_path(ROOT / "scripts/map_released.py")
+    advice = "If the golden tests pass, run scripts/map_released.py."
+    assert script["TABLE"].read_text(encoding="utf-8") == script["renewed"](), advice
