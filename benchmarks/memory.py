@@ -9,11 +9,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 import erasebench
 from benchmarks.timing import run_chosen, timed
-from erasebench.evaluation.machine import limited_threads, usable_cores
+from erasebench.evaluation.machine import limited_threads
 from erasebench_plugins.metrics.alignment import alignment
 
 _CLOSED_FORM = ("leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca")
@@ -29,7 +30,7 @@ def a_k() -> str:
     rng = np.random.default_rng(0)
     X, Z = rng.standard_normal((2, 100_000, 300), dtype=np.float32)
     Z += X
-    with limited_threads(usable_cores()):
+    with limited_threads(joblib.cpu_count()):
         return f"Exact A_k, 100,000 x 300: {alignment(X, Z, 50_000):.4f}"
 
 
@@ -50,7 +51,7 @@ def largest_job() -> str:
             erasers=["kram:epochs=1"],
             profile="full",
             seeds=1,
-            threads=usable_cores(),
+            threads=joblib.cpu_count(),
             out=out,
         ).itertuples()
     return f"KRaM for one epoch and the audit, 106,000 x 1,536, 8 ratings: {row.status}"

@@ -82,7 +82,7 @@ def run(
     """
     request = _request(dict(locals()), not_taken=("trials", "shard"))
     board = Board(run_workflow(request).results, max_leakage)
-    return as_frame(board.tables, board.observations())
+    return as_frame(board.tables, board.observations)
 
 
 def tune(
@@ -169,7 +169,7 @@ def leaderboard(
     """
     folder = Path(figures) if figures else None
     board = leaderboard_workflow(map(Path, listed(places)), max_leakage, folder)
-    return as_frame(board.tables, board.observations()) if format is None else board.text(format)
+    return as_frame(board.tables, board.observations) if format is None else board.text(format)
 
 
 def audit(

@@ -1,7 +1,8 @@
 """The errors that users see, and the wording they share."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
 
@@ -35,6 +36,16 @@ def newer_format(path: Path, version: object, latest: int) -> InputError:
     return InputError(
         f"{path} has format {version}, and this release reads up to {latest}. Upgrade erasebench."
     )
+
+
+@contextmanager
+def needs_extra(extra: str, subject: str, otherwise: str = "") -> Iterator[None]:
+    """Around the import of what the base install lacks."""
+    try:
+        yield
+    except ImportError:
+        install = f'Run `pip install ".[{extra}]"` in the erasebench checkout'
+        raise Unavailable(f"{subject} an extra. {install}{otherwise}.") from None
 
 
 def describe(error: BaseException) -> str:

@@ -2,44 +2,42 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pluggy
 
-if TYPE_CHECKING:
-    from erasebench.contracts.attacker import Attacker
-    from erasebench.contracts.dataset import Dataset
-    from erasebench.contracts.eraser import Eraser
-    from erasebench.contracts.finder import Finder
-    from erasebench.contracts.metric import Metric
-    from erasebench.contracts.study import Study
+from erasebench.contracts.attacker import Attacker
+from erasebench.contracts.dataset import Dataset
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.finder import Finder
+from erasebench.contracts.metric import Metric
+from erasebench.contracts.study import Study
 
 hookspec = pluggy.HookspecMarker("erasebench")
 hookimpl = pluggy.HookimplMarker("erasebench")
 
 
 @hookspec
-def erasebench_erasers() -> "Iterable[type[Eraser]] | None":
+def erasebench_erasers() -> Iterable[type[Eraser]] | None:
     """Return eraser classes."""
 
 
 @hookspec
-def erasebench_datasets() -> "Iterable[type[Dataset]] | None":
+def erasebench_datasets() -> Iterable[type[Dataset]] | None:
     """Return dataset classes."""
 
 
 @hookspec
-def erasebench_metrics() -> "Iterable[type[Metric]] | None":
+def erasebench_metrics() -> Iterable[type[Metric]] | None:
     """Return metric classes."""
 
 
 @hookspec
-def erasebench_attackers() -> "Iterable[type[Attacker]] | None":
+def erasebench_attackers() -> Iterable[type[Attacker]] | None:
     """Return attacker classes."""
 
 
 @hookspec
-def erasebench_finders() -> "Iterable[type[Finder]] | None":
+def erasebench_finders() -> Iterable[type[Finder]] | None:
     """Return finder classes."""
 
 
@@ -49,5 +47,5 @@ def erasebench_suites() -> Iterable[Path | str] | None:
 
 
 @hookspec
-def erasebench_studies() -> "Iterable[type[Study] | Path | str] | None":
+def erasebench_studies() -> Iterable[type[Study] | Path | str] | None:
     """Return study classes, and the paths of suite files that have a grid."""

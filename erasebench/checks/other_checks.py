@@ -14,7 +14,7 @@ from erasebench.contracts.dataset import Data, Vocabulary
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.evaluation.finding import activations, fit_finder
 from erasebench.evaluation.loading import checked_concept
-from erasebench.evaluation.measuring import measure
+from erasebench.evaluation.stages import measure
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators

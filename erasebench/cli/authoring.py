@@ -9,21 +9,15 @@ from typing import Any
 import click
 
 from erasebench.cli import options
-from erasebench.cli.printing import (
-    end_cells,
-    is_ascii_only,
-    plugin_faults,
-    show,
-)
+from erasebench.cli.options import ENTRY, FILE, FOLDER, flag
+from erasebench.cli.printing import end_cells, plugin_faults, show
 from erasebench.errors import InputError
 
 
 @click.command("new-plugin")
 @click.argument("name")
 @click.option("--kind", type=click.Choice(["eraser", "dataset", "metric"]), default="eraser")
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder, if not NAME."
-)
+@flag("--out", "The folder, if not NAME.", click.Path(path_type=Path), metavar="DIR")
 def new_plugin(name: str, kind: str, out: Path | None) -> None:
     """Write an installable package with a working plugin and a test."""
     from erasebench.checks.scaffold import write_plugin
@@ -41,7 +35,7 @@ def new_plugin(name: str, kind: str, out: Path | None) -> None:
 
 @click.command()
 @click.argument("targets", metavar="FILE|NAME...", nargs=-1, required=True)
-@options.plugin_option
+@options.plugins
 def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
     """Test a plugin against the contract, and say how to fix what fails.
 
@@ -63,14 +57,14 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 
 
 @click.command()
-@click.option("--suite", required=True, metavar="NAME|FILE", help="The suite to be ranked in.")
-@click.option("--dataset", required=True, metavar=options.ENTRY)
-@options.profile_option
-@options.seed_option
-@click.option("--with-task", is_flag=True, help="Add task labels. The method is then ranked apart.")
+@flag("--suite", "The suite to be ranked in.", required=True, metavar="NAME|FILE")
+@click.option("--dataset", required=True, metavar=ENTRY)
+@options.profile
+@options.seed
+@flag("--with-task", "Add task labels. The method is then ranked apart.", is_flag=True)
 @click.option("--format", "suffix", type=click.Choice(["csv", "parquet", "npz"]), default="csv")
-@click.option("--out", required=True, type=options.FOLDER, metavar="DIR")
-@options.plugin_option
+@click.option("--out", required=True, type=FOLDER, metavar="DIR")
+@options.plugins
 def export(first_seed: int, suffix: str, out: Path, plugins: Sequence[Path], **flags: Any) -> None:
     """Write a dataset's rows as files, for a method in another language."""
     from erasebench.workflows import exchange
@@ -85,20 +79,20 @@ def export(first_seed: int, suffix: str, out: Path, plugins: Sequence[Path], **f
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=options.FOLDER)
-@click.option("--erased", required=True, type=options.FILE, help="A vector for each exported row.")
-@click.option("--name", required=True, help="What tables call the method.")
-@options.results_option
-@options.plugin_option
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@flag("--erased", "A vector for each exported row.", FILE, required=True)
+@flag("--name", "What tables call the method.", required=True)
+@options.results
+@options.plugins
 def score(**flags: Any) -> None:
     """Rank vectors that were erased elsewhere, among the results in --out.
 
     DIR is the folder that `erasebench export` wrote.
     """
+    from erasebench.ranking.leaderboard import build_tables
     from erasebench.workflows import exchange
-    from erasebench.workflows.leaderboard import Board
 
     with plugin_faults(str(flags["folder"])):
         results, rivals = exchange.score(**flags)
-    show(Board(rivals).text("terminal", ascii_only=is_ascii_only()))
+    show(build_tables(rivals), [])
     end_cells(results, flags["out"])

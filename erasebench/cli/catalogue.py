@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from erasebench.cli import options
+from erasebench.cli.options import flag
 
 _PLURALS = ("erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies")
 
 
 @click.command("list")
 @click.argument("what", required=False, type=click.Choice(_PLURALS))
-@options.plugin_option
+@options.plugins
 def listing(what: str | None, plugins: Sequence[Path]) -> None:
     """List what is installed."""
     from erasebench.workflows.catalogue import listing
@@ -22,7 +23,7 @@ def listing(what: str | None, plugins: Sequence[Path]) -> None:
 
 @click.command()
 @click.argument("name")
-@options.plugin_option
+@options.plugins
 def info(name: str, plugins: Sequence[Path]) -> None:
     """Show the parameters, source and citation of NAME.
 
@@ -43,8 +44,8 @@ def data() -> None:
 
 @data.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--encoder", "encoders", multiple=True, metavar="ID", help="A Hugging Face model.")
-@options.plugin_option
+@flag("--encoder encoders", "A Hugging Face model.", multiple=True, metavar="ID")
+@options.plugins
 def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> None:
     """Download and check the files of these datasets or metrics."""
     from erasebench.workflows.data import fetch
@@ -57,7 +58,7 @@ def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]
 
 @data.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@options.plugin_option
+@options.plugins
 def status(names: Sequence[str], plugins: Sequence[Path]) -> None:
     """Show which files are at hand, and how to get the others."""
     from erasebench.workflows.data import status

@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from signal import SIGTERM
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from erasebench.cli.catalogue import data, info, listing
 from erasebench.cli.own_data import apply, audit, fit
 from erasebench.cli.results import leaderboard, pack, verify
 from erasebench.errors import InputError, Unavailable, unknown_name
-from erasebench.evaluation.interrupts import Terminated, terminable
+from erasebench.evaluation.interrupts import Terminated, raising
 from erasebench.log import Doubt
 from erasebench.version import __version__
 
@@ -30,7 +31,7 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
         try:
-            with warnings.catch_warnings(), terminable():
+            with warnings.catch_warnings(), raising(SIGTERM, Terminated):
                 warnings.simplefilter("always", Doubt)
                 warnings.showwarning = lambda text, *_, **__: click.echo(
                     f"Warning: {text}", err=True

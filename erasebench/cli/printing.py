@@ -14,6 +14,8 @@ from erasebench.log import log
 
 if TYPE_CHECKING:
     from erasebench.planning.request import Request
+    from erasebench.ranking.table import Table
+    from erasebench.render.sheet import Sheet
     from erasebench.results.result import Result
 
 
@@ -28,12 +30,11 @@ def plugin_faults(owner: str) -> Iterator[None]:
         raise click.ClickException(f"{owner} failed: {describe(error)}{place_of(error)}") from None
 
 
-def is_ascii_only() -> bool:
-    return not (sys.stdout.encoding or "").lower().startswith("utf")
+def show(tables: Sequence["Table"], sheets: Sequence["Sheet"]) -> None:
+    from erasebench.render import terminal
 
-
-def show(text: str) -> None:
-    click.echo(text, nl=False, file=sys.stdout)
+    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
+    click.echo(terminal.render(tables, sheets, ascii_only=ascii_only), nl=False, file=sys.stdout)
 
 
 def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:
@@ -54,11 +55,8 @@ def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True
 
 def data_flags(request: "Request") -> dict[str, Any]:
     """Those that give another command the same data."""
-    return {
-        "data": request.data,
-        **request.columns.given,
-        "finder": [e.label for e in request.finders],
-    }
+    finders = [each.label for each in request.finders]
+    return {"data": request.data, **request.columns.given, "finder": finders}
 
 
 def command(name: str, flags: dict[str, Any]) -> str:

@@ -7,28 +7,21 @@ from typing import Any
 import click
 
 from erasebench.cli import options
-from erasebench.cli.printing import (
-    is_ascii_only,
-    show,
-)
+from erasebench.cli.options import FILE, FOLDER, flag
+from erasebench.cli.printing import show
 from erasebench.log import log
 
 
 @click.command()
-@options.places_argument
+@options.places
 @click.option(
     "--format",
     "form",
     type=click.Choice(["terminal", "md", "csv", "tex", "html"]),
     default="terminal",
 )
-@click.option(
-    "--figures",
-    type=options.FOLDER,
-    metavar="DIR",
-    help="Also write each dataset's figure there, as SVG and PDF.",
-)
-@options.budget_option
+@flag("--figures", "Also write each dataset's figure there, as SVG and PDF.", FOLDER, metavar="DIR")
+@options.budget
 def leaderboard(form: str, **flags: Any) -> None:
     """Merge stored results and print their leaderboards.
 
@@ -36,18 +29,16 @@ def leaderboard(form: str, **flags: Any) -> None:
     """
     from erasebench.workflows import leaderboard as workflow
 
-    text = workflow.leaderboard(**flags).text(form, ascii_only=is_ascii_only())
+    board = workflow.leaderboard(**flags)
     if form == "terminal":
-        show(text)
+        show(board.tables, board.sheets)
     else:  # These are files, so they are UTF-8 whatever the terminal is.
-        click.echo(text.encode(errors="replace"), nl=False)
+        click.echo(board.text(form).encode(errors="replace"), nl=False)
 
 
 @click.command()
-@options.places_argument
-@click.option(
-    "--out", required=True, type=options.FILE, help="The file to write, ending in .jsonl.gz."
-)
+@options.places
+@flag("--out", "The file to write, ending in .jsonl.gz.", FILE, required=True)
 def pack(places: Sequence[Path], out: Path) -> None:
     """Put stored results in one small file, which `leaderboard` and `verify` read."""
     from erasebench.results.packs import read_results, write_pack
@@ -56,18 +47,18 @@ def pack(places: Sequence[Path], out: Path) -> None:
 
 
 @click.command()
-@options.places_argument
-@click.option("--eraser", multiple=True, metavar="NAME", help="Only its cells. Repeatable.")
-@click.option("--dataset", multiple=True, metavar="NAME", help="Likewise.")
-@click.option("--seed", multiple=True, type=int, metavar="N", help="Likewise.")
-@click.option(
+@options.places
+@flag("--eraser", "Only its cells. Repeatable.", multiple=True, metavar="NAME")
+@flag("--dataset", "Likewise.", multiple=True, metavar="NAME")
+@flag("--seed", "Likewise.", int, multiple=True, metavar="N")
+@flag(
     "--tolerance",
-    type=click.FloatRange(min=0),
+    "How far a score may differ. Other processors round otherwise.",
+    click.FloatRange(min=0),
     default=0.02,
     metavar="X",
-    help="How far a score may differ. Other processors round otherwise.",
 )
-@options.plugin_option
+@options.plugins
 def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **only: Any) -> None:
     """Run stored cells again, and compare their scores. The exit status is 1 if one differs."""
     from erasebench.render.columns import one_line

@@ -1,17 +1,32 @@
 """The metric contract."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
+import numpy as np
+
 from erasebench.arrays import Array
 from erasebench.contracts.attacker import Attacker
-from erasebench.contracts.bootstrap import resamples
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
 from erasebench.downloads.data_file import DataFile
 
 NEEDS = ("task", "vocabulary")
+
+
+_DRAWS = 200
+
+
+def resamples(rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
+    """Row numbers drawn with replacement. The rows of a group are drawn together."""
+    group_of = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    count = int(group_of.max()) + 1
+    # NumPy promises that this generator's stream never changes, so stored draws stay paired.
+    rng = np.random.RandomState(seed)
+    for _ in range(_DRAWS):
+        times = np.bincount(rng.randint(count, size=count), minlength=count)
+        yield np.repeat(np.arange(rows), times[group_of])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

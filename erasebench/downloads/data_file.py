@@ -92,6 +92,19 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
     return cached
 
 
+def state_of(file: DataFile, name: str) -> str:
+    found = find(file)
+    if found and is_intact(file, found):
+        return f"at hand: {found}"
+    if found:
+        return f"corrupt: remove {found} and run `erasebench data fetch {name}`"
+    if file.manual:
+        return f"missing: {by_hand(file)}"
+    if is_automatic(file):
+        return "missing: downloads on first use"
+    return f"missing: run `erasebench data fetch {name}`"
+
+
 def find(file: DataFile) -> Path | None:
     folders = [folder for folder in (data_folder(), cache_folder()) if folder]
     places = (folder / path for folder in folders for path in (*file.alternatives, file.path))

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import requests
+from filelock import FileLock
+
 from erasebench.downloads.progress import progress_bar
 from erasebench.log import log
 
@@ -29,9 +32,6 @@ def hub_address() -> str:
 
 
 def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
-    import requests
-    from filelock import FileLock
-
     require_online(url)
     if url.startswith(f"{HUB}/"):
         url = hub_address() + url.removeprefix(HUB)
@@ -60,9 +60,8 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
     except (requests.ConnectionError, requests.Timeout):
         raise DownloadError(f"{host} could not be reached (no network?)") from None
     except requests.RequestException as error:
-        raise DownloadError(
-            f"the download from {host} broke off ({type(error).__name__})"
-        ) from None
+        cause = type(error).__name__
+        raise DownloadError(f"the download from {host} broke off ({cause})") from None
     except OSError as error:
         raise DownloadError(
             f"it cannot be saved in {target.parent} ({error.strerror or error}); "
@@ -71,8 +70,6 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
 
 
 def _stream(url: str, path: Path) -> None:
-    import requests
-
     with requests.get(url, stream=True, timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS)) as response:
         response.raise_for_status()
         size = int(response.headers.get("content-length", 0))

@@ -1,7 +1,6 @@
 """Texts and images to vectors, cached on disk in chunks so that any run resumes."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -10,16 +9,17 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from erasebench.arrays import Array
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
 from erasebench.downloads.progress import progress_bar
 from erasebench.encoders.endpoint import Endpoint, is_endpoint
-from erasebench.encoders.model_files import MISSING_EXTRA, model_checksum, model_folder
+from erasebench.encoders.model_files import model_checksum, model_folder, needs_encoders
 from erasebench.encoders.settings import Pooling, Readable, encoding_device
 from erasebench.errors import InputError, Unavailable, unknown_name
+from erasebench.files import replacing
 from erasebench.log import log
 
 if TYPE_CHECKING:
@@ -132,10 +132,8 @@ class Encoder:
 @lru_cache(maxsize=1)
 def _loaded(folder: Path, checksum: str, device: str) -> "Transformer":
     """One model at a time is in memory, whichever encoders use it."""
-    try:
+    with needs_encoders():
         from erasebench.encoders.transformer import Transformer
-    except ImportError:
-        raise Unavailable(MISSING_EXTRA) from None
     return Transformer(folder, device)
 
 
@@ -154,15 +152,11 @@ def _read(path: Path) -> Array | None:
 
 def _write(path: Path, vectors: Array) -> None:
     checksum = np.frombuffer(_digest(vectors.tobytes()).encode(), dtype=np.uint8)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        save_file({"X": vectors, "checksum": checksum}, temporary)
-        temporary.replace(path)
-    except (OSError, SafetensorError) as error:
-        with suppress(OSError):
-            temporary.unlink()
+        with replacing(path) as stream:
+            stream.write(save({"X": vectors, "checksum": checksum}))
+    except InputError as error:
         raise Unavailable(
-            f"Embeddings cannot be saved in {path.parent} ({error}). Mend that, or choose another "
-            "folder with ERASEBENCH_CACHE."
+            f"Embeddings cannot be saved in {path.parent} ({error.__context__}). Mend that, or "
+            "choose another folder with ERASEBENCH_CACHE."
         ) from None

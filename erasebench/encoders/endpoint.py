@@ -10,6 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import requests
+from urllib3 import Retry
 
 from erasebench.arrays import Array
 from erasebench.downloads.download import DownloadError, require_online
@@ -84,9 +86,6 @@ class Endpoint:
         return vectors
 
     def _request(self, texts: list[str]) -> Array:
-        import requests
-        from urllib3 import Retry
-
         key = self._key()
         retry = Retry(
             total=_TRIES - 1,
@@ -141,12 +140,8 @@ class Endpoint:
             items = json.loads(content)["data"]
             by_index = {item.get("index", n): item["embedding"] for n, item in enumerate(items)}
             vectors = np.array([by_index[index] for index in range(count)], "<f4")
-            if (
-                len(items) == count
-                and vectors.ndim == 2
-                and vectors.size
-                and np.isfinite(vectors).all()
-            ):
+            is_shaped = len(items) == count and vectors.ndim == 2 and vectors.size
+            if is_shaped and np.isfinite(vectors).all():
                 return vectors
         except (ValueError, KeyError, TypeError, AttributeError):
             pass

@@ -2,29 +2,22 @@
 
 import hashlib
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
+from erasebench.downloads import download
 from erasebench.downloads.data_file import sha256_of
-from erasebench.downloads.download import (
-    AUTOMATIC_MEGABYTES,
-    HUB,
-    DownloadError,
-    hub_address,
-    require_online,
-)
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
-from erasebench.errors import Unavailable, describe
+from erasebench.errors import Unavailable, describe, needs_extra
 from erasebench.log import log
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that the model has.
 _SETTINGS = ("config.json", "preprocessor_config.json", "*.index.json", "tokenizer*.json")
 _VOCABULARY = ("*_tokens*.json", "vocab.*", "merges.txt", "*.model")
-MISSING_EXTRA = (
-    'Encoders need an extra. Run `pip install ".[encoders]"` in the erasebench checkout, or give '
-    "the dataset ready-made vectors with embeddings=FILE."
-)
+_READY_MADE = ", or give the dataset ready-made vectors with embeddings=FILE"
+needs_encoders = partial(needs_extra, "encoders", "Encoders need", _READY_MADE)
 
 
 def model_folder(model: str, *, any_size: bool = False) -> Path:
@@ -39,7 +32,7 @@ def model_folder(model: str, *, any_size: bool = False) -> Path:
         stop_if_dry(f"look for the encoder {model} online")
         try:
             _download(model, folder, any_size)
-        except DownloadError as error:
+        except download.DownloadError as error:
             raise Unavailable(
                 f"The encoder {model} is not at hand, and {error}. Run `erasebench data fetch "
                 f"--encoder {model}` to try again, or give a local folder as the encoder."
@@ -60,20 +53,18 @@ def _needed(names: list[str]) -> list[str]:
 
 
 def _download(model: str, folder: Path, any_size: bool) -> None:
-    require_online(HUB)
-    try:
+    download.require_online(download.HUB)
+    with needs_encoders():
         import huggingface_hub as hub
-    except ImportError:
-        raise Unavailable(MISSING_EXTRA) from None
     name, _, revision = model.partition("@")
-    api = hub.HfApi(hub_address())
+    api = hub.HfApi(download.hub_address())
     try:
         commit = api.model_info(name, revision=revision or None, timeout=20).sha
         tree = api.list_repo_tree(name, revision=commit)
         sizes = {each.path: each.size for each in tree if isinstance(each, hub.RepoFile)}
         files = _needed(sorted(sizes))
         megabytes = sum(sizes[file] for file in files) / 1e6
-        if megabytes <= AUTOMATIC_MEGABYTES or any_size:
+        if megabytes <= download.AUTOMATIC_MEGABYTES or any_size:
             log.info(f"Downloading the encoder {model} ({megabytes:,.0f} MB)")
             api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
             for file in files:  # Without a connection it returns whatever the folder has.
@@ -82,7 +73,7 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
             (folder / "revision").write_text(f"{commit}\n")
             return
     except Exception as error:  # The client's errors have no common base.
-        raise DownloadError(
+        raise download.DownloadError(
             f"it is neither a folder here nor could it be downloaded ({describe(error)[:160]})"
         ) from None
     raise Unavailable(

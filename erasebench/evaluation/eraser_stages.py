@@ -16,8 +16,7 @@ from erasebench.contracts.metric import Evaluation, Part
 from erasebench.contracts.model_file import Header, packed_eraser, restore
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.evaluation.finding import discovered, finder_inputs
-from erasebench.evaluation.measuring import measure
-from erasebench.evaluation.stages import Fit, FitNeeded, Stages
+from erasebench.evaluation.stages import Fit, FitNeeded, Stages, measure
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
@@ -32,7 +31,7 @@ _COMPARED_ROWS, _WITNESS_ROWS = 256, 16
 
 class EraserStages(Stages):
     @staticmethod
-    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
+    def describe(cell: Cell, stages: Stages | None = None) -> dict[str, Any]:
         eraser, cls = cell.method, cell.method.cls
         finder = eraser.guide.finder if eraser.guide else None
         record = MethodRecord(
@@ -50,9 +49,6 @@ class EraserStages(Stages):
             shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
         )
         return {"eraser": record, "ranking": cell.settings.ranking}
-
-    def facts(self) -> dict[str, Any]:
-        return {}
 
     def inputs(self) -> list[Any]:
         return finder_inputs(self.loaded) if self.cell.method.guide else []

@@ -17,18 +17,10 @@ from erasebench.contracts.metric import Evaluation, Part
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.finding import activations, finder_inputs, fit_in_cell, group_labels
 from erasebench.evaluation.loading import Loaded, Loader, TestSet, require_groups
-from erasebench.evaluation.measuring import measure
-from erasebench.evaluation.stages import Fit, Stages
+from erasebench.evaluation.stages import Fit, Stages, measure
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.results.result import (
-    NOT_ENOUGH_DATA,
-    PART_JOINT,
-    UNKNOWN_GROUP,
-    FindingRecord,
-    MethodRecord,
-    Outcome,
-)
+from erasebench.results.result import PART_JOINT, FindingRecord, Gap, MethodRecord, Outcome
 from erasebench.text.entries import Entry
 from erasebench.text.wording import listed
 
@@ -50,28 +42,23 @@ class FinderStages(Stages):
         return replace(loader.load(cell), test_sets=loader.test_sets(cell))
 
     @staticmethod
-    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
+    def describe(cell: Cell, stages: Stages | None = None) -> dict[str, Any]:
         assert cell.finding is not None
-        finder, cls = cell.method, cell.method.cls
+        finder, cls, shares = cell.method, cell.method.cls, {}
+        if stages:
+            require_groups(concept := stages.loaded.concept)
+            means = concept.values[stages.split.train].mean(axis=0).tolist()
+            shares = dict(zip(concept.dimensions, means, strict=True))
         finding = FindingRecord(
             **asdict(cell.finding.embedding),
             finder=Entry(cls.name, finder.entry.parameters).label,
             labels=finder.labels,
             needs_labels=cls.needs_labels,
-            shares=facts.get("shares", {}),
-            published=facts.get("published", {}),
+            shares=shares,
+            published=dict(stages.loaded.data.published.get(cls.name, {})) if stages else {},
         )
         record = MethodRecord(**finder.record(), entry=finder.label, needs_task=cls.needs_task)
         return {"eraser": record, "finding": finding}
-
-    def facts(self) -> dict[str, Any]:
-        concept = self.loaded.concept
-        require_groups(concept)
-        shares = concept.values[self.split.train].mean(axis=0).tolist()
-        return {
-            "shares": dict(zip(concept.dimensions, shares, strict=True)),
-            "published": dict(self.loaded.data.published.get(self.cell.method.cls.name, {})),
-        }
 
     def inputs(self) -> list[Any]:
         contents = {name: each.content for name, each in self.loaded.test_sets.items()}
@@ -121,9 +108,9 @@ class FinderStages(Stages):
             labels = group_labels(test.concept)
             for group in shared:
                 if group not in found and (group in taught or not finder.cls.needs_labels):
-                    gaps[f"{name}{PART_JOINT}{group}"] = UNKNOWN_GROUP
+                    gaps[f"{name}{PART_JOINT}{group}"] = Gap.UNKNOWN_GROUP
                 elif group not in found or group not in labels:
-                    gaps[f"{name}{PART_JOINT}{group}"] = NOT_ENOUGH_DATA
+                    gaps[f"{name}{PART_JOINT}{group}"] = Gap.FEW_ROWS
             if groups := [group for group in shared if group in found and group in labels]:
                 evaluations[name] = Evaluation(
                     train=_part(*train[1:], groups),
@@ -148,7 +135,7 @@ class FinderStages(Stages):
                 mean = statistics.fmean(by_set[self._own].values())
                 return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
             return Outcome(
-                status="skipped", reason=NOT_ENOUGH_DATA, undefined=True, parts=parts, gaps=gaps
+                status="skipped", reason=Gap.FEW_ROWS, undefined=True, parts=parts, gaps=gaps
             )
 
         return score

@@ -15,7 +15,7 @@ from erasebench.evaluation.loading import Loaded, require_groups
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
-from erasebench.results.result import NOT_ENOUGH_DATA
+from erasebench.results.result import Gap
 
 
 def finder_inputs(loaded: Loaded) -> list[Any]:
@@ -68,7 +68,7 @@ def fit_finder(
             task = data.task[rows]
         labels = group_labels(concept[rows])
         if not labels:
-            raise Undefined(NOT_ENOUGH_DATA)
+            raise Undefined(Gap.FEW_ROWS)
 
     def embed(texts: Sequence[str]) -> Array:
         if data.encoder is None:

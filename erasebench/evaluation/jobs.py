@@ -45,7 +45,7 @@ class Job:
 
     cell: Cell
     data: DataRecord | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    described: dict[str, Any] = field(default_factory=dict)
     published: Mapping[str, float] = field(default_factory=dict)
     fit_key: str | None = None
     #: By the metric's label.
@@ -92,7 +92,7 @@ class Job:
 
     def result(self) -> Result:
         cell, settings, found = self.cell, self.cell.settings, self.found
-        described = stages_of(cell).describe(cell, self.facts)
+        described = {**(self.described or stages_of(cell).describe(cell))}
         if stored := self.stored:
             update = {"released": stored.eraser.released}
             described["eraser"] = described["eraser"].model_copy(update=update)

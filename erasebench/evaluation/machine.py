@@ -11,18 +11,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
 from erasebench.version import __version__
-
-
-def usable_cores() -> int:
-    """Within the limits of a container or a batch job."""
-    return int(joblib.cpu_count())
 
 
 def available_devices() -> list[str]:
@@ -37,12 +31,10 @@ def available_devices() -> list[str]:
 
 def resolve_device(name: str, *, is_remote: bool = False) -> str:
     """A remote one is checked by the worker."""
-    if is_remote:
-        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
-            raise InputError(
-                f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}."
-            )
+    if is_remote and re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
         return name
+    if is_remote:
+        raise InputError(f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}.")
     available = available_devices()
     if name == "auto":
         return available[-1]

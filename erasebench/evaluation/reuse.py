@@ -8,7 +8,7 @@ from dataclasses import replace
 from erasebench.errors import InputError
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, components
-from erasebench.protocol.keys import Key
+from erasebench.protocol.fingerprints import Key
 from erasebench.registry import Registry, Role
 from erasebench.results.fits import Fits
 from erasebench.results.result import Entrant, Outcome, Result

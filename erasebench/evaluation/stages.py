@@ -1,18 +1,22 @@
 """The two stages of a cell, whatever its method: fit once, and score from that fit."""
 
+import math
+import statistics
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from erasebench.arrays import Array
-from erasebench.errors import Unavailable
+from erasebench.contracts.metric import Estimate, Evaluation
+from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loaded, Loader
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
-from erasebench.protocol.seeds import derive_seed
+from erasebench.protocol.seeds import derive_seed, seed_global_generators
+from erasebench.results.draws import Draws
 from erasebench.results.fits import StoredFit
 from erasebench.results.result import Outcome
 
@@ -51,12 +55,8 @@ class Stages(ABC):
 
     @staticmethod
     @abstractmethod
-    def describe(cell: Cell, facts: dict[str, Any]) -> dict[str, Any]:
-        """The fields of its result that depend on the sort. `facts` is empty without data."""
-
-    @abstractmethod
-    def facts(self) -> dict[str, Any]:
-        """What `describe` needs to know of the data."""
+    def describe(cell: Cell, stages: "Stages | None" = None) -> dict[str, Any]:
+        """The fields of its result that depend on the sort, with or without its data."""
 
     @abstractmethod
     def inputs(self) -> list[Any]:
@@ -86,3 +86,26 @@ class Stages(ABC):
     @abstractmethod
     def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
         """Stage 2."""
+
+
+def measure(metric: Component, evaluation: Evaluation) -> Outcome:
+    seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
+    score = metric.make().score(evaluation)
+    if score is None:
+        raise InputError(f"{metric.cls.__name__}.score returned nothing. Return a number.")
+    if isinstance(score, Mapping):
+        score = Estimate(statistics.fmean(map(float, score.values())), parts=score)
+    elif not isinstance(score, Estimate):
+        score = Estimate(score)
+    value, draws = float(score.value), [float(draw) for draw in score.draws]
+    for number in (value, *draws):
+        if not math.isfinite(number):
+            raise InputError(f"The score is {number}. Raise erasebench.Undefined if there is none.")
+    return Outcome(
+        status="ok",
+        value=value,
+        parts={str(name): float(part) for name, part in score.parts.items()},
+        draws=Draws.around(value, draws) if draws else None,
+        floor=score.floor,
+        source=score.source,
+    )

@@ -16,8 +16,7 @@ from erasebench.evaluation.stages import Stages
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
-from erasebench.protocol.keys import PROTOCOL, Key
+from erasebench.protocol.fingerprints import PROTOCOL, Key, array_fingerprint, fingerprint
 from erasebench.results.result import DataRecord
 
 _TUNING_NOTE = "These are trials of tuning: all three splits are rows of train and holdout."
@@ -49,7 +48,7 @@ class Survey:
             job.cell = cell = replace(cell, metrics=applicable)
         stages = stages_of(cell)(cell, loaded)
         job.data, key = _identified(stages)
-        job.fit_key, job.facts = key.now, stages.facts()
+        job.described, job.fit_key = stages.describe(cell, stages), key.now
         if not (cell.method.tuning or cell.method.curve or cell.method.guide):
             job.published = loaded.data.published.get(cell.method.cls.name, {})
         stages.require_applicable()

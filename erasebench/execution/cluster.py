@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from erasebench.downloads.data_file import find
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe, needs_extra
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loaded
 from erasebench.execution.cluster_task import Parcel, run_parcel
@@ -37,12 +37,8 @@ def needs_local_files(cell: Cell) -> bool:
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    try:
+    with needs_extra("dask", "--scheduler needs"):
         from distributed import Client
-    except ImportError:
-        raise Unavailable(
-            '--scheduler needs an extra. Run `pip install ".[dask]"` in the erasebench checkout.'
-        ) from None
     # A file is what `dask scheduler --scheduler-file` writes.
     is_file = Path(address).is_file()
     if is_file and not _names_an_address(Path(address)):  # Dask would wait for it for ever.

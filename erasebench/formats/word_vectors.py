@@ -44,9 +44,10 @@ def word_vector_batches(head: list[str], rest: Iterable[str], origin: Origin) ->
                     raise ValueError
                 vectors[row] = parts[has_words:]
             except ValueError:
+                held = f"a word and {width}" if has_words else width
                 raise InputError(
-                    f"{origin.file}, line {number} does not hold {'a word and ' * has_words}"
-                    f"{width} numbers, as the first lines do. Mend or remove it."
+                    f"{origin.file}, line {number} does not hold {held} numbers, as the first "
+                    "lines do. Mend or remove it."
                 ) from None
             words.append(parts[0])
         columns = {WORDS: pa.array(words, pa.large_string())} if has_words else {}

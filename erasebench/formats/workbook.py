@@ -7,20 +7,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from erasebench.errors import InputError, Unavailable, describe, unknown_name
+from erasebench.errors import InputError, describe, needs_extra, unknown_name
 from erasebench.formats.batch import Batch, Origin, Reading
 from erasebench.formats.grid import HEAD_LINES, Line, grid_batches, has_wanted
 from erasebench.log import log
 
 
 def import_openpyxl() -> ModuleType:
-    try:
+    with needs_extra("xlsx", "xlsx files need", ", or use CSV"):
         import openpyxl
-    except ImportError:
-        raise Unavailable(
-            'xlsx files need an extra. Run `pip install ".[xlsx]"` in the erasebench checkout, or '
-            "use CSV."
-        ) from None
     return openpyxl
 
 
@@ -68,4 +63,4 @@ def _text(value: Any) -> str:
         return "" if value is None else str(value)
     text = repr(value).removesuffix(".0")
     # A fourth decimal keeps a true number from being taken for thousands.
-    return text + "0" * (text[-4:-3] == "." and "e" not in text)
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text

@@ -10,8 +10,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
 from erasebench.log import warn
-from erasebench.protocol.fingerprints import fingerprint, plain
-from erasebench.protocol.keys import Key
+from erasebench.protocol.fingerprints import Key, fingerprint, plain
 from erasebench.protocol.objects import recorded
 from erasebench.protocol.sources import file_key, source_key
 from erasebench.registry import Registry, Role

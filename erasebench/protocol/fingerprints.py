@@ -1,8 +1,8 @@
-"""Hashes of values and arrays."""
+"""Hashes of values and arrays, and the keys under which fits and scores are stored."""
 
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,3 +53,28 @@ def data_fingerprint(data: Data, concept: str) -> str:
         [array_fingerprint(array) for array in arrays],
         "\n".join(vocabulary.words) if vocabulary else None,
     )
+
+
+# Raise this with any change to splits or seeds. Stored results are then neither reused nor put in
+# one table with new ones.
+PROTOCOL = 1
+
+
+class Key(NamedTuple):
+    now: Any
+    #: As releases without revisions computed it, so that their results are found too.
+    then: Any
+
+    @classmethod
+    def of(cls, *parts: Any) -> "Key":
+        """From plain values and other keys."""
+        pairs = [each if isinstance(each, Key) else (each, each) for each in parts]
+        return cls(*(fingerprint(*era) for era in zip(*pairs, strict=True)))
+
+    @classmethod
+    def listing(cls, keys: "list[Key]") -> "Key":
+        return cls([each.now for each in keys], [each.then for each in keys])
+
+    def also(self, *parts: Any) -> "Key":
+        """With something that those releases overlooked."""
+        return Key(fingerprint(self.now, *parts), self.then)

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from erasebench.protocol.keys import Key
+from erasebench.protocol.fingerprints import Key
 from erasebench.results.released import digest, released_hash
 
 #: What is imported, and the name that it gets.
@@ -46,9 +46,7 @@ def file_key(path: Path) -> Key:
     now = then = hashlib.sha256(content).hexdigest()
     if path.suffix in (".yaml", ".yml"):
         with suppress(yaml.YAMLError):
-            now = digest(
-                [(repr(each), getattr(each, "implicit", 0)) for each in yaml.parse(content)]
-            )
+            now = digest([*map(repr, yaml.compose_all(content))])
     return Key(now, released_hash(now) or then)
 
 

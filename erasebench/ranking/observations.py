@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 from erasebench.ranking.grouping import grouped
 from erasebench.ranking.methods import current_identities, unified
 from erasebench.results.result import PART_JOINT, FindingRecord, Result
+
+_OF_THE_FINDING = ("finder", "labels", "encoder", "model_type", "pooling")
 
 
 @dataclass(frozen=True)
@@ -63,64 +67,37 @@ def current_findings(results: Iterable[Result]) -> tuple[list[Result], int]:
     ]
     outdated = sum(bool(each.data) for each in found) - sum(bool(each.data) for each in current)
     newest = {(_dataset(each), each.eraser.label, each.seed): each for each in current}.values()
-    return sorted(newest, key=_order), outdated
+    places = ("dataset.position", "eraser.position", "dataset.label", "eraser.label")
+    return sorted(newest, key=attrgetter("suite", "profile", *places, "seed")), outdated
 
 
 def observations(results: Iterable[Result]) -> list[Observation]:
     return [
-        _observation(
-            result,
-            result.finding,
-            score.label,
-            part,
-            score.parts.get(part),
-            score.gaps.get(part, ""),
+        Observation(
+            result.suite,
+            result.profile,
+            trained_on=finding.dataset,
+            **{name: getattr(finding, name) for name in _OF_THE_FINDING},
+            **_subject(part, finding),
+            seed=result.seed,
+            metric=score.label,
+            value=score.parts.get(part),
+            gap=score.gaps.get(part, ""),
         )
         for result in results
-        if result.finding
+        if (finding := result.finding)
         for score in sorted(result.scores, key=lambda score: score.position)
         for part in (*score.parts, *score.gaps)
     ]
 
 
-def _observation(
-    result: Result, finding: FindingRecord, metric: str, part: str, value: float | None, gap: str
-) -> Observation:
-    # Either name may hold the joint, so the groups that the result records decide.
+def _subject(part: str, finding: FindingRecord) -> dict[str, Any]:
+    """Either name may hold the joint, so the groups that the result records decide."""
     known = (each for each in finding.shares if part.endswith(PART_JOINT + each))
     group = max(known, key=len, default=part.partition(PART_JOINT)[2])
     tested_on = part.removesuffix(PART_JOINT + group)
-    return Observation(
-        suite=result.suite,
-        profile=result.profile,
-        finder=finding.finder,
-        labels=finding.labels,
-        trained_on=finding.dataset,
-        tested_on=tested_on,
-        group=group,
-        train_share=finding.shares.get(group, 0.0),
-        encoder=finding.encoder,
-        model_type=finding.model_type,
-        pooling=finding.pooling,
-        seed=result.seed,
-        metric=metric,
-        value=value,
-        gap=gap,
-    )
+    return {"tested_on": tested_on, "group": group, "train_share": finding.shares.get(group, 0.0)}
 
 
 def _dataset(result: Result) -> tuple[str, str, str]:
     return result.suite, result.profile, result.dataset.label
-
-
-def _order(result: Result) -> tuple[object, ...]:
-    dataset, finder = result.dataset, result.eraser
-    return (
-        result.suite,
-        result.profile,
-        dataset.position,
-        finder.position,
-        dataset.label,
-        finder.label,
-        result.seed,
-    )

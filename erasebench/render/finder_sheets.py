@@ -9,9 +9,10 @@ from erasebench.ranking.grouping import grouped
 from erasebench.ranking.observations import Observation, current_findings, observations
 from erasebench.render.finder_notes import finding_notes
 from erasebench.render.sheet import Sheet
-from erasebench.results.result import UNKNOWN_GROUP, Result, Score
+from erasebench.results.result import Gap, Result, Score
 
 Observed = Sequence[Observation]
+Keys = dict[str, Callable[[Observation], str]]
 _ABSENT = "n.a."
 _FREQUENCIES = {0.05: "under 5%", 0.2: "5% to 20%", 2: "20% or more"}
 
@@ -22,9 +23,8 @@ def build_sheets(results: Iterable[Result]) -> list[Sheet]:
     for (suite, profile), group in groupby(current, lambda each: (each.suite, each.profile)):
         found = list(group)
         made = [each for each in _sheets(found) if each.rows or each.notes]
-        made.append(
-            Sheet("Finders' data and gaps", "", [], [], notes=finding_notes(found, outdated))
-        )
+        notes = finding_notes(found, outdated)
+        made.append(Sheet("Finders' data and gaps", "", [], [], notes=notes))
         for sheet in made:
             sheet.title += f" (suite {suite}, profile {profile})"
         sheets += made
@@ -82,31 +82,21 @@ def _sheets(results: list[Result]) -> Iterator[Sheet]:
         own,
         mean,
     )
-    yield _pivot(
-        f"{name} by group frequency",
-        within,
-        {
-            "Share of rows": lambda each: next(
-                t for end, t in _FREQUENCIES.items() if each.train_share < end
-            )
-        },
-        sorted(own, key=lambda each: each.train_share),
-        mean,
-        columns=list(dict.fromkeys(each.finder for each in own)),
-    )
-    yield _pivot(
-        f"{name} by model and pooling",
-        within,
-        {
-            "Model": lambda each: each.model_type,
-            "Encoder": lambda each: each.encoder.partition("@")[0].rpartition("/")[2] or "default",
-            "Pooling": lambda each: each.pooling,
-        },
-        own,
-        mean,
-        is_sorted=True,
-    )
+    frequency: Keys = {"Share of rows": _frequency}
+    by_share = sorted(own, key=lambda each: each.train_share)
+    finders = list(dict.fromkeys(each.finder for each in own))
+    yield _pivot(f"{name} by group frequency", within, frequency, by_share, mean, columns=finders)
+    model: Keys = {
+        "Model": lambda each: each.model_type,
+        "Encoder": lambda each: each.encoder.partition("@")[0].rpartition("/")[2] or "default",
+        "Pooling": lambda each: each.pooling,
+    }
+    yield _pivot(f"{name} by model and pooling", within, model, own, mean, is_sorted=True)
     yield _label_curve([each for each in seen if each.metric == metric.label], metric, results)
+
+
+def _frequency(each: Observation) -> str:
+    return next(text for end, text in _FREQUENCIES.items() if each.train_share < end)
 
 
 def _by_dataset(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
@@ -116,20 +106,15 @@ def _by_dataset(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
         return f"{each.finder} (T)" if each.is_transfer else each.finder
 
     place = _by_finder(seen)
-    columns = list(
-        dict.fromkeys(map(column, sorted(seen, key=lambda e: (place(e), e.is_transfer))))
-    )
-    datasets = list(dict.fromkeys(each.trained_on for each in seen))
+    columns = [*dict.fromkeys(map(column, sorted(seen, key=lambda e: (place(e), e.is_transfer))))]
+    places = {name: n for n, name in enumerate(dict.fromkeys(each.trained_on for each in seen))}
     spread = " ±: the standard deviation over encoders, poolings and seeds."
     sheet = _pivot(
         f"{metric.heading} by dataset",
         "Means over groups; (T): trained on each of the other datasets. n.a.: it needs a task, or "
         "shares no group." + (spread if len({each.run for each in seen}) > 1 else ""),
         {"Tested on": lambda each: each.tested_on},
-        sorted(
-            seen,
-            key=lambda e: datasets.index(e.tested_on) if e.tested_on in datasets else len(datasets),
-        ),
+        sorted(seen, key=lambda each: places.get(each.tested_on, len(places))),
         _mean(metric, spread=True),
         column,
         columns,
@@ -143,9 +128,7 @@ def _by_dataset(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
     for row in rows:
         sheet.rows.append(row)
         if row[0] in published:
-            sheet.rows.append(
-                ["(the paper's)", *(published[row[0]].get(each, "") for each in columns)]
-            )
+            sheet.rows.append(["(the paper's)", *(published[row[0]].get(e, "") for e in columns)])
             sheet.notes = ["The paper's numbers are from other encoders, rows and groups."]
     return sheet
 
@@ -156,9 +139,7 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
     sparse = {each.finder for each in seen if each.labels}
     seen = [each for each in seen if not each.is_transfer and each.finder in sparse | label_free]
     # One that lacks groups would take them from every curve.
-    partial = {
-        each.finder for each in seen if each.gap == UNKNOWN_GROUP and each.finder in label_free
-    }
+    partial = {each.finder for each in seen if each.gap == Gap.UNKNOWN_GROUP} & label_free
     seen = [each for each in seen if each.finder not in partial]
     cases = grouped(seen, lambda each: (each.tested_on, each.group, each.run)).values()
     valued = [case for case in cases if all(each.value is not None for each in case)]
@@ -190,7 +171,7 @@ def _label_curve(seen: Observed, metric: Score, results: list[Result]) -> Sheet:
 def _pivot(
     title: str,
     description: str,
-    keys: dict[str, Callable[[Observation], str]],
+    keys: Keys,
     seen: Observed,
     summary: Callable[[Observed], str],
     column: Callable[[Observation], str] = lambda each: each.finder,
@@ -218,16 +199,13 @@ def _pivot(
     rows = [[*names, *(text(row, name) for name in columns)] for names, row in by_row.items()]
     if any(partial):
         description += " [k/n]: over only k of the row's n groups, so not comparable."
-    return Sheet(
-        title, description, [*keys, *columns], sorted(rows) if is_sorted else rows, len(keys)
-    )
+    rows = sorted(rows) if is_sorted else rows
+    return Sheet(title, description, [*keys, *columns], rows, len(keys))
 
 
 def _mean(metric: Score, *, spread: bool) -> Callable[[Observed], str]:
     def summary(seen: Observed) -> str:
-        means = [
-            statistics.fmean(_values(each)) for each in grouped(seen, lambda e: e.run).values()
-        ]
+        means = [statistics.fmean(_values(e)) for e in grouped(seen, lambda e: e.run).values()]
         numbers = [statistics.fmean(means)]
         numbers += [statistics.stdev(means)] if spread and len(means) > 1 else []
         return " ± ".join(format(number, metric.number_format) for number in numbers)

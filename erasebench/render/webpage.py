@@ -1,6 +1,7 @@
 """Leaderboards as one HTML page that needs no network."""
 
 import base64
+import shlex
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -14,9 +15,8 @@ from erasebench.ranking.table import Row, Table
 from erasebench.render import layout
 from erasebench.render.columns import Column, Style, columns
 from erasebench.render.figures import plotting
-from erasebench.render.reproducing import command
 from erasebench.render.sheet import Sheet
-from erasebench.text.entries import written_value
+from erasebench.text.entries import Entry, written_value
 from erasebench.version import __version__
 
 _STYLE = Style(
@@ -104,6 +104,29 @@ def _facts(table: Table, row: Row) -> dict[str, str]:
         "Best attacker": "; ".join(winners),
         "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
         "Gaps": " ".join(dict.fromkeys(troubles)),
-        "Command": command(table, row),
+        "Command": _command(table, row),
     }
     return {name: text for name, text in facts.items() if text}
+
+
+def _command(table: Table, row: Row) -> str:
+    """It computes the row again. Empty for a user's own files, or with a finder's help."""
+    sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
+    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.guide:
+        return ""
+    flags = {
+        "suite": sample.suite,
+        "profile": sample.profile,
+        "dataset": sample.dataset.label,
+        "eraser": Entry(eraser.name, eraser.parameters).label,
+        "max-rows": sample.data.max_rows,
+        "first-seed": seeds[0],
+        "seeds": seeds[-1] - seeds[0] + 1,
+        "threads": row.threads if row.threads != 1 else None,
+    }
+    scores = row.scores[seeds[0]].values()
+    attackers = dict.fromkeys(attacker.label for score in scores for attacker in score.panel)
+    pairs = [*flags.items(), *(("metric", score.label) for score in scores)]
+    pairs += [("attacker", label) for label in attackers]
+    words = (f"--{name}={shlex.quote(str(value))}" for name, value in pairs if value)
+    return f"erasebench run {' '.join(words)}"

@@ -13,8 +13,13 @@ from erasebench.results.draws import Draws
 OWN_DATA = "own-data"
 TUNED = " (tuned)"
 PART_JOINT = " | "
-NOT_ENOUGH_DATA, UNKNOWN_GROUP = "not enough data", "unknown group"
 Status = Literal["ok", "skipped", "failed"]
+
+
+class Gap:
+    """Why a finder has no score for a group."""
+
+    FEW_ROWS, UNKNOWN_GROUP = "not enough data", "unknown group"
 
 
 def overall_status(statuses: Container[Status | None]) -> Status:

@@ -5,9 +5,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
+import joblib
+
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.machine import usable_cores
 from erasebench.evaluation.reuse import Reusable
 from erasebench.evaluation.survey import Survey, reloaded
 from erasebench.execution import cluster
@@ -69,7 +70,7 @@ def _announce(jobs: Sequence[Job], pending: Sequence[Job], workers: int) -> None
 
 
 def _within_the_cores(request: Request, pending: int) -> Request:
-    cores = usable_cores()
+    cores = joblib.cpu_count()  # Within the limits of a container or a batch job.
     most = max(cores // request.threads, 1)
     if min(request.jobs, pending) <= most:
         return request

@@ -5,15 +5,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from erasebench.downloads.data_file import (
-    DataFile,
-    by_hand,
-    find,
-    is_automatic,
-    is_intact,
-    obtain,
-    size_of,
-)
+from erasebench.downloads.data_file import DataFile, obtain, size_of, state_of
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.encoders.model_files import model_folder
 from erasebench.registry import Registry
@@ -28,7 +20,7 @@ def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]
 
 
 def status(names: Sequence[str], plugins: Sequence[Path]) -> str:
-    rows = [(name, e.path, size_of(e), _state(name, e)) for name, e in _files(names, plugins)]
+    rows = [(name, e.path, size_of(e), state_of(e, name)) for name, e in _files(names, plugins)]
     table = tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True)
     return f"{table}\n\nERASEBENCH_DATA: {data_folder() or 'not set'}\nCache: {cache_folder()}"
 
@@ -38,16 +30,3 @@ def _files(names: Sequence[str], plugins: Sequence[Path]) -> list[tuple[str, Dat
     offers = [offer for name in names for _, offer in registry.named(name, ("dataset", "metric"))]
     offers = offers or [*registry.all("dataset"), *registry.all("metric")]
     return [(offer.name, file) for offer in offers for file in offer.item.files]
-
-
-def _state(name: str, file: DataFile) -> str:
-    found = find(file)
-    if found and is_intact(file, found):
-        return f"at hand: {found}"
-    if found:
-        return f"corrupt: remove {found} and run `erasebench data fetch {name}`"
-    if file.manual:
-        return f"missing: {by_hand(file)}"
-    if is_automatic(file):
-        return "missing: downloads on first use"
-    return f"missing: run `erasebench data fetch {name}`"

@@ -25,8 +25,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.planning.request import Request
 from erasebench.planning.suite import ProfileName
-from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
-from erasebench.protocol.keys import Key
+from erasebench.protocol.fingerprints import Key, array_fingerprint, fingerprint
 from erasebench.protocol.seeds import derive_seed
 from erasebench.results.result import Result
 from erasebench.results.store import Store

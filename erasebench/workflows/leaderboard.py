@@ -1,41 +1,39 @@
 """`leaderboard`: rank stored results, and render them. It loads no plugin and no torch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from erasebench.errors import InputError, unknown_name
 from erasebench.log import log
 from erasebench.ranking.leaderboard import build_tables
-from erasebench.ranking.observations import Observation, current_findings, observations
-from erasebench.render import latex, markdown, spreadsheet, terminal
+from erasebench.ranking.observations import current_findings, observations
+from erasebench.ranking.table import Table
+from erasebench.render import latex, markdown, spreadsheet, terminal, webpage
 from erasebench.render.figures.plotting import write_figures
 from erasebench.render.finder_sheets import build_sheets
+from erasebench.render.sheet import Sheet
 from erasebench.results.packs import read_results
 from erasebench.results.result import Result
 
-_FORMS = ("terminal", "md", "csv", "tex", "html")
+_RENDERERS: dict[str, Callable[[Sequence[Table], Sequence[Sheet]], str]] = {
+    "terminal": terminal.render,
+    "md": markdown.render,
+    "tex": latex.render,
+    "html": webpage.render,
+}
 
 
 class Board:
     def __init__(self, results: Sequence[Result], max_leakage: float | None = None) -> None:
-        self.results, self.tables = results, build_tables(results, max_leakage)
+        self.tables, self.sheets = build_tables(results, max_leakage), build_sheets(results)
+        self.observations = observations(current_findings(results)[0])
 
-    def observations(self) -> list[Observation]:
-        return observations(current_findings(self.results)[0])
-
-    def text(self, form: str, *, ascii_only: bool = False) -> str:
-        if form not in _FORMS:
-            raise InputError(unknown_name("format", form, _FORMS))
+    def text(self, form: str) -> str:
         if form == "csv":
-            return spreadsheet.render(self.tables, self.observations())
-        sheets = build_sheets(self.results)
-        if form == "html":
-            from erasebench.render import webpage
-
-            return webpage.render(self.tables, sheets)
-        if form == "terminal":
-            return terminal.render(self.tables, sheets, ascii_only=ascii_only)
-        return (markdown if form == "md" else latex).render(self.tables, sheets)  # type: ignore[no-any-return]
+            return spreadsheet.render(self.tables, self.observations)
+        if form not in _RENDERERS:
+            raise InputError(unknown_name("format", form, [*_RENDERERS, "csv"]))
+        return _RENDERERS[form](self.tables, self.sheets)
 
 
 def leaderboard(places: Iterable[Path], max_leakage: float | None, figures: Path | None) -> Board:

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 import erasebench
-from erasebench.protocol.keys import Key
+from erasebench.protocol.fingerprints import Key
 from processes import TOY, is_alive, running, wait_until
 from toys import eraser_plugin, flowed, score_rows, values
 

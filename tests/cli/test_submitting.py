@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import erasebench
 from toys import ROOT, TOY_PLUGIN, eraser_plugin, flowed
 
 CELL = Path("erasebench-out/results/toy/quick/blobs/leace/seed-0.json")
@@ -96,3 +97,20 @@ def test_a_result_chooses_no_import_and_no_server(verify, write, server):
 def test_a_pack_of_format_1_opens_whole(cli):
     pack, folder = (ROOT / "tests/stored" / name for name in ("v1.jsonl.gz", "v1"))
     assert cli("leaderboard", pack).stdout == cli("leaderboard", folder).stdout
+
+
+def test_python_verifies_and_merges_as_the_commands_do(toy_run, cli):
+    frame = erasebench.run("toy.yaml", plugins=["toy.py"], erasers=["leace"])
+    assert erasebench.leaderboard().equals(frame)
+    assert (
+        erasebench.leaderboard(["erasebench-out"], format="md")
+        == cli("leaderboard", "--format=md").stdout
+    )
+    edit(lambda result: result["scores"][0].update(value=0.99))
+    found = erasebench.verify(plugins=["toy.py"]).set_index(["eraser", "metric"])
+    assert found.verdict.groupby("eraser").first().to_dict() == {
+        "leace": "differ",
+        "original": "agree",
+    }
+    assert found.agrees["leace"].tolist() == [False, True, None]
+    assert set(erasebench.verify().verdict) == {"not verified"}

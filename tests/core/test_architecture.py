@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 import erasebench
 from erasebench.registry import Registry
+from surface import surface
 from toys import ROOT
 
 
@@ -39,9 +41,29 @@ def test_built_ins_use_only_the_public_api():
         assert {name for name in used if name.startswith("erasebench.")} <= public, file
 
 
-def test_every_public_name_resolves():
-    assert [getattr(erasebench, name) for name in erasebench.__all__]
+def test_released_names_signatures_and_flags_stay():
+    released = set((ROOT / "tests/stored/api.txt").read_text(encoding="utf-8").splitlines())
+    now = set(surface())
+    assert not released - now
+    # An argument that is new must be optional.
+    needed = {
+        line for line in now - released if re.fullmatch(r"\S+: \w+( at \d+)?|.*\(required\)", line)
+    }
+    assert not {line for line in needed if re.split(": | --| [A-Z]", line)[0] in released}
+
+
+def test_nothing_else_is_exported():
+    released = (ROOT / "tests/stored/api.txt").read_text(encoding="utf-8")
+    names = set(re.findall(r"^(?!erasebench)\w+", released, re.M))
+    assert set(erasebench.__all__) == names | {"leaderboard", "study", "tune", "verify"}
+    assert all(callable(getattr(erasebench, name)) for name in erasebench.__all__)
     assert not hasattr(erasebench, "Registry")
+
+
+def test_imports_go_one_way():
+    command = [sys.executable, "-c", "from importlinter.cli import *; lint_imports_command()"]
+    done = subprocess.run([*command, "--no-cache"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

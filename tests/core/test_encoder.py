@@ -124,7 +124,7 @@ def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
         "X-Repo-Commit": commit,
         "ETag": hashlib.sha1(path.encode()).hexdigest(),
     }
-    monkeypatch.setattr("erasebench.encoders.model_files.AUTOMATIC_MEGABYTES", 0)
+    monkeypatch.setattr("erasebench.downloads.download.AUTOMATIC_MEGABYTES", 0)
     with pytest.raises(Unavailable, match="data fetch --encoder some/model` to download"):
         Encoder("some/model")
     cli("data", "fetch", "--encoder=some/model")

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from erasebench.protocol.fingerprints import fingerprint
-from erasebench.protocol.sources import source_key
+from erasebench.protocol.sources import file_key, source_key
 
 FILES = {
     "__init__": "",
@@ -16,14 +16,18 @@ FILES = {
 }
 
 
+def imported_class(folder, monkeypatch):
+    monkeypatch.syspath_prepend(folder)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "pack"]:
+        del sys.modules[name]
+    return importlib.import_module("pack.eraser").Mine
+
+
 @pytest.mark.parametrize("edited", ["eraser", "shared", "deep", "late", "unrelated"])
 def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edited):
     for name, text in FILES.items():
         write(f"pack/{name}.py", text)
-    monkeypatch.syspath_prepend(tmp_path)
-    for name in [name for name in sys.modules if name.partition(".")[0] == "pack"]:
-        del sys.modules[name]
-    cls = importlib.import_module("pack.eraser").Mine
+    cls = imported_class(tmp_path, monkeypatch)
     before = source_key(cls)
     write(f"pack/{edited}.py", FILES[edited] + "EDITED = True\n")
     assert (source_key(cls) == before) == (edited == "unrelated")
@@ -32,3 +36,58 @@ def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edite
 def test_values_hash_by_content_and_not_by_address_or_order():
     assert fingerprint({"a": object(), "b": {1, 2}}) == fingerprint({"b": {2, 1}, "a": object()})
     assert len({fingerprint(value) for value in (1, 1.5, "1", True, None, [1], min, max)}) == 8
+
+
+SOURCE = """
+import os
+from math import sin as wave
+from pack.deep import NUMBER
+
+class Mine:
+    def fit(self):
+        return wave(NUMBER) or None
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("import os", '"""A docstring."""\n# A comment.\nimport os', False),
+        ("(self):", '(\n        self,\n    ):\n        """Fit."""', False),
+        (
+            "import os\nfrom math import sin as wave",
+            "from math import sin as wave\nimport os",
+            False,
+        ),
+        (
+            "from pack.deep import NUMBER\n\nclass Mine:",
+            "class Mine:\n    from .deep import NUMBER",
+            False,
+        ),
+        ("pack.deep", "pack.moved", False),
+        ("pack.deep", "pack.other", True),
+        ("sin as wave", "cos as wave", True),
+        ("from math", "from cmath", True),
+        ("or None", "or False", True),
+        ("or None", 'or ""', True),
+    ],
+)
+def test_only_what_can_change_a_number_counts(write, tmp_path, monkeypatch, old, new, counts):
+    for name, text in {
+        "__init__": "",
+        "deep": "NUMBER = 1",
+        "moved": "NUMBER = 1  # Here now.",
+        "other": "NUMBER = 2",
+        "eraser": SOURCE,
+    }.items():
+        write(f"pack/{name}.py", text)
+    cls = imported_class(tmp_path, monkeypatch)
+    before = source_key(cls).now
+    write("pack/eraser.py", SOURCE.replace(old, new))
+    assert (source_key(cls).now != before) == counts
+
+
+def test_a_comment_in_a_finders_yaml_does_not_count(write):
+    texts = ("a: [x, y]", "# Terms.\na:\n  - x  # First.\n  - y\n", "a: [x, z]", "a: [[x], y]")
+    first, *others = (file_key(write("terms.yaml", text)).now for text in texts)
+    assert [each == first for each in others] == [True, False, False]

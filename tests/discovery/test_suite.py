@@ -12,7 +12,7 @@ import erasebench
 from erasebench.planning.request import Request
 from erasebench.workflows.preparing import prepare
 from talk import TALK_PLUGIN, sentences
-from toys import ROOT, flowed, score_rows, sheet, values
+from toys import ROOT, fits, flowed, score_rows, sheet, values
 
 SUITE = """
 concept_kind: vector
@@ -196,3 +196,18 @@ def test_a_few_labels_train_a_finder_and_audit_the_result(cli, text_flags, endpo
     assert linear_leakage(endpoint) < 1.5
     assert "learns from labels" in cli(*fit, "--eraser=leace", status=2).stderr
     assert "vector concepts" in cli(*fit, "--concept=gender", "--eraser=kce", status=2).stderr
+
+
+def test_a_new_metric_fits_no_finder_again(run, write):
+    flags = ["--plugin", write("spy.py", SPY), "--finder=spy <&>", "--finder=cav"]
+    run(*flags, "--metric=pearson")
+    before = fits()
+    run(*flags, "--metric=f1", "--metric=auroc")
+    assert fits() == before
+    run(*flags, "--metric=pearson", "--metric=f1", "--metric=auroc", "--out=once")
+    assert values() == values("once")
+
+
+def test_activations_that_depend_on_the_batch_fail_their_cell(run, write):
+    write("spy.py", SPY.replace("X[:, 0]}", "X[:, 0] - X[:, 0].mean()}"))
+    assert "on its batch" in flowed(run("--plugin=spy.py", "--finder=spy <&>", status=1).stdout)

@@ -9,6 +9,7 @@ from statistics import mean
 
 import pytest
 
+import erasebench
 from toys import ROOT, TOY_PLUGIN, eraser_plugin, values
 
 GRID = """
@@ -181,3 +182,23 @@ def test_measurements_of_format_1_open_whole(squares):
     shown = squares("squares", "--from", ROOT / "tests/stored/v1-study.json.gz").stdout
     assert "squares:count=3" in shown
     assert re.findall(r"^ *(\d) +(\d) *$", shown, re.M) == [("0", "1"), ("1", "3"), ("2", "9")]
+
+
+def test_stored_measurements_are_shown_with_their_own_parameters(squares):
+    noted = SQUARES.replace("self.count = count", "self.count, self.notes = count, f'Of {count}.'")
+    squares("squares:count=3", source=noted)
+    stored = ["--from", next(STUDIES.glob("*.json.gz"))]
+    assert "Of 3." in squares("squares", *stored, source=noted).stdout
+    assert "are of squares:count=3" in squares("squares:count=4", *stored, status=2).stderr
+    assert "--seeds has no effect" in squares("squares:count=3", *stored, "--seeds=1").stderr
+
+
+def test_python_gets_the_table(write):
+    plugins = [write("s.py", SQUARES), write("toy.py", TOY_PLUGIN)]
+    table = erasebench.study("squares:count=3", seeds=2, plugins=plugins)
+    assert table.to_dict("list") == {"n": ["0", "1", "2"], "square": ["1", "3", "9"]}
+    assert erasebench.study("squares", stored=next(STUDIES.glob("*.gz")), plugins=plugins).equals(
+        table
+    )
+    table = erasebench.study(write("g.yaml", GRID), seeds=1, plugins=plugins)
+    assert table.set_index("Method").loc["original", "A_k ↑"] == "1.000"

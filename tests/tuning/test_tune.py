@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
+import erasebench
 from erasebench.contracts.search_space import tradeoff_values
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
@@ -134,3 +135,16 @@ def test_wrong_calls(cli, flags, monkeypatch):
     assert "has a ranking" in cli("tune", "--suite=discovery", status=2).stderr
     monkeypatch.setitem(sys.modules, "optuna", None)
     assert 'pip install ".[tune]"' in cli("tune", *flags, status=2).stderr
+
+
+def test_python_tunes_as_the_command_does(cli, flags):
+    cli("tune", *flags, "--trials=6", "--seed=1")
+    call = {"plugins": ["toy.py", "p.py"], "out": "python"}
+    best = erasebench.tune("s.yaml", trials=6, seed=1, **call)
+    assert best.attrs["suite"].read_text() == Path("erasebench-out/tuned.yaml").read_text()
+    assert best.parameters.tolist() == [tuning()["parameters"]["blobs"]["drop"]]
+    assert (
+        "drop (tuned)" in erasebench.run(best.attrs["suite"], first_seed=1, **call).eraser.tolist()
+    )
+    with pytest.raises(erasebench.InputError, match="takes no seeds="):
+        erasebench.tune("s.yaml", seeds=3)

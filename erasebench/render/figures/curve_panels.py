@@ -8,20 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from erasebench.ranking.table import Row, Table
+from erasebench.render.figures import plane
 from erasebench.render.figures.canvas import rendered
-from erasebench.render.figures.points import (
-    GREY,
-    LIMITS,
-    X_LABEL,
-    Y_LABEL,
-    Point,
-    coordinates,
-    front,
-    looks_of,
-    points_of,
-    short,
-    title_of,
-)
+from erasebench.render.figures.plane import GREY, LIMITS, Point, coordinates, points_of, short
 from erasebench.text.entries import written_value
 
 _ACROSS = 4
@@ -30,22 +19,24 @@ _WIDTH, _PANEL_HEIGHT, _MARGINS = 7.2, 1.7, 0.9
 
 def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
     """As "svg" or "pdf"."""
-    looks = looks_of(families)
+    looks = plane.looks_of(families)
     ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
     down = math.ceil(len(table.curves) / _ACROSS)
 
     def draw(figure: Figure) -> None:
         figure.set_size_inches(_WIDTH, _MARGINS + _PANEL_HEIGHT * down)
-        figure.suptitle(title_of(table), x=0.02, ha="left")
-        figure.supxlabel(X_LABEL, fontsize=9)
-        figure.supylabel(Y_LABEL, fontsize=9)
+        figure.suptitle(plane.title_of(table), x=0.02, ha="left")
+        figure.supxlabel(plane.X_LABEL, fontsize=9)
+        figure.supylabel(plane.Y_LABEL, fontsize=9)
         for place, (name, rows) in enumerate(table.curves.items(), 1):
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
             axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.12, LIMITS[1] + 0.12))
             axes.tick_params(labelsize=7)
             title = short(name, is_tuned=bool(rows[0].eraser.tuning))
             axes.set_title(f"{title}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8)
-            axes.step(*coordinates(front(ranked)), "--", where="post", color=GREY, linewidth=0.6)
+            axes.step(
+                *coordinates(plane.front(ranked)), "--", where="post", color=GREY, linewidth=0.6
+            )
             own = [point for point in ranked if point.row.label == name]
             axes.plot(*coordinates(own), "k*", markersize=7, zorder=3)
             _draw_curve(axes, points_of(table, rows), *looks[rows[0].family])

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from erasebench.errors import Unavailable
+from erasebench.errors import needs_extra
 from erasebench.files import file_name, replacing
 from erasebench.ranking.table import Table
 
-NEEDS_PLOTS = 'Figures need an extra. Run `pip install ".[plots]"` in the erasebench checkout.'
 # More than these would hide the points, and get a figure of their own.
 _MOST_CURVES = 4
 
@@ -20,16 +19,14 @@ def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
     """One table's figures, by the ending of their files' stems."""
     if table.ranking is None or table.breakdown_of:
         return {}
-    try:
+    with needs_extra("plots", "Figures need"):
         from erasebench.render.figures.curve_panels import curve_panels
         from erasebench.render.figures.trade_off import trade_off
-    except ImportError:
-        raise Unavailable(NEEDS_PLOTS) from None
     has_few = len(table.curves) <= _MOST_CURVES
     figures = {"": trade_off(table, families(tables), form, with_curves=has_few)}
-    return (
-        figures if has_few else figures | {"-curves": curve_panels(table, families(tables), form)}
-    )
+    if not has_few:
+        figures["-curves"] = curve_panels(table, families(tables), form)
+    return figures
 
 
 def all_drawn(tables: Sequence[Table], form: str) -> Iterator[tuple[str, bytes]]:

@@ -10,21 +10,9 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
 from erasebench.ranking.table import Table
+from erasebench.render.figures import plane
 from erasebench.render.figures.canvas import rendered
-from erasebench.render.figures.points import (
-    GREY,
-    LIMITS,
-    X_LABEL,
-    Y_LABEL,
-    Looks,
-    Point,
-    coordinates,
-    front,
-    looks_of,
-    points_of,
-    short,
-    title_of,
-)
+from erasebench.render.figures.plane import GREY, LIMITS, Point, coordinates, points_of, short
 
 _SIDES = ((-1, 1), (1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
 _LABEL_OFFSETS = [(radius * x, radius * y) for radius in (4, 12, 22, 34) for x, y in _SIDES]
@@ -33,15 +21,17 @@ _LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0
 
 def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: bool) -> bytes:
     """As "svg" or "pdf"."""
-    looks = looks_of(families)
+    looks = plane.looks_of(families)
     ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
 
     def draw(figure: Figure) -> None:
-        axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=X_LABEL, ylabel=Y_LABEL)
-        axes.set_title(title_of(table), loc="left")
+        axes = figure.add_subplot(
+            xlim=LIMITS, ylim=LIMITS, xlabel=plane.X_LABEL, ylabel=plane.Y_LABEL
+        )
+        axes.set_title(plane.title_of(table), loc="left")
         if with_curves:
             _draw_curves(axes, table, looks)
-        if best := front(ranked):
+        if best := plane.front(ranked):
             axes.step(*coordinates(best), "k--", where="post", linewidth=1, label="Pareto front")
         _draw_points(axes, ranked, looks)
         if any(point.row.eraser.tuning for point in ranked):
@@ -52,7 +42,7 @@ def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: 
     return rendered(draw, form)
 
 
-def _draw_curves(axes: Axes, table: Table, looks: Looks) -> None:
+def _draw_curves(axes: Axes, table: Table, looks: plane.Looks) -> None:
     curves = {
         name: found for name, rows in table.curves.items() if (found := points_of(table, rows))
     }
@@ -66,7 +56,7 @@ def _draw_curves(axes: Axes, table: Table, looks: Looks) -> None:
         axes.plot([], [], "-", color=GREY, linewidth=0.8, label="trade-off curve")
 
 
-def _draw_points(axes: Axes, points: list[Point], looks: Looks) -> None:
+def _draw_points(axes: Axes, points: list[Point], looks: plane.Looks) -> None:
     for family, (colour, shape) in looks.items():
         members = [point for point in points if point.row.family == family]
         for point in members:

@@ -5,11 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from erasebench.contracts.study import Study
-from erasebench.errors import InputError
+from erasebench.errors import InputError, Unavailable, needs_extra
 from erasebench.files import replacing, write_atomically
 from erasebench.log import warn
 from erasebench.render import markdown
-from erasebench.render.figures.plotting import NEEDS_PLOTS
 from erasebench.render.sheet import Sheet
 from erasebench.results.measurements import Measurements
 from erasebench.text.entries import Entry
@@ -28,9 +27,10 @@ def present(study: Study, summary: str, measurements: Measurements, stem: Path) 
     )
     write_atomically(Path(f"{stem}.md"), markdown.render([], [sheet]))
     try:
-        from erasebench.render.figures.canvas import rendered
-    except ImportError:
-        warn(NEEDS_PLOTS)
+        with needs_extra("plots", "Figures need"):
+            from erasebench.render.figures.canvas import rendered
+    except Unavailable as error:
+        warn(str(error))
         return sheet
     for form in ("svg", "pdf"):
         content = rendered(lambda figure: study.draw(measured, figure), form)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from erasebench.contracts.search_space import Range, search_space
-from erasebench.errors import Unavailable
+from erasebench.errors import needs_extra
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.variants import with_parameters
@@ -79,12 +79,8 @@ class Search:
 
 
 def import_optuna() -> Any:
-    try:
+    with needs_extra("tune", "Tuning needs"):
         import optuna
-    except ImportError:
-        raise Unavailable(
-            'Tuning needs an extra. Run `pip install ".[tune]"` in the erasebench checkout.'
-        ) from None
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     return optuna
 
