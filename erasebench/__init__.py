@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from erasebench.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from erasebench.api import audit, leaderboard, load, run, study, tune, verify
+    from erasebench.api.computing import audit, load, run, study, tune, verify
+    from erasebench.api.reading import leaderboard
     from erasebench.checks.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
 _NAMES = {
-    "api": ("audit", "leaderboard", "load", "run", "study", "tune", "verify"),
+    "api.computing": ("audit", "load", "run", "study", "tune", "verify"),
+    "api.reading": ("leaderboard",),
     "checks.checking": ("check",),
     "contracts.attacker": ("Attack", "Attacker"),
     "contracts.concept": ("Concept",),

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import tomllib
 
 from toys import ROOT, values
 
@@ -51,6 +52,22 @@ def test_the_suite_example_plans(cli, write):
     [suite] = blocks("docs/running.md", "yaml")
     output = cli("run", "--suite", write("mine.yaml", suite), "--dry-run").stdout
     assert "kram:lam=0.9 on minilm-words, seed 1" in output
+
+
+def test_the_python_example_runs():
+    namespace = {}
+    exec(blocks("docs/running.md", "python")[0], namespace)
+    assert "| leace " in namespace["markdown"]
+    assert set(namespace["verdicts"].verdict) == {"agree"}
+
+
+def test_the_architecture_page_names_every_package_in_its_order():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").partition("## The core")[2]
+    names = [layer.partition(" ")[0] for layer in reversed(layers[1:])]
+    places = [re.search(rf"^\|[^|]*`{name}(/|\.py)`", page, re.M).start() for name in names]
+    assert places == sorted(places)
 
 
 def test_the_study_examples_run(cli, write):

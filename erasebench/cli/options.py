@@ -98,7 +98,7 @@ execution = stacked(
     flag("--timeout", "A cell that takes longer fails. Also 10m or 2h.", _seconds, "SECONDS"),
     flag("--max-memory", "A cell that takes more fails.", _gigabytes, "GB"),
     flag("--scheduler", "Run the cells on this Dask scheduler.", metavar="ADDRESS"),
-    flag("--keep-fits", "Room in --out for fits, to score new metrics.", float, "GB", default=2.0),
+    flag("--keep-fits", "Room for fits in --out, from now on. At first it is 2.", float, "GB"),
 )
 reading = stacked(
     flag("--ignore", "A column that is no feature. Repeatable.", metavar="COL", multiple=True),

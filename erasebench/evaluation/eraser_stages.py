@@ -43,7 +43,7 @@ class EraserStages(Stages):
             is_from_file=eraser.is_from_file,
             tuning=eraser.tuning,
             curve=eraser.curve,
-            guide=GuideRecord(label=finder.label, revision=finder.cls.revision) if finder else None,
+            guide=GuideRecord(label=finder.label, revision=finder.revision) if finder else None,
             family=str(cls.method_family),
             remark=eraser.remark,
             shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),

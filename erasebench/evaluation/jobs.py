@@ -10,6 +10,7 @@ from erasebench.contracts.declarations import role_of
 from erasebench.errors import Unavailable, Undefined, describe
 from erasebench.evaluation.eraser_stages import EraserStages
 from erasebench.evaluation.finder_stages import FinderStages
+from erasebench.evaluation.findings import Findings
 from erasebench.evaluation.machine import environment
 from erasebench.evaluation.stages import Stages
 from erasebench.planning.cell import Cell
@@ -22,21 +23,6 @@ _STAGES: dict[str, type[Stages]] = {"eraser": EraserStages, "finder": FinderStag
 
 def stages_of(cell: Cell) -> type[Stages]:
     return _STAGES[role_of(cell.method.cls)]
-
-
-@dataclass
-class Findings:
-    """All that running a job changes. A worker sends it back after each step."""
-
-    #: By the metric's label.
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    traceback: str = ""
-    #: The hash of a new fit's output. From then on, no stored score counts.
-    output: str | None = None
-    same_space: bool | None = None
-    #: Of the machine that ran it.
-    environment: dict[str, Any] | None = None
-    seconds: float = 0.0
 
 
 @dataclass

@@ -114,8 +114,8 @@ def _identified(stages: Stages) -> tuple[DataRecord, Key]:
     if settings.is_tuning:
         source.append("tuning")
         notes.insert(0, _TUNING_NOTE)
-    if dataset.cls.revision != 1:
-        source.append(dataset.cls.revision)
+    if dataset.revision != 1:
+        source.append(dataset.revision)
     checksum = checksum or loaded.content
     record = DataRecord(
         concept=str(cell.concept),

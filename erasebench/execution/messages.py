@@ -4,14 +4,17 @@ import io
 import pickle
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from erasebench.contracts.declarations import role_of
 from erasebench.errors import InputError, describe
-from erasebench.evaluation.jobs import Findings, Job
+from erasebench.evaluation.findings import Findings
 from erasebench.log import warn
 from erasebench.registry import Plugin, Registry
 from erasebench.results.fits import StoredFit
+
+if TYPE_CHECKING:
+    from erasebench.evaluation.jobs import Job
 
 
 @dataclass
@@ -28,7 +31,7 @@ class Report:
     #: The cell never started, since the worker could not rebuild it.
     is_unreadable: bool = False
 
-    def settle(self, job: Job) -> Job:
+    def settle(self, job: "Job") -> "Job":
         """Metrics that the worker did not reach have failed."""
         job.found, job.fit = self.found or job.found, self.fit
         if job.pending:
@@ -38,7 +41,7 @@ class Report:
         return job
 
 
-def classes_by_name(job: Job, plugins: Collection[Plugin]) -> set[Any]:
+def classes_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
     """Those that a worker finds in its registry. A hook may have made them, so no import would."""
     parts = [*job.cell.components, *(e for metric in job.others for e in metric.with_helpers())]
     return {each.cls for each in parts if "remade_by" not in vars(each.cls)} - set(plugins)

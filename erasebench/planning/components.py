@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from erasebench.contracts import parameters
+from erasebench.contracts.declarations import revision_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
@@ -64,6 +65,10 @@ class Component:
         """The label, under another name if one is given."""
         return Entry(name or self.entry.name, self.entry.parameters).label + self.marks
 
+    @property
+    def revision(self) -> int:
+        return int(revision_of(self.cls))
+
     @cached_property
     def values(self) -> dict[str, Any]:
         """The parameters as results record them. The source covers what a default holds."""
@@ -76,8 +81,8 @@ class Component:
         if self.is_from_file:
             return self.source
         key = Key.of(self.cls.name, self.values, self.source)
-        if self.cls.revision != 1:
-            key = Key.of(key, self.cls.revision)
+        if self.revision != 1:
+            key = Key.of(key, self.revision)
         for part in filter(None, (self.files, self.labels)):
             key = Key.of(key, part)
         if self.panel:
@@ -99,7 +104,7 @@ class Component:
             "parameters": self.values,
             "version": self.version.now,
             "position": self.position,
-            "revision": self.cls.revision,
+            "revision": self.revision,
         }
 
 
@@ -108,7 +113,7 @@ def as_entry(given: Any) -> Entry:
     if isinstance(given, Entry):
         return given
     if not isinstance(given, Eraser):
-        return parse_entry(getattr(given, "name", given))
+        return parse_entry(given.name if isinstance(given, type) else given)  # type: ignore[attr-defined]
     values = changed(type(given), given.get_params(deep=False))
     for name in values.keys() & RUNNER_PARAMETERS.keys():
         warn(f"{given.name}: the runner sets {name}, so {values.pop(name)!r} is not used.")
@@ -136,11 +141,12 @@ def components(
     for entry in entries:
         name, at, count = entry.name.partition("@") if role == "finder" else (entry.name, "", "")
         cls = registry.get(role, name).item
+        if revision_of(cls) != cls.revision:
+            warn(f"{name}: revision is {cls.revision!r}, which is no number, so it counts as 1.")
         values = resolve(role, cls, {**budgets.get(name, {}), **entry.parameters})
         position = order.index(name) if name in order else len(order)
-        each = Component(
-            cls, Entry(name, recorded(entry.parameters)), values, source_key(cls), position
-        )
+        given = {key: recorded(each, is_brief=True) for key, each in entry.parameters.items()}
+        each = Component(cls, Entry(name, given), values, source_key(cls), position)
         made.append(_finder(each, count if at else None) if role == "finder" else each)
     return sorted(made, key=lambda each: (each.position, each.label))
 

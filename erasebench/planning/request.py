@@ -1,11 +1,13 @@
 """What is asked for. Flags and Python build it, and a suite supplies what it leaves open."""
 
 from dataclasses import dataclass, fields
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from erasebench.contracts.concept import KINDS, Kind
+from erasebench.contracts.declarations import role_of
 from erasebench.encoders.settings import Pooling
 from erasebench.errors import InputError, unknown_name
 from erasebench.planning.components import as_entry
@@ -14,7 +16,7 @@ from erasebench.registry import Plugin
 from erasebench.text.entries import Entry
 
 _ENTRIES = ("erasers", "datasets", "metrics", "attackers", "finders")
-_LEAST = dict(seeds=1, first_seed=0, sweep=1, trials=2, max_rows=1, threads=1, jobs=0)  # noqa: C408
+_LEAST = {"seeds": 1, "sweep": 1, "trials": 2, "max_rows": 1, "threads": 1, "jobs": 0}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,8 +82,8 @@ class Request:
     scheduler: str | None = None
     shard: tuple[int, int] | None = None
     out: Path = Path("erasebench-out")
-    #: Gigabytes of `out` for stored fits.
-    keep_fits: float = 2.0
+    #: Gigabytes of `out` for stored fits, if not what the folder had before.
+    keep_fits: float | None = None
 
     @classmethod
     def of(cls, **options: Any) -> Self:
@@ -93,10 +95,10 @@ class Request:
         for name in options.keys() & {"suite", "data", "labels", "out"}:
             if isinstance(options[name], str | PathLike):
                 options[name] = (str if name == "suite" else Path)(options[name])
-        erasers = [
-            each for each in listed(options.get("erasers")) if not isinstance(each, str | Entry)
-        ]
-        classes = [each if isinstance(each, type) else type(each) for each in erasers]
+        objects = (e for e in listed(options.get("erasers")) if not isinstance(e, str | Entry))
+        classes = [each if isinstance(each, type) else type(each) for each in objects]
+        for each in classes:
+            role_of(each)  # It says how to name any other transformer.
         options["plugins"] = (*as_plugins(options.get("plugins")), *classes)
         options |= {name: tuple(map(as_entry, listed(options.get(name)))) for name in _ENTRIES}
         options["ignore"] = listed(options.get("ignore"))
@@ -128,10 +130,11 @@ class Request:
             raise InputError(unknown_name("concept kind", str(kind), KINDS))
         for name, least in _LEAST.items():
             self._require(name, f"a whole number from {least}", int, least)
-        self._require("max_leakage", "between 0 and 1", int | float, 0, 1)
-        self._require("keep_fits", "a number from 0", int | float, 0)
+        self._require("first_seed", "a whole number", int, -1e300)
+        self._require("max_leakage", "between 0 and 1", Real, 0, 1)
+        self._require("keep_fits", "a number from 0", Real, 0)
         for name in ("timeout", "max_memory"):
-            self._require(name, "a number above 0", int | float, 1e-300)
+            self._require(name, "a number above 0", Real, 1e-300)
         if self.scheduler is not None and not (isinstance(self.scheduler, str) and self.scheduler):
             raise InputError(f"The scheduler must be an address, not {self.scheduler!r}.")
         if not self.jobs and (self.timeout or self.max_memory or self.scheduler):

@@ -197,26 +197,19 @@ def read_suite(path: Path) -> Suite:
         raise InputError(
             f"{path}: finders need concept_kind: vector, with a 0 or 1 for each group."
         )
-    listed = {entry.name for entry in suite.datasets}
-    if strays := set(suite.join.datasets if suite.join else ()) - listed:
-        raise InputError(f"{path}, join: {unknown_name('dataset', min(strays), listed)}")
-    labels = {entry.label for entry in suite.erasers}
-    if strays := suite.grid.keys() - labels:
-        raise InputError(f"{path}, grid: {unknown_name('eraser', min(strays), labels)}")
-    _check_published(suite, path)
-    return suite
-
-
-def _check_published(suite: Suite, path: Path) -> None:
     tables = suite.study.published.values()
-    for role, named, entries in (
-        ("dataset", suite.study.published, suite.datasets),
-        ("eraser", chain(*tables), filter(None, (suite.control, *suite.entries))),
-        ("metric", chain(*(row for table in tables for row in table.values())), suite.metrics),
+    metrics = chain(*(row for table in tables for row in table.values()))
+    for key, role, named, entries in (
+        ("join", "dataset", suite.join.datasets if suite.join else (), suite.datasets),
+        ("grid", "eraser", suite.grid, suite.erasers),
+        ("study", "dataset", suite.study.published, suite.datasets),
+        ("study", "eraser", chain(*tables), filter(None, (suite.control, *suite.entries))),
+        ("study", "metric", metrics, suite.metrics),
     ):
-        labels = {entry.label for entry in entries}
-        if strays := set(named) - labels:
-            raise InputError(f"{path}, study: {unknown_name(role, min(strays), labels)}")
+        known = {entry.name if key == "join" else entry.label for entry in entries}
+        if strays := set(named) - known:
+            raise InputError(f"{path}, {key}: {unknown_name(role, min(strays), known)}")
+    return suite
 
 
 def _explain(fault: ErrorDetails) -> str:

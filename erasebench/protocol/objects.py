@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import torch
-
 from erasebench.arrays import to_numpy
 from erasebench.protocol.fingerprints import fingerprint, plain
 from erasebench.protocol.sources import source_key
@@ -16,8 +14,12 @@ from erasebench.protocol.sources import source_key
 _LIBRARIES = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
 
 
-def recorded(value: Any) -> Any:
+def recorded(value: Any, *, is_brief: bool = False) -> Any:
     """As JSON data. An object becomes its name and a hash, such as `<lambda> #3f2a81c07d`."""
+    if (
+        is_brief and hasattr(value, "ndim") and value.ndim
+    ):  # An array's numbers would swamp a label.
+        return f"array #{fingerprint(recorded(value))[:10]}"
     return plain(value, lambda each: f"{plain(each)} #{fingerprint(_content(each, ()))[:10]}")
 
 
@@ -26,7 +28,7 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
         return within.index(id(value))
     if isinstance(value, bytes):
         return value.hex()
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
         return plain(to_numpy(value))
     if isinstance(value, ModuleType | type):
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)

@@ -46,7 +46,7 @@ def file_key(path: Path) -> Key:
     now = then = hashlib.sha256(content).hexdigest()
     if path.suffix in (".yaml", ".yml"):
         with suppress(yaml.YAMLError):
-            now = digest([*map(repr, yaml.compose_all(content))])
+            now = digest([*map(repr, yaml.parse(content))])
     return Key(now, released_hash(now) or then)
 
 

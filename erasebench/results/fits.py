@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from erasebench.arrays import Array
 from erasebench.errors import InputError
+from erasebench.files import write_atomically
 from erasebench.results.versioned import read_arrays, write_arrays
 
+_GIGABYTES = 2
 # Fits leave this much of a disk to the results.
 _SPARE_BYTES = 100_000_000
 
@@ -36,8 +38,17 @@ class StoredFit(BaseModel):
 class Fits:
     """A file is named KEY-OUTPUT-MILLISECONDS, so that none is opened until it is used."""
 
-    def __init__(self, out: Path, gigabytes: float) -> None:
-        self._folder, self.budget = out / "fits", gigabytes * 1e9
+    def __init__(self, out: Path, gigabytes: float | None) -> None:
+        self._folder, self._setting, self._given = out / "fits", out / ".keep-fits", gigabytes
+        if gigabytes is None:
+            with suppress(OSError, ValueError):
+                gigabytes = float(self._setting.read_bytes())
+        self.budget = 1e9 * (_GIGABYTES if gigabytes is None else gigabytes)
+
+    def remember_budget(self) -> None:
+        """Or the next command without the flag would delete what this one may keep."""
+        if self._given is not None:
+            write_atomically(self._setting, f"{self._given}\n")
 
     def has(self, key: str | None, output: str | None) -> bool:
         return any(self._files(key, output))

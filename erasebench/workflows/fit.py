@@ -21,11 +21,9 @@ def fit(request: Request, model: Path) -> Audit:
     require_not_input(model, [request.data, request.columns.labels, *request.plugin_files])
     setup = prepare(request)
     require_writable(model.parent)
-    own, unbudgeted = (
-        setup.own,
-        setup.suite.profile(request.profile).model_copy(update={"erasers": {}}),
-    )
+    own = setup.own
     assert own is not None
+    unbudgeted = setup.suite.profile(request.profile).model_copy(update={"erasers": {}})
     suite = setup.suite.model_copy(update={"profiles": {request.profile: unbudgeted}})
     cell = audit_cell(replace(setup, suite=suite))
     for each in cell.method.with_helpers():

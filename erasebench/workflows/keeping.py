@@ -17,10 +17,12 @@ from erasebench.results.store import Store
 class Keeper:
     """A full disk stops no cell. What it refused is tried again after each one."""
 
-    def __init__(self, out: Path, keep_fits: float) -> None:
+    def __init__(self, out: Path, keep_fits: float | None) -> None:
         self._store, self._fits = Store(out), Fits(out, keep_fits)
         self._unsaved: list[tuple[Result, str]] = []
         self._problem = ""
+        self._fitted: list[tuple[str | None, str]] = []
+        self._fits.remember_budget()
 
     def keep(self, job: Job) -> Result:
         """Returns the result with only the metrics that were asked for."""
@@ -32,8 +34,10 @@ class Keeper:
             if not self._problem:
                 warn(f"{error} The run goes on, and tries again after each cell.")
             self._problem = str(error)
-        if job.fit and job.fit_key and job.found.output:
-            self._fits.save(job.fit_key, job.fit)
+        if job.found.output:
+            self._fitted.append((job.fit_key, job.found.output))
+            if job.fit:
+                self._fits.save(str(job.fit_key), job.fit)
         job.fit = None
         return result.model_copy(update={"scores": result.scores[: len(job.cell.metrics)]})
 
@@ -46,6 +50,8 @@ class Keeper:
                 stored = self._store.read_all(warns=False)  # The survey has warned.
                 write_atomically(self._store.folder / "scores.csv", render_scores(stored))
                 self._fits.trim({f"{each.fit_key}-{each.output}" for each in stored})
+            if self._fits.budget and (lost := sum(not self._fits.has(*e) for e in self._fitted)):
+                log.info(f"Fits that found no room: {lost}. --keep-fits GB gives them more.")
             return
         count = len(self._unsaved)
         try:

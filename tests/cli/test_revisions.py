@@ -74,6 +74,11 @@ def test_a_wrong_revision_is_named(cli, write, revision):
     assert "revision must be a whole number from 1" in cli("check", "p.py", status=1).stdout
 
 
+def test_a_plugin_that_had_another_use_for_the_name_still_runs(run):
+    assert "counts as 1" in run(eraser_plugin("p", members="revision = 'main'")).stderr
+    assert fits() == ["p"]
+
+
 def test_comments_docstrings_and_moved_imports_rerun_nothing(run):
     source = eraser_plugin("p")
     before = run(source).stdout

@@ -127,7 +127,12 @@ def test_a_refit_that_fails_loses_no_score(run, write):
 
 def test_another_suites_fit_lends_no_score_to_this_ones(run, write):
     run("--metric=rank", "--keep-fits=0")
-    run("--metric=width", "--suite", write("copy.yaml", Path("toy.yaml").read_text()))
+    run(
+        "--metric=width",
+        "--keep-fits=1",
+        "--suite",
+        write("copy.yaml", Path("toy.yaml").read_text()),
+    )
     run("--metric=rank", "--metric=width")
     ours = [row["value"] for row in score_rows() if (row["suite"], row["eraser"]) == ("toy", "p")]
     assert ours == ["3.0", "3.0"]
@@ -138,10 +143,11 @@ def test_the_budget_keeps_the_fits_that_took_longest(toy_run, write):
         fit = f"self.load_ = np.zeros(100_000, 'b'); time.sleep({seconds})"
         write(f"{name}.py", eraser_plugin(name, fit=fit))
     flags = [f"--{flag}" for name in "abc" for flag in (f"plugin={name}.py", f"eraser={name}")]
-    toy_run(*flags, "--metric=rank", "--keep-fits=0.00015")
+    assert "no room: 2" in toy_run(*flags, "--metric=rank", "--keep-fits=0.00015").stderr
     assert sum(path.stat().st_size for path in FITS.iterdir()) <= 150_000
-    toy_run(*flags, "--metric=alignment", "--keep-fits=0.00015")
+    toy_run(*flags, "--metric=alignment")  # The folder keeps its budget.
     assert "".join(fits()) == "abcac"
+    assert sum(path.stat().st_size for path in FITS.iterdir()) <= 150_000
 
 
 def test_fits_of_replaced_results_are_deleted_and_nothing_else_is(run, write):

@@ -77,3 +77,9 @@ def test_help_and_reports_import_neither_torch_nor_plugins(arguments):
     assert done.stdout
     assert "click" in modules
     assert not modules & {"torch", "sklearn", "numpy", "pluggy", "erasebench_plugins"}
+
+
+def test_pythons_leaderboard_and_a_dask_worker_import_no_torch():
+    code = f"import sys, erasebench; erasebench.leaderboard({str(ROOT / 'tests/stored/v1')!r})\n"
+    code += "import erasebench.execution.cluster_task; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

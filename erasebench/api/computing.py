@@ -1,14 +1,14 @@
-"""The workflows, for Python. Each takes the flags of its command as arguments."""
+"""What fits erasers, or loads them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from sklearn.utils import Bunch
 
+from erasebench.api.reading import Location
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError
@@ -20,15 +20,12 @@ from erasebench.results.result import require_some
 from erasebench.workflows.apply import load_eraser
 from erasebench.workflows.audit import audit as audit_workflow
 from erasebench.workflows.leaderboard import Board
-from erasebench.workflows.leaderboard import leaderboard as leaderboard_workflow
 from erasebench.workflows.run import run as run_workflow
 from erasebench.workflows.study.study import study as study_workflow
 from erasebench.workflows.tune.tune import tune as tune_workflow
 from erasebench.workflows.verify import verify as verify_workflow
 
-Location = str | PathLike[str]
 Plugins = Sequence[Location | type]
-Places = Location | Sequence[Location]
 _OUT = "erasebench-out"
 
 
@@ -134,7 +131,7 @@ def study(
 
 
 def verify(
-    places: Places = _OUT,
+    places: Location | Sequence[Location] = _OUT,
     *,
     erasers: Sequence[str] = (),
     datasets: Sequence[str] = (),
@@ -154,22 +151,6 @@ def verify(
         for each in verify_workflow(map(Path, listed(places)), only, tolerance, plugins=plugins)
         for compared in [*map(asdict, each.comparisons)] or [{}]
     )
-
-
-def leaderboard(
-    places: Places = _OUT,
-    *,
-    format: str | None = None,
-    max_leakage: float | None = None,
-    figures: Location | None = None,
-) -> Any:
-    """Merge the results of folders or packs, and return a data frame like that of `run`.
-
-    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text.
-    """
-    folder = Path(figures) if figures else None
-    board = leaderboard_workflow(map(Path, listed(places)), max_leakage, folder)
-    return as_frame(board.tables, board.observations) if format is None else board.text(format)
 
 
 def audit(
