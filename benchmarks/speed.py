@@ -19,10 +19,10 @@ from benchmarks.plain import kram as plain_kram
 from benchmarks.plain import rlace as plain_rlace
 from benchmarks.timing import print_ratio, run_chosen, timed
 from erasebench.protocol.split import split_rows
-from erasebench_plugins.common.scaling import standardised
-from erasebench_plugins.common.types import Array
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.metrics.alignment import alignment
+from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.types import Array
 
 Erase = Callable[[Array], Array]
 # Chosen on holdout rows, as a short schedule that does as well as the authors' 50 epochs.

@@ -7,9 +7,9 @@ import numpy as np
 import erasebench
 from benchmarks.timing import run_chosen, timed
 from erasebench.evaluation.machine import limited_threads
-from erasebench_plugins.common.types import Array
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.datasets.synthetic import Synthetic
+from erasebench_plugins.types import Array
 
 
 def affine() -> None:

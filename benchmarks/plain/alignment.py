@@ -2,7 +2,7 @@
 
 from sklearn.neighbors import KDTree
 
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 def alignment(X: Array, Z: Array, k: int) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import orth
 from sklearn.svm import LinearSVC
 
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 def projection(X: Array, labels: Array, rounds: int) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _EPSILON_SQUARED, _BATCH_SIZE = 0.5, 200
 

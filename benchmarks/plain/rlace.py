@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from torch import Tensor, nn
 
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _BATCH_SIZE, _STEPS_BETWEEN_CHECKS = 128, 1000
 

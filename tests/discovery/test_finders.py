@@ -9,7 +9,7 @@ from erasebench_plugins.finders.bias_subspace import BiasSubspace
 from erasebench_plugins.finders.cav import CAV
 from erasebench_plugins.finders.cbm import CBM
 from erasebench_plugins.finders.nonlinear import Nonlinear
-from erasebench_plugins.identities.dataset import packaged
+from erasebench_plugins.identities.packaged import packaged
 from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
 from talk import WIDTH, vector
 from toys import evaluation

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 
 import erasebench
 from erasebench_plugins.audit.distances import products
-from erasebench_plugins.common import streaming
 from erasebench_plugins.metrics.alignment import alignment
+from erasebench_plugins.numerics import streaming
 from toys import blobs
 
 CLOSED_FORM = ["leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca"]

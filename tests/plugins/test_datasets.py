@@ -15,10 +15,10 @@ from safetensors.torch import save_file
 import erasebench
 from erasebench.contracts.parameters import defaults
 from erasebench.registry import Registry
-from erasebench_plugins.common.published import published_numbers
-from erasebench_plugins.common.tables import read_table
 from erasebench_plugins.datasets.colored import COLOURS
 from erasebench_plugins.datasets.dialect_tweets import dialect_shares
+from erasebench_plugins.datasets.loading.published import published_numbers
+from erasebench_plugins.datasets.loading.tables import read_table
 
 REGISTRY = Registry()
 DATASETS = [offer for offer in REGISTRY.all("dataset") if offer.built_in]

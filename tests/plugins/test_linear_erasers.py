@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import erasebench
-from erasebench_plugins.common.linear_game import ascend, onto_fantope
-from erasebench_plugins.common.linear_svm import SquaredHingeSVM
-from erasebench_plugins.common.quantise import quantise
+from erasebench_plugins.erasers.inputs.quantise import quantise
+from erasebench_plugins.erasers.linear.linear_game import ascend, onto_fantope
+from erasebench_plugins.erasers.linear.linear_svm import SquaredHingeSVM
 from toys import blobs
 
 

@@ -8,8 +8,6 @@ import torch
 from numpy.testing import assert_allclose
 from torch.distributions import Normal, kl_divergence
 
-from erasebench_plugins.common import training
-from erasebench_plugins.common.variational import prior_divergence
 from erasebench_plugins.erasers.ccl import conditional_loss
 from erasebench_plugins.erasers.club import ClubEstimator
 from erasebench_plugins.erasers.icvae import pairwise_divergence
@@ -17,6 +15,8 @@ from erasebench_plugins.erasers.infonce import InfoNCEEstimator
 from erasebench_plugins.erasers.knife import KnifeEstimator
 from erasebench_plugins.erasers.mifr import information_bound
 from erasebench_plugins.erasers.mine import MineEstimator
+from erasebench_plugins.erasers.neural.variational import prior_divergence
+from erasebench_plugins.numerics import training
 
 WIDTH = 3
 CONSISTENT = [MineEstimator, InfoNCEEstimator, KnifeEstimator]

@@ -12,15 +12,15 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from torch import nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.classifier import margin_and_gradient
-from erasebench_plugins.common.layers import FourierFeatures
 from erasebench_plugins.erasers.adversarial import reverse_gradient
 from erasebench_plugins.erasers.igbp import onto_boundary
 from erasebench_plugins.erasers.leopard import squared_mmd
 from erasebench_plugins.erasers.mance import intrinsic_dimension, tangent_edits
 from erasebench_plugins.erasers.mute import CLIP, fit_marginals, gaussianise
+from erasebench_plugins.erasers.neural.classifier import margin_and_gradient
+from erasebench_plugins.erasers.neural.layers import FourierFeatures
 from erasebench_plugins.erasers.obliviator import supervised_readout
+from erasebench_plugins.numerics import training
 from toys import blobs
 
 KINDS = ["binary", "multi-class", "continuous", "vector"]

@@ -6,9 +6,9 @@ import torch
 from numpy.testing import assert_allclose
 
 import erasebench
-from erasebench_plugins.common.kernels import concept_points, kernel_matrix
-from erasebench_plugins.common.rate_distortion import by_class, kernel_rate, rate
 from erasebench_plugins.erasers.farm import objective as farm_objective
+from erasebench_plugins.erasers.neural.kernels import concept_points, kernel_matrix
+from erasebench_plugins.erasers.neural.rate_distortion import by_class, kernel_rate, rate
 
 KERNELS = ["gaussian", "laplace", "cauchy"]
 EPSILON_SQUARED = 0.5

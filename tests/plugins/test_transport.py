@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from auditing import leakage, retention
-from erasebench_plugins.common.training import seeded
-from erasebench_plugins.transport import moments
-from erasebench_plugins.transport.algebra import ridge, unit
-from erasebench_plugins.transport.narrowing import safest_axes
-from erasebench_plugins.transport.recipes import Builder, Recipe, merit
-from erasebench_plugins.transport.routing import labels_of
+from erasebench_plugins.erasers.transport_steps import moments
+from erasebench_plugins.erasers.transport_steps.algebra import ridge, unit
+from erasebench_plugins.erasers.transport_steps.narrowing import safest_axes
+from erasebench_plugins.erasers.transport_steps.recipes import Builder, Recipe, merit
+from erasebench_plugins.erasers.transport_steps.routing import labels_of
+from erasebench_plugins.numerics.training import seeded
 
 
 def normal(*shape, seed=0):

@@ -11,7 +11,7 @@ import erasebench
 from erasebench_plugins.audit.distances import row_blocks, squared_distances
 from erasebench_plugins.audit.moments import View, best_guess_over_views
 from erasebench_plugins.audit.targets import Scores, fitting_rows
-from erasebench_plugins.common.types import Array, BatchSize, Positive
+from erasebench_plugins.types import Array, BatchSize, Positive
 
 _Choices = Annotated[tuple[Positive, ...], Field(min_length=1)]
 

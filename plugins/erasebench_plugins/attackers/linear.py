@@ -3,7 +3,7 @@
 import erasebench
 from erasebench_plugins.audit.moments import ridge
 from erasebench_plugins.audit.targets import guesses
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 class Linear(erasebench.Attacker):

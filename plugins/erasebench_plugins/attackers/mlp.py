@@ -19,8 +19,8 @@ from erasebench_plugins.audit.targets import (
     guesses,
     targets,
 )
-from erasebench_plugins.common import training
-from erasebench_plugins.common.types import Array, Count, Positive
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import Array, Count, Positive
 
 _BATCH_SIZE = 128
 _STEPS_PER_CHECK = 20

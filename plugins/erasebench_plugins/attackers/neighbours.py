@@ -8,7 +8,7 @@ import erasebench
 from erasebench_plugins.audit.distances import directions, products, row_blocks
 from erasebench_plugins.audit.moments import View, best_guess_over_views
 from erasebench_plugins.audit.targets import Scores, fitting_rows
-from erasebench_plugins.common.types import Array, BatchSize
+from erasebench_plugins.types import Array, BatchSize
 
 _COUNTS = (1, 4, 16, 64)
 

@@ -8,8 +8,8 @@ import erasebench
 from erasebench_plugins.audit.losses import as_scores, balanced_loss
 from erasebench_plugins.audit.moments import summary
 from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
-from erasebench_plugins.common.training import as_tensor
-from erasebench_plugins.common.types import Array, Count
+from erasebench_plugins.numerics.training import as_tensor
+from erasebench_plugins.types import Array, Count
 
 
 class Quadratic(erasebench.Attacker):

@@ -6,7 +6,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import erasebench
 from erasebench_plugins.audit.moments import summary
 from erasebench_plugins.audit.targets import Scores, fitting_rows, guesses, row_weights, targets
-from erasebench_plugins.common.types import Array, Count, Positive
+from erasebench_plugins.types import Array, Count, Positive
 
 # Quantile bins for choosing columns, and for the trees.
 _COARSE, _FINE = 32, 128

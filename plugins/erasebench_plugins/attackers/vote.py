@@ -6,7 +6,7 @@ import erasebench
 from erasebench_plugins.audit.distances import directions, products, row_blocks
 from erasebench_plugins.audit.moments import View, best_guess_over_views
 from erasebench_plugins.audit.targets import Scores
-from erasebench_plugins.common.types import Array, BatchSize
+from erasebench_plugins.types import Array, BatchSize
 
 # How many labelled rows rehearse, each without its own vote.
 _REHEARSED = 2000

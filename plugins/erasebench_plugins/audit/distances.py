@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from erasebench_plugins.common.training import as_tensor
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.numerics.training import as_tensor
+from erasebench_plugins.types import Array
 
 _BLOCK_ENTRIES = 1 << 22
 

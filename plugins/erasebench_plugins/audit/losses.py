@@ -10,8 +10,8 @@ from torch.nn import functional
 
 import erasebench
 from erasebench_plugins.audit.targets import row_weights, targets
-from erasebench_plugins.common.training import as_tensor
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.numerics.training import as_tensor
+from erasebench_plugins.types import Array
 
 Loss = Callable[[Tensor, Tensor | slice], Tensor]
 

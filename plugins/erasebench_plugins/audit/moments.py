@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.shared import shared
+from erasebench_plugins.audit.memo import shared
 from erasebench_plugins.audit.targets import Scores, best_of, correlations, guesses, skill, targets
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 View = tuple[Array, Array]
 # Ridge penalties, in units of a standardised column's variance.

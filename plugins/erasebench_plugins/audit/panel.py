@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 import erasebench
+from erasebench_plugins.audit.memo import shared
 from erasebench_plugins.audit.scoring import best_readings, oriented, reading
-from erasebench_plugins.audit.shared import shared
 from erasebench_plugins.audit.views import prepare_attack
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _FEWEST_ROWS = 20
 _SHUFFLES = 300

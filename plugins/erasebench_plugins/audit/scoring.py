@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from erasebench_plugins.audit.targets import correlations
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 # Below, `truth` and `guessed` are class codes if they are integers, and numbers otherwise.
 

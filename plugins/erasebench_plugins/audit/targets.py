@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.shared import shared
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.audit.memo import shared
+from erasebench_plugins.types import Array
 
 
 class Scores(NamedTuple):

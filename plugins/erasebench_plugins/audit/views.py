@@ -3,8 +3,8 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.streaming import in_blocks
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.numerics.streaming import in_blocks
+from erasebench_plugins.types import Array
 
 # After each column is standardised, a direction with less than this share of the largest spread
 # is taken for float32 rounding.

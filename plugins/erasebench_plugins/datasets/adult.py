@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 import erasebench
-from erasebench_plugins.common.records import RecordDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records, combined
 
 _FOLDER = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult"
 _COLUMNS = (

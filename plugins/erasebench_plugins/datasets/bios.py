@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.records import EncodedDataset, Records, combined
-from erasebench_plugins.common.tables import read_table
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, combined
+from erasebench_plugins.datasets.loading.tables import read_table
 
 _CARD = "https://huggingface.co/datasets/LabHC/bias_in_bios"
 _FOLDER = f"{_CARD}/resolve/052f01de644dba841176e0449528b41f27d94a61/data"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.archives import damaged
-from erasebench_plugins.common.records import EncodedDataset, Records, combined
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, combined
+from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.types import Array
 
 _HOME = "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html"
 _IMAGES = "img_align_celeba"

@@ -10,8 +10,8 @@ from pydantic import Field
 from sklearn.datasets import load_digits
 
 import erasebench
-from erasebench_plugins.common.records import RecordDataset, Records, combined
-from erasebench_plugins.common.types import Array, Count
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records, combined
+from erasebench_plugins.types import Array, Count
 
 Agreement = Annotated[float, Field(ge=0, le=1)]
 COLOURS = {

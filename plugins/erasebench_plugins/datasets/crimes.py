@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 import erasebench
-from erasebench_plugins.common.records import RecordDataset, Records
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 
 # Columns of the file. Those up to the fold only identify a community.
 _FOLD, _RACEPCTBLACK, _VIOLENT_CRIMES = 4, 7, 127

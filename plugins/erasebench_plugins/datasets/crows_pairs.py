@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.records import Records
-from erasebench_plugins.common.tables import read_table
-from erasebench_plugins.identities.dataset import IdentityDataset, packaged
+from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
+from erasebench_plugins.datasets.loading.records import Records
+from erasebench_plugins.datasets.loading.tables import read_table
+from erasebench_plugins.identities.packaged import packaged
 
 _COMMIT = "nyu-mll/crows-pairs/8aaac11c485473159ec9328a65253a5be9a479dc"
 _BIAS_TYPES = ("gender", "race-color", "religion", "disability")

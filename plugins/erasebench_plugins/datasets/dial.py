@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.dialect import BalancedDataset
-from erasebench_plugins.common.embedding_file import read_arrays
-from erasebench_plugins.common.records import Records, combined, text_groups
-from erasebench_plugins.common.tables import read_table
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.datasets.labelling.dialect import BalancedDataset
+from erasebench_plugins.datasets.loading.embedding_file import read_arrays
+from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.tables import read_table
+from erasebench_plugins.types import Array
 
 _DIALECTS = {0: "AAE", 1: "SAE"}
 _NOTE = "Dialect is model-labelled, and sentiment comes from emoji."

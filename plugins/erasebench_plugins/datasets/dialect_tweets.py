@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.dialect import BalancedDataset
-from erasebench_plugins.common.records import Records, combined, text_groups
-from erasebench_plugins.common.tables import read_table
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.datasets.labelling.dialect import BalancedDataset
+from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.tables import read_table
+from erasebench_plugins.types import Array
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TWEETS = "t-davidson/hate-speech-and-offensive-language/cb50f7e9eb855a99abc51423bf40df0e26d6fe30"

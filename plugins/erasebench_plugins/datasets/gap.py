@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.records import Records, combined
-from erasebench_plugins.identities.dataset import IdentityDataset
+from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
+from erasebench_plugins.datasets.loading.records import Records, combined
 
 _COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
 _FILES = {

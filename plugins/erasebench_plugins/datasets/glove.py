@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.archives import damaged, open_member
-from erasebench_plugins.common.gendered_words import gendered_words
-from erasebench_plugins.common.records import RecordDataset, Records
-from erasebench_plugins.common.types import Count
+from erasebench_plugins.datasets.labelling.gendered_words import gendered_words
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records
+from erasebench_plugins.raw_files import damaged, open_member
+from erasebench_plugins.types import Count
 
 _FOLDER = "https://huggingface.co/stanfordnlp/glove/resolve/main"
 

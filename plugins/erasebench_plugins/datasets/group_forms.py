@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from erasebench_plugins.common.records import Records
 from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender
-from erasebench_plugins.identities.dataset import IdentityDataset, indicators, packaged
+from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset, indicators
+from erasebench_plugins.datasets.loading.records import Records
+from erasebench_plugins.identities.packaged import packaged
 
 
 class BiosGroups(IdentityDataset):

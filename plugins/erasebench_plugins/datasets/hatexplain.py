@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.archives import damaged
-from erasebench_plugins.common.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.raw_files import damaged
 
 _COMMIT = "hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686"
 # The eight that raters name most often, "None" and "Other" aside.

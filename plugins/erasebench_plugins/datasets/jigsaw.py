@@ -6,9 +6,9 @@ from typing import ClassVar
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.archives import damaged
-from erasebench_plugins.common.records import EncodedDataset, Records, text_groups
-from erasebench_plugins.common.tables import read_table
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.datasets.loading.tables import read_table
+from erasebench_plugins.raw_files import damaged
 
 _MIRROR = "https://huggingface.co/datasets/shlomihod/civil-comments-wilds"
 

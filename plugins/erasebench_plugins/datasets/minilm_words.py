@@ -5,9 +5,9 @@ from typing import ClassVar
 from safetensors import safe_open
 
 import erasebench
-from erasebench_plugins.common.gendered_words import gendered_words
-from erasebench_plugins.common.records import RecordDataset, Records
-from erasebench_plugins.common.types import Count
+from erasebench_plugins.datasets.labelling.gendered_words import gendered_words
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records
+from erasebench_plugins.types import Count
 
 _MODEL = "https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2"
 _FOLDER = f"{_MODEL}/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41"

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.records import RecordDataset, Records
-from erasebench_plugins.common.types import Count
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records
+from erasebench_plugins.types import Count
 
 _WIDTH = 100
 

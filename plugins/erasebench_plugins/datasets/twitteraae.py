@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.common.records import Records, combined, text_groups
-from erasebench_plugins.common.tables import read_table
-from erasebench_plugins.identities.dataset import IdentityDataset
+from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
+from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.tables import read_table
 
 _SUBSETS = ("aa", "white")
 

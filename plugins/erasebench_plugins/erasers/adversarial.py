@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.network_eraser import NetworkEraser
-from erasebench_plugins.common.types import BatchSize, Count, NonNegative, Positive, Seed, Share
+from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.types import BatchSize, Count, NonNegative, Positive, Seed, Share
 
 
 class Adversarial(NetworkEraser):

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.network_eraser import NetworkEraser
-from erasebench_plugins.common.types import BatchSize, Count, Positive, Seed
+from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import BatchSize, Count, Positive, Seed
 
 
 class CCL(NetworkEraser):

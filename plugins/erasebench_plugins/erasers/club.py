@@ -4,8 +4,12 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from erasebench_plugins.common import training
-from erasebench_plugins.common.mutual_information import HIDDEN, Estimator, InformationEraser
+from erasebench_plugins.erasers.neural.mutual_information import (
+    HIDDEN,
+    Estimator,
+    InformationEraser,
+)
+from erasebench_plugins.numerics import training
 
 
 class ClubEstimator(Estimator):

@@ -5,10 +5,10 @@ from typing import ClassVar
 from torch import Tensor
 
 import erasebench
-from erasebench_plugins.common.quantise import class_codes
-from erasebench_plugins.common.rate_distortion import EPSILON_SQUARED, by_class, rate
-from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
-from erasebench_plugins.common.types import Array, BatchSize, Bins, Count, Positive, Seed
+from erasebench_plugins.erasers.inputs.quantise import class_codes
+from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, by_class, rate
+from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss, RateEraser
+from erasebench_plugins.types import Array, BatchSize, Bins, Count, Positive, Seed
 
 
 class FaRM(RateEraser):

@@ -9,11 +9,15 @@ import torch
 from torch import nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.classifier import ProbeTrainer, dense_codes, margin_and_gradient
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
+from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
+from erasebench_plugins.erasers.neural.classifier import (
+    ProbeTrainer,
+    dense_codes,
+    margin_and_gradient,
+)
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 # A probe stops above this dev accuracy, or after so many epochs without this gain.
 _ENOUGH_ACCURACY, _PATIENCE, _LEAST_GAIN = 0.8, 3, 0.02

@@ -5,7 +5,11 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from erasebench_plugins.common.mutual_information import Critic, Estimator, InformationEraser
+from erasebench_plugins.erasers.neural.mutual_information import (
+    Critic,
+    Estimator,
+    InformationEraser,
+)
 
 
 class InfoNCEEstimator(Estimator):

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from erasebench_plugins.common.linear_svm import SquaredHingeSVM
-from erasebench_plugins.common.projection import ProjectionEraser, new_directions
-from erasebench_plugins.common.types import Array, Bins, Count, Positive
+from erasebench_plugins.erasers.linear.linear_svm import SquaredHingeSVM
+from erasebench_plugins.erasers.linear.projection import ProjectionEraser, new_directions
+from erasebench_plugins.types import Array, Bins, Count, Positive
 
 # The authors' 35 rounds on two classes remove this many directions.
 _DIRECTIONS = 35

@@ -8,9 +8,10 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import linear_game, training
-from erasebench_plugins.common.layers import UnitLength
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
+from erasebench_plugins.erasers.linear import linear_game
+from erasebench_plugins.erasers.neural.layers import UnitLength
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 Kernel = Literal["rbf", "laplace", "polynomial"]
 _VALIDATIONS = 20

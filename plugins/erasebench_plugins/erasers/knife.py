@@ -6,8 +6,12 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from erasebench_plugins.common import training
-from erasebench_plugins.common.mutual_information import HIDDEN, Estimator, InformationEraser
+from erasebench_plugins.erasers.neural.mutual_information import (
+    HIDDEN,
+    Estimator,
+    InformationEraser,
+)
+from erasebench_plugins.numerics import training
 
 _COMPONENTS = 4
 

@@ -7,10 +7,15 @@ import torch
 from torch import Tensor
 
 import erasebench
-from erasebench_plugins.common import kernels
-from erasebench_plugins.common.rate_distortion import EPSILON_SQUARED, by_class, kernel_rate, rate
-from erasebench_plugins.common.rate_eraser import BatchLoss, RateEraser
-from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+from erasebench_plugins.erasers.neural import kernels
+from erasebench_plugins.erasers.neural.rate_distortion import (
+    EPSILON_SQUARED,
+    by_class,
+    kernel_rate,
+    rate,
+)
+from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss, RateEraser
+from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 
 class KRaM(RateEraser):

@@ -5,10 +5,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
-from erasebench_plugins.common.moments import principal_axes, shrunk
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array, NonNegative
+from erasebench_plugins.erasers.linear.covariances import principal_axes, shrunk
+from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array, NonNegative
 
 
 class LEACE(erasebench.Eraser):

@@ -10,12 +10,12 @@ from scipy.linalg import null_space
 from torch import Tensor
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.projection import covarying_directions
-from erasebench_plugins.common.scaling import standardised
-from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
+from erasebench_plugins.erasers.linear.projection import covarying_directions
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 
 class LEOPARD(LiveColumnEraser):

@@ -10,19 +10,19 @@ from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.classifier import (
+from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
+from erasebench_plugins.erasers.leace import LEACE
+from erasebench_plugins.erasers.linear.covariances import covariance
+from erasebench_plugins.erasers.linear.projection import new_directions, project_out
+from erasebench_plugins.erasers.neural.classifier import (
     ProbeTrainer,
     dense_codes,
     keep_best,
     margin_and_gradient,
 )
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.moments import covariance
-from erasebench_plugins.common.projection import new_directions, project_out
-from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, BatchSize, Count, Positive, Seed
-from erasebench_plugins.erasers.leace import LEACE
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 _LEAST_NEIGHBOURS = 8
 _LARGEST_GAIN = 64

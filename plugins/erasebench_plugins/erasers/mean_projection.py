@@ -1,11 +1,11 @@
 """Mean projection, or centred SAL: remove the directions that covary with the concept."""
 
 import erasebench
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.projection import covarying_directions, project_out
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.erasers.linear.projection import covarying_directions, project_out
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array
 
 
 class MeanProjection(ClosedFormEraser):

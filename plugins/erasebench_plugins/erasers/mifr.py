@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training, variational
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.network_eraser import NetworkEraser
-from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+from erasebench_plugins.erasers.neural import variational
+from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 
 class MIFR(NetworkEraser):

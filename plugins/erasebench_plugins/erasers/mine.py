@@ -6,7 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from erasebench_plugins.common.mutual_information import Critic, Estimator, InformationEraser
+from erasebench_plugins.erasers.neural.mutual_information import (
+    Critic,
+    Estimator,
+    InformationEraser,
+)
 
 
 class MineEstimator(Estimator):

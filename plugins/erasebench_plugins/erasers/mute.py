@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 import erasebench
-from erasebench_plugins.common.classifier import dense_codes, fit_router, route
-from erasebench_plugins.common.live_eraser import LiveColumnEraser
-from erasebench_plugins.common.moments import covariance
-from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, Bins, Count, Seed
+from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
+from erasebench_plugins.erasers.linear.covariances import covariance
+from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, route
+from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.types import Array, Bins, Count, Seed
 
 #: Probabilities stay this far from 0 and 1.
 CLIP = 1e-5

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.keyed_noise import draw_keys, keyed_noise
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array, Fraction, Seed
+from erasebench_plugins.erasers.inputs.keyed_noise import draw_keys, keyed_noise
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array, Fraction, Seed
 
 
 class Noise(ClosedFormEraser):

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.concept_columns import concept_matrix, task_matrix
-from erasebench_plugins.common.layers import FourierFeatures, UnitLength
-from erasebench_plugins.common.projection import covarying_directions
-from erasebench_plugins.common.scaling import live_columns
-from erasebench_plugins.common.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+from erasebench_plugins.erasers.linear.projection import covarying_directions
+from erasebench_plugins.erasers.neural.layers import FourierFeatures, UnitLength
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.concept_columns import concept_matrix, task_matrix
+from erasebench_plugins.numerics.scaling import live_columns
+from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 # What a stage keeps: the input x, the stage's own input h and the task y.
 _LOSS_WEIGHTS = {"x": 0.1, "h": 0.1, "y": 2.0}

@@ -3,10 +3,10 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array
 
 
 class OracleLEACE(ClosedFormEraser):

@@ -3,7 +3,7 @@
 from typing import Self
 
 import erasebench
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 class Original(erasebench.Eraser):

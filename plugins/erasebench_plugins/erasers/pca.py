@@ -5,11 +5,11 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.moments import principal_axes
-from erasebench_plugins.common.projection import project_out
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array, Fraction
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.erasers.linear.covariances import principal_axes
+from erasebench_plugins.erasers.linear.projection import project_out
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array, Fraction
 
 
 class DropComponents(ClosedFormEraser):

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.moments import gaussian_map, shrunk
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.erasers.linear.covariances import gaussian_map, shrunk
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array
 
 _MOST_ITERATIONS = 100
 

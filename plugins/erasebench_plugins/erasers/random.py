@@ -3,8 +3,8 @@
 from typing import Self
 
 import erasebench
-from erasebench_plugins.common.keyed_noise import draw_keys, keyed_noise
-from erasebench_plugins.common.types import Array, Seed
+from erasebench_plugins.erasers.inputs.keyed_noise import draw_keys, keyed_noise
+from erasebench_plugins.types import Array, Seed
 
 
 class Random(erasebench.Eraser):

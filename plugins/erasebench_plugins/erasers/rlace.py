@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from erasebench_plugins.common import linear_game
-from erasebench_plugins.common.projection import ProjectionEraser
-from erasebench_plugins.common.types import Array, BatchSize, Bins, Count, Positive, Seed, Share
+from erasebench_plugins.erasers.linear import linear_game
+from erasebench_plugins.erasers.linear.projection import ProjectionEraser
+from erasebench_plugins.types import Array, BatchSize, Bins, Count, Positive, Seed, Share
 
 
 class RLACE(ProjectionEraser):

@@ -5,12 +5,12 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.concept_columns import concept_matrix, task_matrix, unit_columns
-from erasebench_plugins.common.live_eraser import ClosedFormEraser
-from erasebench_plugins.common.moments import principal_axes
-from erasebench_plugins.common.projection import project_out, span
-from erasebench_plugins.common.streaming import Moments
-from erasebench_plugins.common.types import Array, Positive
+from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
+from erasebench_plugins.erasers.linear.covariances import principal_axes
+from erasebench_plugins.erasers.linear.projection import project_out, span
+from erasebench_plugins.numerics.concept_columns import concept_matrix, task_matrix, unit_columns
+from erasebench_plugins.numerics.streaming import Moments
+from erasebench_plugins.types import Array, Positive
 
 # The edit grows as one over the sine of the angle between the concept's span and the task's.
 _LEAST_SINE = 1e-6

@@ -7,11 +7,11 @@ import torch
 from torch import nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.layers import Rescale
-from erasebench_plugins.common.scaling import centre_and_scale
-from erasebench_plugins.common.types import Array, Count, Fraction, Seed
-from erasebench_plugins.transport.recipes import Builder, choose_recipe
+from erasebench_plugins.erasers.neural.layers import Rescale
+from erasebench_plugins.erasers.transport_steps.recipes import Builder, choose_recipe
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 
 class Transport(erasebench.Eraser):

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import erasebench
-from erasebench_plugins.common.types import Array, Positive
 from erasebench_plugins.finders.standardising import Standardiser
 from erasebench_plugins.identities.terms import bias_directions, terms_file
+from erasebench_plugins.types import Array, Positive
 
 # The prior of the standardised subspace activation's weight: its mean, and its variance.
 _SLOPE, _SLOPE_VARIANCE = 2.0, 1.0

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import erasebench
-from erasebench_plugins.common.types import Array
 from erasebench_plugins.identities.terms import bias_directions, terms_file
+from erasebench_plugins.types import Array
 
 
 class BiasSubspace(erasebench.Finder):

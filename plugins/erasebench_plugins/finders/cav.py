@@ -3,8 +3,8 @@
 from sklearn.linear_model import LogisticRegression
 
 import erasebench
-from erasebench_plugins.common.types import Array, Positive
 from erasebench_plugins.finders.standardising import Standardiser
+from erasebench_plugins.types import Array, Positive
 
 
 class CAV(erasebench.Finder):

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.concept_columns import concept_matrix, unit_columns
-from erasebench_plugins.common.types import Count, NonNegative, Positive
 from erasebench_plugins.finders.network_finder import Loss, NetworkFinder
+from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.types import Count, NonNegative, Positive
 
 
 class CBM(NetworkFinder):

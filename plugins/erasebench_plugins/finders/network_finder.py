@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.types import Array
 from erasebench_plugins.finders.standardising import Standardiser
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import Array
 
 #: From a batch's logits and its row numbers.
 Loss = Callable[[Tensor, Tensor], Tensor]

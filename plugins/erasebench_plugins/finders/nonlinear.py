@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.common import training
-from erasebench_plugins.common.types import Count, NonNegative, Positive, Share
 from erasebench_plugins.finders.network_finder import Loss, NetworkFinder
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import Count, NonNegative, Positive, Share
 
 
 class Nonlinear(NetworkFinder):

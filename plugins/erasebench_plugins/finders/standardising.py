@@ -3,7 +3,7 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 class Standardiser:

@@ -1,1 +1,1 @@
-"""Identity groups: their common names, the terms that define them, and datasets that label them."""
+"""Identity groups: their common names, and the terms that define them."""

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 import erasebench
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _FORM = "Write ATTRIBUTE: {GROUP: [term, ...], GROUP: [term, ...]}, with at least two groups."
 

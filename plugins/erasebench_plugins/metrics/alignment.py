@@ -1,8 +1,8 @@
 """A_k: how many of a row's nearest neighbours are still its neighbours after erasure."""
 
 import erasebench
-from erasebench_plugins.common.neighbourhoods import Neighbourhoods
-from erasebench_plugins.common.types import Array, Count
+from erasebench_plugins.metrics.instruments.neighbourhoods import Neighbourhoods
+from erasebench_plugins.types import Array, Count
 
 # Distances held at once: 32 MB.
 _BLOCK_ENTRIES = 1 << 23

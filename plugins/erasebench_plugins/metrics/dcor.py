@@ -4,9 +4,9 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.distances import squared_distances
-from erasebench_plugins.common.concept_columns import concept_matrix
-from erasebench_plugins.common.scaling import standardised
-from erasebench_plugins.common.types import Array, Count
+from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.types import Array, Count
 
 
 class DistanceCorrelation(erasebench.Metric):

@@ -5,7 +5,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import erasebench
 from erasebench_plugins.audit.targets import correlations
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 class _GroupMetric(erasebench.Metric):

@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 
 import erasebench
 from erasebench_plugins.audit.views import prepare_attack
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _CUTS = np.array([0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100]) / 100
 # The probe's weights against the class frequencies. The decoder can learn which is best, too.

@@ -1,8 +1,8 @@
 """The KRaM paper's probe for a categorical concept."""
 
 import erasebench
-from erasebench_plugins.common.probes import CLASSIFIER_EPOCHS, predict
-from erasebench_plugins.common.types import Count
+from erasebench_plugins.metrics.instruments.probes import CLASSIFIER_EPOCHS, predict
+from erasebench_plugins.types import Count
 
 
 class ProbeAccuracy(erasebench.Metric):

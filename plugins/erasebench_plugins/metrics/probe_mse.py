@@ -3,8 +3,8 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.probes import REGRESSOR_EPOCHS, per_dimension, predict
-from erasebench_plugins.common.types import Count
+from erasebench_plugins.metrics.instruments.probes import REGRESSOR_EPOCHS, per_dimension, predict
+from erasebench_plugins.types import Count
 
 
 class ProbeMSE(erasebench.Metric):

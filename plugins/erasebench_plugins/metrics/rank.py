@@ -3,7 +3,7 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.types import Share
+from erasebench_plugins.types import Share
 
 
 class Rank(erasebench.Metric):

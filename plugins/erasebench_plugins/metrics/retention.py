@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import erasebench
 from erasebench_plugins.audit.distances import row_blocks
-from erasebench_plugins.common.concept_columns import unit_columns
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.numerics.concept_columns import unit_columns
+from erasebench_plugins.types import Array
 
 _GROUPS = 10
 _SMALLEST_GROUP = 8

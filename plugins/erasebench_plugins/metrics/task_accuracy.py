@@ -1,7 +1,7 @@
 """How well a categorical task can still be learnt."""
 
 import erasebench
-from erasebench_plugins.common.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import task_outcomes
 
 
 class TaskAccuracy(erasebench.Metric):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import task_outcomes
 
 
 class TaskMSE(erasebench.Metric):

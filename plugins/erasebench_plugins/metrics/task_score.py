@@ -7,7 +7,7 @@ from erasebench_plugins.attackers.linear import Linear
 from erasebench_plugins.attackers.mlp import MLP
 from erasebench_plugins.audit.scoring import reading
 from erasebench_plugins.audit.views import prepare_attack
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 _FEWEST_ROWS = 8
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.common.probes import task_outcomes
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.metrics.instruments.probes import task_outcomes
+from erasebench_plugins.types import Array
 
 
 class TPRGap(erasebench.Metric):

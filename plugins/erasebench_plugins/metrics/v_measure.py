@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import v_measure_score
 
 import erasebench
-from erasebench_plugins.common.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardised
 
 
 class VMeasure(erasebench.Metric):

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from sklearn.preprocessing import normalize
 
 import erasebench
-from erasebench_plugins.common.archives import damaged, open_member
+from erasebench_plugins.raw_files import damaged, open_member
 
 _PAIRS = 353
 _COLUMNS = ("word 1", "word 2", "human (mean)")

@@ -9,10 +9,10 @@ from pydantic import Field
 from sklearn.linear_model import LogisticRegression
 
 import erasebench
-from erasebench_plugins.common.types import Array
 from erasebench_plugins.metrics.alignment import alignment
+from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, summary
 from erasebench_plugins.studies.rival_measures import degree_changes, distances, ksg
-from erasebench_plugins.studies.shared import KRAM_PAPER, Rows, summary
+from erasebench_plugins.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 import erasebench
-from erasebench_plugins.common.rate_distortion import EPSILON_SQUARED, rate
-from erasebench_plugins.common.rate_eraser import BatchLoss
-from erasebench_plugins.common.types import Array, Count
 from erasebench_plugins.erasers.kram import KRaM
-from erasebench_plugins.studies.shared import KRAM_PAPER, Rows, SyntheticRows, summary
+from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, rate
+from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss
+from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, SyntheticRows, summary
+from erasebench_plugins.types import Array, Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

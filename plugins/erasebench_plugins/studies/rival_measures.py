@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import digamma, rel_entr
 
-from erasebench_plugins.common.types import Array
+from erasebench_plugins.types import Array
 
 
 def distances(X: Array, metric: str) -> Array:

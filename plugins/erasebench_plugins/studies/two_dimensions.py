@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 
 import erasebench
-from erasebench_plugins.common.rate_distortion import on_sphere
-from erasebench_plugins.common.types import Array, Count
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.erasers.leace import LEACE
-from erasebench_plugins.studies.shared import KRAM_PAPER, Rows, summary
+from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
+from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, summary
+from erasebench_plugins.types import Array, Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,9 +11,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 
 import erasebench
-from erasebench_plugins.common.types import Count
 from erasebench_plugins.erasers.kram import KRaM
-from erasebench_plugins.studies.shared import KRAM_PAPER, Rows, SyntheticRows, summary
+from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, SyntheticRows, summary
+from erasebench_plugins.types import Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

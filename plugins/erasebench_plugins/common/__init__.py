@@ -1,1 +1,0 @@
-"""What several erasers, datasets or metrics share."""

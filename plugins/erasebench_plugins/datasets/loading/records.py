@@ -1,0 +1,132 @@
+"""How every built-in dataset goes from its publisher's records to vectors."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+import erasebench
+from erasebench_plugins.datasets.loading.embedding_file import read_embeddings
+from erasebench_plugins.datasets.loading.published import published_numbers
+from erasebench_plugins.types import Array, Count
+
+
+@dataclass
+class Records:
+    """All records of a dataset, in the publisher's order."""
+
+    #: What each becomes a vector from: a vector, a text or an image.
+    inputs: Array
+    concept: erasebench.Concept
+    #: Identifies the raw data.
+    checksum: str
+    task: erasebench.Concept | None = None
+    #: The default is each record's number, from 0.
+    ids: Array | None = None
+    groups: Array | None = None
+    splits: Array | None = None
+    vocabulary: erasebench.Vocabulary | None = None
+    #: How many records the whole dataset has, if the file may be a sample of it.
+    whole: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+class RecordDataset(erasebench.Dataset):
+    """Subclasses write `_read`, and may override how rows are chosen and embedded."""
+
+    #: What made the vectors, once they are made.
+    _encoder: erasebench.Encoder | None = None
+
+    def __init__(self, rows: Count | None = None, embeddings: str | None = None):
+        self.rows = rows
+        self.embeddings = embeddings
+
+    def _read(self) -> Records:
+        raise NotImplementedError
+
+    def _choose(self, records: Records, usable: Array) -> tuple[Array, Array | None]:
+        """Which of the usable records become rows, and their splits if those are fixed."""
+        rows = draw(usable, self.rows)
+        return rows, None if records.splits is None else records.splits[rows]
+
+    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
+        """The vectors, what identifies the way they were made, and notes on it."""
+        return inputs, "", []
+
+    def load(self) -> erasebench.Data:
+        records = self._read()
+        count = len(records.inputs)
+        ids = (np.arange(count) if records.ids is None else records.ids).astype(str)
+        usable, notes = np.flatnonzero(records.concept.known), list(records.notes)
+        if self.embeddings is None:
+            rows, splits = self._choose(records, usable)
+            X, origin, how = self._embed(records.inputs[rows])
+        else:
+            path = Path(self.embeddings).expanduser()
+            vectors, places = read_embeddings(path, ids)
+            covered = usable[places[usable] >= 0]
+            how = [f"Vectors from {path.name}, for {len(covered):,} of {len(usable):,} records."]
+            rows, splits = self._choose(records, covered)
+            X = vectors[places[rows]]
+            origin = hashlib.sha256(X.tobytes()).hexdigest()
+
+        is_sample = count < records.whole
+        if is_sample:
+            notes.append(f"SAMPLE: the file has {count:,} records, of {records.whole:,} in all.")
+        if self.rows is not None and len(rows) < len(usable):
+            notes.append(f"SAMPLE: {len(rows):,} rows drawn from {len(usable):,}.")
+        published, setting = ({}, []) if is_sample else published_numbers(self.name)
+        return erasebench.Data(
+            X,
+            dict.fromkeys(self.concepts, records.concept[rows]),
+            task=None if records.task is None else records.task[rows],
+            ids=ids[rows],
+            groups=None if records.groups is None else records.groups[rows],
+            splits=splits,
+            vocabulary=records.vocabulary if self.embeddings is None else None,
+            checksum=combined(records.checksum, origin),
+            notes=notes + how + setting,
+            published=published,
+            encoder=self._encoder if self.embeddings is None else None,
+        )
+
+
+class EncodedDataset(RecordDataset):
+    """Records that are texts, or images."""
+
+    default_encoder = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def __init__(
+        self,
+        rows: Count | None = None,
+        embeddings: str | None = None,
+        encoder: str | None = None,
+        pooling: Literal["mean", "cls"] = "mean",
+    ):
+        super().__init__(rows, embeddings)
+        self.encoder = encoder
+        self.pooling = pooling
+
+    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
+        encoder = erasebench.Encoder(self.encoder or self.default_encoder, self.pooling)
+        items: list[Any] = inputs.tolist()
+        X = encoder.texts(items) if isinstance(items[0], str) else encoder.images(items)
+        self._encoder = encoder
+        return X, encoder.checksum, [f"Encoder: {encoder}."]
+
+
+def draw(rows: Array, count: int | None) -> Array:
+    """At most `count` of the rows, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
+def combined(*checksums: str) -> str:
+    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()
+
+
+def text_groups(texts: Array) -> Array:
+    """Equal texts have equal vectors, so they must stay in one split."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(text, len(numbers)) for text in texts])

@@ -1,0 +1,1 @@
+"""How erasers take their input: live columns, binned concepts, hashed rows."""

@@ -1,0 +1,1 @@
+"""Covariances, projections, and the linear classifiers that find them."""

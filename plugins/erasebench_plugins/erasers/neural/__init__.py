@@ -1,0 +1,1 @@
+"""Base classes, layers and objectives of the erasers that train a network."""

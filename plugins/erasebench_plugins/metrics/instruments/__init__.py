@@ -1,0 +1,1 @@
+"""What several metrics measure with: trained probes, and exact neighbourhoods."""

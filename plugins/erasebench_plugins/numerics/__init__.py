@@ -1,0 +1,1 @@
+"""Work on arrays and networks that knows no role: scaling, batches, training."""
