@@ -179,13 +179,36 @@ def test_jigsaw_keeps_rated_comments_that_mention_an_identity(folder, toxicity):
         load("jigsaw-gender")
 
 
-def test_a_table_that_a_spreadsheet_saved_again(write):
-    clean = write("clean.csv", "text,label\nNA,1\nb,\n")
-    saved = write("saved.csv", "\ufeffText; Label \r\nNA; 1\r\nb;NaN\r\n;\r\n;1\r\n")
-    for path in (clean, saved):
-        table = read_table(path, ["text"], ["label"])
-        assert table["text"].tolist() == ["NA", "b"]
-        assert_array_equal(table["label"], [1, np.nan])
+@pytest.mark.parametrize(
+    "text", ["text,label\nNA,1\n b,\n,0\n", "\ufefftext,label\r\nNA,1\r\n\r\nb,\r\n"]
+)
+def test_a_table_keeps_its_texts_and_its_missing_numbers(text):
+    Path("table.csv").write_bytes(text.encode())
+    table = read_table(Path("table.csv"), ["text"], ["label"])
+    assert table["text"].tolist() == ["NA", "b"]
+    assert_array_equal(table["label"], [1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"text;label\na;1\n", "no column 'label'"),
+        (b"text\tlabel\na\t1\n", "no column 'label'"),
+        (b"Text,Label\na,1\n", "no column 'label'"),
+        (b"Title\ntext,label\na,1\n", "line 2 has 2 comma-separated fields"),
+        (b"text,label\na,0,5\nb,1\n", "line 2 has 3 comma-separated fields"),
+        (b"text,label\na,1\nb", "line 3 has 1 comma-separated fields"),
+        (b'text,label\na,"0,5"\n', "0,5"),
+        ("text,label\ncafé,1\n".encode("cp1252"), "utf-8"),
+        ("text,label\na,1\n".encode("utf-16"), "utf-8"),
+        (b"text,label\n", "no rows"),
+        (b"", "No columns"),
+    ],
+)
+def test_a_table_in_another_form_is_refused(content, cause):
+    Path("table.csv").write_bytes(content)
+    with pytest.raises(erasebench.Unavailable, match=f"not the published file: .*{cause}"):
+        read_table(Path("table.csv"), ["text"], ["label"])
 
 
 def test_hatexplain_gives_each_groups_share_of_raters(folder):

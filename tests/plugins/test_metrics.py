@@ -108,17 +108,30 @@ def test_ws353_is_the_rank_correlation_of_the_erased_cosines(write, monkeypatch)
         score(np.ones_like)
 
 
-def test_ratings_are_read_from_the_zip_and_as_spreadsheets_save_them(write):
+def test_ratings_are_read_from_the_zip_and_unpacked(write):
     expected = read_ratings(write("combined.csv", RATINGS))
     assert expected[20] == ("base", "w20", 0.5)
     with zipfile.ZipFile("ratings.zip", "w") as archive:
-        archive.writestr("combined.csv", RATINGS)
+        archive.writestr("combined.csv", RATINGS.replace("\n", "\r\n"))
     assert read_ratings(Path("ratings.zip")) == expected
-    european = "Title\r\n\r\n" + RATINGS.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
-    for encoding in ("utf-8-sig", "utf-16"):
-        Path("saved.csv").write_bytes(european.encode(encoding))
-        assert read_ratings(Path("saved.csv")) == expected
-    shuffled = (",".join(["x", *line.split(",")[::-1]]) for line in RATINGS.splitlines())
-    assert read_ratings(write("shuffled.csv", "\n".join(shuffled))) == expected
-    with pytest.raises(erasebench.Unavailable, match="352 rows"):
-        read_ratings(write("short.csv", RATINGS.replace("w20,0.5", "w20,")))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (RATINGS.replace(",", ";").replace(".", ",").encode(), "first line"),
+        (f"Title\n\n{RATINGS}".encode(), "first line"),
+        (RATINGS.replace("Word 1,Word 2", "Word 2,Word 1").encode(), "first line"),
+        (RATINGS.encode("utf-16"), "utf-8"),
+        (RATINGS.replace("w20,0.5", "w20,0,5").encode(), "'Base,w20,0,5' is not"),
+        (RATINGS.replace("w20,0.5", "w20,").encode(), "'Base,w20,' is not"),
+        (RATINGS.replace("w20,0.5", "w20,nan").encode(), "'Base,w20,nan' is not"),
+        (RATINGS.replace("Base,w20,0.5\n", "").encode(), "352 rows"),
+        (b"", "first line"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_ratings_in_another_form_are_refused(content, cause):
+    Path("saved.csv").write_bytes(content)
+    with pytest.raises(erasebench.Unavailable, match=f"not the published file: .*{cause}"):
+        read_ratings(Path("saved.csv"))

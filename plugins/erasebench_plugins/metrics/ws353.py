@@ -1,9 +1,6 @@
 """WordSim-353: do cosines still agree with people's ratings of word similarity?"""
 
-import csv
-import math
-from collections.abc import Iterable
-from contextlib import suppress
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +11,8 @@ import erasebench
 from erasebench_plugins.raw_files import damaged, open_member
 
 _PAIRS = 353
-_COLUMNS = ("word 1", "word 2", "human (mean)")
+_HEADER = "Word 1,Word 2,Human (mean)"
+_ROW = re.compile(r"(\w+),(\w+),(\d+(?:\.\d+)?)")
 
 
 class WordSim353(erasebench.Metric):
@@ -56,27 +54,22 @@ class WordSim353(erasebench.Metric):
 
 
 def read_ratings(path: Path) -> list[tuple[str, str, float]]:
-    """The rated pairs of `combined.csv`, also after a spreadsheet has saved it again."""
+    """The rated pairs of the published `combined.csv`."""
     with open_member(path, "combined.csv") as stream:
         raw = stream.read()
-    is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-    lines = raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").splitlines()
-    readings = (_rated_pairs(csv.reader(lines, delimiter=delimiter)) for delimiter in ",;\t")
-    pairs = max(readings, key=len)
-    # Counting is what keeps the lenient reading from dropping a row in silence.
-    if len(pairs) != _PAIRS:
-        raise damaged(path, f"it has {len(pairs)} rows of {', '.join(_COLUMNS)}, not {_PAIRS}")
+    try:
+        lines = raw.decode("utf-8-sig").splitlines()
+        if lines[:1] != [_HEADER]:
+            raise ValueError(f"its first line is not {_HEADER!r}")
+        pairs = [_rated_pair(line) for line in lines[1:] if line]
+        if len(pairs) != _PAIRS:
+            raise ValueError(f"it has {len(pairs)} rows, not {_PAIRS}")
+    except ValueError as error:
+        raise damaged(path, str(error)) from None
     return pairs
 
 
-def _rated_pairs(rows: Iterable[list[str]]) -> list[tuple[str, str, float]]:
-    pairs, columns = [], [0, 1, 2]
-    for row in rows:
-        cells = [cell.strip().lower() for cell in row]
-        if set(_COLUMNS) <= set(cells):
-            columns = [cells.index(name) for name in _COLUMNS]
-        with suppress(IndexError, ValueError):
-            first, second, text = (cells[column] for column in columns)
-            if first and second and math.isfinite(rating := float(text.replace(",", "."))):
-                pairs.append((first, second, rating))
-    return pairs
+def _rated_pair(line: str) -> tuple[str, str, float]:
+    if not (found := _ROW.fullmatch(line.lower())):
+        raise ValueError(f"{line!r} is not two words and a rating")
+    return found[1], found[2], float(found[3])

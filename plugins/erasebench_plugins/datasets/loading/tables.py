@@ -1,5 +1,6 @@
 """Read the columns that a dataset needs from its publisher's table."""
 
+import csv
 from collections.abc import Collection
 from pathlib import Path
 
@@ -27,25 +28,35 @@ def read_table(
             raise ValueError("it has no rows")
         for name in table.columns:
             table[name] = table[name].fillna("") if name in texts else pd.to_numeric(table[name])
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise damaged(path, str(error).strip().rstrip(".")) from None
     return table
 
 
 def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFrame:
-    """Also after a spreadsheet has changed the separator or the header's case, or added rows."""
-    with path.open(encoding="utf-8-sig") as stream:
-        header = next(filter(str.strip, stream), "")
+    """UTF-8 with commas, under a header."""
+    _require_even_rows(path)
     table = pd.read_csv(
         path,
-        sep=max(",;\t", key=header.count),
-        usecols=lambda name: name.strip().lower() in wanted,
+        usecols=lambda name: name in wanted,
         dtype=str,
         keep_default_na=False,
+        na_values={name: [""] for name in wanted - {*texts}},
+        # Some published texts start with a space, and stored results were made without it.
         skipinitialspace=True,
-        index_col=False,
-    ).rename(columns=lambda name: name.strip().lower())
-    for name in {*table.columns} - {*texts}:
-        table[name] = table[name].mask(table[name].isin(["", "NaN", "nan"]))
-    # A row without its text, such as a blank or a total, is no record.
-    return table[(table.filter(items=list(texts)).fillna("") != "").all(axis=1)].copy()
+    )
+    # A row without its text is no record.
+    return table[(table.filter(items=list(texts)) != "").all(axis=1)].copy()
+
+
+def _require_even_rows(path: Path) -> None:
+    """pandas would pad a short row and cut a long one, such as one with a decimal comma."""
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        rows = csv.reader(stream, skipinitialspace=True)
+        width = len(next(rows, []))
+        for row in rows:
+            if row and len(row) != width:
+                raise ValueError(
+                    f"line {rows.line_num} has {len(row)} comma-separated fields, and the header "
+                    f"has {width}"
+                )
