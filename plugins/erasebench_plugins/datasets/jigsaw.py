@@ -68,7 +68,7 @@ class JigsawGender(EncodedDataset):
             ids=table["id"].to_numpy(),
             groups=text_groups(texts),
             whole=448_000 if path.match(self.files[0].path) else 1_804_874,
-            notes=[narrow] * (len(present) < len(identities)),
+            notes=[narrow] if len(present) < len(identities) else [],
         )
         return records, table[present].astype(float)
 

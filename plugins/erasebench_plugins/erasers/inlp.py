@@ -37,7 +37,8 @@ class INLP(ProjectionEraser):
     def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
         classes = np.unique(codes)
         # One classifier for two classes, otherwise one per class against the rest.
-        targets = np.where(codes == classes[:, None], 1.0, -1.0)[len(classes) == 2 :]
+        positives = classes[1:] if len(classes) == 2 else classes
+        targets = np.where(codes == positives[:, None], 1.0, -1.0)
         rows = np.empty((len(X), X.shape[1] + 1))
         rows[:, :-1], rows[:, -1] = X, 1
         rows[:, :-1] -= rows[:, :-1].mean(axis=0)

@@ -46,7 +46,7 @@ class NetworkFinder(erasebench.Finder):
         steps = max(self.epochs * training.steps_per_epoch(rows, _BATCH_ROWS), _FEWEST_STEPS)
         # Decaying the biases would move the threshold.
         groups = [
-            {"params": [each], "weight_decay": self.weight_decay * (each.ndim > 1)}
+            {"params": [each], "weight_decay": self.weight_decay if each.ndim > 1 else 0.0}
             for each in network.parameters()
         ]
         optimiser = torch.optim.AdamW(groups, self.learning_rate, fused=True)

@@ -66,8 +66,9 @@ class TwoDimensions(erasebench.Study):
                 "leakage": audit.leakage,
                 "retention": audit.retention,
             }
-            drawn = np.c_[Z, a][test][: _DRAWN_POINTS * (seed == 0)].round(3)
-            yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
+            if seed == 0:
+                drawn = np.c_[Z, a][test][:_DRAWN_POINTS].round(3)
+                yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(

@@ -55,8 +55,9 @@ class UMAPView(erasebench.Study):
                 points = projector.fit_transform(np.array(Z[test]))
             r2 = cross_val_score(KNeighborsRegressor(25), points, a).mean()
             yield {"vectors": name, "r2": float(r2), **data.audited(Z)}
-            drawn = np.c_[points, a][: _DRAWN_POINTS * (seed == 0)].round(3)
-            yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
+            if seed == 0:
+                drawn = np.c_[points, a][:_DRAWN_POINTS].round(3)
+                yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(
