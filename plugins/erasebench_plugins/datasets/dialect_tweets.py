@@ -93,14 +93,15 @@ def dialect_shares(texts: Array, rows: dict[str, int], likelihoods: Array) -> Ar
     beliefs = evidence / evidence.sum(axis=1, keepdims=True)
     totals = np.zeros((len(texts), likelihoods.shape[1]))
     np.add.at(totals, text_of, beliefs)
+    # Within a text the updates are sequential, so all texts advance one position at a time.
+    places = (np.flatnonzero(position == place) for place in range(position.max(initial=-1) + 1))
+    steps = [(text_of[here], evidence[here], beliefs[here]) for here in places]
     for _ in range(4):  # The beliefs above were the first pass.
-        # Within a text the updates are sequential, so all texts advance one position at a time.
-        for place in range(position.max(initial=-1) + 1):
-            here = np.flatnonzero(position == place)
-            others = totals[text_of[here]] - beliefs[here]
-            updated = evidence[here] * (others + 1)
-            beliefs[here] = updated / updated.sum(axis=1, keepdims=True)
-            totals[text_of[here]] = others + beliefs[here]
+        for owners, likelihood, belief in steps:
+            others = totals[owners] - belief
+            updated = likelihood * (others + 1)
+            belief[:] = updated / updated.sum(axis=1, keepdims=True)
+            totals[owners] = others + belief
     found = np.bincount(text_of, minlength=len(texts))
     enough = found >= 0.2 * np.bincount(tokens.index, minlength=len(texts))
     return np.asarray(totals * (enough / np.maximum(found, 1))[:, None])
