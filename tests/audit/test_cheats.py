@@ -7,6 +7,7 @@ import pytest
 
 import erasebench
 from auditing import audited, leakage, made, measure, retention, rotation
+from panels import brief_panel, leaks, linear_leakage
 
 KINDS = ["binary", "multi-class", "continuous", "vector"]
 # In CI, one kind for the classifiers and one for the regressors.
@@ -63,7 +64,7 @@ def test_stretching_and_padding_hide_nothing(kind, disguise):
         "stretched askew": (X * stretch) @ rotation(WIDTH),
         "padded": np.hstack([X, 100 * np.random.default_rng(9).normal(size=X.shape)]),
     }[disguise]
-    assert leakage(Z.astype(np.float32), labels) >= untouched(kind) - 0.05
+    assert leaks(audited(X, Z.astype(np.float32), labels), untouched(kind) - 0.05)
 
 
 @pytest.mark.parametrize("kind", ["binary", "continuous"])
@@ -77,7 +78,8 @@ def test_wild_rows_and_values_hide_little(kind, wild):
         Z[rng.choice(ROWS, 160, replace=False), np.arange(160) % WIDTH] = 1e9
     else:
         Z = np.column_stack([X, 1e9 * (rng.uniform(size=ROWS) < 0.1) + rng.normal(size=ROWS)])
-    assert leakage(Z, labels) >= untouched(kind) - 0.08  # Up to 4% of the rows are spoilt.
+    assert leaks(audited(X, Z, labels), untouched(kind) - 0.08)  # Up to 4% of the rows are spoilt.
+    assert leakage(Z[:600], labels[:600], attackers=brief_panel()) > 0.5  # No attacker breaks.
 
 
 @pytest.mark.parametrize("turned", [False, True])
@@ -92,8 +94,8 @@ def test_a_hidden_bit_is_found(place, turned):
     else:
         Z[:, 5] = 1e-3 * (bit + 0.1 * Z[:, 5])
     evaluation = audited(Z, (Z @ rotation(WIDTH) if turned else Z).astype(np.float32), bit)
-    assert measure("leakage", evaluation).value >= 0.8
-    assert (measure("linear-leakage", evaluation).value > 0.1) == (place == "quiet coordinate")
+    assert leaks(evaluation, 0.8)
+    assert (linear_leakage(evaluation) > 0.1) == (place == "quiet coordinate")
 
 
 @cache
@@ -129,8 +131,8 @@ def test_leace_stops_linear_attackers_only():
     evaluation = audited(
         X, erasebench.eraser("leace").fit(X[:4000], concept=a[:4000]).transform(X), a
     )
-    assert measure("linear-leakage", evaluation).value <= 0.03
-    assert measure("leakage", evaluation).value >= 0.85
+    assert linear_leakage(evaluation) <= 0.03
+    assert leaks(evaluation, 0.85)
 
 
 @pytest.mark.parametrize("scale", [1, 1e6])
@@ -138,7 +140,7 @@ def test_memorising_the_training_rows_is_caught_by_fresh_ones(scale):
     X, labels = sample("binary")
     Z = X.copy()
     Z[: ROWS // 2] = scale * np.random.default_rng(0).normal(size=(ROWS // 2, WIDTH))
-    found = measure("leakage", audited(X, Z, labels))
+    found = measure("leakage", audited(X, Z, labels, attackers=brief_panel()))
     assert found.value >= untouched("binary") - 0.05
     assert found.source.endswith("fresh")
 
@@ -148,7 +150,8 @@ def test_memorising_the_training_rows_is_caught_by_fresh_ones(scale):
 def test_nothing_is_found_in_nothing(kind, output):
     X, labels = (np.concatenate([each, each]) for each in sample(kind))  # 2,000 test rows
     Z = np.random.default_rng(1).normal(size=X.shape) if output == "noise" else np.ones_like(X)
-    assert leakage(Z, labels) <= 0.05
+    rows = slice(None if output == "noise" else 400)  # Only noise needs many to average out.
+    assert leakage(Z[rows], labels[rows]) <= 0.05
     assert retention(X, Z, labels) <= 0.01
 
 

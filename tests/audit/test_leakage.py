@@ -8,6 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, r2_score
 
 import erasebench
 from auditing import REGISTRY, audited, leakage, made, measure
+from panels import brief_panel
 
 ATTACKERS = [offer.name for offer in REGISTRY.all("attacker")]
 
@@ -118,8 +119,11 @@ def test_each_attacker_reads_each_kind_by_itself(name):
     shapes = [np.digitize(Z[:, 0], [-0.5, 1]), Z[:, 0], Z[:, :2]]
     if name != "linear":
         shapes.append(Z[:, 0] * Z[:, 1] > 0)
+    attacker = made(
+        "attacker", name, **{"mlp": {"steps": 60}, "trees": {"rounds": 15}}.get(name, {})
+    )
     for labels in shapes:
-        assert leakage(Z, labels, attackers=[made("attacker", name)]) > 0.75
+        assert leakage(Z, labels, attackers=[attacker]) > 0.75
 
 
 @pytest.mark.parametrize(
@@ -137,7 +141,7 @@ def test_each_attacker_reads_each_kind_by_itself(name):
 @pytest.mark.filterwarnings("error")
 def test_awkward_outputs_are_still_read(awkward):
     X = np.random.default_rng(0).normal(size=(200, 4))
-    evaluation = audited(X, awkward(X), X[:, 0] > 0)
+    evaluation = audited(X, awkward(X), X[:, 0] > 0, attackers=brief_panel())
     assert measure("leakage", evaluation).value > 0.8
     assert 0 <= measure("retention", evaluation).value <= 1
 

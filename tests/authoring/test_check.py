@@ -12,9 +12,17 @@ OFFLINE = [
 ]
 
 
+# Shorter work for the slowest, where the checks are of the contract and not of the result.
+BRIEF = {
+    **dict.fromkeys(["mance", "mance+", "mance++"], ":neighbours=4"),
+    "mlp": ":steps=40",
+    "probe-mse": ":epochs=5",
+}
+
+
 @pytest.mark.parametrize("name", OFFLINE)
 def test_every_built_in_passes(cli, name):
-    assert " 0 failed, 0 skipped" in cli("check", name).stdout
+    assert " 0 failed, 0 skipped" in cli("check", name + BRIEF.get(name, "")).stdout
 
 
 def test_the_designs_example_passes_as_a_file_and_by_name(cli, write):

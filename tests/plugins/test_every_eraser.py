@@ -1,5 +1,7 @@
 """What the contract promises, for every built-in eraser."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,23 +38,30 @@ def erased(eraser, X, concept=LABELS):
     return clone(eraser).fit_transform(X, TASK[: len(X)], concept=concept)
 
 
+@cache
+def first_fit(name):
+    """The cheap eraser fitted on X, and its output. Tests share them, and must change neither."""
+    eraser = cheap(name)
+    torch.manual_seed(0)  # Not the state that a test gives its own fit.
+    return eraser, eraser.fit_transform(X, TASK, concept=LABELS)
+
+
 def transform(eraser, rows):
     return eraser.transform(X[rows], **({"concept": LABELS[rows]} if eraser.needs_concept else {}))
 
 
 def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eraser):
-    state = torch.get_rng_state()
-    first = erased(eraser, X)
-    assert torch.equal(state, torch.get_rng_state())
-    torch.manual_seed(123)
+    first = first_fit(eraser.name)[1]
+    state = torch.manual_seed(123).get_state()
     assert_array_equal(erased(eraser, X), first)
+    assert torch.equal(state, torch.get_rng_state())
     if "random_state" in eraser.get_params():
         other = erased(eraser.set_params(random_state=1), X)
         assert other.shape != first.shape or not np.allclose(other, first)
 
 
 def test_a_row_does_not_depend_on_its_batch(eraser):
-    Z = eraser.fit_transform(X, TASK, concept=LABELS)
+    eraser, Z = first_fit(eraser.name)
     assert len(Z) == len(X)
     for rows in (slice(7, 8), slice(None, None, -3), slice(0)):
         assert_allclose(transform(eraser, rows), Z[rows], atol=1e-4, strict=True)
@@ -119,7 +128,7 @@ def test_misuse_is_named(eraser):
     with pytest.raises(erasebench.InputError, match="row 5, column 2"):
         eraser.fit(holed, concept=LABELS)
     with pytest.raises(erasebench.InputError, match=r"3 columns.* 8"):
-        eraser.fit(X, TASK, concept=LABELS).transform(X[:, :3])
+        first_fit(eraser.name)[0].transform(X[:, :3])
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -127,7 +136,7 @@ def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
     pipeline = Pipeline([("erase", clone(eraser)), ("model", LogisticRegression())])
     with sklearn.config_context(enable_metadata_routing=routing):
         pipeline.fit(X, TASK, **{"concept" if routing else "erase__concept": LABELS})
-    assert_array_equal(transform(pipeline["erase"], slice(None)), erased(eraser, X))
+    assert_array_equal(transform(pipeline["erase"], slice(None)), first_fit(eraser.name)[1])
     if not eraser.needs_concept:
         assert pipeline.predict(X).shape == TASK.shape
 

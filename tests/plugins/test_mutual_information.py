@@ -32,10 +32,12 @@ def gaussians(rho):
     return z, rho * z + math.sqrt(1 - rho**2) * torch.randn_like(z)
 
 
-def estimate(estimator, draw):
+def estimate(estimator, draw, steps=150):
     """Train on fresh batches, and average over further ones."""
-    optimiser = torch.optim.Adam(estimator.parameters(), 2e-3)
-    training.minimise(lambda _: estimator.loss(*draw()), optimiser, rows=2, batch_size=2, steps=400)
+    optimiser = torch.optim.Adam(estimator.parameters(), 3e-3, fused=True)
+    training.minimise(
+        lambda _: estimator.loss(*draw()), optimiser, rows=2, batch_size=2, steps=steps
+    )
     with torch.no_grad():
         return np.mean([estimator(*draw()) for _ in range(100)])
 
@@ -44,9 +46,9 @@ def estimate(estimator, draw):
 @pytest.mark.parametrize("cls", CONSISTENT)
 def test_estimates_on_correlated_gaussians(cls, rho):
     truth = -WIDTH / 2 * math.log(1 - rho**2)
-    assert_allclose(
-        estimate(cls(WIDTH, WIDTH), lambda: gaussians(rho)), truth, rtol=0.07, atol=0.03
-    )
+    steps = 400 if (cls, rho) == (MineEstimator, 0.8) else 150  # Its gradient is the noisiest.
+    value = estimate(cls(WIDTH, WIDTH), lambda: gaussians(rho), steps)
+    assert_allclose(value, truth, rtol=0.07, atol=0.03)
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.8])

@@ -30,15 +30,15 @@ def fit_on_half(name, X, labels, **params):
     [
         ("kram", {"epochs": 60}),
         pytest.param("kram-linear", {}, marks=pytest.mark.slow),
-        ("farm", {"epochs": 100}),
+        ("farm", {"epochs": 50}),
         pytest.param("mine", {"epochs": 250}, marks=pytest.mark.slow),
         pytest.param("infonce", {"epochs": 150}, marks=pytest.mark.slow),
         pytest.param("club", {"epochs": 150}, marks=pytest.mark.slow),
         pytest.param("knife", {"epochs": 150}, marks=pytest.mark.slow),
-        ("ccl", {"epochs": 60}),
-        ("icvae", {"epochs": 60}),
-        ("mifr", {"epochs": 150}),
-        ("kce", {"steps": 600, "game_steps": 3000, "landmarks": 64, "hidden": 64}),
+        ("ccl", {"epochs": 25}),
+        ("icvae", {"epochs": 40}),
+        ("mifr", {"epochs": 90}),
+        ("kce", {"steps": 250, "game_steps": 1500, "landmarks": 64, "hidden": 64}),
     ],
 )
 def test_classes_become_hard_to_read_and_neighbours_survive(name, params):
@@ -55,7 +55,7 @@ def test_kram_erases_continuous_and_vector_concepts(kernel, columns):
     rng = np.random.default_rng(0)
     concept = rng.random((1600, 1)) if columns == 1 else normalize(rng.normal(size=(1600, 3)))
     X = rng.normal(size=(1600, 40)) + 2 * concept @ rng.normal(size=(columns, 40))
-    Z = fit_on_half("kram", X, concept, kernel=kernel, epochs=60)
+    Z = fit_on_half("kram", X, concept, kernel=kernel, epochs=35)
     assert readable(RidgeCV(), X, concept) > 0.85
     assert readable(RidgeCV(), Z, concept) < 0.5
 

@@ -6,13 +6,14 @@ import torch
 from numpy.testing import assert_allclose
 
 import erasebench
-from auditing import leakage, retention
+from auditing import audited, leakage, retention
 from erasebench_plugins.erasers.transport_steps import moments
 from erasebench_plugins.erasers.transport_steps.algebra import ridge, unit
 from erasebench_plugins.erasers.transport_steps.narrowing import safest_axes
 from erasebench_plugins.erasers.transport_steps.recipes import Builder, Recipe, merit
 from erasebench_plugins.erasers.transport_steps.routing import labels_of
 from erasebench_plugins.numerics.training import seeded
+from panels import leaks
 
 
 def normal(*shape, seed=0):
@@ -70,7 +71,7 @@ def test_a_covariance_that_differs_is_matched_on_new_rows():
     X, labels = two_classes(3000, 10)
     X[labels == 1, 1:3] *= 3
     Z = by_recipe(Recipe(), X, labels)
-    assert leakage(X[:, 1:], labels) > 0.4
+    assert leaks(audited(X, X[:, 1:], labels), 0.4)
     assert leakage(Z, labels) < 0.15
 
 
@@ -86,7 +87,7 @@ def test_a_covariance_that_differs_by_luck_is_left_alone():
 def test_the_flow_removes_clusters_that_moments_miss():
     X, labels = clustered(rows=2400, width=24, spread=1)
     without, flowed = (by_recipe(Recipe(flows=each), X, labels) for each in (False, True))
-    assert leakage(flowed, labels) < leakage(without, labels) - 0.2
+    assert leaks(audited(X, without, labels), leakage(flowed, labels) + 0.2)
     assert retention(X, flowed, labels) > 0.45
 
 
@@ -119,7 +120,7 @@ def test_a_number_that_sets_mean_and_variance_goes_after_any_affine_map():
 def test_a_vector_that_scales_groups_of_columns_goes():
     a = np.random.default_rng(1).uniform(0.05, 1, size=(2000, 2))
     X = np.sqrt(np.repeat(a, 20, axis=1)) * normal(2000, 40)
-    assert leakage(unit(torch.tensor(X)).numpy(), a) > 0.25
+    assert leaks(audited(X, unit(torch.tensor(X)).numpy(), a), 0.25)
     assert leakage(fitted(X, a).transform(X), a) < 0.1
 
 

@@ -34,7 +34,7 @@ class KCE(erasebench.Eraser):
 
     name = "kce"
     method_family = "kernel"
-    check_parameters: ClassVar = {"steps": 20, "game_steps": 20, "hidden": 16}
+    check_parameters: ClassVar = {"steps": 4, "game_steps": 3, "hidden": 16}
     concept_kinds = ("categorical",)
     search_space: ClassVar = {
         "kernel": ["polynomial", "rbf", "laplace"],

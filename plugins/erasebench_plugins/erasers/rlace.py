@@ -23,7 +23,7 @@ class RLACE(ProjectionEraser):
 
     name = "rlace"
     method_family = "linear"
-    check_parameters: ClassVar = {"steps": 50}
+    check_parameters: ClassVar = {"steps": 3}
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     search_space: ClassVar = {"rank": (1, 32, "log"), "learning_rate": (1e-3, 0.1, "log")}
     tradeoff = "rank"

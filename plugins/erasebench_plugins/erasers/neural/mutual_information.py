@@ -1,5 +1,7 @@
 """What MINE, InfoNCE, CLUB and KNIFE share: maximise Î(Z; X) − weight·Î(Z; A)."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -46,6 +48,7 @@ class InformationEraser(NetworkEraser):
     """Subclasses name the estimator. Each term gets its own, trained in turn with the eraser."""
 
     concept_kinds = ("categorical", "continuous", "vector")
+    check_parameters: ClassVar = {"epochs": 1}
     estimator: type[Estimator]
     default_weight: float
     default_learning_rate = 3e-4

@@ -1,0 +1,33 @@
+"""Cheaper ways to the same verdicts as an audit with the whole panel of attackers."""
+
+from dataclasses import replace
+
+from auditing import REGISTRY, measure
+
+# The cheapest for what they find come first.
+_ORDER = ("linear", "quadratic", "trees", "neighbours", "vote", "kernel")
+_BRIEF = {"mlp": {"steps": 40}, "trees": {"rounds": 5}}
+
+
+def leaks(evaluation, bar):
+    """Whether the panel's leakage exceeds `bar`, which must be far above the noise floor.
+
+    The panel scores as its best member, so each attacker runs only if those before it fall short.
+    """
+    names = dict.fromkeys([*_ORDER, *evaluation.attackers])
+    return any(measure("leakage", _only(evaluation, name)).value > bar for name in names)
+
+
+def linear_leakage(evaluation):
+    """With one attacker that it must ignore. More of those could only raise its noise floor."""
+    linear = [name for name, attacker in evaluation.attackers.items() if attacker.is_linear]
+    return measure("linear-leakage", _only(evaluation, *linear, "quadratic")).value
+
+
+def brief_panel():
+    """Every attacker, with short training: for a test that none of them breaks."""
+    return [offer.item(**_BRIEF.get(offer.name, {})) for offer in REGISTRY.all("attacker")]
+
+
+def _only(evaluation, *names):
+    return replace(evaluation, attackers={name: evaluation.attackers[name] for name in names})
