@@ -20,6 +20,7 @@ import torch
 
 import erasebench
 from auditing import REGISTRY, audited
+from erasebench_plugins.erasers.transport_steps.recipes import Recipe
 from golden.stand_ins import STAND_INS, HashEncoder
 
 ROLES = ("eraser", "metric", "attacker", "finder", "dataset")
@@ -32,10 +33,10 @@ BUILT_INS = {
 
 # Enough steps for each method to act, and too few for rounding to grow.
 _NETWORK = {"epochs": 3, "batch_size": 40}
-_ESTIMATOR = {"epochs": 1, "batch_size": 40}
+_ESTIMATOR = {"epochs": 1, "batch_size": 60}
 _MANCE = {"rounds": 5, "refit_every": 2, "steps": 12, "hidden": 16}
-_KCE = {"steps": 20, "game_steps": 5, "hidden": 16, "landmarks": 24}
-_OBLIVIATOR = {"stages": 3, "features": 24, "hidden": 8, "steps": 4}
+_KCE = {"steps": 8, "game_steps": 3, "hidden": 16, "landmarks": 24, "learning_rate": 0.02}
+_OBLIVIATOR = {"stages": 3, "features": 24, "hidden": 8, "steps": 2, "learning_rate": 0.03}
 #: The first settings meet every kind of concept, and further ones only the last kind. A plugin
 #: that is not here runs with its `check_parameters`, or its defaults.
 SETTINGS = {
@@ -52,7 +53,7 @@ SETTINGS = {
     "eraser kram": [{"epochs": 8}, *(_NETWORK | {"kernel": k} for k in ("laplace", "cauchy"))],
     "eraser kram-linear": [{"epochs": 2}],
     "eraser leace": [{}, {"shrinkage": False}],
-    "eraser leopard": [{"steps": 12, "batch_size": 40}],
+    "eraser leopard": [{"steps": 8, "batch_size": 40, "learning_rate": 0.03}],
     "eraser mance": [_MANCE],
     "eraser mance+": [_MANCE],
     "eraser mance++": [_MANCE],
@@ -62,11 +63,11 @@ SETTINGS = {
     "eraser mute": [{"rounds": 3, "epochs": 20}],
     "eraser obliviator": [_OBLIVIATOR],
     "eraser obliviator-task": [_OBLIVIATOR],
-    "eraser rlace": [{"steps": 4, "bins": 3, "learning_rate": 0.3}],
-    "eraser transport": [{"steps": 5}],
+    "eraser rlace": [{"steps": 3, "bins": 3, "learning_rate": 0.3}],
+    "eraser transport": [{"steps": 5}, {"steps": 5, "recipe": "network"}],
     "metric probe-accuracy": [{}, {"standardise": True}],
     "metric probe-mse": [{"epochs": 20}],
-    "attacker mlp": [{"steps": 40, "hidden": (16, 8)}],
+    "attacker mlp": [{"steps": 20, "hidden": (16, 8)}],
     "attacker quadratic": [{"steps": 4}],
     "attacker trees": [{"rounds": 6, "columns": 4}],
     "dataset colored-mnist": [{"side": 2}],
@@ -87,8 +88,10 @@ _TRAINED_PLUGINS = (
 )
 # They never look at the concept, so one kind of it is enough.
 _BLIND_METRICS = ("alignment", "alignment-10", "fit-seconds", "rank", "ws353")
+# Like the attackers, they treat two classes otherwise than three.
+_BINARY_TOO = ("inlp", "rlace")
 
-KINDS = ("binary", "categorical", "continuous", "vector")
+KINDS = ("categorical", "continuous", "vector")
 WIDTH = 12
 
 
@@ -116,8 +119,9 @@ def _exact(X):
 
 
 def _kinds(cls):
-    declared = getattr(cls, "concept_kinds", ())
-    return [kind for kind in KINDS if kind.replace("binary", "categorical") in declared]
+    kinds = [kind for kind in KINDS if kind in getattr(cls, "concept_kinds", ())]
+    is_special = cls.name in _BINARY_TOO or issubclass(cls, erasebench.Attacker)
+    return ["binary", *kinds] if is_special else kinds
 
 
 def sketch(values, count=2):
@@ -136,6 +140,11 @@ def _signed_eigh(matrix, eigh=torch.linalg.eigh):
 
 
 def _eraser(cls, settings, kinds):
+    if "recipe" in settings:  # Transport would not choose it for these rows.
+        recipe, rest = Recipe(settings["recipe"], 4), {"steps": settings["steps"]}
+        with mock.patch(f"{cls.__module__}.choose_recipe", return_value=recipe):
+            yield from _eraser(cls, rest, kinds)
+        return
     X, concepts, tasks = made_up(180)
     seed = {"random_state": 0} if "random_state" in cls().get_params() else {}
     for kind in kinds:
@@ -173,7 +182,7 @@ def _erase(X):
 
 
 def _metric(cls, settings, kinds):
-    X, concepts, tasks = made_up(480)
+    X, concepts, tasks = made_up(720)
     if cls.for_finders:
         groups = (concepts["vector"].values > 0.6).astype(float)
         evaluation = replace(audited(X, X[:, :2], groups, attackers=[]), threshold=0.5)
@@ -187,7 +196,7 @@ def _metric(cls, settings, kinds):
     for kind, task_kind in zip(kinds, cycle(task_kinds)):
         task = tasks[task_kind]
         plain = audited(X, _erase(X), concepts[kind], attackers=panel)
-        splits = {"train": slice(240), "holdout": slice(240, 360), "test": slice(360, None)}
+        splits = {"train": slice(360), "holdout": slice(360, 540), "test": slice(540, None)}
         parts = {name: replace(getattr(plain, name), task=task[s]) for name, s in splits.items()}
         evaluation = replace(plain, **parts, transform=_erase, vocabulary=words, fit_seconds=1.5)
         case = f"{kind}, {task_kind} task" if "task" in cls.needs else kind
@@ -290,8 +299,14 @@ def _files_of(cls):
     if cls.name not in STAND_INS:
         yield
         return
-    with tempfile.TemporaryDirectory() as tmp, mock.patch.dict(os.environ, ERASEBENCH_DATA=tmp):
-        STAND_INS[cls.name](Path(tmp), np.random.RandomState(0))
+    get = erasebench.DataFile.get
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, ERASEBENCH_DATA=folder),
+        # A stand-in has not the published checksum.
+        mock.patch.object(erasebench.DataFile, "get", lambda file: get(replace(file, sha256=None))),
+    ):
+        STAND_INS[cls.name](Path(folder), np.random.RandomState(0))
         yield
 
 

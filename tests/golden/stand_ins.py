@@ -1,4 +1,4 @@
-"""Small files in the publishers' formats, for the plugins whose real files are rarely at hand."""
+"""Small files in the publishers' formats, for the plugins whose real files are rare or slow."""
 
 import zlib
 
@@ -57,6 +57,16 @@ def _deepmoji(folder, rng):
         np.save(_place(folder, f"dial/{cell}.npy"), rng.randint(9, size=(rows, 3)).astype("<f4"))
 
 
+def _dialect_tweets(folder, rng):
+    words = ["&", "!!", "#tag", "@name", "don't", "http://t.co/a", *(f"w{n}" for n in range(6))]
+    counts = (" ".join(map(str, each**4)) for each in rng.randint(9, size=(len(words), 4)))
+    _write(folder, "twitteraae-model/model_vocab.txt", (f"9\t{word}" for word in words))
+    _write(folder, "twitteraae-model/model_count_table.txt", counts)
+    tokens = ["&amp;", "W0", "unknown", *words[1:]]
+    tweets = [" ".join(rng.choice(tokens, rng.randint(1, 6))) for _ in range(600)]
+    _table(folder, "davidson/labeled_data.csv", tweet=tweets, **{"class": rng.randint(3, size=600)})
+
+
 def _glove(folder, rng):
     words = ["she", "he", "woman", "man", "mary", "john", *(f"w{each}" for each in range(54))]
     lines = (" ".join([word, *map(str, rng.randint(-99, 99, 300) / 100)]) for word in words)
@@ -86,6 +96,8 @@ STAND_INS = {
     "celeba": _celeba,
     "dial": _dial,
     "dial-deepmoji": _deepmoji,
+    "dialect-tweets": _dialect_tweets,
+    "dialect-tweets-groups": _dialect_tweets,
     "glove": _glove,
     "jigsaw-religion": _jigsaw,
     "twitteraae": _twitteraae,
