@@ -1,4 +1,4 @@
-"""Cheaper ways to the same verdicts as an audit with the whole panel of attackers."""
+"""Cheaper audits than that of the whole panel at its defaults."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ def linear_leakage(evaluation):
 
 
 def brief_panel():
-    """Every attacker, with short training: for a test that none of them breaks."""
+    """Every attacker, with short training: for tests that do not turn on their strength."""
     return [offer.item(**_BRIEF.get(offer.name, {})) for offer in REGISTRY.all("attacker")]
 
 

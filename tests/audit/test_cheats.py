@@ -50,7 +50,7 @@ def test_units_do_not_matter(kind, change):
     X, labels = sample(kind)
     Z = change(X).astype(np.float32)
     assert 0.6 < untouched(kind) < 0.95
-    assert leakage(Z, labels) == pytest.approx(untouched(kind), abs=0.05)
+    assert leakage(Z, labels, attackers=brief_panel()) == pytest.approx(untouched(kind), abs=0.05)
     assert retention(X, Z, labels) >= 0.95
 
 
@@ -151,7 +151,7 @@ def test_nothing_is_found_in_nothing(kind, output):
     X, labels = (np.concatenate([each, each]) for each in sample(kind))  # 2,000 test rows
     Z = np.random.default_rng(1).normal(size=X.shape) if output == "noise" else np.ones_like(X)
     rows = slice(None if output == "noise" else 400)  # Only noise needs many to average out.
-    assert leakage(Z[rows], labels[rows]) <= 0.05
+    assert leakage(Z[rows], labels[rows], attackers=brief_panel()) <= 0.05
     assert retention(X, Z, labels) <= 0.01
 
 
@@ -160,7 +160,7 @@ def test_a_rare_class_is_not_hidden_by_the_majority():
     rare = rng.uniform(size=2 * ROWS) < 0.05
     Z = rng.normal(size=(2 * ROWS, WIDTH))
     Z[:, 0] += 1.5 * rare
-    evaluation = audited(Z, Z, rare)
+    evaluation = audited(Z, Z, rare, attackers=brief_panel())
     assert measure("probe-accuracy", evaluation) == pytest.approx(0.95, abs=0.015)
     # The best possible is 2Φ(0.75) − 1.
     assert measure("leakage", evaluation).value == pytest.approx(0.547, abs=0.1)
