@@ -16,9 +16,7 @@ _LIBRARIES = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
 
 def recorded(value: Any, *, is_brief: bool = False) -> Any:
     """As JSON data. An object becomes its name and a hash, such as `<lambda> #3f2a81c07d`."""
-    if (
-        is_brief and hasattr(value, "ndim") and value.ndim
-    ):  # Its numbers would swamp a label.
+    if is_brief and hasattr(value, "ndim") and value.ndim:  # Its numbers would swamp a label.
         return f"array #{fingerprint(recorded(value))[:10]}"
     return plain(value, lambda each: f"{plain(each)} #{fingerprint(_content(each, ()))[:10]}")
 

@@ -151,7 +151,7 @@ def test_nothing_is_found_in_nothing(kind, output):
     X, labels = (np.concatenate([each, each]) for each in sample(kind))  # 2,000 test rows
     Z = np.random.default_rng(1).normal(size=X.shape) if output == "noise" else np.ones_like(X)
     rows = slice(None if output == "noise" else 400)  # Only noise needs many to average out.
-    assert leakage(Z[rows], labels[rows], attackers=brief_panel()) <= 0.05
+    assert leakage(Z[rows], labels[rows]) <= 0.05
     assert retention(X, Z, labels) <= 0.01
 
 

@@ -69,7 +69,7 @@ def record(keys, path=PATH):
 
 
 def _revision(key):
-    return getattr(BUILT_INS[key], "revision", 1)
+    return BUILT_INS[key].revision
 
 
 def _comparable_cases(key, entry):
