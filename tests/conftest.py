@@ -2,9 +2,11 @@ import functools
 import gc
 import json
 import os
+import sys
 import textwrap
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,15 @@ def pytest_collection_finish():
 def _one_thread():
     torch.set_num_threads(1)
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _entry_points_read_once():
+    """Every command would search all installed packages again."""
+    cached = functools.cache(lambda path, group: entry_points(group=group))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("erasebench.registry.entry_points", lambda group: cached((*sys.path,), group))
         yield
 
 

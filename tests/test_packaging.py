@@ -36,6 +36,7 @@ def test_an_installed_copy_runs_the_suite(tmp_path, write, source):
     installed += f"assert all({str(tmp_path)!r} in each.__file__ for each in (erasebench, p))"
     write("toy.py", installed + TOY_PLUGIN)
     flags = ["--suite=categorical", "--plugin=toy.py", "--dataset=blobs", "--eraser=leace"]
+    flags += ["--metric=rank", "--jobs=0"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     subprocess.run([*COMMAND, "run", *flags], env=environment, check=True)
     assert values()["blobs", "leace", 0, "rank"] == 5

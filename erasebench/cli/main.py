@@ -1,5 +1,6 @@
 """The `erasebench` command: its subcommands, and how errors end it."""
 
+import gc
 import io
 import sys
 import warnings
@@ -30,6 +31,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
+        gc.set_threshold(50_000)  # Or a quarter of the time of torch's import goes to collections.
         try:
             with warnings.catch_warnings(), raising(SIGTERM, Terminated):
                 warnings.simplefilter("always", Doubt)

@@ -136,7 +136,7 @@ def _with_imports(plugin: Path) -> dict[str, bytes]:
     """The file, first, and the neighbours that it imports."""
     plugin = plugin.resolve()
     paths = imported_files([(plugin, "plugin")])
-    return {path.relative_to(plugin.parent).as_posix(): each[1] for path, each in paths.items()}
+    return {path.relative_to(plugin.parent).as_posix(): each.source for path, each in paths.items()}
 
 
 def _data_files(metrics: Iterable[Any]) -> dict[str, bytes]:

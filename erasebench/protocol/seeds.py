@@ -18,4 +18,6 @@ def seed_global_generators(seed: int) -> None:
 
     random.seed(seed)
     np.random.seed(seed)
-    torch.manual_seed(seed)
+    # Seeding devices that are not there takes longer than a small metric.
+    has_device = torch.cuda.is_available() or torch.backends.mps.is_available()
+    (torch.manual_seed if has_device else torch.default_generator.manual_seed)(seed)

@@ -8,15 +8,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from erasebench.protocol.fingerprints import Key
 from erasebench.results.released import digest, released_hash
 
-#: What is imported, and the name that it gets.
-Import = tuple[list[str], str]
+#: What is imported, the name that it gets, and the project's files and modules that it may be.
+Import = tuple[list[str], str, list[tuple[Path, str]]]
+
+
+class Module(NamedTuple):
+    source: bytes
+    #: A hash of all its code but the imports.
+    body: str
+    imports: list[Import]
 
 
 def source_key(cls: type) -> Key:
@@ -34,9 +41,9 @@ def source_key(cls: type) -> Key:
         if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
         and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
     )
-    meanings = {_meaning(path, module, files) for path, (module, _) in files.items()}
+    meanings = {_meaning(module, files) for module in files.values()}
     now = digest(cls.__qualname__, sorted(meanings - {""}))
-    hashes = sorted(hashlib.sha256(source).hexdigest() for _, source in files.values())
+    hashes = sorted(hashlib.sha256(each.source).hexdigest() for each in files.values())
     return Key(now, released_hash(now) or digest(cls.__qualname__, hashes))
 
 
@@ -50,52 +57,48 @@ def file_key(path: Path) -> Key:
     return Key(now, released_hash(now) or then)
 
 
-def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, tuple[str, bytes]]:
-    """The name and source of these modules, and of all that they import from their project."""
+def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, Module]:
+    """These modules, and all that they import from their own project."""
     pending, found = list(files), {}
     while pending:
         path, module = pending.pop()
         if path not in found:
-            found[path] = module, path.read_bytes().replace(b"\r\n", b"\n")
-            for name, _ in _parsed(path, *found[path])[1]:
-                pending += _own_modules(path, module, name)
+            source = path.read_bytes().replace(b"\r\n", b"\n")
+            body, imports = _parsed(path, module, source)
+            own = [(name, to, [e for e in at if e[0].is_file()]) for name, to, at in imports]
+            found[path] = Module(source, body, own)
+            pending += (each for *_, places in own for each in places)
     return found
 
 
-def _meaning(path: Path, module: str, files: dict[Path, tuple[str, bytes]]) -> str:
+def _meaning(module: Module, files: dict[Path, Module]) -> str:
     """Empty for a file without code. A module of the project goes by its code, not by its path."""
-    body, imports = _parsed(path, *files[path])
-    bound = set()
-    for name, alias in imports:
-        own = [_parsed(file, *files[file])[0] for file, _ in _own_modules(path, module, name)]
-        bound.add(digest(alias, [*filter(None, own), name[-1]] if own else name))
-    return digest(body, sorted(bound)) if body or bound else ""
+    bound = {
+        (alias, *filter(None, (files[file].body for file, _ in own)), *(name[-1:] if own else name))
+        for name, alias, own in module.imports
+    }
+    return digest(module.body, sorted(bound)) if module.body or bound else ""
 
 
-def _package(path: Path, module: str) -> list[str]:
-    return module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
-
-
-def _own_modules(path: Path, module: str, name: list[str]) -> Iterator[tuple[Path, str]]:
-    """What an import loads from a file's own package, or for a lone file from its folder."""
-    package = _package(path, module)
+def _places(path: Path, package: list[str], name: list[str]) -> Iterator[tuple[Path, str]]:
+    """Where an import may be in a file's own package, or for a lone file in its folder."""
     root = path.parents[len(package)]
     is_script = not package and root.name not in ("site-packages", "dist-packages")
     if name[:1] == package[:1] or (is_script and name[0] != "erasebench"):
         # `from a import b` may name a module. `import a.b` has an empty last part.
         for parts in filter(None, (name[:-1], name if name[-1] else [])):
             place = root.joinpath(*parts)
-            for candidate in (place.with_suffix(".py"), place / "__init__.py"):
-                if candidate.is_file():
-                    yield candidate, ".".join(parts)
+            for file in (place.with_suffix(".py"), place / "__init__.py"):
+                yield file, ".".join(parts)
 
 
 @lru_cache(maxsize=512)
 def _parsed(path: Path, module: str, source: bytes) -> tuple[str, list[Import]]:
-    """A hash of all but the imports, and those. Cached, since most classes share their files."""
+    """Its body's hash, and its imports. Cached, since most classes share their files."""
     if path.suffix != ".py":
         return hashlib.sha256(source).hexdigest(), []
-    package, imports = _package(path, module), list[Import]()
+    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+    imports: list[tuple[list[str], str]] = []
 
     # Not `ast.dump`, whose text differs between releases of Python.
     def shape(node: Any) -> Any:
@@ -123,4 +126,5 @@ def _parsed(path: Path, module: str, source: bytes) -> tuple[str, list[Import]]:
         return None
 
     body = shape(ast.parse(source).body)
-    return digest(body) if body else "", imports
+    placed = [(name, alias, [*_places(path, package, name)]) for name, alias in imports]
+    return digest(body) if body else "", placed
