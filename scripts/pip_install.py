@@ -4,6 +4,8 @@ The default Linux build of torch brings several gigabytes of CUDA libraries, and
 `pyproject.toml` can choose another. On macOS and Windows the default build has none.
 """
 
+import atexit
+import os
 import shutil
 import subprocess
 import sys
@@ -32,7 +34,16 @@ def install_cpu_torch() -> None:
         )
 
 
+def compile_torch_meanwhile() -> None:
+    """pip leaves a core idle. If it compiles nothing, the first import would take half a minute."""
+    if os.environ.get("PIP_COMPILE") == "0":
+        command = [sys.executable, "-c", "import torch._dynamo"]
+        quiet = subprocess.DEVNULL  # It only saves time, so it may fail.
+        atexit.register(subprocess.Popen(command, stdout=quiet, stderr=quiet).wait)
+
+
 if __name__ == "__main__":
     if sys.platform == "linux" and find_spec("torch") is None and not has_nvidia_gpu():
         install_cpu_torch()
+        compile_torch_meanwhile()
     sys.exit(subprocess.run([*PIP_INSTALL, *sys.argv[1:]]).returncode)

@@ -1,7 +1,9 @@
 import functools
 import gc
+import inspect
 import json
 import os
+import re
 import sys
 import textwrap
 import threading
@@ -20,12 +22,24 @@ from people import FAST_SUITE, people
 from talk import embedding_server
 from toys import TOY_PLUGIN, TOY_SUITE
 
+STARTS_PROCESSES = re.compile(r'--jobs(?!=0)|"verify"|Forked')
 NO_WORKERS = {command: {"jobs": 0} for command in ("run", "tune", "study")}
 
 
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that no core waits for them at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_published.py", "test_types.py"))
+    """The longest go first, so that no core waits for them at the end.
+
+    Then come those that start processes, side by side so that they share one fork server.
+    """
+
+    def place(item):
+        if item.path.name in ("test_published.py", "test_types.py"):
+            return 0
+        starts = item.path.name in ("test_cluster.py", "test_workers.py", "test_submitting.py")
+        return 1 if starts or STARTS_PROCESSES.search(source(item.function)) else 2
+
+    source = functools.cache(inspect.getsource)
+    items.sort(key=place)
 
 
 def pytest_collection_finish():

@@ -1,12 +1,16 @@
 """The command in a process of its own, for tests that signal it."""
 
+import multiprocessing
+import os
 import signal
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
+from erasebench.cli.main import main
 from toys import COMMAND
 
 TOY = ["--suite=toy.yaml", "--plugin=toy.py"]
@@ -25,6 +29,46 @@ def running(*arguments, before=lambda: None):
             yield process
         finally:
             process.kill()
+
+
+class Forked:
+    """Like `running`, but forked from the server that has imported torch already."""
+
+    def __init__(self, *arguments):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["erasebench.execution.preload"])
+        self._process = context.Process(target=_command, args=(arguments, dict(os.environ)))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self):
+        self._process.join()
+        return self.poll()
+
+    def communicate(self):
+        self.wait()
+        return [Path(f"{self.pid}.{stream}").read_text() for stream in (1, 2)]
+
+
+def _command(arguments, variables):
+    os.environ.clear()
+    os.environ.update(variables)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for stream in (1, 2):
+        os.dup2(os.open(f"{os.getpid()}.{stream}", os.O_WRONLY | os.O_CREAT), stream)
+    main(arguments)
 
 
 def wait_until(condition, process=None):

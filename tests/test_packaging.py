@@ -64,6 +64,7 @@ def test_set_up_never_falls_back_on_cuda_without_a_gpu(monkeypatch, gpu, exit_co
     with monkeypatch.context() as patch:
         patch.setattr(sys, "argv", ["pip_install.py", "."])
         patch.setattr(sys, "platform", "linux")
+        patch.delenv("PIP_COMPILE", raising=False)
         patch.setattr("importlib.util.find_spec", lambda name: None)
         patch.setattr("shutil.which", lambda name: name if gpu else None)
         patch.setattr("subprocess.run", pretend)

@@ -15,7 +15,7 @@ import pytest
 
 import erasebench
 from erasebench.protocol.fingerprints import Key
-from processes import TOY, is_alive, running, wait_until
+from processes import TOY, Forked, is_alive, running, wait_until
 from toys import eraser_plugin, flowed, score_rows, values
 
 DASK = [sys.executable, "-m", "dask"]
@@ -122,7 +122,7 @@ def test_faults_on_a_cluster_fail_only_their_cells(cluster, toy_run, write):
 
 def test_a_cell_whose_worker_is_killed_runs_again(cluster, toy_run, write):
     stalling(write)
-    with running("run", *TOY, "--plugin=p.py", cluster.flag) as run:
+    with Forked("run", *TOY, "--plugin=p.py", cluster.flag) as run:
         cell, host = stalled(run)
         os.kill(host, signal.SIGKILL)
         assert run.wait() == 0, run.communicate()
@@ -136,7 +136,7 @@ def test_a_cell_whose_worker_is_killed_runs_again(cluster, toy_run, write):
 )
 def test_no_cell_outlives_its_run_on_a_cluster(cluster, toy_run, write, how):
     stalling(write)
-    with running("run", *TOY, "--plugin=p.py", cluster.flag) as run:
+    with Forked("run", *TOY, "--plugin=p.py", cluster.flag) as run:
         cell, host = stalled(run)
         run.send_signal(how)
         assert "Traceback" not in run.communicate()[1]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from processes import TOY, running, wait_until
+from processes import TOY, Forked, running, wait_until
 from toys import TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
 
 STORED = Path("erasebench-out/results/toy/quick/blobs")
@@ -134,11 +134,12 @@ def test_a_run_killed_midway_resumes_to_the_same_numbers(toy_run, write, how, st
     write("slow.py", eraser_plugin("slow", fit=stall, transform="return X * self.w_"))
     flags = ["--plugin=slow.py", "--eraser=slow", "--eraser=kram:epochs=3", "--seeds=2"]
     marker = write("stall", "")
-    with running("run", *TOY, *flags) as process:
+    start = running if how == signal.SIGINT else Forked  # One in an interpreter of its own.
+    with start("run", *TOY, *flags, f"--jobs={int(how != signal.SIGKILL)}") as process:
         wait_until(fits, process)
         process.send_signal(how)
         assert "Traceback" not in process.communicate()[1]
-    assert process.returncode == status
+    assert process.wait() == status
     marker.unlink()
 
     assert "2 stored, 4 to run" in toy_run(*flags).stderr

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import erasebench
-from processes import TOY, is_alive, running, wait_until
+from processes import TOY, Forked, is_alive, wait_until
 from toys import eraser_plugin, fits, flowed, score_rows, values
 
 OTHERS = {"original", "random", "leace", "inlp"}
@@ -85,7 +85,7 @@ def test_a_timeout_ends_what_the_cell_started(toy_run, write):
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_outlives_its_run(toy_run, write, how, status):
     write("p.py", eraser_plugin("slow", fit=f"{START_CHILD}; {STUCK_IN_C}"))
-    with running("run", *TOY, "--plugin=p.py", "--jobs=2") as run:
+    with Forked("run", *TOY, "--plugin=p.py", "--jobs=2") as run:
         wait_until(lambda: Path("child").exists() and Path("child").read_text(), run)
         family = [each.pid for each in psutil.Process(run.pid).children(recursive=True)]
         run.send_signal(how)
