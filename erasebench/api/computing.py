@@ -97,7 +97,7 @@ def tune(
     `reason` why there is none. `attrs["suite"]` is the file that was written.
     """
     options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
-    request = _request(options, ("first_seed", "seeds", "sweep", "shard", "metrics", "all_pairs"))
+    request = _request(options, ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers"))
     tuned = tune_workflow(request, Path(write) if write else None)
     frame = pd.DataFrame(
         {"dataset": each.cell.dataset.label, "eraser": each.cell.method.label}
@@ -196,5 +196,5 @@ def _request(options: dict[str, Any], not_taken: Sequence[str]) -> Request:
     is_limited = any(
         options.get(each) is not None for each in ("timeout", "max_memory", "scheduler")
     )
-    jobs = options.get("jobs", 1)
+    jobs = 1 if options.get("jobs") is None else options["jobs"]
     return Request.of(**options | {"jobs": 0 if jobs == 1 and not is_limited else jobs})

@@ -41,6 +41,7 @@ class EraserStages(Stages):
             needs_task=cls.needs_task,
             is_control=cls.is_control,
             is_from_file=eraser.is_from_file,
+            has_objects=eraser.has_objects,
             tuning=eraser.tuning,
             curve=eraser.curve,
             guide=GuideRecord(label=finder.label, revision=finder.revision) if finder else None,

@@ -75,6 +75,11 @@ class Component:
         usual = parameters.defaults(self.cls)
         return {k: plain(v) if v is usual[k] else recorded(v) for k, v in self.parameters.items()}
 
+    @property
+    def has_objects(self) -> bool:
+        """Then no file can say how to make it again."""
+        return bool(self.values != plain(self.parameters))
+
     @cached_property
     def version(self) -> Key:
         """Covers all that changes its numbers, as far as that can be seen."""

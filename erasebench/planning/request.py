@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from erasebench.contracts.concept import KINDS, Kind
 from erasebench.contracts.declarations import role_of
 from erasebench.encoders.settings import Pooling
@@ -92,6 +94,8 @@ class Request:
         known = {each.name for each in fields(cls)} - {"columns"} | of_columns
         for stray in options.keys() - known:
             raise InputError(unknown_name("argument", stray, known))
+        given = {name: value for name, value in options.items() if value is not None}
+        options = given | {k: int(v) for k, v in given.items() if isinstance(v, np.integer)}
         for name in options.keys() & {"suite", "data", "labels", "out"}:
             if isinstance(options[name], str | PathLike):
                 options[name] = (str if name == "suite" else Path)(options[name])

@@ -61,7 +61,9 @@ def _function(function: FunctionType) -> list[Any]:
 
 def _globals(code: CodeType, names: Mapping[str, Any]) -> list[Any]:
     inner = [_globals(each, names) for each in code.co_consts if isinstance(each, CodeType)]
-    return [names.get(name) for name in code.co_names] + inner
+    read = [names.get(name) for name in code.co_names]
+    own = [vars(each) for each in read if isinstance(each, ModuleType) and not _is_library(each)]
+    return [read, inner, [each.get(name) for each in own for name in code.co_names]]
 
 
 def _is_library(module: ModuleType | None) -> bool:

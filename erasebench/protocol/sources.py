@@ -4,6 +4,7 @@ import ast
 import hashlib
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -12,14 +13,18 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from erasebench.log import warn
 from erasebench.protocol.fingerprints import Key
 from erasebench.results.released import digest, released_hash
 
 #: What is imported, the name that it gets, and the project's files and modules that it may be.
 Import = tuple[list[str], str, list[tuple[Path, str]]]
 
+_SEEN: dict[Path, tuple[object, str]] = {}
+
 
 class Module(NamedTuple):
+    name: str
     source: bytes
     #: A hash of all its code but the imports.
     body: str
@@ -41,8 +46,12 @@ def source_key(cls: type) -> Key:
         if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
         and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
     )
-    meanings = {_meaning(module, files) for module in files.values()}
-    now = digest(cls.__qualname__, sorted(meanings - {""}))
+    meanings = {path: _meaning(module, files) for path, module in files.items()}
+    now = digest(cls.__qualname__, sorted({*meanings.values()} - {""}))
+    loaded = {path: _as_loaded(path, files[path].name, each) for path, each in meanings.items()}
+    if stale := ", ".join(sorted(str(path) for path in files if loaded[path] != meanings[path])):
+        warn(f"Code has changed since Python imported it. Restart Python, or reload {stale}.")
+        return Key(*[digest(now, sorted(loaded.values()))] * 2)  # Neither the old nor the new key.
     hashes = sorted(hashlib.sha256(each.source).hexdigest() for each in files.values())
     return Key(now, released_hash(now) or digest(cls.__qualname__, hashes))
 
@@ -66,18 +75,29 @@ def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, Module]:
             source = path.read_bytes().replace(b"\r\n", b"\n")
             body, imports = _parsed(path, module, source)
             own = [(name, to, [e for e in at if e[0].is_file()]) for name, to, at in imports]
-            found[path] = Module(source, body, own)
+            found[path] = Module(module, source, body, own)
             pending += (each for *_, places in own for each in places)
     return found
 
 
 def _meaning(module: Module, files: dict[Path, Module]) -> str:
     """Empty for a file without code. A module of the project goes by its code, not by its path."""
-    bound = {
-        (alias, *filter(None, (files[file].body for file, _ in own)), *(name[-1:] if own else name))
-        for name, alias, own in module.imports
-    }
-    return digest(module.body, sorted(bound)) if module.body or bound else ""
+    bound: list[tuple[str, ...]] = []
+    for name, alias, own in module.imports:
+        origin = [*filter(None, (files[file].body for file, _ in own)), name[-1]] if own else name
+        bound.append((alias or name[-1], *origin))
+    # Where one import may hide another, their order counts.
+    names = Counter(each[0] for each in set(bound))
+    ordered = [each for each in bound if "*" in names or (each[0] and names[each[0]] > 1)]
+    return digest(module.body, sorted(set(bound)), ordered) if module.body or bound else ""
+
+
+def _as_loaded(path: Path, module: str, meaning: str) -> str:
+    """The meaning when this import of the file was first seen. A reload makes a new spec."""
+    spec = getattr(sys.modules.get(module), "__spec__", None)
+    if spec is None or _SEEN.get(path, (None,))[0] is not spec:
+        _SEEN[path] = spec, meaning
+    return _SEEN[path][1]
 
 
 def _places(path: Path, package: list[str], name: list[str]) -> Iterator[tuple[Path, str]]:

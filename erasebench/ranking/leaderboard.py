@@ -109,25 +109,35 @@ def _table(results: list[Result]) -> Table:
     # Seeds of different revisions or parameters are never averaged.
     entrants = grouped(results, lambda result: (result.eraser.label, result.eraser.identity))
     current = current_identities(result.eraser for result in results)
+    edited = []
     for (label, identity), group in entrants.items():
         superseded, eraser = identity != current[label], group[0].eraser
         tag = f" @{eraser.version[:6]}" if superseded else ""
-        by_seed = sorted(grouped(group, lambda result: result.seed).items())
-        scores = {seed: _best_scores(runs) for seed, runs in by_seed}
+        scores = _best_scores(group)
+        if (
+            len({each.eraser.version for each in group if each.output}) > 1
+            and not eraser.is_from_file
+        ):
+            edited.append(f"{label}: its seeds ran with different code, under one revision.")
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
         row.threads = group[0].environment.get("threads", 1)
         row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
         table.rows.append(row)
     table.rows.sort(key=lambda row: (row.section_order, row.eraser.position, row.label))
-    table.notes = [*table_notes(table), *control_notes(results), *processor_notes(results)]
+    table.notes = [*table_notes(table), *edited, *control_notes(results), *processor_notes(results)]
     return table
 
 
-def _best_scores(runs: Sequence[Result]) -> dict[str, Score]:
-    """One cell may be in several folders. A value beats none, and then the newer wins."""
-    found = [(result.finished, score) for result in runs for score in result.scores]
-    found.sort(key=lambda pair: (pair[1].status == "ok", pair[0]))
-    return {score.label: score for _, score in found}
+def _best_scores(runs: Sequence[Result]) -> dict[int, dict[str, Score]]:
+    """By seed, of each metric's highest revision. A value beats none, and then the newer wins."""
+    found = [(result, score) for result in runs for score in result.scores]
+    found.sort(key=lambda pair: (pair[1].revision, pair[1].status == "ok", pair[0].finished))
+    highest = {score.label: score.revision for _, score in found}
+    by_seed: dict[int, dict[str, Score]] = {seed: {} for seed in sorted({e.seed for e in runs})}
+    for result, score in found:
+        if score.revision == highest[score.label]:
+            by_seed[result.seed][score.label] = score
+    return by_seed
 
 
 def _figure(by_seed: Mapping[int, Score]) -> Figure:
@@ -163,6 +173,8 @@ def _mark_top_three(table: Table) -> None:
         for index, column in enumerate(table.columns):
             if table.ranking and (column.panel or column.label == table.ranking.retention):
                 continue  # The audit's columns have a sound rank.
+            if len({e.revision for row in rivals for e in row.by_seed(column.label).values()}) > 1:
+                continue
             sign = 1 if column.higher_is_better else -1
             entries = [
                 (figure, sign * figure.mean, format(figure.mean, column.number_format))

@@ -29,7 +29,9 @@ def table_notes(table: Table) -> list[str]:
             f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
         )
     if any(row.superseded for row in table.rows):
-        notes.append("Rows marked @ are from older code or parameters, and get no place.")
+        notes.append(
+            "Rows marked @ are from an older revision, code or parameters, and get no place."
+        )
     for column in table.columns:
         scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
         if len({score.identity for score in scores}) > 1:

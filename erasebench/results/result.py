@@ -135,6 +135,8 @@ class MethodRecord(Entrant):
     guide: GuideRecord | None = None
     #: It stands for vectors that were erased elsewhere.
     is_from_file: bool = False
+    #: A parameter was a Python object, of which only a hash is recorded.
+    has_objects: bool = False
     #: Earlier values of `version` that gave another output, under the same revision.
     replaces: list[str] = []
     #: The hash that it was first stored under, where revision 1 is only assumed for that.

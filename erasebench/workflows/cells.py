@@ -61,7 +61,7 @@ def _announce(jobs: Sequence[Job], pending: Sequence[Job], workers: int) -> None
     reused = sum(bool(job.earned) and not job.pending for job in jobs)
     log.info(f"{len(jobs)} cells: {reused} stored, {len(pending)} to run{estimate}.")
     if count := sum(job.has_fit for job in pending):
-        log.info(f"Of those, {count} are scored from a stored fit.")
+        log.info(f"Of those, {count} have a stored fit to score from.")
     if count := sum(job.has_scores and not job.has_fit for job in pending):
         log.info(
             f"Of those, {count} have scores but no stored fit. Each is fitted again, and all its "

@@ -1,6 +1,7 @@
 """`leaderboard`: rank stored results, and render them. It loads no plugin and no torch."""
 
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 
 from erasebench.errors import InputError, unknown_name
@@ -37,7 +38,9 @@ class Board:
 
 
 def leaderboard(places: Iterable[Path], max_leakage: float | None, figures: Path | None) -> Board:
-    if max_leakage is not None and not 0 <= max_leakage <= 1:
+    if max_leakage is not None and not (
+        isinstance(max_leakage, Real) and 0 <= float(max_leakage) <= 1
+    ):
         raise InputError(f"max_leakage must be between 0 and 1, not {max_leakage!r}.")
     board = Board(read_results(places), max_leakage)
     if max_leakage is not None and not any(table.ranking for table in board.tables):

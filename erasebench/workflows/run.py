@@ -51,7 +51,8 @@ def listed_cells(request: Request) -> Iterator[str]:
         jobs = surveyed(_cells(setup), setup, Loader())
     for job in jobs:
         if job.pending:
-            how = " from its stored fit" if job.has_fit else ""
+            again = " again in full, as no fit is stored" if job.has_scores else ""
+            how = " from its stored fit" if job.has_fit else again
             yield f"{job.cell}: to run{how}, about {duration(job.expected_seconds)}"
         elif (result := job.result()).status == "ok":
             yield f"{job.cell}: stored"

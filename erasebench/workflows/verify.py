@@ -90,6 +90,8 @@ def _request(
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
     if result.is_on_own_data or result.eraser.is_from_file:
         raise Unavailable("It was computed from files that the result does not hold.")
+    if result.eraser.has_objects:
+        raise Unavailable("A parameter was a Python object, which the result does not hold.")
     if not registry.has("dataset", result.dataset.name):
         raise Unavailable(
             f"The dataset {result.dataset.name} is not installed. Give its file with --plugin."
@@ -132,6 +134,10 @@ def _compare(stored: Result, again: Result, tolerance: float, cell: Cell) -> Ite
     """The tolerance is absolute for values up to 1, and relative above."""
     if again.data is None or stored.data is None:
         raise Unavailable(again.reason)
+    installed = {each.cls.name: each.revision for each in cell.components}
+    for each in (stored.eraser, *stored.scores, *(e for s in stored.scores for e in s.panel)):
+        if each.revision and (now := installed.get(each.name, each.revision)) != each.revision:
+            raise Unavailable(f"It is of revision {each.revision} of {each.name}; this is {now}.")
     if again.data.table_id != stored.data.table_id:
         raise Unavailable("The data here, its size or the protocol differs from the result's.")
     for old in _valued(stored):

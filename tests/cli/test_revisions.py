@@ -3,6 +3,7 @@
 import json
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,9 @@ def test_a_rewrite_keeps_its_row_and_a_new_revision_takes_its_place(run, cli):
     rewritten = CENTRE.replace("direction", "axis")
     run(rewritten, "--eraser=centre", "--first-seed=1", "--out=second")
     assert column(sheet(cli, "first", "second"), "seeds") == {"original": "2", "centre": "2"}
+    assert (
+        "centre: its seeds ran with different code" in cli("leaderboard", "first", "second").stdout
+    )
 
     revised = rewritten.replace("    name =", "    revision = 2\n    name =")
     assert (
@@ -149,12 +153,13 @@ class Keep:
         "lambda X: helper(X)",
         "functools.partial(lambda count, X: X[:, :count], COUNT)",
         "Keep(COUNT)",
+        "setattr(own, 'count', COUNT) or (lambda X: X[:, :own.count])",
         "Keep(COUNT).__call__",
     ],
 )
 def test_a_parameter_that_is_an_object_counts_with_all_that_it_holds(toy_run, capsys, source):
     def rank(count):
-        names = {"Keep": Keep, "__name__": "__main__"}
+        names = {"Keep": Keep, "__name__": "__main__", "own": sys.modules[__name__]}
         code = f"import functools\ndef helper(X): return X[:, :COUNT]\nchange = {source}"
         exec(code.replace("COUNT", str(count)), names)
         erasers = [Mapped(names["change"])]
@@ -164,6 +169,37 @@ def test_a_parameter_that_is_an_object_counts_with_all_that_it_holds(toy_run, ca
     capsys.readouterr()
     assert rank(2) == 2
     assert "0 to run" in capsys.readouterr().err
+
+
+def test_an_object_is_neither_verified_nor_tuned(toy_run, write):
+    write("toy.yaml", RANKED)
+    call = {"plugins": ["toy.py"], "erasers": [Mapped(Keep(2))]}
+    erasebench.run("toy.yaml", **call)
+    [reason] = erasebench.verify(erasers="mapped", plugins=["toy.py", Mapped]).reason
+    assert "was a Python object" in reason
+    with pytest.raises(erasebench.InputError, match="a suite file cannot hold"):
+        erasebench.tune("toy.yaml", **call)
+
+
+def test_a_metrics_revisions_are_neither_averaged_nor_compared(toy_run, cli, write):
+    metric = """
+        import erasebench
+        class Own(erasebench.Metric):
+            name, higher_is_better, revision = "own", True, 1
+            def score(self, evaluation):
+                return self.revision
+        @erasebench.hookimpl
+        def erasebench_metrics():
+            return [Own]
+        """
+    flags = ["--plugin", write("m.py", metric), "--metric=own"]
+    toy_run(*flags, "--seeds=2")
+    write("m.py", metric.replace("True, 1", "True, 2"))
+    toy_run(*flags, "--eraser=leace")
+    rows = {row["eraser"]: (row["own ↑"], row["own place"]) for row in sheet(cli)}
+    assert (rows["leace"], rows["inlp"]) == (("2.0", ""), ("1.0", ""))
+    found = erasebench.verify(erasers="inlp", plugins=["toy.py", "m.py"])
+    assert set(found.reason) == {"It is of revision 1 of own; this is 2."}
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_a_new_metric_or_attacker_fits_nothing(run, write, fit, jobs):
     )
     run("--metric=rank", "--metric=leakage", "--attacker=linear", f"--jobs={jobs}")
     more = ["--metric=width", "--metric=leakage", "--attacker=vote", "--metric=fit-seconds"]
-    assert "2 are scored from a stored fit" in run(*more, f"--jobs={jobs}").stderr
+    assert "2 have a stored fit" in run(*more, f"--jobs={jobs}").stderr
     assert fits() == ["p"]
     assert scores()["width"] == scores()["rank"] == 1
 
@@ -92,6 +92,7 @@ def cut_short():
 def test_without_its_fit_the_whole_cell_is_scored_again(run, lose):
     run("--metric=rank")
     lose()
+    assert ("again in full" in run("--metric=width", "--dry-run").stdout) != FITS.exists()
     done = run("--metric=width")
     assert "fitted and scored again in full" in done.stderr
     assert scores() == {"rank": 2, "width": 2}

@@ -18,6 +18,7 @@ FILES = {
 
 def imported_class(folder, monkeypatch):
     monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     for name in [name for name in sys.modules if name.partition(".")[0] == "pack"]:
         del sys.modules[name]
     return importlib.import_module("pack.eraser").Mine
@@ -30,6 +31,7 @@ def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edite
     cls = imported_class(tmp_path, monkeypatch)
     before = source_key(cls)
     write(f"pack/{edited}.py", FILES[edited] + "EDITED = True\n")
+    cls = imported_class(tmp_path, monkeypatch)
     assert (source_key(cls) == before) == (edited == "unrelated")
 
 
@@ -41,6 +43,8 @@ def test_values_hash_by_content_and_not_by_address_or_order():
 SOURCE = """
 import os
 from math import sin as wave
+from math import pi
+from cmath import pi
 from pack.deep import NUMBER
 
 class Mine:
@@ -67,6 +71,11 @@ class Mine:
         ("pack.deep", "pack.moved", False),
         ("pack.deep", "pack.other", True),
         ("sin as wave", "cos as wave", True),
+        (
+            "from math import pi\nfrom cmath import pi",
+            "from cmath import pi\nfrom math import pi",
+            True,
+        ),
         ("from math", "from cmath", True),
         ("or None", "or False", True),
         ("or None", 'or ""', True),
@@ -84,6 +93,7 @@ def test_only_what_can_change_a_number_counts(write, tmp_path, monkeypatch, old,
     cls = imported_class(tmp_path, monkeypatch)
     before = source_key(cls).now
     write("pack/eraser.py", SOURCE.replace(old, new))
+    cls = imported_class(tmp_path, monkeypatch)
     assert (source_key(cls).now != before) == counts
 
 
@@ -91,3 +101,14 @@ def test_a_comment_in_a_finders_yaml_does_not_count(write):
     texts = ("a: [x, y]", "# Terms.\na:\n  - x  # First.\n  - y\n", "a: [x, z]", "a: [[x], y]")
     first, *others = (file_key(write("terms.yaml", text)).now for text in texts)
     assert [each == first for each in others] == [True, False, False]
+
+
+def test_an_edit_that_python_has_not_loaded_gets_neither_key(write, tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        write(f"pack/{name}.py", text)
+    cls = imported_class(tmp_path, monkeypatch)
+    old = source_key(cls)
+    write("pack/deep.py", "NUMBER = 100\n")
+    with pytest.warns(UserWarning, match=r"since Python imported it.* reload .*deep\.py"):
+        stale = source_key(cls)
+    assert not {*stale} & {*old, *source_key(imported_class(tmp_path, monkeypatch))}

@@ -73,3 +73,9 @@ def test_a_name_is_not_taken_for_a_mark(cli, table, fast, toy_run, write, name):
     assert "Retention" in cli("fit", *flags, *plugin).stdout
     toy_run(*plugin, f"--eraser={name}")
     assert erasebench.verify(erasers=name, plugins=["toy.py", "p.py"]).verdict[0] == "agree"
+
+
+def test_none_means_the_default_and_numpys_integers_are_whole(table, fast):
+    call = {"data": table, "concept": "gender", "erasers": "leace"}
+    loose = erasebench.run("fast.yaml", **call, threads=None, jobs=None, seeds=np.int64(1))
+    assert loose.equals(erasebench.run("fast.yaml", **call, out="again"))

@@ -25,7 +25,9 @@ class Tuned:
 
 def tune(request: Request, write: Path | None) -> Tuned:
     import_optuna()
-    write, trials = write or request.out / "tuned.yaml", request.trials or 0
+    write, trials = write or request.out / "tuned.yaml", request.trials
+    if trials is None:
+        raise InputError("trials must be a whole number from 2, not None.")
     setup = prepare(replace(request, seeds=1, all_pairs=True, out=request.out / "tuning"))
     suite = setup.suite
     if suite.ranking is None or suite.finders or setup.guide or (request.finders and not setup.own):
@@ -35,6 +37,11 @@ def tune(request: Request, write: Path | None) -> Tuned:
     require_writable(write.parent)
 
     cells = replace(setup, suite=suite.model_copy(update={"tuning": None})).cells()
+    for eraser in (cell.method for cell in cells if cell.method.has_objects):
+        raise InputError(
+            f"{eraser.label} has a Python object as a parameter, which a suite file cannot hold. "
+            "Make it the default of a subclass, and tune that."
+        )
     run = partial(run_cells, setup=setup, loader=Loader())
     searches = search(cells, trials, request.max_leakage, run)
     if not searches:
