@@ -35,7 +35,8 @@ BUILT_INS = {
 _NETWORK = {"epochs": 3, "batch_size": 40}
 _ESTIMATOR = {"epochs": 1, "batch_size": 60}
 _MANCE = {"rounds": 5, "refit_every": 2, "steps": 12, "hidden": 16}
-_KCE = {"steps": 8, "game_steps": 3, "hidden": 16, "landmarks": 24, "learning_rate": 0.02}
+# A game of under 40 steps may keep its first projection, which rounding picks among equals.
+_KCE = {"steps": 8, "game_steps": 40, "hidden": 16, "landmarks": 24, "learning_rate": 0.02}
 _OBLIVIATOR = {"stages": 3, "features": 24, "hidden": 8, "steps": 2, "learning_rate": 0.03}
 #: The first settings meet every kind of concept, and further ones only the last kind. A plugin
 #: that is not here runs with its `check_parameters`, or its defaults.
