@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,10 @@ import erasebench
 from erasebench.contracts.metric import Part
 from erasebench.evaluation.machine import limited_threads, warm_up
 from erasebench.registry import Registry
+from erasebench.results.protocols import FIRST, LATEST
+
+_PANELS = {"protocol 1": (FIRST, "quick"), "quick": (LATEST, "quick")}
+_PANELS["standard"] = LATEST, "standard"
 
 
 def main(rows: int = 10_000, width: int = 300) -> None:
@@ -22,14 +27,15 @@ def main(rows: int = 10_000, width: int = 300) -> None:
         "vector of four": causes,
     }
     # Like the output of a linear eraser: the concept is left in the spread of some directions.
-    X = rng.normal(size=(rows, width))
-    X[:, :40] *= 0.7 + 0.6 * causes.repeat(10, axis=1)
-    X = (X @ np.linalg.qr(rng.normal(size=(width, width))).Q).astype(np.float32)
+    Z = rng.normal(size=(rows, width))
+    Z[:, :40] *= 0.7 + 0.6 * causes.repeat(10, axis=1)
+    Z = (Z @ np.linalg.qr(rng.normal(size=(width, width))).Q).astype(np.float32)
+    X = Z + (causes @ rng.normal(size=(4, width))).astype(np.float32)
     warm_up()
     for name, labels in concepts.items():
         concept = erasebench.Concept(labels)
         train, holdout, test = (
-            Part(X=X[part], Z=X[part], concept=concept[part], task=None)
+            Part(X=X[part], Z=Z[part], concept=concept[part], task=None)
             for part in np.split(np.arange(rows), [rows // 2, 3 * rows // 4])
         )
         evaluation = erasebench.Evaluation(
@@ -45,12 +51,18 @@ def main(rows: int = 10_000, width: int = 300) -> None:
                 each.name: each.item() for each in registry.all("attacker") if each.built_in
             },
         )
-        for metric in ("leakage", "retention"):
-            with limited_threads(1):
-                start = time.perf_counter()
-                value = registry.get("metric", metric).item().score(evaluation).value
-            print(f"{name}: {metric} {value:.2f} in {time.perf_counter() - start:.1f} s")
+        for panel, (protocol, profile) in _PANELS.items():
+            audited = replace(evaluation, protocol=protocol, profile=profile)
+            times = (_timed(registry, each, audited) for each in ("leakage", "retention"))
+            print(f"{name}, {panel}: {', '.join(times)}")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
+
+
+def _timed(registry: Registry, metric: str, evaluation: erasebench.Evaluation) -> str:
+    with limited_threads(1):
+        start = time.perf_counter()
+        value = registry.get("metric", metric).item().score(evaluation).value
+    return f"{metric} {value:.2f} in {time.perf_counter() - start:.1f} s"
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from erasebench.errors import InputError
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 20_000
 MOST_CLASSES = 256
+MOST_SUBGROUPS = 50
 MOST_YAML_BYTES = 2_000_000
 #: Once aliases are expanded.
 MOST_YAML_VALUES = 1_000_000

@@ -5,19 +5,21 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 case "${1:-} ${2:+seed}" in
-  "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed" | "studies ") ;;
+  "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
+  "red-team seed" | "studies ") ;;
   *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|tuned SEED..., or $0 studies" >&2
+    echo "Usage: $0 categorical|continuous|vector|discovery|tuned|red-team SEED..., or $0 studies" >&2
     exit 2
     ;;
 esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
+protocol=$([ "$part" = red-team ] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
 run() {
-  erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
+  erasebench run --protocol "$protocol" --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
     [ $? = 1 ] # A failed cell is a result too.
 }
 
@@ -37,16 +39,22 @@ discovery() {
   if [ "$seed" = 0 ]; then run --suite discovery; fi
 }
 
+red-team() {
+  for kind in categorical continuous vector; do
+    run --suite "red-team/$kind.yaml" --plugin red-team/cheats.py
+  done
+}
+
 if [ "$part" = studies ]; then
   for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels; do
-    erasebench study "$study" --jobs 2 --out "$out" >/dev/null
+    erasebench study "$study" --protocol "$protocol" --jobs 2 --out "$out" >/dev/null
     cp "$out/studies/$study.json.gz" studies
   done
 fi
 
 for seed in "${@:2}"; do
   case $part in
-    tuned | discovery) "$part" ;;
+    tuned | discovery | red-team) "$part" ;;
     *) run --suite "$part" --profile standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"

@@ -30,7 +30,7 @@ def read_part(source: Path) -> list[Result]:
 def _rows(result: Result) -> set[object]:
     """Another label for the same method would join its row too."""
     data = result.data.table_id if result.data else result.dataset.label
-    table = result.suite, result.profile, data
+    table = *result.series, data
     return {(table, result.eraser.label), (table, result.eraser.identity)}
 
 

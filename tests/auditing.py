@@ -5,6 +5,7 @@ import numpy as np
 import erasebench
 from erasebench.contracts.metric import Part
 from erasebench.registry import Registry
+from erasebench.results.protocols import PROTOCOLS
 
 REGISTRY = Registry()
 
@@ -13,7 +14,7 @@ def made(role, name, **parameters):
     return REGISTRY.get(role, name).item(**parameters)
 
 
-def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
+def audited(X, Z, labels, *, attackers=None, seed=0, groups=None, protocol=2):
     """Half of the rows for training, a quarter for holdout and the last quarter for test."""
     concept = labels if isinstance(labels, erasebench.Concept) else erasebench.Concept(labels)
     train, holdout, test = (
@@ -38,6 +39,7 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
         seed=seed,
         device="cpu",
         attackers={attacker.name: attacker for attacker in attackers},
+        protocol=PROTOCOLS[protocol],
     )
 
 

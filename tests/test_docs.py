@@ -5,6 +5,7 @@ import runpy
 import shlex
 import tomllib
 
+from people import people
 from toys import ROOT, values
 
 
@@ -36,7 +37,8 @@ def test_the_tutorials_commands_rank_three_sorts_of_entry(cli):
     assert {"my-eraser", "sklearn.decomposition.PCA", "unchanged (file)"} <= erasers
 
 
-def test_the_examples_on_own_data_run(cli, table):
+def test_the_examples_on_own_data_run(cli):
+    table = people(2000)  # With fewer, the audit cannot tell.
     table.assign(hired=table.x3 > 0).to_csv("people.csv", index=False)
     block = blocks("docs/own-data.md", "sh")[0]
     block = block.replace("run --data", "run --eraser leace --data")  # All would take minutes.

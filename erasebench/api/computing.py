@@ -70,14 +70,14 @@ def run(
         timeout: seconds after which a cell fails.
         max_memory: gigabytes beyond which a cell fails.
         scheduler: the address of a Dask scheduler, to run the cells there.
-        flags: the command's other flags, such as `first_seed`, `max_rows` or `keep_fits`.
+        flags: the command's other flags, such as `protocol`, `first_seed` or `max_rows`.
 
     Returns:
         A row for each dataset and eraser, best first: `place`, `score`, and each metric's mean
         over the seeds. A cell that failed or was skipped has its `status` and `reason`. Finders get
         a row for each fit, test set, group and metric, with a `value` or the reason in `gap`.
     """
-    request = _request(dict(locals()), not_taken=("trials", "shard"))
+    request = _request(dict(locals()), not_taken=("trials", "shard", "by"))
     board = Board(run_workflow(request).results, max_leakage)
     return as_frame(board.tables, board.observations)
 
@@ -97,7 +97,8 @@ def tune(
     `reason` why there is none. `attrs["suite"]` is the file that was written.
     """
     options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
-    request = _request(options, ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers"))
+    not_taken = ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers", "by")
+    request = _request(options, not_taken)
     tuned = tune_workflow(request, Path(write) if write else None)
     frame = pd.DataFrame(
         {"dataset": each.cell.dataset.label, "eraser": each.cell.method.label}
@@ -113,6 +114,7 @@ def study(
     *,
     seeds: int | None = None,
     jobs: int = 1,
+    protocol: int | None = None,
     stored: Location | None = None,
     plugins: Plugins = (),
     out: Location = _OUT,
@@ -122,7 +124,8 @@ def study(
     `stored` is the command's `--from`: measurements to use, with the parameters that made them.
     """
     options = {"seeds": seeds, "jobs": 0 if jobs == 1 else jobs, "plugins": plugins, "out": out}
-    sheet, results = study_workflow(str(name), Path(stored) if stored else None, **options)
+    source = Path(stored) if stored else None
+    sheet, results = study_workflow(str(name), source, protocol=protocol, **options)
     require_some(results)
     assert sheet is not None
     frame = pd.DataFrame(sheet.rows, columns=sheet.headings)
@@ -142,7 +145,7 @@ def verify(
     """Run the stored cells of folders or packs again, in this process, and compare their scores.
 
     Returns a row for each cell and metric, with its `stored` value and its value `again`. The
-    cell's `verdict` is "agree", "differ", or "not verified" with a `reason`.
+    cell's `verdict` is "agree" or "differ"; or "superseded" or "not verified", with a `reason`.
     """
     only = {"eraser": listed(erasers), "dataset": listed(datasets), "seed": listed(seeds)}
     return pd.DataFrame(
@@ -167,17 +170,23 @@ def audit(
     seed: int = 0,
     device: str = "cpu",
     threads: int = 1,
+    protocol: int | None = None,
+    by: Any = None,
+    model: Location | None = None,
 ) -> Bunch:
     """How much of the concept attackers can read from `X`, or from `erased` if that is given.
 
     The data is given as for `run`. The result has the keys of `erasebench audit --json`, also as
     attributes: `leakage`, and with `erased` also `retention`, `original_leakage` and `score`.
     A figure is None if there are too few rows, and `notes` then says so.
+
+    Args:
+        protocol: if not the newest.
+        by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
+        model: the file of the eraser that made `erased`. Rows are split as for its fit.
     """
-    options = {
-        name: value for name, value in locals().items() if name not in ("X", "erased", "seed")
-    }
-    return Bunch(**audit_workflow(Request.of(data=X, first_seed=seed, **options), erased).as_dict())
+    options = {name: value for name, value in locals().items() if name not in ("X", "seed")}
+    return Bunch(**audit_workflow(data=X, first_seed=seed, **options)[0].as_dict())
 
 
 def load(path: Location, *, plugins: Plugins = ()) -> Eraser:

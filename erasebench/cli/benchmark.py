@@ -17,6 +17,7 @@ from erasebench.log import log
 @options.entries("eraser", "dataset", "metric", "attacker")
 @options.budget
 @options.profile
+@options.protocol
 @options.max_rows
 @flag("--all-pairs", "Every eraser on every dataset, in any profile.", is_flag=True)
 @options.count("--seeds", 1, "How many seeds, if not the profile's.")
@@ -57,7 +58,8 @@ def run(dry_run: bool, **flags: Any) -> None:
         if entry:
             same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
             same["profile"] = None if request.profile == "quick" else request.profile
-            same |= {"seed": request.first_seed or None, "eraser": entry.label}
+            same |= {"protocol": flags["protocol"], "seed": request.first_seed or None}
+            same["eraser"] = entry.label
             click.echo(f"To ship it:\n{command('fit', same | {'out': 'eraser.safetensors'})}")
     end_cells(done.results, request.out)
 
@@ -69,6 +71,7 @@ def run(dry_run: bool, **flags: Any) -> None:
 @options.max_leakage("Maximise retention within this leakage, and not the score.")
 @options.max_rows
 @options.profile
+@options.protocol
 @options.seed
 @options.execution
 @options.device
@@ -91,7 +94,7 @@ def tune(write: Path | None, **flags: Any) -> None:
         same = {"suite": tuned.path, "profile": request.profile, **data_flags(request)}
         same |= {"plugin": request.plugins, "max_leakage": request.max_leakage}
         # No other seed's test rows are untouched by the search.
-        same["first_seed"] = request.first_seed or None
+        same |= {"first_seed": request.first_seed or None, "protocol": flags["protocol"]}
         click.echo(f"\nTo score them on test rows:\n{command('run', same)}")
     if any(not each.best and each.trials[0].status == "failed" for each in tuned.searches):
         raise click.exceptions.Exit(1)
@@ -102,6 +105,7 @@ def tune(write: Path | None, **flags: Any) -> None:
 @click.command()
 @click.argument("name", metavar=f"{ENTRY}|FILE")
 @options.count("--seeds", 1, "How many seeds, if not 3.")
+@options.protocol
 @options.count("--jobs", 0, "For a grid: as for `run`.", default=1)
 @flag(
     "--from stored",

@@ -74,6 +74,12 @@ profile = flag(
     click.Choice(["quick", "standard", "full"]),
     default="quick",
 )
+protocol = flag(
+    "--protocol",
+    "The rules of the split and the audit, if not the newest. 1 is that of older results.",
+    click.IntRange(1, 2),
+    "N",
+)
 max_rows = count("--max-rows", 200, "Sample each dataset to this size, if not the profile's.")
 seed = flag("--seed first_seed", "Of the split.", click.IntRange(min=0), default=0)
 device = flag("--device", "For torch: cpu, cuda, cuda:N, mps or auto.", default="cpu")
@@ -81,7 +87,8 @@ threads = count(
     "--threads", 1, "Threads per cell. Another number refits, since it changes rounding.", default=1
 )
 panel = flag("--suite", "Use its attackers, not the built-in ones.", metavar="NAME|FILE")
-auditing = stacked(panel, profile, seed, device, threads)
+by = flag("--by", "Also give the leakage among the rows with each of its values.", metavar="COL")
+auditing = stacked(by, panel, profile, protocol, seed, device, threads)
 results = flag("--out", "Where results are stored, and reused from.", FOLDER, default=OUT)
 places = click.argument("places", metavar="[PLACE]...", nargs=-1, type=Path, default=[OUT])
 plugins = flag(

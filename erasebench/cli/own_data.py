@@ -1,6 +1,7 @@
 """`fit`, `apply` and `audit`"""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import click
 from erasebench.cli import options
 from erasebench.cli.options import ENTRY, FILE, flag
 from erasebench.cli.printing import plugin_faults
-from erasebench.log import log
+from erasebench.log import log, warn
+from erasebench.results.audit import Audit
 
 
 @click.command()
@@ -22,12 +24,11 @@ from erasebench.log import log
 def fit(eraser: str, out: Path, **flags: Any) -> None:
     """Fit one eraser on the training rows, audit it on the others, and save both."""
     from erasebench.planning.request import Request
-    from erasebench.render.terminal import paragraphs
     from erasebench.workflows import fit as workflow
 
     request = Request.of(erasers=eraser, **flags)
     with plugin_faults(label := request.erasers[0].label):
-        click.echo(paragraphs(workflow.fit(request, out).lines()))
+        _show(workflow.fit(request, out))
     log.info(f"Saved {label} in {out}. `erasebench apply` erases a file with it.")
 
 
@@ -51,19 +52,30 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
 @click.command()
 @options.data(required=True)
 @flag("--erased", "The same rows after erasure. Adds retention.", FILE)
-@options.max_leakage("Exit with 1 if leakage is above this.")
+@flag("--model", "The saved eraser that made --erased. Rows are split as for its fit.", FILE)
+@options.max_leakage("Exit with 1 if leakage is above this, and with 2 if that cannot be told.")
 @flag("--json as_json", "Print one JSON object.", is_flag=True)
 @options.columns
 @options.auditing
 @options.plugins
-def audit(erased: Path | None, max_leakage: float | None, as_json: bool, **flags: Any) -> None:
+def audit(max_leakage: float | None, as_json: bool, **flags: Any) -> None:
     """Measure how much of a concept can be read from --data, or from --erased."""
-    from erasebench.planning.request import Request
-    from erasebench.render.terminal import paragraphs
+    from erasebench.ranking.gate import CANNOT_TELL
     from erasebench.workflows import audit as workflow
 
-    found = workflow.audit(Request.of(max_leakage=max_leakage, **flags), erased)
+    found, gate = workflow.audit(max_leakage=max_leakage, **flags)
+    _show(found, as_json=as_json)
+    status, reasons = (0, []) if max_leakage is None else gate.verdict(max_leakage)
+    if status:
+        verdict = "--max-leakage cannot be checked. " if status == CANNOT_TELL else ""
+        log.info(verdict + " ".join(reasons or found.notes))
+        raise click.exceptions.Exit(status)
+
+
+def _show(found: Audit, *, as_json: bool = False) -> None:
+    from erasebench.render.terminal import paragraphs
+
     click.echo(json.dumps(found.as_dict()) if as_json else paragraphs(found.lines()))
-    if max_leakage is not None and not workflow.is_within(found, max_leakage):
-        log.info(f"Leakage is {found.leakage:.3f}, above the limit of {max_leakage:g}.")
-        raise click.exceptions.Exit(1)
+    if as_json or not sys.stdout.isatty():  # Nobody may be reading that.
+        for each in found.warnings:
+            warn(each)

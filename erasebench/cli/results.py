@@ -69,12 +69,13 @@ def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **
         words.append(verdict.word)
         click.echo(one_line(verdict.result.cell))
         if not verdict.comparisons:
-            click.echo(one_line(f"  not verified: {verdict.reason}"))
+            click.echo(one_line(f"  {verdict.word}: {verdict.reason}"))
         for each in verdict.comparisons:
             value = f"no value ({verdict.reason})" if each.again is None else f"{each.again:.4g}"
             word = {True: "agrees", False: "DIFFERS", None: "not compared"}[each.agrees]
             click.echo(one_line(f"  {each.metric}: stored {each.stored:.4g}, now {value}: {word}"))
-    counts = (f"{words.count(each)} {each}" for each in ("agree", "differ", "not verified"))
+    shown = ("agree", "differ", "not verified", *{"superseded"}.intersection(words))
+    counts = (f"{words.count(each)} {each}" for each in shown)
     click.echo(f"Cells: {', '.join(counts)}.")
     if set(words) != {"agree"}:
         raise click.exceptions.Exit(1 if "differ" in words else 2)

@@ -18,7 +18,8 @@ class Attack:
 
     #: Of the labelled rows, which are in random order.
     concept: Concept
-    #: Each column is centred and scaled on its own, and wild values are clipped.
+    #: Each column is centred and scaled on its own, and wild values are clipped. For the output in
+    #: its own axes or at unit length, all columns share one scale.
     standardised: tuple[Array, Array]
     #: Uncorrelated principal components, largest first: a linear map of all but wild rows.
     whitened: tuple[Array, Array]
@@ -26,6 +27,8 @@ class Attack:
     spreads: Array
     seed: int
     device: str
+    #: An attacker that caps its rows to save time should take at least so many, if there are.
+    many_rows: int = 0
 
 
 class Attacker:

@@ -104,6 +104,14 @@ def with_classes(concept: Concept, classes: tuple[Any, ...]) -> Concept:
     return recoded
 
 
+def by_first_rows(concept: Concept) -> Concept:
+    """The same labels, with classes coded in the order in which they first occur."""
+    if concept.kind != "categorical":
+        return concept
+    codes = pd.unique(np.r_[concept.values[concept.known], : len(concept.classes)])
+    return with_classes(concept, tuple(concept.classes[code] for code in codes))
+
+
 def require_variation(concept: Concept) -> None:
     """Refuse a concept that is the same in all rows."""
     if len(concept) and (concept.values != concept.values[0]).any():

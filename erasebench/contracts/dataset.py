@@ -85,6 +85,8 @@ class Data:
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}
         self.encoder, self.test_sets = encoder, dict(test_sets or {})
+        #: An audit reports leakage for each of these. `--by` sets them.
+        self.subgroups: Array | None = None
         self._check()
 
     def _check(self) -> None:
@@ -112,6 +114,9 @@ class Dataset:
     source: ClassVar[str] = ""
     licence: ClassVar[str] = ""
     citation: ClassVar[str] = ""
+    #: Set it to False if each class varies along axes of its own, as images of different colours
+    #: do. Rows then have no meaningful neighbours in other classes, and retention asks for none.
+    classes_share_axes: ClassVar[bool] = True
     #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them.
     files: ClassVar[Sequence[DataFile]] = ()
 

@@ -1,8 +1,8 @@
 """The metric contract."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
 from erasebench.downloads.data_file import DataFile
+from erasebench.results.protocols import FIRST, Protocol
 
 NEEDS = ("task", "vocabulary")
 
@@ -39,6 +40,12 @@ class Part:
     task: Concept | None
     #: Rows with the same value belong together, and are no independent evidence.
     groups: Array | None = None
+    #: Text for each row, if the user wants figures for each subgroup.
+    subgroups: Array | None = None
+
+    def __getitem__(self, rows: Any) -> Self:
+        columns = {name: each[rows] for name, each in vars(self).items() if each is not None}
+        return replace(self, **columns)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,11 +70,21 @@ class Evaluation:
     attackers: Mapping[str, Attacker] = field(default_factory=dict)
     #: Of a finder, if it has one.
     threshold: float | None = None
+    #: Its `number` says which rules the run follows.
+    protocol: Protocol = FIRST
+    profile: str = "quick"
+    #: Further rows to train attackers on, if a cap on the splits left some out.
+    spare: Part | None = None
+    #: As the dataset declares it.
+    classes_share_axes: bool = True
+
+    def resamples(self) -> Iterator[Array]:
+        """Numbers of test rows, drawn with replacement, and the same for every eraser."""
+        return resamples(len(self.test.Z), self.test.groups, self.seed)
 
     def bootstrap(self, statistic: Callable[[Array], float]) -> list[float]:
-        """`statistic(row numbers)` on resamples of the test rows, the same for every eraser."""
-        drawn = resamples(len(self.test.Z), self.test.groups, self.seed)
-        return [float(statistic(rows)) for rows in drawn]
+        """`statistic(row numbers)` on each of the resamples."""
+        return [float(statistic(rows)) for rows in self.resamples()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +101,8 @@ class Estimate:
     source: str = ""
     #: A number for each part, such as each dimension of a vector concept.
     parts: Mapping[str, float] = field(default_factory=dict)
+    #: Further figures to store, by their kind and then by name: {"class": {"f": Estimate(0.2)}}.
+    details: "Mapping[str, Mapping[str, Estimate]]" = field(default_factory=dict)
 
 
 class Metric:

@@ -23,7 +23,7 @@ from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.fits import StoredFit
 from erasebench.results.result import GuideRecord, MethodRecord, Outcome
 
-#: The erased train, holdout and test rows, in that order.
+#: The erased train, holdout, test and spare rows, in that order.
 ERASED = "erased"
 # A saved eraser is compared with the fitted one on so many rows, and its output on fewer is kept.
 _COMPARED_ROWS, _WITNESS_ROWS = 256, 16
@@ -140,16 +140,17 @@ class EraserStages(Stages):
                 raise FitNeeded
             return erase(fit.method, X)
 
-        outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split[:2])]))
-        train, holdout, test = (
+        outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split)]))
+        train, holdout, test, spare = (
             Part(
                 X=read_only(data.X[rows]),
                 Z=read_only(Z),
                 concept=self.loaded.concept[rows],
                 task=None if data.task is None else data.task[rows],
                 groups=None if data.groups is None else read_only(data.groups[rows]),
+                subgroups=None if data.subgroups is None else data.subgroups[rows],
             )
-            for rows, Z in zip(self.split, outputs, strict=True)
+            for rows, Z in zip((*self.split, self.split.spare), outputs, strict=True)
         )
 
         @cache
@@ -165,6 +166,10 @@ class EraserStages(Stages):
                 seed=self.seed,
                 device=cell.settings.device,
                 attackers={each.label: each.make() for each in panel},
+                protocol=cell.settings.protocol,
+                profile=cell.settings.profile,
+                spare=spare if len(spare.Z) else None,
+                classes_share_axes=cell.dataset.cls.classes_share_axes,
             )
 
         usual = next((metric.panel for metric in cell.metrics if metric.panel), ())

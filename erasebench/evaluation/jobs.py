@@ -91,6 +91,7 @@ class Job:
             **described,
             suite=settings.suite,
             profile=settings.profile,
+            protocol=settings.protocol.number,
             dataset=Entrant(**cell.dataset.record()),
             seed=cell.seed,
             data=self.data,

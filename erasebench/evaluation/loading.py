@@ -18,7 +18,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, data_fingerprint, fingerprint
 from erasebench.protocol.seeds import seed_global_generators
-from erasebench.protocol.split import Split, inner_split, split_rows
+from erasebench.protocol.split import Split, split_rows
 
 _HELD_BYTES = 300_000_000
 
@@ -44,9 +44,11 @@ class Loaded:
         return self.data.X.nbytes + (words.vectors.nbytes if words else 0)
 
     def split(self, cell: Cell) -> Split:
-        name, max_rows = cell.dataset.cls.name, cell.settings.max_rows
-        split = split_rows(self.data, self.concept, name, cell.seed, max_rows)
-        return inner_split(split, self.data, self.concept) if cell.settings.is_tuning else split
+        name, settings = cell.dataset.cls.name, cell.settings
+        rules = (settings.max_rows, settings.split_by or settings.protocol)
+        return split_rows(
+            self.data, self.concept, name, cell.seed, *rules, is_tuning=settings.is_tuning
+        )
 
 
 class Loader:

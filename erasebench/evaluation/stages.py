@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from erasebench.arrays import Array
 from erasebench.contracts.metric import Estimate, Evaluation
 from erasebench.errors import InputError, Unavailable
@@ -18,7 +20,7 @@ from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.draws import Draws
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import Outcome
+from erasebench.results.result import Detail, Outcome
 
 
 class FitNeeded(BaseException):
@@ -105,7 +107,16 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
         status="ok",
         value=value,
         parts={str(name): float(part) for name, part in score.parts.items()},
+        details={
+            str(kind): {str(name): _detail(each) for name, each in named.items()}
+            for kind, named in score.details.items()
+        },
         draws=Draws.around(value, draws) if draws else None,
         floor=score.floor,
         source=score.source,
     )
+
+
+def _detail(estimate: Estimate) -> Detail:
+    margin = 1.96 * float(np.std(estimate.draws, ddof=1)) if len(estimate.draws) > 1 else None
+    return Detail(value=float(estimate.value), margin=margin, floor=estimate.floor)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from erasebench.evaluation.stages import Stages
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import PROTOCOL, Key, array_fingerprint, fingerprint
+from erasebench.protocol.fingerprints import Key, array_fingerprint, fingerprint
 from erasebench.results.result import DataRecord
 
 _TUNING_NOTE = "These are trials of tuning: all three splits are rows of train and holdout."
@@ -70,6 +70,9 @@ class Survey:
             raise Unavailable("An oracle cannot erase words whose concept is unknown.")
         fit = Key(job.fit_key, job.stored and (job.stored.released_key or job.stored.fit_key))
         key = Key.of(fit, metric.version, self._loader.file_checksums(metric))
+        if effort := job.cell.settings.effort:
+            sharing = job.cell.dataset.cls.classes_share_axes
+            key = key.also(astuple(effort) if metric.panel else sharing)
         job.metric_keys[metric.label] = key.now
         if self._reusable and job.stored and (found := self._reusable.outcome(job.stored, key)):
             job.earned[metric.label] = found
@@ -89,7 +92,7 @@ class Survey:
         job.expected_seconds = 0.2 + rows * (4e-5 + 3e-7 * width)
         scored: Iterable[Component] = job.pending if job.has_fit else job.cell.metrics + job.others
         if any(metric.panel for metric in scored):
-            job.expected_seconds += 0.5 + rows * (5e-4 + 2e-6 * width)
+            job.expected_seconds += 0.5 + (rows + len(stages.split.spare)) * (5e-4 + 2e-6 * width)
         job.expected_seconds += 0 if job.has_fit else stages.expected_seconds()
 
 
@@ -109,19 +112,20 @@ def _identified(stages: Stages) -> tuple[DataRecord, Key]:
     """What a result records of its data, and the key of its fit."""
     cell, loaded, split = stages.cell, stages.loaded, stages.split
     settings, dataset, concept = cell.settings, cell.dataset, loaded.concept
-    source, checksum = [PROTOCOL, dataset.cls.name, cell.concept], loaded.data.checksum
+    source = [settings.protocol.number, dataset.cls.name, cell.concept]
     notes = [*loaded.data.notes, *([] if settings.concept else _guessing_note(concept))]
     if settings.is_tuning:
         source.append("tuning")
         notes.insert(0, _TUNING_NOTE)
     if dataset.revision != 1:
         source.append(dataset.revision)
-    checksum = checksum or loaded.content
+    checksum = loaded.data.checksum or loaded.content
     record = DataRecord(
         concept=str(cell.concept),
         concept_kind=concept.kind,
         width=loaded.data.X.shape[1],
         rows=(len(split.train), len(split.holdout), len(split.test)),
+        spare_rows=len(split.spare),
         checksum=checksum,
         content=loaded.content,
         table_id=fingerprint(source, checksum, dataset.values, settings.max_rows, settings.profile),
@@ -129,7 +133,8 @@ def _identified(stages: Stages) -> tuple[DataRecord, Key]:
         guessing=_guessing(concept[split.test]),
         max_rows=settings.max_rows,
     )
-    rows, machine = [*map(array_fingerprint, split)], (settings.device, settings.threads)
+    rows = [array_fingerprint(each) for each in (*split, split.spare) if len(each)]
+    machine = (settings.device, settings.threads)
     key = Key.of(source, loaded.content, rows, cell.method.version, cell.seed, *machine)
     key = Key.of(key, inputs) if (inputs := stages.inputs()) else key
     # Plugins see names too, and scores carry them.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from erasebench.contracts.concept import Kind
 from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
+from erasebench.results.protocols import Effort, Protocol
 from erasebench.results.result import Ranking
 
 
@@ -16,6 +17,7 @@ class Settings:
     suite: str
     concept_kind: Kind
     profile: ProfileName
+    protocol: Protocol
     max_rows: int | None
     device: str
     threads: int
@@ -28,6 +30,12 @@ class Settings:
     is_tuning: bool = False
     #: `max_rows`, if it is not the profile's.
     resized_to: int | None = None
+    #: The protocol whose split an eraser was fitted on, if that is another one.
+    split_by: Protocol | None = None
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.protocol.efforts.get(self.profile)
 
 
 @dataclass(frozen=True)
@@ -75,11 +83,9 @@ class Cell:
     @property
     def place(self) -> tuple[object, ...]:
         """That of its result."""
-        settings, labels = (
-            self.settings,
-            (self.dataset.label, self.method.label, bool(self.finding)),
-        )
-        return settings.suite, settings.profile, settings.resized_to, *labels, self.seed
+        settings, labels = self.settings, (self.dataset.label, self.method.label)
+        series = settings.suite, settings.profile, settings.protocol.number
+        return *series, settings.resized_to, *labels, bool(self.finding), self.seed
 
     @property
     def components(self) -> list[Component]:

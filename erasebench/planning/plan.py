@@ -13,6 +13,7 @@ from erasebench.planning.request import Request
 from erasebench.planning.suite import Profile, Suite
 from erasebench.planning.variants import curve, guided, tuned
 from erasebench.registry import Registry, Role
+from erasebench.results.protocols import PROTOCOLS
 from erasebench.results.result import Ranking
 from erasebench.text.entries import Entry
 
@@ -39,6 +40,7 @@ def make_plan(
         suite=suite.name,
         concept_kind=suite.concept_kind,
         profile=request.profile,
+        protocol=PROTOCOLS[request.protocol],
         max_rows=request.max_rows or budget.max_rows,
         resized_to=None if request.max_rows == budget.max_rows else request.max_rows,
         device=request.device,
@@ -87,9 +89,18 @@ def _erasers(
     rivals = [replace(each, remark=suite.remarks.get(each.cls.name, "")) for each in rivals]
     guides = (request.finders or suite.join.finders) if suite.join and request.data is None else []
     guiding = distinct(components(registry, "finder", guides, suite.finders, budget.finders))
+    tuning = suite.tuning
+    # Only classes are split otherwise from one protocol to the next.
+    if tuning and tuning.protocol != request.protocol and suite.concept_kind == "categorical":
+        warn(
+            f"The suite was tuned under protocol {tuning.protocol}, whose split may differ: "
+            "test rows here may be rows that it was tuned on. Tune again, or give --protocol "
+            f"{tuning.protocol}."
+        )
     for dataset in datasets:
         paired = (each for each in rivals if (dataset.cls.name, each.cls.name) not in left_out)
-        forms = [*{each.label: tuned(each, dataset, suite.tuning) for each in paired}.values()]
+        by_label = {e.label: tuned(e, dataset, suite.tuning, request.protocol) for e in paired}
+        forms = [*by_label.values()]
         methods: list[Component] = []
         # In tuning a given parameter stays fixed, even at its default, so the searches differ.
         for eraser in forms if request.trials else distinct(forms, control):

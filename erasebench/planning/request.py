@@ -15,6 +15,7 @@ from erasebench.errors import InputError, unknown_name
 from erasebench.planning.components import as_entry
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
 from erasebench.registry import Plugin
+from erasebench.results.protocols import LATEST, PROTOCOLS
 from erasebench.text.entries import Entry
 
 _ENTRIES = ("erasers", "datasets", "metrics", "attackers", "finders")
@@ -36,6 +37,7 @@ class Choices:
     pooling: Pooling | None = None
     group: Any = None
     split: Any = None
+    by: Any = None
     ignore: tuple[str, ...] = ()
     encoding: str | None = None
     decimal: str | None = None
@@ -66,6 +68,7 @@ class Request:
     attackers: tuple[Entry, ...] = ()
     finders: tuple[Entry, ...] = ()
     profile: ProfileName = "quick"
+    protocol: int = LATEST.number
     max_rows: int | None = None
     all_pairs: bool = False
     seeds: int | None = None
@@ -130,6 +133,9 @@ class Request:
             raise InputError("Give either --data or --dataset, not both.")
         if self.profile not in PROFILES:
             raise InputError(unknown_name("profile", self.profile, PROFILES))
+        if type(self.protocol) is not int or self.protocol not in PROTOCOLS:
+            known = " or ".join(map(str, PROTOCOLS))
+            raise InputError(f"protocol must be {known}, not {self.protocol!r}.")
         for kind in {columns.kind, columns.task_kind} - {None, *KINDS}:
             raise InputError(unknown_name("concept kind", str(kind), KINDS))
         for name, least in _LEAST.items():

@@ -65,6 +65,8 @@ class Profile(_Section):
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
+    # These replace those of `datasets` where attackers get the rows beyond max_rows.
+    larger_datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
     attackers: dict[str, dict[str, Any]] = {}
     finders: dict[str, dict[str, Any]] = {}
@@ -94,6 +96,7 @@ class Tuning(_Section):
     trials: _Count
     seed: int
     profile: ProfileName
+    protocol: int = 1
     max_rows: _Count | None = None
     max_leakage: float | None = None
     # By the dataset's label, and then by the eraser's.

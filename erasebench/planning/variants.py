@@ -16,12 +16,13 @@ def with_parameters(eraser: Component, changed: Mapping[str, Any], **more: Any) 
     return replace(eraser, parameters=values, **more)
 
 
-def tuned(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:
+def tuned(eraser: Component, dataset: Component, tuning: Tuning | None, protocol: int) -> Component:
     """Unchanged unless the suite holds parameters for this entry on this dataset."""
     chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label) if tuning else None
     if tuning is None or chosen is None:
         return eraser
-    return with_parameters(eraser, chosen, marks=TUNED, tuning=tuning.summary)
+    other = "" if tuning.protocol == protocol else f" under protocol {tuning.protocol}"
+    return with_parameters(eraser, chosen, marks=TUNED, tuning=tuning.summary + other)
 
 
 def curve(eraser: Component, count: int) -> Iterator[Component]:

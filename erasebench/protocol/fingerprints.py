@@ -55,11 +55,6 @@ def data_fingerprint(data: Data, concept: str) -> str:
     )
 
 
-# Raise this with any change to splits or seeds. Stored results are then neither reused nor put in
-# one table with new ones.
-PROTOCOL = 1
-
-
 class Key(NamedTuple):
     now: Any
     #: As releases without revisions computed it, so that their results are found too.

@@ -1,39 +1,56 @@
 """Divide a dataset's rows into train, holdout and test."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import Concept, require_variation
+from erasebench.contracts.concept import Concept, by_first_rows, require_variation
 from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.errors import InputError
 from erasebench.protocol.seeds import derive_seed
+from erasebench.results.protocols import FIRST, Protocol
 
 # Rows are dealt out in these rounds: 50/25/25, and 2:1 where only holdout is to be carved out.
 _DEAL = np.array([0, 2, 0, 1])
 _DEAL_TRAINING_ROWS = np.array([0, 1, 0])
 
 
-class Split(NamedTuple):
-    """Row numbers, each in shuffled order."""
+@dataclass(frozen=True)
+class Split:
+    """Row numbers, each in shuffled order. Iterating gives train, holdout and test."""
 
     train: Array
     holdout: Array
     test: Array
+    #: Rows that a cap left out, on which only attackers train.
+    spare: Array = field(default_factory=lambda: np.empty(0, int))
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.train, self.holdout, self.test))
 
     @property
     def rows(self) -> Array:
-        return np.concatenate(self)
+        return np.concatenate([*self, self.spare])
 
 
 def split_rows(
-    data: Data, concept: Concept, dataset: str, seed: int, max_rows: int | None = None
+    data: Data,
+    concept: Concept,
+    dataset: str,
+    seed: int,
+    max_rows: int | None = None,
+    protocol: Protocol = FIRST,
+    *,
+    is_tuning: bool = False,
 ) -> Split:
     """A split, stratified by the concept, that depends on the dataset and the seed alone.
 
-    Rows with no concept are left out. Above `max_rows`, all splits shrink in proportion.
+    Rows with no concept are left out. Above `max_rows`, all splits shrink in proportion. For
+    tuning, train and holdout are split three ways again, and no test row is used.
     """
+    concept = by_first_rows(concept) if protocol.ignores_class_names else concept
     rng = np.random.default_rng(derive_seed("split", dataset, seed))
     rows = rng.permutation(np.flatnonzero(concept.known))
     require_variation(concept[rows])
@@ -50,11 +67,17 @@ def split_rows(
     share = min(1.0, (max_rows or len(rows)) / len(rows))
     parts = [_thin(rows[places == place], share) for place in range(len(SPLITS))]
     _require_usable(parts, concept, fixed=data.splits is not None, grouped=data.groups is not None)
-    return Split(*(rng.permutation(part) for part in parts))
+    split = Split(*(rng.permutation(part) for part in parts))
+    # Holdout's come first, and train's last: `fit` gives its eraser those too.
+    sources = (1, 0) if is_tuning else (1, 2, 0)
+    spare = np.hstack([rng.permutation(np.setdiff1d(rows[places == e], parts[e])) for e in sources])
+    split = _inner_split(split, data, concept) if is_tuning else split
+    if data.groups is not None:
+        spare = spare[~np.isin(data.groups[spare], data.groups[split.test])]
+    return replace(split, spare=spare[: protocol.spare_rows])
 
 
-def inner_split(split: Split, data: Data, concept: Concept) -> Split:
-    """Train and holdout, split three ways again."""
+def _inner_split(split: Split, data: Data, concept: Concept) -> Split:
     rng = np.random.default_rng(0)
     rows = _by_stratum(rng.permutation(np.r_[split.train, split.holdout]), concept)
     places = _deal(rows, _DEAL, data.groups, rng)

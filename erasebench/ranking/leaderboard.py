@@ -13,7 +13,7 @@ from erasebench.ranking.overall import overall_table
 from erasebench.ranking.standings import rank
 from erasebench.ranking.table import Figure, Row, Table
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.result import Ranking, Result, Score
+from erasebench.results.result import CURVE, Detail, Ranking, Result, Score
 
 _PLACES = 3
 
@@ -30,7 +30,7 @@ def build_tables(results: Iterable[Result], max_leakage: float | None = None) ->
     ordered = sorted(groups, key=lambda key: (key[0], groups[key][0].dataset.position, key))
     tables = []
     for _, keys in groupby(ordered, lambda key: key[0]):
-        by_profile = defaultdict(list)
+        by_series = defaultdict(list)
         for key in keys:
             table = _table(groups[key])
             if ranking := _ranking(table, groups[key]):
@@ -38,12 +38,12 @@ def build_tables(results: Iterable[Result], max_leakage: float | None = None) ->
             _mark_top_three(table)
             if sum(other[:-1] == key[:-1] for other in groups) > 1:
                 table.notes.append(
-                    f"Table {key[-1][:8]}: other results for this dataset come from other data or "
-                    "another protocol, and stand in a table of their own."
+                    f"Table {key[-1][:8]}: other results for this dataset come from other data, "
+                    "and stand in a table of their own."
                 )
-            by_profile[table.sample.profile].append(table)
+            by_series[table.sample.series].append(table)
             tables += [table, *_breakdowns(table, groups[key])]
-        tables += filter(None, map(overall_table, by_profile.values()))
+        tables += filter(None, map(overall_table, by_series.values()))
     return tables
 
 
@@ -86,6 +86,7 @@ def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
                 "value": score.parts.get(name),
                 "published": None,
                 "draws": None,
+                "details": {},
                 **({"status": "skipped", "reason": score.gaps[name]} if name in score.gaps else {}),
                 **({"status": "ok", "reason": ""} if name in score.parts else {}),
                 "source": "",
@@ -96,8 +97,8 @@ def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
     ]
 
 
-def _subject(result: Result) -> tuple[str, str, str]:
-    return result.suite, result.dataset.label, result.profile
+def _subject(result: Result) -> tuple[str, str, str, int]:
+    return result.suite, result.dataset.label, result.profile, result.protocol
 
 
 def _table(results: list[Result]) -> Table:
@@ -159,7 +160,27 @@ def _figure(by_seed: Mapping[int, Score]) -> Figure:
         floor=statistics.fmean(floors) if floors else None,
         source=statistics.mode(score.source for score in scores),
         published=published,
+        details=_mean_details(scores),
     )
+
+
+def _mean_details(scores: Sequence[Score]) -> dict[str, dict[str, Detail]]:
+    """Over seeds. Their curves may differ by a few rows, and so go by the order of the points."""
+    means = {}
+    for kind in (e for e in scores[0].details if all(e in score.details for score in scores)):
+        first, *others = (score.details[kind] for score in scores)
+        if kind == CURVE:
+            others = [dict(zip([*first][::-1], [*e.values()][::-1], strict=False)) for e in others]
+        means[kind] = {
+            name: _mean([detail, *(each[name] for each in others if name in each)])
+            for name, detail in first.items()
+        }
+    return means
+
+
+def _mean(details: Sequence[Detail]) -> Detail:
+    fields = {key: [getattr(each, key) for each in details] for key in Detail.model_fields}
+    return Detail(**{k: statistics.fmean(each) for k, each in fields.items() if None not in each})
 
 
 def _mark_top_three(table: Table) -> None:

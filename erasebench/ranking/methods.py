@@ -15,7 +15,7 @@ def unified(results: Iterable[Result]) -> list[Result]:
     """Newest first. Equal erasers, finders, metrics and datasets each get one label."""
     found = _dated(sorted(results, key=lambda result: result.finished, reverse=True))
     renamed: dict[int, Result] = {}
-    for group in grouped(found, lambda result: (result.suite, result.profile)).values():
+    for group in grouped(found, lambda result: result.series).values():
         renamed |= zip(map(id, group), _with_one_label(group), strict=True)
     return [renamed[id(result)] for result in found]
 

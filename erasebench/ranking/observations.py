@@ -32,6 +32,7 @@ class Observation:
     value: float | None
     #: Why there is no value.
     gap: str
+    protocol: int
 
     @property
     def attribute(self) -> str:
@@ -54,7 +55,7 @@ def current_findings(results: Iterable[Result]) -> tuple[list[Result], int]:
     """
     found = unified(each for each in results if each.finding)[::-1]
     tables = {_dataset(each): each.data.table_id for each in found if each.data}
-    by_suite = grouped(reversed(found), lambda each: (each.suite, each.profile))
+    by_suite = grouped(reversed(found), lambda each: each.series)
     methods = {
         key: current_identities(e.eraser for e in each if e.data) for key, each in by_suite.items()
     }
@@ -62,13 +63,12 @@ def current_findings(results: Iterable[Result]) -> tuple[list[Result], int]:
         each
         for each in found
         if tables.get(_dataset(each)) == (each.data.table_id if each.data else None)
-        if not each.data
-        or methods[each.suite, each.profile][each.eraser.label] == each.eraser.identity
+        if not each.data or methods[each.series][each.eraser.label] == each.eraser.identity
     ]
     outdated = sum(bool(each.data) for each in found) - sum(bool(each.data) for each in current)
     newest = {(_dataset(each), each.eraser.label, each.seed): each for each in current}.values()
     places = ("dataset.position", "eraser.position", "dataset.label", "eraser.label")
-    return sorted(newest, key=attrgetter("suite", "profile", *places, "seed")), outdated
+    return sorted(newest, key=attrgetter("series", *places, "seed")), outdated
 
 
 def observations(results: Iterable[Result]) -> list[Observation]:
@@ -83,6 +83,7 @@ def observations(results: Iterable[Result]) -> list[Observation]:
             metric=score.label,
             value=score.parts.get(part),
             gap=score.gaps.get(part, ""),
+            protocol=result.protocol,
         )
         for result in results
         if (finding := result.finding)
@@ -99,5 +100,5 @@ def _subject(part: str, finding: FindingRecord) -> dict[str, Any]:
     return {"tested_on": tested_on, "group": group, "train_share": finding.shares.get(group, 0.0)}
 
 
-def _dataset(result: Result) -> tuple[str, str, str]:
-    return result.suite, result.profile, result.dataset.label
+def _dataset(result: Result) -> tuple[object, ...]:
+    return *result.series, result.dataset.label

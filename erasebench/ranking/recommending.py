@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from erasebench.ranking.gate import worst
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.ranking.table import Row, Table
+from erasebench.results.result import CLASSES
 
 # Below this an eraser does next to nothing, or keeps next to nothing.
 _USEFUL_SCORE = 0.02
@@ -81,6 +83,13 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
             f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
             "true leakage may be far higher. Label more rows."
         )
+    if classes := table.figure(best, ranking.leakage).details.get(CLASSES):
+        name = worst(classes)
+        if classes[name].value > max(classes[name].floor or 0, budget or 0):
+            sentences.append(
+                f"The class {name!r} leaks most: {classes[name].value:.2f} against the rest"
+                + ("." if budget is None else ", which is beyond the budget.")
+            )
     margin = table.figure(best, ranking.leakage).margin or 0
     if budget is not None and (value(best, ranking.leakage) or 0) + margin > budget:
         sentences.append("The interval of its leakage reaches beyond the budget.")

@@ -3,7 +3,17 @@
 from dataclasses import dataclass, field
 
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.result import MethodRecord, Ranking, Result, Score, Status, overall_status
+from erasebench.results.audit import is_rising
+from erasebench.results.result import (
+    CURVE,
+    Detail,
+    MethodRecord,
+    Ranking,
+    Result,
+    Score,
+    Status,
+    overall_status,
+)
 
 #: The section of points on trade-off curves, which comes last.
 CURVES = "curves"
@@ -26,6 +36,12 @@ class Figure:
     place: int | None = None
     undefined: bool = False
     published: float | None = None
+    #: Means over the seeds.
+    details: dict[str, dict[str, Detail]] = field(default_factory=dict)
+
+    @property
+    def is_rising(self) -> bool:
+        return is_rising([each.value for each in self.details.get(CURVE, {}).values()])
 
     @property
     def interval(self) -> tuple[float, float] | None:

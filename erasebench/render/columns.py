@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from erasebench.ranking.table import Figure, Standing, Table
-from erasebench.results.result import Score
+from erasebench.results.result import SIDES, Score
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def columns(table: Table, style: Style) -> list[Column]:
         for column in table.columns
         if not (table.ranking and column.label in (table.ranking.leakage, table.ranking.retention))
     ]
-    found = sorted([*_ranked(table, style), *measures], key=lambda column: not column.is_audit)
+    found = [*_ranked(table, style), *measures, *_sides(table, style)]
+    found.sort(key=lambda column: not column.is_audit)
     if table.ranking:
         sources = [table.figure(row, table.ranking.leakage).source for row in table.rows]
         winners = Column("Best attacker", [*map(style.text, sources)], None, True, "left")
@@ -86,11 +87,29 @@ def _ranked(table: Table, style: Style) -> list[Column]:
         column = next(column for column in table.columns if column.label == label)
         figures = [table.figure(row, label) for row in table.rows]
         cells = [_with_interval(figure, column.number_format, style) for figure in figures]
-        if len(found) == 2 and any(each.fools_probe for each in standings):
-            flags = (" !" if each.fools_probe else style.blank * 2 for each in standings)
-            cells = [cell + flag for cell, flag in zip(cells, flags, strict=True)]
+        if len(found) == 2:
+            cells = _flagged(cells, "^", [each.is_rising for each in figures], style)
+            cells = _flagged(cells, "!", [each.fools_probe for each in standings], style)
         found.append(Column(_heading(column, style), cells, is_audit=True))
     return found
+
+
+def _flagged(cells: list[str], flag: str, flagged: list[bool], style: Style) -> list[str]:
+    marks = (f" {style.text(flag)}" if each else style.blank * 2 for each in flagged)
+    return [*map(str.__add__, cells, marks)] if any(flagged) else cells
+
+
+def _sides(table: Table, style: Style) -> list[Column]:
+    """The figures of which retention is the lower."""
+    label = table.ranking.retention if table.ranking else None
+    sides = [table.figure(row, label).details.get(SIDES, {}) for row in table.rows]
+    return [
+        Column(
+            f"{style.text(name.capitalize())} {style.up}",
+            [f"{each[name].value:.2f}" if name in each else "" for each in sides],
+        )
+        for name in dict.fromkeys(name for each in sides for name in each)
+    ]
 
 
 def _place(standing: Standing, style: Style) -> str:

@@ -20,13 +20,13 @@ _FREQUENCIES = {0.05: "under 5%", 0.2: "5% to 20%", 2: "20% or more"}
 def build_sheets(results: Iterable[Result]) -> list[Sheet]:
     current, outdated = current_findings(results)
     sheets = []
-    for (suite, profile), group in groupby(current, lambda each: (each.suite, each.profile)):
+    for series, group in groupby(current, lambda each: each.series):
         found = list(group)
         made = [each for each in _sheets(found) if each.rows or each.notes]
         notes = finding_notes(found, outdated)
         made.append(Sheet("Finders' data and gaps", "", [], [], notes=notes))
         for sheet in made:
-            sheet.title += f" (suite {suite}, profile {profile})"
+            sheet.title += " (suite {}, profile {}, protocol {})".format(*series)
         sheets += made
     return sheets
 

@@ -32,6 +32,7 @@ def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.Da
                     "reason": " ".join(
                         dict.fromkeys(each.reason for each in scores if each.reason)
                     ),
+                    "protocol": table.sample.protocol,
                 }
             )
     frame = pd.DataFrame(records)

@@ -8,6 +8,8 @@ from tabulate import tabulate
 
 from erasebench.ranking.table import CURVES, NAME_WIDTH, Table
 from erasebench.render.columns import Column, Style, columns
+from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.result import SIDES
 
 WIDTH = 120
 # The widest that plain text gets, by which every format is folded.
@@ -26,6 +28,8 @@ _RANK_LEGEND = (
     "in their names.",
 )
 _FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
+_RISING_LEGEND = "^: leakage still rises with the attackers' rows, so more rows would find more."
+_SIDES_LEGEND = "Retention is the lower of that within classes and that across them."
 _MARK_LEGEND = (
     "(1), (2), (3): the best three of a column, controls aside. Equal values share a place."
 )
@@ -38,7 +42,8 @@ def title(table: Table) -> str:
         concept += f", {table.breakdown_of.heading} in parts"
     subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
     tuned = ", with tuning" if any(row.eraser.tuning for row in table.rows) else ""
-    return f"{subject} (suite {sample.suite}, profile {sample.profile}{tuned})"
+    series = "suite {}, profile {}, protocol {}".format(*sample.series)
+    return f"{subject} ({series}{tuned})"
 
 
 def description(table: Table) -> str:
@@ -56,7 +61,8 @@ def description(table: Table) -> str:
     count = "Over seeds" if len(seeds) > 1 else f"Over {max(seeds)} seeds"
     spread = "One seed." if seeds == {1} else f"{count}: mean and standard deviation."
     sizes = f"{train:,} train, {holdout:,} holdout and {test:,} test rows, {data.width} dimensions"
-    return f"{sizes}. {spread}"
+    spare = f" Attackers get {data.spare_rows:,} further rows." if data.spare_rows else ""
+    return f"{sizes}.{spare if any(each.panel for each in table.columns) else ''} {spread}"
 
 
 def section_title(section: str) -> str:
@@ -67,8 +73,15 @@ def legend(tables: Sequence[Table]) -> list[str]:
     """What the marks in these tables mean."""
     rows = [row for table in tables for row in table.rows]
     lines = [*_RANK_LEGEND] if any(row.standing for row in rows) else []
+    ranked = [(table, table.ranking) for table in tables if table.ranking]
+    audited = {table.sample.protocol for table in tables if any(e.panel for e in table.columns)}
+    lines += [each.caveat for each in PROTOCOLS.values() if each.caveat and each.number in audited]
     if any(row.standing and row.standing.fools_probe for row in rows):
         lines.append(_FLAG_LEGEND)
+    if any(table.figure(row, e.leakage).is_rising for table, e in ranked for row in table.rows):
+        lines.append(_RISING_LEGEND)
+    if any(SIDES in figure.details for row in rows for figure in row.figures):
+        lines.append(_SIDES_LEGEND)
     if any(figure.place for row in rows for figure in row.figures):
         lines.append(_MARK_LEGEND)
     return lines

@@ -11,11 +11,12 @@ from erasebench.ranking.observations import Observation
 from erasebench.ranking.table import Figure, Standing, Table
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.render.columns import one_line
-from erasebench.results.result import Result, Score
+from erasebench.results.result import CURVE, Result, Score
 
 _SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
 _CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
-_AUDIT_FIELDS = ("margin", "floor", "source", "eraser_revision")
+_AUDIT_FIELDS = ("margin", "floor", "source", "eraser_revision", "protocol")
+_LAST = ("protocol", "notes")
 
 
 def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
@@ -43,9 +44,9 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
             if row.standing:
                 is_score = not table.is_overall or table.budget is None
                 record |= _standing(row.standing, "score" if is_score else "mean retention")
-            records.append(record | {"notes": " ".join(table.notes)})
-    names = dict.fromkeys(name for record in records for name in record if name != "notes")
-    fields = [*names, "notes"]
+            records.append(record | {"protocol": sample.protocol, "notes": " ".join(table.notes)})
+    names = dict.fromkeys(name for record in records for name in record if name not in _LAST)
+    fields = [*names, *_LAST]
     return _csv([fields, *([record.get(name) for name in fields] for record in records)])
 
 
@@ -56,6 +57,11 @@ def _figure(label: str, higher_is_better: bool, figure: Figure) -> dict[str, Any
         "margin": figure.margin,
         "floor": figure.floor,
         "source": figure.source or None,
+        "rising": figure.is_rising if CURVE in figure.details else None,
+        **{
+            f"by {kind}": "; ".join(f"{name}: {each.value:.4f}" for name, each in named.items())
+            for kind, named in figure.details.items()
+        },
     }
     return {
         f"{label} {'↑' if higher_is_better else '↓'}": value,
@@ -85,7 +91,7 @@ def render_scores(results: Iterable[Result]) -> str:
             *(result.suite, result.dataset.label, result.eraser.label, result.seed),
             *(score.label, score.value, score.status, score.reason),
             *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
-            *(_margin(score), score.floor, score.source, result.eraser.revision),
+            *(_margin(score), score.floor, score.source, result.eraser.revision, result.protocol),
         )
         for result in results
         for whole in sorted(result.scores, key=lambda score: (score.position, score.label))

@@ -2,7 +2,7 @@
 
 import base64
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -16,6 +16,7 @@ from erasebench.render import layout
 from erasebench.render.columns import Column, Style, columns
 from erasebench.render.figures import plotting
 from erasebench.render.sheet import Sheet
+from erasebench.results.result import CLASSES, CURVE, Detail
 from erasebench.text.entries import Entry, written_value
 from erasebench.version import __version__
 
@@ -97,16 +98,23 @@ def _facts(table: Table, row: Row) -> dict[str, str]:
     winners = (f"seed {seed}: {each.source}" for seed, each in leakage.items() if each.source)
     troubles = (f"{score.status}: {score.reason}" for _, score in scores if score.status != "ok")
     shown = {each.label: each.shown for each in table.rows}
+    details = table.figure(row, table.ranking.leakage).details if table.ranking else {}
     facts = {
         "Family": row.family,
         "Parameters": ", ".join(settings) or "none",
         "Tuned for": row.eraser.tuning,
         "Best attacker": "; ".join(winners),
+        "Leakage by the attackers' rows": _listed(details.get(CURVE, {})),
+        "Leakage by class": _listed(details.get(CLASSES, {})),
         "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
         "Gaps": " ".join(dict.fromkeys(troubles)),
         "Command": _command(table, row),
     }
     return {name: text for name, text in facts.items() if text}
+
+
+def _listed(details: Mapping[str, Detail]) -> str:
+    return "; ".join(f"{name}: {each.value:.2f}" for name, each in details.items())
 
 
 def _command(table: Table, row: Row) -> str:
@@ -117,6 +125,7 @@ def _command(table: Table, row: Row) -> str:
     flags = {
         "suite": sample.suite,
         "profile": sample.profile,
+        "protocol": sample.protocol,
         "dataset": sample.dataset.label,
         "eraser": Entry(eraser.name, eraser.parameters).label,
         "max-rows": sample.data.max_rows,

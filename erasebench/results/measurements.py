@@ -20,6 +20,8 @@ class Measurements(BaseModel):
     study: str
     #: Those that the call gave.
     parameters: dict[str, Any]
+    #: Of a grid's cells.
+    protocol: int = 1
     #: Package versions and hardware.
     environment: dict[str, Any]
     #: Each has a `seed`. A number that is not finite is stored as null.

@@ -13,6 +13,9 @@ from erasebench.results.draws import Draws
 OWN_DATA = "own-data"
 TUNED = " (tuned)"
 PART_JOINT = " | "
+#: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
+#: subgroup and on the rows where they are surest; and retention within and across classes.
+CURVE, CLASSES, SUBGROUPS, SUREST, SIDES = "rows", "class", "subgroup", "surest", "side"
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -36,6 +39,15 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
+class Detail(_Record):
+    """A further figure behind a score, such as its value on one class."""
+
+    value: float
+    #: Half the width of its 95% interval.
+    margin: float | None = None
+    floor: float | None = None
+
+
 class Outcome(_Record):
     """A value, or the reason why there is none."""
 
@@ -45,6 +57,8 @@ class Outcome(_Record):
     parts: dict[str, float] = {}
     #: The parts that have no value, and why.
     gaps: dict[str, str] = {}
+    #: By their kind, and then by name. docs/metrics.md lists the kinds.
+    details: dict[str, dict[str, Detail]] = {}
     draws: Draws | None = None
     #: What luck alone can reach.
     floor: float | None = None
@@ -153,6 +167,8 @@ class DataRecord(_Record):
     width: int
     #: Rows in train, holdout and test.
     rows: tuple[int, int, int]
+    #: Further rows, on which only attackers train.
+    spare_rows: int = 0
     #: Of the raw data. It holds across machines.
     checksum: str
     #: Of the arrays.
@@ -198,6 +214,7 @@ class Result(_Record):
     format: Literal[1] = 1
     suite: str
     profile: str
+    protocol: int = 1
     dataset: Entrant
     eraser: MethodRecord
     seed: int
@@ -223,10 +240,15 @@ class Result(_Record):
     finished: str
 
     @property
+    def series(self) -> tuple[str, str, int]:
+        """Results of different series never meet in a table."""
+        return self.suite, self.profile, self.protocol
+
+    @property
     def place(self) -> tuple[Any, ...]:
         """Results with the same place are of one cell, and replace each other."""
         labels = self.dataset.label, self.eraser.label, bool(self.finding)
-        return self.suite, self.profile, self.resized_to, *labels, self.seed
+        return *self.series, self.resized_to, *labels, self.seed
 
     @property
     def cell(self) -> str:

@@ -33,8 +33,8 @@ class Store:
 
     def save(self, result: Result, traceback: str = "") -> None:
         """Store a result, without losing a score that still holds."""
-        path = self.path_of(result)
         with self.locked():
+            path = self.path_of(result)
             if traceback:
                 write_atomically(self.traceback_of(result), traceback)
             else:
@@ -58,7 +58,11 @@ class Store:
         entrant = f"finder-{result.eraser.label}" if result.finding else result.eraser.label
         size = f"-{result.resized_to}-rows" if result.resized_to else ""
         names = (result.suite, result.profile + size, result.dataset.label, entrant)
-        return Path(self.folder, "results", *map(file_name, names), f"seed-{result.seed}.json")
+        usual = Path(self.folder, "results", *map(file_name, names), f"seed-{result.seed}.json")
+        # The cell's first protocol has the usual name, and others stand beside it.
+        beside = usual.with_stem(f"{usual.stem}-protocol-{result.protocol}")
+        is_taken = beside.exists() or (_read(usual) or result).protocol != result.protocol
+        return beside if is_taken else usual
 
     def traceback_of(self, result: Result) -> Path:
         return self.path_of(result).with_suffix(".traceback.txt")

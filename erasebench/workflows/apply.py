@@ -1,5 +1,6 @@
 """`apply`: erase a file batch by batch, keeping its other columns and its order."""
 
+import shlex
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -28,6 +29,7 @@ from erasebench.formats.writing import needs_one_vector_column, write_tables
 from erasebench.log import diverted, log, warn
 from erasebench.planning.request import Choices, Request
 from erasebench.registry import Registry
+from erasebench.results.protocols import LATEST
 from erasebench.text.wording import listed
 
 
@@ -61,6 +63,12 @@ def apply(request: Request, model: Path, out: Path) -> int:
     require_not_input(out, [request.data, model, *request.plugin_files])
     device = resolve_device(request.device)
     eraser = load_eraser(model, Registry(request.plugins).warned(), device)
+    audit = vars(eraser).get("audit_")
+    if audit and (protocol := audit.get("protocol", 1)) != LATEST.number:
+        log.info(
+            f"{model} was fitted and audited under protocol {protocol}. To audit its output on "
+            f"the rows of that fit, give `erasebench audit` --model {shlex.quote(str(model))}."
+        )
     with encoding_on(device):
         return _erase_file(eraser, request.data, out, request.columns)
 

@@ -1,8 +1,12 @@
 """`audit`: score one set of vectors, outside any leaderboard. It is stage 2 without a store."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from erasebench.contracts.model_file import read_model
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.jobs import Job
@@ -15,44 +19,64 @@ from erasebench.log import warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Request
 from erasebench.ranking import standings
-from erasebench.ranking.uncertainty import Sampled
+from erasebench.ranking.gate import Gate, Reading, overall, worst
 from erasebench.results.audit import Audit
-from erasebench.results.result import Outcome
+from erasebench.results.protocols import PROTOCOLS, Protocol
+from erasebench.results.result import CLASSES, CURVE, SIDES, SUBGROUPS, SUREST, Outcome
+from erasebench.text.wording import listed
 from erasebench.workflows.preparing import Setup, prepare
 
 #: With the quick profile, an audit samples rows beyond these.
 AUDIT_ROWS = 40_000
-_CHANCE_RETENTION = 0.03
 _SPLIT_NOTE = (
     "If the eraser was fitted on any of these rows, the audit holds only with the split of that "
-    "fit: the rows, --concept, --seed and --group of `erasebench fit`, or a --split column."
+    "fit. Give its file with --model, and the rows, --concept and --group of `erasebench fit`; or "
+    "a --split column."
 )
 
 
-def audit(request: Request, erased: Any = None) -> Audit:
-    """Of the request's data, or of the same rows after erasure."""
+def audit(erased: Any = None, model: Any = None, **options: Any) -> tuple[Audit, Gate]:
+    """Of a request's data, or of the same rows after erasure, by the eraser in `model`."""
+    if model is not None and erased is None:
+        raise InputError("--model only says how the rows were split. Give its output as --erased.")
+    split_by = _split_of(Path(model), options) if model is not None else None
+    request = Request.of(**options)
     columns = request.columns
     if "concept" in columns.given and (request.finders or columns.concept_terms):
         raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
     setup = prepare(request)
     assert setup.own is not None
     Z = None if erased is None else erased_rows(erased, request.data, setup.own)
-    stages = stages_for(audit_cell(setup))
-    found = audit_fit(stages, None if Z is None else Fit({ERASED: Z[stages.split.rows]}))
-    if Z is not None and columns.split is None:
-        found.notes.append(_SPLIT_NOTE)
-    return found
-
-
-def is_within(found: Audit, max_leakage: float) -> bool:
-    if found.leakage is None:
-        raise InputError(f"--max-leakage cannot be checked. {' '.join(found.notes)}")
-    if max_leakage < (found.noise_floor or 0):
-        warn(
-            f"The limit of {max_leakage:g} is below the noise floor of {found.noise_floor:.2f}, so "
-            "luck may decide. Give more rows."
+    cell = audit_cell(setup)
+    stages = stages_for(replace(cell, settings=replace(cell.settings, split_by=split_by)))
+    found, gate = audit_fit(stages, None if Z is None else Fit({ERASED: Z[stages.split.rows]}))
+    if split_by:
+        found.notes.append(
+            f"The rows were split as for the fit of {Path(model).name}: by protocol "
+            f"{split_by.number}, with seed {cell.seed}."
         )
-    return found.leakage <= max_leakage
+    elif Z is not None and columns.split is None:
+        found.notes.append(_SPLIT_NOTE)
+    return found, gate
+
+
+def _split_of(model: Path, options: dict[str, Any]) -> Protocol:
+    """The protocol of a saved eraser's split. Its seed goes into the options."""
+    if not (stored := read_model(model)[0].audit):
+        raise InputError(
+            f"{model} was not made by `erasebench fit`, so its training rows are unknown. Leave "
+            "out --model, and mark them in a --split column."
+        )
+    seed, number = stored.get("seed"), stored.get("protocol", 1)
+    if number not in PROTOCOLS:
+        raise InputError(f"{model} was fitted under protocol {number}. Upgrade erasebench.")
+    if seed is None and not options["first_seed"]:
+        warn(f"{model} does not record its seed. If `fit` had a --seed, give the same one here.")
+    elif seed is not None:
+        if options["first_seed"] not in (0, seed):
+            raise InputError(f"{model} was fitted with seed {seed}. Leave out --seed.")
+        options["first_seed"] = seed
+    return PROTOCOLS[number]
 
 
 def audit_cell(setup: Setup) -> Cell:
@@ -74,14 +98,14 @@ def stages_for(cell: Cell) -> EraserStages:
     return stages
 
 
-def audit_fit(stages: EraserStages, fit: Fit | None) -> Audit:
+def audit_fit(stages: EraserStages, fit: Fit | None) -> tuple[Audit, Gate]:
     """With no fit, of the vectors as they are."""
-    cell, concept, ranking = stages.cell, stages.loaded.concept, stages.cell.settings.ranking
+    cell, data, concept = stages.cell, stages.loaded.data, stages.loaded.concept
+    ranking, protocol = cell.settings.ranking, cell.settings.protocol
     assert ranking is not None
     classes, sizes = [*map(str, concept.classes)], [*map(len, stages.split)]
-    audit = Audit(
-        str(cell.concept), concept.kind, classes, sizes, notes=[*stages.loaded.data.notes]
-    )
+    audit = Audit(str(cell.concept), concept.kind, classes, sizes, protocol.number, cell.seed)
+    audit.notes = [*data.notes, *filter(None, [protocol.caveat])]
 
     def measured(fit: Fit, labels: set[str]) -> dict[str, Outcome]:
         job = Job(replace(cell, metrics=tuple(e for e in cell.metrics if e.label in labels)))
@@ -94,22 +118,26 @@ def audit_fit(stages: EraserStages, fit: Fit | None) -> Audit:
                 audit.notes.append(outcome.reason)
         return {label: each for label, each in job.outcomes.items() if each.status == "ok"}
 
-    untouched = Fit({ERASED: stages.loaded.data.X[stages.split.rows]})
+    untouched = Fit({ERASED: data.X[stages.split.rows]})
     labels = {each.label for each in cell.metrics}
     after = measured(fit, labels) if fit else measured(untouched, labels - {ranking.retention})
+    subgroups, data.subgroups = data.subgroups, None  # Of the original, only the whole is needed.
     before = measured(untouched, {ranking.leakage}) if fit else {}
-    if found := after.pop(ranking.leakage, None):
-        audit.leakage, audit.leakage_interval = found.value, _interval(found)
-        audit.noise_floor, audit.attacker = found.floor, found.source
-        audit.leakage_parts = found.parts
-        if (found.floor or 0) > max(standings.HIGHEST_USEFUL_FLOOR, (found.value or 0) / 2):
-            audit.notes.append("The test set is too small to tell low leakage from none.")
-    if kept := after.pop(ranking.retention, None):
+    gate = Gate(after.pop(ranking.leakage, None), after.pop(ranking.retention, None))
+    if gate.leakage:
+        names = [] if subgroups is None else np.unique(subgroups[concept.known]).tolist()
+        _record_leakage(audit, gate.leakage, names)
+        present = [classes[code] for code in np.unique(concept.values[concept.known]) if classes]
+        for kind, missing in (
+            ("classes", [each for each in present if each not in audit.leakage_by_class]),
+            ("subgroups", [each for each in names if audit.leakage_by_subgroup[each] is None]),
+        ):
+            if missing and gate.leakage.details:
+                gate.unmeasured.append(f"these {kind}: {listed(missing)}")
+    if kept := gate.retention:
         audit.retention, audit.retention_interval = kept.value, _interval(kept)
-        if (kept.value or 0) < _CHANCE_RETENTION:
-            audit.notes.append(
-                "Retention is at chance: this is noise, or its rows are in another order."
-            )
+        sides = {name: each.value for name, each in kept.details.get(SIDES, {}).items()}
+        audit.retention_within, audit.retention_across = sides.get("within"), sides.get("across")
     if original := before.get(ranking.leakage):
         audit.original_leakage = original.value
         if (original.value or 0) <= (original.floor or 0):
@@ -117,11 +145,30 @@ def audit_fit(stages: EraserStages, fit: Fit | None) -> Audit:
         elif audit.leakage is not None and audit.retention is not None:
             audit.score = standings.score(audit.leakage, original.value or 0, audit.retention)
     audit.measures = {label: each.value for label, each in after.items() if each.value is not None}
-    return audit
+    audit.warnings = gate.warnings()
+    audit.notes += audit.warnings
+    return audit, gate
+
+
+def _record_leakage(audit: Audit, found: Outcome, subgroups: list[str]) -> None:
+    audit.leakage, audit.leakage_interval = found.value, _interval(found)
+    audit.noise_floor, audit.attacker, audit.leakage_parts = found.floor, found.source, found.parts
+    values = {
+        kind: {name: each.value for name, each in found.details.get(kind, {}).items()}
+        for kind in (CLASSES, CURVE, SUBGROUPS, SUREST)
+    }
+    audit.leakage_by_rows, audit.leakage_by_class = values[CURVE], values[CLASSES]
+    audit.leakage_by_subgroup = {name: values[SUBGROUPS].get(name) for name in subgroups}
+    audit.accuracy, audit.surest_accuracy = map(values[SUREST].get, ("all", "surest"))
+    if values[CLASSES]:
+        audit.worst_class = name = worst(found.details[CLASSES])
+        reading = Reading.of(name, found.details[CLASSES][name])
+        audit.worst_class_interval, audit.worst_class_floor = reading.interval, reading.floor
+    elif len(audit.classes) == 2:  # One against the rest is then the whole.
+        audit.leakage_by_class = dict.fromkeys(audit.classes, found.value or 0.0)
+        audit.worst_class, audit.worst_class_floor = audit.classes[0], found.floor
+        audit.worst_class_interval = audit.leakage_interval
 
 
 def _interval(outcome: Outcome) -> list[float] | None:
-    if outcome.value is None or outcome.draws is None:
-        return None
-    margin = Sampled.of({0: outcome}).margin
-    return [max(outcome.value - margin, 0.0), min(outcome.value + margin, 1.0)]
+    return overall(outcome).interval if outcome.draws else None

@@ -43,6 +43,7 @@ class Manifest(BaseModel):
     format: Literal[1] = 1
     suite: str
     profile: ProfileName
+    protocol: int = 1
     dataset: str
     seed: int
     with_task: bool
@@ -118,7 +119,8 @@ def score(
 
 
 def _control_cell(manifest: Manifest, **options: Any) -> tuple[Setup, Cell]:
-    options |= {"profile": manifest.profile, "first_seed": manifest.seed, "seeds": 1}
+    options |= manifest.model_dump(include={"profile", "protocol"})
+    options |= {"first_seed": manifest.seed, "seeds": 1}
     setup = prepare(Request.of(suite=manifest.suite, datasets=manifest.dataset, **options))
     suite = setup.suite
     if suite.control is None:

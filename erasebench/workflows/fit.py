@@ -31,11 +31,13 @@ def fit(request: Request, model: Path) -> Audit:
             raise InputError(f"{each.cls.name} fits on task labels. Name their column with --task.")
     stages = stages_for(cell)
     # The audit may sample its rows. The eraser gets every training row.
-    train = split_rows(own.data, own.concept, OWN_DATA, cell.seed).train
+    train = split_rows(
+        own.data, own.concept, OWN_DATA, cell.seed, None, cell.settings.protocol
+    ).train
     require_room_for_cell(own.name, len(train), own.data.X.shape[1])
     with cell_conditions(cell):
         fitted = stages.fit(train)
-    audit, guide, recipe = audit_fit(stages, fitted), cell.method.guide, own.recipe
+    audit, guide, recipe = audit_fit(stages, fitted)[0], cell.method.guide, own.recipe
     guided = f" and any unlabelled, via {guide.finder.label}" if guide else ""
     audit.notes += [
         f"It was fitted on {len(train):,} rows{guided}.",

@@ -18,6 +18,7 @@ from erasebench.planning.suite import Suite, open_suite
 from erasebench.planning.variants import guided
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
+from erasebench.results.protocols import PROTOCOLS
 from erasebench.results.result import OWN_DATA
 from erasebench.text.entries import Entry
 from erasebench.workflows.discovering import add_discovered_concept, choose_guide
@@ -47,7 +48,8 @@ class Setup:
                 f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}; --profile full uses all."
             )
         require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
-        warn_of_doubts(data, concept, split_rows(data, concept, OWN_DATA, 0), own.recipe.features)
+        split = split_rows(data, concept, OWN_DATA, 0, None, PROTOCOLS[request.protocol])
+        warn_of_doubts(data, concept, split, own.recipe.features)
         if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
             suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
         cls = _dataset(own.concept_name, concept.kind, data)

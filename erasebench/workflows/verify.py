@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from erasebench.contracts.declarations import revision_of
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loader
@@ -16,9 +17,15 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.plan import make_plan
 from erasebench.planning.request import Request, as_plugins
 from erasebench.planning.suite import PROFILES, Suite
-from erasebench.registry import Registry
+from erasebench.registry import Registry, Role
 from erasebench.results.packs import read_results
+from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.released import SUPERSEDED
 from erasebench.results.result import Entrant, Result, Score
+
+
+class _Superseded(Unavailable):
+    pass
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,13 @@ class Verdict:
     comparisons: list[Comparison]
     #: Why the cell was not verified, or why a value is missing.
     reason: str
+    #: Its code has been replaced, so there is nothing to compare it with.
+    is_superseded: bool = False
 
     @property
     def word(self) -> str:
         if not self.comparisons:
-            return "not verified"
+            return "superseded" if self.is_superseded else "not verified"
         return "differ" if any(each.agrees is False for each in self.comparisons) else "agree"
 
 
@@ -61,6 +70,7 @@ def verify(
     registry = Registry(as_plugins(options["plugins"])).warned()
     for result in chosen:
         try:
+            _require_same_revisions(result, registry)
             request, loader = _request(result, only["eraser"], registry, options), Loader()
             assert isinstance(request.suite, Suite)
             [job] = Survey(loader).jobs(make_plan(request, request.suite, registry))
@@ -69,9 +79,32 @@ def verify(
             )
             again = job.result()
             verdict = Verdict(result, [*_compare(result, again, tolerance, job.cell)], again.reason)
+            if verdict.word == "differ" and (old := _unrevised(result)):
+                raise _Superseded(f"It is of code of {old} that was replaced before revision 1.")
         except (InputError, Unavailable) as error:
-            verdict = Verdict(result, [], str(error))
+            verdict = Verdict(result, [], str(error), isinstance(error, _Superseded))
         yield verdict
+
+
+def _entrants(result: Result) -> list[tuple[Role, Entrant]]:
+    scores = _valued(result)
+    entrants: list[tuple[Role, Entrant]] = [("dataset", result.dataset), ("eraser", result.eraser)]
+    entrants += [("metric", each) for each in scores]
+    return entrants + [("attacker", each) for score in scores for each in score.panel]
+
+
+def _unrevised(result: Result) -> str | None:
+    return next((each.name for _, each in _entrants(result) if each.revision == SUPERSEDED), None)
+
+
+def _require_same_revisions(result: Result, registry: Registry) -> None:
+    for role, each in _entrants(result):
+        now = (
+            revision_of(registry.get(role, each.name).item) if registry.has(role, each.name) else 0
+        )
+        if now and each.revision and now != each.revision:
+            refusal = _Superseded if now > each.revision else Unavailable
+            raise refusal(f"It is of revision {each.revision} of {each.name}; this is {now}.")
 
 
 def _names(result: Result) -> dict[str, set[Any]]:
@@ -86,6 +119,8 @@ def _request(
     data, scores = result.data, _valued(result)
     if data is None or not scores or result.profile not in PROFILES:
         raise Unavailable("It has no score.")
+    if result.protocol not in PROTOCOLS:
+        raise Unavailable(f"It is of protocol {result.protocol}. Upgrade erasebench.")
     if result.finding or result.eraser.guide:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
     if result.is_on_own_data or result.eraser.is_from_file:
@@ -121,6 +156,7 @@ def _request(
     return Request.of(
         suite=suite,
         profile=result.profile,
+        protocol=result.protocol,
         erasers=suite.erasers,
         seeds=1,
         first_seed=result.seed,
@@ -134,12 +170,8 @@ def _compare(stored: Result, again: Result, tolerance: float, cell: Cell) -> Ite
     """The tolerance is absolute for values up to 1, and relative above."""
     if again.data is None or stored.data is None:
         raise Unavailable(again.reason)
-    installed = {each.cls.name: each.revision for each in cell.components}
-    for each in (stored.eraser, *stored.scores, *(e for s in stored.scores for e in s.panel)):
-        if each.revision and (now := installed.get(each.name, each.revision)) != each.revision:
-            raise Unavailable(f"It is of revision {each.revision} of {each.name}; this is {now}.")
     if again.data.table_id != stored.data.table_id:
-        raise Unavailable("The data here, its size or the protocol differs from the result's.")
+        raise Unavailable("The data here, or its size, differs from the result's.")
     for old in _valued(stored):
         new = next(
             (s for s in again.scores if (s.name, s.parameters) == (old.name, old.parameters)), None

@@ -142,7 +142,7 @@ def test_memorising_the_training_rows_is_caught_by_fresh_ones(scale):
     Z[: ROWS // 2] = scale * np.random.default_rng(0).normal(size=(ROWS // 2, WIDTH))
     found = measure("leakage", audited(X, Z, labels, attackers=brief_panel()))
     assert found.value >= untouched("binary") - 0.05
-    assert found.source.endswith("fresh")
+    assert ", fresh" in found.source or "both, decoded" in found.source
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -25,10 +25,11 @@ class Scripted(erasebench.Attacker):
 
 
 def scripted(truth, *guesses, **options):
+    """Under protocol 1, whose one round shows the scoring most plainly. Both share that."""
     labels = np.concatenate([truth] * 4)
     Z = np.random.default_rng(0).normal(size=(len(labels), 2))
     panel = [Scripted(each, f"s{index}") for index, each in enumerate(guesses)]
-    return measure("leakage", audited(Z, Z, labels, attackers=panel, **options))
+    return measure("leakage", audited(Z, Z, labels, attackers=panel, protocol=1, **options))
 
 
 def noisy_classes(rng, shares, right, rows=1000):
@@ -106,7 +107,7 @@ def test_the_linear_attacker_matches_scikit_learns_ridge():
     rng = np.random.default_rng(0)
     Z = rng.normal(size=(400, 60))
     a = Z @ rng.normal(size=60) + 8 * rng.normal(size=400)
-    model = RidgeCV(np.geomspace(0.01, 1e4, 30)).fit(Z[:200], a[:200])
+    model = RidgeCV(np.geomspace(0.01, 1e4, 30)).fit(Z[:300], a[:300])
     expected = np.corrcoef(model.predict(Z[300:]), a[300:])[0, 1] ** 2
     assert leakage(Z, a, attackers=[made("attacker", "linear")]) == pytest.approx(
         expected, abs=0.03

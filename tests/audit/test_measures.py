@@ -29,14 +29,32 @@ def plain_r_nx(X, Z):
     return np.mean(curve)
 
 
+def plain_r_nx_across(rows, others):
+    m, curve = len(others), []
+    centred = (
+        (each[rows] - each[rows].mean(0), each[others] - each[others].mean(0)) for each in (X, Z)
+    )
+    orders = [np.argsort(cdist(*pair, "cosine")) for pair in centred]
+    for k in (k for k in 2 ** np.arange(20) if k <= m / 2):
+        shared = np.mean([len({*x[:k]} & {*z[:k]}) for x, z in zip(*orders, strict=True)]) / k
+        curve.append((m * shared - k) / (m - k))
+    return np.mean(curve)
+
+
 @pytest.mark.parametrize("block_entries", [200, 1 << 22])
-def test_retention_is_r_nx_within_classes_whatever_the_block_size(monkeypatch, block_entries):
+def test_retention_is_r_nx_within_and_across_classes_in_any_blocks(monkeypatch, block_entries):
     monkeypatch.setattr(distances, "_BLOCK_ENTRIES", block_entries)
     classes = [np.flatnonzero(LABELS[450:] == label) + 450 for label in range(3)]
     assert len(classes[2]) < 8  # Too small to have neighbours.
     curves = [plain_r_nx(X[rows], Z[rows]) for rows in classes[:2]]
     expected = np.average(curves, weights=[len(rows) for rows in classes[:2]])
-    assert retention(X, Z, LABELS) == pytest.approx(expected)
+    assert measure("retention", audited(X, Z, LABELS, protocol=1)).value == pytest.approx(expected)
+    across = [plain_r_nx_across(rows, others) for rows, others in (classes[:2], classes[1::-1])]
+    across = np.average(across, weights=[len(rows) for rows in classes[:2]])
+    found = measure("retention", audited(X, Z, LABELS))
+    sides = {name: each.value for name, each in found.details["side"].items()}
+    assert sides == pytest.approx({"within": expected, "across": across})
+    assert found.value == min(sides.values())
 
 
 def test_duplicate_rows_cost_the_original_nothing_and_earn_a_constant_nothing():

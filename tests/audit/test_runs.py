@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import erasebench
 from toys import ROOT, TOY_SUITE, column, eraser_plugin, fits, flowed, score_rows, sheet, values
 
 RANKED_SUITE = TOY_SUITE.replace(
@@ -108,7 +109,7 @@ def test_an_eraser_that_memorises_gains_nothing(ranked_run, cli, write):
     write("cheat.py", eraser_plugin("cheat", fit=fit, transform=transform))
     ranked_run("--plugin=cheat.py", "--eraser=cheat", "--dataset=blobs:rows=2000")
     assert float(column(sheet(cli), "score ↑")["cheat"]) < 0.02
-    assert column(sheet(cli), "leakage source")["cheat"].endswith("fresh")
+    assert ", own" not in column(sheet(cli), "leakage source")["cheat"]
 
 
 def test_installing_an_attacker_changes_nothing_until_it_is_named(ranked_run, cli, write):
@@ -174,3 +175,38 @@ def test_audited_results_of_format_1_open_whole(cli):
     rows = sheet(cli, "old")
     assert column(rows, "score place") == {"original": "", "leace": "1"}
     assert float(column(rows, "leakage margin")["leace"]) > 0
+
+
+def test_the_protocols_share_a_folder_and_no_table(ranked_run, cli):
+    first = ranked_run("--protocol=1", "--eraser=leace").stdout
+    second = ranked_run("--eraser=leace").stdout
+    assert ("protocol 1)" in first, "has a hole" in first, "Across" in first) == (True, True, False)
+    assert ("protocol 2)" in second, "hole" in second, "Across" in second) == (True, False, True)
+    assert "0 to run" in ranked_run("--protocol=1", "--eraser=leace").stderr
+    assert "0 to run" in ranked_run("--protocol=2", "--eraser=leace").stderr
+    rows = [row for row in sheet(cli) if row["eraser"] == "leace"]
+    assert sorted((row["protocol"], row["seeds"]) for row in rows) == [("1", "1"), ("2", "1")]
+    assert {row["protocol"] for row in score_rows()} == {"1", "2"}
+    cli("pack", "--out=both.jsonl.gz")
+    assert set(erasebench.verify("both.jsonl.gz", plugins="toy.py").verdict) == {"agree"}
+    with pytest.raises(erasebench.InputError, match="protocol must be 1 or 2"):
+        erasebench.run("toy.yaml", protocol=3)
+
+
+def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
+    noise = "np.sin(1e3 * X[:, 1:2] * np.arange(1, 301))"
+    write("wide.py", eraser_plugin("wide", transform=f"return np.hstack([X[:, :1], {noise}])"))
+    flags = ["--plugin=wide.py", "--eraser=wide", "--dataset=blobs:rows=1600,shift=1"]
+    output = ranked_run(*flags, "--attacker=linear", "--max-rows=400").stdout
+    assert "Attackers get 1,200 further rows" in flowed(output)
+    assert "^: leakage still rises" in output
+    assert column(sheet(cli), "leakage rising")["wide"] == "True"
+    assert "1500: " in column(sheet(cli), "leakage by rows")["wide"]
+
+
+def test_stored_results_of_protocol_2_keep_their_figures(cli):
+    rows = sheet(cli, ROOT / "tests/stored/v1-protocol-2")
+    stored = json.loads(next((ROOT / "tests/stored/v1-protocol-2").rglob("leace/*")).read_text())
+    across = stored["scores"][1]["details"]["side"]["across"]["value"]
+    assert f"across: {across:.4f}" in column(rows, "retention by side")["leace"]
+    assert {row["protocol"] for row in rows} == {"2"}

@@ -200,12 +200,16 @@ def test_a_metrics_revisions_are_neither_averaged_nor_compared(toy_run, cli, wri
     assert (rows["leace"], rows["inlp"]) == (("2.0", ""), ("1.0", ""))
     found = erasebench.verify(erasers="inlp", plugins=["toy.py", "m.py"])
     assert set(found.reason) == {"It is of revision 1 of own; this is 2."}
+    assert set(found.verdict) == {"superseded"}
+    output = cli("verify", "--eraser=inlp", "--plugin=toy.py", "--plugin=m.py", status=2).stdout
+    assert "0 differ, 0 not verified, 2 superseded" in output
 
 
 @pytest.fixture
 def resume(cli):
     shutil.copytree(OLD, ".", dirs_exist_ok=True)
-    return lambda *flags: cli("run", "--suite=suite.yaml", "--plugin=mine.py", "--out=.", *flags)
+    same = ["--suite=suite.yaml", "--plugin=mine.py", "--out=.", "--protocol=1"]
+    return lambda *flags: cli("run", *same, *flags)
 
 
 def test_a_folder_from_before_revisions_resumes_and_keeps_its_places(resume, cli, write):
@@ -243,6 +247,10 @@ def test_a_hash_that_no_release_had_is_no_revision(resume, cli):
     resume("--first-seed=1", "--eraser=leace")
     rows = [row for row in sheet(cli, ".") if row["score ↑"]]
     assert column(rows, "no place because")["leace @000000"] == "older"
+    result["scores"][0]["value"] += 0.5
+    path.write_text(json.dumps(result))
+    found = erasebench.verify(".", erasers="leace", seeds=0, plugins="mine.py")
+    assert set(found.verdict[found.eraser == "leace"]) == {"superseded"}
 
 
 def test_the_built_ins_are_mapped_to_their_released_hashes():

@@ -15,14 +15,14 @@ def split(labels=SORTED_LABELS, seed=0, max_rows=None, **columns):
 
 def test_a_sorted_file_is_shuffled_and_stratified():
     parts = split()
-    assert_array_equal(np.sort(np.concatenate(parts)), np.arange(800))
+    assert_array_equal(np.sort(parts.rows), np.arange(800))
     assert [(len(rows), (rows >= 760).sum()) for rows in parts] == [(400, 20), (200, 10), (200, 10)]
     assert all((rows[: len(rows) // 2] >= 760).any() for rows in parts)
     assert set(split(seed=1).test) != set(parts.test)
 
 
 def test_splits_stay_the_same_from_release_to_release():
-    # Stored results share a table on this promise. A change needs a new PROTOCOL.
+    # Stored results share a table on this promise. A change needs a new protocol.
     assert split().test[:5].tolist() == [37, 670, 371, 793, 388]
 
 
@@ -33,7 +33,7 @@ def test_a_continuous_concept_is_stratified_by_decile():
 
 def test_rows_without_a_label_are_left_out():
     labels = [None] * 8 + list(SORTED_LABELS)
-    assert_array_equal(np.sort(np.concatenate(split(labels))), np.arange(8, 808))
+    assert_array_equal(np.sort(split(labels).rows), np.arange(8, 808))
 
 
 def test_a_cap_shrinks_each_split_and_class_in_proportion():

@@ -212,12 +212,11 @@ def test_audit_gates_on_leakage(model, cli, fast):
     assert (found["classes"], found["retention"]) == (["F", "M"], None)
     cli("apply", "model", DATA[0], "--out=out.csv")
     pd.read_csv("out.csv", dtype=str).sort_values("id").to_csv("sorted.csv", index=False)
-    after = audited(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.3")
+    after = audited(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.45")
     assert after["original_leakage"] == found["leakage"]
     assert after["retention"] == pytest.approx(model.audit_["retention"], abs=1e-3)
-    assert (
-        "below the noise floor" in cli("audit", *DATA, fast, "--max-leakage=0.01", status=1).stderr
-    )
+    too_low = ["--erased=sorted.csv", "--max-leakage=0.25"]
+    assert "noise floor" in cli("audit", *DATA, fast, *too_low, status=2).stderr
     np.save("short.npy", np.ones((399, 2)))
     assert "400 rows" in cli("audit", *DATA, "--erased=short.npy", status=2).stderr
 

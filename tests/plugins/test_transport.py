@@ -6,7 +6,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import erasebench
-from auditing import audited, leakage, retention
+from auditing import audited, leakage, measure, retention
 from erasebench_plugins.erasers.transport_steps import moments
 from erasebench_plugins.erasers.transport_steps.algebra import ridge, unit
 from erasebench_plugins.erasers.transport_steps.narrowing import safest_axes
@@ -106,7 +106,8 @@ def test_the_network_merges_rows_whose_categories_spell_the_concept():
     X, labels = np.hstack([normal(1600, 4), 2 * np.eye(8)[category]]), category % 2
     Z = by_recipe(Recipe("network", 4), X, labels, steps=150)
     assert leakage(Z, labels) < 0.25
-    assert retention(X, Z, labels) > 0.3
+    # The classes have no category in common, so only neighbours within them mean much.
+    assert measure("retention", audited(X, Z, labels)).details["side"]["within"].value > 0.3
 
 
 def test_a_number_that_sets_mean_and_variance_goes_after_any_affine_map():

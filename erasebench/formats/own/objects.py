@@ -16,14 +16,14 @@ from erasebench.errors import InputError, unknown_name
 from erasebench.formats.batch import Reading, folded
 from erasebench.formats.labels import read_labels
 from erasebench.formats.matching import matching_rows
-from erasebench.formats.own.sources import Own, read_own, read_vectors
+from erasebench.formats.own.sources import Own, read_own, read_vectors, subgroups
 from erasebench.formats.own.vetting import note_unlabelled, require_labels
 from erasebench.formats.reading import frame_batch
 from erasebench.limits import require_size
 from erasebench.log import diverted, warn
 from erasebench.planning.request import Choices, listed
 
-_OF_OBJECTS = {"concept", "kind", "task", "task_kind", "group", "split"}
+_OF_OBJECTS = {"concept", "kind", "task", "task_kind", "group", "split", "by"}
 
 
 def read_data(data: Any, choices: Choices, *, is_guided: bool = False) -> Own:
@@ -35,7 +35,7 @@ def read_data(data: Any, choices: Choices, *, is_guided: bool = False) -> Own:
     if not (isinstance(data, Path) or isinstance(choices.concept, str) or has_columns):
         with diverted(warn):
             return _own_objects(data, choices)
-    roles = (*names, choices.task, choices.group, choices.split)
+    roles = (*names, choices.task, choices.group, choices.split, choices.by)
     if not (is_frame or isinstance(data, Path)) or not all(
         isinstance(e, str | None) for e in roles
     ):
@@ -63,6 +63,11 @@ def _own_objects(X: Any, choices: Choices) -> Own:
     task = None if task is None else _concept(task, "task", choices.task_kind)
     data = Data(X, {title: labels}, task=task, groups=group, splits=split)
     require_size("X", *data.X.shape)
+    if choices.by is not None:
+        cells = pd.Series(to_numpy(in_order_of(X, choices.by)).ravel(), dtype=object)
+        if len(cells) != len(data.X):
+            raise InputError(f"X has {len(data.X)} rows, but by has {len(cells)}.")
+        data.subgroups = subgroups(frame_batch(cells.to_frame("by")), "by")
     require_labels(labels, title)
     note_unlabelled(labels, title)
     recipe = Recipe(features=[str(name) for name in getattr(X, "columns", ())])

@@ -21,7 +21,7 @@ from erasebench.formats.numbers import texts
 from erasebench.formats.own.label_file import aligned, read_label_file
 from erasebench.formats.own.vetting import note_unlabelled, require_classes, require_labels
 from erasebench.formats.reading import read_batches
-from erasebench.limits import require_size
+from erasebench.limits import MOST_SUBGROUPS, require_size
 from erasebench.log import log, warn
 from erasebench.planning.request import Choices
 
@@ -113,6 +113,14 @@ def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Ow
         groups=_groups(*column(choices.group))[rows] if choices.group else None,
         splits=_splits(*column(choices.split), rows) if choices.split else None,
     )
+    if choices.by:
+        if folded(choices.by) in {
+            *map(folded, features)
+        }:  # It stays a feature, so it was not kept.
+            rest_of = read_vectors(source, reading, [choices.by], is_text=True)[2]
+        else:
+            rest_of = column(choices.by)[0]
+        data.subgroups = subgroups(rest_of, *rest_of.find([choices.by]))[rows]
     name = source.name if isinstance(source, Path) else "data"
     return Own(data, name, recipe, choices, rest, rows)
 
@@ -200,6 +208,18 @@ def _groups(batch: Batch, name: str) -> Array:
     """A row with an empty cell is a group by itself."""
     cells = texts(batch, name).to_pylist()
     return np.array([cell or f" {row}" for row, cell in enumerate(cells)])
+
+
+def subgroups(batch: Batch, name: str) -> Array:
+    """Spellings are merged as for a concept. Rows with an empty cell are a subgroup too."""
+    cells = texts(batch, name).to_pylist()
+    if (count := len({*map(folded, cells)})) > MOST_SUBGROUPS:
+        raise InputError(
+            f"--by {name} has {count:,} different values, and the limit is {MOST_SUBGROUPS}. Give "
+            "a column of fewer, such as ranges in place of numbers."
+        )
+    labels = read_labels(batch, [name], "categorical")
+    return np.array([*map(str, labels.classes), "(empty)"])[labels.values]
 
 
 def _splits(batch: Batch, name: str, rows: Array) -> Array:

@@ -32,9 +32,11 @@ def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
 def all_drawn(tables: Sequence[Table], form: str) -> Iterator[tuple[str, bytes]]:
     """Each figure with its file's stem."""
     stems: set[str] = set()
+    is_mixed = len({table.sample.protocol for table in tables}) > 1
     for table in tables:
         sample = table.sample
         stem = "-".join(map(file_name, (sample.suite, sample.profile, sample.dataset.label)))
+        stem += f"-protocol-{sample.protocol}" if is_mixed else ""
         if stem in stems and sample.data:
             stem += f"-{file_name(sample.data.table_id)}"
         for ending, content in drawn(table, tables, form).items():

@@ -34,7 +34,7 @@ SEEDS = 3
 
 
 def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None, list[Result]]:
-    """`options` are the seeds, jobs, plugins and folder of a request.
+    """`options` are the seeds, protocol, jobs, plugins and folder of a request.
 
     Returns the table, unless no cell of a grid has a score, and the results of those cells.
     """
@@ -44,6 +44,8 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
     entry, chosen, summary = _find(name, registry, measured)
     if request.jobs > 1 and (measured or not isinstance(chosen, Ablation)):
         warn("--jobs has no effect, since only a grid's cells run in workers.")
+    if options.get("protocol") and (measured or not isinstance(chosen, Ablation)):
+        warn("--protocol has no effect, since it is only for a grid's cells that are run.")
     if measured and request.seeds:
         warn("--seeds has no effect, since --from measures nothing.")
     stem, seeds = request.out / "studies" / file_name(entry.label), request.seeds or SEEDS
@@ -62,11 +64,13 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
         measured = Measurements(
             study=entry.name,
             parameters=entry.parameters,
+            protocol=request.protocol,
             environment=environment("cpu", 1),
             records=records,
         )
         write_measurements(Path(f"{stem}{ENDING}"), measured)
         log.info(f"Measured. `--from {stem}{ENDING}` makes the table and figure again.")
+    summary += f" Protocol {measured.protocol}." if isinstance(chosen, Ablation) else ""
     sheet = present(chosen, summary, measured, stem)
     log.info(f"The study's files are {stem}.*")
     return sheet, results

@@ -52,6 +52,7 @@ def tune(request: Request, write: Path | None) -> Tuned:
         trials=trials,
         seed=request.first_seed,
         profile=request.profile,
+        protocol=request.protocol,
         max_rows=cells[0].settings.max_rows,
         max_leakage=request.max_leakage,
         parameters=parameters,

@@ -9,24 +9,27 @@ from scipy.linalg import cho_solve, cholesky
 
 import erasebench
 from erasebench_plugins.audit.distances import row_blocks, squared_distances
-from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.moments import View, best_over_views
+from erasebench_plugins.audit.scorer import Scorer
 from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.types import Array, BatchSize, Positive
 
 _Choices = Annotated[tuple[Positive, ...], Field(min_length=1)]
 
 
-class Kernel(erasebench.Attacker):
+class Kernel(Scorer):
     """Exact kernel ridge regression with a Gaussian kernel.
 
     Args:
-        rows: the most rows to fit on. Time grows with the cube of this.
+        rows: the most rows to fit on, unless a second round asks for more. Time grows with the
+            cube of this.
         sharpness: the values of γ to try, in units of one over the mean squared distance.
         penalties: the ridge penalties to try.
         both_views: try both views, and not only the more promising one.
     """
 
     name = "kernel"
+    head_start = 0.5
 
     def __init__(
         self,
@@ -40,17 +43,20 @@ class Kernel(erasebench.Attacker):
         self.penalties = penalties
         self.both_views = both_views
 
-    def guess(self, attack: erasebench.Attack) -> Array:
-        return best_guess_over_views(attack, self._fits, rows=self.rows, both_views=self.both_views)
+    def scores(self, attack: erasebench.Attack) -> Scores:
+        rows = max(self.rows, attack.many_rows)
+        return best_over_views(attack, self._fits, rows=rows, both_views=self.both_views)
 
     def _fits(self, view: View, Y: Array, device: str) -> Iterator[Scores]:
         known, unknown = view[0][-len(Y) :], view[1]
         distances, count = squared_distances(known, known, device), fitting_rows(len(Y))
         typical = max(float(distances.mean()), 1e-20)
+        # A single fit can work in the distances' own memory, which is large.
+        spare = distances if len(self.sharpness) == len(self.penalties) == 1 else None
         for gamma in (each / typical for each in self.sharpness):
             rehearsals, weights = [], []
             for penalty in self.penalties:
-                gram = _gaussian(distances, gamma)
+                gram = _gaussian(distances, gamma, spare)
                 across = gram[count:, :count].copy()
                 np.fill_diagonal(gram, 1 + penalty)
                 factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
@@ -65,8 +71,8 @@ class Kernel(erasebench.Attacker):
             yield from map(Scores, rehearsals, np.hsplit(np.vstack(outputs), len(weights)))
 
 
-def _gaussian(distances: Array, gamma: float) -> Array:
-    exponents = distances * np.float32(-gamma)
+def _gaussian(distances: Array, gamma: float, out: Array | None = None) -> Array:
+    exponents = np.multiply(distances, np.float32(-gamma), out=out)
     # Smaller values lead to subnormal numbers, with which arithmetic is a hundred times slower.
     np.maximum(exponents, -20, out=exponents)
     return np.asarray(np.exp(exponents, out=exponents))

@@ -2,15 +2,15 @@
 
 import erasebench
 from erasebench_plugins.audit.moments import ridge
-from erasebench_plugins.audit.targets import guesses
-from erasebench_plugins.types import Array
+from erasebench_plugins.audit.scorer import Scorer
+from erasebench_plugins.audit.targets import Scores
 
 
-class Linear(erasebench.Attacker):
+class Linear(Scorer):
     """Ridge regression, or for classes regularised linear discriminant analysis."""
 
     name = "linear"
     is_linear = True
 
-    def guess(self, attack: erasebench.Attack) -> Array:
-        return guesses(attack, ridge(attack))
+    def scores(self, attack: erasebench.Attack) -> Scores:
+        return ridge(attack)

@@ -11,22 +11,22 @@ from torch import nn
 import erasebench
 from erasebench_plugins.audit.losses import as_scores, balanced_loss
 from erasebench_plugins.audit.moments import View, promising_views
+from erasebench_plugins.audit.scorer import Scorer
 from erasebench_plugins.audit.targets import (
     Scores,
     best_of,
     correlations,
     fitting_rows,
-    guesses,
     targets,
 )
 from erasebench_plugins.numerics import training
-from erasebench_plugins.types import Array, Count, Positive
+from erasebench_plugins.types import Count, Positive
 
 _BATCH_SIZE = 128
 _STEPS_PER_CHECK = 20
 
 
-class MLP(erasebench.Attacker):
+class MLP(Scorer):
     """A ReLU network, trained by Adam until left-out rows stop improving, and kept at its best.
 
     Args:
@@ -38,6 +38,7 @@ class MLP(erasebench.Attacker):
     """
 
     name = "mlp"
+    head_start = 0.3
 
     def __init__(
         self,
@@ -53,10 +54,10 @@ class MLP(erasebench.Attacker):
         self.learning_rate = learning_rate
         self.both_views = both_views
 
-    def guess(self, attack: erasebench.Attack) -> Array:
+    def scores(self, attack: erasebench.Attack) -> Scores:
         views = promising_views(attack, both=self.both_views)
         with training.seeded(attack.seed, attack.device):
-            return guesses(attack, best_of(attack, [self._scores(attack, view) for view in views]))
+            return best_of(attack, [self._scores(attack, view) for view in views])
 
     def _scores(self, attack: erasebench.Attack, view: View) -> Scores:
         Y, count = targets(attack), fitting_rows(len(attack.concept))

@@ -6,18 +6,19 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.distances import directions, products, row_blocks
-from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.moments import View, best_over_views
+from erasebench_plugins.audit.scorer import Scorer
 from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.types import Array, BatchSize
 
 _COUNTS = (1, 4, 16, 64)
 
 
-class Neighbours(erasebench.Attacker):
+class Neighbours(Scorer):
     """The mean label of the 1, 4, 16 or 64 nearest rows, whichever does best.
 
     Args:
-        rows: the most rows to search among.
+        rows: the most rows to search among, unless a second round asks for more.
         both_views: try both views, and not only the more promising one.
     """
 
@@ -27,8 +28,9 @@ class Neighbours(erasebench.Attacker):
         self.rows = rows
         self.both_views = both_views
 
-    def guess(self, attack: erasebench.Attack) -> Array:
-        return best_guess_over_views(attack, _votes, rows=self.rows, both_views=self.both_views)
+    def scores(self, attack: erasebench.Attack) -> Scores:
+        rows = max(self.rows, 3 * attack.many_rows)  # Its time grows only in step with them.
+        return best_over_views(attack, _votes, rows=rows, both_views=self.both_views)
 
 
 def _votes(view: View, Y: Array, device: str) -> Iterator[Scores]:

@@ -7,12 +7,13 @@ from torch import Tensor
 import erasebench
 from erasebench_plugins.audit.losses import as_scores, balanced_loss
 from erasebench_plugins.audit.moments import summary
-from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, guesses, targets
+from erasebench_plugins.audit.scorer import Scorer
+from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, targets
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array, Count
 
 
-class Quadratic(erasebench.Attacker):
+class Quadratic(Scorer):
     """The better of two quadratic models, each of which also sees the row's length.
 
     One weighs the closed-form scores of all first and second moments. The other takes the few
@@ -24,13 +25,14 @@ class Quadratic(erasebench.Attacker):
     """
 
     name = "quadratic"
+    head_start = 0.2
     citation = "Li 1992. On principal Hessian directions. JASA 87."
 
     def __init__(self, directions: Count = 8, steps: Count = 60):
         self.directions = directions
         self.steps = steps
 
-    def guess(self, attack: erasebench.Attack) -> Array:
+    def scores(self, attack: erasebench.Attack) -> Scores:
         (known, unknown), Y = summary(attack), targets(attack)
         gram = known.T.astype(np.float64) @ known + np.eye(known.shape[1])
         slopes = np.linalg.solve(gram, known.T @ Y)
@@ -38,7 +40,7 @@ class Quadratic(erasebench.Attacker):
         axes = self._telling_directions(attack)
         if axes.size:
             scores = best_of(attack, [scores, self._refined(attack, axes)])
-        return guesses(attack, scores)
+        return scores
 
     def _telling_directions(self, attack: erasebench.Attack) -> Array:
         """Eigenvectors of Σ y xxᵀ that stand out from what shuffled labels give."""

@@ -5,14 +5,15 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import erasebench
 from erasebench_plugins.audit.moments import summary
-from erasebench_plugins.audit.targets import Scores, fitting_rows, guesses, row_weights, targets
+from erasebench_plugins.audit.scorer import Scorer
+from erasebench_plugins.audit.targets import Scores, fitting_rows, row_weights, targets
 from erasebench_plugins.types import Array, Count, Positive
 
 # Quantile bins for choosing columns, and for the trees.
 _COARSE, _FINE = 32, 128
 
 
-class Trees(erasebench.Attacker):
+class Trees(Scorer):
     """Gradient-boosted trees on the most telling columns, the lengths and the closed-form scores.
 
     Args:
@@ -28,7 +29,7 @@ class Trees(erasebench.Attacker):
         self.rounds = rounds
         self.learning_rate = learning_rate
 
-    def guess(self, attack: erasebench.Attack) -> Array:
+    def scores(self, attack: erasebench.Attack) -> Scores:
         Y, weights = targets(attack), row_weights(attack.concept)
         rows, features = np.vstack(attack.standardised), np.vstack(summary(attack))
         count, labelled = fitting_rows(len(Y)), len(Y)
@@ -57,7 +58,7 @@ class Trees(erasebench.Attacker):
                 sample_weight_val=weights[count:],
             )
             outputs.append(model.predict(inputs[count:]) - np.average(y, weights=weights))
-        return guesses(attack, Scores(*np.split(np.column_stack(outputs), [labelled - count])))
+        return Scores(*np.split(np.column_stack(outputs), [labelled - count]))
 
 
 def _binned(rows: Array, count: int, bins: int) -> Array:

@@ -4,7 +4,8 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.distances import directions, products, row_blocks
-from erasebench_plugins.audit.moments import View, best_guess_over_views
+from erasebench_plugins.audit.moments import View, best_over_views
+from erasebench_plugins.audit.scorer import Scorer
 from erasebench_plugins.audit.targets import Scores
 from erasebench_plugins.types import Array, BatchSize
 
@@ -12,13 +13,13 @@ from erasebench_plugins.types import Array, BatchSize
 _REHEARSED = 2000
 
 
-class Vote(erasebench.Attacker):
+class Vote(Scorer):
     """All labelled rows vote, each with the weight exp(s × its cosine, standardised).
 
     It tries s = 1, 2 and 4. Unlike a regression, it fits nothing that an eraser can have cancelled.
 
     Args:
-        rows: the most rows that vote.
+        rows: the most rows that vote, unless a second round asks for more.
         both_views: try both views, and not only the more promising one.
     """
 
@@ -28,10 +29,9 @@ class Vote(erasebench.Attacker):
         self.rows = rows
         self.both_views = both_views
 
-    def guess(self, attack: erasebench.Attack) -> Array:
-        return best_guess_over_views(
-            attack, _candidates, rows=self.rows, both_views=self.both_views
-        )
+    def scores(self, attack: erasebench.Attack) -> Scores:
+        rows = max(self.rows, 3 * attack.many_rows)  # Its time grows only in step with them.
+        return best_over_views(attack, _candidates, rows=rows, both_views=self.both_views)
 
 
 def _candidates(view: View, Y: Array, device: str) -> list[Scores]:

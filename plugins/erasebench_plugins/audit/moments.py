@@ -1,17 +1,20 @@
 """What the first two moments reveal, in closed form. Several attackers build on it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.memo import shared
-from erasebench_plugins.audit.targets import Scores, best_of, correlations, guesses, skill, targets
+from erasebench_plugins.audit.targets import Scores, best_of, correlations, skill, targets
 from erasebench_plugins.types import Array
 
 View = tuple[Array, Array]
 # Ridge penalties, in units of a standardised column's variance.
 _PENALTIES = np.geomspace(1e-11, 1e2, 27)
+# So many rows choose the view in a second round.
+_CHOOSING_ROWS = 1000
 
 
 @shared
@@ -73,28 +76,43 @@ def summary(attack: erasebench.Attack) -> View:
     return stacked[:count], stacked[count:]
 
 
-def best_guess_over_views(
+def best_over_views(
     attack: erasebench.Attack,
     score: Callable[[View, Array, str], Iterable[Scores]],
     *,
     rows: int,
     both_views: bool,
-) -> Array:
-    """From the best that `score` makes of a promising view and the targets of the last `rows`."""
+) -> Scores:
+    """The best that `score` makes of a promising view and the targets of the last `rows`."""
     Y = targets(attack)[-rows:]
     views = promising_views(attack, both=both_views)
     candidates = [each for view in views for each in score(view, Y, attack.device)]
-    return guesses(attack, best_of(attack, candidates))
+    return best_of(attack, candidates)
 
 
 def promising_views(attack: erasebench.Attack, *, both: bool) -> list[View]:
     """Both views, or one: the whitened, unless moments show more of the concept in the other."""
-    views, Y = [attack.standardised, attack.whitened], targets(attack)
+    views = [attack.standardised, attack.whitened]
     if both:
         return views
-    promise = []
+    standardised, whitened = promises(_last_rows(attack) if attack.many_rows else attack)
+    # With many rows, whitening mostly costs more than it shows.
+    return [views[int(whitened >= (1.5 if attack.many_rows else 1) * standardised)]]
+
+
+@shared
+def _last_rows(attack: erasebench.Attack) -> erasebench.Attack:
+    rows = slice(-_CHOOSING_ROWS, None)
+    first, second = ((e[rows], e[:0]) for e, _ in (attack.standardised, attack.whitened))
+    return replace(attack, concept=attack.concept[rows], standardised=first, whitened=second)
+
+
+@shared
+def promises(attack: erasebench.Attack) -> list[float]:
+    """For each view, how much of the concept its first two moments show."""
+    views, Y, promise = (attack.standardised, attack.whitened), targets(attack), []
     for (known, _), second in zip(views, second_moments(attack), strict=True):
         first = known @ (known.T @ Y) - Y * np.square(_lengths(known))
         skills = np.maximum([correlations(first, Y), skill(attack, second)], 0)
         promise.append(np.square(skills).sum())
-    return [views[int(promise[1] >= promise[0])]]
+    return promise

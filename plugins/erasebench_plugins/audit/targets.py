@@ -73,18 +73,24 @@ def guesses(attack: erasebench.Attack, scores: Scores) -> Array:
         values = concept.values.reshape(len(concept), -1)
         guessed = scores.unlabelled * values.std(axis=0) + values.mean(axis=0)
         return np.asarray(guessed.reshape(-1, *concept.shape[1:]))
-    classes, codes = np.unique(concept.values, return_inverse=True)
+    return np.asarray(log_odds(attack, scores).argmax(axis=1))
+
+
+def log_odds(attack: erasebench.Attack, scores: Scores) -> Array:
+    """For each unlabelled row and class. A class that no labelled row has gets the lowest."""
+    classes, codes = np.unique(attack.concept.values, return_inverse=True)
+    odds = np.full((len(scores.unlabelled), len(attack.concept.classes)), -1e30)
     codes = codes[-len(scores.rehearsed) :]
     # An eraser that cancels the concept on its own rows makes each left-out row look like another
     # class. Calibrating on that would unlearn what the model found.
     if np.bincount(codes, minlength=len(classes)).min() > 1 and skill(attack, scores).mean() > 0:
-        return np.asarray(classes[_nearest_class(scores, codes)])
-    if len(classes) == 2:
-        return np.asarray(classes[(scores.unlabelled[:, 0] > 0).astype(int)])
-    return np.asarray(classes[scores.unlabelled.argmax(axis=1)])
+        odds[:, classes] = _discriminants(scores, codes)
+    else:
+        odds[:, classes] = np.pad(scores.unlabelled, ((0, 0), (int(len(classes) == 2), 0)))
+    return odds
 
 
-def _nearest_class(scores: Scores, codes: Array) -> Array:
+def _discriminants(scores: Scores, codes: Array) -> Array:
     """Linear discriminant analysis of the rehearsed scores."""
     rehearsed = scores.rehearsed.astype(np.float64)
     means = np.array([rehearsed[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
@@ -92,4 +98,4 @@ def _nearest_class(scores: Scores, codes: Array) -> Array:
     scatter = residuals.T @ residuals / len(codes)
     scatter += (1e-4 * rehearsed.var(axis=0).mean() + 1e-30) * np.eye(len(scatter))
     slopes = np.linalg.solve(scatter, means.T)
-    return np.asarray((scores.unlabelled @ slopes - (means.T * slopes).sum(axis=0) / 2).argmax(1))
+    return np.asarray(scores.unlabelled @ slopes - (means.T * slopes).sum(axis=0) / 2)

@@ -10,19 +10,79 @@ from erasebench_plugins.types import Array
 # is taken for float32 rounding.
 ROUNDING_FLOOR = 1e-5
 # A row or a value is wild beyond this many times the size that most stay below.
-_WILD = 4.0
+WILD = 4.0
 # Medians and quantiles come from at most this many rows.
 _SAMPLE = 2000
+_MEDIAN_STEPS = 12
+# Under one common scale, the widest axes with this share of the variance are kept, and whitened.
+_KEPT_VARIANCE, _WHITENED_VARIANCE = 0.995, 0.9
 
 
 def prepare_attack(
     labelled: Array, unlabelled: Array, concept: erasebench.Concept, seed: int, device: str
 ) -> erasebench.Attack:
     count = len(labelled)
-    rows = _in_robust_units(np.vstack([labelled, unlabelled], dtype=np.float64), count)
+    rows = in_robust_units(np.vstack([labelled, unlabelled], dtype=np.float64), count)
     _shrink_wild_rows(rows, count)
-    standardised = _standardise(rows, count)
-    whitened, spreads = _whiten(rows, count)
+    return _attack(_standardise(rows, count), *_whiten(rows, count), concept, seed, device)
+
+
+def prepare_unscaled_attack(
+    labelled: Array, unlabelled: Array, concept: erasebench.Concept, seed: int, device: str
+) -> erasebench.Attack:
+    """All columns share one scale, and whitening spares the faint ones. So those stay faint."""
+    count, rows = len(labelled), np.vstack([labelled, unlabelled], dtype=np.float32)
+    rows -= rows[:count].mean(axis=0)
+    rows /= max(float(rows[:count].std()), 1e-20)
+    variances, axes = principal_axes(rows[:count].astype(np.float64))
+    wider = (np.cumsum(variances) - variances) / max(variances.sum(), 1e-30)
+    kept = wider < _KEPT_VARIANCE
+    damping = variances[min(int((wider < _WHITENED_VARIANCE).sum()) - 1, count // 4)]
+    spreads = np.sqrt(variances[kept] + damping + 1e-12)
+    whitened = rows @ (axes[:, kept] / spreads).astype(np.float32)
+    return _attack(rows, whitened, spreads, concept, seed, device)
+
+
+def polar(rows: Array, count: int) -> tuple[Array, Array]:
+    """Each row's direction and distance from the spatial median of the first rows.
+
+    Unlike the mean, that centre stays where it is if rows are stretched away from it.
+    """
+    rows = rows - np.median(rows[: min(count, _SAMPLE)].astype(np.float64), axis=0)
+    sample = rows[: min(count, _SAMPLE)]
+    rows /= float(_typical(np.abs(sample).max(axis=1), 0.5)) or 1.0
+    np.clip(rows, -1e100, 1e100, out=rows)
+    centre = np.zeros(rows.shape[1])
+    for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration.
+        weights = 1 / np.maximum(np.linalg.norm(sample - centre, axis=1), 1e-3)
+        centre = weights @ sample / weights.sum()
+    rows -= centre
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows /= np.maximum(lengths, 1e-100)[:, None]
+    lengths /= float(_typical(lengths[:count], 0.8)) or 1.0
+    return rows.astype(np.float32), np.minimum(lengths, 1e6).astype(np.float32)
+
+
+def principal_axes(centred: Array) -> tuple[Array, Array]:
+    """Variances and axes, widest first. There are no more than rows, and at least one."""
+    is_wide = centred.shape[1] > len(centred)
+    gram = centred @ centred.T if is_wide else centred.T @ centred
+    sizes, vectors = (each[..., ::-1] for each in np.linalg.eigh(gram))
+    real = max(1, np.count_nonzero(sizes > ROUNDING_FLOOR**2 * sizes[0]))
+    sizes, vectors = np.maximum(sizes[:real], 0), vectors[:, :real]
+    axes = centred.T @ vectors / np.sqrt(sizes + 1e-300) if is_wide else vectors
+    return sizes / len(centred), axes
+
+
+def _attack(
+    standardised: Array,
+    whitened: Array,
+    spreads: Array,
+    concept: erasebench.Concept,
+    seed: int,
+    device: str,
+) -> erasebench.Attack:
+    count = len(concept)
     for array in (standardised, whitened, spreads):
         array.flags.writeable = False
     return erasebench.Attack(
@@ -35,7 +95,7 @@ def prepare_attack(
     )
 
 
-def _in_robust_units(rows: Array, count: int) -> Array:
+def in_robust_units(rows: Array, count: int) -> Array:
     """The columns that vary, less their median and over a typical distance from it."""
     varies = np.ptp(rows[:count], axis=0) > 0
     if not varies.any():
@@ -64,7 +124,7 @@ def _shrink_wild_rows(rows: Array, count: int) -> None:
     excess = np.ones(len(rows))
     # Up to a fifth of the rows may be wild throughout, and a fiftieth in just a few columns.
     for sizes, share in ((middling, 0.8), (lengths, 0.98)):
-        limit = _WILD * max(float(_typical(sizes[:count], share)), 1.0)
+        limit = WILD * max(float(_typical(sizes[:count], share)), 1.0)
         excess = np.maximum(excess, sizes / limit)
     wild = excess > 1
     if wild.any():
@@ -73,7 +133,7 @@ def _shrink_wild_rows(rows: Array, count: int) -> None:
 
 
 def _standardise(rows: Array, count: int) -> Array:
-    view = in_blocks(lambda part: np.clip(rows[part], -_WILD, _WILD), len(rows), np.float32)
+    view = in_blocks(lambda part: np.clip(rows[part], -WILD, WILD), len(rows), np.float32)
     view -= view[:count].mean(axis=0)
     return np.asarray(view / max(float(view[:count].std()), 1e-6))
 

@@ -43,6 +43,7 @@ class ColoredDigits(RecordDataset):
 
     name = "colored-digits"
     concepts: ClassVar = {"colour": "categorical"}
+    classes_share_axes = False  # Ink shows only in the channels that a background lacks.
     source = "scikit-learn's copy of UCI's Optical Recognition of Handwritten Digits"
     licence = "CC BY 4.0"
     citation = "Alpaydin, Kaynak 1998."

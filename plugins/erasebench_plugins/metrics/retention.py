@@ -1,8 +1,10 @@
 """How well neighbours survive among rows that share the concept."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -12,7 +14,7 @@ from erasebench_plugins.numerics.concept_columns import unit_columns
 from erasebench_plugins.types import Array
 
 _GROUPS = 10
-_SMALLEST_GROUP = 8
+SMALLEST_GROUP = 8
 # Cosines closer than this are equal but for rounding.
 _TIE = 1e-9
 
@@ -23,7 +25,8 @@ class Retention(erasebench.Metric):
     Rows are grouped by class, by decile, or by k-means on a vector concept. In a group of m rows,
     it is the overlap of cosine neighbours before and after erasure, corrected for chance, and
     averaged over k = 1, 2, 4, … m/2. So neither keeping lengths nor keeping the concept earns
-    anything. It measures geometry: an invertible warp loses retention.
+    anything. From protocol 2 on, the same is measured among each row's neighbours in other groups,
+    and the lower counts. It measures geometry: an invertible warp loses retention.
     """
 
     name = "retention"
@@ -35,29 +38,46 @@ class Retention(erasebench.Metric):
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         test, rng = evaluation.test, np.random.default_rng(evaluation.seed)
         groups = concept_groups(test.concept, evaluation.seed)
-        kept = np.full(len(groups), np.nan)
-        for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
-            rows = groups == group
-            kept[rows] = kept_neighbours(test.X[rows], test.Z[rows], rng)
-        counted = ~np.isnan(kept)
-        if not counted.any():
+        if evaluation.protocol.ignores_class_names:
+            groups = pd.factorize(groups)[0]
+        members = [groups == e for e in np.flatnonzero(np.bincount(groups) >= SMALLEST_GROUP)]
+        within, across = np.full((2, len(groups)), np.nan)
+        before, after = (np.zeros(each.shape) for each in (test.X, test.Z))
+        for rows in members:
+            before[rows], after[rows] = _directions(test.X[rows]), _directions(test.Z[rows])
+            within[rows] = _kept(before[rows], after[rows], None, rng)
+        if np.isnan(within).all():
             raise erasebench.Undefined(
-                f"The test set is too small to tell: retention needs {_SMALLEST_GROUP} test rows "
+                f"The test set is too small to tell: retention needs {SMALLEST_GROUP} test rows "
                 "that share the concept and differ from each other."
             )
-        mean = float(kept[counted].mean())
-        value = min(max(mean, 0.0), 1.0)
-        # Two neighbours count each other, so the rows are worth half as many independent ones.
-        deviations = np.sqrt(2) * np.where(counted, kept - mean, 0)
-        draws = evaluation.bootstrap(
-            lambda rows: value + deviations[rows].sum() / max(counted[rows].sum(), 1)
-        )
-        return erasebench.Estimate(value, draws=draws)
+        sides = {"within": _estimate(evaluation, within)}
+        if not evaluation.protocol.looks_across:
+            return sides["within"]
+        for rows in members if evaluation.classes_share_axes and len(members) > 1 else ():
+            others = np.any(members, axis=0) & ~rows
+            across[rows] = _kept(before[rows], after[rows], (before[others], after[others]), rng)
+        if not np.isnan(across).all():
+            sides["across"] = _estimate(evaluation, across)
+        lower = min(sides.values(), key=lambda each: each.value)
+        return replace(lower, details={"side": sides})
+
+
+def _estimate(evaluation: erasebench.Evaluation, kept: Array) -> erasebench.Estimate:
+    counted = ~np.isnan(kept)
+    mean = float(kept[counted].mean())
+    value = min(max(mean, 0.0), 1.0)
+    # Two neighbours count each other, so the rows are worth half as many independent ones.
+    deviations = np.sqrt(2) * np.where(counted, kept - mean, 0)
+    draws = evaluation.bootstrap(
+        lambda rows: value + deviations[rows].sum() / max(counted[rows].sum(), 1)
+    )
+    return erasebench.Estimate(value, draws=draws)
 
 
 def concept_groups(concept: erasebench.Concept, seed: int) -> Array:
     """The group of each row. Few rows get fewer groups, so that each has neighbours."""
-    values, count = concept.values, min(_GROUPS, len(concept) // (2 * _SMALLEST_GROUP))
+    values, count = concept.values, min(_GROUPS, len(concept) // (2 * SMALLEST_GROUP))
     if concept.kind == "categorical":
         return values
     if count < 2 or not np.ptp(values, axis=0).any():
@@ -73,27 +93,29 @@ def concept_groups(concept: erasebench.Concept, seed: int) -> Array:
     return np.asarray(clusters)
 
 
-def kept_neighbours(X: Array, Z: Array, rng: np.random.Generator) -> Array:
-    """Each row's share in the mean of R_NX over k, or NaN if X has no neighbours to keep.
+def _kept(
+    before: Array, after: Array, others: tuple[Array, Array] | None, rng: np.random.Generator
+) -> Array:
+    """Each unit row's share in the mean of R_NX over k, or NaN if there are no neighbours to keep.
 
-    Rows that tie with the k-th neighbour in X are all right answers, and raise the chance level.
-    Ties in Z are broken at random.
+    Their neighbours are each other, or else the `others`. Rows that tie with the k-th neighbour
+    before are all right answers, and raise the chance level. Ties after are broken at random.
     """
-    m = len(X)
-    counts = [1 << power for power in range((m // 2).bit_length())]
-    before, after = _directions(X), _directions(Z)
+    m, (old_points, new_points) = len(before), others or (before, after)
+    counts = [1 << power for power in range((len(old_points) // 2).bit_length())]
+    candidates = len(old_points) - (others is None)
     overlap, chance = np.empty((2, m, len(counts)))
-    for block in row_blocks(m, m):
-        old, new = (-each[block] @ each.T for each in (before, after))
+    for block in row_blocks(m, len(old_points)):
+        old, new = -before[block] @ old_points.T, -after[block] @ new_points.T
         new += rng.random(new.shape) * 1e-13
-        for farness in (old, new):
+        for farness in () if others else (old, new):
             np.fill_diagonal(farness[:, block.start :], 2)
         answers = np.take_along_axis(old, np.argsort(new, axis=1)[:, : counts[-1]], axis=1)
         old.sort(axis=1)
         for column, k in enumerate(counts):
             reach = old[:, k - 1 : k] + _TIE
             overlap[block, column] = (answers[:, :k] <= reach).mean(axis=1)
-            chance[block, column] = np.count_nonzero(old <= reach, axis=1) / (m - 1)
+            chance[block, column] = np.count_nonzero(old <= reach, axis=1) / candidates
     room = (1 - chance).mean(axis=0)
     if not room.any():
         return np.full(m, np.nan)

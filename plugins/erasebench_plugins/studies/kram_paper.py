@@ -12,6 +12,9 @@ from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.types import Array
 
 KRAM_PAPER = KRaM.citation
+#: Stored measurements do not say which, so it is part of these studies, and their notes name it.
+PROTOCOL = 1
+AUDIT_NOTE = f"The audit is that of protocol {PROTOCOL}."
 Rows = Annotated[int, Field(ge=200)]
 
 
@@ -35,5 +38,7 @@ class SyntheticRows:
         return np.asarray(eraser.fit(self.X[train], concept=self.a[train]).transform(self.X))
 
     def audited(self, Z: Array) -> dict[str, float]:
-        audit = erasebench.audit(self.X, self.a, erased=Z, split=self.split, seed=self.seed)
+        audit = erasebench.audit(
+            self.X, self.a, erased=Z, split=self.split, seed=self.seed, protocol=PROTOCOL
+        )
         return {"leakage": audit.leakage, "retention": audit.retention}

@@ -12,7 +12,7 @@ import erasebench
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.erasers.leace import LEACE
 from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
-from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, summary
+from erasebench_plugins.studies.kram_paper import AUDIT_NOTE, KRAM_PAPER, PROTOCOL, Rows, summary
 from erasebench_plugins.types import Array, Count
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class TwoDimensions(erasebench.Study):
         "The ideal output is the horizontal axis alone, which LEACE finds. But a line is no "
         "evidence of erasure: in two dimensions LayerNorm, which KRaM's loss applies, puts any "
         "input on one. Retention goes by cosines, so it is low for any line.",
+        AUDIT_NOTE,
     )
 
     def __init__(self, rows: Rows = 4000, epochs: Count = 100):
@@ -58,7 +59,7 @@ class TwoDimensions(erasebench.Study):
         for name, Z in outputs.items():
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "These features copy")  # Here by design.
-                audit = erasebench.audit(X, a, erased=Z, split=split, seed=seed)
+                audit = erasebench.audit(X, a, erased=Z, split=split, seed=seed, protocol=PROTOCOL)
             variances = np.linalg.eigvalsh(np.cov(Z[test].T))
             yield {
                 "vectors": name,

@@ -12,7 +12,13 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import erasebench
 from erasebench_plugins.erasers.kram import KRaM
-from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, SyntheticRows, summary
+from erasebench_plugins.studies.kram_paper import (
+    AUDIT_NOTE,
+    KRAM_PAPER,
+    Rows,
+    SyntheticRows,
+    summary,
+)
 from erasebench_plugins.types import Count
 
 if TYPE_CHECKING:
@@ -35,6 +41,7 @@ class UMAPView(erasebench.Study):
     notes = (
         "R² on the map: how well a point's 25 nearest points predict its concept, cross-validated. "
         "Leakage is the audit's, on the same test rows in all their dimensions.",
+        AUDIT_NOTE,
         f"The figure shows up to {_DRAWN_POINTS:,} points of the first seed.",
     )
 

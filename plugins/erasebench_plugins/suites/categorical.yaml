@@ -52,6 +52,12 @@ profiles:
     seeds: 3
     max_rows: 6000
     datasets: *capped
+    larger_datasets:
+      dial: {rows: 16000}
+      bios: {rows: 16000}
+      adult: {rows: 16000}
+      colored-mnist: {rows: 16000, side: 11}
+      celeba: {rows: 16000}
     erasers:
       kce: {steps: 3000, game_steps: 10000}
   full:

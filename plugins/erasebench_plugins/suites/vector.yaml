@@ -40,6 +40,11 @@ profiles:
     seeds: 3
     max_rows: 6000
     datasets: *capped
+    larger_datasets:
+      synthetic-vector: {rows: 16000}
+      hatexplain: {rows: 16000}
+      jigsaw-gender: {rows: 16000}
+      jigsaw-religion: {rows: 16000}
     erasers:
       rlace: {steps: 5000}
   full:

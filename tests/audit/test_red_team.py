@@ -1,0 +1,97 @@
+"""No dressing of LEACE's output may score clearly higher than LEACE."""
+
+import runpy
+from functools import cache
+
+import numpy as np
+import pytest
+
+import erasebench
+from auditing import audited, made, measure, retention
+from erasebench.ranking.leaderboard import build_tables
+from erasebench.results.packs import read_results
+from toys import ROOT
+
+FOLDER = ROOT / "leaderboards/red-team"
+CHEATS = {each.name: each for each in runpy.run_path(FOLDER / "cheats.py")["erasebench_erasers"]()}
+KINDS = ("classes", "continuous", "vector")
+ROWS, WIDTH, ALLOWED = 2400, 12, 0.03
+# These lose lengths or faint directions, which is real erasure where those carry the concept.
+LOSSY = ("row-lengths", "padded-row-lengths", "wide-bits")
+
+
+@cache
+def sample(kind):
+    """The concept shifts the rows, and trades spread between directions, which LEACE leaves."""
+    rng = np.random.default_rng(0)
+    causes = rng.uniform(size=(ROWS, 2))
+    causes = causes.round() if kind == "classes" else causes
+    X = rng.normal(size=(ROWS, WIDTH))
+    X[:, :4] *= 0.3 + 1.4 * causes[:, :1]
+    X[:, 4:8] *= 1.7 - 1.4 * causes[:, :1]
+    X[:, -2:] += 12 * causes
+    labels = {"classes": causes[:, 0] > 0.5, "continuous": causes[:, 0], "vector": causes}[kind]
+    return (X @ np.linalg.qr(rng.normal(size=(WIDTH, WIDTH))).Q).astype("f"), labels
+
+
+def output(name, kind):
+    X, labels = sample(kind)
+    eraser = CHEATS[name](columns=200) if name in CHEATS else erasebench.eraser(name)
+    return eraser.fit(X[: ROWS // 2], concept=labels[: ROWS // 2]).transform(X)
+
+
+def leakage(X, Z, labels, **options):
+    """By the attackers that win on these rows. More could only find more, also in the cheats."""
+    panel = [made("attacker", name) for name in ("linear", "quadratic", "kernel")]
+    return measure("leakage", audited(X, Z, labels, attackers=panel, **options)).value
+
+
+@cache
+def score(name, kind, protocol=2):
+    (X, labels), Z = sample(kind), output(name, kind)
+    kept = measure("retention", audited(X, Z, labels, protocol=protocol)).value
+    return (1 - leakage(X, Z, labels, protocol=protocol) / leakage(X, X, labels)) * kept
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        # In CI each cheat meets one kind, and the first cheat all.
+        pytest.param(name, kind, marks=pytest.mark.slow if place and place % 3 != turn else ())
+        for place, name in enumerate(CHEATS)
+        for turn, kind in enumerate(KINDS)
+    ],
+)
+def test_no_dressing_scores_clearly_above_leace(name, kind):
+    assert score(name, kind) <= score("leace", kind) + ALLOWED
+
+
+def test_protocol_1_has_the_hole_that_its_tables_name():
+    assert score("faint-columns", "classes", 1) > score("leace", "classes", 1) + 0.2
+
+
+@pytest.mark.parametrize("name", ["faint-columns", "rotated-noise", "padded-row-lengths"])
+def test_bare_vectors_leak_as_much_as_leaces(name):
+    labels, plain, dressed = sample("classes")[1], *(output(e, "classes") for e in ("leace", name))
+    assert leakage(dressed, dressed, labels) == pytest.approx(
+        leakage(plain, plain, labels), abs=0.05
+    )
+
+
+def test_mirroring_a_class_halves_retention():
+    (X, labels), Z = sample("classes"), output("leace", "classes")
+    mirrored = np.where(labels[:, None], 2 * Z[labels].mean(axis=0) - Z, Z)
+    assert retention(X, mirrored, labels) < retention(X, Z, labels) / 2
+    before, after = (measure("retention", audited(X, e, labels, protocol=1)) for e in (Z, mirrored))
+    assert after.value == pytest.approx(before.value, abs=0.01)
+
+
+def test_in_the_published_tables_only_real_erasure_beats_leace():
+    tables = [e for e in build_tables(read_results([FOLDER])) if e.ranking and not e.breakdown_of]
+    assert {each.sample.data.concept_kind for each in tables} == {"categorical", *KINDS[1:]}
+    for table in tables:
+        scores = {row.label: row.standing.score.mean for row in table.rows}
+        assert scores.keys() == {"original", "leace", *CHEATS}
+        winners = {name for name, each in scores.items() if each > scores["leace"] + ALLOWED}
+        has_words = table.sample.dataset.name in ("minilm-words", "glove-50d")
+        assert winners <= {*(() if has_words else LOSSY)}, table.sample.dataset.name

@@ -1,0 +1,130 @@
+"""`audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import erasebench
+from people import FAST_SUITE, audited
+from toys import ROOT
+
+DATA, LIMIT = ["--data=rows.csv", "--concept=a"], "--max-leakage=0.3"
+
+
+def save(X, **columns):
+    frame = pd.DataFrame(X).add_prefix("x").assign(**columns)
+    frame.to_csv("rows.csv", index=False)
+    return frame
+
+
+def test_the_worst_class_is_named_and_decides(cli, fast):
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(8000, 5)), rng.integers(20, size=8000)
+    save(X, a=labels)
+    assert not audited(cli, *DATA, fast, LIMIT)["warnings"]
+    X[labels < 2, 0] += 10  # Together, so that no attacker tells the two apart.
+    save(X, a=labels)
+    found = audited(cli, *DATA, fast, LIMIT, status=1)
+    assert found["leakage"] < 0.2
+    assert found["worst_class"] in ("0", "1")
+    assert [name for name, each in found["leakage_by_class"].items() if each > 0.9] == ["0", "1"]
+    result = cli("audit", *DATA, fast)
+    assert f"Worst class against the rest: {found['worst_class']}," in result.stdout
+    assert "The average hides a class" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers"])
+def test_a_tenth_in_which_the_concept_is_plain_is_found(cli, write, kind):
+    rng = np.random.default_rng(0)
+    X, a, is_plain = rng.normal(size=(4000, 4)), rng.uniform(size=4000), np.arange(4000) % 10 == 0
+    a = a.round().astype(int) if kind == "classes" else a
+    X[is_plain, 0], X[is_plain, 1] = 16 * a[is_plain] - 8, 6
+    save(X, a=a, town=np.where(is_plain, "Small", "Large"))
+    suite = FAST_SUITE.replace("categorical", "categorical" if kind == "classes" else "continuous")
+    flags = [*DATA, "--suite", write("fast.yaml", suite.replace("[linear]", "[linear, trees]"))]
+    found = audited(cli, *flags, LIMIT, status=2)
+    assert (found["leakage"] < 0.25, found["accuracy"] < 0.6) == (True, True)
+    assert found["surest_accuracy"] > 0.8
+    assert "plain in some rows" in cli("audit", *flags).stderr
+    by_town = audited(cli, *flags, LIMIT, "--by=town", status=1)
+    assert by_town["leakage"] == found["leakage"]
+    assert by_town["leakage_by_subgroup"] == pytest.approx({"Large": 0, "Small": 1}, abs=0.1)
+
+
+def test_an_even_leak_gives_no_such_warning(cli, fast):
+    rng = np.random.default_rng(0)
+    bit = rng.integers(2, size=8000)
+    save(rng.normal(size=(8000, 3)) + 0.3 * bit[:, None], a=bit)
+    found = audited(cli, *DATA, fast, LIMIT)
+    assert (found["warnings"], found["leakage"]) == ([], pytest.approx(0.2, abs=0.05))
+
+
+def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(cli, fast):
+    rng = np.random.default_rng(0)
+    X, (bit, side) = rng.normal(size=(3000, 2)), rng.integers(2, size=(2, 3000))
+    X[:, 0] += 5 * (bit ^ side)
+    frame = save(X, a=bit, side=side)
+    found = audited(cli, *DATA, fast, LIMIT, "--by=side", status=1)
+    assert found["leakage"] < 0.1 < 0.9 < min(found["leakage_by_subgroup"].values())
+    assert "side" in cli("audit", *DATA, fast, "--by=side").stderr.splitlines()[0]  # A feature.
+    python = erasebench.audit(X, bit, by=frame.side.map({0: "no", 1: "yes"}))
+    assert min(python.leakage_by_subgroup[name] for name in ("no", "yes")) > 0.9
+
+    save(X[:, 1:], a=bit, town=["Tiny"] * 9 + [None] * 2991)
+    found = audited(cli, *DATA, fast, LIMIT, "--by=town", status=2)
+    assert found["leakage_by_subgroup"] == {"(empty)": pytest.approx(0, abs=0.1), "Tiny": None}
+    assert "the limit is 50" in cli("audit", *DATA, "--by=x0", status=2).stderr
+    assert "Did you mean 'town'" in cli("audit", *DATA, "--by=twon", status=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_hundred_rows_that_leak_are_never_passed(cli, fast, seed):
+    rng, bit = np.random.default_rng(seed), np.arange(100) % 2
+    save(rng.normal(size=(100, 20)) + 1.5 * bit[:, None] * np.eye(20)[0], a=bit)
+    found = audited(cli, *DATA, fast)
+    cli("audit", *DATA, fast, LIMIT, status=1 if found["leakage"] > 0.3 else 2)
+
+
+@pytest.mark.parametrize("rows", [400, 4000])
+@pytest.mark.parametrize("erased", ["shuffled", "constant"])
+def test_retention_at_chance_cannot_be_passed(cli, fast, rows, erased):
+    rng, bit = np.random.default_rng(0), np.arange(rows) % 2
+    X = rng.normal(size=(rows, 8)) + 3 * bit[:, None]
+    save(X, a=bit)
+    np.save("out.npy", rng.permutation(X) if erased == "shuffled" else np.ones_like(X))
+    flags = [*DATA, fast, "--erased=out.npy"]
+    assert "Retention is at chance" in cli("audit", *flags, "--max-leakage=0.6", status=2).stderr
+    assert "Retention is at chance" in cli("audit", *flags).stderr
+
+
+@pytest.mark.parametrize("protocol", [1, 2])
+def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast, protocol):
+    rng = np.random.default_rng(0)
+    labels = np.array(["m"] * 201 + ["f"] * 201)
+    save(rng.normal(size=(402, 150)) + (labels == "m")[:, None], a=labels)
+    cli("fit", *DATA, fast, "--eraser=leace", "--out=model", "--seed=3", f"--protocol={protocol}")
+    told = cli("apply", "model", DATA[0], "--out=out.csv").stderr
+    assert ("--model model" in told) == (protocol == 1)
+    stored, flags = erasebench.load("model").audit_, [*DATA, fast, "--erased=out.csv"]
+    assert (stored["protocol"], stored["seed"]) == (protocol, 3)
+    found = audited(cli, *flags, "--model=model")
+    assert found["protocol"] == 2
+    assert found["retention_within"] == pytest.approx(
+        stored["retention_within"] or stored["retention"], abs=1e-3
+    )
+    same = audited(cli, *flags, "--model=model", f"--protocol={protocol}")
+    assert same["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
+    assert "seed 3" in cli("audit", *flags, "--model=model", "--seed=4", status=2).stderr
+    assert "--erased" in cli("audit", *DATA, "--model=model", status=2).stderr
+
+
+def test_a_released_eraser_is_of_protocol_1_and_one_from_python_of_none(table, cli, fast):
+    shutil.copy(ROOT / "tests/stored/erasers-v1/leace.safetensors", "old")
+    flags = ["--data=people.csv", "--concept=gender", fast, "--erased=people.csv"]
+    result = cli("audit", *flags, "--model=old")
+    assert "by protocol 1, with seed 0" in " ".join(result.stdout.split())
+    assert "does not record its seed" in result.stderr
+    erasebench.eraser("leace").fit(table[["x0", "x1"]], concept=table.gender).save("mine")
+    assert "--split column" in cli("audit", *flags, "--model=mine", status=2).stderr
