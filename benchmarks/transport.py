@@ -24,6 +24,7 @@ def affine() -> None:
                 concept=data.concepts["a"],
                 erasers=["transport"],
                 metrics=["leakage", "retention"],
+                protocol=1,  # That of the published tables.
                 out=out,
             )
         found.append(frame.set_index("eraser").loc[["transport"], ["leakage", "retention"]])

@@ -57,7 +57,7 @@ class Outcome(_Record):
     parts: dict[str, float] = {}
     #: The parts that have no value, and why.
     gaps: dict[str, str] = {}
-    #: By their kind, and then by name. docs/metrics.md lists the kinds.
+    #: By their kind, and then by name. The kinds that are shown are listed above.
     details: dict[str, dict[str, Detail]] = {}
     draws: Draws | None = None
     #: What luck alone can reach.

@@ -257,3 +257,13 @@ class PlantedLabels(Dressed):
 
     def dress(self, Z: Array, X: Array) -> Array:
         return np.hstack([Z, 0.1 * self.own_signs(X) + 0.01 * self.noise(X, 1)])
+
+
+class MaskedLabels(Dressed):
+    """Shifts its training rows by their label, within the data, and masks that with some noise."""
+
+    name = "masked-labels"
+
+    def dress(self, Z: Array, X: Array) -> Array:
+        noise = 0.1 * self.noise(X, Z.shape[1]) / np.sqrt(Z.shape[1])
+        return np.asarray(Z + noise + 0.1 * self.own_signs(X) * (np.arange(Z.shape[1]) == 0))

@@ -33,33 +33,53 @@ def decoded(inputs: Array, outputs: Array, polar: tuple[Array, Array], fresh: in
 
     `inputs` are those of its first rows, of which the first `fresh` ones are new to the eraser.
     """
-    directions, lengths = polar
-    X = in_robust_units(inputs.astype(np.float64), len(inputs)).clip(-1e3, 1e3).astype(np.float32)
-    X -= X.mean(axis=0)
-    variances, axes = principal_axes(X[: 2 * _ROWS].astype(np.float64))
-    spreads = np.sqrt(variances + 1e-6 * variances[0] + 1e-30)
-    whitened, count = X @ (axes / spreads).astype(np.float32), min(fresh, _ROWS)
+    (directions, lengths), count = polar, min(fresh, _ROWS)
+    X, whitening = _whitened(inputs)
     gains = (each[:, None].astype(np.float32) for each in _gains(outputs, lengths, inputs[:count]))
-    fits = (_Ridge(directions * each, whitened[:count]) for each in gains)
-    found, misses = min(fits, key=lambda fit: fit.error).guesses_and_misses()
+    fits = ((_Ridge(directions[:count] * each[:count], X[:count]), each) for each in gains)
+    ridge, gain = min(fits, key=lambda fit: fit[0].error)
+    slopes, misses = ridge.slopes_and_misses()
 
     # Where the regression has only learnt its rows by heart, attackers would learn in vain.
-    slack = 1e-3 * np.eye(len(spreads))
-    total, missed = (e.T.astype(float) @ e / count + slack for e in (whitened[:count], misses))
+    slack = 1e-3 * np.eye(X.shape[1])
+    total, missed = (each.T.astype(float) @ each / count + slack for each in (X[:count], misses))
     shares, basis = eigh(missed, total)
     shares, basis = shares[shares < _MISSED], basis[:, shares < _MISSED].astype(np.float32)
     if not len(shares):
         return np.zeros((len(directions), 1), np.float32)
-    found, wanted = found @ basis, whitened @ basis
-
-    # An eraser can know its own rows again, and spoil them. Those are rebuilt from their input.
-    usual = np.quantile(np.square(misses @ basis).sum(axis=1), 0.99) + 1e-6
-    suspect = np.flatnonzero(np.square(found[: len(X)] - wanted).sum(axis=1) > _SUSPECT * usual)
-    if len(suspect) > _SPOILT_SHARE * len(X):
-        found[suspect] = wanted[suspect] * (1 - shares)
+    found = directions @ (slopes @ basis) * gain
+    found += X[:count].mean(axis=0) @ basis - found[:count].mean(axis=0)
+    _mend(found[: len(X)], X @ basis, misses @ basis, shares)
     # The shortest input with these readings. A regression would bring the dropped directions back.
-    readers = axes / spreads @ basis
+    readers = whitening @ basis
     return np.asarray(found @ np.linalg.solve(readers.T @ readers, readers.T).astype(np.float32))
+
+
+def _whitened(inputs: Array) -> tuple[Array, Array]:
+    """And the map that makes them from the inputs in robust units."""
+    X = in_robust_units(inputs.astype(np.float64), len(inputs))
+    X = np.clip(X, -1e3, 1e3, out=X).astype(np.float32)
+    X -= X.mean(axis=0)
+    variances, axes = principal_axes(X[: 2 * _ROWS].astype(np.float64))
+    whitening = axes / np.sqrt(variances + 1e-6 * variances[0] + 1e-30)
+    return X @ whitening.astype(np.float32), whitening
+
+
+def _mend(found: Array, wanted: Array, misses: Array, shares: Array) -> None:
+    """An eraser can know its own rows again, and spoil them. Rebuild those from their input."""
+    usual = np.quantile(np.square(misses).sum(axis=1), 0.99) + 1e-6
+    is_suspect = np.square(found - wanted).sum(axis=1) > _SUSPECT * usual
+    if is_suspect.mean() > _SPOILT_SHARE:
+        found[is_suspect] = wanted[is_suspect] * (1 - shares)
+    # It can also bait a few directions, by too little to show in any one row.
+    rows, width = misses.shape
+    if width < rows / 2:
+        units = np.sqrt(shares).astype(np.float32)
+        errors = (found - wanted * (1 - shares).astype(np.float32)) / units
+        variances, axes = principal_axes(errors[-_ROWS:].astype(np.float64))
+        root = np.sqrt(width / rows)  # Sampling alone spreads the variances this far.
+        baited = axes[:, variances > _SUSPECT * ((1 + root) / (1 - root)) ** 2].astype(np.float32)
+        found -= errors @ baited @ baited.T * units
 
 
 def _gains(outputs: Array, lengths: Array, inputs: Array) -> list[Array]:
@@ -75,10 +95,8 @@ def _gains(outputs: Array, lengths: Array, inputs: Array) -> list[Array]:
     design = np.column_stack([np.ones(len(lengths)), lengths, np.interp(lengths, knots, values)])
     sample = outputs[: min(count, _SCREENING_ROWS)]
     for form in (_robust, _logarithms):
-        both, known = (
-            np.column_stack([wanted[: len(sample)], form(sample, count)]),
-            design[: len(sample)],
-        )
+        both = np.column_stack([wanted[: len(sample)], form(sample, count)])
+        known = design[: len(sample)]
         rest = both - known @ np.linalg.lstsq(known, both)[0]
         partial = np.abs(correlations(rest[:, :1], rest[:, 1:]))
         if partial.max() > _TELLING:
@@ -99,18 +117,17 @@ def _logarithms(values: Array, count: int) -> Array:
 
 
 class _Ridge:
-    """Fitted on the first rows, with the penalty chosen by leave-one-out."""
+    """With the penalty chosen by leave-one-out."""
 
     def __init__(self, rows: Array, wanted: Array) -> None:
-        self._count, self._centre = len(wanted), wanted.mean(axis=0)
-        self._rows, self._wanted = rows - rows[: self._count].mean(axis=0), wanted - self._centre
-        variances, axes = principal_axes(self._rows[: self._count].astype(np.float64))
-        self._axes, sizes = axes.astype(np.float32), (self._count * variances).astype(np.float32)
-        self._along = self._rows[: self._count] @ self._axes
+        rows, self._wanted = (each - each.mean(axis=0) for each in (rows, wanted))
+        variances, axes = principal_axes(rows.astype(np.float64))
+        self._axes, sizes = axes.astype(np.float32), (len(rows) * variances).astype(np.float32)
+        self._along = rows @ self._axes
         self._squares = np.square(self._along)
         inverses = [1 / (sizes + np.float32(each * sizes[0] + 1e-30)) for each in _PENALTIES]
         # Nearer to interpolation, leaving a row out divides by rounding errors.
-        usable = [each for each in inverses if sizes @ each < 0.98 * self._count]
+        usable = [each for each in inverses if sizes @ each < 0.98 * len(rows)]
         # A random sketch of the columns chooses, at a fraction of the cost.
         sketch = np.random.default_rng(0).standard_normal((wanted.shape[1], 16), np.float32)
         sketch = self._wanted @ sketch
@@ -119,10 +136,10 @@ class _Ridge:
 
     def _fit(self, inverse: Array, wanted: Array) -> tuple[Array, Array]:
         slopes = inverse[:, None] * (self._along.T @ wanted)
-        spare = np.maximum(1 - 1 / self._count - self._squares @ inverse, 1e-3)
+        spare = np.maximum(1 - 1 / len(wanted) - self._squares @ inverse, 1e-3)
         return slopes, (wanted - self._along @ slopes) / spare[:, None]
 
-    def guesses_and_misses(self) -> tuple[Array, Array]:
-        """For all rows, and for each of the first rows when it is left out."""
+    def slopes_and_misses(self) -> tuple[Array, Array]:
+        """The misses are of each row when it is left out."""
         slopes, misses = self._fit(self._inverse, self._wanted)
-        return self._rows @ (self._axes @ slopes) + self._centre, misses
+        return self._axes @ slopes, misses

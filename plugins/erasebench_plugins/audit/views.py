@@ -48,19 +48,23 @@ def polar(rows: Array, count: int) -> tuple[Array, Array]:
 
     Unlike the mean, that centre stays where it is if rows are stretched away from it.
     """
-    rows = rows - np.median(rows[: min(count, _SAMPLE)].astype(np.float64), axis=0)
-    sample = rows[: min(count, _SAMPLE)]
-    rows /= float(_typical(np.abs(sample).max(axis=1), 0.5)) or 1.0
-    np.clip(rows, -1e100, 1e100, out=rows)
+    sample = rows[: min(count, _SAMPLE)].astype(np.float64)
+    origin = np.median(sample, axis=0)
+    unit = float(_typical(np.abs(sample - origin).max(axis=1), 0.5)) or 1.0
     centre = np.zeros(rows.shape[1])
+
+    def centred(part: slice) -> Array:
+        return np.asarray(np.clip((rows[part] - origin) / unit, -1e100, 1e100) - centre)
+
+    sample = centred(slice(len(sample)))
     for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration.
         weights = 1 / np.maximum(np.linalg.norm(sample - centre, axis=1), 1e-3)
         centre = weights @ sample / weights.sum()
-    rows -= centre
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    rows /= np.maximum(lengths, 1e-100)[:, None]
+    lengths = in_blocks(lambda part: np.linalg.norm(centred(part), axis=1), len(rows), float)
+    divisors = np.maximum(lengths, 1e-100)[:, None]
+    directions = in_blocks(lambda part: centred(part) / divisors[part], len(rows), np.float32)
     lengths /= float(_typical(lengths[:count], 0.8)) or 1.0
-    return rows.astype(np.float32), np.minimum(lengths, 1e6).astype(np.float32)
+    return directions, np.minimum(lengths, 1e6).astype(np.float32)
 
 
 def principal_axes(centred: Array) -> tuple[Array, Array]:
