@@ -151,6 +151,7 @@ def verify(
     return pd.DataFrame(
         {"dataset": each.result.dataset.label, "eraser": each.result.eraser.label}
         | {"seed": each.result.seed, "verdict": each.word, **compared, "reason": each.reason}
+        | {"protocol": each.result.protocol}
         for each in verify_workflow(map(Path, listed(places)), only, tolerance, plugins=plugins)
         for compared in [*map(asdict, each.comparisons)] or [{}]
     )

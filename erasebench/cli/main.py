@@ -65,5 +65,5 @@ def main() -> None:
     """A benchmark for concept erasure.
 
     Exit status: 0 if all went well, 1 if a cell or a check failed, 2 if the call or its input was
-    wrong.
+    wrong, or if a check could not tell.
     """

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,18 +65,18 @@ def audit(max_leakage: float | None, as_json: bool, **flags: Any) -> None:
     from erasebench.workflows import audit as workflow
 
     found, gate = workflow.audit(max_leakage=max_leakage, **flags)
-    _show(found, as_json=as_json)
     status, reasons = (0, []) if max_leakage is None else gate.verdict(max_leakage)
+    _show(found, reasons, as_json=as_json)
     if status:
         verdict = "--max-leakage cannot be checked. " if status == CANNOT_TELL else ""
         log.info(verdict + " ".join(reasons or found.notes))
         raise click.exceptions.Exit(status)
 
 
-def _show(found: Audit, *, as_json: bool = False) -> None:
+def _show(found: Audit, told_later: Sequence[str] = (), *, as_json: bool = False) -> None:
     from erasebench.render.terminal import paragraphs
 
     click.echo(json.dumps(found.as_dict()) if as_json else paragraphs(found.lines()))
     if as_json or not sys.stdout.isatty():  # Nobody may be reading that.
-        for each in found.warnings:
+        for each in (each for each in found.warnings if each not in told_later):
             warn(each)

@@ -67,7 +67,7 @@ def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **
     words = []
     for verdict in workflow.verify(places, only, tolerance, plugins=plugins, jobs=1):
         words.append(verdict.word)
-        click.echo(one_line(verdict.result.cell))
+        click.echo(one_line(f"{verdict.result.cell}, protocol {verdict.result.protocol}"))
         if not verdict.comparisons:
             click.echo(one_line(f"  {verdict.word}: {verdict.reason}"))
         for each in verdict.comparisons:

@@ -27,6 +27,8 @@ class Recipe(BaseModel):
     encoder: str | None = None
     pooling: Literal["mean", "cls"] = "mean"
     encoder_checksum: str | None = None
+    #: A hash of the labels, in their order, and of which rows it was fitted on.
+    split: str | None = None
 
 
 class Header(BaseModel):

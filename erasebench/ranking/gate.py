@@ -7,6 +7,7 @@ from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import span
 from erasebench.results.result import CLASSES, SUBGROUPS, SUREST, Detail, Outcome
+from erasebench.text.wording import listed
 
 _CHANCE_RETENTION = 0.03
 # A class or subgroup stands out if it leaks this much more than the average.
@@ -23,10 +24,12 @@ class Reading(NamedTuple):
     value: float
     margin: float
     floor: float
+    name: str = ""
 
     @classmethod
-    def of(cls, subject: str, found: Detail) -> "Reading":
-        return cls(subject, found.value, found.margin or 0, found.floor or 0)
+    def of(cls, kind: str, name: str, found: Detail) -> "Reading":
+        subject = f"The leakage of the {kind} {name!r}"
+        return cls(subject, found.value, found.margin or 0, found.floor or 0, repr(name))
 
     @property
     def interval(self) -> list[float]:
@@ -69,8 +72,9 @@ class Gate:
         for kind, parts in self._parts().items():
             high = [e for e in parts if e.is_beyond_luck and e.value > average.value + _STANDS_OUT]
             if high:
-                more = f" Others that stand out: {len(high) - 1}." if len(high) > 1 else ""
-                highest = max(high, key=lambda each: each.value)
+                highest, *others = sorted(high, key=lambda each: -each.value)
+                names = listed([each.name for each in others])
+                more = f" These stand out too: {names}." if others else ""
                 found.append(f"The average hides a {kind}. {highest}.{more}")
         return found + [text for text, _ in self._exposed_rows()]
 
@@ -95,15 +99,16 @@ class Gate:
     def _parts(self) -> dict[str, list[Reading]]:
         details = self.leakage.details if self.leakage else {}
         return {
-            kind: [
-                Reading.of(f"The leakage of the {kind} {name!r}", e) for name, e in named.items()
-            ]
+            kind: [Reading.of(kind, name, each) for name, each in named.items()]
             for kind, named in details.items()
             if kind in (CLASSES, SUBGROUPS)
         }
 
     def _obstacles(self) -> list[str]:
-        found = [f"There are too few test rows to audit {each}." for each in self.unmeasured]
+        found = [
+            f"Too few test rows, or only one value of the concept, are in {each}."
+            for each in self.unmeasured
+        ]
         if self.retention is not None:
             # Mirroring a class ruins retention across classes, but leaves the rows matched.
             sides = [e.value for named in self.retention.details.values() for e in named.values()]
@@ -124,8 +129,9 @@ class Gate:
             return []
         text = (
             f"The concept is plain in some rows: an attacker is right on {sure.value:.0%} of the "
-            f"tenth where it is surest, and on {average:.0%} of all. --by COL can show which."
+            f"tenth where it is surest, and on {average:.0%} of all."
         )
+        text += "" if SUBGROUPS in self.leakage.details else " --by COL can show which."
         return [(text, (sure.value - chance) / (1 - chance))]
 
 

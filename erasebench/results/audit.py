@@ -40,6 +40,7 @@ class Audit:
     leakage_by_rows: dict[str, float] = field(default_factory=dict)
     #: None where there are too few rows.
     leakage_by_subgroup: dict[str, float | None] = field(default_factory=dict)
+    noise_floor_by_subgroup: dict[str, float | None] = field(default_factory=dict)
     #: How often an attacker is right on all test rows, and on the tenth where it is surest.
     accuracy: float | None = None
     surest_accuracy: float | None = None
@@ -100,7 +101,9 @@ class Audit:
             )
         lines += ["Leakage by subgroup:"] if self.leakage_by_subgroup else []
         for name, each in self.leakage_by_subgroup.items():
-            lines.append(f"  {name}: {'too few rows to tell' if each is None else f'{each:.2f}'}")
+            floor = self.noise_floor_by_subgroup.get(name) or 0
+            figure = "cannot tell" if each is None else f"{each:.2f} (noise floor {floor:.2f})"
+            lines.append(f"  {name}: {figure}")
         return lines
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from erasebench.arrays import Array
+from erasebench.contracts.concept import by_first_rows
 from erasebench.contracts.model_file import read_model
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
@@ -15,14 +17,17 @@ from erasebench.evaluation.running import cell_conditions, score
 from erasebench.evaluation.stages import Fit
 from erasebench.evaluation.survey import Survey
 from erasebench.formats.own.objects import erased_rows
+from erasebench.formats.own.sources import Own
 from erasebench.log import warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Request
+from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
+from erasebench.protocol.split import split_rows
 from erasebench.ranking import standings
 from erasebench.ranking.gate import Gate, Reading, overall, worst
 from erasebench.results.audit import Audit
 from erasebench.results.protocols import PROTOCOLS, Protocol
-from erasebench.results.result import CLASSES, CURVE, SIDES, SUBGROUPS, SUREST, Outcome
+from erasebench.results.result import CLASSES, CURVE, OWN_DATA, SIDES, SUBGROUPS, SUREST, Outcome
 from erasebench.text.wording import listed
 from erasebench.workflows.preparing import Setup, prepare
 
@@ -39,7 +44,7 @@ def audit(erased: Any = None, model: Any = None, **options: Any) -> tuple[Audit,
     """Of a request's data, or of the same rows after erasure, by the eraser in `model`."""
     if model is not None and erased is None:
         raise InputError("--model only says how the rows were split. Give its output as --erased.")
-    split_by = _split_of(Path(model), options) if model is not None else None
+    split_by, key = _split_of(Path(model), options) if model is not None else (None, None)
     request = Request.of(**options)
     columns = request.columns
     if "concept" in columns.given and (request.finders or columns.concept_terms):
@@ -48,21 +53,33 @@ def audit(erased: Any = None, model: Any = None, **options: Any) -> tuple[Audit,
     assert setup.own is not None
     Z = None if erased is None else erased_rows(erased, request.data, setup.own)
     cell = audit_cell(setup)
+    if (
+        split_by
+        and key
+        and key != split_key(setup.own, training_rows(setup.own, cell.seed, split_by))
+    ):
+        raise InputError(
+            f"{model} was not fitted on these rows in this order, or it had another --concept, "
+            "--group or --split. Give the same as to `fit`. If it has seen none of these rows, "
+            "leave out --model."
+        )
     stages = stages_for(replace(cell, settings=replace(cell.settings, split_by=split_by)))
     found, gate = audit_fit(stages, None if Z is None else Fit({ERASED: Z[stages.split.rows]}))
     if split_by:
         found.notes.append(
             f"The rows were split as for the fit of {Path(model).name}: by protocol "
             f"{split_by.number}, with seed {cell.seed}."
+            + ("" if key else " That holds only if these are its rows, in the same order.")
         )
     elif Z is not None and columns.split is None:
         found.notes.append(_SPLIT_NOTE)
     return found, gate
 
 
-def _split_of(model: Path, options: dict[str, Any]) -> Protocol:
-    """The protocol of a saved eraser's split. Its seed goes into the options."""
-    if not (stored := read_model(model)[0].audit):
+def _split_of(model: Path, options: dict[str, Any]) -> tuple[Protocol, str | None]:
+    """The protocol and the key of a saved eraser's split. Its seed goes into the options."""
+    header = read_model(model)[0]
+    if not (stored := header.audit):
         raise InputError(
             f"{model} was not made by `erasebench fit`, so its training rows are unknown. Leave "
             "out --model, and mark them in a --split column."
@@ -76,7 +93,16 @@ def _split_of(model: Path, options: dict[str, Any]) -> Protocol:
         if options["first_seed"] not in (0, seed):
             raise InputError(f"{model} was fitted with seed {seed}. Leave out --seed.")
         options["first_seed"] = seed
-    return PROTOCOLS[number]
+    return PROTOCOLS[number], header.recipe.split if header.recipe else None
+
+
+def training_rows(own: Own, seed: int, protocol: Protocol) -> Array:
+    return split_rows(own.data, own.concept, OWN_DATA, seed, None, protocol).train
+
+
+def split_key(own: Own, train: Array) -> str:
+    labels = by_first_rows(own.concept).values.astype(np.float32)
+    return fingerprint(array_fingerprint(labels), array_fingerprint(train.astype(np.int64)))
 
 
 def audit_cell(setup: Setup) -> Cell:
@@ -127,12 +153,14 @@ def audit_fit(stages: EraserStages, fit: Fit | None) -> tuple[Audit, Gate]:
     if gate.leakage:
         names = [] if subgroups is None else np.unique(subgroups[concept.known]).tolist()
         _record_leakage(audit, gate.leakage, names)
-        present = [classes[code] for code in np.unique(concept.values[concept.known]) if classes]
+        # A suite's own measure of leakage may know no classes.
+        codes = np.unique(concept.values[concept.known]) if audit.leakage_by_class else ()
+        present = [classes[code] for code in codes]
         for kind, missing in (
             ("classes", [each for each in present if each not in audit.leakage_by_class]),
             ("subgroups", [each for each in names if audit.leakage_by_subgroup[each] is None]),
         ):
-            if missing and gate.leakage.details:
+            if missing:
                 gate.unmeasured.append(f"these {kind}: {listed(missing)}")
     if kept := gate.retention:
         audit.retention, audit.retention_interval = kept.value, _interval(kept)
@@ -159,10 +187,12 @@ def _record_leakage(audit: Audit, found: Outcome, subgroups: list[str]) -> None:
     }
     audit.leakage_by_rows, audit.leakage_by_class = values[CURVE], values[CLASSES]
     audit.leakage_by_subgroup = {name: values[SUBGROUPS].get(name) for name in subgroups}
+    floors = {name: each.floor for name, each in found.details.get(SUBGROUPS, {}).items()}
+    audit.noise_floor_by_subgroup = {name: floors.get(name) for name in subgroups}
     audit.accuracy, audit.surest_accuracy = map(values[SUREST].get, ("all", "surest"))
     if values[CLASSES]:
         audit.worst_class = name = worst(found.details[CLASSES])
-        reading = Reading.of(name, found.details[CLASSES][name])
+        reading = Reading.of(CLASSES, name, found.details[CLASSES][name])
         audit.worst_class_interval, audit.worst_class_floor = reading.interval, reading.floor
     elif len(audit.classes) == 2:  # One against the rest is then the whole.
         audit.leakage_by_class = dict.fromkeys(audit.classes, found.value or 0.0)

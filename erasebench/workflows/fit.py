@@ -8,11 +8,9 @@ from erasebench.evaluation.running import cell_conditions
 from erasebench.files import require_not_input, require_writable
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.request import Request
-from erasebench.protocol.split import split_rows
 from erasebench.ranking.recommending import space_advice
 from erasebench.results.audit import Audit
-from erasebench.results.result import OWN_DATA
-from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
+from erasebench.workflows.audit import audit_cell, audit_fit, split_key, stages_for, training_rows
 from erasebench.workflows.preparing import prepare
 
 
@@ -31,9 +29,7 @@ def fit(request: Request, model: Path) -> Audit:
             raise InputError(f"{each.cls.name} fits on task labels. Name their column with --task.")
     stages = stages_for(cell)
     # The audit may sample its rows. The eraser gets every training row.
-    train = split_rows(
-        own.data, own.concept, OWN_DATA, cell.seed, None, cell.settings.protocol
-    ).train
+    train = training_rows(own, cell.seed, cell.settings.protocol)
     require_room_for_cell(own.name, len(train), own.data.X.shape[1])
     with cell_conditions(cell):
         fitted = stages.fit(train)
@@ -43,6 +39,7 @@ def fit(request: Request, model: Path) -> Audit:
         f"It was fitted on {len(train):,} rows{guided}.",
         space_advice(fitted.same_space),
     ]
+    recipe.split = split_key(own, train)
     is_named = len(recipe.features) == own.data.X.shape[1] and not recipe.encoder
     columns = recipe.features if is_named else None
     vars(fitted.method).update(_columns=columns, _recipe=recipe, audit_=audit.as_dict())

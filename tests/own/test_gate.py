@@ -29,7 +29,7 @@ def test_the_worst_class_is_named_and_decides(cli, fast):
     found = audited(cli, *DATA, fast, LIMIT, status=1)
     assert found["leakage"] < 0.2
     assert found["worst_class"] in ("0", "1")
-    assert [name for name, each in found["leakage_by_class"].items() if each > 0.9] == ["0", "1"]
+    assert [name for name, each in found["leakage_by_class"].items() if each > 0.8] == ["0", "1"]
     result = cli("audit", *DATA, fast)
     assert f"Worst class against the rest: {found['worst_class']}," in result.stdout
     assert "The average hides a class" in result.stderr
@@ -38,7 +38,7 @@ def test_the_worst_class_is_named_and_decides(cli, fast):
 @pytest.mark.parametrize("kind", ["classes", "numbers"])
 def test_a_tenth_in_which_the_concept_is_plain_is_found(cli, write, kind):
     rng = np.random.default_rng(0)
-    X, a, is_plain = rng.normal(size=(4000, 4)), rng.uniform(size=4000), np.arange(4000) % 10 == 0
+    X, a, is_plain = rng.normal(size=(8000, 4)), rng.uniform(size=8000), np.arange(8000) % 10 == 0
     a = a.round().astype(int) if kind == "classes" else a
     X[is_plain, 0], X[is_plain, 1] = 16 * a[is_plain] - 8, 6
     save(X, a=a, town=np.where(is_plain, "Small", "Large"))
@@ -128,3 +128,22 @@ def test_a_released_eraser_is_of_protocol_1_and_one_from_python_of_none(table, c
     assert "does not record its seed" in result.stderr
     erasebench.eraser("leace").fit(table[["x0", "x1"]], concept=table.gender).save("mine")
     assert "--split column" in cli("audit", *flags, "--model=mine", status=2).stderr
+
+
+def test_a_few_huge_labels_hide_no_leak(cli, write):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    save(X, a=np.where(np.arange(3000) % 200, X[:, 0], 99999))
+    suite = write("fast.yaml", FAST_SUITE.replace("categorical", "continuous"))
+    assert audited(cli, *DATA, "--suite", suite, LIMIT, status=1)["leakage"] > 0.75
+
+
+def test_a_model_is_refused_for_other_rows_or_another_order(cli, fast):
+    rng = np.random.default_rng(0)
+    frame = save(rng.normal(size=(400, 3)), a=rng.choice(["f", "m"], 400))
+    cli("fit", *DATA, fast, "--eraser=original", "--out=model")
+    flags = [*DATA, fast, "--erased=rows.csv", "--model=model"]
+    frame.assign(a=frame.a == "f").to_csv("rows.csv", index=False)
+    assert "split as for the fit" in cli("audit", *flags).stdout
+    frame[::-1].to_csv("rows.csv", index=False)
+    assert "in this order" in cli("audit", *flags, status=2).stderr

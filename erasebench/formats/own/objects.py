@@ -63,6 +63,8 @@ def _own_objects(X: Any, choices: Choices) -> Own:
     task = None if task is None else _concept(task, "task", choices.task_kind)
     data = Data(X, {title: labels}, task=task, groups=group, splits=split)
     require_size("X", *data.X.shape)
+    if isinstance(choices.by, str):
+        raise InputError("by= names a column, but the concept does not. Give a value for each row.")
     if choices.by is not None:
         cells = pd.Series(to_numpy(in_order_of(X, choices.by)).ravel(), dtype=object)
         if len(cells) != len(data.X):

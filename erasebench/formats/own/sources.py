@@ -114,13 +114,10 @@ def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Ow
         splits=_splits(*column(choices.split), rows) if choices.split else None,
     )
     if choices.by:
-        if folded(choices.by) in {
-            *map(folded, features)
-        }:  # It stays a feature, so it was not kept.
-            rest_of = read_vectors(source, reading, [choices.by], is_text=True)[2]
-        else:
-            rest_of = column(choices.by)[0]
-        data.subgroups = subgroups(rest_of, *rest_of.find([choices.by]))[rows]
+        batch = labels if labels and folded(choices.by) in elsewhere else rest
+        if folded(choices.by) not in map(folded, batch.names):  # A feature, which it stays.
+            batch = read_vectors(source, reading, [choices.by], is_text=True)[2]
+        data.subgroups = subgroups(batch, *batch.find([choices.by]))[rows]
     name = source.name if isinstance(source, Path) else "data"
     return Own(data, name, recipe, choices, rest, rows)
 

@@ -87,6 +87,7 @@ def _copies(X: Array, concept: Concept, rows: Array) -> list[int]:
         return []
     X, values = X[rows].astype(np.float64), concept.values[rows]
     X -= X.mean(axis=0)
+    X /= np.maximum(np.abs(X).max(axis=0), 1e-300)  # So that squares stay finite.
     totals = np.square(X).sum(axis=0)
     if concept.kind == "categorical":
         members = values[:, None] == np.unique(values)

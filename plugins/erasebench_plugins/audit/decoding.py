@@ -88,7 +88,7 @@ def _gains(outputs: Array, lengths: Array, inputs: Array) -> list[Array]:
     An eraser may have bent them, or moved them into a column.
     """
     count, centred = len(inputs), inputs - inputs.mean(axis=0, dtype=np.float64)
-    wanted = _logarithms(np.linalg.norm(centred, axis=1), count)
+    wanted = _logarithms(np.linalg.norm(centred / (np.abs(centred).max() or 1), axis=1), count)
     lengths = _logarithms(lengths, count)
     order = np.array_split(np.argsort(lengths[:count]), _KNOTS)
     knots, values = ([np.median(each[part]) for part in order] for each in (lengths, wanted))

@@ -8,7 +8,13 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.audit.decoding import decoded
-from erasebench_plugins.audit.views import WILD, polar, prepare_attack, prepare_unscaled_attack
+from erasebench_plugins.audit.views import (
+    WILD,
+    polar,
+    prepare_attack,
+    prepare_unscaled_attack,
+    without_wild_values,
+)
 from erasebench_plugins.types import Array
 
 STANDARDISED, DECODED = "standardised", "decoded"
@@ -34,6 +40,8 @@ class Pool:
     ) -> erasebench.Attack:
         rows, seed, device = self._rows(view), self._evaluation.seed, self._evaluation.device
         prepare = prepare_attack if view in (STANDARDISED, DECODED) else prepare_unscaled_attack
+        if many_rows and prepare is prepare_attack:
+            vars(self).pop("_polar", None)  # A second round needs its memory more.
         attack = prepare(rows[labelled], rows[unlabelled], self.concept[labelled], seed, device)
         return replace(attack, many_rows=many_rows)
 
@@ -61,5 +69,5 @@ def pooled_concept(evaluation: erasebench.Evaluation) -> erasebench.Concept:
     if concept.kind == "categorical":
         values, codes = pd.factorize(values)
         concept.classes = tuple(concept.classes[code] for code in codes)
-    concept.values = values
+    concept.values = values if concept.classes else without_wild_values(values)
     return concept

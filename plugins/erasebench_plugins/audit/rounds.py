@@ -115,6 +115,7 @@ class _Rounds:
                 check = self._check_rows(rows)[: None if is_small else 0]
                 attack = pool.attack(view, rows, np.r_[pool.test, check], many_rows)
                 yield from self._attempts(labels, attack, setting, view, check)
+                del attack  # Its memory is needed for the next one.
 
     def _check_rows(self, trained_on: Array) -> Array:
         """Fresh ones, as far as they go."""

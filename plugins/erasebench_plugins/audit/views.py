@@ -120,6 +120,13 @@ def _typical(sizes: Array, share: float) -> Array:
     return np.asarray(np.take_along_axis(ordered, places[None], axis=0)[0])
 
 
+def without_wild_values(values: Array) -> Array:
+    """Clipped, so that a few huge ones, such as 9999 for "missing", do not outweigh all others."""
+    middle = np.median(values, axis=0)
+    reach = WILD * _typical(np.abs(values - middle), 0.8)
+    return np.asarray(np.clip(values, middle - reach, middle + reach))
+
+
 def _shrink_wild_rows(rows: Array, count: int) -> None:
     """Pull them straight towards the others' mean, which keeps linear relations among columns."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
