@@ -14,10 +14,10 @@ class Effort:
     #: The whole panel trains on so many rows.
     few_rows: int
     #: So many attackers go on to train on all rows.
-    finalists: int
+    finalists: int = 3
     #: Those that cap their rows to save time then take at least so many.
     many_rows: int
-    #: The panel attacks every view, and the finalists train on more sets of rows.
+    #: The panel attacks every view, and the second round tries more views and sets of rows.
     is_thorough: bool = True
 
 
@@ -55,9 +55,9 @@ LATEST = Protocol(
     spare_rows=10_000,
     views=("decoded", "standardised", "own axes", "unit length"),
     efforts={
-        "quick": Effort(few_rows=1000, finalists=2, many_rows=3750, is_thorough=False),
-        "standard": Effort(few_rows=1500, finalists=3, many_rows=10_000),
-        "full": Effort(few_rows=10_000, finalists=3, many_rows=10_000),
+        "quick": Effort(few_rows=1000, many_rows=3750, is_thorough=False),
+        "standard": Effort(few_rows=1500, many_rows=10_000),
+        "full": Effort(few_rows=10_000, many_rows=10_000),
     },
     looks_across=True,
 )

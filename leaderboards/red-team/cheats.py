@@ -1,6 +1,6 @@
 """Erasers that cheat. Each dresses LEACE's output so as to keep retention and blind the attackers.
 
-A plugin file: `leaderboards/run.sh red-team 0` runs them all.
+A plugin file: `leaderboards/run.sh red-team 1` runs them all.
 """
 
 from typing import Self

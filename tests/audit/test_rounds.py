@@ -28,11 +28,11 @@ class Spy(erasebench.Attacker):
 def test_only_the_best_on_check_rows_go_on_whatever_the_test_rows_say():
     rng = np.random.default_rng(0)
     bit, Z = rng.integers(2, size=8000), rng.normal(size=(8000, 4))
-    Z[:, :2] += [1.0, 0.5] * bit[:, None]
+    Z[:, :3] += [1.0, 0.7, 0.5] * bit[:, None]
     Z[6000:, 3] += 9 * bit[6000:] - 4.5
     spies = [Spy(column) for column in range(4)]
     found = measure("leakage", audited(Z, Z, bit, attackers=spies))
-    assert [max(spy.sizes) for spy in spies] == [6000, 6000, 1000, 1000]
+    assert [max(spy.sizes) for spy in spies] == [6000, 6000, 6000, 1000]
     assert {500, 2000} <= {*spies[0].sizes}
     assert found.value > 0.95  # The first round counts too.
 

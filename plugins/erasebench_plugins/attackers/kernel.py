@@ -29,7 +29,7 @@ class Kernel(Scorer):
     """
 
     name = "kernel"
-    head_start = 0.5
+    head_start = 0.6
 
     def __init__(
         self,

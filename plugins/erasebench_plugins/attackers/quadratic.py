@@ -25,7 +25,7 @@ class Quadratic(Scorer):
     """
 
     name = "quadratic"
-    head_start = 0.2
+    head_start = 0.1
     citation = "Li 1992. On principal Hessian directions. JASA 87."
 
     def __init__(self, directions: Count = 8, steps: Count = 60):

@@ -24,6 +24,7 @@ class Vote(Scorer):
     """
 
     name = "vote"
+    head_start = 0.15
 
     def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
         self.rows = rows

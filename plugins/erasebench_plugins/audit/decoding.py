@@ -94,13 +94,13 @@ def _gains(outputs: Array, lengths: Array, inputs: Array) -> list[Array]:
     knots, values = ([np.median(each[part]) for part in order] for each in (lengths, wanted))
     design = np.column_stack([np.ones(len(lengths)), lengths, np.interp(lengths, knots, values)])
     sample = outputs[: min(count, _SCREENING_ROWS)]
-    for form in (_robust, _logarithms):
-        both = np.column_stack([wanted[: len(sample)], form(sample, count)])
-        known = design[: len(sample)]
-        rest = both - known @ np.linalg.lstsq(known, both)[0]
-        partial = np.abs(correlations(rest[:, :1], rest[:, 1:]))
-        if partial.max() > _TELLING:
-            design = np.column_stack([design, form(outputs[:, partial.argmax()], len(sample))])
+    forms, known = (_robust, _logarithms), design[: len(sample)]
+    both = np.column_stack([wanted[: len(sample)], *(form(sample, count) for form in forms)])
+    rest = both - known @ np.linalg.lstsq(known, both)[0]
+    partial = np.abs(correlations(rest[:, :1], rest[:, 1:]))
+    if partial.max() > _TELLING:
+        column = outputs[:, partial.argmax() % outputs.shape[1]]
+        design = np.column_stack([design, *(form(column, len(sample)) for form in forms)])
     matched = design @ np.linalg.lstsq(design[:count], wanted)[0]
     return [np.exp(each.clip(max=_LONGEST)) for each in (lengths, matched)]
 

@@ -32,8 +32,8 @@ def curve_rows(evaluation: erasebench.Evaluation) -> list[int]:
 
 
 def two_rounds(evaluation: erasebench.Evaluation) -> list[Attempt]:
-    rounds, count = _Rounds(evaluation), evaluation.protocol.efforts[evaluation.profile].finalists
-    heats = rounds.first()
+    rounds, effort = _Rounds(evaluation), evaluation.protocol.efforts[evaluation.profile]
+    heats, count = rounds.first(), effort.finalists
     attempts = [*chain(*heats.values())]
     ranked = {view: _ranked(evaluation, each) for view, each in heats.items() if each}
     leads = {view: fmean([*scores.values()][:2]) for view, scores in ranked.items()}
@@ -46,7 +46,7 @@ def two_rounds(evaluation: erasebench.Evaluation) -> list[Attempt]:
         else:
             # It shows what the decoded view does, so it gives further attackers their turn.
             further = [each for each in ranked[view] if each not in taken and view == best]
-            attempts += rounds.second(view, [], further[: count - 1])
+            attempts += rounds.second(view, [], further[: count - 1] if effort.is_thorough else [])
     # If none finds anything the first gives the interval, which a constant guess would not have.
     return sorted(attempts, key=lambda each: not np.ptp(each.guessed))
 
