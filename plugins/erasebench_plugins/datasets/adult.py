@@ -28,7 +28,7 @@ class Adult(RecordDataset):
     concepts: ClassVar = {"sex": "categorical"}
     source = "https://archive.ics.uci.edu/dataset/2/adult"
     licence = "CC BY 4.0"
-    citation = "Becker, Kohavi 1996. Adult. UCI Machine Learning Repository."
+    citation = "Barry Becker, Ronny Kohavi 1996. Adult. UCI Machine Learning Repository."
     files = (
         erasebench.DataFile(
             path="adult/adult.data",

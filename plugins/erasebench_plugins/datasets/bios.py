@@ -30,7 +30,12 @@ class Bios(EncodedDataset):
     concepts: ClassVar = {"gender": "categorical"}
     source = _CARD
     licence = "see the dataset's card"
-    citation = "De-Arteaga et al. 2019. Bias in Bios. arXiv:1901.09451."
+    citation = (
+        "Maria De-Arteaga, Alexey Romanov, Hanna Wallach, Jennifer Chayes, Christian Borgs, "
+        "Alexandra Chouldechova, Sahin Geyik, Krishnaram Kenthapadi, Adam Tauman Kalai 2019. Bias "
+        "in Bios: A Case Study of Semantic Representation Bias in a High-Stakes Setting. "
+        "arXiv:1901.09451."
+    )
     files = tuple(
         erasebench.DataFile(
             path=f"bios/{name}",

@@ -28,7 +28,10 @@ class CelebA(EncodedDataset):
     concepts: ClassVar = {"make-up": "categorical"}
     source = _HOME
     licence = "non-commercial research only; see the source"
-    citation = "Liu, Luo, Wang, Tang 2015. Deep Learning Face Attributes in the Wild."
+    citation = (
+        "Ziwei Liu, Ping Luo, Xiaogang Wang, Xiaoou Tang 2015. Deep Learning Face Attributes in "
+        "the Wild. ICCV."
+    )
     default_encoder = "facebook/dinov2-small"
     files = tuple(
         erasebench.DataFile(

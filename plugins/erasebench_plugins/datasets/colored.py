@@ -46,7 +46,10 @@ class ColoredDigits(RecordDataset):
     classes_share_axes = False  # Ink shows only in the channels that a background lacks.
     source = "scikit-learn's copy of UCI's Optical Recognition of Handwritten Digits"
     licence = "CC BY 4.0"
-    citation = "Alpaydin, Kaynak 1998."
+    citation = (
+        "E. Alpaydin, C. Kaynak 1998. Optical Recognition of Handwritten Digits. UCI Machine "
+        "Learning Repository."
+    )
 
     def __init__(
         self, rows: Count | None = None, embeddings: str | None = None, agreement: Agreement = 0.8
@@ -88,7 +91,10 @@ class ColoredMNIST(ColoredDigits):
     name = "colored-mnist"
     source = "https://yann.lecun.com/exdb/mnist/"
     licence = "CC BY-SA 3.0"
-    citation = "LeCun, Cortes, Burges. The MNIST database of handwritten digits."
+    citation = (
+        "Yann LeCun, Corinna Cortes, Christopher J. C. Burges 1998. The MNIST Database of "
+        "Handwritten Digits. yann.lecun.com/exdb/mnist."
+    )
     files = tuple(
         erasebench.DataFile(
             path=f"mnist/{name}.gz",

@@ -24,7 +24,7 @@ class Crimes(RecordDataset):
     concepts: ClassVar = {"racepctblack": "continuous"}
     source = "https://archive.ics.uci.edu/dataset/183/communities+and+crime"
     licence = "CC BY 4.0"
-    citation = "Redmond 2009. Communities and Crime. UCI Machine Learning Repository."
+    citation = "Michael Redmond 2009. Communities and Crime. UCI Machine Learning Repository."
     files = (
         erasebench.DataFile(
             path="crimes/communities.data",

@@ -26,7 +26,11 @@ class CrowSPairs(IdentityDataset):
     name = "crows-pairs"
     source = "https://github.com/nyu-mll/crows-pairs"
     licence = "CC BY-SA 4.0"
-    citation = "Nangia, Vania, Bhalerao, Bowman 2020. CrowS-Pairs. arXiv:2010.00133."
+    citation = (
+        "Nikita Nangia, Clara Vania, Rasika Bhalerao, Samuel R. Bowman 2020. CrowS-Pairs: A "
+        "Challenge Dataset for Measuring Social Biases in Masked Language Models. "
+        "arXiv:2010.00133."
+    )
     files = (
         erasebench.DataFile(
             path="crows-pairs/crows_pairs_anonymized.csv",

@@ -30,7 +30,12 @@ class Dial(BalancedDataset):
     concepts: ClassVar = {"dialect": "categorical"}
     source = "https://huggingface.co/datasets/LabHC/moji"
     licence = "see the dataset's card"
-    citation = "Blodgett, Green, O'Connor 2016; Elazar, Goldberg 2018, arXiv:1808.06640."
+    citation = (
+        "Su Lin Blodgett, Lisa Green, Brendan O'Connor 2016. Demographic Dialectal Variation in "
+        "Social Media: A Case Study of African-American English. EMNLP.\n"
+        "Yanai Elazar, Yoav Goldberg 2018. Adversarial Removal of Demographic Attributes from "
+        "Text Data. arXiv:1808.06640."
+    )
     files: ClassVar[tuple[erasebench.DataFile, ...]] = (
         erasebench.DataFile(
             path="dial/train.parquet",

@@ -35,7 +35,10 @@ class DialectTweets(BalancedDataset):
     source = "https://github.com/t-davidson/hate-speech-and-offensive-language"
     licence = "MIT"
     citation = (
-        "Davidson, Warmsley, Macy, Weber 2017; dialect model: Blodgett, Green, O'Connor 2016."
+        "Thomas Davidson, Dana Warmsley, Michael Macy, Ingmar Weber 2017. Automated Hate Speech "
+        "Detection and the Problem of Offensive Language. arXiv:1703.04009.\n"
+        "Su Lin Blodgett, Lisa Green, Brendan O'Connor 2016. Demographic Dialectal Variation in "
+        "Social Media: A Case Study of African-American English. EMNLP."
     )
     files = (
         erasebench.DataFile(

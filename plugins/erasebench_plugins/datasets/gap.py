@@ -27,7 +27,10 @@ class GAP(IdentityDataset):
     name = "gap"
     source = "https://github.com/google-research-datasets/gap-coreference"
     licence = "Apache-2.0"
-    citation = "Webster, Recasens, Axelrod, Baldridge 2018. Mind the GAP. arXiv:1810.05201."
+    citation = (
+        "Kellie Webster, Marta Recasens, Vera Axelrod, Jason Baldridge 2018. Mind the GAP: A "
+        "Balanced Corpus of Gendered Ambiguous Pronouns. arXiv:1810.05201."
+    )
     files = tuple(
         erasebench.DataFile(
             path=f"gap/gap-{name}.tsv",

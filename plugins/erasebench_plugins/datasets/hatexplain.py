@@ -26,7 +26,11 @@ class HateXplain(EncodedDataset):
     concepts: ClassVar = {"target": "vector"}
     source = "https://github.com/hate-alert/HateXplain"
     licence = "MIT"
-    citation = "Mathew et al. 2021. HateXplain. arXiv:2012.10289."
+    citation = (
+        "Binny Mathew, Punyajoy Saha, Seid Muhie Yimam, Chris Biemann, Pawan Goyal, Animesh "
+        "Mukherjee 2021. HateXplain: A Benchmark Dataset for Explainable Hate Speech Detection. "
+        "arXiv:2012.10289."
+    )
     files = (
         erasebench.DataFile(
             path="hatexplain/dataset.json",

@@ -23,7 +23,11 @@ class JigsawGender(EncodedDataset):
     concepts: ClassVar = {"gender": "vector"}
     source = "Jigsaw Unintended Bias in Toxicity Classification, on Kaggle"
     licence = "CC0"
-    citation = "Borkan, Dixon, Sorensen, Thain, Vasserman 2019. arXiv:1903.04561."
+    citation = (
+        "Daniel Borkan, Lucas Dixon, Jeffrey Sorensen, Nithum Thain, Lucy Vasserman 2019. Nuanced "
+        "Metrics for Measuring Unintended Bias with Real Data for Text Classification. "
+        "arXiv:1903.04561."
+    )
     files = (
         erasebench.DataFile(
             path="jigsaw/all_data_with_identities.csv",

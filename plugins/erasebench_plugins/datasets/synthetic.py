@@ -19,7 +19,11 @@ class Synthetic(RecordDataset):
     concepts: ClassVar = {"a": "continuous"}
     source = "generated"
     licence = "MIT"
-    citation = "Basu Roy Chowdhury et al. 2023. arXiv:2312.00194."
+    citation = (
+        "Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha "
+        "Chaturvedi 2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. "
+        "arXiv:2312.00194."
+    )
     dimensions = 1
 
     def __init__(self, rows: Count = 14_000, embeddings: str | None = None):

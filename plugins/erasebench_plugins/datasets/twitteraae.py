@@ -17,7 +17,10 @@ class TwitterAAE(IdentityDataset):
     name = "twitteraae"
     source = "https://huggingface.co/datasets/lighteval/TwitterAAE"
     licence = "see the dataset's card"
-    citation = "Blodgett, Green, O'Connor 2016. Demographic Dialectal Variation. EMNLP."
+    citation = (
+        "Su Lin Blodgett, Lisa Green, Brendan O'Connor 2016. Demographic Dialectal Variation in "
+        "Social Media: A Case Study of African-American English. EMNLP."
+    )
     files = tuple(
         erasebench.DataFile(
             path=f"twitteraae/{subset}.parquet",

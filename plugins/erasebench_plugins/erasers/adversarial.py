@@ -34,7 +34,12 @@ class Adversarial(NetworkEraser):
         "dropout": (0.0, 0.5),
     }
     tradeoff = "lam"
-    citation = "Ganin, Lempitsky 2015. arXiv:1409.7495. Elazar, Goldberg 2018. arXiv:1808.06640."
+    citation = (
+        "Yaroslav Ganin, Victor Lempitsky 2015. Unsupervised Domain Adaptation by "
+        "Backpropagation. arXiv:1409.7495.\n"
+        "Yanai Elazar, Yoav Goldberg 2018. Adversarial Removal of Demographic Attributes from "
+        "Text Data. arXiv:1808.06640."
+    )
 
     def __init__(
         self,

@@ -36,7 +36,11 @@ class CCL(NetworkEraser):
         "learning_rate": (1e-4, 5e-3, "log"),
     }
     tradeoff = "latent"
-    citation = "Tsai, Ma, Zhao, Zhang, Morency, Salakhutdinov 2021. arXiv:2106.02866."
+    citation = (
+        "Yao-Hung Hubert Tsai, Martin Q. Ma, Han Zhao, Kun Zhang, Louis-Philippe Morency, Ruslan "
+        "Salakhutdinov 2021. Conditional Contrastive Learning: Removing Undesirable Information "
+        "in Self-Supervised Representations. arXiv:2106.02866."
+    )
 
     def __init__(
         self,

@@ -58,7 +58,10 @@ class CLUB(InformationEraser):
         "layers": (2, 4),
     }
     tradeoff = "weight"
-    citation = "Cheng et al. 2020. CLUB. arXiv:2006.12013."
+    citation = (
+        "Pengyu Cheng, Weituo Hao, Shuyang Dai, Jiachang Liu, Zhe Gan, Lawrence Carin 2020. CLUB: "
+        "A Contrastive Log-ratio Upper Bound of Mutual Information. arXiv:2006.12013."
+    )
     estimator = ClubEstimator
     default_weight = 30
     default_learning_rate = 1e-4

@@ -31,7 +31,10 @@ class FaRM(RateEraser):
         "layers": (2, 5),
         "batch_size": (100, 1024, "log"),
     }
-    citation = "Basu Roy Chowdhury, Chaturvedi 2022. arXiv:2202.00035."
+    citation = (
+        "Somnath {Basu Roy Chowdhury}, Snigdha Chaturvedi 2022. Learning Fair Representations via "
+        "Rate-Distortion Maximization. arXiv:2202.00035."
+    )
 
     def __init__(
         self,

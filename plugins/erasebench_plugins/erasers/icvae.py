@@ -40,7 +40,10 @@ class ICVAE(NetworkEraser):
         "learning_rate": (2e-4, 3e-3, "log"),
     }
     tradeoff = "lam"
-    citation = "Moyer, Gao, Brekelmans, Ver Steeg, Galstyan 2018. arXiv:1805.09458."
+    citation = (
+        "Daniel Moyer, Shuyang Gao, Rob Brekelmans, Greg {Ver Steeg}, Aram Galstyan 2018. "
+        "Invariant Representations without Adversarial Training. arXiv:1805.09458."
+    )
 
     def __init__(
         self,

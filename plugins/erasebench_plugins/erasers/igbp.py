@@ -42,7 +42,11 @@ class IGBP(LiveColumnEraser):
     check_parameters: ClassVar = {"rounds": 3, "epochs": 2}
     search_space: ClassVar = {"rounds": (2, 100, "log"), "learning_rate": (1e-4, 1e-2, "log")}
     tradeoff = "rounds"
-    citation = "Iskander, Radinsky, Belinkov 2023. arXiv:2305.10204."
+    citation = (
+        "Shadi Iskander, Kira Radinsky, Yonatan Belinkov 2023. Shielded Representations: "
+        "Protecting Sensitive Attributes Through Iterative Gradient-Based Projection. "
+        "arXiv:2305.10204."
+    )
 
     def __init__(
         self,

@@ -38,6 +38,9 @@ class InfoNCE(InformationEraser):
         "layers": (2, 4),
     }
     tradeoff = "weight"
-    citation = "van den Oord, Li, Vinyals 2018. Contrastive Predictive Coding. arXiv:1807.03748."
+    citation = (
+        "Aaron {van den Oord}, Yazhe Li, Oriol Vinyals 2018. Representation Learning with "
+        "Contrastive Predictive Coding. arXiv:1807.03748."
+    )
     estimator = InfoNCEEstimator
     default_weight = 10

@@ -27,7 +27,10 @@ class INLP(ProjectionEraser):
     shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
     search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-4, 100.0, "log")}
     tradeoff = "rounds"
-    citation = "Ravfogel, Elazar, Gonen, Twiton, Goldberg 2020. Null It Out. arXiv:2004.07667."
+    citation = (
+        "Shauli Ravfogel, Yanai Elazar, Hila Gonen, Michael Twiton, Yoav Goldberg 2020. Null It "
+        "Out: Guarding Protected Attributes by Iterative Nullspace Projection. arXiv:2004.07667."
+    )
 
     def __init__(self, rounds: Count | None = None, C: Positive = 1.0, bins: Bins = 10):
         self.rounds = rounds

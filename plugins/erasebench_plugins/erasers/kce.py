@@ -43,7 +43,10 @@ class KCE(erasebench.Eraser):
         "learning_rate": (1e-4, 5e-3, "log"),
     }
     tradeoff = "rank"
-    citation = "Ravfogel, Vargas, Goldberg, Cotterell 2022. arXiv:2201.12191."
+    citation = (
+        "Shauli Ravfogel, Francisco Vargas, Yoav Goldberg, Ryan Cotterell 2022. Kernelized "
+        "Concept Erasure. arXiv:2201.12191."
+    )
 
     def __init__(
         self,

@@ -58,7 +58,10 @@ class KNIFE(InformationEraser):
         "layers": (2, 4),
     }
     tradeoff = "weight"
-    citation = "Pichler, Colombo, Boudiaf, Koliander, Piantanida 2022. KNIFE. arXiv:2202.06618."
+    citation = (
+        "Georg Pichler, Pierre Colombo, Malik Boudiaf, Günther Koliander, Pablo Piantanida 2022. "
+        "A Differential Entropy Estimator for Training Neural Networks. arXiv:2202.06618."
+    )
     estimator = KnifeEstimator
     default_weight = 100
 

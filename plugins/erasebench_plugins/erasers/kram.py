@@ -46,7 +46,11 @@ class KRaM(RateEraser):
         "learning_rate": (2e-4, 1e-2, "log"),
     }
     tradeoff = "lam"
-    citation = "Basu Roy Chowdhury et al. 2023. Robust Concept Erasure via KRaM. arXiv:2312.00194."
+    citation = (
+        "Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha "
+        "Chaturvedi 2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. "
+        "arXiv:2312.00194."
+    )
 
     def __init__(
         self,

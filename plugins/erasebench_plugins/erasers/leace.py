@@ -25,7 +25,11 @@ class LEACE(erasebench.Eraser):
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
     tradeoff = "tolerance"
-    citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
+    citation = (
+        "Nora Belrose, David Schneider-Joseph, Shauli Ravfogel, Ryan Cotterell, Edward Raff, "
+        "Stella Biderman 2023. LEACE: Perfect Linear Concept Erasure in Closed Form. "
+        "arXiv:2306.03819."
+    )
 
     def __init__(self, shrinkage: bool = True, tolerance: NonNegative = 0.01):
         self.shrinkage = shrinkage

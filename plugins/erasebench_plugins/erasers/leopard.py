@@ -41,7 +41,10 @@ class LEOPARD(LiveColumnEraser):
         "learning_rate": (2e-4, 1e-2, "log"),
     }
     tradeoff = "kept"
-    citation = "Saillenfest, Lemberger 2025. LEOPARD. arXiv:2507.12341."
+    citation = (
+        "Antoine Saillenfest, Pirmin Lemberger 2025. Nonlinear Concept Erasure: A Density "
+        "Matching Approach. arXiv:2507.12341."
+    )
 
     def __init__(
         self,

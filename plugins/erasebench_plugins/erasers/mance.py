@@ -54,7 +54,10 @@ class MANCE(LiveColumnEraser):
     check_parameters: ClassVar = {"rounds": 3, "refit_every": 2, "steps": 8, "hidden": 8}
     search_space: ClassVar = {"radius": (0.01, 0.5, "log"), "neighbours": (8, 48, "log")}
     tradeoff = "radius"
-    citation = "Avitan, Goldberg, Elazar 2026. MANCE. arXiv:2607.03973."
+    citation = (
+        "Matan Avitan, Yoav Goldberg, Yanai Elazar 2026. MANCE: Manifold Aware Concept Erasure. "
+        "arXiv:2607.03973."
+    )
 
     def __init__(
         self,

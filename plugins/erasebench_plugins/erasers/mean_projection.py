@@ -15,8 +15,11 @@ class MeanProjection(ClosedFormEraser):
     method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     citation = (
-        "Haghighatkhah et al. 2022. arXiv:2212.04273. "
-        "As SAL: Shao, Ziser, Cohen 2023. arXiv:2203.07893."
+        "Pantea Haghighatkhah, Antske Fokkens, Pia Sommerauer, Bettina Speckmann, Kevin Verbeek "
+        "2022. Better Hit the Nail on the Head than Beat around the Bush: Removing Protected "
+        "Attributes with a Single Projection. arXiv:2212.04273.\n"
+        "Shun Shao, Yftah Ziser, Shay B. Cohen 2023. Gold Doesn't Always Glitter: Spectral "
+        "Removal of Linear and Nonlinear Guarded Attribute Information. arXiv:2203.07893."
     )
 
     def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:

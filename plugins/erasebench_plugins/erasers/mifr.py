@@ -40,7 +40,10 @@ class MIFR(NetworkEraser):
         "learning_rate": (2e-4, 3e-3, "log"),
     }
     tradeoff = "adversary_weight"
-    citation = "Song, Kalluri, Grover, Zhao, Ermon 2019. arXiv:1812.04218."
+    citation = (
+        "Jiaming Song, Pratyusha Kalluri, Aditya Grover, Shengjia Zhao, Stefano Ermon 2019. "
+        "Learning Controllable Fair Representations. arXiv:1812.04218."
+    )
 
     def __init__(
         self,

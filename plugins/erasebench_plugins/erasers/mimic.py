@@ -35,7 +35,11 @@ class MiMiC(LiveColumnEraser):
         "target": [0, 1],
         "match_covariance": [True, False],
     }
-    citation = "Singh et al. 2024. Representation Surgery. arXiv:2402.09631."
+    citation = (
+        "Shashwat Singh, Shauli Ravfogel, Jonathan Herzig, Roee Aharoni, Ryan Cotterell, "
+        "Ponnurangam Kumaraguru 2024. Representation Surgery: Theory and Practice of Affine "
+        "Steering. arXiv:2402.09631."
+    )
 
     def __init__(
         self,

@@ -46,6 +46,10 @@ class MINE(InformationEraser):
         "layers": (2, 4),
     }
     tradeoff = "weight"
-    citation = "Belghazi et al. 2018. MINE. arXiv:1801.04062."
+    citation = (
+        "Mohamed Ishmael Belghazi, Aristide Baratin, Sai Rajeshwar, Sherjil Ozair, Yoshua Bengio, "
+        "Aaron Courville, Devon Hjelm 2018. Mutual Information Neural Estimation. "
+        "arXiv:1801.04062."
+    )
     estimator = MineEstimator
     default_weight = 10

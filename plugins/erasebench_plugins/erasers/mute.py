@@ -39,7 +39,10 @@ class MUtE(LiveColumnEraser):
     check_parameters: ClassVar = {"rounds": 3, "epochs": 2, "hidden": 8}
     search_space: ClassVar = {"rounds": (1, 40, "log"), "bins": (4, 300, "log")}
     tradeoff = "rounds"
-    citation = "Saillenfest 2026. MUtE. arXiv:2609.11253."
+    citation = (
+        "Antoine Saillenfest 2026. MUtE: A Dual Framework for Concept Erasure and Counterfactual "
+        "Interventions. arXiv:2609.11253."
+    )
 
     def __init__(
         self,

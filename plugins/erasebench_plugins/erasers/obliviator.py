@@ -51,7 +51,10 @@ class Obliviator(erasebench.Eraser):
         "learning_rate": (1e-4, 1e-2, "log"),
     }
     tradeoff = "stages"
-    citation = "Akbari, Afshari, Boddeti 2025. Obliviator. arXiv:2603.07529."
+    citation = (
+        "Ramin Akbari, Milad Afshari, Vishnu Naresh Boddeti 2025. Obliviator Reveals the Cost of "
+        "Nonlinear Guardedness in Concept Erasure. arXiv:2603.07529."
+    )
 
     def __init__(
         self,

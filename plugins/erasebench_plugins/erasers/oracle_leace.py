@@ -16,7 +16,11 @@ class OracleLEACE(ClosedFormEraser):
     method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     needs_concept = True
-    citation = "Belrose et al. 2023. LEACE. arXiv:2306.03819."
+    citation = (
+        "Nora Belrose, David Schneider-Joseph, Shauli Ravfogel, Ryan Cotterell, Edward Raff, "
+        "Stella Biderman 2023. LEACE: Perfect Linear Concept Erasure in Closed Form. "
+        "arXiv:2306.03819."
+    )
 
     def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
         z = _labels(concept)

@@ -27,7 +27,11 @@ class QuadraticLEACE(ClosedFormEraser):
     concept_kinds = ("categorical",)
     needs_concept = True
     search_space: ClassVar = {"shrinkage": [True, False]}
-    citation = "Belrose et al. 2023. The concept-erasure library of LEACE, arXiv:2306.03819."
+    citation = (
+        "Nora Belrose, David Schneider-Joseph, Shauli Ravfogel, Ryan Cotterell, Edward Raff, "
+        "Stella Biderman 2023. LEACE: Perfect Linear Concept Erasure in Closed Form. "
+        "arXiv:2306.03819."
+    )
 
     def __init__(self, shrinkage: bool = True):
         self.shrinkage = shrinkage

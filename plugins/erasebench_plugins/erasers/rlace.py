@@ -27,7 +27,10 @@ class RLACE(ProjectionEraser):
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     search_space: ClassVar = {"rank": (1, 32, "log"), "learning_rate": (1e-3, 0.1, "log")}
     tradeoff = "rank"
-    citation = "Ravfogel, Twiton, Goldberg, Cotterell 2022. arXiv:2201.12091."
+    citation = (
+        "Shauli Ravfogel, Michael Twiton, Yoav Goldberg, Ryan Cotterell 2022. Linear Adversarial "
+        "Concept Erasure. arXiv:2201.12091."
+    )
 
     def __init__(
         self,

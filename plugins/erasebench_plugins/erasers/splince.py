@@ -30,7 +30,10 @@ class SPLINCE(ClosedFormEraser):
     concept_kinds = ("categorical", "continuous", "vector")
     needs_task = True
     search_space: ClassVar = {"cutoff": (1e-8, 0.3, "log")}
-    citation = "Holstege, Ravfogel, Wouters 2025. arXiv:2506.10703."
+    citation = (
+        "Floris Holstege, Shauli Ravfogel, Bram Wouters 2025. Preserving Task-Relevant "
+        "Information Under Linear Concept Removal. arXiv:2506.10703."
+    )
 
     def __init__(self, cutoff: Positive = 1e-6):
         self.cutoff = cutoff
