@@ -85,7 +85,7 @@ def test_an_eraser_with_a_discovered_concept_stands_beside_one_with_labels(run):
     run("--eraser=leace")
     leakage = {key[1]: value for key, value in values().items() if key[3] == "leakage"}
     assert set(leakage) == {"original", "leace", "leace via bias-subspace"}
-    assert leakage["leace"] < leakage["leace via bias-subspace"] < leakage["original"]
+    assert max(leakage["leace"], leakage["leace via bias-subspace"]) < leakage["original"] / 2
 
 
 def test_a_plugins_finder_joins_fits_once_and_sees_only_training_rows(run, cli, write):

@@ -172,7 +172,8 @@ class _LeastSquares(erasebench.Attacker):
         )
         values, has_classes = attack.concept.values, attack.concept.kind == "categorical"
         targets = np.eye(values.max() + 1)[values] if has_classes else values
-        scores = unknown @ np.linalg.lstsq(known, targets)[0]
+        # The decoded view lacks some directions, and only rounding would be fitted there.
+        scores = unknown @ np.linalg.lstsq(known, targets, rcond=1e-5)[0]
         return scores.argmax(axis=1) if has_classes else scores
 
 

@@ -32,7 +32,7 @@ def by_class(
         return np.asarray(np.abs(_gaps(found.truth, _marks(found, count)[None])[0]))
 
     eligible = _eligible(attempts, winner, checked)
-    counted = eligible.any(axis=1)
+    counted = np.asarray(eligible.any(axis=1))
     marks = np.array([_marks(each.test, count) for each in compress(attempts, counted)])
     eligible, totals, codes = eligible[counted], marks.sum(axis=1), np.arange(count)
     gaps = _gaps(truth, marks) * eligible
