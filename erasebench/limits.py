@@ -26,8 +26,17 @@ def require_size(what: str, rows: int, width: int) -> None:
 
 
 def require_room_for_cell(what: str, rows: int, width: int) -> None:
+    _require_memory(what, rows, width, _cell_bytes(rows, width))
+
+
+def cells_at_once(rows: int, width: int) -> int:
+    """How many the free memory holds, each in a process of its own and with room to spare."""
+    return max(available_memory() // (1_000_000_000 + 2 * _cell_bytes(rows, width)), 1)
+
+
+def _cell_bytes(rows: int, width: int) -> int:
     """A rough lower bound: the splits, their erased copies, the attackers' views, a covariance."""
-    _require_memory(what, rows, width, 32 * rows * width + 40 * width**2)
+    return 32 * rows * width + 40 * width**2
 
 
 def _require_memory(what: str, rows: int, width: int, needed: int) -> None:

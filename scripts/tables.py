@@ -7,12 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from erasebench.cli.main import main
-from erasebench.ranking.leaderboard import build_tables
-from erasebench.render import markdown
 from erasebench.render.figures import plotting
-from erasebench.render.finder_sheets import build_sheets
 from erasebench.results import measurements, packs
 from erasebench.results.result import Result
+from erasebench.workflows.leaderboard import Board, View
 
 _OUR_PACK = f"results{packs.ENDING}"
 _INTRODUCTION = "Made by `tables.sh`. Read [how far these go](../README.md#how-far-these-go)."
@@ -35,10 +33,9 @@ def _rows(result: Result) -> set[object]:
 
 
 def write_part(source: Path, out: Path) -> None:
-    results = read_part(source)
-    tables = build_tables(results)
-    figures = dict(plotting.all_drawn(tables, "svg"))
-    text = f"# {source.name}\n\n{_INTRODUCTION}\n\n{markdown.render(tables, build_sheets(results))}"
+    board = Board(read_part(source), View())
+    figures = dict(plotting.all_drawn(board.details, "svg"))
+    text = f"# {source.name}\n\n{_INTRODUCTION}\n\n{board.report()}"
     _write(out, text + "".join(map(_image, sorted(figures))), figures)
 
 

@@ -19,7 +19,6 @@ from erasebench.render.frame import as_frame
 from erasebench.results.result import require_some
 from erasebench.workflows.apply import load_eraser
 from erasebench.workflows.audit import audit as audit_workflow
-from erasebench.workflows.leaderboard import Board
 from erasebench.workflows.run import run as run_workflow
 from erasebench.workflows.study.study import study as study_workflow
 from erasebench.workflows.tune.tune import tune as tune_workflow
@@ -70,15 +69,18 @@ def run(
         timeout: seconds after which a cell fails.
         max_memory: gigabytes beyond which a cell fails.
         scheduler: the address of a Dask scheduler, to run the cells there.
-        flags: the command's other flags, such as `protocol`, `first_seed` or `max_rows`.
+        flags: the command's other flags, such as `protocol`, `first_seed` or `max_rows`. With
+            `against`, the frame also has the rows of those results, and the profile is theirs.
 
     Returns:
         A row for each dataset and eraser, best first: `place`, `score`, and each metric's mean
         over the seeds. A cell that failed or was skipped has its `status` and `reason`. Finders get
         a row for each fit, test set, group and metric, with a `value` or the reason in `gap`.
     """
-    request = _request(dict(locals()), not_taken=("trials", "shard", "by"))
-    board = Board(run_workflow(request).results, max_leakage)
+    options = dict(locals())
+    if flags.get("against") and profile == "quick":
+        del options["profile"]
+    board = run_workflow(_request(options, not_taken=("trials", "shard", "by"))).board("details")
     return as_frame(board.tables, board.observations)
 
 
@@ -97,7 +99,7 @@ def tune(
     `reason` why there is none. `attrs["suite"]` is the file that was written.
     """
     options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
-    not_taken = ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers", "by")
+    not_taken = ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers", "by", "against")
     request = _request(options, not_taken)
     tuned = tune_workflow(request, Path(write) if write else None)
     frame = pd.DataFrame(

@@ -17,12 +17,25 @@ def leaderboard(
     format: str | None = None,
     max_leakage: float | None = None,
     figures: Location | None = None,
+    layout: str | None = None,
+    datasets: Sequence[str] = (),
+    erasers: Sequence[str] = (),
+    metrics: Sequence[str] = (),
+    highlight: Sequence[str] = (),
+    paper_values: bool = True,
+    bib: Location | None = None,
 ) -> Any:
     """Merge the results of folders or packs, and return a data frame like that of `run`.
 
-    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text.
+    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text. The
+    other arguments are named after the flags of `erasebench leaderboard`.
     """
     folder = Path(figures) if figures else None
     places = [places] if isinstance(places, str | PathLike) else places
-    board = workflow.leaderboard(map(Path, places), max_leakage, folder)
+    named = {"datasets": datasets, "erasers": erasers, "metrics": metrics, "highlight": highlight}
+    lists: Any = {key: [each] if isinstance(each, str) else each for key, each in named.items()}
+    view = workflow.View(layout=layout, paper_values=paper_values, max_leakage=max_leakage, **lists)
+    board = workflow.leaderboard(map(Path, places), view, folder)
+    if bib:
+        board.write_bib(Path(bib))
     return as_frame(board.tables, board.observations) if format is None else board.text(format)

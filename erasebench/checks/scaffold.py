@@ -32,6 +32,7 @@ def write_plugin(name: str, role: Any, folder: Path) -> Path:
     package = f"{'_'.join(words).lower()}_plugin"
     package = package if package.isidentifier() else f"_{package}"
     values = {"name": name, "role": role, "Class": class_name, "package": package}
+    values["against"] = " --against published" * (role == "eraser")
     files = {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",

@@ -24,10 +24,12 @@ def new_plugin(name: str, kind: str, out: Path | None) -> None:
 
     folder = out or Path(name)
     source = shlex.quote(str(write_plugin(name, kind, folder)))
+    run = f"erasebench run --suite continuous --plugin {source} --{kind} {name}"
+    ranking = "To see its place among the published results:\n" * (kind == "eraser")
     click.echo(
         f"Wrote the {kind} {name}. Edit {source}, and then:\n"
         f"  erasebench check {source}\n"
-        f"  erasebench run --suite continuous --plugin {source} --{kind} {name}\n"
+        f"{ranking}  {run}{ranking and ' --against published'}\n"
         "To use it without --plugin:\n"
         f"  {shlex.join([sys.executable, '-m', 'pip', 'install', '-e', str(folder.resolve())])}"
     )

@@ -1,20 +1,34 @@
 """`run`, `tune` and `study`"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from erasebench.cli import options
+from erasebench.cli import options, presenting
 from erasebench.cli.options import ENTRY, EXISTING_FILE, FILE, FOLDER, OUT, flag
+from erasebench.cli.presenting import Form
 from erasebench.cli.printing import command, data_flags, end_cells, plugin_faults, show
 from erasebench.errors import InputError
 from erasebench.log import log
+
+if TYPE_CHECKING:
+    from erasebench.ranking.table import Table
+    from erasebench.workflows.run import Run
 
 
 @click.command()
 @options.suite
 @options.entries("eraser", "dataset", "metric", "attacker")
+@flag(
+    "--against",
+    "Rank new erasers among these results, on their datasets and with their settings. `published` "
+    "stands for those that come with erasebench.",
+    Path,
+    "PLACE",
+)
+@presenting.options
 @options.budget
 @options.profile
 @options.protocol
@@ -33,13 +47,17 @@ from erasebench.log import log
 @options.data()
 @options.columns
 def run(dry_run: bool, **flags: Any) -> None:
-    """Run a suite and print its leaderboards; or rank the erasers on --data, and recommend one."""
-    from erasebench.planning.request import Request
-    from erasebench.render.terminal import paragraphs
-    from erasebench.workflows import run as workflow
-    from erasebench.workflows.leaderboard import Board
+    """Run a suite, and print its paper's table and one ranking.
 
-    request = Request.of(**flags)
+    With --data, rank the erasers on your own file, and recommend one.
+    """
+    from erasebench.planning.request import Request
+    from erasebench.workflows import run as workflow
+    from erasebench.workflows.leaderboard import COLUMNS
+
+    form, source = Form.taken_from(flags), click.get_current_context().get_parameter_source
+    usual = [each for each in ("profile", "first_seed") if source(each) == ParameterSource.DEFAULT]
+    request = Request.of(**flags | dict.fromkeys(usual))
     if dry_run:
         for line in workflow.listed_cells(request):
             click.echo(line)
@@ -50,18 +68,34 @@ def run(dry_run: bool, **flags: Any) -> None:
         log.info("When all shards have ended, give their folders to `erasebench leaderboard`.")
         end_cells(done.results, request.out, needs_some=False)
         return
-    board = Board(done.results, request.max_leakage)
-    show(board.tables, board.sheets)
+    # What was asked for by name must be seen, and a summary would not show it.
+    in_detail = request.data or request.metrics or request.sweep or form.form in ("csv", "html")
+    layout = form.layout or ("details" if in_detail else "summary")
+    if not any(each.status != "skipped" for each in done.results):
+        layout = "summary" if layout == "paper" and done.results else layout
+    board, lines = done.board(layout, paper_values=form.paper_values), []
+    if layout != "details":
+        lines += [done.skipped(COLUMNS), f"Full report: {done.write_report(board)}"]
+    if request.against and form.form == "terminal":
+        lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     if request.data:
-        sentences, entry = done.recommendation(board.tables[0])
-        click.echo(f"\n{paragraphs(sentences)}")
-        if entry:
-            same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
-            same["profile"] = None if request.profile == "quick" else request.profile
-            same |= {"protocol": flags["protocol"], "seed": request.first_seed or None}
-            same["eraser"] = entry.label
-            click.echo(f"To ship it:\n{command('fit', same | {'out': 'eraser.safetensors'})}")
-    end_cells(done.results, request.out)
+        lines.append(_advice(done, board.details[0], flags["protocol"]))
+    form.show(board, "\n".join(filter(None, lines)))
+    if done.results or not done.rivals:
+        end_cells(done.results, request.out)
+
+
+def _advice(done: "Run", table: "Table", protocol: int | None) -> str:
+    from erasebench.render.terminal import paragraphs
+
+    request, (sentences, entry) = done.setup.request, done.recommendation(table)
+    if entry is None:
+        return paragraphs(sentences)
+    same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
+    same["profile"] = None if request.profile == "quick" else request.profile
+    same |= {"protocol": protocol, "seed": request.first_seed or None, "eraser": entry.label}
+    fit = command("fit", same | {"out": "eraser.safetensors"})
+    return f"{paragraphs(sentences)}\nTo ship it:\n{fit}"
 
 
 @click.command()
@@ -106,7 +140,7 @@ def tune(write: Path | None, **flags: Any) -> None:
 @click.argument("name", metavar=f"{ENTRY}|FILE")
 @options.count("--seeds", 1, "How many seeds, if not 3.")
 @options.protocol
-@options.count("--jobs", 0, "For a grid: as for `run`.", default=1)
+@options.jobs
 @flag(
     "--from stored",
     "Measure nothing, and use what an earlier study stored.",

@@ -45,14 +45,19 @@ def data() -> None:
 @data.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @flag("--encoder encoders", "A Hugging Face model.", multiple=True, metavar="ID")
+@flag("--suite", "All its datasets and metrics.", metavar="NAME|FILE")
 @options.plugins
-def fetch(names: Sequence[str], encoders: Sequence[str], plugins: Sequence[Path]) -> None:
+def fetch(
+    names: Sequence[str], encoders: Sequence[str], suite: str | None, plugins: Sequence[Path]
+) -> None:
     """Download and check the files of these datasets or metrics."""
     from erasebench.workflows.data import fetch
 
-    if not (names or encoders):
-        raise click.UsageError("Name a dataset, a metric or an --encoder; see `data status`.")
-    for line in fetch(names, encoders, plugins):
+    if not (names or encoders or suite):
+        raise click.UsageError(
+            "Name a dataset, a metric, a --suite or an --encoder; see `data status`."
+        )
+    for line in fetch(names, encoders, suite, plugins):
         click.echo(line)
 
 

@@ -1,5 +1,6 @@
 """The `erasebench` command: its subcommands, and how errors end it."""
 
+import atexit
 import gc
 import io
 import sys
@@ -21,6 +22,9 @@ from erasebench.version import __version__
 
 _BENCHMARK = (run, tune, study, leaderboard, pack, verify, listing, info, data)
 _AUTHORING, _OWN_DATA = (new_plugin, check, export, score), (fit, apply, audit)
+
+# Or Python would spend up to a second on collecting garbage as it ends.
+atexit.register(gc.freeze)
 
 
 class _WrongInput(click.ClickException):

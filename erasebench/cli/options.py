@@ -100,8 +100,14 @@ plugins = flag(
 shard = flag(
     "--shard", "Run only part I of N, from 1. `leaderboard` merges the parts.", _shard, "I/N"
 )
+jobs = count(
+    "--jobs",
+    0,
+    "Worker processes, if not one for each core; 0 for none, to debug. It changes no score.",
+    callback=lambda _context, _flag, given: "auto" if given is None else given,
+)
 execution = stacked(
-    count("--jobs", 0, "Worker processes; 0 for none, to debug. It changes no score.", default=1),
+    jobs,
     flag("--timeout", "A cell that takes longer fails. Also 10m or 2h.", _seconds, "SECONDS"),
     flag("--max-memory", "A cell that takes more fails.", _gigabytes, "GB"),
     flag("--scheduler", "Run the cells on this Dask scheduler.", metavar="ADDRESS"),

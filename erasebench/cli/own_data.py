@@ -27,7 +27,7 @@ def fit(eraser: str, out: Path, **flags: Any) -> None:
     from erasebench.planning.request import Request
     from erasebench.workflows import fit as workflow
 
-    request = Request.of(erasers=eraser, **flags)
+    request = Request.of(erasers=eraser, jobs="auto", **flags)
     with plugin_faults(label := request.erasers[0].label):
         _show(workflow.fit(request, out))
     log.info(f"Saved {label} in {out}. `erasebench apply` erases a file with it.")
@@ -47,7 +47,8 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
     from erasebench.workflows import apply as workflow
 
     with plugin_faults(f"The eraser in {model}"):
-        log.info(f"Wrote {out}. Rows: {workflow.apply(Request.of(**flags), model, out):,}.")
+        rows = workflow.apply(Request.of(jobs="auto", **flags), model, out)
+    log.info(f"Wrote {out}. Rows: {rows:,}.")
 
 
 @click.command()
@@ -64,7 +65,7 @@ def audit(max_leakage: float | None, as_json: bool, **flags: Any) -> None:
     from erasebench.ranking.gate import CANNOT_TELL
     from erasebench.workflows import audit as workflow
 
-    found, gate = workflow.audit(max_leakage=max_leakage, **flags)
+    found, gate = workflow.audit(max_leakage=max_leakage, jobs="auto", **flags)
     status, reasons = (0, []) if max_leakage is None else gate.verdict(max_leakage)
     _show(found, reasons, as_json=as_json)
     if status:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from erasebench.cli.presenting import is_ascii
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
 from erasebench.log import log
 
@@ -33,8 +34,7 @@ def plugin_faults(owner: str) -> Iterator[None]:
 def show(tables: Sequence["Table"], sheets: Sequence["Sheet"]) -> None:
     from erasebench.render import terminal
 
-    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
-    click.echo(terminal.render(tables, sheets, ascii_only=ascii_only), nl=False, file=sys.stdout)
+    click.echo(terminal.render(tables, sheets, ascii_only=is_ascii()), nl=False, file=sys.stdout)
 
 
 def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:

@@ -6,34 +6,35 @@ from typing import Any
 
 import click
 
-from erasebench.cli import options
+from erasebench.cli import options, presenting
 from erasebench.cli.options import FILE, FOLDER, flag
-from erasebench.cli.printing import show
 from erasebench.log import log
 
 
 @click.command()
 @options.places
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["terminal", "md", "csv", "tex", "html"]),
-    default="terminal",
+@presenting.options
+@flag(
+    "--dataset datasets", "Rank on these datasets alone. Repeatable.", multiple=True, metavar="NAME"
 )
+@flag(
+    "--eraser erasers", "Show only these, at their places among all.", multiple=True, metavar="NAME"
+)
+@flag("--metric metrics", "Show only these columns.", multiple=True, metavar="NAME")
+@flag("--highlight", "Mark these erasers' rows.", multiple=True, metavar="NAME")
 @flag("--figures", "Also write each dataset's figure there, as SVG and PDF.", FOLDER, metavar="DIR")
 @options.budget
-def leaderboard(form: str, **flags: Any) -> None:
+def leaderboard(places: Sequence[Path], figures: Path | None, **flags: Any) -> None:
     """Merge stored results and print their leaderboards.
 
-    Each PLACE is the --out folder of a run, or a pack; the default is erasebench-out.
+    Each PLACE is the --out folder of a run, a pack, a folder of packs, or `published`. The default
+    is erasebench-out.
     """
     from erasebench.workflows import leaderboard as workflow
 
-    board = workflow.leaderboard(**flags)
-    if form == "terminal":
-        show(board.tables, board.sheets)
-    else:  # These are files, so they are UTF-8 whatever the terminal is.
-        click.echo(board.text(form).encode(errors="replace"), nl=False)
+    form = presenting.Form.taken_from(flags)
+    view = workflow.View(layout=form.layout, paper_values=form.paper_values, **flags)
+    form.show(workflow.leaderboard(places, view, figures))
 
 
 @click.command()

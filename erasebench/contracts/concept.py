@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Collection
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -150,3 +151,10 @@ def _as_floats(labels: Array, kind: Kind) -> Array:
         row = np.argwhere(np.isinf(values))[0][0]
         raise InputError(f"The concept is infinite at row {row}. Use NaN for a missing label.")
     return values
+
+
+def rows_of_classes(concept: Concept, classes: Collection[Any]) -> Array:
+    """For each row, whether it is of one of these. If none is given, all rows are."""
+    if not classes:
+        return np.ones(len(concept), bool)
+    return np.isin(concept.values, [n for n, name in enumerate(concept.classes) if name in classes])

@@ -53,6 +53,8 @@ class Data:
             as the paper's; say in `notes` which paper that is.
         encoder: what made `X` from texts. Finders embed their terms with it.
         test_sets: further data in the same space, by name, on all of whose rows finders are scored.
+        probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
+            all classes, and the audit attacks all.
     """
 
     def __init__(
@@ -70,6 +72,7 @@ class Data:
         published: Mapping[str, Mapping[str, float]] | None = None,
         encoder: "Encoder | None" = None,
         test_sets: "Mapping[str, Data] | None" = None,
+        probed_classes: Sequence[Any] = (),
     ) -> None:
         if not isinstance(concepts, Mapping):
             raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
@@ -85,6 +88,7 @@ class Data:
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}
         self.encoder, self.test_sets = encoder, dict(test_sets or {})
+        self.probed_classes = tuple(probed_classes)
         #: An audit reports leakage for each of these. `--by` sets them.
         self.subgroups: Array | None = None
         self._check()
@@ -96,6 +100,9 @@ class Data:
                 raise InputError(f"X has {len(self.X)} rows, but {name} has {len(column)}.")
         if self.splits is not None and (strays := set(self.splits.tolist()) - set(SPLITS)):
             raise InputError(unknown_name("split", min(strays), SPLITS))
+        classes = {name for each in self.concepts.values() for name in each.classes}
+        if (probed := set(self.probed_classes)) and (len(probed) < 2 or probed - classes):
+            raise InputError(f"probed_classes must be two or more of {sorted(classes, key=str)}.")
         if self.vocabulary and self.vocabulary.vectors.shape[1] != self.X.shape[1]:
             raise InputError("The vocabulary's vectors must be as wide as X.")
 
@@ -117,7 +124,8 @@ class Dataset:
     #: Set it to False if each class varies along axes of its own, as images of different colours
     #: do. Rows then have no meaningful neighbours in other classes, and retention asks for none.
     classes_share_axes: ClassVar[bool] = True
-    #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them.
+    #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them. If
+    #: you set it, even to (), a rerun does not call `load` while they are unchanged.
     files: ClassVar[Sequence[DataFile]] = ()
 
     def load(self) -> Data:

@@ -77,6 +77,8 @@ class Evaluation:
     spare: Part | None = None
     #: As the dataset declares it.
     classes_share_axes: bool = True
+    #: The classes that a paper's probe tells apart, if not all.
+    probed_classes: tuple[Any, ...] = ()
 
     def resamples(self) -> Iterator[Array]:
         """Numbers of test rows, drawn with replacement, and the same for every eraser."""

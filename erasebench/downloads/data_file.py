@@ -10,7 +10,8 @@ from pathlib import Path
 
 from erasebench.downloads.download import AUTOMATIC_MEGABYTES, DownloadError, download
 from erasebench.downloads.dry_run import stop_if_dry
-from erasebench.downloads.folders import cache_folder, data_folder
+from erasebench.downloads.folders import cache_folder, data_folder, shortened
+from erasebench.downloads.watching import watch
 from erasebench.errors import Unavailable
 
 
@@ -28,6 +29,7 @@ class DataFile:
             They are preferred, and have no fixed checksum.
         manual: its licence or host does not allow a download by a program.
         optional: a run goes on without it. `data fetch` still gets it.
+        also_sha256: the checksums of other hosts' copies, which hold the same data in other bytes.
     """
 
     path: str
@@ -37,6 +39,7 @@ class DataFile:
     alternatives: Sequence[str] = ()
     manual: bool = False
     optional: bool = False
+    also_sha256: Sequence[str] = ()
 
     def get(self) -> Path:
         """The file on disk, downloaded first if need be. Raises `Unavailable` with the fix."""
@@ -59,7 +62,8 @@ def is_automatic(file: DataFile) -> bool:
 
 
 def by_hand(file: DataFile) -> str:
-    return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path}"
+    place = shortened((data_folder() or cache_folder()) / file.path)
+    return f"get it from {file.url} and save it as {place}"
 
 
 def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
@@ -79,7 +83,7 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
     if not (is_automatic(file) or any_size):
         raise Unavailable(
             f"{file.path} ({size_of(file)}) {state}. "
-            f"Run `erasebench data fetch {owner}` to download it."
+            f"Run `erasebench data fetch {owner}` to download it, or {by_hand(file)}."
         )
     stop_if_dry(f"download {file.path} ({size_of(file)})")
     try:
@@ -105,10 +109,18 @@ def state_of(file: DataFile, name: str) -> str:
     return f"missing: run `erasebench data fetch {name}`"
 
 
-def find(file: DataFile) -> Path | None:
+def places_of(file: DataFile) -> list[Path]:
     folders = [folder for folder in (data_folder(), cache_folder()) if folder]
-    places = (folder / path for folder in folders for path in (*file.alternatives, file.path))
+    return [folder / path for folder in folders for path in (*file.alternatives, file.path)]
+
+
+def find(file: DataFile) -> Path | None:
+    watch(*(places := places_of(file)))
     return next((place for place in places if place.is_file()), None)
+
+
+def is_incomplete(files: Sequence[DataFile]) -> bool:
+    return any(find(each) is None for each in files if not each.optional)
 
 
 def is_intact(file: DataFile, found: Path) -> bool:
@@ -116,10 +128,13 @@ def is_intact(file: DataFile, found: Path) -> bool:
 
 
 def _has_checksum(file: DataFile, path: Path) -> bool:
-    return file.sha256 is None or sha256_of(path) == file.sha256.lower()
+    return file.sha256 is None or sha256_of(path) in map(
+        str.lower, [file.sha256, *file.also_sha256]
+    )
 
 
 def sha256_of(path: Path) -> str:
+    watch(path)
     status = path.stat()
     return _sha256(path.absolute(), status.st_mtime_ns, status.st_size)
 

@@ -24,3 +24,10 @@ def data_folder() -> Path | None:
 def cache_folder() -> Path:
     setting = os.environ.get("ERASEBENCH_CACHE")
     return Path(setting).expanduser() if setting else user_cache_path("erasebench")
+
+
+def shortened(path: Path) -> str:
+    """Results store their messages, and a user's name should not travel with them."""
+    path = path.absolute()
+    is_home = os.name == "posix" and path.is_relative_to(Path.home())
+    return str("~" / path.relative_to(Path.home()) if is_home else path)

@@ -1,8 +1,9 @@
 """Texts and images to vectors, cached on disk in chunks so that any run resumes."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import zipfile
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -15,6 +16,7 @@ from erasebench.arrays import Array
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
 from erasebench.downloads.progress import progress_bar
+from erasebench.downloads.watching import watch
 from erasebench.encoders.endpoint import Endpoint, is_endpoint
 from erasebench.encoders.model_files import model_checksum, model_folder, needs_encoders
 from erasebench.encoders.settings import Pooling, Readable, encoding_device
@@ -65,9 +67,7 @@ class Encoder:
         # Sorted by length, so that batches need little padding and ignore the texts' order.
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         keys = [_digest(text.encode(errors="surrogatepass")) for text in distinct]
-        vectors = self._cached(
-            distinct, keys, "texts", lambda each: self._network.texts(each, self.pooling)
-        )
+        vectors = self._cached(distinct, keys, "texts")
         rows = {text: row for row, text in enumerate(distinct)}
         return vectors[[rows[text] for text in texts]]
 
@@ -75,13 +75,13 @@ class Encoder:
         """One vector per image file, given as a `pathlib.Path` or a `zipfile.Path`."""
         if self._endpoint:
             raise InputError("An endpoint takes only texts. Name a Hugging Face model.")
-        keys = [_digest(file.read_bytes()) for file in files]
-        return self._cached(
-            files,
-            keys,
-            "images",
-            lambda each: {self.pooling: self._network.images(each, self.pooling)},
+        watch(
+            *(
+                Path(e.root.filename or "") if isinstance(e, zipfile.Path) else Path(str(e))
+                for e in files
+            )
         )
+        return self._cached(files, [_digest(file.read_bytes()) for file in files], "images")
 
     @property
     def _network(self) -> "Transformer":
@@ -99,13 +99,7 @@ class Encoder:
     def _cache(self, pooling: Pooling) -> Path:
         return cache_folder() / "embeddings" / self._checksum(pooling)
 
-    def _cached(
-        self,
-        items: Sequence[Any],
-        keys: list[str],
-        noun: str,
-        embed: Callable[[Any], dict[Pooling, Array]],
-    ) -> Array:
+    def _cached(self, items: Sequence[Any], keys: list[str], noun: str) -> Array:
         if not items:
             raise InputError(f"There are no {noun} to encode.")
         folder = self._cache(self.pooling)
@@ -119,9 +113,12 @@ class Encoder:
             count = sum(len(keys[rows]) for rows in missing.values())
             stop_if_dry(f"encode {count:,} {noun}")
             log.info(f"Encoding {count:,} {noun} with {self.model}")
-            with progress_bar(count) as advance:
-                for path, rows in missing.items():
-                    pooled = embed(items[rows])
+            work = [items[rows] for rows in missing.values()]
+            with (
+                progress_bar(count) as advance,
+                closing(self._network.encoded(work, self.pooling)) as encoded,
+            ):
+                for path, pooled in zip(missing, encoded, strict=True):
                     for pooling, each in pooled.items():
                         _write(self._cache(pooling) / path.name, each)
                     parts[path] = pooled[self.pooling]

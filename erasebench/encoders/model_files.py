@@ -1,6 +1,10 @@
 """The files of a Hugging Face model: a local folder, or a download kept in the cache."""
 
 import hashlib
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -9,7 +13,7 @@ from urllib.parse import quote
 from erasebench.downloads import download
 from erasebench.downloads.data_file import sha256_of
 from erasebench.downloads.dry_run import stop_if_dry
-from erasebench.downloads.folders import cache_folder
+from erasebench.downloads.folders import cache_folder, shortened
 from erasebench.errors import Unavailable, describe, needs_extra
 from erasebench.log import log
 
@@ -28,16 +32,34 @@ def model_folder(model: str, *, any_size: bool = False) -> Path:
             raise Unavailable(f"{model} has no config.json. Save a model there with transformers.")
         return local
     folder = cache_folder() / "encoders" / quote(model, safe="")
-    if not (folder / "revision").is_file():
+    # The hub's client keeps its notes in .cache, so a folder without that was filled by hand.
+    is_by_hand = (folder / "config.json").is_file() and not (folder / ".cache").exists()
+    if not (is_by_hand or (folder / "revision").is_file()):
         stop_if_dry(f"look for the encoder {model} online")
         try:
             _download(model, folder, any_size)
         except download.DownloadError as error:
             raise Unavailable(
                 f"The encoder {model} is not at hand, and {error}. Run `erasebench data fetch "
-                f"--encoder {model}` to try again, or give a local folder as the encoder."
+                f"--encoder {model}` to try again, or {_by_hand(model, folder)}."
             ) from None
     return folder
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """They report on tokens, unused weights and renamed classes, none of which matters here."""
+    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
+    levels = [each.level for each in loggers]
+    for each in loggers:
+        each.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="transformers|huggingface_hub")
+            yield
+    finally:
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
 
 
 def model_checksum(folder: Path) -> str:
@@ -56,17 +78,21 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
     download.require_online(download.HUB)
     with needs_encoders():
         import huggingface_hub as hub
+        from huggingface_hub.utils.tqdm import disable_progress_bars
     name, _, revision = model.partition("@")
     api = hub.HfApi(download.hub_address())
     try:
-        commit = api.model_info(name, revision=revision or None, timeout=20).sha
-        tree = api.list_repo_tree(name, revision=commit)
+        with quiet_libraries():
+            commit = api.model_info(name, revision=revision or None, timeout=20).sha
+            tree = [*api.list_repo_tree(name, revision=commit)]
         sizes = {each.path: each.size for each in tree if isinstance(each, hub.RepoFile)}
         files = _needed(sorted(sizes))
         megabytes = sum(sizes[file] for file in files) / 1e6
         if megabytes <= download.AUTOMATIC_MEGABYTES or any_size:
             log.info(f"Downloading the encoder {model} ({megabytes:,.0f} MB)")
-            api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
+            disable_progress_bars()
+            with quiet_libraries():
+                api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
             for file in files:  # Without a connection it returns whatever the folder has.
                 (folder / file).stat()
             # Written last: it marks the download as whole.
@@ -78,5 +104,11 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
         ) from None
     raise Unavailable(
         f"The encoder {model} ({megabytes:,.0f} MB) is not at hand. "
-        f"Run `erasebench data fetch --encoder {model}` to download it."
+        f"Run `erasebench data fetch --encoder {model}` to download it, or "
+        f"{_by_hand(model, folder)}."
     )
+
+
+def _by_hand(model: str, folder: Path) -> str:
+    address = f"{download.HUB}/{model.replace('@', '/tree/')}"
+    return f"get its files from {address} and save them in {shortened(folder)}"

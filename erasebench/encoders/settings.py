@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, Protocol
+from functools import partial
+from typing import Literal, Protocol, TypeVar
 
+Value = TypeVar("Value")
 Pooling = Literal["mean", "cls"]
 #: Datasets make their own encoders, so no argument could reach them.
 encoding_device: ContextVar[str] = ContextVar("encoding_device", default="cpu")
+#: Chunks are encoded side by side on up to so many cores. It changes no vector.
+encoding_cores: ContextVar[int] = ContextVar("encoding_cores", default=1)
 
 
 class Readable(Protocol):
@@ -15,9 +19,12 @@ class Readable(Protocol):
 
 
 @contextmanager
-def encoding_on(device: str) -> Iterator[None]:
-    token = encoding_device.set(device)
+def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        encoding_device.reset(token)
+        variable.reset(token)
+
+
+encoding_on = partial(setting, encoding_device)

@@ -1,8 +1,10 @@
 """Run a transformers model. Importing this needs the `encoders` extra."""
 
 import io
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import threading
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,11 @@ import transformers
 from PIL import Image
 
 from erasebench.arrays import Array
-from erasebench.encoders.settings import Pooling, Readable
+from erasebench.encoders.model_files import quiet_libraries
+from erasebench.encoders.settings import Pooling, Readable, encoding_cores
 from erasebench.errors import InputError
+from erasebench.log import warn
+from erasebench.text.wording import listed
 
 _BATCH_ROWS = 32
 _TOKENS_IF_UNSTATED = 512
@@ -23,20 +28,43 @@ class Transformer:
     def __init__(self, folder: Path, device: str) -> None:
         self._folder, self._device = folder, device
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        model = transformers.AutoModel.from_pretrained(folder).float().eval().to(device)
+        self._tokenizing = threading.Lock()
+        with quiet_libraries():
+            model, loading = transformers.AutoModel.from_pretrained(
+                folder, output_loading_info=True
+            )
+        # The pooler's output is never read.
+        if absent := sorted(each for each in loading["missing_keys"] if "pooler" not in each):
+            warn(f"{folder.name} has no weights for {listed(absent, 4)}, so those are random.")
+        model = model.float().eval().to(device)
         self._model = model.get_encoder() if model.config.is_encoder_decoder else model
         self._is_decoder = any(getattr(each, "is_causal", False) for each in self._model.modules())
 
+    def encoded(
+        self, chunks: Sequence[Sequence[Any]], pooling: Pooling
+    ) -> Generator[dict[Pooling, Array], None, None]:
+        """Each chunk of texts or images keeps its number of threads, and so its rounding."""
+        threads, are_texts = torch.get_num_threads(), isinstance(chunks[0][0], str)
+        workers = max(encoding_cores.get() // threads, 1) if self._device == "cpu" else 1
+        embed = partial(self._texts if are_texts else self._images, pooling=pooling)
+        with quiet_libraries():
+            _ = self._tokenizer if are_texts else self._processor
+            if workers == 1:
+                yield from map(embed, chunks)
+                return
+            with ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads,)) as pool:
+                yield from pool.map(embed, chunks)
+
     @torch.no_grad()
-    def texts(self, texts: Sequence[str], pooling: Pooling) -> dict[Pooling, Array]:
+    def _texts(self, texts: Sequence[str], pooling: Pooling) -> dict[Pooling, Array]:
         """The other pooling too, where the same pass gives it."""
         parts = [self._text_batch(batch, pooling) for batch in _batches(texts)]
         whole = [name for name in parts[0] if all(name in part for part in parts)]
         return {name: np.concatenate([part[name] for part in parts]) for name in whole}
 
     @torch.no_grad()
-    def images(self, files: Sequence[Readable], pooling: Pooling) -> Array:
-        return np.concatenate([self._image_batch(batch, pooling) for batch in _batches(files)])
+    def _images(self, files: Sequence[Readable], pooling: Pooling) -> dict[Pooling, Array]:
+        return {pooling: np.concatenate([self._image_batch(e, pooling) for e in _batches(files)])}
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -79,7 +107,8 @@ class Transformer:
         tokenizer = self._tokenizer
         positions = getattr(self._model.config, "max_position_embeddings", _TOKENS_IF_UNSTATED)
         limit = min(tokenizer.model_max_length, positions)
-        rows = tokenizer(list(texts), truncation=True, max_length=limit - reads_end)["input_ids"]
+        with self._tokenizing:  # A call changes the tokenizer's own limit.
+            rows = tokenizer([*texts], truncation=True, max_length=limit - reads_end)["input_ids"]
         end = tokenizer.eos_token_id
         # An empty text needs a token too.
         adds = (end is not None and (not row or (reads_end and row[-1] != end)) for row in rows)

@@ -21,7 +21,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import GuideRecord, MethodRecord, Outcome
+from erasebench.results.result import DataRecord, GuideRecord, MethodRecord, Outcome
 
 #: The erased train, holdout, test and spare rows, in that order.
 ERASED = "erased"
@@ -31,7 +31,7 @@ _COMPARED_ROWS, _WITNESS_ROWS = 256, 16
 
 class EraserStages(Stages):
     @staticmethod
-    def describe(cell: Cell, stages: Stages | None = None) -> dict[str, Any]:
+    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
         eraser, cls = cell.method, cell.method.cls
         finder = eraser.guide.finder if eraser.guide else None
         record = MethodRecord(
@@ -47,20 +47,24 @@ class EraserStages(Stages):
             guide=GuideRecord(label=finder.label, revision=finder.revision) if finder else None,
             family=str(cls.method_family),
             remark=eraser.remark,
+            citation=str(cls.citation),
             shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
         )
-        return {"eraser": record, "ranking": cell.settings.ranking}
+        # One cell of each table is enough to carry the paper's, which are long.
+        paper = cell.settings.paper if cls.is_control or not cell.settings.has_control else None
+        return {"eraser": record, "ranking": cell.settings.ranking, "paper": paper}
 
     def inputs(self) -> list[Any]:
         return finder_inputs(self.loaded) if self.cell.method.guide else []
 
-    def require_applicable(self) -> None:
-        cls, guide = self.cell.method.cls, self.cell.method.guide
+    @staticmethod
+    def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
+        cls, guide = cell.method.cls, cell.method.guide
         if guide and ("vector" not in cls.concept_kinds or cls.needs_concept):
             raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
-        if not guide and self.loaded.concept.kind not in cls.concept_kinds:
-            raise Unavailable(f"It takes no {self.loaded.concept.kind} concept.")
-        super().require_applicable()
+        if not guide and data.concept_kind not in cls.concept_kinds:
+            raise Unavailable(f"It takes no {data.concept_kind} concept.")
+        Stages.require_applicable(cell, data, has_task=has_task)
 
     def expected_seconds(self) -> float:
         eraser = self.cell.method.make(random_state=0, device=self.cell.settings.device)
@@ -170,6 +174,7 @@ class EraserStages(Stages):
                 profile=cell.settings.profile,
                 spare=spare if len(spare.Z) else None,
                 classes_share_axes=cell.dataset.cls.classes_share_axes,
+                probed_classes=data.probed_classes,
             )
 
         usual = next((metric.panel for metric in cell.metrics if metric.panel), ())

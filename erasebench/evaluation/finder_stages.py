@@ -20,6 +20,7 @@ from erasebench.evaluation.loading import Loaded, Loader, TestSet, require_group
 from erasebench.evaluation.stages import Fit, Stages, measure
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
+from erasebench.protocol.fingerprints import plain
 from erasebench.results.result import PART_JOINT, FindingRecord, Gap, MethodRecord, Outcome
 from erasebench.text.entries import Entry
 from erasebench.text.wording import listed
@@ -42,23 +43,25 @@ class FinderStages(Stages):
         return replace(loader.load(cell), test_sets=loader.test_sets(cell))
 
     @staticmethod
-    def describe(cell: Cell, stages: Stages | None = None) -> dict[str, Any]:
+    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
         assert cell.finding is not None
-        finder, cls, shares = cell.method, cell.method.cls, {}
-        if stages:
-            require_groups(concept := stages.loaded.concept)
-            means = concept.values[stages.split.train].mean(axis=0).tolist()
-            shares = dict(zip(concept.dimensions, means, strict=True))
+        finder, cls = cell.method, cell.method.cls
         finding = FindingRecord(
             **asdict(cell.finding.embedding),
             finder=Entry(cls.name, finder.entry.parameters).label,
             labels=finder.labels,
             needs_labels=cls.needs_labels,
-            shares=shares,
-            published=dict(stages.loaded.data.published.get(cls.name, {})) if stages else {},
+            shares=facts.get("shares", {}),
+            published=facts.get("published", {}).get(cls.name, {}),
         )
         record = MethodRecord(**finder.record(), entry=finder.label, needs_task=cls.needs_task)
         return {"eraser": record, "finding": finding}
+
+    def facts(self) -> dict[str, Any]:
+        require_groups(concept := self.loaded.concept)
+        means = concept.values[self.split.train].mean(axis=0).tolist()
+        shares = dict(zip(concept.dimensions, means, strict=True))
+        return {"shares": shares, "published": plain(self.loaded.data.published)}
 
     def inputs(self) -> list[Any]:
         contents = {name: each.content for name, each in self.loaded.test_sets.items()}

@@ -16,7 +16,7 @@ from erasebench.evaluation.stages import Stages
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import DataRecord, Entrant, Outcome, Result, Score
+from erasebench.results.result import Cited, DataRecord, Entrant, Outcome, Result, Score
 
 _STAGES: dict[str, type[Stages]] = {"eraser": EraserStages, "finder": FinderStages}
 
@@ -92,7 +92,7 @@ class Job:
             suite=settings.suite,
             profile=settings.profile,
             protocol=settings.protocol.number,
-            dataset=Entrant(**cell.dataset.record()),
+            dataset=Cited(**cell.dataset.record(), citation=str(cell.dataset.cls.citation)),
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,

@@ -1,17 +1,19 @@
 """Load a cell's data, once for all its cells."""
 
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import Concept
+from erasebench.contracts.concept import Concept, rows_of_classes
 from erasebench.contracts.dataset import Data
-from erasebench.downloads.data_file import obtain, sha256_of
+from erasebench.downloads.data_file import obtain, places_of, sha256_of
+from erasebench.downloads.watching import Stamps, watch, watching
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.evaluation.machine import on_machine
 from erasebench.planning.cell import Cell
@@ -43,6 +45,11 @@ class Loaded:
         words = self.data.vocabulary
         return self.data.X.nbytes + (words.vectors.nbytes if words else 0)
 
+    @property
+    def is_probed(self) -> Array:
+        """For each row."""
+        return rows_of_classes(self.concept, self.data.probed_classes)
+
     def split(self, cell: Cell) -> Split:
         name, settings = cell.dataset.cls.name, cell.settings
         rules = (settings.max_rows, settings.split_by or settings.protocol)
@@ -60,6 +67,8 @@ class Loader:
         self._checksums: dict[Component, list[str]] = {}
         # What failed, such as a download, is not tried again for every cell.
         self._faults: dict[Component, tuple[BaseException, Any]] = {}
+        #: Of each dataset that was loaded.
+        self.files_read: dict[Component, Stamps] = {}
 
     def holds(self, dataset: Component) -> bool:
         return dataset in self._held
@@ -69,7 +78,10 @@ class Loader:
             while sum(each.size for each in self._held.values()) > _HELD_BYTES:
                 del self._held[next(iter(self._held))]
             self.file_checksums(cell.dataset)
-            self._held[cell.dataset] = self._tried(cell.dataset, lambda: _load(cell))
+            with watching() as stamps:
+                watch(*_named_files(cell.dataset))
+                self._held[cell.dataset] = self._tried(cell.dataset, lambda: _load(cell))
+            self.files_read.setdefault(cell.dataset, stamps)
         return self._held[cell.dataset]
 
     def file_checksums(self, owner: Component) -> list[str]:
@@ -133,6 +145,17 @@ def _test_set(X: Array, concept: Concept, rows: Array) -> TestSet:
         array_fingerprint(X), array_fingerprint(concept.values), concept.dimensions
     )
     return TestSet(X, concept, content)
+
+
+def _named_files(dataset: Component) -> Iterator[Path]:
+    """Those that it declares, and whatever its parameters may name."""
+    yield from (place for file in dataset.cls.files for place in places_of(file))
+    for value in dataset.parameters.values():
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(each, str | Path):
+                with suppress(OSError, ValueError, RuntimeError):
+                    yield (path := Path(each).expanduser())
+                    yield from path.iterdir()
 
 
 def _load(cell: Cell) -> Loaded:

@@ -20,7 +20,7 @@ from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.draws import Draws
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import Detail, Outcome
+from erasebench.results.result import DataRecord, Detail, Outcome
 
 
 class FitNeeded(BaseException):
@@ -57,18 +57,23 @@ class Stages(ABC):
 
     @staticmethod
     @abstractmethod
-    def describe(cell: Cell, stages: "Stages | None" = None) -> dict[str, Any]:
-        """The fields of its result that depend on the sort, with or without its data."""
+    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
+        """The fields of its result that depend on the sort, with or without `facts`."""
+
+    def facts(self) -> dict[str, Any]:
+        """What `describe` needs of the data, as JSON data that holds for any method of the sort."""
+        return {}
 
     @abstractmethod
     def inputs(self) -> list[Any]:
         """What the fit depends on, beside the data, the split and the method."""
 
-    def require_applicable(self) -> None:
-        for each in self.cell.method.with_helpers():
-            if each.cls.needs_task and self.loaded.data.task is None:
+    @staticmethod
+    def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
+        for each in cell.method.with_helpers():
+            if each.cls.needs_task and not has_task:
                 raise Unavailable("It fits on task labels, and the dataset has no task.")
-            if each.labels and each.labels > len(self.split.train):
+            if each.labels and each.labels > data.rows[0]:
                 raise Unavailable("The dataset has fewer training rows than the number of labels.")
 
     def expected_seconds(self) -> float:

@@ -67,6 +67,7 @@ def _send(job: Job, loaded: Loaded, worker: Worker, request: Request) -> Report 
 
 
 def _settled(job: Job, loaded: Loaded, report: Report, request: Request) -> Job:
-    if report.is_unreadable and request.jobs == 1 and not (request.timeout or request.max_memory):
+    is_asked_for = request.jobs > 1 and not request.fills_cores
+    if report.is_unreadable and not (is_asked_for or request.timeout or request.max_memory):
         return run_job(job, loaded)  # The worker was only there to survive a crash.
     return report.settle(job)

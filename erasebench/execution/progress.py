@@ -1,4 +1,4 @@
-"""Progress on stderr: a line for each cell, and a bar if there is a terminal."""
+"""Progress on stderr: a bar if there is a terminal, and otherwise a line for each cell."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -44,7 +44,10 @@ class RunProgress:
             self._bar.stop()
 
     def started(self, job: Job) -> None:
-        self._bar.update(self._task, description=f"{self._time_left()}; running {job.cell}")
+        self._bar.update(
+            self._task,
+            description=f"{self._done}/{self._count}, {self._time_left()}; running {job.cell}",
+        )
 
     def finished(self, job: Job, result: Result) -> None:
         seconds, how = job.found.seconds, ""
@@ -56,6 +59,8 @@ class RunProgress:
         self._spent += seconds
         self._expected_so_far += job.expected_seconds
         self._bar.update(self._task, completed=self._expected_so_far)
+        if not self._bar.disable and result.status != "failed":
+            return  # The bar says enough, and the tables stay on the screen.
         left = f"; {self._time_left()}" if self._done < self._count else ""
         log.info(
             f"[{self._done}/{self._count}] {job.cell}: {result.status} ({seconds:.1f} s{how}){left}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from erasebench.contracts.concept import Kind
 from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
+from erasebench.results.paper import Paper
 from erasebench.results.protocols import Effort, Protocol
 from erasebench.results.result import Ranking
 
@@ -32,6 +33,8 @@ class Settings:
     resized_to: int | None = None
     #: The protocol whose split an eraser was fitted on, if that is another one.
     split_by: Protocol | None = None
+    paper: Paper | None = None
+    has_control: bool = False
 
     @property
     def effort(self) -> Effort | None:

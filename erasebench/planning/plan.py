@@ -49,6 +49,8 @@ def make_plan(
         ranking=_ranking(suite),
         concept=None if own else suite.concept,
         is_tuning=bool(request.trials),
+        paper=None if own or request.trials else suite.paper,
+        has_control=bool(suite.control),
     )
     count = request.seeds or budget.seeds or _DEFAULT_SEEDS[request.profile]
     seeds = range(request.first_seed, request.first_seed + count)

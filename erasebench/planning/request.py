@@ -18,6 +18,7 @@ from erasebench.registry import Plugin
 from erasebench.results.protocols import LATEST, PROTOCOLS
 from erasebench.text.entries import Entry
 
+ALL_CORES = "auto"
 _ENTRIES = ("erasers", "datasets", "metrics", "attackers", "finders")
 _LEAST = {"seeds": 1, "sweep": 1, "trials": 2, "max_rows": 1, "threads": 1, "jobs": 0}
 
@@ -82,6 +83,8 @@ class Request:
     plugins: tuple[Plugin, ...] = ()
     #: None of the rest changes a score. With no jobs, cells run in the caller's process.
     jobs: int = 0
+    #: `jobs` may grow to what the machine has room for.
+    fills_cores: bool = False
     timeout: float | None = None
     max_memory: float | None = None
     scheduler: str | None = None
@@ -89,17 +92,24 @@ class Request:
     out: Path = Path("erasebench-out")
     #: Gigabytes of `out` for stored fits, if not what the folder had before.
     keep_fits: float | None = None
+    #: Stored results, whose settings replace those that are not `given`.
+    against: Path | None = None
+    given: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, **options: Any) -> Self:
         """From flags, or from Python's looser forms. Those of `Choices` come among the others."""
         of_columns = {each.name for each in fields(Choices)}
-        known = {each.name for each in fields(cls)} - {"columns"} | of_columns
+        known = {each.name for each in fields(cls)} - {
+            "columns",
+            "fills_cores",
+            "given",
+        } | of_columns
         for stray in options.keys() - known:
             raise InputError(unknown_name("argument", stray, known))
         given = {name: value for name, value in options.items() if value is not None}
         options = given | {k: int(v) for k, v in given.items() if isinstance(v, np.integer)}
-        for name in options.keys() & {"suite", "data", "labels", "out"}:
+        for name in options.keys() & {"suite", "data", "labels", "out", "against"}:
             if isinstance(options[name], str | PathLike):
                 options[name] = (str if name == "suite" else Path)(options[name])
         objects = (e for e in listed(options.get("erasers")) if not isinstance(e, str | Entry))
@@ -108,9 +118,11 @@ class Request:
             role_of(each)  # It says how to name any other transformer.
         options["plugins"] = (*as_plugins(options.get("plugins")), *classes)
         options |= {name: tuple(map(as_entry, listed(options.get(name)))) for name in _ENTRIES}
+        if options.get("jobs") == ALL_CORES:
+            options |= {"jobs": 1, "fills_cores": True}
         options["ignore"] = listed(options.get("ignore"))
         columns = Choices(**{name: options.pop(name) for name in of_columns & options.keys()})
-        return cls(columns=columns, **options)
+        return cls(columns=columns, given=frozenset(given), **options)
 
     def __post_init__(self) -> None:
         columns = self.columns
@@ -122,7 +134,7 @@ class Request:
                     f"--{name.replace('_', '-')} describes your own file. Give that with --data "
                     f"(in Python, data= beside {name}=)."
                 )
-            if self.suite is None:
+            if self.suite is None and self.against is None:
                 raise InputError(
                     "Give --suite NAME, or --data FILE with --concept COL (in Python, a suite's "
                     "name, or data= and concept=)."
@@ -131,6 +143,13 @@ class Request:
                 raise InputError("--pooling goes with --encoder.")
         elif self.datasets:
             raise InputError("Give either --data or --dataset, not both.")
+        if self.against and (
+            self.data is not None or self.shard or self.finders or columns.encoder
+        ):
+            raise InputError(
+                "--against takes its datasets from stored results, and ranks erasers. Leave out "
+                "--data, --encoder, --finder and --shard."
+            )
         if self.profile not in PROFILES:
             raise InputError(unknown_name("profile", self.profile, PROFILES))
         if type(self.protocol) is not int or self.protocol not in PROTOCOLS:

@@ -2,7 +2,7 @@
 
 from itertools import chain, product
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -18,6 +18,7 @@ from pydantic_core import ErrorDetails
 from erasebench.contracts.concept import Kind
 from erasebench.errors import InputError, newer_format, unknown_name
 from erasebench.registry import Registry
+from erasebench.results.paper import Paper
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.text.yaml_text import read_yaml
 
@@ -149,6 +150,7 @@ class Suite(_Section):
     # On the user's own data with a task, it is measured too, and recommendations go by it.
     task_metric: _Entry | None = None
     tuning: Tuning | None = None
+    paper: Paper | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
     def profile(self, name: ProfileName) -> Profile:
@@ -222,12 +224,7 @@ def _explain(fault: ErrorDetails) -> str:
         return unknown_name("profile", str(fault["input"]), PROFILES)
     match fault["type"]:
         case "extra_forbidden":
-            sections = {"join": Join, "tuning": Tuning, "study": StudyText}
-            second = sections.get(str(steps[0]), RankingMetrics)
-            by_depth = {1: Suite, 2: second, 3: Profile}
-            section: Any = by_depth.get(len(steps), EncoderChoice)
-            known = section.model_fields
-            return f"{where}: {unknown_name('key', str(steps[-1]), known)}"
+            return f"{where}: {unknown_name('key', str(steps[-1]), _keys(Suite, steps[:-1]))}"
         case "missing":
             return f"{where}: this key is missing. Add it."
         case "value_error":
@@ -239,3 +236,12 @@ def _explain(fault: ErrorDetails) -> str:
         case "dict_type" | "model_type":
             return f"{where}: {fault['input']!r} should be a mapping, as in {{key: value}}."
     return f"{where}: {fault['msg'].replace('Input', repr(fault['input']), 1)}."
+
+
+def _keys(annotation: Any, steps: list[Any]) -> list[str]:
+    """Those of the section that these steps lead to."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        rest = steps[1:] if get_origin(annotation) in (list, dict) else steps
+        return [key for each in get_args(annotation) for key in _keys(each, rest)]
+    fields = annotation.model_fields
+    return _keys(fields[steps[0]].annotation, steps[1:]) if steps else [*fields]

@@ -52,6 +52,7 @@ def data_fingerprint(data: Data, concept: str) -> str:
     return fingerprint(
         [array_fingerprint(array) for array in arrays],
         "\n".join(vocabulary.words) if vocabulary else None,
+        *data.probed_classes,
     )
 
 

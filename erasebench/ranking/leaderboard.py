@@ -35,7 +35,7 @@ def build_tables(results: Iterable[Result], max_leakage: float | None = None) ->
             table = _table(groups[key])
             if ranking := _ranking(table, groups[key]):
                 rank(table, ranking, max_leakage)
-            _mark_top_three(table)
+            _mark_sections(table)
             if sum(other[:-1] == key[:-1] for other in groups) > 1:
                 table.notes.append(
                     f"Table {key[-1][:8]}: other results for this dataset come from other data, "
@@ -71,7 +71,7 @@ def _breakdowns(table: Table, results: list[Result]) -> Iterator[Table]:
             breakdown = replace(_table(parted), notes=[], breakdown_of=column)
             order = [row.label for row in table.rows]
             breakdown.rows.sort(key=lambda row: order.index(row.label))
-            _mark_top_three(breakdown)
+            _mark_sections(breakdown)
             yield breakdown
 
 
@@ -183,26 +183,33 @@ def _mean(details: Sequence[Detail]) -> Detail:
     return Detail(**{k: statistics.fmean(each) for k, each in fields.items() if None not in each})
 
 
-def _mark_top_three(table: Table) -> None:
-    """Values that look equal share a place. Controls and rows with a failure get none."""
+def _mark_sections(table: Table) -> None:
+    for rows in grouped(table.rows, lambda row: row.section).values():
+        mark_top_three(table, rows)
+
+
+def mark_top_three(table: Table, rows: Iterable[Row], *, marks_equals: bool = True) -> None:
+    """Values that look equal share a place. Controls and rows with a failure get none.
+
+    Without `marks_equals`, nor does a column whose values all look equal.
+    """
     rivals = [
         row
-        for row in table.rows
+        for row in rows
         if not (row.eraser.is_control or row.eraser.curve or row.superseded) and row.status == "ok"
     ]
-    for section in {row.section for row in rivals}:
-        for index, column in enumerate(table.columns):
-            if table.ranking and (column.panel or column.label == table.ranking.retention):
-                continue  # The audit's columns have a sound rank.
-            if len({e.revision for row in rivals for e in row.by_seed(column.label).values()}) > 1:
-                continue
-            sign = 1 if column.higher_is_better else -1
-            entries = [
-                (figure, sign * figure.mean, format(figure.mean, column.number_format))
-                for figure in (row.figures[index] for row in rivals if row.section == section)
-                if figure.mean is not None
-            ]
+    for index, column in enumerate(table.columns):
+        if table.ranking and (column.panel or column.label == table.ranking.retention):
+            continue  # The audit's columns have a sound rank.
+        if len({e.revision for row in rivals for e in row.by_seed(column.label).values()}) > 1:
+            continue
+        sign = 1 if column.higher_is_better else -1
+        entries = [
+            (figure, sign * figure.mean, format(figure.mean, column.number_format))
+            for figure in (row.figures[index] for row in rivals)
+            if figure.mean is not None
+        ]
+        if len(entries if marks_equals else {text for *_, text in entries}) > 1:
             for figure, merit, text in entries:
                 ahead = sum(other > merit and shown != text for _, other, shown in entries)
-                if ahead < _PLACES and len(entries) > 1:
-                    figure.place = ahead + 1
+                figure.place = ahead + 1 if ahead < _PLACES else None

@@ -34,7 +34,9 @@ def table_notes(table: Table) -> list[str]:
         )
     for column in table.columns:
         scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
-        if len({score.identity for score in scores}) > 1:
+        # Equal hashes have equal parameters, and are far quicker to compare.
+        versions = {(score.version, score.revision): score for score in scores}
+        if len({score.identity for score in versions.values()}) > 1:
             notes.append(
                 f"{column.label} comes from several versions of the metric. Run all cells again."
             )

@@ -1,21 +1,55 @@
 """The ranking across all datasets of a suite."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from erasebench.ranking.places import assign_places
-from erasebench.ranking.table import NAME_WIDTH, Figure, Row, Standing, Table
+from erasebench.ranking.table import NAME_WIDTH, NO_RIVAL, Figure, Row, Standing, Table
 from erasebench.ranking.uncertainty import average
 
 
 def overall_table(tables: Sequence[Table]) -> Table | None:
     """From the tables of one suite and profile. None unless at least two of them have a rank."""
-    every = [table for table in tables if any(_merited(row) for row in table.rows)]
-    fullest = {table.sample.dataset.label: table for table in sorted(every, key=_fullness)}
-    ranked = [table for table in every if fullest[table.sample.dataset.label] is table]
-    tables = [t for t in tables if fullest.get(t.sample.dataset.label, t) is t]
-    if len(ranked) < 2:
+    if len(ranked := ranked_tables(tables)) < 2:
         return None
+    overall = combined(ranked, failed_labels(tables))
+    if any(row.standing and row.standing.left_out == "incomplete" for row in overall.rows):
+        overall.notes.append(
+            "'incomplete': it has no place until one version of it has run on every dataset "
+            "without a failure."
+        )
+    if sum(map(_has_rank, tables)) > len(ranked):
+        overall.notes.append(
+            "Where a dataset has several tables, the one with most erasers counts."
+        )
+    if others := [each.sample.dataset.label for each in _counting(tables) if not _has_rank(each)]:
+        overall.notes.append(f"Left out, as they give no rank: {', '.join(others)}.")
+    return overall
+
+
+def ranked_tables(tables: Sequence[Table]) -> list[Table]:
+    return [*filter(_has_rank, _counting(tables))]
+
+
+def failed_labels(tables: Sequence[Table]) -> set[str]:
+    """A failure counts even where the dataset gives no rank, unless the dataset itself failed."""
+    rows = (row for table in _counting(tables) if table.sample.data for row in table.rows)
+    return {row.label for row in rows if row.status == "failed"}
+
+
+def _counting(tables: Sequence[Table]) -> list[Table]:
+    """Of a dataset that has a rank, only the fullest table."""
+    ranked = sorted(filter(_has_rank, tables), key=_fullness)
+    fullest = {table.sample.dataset.label: table for table in ranked}
+    return [each for each in tables if fullest.get(each.sample.dataset.label, each) is each]
+
+
+def _has_rank(table: Table) -> bool:
+    return any(map(merited, table.rows))
+
+
+def combined(ranked: Sequence[Table], failed: Container[str]) -> Table:
+    """Ranks by the mean over these tables, and has a column for each."""
     first = ranked[0]
     merit = first.ranking.retention if first.ranking and first.budget is not None else None
     columns = [
@@ -31,13 +65,6 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
         for table in ranked
     ]
     overall = Table(first.sample, columns, budget=first.budget, is_overall=True)
-    # A failure counts even where the dataset gives no rank, unless the dataset itself failed.
-    failed = {
-        row.label
-        for table in tables
-        for row in table.rows
-        if row.status == "failed" and table.sample.data
-    }
     entrants = {
         row.label: row
         for table in ranked
@@ -57,20 +84,6 @@ def overall_table(tables: Sequence[Table]) -> Table | None:
         overall.rows.append(replace(entrant, figures=figures, standing=standing))
     overall.rows.sort(key=lambda row: (row.eraser.position, row.label))
     assign_places(overall)
-
-    if any(row.standing and row.standing.left_out == "incomplete" for row in overall.rows):
-        overall.notes.append(
-            "'incomplete': it has no place until one version of it has run on every dataset "
-            "without a failure."
-        )
-    if len(every) > len(ranked):
-        overall.notes.append(
-            "Where a dataset has several tables, the one with most erasers counts."
-        )
-    if others := [
-        each.sample.dataset.label for each in tables if not any(map(_merited, each.rows))
-    ]:
-        overall.notes.append(f"Left out, as they give no rank: {', '.join(others)}.")
     return overall
 
 
@@ -85,12 +98,12 @@ def _fullness(table: Table) -> tuple[int, int]:
     return len(table.rows), sum(table.sample.data.rows) if table.sample.data else 0
 
 
-def _merited(row: Row | None) -> Standing | None:
+def merited(row: Row | None) -> Standing | None:
     return row.standing if row and row.standing and row.standing.merits else None
 
 
 def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool) -> Standing:
-    standings = [standing for row in rows if (standing := _merited(row))]
+    standings = [standing for row in rows if (standing := merited(row))]
     # Tuning gives each dataset parameters of its own.
     versions = {row.eraser.tuning or row.eraser.identity for row in rows if row}
     if has_failed or len(standings) < len(rows) or len(versions) > 1:
@@ -99,5 +112,5 @@ def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool)
     return Standing(
         Figure("ok", mean, margin=margin),
         [merit for standing in standings for merit in standing.merits],
-        left_out=max(standing.left_out for standing in standings),
+        left_out=max("" if each.left_out == NO_RIVAL else each.left_out for each in standings),
     )

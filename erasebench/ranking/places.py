@@ -1,20 +1,25 @@
 """Order rows by merit. Erasers that a paired interval cannot separate are tied."""
 
+from collections import Counter
 from typing import Any
 
-from erasebench.ranking.table import Row, Standing, Table
+from erasebench.ranking.table import NO_RIVAL, Row, Standing, Table
 from erasebench.ranking.uncertainty import average
 
 
 def assign_places(table: Table) -> None:
     """Give each rival its range of places within its section, and sort the rows."""
-    rivals = [
+    entrants = [
         (row, standing)
         for row in table.rows
-        if (standing := row.standing) and standing.merits and not standing.left_out
-        if not row.eraser.is_control
+        if (standing := row.standing) and standing.merits and not row.eraser.is_control
     ]
+    sizes = Counter(row.section for row, _ in entrants)
+    rivals = [(row, standing) for row, standing in entrants if not standing.left_out]
     for row, standing in rivals:
+        if sizes[row.section] == 1:
+            standing.left_out = NO_RIVAL
+            continue
         verdicts = {
             other.label: _compare(standing, theirs)
             for other, theirs in rivals
@@ -42,4 +47,4 @@ def _order(row: Row) -> tuple[Any, ...]:
     merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
     if row.eraser.is_control:
         return row.section_order, 0, row.eraser.position
-    return row.section_order, 1 if standing and standing.places else 2, -merit
+    return row.section_order, 1 if standing and standing.qualifies else 2, -merit

@@ -37,7 +37,7 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
     ]
     if not rivals:
         return Recommendation(None, ["No recommendation: no eraser has a rank. See the notes."])
-    within = [row for row in rivals if row.standing and row.standing.places]
+    within = [row for row in rivals if row.standing and row.standing.qualifies]
     if not within:
         nearest = min(rivals, key=lambda row: value(row, ranking.leakage) or 0)
         return Recommendation(
@@ -63,6 +63,12 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
         best = max(within, key=lambda row: value(row, ranking.retention) or 0)
         why = f"the best retention among erasers with leakage up to {budget:g}"
 
+    if len(rivals) == 1:
+        why = (
+            "no rival here, and lowers leakage"
+            if budget is None
+            else f"no rival here, and leakage up to {budget:g}"
+        )
     control = next(row for row in table.rows if row.label == ranking.control)
     sentences = [
         f"Recommendation: {best.label}, which has {why}.",

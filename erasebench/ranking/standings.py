@@ -132,7 +132,7 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
             f"Ranked by retention, among erasers with leakage up to {table.budget:g}; others "
             "are 'over'."
         )
-        if not any(standing.places for standing in standings):
+        if not any(standing.qualifies for standing in standings):
             notes[-1] += " None qualifies."
         if floors and table.budget < max(floors):
             notes[-1] += " That budget is below the noise floor, so luck may decide who meets it."

@@ -19,6 +19,8 @@ from erasebench.results.result import (
 CURVES = "curves"
 #: Names are wrapped to this where a format allows it.
 NAME_WIDTH = 32
+#: To be first of one would say nothing.
+NO_RIVAL = "no rival"
 
 
 @dataclass
@@ -70,6 +72,11 @@ class Standing:
     #: The suite's probe reads little, and the attackers clearly more.
     fools_probe: bool = False
 
+    @property
+    def qualifies(self) -> bool:
+        """It has a place, or lacks only a rival for one."""
+        return bool(self.places) or self.left_out == NO_RIVAL
+
 
 @dataclass
 class Row:
@@ -84,6 +91,8 @@ class Row:
     superseded: bool
     standing: Standing | None = None
     threads: int = 1
+    #: The reader asked to see it stand out.
+    is_marked: bool = False
 
     @property
     def family(self) -> str:
@@ -113,6 +122,16 @@ class Row:
         return {seed: scores[metric] for seed, scores in self.scores.items() if metric in scores}
 
 
+@dataclass(frozen=True)
+class Caption:
+    """Of a table that draws on several datasets' tables. The texts have no full stop."""
+
+    name: str
+    title: str
+    description: str
+    citation: str = ""
+
+
 @dataclass
 class Table:
     #: Any of its results, for what they all share.
@@ -129,6 +148,19 @@ class Table:
     budget: float | None = None
     #: It ranks across a suite's datasets, which are its columns.
     is_overall: bool = False
+    caption: Caption | None = None
+    #: In a paper's table, the dataset above each column.
+    groups: list[str] = field(default_factory=list)
+
+    @property
+    def subject(self) -> str:
+        if self.caption:
+            return self.caption.name
+        return "(overall)" if self.is_overall else self.sample.dataset.label
+
+    @property
+    def is_of_dataset(self) -> bool:
+        return not (self.caption or self.is_overall or self.breakdown_of)
 
     @property
     def curves(self) -> dict[str, list[Row]]:

@@ -25,8 +25,10 @@ class Sampled:
         by_seed = {}
         for seed, score in scores.items():
             if score.value is not None:
-                deviations = score.draws.deviations if score.draws else []
-                by_seed[seed] = [score.value + each for each in (0, *deviations)]
+                by_seed[seed] = [
+                    score.value,
+                    *(score.draws.values(score.value) if score.draws else ()),
+                ]
         return cls(by_seed)
 
     @classmethod

@@ -1,10 +1,12 @@
 """A table's columns as text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from erasebench.ranking.table import Figure, Standing, Table
+from erasebench.ranking.table import Figure, Row, Standing, Table
 from erasebench.results.result import SIDES, Score
+
+POINTER = " ◄"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,16 @@ class Style:
     #: As wide as a character, for aligning a column of which only some cells have a sign.
     blank: str = ""
     interval: Callable[[str], str] = "({})".format
+    #: An escaped name, with what its row adds to it.
+    name: Callable[[str, Row], str] = lambda name, row: name + POINTER * row.is_marked
+    #: A number of the paper's.
+    quoted: Callable[[str], str] = str
+    #: In a paper's table those stand beside ours, and not on a line below.
+    quotes_beside: bool = False
+    #: Characters across, in the measure of plain text.
+    width: int = 120
+    #: The audit's figures have an interval, and no standard deviation.
+    is_brief: bool = False
 
     def text(self, raw: str) -> str:
         return self.escape(one_line(raw))
@@ -33,10 +45,13 @@ class Column:
     published: list[str] | None = None
     is_audit: bool = False
     alignment: str = "right"
+    group: str = ""
 
 
 def one_line(text: str) -> str:
     """No line breaks, and no control codes."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -47,11 +62,16 @@ def columns(table: Table, style: Style) -> list[Column]:
         for column in table.columns
         if not (table.ranking and column.label in (table.ranking.leakage, table.ranking.retention))
     ]
+    if table.groups:
+        return [
+            replace(e, group=style.text(g)) for e, g in zip(measures, table.groups, strict=True)
+        ]
     found = [*_ranked(table, style), *measures, *_sides(table, style)]
     found.sort(key=lambda column: not column.is_audit)
-    if table.ranking:
+    if table.ranking and any(each.label == table.ranking.leakage for each in table.columns):
         sources = [table.figure(row, table.ranking.leakage).source for row in table.rows]
-        winners = Column("Best attacker", [*map(style.text, sources)], None, True, "left")
+        is_audit = not style.is_brief
+        winners = Column("Best attacker", [*map(style.text, sources)], None, is_audit, "left")
         found.insert(sum(column.is_audit for column in found), winners)
     if _has_uneven_seeds(table) and not table.is_overall:
         seeds = [str(row.seeds) for row in table.rows]
@@ -78,16 +98,20 @@ def _ranked(table: Table, style: Style) -> list[Column]:
     if table.is_overall:
         pairs = zip(scores, standings, strict=True)
         scores = ["" if each.score.mean is None else text for text, each in pairs]
-    overall = "Mean score" if table.budget is None else "Mean retention"
+    merit = "score" if table.budget is None or not table.is_overall else "retention"
+    is_mean = table.is_overall and not (table.caption and len(table.columns) == 2)
     found = [
         Column("Place", places, is_audit=True, alignment="left"),
-        Column(f"{overall if table.is_overall else 'Score'} {style.up}", scores, None, True),
+        Column(
+            f"{f'Mean {merit}' if is_mean else merit.capitalize()} {style.up}", scores, None, True
+        ),
     ]
-    for label in (table.ranking.leakage, table.ranking.retention) if table.ranking else ():
-        column = next(column for column in table.columns if column.label == label)
+    by_label = {column.label: column for column in table.columns}
+    audit = (table.ranking.leakage, table.ranking.retention) if table.ranking else ("", "")
+    for label, column in ((each, by_label[each]) for each in audit if each in by_label):
         figures = [table.figure(row, label) for row in table.rows]
         cells = [_with_interval(figure, column.number_format, style) for figure in figures]
-        if len(found) == 2:
+        if label == audit[0]:
             cells = _flagged(cells, "^", [each.is_rising for each in figures], style)
             cells = _flagged(cells, "!", [each.fools_probe for each in standings], style)
         found.append(Column(_heading(column, style), cells, is_audit=True))
@@ -119,16 +143,20 @@ def _place(standing: Standing, style: Style) -> str:
 
 def _measure(table: Table, column: Score, style: Style) -> Column:
     figures = [table.figure(row, column.label) for row in table.rows]
-    is_audit = bool(table.ranking and column.panel)
+    is_audit = bool(table.ranking and column.panel and not style.is_brief)
     mark = style.mark if any(figure.place for figure in figures) else lambda value, _: value
     cells = [mark(_value(each, column.number_format, style), each.place) for each in figures]
     published = [
         ""
         if each.published is None
-        else mark(style.text(format(each.published, column.number_format)), None)
+        else mark(style.quoted(style.text(format(each.published, column.number_format))), None)
         for each in figures
     ]
-    heading = style.text(column.heading) if table.is_overall else _heading(column, style)
+    if table.groups and style.quotes_beside:
+        cells = [f"{ours} {paper}".strip() for ours, paper in zip(cells, published, strict=True)]
+        published = []
+    is_dataset = table.is_overall and column.label.endswith("]")
+    heading = style.text(column.heading) if is_dataset else _heading(column, style)
     return Column(heading, cells, published, is_audit)
 
 
@@ -146,8 +174,10 @@ def _value(figure: Figure, number_format: str, style: Style) -> str:
 
 def _with_interval(figure: Figure, number_format: str, style: Style) -> str:
     """For the ranking's figures, which all lie in [0, 1]."""
-    value = _value(figure, number_format, style)
     if figure.interval is None:
-        return value
-    ends = (style.text(format(min(max(end, 0), 1), number_format)) for end in figure.interval)
-    return f"{value} {style.interval(style.dash.join(ends))}"
+        return _value(figure, number_format, style)
+    ends = [style.text(format(min(max(end, 0), 1), number_format)) for end in figure.interval]
+    is_exact = ends[0] == ends[1]  # As far as its digits show.
+    shown = replace(figure, spread=None) if is_exact or style.is_brief else figure
+    value = _value(shown, number_format, style)
+    return value if is_exact else f"{value} {style.interval(style.dash.join(ends))}"

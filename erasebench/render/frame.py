@@ -11,20 +11,22 @@ from erasebench.ranking.table import Figure, Standing, Table
 
 def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.DataFrame:
     records = [asdict(each) for each in seen]
-    for table in (each for each in tables if not (each.is_overall or each.breakdown_of)):
+    for table in (each for each in tables if each.is_of_dataset or each.caption):
         for row in table.rows:
             standing = row.standing or Standing(Figure(None))
             best, worst = standing.places or (None, None)
             scores = [score for seed in row.scores.values() for score in seed.values()]
-            means = zip(table.columns, row.figures, strict=True)
+            means = [*zip(table.columns, row.figures, strict=True)]
+            quoted = means if table.groups else []
             records.append(
                 {
-                    "dataset": table.sample.dataset.label,
+                    "dataset": table.subject,
                     "eraser": row.label,
                     "place": best,
                     "worst_place": worst,
                     "score": standing.score.mean,
                     **{column.label: figure.mean for column, figure in means},
+                    **{f"{e.label} (the paper's)": figure.published for e, figure in quoted},
                     "section": row.section,
                     "tuned": bool(row.eraser.tuning),
                     "seeds": row.seeds,

@@ -2,16 +2,15 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
-
-from tabulate import tabulate
 
 from erasebench.ranking.table import CURVES, NAME_WIDTH, Table
 from erasebench.render.columns import Column, Style, columns
+from erasebench.render.grid import Grid
 from erasebench.results.protocols import PROTOCOLS
 from erasebench.results.result import SIDES
 
-WIDTH = 120
 # The widest that plain text gets, by which every format is folded.
 _MEASURE = Style(
     lambda text: text[:NAME_WIDTH], lambda value, _: f"{value} (1)", plus_minus="+-", blank=" "
@@ -41,6 +40,7 @@ def title(table: Table) -> str:
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
     subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
+    subject = table.caption.title if table.caption else subject
     tuned = ", with tuning" if any(row.eraser.tuning for row in table.rows) else ""
     series = "suite {}, profile {}, protocol {}".format(*sample.series)
     return f"{subject} ({series}{tuned})"
@@ -48,6 +48,9 @@ def title(table: Table) -> str:
 
 def description(table: Table) -> str:
     """The size of the data, and how to read the figures."""
+    if table.caption:
+        quotes = any(each.published is not None for row in table.rows for each in row.figures)
+        return table.caption.description + (", each followed by the paper's." if quotes else ".")
     entrants = [row for row in table.rows if not row.eraser.curve] or table.rows
     data, seeds = table.sample.data, {row.seeds for row in entrants}
     if table.is_overall:
@@ -70,18 +73,26 @@ def section_title(section: str) -> str:
 
 
 def legend(tables: Sequence[Table]) -> list[str]:
-    """What the marks in these tables mean."""
-    rows = [row for table in tables for row in table.rows]
+    """How to read these tables."""
+    rows = [row for table in tables if not table.caption for row in table.rows]
     lines = [*_RANK_LEGEND] if any(row.standing for row in rows) else []
-    ranked = [(table, table.ranking) for table in tables if table.ranking]
+    lines += [*caveats(tables), *marks(tables)]
+    has_sides = any(SIDES in figure.details for row in rows for figure in row.figures)
+    return [*lines, *[_SIDES_LEGEND] * has_sides]
+
+
+def caveats(tables: Sequence[Table]) -> list[str]:
     audited = {table.sample.protocol for table in tables if any(e.panel for e in table.columns)}
-    lines += [each.caveat for each in PROTOCOLS.values() if each.caveat and each.number in audited]
+    return [each.caveat for each in PROTOCOLS.values() if each.caveat and each.number in audited]
+
+
+def marks(tables: Sequence[Table]) -> list[str]:
+    rows, lines = [row for table in tables for row in table.rows], []
+    ranked = [(table, table.ranking) for table in tables if table.ranking]
     if any(row.standing and row.standing.fools_probe for row in rows):
         lines.append(_FLAG_LEGEND)
     if any(table.figure(row, e.leakage).is_rising for table, e in ranked for row in table.rows):
         lines.append(_RISING_LEGEND)
-    if any(SIDES in figure.details for row in rows for figure in row.figures):
-        lines.append(_SIDES_LEGEND)
     if any(figure.place for row in rows for figure in row.figures):
         lines.append(_MARK_LEGEND)
     return lines
@@ -96,26 +107,34 @@ def wrapped(text: str, width: int, *, split_words: bool) -> str:
     return textwrap.fill(text, width, break_long_words=split_words, break_on_hyphens=False)
 
 
-def grids(table: Table, style: Style, tablefmt: str) -> list[str]:
+def grids(table: Table, style: Style, *, audit_only: bool = False) -> list[Grid]:
     """The table in as many grids as it takes to fit the width. Each repeats the names."""
     if table.sample.data is None:
-        return [tabulate([["all", table.sample.status]], ["Method", "Status"], tablefmt)]
-    shown = columns(table, style)
-    return [_grid(table, shown[part], style, tablefmt) for part in _folds(table)]
+        return [Grid(["Method", "Status"], ["left"] * 2, [["all", table.sample.status]])]
+    measure = replace(_MEASURE, width=style.width, is_brief=style.is_brief)
+    shown, plain = (
+        [each for each in columns(table, form) if each.is_audit or not audit_only]
+        for form in (style, measure)
+    )
+    parts = _folds(table, plain, measure)
+    if table.caption and table.is_overall:  # A summary has the datasets' scores only if they fit.
+        parts = parts if len(parts) == 1 else [slice(sum(e.is_audit for e in plain) + 2)]
+    return [_grid(table, shown[part], style) for part in parts]
 
 
-def _folds(table: Table) -> list[slice]:
+def _folds(table: Table, plain: Sequence[Column], measure: Style) -> list[slice]:
     """Runs of columns. Unless all fit in one, the first holds the audit's alone."""
-    plain = columns(table, _MEASURE)
+    padding = 0 if measure.is_brief else GAP  # tabulate's, which LaTeX does not print.
     widths = [
-        GAP + max(len(each.heading) + GAP, *map(len, [*each.cells, *(each.published or ())]))
+        GAP + max(len(each.heading) + padding, *map(len, [*each.cells, *(each.published or ())]))
         for each in plain
     ]
     audit = sum(column.is_audit for column in plain)
 
     def room(part: Sequence[Column]) -> int:
-        names = [line[0] for line in _lines(table, part, _MEASURE)]
-        return WIDTH - max(len("Method") + GAP, *map(len, names))
+        # In LaTeX a section's title spans all columns.
+        names = [e[0] for e in _lines(table, part, measure) if any(e[1:]) or not measure.is_brief]
+        return measure.width - max([len("Method") + GAP, *map(len, names)])
 
     if sum(widths) <= room(plain):
         return [slice(None)]
@@ -138,24 +157,25 @@ def _starts(widths: Sequence[int], limit: int) -> list[int]:
     return starts
 
 
-def _grid(table: Table, part: Sequence[Column], style: Style, tablefmt: str) -> str:
-    return tabulate(
-        _lines(table, part, style),
+def _grid(table: Table, part: Sequence[Column], style: Style) -> Grid:
+    return Grid(
         ["Method", *(column.heading for column in part)],
-        tablefmt,
-        disable_numparse=True,
-        colalign=["left", *(column.alignment for column in part)],
+        ["left", *(column.alignment for column in part)],
+        _lines(table, part, style),
+        ["", *(column.group for column in part)] if table.groups else (),
     )
 
 
 def _lines(table: Table, part: Sequence[Column], style: Style) -> list[list[str]]:
     lines, section = [], ""
     for index, row in enumerate(table.rows):
-        if row.section != section:
+        if row.section != section and not table.groups:
             section = row.section
             lines.append([style.text(section_title(section)), *[""] * len(part)])
-        lines.append([style.text(row.shown), *(column.cells[index] for column in part)])
+        name = style.name(style.text(row.shown), row)
+        lines.append([name, *(column.cells[index] for column in part)])
         published = [column.published[index] if column.published else "" for column in part]
         if any(published):
-            lines.append([style.text(f"(paper's {row.shown.partition(':')[0]})"), *published])
+            whose = "(paper)" if table.groups else f"(paper's {row.shown.partition(':')[0]})"
+            lines.append([style.quoted(style.text(whose)), *published])
     return lines

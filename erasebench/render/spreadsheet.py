@@ -27,12 +27,13 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
     records = [asdict(each) for each in seen]
     for table in tables:
         sample = table.sample
+        notes = [*(f"{each}." for each in dict.fromkeys(table.groups)), *table.notes]
         for row in table.rows:
             record: dict[str, Any] = {
                 "suite": sample.suite,
                 "profile": sample.profile,
-                "dataset": "(overall)" if table.is_overall else sample.dataset.label,
-                "table_id": "" if table.is_overall else _table_id(sample),
+                "dataset": table.subject,
+                "table_id": "" if table.is_overall or table.caption else _table_id(sample),
                 "eraser": row.label,
                 "section": row.section,
                 "tuned": bool(row.eraser.tuning),
@@ -41,10 +42,11 @@ def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
             }
             for column, figure in zip(table.columns, row.figures, strict=True):
                 record |= _figure(column.label, column.higher_is_better, figure)
+            record |= {"highlighted": True} if row.is_marked else {}
             if row.standing:
                 is_score = not table.is_overall or table.budget is None
                 record |= _standing(row.standing, "score" if is_score else "mean retention")
-            records.append(record | {"protocol": sample.protocol, "notes": " ".join(table.notes)})
+            records.append(record | {"protocol": sample.protocol, "notes": " ".join(notes)})
     names = dict.fromkeys(name for record in records for name in record if name not in _LAST)
     fields = [*names, *_LAST]
     return _csv([fields, *([record.get(name) for name in fields] for record in records)])

@@ -62,13 +62,16 @@ def _board(table: Table, figures: Sequence[bytes]) -> dict[str, Any]:
         "title": layout.title(table),
         "description": layout.description(table),
         "suite": table.sample.suite,
-        "dataset": "" if table.is_overall else table.sample.dataset.label,
+        "dataset": "" if table.is_overall or table.caption else table.sample.dataset.label,
         "is_minor": bool(table.breakdown_of),
         "figures": [base64.b64encode(figure).decode() for figure in figures],
         "headings": [(Markup(column.heading), column.alignment) for column in shown],
+        "groups": [(text, len([*each])) for text, each in groupby(table.groups)],
         "sections": [
             (layout.section_title(section), [each for _, each in members])
-            for section, members in groupby(rows, lambda pair: pair[0].section)
+            for section, members in groupby(
+                rows, lambda pair: "" if table.groups else pair[0].section
+            )
         ],
         "notes": table.notes,
     }
@@ -79,6 +82,7 @@ def _row(table: Table, row: Row, shown: Sequence[Column], place: int) -> dict[st
     return {
         "name": row.shown,
         "family": row.family,
+        "is_marked": row.is_marked,
         "cells": [
             (
                 Markup(each.cells[place]),
@@ -87,7 +91,7 @@ def _row(table: Table, row: Row, shown: Sequence[Column], place: int) -> dict[st
             )
             for each in shown
         ],
-        "facts": {} if table.is_overall or table.breakdown_of else _facts(table, row),
+        "facts": _facts(table, row) if table.is_of_dataset else {},
     }
 
 

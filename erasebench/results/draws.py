@@ -23,9 +23,9 @@ class Draws(BaseModel):
         codes = array("b", [round((draw - value) / step) if step else 0 for draw in draws])
         return cls(step=step, codes=base64.b64encode(codes).decode())
 
-    @property
-    def deviations(self) -> list[float]:
-        return [self.step * code for code in array("b", base64.b64decode(self.codes))]
+    def values(self, score: float) -> list[float]:
+        step = self.step
+        return [score + step * code for code in array("b", base64.b64decode(self.codes))]
 
     @field_validator("codes")
     @classmethod

@@ -13,6 +13,8 @@ from erasebench.results.store import Store
 from erasebench.results.versioned import parse
 
 ENDING = ".jsonl.gz"
+#: Stands for the results that ship with the package, unless a folder of that name has some.
+PUBLISHED = Path("published")
 # A finder's result, the largest sort, is far below this.
 _LONGEST_LINE = 20_000_000
 
@@ -42,11 +44,11 @@ def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
 
 
 def read_results(places: Iterable[Path]) -> list[Result]:
-    """Each place is a pack, or a folder that holds packs or that `run` wrote."""
+    """Each place is a pack, a folder that `run` wrote, or a folder of packs or of such folders."""
     places, results = list(places), []
     for place in places:
-        packs = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
-        found = Store(place).read_all() + [each for pack in packs for each in _read(pack)]
+        found = Store(place).read_all()
+        found += [each for pack in _packs(place, has_more=bool(found)) for each in _read(pack)]
         is_empty_shard = len(places) > 1 and (place / "scores.csv").exists()
         if not (found or is_empty_shard):
             raise InputError(
@@ -55,6 +57,20 @@ def read_results(places: Iterable[Path]) -> list[Result]:
             )
         results += found
     return results
+
+
+def _packs(place: Path, *, has_more: bool) -> list[Path]:
+    """Subfolders count only where a folder has no results of its own."""
+    own = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
+    if own or has_more:
+        return own
+    below = sorted(place.glob(f"*/*{ENDING}"))
+    if below or place != PUBLISHED:
+        return below
+    package = Path(__file__).parents[1]
+    # A wheel has them inside the package, and a checkout beside it.
+    folders = (package / "published", package.with_name("leaderboards"))
+    return next(filter(None, (sorted(each.glob(f"*/*{ENDING}")) for each in folders)), [])
 
 
 def _read(pack: Path) -> list[Result]:

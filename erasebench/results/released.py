@@ -13,6 +13,8 @@ from typing import Any
 TABLE = Path(__file__).with_name("released.json")
 #: The revision of a result whose code is older than any revision.
 SUPERSEDED = 0
+# A thousand results hold the same few dozen metrics and attackers.
+_REVISIONS: dict[tuple[str, ...], int | None] = {}
 
 
 def digest(*parts: Any) -> str:
@@ -56,6 +58,13 @@ def migrated(result: Any) -> Any:
 
 def _revision(role: str, entrant: Any, *ways: list[Any]) -> int | None:
     """None unless it is a built-in. Each way lists what else its hash may have taken in."""
+    key = role, entrant["name"], entrant["version"], repr([entrant["parameters"], ways])
+    if key not in _REVISIONS:
+        _REVISIONS[key] = _found_revision(role, entrant, ways)
+    return _REVISIONS[key]
+
+
+def _found_revision(role: str, entrant: Any, ways: tuple[list[Any], ...]) -> int | None:
     if (hashes := _table().get(f"{role} {entrant['name']}")) is None:
         return None
     for way in ways:

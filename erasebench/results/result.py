@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Container, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from erasebench.errors import InputError
 from erasebench.results.draws import Draws
+from erasebench.results.paper import NumberFormat, Paper
 
 #: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
 OWN_DATA = "own-data"
@@ -16,6 +17,7 @@ PART_JOINT = " | "
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
 #: subgroup and on the rows where they are surest; and retention within and across classes.
 CURVE, CLASSES, SUBGROUPS, SUREST, SIDES = "rows", "class", "subgroup", "surest", "side"
+_in_order = json.JSONEncoder(sort_keys=True).encode
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -28,11 +30,6 @@ class Gap:
 def overall_status(statuses: Container[Status | None]) -> Status:
     """One failure fails the whole; otherwise one value makes it ok."""
     return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "skipped"
-
-
-def _usable_format(specification: str) -> str:
-    format(0.5, specification)
-    return specification
 
 
 class _Record(BaseModel):
@@ -58,7 +55,7 @@ class Outcome(_Record):
     #: The parts that have no value, and why.
     gaps: dict[str, str] = {}
     #: By their kind, and then by name. The kinds that are shown are listed above.
-    details: dict[str, dict[str, Detail]] = {}
+    details: dict[str, dict[str, Detail]] = Field(default_factory=dict)
     draws: Draws | None = None
     #: What luck alone can reach.
     floor: float | None = None
@@ -94,7 +91,13 @@ class Entrant(_Record):
     @property
     def identity(self) -> tuple[Any, ...]:
         """Leaderboards go by this."""
-        return self.name, json.dumps(self.parameters, sort_keys=True), self.revision or self.version
+        settings = _in_order(self.parameters) if self.parameters else ""
+        return self.name, settings, self.revision or self.version
+
+
+class Cited(Entrant):
+    #: A reference on each line.
+    citation: str = ""
 
 
 class Score(Entrant, Outcome):
@@ -102,7 +105,7 @@ class Score(Entrant, Outcome):
     key: str | None
     heading: str
     higher_is_better: bool
-    number_format: Annotated[str, AfterValidator(_usable_format)]
+    number_format: NumberFormat
     #: A paper's number for this eraser on this data.
     published: float | None = None
     #: The attackers that it used.
@@ -130,7 +133,7 @@ class GuideRecord(_Record):
     revision: int
 
 
-class MethodRecord(Entrant):
+class MethodRecord(Cited):
     """An eraser or a finder."""
 
     needs_concept: bool = False
@@ -181,6 +184,11 @@ class DataRecord(_Record):
     #: The cap on rows, if there was one and the result records it.
     max_rows: int | None = None
 
+    @property
+    def caveats(self) -> list[str]:
+        """The notes that even the shortest table shows."""
+        return [each for each in self.notes if "SAMPLE" in each or "model-labelled" in each]
+
 
 class Ranking(_Record):
     """The labels of what a suite ranks by."""
@@ -215,7 +223,7 @@ class Result(_Record):
     suite: str
     profile: str
     protocol: int = 1
-    dataset: Entrant
+    dataset: Cited
     eraser: MethodRecord
     seed: int
     #: None, like `fit_key`, if the dataset was not loaded.
@@ -228,6 +236,8 @@ class Result(_Record):
     output: str | None = None
     scores: list[Score]
     ranking: Ranking | None = None
+    #: The suite's. Only a control's result has it, if the suite has a control.
+    paper: Paper | None = None
     #: The cap on rows, if a flag replaced the profile's.
     resized_to: int | None = None
     #: Set if `eraser` describes a finder.

@@ -31,6 +31,7 @@ from erasebench.planning.request import Choices, Request
 from erasebench.registry import Registry
 from erasebench.results.protocols import LATEST
 from erasebench.text.wording import listed
+from erasebench.workflows.preparing import encoding_for
 
 
 def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
@@ -69,7 +70,7 @@ def apply(request: Request, model: Path, out: Path) -> int:
             f"{model} was fitted and audited under protocol {protocol}. To audit its output on "
             f"the rows of that fit, give `erasebench audit` --model {shlex.quote(str(model))}."
         )
-    with encoding_on(device):
+    with encoding_on(device), encoding_for(request):
         return _erase_file(eraser, request.data, out, request.columns)
 
 

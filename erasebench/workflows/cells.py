@@ -9,12 +9,14 @@ import joblib
 
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.outlines import Outlines
 from erasebench.evaluation.reuse import Reusable
 from erasebench.evaluation.survey import Survey, reloaded
 from erasebench.execution import cluster
 from erasebench.execution.pool import Work, run_here
 from erasebench.execution.progress import RunProgress
 from erasebench.files import require_writable
+from erasebench.limits import cells_at_once
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Request
@@ -23,14 +25,18 @@ from erasebench.results.result import Result
 from erasebench.results.store import Store
 from erasebench.text.wording import duration
 from erasebench.workflows.keeping import Keeper
-from erasebench.workflows.preparing import Setup
+from erasebench.workflows.preparing import Setup, encoding_for
 
 
 def surveyed(cells: Sequence[Cell], setup: Setup, loader: Loader) -> list[Job]:
     request = setup.request
     fits = Fits(request.out, request.keep_fits)
     reusable = Reusable(Store(request.out).read_all(), fits, setup.registry)
-    return Survey(loader, reusable, runs_here=not request.scheduler).jobs(cells)
+    outlines = Outlines(request.out, loader)
+    with encoding_for(request):
+        jobs = Survey(loader, reusable, outlines, runs_here=not request.scheduler).jobs(cells)
+    outlines.save()
+    return jobs
 
 
 def run_cells(cells: Sequence[Cell], setup: Setup, loader: Loader | None = None) -> list[Result]:
@@ -41,7 +47,7 @@ def run_cells(cells: Sequence[Cell], setup: Setup, loader: Loader | None = None)
         client = request.scheduler and stack.enter_context(cluster.connected(request.scheduler))
         jobs = surveyed(cells, setup, loader)
         pending = [job for job in jobs if job.pending]
-        request = _within_the_cores(request, len(pending))
+        request = _within_the_cores(request, pending)
         workers = max(min(cluster.slots(client) if client else request.jobs, len(pending)), 1)
         _announce(jobs, pending, workers)
 
@@ -69,10 +75,13 @@ def _announce(jobs: Sequence[Job], pending: Sequence[Job], workers: int) -> None
         )
 
 
-def _within_the_cores(request: Request, pending: int) -> Request:
+def _within_the_cores(request: Request, pending: Sequence[Job]) -> Request:
     cores = joblib.cpu_count()  # Within the limits of a container or a batch job.
     most = max(cores // request.threads, 1)
-    if min(request.jobs, pending) <= most:
+    if request.fills_cores and request.device == "cpu" and not request.scheduler:
+        sizes = {(sum(e.data.rows) + e.data.spare_rows, e.data.width) for e in pending if e.data}
+        return replace(request, jobs=min([most, *(cells_at_once(*each) for each in sizes)]))
+    if min(request.jobs, len(pending)) <= most:
         return request
     log.info(f"With {cores} cores and --threads {request.threads}, --jobs is lowered to {most}.")
     return replace(request, jobs=most)

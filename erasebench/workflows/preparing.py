@@ -1,9 +1,12 @@
 """What every workflow starts with: a request's plugins, its suite, its own data and its cells."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
+import joblib
+
 from erasebench.contracts.dataset import Data, Dataset
-from erasebench.encoders.settings import encoding_on
+from erasebench.encoders.settings import encoding_cores, encoding_on, setting
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import nearest_device, resolve_device
 from erasebench.formats.own.objects import read_data
@@ -74,7 +77,7 @@ def prepare(request: Request) -> Setup:
     for entry in request.erasers:  # Before a long read.
         registry.get("eraser", entry.name)
     guide = choose_guide(request, registry)
-    with encoding_on(nearest_device(device)):
+    with encoding_on(nearest_device(device)), encoding_for(request):
         own = read_data(request.data, request.columns, is_guided=bool(guide))
         if guide and not own.data.concepts:
             add_discovered_concept(own.data, guide, request.columns.concept_terms)
@@ -88,6 +91,13 @@ def prepare(request: Request) -> Setup:
     if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
     return Setup(request, registry, suite, own, guide)
+
+
+def encoding_for(request: Request) -> AbstractContextManager[None]:
+    """Texts are encoded on as many cores as cells run on."""
+    cores = joblib.cpu_count()
+    asked = cores if request.fills_cores else request.jobs * request.threads
+    return setting(encoding_cores, min(asked, cores))
 
 
 def _dataset(concept: str, kind: str, data: Data | None = None) -> type[Dataset]:

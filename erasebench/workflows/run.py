@@ -1,10 +1,14 @@
 """`run`: compute a request's cells and rank them. For the user's own data, recommend an eraser."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from erasebench.downloads.data_file import is_incomplete
 from erasebench.downloads.dry_run import dry_run
 from erasebench.evaluation.loading import Loader
+from erasebench.files import file_name, write_atomically
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import changed
@@ -15,7 +19,9 @@ from erasebench.ranking.table import Table
 from erasebench.results.result import Result
 from erasebench.text.entries import Entry
 from erasebench.text.wording import duration
+from erasebench.workflows.against import comparable, new_cells, prepare_against
 from erasebench.workflows.cells import run_cells, surveyed
+from erasebench.workflows.leaderboard import Board, View
 from erasebench.workflows.preparing import Setup, prepare
 
 
@@ -24,6 +30,48 @@ class Run:
     setup: Setup
     cells: list[Cell]
     results: list[Result]
+    #: Those of `--against`.
+    rivals: Sequence[Result] = ()
+
+    def board(self, layout: str | None, *, paper_values: bool = True) -> Board:
+        request, registry = self.setup.request, self.setup.registry
+        methods = {cell.method for cell in self.cells if not (cell.method.curve or cell.finding)}
+        joined = {offer.name for offer in registry.all("eraser") if not offer.built_in}
+        own = [e.label for e in methods if request.erasers or e.cls.name in joined]
+        marked = []
+        if request.against:
+            stored = {each.eraser.label for each in self.rivals}
+            marked = [*{e.label for e in methods} | ({e.label for e in request.erasers} & stored)]
+        view = View(
+            layout=layout,
+            highlight=marked,
+            added=own,
+            paper_values=paper_values,
+            max_leakage=request.max_leakage,
+        )
+        return Board([*self.rivals, *self.results], view)
+
+    def write_report(self, board: Board) -> Path:
+        path = self.setup.request.out / f"report-{file_name(self.setup.suite.name)}.md"
+        write_atomically(path, board.report())
+        return path
+
+    def skipped(self, width: int) -> str:
+        """One line on all that was skipped, with the command that gets what is missing."""
+        request, gaps = self.setup.request, [e for e in self.results if e.status == "skipped"]
+        places = {e.place for e in self.results if any(not s.is_final for s in e.scores)}
+        owners = (e for c in self.cells if c.place in places for e in (c.dataset, *c.metrics))
+        names = [*dict.fromkeys(e.cls.name for e in owners if is_incomplete(e.cls.files))]
+        count = f"{len(gaps)} of {len(self.results)} cells" if gaps else "some metrics"
+        if not names:
+            return f"Skipped {count}. The report says why." if gaps else ""
+        plugins = [f"--plugin={each}" for each in request.plugin_files]
+        lines = (
+            f"Skipped {count}. To get the data: erasebench data fetch {shlex.join(each + plugins)}"
+            for each in (names, ["--suite", str(request.suite)])
+        )
+        first, second = lines
+        return first if len(first) <= width or request.datasets else second
 
     def recommendation(self, table: Table) -> tuple[list[str], Entry | None]:
         """In words, and as the entry for `fit`, which starts from the eraser's own defaults."""
@@ -39,16 +87,15 @@ class Run:
 
 
 def run(request: Request) -> Run:
-    setup = prepare(request)
-    cells = _cells(setup)
-    return Run(setup, cells, run_cells(cells, setup))
+    setup, cells, rivals = _planned(request, loader := Loader())
+    return Run(setup, cells, run_cells(cells, setup, loader) if cells or not rivals else [], rivals)
 
 
 def listed_cells(request: Request) -> Iterator[str]:
     """What a run would do with each. Nothing is fitted, downloaded or written."""
     with dry_run():
-        setup = prepare(request)
-        jobs = surveyed(_cells(setup), setup, Loader())
+        setup, cells, _ = _planned(request, loader := Loader())
+        jobs = surveyed(cells, setup, loader)
     for job in jobs:
         if job.pending:
             again = " again in full, as no fit is stored" if job.has_scores else ""
@@ -63,6 +110,13 @@ def listed_cells(request: Request) -> Iterator[str]:
     log.info(f"{sum(bool(job.pending) for job in jobs)} of {len(jobs)} cells to run{estimate}.")
 
 
-def _cells(setup: Setup) -> list[Cell]:
-    shard = setup.request.shard
-    return shard_of(setup.cells(), *shard) if shard else setup.cells()
+def _planned(request: Request, loader: Loader) -> tuple[Setup, list[Cell], list[Result]]:
+    """With the results that the cells are to be ranked among."""
+    if request.against is None:
+        cells = (setup := prepare(request)).cells()
+        return setup, shard_of(cells, *request.shard) if request.shard else cells, []
+    setup, rivals = prepare_against(request, request.against)
+    if not (cells := new_cells(setup.cells(), rivals, setup)):
+        log.info("Those results have all these erasers. Add yours with --plugin or --eraser.")
+    jobs = surveyed(cells, setup, loader)
+    return setup, comparable(jobs, rivals), rivals

@@ -19,7 +19,7 @@ from erasebench_plugins.datasets.crows_pairs import CrowSPairs
 from erasebench_plugins.datasets.dial import Dial, DialDeepMoji
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
 from erasebench_plugins.datasets.gap import GAP
-from erasebench_plugins.datasets.glove import Glove, Glove50d
+from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840B
 from erasebench_plugins.datasets.group_forms import (
     BiosGroups,
     DialectTweetGroups,
@@ -135,6 +135,7 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         MiniLMWords,
         Glove50d,
         Glove,
+        Glove840B,
         Adult,
         AdultAge,
         Bios,

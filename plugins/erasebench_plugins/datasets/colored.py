@@ -51,6 +51,8 @@ class ColoredDigits(RecordDataset):
         "Learning Repository."
     )
 
+    files: ClassVar[tuple[erasebench.DataFile, ...]] = ()
+
     def __init__(
         self, rows: Count | None = None, embeddings: str | None = None, agreement: Agreement = 0.8
     ):

@@ -8,12 +8,19 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.datasets.labelling.gendered_words import gendered_words
+from erasebench_plugins.datasets.labelling.gendered_words import Neutral, gendered_words
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 from erasebench_plugins.raw_files import damaged, open_member
 from erasebench_plugins.types import Count
 
-_FOLDER = "https://huggingface.co/stanfordnlp/glove/resolve/main"
+# Stanford's own zip files hold the same vectors in other bytes, and are accepted too.
+_MIRROR = "https://huggingface.co/stanfordnlp/glove"
+_FOLDER = f"{_MIRROR}/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
+_SAMPLE = "glove.840B.300d.sample.txt"
+_SAMPLE_NOTE = (
+    "SAMPLE: {:,} words, with vectors and order from spaCy's en_core_web_lg 3.8.0. Its metadata "
+    "names another source, but spot-checked values are GloVe 840B's."
+)
 
 
 class Glove(RecordDataset):
@@ -23,7 +30,8 @@ class Glove(RecordDataset):
 
     Args:
         per_class: words in each class.
-        neutral: add the most neutral words as a third class.
+        neutral: add the most neutral words as a third class. With `fit`, the paper's probe
+            leaves that class out.
         words: how many of the most frequent words to choose from.
     """
 
@@ -31,14 +39,18 @@ class Glove(RecordDataset):
     concepts: ClassVar = {"gender": "categorical"}
     source = "https://nlp.stanford.edu/projects/glove/"
     licence = "PDDL 1.0"
-    citation = "Pennington, Socher, Manning 2014. GloVe: Global Vectors for Word Representation."
+    citation = (
+        "Jeffrey Pennington, Richard Socher, Christopher D. Manning 2014. "
+        "GloVe: Global Vectors for Word Representation. EMNLP."
+    )
     member = "glove.42B.300d.txt"
     width = 300
     files = (
         erasebench.DataFile(
             path="glove/glove.42B.300d.zip",
             url=f"{_FOLDER}/glove.42B.300d.zip",
-            sha256="03d5d7fa28e58762ace4b85fb71fe86a345ef0b5ff39f5390c14869da0fc1970",
+            sha256="357baac33090f645e71e253b3295ee1b767c98a0336e9a1d99c77e9e33b43c4a",
+            also_sha256=("03d5d7fa28e58762ace4b85fb71fe86a345ef0b5ff39f5390c14869da0fc1970",),
             megabytes=1878,
             alternatives=(f"glove/{member}", f"glove/{member}.gz"),
         ),
@@ -47,7 +59,7 @@ class Glove(RecordDataset):
     def __init__(
         self,
         per_class: Count = 7500,
-        neutral: bool = False,
+        neutral: Neutral = False,
         words: Count = 150_000,
         embeddings: str | None = None,
     ):
@@ -57,8 +69,15 @@ class Glove(RecordDataset):
         self.words = words
 
     def _read(self) -> Records:
-        vocabulary, checksum = read_glove(self.files[0].get(), self.member, self.words, self.width)
-        return gendered_words(vocabulary, self.per_class, neutral=self.neutral, checksum=checksum)
+        is_sample = (path := self.files[0].get()).name.startswith(_SAMPLE)
+        vocabulary, checksum = read_glove(
+            path, self.member, self.words, self.width, may_be_short=is_sample
+        )
+        records = gendered_words(
+            vocabulary, self.per_class, neutral=self.neutral, checksum=checksum
+        )
+        records.notes += [_SAMPLE_NOTE.format(len(vocabulary.words))] * is_sample
+        return records
 
 
 class Glove50d(Glove):
@@ -68,7 +87,8 @@ class Glove50d(Glove):
 
     Args:
         per_class: words in each class.
-        neutral: add the most neutral words as a third class.
+        neutral: add the most neutral words as a third class. With `fit`, the paper's probe
+            leaves that class out.
         words: how many of the most frequent words to choose from.
     """
 
@@ -79,30 +99,76 @@ class Glove50d(Glove):
         erasebench.DataFile(
             path="glove/glove.6B.zip",
             url=f"{_FOLDER}/glove.6B.zip",
-            sha256="617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
+            sha256="6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
+            also_sha256=("617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",),
             megabytes=862,
             alternatives=(f"glove/{member}", f"glove/{member}.gz"),
         ),
     )
 
 
+class Glove840B(Glove):
+    """The most male, female and neutral words in GloVe 840B (300-d), as the KRaM paper uses them.
+
+    Labels are rule-derived, from a gender direction. It also reads a sample of the file, whose
+    words differ, so results from the two never share a table.
+
+    Args:
+        per_class: words in each class.
+        neutral: add the most neutral words as a third class. With `fit`, the paper's probe
+            leaves that class out.
+        words: how many of the most frequent words to choose from.
+    """
+
+    name = "glove-840b"
+    member = "glove.840B.300d.txt"
+    files = (
+        erasebench.DataFile(
+            path="glove/glove.840B.300d.zip",
+            url=f"{_FOLDER}/glove.840B.300d.zip",
+            sha256="f47355dd5b267bd10f08671e513790690233c76a9ffd73aa915d78f894a8912e",
+            also_sha256=("c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",),
+            megabytes=2177,
+            # The whole file, in any form, comes before the sample.
+            alternatives=(
+                f"glove/{member}",
+                f"glove/{member}.gz",
+                "glove/glove.840B.300d.zip",
+                f"glove/{_SAMPLE}",
+                f"glove/{_SAMPLE}.gz",
+            ),
+        ),
+    )
+
+    def __init__(
+        self,
+        per_class: Count = 7500,
+        neutral: Neutral = "fit",
+        words: Count = 150_000,
+        embeddings: str | None = None,
+    ):
+        super().__init__(per_class, neutral, words, embeddings)
+
+
 def read_glove(
-    path: Path, member: str, count: int, width: int
+    path: Path, member: str, count: int, width: int, *, may_be_short: bool = False
 ) -> tuple[erasebench.Vocabulary, str]:
     """The first `count` words, and a checksum of their lines that ignores how they were packed."""
     with open_member(path, member) as stream:
         # Split as bytes: some words hold characters that Unicode counts as spaces or line ends.
         lines = list(islice(filter(None, map(bytes.strip, stream)), count))
-    if len(lines) < count:
+    if len(lines) < (1 if may_be_short else count):
         raise damaged(path, f"it has {len(lines):,} words, and {count:,} are needed")
     lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
     checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
-    words, _, numbers = zip(*(line.partition(b" ") for line in lines), strict=True)
     try:
-        vectors = np.loadtxt(numbers, dtype=np.float32, comments=None, ndmin=2)
-        if vectors.shape[1] != width:
-            raise ValueError(f"its vectors have {vectors.shape[1]} numbers, not {width}")
-        vocabulary = erasebench.Vocabulary([word.decode() for word in words], vectors)
+        if (found := lines[0].count(b" ")) != width:
+            raise ValueError(f"its vectors have {found} numbers, not {width}")
+        # Some words of 840B hold spaces, as ". . ." does.
+        parts = [line.split(b" ", max(line.count(b" ") - width, 0) + 1) for line in lines]
+        vectors = np.loadtxt([each[-1] for each in parts], dtype=np.float32, comments=None, ndmin=2)
+        words = [b" ".join(each[:-1]).decode() for each in parts]
+        vocabulary = erasebench.Vocabulary(words, vectors)
     except ValueError as error:
         raise damaged(path, str(error).partition(";")[0].rstrip(".")) from None
     return vocabulary, checksum

@@ -5,7 +5,7 @@ from typing import ClassVar
 from safetensors import safe_open
 
 import erasebench
-from erasebench_plugins.datasets.labelling.gendered_words import gendered_words
+from erasebench_plugins.datasets.labelling.gendered_words import Neutral, gendered_words
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 from erasebench_plugins.types import Count
 
@@ -20,14 +20,21 @@ class MiniLMWords(RecordDataset):
 
     Args:
         per_class: words in each class.
-        neutral: add the most neutral words as a third class.
+        neutral: add the most neutral words as a third class. With `fit`, the paper's probe
+            leaves that class out.
     """
 
     name = "minilm-words"
     concepts: ClassVar = {"gender": "categorical"}
     source = _MODEL
     licence = "Apache-2.0"
-    citation = "Wang et al. 2020. MiniLM. arXiv:2002.10957; Reimers, Gurevych 2019. Sentence-BERT."
+    citation = (
+        "Wenhui Wang, Furu Wei, Li Dong, Hangbo Bao, Nan Yang, Ming Zhou 2020. MiniLM: Deep "
+        "Self-Attention Distillation for Task-Agnostic Compression of Pre-Trained Transformers. "
+        "arXiv:2002.10957.\n"
+        "Nils Reimers, Iryna Gurevych 2019. Sentence-BERT: Sentence Embeddings using Siamese "
+        "BERT-Networks. arXiv:1908.10084."
+    )
     files = (
         erasebench.DataFile(
             path="minilm/model.safetensors",
@@ -44,7 +51,7 @@ class MiniLMWords(RecordDataset):
     )
 
     def __init__(
-        self, per_class: Count = 2500, neutral: bool = False, embeddings: str | None = None
+        self, per_class: Count = 2500, neutral: Neutral = False, embeddings: str | None = None
     ):
         super().__init__(embeddings=embeddings)
         self.per_class = per_class

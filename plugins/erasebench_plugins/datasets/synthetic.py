@@ -24,6 +24,7 @@ class Synthetic(RecordDataset):
         "Chaturvedi 2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. "
         "arXiv:2312.00194."
     )
+    files = ()
     dimensions = 1
 
     def __init__(self, rows: Count = 14_000, embeddings: str | None = None):

@@ -1,5 +1,7 @@
 """The KRaM paper's probe for a categorical concept."""
 
+import numpy as np
+
 import erasebench
 from erasebench_plugins.metrics.instruments.probes import CLASSIFIER_EPOCHS, predict
 from erasebench_plugins.types import Count
@@ -9,7 +11,7 @@ class ProbeAccuracy(erasebench.Metric):
     """Test accuracy of an MLP that predicts the concept, trained on the eraser's own rows.
 
     The defaults are the KRaM authors'. That probe is weak, and a tiny or huge output stalls it, so
-    a low value does not prove erasure.
+    a low value does not prove erasure. If the dataset names `probed_classes`, only those count.
 
     Args:
         epochs: the most passes over the training rows.
@@ -28,6 +30,17 @@ class ProbeAccuracy(erasebench.Metric):
         self.standardise = standardise
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        labels = evaluation.train.concept.values
-        guesses = predict(evaluation, labels, epochs=self.epochs, standardise=self.standardise)
-        return float((guesses == evaluation.test.concept.values).mean())
+        train, test, probed = (
+            evaluation.train.concept,
+            evaluation.test.concept,
+            evaluation.probed_classes,
+        )
+        codes = [code for code, name in enumerate(train.classes) if name in probed or not probed]
+        guesses = predict(
+            evaluation,
+            train.values,
+            epochs=self.epochs,
+            standardise=self.standardise,
+            rows=np.isin(train.values, codes),
+        )
+        return float((guesses == test.values)[np.isin(test.values, codes)].mean())

@@ -4,7 +4,7 @@ description: Erase a class label, as in Tables 2, 3 and 6 and Figure 4 of the KR
 concept_kind: categorical
 control: original
 datasets:
-  [minilm-words, glove-50d, glove, dial, dialect-tweets, bios, adult, colored-digits,
+  [minilm-words, glove-50d, glove-840b, glove, dial, dialect-tweets, bios, adult, colored-digits,
    colored-mnist, celeba]
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
@@ -35,6 +35,7 @@ profiles:
       colored-mnist: *fast
       celeba: *fast
     datasets: &capped
+      glove: &three-classes {neutral: fit}
       dial: {rows: 6000}
       bios: {rows: 6000}
       adult: {rows: 10000}
@@ -63,6 +64,7 @@ profiles:
   full:
     seeds: 3
     datasets:
+      glove: *three-classes
       dial: {encoder: google-bert/bert-base-uncased, rows: 160000}
       dialect-tweets: {encoder: google-bert/bert-base-uncased}
       bios: {encoder: google-bert/bert-base-uncased}
@@ -91,3 +93,92 @@ profiles:
       vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
+paper:
+  name: the KRaM paper
+  citation: >-
+    Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi
+    2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. arXiv:2312.00194.
+  tables:
+    - name: Table 2
+      caption: erasing a class
+      columns:
+        dial: &dial [task-accuracy, probe-accuracy, dp]
+        glove: [probe-accuracy, alignment, rank]
+      rows:
+        {original: Original, random: Random, inlp: INLP, rlace: RLACE, kce: KCE, farm: FaRM,
+         kram: KRaM, kram-linear: KRaM-linear}
+    - name: Table 3
+      caption: mutual-information baselines on DIAL
+      columns: {dial: *dial}
+      rows: &baselines {original: Original, mifr: MIFR, ccl: CCL, icvae: ICVAE, kram: KRaM}
+    - name: Figure 4
+      caption: estimators of mutual information on GloVe
+      columns: {glove: [probe-accuracy, alignment, ws353]}
+      rows: {original: Original, infonce: InfoNCE, mine: MINE, club: CLUB, knife: KNIFE, kram: KRaM}
+    - name: Table 6
+      caption: mutual-information baselines on GloVe
+      columns: {glove: [probe-accuracy, alignment]}
+      rows: *baselines
+  metrics:
+    task-accuracy: {heading: Acc. (y), best: highest, format: .1%}
+    probe-accuracy: {heading: Acc. (a), best: lowest, format: .1%}
+    dp: {heading: DP, best: lowest}
+    alignment: {heading: A_k, best: highest}
+    rank: {heading: Rank, best: highest, format: .0f}
+    ws353: {heading: WS-353, best: highest}
+  # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
+  datasets:
+    dial:
+      heading: DIAL
+      stand_ins: [dialect-tweets]
+      source: Tables 2 and 3, with BERT and a split of their own.
+      metrics: [task-accuracy, probe-accuracy, dp]
+      erasers:
+        original: [0.755, 0.877, 0.26]
+        random: [0.508, 0.505, 0.01]
+        inlp: [0.751, 0.695, 0.16]
+        rlace: [0.755, 0.821, 0.18]
+        kce: [0.750, 0.801, 0.12]
+        farm: [0.748, 0.542, 0.09]
+        kram: [0.724, 0.540, 0.08]
+        kram-linear: [0.754, 0.675, 0.18]
+        mifr: [0.754, 0.687, 0.21]
+        ccl: [0.507, 0.526, 0.01]
+        icvae: [0.665, 0.533, 0.10]
+    glove:
+      heading: GloVe
+      stand_ins: [glove-840b, glove-50d, minilm-words]
+      source: >-
+        Tables 2 and 6 and Figure 4, fitted with a neutral class. A true projection cannot have
+        RLACE's full rank, and their script never trains the four estimators.
+      metrics: [probe-accuracy, alignment, rank, ws353]
+      erasers:
+        original: [1.000, 1.0, 300, 0.70]
+        random: [0.502, 0.50, 300, ~]
+        inlp: [0.863, 0.85, 210, ~]
+        rlace: [0.955, 0.93, 300, ~]
+        kce: [0.635, 0.62, 100, ~]
+        farm: [0.539, 0.65, 247, ~]
+        kram: [0.526, 0.65, 246, 0.48]
+        kram-linear: [0.670, 0.73, 130, ~]
+        infonce: [0.640, 0.55, ~, 0.19]
+        mine: [0.768, 0.54, ~, 0.03]
+        club: [0.981, 0.55, ~, 0.06]
+        knife: [0.502, 0.53, ~, 0.10]
+        mifr: [0.683, 0.58, ~, ~]
+        ccl: [0.569, 0.56, ~, ~]
+        icvae: [0.515, 0.50, ~, ~]
+    celeba:
+      heading: CelebA
+      source: Section 5.2, which names no encoder.
+      metrics: [probe-accuracy, dp]
+      erasers:
+        original: [0.857, 0.94]
+        kram: [0.696, 0.54]
+    colored-mnist:
+      heading: Colored MNIST
+      source: Section 5.2, which names no colours, size or encoder.
+      metrics: [task-accuracy]
+      erasers:
+        original: [0.799]
+        kram: [0.871]

@@ -53,3 +53,49 @@ profiles:
       vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
+paper:
+  name: the KRaM paper
+  citation: >-
+    Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi
+    2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. arXiv:2312.00194.
+  tables:
+    - name: Table 1
+      caption: erasing a number
+      columns:
+        synthetic: [probe-mse, alignment, rank]
+        crimes: [task-mse, probe-mse, gdp, alignment]
+      rows:
+        {original: Original, random: Random, inlp: INLP_Q, rlace: RLACE_Q, farm: FaRM_Q,
+         kram: KRaM, kram-linear: KRaM-linear}
+  metrics:
+    task-mse: {heading: MSE (y), best: lowest, format: .3f}
+    probe-mse: {heading: MSE (a), best: highest, format: .3f}
+    gdp: {heading: ΔGDP, best: lowest, format: .3f}
+    alignment: {heading: A_k, best: highest}
+    rank: {heading: Rank, best: highest, format: .0f}
+  # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
+  datasets:
+    synthetic:
+      heading: Synthetic
+      source: Table 1. A true projection cannot have the full rank listed there.
+      metrics: [probe-mse, alignment, rank]
+      erasers:
+        original: [0.006, 1.0, 100]
+        random: [0.174, 0.50, 100]
+        inlp: [0.084, 0.85, 100]
+        rlace: [0.021, 0.87, 100]
+        farm: [0.068, 0.74, 100]
+        kram: [0.109, 0.67, 100]
+        kram-linear: [0.083, 0.75, 100]
+    crimes:
+      heading: UCI Crimes
+      source: Table 1.
+      metrics: [task-mse, probe-mse, gdp, alignment]
+      erasers:
+        original: [0.046, 0.030, 0.058, 1.0]
+        random: [0.211, 0.251, 0.006, 0.50]
+        inlp: [0.055, 0.056, 0.0, 0.90]
+        rlace: [0.038, 0.022, 0.051, 0.81]
+        farm: [0.050, 0.064, 0.013, 0.62]
+        kram: [0.069, 0.104, 0.001, 0.59]
+        kram-linear: [0.067, 0.082, 0.022, 0.69]

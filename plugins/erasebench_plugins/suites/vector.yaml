@@ -66,3 +66,36 @@ profiles:
       vote: {rows: 50000, both_views: true}
       trees: {columns: 512, rounds: 400, learning_rate: 0.08}
       mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
+paper:
+  name: the KRaM paper
+  citation: >-
+    Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi
+    2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. arXiv:2312.00194.
+  tables:
+    - name: Figures 3 and 7
+      caption: erasing ratings, as means over their dimensions
+      columns:
+        jigsaw-religion: &columns [task-accuracy, probe-mse, gdp]
+        jigsaw-gender: *columns
+      rows: {original: Original, kram: KRaM}
+  metrics:
+    task-accuracy: {heading: Acc. (y), best: highest, format: .1%}
+    probe-mse: {heading: MSE (a), best: highest, format: .3f}
+    gdp: {heading: ΔGDP, best: lowest, format: .3f}
+  # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
+  datasets:
+    jigsaw-religion:
+      heading: Religion
+      stand_ins: [hatexplain, synthetic-vector]
+      source: Section 5.1, with GPT-3.5 embeddings. Figure 3 prints no values.
+      metrics: [task-accuracy]
+      erasers:
+        original: [0.932]
+        kram: [0.921]
+    jigsaw-gender:
+      heading: Gender
+      source: Appendix D, with GPT-3.5 embeddings. Figure 7 prints no values.
+      metrics: [task-accuracy]
+      erasers:
+        original: [0.919]
+        kram: [0.901]

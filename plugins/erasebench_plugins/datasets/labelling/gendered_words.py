@@ -1,11 +1,16 @@
 """Label words by gender as Ravfogel et al. (2020) do: by their place along a gender direction."""
 
+from typing import Literal
+
 import numpy as np
 
 import erasebench
 from erasebench_plugins.datasets.loading.records import Records
 from erasebench_plugins.types import Array
 
+#: With "fit", the third class is left out of the paper's probe.
+Neutral = bool | Literal["fit"]
+_FIT_ONLY = "Erasers fit on male, female and neutral words. Acc. (a) is of male against female."
 # The definitional pairs of Bolukbasi et al. (2016), female first.
 PAIRS = (
     ("woman", "man"),
@@ -35,7 +40,7 @@ def gender_direction(vocabulary: erasebench.Vocabulary) -> Array:
 
 
 def gendered_words(
-    vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: bool, checksum: str
+    vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: Neutral, checksum: str
 ) -> Records:
     """The most female and the most male words by cosine, and optionally the most neutral."""
     classes = ["male", "female", "neutral"] if neutral else ["male", "female"]
@@ -60,4 +65,6 @@ def gendered_words(
         checksum,
         ids=np.array(vocabulary.words, dtype=object)[rows],
         vocabulary=vocabulary,
+        notes=[_FIT_ONLY] if neutral == "fit" else [],
+        probed_classes=("male", "female") if neutral == "fit" else (),
     )

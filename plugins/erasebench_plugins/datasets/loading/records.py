@@ -31,6 +31,7 @@ class Records:
     #: How many records the whole dataset has, if the file may be a sample of it.
     whole: int = 0
     notes: list[str] = field(default_factory=list)
+    probed_classes: tuple[str, ...] = ()
 
 
 class RecordDataset(erasebench.Dataset):
@@ -90,6 +91,7 @@ class RecordDataset(erasebench.Dataset):
             notes=notes + how + setting,
             published=published,
             encoder=self._encoder if self.embeddings is None else None,
+            probed_classes=records.probed_classes,
         )
 
 

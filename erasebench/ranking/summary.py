@@ -1,0 +1,99 @@
+"""One ranking for a whole run: as many erasers as possible, on the datasets that they all ran."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from erasebench.ranking.overall import combined, failed_labels, merited, ranked_tables
+from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
+from erasebench.ranking.table import Caption, Figure, Row, Table
+from erasebench.text.wording import listed
+
+_TERMS = (
+    "Leakage is how much of the concept attackers still read, and is no proof of erasure. "
+    "Retention is how well neighbours survive. Score = share of leakage removed x retention."
+)
+
+
+def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Table | None:
+    """From the datasets' tables of one series. Datasets that a `marked` eraser lacks are left."""
+    ranked, failed = ranked_tables(tables), failed_labels(tables)
+    if not ranked:
+        return None
+
+    def entrants(table: Table) -> set[str]:
+        return {row.label for row in table.rows if merited(row)} - failed
+
+    def rivals(table: Table) -> set[str]:
+        return entrants(table) & {row.label for row in table.rows if not row.section}
+
+    most = max(len(entrants(each) & {*marked}) for each in ranked)
+    usable = [each for each in ranked if len(entrants(each) & {*marked}) == most]
+    fullest = max(usable, key=lambda each: len(rivals(each)))
+    wanted = rivals(fullest) | (entrants(fullest) & {*marked})
+    shared = [each for each in usable if wanted <= entrants(each)]
+    table = combined(shared, failed)
+    table.rows = [row for row in table.rows if _has_score(row) or row.label in failed]
+    table.rows.sort(key=lambda row: (row.section_order, row.eraser.is_control))
+    _add_means(table, shared)
+
+    names = listed([each.sample.dataset.label for each in shared])
+    merit = "score" if table.budget is None else f"retention, at leakage up to {table.budget:g}"
+    table.caption = Caption(
+        "ranking",
+        f"Ranking by the audit on {names}",
+        f"By {'mean ' * (len(shared) > 1)}{merit}, with 95% intervals; a range of places is a tie",
+    )
+    table.notes = [_TERMS, *_notes(table, tables, shared)]
+    return table
+
+
+def without_last(table: Table, count: int) -> Table:
+    """Leave out so many rows from the end of the main ranking, and say so."""
+    plain = [e for e in table.rows if not (e.section or e.is_marked or e.eraser.is_control)]
+    dropped = {row.label for row in plain[3:][-count:]}
+    note = f"{len(dropped)} lower rows are not shown. --details has all."
+    rows = [row for row in table.rows if row.label not in dropped]
+    return replace(table, rows=rows, notes=[note, *table.notes]) if dropped else table
+
+
+def _has_score(row: Row) -> bool:
+    return bool(row.standing and row.standing.merits)
+
+
+def _add_means(table: Table, shared: Sequence[Table]) -> None:
+    """Leakage and retention go before the datasets' columns, or in place of a single one."""
+    ranking, kept = shared[0].ranking, len(shared) if len(shared) > 1 else 0
+    assert ranking is not None
+    metrics = (ranking.leakage, ranking.retention)
+    columns = [next(e for e in shared[0].columns if e.label == metric) for metric in metrics]
+    table.columns = [*columns, *table.columns[:kept]]
+    for row in table.rows:
+        pairs = [(each, e) for each in shared for e in each.rows if e.label == row.label]
+        means = [
+            Figure("ok", fmean(each.figure(e, metric).mean or 0 for each, e in pairs))
+            if _has_score(row)
+            else Figure("failed")
+            for metric in metrics
+        ]
+        row.figures = [*means, *row.figures[:kept]]
+
+
+def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> list[str]:
+    notes, shown = [], {row.label for row in table.rows}
+    for each in shared:
+        assert each.ranking is not None
+        assert each.sample.data is not None
+        floor = max(each.figure(row, each.ranking.leakage).floor or 0 for row in each.rows)
+        small = ["Too few test rows to tell low leakage from none."] * (
+            floor > HIGHEST_USEFUL_FLOOR
+        )
+        if said := [*each.sample.data.caveats, *small]:
+            notes.append(f"{each.sample.dataset.label}: {' '.join(said)}")
+    rows = (row for each in tables if each.sample.data for row in each.rows)
+    erasers = {e.label for e in rows if not (e.eraser.curve or e.superseded)} - shown
+    datasets = {each.sample.dataset.label: None for each in tables if each.sample.data}
+    others = [e for e in datasets if e not in {each.sample.dataset.label for each in shared}]
+    if left := [*others, *sorted(erasers)]:
+        notes.append(f"Only in the full tables: {listed(left, 10)}.")
+    return notes

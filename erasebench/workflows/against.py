@@ -1,0 +1,176 @@
+"""`run --against`: meet stored results on their own terms, and run only what they lack."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from erasebench.encoders.endpoint import is_endpoint
+from erasebench.errors import InputError
+from erasebench.evaluation.jobs import Job, stages_of
+from erasebench.log import log, warn
+from erasebench.planning.cell import Cell
+from erasebench.planning.request import Request
+from erasebench.planning.suite import PROFILES, Suite
+from erasebench.ranking.choosing import labels_of
+from erasebench.ranking.grouping import grouped
+from erasebench.ranking.methods import unified
+from erasebench.registry import Role
+from erasebench.results.packs import read_results
+from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.result import Entrant, Result
+from erasebench.text.entries import Entry, parse_entry
+from erasebench.workflows.preparing import Setup, prepare
+
+
+def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]:
+    """The request and its suite with the settings of the results there, and those results."""
+    found = [e for e in read_results([place]) if e.data and not (e.finding or e.is_on_own_data)]
+    suites = sorted({each.suite for each in found})
+    if request.suite is None and len(suites) != 1:
+        raise InputError(f"Give --suite. {_holdings(place, suites)}")
+    setup = prepare(replace(request, suite=request.suite or suites[0]))
+    if setup.suite.name not in suites:
+        raise InputError(f"The suite {setup.suite.name} has no rivals. {_holdings(place, suites)}")
+    rivals = _chosen(request, place, [each for each in found if each.suite == setup.suite.name])
+    controls = [e for e in rivals if e.ranking and e.eraser.label == e.ranking.control] or rivals
+    model, seeds = controls[0], sorted({each.seed for each in controls})
+    log.info(
+        f"Against {place}: protocol {model.protocol}, profile {model.profile}, seeds "
+        f"{', '.join(map(str, seeds))}."
+    )
+    adopted = replace(
+        setup.request,
+        profile=model.profile,  # type: ignore[arg-type]
+        protocol=model.protocol,
+        max_rows=_row_cap(model),
+        first_seed=seeds[0],
+        seeds=seeds[-1] - seeds[0] + 1,
+        datasets=(),
+    )
+    return replace(setup, request=adopted, suite=_suite_of(controls, setup)), rivals
+
+
+def new_cells(cells: Sequence[Cell], rivals: Sequence[Result], setup: Setup) -> list[Cell]:
+    """Of the erasers that were named, or else of those that the results do not know."""
+    tables = {(each.dataset.label, each.seed) for each in rivals}
+    known = {label for each in rivals for label in (each.eraser.label, each.eraser.entry)}
+    stored = grouped(rivals, lambda each: (each.dataset.label, each.seed, each.eraser.identity))
+    built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
+
+    def is_new(cell: Cell) -> bool:
+        method = stages_of(cell).describe(cell)["eraser"]
+        if method.name in built_in and method.label in known and not setup.request.erasers:
+            return False
+        # An author edits a plugin without raising its revision.
+        return not any(
+            each.status == "ok"
+            and (method.name in built_in or each.eraser.version == method.version)
+            for each in stored[cell.dataset.label, cell.seed, method.identity]
+        )
+
+    def is_wanted(cell: Cell) -> bool:
+        is_control = setup.suite.control and cell.method.label == setup.suite.control.label
+        return (cell.dataset.label, cell.seed) in tables and not (is_control or cell.finding)
+
+    return [cell for cell in cells if is_wanted(cell) and is_new(cell)]
+
+
+def comparable(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
+    """Without the cells whose data is not the rivals', which would stand in a table alone."""
+    tables = {each.data.table_id for each in rivals if each.data}
+    strays = {
+        job.cell.dataset.label for job in jobs if job.data and job.data.table_id not in tables
+    }
+    cells = [job.cell for job in jobs if job.cell.dataset.label not in strays]
+    if strays:
+        problem = (
+            f"Other data than that of the results: {', '.join(sorted(strays))}. One side may be a "
+            "sample, or another version of the files."
+        )
+        if not cells:
+            raise InputError(f"{problem} Run without --against, so that the rivals run too.")
+        warn(f"{problem} It is left out.")
+    return cells
+
+
+def _row_cap(result: Result) -> int | None:
+    return result.resized_to or (result.data.max_rows if result.data else None)
+
+
+def _holdings(place: Path, suites: Sequence[str]) -> str:
+    return f"{place} has erasers' results of these suites: {', '.join(suites) or 'none'}."
+
+
+def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Result]:
+    """Of those that suit the flags: the series of the newest protocol that has most rows."""
+    if request.datasets:
+        names = [each.label for each in request.datasets]
+        labels = labels_of("dataset", names, (each.dataset for each in results))
+        results = [each for each in results if each.dataset.label in labels]
+    every = grouped(unified(results), lambda each: (*each.series, each.resized_to)).values()
+
+    def suits(result: Result) -> bool:
+        own = {"profile": result.profile, "protocol": result.protocol, "max_rows": _row_cap(result)}
+        is_known = result.profile in PROFILES and result.protocol in PROTOCOLS
+        return is_known and all(getattr(request, e) == own[e] for e in request.given & own.keys())
+
+    def merit(series: Sequence[Result]) -> tuple[int, int]:
+        rows = {(e.dataset.label, e.eraser.label) for e in series if not e.eraser.curve}
+        return series[0].protocol, len(rows)
+
+    if not (series := max((each for each in every if suits(each[0])), key=merit, default=None)):
+        held = sorted({f"profile {e[0].profile} with protocol {e[0].protocol}" for e in every})
+        raise InputError(
+            f"--against takes the settings of its results, and {place} has {', '.join(held)}. "
+            "Leave out --profile, --protocol and --max-rows."
+        )
+    stored = sorted({each.seed for each in series})
+    seeds = [e for e in stored if e >= request.first_seed or "first_seed" not in request.given]
+    if len(seeds) < (request.seeds or 1):
+        raise InputError(
+            f"{place} has the seeds {', '.join(map(str, stored))}. Leave out --seeds and "
+            "--first-seed."
+        )
+    return [each for each in series if each.seed in seeds[: request.seeds]]
+
+
+def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
+    """Its datasets, metrics and attackers are as they were for the controls."""
+    scores = [score for each in controls for score in each.scores]
+    update: dict[str, object] = {}
+    budgets: dict[str, object] = {"larger_datasets": {}, "pairings": {}, "encoders": []}
+    entrants: dict[Role, Sequence[Entrant]] = {
+        "dataset": [each.dataset for each in controls],
+        "metric": scores,
+        "attacker": next((each.panel for each in scores if each.panel), []),
+    }
+    for role, found in entrants.items():
+        ordered = sorted({each.label: each for each in found}.values(), key=lambda e: e.position)
+        usable = [each for each in ordered if _is_usable(role, each, setup)]
+        if found and not usable:
+            raise InputError(
+                f"No {role} of those results can be used. Give its file with --plugin."
+            )
+        entries = [Entry(each.name, parse_entry(each.label).parameters) for each in usable]
+        update |= {f"{role}s": entries} if entries else {}
+        shared: dict[str, dict[str, object]] = {}
+        budgets[f"{role}s"] = shared
+        for each, entry in zip(usable, entries, strict=True):
+            unsaid = {k: v for k, v in each.parameters.items() if k not in entry.parameters}
+            shared[each.name] = unsaid | shared.get(each.name, {})
+    profile = controls[0].profile
+    budget = setup.suite.profile(profile).model_copy(update=budgets)  # type: ignore[arg-type]
+    return setup.suite.model_copy(update=update | {"profiles": {profile: budget}})
+
+
+def _is_usable(role: Role, entrant: Entrant, setup: Setup) -> bool:
+    if not setup.registry.has(role, entrant.name):
+        warn(f"The {role} {entrant.name} is not installed, and is left out.")
+        return False
+    # Someone else's file must not choose where texts and keys go.
+    is_named = entrant.label in {each.label for each in setup.request.datasets}
+    if is_endpoint(json.dumps(entrant.parameters)) and not is_named:
+        warn(f"{entrant.label} names a server, and is left out unless --dataset names it in full.")
+        return False
+    return True
