@@ -6,15 +6,15 @@ set -euo pipefail
 cd "$(dirname "$0")"
 case "${1:-} ${2:+seed}" in
   "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
-  "red-team seed" | "studies ") ;;
+  "red-team seed" | "paper seed" | "studies ") ;;
   *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|tuned|red-team SEED..., or $0 studies" >&2
+    echo "Usage: $0 categorical|continuous|vector|discovery|tuned|red-team|paper SEED..., or $0 studies" >&2
     exit 2
     ;;
 esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
-protocol=$([ "$part" = red-team ] && echo 2 || echo 1)
+protocol=$([[ $part =~ ^(red-team|paper)$ ]] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
@@ -45,6 +45,11 @@ red-team() {
   done
 }
 
+paper() {
+  run --suite categorical --dataset glove-840b --dataset dialect-tweets
+  run --suite continuous --dataset synthetic --dataset crimes
+}
+
 if [ "$part" = studies ]; then
   for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels; do
     erasebench study "$study" --protocol "$protocol" --jobs 2 --out "$out" >/dev/null
@@ -54,7 +59,7 @@ fi
 
 for seed in "${@:2}"; do
   case $part in
-    tuned | discovery | red-team) "$part" ;;
+    tuned | discovery | red-team | paper) "$part" ;;
     *) run --suite "$part" --profile standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"

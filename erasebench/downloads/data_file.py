@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from erasebench.downloads.download import AUTOMATIC_MEGABYTES, DownloadError, download
-from erasebench.downloads.dry_run import stop_if_dry
+from erasebench.downloads.download import (
+    AUTOMATIC_MEGABYTES,
+    DownloadError,
+    download,
+    require_online,
+)
+from erasebench.downloads.dry_run import is_dry, stop_if_dry
 from erasebench.downloads.folders import cache_folder, data_folder, shortened
 from erasebench.downloads.watching import watch
 from erasebench.errors import Unavailable
@@ -117,6 +122,17 @@ def places_of(file: DataFile) -> list[Path]:
 def find(file: DataFile) -> Path | None:
     watch(*(places := places_of(file)))
     return next((place for place in places if place.is_file()), None)
+
+
+def can_be_had(file: DataFile, owner: str) -> bool:
+    """It is on disk, or has now been downloaded. A dry run assumes that a download would work."""
+    try:
+        if not find(file):
+            require_online(file.url)
+            return is_automatic(file) if is_dry() else obtain(file, owner).exists()
+    except (Unavailable, DownloadError):
+        return False
+    return True
 
 
 def is_incomplete(files: Sequence[DataFile]) -> bool:

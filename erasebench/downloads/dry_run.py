@@ -18,6 +18,10 @@ def dry_run() -> Iterator[None]:
         _is_dry.reset(token)
 
 
+def is_dry() -> bool:
+    return _is_dry.get()
+
+
 def stop_if_dry(work: str) -> None:
-    if _is_dry.get():
+    if is_dry():
         raise Unavailable(f"A real run would first {work}.")

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Dataset
-from erasebench.downloads.dry_run import stop_if_dry
+from erasebench.downloads.dry_run import is_dry
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.downloads.watching import Stamps, are_unchanged
 from erasebench.errors import InputError, Unavailable
@@ -119,10 +119,9 @@ class Outlines:
             self._unsaved.add(self._path(cell.dataset, cell))
 
     def save(self) -> None:
-        for path in self._unsaved:
+        for path in () if is_dry() else self._unsaved:
             if memory := self._memories[path]:
-                with suppress(InputError, Unavailable):
-                    stop_if_dry("remember the data")
+                with suppress(InputError):
                     write_atomically(path, memory.model_dump_json())
 
     def _key(self, cell: Cell) -> str:

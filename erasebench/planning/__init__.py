@@ -1,1 +1,1 @@
-"""From a request and its suite to cells. Nothing here loads data."""
+"""From a request and its suite to cells. Nothing here reads data."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+from erasebench.downloads.data_file import can_be_had, is_automatic
 from erasebench.errors import InputError, unknown_name
 from erasebench.log import warn
 from erasebench.planning.cell import Cell, Settings
@@ -80,7 +81,11 @@ def _erasers(
 ) -> Iterator[tuple[Component, list[Component]]]:
     """Those of each dataset, in all their forms. The control always runs."""
     budget, named = suite.profile(request.profile), request.erasers
-    left_out = set() if named or request.all_pairs else _unpaired(suite, budget)
+    left_out = (
+        set()
+        if named or request.all_pairs
+        else _unpaired(suite, budget, _leads(request, budget, registry))
+    )
     control = [suite.control] if suite.control else []
     joining = [] if named else _joiners("eraser", suite.erasers, suite, registry, budget.erasers)
     entries = [*control, *(named or suite.entries), *joining]
@@ -173,13 +178,25 @@ def _ranking(suite: Suite) -> Ranking | None:
     return Ranking(control=suite.control.label, **labels)
 
 
-def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
+def _leads(request: Request, profile: Profile, registry: Registry) -> list[str]:
+    """The datasets of `everyone_on` that get every eraser."""
+    if request.datasets or request.data is not None:
+        return profile.everyone_on
+    for name in profile.everyone_on:
+        files = [each for each in registry.get("dataset", name).item.files if not each.optional]
+        # Shards must agree on one plan, whatever files their machines have.
+        if all(is_automatic(e) if request.shard else can_be_had(e, name) for e in files):
+            return [name]
+    return []
+
+
+def _unpaired(suite: Suite, profile: Profile, leads: Sequence[str]) -> set[tuple[str, str]]:
     """The suite's pairs of dataset and eraser that the profile leaves out."""
     datasets = {entry.name for entry in suite.datasets}
     erasers = {entry.name for entry in suite.erasers}
     control = {suite.control.name} if suite.control else set()
     for role, named, listed in (
-        ("dataset", set(profile.pairings), datasets),
+        ("dataset", {*profile.pairings, *profile.everyone_on}, datasets),
         ("eraser", set(profile.without).union(*profile.pairings.values()), erasers | control),
     ):
         if strays := named - listed:
@@ -187,6 +204,7 @@ def _unpaired(suite: Suite, profile: Profile) -> set[tuple[str, str]]:
     return set(product(datasets, set(profile.without) - control)) | {
         (dataset, eraser)
         for dataset, paired in profile.pairings.items()
+        if dataset not in leads
         for eraser in erasers - control - set(paired)
     }
 

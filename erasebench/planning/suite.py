@@ -61,6 +61,8 @@ class Profile(_Section):
     max_rows: _Count | None = None
     # The erasers to run on a dataset, if not all. The control runs on every one.
     pairings: dict[str, list[str]] = {}
+    # The first of these datasets that is at hand has no pairings, nor has any that --dataset names.
+    everyone_on: list[str] = []
     # Erasers that run only where --eraser names them.
     without: list[str] = []
     # Parameters by name. They apply wherever an entry does not give its own.

@@ -61,7 +61,7 @@ def paper_table(
     table.caption = Caption(
         declared.name,
         f"{declared.name} of {paper.name}: {declared.caption.rstrip('.')}",
-        "Our values" + (", from one seed" if seeds == [1] else f", as means over {count} seeds"),
+        "Our values " + ("from one seed" if seeds == [1] else f"as means of {count} seeds"),
         paper.citation,
     )
     table.notes = _notes(paper, sources, table.rows, is_brief=is_brief)
@@ -69,17 +69,19 @@ def paper_table(
 
 
 def _source(paper: Paper, declared: PaperTable, name: str, tables: Sequence[Table]) -> Table | None:
-    """The dataset's own table, or else that of its first stand-in with values."""
+    """The dataset's own table, or else the first of the stand-ins that fill most rows."""
     order = [name, *paper.datasets[name].stand_ins]
 
     def valued(table: Table) -> list[Row]:
         figures = ((e, table.figure(e, m)) for e in table.rows for m in declared.columns[name])
         return [row for row, figure in figures if figure.mean is not None]
 
-    def merit(table: Table) -> tuple[bool, int, bool, int]:
+    def merit(table: Table) -> tuple[bool, int, int, bool, int]:
         dataset, rows = table.sample.dataset, valued(table)
-        has_rival = any(not row.eraser.is_control for row in rows)
-        return has_rival, -order.index(dataset.name), dataset.label == dataset.name, len(rows)
+        rivals = {row.eraser.entry for row in rows if not row.eraser.is_control}
+        filled, is_plain = len(rivals & declared.rows.keys()), dataset.label == dataset.name
+        is_own = dataset.name == name and bool(rivals)
+        return is_own, filled, -order.index(dataset.name), is_plain, len(rows)
 
     usable = (each for each in tables if each.sample.dataset.name in order and valued(each))
     return max(usable, key=merit, default=None)

@@ -50,7 +50,8 @@ def description(table: Table) -> str:
     """The size of the data, and how to read the figures."""
     if table.caption:
         quotes = any(each.published is not None for row in table.rows for each in row.figures)
-        return table.caption.description + (", each followed by the paper's." if quotes else ".")
+        text = table.caption.description + ", each followed by the paper's" * quotes
+        return text + ("; (1), (2), (3) mark the best." if _has_places(table) else ".")
     entrants = [row for row in table.rows if not row.eraser.curve] or table.rows
     data, seeds = table.sample.data, {row.seeds for row in entrants}
     if table.is_overall:
@@ -93,9 +94,13 @@ def marks(tables: Sequence[Table]) -> list[str]:
         lines.append(_FLAG_LEGEND)
     if any(table.figure(row, e.leakage).is_rising for table, e in ranked for row in table.rows):
         lines.append(_RISING_LEGEND)
-    if any(figure.place for row in rows for figure in row.figures):
+    if any(_has_places(table) for table in tables if not table.caption):
         lines.append(_MARK_LEGEND)
     return lines
+
+
+def _has_places(table: Table) -> bool:
+    return any(figure.place for row in table.rows for figure in row.figures)
 
 
 def remarks(tables: Sequence[Table]) -> list[str]:

@@ -42,9 +42,12 @@ def render(
         description = sheet.description.replace("±", style.plus_minus)
         blocks += [paragraphs([sheet.title, description], width), *map(_text, sheet.grids(style))]
         blocks.append(paragraphs(sheet.notes, width))
+    said: set[str] = set()
     for table in tables:
         heading = paragraphs([layout.title(table), layout.description(table)], width)
-        parts = [heading, *map(_text, layout.grids(table, style)), paragraphs(table.notes, width)]
+        notes = [each for each in table.notes if not (table.caption and each in said)]
+        said |= {*notes}
+        parts = [heading, *map(_text, layout.grids(table, style)), paragraphs(notes, width)]
         blocks += ["\n".join(filter(None, parts))] if table.caption else parts
     blocks.append(paragraphs([*layout.legend(tables), *layout.remarks(tables)], width))
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -103,7 +103,7 @@ def _holdings(place: Path, suites: Sequence[str]) -> str:
 
 
 def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Result]:
-    """Of those that suit the flags: the series of the newest protocol that has most rows."""
+    """Of those that suit the flags: the series with most rows, and then the newer protocol."""
     if request.datasets:
         names = [each.label for each in request.datasets]
         labels = labels_of("dataset", names, (each.dataset for each in results))
@@ -117,7 +117,7 @@ def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Re
 
     def merit(series: Sequence[Result]) -> tuple[int, int]:
         rows = {(e.dataset.label, e.eraser.label) for e in series if not e.eraser.curve}
-        return series[0].protocol, len(rows)
+        return len(rows), series[0].protocol
 
     if not (series := max((each for each in every if suits(each[0])), key=merit, default=None)):
         held = sorted({f"profile {e[0].profile} with protocol {e[0].protocol}" for e in every})
@@ -139,7 +139,12 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
     """Its datasets, metrics and attackers are as they were for the controls."""
     scores = [score for each in controls for score in each.scores]
     update: dict[str, object] = {}
-    budgets: dict[str, object] = {"larger_datasets": {}, "pairings": {}, "encoders": []}
+    budgets: dict[str, object] = {
+        "larger_datasets": {},
+        "pairings": {},
+        "everyone_on": [],
+        "encoders": [],
+    }
     entrants: dict[Role, Sequence[Entrant]] = {
         "dataset": [each.dataset for each in controls],
         "metric": scores,

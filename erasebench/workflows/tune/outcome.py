@@ -33,10 +33,9 @@ def write_suite(
     if not keeps_datasets:
         content["datasets"] = [*dict.fromkeys(cell.dataset.label for cell in cells)]
     profiles: Any = content.get("profiles") or {}
+    choosing = ("pairings", "everyone_on", "without")
     content["profiles"] = {
-        name: {
-            key: each for key, each in (profile or {}).items() if key not in ("pairings", "without")
-        }
+        name: {key: each for key, each in (profile or {}).items() if key not in choosing}
         for name, profile in profiles.items()
     }
     content["tuning"] = tuning.model_dump(exclude_none=True)

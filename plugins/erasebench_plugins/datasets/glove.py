@@ -1,6 +1,7 @@
 """Gender in GloVe word vectors."""
 
 import hashlib
+import re
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar
@@ -62,8 +63,9 @@ class Glove(RecordDataset):
         neutral: Neutral = False,
         words: Count = 150_000,
         embeddings: str | None = None,
+        rows: Count | None = None,
     ):
-        super().__init__(embeddings=embeddings)
+        super().__init__(rows, embeddings)
         self.per_class = per_class
         self.neutral = neutral
         self.words = words
@@ -106,6 +108,16 @@ class Glove50d(Glove):
         ),
     )
 
+    # A further parameter, such as `rows`, would part its results from the stored ones.
+    def __init__(
+        self,
+        per_class: Count = 7500,
+        neutral: Neutral = False,
+        words: Count = 150_000,
+        embeddings: str | None = None,
+    ):
+        super().__init__(per_class, neutral, words, embeddings)
+
 
 class Glove840B(Glove):
     """The most male, female and neutral words in GloVe 840B (300-d), as the KRaM paper uses them.
@@ -146,8 +158,9 @@ class Glove840B(Glove):
         neutral: Neutral = "fit",
         words: Count = 150_000,
         embeddings: str | None = None,
+        rows: Count | None = None,
     ):
-        super().__init__(per_class, neutral, words, embeddings)
+        super().__init__(per_class, neutral, words, embeddings, rows)
 
 
 def read_glove(
@@ -161,14 +174,20 @@ def read_glove(
         raise damaged(path, f"it has {len(lines):,} words, and {count:,} are needed")
     lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
     checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
+    words, numbers = zip(*(_word_and_numbers(line, width) for line in lines), strict=True)
     try:
-        if (found := lines[0].count(b" ")) != width:
-            raise ValueError(f"its vectors have {found} numbers, not {width}")
-        # Some words of 840B hold spaces, as ". . ." does.
-        parts = [line.split(b" ", max(line.count(b" ") - width, 0) + 1) for line in lines]
-        vectors = np.loadtxt([each[-1] for each in parts], dtype=np.float32, comments=None, ndmin=2)
-        words = [b" ".join(each[:-1]).decode() for each in parts]
-        vocabulary = erasebench.Vocabulary(words, vectors)
+        vectors = np.loadtxt(numbers, dtype=np.float32, comments=None, ndmin=2)
+        if vectors.shape[1] != width:
+            raise ValueError(f"its vectors have {vectors.shape[1]} numbers, not {width}")
+        vocabulary = erasebench.Vocabulary([word.decode() for word in words], vectors)
     except ValueError as error:
         raise damaged(path, str(error).partition(";")[0].rstrip(".")) from None
     return vocabulary, checksum
+
+
+def _word_and_numbers(line: bytes, width: int) -> tuple[bytes, bytes]:
+    """Some words of 840B hold spaces, as ". . ." does. A number too many is damage."""
+    *word, numbers = line.split(b" ", max(line.count(b" ") - width, 0) + 1)
+    if len(word) > 1 and re.fullmatch(rb"-?[\d.]*\d(e-?\d+)?", word[-1]):
+        return word[0], line.partition(b" ")[2]
+    return b" ".join(word), numbers

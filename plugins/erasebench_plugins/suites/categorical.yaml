@@ -24,18 +24,23 @@ profiles:
   quick:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
+    everyone_on: [glove, glove-840b, minilm-words, colored-digits]
     pairings:
-      glove-50d: &table-2 [random, inlp, rlace, kce, farm, kram, kram-linear, leace, transport]
-      glove: *table-2
-      dial: &fast [random, inlp, kram, leace, transport]
-      dialect-tweets: *fast
+      dial: &tables-2-and-3
+        [random, inlp, rlace, kce, farm, kram, kram-linear, mifr, ccl, icvae, leace, transport]
+      dialect-tweets: *tables-2-and-3
+      glove: &fast [leace]
+      glove-840b: *fast
+      glove-50d: *fast
+      minilm-words: *fast
       bios: *fast
       adult: *fast
-      colored-digits: [random, inlp, kram, leace, splince, transport]
+      colored-digits: [leace, splince]
       colored-mnist: *fast
       celeba: *fast
-    datasets: &capped
-      glove: &three-classes {neutral: fit}
+    datasets:
+      glove: {neutral: fit, rows: 5000}
+      glove-840b: {rows: 5000}
       dial: {rows: 6000}
       bios: {rows: 6000}
       adult: {rows: 10000}
@@ -43,16 +48,22 @@ profiles:
       celeba: {rows: 6000}
     erasers:
       rlace: {steps: 10000}
-      kce: {steps: 1500, game_steps: 10000}
+      kce: {steps: 600, game_steps: 5000}
       kram-linear: {epochs: 50}
-      mine: {epochs: 50}
-      club: {epochs: 50}
-      infonce: {epochs: 50}
-      knife: {epochs: 50}
+      mine: {epochs: 30}
+      club: {epochs: 30}
+      infonce: {epochs: 30}
+      knife: {epochs: 30}
   standard:
     seeds: 3
     max_rows: 6000
-    datasets: *capped
+    datasets:
+      glove: &three-classes {neutral: fit}
+      dial: {rows: 6000}
+      bios: {rows: 6000}
+      adult: {rows: 10000}
+      colored-mnist: {rows: 7000, side: 11}
+      celeba: {rows: 6000}
     larger_datasets:
       dial: {rows: 16000}
       bios: {rows: 16000}
@@ -130,7 +141,7 @@ paper:
   datasets:
     dial:
       heading: DIAL
-      stand_ins: [dialect-tweets]
+      stand_ins: [dialect-tweets, colored-digits]
       source: Tables 2 and 3, with BERT and a split of their own.
       metrics: [task-accuracy, probe-accuracy, dp]
       erasers:

@@ -22,7 +22,8 @@ profiles:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
     pairings:
-      adult-age: [random, inlp, rlace, farm, kram, kram-linear, leace, transport]
+      crimes: [random, inlp, rlace, farm, kram, kram-linear, leace, transport]
+      adult-age: [leace]
     datasets:
       adult-age: {rows: 10000}
     erasers:
