@@ -51,7 +51,7 @@ def test_the_examples_on_own_data_run(cli):
 
 
 def test_the_suite_example_plans(cli, write):
-    [suite] = blocks("docs/running.md", "yaml")
+    suite = "".join(blocks("docs/running.md", "yaml"))
     output = cli("run", "--suite", write("mine.yaml", suite), "--dry-run").stdout
     assert "kram:lam=0.9 on minilm-words, seed 1" in output
 

@@ -17,7 +17,7 @@ OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_suite(tmp_path, write, source):
-    for name in ("erasebench", "plugins"):
+    for name in ("erasebench", "plugins", "leaderboards"):
         shutil.copytree(ROOT / name, f"copy/{name}")
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, "copy")
@@ -41,6 +41,11 @@ def test_an_installed_copy_runs_the_suite(tmp_path, write, source):
     subprocess.run([*COMMAND, "run", *flags], env=environment, check=True)
     assert values()["blobs", "leace", 0, "rank"] == 5
     assert len(list(Path("site").glob("*/py.typed"))) == 2
+    shown = subprocess.check_output([*COMMAND, "leaderboard", "published"], env=environment)
+    assert b"suite continuous, profile standard" in shown
+    assert {each.name for each in Path("site").iterdir() if each.suffix != ".dist-info"} == {
+        *("bin", "erasebench", "erasebench_plugins")
+    }
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,36 @@ erasers: [random, leace, inlp]
 metrics: [alignment, rank, fit-seconds]
 """
 
+PAPER_SUITE = """
+name: toy
+concept_kind: categorical
+control: original
+datasets: [absent, blobs, twin]
+erasers: [random, leace, inlp]
+metrics: [leakage, retention, alignment, rank, fit-seconds]
+attackers: [linear]
+ranking: {leakage: leakage, retention: retention}
+paper:
+  name: a made-up paper
+  citation: A. Writer 2020. Made Up. Nowhere.
+  tables:
+    - name: Table 1
+      caption: the main one
+      columns: {absent: [alignment, rank], twin: [alignment]}
+      rows: {original: Raw, inlp: Nullspace, kram: Unrun, leace: Closed form}
+    - {name: Table 2, caption: a further one, columns: {absent: [rank]}, rows: {leace: Closed form}}
+  metrics:
+    alignment: {heading: Near, best: highest}
+    rank: {heading: Dim, best: highest, format: .0f}
+  datasets:
+    twin: {heading: Other}
+    absent:
+      heading: Real
+      stand_ins: [blobs]
+      metrics: [alignment, rank]
+      erasers: {original: [1, 9], inlp: [0.5, ~], leace: [0.11, 7]}
+"""
+
 # The example of the plugin contract, as the design gives it.
 CENTRE = '''
 import numpy as np

@@ -16,6 +16,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends texlive-latex-recommended
       - run: .ci/run
       - if: github.event_name == 'schedule'
         run: python3 bootstrap.py test -e tests -- -m slow

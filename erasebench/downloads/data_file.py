@@ -67,8 +67,8 @@ def is_automatic(file: DataFile) -> bool:
 
 
 def by_hand(file: DataFile) -> str:
-    place = shortened((data_folder() or cache_folder()) / file.path)
-    return f"get it from {file.url} and save it as {place}"
+    cached = shortened(cache_folder() / file.path)
+    return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path} or as {cached}"
 
 
 def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:

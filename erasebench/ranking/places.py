@@ -1,6 +1,7 @@
 """Order rows by merit. Erasers that a paired interval cannot separate are tied."""
 
 from collections import Counter
+from itertools import combinations
 from typing import Any
 
 from erasebench.ranking.table import NO_RIVAL, Row, Standing, Table
@@ -16,15 +17,16 @@ def assign_places(table: Table) -> None:
     ]
     sizes = Counter(row.section for row, _ in entrants)
     rivals = [(row, standing) for row, standing in entrants if not standing.left_out]
+    by_row: dict[str, dict[str, int]] = {row.label: {} for row, _ in rivals}
+    for (row, standing), (other, theirs) in combinations(rivals, 2):
+        if other.section == row.section:
+            by_row[row.label][other.label] = verdict = _compare(standing, theirs)
+            by_row[other.label][row.label] = -verdict
     for row, standing in rivals:
         if sizes[row.section] == 1:
             standing.left_out = NO_RIVAL
             continue
-        verdicts = {
-            other.label: _compare(standing, theirs)
-            for other, theirs in rivals
-            if other is not row and other.section == row.section
-        }
+        verdicts = by_row[row.label]
         standing.tied_with = [label for label, verdict in verdicts.items() if verdict == 0]
         best = 1 + sum(verdict < 0 for verdict in verdicts.values())
         standing.places = (best, best + len(standing.tied_with))

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from erasebench.ranking.overall import combined, failed_labels, merited, ranked_tables
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
-from erasebench.ranking.table import Caption, Figure, Row, Table
+from erasebench.ranking.table import NO_RIVAL, Caption, Figure, Row, Table
 from erasebench.text.wording import listed
 
 _TERMS = (
@@ -90,6 +90,12 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
         )
         if said := [*each.sample.data.caveats, *small]:
             notes.append(f"{each.sample.dataset.label}: {' '.join(said)}")
+    if any(e.standing and e.standing.left_out == NO_RIVAL and not e.section for e in table.rows):
+        notes.append(
+            "An eraser with no rival gets no place. `run --against published` adds rivals."
+        )
+    if any(row.standing and row.standing.left_out == "incomplete" for row in table.rows):
+        notes.append("'incomplete': it failed on a dataset, and so gets no place.")
     rows = (row for each in tables if each.sample.data for row in each.rows)
     erasers = {e.label for e in rows if not (e.eraser.curve or e.superseded)} - shown
     datasets = {each.sample.dataset.label: None for each in tables if each.sample.data}

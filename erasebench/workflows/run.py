@@ -64,7 +64,11 @@ class Run:
         names = [*dict.fromkeys(e.cls.name for e in owners if is_incomplete(e.cls.files))]
         count = f"{len(gaps)} of {len(self.results)} cells" if gaps else "some metrics"
         if not names:
-            return f"Skipped {count}. The report says why." if gaps else ""
+            who = (each.eraser.label if each.data else each.dataset.label for each in gaps)
+            named = f"Skipped {count}: {', '.join(dict.fromkeys(who))}. The report says why."
+            return (
+                named if len(named) <= width else f"Skipped {count}. The report says why."
+            ) * bool(gaps)
         plugins = [f"--plugin={each}" for each in request.plugin_files]
         lines = (
             f"Skipped {count}. To get the data: erasebench data fetch {shlex.join(each + plugins)}"

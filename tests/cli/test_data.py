@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import erasebench
 from toys import TOY_PLUGIN, values
 
 CONTENT = b"4.0"
@@ -79,6 +80,7 @@ def test_no_network_names_the_file_its_source_and_its_place(publish, toy_run):
         message = toy_run(status=2).stderr
     assert "could not be reached (no network?)" in message
     assert f"get it from {url} and save it as $ERASEBENCH_DATA/toy/shift.txt" in message
+    assert f"or as {CACHED.absolute()}" in message
 
 
 def test_a_file_that_is_gone(publish, server, data):
@@ -94,7 +96,23 @@ def test_the_offline_switch(publish, server, toy_run, monkeypatch):
 
 def test_a_hub_mirror_is_used(server, cli):
     cli("data", "fetch", "glove", status=2)
-    assert server.requests == ["/stanfordnlp/glove/resolve/main/glove.42B.300d.zip"]
+    assert server.requests == [
+        "/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d/glove.42B.300d.zip"
+    ]
+
+
+def test_another_hosts_copy_is_accepted(server):
+    (server.folder / "copy").write_bytes(CONTENT)
+    file = {"path": "copy", "url": f"{server.url}/copy", "sha256": "0" * 64, "megabytes": 1}
+    with pytest.raises(erasebench.Unavailable, match="wrong SHA-256"):
+        erasebench.DataFile(**file).get()
+    other = [hashlib.sha256(CONTENT).hexdigest()]
+    assert erasebench.DataFile(**file, also_sha256=other).get().read_bytes() == CONTENT
+
+
+def test_fetch_takes_a_suite_and_goes_on_past_a_file_that_it_cannot_get(publish, data):
+    assert "manual download" in data("fetch", "celeba", "--suite=toy.yaml", status=2).stderr
+    assert CACHED.read_bytes() == CONTENT
 
 
 def test_the_data_folder_comes_first_and_is_never_written(

@@ -1,7 +1,6 @@
-"""The HTML report in a real browser, the figures, and the LaTeX tables in a real TeX."""
+"""The HTML report in a real browser, and the figures."""
 
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -172,13 +171,3 @@ def test_without_the_extra_the_page_has_no_figures_and_says_why(results, cli, mo
     assert ".[plots]" in shown.stderr
     assert "leace" in shown.stdout
     assert ".[plots]" in cli("leaderboard", "--figures=figures", status=2).stderr
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_tables_compile(results, cli, write):
-    tables = cli(
-        "leaderboard", "erasebench-out", ROOT / "tests/stored/v1-discovery", "--format=tex"
-    )
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    write("tables.tex", start + tables.stdout + r"\end{document}")
-    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "tables"], check=True)

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import logging
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from PIL import Image
 from erasebench import Encoder, InputError, Unavailable
 from erasebench.downloads.dry_run import dry_run
 from erasebench.encoders import encoder
+from erasebench.encoders.settings import encoding_cores, setting
 
 MANY = [" ".join(str(number)) for number in range(600)]
 
@@ -129,4 +131,32 @@ def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
         Encoder("some/model")
     cli("data", "fetch", "--encoder=some/model")
     monkeypatch.setenv("ERASEBENCH_OFFLINE", "1")
+    assert Encoder("some/model").checksum == Encoder(text_model).checksum
+
+
+def test_more_cores_change_no_bit(text_model):
+    alone = Encoder(text_model).texts(MANY)
+    shutil.rmtree("cache")
+    with setting(encoding_cores, 3):
+        assert_array_equal(Encoder(text_model).texts(MANY), alone)
+
+
+def test_loading_is_quiet_unless_weights_are_missing(text_model, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    for name in ("headed", "deeper"):
+        shutil.copytree(text_model, name)
+    transformers.BertForMaskedLM.from_pretrained(text_model).save_pretrained("headed")
+    caplog.clear()
+    Encoder("headed").texts(["1"])
+    assert not caplog.records
+    config = json.loads(Path("deeper/config.json").read_text())
+    Path("deeper/config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.warns(UserWarning, match="no weights for encoder.layer.1"):
+        Encoder("deeper").texts(["1"])
+
+
+def test_offline_the_message_says_where_to_put_a_model_and_that_works(text_model):
+    with pytest.raises(Unavailable, match=r"from https://huggingface\.co/some/model and") as error:
+        Encoder("some/model")
+    shutil.copytree(text_model, str(error.value).partition("save them in ")[2].rstrip("."))
     assert Encoder("some/model").checksum == Encoder(text_model).checksum

@@ -75,6 +75,7 @@ SETTINGS = {
     "dataset colored-mnist": [{"side": 2}],
     "dataset dial": [{}, {"skew": 0.7}],
     "dataset glove": [{"per_class": 8, "words": 60, "neutral": True}],
+    "dataset glove-840b": [{"per_class": 8, "words": 60}],
     "dataset glove-50d": [{"per_class": 500, "words": 15_000}],
     "dataset synthetic": [{"rows": 200}],
     "dataset synthetic-vector": [{"rows": 200}],

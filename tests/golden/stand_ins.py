@@ -70,7 +70,9 @@ def _dialect_tweets(folder, rng):
 def _glove(folder, rng):
     words = ["she", "he", "woman", "man", "mary", "john", *(f"w{each}" for each in range(54))]
     lines = (" ".join([word, *map(str, rng.randint(-99, 99, 300) / 100)]) for word in words)
-    _write(folder, "glove/glove.42B.300d.txt", lines)
+    lines = [*lines]
+    for corpus in ("42B", "840B"):
+        _write(folder, f"glove/glove.{corpus}.300d.txt", lines)
 
 
 def _jigsaw(folder, rng):
@@ -99,6 +101,7 @@ STAND_INS = {
     "dialect-tweets": _dialect_tweets,
     "dialect-tweets-groups": _dialect_tweets,
     "glove": _glove,
+    "glove-840b": _glove,
     "jigsaw-religion": _jigsaw,
     "twitteraae": _twitteraae,
     "ws353": _wordsim,

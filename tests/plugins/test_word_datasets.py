@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import erasebench
-from erasebench_plugins.datasets.glove import Glove, Glove50d, read_glove
+from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840B, read_glove
+from toys import TOY_PLUGIN, eraser_plugin, values
 
 ODD_WORDS = ['"', "#", "nan", "a\N{NO-BREAK SPACE}b", "x\x85y", "café"]
 
@@ -72,3 +73,45 @@ def test_a_damaged_file_is_named(name, content, cause):
     Path(name).write_bytes(content)
     with pytest.raises(erasebench.Unavailable, match=f"{name} is damaged.*{cause}.*Replace it"):
         read_glove(Path(name), "vectors.txt", 48, 5)
+
+
+def test_a_word_may_hold_spaces():
+    Path("cased.txt").write_bytes(
+        glove_text(5).replace(b"w3 ", b". . . ").replace(b"w4 ", b"at a@b ")
+    )
+    Path("plain.txt").write_bytes(glove_text(5))
+    spaced, plain = (read_glove(Path(each), "", 48, 5)[0] for each in ("cased.txt", "plain.txt"))
+    assert spaced.words[5:7] == (". . .", "at a@b")
+    assert_allclose(spaced.vectors, plain.vectors)
+
+
+def test_840b_prefers_the_whole_file_and_keeps_the_sample_apart(monkeypatch):
+    Path("data/glove").mkdir(parents=True)
+    monkeypatch.setenv("ERASEBENCH_DATA", "data")
+    text = glove_text(300)
+    short = b"".join(text.splitlines(keepends=True)[:40])
+    Path("data/glove/glove.840B.300d.sample.txt.gz").write_bytes(gzip.compress(short))
+    sample = Glove840B(per_class=2, words=48).load()
+    Path("data/glove/glove.840B.300d.txt").write_bytes(text)
+    whole = Glove840B(per_class=2, words=48).load()
+    assert sample.checksum != whole.checksum
+    assert ["SAMPLE: 40 words" in " ".join(e.notes) for e in (sample, whole)] == [True, False]
+    assert len(whole.concepts["gender"].classes) == 3
+    assert whole.probed_classes == ("male", "female")
+
+
+def test_the_probe_can_leave_out_a_class_that_erasers_fit_on(toy_run, write):
+    """The third class lies on top of the first, so only a probe of the other two is always right."""
+    third = TOY_PLUGIN.replace(
+        '"right", "left")', '"right", np.where(X[:, 2] * 1e6 % 2 < 1, "left", "third"))'
+    )
+    write("spy.py", eraser_plugin("spy", fit="assert len(set(concept.values)) == 3"))
+    flags = ["--dataset=blobs:rows=2000,shift=20", "--metric=probe-accuracy", "--plugin=spy.py"]
+    found = []
+    for probed in ((), ("left", "right")):
+        write("toy.py", third.replace("task=", f"probed_classes={probed}, task="))
+        toy_run(*flags, "--eraser=spy")
+        found += {*values().values()}
+    assert found == pytest.approx([0.75, 1], abs=0.05)
+    with pytest.raises(erasebench.InputError, match="two or more of"):
+        erasebench.Data(np.eye(2), {"a": ["x", "y"]}, probed_classes=["x", "z"])

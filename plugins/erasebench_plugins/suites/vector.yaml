@@ -22,7 +22,7 @@ profiles:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
     pairings:
-      hatexplain: &figure-3 [random, inlp, rlace, kram, kram-linear, leace, transport]
+      hatexplain: &figure-3 [random, inlp, kram, leace, transport]
       jigsaw-gender: *figure-3
       jigsaw-religion: *figure-3
     datasets: &capped

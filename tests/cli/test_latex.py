@@ -1,0 +1,90 @@
+"""The LaTeX tables and their references, in a real TeX."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from erasebench.render.bibliography import entries
+from toys import PAPER_SUITE, ROOT, eraser_plugin
+
+ODD = r"50% of {$x_1$ & \input{y} #1" + " and then a very long name" * 2
+needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def compiled(tables):
+    """The log of the last pass, with the references of tables.bib."""
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    end = r"\bibliographystyle{plain}\bibliography{tables}\end{document}"
+    Path("paper.tex").write_text(start + tables + end, encoding="utf-8")
+    latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
+    for command in (latex, ["bibtex", "paper"], latex, latex):
+        subprocess.run(command, check=True, capture_output=True)
+    return Path("paper.log").read_text(encoding="latin-1")
+
+
+@needs_tex
+@pytest.mark.parametrize(
+    ("parts", "layout"),
+    [
+        (["categorical"], []),
+        (["categorical", "continuous", "vector", "paper"], ["--layout=paper"]),
+        (["categorical"], ["--layout=summary", "--highlight=leace"]),
+        (["vector", "tuned", "discovery"], ["--details"]),
+    ],
+)
+def test_the_published_tables_fit_the_page_and_cite_what_the_bib_holds(cli, parts, layout):
+    places = [ROOT / "leaderboards" / each for each in parts]
+    tables = cli("leaderboard", *places, *layout, "--format=tex", "--bib=tables.bib").stdout
+    floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", tables, re.S)
+    assert len(floats) == len(set(re.findall(r"\\label\{.*\}", tables))) > 0
+    for each in floats:
+        assert each.count(r"\begin{tabular}") == 1
+        [caption] = re.findall(r"\\caption\{(.*)\}", each)
+        assert len(re.findall(r"\.( |$)", caption)) == 2
+        assert len(caption) < 400
+    assert r"\cite{" in tables
+    faults = r"Overfull \\hbox \(.*\) in paragraph at lines|too large|undefined|multiply"
+    assert not re.findall(faults, compiled(tables).partition("paper.bbl")[0])
+    assert "undefined" not in Path("paper.log").read_text(encoding="latin-1")
+
+
+@needs_tex
+def test_users_names_and_citations_stay_text(toy_run, write):
+    write("toy.yaml", PAPER_SUITE.replace("[absent, blobs, twin]", "[blobs]"))
+    write("odd.py", eraser_plugin(ODD, members=f"citation = {ODD!r}"))
+    write("broken.py", eraser_plugin("broken", fit=f"raise ValueError({ODD!r})"))
+    flags = ["--plugin=odd.py", "--plugin=broken.py", "--format=tex", "--bib=tables.bib"]
+    for layout in ("summary", "details"):
+        log = compiled(toy_run(*flags, f"--layout={layout}", status=1).stdout)
+        assert "undefined" not in log
+
+
+def test_a_bib_file_of_the_users_own_is_kept(toy_run, write):
+    write("mine.bib", "@book{mine}")
+    assert "did not write it" in toy_run("--format=tex", "--bib=mine.bib", status=2).stderr
+    assert Path("mine.bib").read_text() == "@book{mine}"
+    assert "goes with --format tex" in toy_run("--bib=new.bib", status=2).stderr
+    for _ in range(2):
+        toy_run("--format=tex", "--bib=new.bib")
+
+
+@pytest.mark.parametrize(
+    ("citation", "expected"),
+    [
+        (
+            "Ann B. Öst, Jo {van Eck} 2020. The Rest: Is It Kept? Some Venue, vol. 2.",
+            "@misc{ost2020rest, author = {Ann B. Öst and Jo {van Eck}}, "
+            "title = {{The Rest: Is It Kept?}}, year = {2020}, howpublished = {Some Venue, vol. 2} }",
+        ),
+        (
+            "Doe et al. 2021. arXiv:2101.00001.",
+            "@misc{doe2021arxiv210100001, author = {Doe and others}, year = {2021}, "
+            "howpublished = {arXiv:2101.00001} }",
+        ),
+    ],
+)
+def test_a_citation_becomes_an_entry(citation, expected):
+    assert " ".join(entries([citation], str).split()) == expected
