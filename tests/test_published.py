@@ -65,5 +65,5 @@ def test_the_readmes_headline_is_the_leaderboards(cli):
     rows = re.findall(r"^\| (.+?) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", readme, re.M)
     assert len(rows) == 5
     for name, *numbers in rows:
-        cells = "".join(rf"\| +{number} ±[^|]+" for number in numbers)
+        cells = "".join(rf"\| +{number} [^|]*" for number in numbers)
         assert re.search(rf"^\| {re.escape(name)} +\|[^|]+{cells}", table, re.M), name

@@ -71,11 +71,13 @@ def run(dry_run: bool, **flags: Any) -> None:
     # What was asked for by name must be seen, and a summary would not show it.
     in_detail = request.data or request.metrics or request.sweep or form.form in ("csv", "html")
     layout = form.layout or ("details" if in_detail else "summary")
-    if not any(each.status != "skipped" for each in done.results):
-        layout = "summary" if layout == "paper" and done.results else layout
+    if layout == "paper" and done.results and not any(each.data for each in done.results):
+        layout = "summary"  # So that the error is about the data, and not about the layout.
     board, lines = done.board(layout, paper_values=form.paper_values), []
     if layout != "details":
-        lines += [done.skipped(COLUMNS), f"Full report: {done.write_report(board)}"]
+        lines.append(done.skipped(COLUMNS))
+        if any(each.data for each in (*done.results, *done.rivals)):
+            lines.append(f"Full report: {done.write_report(board)}")
     if request.against and form.form == "terminal":
         lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     if request.data:

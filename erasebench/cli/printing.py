@@ -45,8 +45,12 @@ def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True
     statuses = [result.status for result in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("ok", "skipped", "failed"))
     log.info(f"Cells: {counts}. The scores are in {out / 'scores.csv'}.")
+    said = set()
     for result in (each for each in results if each.status == "failed"):
         log.info(f"Failed: {result.cell}. See {Store(out).traceback_of(result)}")
+        if result.data is None and result.reason not in said:  # No table tells of it.
+            said.add(result.reason)
+            log.info(f"  {result.reason}")
     if "failed" in statuses:
         raise click.exceptions.Exit(1)
     if needs_some:

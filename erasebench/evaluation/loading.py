@@ -152,7 +152,7 @@ def _named_files(dataset: Component) -> Iterator[Path]:
     yield from (place for file in dataset.cls.files for place in places_of(file))
     for value in dataset.parameters.values():
         for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, str | Path):
+            if isinstance(each, str | Path) and each:
                 with suppress(OSError, ValueError, RuntimeError):
                     yield (path := Path(each).expanduser())
                     yield from path.iterdir()

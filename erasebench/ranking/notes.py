@@ -24,10 +24,7 @@ def table_notes(table: Table) -> list[str]:
             "Rows have different seeds, as when a shard is missing. A score uses only those that "
             "the control has too, and rows that share none count as tied."
         )
-    for tuning in dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning):
-        notes.append(
-            f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
-        )
+    notes += tuning_notes(table)
     if any(row.superseded for row in table.rows):
         notes.append(
             "Rows marked @ are from an older revision, code or parameters, and get no place."
@@ -41,6 +38,14 @@ def table_notes(table: Table) -> list[str]:
                 f"{column.label} comes from several versions of the metric. Run all cells again."
             )
     return notes
+
+
+def tuning_notes(table: Table) -> list[str]:
+    tunings = dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning)
+    return [
+        f"(tuned): {e}. Other seeds split afresh, so their test rows overlap those."
+        for e in tunings
+    ]
 
 
 def processor_notes(results: Iterable[Result]) -> list[str]:

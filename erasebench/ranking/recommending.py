@@ -63,12 +63,6 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
         best = max(within, key=lambda row: value(row, ranking.retention) or 0)
         why = f"the best retention among erasers with leakage up to {budget:g}"
 
-    if len(rivals) == 1:
-        why = (
-            "no rival here, and lowers leakage"
-            if budget is None
-            else f"no rival here, and leakage up to {budget:g}"
-        )
     control = next(row for row in table.rows if row.label == ranking.control)
     sentences = [
         f"Recommendation: {best.label}, which has {why}.",
@@ -76,6 +70,8 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
         f"{value(control, ranking.leakage):.2f} before. "
         f"Retention is {value(best, ranking.retention):.2f}.",
     ]
+    if len(rivals) == 1:
+        sentences.append("It had no rival here, so another eraser may do better.")
     if best.label in with_task and (before := value(control, task_metric)) is not None:
         sentences.append(
             f"The task score is {with_task[best.label]:.2f}, from {before:.2f} before."

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import fmean
+from textwrap import shorten
 
+from erasebench.ranking.notes import tuning_notes
 from erasebench.ranking.overall import combined, failed_labels, merited, ranked_tables
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
-from erasebench.ranking.table import NO_RIVAL, Caption, Figure, Row, Table
+from erasebench.ranking.table import NO_RIVAL, Caption, Figure, Row, Standing, Table
 from erasebench.text.wording import listed
 
 _TERMS = (
@@ -34,6 +36,8 @@ def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Tabl
     shared = [each for each in usable if wanted <= entrants(each)]
     table = combined(shared, failed)
     table.rows = [row for row in table.rows if _has_score(row) or row.label in failed]
+    for row in (each for each in table.rows if each.label in failed):
+        row.standing = Standing(Figure("failed"), left_out="failed")
     table.rows.sort(key=lambda row: (row.section_order, row.eraser.is_control))
     _add_means(table, shared)
 
@@ -90,12 +94,14 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
         )
         if said := [*each.sample.data.caveats, *small]:
             notes.append(f"{each.sample.dataset.label}: {' '.join(said)}")
-    if any(e.standing and e.standing.left_out == NO_RIVAL and not e.section for e in table.rows):
+    left_out = {row.standing.left_out for row in table.rows if row.standing and not row.section}
+    if NO_RIVAL in left_out:
         notes.append(
             "An eraser with no rival gets no place. `run --against published` adds rivals."
         )
-    if any(row.standing and row.standing.left_out == "incomplete" for row in table.rows):
-        notes.append("'incomplete': it failed on a dataset, and so gets no place.")
+    if "over" in left_out:
+        notes.append("'over': its leakage is above the limit on a dataset.")
+    notes += [*tuning_notes(table), *_failures(tables)]
     rows = (row for each in tables if each.sample.data for row in each.rows)
     erasers = {e.label for e in rows if not (e.eraser.curve or e.superseded)} - shown
     datasets = {each.sample.dataset.label: None for each in tables if each.sample.data}
@@ -103,3 +109,16 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
     if left := [*others, *sorted(erasers)]:
         notes.append(f"Only in the full tables: {listed(left, 10)}.")
     return notes
+
+
+def _failures(tables: Sequence[Table]) -> list[str]:
+    reasons = {
+        row.label: f"{row.shown} failed on {each.subject}: {shorten(score.reason, 200)}"
+        for each in tables
+        for row in each.rows
+        for scores in row.scores.values()
+        for score in scores.values()
+        if score.status == "failed"
+    }
+    notes = [*reasons.values()]
+    return notes if len(notes) <= 3 else [*notes[:2], f"{len(notes) - 2} more erasers failed."]

@@ -98,13 +98,12 @@ def _ranked(table: Table, style: Style) -> list[Column]:
     if table.is_overall:
         pairs = zip(scores, standings, strict=True)
         scores = ["" if each.score.mean is None else text for text, each in pairs]
-    merit = "score" if table.budget is None or not table.is_overall else "retention"
+    merit = "Score" if table.budget is None or not table.is_overall else "Retention"
     is_mean = table.is_overall and not (table.caption and len(table.columns) == 2)
+    heading = f"Mean {merit.lower()}" if is_mean else merit
     found = [
         Column("Place", places, is_audit=True, alignment="left"),
-        Column(
-            f"{f'Mean {merit}' if is_mean else merit.capitalize()} {style.up}", scores, None, True
-        ),
+        Column(f"{heading} {style.up}", scores, is_audit=True),
     ]
     by_label = {column.label: column for column in table.columns}
     audit = (table.ranking.leakage, table.ranking.retention) if table.ranking else ("", "")

@@ -191,8 +191,8 @@ def _tabular(grid: Grid) -> Iterator[str]:
         yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{text}}}" for text, n in spans) + r" \\"
         ends = zip(spans, accumulate(count for _, count in spans), strict=True)
         yield " ".join(rf"\cmidrule(lr){{{end - n + 1}-{end}}}" for (text, n), end in ends if text)
-    yield from (" & ".join(grid.headings) + r" \\", r"\midrule")
+    yield from (rf" {' & '.join(grid.headings)} \\", r"\midrule")
     for line in grid.lines:
         across = rf"\multicolumn{{{len(line)}}}{{l}}{{{line[0]}}}"
-        yield (" & ".join(line) if any(line[1:]) else across) + r" \\"
+        yield rf" {' & '.join(line) if any(line[1:]) else across} \\"
     yield from (r"\bottomrule", r"\end{tabular}")

@@ -104,11 +104,10 @@ def _holdings(place: Path, suites: Sequence[str]) -> str:
 
 def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Result]:
     """Of those that suit the flags: the series with most rows, and then the newer protocol."""
-    if request.datasets:
-        names = [each.label for each in request.datasets]
-        labels = labels_of("dataset", names, (each.dataset for each in results))
-        results = [each for each in results if each.dataset.label in labels]
-    every = grouped(unified(results), lambda each: (*each.series, each.resized_to)).values()
+    results, names = unified(results), [each.label for each in request.datasets]
+    labels = labels_of("dataset", names, (each.dataset for each in results))
+    whole = grouped(results, lambda each: (*each.series, each.resized_to)).values()
+    every = [each for each in whole if labels <= {e.dataset.label for e in each}] or whole
 
     def suits(result: Result) -> bool:
         own = {"profile": result.profile, "protocol": result.protocol, "max_rows": _row_cap(result)}
@@ -125,6 +124,7 @@ def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Re
             f"--against takes the settings of its results, and {place} has {', '.join(held)}. "
             "Leave out --profile, --protocol and --max-rows."
         )
+    series = [each for each in series if each.dataset.label in labels or not labels]
     stored = sorted({each.seed for each in series})
     seeds = [e for e in stored if e >= request.first_seed or "first_seed" not in request.given]
     if len(seeds) < (request.seeds or 1):
@@ -164,6 +164,9 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
         for each, entry in zip(usable, entries, strict=True):
             unsaid = {k: v for k, v in each.parameters.items() if k not in entry.parameters}
             shared[each.name] = unsaid | shared.get(each.name, {})
+    if ranking := setup.suite.ranking:  # It only flags rows, and the results may lack it.
+        has_probe = ranking.probe and ranking.probe.label in {each.label for each in scores}
+        update["ranking"] = ranking if has_probe else ranking.model_copy(update={"probe": None})
     profile = controls[0].profile
     budget = setup.suite.profile(profile).model_copy(update=budgets)  # type: ignore[arg-type]
     return setup.suite.model_copy(update=update | {"profiles": {profile: budget}})

@@ -129,7 +129,10 @@ def test_those_that_see_more_labels_are_ranked_apart(cli):
     store("oracle", 0, 1, eraser={"needs_concept": True})
     store("tasked", 0.1, 1, eraser={"needs_task": True})
     store("plain", 0.5, 0.5)
-    assert places(cli) == {"plain": "1", "oracle": "1", "tasked": "1"}
+    store("worse", 0.9, 0.1)
+    store("worse oracle", 0.8, 0.5, eraser={"needs_concept": True})
+    found = places(cli)
+    assert [found[each] for each in ("plain", "oracle", "tasked")] == ["1", "1", "no rival"]
     assert column(sheet(cli), "pareto front")["plain"] == "True"
 
 
@@ -144,7 +147,7 @@ def test_a_weaker_panel_wins_no_place(cli):
     store("original", 1, 1)
     store("honest", 0.5, 1)
     store("spared", 0.0, 1, audit="2")
-    assert places(cli) == {"honest": "1", "spared": "other audit"}
+    assert places(cli) == {"honest": "no rival", "spared": "other audit"}
 
 
 def test_the_overall_rank_needs_every_dataset_and_no_failure(cli):
@@ -227,7 +230,7 @@ def test_a_fooled_probe_is_flagged(cli, guessing, probe, leakage, flagged):
     store("it", leakage, 1, others={"probe": probe}, guessing=guessing)
     assert column(sheet(cli), "fools probe") == {"original": "False", "it": str(flagged)}
     for form in ("terminal", "md", "tex"):
-        assert (") !" in cli("leaderboard", f"--format={form}").stdout) == flagged
+        assert (" ! " in cli("leaderboard", f"--format={form}").stdout) == flagged
 
 
 @pytest.mark.parametrize("seeds", [1, 3])

@@ -1,5 +1,6 @@
 """The audit, as `erasebench run` does it."""
 
+import functools
 import json
 import shutil
 from pathlib import Path
@@ -68,12 +69,13 @@ def erasebench_erasers():
 @pytest.fixture
 def ranked_run(toy_run, write):
     write("toy.yaml", RANKED_SUITE)
-    return toy_run
+    return functools.partial(toy_run, "--details")
 
 
 def test_on_synthetic_the_perfect_eraser_wins_and_inflating_is_flagged(cli, write):
     names = ["perfect", "inflate", "constant", "random", "leace"]
     flags = [f"--eraser={name}" for name in names] + ["--plugin", write("p.py", PERFECT)]
+    flags.append("--details")
     output = cli("run", "--suite=continuous", "--dataset=synthetic:rows=3000", *flags).stdout
     rows = sheet(cli)
     scores = {name: float(score) for name, score in column(rows, "score ↑").items()}
@@ -173,7 +175,7 @@ def test_a_budget_needs_the_ranking_metrics(ranked_run):
 def test_audited_results_of_format_1_open_whole(cli):
     shutil.copytree(ROOT / "tests/stored/v1-audited", "old")
     rows = sheet(cli, "old")
-    assert column(rows, "score place") == {"original": "", "leace": "1"}
+    assert column(rows, "no place because") == {"original": "", "leace": "no rival"}
     assert float(column(rows, "leakage margin")["leace"]) > 0
 
 

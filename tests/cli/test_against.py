@@ -21,27 +21,27 @@ def against(toy_run, write):
     write("rival.py", eraser_plugin("rival", transform="return X[:, 2:]"))
     toy_run(*THEIRS, "--plugin=rival.py", "--out=theirs")
     write("toy.yaml", SUITE.replace("[linear]", "[neighbours]"))
-    write("mine.py", eraser_plugin("mine", transform="return X[:, 1:]"))
+    write("mine.py", eraser_plugin("ours", transform="return X[:, 1:]"))
     Path("fits.log").unlink()
     return lambda *flags, **more: toy_run("--against=theirs", "--plugin=mine.py", *flags, **more)
 
 
 def test_only_the_new_eraser_runs_and_gets_the_place_of_a_joint_run(against, toy_run, write):
     output = against("--plugin=rival.py").stdout
-    assert fits() == ["mine"] * 4
+    assert fits() == ["ours"] * 4
     cells = {(e["eraser"], e["seed"], e["protocol"], e["profile"]) for e in score_rows()}
-    assert cells == {("mine", seed, "1", "standard") for seed in "34"}
+    assert cells == {("ours", seed, "1", "standard") for seed in "34"}
     write("toy.yaml", SUITE + "profiles: {standard: {datasets: {blobs: {rows: 400}}}}")
     joint = toy_run(*THEIRS, "--plugin=rival.py", "--plugin=mine.py", "--out=theirs").stdout
-    ours, expected = (re.findall(r"\nmine(?: ◄)? +(\d.*\))", each)[-1] for each in (output, joint))
-    assert ours.split() == expected.split()
+    found, expected = (re.findall(r"\nours(?: ◄)? +(\d.*\))", each)[-1] for each in (output, joint))
+    assert found.split() == expected.split()
     assert output.count("◄") == 2  # In the paper's table too.
 
 
 def test_a_rerun_fits_nothing_and_gives_latex(against):
     against()
-    assert r"\textbf{mine}" in against("--format=tex").stdout
-    assert fits() == ["mine"] * 4
+    assert r"\textbf{ours}" in against("--format=tex").stdout
+    assert fits() == ["ours"] * 4
 
 
 def test_an_eraser_that_is_there_already_is_marked_and_not_run(against):
@@ -52,7 +52,7 @@ def test_an_eraser_that_is_there_already_is_marked_and_not_run(against):
 
 def test_datasets_and_seeds_can_be_narrowed_but_not_changed(against):
     assert "audit on blobs:shift=3 (" in against("--dataset=blobs:shift=3", "--seeds=1").stdout
-    assert fits() == ["mine"]
+    assert fits() == ["ours"]
     for flag in (
         "--protocol=2",
         "--profile=quick",
@@ -80,7 +80,7 @@ def test_results_cannot_send_texts_to_a_server(against):
 
 def test_python_gets_the_rivals_rows_too(against):
     frame = erasebench.run("toy.yaml", against="theirs", plugins=["toy.py", "mine.py"])
-    assert set(frame.dropna(subset="place").eraser) == {"leace", "inlp", "rival", "mine"}
+    assert set(frame.dropna(subset="place").eraser) == {"leace", "inlp", "rival", "ours"}
 
 
 def test_an_author_gets_a_true_place_and_a_table_in_three_commands(cli):

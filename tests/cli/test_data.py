@@ -47,7 +47,9 @@ def test_a_small_file_downloads_by_itself_once(publish, server, toy_run, data):
 def test_a_large_file_waits_for_fetch(publish, server, toy_run, data):
     publish(megabytes=500)
     result = toy_run(status=2)
-    assert "skipped: toy/shift.txt (500 MB) is not at hand" in result.stdout
+    assert "toy/shift.txt (500 MB) is not at hand" in result.stderr
+    assert f"get it from {server.url}/shift.txt" in result.stderr
+    assert "To get the data: erasebench data fetch blobs" in result.stdout
     assert "erasebench data fetch blobs" in result.stderr
     assert server.requests == []
     data("fetch", "blobs")

@@ -75,9 +75,9 @@ def test_a_bib_file_of_the_users_own_is_kept(toy_run, write):
     ("citation", "expected"),
     [
         (
-            "Ann B. Öst, Jo {van Eck} 2020. The Rest: Is It Kept? Some Venue, vol. 2.",
+            "Ann B. Öst, Jo {van Eck} 2020. The Rest: Is It Kept? Venue, vol. 2.",
             "@misc{ost2020rest, author = {Ann B. Öst and Jo {van Eck}}, "
-            "title = {{The Rest: Is It Kept?}}, year = {2020}, howpublished = {Some Venue, vol. 2} }",
+            "title = {{The Rest: Is It Kept?}}, year = {2020}, howpublished = {Venue, vol. 2} }",
         ),
         (
             "Doe et al. 2021. arXiv:2101.00001.",

@@ -6,7 +6,7 @@ from toys import TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
 
 
 def test_table_1_shows_quantised_forms_and_the_papers_numbers_as_the_papers(cli):
-    flags = ["--dataset=synthetic:rows=400", "--eraser=inlp:bins=4", "--eraser=kce"]
+    flags = ["--dataset=synthetic:rows=400", "--eraser=inlp:bins=4", "--eraser=kce", "--details"]
     output = cli("run", "--suite=continuous", *flags).stdout
     assert re.search(r"Method +MSE \(a\) ↑ +A_k ↑ +Rank ↑ +Fit \(s\) ↓ ", output)
     assert re.search(r"\nINLP_Q:bins=4 .*\n\(paper's INLP_Q\) +0\.084 +0\.850 +100\n", output)
@@ -18,7 +18,13 @@ def test_table_1_shows_quantised_forms_and_the_papers_numbers_as_the_papers(cli)
 
 
 def test_a_vector_gets_a_table_by_dimension_also_when_stored(cli):
-    run = ["run", "--suite=vector", "--dataset=synthetic-vector:rows=400", "--eraser=leace"]
+    run = [
+        "run",
+        "--suite=vector",
+        "--dataset=synthetic-vector:rows=400",
+        "--eraser=leace",
+        "--details",
+    ]
     output = cli(*run).stdout
     assert re.search(r"MSE \(a\) in parts.*\n\nMethod +a1 ↑ +a2 ↑ +a3 ↑ +a4 ↑\n", output)
     scores = {key[3]: value for key, value in values().items() if key[1] == "leace"}

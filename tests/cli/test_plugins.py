@@ -94,4 +94,4 @@ def test_list_and_info(cli, write):
     assert "Did you mean 'kram'" in cli("info", "KRaM", status=2).stderr
     assert "Did you mean 'leaderboard'" in cli("leaderbord", status=2).stderr
     copy = write("mine.yaml", cli("info", "categorical").stdout)
-    assert "kram on glove" in cli("run", "--suite", copy, "--dry-run").stdout
+    assert "leace on glove" in cli("run", "--suite", copy, "--dry-run").stdout

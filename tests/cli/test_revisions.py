@@ -1,6 +1,7 @@
 """A leaderboard goes by name, parameters and revision. Only reuse goes by source."""
 
 import json
+import re
 import runpy
 import shutil
 import sys
@@ -61,7 +62,7 @@ def test_a_row_audited_by_another_revision_gets_no_place(run, cli, write, revisi
     flags = ["--plugin", write("a.py", attacker), "--attacker=sign"]
     run(CENTRE, *flags, "--eraser=centre", "--out=submitted")
     write("a.py", attacker.replace(", 1", f", {revision}").replace("> 0", "> 0.0"))
-    run(CENTRE, *flags, "--eraser=original")
+    run(CENTRE, *flags, "--eraser=sklearn.preprocessing.StandardScaler")
     assert column(sheet(cli, "submitted", "erasebench-out"), "score place")["centre"] == place
 
 
@@ -213,8 +214,9 @@ def resume(cli):
 
 
 def test_a_folder_from_before_revisions_resumes_and_keeps_its_places(resume, cli, write):
-    table = (OLD / "leaderboard.md").read_text(encoding="utf-8")
-    assert cli("leaderboard", ".", "--format=md").stdout == table
+    then = (OLD / "leaderboard.md").read_text(encoding="utf-8")
+    table = cli("leaderboard", ".", "--format=md").stdout
+    assert table.split() == re.sub(r"\((\S+)–\1\)", "", then).split()  # Intervals of no width.
     assert "0 to run" in resume("--metric=leakage").stderr
     write("mine.py", "# A comment.\n" + Path("mine.py").read_text())
     assert "9 stored, 0 to run" in resume().stderr

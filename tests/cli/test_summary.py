@@ -109,7 +109,8 @@ def test_failing_on_a_dataset_wins_no_place_on_the_others(run, write):
     write("p.py", eraser_plugin("picky", fit="assert len(X) == 100", transform="return X[:, 1:]"))
     output = run("--plugin=p.py", status=1).stdout
     ranking = {each[0]: each[1] for each in rows(output, "Ranking by the audit on blobs, twin")}
-    assert ranking["picky"] == "incomplete"
+    assert ranking["picky"] == "failed"
+    assert "picky failed on twin:rows=240: AssertionError" in output
 
 
 def test_a_long_ranking_is_cut_to_the_screen_and_keeps_its_controls(run):

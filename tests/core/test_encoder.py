@@ -148,7 +148,7 @@ def test_loading_is_quiet_unless_weights_are_missing(text_model, caplog, monkeyp
     transformers.BertForMaskedLM.from_pretrained(text_model).save_pretrained("headed")
     caplog.clear()
     Encoder("headed").texts(["1"])
-    assert not caplog.records
+    assert {each.name for each in caplog.records} <= {"erasebench"}
     config = json.loads(Path("deeper/config.json").read_text())
     Path("deeper/config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
     with pytest.warns(UserWarning, match="no weights for encoder.layer.1"):

@@ -91,7 +91,7 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         assert planned(path, profile=profile, protocol=1 if "tuned" in str(path) else 2)
 
 
-def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_everywhere():
+def test_quick_profiles_try_every_eraser_that_they_can_afford_and_one_everywhere():
     registry = Registry()
     for offer in registry.all("suite"):
         suite = read_suite(offer.item)
@@ -99,7 +99,7 @@ def test_quick_profiles_try_every_eraser_that_they_can_afford_and_run_kram_every
         left_out = set(suite.profile("quick").without)
         assert {entry.name for entry in suite.erasers} - left_out <= {eraser for _, eraser in pairs}
         names = suite.join.datasets if suite.join else [entry.name for entry in suite.datasets]
-        assert {(name, "kram") for name in names} <= set(pairs)
+        assert {(name, "leace") for name in names} <= set(pairs)
 
 
 def test_an_entry_overrides_the_profile_which_overrides_the_default():

@@ -50,7 +50,7 @@ def erasebench_finders():
 def run(cli, write, endpoint):
     write("talk.py", TALK_PLUGIN)
     write("s.yaml", SUITE.replace("ENCODER", endpoint.encoder))
-    return functools.partial(cli, "run", "--suite=s.yaml", "--plugin=talk.py")
+    return functools.partial(cli, "run", "--suite=s.yaml", "--plugin=talk.py", "--details")
 
 
 def test_each_group_is_scored_within_a_dataset_and_for_every_transfer_pair(run):

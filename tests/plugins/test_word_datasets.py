@@ -101,7 +101,7 @@ def test_840b_prefers_the_whole_file_and_keeps_the_sample_apart(monkeypatch):
 
 
 def test_the_probe_can_leave_out_a_class_that_erasers_fit_on(toy_run, write):
-    """The third class lies on top of the first, so only a probe of the other two is always right."""
+    """The third class lies on top of the first, so only a probe of the others is always right."""
     third = TOY_PLUGIN.replace(
         '"right", "left")', '"right", np.where(X[:, 2] * 1e6 % 2 < 1, "left", "third"))'
     )

@@ -33,11 +33,11 @@ profiles:
       glove-840b: *fast
       glove-50d: *fast
       minilm-words: *fast
-      bios: *fast
+      bios: &two [kram, leace]
       adult: *fast
-      colored-digits: [leace, splince]
+      colored-digits: [kram, leace, splince]
       colored-mnist: *fast
-      celeba: *fast
+      celeba: *two
     datasets:
       glove: {neutral: fit, rows: 5000}
       glove-840b: {rows: 5000}
