@@ -11,6 +11,7 @@ from erasebench.version import __version__ as __version__
 if TYPE_CHECKING:
     from erasebench.api.computing import audit, load, run, study, tune, verify
     from erasebench.api.reading import leaderboard
+    from erasebench.api.scoring import leakage_scorer
     from erasebench.checks.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "api.computing": ("audit", "load", "run", "study", "tune", "verify"),
     "api.reading": ("leaderboard",),
+    "api.scoring": ("leakage_scorer",),
     "checks.checking": ("check",),
     "contracts.attacker": ("Attack", "Attacker"),
     "contracts.concept": ("Concept",),
@@ -67,6 +69,7 @@ __all__ = [
     "eraser",
     "hookimpl",
     "leaderboard",
+    "leakage_scorer",
     "load",
     "run",
     "study",

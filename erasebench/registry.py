@@ -19,6 +19,7 @@ from erasebench import hookspecs
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import agrees, read_model, restore
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 from erasebench.log import warn
@@ -176,6 +177,31 @@ def eraser(name: str, /, **params: Any) -> Eraser:
     parameters.resolve(cls, params)
     made: Eraser = cls(**params)
     return made
+
+
+def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
+    header, arrays = read_model(path)
+    is_path = "." in header.eraser and not registry.has("eraser", header.eraser)
+    if is_path and not header.eraser.startswith("sklearn."):  # A file may not choose an import.
+        raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")
+    try:
+        cls = registry.get("eraser", header.eraser).item
+    except InputError:
+        raise InputError(
+            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file "
+            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
+        ) from None
+    try:
+        eraser: Eraser = restore(cls, header, arrays, device)
+        is_same = agrees(eraser, arrays)
+    except PLUGIN_FAULTS as error:
+        raise InputError(
+            f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
+            "version of the plugin that saved it."
+        ) from None
+    if not is_same:
+        warn(f"{path} gives another output than when it was saved. Has {header.eraser} changed?")
+    return eraser
 
 
 @cache

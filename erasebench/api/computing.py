@@ -14,10 +14,9 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError
 from erasebench.planning.request import Request, as_plugins, listed
 from erasebench.planning.suite import ProfileName
-from erasebench.registry import Registry
+from erasebench.registry import Registry, load_eraser
 from erasebench.render.frame import as_frame
 from erasebench.results.result import require_some
-from erasebench.workflows.apply import load_eraser
 from erasebench.workflows.audit import audit as audit_workflow
 from erasebench.workflows.run import run as run_workflow
 from erasebench.workflows.study.study import study as study_workflow
@@ -176,6 +175,8 @@ def audit(
     protocol: int | None = None,
     by: Any = None,
     model: Location | None = None,
+    features: Sequence[str] = (),
+    encode_categories: bool = False,
 ) -> Bunch:
     """How much of the concept attackers can read from `X`, or from `erased` if that is given.
 
@@ -187,6 +188,7 @@ def audit(
         protocol: if not the newest.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
         model: the file of the eraser that made `erased`. Rows are split as for its fit.
+        features: the only columns to use, as for the command; `encode_categories` likewise.
     """
     options = {name: value for name, value in locals().items() if name not in ("X", "seed")}
     return Bunch(**audit_workflow(data=X, first_seed=seed, **options)[0].as_dict())

@@ -18,6 +18,8 @@ def leaderboard(
     max_leakage: float | None = None,
     figures: Location | None = None,
     layout: str | None = None,
+    suite: str | None = None,
+    profile: str | None = None,
     datasets: Sequence[str] = (),
     erasers: Sequence[str] = (),
     metrics: Sequence[str] = (),
@@ -34,7 +36,14 @@ def leaderboard(
     places = [places] if isinstance(places, str | PathLike) else places
     named = {"datasets": datasets, "erasers": erasers, "metrics": metrics, "highlight": highlight}
     lists: Any = {key: [each] if isinstance(each, str) else each for key, each in named.items()}
-    view = workflow.View(layout=layout, paper_values=paper_values, max_leakage=max_leakage, **lists)
+    view = workflow.View(
+        suite=suite,
+        profile=profile,
+        layout=layout,
+        paper_values=paper_values,
+        max_leakage=max_leakage,
+        **lists,
+    )
     board = workflow.leaderboard(map(Path, places), view, folder)
     if bib:
         board.write_bib(Path(bib))

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from erasebench.cli import options, presenting
 from erasebench.cli.options import ENTRY, EXISTING_FILE, FILE, FOLDER, OUT, flag
 from erasebench.cli.presenting import Form
-from erasebench.cli.printing import command, data_flags, end_cells, plugin_faults, show
+from erasebench.cli.printing import command, data_flags, end_cells, plugin_faults, report_of, show
 from erasebench.errors import InputError
 from erasebench.log import log
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 )
 @presenting.options
 @options.budget
+@options.keep_space
+@options.report
 @options.profile
 @options.protocol
 @options.max_rows
@@ -46,7 +48,7 @@ if TYPE_CHECKING:
 @options.results
 @options.data()
 @options.columns
-def run(dry_run: bool, **flags: Any) -> None:
+def run(dry_run: bool, report: Path | None, **flags: Any) -> None:
     """Run a suite, and print its paper's table and one ranking.
 
     With --data, rank the erasers on your own file, and recommend one.
@@ -58,6 +60,10 @@ def run(dry_run: bool, **flags: Any) -> None:
     form, source = Form.taken_from(flags), click.get_current_context().get_parameter_source
     usual = [each for each in ("profile", "first_seed") if source(each) == ParameterSource.DEFAULT]
     request = Request.of(**flags | dict.fromkeys(usual))
+    if report and (request.data is None or request.shard or dry_run):
+        raise InputError("--report is for a whole run on --data. For a suite, give --format html.")
+    if wanted := report_of(report):
+        wanted.require_usable(request.data, request.columns.labels)
     if dry_run:
         for line in workflow.listed_cells(request):
             click.echo(line)
@@ -78,24 +84,36 @@ def run(dry_run: bool, **flags: Any) -> None:
         lines.append(done.skipped(COLUMNS))
         if any(each.data for each in (*done.results, *done.rivals)):
             lines.append(f"Full report: {done.write_report(board)}")
-    if request.against and form.form == "terminal":
+    if (
+        request.against
+        and form.form == "terminal"
+        and any(e.data for e in done.results or done.rivals)
+    ):
         lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     if request.data:
         lines.append(_advice(done, board.details[0], flags["protocol"]))
     form.show(board, "\n".join(filter(None, lines)))
+    if wanted and any(each.status == "ok" for each in done.results):
+        with plugin_faults("The report"):
+            done.report_on(board.details[0], wanted)
     if done.results or not done.rivals:
         end_cells(done.results, request.out)
 
 
 def _advice(done: "Run", table: "Table", protocol: int | None) -> str:
     from erasebench.render.terminal import paragraphs
+    from erasebench.workflows.run import entry_for_fit
 
-    request, (sentences, entry) = done.setup.request, done.recommendation(table)
-    if entry is None:
+    request, (sentences, cell) = done.setup.request, done.recommendation(table)
+    if cell is None:
         return paragraphs(sentences)
     same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
     same["profile"] = None if request.profile == "quick" else request.profile
-    same |= {"protocol": protocol, "seed": request.first_seed or None, "eraser": entry.label}
+    same |= {
+        "protocol": protocol,
+        "seed": request.first_seed or None,
+        "eraser": entry_for_fit(cell).label,
+    }
     fit = command("fit", same | {"out": "eraser.safetensors"})
     return f"{paragraphs(sentences)}\nTo ship it:\n{fit}"
 

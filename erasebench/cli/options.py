@@ -89,6 +89,10 @@ threads = count(
 panel = flag("--suite", "Use its attackers, not the built-in ones.", metavar="NAME|FILE")
 by = flag("--by", "Also give the leakage among the rows with each of its values.", metavar="COL")
 auditing = stacked(by, panel, profile, protocol, seed, device, threads)
+keep_space = flag(
+    "--keep-space", "Take only an eraser that keeps the space, and stores no rows.", is_flag=True
+)
+report = flag("--report", "Also write two pages for others to read: .html or .md.", FILE)
 results = flag("--out", "Where results are stored, and reused from.", FOLDER, default=OUT)
 places = click.argument("places", metavar="[PLACE]...", nargs=-1, type=Path, default=[OUT])
 plugins = flag(
@@ -114,7 +118,22 @@ execution = stacked(
     flag("--keep-fits", "Room for fits in --out, from now on. At first it is 2.", float, "GB"),
 )
 reading = stacked(
-    flag("--ignore", "A column that is no feature. Repeatable.", metavar="COL", multiple=True),
+    flag(
+        "--ignore",
+        "No feature. Repeatable; it may be a pattern, as 'note*'.",
+        metavar="COL",
+        multiple=True,
+    ),
+    flag(
+        "--drop",
+        "No feature, and left out of the erased file. Likewise.",
+        metavar="COL",
+        multiple=True,
+    ),
+    flag("--header/--no-header", "Whether the first line names the columns.", default=None),
+    flag("--names", "The columns of a file that has no header.", metavar="A,B,..."),
+    flag("--separator", "If it is not found: one character, tab or space.", metavar="CHAR"),
+    count("--batch-size", 1, "Texts in each request to an endpoint, if not 64."),
     flag("--encoding", "Of text files that are not UTF-8 or UTF-16.", metavar="NAME"),
     flag("--decimal", "If the file leaves it open.", click.Choice([".", ","])),
     flag("--sheet", "Of an xlsx file.", metavar="NAME"),
@@ -143,7 +162,20 @@ columns = stacked(
     flag("--task-kind", "Of the task, if not the inferred one.", _KINDS),
     flag("--text", "Text to turn into vectors with --encoder.", metavar="COL"),
     flag("--encoder", "A Hugging Face model or folder, or MODEL@URL.", metavar="ID"),
-    flag("--pooling", "The default is mean.", click.Choice(["mean", "cls"])),
+    flag(
+        "--pooling",
+        "The default is mean, or with --data a sentence-transformers model's own modules.",
+        click.Choice(["mean", "cls", "last", "model"]),
+    ),
+    flag("--layer", "The encoder's layer, if not the last. 0 is its embeddings.", int, "N"),
+    flag("--prompt", "One of a sentence-transformers model's prompts.", metavar="NAME"),
+    flag(
+        "--features",
+        "Only these are features. Repeatable; patterns too.",
+        metavar="COL",
+        multiple=True,
+    ),
+    flag("--encode-categories", "Make features of columns of categories.", is_flag=True),
     flag("--group", "Rows with the same value stay in one split.", metavar="COL"),
     flag("--split", "train, holdout or test, for each row.", metavar="COL"),
     reading,

@@ -1,4 +1,4 @@
-"""`fit`, `apply` and `audit`"""
+"""`fit`, `apply`, `audit` and `ship`"""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import click
 
 from erasebench.cli import options
 from erasebench.cli.options import ENTRY, FILE, flag
-from erasebench.cli.printing import plugin_faults
+from erasebench.cli.printing import plugin_faults, report_of
 from erasebench.log import log, warn
 from erasebench.results.audit import Audit
 
@@ -21,15 +21,17 @@ from erasebench.results.audit import Audit
 @options.data(required=True)
 @options.columns
 @options.auditing
+@options.keep_space
+@options.report
 @options.plugins
-def fit(eraser: str, out: Path, **flags: Any) -> None:
+def fit(eraser: str, out: Path, report: Path | None, **flags: Any) -> None:
     """Fit one eraser on the training rows, audit it on the others, and save both."""
     from erasebench.planning.request import Request
     from erasebench.workflows import fit as workflow
 
     request = Request.of(erasers=eraser, jobs="auto", **flags)
     with plugin_faults(label := request.erasers[0].label):
-        _show(workflow.fit(request, out))
+        _show(workflow.fit(request, out, report_of(report)))
     log.info(f"Saved {label} in {out}. `erasebench apply` erases a file with it.")
 
 
@@ -59,19 +61,40 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
 @flag("--json as_json", "Print one JSON object.", is_flag=True)
 @options.columns
 @options.auditing
+@options.report
 @options.plugins
-def audit(max_leakage: float | None, as_json: bool, **flags: Any) -> None:
+def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags: Any) -> None:
     """Measure how much of a concept can be read from --data, or from --erased."""
     from erasebench.ranking.gate import CANNOT_TELL
     from erasebench.workflows import audit as workflow
 
-    found, gate = workflow.audit(max_leakage=max_leakage, jobs="auto", **flags)
+    found, gate = workflow.audit(
+        max_leakage=max_leakage, jobs="auto", report=report_of(report), **flags
+    )
     status, reasons = (0, []) if max_leakage is None else gate.verdict(max_leakage)
     _show(found, reasons, as_json=as_json)
     if status:
         verdict = "--max-leakage cannot be checked. " if status == CANNOT_TELL else ""
         log.info(verdict + " ".join(reasons or found.notes))
         raise click.exceptions.Exit(status)
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.option("--to", "target", required=True, type=click.Choice(["onnx", "sentence-transformers"]))
+@flag("--out", "The file or folder to write.", click.Path(path_type=Path), "PATH", required=True)
+@flag(
+    "--encoder",
+    "The model that made the vectors, or the encoder of the fit if it has moved.",
+    metavar="ID",
+)
+@options.plugins
+def ship(model: Path, target: str, out: Path, encoder: str | None, plugins: Sequence[Path]) -> None:
+    """Export a saved eraser for serving. The export is run and compared before it is written."""
+    from erasebench.workflows import ship as workflow
+
+    with plugin_faults(f"The eraser in {model}"):
+        click.echo("\n".join(workflow.ship(model, target, out, encoder, [*plugins])))
 
 
 def _show(found: Audit, told_later: Sequence[str] = (), *, as_json: bool = False) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from erasebench.cli.presenting import is_ascii
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from erasebench.ranking.table import Table
     from erasebench.render.sheet import Sheet
     from erasebench.results.result import Result
+    from erasebench.workflows.reporting import Report
 
 
 @contextmanager
@@ -60,15 +62,30 @@ def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True
 def data_flags(request: "Request") -> dict[str, Any]:
     """Those that give another command the same data."""
     finders = [each.label for each in request.finders]
-    return {"data": request.data, **request.columns.given, "finder": finders}
+    names = {"names": ",".join(request.columns.names) or None}
+    return {"data": request.data, **request.columns.given, **names, "finder": finders}
 
 
 def command(name: str, flags: dict[str, Any]) -> str:
     """As it would be typed."""
     words = (
-        f"--{flag.replace('_', '-')} {shlex.quote(str(each))}"
+        f"--{'no-' * (each is False)}{flag.replace('_', '-')}"
+        + ("" if isinstance(each, bool) else f" {shlex.quote(str(each))}")
         for flag, value in flags.items()
         for each in (value if isinstance(value, tuple | list) else [value])
         if each is not None
     )
     return f"  erasebench {name} {' '.join(words)}"
+
+
+def report_of(path: Path | None) -> "Report | None":
+    """With the flags of this command that were typed."""
+    from erasebench.workflows.reporting import Report
+
+    context = click.get_current_context()
+    typed = {
+        each.opts[0].removeprefix("--"): context.params[each.name]
+        for each in context.command.params
+        if each.name and context.get_parameter_source(each.name) == ParameterSource.COMMANDLINE
+    }
+    return Report(path, command(str(context.command.name), typed).strip()) if path else None

@@ -14,6 +14,8 @@ from erasebench.log import log
 @click.command()
 @options.places
 @presenting.options
+@flag("--suite", "Only its results.", metavar="NAME")
+@flag("--profile", "Likewise.", metavar="NAME")
 @flag(
     "--dataset datasets", "Rank on these datasets alone. Repeatable.", multiple=True, metavar="NAME"
 )

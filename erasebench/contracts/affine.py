@@ -15,24 +15,23 @@ _STEP = 1024.0
 
 
 def linear_layer(eraser: Any) -> "nn.Module":
-    import torch
+    from erasebench.contracts.modules import linear  # Late, since it loads torch.
 
     def erased(rows: Array) -> Array:
         return as_matrix(eraser.transform(rows.copy())).astype(np.float64)
 
     width = eraser.n_features_in_
+    units = np.ones(width) if eraser._scales is None else eraser._scales
     bias = erased(np.zeros((1, width)))[0]
-    weight = (erased(_STEP * np.eye(width)) - bias) / _STEP
+    weight = (erased(_STEP * np.diag(units)) - bias) / (_STEP * units[:, None])
     for scale in (1e-2, 1, 1e2):
-        rows = scale * np.random.default_rng(0).normal(size=(64, width))
+        rows = scale * units * np.random.default_rng(0).normal(size=(64, width))
         expected = erased(rows)
         if not np.allclose(rows @ weight + bias, expected, 0, 1e-4 * np.abs(expected).max()):
             raise InputError(
                 f"{eraser.name} is not affine, and defines no to_torch of its own. Use transform."
             )
-    layer: nn.Module = torch.nn.utils.skip_init(torch.nn.Linear, *weight.shape)  # type: ignore[no-untyped-call]
-    layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
-    return layer.eval().requires_grad_(False)
+    return linear(weight, bias)
 
 
 def is_same_space(X: Array, Z: Array) -> bool:

@@ -14,15 +14,18 @@ from sklearn.exceptions import NotFittedError
 
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts import parameters
-from erasebench.contracts.affine import linear_layer
+from erasebench.contracts.affine import is_same_space, linear_layer
 from erasebench.contracts.concept import Concept, Kind, as_concept, require_variation, with_classes
+from erasebench.contracts.frames import column_names, in_fitted_order, parted
 from erasebench.contracts.model_file import save_eraser
+from erasebench.contracts.scales import column_scales, divided, evened
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
 
 Method = Callable[..., Any]
+_TRIED_ROWS = 500
 
 
 class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -51,6 +54,12 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     needs_task: ClassVar[bool] = False
     #: A point of reference: shown in tables, but no competitor.
     is_control: ClassVar[bool] = False
+    #: If columns differ much in scale, `fit` and `transform` get them evened.
+    evens_scales: ClassVar[bool] = False
+    #: Each column of its output is that of the input, edited, and so gets its unit back.
+    keeps_axes: ClassVar[bool] = False
+    #: Its fitted state holds training rows, in any form.
+    stores_rows: ClassVar[bool] = False
     #: What tables call it, for concept kinds where it takes another form.
     shown_as: ClassVar[Mapping[str, str]] = {}
     #: Cheap settings for `erasebench check`, such as {"epochs": 2}.
@@ -65,7 +74,12 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     concept_kind_: Kind
     concept_classes_: tuple[Any, ...]
     _columns: list[str] | None
+    feature_names_in_: Array
     _output_shape: tuple[int, ...]
+    _concept_column: str | None = None
+    _scales: Array | None = None
+    #: None if it was not tried.
+    _keeps_space: bool | None = None
     # This class sets them, and saves them whatever `get_state` returns.
     _BOOKKEEPING = (
         "n_features_in_",
@@ -73,6 +87,9 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         "concept_classes_",
         "_columns",
         "_output_shape",
+        "_concept_column",
+        "_scales",
+        "_keeps_space",
     )
 
     # With scikit-learn's metadata routing on, a pipeline passes `concept` without being asked.
@@ -84,6 +101,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             definer = _definer(cls, method)
             if definer is cls or not issubclass(definer, Eraser):
                 setattr(cls, method, guard(cls, getattr(cls, method)))
+        if "to_torch" in vars(cls):
+            cls.to_torch = _guard_to_torch(cls, cls.to_torch)  # type: ignore[method-assign]
         if "concept" in inspect.signature(cls.transform).parameters:
             setattr(cls, f"_{cls.__name__}__metadata_request__transform", {"concept": True})
         super().__init_subclass__(**options)  # Last, so that `set_output` sees the caller's X.
@@ -96,12 +115,30 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Return the erased rows."""
         raise NotImplementedError
 
-    def fit_transform(self, X: Any, y: Any = None, *, concept: Any) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, *, concept: Any = None) -> Any:
         self.fit(X, y, concept=concept)
         return self.transform(X, **({"concept": concept} if self.needs_concept else {}))
 
+    def set_output(self, *, transform: str | None = None, keep_names: bool | None = None) -> Self:
+        """As in scikit-learn. With `keep_names`, the output's columns have the input's names."""
+        if keep_names is not None:  # `clone` copies this dictionary.
+            self.__dict__.setdefault("_sklearn_output_config", {})["keep_names"] = keep_names
+        super().set_output(transform=transform)
+        return self
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names for the output's columns. Their number is known once `transform` has run."""
+        if getattr(self, "_sklearn_output_config", {}).get("keep_names"):
+            require_fitted(self)
+            names = self._columns if input_features is None else [*input_features]
+            if names is None or not self._keeps_space:
+                why = (
+                    "was not fitted on a data frame"
+                    if self._keeps_space is None or names is None
+                    else "gives a new space"
+                )
+                raise InputError(f"{self.name} {why}, so it keeps no names. Leave out keep_names.")
+            return np.array([each for each in names if each != self._concept_column], object)
         if not hasattr(self, "_output_shape"):
             raise NotFittedError(f"{self.name} must transform some rows before it can name them.")
         return np.array([f"{self.name}{each}" for each in range(self._output_shape[1])], object)
@@ -115,7 +152,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return {
             name: value
             for name, value in vars(self).items()
-            if name.endswith("_") and name not in (*self._BOOKKEEPING, "audit_")
+            if name.endswith("_")
+            and name not in (*self._BOOKKEEPING, "audit_", "feature_names_in_")
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -131,6 +169,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def to_torch(self) -> "nn.Module":
         """The fitted map as a frozen float32 module, through which gradients pass.
 
+        It takes any leading dimensions, and half precision.
         An affine eraser gives a `Linear` layer by itself. Others override this.
         """
         require_fitted(self)
@@ -139,6 +178,10 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"{self.name} needs each row's concept, so it is no module of X alone."
             )
         return linear_layer(self)
+
+    @property
+    def _restores(self) -> bool:
+        return self._scales is not None and self.keeps_axes
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """A rough guess at the time of `fit` on one core. It only feeds the time estimate."""
@@ -156,7 +199,7 @@ def _definer(cls: type, method: str) -> type:
 
 def _guard_fit(owner: type, fit: Method) -> Method:
     @functools.wraps(fit)
-    def guarded(self: Any, X: Any, y: Any = None, *, concept: Any, **extra: Any) -> Any:
+    def guarded(self: Any, X: Any, y: Any = None, *, concept: Any = None, **extra: Any) -> Any:
         if _definer(type(self), "fit") is not owner:  # Through super(): checked already.
             return fit(self, X, y, concept=concept, **extra)
         for name in parameters.defaults(type(self)):
@@ -165,13 +208,21 @@ def _guard_fit(owner: type, fit: Method) -> Method:
         parameters.resolve(type(self), self.get_params(deep=False))
         if "_recipe" in vars(self):  # It was loaded, and these describe that earlier fit.
             vars(self).update(_recipe=None, audit_=None)
-        self._columns = _column_names(X)
+        vars(self).pop("feature_names_in_", None)
+        if names := column_names(X):
+            self.feature_names_in_ = np.array(names, object)
+        X, concept, self._concept_column = parted(X, concept, self.name)
+        self._columns, self._scales, self._keeps_space = column_names(X), None, None
         X, y, concept = _training_rows(self, X, y, concept)
+        scales = column_scales(X) if self.evens_scales else None
         # Set first, since `fit` may call `transform`.
         self.n_features_in_ = X.shape[1]
         self.concept_kind_, self.concept_classes_ = concept.kind, concept.classes
         try:
-            fit(self, X, y, concept=concept, **extra)
+            fit(self, divided(X, scales), y, concept=concept, **extra)
+            self._scales = scales
+            if self._columns:
+                _try_out(self, X, concept)
         except BaseException:
             del self.n_features_in_
             raise
@@ -186,7 +237,11 @@ def _guard_transform(owner: type, transform: Method) -> Method:
         if _definer(type(self), "transform") is not owner:
             return transform(self, X, **labels)
         require_fitted(self)
-        X = as_matrix(_in_fitted_order(X, self._columns))
+        if self.needs_concept and isinstance(
+            given := labels.get("concept", self._concept_column), str
+        ):
+            labels["concept"] = parted(X, given, self.name)[1]
+        X = as_matrix(in_fitted_order(X, self._columns, self._concept_column))
         if X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} columns, but {self.name} was fitted on {self.n_features_in_}."
@@ -197,33 +252,37 @@ def _guard_transform(owner: type, transform: Method) -> Method:
             if not concept.known.all():
                 raise InputError(f"{self.name} needs the concept of every row; some are missing.")
             labels["concept"] = with_classes(concept, self.concept_classes_)
+        X = divided(X, self._scales)
         # Many libraries refuse an empty batch, so one row stands in to give the width.
         stands_in = not (len(X) or labels)
         Z = transform(self, np.ones_like(X, shape=(1, X.shape[1])) if stands_in else X, **labels)
         Z = Z[:0] if stands_in else Z
         self._output_shape = np.shape(Z)
-        return Z
+        return divided(to_numpy(Z), 1 / self._scales) if self._restores else Z
 
     return guarded
 
 
-def _column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def _guard_to_torch(owner: type, to_torch: Method) -> Method:
+    @functools.wraps(to_torch)
+    def guarded(self: Any) -> Any:
+        if _definer(type(self), "to_torch") is not owner:
+            return to_torch(self)
+        from erasebench.contracts.modules import rowwise  # Late, since it loads torch.
+
+        return rowwise(to_torch(self), self._scales, restores=self._restores)
+
+    return guarded
 
 
-def _in_fitted_order(X: Any, fitted: list[str] | None) -> Any:
-    """Match a data frame's columns by name, if the eraser was fitted on one."""
-    names = _column_names(X)
-    if names is None or fitted is None or names == fitted:
-        return X
-    if sorted(names) != sorted(fitted):
-        strays = sorted(set(names) ^ set(fitted))[:5]
-        raise InputError(
-            f"X has {len(names)} columns, which are not the {len(fitted)} of the fit. "
-            f"Only one of the two has {strays}."
-        )
-    return X[fitted]
+def _try_out(eraser: Eraser, X: Array, concept: Concept) -> None:
+    """See on some training rows whether the output is in the input's space."""
+    rows = np.arange(0, len(X), max(len(X) // _TRIED_ROWS, 1))
+    labels = {"concept": concept[rows]} if eraser.needs_concept else {}
+    # Without scikit-learn's wrapper, which would ask for the names that this decides.
+    transform = inspect.unwrap(type(eraser).transform, stop=lambda each: each.__code__.co_name == "guarded")
+    Z = as_matrix(transform(eraser, X[rows], **labels))
+    eraser._keeps_space = is_same_space(*evened(X[rows], Z, eraser._scales))
 
 
 def _training_rows(eraser: Eraser, X: Any, y: Any, labels: Any) -> tuple[Array, Any, Concept]:

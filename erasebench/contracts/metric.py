@@ -10,6 +10,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
+from erasebench.contracts.scales import evened
 from erasebench.downloads.data_file import DataFile
 from erasebench.results.protocols import FIRST, Protocol
 
@@ -79,6 +80,13 @@ class Evaluation:
     classes_share_axes: bool = True
     #: The classes that a paper's probe tells apart, if not all.
     probed_classes: tuple[Any, ...] = ()
+    #: Set if the input's columns differ so much in scale that distances see only a few of them.
+    scales: Array | None = None
+
+    def evened(self, part: Part) -> Part:
+        """With all columns of the input on a like scale, and of an output that has their units."""
+        X, Z = evened(part.X, part.Z, self.scales)
+        return replace(part, X=X, Z=Z)
 
     def resamples(self) -> Iterator[Array]:
         """Numbers of test rows, drawn with replacement, and the same for every eraser."""

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from erasebench.arrays import Array, as_matrix
+from erasebench.encoders.settings import Pooling
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
 from erasebench.results.versioned import read_arrays, write_arrays
 from erasebench.version import __version__
@@ -25,10 +26,28 @@ class Recipe(BaseModel):
     concept: list[str] = []
     dtype: Literal["float32", "float64"] = "float32"
     encoder: str | None = None
-    pooling: Literal["mean", "cls"] = "mean"
+    pooling: Pooling = "mean"
+    layer: int | None = None
+    prompt: str | None = None
     encoder_checksum: str | None = None
     #: A hash of the labels, in their order, and of which rows it was fitted on.
     split: str | None = None
+    #: By column, the values that each get a column of 0 and 1, after those of `features`.
+    categories: dict[str, list[str]] = {}
+    #: Columns that `apply` leaves out.
+    dropped: list[str] = []
+    #: The columns of a file that had no header.
+    names: list[str] = []
+    #: Each input column's mean and standard deviation, from which `ship` makes up rows to check.
+    moments: tuple[list[float], list[float]] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the eraser's input, if that is a table's."""
+        indicators = (
+            f"{name}={each}" for name, values in self.categories.items() for each in values
+        )
+        return [*self.features, *indicators]
 
 
 class Header(BaseModel):
@@ -100,6 +119,9 @@ def restore(cls: Any, header: Header, arrays: Mapping[str, Array], device: str =
 
     eraser = cls(**unpack(header.parameters, arrays, cls))
     eraser.__dict__.update(unpack(header.fitted, arrays, cls))
+    if eraser.__dict__.get("_columns"):
+        names = [*eraser._columns, *filter(None, [eraser._concept_column])]
+        eraser.feature_names_in_ = np.array(names, object)
     eraser.set_state(unpack(header.state, arrays, cls))
     eraser.__dict__.update(_recipe=header.recipe, audit_=header.audit)
     if device != "cpu" and "device" in eraser.get_params(deep=False):

@@ -23,7 +23,7 @@ class DownloadError(Exception):
 def require_online(url: str) -> None:
     for switch in ("ERASEBENCH_OFFLINE", *(["HF_HUB_OFFLINE"] if url.startswith(HUB) else [])):
         if os.environ.get(switch, "").lower() in ("1", "true", "yes", "on"):
-            raise DownloadError(f"downloads are off because {switch} is set")
+            raise DownloadError(f"downloads are off because {switch} is set (unset it first)")
 
 
 def hub_address() -> str:

@@ -18,13 +18,19 @@ from erasebench.downloads.folders import cache_folder
 from erasebench.downloads.progress import progress_bar
 from erasebench.downloads.watching import watch
 from erasebench.encoders.endpoint import Endpoint, is_endpoint
-from erasebench.encoders.model_files import model_checksum, model_folder, needs_encoders
+from erasebench.encoders.model_files import (
+    has_modules,
+    model_checksum,
+    model_folder,
+    needs_encoders,
+)
 from erasebench.encoders.settings import Pooling, Readable, encoding_device
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.files import replacing
 from erasebench.log import log
 
 if TYPE_CHECKING:
+    from erasebench.encoders.sentence_model import SentenceModel
     from erasebench.encoders.transformer import Transformer
 
 # Raise this with any change to how vectors are computed, so that cached ones are not reused.
@@ -38,27 +44,51 @@ class Encoder:
     Args:
         model: a Hugging Face id, `id@revision`, or a local folder. Up to 100 MB it downloads by
             itself. Or `MODEL@URL`, for an OpenAI-compatible embeddings endpoint.
-        pooling: "mean" of the last layer's tokens, or "cls". A model with no CLS token gets its
-            end token appended and read instead.
+        pooling: "mean" of a layer's tokens, "cls" or "last". For "cls", a model with no CLS token
+            gets its end token appended and read instead. With "model", sentence-transformers runs
+            all of a model's modules, and the vectors are those that it would serve.
+        layer: the one to pool, if not the last. 0 is the embeddings, and -2 the last but one.
+        prompt: with "model", the name of one of the model's prompts, if not its default.
+        batch_size: the most texts in a request to an endpoint. It is halved if they are refused.
     """
 
-    def __init__(self, model: str, pooling: Pooling = "mean") -> None:
+    def __init__(
+        self,
+        model: str,
+        pooling: Pooling = "mean",
+        *,
+        layer: int | None = None,
+        prompt: str | None = None,
+        batch_size: int | None = None,
+    ) -> None:
         if pooling not in get_args(Pooling):
             raise InputError(unknown_name("pooling", pooling, get_args(Pooling)))
-        self.model, self.pooling = model, pooling
-        self._endpoint = Endpoint(model) if is_endpoint(model) else None
-        if self._endpoint is None:
-            self._folder = model_folder(model)
-            self._source = model_checksum(self._folder)
-        elif pooling == "mean":
+        self.model, self.pooling, self.layer, self.prompt = model, pooling, layer, prompt
+        self._endpoint = Endpoint(model, batch_size) if is_endpoint(model) else None
+        if self._endpoint and (pooling != "mean" or layer is not None or prompt):
+            raise InputError(
+                "An endpoint does its own pooling. Leave pooling, layer and prompt out."
+            )
+        if (prompt and pooling != "model") or (layer is not None and pooling == "model"):
+            raise InputError("A prompt goes with the pooling 'model', and a layer with any other.")
+        if self._endpoint:
             self._source = f"{self._endpoint.model} {self._endpoint.url}"
         else:
-            raise InputError("An endpoint does its own pooling. Leave pooling out.")
-        #: Identifies the weights, or the endpoint, and the pooling on any machine.
+            self._folder, self._source = self._found()
+        #: Identifies the weights, or the endpoint, and how they are read, on any machine.
         self.checksum = self._checksum(pooling)
 
     def __str__(self) -> str:
-        return self.model if self._endpoint else f"{self.model}, {self.pooling} pooling"
+        how = "its own modules" if self.pooling == "model" else f"{self.pooling} pooling"
+        layer = "" if self.layer is None else f" of layer {self.layer}"
+        prompt = f", the prompt {self.prompt}" if self.prompt else ""
+        return self.model if self._endpoint else f"{self.model}, {how}{layer}{prompt}"
+
+    def _found(self) -> tuple[Path, str]:
+        folder = model_folder(self.model, with_modules=self.pooling == "model")
+        if self.pooling == "model" and not has_modules(folder):
+            raise InputError(f"{self.model} is no sentence-transformers model. Choose a pooling.")
+        return folder, model_checksum(folder, with_modules=self.pooling == "model")
 
     def texts(self, texts: Sequence[str]) -> Array:
         """One vector per text. A text longer than a local model allows is cut."""
@@ -73,6 +103,8 @@ class Encoder:
 
     def images(self, files: Sequence[Readable]) -> Array:
         """One vector per image file, given as a `pathlib.Path` or a `zipfile.Path`."""
+        if self.pooling in ("model", "last"):
+            raise InputError(f"The pooling {self.pooling!r} is for texts. Use mean or cls.")
         if self._endpoint:
             raise InputError("An endpoint takes only texts. Name a Hugging Face model.")
         watch(
@@ -84,17 +116,23 @@ class Encoder:
         return self._cached(files, [_digest(file.read_bytes()) for file in files], "images")
 
     @property
-    def _network(self) -> "Transformer":
+    def _longest_text(self) -> int | None:
+        """In tokens, where the transformer alone is read."""
+        return getattr(self._network, "longest_text", None)
+
+    @property
+    def _network(self) -> "Transformer | SentenceModel":
         """Loaded only if something is not in the cache."""
         if not self._folder.exists():  # It was sent to another machine.
-            folder = model_folder(self.model)
-            if model_checksum(folder) != self._source:
+            folder, source = self._found()
+            if source != self._source:
                 raise Unavailable(f"This machine has another version of {self.model}.")
             self._folder = folder
-        return _loaded(self._folder, self._source, encoding_device.get())
+        return _loaded(self._folder, self._source, encoding_device.get(), self.pooling == "model")
 
     def _checksum(self, pooling: Pooling) -> str:
-        return _digest(f"{_RECIPE} {pooling} {self._source}".encode())
+        chosen = "" if self.layer is None and not self.prompt else f" {self.layer} {self.prompt}"
+        return _digest(f"{_RECIPE} {pooling} {self._source}{chosen}".encode())
 
     def _cache(self, pooling: Pooling) -> Path:
         return cache_folder() / "embeddings" / self._checksum(pooling)
@@ -116,7 +154,9 @@ class Encoder:
             work = [items[rows] for rows in missing.values()]
             with (
                 progress_bar(count) as advance,
-                closing(self._network.encoded(work, self.pooling)) as encoded,
+                closing(
+                    self._network.encoded(work, self.pooling, self.layer, self.prompt)
+                ) as encoded,
             ):
                 for path, pooled in zip(missing, encoded, strict=True):
                     for pooling, each in pooled.items():
@@ -126,10 +166,29 @@ class Encoder:
         return np.concatenate([parts[path] for path in paths])
 
 
+def served_encoder(
+    model: str,
+    pooling: Pooling | None,
+    layer: int | None,
+    prompt: str | None,
+    batch_size: int | None,
+) -> Encoder:
+    """Unless told otherwise, it gives the vectors that the model would serve."""
+    if pooling is None and layer is None and not is_endpoint(model):
+        pooling = "model" if has_modules(model_folder(model, with_modules=True)) else "mean"
+    return Encoder(model, pooling or "mean", layer=layer, prompt=prompt, batch_size=batch_size)
+
+
 @lru_cache(maxsize=1)
-def _loaded(folder: Path, checksum: str, device: str) -> "Transformer":
+def _loaded(
+    folder: Path, checksum: str, device: str, with_modules: bool
+) -> "Transformer | SentenceModel":
     """One model at a time is in memory, whichever encoders use it."""
     with needs_encoders():
+        if with_modules:
+            from erasebench.encoders.sentence_model import SentenceModel
+
+            return SentenceModel(folder, device)
         from erasebench.encoders.transformer import Transformer
     return Transformer(folder, device)
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -33,7 +34,10 @@ def is_endpoint(model: str) -> bool:
 class Endpoint:
     """`MODEL@URL`. It holds no key: that is read from the environment for each request."""
 
-    def __init__(self, written: str) -> None:
+    def __init__(self, written: str, batch_size: int | None = None) -> None:
+        if batch_size is not None and not (isinstance(batch_size, int) and batch_size > 0):
+            raise InputError(f"batch_size must be a whole number from 1, not {batch_size!r}.")
+        self._batch_size = batch_size or _BATCH_TEXTS
         self.model, _, rest = written.rpartition("@http")
         try:
             address = urlsplit(f"http{rest}")
@@ -77,15 +81,21 @@ class Endpoint:
                 raise Unavailable(f"Nothing is sent to {self._host}: {error}.") from None
             log.info(f"Sending {len(missing):,} texts to {self._host}, for {self.model}")
             with progress_bar(len(missing)) as advance:
-                for batch in _batches(missing):
-                    answers = self._request([missing[key] for key in batch])
+                left = deque(missing)
+                while left:
+                    batch = _batch(left, missing, self._batch_size)
+                    if (answers := self._request([missing[key] for key in batch])) is None:
+                        self._batch_size = len(batch) // 2
+                        left.extendleft(reversed(batch))
+                        continue
                     vectors |= (new := dict(zip(batch, map(bytes, answers), strict=True)))
                     with store:  # Each batch is kept at once, since it may have cost money.
                         store.executemany("REPLACE INTO vectors VALUES (?, ?)", new.items())
                     advance(len(batch))
         return vectors
 
-    def _request(self, texts: list[str]) -> Array:
+    def _request(self, texts: list[str]) -> Array | None:
+        """None if the server may have refused so many."""
         key = self._key()
         retry = Retry(
             total=_TRIES - 1,
@@ -115,6 +125,8 @@ class Endpoint:
                 raise Unavailable(f"{self.url} could not be reached ({cause}).") from None
         if (status := response.status_code) == 200:
             return self._vectors(response.text, len(texts), key)
+        if status in (400, 413, 422) and len(texts) > 1:
+            return None
         if status in (401, 403):
             problem = "refused the key in" if key else "wants a key. Set"
             raise Unavailable(f"{self.url} {problem} {KEY_VARIABLE} (HTTP {status}).")
@@ -155,13 +167,9 @@ def _quoted(answer: str, key: str) -> str:
     return " ".join((answer.replace(key, "***") if key else answer).split())[:200]
 
 
-def _batches(texts: dict[bytes, str]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for key, text in texts.items():
-        if batch and (len(batch) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS):
-            yield batch
-            batch, size = [], 0
-        batch.append(key)
-        size += len(text)
-    yield batch
+def _batch(left: deque[bytes], texts: dict[bytes, str], most: int) -> list[bytes]:
+    batch = [left.popleft()]
+    size = len(texts[batch[0]])
+    while left and len(batch) < most and (size := size + len(texts[left[0]])) <= _BATCH_CHARACTERS:
+        batch.append(left.popleft())
+    return batch

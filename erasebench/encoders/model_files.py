@@ -15,20 +15,23 @@ from erasebench.downloads.data_file import sha256_of
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder, shortened
 from erasebench.errors import Unavailable, describe, needs_extra
-from erasebench.log import log
+from erasebench.log import log, warn
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that the model has.
 _SETTINGS = ("config.json", "preprocessor_config.json", "*.index.json", "tokenizer*.json")
 _VOCABULARY = ("*_tokens*.json", "vocab.*", "merges.txt", "*.model")
+_MODULES = ("modules.json", "sentence_*config.json", "config_sentence_*.json", "[0-9]_*/*")
+_COMPLETE = ".with-modules"
 _READY_MADE = ", or give the dataset ready-made vectors with embeddings=FILE"
+_LIBRARIES = ("transformers", "huggingface_hub", "sentence_transformers")
 needs_encoders = partial(needs_extra, "encoders", "Encoders need", _READY_MADE)
 
 
-def model_folder(model: str, *, any_size: bool = False) -> Path:
+def model_folder(model: str, *, any_size: bool = False, with_modules: bool = False) -> Path:
     """The folder of `model`: a path, a Hub id, or `id@revision`."""
     local = Path(model).expanduser()
     if local.is_dir():
-        if not (local / "config.json").is_file():
+        if not ((local / "config.json").is_file() or (with_modules and has_modules(local))):
             raise Unavailable(f"{model} has no config.json. Save a model there with transformers.")
         return local
     folder = cache_folder() / "encoders" / quote(model, safe="")
@@ -43,28 +46,45 @@ def model_folder(model: str, *, any_size: bool = False) -> Path:
                 f"The encoder {model} is not at hand, and {error}. Run `erasebench data fetch "
                 f"--encoder {model}` to try again, or {_by_hand(model, folder)}."
             ) from None
+    elif with_modules and not (is_by_hand or (folder / _COMPLETE).exists()):
+        try:  # Older releases fetched the transformer alone.
+            stop_if_dry(f"look for further files of {model} online")
+            _download(
+                f"{model.partition('@')[0]}@{(folder / 'revision').read_text().strip()}",
+                folder,
+                True,
+            )
+        except download.DownloadError as error:
+            warn(f"Any sentence-transformers modules of {model} are left out, since {error}.")
     return folder
+
+
+def has_modules(folder: Path) -> bool:
+    return (folder / "modules.json").is_file()
 
 
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """They report on tokens, unused weights and renamed classes, none of which matters here."""
-    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
+    loggers = [logging.getLogger(name) for name in _LIBRARIES]
     levels = [each.level for each in loggers]
     for each in loggers:
         each.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="transformers|huggingface_hub")
+            warnings.filterwarnings("ignore", module="|".join(_LIBRARIES))
             yield
     finally:
         for each, level in zip(loggers, levels, strict=True):
             each.setLevel(level)
 
 
-def model_checksum(folder: Path) -> str:
+def model_checksum(folder: Path, *, with_modules: bool = False) -> str:
     """Of the files that decide the vectors. It is the same for a local copy and a download."""
     names = _needed(sorted(path.name for path in folder.iterdir() if path.is_file()))
+    if with_modules:
+        paths = (*folder.glob("*"), *folder.glob("*/*"))
+        names += _of_modules(sorted(e.relative_to(folder).as_posix() for e in paths if e.is_file()))
     return hashlib.sha256("".join(sha256_of(folder / name) for name in names).encode()).hexdigest()
 
 
@@ -72,6 +92,17 @@ def _needed(names: list[str]) -> list[str]:
     weights = ([name for name in names if fnmatch(name, pattern)] for pattern in _WEIGHTS)
     settings = [name for name in names if any(fnmatch(name, e) for e in _SETTINGS + _VOCABULARY)]
     return next(filter(None, weights), []) + settings
+
+
+def _of_modules(paths: list[str]) -> list[str]:
+    """Those of sentence-transformers: its settings, and a numbered folder for each module."""
+    found = [path for path in paths if any(fnmatch(path, each) for each in _MODULES)]
+    # A module may have its weights twice.
+    return [
+        e
+        for e in found
+        if e.replace("pytorch_model.bin", "model.safetensors") not in {*found} - {e}
+    ]
 
 
 def _download(model: str, folder: Path, any_size: bool) -> None:
@@ -84,9 +115,9 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
     try:
         with quiet_libraries():
             commit = api.model_info(name, revision=revision or None, timeout=20).sha
-            tree = [*api.list_repo_tree(name, revision=commit)]
+            tree = [*api.list_repo_tree(name, revision=commit, recursive=True)]
         sizes = {each.path: each.size for each in tree if isinstance(each, hub.RepoFile)}
-        files = _needed(sorted(sizes))
+        files = _needed(sorted(path for path in sizes if "/" not in path)) + _of_modules([*sizes])
         megabytes = sum(sizes[file] for file in files) / 1e6
         if megabytes <= download.AUTOMATIC_MEGABYTES or any_size:
             log.info(f"Downloading the encoder {model} ({megabytes:,.0f} MB)")
@@ -95,6 +126,7 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
                 api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
             for file in files:  # Without a connection it returns whatever the folder has.
                 (folder / file).stat()
+            (folder / _COMPLETE).touch()
             # Written last: it marks the download as whole.
             (folder / "revision").write_text(f"{commit}\n")
             return

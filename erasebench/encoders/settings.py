@@ -7,7 +7,8 @@ from functools import partial
 from typing import Literal, Protocol, TypeVar
 
 Value = TypeVar("Value")
-Pooling = Literal["mean", "cls"]
+#: With "model", the modules of a sentence-transformers model make the vector.
+Pooling = Literal["mean", "cls", "last", "model"]
 #: Datasets make their own encoders, so no argument could reach them.
 encoding_device: ContextVar[str] = ContextVar("encoding_device", default="cpu")
 #: Chunks are encoded side by side on up to so many cores. It changes no vector.

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from erasebench.contracts.affine import is_same_space
 from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.contracts.model_file import Header, packed_eraser, restore
+from erasebench.contracts.scales import column_scales, evened
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.evaluation.finding import discovered, finder_inputs
 from erasebench.evaluation.stages import Fit, FitNeeded, Stages, measure
@@ -27,6 +28,7 @@ from erasebench.results.result import DataRecord, GuideRecord, MethodRecord, Out
 ERASED = "erased"
 # A saved eraser is compared with the fitted one on so many rows, and its output on fewer is kept.
 _COMPARED_ROWS, _WITNESS_ROWS = 256, 16
+_SCALED_ROWS = 2000
 
 
 class EraserStages(Stages):
@@ -40,6 +42,7 @@ class EraserStages(Stages):
             needs_concept=cls.needs_concept,
             needs_task=cls.needs_task,
             is_control=cls.is_control,
+            stores_rows=bool(cls.stores_rows),
             is_from_file=eraser.is_from_file,
             has_objects=eraser.has_objects,
             tuning=eraser.tuning,
@@ -54,8 +57,14 @@ class EraserStages(Stages):
         paper = cell.settings.paper if cls.is_control or not cell.settings.has_control else None
         return {"eraser": record, "ranking": cell.settings.ranking, "paper": paper}
 
+    @cached_property
+    def scales(self) -> Array | None:
+        return column_scales(self.loaded.data.X[self.split.train[:_SCALED_ROWS]])
+
     def inputs(self) -> list[Any]:
-        return finder_inputs(self.loaded) if self.cell.method.guide else []
+        # Results from before erasers evened the scales of such data do not hold.
+        uneven = [] if self.scales is None else ["uneven"]
+        return [*(finder_inputs(self.loaded) if self.cell.method.guide else []), *uneven]
 
     @staticmethod
     def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
@@ -77,7 +86,11 @@ class EraserStages(Stages):
         Z = erase_shuffled(eraser, X, concept, self.seed)
         recheck(eraser, X, concept, Z, self.seed)
         is_timed = not self.cell.method.is_from_file
-        return Fit({ERASED: Z}, seconds if is_timed else None, eraser, is_same_space(X, Z))
+        fit = Fit({ERASED: Z}, seconds if is_timed else None, eraser)
+        fit.same_space = is_same_space(*evened(X[:_SCALED_ROWS], Z[:_SCALED_ROWS], self.scales))
+        with suppress(*PLUGIN_FAULTS):
+            fit.saved_bytes = sum(each.nbytes for each in packed_eraser(eraser)[1].values())
+        return fit
 
     def _fitted(self, rows: Array) -> tuple[Any, float]:
         cell, loaded = self.cell, self.loaded
@@ -175,6 +188,7 @@ class EraserStages(Stages):
                 spare=spare if len(spare.Z) else None,
                 classes_share_axes=cell.dataset.cls.classes_share_axes,
                 probed_classes=data.probed_classes,
+                scales=self.scales,
             )
 
         usual = next((metric.panel for metric in cell.metrics if metric.panel), ())

@@ -14,6 +14,7 @@ class Findings:
     #: The hash of a new fit's output. From then on, no stored score counts.
     output: str | None = None
     same_space: bool | None = None
+    saved_bytes: int | None = None
     #: Of the machine that ran it.
     environment: dict[str, Any] | None = None
     seconds: float = 0.0

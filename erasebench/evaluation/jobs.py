@@ -100,6 +100,7 @@ class Job:
             scores=[*map(self._score, self.metrics)],
             resized_to=settings.resized_to,
             same_space=kept.same_space if kept else found.same_space,
+            saved_bytes=kept.saved_bytes if kept else found.saved_bytes,
             environment=ran_on or environment(settings.device, settings.threads),
             finished=kept.finished if kept and not is_new else datetime.now(UTC).isoformat(),
         )

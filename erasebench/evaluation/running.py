@@ -35,6 +35,7 @@ def run_job(job: Job, loaded: Loaded, after_step: Callable[[], None] = lambda: N
             if job.pending:
                 fit = stages.fit()
                 found.outcomes, found.output, found.same_space = settled, fit.hash, fit.same_space
+                found.saved_bytes = fit.saved_bytes
                 if job.fit_bytes and (stored := stages.stored(fit)).size <= job.fit_bytes:
                     job.fit = stored
                 stepped()

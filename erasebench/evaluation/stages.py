@@ -37,6 +37,8 @@ class Fit:
     method: Any = None
     #: A model of the input can read the output.
     same_space: bool | None = None
+    #: Of the arrays in its file, if it can be saved.
+    saved_bytes: int | None = None
 
     @cached_property
     def hash(self) -> str:

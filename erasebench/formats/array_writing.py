@@ -108,10 +108,16 @@ def _is_matrix(kind: pa.DataType) -> bool:
     return bool(pa.types.is_fixed_size_list(kind))
 
 
+def _is_long(column: pa.Array) -> bool:
+    return any(abs(each or 0) > 2**53 for each in column.to_pylist())
+
+
 def _array(column: pa.Array) -> Array:
     if _is_matrix(column.type):
         return _array(column.flatten()).reshape(len(column), column.type.list_size)
-    if is_numeric(column.type):
+    # A gap would make floats of them, and round the last digits of an id.
+    is_long_id = pa.types.is_integer(column.type) and column.null_count and _is_long(column)
+    if is_numeric(column.type) and not is_long_id:
         values = np.asarray(column.to_numpy(zero_copy_only=False))
         return values.astype(np.float64) if values.dtype == object else values
     return np.array(["" if each is None else str(each) for each in column.to_pylist()], str)

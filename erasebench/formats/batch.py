@@ -1,8 +1,10 @@
 """What every reader is given, and what it yields."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -26,10 +28,20 @@ class Reading:
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    header: bool | None = None
+    names: tuple[str, ...] = ()
+    separator: str | None = None
+    #: The names are another file's, and count only where they fit.
+    is_hint: bool = False
 
     @classmethod
     def of(cls, choices: Choices, wanted: Sequence[str] = ()) -> "Reading":
-        return cls(tuple(wanted), choices.encoding, choices.decimal, choices.sheet)
+        form = {each.name: getattr(choices, each.name) for each in fields(cls)[1:-1]}
+        return cls(tuple(wanted), **form)
+
+    def like(self, names: Sequence[str] = ()) -> "Reading":
+        """For a second file, which may have the first one's form or another."""
+        return replace(self, header=None, names=tuple(names), separator=None, is_hint=True)
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class Origin:
     doubts_points: bool = False
     #: Every cell is text, even if it is a number.
     is_untyped: bool = False
+    has_header: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,8 @@ class Batch:
     #: Where each row stands in the file.
     places: Array
     origin: Origin
+    #: Of JSON: each row as it was written.
+    records: Sequence[Any] = ()
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +76,10 @@ class Batch:
     def column(self, name: str) -> pa.Array:
         column = self.table[name].combine_chunks()
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def take(self, rows: Array) -> "Batch":
+        table = self.table.take(rows) if self.names else self.table
+        return Batch(table, self.places[rows], self.origin)
 
     def where(self, row: int, column: str) -> str:
         return f"{self.origin.file}, {self.origin.unit} {self.places[row]}, column {column!r}"
@@ -82,6 +101,18 @@ class Batch:
                 )
             found.append(name if name in exact else columns[loose.index(folded(name))])
         return found
+
+    def matching(
+        self, patterns: Iterable[str], among: Sequence[str] | None = None, *, may_miss: bool = False
+    ) -> list[str]:
+        """The columns with these names, or that fit these patterns, in the file's order."""
+        names, found = self.names if among is None else among, set()
+        for pattern in patterns:
+            exact = [name for name in names if name == pattern]
+            exact = exact or [name for name in names if folded(name) == folded(pattern)]
+            fitting = exact or [e for e in names if fnmatchcase(folded(e), folded(pattern))]
+            found.update(fitting if fitting or may_miss else self.find([pattern]))
+        return [name for name in names if name in found]
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, Origin, Reading
-from erasebench.formats.grid import HEAD_LINES, Line, grid_batches, has_wanted
+from erasebench.formats.grid import HEAD_LINES, grid_batches
+from erasebench.formats.header import Line, has_wanted
 from erasebench.formats.word_vectors import looks_like_word_vectors, word_vector_batches
 from erasebench.text.decoding import encoding_of, estimate_lines, open_text
 
@@ -25,16 +26,31 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[Batch]:
     origin = Origin(str(path), "line", estimate_lines(path))
     with open_text(path, encoding_of(path, reading.encoding)) as stream:
         head = list(islice(stream, HEAD_LINES))
-        if looks_like_word_vectors(head):
+        is_table = reading.separator or (reading.names and not reading.is_hint)
+        if not is_table and looks_like_word_vectors(head):
             yield from word_vector_batches(head, stream, origin)
             return
         if stated := re.fullmatch(r'"?sep=(.)"?\s*', head[0] if head else ""):  # Excel's hint.
             separator, head[0] = stated[1], "\n"
         else:
-            separator = _separator(head, reading.wanted)
+            separator = _given(reading.separator) or _separator(head, reading.wanted)
         origin = Origin(origin.file, origin.unit, origin.rows, doubts_points=separator == ";")
-        lines = _lines(chain(head, stream), separator, _is_quoted(head, separator), path)
+        lines = _lines(
+            _trimmed(chain(head, stream), separator), separator, _is_quoted(head, separator), path
+        )
         yield from grid_batches(lines, origin, reading)
+
+
+def _given(written: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(written or "", written)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or space, not {written!r}.")
+    return separator
+
+
+def _trimmed(lines: Iterable[str], separator: str) -> Iterable[str]:
+    """A space at the end of a line starts no column."""
+    return (f"{line.rstrip()}\n" for line in lines) if separator == " " else lines
 
 
 def _separator(head: list[str], wanted: Sequence[str]) -> str:
@@ -48,7 +64,9 @@ def _separator(head: list[str], wanted: Sequence[str]) -> str:
     best = max(_SEPARATORS, key=merit)
     if not merit(best)[0] and has_wanted(head[:1], wanted):
         return "\t"  # One column, whose commas are its own.
-    return " " if not merit(best)[1] and merit(" ")[0] else best
+    widths = {len(line.split()) for line in head if line.strip()}
+    is_spaced = merit(" ")[0] or (len(widths) == 1 and min(widths) > 2)
+    return " " if is_spaced and not merit(best)[1] else best
 
 
 def _is_quoted(head: list[str], separator: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +19,17 @@ _ID = re.compile(
     r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
     r"|unnamed: .*|__index_level_\d+__|level_0)|.*[a-z](Id|ID)"
 )
+_NUMBER, _DECIMAL = r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", r"[-+]?\d*\.\d+([eE][-+]?\d+)?"
+# A leading zero, or more digits than a float holds.
+_IDENTIFIER = r"^(0\d+|\d{16,})$"
 _WRITTEN_VECTOR = (
     r"^(\w+\()?(\[\s*\x22?([-+]?[\d.]|(?i:nan|null)|np\.)|[{(]\s*[-+]?[\d.]+([eE][-+]?\d+)?,)"
+    # Without brackets: two decimals or more, or more numbers than a telephone's or a thousand's.
+    rf"|^({_NUMBER}[ ,;]+)*{_DECIMAL}[ ,;]+({_NUMBER}[ ,;]+)*{_DECIMAL}([ ,;]+{_NUMBER})*$"
+    rf"|^{_NUMBER}( +{_NUMBER}){{6,}}$"
 )
 # What Python, NumPy, torch and SQL write around the numbers.
-_WRAPPING = re.compile(r'(dtype|device|grad_fn|requires_grad)=[^,)]*|[a-z][\w.]*\(|[][(){},"]')
+_WRAPPING = re.compile(r'(dtype|device|grad_fn|requires_grad)=[^,)]*|[a-z][\w.]*\(|[][(){},;"]')
 # So many rows in counting order are an index, whatever the column is called.
 _COUNTED_ROWS = 20
 
@@ -38,9 +45,14 @@ def is_vector(batch: Batch, name: str) -> bool:
     return hasattr(column, "value_lengths") and is_numeric(column.type.value_type)
 
 
-def choose_features(batch: Batch, taken: Collection[str]) -> list[str]:
-    """One column of vectors, or else every column of numbers that has no other role."""
-    free = [name for name in batch.names if name not in taken]
+def choose_features(
+    batch: Batch, taken: Collection[str], named: Sequence[str] = (), *, may_be_none: bool = False
+) -> list[str]:
+    """One column of vectors, or else every column of numbers that has no other role.
+
+    If some are `named`, only those count, and also if they look like ids.
+    """
+    free = [name for name in (batch.matching(named) if named else batch.names) if name not in taken]
     vectors = [name for name in free if is_vector(batch, name)]
     if len(vectors) > 1 and VECTORS not in vectors:
         raise InputError(
@@ -51,15 +63,23 @@ def choose_features(batch: Batch, taken: Collection[str]) -> list[str]:
         chosen = [VECTORS if VECTORS in vectors else vectors[0]]
         reasons = {name: "beside the vectors" for name in free if name not in chosen}
     else:
-        reasons = {name: why for name in free if (why := _why_no_feature(batch, name))}
+        whys = ((name, _why_no_feature(batch, name, is_named=bool(named))) for name in free)
+        reasons = {name: why for name, why in whys if why}
         chosen = [name for name in free if name not in reasons]
-    if not chosen:
+    if named and reasons and not may_be_none:
+        name, why = next(iter(reasons.items()))
+        raise InputError(
+            f"--features names {name!r}, which is no column of numbers ({why}). Leave it out; or, "
+            "if it holds categories, give --encode-categories."
+        )
+    if not (chosen or may_be_none):
         raise InputError(
             f"{batch.origin.file} has no column of numbers to use as features, among "
-            f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID."
+            f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID; for "
+            "categories, --encode-categories."
         )
-    log.info(f"Features of {batch.origin.file}: {listed(chosen, 24)}.")
-    for reason in dict.fromkeys(reasons.values()):
+    log.info(f"Features of {batch.origin.file}: {listed(chosen, 24) or 'no numbers'}.")
+    for reason in dict.fromkeys(e for e in reasons.values() if e != "text" or not may_be_none):
         names = [name for name in reasons if reasons[name] == reason]
         log.info(f"Not used as features ({reason}): {listed(names, 20)}.")
     return chosen
@@ -71,7 +91,9 @@ def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
     if as_vectors:
         matrix = vector_matrix(batch, names[0])
     else:
-        matrix = np.column_stack([numbers(batch, name) for name in names])
+        matrix = np.column_stack(
+            [numbers(batch, e) for e in names] or [np.empty((len(batch.places), 0))]
+        )
     faults = ~np.isfinite(matrix)
     if faults.any():
         row, column = map(int, np.unravel_index(faults.argmax(), matrix.shape))
@@ -81,9 +103,11 @@ def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
         else:
             written = texts(batch, name)[row].as_py()
             fault = f"{written[:40]!r} is no finite number" if written else "it is empty or NaN"
+        others = [] if as_vectors else [e for e in compress(names, map(any, faults.T)) if e != name]
+        more = f" These columns have such cells too: {listed(others, 200)}." if others else ""
         raise InputError(
-            f"{batch.where(row, name)}: {fault}. Give a number or remove the row; or, if the "
-            "column is no feature, name it with --ignore."
+            f"{batch.where(row, name)}: {fault}.{more} Give a number or remove the row; or, if a "
+            "column is no feature, name it with --ignore, which also takes a pattern such as 'x*'."
         )
     return matrix
 
@@ -125,7 +149,7 @@ def _parsed(batch: Batch, name: str) -> pa.Array:
     return pa.array(rows, pa.large_list(pa.float64()))
 
 
-def _why_no_feature(batch: Batch, name: str) -> str:
+def _why_no_feature(batch: Batch, name: str, *, is_named: bool) -> str:
     kind = batch.column(name).type
     if not (is_text(kind) or is_numeric(kind) or pa.types.is_null(kind)):
         return "no numbers"
@@ -133,8 +157,12 @@ def _why_no_feature(batch: Batch, name: str) -> str:
     is_filled = ~np.asarray(pc.is_in(pc.utf8_lower(written), pa.array(["", *NO_NUMBER])))
     if not is_filled.any():
         return "empty"
+    is_floating = pa.types.is_floating(kind)
+    if not (is_named or is_floating) and _is_identifier(written.filter(is_filled)):
+        return "an id or index"
     if (
         has_id_name(name)
+        and not is_named
         and not pc.any(pc.match_substring_regex(written, r"\d[.,]\d*[1-9]")).as_py()
     ):
         return "an id or index"
@@ -142,7 +170,12 @@ def _why_no_feature(batch: Batch, name: str) -> str:
     if not _mostly(~np.isnan(values)):
         return "text"
     counts = len(values) >= _COUNTED_ROWS and (np.diff(np.sort(values)) == 1).all()
-    return "an id or index" if counts else ""
+    return "an id or index" if counts and not is_named else ""
+
+
+def _is_identifier(written: pa.Array) -> bool:
+    has_only_digits = pc.all(pc.match_substring_regex(written, r"^\d+$")).as_py()
+    return bool(has_only_digits and pc.any(pc.match_substring_regex(written, _IDENTIFIER)).as_py())
 
 
 def _mostly(flags: Array) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -11,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows, folded
+from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.header import Line, column_names, given_header, has_wanted
 from erasebench.formats.numbers import decimal_marks, is_number
-from erasebench.log import log
+from erasebench.log import log, warn
 from erasebench.text.wording import listed
 
-#: A line's number, and its cells.
-Line = tuple[int, list[str]]
 #: The header, the separator and the decimal mark are found from so many lines.
 HEAD_LINES = 100
-UNNAMED = "Unnamed: "
+# More lines than these at the end of a table are no footer.
+_FOOTER_LINES = 6
 _TOTAL = re.compile(r"(Grand |Sub)?[Tt]otals?:?|TOTALS?:?|(Sum|SUM|Summe|Gesamt|Average):?")
 
 
@@ -29,27 +28,24 @@ def grid_batches(lines: Iterable[Line], origin: Origin, reading: Reading) -> Ite
     head = list(islice(lines, HEAD_LINES))
     if not head:
         raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
-    start = _first_full_line(head, reading.wanted)
+    start = (
+        0
+        if reading.header is False or (reading.names and not reading.is_hint)
+        else _first_full_line(head, reading.wanted)
+    )
     if start:
         log.info(f"{origin.file}: the table starts at {origin.unit} {head[start][0]}.")
-    header, body = head[start][1], head[start + 1 :]
-    if _is_record(header, reading.wanted):
-        log.info(f"{origin.file} has no header. Its columns are numbered from 0.")
-        header, body = [str(each) for each in range(len(header))], head[start:]
-    names = _names(header, body, origin)
+    given = given_header(head[start:], origin, reading)
+    header, body = (given, head[start:]) if given else (head[start][1], head[start + 1 :])
+    names, origin = column_names(header, body, origin), replace(origin, has_header=not given)
     cells = (cell for _, record in body for cell in record)
     origin = replace(origin, decimals=reading.decimal or decimal_marks(cells), is_untyped=True)
 
-    records = _records(chain(body, lines), header, names, origin, reading)
+    records = _records(chain(body, lines), header, names, origin)
     chunk = list(islice(records, batch_rows(len(names))))
     yield _batch(chunk, names, origin)
     while chunk := list(islice(records, batch_rows(len(names)))):
         yield _batch(chunk, names, origin)
-
-
-def has_wanted(cells: Sequence[str], wanted: Sequence[str]) -> bool:
-    names = {folded(name) for name in wanted if not is_number(name)}
-    return not names.isdisjoint(map(folded, cells))
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -67,54 +63,25 @@ def _first_full_line(head: list[Line], wanted: Sequence[str]) -> int:
     return next(named, next(index for index in full if counts[index] >= usual - 1))
 
 
-def _is_record(cells: Sequence[str], wanted: Sequence[str]) -> bool:
-    if has_wanted(cells, wanted):
-        return False
-    if len(cells) == 1 and wanted:  # A bare list of labels.
-        return True
-    numbers = [cell.strip() for cell in cells if is_number(cell)]
-    # pandas and spreadsheets number their columns.
-    counts_up = any(numbers == [str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    return len(numbers) > len(cells) / 2 and not counts_up
-
-
-def _names(header: list[str], body: list[Line], origin: Origin) -> dict[int, str]:
-    """By position. A column with neither a name nor a value is none."""
-    header = [" ".join(cell.replace("\ufeff", "").split()) for cell in header]
-    header[0] = header[0].removeprefix("# ")
-    width = len(header)
-    is_short = body and all(len(cells) == width + 1 and cells[-1].strip() for _, cells in body)
-    if is_short and header[-1] and len({cells[0] for _, cells in body}) == len(body):
-        header = ["", *header]  # R writes no name above its row names.
-    names = {
-        index: name or f"{UNNAMED}{index}"
-        for index, name in enumerate(header)
-        if name or any(index < len(cells) and cells[index].strip() for _, cells in body)
-    }
-    name, count = Counter(names.values()).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{origin.file} has {count} columns named {name!r}. Rename or remove one.")
-    return names
-
-
 def _records(
     lines: Iterable[Line],
     header: list[str],
     names: dict[int, str],
     origin: Origin,
-    reading: Reading,
 ) -> Iterator[Line]:
-    """Each with one cell per name. Remarks and totals are held back until a record follows."""
-    width, held, repeats = max(names) + 1, [], 0
+    """Each with one cell per name. What may be a footer is held back until a record follows."""
+    width, repeats, comments = max(names) + 1, 0, 0
+    held: list[Line] = []
+    #: Words such as Total that have stood in a record, and so are values.
+    values: set[str] = set()
     gaps = [index for index in range(width) if index not in names]
-    is_numbered = all(map(is_number, header))
+    is_named = origin.has_header and not all(map(is_number, header))
     for number, cells in lines:
-        if not is_numbered and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
+        if is_named and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
             repeats += 1
             continue
-        if _is_remark(cells, len(names)):
-            if not cells[0].startswith("# "):
-                held.append((number, (cells + [""] * width)[:width]))
+        if cells[0].startswith("# ") and len(names) > 2 and _filled(cells) == 1:
+            comments += 1
             continue
         if any(map(str.strip, chain(cells[width:], (cells[i] for i in gaps if i < len(cells))))):
             raise InputError(
@@ -122,20 +89,24 @@ def _records(
                 f"header names {len(names)} columns. Put quotes around a value that holds the "
                 "separator, or add the missing name."
             )
-        yield from held
-        held = []
-        yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
-    if repeats:
-        log.info(f"{origin.file}: {repeats} repeats of the header are left out.")
+        first = next(filter(None, map(str.strip, cells)))
+        line = number, cells if len(cells) == width else (cells + [""] * width)[:width]
+        is_total = first not in values and bool(_TOTAL.fullmatch(first))
+        values.update([first] * is_total)
+        # A total has no label of its own, and a row that lacks nothing is data.
+        is_remark = is_total and 1 < len(names) > _filled(cells)
+        is_remark = is_remark or (len(names) > 2 and _filled(cells) == 1 and not is_number(first))
+        if is_remark and len(held) < _FOOTER_LINES:
+            held.append(line)
+        else:
+            yield from (*held, line)
+            held = []
+    for count, what in ((repeats, "repeats of the header"), (comments, "comments")):
+        if count:
+            log.info(f"{origin.file}: {count} {what} are left out.")
     if held:
         places = listed([str(number) for number, _ in held])
-        log.info(f"{origin.file}: {origin.unit} {places} left out, as a total or a footnote.")
-
-
-def _is_remark(cells: list[str], columns: int) -> bool:
-    filled = list(islice(filter(None, map(str.strip, cells)), 2))
-    is_alone = len(filled) == 1 and columns > 2 and not is_number(filled[0])
-    return is_alone or (columns > 1 and bool(_TOTAL.fullmatch(filled[0])))
+        warn(f"{origin.file}: {origin.unit} {places} left out, as a total or a footnote.")
 
 
 def _batch(records: list[Line], names: dict[int, str], origin: Origin) -> Batch:

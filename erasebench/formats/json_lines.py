@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, batch_rows
-from erasebench.log import log
 from erasebench.text.decoding import encoding_of, open_text
 
 Record = dict[str, Any]
@@ -25,27 +24,46 @@ def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
     # A first pass, since a key may first appear, or change its type, on the last line.
     kinds: dict[str, set[pa.DataType]] = defaultdict(set)
     count = width = 0
-    for _, record in _records(path, encoding):
+    for _, record, _ in _records(path, encoding):
         count += 1
         width = max(width, sum(len(v) if isinstance(v, list) else 1 for v in record.values()))
         for key, value in record.items():
             kinds[key].update([] if value is None else [_kind(value)])
-    if any("." in key for key in kinds):
-        log.info(f"{path}: any nested keys are flattened, as in outer.inner.")
     if not kinds:
         raise InputError(f"{path} is empty. Give a file with one JSON object on each line.")
     origin = Origin(str(path), "record", count, reading.decimal or ".,")
     records = _records(path, encoding)
     while chunk := list(islice(records, batch_rows(width))):
-        columns = {key: _column([each.get(key) for _, each in chunk], kinds[key]) for key in kinds}
-        yield Batch(pa.table(columns), np.array([number for number, _ in chunk]), origin)
+        numbers, flat, written = zip(*chunk, strict=True)
+        columns = {key: _column([each.get(key) for each in flat], kinds[key]) for key in kinds}
+        yield Batch(pa.table(columns), np.array(numbers), origin, written)
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, Record]]:
+def edited(batch: Batch, removed: Collection[str], new: pa.Table) -> list[Any]:
+    """Its records as they were written, but for these columns. A nested key is `outer.inner`."""
+
+    def within(record: Record, values: Record, prefix: str = "") -> Record:
+        kept = {}
+        for key, value in record.items():
+            if (name := prefix + key) in values:
+                kept[key] = values.pop(name)
+            elif isinstance(value, dict):
+                kept[key] = within(value, values, f"{name}.")
+            elif name not in removed:
+                kept[key] = value
+        return kept
+
+    return [
+        within(record, values) | values if isinstance(record, dict) else values.get(VECTORS, values)
+        for record, values in zip(batch.records, new.to_pylist(), strict=True)
+    ]
+
+
+def _records(path: Path, encoding: str) -> Iterator[tuple[int, Record, Any]]:
     for number, value in _values(path, encoding):
         if isinstance(value, dict) and _is_by_column(value):
             raise InputError(f"{path} is stored by column. Save it with orient='records'.")
-        yield number, dict(_flat(value)) if isinstance(value, dict) else {VECTORS: value}
+        yield number, dict(_flat(value)) if isinstance(value, dict) else {VECTORS: value}, value
 
 
 def _is_by_column(record: Record) -> bool:

@@ -1,5 +1,6 @@
 """From columns to a concept or a task, with every choice told."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -63,6 +64,7 @@ def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":
             "empty the cell; or, if the column holds classes, give --kind categorical."
         )
     if is_word.any() or not np.isfinite(values).any():
+        keys |= {text: text.partition(".")[0] for text in keys if re.fullmatch(r"-?\d+\.0*", text)}
         return _classes(written, keys, name)
     if is_marker.any():
         markers = listed([repr(each) for each in sorted(set(written[is_marker]))])

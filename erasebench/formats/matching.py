@@ -10,7 +10,7 @@ from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, folded
 from erasebench.formats.features import has_id_name, is_vector
-from erasebench.formats.grid import UNNAMED
+from erasebench.formats.header import UNNAMED
 from erasebench.formats.numbers import is_numeric, is_text, numbers, texts
 from erasebench.formats.word_vectors import WORDS
 from erasebench.log import log
@@ -31,6 +31,7 @@ def matching_rows(first: Batch, second: Batch, taken: Collection[str]) -> Array:
         rows = _rows_by_key(first, second, key, files)
         log.info(f"{files} are matched by {key[1]!r}: {(rows >= 0).sum():,} of {len(rows):,} rows.")
     elif len(first.places) == len(second.places):
+        _require_no_shuffled_index(second, {*theirs.values()} - {pair[1] for pair in shared}, first)
         rows = np.arange(len(first.places))
         log.info(f"{files} are matched in row order.")
     else:
@@ -53,6 +54,18 @@ def _plain_columns(batch: Batch, taken: Collection[str]) -> dict[str, str]:
 
 def _is_index(name: str) -> bool:
     return name.startswith((UNNAMED, "__"))
+
+
+def _require_no_shuffled_index(batch: Batch, names: Collection[str], other: Batch) -> None:
+    """Both files may have been saved after a shuffle, or only this one, and nothing shows which."""
+    for name in (each for each in names if _is_index(each) or folded(each) in ("index", "level_0")):
+        steps = np.diff(values := numbers(batch, name))
+        if len(np.unique(values)) == len(values) and (steps < 0).any():
+            raise InputError(
+                f"{batch.origin.file} has a shuffled index, {name!r}, which {other.origin.file} "
+                "lacks, so their rows cannot be matched. Save it after frame.sort_index(); or, if "
+                "both files are in the same order, save it with index=False."
+            )
 
 
 def _values(batch: Batch, name: str) -> Any:

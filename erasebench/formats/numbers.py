@@ -57,6 +57,10 @@ def is_numeric(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def holds_single_values(batch: Batch, name: str) -> bool:
+    return not pa.types.is_nested(batch.column(name).type)
+
+
 def texts(batch: Batch, name: str) -> pa.Array:
     """Any column of single values as trimmed text. A missing value is empty."""
     column = batch.column(name)

@@ -16,13 +16,23 @@ from erasebench.errors import InputError, describe
 from erasebench.formats.array_files import read_npy, read_npz, read_safetensors
 from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
 from erasebench.formats.delimited import read_delimited
+from erasebench.formats.header import distinct_names
 from erasebench.formats.json_lines import read_json_lines
 from erasebench.formats.workbook import read_workbook
 from erasebench.log import log
+from erasebench.text.decoding import open_bytes
 
 FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word2vec or GloVe text"
 _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
-_UNREAD = re.compile(r"\.(pkl|pickle|pt|pth|joblib|bin|xls|ods|h5|zip|feather|arrow)")
+_UNREAD = re.compile(r"\.(pkl|pickle|pt|pth|joblib|bin|xls|ods|h5|feather|arrow)")
+_PACKINGS = {
+    **{b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)},
+    b"\xfd7zXZ": "xz",
+    b"(\xb5/\xfd": "Zstandard",
+    b"7z\xbc\xaf": "7-Zip",
+    b'\x04"M\x18': "LZ4",
+}
+_CONTROL = re.compile(rb"[\x00-\x08]")
 
 
 def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
@@ -35,7 +45,7 @@ def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batc
             raise InputError(f"{source} is a folder or a pipe. Name a file of {FORMATS}.")
         reader = _reader(source)
         for flag, readers in _TAKEN_BY.items():
-            if getattr(reading, flag) and reader not in readers:
+            if getattr(reading, flag) and reader not in readers and not reading.is_hint:
                 log.info(f"--{flag} has no effect on {source}.")
         yield from reader(source, reading)
     except InputError:
@@ -58,6 +68,18 @@ def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with path.open("rb") as stream:
         start = stream.read(8)
+    with open_bytes(path) as stream:
+        head = stream.read(1000)
+    for mark, packing in _PACKINGS.items():
+        if start.startswith(mark):
+            raise InputError(f"{path} is compressed with {packing}. Unpack it, or use gzip.")
+    if re.match(rb"\d+ \d+\n", head) and (suffix == ".bin" or _CONTROL.search(head)):
+        raise InputError(
+            f"{path} is in word2vec's binary format, which is not read. Convert it with gensim: "
+            "KeyedVectors.load_word2vec_format(path, binary=True).save_word2vec_format(out)."
+        )
+    if suffix == ".zip":
+        raise InputError(f"{path} is a zip archive. Unpack it, and name the file in it.")
     if _UNREAD.fullmatch(suffix):
         raise InputError(f"{path} is in a format that is not read. Save it as {FORMATS}.")
     if suffix == ".npz":
@@ -89,6 +111,8 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
 
 _TAKEN_BY = {
     "sheet": [read_workbook],
+    "separator": [read_delimited],
+    "names": [read_delimited, read_workbook],
     "encoding": [read_delimited, read_json_lines],
     "decimal": [read_delimited, read_json_lines, read_workbook, _read_parquet],
 }
@@ -96,14 +120,11 @@ _TAKEN_BY = {
 
 def frame_batch(frame: pd.DataFrame) -> Batch:
     columns = {}
-    for name, values in frame.items():
+    names = distinct_names([*map(str, frame.columns)], "The data frame")
+    for name, (_, values) in zip(names, frame.items(), strict=True):
         try:
-            columns[str(name)] = pa.array(values, from_pandas=True)
+            columns[name] = pa.array(values, from_pandas=True)
         except pa.ArrowException:  # Mixed types.
-            columns[str(name)] = pa.array(
-                values.astype(str).where(values.notna()), from_pandas=True
-            )
-    if len(columns) < frame.shape[1]:
-        raise InputError("Two columns of the data frame have the same name. Rename one.")
+            columns[name] = pa.array(values.astype(str).where(values.notna()), from_pandas=True)
     origin = Origin("the data frame", "row (from 0)", len(frame))
     return Batch(pa.table(columns), np.arange(len(frame)), origin)

@@ -10,7 +10,7 @@ from erasebench.formats.numbers import texts
 
 # Only what a number gives back: no leading zeros, and no more digits than it holds.
 _FORMS = {
-    pa.int64(): r"^(0|-?[1-9]\d{0,17})$",
+    pa.int64(): r"^(0|-?[1-9]\d{0,17}|[1-8]\d{18})$",
     pa.float64(): r"^(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?)?$",
 }
 

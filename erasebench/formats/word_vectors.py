@@ -16,7 +16,13 @@ def looks_like_word_vectors(head: list[str]) -> bool:
     lines = _filled(head)
     rows = lines[1:] if _stated_size(lines) else lines
     has_tabs = any(line.count("\t") > 1 for line in rows)
-    return bool(rows) and not has_tabs and all(_trailing_numbers(line) >= 2 for line in rows[:3])
+    # A table of words and numbers has words in several columns.
+    is_table = sum(len(line.split()) - _trailing_numbers(line) > 1 for line in rows) > len(rows) / 2
+    return (
+        bool(rows)
+        and not (has_tabs or is_table)
+        and all(_trailing_numbers(line) >= 2 for line in rows[:3])
+    )
 
 
 def word_vector_batches(head: list[str], rest: Iterable[str], origin: Origin) -> Iterator[Batch]:

@@ -9,7 +9,8 @@ from typing import Any
 
 from erasebench.errors import InputError, describe, needs_extra, unknown_name
 from erasebench.formats.batch import Batch, Origin, Reading
-from erasebench.formats.grid import HEAD_LINES, Line, grid_batches, has_wanted
+from erasebench.formats.grid import HEAD_LINES, grid_batches
+from erasebench.formats.header import Line, has_wanted
 from erasebench.log import log
 
 

@@ -1,9 +1,13 @@
 """Write batches in the format that a file's name asks for. The file is whole or absent."""
 
 import csv
+import gzip
 import io
 import json
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +19,7 @@ import pyarrow.parquet
 from erasebench.errors import InputError
 from erasebench.files import replacing
 from erasebench.formats.array_writing import Tables, write_npy, write_npz, write_safetensors
-from erasebench.formats.grid import UNNAMED
+from erasebench.formats.header import UNNAMED
 from erasebench.formats.numbers import floats, is_text
 from erasebench.formats.word_vectors import WORDS
 from erasebench.formats.workbook import import_openpyxl
@@ -27,22 +31,46 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _SIZE_ROOM = 20
 
 
-def write_tables(path: Path, tables: Tables, vectors: str | None) -> None:
+def write_tables(path: Path, tables: Tables, vectors: str | None, *, header: bool = True) -> None:
     """`vectors` names the column that a format with room for nothing else keeps."""
     suffix = require_writer(path)
-    with replacing(path) as stream:
+    with _opened(path) as stream:
         if suffix in _OF_VECTORS:
             _OF_VECTORS[suffix](stream, tables, str(vectors), path.parent)
+        elif suffix in _WITH_HEADER:
+            _WITH_HEADER[suffix](stream, tables, header)
         else:
             _OF_TABLES[suffix](stream, tables)
 
 
+def write_records(path: Path, records: Iterable[Any]) -> None:
+    with _opened(path) as stream:
+        stream.writelines(f"{_json(record)}\n".encode() for record in records)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    with replacing(path) as stream:
+        if path.suffix.lower() != ".gz":
+            yield stream
+            return
+        with tempfile.TemporaryFile(dir=path.parent) as plain:  # A writer may go back in it.
+            yield plain
+            plain.seek(0)
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                shutil.copyfileobj(plain, packed)
+
+
 def require_writer(path: Path) -> str:
-    suffix = path.suffix.lower()
-    if suffix not in _OF_TABLES | _OF_VECTORS:
+    """The ending that names its format."""
+    suffix, known = (
+        Path(path.name.lower().removesuffix(".gz")).suffix,
+        [*_WITH_HEADER, *_OF_TABLES, *_OF_VECTORS],
+    )
+    if suffix not in (_TEXT if path.suffix.lower() == ".gz" else known):
         raise InputError(
             f"The name {path.name!r} gives no format to write. End it with one of "
-            f"{', '.join(_OF_TABLES | _OF_VECTORS)}."
+            f"{', '.join(known)}. Those of text may be followed by .gz."
         )
     return suffix
 
@@ -70,12 +98,12 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _delimited(separator: str) -> Callable[[IO[bytes], Tables], None]:
-    def write(stream: IO[bytes], tables: Tables) -> None:
+def _delimited(separator: str) -> Callable[[IO[bytes], Tables, bool], None]:
+    def write(stream: IO[bytes], tables: Tables, header: bool) -> None:
         for index, columns in enumerate(map(_flat, tables)):
             text = io.StringIO()
             writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-            if not index:
+            if header and not index:
                 writer.writerow("" if name == f"{UNNAMED}0" else name for name in columns)
             # Arrow writes the shortest text that gives a float32 back.
             cells = (each.cast(pa.large_string()).to_pylist() for each in columns.values())
@@ -97,7 +125,7 @@ def _write_parquet(stream: IO[bytes], tables: Tables) -> None:
             writer.write_table(table)
 
 
-def _write_workbook(stream: IO[bytes], tables: Tables) -> None:
+def _write_workbook(stream: IO[bytes], tables: Tables, header: bool) -> None:
     openpyxl = import_openpyxl()
     book = openpyxl.Workbook(write_only=True)
     sheet, rows = book.create_sheet(), 1
@@ -119,7 +147,7 @@ def _write_workbook(stream: IO[bytes], tables: Tables) -> None:
                     f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, and the "
                     "output has more. Write Parquet or CSV."
                 )
-            for record in records if index else [tuple(columns), *records]:
+            for record in records if index or not header else [tuple(columns), *records]:
                 sheet.append([cell(value) for value in record])
     finally:
         book.save(stream)  # Also after a fault, since only this closes its temporary file.
@@ -151,13 +179,13 @@ def _word_vectors(*, states_size: bool) -> Callable[[IO[bytes], Tables, str, Pat
     return write
 
 
+JSON_LINES = (".jsonl", ".ndjson")
+_TEXT = (".csv", ".tsv", *JSON_LINES, ".txt", ".vec")
+_WITH_HEADER = {".csv": _delimited(","), ".tsv": _delimited("\t"), ".xlsx": _write_workbook}
 _OF_TABLES = {
-    ".csv": _delimited(","),
-    ".tsv": _delimited("\t"),
     ".parquet": _write_parquet,
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
-    ".xlsx": _write_workbook,
 }
 _OF_VECTORS = {
     ".npz": write_npz,

@@ -22,15 +22,14 @@ Embedded = dict[Embedding, Component]
 def embedded_datasets(request: Request, suite: Suite, registry: Registry) -> list[Embedded]:
     """The datasets, once for each encoder and pooling. An entry's own encoder stands."""
     budget, named, model = suite.profile(request.profile), request.datasets, request.columns.encoder
-    encoders = (
-        [EncoderChoice(model=model, pooling=[request.columns.pooling or "mean"])] if model else []
-    )
+    choice = {"model": model, "pooling": request.columns.pooling}
+    encoders = [EncoderChoice.model_validate(choice)] if model else []
     entries = [replace(each, name=suite.aliases.get(each.name, each.name)) for each in named]
     types = {each.model: each.type for name in PROFILES for each in suite.profile(name).encoders}
     variants = [
-        {"encoder": choice.model, "pooling": pooling}
-        for choice in encoders or budget.encoders
-        for pooling in choice.pooling
+        {"encoder": each.model, "pooling": pooling}
+        for each in encoders or budget.encoders
+        for pooling in each.pooling
     ]
     sizes = budget.datasets
     sizes = sizes | budget.larger_datasets if PROTOCOLS[request.protocol].spare_rows else sizes

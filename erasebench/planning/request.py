@@ -39,7 +39,17 @@ class Choices:
     group: Any = None
     split: Any = None
     by: Any = None
+    layer: int | None = None
+    prompt: str | None = None
+    batch_size: int | None = None
+    #: These three take patterns, such as "note*". A dropped column is not handed on either.
+    features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    encode_categories: bool | None = None
+    header: bool | None = None
+    names: tuple[str, ...] = ()
+    separator: str | None = None
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
@@ -48,6 +58,10 @@ class Choices:
     def given(self) -> dict[str, Any]:
         empty = (tuple, type(None))
         return {key: v for key, v in vars(self).items() if not isinstance(v, empty) or v}
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return *self.ignore, *self.drop
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -78,6 +92,8 @@ class Request:
     #: If set, cells are trials of tuning, and see no test row.
     trials: int | None = None
     max_leakage: float | None = None
+    #: Only an eraser whose output stays in the input's space, and that stores no rows, will do.
+    keep_space: bool = False
     device: str = "cpu"
     threads: int = 1
     plugins: tuple[Plugin, ...] = ()
@@ -120,7 +136,10 @@ class Request:
         options |= {name: tuple(map(as_entry, listed(options.get(name)))) for name in _ENTRIES}
         if options.get("jobs") == ALL_CORES:
             options |= {"jobs": 1, "fills_cores": True}
-        options["ignore"] = listed(options.get("ignore"))
+        if isinstance(names := options.get("names"), str):
+            options["names"] = [each.strip() for each in names.split(",")]
+        options |= {e: listed(options.get(e)) for e in ("features", "ignore", "drop", "names")}
+        options["encode_categories"] = options.get("encode_categories") or None
         columns = Choices(**{name: options.pop(name) for name in of_columns & options.keys()})
         return cls(columns=columns, given=frozenset(given), **options)
 
@@ -139,16 +158,22 @@ class Request:
                     "Give --suite NAME, or --data FILE with --concept COL (in Python, a suite's "
                     "name, or data= and concept=)."
                 )
+            if self.keep_space:
+                raise InputError("--keep-space is for the recommendation on --data. Leave it out.")
+            if columns.pooling in ("last", "model"):
+                raise InputError(f"--pooling {columns.pooling} is for --data. Use mean or cls.")
             if columns.pooling and not columns.encoder:
                 raise InputError("--pooling goes with --encoder.")
         elif self.datasets:
             raise InputError("Give either --data or --dataset, not both.")
+        if not isinstance(self.against, Path | None):
+            raise InputError(f"against must be one folder or pack, not {self.against!r}.")
         if self.against and (
-            self.data is not None or self.shard or self.finders or columns.encoder
+            self.data is not None or self.shard or self.finders or self.attackers or columns.encoder
         ):
             raise InputError(
-                "--against takes its datasets from stored results, and ranks erasers. Leave out "
-                "--data, --encoder, --finder and --shard."
+                "--against takes its datasets and attackers from stored results. Leave out --data, "
+                "--encoder, --attacker, --finder and --shard."
             )
         if self.profile not in PROFILES:
             raise InputError(unknown_name("profile", self.profile, PROFILES))

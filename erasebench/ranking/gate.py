@@ -14,6 +14,7 @@ _CHANCE_RETENTION = 0.03
 _STANDS_OUT = 0.15
 # The surest rows stand out at this gain in accuracy. A shift of Gaussian classes gives up to 0.2.
 _FAR_SURER = 0.25
+_TELLING = 0.03
 WITHIN, OVER, CANNOT_TELL = 0, 1, 2
 
 
@@ -48,6 +49,12 @@ def overall(outcome: Outcome) -> Reading:
     return Reading("Leakage", outcome.value or 0.0, margin, outcome.floor or 0.0)
 
 
+def gives_away(outcome: Outcome) -> bool:
+    """Among many columns one passes the floor by luck, and then only just."""
+    reading = overall(outcome)
+    return reading.is_beyond_luck and reading.value > max(reading.margin, _TELLING)
+
+
 def worst(details: dict[str, Detail]) -> str:
     """One that luck cannot explain, if there is any."""
     return max(
@@ -61,6 +68,16 @@ class Gate:
     retention: Outcome | None = None
     #: Classes and subgroups that have too few test rows for a figure, in words.
     unmeasured: list[str] = field(default_factory=list)
+    #: Of each column that is copied beside the vectors, and of the vectors with them all.
+    columns: dict[str, Outcome] = field(default_factory=dict)
+    whole: Outcome | None = None
+    #: Further reasons why no figure can be trusted.
+    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def leaking_columns(self) -> list[str]:
+        names = (name for name, each in self.columns.items() if gives_away(each))
+        return sorted(names, key=lambda name: -(self.columns[name].value or 0))
 
     def warnings(self) -> list[str]:
         found = self._obstacles()
@@ -76,7 +93,7 @@ class Gate:
                 names = listed([each.name for each in others])
                 more = f" These stand out too: {names}." if others else ""
                 found.append(f"The average hides a {kind}. {highest}.{more}")
-        return found + [text for text, _ in self._exposed_rows()]
+        return found + [text for text, _ in self._exposed_rows()] + self._telling_columns()
 
     def verdict(self, limit: float) -> tuple[int, list[str]]:
         """The exit status, and the reasons for it. Without a leakage, the audit's notes say why."""
@@ -84,9 +101,20 @@ class Gate:
             return CANNOT_TELL, []
         average, parts = overall(self.leakage), [e for each in self._parts().values() for e in each]
         # A part's figure is the best of many, so it takes more than luck to convict.
+        if self.whole:
+            parts.append(overall(self.whole)._replace(subject="The leakage of the whole file"))
+        columns = (
+            overall(self.columns[name])._replace(subject=f"The leakage of the column {name!r}")
+            for name in self.leaking_columns
+        )
+        parts += columns
         convicting = [average, *(each for each in parts if each.is_beyond_luck)]
         if (highest := max(convicting, key=lambda each: each.value)).value > limit:
-            return OVER, [f"{highest}, above the limit of {limit:g}.", *self._obstacles()]
+            return OVER, [
+                f"{highest}, above the limit of {limit:g}.",
+                *self._obstacles(),
+                *self._telling_columns(),
+            ]
         doubts = self._obstacles() + [text for text, value in self._exposed_rows() if value > limit]
         unsure = max([average, *parts], key=_reach)
         if _reach(unsure) > limit:
@@ -96,6 +124,16 @@ class Gate:
             )
         return (CANNOT_TELL if doubts else WITHIN), doubts
 
+    def in_words(self, limit: float | None) -> list[str]:
+        if limit is None:
+            return []
+        status, reasons = self.verdict(limit)
+        said = {WITHIN: "is met", OVER: "is not met", CANNOT_TELL: "cannot be checked"}[status]
+        return [
+            f"The limit of {limit:g} {said}.",
+            *(e for e in reasons if e not in self.warnings()),
+        ]
+
     def _parts(self) -> dict[str, list[Reading]]:
         details = self.leakage.details if self.leakage else {}
         return {
@@ -104,8 +142,17 @@ class Gate:
             if kind in (CLASSES, SUBGROUPS)
         }
 
+    def _telling_columns(self) -> list[str]:
+        if not (names := self.leaking_columns):
+            return []
+        figures = listed([f"{name} ({self.columns[name].value:.2f})" for name in names], 40)
+        return [
+            f"These columns are not erased, and give the concept away: {figures}. Leave them out "
+            "with --drop COL; or, if they hold categories, fit with --encode-categories."
+        ]
+
     def _obstacles(self) -> list[str]:
-        found = [
+        found = self.doubts + [
             f"Too few test rows, or only one value of the concept, are in {each}."
             for each in self.unmeasured
         ]

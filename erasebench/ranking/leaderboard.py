@@ -122,6 +122,10 @@ def _table(results: list[Result]) -> Table:
             edited.append(f"{label}: its seeds ran with different code, under one revision.")
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
         row.threads = group[0].environment.get("threads", 1)
+        row.same_space = all(each.same_space for each in group)
+        row.saved_bytes = max(
+            (e.saved_bytes for e in group if e.saved_bytes is not None), default=None
+        )
         row.figures = [_figure(row.by_seed(column.label)) for column in table.columns]
         table.rows.append(row)
     table.rows.sort(key=lambda row: (row.section_order, row.eraser.position, row.label))

@@ -14,18 +14,21 @@ def paper_table(
     declared: PaperTable,
     tables: Sequence[Table],
     added: Collection[str] = (),
+    asked: Collection[str] | None = None,
     *,
     is_brief: bool = False,
 ) -> Table | None:
     """From the datasets' tables of one series. None if they fill no cell.
 
     The erasers labelled in `added` follow the paper's. A brief table has no row that did not run.
+    If only some datasets were `asked` for, the others have no columns.
     """
     sources = {name: _source(paper, declared, name, tables) for name in declared.columns}
     found = [each for each in sources.values() if each]
     if not found:
         return None
-    columns = [(name, metric) for name, metrics in declared.columns.items() for metric in metrics]
+    names = [name for name, each in sources.items() if each or asked is None or name in asked]
+    columns = [(name, metric) for name in names for metric in declared.columns[name]]
     rows = (row for each in found for row in each.rows if not (row.eraser.curve or row.superseded))
     further = {e.label: e.shown for e in rows if e.label in added and e.label not in declared.rows}
     table = Table(found[0].sample, [])
@@ -115,7 +118,8 @@ def _notes(
             dataset, about = source.sample.dataset, paper.datasets[name]
             if dataset.name != name:
                 notes.append("A stand-in is other data than the paper's, so its values differ.")
-            said = data.caveats if is_brief else [f"{data.rows[0]:,} training rows.", *data.notes]
+            more = [] if is_brief else [f"{data.rows[0]:,} training rows.", *data.notes]
+            said = [*dict.fromkeys([*more, *source.caveats])]
             notes += [f"{dataset.label}: {' '.join(said)}"] * bool(said)
             if about.source and not (is_brief or any(about.source in each for each in said)):
                 notes.append(f"The paper's numbers for {about.heading}: {about.source}")

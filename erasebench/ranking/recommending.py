@@ -1,14 +1,17 @@
 """Say in plain words which eraser of a table to ship."""
 
+import math
 from dataclasses import dataclass
 
 from erasebench.ranking.gate import worst
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
-from erasebench.ranking.table import Row, Table
+from erasebench.ranking.table import Figure, Row, Table
+from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.result import CLASSES
 
 # Below this an eraser does next to nothing, or keeps next to nothing.
 _USEFUL_SCORE = 0.02
+_EDGES = ("keeps the space", "stores no rows", "is cheap to serve")
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Recommendation:
     sentences: list[str]
 
 
-def recommend(table: Table, task_metric: str | None) -> Recommendation:
+def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False) -> Recommendation:
     """Never a control, nor an oracle, which would need the concept of every row that it erases."""
     ranking, budget = table.ranking, table.budget
     if ranking is None:
@@ -25,9 +28,6 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
 
     def value(row: Row, metric: str | None) -> float | None:
         return table.figure(row, metric).mean
-
-    def score(row: Row) -> float:
-        return (row.standing.score.mean if row.standing else None) or 0.0
 
     rivals = [
         row
@@ -47,21 +47,34 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
                 f"leakage is {value(nearest, ranking.leakage):.2f}, by {nearest.label}."
             ],
         )
-    with_task = {row.label: each for row in within if (each := value(row, task_metric)) is not None}
+    if not (useful := [row for row in within if _is_gain(row)]):
+        why = "no eraser measurably lowers leakage and keeps something of the rest"
+        return Recommendation(
+            None, [f"No recommendation: {why}{'' if budget is None else ', within the limit'}."]
+        )
+    if keep_space and not (useful := [row for row in useful if not any(_burden(table, row)[:2])]):
+        why = "no eraser that helps keeps the space and stores no rows. Leave out --keep-space"
+        return Recommendation(None, [f"No recommendation: {why}."])
+
+    with_task = {row.label: each for row in useful if (each := value(row, task_metric)) is not None}
     if budget is None:
-        best, why = max(within, key=score), "the best score"
-        if score(best) < _USEFUL_SCORE:
-            return Recommendation(
-                None,
-                ["No recommendation: no eraser lowers leakage and keeps something of the rest."],
-            )
+        metric, why = None, "the best score"
     elif with_task:
-        best = max(within, key=lambda row: with_task.get(row.label, float("-inf")))
+        metric, useful = task_metric, [row for row in useful if row.label in with_task]
         why = f"the best task score among erasers with leakage up to {budget:g}"
         why += " (the table's places go by retention)"
     else:
-        best = max(within, key=lambda row: value(row, ranking.retention) or 0)
+        metric = ranking.retention
         why = f"the best retention among erasers with leakage up to {budget:g}"
+    why += ", of those that keep the space" * keep_space
+    merits = {row.label: _merit(row, metric) for row in useful}
+    useful.sort(key=lambda row: -merits[row.label].mean)
+    tied = [row for row in useful if _is_tie(merits[useful[0].label], merits[row.label])]
+    best = min(tied, key=lambda row: _burden(table, row))
+    if best is not useful[0]:
+        leader, ours = _burden(table, useful[0]), _burden(table, best)
+        edge = next(text for text, a, b in zip(_EDGES, ours, leader, strict=True) if a < b)
+        why = f"{why} within the margin of error, and unlike {useful[0].label} {edge}"
 
     control = next(row for row in table.rows if row.label == ranking.control)
     sentences = [
@@ -78,8 +91,8 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
         )
         if budget is None:
             sentences.append("Give --max-leakage X to choose by the task score within that budget.")
-    if best.standing and best.standing.tied_with and not (with_task and budget is not None):
-        sentences.append(f"These rows cannot tell it from {', '.join(best.standing.tied_with)}.")
+    if others := [row.label for row in tied if row is not best]:
+        sentences.append(f"These rows cannot tell it from {', '.join(others)}.")
     if (floor := table.figure(best, ranking.leakage).floor or 0) > HIGHEST_USEFUL_FLOOR:
         sentences.append(
             f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
@@ -96,6 +109,33 @@ def recommend(table: Table, task_metric: str | None) -> Recommendation:
     if budget is not None and (value(best, ranking.leakage) or 0) + margin > budget:
         sentences.append("The interval of its leakage reaches beyond the budget.")
     return Recommendation(best, sentences)
+
+
+def _is_gain(row: Row) -> bool:
+    """Over doing nothing and over a constant output, which both score 0."""
+    score = row.standing.score if row.standing else Figure(None)
+    return (score.mean or 0) >= _USEFUL_SCORE and (score.mean or 0) > (score.margin or 0)
+
+
+def _merit(row: Row, metric: str | None) -> Sampled:
+    assert row.standing is not None
+    return Sampled.of(row.by_seed(metric)) if metric else row.standing.merits[0]
+
+
+def _is_tie(leader: Sampled, other: Sampled) -> bool:
+    lead = leader.lead_over(other)
+    return lead is None or lead[0] <= lead[1]
+
+
+def _burden(table: Table, row: Row) -> tuple[bool, bool, float]:
+    """In the order of `_EDGES`. Up to one full matrix, sizes count as equal, and then by tens."""
+    width = table.sample.data.width if table.sample.data else 1
+    size = math.inf if row.saved_bytes is None else row.saved_bytes / (8 * (width + 16) ** 2)
+    return (
+        not row.same_space,
+        row.eraser.stores_rows,
+        size if size == math.inf else math.ceil(math.log10(max(size, 1))),
+    )
 
 
 def space_advice(is_same_space: bool | None) -> str:

@@ -13,8 +13,9 @@ from erasebench.text.wording import listed
 
 _TERMS = (
     "Leakage is how much of the concept attackers still read, and is no proof of erasure. "
-    "Retention is how well neighbours survive. Score = share of leakage removed x retention."
+    "Retention is how well neighbours survive."
 )
+_SCORE = " Score = share of leakage removed x retention."
 
 
 def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Table | None:
@@ -48,7 +49,7 @@ def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Tabl
         f"Ranking by the audit on {names}",
         f"By {'mean ' * (len(shared) > 1)}{merit}, with 95% intervals; a range of places is a tie",
     )
-    table.notes = [_TERMS, *_notes(table, tables, shared)]
+    table.notes = [_TERMS + _SCORE * (table.budget is None), *_notes(table, tables, shared)]
     return table
 
 
@@ -69,7 +70,8 @@ def _add_means(table: Table, shared: Sequence[Table]) -> None:
     """Leakage and retention go before the datasets' columns, or in place of a single one."""
     ranking, kept = shared[0].ranking, len(shared) if len(shared) > 1 else 0
     assert ranking is not None
-    metrics = (ranking.leakage, ranking.retention)
+    # Within a budget, retention is the first column already.
+    metrics = (ranking.leakage, ranking.retention)[: 2 if table.budget is None else 1]
     columns = [next(e for e in shared[0].columns if e.label == metric) for metric in metrics]
     table.columns = [*columns, *table.columns[:kept]]
     for row in table.rows:
@@ -87,12 +89,11 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
     notes, shown = [], {row.label for row in table.rows}
     for each in shared:
         assert each.ranking is not None
-        assert each.sample.data is not None
         floor = max(each.figure(row, each.ranking.leakage).floor or 0 for row in each.rows)
         small = ["Too few test rows to tell low leakage from none."] * (
             floor > HIGHEST_USEFUL_FLOOR
         )
-        if said := [*each.sample.data.caveats, *small]:
+        if said := [*each.caveats, *small]:
             notes.append(f"{each.sample.dataset.label}: {' '.join(said)}")
     left_out = {row.standing.left_out for row in table.rows if row.standing and not row.section}
     if NO_RIVAL in left_out:

@@ -93,6 +93,9 @@ class Row:
     threads: int = 1
     #: The reader asked to see it stand out.
     is_marked: bool = False
+    #: Whether its output stays in the input's space on every seed, and its largest saved size.
+    same_space: bool = False
+    saved_bytes: int | None = None
 
     @property
     def family(self) -> str:
@@ -151,6 +154,18 @@ class Table:
     caption: Caption | None = None
     #: In a paper's table, the dataset above each column.
     groups: list[str] = field(default_factory=list)
+    #: Results from other data of the same name were left out.
+    has_other_versions: bool = False
+
+    @property
+    def caveats(self) -> list[str]:
+        """The notes on its data that even the shortest table shows."""
+        notes = self.sample.data.notes if self.sample.data else []
+        other = "Results from another version of this data are only in --details."
+        return [
+            *(e for e in notes if "SAMPLE" in e or "model-labelled" in e),
+            *[other] * self.has_other_versions,
+        ]
 
     @property
     def subject(self) -> str:

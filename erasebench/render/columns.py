@@ -99,7 +99,7 @@ def _ranked(table: Table, style: Style) -> list[Column]:
         pairs = zip(scores, standings, strict=True)
         scores = ["" if each.score.mean is None else text for text, each in pairs]
     merit = "Score" if table.budget is None or not table.is_overall else "Retention"
-    is_mean = table.is_overall and not (table.caption and len(table.columns) == 2)
+    is_mean = table.is_overall and any(each.label.endswith("]") for each in table.columns)
     heading = f"Mean {merit.lower()}" if is_mean else merit
     found = [
         Column("Place", places, is_audit=True, alignment="left"),

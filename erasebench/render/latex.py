@@ -128,7 +128,7 @@ def _of_sheet(sheet: Sheet) -> Iterator[_Float]:
 def _of_table(table: Table, *, in_full: bool) -> Iterator[_Float]:
     key = f"{table.sample.suite} {table.sample.profile} {table.subject}"
     title = _text(layout.title(table)) + _cited(_subject_citation(table))
-    caveats = table.sample.data.caveats if table.sample.data and table.is_of_dataset else []
+    caveats = table.caveats if table.is_of_dataset else []
     notes = [*caveats, *layout.caveats([table]), *layout.remarks([table]), *table.notes]
     for number, grid in enumerate(layout.grids(table, _STYLE, audit_only=not in_full)):
         is_audit = bool(table.ranking) and not number

@@ -123,7 +123,11 @@ def grids(table: Table, style: Style, *, audit_only: bool = False) -> list[Grid]
     )
     parts = _folds(table, plain, measure)
     if table.caption and table.is_overall:  # A summary has the datasets' scores only if they fit.
-        parts = parts if len(parts) == 1 else [slice(sum(e.is_audit for e in plain) + 2)]
+        parts = (
+            parts
+            if len(parts) == 1
+            else [slice(-sum(e.label.endswith("]") for e in table.columns) or None)]
+        )
     return [_grid(table, shown[part], style) for part in parts]
 
 

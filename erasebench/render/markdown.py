@@ -33,10 +33,14 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def text(raw: str) -> str:
+    return _STYLE.text(raw)
+
+
 def _pipes(grid: Grid) -> str:
     """Markdown has one line of headings, so with groups the columns' own become the first row."""
     if grid.groups:
-        groups = [each for text, count in grid.spans for each in (text, *[""] * (count - 1))]
+        groups = [each for name, count in grid.spans for each in (name, *[""] * (count - 1))]
         lines = [[f"**{each}**" for each in grid.headings], *grid.lines]
         grid = replace(grid, headings=groups, lines=lines)
     return grid.text("pipe")

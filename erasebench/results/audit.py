@@ -44,6 +44,13 @@ class Audit:
     #: How often an attacker is right on all test rows, and on the tenth where it is surest.
     accuracy: float | None = None
     surest_accuracy: float | None = None
+    #: Of each further column of the file, but for the concept's and the task's; the names of those
+    #: that give the concept away; and of the vectors and those columns together.
+    leakage_by_column: dict[str, float] = field(default_factory=dict)
+    leaking_columns: list[str] = field(default_factory=list)
+    file_leakage: float | None = None
+    file_leakage_interval: list[float] | None = None
+    task_score: float | None = None
     #: These need the vectors both before and after erasure.
     original_leakage: float | None = None
     retention: float | None = None
@@ -51,11 +58,17 @@ class Audit:
     retention_within: float | None = None
     retention_across: float | None = None
     score: float | None = None
+    recall_at_10: float | None = None
+    original_task_score: float | None = None
     #: The suite's other measures that use attackers, and its task metric.
     measures: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     #: Those of the notes that say why `leakage` alone may mislead.
     warnings: list[str] = field(default_factory=list)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self.notes.append(text)
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -68,6 +81,8 @@ class Audit:
             if (across := self.retention_across) is not None:
                 groups = "classes" if self.classes else "groups of like values"
                 lines[-1] += f"; {self.retention_within:.2f} within {groups}, {across:.2f} across"
+        if self.recall_at_10 is not None:
+            lines.append(f"Recall@10 of the original neighbours: {self.recall_at_10:.2f}")
         if self.score is not None:
             lines.append(f"Score: {self.score:.2f}")
         lines += [f"{label}: {value:.2f}" for label, value in self.measures.items()]
@@ -84,6 +99,9 @@ class Audit:
             *(f"  {name}: {value:.2f}" for name, value in self.leakage_parts.items()),
             f"Best attacker: {self.attacker}. Noise floor: {self.noise_floor or 0:.2f}",
         ]
+        if self.file_leakage is not None:
+            whole = f"{self.file_leakage:.2f}{span(self.file_leakage_interval)}"
+            lines.insert(1 + len(self.leakage_parts), f"With the file's other columns: {whole}")
         if self.worst_class is not None and len(self.leakage_by_class) > 2:
             value = self.leakage_by_class[self.worst_class]
             lines.append(

@@ -53,7 +53,8 @@ def read_results(places: Iterable[Path]) -> list[Result]:
         if not (found or is_empty_shard):
             raise InputError(
                 f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
-                "the one that holds scores.csv; for shards, each of their folders."
+                "the one that holds scores.csv; for shards, each of their folders. Or give a "
+                f"pack, a folder of packs, or `{PUBLISHED}`."
             )
         results += found
     return results

@@ -139,6 +139,7 @@ class MethodRecord(Cited):
     needs_concept: bool = False
     needs_task: bool
     is_control: bool = False
+    stores_rows: bool = False
     #: The label without marks such as "(tuned)".
     entry: str = ""
     #: What tables call it, if not the label.
@@ -183,11 +184,6 @@ class DataRecord(_Record):
     guessing: float | None = None
     #: The cap on rows, if there was one and the result records it.
     max_rows: int | None = None
-
-    @property
-    def caveats(self) -> list[str]:
-        """The notes that even the shortest table shows."""
-        return [each for each in self.notes if "SAMPLE" in each or "model-labelled" in each]
 
 
 class Ranking(_Record):
@@ -244,6 +240,8 @@ class Result(_Record):
     finding: FindingRecord | None = None
     #: A model of the input can read the output.
     same_space: bool | None = None
+    #: Of the arrays in the saved eraser, which serving it must hold and multiply.
+    saved_bytes: int | None = None
     #: Package versions, hardware, device and threads.
     environment: dict[str, Any]
     #: ISO 8601, UTC.

@@ -16,7 +16,7 @@ _MARKS = {
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_open_bytes(path), encoding, newline="")
+    return io.TextIOWrapper(open_bytes(path), encoding, newline="")
 
 
 def encoding_of(path: Path, stated: str | None) -> str:
@@ -27,7 +27,7 @@ def encoding_of(path: Path, stated: str | None) -> str:
         except LookupError:
             raise InputError(f"There is no encoding {stated!r}. Try utf-8 or cp1252.") from None
         return "utf-8-sig" if codecs.lookup(stated).name == "utf-8" else stated
-    with _open_bytes(path) as stream:
+    with open_bytes(path) as stream:
         start = stream.read(4096)
     for encoding, marks in _MARKS.items():
         if start.startswith(marks):
@@ -46,11 +46,11 @@ def encoding_of(path: Path, stated: str | None) -> str:
 
 def estimate_lines(path: Path) -> int:
     """From the length of the first ones. For a compressed file it is too low."""
-    with _open_bytes(path) as stream:
+    with open_bytes(path) as stream:
         start = stream.read(1 << 22)
     lines = max(start.count(b"\n"), start.count(b"\r"), 1)
     return max(lines, lines * path.stat().st_size // max(len(start), 1))
 
 
-def _open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
+def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
     return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")

@@ -36,7 +36,7 @@ def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]
     controls = [e for e in rivals if e.ranking and e.eraser.label == e.ranking.control] or rivals
     model, seeds = controls[0], sorted({each.seed for each in controls})
     log.info(
-        f"Against {place}: protocol {model.protocol}, profile {model.profile}, seeds "
+        f"Against {place}: protocol {model.protocol}, profile {model.profile}, seed numbers "
         f"{', '.join(map(str, seeds))}."
     )
     adopted = replace(
@@ -52,15 +52,20 @@ def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]
 
 
 def new_cells(cells: Sequence[Cell], rivals: Sequence[Result], setup: Setup) -> list[Cell]:
-    """Of the erasers that were named, or else of those that the results do not know."""
+    """Of the erasers that were named; or else of the user's plugins, or else of any new ones."""
     tables = {(each.dataset.label, each.seed) for each in rivals}
     known = {label for each in rivals for label in (each.eraser.label, each.eraser.entry)}
     stored = grouped(rivals, lambda each: (each.dataset.label, each.seed, each.eraser.identity))
     built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
+    has_own = any(cell.method.cls.name not in built_in and not cell.finding for cell in cells)
 
     def is_new(cell: Cell) -> bool:
         method = stages_of(cell).describe(cell)["eraser"]
-        if method.name in built_in and method.label in known and not setup.request.erasers:
+        if (
+            method.name in built_in
+            and not setup.request.erasers
+            and (has_own or method.label in known)
+        ):
             return False
         # An author edits a plugin without raising its revision.
         return not any(

@@ -1,7 +1,8 @@
 """`apply`: erase a file batch by batch, keeping its other columns and its order."""
 
 import shlex
-from collections.abc import Iterator
+import warnings
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,51 +13,33 @@ from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import Recipe, agrees, read_model, restore
+from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.encoders.settings import encoding_on
-from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
 from erasebench.formats.batch import VECTORS, Batch, Reading, as_column, folded
+from erasebench.formats.categories import indicators
 from erasebench.formats.features import choose_features, feature_matrix, is_vector
+from erasebench.formats.json_lines import edited
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
 from erasebench.formats.reading import read_batches
 from erasebench.formats.retyping import number_types, typed
-from erasebench.formats.writing import needs_one_vector_column, write_tables
+from erasebench.formats.writing import (
+    JSON_LINES,
+    needs_one_vector_column,
+    require_writer,
+    write_records,
+    write_tables,
+)
 from erasebench.log import diverted, log, warn
 from erasebench.planning.request import Choices, Request
-from erasebench.registry import Registry
+from erasebench.registry import Registry, load_eraser
 from erasebench.results.protocols import LATEST
-from erasebench.text.wording import listed
 from erasebench.workflows.preparing import encoding_for
-
-
-def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
-    header, arrays = read_model(path)
-    is_path = "." in header.eraser and not registry.has("eraser", header.eraser)
-    if is_path and not header.eraser.startswith("sklearn."):  # A file may not choose an import.
-        raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")
-    try:
-        cls = registry.get("eraser", header.eraser).item
-    except InputError:
-        raise InputError(
-            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file "
-            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
-        ) from None
-    try:
-        eraser: Eraser = restore(cls, header, arrays, device)
-        is_same = agrees(eraser, arrays)
-    except PLUGIN_FAULTS as error:
-        raise InputError(
-            f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
-            "version of the plugin that saved it."
-        ) from None
-    if not is_same:
-        warn(f"{path} gives another output than when it was saved. Has {header.eraser} changed?")
-    return eraser
 
 
 def apply(request: Request, model: Path, out: Path) -> int:
@@ -77,66 +60,107 @@ def apply(request: Request, model: Path, out: Path) -> int:
 def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> int:
     stored = vars(eraser).get("_recipe")
     recipe: Recipe = stored or Recipe(features=eraser._columns or [])
-    as_vectors = needs_one_vector_column(out)
-    encoder = _encoder(recipe, choices.encoder)
-    wanted = [*recipe.features, *recipe.concept]
-    batches = read_batches(source, Reading.of(choices, wanted))
+    suffix, as_vectors = require_writer(out), needs_one_vector_column(out)
+    encoder = encoder_of(recipe, choices)
+    reading = Reading.of(choices, [*recipe.features, *recipe.categories, *recipe.concept])
+    if recipe.names and not choices.names and choices.header is None:
+        reading = replace(reading, names=tuple(recipe.names), is_hint=True)
+    batches = read_batches(source, reading)
     first = next(batches)
-    features = _features(first, recipe, choices)
-    replaced = set() if encoder else set(features)
-    if (
-        not encoder
-        and len(features) == 1
-        and (is_vector(first, features[0]) or eraser.n_features_in_ > 1)
-    ):
+    features, categorical = _features(first, recipe, choices), first.find(recipe.categories)
+    replaced = [] if encoder else [*features, *categorical]
+    dropped = _dropped(first, recipe, choices, replaced)
+    is_one = len(features) == 1 and not (encoder or categorical)
+    if is_one and (is_vector(first, features[0]) or eraser.n_features_in_ > 1):
         is_converted = as_vectors and source.suffix != out.suffix
         name = VECTORS if is_converted else features[0]
     else:
         name = VECTORS if as_vectors or encoder else ""
-    if name in set(first.names) - replaced:
+    if name in set(first.names) - {*replaced, *dropped}:
         raise InputError(f"{source} has a column {name!r}, which the output needs. Rename it.")
-    if kept := [each for each in first.names if folded(each) in map(folded, recipe.concept)]:
-        log.info(f"Columns that are no features are kept, the concept among them: {listed(kept)}.")
     count, types = 0, {}
-    if first.origin.is_untyped and out.suffix.lower() not in (".csv", ".tsv", ".txt", ".vec"):
+    if first.origin.is_untyped and suffix not in (".csv", ".tsv", ".txt", ".vec"):
         # A pass of its own, since the last row may be the one that is no number.
-        with diverted():
-            again = read_batches(source, Reading.of(choices, wanted))
-            types = number_types(again, features) if len(features) < len(first.names) else {}
+        with diverted(), warnings.catch_warnings(action="ignore"):
+            again, others = read_batches(source, reading), len(replaced) < len(first.names)
+            types = number_types(again, [*replaced, *dropped]) if others else {}
 
-    def erased(batch: Batch) -> Array:
-        if not len(batch.places):
-            return np.empty((0, eraser._output_shape[1]), np.float32)
-        if encoder:
-            X = encoder.texts(texts(batch, features[0]).to_pylist())
-        else:
-            X = feature_matrix(batch, features)
-        if X.shape[1] != eraser.n_features_in_:
-            raise InputError(
-                f"{source} has {X.shape[1]} dimensions ({listed(features)}), but the eraser was "
-                f"fitted on {eraser.n_features_in_}. Give the same sort of vectors, or --ignore "
-                "the columns that are no features."
-            )
-        X = X.astype(recipe.dtype, copy=False) if stored else X
-        return erase(eraser, X, _concept(batch, eraser, recipe) if eraser.needs_concept else None)
-
-    def tables() -> Iterator[pa.Table]:
+    def erased(batch: Batch) -> pa.Table:
+        """Only the new columns. They have the input's names, unless their meaning has changed."""
         nonlocal count
-        for batch in chain([first], batches):
-            Z = erased(batch)
-            count += len(Z)
-            columns = {each: batch.column(each) for each in batch.names}
-            columns |= {each: typed(batch, each, kind) for each, kind in types.items()}
-            table = _assembled(columns, features, replaced, name, Z)
-            # With the same columns, what pandas noted of its index still holds.
-            is_same = table.column_names == batch.names
-            yield table.replace_schema_metadata(batch.table.schema.metadata if is_same else None)
+        Z = _erased(eraser, _input(batch, recipe, features, encoder), batch, recipe)
+        count += len(Z)
+        if name:
+            return pa.table({name: as_column(Z)})
+        names = [*features, *recipe.columns[len(features) :]] if categorical else features
+        if Z.shape[1] != len(names) or (categorical and not eraser._keeps_space):
+            names = [f"erased_{each}" for each in range(Z.shape[1])]
+        return pa.table(dict(zip(names, map(pa.array, Z.T.copy()), strict=True)))
 
-    write_tables(out, tables(), name)
+    def assembled(batch: Batch) -> pa.Table:
+        new, columns = erased(batch), {each: batch.column(each) for each in batch.names}
+        if clash := {*new.column_names} & {*columns} - {*replaced, *dropped}:
+            raise InputError(
+                f"{source} has a column {min(clash)!r}, which the output needs. Rename it."
+            )
+        columns |= {each: typed(batch, each, kind) for each, kind in types.items()}
+        gone = {*replaced, *dropped} - {*new.column_names}
+        kept = {key: each for key, each in columns.items() if key not in gone}
+        table = pa.table(kept | dict(zip(new.column_names, new.columns, strict=True)))
+        # With the same columns, what pandas noted of its index still holds.
+        is_same = table.column_names == batch.names
+        return table.replace_schema_metadata(batch.table.schema.metadata if is_same else None)
+
+    if first.records and suffix in JSON_LINES:
+        gone = [*replaced, *dropped]
+        write_records(out, (e for b in chain([first], batches) for e in edited(b, gone, erased(b))))
+        return count
+    head = assembled(first)
+    header = first.origin.has_header or head.column_names != first.names
+    if header != first.origin.has_header:
+        log.info(f"{out} has other columns than {source}, and so gets a header.")
+    write_tables(out, chain([head], map(assembled, batches)), name, header=header)
     return count
 
 
-def _encoder(recipe: Recipe, named: str | None) -> Encoder | None:
+def _dropped(batch: Batch, recipe: Recipe, choices: Choices, replaced: list[str]) -> list[str]:
+    """It warns of what stays, and would give the concept away."""
+    dropped = [*batch.matching(choices.drop), *batch.matching(recipe.dropped, may_miss=True)]
+    if needed := [each for each in dropped if each in replaced]:
+        raise InputError(f"{needed[0]!r} is a feature of the eraser, and so cannot be dropped.")
+    for each in batch.matching(recipe.concept, may_miss=True):
+        if each not in dropped:
+            warn(
+                f"The output still has the concept's own column. "
+                f"`--drop {shlex.quote(each)}` leaves it out."
+            )
+    return dropped
+
+
+def _input(batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None) -> Array:
+    if not len(batch.places):
+        return np.empty((0, 0))
+    if encoder:
+        return encoder.texts(texts(batch, features[0]).to_pylist())
+    X = feature_matrix(batch, features)
+    return np.hstack([X, indicators(batch, recipe.categories)]) if recipe.categories else X
+
+
+def _erased(eraser: Eraser, X: Array, batch: Batch, recipe: Recipe) -> Array:
+    if not len(X):
+        return np.empty((0, eraser._output_shape[1]), np.float32)
+    if X.shape[1] != eraser.n_features_in_:
+        raise InputError(
+            f"{batch.origin.file} has {X.shape[1]} dimensions, but the eraser was fitted on "
+            f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns that "
+            "are no features."
+        )
+    X = X.astype(recipe.dtype, copy=False) if vars(eraser).get("_recipe") else X
+    return erase(eraser, X, _concept(batch, eraser, recipe) if eraser.needs_concept else None)
+
+
+def encoder_of(recipe: Recipe, choices: Choices) -> Encoder | None:
+    named = choices.encoder
     if recipe.encoder is None:
         if named:
             raise InputError("This eraser was fitted on vectors, not on text. Leave out --encoder.")
@@ -146,7 +170,13 @@ def _encoder(recipe: Recipe, named: str | None) -> Encoder | None:
             f"This eraser's texts were sent to {recipe.encoder}. To send these there, name it with "
             "--encoder."
         )
-    encoder = Encoder(named or recipe.encoder, recipe.pooling)
+    encoder = Encoder(
+        named or recipe.encoder,
+        recipe.pooling,
+        layer=recipe.layer,
+        prompt=recipe.prompt,
+        batch_size=choices.batch_size,
+    )
     if encoder.checksum != recipe.encoder_checksum:
         raise InputError(
             f"The encoder {encoder.model} is not the one that the eraser was fitted with. Name "
@@ -158,10 +188,17 @@ def _encoder(recipe: Recipe, named: str | None) -> Encoder | None:
 def _features(batch: Batch, recipe: Recipe, choices: Choices) -> list[str]:
     """By name. Only vectors, which have no names within, can come in another column or form."""
     known = {folded(name) for name in batch.names}
-    if recipe.encoder or any(folded(name) in known for name in recipe.features):
+    if (
+        recipe.encoder
+        or recipe.categories
+        or any(folded(name) in known for name in recipe.features)
+    ):
         return batch.find(recipe.features)
     others = {folded(name) for name in recipe.others}
-    taken = {*batch.find(choices.ignore), *(name for name in batch.names if folded(name) in others)}
+    taken = {
+        *batch.matching(choices.left_out),
+        *(name for name in batch.names if folded(name) in others),
+    }
     chosen = choose_features(batch, taken)
     has_names = len(chosen) > 1 and not all(map(str.isdecimal, chosen))
     return batch.find(recipe.features) if has_names and len(recipe.features) > 1 else chosen
@@ -175,18 +212,3 @@ def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
     fitted = {folded(str(each)): each for each in eraser.concept_classes_}
     concept.classes = tuple(fitted.get(folded(str(each)), each) for each in concept.classes)
     return concept
-
-
-def _assembled(
-    columns: dict[str, pa.Array], features: list[str], replaced: set[str], name: str, Z: Array
-) -> pa.Table:
-    """Erased columns keep their names and places, unless their number has changed."""
-    if not name and Z.shape[1] == len(features):
-        return pa.table(columns | dict(zip(features, map(pa.array, Z.T.copy()), strict=True)))
-    new = (
-        {name: as_column(Z)}
-        if name
-        else {f"erased_{i}": pa.array(z) for i, z in enumerate(Z.T.copy())}
-    )
-    rest = {key: each for key, each in columns.items() if key not in replaced or key in new}
-    return pa.table(rest | new)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from erasebench.errors import InputError, unknown_name
 from erasebench.files import write_atomically
-from erasebench.log import log
-from erasebench.ranking.choosing import labels_of, narrowed
+from erasebench.log import log, warn
+from erasebench.ranking.choosing import chosen_results, labels_of, narrowed, one_for_each_dataset
 from erasebench.ranking.grouping import grouped
 from erasebench.ranking.leaderboard import build_tables
 from erasebench.ranking.methods import unified
@@ -35,6 +35,8 @@ class View:
 
     #: None is "details", but of a ranked dataset LaTeX then has only the audit's columns.
     layout: str | None = None
+    suite: str | None = None
+    profile: str | None = None
     datasets: Sequence[str] = ()
     erasers: Sequence[str] = ()
     metrics: Sequence[str] = ()
@@ -54,7 +56,10 @@ class View:
 
 class Board:
     def __init__(self, results: Sequence[Result], view: View) -> None:
-        self._view, self._results = view, _of_datasets(results, view.datasets)
+        self._view, self._results = (
+            view,
+            chosen_results(results, view.suite, view.profile, view.datasets),
+        )
         # Tables give one label to equal methods, and any of their labels may be asked for.
         methods = (
             [e.eraser for e in (*self._results, *unified(self._results))]
@@ -75,7 +80,19 @@ class Board:
         self.observations = observations(current_findings(findings)[0])
         self.tables = [e for each in self._laid_out() if (e := self._narrowed(each))]
         if view.layout in ("summary", "paper"):  # The first is laid out as that paper's Table 1.
-            self.sheets = self.sheets[:1]
+            self.sheets = (
+                []
+                if self.tables
+                and view.layout == "paper"
+                and len({e.suite for e in self._results}) > 1
+                else self.sheets[:1]
+            )
+        if view.max_leakage is not None and view.layout == "paper":
+            warn("--max-leakage has no effect on a paper's tables, which rank nothing.")
+        if any(each.finding and each.eraser.label in self._marked for each in self._results):
+            warn(
+                "--highlight marks only erasers, and no finder. --eraser NAME shows a finder alone."
+            )
         if not (self.tables or self.sheets) and (view.erasers or view.metrics):
             raise InputError("No table has those erasers and metrics. Leave out a filter.")
 
@@ -149,7 +166,7 @@ class Board:
     def _series(self) -> list[list[Table]]:
         """The datasets' tables. With a highlighted eraser, only of the series that it is in."""
         tables = (each for each in self.details if each.is_of_dataset and each.sample.data)
-        every = [*grouped(tables, lambda table: table.sample.series).values()]
+        every = [*map(one_for_each_dataset, grouped(tables, lambda e: e.sample.series).values())]
         marked = [e for e in every if any(row.is_marked for table in e for row in table.rows)]
         return marked or every
 
@@ -162,10 +179,15 @@ class Board:
 
     def _of_paper(self, series: Sequence[Table], *, is_brief: bool = False) -> Iterator[Table]:
         """A brief one is the first, and only if it has more than controls."""
-        added, paper = {*self._view.added, *self._marked}, self._paper(series[0].sample)
+        added, paper = (
+            {*self._view.added, *self._marked, *self._erasers},
+            self._paper(series[0].sample),
+        )
+        # A dataset that was not asked for is no gap.
+        asked = {e.dataset.name for e in self._results} if is_brief or self._view.datasets else None
         for declared in paper.tables[: 1 if is_brief else None] if paper else ():
             assert paper is not None
-            table = paper_table(paper, declared, series, added, is_brief=is_brief)
+            table = paper_table(paper, declared, series, added, asked, is_brief=is_brief)
             if table and not (is_brief and all(row.eraser.is_control for row in table.rows)):
                 yield table
 
@@ -185,13 +207,6 @@ class Board:
             if registry.has("suite", sample.suite)
             else None
         )
-
-
-def _of_datasets(results: Sequence[Result], wanted: Sequence[str]) -> list[Result]:
-    if not wanted:
-        return [*results]
-    labels = labels_of("dataset", wanted, (each.dataset for each in results))
-    return [each for each in results if each.dataset.label in labels]
 
 
 def leaderboard(places: Iterable[Path], view: View, figures: Path | None = None) -> Board:

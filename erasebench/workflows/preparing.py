@@ -9,6 +9,7 @@ from erasebench.contracts.dataset import Data, Dataset
 from erasebench.encoders.settings import encoding_cores, encoding_on, setting
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import nearest_device, resolve_device
+from erasebench.formats.own.encoding import with_categories
 from erasebench.formats.own.objects import read_data
 from erasebench.formats.own.sources import Own
 from erasebench.formats.own.vetting import warn_of_doubts
@@ -52,7 +53,7 @@ class Setup:
             )
         require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
         split = split_rows(data, concept, OWN_DATA, 0, None, PROTOCOLS[request.protocol])
-        warn_of_doubts(data, concept, split, own.recipe.features)
+        warn_of_doubts(data, concept, split, own.recipe.columns)
         if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
             suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
         cls = _dataset(own.concept_name, concept.kind, data)
@@ -82,6 +83,10 @@ def prepare(request: Request) -> Setup:
         if guide and not own.data.concepts:
             add_discovered_concept(own.data, guide, request.columns.concept_terms)
             guide = None
+    protocol = PROTOCOLS[request.protocol]
+    own = with_categories(
+        own, split_rows(own.data, own.concept, OWN_DATA, request.first_seed, None, protocol).train
+    )
     suite = open_suite(request.suite or own.concept.kind, registry)
     if suite.concept_kind != own.concept.kind:
         raise InputError(

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from erasebench.downloads.data_file import is_incomplete
 from erasebench.downloads.dry_run import dry_run
 from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.running import cell_conditions
 from erasebench.files import file_name, write_atomically
 from erasebench.log import log
 from erasebench.planning.cell import Cell
@@ -16,13 +17,17 @@ from erasebench.planning.request import Request
 from erasebench.planning.shards import shard_of
 from erasebench.ranking.recommending import recommend, space_advice
 from erasebench.ranking.table import Table
+from erasebench.registry import Role
 from erasebench.results.result import Result
 from erasebench.text.entries import Entry
 from erasebench.text.wording import duration
 from erasebench.workflows.against import comparable, new_cells, prepare_against
+from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.cells import run_cells, surveyed
+from erasebench.workflows.copied_columns import copied_by_apply
 from erasebench.workflows.leaderboard import Board, View
 from erasebench.workflows.preparing import Setup, prepare
+from erasebench.workflows.reporting import Report, removal
 
 
 @dataclass(frozen=True)
@@ -70,24 +75,51 @@ class Run:
                 named if len(named) <= width else f"Skipped {count}. The report says why."
             ) * bool(gaps)
         plugins = [f"--plugin={each}" for each in request.plugin_files]
+        roles: tuple[Role, ...] = ("dataset", "metric")
+        built_in = {e.name for role in roles for e in self.setup.registry.all(role) if e.built_in}
+        plugins = [] if built_in.issuperset(names) else plugins
         lines = (
             f"Skipped {count}. To get the data: erasebench data fetch {shlex.join(each + plugins)}"
             for each in (names, ["--suite", str(request.suite)])
         )
         first, second = lines
-        return first if len(first) <= width or request.datasets else second
+        return first if len(first) <= width or request.datasets or len(names) < 3 else second
 
-    def recommendation(self, table: Table) -> tuple[list[str], Entry | None]:
-        """In words, and as the entry for `fit`, which starts from the eraser's own defaults."""
-        task_metric = self.setup.suite.task_metric
-        advice = recommend(table, task_metric.label if task_metric else None)
+    def recommendation(self, table: Table) -> tuple[list[str], Cell | None]:
+        """In words, and as its first cell."""
+        task_metric, keep_space = self.setup.suite.task_metric, self.setup.request.keep_space
+        advice = recommend(table, task_metric.label if task_metric else None, keep_space=keep_space)
         if advice.row is None:
             return advice.sentences, None
-        label = advice.row.label
-        eraser = next(cell.method for cell in self.cells if cell.method.label == label)
-        same_space = all(each.same_space for each in self.results if each.eraser.label == label)
-        entry = Entry(eraser.cls.name, changed(eraser.cls, eraser.parameters))
-        return [*advice.sentences, space_advice(same_space)], entry
+        cell = next(cell for cell in self.cells if cell.method.label == advice.row.label)
+        return [*advice.sentences, space_advice(advice.row.same_space)], cell
+
+    def report_on(self, table: Table, report: Report) -> None:
+        """The recommended eraser is fitted again, since results hold no vectors."""
+        (sentences, chosen), own, request = (
+            self.recommendation(table),
+            self.setup.own,
+            self.setup.request,
+        )
+        assert own is not None
+        metrics = audit_cell(self.setup).metrics
+        stages, fit = stages_for(replace(chosen or self.cells[0], metrics=metrics)), None
+        if chosen:
+            with cell_conditions(chosen):
+                fit = stages.fit()
+        audit, gate = audit_fit(self.setup, stages, fit, copied_by_apply(own))
+        if chosen:
+            audit.notes.append(
+                "The eraser was chosen on these test rows, which flatters it a little."
+            )
+        method = [removal(own, chosen.method) if chosen else "Nothing.", *sentences]
+        files = {"Data": request.data, "Labels": request.columns.labels}
+        report.write(audit, own, files, method, gate.in_words(request.max_leakage), table)
+
+
+def entry_for_fit(cell: Cell) -> Entry:
+    """`fit` starts from the eraser's own defaults, and not from a profile's budgets."""
+    return Entry(cell.method.cls.name, changed(cell.method.cls, cell.method.parameters))
 
 
 def run(request: Request) -> Run:

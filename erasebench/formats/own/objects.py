@@ -13,7 +13,7 @@ from erasebench.contracts.concept import Concept, Kind, as_concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
-from erasebench.formats.batch import Reading, folded
+from erasebench.formats.batch import Batch, Reading, folded
 from erasebench.formats.labels import read_labels
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import Own, read_own, read_vectors, subgroups
@@ -76,8 +76,8 @@ def _own_objects(X: Any, choices: Choices) -> Own:
     return Own(data, "data", recipe, choices)
 
 
-def erased_rows(erased: Any, X: Any, own: Own) -> Array:
-    """The erased form of each of `own`'s rows, from a file, a frame or vectors."""
+def erased_rows(erased: Any, X: Any, own: Own) -> tuple[Array, Batch | None]:
+    """The erased form of each of `own`'s rows, and what else the erased table says of them."""
     erased, choices = in_order_of(X, erased), own.choices
     if own.rest is None or not isinstance(erased, str | PathLike | pd.DataFrame):
         if isinstance(erased, pd.DataFrame):
@@ -85,17 +85,18 @@ def erased_rows(erased: Any, X: Any, own: Own) -> Array:
         Z, count = as_matrix(erased, "erased"), len(own.rest.places if own.rest else own.data.X)
         if len(Z) != count:
             raise InputError(f"X has {count} rows, but erased has {len(Z)}. Give the same rows.")
-        return Z if own.rows is None else Z[own.rows]
-    others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.ignore)}
+        return Z if own.rows is None else Z[own.rows], None
+    assert own.rows is not None
+    others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.left_out)}
     source = erased if isinstance(erased, pd.DataFrame) else Path(erased)
-    Z, _, rest = read_vectors(source, Reading.of(choices), optional=others)
+    Z, _, rest = read_vectors(source, Reading.of(choices).like(own.recipe.names), optional=others)
     matches = matching_rows(own.rest, rest, ())[own.rows]
     if (matches < 0).any():
         raise InputError(
             f"{rest.origin.file} lacks {(matches < 0).sum():,} of the {len(matches):,} labelled "
             f"rows of {own.name}. Give the erased form of each."
         )
-    return np.asarray(Z[matches])
+    return np.asarray(Z[matches]), rest.take(matches)
 
 
 def in_order_of(X: Any, other: Any) -> Any:

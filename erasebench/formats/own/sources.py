@@ -12,7 +12,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, Kind
 from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.contracts.model_file import Recipe
-from erasebench.encoders.encoder import Encoder
+from erasebench.encoders.encoder import served_encoder
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, Reading, folded, joined
 from erasebench.formats.features import choose_features, feature_matrix
@@ -21,10 +21,12 @@ from erasebench.formats.numbers import texts
 from erasebench.formats.own.label_file import aligned, read_label_file
 from erasebench.formats.own.vetting import note_unlabelled, require_classes, require_labels
 from erasebench.formats.reading import read_batches
-from erasebench.limits import MOST_SUBGROUPS, require_size
+from erasebench.limits import MOST_ROWS, MOST_SUBGROUPS, require_size
 from erasebench.log import log, warn
 from erasebench.planning.request import Choices
 
+_NEEDS = {"kind": "concept", "task_kind": "task"}
+_NEEDS |= dict.fromkeys(("pooling", "layer", "prompt", "batch_size"), "encoder")
 Source = Path | pd.DataFrame
 _SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
@@ -42,6 +44,7 @@ class Own:
     #: All but the features, for every row of the file; and which rows `data` has.
     rest: Batch | None = None
     rows: Array | None = None
+    is_file: bool = False
 
     @property
     def concept_name(self) -> str:
@@ -56,13 +59,12 @@ def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Ow
     _require_consistent(choices, is_guided=is_guided)
     labels = None
     if choices.labels:
-        labels = read_label_file(
-            choices.labels, Reading.of(choices, choices.named), choices.concept
-        )
+        reading = Reading.of(choices, choices.named).like()
+        labels = read_label_file(choices.labels, reading, choices.concept)
     elsewhere = {folded(name) for name in labels.names} if labels else set()
-    here = [name for name in (*choices.named, *choices.ignore) if folded(name) not in elsewhere]
+    here = [name for name in (*choices.named, *choices.left_out) if folded(name) not in elsewhere]
     reading = Reading.of(choices, here)
-    X, features, rest = read_vectors(source, reading, here, elsewhere, is_text=bool(choices.text))
+    X, features, rest = read_vectors(source, reading, here, elsewhere, choices)
     if labels:
         labels = aligned(labels, rest, choices.named)
 
@@ -96,30 +98,40 @@ def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Ow
         task_title, task = labelled("task", [choices.task], choices.task_kind)
         require_classes(task[rows], task_title, fewest_rows=1)
     recipe = Recipe(features=features, others=rest.names, concept=list(choices.concept))
+    recipe.dropped = rest.matching(choices.drop, may_miss=True)
+    if not rest.origin.has_header:
+        recipe.names = [*choices.names] or sorted([*features, *rest.names], key=int)
     if choices.text and choices.encoder:
-        encoder = Encoder(choices.encoder, choices.pooling or "mean")
+        encoder = served_encoder(
+            choices.encoder, choices.pooling, choices.layer, choices.prompt, choices.batch_size
+        )
         batch, name = column(choices.text)
         X = encoder.texts(texts(batch, name).take(rows).to_pylist())
         recipe.features, recipe.encoder, recipe.pooling = [name], encoder.model, encoder.pooling
-        recipe.encoder_checksum = encoder.checksum
+        recipe.layer, recipe.prompt, recipe.encoder_checksum = (
+            encoder.layer,
+            encoder.prompt,
+            encoder.checksum,
+        )
     else:
         X = X if len(rows) == len(X) else X[rows]
         recipe.dtype = "float64" if X.dtype == np.float64 else "float32"
     data = Data(
-        X,
+        X if X.shape[1] else np.zeros((len(X), 1)),
         concepts,
         encoder=encoder,
         task=None if task is None else task[rows],
         groups=_groups(*column(choices.group))[rows] if choices.group else None,
         splits=_splits(*column(choices.split), rows) if choices.split else None,
     )
+    data.X = data.X[:, : X.shape[1]]  # A table may have categories alone, which come later.
     if choices.by:
         batch = labels if labels and folded(choices.by) in elsewhere else rest
         if folded(choices.by) not in map(folded, batch.names):  # A feature, which it stays.
-            batch = read_vectors(source, reading, [choices.by], is_text=True)[2]
+            batch = read_vectors(source, reading, [choices.by], (), Choices(text=choices.by))[2]
         data.subgroups = subgroups(batch, *batch.find([choices.by]))[rows]
     name = source.name if isinstance(source, Path) else "data"
-    return Own(data, name, recipe, choices, rest, rows)
+    return Own(data, name, recipe, choices, rest, rows, isinstance(source, Path))
 
 
 def read_vectors(
@@ -127,16 +139,20 @@ def read_vectors(
     reading: Reading,
     required: Sequence[str] = (),
     optional: Collection[str] = (),
-    *,
-    is_text: bool = False,
+    choices: Choices = Choices(),  # noqa: B008
 ) -> tuple[Array, list[str], Batch]:
     """The features, their names, and the other columns. The named ones are no features."""
     batches = read_batches(source, reading)
     first = next(batches)
     if not len(first.places):
         raise InputError(f"{first.origin.file} has a header, but no rows.")
-    taken = {*first.find(required), *(name for name in first.names if folded(name) in optional)}
-    features = [] if is_text else choose_features(first, taken)
+    taken = {*first.matching(required), *(e for e in first.names if folded(e) in optional)}
+    may_be_none = bool(choices.encode_categories)
+    features = (
+        []
+        if choices.text
+        else choose_features(first, taken, choices.features, may_be_none=may_be_none)
+    )
     chosen = set(features)
     others = [name for name in first.names if name not in chosen]
     parts: list[Array] = []
@@ -153,6 +169,8 @@ def read_vectors(
                 first.origin.file, max(first.origin.rows - count, len(part)), part.shape[1]
             )
         count += len(part)
+        if count > MOST_ROWS:  # A compressed file does not show its size.
+            require_size(first.origin.file, count, part.shape[1])
         parts.append(part)
         rest.append(Batch(batch.table.select(others), batch.places, batch.origin))
     return np.concatenate(parts, dtype=_precision(parts)), features, joined(rest)
@@ -160,7 +178,7 @@ def read_vectors(
 
 def _precision(parts: list[Array]) -> type:
     """float32, unless that would round a column's variation away."""
-    if all(part.dtype == np.float32 for part in parts):
+    if all(part.dtype == np.float32 or not part.size for part in parts):
         return np.float32
     low = np.min([part.min(axis=0) for part in parts], axis=0)
     high = np.max([part.max(axis=0) for part in parts], axis=0)
@@ -172,8 +190,8 @@ def _precision(parts: list[Array]) -> type:
 def _require_consistent(choices: Choices, *, is_guided: bool) -> None:
     if not (choices.concept or is_guided):
         raise InputError("Name the column to erase with --concept, or give --concept-terms.")
-    for flag, needed in {"kind": "concept", "task_kind": "task", "pooling": "encoder"}.items():
-        if getattr(choices, flag) and not getattr(choices, needed):
+    for flag, needed in _NEEDS.items():
+        if getattr(choices, flag) is not None and not getattr(choices, needed):
             warn(f"--{flag.replace('_', '-')} has no effect without --{needed}.")
     if choices.concept_terms and not choices.text:
         raise InputError("--concept-terms embeds its terms, so it needs --text and --encoder.")

@@ -36,6 +36,7 @@ class KCE(erasebench.Eraser):
     method_family = "kernel"
     check_parameters: ClassVar = {"steps": 4, "game_steps": 3, "hidden": 16}
     concept_kinds = ("categorical",)
+    evens_scales = True
     search_space: ClassVar = {
         "kernel": ["polynomial", "rbf", "laplace"],
         "gamma": (0.01, 3.0, "log"),

@@ -1,5 +1,6 @@
 """LEACE: the least change after which no linear model can read the concept."""
 
+import warnings
 from typing import ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class LEACE(erasebench.Eraser):
     name = "leace"
     method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
+    evens_scales = keeps_axes = True
     search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
     tradeoff = "tolerance"
     citation = (
@@ -47,6 +49,13 @@ class LEACE(erasebench.Eraser):
         u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
         # The floor drops the null direction that centred one-hot labels always have.
         kept = correlations > max(self.tolerance, 1e-10)
+        if kept.sum() >= len(variances) > 0:
+            warnings.warn(
+                f"leace makes all rows equal: the concept spans all {len(variances)} dimensions of "
+                "the data, as it does with more classes than dimensions. Merge classes, or use "
+                "transport or kram, which are not linear.",
+                stacklevel=3,
+            )
         # W⁺U, but from Σ_xz: the eigenvectors' rounding would write the concept into a dead column.
         self.read_, self.write_ = (
             whiten @ u[:, kept],

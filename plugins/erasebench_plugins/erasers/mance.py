@@ -51,6 +51,7 @@ class MANCE(LiveColumnEraser):
     name = "mance"
     method_family = "adversarial"
     concept_kinds = ("categorical",)
+    stores_rows = True
     check_parameters: ClassVar = {"rounds": 3, "refit_every": 2, "steps": 8, "hidden": 8}
     search_space: ClassVar = {"radius": (0.01, 0.5, "log"), "neighbours": (8, 48, "log")}
     tradeoff = "radius"

@@ -43,6 +43,7 @@ class Obliviator(erasebench.Eraser):
     name = "obliviator"
     method_family = "kernel"
     concept_kinds = ("categorical", "continuous", "vector")
+    evens_scales = True
     check_parameters: ClassVar = {"stages": 3, "features": 16, "hidden": 8, "steps": 2}
     search_space: ClassVar = {
         "stages": (1, 8),
@@ -160,7 +161,7 @@ class Obliviator(erasebench.Eraser):
     def to_torch(self) -> nn.Module:
         if not hasattr(self, "network_"):
             return super().to_torch()  # It says why not.
-        return training.frozen(self.network_)
+        return training.frozen(nn.Sequential(self.network_))
 
     def expected_seconds(self, rows: int, width: int) -> float:
         seen = self.steps * min(rows, self.batch_size) + rows

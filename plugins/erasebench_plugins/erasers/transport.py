@@ -29,6 +29,8 @@ class Transport(erasebench.Eraser):
     name = "transport"
     method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
+    evens_scales = True
+    stores_rows = True
     citation = "Written by the maintainers of erasebench. See docs/transport.md."
     check_parameters: ClassVar = {"steps": 5}
     search_space: ClassVar = {"strength": (0.4, 1.0)}

@@ -37,6 +37,7 @@ class Retention(erasebench.Metric):
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         test, rng = evaluation.test, np.random.default_rng(evaluation.seed)
+        test = evaluation.evened(test) if evaluation.protocol.looks_across else test
         groups = concept_groups(test.concept, evaluation.seed)
         if evaluation.protocol.ignores_class_names:
             groups = pd.factorize(groups)[0]

@@ -16,6 +16,8 @@ class LiveColumnEraser(erasebench.Eraser):
     A dead column comes out constant. Left as it was, it could be scaled up and read.
     """
 
+    evens_scales = keeps_axes = True
+
     def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
         raise NotImplementedError
 

@@ -49,6 +49,7 @@ class ProjectionEraser(erasebench.Eraser):
     """
 
     concept_kinds = ("categorical", "continuous", "vector")
+    evens_scales = keeps_axes = True
     bins: int
 
     def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:

@@ -20,6 +20,7 @@ class NetworkEraser(erasebench.Eraser):
     """Subclasses store `random_state` and `device`, and write `_train`."""
 
     check_parameters: ClassVar = {"epochs": 2}
+    evens_scales = True
     random_state: int | None
     device: str
 

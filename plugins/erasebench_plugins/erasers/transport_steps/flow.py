@@ -42,9 +42,13 @@ class KernelFlow(nn.Module):
     def step(self, points: Tensor, chances: Tensor, anchors: Tensor) -> Tensor:
         pulls = chances.new_tensor(self.sizes) / sum(self.sizes) - chances
         cells, moved = anchors.split(self.sizes), []  # type: ignore[no-untyped-call]
-        for block, pull in zip(
-            torch.split(points, _BLOCK_ROWS), torch.split(pulls, _BLOCK_ROWS), strict=True
-        ):
+        # An exported graph takes any number of rows, and so cannot hold a loop over them.
+        blocks = (
+            zip(torch.split(points, _BLOCK_ROWS), torch.split(pulls, _BLOCK_ROWS), strict=True)
+            if not torch.compiler.is_compiling()
+            else [(points, pulls)]
+        )
+        for block, pull in blocks:
             shifts = torch.stack([self._mean_shift(block, cell) for cell in cells], dim=1)
             moved.append(unit(block + _STEP_SIZE * (pull[:, :, None] * shifts).sum(dim=1)))
         return torch.cat(moved)

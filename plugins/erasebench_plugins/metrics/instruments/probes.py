@@ -25,6 +25,11 @@ def predict(
     rows: Array | slice = slice(None),
 ) -> Array:
     """Train on these training rows, and predict the test rows. Integer labels are classes."""
+    if evaluation.scales is not None and not standardise:
+        raise erasebench.Undefined(
+            "The input's columns differ much in scale, and the paper's probes do not train on such "
+            "data. See leakage and task-score."
+        )
     probe: Any = (
         MLPClassifier(max_iter=epochs or CLASSIFIER_EPOCHS, random_state=evaluation.seed)
         if labels.dtype.kind == "i"

@@ -1,0 +1,103 @@
+"""An eraser as an ONNX model that takes any number of rows."""
+
+import json
+import logging
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxscript  # noqa: F401  # torch's exporter imports it late, and would bury its absence.
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from erasebench.arrays import Array
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import Recipe
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+from erasebench.shipping.comparing import require_agreement
+
+_NUMBERS, _CATEGORIES, _OUTPUT = "X", "categories", "erased"
+# No exporter may take one of these for the only size.
+_CHECKED_SIZES = (1, 2, 300)
+
+
+def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
+    """The file, and its largest gap from the eraser."""
+    module, (X, cells) = eraser.to_torch(), _made_up_rows(eraser, recipe)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program: Any = torch.onnx.export(
+                module,
+                (torch.from_numpy(X[:7]),),
+                dynamo=True,
+                dynamic_shapes=({0: torch.export.Dim("rows")},),
+                input_names=["features" if recipe.categories else _NUMBERS],
+                output_names=[_OUTPUT],
+                opset_version=20,
+                verbose=False,
+            )
+        model = program.model_proto
+        _strip_traces(model)
+        if recipe.categories:
+            _encode_categories(model, recipe)
+        columns = {"columns": recipe.features, "category_columns": [*recipe.categories]}
+        helper.set_model_props(model, {key: json.dumps(each) for key, each in columns.items()})
+        session = onnxruntime.InferenceSession(content := model.SerializeToString())
+        given = {_NUMBERS: X[:, : len(recipe.features)] if recipe.categories else X}
+        given = {each.name: given.get(each.name, cells) for each in session.get_inputs()}
+        found = [session.run(None, {k: v[:n] for k, v in given.items()})[0] for n in _CHECKED_SIZES]
+    except PLUGIN_FAULTS as error:
+        raise InputError(
+            f"{eraser.name} cannot be shipped to ONNX: {describe(error.__cause__ or error)[:300]} "
+            "Serve it with erasebench.load, or choose another eraser."
+        ) from None
+    expected = np.asarray(eraser.transform(X.astype(recipe.dtype)))
+    wanted = np.vstack([expected[:size] for size in _CHECKED_SIZES])
+    return content, require_agreement(eraser.name, np.vstack(found), wanted)
+
+
+def _made_up_rows(eraser: Eraser, recipe: Recipe) -> tuple[Array, Array]:
+    """The eraser's input, and the categories in it, of which some are unseen."""
+    rng, count = np.random.default_rng(0), max(_CHECKED_SIZES)
+    means, spreads = recipe.moments or (0, 1 if eraser._scales is None else eraser._scales)
+    X = rng.normal(means, spreads, (count, eraser.n_features_in_)).astype(np.float32)
+    cells, start = np.empty((count, len(recipe.categories)), object), len(recipe.features)
+    for place, values in enumerate(recipe.categories.values()):
+        cells[:, place] = rng.choice([*values, "an unseen value"], count)
+        X[:, start : start + len(values)] = cells[:, [place]] == np.array(values, object)
+        start += len(values)
+    return X, cells
+
+
+def _strip_traces(model: onnx.ModelProto) -> None:
+    """The exporter notes where each node's source lies, with the paths of this machine."""
+    for each in (model.graph, *model.graph.node, *model.graph.value_info):
+        del each.metadata_props[:]
+
+
+def _encode_categories(model: onnx.ModelProto, recipe: Recipe) -> None:
+    """The graph then takes the numbers, and the categories as text."""
+    graph, values = model.graph, [*recipe.categories.values()]
+    owners = np.repeat(np.arange(len(values), dtype=np.int64), [*map(len, values)])
+    levels = np.array([each for found in values for each in found], object)
+    graph.initializer.extend(map(numpy_helper.from_array, (owners, levels), ("owners", "levels")))
+    parts = [_NUMBERS, "indicators"] if recipe.features else ["indicators"]
+    nodes = [
+        helper.make_node("Gather", [_CATEGORIES, "owners"], ["cells"], axis=1),
+        helper.make_node("Equal", ["cells", "levels"], ["matches"]),
+        helper.make_node("Cast", ["matches"], ["indicators"], to=TensorProto.FLOAT),
+        helper.make_node("Concat", parts, [graph.input[0].name], axis=1),
+        *graph.node,
+    ]
+    inputs = {
+        _NUMBERS: (TensorProto.FLOAT, len(recipe.features)),
+        _CATEGORIES: (TensorProto.STRING, len(values)),
+    }
+    del graph.node[:], graph.input[:]
+    graph.node.extend(nodes)
+    for name, (kind, width) in inputs.items():
+        if width:
+            graph.input.append(helper.make_tensor_value_info(name, kind, ["rows", width]))

@@ -1,0 +1,97 @@
+"""`ship`: put a saved eraser where it will be served."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import Recipe
+from erasebench.encoders.encoder import served_encoder
+from erasebench.encoders.endpoint import is_endpoint
+from erasebench.errors import InputError, needs_extra
+from erasebench.files import replacing, require_not_input, require_writable
+from erasebench.planning.request import Choices
+from erasebench.registry import Registry, load_eraser
+from erasebench.text.wording import listed
+from erasebench.workflows.apply import encoder_of
+
+
+def ship(
+    model: Path, target: str, out: Path, encoder: str | None, plugins: list[Path]
+) -> list[str]:
+    """Returns what its user must know."""
+    require_not_input(out, [model, *plugins])
+    eraser = load_eraser(model, Registry(plugins).warned())
+    if eraser.needs_concept:
+        raise InputError(
+            f"{eraser.name} needs each row's concept, which a served model does not get. Choose an "
+            "eraser that is no oracle."
+        )
+    recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
+    require_writable(out.parent)
+    advice, gap = _TARGETS[target](eraser, recipe, out, encoder)
+    rows = [f"It holds training rows, so treat {out} as you treat the data."] * eraser.stores_rows
+    return [
+        f"Wrote {out}. It was run, and agrees with the eraser within {gap:.0e}.",
+        *advice,
+        *rows,
+    ]
+
+
+def _to_onnx(
+    eraser: Eraser, recipe: Recipe, out: Path, encoder: str | None
+) -> tuple[list[str], float]:
+    if encoder:
+        raise InputError("The ONNX model holds the eraser alone. Leave out --encoder.")
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out a file, such as eraser.onnx.")
+    with needs_extra("onnx", "Shipping to ONNX needs"):
+        from erasebench.shipping.onnx_graph import exported
+    content, gap = exported(eraser, recipe)
+    with replacing(out) as stream:
+        stream.write(content)
+    is_table = len(recipe.columns) == eraser.n_features_in_ and not recipe.encoder
+    what = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
+    advice = [f"Its input X is float32, with a row for each vector: {what}."] * bool(what)
+    if recipe.categories:
+        advice.append(f"Its input categories is text: {listed([*recipe.categories])}.")
+    if recipe.encoder:
+        advice.append(f"It takes the vectors of {recipe.encoder}, and not texts.")
+    return advice, gap
+
+
+def _to_folder(
+    eraser: Eraser, recipe: Recipe, out: Path, named: str | None
+) -> tuple[list[str], float]:
+    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out} exists. Remove it, or choose another --out.")
+    if not (model := named or recipe.encoder):
+        raise InputError(
+            "This eraser was fitted on vectors or on a table. If a sentence-transformers model "
+            "made the vectors, name it with --encoder; otherwise use --to onnx."
+        )
+    if is_endpoint(model) or recipe.layer is not None:
+        raise InputError(
+            "A sentence-transformers model cannot hold an endpoint, or read an inner layer. Use "
+            "--to onnx, which ships the eraser alone."
+        )
+    with needs_extra("encoders", "Shipping to sentence-transformers needs"):
+        from erasebench.shipping.sentence_folder import write_folder
+    encoder = encoder_of(recipe, Choices(encoder=named)) if recipe.encoder else None
+    encoder = encoder or served_encoder(model, None, None, None, None)
+    with TemporaryDirectory(prefix=".ship-", dir=out.parent) as work:
+        is_plain, gap = write_folder(eraser, encoder, Path(work, "model"))
+        Path(work, "model").replace(out)
+    if is_plain:
+        advice = [f"SentenceTransformer({str(out)!r}) loads it, without erasebench."]
+    else:
+        advice = [
+            f"{eraser.name} is not affine, so the model needs erasebench installed, with any "
+            f"plugin of the eraser. SentenceTransformer({str(out)!r}, trust_remote_code=True) "
+            "loads it."
+        ]
+    if encoder.prompt:
+        advice.append(f"Encode with prompt_name={encoder.prompt!r}, as the eraser was fitted.")
+    return [*advice, "Its vectors are not scaled to length 1 again."], gap
+
+
+_TARGETS = {"onnx": _to_onnx, "sentence-transformers": _to_folder}
