@@ -280,7 +280,9 @@ def _try_out(eraser: Eraser, X: Array, concept: Concept) -> None:
     rows = np.arange(0, len(X), max(len(X) // _TRIED_ROWS, 1))
     labels = {"concept": concept[rows]} if eraser.needs_concept else {}
     # Without scikit-learn's wrapper, which would ask for the names that this decides.
-    transform = inspect.unwrap(type(eraser).transform, stop=lambda each: each.__code__.co_name == "guarded")
+    transform = inspect.unwrap(
+        type(eraser).transform, stop=lambda each: each.__code__.co_name == "guarded"
+    )
     Z = as_matrix(transform(eraser, X[rows], **labels))
     eraser._keeps_space = is_same_space(*evened(X[rows], Z, eraser._scales))
 

@@ -192,3 +192,22 @@ def test_older_results_get_the_installed_suites_tables(cli):
     for path in Path("erasebench-out").rglob("seed-0.json"):
         path.write_text(path.read_text().replace('"paper":', '"unknown":'))
     assert "Synthetic (synthetic:rows=400)" in cli("leaderboard", "--layout=paper").stdout
+
+
+def test_two_versions_of_a_dataset_never_meet_in_one_summary(run, cli, write):
+    run("--dataset=blobs", "--out=old")
+    write("toy.py", Path("toy.py").read_text().replace("default_rng(0)", "default_rng(1)"))
+    newest = run("--dataset=blobs", "--out=new").stdout
+    merged = cli("leaderboard", "old", "new", "--layout=summary").stdout
+    assert "another version of this data" in flowed(merged)
+    assert [rows(merged, e) for e in ("Table", "Rank")] == [
+        rows(newest, e) for e in ("Table", "Rank")
+    ]
+
+
+def test_a_dataset_filter_keeps_a_finders_figures_for_that_test_set(cli):
+    place = ROOT / "tests/stored/v1-discovery"
+    every = [each for each in sheet(cli, place) if each["finder"]]
+    name = every[0]["tested_on"]
+    found = [each["value"] for each in sheet(cli, place, f"--dataset={name}") if each["finder"]]
+    assert found == [each["value"] for each in every if each["tested_on"] == name]

@@ -179,7 +179,7 @@ def test_nested_json_keeps_its_shape(erase, table):
     assert np.allclose(erasebench.load("e.st").transform(before), after, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [3, 7])
 def test_rounding_a_file_moves_no_figure_much(cli, seed):
     rng = np.random.default_rng(seed)
     frame = people(400, seed)

@@ -17,7 +17,7 @@ from sklearn.metrics import balanced_accuracy_score
 import erasebench
 from erasebench.registry import Registry
 from people import FEATURES, people
-from toys import ROOT, flowed
+from toys import ROOT, eraser_plugin, flowed
 
 FIT = ["fit", "--data=people.csv", "--concept=gender", "--eraser=leace", "--out=e.safetensors"]
 APPLY = ["apply", "e.safetensors", "--data=people.csv", "--out=erased.csv"]
@@ -208,3 +208,46 @@ def test_apply_writes_gzip(table, cli, fast):
     cli(*APPLY[:3], "--out=erased.csv.gz")
     assert gzip.decompress(Path("erased.csv.gz").read_bytes()) == Path("erased.csv").read_bytes()
     assert "followed by .gz" in cli(*APPLY[:3], "--out=erased.parquet.gz", status=2).stderr
+
+
+@pytest.fixture
+def recommended(table, cli, fast, write):
+    """Among erasers that each drop the telling column, and then do something of their own."""
+
+    def recommended(*flags, **ways):
+        names = []
+        for name, (change, members) in ways.items():
+            source = eraser_plugin(
+                name,
+                fit=f"self.load_ = np.zeros({10**5 if name == 'heavy' else 1})",
+                transform=f"return {change}(X * (np.arange(6) > 0) + 2 * (np.arange(6) == 0))",
+                members=members,
+            )
+            names += ["--plugin", write(f"{name}.py", source), f"--eraser={name}"]
+        return flowed(cli("run", *FIT[1:3], fast, *names, *flags).stdout)
+
+    return recommended
+
+
+def test_among_ties_the_space_counts_first_then_stored_rows_and_then_size(recommended):
+    ways = {
+        "flipped": ("-", "pass"),
+        "hoarder": ("+", "stores_rows = True"),
+        "heavy": ("+", "pass"),
+        "light": ("+", "pass"),
+    }
+    while ways:
+        assert f"Recommendation: {[*ways][-1]}," in recommended(**ways)
+        ways.popitem()
+
+
+def test_keep_space_allows_no_other_eraser(recommended, cli, fast):
+    ways = {"flipped": ("-", "pass"), "hoarder": ("+", "stores_rows = True")}
+    assert "No recommendation" in recommended("--keep-space", **ways)
+    flags = ["--eraser=flipped", "--plugin=flipped.py", "--out=e.st", "--keep-space", fast]
+    assert "gives a new space" in cli(*FIT[:3], *flags, status=2).stderr
+
+
+def test_an_eraser_that_changes_nothing_is_not_recommended_even_within_the_limit(table, cli, fast):
+    flags = ["--eraser=leace:tolerance=5", "--max-leakage=1", fast]
+    assert "No recommendation" in cli("run", *FIT[1:3], *flags).stdout

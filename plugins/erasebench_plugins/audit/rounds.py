@@ -14,6 +14,7 @@ from erasebench_plugins.audit.attempts import FEWEST_ROWS, Attempt, attempts_of
 from erasebench_plugins.audit.moments import promises
 from erasebench_plugins.audit.pool import DECODED, STANDARDISED, Pool
 from erasebench_plugins.audit.scoring import oriented, reading
+from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
 from erasebench_plugins.types import Array
 
 _CHECK_ROWS = 1500
@@ -53,6 +54,13 @@ def two_rounds(evaluation: erasebench.Evaluation) -> list[Attempt]:
 
 def _promise(attack: erasebench.Attack) -> float:
     return float(np.sqrt(max(promises(attack))))
+
+
+def _is_cancelled(attack: erasebench.Attack) -> bool:
+    """The rows covary with their labels a hundred times less than chance would have them."""
+    rows, labels = attack.whitened[0], unit_columns(concept_matrix(attack.concept))
+    chance = np.square(rows).mean(axis=0).sum() * np.square(labels).sum()
+    return bool(np.square(labels.T @ rows).sum() < 0.01 * chance)
 
 
 def _on_check_rows(attempt: Attempt) -> float:
@@ -126,6 +134,9 @@ class _Rounds:
     ) -> Iterator[Attempt]:
         values = self._pool.concept.values
         attackers = {label: self._evaluation.attackers[label] for label in labels}
+        # A linear eraser's own rows leave a linear attacker only rounding to choose a direction by.
+        if rows == "own" and _is_cancelled(attack):
+            attackers = {label: each for label, each in attackers.items() if not each.is_linear}
         setting = rows if view == STANDARDISED else f"{rows}, {view}"
         truths, is_linear = (values[self._pool.test], values[check]), view == STANDARDISED
         return attempts_of(attackers, attack, setting, truths, is_linear_view=is_linear)
