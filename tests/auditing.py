@@ -28,7 +28,7 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None, protocol=2):
         for rows in np.split(np.arange(len(X)), [len(X) // 2, 3 * len(X) // 4])
     )
     if attackers is None:
-        attackers = [offer.item() for offer in REGISTRY.all("attacker")]
+        attackers = [e.item() for e in REGISTRY.all("attacker") if not e.item.is_for_tables]
     return erasebench.Evaluation(
         train=train,
         holdout=holdout,

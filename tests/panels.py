@@ -26,7 +26,8 @@ def linear_leakage(evaluation):
 
 def brief_panel():
     """Every attacker, with short training: for tests that do not turn on their strength."""
-    return [offer.item(**_BRIEF.get(offer.name, {})) for offer in REGISTRY.all("attacker")]
+    offers = (each for each in REGISTRY.all("attacker") if not each.item.is_for_tables)
+    return [offer.item(**_BRIEF.get(offer.name, {})) for offer in offers]
 
 
 def _only(evaluation, *names):

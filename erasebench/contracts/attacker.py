@@ -43,6 +43,9 @@ class Attacker:
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: Its guesses come from a linear function of the whitened view.
     is_linear: ClassVar[bool] = False
+    #: It reads columns as they are: once, with all rows, in the standardised view. A built-in one
+    #: joins the panel only where the user's table has categories.
+    is_for_tables: ClassVar[bool] = False
     citation: ClassVar[str] = ""
 
     def guess(self, attack: Attack) -> Array:

@@ -147,8 +147,7 @@ def _erased_datasets(suite: Suite, by_encoder: Sequence[Embedded], named: bool) 
 def _panel(
     suite: Suite, registry: Registry, named: Sequence[Entry], profile: Profile
 ) -> tuple[Component, ...]:
-    built_in = [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
-    listed = suite.attackers or built_in
+    listed = suite.attackers or _built_in_attackers(registry, for_tables=False)
     panel = distinct(components(registry, "attacker", named or listed, listed, profile.attackers))
     for attacker in panel:
         if suite.concept_kind not in attacker.cls.concept_kinds:
@@ -157,6 +156,19 @@ def _panel(
                 "Leave it out of the panel."
             )
     return tuple(panel)
+
+
+def _built_in_attackers(registry: Registry, *, for_tables: bool) -> list[Entry]:
+    offers = (each for each in registry.all("attacker") if each.built_in)
+    return [Entry(each.name) for each in offers if each.item.is_for_tables == for_tables]
+
+
+def for_a_table(metric: Component, request: Request, registry: Registry) -> Component:
+    """With the attackers for categories, unless the user or the protocol has fixed the panel."""
+    if request.attackers or not PROTOCOLS[request.protocol].efforts:
+        return metric
+    further = components(registry, "attacker", _built_in_attackers(registry, for_tables=True))
+    return armed(metric, distinct([*metric.panel, *further]))
 
 
 def armed(metric: Component, panel: Sequence[Component]) -> Component:

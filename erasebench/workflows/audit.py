@@ -24,6 +24,7 @@ from erasebench.formats.own.sources import Own
 from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
+from erasebench.planning.plan import for_a_table
 from erasebench.planning.request import Request
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.protocol.split import split_rows
@@ -207,6 +208,7 @@ def audit_fit(
             return measured(Fit({ERASED: matrix}), (), metric).get(metric.label)
 
         [leakage] = (each for each in cell.metrics if each.label == ranking.leakage)
+        leakage = for_a_table(leakage, setup.request, setup.registry)
         audit_columns(own, copied, Z, stages.split, leakage, leakage_of, gate)
         _record_columns(audit, gate)
     if fit:

@@ -16,7 +16,7 @@ from erasebench.formats.own.vetting import warn_of_doubts
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
-from erasebench.planning.plan import make_plan
+from erasebench.planning.plan import for_a_table, make_plan
 from erasebench.planning.request import Request
 from erasebench.planning.suite import Suite, open_suite
 from erasebench.planning.variants import guided
@@ -61,8 +61,12 @@ class Setup:
         cells = make_plan(replace(request, finders=()), suite, self.registry, dataset)
         # A name of its own keeps these results out of the suite's overall rank.
         settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
+        metrics = cells[0].metrics
+        if own.recipe.categories:
+            metrics = tuple(for_a_table(each, request, self.registry) for each in metrics)
         return [
-            replace(cell, settings=settings, method=self._guided(cell.method)) for cell in cells
+            replace(cell, settings=settings, method=self._guided(cell.method), metrics=metrics)
+            for cell in cells
         ]
 
     def _guided(self, eraser: Component) -> Component:

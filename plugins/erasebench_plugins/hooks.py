@@ -8,7 +8,7 @@ from erasebench_plugins.attackers.linear import Linear
 from erasebench_plugins.attackers.mlp import MLP
 from erasebench_plugins.attackers.neighbours import Neighbours
 from erasebench_plugins.attackers.quadratic import Quadratic
-from erasebench_plugins.attackers.trees import Trees
+from erasebench_plugins.attackers.trees import TableTrees, Trees
 from erasebench_plugins.attackers.vote import Vote
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
@@ -191,7 +191,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
 
 @erasebench.hookimpl
 def erasebench_attackers() -> list[type[erasebench.Attacker]]:
-    return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP]
+    return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP, TableTrees]
 
 
 @erasebench.hookimpl

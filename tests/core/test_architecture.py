@@ -44,7 +44,8 @@ def test_built_ins_use_only_the_public_api():
 def test_released_names_signatures_and_flags_stay():
     released = set((ROOT / "tests/stored/api.txt").read_text(encoding="utf-8").splitlines())
     now = set(surface())
-    assert not released - now
+    # An argument may have become optional.
+    assert not released - now - {line.partition(" = ")[0] for line in now}
     # An argument that is new must be optional.
     needed = {
         line for line in now - released if re.fullmatch(r"\S+: \w+( at \d+)?|.*\(required\)", line)

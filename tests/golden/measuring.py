@@ -71,6 +71,7 @@ SETTINGS = {
     "metric probe-mse": [{"epochs": 20}],
     "attacker mlp": [{"steps": 20, "hidden": (16, 8)}],
     "attacker quadratic": [{"steps": 4}],
+    "attacker table-trees": [{"rounds": 6}],
     "attacker trees": [{"rounds": 6, "columns": 4}],
     "dataset colored-mnist": [{"side": 2}],
     "dataset dial": [{}, {"skew": 0.7}],

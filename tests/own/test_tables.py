@@ -15,7 +15,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import balanced_accuracy_score
 
 import erasebench
+from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
+from erasebench.results.protocols import LATEST
+from erasebench.results.result import OWN_DATA
 from people import FEATURES, people
 from toys import ROOT, eraser_plugin, flowed
 
@@ -104,7 +107,8 @@ def test_a_table_may_hold_categories_alone(households, cli, fast):
 
 
 @pytest.mark.real_data
-def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli):
+@pytest.mark.parametrize("eraser", ["kram", "leace"])
+def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli, eraser):
     source = Path(os.environ.get("ERASEBENCH_DATA", "none"), "adult/adult.data")
     if not source.exists():
         pytest.skip("needs adult/adult.data")
@@ -112,14 +116,16 @@ def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli):
     page = (ROOT / "docs/shipping.md").read_text(encoding="utf-8")
     commands = page.partition("## A raw table")[2].partition("```sh\n")[2].partition("```")[0]
     fit, apply, *_ = (line.split()[1:] for line in commands.replace("\\\n", "").splitlines())
-    cli(*fit)
+    cli(*(eraser if word == "kram" else word for word in fit))
     cli(*apply)
     erased, sex = pd.read_csv("erased.csv"), pd.read_csv("adult.data", header=None)[9]
     assert len(erased) == 8000
-    X = erased.drop(columns="income")
+    X, data = erased.drop(columns="income"), erasebench.Data(np.eye(8000, 1), {"sex": sex})
+    split = split_rows(data, data.concepts["sex"], OWN_DATA, 0, None, LATEST)
+    labelled, test = np.r_[split.train, split.holdout], split.test
     model = HistGradientBoostingClassifier(class_weight="balanced", random_state=0)
-    guessed = model.fit(X[:6000], sex[:6000]).predict(X[6000:])
-    read = 2 * balanced_accuracy_score(sex[6000:], guessed) - 1
+    guessed = model.fit(X.iloc[labelled], sex[labelled]).predict(X.iloc[test])
+    read = 2 * balanced_accuracy_score(sex[test], guessed) - 1
     assert read <= erasebench.load("adult.safetensors").audit_["leakage_interval"][1]
 
 

@@ -61,6 +61,16 @@ class Trees(Scorer):
         return Scores(*np.split(np.column_stack(outputs), [labelled - count]))
 
 
+class TableTrees(Trees):
+    """The same trees on all columns, and for longer, since categories make many telling columns."""
+
+    name = "table-trees"
+    is_for_tables = True
+
+    def __init__(self, columns: Count = 512, rounds: Count = 400, learning_rate: Positive = 0.08):
+        super().__init__(columns, rounds, learning_rate)
+
+
 def _binned(rows: Array, count: int, bins: int) -> Array:
     """Each value's quantile bin among the first rows. A value that many share gets its own."""
     edges = np.sort(rows[:count], axis=0)[np.arange(1, bins) * count // bins]

@@ -94,12 +94,13 @@ class _Rounds:
         setting = "fresh"
         if not self._varies(few):  # A fixed split may leave the holdout with one class.
             setting, few = "own", pool.own[: self._effort.few_rows]
-        check = self._check_rows(few)
+        check, panel = self._check_rows(few), self._evaluation.attackers
+        entrants = [label for label, each in panel.items() if not each.is_for_tables] or [*panel]
         for view in pool.views if self._varies(few) else ():
             is_sure = self._effort.is_thorough or view in (DECODED, STANDARDISED) or pool.is_bare
             if is_sure or _promise(pool.attack(view, few, few[:0])) > promised + _CLEAR_LEAD:
                 attack = pool.attack(view, few, np.r_[pool.test, check])
-                attempts = self._attempts(self._evaluation.attackers, attack, setting, view, check)
+                attempts = self._attempts(entrants, attack, setting, view, check)
                 heats[view], promised = [*attempts], max(promised, _promise(attack))
         return heats
 
@@ -110,12 +111,13 @@ class _Rounds:
         linear = [label for label, e in panel.items() if e.is_linear and view == STANDARDISED]
         finalists, is_small = leader + linear + others, len(pool.test) < _SMALL_TEST
         alone = finalists if leader and (effort.is_thorough or is_small) else leader + linear
+        late = [label for label, e in panel.items() if e.is_for_tables and view == STANDARDISED]
         sets = [("fresh", pool.fresh[:size], leader) for size in curve_rows(self._evaluation)[:-1]]
         sets += [
             ("fresh", pool.fresh, alone),
             ("own", pool.own, alone if is_small else leader + linear if effort.is_thorough else []),
             # Fresh rows come last, where attackers take those that stop their training.
-            ("both", np.r_[pool.own, pool.fresh], finalists),
+            ("both", np.r_[pool.own, pool.fresh], finalists + late),
         ]
         many_rows = effort.many_rows if leader else effort.few_rows
         for (setting, size), (rows, labels) in {(e[0], len(e[1])): e[1:] for e in sets}.items():
