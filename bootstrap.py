@@ -46,7 +46,7 @@ def main(arguments: "list[str]") -> int:
                 str(ROOT / "scripts/pip_install.py"),
                 "--quiet",
                 "-e",
-                f"{ROOT}[dask,encoders,onnx,plots,tune,umap,xlsx]",
+                f"{ROOT}[cells,dask,encoders,onnx,plots,tune,umap,xlsx]",
             ],
         )
         command = [PYTHON, "-P", "-m", "erasebench", *arguments]

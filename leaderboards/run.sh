@@ -6,15 +6,15 @@ set -euo pipefail
 cd "$(dirname "$0")"
 case "${1:-} ${2:+seed}" in
   "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
-  "red-team seed" | "paper seed" | "studies ") ;;
+  "red-team seed" | "paper seed" | "confounders seed" | "studies ") ;;
   *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|tuned|red-team|paper SEED..., or $0 studies" >&2
+    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|tuned|red-team|paper SEED..., or $0 studies" >&2
     exit 2
     ;;
 esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
-protocol=$([[ $part =~ ^(red-team|paper)$ ]] && echo 2 || echo 1)
+protocol=$([[ $part =~ ^(red-team|paper|confounders)$ ]] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
@@ -60,6 +60,7 @@ fi
 for seed in "${@:2}"; do
   case $part in
     tuned | discovery | red-team | paper) "$part" ;;
+    confounders) run --suite confounders ;;
     *) run --suite "$part" --profile standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"

@@ -177,6 +177,8 @@ def audit(
     model: Location | None = None,
     features: Sequence[str] = (),
     encode_categories: bool = False,
+    goal: str | None = None,
+    obsm: str | None = None,
 ) -> Bunch:
     """How much of the concept attackers can read from `X`, or from `erased` if that is given.
 
@@ -188,7 +190,8 @@ def audit(
         protocol: if not the newest.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
         model: the file of the eraser that made `erased`. Rows are split as for its fit.
-        features: the only columns to use, as for the command; `encode_categories` likewise.
+        features: as for the command, and so are `encode_categories` and `obsm`.
+        goal: with "match", `score` is match × mixing, and `measures` has both.
     """
     options = {name: value for name, value in locals().items() if name not in ("X", "seed")}
     return Bunch(**audit_workflow(data=X, first_seed=seed, **options)[0].as_dict())

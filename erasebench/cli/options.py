@@ -64,7 +64,7 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-_FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word vectors."
+_FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, .h5ad, safetensors, or word vectors."
 data = partial(flag, "--data", _FORMATS, FILE)
 suite = flag("--suite", "An installed suite, or a file.", metavar="NAME|FILE")
 budget = max_leakage("Rank by retention, among erasers with at most this leakage.")
@@ -137,6 +137,7 @@ reading = stacked(
     flag("--encoding", "Of text files that are not UTF-8 or UTF-16.", metavar="NAME"),
     flag("--decimal", "If the file leaves it open.", click.Choice([".", ","])),
     flag("--sheet", "Of an xlsx file.", metavar="NAME"),
+    flag("--obsm", "The vectors of an .h5ad file, if not X_pca or its only ones.", metavar="KEY"),
 )
 columns = stacked(
     flag(
@@ -146,6 +147,12 @@ columns = stacked(
         multiple=True,
     ),
     flag("--kind", "Of the concept, if not the inferred one.", _KINDS),
+    flag(
+        "--goal",
+        "hide (the default): keep the concept from attackers. match: compare rows across it, "
+        "where --task says which belong together.",
+        metavar="NAME",
+    ),
     flag(
         "--concept-terms",
         "Erase without labels: gender, ethnicity, religion, disability, or a file of terms.",

@@ -62,8 +62,9 @@ def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True
 def data_flags(request: "Request") -> dict[str, Any]:
     """Those that give another command the same data."""
     finders = [each.label for each in request.finders]
+    others = {"finder": finders, "goal": request.goal}
     names = {"names": ",".join(request.columns.names) or None}
-    return {"data": request.data, **request.columns.given, **names, "finder": finders}
+    return {"data": request.data, **request.columns.given, **names, **others}
 
 
 def command(name: str, flags: dict[str, Any]) -> str:

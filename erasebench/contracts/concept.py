@@ -91,13 +91,14 @@ def as_concept(labels: Any, kind: Kind | None = None) -> Concept:
     return labels if isinstance(labels, Concept) else Concept(labels, kind)
 
 
-def with_classes(concept: Concept, classes: tuple[Any, ...]) -> Concept:
-    """The same labels, coded by their position in `classes`."""
+def with_classes(concept: Concept, classes: tuple[Any, ...], *, takes_new: bool = False) -> Concept:
+    """The same labels, coded by their position in `classes`. A new class is refused, or is −1."""
     if concept.classes == classes:
         return concept
     new_codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(concept.classes, dtype=object))
-    if (new_codes < 0).any():
-        unseen = concept.classes[int(new_codes.argmin())]
+    strays = np.intersect1d(np.flatnonzero(new_codes < 0), concept.values)
+    if len(strays) and not takes_new:
+        unseen = concept.classes[strays[0]]
         raise InputError(f"The class {unseen!r} was not among those at fit time: {classes}.")
     recoded = copy.copy(concept)
     recoded.values = read_only(np.append(new_codes, -1)[concept.values])

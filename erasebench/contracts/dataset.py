@@ -55,6 +55,7 @@ class Data:
         test_sets: further data in the same space, by name, on all of whose rows finders are scored.
         probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
             all classes, and the audit attacks all.
+        whole_groups: a cap on rows keeps or leaves out each group as a whole.
     """
 
     def __init__(
@@ -73,6 +74,7 @@ class Data:
         encoder: "Encoder | None" = None,
         test_sets: "Mapping[str, Data] | None" = None,
         probed_classes: Sequence[Any] = (),
+        whole_groups: bool = False,
     ) -> None:
         if not isinstance(concepts, Mapping):
             raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
@@ -88,7 +90,7 @@ class Data:
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}
         self.encoder, self.test_sets = encoder, dict(test_sets or {})
-        self.probed_classes = tuple(probed_classes)
+        self.probed_classes, self.whole_groups = tuple(probed_classes), whole_groups
         #: An audit reports leakage for each of these. `--by` sets them.
         self.subgroups: Array | None = None
         self._check()
@@ -127,6 +129,8 @@ class Dataset:
     #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them. If
     #: you set it, even to (), a rerun does not call `load` while they are unchanged.
     files: ClassVar[Sequence[DataFile]] = ()
+    #: Models that `data fetch` gets with those files.
+    hub_models: ClassVar[Sequence[str]] = ()
 
     def load(self) -> Data:
         """Return the same data on every call, or raise `Unavailable` to say how to get it."""

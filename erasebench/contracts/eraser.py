@@ -50,6 +50,11 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     method_family: ClassVar[str] = ""
     #: An oracle: it has `transform(X, *, concept)`.
     needs_concept: ClassVar[bool] = False
+    #: What an oracle does with a row of a class that `fit` never saw, as in "is left as it is".
+    #: Such a row has the code −1. If this is empty, it is refused.
+    new_class: ClassVar[str] = ""
+    #: It is made to keep a task that goes with the concept. Warnings name it.
+    spares_task: ClassVar[bool] = False
     #: It fits on task labels, which it gets as `y`.
     needs_task: ClassVar[bool] = False
     #: A point of reference: shown in tables, but no competitor.
@@ -170,7 +175,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The fitted map as a frozen float32 module, through which gradients pass.
 
         It takes any leading dimensions, and half precision.
-        An affine eraser gives a `Linear` layer by itself. Others override this.
+        An affine eraser gives a `Linear` layer by itself. Others override this. An oracle's
+        module also takes each row's place in `concept_classes_`, or −1 for a new class.
         """
         require_fitted(self)
         if self.needs_concept:
@@ -251,7 +257,8 @@ def _guard_transform(owner: type, transform: Method) -> Method:
             _require_length(concept, "the concept", X)
             if not concept.known.all():
                 raise InputError(f"{self.name} needs the concept of every row; some are missing.")
-            labels["concept"] = with_classes(concept, self.concept_classes_)
+            classes, takes_new = self.concept_classes_, bool(self.new_class)
+            labels["concept"] = with_classes(concept, classes, takes_new=takes_new)
         X = divided(X, self._scales)
         # Many libraries refuse an empty batch, so one row stands in to give the width.
         stands_in = not (len(X) or labels)
@@ -268,9 +275,11 @@ def _guard_to_torch(owner: type, to_torch: Method) -> Method:
     def guarded(self: Any) -> Any:
         if _definer(type(self), "to_torch") is not owner:
             return to_torch(self)
-        from erasebench.contracts.modules import rowwise  # Late, since it loads torch.
+        from erasebench.contracts.modules import Oracle, rowwise  # Late, since it loads torch.
 
-        return rowwise(to_torch(self), self._scales, restores=self._restores)
+        require_fitted(self)
+        wrap = Oracle if self.needs_concept else rowwise
+        return wrap(to_torch(self), self._scales, restores=self._restores)
 
     return guarded
 

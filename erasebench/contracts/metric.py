@@ -82,6 +82,8 @@ class Evaluation:
     probed_classes: tuple[Any, ...] = ()
     #: Set if the input's columns differ so much in scale that distances see only a few of them.
     scales: Array | None = None
+    #: If the eraser was fitted without one class: for each test row, whether it is of that class.
+    queries: Array | None = None
 
     def evened(self, part: Part) -> Part:
         """With all columns of the input on a like scale, and of an output that has their units."""

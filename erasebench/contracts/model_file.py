@@ -36,6 +36,8 @@ class Recipe(BaseModel):
     categories: dict[str, list[str]] = {}
     #: Columns that `apply` leaves out.
     dropped: list[str] = []
+    #: Where an AnnData file had the vectors.
+    obsm: str | None = None
     #: The columns of a file that had no header.
     names: list[str] = []
     #: Each input column's mean and standard deviation, from which `ship` makes up rows to check.

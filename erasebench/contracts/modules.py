@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from erasebench.arrays import Array
 
 
-class _Rowwise(nn.Module):
+class _Precise(nn.Module):
     """It stays in float32 when its model is halved, since half an erasure's digits would leak."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _on_rows(self, erase: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         own = next(iter((*self.parameters(), *self.buffers())), x)
         with torch.autocast(x.device.type, enabled=False):
-            rows: Tensor = super().forward(x.reshape(-1, x.shape[-1]).to(own.dtype))
+            rows = erase(x.reshape(-1, x.shape[-1]).to(own.dtype))
         rows = rows.reshape(*x.shape[:-1], rows.shape[-1])
         return rows.to(x.dtype) if x.is_floating_point() else rows
 
@@ -27,6 +27,11 @@ class _Rowwise(nn.Module):
 
         super()._apply(moved, recurse)  # type: ignore[no-untyped-call]
         return self
+
+
+class _Rowwise(_Precise):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._on_rows(super().forward, x)
 
 
 class Linear(_Rowwise, nn.Linear):
@@ -46,6 +51,20 @@ class _Times(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.factors
+
+
+class Oracle(_Precise):
+    """What an oracle's own `to_torch` gave, with the evening of its input and output."""
+
+    def __init__(self, inner: nn.Module, scales: Array | None, *, restores: bool) -> None:
+        super().__init__()
+        self.inner = inner
+        self.even = nn.Identity() if scales is None else _Times(1 / scales)
+        self.restore = _Times(scales) if scales is not None and restores else nn.Identity()
+        self.eval()
+
+    def forward(self, x: Tensor, codes: Tensor) -> Tensor:
+        return self._on_rows(lambda e: self.restore(self.inner(self.even(e), codes.flatten())), x)
 
 
 def linear(weight: Array, bias: Array) -> nn.Module:

@@ -34,7 +34,7 @@ def model_folder(model: str, *, any_size: bool = False, with_modules: bool = Fal
         if not ((local / "config.json").is_file() or (with_modules and has_modules(local))):
             raise Unavailable(f"{model} has no config.json. Save a model there with transformers.")
         return local
-    folder = cache_folder() / "encoders" / quote(model, safe="")
+    folder = _cached_folder(model)
     # The hub's client keeps its notes in .cache, so a folder without that was filled by hand.
     is_by_hand = (folder / "config.json").is_file() and not (folder / ".cache").exists()
     if not (is_by_hand or (folder / "revision").is_file()):
@@ -57,6 +57,15 @@ def model_folder(model: str, *, any_size: bool = False, with_modules: bool = Fal
         except download.DownloadError as error:
             warn(f"Any sentence-transformers modules of {model} are left out, since {error}.")
     return folder
+
+
+def is_at_hand(model: str) -> bool:
+    folders = Path(model).expanduser(), _cached_folder(model)
+    return any((folder / "config.json").is_file() for folder in folders)
+
+
+def _cached_folder(model: str) -> Path:
+    return cache_folder() / "encoders" / quote(model, safe="")
 
 
 def has_modules(folder: Path) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from erasebench.arrays import Array, read_only
 from erasebench.contracts.affine import is_same_space
 from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
+from erasebench.contracts.concept import with_classes
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.contracts.model_file import Header, packed_eraser, restore
 from erasebench.contracts.scales import column_scales, evened
@@ -50,6 +51,7 @@ class EraserStages(Stages):
             guide=GuideRecord(label=finder.label, revision=finder.revision) if finder else None,
             family=str(cls.method_family),
             remark=eraser.remark,
+            new_class=str(cls.new_class),
             citation=str(cls.citation),
             shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
         )
@@ -73,6 +75,8 @@ class EraserStages(Stages):
             raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
         if not guide and data.concept_kind not in cls.concept_kinds:
             raise Unavailable(f"It takes no {data.concept_kind} concept.")
+        if cell.withholds_class and cls.needs_concept and not cls.new_class:
+            raise Unavailable("It needs each row's class, and has no rule for a new one.")
         Stages.require_applicable(cell, data, has_task=has_task)
 
     def expected_seconds(self) -> float:
@@ -106,6 +110,9 @@ class EraserStages(Stages):
             rows, concept = discovered(cell, loaded, rows, with_unlabelled=y is None)
         else:
             concept = loaded.concept[rows]
+        if cell.withholds_class:
+            unseen = loaded.concept.classes[loaded.unseen]
+            concept = with_classes(concept, tuple(e for e in concept.classes if e != unseen))
         # Indexing copies, so an eraser that writes to its input harms nothing.
         eraser.fit(loaded.data.X[rows], y, concept=concept)
         return eraser, time.perf_counter() - start
@@ -189,6 +196,7 @@ class EraserStages(Stages):
                 classes_share_axes=cell.dataset.cls.classes_share_axes,
                 probed_classes=data.probed_classes,
                 scales=self.scales,
+                queries=test.concept.values == self.loaded.unseen if cell.withholds_class else None,
             )
 
         usual = next((metric.panel for metric in cell.metrics if metric.panel), ())

@@ -87,12 +87,14 @@ class Job:
         kept = None if found.output else stored
         ran_on = kept.environment if kept else found.environment
         is_new = any(outcome.is_final for outcome in found.outcomes.values())
+        dataset = cell.dataset.record() | {"label": cell.dataset_label}
         return Result(
             **described,
             suite=settings.suite,
             profile=settings.profile,
             protocol=settings.protocol.number,
-            dataset=Cited(**cell.dataset.record(), citation=str(cell.dataset.cls.citation)),
+            dataset=Cited(**dataset, citation=str(cell.dataset.cls.citation)),
+            withholds_class=cell.withholds_class,
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, rows_of_classes
@@ -53,9 +54,20 @@ class Loaded:
     def split(self, cell: Cell) -> Split:
         name, settings = cell.dataset.cls.name, cell.settings
         rules = (settings.max_rows, settings.split_by or settings.protocol)
-        return split_rows(
+        split = split_rows(
             self.data, self.concept, name, cell.seed, *rules, is_tuning=settings.is_tuning
         )
+        if not cell.withholds_class:
+            return split
+        return replace(split, train=split.train[self.concept.values[split.train] != self.unseen])
+
+    @property
+    def unseen(self) -> int:
+        """The code of the class to withhold: the last to occur, however it is spelt."""
+        codes = pd.unique(self.concept.values[self.concept.known]) if self.concept.classes else []
+        if len(codes) < 3:
+            raise Unavailable("It takes three classes to fit without one of them.")
+        return int(codes[-1])
 
 
 class Loader:

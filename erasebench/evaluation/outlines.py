@@ -13,6 +13,7 @@ from erasebench.downloads.dry_run import is_dry
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.downloads.watching import Stamps, are_unchanged
 from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.machine import environment
 from erasebench.evaluation.stages import Stages
@@ -45,6 +46,12 @@ def outline_of(stages: Stages) -> Outline:
     settings, dataset, concept, data = cell.settings, cell.dataset, loaded.concept, loaded.data
     source = [settings.protocol.number, dataset.cls.name, cell.concept]
     notes = [*data.notes, *([] if settings.concept else _guessing_note(concept))]
+    warnings = entanglement_warnings(stages)
+    if cell.withholds_class:
+        source.append("unseen")
+        warnings = [
+            f"Fitted without {concept.classes[loaded.unseen]!r}, whose rows are the queries."
+        ]
     if settings.is_tuning:
         source.append("tuning")
         notes.insert(0, _TUNING_NOTE)
@@ -60,7 +67,8 @@ def outline_of(stages: Stages) -> Outline:
         checksum=checksum,
         content=loaded.content,
         table_id=fingerprint(source, checksum, dataset.values, settings.max_rows, settings.profile),
-        notes=notes,
+        notes=[*notes, *warnings],
+        warnings=warnings,
         guessing=_guessing(concept[split.test[loaded.is_probed[split.test]]]),
         max_rows=settings.max_rows,
     )
@@ -134,8 +142,8 @@ class Outlines:
             targets[name] = memory and [self._path(dataset, cell).name, memory.files]
         settings, own = cell.settings, cell.finding and cell.finding.embedding.dataset
         protocols = [each and each.number for each in (settings.protocol, settings.split_by)]
-        split = [cell.seed, settings.max_rows, settings.is_tuning, protocols]
-        method = [bool(cell.method.guide), own, targets]
+        split = [cell.seed, settings.max_rows, settings.is_tuning, protocols, cell.withholds_class]
+        method = [bool(cell.method.guide), own, targets, settings.task_keepers]
         return fingerprint(cell.concept, settings.concept, settings.profile, split, method)
 
     def _is_missing(self, dataset: Component) -> bool:

@@ -31,12 +31,15 @@ class Reading:
     header: bool | None = None
     names: tuple[str, ...] = ()
     separator: str | None = None
+    obsm: str | None = None
     #: The names are another file's, and count only where they fit.
     is_hint: bool = False
+    #: The file is an eraser's output.
+    is_erased: bool = False
 
     @classmethod
     def of(cls, choices: Choices, wanted: Sequence[str] = ()) -> "Reading":
-        form = {each.name: getattr(choices, each.name) for each in fields(cls)[1:-1]}
+        form = {each.name: getattr(choices, each.name) for each in fields(cls)[1:-2]}
         return cls(tuple(wanted), **form)
 
     def like(self, names: Sequence[str] = ()) -> "Reading":
@@ -58,6 +61,9 @@ class Origin:
     #: Every cell is text, even if it is a number.
     is_untyped: bool = False
     has_header: bool = True
+    #: Of AnnData: the key of the vectors, and the other arrays that the file holds.
+    obsm: str | None = None
+    unread: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

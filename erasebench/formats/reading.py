@@ -13,16 +13,17 @@ import pyarrow.parquet
 from safetensors import SafetensorError
 
 from erasebench.errors import InputError, describe
+from erasebench.formats import annotated
 from erasebench.formats.array_files import read_npy, read_npz, read_safetensors
 from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
 from erasebench.formats.delimited import read_delimited
-from erasebench.formats.header import distinct_names
+from erasebench.formats.frames import frame_batch
 from erasebench.formats.json_lines import read_json_lines
 from erasebench.formats.workbook import read_workbook
 from erasebench.log import log
 from erasebench.text.decoding import open_bytes
 
-FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, safetensors, or word2vec or GloVe text"
+FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, .h5ad, safetensors, or word vectors"
 _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
 _UNREAD = re.compile(r"\.(pkl|pickle|pt|pth|joblib|bin|xls|ods|h5|feather|arrow)")
 _PACKINGS = {
@@ -82,6 +83,8 @@ def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
         raise InputError(f"{path} is a zip archive. Unpack it, and name the file in it.")
     if _UNREAD.fullmatch(suffix):
         raise InputError(f"{path} is in a format that is not read. Save it as {FORMATS}.")
+    if suffix == annotated.SUFFIX:
+        return annotated.read_annotated
     if suffix == ".npz":
         return read_npz
     if suffix == ".npy" or start.startswith(b"\x93NUMPY"):
@@ -111,20 +114,9 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
 
 _TAKEN_BY = {
     "sheet": [read_workbook],
+    "obsm": [annotated.read_annotated],
     "separator": [read_delimited],
     "names": [read_delimited, read_workbook],
     "encoding": [read_delimited, read_json_lines],
     "decimal": [read_delimited, read_json_lines, read_workbook, _read_parquet],
 }
-
-
-def frame_batch(frame: pd.DataFrame) -> Batch:
-    columns = {}
-    names = distinct_names([*map(str, frame.columns)], "The data frame")
-    for name, (_, values) in zip(names, frame.items(), strict=True):
-        try:
-            columns[name] = pa.array(values, from_pandas=True)
-        except pa.ArrowException:  # Mixed types.
-            columns[name] = pa.array(values.astype(str).where(values.notna()), from_pandas=True)
-    origin = Origin("the data frame", "row (from 0)", len(frame))
-    return Batch(pa.table(columns), np.arange(len(frame)), origin)

@@ -18,6 +18,7 @@ import pyarrow.parquet
 
 from erasebench.errors import InputError
 from erasebench.files import replacing
+from erasebench.formats.annotated import SUFFIX as ANNOTATED
 from erasebench.formats.array_writing import Tables, write_npy, write_npz, write_safetensors
 from erasebench.formats.header import UNNAMED
 from erasebench.formats.numbers import floats, is_text
@@ -65,7 +66,7 @@ def require_writer(path: Path) -> str:
     """The ending that names its format."""
     suffix, known = (
         Path(path.name.lower().removesuffix(".gz")).suffix,
-        [*_WITH_HEADER, *_OF_TABLES, *_OF_VECTORS],
+        [*_WITH_HEADER, *_OF_TABLES, *_OF_VECTORS, ANNOTATED],
     )
     if suffix not in (_TEXT if path.suffix.lower() == ".gz" else known):
         raise InputError(
@@ -76,7 +77,7 @@ def require_writer(path: Path) -> str:
 
 
 def needs_one_vector_column(path: Path) -> bool:
-    return require_writer(path) in _OF_VECTORS
+    return require_writer(path) in (*_OF_VECTORS, ANNOTATED)
 
 
 def _flat(table: pa.Table) -> dict[str, pa.Array]:

@@ -8,7 +8,7 @@ from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
 from erasebench.results.paper import Paper
 from erasebench.results.protocols import Effort, Protocol
-from erasebench.results.result import Ranking
+from erasebench.results.result import UNSEEN, Ranking
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Settings:
     split_by: Protocol | None = None
     paper: Paper | None = None
     has_control: bool = False
+    #: The erasers that a warning names if the task goes with the concept.
+    task_keepers: tuple[str, ...] = ()
 
     @property
     def effort(self) -> Effort | None:
@@ -70,6 +72,12 @@ class Cell:
     metrics: tuple[Component, ...]
     settings: Settings
     finding: Finding | None = None
+    #: The method is fitted without one class, whose test rows are the queries.
+    withholds_class: bool = False
+
+    @property
+    def dataset_label(self) -> str:
+        return self.dataset.label + UNSEEN * self.withholds_class
 
     @property
     def concept(self) -> str | None:
@@ -81,13 +89,13 @@ class Cell:
     @property
     def is_ranked(self) -> bool:
         ranking, labels = self.settings.ranking, {metric.label for metric in self.metrics}
-        return ranking is not None and {ranking.leakage, ranking.retention} <= labels
+        return ranking is not None and {*ranking.factors} <= labels
 
     @property
     def place(self) -> tuple[object, ...]:
         """That of its result."""
-        settings, labels = self.settings, (self.dataset.label, self.method.label)
-        series = settings.suite, settings.profile, settings.protocol.number
+        settings, labels = self.settings, (self.dataset_label, self.method.label)
+        series = settings.suite, settings.profile, settings.protocol.number, self.withholds_class
         return *series, settings.resized_to, *labels, bool(self.finding), self.seed
 
     @property
@@ -97,4 +105,4 @@ class Cell:
         return [each for part in parts for each in part.with_helpers()]
 
     def __str__(self) -> str:
-        return f"{self.method.label} on {self.dataset.label}, seed {self.seed}"
+        return f"{self.method.label} on {self.dataset_label}, seed {self.seed}"

@@ -33,6 +33,9 @@ def make_plan(
     metrics = [armed(each, panel) for each in distinct(listed, suite.metrics)]
     of_erasers = tuple(each for each in metrics if not each.cls.for_finders)
     of_finders = tuple(each for each in metrics if each.cls.for_finders)
+    for each in metrics:
+        if suite.ranking and each.entry in suite.ranking.product and not each.cls.higher_is_better:
+            raise InputError(f"Lower is better for {each.label}, so it cannot be in a product.")
     if of_finders and not suite.finders:
         raise InputError(
             f"{of_finders[0].label} scores finders, and the suite has none. Leave it out."
@@ -52,6 +55,11 @@ def make_plan(
         is_tuning=bool(request.trials),
         paper=None if own or request.trials else suite.paper,
         has_control=bool(suite.control),
+        task_keepers=tuple(
+            offer.name
+            for offer in registry.all("eraser")
+            if offer.item.spares_task and suite.concept_kind in offer.item.concept_kinds
+        ),
     )
     count = request.seeds or budget.seeds or _DEFAULT_SEEDS[request.profile]
     seeds = range(request.first_seed, request.first_seed + count)
@@ -70,10 +78,19 @@ def make_plan(
             cells += [
                 Cell(dataset, e, seed, of_erasers, settings) for seed in seeds for e in methods
             ]
+    if suite.unseen_class and not request.trials:
+        cells += filter(None, [_withholding(cell) for cell in cells if not cell.finding])
     if not cells:
         raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
     _check_used(request, cells)
     return cells
+
+
+def _withholding(cell: Cell) -> Cell | None:
+    """Attackers take long, and so run only if the rank needs them."""
+    factors = cell.settings.ranking.factors if cell.settings.ranking else ()
+    metrics = tuple(each for each in cell.metrics if not each.panel or each.label in factors)
+    return replace(cell, metrics=metrics, withholds_class=True) if metrics else None
 
 
 def _erasers(
@@ -123,6 +140,12 @@ def _check_used(request: Request, cells: Sequence[Cell]) -> None:
         raise InputError(
             "--max-leakage needs a suite with a ranking, and both of its metrics. Leave out "
             "--metric, or see `erasebench info SUITE` for the keys."
+        )
+    ranking = cells[0].settings.ranking
+    if request.max_leakage is not None and ranking and ranking.product:
+        raise InputError(
+            f"This suite ranks by {ranking.formula}, and so takes no --max-leakage. Leave it out; "
+            "`erasebench audit` can check the eraser that you choose."
         )
     used = {each for cell in cells for each in cell.components}
     names = {name for each in used for name in (each.cls.name, each.entry.name)}
@@ -180,14 +203,15 @@ def _ranking(suite: Suite) -> Ranking | None:
         return None
     if suite.control is None:
         raise InputError("The suite's ranking needs a control. Add the key control.")
-    labels = {role: entry.label for role, entry in suite.ranking if entry}
+    labels = {role: entry.label for role, entry in suite.ranking if isinstance(entry, Entry)}
+    product = tuple(entry.label for entry in suite.ranking.product)
     listed = {entry.label for entry in suite.metrics}
-    if strays := set(labels.values()) - listed:
+    if strays := {*labels.values(), *product} - listed:
         raise InputError(
             f"The suite's ranking names {min(strays)}, which is not among its metrics. Add it "
             "there, or change the ranking."
         )
-    return Ranking(control=suite.control.label, **labels)
+    return Ranking(control=suite.control.label, product=product, **labels)
 
 
 def _leads(request: Request, profile: Profile, registry: Registry) -> list[str]:

@@ -53,6 +53,7 @@ class Choices:
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    obsm: str | None = None
 
     @property
     def given(self) -> dict[str, Any]:
@@ -76,6 +77,8 @@ class Request:
     #: The user's own: a path, a data frame or vectors.
     data: Any = None
     columns: Choices = Choices()
+    #: It chooses the suite for that data.
+    goal: str | None = None
     #: These replace the suite's lists.
     erasers: tuple[Entry, ...] = ()
     datasets: tuple[Entry, ...] = ()
@@ -158,6 +161,8 @@ class Request:
                     "Give --suite NAME, or --data FILE with --concept COL (in Python, a suite's "
                     "name, or data= and concept=)."
                 )
+            if self.goal:
+                raise InputError("--goal chooses the suite for --data. Leave it out.")
             if self.keep_space:
                 raise InputError("--keep-space is for the recommendation on --data. Leave it out.")
             if columns.pooling in ("last", "model"):

@@ -2,7 +2,7 @@
 
 from itertools import chain, product
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -80,9 +80,17 @@ class Profile(_Section):
 
 
 class RankingMetrics(_Section):
-    leakage: _Entry
-    retention: _Entry
+    leakage: _Entry | None = None
+    retention: _Entry | None = None
     probe: _Entry | None = None
+    # A score of the suite's own: the product of these metrics, each from 0 to 1.
+    product: _Entries = []
+
+    @model_validator(mode="after")
+    def _has_a_score(self) -> Self:
+        if not (self.product or (self.leakage and self.retention)):
+            raise ValueError("give both leakage and retention, or a product of metrics.")
+        return self
 
 
 class Join(_Section):
@@ -133,6 +141,12 @@ class Suite(_Section):
     description: str = ""
     concept_kind: Kind
     concept: str | None = None
+    # What --goal chooses it by, for a user's data.
+    goal: str = "hide"
+    # Rows with the same task label belong together, so a user's task holds classes or ids.
+    matches_by_task: bool = False
+    # Each dataset gets a second table, for which erasers are fitted without its last class.
+    unseen_class: bool = False
     control: _Entry | None = None
     datasets: _Entries
     # Other names by which --dataset reaches them.
@@ -181,6 +195,17 @@ def find_suite(name_or_file: str, registry: Registry) -> Path:
 
 def open_suite(suite: "str | Suite", registry: Registry) -> Suite:
     return suite if isinstance(suite, Suite) else read_suite(find_suite(suite, registry))
+
+
+def suite_for(goal: str, kind: Kind | None, registry: Registry) -> Suite | None:
+    """The installed one with this goal. None if that depends on the kind, and that is not given."""
+    offers = sorted(registry.all("suite"), key=lambda offer: not offer.built_in)
+    suites = [each for each in (read_suite(Path(e.item)) for e in offers) if not each.finders]
+    if not (found := [each for each in suites if each.goal == goal]):
+        raise InputError(unknown_name("goal", goal, (each.goal for each in suites)))
+    if kind is None and len({each.concept_kind for each in found}) > 1:
+        return None
+    return next((each for each in found if each.concept_kind == kind), found[0])
 
 
 def read_suite(path: Path) -> Suite:

@@ -65,7 +65,8 @@ def split_rows(
             places[training] = _deal(rows[training], _DEAL_TRAINING_ROWS, data.groups, rng)
 
     share = min(1.0, (max_rows or len(rows)) / len(rows))
-    parts = [_thin(rows[places == place], share) for place in range(len(SPLITS))]
+    groups = data.groups if data.whole_groups else None
+    parts = [_thin(rows[places == place], share, groups) for place in range(len(SPLITS))]
     _require_usable(parts, concept, fixed=data.splits is not None, grouped=data.groups is not None)
     split = Split(*(rng.permutation(part) for part in parts))
     # Holdout's come first, and train's last: `fit` gives its eraser those too.
@@ -108,7 +109,11 @@ def _deal(rows: Array, pattern: Array, groups: Array | None, rng: np.random.Gene
     return places
 
 
-def _thin(rows: Array, share: float) -> Array:
+def _thin(rows: Array, share: float, groups: Array | None) -> Array:
+    if groups is not None:
+        # Rows are shuffled within each class, so the groups' first rows come in random order.
+        _, first, group_of = np.unique(groups[rows], return_index=True, return_inverse=True)
+        return rows[np.isin(first[group_of], _thin(np.sort(first), share, None))]
     kept = round(len(rows) * share)
     return rows[np.arange(kept) * len(rows) // max(kept, 1)]
 

@@ -50,7 +50,7 @@ def build_tables(results: Iterable[Result], max_leakage: float | None = None) ->
 def _ranking(table: Table, results: list[Result]) -> Ranking | None:
     ranking = next((result.ranking for result in results if result.ranking), None)
     labels = {column.label for column in table.columns}
-    is_measured = ranking and {ranking.leakage, ranking.retention} <= labels
+    is_measured = ranking and {*ranking.factors} <= labels
     return ranking if is_measured and table.sample.data else None
 
 
@@ -203,7 +203,7 @@ def mark_top_three(table: Table, rows: Iterable[Row], *, marks_equals: bool = Tr
         if not (row.eraser.is_control or row.eraser.curve or row.superseded) and row.status == "ok"
     ]
     for index, column in enumerate(table.columns):
-        if table.ranking and (column.panel or column.label == table.ranking.retention):
+        if table.ranking and (column.panel or column.label in table.ranking.factors):
             continue  # The audit's columns have a sound rank.
         if len({e.revision for row in rivals for e in row.by_seed(column.label).values()}) > 1:
             continue

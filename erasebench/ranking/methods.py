@@ -41,7 +41,8 @@ def _dated(results: Sequence[Result]) -> list[Result]:
 
 
 def _with_one_label(results: Sequence[Result]) -> list[Result]:
-    ranked = {label for each in results if each.ranking for _, label in each.ranking}
+    rankings = {each.ranking for each in results if each.ranking}
+    ranked = {label for e in rankings for label in (e.control, e.probe or "", *e.factors)}
 
     def method_sort(result: Result) -> object:
         """A tuned eraser, or a point on a curve, keeps the label that says how it was chosen."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from erasebench.ranking.grouping import grouped
 from erasebench.ranking.table import Row, Table
 from erasebench.results.result import Result, Status
 
@@ -45,6 +46,15 @@ def tuning_notes(table: Table) -> list[str]:
     return [
         f"(tuned): {e}. Other seeds split afresh, so their test rows overlap those."
         for e in tunings
+    ]
+
+
+def new_class_notes(table: Table) -> list[str]:
+    rules = grouped(table.rows, lambda row: row.eraser.new_class)
+    return [
+        f"{', '.join(row.shown for row in rows)}: a row of a new class {rule}."
+        for rule, rows in rules.items()
+        if rule and table.sample.withholds_class
     ]
 
 

@@ -89,9 +89,9 @@ def combined(ranked: Sequence[Table], failed: Container[str]) -> Table:
 
 def _heading(table: Table, ranked: Sequence[Table]) -> str:
     """A long label loses its parameters, unless they tell two columns apart."""
-    dataset = table.sample.dataset
+    dataset, label = table.sample.dataset, table.subject.removesuffix(table.mark)
     is_alone = sum(each.sample.dataset.name == dataset.name for each in ranked) == 1
-    return dataset.name if is_alone and len(dataset.label) > NAME_WIDTH else dataset.label
+    return dataset.name if is_alone and len(label) > NAME_WIDTH else label
 
 
 def _fullness(table: Table) -> tuple[int, int]:
@@ -113,4 +113,5 @@ def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool)
         Figure("ok", mean, margin=margin),
         [merit for standing in standings for merit in standing.merits],
         left_out=max("" if each.left_out == NO_RIVAL else each.left_out for each in standings),
+        is_baseline=standings[0].is_baseline,
     )

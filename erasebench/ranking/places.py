@@ -10,11 +10,11 @@ from erasebench.ranking.uncertainty import average
 
 def assign_places(table: Table) -> None:
     """Give each rival its range of places within its section, and sort the rows."""
-    entrants = [
-        (row, standing)
-        for row in table.rows
-        if (standing := row.standing) and standing.merits and not row.eraser.is_control
-    ]
+    scored = [(row, row.standing) for row in table.rows if row.standing and row.standing.merits]
+    for baseline in (standing for _, standing in scored if standing.is_baseline):
+        for _, standing in scored:
+            standing.score.harms = _compare(standing, baseline) < 0
+    entrants = [(row, standing) for row, standing in scored if row.competes]
     sizes = Counter(row.section for row, _ in entrants)
     rivals = [(row, standing) for row, standing in entrants if not standing.left_out]
     by_row: dict[str, dict[str, int]] = {row.label: {} for row, _ in rivals}
@@ -47,6 +47,6 @@ def _order(row: Row) -> tuple[Any, ...]:
     if point := row.eraser.curve:
         return row.section_order, row.eraser.position, point.of, point.order
     merit = sum(each.mean for each in standing.merits) if standing and standing.merits else -1.0
-    if row.eraser.is_control:
+    if not row.competes:
         return row.section_order, 0, row.eraser.position
     return row.section_order, 1 if standing and standing.qualifies else 2, -merit

@@ -11,7 +11,12 @@ from erasebench.results.result import CLASSES
 
 # Below this an eraser does next to nothing, or keeps next to nothing.
 _USEFUL_SCORE = 0.02
-_EDGES = ("keeps the space", "stores no rows", "is cheap to serve")
+_EDGES = (
+    "needs no label when it is used",
+    "keeps the space",
+    "stores no rows",
+    "is cheap to serve",
+)
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,11 @@ class Recommendation:
 
 
 def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False) -> Recommendation:
-    """Never a control, nor an oracle, which would need the concept of every row that it erases."""
+    """Never a control. Nor an oracle, where the concept is to be hidden from those who use it."""
     ranking, budget = table.ranking, table.budget
     if ranking is None:
-        return Recommendation(None, ["No recommendation: that needs leakage and retention."])
+        needed = table.product.factors if table.product else ("leakage", "retention")
+        return Recommendation(None, [f"No recommendation: that needs {' and '.join(needed)}."])
 
     def value(row: Row, metric: str | None) -> float | None:
         return table.figure(row, metric).mean
@@ -33,7 +39,7 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
         row
         for row in table.rows
         if row.standing and row.standing.merits
-        if not (row.eraser.is_control or row.eraser.needs_concept)
+        if not (row.eraser.is_control or (row.eraser.needs_concept and not ranking.product))
     ]
     if not rivals:
         return Recommendation(None, ["No recommendation: no eraser has a rank. See the notes."])
@@ -47,12 +53,15 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
                 f"leakage is {value(nearest, ranking.leakage):.2f}, by {nearest.label}."
             ],
         )
-    if not (useful := [row for row in within if _is_gain(row)]):
+    control = next(row for row in table.rows if row.label == ranking.control)
+    if not (useful := [row for row in within if _is_gain(row, control)]):
         why = "no eraser measurably lowers leakage and keeps something of the rest"
+        if ranking.product:
+            why = "no eraser measurably beats doing nothing. Keep the vectors as they are"
         return Recommendation(
             None, [f"No recommendation: {why}{'' if budget is None else ', within the limit'}."]
         )
-    if keep_space and not (useful := [row for row in useful if not any(_burden(table, row)[:2])]):
+    if keep_space and not (useful := [row for row in useful if not any(_burden(table, row)[1:3])]):
         why = "no eraser that helps keeps the space and stores no rows. Leave out --keep-space"
         return Recommendation(None, [f"No recommendation: {why}."])
 
@@ -76,13 +85,11 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
         edge = next(text for text, a, b in zip(_EDGES, ours, leader, strict=True) if a < b)
         why = f"{why} within the margin of error, and unlike {useful[0].label} {edge}"
 
-    control = next(row for row in table.rows if row.label == ranking.control)
-    sentences = [
-        f"Recommendation: {best.label}, which has {why}.",
-        f"No attacker found more leakage than {value(best, ranking.leakage):.2f}, from "
-        f"{value(control, ranking.leakage):.2f} before. "
-        f"Retention is {value(best, ranking.retention):.2f}.",
-    ]
+    sentences = [f"Recommendation: {best.label}, which has {why}.", _gains(table, best, control)]
+    plain = [row for row in useful if not row.eraser.needs_concept]
+    if best.eraser.needs_concept and plain:
+        score = merits[plain[0].label].mean
+        sentences.append(f"Without the label, the best is {plain[0].label}, at {score:.2f}.")
     if len(rivals) == 1:
         sentences.append("It had no rival here, so another eraser may do better.")
     if best.label in with_task and (before := value(control, task_metric)) is not None:
@@ -93,28 +100,50 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
             sentences.append("Give --max-leakage X to choose by the task score within that budget.")
     if others := [row.label for row in tied if row is not best]:
         sentences.append(f"These rows cannot tell it from {', '.join(others)}.")
-    if (floor := table.figure(best, ranking.leakage).floor or 0) > HIGHEST_USEFUL_FLOOR:
+    return Recommendation(best, sentences + ([] if ranking.product else _doubts(table, best)))
+
+
+def _gains(table: Table, best: Row, control: Row) -> str:
+    assert table.ranking is not None
+    factors = table.ranking.factors
+    now, was = ([table.figure(row, each).mean for each in factors] for row in (best, control))
+    if not table.ranking.product:
+        return (
+            f"No attacker found more leakage than {now[0]:.2f}, from {was[0]:.2f} before. "
+            f"Retention is {now[1]:.2f}."
+        )
+    changes = map("{} from {:.2f} to {:.2f}".format, factors, was, now)
+    scores = (_merit(row, None).mean for row in (control, best))
+    return "It takes the score from {:.2f} to {:.2f}: {}.".format(*scores, ", and ".join(changes))
+
+
+def _doubts(table: Table, best: Row) -> list[str]:
+    assert table.ranking is not None
+    leakage, budget, sentences = table.figure(best, table.ranking.leakage), table.budget, []
+    if (floor := leakage.floor or 0) > HIGHEST_USEFUL_FLOOR:
         sentences.append(
             f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
             "true leakage may be far higher. Label more rows."
         )
-    if classes := table.figure(best, ranking.leakage).details.get(CLASSES):
+    if classes := leakage.details.get(CLASSES):
         name = worst(classes)
         if classes[name].value > max(classes[name].floor or 0, budget or 0):
             sentences.append(
                 f"The class {name!r} leaks most: {classes[name].value:.2f} against the rest"
                 + ("." if budget is None else ", which is beyond the budget.")
             )
-    margin = table.figure(best, ranking.leakage).margin or 0
-    if budget is not None and (value(best, ranking.leakage) or 0) + margin > budget:
+    if budget is not None and (leakage.mean or 0) + (leakage.margin or 0) > budget:
         sentences.append("The interval of its leakage reaches beyond the budget.")
-    return Recommendation(best, sentences)
+    return sentences
 
 
-def _is_gain(row: Row) -> bool:
-    """Over doing nothing and over a constant output, which both score 0."""
+def _is_gain(row: Row, control: Row) -> bool:
+    """Over doing nothing. By the audit that scores 0, like a constant output."""
     score = row.standing.score if row.standing else Figure(None)
-    return (score.mean or 0) >= _USEFUL_SCORE and (score.mean or 0) > (score.margin or 0)
+    gain = (score.mean or 0, score.margin or 0)
+    if control.competes:
+        gain = _merit(row, None).lead_over(_merit(control, None)) or (0, 0)
+    return gain[0] >= _USEFUL_SCORE and gain[0] > gain[1]
 
 
 def _merit(row: Row, metric: str | None) -> Sampled:
@@ -127,15 +156,21 @@ def _is_tie(leader: Sampled, other: Sampled) -> bool:
     return lead is None or lead[0] <= lead[1]
 
 
-def _burden(table: Table, row: Row) -> tuple[bool, bool, float]:
+def _burden(table: Table, row: Row) -> tuple[bool, bool, bool, float]:
     """In the order of `_EDGES`. Up to one full matrix, sizes count as equal, and then by tens."""
     width = table.sample.data.width if table.sample.data else 1
     size = math.inf if row.saved_bytes is None else row.saved_bytes / (8 * (width + 16) ** 2)
     return (
+        row.eraser.needs_concept,
         not row.same_space,
         row.eraser.stores_rows,
         size if size == math.inf else math.ceil(math.log10(max(size, 1))),
     )
+
+
+def oracle_advice(needs_concept: bool, new_class: str) -> list[str]:
+    rule = f"A row of a class that it was not fitted on {new_class or 'is refused'}."
+    return [f"It needs each row's label whenever it is used. {rule}"] * needs_concept
 
 
 def space_advice(is_same_space: bool | None) -> str:

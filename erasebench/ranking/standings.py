@@ -1,7 +1,10 @@
-"""Score the erasers of one table by the audit, and mark the front and those that fool the probe."""
+"""Score the erasers of one table, and mark the front and those that fool the probe."""
 
+import math
+from operator import ge
 from statistics import mode
 
+from erasebench.ranking.notes import new_class_notes
 from erasebench.ranking.places import assign_places
 from erasebench.ranking.table import Figure, Row, Standing, Table
 from erasebench.ranking.uncertainty import Sampled
@@ -23,8 +26,12 @@ def score(leakage: float, original_leakage: float, retention: float) -> float:
     return (removed if removed < 1 else 1.0) * (retention if retention < 1 else 1.0)
 
 
+def product(*factors: float) -> float:
+    return math.prod(min(max(each, 0.0), 1.0) for each in factors)
+
+
 def rank(table: Table, ranking: Ranking, budget: float | None) -> None:
-    table.ranking, table.budget = ranking, budget
+    table.ranking, table.budget = ranking, None if ranking.product else budget
     control = next((row for row in table.rows if row.label == ranking.control), None)
     obstacle = _obstacle(table, ranking, control)
     # A probe that fails on the untouched vectors was fooled by nobody.
@@ -42,6 +49,11 @@ def rank(table: Table, ranking: Ranking, budget: float | None) -> None:
 
 
 def _obstacle(table: Table, ranking: Ranking, control: Row | None) -> str:
+    if ranking.product:
+        is_scored = control and all(
+            table.figure(control, e).status == "ok" for e in ranking.product
+        )
+        return "" if is_scored else f"No rank: the control, {ranking.control}, has no score."
     if control is None or table.figure(control, ranking.leakage).mean is None:
         return f"No rank: the control, {ranking.control}, has no leakage to compare with."
     for each in control.by_seed(ranking.leakage).values():
@@ -54,14 +66,18 @@ def _obstacle(table: Table, ranking: Ranking, control: Row | None) -> str:
 
 
 def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standing:
-    metrics = (ranking.leakage, ranking.retention)
+    metrics = ranking.factors
     if row.status == "failed":
         return Standing(Figure("failed"), left_out="failed")
     for figure in (table.figure(row, metric) for metric in metrics):
         if figure.mean is None:
             return Standing(Figure(figure.status, undefined=figure.undefined))
-    leakage, retention = (Sampled.of(row.by_seed(metric)) for metric in metrics)
-    scores = Sampled.paired(score, leakage, Sampled.of(control.by_seed(ranking.leakage)), retention)
+    factors = [Sampled.of(row.by_seed(metric)) for metric in metrics]
+    if ranking.product:
+        scores = Sampled.paired(product, *factors)
+    else:
+        before = Sampled.of(control.by_seed(ranking.leakage))
+        scores = Sampled.paired(score, factors[0], before, factors[1])
     if not scores.by_seed:
         return Standing(Figure(None))
     figure = Figure("ok", scores.mean, scores.spread, scores.margin)
@@ -74,7 +90,8 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
     if _usual_seeds(table).isdisjoint(row.scores):  # It would tie with everyone.
         return Standing(figure, left_out="other seeds")
     if table.budget is None:
-        return Standing(figure, [scores])
+        return Standing(figure, [scores], is_baseline=bool(ranking.product) and row is control)
+    leakage, retention = factors
     return Standing(figure, [retention], left_out="over" if leakage.mean > table.budget else "")
 
 
@@ -83,7 +100,7 @@ def _usual_seeds(table: Table) -> frozenset[int]:
     return mode(frozenset(row.scores) for row in rows)
 
 
-def _audits(row: Row, metrics: tuple[str, str]) -> set[object]:
+def _audits(row: Row, metrics: tuple[str, ...]) -> set[object]:
     """The ranking metrics, with their attackers. A weaker panel must win nobody a place."""
     return {each.identity for metric in metrics for each in row.by_seed(metric).values()}
 
@@ -100,20 +117,16 @@ def _fools_probe(table: Table, ranking: Ranking, row: Row) -> bool:
 
 
 def _mark_front(table: Table, ranking: Ranking) -> None:
-    """On the front, no row of the section is as good on both counts and better on one."""
+    """On the front, no row of the section is as good on every count and better on one."""
+    signs = {each: -1 if each == ranking.leakage else 1 for each in ranking.factors}
     points = [
-        (row, standing, (-leakage, retention))
+        (row, standing, [sign * (table.figure(row, e).mean or 0) for e, sign in signs.items()])
         for row in table.rows
         if (standing := row.standing) and standing.merits
-        if (leakage := table.figure(row, ranking.leakage).mean) is not None
-        if (retention := table.figure(row, ranking.retention).mean) is not None
     ]
     for row, standing, point in points:
-        standing.on_front = not row.eraser.is_control and not any(
-            other.section == row.section
-            and theirs != point
-            and theirs[0] >= point[0]
-            and theirs[1] >= point[1]
+        standing.on_front = row.competes and not any(
+            other.section == row.section and theirs != point and all(map(ge, theirs, point))
             for other, _, theirs in points
         )
 
@@ -126,6 +139,7 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
         notes.append(f"Noise floor of leakage: {span}.")
         if max(floors) > HIGHEST_USEFUL_FLOOR:
             notes[-1] += " The test set is too small to tell low leakage from none."
+    notes += new_class_notes(table)
     standings = [row.standing for row in table.rows if row.standing]
     if table.budget is not None:
         notes.append(

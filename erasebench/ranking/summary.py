@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 from textwrap import shorten
 
-from erasebench.ranking.notes import tuning_notes
+from erasebench.ranking.notes import new_class_notes, tuning_notes
 from erasebench.ranking.overall import combined, failed_labels, merited, ranked_tables
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.ranking.table import NO_RIVAL, Caption, Figure, Row, Standing, Table
@@ -39,17 +39,20 @@ def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Tabl
     table.rows = [row for row in table.rows if _has_score(row) or row.label in failed]
     for row in (each for each in table.rows if each.label in failed):
         row.standing = Standing(Figure("failed"), left_out="failed")
-    table.rows.sort(key=lambda row: (row.section_order, row.eraser.is_control))
+    table.rows.sort(key=lambda row: (row.section_order, not row.competes))
     _add_means(table, shared)
 
-    names = listed([each.sample.dataset.label for each in shared])
+    names = listed([each.subject.removesuffix(table.mark) for each in shared])
+    title = f"Ranking by {table.product.formula if table.product else 'the audit'} on {names}"
+    title += table.mark
     merit = "score" if table.budget is None else f"retention, at leakage up to {table.budget:g}"
     table.caption = Caption(
-        "ranking",
-        f"Ranking by the audit on {names}",
+        f"ranking{table.mark}",
+        title,
         f"By {'mean ' * (len(shared) > 1)}{merit}, with 95% intervals; a range of places is a tie",
     )
-    table.notes = [_TERMS + _SCORE * (table.budget is None), *_notes(table, tables, shared)]
+    terms = _TERMS + _SCORE * (table.budget is None)
+    table.notes = [*([] if table.product else [terms]), *_notes(table, tables, shared)]
     return table
 
 
@@ -67,11 +70,11 @@ def _has_score(row: Row) -> bool:
 
 
 def _add_means(table: Table, shared: Sequence[Table]) -> None:
-    """Leakage and retention go before the datasets' columns, or in place of a single one."""
+    """The score's factors go before the datasets' columns, or in place of a single one."""
     ranking, kept = shared[0].ranking, len(shared) if len(shared) > 1 else 0
     assert ranking is not None
     # Within a budget, retention is the first column already.
-    metrics = (ranking.leakage, ranking.retention)[: 2 if table.budget is None else 1]
+    metrics = ranking.factors[: None if table.budget is None else 1]
     columns = [next(e for e in shared[0].columns if e.label == metric) for metric in metrics]
     table.columns = [*columns, *table.columns[:kept]]
     for row in table.rows:
@@ -91,10 +94,10 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
         assert each.ranking is not None
         floor = max(each.figure(row, each.ranking.leakage).floor or 0 for row in each.rows)
         small = ["Too few test rows to tell low leakage from none."] * (
-            floor > HIGHEST_USEFUL_FLOOR
+            floor > HIGHEST_USEFUL_FLOOR and not table.product
         )
         if said := [*each.caveats, *small]:
-            notes.append(f"{each.sample.dataset.label}: {' '.join(said)}")
+            notes.append(f"{each.subject.removesuffix(table.mark)}: {' '.join(said)}")
     left_out = {row.standing.left_out for row in table.rows if row.standing and not row.section}
     if NO_RIVAL in left_out:
         notes.append(
@@ -102,7 +105,7 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
         )
     if "over" in left_out:
         notes.append("'over': its leakage is above the limit on a dataset.")
-    notes += [*tuning_notes(table), *_failures(tables)]
+    notes += [*tuning_notes(table), *new_class_notes(table), *_failures(tables)]
     rows = (row for each in tables if each.sample.data for row in each.rows)
     erasers = {e.label for e in rows if not (e.eraser.curve or e.superseded)} - shown
     datasets = {each.sample.dataset.label: None for each in tables if each.sample.data}

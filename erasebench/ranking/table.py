@@ -6,6 +6,7 @@ from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import is_rising
 from erasebench.results.result import (
     CURVE,
+    UNSEEN,
     Detail,
     MethodRecord,
     Ranking,
@@ -40,6 +41,8 @@ class Figure:
     published: float | None = None
     #: Means over the seeds.
     details: dict[str, dict[str, Detail]] = field(default_factory=dict)
+    #: Of a score: it lies below that of doing nothing, beyond the paired interval.
+    harms: bool = False
 
     @property
     def is_rising(self) -> bool:
@@ -71,6 +74,8 @@ class Standing:
     on_front: bool = False
     #: The suite's probe reads little, and the attackers clearly more.
     fools_probe: bool = False
+    #: It is the control, under a score that doing nothing can win.
+    is_baseline: bool = False
 
     @property
     def qualifies(self) -> bool:
@@ -100,6 +105,10 @@ class Row:
     @property
     def family(self) -> str:
         return "control" if self.eraser.is_control else self.eraser.family or "other"
+
+    @property
+    def competes(self) -> bool:
+        return not self.eraser.is_control or bool(self.standing and self.standing.is_baseline)
 
     @property
     def seeds(self) -> int:
@@ -164,6 +173,7 @@ class Table:
         other = "Results from another version of this data are only in --details."
         return [
             *(e for e in notes if "SAMPLE" in e or "model-labelled" in e),
+            *(self.sample.data.warnings if self.sample.data else ()),
             *[other] * self.has_other_versions,
         ]
 
@@ -171,7 +181,18 @@ class Table:
     def subject(self) -> str:
         if self.caption:
             return self.caption.name
-        return "(overall)" if self.is_overall else self.sample.dataset.label
+        return f"(overall){self.mark}" if self.is_overall else self.sample.dataset.label
+
+    @property
+    def mark(self) -> str:
+        """What sets its series apart from another of the same suite."""
+        return UNSEEN * self.sample.withholds_class
+
+    @property
+    def product(self) -> Ranking | None:
+        """Its suite's ranking, if that is by a product of metrics and not by the audit."""
+        ranking = self.sample.ranking
+        return ranking if ranking and ranking.product else None
 
     @property
     def is_of_dataset(self) -> bool:

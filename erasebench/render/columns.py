@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from erasebench.ranking.table import Figure, Row, Standing, Table
 from erasebench.results.result import SIDES, Score
 
-POINTER = " ◄"
+POINTER, HARM = " ◄", "harm"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def columns(table: Table, style: Style) -> list[Column]:
     measures = [
         _measure(table, column, style)
         for column in table.columns
-        if not (table.ranking and column.label in (table.ranking.leakage, table.ranking.retention))
+        if not (table.ranking and column.label in table.ranking.factors)
     ]
     if table.groups:
         return [
@@ -68,7 +68,8 @@ def columns(table: Table, style: Style) -> list[Column]:
         ]
     found = [*_ranked(table, style), *measures, *_sides(table, style)]
     found.sort(key=lambda column: not column.is_audit)
-    if table.ranking and any(each.label == table.ranking.leakage for each in table.columns):
+    labels = {each.label for each in table.columns}
+    if table.ranking and not table.product and table.ranking.leakage in labels:
         sources = [table.figure(row, table.ranking.leakage).source for row in table.rows]
         is_audit = not style.is_brief
         winners = Column("Best attacker", [*map(style.text, sources)], None, is_audit, "left")
@@ -91,13 +92,14 @@ def _ranked(table: Table, style: Style) -> list[Column]:
     if not standings:
         return []
     places = [
-        "control" if row.eraser.is_control else _place(standing, style)
+        _place(standing, style) if row.competes else "control"
         for row, standing in zip(table.rows, standings, strict=True)
     ]
     scores = [_with_interval(each.score, ".2f", style) for each in standings]
     if table.is_overall:
         pairs = zip(scores, standings, strict=True)
         scores = ["" if each.score.mean is None else text for text, each in pairs]
+    scores = _flagged(scores, HARM, [each.score.harms for each in standings], style)
     merit = "Score" if table.budget is None or not table.is_overall else "Retention"
     is_mean = table.is_overall and any(each.label.endswith("]") for each in table.columns)
     heading = f"Mean {merit.lower()}" if is_mean else merit
@@ -106,11 +108,11 @@ def _ranked(table: Table, style: Style) -> list[Column]:
         Column(f"{heading} {style.up}", scores, is_audit=True),
     ]
     by_label = {column.label: column for column in table.columns}
-    audit = (table.ranking.leakage, table.ranking.retention) if table.ranking else ("", "")
+    audit = table.ranking.factors if table.ranking else ()
     for label, column in ((each, by_label[each]) for each in audit if each in by_label):
         figures = [table.figure(row, label) for row in table.rows]
         cells = [_with_interval(figure, column.number_format, style) for figure in figures]
-        if label == audit[0]:
+        if table.ranking and label == table.ranking.leakage:
             cells = _flagged(cells, "^", [each.is_rising for each in figures], style)
             cells = _flagged(cells, "!", [each.fools_probe for each in standings], style)
         found.append(Column(_heading(column, style), cells, is_audit=True))
@@ -118,13 +120,13 @@ def _ranked(table: Table, style: Style) -> list[Column]:
 
 
 def _flagged(cells: list[str], flag: str, flagged: list[bool], style: Style) -> list[str]:
-    marks = (f" {style.text(flag)}" if each else style.blank * 2 for each in flagged)
+    marks = (f" {style.text(flag)}" if each else style.blank * (1 + len(flag)) for each in flagged)
     return [*map(str.__add__, cells, marks)] if any(flagged) else cells
 
 
 def _sides(table: Table, style: Style) -> list[Column]:
     """The figures of which retention is the lower."""
-    label = table.ranking.retention if table.ranking else None
+    label = table.ranking.retention if table.ranking and not table.product else None
     sides = [table.figure(row, label).details.get(SIDES, {}) for row in table.rows]
     return [
         Column(
@@ -142,9 +144,10 @@ def _place(standing: Standing, style: Style) -> str:
 
 def _measure(table: Table, column: Score, style: Style) -> Column:
     figures = [table.figure(row, column.label) for row in table.rows]
-    is_audit = bool(table.ranking and column.panel and not style.is_brief)
+    is_audit = bool(table.ranking and column.panel and not (style.is_brief or table.product))
     mark = style.mark if any(figure.place for figure in figures) else lambda value, _: value
     cells = [mark(_value(each, column.number_format, style), each.place) for each in figures]
+    cells = _flagged(cells, HARM, [each.harms for each in figures], style)
     published = [
         ""
         if each.published is None

@@ -27,6 +27,7 @@ def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.Da
                     "score": standing.score.mean,
                     **{column.label: figure.mean for column, figure in means},
                     **{f"{e.label} (the paper's)": figure.published for e, figure in quoted},
+                    **({"does_harm": standing.score.harms} if table.product else {}),
                     "section": row.section,
                     "tuned": bool(row.eraser.tuning),
                     "seeds": row.seeds,

@@ -18,7 +18,7 @@ _WIDTH, _LINES, _NOTES = 82, 38, 800
 # LaTeX runs out of room for floats that wait.
 _FLOATS_AT_ONCE = 16
 # By the first character of its legend, how a mark looks in a cell.
-_SIGNS = {"!": " !", "^": r" \textasciicircum", "(": "$^{("}
+_SIGNS = {"!": " !", "^": r" \textasciicircum", "(": "$^{(", "h": " harm"}
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -17,16 +17,19 @@ _MEASURE = Style(
 )
 GAP = 2
 
+_AUDIT_SCORE = "(1 - leakage / the control's leakage) x retention"
+_SCORE_LEGEND = (
+    "Score = {}. In brackets: 95% intervals. A range of places is a tie: paired intervals cannot "
+    "separate those erasers, pair by pair. *: on the Pareto front of {}."
+)
 _RANK_LEGEND = (
-    "Score = (1 - leakage / the control's leakage) x retention. In brackets: 95% intervals. A "
-    "range of places is a tie: paired intervals cannot separate those erasers, pair by pair. "
-    "*: on the Pareto front of leakage and retention.",
     "Leakage is the most that an attacker found, trained on the eraser's own rows or on fresh "
     "ones. It is a lower bound, and no proof of erasure.",
     "Rows not marked (tuned) have their default parameters, but for the profile's budgets and any "
     "in their names.",
 )
 _FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
+_HARM_LEGEND = "harm: its score is below that of doing nothing, beyond the paired 95% interval."
 _RISING_LEGEND = "^: leakage still rises with the attackers' rows, so more rows would find more."
 _SIDES_LEGEND = "Retention is the lower of that within classes and that across them."
 _MARK_LEGEND = (
@@ -39,7 +42,7 @@ def title(table: Table) -> str:
     concept = f": {sample.data.concept}" if sample.data and not sample.is_on_own_data else ""
     if table.breakdown_of:
         concept += f", {table.breakdown_of.heading} in parts"
-    subject = "Overall" if table.is_overall else f"{sample.dataset.label}{concept}"
+    subject = f"Overall{table.mark}" if table.is_overall else f"{sample.dataset.label}{concept}"
     subject = table.caption.title if table.caption else subject
     tuned = ", with tuning" if any(row.eraser.tuning for row in table.rows) else ""
     series = "suite {}, profile {}, protocol {}".format(*sample.series)
@@ -75,11 +78,18 @@ def section_title(section: str) -> str:
 
 def legend(tables: Sequence[Table]) -> list[str]:
     """How to read these tables."""
-    rows = [row for table in tables if not table.caption for row in table.rows]
-    lines = [*_RANK_LEGEND] if any(row.standing for row in rows) else []
+    ranked = [e for e in tables if not e.caption and any(row.standing for row in e.rows)]
+    lines = [*dict.fromkeys(map(_score_legend, ranked)), *(_RANK_LEGEND if ranked else ())]
     lines += [*caveats(tables), *marks(tables)]
+    rows = [row for table in tables if not (table.caption or table.product) for row in table.rows]
     has_sides = any(SIDES in figure.details for row in rows for figure in row.figures)
     return [*lines, *[_SIDES_LEGEND] * has_sides]
+
+
+def _score_legend(table: Table) -> str:
+    if table.product:
+        return _SCORE_LEGEND.format(table.product.formula, " and ".join(table.product.factors))
+    return _SCORE_LEGEND.format(_AUDIT_SCORE, "leakage and retention")
 
 
 def caveats(tables: Sequence[Table]) -> list[str]:
@@ -89,11 +99,14 @@ def caveats(tables: Sequence[Table]) -> list[str]:
 
 def marks(tables: Sequence[Table]) -> list[str]:
     rows, lines = [row for table in tables for row in table.rows], []
-    ranked = [(table, table.ranking) for table in tables if table.ranking]
+    ranked = [(table, table.ranking) for table in tables if table.ranking and not table.product]
     if any(row.standing and row.standing.fools_probe for row in rows):
         lines.append(_FLAG_LEGEND)
     if any(table.figure(row, e.leakage).is_rising for table, e in ranked for row in table.rows):
         lines.append(_RISING_LEGEND)
+    figures = (e for row in rows if row.standing for e in (row.standing.score, *row.figures))
+    if any(each.harms for each in figures):
+        lines.append(_HARM_LEGEND)
     if any(_has_places(table) for table in tables if not table.caption):
         lines.append(_MARK_LEGEND)
     return lines

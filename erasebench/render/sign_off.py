@@ -17,6 +17,10 @@ _NOT_PROMISED = [
     "The figures hold for data like these rows. Audit again when the data or the encoder changes.",
     "Erasure does not make a model fair, and does not make the data anonymous.",
 ]
+_MAP = (
+    "Up to 1,000 test rows, placed by t-SNE so that neighbours stay near. After a good erasure the "
+    "concept's colours mix, and the task's stay apart."
+)
 _PAGE = Markup(
     '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
     '<meta name="viewport" content="width=device-width, initial-scale=1">\n<title>{}</title>\n'
@@ -24,7 +28,7 @@ _PAGE = Markup(
     "font: 14px/1.4 system-ui, sans-serif; overflow-wrap: anywhere }} "
     "h1 {{ font-size: 1.4rem }} h2 {{ margin: 0.9rem 0 0; font-size: 1.05rem }} "
     "p {{ margin: 0.3rem 0 }} table {{ border-collapse: collapse }} "
-    "pre {{ white-space: pre-wrap }} "
+    "pre {{ white-space: pre-wrap }} img {{ max-width: 100% }} "
     "th, td {{ padding: 0.1rem 0.8rem 0.1rem 0; border-bottom: 1px solid #ddd; text-align: left }} "
     "@media print {{ body {{ margin: 0; font-size: 9.5pt }} }}</style>\n{}\n</html>\n"
 )
@@ -42,8 +46,10 @@ class Case:
     method: Sequence[str]
     verdict: Sequence[str]
     command: str
-    #: A line for each eraser that was tried: its name, score, leakage and retention.
+    #: Headings, and a line for each eraser that was tried: its name, score and the score's factors.
     alternatives: Sequence[Sequence[str]] = ()
+    #: The address of a map of the rows.
+    picture: str = ""
 
 
 @dataclass
@@ -53,6 +59,7 @@ class _Section:
     #: The first line holds the headings.
     table: Sequence[Sequence[str]] = ()
     code: str = field(default="", kw_only=True)
+    picture: str = field(default="", kw_only=True)
 
 
 def render(case: Case, *, as_html: bool) -> str:
@@ -74,10 +81,13 @@ def _sections(case: Case) -> Iterator[_Section]:
     counts = [[name, f"{count:,}"] for name, count in case.class_counts.items()]
     yield _Section("The data", [*files, sizes], counts and [["Class", "Rows"], *_few(counts)])
     yield _Section("What was removed", case.method)
+    if case.picture:
+        yield _Section("A map of the rows", [_MAP], picture=case.picture)
     yield _Section("What attackers could still read", [*_leakage(audit)], _parts(audit))
     yield _Section("What it cost", [*_cost(audit)])
-    tried = [["Eraser", "Score", "Leakage", "Retention"], *_few(case.alternatives)]
-    scored = "All met the same test. The score is the share of leakage removed, times retention."
+    tried = [*case.alternatives[:1], *_few(case.alternatives[1:])]
+    formula = " times ".join(audit.score_factors) or "the share of leakage removed, times retention"
+    scored = f"All met the same test. The score is {formula}."
     none = "This command compared none. `erasebench run --data` does."
     yield _Section(
         "The alternatives tried", *([[scored], tried] if case.alternatives else [[none]])
@@ -94,6 +104,8 @@ def _few(lines: Sequence[Sequence[str]]) -> list[Sequence[str]]:
 
 
 def _summary(audit: Audit) -> Iterator[str]:
+    if lines := audit.product_lines():
+        yield f"{'. '.join([lines[0], *map(str.capitalize, lines[1:])])}. 1 is the best of each."
     if audit.leakage is None:
         yield "There are too few rows to tell how much of the concept can be read."
         return
@@ -146,9 +158,9 @@ def _cost(audit: Audit) -> Iterator[str]:
             "that share of its first ten results. Some of the loss is meant, since those results "
             "went by the concept too."
         )
-    if audit.task_score is None:
+    if audit.task_score is None and not audit.score_factors:
         yield "No task was measured. --task COL does that."
-    else:
+    elif audit.task_score is not None:
         before = audit.original_task_score
         yield (
             f"A model that is trained on these vectors scores {audit.task_score:.2f} on the task"
@@ -164,6 +176,7 @@ def _markdown(title: str, sections: Sequence[_Section]) -> str:
         if section.table:
             headings, *lines = ([*map(markdown.text, line)] for line in section.table)
             blocks.append(Grid(headings, ["left"] * len(headings), lines).text("pipe"))
+        blocks += [f"![{section.heading}]({section.picture})"] * bool(section.picture)
         blocks += ["\n".join(f"    {line}" for line in section.code.splitlines())]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -178,5 +191,7 @@ def _html(title: str, sections: Sequence[_Section]) -> str:
         if section.table:
             lines = (tagged("td" if n else "th", *line) for n, line in enumerate(section.table))
             blocks.append(tagged("table", tagged("tr", *lines)))
+        image = Markup('<img src="{}" alt="{}">\n').format(section.picture, section.heading)
+        blocks += [image] * bool(section.picture)
         blocks += [tagged("pre", section.code)] * bool(section.code)
     return str(_PAGE.format(title, Markup("").join(blocks)))

@@ -83,6 +83,7 @@ def _standing(standing: Standing, label: str) -> dict[str, Any]:
         "no place because": standing.left_out,
         "pareto front": standing.on_front,
         "fools probe": standing.fools_probe,
+        **({"does harm": True} if standing.score.harms else {}),
     }
 
 

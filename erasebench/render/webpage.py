@@ -130,7 +130,7 @@ def _command(table: Table, row: Row) -> str:
         "suite": sample.suite,
         "profile": sample.profile,
         "protocol": sample.protocol,
-        "dataset": sample.dataset.label,
+        "dataset": sample.dataset.label.removesuffix(table.mark),
         "eraser": Entry(eraser.name, eraser.parameters).label,
         "max-rows": sample.data.max_rows,
         "first-seed": seeds[0],

@@ -62,6 +62,11 @@ class Audit:
     original_task_score: float | None = None
     #: The suite's other measures that use attackers, and its task metric.
     measures: dict[str, float] = field(default_factory=dict)
+    #: Under a suite with a score of its own: the measures whose product that is, and their values
+    #: and the score before erasure.
+    score_factors: list[str] = field(default_factory=list)
+    original_measures: dict[str, float] = field(default_factory=dict)
+    original_score: float | None = None
     notes: list[str] = field(default_factory=list)
     #: Those of the notes that say why `leakage` alone may mislead.
     warnings: list[str] = field(default_factory=list)
@@ -75,7 +80,8 @@ class Audit:
 
     def lines(self) -> list[str]:
         test = f"on {self.rows[-1]:,} test rows, under protocol {self.protocol}"
-        lines = [f"Audit of {self.concept} ({self.kind}), {test}", *self._leakage_lines()]
+        title = f"Audit of {self.concept} ({self.kind}), {test}"
+        lines = [title, *self.product_lines(), *self._leakage_lines()]
         if self.retention is not None:
             lines.append(f"Retention: {self.retention:.2f}{span(self.retention_interval)}")
             if (across := self.retention_across) is not None:
@@ -83,11 +89,23 @@ class Audit:
                 lines[-1] += f"; {self.retention_within:.2f} within {groups}, {across:.2f} across"
         if self.recall_at_10 is not None:
             lines.append(f"Recall@10 of the original neighbours: {self.recall_at_10:.2f}")
-        if self.score is not None:
+        if self.score is not None and not self.score_factors:
             lines.append(f"Score: {self.score:.2f}")
-        lines += [f"{label}: {value:.2f}" for label, value in self.measures.items()]
+        lines += [f"{k}: {v:.2f}" for k, v in self.measures.items() if k not in self.score_factors]
         notes = [f"Warning: {each}" if each in self.warnings else each for each in self.notes]
         return [*lines, *notes, *([] if self.leakage is None else [_BOUND])]
+
+    def product_lines(self) -> list[str]:
+        if self.score is None or not self.score_factors:
+            return []
+        figures = [(f"Score ({' x '.join(self.score_factors)})", self.score, self.original_score)]
+        figures += [
+            (e, self.measures[e], self.original_measures.get(e)) for e in self.score_factors
+        ]
+        return [
+            f"{name}: {now:.2f}" + ("" if was is None else f", from {was:.2f} before erasure")
+            for name, now, was in figures
+        ]
 
     def _leakage_lines(self) -> list[str]:
         if self.leakage is None:

@@ -13,6 +13,7 @@ from erasebench.results.paper import NumberFormat, Paper
 #: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
 OWN_DATA = "own-data"
 TUNED = " (tuned)"
+UNSEEN = " (unseen class)"
 PART_JOINT = " | "
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
 #: subgroup and on the rows where they are surest; and retention within and across classes.
@@ -137,6 +138,8 @@ class MethodRecord(Cited):
     """An eraser or a finder."""
 
     needs_concept: bool = False
+    #: What it does with a row of a class that it was not fitted on.
+    new_class: str = ""
     needs_task: bool
     is_control: bool = False
     stores_rows: bool = False
@@ -184,16 +187,29 @@ class DataRecord(_Record):
     guessing: float | None = None
     #: The cap on rows, if there was one and the result records it.
     max_rows: int | None = None
+    #: Those of the notes that even the shortest table shows.
+    warnings: list[str] = []
 
 
 class Ranking(_Record):
     """The labels of what a suite ranks by."""
 
     control: str
-    leakage: str
-    retention: str
+    leakage: str = ""
+    retention: str = ""
     #: A weaker measure of leakage. Rows that fool it are flagged.
     probe: str | None = None
+    #: If given, the score is the product of these and not the audit's, and the control competes.
+    product: tuple[str, ...] = ()
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """The metrics that the score is made of."""
+        return self.product or (self.leakage, self.retention)
+
+    @property
+    def formula(self) -> str:
+        return " x ".join(self.product) or "the share of leakage removed x retention"
 
 
 class FindingRecord(_Record):
@@ -236,6 +252,8 @@ class Result(_Record):
     paper: Paper | None = None
     #: The cap on rows, if a flag replaced the profile's.
     resized_to: int | None = None
+    #: The eraser was fitted without one class, whose test rows are the queries.
+    withholds_class: bool = False
     #: Set if `eraser` describes a finder.
     finding: FindingRecord | None = None
     #: A model of the input can read the output.
@@ -248,9 +266,9 @@ class Result(_Record):
     finished: str
 
     @property
-    def series(self) -> tuple[str, str, int]:
+    def series(self) -> tuple[str, str, int, bool]:
         """Results of different series never meet in a table."""
-        return self.suite, self.profile, self.protocol
+        return self.suite, self.profile, self.protocol, self.withholds_class
 
     @property
     def place(self) -> tuple[Any, ...]:

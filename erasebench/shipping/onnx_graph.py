@@ -13,12 +13,15 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from erasebench.arrays import Array
+from erasebench.contracts.batches import erase
+from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
 from erasebench.shipping.comparing import require_agreement
 
-_NUMBERS, _CATEGORIES, _OUTPUT = "X", "categories", "erased"
+_NUMBERS, _CATEGORIES, _CONCEPT, _OUTPUT = "X", "categories", "concept", "erased"
+_ML = "ai.onnx.ml"
 # No exporter may take one of these for the only size.
 _CHECKED_SIZES = (1, 2, 300)
 
@@ -26,15 +29,21 @@ _CHECKED_SIZES = (1, 2, 300)
 def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
     """The file, and its largest gap from the eraser."""
     module, (X, cells) = eraser.to_torch(), _made_up_rows(eraser, recipe)
+    classes, rows = eraser.concept_classes_, torch.export.Dim("rows")
+    labels = np.resize(
+        np.array([*classes, *["an unseen class"] * bool(eraser.new_class)], object), len(X)
+    )
+    inputs = {"features" if recipe.categories else _NUMBERS: torch.from_numpy(X[:7])}
+    inputs |= {"codes": torch.arange(7) % len(classes)} if eraser.needs_concept else {}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program: Any = torch.onnx.export(
                 module,
-                (torch.from_numpy(X[:7]),),
+                (*inputs.values(),),
                 dynamo=True,
-                dynamic_shapes=({0: torch.export.Dim("rows")},),
-                input_names=["features" if recipe.categories else _NUMBERS],
+                dynamic_shapes=({0: rows},) * len(inputs),
+                input_names=[*inputs],
                 output_names=[_OUTPUT],
                 opset_version=20,
                 verbose=False,
@@ -43,10 +52,13 @@ def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
         _strip_traces(model)
         if recipe.categories:
             _encode_categories(model, recipe)
+        if eraser.needs_concept:
+            _encode_concept(model, classes)
         columns = {"columns": recipe.features, "category_columns": [*recipe.categories]}
         helper.set_model_props(model, {key: json.dumps(each) for key, each in columns.items()})
         session = onnxruntime.InferenceSession(content := model.SerializeToString())
         given = {_NUMBERS: X[:, : len(recipe.features)] if recipe.categories else X}
+        given[_CONCEPT] = labels.astype(str).astype(object)
         given = {each.name: given.get(each.name, cells) for each in session.get_inputs()}
         found = [session.run(None, {k: v[:n] for k, v in given.items()})[0] for n in _CHECKED_SIZES]
     except PLUGIN_FAULTS as error:
@@ -54,7 +66,8 @@ def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
             f"{eraser.name} cannot be shipped to ONNX: {describe(error.__cause__ or error)[:300]} "
             "Serve it with erasebench.load, or choose another eraser."
         ) from None
-    expected = np.asarray(eraser.transform(X.astype(recipe.dtype)))
+    concept = Concept(labels, "categorical") if eraser.needs_concept else None
+    expected = erase(eraser, X.astype(recipe.dtype), concept)
     wanted = np.vstack([expected[:size] for size in _CHECKED_SIZES])
     return content, require_agreement(eraser.name, np.vstack(found), wanted)
 
@@ -96,8 +109,19 @@ def _encode_categories(model: onnx.ModelProto, recipe: Recipe) -> None:
         _NUMBERS: (TensorProto.FLOAT, len(recipe.features)),
         _CATEGORIES: (TensorProto.STRING, len(values)),
     }
-    del graph.node[:], graph.input[:]
+    del graph.node[:], graph.input[0]
     graph.node.extend(nodes)
-    for name, (kind, width) in inputs.items():
+    for name, (kind, width) in reversed(inputs.items()):
         if width:
-            graph.input.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
+            graph.input.insert(0, helper.make_tensor_value_info(name, kind, ["rows", width]))
+
+
+def _encode_concept(model: onnx.ModelProto, classes: tuple[Any, ...]) -> None:
+    """The graph then takes each row's class as text."""
+    coding = {"keys_strings": [*map(str, classes)], "values_int64s": [*range(len(classes))]}
+    codes, graph = [model.graph.input.pop().name], model.graph
+    node = helper.make_node("LabelEncoder", [_CONCEPT], codes, domain=_ML, default_int64=-1)
+    node.attribute.extend(helper.make_attribute(*each) for each in coding.items())
+    graph.node.insert(0, node)
+    graph.input.append(helper.make_tensor_value_info(_CONCEPT, TensorProto.STRING, ["rows"]))
+    model.opset_import.append(helper.make_opsetid(_ML, 2))

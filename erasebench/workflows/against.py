@@ -26,6 +26,7 @@ from erasebench.workflows.preparing import Setup, prepare
 def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]:
     """The request and its suite with the settings of the results there, and those results."""
     found = [e for e in read_results([place]) if e.data and not (e.finding or e.is_on_own_data)]
+    found = [each for each in found if not each.withholds_class]
     suites = sorted({each.suite for each in found})
     if request.suite is None and len(suites) != 1:
         raise InputError(f"Give --suite. {_holdings(place, suites)}")
@@ -76,7 +77,7 @@ def new_cells(cells: Sequence[Cell], rivals: Sequence[Result], setup: Setup) -> 
 
     def is_wanted(cell: Cell) -> bool:
         is_control = setup.suite.control and cell.method.label == setup.suite.control.label
-        return (cell.dataset.label, cell.seed) in tables and not (is_control or cell.finding)
+        return (cell.dataset_label, cell.seed) in tables and not (is_control or cell.finding)
 
     return [cell for cell in cells if is_wanted(cell) and is_new(cell)]
 

@@ -20,6 +20,7 @@ from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
+from erasebench.formats import annotated
 from erasebench.formats.batch import VECTORS, Batch, Reading, as_column, folded
 from erasebench.formats.categories import indicators
 from erasebench.formats.features import choose_features, feature_matrix, is_vector
@@ -65,11 +66,16 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
     reading = Reading.of(choices, [*recipe.features, *recipe.categories, *recipe.concept])
     if recipe.names and not choices.names and choices.header is None:
         reading = replace(reading, names=tuple(recipe.names), is_hint=True)
+    if recipe.obsm and not choices.obsm and source.suffix.lower() == annotated.SUFFIX:
+        reading = replace(reading, obsm=recipe.obsm)
     batches = read_batches(source, reading)
     first = next(batches)
     features, categorical = _features(first, recipe, choices), first.find(recipe.categories)
     replaced = [] if encoder else [*features, *categorical]
     dropped = _dropped(first, recipe, choices, replaced)
+    if not (vars(eraser).get("audit_") or {}).get("score_factors"):  # It was fitted to hide.
+        _warn_of_leftovers(first, recipe, dropped, suffix)
+    new_classes: set[object] = set()
     is_one = len(features) == 1 and not (encoder or categorical)
     if is_one and (is_vector(first, features[0]) or eraser.n_features_in_ > 1):
         is_converted = as_vectors and source.suffix != out.suffix
@@ -88,7 +94,14 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
     def erased(batch: Batch) -> pa.Table:
         """Only the new columns. They have the input's names, unless their meaning has changed."""
         nonlocal count
-        Z = _erased(eraser, _input(batch, recipe, features, encoder), batch, recipe)
+        X = _input(batch, recipe, features, encoder)
+        concept = _concept(batch, eraser, recipe) if eraser.needs_concept and len(X) else None
+        if concept and eraser.new_class:
+            strays = {*concept.classes} - {*eraser.concept_classes_} - new_classes
+            for each in sorted(strays, key=str):
+                new_classes.add(each)
+                warn(f"{eraser.name} never saw the class {each!r}: a row of it {eraser.new_class}.")
+        Z = _erased(eraser, X, concept, batch, recipe)
         count += len(Z)
         if name:
             return pa.table({name: as_column(Z)})
@@ -116,6 +129,9 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
         write_records(out, (e for b in chain([first], batches) for e in edited(b, gone, erased(b))))
         return count
     head = assembled(first)
+    if suffix == annotated.SUFFIX:
+        annotated.write_annotated(out, chain([head], map(assembled, batches)), name, source)
+        return count
     header = first.origin.has_header or head.column_names != first.names
     if header != first.origin.has_header:
         log.info(f"{out} has other columns than {source}, and so gets a header.")
@@ -124,17 +140,22 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
 
 
 def _dropped(batch: Batch, recipe: Recipe, choices: Choices, replaced: list[str]) -> list[str]:
-    """It warns of what stays, and would give the concept away."""
     dropped = [*batch.matching(choices.drop), *batch.matching(recipe.dropped, may_miss=True)]
     if needed := [each for each in dropped if each in replaced]:
         raise InputError(f"{needed[0]!r} is a feature of the eraser, and so cannot be dropped.")
+    return dropped
+
+
+def _warn_of_leftovers(batch: Batch, recipe: Recipe, dropped: list[str], suffix: str) -> None:
+    """What stays in the output, and would give the concept away."""
+    if suffix == annotated.SUFFIX and batch.origin.obsm:
+        warn("The output still has the input's vectors and matrices. Parquet would have none.")
     for each in batch.matching(recipe.concept, may_miss=True):
         if each not in dropped:
             warn(
                 f"The output still has the concept's own column. "
                 f"`--drop {shlex.quote(each)}` leaves it out."
             )
-    return dropped
 
 
 def _input(batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None) -> Array:
@@ -146,7 +167,9 @@ def _input(batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder |
     return np.hstack([X, indicators(batch, recipe.categories)]) if recipe.categories else X
 
 
-def _erased(eraser: Eraser, X: Array, batch: Batch, recipe: Recipe) -> Array:
+def _erased(
+    eraser: Eraser, X: Array, concept: Concept | None, batch: Batch, recipe: Recipe
+) -> Array:
     if not len(X):
         return np.empty((0, eraser._output_shape[1]), np.float32)
     if X.shape[1] != eraser.n_features_in_:
@@ -156,7 +179,7 @@ def _erased(eraser: Eraser, X: Array, batch: Batch, recipe: Recipe) -> Array:
             "are no features."
         )
     X = X.astype(recipe.dtype, copy=False) if vars(eraser).get("_recipe") else X
-    return erase(eraser, X, _concept(batch, eraser, recipe) if eraser.needs_concept else None)
+    return erase(eraser, X, concept)
 
 
 def encoder_of(recipe: Recipe, choices: Choices) -> Encoder | None:
@@ -209,6 +232,9 @@ def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
         raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
     with diverted():
         concept = read_labels(batch, batch.find(recipe.concept), eraser.concept_kind_)
+    if not concept.known.all():
+        place = batch.where(int(concept.known.argmin()), batch.find(recipe.concept)[0])
+        raise InputError(f"{place}: it is empty, and {eraser.name} needs each row's concept.")
     fitted = {folded(str(each)): each for each in eraser.concept_classes_}
     concept.classes = tuple(fitted.get(folded(str(each)), each) for each in concept.classes)
     return concept

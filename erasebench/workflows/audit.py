@@ -12,6 +12,7 @@ from erasebench.contracts.concept import by_first_rows
 from erasebench.contracts.model_file import read_model
 from erasebench.contracts.scales import evened
 from erasebench.errors import InputError
+from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
@@ -36,6 +37,8 @@ from erasebench.results.result import CLASSES, CURVE, OWN_DATA, SIDES, SUBGROUPS
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_checks import is_cancelled, recall_at_10
 from erasebench.workflows.copied_columns import audit_columns, concept_warnings, copied_by_apply
+from erasebench.workflows.goals import record_product
+from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report
 
@@ -105,7 +108,8 @@ def audit(
     if report:
         files = {"Data": request.data, "Labels": columns.labels, "Erased": erased, "Eraser": model}
         done = "Nothing. The data was audited as it is." if Z is None else _ERASED_ELSEWHERE
-        report.write(found, own, files, [done], gate.in_words(request.max_leakage))
+        verdict, drawn = gate.in_words(request.max_leakage), picture(own, stages, fit)
+        report.write(found, own, files, [done], verdict, picture=drawn)
     return found, gate
 
 
@@ -128,6 +132,7 @@ def _split_of(model: Path, options: dict[str, Any]) -> tuple[Protocol, str | Non
         options["first_seed"] = seed
     if recipe := header.recipe:  # The input must be read as the eraser got it.
         options["encode_categories"] = options.get("encode_categories") or bool(recipe.categories)
+        options["obsm"] = options.get("obsm") or recipe.obsm
         read = ("pooling", "layer", "prompt") if recipe.encoder and options.get("encoder") else ()
         options |= {key: getattr(recipe, key) for key in read if options.get(key) is None}
     return PROTOCOLS[number], recipe.split if recipe else None
@@ -145,13 +150,17 @@ def split_key(own: Own, train: Array) -> str:
 def audit_cell(setup: Setup) -> Cell:
     """The cell of the request's eraser, or else of the control, with only an audit's metrics."""
     suite, control = setup.suite, setup.suite.control
-    if suite.ranking is None or control is None:
-        raise InputError(f"The suite {suite.name} has no ranking to audit by. Add that key.")
+    if not (suite.ranking and suite.ranking.leakage and suite.ranking.retention and control):
+        raise InputError(
+            f"The suite {suite.name} has no ranking to audit by. Add that key, with a leakage and "
+            "a retention."
+        )
     request = replace(setup.request, erasers=setup.request.erasers or (control,), seeds=1)
     cells = replace(setup, request=request).cells(AUDIT_ROWS)
+    cells = [each for each in cells if not each.withholds_class]
     cell = max(cells, key=lambda each: each.method.entry.label != control.label)
     ranking = (suite.ranking.retention, suite.ranking.leakage, suite.task_metric)
-    labels = {entry.label for entry in ranking if entry}
+    labels = {entry.label for entry in (*ranking, *suite.ranking.product) if entry}
     return replace(cell, metrics=tuple(e for e in cell.metrics if e.panel or e.label in labels))
 
 
@@ -196,10 +205,17 @@ def audit_fit(
     after = measured(fit, labels) if fit else measured(untouched, labels - {ranking.retention})
     subgroups, data.subgroups = data.subgroups, None  # Of the original, only the whole is needed.
     task = setup.suite.task_metric.label if setup.suite.task_metric else None
-    before = measured(untouched, {ranking.leakage, task}) if fit else {}
+    before = measured(untouched, {ranking.leakage, task, *ranking.product}) if fit else {}
     gate = Gate(
         after.pop(ranking.leakage, None), after.pop(ranking.retention, None), doubts=[*doubts]
     )
+    if ranking.product and setup.request.max_leakage is None:  # Nothing is meant to be hidden.
+        copied = None
+    if copied is not None and copied.origin.unread and fit:
+        gate.doubts.append(
+            f"The file also holds {listed(copied.origin.unread)}, which are neither erased nor "
+            "audited. To hand on the erased vectors alone, have `apply` write Parquet."
+        )
     Z, own = (fit or untouched).output[ERASED], setup.own
     assert own is not None
     if copied is not None and gate.leakage:
@@ -239,8 +255,10 @@ def audit_fit(
             audit.notes.append("Before erasure, too, leakage was within the noise floor.")
         elif audit.leakage is not None and audit.retention is not None:
             audit.score = standings.score(audit.leakage, original.value or 0, audit.retention)
+    if ranking.product:
+        record_product(audit, ranking, before, after)
     audit.measures = {label: each.value for label, each in after.items() if each.value is not None}
-    for text in (*gate.warnings(), *_rise(audit)):
+    for text in (*entanglement_warnings(stages), *gate.warnings(), *_rise(audit)):
         audit.warn(text)
     for text in concept_warnings(own, copied) if copied else ():
         # Without an eraser, that column is where the labels were read from.

@@ -17,7 +17,7 @@ from erasebench.execution.pool import Work, run_here
 from erasebench.execution.progress import RunProgress
 from erasebench.files import require_writable
 from erasebench.limits import cells_at_once
-from erasebench.log import log
+from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Request
 from erasebench.results.fits import Fits
@@ -50,6 +50,11 @@ def run_cells(cells: Sequence[Cell], setup: Setup, loader: Loader | None = None)
         request = _within_the_cores(request, pending)
         workers = max(min(cluster.slots(client) if client else request.jobs, len(pending)), 1)
         _announce(jobs, pending, workers)
+        if setup.own or request.trials:  # A suite's tables say it for each dataset.
+            records = (job.data for job in jobs if job.data and not job.cell.withholds_class)
+            for text in {text for each in records for text in each.warnings} - setup.said:
+                setup.said.add(text)
+                warn(text)
 
         keeper = stack.enter_context(closing(Keeper(request.out, request.keep_fits)))
         results = [keeper.keep(job) for job in jobs if not job.pending]

@@ -27,7 +27,12 @@ def fetch(
         except Unavailable as error:
             faults.setdefault(file.path, str(error))
     yield from (f"{name}: it needs no files" for name in sorted({*names} - dict(files).keys()))
-    yield from (f"{model}: {model_folder(model, any_size=True)}" for model in encoders)
+    datasets = (registry.get("dataset", e).item for e in wanted if registry.has("dataset", e))
+    for model in dict.fromkeys([*encoders, *(model for e in datasets for model in e.hub_models)]):
+        try:
+            yield f"{model}: {model_folder(model, any_size=True)}"
+        except Unavailable as error:
+            faults[model] = str(error)
     if faults:
         raise Unavailable("\n".join(faults.values()))
 

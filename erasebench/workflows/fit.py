@@ -14,10 +14,11 @@ from erasebench.formats.own.sources import Own
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.components import Component
 from erasebench.planning.request import Request
-from erasebench.ranking.recommending import space_advice
+from erasebench.ranking.recommending import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.workflows.audit import audit_cell, audit_fit, split_key, stages_for, training_rows
 from erasebench.workflows.copied_columns import copied_by_apply
+from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import prepare
 from erasebench.workflows.reporting import Report, removal
 
@@ -56,6 +57,7 @@ def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
     facts += [
         "Its file holds training rows, so treat it as you treat the data."
     ] * cell.method.cls.stores_rows
+    facts += oracle_advice(cell.method.cls.needs_concept, cell.method.cls.new_class)
     audit.notes += facts
     sample = own.data.X[train[:_SAMPLE]].astype(float)
     recipe.moments = sample.mean(axis=0).tolist(), sample.std(axis=0).tolist()
@@ -67,7 +69,8 @@ def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
     fitted.method.save(model)
     if report:
         files = {"Data": request.data, "Labels": request.columns.labels, "Eraser": model}
-        report.write(audit, own, files, [removal(own, cell.method), *facts])
+        method = [removal(own, cell.method), *facts]
+        report.write(audit, own, files, method, picture=picture(own, stages, fitted))
     return audit
 
 

@@ -211,10 +211,12 @@ class Board:
 
 def leaderboard(places: Iterable[Path], view: View, figures: Path | None = None) -> Board:
     board = Board(read_results(places), view)
-    if view.max_leakage is not None and not any(table.ranking for table in board.details):
+    if view.max_leakage is not None and not any(
+        table.budget is not None for table in board.details
+    ):
         raise InputError(
-            "--max-leakage needs results with leakage and retention, and these have none. Run a "
-            "suite that has a ranking again; stored scores are kept."
+            "--max-leakage needs results that are ranked by leakage and retention, and these are "
+            "not. Run a suite with such a ranking; stored scores are kept."
         )
     if figures:
         shown = board.tables if view.layout in (None, "details") else board.details

@@ -1,14 +1,16 @@
 """What every workflow starts with: a request's plugins, its suite, its own data and its cells."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import joblib
 
+from erasebench.contracts.concept import Kind
 from erasebench.contracts.dataset import Data, Dataset
 from erasebench.encoders.settings import encoding_cores, encoding_on, setting
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import nearest_device, resolve_device
+from erasebench.formats.own.counterparts import NO_TASK, pair_up
 from erasebench.formats.own.encoding import with_categories
 from erasebench.formats.own.objects import read_data
 from erasebench.formats.own.sources import Own
@@ -18,7 +20,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
 from erasebench.planning.plan import for_a_table, make_plan
 from erasebench.planning.request import Request
-from erasebench.planning.suite import Suite, open_suite
+from erasebench.planning.suite import Suite, open_suite, suite_for
 from erasebench.planning.variants import guided
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
@@ -39,6 +41,8 @@ class Setup:
     own: Own | None = None
     #: Erasers get its activations, and the user's labels serve to train it and to audit.
     guide: Guide | None = None
+    #: The warnings that were given, since tuning runs many rounds of cells.
+    said: set[str] = field(default_factory=set)
 
     def cells(self, quick_rows: int = QUICK_ROWS) -> list[Cell]:
         request, suite, own = self.request, self.suite, self.own
@@ -56,16 +60,24 @@ class Setup:
         warn_of_doubts(data, concept, split, own.recipe.columns)
         if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
             suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
+        if len(concept.classes) < 3:
+            suite = suite.model_copy(update={"unseen_class": False})
         cls = _dataset(own.concept_name, concept.kind, data)
         dataset = Component(cls, Entry(f"{own.concept_name} in {own.name}"))
         cells = make_plan(replace(request, finders=()), suite, self.registry, dataset)
         # A name of its own keeps these results out of the suite's overall rank.
         settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
-        metrics = cells[0].metrics
-        if own.recipe.categories:
-            metrics = tuple(for_a_table(each, request, self.registry) for each in metrics)
+        metrics = {
+            each: for_a_table(each, request, self.registry) if own.recipe.categories else each
+            for each in cells[0].metrics
+        }
         return [
-            replace(cell, settings=settings, method=self._guided(cell.method), metrics=metrics)
+            replace(
+                cell,
+                settings=settings,
+                method=self._guided(cell.method),
+                metrics=tuple(metrics[each] for each in cell.metrics),
+            )
             for cell in cells
         ]
 
@@ -82,24 +94,41 @@ def prepare(request: Request) -> Setup:
     for entry in request.erasers:  # Before a long read.
         registry.get("eraser", entry.name)
     guide = choose_guide(request, registry)
+    suite = _named_suite(request, registry)
+    matches = bool(suite and suite.matches_by_task)
+    if matches and request.columns.task is None:
+        raise InputError(NO_TASK)
     with encoding_on(nearest_device(device)), encoding_for(request):
-        own = read_data(request.data, request.columns, is_guided=bool(guide))
+        own = read_data(request.data, request.columns, is_guided=bool(guide), matches=matches)
         if guide and not own.data.concepts:
             add_discovered_concept(own.data, guide, request.columns.concept_terms)
             guide = None
+    if matches and own.concept.classes:
+        pair_up(own)
     protocol = PROTOCOLS[request.protocol]
     own = with_categories(
         own, split_rows(own.data, own.concept, OWN_DATA, request.first_seed, None, protocol).train
     )
-    suite = open_suite(request.suite or own.concept.kind, registry)
+    suite = suite or _named_suite(request, registry, own.concept.kind)
+    suite = suite or open_suite(own.concept.kind, registry)
     if suite.concept_kind != own.concept.kind:
         raise InputError(
             f"The suite {suite.name} is for {suite.concept_kind} concepts, and {own.concept_name} "
-            f"is {own.concept.kind}. Leave out --suite, or give --kind."
+            f"is {own.concept.kind}. Leave out --{'suite' if request.suite else 'goal'}, or give "
+            "--kind."
         )
     if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
     return Setup(request, registry, suite, own, guide)
+
+
+def _named_suite(request: Request, registry: Registry, kind: Kind | None = None) -> Suite | None:
+    if request.suite is None:
+        return suite_for(request.goal, kind, registry) if request.goal else None
+    suite = open_suite(request.suite, registry)
+    if request.goal not in (None, suite.goal):
+        raise InputError(f"The suite {suite.name} has the goal {suite.goal}. Leave out --goal.")
+    return suite
 
 
 def encoding_for(request: Request) -> AbstractContextManager[None]:

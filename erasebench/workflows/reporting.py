@@ -1,9 +1,11 @@
 """`--report`: gather what the report on one erasure says, and write it."""
 
+import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
@@ -40,6 +42,7 @@ class Report:
         method: Sequence[str],
         verdict: Sequence[str] = (),
         tried: Table | None = None,
+        picture: bytes | None = None,
     ) -> None:
         concept = own.concept[own.concept.known]
         counts = np.bincount(concept.values).tolist() if concept.classes else []
@@ -53,11 +56,22 @@ class Report:
             verdict,
             self.command,
             _alternatives(tried) if tried and tried.ranking else (),
+            self._placed(picture) if picture else "",
         )
-        write_atomically(
-            self.path, sign_off.render(case, as_html=self.path.suffix.lower() == ".html")
-        )
+        write_atomically(self.path, sign_off.render(case, as_html=self._is_html))
         log.info(f"Wrote the report {self.path}.")
+
+    @property
+    def _is_html(self) -> bool:
+        return self.path.suffix.lower() == ".html"
+
+    def _placed(self, picture: bytes) -> str:
+        """Its address. Most viewers of Markdown show only pictures that are files."""
+        if self._is_html:
+            return f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
+        path = self.path.with_name(f"{self.path.stem}-map.svg")
+        write_atomically(path, picture.decode())
+        return quote(path.name)
 
 
 def removal(own: Own, eraser: Component) -> str:
@@ -74,14 +88,15 @@ def _sha256(path: Path) -> str:
 
 def _alternatives(table: Table) -> list[list[str]]:
     assert table.ranking is not None
-    lines = []
-    for row in sorted(table.rows, key=lambda row: (row.section_order, row.eraser.is_control)):
-        metrics = (table.ranking.leakage, table.ranking.retention)
+    metrics, headings = table.ranking.factors, {e.label: e.heading for e in table.columns}
+    lines = [["Eraser", "Score", *(headings[each] for each in metrics)]]
+    for row in sorted(table.rows, key=lambda row: (row.section_order, not row.competes)):
         figures = [
             *([row.standing.score] if row.standing else []),
             *(table.figure(row, e) for e in metrics),
         ]
         apart = "control" if row.eraser.is_control else row.section
-        name = f"{row.shown} ({apart})" if apart else row.shown
+        marks = [apart, "does harm" if row.standing and row.standing.score.harms else ""]
+        name = f"{row.shown} ({', '.join(filter(None, marks))})" if any(marks) else row.shown
         lines.append([name, *(e.why_none if e.mean is None else f"{e.mean:.2f}" for e in figures)])
     return lines

@@ -1,12 +1,14 @@
 """`run`: compute a request's cells and rank them. For the user's own data, recommend an eraser."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from erasebench.downloads.data_file import is_incomplete
 from erasebench.downloads.dry_run import dry_run
+from erasebench.encoders.model_files import is_at_hand
 from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.running import cell_conditions
 from erasebench.files import file_name, write_atomically
@@ -15,7 +17,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import changed
 from erasebench.planning.request import Request
 from erasebench.planning.shards import shard_of
-from erasebench.ranking.recommending import recommend, space_advice
+from erasebench.ranking.recommending import oracle_advice, recommend, space_advice
 from erasebench.ranking.table import Table
 from erasebench.registry import Role
 from erasebench.results.result import Result
@@ -26,6 +28,7 @@ from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.cells import run_cells, surveyed
 from erasebench.workflows.copied_columns import copied_by_apply
 from erasebench.workflows.leaderboard import Board, View
+from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report, removal
 
@@ -66,7 +69,8 @@ class Run:
         request, gaps = self.setup.request, [e for e in self.results if e.status == "skipped"]
         places = {e.place for e in self.results if any(not s.is_final for s in e.scores)}
         owners = (e for c in self.cells if c.place in places for e in (c.dataset, *c.metrics))
-        names = [*dict.fromkeys(e.cls.name for e in owners if is_incomplete(e.cls.files))]
+        unloaded = {e.dataset.name for e in gaps if e.data is None}
+        names = [*dict.fromkeys(e.cls.name for e in owners if _can_fetch(e.cls, unloaded))]
         count = f"{len(gaps)} of {len(self.results)} cells" if gaps else "some metrics"
         if not names:
             who = (each.eraser.label if each.data else each.dataset.label for each in gaps)
@@ -92,7 +96,8 @@ class Run:
         if advice.row is None:
             return advice.sentences, None
         cell = next(cell for cell in self.cells if cell.method.label == advice.row.label)
-        return [*advice.sentences, space_advice(advice.row.same_space)], cell
+        needs = oracle_advice(advice.row.eraser.needs_concept, advice.row.eraser.new_class)
+        return [*advice.sentences, *needs, space_advice(advice.row.same_space)], cell
 
     def report_on(self, table: Table, report: Report) -> None:
         """The recommended eraser is fitted again, since results hold no vectors."""
@@ -114,7 +119,13 @@ class Run:
             )
         method = [removal(own, chosen.method) if chosen else "Nothing.", *sentences]
         files = {"Data": request.data, "Labels": request.columns.labels}
-        report.write(audit, own, files, method, gate.in_words(request.max_leakage), table)
+        verdict = gate.in_words(request.max_leakage)
+        report.write(audit, own, files, method, verdict, table, picture(own, stages, fit))
+
+
+def _can_fetch(owner: Any, unloaded: Container[str]) -> bool:
+    models = getattr(owner, "hub_models", ()) if owner.name in unloaded else ()
+    return is_incomplete(owner.files) or not all(map(is_at_hand, models))
 
 
 def entry_for_fit(cell: Cell) -> Entry:

@@ -21,10 +21,12 @@ def ship(
     """Returns what its user must know."""
     require_not_input(out, [model, *plugins])
     eraser = load_eraser(model, Registry(plugins).warned())
-    if eraser.needs_concept:
+    takes_labels = type(eraser).to_torch is not Eraser.to_torch and eraser.concept_classes_
+    if eraser.needs_concept and not (takes_labels and target == "onnx"):
         raise InputError(
-            f"{eraser.name} needs each row's concept, which a served model does not get. Choose an "
-            "eraser that is no oracle."
+            f"{eraser.name} needs each row's concept, which a served model does not get. "
+            + ("Use --to onnx, which takes it as an input, or choose" if takes_labels else "Choose")
+            + " an eraser that is no oracle."
         )
     recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
     require_writable(out.parent)
@@ -54,6 +56,10 @@ def _to_onnx(
     advice = [f"Its input X is float32, with a row for each vector: {what}."] * bool(what)
     if recipe.categories:
         advice.append(f"Its input categories is text: {listed([*recipe.categories])}.")
+    if eraser.needs_concept:
+        classes = listed([*map(str, eraser.concept_classes_)])
+        advice.append(f"Its input concept is each row's class, as text: {classes}.")
+        advice.append(f"A row of any other class {eraser.new_class or 'gets the code -1'}.")
     if recipe.encoder:
         advice.append(f"It takes the vectors of {recipe.encoder}, and not texts.")
     return advice, gap

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,8 @@ def verify(
             _require_same_revisions(result, registry)
             request, loader = _request(result, only["eraser"], registry, options), Loader()
             assert isinstance(request.suite, Suite)
-            [job] = Survey(loader).jobs(make_plan(request, request.suite, registry))
+            [cell] = make_plan(request, request.suite, registry)
+            [job] = Survey(loader).jobs([replace(cell, withholds_class=result.withholds_class)])
             [job] = (
                 run_here(iter([(job, reloaded(job, loader))]), request) if job.pending else [job]
             )

@@ -13,6 +13,7 @@ from erasebench_plugins.attackers.vote import Vote
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.celeba import CelebA
+from erasebench_plugins.datasets.cell_lines import CellLines
 from erasebench_plugins.datasets.colored import ColoredDigits, ColoredMNIST
 from erasebench_plugins.datasets.crimes import Crimes
 from erasebench_plugins.datasets.crows_pairs import CrowSPairs
@@ -29,12 +30,17 @@ from erasebench_plugins.datasets.group_forms import (
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
+from erasebench_plugins.datasets.spoken_digits import SpokenDigits
 from erasebench_plugins.datasets.synthetic import Synthetic, SyntheticVector
+from erasebench_plugins.datasets.translations import AlignedTranslations, Translations
 from erasebench_plugins.datasets.twitteraae import TwitterAAE
 from erasebench_plugins.erasers.adversarial import Adversarial
 from erasebench_plugins.erasers.ccl import CCL
+from erasebench_plugins.erasers.centring import Centring
 from erasebench_plugins.erasers.club import CLUB
+from erasebench_plugins.erasers.combat import ComBat
 from erasebench_plugins.erasers.farm import FaRM
+from erasebench_plugins.erasers.harmony import Harmony
 from erasebench_plugins.erasers.icvae import ICVAE
 from erasebench_plugins.erasers.igbp import IGBP
 from erasebench_plugins.erasers.infonce import InfoNCE
@@ -43,6 +49,7 @@ from erasebench_plugins.erasers.kce import KCE
 from erasebench_plugins.erasers.knife import KNIFE
 from erasebench_plugins.erasers.kram import KRaM, KRaMLinear
 from erasebench_plugins.erasers.leace import LEACE
+from erasebench_plugins.erasers.leace_within_task import LEACEWithinTask
 from erasebench_plugins.erasers.leopard import LEOPARD
 from erasebench_plugins.erasers.mance import MANCE, MANCEPlus, MANCEPlusPlus
 from erasebench_plugins.erasers.mean_projection import MeanProjection
@@ -73,12 +80,15 @@ from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
 from erasebench_plugins.metrics.leakage import Leakage, LinearLeakage
+from erasebench_plugins.metrics.match import Match, RecallAcross
 from erasebench_plugins.metrics.mdl import MDL
+from erasebench_plugins.metrics.mixing import Mixing
 from erasebench_plugins.metrics.probe_accuracy import ProbeAccuracy
 from erasebench_plugins.metrics.probe_mse import ProbeMSE
 from erasebench_plugins.metrics.rank import Rank
 from erasebench_plugins.metrics.retention import Retention
 from erasebench_plugins.metrics.task_accuracy import TaskAccuracy
+from erasebench_plugins.metrics.task_ari import TaskARI
 from erasebench_plugins.metrics.task_mse import TaskMSE
 from erasebench_plugins.metrics.task_score import TaskScore
 from erasebench_plugins.metrics.tpr_gap import TPRGap
@@ -126,6 +136,10 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         ObliviatorTask,
         Adversarial,
         Transport,
+        Centring,
+        ComBat,
+        Harmony,
+        LEACEWithinTask,
     ]
 
 
@@ -158,6 +172,10 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         HateXplainGroups,
         Jigsaw,
         TwitterAAE,
+        SpokenDigits,
+        Translations,
+        AlignedTranslations,
+        CellLines,
     ]
 
 
@@ -186,6 +204,10 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         Pearson,
         F1,
         AUROC,
+        Match,
+        Mixing,
+        RecallAcross,
+        TaskARI,
     ]
 
 

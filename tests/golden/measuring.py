@@ -46,6 +46,7 @@ SETTINGS = {
     "eraser ccl": [_NETWORK],
     "eraser club": [_ESTIMATOR],
     "eraser farm": [{"epochs": 8}],
+    "eraser harmony": [{"rounds": 2}],
     "eraser icvae": [_NETWORK | {"hidden": 32}],
     "eraser igbp": [{"rounds": 3, "epochs": 6, "batch_size": 20, "learning_rate": 0.01}],
     "eraser infonce": [_ESTIMATOR],
@@ -78,6 +79,8 @@ SETTINGS = {
     "dataset glove": [{"per_class": 8, "words": 60, "neutral": True}],
     "dataset glove-840b": [{"per_class": 8, "words": 60}],
     "dataset glove-50d": [{"per_class": 500, "words": 15_000}],
+    "dataset translations": [{"sentences": 40}],
+    "dataset translations-aligned": [{"sentences": 40}],
     "dataset synthetic": [{"rows": 200}],
     "dataset synthetic-vector": [{"rows": 200}],
 }

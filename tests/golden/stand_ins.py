@@ -11,8 +11,8 @@ class HashEncoder:
 
     checksum = "hash"
 
-    def __init__(self, model, pooling):
-        self.salt = zlib.crc32(f"{model} {pooling}".encode())
+    def __init__(self, model, pooling, layer=None):
+        self.salt = zlib.crc32(f"{model} {pooling}{layer or ''}".encode())
 
     def texts(self, texts):
         return self._vectors(text.encode() for text in texts)

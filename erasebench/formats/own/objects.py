@@ -14,11 +14,11 @@ from erasebench.contracts.dataset import Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
 from erasebench.formats.batch import Batch, Reading, folded
+from erasebench.formats.frames import frame_batch
 from erasebench.formats.labels import read_labels
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import Own, read_own, read_vectors, subgroups
 from erasebench.formats.own.vetting import note_unlabelled, require_labels
-from erasebench.formats.reading import frame_batch
 from erasebench.limits import require_size
 from erasebench.log import diverted, warn
 from erasebench.planning.request import Choices, listed
@@ -26,8 +26,15 @@ from erasebench.planning.request import Choices, listed
 _OF_OBJECTS = {"concept", "kind", "task", "task_kind", "group", "split", "by"}
 
 
-def read_data(data: Any, choices: Choices, *, is_guided: bool = False) -> Own:
-    """A file or frame with the names of its columns, or vectors with one label per row."""
+def read_data(
+    data: Any, choices: Choices, *, is_guided: bool = False, matches: bool = False
+) -> Own:
+    """A file or frame with the names of its columns, or vectors with one label per row.
+
+    With `matches`, the task says which rows belong together, and so may hold any number of ids.
+    """
+    if matches and not choices.task_kind:
+        choices = replace(choices, task_kind="categorical")
     names, is_frame = listed(choices.concept), isinstance(data, pd.DataFrame)
     if choices.concept is None and not is_guided:
         raise InputError("Give the labels to erase as concept=.")
@@ -43,7 +50,7 @@ def read_data(data: Any, choices: Choices, *, is_guided: bool = False) -> Own:
             "Give a file or a data frame with the names of its columns, or vectors with one "
             "label per row, but no mixture of the two."
         )
-    return read_own(data, replace(choices, concept=names), is_guided=is_guided)
+    return read_own(data, replace(choices, concept=names), is_guided=is_guided, matches=matches)
 
 
 def _own_objects(X: Any, choices: Choices) -> Own:
@@ -89,7 +96,8 @@ def erased_rows(erased: Any, X: Any, own: Own) -> tuple[Array, Batch | None]:
     assert own.rows is not None
     others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.left_out)}
     source = erased if isinstance(erased, pd.DataFrame) else Path(erased)
-    Z, _, rest = read_vectors(source, Reading.of(choices).like(own.recipe.names), optional=others)
+    reading = replace(Reading.of(choices).like(own.recipe.names), is_erased=True)
+    Z, _, rest = read_vectors(source, reading, optional=others)
     matches = matching_rows(own.rest, rest, ())[own.rows]
     if (matches < 0).any():
         raise InputError(

@@ -55,7 +55,9 @@ class Own:
         return self.data.concepts[self.concept_name]
 
 
-def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Own:
+def read_own(
+    source: Source, choices: Choices, *, is_guided: bool = False, matches: bool = False
+) -> Own:
     _require_consistent(choices, is_guided=is_guided)
     labels = None
     if choices.labels:
@@ -96,8 +98,10 @@ def read_own(source: Source, choices: Choices, *, is_guided: bool = False) -> Ow
         concepts[title] = concept[rows]
     if choices.task:
         task_title, task = labelled("task", [choices.task], choices.task_kind)
-        require_classes(task[rows], task_title, fewest_rows=1)
+        if not matches:
+            require_classes(task[rows], task_title, fewest_rows=1)
     recipe = Recipe(features=features, others=rest.names, concept=list(choices.concept))
+    recipe.obsm = rest.origin.obsm
     recipe.dropped = rest.matching(choices.drop, may_miss=True)
     if not rest.origin.has_header:
         recipe.names = [*choices.names] or sorted([*features, *rest.names], key=int)

@@ -26,8 +26,9 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
     def draw(figure: Figure) -> None:
         figure.set_size_inches(_WIDTH, _MARGINS + _PANEL_HEIGHT * down)
         figure.suptitle(plane.title_of(table), x=0.02, ha="left")
-        figure.supxlabel(plane.X_LABEL, fontsize=9)
-        figure.supylabel(plane.Y_LABEL, fontsize=9)
+        across, up = plane.axis_labels(table)
+        figure.supxlabel(across, fontsize=9)
+        figure.supylabel(up, fontsize=9)
         for place, (name, rows) in enumerate(table.curves.items(), 1):
             axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
             axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.12, LIMITS[1] + 0.12))
@@ -55,11 +56,11 @@ def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
 def _draw_curve(axes: Axes, curve: Sequence[Point], colour: str, shape: str) -> None:
     """The ends show their values, on opposite sides since they may lie close."""
     axes.plot(*coordinates(curve), f"{shape}-", color=colour, markersize=3, linewidth=1)
-    ends = sorted([*curve[:1], *curve[1:][-1:]], key=lambda point: -point.retention)
+    ends = sorted([*curve[:1], *curve[1:][-1:]], key=lambda point: -point.y)
     for point, side in zip(ends, (1, -1), strict=False):
         label = axes.annotate(
             short(written_value(point.row.eraser.parameters.get(_parameter(point.row)))),
-            (point.leakage, point.retention),
+            (point.x, point.y),
             (0, 8 * side),
             textcoords="offset points",
             ha="center",

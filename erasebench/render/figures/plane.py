@@ -1,4 +1,4 @@
-"""A table's rows as points of leakage and retention, and how figures show them."""
+"""A table's rows as points of the two factors of their score, and how figures show them."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -12,7 +12,6 @@ from erasebench.results.result import TUNED
 
 GREY = "#666666"
 LIMITS = (-0.04, 1.04)
-X_LABEL, Y_LABEL = "Leakage (lower is better)", "Retention (higher is better)"
 _LONGEST_LABEL = 24
 _TITLE_WIDTH = 80
 
@@ -22,8 +21,8 @@ Looks = dict[str, tuple[str, str]]
 
 class Point(NamedTuple):
     row: Row
-    leakage: float
-    retention: float
+    x: float
+    y: float
     margins: tuple[float, float]
 
 
@@ -31,22 +30,31 @@ def points_of(table: Table, rows: Sequence[Row]) -> list[Point]:
     assert table.ranking is not None
     points = []
     for row in rows:
-        x, y = (table.figure(row, e) for e in (table.ranking.leakage, table.ranking.retention))
+        x, y = (table.figure(row, e) for e in table.ranking.factors)
         if x.mean is not None and y.mean is not None and not row.superseded:
             points.append(Point(row, x.mean, y.mean, (x.margin or 0, y.margin or 0)))
     return points
 
 
+def axis_labels(table: Table) -> list[str]:
+    assert table.ranking is not None
+    columns = {each.label: each for each in table.columns}
+    return [
+        f"{short(each.heading)} ({'higher' if each.higher_is_better else 'lower'} is better)"
+        for each in map(columns.__getitem__, table.ranking.factors)
+    ]
+
+
 def coordinates(points: Sequence[Point]) -> tuple[list[float], list[float]]:
-    return [each.leakage for each in points], [each.retention for each in points]
+    return [each.x for each in points], [each.y for each in points]
 
 
 def front(points: Sequence[Point]) -> list[Point]:
-    """Of the main ranking, from the least leakage on."""
+    """Of the main ranking, from left to right."""
     members = (
         e for e in points if e.row.standing and e.row.standing.on_front and not e.row.section
     )
-    return sorted(members, key=lambda point: (point.leakage, point.retention))
+    return sorted(members, key=lambda point: (point.x, point.y))
 
 
 def looks_of(families: Sequence[str]) -> Looks:

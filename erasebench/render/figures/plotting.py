@@ -18,7 +18,8 @@ def families(tables: Sequence[Table]) -> list[str]:
 def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
     """One table's figures, by the ending of their files' stems."""
     ranking, labels = table.ranking, {each.label for each in table.columns}
-    if ranking is None or table.breakdown_of or not {ranking.leakage, ranking.retention} <= labels:
+    factors = ranking.factors if ranking else ()
+    if len(factors) != 2 or table.breakdown_of or not {*factors} <= labels:
         return {}
     with needs_extra("plots", "Figures need"):
         from erasebench.render.figures.curve_panels import curve_panels

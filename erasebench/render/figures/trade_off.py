@@ -1,4 +1,4 @@
-"""Leakage against retention, for one table. Importing this needs the `plots` extra."""
+"""One factor of the score against the other. Importing this needs the `plots` extra."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,14 +25,14 @@ def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: 
     ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
 
     def draw(figure: Figure) -> None:
-        axes = figure.add_subplot(
-            xlim=LIMITS, ylim=LIMITS, xlabel=plane.X_LABEL, ylabel=plane.Y_LABEL
-        )
+        across, up = plane.axis_labels(table)
+        axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=across, ylabel=up)
         axes.set_title(plane.title_of(table), loc="left")
         if with_curves:
             _draw_curves(axes, table, looks)
         if best := plane.front(ranked):
-            axes.step(*coordinates(best), "k--", where="post", linewidth=1, label="Pareto front")
+            where: Any = "pre" if table.product else "post"
+            axes.step(*coordinates(best), "k--", where=where, linewidth=1, label="Pareto front")
         _draw_points(axes, ranked, looks)
         if any(point.row.eraser.tuning for point in ranked):
             axes.plot([], [], " ", label="† tuned")
@@ -60,7 +60,7 @@ def _draw_points(axes: Axes, points: list[Point], looks: plane.Looks) -> None:
     for family, (colour, shape) in looks.items():
         members = [point for point in points if point.row.family == family]
         for point in members:
-            x, y, (across, up) = point.leakage, point.retention, point.margins
+            x, y, (across, up) = point.x, point.y, point.margins
             axes.errorbar(x, y, up, across, color=colour, linewidth=0.7, alpha=0.5)
             axes.plot(
                 x, y, shape, color=colour, markerfacecolor="white" if point.row.section else colour
@@ -75,7 +75,7 @@ def _label(axes: Axes, points: list[Point], canvas: FigureCanvasAgg) -> None:
     """Best rows first, each at the nearest free spot. One that finds none stays unnamed."""
     canvas.draw()  # type: ignore[no-untyped-call]
     canvas.figure.set_layout_engine("none")
-    places = [axes.transData.transform((each.leakage, each.retention)) for each in points]
+    places = [axes.transData.transform((each.x, each.y)) for each in points]
     taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in places]
     for point in points:
         for offset in _LABEL_OFFSETS:
@@ -95,7 +95,7 @@ def _annotate(
     x, y = offset
     return axes.annotate(
         short(point.row.shown, is_tuned=bool(point.row.eraser.tuning)),
-        (point.leakage, point.retention),
+        (point.x, point.y),
         offset,
         textcoords="offset points",
         ha="left" if x > 0 else "right" if x < 0 else "center",

@@ -71,6 +71,7 @@ def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[st
 
 def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet]:
     merit = "Score" if max_leakage is None else "Retention"
+    has_leakage = any(each.best and each.best.leakage is not None for each in searches)
     sheets: dict[str, Sheet] = {}
     for search in searches:
         dataset, eraser, best = search.cell.dataset.label, search.cell.method.label, search.best
@@ -79,7 +80,7 @@ def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet
             Sheet(
                 f"Tuning on {dataset}",
                 "On rows of train and holdout. The best trial is flattering, and no result.",
-                ["Method", "Parameters", f"{merit} before", merit, "Leakage"],
+                ["Method", "Parameters", f"{merit} before", merit, *["Leakage"] * has_leakage],
                 [],
                 keys=2,
             ),
@@ -87,7 +88,7 @@ def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet
         if best:
             parameters = Entry(eraser, best.parameters).settings(", ") or "as before"
             figures = (_shown(search.trials[0].merit), _shown(best.merit), _shown(best.leakage))
-            sheet.rows.append([eraser, parameters, *figures])
+            sheet.rows.append([eraser, parameters, *figures[: 2 + has_leakage]])
         if troubled := [trial for trial in search.trials if trial.status != "ok"]:
             sheet.notes.append(
                 f"{eraser}: {len(troubled)} of {len(search.trials)} trials "

@@ -124,7 +124,7 @@ def _ranking(cell: Cell) -> Ranking:
 
 def _for_tuning(cell: Cell) -> Cell:
     ranking = _ranking(cell)
-    metrics = tuple(e for e in cell.metrics if e.label in (ranking.leakage, ranking.retention))
+    metrics = tuple(e for e in cell.metrics if e.label in ranking.factors)
     return replace(cell, metrics=metrics)
 
 
@@ -135,6 +135,8 @@ def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
     [row] = [each for each in table.rows if each.label == result.eraser.label]
     if not (table.ranking and row.standing and row.standing.merits):
         return Trial({}, None, status="skipped", reason=table.notes[0])
+    if table.product:
+        return Trial({}, row.standing.score.mean)
     leakage = table.figure(row, table.ranking.leakage).mean or 0
     retention = table.figure(row, table.ranking.retention).mean or 0
     if max_leakage is None:

@@ -32,7 +32,7 @@ def tune(request: Request, write: Path | None) -> Tuned:
     suite = setup.suite
     if suite.ranking is None or suite.finders or setup.guide or (request.finders and not setup.own):
         raise InputError("Tuning needs a suite of erasers that has a ranking, and true labels.")
-    path = find_suite(str(request.suite or suite.concept_kind), setup.registry)
+    path = find_suite(str(request.suite or suite.name), setup.registry)
     require_not_input(write, [path, request.data, request.columns.labels, *request.plugin_files])
     require_writable(write.parent)
 

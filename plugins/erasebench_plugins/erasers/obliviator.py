@@ -161,7 +161,7 @@ class Obliviator(erasebench.Eraser):
     def to_torch(self) -> nn.Module:
         if not hasattr(self, "network_"):
             return super().to_torch()  # It says why not.
-        return training.frozen(nn.Sequential(self.network_))
+        return training.frozen(self.network_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
         seen = self.steps * min(rows, self.batch_size) + rows

@@ -10,7 +10,7 @@ erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
    leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
-   transport]
+   transport, centring, combat, harmony, leace-within-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,

@@ -7,7 +7,7 @@ datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   transport]
+   transport, leace-within-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,

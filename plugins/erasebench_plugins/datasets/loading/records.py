@@ -32,6 +32,7 @@ class Records:
     whole: int = 0
     notes: list[str] = field(default_factory=list)
     probed_classes: tuple[str, ...] = ()
+    whole_groups: bool = False
 
 
 class RecordDataset(erasebench.Dataset):
@@ -92,6 +93,7 @@ class RecordDataset(erasebench.Dataset):
             published=published,
             encoder=self._encoder if self.embeddings is None else None,
             probed_classes=records.probed_classes,
+            whole_groups=records.whole_groups,
         )
 
 

@@ -1,0 +1,1 @@
+"""What the methods for batch effects share."""

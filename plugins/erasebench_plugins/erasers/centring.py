@@ -1,0 +1,21 @@
+"""Centring: the simplest correction for a known class."""
+
+import numpy as np
+
+from erasebench_plugins.erasers.batch_effects.class_maps import ClassMapEraser
+from erasebench_plugins.types import Array
+
+
+class Centring(ClassMapEraser):
+    """Move each class's mean to the common mean. An oracle."""
+
+    name = "centring"
+    citation = (
+        "Jindřich Libovický, Rudolf Rosa, Alexander Fraser 2020. On the Language Neutrality of "
+        "Pre-trained Multilingual Representations. arXiv:2004.05160."
+    )
+
+    def _scales_and_centres(
+        self, counts: Array, means: Array, variances: Array
+    ) -> tuple[Array, Array]:
+        return np.ones_like(means), means

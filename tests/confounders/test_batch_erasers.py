@@ -1,0 +1,116 @@
+"""The erasers for confounders, against independent implementations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from concept_erasure import LeaceEraser
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+
+import erasebench
+from auditing import measure
+from batches import batches, tested
+
+ORACLES = ["centring", "combat", "harmony"]
+
+
+def score(Z, classes, task):
+    evaluation = tested(Z, classes, task)
+    return measure("match", evaluation).value * measure("mixing", evaluation).value
+
+
+def test_centring_moves_each_class_to_the_common_mean():
+    X, classes, _ = batches(200)
+    expected = X - pd.DataFrame(X).groupby(classes).transform("mean") + X.mean(axis=0)
+    assert_allclose(erasebench.eraser("centring").fit_transform(X, concept=classes), expected)
+
+
+def test_combat_agrees_with_scanpy():
+    import scanpy
+
+    rng, classes = np.random.default_rng(0), np.repeat([0, 1, 2], [5, 12, 40])
+    X = rng.normal(size=(57, 400)) * rng.uniform(0.5, 2, (3, 400))[classes]
+    X += rng.normal(1, 0.5, (3, 400))[classes]
+    cells = scanpy.AnnData(X, {"batch": pd.Categorical(classes.astype(str))})
+    expected = scanpy.pp.combat(cells, inplace=False)
+    found = erasebench.eraser("combat").fit_transform(X, concept=classes)
+    # scanpy divides one of the priors' variances by the columns, and the paper by one less.
+    assert_allclose(found, expected, atol=0.005)
+    centred = erasebench.eraser("centring").fit_transform(X, concept=classes)
+    assert np.abs(centred - expected).max() > 1
+
+
+def test_harmony_agrees_with_harmonypy():
+    import harmonypy
+
+    X, classes, task = batches(is_entangled=True)
+    X -= X.mean(axis=0)
+    labels = pd.DataFrame({"batch": classes.astype(str)})
+    theirs = harmonypy.run_harmony(X, labels, "batch", lamb=1, ncores=1, verbose=False).Z_corr
+    ours = erasebench.eraser("harmony", random_state=0).fit_transform(X, concept=classes)
+    # Both start from random clusters, so their edits are alike and not equal.
+    assert np.corrcoef((ours - X).ravel(), (theirs - X).ravel())[0, 1] > 0.9
+    assert score(ours, classes, task) == pytest.approx(score(theirs, classes, task), abs=0.05)
+
+
+def test_harmonys_offsets_solve_the_ridge_regression():
+    rng = np.random.default_rng(0)
+    x, shares, classes = rng.normal(size=(30, 1)), rng.uniform(size=(30, 1)), np.arange(30) % 3
+
+    def loss(w):
+        return shares[:, 0] @ np.square(x[:, 0] - w[3] - w[classes]) + 2 * w[:3] @ w[:3]
+
+    members = [np.flatnonzero(classes == each) for each in range(3)]
+    found = erasebench.eraser("harmony", ridge=2)._offsets(x, shares, members)
+    assert_allclose(found.ravel(), minimize(loss, np.zeros(4)).x[:3], atol=1e-5)
+
+
+def test_leace_within_task_is_leace_of_the_residuals():
+    X, classes, task = batches(is_entangled=True)
+    residuals = X - pd.DataFrame(X).groupby(task).transform("mean").to_numpy()
+    options = {"shrinkage": False, "constrain_cov_trace": False, "svd_tol": 1e-6}
+    theirs = LeaceEraser.fit(torch.tensor(residuals), torch.eye(3)[classes].double(), **options)
+    ours = erasebench.eraser("leace-within-task", shrinkage=False).fit(X, task, concept=classes)
+    mean = X.mean(axis=0)
+    assert_allclose(ours.transform(X), theirs(torch.tensor(X - mean)).numpy() + mean, atol=1e-8)
+
+
+def test_a_task_of_floats_is_regressed_out():
+    X, classes, _ = batches()
+    y = X[:, 0] + classes
+    Z = erasebench.eraser("leace-within-task", tolerance=0).fit_transform(X, y, concept=classes)
+    design = np.column_stack([np.eye(3)[classes], y])
+    effects = np.linalg.lstsq(design, Z)[0][:3]
+    assert_allclose(effects - effects.mean(axis=0), 0, atol=1e-8)
+
+
+def test_only_those_that_say_so_spare_a_task_that_goes_with_the_class():
+    X, classes, task = batches(1800, is_entangled=True)
+    before = score(X[900:], classes[900:], task[900:])
+    for name in [*ORACLES, "leace", "leace-within-task"]:
+        eraser = erasebench.eraser(name).fit(X[:900], task[:900], concept=classes[:900])
+        Z = eraser.transform(X[900:], **{"concept": classes[900:]} if eraser.needs_concept else {})
+        after = score(Z, classes[900:], task[900:])
+        assert after > 0.85 > before if eraser.spares_task else after < before, name
+
+
+@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_a_new_class_is_left_as_it_is_in_numpy_and_in_torch(name, scale):
+    X, classes, _ = batches(300)
+    X, known = (X * [scale, *[1] * 11]).astype("f"), classes < 2
+    eraser = erasebench.eraser(name).fit(X[known], concept=classes[known])
+    Z = eraser.transform(X, concept=classes)
+    assert_array_equal(Z[~known], X[~known])
+    assert np.abs(Z - X)[known].mean() > 0.1
+    codes = torch.tensor(np.where(known, classes, -1)).reshape(3, 100)
+    found = eraser.to_torch()(torch.tensor(X).reshape(3, 100, 12), codes).reshape(300, 12)
+    assert_allclose(found.numpy() / X.std(axis=0), Z / X.std(axis=0), atol=1e-4)
+
+
+def test_an_oracle_without_a_rule_refuses_a_new_class():
+    X, classes, _ = batches(90)
+    eraser = erasebench.eraser("oracle-leace").fit(X[classes < 2], concept=classes[classes < 2])
+    with pytest.raises(erasebench.InputError, match="The class 2 was not among"):
+        eraser.transform(X, concept=classes)
