@@ -46,5 +46,13 @@ def jobs() -> None:
     print_ratio(f"One job and two, {len(results)} cells", seconds[0], seconds[1], detail)
 
 
+def first_runs() -> None:
+    """Downloads and encodings count only if the cache lacks them."""
+    for suite in ("categorical", "continuous", "vector", "confounders"):
+        with tempfile.TemporaryDirectory() as out:
+            run = partial(_erasebench, "run", "--suite", suite, "--out", out)
+            print(f"{suite}: {timed(run)[0]:.0f} s, and {timed(run)[0]:.1f} s when run again.")
+
+
 if __name__ == "__main__":
-    run_chosen({"start_up": start_up, "jobs": jobs})
+    run_chosen({"start_up": start_up, "jobs": jobs, "first_runs": first_runs})

@@ -8,14 +8,19 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
 
 import erasebench
 from benchmarks.timing import run_chosen, timed
+from erasebench.contracts.metric import Part
 from erasebench.evaluation.machine import limited_threads
 from erasebench_plugins.metrics.alignment import alignment
+from erasebench_plugins.metrics.match import Match, RecallAcross
+from erasebench_plugins.metrics.mixing import Mixing
+from erasebench_plugins.metrics.task_ari import TaskARI
 
 _CLOSED_FORM = ("leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca")
 _SUITE = """
@@ -32,6 +37,19 @@ def a_k() -> str:
     Z += X
     with limited_threads(joblib.cpu_count()):
         return f"Exact A_k, 100,000 x 300: {alignment(X, Z, 50_000):.4f}"
+
+
+def matching() -> str:
+    rng, rows = np.random.default_rng(0), 100_000
+    classes, labels = (erasebench.Concept(rng.integers(n, size=rows)) for n in (4, 20))
+    Z = rng.standard_normal((rows, 384), dtype=np.float32)
+    test = Part(X=Z, Z=Z, concept=classes, task=labels)
+    facts: Any = {"transform": np.copy, "vocabulary": None, "fit_seconds": 0, "device": "cpu"}
+    evaluation = erasebench.Evaluation(train=test, holdout=test, test=test, seed=0, **facts)
+    with limited_threads(1):
+        found = [each().score(evaluation).value for each in (Match, Mixing, RecallAcross)]
+        TaskARI().score(evaluation)
+    return f"Match, mixing, recall@1 and ARI, 100,000 x 384 test rows: {np.round(found, 2)}"
 
 
 def largest_job() -> str:
@@ -86,4 +104,6 @@ def _measured(work: Callable[[], str]) -> str:
 
 
 if __name__ == "__main__":
-    run_chosen({f.__name__: partial(_alone, f) for f in (a_k, largest_job)} | {"mapped": mapped})
+    run_chosen(
+        {f.__name__: partial(_alone, f) for f in (a_k, matching, largest_job)} | {"mapped": mapped}
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import erasebench
 from erasebench.results.packs import read_results
 from toys import ROOT
 
@@ -56,6 +57,16 @@ def test_no_published_result_names_a_local_folder():
         text = gzip.decompress(pack.read_bytes()).decode()
         # Bootstrap draws are in base64, which has slashes and no dots.
         assert not re.findall(r'[" ](/\w+/[^" .]*\.\w+)', text), pack
+
+
+def test_the_manuals_scores_of_confounders_are_the_leaderboards():
+    frame = erasebench.leaderboard(PUBLISHED / "confounders").set_index(["dataset", "eraser"])
+    page = (ROOT / "docs/confounders.md").read_text(encoding="utf-8").partition("## Results")[2]
+    datasets, _, *rows = (e.strip("| ").split(" | ") for e in re.findall(r"^\|.*", page, re.M))
+    assert len(rows) == 6
+    for name, *cells in rows:
+        found = (frame.loc[each.strip("`"), name.split()[0]] for each in datasets[1:])
+        assert cells == [f"{each.score:.2f}" + ", harm" * each.does_harm for each in found]
 
 
 def test_the_readmes_headline_is_the_leaderboards(cli):

@@ -96,7 +96,8 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
         small = ["Too few test rows to tell low leakage from none."] * (
             floor > HIGHEST_USEFUL_FLOOR and not table.product
         )
-        if said := [*each.caveats, *small]:
+        outcome = _outcome(each) if table.product and len(shared) > 1 else []
+        if said := [*outcome, *each.caveats, *small]:
             notes.append(f"{each.subject.removesuffix(table.mark)}: {' '.join(said)}")
     left_out = {row.standing.left_out for row in table.rows if row.standing and not row.section}
     if NO_RIVAL in left_out:
@@ -113,6 +114,17 @@ def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> li
     if left := [*others, *sorted(erasers)]:
         notes.append(f"Only in the full tables: {listed(left, 10)}.")
     return notes
+
+
+def _outcome(table: Table) -> list[str]:
+    """A mean would hide that an eraser helps on one dataset, and ruins another."""
+    scores = {e.shown: e.standing.score for e in table.rows if e.standing and e.competes}
+    best = max(scores, key=lambda name: scores[name].mean or 0)
+    harmful = [name for name, score in scores.items() if score.harms]
+    return [
+        f"{best} has the highest score, {scores[best].mean:.2f}.",
+        *[f"Harm: {listed(harmful, 10)}."] * bool(harmful),
+    ]
 
 
 def _failures(tables: Sequence[Table]) -> list[str]:

@@ -83,15 +83,24 @@ def test_a_sentences_translations_share_its_label_and_its_article(monkeypatch):
 @pytest.mark.real_data
 @pytest.mark.parametrize(
     ("name", "original", "leace"),
-    [("cell-lines", (0.99, 0.18), (0.14, 0.65)), ("spoken-digits", (0.04, 0.05), (0.33, 0.30))],
+    [
+        ("cell-lines", (0.99, 0.18), (0.14, 0.65)),
+        ("spoken-digits", (0.04, 0.05), (0.33, 0.30)),
+        pytest.param("translations", (0.70, 0.50), (0.90, 0.94), marks=pytest.mark.slow),
+        pytest.param("translations-aligned", (0.96, 1.00), (0.96, 1.00), marks=pytest.mark.slow),
+    ],
 )
 def test_a_split_in_halves_gives_the_reference_numbers(name, original, leace):
-    data = loaded(name)
-    [concept], half = data.concepts.values(), np.random.default_rng(0).random(len(data.X)) < 0.5
+    few = {"sentences": 800, "languages": ("eng", "deu", "fra", "rus")}
+    data = loaded(name, **few if name.startswith("translations") else {})
+    groups = np.arange(len(data.X)) if data.groups is None else data.groups
+    names = np.random.default_rng(0).permutation(np.unique(groups))
+    [concept], half = data.concepts.values(), np.isin(groups, names[::2])
     eraser = erasebench.eraser("leace").fit(data.X[half], concept=concept[half])
     for Z, expected in ((data.X, original), (eraser.transform(data.X), leace)):
         evaluation = tested(Z[~half], concept.values[~half], data.task.values[~half])
         found = [measure(each, evaluation).value for each in ("match", "mixing")]
+        print(name, *(f"{each:.2f}" for each in found))
         assert found == pytest.approx(expected, abs=0.05)
 
 

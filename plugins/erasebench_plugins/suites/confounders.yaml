@@ -7,8 +7,9 @@ matches_by_task: true
 unseen_class: true
 control: original
 datasets: [spoken-digits, translations, translations-aligned, cell-lines]
+# With its authors' ridge, mimic overfits the classes' covariances at these sizes.
 erasers:
-  [random, leace, mean-projection, inlp, mimic, kram, transport,
+  [random, leace, mean-projection, inlp, "mimic:ridge=3", kram, transport,
    centring, combat, harmony, leace-within-task,
    rlace, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, mifr, pca, noise,
    quadratic-leace, splince, mute, leopard, igbp, mance, mance+, mance++, obliviator,
