@@ -66,7 +66,7 @@ def test_the_manuals_scores_of_confounders_are_the_leaderboards():
     assert len(rows) == 6
     for name, *cells in rows:
         found = (frame.loc[each.strip("`"), name.split()[0]] for each in datasets[1:])
-        assert cells == [f"{each.score:.2f}" + ", harm" * each.does_harm for each in found]
+        assert cells == [f"{each.score:.2f}" + ", harm" * int(each.does_harm) for each in found]
 
 
 def test_the_readmes_headline_is_the_leaderboards(cli):

@@ -87,7 +87,7 @@ class Job:
         kept = None if found.output else stored
         ran_on = kept.environment if kept else found.environment
         is_new = any(outcome.is_final for outcome in found.outcomes.values())
-        dataset = cell.dataset.record() | {"label": cell.dataset_label}
+        dataset: dict[str, Any] = cell.dataset.record() | {"label": cell.dataset_label}
         return Result(
             **described,
             suite=settings.suite,

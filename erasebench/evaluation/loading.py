@@ -64,10 +64,10 @@ class Loaded:
     @property
     def unseen(self) -> int:
         """The code of the class to withhold: the last to occur, however it is spelt."""
-        codes = pd.unique(self.concept.values[self.concept.known]) if self.concept.classes else []
-        if len(codes) < 3:
+        values = self.concept.values[self.concept.known]
+        if not self.concept.classes or len(np.unique(values)) < 3:
             raise Unavailable("It takes three classes to fit without one of them.")
-        return int(codes[-1])
+        return int(pd.unique(values)[-1])
 
 
 class Loader:

@@ -29,8 +29,8 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
     """Never a control. Nor an oracle, where the concept is to be hidden from those who use it."""
     ranking, budget = table.ranking, table.budget
     if ranking is None:
-        needed = table.product.factors if table.product else ("leakage", "retention")
-        return Recommendation(None, [f"No recommendation: that needs {' and '.join(needed)}."])
+        needed = " and ".join(table.product.factors) if table.product else "leakage and retention"
+        return Recommendation(None, [f"No recommendation: that needs {needed}."])
 
     def value(row: Row, metric: str | None) -> float | None:
         return table.figure(row, metric).mean
@@ -113,8 +113,8 @@ def _gains(table: Table, best: Row, control: Row) -> str:
             f"Retention is {now[1]:.2f}."
         )
     changes = map("{} from {:.2f} to {:.2f}".format, factors, was, now)
-    scores = (_merit(row, None).mean for row in (control, best))
-    return "It takes the score from {:.2f} to {:.2f}: {}.".format(*scores, ", and ".join(changes))
+    before, after = (_merit(row, None).mean for row in (control, best))
+    return f"It takes the score from {before:.2f} to {after:.2f}: {', and '.join(changes)}."
 
 
 def _doubts(table: Table, best: Row) -> list[str]:

@@ -19,7 +19,7 @@ def record_product(
         else None
         for found in (before, after)
     )
-    audit.score, audit.original_score = now and now.mean, was and was.mean
+    audit.score, audit.original_score = (each.mean if each else None for each in (now, was))
     audit.original_measures = {e: before[e].value or 0.0 for e in ranking.product if e in before}
     if was and now and (loss := was.lead_over(now)) and loss[0] > loss[1]:
         audit.warn(

@@ -119,7 +119,7 @@ def test_a_budget_ranks_by_retention(cli):
     for wrong in ("20", "nan"):
         cli("leaderboard", f"--max-leakage={wrong}", status=2)
     assert (
-        "have none"
+        "these are not"
         in cli("leaderboard", ROOT / "tests/stored/v1", "--max-leakage=1", status=2).stderr
     )
 

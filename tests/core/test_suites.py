@@ -97,7 +97,9 @@ def test_quick_profiles_try_every_eraser_that_they_can_afford_and_one_everywhere
         suite = read_suite(offer.item)
         pairs = [(cell.dataset.label, cell.method.label) for cell in planned(suite)]
         left_out = set(suite.profile("quick").without)
-        assert {entry.name for entry in suite.erasers} - left_out <= {eraser for _, eraser in pairs}
+        assert {entry.label for entry in suite.erasers} - left_out <= {
+            eraser for _, eraser in pairs
+        }
         names = suite.join.datasets if suite.join else [entry.name for entry in suite.datasets]
         assert {(name, "leace") for name in names} <= set(pairs)
 

@@ -181,13 +181,15 @@ def test_state_of_every_sort_survives_and_other_state_is_refused():
 @pytest.mark.parametrize("name", sorted(BUILT_IN))
 def test_a_module_gives_the_same_output_and_passes_gradients(name):
     eraser = fitted(name)
-    if eraser.needs_concept or name in NO_MODULE:
+    if (eraser.needs_concept and not eraser.new_class) or name in NO_MODULE:
         with pytest.raises(erasebench.InputError, match=r"not affine|needs each row"):
             eraser.to_torch()
         return
     module, x = eraser.to_torch(), torch.tensor(X, requires_grad=True)
-    assert_allclose(module(x).detach(), eraser.transform(X), atol=2e-4)
-    module(x).square().sum().backward()
+    labels = {"concept": np.zeros(len(X), int)} if eraser.needs_concept else {}
+    z = module(x, *map(torch.tensor, labels.values()))
+    assert_allclose(z.detach(), eraser.transform(X, **labels), atol=2e-4)
+    z.square().sum().backward()
     assert x.grad.abs().sum() > 0
     assert not any(weight.requires_grad for weight in module.parameters())
     with pytest.raises(NotFittedError):

@@ -123,7 +123,9 @@ class Harmony(erasebench.Eraser):
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
         mapping, codes = _Mapping(self, torch.float64), torch.tensor(concept.values)
         return in_blocks(
-            lambda rows: mapping(torch.tensor(X[rows]).double(), codes[rows]).numpy(),
+            lambda rows: mapping(
+                torch.tensor(X[rows].astype(float, order="C")), codes[rows]
+            ).numpy(),
             len(X),
             X.dtype,
         )
