@@ -10,6 +10,7 @@ from erasebench.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from erasebench.api.computing import audit, load, run, study, tune, verify
+    from erasebench.api.inside import hidden_states, scrub
     from erasebench.api.reading import leaderboard
     from erasebench.api.scoring import leakage_scorer
     from erasebench.checks.checking import check
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
     from erasebench.errors import InputError, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
     from erasebench.registry import eraser
+    from erasebench.scrubbing.scrubber import Scrubber
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
 _NAMES = {
     "api.computing": ("audit", "load", "run", "study", "tune", "verify"),
+    "api.inside": ("hidden_states", "scrub"),
     "api.reading": ("leaderboard",),
     "api.scoring": ("leakage_scorer",),
     "checks.checking": ("check",),
@@ -44,6 +47,7 @@ _NAMES = {
     "errors": ("InputError", "Unavailable", "Undefined"),
     "hookspecs": ("hookimpl",),
     "registry": ("eraser",),
+    "scrubbing.scrubber": ("Scrubber",),
 }
 __all__ = [
     "Attack",
@@ -59,6 +63,7 @@ __all__ = [
     "Finder",
     "InputError",
     "Metric",
+    "Scrubber",
     "Search",
     "Study",
     "Unavailable",
@@ -67,11 +72,13 @@ __all__ = [
     "audit",
     "check",
     "eraser",
+    "hidden_states",
     "hookimpl",
     "leaderboard",
     "leakage_scorer",
     "load",
     "run",
+    "scrub",
     "study",
     "tune",
     "verify",

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache, partial
@@ -16,10 +16,11 @@ from typing import Any, Literal, cast
 import pluggy
 
 from erasebench import hookspecs
+from erasebench.arrays import Array
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import agrees, read_model, restore
+from erasebench.contracts.model_file import Header, agrees, read_model, restore
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 from erasebench.log import warn
@@ -180,7 +181,12 @@ def eraser(name: str, /, **params: Any) -> Eraser:
 
 
 def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
-    header, arrays = read_model(path)
+    return restored_eraser(*read_model(path), path, registry, device)
+
+
+def restored_eraser(
+    header: Header, arrays: Mapping[str, Array], path: Path, registry: Registry, device: str = "cpu"
+) -> Eraser:
     is_path = "." in header.eraser and not registry.has("eraser", header.eraser)
     if is_path and not header.eraser.startswith("sklearn."):  # A file may not choose an import.
         raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")

@@ -6,15 +6,15 @@ set -euo pipefail
 cd "$(dirname "$0")"
 case "${1:-} ${2:+seed}" in
   "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
-  "red-team seed" | "paper seed" | "confounders seed" | "studies ") ;;
+  "red-team seed" | "paper seed" | "confounders seed" | "inside seed" | "studies ") ;;
   *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|tuned|red-team|paper SEED..., or $0 studies" >&2
+    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|inside|tuned|red-team|paper SEED..., or $0 studies" >&2
     exit 2
     ;;
 esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
-protocol=$([[ $part =~ ^(red-team|paper|confounders)$ ]] && echo 2 || echo 1)
+protocol=$([[ $part =~ ^(red-team|paper|confounders|inside)$ ]] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
@@ -51,7 +51,8 @@ paper() {
 }
 
 if [ "$part" = studies ]; then
-  for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels; do
+  for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels \
+    layers scrubbing; do
     erasebench study "$study" --protocol "$protocol" --jobs 2 --out "$out" >/dev/null
     cp "$out/studies/$study.json.gz" studies
   done
@@ -60,7 +61,7 @@ fi
 for seed in "${@:2}"; do
   case $part in
     tuned | discovery | red-team | paper) "$part" ;;
-    confounders) run --suite confounders ;;
+    confounders | inside) run --suite "$part" ;;
     *) run --suite "$part" --profile standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"

@@ -11,12 +11,15 @@ from sklearn.utils import Bunch
 from erasebench.api.reading import Location
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import ScrubberHeader
 from erasebench.errors import InputError
 from erasebench.planning.request import Request, as_plugins, listed
 from erasebench.planning.suite import ProfileName
 from erasebench.registry import Registry, load_eraser
 from erasebench.render.frame import as_frame
 from erasebench.results.result import require_some
+from erasebench.results.versioned import read_arrays
+from erasebench.scrubbing.scrubber import restored_scrubber
 from erasebench.workflows.audit import audit as audit_workflow
 from erasebench.workflows.run import run as run_workflow
 from erasebench.workflows.study.study import study as study_workflow
@@ -197,12 +200,16 @@ def audit(
     return Bunch(**audit_workflow(data=X, first_seed=seed, **options)[0].as_dict())
 
 
-def load(path: Location, *, plugins: Plugins = ()) -> Eraser:
-    """A saved eraser, ready to `transform`. `audit_` holds the audit that `erasebench fit` made.
+def load(path: Location, *, plugins: Plugins = ()) -> Any:
+    """A saved eraser, ready to `transform`; or a saved scrubber, ready to `attach` to its model.
 
-    Its class must be installed, or be among `plugins`: files, or classes.
+    An eraser's `audit_` holds the audit that `erasebench fit` made. Its class must be installed, or
+    be among `plugins`: files, or classes.
     """
-    return load_eraser(Path(path), Registry(as_plugins(plugins)))
+    registry = Registry(as_plugins(plugins))
+    if found := read_arrays(ScrubberHeader, Path(path)):
+        return restored_scrubber(*found, Path(path), registry)
+    return load_eraser(Path(path), registry)
 
 
 def _request(options: dict[str, Any], not_taken: Sequence[str]) -> Request:

@@ -85,6 +85,8 @@ def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
                 attackers=panel,
                 threshold=0.0,
                 protocol=LATEST,
+                behaviour=_made_up_behaviour,
+                edit=lambda: np.copy,
             )
 
         metric = Component(cls, Entry(cls.name), values)
@@ -100,6 +102,11 @@ def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
             "copy arrays before writing to them, seed with evaluation.seed, and list in "
             "concept_kinds only what it takes.",
         )
+
+
+def _made_up_behaviour(edit: Any) -> dict[str, Any]:
+    right = {"made-up": np.arange(ROWS) % (4 if edit else 20) > 0}
+    return {"targeted": right, "others": right, "losses": np.ones(ROWS)}
 
 
 def finder_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:

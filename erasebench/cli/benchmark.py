@@ -91,20 +91,20 @@ def run(dry_run: bool, report: Path | None, **flags: Any) -> None:
     ):
         lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     if request.data:
-        lines.append(_advice(done, board.details[0], flags["protocol"]))
+        lines.append(_advice(done, board.details, flags["protocol"]))
     form.show(board, "\n".join(filter(None, lines)))
     if wanted and any(each.status == "ok" for each in done.results):
         with plugin_faults("The report"):
-            done.report_on(board.details[0], wanted)
+            done.report_on(board.details, wanted)
     if done.results or not done.rivals:
         end_cells(done.results, request.out)
 
 
-def _advice(done: "Run", table: "Table", protocol: int | None) -> str:
+def _advice(done: "Run", tables: "list[Table]", protocol: int | None) -> str:
     from erasebench.render.terminal import paragraphs
     from erasebench.workflows.run import entry_for_fit
 
-    request, (sentences, cell) = done.setup.request, done.recommendation(table)
+    request, (sentences, cell) = done.setup.request, done.recommendation(tables)
     if cell is None:
         return paragraphs(sentences)
     same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
@@ -158,7 +158,7 @@ def tune(write: Path | None, **flags: Any) -> None:
 
 @click.command()
 @click.argument("name", metavar=f"{ENTRY}|FILE")
-@options.count("--seeds", 1, "How many seeds, if not 3.")
+@options.count("--seeds", 1, "How many seeds, if not the study's own: mostly 3.")
 @options.protocol
 @options.jobs
 @flag(

@@ -1,6 +1,6 @@
 """The dataset contract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -55,6 +55,10 @@ class Data:
         test_sets: further data in the same space, by name, on all of whose rows finders are scored.
         probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
             all classes, and the audit attacks all.
+        behaviour: if `X` holds a model's states: `behaviour(edit, held_out=False)` runs the model
+            with this function applied to those states, or with None untouched, and returns what
+            metrics need. With `held_out`, as in tuning, it must use other items. Workers get a
+            copy, so it must be picklable. Such columns share one unit, and are never evened.
         whole_groups: a cap on rows keeps or leaves out each group as a whole.
     """
 
@@ -75,6 +79,7 @@ class Data:
         test_sets: "Mapping[str, Data] | None" = None,
         probed_classes: Sequence[Any] = (),
         whole_groups: bool = False,
+        behaviour: Callable[..., Any] | None = None,
     ) -> None:
         if not isinstance(concepts, Mapping):
             raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
@@ -85,7 +90,7 @@ class Data:
             None if column is None else np.asarray(column).astype(str)
             for column in (ids, groups, splits)
         )
-        self.vocabulary = vocabulary
+        self.vocabulary, self.behaviour = vocabulary, behaviour
         self.checksum = checksum
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}

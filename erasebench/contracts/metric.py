@@ -14,7 +14,7 @@ from erasebench.contracts.scales import evened
 from erasebench.downloads.data_file import DataFile
 from erasebench.results.protocols import FIRST, Protocol
 
-NEEDS = ("task", "vocabulary")
+NEEDS = ("task", "vocabulary", "behaviour")
 
 
 _DRAWS = 200
@@ -84,6 +84,10 @@ class Evaluation:
     scales: Array | None = None
     #: If the eraser was fitted without one class: for each test row, whether it is of that class.
     queries: Array | None = None
+    #: If the rows are a model's states: `behaviour(edit())` runs the model with the eraser, and
+    #: `behaviour(None)` without. `edit()` gives a torch module whose output has the input's space.
+    behaviour: Callable[[Any], Any] | None = None
+    edit: Callable[[], Any] | None = None
 
     def evened(self, part: Part) -> Part:
         """With all columns of the input on a like scale, and of an output that has their units."""
@@ -130,7 +134,7 @@ class Metric:
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: With `needs = {"task"}`: the kinds of task that it takes.
     task_kinds: ClassVar[Collection[str]] = KINDS
-    #: What the dataset must have: "task", "vocabulary". Without it the metric does not apply.
+    #: What the dataset must have for the metric to apply: "task", "vocabulary", "behaviour".
     needs: ClassVar[Collection[str]] = ()
     #: It reads `Evaluation.attackers`, so another panel gives another score.
     uses_attackers: ClassVar[bool] = False

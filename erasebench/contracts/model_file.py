@@ -36,8 +36,9 @@ class Recipe(BaseModel):
     categories: dict[str, list[str]] = {}
     #: Columns that `apply` leaves out.
     dropped: list[str] = []
-    #: Where an AnnData file had the vectors.
+    #: Where an AnnData file had the vectors, and their columns if it named them.
     obsm: str | None = None
+    obsm_columns: tuple[str, ...] = ()
     #: The columns of a file that had no header.
     names: list[str] = []
     #: Each input column's mean and standard deviation, from which `ship` makes up rows to check.
@@ -64,7 +65,38 @@ class Header(BaseModel):
     audit: dict[str, Any] | None = None
 
 
+class ModelRecord(BaseModel):
+    """What tells a torch model from others."""
+
+    name: str
+    #: Of each weight.
+    shapes: dict[str, list[int]]
+    #: A few of their values.
+    sample: list[float]
+
+
+class LayerRecord(BaseModel):
+    module: str
+    is_input: bool
+    eraser: Header
+
+
+class ScrubberHeader(BaseModel):
+    """The names of a layer's arrays begin with its number and a slash."""
+
+    format: Literal[1] = 1
+    written_by: str = __version__
+    model: ModelRecord
+    skip_first: bool
+    layers: list[LayerRecord]
+
+
 def save_eraser(eraser: Any, path: Path) -> None:
+    write_arrays(path, *checked_pack(eraser))
+
+
+def checked_pack(eraser: Any) -> tuple[Header, dict[str, Array]]:
+    """It raises unless the eraser gives the same output once it is loaded."""
     witness, cls = _witness(eraser), type(eraser)
     header, arrays = packed_eraser(eraser)
     arrays |= witness
@@ -78,7 +110,7 @@ def save_eraser(eraser: Any, path: Path) -> None:
             f"{cls.name} cannot be saved: once loaded it {fault}. End the name of every fitted "
             "attribute in _, or write get_state and set_state."
         )
-    write_arrays(path, header, arrays)
+    return header, arrays
 
 
 def packed_eraser(eraser: Any) -> tuple[Header, dict[str, Array]]:
@@ -110,6 +142,10 @@ def read_model(path: Path) -> tuple[Header, dict[str, Array]]:
         raise InputError(f"{path} is no file. Give one that `erasebench fit` wrote.")
     if found := read_arrays(Header, path):
         return found
+    if read_arrays(ScrubberHeader, path):
+        raise InputError(
+            f"{path} is a scrubber, which edits a model. Open it with erasebench.load."
+        )
     raise InputError(
         f"{path} is cut short, damaged, or no saved eraser. Copy it again, or make one with "
         "`erasebench fit`."

@@ -16,6 +16,8 @@ class Study:
     """
 
     name: ClassVar[str]
+    #: How many seeds it runs on, unless it is told.
+    usual_seeds: ClassVar[int] = 3
     citation: ClassVar[str] = ""
     #: What a reader of the table must know.
     notes: Sequence[str] = ()

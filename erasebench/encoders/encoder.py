@@ -116,6 +116,18 @@ class Encoder:
         return self._cached(files, [_digest(file.read_bytes()) for file in files], "images")
 
     @property
+    def folder(self) -> Path:
+        """Where the model's files are, for loading it in another way."""
+        if self._endpoint:
+            raise InputError("An endpoint has no files. Name a Hugging Face model or a folder.")
+        if not self._folder.exists():  # It was sent to another machine.
+            folder, source = self._found()
+            if source != self._source:
+                raise Unavailable(f"This machine has another version of {self.model}.")
+            self._folder = folder
+        return self._folder
+
+    @property
     def _longest_text(self) -> int | None:
         """In tokens, where the transformer alone is read."""
         return getattr(self._network, "longest_text", None)
@@ -123,12 +135,7 @@ class Encoder:
     @property
     def _network(self) -> "Transformer | SentenceModel":
         """Loaded only if something is not in the cache."""
-        if not self._folder.exists():  # It was sent to another machine.
-            folder, source = self._found()
-            if source != self._source:
-                raise Unavailable(f"This machine has another version of {self.model}.")
-            self._folder = folder
-        return _loaded(self._folder, self._source, encoding_device.get(), self.pooling == "model")
+        return _loaded(self.folder, self._source, encoding_device.get(), self.pooling == "model")
 
     def _checksum(self, pooling: Pooling) -> str:
         chosen = "" if self.layer is None and not self.prompt else f" {self.layer} {self.prompt}"

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from erasebench.arrays import Array, read_only
 from erasebench.contracts.affine import is_same_space
 from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
 from erasebench.contracts.concept import with_classes
+from erasebench.contracts.edits import ORACLE, as_edit, stays_in_space, way_back
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.contracts.model_file import Header, packed_eraser, restore
 from erasebench.contracts.scales import column_scales, evened
@@ -61,7 +62,8 @@ class EraserStages(Stages):
 
     @cached_property
     def scales(self) -> Array | None:
-        return column_scales(self.loaded.data.X[self.split.train[:_SCALED_ROWS]])
+        data = self.loaded.data
+        return None if data.behaviour else column_scales(data.X[self.split.train[:_SCALED_ROWS]])
 
     def inputs(self) -> list[Any]:
         # Results from before erasers evened the scales of such data do not hold.
@@ -75,6 +77,8 @@ class EraserStages(Stages):
             raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
         if not guide and data.concept_kind not in cls.concept_kinds:
             raise Unavailable(f"It takes no {data.concept_kind} concept.")
+        if data.has_behaviour and cls.needs_concept:
+            raise Unavailable(ORACLE)
         if cell.withholds_class and cls.needs_concept and not cls.new_class:
             raise Unavailable("It needs each row's class, and has no rule for a new one.")
         Stages.require_applicable(cell, data, has_task=has_task)
@@ -91,16 +95,22 @@ class EraserStages(Stages):
         recheck(eraser, X, concept, Z, self.seed)
         is_timed = not self.cell.method.is_from_file
         fit = Fit({ERASED: Z}, seconds if is_timed else None, eraser)
-        fit.same_space = is_same_space(*evened(X[:_SCALED_ROWS], Z[:_SCALED_ROWS], self.scales))
+        fit.same_space = self._stays_in_space(eraser, X, Z)
         with suppress(*PLUGIN_FAULTS):
             fit.saved_bytes = sum(each.nbytes for each in packed_eraser(eraser)[1].values())
         return fit
+
+    def _stays_in_space(self, eraser: Any, X: Array, Z: Array) -> bool:
+        X, Z = evened(X[:_SCALED_ROWS], Z[:_SCALED_ROWS], self.scales)
+        return stays_in_space(eraser, X, Z) if self.loaded.data.behaviour else is_same_space(X, Z)
 
     def _fitted(self, rows: Array) -> tuple[Any, float]:
         cell, loaded = self.cell, self.loaded
         own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
         seed_global_generators(own_seed)
         eraser = cell.method.make(random_state=own_seed, device=cell.settings.device)
+        if loaded.data.behaviour:
+            eraser.evens_scales = False
         task, y = loaded.data.task, None
         if eraser.needs_task and task is not None:
             rows = rows[task.known[rows]]
@@ -157,12 +167,17 @@ class EraserStages(Stages):
     def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
         data, cell = self.loaded.data, self.cell
 
-        def transform(X: Array) -> Array:
+        def method() -> Any:
             if fit.method is None and fit.seconds is None:
                 raise Unavailable("The vectors were erased elsewhere, so no further ones can be.")
             if fit.method is None:
                 raise FitNeeded
-            return erase(fit.method, X)
+            return fit.method
+
+        @cache
+        def edit() -> Any:
+            stays = self._stays_in_space(method(), data.X[self.split.rows], fit.output[ERASED])
+            return as_edit(method(), None if stays else way_back(train.X, train.Z))
 
         outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split)]))
         train, holdout, test, spare = (
@@ -184,7 +199,7 @@ class EraserStages(Stages):
                 train=train,
                 holdout=holdout,
                 test=test,
-                transform=transform,
+                transform=lambda X: erase(method(), X),
                 vocabulary=data.vocabulary,
                 fit_seconds=math.nan if fit.seconds is None else fit.seconds,
                 seed=self.seed,
@@ -196,6 +211,9 @@ class EraserStages(Stages):
                 classes_share_axes=cell.dataset.cls.classes_share_axes,
                 probed_classes=data.probed_classes,
                 scales=self.scales,
+                behaviour=data.behaviour
+                and partial(data.behaviour, held_out=cell.settings.is_tuning),
+                edit=edit,
                 queries=test.concept.values == self.loaded.unseen if cell.withholds_class else None,
             )
 

@@ -71,6 +71,7 @@ def outline_of(stages: Stages) -> Outline:
         warnings=warnings,
         guessing=_guessing(concept[split.test[loaded.is_probed[split.test]]]),
         max_rows=settings.max_rows,
+        has_behaviour=data.behaviour is not None,
     )
     rows = [array_fingerprint(each) for each in (*split, split.spare) if len(each)]
     return Outline(

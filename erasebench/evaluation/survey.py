@@ -85,6 +85,8 @@ class Survey:
             raise Unavailable("An oracle cannot erase words whose concept is unknown.")
         fit = Key(job.fit_key, job.stored and (job.stored.released_key or job.stored.fit_key))
         key = Key.of(fit, metric.version, self._loader.file_checksums(metric))
+        if "behaviour" in metric.cls.needs:  # No hash of the rows covers what the model is asked.
+            key = key.also([job.cell.dataset.version.now, outline.record.checksum])
         if effort := job.cell.settings.effort:
             sharing = job.cell.dataset.cls.classes_share_axes
             key = key.also(astuple(effort) if metric.panel else sharing)
@@ -108,6 +110,8 @@ class Survey:
         scored: Iterable[Component] = job.pending if job.has_fit else job.cell.metrics + job.others
         if any(metric.panel for metric in scored):
             job.expected_seconds += 0.5 + (rows + len(stages.split.spare)) * (5e-4 + 2e-6 * width)
+        if any("behaviour" in metric.cls.needs for metric in scored):
+            job.expected_seconds += getattr(stages.loaded.data.behaviour, "expected_seconds", 0)
         job.expected_seconds += 0 if job.has_fit else stages.expected_seconds()
 
 
@@ -134,8 +138,10 @@ def _tried(job: Job, step: Callable[[Job], object]) -> Job:
 def _misfit(metric: Component, outline: Outline) -> str:
     """Why a metric does not apply to a dataset, if it does not."""
     task, kind = outline.task_kind, outline.record.concept_kind
+    has = {"task": task, "vocabulary": outline.has_vocabulary}
+    has["behaviour"] = outline.record.has_behaviour
     for need in metric.cls.needs:
-        if not {"task": task, "vocabulary": outline.has_vocabulary}[need]:
+        if not has[need]:
             return f"It needs a {need}, and the dataset has none."
     if "task" in metric.cls.needs and task not in metric.cls.task_kinds:
         return f"It takes no {task} task."

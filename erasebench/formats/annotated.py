@@ -3,6 +3,7 @@
 import shutil
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ import pyarrow as pa
 from erasebench.errors import InputError, needs_extra, unknown_name
 from erasebench.files import replacing
 from erasebench.formats.batch import (
-    VECTORS,
     Batch,
     Origin,
     Reading,
@@ -21,7 +21,7 @@ from erasebench.formats.batch import (
     batch_rows,
 )
 from erasebench.formats.frames import frame_batch
-from erasebench.log import log
+from erasebench.log import log, warn
 
 SUFFIX, ERASED, _INDEX = ".h5ad", "X_erased", "obs_id"
 _USUAL = "X_pca"
@@ -45,18 +45,22 @@ def read_annotated(path: Path, reading: Reading) -> Iterator[Batch]:
             stored = _read(anndata, stored)
         if len(stored.shape) != 2 or not stored.shape[1]:
             raise InputError(f"{path}: obsm[{key!r}] is no matrix. Choose another with --obsm.")
-        log.info(f"The vectors of {path} are obsm[{key!r}].")
-        others = [name for name in ("X", "raw", "layers", "obsp") if len(file.get(name) or ())]
+        hint = f" For the erased ones, give --obsm {ERASED}." * (key != ERASED in file["obsm"])
+        log.info(f"The vectors of {path} are obsm[{key!r}].{hint}")
+        others = [
+            f".{name}" for name in ("X", "raw", "layers", "obsp") if len(file.get(name) or ())
+        ]
         others += [f"obsm[{name!r}]" for name in file["obsm"] if name != key]
         origin = Origin(str(path), "row (from 0)", len(obs), obsm=key, unread=tuple(others))
-        if VECTORS in obs or _INDEX in obs:
-            raise InputError(f"{path}: obs has a column {VECTORS!r} or {_INDEX!r}. Rename it.")
+        origin = replace(origin, obsm_columns=tuple(map(str, getattr(stored, "columns", ()))))
+        for name in {key, _INDEX} & {*obs}:
+            raise InputError(f"{path}: obs has a column {name!r}, which is needed. Rename it.")
         labels = frame_batch(obs.reset_index(drop=True).assign(**{_INDEX: [*obs.index]})).table
         step = batch_rows(stored.shape[1])
         for start in range(0, max(len(obs), 1), step):
             part = stored[start : start + step]
             vectors = np.asarray(part.toarray() if hasattr(part, "toarray") else part)
-            table = labels.slice(start, step).append_column(VECTORS, as_column(vectors))
+            table = labels.slice(start, step).append_column(key, as_column(vectors))
             yield Batch(table, start + np.arange(len(table)), origin)
 
 
@@ -90,7 +94,11 @@ def write_annotated(path: Path, tables: Iterator[pa.Table], vectors: str, source
             anndata.AnnData().write_h5ad(stream.name)
         with h5py.File(stream.name, "r+") as file:
             obsm, count = file["obsm"], 0
-            obsm.pop(ERASED, None)
+            if obsm.pop(ERASED, None) is not None and vectors != ERASED:
+                warn(
+                    f"The output's obsm[{ERASED!r}] replaces the input's. To erase those vectors "
+                    f"further, give --obsm {ERASED}."
+                )
             for table in tables:
                 column = table[vectors].combine_chunks()
                 Z = column.flatten().to_numpy().reshape(len(table), column.type.list_size)

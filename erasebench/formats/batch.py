@@ -61,8 +61,9 @@ class Origin:
     #: Every cell is text, even if it is a number.
     is_untyped: bool = False
     has_header: bool = True
-    #: Of AnnData: the key of the vectors, and the other arrays that the file holds.
+    #: Of AnnData: the vectors' key, their columns if named, and the file's other arrays.
     obsm: str | None = None
+    obsm_columns: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
 
 

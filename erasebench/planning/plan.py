@@ -63,7 +63,10 @@ def make_plan(
     )
     count = request.seeds or budget.seeds or _DEFAULT_SEEDS[request.profile]
     seeds = range(request.first_seed, request.first_seed + count)
-    by_encoder = [] if own else embedded_datasets(request, suite, registry)
+    usual = [each for each in suite.datasets if each.name not in budget.without]
+    is_whole = request.all_pairs or request.datasets
+    listing = suite if is_whole else suite.model_copy(update={"datasets": usual})
+    by_encoder = [] if own else embedded_datasets(request, listing, registry)
 
     cells: list[Cell] = []
     # Naming only finders, or only erasers, leaves the other sort out.
@@ -204,14 +207,15 @@ def _ranking(suite: Suite) -> Ranking | None:
     if suite.control is None:
         raise InputError("The suite's ranking needs a control. Add the key control.")
     labels = {role: entry.label for role, entry in suite.ranking if isinstance(entry, Entry)}
-    product = tuple(entry.label for entry in suite.ranking.product)
+    lists = suite.ranking.product, suite.ranking.beside
+    product, beside = (tuple(entry.label for entry in each) for each in lists)
     listed = {entry.label for entry in suite.metrics}
-    if strays := {*labels.values(), *product} - listed:
+    if strays := {*labels.values(), *product, *beside} - listed:
         raise InputError(
             f"The suite's ranking names {min(strays)}, which is not among its metrics. Add it "
             "there, or change the ranking."
         )
-    return Ranking(control=suite.control.label, product=product, **labels)
+    return Ranking(control=suite.control.label, product=product, beside=beside, **labels)
 
 
 def _leads(request: Request, profile: Profile, registry: Registry) -> list[str]:
@@ -233,7 +237,11 @@ def _unpaired(suite: Suite, profile: Profile, leads: Sequence[str]) -> set[tuple
     control = {suite.control.name} if suite.control else set()
     for role, named, listed in (
         ("dataset", {*profile.pairings, *profile.everyone_on}, datasets),
-        ("eraser", set(profile.without).union(*profile.pairings.values()), erasers | control),
+        (
+            "eraser",
+            ({*profile.without} - datasets).union(*profile.pairings.values()),
+            erasers | control,
+        ),
     ):
         if strays := named - listed:
             raise InputError(f"In the suite's pairings: {unknown_name(role, min(strays), listed)}")

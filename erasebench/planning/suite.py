@@ -63,7 +63,7 @@ class Profile(_Section):
     pairings: dict[str, list[str]] = {}
     # The first of these datasets that is at hand has no pairings, nor has any that --dataset names.
     everyone_on: list[str] = []
-    # Erasers that run only where --eraser names them.
+    # Erasers and datasets that run only where a flag names them.
     without: list[str] = []
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
@@ -85,6 +85,8 @@ class RankingMetrics(_Section):
     probe: _Entry | None = None
     # A score of the suite's own: the product of these metrics, each from 0 to 1.
     product: _Entries = []
+    # Further metrics that even a summary shows.
+    beside: _Entries = []
 
     @model_validator(mode="after")
     def _has_a_score(self) -> Self:

@@ -13,7 +13,7 @@ from erasebench.ranking.overall import overall_table
 from erasebench.ranking.standings import rank
 from erasebench.ranking.table import Figure, Row, Table
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.result import CURVE, Detail, Ranking, Result, Score
+from erasebench.results.result import CURVE, MAPPED_BACK, Detail, Ranking, Result, Score
 
 _PLACES = 3
 
@@ -123,6 +123,8 @@ def _table(results: list[Result]) -> Table:
         row = Row(label + tag, (eraser.shown_as or label) + tag, eraser, scores, [], superseded)
         row.threads = group[0].environment.get("threads", 1)
         row.same_space = all(each.same_space for each in group)
+        if any(e.same_space is False and e.data and e.data.has_behaviour for e in group):
+            row.shown += MAPPED_BACK
         row.saved_bytes = max(
             (e.saved_bytes for e in group if e.saved_bytes is not None), default=None
         )

@@ -1,6 +1,7 @@
 """Say in plain words which eraser of a table to ship."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from erasebench.ranking.gate import worst
@@ -166,6 +167,21 @@ def _burden(table: Table, row: Row) -> tuple[bool, bool, bool, float]:
         row.eraser.stores_rows,
         size if size == math.inf else math.ceil(math.log10(max(size, 1))),
     )
+
+
+def on_a_new_class(chosen: Row, tables: Sequence[Table]) -> list[str]:
+    """What a table of an unseen class says of it, if there is one."""
+    for table in (each for each in tables if each.mark and each.is_of_dataset and each.ranking):
+        assert table.ranking is not None
+        scores = {row.label: row.standing.score for row in table.rows if row.standing}
+        own, usual = (scores.get(e, Figure(None)) for e in (chosen.label, table.ranking.control))
+        if own.mean is not None and usual.mean is not None:
+            harm = " That is harm, so fit again whenever a class is added." * own.harms
+            return [
+                f"On a class that it had not seen, it scored {own.mean:.2f}, and doing nothing "
+                f"{usual.mean:.2f}.{harm}"
+            ]
+    return []
 
 
 def oracle_advice(needs_concept: bool, new_class: str) -> list[str]:

@@ -75,17 +75,24 @@ def _add_means(table: Table, shared: Sequence[Table]) -> None:
     assert ranking is not None
     # Within a budget, retention is the first column already.
     metrics = ranking.factors[: None if table.budget is None else 1]
+    measured = set.intersection(*({column.label for column in each.columns} for each in shared))
+    metrics += tuple(each for each in ranking.beside if each in measured)
     columns = [next(e for e in shared[0].columns if e.label == metric) for metric in metrics]
     table.columns = [*columns, *table.columns[:kept]]
     for row in table.rows:
         pairs = [(each, e) for each in shared for e in each.rows if e.label == row.label]
         means = [
-            Figure("ok", fmean(each.figure(e, metric).mean or 0 for each, e in pairs))
+            _mean([each.figure(e, metric) for each, e in pairs])
             if _has_score(row)
             else Figure("failed")
             for metric in metrics
         ]
         row.figures = [*means, *row.figures[:kept]]
+
+
+def _mean(figures: Sequence[Figure]) -> Figure:
+    gap = next((each for each in figures if each.mean is None), None)
+    return gap or Figure("ok", fmean(each.mean or 0 for each in figures))
 
 
 def _notes(table: Table, tables: Sequence[Table], shared: Sequence[Table]) -> list[str]:

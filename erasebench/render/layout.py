@@ -9,7 +9,7 @@ from erasebench.ranking.table import CURVES, NAME_WIDTH, Table
 from erasebench.render.columns import Column, Style, columns
 from erasebench.render.grid import Grid
 from erasebench.results.protocols import PROTOCOLS
-from erasebench.results.result import SIDES
+from erasebench.results.result import MAPPED_BACK, SIDES
 
 # The widest that plain text gets, by which every format is folded.
 _MEASURE = Style(
@@ -30,6 +30,9 @@ _RANK_LEGEND = (
 )
 _FLAG_LEGEND = '!: the paper\'s probe says "erased", and the audit disagrees.'
 _HARM_LEGEND = "harm: its score is below that of doing nothing, beyond the paired 95% interval."
+_MAPPED_LEGEND = (
+    "mapped back: its output is in another space, so a ridge regression takes it to the model's."
+)
 _RISING_LEGEND = "^: leakage still rises with the attackers' rows, so more rows would find more."
 _SIDES_LEGEND = "Retention is the lower of that within classes and that across them."
 _MARK_LEGEND = (
@@ -118,7 +121,9 @@ def _has_places(table: Table) -> bool:
 
 def remarks(tables: Sequence[Table]) -> list[str]:
     erasers = (row.eraser for table in tables for row in table.rows)
-    return list(dict.fromkeys(f"{each.name}: {each.remark}" for each in erasers if each.remark))
+    found = list(dict.fromkeys(f"{each.name}: {each.remark}" for each in erasers if each.remark))
+    is_mapped = any(row.shown.endswith(MAPPED_BACK) for table in tables for row in table.rows)
+    return found + [_MAPPED_LEGEND] * is_mapped
 
 
 def wrapped(text: str, width: int, *, split_words: bool) -> str:

@@ -50,6 +50,8 @@ class Case:
     alternatives: Sequence[Sequence[str]] = ()
     #: The address of a map of the rows.
     picture: str = ""
+    #: What the factors of a suite's own score mean.
+    terms: Sequence[str] = ()
 
 
 @dataclass
@@ -70,7 +72,8 @@ def render(case: Case, *, as_html: bool) -> str:
 def _sections(case: Case) -> Iterator[_Section]:
     audit, (rows, width) = case.audit, case.shape
     yield _Section(
-        "In short", [*_summary(audit), *case.verdict, *(f"Warning: {e}" for e in audit.warnings)]
+        "In short",
+        [*_summary(audit, case.terms), *case.verdict, *(f"Warning: {e}" for e in audit.warnings)],
     )
     files = [f"{role}: {name}, with the SHA-256 {sha}." for role, (name, sha) in case.files.items()]
     train, holdout, test = audit.rows
@@ -103,9 +106,10 @@ def _few(lines: Sequence[Sequence[str]]) -> list[Sequence[str]]:
     return [*lines[:_MOST_LINES], *[more] * (len(lines) > _MOST_LINES)]
 
 
-def _summary(audit: Audit) -> Iterator[str]:
+def _summary(audit: Audit, terms: Sequence[str]) -> Iterator[str]:
     if lines := audit.product_lines():
         yield f"{'. '.join([lines[0], *map(str.capitalize, lines[1:])])}. 1 is the best of each."
+        yield " ".join(terms)
     if audit.leakage is None:
         yield "There are too few rows to tell how much of the concept can be read."
         return

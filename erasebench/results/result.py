@@ -13,6 +13,7 @@ from erasebench.results.paper import NumberFormat, Paper
 #: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
 OWN_DATA = "own-data"
 TUNED = " (tuned)"
+MAPPED_BACK = " (mapped back)"
 UNSEEN = " (unseen class)"
 PART_JOINT = " | "
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
@@ -189,6 +190,8 @@ class DataRecord(_Record):
     max_rows: int | None = None
     #: Those of the notes that even the shortest table shows.
     warnings: list[str] = []
+    #: The rows are a model's states, and metrics run the model with the eraser's edit.
+    has_behaviour: bool = False
 
 
 class Ranking(_Record):
@@ -201,6 +204,8 @@ class Ranking(_Record):
     probe: str | None = None
     #: If given, the score is the product of these and not the audit's, and the control competes.
     product: tuple[str, ...] = ()
+    #: Further metrics that even a summary shows.
+    beside: tuple[str, ...] = ()
 
     @property
     def factors(self) -> tuple[str, ...]:

@@ -145,10 +145,12 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
     """Its datasets, metrics and attackers are as they were for the controls."""
     scores = [score for each in controls for score in each.scores]
     update: dict[str, object] = {}
+    without = setup.suite.profile(controls[0].profile).without  # type: ignore[arg-type]
     budgets: dict[str, object] = {
         "larger_datasets": {},
         "pairings": {},
         "everyone_on": [],
+        "without": [e for e in without if setup.registry.has("eraser", e)],
         "encoders": [],
     }
     entrants: dict[Role, Sequence[Entrant]] = {
@@ -172,7 +174,9 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
             shared[each.name] = unsaid | shared.get(each.name, {})
     if ranking := setup.suite.ranking:  # It only flags rows, and the results may lack it.
         has_probe = ranking.probe and ranking.probe.label in {each.label for each in scores}
-        update["ranking"] = ranking if has_probe else ranking.model_copy(update={"probe": None})
+        beside = [each for each in ranking.beside if each.label in {e.label for e in scores}]
+        kept = {"probe": ranking.probe if has_probe else None, "beside": beside}
+        update["ranking"] = ranking.model_copy(update=kept)
     profile = controls[0].profile
     budget = setup.suite.profile(profile).model_copy(update=budgets)  # type: ignore[arg-type]
     return setup.suite.model_copy(update=update | {"profiles": {profile: budget}})

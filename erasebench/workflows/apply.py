@@ -40,6 +40,7 @@ from erasebench.log import diverted, log, warn
 from erasebench.planning.request import Choices, Request
 from erasebench.registry import Registry, load_eraser
 from erasebench.results.protocols import LATEST
+from erasebench.text.wording import listed
 from erasebench.workflows.preparing import encoding_for
 
 
@@ -210,6 +211,11 @@ def encoder_of(recipe: Recipe, choices: Choices) -> Encoder | None:
 
 def _features(batch: Batch, recipe: Recipe, choices: Choices) -> list[str]:
     """By name. Only vectors, which have no names within, can come in another column or form."""
+    if recipe.obsm_columns and batch.origin.obsm_columns not in ((), recipe.obsm_columns):
+        raise InputError(
+            f"{batch.origin.file}: obsm[{batch.origin.obsm!r}] has other columns than at the fit, "
+            f"or another order. Give it these: {listed(recipe.obsm_columns)}."
+        )
     known = {folded(name) for name in batch.names}
     if (
         recipe.encoder
@@ -230,11 +236,16 @@ def _features(batch: Batch, recipe: Recipe, choices: Choices) -> list[str]:
 def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
     if not recipe.concept:
         raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
+    need = f"{eraser.name} needs each row's {' & '.join(recipe.concept)}"
+    try:
+        names = batch.find(recipe.concept)
+    except InputError as error:
+        raise InputError(f"{need}. {error} Add it, or fit an eraser that is no oracle.") from None
     with diverted():
-        concept = read_labels(batch, batch.find(recipe.concept), eraser.concept_kind_)
+        concept = read_labels(batch, names, eraser.concept_kind_)
     if not concept.known.all():
-        place = batch.where(int(concept.known.argmin()), batch.find(recipe.concept)[0])
-        raise InputError(f"{place}: it is empty, and {eraser.name} needs each row's concept.")
+        place = batch.where(int(concept.known.argmin()), names[0])
+        raise InputError(f"{place}: it is empty, and {need}. Fill it in, or remove the row.")
     fitted = {folded(str(each)): each for each in eraser.concept_classes_}
     concept.classes = tuple(fitted.get(folded(str(each)), each) for each in concept.classes)
     return concept

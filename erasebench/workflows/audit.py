@@ -38,7 +38,6 @@ from erasebench.text.wording import listed
 from erasebench.workflows.audit_checks import is_cancelled, recall_at_10
 from erasebench.workflows.copied_columns import audit_columns, concept_warnings, copied_by_apply
 from erasebench.workflows.goals import record_product
-from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report
 
@@ -108,8 +107,8 @@ def audit(
     if report:
         files = {"Data": request.data, "Labels": columns.labels, "Erased": erased, "Eraser": model}
         done = "Nothing. The data was audited as it is." if Z is None else _ERASED_ELSEWHERE
-        verdict, drawn = gate.in_words(request.max_leakage), picture(own, stages, fit)
-        report.write(found, own, files, [done], verdict, picture=drawn)
+        verdict = gate.in_words(request.max_leakage)
+        report.write(found, own, files, [done], verdict, erasure=(stages, fit))
     return found, gate
 
 
@@ -211,9 +210,9 @@ def audit_fit(
     )
     if ranking.product and setup.request.max_leakage is None:  # Nothing is meant to be hidden.
         copied = None
-    if copied is not None and copied.origin.unread and fit:
+    if copied is not None and copied.origin.unread:
         gate.doubts.append(
-            f"The file also holds {listed(copied.origin.unread)}, which are neither erased nor "
+            f"The file also holds {listed(copied.origin.unread)}. That is neither erased nor "
             "audited. To hand on the erased vectors alone, have `apply` write Parquet."
         )
     Z, own = (fit or untouched).output[ERASED], setup.own
@@ -258,7 +257,8 @@ def audit_fit(
     if ranking.product:
         record_product(audit, ranking, before, after)
     audit.measures = {label: each.value for label, each in after.items() if each.value is not None}
-    for text in (*entanglement_warnings(stages), *gate.warnings(), *_rise(audit)):
+    tied = [] if cell.method.cls.spares_task else entanglement_warnings(stages)
+    for text in (*tied, *gate.warnings(), *_rise(audit)):
         audit.warn(text)
     for text in concept_warnings(own, copied) if copied else ():
         # Without an eraser, that column is where the labels were read from.

@@ -18,7 +18,6 @@ from erasebench.ranking.recommending import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.workflows.audit import audit_cell, audit_fit, split_key, stages_for, training_rows
 from erasebench.workflows.copied_columns import copied_by_apply
-from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import prepare
 from erasebench.workflows.reporting import Report, removal
 
@@ -70,7 +69,7 @@ def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
     if report:
         files = {"Data": request.data, "Labels": request.columns.labels, "Eraser": model}
         method = [removal(own, cell.method), *facts]
-        report.write(audit, own, files, method, picture=picture(own, stages, fitted))
+        report.write(audit, own, files, method, erasure=(stages, fitted))
     return audit
 
 

@@ -115,7 +115,7 @@ def prepare(request: Request) -> Setup:
         raise InputError(
             f"The suite {suite.name} is for {suite.concept_kind} concepts, and {own.concept_name} "
             f"is {own.concept.kind}. Leave out --{'suite' if request.suite else 'goal'}, or give "
-            "--kind."
+            f"--kind {suite.concept_kind}."
         )
     if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")

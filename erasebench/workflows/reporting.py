@@ -9,7 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 
+from erasebench.contracts.declarations import summary_of
 from erasebench.errors import InputError
+from erasebench.evaluation.eraser_stages import EraserStages
+from erasebench.evaluation.stages import Fit
 from erasebench.files import require_writable, write_atomically
 from erasebench.formats.own.sources import Own
 from erasebench.log import log
@@ -18,6 +21,7 @@ from erasebench.ranking.table import Table
 from erasebench.render import sign_off
 from erasebench.results.audit import Audit
 from erasebench.text.wording import listed
+from erasebench.workflows.mapping import picture
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,17 @@ class Report:
         method: Sequence[str],
         verdict: Sequence[str] = (),
         tried: Table | None = None,
-        picture: bytes | None = None,
+        erasure: tuple[EraserStages, Fit | None] | None = None,
     ) -> None:
+        drawn = picture(own, *erasure) if erasure else None
+        factors = (
+            (e for e in erasure[0].cell.metrics if e.label in audit.score_factors)
+            if erasure
+            else ()
+        )
+        terms = [f"{each.label.capitalize()}: {summary_of(each.cls)}" for each in factors]
+        if terms and isinstance(own.choices.task, str):
+            terms.append(f"The task, which says which rows belong together, is {own.choices.task}.")
         concept = own.concept[own.concept.known]
         counts = np.bincount(concept.values).tolist() if concept.classes else []
         paths = {role: each for role, each in files.items() if isinstance(each, Path)}
@@ -56,7 +69,8 @@ class Report:
             verdict,
             self.command,
             _alternatives(tried) if tried and tried.ranking else (),
-            self._placed(picture) if picture else "",
+            self._placed(drawn) if drawn else "",
+            terms,
         )
         write_atomically(self.path, sign_off.render(case, as_html=self._is_html))
         log.info(f"Wrote the report {self.path}.")
@@ -65,17 +79,17 @@ class Report:
     def _is_html(self) -> bool:
         return self.path.suffix.lower() == ".html"
 
-    def _placed(self, picture: bytes) -> str:
+    def _placed(self, svg: bytes) -> str:
         """Its address. Most viewers of Markdown show only pictures that are files."""
         if self._is_html:
-            return f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
+            return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
         path = self.path.with_name(f"{self.path.stem}-map.svg")
-        write_atomically(path, picture.decode())
+        write_atomically(path, svg.decode())
         return quote(path.name)
 
 
 def removal(own: Own, eraser: Component) -> str:
-    recipe, summary = own.recipe, (eraser.cls.__doc__ or "").strip().partition("\n")[0]
+    recipe, summary = own.recipe, summary_of(eraser.cls)
     source = listed([*recipe.features, *recipe.categories], 16) or "the vectors"
     source = f"the vectors that {recipe.encoder} makes of {source}" if recipe.encoder else source
     return f"{own.concept_name} was erased from {source}, by {eraser.label}. {summary}"

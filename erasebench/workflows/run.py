@@ -17,7 +17,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import changed
 from erasebench.planning.request import Request
 from erasebench.planning.shards import shard_of
-from erasebench.ranking.recommending import oracle_advice, recommend, space_advice
+from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recommend, space_advice
 from erasebench.ranking.table import Table
 from erasebench.registry import Role
 from erasebench.results.result import Result
@@ -28,7 +28,6 @@ from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.cells import run_cells, surveyed
 from erasebench.workflows.copied_columns import copied_by_apply
 from erasebench.workflows.leaderboard import Board, View
-from erasebench.workflows.mapping import picture
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report, removal
 
@@ -89,20 +88,22 @@ class Run:
         first, second = lines
         return first if len(first) <= width or request.datasets or len(names) < 3 else second
 
-    def recommendation(self, table: Table) -> tuple[list[str], Cell | None]:
-        """In words, and as its first cell."""
+    def recommendation(self, tables: Sequence[Table]) -> tuple[list[str], Cell | None]:
+        """In words, and as its first cell. It goes by the first table."""
+        table = tables[0]
         task_metric, keep_space = self.setup.suite.task_metric, self.setup.request.keep_space
         advice = recommend(table, task_metric.label if task_metric else None, keep_space=keep_space)
         if advice.row is None:
             return advice.sentences, None
         cell = next(cell for cell in self.cells if cell.method.label == advice.row.label)
         needs = oracle_advice(advice.row.eraser.needs_concept, advice.row.eraser.new_class)
+        needs += on_a_new_class(advice.row, tables)
         return [*advice.sentences, *needs, space_advice(advice.row.same_space)], cell
 
-    def report_on(self, table: Table, report: Report) -> None:
+    def report_on(self, tables: Sequence[Table], report: Report) -> None:
         """The recommended eraser is fitted again, since results hold no vectors."""
         (sentences, chosen), own, request = (
-            self.recommendation(table),
+            self.recommendation(tables),
             self.setup.own,
             self.setup.request,
         )
@@ -120,7 +121,7 @@ class Run:
         method = [removal(own, chosen.method) if chosen else "Nothing.", *sentences]
         files = {"Data": request.data, "Labels": request.columns.labels}
         verdict = gate.in_words(request.max_leakage)
-        report.write(audit, own, files, method, verdict, table, picture(own, stages, fit))
+        report.write(audit, own, files, method, verdict, tables[0], (stages, fit))
 
 
 def _can_fetch(owner: Any, unloaded: Container[str]) -> bool:

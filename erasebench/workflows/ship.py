@@ -58,8 +58,10 @@ def _to_onnx(
         advice.append(f"Its input categories is text: {listed([*recipe.categories])}.")
     if eraser.needs_concept:
         classes = listed([*map(str, eraser.concept_classes_)])
-        advice.append(f"Its input concept is each row's class, as text: {classes}.")
-        advice.append(f"A row of any other class {eraser.new_class or 'gets the code -1'}.")
+        advice.append(
+            f"Its input concept is each row's class, as text, spelt exactly so: {classes}."
+        )
+        advice.append(f"A row with any other text {eraser.new_class or 'gets the code -1'}.")
     if recipe.encoder:
         advice.append(f"It takes the vectors of {recipe.encoder}, and not texts.")
     return advice, gap

@@ -30,6 +30,7 @@ from erasebench_plugins.datasets.group_forms import (
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
+from erasebench_plugins.datasets.number import NumberInDistilGPT2, NumberInPythia
 from erasebench_plugins.datasets.spoken_digits import SpokenDigits
 from erasebench_plugins.datasets.synthetic import Synthetic, SyntheticVector
 from erasebench_plugins.datasets.translations import AlignedTranslations, Translations
@@ -52,6 +53,7 @@ from erasebench_plugins.erasers.leace import LEACE
 from erasebench_plugins.erasers.leace_within_task import LEACEWithinTask
 from erasebench_plugins.erasers.leopard import LEOPARD
 from erasebench_plugins.erasers.mance import MANCE, MANCEPlus, MANCEPlusPlus
+from erasebench_plugins.erasers.matched_controls import RandomEdit, RandomSubspace, ShuffledLabels
 from erasebench_plugins.erasers.mean_projection import MeanProjection
 from erasebench_plugins.erasers.mifr import MIFR
 from erasebench_plugins.erasers.mimic import MiMiC
@@ -74,6 +76,7 @@ from erasebench_plugins.finders.cbm import CBM
 from erasebench_plugins.finders.nonlinear import Nonlinear
 from erasebench_plugins.metrics.alignment import Alignment
 from erasebench_plugins.metrics.alignment_10 import Alignment10
+from erasebench_plugins.metrics.behaviour import Effect, Loss, Spared
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
 from erasebench_plugins.metrics.dp import DemographicParity
 from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
@@ -95,7 +98,9 @@ from erasebench_plugins.metrics.tpr_gap import TPRGap
 from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
 from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
+from erasebench_plugins.studies.layers import Layers
 from erasebench_plugins.studies.objectives import Objectives
+from erasebench_plugins.studies.scrubbing import Scrubbing
 from erasebench_plugins.studies.two_dimensions import TwoDimensions
 from erasebench_plugins.studies.umap_view import UMAPView
 
@@ -140,6 +145,9 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         ComBat,
         Harmony,
         LEACEWithinTask,
+        ShuffledLabels,
+        RandomSubspace,
+        RandomEdit,
     ]
 
 
@@ -176,6 +184,8 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         Translations,
         AlignedTranslations,
         CellLines,
+        NumberInDistilGPT2,
+        NumberInPythia,
     ]
 
 
@@ -208,6 +218,9 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         Mixing,
         RecallAcross,
         TaskARI,
+        Effect,
+        Spared,
+        Loss,
     ]
 
 
@@ -229,4 +242,4 @@ def erasebench_suites() -> list[Path]:
 @erasebench.hookimpl
 def erasebench_studies() -> list[type[erasebench.Study] | Path]:
     grids = sorted((Path(__file__).parent / "studies").glob("*.yaml"))
-    return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, *grids]
+    return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, Layers, Scrubbing, *grids]

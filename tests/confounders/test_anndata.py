@@ -71,6 +71,11 @@ def test_it_gives_the_result_of_the_same_table(cli, cells, fast, form, monkeypat
     assert_allclose(first.obsm["X_erased"], second.obsm["X_erased"], atol=1e-6)
     assert [*first.obs, *second.obs] == ["cell_type", "genes", "cell_type"]
     assert [*second.obs.cell_type] == [*cells.obs.cell_type]
+    if is_frame:
+        cells.obsm["X_scvi"] = cells.obsm["X_scvi"].iloc[:, ::-1]
+        cells.write_h5ad("cells.h5ad")
+        said = cli("apply", "e.st", "--data=cells.h5ad", "--out=o.h5ad", status=2).stderr
+        assert "or another order" in said
 
 
 def test_a_file_that_still_holds_the_input_is_never_called_safe(cli, cells, fast):
@@ -81,7 +86,14 @@ def test_a_file_that_still_holds_the_input_is_never_called_safe(cli, cells, fast
     flags += ["--model=e.st", "--max-leakage=0.9"]
     found = audit(cli, *flags, "--erased=erased.h5ad", status=2)
     assert found["leakage"] < 0.3 < found["original_leakage"]
-    assert "also holds X, obsm['X_pca'], obsm['X_umap']" in found["warnings"][0]
+    assert "also holds .X, obsm['X_pca'], obsm['X_umap']" in found["warnings"][0]
+    said = cli("apply", "e.st", "--data=erased.h5ad", "--out=again.h5ad").stderr
+    assert "replaces the input's" in said
+    erased = anndata.read_h5ad("erased.h5ad")
+    erased.obs["batch"] = cells.obs.batch
+    erased.write_h5ad("bare.h5ad")
+    bare = [fast, "--data=bare.h5ad", "--obsm=X_erased", "--max-leakage=0.9"]
+    assert "also holds" in audit(cli, *bare, status=2)["warnings"][0]
     cli("apply", "e.st", "--data=cells.h5ad", "--out=erased.parquet")
     assert audit(cli, *flags, "--erased=erased.parquet")["leakage"] == found["leakage"]
 

@@ -103,6 +103,7 @@ def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
     flags = ["--goal=match", "--eraser=harmony", "--metric=match", "--metric=mixing"]
     output = cli("run", *DATA, *flags).stdout
     assert "It needs each row's label whenever it is used." in flat(output)
+    assert re.search("On a class that it had not seen, it scored .* That is harm", flat(output))
     fit = shlex.split(output.splitlines()[-1])[1:]
     assert "--goal" in fit
     said = cli(*fit).stdout
@@ -143,6 +144,7 @@ def test_fit_and_audit_warn_of_harm_and_the_report_has_a_map(matching, cli):
     assert "Warning: The erasure does harm" in said
     assert TIED in said
     page = Path("r.html").read_text()
+    assert "Match: The mean average precision" in page
     picture = base64.b64decode(re.search('base64,([^"]+)', page)[1]).decode()
     assert re.findall(r"(\w+), by (\w+)", picture) == [
         (stage, name) for name in ("batch", "kind") for stage in ("Before", "After")

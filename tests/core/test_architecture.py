@@ -57,6 +57,7 @@ def test_nothing_else_is_exported():
     released = (ROOT / "tests/stored/api.txt").read_text(encoding="utf-8")
     names = set(re.findall(r"^(?!erasebench)\w+", released, re.M))
     assert set(erasebench.__all__) == names | {
+        *("Scrubber", "hidden_states", "scrub"),
         "leaderboard",
         "leakage_scorer",
         "study",

@@ -101,7 +101,7 @@ def test_quick_profiles_try_every_eraser_that_they_can_afford_and_one_everywhere
             eraser for _, eraser in pairs
         }
         names = suite.join.datasets if suite.join else [entry.name for entry in suite.datasets]
-        assert {(name, "leace") for name in names} <= set(pairs)
+        assert {(name, "leace") for name in {*names} - left_out} <= set(pairs)
 
 
 def test_an_entry_overrides_the_profile_which_overrides_the_default():

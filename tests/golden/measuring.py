@@ -81,6 +81,8 @@ SETTINGS = {
     "dataset glove-50d": [{"per_class": 500, "words": 15_000}],
     "dataset translations": [{"sentences": 40}],
     "dataset translations-aligned": [{"sentences": 40}],
+    "dataset number-distilgpt2": [{"pairs": 2}],
+    "dataset number-pythia-70m": [{"pairs": 2}],
     "dataset synthetic": [{"rows": 200}],
     "dataset synthetic-vector": [{"rows": 200}],
 }
@@ -94,7 +96,16 @@ _TRAINED_PLUGINS = (
     "metric task-score",
 )
 # They never look at the concept, so one kind of it is enough.
-_BLIND_METRICS = ("alignment", "alignment-10", "fit-seconds", "rank", "ws353")
+_BLIND_METRICS = (
+    "effect",
+    "spared",
+    "loss",
+    "alignment",
+    "alignment-10",
+    "fit-seconds",
+    "rank",
+    "ws353",
+)
 # Like the attackers, they treat two classes otherwise than three.
 _BINARY_TOO = ("inlp", "rlace")
 
@@ -189,6 +200,13 @@ def _erase(X):
     return Z.astype(np.float64)
 
 
+def _behaviour(edit):
+    X = made_up(300)[0]
+    right = (X[:, 2:] > -3) & (np.sign(X[:, 2:] if edit is None else edit(X)) == np.sign(X[:, 2:]))
+    tests = [(f"test {number}", each) for number, each in enumerate(right.T)]
+    return {"targeted": dict(tests[:5]), "others": dict(tests[5:]), "losses": right.mean(axis=1)}
+
+
 def _metric(cls, settings, kinds):
     X, concepts, tasks = made_up(720)
     if cls.for_finders:
@@ -207,6 +225,7 @@ def _metric(cls, settings, kinds):
         splits = {"train": slice(360), "holdout": slice(360, 540), "test": slice(540, None)}
         parts = {name: replace(getattr(plain, name), task=task[s]) for name, s in splits.items()}
         evaluation = replace(plain, **parts, transform=_erase, vocabulary=words, fit_seconds=1.5)
+        evaluation = replace(evaluation, behaviour=_behaviour, edit=lambda: _erase)
         case = f"{kind}, {task_kind} task" if "task" in cls.needs else kind
         yield case, _numbers(cls(**settings).score(evaluation))
         if cls.uses_attackers or cls.name == "retention":
@@ -277,6 +296,9 @@ def _dataset(cls, settings, kinds):
         each if each is None else each.tolist() for each in (data.ids, data.groups, data.splits)
     ]
     yield "rows", [*data.X.shape, _digest(data.checksum, rows), *sketch(data.X)]
+    if data.behaviour:
+        outcome = data.behaviour(lambda states: states.flip(1))
+        yield "behaviour", [_digest([*outcome["targeted"]]), *sketch(outcome["losses"])]
     for name, labels in {**data.concepts, "task": data.task}.items():
         if labels is not None:
             names = _digest(labels.kind, labels.classes, labels.dimensions)

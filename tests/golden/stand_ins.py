@@ -1,9 +1,14 @@
 """Small files in the publishers' formats, for the plugins whose real files are rare or slow."""
 
+import tempfile
 import zlib
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from small_models import saved_model
 
 
 class HashEncoder:
@@ -11,8 +16,14 @@ class HashEncoder:
 
     checksum = "hash"
 
-    def __init__(self, model, pooling, layer=None):
+    def __init__(self, model, pooling="mean", layer=None):
+        self.model = model
         self.salt = zlib.crc32(f"{model} {pooling}{layer or ''}".encode())
+
+    @cached_property
+    def folder(self):
+        self._place = tempfile.TemporaryDirectory()
+        return Path(saved_model(self._place.name))
 
     def texts(self, texts):
         return self._vectors(text.encode() for text in texts)

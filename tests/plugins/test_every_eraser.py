@@ -144,7 +144,7 @@ def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
 def test_a_search_space_holds_the_defaults_and_its_ends_can_be_fitted(eraser):
     space, defaults = eraser.search_space, type(eraser)().get_params()
     assert len(space) <= 4
-    assert bool(space) == bool(defaults.keys() - {"random_state"})
+    assert bool(space) == bool(defaults.keys() - {"random_state", "of"})
     assert not space.keys() & {"epochs", "steps", "game_steps", "random_state", "device"}
     assert eraser.tradeoff is None or eraser.tradeoff in space
     wide = blobs(rows=120, width=40)[0]

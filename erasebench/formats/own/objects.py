@@ -36,6 +36,11 @@ def read_data(
     if matches and not choices.task_kind:
         choices = replace(choices, task_kind="categorical")
     names, is_frame = listed(choices.concept), isinstance(data, pd.DataFrame)
+    if hasattr(data, "obsm"):
+        raise InputError(
+            "For AnnData, give the path of its .h5ad file; or adata.obsm[KEY], with columns of "
+            "adata.obs as the labels."
+        )
     if choices.concept is None and not is_guided:
         raise InputError("Give the labels to erase as concept=.")
     has_columns = is_frame and len(names) < len(data) and all(isinstance(e, str) for e in names)

@@ -101,7 +101,7 @@ def read_own(
         if not matches:
             require_classes(task[rows], task_title, fewest_rows=1)
     recipe = Recipe(features=features, others=rest.names, concept=list(choices.concept))
-    recipe.obsm = rest.origin.obsm
+    recipe.obsm, recipe.obsm_columns = rest.origin.obsm, rest.origin.obsm_columns
     recipe.dropped = rest.matching(choices.drop, may_miss=True)
     if not rest.origin.has_header:
         recipe.names = [*choices.names] or sorted([*features, *rest.names], key=int)

@@ -30,8 +30,6 @@ from erasebench.workflows.preparing import Setup
 from erasebench.workflows.study.ablation import Ablation
 from erasebench.workflows.study.presenting import present
 
-SEEDS = 3
-
 
 def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None, list[Result]]:
     """`options` are the seeds, protocol, jobs, plugins and folder of a request.
@@ -48,7 +46,8 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
         warn("--protocol has no effect, since it is only for a grid's cells that are run.")
     if measured and request.seeds:
         warn("--seeds has no effect, since --from measures nothing.")
-    stem, seeds = request.out / "studies" / file_name(entry.label), request.seeds or SEEDS
+    stem = request.out / "studies" / file_name(entry.label)
+    seeds = request.seeds or chosen.usual_seeds
     require_writable(stem.parent)
     if measured is None:
         if isinstance(chosen, Ablation):

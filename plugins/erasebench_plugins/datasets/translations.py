@@ -34,6 +34,9 @@ def _file(key: str, checksum: str) -> erasebench.DataFile:
     )
 
 
+ENGLISH = _file("src.eng", _FILES["src.eng"])
+
+
 class Translations(EncodedDataset):
     """NTREX's news sentences in several languages, as multilingual BERT's layer 8 has them.
 

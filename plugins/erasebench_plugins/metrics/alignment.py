@@ -28,7 +28,7 @@ class Alignment(erasebench.Metric):
         self.k = k
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        test = evaluation.test
+        test = evaluation.evened(evaluation.test)
         return alignment(test.X, test.Z, self.k or len(test.X) // 2, device=evaluation.device)
 
 

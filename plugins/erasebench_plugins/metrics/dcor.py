@@ -29,7 +29,8 @@ class DistanceCorrelation(erasebench.Metric):
         self.rows = rows
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        Z, concept = evaluation.test.Z[: self.rows], evaluation.test.concept[: self.rows]
+        test = evaluation.evened(evaluation.test)
+        Z, concept = test.Z[: self.rows], test.concept[: self.rows]
         if len(Z) < 4 or not np.ptp(concept.values, axis=0).any():
             raise erasebench.Undefined("It needs 4 test rows, among which the concept varies.")
         first, second = _u_centred(Z), _u_centred(concept_matrix(concept))

@@ -23,7 +23,7 @@ class Rank(erasebench.Metric):
         self.tolerance = tolerance
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        Z = evaluation.test.Z.astype(np.float64)
+        Z = evaluation.evened(evaluation.test).Z.astype(np.float64)
         Z -= Z[0]  # Makes equal rows exactly zero, which subtracting their mean may not.
         spread = np.linalg.svd(Z - Z.mean(axis=0), compute_uv=False)
         return float((spread > self.tolerance * spread[0]).sum())

@@ -31,5 +31,6 @@ class VMeasure(erasebench.Metric):
         model = KMeans(len(np.unique(labels)), n_init=3, random_state=evaluation.seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes.
-            clusters = model.fit_predict(standardised(evaluation.test.Z).astype(np.float32))
+            Z = standardised(evaluation.evened(evaluation.test).Z)
+            clusters = model.fit_predict(Z.astype(np.float32))
         return float(v_measure_score(labels, clusters))

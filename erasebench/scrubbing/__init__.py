@@ -1,0 +1,1 @@
+"""Erase a concept from the hidden states of any torch model, through forward hooks."""

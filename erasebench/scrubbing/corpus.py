@@ -1,0 +1,172 @@
+"""A user's texts or tensors as batches for a model, with the positions that have a label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept, as_concept
+from erasebench.errors import InputError
+from erasebench.log import warn
+
+_TOKENS_IF_UNSTATED = 512
+Span = tuple[int, int, Any]
+
+
+class Batch(NamedTuple):
+    #: The model's arguments.
+    positional: tuple[Tensor, ...]
+    named: dict[str, Tensor]
+    #: The numbers of its texts, and of their tokens if they have been tokenised.
+    texts: list[int]
+    lengths: list[int] | None
+    #: For each text that has spans: the positions that they label, and the numbers of the labels.
+    spans: dict[int, tuple[list[int], list[int]]]
+
+
+@dataclass
+class Corpus:
+    model: nn.Module
+    tokenizer: Any
+    texts: Any
+    labels: Any
+    batch_size: int
+    max_length: int | None
+    #: A span labels all its tokens, and not just its last.
+    every_token: bool
+    _warned: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.texts, str) or not hasattr(self.texts, "__len__"):
+            raise InputError("Give a list of texts, or with no tokenizer a tensor of examples.")
+        if not (isinstance(self.batch_size, Integral) and self.batch_size > 0):
+            raise InputError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
+        if self.tokenizer is not None:
+            self.texts = [*self.texts]
+        are_texts = [isinstance(each, str) for each in self.texts]
+        if any(are_texts) if self.tokenizer is None else not all(are_texts):
+            raise InputError("Give either texts and their tokenizer, or tensors and None for it.")
+        if not hasattr(self.labels, "__len__") or len(self.labels) != len(self.texts):
+            raise InputError(
+                f"There are {len(self.texts):,} texts, and concept must have an entry for each: a "
+                "label, or a list of (start, end, label)."
+            )
+        self._read_labels()
+
+    def _read_labels(self) -> None:
+        """`concept` gets every label. Those of a text begin at its place in `starts`."""
+        is_plain = isinstance(self.labels, Concept | Tensor) or hasattr(self.labels, "columns")
+        entries = [] if is_plain else [*self.labels]
+        self._spans: dict[int, list[Span]] = {n: e for n, e in enumerate(entries) if _are_spans(e)}
+        if not self._spans:
+            self.concept, self.starts = as_concept(self.labels), np.arange(len(self.texts))
+            return
+        each_text = [
+            [span[2] for span in entry] if number in self._spans else [entry]
+            for number, entry in enumerate(entries)
+        ]
+        self.concept = Concept([label for labels in each_text for label in labels])
+        self.starts = np.cumsum([0, *map(len, each_text)])
+        for number, spans in self._spans.items():
+            size = len(self.texts[number])
+            for start, end, _ in spans:
+                are_whole = isinstance(start, Integral) and isinstance(end, Integral)
+                if not (are_whole and 0 <= start < end <= size):
+                    raise InputError(
+                        f"The span ({start}, {end}) is not within text {number} (from 0), whose "
+                        f"length is {size}. Give start and end as for text[start:end]."
+                    )
+        if self.tokenizer is not None and not getattr(self.tokenizer, "is_fast", False):
+            raise InputError(
+                "This tokenizer gives no offsets, so spans cannot be matched with its tokens. Load "
+                "a fast one, as AutoTokenizer does, or give one label for each text."
+            )
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Texts go by length, so that batches need little padding."""
+        numbers = [*range(len(self.texts))]
+        if self.tokenizer is not None:
+            numbers.sort(key=lambda number: -len(self.texts[number]))
+        for start in range(0, len(numbers), self.batch_size):
+            part = numbers[start : start + self.batch_size]
+            yield self._of_tensors(part) if self.tokenizer is None else self._of_texts(part)
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        like = next(self.model.parameters(), tensor)
+        return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
+
+    def _of_tensors(self, numbers: list[int]) -> Batch:
+        examples = [torch.as_tensor(self.texts[number]) for number in numbers]
+        if len({each.shape for each in examples}) > 1:
+            raise InputError("The examples differ in shape. Pad them, or give batch_size=1.")
+        spans = {
+            number: self._labelled(number, [[*range(a, b)] for a, b, _ in self._spans[number]])
+            for number in numbers
+            if number in self._spans
+        }
+        return Batch((self._moved(torch.stack(examples)),), {}, numbers, None, spans)
+
+    def _of_texts(self, numbers: list[int]) -> Batch:
+        """Padded here, on the right, since many tokenizers have no token for it."""
+        texts, limit = [self.texts[number] for number in numbers], self._limit()
+        options = {"return_offsets_mapping": True} if self._spans else {}
+        encoded = self.tokenizer(texts, truncation=True, max_length=limit, **options)
+        lengths, spans = [*map(len, encoded["input_ids"])], {}
+        for place, number in enumerate(numbers):
+            is_full = lengths[place] >= limit
+            if number in self._spans:
+                offsets = np.reshape(encoded["offset_mapping"][place], (-1, 2))
+                found = [self._tokens(number, e, offsets, is_full) for e in self._spans[number]]
+                spans[number] = self._labelled(number, found)
+            elif is_full and not self._warned:
+                self._warned = True
+                warn(f"Text {number} (from 0), and perhaps others, are cut to {limit} tokens.")
+        width, filler = max(*lengths, 1), getattr(self.tokenizer, "pad_token_id", None) or 0
+        ids = torch.tensor([[*e, *[filler] * (width - len(e))] for e in encoded["input_ids"]])
+        mask = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
+        named = {"input_ids": self._moved(ids), "attention_mask": self._moved(mask)}
+        return Batch((), named, numbers, lengths, spans)
+
+    def _limit(self) -> int:
+        config = getattr(self.model, "config", None)
+        positions = getattr(config, "max_position_embeddings", None) or _TOKENS_IF_UNSTATED
+        return self.max_length or min(
+            getattr(self.tokenizer, "model_max_length", positions), positions
+        )
+
+    def _tokens(self, number: int, span: Span, offsets: Array, is_full: bool) -> list[int]:
+        (start, end, _), (starts, ends) = span, offsets.T
+        text, what = (
+            self.texts[number],
+            f"The span ({span[0]}, {span[1]}) of text {number} (from 0)",
+        )
+        seen = starts[starts < ends].min(initial=len(text)), ends.max(initial=0)
+        if is_full and (text[start : seen[0]].strip() or text[max(seen[1], start) : end].strip()):
+            raise InputError(
+                f"{what} is cut off, since only {len(offsets)} tokens are read. Split the text, or "
+                "raise max_length if the model allows it."
+            )
+        if not (tokens := np.flatnonzero((starts < end) & (ends > start) & (starts < ends))).size:
+            raise InputError(f"{what} has no token: it is {text[start:end]!r}. Leave it out.")
+        return [*map(int, tokens)]
+
+    def _labelled(self, number: int, tokens: list[list[int]]) -> tuple[list[int], list[int]]:
+        kept = tokens if self.every_token else [each[-1:] for each in tokens]
+        labels = [label for label, each in enumerate(kept, self.starts[number]) for _ in each]
+        return [token for each in kept for token in each], labels
+
+
+def _are_spans(entry: Any) -> bool:
+    """A vector concept's label is a list too, but of numbers."""
+    if not isinstance(entry, list | tuple):
+        return False
+    if all(isinstance(each, list | tuple) and len(each) == 3 for each in entry):
+        return True
+    if any(isinstance(each, list | tuple | str) for each in entry):
+        raise InputError(f"{entry!r} is neither a label nor a list of (start, end, label).")
+    return False

@@ -1,0 +1,88 @@
+"""The places in a model where states are read or edited."""
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
+
+from erasebench.errors import InputError
+from erasebench.text.wording import listed
+
+Layer = int | str
+Change = Callable[[Tensor], Tensor]
+
+
+class Site(NamedTuple):
+    #: The module's name in the model.
+    name: str
+    is_input: bool
+
+    def __str__(self) -> str:
+        return f"the {'input' if self.is_input else 'output'} of {self.name}"
+
+    def hook(self, model: nn.Module, change: Change) -> RemovableHandle:
+        """The states are the first tensor that the module gets, or gives."""
+
+        def before(_: nn.Module, positional: Any, named: Any) -> Any:
+            if any(isinstance(each, Tensor) for each in positional):
+                return self._changed(positional, change), named
+            return positional, self._changed(named, change)
+
+        module = model.get_submodule(self.name)
+        if self.is_input:
+            return module.register_forward_pre_hook(before, with_kwargs=True)
+        return module.register_forward_hook(lambda _, __, given: self._changed(given, change))
+
+    def _changed(self, values: Any, change: Change) -> Any:
+        if isinstance(values, Tensor) and values.is_floating_point() and values.ndim:
+            return change(values)
+        if isinstance(values, Mapping | tuple | list):
+            is_named = isinstance(values, Mapping)
+            items: dict[Any, Any] = dict(values if is_named else enumerate(values))
+            for key in (key for key, each in items.items() if isinstance(each, Tensor)):
+                items[key] = self._changed(items[key], change)
+                make: Any = getattr(values, "_make", type(values))  # That of a named tuple.
+                return make(**items) if is_named else make(items.values())
+        raise InputError(f"There are no vectors at {self}. Choose another layer.")
+
+
+def sites_of(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
+    """A number is a block's input, and a name is a module's output."""
+    if not isinstance(model, nn.Module):
+        raise InputError(f"The model must be a torch module, not {type(model).__name__}.")
+    layers = [*layers] if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]
+    blocks, names = block_names(model), [name for name, _ in model.named_modules() if name]
+    sites = []
+    for layer in layers:
+        if isinstance(layer, Integral) and -len(blocks) <= int(layer) < len(blocks):
+            sites.append(Site(blocks[int(layer)], is_input=True))
+        elif isinstance(layer, str) and layer in names:
+            sites.append(Site(layer, is_input=False))
+        else:
+            raise InputError(f"The model has no layer {layer!r}. {_choices(blocks, names)}")
+    if not sites or len({*sites}) < len(sites):
+        raise InputError(f"Give each layer once, and at least one. {_choices(blocks, names)}")
+    return sites
+
+
+def block_names(model: nn.Module) -> list[str]:
+    """Of the modules in its list with most parameters."""
+
+    def size(pair: tuple[str, nn.Module]) -> tuple[int, int]:
+        return sum(each.numel() for each in pair[1].parameters()), len([*pair[1].children()])
+
+    for sort in (nn.ModuleList, nn.Sequential):  # A Sequential may be just a block's own MLP.
+        if lists := [pair for pair in model.named_modules() if isinstance(pair[1], sort)]:
+            name, blocks = max(lists, key=size)
+            return [f"{name}.{child}".removeprefix(".") for child, _ in blocks.named_children()]
+    return []
+
+
+def _choices(blocks: list[str], names: list[str]) -> str:
+    """Later blocks have the modules of the first."""
+    later = tuple(f"{each}." for each in blocks[1:])
+    shown = listed([name for name in names if not name.startswith(later)], 80)
+    numbers = f"Its blocks are 0 to {len(blocks) - 1}" if blocks else "It has no list of blocks"
+    return f"{numbers}, and its modules are {shown}{', and so on in each block' * bool(later)}."

@@ -1,0 +1,1 @@
+"""What the datasets and studies inside language models share."""
