@@ -180,6 +180,12 @@ def eraser(name: str, /, **params: Any) -> Eraser:
     return made
 
 
+def usual_eraser() -> str:
+    """The built-in that says so of itself, since the core knows none by name."""
+    offers = (each for each in _installed().all("eraser") if each.built_in)
+    return next(each.name for each in offers if vars(each.item).get("is_usual"))
+
+
 def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
     return restored_eraser(*read_model(path), path, registry, device)
 

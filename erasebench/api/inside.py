@@ -32,7 +32,7 @@ def scrub(
     *,
     concept: Any,
     layers: Layer | Iterable[Layer],
-    eraser: str | Eraser = "leace",
+    eraser: str | Eraser | None = None,
     skip_first: bool | None = None,
     every_token: bool = False,
     batch_size: int = 32,
@@ -46,6 +46,7 @@ def scrub(
             `(start, end, label)`. Spans count characters, or in a tensor positions.
         layers: numbers of blocks, whose input is edited, or names of modules, whose output is.
         eraser: an entry such as "inlp:rounds=5", or an eraser, of which each layer gets a copy.
+            The default is LEACE.
         skip_first: leave each text's first position alone. The default is so in a causal model,
             where that state is huge, and unlike the rest.
         every_token: a span labels all its tokens, and not just its last.
@@ -93,7 +94,8 @@ def hidden_states(
     return Data(X, {"concept": states.concept[order]}, groups=states.texts[order])
 
 
-def _usable(eraser: str | Eraser) -> Eraser:
+def _usable(eraser: str | Eraser | None) -> Eraser:
+    eraser = registry.usual_eraser() if eraser is None else eraser
     if isinstance(eraser, str):
         entry = parse_entry(eraser)
         eraser = registry.eraser(entry.name, **entry.parameters)

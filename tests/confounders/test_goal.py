@@ -103,7 +103,7 @@ def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
     flags = ["--goal=match", "--eraser=harmony", "--metric=match", "--metric=mixing"]
     output = cli("run", *DATA, *flags).stdout
     assert "It needs each row's label whenever it is used." in flat(output)
-    assert re.search("On a class that it had not seen, it scored .* That is harm", flat(output))
+    assert f"had not seen, it scored {board()[1].score['harmony']:.2f}" in flat(output)
     fit = shlex.split(output.splitlines()[-1])[1:]
     assert "--goal" in fit
     said = cli(*fit).stdout

@@ -100,7 +100,7 @@ class Agreement:
 @lru_cache(maxsize=1)
 def _exam(folder: Path, layer: int, pairs: int, held_out: bool) -> tuple[nn.Module, Exam, Any]:
     model, tokenizer = language_model(folder)
-    below = erasebench.Scrubber(model, dict.fromkeys(range(layer), nn.Identity())).modules
-    blocks = [model.get_submodule(name) for name in below]
+    below = erasebench.Scrubber(model, dict.fromkeys(range(layer), nn.Identity()))
+    blocks = [model.get_submodule(name) for name in below.modules]
     exam = Exam(model, tokenizer, pairs, held_out=held_out, fixed_blocks=blocks)
     return model, exam, exam.taken()

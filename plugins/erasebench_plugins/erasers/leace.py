@@ -25,6 +25,7 @@ class LEACE(erasebench.Eraser):
     method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = keeps_axes = True
+    is_usual = True  # `erasebench.scrub` takes it if no eraser is named.
     search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
     tradeoff = "tolerance"
     citation = (
