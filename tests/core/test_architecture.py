@@ -38,7 +38,9 @@ def test_built_ins_use_only_the_public_api():
     public = {f"erasebench.{name}" for name in erasebench.__all__}
     for file, node in nodes("plugins/erasebench_plugins"):
         used = [ast.unparse(node)] if isinstance(node, ast.Attribute) else imported(node)
-        assert {name for name in used if name.startswith("erasebench.")} <= public, file
+        # What a public class or function returns is no name of the package.
+        names = {name.partition("(")[0] for name in used if name.startswith("erasebench.")}
+        assert names <= public, file
 
 
 def test_released_names_signatures_and_flags_stay():

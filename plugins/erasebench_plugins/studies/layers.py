@@ -1,5 +1,6 @@
 """Where in a language model erasing grammatical number has most effect."""
 
+import logging
 from collections.abc import Iterator
 from itertools import cycle
 from typing import TYPE_CHECKING, Annotated, Any
@@ -64,6 +65,7 @@ class Layers(erasebench.Study):
         untouched, blocks = exam.taken(), range(model.config.num_hidden_layers)
         for eraser in erasers:
             for name, layers in [*((str(each), [each]) for each in blocks), (_ALL, [*blocks])]:
+                logging.getLogger("erasebench").info(f"{eraser.name} at block {name}.")
                 with erasebench.scrub(
                     model, tokenizer, texts, concept=spans, layers=layers, eraser=eraser
                 ):
