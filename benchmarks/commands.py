@@ -48,7 +48,7 @@ def jobs() -> None:
 
 def first_runs() -> None:
     """Downloads and encodings count only if the cache lacks them."""
-    for suite in ("categorical", "continuous", "vector", "confounders"):
+    for suite in ("categorical", "continuous", "vector", "confounders", "inside"):
         with tempfile.TemporaryDirectory() as out:
             run = partial(_erasebench, "run", "--suite", suite, "--out", out)
             print(f"{suite}: {timed(run)[0]:.0f} s, and {timed(run)[0]:.1f} s when run again.")

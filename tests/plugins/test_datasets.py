@@ -53,7 +53,8 @@ def numbered(count):
 def test_every_dataset_states_its_origin_and_takes_embeddings(offer):
     assert offer.item.source
     assert offer.item.licence
-    assert "embeddings" in defaults(offer.item)
+    # A model's own states cannot be replaced, so those datasets take another model.
+    assert defaults(offer.item).keys() & {"embeddings", "model"}
     for eraser, numbers in published_numbers(offer.name)[0].items():
         assert REGISTRY.get("eraser", eraser)
         assert all(REGISTRY.get("metric", metric) for metric in numbers)

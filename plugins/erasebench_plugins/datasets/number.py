@@ -78,7 +78,7 @@ class NumberInPythia(NumberInDistilGPT2):
     name = "number-pythia-70m"
     hub_models: ClassVar = ("EleutherAI/pythia-70m",)
 
-    def __init__(self, layer: Block = 1, pairs: PairCount = 500, model: str | None = None):
+    def __init__(self, layer: Block = 2, pairs: PairCount = 500, model: str | None = None):
         super().__init__(layer, pairs, model)
 
 
