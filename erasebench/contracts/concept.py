@@ -78,6 +78,11 @@ class Concept:
 
     def __getitem__(self, rows: Any) -> Self:
         """The concept of some rows. Codes keep their meaning."""
+        if isinstance(rows, int | np.integer) and self.values.ndim == 1:
+            raise InputError(
+                f"A Concept has no single entries. Take concept.values[{rows}], which for classes "
+                "is a place in concept.classes."
+            )
         part = copy.copy(self)
         part.values = read_only(self.values[rows].copy())
         return part

@@ -13,6 +13,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, as_concept
 from erasebench.errors import InputError
 from erasebench.log import warn
+from erasebench.scrubbing.positions import is_encoder_decoder
 
 _TOKENS_IF_UNSTATED = 512
 Span = tuple[int, int, Any]
@@ -42,15 +43,23 @@ class Corpus:
     _warned: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.texts, str) or not hasattr(self.texts, "__len__"):
+        is_indexed = self.tokenizer is not None or hasattr(self.texts, "__getitem__")
+        if isinstance(self.texts, str) or not (hasattr(self.texts, "__len__") and is_indexed):
             raise InputError("Give a list of texts, or with no tokenizer a tensor of examples.")
+        if not (self.tokenizer is None or callable(self.tokenizer)):
+            raise InputError(f"Give the loaded tokenizer, not {self.tokenizer!r}.")
+        if is_encoder_decoder(self.model):
+            raise InputError("This model has an encoder and a decoder. Give model.get_encoder().")
         if not (isinstance(self.batch_size, Integral) and self.batch_size > 0):
             raise InputError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
         if self.tokenizer is not None:
             self.texts = [*self.texts]
         are_texts = [isinstance(each, str) for each in self.texts]
-        if any(are_texts) if self.tokenizer is None else not all(are_texts):
-            raise InputError("Give either texts and their tokenizer, or tensors and None for it.")
+        if (odd := self.tokenizer is None) in are_texts:
+            raise InputError(
+                "Give either texts and their tokenizer, or tensors and None for it. Example "
+                f"{are_texts.index(odd)} (from 0) is {'a' if odd else 'no'} text."
+            )
         if not hasattr(self.labels, "__len__") or len(self.labels) != len(self.texts):
             raise InputError(
                 f"There are {len(self.texts):,} texts, and concept must have an entry for each: a "
@@ -63,6 +72,11 @@ class Corpus:
         is_plain = isinstance(self.labels, Concept | Tensor) or hasattr(self.labels, "columns")
         entries = [] if is_plain else [*self.labels]
         self._spans: dict[int, list[Span]] = {n: e for n, e in enumerate(entries) if _are_spans(e)}
+        if len({len(e) for e in entries if isinstance(e, list | tuple) and not _are_spans(e)}) > 1:
+            raise InputError(
+                "The lists of labels differ in length, so they are no vectors. To label tokens, "
+                "give (start, end, label) for each."
+            )
         if not self._spans:
             self.concept, self.starts = as_concept(self.labels), np.arange(len(self.texts))
             return
@@ -76,7 +90,12 @@ class Corpus:
             size = len(self.texts[number])
             for start, end, _ in spans:
                 are_whole = isinstance(start, Integral) and isinstance(end, Integral)
-                if not (are_whole and 0 <= start < end <= size):
+                if not (are_whole and start < end):
+                    raise InputError(
+                        f"The span ({start}, {end}) of text {number} (from 0) must be two whole "
+                        "numbers, the smaller first, as for text[start:end]."
+                    )
+                if start < 0 or end > size:
                     raise InputError(
                         f"The span ({start}, {end}) is not within text {number} (from 0), whose "
                         f"length is {size}. Give start and end as for text[start:end]."
@@ -167,6 +186,6 @@ def _are_spans(entry: Any) -> bool:
         return False
     if all(isinstance(each, list | tuple) and len(each) == 3 for each in entry):
         return True
-    if any(isinstance(each, list | tuple | str) for each in entry):
+    if any(isinstance(each, list | tuple | str | dict) for each in entry):
         raise InputError(f"{entry!r} is neither a label nor a list of (start, end, label).")
     return False

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from erasebench.contracts.concept import Concept
 from erasebench.downloads.folders import cache_folder
 from erasebench.errors import InputError
 from erasebench.files import require_writable
+from erasebench.limits import MOST_COLUMNS
+from erasebench.log import warn
 from erasebench.scrubbing.corpus import Batch, Corpus
 from erasebench.scrubbing.sites import Site
 
@@ -46,18 +49,21 @@ def in_running_order(corpus: Corpus, sites: Sequence[Site]) -> list[Site]:
     met: dict[Site, None] = {}
 
     def note(site: Site, states: Tensor) -> Tensor:
+        if site in met:
+            raise InputError(
+                f"The model calls {site.name} more than once, and one eraser cannot fit all those "
+                "places. Name a module that it calls once."
+            )
         met[site] = None
-        if len(met) == len(sites):
-            raise _Reached
         return states
 
-    with ExitStack() as hooks, suppress(_Reached):
+    with ExitStack() as hooks:
         for site in sites:
             hooks.enter_context(site.hook(corpus.model, lambda e, site=site: note(site, e)))  # type: ignore[misc]
-        for batch in corpus:
+        for batch in islice(corpus, 1):
             corpus.model(*batch.positional, **batch.named)
-            idle = next(site for site in sites if site not in met)
-            raise InputError(f"The model never calls {idle.name}. Name a module inside it.")
+            for idle in (site for site in sites if site not in met):
+                raise InputError(f"The model never calls {idle.name}. Name a module inside it.")
     return [*met] or [*sites]
 
 
@@ -80,9 +86,18 @@ def gathered(corpus: Corpus, site: Site, *, skips_first: bool) -> Iterator[State
         if not (count := sum(map(len, labels))):
             first = " The first position is left alone." * skips_first
             raise InputError(f"No position has a label.{first} Give more texts, or more labels.")
+        if skipped := _only_at_first(corpus, labels) if skips_first else 0:
+            warn(
+                f"Labels on a text's first token are not used, and {skipped:,} are nowhere else. "
+                "Put a word or the tokenizer's start token before each text."
+            )
         file.flush()
         X = np.memmap(file, np.float32, "r", shape=(count, width))
         yield States(X, corpus.concept[np.concatenate(labels)], np.concatenate(texts))
+
+
+def _only_at_first(corpus: Corpus, used: list[Array]) -> int:
+    return int(corpus.concept.known.sum()) - len(np.unique(np.concatenate(used)))
 
 
 def _states_at(site: Site, model: nn.Module, batch: Batch) -> Tensor:
@@ -107,6 +122,11 @@ def _by_position(states: Tensor, batch: Batch, site: Site) -> Array:
             f"At {site}, {count} texts give states of the shape {tuple(states.shape)}. Choose a "
             "layer with a vector for each text or token, and the texts along the first axis."
         )
+    if states.shape[-1] > MOST_COLUMNS:
+        raise InputError(
+            f"At {site}, states have {states.shape[-1]:,} columns, and the limit is "
+            f"{MOST_COLUMNS:,}. Choose a hidden layer."
+        )
     return to_numpy(states.float()).reshape(count, -1, states.shape[-1])
 
 
@@ -116,6 +136,11 @@ def _labelled(
     """Of one text: positions, and the number of each one's label."""
     if (number := batch.texts[place]) not in batch.spans:
         count = min(batch.lengths[place], size) if batch.lengths else size
+        if place == 0 and corpus.concept.values.shape[1:] == (size,) == (count,):
+            warn(
+                f"Each text's {size} labels are read as one vector, for all its positions. To "
+                "label positions one by one, give (start, end, label) for each."
+            )
         return np.arange(count), np.full(count, corpus.starts[number])
     positions, labels = (np.array(each, int) for each in batch.spans[number])
     if (positions >= size).any():

@@ -10,8 +10,14 @@ from torch.utils.hooks import RemovableHandle
 
 
 def is_causal(model: nn.Module) -> bool:
-    has_encoder = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
-    return not has_encoder and any(getattr(e, "is_causal", False) for e in model.modules())
+    generates = getattr(model, "can_generate", bool)()
+    return not is_encoder_decoder(model) and (
+        generates or any(getattr(each, "is_causal", False) for each in model.modules())
+    )
+
+
+def is_encoder_decoder(model: nn.Module) -> bool:
+    return getattr(getattr(model, "config", None), "is_encoder_decoder", False)
 
 
 class FirstPositions:

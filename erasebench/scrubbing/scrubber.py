@@ -19,7 +19,7 @@ from erasebench.registry import Registry, restored_eraser
 from erasebench.results.versioned import write_arrays
 from erasebench.scrubbing.identity import record_of, require_same_model
 from erasebench.scrubbing.positions import FirstPositions, is_causal
-from erasebench.scrubbing.sites import Layer, Site, sites_of
+from erasebench.scrubbing.sites import Layer, Site, require_module, sites_of
 
 _BACK = ("back-weight", "back-bias")
 
@@ -31,8 +31,8 @@ class Scrubber:
 
     Args:
         model: any torch module.
-        edits: by layer, a function from float32 rows to as many rows of the same width. A number
-            is a block's input, and a name is a module's output.
+        edits: by layer, a fitted eraser, or a function from a float32 tensor of rows to one of the
+            same shape. A number is a block's input, and a name is a module's output.
         skip_first: leave each text's first position alone. The default is so in a causal model.
 
     Attributes:
@@ -42,12 +42,15 @@ class Scrubber:
     def __init__(
         self,
         model: nn.Module,
-        edits: Mapping[Layer, Callable[[Tensor], Tensor]],
+        edits: Mapping[Layer, Callable[[Tensor], Tensor] | Eraser],
         *,
         skip_first: bool | None = None,
     ) -> None:
         sites = sites_of(model, edits) if edits else []
-        self._edits: dict[Site, Any] = dict(zip(sites, edits.values(), strict=True))
+        self._edits: dict[Site, Any] = {
+            site: as_edit(edit, None) if isinstance(edit, Eraser) else edit
+            for site, edit in zip(sites, edits.values(), strict=True)
+        }
         self._fits: dict[Site, tuple[Eraser, WayBack | None]] = {}
         self._model: nn.Module | None = model
         self._record: ModelRecord | None = None
@@ -64,14 +67,15 @@ class Scrubber:
         return {str(site): eraser for site, (eraser, _) in self._fits.items()}
 
     def __repr__(self) -> str:
-        names = {site: e.name + ", mapped back" * bool(b) for site, (e, b) in self._fits.items()}
+        names = {site: e.name + " (mapped back)" * bool(b) for site, (e, b) in self._fits.items()}
         parts = (f"{names.get(site, 'an edit')} at {site}" for site in self._edits)
-        return f"<Scrubber: {'; '.join(parts)}>"
+        return f"<Scrubber: {'; '.join(parts)}{'; first positions left alone' * self.skip_first}>"
 
     def attach(self, model: nn.Module, *, any_weights: bool = False) -> Self:
-        """Edit this model from now on. It must be the one of the fit, in any precision or place."""
+        """Have `with` edit this model. It must be the one of the fit, in any precision or place."""
         if self._blocks:
             raise InputError("The scrubber is on. Leave its `with` block before you attach it.")
+        require_module(model)
         if self._record:
             require_same_model(self._record, model, any_weights=any_weights)
         sites_of(model, [*{site.name for site in self._edits}])
@@ -88,8 +92,10 @@ class Scrubber:
             if not self._blocks:  # In a nested block the hooks are on already.
                 for handle in first.hook(model) if first else ():
                     hooks.enter_context(handle)
-                for site, edit in self._edits.items():
-                    hooks.enter_context(site.hook(model, partial(_edited, site, edit, first)))
+                # Emptied at the end, since a copy of the model would keep the hooks.
+                hooks.callback((edits := dict(self._edits)).clear)
+                for site in edits:
+                    hooks.enter_context(site.hook(model, partial(_edited, site, edits, first)))
             self._blocks.append(hooks.pop_all())
         return self
 
@@ -110,18 +116,27 @@ class Scrubber:
         write_arrays(Path(path), stored, arrays)
 
     def _add(self, site: Site, eraser: Eraser, back: WayBack | None) -> None:
-        self._fits[site], self._edits[site] = (eraser, back), as_edit(eraser, back)
+        with torch.inference_mode(False):
+            self._fits[site], self._edits[site] = (eraser, back), as_edit(eraser, back)
         self._record = self._record or (None if self._model is None else record_of(self._model))
 
 
-def _edited(site: Site, edit: Any, first: FirstPositions | None, states: Tensor) -> Tensor:
+def _edited(
+    site: Site, edits: Mapping[Site, Any], first: FirstPositions | None, states: Tensor
+) -> Tensor:
     """In float32, since half an erasure's digits would leak."""
+    if (edit := edits.get(site)) is None:
+        return states
     if isinstance(edit, nn.Module):
         with torch.inference_mode(False):  # Or it could never pass a gradient again.
             edit.to(states.device)
     rows = states.reshape(-1, states.shape[-1])
     with torch.autocast(states.device.type, enabled=False):
-        found = edit(rows.float())
+        found = edit(rows.to(torch.float32, copy=True))  # It may work in place.
+    if not isinstance(found, Tensor):
+        raise InputError(
+            f"The edit at {site} must give a torch tensor, not {type(found).__name__}."
+        )
     if found.shape != rows.shape:
         raise InputError(
             f"The edit at {site} gives the shape {tuple(found.shape)} for {tuple(rows.shape)}. "

@@ -36,6 +36,11 @@ class Site(NamedTuple):
         return module.register_forward_hook(lambda _, __, given: self._changed(given, change))
 
     def _changed(self, values: Any, change: Change) -> Any:
+        if isinstance(values, Tensor) and values.is_nested:
+            raise InputError(
+                f"At {self}, torch packs padded states into a nested tensor, which cannot be "
+                "edited. Call torch.backends.mha.set_fastpath_enabled(False) first."
+            )
         if isinstance(values, Tensor) and values.is_floating_point() and values.ndim:
             return change(values)
         if isinstance(values, Mapping | tuple | list):
@@ -48,10 +53,14 @@ class Site(NamedTuple):
         raise InputError(f"There are no vectors at {self}. Choose another layer.")
 
 
-def sites_of(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
-    """A number is a block's input, and a name is a module's output."""
+def require_module(model: object) -> None:
     if not isinstance(model, nn.Module):
         raise InputError(f"The model must be a torch module, not {type(model).__name__}.")
+
+
+def sites_of(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
+    """A number is a block's input, and a name is a module's output."""
+    require_module(model)
     layers = [*layers] if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]
     blocks, names = block_names(model), [name for name, _ in model.named_modules() if name]
     sites = []
@@ -59,6 +68,8 @@ def sites_of(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
         if isinstance(layer, Integral) and -len(blocks) <= int(layer) < len(blocks):
             sites.append(Site(blocks[int(layer)], is_input=True))
         elif isinstance(layer, str) and layer in names:
+            if isinstance(model.get_submodule(layer), nn.ModuleList | nn.ModuleDict):
+                raise InputError(f"The model never calls {layer}. Name a module inside it.")
             sites.append(Site(layer, is_input=False))
         else:
             raise InputError(f"The model has no layer {layer!r}. {_choices(blocks, names)}")

@@ -337,3 +337,57 @@ def test_the_manuals_example_runs(name, capsys):
     assert found["preference"]() == found["before"]
     if name != "small":
         assert found["before"] > 10 * found["after"] > 0
+
+
+def test_a_causal_model_is_known_without_a_flag_on_its_attention():
+    config = transformers.BloomConfig(vocab_size=50, hidden_size=8, n_layer=1, n_head=2)
+    assert erasebench.Scrubber(transformers.BloomForCausalLM(config), {}).skip_first
+
+
+def test_a_module_that_runs_twice_or_is_too_wide_is_refused():
+    shared, rows, labels = nn.ReLU(), torch.randn(8, 4), [0, 1] * 4
+    with pytest.raises(InputError, match="calls 0 more than once"):
+        erasebench.scrub(nn.Sequential(shared, shared), None, rows, concept=labels, layers="0")
+    with pytest.raises(InputError, match="limit is 20,000"):
+        erasebench.scrub(
+            nn.Sequential(nn.Linear(4, 20_001)), None, rows, concept=labels, layers="0"
+        )
+
+
+def test_labels_that_are_not_used_as_meant_are_named():
+    model, rows = nn.Sequential(nn.Linear(4, 4)), torch.randn(6, 3, 4)
+    options = {"model": model, "tokenizer": None, "texts": rows, "layer": "0"}
+    with pytest.warns(UserWarning, match="3 labels are read as one vector"):
+        erasebench.hidden_states(concept=torch.rand(6, 3), **options)
+    with pytest.raises(InputError, match="differ in length"):
+        erasebench.hidden_states(concept=[[0, 1], [1, 0, 1]] * 3, **options)
+    spans = [[(0, 1, "a"), (1, 2, "a"), (2, 3, "b")]] * 6
+    with pytest.warns(UserWarning, match="6 are nowhere else"):
+        erasebench.hidden_states(concept=spans, skip_first=True, **options)
+
+
+def test_an_edit_in_place_spares_the_first_position_and_no_copy_keeps_it():
+    model, rows = nn.Sequential(nn.Identity()), torch.ones(1, 2, 1)
+    with erasebench.Scrubber(model, {"0": lambda z: z.mul_(0)}, skip_first=True):
+        assert model(rows).flatten().tolist() == [1, 0]
+        copied = copy.deepcopy(model)
+    assert copied(rows).flatten().tolist() == [1, 1]
+
+
+def test_a_fitted_eraser_is_an_edit_and_its_transform_is_not():
+    model, rows = nn.Sequential(nn.Identity()), torch.randn(20, 4)
+    eraser = erasebench.eraser("leace").fit(rows, concept=[0, 1] * 10)
+    with erasebench.Scrubber(model, {"0": eraser}):
+        assert_allclose(model(rows), eraser.transform(rows), atol=1e-5)
+    refusal = pytest.raises(InputError, match="must give a torch tensor, not ndarray")
+    with refusal, erasebench.Scrubber(model, {"0": eraser.transform}):
+        model(rows)
+
+
+def test_a_fit_in_inference_mode_passes_gradients_later():
+    model, rows = nn.Sequential(nn.Linear(4, 4)), torch.randn(20, 4)
+    with torch.inference_mode():
+        scrubber = erasebench.scrub(model, None, rows, concept=[0, 1] * 10, layers="0")
+    with scrubber:
+        model(rows).square().sum().backward()
+    assert model[0].weight.grad.any()
