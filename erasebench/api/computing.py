@@ -82,7 +82,9 @@ def run(
     options = dict(locals())
     if flags.get("against") and profile == "quick":
         del options["profile"]
-    board = run_workflow(_request(options, not_taken=("trials", "shard", "by"))).board("details")
+    board = run_workflow(
+        _request(options, not_taken=("trials", "fit_seconds", "shard", "by"))
+    ).board("details")
     return as_frame(board.tables, board.observations)
 
 
@@ -98,7 +100,7 @@ def tune(
 
     `flags` are the other flags of `erasebench tune`, in the form that `run` takes. Returns a row
     for each dataset and eraser: the best trial's `parameters`, `merit` and `leakage`, or the
-    `reason` why there is none. `attrs["suite"]` is the file that was written.
+    `reason` why there is none, and the number of `trials`. `attrs["suite"]` is the file that was written.
     """
     options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
     not_taken = ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers", "by", "against")
@@ -107,6 +109,7 @@ def tune(
     frame = pd.DataFrame(
         {"dataset": each.cell.dataset.label, "eraser": each.cell.method.label}
         | asdict(each.best or each.trials[0])
+        | {"trials": len(each.trials), "seconds": each.seconds}
         for each in tuned.searches
     )
     frame.attrs["suite"] = tuned.path

@@ -122,6 +122,11 @@ def _advice(done: "Run", tables: "list[Table]", protocol: int | None) -> str:
 @options.suite
 @options.entries("eraser", "dataset")
 @flag("--trials", "For each eraser and dataset.", click.IntRange(min=2), default=12)
+@flag(
+    "--fit-seconds",
+    "End an eraser's trials on a dataset once its fits have taken this long.",
+    click.IntRange(min=1),
+)
 @options.max_leakage("Maximise retention within this leakage, and not the score.")
 @options.max_rows
 @options.profile

@@ -20,7 +20,15 @@ from erasebench.text.entries import Entry
 
 ALL_CORES = "auto"
 _ENTRIES = ("erasers", "datasets", "metrics", "attackers", "finders")
-_LEAST = {"seeds": 1, "sweep": 1, "trials": 2, "max_rows": 1, "threads": 1, "jobs": 0}
+_LEAST = {
+    "seeds": 1,
+    "sweep": 1,
+    "trials": 2,
+    "fit_seconds": 1,
+    "max_rows": 1,
+    "threads": 1,
+    "jobs": 0,
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -94,6 +102,8 @@ class Request:
     sweep: int | None = None
     #: If set, cells are trials of tuning, and see no test row.
     trials: int | None = None
+    #: An eraser's search ends early, once its fits have taken so long.
+    fit_seconds: int | None = None
     max_leakage: float | None = None
     #: Only an eraser whose output stays in the input's space, and that stores no rows, will do.
     keep_space: bool = False

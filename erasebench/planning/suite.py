@@ -114,18 +114,22 @@ class Tuning(_Section):
     max_leakage: float | None = None
     # By the dataset's label, and then by the eraser's.
     parameters: dict[str, dict[str, dict[str, Any]]]
+    fit_seconds: _Count | None = None
+    #: The number of trials of those that `fit_seconds` stopped early, by the same keys.
+    fewer_trials: dict[str, dict[str, _Count]] | None = None
 
-    @property
-    def summary(self) -> str:
+    def summary(self, dataset: str) -> str:
         goal = (
             "score"
             if self.max_leakage is None
             else f"retention at leakage up to {self.max_leakage:g}"
         )
         rows = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
+        fewer = ", ".join(f"{e} {n}" for e, n in (self.fewer_trials or {}).get(dataset, {}).items())
+        cut = f" (fewer where the fits took {self.fit_seconds} s: {fewer})" if fewer else ""
         return (
-            f"the best {goal} of {self.trials} trials in the {self.profile} profile, on the train "
-            f"and holdout rows of seed {self.seed}{rows}"
+            f"the best {goal} of {self.trials} trials{cut} in the {self.profile} profile, on the "
+            f"train and holdout rows of seed {self.seed}{rows}"
         )
 
 

@@ -22,7 +22,8 @@ def tuned(eraser: Component, dataset: Component, tuning: Tuning | None, protocol
     if tuning is None or chosen is None:
         return eraser
     other = "" if tuning.protocol == protocol else f" under protocol {tuning.protocol}"
-    return with_parameters(eraser, chosen, marks=TUNED, tuning=tuning.summary + other)
+    how = tuning.summary(dataset.label) + other
+    return with_parameters(eraser, chosen, marks=TUNED, tuning=how)
 
 
 def curve(eraser: Component, count: int) -> Iterator[Component]:

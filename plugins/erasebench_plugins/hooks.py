@@ -40,6 +40,7 @@ from erasebench_plugins.erasers.ccl import CCL
 from erasebench_plugins.erasers.centring import Centring
 from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.combat import ComBat
+from erasebench_plugins.erasers.drop_in import DropIn, DropInOracle
 from erasebench_plugins.erasers.farm import FaRM
 from erasebench_plugins.erasers.harmony import Harmony
 from erasebench_plugins.erasers.icvae import ICVAE
@@ -66,7 +67,7 @@ from erasebench_plugins.erasers.original import Original
 from erasebench_plugins.erasers.pca import DropComponents
 from erasebench_plugins.erasers.quadratic_leace import QuadraticLEACE
 from erasebench_plugins.erasers.random import Random
-from erasebench_plugins.erasers.rlace import RLACE
+from erasebench_plugins.erasers.rlace import RLACE, StochasticRLACE
 from erasebench_plugins.erasers.splince import SPLINCE
 from erasebench_plugins.erasers.transport import Transport
 from erasebench_plugins.finders.adapted_subspace import AdaptedSubspace
@@ -112,6 +113,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         Random,
         INLP,
         RLACE,
+        StochasticRLACE,
         KCE,
         FaRM,
         KRaM,
@@ -141,6 +143,8 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         ObliviatorTask,
         Adversarial,
         Transport,
+        DropIn,
+        DropInOracle,
         Centring,
         ComBat,
         Harmony,

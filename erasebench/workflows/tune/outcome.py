@@ -69,10 +69,18 @@ def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[st
     return chosen
 
 
+def fewer_trials(searches: Sequence[Search], trials: int) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    for search in (each for each in searches if each.best and len(each.trials) < trials):
+        by_eraser = counts.setdefault(search.cell.dataset.label, {})
+        by_eraser[search.cell.method.label] = len(search.trials)
+    return counts
+
+
 def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet]:
     merit = "Score" if max_leakage is None else "Retention"
     has_leakage = any(each.best and each.best.leakage is not None for each in searches)
-    sheets: dict[str, Sheet] = {}
+    most, sheets = max(len(each.trials) for each in searches), dict[str, Sheet]()
     for search in searches:
         dataset, eraser, best = search.cell.dataset.label, search.cell.method.label, search.best
         sheet = sheets.setdefault(
@@ -89,6 +97,8 @@ def summary(searches: Sequence[Search], max_leakage: float | None) -> list[Sheet
             parameters = Entry(eraser, best.parameters).settings(", ") or "as before"
             figures = (_shown(search.trials[0].merit), _shown(best.merit), _shown(best.leakage))
             sheet.rows.append([eraser, parameters, *figures[: 2 + has_leakage]])
+        if len(search.trials) < most and best:
+            sheet.notes.append(f"{eraser}: its time ran out after {len(search.trials)} trials.")
         if troubled := [trial for trial in search.trials if trial.status != "ok"]:
             sheet.notes.append(
                 f"{eraser}: {len(troubled)} of {len(search.trials)} trials "

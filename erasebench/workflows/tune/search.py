@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from erasebench.contracts.search_space import Range, search_space
-from erasebench.errors import needs_extra
+from erasebench.errors import InputError, needs_extra
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.variants import with_parameters
@@ -27,6 +27,8 @@ class Trial:
     leakage: float | None = None
     status: Status = "ok"
     reason: str = ""
+    #: Of the fit, if it was timed.
+    seconds: float = 0.0
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Search:
     @property
     def is_tunable(self) -> bool:
         return bool(self._space)
+
+    @property
+    def seconds(self) -> float:
+        return sum(trial.seconds for trial in self.trials)
 
     @property
     def best(self) -> Trial | None:
@@ -90,9 +96,10 @@ def search(
     trials: int,
     max_leakage: float | None,
     run: Callable[[Sequence[Cell]], list[Result]],
+    fit_seconds: float | None = None,
 ) -> list[Search]:
     """`cells` has one seed, and the control on each dataset."""
-    cells = [_for_tuning(cell) for cell in cells]
+    cells = [_for_tuning(cell, is_timed=fit_seconds is not None) for cell in cells]
     controls = [cell for cell in cells if cell.method.label == _ranking(cell).control]
     every = [Search(cell) for cell in cells if cell not in controls]
     searches = [one for one in every if one.is_tunable]
@@ -111,9 +118,12 @@ def search(
         for one, cell in zip(active, asked, strict=True):
             labels = (_ranking(cell).control, cell.method.label)
             control, result = (results[cell.dataset.label, each] for each in labels)
-            one.tell(_trial(control, result, max_leakage))
+            timings = {each.label for each in cell.metrics if each.cls.is_timing}
+            seconds = sum(each.value or 0 for each in result.scores if each.label in timings)
+            one.tell(replace(_trial(control, result, max_leakage), seconds=seconds))
         # What is skipped with its defaults does not suit the dataset, whatever its parameters.
         active = [one for one in active if one.trials[0].status != "skipped"]
+        active = [one for one in active if fit_seconds is None or one.seconds < fit_seconds]
     return searches
 
 
@@ -122,10 +132,12 @@ def _ranking(cell: Cell) -> Ranking:
     return cell.settings.ranking
 
 
-def _for_tuning(cell: Cell) -> Cell:
-    ranking = _ranking(cell)
-    metrics = tuple(e for e in cell.metrics if e.label in ranking.factors)
-    return replace(cell, metrics=metrics)
+def _for_tuning(cell: Cell, *, is_timed: bool) -> Cell:
+    metrics = [each for each in cell.metrics if each.label in _ranking(cell).factors]
+    timings = [each for each in cell.metrics if is_timed and each.cls.is_timing][:1]
+    if is_timed and not timings:
+        raise InputError("--fit-seconds needs a metric of the fit's time. Add one to the suite.")
+    return replace(cell, metrics=(*metrics, *timings))
 
 
 def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:

@@ -12,7 +12,7 @@ from erasebench.planning.suite import Tuning, find_suite
 from erasebench.text.yaml_text import read_yaml
 from erasebench.workflows.cells import run_cells
 from erasebench.workflows.preparing import prepare
-from erasebench.workflows.tune.outcome import chosen_parameters, write_suite
+from erasebench.workflows.tune.outcome import chosen_parameters, fewer_trials, write_suite
 from erasebench.workflows.tune.search import Search, import_optuna, search
 
 
@@ -43,7 +43,7 @@ def tune(request: Request, write: Path | None) -> Tuned:
             "Make it the default of a subclass, and tune that."
         )
     run = partial(run_cells, setup=setup, loader=Loader())
-    searches = search(cells, trials, request.max_leakage, run)
+    searches = search(cells, trials, request.max_leakage, run, request.fit_seconds)
     if not searches:
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
     if not (parameters := chosen_parameters(searches)):
@@ -56,6 +56,8 @@ def tune(request: Request, write: Path | None) -> Tuned:
         max_rows=cells[0].settings.max_rows,
         max_leakage=request.max_leakage,
         parameters=parameters,
+        fit_seconds=request.fit_seconds,
+        fewer_trials=fewer_trials(searches, trials) or None,
     )
     content = {"name": suite.name} | read_yaml(path)
     write_suite(write, content, cells, tuning, keeps_datasets=bool(setup.own))

@@ -23,6 +23,7 @@ class INLP(ProjectionEraser):
     """
 
     name = "inlp"
+    revision = 2
     method_family = "linear"
     shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
     search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-4, 100.0, "log")}

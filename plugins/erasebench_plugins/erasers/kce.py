@@ -9,12 +9,14 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.linear import linear_game
+from erasebench_plugins.erasers.linear.covariances import covariance
 from erasebench_plugins.erasers.neural.layers import UnitLength
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 Kernel = Literal["rbf", "laplace", "polynomial"]
 _VALIDATIONS = 20
+_ROUNDING = 1e-10
 
 
 class KCE(erasebench.Eraser):
@@ -33,6 +35,7 @@ class KCE(erasebench.Eraser):
     """
 
     name = "kce"
+    revision = 2
     method_family = "kernel"
     check_parameters: ClassVar = {"steps": 4, "game_steps": 3, "hidden": 16}
     concept_kinds = ("categorical",)
@@ -88,11 +91,16 @@ class KCE(erasebench.Eraser):
             steps=self.game_steps,
             batch_size=self.batch_size,
             learning_rate=0.01,
+            weight_decay=1e-4,
             tolerance=0.025,
             rng=rng,
         )
         with training.seeded(self.random_state, self.device):
             self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed)
+        # No loss sees what the network writes where the rows never vary, but a probe does.
+        variances, axes = np.linalg.eigh(covariance(rows))
+        if (is_real := variances > _ROUNDING * variances[-1]).sum() < len(axes):
+            self.network_ = nn.Sequential(self.network_, _onto(axes[:, is_real], rows.mean(axis=0)))
         return self
 
     def _fit_preimage(
@@ -145,6 +153,15 @@ class KCE(erasebench.Eraser):
         m, h = min(rows, self.landmarks), self.hidden
         products = 2 * m * (m + width) + 3 * h * (h + 2 * width)
         return self.game_steps * 1e-3 + self.steps * (1.5e-3 + 3e-11 * self.batch_size * products)
+
+
+def _onto(axes: Array, centre: Array) -> nn.Module:
+    """The projection on these axes through the centre."""
+    layer, weight = nn.Linear(len(axes), len(axes)), axes @ axes.T
+    weight[np.abs(weight) < 1e-7] = 0  # So that a dead column gets no rounding.
+    bias = centre - weight @ centre
+    layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    return training.frozen(layer)
 
 
 class Nystroem(nn.Module):

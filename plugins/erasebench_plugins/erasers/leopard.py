@@ -98,7 +98,7 @@ class LEOPARD(LiveColumnEraser):
                 loss = loss + squared_mmd(z[pair] @ dual[pair].T, len(first))
             training.descend(optimiser, loss)
             schedule.step()
-        return U.double().numpy(force=True)
+        return training.exact(U).numpy()
 
     def _edit(self, X: Array) -> Array:
         return np.asarray(X @ self.basis_ @ self.basis_.T)

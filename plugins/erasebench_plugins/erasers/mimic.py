@@ -7,7 +7,7 @@ from pydantic import Field
 
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
-from erasebench_plugins.erasers.linear.covariances import covariance, gaussian_map
+from erasebench_plugins.erasers.linear.covariances import covariance, gaussian_map, ridge_for
 from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, route
 from erasebench_plugins.numerics.scaling import centre_and_scale
 from erasebench_plugins.types import Array, Count, NonNegative, Seed
@@ -21,17 +21,19 @@ class MiMiC(LiveColumnEraser):
     Args:
         target: the class that stays as it is, by its place in sorted order. All others move.
         match_covariance: if false, only the means are matched.
-        ridge: added to each covariance's diagonal, as a share of the columns' mean variance.
+        ridge: added to each covariance's diagonal, as a share of the columns' mean variance. The
+            default grows with the columns per row. The authors' is 1e-5.
         hidden: the width of the classifier's hidden layer.
         epochs: the most passes of the classifier over the rows.
     """
 
     name = "mimic"
+    revision = 2
     method_family = "transport"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"epochs": 2, "hidden": 8}
     search_space: ClassVar = {
-        "ridge": (1e-6, 10.0, "log"),
+        "ridge": (1e-2, 100.0, "log"),
         "target": [0, 1],
         "match_covariance": [True, False],
     }
@@ -45,7 +47,7 @@ class MiMiC(LiveColumnEraser):
         self,
         target: Annotated[int, Field(ge=0)] = 1,
         match_covariance: bool = True,
-        ridge: NonNegative = 1e-5,
+        ridge: NonNegative | None = None,
         hidden: Count = 128,
         epochs: Count = 200,
         random_state: Seed = None,
@@ -68,7 +70,8 @@ class MiMiC(LiveColumnEraser):
             )
         self.mean_, self.scale_ = centre_and_scale(X)
         self.class_means_ = np.stack([rows.mean(axis=0) for rows in classes])
-        sigmas = [covariance(rows) + self.ridge * self.scale_**2 * identity for rows in classes]
+        ridge = ridge_for(len(X) // len(classes), X.shape[1]) if self.ridge is None else self.ridge
+        sigmas = [covariance(rows) + ridge * self.scale_**2 * identity for rows in classes]
         self.maps_ = {
             code: gaussian_map(sigma, sigmas[self.target]) if self.match_covariance else identity
             for code, sigma in enumerate(sigmas)

@@ -194,7 +194,7 @@ def supervised_readout(
     F: Tensor, z: Tensor, kept: dict[str, Tensor], cutoff: float
 ) -> nn.Sequential:
     """The directions of F that covary most with what is kept, among those that do not with z."""
-    crosses = [_covariance(view, F).double() for view in kept.values()]
+    crosses = [training.exact(_covariance(view, F)) for view in kept.values()]
     grams = _null_projected([cross.T @ cross for cross in crosses], F, z)
     terms = [
         _EIGEN_WEIGHTS[name] * gram / torch.linalg.eigvalsh(gram)[-1].clamp_min(1e-30)
@@ -205,9 +205,9 @@ def supervised_readout(
 
 def _null_projected(grams: list[Tensor], F: Tensor, z: Tensor) -> list[Tensor]:
     """PGP in float64, where P projects on the null space of Cov(z, F)."""
-    removed = covarying_directions(*(each.double().numpy(force=True) for each in (F, z)))
-    Q = torch.as_tensor(removed, device=F.device)
-    halves = [gram.double() - Q @ (Q.T @ gram.double()) for gram in grams]
+    removed = covarying_directions(*(training.exact(each).numpy() for each in (F, z)))
+    Q = torch.as_tensor(removed)
+    halves = [gram - Q @ (Q.T @ gram) for gram in map(training.exact, grams)]
     return [half - half @ Q @ Q.T for half in halves]
 
 
@@ -218,7 +218,8 @@ def _readout(F: Tensor, gram: Tensor, cutoff: float) -> nn.Sequential:
     if values[-1] < 1e-12:  # Nothing varies, so the output is one constant column.
         leading = torch.zeros_like(vectors[:, :1])
     layer = nn.Linear(F.shape[1], leading.shape[1], device=F.device, dtype=F.dtype)
-    layer.load_state_dict({"weight": leading.T, "bias": -F.double().mean(dim=0) @ leading})
+    bias = -training.exact(F).mean(dim=0) @ leading
+    layer.load_state_dict({"weight": leading.T.float(), "bias": bias.float()})
     return nn.Sequential(layer, UnitLength())
 
 

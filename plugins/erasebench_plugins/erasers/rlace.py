@@ -6,7 +6,16 @@ import numpy as np
 
 from erasebench_plugins.erasers.linear import linear_game
 from erasebench_plugins.erasers.linear.projection import ProjectionEraser
-from erasebench_plugins.types import Array, BatchSize, Bins, Count, Positive, Seed, Share
+from erasebench_plugins.types import (
+    Array,
+    BatchSize,
+    Bins,
+    Count,
+    NonNegative,
+    Positive,
+    Seed,
+    Share,
+)
 
 
 class RLACE(ProjectionEraser):
@@ -15,22 +24,78 @@ class RLACE(ProjectionEraser):
     Args:
         rank: directions to remove. The default is one fewer than the classes.
         steps: the most steps that each player takes.
-        batch_size: rows per step.
+        batch_size: rows per step. With all of them the game ends closer to its equilibrium.
         learning_rate: of both players, at the start.
         tolerance: stop when a fresh classifier is this close to the majority rate.
         bins: equal parts into which each dimension of a continuous or vector concept is cut.
+        weight_decay: of the classifier. It damps the game's oscillation.
     """
 
     name = "rlace"
+    revision = 2
     method_family = "linear"
     check_parameters: ClassVar = {"steps": 3}
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
-    search_space: ClassVar = {"rank": (1, 32, "log"), "learning_rate": (1e-3, 0.1, "log")}
+    search_space: ClassVar = {
+        "rank": (1, 32, "log"),
+        "learning_rate": (1e-3, 0.6, "log"),
+        "weight_decay": (1e-4, 1.0, "log"),
+    }
     tradeoff = "rank"
+    _starts_among_rows = True
     citation = (
         "Shauli Ravfogel, Michael Twiton, Yoav Goldberg, Ryan Cotterell 2022. Linear Adversarial "
         "Concept Erasure. arXiv:2201.12091."
     )
+
+    def __init__(
+        self,
+        rank: Count | None = None,
+        steps: Count = 2000,
+        batch_size: BatchSize = 16_384,
+        learning_rate: Positive = 0.3,
+        tolerance: Share = 0.0015,
+        bins: Bins = 10,
+        random_state: Seed = None,
+        weight_decay: NonNegative = 0.3,
+    ):
+        self.rank = rank
+        self.steps = steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.tolerance = tolerance
+        self.bins = bins
+        self.random_state = random_state
+        self.weight_decay = weight_decay
+
+    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+        return linear_game.play(
+            X,
+            codes,
+            rank=self.rank,
+            steps=self.steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            tolerance=self.tolerance,
+            starts_among_rows=self._starts_among_rows,
+            rng=np.random.default_rng(self.random_state),
+        )
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        return min(self.steps, 500) * (2.5e-4 + 4e-9 * min(rows, self.batch_size) * width)
+
+
+class StochasticRLACE(RLACE):
+    """RLACE as its authors play it: from a random start, in many steps on small batches.
+
+    It has the parameters of `rlace`. The paper's tables use it.
+    """
+
+    name = "rlace-sgd"
+    revision = 1
+    _starts_among_rows = False
+    shown_as: ClassVar = {"continuous": "RLACE_Q (SGD)", "vector": "RLACE_Q (SGD)"}
 
     def __init__(
         self,
@@ -41,25 +106,10 @@ class RLACE(ProjectionEraser):
         tolerance: Share = 0.0015,
         bins: Bins = 10,
         random_state: Seed = None,
+        weight_decay: NonNegative = 1e-4,
     ):
-        self.rank = rank
-        self.steps = steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.tolerance = tolerance
-        self.bins = bins
-        self.random_state = random_state
-
-    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
-        return linear_game.play(
-            X,
-            codes,
-            rank=self.rank,
-            steps=self.steps,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            tolerance=self.tolerance,
-            rng=np.random.default_rng(self.random_state),
+        super().__init__(
+            rank, steps, batch_size, learning_rate, tolerance, bins, random_state, weight_decay
         )
 
     def expected_seconds(self, rows: int, width: int) -> float:

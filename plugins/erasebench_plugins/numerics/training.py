@@ -27,6 +27,11 @@ def as_tensor(values: Array, device: str) -> Tensor:
     return torch.from_numpy(np.array(values, dtype=dtype, order="C")).to(device)
 
 
+def exact(values: Tensor) -> Tensor:
+    """In float64, and so on the CPU: Apple's GPUs have no such type."""
+    return values.detach().cpu().double()
+
+
 @contextmanager
 def seeded(random_state: int | None, device: str) -> Iterator[None]:
     """Seed torch for this block, and leave the caller's generators as they were."""

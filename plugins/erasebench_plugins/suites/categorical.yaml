@@ -10,7 +10,7 @@ erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
    leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
-   transport, centring, combat, harmony, leace-within-task]
+   transport, drop-in, drop-in-oracle, centring, combat, harmony, leace-within-task, rlace-sgd]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
@@ -20,14 +20,17 @@ ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in-oracle: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1
-    without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial]
+    without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
+              drop-in-oracle]
     everyone_on: [glove, glove-840b, minilm-words, colored-digits]
     pairings:
       dial: &tables-2-and-3
-        [random, inlp, rlace, kce, farm, kram, kram-linear, mifr, ccl, icvae, leace, transport]
+        [random, inlp, rlace-sgd, kce, farm, kram, kram-linear, mifr, ccl, icvae, leace, transport]
       dialect-tweets: *tables-2-and-3
       glove: &fast [leace]
       glove-840b: *fast
@@ -47,7 +50,7 @@ profiles:
       colored-mnist: {rows: 7000, side: 11}
       celeba: {rows: 6000}
     erasers:
-      rlace: {steps: 10000}
+      rlace-sgd: {steps: 10000}
       kce: {steps: 600, game_steps: 5000}
       kram-linear: {epochs: 50}
       mine: {epochs: 30}
@@ -80,7 +83,7 @@ profiles:
       dialect-tweets: {encoder: google-bert/bert-base-uncased}
       bios: {encoder: google-bert/bert-base-uncased}
     erasers:
-      rlace: {steps: 75000}
+      rlace-sgd: {steps: 75000}
       farm: {epochs: 500}
       mine: {epochs: 500}
       club: {epochs: 500}
@@ -116,8 +119,8 @@ paper:
         dial: &dial [task-accuracy, probe-accuracy, dp]
         glove: [probe-accuracy, alignment, rank]
       rows:
-        {original: Original, random: Random, inlp: INLP, rlace: RLACE, kce: KCE, farm: FaRM,
-         kram: KRaM, kram-linear: KRaM-linear}
+        {original: Original, random: Random, inlp: INLP, rlace-sgd: RLACE, kce: KCE,
+         farm: FaRM, kram: KRaM, kram-linear: KRaM-linear}
     - name: Table 3
       caption: mutual-information baselines on DIAL
       columns: {dial: *dial}
@@ -148,7 +151,7 @@ paper:
         original: [0.755, 0.877, 0.26]
         random: [0.508, 0.505, 0.01]
         inlp: [0.751, 0.695, 0.16]
-        rlace: [0.755, 0.821, 0.18]
+        rlace-sgd: [0.755, 0.821, 0.18]
         kce: [0.750, 0.801, 0.12]
         farm: [0.748, 0.542, 0.09]
         kram: [0.724, 0.540, 0.08]
@@ -167,7 +170,7 @@ paper:
         original: [1.000, 1.0, 300, 0.70]
         random: [0.502, 0.50, 300, ~]
         inlp: [0.863, 0.85, 210, ~]
-        rlace: [0.955, 0.93, 300, ~]
+        rlace-sgd: [0.955, 0.93, 300, ~]
         kce: [0.635, 0.62, 100, ~]
         farm: [0.539, 0.65, 247, ~]
         kram: [0.526, 0.65, 246, 0.48]

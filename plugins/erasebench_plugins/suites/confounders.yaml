@@ -7,9 +7,9 @@ matches_by_task: true
 unseen_class: true
 control: original
 datasets: [spoken-digits, translations, translations-aligned, cell-lines]
-# With its authors' ridge, mimic overfits the classes' covariances at these sizes.
 erasers:
-  [random, leace, mean-projection, inlp, "mimic:ridge=3", kram, transport,
+  [random, leace, mean-projection, inlp, mimic, kram, transport,
+   "drop-in:full_independence=false", "drop-in-oracle:full_independence=false",
    centring, combat, harmony, leace-within-task,
    rlace, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, mifr, pca, noise,
    quadratic-leace, splince, mute, leopard, igbp, mance, mance+, mance++, obliviator,
@@ -19,6 +19,8 @@ attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {product: [match, mixing], leakage: leakage, retention: retention}
 remarks:
   transport: The maintainers wrote it.
+  drop-in: The maintainers wrote it.
+  drop-in-oracle: The maintainers wrote it.
 profiles:
   quick:
     seeds: 1

@@ -7,7 +7,7 @@ datasets: [synthetic, crimes, adult-age]
 erasers:
   [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   transport, leace-within-task]
+   transport, drop-in, leace-within-task, rlace-sgd]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, task-mse, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -17,17 +17,18 @@ ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
     pairings:
-      crimes: [random, inlp, rlace, farm, kram, kram-linear, leace, transport]
+      crimes: [random, inlp, rlace-sgd, farm, kram, kram-linear, leace, transport]
       adult-age: [leace]
     datasets:
       adult-age: {rows: 10000}
     erasers:
-      rlace: {steps: 10000}
+      rlace-sgd: {steps: 10000}
       mine: {epochs: 40}
       club: {epochs: 40}
       infonce: {epochs: 40}
@@ -38,7 +39,7 @@ profiles:
   full:
     seeds: 3
     erasers:
-      rlace: {steps: 50000}
+      rlace-sgd: {steps: 50000}
       farm: {epochs: 500}
       mine: {epochs: 500}
       club: {epochs: 500}
@@ -66,7 +67,7 @@ paper:
         synthetic: [probe-mse, alignment, rank]
         crimes: [task-mse, probe-mse, gdp, alignment]
       rows:
-        {original: Original, random: Random, inlp: INLP_Q, rlace: RLACE_Q, farm: FaRM_Q,
+        {original: Original, random: Random, inlp: INLP_Q, rlace-sgd: RLACE_Q, farm: FaRM_Q,
          kram: KRaM, kram-linear: KRaM-linear}
   metrics:
     task-mse: {heading: MSE (y), best: lowest, format: .3f}
@@ -84,7 +85,7 @@ paper:
         original: [0.006, 1.0, 100]
         random: [0.174, 0.50, 100]
         inlp: [0.084, 0.85, 100]
-        rlace: [0.021, 0.87, 100]
+        rlace-sgd: [0.021, 0.87, 100]
         farm: [0.068, 0.74, 100]
         kram: [0.109, 0.67, 100]
         kram-linear: [0.083, 0.75, 100]
@@ -96,7 +97,7 @@ paper:
         original: [0.046, 0.030, 0.058, 1.0]
         random: [0.211, 0.251, 0.006, 0.50]
         inlp: [0.055, 0.056, 0.0, 0.90]
-        rlace: [0.038, 0.022, 0.051, 0.81]
+        rlace-sgd: [0.038, 0.022, 0.051, 0.81]
         farm: [0.050, 0.064, 0.013, 0.62]
         kram: [0.069, 0.104, 0.001, 0.59]
         kram-linear: [0.067, 0.082, 0.022, 0.69]

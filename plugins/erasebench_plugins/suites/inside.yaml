@@ -6,8 +6,8 @@ control: original
 datasets: [number-distilgpt2, number-pythia-70m]
 erasers:
   [shuffled-labels, random-subspace, random-edit, leace, mean-projection, inlp, rlace, kram,
-   transport, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, leopard, obliviator,
-   adversarial]
+   transport, drop-in, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, leopard,
+   obliviator, adversarial]
 metrics: [effect, spared, loss, leakage, linear-leakage, retention, fit-seconds]
 attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking:
@@ -17,6 +17,7 @@ ranking:
   retention: retention
 remarks:
   transport: The maintainers wrote it.
+  drop-in: The maintainers wrote it.
 profiles:
   quick:
     seeds: 1
@@ -26,13 +27,9 @@ profiles:
     datasets:
       number-distilgpt2: {pairs: 150}
       number-pythia-70m: {pairs: 150}
-    erasers:
-      rlace: {steps: 10000}
   standard:
     seeds: 3
     erasers:
       kce: {steps: 3000, game_steps: 10000}
   full:
     seeds: 3
-    erasers:
-      rlace: {steps: 75000}

@@ -7,7 +7,7 @@ datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   transport, leace-within-task]
+   transport, drop-in, leace-within-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -17,6 +17,7 @@ ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
 profiles:
   quick:
     seeds: 1
@@ -31,7 +32,7 @@ profiles:
       jigsaw-gender: {rows: 6000}
       jigsaw-religion: {rows: 6000}
     erasers:
-      rlace: {steps: 3000}
+      rlace: {steps: 500}
       mine: {epochs: 50}
       club: {epochs: 50}
       infonce: {epochs: 50}
@@ -45,8 +46,6 @@ profiles:
       hatexplain: {rows: 16000}
       jigsaw-gender: {rows: 16000}
       jigsaw-religion: {rows: 16000}
-    erasers:
-      rlace: {steps: 5000}
   full:
     seeds: 3
     # The paper used a paid API. Give its vectors with embeddings=FILE.
@@ -55,7 +54,6 @@ profiles:
       jigsaw-gender: {encoder: sentence-transformers/all-mpnet-base-v2}
       jigsaw-religion: {encoder: sentence-transformers/all-mpnet-base-v2}
     erasers:
-      rlace: {steps: 10000}
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: *obliviator
       adversarial: {batch_size: 32}

@@ -33,3 +33,11 @@ def gaussian_map(source: Array, target: Array) -> Array:
     squares, rotation = np.linalg.eigh(root.T @ target @ root)
     half = inverse_root @ (rotation * squares.clip(min=0) ** 0.25)
     return np.asarray(half @ half.T)
+
+
+def ridge_for(rows: int, width: int) -> float:
+    """What to add to a class's covariance before it is matched, as a share of the mean variance.
+
+    A map that matches the sample's noise writes that noise into new rows, with the class's sign.
+    """
+    return max(2.0, 8 * width / rows)

@@ -20,7 +20,6 @@ from erasebench_plugins.types import Array
 
 # Eigenpairs of Q that are kept beyond its rank and its newest gradient.
 _SPARE_EIGENPAIRS = 8
-_WEIGHT_DECAY = 1e-4
 _CHECKS = 20
 # The variance along the inputs' widest axis. Fixing it makes one learning rate suit any spectrum.
 _WIDEST_VARIANCE = 5.0
@@ -34,8 +33,10 @@ def play(
     steps: int,
     batch_size: int,
     learning_rate: float,
+    weight_decay: float,
     tolerance: float,
     rng: np.random.Generator,
+    starts_among_rows: bool = False,
 ) -> Array:
     """An orthonormal basis of the `rank` directions whose removal hurt a fresh classifier most.
 
@@ -53,19 +54,22 @@ def play(
     # Rows are centred, so a classifier that knows nothing has these intercepts.
     intercept = np.log(priors[1:] / priors[0] if len(counts) == 2 else priors)
     theta = np.zeros((d, targets.shape[1]))
-    vectors = np.linalg.qr(rng.standard_normal((d, min(d, rank + _SPARE_EIGENPAIRS)))).Q
+    start = rng.standard_normal((d, min(d, rank + _SPARE_EIGENPAIRS)))
+    # The game never corrects a start along an axis where the rows hardly vary, such as the one that
+    # a LayerNorm removes. The projection would then write the concept into that axis.
+    vectors = np.linalg.qr(rows.T @ (rows @ start) if starts_among_rows else start).Q
     values = np.full(vectors.shape[1], rank / vectors.shape[1])
 
     def relaxed_projection(weights: Array) -> Array:
         return np.asarray(weights - vectors @ (values[:, None] * (vectors.T @ weights)))
 
     def gradient() -> Array:
-        """Of the cross-entropy on a new batch, with respect to (I − Q)θ."""
-        batch = rng.integers(n, size=min(batch_size, n))
+        """Of the cross-entropy on a new batch or on all rows, with respect to (I − Q)θ."""
+        batch = rng.integers(n, size=batch_size) if batch_size < n else slice(None)
         inputs = rows[batch]
         logits = inputs @ relaxed_projection(theta) + intercept
         predicted = expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
-        return np.asarray(inputs.T @ (predicted - targets[batch]) / len(batch))
+        return np.asarray(inputs.T @ (predicted - targets[batch]) / len(inputs))
 
     mean_square = 0.0
     best, best_loss = vectors[:, -rank:], -np.inf
@@ -78,7 +82,7 @@ def play(
         mean_square += (square - mean_square) / min(step, 100)
         slope *= -step_size / np.sqrt(mean_square + 1e-30)
         vectors, values = ascend(vectors, values, slope, theta, rank)
-        theta -= step_size * (relaxed_projection(gradient()) + _WEIGHT_DECAY * theta)
+        theta -= step_size * (relaxed_projection(gradient()) + weight_decay * theta)
         if step % max(1, steps // _CHECKS) == 0 or step == steps:
             # The game oscillates, so the last projection need not be the best.
             loss, accuracy = _fresh_classifier(project_out(rows, vectors[:, -rank:]), codes)

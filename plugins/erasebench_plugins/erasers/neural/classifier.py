@@ -102,7 +102,7 @@ def margin_and_gradient(probe: nn.Module, X: Array) -> tuple[Array, Array]:
 
 def _layers(network: nn.Module) -> list[tuple[Array, Array]]:
     return [
-        (layer.weight.double().numpy(force=True), layer.bias.double().numpy(force=True))
+        (training.exact(layer.weight).numpy(), training.exact(layer.bias).numpy())
         for layer in network.modules()
         if isinstance(layer, nn.Linear)
     ]
