@@ -19,6 +19,7 @@ from benchmarks.plain import kram as plain_kram
 from benchmarks.plain import rlace as plain_rlace
 from benchmarks.timing import print_ratio, run_chosen, timed
 from erasebench.protocol.split import split_rows
+from erasebench_plugins.datasets.glove import Glove840B
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.metrics.alignment import alignment
 from erasebench_plugins.numerics.scaling import standardised
@@ -41,27 +42,30 @@ def a_k() -> None:
 def kram() -> None:
     data = MiniLMWords().load()
     concept = data.concepts["gender"]
-    plain: list[tuple[float, ...]] = []
-    ours: list[tuple[float, ...]] = []
-    for seed in range(5):
+    found: dict[str, list[tuple[float, ...]]] = {"plain": [], "default": [], "short": []}
+    for seed in range(3):
         split = split_rows(data, concept, MiniLMWords.name, seed)
         X, labels = data.X[split.train], concept.values[split.train]
         tests, truth = data.X[split.test], concept.values[split.test]
         torch.manual_seed(seed)
-        slow, theirs = timed(partial(plain_kram.fit, X, labels, lam=0.5, epochs=50))
-        eraser = erasebench.eraser("kram", **SHORT_KRAM, random_state=seed)
-        fast, _ = timed(partial(eraser.fit, X, concept=concept[split.train]))
-        for found, seconds, erase in ((plain, slow, theirs), (ours, fast, eraser.transform)):
+        fits = {"plain": timed(partial(plain_kram.fit, X, labels, lam=0.5, epochs=50))}
+        for name, settings in (("default", {}), ("short", SHORT_KRAM)):
+            eraser = erasebench.eraser("kram", **settings, random_state=seed)
+            seconds, _ = timed(partial(eraser.fit, X, concept=concept[split.train]))
+            fits[name] = seconds, eraser.transform
+        for name, (seconds, erase) in fits.items():
             probe, Z = MLPClassifier(max_iter=20, random_state=seed), erase(tests)
             accuracy = probe.fit(erase(X), labels).score(Z, truth)
-            found.append((seconds, accuracy, alignment(tests, Z, len(Z) // 2)))
-    (slow, *before), (fast, *after) = np.mean(plain, axis=0), np.mean(ours, axis=0)
-    quality = f"Probe: {before[0]:.1%} and {after[0]:.1%}. A_k: {before[1]:.3f} and {after[1]:.3f}."
-    print_ratio("KRaM, minilm-words, mean of 5 seeds", slow, fast, quality)
+            found[name].append((seconds, accuracy, alignment(tests, Z, len(Z) // 2)))
+    slow, *before = np.mean(found.pop("plain"), axis=0)
+    for name, runs in found.items():
+        fast, *after = np.mean(runs, axis=0)
+        quality = f"Probe: {before[0]:.1%}, {after[0]:.1%}. A_k: {before[1]:.3f}, {after[1]:.3f}."
+        print_ratio(f"KRaM's {name} schedule, minilm-words, mean of 3 seeds", slow, fast, quality)
 
 
 def inlp() -> None:
-    words = _Words()
+    words = _Words(MiniLMWords(per_class=6250))
     slow, P = timed(lambda: plain_inlp.projection(words.X, words.labels, rounds=35))
     eraser = erasebench.eraser("inlp", rounds=35)
     fast, _ = timed(lambda: eraser.fit(words.X, concept=words.concept), 5)
@@ -69,17 +73,27 @@ def inlp() -> None:
 
 
 def rlace() -> None:
-    words, start = _Words(), time.perf_counter()
+    """The baseline stops by its authors' rule."""
+    words, start = _Words(Glove840B()), time.perf_counter()
     torch.manual_seed(0)
-    for step, P, accuracy in plain_rlace.best_so_far(words.X, words.labels, steps=50_000):  # noqa: B007
-        if accuracy <= words.majority + 0.0015:  # Its authors' rule for stopping.
+    for step, P, accuracy in plain_rlace.best_so_far(words.X, words.labels, steps=75_000):  # noqa: B007
+        if accuracy <= words.majority + 0.0015:
             break
     slow = time.perf_counter() - start
-    eraser = erasebench.eraser("rlace", random_state=0)
-    fast, _ = timed(lambda: eraser.fit(words.X, concept=words.concept))
-    print_ratio("RLACE, 10,000 x 300", slow, fast, words.compare(P, eraser.transform))
-    whole = slow * 50_000 / step
-    print(f"It took {step:,} steps. At that pace 50,000 take {whole:.0f} s, {whole / fast:.0f}x.")
+    print(f"The baseline took {step:,} steps.")
+    for name in ("rlace", "rlace-sgd"):
+        eraser = erasebench.eraser(name, random_state=0)
+        fast, _ = timed(partial(eraser.fit, words.X, concept=words.concept))
+        print_ratio(f"{name}, 10,000 x 300", slow, fast, words.compare(P, eraser.transform))
+
+
+def drop_in() -> None:
+    data = MiniLMWords().load()
+    eraser = erasebench.eraser("drop-in", random_state=0)
+    fit, _ = timed(lambda: eraser.fit(data.X, concept=data.concepts["gender"]))
+    rows = np.tile(data.X, (20, 1))
+    seconds, _ = timed(lambda: eraser.transform(rows), 3)
+    print(f"drop-in, {len(data.X):,} x 384: {fit:.1f} s, then {len(rows) / seconds:,.0f} rows/s.")
 
 
 def leace() -> None:
@@ -92,17 +106,15 @@ def leace() -> None:
     fast, _ = timed(lambda: eraser.fit(X, concept=erasebench.Concept(labels)), 5)
     gap = np.abs(theirs(x[:1000]).numpy() - eraser.transform(X[:1000])).max()
     print_ratio("LEACE, 100,000 x 768", slow, fast, f"Outputs differ by at most {gap:.0e}.")
-    x = x.double()
-    slow, _ = timed(lambda: LeaceEraser.fit(x, torch.from_numpy(labels)), 5)
-    print_ratio("LEACE, with the package's sums in float64 like ours", slow, fast)
 
 
 class _Words:
-    """300 columns of MiniLM's word vectors: 10,000 rows to fit on, and 2,500 new ones."""
+    """300 columns of male and female words: 10,000 rows to fit on, and 2,500 new ones."""
 
-    def __init__(self) -> None:
-        data = MiniLMWords(per_class=6250).load()
-        order = np.random.default_rng(0).permutation(len(data.X))
+    def __init__(self, dataset: erasebench.Dataset) -> None:
+        data = dataset.load()
+        gendered = np.flatnonzero(data.concepts["gender"].values < 2)  # Neutral words come last.
+        order = np.random.default_rng(0).permutation(gendered)[:12_500]
         # At the scale that our erasers choose for themselves, so both solve the same problem.
         self.X, self._new = np.split(standardised(data.X[order, :300]), [10_000])
         self.labels, self._truth = np.split(data.concepts["gender"].values[order], [10_000])
@@ -122,4 +134,4 @@ class _Words:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)  # The paper's probe stops at 20 epochs.
-    run_chosen({each.__name__: each for each in (a_k, kram, inlp, leace, rlace)})
+    run_chosen({each.__name__: each for each in (a_k, kram, inlp, leace, rlace, drop_in)})

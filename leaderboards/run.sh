@@ -6,15 +6,15 @@ set -euo pipefail
 cd "$(dirname "$0")"
 case "${1:-} ${2:+seed}" in
   "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
-  "red-team seed" | "paper seed" | "confounders seed" | "inside seed" | "studies ") ;;
+  "red-team seed" | "paper seed" | "confounders seed" | "inside seed" | "best seed" | "studies ") ;;
   *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|inside|tuned|red-team|paper SEED..., or $0 studies" >&2
+    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|inside|best|tuned|red-team|paper SEED..., or $0 studies" >&2
     exit 2
     ;;
 esac
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
-protocol=$([[ $part =~ ^(red-team|paper|confounders|inside)$ ]] && echo 2 || echo 1)
+protocol=$([[ $part =~ ^(red-team|paper|confounders|inside|best)$ ]] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
@@ -32,6 +32,14 @@ tuned() {
   untuned=(--eraser transport --eraser kram "${audit[@]}")
   run --suite categorical --dataset minilm-words --dataset glove-50d "${untuned[@]}"
   run --suite continuous --dataset synthetic "${untuned[@]}"
+}
+
+best() {
+  audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
+  run --suite best/minilm-words.yaml "${audit[@]}"
+  run --suite categorical --dataset minilm-words --eraser={drop-in,transport} "${audit[@]}"
+  run --suite categorical --dataset={glove-840b,glove-50d,bios} "${audit[@]}" \
+    --eraser={drop-in,transport,mimic,mute,leace,rlace,mance++}
 }
 
 discovery() {
@@ -60,7 +68,7 @@ fi
 
 for seed in "${@:2}"; do
   case $part in
-    tuned | discovery | red-team | paper) "$part" ;;
+    best | tuned | discovery | red-team | paper) "$part" ;;
     confounders | inside) run --suite "$part" ;;
     *) run --suite "$part" --profile standard ;;
   esac

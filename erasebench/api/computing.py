@@ -100,7 +100,7 @@ def tune(
 
     `flags` are the other flags of `erasebench tune`, in the form that `run` takes. Returns a row
     for each dataset and eraser: the best trial's `parameters`, `merit` and `leakage`, or the
-    `reason` why there is none, and the number of `trials`. `attrs["suite"]` is the file that was written.
+    `reason` why there is none, and the number of `trials`. `attrs["suite"]` is the written file.
     """
     options = {"suite": suite, "trials": trials, "first_seed": seed, "flags": flags}
     not_taken = ("first_seed", "seeds", "sweep", "shard", "metrics", "attackers", "by", "against")

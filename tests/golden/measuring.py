@@ -63,10 +63,11 @@ SETTINGS = {
     "eraser mifr": [_NETWORK | {"hidden": 32}],
     "eraser mimic": [{"epochs": 20}],
     "eraser mine": [_ESTIMATOR],
-    "eraser mute": [{"rounds": 3, "epochs": 20}],
+    "eraser mute": [{"rounds": 3, "epochs": 20}, {"rounds": 3, "step": 1, "whiten": True}],
     "eraser obliviator": [_OBLIVIATOR],
     "eraser obliviator-task": [_OBLIVIATOR],
     "eraser rlace": [{"steps": 3, "bins": 3, "learning_rate": 0.3}],
+    "eraser rlace-sgd": [{"steps": 3, "bins": 3, "learning_rate": 0.3, "batch_size": 40}],
     "eraser transport": [{"steps": 5}, {"steps": 5, "recipe": "network"}],
     "metric probe-accuracy": [{}, {"standardise": True}],
     "metric probe-mse": [{"epochs": 20}],
@@ -93,6 +94,7 @@ _CLOSED, _TRAINED, _RESTLESS = 1e-4, 1e-3, 1e-2
 _RESTLESS_PLUGINS = ("eraser infonce", "eraser obliviator", "eraser obliviator-task", "finder cbm")
 _TRAINED_PLUGINS = (
     *("eraser transport", "attacker mlp", "attacker quadratic", "finder nonlinear"),
+    *("eraser drop-in", "eraser drop-in-oracle"),
     "metric task-score",
 )
 # They never look at the concept, so one kind of it is enough.
@@ -153,8 +155,8 @@ def sketch(values, count=2):
 def _signed_eigh(matrix, eigh=torch.linalg.eigh):
     """Obliviator feeds eigenvectors to random layers, and their signs depend on the processor."""
     values, vectors = found = eigh(matrix)
-    weights = torch.linspace(1, 2, len(vectors), dtype=vectors.dtype)
-    return type(found)((values, vectors * (weights @ vectors).sign()))
+    weights = torch.linspace(1, 2, vectors.shape[-1], dtype=vectors.dtype)
+    return type(found)((values, vectors * (weights @ vectors).sign().unsqueeze(-2)))
 
 
 def _eraser(cls, settings, kinds):

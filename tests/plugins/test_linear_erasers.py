@@ -162,3 +162,16 @@ def test_nothing_is_written_into_a_dead_column(name):
     eraser = erasebench.eraser(name)
     Z = eraser.set_params(**eraser.check_parameters).fit_transform(X, concept=labels)
     assert np.abs(Z[:, 3]).max() < 1e-31
+
+
+@pytest.mark.parametrize("narrowest", [1, 1e-2, 1e-4])
+@pytest.mark.parametrize("unit", [1, 1e25, 1e-25])
+def test_leace_on_many_float32_rows_is_that_of_float64(narrowest, unit):
+    rng = np.random.default_rng(0)
+    labels, turn = rng.integers(2, size=20_000), np.linalg.qr(rng.normal(size=(6, 6))).Q
+    X = rng.normal(size=(20_000, 6)) + labels[:, None] * np.eye(6)[-1]
+    X = (unit * X * np.geomspace(1, narrowest, 6) @ turn).astype(np.float32)
+    eraser = erasebench.eraser("leace", shrinkage=False)
+    Z = eraser.fit(X, concept=labels).transform(X.astype(float))
+    assert np.abs(Z[labels == 0].mean(0) - Z[labels == 1].mean(0)).max() < 1e-11 * unit
+    assert_allclose(Z, eraser.fit_transform(X.astype(float), concept=labels), atol=1e-3 * unit)

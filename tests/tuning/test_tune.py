@@ -148,3 +148,15 @@ def test_python_tunes_as_the_command_does(cli, flags):
     )
     with pytest.raises(erasebench.InputError, match="takes no seeds="):
         erasebench.tune("s.yaml", seeds=3)
+
+
+def test_a_costly_eraser_gets_equal_time_and_its_tables_say_so(cli, flags, write):
+    slow = "time.sleep(1)"
+    write("p.py", eraser_plugin("drop", members=MEMBERS, fit=slow, transform="return X"))
+    options = [*flags, "--trials=3", "--fit-seconds=1", "--eraser=drop", "--eraser=leace"]
+    assert "metric of the fit's time" in flowed(cli("tune", *options, status=2).stderr)
+    write("s.yaml", SUITE.replace("rank]", "fit-seconds]"))
+    output = cli("tune", *options).stdout
+    assert tuning()["fewer_trials"] == {"blobs": {"drop": 1}}
+    output = flowed(cli(*shlex.split(output.splitlines()[-1])[1:]).stdout)
+    assert "3 trials (fewer where the fits took 1 s: drop 1)" in output

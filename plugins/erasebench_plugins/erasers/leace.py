@@ -11,6 +11,10 @@ from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_col
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array, NonNegative
 
+# From so many rows Σ is first multiplied in float32. That stands if no axis has a smaller share of
+# the widest one's variance.
+_MANY_ROWS, _NARROWEST = 20_000, 1e-5
+
 
 class LEACE(erasebench.Eraser):
     """The affine map with the least squared edit that leaves no covariance with the concept.
@@ -42,9 +46,16 @@ class LEACE(erasebench.Eraser):
         moments, n = Moments(X), len(X)
         self.mean_ = moments.mean
         # Unit variance, so that the tolerance means the same for any unit or class size.
-        sigma, sigma_xz = moments.covariances(unit_columns(concept_matrix(concept)))
-
-        variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
+        labels = unit_columns(concept_matrix(concept))
+        # The guarantee needs Σ_xz exact, and of Σ only that it loses no axis.
+        for is_rough in (True, False) if X.dtype == np.float32 and n >= _MANY_ROWS else (False,):
+            with np.errstate(over="ignore", invalid="ignore"):
+                sigma, sigma_xz = moments.covariances(labels, is_rough=is_rough)
+            if is_rough and not 1e-20 < sigma.trace() < np.inf:  # Beyond float32's range.
+                continue
+            variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
+            if len(variances) == len(sigma) and variances[0] > _NARROWEST * variances[-1]:
+                break
         whiten = axes / np.sqrt(variances)
 
         u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)

@@ -53,12 +53,16 @@ class Moments:
     def covariance(self) -> Array:
         return self.covariances(np.empty((len(self._X), 0)))[0]
 
-    def covariances(self, labels: Array) -> tuple[Array, Array]:
-        """With itself and with `labels`, in one pass."""
+    def covariances(self, labels: Array, *, is_rough: bool = False) -> tuple[Array, Array]:
+        """With itself and with `labels`, in one pass.
+
+        If `is_rough`, the former multiplies each batch in float32: twice as fast, to seven digits.
+        """
         own = np.zeros((len(self.mean), len(self.mean)))
         cross = np.zeros((len(self.mean), labels.shape[1]))
         for rows, batch in self._centred():
-            own += batch.T @ batch
+            factor = batch.astype(np.float32) if is_rough else batch
+            own += factor.T @ factor
             cross += batch.T @ labels[rows]
         return own / self.count, cross / self.count
 

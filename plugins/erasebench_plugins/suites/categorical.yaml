@@ -99,7 +99,6 @@ profiles:
       mance++: *mance
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: *obliviator
-      adversarial: {batch_size: 32}
     attackers:
       quadratic: {directions: 16, steps: 300}
       kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}

@@ -39,7 +39,9 @@ class _Rate(torch.autograd.Function):
         cholesky, failed = _factorise(Z, K, factor, ctx.by_columns)
         if failed and Z.dtype != torch.float64:
             # With nearly parallel rows, float32 rounding can outweigh the identity.
-            cholesky, failed = _factorise(Z.cpu().double(), K, factor, ctx.by_columns)
+            on_cpu = None if K is None else K.cpu()
+            cholesky, failed = _factorise(Z.cpu().double(), on_cpu, factor, ctx.by_columns)
+            cholesky = cholesky.to(Z.dtype)  # Apple's GPUs take no float64.
         ctx.save_for_backward(Z, K, cholesky.to(Z))
         ctx.factor = factor
         return Z.new_tensor(math.nan) if failed else cholesky.diagonal().log().sum().to(Z)
