@@ -36,6 +36,7 @@ tuned() {
 
 best() {
   audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
+  audit+=(--attacker={linear,quadratic,kernel,neighbours,vote:both_views=true,trees,mlp})
   run --suite best/minilm-words.yaml "${audit[@]}"
   run --suite categorical --dataset minilm-words --eraser={drop-in,transport} "${audit[@]}"
   run --suite categorical --dataset={glove-840b,glove-50d,bios} "${audit[@]}" \

@@ -15,6 +15,7 @@ _ROWS_PER_CENTRE = 16
 FEWEST_ROWS = 5
 _STEP_SIZE = 0.9
 _SHARPNESS = 0.8
+_WHITENING = 0.25
 
 
 class ClusterStep(nn.Module):
@@ -67,7 +68,7 @@ def fit_flow(rows: Tensor, members: Tensor, chances: Tensor, rounds: int) -> Clu
     if len(variances) < 2 or members.sum(dim=0).sort().values[-2] < FEWEST_ROWS:
         return None
     gains, sharpness = (
-        variances**-0.25,
+        variances**-_WHITENING,
         _SHARPNESS * float(variances.sqrt().sum() / variances.sum().sqrt()),
     )
     points, steps = unit(rows @ axes * gains), list[ClusterStep]()
