@@ -117,7 +117,7 @@ def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, vi
 def test_each_suite_with_transport_says_who_wrote_it():
     files = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
     suites = [each for each in map(read_suite, files) if Entry("transport") in each.erasers]
-    assert len(suites) == 9
+    assert len(suites) == 10
     assert all("maintainers wrote it" in each.remarks["transport"] for each in suites)
 
 

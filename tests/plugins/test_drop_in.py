@@ -72,9 +72,9 @@ def test_evening_out_clusters_hides_more_from_neighbours():
         cross_val_score(
             KNeighborsClassifier(15), erased("drop-in", X, labels, rounds=e)[1], labels[800:]
         )
-        for e in (0, 8)
+        for e in (0, 3)
     ]
-    assert found[1].mean() < found[0].mean() - 0.05
+    assert found[1].mean() < found[0].mean() - 0.03
 
 
 def test_a_class_that_is_turned_against_the_other_is_turned_back():

@@ -274,7 +274,7 @@ def test_one_mute_round_can_be_inverted():
 
 def test_mute_makes_each_class_standard_normal():
     X, labels = unequal_classes(3, rows=2400, shift=40)
-    Z = make("mute").fit_transform(X, concept=labels)
+    Z = make("mute", step=1, whiten=True).fit_transform(X, concept=labels)
     for code in range(3):
         rows = Z[labels == code]
         assert_allclose(rows.mean(axis=0), 0, atol=0.05)

@@ -58,7 +58,7 @@ def test_a_column_with_only_a_trace_of_the_concept_comes_out_constant(name):
 def test_adversarial_hides_a_shift_from_a_linear_probe():
     X, labels = shifted(1600, 12, size=0.7)
     assert linear_accuracy(X, labels) > 0.9
-    eraser = erasebench.eraser("adversarial", hidden=32, epochs=60, learning_rate=5e-3)
+    eraser = erasebench.eraser("adversarial", lam=2, hidden=32, epochs=60, learning_rate=5e-3)
     eraser.set_params(random_state=0).fit(X[:1000], concept=labels[:1000])
     assert linear_accuracy(eraser.transform(X[1000:]), labels[1000:]) < 0.62
 

@@ -219,7 +219,7 @@ def _readout(F: Tensor, gram: Tensor, cutoff: float) -> nn.Sequential:
         leading = torch.zeros_like(vectors[:, :1])
     layer = nn.Linear(F.shape[1], leading.shape[1], device=F.device, dtype=F.dtype)
     bias = -training.exact(F).mean(dim=0) @ leading
-    layer.load_state_dict({"weight": leading.T.float(), "bias": bias.float()})
+    layer.load_state_dict({"weight": leading.T.to(F.dtype), "bias": bias.to(F.dtype)})
     return nn.Sequential(layer, UnitLength())
 
 

@@ -34,7 +34,7 @@ class RLACE(ProjectionEraser):
     name = "rlace"
     revision = 2
     method_family = "linear"
-    check_parameters: ClassVar = {"steps": 3}
+    check_parameters: ClassVar = {"steps": 3, "batch_size": 32}
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     search_space: ClassVar = {
         "rank": (1, 32, "log"),

@@ -57,7 +57,8 @@ class ClusterFlow(nn.Module):
         points = unit(start)
         for step in self.steps:
             points = step(points, chances)
-        return rows + (points * start.norm(dim=1, keepdim=True) - start) @ self.back
+        edits: Tensor = (points * start.norm(dim=1, keepdim=True) - start) @ self.back
+        return rows + edits
 
 
 def fit_flow(rows: Tensor, members: Tensor, chances: Tensor, rounds: int) -> ClusterFlow | None:

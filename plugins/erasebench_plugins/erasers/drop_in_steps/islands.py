@@ -58,7 +58,7 @@ def _candidates(rows: Tensor, members: Tensor) -> Iterator[tuple[Tensor, float]]
                 found = torch.tensor(
                     KMeans(count, n_init=1, random_state=0).fit_predict(own.numpy())
                 )
-            for inside in (found == each for each in found.unique() if (found != each).any()):
+            for inside in (found == each for each in {*found.tolist()} if (found != each).any()):
                 near, far = own[inside].mean(dim=0), own[~inside].mean(dim=0)
                 yield near - far, float((near - far) @ (near + far) / 2)
 

@@ -1,5 +1,6 @@
 """A linear edit for each cell."""
 
+import torch
 from torch import Tensor, nn
 
 
@@ -16,5 +17,5 @@ class LinearMaps(nn.Module):
         self.register_buffer("write", writes.flatten(0, 1).contiguous())
 
     def forward(self, rows: Tensor, chances: Tensor) -> Tensor:
-        along = (rows @ self.read).unflatten(1, (-1, self.rank)) * chances.unsqueeze(2)
+        along = torch.unflatten(rows @ self.read, 1, (-1, self.rank)) * chances.unsqueeze(2)
         return rows + along.flatten(1) @ self.write
