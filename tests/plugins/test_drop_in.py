@@ -147,3 +147,11 @@ def test_a_new_class_loses_the_shift_of_the_known_ones():
     module, rows = eraser.to_torch(), torch.tensor(X[:200]).float()
     Z = module(rows, torch.full((200,), -1)).numpy()
     assert Z[:, 0].std() < 0.4 * X[:200, 0].std()
+
+
+def test_a_class_of_one_row_leaves_no_trace_in_the_fit():
+    X, labels = clustered(np.random.default_rng(0))
+    labels[0] = 2
+    first = erased("drop-in", X, labels)[1]
+    X[0] += 50
+    assert_array_equal(erased("drop-in", X, labels)[1], first)

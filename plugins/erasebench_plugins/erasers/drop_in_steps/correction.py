@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.drop_in_steps import islands
-from erasebench_plugins.erasers.drop_in_steps.clusters import fit_flow
+from erasebench_plugins.erasers.drop_in_steps.clusters import FEWEST_ROWS, fit_flow
 from erasebench_plugins.erasers.drop_in_steps.shift import fit_shift
 from erasebench_plugins.erasers.drop_in_steps.spread import fit_spread
 from erasebench_plugins.erasers.drop_in_steps.turn import fit_turn
@@ -79,6 +79,10 @@ class Fitter:
 
     def whole(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
         correction, labels = Correction(x), labels_of(concept)
+        # The statistics of a smaller cell would give its rows away.
+        if not (is_large := labels.members.sum(dim=0) >= FEWEST_ROWS).all():
+            kept = is_large[labels.cells]
+            return self.whole(x[kept], concept[kept.numpy()]) if is_large.sum() > 1 else Unchanged()
         rows, members = (x - correction.centre) * correction.gains, labels.members
         if not rows.any():
             return Unchanged()

@@ -60,7 +60,8 @@ def _candidates(rows: Tensor, members: Tensor) -> Iterator[tuple[Tensor, float]]
                 )
             for inside in (found == each for each in {*found.tolist()} if (found != each).any()):
                 near, far = own[inside].mean(dim=0), own[~inside].mean(dim=0)
-                yield near - far, float((near - far) @ (near + far) / 2)
+                normal = nn.functional.normalize(near - far, dim=0, eps=1e-300)
+                yield normal, float(normal @ (near + far) / 2)
 
 
 def _gap(places: Tensor, threshold: float) -> tuple[float, float]:
@@ -71,7 +72,7 @@ def _gap(places: Tensor, threshold: float) -> tuple[float, float]:
             return 0.0, threshold
         threshold, distance = float(low.mean() + high.mean()) / 2, high.mean() - low.mean()
     is_empty = ((places - threshold).abs() < distance / 10).sum() <= _MOST_IN_THE_GAP * fewer
-    return float(is_empty * distance / (low.std() + high.std() + 1e-12)), threshold
+    return float(is_empty * distance / (low.std() + high.std() + 1e-300)), threshold
 
 
 def _parts_kinds(is_above: Tensor, members: Tensor) -> bool:
