@@ -73,10 +73,10 @@ def inlp() -> None:
 
 
 def rlace() -> None:
-    """The baseline stops by its authors' rule."""
+    """The baseline stops by its authors' rule, or where their code does on such rows."""
     words, start = _Words(Glove840B()), time.perf_counter()
     torch.manual_seed(0)
-    for step, P, accuracy in plain_rlace.best_so_far(words.X, words.labels, steps=75_000):  # noqa: B007
+    for step, P, accuracy in plain_rlace.best_so_far(words.X, words.labels, steps=5000):  # noqa: B007
         if accuracy <= words.majority + 0.0015:
             break
     slow = time.perf_counter() - start

@@ -63,18 +63,28 @@ def test_the_manuals_scores_of_confounders_are_the_leaderboards():
     frame = erasebench.leaderboard(PUBLISHED / "confounders").set_index(["dataset", "eraser"])
     page = (ROOT / "docs/confounders.md").read_text(encoding="utf-8").partition("## Results")[2]
     datasets, _, *rows = (e.strip("| ").split(" | ") for e in re.findall(r"^\|.*", page, re.M))
-    assert len(rows) == 6
+    assert len(rows) == 7
     for name, *cells in rows:
         found = (frame.loc[each.strip("`"), name.split()[0]] for each in datasets[1:])
         assert cells == [f"{each.score:.2f}" + ", harm" * int(each.does_harm) for each in found]
 
 
+def test_the_manuals_scores_of_drop_in_are_the_leaderboards():
+    frame = erasebench.leaderboard(PUBLISHED / "best").set_index(["dataset", "eraser"]).score
+    page = (ROOT / "docs/drop-in.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", page, re.M)
+    assert len(rows) == 4
+    for dataset, *cells in rows:
+        names = ("drop-in", "transport", "mimic" + " (tuned)" * (dataset == "minilm-words"))
+        assert cells == [f"{frame[dataset, name]:.2f}" for name in names]
+
+
 def test_the_readmes_headline_is_the_leaderboards(cli):
-    table = cli("leaderboard", PUBLISHED / "tuned", "--format=md").stdout
+    table = cli("leaderboard", PUBLISHED / "best", "--format=md").stdout
     table = table.partition("### minilm-words")[2].partition("###")[0]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (.+?) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", readme, re.M)
-    assert len(rows) == 5
+    assert len(rows) == 6
     for name, *numbers in rows:
         cells = "".join(rf"\| +{number} [^|]*" for number in numbers)
         assert re.search(rf"^\| {re.escape(name)} +\|[^|]+{cells}", table, re.M), name

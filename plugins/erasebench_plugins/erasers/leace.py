@@ -43,19 +43,24 @@ class LEACE(erasebench.Eraser):
         self.tolerance = tolerance
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        moments, n = Moments(X), len(X)
-        self.mean_ = moments.mean
+        n = len(X)
         # Unit variance, so that the tolerance means the same for any unit or class size.
         labels = unit_columns(concept_matrix(concept))
         # The guarantee needs Σ_xz exact, and of Σ only that it loses no axis.
         for is_rough in (True, False) if X.dtype == np.float32 and n >= _MANY_ROWS else (False,):
+            moments = Moments(X)
             with np.errstate(over="ignore", invalid="ignore"):
-                sigma, sigma_xz = moments.covariances(labels, is_rough=is_rough)
+                sigma, sigma_xz = (moments.rough_covariances if is_rough else moments.covariances)(
+                    labels
+                )
             if is_rough and not 1e-20 < sigma.trace() < np.inf:  # Beyond float32's range.
                 continue
             variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
-            if len(variances) == len(sigma) and variances[0] > _NARROWEST * variances[-1]:
+            # Rough sums could also write the concept into a constant column.
+            narrowest = min(variances[0], sigma.diagonal().min()) if is_rough else 0
+            if len(variances) == len(sigma) and narrowest > _NARROWEST * variances[-1]:
                 break
+        self.mean_ = moments.mean
         whiten = axes / np.sqrt(variances)
 
         u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
