@@ -67,9 +67,10 @@ class Moments:
         labels = np.column_stack([labels, np.ones(len(labels))])
         width, sums, origin = self._X.shape[1], np.zeros(()), self._X[:: _BATCH_ROWS // 64].mean(0)
         own, exact = np.zeros((width, width)), np.empty((_CACHED_ROWS, width))
-        for start in range(0, len(self._X), 4 * _BATCH_ROWS):
-            rows = slice(start, start + 4 * _BATCH_ROWS)
-            near = self._X[rows] - origin
+        room = np.empty((4 * _BATCH_ROWS, width), np.float32)
+        for start in range(0, len(self._X), len(room)):
+            batch = self._X[start : start + len(room)]
+            near = np.subtract(batch, origin, out=room[: len(batch)])
             own += near.T @ near
         for start in range(0, len(self._X), _CACHED_ROWS):
             batch = self._X[start : start + _CACHED_ROWS]
