@@ -14,6 +14,8 @@ from erasebench_plugins.types import Array, NonNegative
 # From so many rows Σ is first multiplied in float32. That stands if no axis has a smaller share of
 # the widest one's variance.
 _MANY_ROWS, _NARROWEST = 20_000, 1e-5
+# The mean, the variances along Σ's axes, those axes, and Σ_xz.
+_Statistics = tuple[Array, Array, Array, Array]
 
 
 class LEACE(erasebench.Eraser):
@@ -43,24 +45,9 @@ class LEACE(erasebench.Eraser):
         self.tolerance = tolerance
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        n = len(X)
         # Unit variance, so that the tolerance means the same for any unit or class size.
         labels = unit_columns(concept_matrix(concept))
-        # The guarantee needs Σ_xz exact, and of Σ only that it loses no axis.
-        for is_rough in (True, False) if X.dtype == np.float32 and n >= _MANY_ROWS else (False,):
-            moments = Moments(X)
-            with np.errstate(over="ignore", invalid="ignore"):
-                sigma, sigma_xz = (moments.rough_covariances if is_rough else moments.covariances)(
-                    labels
-                )
-            if is_rough and not 1e-20 < sigma.trace() < np.inf:  # Beyond float32's range.
-                continue
-            variances, axes = principal_axes(shrunk(sigma, n) if self.shrinkage else sigma)
-            # Rough sums could also write the concept into a constant column.
-            narrowest = min(variances[0], sigma.diagonal().min()) if is_rough else 0
-            if len(variances) == len(sigma) and narrowest > _NARROWEST * variances[-1]:
-                break
-        self.mean_ = moments.mean
+        self.mean_, variances, axes, sigma_xz = self._rough(X, labels) or self._exact(X, labels)
         whiten = axes / np.sqrt(variances)
 
         u, correlations, v = np.linalg.svd(whiten.T @ sigma_xz, full_matrices=False)
@@ -79,6 +66,30 @@ class LEACE(erasebench.Eraser):
             v[kept] / correlations[kept, None] @ sigma_xz.T,
         )
         return self
+
+    def _exact(self, X: Array, labels: Array) -> _Statistics:
+        moments = Moments(X)
+        sigma, sigma_xz = moments.covariances(labels)
+        return moments.mean, *self._axes(sigma, len(X)), sigma_xz
+
+    def _rough(self, X: Array, labels: Array) -> _Statistics | None:
+        """The guarantee needs Σ_xz exact, and of Σ only that it loses no axis."""
+        if X.dtype != np.float32 or len(X) < _MANY_ROWS:
+            return None
+        moments = Moments(X)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sigma, sigma_xz = moments.rough_covariances(labels)
+        if not 1e-20 < sigma.trace() < np.inf:  # Beyond float32's range.
+            return None
+        variances, axes = self._axes(sigma, len(X))
+        # Rough sums could also write the concept into a constant column.
+        narrowest = min(variances[0], sigma.diagonal().min())
+        if len(variances) < len(sigma) or narrowest <= _NARROWEST * variances[-1]:
+            return None
+        return moments.mean, variances, axes, sigma_xz
+
+    def _axes(self, sigma: Array, rows: int) -> tuple[Array, Array]:
+        return principal_axes(shrunk(sigma, rows) if self.shrinkage else sigma)
 
     def transform(self, X: Array) -> Array:
         return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_, dtype=X.dtype)

@@ -65,13 +65,13 @@ def fit_flow(rows: Tensor, members: Tensor, chances: Tensor, rounds: int) -> Clu
     """It stops once the cells can no longer be told apart, since further steps would overshoot."""
     chosen = torch.randperm(len(rows))[:_MOST_ROWS]
     rows, members, chances = rows[chosen], members[chosen], chances[chosen]
-    variances, axes = (each[..., :_MOST_AXES] for each in principal_axes(rows))
-    if len(variances) < 2 or members.sum(dim=0).sort().values[-2] < FEWEST_ROWS:
+    if not rounds or (members.sum(dim=0) >= FEWEST_ROWS).sum() < 2:
         return None
-    gains, sharpness = (
-        variances**-_WHITENING,
-        _SHARPNESS * float(variances.sqrt().sum() / variances.sum().sqrt()),
-    )
+    variances, axes = (each[..., :_MOST_AXES] for each in principal_axes(rows))
+    if len(variances) < 2:
+        return None
+    gains = variances**-_WHITENING
+    sharpness = _SHARPNESS * float(variances.sqrt().sum() / variances.sum().sqrt())
     points, steps = unit(rows @ axes * gains), list[ClusterStep]()
     while len(steps) < rounds and _clusters_differ(*sample(points, members), sharpness):
         steps.append(ClusterStep(*_centres(points, members), sharpness))

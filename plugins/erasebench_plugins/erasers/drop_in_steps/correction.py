@@ -78,11 +78,12 @@ class Fitter:
         return self.whole(x, concept) if members.shape[1] > 1 else Unchanged()
 
     def whole(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        correction, labels = Correction(x), labels_of(concept)
+        labels = labels_of(concept)
         # The statistics of a smaller cell would give its rows away.
         if not (is_large := labels.members.sum(dim=0) >= FEWEST_ROWS).all():
             kept = is_large[labels.cells]
             return self.whole(x[kept], concept[kept.numpy()]) if is_large.sum() > 1 else Unchanged()
+        correction = Correction(x)
         rows, members = (x - correction.centre) * correction.gains, labels.members
         if not rows.any():
             return Unchanged()

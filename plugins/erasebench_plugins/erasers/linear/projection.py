@@ -65,7 +65,7 @@ class ProjectionEraser(erasebench.Eraser):
         self.basis_ = np.zeros((X.shape[1], sum(basis.shape[1] for basis in bases)))
         self.basis_[live] = np.hstack(bases)
         self.ends_ = np.cumsum([basis.shape[1] for basis in bases])
-        # Columns that hold only a trace, as three of MiniLM's do, can be scaled up and read.
+        # Columns that hold only a trace, as two of MiniLM's do, can be scaled up and read.
         sizes = np.maximum(X.max(axis=0), -X.min(axis=0))
         traces = np.flatnonzero((sizes > 0) & (sizes < 1e-12 * np.ptp(X, axis=0).max()))
         self.basis_ = np.hstack([self.basis_, np.arange(len(live))[:, None] == traces])
