@@ -1,8 +1,8 @@
 """The attacker contract."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
@@ -46,6 +46,8 @@ class Attacker:
     #: It reads columns as they are: once, with all rows, in the standardised view. A built-in one
     #: joins the panel only where the user's table has categories.
     is_for_tables: ClassVar[bool] = False
+    #: Parameters that it gets in an audit of two rounds, unless a suite or a flag gives others.
+    two_round_defaults: ClassVar[Mapping[str, Any]] = {}
     citation: ClassVar[str] = ""
 
     def guess(self, attack: Attack) -> Array:

@@ -28,7 +28,7 @@ def make_plan(
     budget, erasers, finders = suite.profile(request.profile), request.erasers, request.finders
     if finders and not suite.finders:
         raise InputError(f"The suite {suite.name} has no finders. Choose one that has, or --data.")
-    panel, named = _panel(suite, registry, request.attackers, budget), request.metrics
+    panel, named = _panel(suite, registry, request), request.metrics
     listed = components(registry, "metric", named or suite.metrics, suite.metrics, budget.metrics)
     metrics = [armed(each, panel) for each in distinct(listed, suite.metrics)]
     of_erasers = tuple(each for each in metrics if not each.cls.for_finders)
@@ -170,11 +170,13 @@ def _erased_datasets(suite: Suite, by_encoder: Sequence[Embedded], named: bool) 
     return [each for each in by_encoder[0].values() if named or not names or each.cls.name in names]
 
 
-def _panel(
-    suite: Suite, registry: Registry, named: Sequence[Entry], profile: Profile
-) -> tuple[Component, ...]:
+def _panel(suite: Suite, registry: Registry, request: Request) -> tuple[Component, ...]:
     listed = suite.attackers or _built_in_attackers(registry, for_tables=False)
-    panel = distinct(components(registry, "attacker", named or listed, listed, profile.attackers))
+    entries, budgets = request.attackers or listed, {**suite.profile(request.profile).attackers}
+    for name in {each.name for each in entries} if PROTOCOLS[request.protocol].efforts else ():
+        usual = registry.get("attacker", name).item.two_round_defaults
+        budgets[name] = {**usual, **budgets.get(name, {})}
+    panel = distinct(components(registry, "attacker", entries, listed, budgets))
     for attacker in panel:
         if suite.concept_kind not in attacker.cls.concept_kinds:
             raise InputError(

@@ -1,5 +1,7 @@
 """The attacker that reads faint clusters."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import erasebench
@@ -25,6 +27,8 @@ class Vote(Scorer):
 
     name = "vote"
     head_start = 0.15
+    # Moments pick the wrong view after an eraser that evens out clusters.
+    two_round_defaults: ClassVar = {"both_views": True}
 
     def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
         self.rows = rows
