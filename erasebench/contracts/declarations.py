@@ -1,6 +1,7 @@
 """Check what a plugin's class declares, before anything runs."""
 
 import inspect
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -44,6 +45,12 @@ def revision_of(cls: Any) -> Any:
 
 def summary_of(cls: type) -> str:
     return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+
+
+def description_of(cls: type) -> str:
+    """The docstring's first two paragraphs, as one line. Its list of arguments is none."""
+    prose = re.split(r"^(?:Args:|Parameters)$", inspect.cleandoc(cls.__doc__ or ""), flags=re.M)[0]
+    return " ".join(" ".join(prose.split("\n\n")[:2]).split())
 
 
 def check_declaration(role: str, cls: Any) -> None:

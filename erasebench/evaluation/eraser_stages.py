@@ -39,7 +39,7 @@ class EraserStages(Stages):
         eraser, cls = cell.method, cell.method.cls
         finder = eraser.guide.finder if eraser.guide else None
         record = MethodRecord(
-            **eraser.record(),
+            **eraser.cited(),
             entry=eraser.entry.label,
             needs_concept=cls.needs_concept,
             needs_task=cls.needs_task,
@@ -53,7 +53,6 @@ class EraserStages(Stages):
             family=str(cls.method_family),
             remark=eraser.remark,
             new_class=str(cls.new_class),
-            citation=str(cls.citation),
             shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
         )
         # One cell of each table is enough to carry the paper's, which are long.

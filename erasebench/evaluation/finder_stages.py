@@ -54,7 +54,7 @@ class FinderStages(Stages):
             shares=facts.get("shares", {}),
             published=facts.get("published", {}).get(cls.name, {}),
         )
-        record = MethodRecord(**finder.record(), entry=finder.label, needs_task=cls.needs_task)
+        record = MethodRecord(**finder.cited(), entry=finder.label, needs_task=cls.needs_task)
         return {"eraser": record, "finding": finding}
 
     def facts(self) -> dict[str, Any]:

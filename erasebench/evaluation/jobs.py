@@ -87,13 +87,13 @@ class Job:
         kept = None if found.output else stored
         ran_on = kept.environment if kept else found.environment
         is_new = any(outcome.is_final for outcome in found.outcomes.values())
-        dataset: dict[str, Any] = cell.dataset.record() | {"label": cell.dataset_label}
+        dataset: dict[str, Any] = cell.dataset.cited() | {"label": cell.dataset_label}
         return Result(
             **described,
             suite=settings.suite,
             profile=settings.profile,
             protocol=settings.protocol.number,
-            dataset=Cited(**dataset, citation=str(cell.dataset.cls.citation)),
+            dataset=Cited(**dataset),
             withholds_class=cell.withholds_class,
             seed=cell.seed,
             data=self.data,
@@ -115,6 +115,7 @@ class Job:
             heading=metric.shown(metric.cls.heading),
             higher_is_better=metric.cls.higher_is_better,
             number_format=metric.cls.number_format,
+            is_timing=bool(metric.cls.is_timing),
             published=self.published.get(metric.label),
             panel=[Entrant(**attacker.record()) for attacker in metric.panel],
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from erasebench.contracts import parameters
-from erasebench.contracts.declarations import revision_of
+from erasebench.contracts.declarations import description_of, revision_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
@@ -111,6 +111,11 @@ class Component:
             "position": self.position,
             "revision": self.revision,
         }
+
+    def cited(self) -> dict[str, Any]:
+        """The fields of a `Cited`."""
+        about = {"citation": str(self.cls.citation), "description": description_of(self.cls)}
+        return self.record() | about
 
 
 def as_entry(given: Any) -> Entry:

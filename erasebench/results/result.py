@@ -100,6 +100,8 @@ class Entrant(_Record):
 class Cited(Entrant):
     #: A reference on each line.
     citation: str = ""
+    #: A few sentences from its docstring.
+    description: str = ""
 
 
 class Score(Entrant, Outcome):
@@ -108,6 +110,8 @@ class Score(Entrant, Outcome):
     heading: str
     higher_is_better: bool
     number_format: NumberFormat
+    #: It is the time that the fit took.
+    is_timing: bool = False
     #: A paper's number for this eraser on this data.
     published: float | None = None
     #: The attackers that it used.

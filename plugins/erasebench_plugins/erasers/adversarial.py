@@ -15,9 +15,12 @@ _WIDEST_CODE, _FEWEST_STEPS = 64, 6
 
 
 class Adversarial(NetworkEraser):
-    """An autoencoder whose code also feeds an adversary, through a layer that reverses gradients.
+    """Trains an autoencoder to fool a classifier that tries to read the concept from its code.
 
-    The output is the reconstruction. Elazar and Goldberg's settings, for a text encoder, are
+    The classifier's gradient is reversed before it reaches the encoder, so the encoder learns to
+    hide what the classifier finds. The output is the autoencoder's reconstruction of the row.
+
+    Elazar and Goldberg's settings, for a text encoder, are
     `lam=1,code=300,adversary_steps=1,whiten=false,noise=0,batch_size=32`.
 
     Args:

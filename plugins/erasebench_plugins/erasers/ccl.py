@@ -14,9 +14,10 @@ from erasebench_plugins.types import BatchSize, Count, Positive, Seed
 
 
 class CCL(NetworkEraser):
-    """Conditional contrastive learning: match z to its x, against negatives of the same class.
+    """Conditional contrastive learning: a network learns to tell apart rows of the same class.
 
-    The concept stops being useful, but nothing penalises keeping it.
+    Each output must match its own input, and no other input with the same label, so the concept is
+    of no use for that job. Nothing penalises keeping the concept, though, so some of it can stay.
 
     Args:
         temperature: divides the cosine of z and a linear map of x.

@@ -7,7 +7,11 @@ from erasebench_plugins.types import Array
 
 
 class Centring(ClassMapEraser):
-    """Move each class's mean to the common mean. An oracle."""
+    """Shifts each class so that all classes have the same mean.
+
+    This is the simplest correction for a language or a batch, and changes nothing within a class.
+    It is an oracle: it must be told the class of every row that it erases.
+    """
 
     name = "centring"
     citation = (

@@ -45,9 +45,14 @@ def _gaussian(outputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class CLUB(InformationEraser):
-    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by CLUB.
+    """Trains a network to keep information about the input, and lose that about the concept.
 
-    The parameters are those of `mine`. The default weight is 30, and the learning rate 1e-4.
+    Both amounts are estimated by CLUB, which fits a model that predicts one variable from the
+    other. That gives an upper bound on mutual information only if the model is right, so erasure is
+    not guaranteed.
+
+    It maximises I(Z; X) − weight·I(Z; A). The parameters are those of `mine`. The default weight is
+    30, and the learning rate 1e-4.
     """
 
     name = "club"

@@ -11,10 +11,12 @@ _ROUNDING = 1e-6
 
 
 class ComBat(ClassMapEraser):
-    """Give all classes one mean and one variance in each column. An oracle.
+    """Gives all classes the same mean and the same variance in each column.
 
     A class's shifts and scales are shrunk towards their means over the columns, which matters most
-    for small classes. This is the parametric form, without covariates.
+    for small classes. It is an oracle: it must be told the class of every row that it erases.
+
+    This is the parametric form, without covariates.
     """
 
     name = "combat"

@@ -15,10 +15,11 @@ from erasebench_plugins.types import Array, Positive, Seed
 
 
 class DropIn(erasebench.Eraser):
-    """Predicts a row's concept, and undoes what that concept does to rows, as far as it is proven.
+    """Guesses a row's concept, and undoes what that concept does to rows.
 
-    The output keeps the input's axes and units. Where the concept makes no difference that stands
-    out from luck, nothing changes.
+    It corrects means, spreads, rotations and clusters, but each only if the training rows show a
+    difference that luck cannot explain. The output keeps the input's axes and units, so existing
+    models can read it.
 
     Args:
         full_independence: if false, a kind of row that only some classes have stays distinct, such
@@ -82,7 +83,13 @@ class DropIn(erasebench.Eraser):
 
 
 class DropInOracle(DropIn):
-    """Drop-in, given each row's class in place of a guess. It has the same parameters."""
+    """Drop-in, given each row's class in place of a guess.
+
+    It corrects each class's mean, spread, rotation and clusters, as far as the training rows show a
+    difference. It is an oracle: it must be told the class of every row that it erases.
+
+    It has the parameters of `drop-in`.
+    """
 
     name = "drop-in-oracle"
     concept_kinds = ("categorical",)

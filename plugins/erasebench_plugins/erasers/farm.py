@@ -12,7 +12,12 @@ from erasebench_plugins.types import Array, BatchSize, Bins, Count, Positive, Se
 
 
 class FaRM(RateEraser):
-    """Fairness-aware rate maximization, unconstrained: an MLP maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ).
+    """Fairness-aware rate maximization: a network spreads out the rows of each class.
+
+    Spread is measured by the rate R, the number of bits needed to encode a set of rows. Once every
+    class fills the whole space, a row's position says little about its class.
+
+    This is the unconstrained form, an MLP that maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ).
 
     Args:
         bins: equal parts into which a continuous concept's range is cut.

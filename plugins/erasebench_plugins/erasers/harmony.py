@@ -19,9 +19,12 @@ _BLOCKS, _CLUSTERING_STEPS = 20, 5
 
 
 class Harmony(erasebench.Eraser):
-    """Remove each class's offset within soft clusters, so that classes may differ in content.
+    """Finds soft clusters, and removes each class's offset within each cluster.
 
-    An oracle. A new row is assigned to the stored clusters, and loses their offsets for its class.
+    Classes are aligned only where they overlap, so a batch may hold cell types that others lack. It
+    is an oracle: it must be told the class of every row that it erases.
+
+    A new row is assigned to the stored clusters, and loses their offsets for its class.
 
     Args:
         clusters: the default is one for every 30 rows, up to 100.

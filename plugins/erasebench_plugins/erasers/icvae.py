@@ -15,7 +15,10 @@ from erasebench_plugins.types import BatchSize, Count, NonNegative, Positive, Se
 
 
 class ICVAE(NetworkEraser):
-    """Invariant conditional VAE. Only its decoder reads the concept, so it is no oracle.
+    """Invariant conditional VAE: an autoencoder whose decoder is given the concept.
+
+    The code therefore has no need to carry the concept, and a penalty on its information pushes the
+    concept out. The encoder never reads a label, so new rows need none.
 
     It minimises (1 + λ)·reconstruction + β·KL(q ‖ prior) + λ·mean KL(qᵢ ‖ qⱼ), and outputs the
     encoder's mean.

@@ -24,9 +24,13 @@ _ENOUGH_ACCURACY, _PATIENCE, _LEAST_GAIN = 0.8, 3, 0.02
 
 
 class IGBP(LiveColumnEraser):
-    """Iterative gradient-based projection: x ← x − f(x)∇f/‖∇f‖², for a fresh MLP in each round.
+    """Iterative gradient-based projection: moves each row onto a classifier's decision boundary.
 
-    f is the top logit less the second, which for two classes is the paper's step.
+    On that boundary the classifier can only guess. It then trains a new network on the moved rows,
+    and repeats this for many rounds.
+
+    The step is x ← x − f(x)∇f/‖∇f‖², where f is the top logit less the second. For two classes
+    that is the paper's step.
 
     Args:
         rounds: probes, all of which are stored and replayed.

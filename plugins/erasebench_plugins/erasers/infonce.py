@@ -25,9 +25,13 @@ class InfoNCEEstimator(Estimator):
 
 
 class InfoNCE(InformationEraser):
-    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by InfoNCE.
+    """Trains a network to keep information about the input, and lose that about the concept.
 
-    The parameters are those of `mine`. The default weight is 10.
+    Both amounts are estimated by InfoNCE, in which a critic must pick the matching pair out of a
+    batch. That is only a lower bound on mutual information, so erasure is not guaranteed.
+
+    It maximises I(Z; X) − weight·I(Z; A). The parameters are those of `mine`. The default weight is
+    10.
     """
 
     name = "infonce"

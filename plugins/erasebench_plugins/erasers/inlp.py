@@ -13,7 +13,10 @@ _DIRECTIONS = 35
 
 
 class INLP(ProjectionEraser):
-    """Iterative nullspace projection: remove the directions that linear SVMs use, in rounds.
+    """Iterative nullspace projection: removes the directions that linear classifiers use.
+
+    Each round trains a linear SVM for the concept, and projects the rows off its direction. More
+    rounds remove more directions, and with them more of everything else.
 
     Args:
         rounds: the most rounds; it stops sooner when the weights vanish. The default is 35 for two

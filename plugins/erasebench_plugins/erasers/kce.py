@@ -20,7 +20,13 @@ _ROUNDING = 1e-10
 
 
 class KCE(erasebench.Eraser):
-    """Kernelized concept erasure. Rows are scaled to unit length first, as the method requires.
+    """Kernelized concept erasure: removes the concept in a kernel's feature space.
+
+    It runs RLACE on the kernel's features, and trains a network to map the result back to the
+    input's space. The protection is against that one kernel, and other models can often still read
+    the concept.
+
+    Rows are scaled to unit length first, as the method requires.
 
     Args:
         kernel: "rbf" is exp(−γ‖x − y‖²), "laplace" exp(−γ‖x − y‖), "polynomial" (γ·x·y + 1)³.

@@ -45,9 +45,13 @@ class KnifeEstimator(Estimator):
 
 
 class KNIFE(InformationEraser):
-    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by KNIFE.
+    """Trains a network to keep information about the input, and lose that about the concept.
 
-    The parameters are those of `mine`. The default weight is 100.
+    Both amounts are estimated by KNIFE, as the difference between two entropies of learnt
+    densities. The estimate is no bound, so erasure is not guaranteed.
+
+    It maximises I(Z; X) − weight·I(Z; A). The parameters are those of `mine`. The default weight is
+    100.
     """
 
     name = "knife"

@@ -19,7 +19,13 @@ from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Posit
 
 
 class KRaM(RateEraser):
-    """Kernelized rate-distortion maximizer: an MLP that maximises R(Z|K) − λ·|R(Z) − r·R(X)|.
+    """Kernelized rate-distortion maximizer: a network pushes apart rows with a similar concept.
+
+    A kernel on the labels says which rows are similar, so the concept may be a class, a number or a
+    vector. A second term keeps the overall spread near the input's, which is meant to preserve the
+    rest.
+
+    It is an MLP that maximises R(Z|K) − λ·|R(Z) − r·R(X)|.
 
     Args:
         lam: λ, the weight of the volume constraint.
@@ -117,7 +123,10 @@ class KRaM(RateEraser):
 
 
 class KRaMLinear(KRaM):
-    """KRaM with one affine layer.
+    """KRaM with one affine layer in place of a network.
+
+    It is trained to push apart rows with a similar concept, while keeping the overall spread. A
+    linear map keeps more of the neighbours, and hides less.
 
     The parameters are those of `kram`, but the default `batch_size` is half the width, from 16 to
     200. Once a class has enough rows in a batch to span the space, the best linear map only

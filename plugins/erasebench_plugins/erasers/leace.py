@@ -19,7 +19,10 @@ _Statistics = tuple[Array, Array, Array, Array]
 
 
 class LEACE(erasebench.Eraser):
-    """The affine map with the least squared edit that leaves no covariance with the concept.
+    """Makes the smallest affine edit that leaves no covariance with the concept.
+
+    It has a closed form, and no linear model can then predict the concept in the training rows.
+    Non-linear models often still can.
 
     Args:
         shrinkage: shrink the covariance of X towards a multiple of the identity.

@@ -13,10 +13,12 @@ from erasebench_plugins.types import Array
 
 
 class LEACEWithinTask(LEACE):
-    """Remove only the differences in the concept that show among rows with the same task label.
+    """Removes only the differences in the concept that show among rows with the same task label.
 
-    LEACE is fitted after each task class's mean is taken out, or for a task of floats its linear
-    regression. The result is one affine map, which needs no label when it is used.
+    It fits LEACE after taking out each task class's mean, so a task that goes with the concept
+    survives. The result is one affine map, which needs no label when it is used.
+
+    For a task of floats, its linear regression is taken out.
 
     Args:
         shrinkage: shrink the covariance towards a multiple of the identity.

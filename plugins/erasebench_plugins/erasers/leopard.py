@@ -19,7 +19,12 @@ from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Posit
 
 
 class LEOPARD(LiveColumnEraser):
-    """A rank-r projection from the U that minimises Σ MMD²(class pairs) + γ‖UᵀU − I‖²/r².
+    """Learns a projection under which all classes have the same distribution.
+
+    It compares the classes by maximum mean discrepancy (MMD), a kernel measure that sees more than
+    their means. The map is linear, but it removes many directions.
+
+    The projection, of rank r, is from the U that minimises Σ MMD²(class pairs) + γ‖UᵀU − I‖²/r².
 
     Args:
         kept: r, as a share of the width.

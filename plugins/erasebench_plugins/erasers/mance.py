@@ -33,9 +33,10 @@ _BLOCK_ROWS = 128
 
 
 class MANCE(LiveColumnEraser):
-    """Manifold-aware concept erasure: shrink each row along a probe's gradient, within its locale.
+    """Manifold-aware concept erasure: moves each row against a classifier's gradient.
 
-    The fitted eraser holds training rows, among which it finds neighbours.
+    Each step stays within the directions in which the row's neighbours vary, so edited rows remain
+    like real ones. The fitted eraser holds training rows, among which it finds those neighbours.
 
     Args:
         rounds: the most edits. It stops sooner when a probe is no better than guessing.
@@ -149,7 +150,13 @@ class MANCE(LiveColumnEraser):
 
 
 class MANCEPlus(MANCE):
-    """LEACE, then MANCE. The parameters are those of `mance`."""
+    """LEACE, and then MANCE.
+
+    LEACE removes what linear models can read. MANCE then moves each row against a classifier's
+    gradient, along the directions in which its neighbours vary.
+
+    The parameters are those of `mance`.
+    """
 
     name = "mance+"
 
@@ -162,7 +169,11 @@ class MANCEPlus(MANCE):
 
 
 class MANCEPlusPlus(MANCEPlus):
-    """LEACE, then a projection off the two axes where class covariances differ most, then MANCE.
+    """LEACE, a further projection, and then MANCE.
+
+    The projection removes the two axes along which the classes' covariances differ most. MANCE then
+    moves each row against a classifier's gradient, along the directions in which its neighbours
+    vary.
 
     Each class is compared with the first. The parameters are those of `mance`.
     """

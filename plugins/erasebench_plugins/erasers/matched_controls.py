@@ -42,6 +42,9 @@ class MatchedControl(erasebench.Eraser):
 class ShuffledLabels(MatchedControl):
     """Another eraser, fitted on shuffled labels.
 
+    The labels then say nothing about the rows. Any effect that remains comes from the kind of edit,
+    and not from the concept.
+
     Args:
         of: the name of an installed eraser.
     """
@@ -58,7 +61,9 @@ class ShuffledLabels(MatchedControl):
 
 
 class RandomSubspace(MatchedControl):
-    """Remove a random subspace, of as many dimensions as another eraser's edits span.
+    """Removes a random subspace, of as many dimensions as another eraser's edits span.
+
+    It never aims at the concept. It shows how much harm comes from losing that many dimensions.
 
     Args:
         of: the name of an installed eraser that keeps the axes.
@@ -80,7 +85,9 @@ class RandomSubspace(MatchedControl):
 
 
 class RandomEdit(MatchedControl):
-    """Move each row exactly as far as another eraser does, but in a randomly turned direction.
+    """Moves each row exactly as far as another eraser does, but in a randomly turned direction.
+
+    It never aims at the concept. It shows how much harm comes from an edit of that size.
 
     Args:
         of: the name of an installed eraser that keeps the axes.

@@ -9,7 +9,11 @@ from erasebench_plugins.types import Array
 
 
 class MeanProjection(ClosedFormEraser):
-    """Project orthogonally off Cov(X, concept); for classes, off the differences of their means."""
+    """Removes the directions in which the classes' means differ.
+
+    It is one orthogonal projection in closed form, after which all classes have the same mean. For
+    a number or a vector, it removes the directions that covary with it.
+    """
 
     name = "mean-projection"
     method_family = "linear"

@@ -14,7 +14,10 @@ from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Posit
 
 
 class MIFR(NetworkEraser):
-    """Mutual information-based fair representations. An oracle: its encoder reads the concept.
+    """Mutual information-based fair representations: an autoencoder against an adversary.
+
+    The code must rebuild the row, while an adversary tries to read the concept from it. It is an
+    oracle: its encoder must be told the class of every row that it erases.
 
     It minimises reconstruction + λ₁·KL(q ‖ prior) + λ₂·[ln r(a|z) − ln p(a)] against an adversary
     r, and outputs the encoder's mean.

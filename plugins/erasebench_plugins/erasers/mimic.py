@@ -14,9 +14,10 @@ from erasebench_plugins.types import Array, Count, NonNegative, Seed
 
 
 class MiMiC(LiveColumnEraser):
-    """Minimally modified counterfactuals: the least edit that gives a class the target's moments.
+    """Minimally modified counterfactuals: makes every class look like one target class.
 
-    A classifier guesses each row's class, so it is no oracle.
+    Each class gets the smallest affine edit that gives it the target's mean and covariance. A
+    classifier guesses each row's class, so new rows need no label.
 
     Args:
         target: the class that stays as it is, by its place in sorted order. All others move.

@@ -28,7 +28,12 @@ class MineEstimator(Estimator):
 
 
 class MINE(InformationEraser):
-    """An MLP that maximises I(Z; X) − weight·I(Z; A), both estimated by MINE.
+    """Trains a network to keep information about the input, and lose that about the concept.
+
+    Both amounts are estimated by MINE, in which a critic tells matching pairs from mismatched ones.
+    That is only a lower bound on mutual information, so erasure is not guaranteed.
+
+    It maximises I(Z; X) − weight·I(Z; A).
 
     Args:
         weight: of the concept's term. The default is 10; the KRaM paper has 1.

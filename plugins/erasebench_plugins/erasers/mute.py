@@ -24,10 +24,12 @@ Round = tuple[Array, Array, Marginals, float, Array, Array, bool]
 
 
 class MUtE(LiveColumnEraser):
-    """Iterative Gaussianisation by class: rotate all rows, then make each class's marginals normal.
+    """Moves every class, step by step, towards the same Gaussian distribution.
 
-    A classifier guesses each row's class, so it is no oracle. The authors' settings are
-    `step=1,whiten=true`.
+    Each round rotates all rows, and then makes each class's columns more nearly normal. A
+    classifier guesses each row's class, so new rows need no label.
+
+    The authors' settings are `step=1,whiten=true`.
 
     Args:
         rounds: rotations, each onto the principal axes of the next class in turn.

@@ -12,7 +12,9 @@ from erasebench_plugins.types import Array, Fraction, Seed
 
 
 class Noise(ClosedFormEraser):
-    """Mix in Gaussian noise, without looking at the concept. Columns keep their mean and variance.
+    """Mixes in Gaussian noise, without looking at the concept.
+
+    Columns keep their mean and variance. It shows how much is hidden by blurring everything alike.
 
     The noise is a keyed hash of the row, so a row gets the same output in any batch.
 

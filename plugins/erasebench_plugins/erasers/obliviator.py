@@ -24,9 +24,13 @@ _BLOCK_ROWS = 4096
 
 
 class Obliviator(erasebench.Eraser):
-    """Stages of an encoder trained on HSIC and an eigenproblem, both on random Fourier features φ.
+    """Reduces the output's dependence on the concept in several small stages.
 
-    The output has rows of length 1, in a new basis and of a new width.
+    Each stage trains an encoder against HSIC, a kernel measure of dependence, and then solves an
+    eigenproblem that keeps what is free of the concept. The output has rows of length 1, in a new
+    basis and of a new width.
+
+    Both steps work on random Fourier features φ.
 
     Args:
         stages: encoders, each followed by an eigenproblem.
@@ -169,7 +173,13 @@ class Obliviator(erasebench.Eraser):
 
 
 class ObliviatorTask(Obliviator):
-    """Obliviator that also keeps the dependence on the task. It has the same parameters."""
+    """Obliviator that also keeps the dependence on the task.
+
+    In several stages, it lowers a kernel measure of dependence on the concept and raises that on
+    the task. It needs task labels to fit, and none afterwards.
+
+    It has the parameters of `obliviator`.
+    """
 
     name = "obliviator-task"
     needs_task = True

@@ -10,7 +10,13 @@ from erasebench_plugins.types import Array
 
 
 class OracleLEACE(ClosedFormEraser):
-    """Subtract the regression of x on the concept: x − Σ_xz Σ_zz⁺(z − mean z). An oracle."""
+    """Subtracts from each row the part that its concept predicts linearly.
+
+    That is a smaller edit than LEACE's, with the same guarantee against linear models. It is an
+    oracle: it must be told the concept of every row that it erases.
+
+    The output is x − Σ_xz Σ_zz⁺(z − mean z).
+    """
 
     name = "oracle-leace"
     method_family = "linear"

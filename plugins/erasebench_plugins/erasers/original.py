@@ -7,7 +7,11 @@ from erasebench_plugins.types import Array
 
 
 class Original(erasebench.Eraser):
-    """Leave the vectors as they are."""
+    """Leaves the vectors as they are.
+
+    It shows how much of the concept can be read before any erasure. Every other method is measured
+    against it.
+    """
 
     name = "original"
     concept_kinds = ("categorical", "continuous", "vector")

@@ -13,7 +13,10 @@ from erasebench_plugins.types import Array, Fraction
 
 
 class DropComponents(ClosedFormEraser):
-    """Project out the leading principal components, without looking at the concept.
+    """Removes the leading principal components, without looking at the concept.
+
+    A strong concept often lies along them. It shows how much is hidden by simply dropping the
+    largest variation.
 
     Args:
         strength: the share of the variance to remove, rounded up to whole components.

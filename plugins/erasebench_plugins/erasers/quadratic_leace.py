@@ -14,9 +14,12 @@ _MOST_ITERATIONS = 100
 
 
 class QuadraticLEACE(ClosedFormEraser):
-    """Move each class to the classes' Gaussian Wasserstein barycentre. An oracle.
+    """Gives all classes the same mean and the same covariance.
 
-    Each class needs many more rows than there are columns.
+    Each class gets its own affine map, so it needs many more rows than there are columns. It is an
+    oracle: it must be told the class of every row that it erases.
+
+    The common distribution is the classes' Gaussian Wasserstein barycentre.
 
     Args:
         shrinkage: shrink each class's covariance towards a multiple of the identity.

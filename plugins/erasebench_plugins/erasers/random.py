@@ -8,7 +8,10 @@ from erasebench_plugins.types import Array, Seed
 
 
 class Random(erasebench.Eraser):
-    """Replace each vector with standard normal noise.
+    """Replaces each vector with standard normal noise.
+
+    Nothing of the concept is left, and nothing of anything else. It shows that hiding alone is
+    easy, and earns no score.
 
     The noise is a keyed hash of the row, so a row gets the same output in any batch.
     """

@@ -19,7 +19,10 @@ from erasebench_plugins.types import (
 
 
 class RLACE(ProjectionEraser):
-    """Relaxed linear adversarial concept erasure: an orthogonal projection from a minimax game.
+    """Relaxed linear adversarial concept erasure: finds the few directions that matter most.
+
+    A projection and a linear classifier play a game, until no such classifier can read the concept.
+    It removes far fewer directions than INLP, and leaves what only non-linear models can read.
 
     Args:
         rank: directions to remove. The default is one fewer than the classes.
@@ -89,7 +92,10 @@ class RLACE(ProjectionEraser):
 class StochasticRLACE(RLACE):
     """RLACE as its authors play it: from a random start, in many steps on small batches.
 
-    It has the parameters of `rlace`. The paper's tables use it.
+    A projection and a linear classifier play a game, until no such classifier can read the concept.
+    This form is slower than `rlace`, and fills the paper's tables.
+
+    It has the parameters of `rlace`.
     """
 
     name = "rlace-sgd"

@@ -17,9 +17,11 @@ _LEAST_SINE = 1e-6
 
 
 class SPLINCE(ClosedFormEraser):
-    """The least affine edit with Cov(X', concept) = 0 and Cov(X', y) = Cov(X, y).
+    """Like LEACE, but it also keeps the rows' covariance with the task.
 
-    `y` holds classes, floats or a matrix.
+    It is the smallest affine edit that does both. It needs task labels to fit, and none afterwards.
+
+    So Cov(X', concept) = 0 and Cov(X', y) = Cov(X, y). `y` holds classes, floats or a matrix.
 
     Args:
         cutoff: whitening drops directions with under this share of the columns' mean variance.

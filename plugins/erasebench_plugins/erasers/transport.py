@@ -15,10 +15,10 @@ from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 
 class Transport(erasebench.Eraser):
-    """Predicts a row's concept, and moves it from that concept's distribution to the common one.
+    """Guesses a row's concept, and moves it from that concept's distribution to the common one.
 
-    It rehearses several maps on a part of the training rows, and fits the best on all of them.
-    The output has its own axes, fewer than the input, and all its rows are equally long.
+    It tries several maps on a part of the training rows, and fits the best on all of them. The
+    output has its own axes, fewer than the input, and all its rows are equally long.
 
     Args:
         strength: the share of the concept that it aims to remove. The higher it is, the more
