@@ -38,6 +38,14 @@ def write_atomically(path: Path, text: str) -> None:
         stream.write(text.encode(errors="replace"))
 
 
+def updated(path: Path, text: str) -> list[Path]:
+    """Writes the text unless the file has it already. Returns the path if it did."""
+    if path.is_file() and path.read_bytes() == text.encode(errors="replace"):
+        return []
+    write_atomically(path, text)
+    return [path]
+
+
 def require_writable(folder: Path) -> None:
     """Fail now, and not after the work."""
     probe = folder / f".{uuid.uuid4().hex}"

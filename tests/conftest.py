@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import re
+import shutil
 import sys
 import textwrap
 import threading
@@ -15,12 +16,13 @@ import pytest
 import torch
 import transformers
 from click.testing import CliRunner
+from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 from erasebench.cli.main import main
 from people import FAST_SUITE, people
 from talk import embedding_server
-from toys import TOY_PLUGIN, TOY_SUITE
+from toys import ODD, RANKED_SUITE, TOY_PLUGIN, TOY_SUITE, eraser_plugin
 
 STARTS_PROCESSES = re.compile(r'--jobs(?!=0)|"verify"|Forked')
 NO_WORKERS = {command: {"jobs": 0} for command in ("run", "tune", "study")}
@@ -35,7 +37,7 @@ def pytest_collection_modifyitems(items):
     def place(item):
         if item.path.name in ("test_published.py", "test_types.py"):
             return 0
-        starts = item.path.name in ("test_cluster.py", "test_workers.py", "test_submitting.py")
+        starts = item.path.name in ("test_cluster.py", "test_workers.py", "test_packs.py")
         return 1 if starts or STARTS_PROCESSES.search(source(item.function)) else 2
 
     source = functools.cache(inspect.getsource)
@@ -111,6 +113,26 @@ def toy_run(cli, write):
     write("toy.py", TOY_PLUGIN)
     write("toy.yaml", TOY_SUITE)
     return functools.partial(cli, "run", "--suite", "toy.yaml", "--plugin", "toy.py")
+
+
+@pytest.fixture
+def odd_results(toy_run, write):
+    """With an odd name, a failure and a trade-off curve."""
+    write("toy.yaml", RANKED_SUITE)
+    write("odd.py", eraser_plugin(ODD, transform="return X[:, 1:3]"))
+    write("broken.py", eraser_plugin("broken", fit="raise ValueError('<b>no</b>')"))
+    toy_run("--plugin=odd.py", "--plugin=broken.py", status=1)
+    toy_run("--eraser=pca", "--sweep=3")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if path is None:
+        pytest.skip("needs Chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 @pytest.fixture

@@ -43,6 +43,17 @@ erasers: [random, leace, inlp]
 metrics: [alignment, rank, fit-seconds]
 """
 
+ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
+RANKED_SUITE = """
+concept_kind: categorical
+control: original
+datasets: [blobs, blobs: {shift: 3}]
+erasers: [random, leace, inlp, pca, oracle-leace, "kram:epochs=2"]
+metrics: [leakage, retention, rank]
+attackers: [linear]
+ranking: {leakage: leakage, retention: retention}
+"""
+
 PAPER_SUITE = """
 name: toy
 concept_kind: categorical

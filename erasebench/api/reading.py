@@ -5,8 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from erasebench.errors import InputError
 from erasebench.render.frame import as_frame
 from erasebench.workflows import leaderboard as workflow
+from erasebench.workflows.site import site
 
 Location = str | PathLike[str]
 
@@ -26,11 +28,13 @@ def leaderboard(
     highlight: Sequence[str] = (),
     paper_values: bool = True,
     bib: Location | None = None,
+    out: Location | None = None,
 ) -> Any:
     """Merge the results of folders or packs, and return a data frame like that of `run`.
 
-    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text. The
-    other arguments are named after the flags of `erasebench leaderboard`.
+    With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text. With
+    "site" it writes the site into `out`, and returns the path of its front page. The other
+    arguments are named after the flags of `erasebench leaderboard`.
     """
     folder = Path(figures) if figures else None
     places = [places] if isinstance(places, str | PathLike) else places
@@ -44,6 +48,10 @@ def leaderboard(
         max_leakage=max_leakage,
         **lists,
     )
+    if format == "site" and not bib:
+        return site(map(Path, places), view, Path(out) if out else None, folder)
+    if out or format == "site":
+        raise InputError('out goes with format="site", and bib does not.')
     board = workflow.leaderboard(map(Path, places), view, folder)
     if bib:
         board.write_bib(Path(bib))

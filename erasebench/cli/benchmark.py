@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     Path,
     "PLACE",
 )
-@presenting.options
+@presenting.options()
 @options.budget
 @options.keep_space
 @options.report

@@ -14,13 +14,13 @@ from erasebench.cli.authoring import check, export, new_plugin, score
 from erasebench.cli.benchmark import run, study, tune
 from erasebench.cli.catalogue import data, info, listing
 from erasebench.cli.own_data import apply, audit, fit, ship
-from erasebench.cli.results import leaderboard, pack, verify
+from erasebench.cli.results import leaderboard, pack, submit, verify
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.evaluation.interrupts import Terminated, raising
 from erasebench.log import Doubt
 from erasebench.version import __version__
 
-_BENCHMARK = (run, tune, study, leaderboard, pack, verify, listing, info, data)
+_BENCHMARK = (run, tune, study, leaderboard, pack, verify, submit, listing, info, data)
 _AUTHORING, _OWN_DATA = (new_plugin, check, export, score), (fit, apply, audit, ship)
 
 # Or Python would spend up to a second on collecting garbage as it ends.

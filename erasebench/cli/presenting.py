@@ -6,30 +6,32 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from erasebench.cli.options import FILE, flag, stacked
+from erasebench.cli.options import FILE, Decorator, flag, stacked
 from erasebench.errors import InputError
 from erasebench.log import log
 
 if TYPE_CHECKING:
     from erasebench.workflows.leaderboard import Board
 
-options = stacked(
-    click.option(
-        "--format",
-        "form",
-        type=click.Choice(["terminal", "md", "csv", "tex", "html"]),
-        default="terminal",
-    ),
-    flag(
-        "--layout",
-        "The paper's main table and one ranking; all the paper's tables; or a table for each "
-        "dataset, with every metric.",
-        click.Choice(["summary", "paper", "details"]),
-    ),
-    flag("--details", "Short for --layout details.", is_flag=True),
-    flag("--paper-values/--no-paper-values", "Show a paper's numbers with ours.", default=True),
-    flag("--bib", "With --format tex: write what the tables cite to this file.", FILE),
-)
+
+def options(*further_formats: str) -> Decorator:
+    return stacked(
+        click.option(
+            "--format",
+            "form",
+            type=click.Choice(["terminal", "md", "csv", "tex", "html", *further_formats]),
+            default="terminal",
+        ),
+        flag(
+            "--layout",
+            "The paper's main table and one ranking; all the paper's tables; or a table for each "
+            "dataset, with every metric.",
+            click.Choice(["summary", "paper", "details"]),
+        ),
+        flag("--details", "Short for --layout details.", is_flag=True),
+        flag("--paper-values/--no-paper-values", "Show a paper's numbers with ours.", default=True),
+        flag("--bib", "With --format tex: write what the tables cite to this file.", FILE),
+    )
 
 
 class Form(NamedTuple):

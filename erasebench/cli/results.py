@@ -1,4 +1,4 @@
-"""`leaderboard`, `pack` and `verify`"""
+"""`leaderboard`, `pack`, `verify` and `submit`"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +8,14 @@ import click
 
 from erasebench.cli import options, presenting
 from erasebench.cli.options import FILE, FOLDER, flag
+from erasebench.errors import InputError
 from erasebench.log import log
 
 
 @click.command()
 @options.places
-@presenting.options
+@presenting.options("site")
+@flag("--out", "With --format site: the folder to write it in.", FOLDER, metavar="DIR")
 @flag("--suite", "Only its results.", metavar="NAME")
 @flag("--profile", "Likewise.", metavar="NAME")
 @flag(
@@ -26,7 +28,9 @@ from erasebench.log import log
 @flag("--highlight", "Mark these erasers' rows.", multiple=True, metavar="NAME")
 @flag("--figures", "Also write each dataset's figure there, as SVG and PDF.", FOLDER, metavar="DIR")
 @options.budget
-def leaderboard(places: Sequence[Path], figures: Path | None, **flags: Any) -> None:
+def leaderboard(
+    places: Sequence[Path], figures: Path | None, out: Path | None, **flags: Any
+) -> None:
     """Merge stored results and print their leaderboards.
 
     Each PLACE is the --out folder of a run, a pack, a folder of packs, or `published`. The default
@@ -36,7 +40,14 @@ def leaderboard(places: Sequence[Path], figures: Path | None, **flags: Any) -> N
 
     form = presenting.Form.taken_from(flags)
     view = workflow.View(layout=form.layout, paper_values=form.paper_values, **flags)
-    form.show(workflow.leaderboard(places, view, figures))
+    if form.form == "site":
+        from erasebench.workflows.site import site
+
+        log.info(f"Wrote the site. Open {site(places, view, out, figures)} in a browser.")
+    elif out:
+        raise InputError("--out goes with --format site. Other formats are printed: use > FILE.")
+    else:
+        form.show(workflow.leaderboard(places, view, figures))
 
 
 @click.command()
@@ -82,3 +93,26 @@ def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **
     click.echo(f"Cells: {', '.join(counts)}.")
     if set(words) != {"agree"}:
         raise click.exceptions.Exit(1 if "differ" in words else 2)
+
+
+@click.command()
+@options.places
+@options.plugins
+@flag("--into", "The published leaderboards.", FOLDER, default="leaderboards", metavar="DIR")
+@options.count("--rerun", 0, "Run so many cells of each eraser again, as a check.", default=1)
+def submit(places: Sequence[Path], plugins: Sequence[Path], into: Path, rerun: int) -> None:
+    """Check your eraser's results, and add them to the leaderboards of a clone.
+
+    Each PLACE is a pack, or the --out folder of `run --against published`. Only the tables that
+    gain a row change. The exit status is 1 if a cell gives other scores when it runs again.
+    """
+    from erasebench.render.columns import one_line
+    from erasebench.workflows import submit as workflow
+
+    try:
+        submitted = workflow.submit(places, into, plugins, rerun)
+    except workflow.Differs as error:
+        raise click.ClickException(str(error)) from None
+    click.echo("\n".join(map(one_line, submitted.ranks)))
+    click.echo("\nCommit these files, and open a pull request:")
+    click.echo("\n".join(f"  {path}" for path in submitted.changed))

@@ -56,7 +56,7 @@ def combined(ranked: Sequence[Table], failed: Container[str]) -> Table:
         first.columns[0].model_copy(
             update={
                 "label": f"{merit or 'score'}[{table.sample.dataset.label}]",
-                "heading": _heading(table, ranked),
+                "heading": short_name(table, ranked),
                 "higher_is_better": True,
                 "number_format": ".2f",
                 "panel": [],
@@ -87,8 +87,8 @@ def combined(ranked: Sequence[Table], failed: Container[str]) -> Table:
     return overall
 
 
-def _heading(table: Table, ranked: Sequence[Table]) -> str:
-    """A long label loses its parameters, unless they tell two columns apart."""
+def short_name(table: Table, ranked: Sequence[Table]) -> str:
+    """A long label loses its parameters, unless they tell two tables apart."""
     dataset, label = table.sample.dataset, table.subject.removesuffix(table.mark)
     is_alone = sum(each.sample.dataset.name == dataset.name for each in ranked) == 1
     return dataset.name if is_alone and len(label) > NAME_WIDTH else label

@@ -20,21 +20,9 @@ _SCORE = " Score = share of leakage removed x retention."
 
 def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Table | None:
     """From the datasets' tables of one series. Datasets that a `marked` eraser lacks are left."""
-    ranked, failed = ranked_tables(tables), failed_labels(tables)
-    if not ranked:
+    shared, failed = shared_tables(tables, marked), failed_labels(tables)
+    if not shared:
         return None
-
-    def entrants(table: Table) -> set[str]:
-        return {row.label for row in table.rows if merited(row)} - failed
-
-    def rivals(table: Table) -> set[str]:
-        return entrants(table) & {row.label for row in table.rows if not row.section}
-
-    most = max(len(entrants(each) & {*marked}) for each in ranked)
-    usable = [each for each in ranked if len(entrants(each) & {*marked}) == most]
-    fullest = max(usable, key=lambda each: len(rivals(each)))
-    wanted = rivals(fullest) | (entrants(fullest) & {*marked})
-    shared = [each for each in usable if wanted <= entrants(each)]
     table = combined(shared, failed)
     table.rows = [row for row in table.rows if _has_score(row) or row.label in failed]
     for row in (each for each in table.rows if each.label in failed):
@@ -54,6 +42,25 @@ def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Tabl
     terms = _TERMS + _SCORE * (table.budget is None)
     table.notes = [*([] if table.product else [terms]), *_notes(table, tables, shared)]
     return table
+
+
+def shared_tables(tables: Sequence[Table], marked: Collection[str] = ()) -> list[Table]:
+    """The one on which most erasers ran, and those on which they all ran too."""
+    ranked, failed = ranked_tables(tables), failed_labels(tables)
+    if not ranked:
+        return []
+
+    def entrants(table: Table) -> set[str]:
+        return {row.label for row in table.rows if merited(row)} - failed
+
+    def rivals(table: Table) -> set[str]:
+        return entrants(table) & {row.label for row in table.rows if not row.section}
+
+    most = max(len(entrants(each) & {*marked}) for each in ranked)
+    usable = [each for each in ranked if len(entrants(each) & {*marked}) == most]
+    fullest = max(usable, key=lambda each: len(rivals(each)))
+    wanted = rivals(fullest) | (entrants(fullest) & {*marked})
+    return [each for each in usable if wanted <= entrants(each)]
 
 
 def without_last(table: Table, count: int) -> Table:

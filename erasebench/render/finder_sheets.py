@@ -27,6 +27,7 @@ def build_sheets(results: Iterable[Result]) -> list[Sheet]:
         made.append(Sheet("Finders' data and gaps", "", [], [], notes=notes))
         for sheet in made:
             sheet.title += " (suite {}, profile {}, protocol {})".format(*series)
+            sheet.series = series
         sheets += made
     return sheets
 

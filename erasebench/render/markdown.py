@@ -24,9 +24,9 @@ _STYLE = Style(
 _PAPER_STYLE = replace(_STYLE, quoted="*(paper: {})*".format, quotes_beside=True)
 
 
-def render(tables: Sequence[Table], sheets: Sequence[Sheet] = ()) -> str:
+def render(tables: Sequence[Table], sheets: Sequence[Sheet] = (), width: int = _STYLE.width) -> str:
     blocks = []
-    for title, description, grids, notes in _sections(tables, sheets):
+    for title, description, grids, notes in _sections(tables, sheets, width):
         blocks += [f"### {_STYLE.text(title)}", _STYLE.text(description), *map(_pipes, grids)]
         blocks.append("\n".join(f"- Note: {_STYLE.text(note)}" for note in notes))
     blocks += map(_STYLE.text, [*layout.legend(tables), *layout.remarks(tables)])
@@ -47,10 +47,11 @@ def _pipes(grid: Grid) -> str:
 
 
 def _sections(
-    tables: Sequence[Table], sheets: Sequence[Sheet]
+    tables: Sequence[Table], sheets: Sequence[Sheet], width: int
 ) -> Iterator[tuple[str, str, list[Grid], list[str]]]:
+    plain, quoting = (replace(each, width=width) for each in (_STYLE, _PAPER_STYLE))
     for sheet in sheets:
-        yield sheet.title, sheet.description, sheet.grids(_STYLE), sheet.notes
+        yield sheet.title, sheet.description, sheet.grids(plain), sheet.notes
     for table in tables:
-        grids = layout.grids(table, _PAPER_STYLE if table.groups else _STYLE)
+        grids = layout.grids(table, quoting if table.groups else plain)
         yield layout.title(table), layout.description(table), grids, table.notes

@@ -16,6 +16,8 @@ class Sheet:
     #: So many columns at the left name the row.
     keys: int = 1
     notes: list[str] = field(default_factory=list)
+    #: That of its results, if it has any.
+    series: tuple[object, ...] = ()
 
     def grids(self, style: Style) -> list[Grid]:
         """As many as it takes to fit the width. Each repeats the rows' names."""

@@ -1,30 +1,23 @@
 """Leaderboards as one HTML page that needs no network."""
 
 import base64
-import shlex
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from erasebench.errors import Unavailable
 from erasebench.log import warn
 from erasebench.ranking.table import Row, Table
 from erasebench.render import layout
-from erasebench.render.columns import Column, Style, columns
+from erasebench.render.columns import Column, columns
 from erasebench.render.figures import plotting
+from erasebench.render.html import STYLE, command_of, templates
 from erasebench.render.sheet import Sheet
 from erasebench.results.result import CLASSES, CURVE, Detail
-from erasebench.text.entries import Entry, written_value
+from erasebench.text.entries import written_value
 from erasebench.version import __version__
-
-_STYLE = Style(
-    escape=lambda text: str(escape(text)),
-    mark=lambda value, place: f"<b>{value}</b> <sup>({place})</sup>" if place else value,
-    interval=lambda text: f"<small>({text})</small>",
-)
 
 
 def render(tables: Sequence[Table], sheets: Sequence[Sheet]) -> str:
@@ -36,27 +29,23 @@ def render(tables: Sequence[Table], sheets: Sequence[Sheet]) -> str:
     boards = [_board(table, drawn) for table, drawn in zip(tables, figures, strict=True)]
     suites = list(dict.fromkeys(board["suite"] for board in boards))
     boards.sort(key=lambda board: (suites.index(board["suite"]), bool(board["dataset"])))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("erasebench.render", "page"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template("page.html").render(
-        boards=boards,
-        sheets=sheets,
-        datasets=list(dict.fromkeys(filter(None, (board["dataset"] for board in boards)))),
-        families=plotting.families(tables),
-        legend=layout.legend(tables),
-        remarks=layout.remarks(tables),
-        version=__version__,
+    return (
+        templates("page")
+        .get_template("page.html")
+        .render(
+            boards=boards,
+            sheets=sheets,
+            datasets=list(dict.fromkeys(filter(None, (board["dataset"] for board in boards)))),
+            families=sorted(plotting.families(tables)),
+            legend=layout.legend(tables),
+            remarks=layout.remarks(tables),
+            version=__version__,
+        )
     )
 
 
 def _board(table: Table, figures: Sequence[bytes]) -> dict[str, Any]:
-    shown = columns(table, _STYLE) if table.sample.data else []
+    shown = columns(table, STYLE) if table.sample.data else []
     rows = [(row, _row(table, row, shown, place)) for place, row in enumerate(table.rows)]
     return {
         "title": layout.title(table),
@@ -112,34 +101,10 @@ def _facts(table: Table, row: Row) -> dict[str, str]:
         "Leakage by class": _listed(details.get(CLASSES, {})),
         "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
         "Gaps": " ".join(dict.fromkeys(troubles)),
-        "Command": _command(table, row),
+        "Command": command_of(table, row),
     }
     return {name: text for name, text in facts.items() if text}
 
 
 def _listed(details: Mapping[str, Detail]) -> str:
     return "; ".join(f"{name}: {each.value:.2f}" for name, each in details.items())
-
-
-def _command(table: Table, row: Row) -> str:
-    """It computes the row again. Empty for a user's own files, or with a finder's help."""
-    sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
-    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.guide:
-        return ""
-    flags = {
-        "suite": sample.suite,
-        "profile": sample.profile,
-        "protocol": sample.protocol,
-        "dataset": sample.dataset.label.removesuffix(table.mark),
-        "eraser": Entry(eraser.name, eraser.parameters).label,
-        "max-rows": sample.data.max_rows,
-        "first-seed": seeds[0],
-        "seeds": seeds[-1] - seeds[0] + 1,
-        "threads": row.threads if row.threads != 1 else None,
-    }
-    scores = row.scores[seeds[0]].values()
-    attackers = dict.fromkeys(attacker.label for score in scores for attacker in score.panel)
-    pairs = [*flags.items(), *(("metric", score.label) for score in scores)]
-    pairs += [("attacker", label) for label in attackers]
-    words = (f"--{name}={shlex.quote(str(value))}" for name, value in pairs if value)
-    return f"erasebench run {' '.join(words)}"

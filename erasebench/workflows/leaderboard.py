@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
@@ -122,10 +123,13 @@ class Board:
             )
         write_atomically(path, mark + latex.bib(self.tables))
 
+    @cached_property
+    def papers(self) -> list[Table]:
+        return [table for series in self._series() for table in self._of_paper(series)]
+
     def report(self) -> str:
         """The paper's tables and all details, as Markdown."""
-        papers = [table for series in self._series() for table in self._of_paper(series)]
-        return markdown.render([*papers, *self.details], self.all_sheets)
+        return markdown.render([*self.papers, *self.details], self.all_sheets)
 
     def _for_terminal(self, ascii_only: bool, lines: int) -> str:
         if self._view.layout in (None, "details"):
@@ -155,13 +159,12 @@ class Board:
             return [table for series in self._series() for table in self._summary(series)]
         if self._view.layout != "paper":
             return self.details
-        tables = [table for series in self._series() for table in self._of_paper(series)]
-        if not (tables or self.all_sheets):
+        if not (self.papers or self.all_sheets):
             raise InputError(
                 "These results fill no table of a paper: their suite declares none, or they lack "
                 "its datasets and metrics. Leave out --layout paper."
             )
-        return tables
+        return self.papers
 
     def _series(self) -> list[list[Table]]:
         """The datasets' tables. With a highlighted eraser, only of the series that it is in."""

@@ -67,11 +67,17 @@ def verify(
     for role, wanted in only.items():
         for stray in {*wanted}.difference(*(_names(each)[role] for each in chosen)):
             warn(f"--{role} {stray} matches no stored cell with scores.")
+    yield from verdicts(chosen, only["eraser"], tolerance, options)
+
+
+def verdicts(
+    chosen: Iterable[Result], named: Collection[str], tolerance: float, options: dict[str, Any]
+) -> Iterator[Verdict]:
     registry = Registry(as_plugins(options["plugins"])).warned()
     for result in chosen:
         try:
             _require_same_revisions(result, registry)
-            request, loader = _request(result, only["eraser"], registry, options), Loader()
+            request, loader = _request(result, named, registry, options), Loader()
             assert isinstance(request.suite, Suite)
             [cell] = make_plan(request, request.suite, registry)
             [job] = Survey(loader).jobs([replace(cell, withholds_class=result.withholds_class)])

@@ -114,3 +114,9 @@ def test_python_verifies_and_merges_as_the_commands_do(toy_run, cli):
     }
     assert found.agrees["leace"].tolist() == [False, True, None]
     assert set(erasebench.verify().verdict) == {"not verified"}
+
+
+def test_samples_of_the_packs_of_protocol_1_give_their_released_tables(cli):
+    folder = ROOT / "tests/stored/protocol-1-packs"
+    expected = (folder / "leaderboard.md").read_text(encoding="utf-8")
+    assert cli("leaderboard", folder, "--format=md").stdout == expected

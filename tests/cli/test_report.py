@@ -1,46 +1,14 @@
 """The HTML report in a real browser, and the figures."""
 
-import shutil
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from erasebench.planning.suite import read_suite
 from erasebench.text.entries import Entry
-from toys import ROOT, eraser_plugin, values
-
-ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
-SUITE = """
-concept_kind: categorical
-control: original
-datasets: [blobs, blobs: {shift: 3}]
-erasers: [random, leace, inlp, pca, oracle-leace, "kram:epochs=2"]
-metrics: [leakage, retention, rank]
-attackers: [linear]
-ranking: {leakage: leakage, retention: retention}
-"""
-
-
-@pytest.fixture
-def results(toy_run, write):
-    write("toy.yaml", SUITE)
-    write("odd.py", eraser_plugin(ODD, transform="return X[:, 1:3]"))
-    write("broken.py", eraser_plugin("broken", fit="raise ValueError('<b>no</b>')"))
-    toy_run("--plugin=odd.py", "--plugin=broken.py", status=1)
-    toy_run("--eraser=pca", "--sweep=3")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("needs Chromium on the PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+from toys import ODD, RANKED_SUITE, ROOT, values
 
 
 @pytest.fixture
@@ -65,7 +33,7 @@ def names(section):
     return section.locator("tbody:first-of-type .row:visible > th").all_inner_texts()
 
 
-def test_the_report_sorts_filters_and_explains_itself(results, visit, cli):
+def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("Overall")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -99,7 +67,9 @@ def test_results_of_format_1_make_a_report(visit):
 
 
 def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, visit, cli):
-    write("toy.yaml", SUITE + "remarks: {inlp: '<b>Ours</b> & 5%', kce: Unseen, inpl: Unseen}")
+    write(
+        "toy.yaml", RANKED_SUITE + "remarks: {inlp: '<b>Ours</b> & 5%', kce: Unseen, inpl: Unseen}"
+    )
     warnings = toy_run("--eraser=inlp:rounds=2", "--dataset=blobs").stderr
     assert "remark on inpl" in warnings
     assert "remark on kce" not in warnings
@@ -117,11 +87,11 @@ def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, vi
 def test_each_suite_with_transport_says_who_wrote_it():
     files = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
     suites = [each for each in map(read_suite, files) if Entry("transport") in each.erasers]
-    assert len(suites) == 10
+    assert len(suites) == 7
     assert all("maintainers wrote it" in each.remarks["transport"] for each in suites)
 
 
-def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli):
+def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(odd_results, cli):
     cli("leaderboard", "--figures=figures")
     assert len(list(Path("figures").glob("*.pdf"))) == 2
     assert Path("figures/toy-quick-blobs.pdf").read_bytes().startswith(b"%PDF")
@@ -133,7 +103,7 @@ def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(results, cli)
 
 
 def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
-    write("toy.yaml", f"{SUITE}name: {'long' * 25}")
+    write("toy.yaml", f"{RANKED_SUITE}name: {'long' * 25}")
     toy_run("--dataset=blobs", "--eraser=leace")
     cli("leaderboard", "--figures=figures")
     [figure] = Path("figures").glob("*.svg")
@@ -144,7 +114,7 @@ def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
 
 def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):
     swept = [f"pca:strength=0.{tenths}" for tenths in range(1, 6)]
-    write("toy.yaml", SUITE)
+    write("toy.yaml", RANKED_SUITE)
     flags = ["--dataset=blobs", *(f"--eraser={each}" for each in swept)]
     toy_run(*flags, "--sweep=2")
     toy_run(*flags, "--seeds=2")
@@ -165,7 +135,7 @@ def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, v
     assert page.locator("img:visible").count() == 2
 
 
-def test_without_the_extra_the_page_has_no_figures_and_says_why(results, cli, monkeypatch):
+def test_without_the_extra_the_page_has_no_figures_and_says_why(odd_results, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "erasebench.render.figures.trade_off", None)
     shown = cli("leaderboard", "--format=html")
     assert ".[plots]" in shown.stderr

@@ -58,14 +58,7 @@ def test_released_names_signatures_and_flags_stay():
 def test_nothing_else_is_exported():
     released = (ROOT / "tests/stored/api.txt").read_text(encoding="utf-8")
     names = set(re.findall(r"^(?!erasebench)\w+", released, re.M))
-    assert set(erasebench.__all__) == names | {
-        *("Scrubber", "hidden_states", "scrub"),
-        "leaderboard",
-        "leakage_scorer",
-        "study",
-        "tune",
-        "verify",
-    }
+    assert set(erasebench.__all__) == names
     assert all(callable(getattr(erasebench, name)) for name in erasebench.__all__)
     assert not hasattr(erasebench, "Registry")
 

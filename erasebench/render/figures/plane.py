@@ -11,7 +11,10 @@ from erasebench.render.figures.canvas import COLOURS
 from erasebench.results.result import TUNED
 
 GREY = "#666666"
+SHAPES = "os^DvP*<>hp"
 LIMITS = (-0.04, 1.04)
+#: In inches. A phone shows such a figure at about its true size.
+NARROW = (4.0, 5.2)
 _LONGEST_LABEL = 24
 _TITLE_WIDTH = 80
 
@@ -58,8 +61,8 @@ def front(points: Sequence[Point]) -> list[Point]:
 
 
 def looks_of(families: Sequence[str]) -> Looks:
-    """A family's place decides its look in every figure. Each colour has its own shape too."""
-    looks = cycle(zip(COLOURS, "os^DvPh", strict=True))
+    """A family's place decides its look in every figure. Shapes tell them apart without colour."""
+    looks = zip(cycle(COLOURS), cycle(SHAPES))
     rivals = (each for each in families if each != "control")
     return dict(zip(rivals, looks, strict=False)) | {"control": (GREY, "X")}
 

@@ -12,14 +12,21 @@ _MOST_CURVES = 4
 
 
 def families(tables: Sequence[Table]) -> list[str]:
-    return sorted({row.family for table in tables for row in table.rows})
+    """In the suites' order, so that a new eraser's family changes no other's look."""
+    rows = [row for table in tables for row in table.rows]
+    rows.sort(key=lambda row: (row.eraser.position, row.family))
+    return [*dict.fromkeys(row.family for row in rows)]
+
+
+def has_figure(table: Table) -> bool:
+    factors = table.ranking.factors if table.ranking else ()
+    labels = {each.label for each in table.columns}
+    return len(factors) == 2 and not table.breakdown_of and {*factors} <= labels
 
 
 def drawn(table: Table, tables: Sequence[Table], form: str) -> dict[str, bytes]:
     """One table's figures, by the ending of their files' stems."""
-    ranking, labels = table.ranking, {each.label for each in table.columns}
-    factors = ranking.factors if ranking else ()
-    if len(factors) != 2 or table.breakdown_of or not {*factors} <= labels:
+    if not has_figure(table):
         return {}
     with needs_extra("plots", "Figures need"):
         from erasebench.render.figures.curve_panels import curve_panels

@@ -16,18 +16,27 @@ from erasebench.render.figures.plane import GREY, LIMITS, Point, coordinates, po
 
 _SIDES = ((-1, 1), (1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
 _LABEL_OFFSETS = [(radius * x, radius * y) for radius in (4, 12, 22, 34) for x, y in _SIDES]
-_LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
+_NAMED = 6
+_LEADER = {"arrowstyle": "-", "color": "#555555", "linewidth": 0.6, "shrinkA": 0}
 
 
-def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: bool) -> bytes:
-    """As "svg" or "pdf"."""
+def trade_off(
+    table: Table, families: Sequence[str], form: str, *, with_curves: bool, is_narrow: bool = False
+) -> bytes:
+    """As "svg" or "pdf". A narrow one has no title, and names only its leading rows."""
     looks = plane.looks_of(families)
     ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
+    if is_narrow and table.ranking:  # Without the other controls, the rest get more room.
+        ranked = [e for e in ranked if e.row.competes or e.row.label == table.ranking.control]
 
     def draw(figure: Figure) -> None:
         across, up = plane.axis_labels(table)
         axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=across, ylabel=up)
-        axes.set_title(plane.title_of(table), loc="left")
+        if is_narrow:
+            figure.set_size_inches(plane.NARROW)
+            axes.set_xlim(left=max(min((each.x for each in ranked), default=0) - 0.2, LIMITS[0]))
+        else:
+            axes.set_title(plane.title_of(table), loc="left")
         if with_curves:
             _draw_curves(axes, table, looks)
         if best := plane.front(ranked):
@@ -36,10 +45,18 @@ def trade_off(table: Table, families: Sequence[str], form: str, *, with_curves: 
         _draw_points(axes, ranked, looks)
         if any(point.row.eraser.tuning for point in ranked):
             axes.plot([], [], " ", label="† tuned")
-        figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=8)
-        _label(axes, ranked, FigureCanvasAgg(figure))
+        columns, named = (2, _leading(ranked)) if is_narrow else (5, ranked)
+        figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
+        _label(axes, ranked, named, FigureCanvasAgg(figure))
 
     return rendered(draw, form)
+
+
+def _leading(points: list[Point]) -> list[Point]:
+    """The best rows, then those on the front, then the control."""
+    rivals = [each for each in points if each.row.competes and not each.row.section]
+    front = [e for e in rivals[_NAMED:] if e.row.standing and e.row.standing.on_front]
+    return [*rivals[:_NAMED], *front, *(each for each in points if not each.row.competes)]
 
 
 def _draw_curves(axes: Axes, table: Table, looks: plane.Looks) -> None:
@@ -71,13 +88,13 @@ def _draw_points(axes: Axes, points: list[Point], looks: plane.Looks) -> None:
         axes.plot([], [], "o", color=GREY, markerfacecolor="white", label="ranked apart")
 
 
-def _label(axes: Axes, points: list[Point], canvas: FigureCanvasAgg) -> None:
+def _label(axes: Axes, points: list[Point], named: list[Point], canvas: FigureCanvasAgg) -> None:
     """Best rows first, each at the nearest free spot. One that finds none stays unnamed."""
     canvas.draw()  # type: ignore[no-untyped-call]
     canvas.figure.set_layout_engine("none")
     places = [axes.transData.transform((each.x, each.y)) for each in points]
     taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in places]
-    for point in points:
+    for point in named:
         for offset in _LABEL_OFFSETS:
             trial = _annotate(axes, point, offset)
             box = trial.get_window_extent()

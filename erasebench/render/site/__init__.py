@@ -1,0 +1,1 @@
+"""Leaderboards as a static site, which works offline and without scripts."""

@@ -1,0 +1,77 @@
+"""Tables in pieces that are narrow enough for a phone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from erasebench.ranking.table import Row, Table
+from erasebench.render.columns import Column, columns
+from erasebench.render.html import STYLE
+from erasebench.render.sheet import Sheet
+from erasebench.results.result import CURVE
+
+#: Beside the names.
+_MOST_COLUMNS = 4
+_STYLE = replace(STYLE, is_brief=True, mark=lambda value, _: value)
+
+#: The text of its cells is escaped already.
+Piece = list[Column]
+
+
+def ranking(table: Table) -> tuple[Piece, list[Piece]]:
+    """The rank, the score and its factors; and then all other columns."""
+    found = [
+        replace(each, heading="Rank") if each.heading == "Place" else each
+        for each in columns(table, _STYLE)
+    ]
+    found.sort(key=lambda each: each.heading == "Seeds")
+    return found[:_MOST_COLUMNS], _pieces(found[_MOST_COLUMNS:])
+
+
+def measures(table: Table) -> list[Piece]:
+    return _pieces(columns(table, _STYLE))
+
+
+def by_dataset(table: Table) -> list[tuple[str, Piece]]:
+    """A paper's table, with the heading of each dataset."""
+    groups = groupby(columns(table, _STYLE), lambda each: each.group)
+    return [(name, piece) for name, members in groups for piece in _pieces([*members])]
+
+
+def by_seed(table: Table) -> list[Piece]:
+    merits = [
+        e.standing.merits[0].by_seed if e.standing and e.standing.merits else {} for e in table.rows
+    ]
+    return _pieces(
+        [
+            Column(f"Seed {seed}", [f"{e[seed][0]:.2f}" if seed in e else "" for e in merits])
+            for seed in sorted({seed for each in merits for seed in each})
+        ]
+    )
+
+
+def curve_of(table: Table, row: Row) -> dict[int, float]:
+    """Its leakage, by the number of rows that attackers had."""
+    figure = table.figure(row, table.ranking.leakage if table.ranking else None)
+    return {int(rows): each.value for rows, each in figure.details.get(CURVE, {}).items()}
+
+
+def by_rows(table: Table) -> list[Piece]:
+    curves = [curve_of(table, row) for row in table.rows]
+    return _pieces(
+        [
+            Column(f"{rows:,} rows", [f"{e[rows]:.2f}" if rows in e else "" for e in curves])
+            for rows in sorted({rows for each in curves for rows in each})
+        ]
+    )
+
+
+def folded(sheet: Sheet) -> list[list[int]]:
+    """The numbers of each piece's columns. Those that name the rows are in all."""
+    keys, size = [*range(sheet.keys)], max(_MOST_COLUMNS - sheet.keys, 1)
+    values = range(sheet.keys, len(sheet.headings))
+    return [[*keys, *values[start : start + size]] for start in range(0, len(values), size)]
+
+
+def _pieces(found: Sequence[Column]) -> list[Piece]:
+    return [[*found[e : e + _MOST_COLUMNS]] for e in range(0, len(found), _MOST_COLUMNS)]
