@@ -47,12 +47,14 @@ def main(rows: int = 10_000, width: int = 300) -> None:
             fit_seconds=0,
             seed=0,
             device="cpu",
-            attackers={
-                each.name: each.item() for each in registry.all("attacker") if each.built_in
-            },
         )
         for panel, (protocol, profile) in _PANELS.items():
-            audited = replace(evaluation, protocol=protocol, profile=profile)
+            attackers = {
+                each.name: each.item(**each.item.two_round_defaults if protocol.efforts else {})
+                for each in registry.all("attacker")
+                if each.built_in
+            }
+            audited = replace(evaluation, protocol=protocol, profile=profile, attackers=attackers)
             times = (_timed(registry, each, audited) for each in ("leakage", "retention"))
             print(f"{name}, {panel}: {', '.join(times)}")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")

@@ -1,4 +1,4 @@
-"""Two targets of `transport` that no suite covers: python -m benchmarks.transport [NAME ...]"""
+"""Two figures of `transport` that no suite gives: python -m benchmarks.transport [NAME ...]"""
 
 import tempfile
 
@@ -24,7 +24,7 @@ def affine() -> None:
                 concept=data.concepts["a"],
                 erasers=["transport"],
                 metrics=["leakage", "retention"],
-                protocol=1,  # That of the published tables.
+                protocol=1,
                 out=out,
             )
         found.append(frame.set_index("eraser").loc[["transport"], ["leakage", "retention"]])

@@ -1,37 +1,26 @@
 #!/usr/bin/env bash
-# Computes the published results, one seed at a time: leaderboards/run.sh PART SEED...
+# Computes published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
-# Cells that are stored here or in erasebench-out/published run again only if their code changed.
+# It resumes: cells in the pack, or in erasebench-out/published, run again only if their code changed.
 set -euo pipefail
 cd "$(dirname "$0")"
-case "${1:-} ${2:+seed}" in
-  "categorical seed" | "continuous seed" | "vector seed" | "discovery seed" | "tuned seed") ;;
-  "red-team seed" | "paper seed" | "confounders seed" | "inside seed" | "best seed" | "studies ") ;;
-  *)
-    echo "Usage: $0 categorical|continuous|vector|discovery|confounders|inside|best|tuned|red-team|paper SEED..., or $0 studies" >&2
-    exit 2
-    ;;
-esac
+parts="categorical|continuous|vector|confounders|inside|discovery|red-team|best"
+if ! [[ "${1:-} ${2:+seed}" =~ ^(($parts)\ seed|studies\ )$ ]]; then
+  echo "Usage: $0 $parts SEED..., or $0 studies" >&2
+  exit 2
+fi
 part=$1
 out=${OUT:-../erasebench-out/published}/$part
-protocol=$([[ $part =~ ^(red-team|paper|confounders|inside|best)$ ]] && echo 2 || echo 1)
 mkdir -p "$part"
 python ../scripts/unpack.py "$part" "$out"
 
 run() {
-  erasebench run --protocol "$protocol" --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
+  erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
     [ $? = 1 ] # A failed cell is a result too.
 }
 
-tuned() {
-  audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
-  for dataset in minilm-words glove-50d synthetic; do
-    run --suite "tuned/$dataset.yaml" "${audit[@]}"
-    if [ "$seed" = 1 ]; then run --suite "tuned/$dataset.yaml" "${audit[@]}" --sweep 3; fi
-  done
-  untuned=(--eraser transport --eraser kram "${audit[@]}")
-  run --suite categorical --dataset minilm-words --dataset glove-50d "${untuned[@]}"
-  run --suite continuous --dataset synthetic "${untuned[@]}"
+standard() {
+  run --suite "$part" --profile "${PROFILE:-standard}" --protocol "${PROTOCOL:-2}" "${@/#/--dataset=}"
 }
 
 best() {
@@ -43,35 +32,28 @@ best() {
     --eraser={drop-in,transport,mimic,mute,leace,rlace,mance++}
 }
 
-discovery() {
-  run --suite discovery --profile standard
-  if [ "$seed" = 0 ]; then run --suite discovery; fi
-}
-
 red-team() {
   for kind in categorical continuous vector; do
-    run --suite "red-team/$kind.yaml" --plugin red-team/cheats.py
+    run --suite "red-team/$kind.yaml" --profile "${PROFILE:-standard}" --plugin red-team/cheats.py
   done
-}
-
-paper() {
-  run --suite categorical --dataset glove-840b --dataset dialect-tweets
-  run --suite continuous --dataset synthetic --dataset crimes
 }
 
 if [ "$part" = studies ]; then
   for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels \
     layers scrubbing; do
-    erasebench study "$study" --protocol "$protocol" --jobs 2 --out "$out" >/dev/null
+    erasebench study "$study" --protocol 1 --jobs 2 --out "$out" >/dev/null
     cp "$out/studies/$study.json.gz" studies
   done
 fi
 
 for seed in "${@:2}"; do
   case $part in
-    best | tuned | discovery | red-team | paper) "$part" ;;
-    confounders | inside) run --suite "$part" ;;
-    *) run --suite "$part" --profile standard ;;
+    best | red-team) "$part" ;;
+    # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
+    categorical) standard glove-840b minilm-words dialect-tweets bios colored-digits ;;
+    continuous) standard synthetic crimes ;;
+    vector) standard synthetic-vector hatexplain jigsaw-gender ;;
+    *) standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done

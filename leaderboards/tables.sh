@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Makes every published table and figure from the stored results: leaderboards/tables.sh [FOLDER]
+# Makes the site and every published page from the stored results: leaderboards/tables.sh [FOLDER]
 set -euo pipefail
 here=$(dirname "$0")
-python "$here/../scripts/tables.py" "$here" "${1:-$here}" >/dev/null
+out=${1:-$here}
+rm -f "$out"/site/datasets/*.svg # Or only those with new numbers would be drawn.
+python "$here/../scripts/tables.py" "$here" "$out" >/dev/null

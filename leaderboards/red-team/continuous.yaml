@@ -9,3 +9,4 @@ metrics: [leakage, retention]
 ranking: {leakage: leakage, retention: retention}
 profiles:
   quick: {max_rows: 6000}
+  standard: {max_rows: 6000}

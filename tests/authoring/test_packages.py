@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from manual import follow
 from toys import ROOT, values
 
 METRICS = ["--metric=leakage", "--metric=retention", "--attacker=linear"]
@@ -59,7 +60,6 @@ def test_the_example_package_reaches_a_leaderboard(cli, install):
     assert "residual on digits-parity" in (
         cli("run", "--suite=categorical", "--dataset=digits-parity", "--dry-run").stdout
     )
-    flags = ["--dataset=digits-parity", "--eraser=residual", "--metric=edit-size", *METRICS]
-    cli("run", "--suite=categorical", *flags)
+    follow(cli, "plugins/example/README.md", run=["--attacker=linear"])
     assert {"digits-parity:", "residual", "edit-size"} <= set(cli("leaderboard").stdout.split())
     assert 0 < values()["digits-parity", "residual", 0, "edit-size"] < 0.2

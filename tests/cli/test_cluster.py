@@ -15,6 +15,7 @@ import pytest
 
 import erasebench
 from erasebench.protocol.fingerprints import Key
+from manual import follow
 from processes import TOY, Forked, is_alive, running, wait_until
 from toys import eraser_plugin, flowed, score_rows, values
 
@@ -60,6 +61,12 @@ def dask_cluster(folder, workers, *more):
 def cluster(tmp_path_factory):
     with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as made:
         yield made
+
+
+def test_the_manuals_command(cluster, cli):
+    flags = ["--dataset=synthetic:rows=300", "--eraser=leace", "--metric=rank", "--jobs=1"]
+    follow(cli, "docs/clusters.md", "Dask", swaps={"tcp://HOST:8786": cluster.address}, run=flags)
+    assert values()["synthetic:rows=300", "leace", 0, "rank"] > 0
 
 
 def stalling(write):

@@ -30,9 +30,9 @@ def compiled(tables):
     ("parts", "layout"),
     [
         (["categorical"], []),
-        (["categorical", "continuous", "vector", "paper"], ["--layout=paper"]),
+        (["categorical", "continuous", "vector"], ["--layout=paper"]),
         (["categorical"], ["--layout=summary", "--highlight=leace"]),
-        (["vector", "tuned", "discovery"], ["--details"]),
+        (["vector", "best", "discovery"], ["--details"]),
     ],
 )
 def test_the_published_tables_fit_the_page_and_cite_what_the_bib_holds(cli, parts, layout):

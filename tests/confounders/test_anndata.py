@@ -1,8 +1,6 @@
 """AnnData files in and out."""
 
 import json
-import re
-import shlex
 import sys
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from scipy import sparse
 
 import erasebench
 from batches import SUITE, saved
-from toys import ROOT
+from manual import follow
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
 LABELS = ["--concept=batch", "--task=cell_type"]
@@ -38,12 +36,9 @@ def audit(cli, *flags, status=0):
 
 
 def test_the_manuals_commands_keep_the_file_and_add_the_erased_vectors(cli, cells, write):
-    page = (ROOT / "docs/confounders.md").read_text(encoding="utf-8")
-    block = re.findall(r"```sh\n(.*?)```", page, re.S)[1].replace("\\\n", "")
-    fit, *others = (shlex.split(line)[1:] for line in block.splitlines())
-    cli(*fit, "--suite", write("mine.yaml", SUITE))
-    for command in others:
-        assert "Warning" not in cli(*command).stderr
+    suite = ["--suite", write("mine.yaml", SUITE)]
+    _, *others = follow(cli, "docs/confounders.md", "Merge batches of cells", fit=suite).commands
+    assert not any("Warning" in each.stderr for each in others)
     found, eraser = anndata.read_h5ad("corrected.h5ad"), erasebench.load("batch.safetensors")
     expected = eraser.transform(cells.obsm["X_pca"], concept=cells.obs.batch)
     assert_allclose(found.obsm["X_erased"], expected, atol=1e-6)

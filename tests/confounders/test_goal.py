@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from batches import SUITE, batches, saved
-from toys import ROOT
+from manual import follow
 
 DATA = ["--data=cells.csv", "--concept=batch", "--task=kind"]
 TIED = "The task goes with batch"
@@ -231,15 +231,11 @@ def test_the_manuals_corpus_is_searched_across_languages(cli, text_model, write)
     frame = pd.DataFrame(rows, columns=["sentence", "language", "text"])
     frame.to_csv("parallel.csv", index=False)
     frame[["text"]].to_csv("corpus.csv", index=False)
-    page = (ROOT / "docs/confounders.md").read_text(encoding="utf-8")
-    page = page.replace("google-bert/bert-base-multilingual-cased", text_model)
-    page = page.replace("--layer 8", "--layer 1").replace("layer=8", "layer=1")
-    commands, code = (re.search(rf"```{e}\n(.*?)```", page, re.S)[1] for e in ("sh", "python"))
-    run, *others = (shlex.split(e)[1:] for e in commands.replace("\\\n", "").splitlines())
+    swaps = {"google-bert/bert-base-multilingual-cased": text_model, "--layer 8": "--layer 1"}
+    swaps |= {"layer=8": "layer=1", "The train is late.": frame.text[100]}
     suite = f"--suite={write('mine.yaml', SUITE)}"  # The built-in one would take minutes.
-    assert "Recommendation: leace" in cli(*run, suite, "--eraser=leace").stdout
+    flags = {"run": [suite, "--eraser=leace"], "fit": [suite]}
+    done = follow(cli, "docs/confounders.md", "Search across languages", swaps=swaps, **flags)
+    assert "Recommendation: leace" in done.commands[0].stdout
     assert "<img" in Path("report.html").read_text()
-    cli(*others[0], suite)
-    cli(*others[1])
-    exec(code.replace("The train is late.", frame.text[100]), found := {})
-    assert {*found["best"]} >= {100, 101}
+    assert {*done.names["best"]} >= {100, 101}

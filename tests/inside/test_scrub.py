@@ -1,7 +1,6 @@
 """`erasebench.scrub`, on small models of four architectures and on a plain one."""
 
 import copy
-import re
 import tracemalloc
 
 import numpy as np
@@ -16,6 +15,7 @@ from torch.testing import assert_close
 
 import erasebench
 from erasebench import InputError
+from manual import follow
 from small_models import ARCHITECTURES, saved_model, sentences, small_model, small_tokenizer
 from toys import ROOT
 
@@ -329,10 +329,9 @@ def test_labels_of_whole_texts_need_no_offsets_and_a_cut_is_told():
         pytest.param("distilbert/distilgpt2", marks=[pytest.mark.slow, pytest.mark.real_data]),
     ],
 )
-def test_the_manuals_example_runs(name, capsys):
-    page = (ROOT / "docs/inside.md").read_text(encoding="utf-8")
-    page = page.replace("distilbert/distilgpt2", saved_model(name) if name == "small" else name)
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.S)[:2]), found := {})
+def test_the_manuals_example_runs(cli, name):
+    swaps = {"distilbert/distilgpt2": saved_model(name) if name == "small" else name}
+    found = follow(cli, "docs/inside.md", "Scrub a model", swaps=swaps).names
     assert found["after"] != found["before"]
     assert found["preference"]() == found["before"]
     if name != "small":

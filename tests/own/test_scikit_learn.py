@@ -8,8 +8,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 import erasebench
+from manual import follow
 from people import FEATURES, people
-from toys import ROOT
 
 
 def test_the_concept_may_be_a_column_and_names_are_kept_on_request(table):
@@ -49,14 +49,9 @@ def test_a_search_by_leakage_prefers_erasing_with_routed_labels(table):
     assert kept < -0.8 < -0.3 < erased
 
 
-def test_the_manuals_pipeline_runs():
+def test_the_manuals_pipeline_runs(cli):
     table = people(600)
     table.assign(hired=table.x3 > 0).to_csv("people.csv", index=False)
-    page = (ROOT / "docs/own-data.md").read_text(encoding="utf-8")
-    namespace = {}
-    exec(
-        page.partition("## scikit-learn")[2].partition("```python\n")[2].partition("```")[0],
-        namespace,
-    )
+    namespace = follow(cli, "docs/own-data.md", "scikit-learn").names
     assert namespace["search"].best_params_ == {"erase__tolerance": 0.01}
     assert namespace["search"].score(namespace["X"], namespace["y"]) > -0.3

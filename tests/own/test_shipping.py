@@ -1,7 +1,6 @@
 """From a live sentence-transformers model, or from vectors, to what is served."""
 
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from sentence_transformers.sentence_transformer import modules
 import erasebench
 from erasebench import Encoder
 from erasebench.registry import Registry
+from manual import follow
 from toys import ROOT, blobs
 
 TEXTS = ["1 2 3", "7", "4 5 6 7 8 9 0 1 2 3"]
@@ -56,21 +56,16 @@ def fitted(name, scale=1):
 
 @pytest.mark.parametrize("eraser", ["leace", "kram:epochs=2"])
 def test_the_manuals_search_service_agrees_with_apply(cli, service, bios, fast, eraser):
-    page = (ROOT / "docs/shipping.md").read_text(encoding="utf-8")
-    block = page.partition("```sh\n")[2].partition("```")[0].replace("\\\n", "")
-    block = block.replace("sentence-transformers/all-MiniLM-L6-v2", service)
-    fit, apply, ship = (
-        shlex.split(line)[1:] for line in block.replace("leace", eraser).splitlines()
-    )
-    cli(*fit, fast)
-    cli(*apply)
-    said = cli(*ship).stdout
+    swaps = {"sentence-transformers/all-MiniLM-L6-v2": service, "leace": eraser}
+    done = follow(cli, "docs/hide.md", "Example: a search service", swaps=swaps, fit=[fast])
+    said = done.commands[-1].stdout
     types = [each["type"] for each in json.loads(Path("erased-model/modules.json").read_text())]
     is_plain = eraser == "leace"
     assert all(each.startswith("sentence_transformers.") for each in types) == is_plain
     assert ("needs erasebench" in said) != is_plain
     served = SentenceTransformer("erased-model", trust_remote_code=not is_plain).encode([*bios.bio])
     assert_allclose(served, np.stack(pd.read_parquet("erased.parquet").X), atol=1e-4)
+    ship = ["ship", "bios.safetensors", "--to=sentence-transformers", "--out=erased-model"]
     assert "exists" in cli(*ship, status=2).stderr
 
 

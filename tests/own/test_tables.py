@@ -113,8 +113,10 @@ def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli, eraser):
     if not source.exists():
         pytest.skip("needs adult/adult.data")
     Path("adult.data").write_text("".join(source.read_text().splitlines(keepends=True)[:8000]))
-    page = (ROOT / "docs/shipping.md").read_text(encoding="utf-8")
-    commands = page.partition("## A raw table")[2].partition("```sh\n")[2].partition("```")[0]
+    page = (ROOT / "docs/hide.md").read_text(encoding="utf-8")
+    commands = (
+        page.partition("## Example: a raw table")[2].partition("```sh\n")[2].partition("```")[0]
+    )
     fit, apply, *_ = (line.split()[1:] for line in commands.replace("\\\n", "").splitlines())
     cli(*(eraser if word == "kram" else word for word in fit))
     cli(*apply)
