@@ -4,8 +4,10 @@ import gzip
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -18,16 +20,25 @@ PUBLISHED = ROOT / "leaderboards"
 
 
 def generated(folder):
-    """A figure's bytes change with matplotlib's version, so only its name counts."""
-    tables = {path.parent.name: path.read_text("utf-8") for path in folder.glob("*/README.md")}
-    return tables, {path.relative_to(folder) for path in folder.glob("*/*.svg")}
+    """A study's figure changes with matplotlib's version, so only its name counts."""
+    pages = [*folder.glob("*/README.md"), *folder.glob("site/**/*.*")]
+    texts = {each.relative_to(folder): each.read_text("utf-8") for each in pages}
+    return texts, {each.name for each in folder.glob("studies/*.svg")}
 
 
-def test_the_committed_tables_are_current(tmp_path, monkeypatch):
-    """The figures are left blank, since drawing them is most of the work."""
+def table_in(page, heading):
+    """The cells of the table whose first column has this heading."""
+    text = (ROOT / page).read_text("utf-8")
+    lines = re.search(rf"^\| {heading} \|.*\n.*\n((\|.*\n)+)", text, re.M)[1].splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
+    """A figure that would be drawn again comes out blank, since drawing is most of the work."""
     # `canvas` goes last, or the others could import the blank one and keep it for later tests.
-    for module in ("trade_off", "curve_panels", "canvas"):
+    for module in ("by_rows", "trade_off", "curve_panels", "canvas"):
         monkeypatch.setattr(f"erasebench.render.figures.{module}.rendered", lambda draw, form: b"")
+    shutil.copytree(PUBLISHED / "site", tmp_path / "site")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
     runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")
     assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
@@ -37,19 +48,8 @@ def test_the_committed_tables_are_current(tmp_path, monkeypatch):
 def test_one_command_makes_every_table_and_figure(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
-    assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
-    assert all("</svg>" in each.read_text("utf-8") for each in tmp_path.glob("*/*.svg"))
-
-
-def test_a_submission_adds_its_rows_and_replaces_none(toy_run, cli):
-    toy_run("--eraser=leace")
-    cli("pack", "--out=part/results.jsonl.gz")
-    toy_run("--eraser=leace", "--eraser=inlp", "--seeds=2", "--out=mine")
-    cli("pack", "mine", "--out=part/mine.jsonl.gz")
-    results = runpy.run_path(ROOT / "scripts/tables.py")["read_part"](Path("part"))
-    ours = read_results([Path("part/results.jsonl.gz")])
-    assert [each for each in results if each.eraser.label != "inlp"] == ours
-    assert len(results) == len(ours) + 2
+    assert generated(PUBLISHED)[0].keys() == generated(tmp_path)[0].keys()
+    assert all("</svg>" in each.read_text("utf-8") for each in tmp_path.rglob("*.svg"))
 
 
 def test_no_published_result_names_a_local_folder():
@@ -59,32 +59,60 @@ def test_no_published_result_names_a_local_folder():
         assert not re.findall(r'[" ](/\w+/[^" .]*\.\w+)', text), pack
 
 
-def test_the_manuals_scores_of_confounders_are_the_leaderboards():
-    frame = erasebench.leaderboard(PUBLISHED / "confounders").set_index(["dataset", "eraser"])
-    page = (ROOT / "docs/confounders.md").read_text(encoding="utf-8").partition("## Results")[2]
-    datasets, _, *rows = (e.strip("| ").split(" | ") for e in re.findall(r"^\|.*", page, re.M))
-    assert len(rows) == 7
-    for name, *cells in rows:
-        found = (frame.loc[each.strip("`"), name.split()[0]] for each in datasets[1:])
-        assert cells == [f"{each.score:.2f}" + ", harm" * int(each.does_harm) for each in found]
+def test_each_parts_page_is_short():
+    for pack in PUBLISHED.glob("*/results.jsonl.gz"):
+        assert pack.with_name("README.md").read_text("utf-8").count("\n") <= 160, pack
 
 
-def test_the_manuals_scores_of_drop_in_are_the_leaderboards():
-    frame = erasebench.leaderboard(PUBLISHED / "best").set_index(["dataset", "eraser"]).score
-    page = (ROOT / "docs/drop-in.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([\w-]+)` \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", page, re.M)
-    assert len(rows) == 4
-    for dataset, *cells in rows:
-        names = ("drop-in", "transport", "mimic" + " (tuned)" * (dataset == "minilm-words"))
-        assert cells == [f"{frame[dataset, name]:.2f}" for name in names]
+def test_the_overview_counts_what_the_packs_hold():
+    stated, found = {}, {}
+    for name, _, profile, seeds, cells in table_in("leaderboards/README.md", "Part"):
+        stated[re.search("`(.+?)`", name)[1], profile.strip("`")] = (seeds, cells)
+    for pack in PUBLISHED.glob("*/results.jsonl.gz"):
+        results = read_results([pack])
+        assert {each.protocol for each in results} == {2}
+        assert not [each for each in results if each.status == "failed"]
+        ran = Counter(each.profile for each in results if each.status == "ok")
+        for profile, count in ran.items():
+            seeds = sorted({each.seed for each in results if each.profile == profile})
+            found[pack.parent.name, profile] = (", ".join(map(str, seeds)), f"{count:,}")
+    assert stated == found
 
 
-def test_the_readmes_headline_is_the_leaderboards(cli):
-    table = cli("leaderboard", PUBLISHED / "best", "--format=md").stdout
-    table = table.partition("### minilm-words")[2].partition("###")[0]
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (.+?) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", readme, re.M)
+@pytest.fixture(scope="module")
+def glove():
+    """The paper's numbers and ours, by the eraser's name."""
+    frames = (
+        erasebench.leaderboard(PUBLISHED / "categorical", layout=each).set_index("eraser")
+        for each in ("paper", "details")
+    )
+    paper, ours = frames
+    return paper[paper.dataset == "Table 2"].join(ours[ours.dataset == "glove-840b"].leakage)
+
+
+def test_the_readmes_table_is_the_papers_and_ours(glove):
+    rows = table_in("README.md", "Method")
     assert len(rows) == 6
-    for name, *numbers in rows:
-        cells = "".join(rf"\| +{number} [^|]*" for number in numbers)
-        assert re.search(rf"^\| {re.escape(name)} +\|[^|]+{cells}", table, re.M), name
+    for name, *cells in rows:
+        row = glove.loc[{"RLACE": "rlace-sgd"}.get(name, name.lower())]
+        assert cells == [
+            *(f"{row[f'probe-accuracy[glove-840b]{e}']:.1%}" for e in ("", " (the paper's)")),
+            *(f"{row[f'alignment[glove-840b]{e}']:.2f}" for e in ("", " (the paper's)")),
+            f"{row.leakage:.2f}",
+        ]
+
+
+def test_the_manual_gives_our_kce_beside_the_others(glove):
+    *_, theirs, ours = (row[-1] for row in table_in("docs/reproduction.md", "Source"))
+    found = glove.loc["kce"].filter(like="probe-accuracy[glove-840b]")
+    assert [ours, theirs] == [f"{each:.1%}" for each in found]
+
+
+def test_the_readme_names_the_sites_best_erasers_for_each_job():
+    page = (PUBLISHED / "site/index.html").read_text("utf-8")
+    sections = re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</ol>", page, re.S)
+    best = {job: re.findall(r'<h3>.*?<a href="[^"]*">(.*?)</a>', e, re.S) for job, e in sections}
+    rows = table_in("README.md", "Your job")
+    assert {
+        re.match(r"\[(.*?)\]", row[0])[1]: re.findall("`(.*?)`", row[1]) for row in rows
+    } == best

@@ -43,8 +43,10 @@ def paper_table(
         }
         update |= {"higher_is_better": about.best == "highest", "number_format": about.format}
         table.columns.append(found[0].columns[0].model_copy(update=update))
+    counts = set[int]()
     for label, shown in (declared.rows | further).items():
         ours = {name: _row(source, label) for name, source in sources.items()}
+        counts |= {each.seeds for each in ours.values() if each}
         figures = [_figure(sources[name], ours[name], metric) for name, metric in columns]
         for figure, (name, metric) in zip(figures, columns, strict=True):
             figure.published = paper.datasets[name].value(label, metric)
@@ -59,7 +61,7 @@ def paper_table(
     for row in table.rows:
         row.standing = None
     mark_top_three(table, table.rows, marks_equals=False)
-    seeds = sorted({row.seeds for row in table.rows} - {0})
+    seeds = sorted(counts - {0})
     count = " to ".join(dict.fromkeys(map(str, (seeds[0], seeds[-1]))))
     table.caption = Caption(
         declared.name,

@@ -29,6 +29,15 @@ CUT_OFF = """() => {
       || e.scrollWidth > e.clientWidth + 1)
     .map((each) => each.textContent.slice(0, 60));
 }"""
+# Words of up to 11 letters in a table's headings that are broken across lines.
+BROKEN_WORDS = """() => [...document.querySelectorAll("th, th a")]
+  .flatMap((each) => [...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE))
+  .flatMap((node) => [...node.data.matchAll(/\\b[a-z]{2,11}\\b/gi)].filter((word) => {
+    const range = new Range();
+    range.setStart(node, word.index);
+    range.setEnd(node, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+  }).map(([word]) => word))"""
 # A text's box is taller than its letters, so boxes may touch by a few pixels.
 COLLISIONS = """() => {
   const whole = document.documentElement.getBoundingClientRect();
@@ -80,8 +89,15 @@ def test_nothing_is_cut_off_on_any_kind_of_page(page, width):
     for name in KINDS:
         page.goto((PUBLISHED / name).as_uri())
         assert page.evaluate(CUT_OFF) == [], name
+        assert page.evaluate(BROKEN_WORDS) == [], name
         assert page.evaluate("document.documentElement.scrollWidth") == width, name
         assert page.evaluate("[...document.images].every((e) => e.naturalWidth && e.alt)"), name
+
+
+def test_the_winner_is_the_first_row_of_a_ranking(page):
+    for name in ("datasets/glove-840b", "datasets/cell-lines", "rankings/categorical"):
+        page.goto((PUBLISHED / f"{name}.html").as_uri())
+        assert re.match(r"1\b", page.locator("td").first.inner_text()), name
 
 
 def test_no_label_of_a_figure_lies_on_another_or_outside(page):

@@ -164,6 +164,12 @@ def test_filters_choose_rows_columns_and_datasets_and_keep_true_places(run, cli)
         assert "Did you mean" in cli("leaderboard", flag, status=2).stderr
 
 
+def test_the_papers_table_counts_the_seeds_of_all_its_datasets(run, cli):
+    run("--dataset=blobs")
+    run("--dataset=twin", "--seeds=2")
+    assert "means of 1 to 2 seeds" in cli("leaderboard", "--layout=paper").stdout
+
+
 def test_the_published_results_fill_the_papers_tables(cli):
     output = cli("leaderboard", ROOT / "leaderboards", "--layout=paper").stdout
     titles = ("Table 1 of", "Table 2 of", "Table 3 of", "Figure 4 of", "Table 6 of")

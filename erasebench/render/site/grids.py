@@ -18,6 +18,15 @@ _STYLE = replace(STYLE, is_brief=True, mark=lambda value, _: value)
 Piece = list[Column]
 
 
+def order(table: Table) -> list[int]:
+    """The places of its rows, with each section's winner above its controls. A paper's stay."""
+    rows, sections = table.rows, [row.section for row in table.rows]
+    places = range(len(rows))
+    if table.groups:
+        return [*places]
+    return sorted(places, key=lambda e: (sections.index(sections[e]), not rows[e].competes))
+
+
 def ranking(table: Table) -> tuple[Piece, list[Piece]]:
     """The rank, the score and its factors; and then all other columns."""
     found = [
