@@ -29,7 +29,7 @@ def build_sheets(results: Iterable[Result]) -> list[Sheet]:
             sheet.title += " (suite {}, profile {}, protocol {})".format(*series)
             sheet.series = series
         sheets += made
-    return sheets
+    return sorted(sheets, key=lambda each: "quick" in each.series)  # The thorough ones lead.
 
 
 def _sheets(results: list[Result]) -> Iterator[Sheet]:
