@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Computes published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
+# PROFILE=quick or PROTOCOL=1 before the command replaces the standard profile or protocol 2.
 # It resumes: cells in the pack, or in erasebench-out/published, run again only if their code changed.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -21,6 +22,11 @@ run() {
 
 standard() {
   run --suite "$part" --profile "${PROFILE:-standard}" --protocol "${PROTOCOL:-2}" "${@/#/--dataset=}"
+}
+
+discovery() {
+  standard
+  if [ "$seed" = 1 ]; then run --suite discovery; fi # Only quick tries finders with few labels.
 }
 
 best() {
@@ -48,12 +54,13 @@ fi
 
 for seed in "${@:2}"; do
   case $part in
-    best | red-team) "$part" ;;
+    best | discovery | red-team) "$part" ;;
     # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
-    categorical) standard glove-840b minilm-words dialect-tweets bios colored-digits ;;
+    categorical) standard glove-840b dialect-tweets colored-digits ;;
     continuous) standard synthetic crimes ;;
-    vector) standard synthetic-vector hatexplain jigsaw-gender ;;
-    *) standard ;;
+    vector) standard hatexplain jigsaw-gender ;;
+    inside) standard number-pythia-70m:pairs=150 ;;
+    confounders) standard ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done

@@ -143,6 +143,16 @@ def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
     assert "erasebench run --suite=" in page.locator("pre:visible").first.inner_text()
 
 
+def test_the_front_page_says_where_a_leader_does_harm(page):
+    page.goto((PUBLISHED / "index.html").as_uri())
+    frame = erasebench.leaderboard(PUBLISHED.parent / "confounders", layout="details")
+    harmful = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
+    cards = page.locator("#job-2 .cards > li").all()
+    warned = ["cell-lines (worse than doing nothing)" in each.inner_text() for each in cards]
+    assert warned == [each.locator("h3 a").inner_text() in harmful for each in cards]
+    assert any(warned)
+
+
 def test_every_link_leads_to_a_page_and_every_page_is_linked():
     reached = set()
     for path in PUBLISHED.rglob("*.html"):

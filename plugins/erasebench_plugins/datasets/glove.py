@@ -122,8 +122,8 @@ class Glove50d(Glove):
 class Glove840B(Glove):
     """The most male, female and neutral words in GloVe 840B (300-d), as the KRaM paper uses them.
 
-    Labels are rule-derived, from a gender direction. It also reads a sample of the file, whose
-    words differ, so results from the two never share a table.
+    Labels are rule-derived, from a gender direction. A sample of the file has other words, so
+    results on a sample are never ranked beside those on the whole file.
 
     Args:
         per_class: words in each class.

@@ -162,8 +162,8 @@ paper:
       heading: GloVe
       stand_ins: [glove-840b, glove-50d, minilm-words]
       source: >-
-        Tables 2 and 6 and Figure 4, fitted with a neutral class. A true projection cannot have
-        RLACE's full rank, and their script never trains the four estimators.
+        Tables 2 and 6 and Figure 4, fitted with a neutral class. They list full rank for RLACE,
+        which a projection cannot have. Their script never trains Figure 4's four estimators.
       metrics: [probe-accuracy, alignment, rank, ws353]
       erasers:
         original: [1.000, 1.0, 300, 0.70]
