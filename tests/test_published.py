@@ -109,7 +109,7 @@ def test_the_manual_gives_our_kce_beside_the_others(glove):
 
 
 def test_the_readme_names_the_sites_best_erasers_for_each_job():
-    page = (PUBLISHED / "site/index.html").read_text("utf-8")
+    page = (PUBLISHED / "site/index.html").read_text("utf-8").replace("<wbr>", "")
     sections = re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</ol>", page, re.S)
     best = {job: re.findall(r'<h3>.*?<a href="[^"]*">(.*?)</a>', e, re.S) for job, e in sections}
     rows = table_in("README.md", "Your job")

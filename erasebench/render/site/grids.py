@@ -12,6 +12,8 @@ from erasebench.results.result import CURVE
 
 #: Beside the names.
 _MOST_COLUMNS = 4
+#: Further measures can have long headings and cells.
+_MOST_WIDE_COLUMNS = 3
 _STYLE = replace(STYLE, is_brief=True, mark=lambda value, _: value)
 
 #: The text of its cells is escaped already.
@@ -34,11 +36,11 @@ def ranking(table: Table) -> tuple[Piece, list[Piece]]:
         for each in columns(table, _STYLE)
     ]
     found.sort(key=lambda each: each.heading == "Seeds")
-    return found[:_MOST_COLUMNS], _pieces(found[_MOST_COLUMNS:])
+    return found[:_MOST_COLUMNS], _pieces(found[_MOST_COLUMNS:], _MOST_WIDE_COLUMNS)
 
 
 def measures(table: Table) -> list[Piece]:
-    return _pieces(columns(table, _STYLE))
+    return _pieces(columns(table, _STYLE), _MOST_WIDE_COLUMNS)
 
 
 def by_dataset(table: Table) -> list[tuple[str, Piece]]:
@@ -82,5 +84,5 @@ def folded(sheet: Sheet) -> list[list[int]]:
     return [[*keys, *values[start : start + size]] for start in range(0, len(values), size)]
 
 
-def _pieces(found: Sequence[Column]) -> list[Piece]:
-    return [[*found[e : e + _MOST_COLUMNS]] for e in range(0, len(found), _MOST_COLUMNS)]
+def _pieces(found: Sequence[Column], size: int = _MOST_COLUMNS) -> list[Piece]:
+    return [[*found[start : start + size]] for start in range(0, len(found), size)]
