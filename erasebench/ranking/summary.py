@@ -27,7 +27,7 @@ def summary_table(tables: Sequence[Table], marked: Collection[str] = ()) -> Tabl
     table.rows = [row for row in table.rows if _has_score(row) or row.label in failed]
     for row in (each for each in table.rows if each.label in failed):
         row.standing = Standing(Figure("failed"), left_out="failed")
-    table.rows.sort(key=lambda row: (row.section_order, not row.competes))
+    table.rows.sort(key=lambda row: row.controls_last)
     _add_means(table, shared)
 
     names = listed([each.subject.removesuffix(table.mark) for each in shared])

@@ -111,6 +111,11 @@ class Row:
         return not self.eraser.is_control or bool(self.standing and self.standing.is_baseline)
 
     @property
+    def controls_last(self) -> tuple[tuple[bool, str], bool]:
+        """A sort key that puts each section's winner above its controls."""
+        return self.section_order, not self.competes
+
+    @property
     def seeds(self) -> int:
         return len(self.scores)
 

@@ -104,7 +104,7 @@ def _alternatives(table: Table) -> list[list[str]]:
     assert table.ranking is not None
     metrics, headings = table.ranking.factors, {e.label: e.heading for e in table.columns}
     lines = [["Eraser", "Score", *(headings[each] for each in metrics)]]
-    for row in sorted(table.rows, key=lambda row: (row.section_order, not row.competes)):
+    for row in sorted(table.rows, key=lambda row: row.controls_last):
         figures = [
             *([row.standing.score] if row.standing else []),
             *(table.figure(row, e) for e in metrics),

@@ -22,11 +22,8 @@ Piece = list[Column]
 
 def order(table: Table) -> list[int]:
     """The places of its rows, with each section's winner above its controls. A paper's stay."""
-    rows, sections = table.rows, [row.section for row in table.rows]
-    places = range(len(rows))
-    if table.groups:
-        return [*places]
-    return sorted(places, key=lambda e: (sections.index(sections[e]), not rows[e].competes))
+    places = [*range(len(table.rows))]
+    return places if table.groups else sorted(places, key=lambda e: table.rows[e].controls_last)
 
 
 def ranking(table: Table) -> tuple[Piece, list[Piece]]:
