@@ -48,7 +48,10 @@ def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
 def test_one_command_makes_every_table_and_figure(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
-    assert generated(PUBLISHED)[0].keys() == generated(tmp_path)[0].keys()
+    (committed, studies), (made, made_studies) = generated(PUBLISHED), generated(tmp_path)
+    assert (committed.keys(), studies) == (made.keys(), made_studies)
+    stale = [e for e in committed if e.suffix != ".svg" and committed[e] != made[e]]
+    assert not stale, "Run leaderboards/tables.sh."
     assert all("</svg>" in each.read_text("utf-8") for each in tmp_path.rglob("*.svg"))
 
 
