@@ -77,6 +77,13 @@ def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags
         verdict = "--max-leakage cannot be checked. " if status == CANNOT_TELL else ""
         log.info(verdict + " ".join(reasons or found.notes))
         raise click.exceptions.Exit(status)
+    if max_leakage is not None:
+        profile = flags["profile"]
+        advice = " They are the weakest. Before a release, check with --profile standard."
+        log.info(
+            f"The limit of {max_leakage:g} is met against the attackers of the {profile} profile."
+            + advice * (profile == "quick")
+        )
 
 
 @click.command()

@@ -153,6 +153,12 @@ def test_the_front_page_says_where_a_leader_does_harm(page):
     assert any(warned)
 
 
+def test_a_dataset_on_which_nothing_was_tuned_says_so():
+    for name in ("datasets/glove-840b-tuned.html", "methods/mimic.html"):
+        assert "tuning only on minilm-words" in (PUBLISHED / name).read_text("utf-8")
+    assert "tuning only" not in (PUBLISHED / "datasets/glove-840b.html").read_text("utf-8")
+
+
 def test_every_link_leads_to_a_page_and_every_page_is_linked():
     reached = set()
     for path in PUBLISHED.rglob("*.html"):

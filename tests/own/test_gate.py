@@ -61,6 +61,18 @@ def test_an_even_leak_gives_no_such_warning(cli, fast):
     assert (found["warnings"], found["leakage"]) == ([], pytest.approx(0.2, abs=0.05))
 
 
+def test_only_a_pass_says_that_the_limit_is_met_and_against_whom(cli, fast):
+    rng, bit = np.random.default_rng(0), np.arange(4000) % 2
+    save(rng.normal(size=(4000, 3)) + 0.3 * bit[:, None], a=bit)
+    quick = cli("audit", *DATA, fast, "--max-leakage=0.5").stderr
+    assert "The limit of 0.5 is met against the attackers of the quick profile" in quick
+    assert "--profile standard" in quick
+    thorough = cli("audit", *DATA, fast, "--max-leakage=0.5", "--profile=standard").stderr
+    assert thorough.endswith("is met against the attackers of the standard profile.\n")
+    assert "is met" not in cli("audit", *DATA, fast, "--max-leakage=0.05", status=1).output
+    assert "is met" not in cli("audit", *DATA, fast).output
+
+
 def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(cli, fast):
     rng = np.random.default_rng(0)
     X, (bit, side) = rng.normal(size=(3000, 2)), rng.integers(2, size=(2, 3000))

@@ -37,6 +37,10 @@ class Series:
         return any(row.eraser.tuning for row in self.rows)
 
     @property
+    def tuned_datasets(self) -> list[str]:
+        return [e.name for e in self.datasets if any(row.eraser.tuning for row in e.table.rows)]
+
+    @property
     def is_red_team(self) -> bool:
         return 2 * sum(row.family == CHEAT for row in self.rows) > len(self.rows)
 
