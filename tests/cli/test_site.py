@@ -46,7 +46,8 @@ COLLISIONS = """() => {
   const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
     && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
   return texts.flatMap(([text, box], place) => [
-    ...(box.left < 0 || box.right > whole.right || box.bottom > whole.bottom ? [text] : []),
+    ...(Math.min(box.left, box.top) < 0 || box.right > whole.right || box.bottom > whole.bottom
+      ? [text] : []),
     ...texts.slice(0, place).filter(([, other]) => overlap(box, other)).map(([e]) => [text, e]),
   ]);
 }"""
@@ -90,6 +91,7 @@ def test_nothing_is_cut_off_on_any_kind_of_page(page, width):
         page.goto((PUBLISHED / name).as_uri())
         assert page.evaluate(CUT_OFF) == [], name
         assert page.evaluate(BROKEN_WORDS) == [], name
+        assert "<wbr>" not in page.inner_text("body"), name
         assert page.evaluate("document.documentElement.scrollWidth") == width, name
         assert page.evaluate("[...document.images].every((e) => e.naturalWidth && e.alt)"), name
 
@@ -143,11 +145,14 @@ def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
     assert "erasebench run --suite=" in page.locator("pre:visible").first.inner_text()
 
 
-def test_the_front_page_says_where_a_leader_does_harm(page):
-    page.goto((PUBLISHED / "index.html").as_uri())
-    frame = erasebench.leaderboard(PUBLISHED.parent / "confounders", layout="details")
+def test_the_front_page_says_where_a_leader_does_harm(page, make, monkeypatch):
+    monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)  # No figures.
+    results = PUBLISHED.parent / "confounders"
+    make(results, "--profile=quick")
+    page.goto(Path("site/index.html").resolve().as_uri())
+    frame = erasebench.leaderboard(results, profile="quick", layout="details")
     harmful = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
-    cards = page.locator("#job-2 .cards > li").all()
+    cards = page.locator("ol.cards > li").all()
     warned = ["cell-lines (worse than doing nothing)" in each.inner_text() for each in cards]
     assert warned == [each.locator("h3 a").inner_text() in harmful for each in cards]
     assert any(warned)

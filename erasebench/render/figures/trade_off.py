@@ -99,7 +99,7 @@ def _label(axes: Axes, points: list[Point], named: list[Point], canvas: FigureCa
             trial = _annotate(axes, point, offset)
             box = trial.get_window_extent()
             trial.remove()
-            if not box.count_overlaps(taken) and axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1:
+            if not box.count_overlaps(taken) and axes.bbox.count_contains(box.corners()) == 4:
                 is_far = max(map(abs, offset)) > _LABEL_OFFSETS[0][0]
                 _annotate(axes, point, offset, _LEADER if is_far else None)
                 taken.append(box)

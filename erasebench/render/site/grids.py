@@ -1,8 +1,11 @@
 """Tables in pieces that are narrow enough for a phone."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+
+from markupsafe import Markup
 
 from erasebench.ranking.table import Row, Table
 from erasebench.render.columns import Column, columns
@@ -14,10 +17,19 @@ from erasebench.results.result import CURVE
 _MOST_COLUMNS = 4
 #: Further measures can have long headings and cells.
 _MOST_WIDE_COLUMNS = 3
-_STYLE = replace(STYLE, is_brief=True, mark=lambda value, _: value)
 
 #: The text of its cells is escaped already.
 Piece = list[Column]
+
+
+def breakable(name: str) -> Markup:
+    """A long name may wrap after its punctuation."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/:=_,])(?=\w\w)", name))
+
+
+_STYLE = replace(
+    STYLE, escape=lambda text: str(breakable(text)), mark=lambda value, _: value, is_brief=True
+)
 
 
 def order(table: Table) -> list[int]:

@@ -41,7 +41,7 @@ def render(
     environment = templates("site/templates")
     environment.filters |= {
         "prose": _prose,
-        "breakable": _breakable,
+        "breakable": grids.breakable,
         "quoted": shlex.quote,
         "written": written_value,
         "references": lambda citation: references(re.sub("[{}]", "", citation)),
@@ -83,11 +83,6 @@ def render(
 def _prose(text: str) -> Markup:
     """Words in backticks are code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _breakable(name: str) -> Markup:
-    """A long name may wrap after its punctuation."""
-    return Markup("<wbr>").join(re.split(r"(?<=[/:=_,])(?=\w)", name))
 
 
 def _span(ends: Iterable[float], written: Callable[[float], str]) -> str:
