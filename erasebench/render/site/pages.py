@@ -45,9 +45,7 @@ def render(
         "quoted": shlex.quote,
         "written": written_value,
         "references": lambda citation: references(re.sub("[{}]", "", citation)),
-        "seconds": lambda ends: _span(
-            ends, lambda each: duration(each) if each >= 1 else "under 1 s"
-        ),
+        "seconds": _seconds,
         "bytes": lambda ends: _span(ends, _size),
     }
     helpers = (command_of, entrants, leaders, price_in, price_of, score_name)
@@ -87,6 +85,12 @@ def _prose(text: str) -> Markup:
 
 def _span(ends: Iterable[float], written: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys(map(written, ends)))
+
+
+def _seconds(ends: Sequence[float]) -> str:
+    if max(ends) < 1:
+        return "under 1 s"
+    return f"up to {duration(max(ends))}" if min(ends) < 1 else _span(ends, duration)
 
 
 def _size(count: float) -> str:
