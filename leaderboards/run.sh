@@ -56,11 +56,11 @@ for seed in "${@:2}"; do
   case $part in
     best | discovery | red-team) "$part" ;;
     # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
-    categorical) standard glove-840b dialect-tweets colored-digits minilm-words bios ;;
+    categorical) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-digits ;;
     continuous) standard synthetic crimes ;;
     vector) standard hatexplain jigsaw-gender ;;
     inside) standard number-pythia-70m:pairs=150 ;;
-    confounders) standard spoken-digits translations:sentences=600 cell-lines ;;
+    confounders) standard spoken-digits translations{,-aligned}:sentences=600 cell-lines ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done
