@@ -56,7 +56,7 @@ for seed in "${@:2}"; do
   case $part in
     best | discovery | red-team) "$part" ;;
     # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
-    categorical) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-digits ;;
+    categorical) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-{digits,mnist} ;;
     continuous) standard synthetic crimes ;;
     vector) standard hatexplain jigsaw-gender ;;
     inside) standard number-pythia-70m:pairs=150 ;;
