@@ -215,6 +215,7 @@ def test_a_methods_page_has_its_idea_source_settings_and_needs(toy_run, write, m
     assert "again for every row" in text("methods/oracle-leace.html")
     assert "rounds=2" in text("methods/inlp.html")
     assert "A fit took" in text("methods/inlp.html")
+    assert "and no tuning" in text("index.html")
 
 
 def test_older_results_make_a_site_that_claims_nothing_they_lack(make):
