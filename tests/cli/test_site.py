@@ -199,6 +199,7 @@ def test_the_front_pages_command_fits_the_winner(ranked, make, cli, table):
     ranks = erasebench.leaderboard(layout="summary")
     shown = re.findall(r"Rank \d\S* (?:a tie )?(.+?) Score ↑(\S+)", text("index.html"))
     assert [score for _, score in shown] == [f"{each:.2f}" for each in ranks.score[:3]]
+    assert "and no tuning" in text("index.html")
     command, *_ = re.findall(r"erasebench fit [^<]*?--eraser \S+ --out \S+", text("index.html"))
     cli(*command.replace("my.csv", "people.csv").replace("COLUMN", "gender").split()[1:])
     assert erasebench.load("my.safetensors").name == ranks.eraser[0]
@@ -215,7 +216,6 @@ def test_a_methods_page_has_its_idea_source_settings_and_needs(toy_run, write, m
     assert "again for every row" in text("methods/oracle-leace.html")
     assert "rounds=2" in text("methods/inlp.html")
     assert "A fit took" in text("methods/inlp.html")
-    assert "and no tuning" in text("index.html")
 
 
 def test_older_results_make_a_site_that_claims_nothing_they_lack(make):
