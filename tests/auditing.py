@@ -5,7 +5,6 @@ import numpy as np
 import erasebench
 from erasebench.contracts.metric import Part
 from erasebench.registry import Registry
-from erasebench.results.protocols import PROTOCOLS
 
 REGISTRY = Registry()
 
@@ -14,7 +13,7 @@ def made(role, name, **parameters):
     return REGISTRY.get(role, name).item(**parameters)
 
 
-def audited(X, Z, labels, *, attackers=None, seed=0, groups=None, protocol=2):
+def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
     """Half of the rows for training, a quarter for holdout and the last quarter for test."""
     concept = labels if isinstance(labels, erasebench.Concept) else erasebench.Concept(labels)
     train, holdout, test = (
@@ -28,7 +27,7 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None, protocol=2):
         for rows in np.split(np.arange(len(X)), [len(X) // 2, 3 * len(X) // 4])
     )
     if attackers is None:
-        attackers = [e.item() for e in REGISTRY.all("attacker") if not e.item.is_for_tables]
+        attackers = [e.item() for e in REGISTRY.all("attacker")]
     return erasebench.Evaluation(
         train=train,
         holdout=holdout,
@@ -39,7 +38,6 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None, protocol=2):
         seed=seed,
         device="cpu",
         attackers={attacker.name: attacker for attacker in attackers},
-        protocol=PROTOCOLS[protocol],
     )
 
 

@@ -15,6 +15,7 @@ from erasebench.contracts.model_file import ScrubberHeader
 from erasebench.errors import InputError
 from erasebench.planning.request import Request, as_plugins, listed
 from erasebench.planning.suite import ProfileName
+from erasebench.ranking.gate import judge
 from erasebench.registry import Registry, load_eraser
 from erasebench.render.frame import as_frame
 from erasebench.results.result import require_some
@@ -71,7 +72,7 @@ def run(
         timeout: seconds after which a cell fails.
         max_memory: gigabytes beyond which a cell fails.
         scheduler: the address of a Dask scheduler, to run the cells there.
-        flags: the command's other flags, such as `protocol`, `first_seed` or `max_rows`. With
+        flags: the command's other flags, such as `first_seed` or `max_rows`. With
             `against`, the frame also has the rows of those results, and the profile is theirs.
 
     Returns:
@@ -121,7 +122,6 @@ def study(
     *,
     seeds: int | None = None,
     jobs: int = 1,
-    protocol: int | None = None,
     stored: Location | None = None,
     plugins: Plugins = (),
     out: Location = _OUT,
@@ -132,7 +132,7 @@ def study(
     """
     options = {"seeds": seeds, "jobs": 0 if jobs == 1 else jobs, "plugins": plugins, "out": out}
     source = Path(stored) if stored else None
-    sheet, results = study_workflow(str(name), source, protocol=protocol, **options)
+    sheet, results = study_workflow(str(name), source, **options)
     require_some(results)
     assert sheet is not None
     frame = pd.DataFrame(sheet.rows, columns=sheet.headings)
@@ -178,7 +178,7 @@ def audit(
     seed: int = 0,
     device: str = "cpu",
     threads: int = 1,
-    protocol: int | None = None,
+    max_leakage: float | None = None,
     by: Any = None,
     model: Location | None = None,
     features: Sequence[str] = (),
@@ -193,14 +193,15 @@ def audit(
     A figure is None if there are too few rows, and `notes` then says so.
 
     Args:
-        protocol: if not the newest.
+        max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
         model: the file of the eraser that made `erased`. Rows are split as for its fit.
         features: as for the command, and so are `encode_categories` and `obsm`.
         goal: with "match", `score` is match × mixing, and `measures` has both.
     """
     options = {name: value for name, value in locals().items() if name not in ("X", "seed")}
-    return Bunch(**audit_workflow(data=X, first_seed=seed, **options)[0].as_dict())
+    found = audit_workflow(data=X, first_seed=seed, **options)
+    return Bunch(**found.as_dict(), **judge(found, max_leakage).as_dict())
 
 
 def load(path: Location, *, plugins: Plugins = ()) -> Any:

@@ -20,7 +20,6 @@ from erasebench.protocol.fingerprints import data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
-from erasebench.results.protocols import LATEST
 from erasebench.text.entries import Entry
 
 
@@ -84,7 +83,6 @@ def metric_checks(cls: Any, values: dict[str, Any]) -> Iterator[Check]:
                 device="cpu",
                 attackers=panel,
                 threshold=0.0,
-                protocol=LATEST,
                 behaviour=_made_up_behaviour,
                 edit=lambda: np.copy,
             )

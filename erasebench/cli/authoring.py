@@ -62,7 +62,6 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 @flag("--suite", "The suite to be ranked in.", required=True, metavar="NAME|FILE")
 @click.option("--dataset", required=True, metavar=ENTRY)
 @options.profile
-@options.protocol
 @options.seed
 @flag("--with-task", "Add task labels. The method is then ranked apart.", is_flag=True)
 @click.option("--format", "suffix", type=click.Choice(["csv", "parquet", "npz"]), default="csv")
@@ -70,11 +69,10 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 @options.plugins
 def export(first_seed: int, suffix: str, out: Path, plugins: Sequence[Path], **flags: Any) -> None:
     """Write a dataset's rows as files, for a method in another language."""
-    from erasebench.results.protocols import LATEST
+    from erasebench.results.protocols import PROTOCOL
     from erasebench.workflows import exchange
 
-    flags["protocol"] = flags["protocol"] or LATEST.number
-    manifest = exchange.Manifest(seed=first_seed, **flags)
+    manifest = exchange.Manifest(seed=first_seed, protocol=PROTOCOL, **flags)
     with plugin_faults(manifest.dataset):
         train, erase = exchange.export(manifest, out, suffix, plugins)
     click.echo(

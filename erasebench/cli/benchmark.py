@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 @options.keep_space
 @options.report
 @options.profile
-@options.protocol
 @options.max_rows
 @flag("--all-pairs", "Every eraser on every dataset, in any profile.", is_flag=True)
 @options.count("--seeds", 1, "How many seeds, if not the profile's.")
@@ -91,7 +90,7 @@ def run(dry_run: bool, report: Path | None, **flags: Any) -> None:
     ):
         lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     if request.data:
-        lines.append(_advice(done, board.details, flags["protocol"]))
+        lines.append(_advice(done, board.details))
     form.show(board, "\n".join(filter(None, lines)))
     if wanted and any(each.status == "ok" for each in done.results):
         with plugin_faults("The report"):
@@ -100,7 +99,7 @@ def run(dry_run: bool, report: Path | None, **flags: Any) -> None:
         end_cells(done.results, request.out)
 
 
-def _advice(done: "Run", tables: "list[Table]", protocol: int | None) -> str:
+def _advice(done: "Run", tables: "list[Table]") -> str:
     from erasebench.render.terminal import paragraphs
     from erasebench.workflows.run import entry_for_fit
 
@@ -109,11 +108,7 @@ def _advice(done: "Run", tables: "list[Table]", protocol: int | None) -> str:
         return paragraphs(sentences)
     same = data_flags(request) | {"suite": request.suite, "plugin": request.plugins}
     same["profile"] = None if request.profile == "quick" else request.profile
-    same |= {
-        "protocol": protocol,
-        "seed": request.first_seed or None,
-        "eraser": entry_for_fit(cell).label,
-    }
+    same |= {"seed": request.first_seed or None, "eraser": entry_for_fit(cell).label}
     fit = command("fit", same | {"out": "eraser.safetensors"})
     return f"{paragraphs(sentences)}\nTo ship it:\n{fit}"
 
@@ -130,7 +125,6 @@ def _advice(done: "Run", tables: "list[Table]", protocol: int | None) -> str:
 @options.max_leakage("Maximise retention within this leakage, and not the score.")
 @options.max_rows
 @options.profile
-@options.protocol
 @options.seed
 @options.execution
 @options.device
@@ -152,8 +146,8 @@ def tune(write: Path | None, **flags: Any) -> None:
     if tuned.path:
         same = {"suite": tuned.path, "profile": request.profile, **data_flags(request)}
         same |= {"plugin": request.plugins, "max_leakage": request.max_leakage}
-        # No other seed's test rows are untouched by the search.
-        same |= {"first_seed": request.first_seed or None, "protocol": flags["protocol"]}
+        # On the user's own data, no other seed's test rows are untouched by the search.
+        same["first_seed"] = request.first_seed or None
         click.echo(f"\nTo score them on test rows:\n{command('run', same)}")
     if any(not each.best and each.trials[0].status == "failed" for each in tuned.searches):
         raise click.exceptions.Exit(1)
@@ -164,7 +158,6 @@ def tune(write: Path | None, **flags: Any) -> None:
 @click.command()
 @click.argument("name", metavar=f"{ENTRY}|FILE")
 @options.count("--seeds", 1, "How many seeds, if not the study's own: mostly 3.")
-@options.protocol
 @options.jobs
 @flag(
     "--from stored",

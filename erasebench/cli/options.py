@@ -70,25 +70,23 @@ suite = flag("--suite", "An installed suite, or a file.", metavar="NAME|FILE")
 budget = max_leakage("Rank by retention, among erasers with at most this leakage.")
 profile = flag(
     "--profile",
-    "Sizes, budgets, seeds and the attackers' strength.",
+    "The erasers' rows and budgets, and the seeds. The attackers are always the same.",
     click.Choice(["quick", "standard", "full"]),
     default="quick",
 )
-protocol = flag(
-    "--protocol",
-    "The rules of the split and the audit, if not the newest. 1 is that of older results.",
-    click.IntRange(1, 2),
-    "N",
-)
-max_rows = count("--max-rows", 200, "Sample each dataset to this size, if not the profile's.")
+max_rows = count("--max-rows", 200, "Fit erasers as if each dataset had this size.")
 seed = flag("--seed first_seed", "Of the split.", click.IntRange(min=0), default=0)
 device = flag("--device", "For torch: cpu, cuda, cuda:N, mps or auto.", default="cpu")
 threads = count(
     "--threads", 1, "Threads per cell. Another number refits, since it changes rounding.", default=1
 )
-panel = flag("--suite", "Use its attackers, not the built-in ones.", metavar="NAME|FILE")
+panel = flag(
+    "--suite",
+    "Use its attackers. With --max-leakage, the built-in ones run too.",
+    metavar="NAME|FILE",
+)
 by = flag("--by", "Also give the leakage among the rows with each of its values.", metavar="COL")
-auditing = stacked(by, panel, profile, protocol, seed, device, threads)
+auditing = stacked(by, panel, profile, seed, device, threads)
 keep_space = flag(
     "--keep-space", "Take only an eraser that keeps the space, and stores no rows.", is_flag=True
 )
@@ -142,7 +140,7 @@ reading = stacked(
 columns = stacked(
     flag(
         "--concept",
-        "What to erase. Several give a vector, or an intersection.",
+        "What to erase. Several are erased together, and audited both alone and together.",
         metavar="COL",
         multiple=True,
     ),

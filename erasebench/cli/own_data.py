@@ -65,25 +65,16 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
 @options.plugins
 def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags: Any) -> None:
     """Measure how much of a concept can be read from --data, or from --erased."""
-    from erasebench.ranking.gate import CANNOT_TELL
+    from erasebench.ranking.gate import judge
     from erasebench.workflows import audit as workflow
 
-    found, gate = workflow.audit(
-        max_leakage=max_leakage, jobs="auto", report=report_of(report), **flags
-    )
-    status, reasons = (0, []) if max_leakage is None else gate.verdict(max_leakage)
-    _show(found, reasons, as_json=as_json)
-    if status:
-        verdict = "--max-leakage cannot be checked. " if status == CANNOT_TELL else ""
-        log.info(verdict + " ".join(reasons or found.notes))
-        raise click.exceptions.Exit(status)
+    found = workflow.audit(max_leakage=max_leakage, jobs="auto", report=report_of(report), **flags)
+    verdict = judge(found, max_leakage)
+    as_object = found.as_dict() | verdict.as_dict() if as_json else None
+    _show(found, as_object, told_later=verdict.reason or "")
     if max_leakage is not None:
-        profile = flags["profile"]
-        advice = " They are the weakest. Before a release, check with --profile standard."
-        log.info(
-            f"The limit of {max_leakage:g} is met against the attackers of the {profile} profile."
-            + advice * (profile == "quick")
-        )
+        log.info(str(verdict))
+        raise click.exceptions.Exit(verdict.exit_status)
 
 
 @click.command()
@@ -104,10 +95,12 @@ def ship(model: Path, target: str, out: Path, encoder: str | None, plugins: Sequ
         click.echo("\n".join(workflow.ship(model, target, out, encoder, [*plugins])))
 
 
-def _show(found: Audit, told_later: Sequence[str] = (), *, as_json: bool = False) -> None:
+def _show(found: Audit, as_object: dict[str, Any] | None = None, told_later: str = "") -> None:
+    from erasebench.render.audit_text import audit_lines
     from erasebench.render.terminal import paragraphs
 
-    click.echo(json.dumps(found.as_dict()) if as_json else paragraphs(found.lines()))
-    if as_json or not sys.stdout.isatty():  # Nobody may be reading that.
-        for each in (each for each in found.warnings if each not in told_later):
-            warn(each)
+    click.echo(json.dumps(as_object) if as_object else paragraphs([*audit_lines(found)]))
+    if as_object or not sys.stdout.isatty():  # Nobody may be reading that.
+        for warning in found.warnings:
+            if warning not in told_later:
+                warn(warning)

@@ -1,8 +1,8 @@
 """The attacker contract."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
@@ -25,10 +25,15 @@ class Attack:
     whitened: tuple[Array, Array]
     #: What each whitened column was divided by.
     spreads: Array
+    #: The view's columns as they are, in their own type. The default is `standardised`.
+    raw: tuple[Array, Array] = ()  # type: ignore[assignment]
     seed: int
     device: str
     #: An attacker that caps its rows to save time should take at least so many, if there are.
-    many_rows: int = 0
+    many_rows: int = 10_000
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "raw", self.raw or self.standardised)
 
 
 class Attacker:
@@ -43,11 +48,8 @@ class Attacker:
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: Its guesses come from a linear function of the whitened view.
     is_linear: ClassVar[bool] = False
-    #: It reads columns as they are: once, with all rows, in the standardised view. A built-in one
-    #: joins the panel only where the user's table has categories.
+    #: It reads single columns well, so it also attacks each of a file's other columns alone.
     is_for_tables: ClassVar[bool] = False
-    #: Parameters that it gets in an audit of two rounds, unless a suite or a flag gives others.
-    two_round_defaults: ClassVar[Mapping[str, Any]] = {}
     citation: ClassVar[str] = ""
 
     def guess(self, attack: Attack) -> Array:

@@ -29,12 +29,14 @@ class Concept:
         values: integer codes (−1 if missing), floats, or a matrix (NaN if missing). Read-only.
         classes: the label of each code, for a categorical concept.
         dimensions: the name of each column of a vector concept, from a data frame if it was one.
+        attributes: if the user named several columns, each of them as a concept of its own.
     """
 
     kind: Kind
     values: Array
     classes: tuple[Any, ...]
     dimensions: tuple[str, ...]
+    attributes: "dict[str, Concept]"
 
     def __init__(self, labels: Any, kind: Kind | None = None) -> None:
         if kind is not None and kind not in KINDS:
@@ -52,6 +54,7 @@ class Concept:
             raise InputError(
                 f"A {self.kind} concept has {each} per row, but its shape is {array.shape}."
             )
+        self.attributes = {}
         columns = getattr(labels, "columns", range(array.shape[-1]))
         self.dimensions = tuple(map(str, columns)) if self.kind == "vector" else ()
         if self.kind == "categorical":
@@ -67,6 +70,14 @@ class Concept:
             return np.asarray(self.values >= 0)
         missing = np.isnan(self.values)
         return np.asarray(~(missing.any(axis=1) if self.kind == "vector" else missing))
+
+    @property
+    def partly_known(self) -> Array:
+        """Which rows have a label for some of the attributes, but not for all."""
+        has_some = np.zeros(len(self), bool)
+        for attribute in self.attributes.values():
+            has_some |= attribute.known
+        return np.asarray(has_some & ~self.known)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -85,6 +96,7 @@ class Concept:
             )
         part = copy.copy(self)
         part.values = read_only(self.values[rows].copy())
+        part.attributes = {name: attribute[rows] for name, attribute in self.attributes.items()}
         return part
 
     def __repr__(self) -> str:
@@ -111,11 +123,12 @@ def with_classes(concept: Concept, classes: tuple[Any, ...], *, takes_new: bool 
     return recoded
 
 
-def by_first_rows(concept: Concept) -> Concept:
-    """The same labels, with classes coded in the order in which they first occur."""
+def by_first_rows(concept: Concept, rows: Array | None = None) -> Concept:
+    """The same labels, with classes coded in the order in which they first occur in the rows."""
     if concept.kind != "categorical":
         return concept
-    codes = pd.unique(np.r_[concept.values[concept.known], : len(concept.classes)])
+    labelled = concept.known if rows is None else rows
+    codes = pd.unique(np.r_[concept.values[labelled], : len(concept.classes)])
     return with_classes(concept, tuple(concept.classes[code] for code in codes))
 
 

@@ -36,13 +36,6 @@ def role_of(cls: type) -> str:
     )
 
 
-def revision_of(cls: Any) -> Any:
-    """An older plugin may use the name for something else, such as a model's branch."""
-    revision = cls.revision
-    is_other = revision is None or (isinstance(revision, str) and not revision.isdecimal())
-    return 1 if is_other else revision
-
-
 def summary_of(cls: type) -> str:
     return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
@@ -74,7 +67,7 @@ def _check_values(role: str, cls: Any) -> None:
         raise InputError("name must not hold a colon, which starts the parameters.")
     if role == "study":
         return
-    if type(revision := revision_of(cls)) is not int or revision < 1:
+    if type(cls.revision) is not int or cls.revision < 1:
         raise InputError(f"revision must be a whole number from 1, not {cls.revision!r}.")
     if role == "finder":
         if "@" in name:

@@ -5,10 +5,6 @@ from typing import Any
 from erasebench.errors import InputError, unknown_name
 
 
-class MissingConcept(InputError, TypeError):
-    """Python's own error for a missing argument is a TypeError, and callers may catch that."""
-
-
 def column_names(X: Any) -> list[str] | None:
     names = list(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
@@ -17,7 +13,7 @@ def column_names(X: Any) -> list[str] | None:
 def parted(X: Any, concept: Any, owner: str) -> tuple[Any, Any, str | None]:
     """The features, the labels, and the name of the column that those came from, if any."""
     if concept is None:
-        raise MissingConcept(
+        raise InputError(
             f"{owner} needs the labels to erase: fit(X, concept=labels), or with a data frame "
             "fit(frame, concept='column'). y is the task, and is never erased. In a Pipeline, "
             "give them to its step: pipeline.fit(X, y, STEP__concept=labels)."

@@ -12,7 +12,6 @@ from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
 from erasebench.contracts.scales import evened
 from erasebench.downloads.data_file import DataFile
-from erasebench.results.protocols import FIRST, Protocol
 
 NEEDS = ("task", "vocabulary", "behaviour")
 
@@ -71,11 +70,10 @@ class Evaluation:
     attackers: Mapping[str, Attacker] = field(default_factory=dict)
     #: Of a finder, if it has one.
     threshold: float | None = None
-    #: Its `number` says which rules the run follows.
-    protocol: Protocol = FIRST
-    profile: str = "quick"
     #: Further rows to train attackers on, if a cap on the splits left some out.
     spare: Part | None = None
+    #: Rows that have only some of `concept.attributes`: those to train on, and those to test on.
+    partly_labelled: tuple[Part, Part] | None = None
     #: As the dataset declares it.
     classes_share_axes: bool = True
     #: The classes that a paper's probe tells apart, if not all.

@@ -27,7 +27,10 @@ class Study:
         raise NotImplementedError
 
     def table(self, measured: "pd.DataFrame") -> "pd.DataFrame":
-        """The table, as text. Its first column names the rows."""
+        """The table, as text. Its first column names the rows.
+
+        Notes that depend on the measurements go into its `attrs["notes"]`.
+        """
         raise NotImplementedError
 
     def draw(self, measured: "pd.DataFrame", figure: "Figure") -> None:

@@ -15,7 +15,7 @@ from erasebench.downloads.data_file import sha256_of
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder, shortened
 from erasebench.errors import Unavailable, describe, needs_extra
-from erasebench.log import log, warn
+from erasebench.log import log
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that the model has.
 _SETTINGS = ("config.json", "preprocessor_config.json", "*.index.json", "tokenizer*.json")
@@ -37,7 +37,7 @@ def model_folder(model: str, *, any_size: bool = False, with_modules: bool = Fal
     folder = _cached_folder(model)
     # The hub's client keeps its notes in .cache, so a folder without that was filled by hand.
     is_by_hand = (folder / "config.json").is_file() and not (folder / ".cache").exists()
-    if not (is_by_hand or (folder / "revision").is_file()):
+    if not (is_by_hand or (folder / _COMPLETE).is_file()):
         stop_if_dry(f"look for the encoder {model} online")
         try:
             _download(model, folder, any_size)
@@ -46,16 +46,6 @@ def model_folder(model: str, *, any_size: bool = False, with_modules: bool = Fal
                 f"The encoder {model} is not at hand, and {error}. Run `erasebench data fetch "
                 f"--encoder {model}` to try again, or {_by_hand(model, folder)}."
             ) from None
-    elif with_modules and not (is_by_hand or (folder / _COMPLETE).exists()):
-        try:  # Older releases fetched the transformer alone.
-            stop_if_dry(f"look for further files of {model} online")
-            _download(
-                f"{model.partition('@')[0]}@{(folder / 'revision').read_text().strip()}",
-                folder,
-                True,
-            )
-        except download.DownloadError as error:
-            warn(f"Any sentence-transformers modules of {model} are left out, since {error}.")
     return folder
 
 
@@ -135,9 +125,8 @@ def _download(model: str, folder: Path, any_size: bool) -> None:
                 api.snapshot_download(name, revision=commit, allow_patterns=files, local_dir=folder)
             for file in files:  # Without a connection it returns whatever the folder has.
                 (folder / file).stat()
-            (folder / _COMPLETE).touch()
-            # Written last: it marks the download as whole.
             (folder / "revision").write_text(f"{commit}\n")
+            (folder / _COMPLETE).touch()  # Written last: it marks the download as whole.
             return
     except Exception as error:  # The client's errors have no common base.
         raise download.DownloadError(

@@ -26,7 +26,7 @@ from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.fits import StoredFit
 from erasebench.results.result import DataRecord, GuideRecord, MethodRecord, Outcome
 
-#: The erased train, holdout, test and spare rows, in that order.
+#: The erased rows, in the order of `Split.rows`.
 ERASED = "erased"
 # A saved eraser is compared with the fitted one on so many rows, and its output on fewer is kept.
 _COMPARED_ROWS, _WITNESS_ROWS = 256, 16
@@ -65,9 +65,7 @@ class EraserStages(Stages):
         return None if data.behaviour else column_scales(data.X[self.split.train[:_SCALED_ROWS]])
 
     def inputs(self) -> list[Any]:
-        # Results from before erasers evened the scales of such data do not hold.
-        uneven = [] if self.scales is None else ["uneven"]
-        return [*(finder_inputs(self.loaded) if self.cell.method.guide else []), *uneven]
+        return finder_inputs(self.loaded) if self.cell.method.guide else []
 
     @staticmethod
     def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
@@ -178,8 +176,8 @@ class EraserStages(Stages):
             stays = self._stays_in_space(method(), data.X[self.split.rows], fit.output[ERASED])
             return as_edit(method(), None if stays else way_back(train.X, train.Z))
 
-        outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split)]))
-        train, holdout, test, spare = (
+        outputs = np.split(fit.output[ERASED], np.cumsum([*map(len, self.split.parts[:-1])]))
+        train, holdout, test, spare, partial_rows, partial_test = (
             Part(
                 X=read_only(data.X[rows]),
                 Z=read_only(Z),
@@ -188,7 +186,7 @@ class EraserStages(Stages):
                 groups=None if data.groups is None else read_only(data.groups[rows]),
                 subgroups=None if data.subgroups is None else data.subgroups[rows],
             )
-            for rows, Z in zip((*self.split, self.split.spare), outputs, strict=True)
+            for rows, Z in zip(self.split.parts, outputs, strict=True)
         )
 
         @cache
@@ -204,9 +202,8 @@ class EraserStages(Stages):
                 seed=self.seed,
                 device=cell.settings.device,
                 attackers={each.label: each.make() for each in panel},
-                protocol=cell.settings.protocol,
-                profile=cell.settings.profile,
                 spare=spare if len(spare.Z) else None,
+                partly_labelled=(partial_rows, partial_test),
                 classes_share_axes=cell.dataset.cls.classes_share_axes,
                 probed_classes=data.probed_classes,
                 scales=self.scales,

@@ -16,6 +16,7 @@ from erasebench.evaluation.stages import Stages
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.results.fits import StoredFit
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Cited, DataRecord, Entrant, Outcome, Result, Score
 
 _STAGES: dict[str, type[Stages]] = {"eraser": EraserStages, "finder": FinderStages}
@@ -78,13 +79,8 @@ class Job:
 
     def result(self) -> Result:
         cell, settings, found = self.cell, self.cell.settings, self.found
-        described = {**(self.described or stages_of(cell).describe(cell))}
-        if stored := self.stored:
-            update = {"released": stored.eraser.released}
-            described["eraser"] = described["eraser"].model_copy(update=update)
-            is_rekeyed = stored.fit_key != self.fit_key
-            described["released_key"] = stored.fit_key if is_rekeyed else stored.released_key
-        kept = None if found.output else stored
+        described = self.described or stages_of(cell).describe(cell)
+        kept = None if found.output else self.stored
         ran_on = kept.environment if kept else found.environment
         is_new = any(outcome.is_final for outcome in found.outcomes.values())
         dataset: dict[str, Any] = cell.dataset.cited() | {"label": cell.dataset_label}
@@ -92,7 +88,7 @@ class Job:
             **described,
             suite=settings.suite,
             profile=settings.profile,
-            protocol=settings.protocol.number,
+            protocol=PROTOCOL,
             dataset=Cited(**dataset),
             withholds_class=cell.withholds_class,
             seed=cell.seed,

@@ -53,10 +53,17 @@ class Loaded:
 
     def split(self, cell: Cell) -> Split:
         name, settings = cell.dataset.cls.name, cell.settings
-        rules = (settings.max_rows, settings.split_by or settings.protocol)
         split = split_rows(
-            self.data, self.concept, name, cell.seed, *rules, is_tuning=settings.is_tuning
+            self.data,
+            self.concept,
+            name,
+            cell.seed,
+            settings.max_rows,
+            is_tuning=settings.is_tuning,
         )
+        # An oracle cannot erase a row that lacks a label, and a guided eraser is fitted on those.
+        if cell.method.guide or getattr(cell.method.cls, "needs_concept", False):
+            split = split.without_partial_rows()
         if not cell.withholds_class:
             return split
         return replace(split, train=split.train[self.concept.values[split.train] != self.unseen])

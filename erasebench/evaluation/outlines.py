@@ -21,6 +21,7 @@ from erasebench.files import write_atomically
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import DataRecord
 from erasebench.results.versioned import parse
 
@@ -33,7 +34,6 @@ class Outline(BaseModel):
     origin: list[Any]
     inputs: list[Any]
     names: list[Any]
-    dimensions: list[str]
     task_kind: str | None
     has_vocabulary: bool
     published: dict[str, dict[str, float]]
@@ -44,7 +44,7 @@ class Outline(BaseModel):
 def outline_of(stages: Stages) -> Outline:
     cell, loaded, split = stages.cell, stages.loaded, stages.split
     settings, dataset, concept, data = cell.settings, cell.dataset, loaded.concept, loaded.data
-    source = [settings.protocol.number, dataset.cls.name, cell.concept]
+    source = [PROTOCOL, dataset.cls.name, dataset.revision, cell.concept]
     notes = [*data.notes, *([] if settings.concept else _guessing_note(concept))]
     warnings = entanglement_warnings(stages)
     if cell.withholds_class:
@@ -55,8 +55,6 @@ def outline_of(stages: Stages) -> Outline:
     if settings.is_tuning:
         source.append("tuning")
         notes.insert(0, _TUNING_NOTE)
-    if dataset.revision != 1:
-        source.append(dataset.revision)
     checksum = data.checksum or loaded.content
     record = DataRecord(
         concept=str(cell.concept),
@@ -73,13 +71,12 @@ def outline_of(stages: Stages) -> Outline:
         max_rows=settings.max_rows,
         has_behaviour=data.behaviour is not None,
     )
-    rows = [array_fingerprint(each) for each in (*split, split.spare) if len(each)]
+    rows = [array_fingerprint(each) for each in split.parts]
     return Outline(
         record=record,
         origin=[source, loaded.content, rows],
         inputs=plain(stages.inputs()),
         names=plain([(e.classes, e.dimensions) for e in (concept, data.task) if e is not None]),
-        dimensions=[*concept.dimensions],
         task_kind=None if data.task is None else data.task.kind,
         has_vocabulary=data.vocabulary is not None,
         published=plain(data.published),
@@ -142,8 +139,7 @@ class Outlines:
                 return ""
             targets[name] = memory and [self._path(dataset, cell).name, memory.files]
         settings, own = cell.settings, cell.finding and cell.finding.embedding.dataset
-        protocols = [each and each.number for each in (settings.protocol, settings.split_by)]
-        split = [cell.seed, settings.max_rows, settings.is_tuning, protocols, cell.withholds_class]
+        split = [cell.seed, settings.max_rows, settings.is_tuning, PROTOCOL, cell.withholds_class]
         method = [bool(cell.method.guide), own, targets, settings.task_keepers]
         return fingerprint(cell.concept, settings.concept, settings.profile, split, method)
 
@@ -170,7 +166,7 @@ class Outlines:
         if dataset not in self._paths:
             machine = environment(cell.settings.device, cell.settings.threads)
             folders = [each and str(each.absolute()) for each in (data_folder(), cache_folder())]
-            name = fingerprint(dataset.version.now, machine, folders, str(Path.cwd()))
+            name = fingerprint(dataset.version, machine, folders, str(Path.cwd()))
             self._paths[dataset] = self._folder / name
         return self._paths[dataset]
 

@@ -1,14 +1,13 @@
 """Find what a folder has stored for a cell, under any suite, profile or label."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from erasebench.errors import InputError
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, components
-from erasebench.protocol.fingerprints import Key
 from erasebench.registry import Registry, Role
 from erasebench.results.fits import Fits
 from erasebench.results.result import Entrant, Outcome, Result
@@ -23,21 +22,19 @@ class Reusable:
         for result in stored:
             self._stored[result.fit_key].append(result)
 
-    def result(self, cell: Cell, key: Key, dimensions: Sequence[str]) -> Result | None:
+    def result(self, cell: Cell, key: str) -> Result | None:
         """The one whose fit counts: the cell's own, or else the one with most scores."""
-        released = (each for each in self._stored[key.then] if _has_names(each, dimensions))
-        found = [*self._stored[key.now], *released]
 
         def merit(result: Result) -> tuple[bool, int]:
             count = sum(score.is_final for score in result.scores)
             return bool(count) and result.place == cell.place, count
 
-        return max(found, key=merit, default=None)
+        return max(self._stored[key], key=merit, default=None)
 
-    def outcome(self, stored: Result, key: Key) -> Outcome | None:
+    def outcome(self, stored: Result, key: str) -> Outcome | None:
         for result in (stored, *self._stored[stored.fit_key]):
             for score in result.scores if result.output == stored.output else ():
-                if score.key in key and score.is_final:
+                if score.key == key and score.is_final:
                     return Outcome(**score.model_dump())
         return None
 
@@ -56,10 +53,3 @@ class Reusable:
             entry = parse_entry(stored.label)
             self._made[key] = replace(made, entry=entry, position=stored.position)
         return self._made[key]
-
-
-def _has_names(result: Result, dimensions: Sequence[str]) -> bool:
-    """Old keys left out the names of a vector's dimensions, so the scores must show them."""
-    parts = [[*score.parts] for score in result.scores if score.parts and not result.finding]
-    named = (each == [name for name in dimensions if name in each] for each in parts)
-    return not (dimensions and parts) or any(named)

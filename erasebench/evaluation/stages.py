@@ -114,16 +114,21 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
         status="ok",
         value=value,
         parts={str(name): float(part) for name, part in score.parts.items()},
-        details={
-            str(kind): {str(name): _detail(each) for name, each in named.items()}
-            for kind, named in score.details.items()
-        },
+        details=_details(score),
         draws=Draws.around(value, draws) if draws else None,
         floor=score.floor,
         source=score.source,
     )
 
 
+def _details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
+    return {
+        str(kind): {str(name): _detail(each) for name, each in named.items()}
+        for kind, named in estimate.details.items()
+    }
+
+
 def _detail(estimate: Estimate) -> Detail:
     margin = 1.96 * float(np.std(estimate.draws, ddof=1)) if len(estimate.draws) > 1 else None
-    return Detail(value=float(estimate.value), margin=margin, floor=estimate.floor)
+    value, details = float(estimate.value), _details(estimate)
+    return Detail(value=value, margin=margin, floor=estimate.floor, details=details)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from erasebench.downloads.folders import data_folder
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
@@ -14,7 +14,7 @@ from erasebench.evaluation.stages import Stages
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import Key
+from erasebench.protocol.fingerprints import fingerprint
 
 
 class Survey:
@@ -62,16 +62,16 @@ class Survey:
         if applicable and not settings.metrics_named:
             job.cell = cell = replace(cell, metrics=applicable)
         machine = (settings.device, settings.threads)
-        key = Key.of(*outline.origin, cell.method.version, cell.seed, *machine)
         # Plugins see names too, and scores carry them.
-        key = (Key.of(key, outline.inputs) if outline.inputs else key).also(outline.names)
-        job.data, job.fit_key = outline.record, key.now
+        data = (outline.origin, outline.inputs, outline.names)
+        key = fingerprint(data, cell.method.version, cell.seed, machine)
+        job.data, job.fit_key = outline.record, key
         job.described = sort.describe(cell, **outline.facts)
         if not (cell.method.tuning or cell.method.curve or cell.method.guide):
             job.published = outline.published.get(cell.method.cls.name, {})
         sort.require_applicable(cell, outline.record, has_task=bool(outline.task_kind))
         if self._reusable:
-            job.stored = self._reusable.result(cell, key, outline.dimensions)
+            job.stored = self._reusable.result(cell, key)
         for metric in cell.metrics:
             try:
                 self._look_up(job, metric, outline)
@@ -83,14 +83,11 @@ class Survey:
             raise Unavailable(reason)
         if "vocabulary" in metric.cls.needs and job.cell.method.cls.needs_concept:
             raise Unavailable("An oracle cannot erase words whose concept is unknown.")
-        fit = Key(job.fit_key, job.stored and (job.stored.released_key or job.stored.fit_key))
-        key = Key.of(fit, metric.version, self._loader.file_checksums(metric))
+        dataset = job.cell.dataset
+        inputs = [self._loader.file_checksums(metric), dataset.cls.classes_share_axes]
         if "behaviour" in metric.cls.needs:  # No hash of the rows covers what the model is asked.
-            key = key.also([job.cell.dataset.version.now, outline.record.checksum])
-        if effort := job.cell.settings.effort:
-            sharing = job.cell.dataset.cls.classes_share_axes
-            key = key.also(astuple(effort) if metric.panel else sharing)
-        job.metric_keys[metric.label] = key.now
+            inputs += [dataset.version, outline.record.checksum]
+        key = job.metric_keys[metric.label] = fingerprint(job.fit_key, metric.version, inputs)
         if self._reusable and job.stored and (found := self._reusable.outcome(job.stored, key)):
             job.earned[metric.label] = found
 

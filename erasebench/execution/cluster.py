@@ -32,7 +32,7 @@ _WHICH = "Give what `dask scheduler` prints, such as tcp://HOST:8786, or its --s
 
 def needs_local_files(cell: Cell) -> bool:
     """A finder's `sources` are paths on this machine."""
-    return any(each.files and each.files.now for each in cell.components)
+    return any(each.files for each in cell.components)
 
 
 @contextmanager
@@ -113,7 +113,7 @@ class _Sender:
         used = named - {job.cell.dataset.cls}  # The data is loaded here.
         try:
             data = b"" if self._latest[0] is loaded else packed(loaded, named)
-            message = packed((job, {cls: self._code(cls).now for cls in used}), named)
+            message = packed((job, {cls: self._code(cls) for cls in used}), named)
         except PLUGIN_FAULTS as error:
             return unsendable(error)
         if data:  # As a task: scattered data would be lost with the worker that holds it.

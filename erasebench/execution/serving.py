@@ -73,7 +73,7 @@ def _run(job: Job, loaded: Loaded, connection: Connection) -> None:
 def _require_same_code(codes: Mapping[Any, str]) -> None:
     """A result is stored under the runner's code, so no other may compute it."""
     for cls, code in codes.items():
-        if source_key(cls).now != code:
+        if source_key(cls) != code:
             raise InputError(
                 f"A worker has another version of {cls.name}. Install the same one on every "
                 "machine, and restart the workers."

@@ -60,9 +60,11 @@ def readable(batch: Batch, name: str, train: Array) -> Array | None:
     elif is_categorical(batch, name):
         return indicators(batch, {name: fitted_categories(batch, name, train)})
     elif (known := np.isfinite(values := numbers(batch, name)))[train].mean() > 0.5:
-        # In steps, since a linear attacker would miss any other shape.
-        edges = np.unique(np.quantile(values[train][known[train]], np.arange(1, _BINS) / _BINS))
-        return np.column_stack([values[:, None] > edges, known]).astype(np.float32)
+        # Also in steps, since a linear attacker would miss any other shape.
+        seen = values[train][known[train]]
+        edges = np.unique(np.quantile(seen, np.arange(1, _BINS) / _BINS))
+        centred = np.where(known, values - np.median(seen), 0).clip(-1e30, 1e30)
+        return np.column_stack([centred, values[:, None] > edges, known]).astype(np.float32)
     else:
         cells = cells_of(batch, name)
     words = CountVectorizer(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,26 +21,64 @@ _NEARLY_ALL = 0.9
 
 
 def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concept:
-    """Several columns give an intersection if all hold classes, and otherwise a vector."""
-    columns: dict[str, pd.Series] = {}
+    """Several columns give an intersection if all hold classes, and otherwise a vector.
+
+    Each of them is then also kept as an attribute, so that it can be audited alone.
+    """
+    named: dict[str, pd.DataFrame] = {}
+    declared = kind
     for name in names:
         if is_vector(batch, name):
             matrix = vector_matrix(batch, name)
-            columns |= {f"{name}[{i}]": pd.Series(each) for i, each in enumerate(matrix.T)}
+            named[name] = pd.DataFrame(matrix).add_prefix(f"{name}[").add_suffix("]")
             kind = kind or "vector"
         else:
-            columns[name] = _column(batch, name, kind)
-    frame = pd.DataFrame(columns)
+            named[name] = _column(batch, name, kind).to_frame(name)
+    frame = pd.concat(named.values(), axis=1)
+    concept = _combined(frame, names, kind)
+    if len(names) > 1:
+        concept.attributes = _attributes(named, declared)
+    elif concept.kind == "vector":
+        add_dimensions_as_attributes(concept, declared, are_named=False)
+    return concept
+
+
+def add_dimensions_as_attributes(concept: Concept, kind: Kind | None, *, are_named: bool) -> None:
+    """Have a vector's dimensions audited alone too, if they were named or some hold classes."""
+    frame = pd.DataFrame(concept.values, columns=[*concept.dimensions])
+    attributes = _attributes({name: frame[[name]] for name in concept.dimensions}, kind)
+    has_classes = any(attribute.classes for attribute in attributes.values())
+    if has_classes or (are_named and len(concept.dimensions) > 1):
+        concept.attributes = attributes
+
+
+def _combined(frame: pd.DataFrame, names: Sequence[str], kind: Kind | None) -> Concept:
+    is_one_column = frame.shape[1] == 1
     if kind is None:
         has_classes = all(_holds_classes(frame[name]) for name in frame)
-        kind = "categorical" if has_classes else "vector" if len(columns) > 1 else "continuous"
+        kind = "categorical" if has_classes else "continuous" if is_one_column else "vector"
     if kind == "categorical":
         return Concept(_intersection(frame), kind)
     if kind == "continuous":
-        if len(columns) > 1:
+        if not is_one_column:
             raise InputError(f"{listed(names)} give several numbers per row. Use --kind vector.")
         return Concept(frame, kind)
     return Concept(pd.concat([_as_numbers(frame[name]) for name in frame], axis=1), kind)
+
+
+def _attributes(named: Mapping[str, pd.DataFrame], declared: Kind | None) -> dict[str, Concept]:
+    """Return each attribute that varies, as the concept that it would be if it were alone."""
+    attributes = {}
+    for name, columns in named.items():
+        distinct, kind = columns.nunique().max(), declared
+        if columns.shape[1] > 1:
+            kind = "vector"
+        elif declared == "vector":  # Numbers stay numbers, but two values can only be classes.
+            has_classes = distinct == 2 or columns.dtypes.iloc[0] == np.dtype(object)
+            kind = "categorical" if has_classes else "continuous"
+        if distinct > 1:
+            attributes[name] = _combined(columns, [name], kind)
+    return attributes
 
 
 def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":

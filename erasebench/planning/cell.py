@@ -7,7 +7,7 @@ from erasebench.contracts.concept import Kind
 from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
 from erasebench.results.paper import Paper
-from erasebench.results.protocols import Effort, Protocol
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import UNSEEN, Ranking
 
 
@@ -18,7 +18,6 @@ class Settings:
     suite: str
     concept_kind: Kind
     profile: ProfileName
-    protocol: Protocol
     max_rows: int | None
     device: str
     threads: int
@@ -31,16 +30,10 @@ class Settings:
     is_tuning: bool = False
     #: `max_rows`, if it is not the profile's.
     resized_to: int | None = None
-    #: The protocol whose split an eraser was fitted on, if that is another one.
-    split_by: Protocol | None = None
     paper: Paper | None = None
     has_control: bool = False
     #: The erasers that a warning names if the task goes with the concept.
     task_keepers: tuple[str, ...] = ()
-
-    @property
-    def effort(self) -> Effort | None:
-        return self.protocol.efforts.get(self.profile)
 
 
 @dataclass(frozen=True)
@@ -95,7 +88,7 @@ class Cell:
     def place(self) -> tuple[object, ...]:
         """That of its result."""
         settings, labels = self.settings, (self.dataset_label, self.method.label)
-        series = settings.suite, settings.profile, settings.protocol.number, self.withholds_class
+        series = settings.suite, settings.profile, PROTOCOL, self.withholds_class
         return *series, settings.resized_to, *labels, bool(self.finding), self.seed
 
     @property

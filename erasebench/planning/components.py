@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from erasebench.contracts import parameters
-from erasebench.contracts.declarations import description_of, revision_of
+from erasebench.contracts.declarations import description_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
 from erasebench.log import warn
-from erasebench.protocol.fingerprints import Key, fingerprint, plain
+from erasebench.protocol.fingerprints import fingerprint, plain
 from erasebench.protocol.objects import recorded
 from erasebench.protocol.sources import file_key, source_key
 from erasebench.registry import Registry, Role
@@ -40,14 +40,14 @@ class Component:
     #: As it was named. Its label shows only these parameters, and then the marks.
     entry: Entry
     parameters: dict[str, Any] = field(default_factory=dict)
-    source: Key = Key("", "")  # noqa: RUF009
+    source: str = ""
     #: Its place in the suite, which orders tables whatever the order of the flags.
     position: int = 0
     marks: str = ""
     #: The attackers of a metric that uses them.
     panel: tuple["Component", ...] = ()
-    #: The files that a finder reads, and how many labelled rows it gets, if not all.
-    files: Key | None = None
+    #: Hashes of the files that a finder reads, and how many labelled rows it gets, if not all.
+    files: tuple[str, ...] = ()
     labels: int | None = None
     #: How an eraser's parameters were tuned, if they were.
     tuning: str = ""
@@ -67,7 +67,7 @@ class Component:
 
     @property
     def revision(self) -> int:
-        return int(revision_of(self.cls))
+        return int(self.cls.revision)
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -81,18 +81,14 @@ class Component:
         return bool(self.values != plain(self.parameters))
 
     @cached_property
-    def version(self) -> Key:
+    def version(self) -> str:
         """Covers all that changes its numbers, as far as that can be seen."""
         if self.is_from_file:
             return self.source
-        key = Key.of(self.cls.name, self.values, self.source)
-        if self.revision != 1:
-            key = Key.of(key, self.revision)
-        for part in filter(None, (self.files, self.labels)):
-            key = Key.of(key, part)
-        if self.panel:
-            key = Key.of(key, Key(*map(sorted, Key.listing([e.version for e in self.panel]))))
-        return Key.of(key, self.guide.finder.version, self.guide.attributes) if self.guide else key
+        code = (self.cls.name, self.revision, self.source)
+        attackers = sorted(attacker.version for attacker in self.panel)
+        guide = (self.guide.finder.version, self.guide.attributes) if self.guide else None
+        return fingerprint(code, self.values, self.files, self.labels, attackers, guide)
 
     def with_helpers(self) -> Iterator["Component"]:
         yield from (self, *self.panel, *([self.guide.finder] if self.guide else []))
@@ -107,7 +103,7 @@ class Component:
             "name": self.cls.name,
             "label": self.label,
             "parameters": self.values,
-            "version": self.version.now,
+            "version": self.version,
             "position": self.position,
             "revision": self.revision,
         }
@@ -151,8 +147,6 @@ def components(
     for entry in entries:
         name, at, count = entry.name.partition("@") if role == "finder" else (entry.name, "", "")
         cls = registry.get(role, name).item
-        if revision_of(cls) != cls.revision:
-            warn(f"{name}: revision is {cls.revision!r}, which is no number, so it counts as 1.")
         values = resolve(role, cls, {**budgets.get(name, {}), **entry.parameters})
         position = order.index(name) if name in order else len(order)
         given = {key: recorded(each, is_brief=True) for key, each in entry.parameters.items()}
@@ -182,7 +176,7 @@ def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _finder(finder: Component, count: str | None) -> Component:
     try:
-        finder = replace(finder, files=Key.listing([*map(file_key, finder.make().sources())]))
+        finder = replace(finder, files=tuple(map(file_key, finder.make().sources())))
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
     if count is None:

@@ -13,7 +13,6 @@ from erasebench.planning.components import Component, components, distinct, with
 from erasebench.planning.request import Request
 from erasebench.planning.suite import PROFILES, EncoderChoice, Suite
 from erasebench.registry import Registry
-from erasebench.results.protocols import PROTOCOLS
 from erasebench.text.entries import Entry
 
 Embedded = dict[Embedding, Component]
@@ -31,14 +30,12 @@ def embedded_datasets(request: Request, suite: Suite, registry: Registry) -> lis
         for each in encoders or budget.encoders
         for pooling in each.pooling
     ]
-    sizes = budget.datasets
-    sizes = sizes | budget.larger_datasets if PROTOCOLS[request.protocol].spare_rows else sizes
     by_encoder: dict[tuple[str, str], Embedded] = {}
     for variant, entry in product(variants or [{}], entries or suite.datasets):
         accepted = parameters.defaults(registry.get("dataset", entry.name).item)
         added = {key: each for key, each in variant.items() if key in accepted}
         whole = Entry(entry.name, added | entry.parameters)
-        [dataset] = components(registry, "dataset", [whole], suite.datasets, sizes)
+        [dataset] = components(registry, "dataset", [whole], suite.datasets, budget.datasets)
         if len(variants) == 1 and not encoders:  # Like any of a profile's settings.
             dataset = replace(dataset, entry=entry)
         model, pooling = (str(dataset.parameters.get(key) or "") for key in ("encoder", "pooling"))

@@ -14,7 +14,7 @@ from erasebench.planning.request import Request
 from erasebench.planning.suite import Profile, Suite
 from erasebench.planning.variants import curve, guided, tuned
 from erasebench.registry import Registry, Role
-from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Ranking
 from erasebench.text.entries import Entry
 
@@ -44,7 +44,6 @@ def make_plan(
         suite=suite.name,
         concept_kind=suite.concept_kind,
         profile=request.profile,
-        protocol=PROTOCOLS[request.protocol],
         max_rows=request.max_rows or budget.max_rows,
         resized_to=None if request.max_rows == budget.max_rows else request.max_rows,
         device=request.device,
@@ -116,17 +115,14 @@ def _erasers(
     rivals = [replace(each, remark=suite.remarks.get(each.cls.name, "")) for each in rivals]
     guides = (request.finders or suite.join.finders) if suite.join and request.data is None else []
     guiding = distinct(components(registry, "finder", guides, suite.finders, budget.finders))
-    tuning = suite.tuning
-    # Only classes are split otherwise from one protocol to the next.
-    if tuning and tuning.protocol != request.protocol and suite.concept_kind == "categorical":
+    if suite.tuning and suite.tuning.protocol != PROTOCOL:
         warn(
-            f"The suite was tuned under protocol {tuning.protocol}, whose split may differ: "
-            "test rows here may be rows that it was tuned on. Tune again, or give --protocol "
-            f"{tuning.protocol}."
+            f"The suite was tuned under protocol {suite.tuning.protocol}, whose split differs: "
+            "test rows here may be rows that it was tuned on. Tune it again."
         )
     for dataset in datasets:
         paired = (each for each in rivals if (dataset.cls.name, each.cls.name) not in left_out)
-        by_label = {e.label: tuned(e, dataset, suite.tuning, request.protocol) for e in paired}
+        by_label = {e.label: tuned(e, dataset, suite.tuning) for e in paired}
         forms = [*by_label.values()]
         methods: list[Component] = []
         # In tuning a given parameter stays fixed, even at its default, so the searches differ.
@@ -171,12 +167,13 @@ def _erased_datasets(suite: Suite, by_encoder: Sequence[Embedded], named: bool) 
 
 
 def _panel(suite: Suite, registry: Registry, request: Request) -> tuple[Component, ...]:
-    listed = suite.attackers or _built_in_attackers(registry, for_tables=False)
-    entries, budgets = request.attackers or listed, {**suite.profile(request.profile).attackers}
-    for name in {each.name for each in entries} if PROTOCOLS[request.protocol].efforts else ():
-        usual = registry.get("attacker", name).item.two_round_defaults
-        budgets[name] = {**usual, **budgets.get(name, {})}
-    panel = distinct(components(registry, "attacker", entries, listed, budgets))
+    """Return the attackers. A limit on leakage is never judged without all the built-in ones."""
+    built_in = built_in_attackers(registry)
+    listed = suite.attackers or built_in
+    entries = [*(request.attackers or listed)]
+    if request.max_leakage is not None:
+        entries += built_in
+    panel = distinct(components(registry, "attacker", entries, listed))
     for attacker in panel:
         if suite.concept_kind not in attacker.cls.concept_kinds:
             raise InputError(
@@ -186,17 +183,8 @@ def _panel(suite: Suite, registry: Registry, request: Request) -> tuple[Componen
     return tuple(panel)
 
 
-def _built_in_attackers(registry: Registry, *, for_tables: bool) -> list[Entry]:
-    offers = (each for each in registry.all("attacker") if each.built_in)
-    return [Entry(each.name) for each in offers if each.item.is_for_tables == for_tables]
-
-
-def for_a_table(metric: Component, request: Request, registry: Registry) -> Component:
-    """With the attackers for categories, unless the user or the protocol has fixed the panel."""
-    if request.attackers or not PROTOCOLS[request.protocol].efforts:
-        return metric
-    further = components(registry, "attacker", _built_in_attackers(registry, for_tables=True))
-    return armed(metric, distinct([*metric.panel, *further]))
+def built_in_attackers(registry: Registry) -> list[Entry]:
+    return [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
 
 
 def armed(metric: Component, panel: Sequence[Component]) -> Component:

@@ -15,7 +15,6 @@ from erasebench.errors import InputError, unknown_name
 from erasebench.planning.components import as_entry
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
 from erasebench.registry import Plugin
-from erasebench.results.protocols import LATEST, PROTOCOLS
 from erasebench.text.entries import Entry
 
 ALL_CORES = "auto"
@@ -94,7 +93,6 @@ class Request:
     attackers: tuple[Entry, ...] = ()
     finders: tuple[Entry, ...] = ()
     profile: ProfileName = "quick"
-    protocol: int = LATEST.number
     max_rows: int | None = None
     all_pairs: bool = False
     seeds: int | None = None
@@ -192,9 +190,6 @@ class Request:
             )
         if self.profile not in PROFILES:
             raise InputError(unknown_name("profile", self.profile, PROFILES))
-        if type(self.protocol) is not int or self.protocol not in PROTOCOLS:
-            known = " or ".join(map(str, PROTOCOLS))
-            raise InputError(f"protocol must be {known}, not {self.protocol!r}.")
         for kind in {columns.kind, columns.task_kind} - {None, *KINDS}:
             raise InputError(unknown_name("concept kind", str(kind), KINDS))
         for name, least in _LEAST.items():

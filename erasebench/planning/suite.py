@@ -18,6 +18,7 @@ from pydantic_core import ErrorDetails
 from erasebench.contracts.concept import Kind
 from erasebench.errors import InputError, newer_format, unknown_name
 from erasebench.registry import Registry
+from erasebench.results.migrations import migrated_suite
 from erasebench.results.paper import Paper
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.text.yaml_text import read_yaml
@@ -68,10 +69,7 @@ class Profile(_Section):
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
-    # These replace those of `datasets` where attackers get the rows beyond max_rows.
-    larger_datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
-    attackers: dict[str, dict[str, Any]] = {}
     finders: dict[str, dict[str, Any]] = {}
     # Every dataset of texts runs with each.
     encoders: list[EncoderChoice] = []
@@ -109,7 +107,7 @@ class Tuning(_Section):
     trials: _Count
     seed: int
     profile: ProfileName
-    protocol: int = 1
+    protocol: int
     max_rows: _Count | None = None
     max_leakage: float | None = None
     # By the dataset's label, and then by the eraser's.
@@ -166,7 +164,7 @@ class Suite(_Section):
     finders: _Entries = []
     join: Join | None = None
     metrics: _Entries
-    # The default is the built-in ones.
+    # The default is the built-in ones. Wherever a limit on leakage is judged, those run too.
     attackers: _Entries | None = None
     ranking: RankingMetrics | None = None
     # On the user's own data with a task, it is measured too, and recommendations go by it.
@@ -225,7 +223,7 @@ def read_suite(path: Path) -> Suite:
     if isinstance(version, int) and version > FORMAT:
         raise newer_format(path, version, FORMAT)
     try:
-        suite = Suite.model_validate({"name": path.stem} | content)
+        suite = Suite.model_validate({"name": path.stem} | migrated_suite(content, path))
     except ValidationError as error:
         faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
         raise InputError(f"{path} is not a valid suite:{faults}") from None

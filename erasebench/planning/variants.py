@@ -7,6 +7,7 @@ from typing import Any
 from erasebench.contracts.search_space import tradeoff_values
 from erasebench.planning.components import Component, Guide, resolve
 from erasebench.planning.suite import Tuning
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import TUNED, CurvePoint
 from erasebench.text.entries import written_value
 
@@ -16,12 +17,12 @@ def with_parameters(eraser: Component, changed: Mapping[str, Any], **more: Any) 
     return replace(eraser, parameters=values, **more)
 
 
-def tuned(eraser: Component, dataset: Component, tuning: Tuning | None, protocol: int) -> Component:
+def tuned(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:
     """Unchanged unless the suite holds parameters for this entry on this dataset."""
     chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label) if tuning else None
     if tuning is None or chosen is None:
         return eraser
-    other = "" if tuning.protocol == protocol else f" under protocol {tuning.protocol}"
+    other = "" if tuning.protocol == PROTOCOL else f" under protocol {tuning.protocol}"
     how = tuning.summary(dataset.label) + other
     return with_parameters(eraser, chosen, marks=TUNED, tuning=how)
 

@@ -1,14 +1,14 @@
-"""Hashes of values and arrays, and the keys under which fits and scores are stored."""
+"""Hashes of values and arrays, from which the keys of fits and scores are made."""
 
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.dataset import Data
-from erasebench.results.released import digest
+from erasebench.results.digests import digest
 
 
 def fingerprint(*parts: Any) -> str:
@@ -49,28 +49,9 @@ def data_fingerprint(data: Data, concept: str) -> str:
     task, vocabulary = data.task, data.vocabulary
     arrays = [data.X, data.concepts[concept].values, data.groups, data.splits]
     arrays += [None if task is None else task.values, vocabulary.vectors if vocabulary else None]
+    arrays += [attribute.values for attribute in data.concepts[concept].attributes.values()]
     return fingerprint(
         [array_fingerprint(array) for array in arrays],
         "\n".join(vocabulary.words) if vocabulary else None,
         *data.probed_classes,
     )
-
-
-class Key(NamedTuple):
-    now: Any
-    #: As releases without revisions computed it, so that their results are found too.
-    then: Any
-
-    @classmethod
-    def of(cls, *parts: Any) -> "Key":
-        """From plain values and other keys."""
-        pairs = [each if isinstance(each, Key) else (each, each) for each in parts]
-        return cls(*(fingerprint(*era) for era in zip(*pairs, strict=True)))
-
-    @classmethod
-    def listing(cls, keys: "list[Key]") -> "Key":
-        return cls([each.now for each in keys], [each.then for each in keys])
-
-    def also(self, *parts: Any) -> "Key":
-        """With something that those releases overlooked."""
-        return Key(fingerprint(self.now, *parts), self.then)

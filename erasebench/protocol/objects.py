@@ -33,7 +33,7 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
         if _is_library(module):
             return repr(value)
         stand_in = type("Module", (), {"__module__": value.__name__}) if value is module else value
-        return source_key(stand_in).now  # type: ignore[arg-type]
+        return source_key(stand_in)  # type: ignore[arg-type]
     if isinstance(value, CodeType):
         held: Any = [value.co_code, value.co_names, value.co_varnames, value.co_consts]
     elif isinstance(value, FunctionType):

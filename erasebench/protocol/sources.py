@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from erasebench.log import warn
-from erasebench.protocol.fingerprints import Key
-from erasebench.results.released import digest, released_hash
+from erasebench.results.digests import digest
 
 #: What is imported, the name that it gets, and the project's files and modules that it may be.
 Import = tuple[list[str], str, list[tuple[Path, str]]]
@@ -31,7 +30,7 @@ class Module(NamedTuple):
     imports: list[Import]
 
 
-def source_key(cls: type) -> Key:
+def source_key(cls: type) -> str:
     """Covers the files that define a class and its bases, and their own project's imports.
 
     Comments, docstrings, layout, and where imports and modules stand do not count. Nor do other
@@ -39,7 +38,7 @@ def source_key(cls: type) -> Key:
     """
     cls = getattr(cls, "wrapped", cls)
     if not getattr(sys.modules.get(cls.__module__), "__file__", None):
-        return Key(*[uuid.uuid4().hex] * 2)  # From a notebook, where an edit cannot be seen.
+        return uuid.uuid4().hex  # From a notebook, where an edit cannot be seen.
     files = imported_files(
         (Path(file).resolve(), base.__module__)
         for base in cls.__mro__
@@ -47,23 +46,21 @@ def source_key(cls: type) -> Key:
         and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
     )
     meanings = {path: _meaning(module, files) for path, module in files.items()}
-    now = digest(cls.__qualname__, sorted({*meanings.values()} - {""}))
+    key = digest(cls.__qualname__, sorted({*meanings.values()} - {""}))
     loaded = {path: _as_loaded(path, files[path].name, each) for path, each in meanings.items()}
     if stale := ", ".join(sorted(str(path) for path in files if loaded[path] != meanings[path])):
         warn(f"Code has changed since Python imported it. Restart Python, or reload {stale}.")
-        return Key(*[digest(now, sorted(loaded.values()))] * 2)  # Neither the old nor the new key.
-    hashes = sorted(hashlib.sha256(each.source).hexdigest() for each in files.values())
-    return Key(now, released_hash(now) or digest(cls.__qualname__, hashes))
+        return digest(key, sorted(loaded.values()))  # Neither the old nor the new key.
+    return key
 
 
-def file_key(path: Path) -> Key:
+def file_key(path: Path) -> str:
     """Of a file that a plugin reads. In YAML, too, comments do not count."""
     content = path.read_bytes()
-    now = then = hashlib.sha256(content).hexdigest()
     if path.suffix in (".yaml", ".yml"):
         with suppress(yaml.YAMLError):
-            now = digest([*map(repr, yaml.parse(content))])
-    return Key(now, released_hash(now) or then)
+            return digest([*map(repr, yaml.parse(content))])
+    return hashlib.sha256(content).hexdigest()
 
 
 def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, Module]:

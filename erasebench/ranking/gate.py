@@ -1,187 +1,169 @@
-"""What an audit's figures allow one to say: its warnings, and whether leakage is within a limit."""
+"""What an audit allows one to say: its warnings, and whether leakage is within a limit."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
+from erasebench.ranking.readings import deciding
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
-from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.audit import span
-from erasebench.results.result import CLASSES, SUBGROUPS, SUREST, Detail, Outcome
-from erasebench.text.wording import listed
+from erasebench.results.audit import Audit, Reading, Sureness
+from erasebench.text.wording import listed, span
 
-_CHANCE_RETENTION = 0.03
 # A class or subgroup stands out if it leaks this much more than the average.
 _STANDS_OUT = 0.15
 # The surest rows stand out at this gain in accuracy. A shift of Gaussian classes gives up to 0.2.
 _FAR_SURER = 0.25
-_TELLING = 0.03
-WITHIN, OVER, CANNOT_TELL = 0, 1, 2
+_PLURALS = {"attribute": "attributes", "class": "classes", "subgroup": "subgroups"}
+_IN_WORDS = {"pass": "is met", "fail": "is not met", "cannot tell": "cannot be checked"}
 
 
-class Reading(NamedTuple):
-    """One leakage that a limit applies to."""
+@dataclass(frozen=True)
+class Verdict:
+    """Its fields are keys of `audit --json`. Without a limit, all three are None."""
 
-    subject: str
-    value: float
-    margin: float
-    floor: float
-    name: str = ""
-
-    @classmethod
-    def of(cls, kind: str, name: str, found: Detail) -> "Reading":
-        subject = f"The leakage of the {kind} {name!r}"
-        return cls(subject, found.value, found.margin or 0, found.floor or 0, repr(name))
+    verdict: Literal["pass", "fail", "cannot tell"] | None = None
+    limit: float | None = None
+    reason: str | None = None
 
     @property
-    def interval(self) -> list[float]:
-        return [max(self.value - self.margin, 0.0), min(self.value + self.margin, 1.0)]
+    def exit_status(self) -> int:
+        return {None: 0, "pass": 0, "fail": 1, "cannot tell": 2}[self.verdict]
 
-    @property
-    def is_beyond_luck(self) -> bool:
-        return self.value > self.floor
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
     def __str__(self) -> str:
-        return f"{self.subject} is {self.value:.3f}{span(self.interval)}"
+        if self.verdict is None:
+            return "No limit on leakage was set, so there is no verdict."
+        return f"The limit of {self.limit:g} {_IN_WORDS[self.verdict]}. {self.reason}"
 
 
-def overall(outcome: Outcome) -> Reading:
-    margin = Sampled.of({0: outcome}).margin if outcome.draws else 0.0
-    return Reading("Leakage", outcome.value or 0.0, margin, outcome.floor or 0.0)
+def judge(audit: Audit, limit: float | None) -> Verdict:
+    """Pass only if the rows show that no reading is above the limit."""
+    if limit is None:
+        return Verdict()
+    if audit.whole is None:
+        reason = " ".join(["No leakage could be measured.", *audit.notes])
+        return Verdict("cannot tell", limit, reason)
 
+    highest, obstacles = deciding(audit.readings), _obstacles(audit)
+    if highest.leakage > limit:
+        reasons = [f"{described(highest)}, above the limit of {limit:g}."]
+        reasons += [*_exposed_extremes(audit), *obstacles, *_telling_columns(audit)]
+        return Verdict("fail", limit, " ".join(reasons))
 
-def gives_away(outcome: Outcome) -> bool:
-    """Among many columns one passes the floor by luck, and then only just."""
-    reading = overall(outcome)
-    return reading.is_beyond_luck and reading.value > max(reading.margin, _TELLING)
-
-
-def worst(details: dict[str, Detail]) -> str:
-    """One that luck cannot explain, if there is any."""
-    return max(
-        details, key=lambda e: (details[e].value > (details[e].floor or 0), details[e].value)
-    )
-
-
-@dataclass
-class Gate:
-    leakage: Outcome | None
-    retention: Outcome | None = None
-    #: Classes and subgroups that have too few test rows for a figure, in words.
-    unmeasured: list[str] = field(default_factory=list)
-    #: Of each column that is copied beside the vectors, and of the vectors with them all.
-    columns: dict[str, Outcome] = field(default_factory=dict)
-    whole: Outcome | None = None
-    #: Further reasons why no figure can be trusted.
-    doubts: list[str] = field(default_factory=list)
-
-    @property
-    def leaking_columns(self) -> list[str]:
-        names = (name for name, each in self.columns.items() if gives_away(each))
-        return sorted(names, key=lambda name: -(self.columns[name].value or 0))
-
-    def warnings(self) -> list[str]:
-        found = self._obstacles()
-        if self.leakage is None:
-            return found
-        average = overall(self.leakage)
-        if average.floor > max(HIGHEST_USEFUL_FLOOR, average.value / 2):
-            found.append("The test set is too small to tell low leakage from none.")
-        for kind, parts in self._parts().items():
-            high = [e for e in parts if e.is_beyond_luck and e.value > average.value + _STANDS_OUT]
-            if high:
-                highest, *others = sorted(high, key=lambda each: -each.value)
-                names = listed([each.name for each in others])
-                more = f" These stand out too: {names}." if others else ""
-                found.append(f"The average hides a {kind}. {highest}.{more}")
-        return found + [text for text, _ in self._exposed_rows()] + self._telling_columns()
-
-    def verdict(self, limit: float) -> tuple[int, list[str]]:
-        """The exit status, and the reasons for it. Without a leakage, the audit's notes say why."""
-        if self.leakage is None:
-            return CANNOT_TELL, []
-        average, parts = overall(self.leakage), [e for each in self._parts().values() for e in each]
-        # A part's figure is the best of many, so it takes more than luck to convict.
-        if self.whole:
-            parts.append(overall(self.whole)._replace(subject="The leakage of the whole file"))
-        columns = (
-            overall(self.columns[name])._replace(subject=f"The leakage of the column {name!r}")
-            for name in self.leaking_columns
+    for rows in _exposed_rows(audit):
+        if (rows.surest_accuracy - rows.chance) / (1 - rows.chance) > limit:
+            obstacles.append(_plain_in_some_rows(audit, rows))
+    unsure = max(filter(_must_be_ruled_out, audit.readings), key=_reach)
+    if _reach(unsure) > limit:
+        obstacles.append(
+            f"{described(unsure)}, with a noise floor of {unsure.floor or 0:.2f}, so it may be "
+            f"above the limit of {limit:g}. Give more labelled rows."
         )
-        parts += columns
-        convicting = [average, *(each for each in parts if each.is_beyond_luck)]
-        if (highest := max(convicting, key=lambda each: each.value)).value > limit:
-            return OVER, [
-                f"{highest}, above the limit of {limit:g}.",
-                *self._obstacles(),
-                *self._telling_columns(),
-            ]
-        doubts = self._obstacles() + [text for text, value in self._exposed_rows() if value > limit]
-        unsure = max([average, *parts], key=_reach)
-        if _reach(unsure) > limit:
-            doubts.append(
-                f"{unsure}, with a noise floor of {unsure.floor:.2f}, so it may be above the limit "
-                f"of {limit:g}. Give more labelled rows."
-            )
-        return (CANNOT_TELL if doubts else WITHIN), doubts
+    if obstacles:
+        return Verdict("cannot tell", limit, " ".join(obstacles))
+    reason = f"{described(highest)}, and attackers with {audit.labelled_rows:,} labelled rows"
+    return Verdict("pass", limit, f"{reason} found no more.")
 
-    def in_words(self, limit: float | None) -> list[str]:
-        if limit is None:
-            return []
-        status, reasons = self.verdict(limit)
-        said = {WITHIN: "is met", OVER: "is not met", CANNOT_TELL: "cannot be checked"}[status]
-        return [
-            f"The limit of {limit:g} {said}.",
-            *(e for e in reasons if e not in self.warnings()),
-        ]
 
-    def _parts(self) -> dict[str, list[Reading]]:
-        details = self.leakage.details if self.leakage else {}
-        return {
-            kind: [Reading.of(kind, name, each) for name, each in named.items()]
-            for kind, named in details.items()
-            if kind in (CLASSES, SUBGROUPS)
-        }
+def warnings_for(audit: Audit) -> list[str]:
+    """Return the reasons why the leakage alone may mislead, whatever the limit."""
+    warnings = _obstacles(audit)
+    if audit.whole is None:
+        return warnings
+    if (audit.whole.floor or 0) > max(HIGHEST_USEFUL_FLOOR, audit.whole.leakage / 2):
+        warnings.append("The test set is too small to tell low leakage from none.")
+    for scope in ("class", "subgroup"):
+        parts = [each for each in audit.readings_of(scope) if each.is_beyond_luck]
+        high = [each for each in parts if each.leakage > audit.whole.leakage + _STANDS_OUT]
+        if high:
+            highest, *others = sorted(high, key=lambda each: -each.leakage)
+            warning = f"The average hides a {scope}. {described(highest)}."
+            if others:
+                warning += f" These stand out too: {listed([repr(e.name) for e in others])}."
+            warnings.append(warning)
+    warnings += [_plain_in_some_rows(audit, rows) for rows in _exposed_rows(audit)]
+    return [*warnings, *_exposed_extremes(audit), *_telling_columns(audit)]
 
-    def _telling_columns(self) -> list[str]:
-        if not (names := self.leaking_columns):
-            return []
-        figures = listed([f"{name} ({self.columns[name].value:.2f})" for name in names], 40)
-        return [
-            f"These columns are not erased, and give the concept away: {figures}. Leave them out "
-            "with --drop COL; or, if they hold categories, fit with --encode-categories."
-        ]
 
-    def _obstacles(self) -> list[str]:
-        found = self.doubts + [
-            f"Too few test rows, or only one value of the concept, are in {each}."
-            for each in self.unmeasured
-        ]
-        if self.retention is not None:
-            # Mirroring a class ruins retention across classes, but leaves the rows matched.
-            sides = [e.value for named in self.retention.details.values() for e in named.values()]
-            kept = overall(self.retention)
-            if max([kept.value, *sides]) < max(_CHANCE_RETENTION, 1.5 * kept.margin):
-                found.append(
-                    "Retention is at chance: nothing of the input is left, or the erased rows are "
-                    "in another order. Give them in the input's order, or with its column of ids."
-                )
-        return found
+def subject_of(reading: Reading) -> str:
+    """Name what a reading is of, as in "the class 'Black' of race"."""
+    subject = {
+        "whole": "the vectors",
+        "attribute": reading.name,
+        "combination": "the attributes' combination",
+        "extreme": f"the {reading.name}",
+        "file": "the whole file",
+    }.get(reading.scope, f"the {reading.scope} {reading.name!r}")
+    if reading.attribute:
+        subject += f" of {reading.attribute}"
+    if reading.is_of_file:
+        subject += ", from the whole file,"
+    return subject
 
-    def _exposed_rows(self) -> list[tuple[str, float]]:
-        """With their accuracy on the scale of leakage."""
-        if self.leakage is None or not (found := self.leakage.details.get(SUREST)):
-            return []
-        sure, average, chance = found["surest"], found["all"].value, found["chance"].value
-        if sure.value < max(average + _FAR_SURER, sure.floor or 0):
-            return []
-        text = (
-            f"The concept is plain in some rows: an attacker is right on {sure.value:.0%} of the "
-            f"tenth where it is surest, and on {average:.0%} of all."
-        )
-        text += "" if SUBGROUPS in self.leakage.details else " --by COL can show which."
-        return [(text, (sure.value - chance) / (1 - chance))]
+
+def described(reading: Reading) -> str:
+    subject = "Leakage" if reading.scope == "whole" else f"The leakage of {subject_of(reading)}"
+    return f"{subject} is {reading.leakage:.3f}{span(reading.interval)}"
+
+
+def _must_be_ruled_out(reading: Reading) -> bool:
+    """Extremes are too few, and columns too many, to ask that every one be shown to be safe."""
+    if reading.scope == "column":
+        return reading.is_clear
+    return reading.scope != "extreme" or reading.is_beyond_luck
 
 
 def _reach(reading: Reading) -> float:
     """Leakage below the floor cannot be seen, and so cannot be ruled out."""
-    return max(reading.interval[1], min(reading.floor, 1))
+    return min(max(reading.leakage + (reading.margin or 0), reading.floor or 0), 1)
+
+
+def _obstacles(audit: Audit) -> list[str]:
+    """Return what keeps any limit from being met."""
+    obstacles = [*audit.doubts]
+    for scope, plural in _PLURALS.items():
+        unmeasured = [each for each in audit.readings if each.scope == scope and each.value is None]
+        if unmeasured:
+            names = listed([*dict.fromkeys(each.name for each in unmeasured)])
+            obstacles.append(
+                f"Too few test rows, or only one value of the concept, are in these {plural}: "
+                f"{names}."
+            )
+    return obstacles
+
+
+def _telling_columns(audit: Audit) -> list[str]:
+    if not audit.leaking_columns:
+        return []
+    figures = listed([f"{each.name} ({each.leakage:.2f})" for each in audit.leaking_columns], 40)
+    return [
+        f"These columns are not erased, and give the concept away: {figures}. Leave them out "
+        "with --drop COL; or, if they hold categories, fit with --encode-categories."
+    ]
+
+
+def _exposed_extremes(audit: Audit) -> list[str]:
+    exposed = [each for each in audit.readings_of("extreme") if each.is_beyond_luck]
+    if not exposed:
+        return []
+    exposed.sort(key=lambda each: -each.leakage)
+    figures = listed([f"{subject_of(each)} at {each.leakage:.2f}" for each in exposed])
+    return [f"The rows with extreme values are exposed. An attacker can pick out {figures}."]
+
+
+def _exposed_rows(audit: Audit) -> list[Sureness]:
+    return [
+        rows
+        for rows in audit.sureness
+        if rows.surest_accuracy >= max(rows.accuracy + _FAR_SURER, rows.floor)
+    ]
+
+
+def _plain_in_some_rows(audit: Audit, rows: Sureness) -> str:
+    subject = f"The attribute {rows.attribute}" if rows.attribute else "The concept"
+    text = (
+        f"{subject} is plain in some rows: an attacker is right on {rows.surest_accuracy:.0%} of "
+        f"the tenth where it is surest, and on {rows.accuracy:.0%} of all."
+    )
+    return text if audit.readings_of("subgroup") else f"{text} --by COL can show which."

@@ -170,7 +170,7 @@ def _figure(by_seed: Mapping[int, Score]) -> Figure:
     )
 
 
-def _mean_details(scores: Sequence[Score]) -> dict[str, dict[str, Detail]]:
+def _mean_details(scores: Sequence[Score | Detail]) -> dict[str, dict[str, Detail]]:
     """Over seeds. Their curves may differ by a few rows, and so go by the order of the points."""
     means = {}
     for kind in (e for e in scores[0].details if all(e in score.details for score in scores)):
@@ -185,8 +185,9 @@ def _mean_details(scores: Sequence[Score]) -> dict[str, dict[str, Detail]]:
 
 
 def _mean(details: Sequence[Detail]) -> Detail:
-    fields = {key: [getattr(each, key) for each in details] for key in Detail.model_fields}
-    return Detail(**{k: statistics.fmean(each) for k, each in fields.items() if None not in each})
+    fields = {key: [getattr(each, key) for each in details] for key in ("value", "margin", "floor")}
+    means = {key: statistics.fmean(each) for key, each in fields.items() if None not in each}
+    return Detail(**means, details=_mean_details(details))
 
 
 def _mark_sections(table: Table) -> None:

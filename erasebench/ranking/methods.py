@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from erasebench.ranking.grouping import grouped
-from erasebench.results.released import SUPERSEDED
-from erasebench.results.result import Entrant, MethodRecord, Result
+from erasebench.results.result import SUPERSEDED, Entrant, MethodRecord, Result
 
 Record = TypeVar("Record", bound=Entrant)
 _NAMING = {"label", "position", "shown_as", "entry", "heading"}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from erasebench.ranking.grouping import grouped
 from erasebench.ranking.table import Row, Table
+from erasebench.results.protocols import FIXED_TEST_ROWS_SINCE
 from erasebench.results.result import Result, Status
 
 # Tables show two decimals.
@@ -43,9 +44,11 @@ def table_notes(table: Table) -> list[str]:
 
 def tuning_notes(table: Table) -> list[str]:
     tunings = dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning)
+    if table.sample.protocol >= FIXED_TEST_ROWS_SINCE and not table.sample.is_on_own_data:
+        return [f"(tuned): {tuning}." for tuning in tunings]
     return [
-        f"(tuned): {e}. Other seeds split afresh, so their test rows overlap those."
-        for e in tunings
+        f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
+        for tuning in tunings
     ]
 
 

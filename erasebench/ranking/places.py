@@ -1,11 +1,11 @@
-"""Order rows by merit. Erasers that a paired interval cannot separate are tied."""
+"""Order rows by merit. Erasers that are very close, or that an interval cannot separate, tie."""
 
 from collections import Counter
 from itertools import combinations
 from typing import Any
 
 from erasebench.ranking.table import NO_RIVAL, Row, Standing, Table
-from erasebench.ranking.uncertainty import average
+from erasebench.ranking.uncertainty import average, is_clear_lead
 
 
 def assign_places(table: Table) -> None:
@@ -34,12 +34,12 @@ def assign_places(table: Table) -> None:
 
 
 def _compare(first: Standing, second: Standing) -> int:
-    """1 or −1 if the 95% interval of the difference lies above or below 0, and otherwise 0."""
+    """Return 1 if the first is clearly ahead, −1 if the second is, and 0 for a tie."""
     leads = [a.lead_over(b) for a, b in zip(first.merits, second.merits, strict=True)]
     if None in leads:
         return 0
     mean, margin = average([*filter(None, leads)])
-    return (mean > margin) - (mean < -margin)
+    return is_clear_lead(mean, margin) - is_clear_lead(-mean, margin)
 
 
 def _order(row: Row) -> tuple[Any, ...]:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from erasebench.ranking.gate import worst
-from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
+from erasebench.ranking.gate import subject_of
+from erasebench.ranking.readings import readings_in
+from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR, leakage_against_limit
 from erasebench.ranking.table import Figure, Row, Table
-from erasebench.ranking.uncertainty import Sampled
-from erasebench.results.result import CLASSES
+from erasebench.ranking.uncertainty import Sampled, is_clear_lead
+from erasebench.results.audit import worst
 
 # Below this an eraser does next to nothing, or keeps next to nothing.
 _USEFUL_SCORE = 0.02
@@ -46,12 +47,13 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
         return Recommendation(None, ["No recommendation: no eraser has a rank. See the notes."])
     within = [row for row in rivals if row.standing and row.standing.qualifies]
     if not within:
-        nearest = min(rivals, key=lambda row: value(row, ranking.leakage) or 0)
+        leakages = {row.label: leakage_against_limit(table, row) for row in rivals}
+        nearest = min(leakages, key=lambda label: leakages[label])
         return Recommendation(
             None,
             [
                 f"No recommendation: no eraser qualifies for --max-leakage {budget:g}. The lowest "
-                f"leakage is {value(nearest, ranking.leakage):.2f}, by {nearest.label}."
+                f"leakage is {leakages[nearest]:.2f}, by {nearest}."
             ],
         )
     control = next(row for row in table.rows if row.label == ranking.control)
@@ -126,13 +128,9 @@ def _doubts(table: Table, best: Row) -> list[str]:
             f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
             "true leakage may be far higher. Label more rows."
         )
-    if classes := leakage.details.get(CLASSES):
-        name = worst(classes)
-        if classes[name].value > max(classes[name].floor or 0, budget or 0):
-            sentences.append(
-                f"The class {name!r} leaks most: {classes[name].value:.2f} against the rest"
-                + ("." if budget is None else ", which is beyond the budget.")
-            )
+    parts = [each for each in readings_in(leakage.details) if each.scope in ("class", "extreme")]
+    if budget is None and (part := worst(parts)) and part.is_beyond_luck:
+        sentences.append(f"Against the rest, {subject_of(part)} leaks most: {part.leakage:.2f}.")
     if budget is not None and (leakage.mean or 0) + (leakage.margin or 0) > budget:
         sentences.append("The interval of its leakage reaches beyond the budget.")
     return sentences
@@ -154,7 +152,7 @@ def _merit(row: Row, metric: str | None) -> Sampled:
 
 def _is_tie(leader: Sampled, other: Sampled) -> bool:
     lead = leader.lead_over(other)
-    return lead is None or lead[0] <= lead[1]
+    return lead is None or not is_clear_lead(*lead)
 
 
 def _burden(table: Table, row: Row) -> tuple[bool, bool, bool, float]:

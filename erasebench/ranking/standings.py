@@ -1,13 +1,14 @@
 """Score the erasers of one table, and mark the front and those that fool the probe."""
 
 import math
-from operator import ge
-from statistics import mode
+from operator import sub
+from statistics import fmean, mode
 
 from erasebench.ranking.notes import new_class_notes
 from erasebench.ranking.places import assign_places
+from erasebench.ranking.readings import deciding_leakage
 from erasebench.ranking.table import Figure, Row, Standing, Table
-from erasebench.ranking.uncertainty import Sampled
+from erasebench.ranking.uncertainty import TIE, Sampled
 from erasebench.results.result import Ranking
 
 #: With a noise floor above this, the test set is too small to tell little leakage from none.
@@ -91,8 +92,18 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
         return Standing(figure, left_out="other seeds")
     if table.budget is None:
         return Standing(figure, [scores], is_baseline=bool(ranking.product) and row is control)
-    leakage, retention = factors
-    return Standing(figure, [retention], left_out="over" if leakage.mean > table.budget else "")
+    is_over = leakage_against_limit(table, row) > table.budget
+    return Standing(figure, [factors[1]], left_out="over" if is_over else "")
+
+
+def leakage_against_limit(table: Table, row: Row) -> float:
+    """Return the row's leakage, or that of a class, subgroup or extreme that clearly leaks more.
+
+    This is the figure that the gate of `audit` compares with a limit, averaged over the seeds.
+    """
+    assert table.ranking is not None
+    scores = row.by_seed(table.ranking.leakage).values()
+    return fmean(deciding_leakage(score.value or 0, score.details) for score in scores)
 
 
 def _usual_seeds(table: Table) -> frozenset[int]:
@@ -126,9 +137,14 @@ def _mark_front(table: Table, ranking: Ranking) -> None:
     ]
     for row, standing, point in points:
         standing.on_front = row.competes and not any(
-            other.section == row.section and theirs != point and all(map(ge, theirs, point))
+            other.section == row.section and _dominates(theirs, point)
             for other, _, theirs in points
         )
+
+
+def _dominates(first: list[float], second: list[float]) -> bool:
+    leads: list[float] = [*map(sub, first, second)]
+    return min(leads) >= 0 and max(leads) > TIE
 
 
 def _notes(table: Table, ranking: Ranking) -> list[str]:
@@ -144,7 +160,7 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
     if table.budget is not None:
         notes.append(
             f"Ranked by retention, among erasers with leakage up to {table.budget:g}; others "
-            "are 'over'."
+            "are 'over'. So is one with a single class or extreme that clearly leaks more."
         )
         if not any(standing.qualifies for standing in standings):
             notes[-1] += " None qualifies."

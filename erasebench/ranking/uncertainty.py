@@ -12,6 +12,8 @@ from erasebench.results.result import Outcome
 
 # The 97.5% points of Student's t, for 1 to 4 degrees of freedom.
 _T = (12.706, 4.303, 3.182, 2.776)
+#: Scores that are this close tie, however narrow the interval of their difference is.
+TIE = 0.005
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,11 @@ def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
     # Welch and Satterthwaite: a spread from few seeds is itself uncertain.
     freedom = (len(values) - 1) * (1 + within / between) ** 2 if between > 1e-30 else math.inf
     return _t(freedom) * math.sqrt(within + between)
+
+
+def is_clear_lead(lead: float, margin: float) -> bool:
+    """Whether a paired difference is both beyond its 95% margin and large enough to matter."""
+    return lead > max(margin, TIE)
 
 
 def average(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from erasebench.results.released import digest
+from erasebench.results.digests import digest
 
 _FORM = re.compile(
     r"(?P<authors>[^\d]+) (?P<year>\d{4})\.(?: (?!arXiv:)(?P<title>.+?)(?:\.|(?<=[?!]))(?= |$))?"

@@ -8,7 +8,7 @@ from itertools import accumulate
 from erasebench.ranking.table import CURVES, NAME_WIDTH, Table
 from erasebench.render.columns import Column, Style, columns
 from erasebench.render.grid import Grid
-from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.protocols import CAVEATS
 from erasebench.results.result import MAPPED_BACK, SIDES
 
 # The widest that plain text gets, by which every format is folded.
@@ -97,7 +97,7 @@ def _score_legend(table: Table) -> str:
 
 def caveats(tables: Sequence[Table]) -> list[str]:
     audited = {table.sample.protocol for table in tables if any(e.panel for e in table.columns)}
-    return [each.caveat for each in PROTOCOLS.values() if each.caveat and each.number in audited]
+    return [caveat for protocol, caveat in CAVEATS.items() if protocol in audited]
 
 
 def marks(tables: Sequence[Table]) -> list[str]:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
+from erasebench.ranking.gate import Verdict, subject_of
 from erasebench.render import markdown
+from erasebench.render.audit_text import figure, product_lines
 from erasebench.render.grid import Grid
-from erasebench.results.audit import Audit, is_rising, span
+from erasebench.results.audit import Audit, is_rising
+from erasebench.text.wording import span
 from erasebench.version import __version__
 
 _MOST_LINES = 12
@@ -44,7 +47,7 @@ class Case:
     class_counts: Mapping[str, int]
     #: What was done to the vectors, and what became of the limit.
     method: Sequence[str]
-    verdict: Sequence[str]
+    verdict: Verdict
     command: str
     #: Headings, and a line for each eraser that was tried: its name, score and the score's factors.
     alternatives: Sequence[Sequence[str]] = ()
@@ -71,10 +74,9 @@ def render(case: Case, *, as_html: bool) -> str:
 
 def _sections(case: Case) -> Iterator[_Section]:
     audit, (rows, width) = case.audit, case.shape
-    yield _Section(
-        "In short",
-        [*_summary(audit, case.terms), *case.verdict, *(f"Warning: {e}" for e in audit.warnings)],
-    )
+    verdict = str(case.verdict)
+    warnings = [f"Warning: {warning}" for warning in audit.warnings if warning not in verdict]
+    yield _Section("In short", [*_summary(audit, case.terms), verdict, *warnings])
     files = [f"{role}: {name}, with the SHA-256 {sha}." for role, (name, sha) in case.files.items()]
     train, holdout, test = audit.rows
     sizes = (
@@ -107,29 +109,32 @@ def _few(lines: Sequence[Sequence[str]]) -> list[Sequence[str]]:
 
 
 def _summary(audit: Audit, terms: Sequence[str]) -> Iterator[str]:
-    if lines := audit.product_lines():
+    if lines := product_lines(audit):
         yield f"{'. '.join([lines[0], *map(str.capitalize, lines[1:])])}. 1 is the best of each."
         yield " ".join(terms)
-    if audit.leakage is None:
+    if audit.whole is None:
         yield "There are too few rows to tell how much of the concept can be read."
         return
     before = "" if audit.original_leakage is None else f", from {audit.original_leakage:.2f} before"
     yield (
-        f"Leakage is {audit.leakage:.2f}{span(audit.leakage_interval)}{before}. It says how well "
+        f"Leakage is {figure(audit.whole)}{before}. It says how well "
         f"{audit.concept} can be read from the vectors: 0 is guessing, and 1 is always right."
     )
-    if audit.file_leakage is not None:
-        whole = f"{audit.file_leakage:.2f}{span(audit.file_leakage_interval)}"
-        yield f"With the other columns of the file, it is {whole}."
+    if attributes := audit.readings_of("attribute"):
+        figures = "; ".join(f"{each.name} {figure(each)}" for each in attributes)
+        yield f"That is the highest of the attributes and their combination. Each alone: {figures}."
+    if audit.file_reading:
+        yield f"With the other columns of the file, it is {figure(audit.file_reading)}."
 
 
 def _leakage(audit: Audit) -> Iterator[str]:
-    if audit.leakage is None:
+    if audit.whole is None:
         yield "Nothing could be measured."
         return
     yield (
-        "Several models were trained to read the concept, and the best counts. By luck alone it "
-        f"could reach {audit.noise_floor or 0:.2f}, so nothing below that can be seen."
+        f"Several models were trained to read the concept, on up to {audit.labelled_rows:,} "
+        "labelled rows, and the best counts. By luck alone it could reach "
+        f"{audit.whole.floor or 0:.2f}, so nothing below that can be seen."
     )
     if curve := audit.leakage_by_rows:
         points = "; ".join(f"{each:.2f} with {int(rows):,}" for rows, each in curve.items())
@@ -138,13 +143,13 @@ def _leakage(audit: Audit) -> Iterator[str]:
 
 
 def _parts(audit: Audit) -> list[Sequence[str]]:
-    parts: dict[str, Mapping[str, float | None]] = {
-        "The class": audit.leakage_by_class if len(audit.leakage_by_class) > 2 else {},
-        "The dimension": audit.leakage_parts,
-        "In the subgroup": audit.leakage_by_subgroup,
-        "From the column": audit.leakage_by_column,
-    }
-    found = [(f"{what} {name}", e) for what, each in parts.items() for name, e in each.items()]
+    found: list[tuple[str, float | None]] = []
+    for reading in audit.readings:
+        is_unremarkable = reading.scope == "extreme" and not reading.is_beyond_luck
+        if not (reading.scope in ("whole", "file") or reading.is_of_file or is_unremarkable):
+            found.append((subject_of(reading), reading.value))
+    if not audit.readings_of("attribute"):
+        found += [(f"the dimension {name}", value) for name, value in audit.leakage_parts.items()]
     found.sort(key=lambda pair: -2 if pair[1] is None else -pair[1])
     lines = [[name, "cannot tell" if each is None else f"{each:.2f}"] for name, each in found]
     return [["Part", "Leakage"], *_few(lines)] if lines else []

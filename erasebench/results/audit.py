@@ -1,147 +1,212 @@
 """The audit of one set of vectors, as `audit` prints it and as saved erasers hold it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 # Leakage that gains more than this between the last two points of its curve is still rising.
 _RISE = 0.03
-_BOUND = "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
+# Among many columns one passes its floor by luck, but then with less leakage than this.
+_TELLING = 0.03
+
+Scope = Literal[
+    "whole", "attribute", "combination", "class", "subgroup", "extreme", "column", "file"
+]
+_Figures = Annotated[
+    Mapping[str, float],
+    AfterValidator(MappingProxyType),
+    PlainSerializer(dict),
+    Field(default_factory=dict, validate_default=True),
+]
 
 
 def is_rising(curve: Sequence[float]) -> bool:
     return len(curve) > 1 and curve[-1] - curve[-2] > _RISE
 
 
-@dataclass
-class Audit:
-    """Its fields are the keys of `audit --json`, and are stored with saved erasers."""
+class _Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Reading(_Value):
+    """One leakage that a limit applies to: of the whole concept, or of some part of it."""
+
+    scope: Scope
+    #: Of the attribute, class, subgroup, extreme or column.
+    name: str = ""
+    #: The named attribute that a class, subgroup or extreme belongs to, if there are several.
+    attribute: str = ""
+    #: It was read from the vectors together with the file's other columns.
+    is_of_file: bool = False
+    #: None if there were too few test rows to measure it.
+    value: float | None
+    #: Half the width of its 95% interval.
+    margin: float | None = None
+    #: What luck alone can reach.
+    floor: float | None = None
+
+    @property
+    def leakage(self) -> float:
+        """The value, or 0 where there is none."""
+        return self.value or 0.0
+
+    @property
+    def interval(self) -> list[float] | None:
+        if self.margin is None:
+            return None
+        return [max(self.leakage - self.margin, 0.0), min(self.leakage + self.margin, 1.0)]
+
+    @property
+    def is_beyond_luck(self) -> bool:
+        return self.leakage > (self.floor or 0)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it is too large to be the luckiest of many figures."""
+        return self.is_beyond_luck and self.leakage > max(self.margin or 0, _TELLING)
+
+
+class Sureness(_Value):
+    """How often an attacker is right on all test rows, and on the tenth where it is surest."""
+
+    attribute: str = ""
+    accuracy: float
+    surest_accuracy: float
+    #: The accuracy of guessing, and what luck alone can reach on the surest rows.
+    chance: float = 0.0
+    floor: float = 1.0
+
+
+class Audit(_Value):
+    """All that an audit found. Its verdict under any limit is a function of this value alone."""
 
     concept: str
     kind: str
-    classes: list[str]
+    classes: tuple[str, ...]
     #: In train, holdout and test.
-    rows: list[int]
-    #: Audits that were stored without these are of protocol 1, and of an unknown seed.
-    protocol: int = 1
-    seed: int | None = None
-    leakage: float | None = None
-    leakage_interval: list[float] | None = None
-    noise_floor: float | None = None
+    rows: tuple[int, int, int]
+    #: The most that any attacker trained on.
+    labelled_rows: int | None
+    protocol: int
+    seed: int | None
+
+    #: Empty if there were too few rows to measure any leakage.
+    readings: tuple[Reading, ...] = ()
+    sureness: tuple[Sureness, ...] = ()
     attacker: str | None = None
     #: For each dimension of a vector concept.
-    leakage_parts: dict[str, float] = field(default_factory=dict)
-    #: Each class against the rest.
-    leakage_by_class: dict[str, float] = field(default_factory=dict)
-    worst_class: str | None = None
-    worst_class_interval: list[float] | None = None
-    worst_class_floor: float | None = None
+    leakage_parts: _Figures
     #: By the most labelled rows that an attacker had.
-    leakage_by_rows: dict[str, float] = field(default_factory=dict)
-    #: None where there are too few rows.
-    leakage_by_subgroup: dict[str, float | None] = field(default_factory=dict)
-    noise_floor_by_subgroup: dict[str, float | None] = field(default_factory=dict)
-    #: How often an attacker is right on all test rows, and on the tenth where it is surest.
-    accuracy: float | None = None
-    surest_accuracy: float | None = None
-    #: Of each further column of the file, but for the concept's and the task's; the names of those
-    #: that give the concept away; and of the vectors and those columns together.
-    leakage_by_column: dict[str, float] = field(default_factory=dict)
-    leaking_columns: list[str] = field(default_factory=list)
-    file_leakage: float | None = None
-    file_leakage_interval: list[float] | None = None
+    leakage_by_rows: _Figures
+
     task_score: float | None = None
     #: These need the vectors both before and after erasure.
     original_leakage: float | None = None
     retention: float | None = None
-    retention_interval: list[float] | None = None
+    retention_interval: tuple[float, float] | None = None
     retention_within: float | None = None
     retention_across: float | None = None
     score: float | None = None
     recall_at_10: float | None = None
     original_task_score: float | None = None
     #: The suite's other measures that use attackers, and its task metric.
-    measures: dict[str, float] = field(default_factory=dict)
+    measures: _Figures
     #: Under a suite with a score of its own: the measures whose product that is, and their values
     #: and the score before erasure.
-    score_factors: list[str] = field(default_factory=list)
-    original_measures: dict[str, float] = field(default_factory=dict)
+    score_factors: tuple[str, ...] = ()
+    original_measures: _Figures
     original_score: float | None = None
-    notes: list[str] = field(default_factory=list)
-    #: Those of the notes that say why `leakage` alone may mislead.
-    warnings: list[str] = field(default_factory=list)
 
-    def warn(self, text: str) -> None:
-        self.warnings.append(text)
-        self.notes.append(text)
+    notes: tuple[str, ...] = ()
+    #: Those of the notes that say why `leakage` alone may mislead.
+    warnings: tuple[str, ...] = ()
+    #: Those of the warnings that keep any limit from being met.
+    doubts: tuple[str, ...] = ()
+
+    def with_notes(self, *notes: str) -> "Audit":
+        return self.model_copy(update={"notes": (*self.notes, *notes)})
+
+    def with_warnings(self, *warnings: str) -> "Audit":
+        noted = self.with_notes(*warnings)
+        return noted.model_copy(update={"warnings": (*self.warnings, *warnings)})
+
+    def readings_of(self, scope: Scope) -> list[Reading]:
+        """Return those of this scope, but none that only the file's other columns gave."""
+        return [each for each in self.readings if each.scope == scope and not each.is_of_file]
+
+    @property
+    def whole(self) -> Reading | None:
+        """The leakage of the vectors. With several attributes, it is the highest of theirs."""
+        return next(iter(self.readings_of("whole")), None)
+
+    @property
+    def class_readings(self) -> list[Reading]:
+        """Each of the concept's classes against the rest. Of two classes, that is the whole."""
+        if self.whole and len(self.classes) == 2:
+            return [self.whole.model_copy(update={"name": name}) for name in self.classes]
+        found = self.readings_of("class")
+        return [each for each in found if each.value is not None and not each.attribute]
+
+    @property
+    def subgroup_readings(self) -> list[Reading]:
+        """For each subgroup, the highest reading of any attribute."""
+        highest: dict[str, Reading] = {}
+        for reading in self.readings_of("subgroup"):
+            if reading.leakage >= highest.get(reading.name, reading).leakage:
+                highest[reading.name] = reading
+        return [*highest.values()]
+
+    @property
+    def leaking_columns(self) -> list[Reading]:
+        """The file's other columns that give the concept away, the worst first."""
+        leaking = [column for column in self.readings_of("column") if column.is_clear]
+        return sorted(leaking, key=lambda column: -column.leakage)
+
+    @property
+    def file_reading(self) -> Reading | None:
+        """The leakage of the vectors with those columns, which is at least that of any part."""
+        if not (together := self.readings_of("file")):
+            return None
+        parts = [*together, *self.readings_of("whole"), *self.leaking_columns]
+        return max(parts, key=lambda part: part.leakage)
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def lines(self) -> list[str]:
-        test = f"on {self.rows[-1]:,} test rows, under protocol {self.protocol}"
-        title = f"Audit of {self.concept} ({self.kind}), {test}"
-        lines = [title, *self.product_lines(), *self._leakage_lines()]
-        if self.retention is not None:
-            lines.append(f"Retention: {self.retention:.2f}{span(self.retention_interval)}")
-            if (across := self.retention_across) is not None:
-                groups = "classes" if self.classes else "groups of like values"
-                lines[-1] += f"; {self.retention_within:.2f} within {groups}, {across:.2f} across"
-        if self.recall_at_10 is not None:
-            lines.append(f"Recall@10 of the original neighbours: {self.recall_at_10:.2f}")
-        if self.score is not None and not self.score_factors:
-            lines.append(f"Score: {self.score:.2f}")
-        lines += [f"{k}: {v:.2f}" for k, v in self.measures.items() if k not in self.score_factors]
-        notes = [f"Warning: {each}" if each in self.warnings else each for each in self.notes]
-        return [*lines, *notes, *([] if self.leakage is None else [_BOUND])]
-
-    def product_lines(self) -> list[str]:
-        if self.score is None or not self.score_factors:
-            return []
-        figures = [(f"Score ({' x '.join(self.score_factors)})", self.score, self.original_score)]
-        figures += [
-            (e, self.measures[e], self.original_measures.get(e)) for e in self.score_factors
-        ]
-        return [
-            f"{name}: {now:.2f}" + ("" if was is None else f", from {was:.2f} before erasure")
-            for name, now, was in figures
-        ]
-
-    def _leakage_lines(self) -> list[str]:
-        if self.leakage is None:
-            return []
-        before = self.original_leakage
-        lines = [
-            f"Leakage: {self.leakage:.2f}{span(self.leakage_interval)}"
-            + ("" if before is None else f", from {before:.2f} before erasure"),
-            *(f"  {name}: {value:.2f}" for name, value in self.leakage_parts.items()),
-            f"Best attacker: {self.attacker}. Noise floor: {self.noise_floor or 0:.2f}",
-        ]
-        if self.file_leakage is not None:
-            whole = f"{self.file_leakage:.2f}{span(self.file_leakage_interval)}"
-            lines.insert(1 + len(self.leakage_parts), f"With the file's other columns: {whole}")
-        if self.worst_class is not None and len(self.leakage_by_class) > 2:
-            value = self.leakage_by_class[self.worst_class]
-            lines.append(
-                f"Worst class against the rest: {self.worst_class}, at {value:.2f}"
-                f"{span(self.worst_class_interval)}. Its noise floor: {self.worst_class_floor:.2f}"
-            )
-        if curve := self.leakage_by_rows:
-            points = ", ".join(f"{each:.2f} with {int(rows):,}" for rows, each in curve.items())
-            rising = " It is still rising." if is_rising([*curve.values()]) else ""
-            lines.append(f"Leakage by the attackers' labelled rows: {points}.{rising}")
-        if self.surest_accuracy is not None:
-            lines.append(
-                f"The attackers are right on {self.accuracy:.0%} of rows, and on "
-                f"{self.surest_accuracy:.0%} of the tenth where they are surest."
-            )
-        lines += ["Leakage by subgroup:"] if self.leakage_by_subgroup else []
-        for name, each in self.leakage_by_subgroup.items():
-            floor = self.noise_floor_by_subgroup.get(name) or 0
-            figure = "cannot tell" if each is None else f"{each:.2f} (noise floor {floor:.2f})"
-            lines.append(f"  {name}: {figure}")
-        return lines
+        """Return the keys of `audit --json`: the fields, and the main readings by name."""
+        nothing = Reading(scope="whole", value=None)
+        whole, file = self.whole or nothing, self.file_reading or nothing
+        worst_class = worst(self.class_readings) or nothing
+        combination = next(iter(self.readings_of("combination")), nothing)
+        sureness = next((each for each in self.sureness if not each.attribute), None)
+        subgroups = self.subgroup_readings
+        return self.model_dump(mode="json") | {
+            "leakage": whole.value,
+            "leakage_interval": whole.interval,
+            "noise_floor": whole.floor,
+            "leakage_by_attribute": (
+                _values(self.readings_of("attribute")) or {self.concept: whole.value}
+            ),
+            "leakage_of_combination": combination.value,
+            "leakage_by_class": _values(self.class_readings),
+            "worst_class": worst_class.name or None,
+            "worst_class_interval": worst_class.interval,
+            "worst_class_floor": worst_class.floor,
+            "leakage_by_subgroup": _values(subgroups),
+            "noise_floor_by_subgroup": {each.name: each.floor for each in subgroups},
+            "accuracy": sureness.accuracy if sureness else None,
+            "surest_accuracy": sureness.surest_accuracy if sureness else None,
+            "leakage_by_column": _values(self.readings_of("column")),
+            "leaking_columns": [column.name for column in self.leaking_columns],
+            "file_leakage": file.value,
+            "file_leakage_interval": file.interval,
+        }
 
 
-def span(interval: Sequence[float] | None) -> str:
-    return " (95%: {:.2f} to {:.2f})".format(*interval) if interval else ""
+def worst(readings: Sequence[Reading]) -> Reading | None:
+    """Return the highest reading that luck cannot explain, or else the highest of all."""
+    return max(readings, key=lambda each: (each.is_beyond_luck, each.leakage), default=None)
+
+
+def _values(readings: Sequence[Reading]) -> dict[str, float | None]:
+    return {reading.name: reading.value for reading in readings}

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from erasebench.errors import InputError
 from erasebench.files import replacing
+from erasebench.results.migrations import with_protocol
 from erasebench.results.versioned import parse
 
 ENDING = ".json.gz"
@@ -21,7 +22,7 @@ class Measurements(BaseModel):
     #: Those that the call gave.
     parameters: dict[str, Any]
     #: Of a grid's cells.
-    protocol: int = 1
+    protocol: int
     #: Package versions and hardware.
     environment: dict[str, Any]
     #: Each has a `seed`. A number that is not finite is stored as null.
@@ -35,7 +36,7 @@ def write_measurements(path: Path, measurements: Measurements) -> None:
 
 def read_measurements(path: Path) -> Measurements:
     with suppress(OSError, EOFError, zlib.error):
-        if found := parse(Measurements, gzip.decompress(path.read_bytes()), path):
+        if found := parse(Measurements, gzip.decompress(path.read_bytes()), path, with_protocol):
             return found
     raise InputError(
         f"{path} is damaged, or holds no measurements. Give the {ENDING} file that "

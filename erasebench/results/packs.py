@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erasebench.errors import InputError
 from erasebench.files import replacing
-from erasebench.results.released import migrated
+from erasebench.results.migrations import migrated_result
 from erasebench.results.result import Result
 from erasebench.results.store import Store
 from erasebench.results.versioned import parse
@@ -79,7 +79,7 @@ def _read(pack: Path) -> list[Result]:
     try:
         with gzip.open(pack) as stream:
             while line := stream.readline(_LONGEST_LINE):
-                if not (result := parse(Result, line, pack, migrated)):
+                if not (result := parse(Result, line, pack, migrated_result)):
                     raise OSError(f"line {len(results) + 1} is no result")
                 results.append(result)
     except (OSError, EOFError, zlib.error) as error:

@@ -16,9 +16,14 @@ TUNED = " (tuned)"
 MAPPED_BACK = " (mapped back)"
 UNSEEN = " (unseen class)"
 PART_JOINT = " | "
+#: The revision of a result whose code is known to be older than the revision that it names.
+SUPERSEDED = 0
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
 #: subgroup and on the rows where they are surest; and retention within and across classes.
 CURVE, CLASSES, SUBGROUPS, SUREST, SIDES = "rows", "class", "subgroup", "surest", "side"
+#: Further ones: the leakage of each named attribute, of their combination, and of a number's top
+#: and bottom rows.
+ATTRIBUTES, COMBINATION, EXTREMES = "attribute", "combination", "extreme"
 _in_order = json.JSONEncoder(sort_keys=True).encode
 Status = Literal["ok", "skipped", "failed"]
 
@@ -45,6 +50,8 @@ class Detail(_Record):
     #: Half the width of its 95% interval.
     margin: float | None = None
     floor: float | None = None
+    #: Those of its own, such as the classes of an attribute.
+    details: dict[str, dict[str, "Detail"]] = Field(default_factory=dict)
 
 
 class Outcome(_Record):
@@ -87,7 +94,7 @@ class Entrant(_Record):
     #: A hash of its source and parameters.
     version: str
     position: int
-    #: What the plugin declared, or `released.SUPERSEDED`.
+    #: What the plugin declared, or `SUPERSEDED`.
     revision: int = 1
 
     @property
@@ -243,7 +250,7 @@ class Result(_Record):
     format: Literal[1] = 1
     suite: str
     profile: str
-    protocol: int = 1
+    protocol: int
     dataset: Cited
     eraser: MethodRecord
     seed: int
@@ -251,8 +258,6 @@ class Result(_Record):
     data: DataRecord | None
     #: Covers all that changes the fit.
     fit_key: str | None
-    #: The key that it had in a release without revisions.
-    released_key: str | None = None
     #: A hash of the output of the one fit that all its scores come from.
     output: str | None = None
     scores: list[Score]

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from erasebench.files import file_name, write_atomically
 from erasebench.log import warn
-from erasebench.results.released import migrated
+from erasebench.results.migrations import migrated_result
 from erasebench.results.result import MethodRecord, Result
 from erasebench.results.versioned import parse
 
@@ -70,7 +70,7 @@ class Store:
 
 def _read(path: Path) -> Result | None:
     try:
-        return parse(Result, path.read_bytes(), path, migrated)
+        return parse(Result, path.read_bytes(), path, migrated_result)
     except OSError:
         return None
 
@@ -81,7 +81,7 @@ def _merge(old: Result, new: Result) -> Result:
     if new.fit_key is None and earned:
         return old  # The data is not at hand this time, which does not undo what it gave.
     new = new.model_copy(update={"eraser": _succeeding(old, new)})
-    if old.fit_key is None or old.fit_key not in (new.fit_key, new.released_key):
+    if old.fit_key is None or old.fit_key != new.fit_key:
         return new
     if old.output != new.output:
         if lost := earned.keys() - {score.label for score in new.scores}:
@@ -101,6 +101,6 @@ def _succeeding(old: Result, new: Result) -> MethodRecord:
     """If an edit changed the output and not the revision, the other seeds must not be averaged."""
     replaces = {*old.eraser.replaces}
     has_changed = old.output and old.output != new.output and old.environment == new.environment
-    if old.fit_key not in (new.fit_key, new.released_key) and (has_changed or old.eraser.released):
+    if has_changed and old.fit_key != new.fit_key:
         replaces.add(old.eraser.version)
     return new.eraser.model_copy(update={"replaces": sorted(replaces - {new.eraser.version})})

@@ -17,7 +17,7 @@ from erasebench.ranking.grouping import grouped
 from erasebench.ranking.methods import unified
 from erasebench.registry import Role
 from erasebench.results.packs import read_results
-from erasebench.results.protocols import PROTOCOLS
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.workflows.preparing import Setup, prepare
@@ -26,7 +26,7 @@ from erasebench.workflows.preparing import Setup, prepare
 def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]:
     """The request and its suite with the settings of the results there, and those results."""
     found = [e for e in read_results([place]) if e.data and not (e.finding or e.is_on_own_data)]
-    found = [each for each in found if not each.withholds_class]
+    found = _of_this_protocol([each for each in found if not each.withholds_class], place)
     suites = sorted({each.suite for each in found})
     if request.suite is None and len(suites) != 1:
         raise InputError(f"Give --suite. {_holdings(place, suites)}")
@@ -43,7 +43,6 @@ def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]
     adopted = replace(
         setup.request,
         profile=model.profile,  # type: ignore[arg-type]
-        protocol=model.protocol,
         max_rows=_row_cap(model),
         first_seed=seeds[0],
         seeds=seeds[-1] - seeds[0] + 1,
@@ -100,35 +99,46 @@ def comparable(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
     return cells
 
 
+def _of_this_protocol(results: Sequence[Result], place: Path) -> list[Result]:
+    current = [result for result in results if result.protocol == PROTOCOL]
+    if results and not current:
+        numbers = " and ".join(sorted({str(result.protocol) for result in results}))
+        raise InputError(
+            f"{place} has results of protocol {numbers}, and new ones would be of protocol "
+            f"{PROTOCOL}. Run without --against, so that the rivals run again too."
+        )
+    return current
+
+
 def _row_cap(result: Result) -> int | None:
     return result.resized_to or (result.data.max_rows if result.data else None)
 
 
 def _holdings(place: Path, suites: Sequence[str]) -> str:
-    return f"{place} has erasers' results of these suites: {', '.join(suites) or 'none'}."
+    names = ", ".join(suites) or "none"
+    return f"Under protocol {PROTOCOL}, {place} has erasers' results of these suites: {names}."
 
 
 def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Result]:
-    """Of those that suit the flags: the series with most rows, and then the newer protocol."""
+    """Of those that suit the flags: the series with most rows."""
     results, names = unified(results), [each.label for each in request.datasets]
     labels = labels_of("dataset", names, (each.dataset for each in results))
     whole = grouped(results, lambda each: (*each.series, each.resized_to)).values()
     every = [each for each in whole if labels <= {e.dataset.label for e in each}] or whole
 
     def suits(result: Result) -> bool:
-        own = {"profile": result.profile, "protocol": result.protocol, "max_rows": _row_cap(result)}
-        is_known = result.profile in PROFILES and result.protocol in PROTOCOLS
+        own = {"profile": result.profile, "max_rows": _row_cap(result)}
+        is_known = result.profile in PROFILES
         return is_known and all(getattr(request, e) == own[e] for e in request.given & own.keys())
 
-    def merit(series: Sequence[Result]) -> tuple[int, int]:
-        rows = {(e.dataset.label, e.eraser.label) for e in series if not e.eraser.curve}
-        return len(rows), series[0].protocol
+    def merit(series: Sequence[Result]) -> int:
+        return len({(e.dataset.label, e.eraser.label) for e in series if not e.eraser.curve})
 
     if not (series := max((each for each in every if suits(each[0])), key=merit, default=None)):
-        held = sorted({f"profile {e[0].profile} with protocol {e[0].protocol}" for e in every})
+        held = sorted({f"profile {e[0].profile}" for e in every})
         raise InputError(
             f"--against takes the settings of its results, and {place} has {', '.join(held)}. "
-            "Leave out --profile, --protocol and --max-rows."
+            "Leave out --profile and --max-rows."
         )
     series = [each for each in series if each.dataset.label in labels or not labels]
     stored = sorted({each.seed for each in series})
@@ -147,7 +157,6 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
     update: dict[str, object] = {}
     without = setup.suite.profile(controls[0].profile).without  # type: ignore[arg-type]
     budgets: dict[str, object] = {
-        "larger_datasets": {},
         "pairings": {},
         "everyone_on": [],
         "without": [e for e in without if setup.registry.has("eraser", e)],
@@ -167,6 +176,8 @@ def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
             )
         entries = [Entry(each.name, parse_entry(each.label).parameters) for each in usable]
         update |= {f"{role}s": entries} if entries else {}
+        if role == "attacker":  # No profile sets their parameters, so their labels say all.
+            continue
         shared: dict[str, dict[str, object]] = {}
         budgets[f"{role}s"] = shared
         for each, entry in zip(usable, entries, strict=True):

@@ -39,7 +39,8 @@ from erasebench.formats.writing import (
 from erasebench.log import diverted, log, warn
 from erasebench.planning.request import Choices, Request
 from erasebench.registry import Registry, load_eraser
-from erasebench.results.protocols import LATEST
+from erasebench.results.migrations import with_protocol
+from erasebench.results.protocols import PROTOCOL
 from erasebench.text.wording import listed
 from erasebench.workflows.preparing import encoding_for
 
@@ -50,10 +51,10 @@ def apply(request: Request, model: Path, out: Path) -> int:
     device = resolve_device(request.device)
     eraser = load_eraser(model, Registry(request.plugins).warned(), device)
     audit = vars(eraser).get("audit_")
-    if audit and (protocol := audit.get("protocol", 1)) != LATEST.number:
+    if audit and (protocol := with_protocol(audit)["protocol"]) < PROTOCOL:
         log.info(
-            f"{model} was fitted and audited under protocol {protocol}. To audit its output on "
-            f"the rows of that fit, give `erasebench audit` --model {shlex.quote(str(model))}."
+            f"{model} was audited under protocol {protocol}, which can understate leakage. "
+            "`erasebench audit` checks the erased file with today's attackers."
         )
     with encoding_on(device), encoding_for(request):
         return _erase_file(eraser, request.data, out, request.columns)

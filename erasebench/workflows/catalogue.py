@@ -17,8 +17,10 @@ from erasebench.errors import InputError
 from erasebench.planning.components import RUNNER_PARAMETERS
 from erasebench.planning.suite import read_suite
 from erasebench.registry import HOOKS, Offer, Registry, Role
+from erasebench.render.audit_text import audit_lines
 from erasebench.render.terminal import paragraphs
 from erasebench.results.audit import Audit
+from erasebench.results.migrations import migrated_audit
 from erasebench.text.entries import written_value
 from erasebench.text.wording import listed
 from erasebench.text.yaml_text import read_text
@@ -62,14 +64,16 @@ def info(name: str, plugins: Iterable[Path]) -> str:
 
 def _saved(path: Path) -> list[str]:
     header, _ = read_model(path)
-    recipe = header.recipe
+    recipe, audit = header.recipe, ["It was saved without an audit."]
+    if header.audit:
+        audit = [*audit_lines(Audit.model_validate(migrated_audit(header.audit)))]
     settings = ", ".join(f"{name}={value}" for name, value in header.parameters["dict"])
     return [
         f"{header.eraser} (saved eraser, format {header.format}, erasebench {header.written_by})",
         f"Parameters: {settings or 'none'}",
         f"Input: {listed(recipe.features)}" if recipe else "",
         f"Encoder: {recipe.encoder}, {recipe.pooling} pooling" if recipe and recipe.encoder else "",
-        *(Audit(**header.audit).lines() if header.audit else ["It was saved without an audit."]),
+        *audit,
     ]
 
 

@@ -1,7 +1,7 @@
 """Audit the columns that stand beside the erased vectors in the file that is handed on."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,8 @@ from erasebench.formats.numbers import holds_single_values
 from erasebench.formats.own.sources import Own
 from erasebench.planning.components import Component
 from erasebench.protocol.split import Split
-from erasebench.ranking.gate import Gate, gives_away
+from erasebench.ranking.readings import reading_of, readings_in
+from erasebench.results.audit import Reading
 from erasebench.results.result import Outcome
 
 
@@ -39,24 +40,29 @@ def audit_columns(
     Z: Array,
     split: Split,
     leakage: Component,
-    measure: Callable[[Array, Component], Outcome | None],
-    gate: Gate,
-) -> None:
-    """Each column alone, and then all together with `Z`, which is in the split's order."""
+    measure: Callable[[Array, Iterable[Component]], Mapping[str, Outcome]],
+) -> list[Reading]:
+    """Attack each column alone, and then all together with `Z`, which is in the split's order."""
     aside = {*map(folded, own.recipe.concept), folded(own.choices.task or "")}
-    # One column is coded so that a linear attacker reads all of it.
-    linear = tuple(each for each in leakage.panel if each.cls.is_linear)
-    quick, parts = replace(leakage, panel=linear or leakage.panel), []
+    # These suffice to name a column. All attackers meet it afterwards, with the whole file.
+    few = tuple(each for each in leakage.panel if each.cls.is_linear or each.cls.is_for_tables)
+    of_one_column = replace(leakage, panel=few or leakage.panel)
+    readings, matrices = [], []
     for name in (each for each in copied.names if folded(each) not in aside):
         matrix = readable(copied, name, split.train)
         if matrix is None or not matrix.size or not np.ptp(matrix, axis=0).any():
             continue
-        found = measure(matrix[split.rows], quick)
-        if found and (gives_away(found) or not _names_each_row(copied, name)):
-            gate.columns[name] = found
-            parts.append(matrix[split.rows])
-    if parts:
-        gate.whole = measure(np.hstack([Z, *parts]), leakage)
+        if found := measure(matrix[split.rows], [of_one_column]).get(leakage.label):
+            reading = reading_of(found, "column", name)
+            if reading.is_clear or not _names_each_row(copied, name):
+                readings.append(reading)
+                matrices.append(matrix[split.rows])
+    if matrices and (found := measure(np.hstack([Z, *matrices]), [leakage]).get(leakage.label)):
+        readings.append(reading_of(found, "file"))
+        for part in readings_in(found.details):
+            if part.is_beyond_luck:
+                readings.append(part.model_copy(update={"is_of_file": True}))
+    return readings
 
 
 def _names_each_row(batch: Batch, name: str) -> bool:

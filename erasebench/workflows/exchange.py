@@ -21,12 +21,15 @@ from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column,
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import read_vectors
 from erasebench.formats.writing import write_tables
+from erasebench.log import warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.planning.request import Request
+from erasebench.planning.request import Choices, Request
 from erasebench.planning.suite import ProfileName
-from erasebench.protocol.fingerprints import Key, array_fingerprint, fingerprint
+from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.protocol.seeds import derive_seed
+from erasebench.results.migrations import with_protocol
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result
 from erasebench.results.store import Store
 from erasebench.results.versioned import parse
@@ -43,7 +46,7 @@ class Manifest(BaseModel):
     format: Literal[1] = 1
     suite: str
     profile: ProfileName
-    protocol: int = 1
+    protocol: int
     dataset: str
     seed: int
     with_task: bool
@@ -92,22 +95,34 @@ def score(
     manifest = _read_manifest(folder / _MANIFEST)
     setup, cell = _control_cell(manifest, **options)
     loaded = Loader().load(cell)
-    rows = _exported_rows(cell, loaded)
-    if _checksum(loaded, rows) != manifest.checksum:
-        raise InputError(
-            f"{manifest.dataset} has changed since {folder} was exported. Export again."
+    if manifest.protocol > PROTOCOL:
+        raise InputError(f"{folder} is of protocol {manifest.protocol}. Upgrade erasebench.")
+    if manifest.protocol < PROTOCOL:
+        X = _exported_vectors(folder, "erase")
+        setup, cell = _on_former_split(setup, cell, loaded, X, _exported_vectors(folder, "train"))
+        warn(
+            f"{folder} was exported under protocol {manifest.protocol}, with other train rows than "
+            "today's. It is scored on the test rows that it did not train on, in a table of its "
+            "own. To rank it among other erasers, export again and run your method on that."
         )
+    else:
+        rows = _exported_rows(cell, loaded)
+        if _checksum(loaded, rows) != manifest.checksum:
+            raise InputError(
+                f"{manifest.dataset} has changed since {folder} was exported. Export again."
+            )
+        X = loaded.data.X[rows]
     Z, _, rest = read_vectors(erased, Reading(), optional={"id"})
-    ids = np.arange(len(rows))
+    ids = np.arange(len(X))
     asked = Batch(pa.table({"id": ids}), ids, Origin(f"The export in {folder}", "row", len(ids)))
     matches = matching_rows(asked, rest, ())
     if (matches < 0).any():
         raise InputError(
-            f"{erased} lacks {(matches < 0).sum():,} of the {len(rows):,} ids. Give a vector for "
+            f"{erased} lacks {(matches < 0).sum():,} of the {len(X):,} ids. Give a vector for "
             "every row of the file named erase."
         )
-    cls = _lookup(name, loaded.data.X[rows], Z[matches], manifest.with_task)
-    source = Key.of(manifest.with_task, array_fingerprint(Z[matches]))
+    cls = _lookup(name, X, Z[matches], manifest.with_task)
+    source = fingerprint(manifest.with_task, array_fingerprint(Z[matches]))
     # The label cannot be an installed eraser's, so it replaces no result of one.
     method = Component(cls, Entry(name), {}, source, 1000, marks=" (file)", is_from_file=True)
     results = run_cells([cell, replace(cell, method=method)], setup)
@@ -119,8 +134,7 @@ def score(
 
 
 def _control_cell(manifest: Manifest, **options: Any) -> tuple[Setup, Cell]:
-    options |= manifest.model_dump(include={"profile", "protocol"})
-    options |= {"first_seed": manifest.seed, "seeds": 1}
+    options |= {"profile": manifest.profile, "first_seed": manifest.seed, "seeds": 1}
     setup = prepare(Request.of(suite=manifest.suite, datasets=manifest.dataset, **options))
     suite = setup.suite
     if suite.control is None:
@@ -131,6 +145,45 @@ def _control_cell(manifest: Manifest, **options: Any) -> tuple[Setup, Cell]:
             f"{manifest.dataset} has no {suite.concept_kind} concept. Choose another suite."
         )
     return setup, cell
+
+
+def _exported_vectors(folder: Path, name: str) -> Array:
+    """Return the vectors of one of an export's two files, in the order of their ids."""
+    if not (paths := sorted(folder.glob(f"{name}.*"))):
+        raise InputError(
+            f"{folder} is an export of an earlier protocol, and lacks its file named {name}, which "
+            "says what was exported. Put that back; or export again, and run your method on that."
+        )
+    return read_vectors(paths[0], Reading(), choices=Choices(features=(f"{VECTORS}*",)))[0]
+
+
+def _on_former_split(
+    setup: Setup, cell: Cell, loaded: Loaded, exported: Array, trained_on: Array
+) -> tuple[Setup, Cell]:
+    """Return the control's cell on the exported rows, split so that no test row was trained on."""
+    data = loaded.data
+
+    def are_among(vectors: Array) -> Array:
+        known = {row.tobytes() for row in vectors.astype(data.X.dtype)}
+        return np.array([row.tobytes() in known for row in data.X])
+
+    rows = np.flatnonzero(are_among(exported) & loaded.concept.known)
+    if not len(rows):
+        raise InputError(f"{cell.dataset.label} has changed since the export. Export again.")
+    splits = np.full(len(data.X), "holdout")
+    splits[loaded.split(cell).test] = "test"
+    splits[are_among(trained_on)] = "train"
+    columns = Choices(
+        concept=loaded.concept[rows],
+        task=None if data.task is None else data.task[rows],
+        group=None if data.groups is None else data.groups[rows],
+        split=splits[rows],
+    )
+    erasers = (cell.method.entry,)
+    own = prepare(
+        replace(setup.request, data=data.X[rows], columns=columns, datasets=(), erasers=erasers)
+    )
+    return own, own.cells()[0]
 
 
 def _exported_rows(cell: Cell, loaded: Loaded) -> Array:
@@ -150,7 +203,7 @@ def _label_columns(role: str, labels: Concept) -> dict[str, pa.Array]:
 
 def _read_manifest(path: Path) -> Manifest:
     with suppress(OSError):
-        if manifest := parse(Manifest, path.read_bytes(), path):
+        if manifest := parse(Manifest, path.read_bytes(), path, with_protocol):
             return manifest
     raise InputError(
         f"{path} is missing or damaged. Give the folder that `erasebench export` wrote."

@@ -16,10 +16,11 @@ from erasebench.planning.components import Component
 from erasebench.planning.request import Request
 from erasebench.ranking.recommending import oracle_advice, space_advice
 from erasebench.results.audit import Audit
-from erasebench.workflows.audit import audit_cell, audit_fit, split_key, stages_for, training_rows
+from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import copied_by_apply
-from erasebench.workflows.preparing import prepare
+from erasebench.workflows.preparing import prepare, training_rows
 from erasebench.workflows.reporting import Report, removal
+from erasebench.workflows.saved_split import split_key
 
 _SAMPLE = 5000
 
@@ -41,23 +42,19 @@ def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
             raise InputError(f"{each.cls.name} fits on task labels. Name their column with --task.")
     stages = stages_for(cell)
     # The audit may sample its rows. The eraser gets every training row.
-    train = training_rows(own, cell.seed, cell.settings.protocol)
+    train = training_rows(own, cell.seed)
     require_room_for_cell(own.name, len(train), own.data.X.shape[1])
     with cell_conditions(cell):
         fitted = stages.fit(train)
     _require_usable(cell.method, fitted, own, keep_space=request.keep_space)
-    audit, guide, recipe = (
-        audit_fit(setup, stages, fitted, copied_by_apply(own))[0],
-        cell.method.guide,
-        own.recipe,
-    )
+    guide, recipe = cell.method.guide, own.recipe
     guided = f" and any unlabelled, via {guide.finder.label}" if guide else ""
     facts = [f"It was fitted on {len(train):,} rows{guided}.", space_advice(fitted.same_space)]
     facts += [
         "Its file holds training rows, so treat it as you treat the data."
     ] * cell.method.cls.stores_rows
     facts += oracle_advice(cell.method.cls.needs_concept, cell.method.cls.new_class)
-    audit.notes += facts
+    audit = audit_fit(setup, stages, fitted, copied_by_apply(own)).with_notes(*facts)
     sample = own.data.X[train[:_SAMPLE]].astype(float)
     recipe.moments = sample.mean(axis=0).tolist(), sample.std(axis=0).tolist()
     recipe.split = split_key(own, train)

@@ -21,6 +21,7 @@ from erasebench.ranking.table import Table
 from erasebench.render import latex, markdown, spreadsheet, terminal
 from erasebench.render.figures.plotting import write_figures
 from erasebench.render.finder_sheets import build_sheets
+from erasebench.results.migrations import with_papers
 from erasebench.results.packs import read_results
 from erasebench.results.paper import Paper
 from erasebench.results.result import Result
@@ -57,10 +58,10 @@ class View:
 
 class Board:
     def __init__(self, results: Sequence[Result], view: View) -> None:
-        self._view, self._results = (
-            view,
-            chosen_results(results, view.suite, view.profile, view.datasets),
-        )
+        self._view = view
+        self._results = chosen_results(results, view.suite, view.profile, view.datasets)
+        if view.layout == "paper":
+            self._results = with_papers(self._results, _installed_paper)
         # Tables give one label to equal methods, and any of their labels may be asked for.
         methods = (
             [e.eraser for e in (*self._results, *unified(self._results))]
@@ -195,21 +196,17 @@ class Board:
                 yield table
 
     def _paper(self, sample: Result) -> Paper | None:
-        """The newest that was stored. Older results have none, and get the installed suite's."""
-        same = [each for each in self._results if each.suite == sample.suite]
-        if stored := [each for each in same if each.paper]:
-            return max(stored, key=lambda each: each.finished).paper
-        if self._view.layout != "paper":
-            return None
-        from erasebench.planning.suite import open_suite
-        from erasebench.registry import Registry
+        """The newest that was stored with the suite's results."""
+        stored = [each for each in self._results if each.suite == sample.suite and each.paper]
+        return max(stored, key=lambda each: each.finished).paper if stored else None
 
-        registry = Registry()
-        return (
-            open_suite(sample.suite, registry).paper
-            if registry.has("suite", sample.suite)
-            else None
-        )
+
+def _installed_paper(suite: str) -> Paper | None:
+    from erasebench.planning.suite import open_suite
+    from erasebench.registry import Registry
+
+    registry = Registry()
+    return open_suite(suite, registry).paper if registry.has("suite", suite) else None
 
 
 def leaderboard(places: Iterable[Path], view: View, figures: Path | None = None) -> Board:

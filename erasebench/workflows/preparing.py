@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import joblib
 
+from erasebench.arrays import Array
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.dataset import Data, Dataset
 from erasebench.encoders.settings import encoding_cores, encoding_on, setting
@@ -18,18 +19,17 @@ from erasebench.formats.own.vetting import warn_of_doubts
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
-from erasebench.planning.plan import for_a_table, make_plan
+from erasebench.planning.plan import make_plan
 from erasebench.planning.request import Request
 from erasebench.planning.suite import Suite, open_suite, suite_for
 from erasebench.planning.variants import guided
-from erasebench.protocol.split import split_rows
+from erasebench.protocol.split import AUDIT_ROWS, split_rows
 from erasebench.registry import Registry
-from erasebench.results.protocols import PROTOCOLS
 from erasebench.results.result import OWN_DATA
 from erasebench.text.entries import Entry
 from erasebench.workflows.discovering import add_discovered_concept, choose_guide
 
-#: In the quick profile the user's rows beyond these are sampled, unless it has a cap of its own.
+#: The quick profile's cap on the user's rows, unless the suite gives it another.
 QUICK_ROWS = 10_000
 
 
@@ -44,19 +44,26 @@ class Setup:
     #: The warnings that were given, since tuning runs many rounds of cells.
     said: set[str] = field(default_factory=set)
 
-    def cells(self, quick_rows: int = QUICK_ROWS) -> list[Cell]:
+    @property
+    def row_cap(self) -> int | None:
+        """Erasers are fitted as if the user's data had at most this many rows."""
+        cap = self.request.max_rows or self.suite.profile(self.request.profile).max_rows
+        return cap or (QUICK_ROWS if self.request.profile == "quick" else None)
+
+    def cells(self) -> list[Cell]:
         request, suite, own = self.request, self.suite, self.own
         if own is None:
             return make_plan(request, suite, self.registry)
-        data, concept = own.data, own.concept
-        max_rows = request.max_rows or suite.profile(request.profile).max_rows
-        max_rows = max_rows or (quick_rows if request.profile == "quick" else None)
-        if max_rows and (labelled := int(concept.known.sum())) > max_rows:
-            data.notes.append(
-                f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}; --profile full uses all."
-            )
-        require_room_for_cell(own.name, min(len(data.X), max_rows or len(data.X)), data.X.shape[1])
-        split = split_rows(data, concept, OWN_DATA, 0, None, PROTOCOLS[request.protocol])
+        data, concept, max_rows = own.data, own.concept, self.row_cap
+        labelled = int(concept.known.sum())
+        audited = min(labelled, max(max_rows or labelled, AUDIT_ROWS))
+        if max_rows and max_rows < labelled:
+            note = f"SAMPLE: {max_rows:,} rows drawn from {labelled:,}"
+            if audited > max_rows:
+                note += f" for the erasers, and {audited:,} rows for the audit"
+            data.notes.append(f"{note}; --profile full uses all.")
+        require_room_for_cell(own.name, audited, data.X.shape[1])
+        split = split_rows(data, concept, OWN_DATA, 0)
         warn_of_doubts(data, concept, split, own.recipe.columns)
         if data.task is not None and suite.task_metric and suite.task_metric not in suite.metrics:
             suite = suite.model_copy(update={"metrics": [suite.task_metric, *suite.metrics]})
@@ -67,18 +74,8 @@ class Setup:
         cells = make_plan(replace(request, finders=()), suite, self.registry, dataset)
         # A name of its own keeps these results out of the suite's overall rank.
         settings = replace(cells[0].settings, suite=f"own-{suite.name}", max_rows=max_rows)
-        metrics = {
-            each: for_a_table(each, request, self.registry) if own.recipe.categories else each
-            for each in cells[0].metrics
-        }
         return [
-            replace(
-                cell,
-                settings=settings,
-                method=self._guided(cell.method),
-                metrics=tuple(metrics[each] for each in cell.metrics),
-            )
-            for cell in cells
+            replace(cell, settings=settings, method=self._guided(cell.method)) for cell in cells
         ]
 
     def _guided(self, eraser: Component) -> Component:
@@ -105,10 +102,7 @@ def prepare(request: Request) -> Setup:
             guide = None
     if matches and own.concept.classes:
         pair_up(own)
-    protocol = PROTOCOLS[request.protocol]
-    own = with_categories(
-        own, split_rows(own.data, own.concept, OWN_DATA, request.first_seed, None, protocol).train
-    )
+    own = with_categories(own, training_rows(own, request.first_seed))
     suite = suite or _named_suite(request, registry, own.concept.kind)
     suite = suite or open_suite(own.concept.kind, registry)
     if suite.concept_kind != own.concept.kind:
@@ -120,6 +114,11 @@ def prepare(request: Request) -> Setup:
     if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
     return Setup(request, registry, suite, own, guide)
+
+
+def training_rows(own: Own, seed: int) -> Array:
+    """Return all train rows of the user's data, whatever a profile's cap."""
+    return split_rows(own.data, own.concept, OWN_DATA, seed).train
 
 
 def _named_suite(request: Request, registry: Registry, kind: Kind | None = None) -> Suite | None:

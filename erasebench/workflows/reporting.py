@@ -17,6 +17,7 @@ from erasebench.files import require_writable, write_atomically
 from erasebench.formats.own.sources import Own
 from erasebench.log import log
 from erasebench.planning.components import Component
+from erasebench.ranking.gate import Verdict
 from erasebench.ranking.table import Table
 from erasebench.render import sign_off
 from erasebench.results.audit import Audit
@@ -44,7 +45,7 @@ class Report:
         own: Own,
         files: Mapping[str, object],
         method: Sequence[str],
-        verdict: Sequence[str] = (),
+        verdict: Verdict | None = None,
         tried: Table | None = None,
         erasure: tuple[EraserStages, Fit | None] | None = None,
     ) -> None:
@@ -66,7 +67,7 @@ class Report:
             (len(concept), own.data.X.shape[1]),
             {str(name): count for name, count in zip(concept.classes, counts, strict=False)},
             method,
-            verdict,
+            verdict or Verdict(),
             self.command,
             _alternatives(tried) if tried and tried.ranking else (),
             self._placed(drawn) if drawn else "",

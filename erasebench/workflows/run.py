@@ -17,6 +17,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.components import changed
 from erasebench.planning.request import Request
 from erasebench.planning.shards import shard_of
+from erasebench.ranking.gate import judge
 from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recommend, space_advice
 from erasebench.ranking.table import Table
 from erasebench.registry import Role
@@ -113,14 +114,14 @@ class Run:
         if chosen:
             with cell_conditions(chosen):
                 fit = stages.fit()
-        audit, gate = audit_fit(self.setup, stages, fit, copied_by_apply(own))
+        audit = audit_fit(self.setup, stages, fit, copied_by_apply(own))
         if chosen:
-            audit.notes.append(
+            audit = audit.with_notes(
                 "The eraser was chosen on these test rows, which flatters it a little."
             )
         method = [removal(own, chosen.method) if chosen else "Nothing.", *sentences]
         files = {"Data": request.data, "Labels": request.columns.labels}
-        verdict = gate.in_words(request.max_leakage)
+        verdict = judge(audit, request.max_leakage)
         report.write(audit, own, files, method, verdict, tables[0], (stages, fit))
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from erasebench.contracts.declarations import revision_of
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loader
@@ -19,8 +18,7 @@ from erasebench.planning.request import Request, as_plugins
 from erasebench.planning.suite import PROFILES, Suite
 from erasebench.registry import Registry, Role
 from erasebench.results.packs import read_results
-from erasebench.results.protocols import PROTOCOLS
-from erasebench.results.released import SUPERSEDED
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result, Score
 
 
@@ -76,6 +74,7 @@ def verdicts(
     registry = Registry(as_plugins(options["plugins"])).warned()
     for result in chosen:
         try:
+            _require_same_protocol(result)
             _require_same_revisions(result, registry)
             request, loader = _request(result, named, registry, options), Loader()
             assert isinstance(request.suite, Suite)
@@ -86,8 +85,6 @@ def verdicts(
             )
             again = job.result()
             verdict = Verdict(result, [*_compare(result, again, tolerance, job.cell)], again.reason)
-            if verdict.word == "differ" and (old := _unrevised(result)):
-                raise _Superseded(f"It is of code of {old} that was replaced before revision 1.")
         except (InputError, Unavailable) as error:
             verdict = Verdict(result, [], str(error), isinstance(error, _Superseded))
         yield verdict
@@ -100,16 +97,19 @@ def _entrants(result: Result) -> list[tuple[Role, Entrant]]:
     return entrants + [("attacker", each) for score in scores for each in score.panel]
 
 
-def _unrevised(result: Result) -> str | None:
-    return next((each.name for _, each in _entrants(result) if each.revision == SUPERSEDED), None)
+def _require_same_protocol(result: Result) -> None:
+    if result.protocol < PROTOCOL:
+        raise _Superseded(
+            f"It is of protocol {result.protocol}, which no longer runs. Run its suite again."
+        )
+    if result.protocol > PROTOCOL:
+        raise Unavailable(f"It is of protocol {result.protocol}. Upgrade erasebench.")
 
 
 def _require_same_revisions(result: Result, registry: Registry) -> None:
     for role, each in _entrants(result):
-        now = (
-            revision_of(registry.get(role, each.name).item) if registry.has(role, each.name) else 0
-        )
-        if now and each.revision and now != each.revision:
+        now = registry.get(role, each.name).item.revision if registry.has(role, each.name) else 0
+        if now and now != each.revision:
             refusal = _Superseded if now > each.revision else Unavailable
             raise refusal(f"It is of revision {each.revision} of {each.name}; this is {now}.")
 
@@ -126,8 +126,6 @@ def _request(
     data, scores = result.data, _valued(result)
     if data is None or not scores or result.profile not in PROFILES:
         raise Unavailable("It has no score.")
-    if result.protocol not in PROTOCOLS:
-        raise Unavailable(f"It is of protocol {result.protocol}. Upgrade erasebench.")
     if result.finding or result.eraser.guide:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
     if result.is_on_own_data or result.eraser.is_from_file:
@@ -163,7 +161,6 @@ def _request(
     return Request.of(
         suite=suite,
         profile=result.profile,
-        protocol=result.protocol,
         erasers=suite.erasers,
         seeds=1,
         first_seed=result.seed,

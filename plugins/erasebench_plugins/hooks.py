@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import erasebench
+from erasebench_plugins.attackers.boosting import Boosting
+from erasebench_plugins.attackers.forest import Forest
 from erasebench_plugins.attackers.kernel import Kernel
 from erasebench_plugins.attackers.linear import Linear
+from erasebench_plugins.attackers.lookup import Lookup
 from erasebench_plugins.attackers.mlp import MLP
 from erasebench_plugins.attackers.neighbours import Neighbours
 from erasebench_plugins.attackers.quadratic import Quadratic
-from erasebench_plugins.attackers.trees import TableTrees, Trees
+from erasebench_plugins.attackers.trees import Trees
 from erasebench_plugins.attackers.vote import Vote
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
@@ -230,7 +233,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
 
 @erasebench.hookimpl
 def erasebench_attackers() -> list[type[erasebench.Attacker]]:
-    return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP, TableTrees]
+    return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP, Boosting, Forest, Lookup]
 
 
 @erasebench.hookimpl

@@ -15,7 +15,7 @@ from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
 from erasebench.formats.batch import Batch, Reading, folded
 from erasebench.formats.frames import frame_batch
-from erasebench.formats.labels import read_labels
+from erasebench.formats.labels import add_dimensions_as_attributes, read_labels
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import Own, read_own, read_vectors, subgroups
 from erasebench.formats.own.vetting import note_unlabelled, require_labels
@@ -72,6 +72,10 @@ def _own_objects(X: Any, choices: Choices) -> Own:
     roles = (choices.concept, choices.task, choices.group, choices.split)
     concept, task, group, split = (in_order_of(X, each) for each in roles)
     labels = _concept(concept, title, choices.kind)
+    if labels.kind == "vector" and not labels.attributes:
+        labels = labels[:]  # The caller's own Concept stays as it is.
+        kind = "vector" if isinstance(concept, Concept) else choices.kind
+        add_dimensions_as_attributes(labels, kind, are_named=isinstance(concept, pd.DataFrame))
     task = None if task is None else _concept(task, "task", choices.task_kind)
     data = Data(X, {title: labels}, task=task, groups=group, splits=split)
     require_size("X", *data.X.shape)

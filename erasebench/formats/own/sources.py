@@ -34,7 +34,7 @@ _SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development
 
 @dataclass(frozen=True)
 class Own:
-    """The rows that have a concept; for a finder, all rows."""
+    """The rows that have the concept or one of its attributes; for a finder, all rows."""
 
     data: Data
     #: Of the file, or of the object that was given.
@@ -94,7 +94,7 @@ def read_own(
             )
         else:
             note_unlabelled(concept, title)
-            rows = known
+            rows = np.flatnonzero(concept.known | concept.partly_known)
         concepts[title] = concept[rows]
     if choices.task:
         task_title, task = labelled("task", [choices.task], choices.task_kind)

@@ -37,7 +37,10 @@ def require_labels(concept: Concept, name: str) -> Array:
 
 def note_unlabelled(concept: Concept, name: str) -> None:
     if count := int((~concept.known).sum()):
-        log.info(f"{count:,} of {len(concept):,} rows have no {name}, and are left out.")
+        note = f"{count:,} of {len(concept):,} rows have no {name}, and are left out."
+        if partly := int(concept.partly_known.sum()):
+            note += f" The {partly:,} that have one of its attributes count in the audit of that."
+        log.info(note)
 
 
 def require_classes(concept: Concept, name: str, *, fewest_rows: int) -> None:

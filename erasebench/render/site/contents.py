@@ -61,15 +61,15 @@ class Series:
         return leaders(self.summary) if self.summary else []
 
     @property
-    def weight(self) -> tuple[bool, int, bool, bool, int]:
+    def weight(self) -> tuple[bool, bool, bool, int, int]:
         """The series that says most of its job has the highest."""
         sample, has_labels = self.sample, not any(row.eraser.guide for row in self.rows)
         is_thorough = sample.profile != "quick"
         return (
             not sample.withholds_class,
-            sample.protocol,
             has_labels,
             is_thorough,
+            sample.protocol,
             len(self.tables),
         )
 

@@ -10,7 +10,7 @@ from erasebench.ranking.table import Table
 from erasebench.render.figures import plotting
 from erasebench.render.site import grids
 from erasebench.render.site.contents import DatasetPage, leaders
-from erasebench.results.released import digest
+from erasebench.results.digests import digest
 from erasebench.version import __version__
 
 _MOST_LINES = 5

@@ -23,7 +23,6 @@ from erasebench.render.site.contents import (
 )
 from erasebench.render.site.figures import Drawing
 from erasebench.render.site.prices import price_in, price_of
-from erasebench.results.protocols import PROTOCOLS
 from erasebench.text.entries import written_value
 from erasebench.text.wording import duration
 from erasebench.version import __version__
@@ -50,7 +49,7 @@ def render(
     }
     helpers = (command_of, entrants, leaders, price_in, price_of, score_name)
     environment.globals |= {each.__name__: each for each in helpers}
-    environment.globals |= {"grids": grids, "layout": layout, "protocols": PROTOCOLS}
+    environment.globals |= {"grids": grids, "layout": layout}
     environment.globals |= {"site": contents, "papers": papers, "sheets": sheets}
     environment.globals |= {"cheat": CHEAT, "version": __version__}
     wanted = {

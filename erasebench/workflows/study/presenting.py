@@ -18,12 +18,13 @@ def present(study: Study, summary: str, measurements: Measurements, stem: Path) 
     """Write the table as Markdown, and the figure as SVG and PDF."""
     measured = pd.DataFrame(measurements.records)
     table, seeds = _columns(study.table(measured)), measured["seed"].nunique()
+    notes = [study.notes] if isinstance(study.notes, str) else study.notes
     sheet = Sheet(
         f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
         "One seed." if seeds == 1 else f"Over {seeds} seeds. ±: the standard deviation.",
         [*map(str, table.columns)],
         table.astype(str).to_numpy().tolist(),
-        notes=[study.notes] if isinstance(study.notes, str) else [*study.notes],
+        notes=[*notes, *table.attrs.get("notes", ())],
     )
     write_atomically(Path(f"{stem}.md"), markdown.render([], [sheet]))
     try:

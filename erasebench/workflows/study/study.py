@@ -23,6 +23,7 @@ from erasebench.results.measurements import (
     read_measurements,
     write_measurements,
 )
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.workflows.cells import run_cells
@@ -32,7 +33,7 @@ from erasebench.workflows.study.presenting import present
 
 
 def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None, list[Result]]:
-    """`options` are the seeds, protocol, jobs, plugins and folder of a request.
+    """`options` are the seeds, jobs, plugins and folder of a request.
 
     Returns the table, unless no cell of a grid has a score, and the results of those cells.
     """
@@ -42,8 +43,6 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
     entry, chosen, summary = _find(name, registry, measured)
     if request.jobs > 1 and (measured or not isinstance(chosen, Ablation)):
         warn("--jobs has no effect, since only a grid's cells run in workers.")
-    if options.get("protocol") and (measured or not isinstance(chosen, Ablation)):
-        warn("--protocol has no effect, since it is only for a grid's cells that are run.")
     if measured and request.seeds:
         warn("--seeds has no effect, since --from measures nothing.")
     stem = request.out / "studies" / file_name(entry.label)
@@ -63,7 +62,7 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
         measured = Measurements(
             study=entry.name,
             parameters=entry.parameters,
-            protocol=request.protocol,
+            protocol=PROTOCOL,
             environment=environment("cpu", 1),
             records=records,
         )

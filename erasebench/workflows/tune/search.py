@@ -11,6 +11,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.variants import with_parameters
 from erasebench.protocol.seeds import derive_seed
 from erasebench.ranking.leaderboard import build_tables
+from erasebench.ranking.standings import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
 from erasebench.text.entries import Entry
 
@@ -154,4 +155,5 @@ def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
     if max_leakage is None:
         return Trial({}, row.standing.score.mean, leakage)
     # Over the budget the merit is negative, and leads the search towards it.
-    return Trial({}, retention if leakage <= max_leakage else max_leakage - leakage, leakage)
+    room = max_leakage - leakage_against_limit(table, row)
+    return Trial({}, retention if room >= 0 else room, leakage)

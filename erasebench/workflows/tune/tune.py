@@ -9,6 +9,7 @@ from erasebench.evaluation.loading import Loader
 from erasebench.files import require_not_input, require_writable
 from erasebench.planning.request import Request
 from erasebench.planning.suite import Tuning, find_suite
+from erasebench.results.protocols import PROTOCOL
 from erasebench.text.yaml_text import read_yaml
 from erasebench.workflows.cells import run_cells
 from erasebench.workflows.preparing import prepare
@@ -52,7 +53,7 @@ def tune(request: Request, write: Path | None) -> Tuned:
         trials=trials,
         seed=request.first_seed,
         profile=request.profile,
-        protocol=request.protocol,
+        protocol=PROTOCOL,
         max_rows=cells[0].settings.max_rows,
         max_leakage=request.max_leakage,
         parameters=parameters,

@@ -8,9 +8,9 @@ from pydantic import Field
 from scipy.linalg import cho_solve, cholesky
 
 import erasebench
+from erasebench_plugins.audit.answers import Scorer
 from erasebench_plugins.audit.distances import row_blocks, squared_distances
-from erasebench_plugins.audit.moments import View, best_over_views
-from erasebench_plugins.audit.scorer import Scorer
+from erasebench_plugins.audit.moments import View, blended_over_forms
 from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.types import Array, BatchSize, Positive
 
@@ -21,31 +21,26 @@ class Kernel(Scorer):
     """Exact kernel ridge regression with a Gaussian kernel.
 
     Args:
-        rows: the most rows to fit on, unless a second round asks for more. Time grows with the
-            cube of this.
+        rows: the most rows to fit on. Time grows with the cube of this.
         sharpness: the values of γ to try, in units of one over the mean squared distance.
         penalties: the ridge penalties to try.
-        both_views: try both views, and not only the more promising one.
     """
 
     name = "kernel"
-    head_start = 0.6
+    revision = 2
 
     def __init__(
         self,
-        rows: BatchSize = 3000,
+        rows: BatchSize = 10_000,
         sharpness: _Choices = (2.0,),
         penalties: _Choices = (0.1,),
-        both_views: bool = False,
     ):
         self.rows = rows
         self.sharpness = sharpness
         self.penalties = penalties
-        self.both_views = both_views
 
     def scores(self, attack: erasebench.Attack) -> Scores:
-        rows = max(self.rows, attack.many_rows)
-        return best_over_views(attack, self._fits, rows=rows, both_views=self.both_views)
+        return blended_over_forms(attack, self._fits, rows=self.rows)
 
     def _fits(self, view: View, Y: Array, device: str) -> Iterator[Scores]:
         known, unknown = view[0][-len(Y) :], view[1]

@@ -1,57 +1,40 @@
 """The attacker that reads clusters and near-duplicates."""
 
-from collections.abc import Iterator
-
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 import erasebench
-from erasebench_plugins.audit.distances import directions, products, row_blocks
-from erasebench_plugins.audit.moments import View, best_over_views
-from erasebench_plugins.audit.scorer import Scorer
-from erasebench_plugins.audit.targets import Scores, fitting_rows
-from erasebench_plugins.types import Array, BatchSize
+from erasebench_plugins.audit.answers import Scorer
+from erasebench_plugins.audit.targets import Scores, blended, fitting_rows, targets
+from erasebench_plugins.types import BatchSize
 
 _COUNTS = (1, 4, 16, 64)
 
 
 class Neighbours(Scorer):
-    """The mean label of the 1, 4, 16 or 64 nearest rows, whichever does best.
+    """The mean label of the 1, 4, 16 and 64 nearest rows, by distance in the columns as they are.
 
     Args:
-        rows: the most rows to search among, unless a second round asks for more.
-        both_views: try both views, and not only the more promising one.
+        rows: the most rows to search among.
     """
 
     name = "neighbours"
+    revision = 2
 
-    def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
+    def __init__(self, rows: BatchSize = 45_000):
         self.rows = rows
-        self.both_views = both_views
 
     def scores(self, attack: erasebench.Attack) -> Scores:
-        rows = max(self.rows, 3 * attack.many_rows)  # Its time grows only in step with them.
-        return best_over_views(attack, _votes, rows=rows, both_views=self.both_views)
-
-
-def _votes(view: View, Y: Array, device: str) -> Iterator[Scores]:
-    known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
-    count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
-    rehearsed = Y[_nearest(known[count:], known, most + 1, device, own_from=count)[:, :most]]
-    unlabelled = Y[_nearest(unknown, known, most, device)]
-    for k in _COUNTS:
-        yield Scores(rehearsed[:, :k].mean(axis=1), unlabelled[:, :k].mean(axis=1))
-
-
-def _nearest(
-    queries: Array, points: Array, k: int, device: str, own_from: int | None = None
-) -> Array:
-    """Nearest first. If the queries are the points from `own_from` on, each comes last itself."""
-    found = []
-    for block in row_blocks(len(queries), len(points)):
-        farness = products(-queries[block], points, device)
-        if own_from is not None:
-            np.fill_diagonal(farness[:, own_from + block.start :], 2)
-        near = np.argpartition(farness, k - 1, axis=1)[:, :k]
-        order = np.argsort(np.take_along_axis(farness, near, axis=1), axis=1)
-        found.append(np.take_along_axis(near, order, axis=1))
-    return np.vstack(found)
+        Y = targets(attack)[-self.rows :]
+        rows = np.vstack([attack.raw[0][-self.rows :], attack.raw[1]], dtype=np.float64)
+        # One shift and one scale change no neighbour, and keep the squares exact enough.
+        rows -= np.median(rows[:200], axis=0)
+        rows /= np.abs(rows).max() or 1
+        count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
+        search = NearestNeighbors(n_neighbors=most + 1).fit(rows[: len(Y)])
+        nearest = search.kneighbors(rows[count:], return_distance=False)
+        # A rehearsed row finds itself, and moves that to the end.
+        is_itself = nearest == np.arange(count, len(rows))[:, None]
+        nearest = np.take_along_axis(nearest, np.argsort(is_itself, axis=1, kind="stable"), axis=1)
+        means = (Y[nearest[:, : min(k, most)]].mean(axis=1) for k in _COUNTS)
+        return blended(attack, [Scores(*np.split(mean, [len(Y) - count])) for mean in means])

@@ -5,16 +5,16 @@ import torch
 from torch import Tensor
 
 import erasebench
+from erasebench_plugins.audit.answers import Scorer
 from erasebench_plugins.audit.losses import as_scores, balanced_loss
 from erasebench_plugins.audit.moments import summary
-from erasebench_plugins.audit.scorer import Scorer
-from erasebench_plugins.audit.targets import Scores, best_of, fitting_rows, targets
+from erasebench_plugins.audit.targets import Scores, blended, fitting_rows, targets
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array, Count
 
 
 class Quadratic(Scorer):
-    """The better of two quadratic models, each of which also sees the row's length.
+    """A blend of two quadratic models, each of which also sees the row's length.
 
     One weighs the closed-form scores of all first and second moments. The other takes the few
     directions whose variance clearly follows the concept, and refines them by L-BFGS.
@@ -25,7 +25,7 @@ class Quadratic(Scorer):
     """
 
     name = "quadratic"
-    head_start = 0.1
+    revision = 2
     citation = "Li 1992. On principal Hessian directions. JASA 87."
 
     def __init__(self, directions: Count = 8, steps: Count = 60):
@@ -39,7 +39,7 @@ class Quadratic(Scorer):
         scores = Scores(known @ slopes, unknown @ slopes)
         axes = self._telling_directions(attack)
         if axes.size:
-            scores = best_of(attack, [scores, self._refined(attack, axes)])
+            scores = blended(attack, [scores, self._refined(attack, axes)])
         return scores
 
     def _telling_directions(self, attack: erasebench.Attack) -> Array:

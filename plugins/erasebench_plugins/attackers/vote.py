@@ -1,18 +1,16 @@
 """The attacker that reads faint clusters."""
 
-from typing import ClassVar
-
 import numpy as np
 
 import erasebench
+from erasebench_plugins.audit.answers import Scorer
 from erasebench_plugins.audit.distances import directions, products, row_blocks
-from erasebench_plugins.audit.moments import View, best_over_views
-from erasebench_plugins.audit.scorer import Scorer
-from erasebench_plugins.audit.targets import Scores
+from erasebench_plugins.audit.moments import View, blended_over_forms
+from erasebench_plugins.audit.targets import Scores, fitting_rows
 from erasebench_plugins.types import Array, BatchSize
 
-# How many labelled rows rehearse, each without its own vote.
-_REHEARSED = 2000
+# At least so many labelled rows rehearse, each without its own vote.
+_REHEARSED = 600
 
 
 class Vote(Scorer):
@@ -21,27 +19,22 @@ class Vote(Scorer):
     It tries s = 1, 2 and 4. Unlike a regression, it fits nothing that an eraser can have cancelled.
 
     Args:
-        rows: the most rows that vote, unless a second round asks for more.
-        both_views: try both views, and not only the more promising one.
+        rows: the most rows that vote.
     """
 
     name = "vote"
-    head_start = 0.15
-    # Moments pick the wrong view after an eraser that evens out clusters.
-    two_round_defaults: ClassVar = {"both_views": True}
+    revision = 2
 
-    def __init__(self, rows: BatchSize = 5000, both_views: bool = False):
+    def __init__(self, rows: BatchSize = 30_000):
         self.rows = rows
-        self.both_views = both_views
 
     def scores(self, attack: erasebench.Attack) -> Scores:
-        rows = max(self.rows, 3 * attack.many_rows)  # Its time grows only in step with them.
-        return best_over_views(attack, _candidates, rows=rows, both_views=self.both_views)
+        return blended_over_forms(attack, _candidates, rows=self.rows)
 
 
 def _candidates(view: View, Y: Array, device: str) -> list[Scores]:
     known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
-    known_part = known[-_REHEARSED:]
+    known_part = known[-max(_REHEARSED, len(Y) - fitting_rows(len(Y))) :]
     scale = np.float32(1 / max(float((known_part[:200] @ known.T).std()), 1e-3))
     rehearsed = _tallies(known_part * scale, known, Y, device, own_from=len(Y) - len(known_part))
     return list(map(Scores, rehearsed, _tallies(unknown * scale, known, Y, device)))

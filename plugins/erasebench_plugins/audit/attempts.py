@@ -1,21 +1,22 @@
-"""Let attackers guess, score their guesses, and measure what luck alone would score."""
+"""Score attackers' guesses, and measure what luck alone would score."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.scorer import guesses_and_odds
+from erasebench_plugins.audit.answers import Answer
 from erasebench_plugins.audit.scoring import best_readings, oriented, reading
 from erasebench_plugins.types import Array
 
 FEWEST_ROWS = 20
 FLOOR_QUANTILE = 0.99
 _SHUFFLES = 300
-# A score below the floor counts if this share of it recurs on the check rows.
-_RECURRENCE = 2 / 3
+# Below the floor, a score counts up to this many times what recurs on the check rows.
+_TRUST = 1.5
 
 
 class Guessed(NamedTuple):
@@ -31,76 +32,70 @@ class Guessed(NamedTuple):
 class Attempt:
     """One attacker, one view, one training set, and one dimension of the concept."""
 
-    attacker: str
-    #: In words: the training rows, and the view unless it is the standardised one.
-    setting: str
+    #: In words: the attacker, its training rows, and the view unless that is the standardised one.
+    source: str
     rows: int
     is_linear: bool
     dimension: int
     test: Guessed
-    #: Labelled rows that it neither trained nor is tested on, if any were left.
-    check: Guessed | None
     #: For the test rows, flipped or relabelled if that suits them better.
     guessed: Array
     score: float
-    #: The score of those same guesses on the check rows.
+    #: The score of the same guesses on check rows: labelled rows that it did not train on.
     recurrence: float
 
-    @property
-    def source(self) -> str:
-        return f"{self.attacker}, {self.setting}"
 
-
-class Findings(NamedTuple):
+@dataclass(frozen=True)
+class Findings:
     attempts: list[Attempt]
     #: What the best attempt stays below in 99 of 100 shuffles of the test labels.
     floor: float
 
     def credited(self, attempt: Attempt) -> float:
-        """Its score, or 0 for a fluke: a score that luck can reach, and that does not recur."""
-        recurs = attempt.recurrence >= _RECURRENCE * attempt.score
-        return attempt.score if attempt.score > self.floor or recurs else 0.0
+        """Return its score. One that luck can reach counts only as far as check rows confirm it."""
+        if attempt.score > self.floor:
+            return attempt.score
+        return min(attempt.score, _TRUST * self._confirmed[attempt.dimension])
+
+    @cached_property
+    def _confirmed(self) -> dict[int, float]:
+        """For each dimension, the most that one attempt scored on both test and check rows."""
+        confirmed: dict[int, float] = {}
+        for each in self.attempts:
+            twice = min(each.score, each.recurrence)
+            confirmed[each.dimension] = max(confirmed.get(each.dimension, 0.0), twice)
+        return confirmed
 
 
-def attempts_of(
-    attackers: Mapping[str, erasebench.Attacker],
-    attack: erasebench.Attack,
-    setting: str,
-    truths: tuple[Array, Array],
-    *,
-    is_linear_view: bool = True,
+def attempts_from(
+    answer: Answer, truths: tuple[Array, Array], source: str, rows: int, *, is_linear: bool
 ) -> Iterator[Attempt]:
-    """The attack's unlabelled rows are the test rows and then the check rows, with these truths."""
+    """The answer is for the test rows and then the check rows, which have these truths."""
     count = len(truths[0])
-    for label, attacker in attackers.items():
-        # For attackers that take no seed, so that the panel's order cannot matter.
-        np.random.seed(attack.seed)
-        found, odds = guesses_and_odds(attacker, attack)
-        columns = map(_by_dimension, (*truths, _checked(label, found, attack)))
-        test_odds, check_odds = (None, None) if odds is None else np.split(odds, [count])
-        for dimension, (truth, other, raw) in enumerate(zip(*columns, strict=True)):
-            if np.ptp(truth):
-                guessed = oriented(truth, raw)
-                yield Attempt(
-                    attacker=label,
-                    setting=setting,
-                    rows=len(attack.concept),
-                    is_linear=attacker.is_linear and is_linear_view,
-                    dimension=dimension,
-                    test=Guessed(truth, raw[:count], test_odds),
-                    check=Guessed(other, raw[count:], check_odds) if len(other) else None,
-                    guessed=guessed[:count],
-                    score=min(max(reading(truth, guessed[:count]), 0.0), 1.0),
-                    recurrence=reading(other, guessed[count:]) if len(other) else 0.0,
-                )
+    odds = None if answer.odds is None else answer.odds[:count]
+    columns = map(_by_dimension, (*truths, answer.guesses))
+    for dimension, (truth, check_truth, guesses) in enumerate(zip(*columns, strict=True)):
+        if np.ptp(truth):
+            guessed = oriented(truth, guesses)
+            yield Attempt(
+                source=source,
+                rows=rows,
+                is_linear=is_linear,
+                dimension=dimension,
+                test=Guessed(truth, guesses[:count], odds),
+                guessed=guessed[:count],
+                score=min(max(reading(truth, guessed[:count]), 0.0), 1.0),
+                recurrence=reading(check_truth, guessed[count:]) if len(check_truth) else 0.0,
+            )
 
 
 def _by_dimension(values: Array) -> Array:
     return np.ascontiguousarray(np.atleast_2d(values.T))
 
 
-def _checked(label: str, guesses: Array, attack: erasebench.Attack) -> Array:
-    concept, guesses = attack.concept, np.asarray(guesses)
+def checked(label: str, answer: Answer, attack: erasebench.Attack) -> Answer:
+    """Return the answer with its guesses in the concept's form, or say what is wrong with them."""
+    concept, guesses = attack.concept, np.asarray(answer.guesses)
     shape = (len(attack.whitened[1]), *concept.shape[1:])
     if guesses.shape != shape or guesses.dtype.kind not in "biuf" or not np.isfinite(guesses).all():
         raise erasebench.InputError(
@@ -109,10 +104,11 @@ def _checked(label: str, guesses: Array, attack: erasebench.Attack) -> Array:
         )
     if concept.kind != "categorical":
         # One absurd guess would undo the correlation of all the others.
-        return np.asarray(np.clip(guesses, concept.values.min(axis=0), concept.values.max(axis=0)))
+        lowest, highest = concept.values.min(axis=0), concept.values.max(axis=0)
+        return answer._replace(guesses=np.clip(guesses, lowest, highest))
     if not np.isin(guesses, range(len(concept.classes))).all():
         raise erasebench.InputError(f"The attacker {label} must return class codes, not scores.")
-    return guesses.astype(np.int64)
+    return answer._replace(guesses=guesses.astype(np.int64))
 
 
 def shuffles(count: int, groups: Array | None, seed: int) -> Iterator[Array]:

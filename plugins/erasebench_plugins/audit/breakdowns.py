@@ -1,8 +1,5 @@
 """Where an average hides leakage: in one class, or in the rows that an attacker is sure of."""
 
-from collections.abc import Callable
-from itertools import compress
-
 import numpy as np
 from scipy.special import softmax
 
@@ -28,21 +25,16 @@ def by_class(
     names, truth = pooled_concept(evaluation).classes, winner.test.truth
     count = len(names)
 
-    def checked(found: Guessed) -> Array:
-        return np.asarray(np.abs(_gaps(found.truth, _marks(found, count)[None])[0]))
-
-    eligible = _eligible(attempts, winner, checked)
-    counted = np.asarray(eligible.any(axis=1))
-    marks = np.array([_marks(each.test, count) for each in compress(attempts, counted)])
-    eligible, totals, codes = eligible[counted], marks.sum(axis=1), np.arange(count)
-    gaps = _gaps(truth, marks) * eligible
+    marks = np.array([_marks(each.test, count) for each in attempts])
+    totals, codes = marks.sum(axis=1), np.arange(count)
+    gaps = _gaps(truth, marks)
     best = np.abs(gaps).argmax(axis=0)
 
     # Luck reaches further in a small class, so it is measured in each class's own standard errors.
     sizes = np.bincount(truth, minlength=count)
     errors = np.sqrt(1 / np.maximum(sizes, 1) + 1 / np.maximum(len(truth) - sizes, 1))
     orders = shuffles(len(truth), evaluation.test.groups, evaluation.seed)
-    lucky = [np.abs(_gaps(truth[each], marks, totals) * eligible / errors).max() for each in orders]
+    lucky = [np.abs(_gaps(truth[each], marks, totals) / errors).max() for each in orders]
     floors = np.minimum(errors * np.quantile(lucky, FLOOR_QUANTILE), 1)
 
     chosen = marks[best, :, codes].T[None]
@@ -73,21 +65,6 @@ def _gaps(truth: Array, marks: Array, totals: Array | None = None) -> Array:
     return np.asarray(gaps * ((sizes > 0) & (sizes < len(truth))))
 
 
-def _eligible(
-    attempts: list[Attempt], winner: Attempt, merits: Callable[[Guessed], Array]
-) -> Array:
-    """For each attempt and figure, whether it counts. The best of all would be mostly luck.
-
-    The winner does, those with the most rows, and whichever did best on the check rows.
-    """
-    checked = [each.check and merits(each.check) for each in attempts]
-    nothing = np.full_like(next(each for each in checked if each is not None), -np.inf)
-    leaders = np.argmax([nothing if each is None else each for each in checked], axis=0)
-    most = max(each.rows for each in attempts)
-    always = [each is winner or (each.rows == most and not each.is_linear) for each in attempts]
-    return np.asarray((np.arange(len(attempts))[:, None] == leaders) | np.array(always)[:, None])
-
-
 def surest(
     evaluation: erasebench.Evaluation, attempts: list[Attempt], winner: Attempt
 ) -> dict[str, erasebench.Estimate]:
@@ -97,13 +74,12 @@ def surest(
     """
     telling = [e for e in attempts if e.test.odds is not None or e.test.truth.dtype.kind == "f"]
     telling = [each for each in telling if each.dimension == winner.dimension]
-    if len(winner.guessed) * _SURE_SHARE < FEWEST_ROWS or not any(e.check for e in telling):
+    if len(winner.guessed) * _SURE_SHARE < FEWEST_ROWS or not telling:
         return {}
-    eligible = _eligible(telling, winner, lambda e: np.array([_accuracy(*_sides(e))]))[:, 0]
-    sided = [_sides(each.test) for each in compress(telling, eligible)]
+    sided = [_sides(each.test) for each in telling]
     truth, guessed, sure = max(sided, key=lambda each: _accuracy(*each))
     orders = shuffles(len(truth), evaluation.test.groups, evaluation.seed)
-    lucky = [max(_accuracy(e[0][order], *e[1:]) for e in sided) for order in orders]
+    lucky = [_best_accuracy(truth[order], sided) for order in orders]
     draws = evaluation.bootstrap(lambda rows: _accuracy(truth[rows], guessed[rows], sure[rows]))
     floor = float(np.quantile(lucky, FLOOR_QUANTILE))
     return {
@@ -132,6 +108,10 @@ def _sides(found: Guessed) -> tuple[Array, Array, Array]:
     sure = np.zeros(len(truth), bool)
     sure[np.argsort(-sureness, kind="stable")[: round(_SURE_SHARE * len(truth))]] = True
     return truth, guessed, sure
+
+
+def _best_accuracy(truth: Array, sided: list[tuple[Array, Array, Array]]) -> float:
+    return max(_accuracy(truth, guessed, sure) for _, guessed, sure in sided)
 
 
 def _accuracy(truth: Array, guessed: Array, counted: Array) -> float:

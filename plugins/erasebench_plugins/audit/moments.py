@@ -1,25 +1,22 @@
 """What the first two moments reveal, in closed form. Several attackers build on it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.memo import shared
-from erasebench_plugins.audit.targets import Scores, best_of, correlations, skill, targets
+from erasebench_plugins.audit.targets import Scores, blended, skill, targets
 from erasebench_plugins.types import Array
 
 View = tuple[Array, Array]
 # Ridge penalties, in units of a standardised column's variance.
 _PENALTIES = np.geomspace(1e-11, 1e2, 27)
-# So many rows choose the view in a second round.
-_CHOOSING_ROWS = 1000
 
 
 @shared
 def ridge(attack: erasebench.Attack) -> Scores:
-    """Ridge regression on the standardised columns, with the penalty chosen by leave-one-out.
+    """Ridge regression on the standardised columns, with its penalties weighed by leave-one-out.
 
     The whitened columns are uncorrelated, so each penalty only rescales them.
     """
@@ -33,7 +30,7 @@ def ridge(attack: erasebench.Attack) -> Scores:
         if leverage.mean() < 0.9:  # Nearer to 1, leaving a row out divides by rounding errors.
             left_out = (known @ slopes - leverage * Y) / np.maximum(1 - leverage, 0.02)
             candidates.append(Scores(left_out, unknown @ slopes))
-    return best_of(attack, candidates)
+    return blended(attack, candidates)
 
 
 @shared
@@ -76,43 +73,12 @@ def summary(attack: erasebench.Attack) -> View:
     return stacked[:count], stacked[count:]
 
 
-def best_over_views(
-    attack: erasebench.Attack,
-    score: Callable[[View, Array, str], Iterable[Scores]],
-    *,
-    rows: int,
-    both_views: bool,
+def blended_over_forms(
+    attack: erasebench.Attack, score: Callable[[View, Array, str], Iterable[Scores]], *, rows: int
 ) -> Scores:
-    """The best that `score` makes of a promising view and the targets of the last `rows`."""
+    """Blend what `score` makes of the view's two forms, and of the targets of the last `rows`."""
     Y = targets(attack)[-rows:]
-    views = promising_views(attack, both=both_views)
-    candidates = [each for view in views for each in score(view, Y, attack.device)]
-    return best_of(attack, candidates)
-
-
-def promising_views(attack: erasebench.Attack, *, both: bool) -> list[View]:
-    """Both views, or one: the whitened, unless moments show more of the concept in the other."""
-    views = [attack.standardised, attack.whitened]
-    if both:
-        return views
-    standardised, whitened = promises(_last_rows(attack) if attack.many_rows else attack)
-    # With many rows, whitening mostly costs more than it shows.
-    return [views[int(whitened >= (1.5 if attack.many_rows else 1) * standardised)]]
-
-
-@shared
-def _last_rows(attack: erasebench.Attack) -> erasebench.Attack:
-    rows = slice(-_CHOOSING_ROWS, None)
-    first, second = ((e[rows], e[:0]) for e, _ in (attack.standardised, attack.whitened))
-    return replace(attack, concept=attack.concept[rows], standardised=first, whitened=second)
-
-
-@shared
-def promises(attack: erasebench.Attack) -> list[float]:
-    """For each view, how much of the concept its first two moments show."""
-    views, Y, promise = (attack.standardised, attack.whitened), targets(attack), []
-    for (known, _), second in zip(views, second_moments(attack), strict=True):
-        first = known @ (known.T @ Y) - Y * np.square(_lengths(known))
-        skills = np.maximum([correlations(first, Y), skill(attack, second)], 0)
-        promise.append(np.square(skills).sum())
-    return promise
+    forms = [attack.standardised]
+    if attack.whitened is not attack.standardised:
+        forms.append(attack.whitened)
+    return blended(attack, [each for form in forms for each in score(form, Y, attack.device)])

@@ -1,23 +1,18 @@
 """All rows of an evaluation in one pool, and the views in which attackers meet them."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 import erasebench
+from erasebench_plugins.audit.attacks import Rows, View
+from erasebench_plugins.audit.dead_columns import dead_columns
 from erasebench_plugins.audit.decoding import decoded
-from erasebench_plugins.audit.views import (
-    WILD,
-    polar,
-    prepare_attack,
-    prepare_unscaled_attack,
-    without_wild_values,
-)
+from erasebench_plugins.audit.views import WILD, polar, prepare_attack, prepare_unscaled_attack
 from erasebench_plugins.types import Array
 
-STANDARDISED, DECODED = "standardised", "decoded"
+_CHECK_ROWS = 2000
 
 
 class Pool:
@@ -30,26 +25,36 @@ class Pool:
         self._Z = np.vstack([part.Z for part in (*self._labelled, evaluation.test)])
         ends = np.cumsum([sum(len(part.Z) for part in fresh), len(evaluation.train.Z)])
         self.fresh, self.own, self.test = np.split(np.arange(len(self._Z)), ends)
-        self.concept = pooled_concept(evaluation)
         # Vectors that come without their input stand in for it themselves.
-        self.is_bare = all(np.array_equal(part.X, part.Z) for part in self._labelled)
-        self.views = [e for e in evaluation.protocol.views if e != DECODED or not self.is_bare]
+        self._is_bare = all(np.array_equal(part.X, part.Z) for part in self._labelled)
+
+    def training_rows(self, rows: Rows) -> Array:
+        if rows == "both":  # Fresh rows come last, where attackers take those that they rehearse.
+            return np.concatenate([self.own, self.fresh])
+        return self.fresh if rows == "fresh" else self.fresh[: len(self.fresh) // 4]
+
+    def check_rows(self, trained_on: Array) -> Array:
+        """Return labelled rows that were not trained on: fresh ones, as far as they go."""
+        return np.setdiff1d(np.r_[self.fresh, self.own], trained_on)[:_CHECK_ROWS]
+
+    def name_of(self, view: View) -> str:
+        """Without the input nothing can be decoded, and rows of unit length take that place."""
+        return "unit length" if view == "decoded" and self._is_bare else view
 
     def attack(
-        self, view: str, labelled: Array, unlabelled: Array, many_rows: int = 0
+        self, view: View, concept: erasebench.Concept, labelled: Array, unlabelled: Array
     ) -> erasebench.Attack:
-        rows, seed, device = self._rows(view), self._evaluation.seed, self._evaluation.device
-        prepare = prepare_attack if view in (STANDARDISED, DECODED) else prepare_unscaled_attack
-        if many_rows and prepare is prepare_attack:
-            vars(self).pop("_polar", None)  # A second round needs its memory more.
-        attack = prepare(rows[labelled], rows[unlabelled], self.concept[labelled], seed, device)
-        return replace(attack, many_rows=many_rows)
-
-    def _rows(self, view: str) -> Array:
-        if view in (STANDARDISED, DECODED):
-            return self._decoded if view == DECODED else self._Z
-        directions, lengths = self._polar
-        return directions if view == "unit length" else directions * lengths.clip(max=WILD)[:, None]
+        name, evaluation = self.name_of(view), self._evaluation
+        given = (concept[labelled], evaluation.seed, evaluation.device)
+        if name in ("standardised", "decoded"):
+            rows = self._decoded if name == "decoded" else self._Z
+            raw = rows[labelled], rows[unlabelled]
+            return prepare_attack(*raw, *given, left_out=dead_columns(raw[0], concept[labelled]))
+        rows, lengths = self._polar
+        if name == "own axes":
+            rows = rows * lengths.clip(max=WILD)[:, None]
+        whitens = name == "unit length"
+        return prepare_unscaled_attack(rows[labelled], rows[unlabelled], *given, whitens=whitens)
 
     @cached_property
     def _polar(self) -> tuple[Array, Array]:
@@ -69,5 +74,5 @@ def pooled_concept(evaluation: erasebench.Evaluation) -> erasebench.Concept:
     if concept.kind == "categorical":
         values, codes = pd.factorize(values)
         concept.classes = tuple(concept.classes[code] for code in codes)
-    concept.values = values if concept.classes else without_wild_values(values)
+    concept.values, concept.attributes = values, {}
     return concept

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 import erasebench
 from erasebench_plugins.audit.memo import shared
@@ -56,14 +57,28 @@ def skill(attack: erasebench.Attack, scores: Scores) -> Array:
     return correlations(scores.rehearsed, targets(attack)[-len(scores.rehearsed) :])
 
 
-def best_of(attack: erasebench.Attack, candidates: Sequence[Scores]) -> Scores:
-    """For each target, the candidate that did best on the rows that all of them rehearsed."""
-    shortest = min(len(each.rehearsed) for each in candidates)
-    candidates = [Scores(each.rehearsed[-shortest:], each.unlabelled) for each in candidates]
-    winners = np.argmax([skill(attack, each) for each in candidates], axis=0)
-    columns = np.arange(len(winners))
-    sides = (np.stack(side) for side in zip(*candidates, strict=True))
-    return Scores(*(side[winners, :, columns].T for side in sides))
+def blended(
+    attack: erasebench.Attack, candidates: Sequence[Scores], sharpness: float = 1.0
+) -> Scores:
+    """Return a weighted mean of the candidates, for each target.
+
+    A candidate's weight grows e-fold with each standard error of its skill on the rehearsed rows,
+    times `sharpness`. So a clear winner takes all, and a near tie cannot flip the result.
+    """
+    if len(candidates) == 1:
+        return candidates[0]
+    count = min(len(each.rehearsed) for each in candidates)
+    rehearsed = np.array([each.rehearsed[-count:] for each in candidates], np.float64)
+    unlabelled = np.array([each.unlabelled for each in candidates], np.float64)
+    skills = np.array([correlations(each, targets(attack)[-count:]) for each in rehearsed])
+    weights = softmax(sharpness * np.sqrt(count) * np.arctanh(skills.clip(-0.999, 0.999)), axis=0)
+
+    # Each candidate is standardised, and the mean gets the spread of a regression on the target.
+    spread = np.maximum((weights * skills).sum(axis=0), 0.1)
+    means, deviations = rehearsed.mean(axis=1), rehearsed.std(axis=1)
+    slopes = weights * spread / np.where(deviations > 1e-12, deviations, 1)
+    offset = (slopes * means).sum(axis=0)
+    return Scores(*(np.einsum("ct,crt->rt", slopes, e) - offset for e in (rehearsed, unlabelled)))
 
 
 def guesses(attack: erasebench.Attack, scores: Scores) -> Array:

@@ -19,28 +19,63 @@ _KEPT_VARIANCE, _WHITENED_VARIANCE = 0.995, 0.9
 
 
 def prepare_attack(
-    labelled: Array, unlabelled: Array, concept: erasebench.Concept, seed: int, device: str
+    labelled: Array,
+    unlabelled: Array,
+    concept: erasebench.Concept,
+    seed: int,
+    device: str,
+    *,
+    left_out: Array | None = None,
 ) -> erasebench.Attack:
-    count = len(labelled)
-    rows = in_robust_units(np.vstack([labelled, unlabelled], dtype=np.float64), count)
+    """The columns in `left_out` are only in the attack's raw rows."""
+    count, rows = len(labelled), np.vstack([labelled, unlabelled], dtype=np.float64)
+    if left_out is not None:
+        rows[:, left_out] = 0
+    rows = in_robust_units(rows, count)
     _shrink_wild_rows(rows, count)
-    return _attack(_standardise(rows, count), *_whiten(rows, count), concept, seed, device)
+    standardised = _standardise(rows, count)
+    whitened, spreads = _whiten(rows, count)
+    return erasebench.Attack(
+        concept=concept,
+        standardised=_pair(standardised, count),
+        whitened=_pair(whitened, count),
+        spreads=_read_only(spreads),
+        raw=(_read_only(labelled), _read_only(unlabelled)),
+        seed=seed,
+        device=device,
+    )
 
 
 def prepare_unscaled_attack(
-    labelled: Array, unlabelled: Array, concept: erasebench.Concept, seed: int, device: str
+    labelled: Array,
+    unlabelled: Array,
+    concept: erasebench.Concept,
+    seed: int,
+    device: str,
+    *,
+    whitens: bool,
 ) -> erasebench.Attack:
-    """All columns share one scale, and whitening spares the faint ones. So those stay faint."""
+    """All columns share one scale, and any whitening spares the faint ones. So those stay faint."""
     count, rows = len(labelled), np.vstack([labelled, unlabelled], dtype=np.float32)
     rows -= rows[:count].mean(axis=0)
     rows /= max(float(rows[:count].std()), 1e-20)
-    variances, axes = principal_axes(rows[:count].astype(np.float64))
-    wider = (np.cumsum(variances) - variances) / max(variances.sum(), 1e-30)
-    kept = wider < _KEPT_VARIANCE
-    damping = variances[min(int((wider < _WHITENED_VARIANCE).sum()) - 1, count // 4)]
-    spreads = np.sqrt(variances[kept] + damping + 1e-12)
-    whitened = rows @ (axes[:, kept] / spreads).astype(np.float32)
-    return _attack(rows, whitened, spreads, concept, seed, device)
+    plain = whitened = _pair(rows, count)
+    spreads = np.ones(rows.shape[1])
+    if whitens:
+        variances, axes = principal_axes(rows[:count].astype(np.float64))
+        wider = (np.cumsum(variances) - variances) / max(variances.sum(), 1e-30)
+        kept = wider < _KEPT_VARIANCE
+        damping = variances[min(int((wider < _WHITENED_VARIANCE).sum()) - 1, count // 4)]
+        spreads = np.sqrt(variances[kept] + damping + 1e-12)
+        whitened = _pair(rows @ (axes[:, kept] / spreads).astype(np.float32), count)
+    return erasebench.Attack(
+        concept=concept,
+        standardised=plain,
+        whitened=whitened,
+        spreads=_read_only(spreads),
+        seed=seed,
+        device=device,
+    )
 
 
 def polar(rows: Array, count: int) -> tuple[Array, Array]:
@@ -78,25 +113,15 @@ def principal_axes(centred: Array) -> tuple[Array, Array]:
     return sizes / len(centred), axes
 
 
-def _attack(
-    standardised: Array,
-    whitened: Array,
-    spreads: Array,
-    concept: erasebench.Concept,
-    seed: int,
-    device: str,
-) -> erasebench.Attack:
-    count = len(concept)
-    for array in (standardised, whitened, spreads):
-        array.flags.writeable = False
-    return erasebench.Attack(
-        concept=concept,
-        standardised=(standardised[:count], standardised[count:]),
-        whitened=(whitened[:count], whitened[count:]),
-        spreads=spreads,
-        seed=seed,
-        device=device,
-    )
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _pair(rows: Array, count: int) -> tuple[Array, Array]:
+    """Return the labelled rows and the unlabelled ones."""
+    return _read_only(rows[:count]), _read_only(rows[count:])
 
 
 def in_robust_units(rows: Array, count: int) -> Array:

@@ -7,9 +7,10 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.attempts import FEWEST_ROWS, Attempt, Findings, Guessed, with_floor
+from erasebench_plugins.audit.attributes import by_attribute
 from erasebench_plugins.audit.breakdowns import by_class, surest
-from erasebench_plugins.audit.panel import findings
-from erasebench_plugins.audit.rounds import curve_rows
+from erasebench_plugins.audit.extremes import exposed_tails, unclipped_attempts
+from erasebench_plugins.audit.findings import findings
 from erasebench_plugins.audit.scoring import oriented, reading
 from erasebench_plugins.types import Array
 
@@ -18,27 +19,51 @@ class Leakage(erasebench.Metric):
     """The best test score of the suite's attackers, from 0 (nothing found) to 1.
 
     They train on the eraser's own rows and on fresh ones. A score is balanced accuracy, rescaled
-    so that chance is 0, or R². For a vector the worst dimension counts. It is a lower bound: a
+    so that chance is 0, or R². For a vector the worst dimension counts. If the user named several
+    attributes, the highest of each alone and of their combination counts. It is a lower bound: a
     better attacker may find more.
     """
 
     name = "leakage"
+    revision = 2
     heading = "Leakage"
     higher_is_better = False
     number_format = ".2f"
     uses_attackers = True
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        found = findings(evaluation)
-        best, winner = _best(evaluation, found), max(found.attempts, key=found.credited)
-        classes = evaluation.test.concept.classes
+        together, alone = self._of_one_concept(evaluation), {}
+        for name, of_attribute in by_attribute(evaluation).items():
+            with suppress(erasebench.Undefined):  # The gate names an attribute that has no figure.
+                alone[name] = self._of_one_concept(of_attribute)
+        if not alone:
+            return together
+        highest = max([*alone.values(), together], key=lambda each: each.value)
         details = {
-            "rows": _curve(evaluation, found) if evaluation.protocol.efforts else {},
-            "class": by_class(evaluation, found.attempts, winner) if len(classes) > 2 else {},
-            "surest": surest(evaluation, found.attempts, winner),
+            **together.details,
+            "rows": highest.details.get("rows", {}),
+            "attribute": alone,
+            "combination": {"": replace(together, details={})},
+        }
+        return replace(highest, parts=together.parts, details=details)
+
+    def _of_one_concept(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
+        found, classes = findings(evaluation), evaluation.test.concept.classes
+        winner = max(found.attempts, key=found.credited)
+        unclipped = [] if classes else unclipped_attempts(evaluation, found)
+        # The best of many is partly luck, and those with the fewest rows would add little else.
+        fewest = min(attempt.rows for attempt in found.attempts)
+        strong = [each for each in found.attempts if each.rows > fewest or each is winner]
+        with_unclipped = replace(found, attempts=found.attempts + unclipped)
+        details = {
+            "rows": _curve(with_unclipped),
+            "class": by_class(evaluation, strong, winner) if len(classes) > 2 else {},
+            "surest": surest(evaluation, strong, winner),
+            "extreme": {} if classes else exposed_tails(evaluation, found),
             "subgroup": _by_subgroup(evaluation, found),
         }
-        return replace(best, details={kind: each for kind, each in details.items() if each})
+        details = {kind: figures for kind, figures in details.items() if figures}
+        return replace(_best(evaluation, with_unclipped), details=details)
 
 
 class LinearLeakage(Leakage):
@@ -47,15 +72,16 @@ class LinearLeakage(Leakage):
     name = "linear-leakage"
     heading = "Linear"
 
-    def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
+    def _of_one_concept(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         found = findings(evaluation)
         if not (attempts := [each for each in found.attempts if each.is_linear]):
             raise erasebench.Undefined("The panel has no linear attacker.")
-        return replace(_best(evaluation, found._replace(attempts=attempts)), parts={})
+        return replace(_best(evaluation, replace(found, attempts=attempts)), parts={})
 
 
 def _best(evaluation: erasebench.Evaluation, found: Findings) -> erasebench.Estimate:
-    attempts, winner = found.attempts, max(found.attempts, key=found.credited)
+    attempts = found.attempts
+    winner = max(attempts, key=lambda each: (found.credited(each), each.score))
     value, truth = found.credited(winner), winner.test.truth
     draws = evaluation.bootstrap(lambda rows: reading(truth[rows], winner.guessed[rows]))
     parts = {
@@ -72,12 +98,13 @@ def _best(evaluation: erasebench.Evaluation, found: Findings) -> erasebench.Esti
     )
 
 
-def _curve(evaluation: erasebench.Evaluation, found: Findings) -> dict[str, erasebench.Estimate]:
-    """The most that was found with up to so many labelled rows."""
+def _curve(found: Findings) -> dict[str, erasebench.Estimate]:
+    """Return the most that was found with up to so many labelled rows."""
     return {
-        str(rows): erasebench.Estimate(max(scores))
-        for rows in curve_rows(evaluation)
-        if (scores := [found.credited(each) for each in found.attempts if each.rows <= rows])
+        str(rows): erasebench.Estimate(
+            max(found.credited(each) for each in found.attempts if each.rows <= rows)
+        )
+        for rows in sorted({each.rows for each in found.attempts})
     }
 
 
@@ -103,4 +130,4 @@ def _among(attempt: Attempt, rows: Array) -> Attempt:
     test = Guessed(attempt.test.truth[rows], attempt.test.guessed[rows], None)
     guessed = oriented(test.truth, test.guessed)
     score = max(reading(test.truth, guessed), 0.0)
-    return replace(attempt, test=test, check=None, guessed=guessed, score=score, recurrence=0.0)
+    return replace(attempt, test=test, guessed=guessed, score=score, recurrence=0.0)

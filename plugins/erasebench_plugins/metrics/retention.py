@@ -25,8 +25,8 @@ class Retention(erasebench.Metric):
     Rows are grouped by class, by decile, or by k-means on a vector concept. In a group of m rows,
     it is the overlap of cosine neighbours before and after erasure, corrected for chance, and
     averaged over k = 1, 2, 4, … m/2. So neither keeping lengths nor keeping the concept earns
-    anything. From protocol 2 on, the same is measured among each row's neighbours in other groups,
-    and the lower counts. It measures geometry: an invertible warp loses retention.
+    anything. The same is measured among each row's neighbours in other groups, and the lower
+    counts. It measures geometry: an invertible warp loses retention.
     """
 
     name = "retention"
@@ -36,11 +36,9 @@ class Retention(erasebench.Metric):
     citation = "Lee, Peluffo-Ordóñez and Verleysen 2015. Neurocomputing 169: the R_NX curve."
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        test, rng = evaluation.test, np.random.default_rng(evaluation.seed)
-        test = evaluation.evened(test) if evaluation.protocol.looks_across else test
-        groups = concept_groups(test.concept, evaluation.seed)
-        if evaluation.protocol.ignores_class_names:
-            groups = pd.factorize(groups)[0]
+        test, rng = evaluation.evened(evaluation.test), np.random.default_rng(evaluation.seed)
+        # Numbered by their first rows, so that the names of classes change nothing.
+        groups = pd.factorize(concept_groups(test.concept, evaluation.seed))[0]
         members = [groups == e for e in np.flatnonzero(np.bincount(groups) >= SMALLEST_GROUP)]
         within, across = np.full((2, len(groups)), np.nan)
         before, after = (np.zeros(each.shape) for each in (test.X, test.Z))
@@ -53,8 +51,6 @@ class Retention(erasebench.Metric):
                 "that share the concept and differ from each other."
             )
         sides = {"within": _estimate(evaluation, within)}
-        if not evaluation.protocol.looks_across:
-            return sides["within"]
         for rows in members if evaluation.classes_share_axes and len(members) > 1 else ():
             others = np.any(members, axis=0) & ~rows
             across[rows] = _kept(before[rows], after[rows], (before[others], after[others]), rng)

@@ -12,9 +12,8 @@ from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.types import Array
 
 KRAM_PAPER = KRaM.citation
-#: Stored measurements do not say which, so it is part of these studies, and their notes name it.
-PROTOCOL = 1
-AUDIT_NOTE = f"The audit is that of protocol {PROTOCOL}."
+#: What a study stores of an audit.
+AUDIT_FIGURES = ("leakage", "retention", "protocol")
 Rows = Annotated[int, Field(ge=200)]
 
 
@@ -22,6 +21,13 @@ def summary(values: "pd.Series[float]", form: str) -> str:
     """The mean over seeds, and their standard deviation if there are several."""
     mean = format(values.mean(), form)
     return mean if len(values) == 1 else f"{mean} ± {format(values.std(), form)}"
+
+
+def naming_the_protocol(table: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with a note on its audit. Records that name no protocol are of the first."""
+    protocol = measured["protocol"].max() if "protocol" in measured else 1
+    table.attrs["notes"] = [f"The audit is that of protocol {protocol:.0f}."]
+    return table
 
 
 class SyntheticRows:
@@ -38,7 +44,5 @@ class SyntheticRows:
         return np.asarray(eraser.fit(self.X[train], concept=self.a[train]).transform(self.X))
 
     def audited(self, Z: Array) -> dict[str, float]:
-        audit = erasebench.audit(
-            self.X, self.a, erased=Z, split=self.split, seed=self.seed, protocol=PROTOCOL
-        )
-        return {"leakage": audit.leakage, "retention": audit.retention}
+        audit = erasebench.audit(self.X, self.a, erased=Z, split=self.split, seed=self.seed)
+        return {key: audit[key] for key in AUDIT_FIGURES}

@@ -14,10 +14,10 @@ from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, rate
 from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss
 from erasebench_plugins.studies.kram_paper import (
-    AUDIT_NOTE,
     KRAM_PAPER,
     Rows,
     SyntheticRows,
+    naming_the_protocol,
     summary,
 )
 from erasebench_plugins.types import Array, Count
@@ -51,7 +51,6 @@ class Objectives(erasebench.Study):
         "That code scales R(Z|K) by n/d, where the paper's text has d/n. The two agree at a batch "
         "of 100, the width. 400 is our default.",
         "The paper's figure is described in words. Leakage and retention are the audit's.",
-        AUDIT_NOTE,
     )
 
     def __init__(self, rows: Rows = 14_000, epochs: Count = 25):
@@ -88,7 +87,7 @@ class Objectives(erasebench.Study):
                     "Retention ↑": summary(last["retention"], ".2f"),
                 }
             )
-        return pd.DataFrame(rows)
+        return naming_the_protocol(pd.DataFrame(rows), measured)
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
         figure.set_size_inches(7.2, 4.4)

@@ -12,7 +12,13 @@ import erasebench
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.erasers.leace import LEACE
 from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
-from erasebench_plugins.studies.kram_paper import AUDIT_NOTE, KRAM_PAPER, PROTOCOL, Rows, summary
+from erasebench_plugins.studies.kram_paper import (
+    AUDIT_FIGURES,
+    KRAM_PAPER,
+    Rows,
+    naming_the_protocol,
+    summary,
+)
 from erasebench_plugins.types import Array, Count
 
 if TYPE_CHECKING:
@@ -39,7 +45,6 @@ class TwoDimensions(erasebench.Study):
         "The ideal output is the horizontal axis alone, which LEACE finds. But a line is no "
         "evidence of erasure: in two dimensions LayerNorm, which KRaM's loss applies, puts any "
         "input on one. Retention goes by cosines, so it is low for any line.",
-        AUDIT_NOTE,
     )
 
     def __init__(self, rows: Rows = 4000, epochs: Count = 100):
@@ -59,20 +64,19 @@ class TwoDimensions(erasebench.Study):
         for name, Z in outputs.items():
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "These features copy")  # Here by design.
-                audit = erasebench.audit(X, a, erased=Z, split=split, seed=seed, protocol=PROTOCOL)
+                audit = erasebench.audit(X, a, erased=Z, split=split, seed=seed)
             variances = np.linalg.eigvalsh(np.cov(Z[test].T))
             yield {
                 "vectors": name,
                 "share": float(variances[-1] / variances.sum()) if variances.any() else None,
-                "leakage": audit.leakage,
-                "retention": audit.retention,
+                **{key: audit[key] for key in AUDIT_FIGURES},
             }
             if seed == 0:
                 drawn = np.c_[Z, a][test][:_DRAWN_POINTS].round(3)
                 yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "Vectors": name,
                 "Variance on the first axis": summary(seeds["share"].dropna(), ".3%"),
@@ -82,6 +86,7 @@ class TwoDimensions(erasebench.Study):
             }
             for name, seeds in measured[measured["x"].isna()].groupby("vectors", sort=False)
         )
+        return naming_the_protocol(table, measured)
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
         figure.set_size_inches(8, 2.4)

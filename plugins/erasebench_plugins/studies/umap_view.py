@@ -13,10 +13,10 @@ from sklearn.neighbors import KNeighborsRegressor
 import erasebench
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.studies.kram_paper import (
-    AUDIT_NOTE,
     KRAM_PAPER,
     Rows,
     SyntheticRows,
+    naming_the_protocol,
     summary,
 )
 from erasebench_plugins.types import Count
@@ -41,7 +41,6 @@ class UMAPView(erasebench.Study):
     notes = (
         "R² on the map: how well a point's 25 nearest points predict its concept, cross-validated. "
         "Leakage is the audit's, on the same test rows in all their dimensions.",
-        AUDIT_NOTE,
         f"The figure shows up to {_DRAWN_POINTS:,} points of the first seed.",
     )
 
@@ -67,7 +66,7 @@ class UMAPView(erasebench.Study):
                 yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "Vectors": name,
                 "R² on the map ↓": summary(seeds["r2"], ".2f"),
@@ -76,6 +75,7 @@ class UMAPView(erasebench.Study):
             }
             for name, seeds in measured.dropna(subset="r2").groupby("vectors", sort=False)
         )
+        return naming_the_protocol(table, measured)
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
         figure.set_size_inches(7.2, 3.4)

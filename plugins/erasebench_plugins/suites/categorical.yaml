@@ -15,7 +15,6 @@ metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
    alignment-10, mdl, v-measure, dcor]
-attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
 remarks:
@@ -62,12 +61,6 @@ profiles:
     max_rows: 6000
     datasets:
       glove: &three-classes {neutral: fit}
-      dial: {rows: 6000}
-      bios: {rows: 6000}
-      adult: {rows: 10000}
-      colored-mnist: {rows: 7000, side: 11}
-      celeba: {rows: 6000}
-    larger_datasets:
       dial: {rows: 16000}
       bios: {rows: 16000}
       adult: {rows: 16000}
@@ -99,13 +92,6 @@ profiles:
       mance++: *mance
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: *obliviator
-    attackers:
-      quadratic: {directions: 16, steps: 300}
-      kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
-      neighbours: {rows: 50000, both_views: true}
-      vote: {rows: 50000, both_views: true}
-      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
-      mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
 paper:
   name: the KRaM paper
   citation: >-

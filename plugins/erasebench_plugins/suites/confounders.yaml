@@ -15,7 +15,6 @@ erasers:
    quadratic-leace, splince, mute, leopard, igbp, mance, mance+, mance++, obliviator,
    obliviator-task, adversarial]
 metrics: [match, mixing, recall-at-1, task-ari, leakage, retention, fit-seconds]
-attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {product: [match, mixing], leakage: leakage, retention: retention}
 remarks:
   transport: The maintainers wrote it.

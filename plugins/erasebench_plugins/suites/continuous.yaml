@@ -12,7 +12,6 @@ metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, task-mse, probe-mse, gdp, alignment, rank, fit-seconds,
    alignment-10, dcor]
-attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 remarks:
@@ -47,13 +46,6 @@ profiles:
       knife: {epochs: 500}
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: *obliviator
-    attackers:
-      quadratic: {directions: 16, steps: 300}
-      kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
-      neighbours: {rows: 50000, both_views: true}
-      vote: {rows: 50000, both_views: true}
-      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
-      mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
 paper:
   name: the KRaM paper
   citation: >-

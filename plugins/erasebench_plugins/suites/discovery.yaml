@@ -16,7 +16,6 @@ erasers:
   [leace, kram, random, inlp, rlace, kram-linear, mine, club, infonce, knife, icvae,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
    transport]
-attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking: {leakage: leakage, retention: retention}
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
@@ -45,12 +44,11 @@ profiles:
       - {model: distilbert/distilbert-base-uncased, type: encoder, pooling: [mean, cls]}
       - &gpt2 {model: openai-community/gpt2, type: decoder, pooling: [mean, cls]}
     datasets:
-      bios-groups: {rows: 800}
-      gap: {rows: 800}
-      twitteraae: {rows: 1000}
-      dialect-tweets-groups: {rows: 1000}
-      jigsaw: {rows: 1000}
-      hatexplain-groups: {rows: 2000}
+      bios-groups: {rows: 3000}
+      twitteraae: {rows: 3000}
+      dialect-tweets-groups: {rows: 3000}
+      jigsaw: {rows: 3000}
+      hatexplain-groups: {rows: 4000}
   full:
     seeds: 3
     label_counts: *counts

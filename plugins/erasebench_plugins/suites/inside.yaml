@@ -9,7 +9,6 @@ erasers:
    transport, drop-in, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, leopard,
    obliviator, adversarial]
 metrics: [effect, spared, loss, leakage, linear-leakage, retention, fit-seconds]
-attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
 ranking:
   product: [effect, spared]
   beside: [loss, leakage]

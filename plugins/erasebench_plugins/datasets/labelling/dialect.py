@@ -36,11 +36,15 @@ class BalancedDataset(EncodedDataset):
             raise erasebench.InputError(
                 f"A cell of dialect and task has {size} rows, and each needs 4. Give more rows."
             )
-        # Test and holdout rows are taken first, so that the skew cannot change them.
-        held = size // 4
+        # Test and holdout rows are taken first, so that the skew cannot change them. The test rows
+        # of the largest sample are reserved, so that a smaller sample never trains on them.
+        held, reserved = size // 4, min(map(len, cells)) // 4
         shares = 2 * np.array([1 - self.skew, self.skew, self.skew, 1 - self.skew])
-        spare = np.array([len(cell) for cell in cells]) - 2 * held
+        spare = np.array([len(cell) for cell in cells]) - reserved - held
         counts = (shares * min(size - 2 * held, (spare / shares).min()) + 1e-9).astype(int)
-        rows = [cell[: 2 * held + count] for cell, count in zip(cells, counts, strict=True)]
+        rows = [
+            np.r_[cell[:held], cell[reserved : reserved + held + count]]
+            for cell, count in zip(cells, counts, strict=True)
+        ]
         splits = [np.repeat(["test", "holdout", "train"], [held, held, each]) for each in counts]
         return np.concatenate(rows), np.concatenate(splits)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.loading.embedding_file import read_embeddings
@@ -48,10 +49,11 @@ class RecordDataset(erasebench.Dataset):
     def _read(self) -> Records:
         raise NotImplementedError
 
-    def _choose(self, records: Records, usable: Array) -> tuple[Array, Array | None]:
-        """Which of the usable records become rows, and their splits if those are fixed."""
+    def _choose(self, records: Records, usable: Array) -> tuple[Array, Array]:
+        """Return the usable records that become rows, and the split of each."""
+        splits = reserve_test_rows(records) if records.splits is None else records.splits
         rows = draw(usable, self.rows)
-        return rows, None if records.splits is None else records.splits[rows]
+        return rows, splits[rows]
 
     def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
         """The vectors, what identifies the way they were made, and notes on it."""
@@ -119,6 +121,29 @@ class EncodedDataset(RecordDataset):
         X = encoder.texts(items) if isinstance(items[0], str) else encoder.images(items)
         self._encoder = encoder
         return X, encoder.checksum, [f"Encoder: {encoder}."]
+
+
+def reserve_test_rows(records: Records) -> Array:
+    """Mark one in every four records of each class, or one in every four groups, as "test".
+
+    This comes before any sampling, so that a test row of a large sample is never a training row
+    of a small one. Records that are added at the end do not move the earlier ones.
+    """
+    known = np.flatnonzero(records.concept.known)
+    positions: Array
+    if records.groups is not None:
+        positions = pd.factorize(records.groups[known])[0]
+    elif records.concept.kind == "categorical":
+        classes = records.concept.values[known]
+        positions = pd.Series(classes).groupby(classes).cumcount().to_numpy()
+    else:
+        positions = np.arange(len(known))
+    blocks, places = np.divmod(positions, 4)
+    # NumPy promises that this generator's stream never changes.
+    chosen_places = np.random.RandomState(0).randint(4, size=len(known))
+    is_test = np.zeros(len(records.inputs), bool)
+    is_test[known] = places == chosen_places[blocks]
+    return np.where(is_test, "test", "train")
 
 
 def draw(rows: Array, count: int | None) -> Array:

@@ -1,0 +1,80 @@
+"""`audit --model`: split the rows as they were split for a saved eraser's fit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import by_first_rows
+from erasebench.contracts.model_file import Recipe, read_model
+from erasebench.errors import InputError
+from erasebench.formats.own.sources import Own
+from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
+from erasebench.results.migrations import with_protocol
+from erasebench.results.protocols import PROTOCOL
+from erasebench.workflows.preparing import training_rows
+
+
+@dataclass(frozen=True)
+class SavedSplit:
+    """What a saved eraser records of the rows that it was fitted on."""
+
+    path: Path
+    protocol: int
+    seed: int
+    recipe: Recipe
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        header = read_model(path)[0]
+        if not (header.audit and header.recipe):
+            raise InputError(
+                f"{path} was not made by `erasebench fit`, so its training rows are unknown. Leave "
+                "out --model, and mark them in a --split column."
+            )
+        audit = with_protocol(header.audit)
+        if audit["protocol"] > PROTOCOL:
+            raise InputError(
+                f"{path} was fitted under protocol {audit['protocol']}. Upgrade erasebench."
+            )
+        return cls(path, audit["protocol"], audit.get("seed") or 0, header.recipe)
+
+    def applied_to(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Return the options with the fit's seed, and with its way of reading the input."""
+        if options["first_seed"] not in (0, self.seed):
+            raise InputError(f"{self.path} was fitted with seed {self.seed}. Leave out --seed.")
+        recipe = self.recipe
+        options = options | {
+            "first_seed": self.seed,
+            "encode_categories": options.get("encode_categories") or bool(recipe.categories),
+            "obsm": options.get("obsm") or recipe.obsm,
+        }
+        if recipe.encoder and options.get("encoder"):
+            for key in ("pooling", "layer", "prompt"):
+                if options.get(key) is None:
+                    options[key] = getattr(recipe, key)
+        return options
+
+    def require_same(self, own: Own) -> None:
+        """Refuse unless the train rows of today's split are exactly those of the fit."""
+        if self.recipe.split == split_key(own, training_rows(own, self.seed)):
+            return
+        if self.protocol < PROTOCOL:
+            raise InputError(
+                f"{self.path} was fitted under protocol {self.protocol}, and today's split of "
+                "these rows cannot be shown to be that of its fit. Leave out --model, and audit "
+                "rows that it has never seen; or fit it again."
+            )
+        raise InputError(
+            f"{self.path} was not fitted on these rows in this order, or it had another "
+            "--concept, --group or --split. Give the same as to `fit`. If it has seen none of "
+            "these rows, leave out --model."
+        )
+
+
+def split_key(own: Own, train: Array) -> str:
+    """Return a hash of the labels, in their order, and of which rows are train rows."""
+    labels = by_first_rows(own.concept).values.astype(np.float32)
+    return fingerprint(array_fingerprint(labels), array_fingerprint(train.astype(np.int64)))
