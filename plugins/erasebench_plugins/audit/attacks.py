@@ -27,7 +27,6 @@ ATTACKS: AttackList = {
     # An eraser can spoil or bait its own rows, but not these.
     ("fresh", "standardised"): ("linear", "quadratic", "vote", "trees", "lookup"),
     ("fresh", "decoded"): ("kernel",),
-    ("fresh", "own axes"): ("vote",),
     # These show how leakage grows with the rows.
     ("few", "standardised"): ("linear", "quadratic", "kernel", "vote", "lookup"),
 }
