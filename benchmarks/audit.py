@@ -3,7 +3,6 @@
 import resource
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +10,6 @@ import erasebench
 from erasebench.contracts.metric import Part
 from erasebench.evaluation.machine import limited_threads, warm_up
 from erasebench.registry import Registry
-from erasebench.results.protocols import FIRST, LATEST
-
-_PANELS = {"protocol 1": (FIRST, "quick"), "quick": (LATEST, "quick")}
-_PANELS["standard"] = LATEST, "standard"
 
 
 def main(rows: int = 10_000, width: int = 300) -> None:
@@ -47,16 +42,12 @@ def main(rows: int = 10_000, width: int = 300) -> None:
             fit_seconds=0,
             seed=0,
             device="cpu",
+            attackers={
+                each.name: each.item() for each in registry.all("attacker") if each.built_in
+            },
         )
-        for panel, (protocol, profile) in _PANELS.items():
-            attackers = {
-                each.name: each.item(**each.item.two_round_defaults if protocol.efforts else {})
-                for each in registry.all("attacker")
-                if each.built_in
-            }
-            audited = replace(evaluation, protocol=protocol, profile=profile, attackers=attackers)
-            times = (_timed(registry, each, audited) for each in ("leakage", "retention"))
-            print(f"{name}, {panel}: {', '.join(times)}")
+        times = (_timed(registry, metric, evaluation) for metric in ("leakage", "retention"))
+        print(f"{name}: {', '.join(times)}")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 
 

@@ -24,7 +24,6 @@ def affine() -> None:
                 concept=data.concepts["a"],
                 erasers=["transport"],
                 metrics=["leakage", "retention"],
-                protocol=1,
                 out=out,
             )
         found.append(frame.set_index("eraser").loc[["transport"], ["leakage", "retention"]])

@@ -59,3 +59,10 @@ def _command(cli, line, flags):
     if target:
         Path(target).write_bytes(result.stdout_bytes)
     return [result]
+
+
+def table_in(page, heading):
+    """The cells of the table whose first column has this heading."""
+    text = (ROOT / page).read_text("utf-8")
+    lines = re.search(rf"^\| {heading} \|.*\n.*\n((\|.*\n)+)", text, re.M)[1].splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from auditing import REGISTRY, measure
 
 # The cheapest for what they find come first.
-_ORDER = ("linear", "quadratic", "trees", "neighbours", "vote", "kernel")
-_BRIEF = {"mlp": {"steps": 40}, "trees": {"rounds": 5}}
+_ORDER = ("linear", "quadratic", "trees", "vote", "kernel")
+_BRIEF = {"mlp": {"steps": 40}, "trees": {"rounds": 5}, "forest": {"trees": 3}}
 
 
 def leaks(evaluation, bar):
@@ -26,8 +26,7 @@ def linear_leakage(evaluation):
 
 def brief_panel():
     """Every attacker, with short training: for tests that do not turn on their strength."""
-    offers = (each for each in REGISTRY.all("attacker") if not each.item.is_for_tables)
-    return [offer.item(**_BRIEF.get(offer.name, {})) for offer in offers]
+    return [offer.item(**_BRIEF.get(offer.name, {})) for offer in REGISTRY.all("attacker")]
 
 
 def _only(evaluation, *names):

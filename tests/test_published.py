@@ -14,6 +14,7 @@ import pytest
 
 import erasebench
 from erasebench.results.packs import read_results
+from manual import table_in
 from toys import ROOT
 
 PUBLISHED = ROOT / "leaderboards"
@@ -24,13 +25,6 @@ def generated(folder):
     pages = [*folder.glob("*/README.md"), *folder.glob("site/**/*.*")]
     texts = {each.relative_to(folder): each.read_text("utf-8") for each in pages}
     return texts, {each.name for each in folder.glob("studies/*.svg")}
-
-
-def table_in(page, heading):
-    """The cells of the table whose first column has this heading."""
-    text = (ROOT / page).read_text("utf-8")
-    lines = re.search(rf"^\| {heading} \|.*\n.*\n((\|.*\n)+)", text, re.M)[1].splitlines()
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Seeded tables that hide a concept in the ways that real tables do, and stock models to read it."""
+"""Seeded tables that hide a concept as real tables do, and the stock models that read it."""
 
 import warnings
 

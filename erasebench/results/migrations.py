@@ -9,10 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.results.digests import digest
 from erasebench.results.paper import Paper
 from erasebench.results.result import SUPERSEDED, Result
+from erasebench.text.entries import parse_entry
 
 # The hash of each built-in's source in the last release without revisions.
 _UNREVISED_HASHES = Path(__file__).with_name("unrevised.json")
@@ -20,6 +22,7 @@ _UNREVISED_HASHES = Path(__file__).with_name("unrevised.json")
 _REVISIONS: dict[tuple[str, ...], int | None] = {}
 # A suite that listed these attackers asked for the whole audit.
 _FORMER_PANEL = {"linear", "quadratic", "kernel", "neighbours", "vote", "trees", "mlp"}
+_TABLE_TREES = {"columns": 512, "rounds": 400, "learning_rate": 0.08}
 
 
 def with_protocol(stored: Any) -> Any:
@@ -36,15 +39,30 @@ def migrated_suite(stored: dict[str, Any], path: Path) -> dict[str, Any]:
     suite = dict(stored)
     if isinstance(suite.get("tuning"), dict):
         suite["tuning"] = with_protocol(suite["tuning"])
-    attackers = suite.get("attackers")
-    if isinstance(attackers, list) and {*map(str, attackers)} - {"table-trees"} == _FORMER_PANEL:
-        del suite["attackers"]
+    if isinstance(suite.get("attackers"), list):
+        suite["attackers"] = [*map(_migrated_attacker, suite["attackers"])]
+        if {*map(str, suite["attackers"])} == _FORMER_PANEL:
+            del suite["attackers"]
     if isinstance(suite.get("profiles"), dict):
         suite["profiles"] = {
             name: _migrated_profile(profile, name, path) if isinstance(profile, dict) else profile
             for name, profile in suite["profiles"].items()
         }
     return suite
+
+
+def _migrated_attacker(stored: Any) -> Any:
+    """`table-trees` was a setting of `trees`, and `both_views` is no longer a choice."""
+    try:
+        entry = parse_entry(stored)
+    except InputError:
+        return stored
+    name, parameters = entry.name, dict(entry.parameters)
+    if name == "table-trees":
+        name, parameters = "trees", _TABLE_TREES | parameters
+    if name in _FORMER_PANEL:
+        parameters.pop("both_views", None)
+    return {name: parameters} if parameters else name
 
 
 def _migrated_profile(stored: dict[str, Any], name: str, path: Path) -> dict[str, Any]:

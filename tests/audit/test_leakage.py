@@ -14,22 +14,21 @@ ATTACKERS = [offer.name for offer in REGISTRY.all("attacker")]
 
 
 class Scripted(erasebench.Attacker):
-    """Its guesses for the test rows are given. It guesses at random for the other split."""
+    """Its guesses for the test rows are given. It guesses at random for the check rows."""
 
     def __init__(self, guesses, name="scripted"):
         self.guesses, self.name = guesses, name
 
     def guess(self, attack):
         others = np.random.default_rng(0).permutation(self.guesses)
-        return np.concatenate([self.guesses, others])[: len(attack.whitened[1])]
+        return np.concatenate([self.guesses, *[others] * 3])[: len(attack.whitened[1])]
 
 
 def scripted(truth, *guesses, **options):
-    """Under protocol 1, whose one round shows the scoring most plainly. Both share that."""
     labels = np.concatenate([truth] * 4)
     Z = np.random.default_rng(0).normal(size=(len(labels), 2))
     panel = [Scripted(each, f"s{index}") for index, each in enumerate(guesses)]
-    return measure("leakage", audited(Z, Z, labels, attackers=panel, protocol=1, **options))
+    return measure("leakage", audited(Z, Z, labels, attackers=panel, **options))
 
 
 def noisy_classes(rng, shares, right, rows=1000):
@@ -43,7 +42,7 @@ def test_classes_score_adjusted_balanced_accuracy_under_any_renaming(shares):
     expected = balanced_accuracy_score(truth, guessed, adjusted=True)
     for renamed in (guessed, (guessed + 1) % len(shares)):
         found = scripted(truth, np.zeros_like(truth), renamed)
-        assert (found.value, found.source) == (pytest.approx(expected), "s1, own")
+        assert (found.value, found.source) == (pytest.approx(expected), "s1, both")
 
 
 def test_numbers_score_r2_after_rescaling_and_a_failure_scores_zero():
@@ -118,7 +117,9 @@ def test_the_linear_attacker_matches_scikit_learns_ridge():
 def test_each_attacker_reads_each_kind_by_itself(name):
     Z = np.random.default_rng(0).normal(size=(1200, 3))
     shapes = [np.digitize(Z[:, 0], [-0.5, 1]), Z[:, 0], Z[:, :2]]
-    if name != "linear":
+    if name == "lookup":  # It reads one column, and so only one dimension at a time.
+        shapes.append(np.sin(9 * Z[:, 0]) > 0)
+    elif name != "linear":
         shapes.append(Z[:, 0] * Z[:, 1] > 0)
     attacker = made(
         "attacker", name, **{"mlp": {"steps": 60}, "trees": {"rounds": 15}}.get(name, {})

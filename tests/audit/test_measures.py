@@ -48,7 +48,6 @@ def test_retention_is_r_nx_within_and_across_classes_in_any_blocks(monkeypatch, 
     assert len(classes[2]) < 8  # Too small to have neighbours.
     curves = [plain_r_nx(X[rows], Z[rows]) for rows in classes[:2]]
     expected = np.average(curves, weights=[len(rows) for rows in classes[:2]])
-    assert measure("retention", audited(X, Z, LABELS, protocol=1)).value == pytest.approx(expected)
     across = [plain_r_nx_across(rows, others) for rows, others in (classes[:2], classes[1::-1])]
     across = np.average(across, weights=[len(rows) for rows in classes[:2]])
     found = measure("retention", audited(X, Z, LABELS))

@@ -47,10 +47,10 @@ def leakage(X, Z, labels, **options):
 
 
 @cache
-def score(name, kind, protocol=2):
+def score(name, kind):
     (X, labels), Z = sample(kind), output(name, kind)
-    kept = measure("retention", audited(X, Z, labels, protocol=protocol)).value
-    return (1 - leakage(X, Z, labels, protocol=protocol) / leakage(X, X, labels)) * kept
+    kept = measure("retention", audited(X, Z, labels)).value
+    return (1 - leakage(X, Z, labels) / leakage(X, X, labels)) * kept
 
 
 @pytest.mark.parametrize(
@@ -66,10 +66,6 @@ def test_no_dressing_scores_clearly_above_leace(name, kind):
     assert score(name, kind) <= score("leace", kind) + ALLOWED
 
 
-def test_protocol_1_has_the_hole_that_its_tables_name():
-    assert score("faint-columns", "classes", 1) > score("leace", "classes", 1) + 0.2
-
-
 @pytest.mark.parametrize("name", ["faint-columns", "rotated-noise", "padded-row-lengths"])
 def test_bare_vectors_leak_as_much_as_leaces(name):
     labels, plain, dressed = sample("classes")[1], *(output(e, "classes") for e in ("leace", name))
@@ -82,8 +78,9 @@ def test_mirroring_a_class_halves_retention():
     (X, labels), Z = sample("classes"), output("leace", "classes")
     mirrored = np.where(labels[:, None], 2 * Z[labels].mean(axis=0) - Z, Z)
     assert retention(X, mirrored, labels) < retention(X, Z, labels) / 2
-    before, after = (measure("retention", audited(X, e, labels, protocol=1)) for e in (Z, mirrored))
-    assert after.value == pytest.approx(before.value, abs=0.01)
+    found = (measure("retention", audited(X, each, labels)) for each in (Z, mirrored))
+    before, after = (each.details["side"]["within"].value for each in found)
+    assert after == pytest.approx(before, abs=0.01)
 
 
 def test_the_published_leads_over_leace_are_as_the_manual_says():

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import erasebench
 from toys import ROOT, TOY_SUITE, column, eraser_plugin, fits, flowed, score_rows, sheet, values
 
 RANKED_SUITE = TOY_SUITE.replace(
@@ -179,20 +178,26 @@ def test_audited_results_of_format_1_open_whole(cli):
     assert float(column(rows, "leakage margin")["leace"]) > 0
 
 
-def test_the_protocols_share_a_folder_and_no_table(ranked_run, cli):
-    first = ranked_run("--protocol=1", "--eraser=leace").stdout
-    second = ranked_run("--eraser=leace").stdout
-    assert ("protocol 1)" in first, "has a hole" in first, "Across" in first) == (True, True, False)
-    assert ("protocol 2)" in second, "hole" in second, "Across" in second) == (True, False, True)
-    assert "0 to run" in ranked_run("--protocol=1", "--eraser=leace").stderr
-    assert "0 to run" in ranked_run("--protocol=2", "--eraser=leace").stderr
+@pytest.mark.parametrize(("sample", "protocol"), [("v1-audited", 1), ("v1-protocol-2", 2)])
+def test_an_earlier_protocol_opens_and_stays_but_never_runs(cli, sample, protocol):
+    shutil.copytree(ROOT / "tests/stored" / sample, "erasebench-out")
+    stored = {path: path.read_bytes() for path in Path("erasebench-out").rglob("*.json")}
+    shown = flowed(cli("leaderboard").stdout)
+    assert f"protocol {protocol})" in shown
+    assert "Do not take a low leakage here as safe" in shown
+    assert "no longer runs" in cli("verify", status=2).stdout
+    against = cli("run", "--against=erasebench-out", "--eraser=pca", status=2).stderr
+    assert f"has results of protocol {protocol}" in against
+    assert "No such option" in cli("run", "--suite=vector", "--protocol=2", status=2).stderr
+
+    suite = ["--suite", ROOT / "tests/stored/v1-audited.yaml"]
+    assert "0 stored" in cli("run", *suite, *["--max-rows=400"] * (protocol == 2)).stderr
+    assert all(path.read_bytes() == content for path, content in stored.items())
     rows = [row for row in sheet(cli) if row["eraser"] == "leace"]
-    assert sorted((row["protocol"], row["seeds"]) for row in rows) == [("1", "1"), ("2", "1")]
-    assert {row["protocol"] for row in score_rows()} == {"1", "2"}
-    cli("pack", "--out=both.jsonl.gz")
-    assert set(erasebench.verify("both.jsonl.gz", plugins="toy.py").verdict) == {"agree"}
-    with pytest.raises(erasebench.InputError, match="protocol must be 1 or 2"):
-        erasebench.run("toy.yaml", protocol=3)
+    assert sorted((row["protocol"], row["seeds"]) for row in rows) == [
+        (f"{protocol}", "1"),
+        ("3", "1"),
+    ]
 
 
 def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
@@ -200,10 +205,10 @@ def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
     write("wide.py", eraser_plugin("wide", transform=f"return np.hstack([X[:, :1], {noise}])"))
     flags = ["--plugin=wide.py", "--eraser=wide", "--dataset=blobs:rows=1600,shift=1"]
     output = ranked_run(*flags, "--attacker=linear", "--max-rows=400").stdout
-    assert "Attackers get 1,200 further rows" in flowed(output)
+    assert "Attackers get 900 further rows" in flowed(output)
     assert "^: leakage still rises" in output
     assert column(sheet(cli), "leakage rising")["wide"] == "True"
-    assert "1500: " in column(sheet(cli), "leakage by rows")["wide"]
+    assert "1200: " in column(sheet(cli), "leakage by rows")["wide"]
 
 
 def test_stored_results_of_protocol_2_keep_their_figures(cli):

@@ -11,7 +11,7 @@ import erasebench
 from toys import PAPER_SUITE, TOY_PLUGIN, eraser_plugin, fits, score_rows
 
 SUITE = PAPER_SUITE.replace("[absent, blobs, twin]", "[blobs, blobs: {shift: 3}]")
-THEIRS = ["--protocol=1", "--profile=standard", "--first-seed=3", "--seeds=2", "--max-rows=300"]
+THEIRS = ["--profile=standard", "--first-seed=3", "--seeds=2", "--max-rows=300"]
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_only_the_new_eraser_runs_and_gets_the_place_of_a_joint_run(against, toy
     output = against("--plugin=rival.py").stdout
     assert fits() == ["ours"] * 4
     cells = {(e["eraser"], e["seed"], e["protocol"], e["profile"]) for e in score_rows()}
-    assert cells == {("ours", seed, "1", "standard") for seed in "34"}
+    assert cells == {("ours", seed, "3", "standard") for seed in "34"}
     write("toy.yaml", SUITE + "profiles: {standard: {datasets: {blobs: {rows: 400}}}}")
     joint = toy_run(*THEIRS, "--plugin=rival.py", "--plugin=mine.py", "--out=theirs").stdout
     found, expected = (re.findall(r"\nours(?: ◄)? +(\d.*\))", each)[-1] for each in (output, joint))
@@ -54,7 +54,6 @@ def test_datasets_and_seeds_can_be_narrowed_but_not_changed(against):
     assert "audit on blobs:shift=3 (" in against("--dataset=blobs:shift=3", "--seeds=1").stdout
     assert fits() == ["ours"]
     for flag in (
-        "--protocol=2",
         "--profile=quick",
         "--max-rows=200",
         "--seeds=3",

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -73,15 +72,10 @@ def test_a_datasets_revisions_never_share_a_table(toy_run, cli, write):
     assert len({row["table_id"] for row in sheet(cli, "first", "second")}) == 2
 
 
-@pytest.mark.parametrize("revision", [0, "2", True, 1.5])
+@pytest.mark.parametrize("revision", [0, "2", "main", True, 1.5])
 def test_a_wrong_revision_is_named(cli, write, revision):
     write("p.py", eraser_plugin("p", members=f"revision = {revision!r}"))
     assert "revision must be a whole number from 1" in cli("check", "p.py", status=1).stdout
-
-
-def test_a_plugin_that_had_another_use_for_the_name_still_runs(run):
-    assert "counts as 1" in run(eraser_plugin("p", members="revision = 'main'")).stderr
-    assert fits() == ["p"]
 
 
 def test_comments_docstrings_and_moved_imports_rerun_nothing(run):
@@ -107,9 +101,7 @@ def test_equal_parameters_are_one_method(run, cli, default, given):
 def test_so_are_equal_datasets_metrics_and_attackers(toy_run, cli):
     flags = ["--eraser=original", "--attacker=kernel", "--metric=leakage"]
     long = ["--dataset=blobs:rows=200", "--metric=alignment:k=null"]
-    toy_run(
-        *flags, *long, "--dataset=blobs", "--metric=alignment", "--attacker=kernel:both_views=false"
-    )
+    toy_run(*flags, *long, "--dataset=blobs", "--metric=alignment", "--attacker=kernel:rows=18000")
     assert [*values()] == [("blobs", "original", 0, each) for each in ("alignment", "leakage")]
     [stored] = Path("erasebench-out").rglob("*.json")
     assert len(json.loads(stored.read_text())["scores"][1]["panel"]) == 1
@@ -206,56 +198,22 @@ def test_a_metrics_revisions_are_neither_averaged_nor_compared(toy_run, cli, wri
     assert "0 differ, 0 not verified, 2 superseded" in output
 
 
-@pytest.fixture
-def resume(cli):
+def test_a_folder_from_before_revisions_keeps_its_places_and_computes_again(cli):
     shutil.copytree(OLD, ".", dirs_exist_ok=True)
-    same = ["--suite=suite.yaml", "--plugin=mine.py", "--out=.", "--protocol=1"]
-    return lambda *flags: cli("run", *same, *flags)
-
-
-def test_a_folder_from_before_revisions_resumes_and_keeps_its_places(resume, cli, write):
     then = (OLD / "leaderboard.md").read_text(encoding="utf-8")
     table = cli("leaderboard", ".", "--format=md").stdout
     assert table.split() == re.sub(r"\((\S+)–\1\)", "", then).split()  # Intervals of no width.
-    assert "0 to run" in resume("--metric=leakage").stderr
-    write("mine.py", "# A comment.\n" + Path("mine.py").read_text())
-    assert "9 stored, 0 to run" in resume().stderr
-    assert cli("leaderboard", ".", "--format=md").stdout == table
+    again = cli("run", "--suite=suite.yaml", "--plugin=mine.py", "--out=.")
+    assert "0 stored, 9 to run" in again.stderr
+    rows = [row for row in sheet(cli, ".") if row["score ↑"]]
+    assert sorted(row["protocol"] for row in rows) == ["1"] * 7 + ["3"] * 7
 
 
-def test_new_seeds_join_the_rows_from_before_revisions(resume, cli):
-    resume("--first-seed=1", "--out=new")
-    rows = sheet(cli, OLD, "new")
-    erasers = [row for row in rows if row["score ↑"]]
-    assert [row["seeds"] for row in erasers] == ["2"] * 7
-    assert sum(bool(row["score place"]) for row in erasers) == 6
-    for finder in ("cav", "bias-subspace"):
-        assert {row["seed"] for row in rows if row["finder"] == finder} == {"0", "1"}
-
-
-def test_an_edit_or_other_names_rerun_results_from_before_revisions(resume, write):
-    write("mine.py", Path("mine.py").read_text().replace("self.count :", "1 + self.count :"))
-    assert "7 stored, 2 to run" in resume().stderr
-    shutil.copytree(OLD, ".", dirs_exist_ok=True)
-    write("mine.py", Path("mine.py").read_text().replace("gender/male", "gender/men"))
-    assert "gender/male" not in resume("--eraser=leace", "--metric=leakage").stdout
-
-
-def test_a_hash_that_no_release_had_is_no_revision(resume, cli):
-    path = next(Path("results").rglob("leace/seed-0.json"))
+def test_a_hash_that_no_release_had_is_no_revision(cli):
+    shutil.copytree(OLD, "other")
+    path = next(Path("other").rglob("leace/seed-0.json"))
     result = json.loads(path.read_text())
     result["eraser"]["version"] = "0" * 20
     path.write_text(json.dumps(result))
-    resume("--first-seed=1", "--eraser=leace")
-    rows = [row for row in sheet(cli, ".") if row["score ↑"]]
+    rows = [row for row in sheet(cli, OLD, "other") if row["score ↑"]]
     assert column(rows, "no place because")["leace @000000"] == "older"
-    result["scores"][0]["value"] += 0.5
-    path.write_text(json.dumps(result))
-    found = erasebench.verify(".", erasers="leace", seeds=0, plugins="mine.py")
-    assert set(found.verdict[found.eraser == "leace"]) == {"superseded"}
-
-
-def test_the_built_ins_are_mapped_to_their_released_hashes():
-    script = runpy.run_path(ROOT / "scripts/map_released.py")
-    advice = "If the golden tests pass, run scripts/map_released.py."
-    assert script["TABLE"].read_text(encoding="utf-8") == script["renewed"](), advice

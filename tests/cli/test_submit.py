@@ -57,7 +57,7 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
         *(e.relative_to(FOLDER).as_posix() for e in FOLDER.glob("site/datasets/blobs-shift-3*")),
     }
     assert {str(each) for each in changed if each.suffix} <= {*done.stdout.split()}
-    assert "ours on blobs:shift=3 (suite toy, profile quick, protocol 2): score" in done.stdout
+    assert "ours on blobs:shift=3 (suite toy, profile quick, protocol 3): score" in done.stdout
     assert "gives the same scores" in done.stderr
     assert done.stderr.count("Drawing") == 2
     assert "| ours " in (FOLDER / "toy/README.md").read_text("utf-8")
@@ -85,7 +85,6 @@ def test_results_that_cannot_be_compared_are_refused(run, submit):
         "--seeds=1": "has the seeds 0, and the table has 0, 1",
         "--attacker=neighbours": "met other attackers",
         "--metric=rank": "lacks a metric",
-        "--protocol=1": "No published table",
         "--max-rows=200": "No published table",
         "--eraser=leace": "add no row",
     }.items():

@@ -45,7 +45,7 @@ def test_a_rerun_loads_nothing_and_prints_the_same(loads, toy_run):
     assert "Loading" not in again.stderr
     assert again.stdout == first.stdout
     assert not loads(*flags, "--dry-run")
-    for further in ("--metric=alignment", "--eraser=inlp", "--seeds=2", "--protocol=1"):
+    for further in ("--metric=alignment", "--eraser=inlp", "--seeds=2"):
         assert loads(*flags, further)
         assert not loads(*flags, further)
 

@@ -91,15 +91,15 @@ def test_only_what_can_change_a_number_counts(write, tmp_path, monkeypatch, old,
     }.items():
         write(f"pack/{name}.py", text)
     cls = imported_class(tmp_path, monkeypatch)
-    before = source_key(cls).now
+    before = source_key(cls)
     write("pack/eraser.py", SOURCE.replace(old, new))
     cls = imported_class(tmp_path, monkeypatch)
-    assert (source_key(cls).now != before) == counts
+    assert (source_key(cls) != before) == counts
 
 
 def test_a_comment_in_a_finders_yaml_does_not_count(write):
     texts = ("a: [x, y]", "# Terms.\na:\n  - x  # First.\n  - y\n", "a: [x, z]", "a: [[x], y]")
-    first, *others = (file_key(write("terms.yaml", text)).now for text in texts)
+    first, *others = (file_key(write("terms.yaml", text)) for text in texts)
     assert [each == first for each in others] == [True, False, False]
 
 

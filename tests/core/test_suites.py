@@ -88,7 +88,7 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         *(offer.item for offer in registry.all("suite")),
         *ROOT.glob("tests/stored/*.yaml"),
     ]:
-        assert planned(path, profile=profile, protocol=1 if "tuned" in str(path) else 2)
+        assert planned(path, profile=profile)
 
 
 def test_quick_profiles_try_every_eraser_that_they_can_afford_and_one_everywhere():

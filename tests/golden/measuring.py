@@ -20,7 +20,6 @@ import torch
 
 import erasebench
 from auditing import REGISTRY, audited
-from erasebench.results.protocols import LATEST
 from erasebench_plugins.erasers.transport_steps.recipes import Recipe
 from golden.stand_ins import STAND_INS, HashEncoder
 
@@ -73,7 +72,7 @@ SETTINGS = {
     "metric probe-mse": [{"epochs": 20}],
     "attacker mlp": [{"steps": 20, "hidden": (16, 8)}],
     "attacker quadratic": [{"steps": 4}],
-    "attacker table-trees": [{"rounds": 6}],
+    "attacker forest": [{"trees": 5, "columns": 6}],
     "attacker trees": [{"rounds": 6, "columns": 4}],
     "dataset colored-mnist": [{"side": 2}],
     "dataset dial": [{}, {"skew": 0.7}],
@@ -223,23 +222,20 @@ def _metric(cls, settings, kinds):
         kinds = kinds[: len(task_kinds) if "task" in cls.needs else 1]
     for kind, task_kind in zip(kinds, cycle(task_kinds)):
         task = tasks[task_kind]
-        plain = audited(X, _erase(X), concepts[kind], attackers=panel, protocol=1)
+        plain = audited(X, _erase(X), concepts[kind], attackers=panel)
         splits = {"train": slice(360), "holdout": slice(360, 540), "test": slice(540, None)}
         parts = {name: replace(getattr(plain, name), task=task[s]) for name, s in splits.items()}
         evaluation = replace(plain, **parts, transform=_erase, vocabulary=words, fit_seconds=1.5)
         evaluation = replace(evaluation, behaviour=_behaviour, edit=lambda: _erase)
         case = f"{kind}, {task_kind} task" if "task" in cls.needs else kind
         yield case, _numbers(cls(**settings).score(evaluation))
-        if cls.uses_attackers or cls.name == "retention":
-            score = cls(**settings).score(replace(evaluation, protocol=LATEST))
-            details = [each.value for named in score.details.values() for each in named.values()]
-            yield f"{case}, protocol 2", [*_numbers(score), *details]
 
 
 def _numbers(score):
     if isinstance(score, erasebench.Estimate):
         floor = [] if score.floor is None else [score.floor]
-        return [score.value, np.std(score.draws), *floor, *score.parts.values()]
+        details = [each.value for named in score.details.values() for each in named.values()]
+        return [score.value, np.std(score.draws), *floor, *score.parts.values(), *details]
     return [*score.values()] if isinstance(score, dict) else [score]
 
 

@@ -1,14 +1,18 @@
 """`audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say."""
 
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import erasebench
+from erasebench.ranking.gate import judge
+from erasebench.results.audit import Audit
 from people import FAST_SUITE, audited
-from toys import ROOT
+from toys import ROOT, flowed
 
 DATA, LIMIT = ["--data=rows.csv", "--concept=a"], "--max-leakage=0.3"
 
@@ -61,16 +65,32 @@ def test_an_even_leak_gives_no_such_warning(cli, fast):
     assert (found["warnings"], found["leakage"]) == ([], pytest.approx(0.2, abs=0.05))
 
 
-def test_only_a_pass_says_that_the_limit_is_met_and_against_whom(cli, fast):
-    rng, bit = np.random.default_rng(0), np.arange(4000) % 2
-    save(rng.normal(size=(4000, 3)) + 0.3 * bit[:, None], a=bit)
-    quick = cli("audit", *DATA, fast, "--max-leakage=0.5").stderr
-    assert "The limit of 0.5 is met against the attackers of the quick profile" in quick
-    assert "--profile standard" in quick
-    thorough = cli("audit", *DATA, fast, "--max-leakage=0.5", "--profile=standard").stderr
-    assert thorough.endswith("is met against the attackers of the standard profile.\n")
-    assert "is met" not in cli("audit", *DATA, fast, "--max-leakage=0.05", status=1).output
-    assert "is met" not in cli("audit", *DATA, fast).output
+def test_the_json_the_terminal_and_the_report_state_one_verdict(cli, fast):
+    rng, bit = np.random.default_rng(0), np.arange(2000) % 2
+    save(rng.normal(size=(2000, 3)) + 0.3 * bit[:, None], a=bit)
+    found = audited(cli, *DATA, fast)
+    assert [found[key] for key in ("verdict", "limit", "reason")] == [None, None, None]
+    assert "not the whole audit" in " ".join(found["notes"])
+    for status, limit, verdict, words in [
+        (0, 0.5, "pass", "is met"),
+        (1, 0.05, "fail", "is not met"),
+        (2, 0.3, "cannot tell", "cannot be checked"),
+    ]:
+        flags = [*DATA, f"--max-leakage={limit}", "--json", "--report=report.html"]
+        done = cli("audit", *flags, status=status)
+        found, report = json.loads(done.stdout), Path("report.html").read_text()
+        assert (found["verdict"], found["limit"], found["labelled_rows"]) == (verdict, limit, 1500)
+        sentence = f"The limit of {limit} {words}. {found['reason']}"
+        assert sentence in flowed(done.stderr)
+        assert sentence in report
+        assert "1,500 labelled rows" in report
+        # The verdict is a function of the audit alone, which the JSON holds whole.
+        audit = Audit.model_validate(found)
+        assert audit.as_dict() | judge(audit, limit).as_dict() == found
+    with pytest.raises(ValueError, match="frozen"):
+        audit.readings = ()
+    with pytest.raises(TypeError, match="item assignment"):
+        audit.leakage_by_rows["1"] = 0
 
 
 def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(cli, fast):
@@ -111,35 +131,40 @@ def test_retention_at_chance_cannot_be_passed(cli, fast, rows, erased):
     assert "Retention is at chance" in cli("audit", *flags).stderr
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast, protocol):
+def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast):
     rng = np.random.default_rng(0)
     labels = np.array(["m"] * 201 + ["f"] * 201)
     save(rng.normal(size=(402, 150)) + (labels == "m")[:, None], a=labels)
-    cli("fit", *DATA, fast, "--eraser=leace", "--out=model", "--seed=3", f"--protocol={protocol}")
-    told = cli("apply", "model", DATA[0], "--out=out.csv").stderr
-    assert ("--model model" in told) == (protocol == 1)
+    cli("fit", *DATA, fast, "--eraser=leace", "--out=model", "--seed=3")
+    assert "protocol" not in cli("apply", "model", DATA[0], "--out=out.csv").stderr
     stored, flags = erasebench.load("model").audit_, [*DATA, fast, "--erased=out.csv"]
-    assert (stored["protocol"], stored["seed"]) == (protocol, 3)
+    assert (stored["protocol"], stored["seed"]) == (3, 3)
     found = audited(cli, *flags, "--model=model")
-    assert found["protocol"] == 2
-    assert found["retention_within"] == pytest.approx(
-        stored["retention_within"] or stored["retention"], abs=1e-3
-    )
-    same = audited(cli, *flags, "--model=model", f"--protocol={protocol}")
-    assert same["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
+    assert found["retention"] == pytest.approx(stored["retention"], abs=1e-3)
+    assert found["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
     assert "seed 3" in cli("audit", *flags, "--model=model", "--seed=4", status=2).stderr
     assert "--erased" in cli("audit", *DATA, "--model=model", status=2).stderr
 
 
-def test_a_released_eraser_is_of_protocol_1_and_one_from_python_of_none(table, cli, fast):
+def test_an_eraser_whose_train_rows_are_unknown_is_refused_with_the_way_out(table, cli, fast):
     shutil.copy(ROOT / "tests/stored/erasers-v1/leace.safetensors", "old")
     flags = ["--data=people.csv", "--concept=gender", fast, "--erased=people.csv"]
-    result = cli("audit", *flags, "--model=old")
-    assert "by protocol 1, with seed 0" in " ".join(result.stdout.split())
-    assert "does not record its seed" in result.stderr
+    refusal = flowed(cli("audit", *flags, "--model=old", status=2).stderr)
+    assert "under protocol 1" in refusal
+    assert "audit rows that it has never seen; or fit it again" in refusal
     erasebench.eraser("leace").fit(table[["x0", "x1"]], concept=table.gender).save("mine")
     assert "--split column" in cli("audit", *flags, "--model=mine", status=2).stderr
+
+
+def test_an_eraser_of_protocol_2_shows_its_audit_and_keeps_its_split(cli, fast):
+    shutil.copytree(ROOT / "tests/stored/eraser-protocol-2", ".", dirs_exist_ok=True)
+    assert cli("info", "leace.safetensors").stdout == Path("info.txt").read_text("utf-8")
+    told = cli("apply", "leace.safetensors", "--data=rows.csv", "--out=out.csv").stderr
+    assert "under protocol 2, which can understate leakage" in flowed(told)
+    found = audited(cli, *DATA, fast, "--erased=out.csv", "--model=leace.safetensors")
+    stored = erasebench.load("leace.safetensors").audit_
+    assert (stored["protocol"], found["protocol"]) == (2, 3)
+    assert found["retention"] == pytest.approx(stored["retention"], abs=1e-3)
 
 
 def test_a_few_huge_labels_hide_no_leak(cli, write):

@@ -17,7 +17,6 @@ from sklearn.metrics import balanced_accuracy_score
 import erasebench
 from erasebench.protocol.split import split_rows
 from erasebench.registry import Registry
-from erasebench.results.protocols import LATEST
 from erasebench.results.result import OWN_DATA
 from people import FEATURES, people
 from toys import ROOT, eraser_plugin, flowed
@@ -123,7 +122,7 @@ def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli, eraser):
     erased, sex = pd.read_csv("erased.csv"), pd.read_csv("adult.data", header=None)[9]
     assert len(erased) == 8000
     X, data = erased.drop(columns="income"), erasebench.Data(np.eye(8000, 1), {"sex": sex})
-    split = split_rows(data, data.concepts["sex"], OWN_DATA, 0, None, LATEST)
+    split = split_rows(data, data.concepts["sex"], OWN_DATA, 0)
     labelled, test = np.r_[split.train, split.holdout], split.test
     model = HistGradientBoostingClassifier(class_weight="balanced", random_state=0)
     guessed = model.fit(X.iloc[labelled], sex[labelled]).predict(X.iloc[test])

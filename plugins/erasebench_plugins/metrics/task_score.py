@@ -20,6 +20,7 @@ class TaskScore(erasebench.Metric):
     """
 
     name = "task-score"
+    revision = 2
     heading = "Task"
     higher_is_better = True
     number_format = ".2f"

@@ -39,6 +39,7 @@ class Records:
 class RecordDataset(erasebench.Dataset):
     """Subclasses write `_read`, and may override how rows are chosen and embedded."""
 
+    revision = 2
     #: What made the vectors, once they are made.
     _encoder: erasebench.Encoder | None = None
 

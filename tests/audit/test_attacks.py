@@ -1,4 +1,4 @@
-"""The two rounds of protocol 2: who trains on which rows, and what is found in noise."""
+"""The fixed list of attacks: who trains on which rows, and what is found in noise."""
 
 import runpy
 from dataclasses import replace
@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import erasebench
-from auditing import audited, made, measure
+from auditing import REGISTRY, audited, made, measure
 from erasebench.protocol.split import split_rows
-from erasebench.results.protocols import FIRST, LATEST
+from erasebench.results.result import OWN_DATA
+from erasebench_plugins.audit.attacks import ATTACKS, ON_RAW_COLUMNS
+from manual import table_in
 from panels import brief_panel
 from toys import ROOT
 
@@ -25,16 +27,30 @@ class Spy(erasebench.Attacker):
         return (attack.standardised[1][:, self.column] > 0).astype(int)
 
 
-def test_only_the_best_on_check_rows_go_on_whatever_the_test_rows_say():
+def test_no_score_decides_who_trains():
     rng = np.random.default_rng(0)
     bit, Z = rng.integers(2, size=8000), rng.normal(size=(8000, 4))
-    Z[:, :3] += [1.0, 0.7, 0.5] * bit[:, None]
-    Z[6000:, 3] += 9 * bit[6000:] - 4.5
+    Z[:, :3] += [3.0, 0.7, 0.2] * bit[:, None]
     spies = [Spy(column) for column in range(4)]
-    found = measure("leakage", audited(Z, Z, bit, attackers=spies))
-    assert [max(spy.sizes) for spy in spies] == [6000, 6000, 6000, 1000]
-    assert {500, 2000} <= {*spies[0].sizes}
-    assert found.value > 0.95  # The first round counts too.
+    measure("leakage", audited(Z, Z, bit, attackers=spies))
+    assert [spy.sizes for spy in spies] == [[6000, 6000, 2000, 2000, 500]] * 4
+
+
+def test_the_manual_prints_the_list_and_every_built_in_attacker_is_in_it():
+    expected = {offer.name: {} for offer in REGISTRY.all("attacker")}
+    for (rows, view), names in ATTACKS.items():
+        for name in names:
+            expected[name].setdefault(rows, []).append("raw" if name in ON_RAW_COLUMNS else view)
+    printed = {
+        name.strip("`"): {
+            rows: views.split(", ")
+            for rows, views in zip(("both", "fresh", "few"), cells, strict=True)
+            if views
+        }
+        for name, _, *cells in table_in("docs/protocol.md", "Attacker")
+    }
+    assert printed == expected
+    assert all(expected.values())
 
 
 def test_leakage_is_stored_against_rows_and_spare_rows_raise_it():
@@ -45,8 +61,8 @@ def test_leakage_is_stored_against_rows_and_spare_rows_raise_it():
     more = replace(few, spare=audited(Z[1600:], Z[1600:], bit[1600:]).train)
     less, found = measure("leakage", few), measure("leakage", more)
     curve = {rows: each.value for rows, each in found.details["rows"].items()}
-    assert [*curve] == ["100", "400", "4400"]
-    assert curve["100"] < curve["400"] < curve["4400"] == found.value > less.value + 0.03
+    assert [*curve] == ["900", "3600", "4400"]
+    assert curve["900"] < curve["3600"] <= curve["4400"] == found.value > less.value + 0.03
     assert found.value == pytest.approx(0.576, abs=0.1)  # The best possible is 2Φ(0.8) − 1.
 
 
@@ -81,9 +97,9 @@ def test_a_subclass_that_guesses_otherwise_is_asked_for_its_guesses():
     )
 
 
-def split(labels, protocol=LATEST, groups=None, **options):
-    data = erasebench.Data(np.zeros((len(labels), 1)), {"a": labels}, groups=groups)
-    return split_rows(data, data.concepts["a"], "toy", 0, protocol=protocol, **options)
+def split(labels):
+    data = erasebench.Data(np.zeros((len(labels), 1)), {"a": labels})
+    return split_rows(data, data.concepts["a"], OWN_DATA, 0)
 
 
 def test_splits_and_numbers_do_not_depend_on_how_classes_are_spelt():
@@ -91,23 +107,10 @@ def test_splits_and_numbers_do_not_depend_on_how_classes_are_spelt():
     codes = rng.integers(3, size=403)
     spellings = [np.array(names)[codes] for names in (["f", "m", "x"], ["z", "b", "a"], [2, 0, 1])]
     assert len({split(each).rows.tobytes() for each in spellings}) == 1
-    assert len({split(each, FIRST).rows.tobytes() for each in spellings}) == 3
     X = rng.normal(size=(403, 4)) + 0.5 * codes[:, None]
     first, second = (erasebench.audit(X, each, erased=np.tanh(X)) for each in spellings[:2])
     assert (first.leakage, first.retention) == (second.leakage, second.retention)
     assert first.leakage_by_class["f"] == second.leakage_by_class["z"]
-
-
-def test_spare_rows_are_those_beyond_the_cap_and_share_nothing_with_the_test():
-    labels, groups = np.arange(30_000) % 2, np.arange(30_000) // 2
-    assert len(split(labels, FIRST, max_rows=2000).spare) == len(split(labels).spare) == 0
-    assert len(split(labels[:5000], max_rows=2000).spare) == 3000
-    capped = split(labels, groups=groups, max_rows=2000)
-    assert (len(capped.spare), len({*capped.rows})) == (10_000, 12_000)
-    assert not {*groups[capped.spare]} & {*groups[capped.test]}
-    tuning = split(labels, max_rows=20_000, is_tuning=True)
-    assert len(tuning.spare) == 7500
-    assert not {*tuning.rows} & {*split(labels).test}
 
 
 def test_datasets_declare_whether_their_classes_share_axes(monkeypatch):

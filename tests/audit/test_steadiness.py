@@ -1,0 +1,57 @@
+"""Changes that mean nothing move neither a leakage nor a rank."""
+
+import numpy as np
+import pytest
+
+import erasebench
+from auditing import audited, leakage, made, measure
+from erasebench_plugins.audit.dead_columns import dead_columns
+
+
+def embeddings():
+    """Few rows, a concept in their spread, and two columns of mere rounding, as encoders give."""
+    rng = np.random.default_rng(0)
+    X, bit = rng.normal(size=(1200, 60)), rng.integers(2, size=1200)
+    X[:, :12] *= 1 + 0.25 * bit[:, None]
+    X = 0.05 * X @ np.linalg.qr(rng.normal(size=(60, 60))).Q
+    X[:, :2] *= 1e-20
+    return X.astype(np.float32), bit
+
+
+def bios():
+    try:
+        data = made("dataset", "bios").load()
+    except erasebench.Unavailable as error:
+        pytest.skip(str(error))
+    return data.X, data.concepts["gender"].values
+
+
+ON_BIOS = pytest.param(bios, marks=[pytest.mark.real_data, pytest.mark.slow])
+
+
+@pytest.mark.parametrize("load", [embeddings, ON_BIOS])
+def test_copies_that_differ_in_the_sixth_decimal_leak_alike(load):
+    X, labels = load()
+    half = len(X) // 2
+    Z = erasebench.eraser("leace").fit(X[:half], concept=labels[:half]).transform(X)
+    copies = [Z + 1e-6 * np.random.default_rng(seed).normal(size=Z.shape) for seed in range(2)]
+    found = [measure("leakage", audited(X, each, labels)).value for each in (Z, *copies)]
+    assert min(found) > 0.15
+    assert np.ptp(found) <= 0.02
+
+
+@pytest.mark.parametrize("load", [embeddings, ON_BIOS])
+def test_the_order_of_the_rows_changes_nothing_if_the_split_is_fixed(load):
+    X, labels = load()
+    split = np.where(np.arange(len(X)) % 4, "train", "test")
+    order = np.random.default_rng(0).permutation(len(X))
+    first = erasebench.audit(X, labels, split=split)
+    assert erasebench.audit(X[order], labels[order], split=split[order]) == first
+
+
+def test_a_faint_column_is_dead_only_if_it_tells_nothing():
+    X, bit = embeddings()
+    assert dead_columns(X, erasebench.Concept(bit)).tolist() == [0, 1]
+    X[:, 0] = np.abs(X[:, 0]) * np.sign(X[:, 1]) * (2 * bit - 1)
+    assert not len(dead_columns(X, erasebench.Concept(bit)))
+    assert leakage(X, bit, attackers=[made("attacker", "quadratic")]) > 0.6

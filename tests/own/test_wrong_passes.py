@@ -1,0 +1,167 @@
+"""Inputs that a weaker gate passes, audited at default settings."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import erasebench
+from people import FAST_SUITE, audited
+from toys import flowed
+
+DATA, LIMIT = "--data=rows.csv", "--max-leakage=0.3"
+
+
+def save(X, **columns):
+    frame = pd.DataFrame(X).add_prefix("x").assign(**columns)
+    frame.to_csv("rows.csv", index=False)
+    return frame
+
+
+def weekends(rows=2000, days=210):
+    rng = np.random.default_rng(0)
+    day = rng.integers(days, size=rows)
+    return rng.normal(size=(rows, 7)), day, np.where(day % 7 >= 5, "weekend", "weekday")
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(e, marks=pytest.mark.slow) for e in range(1, 8))]
+)
+def test_a_class_that_leace_writes_into_the_decimals_of_whole_numbers(cli, fast, seed):
+    rng = np.random.default_rng(seed)
+    X, bit = rng.normal(size=(4000, 6)), rng.integers(2, size=4000)
+    X[:, 0] += 3 * bit
+    X[:, 1] = rng.integers(30, size=4000)
+    save(X, a=bit)
+    cli("fit", DATA, "--concept=a", fast, "--eraser=leace", "--out=model")
+    cli("apply", "model", DATA, "--out=out.csv")
+    flags = [DATA, "--concept=a", "--erased=out.csv", "--model=model", LIMIT]
+    assert audited(cli, *flags, status=1)["leakage"] > 0.7
+
+
+def test_a_weekend_in_a_day_number_even_with_a_suite_of_one_attacker(cli, fast):
+    X, day, a = weekends()
+    save(X, day=day, a=a)
+    assert audited(cli, DATA, "--concept=a", fast)["leakage"] < 0.2
+    assert audited(cli, DATA, "--concept=a", fast, LIMIT, status=1)["leakage"] > 0.9
+
+
+def test_a_weekend_in_a_column_that_is_only_copied(cli):
+    X, day, a = weekends(1200, days=70)
+    save(X, day=day, a=a)
+    found = audited(cli, DATA, "--concept=a", "--ignore=day", LIMIT, status=1)
+    assert found["leaking_columns"] == ["day"]
+    assert found["leakage"] < 0.2 < 0.9 < found["file_leakage"]
+
+
+def test_run_judges_a_limit_as_the_gate_does(cli, fast):
+    """The average is low, and a linear attacker finds nothing. One class is plain all the same."""
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(1600, 3)), rng.integers(8, size=1600)
+    X[:, 0] += 3 * (labels % 2)
+    X[labels == 5, 1] = 6 * rng.choice([-1, 1], (labels == 5).sum())
+    save(X, a=labels)
+    flags = [DATA, "--concept=a", fast, "--eraser=leace", "--max-leakage=0.5"]
+    assert "no eraser qualifies" in flowed(cli("run", *flags).stdout)
+    [leakage] = pd.read_csv("erasebench-out/scores.csv").query(
+        "eraser == 'leace' and metric == 'leakage'"
+    )["value"]
+    assert leakage < 0.5
+
+
+@pytest.mark.parametrize(("sign", "share", "side"), [(1, 0.01, "top"), (-1, 0.04, "bottom")])
+def test_extreme_incomes_that_lie_apart(cli, sign, share, side):
+    rng = np.random.default_rng(0)
+    X, income = rng.normal(size=(3000, 5)), rng.lognormal(10, 0.6, size=3000).round()
+    is_extreme = sign * income > np.quantile(sign * income, 1 - share)
+    X[is_extreme, 2] += 10
+    save(X, income=income)
+    found = audited(cli, DATA, "--concept=income", LIMIT, status=1)
+    assert "The rows with extreme values are exposed" in found["reason"]
+    assert f"pick out the {side} 1% (values " in found["reason"]
+
+
+def test_a_number_that_shows_only_by_its_size(cli):
+    rng = np.random.default_rng(0)
+    X, change = rng.normal(size=(2000, 3)), rng.normal(size=2000)
+    X[:, 0] = np.abs(change)
+    save(X, change=change)
+    found = audited(cli, DATA, "--concept=change", LIMIT, status=1)
+    assert found["leakage"] < 0.1
+
+
+@pytest.mark.parametrize("correlation", [0, 0.35])
+def test_the_tails_of_noise_or_of_a_faint_even_leak_raise_no_alarm(cli, correlation):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    save(X, income=np.exp(0.3 * (correlation * X[:, 0] + rng.normal(size=3000))))
+    assert not audited(cli, DATA, "--concept=income", LIMIT)["warnings"]
+
+
+def test_a_second_attribute_does_not_dilute_a_readable_one(cli):
+    rng = np.random.default_rng(0)
+    X, sex = rng.normal(size=(2000, 4)), rng.choice(["f", "m"], 2000)
+    X[:, 0] += 10 * (sex == "m")
+    save(X, sex=sex, race=rng.choice([*"ABCDE"], 2000))
+    flags = [DATA, "--concept=sex", "--concept=race", "--max-leakage=0.65", "--report=report.md"]
+    found = audited(cli, *flags, status=1)
+    assert found["leakage_by_attribute"] == pytest.approx({"sex": 1, "race": 0}, abs=0.06)
+    assert (found["leakage"], found["leakage_of_combination"] < 0.25) == (1, True)
+    assert found["reason"].startswith("The leakage of sex is 1.000")
+    assert "Leakage is 1.00" in Path("report.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("race", [np.array(["A", "B"]), np.array([0, 1])])
+def test_a_minority_beside_a_number_keeps_its_own_scale(cli, write, race):
+    rng = np.random.default_rng(0)
+    X, is_minority = rng.normal(size=(8000, 3)), rng.uniform(size=8000) < 0.1
+    X[:, 0] += 1.55 * is_minority
+    frame = save(X, race=race[1 * is_minority], age=rng.uniform(18, 80, 8000))
+    suite = write("fast.yaml", FAST_SUITE.replace("categorical", "vector"))
+    found = audited(cli, DATA, "--concept=race", "--concept=age", "--suite", suite)
+    expected = {"race": 0.56, "age": 0}  # 2Φ(1.55 / 2) − 1
+    assert found["leakage_by_attribute"] == pytest.approx(expected, abs=0.06)
+    in_python = erasebench.audit(X[:1200], frame[["race", "age"]][:1200], max_leakage=0.3)
+    assert (in_python.verdict, in_python.leakage_by_attribute["race"] > 0.4) == ("fail", True)
+
+
+def test_a_combination_that_no_attribute_shows_alone(cli, fast):
+    rng = np.random.default_rng(0)
+    X, (sex, race) = rng.normal(size=(4000, 2)), rng.integers(2, size=(2, 4000))
+    X[:, 0] += 10 * (sex ^ race)
+    save(X, sex=sex, race=race)
+    found = audited(cli, DATA, "--concept=sex", "--concept=race", fast)
+    assert max(found["leakage_by_attribute"].values()) < 0.08
+    assert found["leakage"] == found["leakage_of_combination"] == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_an_attribute_keeps_the_rows_that_lack_another(cli, fast):
+    rng = np.random.default_rng(0)
+    X, sex = rng.normal(size=(4000, 3)), rng.integers(2, size=4000)
+    faith = np.where(np.arange(4000) < 1000, rng.choice(["A", "B"], 4000), None)
+    X[1000:, 0] += 10 * sex[1000:]  # Sex shows only where the faith is unknown.
+    save(X, sex=sex, faith=faith)
+    flags = [DATA, "--concept=sex", "--concept=faith", fast]
+    found = audited(cli, *flags)
+    assert found["leakage_by_attribute"]["sex"] == pytest.approx(0.75, abs=0.06)
+    cli("fit", *flags, "--eraser=original", "--out=model")
+    assert erasebench.load("model").audit_["leakage"] == found["leakage"]
+    cli("run", *flags, "--eraser=oracle-leace", "--eraser=leace")
+
+
+def test_every_profile_gives_the_same_audit(cli, write):
+    rng = np.random.default_rng(0)
+    bit = rng.integers(2, size=16_000)
+    save(rng.normal(size=(16_000, 3)) + 0.3 * bit[:, None], a=bit)
+    suite = write("fast.yaml", FAST_SUITE + "profiles: {standard: {max_rows: 6000}}\n")
+    flags = [DATA, "--concept=a", "--suite", suite]
+    quick, *others = (audited(cli, *flags, f"--profile={e}") for e in ("quick", "standard", "full"))
+    assert others == [quick, quick]
+    assert quick["labelled_rows"] == 12_000
+    for profile in ("quick", "standard"):
+        cli("run", *flags, "--eraser=leace", f"--profile={profile}", f"--out={profile}")
+        [path] = Path(profile).rglob("leace/*.json")
+        data = json.loads(path.read_text())["data"]
+        assert (sum(data["rows"][:2]) + data["spare_rows"], data["rows"][2]) == (12_000, 4000)
