@@ -48,7 +48,7 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
     highest, obstacles = deciding(audit.readings), _obstacles(audit)
     if highest.leakage > limit:
         reasons = [f"{described(highest)}, above the limit of {limit:g}."]
-        reasons += [*_exposed_extremes(audit), *obstacles, *_telling_columns(audit)]
+        reasons += [*_exposed_ranges(audit), *obstacles, *_telling_columns(audit)]
         return Verdict("fail", limit, " ".join(reasons))
 
     for rows in _exposed_rows(audit):
@@ -83,7 +83,7 @@ def warnings_for(audit: Audit) -> list[str]:
                 warning += f" These stand out too: {listed([repr(e.name) for e in others])}."
             warnings.append(warning)
     warnings += [_plain_in_some_rows(audit, rows) for rows in _exposed_rows(audit)]
-    return [*warnings, *_exposed_extremes(audit), *_telling_columns(audit)]
+    return [*warnings, *_exposed_ranges(audit), *_telling_columns(audit)]
 
 
 def subject_of(reading: Reading) -> str:
@@ -92,7 +92,7 @@ def subject_of(reading: Reading) -> str:
         "whole": "the vectors",
         "attribute": reading.name,
         "combination": "the attributes' combination",
-        "extreme": f"the {reading.name}",
+        "range": f"the {reading.name}",
         "file": "the whole file",
     }.get(reading.scope, f"the {reading.scope} {reading.name!r}")
     if reading.attribute:
@@ -108,10 +108,10 @@ def described(reading: Reading) -> str:
 
 
 def _must_be_ruled_out(reading: Reading) -> bool:
-    """Extremes are too few, and columns too many, to ask that every one be shown to be safe."""
+    """Tails are too small, and columns too many, to ask that each be shown to be safe."""
     if reading.scope == "column":
         return reading.is_clear
-    return reading.scope != "extreme" or reading.is_beyond_luck
+    return reading.scope != "range" or reading.is_beyond_luck
 
 
 def _reach(reading: Reading) -> float:
@@ -143,13 +143,13 @@ def _telling_columns(audit: Audit) -> list[str]:
     ]
 
 
-def _exposed_extremes(audit: Audit) -> list[str]:
-    exposed = [each for each in audit.readings_of("extreme") if each.is_beyond_luck]
+def _exposed_ranges(audit: Audit) -> list[str]:
+    exposed = [each for each in audit.readings_of("range") if each.is_beyond_luck]
     if not exposed:
         return []
     exposed.sort(key=lambda each: -each.leakage)
     figures = listed([f"{subject_of(each)} at {each.leakage:.2f}" for each in exposed])
-    return [f"The rows with extreme values are exposed. An attacker can pick out {figures}."]
+    return [f"Some rows are exposed by their values, since an attacker can pick out {figures}."]
 
 
 def _exposed_rows(audit: Audit) -> list[Sureness]:

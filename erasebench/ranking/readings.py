@@ -8,7 +8,7 @@ from erasebench.results.result import (
     ATTRIBUTES,
     CLASSES,
     COMBINATION,
-    EXTREMES,
+    RANGES,
     SUBGROUPS,
     SUREST,
     Detail,
@@ -21,7 +21,7 @@ _SCOPES: dict[str, Scope] = {
     COMBINATION: "combination",
     CLASSES: "class",
     SUBGROUPS: "subgroup",
-    EXTREMES: "extreme",
+    RANGES: "range",
 }
 
 

@@ -128,7 +128,7 @@ def _doubts(table: Table, best: Row) -> list[str]:
             f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
             "true leakage may be far higher. Label more rows."
         )
-    parts = [each for each in readings_in(leakage.details) if each.scope in ("class", "extreme")]
+    parts = [each for each in readings_in(leakage.details) if each.scope in ("class", "range")]
     if budget is None and (part := worst(parts)) and part.is_beyond_luck:
         sentences.append(f"Against the rest, {subject_of(part)} leaks most: {part.leakage:.2f}.")
     if budget is not None and (leakage.mean or 0) + (leakage.margin or 0) > budget:

@@ -97,7 +97,7 @@ def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standin
 
 
 def leakage_against_limit(table: Table, row: Row) -> float:
-    """Return the row's leakage, or that of a class, subgroup or extreme that clearly leaks more.
+    """Return the row's leakage, or that of a class, subgroup or range that clearly leaks more.
 
     This is the figure that the gate of `audit` compares with a limit, averaged over the seeds.
     """
@@ -160,7 +160,7 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
     if table.budget is not None:
         notes.append(
             f"Ranked by retention, among erasers with leakage up to {table.budget:g}; others "
-            "are 'over'. So is one with a single class or extreme that clearly leaks more."
+            "are 'over'. So is one with a class or a range of values that clearly leaks more."
         )
         if not any(standing.qualifies for standing in standings):
             notes[-1] += " None qualifies."

@@ -7,6 +7,7 @@ from markupsafe import escape
 
 from erasebench.ranking.table import Row, Table
 from erasebench.render.columns import Style
+from erasebench.results.protocols import PROTOCOL
 from erasebench.text.entries import Entry
 
 STYLE = Style(
@@ -28,14 +29,18 @@ def templates(folder: str) -> jinja2.Environment:
 
 
 def command_of(table: Table, row: Row) -> str:
-    """It computes the row again. Empty for a user's own files, or with a finder's help."""
+    """It computes the row again. Empty where no command can.
+
+    That is so for a user's own files, with a finder's help, and under an earlier protocol.
+    """
     sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
     if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.guide:
+        return ""
+    if sample.protocol != PROTOCOL:
         return ""
     flags = {
         "suite": sample.suite,
         "profile": sample.profile,
-        "protocol": sample.protocol,
         "dataset": sample.dataset.label.removesuffix(table.mark),
         "eraser": Entry(eraser.name, eraser.parameters).label,
         "max-rows": sample.data.max_rows,

@@ -145,7 +145,7 @@ def _leakage(audit: Audit) -> Iterator[str]:
 def _parts(audit: Audit) -> list[Sequence[str]]:
     found: list[tuple[str, float | None]] = []
     for reading in audit.readings:
-        is_unremarkable = reading.scope == "extreme" and not reading.is_beyond_luck
+        is_unremarkable = reading.scope == "range" and not reading.is_beyond_luck
         if not (reading.scope in ("whole", "file") or reading.is_of_file or is_unremarkable):
             found.append((subject_of(reading), reading.value))
     if not audit.readings_of("attribute"):

@@ -11,9 +11,7 @@ _RISE = 0.03
 # Among many columns one passes its floor by luck, but then with less leakage than this.
 _TELLING = 0.03
 
-Scope = Literal[
-    "whole", "attribute", "combination", "class", "subgroup", "extreme", "column", "file"
-]
+Scope = Literal["whole", "attribute", "combination", "class", "subgroup", "range", "column", "file"]
 _Figures = Annotated[
     Mapping[str, float],
     AfterValidator(MappingProxyType),
@@ -34,9 +32,9 @@ class Reading(_Value):
     """One leakage that a limit applies to: of the whole concept, or of some part of it."""
 
     scope: Scope
-    #: Of the attribute, class, subgroup, extreme or column.
+    #: Of the attribute, class, subgroup, range or column.
     name: str = ""
-    #: The named attribute that a class, subgroup or extreme belongs to, if there are several.
+    #: The named attribute that a class, subgroup or range belongs to, if there are several.
     attribute: str = ""
     #: It was read from the vectors together with the file's other columns.
     is_of_file: bool = False

@@ -21,9 +21,9 @@ SUPERSEDED = 0
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
 #: subgroup and on the rows where they are surest; and retention within and across classes.
 CURVE, CLASSES, SUBGROUPS, SUREST, SIDES = "rows", "class", "subgroup", "surest", "side"
-#: Further ones: the leakage of each named attribute, of their combination, and of a number's top
-#: and bottom rows.
-ATTRIBUTES, COMBINATION, EXTREMES = "attribute", "combination", "extreme"
+#: Further ones: the leakage of each named attribute, of their combination, and of a number's
+#: ranges, such as its top 1%.
+ATTRIBUTES, COMBINATION, RANGES = "attribute", "combination", "range"
 _in_order = json.JSONEncoder(sort_keys=True).encode
 Status = Literal["ok", "skipped", "failed"]
 

@@ -61,8 +61,8 @@ def test_leakage_is_stored_against_rows_and_spare_rows_raise_it():
     more = replace(few, spare=audited(Z[1600:], Z[1600:], bit[1600:]).train)
     less, found = measure("leakage", few), measure("leakage", more)
     curve = {rows: each.value for rows, each in found.details["rows"].items()}
-    assert [*curve] == ["900", "3600", "4400"]
-    assert curve["900"] < curve["3600"] <= curve["4400"] == found.value > less.value + 0.03
+    assert [*curve] == ["900", "4400"]
+    assert curve["900"] < curve["4400"] == found.value > less.value + 0.03
     assert found.value == pytest.approx(0.576, abs=0.1)  # The best possible is 2Φ(0.8) − 1.
 
 

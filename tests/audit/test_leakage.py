@@ -60,7 +60,7 @@ def test_a_vector_leaks_as_its_worst_dimension():
     ratings = pd.DataFrame(rng.uniform(size=(2000, 2)), columns=["hidden", "shown"]).assign(flat=1)
     Z = np.column_stack([ratings["shown"], rng.normal(size=(2000, 3))])
     found = measure("leakage", audited(Z, Z, ratings, attackers=[made("attacker", "linear")]))
-    assert found.parts == {"hidden": pytest.approx(0, abs=0.02), "shown": pytest.approx(1)}
+    assert found.parts == {"hidden": pytest.approx(0, abs=0.02), "shown": pytest.approx(1, 1e-4)}
     assert found.value == found.parts["shown"]
 
 

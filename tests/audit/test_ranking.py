@@ -244,3 +244,13 @@ def test_every_column_is_shown_within_120_characters(cli, seeds, name):
     output = cli("leaderboard").stdout
     assert max(map(len, output.splitlines())) <= 120
     assert all(output.count(f"{metric} ↑") == 12 for metric in ["leakage", *others])
+
+
+@pytest.mark.parametrize("limit", [[], ["--max-leakage=0.5"]])
+def test_scores_within_half_a_hundredth_tie(cli, limit):
+    store("original", 0.8, 1)
+    store("first", 0.2, 0.8)
+    store("copy", 0.2, 0.8 - 5e-7)
+    store("near", 0.2, 0.7955)
+    store("behind", 0.2, 0.78)
+    assert places(cli, *limit) == {"first": "1-3", "copy": "1-3", "near": "1-3", "behind": "4"}

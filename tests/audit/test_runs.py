@@ -141,6 +141,7 @@ def test_a_suite_without_attackers_gets_the_built_in_ones(toy_run, write):
     [path] = Path("erasebench-out").rglob("*.json")
     [score] = json.loads(path.read_text())["scores"]
     panel = {"linear", "quadratic", "kernel", "neighbours", "vote", "trees", "mlp"}
+    panel |= {"boosting", "forest", "lookup"}
     assert {each["name"] for each in score["panel"]} == panel
     assert len(json.dumps(score["draws"])) < 330
 
@@ -204,8 +205,8 @@ def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
     noise = "np.sin(1e3 * X[:, 1:2] * np.arange(1, 301))"
     write("wide.py", eraser_plugin("wide", transform=f"return np.hstack([X[:, :1], {noise}])"))
     flags = ["--plugin=wide.py", "--eraser=wide", "--dataset=blobs:rows=1600,shift=1"]
-    output = ranked_run(*flags, "--attacker=linear", "--max-rows=400").stdout
-    assert "Attackers get 900 further rows" in flowed(output)
+    output = ranked_run(*flags, "--attacker=linear", "--max-rows=1200").stdout
+    assert "Attackers get 300 further rows" in flowed(output)
     assert "^: leakage still rises" in output
     assert column(sheet(cli), "leakage rising")["wide"] == "True"
     assert "1200: " in column(sheet(cli), "leakage by rows")["wide"]

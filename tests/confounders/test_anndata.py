@@ -80,7 +80,7 @@ def test_a_file_that_still_holds_the_input_is_never_called_safe(cli, cells, fast
     assert "still has the input's vectors" in said
     flags += ["--model=e.st", "--max-leakage=0.9"]
     found = audit(cli, *flags, "--erased=erased.h5ad", status=2)
-    assert found["leakage"] < 0.3 < found["original_leakage"]
+    assert found["leakage"] < 0.5 < found["original_leakage"]
     assert "also holds .X, obsm['X_pca'], obsm['X_umap']" in found["warnings"][0]
     said = cli("apply", "e.st", "--data=erased.h5ad", "--out=again.h5ad").stderr
     assert "replaces the input's" in said

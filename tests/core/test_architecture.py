@@ -31,7 +31,10 @@ def test_the_core_imports_no_plugin_and_names_none():
     names = {each.name for role in roles for each in registry.all(role)}
     for file, node in nodes("erasebench"):
         assert not any(name.startswith("erasebench_plugins") for name in imported(node)), file
-        assert not (isinstance(node, ast.Constant) and node.value in names), file
+        if isinstance(node, ast.Constant) and node.value in names:
+            # Migrations know former built-ins, and an audit's keys share two metrics' names.
+            is_key = "audit" in file.name and node.value in ("leakage", "retention")
+            assert is_key or file.name == "migrations.py", file
 
 
 def test_built_ins_use_only_the_public_api():

@@ -111,4 +111,4 @@ def test_an_edit_that_python_has_not_loaded_gets_neither_key(write, tmp_path, mo
     write("pack/deep.py", "NUMBER = 100\n")
     with pytest.warns(UserWarning, match=r"since Python imported it.* reload .*deep\.py"):
         stale = source_key(cls)
-    assert not {*stale} & {*old, *source_key(imported_class(tmp_path, monkeypatch))}
+    assert stale not in (old, source_key(imported_class(tmp_path, monkeypatch)))

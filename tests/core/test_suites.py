@@ -1,8 +1,10 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from erasebench import InputError
+from erasebench.log import Doubt
 from erasebench.planning.request import Request
 from erasebench.planning.suite import read_suite
 from erasebench.registry import Registry
@@ -88,7 +90,35 @@ def test_built_in_and_stored_suites_plan_in_every_profile(profile):
         *(offer.item for offer in registry.all("suite")),
         *ROOT.glob("tests/stored/*.yaml"),
     ]:
-        assert planned(path, profile=profile)
+        doubt = {"v1-tuned": "Tune it again", "v1-audited": "settings for attackers"}.get(path.stem)
+        with pytest.warns(Doubt, match=doubt) if doubt else nullcontext():
+            assert planned(path, profile=profile)
+
+
+def test_a_suite_file_of_protocol_2_gets_todays_audit_and_keeps_its_sizes():
+    with pytest.warns(Doubt, match="the profile full has settings for attackers"):
+        suite = read_suite(ROOT / "tests/stored/suites-protocol-2/vector.yaml")
+    [cell, *_] = planned(suite, profile="standard", datasets="synthetic-vector")
+    assert cell.dataset.parameters["rows"] == 16_000
+    built_in = {offer.name for offer in Registry().all("attacker")}
+    assert {attacker.label for attacker in cell.metrics[0].panel} == built_in
+
+
+def test_former_settings_of_attackers_still_plan(write):
+    listed = 'attackers: [table-trees, "vote:both_views=true,rows=900"]\n'
+    text = TOY_SUITE.replace("blobs", "colored-digits").replace("alignment", "leakage") + listed
+    [cell, *_] = planned(write("old.yaml", text))
+    labels = [attacker.label for attacker in cell.metrics[0].panel]
+    assert labels == ["trees:columns=512,learning_rate=0.08,rounds=400", "vote:rows=900"]
+
+
+def test_no_larger_profile_has_fewer_rows_of_a_dataset():
+    for offer in Registry().all("suite"):
+        quick, standard, full = map(read_suite(offer.item).profile, ("quick", "standard", "full"))
+        for smaller, larger in ((quick, standard), (standard, full)):
+            for name, parameters in larger.datasets.items():
+                for key in parameters.keys() & {"rows", "sentences"}:
+                    assert parameters[key] >= smaller.datasets[name][key], (offer.name, name)
 
 
 def test_quick_profiles_try_every_eraser_that_they_can_afford_and_one_everywhere():

@@ -23,15 +23,21 @@ def save(X, **columns):
     return frame
 
 
+def judged(cli, *flags):
+    """Return an audit by the suite's few attackers, and its verdict. A limit would run all."""
+    found = audited(cli, *flags)
+    return found | judge(Audit.model_validate(found), 0.3).as_dict()
+
+
 def test_the_worst_class_is_named_and_decides(cli, fast):
     rng = np.random.default_rng(0)
     X, labels = rng.normal(size=(8000, 5)), rng.integers(20, size=8000)
     save(X, a=labels)
-    assert not audited(cli, *DATA, fast, LIMIT)["warnings"]
+    assert judged(cli, *DATA, fast)["verdict"] == "pass"
     X[labels < 2, 0] += 10  # Together, so that no attacker tells the two apart.
     save(X, a=labels)
-    found = audited(cli, *DATA, fast, LIMIT, status=1)
-    assert found["leakage"] < 0.2
+    found = judged(cli, *DATA, fast)
+    assert (found["verdict"], found["leakage"] < 0.2) == ("fail", True)
     assert found["worst_class"] in ("0", "1")
     assert [name for name, each in found["leakage_by_class"].items() if each > 0.8] == ["0", "1"]
     result = cli("audit", *DATA, fast)
@@ -48,12 +54,13 @@ def test_a_tenth_in_which_the_concept_is_plain_is_found(cli, write, kind):
     save(X, a=a, town=np.where(is_plain, "Small", "Large"))
     suite = FAST_SUITE.replace("categorical", "categorical" if kind == "classes" else "continuous")
     flags = [*DATA, "--suite", write("fast.yaml", suite.replace("[linear]", "[linear, trees]"))]
-    found = audited(cli, *flags, LIMIT, status=2)
+    found = judged(cli, *flags)
+    assert found["verdict"] == "cannot tell"
     assert (found["leakage"] < 0.25, found["accuracy"] < 0.6) == (True, True)
     assert found["surest_accuracy"] > 0.8
     assert "plain in some rows" in cli("audit", *flags).stderr
-    by_town = audited(cli, *flags, LIMIT, "--by=town", status=1)
-    assert by_town["leakage"] == found["leakage"]
+    by_town = judged(cli, *flags, "--by=town")
+    assert (by_town["verdict"], by_town["leakage"]) == ("fail", found["leakage"])
     assert by_town["leakage_by_subgroup"] == pytest.approx({"Large": 0, "Small": 1}, abs=0.1)
 
 
@@ -98,7 +105,7 @@ def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(c
     X, (bit, side) = rng.normal(size=(3000, 2)), rng.integers(2, size=(2, 3000))
     X[:, 0] += 5 * (bit ^ side)
     frame = save(X, a=bit, side=side)
-    found = audited(cli, *DATA, fast, LIMIT, "--by=side", status=1)
+    found = audited(cli, *DATA, fast, "--by=side")  # Its one attacker is linear.
     assert found["leakage"] < 0.1 < 0.9 < min(found["leakage_by_subgroup"].values())
     assert "side" in cli("audit", *DATA, fast, "--by=side").stderr.splitlines()[0]  # A feature.
     python = erasebench.audit(X, bit, by=frame.side.map({0: "no", 1: "yes"}))
@@ -115,8 +122,8 @@ def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(c
 def test_a_hundred_rows_that_leak_are_never_passed(cli, fast, seed):
     rng, bit = np.random.default_rng(seed), np.arange(100) % 2
     save(rng.normal(size=(100, 20)) + 1.5 * bit[:, None] * np.eye(20)[0], a=bit)
-    found = audited(cli, *DATA, fast)
-    cli("audit", *DATA, fast, LIMIT, status=1 if found["leakage"] > 0.3 else 2)
+    found = erasebench.audit("rows.csv", "a", max_leakage=0.3)
+    assert found.verdict == ("fail" if found.leakage > 0.3 else "cannot tell")
 
 
 @pytest.mark.parametrize("rows", [400, 4000])

@@ -34,7 +34,7 @@ def test_the_concept_may_be_a_column_and_names_are_kept_on_request(table):
 
 def test_a_missing_concept_is_explained(table):
     pipeline = Pipeline([("erase", erasebench.eraser("leace")), ("model", LogisticRegression())])
-    with pytest.raises(TypeError, match="STEP__concept=labels"):
+    with pytest.raises(erasebench.InputError, match="STEP__concept=labels"):
         pipeline.fit(table[FEATURES], table.gender)
     with pytest.raises(erasebench.InputError, match="Did you mean 'gender'"):
         erasebench.eraser("leace").fit(table, concept="gendr")

@@ -59,14 +59,19 @@ def test_a_weekend_in_a_column_that_is_only_copied(cli):
 def test_run_judges_a_limit_as_the_gate_does(cli, fast):
     """The average is low, and a linear attacker finds nothing. One class is plain all the same."""
     rng = np.random.default_rng(0)
-    X, labels = rng.normal(size=(1600, 3)), rng.integers(8, size=1600)
-    X[:, 0] += 3 * (labels % 2)
+    X, labels = rng.normal(size=(1600, 3)), rng.integers(6, size=1600)
     X[labels == 5, 1] = 6 * rng.choice([-1, 1], (labels == 5).sum())
     save(X, a=labels)
-    flags = [DATA, "--concept=a", fast, "--eraser=leace", "--max-leakage=0.5"]
+    flags = [
+        DATA,
+        "--concept=a",
+        fast,
+        "--eraser=sklearn.preprocessing.StandardScaler",
+        "--max-leakage=0.5",
+    ]
     assert "no eraser qualifies" in flowed(cli("run", *flags).stdout)
     [leakage] = pd.read_csv("erasebench-out/scores.csv").query(
-        "eraser == 'leace' and metric == 'leakage'"
+        "eraser != 'original' and metric == 'leakage'"
     )["value"]
     assert leakage < 0.5
 
@@ -79,7 +84,7 @@ def test_extreme_incomes_that_lie_apart(cli, sign, share, side):
     X[is_extreme, 2] += 10
     save(X, income=income)
     found = audited(cli, DATA, "--concept=income", LIMIT, status=1)
-    assert "The rows with extreme values are exposed" in found["reason"]
+    assert "Some rows are exposed" in found["reason"]
     assert f"pick out the {side} 1% (values " in found["reason"]
 
 
@@ -90,6 +95,14 @@ def test_a_number_that_shows_only_by_its_size(cli):
     save(X, change=change)
     found = audited(cli, DATA, "--concept=change", LIMIT, status=1)
     assert found["leakage"] < 0.1
+
+
+def test_a_range_in_the_middle(cli):
+    rng = np.random.default_rng(0)
+    X, age = rng.normal(size=(1200, 3)), rng.integers(20, 70, size=1200)
+    X[:, 0] += 5 * ((age >= 40) & (age < 50))
+    save(X, age=age)
+    assert "pick out the middle" in audited(cli, DATA, "--concept=age", LIMIT, status=1)["reason"]
 
 
 @pytest.mark.parametrize("correlation", [0, 0.35])
@@ -162,6 +175,6 @@ def test_every_profile_gives_the_same_audit(cli, write):
     assert quick["labelled_rows"] == 12_000
     for profile in ("quick", "standard"):
         cli("run", *flags, "--eraser=leace", f"--profile={profile}", f"--out={profile}")
-        [path] = Path(profile).rglob("leace/*.json")
+        [path] = Path(profile).rglob("leace/seed-0.json")
         data = json.loads(path.read_text())["data"]
         assert (sum(data["rows"][:2]) + data["spare_rows"], data["rows"][2]) == (12_000, 4000)

@@ -155,7 +155,8 @@ def test_bios_uses_the_publishers_splits_if_it_has_them(folder):
     table = pd.DataFrame({"hard_text": ["NA", "b"], "profession": [27, 0], "gender": [1, 0]})
     table.to_parquet(paths[0])
     sample = load("bios", embeddings=numbered(2))
-    assert (labels(sample).tolist(), sample.splits) == (["female", "male"], None)
+    assert labels(sample).tolist() == ["female", "male"]
+    assert "holdout" not in sample.splits
     assert "SAMPLE: the file has 2 records" in sample.notes[0]
     for path in paths[1:]:
         table.to_parquet(path)

@@ -118,7 +118,7 @@ def test_every_declared_kind_works_and_others_are_refused(eraser):
 def test_misuse_is_named(eraser):
     with pytest.raises(NotFittedError):
         eraser.transform(X)
-    with pytest.raises(TypeError, match="concept"):
+    with pytest.raises(erasebench.InputError, match="concept"):
         eraser.fit(X, LABELS)
     with pytest.raises(erasebench.InputError, match=r"120 rows.* 119"):
         eraser.fit(X, TASK, concept=LABELS[1:])

@@ -38,7 +38,9 @@ class Lookup(Scorer):
 
 
 def _agreement(column: Array, Y: Array) -> Array:
-    ordered = Y[np.argsort(column, kind="stable")]
+    # Ties go by row number, which is random. Sorting integers is faster than a stable sort.
+    keys = (column * 2**31).astype(np.int64) * len(column) + np.arange(len(column))
+    ordered = Y[np.sort(keys) % len(column)]
     return np.asarray((ordered[1:] * ordered[:-1]).sum(axis=0))
 
 

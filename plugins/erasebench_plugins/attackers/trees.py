@@ -11,7 +11,8 @@ from erasebench_plugins.audit.targets import Scores, fitting_rows, row_weights, 
 from erasebench_plugins.types import Array, Count, Positive
 
 _BINS = 128
-_STEADY_ROWS = 4000
+# Trees on few rows change with the last digits of their input, so several models are averaged.
+_FEW_ROWS, _MODELS_ON_FEW_ROWS = 1200, 5
 
 
 class Trees(Scorer):
@@ -35,8 +36,7 @@ class Trees(Scorer):
         Y, weights = targets(attack), row_weights(attack.concept)
         columns, count = np.vstack(ranks(attack)), fitting_rows(len(Y))
         features = _binned(np.vstack(summary(attack)), count)
-        # Trees on few rows change with the last digits of their input, so several are averaged.
-        seeds = range(attack.seed, attack.seed + int(np.clip(_STEADY_ROWS // len(Y), 1, 5)))
+        seeds = range(attack.seed, attack.seed + (_MODELS_ON_FEW_ROWS if len(Y) < _FEW_ROWS else 1))
         outputs = []
         for y, telling in zip(Y.T, dependence(attack).T, strict=True):
             chosen = columns[:, np.sort(np.argsort(-telling)[: self.columns])]

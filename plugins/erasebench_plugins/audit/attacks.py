@@ -4,7 +4,7 @@ No score decides who trains, so that a tiny change of the input cannot change th
 was chosen on train and validation rows. docs/protocol.md prints it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal
 
 import erasebench
@@ -22,7 +22,7 @@ ATTACKS: AttackList = {
         *("linear", "quadratic", "kernel", "vote", "trees", "mlp"),
         *ON_RAW_COLUMNS,
     ),
-    ("both", "decoded"): ("kernel", "vote", "mlp"),
+    ("both", "decoded"): ("kernel", "vote", "trees", "mlp"),
     ("both", "own axes"): ("kernel",),
     # An eraser can spoil or bait its own rows, but not these.
     ("fresh", "standardised"): ("linear", "quadratic", "vote", "trees", "lookup"),
@@ -31,8 +31,8 @@ ATTACKS: AttackList = {
     ("few", "standardised"): ("linear", "quadratic", "kernel", "vote", "lookup"),
 }
 
-#: These also learn to pick out a number's top and bottom rows.
-ATTACKS_ON_TAILS: AttackList = {("both", "standardised"): ("quadratic", "vote", "trees", "lookup")}
+#: These also learn to pick out the rows in a number's top, bottom and middle ranges.
+ATTACKS_ON_RANGES: AttackList = {("both", "standardised"): ("quadratic", "vote", "trees", "lookup")}
 #: These also train on a number with its wild values, if it has any, as a stock model would.
 ATTACKS_ON_UNCLIPPED_LABELS: AttackList = {("both", "standardised"): ("linear", *ON_RAW_COLUMNS)}
 
@@ -40,12 +40,15 @@ _LISTED = {name for names in ATTACKS.values() for name in names}
 
 
 def attackers_in(
-    names: tuple[str, ...], view: View, panel: Mapping[str, erasebench.Attacker]
-) -> Iterator[tuple[str, erasebench.Attacker]]:
-    """Yield the label of each of the panel's attackers that takes part in one line of the list.
+    attacks: AttackList, rows: Rows, view: View, panel: Mapping[str, erasebench.Attacker]
+) -> dict[str, erasebench.Attacker]:
+    """Return, by label, the panel's attackers that take part in one line of a list.
 
-    An attacker that the list does not know joins every line but that of the output's own axes.
+    An attacker that is not listed joins every line of the main list, but that of the own axes.
     """
-    for label, attacker in panel.items():
-        if attacker.name in names or (attacker.name not in _LISTED and view != "own axes"):
-            yield label, attacker
+    takes_others = attacks is ATTACKS and view != "own axes"
+    return {
+        label: attacker
+        for label, attacker in panel.items()
+        if attacker.name in attacks[rows, view] or (takes_others and attacker.name not in _LISTED)
+    }

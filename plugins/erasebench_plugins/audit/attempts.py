@@ -17,6 +17,8 @@ FLOOR_QUANTILE = 0.99
 _SHUFFLES = 300
 # Below the floor, a score counts up to this many times what recurs on the check rows.
 _TRUST = 1.5
+# From this many times the floor on, a score counts in full.
+_BEYOND_DOUBT = 1.25
 
 
 class Guessed(NamedTuple):
@@ -52,10 +54,13 @@ class Findings:
     floor: float
 
     def credited(self, attempt: Attempt) -> float:
-        """Return its score. One that luck can reach counts only as far as check rows confirm it."""
-        if attempt.score > self.floor:
-            return attempt.score
-        return min(attempt.score, _TRUST * self._confirmed[attempt.dimension])
+        """Return its score. One that luck can reach counts only as far as check rows confirm it.
+
+        Just above the floor that doubt fades out, so that no small change makes the figure jump.
+        """
+        confirmed = min(attempt.score, _TRUST * self._confirmed[attempt.dimension])
+        edges = [self.floor, _BEYOND_DOUBT * self.floor + 1e-9]
+        return float(np.interp(attempt.score, edges, [confirmed, attempt.score]))
 
     @cached_property
     def _confirmed(self) -> dict[int, float]:

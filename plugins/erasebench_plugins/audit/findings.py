@@ -74,15 +74,18 @@ def _attempts_on(
     def scored(answer: Answer, *source: str, is_linear: bool = False) -> Iterator[Attempt]:
         return attempts_from(answer, truths, ", ".join(source), len(labelled), is_linear=is_linear)
 
+    panel = {
+        label: attacker
+        for label, attacker in evaluation.attackers.items()
+        if concept.kind in attacker.concept_kinds
+    }
     attack, blendable = None, []
     for view in (view for listed_rows, view in attacks if listed_rows == rows):
-        for place, (label, attacker) in enumerate(
-            attackers_in(attacks[rows, view], view, evaluation.attackers)
-        ):
-            if place == 0:
-                attack = None  # The last view's memory is needed for this one.
-                attack = pool.attack(view, concept, labelled, np.r_[pool.test, check])
-            assert attack is not None
+        if not (attackers := attackers_in(attacks, rows, view, panel)):
+            continue
+        attack = None  # The last view's memory is needed for this one.
+        attack = pool.attack(view, concept, labelled, np.r_[pool.test, check])
+        for label, attacker in attackers.items():
             # For attackers that take no seed, so that the panel's order cannot matter.
             np.random.seed(attack.seed)
             answer = checked(label, answer_of(attacker, attack), attack)

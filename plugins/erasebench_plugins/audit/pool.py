@@ -12,7 +12,7 @@ from erasebench_plugins.audit.decoding import decoded
 from erasebench_plugins.audit.views import WILD, polar, prepare_attack, prepare_unscaled_attack
 from erasebench_plugins.types import Array
 
-_CHECK_ROWS = 2000
+_CHECK_ROWS = 4000
 
 
 class Pool:
@@ -48,8 +48,9 @@ class Pool:
         given = (concept[labelled], evaluation.seed, evaluation.device)
         if name in ("standardised", "decoded"):
             rows = self._decoded if name == "decoded" else self._Z
-            raw = rows[labelled], rows[unlabelled]
-            return prepare_attack(*raw, *given, left_out=dead_columns(raw[0], concept[labelled]))
+            known = rows[labelled]
+            dead = dead_columns(known, concept[labelled])
+            return prepare_attack(known, rows[unlabelled], *given, left_out=dead)
         rows, lengths = self._polar
         if name == "own axes":
             rows = rows * lengths.clip(max=WILD)[:, None]

@@ -9,9 +9,10 @@ import erasebench
 from erasebench_plugins.audit.attempts import FEWEST_ROWS, Attempt, Findings, Guessed, with_floor
 from erasebench_plugins.audit.attributes import by_attribute
 from erasebench_plugins.audit.breakdowns import by_class, surest
-from erasebench_plugins.audit.extremes import exposed_tails, unclipped_attempts
 from erasebench_plugins.audit.findings import findings
+from erasebench_plugins.audit.ranges import exposed_ranges
 from erasebench_plugins.audit.scoring import oriented, reading
+from erasebench_plugins.audit.unclipped import unclipped_attempts
 from erasebench_plugins.types import Array
 
 
@@ -59,7 +60,7 @@ class Leakage(erasebench.Metric):
             "rows": _curve(with_unclipped),
             "class": by_class(evaluation, strong, winner) if len(classes) > 2 else {},
             "surest": surest(evaluation, strong, winner),
-            "extreme": {} if classes else exposed_tails(evaluation, found),
+            "range": {} if classes else exposed_ranges(evaluation, found),
             "subgroup": _by_subgroup(evaluation, found),
         }
         details = {kind: figures for kind, figures in details.items() if figures}
@@ -100,11 +101,14 @@ def _best(evaluation: erasebench.Evaluation, found: Findings) -> erasebench.Esti
 
 def _curve(found: Findings) -> dict[str, erasebench.Estimate]:
     """Return the most that was found with up to so many labelled rows."""
+    *fewer, most = sorted({each.rows for each in found.attempts})
+    # A size near the largest would hide how fast leakage still rises.
+    sizes = [*(rows for rows in fewer if rows <= 2 * most / 3), most]
     return {
         str(rows): erasebench.Estimate(
             max(found.credited(each) for each in found.attempts if each.rows <= rows)
         )
-        for rows in sorted({each.rows for each in found.attempts})
+        for rows in sizes
     }
 
 

@@ -25,7 +25,7 @@ profiles:
   quick:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
-              drop-in-oracle]
+              drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist]
     everyone_on: [glove, glove-840b, minilm-words, colored-digits]
     pairings:
       dial: &tables-2-and-3
@@ -37,7 +37,7 @@ profiles:
       minilm-words: *fast
       bios: &two [kram, leace]
       adult: *fast
-      colored-digits: [kram, leace, splince]
+      colored-digits: [leace, splince]
       colored-mnist: *fast
       celeba: *two
     datasets:

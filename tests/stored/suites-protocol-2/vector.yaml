@@ -1,0 +1,98 @@
+format: 1
+name: vector
+description: Erase a vector of ratings, as in Figures 3 and 7 of the KRaM paper.
+concept_kind: vector
+control: original
+datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
+erasers:
+  [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
+   pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
+   transport, drop-in, leace-within-task]
+metrics:
+  [leakage, retention, linear-leakage,
+   task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
+   alignment-10, dcor]
+attackers: [linear, quadratic, kernel, neighbours, vote, trees, mlp]
+ranking: {leakage: leakage, retention: retention, probe: probe-mse}
+task_metric: task-score
+remarks:
+  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+profiles:
+  quick:
+    seeds: 1
+    without: [obliviator, obliviator-task, adversarial]
+    pairings:
+      hatexplain: &figure-3 [random, inlp, kram, leace, transport]
+      jigsaw-gender: *figure-3
+      jigsaw-religion: *figure-3
+    datasets: &capped
+      synthetic-vector: {rows: 6000}
+      hatexplain: {rows: 6000}
+      jigsaw-gender: {rows: 6000}
+      jigsaw-religion: {rows: 6000}
+    erasers:
+      rlace: {steps: 500}
+      mine: {epochs: 50}
+      club: {epochs: 50}
+      infonce: {epochs: 50}
+      knife: {epochs: 50}
+  standard:
+    seeds: 3
+    max_rows: 6000
+    datasets: *capped
+    larger_datasets:
+      synthetic-vector: {rows: 16000}
+      hatexplain: {rows: 16000}
+      jigsaw-gender: {rows: 16000}
+      jigsaw-religion: {rows: 16000}
+  full:
+    seeds: 3
+    # The paper used a paid API. Give its vectors with embeddings=FILE.
+    datasets:
+      hatexplain: {encoder: sentence-transformers/all-mpnet-base-v2}
+      jigsaw-gender: {encoder: sentence-transformers/all-mpnet-base-v2}
+      jigsaw-religion: {encoder: sentence-transformers/all-mpnet-base-v2}
+    erasers:
+      obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
+      obliviator-task: *obliviator
+    attackers:
+      quadratic: {directions: 16, steps: 300}
+      kernel: {rows: 8000, sharpness: [1, 3, 10], penalties: [0.03, 0.3], both_views: true}
+      neighbours: {rows: 50000, both_views: true}
+      vote: {rows: 50000, both_views: true}
+      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
+      mlp: {hidden: [512, 256], patience: 1500, steps: 30000, learning_rate: 0.002, both_views: true}
+paper:
+  name: the KRaM paper
+  citation: >-
+    Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi
+    2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. arXiv:2312.00194.
+  tables:
+    - name: Figures 3 and 7
+      caption: erasing ratings, as means over their dimensions
+      columns:
+        jigsaw-religion: &columns [task-accuracy, probe-mse, gdp]
+        jigsaw-gender: *columns
+      rows: {original: Original, kram: KRaM}
+  metrics:
+    task-accuracy: {heading: Acc. (y), best: highest, format: .1%}
+    probe-mse: {heading: MSE (a), best: highest, format: .3f}
+    gdp: {heading: ΔGDP, best: lowest, format: .3f}
+  # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
+  datasets:
+    jigsaw-religion:
+      heading: Religion
+      stand_ins: [hatexplain, synthetic-vector]
+      source: Section 5.1, with GPT-3.5 embeddings. Figure 3 prints no values.
+      metrics: [task-accuracy]
+      erasers:
+        original: [0.932]
+        kram: [0.921]
+    jigsaw-gender:
+      heading: Gender
+      source: Appendix D, with GPT-3.5 embeddings. Figure 7 prints no values.
+      metrics: [task-accuracy]
+      erasers:
+        original: [0.919]
+        kram: [0.901]
