@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Computes published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
-# PROFILE=quick or PROTOCOL=1 before the command replaces the standard profile or protocol 2.
+# With PROFILE=quick before the command, it computes the part's quick tables.
 # It resumes: cells in the pack, or in erasebench-out/published, run again only if their code changed.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -21,17 +21,17 @@ run() {
 }
 
 standard() {
-  run --suite "$part" --profile "${PROFILE:-standard}" --protocol "${PROTOCOL:-2}" "${@/#/--dataset=}"
+  run --suite "$part" --profile standard "${@/#/--dataset=}"
 }
 
-discovery() {
-  standard
-  if [ "$seed" = 1 ]; then run --suite discovery; fi # Only quick tries finders with few labels.
+quick() {
+  run --suite "$part"
+  # The datasets that need no large download get every eraser too, so that anyone can get a rank.
+  if [ "$part" = categorical ]; then run --suite "$part" --dataset={minilm-words,colored-digits}; fi
 }
 
 best() {
   audit=(--max-rows 6000 --metric={leakage,retention,linear-leakage,fit-seconds})
-  audit+=(--attacker={linear,quadratic,kernel,neighbours,vote:both_views=true,trees,mlp})
   run --suite best/minilm-words.yaml "${audit[@]}"
   run --suite categorical --dataset minilm-words --eraser={drop-in,transport} "${audit[@]}"
   run --suite categorical --dataset={glove-840b,glove-50d,bios} "${audit[@]}" \
@@ -47,20 +47,22 @@ red-team() {
 if [ "$part" = studies ]; then
   for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels \
     layers scrubbing; do
-    erasebench study "$study" --protocol 1 --jobs 2 --out "$out" >/dev/null
+    erasebench study "$study" --jobs 2 --out "$out" >/dev/null
     cp "$out/studies/$study.json.gz" studies
   done
 fi
 
 for seed in "${@:2}"; do
-  case $part in
-    best | discovery | red-team) "$part" ;;
+  case $part-${PROFILE:-standard} in
+    best-* | red-team-*) "$part" ;;
+    *-quick) quick ;;
+    discovery-*) standard ;;
     # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
-    categorical) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-{digits,mnist} ;;
-    continuous) standard synthetic crimes ;;
-    vector) standard hatexplain jigsaw-gender ;;
-    inside) standard number-pythia-70m:pairs=150 ;;
-    confounders) standard spoken-digits translations{,-aligned}:sentences=600 cell-lines ;;
+    categorical-*) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-{digits,mnist} ;;
+    continuous-*) standard synthetic crimes ;;
+    vector-*) standard hatexplain jigsaw-gender ;;
+    inside-*) standard number-pythia-70m:pairs=150 ;;
+    confounders-*) standard spoken-digits translations{,-aligned}:sentences=600 cell-lines ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done

@@ -16,6 +16,9 @@ AttackList = Mapping[tuple[Rows, View], tuple[str, ...]]
 
 #: These read the output's columns as they are, so the view's scaling does not touch them.
 ON_RAW_COLUMNS = ("boosting", "forest", "lookup", "neighbours")
+#: The scores of these are also blended, on each set of rows. Trees stay out, since they would make
+#: the blend change with the last digits of its input.
+BLENDED = ("linear", "quadratic", "kernel", "vote", "mlp")
 
 ATTACKS: AttackList = {
     ("both", "standardised"): (

@@ -6,7 +6,14 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.answers import Answer, answer_from, answer_of
-from erasebench_plugins.audit.attacks import ATTACKS, ON_RAW_COLUMNS, AttackList, Rows, attackers_in
+from erasebench_plugins.audit.attacks import (
+    ATTACKS,
+    BLENDED,
+    ON_RAW_COLUMNS,
+    AttackList,
+    Rows,
+    attackers_in,
+)
 from erasebench_plugins.audit.attempts import (
     FEWEST_ROWS,
     Attempt,
@@ -95,7 +102,7 @@ def _attempts_on(
                 yield from scored(answer, label, rows, "raw")
             else:
                 yield from scored(answer, label, rows, is_linear=attacker.is_linear)
-            if answer.scores and attacker.name not in ON_RAW_COLUMNS:
+            if answer.scores and attacker.name in BLENDED:
                 blendable.append(answer.scores)
     if attack and len(blendable) > 1:
         blend = blended(attack, blendable, _BLEND_SHARPNESS)
