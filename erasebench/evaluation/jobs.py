@@ -97,6 +97,7 @@ class Job:
             output=kept.output if kept else found.output,
             scores=[*map(self._score, self.metrics)],
             resized_to=settings.resized_to,
+            missing_attackers=settings.missing_attackers,
             same_space=kept.same_space if kept else found.same_space,
             saved_bytes=kept.saved_bytes if kept else found.saved_bytes,
             environment=ran_on or environment(settings.device, settings.threads),

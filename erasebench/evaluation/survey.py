@@ -106,7 +106,7 @@ class Survey:
         job.expected_seconds = 0.2 + rows * (4e-5 + 3e-7 * width)
         scored: Iterable[Component] = job.pending if job.has_fit else job.cell.metrics + job.others
         if any(metric.panel for metric in scored):
-            job.expected_seconds += 0.5 + (rows + len(stages.split.spare)) * (5e-4 + 2e-6 * width)
+            job.expected_seconds += 1 + (rows + len(stages.split.spare)) * (1.1e-3 + 5e-6 * width)
         if any("behaviour" in metric.cls.needs for metric in scored):
             job.expected_seconds += getattr(stages.loaded.data.behaviour, "expected_seconds", 0)
         job.expected_seconds += 0 if job.has_fit else stages.expected_seconds()

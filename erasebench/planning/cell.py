@@ -34,6 +34,8 @@ class Settings:
     has_control: bool = False
     #: The erasers that a warning names if the task goes with the concept.
     task_keepers: tuple[str, ...] = ()
+    #: The built-in attackers that the suite or a flag left out.
+    missing_attackers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

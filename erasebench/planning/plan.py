@@ -54,6 +54,11 @@ def make_plan(
         is_tuning=bool(request.trials),
         paper=None if own or request.trials else suite.paper,
         has_control=bool(suite.control),
+        missing_attackers=tuple(
+            entry.name
+            for entry in _built_in_attackers(registry)
+            if entry.name not in {attacker.label for attacker in panel}
+        ),
         task_keepers=tuple(
             offer.name
             for offer in registry.all("eraser")
@@ -168,7 +173,7 @@ def _erased_datasets(suite: Suite, by_encoder: Sequence[Embedded], named: bool) 
 
 def _panel(suite: Suite, registry: Registry, request: Request) -> tuple[Component, ...]:
     """Return the attackers. A limit on leakage is never judged without all the built-in ones."""
-    built_in = built_in_attackers(registry)
+    built_in = _built_in_attackers(registry)
     listed = suite.attackers or built_in
     entries = [*(request.attackers or listed)]
     if request.max_leakage is not None:
@@ -183,7 +188,7 @@ def _panel(suite: Suite, registry: Registry, request: Request) -> tuple[Componen
     return tuple(panel)
 
 
-def built_in_attackers(registry: Registry) -> list[Entry]:
+def _built_in_attackers(registry: Registry) -> list[Entry]:
     return [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
 
 

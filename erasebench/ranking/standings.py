@@ -166,6 +166,11 @@ def _notes(table: Table, ranking: Ranking) -> list[str]:
             notes[-1] += " None qualifies."
         if floors and table.budget < max(floors):
             notes[-1] += " That budget is below the noise floor, so luck may decide who meets it."
+        if table.sample.missing_attackers:
+            notes.append(
+                "These results met only some of the attackers, so a place here does not show that "
+                "the limit is met. `erasebench run --max-leakage` scores them with all."
+            )
     if any(standing.left_out == "other audit" for standing in standings):
         notes.append(
             "'other audit': measured with other attackers or another version of the metrics than "

@@ -262,6 +262,8 @@ class Result(_Record):
     output: str | None = None
     scores: list[Score]
     ranking: Ranking | None = None
+    #: The built-in attackers that the run left out.
+    missing_attackers: tuple[str, ...] = ()
     #: The suite's. Only a control's result has it, if the suite has a control.
     paper: Paper | None = None
     #: The cap on rows, if a flag replaced the profile's.

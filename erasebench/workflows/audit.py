@@ -22,7 +22,6 @@ from erasebench.formats.own.objects import erased_rows
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.planning.plan import built_in_attackers
 from erasebench.planning.request import Request
 from erasebench.protocol.split import AUDIT_ROWS
 from erasebench.ranking.gate import judge
@@ -139,6 +138,11 @@ def audit_fit(
     assert ranking is not None
     assert own is not None
     notes, doubts = [*data.notes], [*doubts]
+    if missing := cell.settings.missing_attackers:
+        notes.append(
+            f"This is not the whole audit, since the suite leaves out {listed(missing, 12)}. With "
+            "--max-leakage, they run too."
+        )
 
     def measure(Z: Array, chosen: Iterable[Component]) -> dict[str, Outcome]:
         return _outcomes(stages, Fit({ERASED: Z}), chosen, notes)
@@ -176,7 +180,7 @@ def audit_fit(
             recall_at_10=_recall(stages, Z) if fit else None,
             column_readings=column_readings,
             subgroups=[] if subgroups is None else np.unique(subgroups[own.concept.known]).tolist(),
-            notes=notes + _missing_attackers(setup, cell),
+            notes=notes,
             doubts=doubts,
         ),
     )
@@ -209,14 +213,3 @@ def _recall(stages: EraserStages, Z: Array) -> float | None:
     split = stages.split
     erased_test_rows = np.split(Z, np.cumsum([*map(len, split)]))[2]
     return recall_at_10(*evened(stages.loaded.data.X[split.test], erased_test_rows, stages.scales))
-
-
-def _missing_attackers(setup: Setup, cell: Cell) -> list[str]:
-    used = {attacker.label for metric in cell.metrics for attacker in metric.panel}
-    missing = [each.label for each in built_in_attackers(setup.registry) if each.label not in used]
-    if not missing:
-        return []
-    return [
-        f"This is not the whole audit, since the suite leaves out {listed(missing)}. With "
-        "--max-leakage, they run too."
-    ]

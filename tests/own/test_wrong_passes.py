@@ -69,7 +69,10 @@ def test_run_judges_a_limit_as_the_gate_does(cli, fast):
         "--eraser=sklearn.preprocessing.StandardScaler",
         "--max-leakage=0.5",
     ]
+    cli("run", *flags[:-1])
+    assert "met only some of the attackers" in flowed(cli("leaderboard", flags[-1]).stdout)
     assert "no eraser qualifies" in flowed(cli("run", *flags).stdout)
+    assert "only some" not in flowed(cli("leaderboard", flags[-1]).stdout)
     [leakage] = pd.read_csv("erasebench-out/scores.csv").query(
         "eraser != 'original' and metric == 'leakage'"
     )["value"]
