@@ -13,6 +13,7 @@ from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, folded
 from erasebench.formats.features import is_vector, vector_matrix
 from erasebench.formats.numbers import NO_NUMBER, numbers, texts
+from erasebench.limits import MOST_CLASSES
 from erasebench.log import log
 from erasebench.text.wording import listed
 
@@ -38,6 +39,7 @@ def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concep
     concept = _combined(frame, names, kind)
     if len(names) > 1:
         concept.attributes = _attributes(named, declared)
+        _add_combination_of_classes(concept)
     elif concept.kind == "vector":
         add_dimensions_as_attributes(concept, declared, are_named=False)
     return concept
@@ -45,11 +47,30 @@ def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concep
 
 def add_dimensions_as_attributes(concept: Concept, kind: Kind | None, *, are_named: bool) -> None:
     """Have a vector's dimensions audited alone too, if they were named or some hold classes."""
+    if len({*concept.dimensions}) < len(concept.dimensions):
+        raise InputError(
+            f"Two of the columns {listed(concept.dimensions)} share a name. Rename one."
+        )
     frame = pd.DataFrame(concept.values, columns=[*concept.dimensions])
     attributes = _attributes({name: frame[[name]] for name in concept.dimensions}, kind)
     has_classes = any(attribute.classes for attribute in attributes.values())
     if has_classes or (are_named and len(concept.dimensions) > 1):
         concept.attributes = attributes
+    if are_named:
+        _add_combination_of_classes(concept)
+
+
+def _add_combination_of_classes(concept: Concept) -> None:
+    """A vector is audited by its dimensions, which would miss what classes only show together."""
+    columns = {
+        name: pd.Series(np.array([*attribute.classes, None], object)[attribute.values])
+        for name, attribute in concept.attributes.items()
+        if attribute.classes
+    }
+    if concept.kind == "vector" and len(columns) > 1:
+        combination = Concept(_intersection(pd.DataFrame(columns)), "categorical")
+        if len(combination.classes) <= MOST_CLASSES:
+            concept.attributes[" & ".join(columns)] = combination
 
 
 def _combined(frame: pd.DataFrame, names: Sequence[str], kind: Kind | None) -> Concept:
@@ -78,6 +99,8 @@ def _attributes(named: Mapping[str, pd.DataFrame], declared: Kind | None) -> dic
             kind = "categorical" if has_classes else "continuous"
         if distinct > 1:
             attributes[name] = _combined(columns, [name], kind)
+        else:
+            log.info(f"{name} does not vary, so it has no leakage of its own.")
     return attributes
 
 

@@ -45,8 +45,10 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
         reason = " ".join(["No leakage could be measured.", *audit.notes])
         return Verdict("cannot tell", limit, reason)
 
-    highest, obstacles = deciding(audit.readings), _obstacles(audit)
-    if highest.leakage > limit:
+    obstacles = _obstacles(audit)
+    # A figure that luck can explain convicts nobody. It is dealt with below, as a doubt.
+    highest = deciding([each for each in audit.readings if each.is_beyond_luck])
+    if highest and highest.leakage > limit:
         reasons = [f"{described(highest)}, above the limit of {limit:g}."]
         reasons += [*_exposed_ranges(audit), *obstacles, *_telling_columns(audit)]
         return Verdict("fail", limit, " ".join(reasons))
@@ -62,6 +64,7 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
         )
     if obstacles:
         return Verdict("cannot tell", limit, " ".join(obstacles))
+    highest = deciding(audit.readings) or audit.whole
     reason = f"{described(highest)}, and attackers with {audit.labelled_rows:,} labelled rows"
     return Verdict("pass", limit, f"{reason} found no more.")
 
@@ -156,7 +159,7 @@ def _exposed_rows(audit: Audit) -> list[Sureness]:
     return [
         rows
         for rows in audit.sureness
-        if rows.surest_accuracy >= max(rows.accuracy + _FAR_SURER, rows.floor)
+        if rows.surest_accuracy > max(rows.accuracy + _FAR_SURER + rows.margin / 2, rows.floor)
     ]
 
 

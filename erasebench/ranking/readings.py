@@ -46,6 +46,7 @@ def sureness_in(details: Details, attribute: str = "") -> Iterator[Sureness]:
             attribute=attribute,
             accuracy=found["all"].value,
             surest_accuracy=found["surest"].value,
+            margin=found["surest"].margin or 0,
             chance=found["chance"].value,
             floor=found["surest"].floor or 0,
         )
@@ -53,7 +54,7 @@ def sureness_in(details: Details, attribute: str = "") -> Iterator[Sureness]:
         yield from sureness_in(detail.details, name)
 
 
-def deciding(readings: Iterable[Reading]) -> Reading:
+def deciding(readings: Iterable[Reading]) -> Reading | None:
     """Return the reading that a limit is compared with: the highest of those that count.
 
     The figure of a part is the best of many, so it counts only if luck cannot explain it.
@@ -65,9 +66,11 @@ def deciding(readings: Iterable[Reading]) -> Reading:
         return reading.scope in ("whole", "attribute", "combination") or reading.is_beyond_luck
 
     # Where the whole only repeats an attribute, the attribute says more.
-    return max(filter(counts, readings), key=lambda each: (each.leakage, each.scope != "whole"))
+    counted = filter(counts, readings)
+    return max(counted, key=lambda each: (each.leakage, each.scope != "whole"), default=None)
 
 
 def deciding_leakage(leakage: float, details: Details) -> float:
     """Return what a limit is compared with, for a leakage with these details."""
-    return deciding([Reading(scope="whole", value=leakage), *readings_in(details)]).leakage
+    part = deciding(readings_in(details))
+    return max(leakage, part.leakage) if part else leakage

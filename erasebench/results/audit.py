@@ -72,6 +72,8 @@ class Sureness(_Value):
     attribute: str = ""
     accuracy: float
     surest_accuracy: float
+    #: Half the width of the 95% interval of `surest_accuracy`.
+    margin: float = 0.0
     #: The accuracy of guessing, and what luck alone can reach on the surest rows.
     chance: float = 0.0
     floor: float = 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from erasebench.contracts.concept import Concept
 from erasebench.evaluation.eraser_stages import EraserStages
+from erasebench.protocol.split import Split
 from erasebench.ranking import standings
 from erasebench.ranking.gate import warnings_for
 from erasebench.ranking.readings import reading_of, readings_in, sureness_in
@@ -56,7 +57,7 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
         kind=concept.kind,
         classes=tuple(map(str, concept.classes)),
         rows=(len(split.train), len(split.holdout), len(split.test)),
-        labelled_rows=len(split.train) + len(split.holdout) + len(split.spare),
+        labelled_rows=_labelled_rows(concept, split),
         protocol=PROTOCOL,
         seed=stages.cell.seed,
         notes=tuple(measured.notes),
@@ -69,6 +70,12 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
     if original and not reading_of(original).is_beyond_luck:
         audit = audit.with_notes("Before erasure, too, leakage was within the noise floor.")
     return audit.with_warnings(*_harm(measured), *warnings_for(audit), *_rise(audit))
+
+
+def _labelled_rows(concept: Concept, split: Split) -> int:
+    """Return the most rows that the attackers of the concept, or of an attribute, had."""
+    rows = np.concatenate([split.train, split.holdout, split.spare, split.partial])
+    return max(int(each.known[rows].sum()) for each in (concept, *concept.attributes.values()))
 
 
 def _leakage_fields(concept: Concept, measured: Measured) -> dict[str, Any]:

@@ -47,9 +47,10 @@ def audit_columns(
     # These suffice to name a column. All attackers meet it afterwards, with the whole file.
     few = tuple(each for each in leakage.panel if each.cls.is_linear or each.cls.is_for_tables)
     of_one_column = replace(leakage, panel=few or leakage.panel)
+    labelled = np.concatenate([split.train, split.holdout, split.spare, split.partial])
     readings, matrices = [], []
     for name in (each for each in copied.names if folded(each) not in aside):
-        matrix = readable(copied, name, split.train)
+        matrix = readable(copied, name, labelled)
         if matrix is None or not matrix.size or not np.ptp(matrix, axis=0).any():
             continue
         if found := measure(matrix[split.rows], [of_one_column]).get(leakage.label):

@@ -123,7 +123,9 @@ def test_a_hundred_rows_that_leak_are_never_passed(cli, fast, seed):
     rng, bit = np.random.default_rng(seed), np.arange(100) % 2
     save(rng.normal(size=(100, 20)) + 1.5 * bit[:, None] * np.eye(20)[0], a=bit)
     found = erasebench.audit("rows.csv", "a", max_leakage=0.3)
-    assert found.verdict == ("fail" if found.leakage > 0.3 else "cannot tell")
+    assert found.verdict == (
+        "fail" if found.leakage > max(0.3, found.noise_floor) else "cannot tell"
+    )
 
 
 @pytest.mark.parametrize("rows", [400, 4000])

@@ -151,6 +151,11 @@ def test_a_combination_that_no_attribute_shows_alone(cli, fast):
     found = audited(cli, DATA, "--concept=sex", "--concept=race", fast)
     assert max(found["leakage_by_attribute"].values()) < 0.08
     assert found["leakage"] == found["leakage_of_combination"] == pytest.approx(1 / 3, abs=0.05)
+    # A number beside them makes the concept a vector, and must not undo that.
+    labels = pd.DataFrame({"sex": sex == 1, "race": race, "age": rng.uniform(size=4000)})
+    as_vector = erasebench.audit(X[:800], labels[:800], max_leakage=0.3)
+    assert (as_vector.kind, as_vector.verdict) == ("vector", "fail")
+    assert as_vector.leakage_by_attribute["sex & race"] > 0.25
 
 
 def test_an_attribute_keeps_the_rows_that_lack_another(cli, fast):
@@ -162,9 +167,34 @@ def test_an_attribute_keeps_the_rows_that_lack_another(cli, fast):
     flags = [DATA, "--concept=sex", "--concept=faith", fast]
     found = audited(cli, *flags)
     assert found["leakage_by_attribute"]["sex"] == pytest.approx(0.75, abs=0.06)
+    assert found["labelled_rows"] == 3000
     cli("fit", *flags, "--eraser=original", "--out=model")
     assert erasebench.load("model").audit_["leakage"] == found["leakage"]
     cli("run", *flags, "--eraser=oracle-leace", "--eraser=leace")
+    title = np.where(pd.isna(faith), np.array(["mrs", "mr"])[sex], "none")
+    save(X[:, 1:], sex=sex, faith=faith, title=title)
+    assert audited(cli, *flags)["leaking_columns"] == ["title"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (pd.DataFrame({"a": np.linspace(1, 2, 200) * 1e160}), "other units"),
+        (pd.DataFrame({"a": np.linspace(1, 2, 200) * 1e-170}), "other units"),
+        (pd.DataFrame({"a": ["x", "y"] * 100, "b": None}), "in every column of the concept"),
+        (pd.DataFrame(np.linspace(0, 1, 400).reshape(200, 2), columns=["a", "a"]), "share a name"),
+    ],
+)
+def test_labels_that_cannot_be_audited_are_refused(labels, message):
+    with pytest.raises(erasebench.InputError, match=message):
+        erasebench.audit(np.random.default_rng(0).normal(size=(200, 2)), labels)
+
+
+def test_luck_in_a_tiny_class_neither_passes_nor_convicts():
+    rng = np.random.default_rng(0)
+    labels = np.r_[rng.choice(["f", "m"], 592), ["x"] * 8]
+    found = erasebench.audit(rng.normal(size=(600, 4)), labels, max_leakage=0.2)
+    assert found.verdict == "cannot tell"
 
 
 def test_every_profile_gives_the_same_audit(cli, write):

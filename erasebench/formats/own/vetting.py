@@ -22,6 +22,11 @@ _SAMPLE = 5000
 def require_labels(concept: Concept, name: str) -> Array:
     """The rows that have the concept."""
     rows = np.flatnonzero(concept.known)
+    if not len(rows) and concept.partly_known.any():
+        raise InputError(
+            "No row has a value in every column of the concept. Leave out an empty column, or name "
+            "one column at a time."
+        )
     if not len(rows):
         raise InputError(f"No row has a value of {name}. Name the column that holds the labels.")
     known = concept[rows]
@@ -31,8 +36,20 @@ def require_labels(concept: Concept, name: str) -> Array:
             f"{name} has only one {'class' if concept.classes else 'value'}, {only}, so there is "
             "nothing to erase. Give rows with at least two different labels."
         )
+    if not concept.classes:
+        _require_usable_units(known.values, name)
     require_classes(known, name, fewest_rows=_FEWEST_CLASS_ROWS)
     return rows
+
+
+def _require_usable_units(values: Array, name: str) -> None:
+    """Beyond these sizes, the squares of the values cannot be summed."""
+    sizes = np.abs(values).max(axis=0, keepdims=True)
+    if ((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100))).any():
+        raise InputError(
+            f"The values of {name} are above 1e100, or all below 1e-100. Give them in other units, "
+            "and empty any cell that stands for a missing value."
+        )
 
 
 def note_unlabelled(concept: Concept, name: str) -> None:

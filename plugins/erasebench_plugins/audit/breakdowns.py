@@ -74,6 +74,9 @@ def surest(
     """
     telling = [e for e in attempts if e.test.odds is not None or e.test.truth.dtype.kind == "f"]
     telling = [each for each in telling if each.dimension == winner.dimension]
+    # The best of many on so few rows would be mostly luck.
+    most = max((each.rows for each in telling), default=0)
+    telling = [each for each in telling if each.rows == most or each is winner]
     if len(winner.guessed) * _SURE_SHARE < FEWEST_ROWS or not telling:
         return {}
     sided = [_sides(each.test) for each in telling]
@@ -111,7 +114,9 @@ def _sides(found: Guessed) -> tuple[Array, Array, Array]:
 
 
 def _best_accuracy(truth: Array, sided: list[tuple[Array, Array, Array]]) -> float:
-    return max(_accuracy(truth, guessed, sure) for _, guessed, sure in sided)
+    """Real guesses were flipped if that suited them, so with two sides luck gets to flip too."""
+    accuracies = [_accuracy(truth, guessed, sure) for _, guessed, sure in sided]
+    return max(max(accuracies), 1 - min(accuracies) if truth.max() == 1 else 0)
 
 
 def _accuracy(truth: Array, guessed: Array, counted: Array) -> float:

@@ -3,6 +3,7 @@
 R² says little of so few rows, and nothing of a range in the middle.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _MIDDLE_FIFTHS = ((0.2, 0.4), (0.4, 0.6), (0.6, 0.8))
 # An attacker picks this many times as many test rows as the range has.
 _PICKS = (1, 3, 8)
 _FEWEST_TEST_ROWS = 2
+_DRAWS = 200
 
 
 class Range(NamedTuple):
@@ -47,7 +49,8 @@ def exposed_ranges(
         owner = f" of {concept.dimensions[dimension]}" if concept.dimensions else ""
         for title, side, rows in _distinct([*_tails(column), *_middle_fifths(column)]):
             if _FEWEST_TEST_ROWS <= rows[-test_count:].sum() <= test_count / 2:
-                values = f"values {column[rows].min():,.7g} to {column[rows].max():,.7g}"
+                ends = dict.fromkeys(f"{end:,.7g}" for end in np.sort(column[rows])[[0, -1]])
+                values = f"values {' to '.join(ends)}" if len(ends) > 1 else f"value {min(ends)}"
                 name = f"{title} {100 * rows.mean():.2g}%{owner} ({values})"
                 ranges.append(Range(name, dimension, side, rows))
     if not ranges:
@@ -117,10 +120,13 @@ def _exposure(
             floor = min(lucky_hits / independent, 1) - picked[~is_inside].mean()
             candidates.append((_gap(is_inside, picked), floor, picked))
     value, floor, picked = max(candidates, key=lambda each: (each[0] > each[1], each[0]))
-    draws = evaluation.bootstrap(
-        lambda rows: _gap(is_inside[rows], picked[rows]) if np.ptp(1 * is_inside[rows]) else value
+    # Resampling a few rows that were all picked would claim certainty. Hence Jeffreys' interval.
+    found = picked[is_inside].mean()
+    shares = np.random.RandomState(evaluation.seed).beta(
+        independent * found + 0.5, independent * (1 - found) + 0.5, _DRAWS
     )
-    explained = correlation + 1.96 * float(np.std(draws))
+    draws = [*(value + shares - shares.mean())]
+    explained = correlation + 1.96 * math.sqrt(found * (1 - found) / independent)
     return erasebench.Estimate(max(value, 0), draws=draws, floor=min(max(floor, explained), 1))
 
 

@@ -46,7 +46,10 @@ class Leakage(erasebench.Metric):
             "attribute": alone,
             "combination": {"": replace(together, details={})},
         }
-        return replace(highest, parts=together.parts, details=details)
+        parts: dict[str, float] = {}
+        for name, estimate in alone.items():
+            parts |= estimate.parts or {name: estimate.value}
+        return replace(highest, parts=parts, details=details)
 
     def _of_one_concept(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         found, classes = findings(evaluation), evaluation.test.concept.classes
@@ -56,13 +59,13 @@ class Leakage(erasebench.Metric):
         fewest = min(attempt.rows for attempt in found.attempts)
         strong = [each for each in found.attempts if each.rows > fewest or each is winner]
         with_unclipped = replace(found, attempts=found.attempts + unclipped)
-        details = {
-            "rows": _curve(with_unclipped),
-            "class": by_class(evaluation, strong, winner) if len(classes) > 2 else {},
-            "surest": surest(evaluation, strong, winner),
-            "range": {} if classes else exposed_ranges(evaluation, found),
-            "subgroup": _by_subgroup(evaluation, found),
-        }
+        details = {"rows": _curve(with_unclipped), "subgroup": _by_subgroup(evaluation, found)}
+        if len(classes) > 2:
+            details["class"] = by_class(evaluation, strong, winner)
+        # A vector of attributes leaves these two to the audits of the attributes.
+        if classes or not evaluation.test.concept.attributes:
+            details["surest"] = surest(evaluation, strong, winner)
+            details["range"] = {} if classes else exposed_ranges(evaluation, found)
         details = {kind: figures for kind, figures in details.items() if figures}
         return replace(_best(evaluation, with_unclipped), details=details)
 
