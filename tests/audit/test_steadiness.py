@@ -1,10 +1,13 @@
 """Changes that mean nothing move neither a leakage nor a rank."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import erasebench
 from auditing import audited, leakage, made, measure
+from erasebench_plugins.audit.attempts import Findings
 from erasebench_plugins.audit.dead_columns import dead_columns
 
 
@@ -55,3 +58,14 @@ def test_a_faint_column_is_dead_only_if_it_tells_nothing():
     X[:, 0] = np.abs(X[:, 0]) * np.sign(X[:, 1]) * (2 * bit - 1)
     assert not len(dead_columns(X, erasebench.Concept(bit)))
     assert leakage(X, bit, attackers=[made("attacker", "quadratic")]) > 0.6
+
+
+@pytest.mark.parametrize("floor", [0.01, 0.08, 0.25])
+def test_a_score_has_no_jump_at_the_floor_and_soon_counts_in_full(floor):
+    def credited(score):
+        attempt = SimpleNamespace(score=score, recurrence=0.0, dimension=0)
+        return Findings([attempt], floor).credited(attempt)
+
+    assert credited(floor - 1e-6) == 0
+    assert credited(floor + 1e-6) < 1e-3
+    assert credited(floor + 0.02) == pytest.approx(floor + 0.02)

@@ -17,8 +17,8 @@ FLOOR_QUANTILE = 0.99
 _SHUFFLES = 300
 # Below the floor, a score counts up to this many times what recurs on the check rows.
 _TRUST = 1.5
-# From this many times the floor on, a score counts in full.
-_BEYOND_DOUBT = 1.25
+# From this far above the floor on, a score counts in full.
+_BEYOND_DOUBT = 0.02
 
 
 class Guessed(NamedTuple):
@@ -59,7 +59,7 @@ class Findings:
         Just above the floor that doubt fades out, so that no small change makes the figure jump.
         """
         confirmed = min(attempt.score, _TRUST * self._confirmed[attempt.dimension])
-        edges = [self.floor, _BEYOND_DOUBT * self.floor + 1e-9]
+        edges = [self.floor, self.floor + _BEYOND_DOUBT]
         return float(np.interp(attempt.score, edges, [confirmed, attempt.score]))
 
     @cached_property
