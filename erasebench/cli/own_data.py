@@ -86,13 +86,26 @@ def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags
     "The model that made the vectors, or the encoder of the fit if it has moved.",
     metavar="ID",
 )
+@flag(
+    "--allow-training-rows allows_rows",
+    "Export an eraser that holds training rows. Whoever gets the export can read them.",
+    is_flag=True,
+)
 @options.plugins
-def ship(model: Path, target: str, out: Path, encoder: str | None, plugins: Sequence[Path]) -> None:
+def ship(
+    model: Path,
+    target: str,
+    out: Path,
+    encoder: str | None,
+    allows_rows: bool,
+    plugins: Sequence[Path],
+) -> None:
     """Export a saved eraser for serving. The export is run and compared before it is written."""
     from erasebench.workflows import ship as workflow
 
     with plugin_faults(f"The eraser in {model}"):
-        click.echo("\n".join(workflow.ship(model, target, out, encoder, [*plugins])))
+        advice = workflow.ship(model, target, out, encoder, [*plugins], allows_rows=allows_rows)
+    click.echo("\n".join(advice))
 
 
 def _show(found: Audit, as_object: dict[str, Any] | None = None, told_later: str = "") -> None:

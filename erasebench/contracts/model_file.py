@@ -36,6 +36,8 @@ class Recipe(BaseModel):
     categories: dict[str, list[str]] = {}
     #: Columns that `apply` leaves out.
     dropped: list[str] = []
+    #: Columns that `apply` writes, although they give the concept away.
+    kept: list[str] = []
     #: Where an AnnData file had the vectors, and their columns if it named them.
     obsm: str | None = None
     obsm_columns: tuple[str, ...] = ()

@@ -6,19 +6,18 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 from safetensors import SafetensorError
 
 from erasebench.errors import InputError, describe
 from erasebench.formats import annotated
 from erasebench.formats.array_files import read_npy, read_npz, read_safetensors
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.batch import Batch, Reading
 from erasebench.formats.delimited import read_delimited
 from erasebench.formats.frames import frame_batch
 from erasebench.formats.json_lines import read_json_lines
+from erasebench.formats.parquet import read_parquet
 from erasebench.formats.workbook import read_workbook
 from erasebench.log import log
 from erasebench.text.decoding import open_bytes
@@ -92,24 +91,11 @@ def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
     if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK\x03\x04"):
         return read_workbook
     if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
-        return _read_parquet
+        return read_parquet
     if suffix == ".safetensors":
         return read_safetensors
     is_json = suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"')
     return read_json_lines if is_json else read_delimited
-
-
-def _read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
-    # Buffered, so that one huge row group is not read whole.
-    with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-        rows, start = file.metadata.num_rows, 0
-        origin = Origin(str(path), "row (from 0)", rows, reading.decimal or ".,")
-        if not rows:
-            yield Batch(file.schema_arrow.empty_table(), np.arange(0), origin)
-        for part in file.iter_batches(batch_rows(max(file.metadata.num_columns, 500))):
-            table = pa.Table.from_batches([part], file.schema_arrow)
-            yield Batch(table, np.arange(start, start + len(part)), origin)
-            start += len(part)
 
 
 _TAKEN_BY = {
@@ -118,5 +104,5 @@ _TAKEN_BY = {
     "separator": [read_delimited],
     "names": [read_delimited, read_workbook],
     "encoding": [read_delimited, read_json_lines],
-    "decimal": [read_delimited, read_json_lines, read_workbook, _read_parquet],
+    "decimal": [read_delimited, read_json_lines, read_workbook, read_parquet],
 }

@@ -16,7 +16,13 @@ from erasebench.workflows.apply import encoder_of
 
 
 def ship(
-    model: Path, target: str, out: Path, encoder: str | None, plugins: list[Path]
+    model: Path,
+    target: str,
+    out: Path,
+    encoder: str | None,
+    plugins: list[Path],
+    *,
+    allows_rows: bool,
 ) -> list[str]:
     """Returns what its user must know."""
     require_not_input(out, [model, *plugins])
@@ -27,6 +33,11 @@ def ship(
             f"{eraser.name} needs each row's concept, which a served model does not get. "
             + ("Use --to onnx, which takes it as an input, or choose" if takes_labels else "Choose")
             + " an eraser that is no oracle."
+        )
+    if eraser.stores_rows and not allows_rows:
+        raise InputError(
+            f"{eraser.name} holds training rows, and whoever gets {out} could read them. Choose an "
+            "eraser that holds none, or give --allow-training-rows."
         )
     recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
     require_writable(out.parent)
