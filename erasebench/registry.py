@@ -212,7 +212,11 @@ def restored_eraser(
             "version of the plugin that saved it."
         ) from None
     if not is_same:
-        warn(f"{path} gives another output than when it was saved. Has {header.eraser} changed?")
+        raise InputError(
+            f"{path} gives another output than when it was saved, so it may no longer erase. "
+            f"Install the versions of {header.eraser} and its libraries that saved it (with "
+            f"erasebench {header.written_by}), or fit it again."
+        )
     return eraser
 
 

@@ -161,7 +161,7 @@ def test_classes_come_only_from_the_registry_and_a_changed_one_is_noticed(monkey
         erasebench.load("model")
     assert_array_equal(erasebench.load("model", plugins=[DropFirst]).transform(X), X[:, 2:])
     monkeypatch.setattr(DropFirst, "transform", lambda self, X: -X[:, self.kept_])
-    with pytest.warns(UserWarning, match="another output"):
+    with pytest.raises(erasebench.InputError, match="another output"):
         erasebench.load("model", plugins=[DropFirst])
 
 
