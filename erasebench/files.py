@@ -3,32 +3,78 @@
 import hashlib
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from filelock import FileLock
+
 from erasebench.errors import InputError
+
+_DRAFT_PREFIX = ".erasebench-draft-"
+
+
+@contextmanager
+def draft_in(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """Yield a hidden path for an unfinished file or folder, and remove whatever is left there.
+
+    A lock beside it is held meanwhile. The system releases that if the process is killed, which is
+    how a later one tells an abandoned draft from one that is still being written.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_abandoned_drafts(folder)
+    stem = f"{_DRAFT_PREFIX}{uuid.uuid4().hex}"
+    draft, lock = folder / f"{stem}.tmp{suffix}", folder / f"{stem}.lock"
+    with ExitStack() as stack:
+        stack.callback(_remove, lock)
+        # Where nothing can be locked, nobody can take the draft for abandoned either.
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(lock))
+        stack.callback(_remove, draft)
+        yield draft
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Remove the drafts that killed processes left directly in this folder."""
+    found = list(folder.glob(f"{_DRAFT_PREFIX}*"))
+    for lock in (path for path in found if path.suffix == ".lock"):
+        # If its writer still runs, this raises filelock's Timeout, which is an OSError.
+        with suppress(OSError, NotImplementedError), FileLock(lock, timeout=0):
+            for path in found:
+                if path.name.startswith(f"{lock.stem}.tmp"):
+                    _remove(path)
+            _remove(lock)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yields a temporary file, which takes the place of `path` if the block succeeds."""
-    temporary = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}.tmp")
+    """Yield a hidden file, which takes the place of `path` if the block succeeds."""
+    with _writing_in(path.parent), draft_in(path.parent) as draft:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+
+
+@contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with temporary.open("wb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
+        yield
     except OSError as error:
         raise InputError(
-            f"Cannot write in {path.parent}: {error.strerror or error}. Mend that, or choose "
+            f"Cannot write in {folder}: {error.strerror or error}. Mend that, or choose "
             "another place with --out. What is already stored is kept."
         ) from None
 
@@ -48,16 +94,15 @@ def updated(path: Path, text: str) -> list[Path]:
 
 def require_writable(folder: Path) -> None:
     """Fail now, and not after the work."""
-    probe = folder / f".{uuid.uuid4().hex}"
-    write_atomically(probe, "")
-    probe.unlink()
+    with _writing_in(folder), draft_in(folder) as probe:
+        probe.touch()
 
 
 def require_not_input(out: Path, inputs: Iterable[object]) -> None:
-    for each in inputs:
-        if isinstance(each, Path) and out.exists() and each.exists() and out.samefile(each):
+    for path in inputs:
+        if isinstance(path, Path) and out.exists() and path.exists() and out.samefile(path):
             raise InputError(
-                f"--out {out} is the input {each}, which would be lost. Choose another."
+                f"--out {out} is the input {path}, which would be lost. Choose another."
             )
 
 
