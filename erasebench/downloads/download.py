@@ -9,11 +9,14 @@ import requests
 from filelock import FileLock
 
 from erasebench.downloads.progress import progress_bar
+from erasebench.downloads.retrying import retrying_session
+from erasebench.files import draft_in
 from erasebench.log import log
 
 HUB = "https://huggingface.co"
 AUTOMATIC_MEGABYTES = 100
 _CONNECT_SECONDS, _SILENCE_SECONDS = 10, 120
+_TRIES = 4
 
 
 class DownloadError(Exception):
@@ -36,22 +39,20 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
     if url.startswith(f"{HUB}/"):
         url = hub_address() + url.removeprefix(HUB)
     host = urlsplit(url).netloc
-    partial = target.with_name(f".partial-{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if target.exists() and is_intact(target):  # Another run was first.
                 return
             log.info(f"Downloading {target.name} from {host}")
-            try:
+            # The suffix says how the checksum is taken.
+            with draft_in(target.parent, target.suffix) as partial:
                 _stream(url, partial)
                 if not is_intact(partial):
                     raise DownloadError(
                         f"the download from {host} was corrupt (wrong SHA-256) and was discarded"
                     )
                 partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
     except requests.HTTPError as error:
         status = "an error" if error.response is None else f"HTTP {error.response.status_code}"
         raise DownloadError(f"{host} answered with {status}") from None
@@ -70,7 +71,11 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
 
 
 def _stream(url: str, path: Path) -> None:
-    with requests.get(url, stream=True, timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS)) as response:
+    with (
+        # Without a network, the error must come at once.
+        retrying_session(tries=_TRIES, reconnections=0) as session,
+        session.get(url, stream=True, timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS)) as response,
+    ):
         response.raise_for_status()
         size = int(response.headers.get("content-length", 0))
         with path.open("wb") as stream, progress_bar(size or None) as advance:

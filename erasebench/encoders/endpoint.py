@@ -8,27 +8,34 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
 import requests
-from urllib3 import Retry
 
 from erasebench.arrays import Array
 from erasebench.downloads.download import DownloadError, require_online
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.progress import progress_bar
+from erasebench.downloads.retrying import retrying_session
 from erasebench.errors import InputError, Unavailable
 from erasebench.log import log
 
 KEY_VARIABLE = "ERASEBENCH_API_KEY"
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 200_000
-_TRIES, _LONGEST_WAIT = 7, 120
+_TRIES, _RECONNECTIONS = 7, 2
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 300
 
 
 def is_endpoint(model: str) -> bool:
     return "://" in model
+
+
+class _Answer(NamedTuple):
+    vectors: Array
+    #: The model that the server says it used, or empty. Some ignore the one that was asked for.
+    model: str
 
 
 class Endpoint:
@@ -58,7 +65,7 @@ class Endpoint:
         try:
             cache.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(cache, timeout=60)) as store:
-                vectors = self._cached(dict(zip(keys, texts, strict=True)), store)
+                vectors = self._cached(dict(zip(keys, texts, strict=True)), store, cache)
         except (OSError, sqlite3.Error) as error:
             raise Unavailable(
                 f"The cache {cache} cannot be used ({error}). Remove it, or choose another folder "
@@ -68,7 +75,9 @@ class Endpoint:
             raise Unavailable(f"{self.url} has changed its vectors' width. Remove {cache}.")
         return np.array([np.frombuffer(vectors[key], "<f4") for key in keys], np.float32)
 
-    def _cached(self, texts: dict[bytes, str], store: sqlite3.Connection) -> dict[bytes, bytes]:
+    def _cached(
+        self, texts: dict[bytes, str], store: sqlite3.Connection, cache: Path
+    ) -> dict[bytes, bytes]:
         store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
         query = "SELECT key, vector FROM vectors WHERE key = ?"
         vectors = dict(row for key in texts for row in store.execute(query, (key,)))
@@ -84,33 +93,35 @@ class Endpoint:
                 left = deque(missing)
                 while left:
                     batch = _batch(left, missing, self._batch_size)
-                    if (answers := self._request([missing[key] for key in batch])) is None:
+                    if (answer := self._request([missing[key] for key in batch])) is None:
                         self._batch_size = len(batch) // 2
                         left.extendleft(reversed(batch))
                         continue
-                    vectors |= (new := dict(zip(batch, map(bytes, answers), strict=True)))
+                    new = dict(zip(batch, map(bytes, answer.vectors), strict=True))
+                    vectors |= new
                     with store:  # Each batch is kept at once, since it may have cost money.
+                        self._require_same_model(answer.model, store, cache)
                         store.executemany("REPLACE INTO vectors VALUES (?, ?)", new.items())
                     advance(len(batch))
         return vectors
 
-    def _request(self, texts: list[str]) -> Array | None:
+    def _require_same_model(self, served: str, store: sqlite3.Connection, cache: Path) -> None:
+        """Refuse to mix the vectors of two models that were served under one name."""
+        if not served:
+            return
+        store.execute("CREATE TABLE IF NOT EXISTS model (id INTEGER PRIMARY KEY, name TEXT)")
+        store.execute("INSERT OR IGNORE INTO model VALUES (0, ?)", (served,))
+        [first] = store.execute("SELECT name FROM model").fetchone()
+        if served != first:
+            raise Unavailable(
+                f"{self.url} now answers with the model {served}, and its cached vectors are from "
+                f"{first}. Serve that one again; or remove {cache}, and fit your erasers again."
+            )
+
+    def _request(self, texts: list[str]) -> _Answer | None:
         """None if the server may have refused so many."""
         key = self._key()
-        retry = Retry(
-            total=_TRIES - 1,
-            connect=2,
-            read=2,
-            other=2,
-            allowed_methods=None,
-            status_forcelist=(429, *range(500, 600)),
-            backoff_factor=1,
-            retry_after_max=_LONGEST_WAIT,
-            raise_on_status=False,
-        )
-        with requests.Session() as session:
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        with retrying_session(tries=_TRIES, reconnections=_RECONNECTIONS) as session:
             try:
                 response = session.post(
                     self.url,
@@ -124,7 +135,7 @@ class Endpoint:
                 cause = type(error).__name__
                 raise Unavailable(f"{self.url} could not be reached ({cause}).") from None
         if (status := response.status_code) == 200:
-            return self._vectors(response.text, len(texts), key)
+            return self._answer(response.text, len(texts), key)
         if status in (400, 413, 422) and len(texts) > 1:
             return None
         if status in (401, 403):
@@ -147,14 +158,15 @@ class Endpoint:
             )
         return key
 
-    def _vectors(self, content: str, count: int, key: str) -> Array:
+    def _answer(self, content: str, count: int, key: str) -> _Answer:
         try:
-            items = json.loads(content)["data"]
+            body = json.loads(content)
+            items = body["data"]
             by_index = {item.get("index", n): item["embedding"] for n, item in enumerate(items)}
             vectors = np.array([by_index[index] for index in range(count)], "<f4")
             is_shaped = len(items) == count and vectors.ndim == 2 and vectors.size
             if is_shaped and np.isfinite(vectors).all():
-                return vectors
+                return _Answer(vectors, _quoted(str(body.get("model") or ""), key))
         except (ValueError, KeyError, TypeError, AttributeError):
             pass
         raise Unavailable(

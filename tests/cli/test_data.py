@@ -3,6 +3,7 @@
 import hashlib
 import socket
 from functools import partial
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,27 @@ def test_no_network_names_the_file_its_source_and_its_place(publish, toy_run):
 def test_a_file_that_is_gone(publish, server, data):
     (server.folder / "shift.txt").unlink()
     assert "HTTP 404" in data("fetch", "blobs", status=2).stderr
+
+
+@pytest.mark.parametrize("refusals", [2, 4])
+def test_a_busy_host_is_asked_up_to_four_times(publish, server, data, monkeypatch, refusals):
+    serve, waits = SimpleHTTPRequestHandler.do_GET, []
+
+    def serve_late(handler):
+        if len(server.requests) < refusals:
+            handler.send_error(429)
+        else:
+            serve(handler)
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", serve_late)
+    monkeypatch.setattr("time.sleep", waits.append)
+    server.headers = lambda path: {"Retry-After": "0.5"}
+    if refusals == 4:
+        assert "HTTP 429" in data("fetch", "blobs", status=2).stderr
+        assert waits == [0.5] * 3
+    data("fetch", "blobs")
+    assert CACHED.read_bytes() == CONTENT
+    assert waits == [0.5] * min(refusals, 3)
 
 
 def test_the_offline_switch(publish, server, toy_run, monkeypatch):

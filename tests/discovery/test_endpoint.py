@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,27 @@ def test_it_waits_out_429_and_5xx(endpoint, waits):
     endpoint.script = [(429, {"Retry-After": "7"}, ""), (503, {}, ""), (500, {}, "")]
     assert_allclose(Encoder(endpoint.encoder).texts(["a"])[0], vector("a"), rtol=1e-6)
     assert waits == [7, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [("0.5", [0.5, 0.5]), ("9999.5", [120, 120]), ("soon", [2]), ("-1", [2]), ("", [2])],
+)
+def test_any_retry_after_is_retried(endpoint, waits, header, expected):
+    endpoint.script = [(429, {"Retry-After": header}, "")] * 2
+    assert_allclose(Encoder(endpoint.encoder).texts(["a"])[0], vector("a"), rtol=1e-6)
+    assert waits == expected
+
+
+def test_the_vectors_of_two_served_models_are_never_mixed(endpoint):
+    def answer(model, number):
+        return 200, {}, json.dumps({"model": model, "data": [{"embedding": [number]}]})
+
+    endpoint.script = [answer("small", 1), answer("large", 2), answer("small", 3)]
+    Encoder(endpoint.encoder).texts(["a"])
+    with pytest.raises(Unavailable, match=r"now answers with the model large.* are from small"):
+        Encoder(endpoint.encoder).texts(["b"])
+    assert Encoder(endpoint.encoder).texts(["a", "b"]).tolist() == [[1], [3]]
 
 
 def test_what_was_paid_for_survives_a_failure(endpoint, waits):
