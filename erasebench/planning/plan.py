@@ -11,7 +11,7 @@ from erasebench.planning.cell import Cell, Settings
 from erasebench.planning.components import Budgets, Component, Guide, components, distinct, resolve
 from erasebench.planning.finder_plan import Embedded, embedded_datasets, finder_cells
 from erasebench.planning.request import Request
-from erasebench.planning.suite import Profile, Suite
+from erasebench.planning.suite import Profile, Suite, Tuning
 from erasebench.planning.variants import curve, guided, tuned
 from erasebench.registry import Registry, Role
 from erasebench.results.protocols import PROTOCOL
@@ -82,6 +82,8 @@ def make_plan(
     if of_erasers and (erasers or (suite.erasers and not finders)):
         datasets = [own] if own else _erased_datasets(suite, by_encoder, bool(request.datasets))
         for dataset, methods in _erasers(request, suite, registry, datasets):
+            if own and suite.tuning and any(method.tuning for method in methods):
+                seeds = _seeds_unseen_by_tuning(seeds, suite.tuning, request)
             cells += [
                 Cell(dataset, e, seed, of_erasers, settings) for seed in seeds for e in methods
             ]
@@ -91,6 +93,19 @@ def make_plan(
         raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
     _check_used(request, cells)
     return cells
+
+
+def _seeds_unseen_by_tuning(seeds: range, tuning: Tuning, request: Request) -> range:
+    """On the user's own data each seed draws new test rows, and only one's were not tuned on."""
+    if request.columns.split is not None:  # It fixes the test rows.
+        return seeds
+    if request.first_seed != tuning.seed or (request.seeds or 1) > 1:
+        raise InputError(
+            f"The suite was tuned on this data with seed {tuning.seed}, and the test rows of any "
+            f"other seed took part in that search. Give --first-seed {tuning.seed} (to `fit`, "
+            f"--seed {tuning.seed}), and leave out --seeds."
+        )
+    return seeds[:1]
 
 
 def _withholding(cell: Cell) -> Cell | None:

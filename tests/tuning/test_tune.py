@@ -99,6 +99,30 @@ def test_own_data_is_tuned_and_the_fit_command_has_the_parameters(cli, flags, ta
     cli(*shlex.split(output.splitlines()[-1])[1:])
 
 
+def test_own_data_is_scored_only_on_rows_that_tuning_never_saw(cli, flags, table, fast):
+    same = ["--data=people.csv", "--concept=gender", flags[-1], "--eraser=drop"]
+    cli("tune", *same, fast, "--trials=2", "--seed=3")
+    same.append("--suite=erasebench-out/tuned.yaml")
+    for wrong in ([], ["--first-seed=3", "--seeds=2"]):
+        assert "Give --first-seed 3" in cli("run", *same, *wrong, status=2).stderr
+    assert "--seed 3" in cli("fit", *same, "--out=model", status=2).stderr
+    cli("run", *same, "--first-seed=3", "--profile=standard")
+    assert {seed for _, _, seed, _ in values()} == {3}
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [("1 / 0", 1), ("raise erasebench.Unavailable('Gone.')", 2)]
+)
+def test_a_search_that_fails_keeps_the_earlier_suite(cli, flags, write, fault, status):
+    tune = ["tune", *flags, "--trials=2", "--eraser=drop", "--eraser=leace"]
+    cli(*tune)
+    before = tuning()
+    write("p.py", eraser_plugin("drop", members=MEMBERS, fit=fault))
+    assert "tuned.yaml is left as it was" in cli(*tune, status=status).stderr
+    assert tuning() == before
+    assert "drop" in before["parameters"]["blobs"]
+
+
 def test_a_sweep_gives_a_curve_whose_points_get_no_place(cli, flags):
     assert "Trade-off curves" in cli("run", *flags, "--sweep=3").stdout
     points = [row for row in sheet(cli) if row["section"] == "curves"]

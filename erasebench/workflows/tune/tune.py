@@ -1,5 +1,6 @@
 """Give each eraser the same trials, and write a suite with the best parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from erasebench.errors import InputError
 from erasebench.evaluation.loading import Loader
 from erasebench.files import require_not_input, require_writable
+from erasebench.log import warn
 from erasebench.planning.request import Request
-from erasebench.planning.suite import Tuning, find_suite
+from erasebench.planning.suite import Tuning, find_suite, read_suite
 from erasebench.results.protocols import PROTOCOL
 from erasebench.text.yaml_text import read_yaml
 from erasebench.workflows.cells import run_cells
@@ -20,7 +22,7 @@ from erasebench.workflows.tune.search import Search, import_optuna, search
 @dataclass(frozen=True)
 class Tuned:
     searches: list[Search]
-    #: The suite file, unless no trial had a rank.
+    #: The suite file, unless no trial had a rank, or an earlier file is kept.
     path: Path | None
 
 
@@ -49,6 +51,16 @@ def tune(request: Request, write: Path | None) -> Tuned:
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
     if not (parameters := chosen_parameters(searches)):
         return Tuned(searches, None)
+    if lost := _lost_search(write, searches):
+        problem = (
+            f"{write} is left as it was, since it has parameters for {lost.cell.method.label} on "
+            f"{lost.cell.dataset.label}, which has no trial with a rank this time. Mend that, or "
+            "name another file with --write."
+        )
+        if lost.trials[0].status != "failed":
+            raise InputError(f"{problem} It was skipped: {lost.trials[0].reason}")
+        warn(problem)
+        return Tuned(searches, None)
     tuning = Tuning(
         trials=trials,
         seed=request.first_seed,
@@ -63,3 +75,19 @@ def tune(request: Request, write: Path | None) -> Tuned:
     content = {"name": suite.name} | read_yaml(path)
     write_suite(write, content, cells, tuning, keeps_datasets=bool(setup.own))
     return Tuned(searches, write)
+
+
+def _lost_search(path: Path, searches: Sequence[Search]) -> Search | None:
+    """Return a search that found nothing, although the suite file there has its parameters."""
+    fruitless = [search for search in searches if search.best is None]
+    if not fruitless or not path.is_file():
+        return None
+    try:
+        earlier = read_suite(path).tuning
+    except InputError:
+        return None
+    by_dataset = earlier.parameters if earlier else {}
+    for lost in fruitless:
+        if lost.cell.method.label in by_dataset.get(lost.cell.dataset.label, {}):
+            return lost
+    return None
