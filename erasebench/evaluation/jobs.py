@@ -42,6 +42,10 @@ class Job:
     earned: dict[str, Outcome] = field(default_factory=dict)
     #: Its stored result's further metrics. After a new fit they are scored again too.
     others: tuple[Component, ...] = ()
+    #: Of the libraries that must compute it, wherever it runs.
+    versions: dict[str, str] = field(default_factory=dict)
+    #: Those since its stored result, which is therefore not reused.
+    upgrades: list[str] = field(default_factory=list)
     expected_seconds: float = 0.0
     #: Stage 1 is stored. `fit` holds it while the job runs, and after a new fit that one.
     has_fit: bool = False
@@ -82,6 +86,7 @@ class Job:
         described = self.described or stages_of(cell).describe(cell)
         kept = None if found.output else self.stored
         ran_on = kept.environment if kept else found.environment
+        ran_on = ran_on or environment(settings.device, settings.threads)
         is_new = any(outcome.is_final for outcome in found.outcomes.values())
         dataset: dict[str, Any] = cell.dataset.cited() | {"label": cell.dataset_label}
         return Result(
@@ -100,7 +105,7 @@ class Job:
             missing_attackers=settings.missing_attackers,
             same_space=kept.same_space if kept else found.same_space,
             saved_bytes=kept.saved_bytes if kept else found.saved_bytes,
-            environment=ran_on or environment(settings.device, settings.threads),
+            environment=ran_on | {"versions": self.versions | ran_on.get("versions", {})},
             finished=kept.finished if kept and not is_new else datetime.now(UTC).isoformat(),
         )
 

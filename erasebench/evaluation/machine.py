@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
-from erasebench.version import __version__
+from erasebench.results.versions import BASE, installed_versions
 
 
 def available_devices() -> list[str]:
@@ -94,9 +93,8 @@ def warm_up() -> None:
 
 @cache
 def environment(device: str, threads: int) -> dict[str, Any]:
-    libraries = {name: version(name) for name in ("numpy", "scikit-learn", "scipy", "torch")}
     return {
-        "versions": {"erasebench": __version__, "python": platform.python_version(), **libraries},
+        "versions": installed_versions(BASE),
         "system": f"{platform.system()} {platform.machine()}",
         "processor": _processor(),
         "cores": os.cpu_count(),

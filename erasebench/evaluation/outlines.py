@@ -21,9 +21,11 @@ from erasebench.files import write_atomically
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain
+from erasebench.protocol.libraries import libraries_of
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import DataRecord
 from erasebench.results.versioned import parse
+from erasebench.results.versions import ENCODING, installed_versions
 
 _TUNING_NOTE = "These are trials of tuning: all three splits are rows of train and holdout."
 
@@ -166,7 +168,8 @@ class Outlines:
         if dataset not in self._paths:
             machine = environment(cell.settings.device, cell.settings.threads)
             folders = [each and str(each.absolute()) for each in (data_folder(), cache_folder())]
-            name = fingerprint(dataset.version, machine, folders, str(Path.cwd()))
+            libraries = installed_versions([*ENCODING, *libraries_of(dataset.cls)])
+            name = fingerprint(dataset.version, machine, libraries, folders, str(Path.cwd()))
             self._paths[dataset] = self._folder / name
         return self._paths[dataset]
 

@@ -11,6 +11,7 @@ from erasebench.planning.components import Component, components
 from erasebench.registry import Registry, Role
 from erasebench.results.fits import Fits
 from erasebench.results.result import Entrant, Outcome, Result
+from erasebench.results.versions import changes_since
 from erasebench.text.entries import Entry, parse_entry
 
 
@@ -19,8 +20,16 @@ class Reusable:
         self.fits, self._registry = fits, registry
         self._stored: dict[str | None, list[Result]] = defaultdict(list)
         self._made: dict[tuple[object, ...], Component] = {}
+        self._by_place: dict[tuple[object, ...], Result] = {}
         for result in stored:
-            self._stored[result.fit_key].append(result)
+            self._by_place[result.place] = result
+            if not changes_since(result.versions):
+                self._stored[result.fit_key].append(result)
+
+    def own_result(self, cell: Cell, key: str | None) -> Result | None:
+        """Return the cell's own result of this fit, even if other libraries computed it."""
+        result = self._by_place.get(cell.place)
+        return result if result and result.fit_key == key else None
 
     def result(self, cell: Cell, key: str) -> Result | None:
         """The one whose fit counts: the cell's own, or else the one with most scores."""
@@ -38,10 +47,10 @@ class Reusable:
                     return Outcome(**score.model_dump())
         return None
 
-    def other_metrics(self, cell: Cell, stored: Result | None) -> Iterator[Component]:
+    def other_metrics(self, cell: Cell, stored: Result) -> Iterator[Component]:
         """Those of the cell's own result that it does not ask for, as far as they are installed."""
         asked = {metric.label for metric in cell.metrics}
-        for score in stored.scores if stored and stored.place == cell.place else ():
+        for score in stored.scores:
             if score.is_final and score.label not in asked:
                 with suppress(InputError):
                     panel = tuple(self._component("attacker", each) for each in score.panel)

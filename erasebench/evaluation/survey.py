@@ -15,6 +15,8 @@ from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import fingerprint
+from erasebench.protocol.libraries import libraries_of
+from erasebench.results.versions import BASE, changes_since, installed_versions
 
 
 class Survey:
@@ -99,10 +101,13 @@ class Survey:
             job.fit_bytes = self._reusable.fits.budget
             output = job.stored.output if job.stored else None
             job.has_fit = bool(output) and self._reusable.fits.has(job.fit_key, output)
-            for metric in self._reusable.other_metrics(job.cell, job.stored):
-                with suppress(Unavailable):
-                    self._look_up(job, metric, outline)
-                    job.others += (metric,)
+            if own := self._reusable.own_result(job.cell, job.fit_key):
+                job.upgrades = changes_since(own.versions)
+                for metric in self._reusable.other_metrics(job.cell, own):
+                    with suppress(Unavailable):
+                        self._look_up(job, metric, outline)
+                        job.others += (metric,)
+        job.versions = _versions_for(job)
         job.expected_seconds = 0.2 + rows * (4e-5 + 3e-7 * width)
         scored: Iterable[Component] = job.pending if job.has_fit else job.cell.metrics + job.others
         if any(metric.panel for metric in scored):
@@ -122,6 +127,17 @@ def reloaded(job: Job, loader: Loader) -> Loaded | None:
         job.give_up(error)
         return None
     return loaded
+
+
+def _versions_for(job: Job) -> dict[str, str]:
+    """Return the versions of the libraries that will compute the job's fit and scores."""
+    metrics = (*job.cell.metrics, *job.others)
+    plugins = [helper for part in (job.cell.method, *metrics) for helper in part.with_helpers()]
+    # Otherwise a dataset counts by the data that it gave, whatever made that.
+    if any("behaviour" in metric.cls.needs for metric in metrics):
+        plugins.append(job.cell.dataset)
+    imported = {name for plugin in plugins for name in libraries_of(plugin.cls)}
+    return installed_versions([*BASE, *sorted(imported)])
 
 
 def _tried(job: Job, step: Callable[[Job], object]) -> Job:

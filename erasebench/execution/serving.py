@@ -20,6 +20,7 @@ from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import Report, unpacked, unsendable
 from erasebench.protocol.sources import source_key
 from erasebench.registry import Registry
+from erasebench.results.versions import changes_since
 
 # For libraries and programs that a plugin starts later, which no thread limit reaches.
 _THREAD_VARIABLES = (
@@ -49,6 +50,7 @@ def serve(connection: Connection, plugins: Sequence[Path], variables: Mapping[st
             del data
             try:
                 _require_same_code(codes)
+                _require_same_libraries(job.versions)
                 resolve_device(job.cell.settings.device)
             except InputError as error:
                 connection.send(Report(fault=str(error), is_last=True))
@@ -78,6 +80,15 @@ def _require_same_code(codes: Mapping[Any, str]) -> None:
                 f"A worker has another version of {cls.name}. Install the same one on every "
                 "machine, and restart the workers."
             )
+
+
+def _require_same_libraries(versions: Mapping[str, str]) -> None:
+    """Refuse to compute a result that the runner could never reuse, or mix with its own."""
+    if changes := changes_since(versions):
+        raise InputError(
+            f"Libraries differ from this machine to a worker: {', '.join(changes)}. Install the "
+            "same versions on every machine, and restart the workers."
+        )
 
 
 def _settle_in(variables: Mapping[str, str]) -> None:

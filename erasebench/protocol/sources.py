@@ -39,12 +39,7 @@ def source_key(cls: type) -> str:
     cls = getattr(cls, "wrapped", cls)
     if not getattr(sys.modules.get(cls.__module__), "__file__", None):
         return uuid.uuid4().hex  # From a notebook, where an edit cannot be seen.
-    files = imported_files(
-        (Path(file).resolve(), base.__module__)
-        for base in cls.__mro__
-        if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
-        and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
-    )
+    files = files_of(cls)
     meanings = {path: _meaning(module, files) for path, module in files.items()}
     key = digest(cls.__qualname__, sorted({*meanings.values()} - {""}))
     loaded = {path: _as_loaded(path, files[path].name, each) for path, each in meanings.items()}
@@ -52,6 +47,16 @@ def source_key(cls: type) -> str:
         warn(f"Code has changed since Python imported it. Restart Python, or reload {stale}.")
         return digest(key, sorted(loaded.values()))  # Neither the old nor the new key.
     return key
+
+
+def files_of(cls: type) -> dict[Path, Module]:
+    """Return the files that define a class and its bases, and their own project's imports."""
+    return imported_files(
+        (Path(file).resolve(), base.__module__)
+        for base in getattr(cls, "wrapped", cls).__mro__
+        if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
+        and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
+    )
 
 
 def file_key(path: Path) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from erasebench.ranking.grouping import grouped
 from erasebench.ranking.table import Row, Table
 from erasebench.results.protocols import FIXED_TEST_ROWS_SINCE
-from erasebench.results.result import Result, Status
+from erasebench.results.result import KEPT_AFTER, Result, Status
 
 # Tables show two decimals.
 _VISIBLE_GAP = 0.005
@@ -26,7 +26,7 @@ def table_notes(table: Table) -> list[str]:
             "Rows have different seeds, as when a shard is missing. A score uses only those that "
             "the control has too, and rows that share none count as tied."
         )
-    notes += tuning_notes(table)
+    notes += [*_kept_scores(table), *tuning_notes(table)]
     if any(row.superseded for row in table.rows):
         notes.append(
             "Rows marked @ are from an older revision, code or parameters, and get no place."
@@ -90,6 +90,15 @@ def _missing_seeds(table: Table, row: Row) -> list[str]:
         f"{', '.join(metric for metric in counts if counts[metric] == count)}."
         for count in sorted(set(counts.values()) - {0, row.seeds})
     ]
+
+
+def _kept_scores(table: Table) -> list[str]:
+    notes = []
+    for row in table.rows:
+        scores = (score for scores in row.scores.values() for score in scores.values())
+        if fault := next((score.rerun_fault for score in scores if score.rerun_fault), ""):
+            notes.append(f"{row.label}: {KEPT_AFTER} {fault}")
+    return notes
 
 
 def _troubles(table: Table) -> list[str]:

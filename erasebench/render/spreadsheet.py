@@ -11,7 +11,7 @@ from erasebench.ranking.observations import Observation
 from erasebench.ranking.table import Figure, Standing, Table
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.render.columns import one_line
-from erasebench.results.result import CURVE, Result, Score
+from erasebench.results.result import CURVE, KEPT_AFTER, Result, Score
 
 _SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
 _CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
@@ -92,7 +92,7 @@ def render_scores(results: Iterable[Result]) -> str:
     lines = [
         (
             *(result.suite, result.dataset.label, result.eraser.label, result.seed),
-            *(score.label, score.value, score.status, score.reason),
+            *(score.label, score.value, score.status, _reason(score)),
             *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
             *(_margin(score), score.floor, score.source, result.eraser.revision, result.protocol),
         )
@@ -101,6 +101,10 @@ def render_scores(results: Iterable[Result]) -> str:
         for score in (whole, *part_scores(whole, [*whole.parts, *whole.gaps]))
     ]
     return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS, *_AUDIT_FIELDS), *lines])
+
+
+def _reason(score: Score) -> str:
+    return f"{KEPT_AFTER} {score.rerun_fault}" if score.rerun_fault else score.reason
 
 
 def _margin(score: Score) -> float | None:

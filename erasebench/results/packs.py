@@ -7,6 +7,7 @@ from pathlib import Path
 
 from erasebench.errors import InputError
 from erasebench.files import replacing
+from erasebench.log import warn
 from erasebench.results.migrations import migrated_result
 from erasebench.results.result import Result
 from erasebench.results.store import Store
@@ -36,11 +37,17 @@ def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
         before = _read(pack)
     except InputError:
         raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    if lost := {each.place for each in before} - {each.place for each in results}:
+    lost = {result.place for result in before} - {result.place for result in results}
+    lost |= _good_places(before) - _good_places(results)
+    if lost:
         raise InputError(
-            f"{pack} holds cells that these results lack: {len(lost):,}. To keep them, give it "
-            "as a place too. To drop them, delete it."
+            f"{pack} holds cells that these results lack, or have only as failed or skipped: "
+            f"{len(lost):,}. To keep them, give it as a place too. To drop them, delete it."
         )
+
+
+def _good_places(results: Sequence[Result]) -> set[tuple[object, ...]]:
+    return {result.place for result in results if result.status == "ok"}
 
 
 def read_results(places: Iterable[Path]) -> list[Result]:
@@ -55,6 +62,11 @@ def read_results(places: Iterable[Path]) -> list[Result]:
                 f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
                 "the one that holds scores.csv; for shards, each of their folders. Or give a "
                 f"pack, a folder of packs, or `{PUBLISHED}`."
+            )
+        if kept := [result for result in found if result.rerun_fault]:
+            warn(
+                f"Cells in {place} whose scores are from an earlier run, since the rerun failed or "
+                f"was skipped: {len(kept):,}. One is {kept[0].cell}: {kept[0].rerun_fault}"
             )
         results += found
     return results

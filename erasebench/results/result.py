@@ -16,6 +16,8 @@ TUNED = " (tuned)"
 MAPPED_BACK = " (mapped back)"
 UNSEEN = " (unseen class)"
 PART_JOINT = " | "
+#: What is said of a score before its `rerun_fault`.
+KEPT_AFTER = "Kept from an earlier run, since the rerun failed or was skipped:"
 #: The revision of a result whose code is known to be older than the revision that it names.
 SUPERSEDED = 0
 #: The kinds of detail that tables and audits show: leakage by the attackers' rows, by class, by
@@ -123,6 +125,8 @@ class Score(Entrant, Outcome):
     published: float | None = None
     #: The attackers that it used.
     panel: list[Entrant] = []
+    #: Why a later run, with other code, data or libraries, gave no score in this one's place.
+    rerun_fault: str = ""
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -295,6 +299,16 @@ class Result(_Record):
     @property
     def cell(self) -> str:
         return f"{self.eraser.label} on {self.dataset.label}, seed {self.seed}"
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Those of the libraries that computed it."""
+        return dict(self.environment.get("versions", {}))
+
+    @property
+    def rerun_fault(self) -> str:
+        """Why a later run did not replace its scores, if one tried to."""
+        return next((score.rerun_fault for score in self.scores if score.rerun_fault), "")
 
     @property
     def is_on_own_data(self) -> bool:

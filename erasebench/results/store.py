@@ -7,10 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from erasebench.files import file_name, write_atomically
+from erasebench.files import file_name, remove_abandoned_drafts, write_atomically
 from erasebench.log import warn
+from erasebench.results.merging import merged
 from erasebench.results.migrations import migrated_result
-from erasebench.results.result import MethodRecord, Result
+from erasebench.results.result import Result
 from erasebench.results.versioned import parse
 
 # A run that was suspended while it held the lock stalls another for this long at most.
@@ -31,8 +32,8 @@ class Store:
                 warn(f"{path} is damaged and was left out. Running its cell replaces it.")
         return results
 
-    def save(self, result: Result, traceback: str = "") -> None:
-        """Store a result, without losing a score that still holds."""
+    def save(self, result: Result, traceback: str = "") -> Result:
+        """Store a result without losing a good score, and return what its file now holds."""
         with self.locked():
             path = self.path_of(result)
             if traceback:
@@ -41,9 +42,15 @@ class Store:
                 with suppress(OSError):
                     self.traceback_of(result).unlink()
             old = _read(path)
-            merged = _merge(old, result) if old else result
-            if merged != old:
-                write_atomically(path, json.dumps(merged.model_dump(mode="json"), indent=1) + "\n")
+            stored = merged(old, result) if old else result
+            if stored != old:
+                write_atomically(path, json.dumps(stored.model_dump(mode="json"), indent=1) + "\n")
+            return stored
+
+    def remove_abandoned_drafts(self) -> None:
+        """Remove what killed runs left, also beside the results that this run will not write."""
+        for folder in (*self.folder.glob("*/"), *self.folder.glob("results/**/")):
+            remove_abandoned_drafts(folder)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -73,34 +80,3 @@ def _read(path: Path) -> Result | None:
         return parse(Result, path.read_bytes(), path, migrated_result)
     except OSError:
         return None
-
-
-def _merge(old: Result, new: Result) -> Result:
-    """Scores of two fits never meet."""
-    earned = {score.label: score for score in old.scores if score.is_final}
-    if new.fit_key is None and earned:
-        return old  # The data is not at hand this time, which does not undo what it gave.
-    new = new.model_copy(update={"eraser": _succeeding(old, new)})
-    if old.fit_key is None or old.fit_key != new.fit_key:
-        return new
-    if old.output != new.output:
-        if lost := earned.keys() - {score.label for score in new.scores}:
-            warn(
-                f"{new.cell} was fitted again, so the earlier fit's {', '.join(sorted(lost))} no "
-                "longer holds, and is dropped. Run with that --metric and its --plugin to score it."
-            )
-        return new
-    for score in new.scores:
-        before = earned.get(score.label)
-        if score.is_final or not before or (score.status == "failed" and score.key != before.key):
-            earned[score.label] = score
-    return new.model_copy(update={"scores": list(earned.values())})
-
-
-def _succeeding(old: Result, new: Result) -> MethodRecord:
-    """If an edit changed the output and not the revision, the other seeds must not be averaged."""
-    replaces = {*old.eraser.replaces}
-    has_changed = old.output and old.output != new.output and old.environment == new.environment
-    if has_changed and old.fit_key != new.fit_key:
-        replaces.add(old.eraser.version)
-    return new.eraser.model_copy(update={"replaces": sorted(replaces - {new.eraser.version})})

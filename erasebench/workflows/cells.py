@@ -71,6 +71,9 @@ def _announce(jobs: Sequence[Job], pending: Sequence[Job], workers: int) -> None
     estimate = f", about {duration(seconds)}" if pending else ""
     reused = sum(bool(job.earned) and not job.pending for job in jobs)
     log.info(f"{len(jobs)} cells: {reused} stored, {len(pending)} to run{estimate}.")
+    if count := sum(bool(job.upgrades) for job in pending):
+        upgrades = sorted({upgrade for job in pending for upgrade in job.upgrades})
+        log.info(f"Of those, {count} run again, since libraries changed: {', '.join(upgrades)}.")
     if count := sum(job.has_fit for job in pending):
         log.info(f"Of those, {count} have a stored fit to score from.")
     if count := sum(job.has_scores and not job.has_fit for job in pending):

@@ -16,7 +16,7 @@ from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loaded, Loader
-from erasebench.files import write_atomically
+from erasebench.files import draft_in, require_writable, write_atomically
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import read_vectors
@@ -78,8 +78,13 @@ def export(manifest: Manifest, folder: Path, suffix: str, plugins: Sequence[Path
 
     paths = [folder / f"train.{suffix}", folder / f"erase.{suffix}"]
     training = np.flatnonzero(np.isin(rows, loaded.split(cell).train))
-    write_tables(paths[0], tables(training, labels), VECTORS)
-    write_tables(paths[1], tables(np.arange(len(rows)), {}), VECTORS)
+    require_writable(folder)
+    # Neither file appears before both are whole, since half an export would bar the next try.
+    with draft_in(folder) as draft:
+        write_tables(draft / paths[0].name, tables(training, labels), VECTORS)
+        write_tables(draft / paths[1].name, tables(np.arange(len(rows)), {}), VECTORS)
+        for path in paths:
+            (draft / path.name).replace(path)
     manifest.concept, manifest.concept_kind = str(cell.concept), loaded.concept.kind
     manifest.checksum = _checksum(loaded, rows)
     write_atomically(folder / _MANIFEST, manifest.model_dump_json(indent=1) + "\n")

@@ -22,6 +22,7 @@ class Keeper:
         self._unsaved: list[tuple[Result, str]] = []
         self._problem = ""
         self._fitted: list[tuple[str | None, str]] = []
+        self._store.remove_abandoned_drafts()
         self._fits.remember_budget()
 
     def keep(self, job: Job) -> Result:
@@ -49,8 +50,10 @@ class Keeper:
             with self._store.locked():
                 stored = self._store.read_all(warns=False)  # The survey has warned.
                 write_atomically(self._store.folder / "scores.csv", render_scores(stored))
-                self._fits.trim({f"{each.fit_key}-{each.output}" for each in stored})
-            if self._fits.budget and (lost := sum(not self._fits.has(*e) for e in self._fitted)):
+                used = {(result.fit_key, result.output) for result in stored}
+                self._fits.trim({f"{key}-{output}" for key, output in used})
+            lost = sum(not self._fits.has(*fit) for fit in self._fitted if fit in used)
+            if self._fits.budget and lost:
                 log.info(f"Fits that found no room: {lost}. --keep-fits GB gives them more.")
             return
         count = len(self._unsaved)
@@ -68,5 +71,7 @@ class Keeper:
 
     def _save(self, store: Store) -> None:
         while self._unsaved:
-            store.save(*self._unsaved[-1])
-            self._unsaved.pop()
+            stored = store.save(*self._unsaved[-1])
+            result, _ = self._unsaved.pop()
+            if stored.rerun_fault and not all(score.is_final for score in result.scores):
+                log.info(f"{result.cell}: the scores of its earlier run stay in the folder.")

@@ -12,7 +12,7 @@ from erasebench.encoders.model_files import is_at_hand
 from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.running import cell_conditions
 from erasebench.files import file_name, write_atomically
-from erasebench.log import log
+from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import changed
 from erasebench.planning.request import Request
@@ -22,6 +22,7 @@ from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recom
 from erasebench.ranking.table import Table
 from erasebench.registry import Role
 from erasebench.results.result import Result
+from erasebench.results.store import Store
 from erasebench.text.entries import Entry
 from erasebench.text.wording import duration
 from erasebench.workflows.against import comparable, new_cells, prepare_against
@@ -57,7 +58,10 @@ class Run:
             paper_values=paper_values,
             max_leakage=request.max_leakage,
         )
-        return Board([*self.rivals, *self.results], view)
+        # A rival's older copy of a cell that failed here would stand in for it.
+        failed = {result.place for result in self.results if result.status == "failed"}
+        rivals = [result for result in self.rivals if result.place not in failed]
+        return Board([*rivals, *self.results], view)
 
     def write_report(self, board: Board) -> Path:
         path = self.setup.request.out / f"report-{file_name(self.setup.suite.name)}.md"
@@ -103,6 +107,9 @@ class Run:
 
     def report_on(self, tables: Sequence[Table], report: Report) -> None:
         """The recommended eraser is fitted again, since results hold no vectors."""
+        if report.path.exists() and self._has_failed_rerun():
+            warn(f"{report.path} is left as it was, since a cell that had scores has now failed.")
+            return
         (sentences, chosen), own, request = (
             self.recommendation(tables),
             self.setup.own,
@@ -123,6 +130,11 @@ class Run:
         files = {"Data": request.data, "Labels": request.columns.labels}
         verdict = judge(audit, request.max_leakage)
         report.write(audit, own, files, method, verdict, tables[0], (stages, fit))
+
+    def _has_failed_rerun(self) -> bool:
+        failed = {result.place for result in self.results if result.status == "failed"}
+        stored = Store(self.setup.request.out).read_all(warns=False) if failed else []
+        return any(result.place in failed and result.status == "ok" for result in stored)
 
 
 def _can_fetch(owner: Any, unloaded: Container[str]) -> bool:

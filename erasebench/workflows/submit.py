@@ -75,6 +75,15 @@ def _by_part(given: Sequence[Result], parts: Parts, folder: Path) -> dict[str, l
             "These results add no row: the published tables have all their erasers, and a "
             f"submission replaces none. Give yours a name of its own. {_AGAINST} and --plugin."
         )
+    for result in (result for part in new.values() for result in part if result.rerun_fault):
+        raise InputError(
+            f"{result.cell} has only the scores of an earlier run, since its rerun failed or was "
+            f"skipped: {result.rerun_fault} Mend that, and run it again."
+        )
+    # A skipped cell does not take the place of one that was submitted with scores.
+    scored = {result.place for part in parts.values() for result in part if result.status == "ok"}
+    for name, part in new.items():
+        new[name] = [cell for cell in part if cell.status != "skipped" or cell.place not in scored]
     # Of a cell that is given twice, the newer counts.
     by_age = {name: sorted(part, key=lambda e: e.finished) for name, part in new.items() if part}
     return {name: [*{e.place: e for e in part}.values()] for name, part in by_age.items()}

@@ -17,6 +17,7 @@ import erasebench
 from manual import follow
 from processes import TOY, Forked, is_alive, running, wait_until
 from toys import eraser_plugin, flowed, score_rows, values
+from upgrades import installing
 
 DASK = [sys.executable, "-m", "dask"]
 ON_LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
@@ -156,6 +157,14 @@ def test_a_worker_with_other_code_or_no_such_device_computes_nothing(cluster, to
     monkeypatch.setattr("erasebench.execution.cluster.source_key", lambda cls: "other")
     shown = toy_run(cluster.flag, "--eraser=original", status=1).stdout
     assert "A worker has another version of" in flowed(shown)
+
+
+def test_a_worker_with_other_libraries_computes_nothing(cluster, toy_run, monkeypatch):
+    with installing(monkeypatch) as install:
+        install("torch", "99.0")
+        shown = toy_run(cluster.flag, "--eraser=original", status=1).stdout
+    assert "Libraries differ from this machine to a worker: torch 99.0 to" in flowed(shown)
+    assert values() == {}
 
 
 def test_own_data_runs_on_a_cluster_from_python(cluster, table, fast):

@@ -10,6 +10,7 @@ import pytest
 from erasebench.results.packs import read_results, write_pack
 from erasebench.workflows.publishing import board_of, publish, read_parts
 from toys import RANKED_SUITE, eraser_plugin, flowed
+from upgrades import installing
 
 FOLDER, OUT = Path("leaderboards"), Path("erasebench-out")
 SUITE = re.sub("erasers: .*", "erasers: [leace]", RANKED_SUITE)
@@ -107,7 +108,29 @@ def test_a_failure_a_false_score_and_a_missing_plugin_change_nothing(run, submit
     result["ranking"]["control"] = "leace"
     path.write_text(json.dumps(result))
     assert "ranked by another rule" in submit(status=2).stderr
+    result["ranking"]["control"] = "original"
+    path.write_text(json.dumps(result))
     write("mine.py", eraser_plugin("ours", fit="raise ValueError('no')"))
     run("--against=leaderboards/toy", status=1)
+    assert "only the scores of an earlier run" in submit("--rerun=0", status=2).stderr
+    shutil.rmtree("mine")
+    run("--against=leaderboards/toy", "--dataset=blobs", status=1)
     assert "failed: ValueError: no" in submit(status=2).stderr
     assert files() == before
+
+
+def test_other_versions_serve_as_rivals_and_a_skip_replaces_no_submitted_cell(
+    run, submit, write, monkeypatch
+):
+    with installing(monkeypatch) as install:
+        install("torch", "99.0")
+        assert "4 cells: 0 stored, 4 to run" in run("--against=leaderboards/toy").stderr
+    assert "gives the same scores" in submit().stderr
+
+    shutil.rmtree("mine")
+    skips = "if X[:, 0].mean() < 1.75: raise erasebench.Unavailable('Not this one.')"
+    write("mine.py", eraser_plugin("ours", fit=skips, transform="return X[:, 1:]"))
+    assert "2 ok, 2 skipped" in run("--against=leaderboards/toy").stderr
+    submit("--rerun=0")
+    pack = read_results([FOLDER / "toy/eraser-ours.jsonl.gz"])
+    assert [result.status for result in pack] == ["ok"] * 4

@@ -1,6 +1,6 @@
 """Find a study, measure it or read what it stored, and write its table and figure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -29,7 +29,7 @@ from erasebench.text.entries import Entry, parse_entry
 from erasebench.workflows.cells import run_cells
 from erasebench.workflows.preparing import Setup
 from erasebench.workflows.study.ablation import Ablation
-from erasebench.workflows.study.presenting import present
+from erasebench.workflows.study.presenting import sheet_of, write_study
 
 
 def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None, list[Result]]:
@@ -48,6 +48,7 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
     stem = request.out / "studies" / file_name(entry.label)
     seeds = request.seeds or chosen.usual_seeds
     require_writable(stem.parent)
+    keeps_earlier = False
     if measured is None:
         if isinstance(chosen, Ablation):
             # Named, so that no installed eraser joins in.
@@ -66,12 +67,41 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
             environment=environment("cpu", 1),
             records=records,
         )
-        write_measurements(Path(f"{stem}{ENDING}"), measured)
-        log.info(f"Measured. `--from {stem}{ENDING}` makes the table and figure again.")
+        path = Path(f"{stem}{ENDING}")
+        keeps_earlier = _would_lose_scores(path, results)
+        if not keeps_earlier:
+            write_measurements(path, measured)
+            log.info(f"Measured. `--from {path}` makes the table and figure again.")
     summary += f" Protocol {measured.protocol}." if isinstance(chosen, Ablation) else ""
-    sheet = present(chosen, summary, measured, stem)
-    log.info(f"The study's files are {stem}.*")
+    sheet = sheet_of(chosen, summary, measured)
+    if keeps_earlier:
+        warn(
+            f"{stem}.* stay as an earlier run wrote them, since they have scores that this run "
+            "could not compute. To replace them anyway, delete them."
+        )
+    else:
+        write_study(chosen, sheet, measured, stem)
+        log.info(f"The study's files are {stem}.*")
     return sheet, results
+
+
+def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:
+    """Say whether the measurements there have a value that failed or was skipped this time."""
+    unfinished = {
+        (result.dataset.label, result.eraser.entry, result.seed, score.label)
+        for result in results
+        for score in result.scores
+        if not score.is_final
+    }
+    try:
+        earlier = read_measurements(path).records
+    except InputError:  # There are none, or they are damaged.
+        return False
+    return any(
+        tuple(map(record.get, ("dataset", "eraser", "seed", "metric"))) in unfinished
+        for record in earlier
+        if record.get("status") == "ok"
+    )
 
 
 def _find(name: str, registry: Registry, stored: Measurements | None) -> tuple[Entry, Study, str]:
