@@ -61,8 +61,8 @@ def test_packing_line_ends_and_unread_words_change_nothing():
     ("name", "content", "cause"),
     [
         ("short.txt", glove_text(5)[:200], "48 are needed"),
-        ("narrow.txt", glove_text(4), "4 numbers, not 5"),
-        ("ragged.txt", glove_text(5).replace(b"w3 ", b"w3 1 "), "number of columns"),
+        ("narrow.txt", glove_text(4), "could not convert"),
+        ("ragged.txt", glove_text(5).replace(b"w3 ", b"w3 1 "), "more than 5 numbers"),
         ("hole.txt", glove_text(5).replace(b" 1.0 ", b" nan ", 1), "nan"),
         ("cut.txt.gz", gzip.compress(glove_text(5))[:-60], "ended before"),
         ("page.zip", b"<html>", "not a zip file"),

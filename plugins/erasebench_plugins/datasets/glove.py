@@ -18,6 +18,7 @@ from erasebench_plugins.types import Count
 _MIRROR = "https://huggingface.co/stanfordnlp/glove"
 _FOLDER = f"{_MIRROR}/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
 _SAMPLE = "glove.840B.300d.sample.txt"
+_ENDS_IN_A_NUMBER = re.compile(r" -?[\d.]*\d(e-?\d+)?$")
 _SAMPLE_NOTE = (
     "SAMPLE: {:,} words, with vectors and order from spaCy's en_core_web_lg 3.8.0. Its metadata "
     "names another source, but spot-checked values are GloVe 840B's."
@@ -78,7 +79,8 @@ class Glove(RecordDataset):
         records = gendered_words(
             vocabulary, self.per_class, neutral=self.neutral, checksum=checksum
         )
-        records.notes += [_SAMPLE_NOTE.format(len(vocabulary.words))] * is_sample
+        if is_sample:
+            records.notes.append(_SAMPLE_NOTE.format(len(vocabulary.words)))
         return records
 
 
@@ -166,7 +168,7 @@ class Glove840B(Glove):
 def read_glove(
     path: Path, member: str, count: int, width: int, *, may_be_short: bool = False
 ) -> tuple[erasebench.Vocabulary, str]:
-    """The first `count` words, and a checksum of their lines that ignores how they were packed."""
+    """Return the first `count` words, and a checksum of their lines, however they were packed."""
     with open_member(path, member) as stream:
         # Split as bytes: some words hold characters that Unicode counts as spaces or line ends.
         lines = list(islice(filter(None, map(bytes.strip, stream)), count))
@@ -174,20 +176,15 @@ def read_glove(
         raise damaged(path, f"it has {len(lines):,} words, and {count:,} are needed")
     lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
     checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
-    words, numbers = zip(*(_word_and_numbers(line, width) for line in lines), strict=True)
     try:
-        vectors = np.loadtxt(numbers, dtype=np.float32, comments=None, ndmin=2)
-        if vectors.shape[1] != width:
-            raise ValueError(f"its vectors have {vectors.shape[1]} numbers, not {width}")
-        vocabulary = erasebench.Vocabulary([word.decode() for word in words], vectors)
+        # Both count from the right, since some words of 840B hold spaces, as ". . ." does.
+        vectors = np.loadtxt(
+            lines, np.float32, comments=None, delimiter=" ", usecols=range(-width, 0), ndmin=2
+        )
+        parts = (line.split(b" ", line.count(b" ") - width + 1) for line in lines)
+        words = [b" ".join(word).decode() for *word, _ in parts]
+        if any(map(_ENDS_IN_A_NUMBER.search, words)):
+            raise ValueError(f"a vector has more than {width} numbers")
+        return erasebench.Vocabulary(words, vectors), checksum
     except ValueError as error:
-        raise damaged(path, str(error).partition(";")[0].rstrip(".")) from None
-    return vocabulary, checksum
-
-
-def _word_and_numbers(line: bytes, width: int) -> tuple[bytes, bytes]:
-    """Some words of 840B hold spaces, as ". . ." does. A number too many is damage."""
-    *word, numbers = line.split(b" ", max(line.count(b" ") - width, 0) + 1)
-    if len(word) > 1 and re.fullmatch(rb"-?[\d.]*\d(e-?\d+)?", word[-1]):
-        return word[0], line.partition(b" ")[2]
-    return b" ".join(word), numbers
+        raise damaged(path, str(error).rstrip(".")) from None

@@ -1,6 +1,6 @@
 """Read the columns that a dataset needs from its publisher's table."""
 
-import csv
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 
@@ -28,35 +28,28 @@ def read_table(
             raise ValueError("it has no rows")
         for name in table.columns:
             table[name] = table[name].fillna("") if name in texts else pd.to_numeric(table[name])
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError, pd.errors.ParserWarning) as error:
         raise damaged(path, str(error).strip().rstrip(".")) from None
     return table
 
 
 def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFrame:
-    """UTF-8 with commas, under a header."""
-    _require_even_rows(path)
-    table = pd.read_csv(
-        path,
-        usecols=lambda name: name in wanted,
-        dtype=str,
-        keep_default_na=False,
-        na_values={name: [""] for name in wanted - {*texts}},
-        # Some published texts start with a space, and stored results were made without it.
-        skipinitialspace=True,
-    )
+    """Read UTF-8 with commas, under a header."""
+    # With `usecols`, pandas would cut short a row that is too long, as one with a decimal comma is.
+    # Of the first row it only warns.
+    with (
+        warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+        pd.read_csv(
+            path,
+            index_col=False,
+            dtype=str,
+            keep_default_na=False,
+            na_values={name: [""] for name in wanted - {*texts}},
+            # Some published texts start with a space, and stored results were made without it.
+            skipinitialspace=True,
+            chunksize=100_000,
+        ) as parts,
+    ):
+        table = pd.concat(part.loc[:, part.columns.isin(wanted)] for part in parts)
     # A row without its text is no record.
     return table[(table.filter(items=list(texts)) != "").all(axis=1)].copy()
-
-
-def _require_even_rows(path: Path) -> None:
-    """pandas would pad a short row and cut a long one, such as one with a decimal comma."""
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        rows = csv.reader(stream, skipinitialspace=True)
-        width = len(next(rows, []))
-        for row in rows:
-            if row and len(row) != width:
-                raise ValueError(
-                    f"line {rows.line_num} has {len(row)} comma-separated fields, and the header "
-                    f"has {width}"
-                )
