@@ -6,13 +6,18 @@ import io
 from pathlib import Path
 from typing import IO
 
+import chardet
+
 from erasebench.errors import InputError
 from erasebench.log import log
 
-_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
+# Given a free choice, chardet takes Western tables for Big5 or Greek: they have too few words.
+_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BLOCK_BYTES = 1 << 18
+
+
+def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
@@ -20,37 +25,26 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 
 
 def encoding_of(path: Path, stated: str | None) -> str:
-    """What the user stated, or a byte order mark shows, or UTF-8, or else Windows' Western one."""
-    if stated:
-        try:
-            "".encode(stated)
-        except LookupError:
-            raise InputError(f"There is no encoding {stated!r}. Try utf-8 or cp1252.") from None
-        return "utf-8-sig" if codecs.lookup(stated).name == "utf-8" else stated
-    with open_bytes(path) as stream:
-        start = stream.read(4096)
-    for encoding, marks in _MARKS.items():
-        if start.startswith(marks):
-            return encoding
-    if start.count(b"\0") > len(start) / 100:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    """Return the encoding that the user stated, or else the one that chardet finds."""
+    name = stated or _detected(path)
     try:
-        with open_text(path, "utf-8") as text:
-            while text.read(1 << 22):
-                pass
-    except UnicodeDecodeError:
+        encoding = codecs.lookup(name).name
+        "".encode(encoding)  # Some codecs, such as hex, are not for text.
+    except LookupError:
+        raise InputError(f"There is no encoding {stated!r}. Try utf-8 or cp1252.") from None
+    if encoding == "cp1252" and not stated:
         log.info(f"{path} is not UTF-8, and is read as cp1252. --encoding names another.")
-        return "cp1252"
-    return "utf-8-sig"
+    return "utf-8-sig" if encoding in ("ascii", "utf-8") else encoding
 
 
-def estimate_lines(path: Path) -> int:
-    """From the length of the first ones. For a compressed file it is too low."""
+def _detected(path: Path) -> str:
+    """Ask about the first block that is not plain ASCII, since the first accent may come late."""
     with open_bytes(path) as stream:
-        start = stream.read(1 << 22)
-    lines = max(start.count(b"\n"), start.count(b"\r"), 1)
-    return max(lines, lines * path.stat().st_size // max(len(start), 1))
-
-
-def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
-    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+        while block := stream.read(_BLOCK_BYTES):
+            if not block.isascii() or b"\0" in block:
+                break
+        # One more, so that no letter of that block is cut in two.
+        sample = block + stream.read(_BLOCK_BYTES)
+    found = chardet.detect(sample, max_bytes=2 * _BLOCK_BYTES, include_encodings=_DETECTED)
+    # It names none for a text with many control codes, such as a terminal's colours.
+    return found["encoding"] or "utf-8"

@@ -14,6 +14,8 @@ from numpy.testing import assert_array_equal
 from safetensors.torch import save_file
 
 from erasebench import InputError
+from erasebench.formats.batch import Reading
+from erasebench.formats.own.sources import read_vectors
 from people import FEATURES, labels_of, matrix, people, read
 
 TABLE = people(60)
@@ -42,6 +44,8 @@ SAVED = {
     "bom.csv": text(CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
     "mac.csv": text(CLEAN.replace("\n", "\r")),
     "unicode.txt": text(CLEAN.replace(",", "\t"), "utf-16"),
+    "unmarked.txt": text(CLEAN.replace(",", "\t"), "utf-16-le"),
+    "fenced.csv": text(f"```csv\n{CLEAN}```\n"),
     "title.csv": text(f"Survey, 2024,,,,,,\ngender\n\n{CLEAN}"),
     "blanks.csv": text(CLEAN.replace("\n", "\n\n,,,\n")),
     "padded.csv": text(CLEAN.replace(",", " , ").replace("\n", ",\n")),
@@ -108,6 +112,45 @@ def test_word_vectors_take_their_labels_by_word(first_line):
     assert_array_equal(own.data.X, X[:40])
     assert labels_of(own) == TABLE.gender[:40].tolist()
     assert "20 of 60 rows have no gender" in notes
+
+
+def test_a_stated_width_shows_where_a_phrase_ends():
+    phrases = ["apollo 11", "web 2.0", "new york", "1 2", "the"]
+    lines = "".join(f"{phrase} {row}.5 -0.125\n" for row, phrase in enumerate(phrases))
+    Path("phrases.vec").write_text(f"5 2\n{lines}")
+    vectors, _, rest = read_vectors(Path("phrases.vec"), Reading())
+    assert rest.column("word").to_pylist() == phrases
+    assert vectors.tolist() == [[row + 0.5, -0.125] for row in range(5)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a 1.5 2.5\nb 1.5 2.5\napollo 11 1.5 2.5\n",
+        "2 2\na 1.5 2.5\nb 0.1234 1.5 2.5\n",
+        "2 2\n\na 0.5 1.5 2.5\nb 0.5 1.5 2.5\n",
+    ],
+    ids=["no stated width", "a value too many", "a wrong width"],
+)
+def test_a_value_is_not_taken_for_part_of_a_word(content):
+    Path("words.vec").write_text(content)
+    with pytest.raises(InputError, match="line 3 does not hold a word and 2 numbers"):
+        read_vectors(Path("words.vec"), Reading())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("label", ["féminin", "Größe", "3 €", "José Muñoz"])
+def test_a_label_keeps_its_letters_however_late_it_comes(encoding, label, monkeypatch):
+    monkeypatch.setattr("erasebench.text.decoding._BLOCK_BYTES", 256)
+    labels = ["male"] * 55 + [label] * 5
+    TABLE.assign(gender=labels).to_csv("late.csv", encoding=encoding)
+    assert labels_of(read("late.csv")[0]) == labels
+
+
+def test_control_codes_do_not_make_a_file_binary():
+    labels = ["\x1b[31mnée\x1b[0m", "male"] * 30
+    TABLE.assign(gender=labels).to_csv("coloured.csv")
+    assert labels_of(read("coloured.csv")[0]) == labels
 
 
 def test_a_list_of_labels_may_have_gaps_but_not_another_name():
