@@ -17,26 +17,19 @@ from erasebench.formats.batch import Batch, Reading
 from erasebench.formats.delimited import read_delimited
 from erasebench.formats.frames import frame_batch
 from erasebench.formats.json_lines import read_json_lines
+from erasebench.formats.other_formats import FORMATS, refuse_other_formats
 from erasebench.formats.parquet import read_parquet
+from erasebench.formats.statistical import read_arff, read_sas, read_stata
 from erasebench.formats.workbook import read_workbook
 from erasebench.log import log
 from erasebench.text.decoding import open_bytes
 
-FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, .npz, .npy, .h5ad, safetensors, or word vectors"
 _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, SafetensorError)
-_UNREAD = re.compile(r"\.(pkl|pickle|pt|pth|joblib|bin|xls|ods|h5|feather|arrow)")
-_PACKINGS = {
-    **{b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)},
-    b"\xfd7zXZ": "xz",
-    b"(\xb5/\xfd": "Zstandard",
-    b"7z\xbc\xaf": "7-Zip",
-    b'\x04"M\x18': "LZ4",
-}
-_CONTROL = re.compile(rb"[\x00-\x08]")
+_ARFF = re.compile(rb"(\s*%.*\n)*\s*@relation\s", re.IGNORECASE)
 
 
 def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
-    """At least one batch, which is empty if the file has only a header."""
+    """Yield at least one batch, which is empty if the file has only a header."""
     if isinstance(source, pd.DataFrame):
         yield frame_batch(source)
         return
@@ -52,8 +45,8 @@ def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batc
         raise
     except UnicodeError as error:
         raise InputError(
-            f"{source} cannot be decoded ({describe(error)}). Save it as UTF-8, or name its "
-            "encoding with --encoding."
+            f"{source} cannot be decoded ({describe(error)}). If it is text, name its encoding "
+            f"with --encoding, or save it as UTF-8. Otherwise save it as {FORMATS}."
         ) from None
     except (OSError, pa.ArrowException, *_DAMAGE) as error:
         if reason := getattr(error, "strerror", None):
@@ -70,18 +63,13 @@ def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
         start = stream.read(8)
     with open_bytes(path) as stream:
         head = stream.read(1000)
-    for mark, packing in _PACKINGS.items():
-        if start.startswith(mark):
-            raise InputError(f"{path} is compressed with {packing}. Unpack it, or use gzip.")
-    if re.match(rb"\d+ \d+\n", head) and (suffix == ".bin" or _CONTROL.search(head)):
-        raise InputError(
-            f"{path} is in word2vec's binary format, which is not read. Convert it with gensim: "
-            "KeyedVectors.load_word2vec_format(path, binary=True).save_word2vec_format(out)."
-        )
-    if suffix == ".zip":
-        raise InputError(f"{path} is a zip archive. Unpack it, and name the file in it.")
-    if _UNREAD.fullmatch(suffix):
-        raise InputError(f"{path} is in a format that is not read. Save it as {FORMATS}.")
+    refuse_other_formats(path, suffix, head)
+    if suffix == ".dta" or head.startswith(b"<stata_dta>"):
+        return read_stata
+    if suffix == ".sas7bdat":
+        return read_sas
+    if suffix == ".arff" or _ARFF.match(head):
+        return read_arff
     if suffix == annotated.SUFFIX:
         return annotated.read_annotated
     if suffix == ".npz":
@@ -103,6 +91,6 @@ _TAKEN_BY = {
     "obsm": [annotated.read_annotated],
     "separator": [read_delimited],
     "names": [read_delimited, read_workbook],
-    "encoding": [read_delimited, read_json_lines],
+    "encoding": [read_delimited, read_json_lines, read_sas, read_arff],
     "decimal": [read_delimited, read_json_lines, read_workbook, read_parquet],
 }
