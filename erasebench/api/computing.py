@@ -185,6 +185,7 @@ def audit(
     encode_categories: bool = False,
     goal: str | None = None,
     obsm: str | None = None,
+    erased_obsm: str | None = None,
 ) -> Bunch:
     """How much of the concept attackers can read from `X`, or from `erased` if that is given.
 
@@ -196,7 +197,7 @@ def audit(
         max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
         model: the file of the eraser that made `erased`. Rows are split as for its fit.
-        features: as for the command, and so are `encode_categories` and `obsm`.
+        features: as for the command, and so are `encode_categories`, `obsm` and `erased_obsm`.
         goal: with "match", `score` is match × mixing, and `measures` has both.
     """
     options = {name: value for name, value in locals().items() if name not in ("X", "seed")}

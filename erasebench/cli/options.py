@@ -128,6 +128,12 @@ reading = stacked(
         metavar="COL",
         multiple=True,
     ),
+    flag(
+        "--keep",
+        "Written to the erased file, even if it gives the concept away. Likewise.",
+        metavar="COL",
+        multiple=True,
+    ),
     flag("--header/--no-header", "Whether the first line names the columns.", default=None),
     flag("--names", "The columns of a file that has no header.", metavar="A,B,..."),
     flag("--separator", "If it is not found: one character, tab or space.", metavar="CHAR"),

@@ -44,7 +44,10 @@ def fit(eraser: str, out: Path, report: Path | None, **flags: Any) -> None:
 @options.device
 @options.plugins
 def apply(model: Path, out: Path, **flags: Any) -> None:
-    """Erase a file of any size with a saved eraser. Other columns and the row order are kept."""
+    """Erase a file of any size with a saved eraser. The rows keep their order.
+
+    Other columns are copied, but for those that give away a concept that is to be hidden.
+    """
     from erasebench.planning.request import Request
     from erasebench.workflows import apply as workflow
 
@@ -56,6 +59,7 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
 @click.command()
 @options.data(required=True)
 @flag("--erased", "The same rows after erasure. Adds retention.", FILE)
+@flag("--erased-obsm", "The vectors of an erased .h5ad file, if not X_erased.", metavar="KEY")
 @flag("--model", "The saved eraser that made --erased. Rows are split as for its fit.", FILE)
 @options.max_leakage("Exit with 1 if leakage is above this, and with 2 if that cannot be told.")
 @flag("--json as_json", "Print one JSON object.", is_flag=True)

@@ -38,6 +38,8 @@ class Recipe(BaseModel):
     dropped: list[str] = []
     #: Columns that `apply` writes, although they give the concept away.
     kept: list[str] = []
+    #: The task's column, if there is one. It is written even if it holds vectors.
+    task: list[str] = []
     #: Where an AnnData file had the vectors, and their columns if it named them.
     obsm: str | None = None
     obsm_columns: tuple[str, ...] = ()

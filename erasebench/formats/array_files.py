@@ -80,11 +80,11 @@ def _batches(arrays: Mapping[str, _Stored], path: Path, reading: Reading) -> Ite
         raise InputError(f"{path} holds no array. Save the vectors as {VECTORS}.")
     main = VECTORS if VECTORS in arrays else max(arrays, key=lambda n: math.prod(arrays[n].shape))
     shape = arrays[main].shape
-    if len(shape) not in (1, 2) or 0 in shape[1:]:
+    if not _is_a_column(shape):
         raise InputError(f"{path}: {main!r} has the shape {shape}. Give one vector per row.")
     columns = {}
     for name, array in arrays.items():
-        if array.shape[:1] == shape[:1] and len(array.shape) <= 2 and 0 not in array.shape[1:]:
+        if array.shape[:1] == shape[:1] and _is_a_column(array.shape):
             columns[name] = array
         elif folded(name) in map(folded, reading.wanted):
             raise InputError(
@@ -102,6 +102,11 @@ def _batches(arrays: Mapping[str, _Stored], path: Path, reading: Reading) -> Ite
         }
         table = pa.table({name: as_column(part) for name, part in parts.items()})
         yield Batch(table, np.arange(start, end), origin)
+
+
+def _is_a_column(shape: tuple[int, ...]) -> bool:
+    """Whether each row is one value or one vector, which may have the shape (1, d)."""
+    return bool(shape) and 0 not in shape[1:] and sum(size > 1 for size in shape[1:]) <= 1
 
 
 def _native(values: Array, is_main: bool) -> Array:

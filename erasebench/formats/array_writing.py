@@ -65,7 +65,10 @@ def write_safetensors(stream: IO[bytes], tables: Tables, _: str, folder: Path) -
     """By hand, since the library writes only what is in memory."""
 
     def holds_numbers(field: pa.Field) -> bool:
-        return is_numeric(field.type.value_type if _is_matrix(field.type) else field.type)
+        kind = field.type
+        while _is_matrix(kind):
+            kind = kind.value_type
+        return is_numeric(kind)
 
     with _spooled(tables, folder, holds_numbers) as arrays:
         # The widest types first, which keeps every array aligned.
@@ -114,7 +117,8 @@ def _is_long(column: pa.Array) -> bool:
 
 def _array(column: pa.Array) -> Array:
     if _is_matrix(column.type):
-        return _array(column.flatten()).reshape(len(column), column.type.list_size)
+        items = _array(column.flatten())
+        return items.reshape(len(column), column.type.list_size, *items.shape[1:])
     # A gap would make floats of them, and round the last digits of an id.
     is_long_id = pa.types.is_integer(column.type) and column.null_count and _is_long(column)
     if is_numeric(column.type) and not is_long_id:

@@ -1,7 +1,8 @@
 """What every reader is given, and what it yields."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
@@ -60,11 +61,14 @@ class Origin:
     doubts_points: bool = False
     #: Every cell is text, even if it is a number.
     is_untyped: bool = False
+    #: In a file with types, the columns that mix text with numbers, and so declare neither.
+    mixed: frozenset[str] = frozenset()
     has_header: bool = True
-    #: Of AnnData: the vectors' key, their columns if named, and the file's other arrays.
+    #: Of AnnData: the vectors' key, and their columns if named.
     obsm: str | None = None
     obsm_columns: tuple[str, ...] = ()
-    unread: tuple[str, ...] = ()
+    #: Of AnnData: its other arrays, by the name that `--keep` takes, as messages call them.
+    unread: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ class Batch:
     origin: Origin
     #: Of JSON: each row as it was written.
     records: Sequence[Any] = ()
+    #: Of Parquet: the rows as they were stored, before nested columns were opened.
+    nested: pa.Table | None = None
 
     @property
     def names(self) -> list[str]:
@@ -88,17 +94,22 @@ class Batch:
         table = self.table.take(rows) if self.names else self.table
         return Batch(table, self.places[rows], self.origin)
 
+    def without(self, names: Iterable[str]) -> "Batch":
+        gone = {*names}
+        table = self.table.select([name for name in self.names if name not in gone])
+        return Batch(table, self.places, self.origin)
+
     def where(self, row: int, column: str) -> str:
         return f"{self.origin.file}, {self.origin.unit} {self.places[row]}, column {column!r}"
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The file's own spelling of each name."""
         columns = self.names
-        exact, loose = set(columns), [folded(each) for each in columns]
+        exact, loose = set(columns), [_loose(column) for column in columns]
         found = []
         for name in names:
-            if name not in exact and loose.count(folded(name)) != 1:
-                nearest = get_close_matches(folded(name), loose, n=1, cutoff=0.5)
+            if name not in exact and loose.count(_loose(name)) != 1:
+                nearest = get_close_matches(_loose(name), loose, n=1, cutoff=0.5)
                 hint = f" Did you mean {columns[loose.index(nearest[0])]!r}?" if nearest else ""
                 if len(name.split(",")) > 1 and {*map(folded, name.split(","))} <= {*loose}:
                     hint = " Repeat the flag for each column."
@@ -106,7 +117,7 @@ class Batch:
                     f"{self.origin.file} has no column {name!r}.{hint} "
                     f"Its columns are: {listed(columns, 30)}."
                 )
-            found.append(name if name in exact else columns[loose.index(folded(name))])
+            found.append(name if name in exact else columns[loose.index(_loose(name))])
         return found
 
     def matching(
@@ -116,8 +127,8 @@ class Batch:
         names, found = self.names if among is None else among, set()
         for pattern in patterns:
             exact = [name for name in names if name == pattern]
-            exact = exact or [name for name in names if folded(name) == folded(pattern)]
-            fitting = exact or [e for e in names if fnmatchcase(folded(e), folded(pattern))]
+            exact = exact or [name for name in names if _loose(name) == _loose(pattern)]
+            fitting = exact or [name for name in names if _fits(name, pattern)]
             found.update(fitting if fitting or may_miss else self.find([pattern]))
         return [name for name in names if name in found]
 
@@ -132,11 +143,24 @@ def folded(text: str) -> str:
     return " ".join(normalize("NFKC", text).casefold().replace("\u200b", "").split())
 
 
+def _loose(name: str) -> str:
+    """Equal for names that differ only as in `folded`, or as `data[0].x` and `data.0.x` do."""
+    return re.sub(r"\[(\d+)\](?=\.)", r".\1", folded(name))
+
+
+def _fits(name: str, pattern: str) -> bool:
+    """The name of a nested column also stands for all that is within it."""
+    if _loose(name).startswith(f"{_loose(pattern)}."):
+        return True
+    return fnmatchcase(_loose(name), _loose(pattern))
+
+
 def as_column(values: Array) -> pa.Array:
-    """A matrix becomes a column of vectors."""
-    if values.ndim == 1:
-        return pa.array(values)
-    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
+    """A matrix becomes a column of vectors. Each further dimension adds a list."""
+    column = pa.array(values.ravel())
+    for size in reversed(values.shape[1:]):
+        column = pa.FixedSizeListArray.from_arrays(column, size)
+    return column
 
 
 def batch_rows(width: int) -> int:

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
 from erasebench.arrays import Array
+from erasebench.errors import InputError
 from erasebench.formats.batch import Batch
-from erasebench.formats.features import has_id_name, is_vector, vector_matrix
+from erasebench.formats.declared import declares_categories
+from erasebench.formats.features import has_id_name
 from erasebench.formats.numbers import holds_single_values, numbers, texts
+from erasebench.formats.vectors import is_vector, vector_matrix
 
 #: Of one column. Rarer ones, like unseen ones, get a 0 in all its columns.
 MOST_CATEGORIES = 100
@@ -22,9 +26,11 @@ def cells_of(batch: Batch, name: str) -> Array:
 
 
 def is_categorical(batch: Batch, name: str) -> bool:
-    """Its values repeat, and are no numbers that a feature could be."""
+    """Whether the file declares categories, or the values repeat as categories do."""
     if not holds_single_values(batch, name) or has_id_name(name) or is_vector(batch, name):
         return False
+    if declares_categories(batch, name):
+        return len({*cells_of(batch, name)}) > 1
     counts = [count for _, count in Counter(cells_of(batch, name)).most_common(MOST_CATEGORIES)]
     repeated = sum(count for count in counts if count > 1)
     return len(counts) > 1 and repeated >= 0.8 * len(batch.places) >= 1.6 * len(counts)
@@ -54,7 +60,8 @@ def indicators(batch: Batch, categories: Mapping[str, Sequence[str]]) -> Array:
 def readable(batch: Batch, name: str, train: Array) -> Array | None:
     """What a reader could learn from a column of any sort, as fitted on these rows."""
     if is_vector(batch, name):
-        return np.nan_to_num(vector_matrix(batch, name), posinf=0, neginf=0)
+        with suppress(InputError):  # Lists of many lengths, such as tokens, are read as text.
+            return np.nan_to_num(vector_matrix(batch, name), posinf=0, neginf=0)
     if not holds_single_values(batch, name):
         cells = np.array([*map(str, batch.column(name).to_pylist())], object)
     elif is_categorical(batch, name):

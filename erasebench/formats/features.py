@@ -11,38 +11,33 @@ import pyarrow.compute as pc
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch
-from erasebench.formats.numbers import NO_NUMBER, floats, is_numeric, is_text, numbers, texts
-from erasebench.log import log
+from erasebench.formats.declared import declares_categories, declares_text
+from erasebench.formats.numbers import (
+    NO_NUMBER,
+    holds_single_values,
+    is_numeric,
+    is_text,
+    mostly,
+    numbers,
+    texts,
+)
+from erasebench.formats.vectors import is_vector, may_hide_vectors, vector_matrix
+from erasebench.log import log, warn
 from erasebench.text.wording import listed
 
 _ID = re.compile(
     r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
     r"|unnamed: .*|__index_level_\d+__|level_0)|.*[a-z](Id|ID)"
 )
-_NUMBER, _DECIMAL = r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", r"[-+]?\d*\.\d+([eE][-+]?\d+)?"
 # A leading zero, or more digits than a float holds.
 _IDENTIFIER = r"^(0\d+|\d{16,})$"
-_WRITTEN_VECTOR = (
-    r"^(\w+\()?(\[\s*\x22?([-+]?[\d.]|(?i:nan|null)|np\.)|[{(]\s*[-+]?[\d.]+([eE][-+]?\d+)?,)"
-    # Without brackets: two decimals or more, or more numbers than a telephone's or a thousand's.
-    rf"|^({_NUMBER}[ ,;]+)*{_DECIMAL}[ ,;]+({_NUMBER}[ ,;]+)*{_DECIMAL}([ ,;]+{_NUMBER})*$"
-    rf"|^{_NUMBER}( +{_NUMBER}){{6,}}$"
-)
-# What Python, NumPy, torch and SQL write around the numbers.
-_WRAPPING = re.compile(r'(dtype|device|grad_fn|requires_grad)=[^,)]*|[a-z][\w.]*\(|[][(){},;"]')
 # So many rows in counting order are an index, whatever the column is called.
 _COUNTED_ROWS = 20
+_QUOTED = "digits that the file declares as text"
 
 
 def has_id_name(name: str) -> bool:
     return bool(_ID.fullmatch(name))
-
-
-def is_vector(batch: Batch, name: str) -> bool:
-    column = batch.column(name)
-    if is_text(column.type):
-        return _mostly(np.asarray(pc.match_substring_regex(texts(batch, name), _WRITTEN_VECTOR)))
-    return hasattr(column, "value_lengths") and is_numeric(column.type.value_type)
 
 
 def choose_features(
@@ -56,8 +51,8 @@ def choose_features(
     vectors = [name for name in free if is_vector(batch, name)]
     if len(vectors) > 1 and VECTORS not in vectors:
         raise InputError(
-            f"{batch.origin.file} has several columns of vectors: {listed(vectors)}. Leave out all "
-            "but one with --ignore."
+            f"{batch.origin.file} has several columns of vectors: {listed(vectors)}. Name one "
+            "with --features, or leave out the others with --ignore."
         )
     if vectors:
         chosen = [VECTORS if VECTORS in vectors else vectors[0]]
@@ -66,6 +61,7 @@ def choose_features(
         whys = ((name, _why_no_feature(batch, name, is_named=bool(named))) for name in free)
         reasons = {name: why for name, why in whys if why}
         chosen = [name for name in free if name not in reasons]
+        _require_no_hidden_vectors(batch, [*reasons])
     if named and reasons and not may_be_none:
         name, why = next(iter(reasons.items()))
         raise InputError(
@@ -76,13 +72,29 @@ def choose_features(
         raise InputError(
             f"{batch.origin.file} has no column of numbers to use as features, among "
             f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID; for "
-            "categories, --encode-categories."
+            "categories, --encode-categories; for numbers that are saved as text, --features."
         )
     log.info(f"Features of {batch.origin.file}: {listed(chosen, 24) or 'no numbers'}.")
     for reason in dict.fromkeys(e for e in reasons.values() if e != "text" or not may_be_none):
         names = [name for name in reasons if reasons[name] == reason]
-        log.info(f"Not used as features ({reason}): {listed(names, 20)}.")
+        note = f"Not used as features ({reason}): {listed(names, 20)}."
+        if reason == _QUOTED and not may_be_none:
+            warn(f"{note} To use them as numbers, name the features with --features.")
+        else:
+            log.info(note)
     return chosen
+
+
+def _require_no_hidden_vectors(batch: Batch, unused: Sequence[str]) -> None:
+    """Other columns must never be erased or audited in place of vectors that were not read."""
+    for name in unused:
+        if may_hide_vectors(batch, name):
+            raise InputError(
+                f"{batch.origin.file}: the column {name!r} looks as if it held vectors, but not "
+                "as one list of numbers in each row. Save them so, with a row for each vector. "
+                "If it holds none, leave it out with --ignore, or name the columns to use with "
+                "--features."
+            )
 
 
 def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
@@ -90,6 +102,11 @@ def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
     as_vectors = len(names) == 1 and (is_vector(batch, names[0]) or not len(batch.places))
     if as_vectors:
         matrix = vector_matrix(batch, names[0])
+    elif len(names) == 1 and not holds_single_values(batch, names[0]):
+        raise InputError(
+            f"{batch.where(0, names[0])}, or a later one, does not hold one list of numbers. Save "
+            "a row for each vector."
+        )
     else:
         matrix = np.column_stack(
             [numbers(batch, e) for e in names] or [np.empty((len(batch.places), 0))]
@@ -112,43 +129,6 @@ def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
     return matrix
 
 
-def vector_matrix(batch: Batch, name: str) -> Array:
-    """Of a column of lists, which may be written as text. A missing vector is all NaN."""
-    if not len(batch.places):
-        return np.empty((0, 0))
-    column = batch.column(name)
-    if is_text(column.type):
-        column = _parsed(batch, name)
-    lengths = np.asarray(column.value_lengths().fill_null(0))
-    width = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
-    if (odd := (lengths != width) & (lengths > 0)).any():
-        row = int(odd.argmax())
-        raise InputError(
-            f"{batch.where(row, name)}: this vector has {lengths[row]} values, and the others "
-            f"have {width}. Mend or remove the row."
-        )
-    values = floats(column.flatten()).reshape(-1, width)
-    if lengths.all():
-        return values
-    matrix = np.full((len(lengths), width), np.nan, values.dtype)
-    matrix[lengths > 0] = values
-    return matrix
-
-
-def _parsed(batch: Batch, name: str) -> pa.Array:
-    """As JSON, Python or NumPy print a vector."""
-    rows = []
-    for row, text in enumerate(texts(batch, name).to_pylist()):
-        try:
-            rows.append(np.array(_WRAPPING.sub(" ", text).split(), float))
-        except ValueError as error:
-            raise InputError(
-                f"{batch.where(row, name)} is no list of numbers ({error}). If it has '...', the "
-                "vector was shortened when it was printed: save it with tolist()."
-            ) from None
-    return pa.array(rows, pa.large_list(pa.float64()))
-
-
 def _why_no_feature(batch: Batch, name: str, *, is_named: bool) -> str:
     kind = batch.column(name).type
     if not (is_text(kind) or is_numeric(kind) or pa.types.is_null(kind)):
@@ -157,6 +137,8 @@ def _why_no_feature(batch: Batch, name: str, *, is_named: bool) -> str:
     is_filled = ~np.asarray(pc.is_in(pc.utf8_lower(written), pa.array(["", *NO_NUMBER])))
     if not is_filled.any():
         return "empty"
+    if declares_categories(batch, name):
+        return "declared as categories"
     is_floating = pa.types.is_floating(kind)
     if not (is_named or is_floating) and _is_identifier(written.filter(is_filled)):
         return "an id or index"
@@ -167,8 +149,10 @@ def _why_no_feature(batch: Batch, name: str, *, is_named: bool) -> str:
     ):
         return "an id or index"
     values = numbers(batch, name)[is_filled]
-    if not _mostly(~np.isnan(values)):
+    if not mostly(~np.isnan(values)):
         return "text"
+    if declares_text(batch, name) and not is_named:
+        return _QUOTED
     counts = len(values) >= _COUNTED_ROWS and (np.diff(np.sort(values)) == 1).all()
     return "an id or index" if counts and not is_named else ""
 
@@ -176,7 +160,3 @@ def _why_no_feature(batch: Batch, name: str, *, is_named: bool) -> str:
 def _is_identifier(written: pa.Array) -> bool:
     has_only_digits = pc.all(pc.match_substring_regex(written, r"^\d+$")).as_py()
     return bool(has_only_digits and pc.any(pc.match_substring_regex(written, _IDENTIFIER)).as_py())
-
-
-def _mostly(flags: Array) -> bool:
-    return bool(flags.sum() > len(flags) / 2)

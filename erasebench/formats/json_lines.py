@@ -1,6 +1,7 @@
 """JSON Lines, and a JSON list of objects."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
@@ -12,58 +13,71 @@ import pyarrow as pa
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, batch_rows
+from erasebench.formats.json_nesting import Record, edited_record, flat_items
+from erasebench.formats.nesting import ONLY_ITEM
 from erasebench.text.decoding import encoding_of, open_text
 
-Record = dict[str, Any]
 _NUMBERS = {int, float, bool, type(None)}
-_VECTOR = pa.large_list(pa.float64())
+_VECTOR, _TEXT = pa.large_list(pa.float64()), pa.large_string()
+_ONLY_ITEM = re.compile(re.escape(ONLY_ITEM))
 
 
 def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
     encoding = encoding_of(path, reading.encoding)
-    # A first pass, since a key may first appear, or change its type, on the last line.
+    kinds, count, width = _survey(path, encoding)
+    if not kinds:
+        raise InputError(f"{path} is empty. Give a file with one JSON object on each line.")
+    # A list of records stays whole if some row has several.
+    lists = {name[: found.start()] for name in kinds for found in _ONLY_ITEM.finditer(name)}
+    closed = {name for name in lists if _TEXT in kinds.get(name, ())}
+    within_closed = tuple(name + ONLY_ITEM for name in closed)
+    kinds = {name: kinds[name] for name in kinds if not name.startswith(within_closed)}
+    mixed = frozenset(name for name in kinds if len(kinds[name]) > 1)
+    origin = Origin(str(path), "record", count, reading.decimal or ".,", mixed=mixed)
+    records = _records(path, encoding, closed)
+    while chunk := list(islice(records, batch_rows(width))):
+        numbers, flat, written = zip(*chunk, strict=True)
+        columns = {name: _column([row.get(name) for row in flat], kinds[name]) for name in kinds}
+        yield Batch(pa.table(columns), np.array(numbers), origin, written)
+
+
+def _survey(path: Path, encoding: str) -> tuple[dict[str, set[pa.DataType]], int, int]:
+    """Return each key's types, the number of records, and the most values that one has.
+
+    This takes a pass of its own, since a key may first appear, or change type, on the last line.
+    """
     kinds: dict[str, set[pa.DataType]] = defaultdict(set)
     count = width = 0
     for _, record, _ in _records(path, encoding):
         count += 1
         width = max(width, sum(len(v) if isinstance(v, list) else 1 for v in record.values()))
-        for key, value in record.items():
-            kinds[key].update([] if value is None else [_kind(value)])
-    if not kinds:
-        raise InputError(f"{path} is empty. Give a file with one JSON object on each line.")
-    origin = Origin(str(path), "record", count, reading.decimal or ".,")
-    records = _records(path, encoding)
-    while chunk := list(islice(records, batch_rows(width))):
-        numbers, flat, written = zip(*chunk, strict=True)
-        columns = {key: _column([each.get(key) for each in flat], kinds[key]) for key in kinds}
-        yield Batch(pa.table(columns), np.array(numbers), origin, written)
+        for name, value in record.items():
+            # Python writes a missing value as NaN, whatever the type of the others.
+            is_missing = value is None or value == [] or value != value
+            kinds[name].update([] if is_missing else [_kind(value)])
+    return kinds, count, width
 
 
 def edited(batch: Batch, removed: Collection[str], new: pa.Table) -> list[Any]:
-    """Its records as they were written, but for these columns. A nested key is `outer.inner`."""
-
-    def within(record: Record, values: Record, prefix: str = "") -> Record:
-        kept = {}
-        for key, value in record.items():
-            if (name := prefix + key) in values:
-                kept[key] = values.pop(name)
-            elif isinstance(value, dict):
-                kept[key] = within(value, values, f"{name}.")
-            elif name not in removed:
-                kept[key] = value
-        return kept
-
-    return [
-        within(record, values) | values if isinstance(record, dict) else values.get(VECTORS, values)
-        for record, values in zip(batch.records, new.to_pylist(), strict=True)
-    ]
+    """Return the records as they were written, with `new` values, and without the `removed`."""
+    records = []
+    for record, values in zip(batch.records, new.to_pylist(), strict=True):
+        if isinstance(record, dict):
+            records.append(edited_record(record, values, removed))
+        else:
+            records.append(values.get(VECTORS, values))
+    return records
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, Record, Any]]:
+def _records(
+    path: Path, encoding: str, closed: Collection[str] = ()
+) -> Iterator[tuple[int, Record, Any]]:
+    """Yield each record's number, its flat form, and its form as written."""
     for number, value in _values(path, encoding):
         if isinstance(value, dict) and _is_by_column(value):
             raise InputError(f"{path} is stored by column. Save it with orient='records'.")
-        yield number, dict(_flat(value)) if isinstance(value, dict) else {VECTORS: value}, value
+        record = value if isinstance(value, dict) else {VECTORS: value}
+        yield number, dict(flat_items(record, closed)), value
 
 
 def _is_by_column(record: Record) -> bool:
@@ -104,14 +118,6 @@ def _documents(text: str) -> Iterator[Any]:
             yield from value if isinstance(value, list) else [value]
 
 
-def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
 def _kind(value: Any) -> pa.DataType:
     if isinstance(value, bool):
         return pa.bool_()
@@ -123,12 +129,13 @@ def _kind(value: Any) -> pa.DataType:
 
 
 def _column(values: list[Any], kinds: set[pa.DataType]) -> pa.Array:
+    values = [None if value != value else value for value in values]
+    if kinds and _VECTOR not in kinds and _TEXT not in kinds:
+        values = [None if value == [] else value for value in values]
     if kinds == {pa.int64(), pa.float64()}:
-        return pa.array([None if each is None else float(each) for each in values], pa.float64())
-    if len(kinds) == 1 and kinds != {pa.large_string()}:
+        return pa.array([None if value is None else float(value) for value in values], pa.float64())
+    if len(kinds) == 1 and kinds != {_TEXT}:
         return pa.array(values, *kinds)
-    # Python writes a missing value among texts as NaN.
-    values = [None if each != each else each for each in values]
     written = [
         v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in values
     ]

@@ -11,10 +11,11 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import MOST_INFERRED_CLASSES, Concept, Kind
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, folded
-from erasebench.formats.features import is_vector, vector_matrix
-from erasebench.formats.numbers import NO_NUMBER, numbers, texts
+from erasebench.formats.declared import declares_categories, declares_text
+from erasebench.formats.numbers import NO_NUMBER, is_numeric, numbers, texts
+from erasebench.formats.vectors import is_vector, vector_matrix
 from erasebench.limits import MOST_CLASSES
-from erasebench.log import log
+from erasebench.log import log, warn
 from erasebench.text.wording import listed
 
 # A column with at least this share of numbers is taken for one of numbers with mistakes.
@@ -29,7 +30,7 @@ def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concep
     named: dict[str, pd.DataFrame] = {}
     declared = kind
     for name in names:
-        if is_vector(batch, name):
+        if is_vector(batch, name) and not declares_categories(batch, name):
             matrix = vector_matrix(batch, name)
             named[name] = pd.DataFrame(matrix).add_prefix(f"{name}[").add_suffix("]")
             kind = kind or "vector"
@@ -108,8 +109,12 @@ def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":
     """Floats if it holds numbers, and otherwise one spelling for each class."""
     written = np.array(texts(batch, name).to_pylist(), object)
     keys = {text: folded(text) for text in set(written)}
-    if kind in (None, "categorical") and {*keys.values()} <= {"true", "false", ""}:
-        return _classes(written, keys, name)
+    if kind in (None, "categorical"):
+        if declares_categories(batch, name):
+            return _declared_classes(batch, name, written)
+        is_text = declares_text(batch, name, may_be_measurements=kind is None)
+        if is_text or {*keys.values()} <= {"true", "false", ""}:
+            return _classes(written, keys, name)
     values = numbers(batch, name).astype(np.float64)
     is_marker = np.array([keys[text] in NO_NUMBER for text in written], bool)
     is_word = ~np.isfinite(values) & ~is_marker & (written != "")
@@ -125,7 +130,6 @@ def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":
             "empty the cell; or, if the column holds classes, give --kind categorical."
         )
     if is_word.any() or not np.isfinite(values).any():
-        keys |= {text: text.partition(".")[0] for text in keys if re.fullmatch(r"-?\d+\.0*", text)}
         return _classes(written, keys, name)
     if is_marker.any():
         markers = listed([repr(each) for each in sorted(set(written[is_marker]))])
@@ -135,7 +139,26 @@ def _column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series":
     return pd.Series(values)
 
 
+def _declared_classes(batch: Batch, name: str, written: Array) -> "pd.Series":
+    """Return each category as it is spelt, even if another is spelt nearly alike."""
+    column = batch.column(name)
+    if is_numeric(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)
+    spellings = Counter(map(folded, set(written)))
+    if alike := sorted(text for text in set(written) if spellings[folded(text)] > 1):
+        warn(
+            f"{name}: the file declares {listed([*map(repr, alike)])} as different categories. If "
+            "they are not, merge them."
+        )
+    return pd.Series([text or None for text in written], dtype=object)
+
+
 def _classes(written: Array, keys: dict[str, str], name: str) -> "pd.Series":
+    """Return the commonest spelling of each row's class. Texts with one key are one class."""
+    # A word among numbers made text of them all, and some may have been written as floats.
+    if any(re.search(r"[^\W\d]", text) for text in keys):
+        whole = {text: text.partition(".")[0] for text in keys if re.fullmatch(r"-?\d+\.0*", text)}
+        keys = keys | whole
     counts, spellings = Counter(written), defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         spellings[keys[text]].append(text)

@@ -9,9 +9,11 @@ import pandas as pd
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, folded
-from erasebench.formats.features import has_id_name, is_vector
+from erasebench.formats.features import has_id_name
+from erasebench.formats.formulas import without_formula_guards
 from erasebench.formats.header import UNNAMED
 from erasebench.formats.numbers import is_numeric, is_text, numbers, texts
+from erasebench.formats.vectors import is_vector
 from erasebench.formats.word_vectors import WORDS
 from erasebench.log import log
 
@@ -69,7 +71,7 @@ def _require_no_shuffled_index(batch: Batch, names: Collection[str], other: Batc
 
 
 def _values(batch: Batch, name: str) -> Any:
-    return pd.Index(texts(batch, name).to_pylist())
+    return pd.Index(without_formula_guards(texts(batch, name)).to_pylist())
 
 
 def _has_same_values(first: Batch, second: Batch, pair: Pair) -> bool:

@@ -57,8 +57,16 @@ def is_numeric(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def mostly(flags: Array) -> bool:
+    return bool(flags.sum() > len(flags) / 2)
+
+
 def holds_single_values(batch: Batch, name: str) -> bool:
-    return not pa.types.is_nested(batch.column(name).type)
+    kind = batch.column(name).type
+    is_bytes = pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+    if is_bytes or pa.types.is_fixed_size_binary(kind):
+        return False
+    return not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType))
 
 
 def texts(batch: Batch, name: str) -> pa.Array:

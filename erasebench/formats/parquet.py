@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import base64
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.nesting import Nesting
 
 
 def read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
@@ -15,9 +17,29 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
     with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         rows, start = file.metadata.num_rows, 0
         origin = Origin(str(path), "row (from 0)", rows, reading.decimal or ".,")
-        if not rows:
-            yield Batch(file.schema_arrow.empty_table(), np.arange(0), origin)
-        for part in file.iter_batches(batch_rows(max(file.metadata.num_columns, 500))):
-            table = pa.Table.from_batches([part], file.schema_arrow)
-            yield Batch(table, np.arange(start, start + len(part)), origin)
-            start += len(part)
+        nesting, categorical = Nesting(str(path)), _categorical_columns(file)
+        parts = file.iter_batches(batch_rows(max(file.metadata.num_columns, 500)))
+        tables = (pa.Table.from_batches([part], file.schema_arrow) for part in parts)
+        for nested in tables if rows else [file.schema_arrow.empty_table()]:
+            table = nesting.opened(nested)
+            for name in categorical.intersection(table.column_names):
+                place = table.column_names.index(name)
+                table = table.set_column(place, name, table[name].dictionary_encode())
+            yield Batch(table, np.arange(start, start + len(table)), origin, nested=nested)
+            start += len(table)
+
+
+def _categorical_columns(file: pyarrow.parquet.ParquetFile) -> set[str]:
+    """Parquet gives back only text as categories. The writer's own schema names the others."""
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    if stored is None:
+        return set()
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+    fields, names = [*schema], set()
+    while fields:
+        field = fields.pop()
+        if pa.types.is_struct(field.type):
+            fields += field.flatten()
+        elif pa.types.is_dictionary(field.type):
+            names.add(field.name)
+    return names

@@ -21,13 +21,14 @@ from erasebench.files import replacing
 from erasebench.formats.annotated import SUFFIX as ANNOTATED
 from erasebench.formats.array_writing import Tables, write_npy, write_npz, write_safetensors
 from erasebench.formats.header import UNNAMED
-from erasebench.formats.numbers import floats, is_text
+from erasebench.formats.nesting import storage_of
+from erasebench.formats.numbers import floats, is_numeric, is_text
 from erasebench.formats.word_vectors import WORDS
 from erasebench.formats.workbook import import_openpyxl
 from erasebench.log import warn
 from erasebench.text.wording import listed
 
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 # For word2vec's first line, which is filled in last.
 _SIZE_ROOM = 20
 
@@ -85,7 +86,9 @@ def _flat(table: pa.Table) -> dict[str, pa.Array]:
     columns: dict[str, pa.Array] = {}
     for name in table.column_names:
         column = table[name].combine_chunks()
-        if pa.types.is_fixed_size_list(column.type) and not column.null_count:
+        column = storage_of(column)
+        is_fixed = pa.types.is_fixed_size_list(column.type)
+        if is_fixed and is_numeric(column.type.value_type) and not column.null_count:
             matrix = floats(column.flatten()).reshape(len(column), column.type.list_size)
             columns |= {f"{name}_{i}": pa.array(each) for i, each in enumerate(matrix.T.copy())}
         elif pa.types.is_nested(column.type):
@@ -135,6 +138,11 @@ def _write_workbook(stream: IO[bytes], tables: Tables, header: bool) -> None:
         if isinstance(value, float | None) or (isinstance(value, int) and abs(value) < 10**15):
             return value
         text = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(" ", str(value))
+        if len(text) > _SHEET_CHARACTERS:
+            raise InputError(
+                f"A sheet's cell holds {_SHEET_CHARACTERS:,} characters, and one of the output "
+                f"has {len(text):,}. Write Parquet or CSV."
+            )
         made = openpyxl.cell.WriteOnlyCell(sheet, text)
         made.data_type = "s"  # Never a formula.
         return made

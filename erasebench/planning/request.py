@@ -49,10 +49,12 @@ class Choices:
     layer: int | None = None
     prompt: str | None = None
     batch_size: int | None = None
-    #: These three take patterns, such as "note*". A dropped column is not handed on either.
+    #: These four take patterns, such as "note*". A dropped column is not handed on either, and a
+    #: kept one is handed on even if it gives the concept away.
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     encode_categories: bool | None = None
     header: bool | None = None
     names: tuple[str, ...] = ()
@@ -61,6 +63,7 @@ class Choices:
     decimal: str | None = None
     sheet: str | None = None
     obsm: str | None = None
+    erased_obsm: str | None = None
 
     @property
     def given(self) -> dict[str, Any]:
@@ -149,7 +152,8 @@ class Request:
             options |= {"jobs": 1, "fills_cores": True}
         if isinstance(names := options.get("names"), str):
             options["names"] = [each.strip() for each in names.split(",")]
-        options |= {e: listed(options.get(e)) for e in ("features", "ignore", "drop", "names")}
+        for name in ("features", "ignore", "drop", "keep", "names"):
+            options[name] = listed(options.get(name))
         options["encode_categories"] = options.get("encode_categories") or None
         columns = Choices(**{name: options.pop(name) for name in of_columns & options.keys()})
         return cls(columns=columns, given=frozenset(given), **options)

@@ -46,8 +46,9 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
         return Verdict("cannot tell", limit, reason)
 
     obstacles = _obstacles(audit)
+    readings = [*filter(audit.is_handed_on, audit.readings)]
     # A figure that luck can explain convicts nobody. It is dealt with below, as a doubt.
-    highest = deciding([each for each in audit.readings if each.is_beyond_luck])
+    highest = deciding([each for each in readings if each.is_beyond_luck])
     if highest and highest.leakage > limit:
         reasons = [f"{described(highest)}, above the limit of {limit:g}."]
         reasons += [*_exposed_ranges(audit), *obstacles, *_telling_columns(audit)]
@@ -56,7 +57,7 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
     for rows in _exposed_rows(audit):
         if (rows.surest_accuracy - rows.chance) / (1 - rows.chance) > limit:
             obstacles.append(_plain_in_some_rows(audit, rows))
-    unsure = max(filter(_must_be_ruled_out, audit.readings), key=_reach)
+    unsure = max(filter(_must_be_ruled_out, readings), key=_reach)
     if _reach(unsure) > limit:
         obstacles.append(
             f"{described(unsure)}, with a noise floor of {unsure.floor or 0:.2f}, so it may be "
@@ -64,7 +65,7 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
         )
     if obstacles:
         return Verdict("cannot tell", limit, " ".join(obstacles))
-    highest = deciding(audit.readings) or audit.whole
+    highest = deciding(readings) or audit.whole
     reason = f"{described(highest)}, and attackers with {audit.labelled_rows:,} labelled rows"
     return Verdict("pass", limit, f"{reason} found no more.")
 
@@ -137,12 +138,14 @@ def _obstacles(audit: Audit) -> list[str]:
 
 
 def _telling_columns(audit: Audit) -> list[str]:
-    if not audit.leaking_columns:
+    columns = [*filter(audit.is_handed_on, audit.leaking_columns)]
+    if not columns:
         return []
-    figures = listed([f"{each.name} ({each.leakage:.2f})" for each in audit.leaking_columns], 40)
+    figures = listed([f"{each.name} ({each.leakage:.2f})" for each in columns], 40)
     return [
-        f"These columns are not erased, and give the concept away: {figures}. Leave them out "
-        "with --drop COL; or, if they hold categories, fit with --encode-categories."
+        f"These columns are not erased, and give the concept away: {figures}. Hand on a file "
+        "without them, as `apply` writes unless it has --keep; or, if they hold categories, fit "
+        "with --encode-categories."
     ]
 
 

@@ -94,6 +94,8 @@ class Audit(_Value):
 
     #: Empty if there were too few rows to measure any leakage.
     readings: tuple[Reading, ...] = ()
+    #: The file's columns that `apply` leaves out. No limit applies to their readings.
+    withheld_columns: tuple[str, ...] = ()
     sureness: tuple[Sureness, ...] = ()
     attacker: str | None = None
     #: For each dimension of a vector concept.
@@ -164,12 +166,19 @@ class Audit(_Value):
         leaking = [column for column in self.readings_of("column") if column.is_clear]
         return sorted(leaking, key=lambda column: -column.leakage)
 
+    def is_handed_on(self, reading: Reading) -> bool:
+        return not (reading.scope == "column" and reading.name in self.withheld_columns)
+
     @property
     def file_reading(self) -> Reading | None:
         """The leakage of the vectors with those columns, which is at least that of any part."""
         if not (together := self.readings_of("file")):
             return None
-        parts = [*together, *self.readings_of("whole"), *self.leaking_columns]
+        parts = [
+            *together,
+            *self.readings_of("whole"),
+            *filter(self.is_handed_on, self.leaking_columns),
+        ]
         return max(parts, key=lambda part: part.leakage)
 
     def as_dict(self) -> dict[str, Any]:

@@ -1,13 +1,11 @@
-"""`apply`: erase a file batch by batch, keeping its other columns and its order."""
+"""`apply`: erase a file batch by batch, and keep its order, its shape and its harmless columns."""
 
-import shlex
-import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
@@ -21,21 +19,16 @@ from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
 from erasebench.formats import annotated
-from erasebench.formats.batch import VECTORS, Batch, Reading, as_column, folded
+from erasebench.formats.batch import VECTORS, Batch, Reading, folded
 from erasebench.formats.categories import indicators
-from erasebench.formats.features import choose_features, feature_matrix, is_vector
-from erasebench.formats.json_lines import edited
+from erasebench.formats.erased_file import ErasedFile
+from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
+from erasebench.formats.own.sources import kept_by_name
 from erasebench.formats.reading import read_batches
-from erasebench.formats.retyping import number_types, typed
-from erasebench.formats.writing import (
-    JSON_LINES,
-    needs_one_vector_column,
-    require_writer,
-    write_records,
-    write_tables,
-)
+from erasebench.formats.vectors import is_vector
+from erasebench.formats.writing import needs_one_vector_column, require_writer
 from erasebench.log import diverted, log, warn
 from erasebench.planning.request import Choices, Request
 from erasebench.registry import Registry, load_eraser
@@ -43,6 +36,7 @@ from erasebench.results.migrations import with_protocol
 from erasebench.results.protocols import PROTOCOL
 from erasebench.text.wording import listed
 from erasebench.workflows.preparing import encoding_for
+from erasebench.workflows.withholding import is_for_hiding, tell_of, telling_columns
 
 
 def apply(request: Request, model: Path, out: Path) -> int:
@@ -61,103 +55,91 @@ def apply(request: Request, model: Path, out: Path) -> int:
 
 
 def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> int:
-    stored = vars(eraser).get("_recipe")
-    recipe: Recipe = stored or Recipe(features=eraser._columns or [])
-    suffix, as_vectors = require_writer(out), needs_one_vector_column(out)
-    encoder = encoder_of(recipe, choices)
+    recipe: Recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
+    require_writer(out)
+    encoder, reading = encoder_of(recipe, choices), _reading(source, recipe, choices)
+    batches = read_batches(source, reading)
+    first = next(batches)
+    features, categorical = _features(first, recipe, choices), first.find(recipe.categories)
+    replaced = [] if encoder else [*features, *categorical]
+    first_input = _input(first, recipe, features, encoder)
+
+    if encoder:
+        vectors: str | None = VECTORS
+    elif len(replaced) == 1 and features and _is_one_vector(first, features[0], eraser):
+        is_converted = needs_one_vector_column(out) and source.suffix != out.suffix
+        vectors = VECTORS if is_converted else features[0]
+    else:
+        vectors = VECTORS if needs_one_vector_column(out) else None
+    # Erased indicators keep their names only while they keep their meaning.
+    dimensions = features
+    if categorical:
+        dimensions = [*features, *recipe.columns[len(features) :]] if eraser._keeps_space else []
+    erased_file = ErasedFile(
+        source=source,
+        reading=reading,
+        out=out,
+        replaced=replaced,
+        left_out=_left_out(eraser, recipe, choices, first, replaced, first_input),
+        concept=first.matching(recipe.concept, may_miss=True),
+        vectors=vectors,
+        dimensions=dimensions,
+    )
+    count = 0
+
+    def erased_batches() -> Iterator[tuple[Batch, Array]]:
+        nonlocal count
+        new_classes: set[object] = set()
+        for batch in chain([first], batches):
+            X = first_input if batch is first else _input(batch, recipe, features, encoder)
+            concept = _concept(batch, eraser, recipe) if eraser.needs_concept and len(X) else None
+            if concept and eraser.new_class:
+                _warn_of_new_classes(eraser, concept, new_classes)
+            count += len(X)
+            yield batch, _erased(eraser, X, concept, batch, recipe)
+
+    erased_file.write(erased_batches())
+    return count
+
+
+def _reading(source: Path, recipe: Recipe, choices: Choices) -> Reading:
+    """Return how to read the file: as the flags say, or else as at the fit."""
     reading = Reading.of(choices, [*recipe.features, *recipe.categories, *recipe.concept])
     if recipe.names and not choices.names and choices.header is None:
         reading = replace(reading, names=tuple(recipe.names), is_hint=True)
     if recipe.obsm and not choices.obsm and source.suffix.lower() == annotated.SUFFIX:
         reading = replace(reading, obsm=recipe.obsm)
-    batches = read_batches(source, reading)
-    first = next(batches)
-    features, categorical = _features(first, recipe, choices), first.find(recipe.categories)
-    replaced = [] if encoder else [*features, *categorical]
-    dropped = _dropped(first, recipe, choices, replaced)
-    if not (vars(eraser).get("audit_") or {}).get("score_factors"):  # It was fitted to hide.
-        _warn_of_leftovers(first, recipe, dropped, suffix)
-    new_classes: set[object] = set()
-    is_one = len(features) == 1 and not (encoder or categorical)
-    if is_one and (is_vector(first, features[0]) or eraser.n_features_in_ > 1):
-        is_converted = as_vectors and source.suffix != out.suffix
-        name = VECTORS if is_converted else features[0]
-    else:
-        name = VECTORS if as_vectors or encoder else ""
-    if name in set(first.names) - {*replaced, *dropped}:
-        raise InputError(f"{source} has a column {name!r}, which the output needs. Rename it.")
-    count, types = 0, {}
-    if first.origin.is_untyped and suffix not in (".csv", ".tsv", ".txt", ".vec"):
-        # A pass of its own, since the last row may be the one that is no number.
-        with diverted(), warnings.catch_warnings(action="ignore"):
-            again, others = read_batches(source, reading), len(replaced) < len(first.names)
-            types = number_types(again, [*replaced, *dropped]) if others else {}
-
-    def erased(batch: Batch) -> pa.Table:
-        """Only the new columns. They have the input's names, unless their meaning has changed."""
-        nonlocal count
-        X = _input(batch, recipe, features, encoder)
-        concept = _concept(batch, eraser, recipe) if eraser.needs_concept and len(X) else None
-        if concept and eraser.new_class:
-            strays = {*concept.classes} - {*eraser.concept_classes_} - new_classes
-            for each in sorted(strays, key=str):
-                new_classes.add(each)
-                warn(f"{eraser.name} never saw the class {each!r}: a row of it {eraser.new_class}.")
-        Z = _erased(eraser, X, concept, batch, recipe)
-        count += len(Z)
-        if name:
-            return pa.table({name: as_column(Z)})
-        names = [*features, *recipe.columns[len(features) :]] if categorical else features
-        if Z.shape[1] != len(names) or (categorical and not eraser._keeps_space):
-            names = [f"erased_{each}" for each in range(Z.shape[1])]
-        return pa.table(dict(zip(names, map(pa.array, Z.T.copy()), strict=True)))
-
-    def assembled(batch: Batch) -> pa.Table:
-        new, columns = erased(batch), {each: batch.column(each) for each in batch.names}
-        if clash := {*new.column_names} & {*columns} - {*replaced, *dropped}:
-            raise InputError(
-                f"{source} has a column {min(clash)!r}, which the output needs. Rename it."
-            )
-        columns |= {each: typed(batch, each, kind) for each, kind in types.items()}
-        gone = {*replaced, *dropped} - {*new.column_names}
-        kept = {key: each for key, each in columns.items() if key not in gone}
-        table = pa.table(kept | dict(zip(new.column_names, new.columns, strict=True)))
-        # With the same columns, what pandas noted of its index still holds.
-        is_same = table.column_names == batch.names
-        return table.replace_schema_metadata(batch.table.schema.metadata if is_same else None)
-
-    if first.records and suffix in JSON_LINES:
-        gone = [*replaced, *dropped]
-        write_records(out, (e for b in chain([first], batches) for e in edited(b, gone, erased(b))))
-        return count
-    head = assembled(first)
-    if suffix == annotated.SUFFIX:
-        annotated.write_annotated(out, chain([head], map(assembled, batches)), name, source)
-        return count
-    header = first.origin.has_header or head.column_names != first.names
-    if header != first.origin.has_header:
-        log.info(f"{out} has other columns than {source}, and so gets a header.")
-    write_tables(out, chain([head], map(assembled, batches)), name, header=header)
-    return count
+    return reading
 
 
-def _dropped(batch: Batch, recipe: Recipe, choices: Choices, replaced: list[str]) -> list[str]:
-    dropped = [*batch.matching(choices.drop), *batch.matching(recipe.dropped, may_miss=True)]
-    if needed := [each for each in dropped if each in replaced]:
+def _is_one_vector(batch: Batch, name: str, eraser: Eraser) -> bool:
+    return is_vector(batch, name) or eraser.n_features_in_ > 1
+
+
+def _left_out(
+    eraser: Eraser, recipe: Recipe, choices: Choices, first: Batch, replaced: list[str], X: Array
+) -> set[str]:
+    """Return what is not written. The flags of this call come before those of the fit."""
+    dropped_now = first.matching(choices.drop)
+    dropped = {*dropped_now, *first.matching(recipe.dropped, may_miss=True)}
+    if needed := [name for name in replaced if name in dropped]:
         raise InputError(f"{needed[0]!r} is a feature of the eraser, and so cannot be dropped.")
-    return dropped
+    rest = first.without(replaced)
+    kept = {*recipe.kept, *rest.matching(recipe.kept, may_miss=True)} - {*dropped_now}
+    kept.update(kept_by_name(first, choices.keep, replaced))
+    if not is_for_hiding(eraser):
+        return dropped - kept
+    telling = telling_columns(eraser, recipe, rest, X)
+    withheld = {name: why for name, why in telling.items() if name not in kept | dropped}
+    seen = {*rest.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
+    tell_of(withheld, unaudited=[name for name in rest.names if name not in seen])
+    return {*withheld, *dropped} - kept
 
 
-def _warn_of_leftovers(batch: Batch, recipe: Recipe, dropped: list[str], suffix: str) -> None:
-    """What stays in the output, and would give the concept away."""
-    if suffix == annotated.SUFFIX and batch.origin.obsm:
-        warn("The output still has the input's vectors and matrices. Parquet would have none.")
-    for each in batch.matching(recipe.concept, may_miss=True):
-        if each not in dropped:
-            warn(
-                f"The output still has the concept's own column. "
-                f"`--drop {shlex.quote(each)}` leaves it out."
-            )
+def _warn_of_new_classes(eraser: Eraser, concept: Concept, told: set[object]) -> None:
+    for name in sorted({*concept.classes} - {*eraser.concept_classes_} - told, key=str):
+        told.add(name)
+        warn(f"{eraser.name} never saw the class {name!r}: a row of it {eraser.new_class}.")
 
 
 def _input(batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None) -> Array:
@@ -242,11 +224,17 @@ def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
         names = batch.find(recipe.concept)
     except InputError as error:
         raise InputError(f"{need}. {error} Add it, or fit an eraser that is no oracle.") from None
+    # Classes such as 3,1 and 3,10 were declared at the fit, and must not be read as numbers now.
+    if eraser.concept_classes_ and all(isinstance(name, str) for name in eraser.concept_classes_):
+        batch = replace(batch, origin=replace(batch.origin, is_untyped=False, mixed=frozenset()))
     with diverted():
         concept = read_labels(batch, names, eraser.concept_kind_)
     if not concept.known.all():
         place = batch.where(int(concept.known.argmin()), names[0])
         raise InputError(f"{place}: it is empty, and {need}. Fill it in, or remove the row.")
-    fitted = {folded(str(each)): each for each in eraser.concept_classes_}
-    concept.classes = tuple(fitted.get(folded(str(each)), each) for each in concept.classes)
+    exact = {str(name): name for name in eraser.concept_classes_}
+    alike = {folded(text): name for text, name in exact.items()}
+    concept.classes = tuple(
+        exact.get(str(name), alike.get(folded(str(name)), name)) for name in concept.classes
+    )
     return concept

@@ -17,7 +17,6 @@ from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.running import cell_conditions, score
 from erasebench.evaluation.stages import Fit
 from erasebench.evaluation.survey import Survey
-from erasebench.formats.batch import Batch
 from erasebench.formats.own.objects import erased_rows
 from erasebench.log import log
 from erasebench.planning.cell import Cell
@@ -25,12 +24,19 @@ from erasebench.planning.components import Component
 from erasebench.planning.request import Request
 from erasebench.protocol.split import AUDIT_ROWS
 from erasebench.ranking.gate import judge
-from erasebench.results.audit import Audit, Reading
+from erasebench.ranking.readings import reading_of
+from erasebench.results.audit import Audit
 from erasebench.results.result import Outcome
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_checks import is_cancelled, recall_at_10
 from erasebench.workflows.audit_figures import Measured, assembled
-from erasebench.workflows.copied_columns import audit_columns, concept_warnings, copied_by_apply
+from erasebench.workflows.copied_columns import (
+    ColumnAudit,
+    Copied,
+    audit_columns,
+    concept_warnings,
+    copied_by_apply,
+)
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report
 from erasebench.workflows.saved_split import SavedSplit
@@ -54,6 +60,8 @@ def audit(
     """Audit a request's data, or the same rows after erasure by the eraser in `model`."""
     if model is not None and erased is None:
         raise InputError("--model only says how the rows were split. Give its output as --erased.")
+    if options.get("erased_obsm") and erased is None:
+        raise InputError("--erased-obsm names the vectors of --erased. Give that file, or --obsm.")
     saved = None if model is None else SavedSplit.read(Path(model))
     request = Request.of(**(saved.applied_to(options) if saved else options))
     columns = request.columns
@@ -67,7 +75,8 @@ def audit(
     if erased is None:
         Z, copied = None, copied_by_apply(own)
     else:
-        Z, copied = erased_rows(erased, request.data, own)
+        Z, beside = erased_rows(erased, request.data, own)
+        copied = None if beside is None else Copied(beside)
     if saved:
         saved.require_same(own)
     stages = stages_for(audit_cell(setup))
@@ -83,6 +92,8 @@ def audit(
     found = audit_fit(setup, stages, fit, copied, doubts)
     if Z is None and looks_fitted(own.data.X):
         found = found.with_warnings(f"If these vectors were erased, then the rows {_OWN_ROWS}")
+    if Z is not None and Z.shape == own.data.X.shape and np.allclose(Z, own.data.X, 1e-6, 0):
+        found = found.with_warnings(_unchanged(copied))
     if saved:
         found = found.with_notes(
             f"The rows were split as for the fit of {saved.path.name}, with seed {saved.seed}."
@@ -95,6 +106,13 @@ def audit(
         verdict = judge(found, request.max_leakage)
         report.write(found, own, files, [done], verdict, erasure=(stages, fit))
     return found
+
+
+def _unchanged(copied: Copied | None) -> str:
+    warning = "The erased vectors are identical to the original ones, so nothing was erased."
+    if copied and copied.batch.origin.obsm:
+        return f"{warning} If they are in another entry of obsm, name it with --erased-obsm KEY."
+    return f"{warning} Check that --erased is the eraser's output."
 
 
 def audit_cell(setup: Setup) -> Cell:
@@ -126,7 +144,7 @@ def audit_fit(
     setup: Setup,
     stages: EraserStages,
     fit: Fit | None,
-    copied: Batch | None,
+    copied: Copied | None,
     doubts: Sequence[str] = (),
 ) -> Audit:
     """Audit a fit's output, or with no fit the vectors as they are.
@@ -160,15 +178,17 @@ def audit_fit(
 
     if ranking.product and setup.request.max_leakage is None:  # Nothing is meant to be hidden.
         copied = None
-    if copied is not None and copied.origin.unread:
+    if copied and (ranking.product or fit is None):  # Then `apply` withholds nothing.
+        copied = replace(copied, is_planned=False)
+    if copied and (unread := copied.unread(own)):
         doubts.append(
-            f"The file also holds {listed(copied.origin.unread)}. That is neither erased nor "
-            "audited. To hand on the erased vectors alone, have `apply` write Parquet."
+            f"The file also holds {listed(unread)}. That is neither erased nor audited. Hand on "
+            "a file without it, as `apply` writes when the goal is to hide."
         )
-    column_readings: list[Reading] = []
-    if copied is not None and ranking.leakage in after:
-        leakage = metrics[ranking.leakage]
-        column_readings = audit_columns(own, copied, Z, stages.split, leakage, measure)
+    columns = ColumnAudit()
+    if copied and ranking.leakage in after:
+        leakage, of_vectors = metrics[ranking.leakage], reading_of(after[ranking.leakage])
+        columns = audit_columns(own, copied, Z, of_vectors, stages.split, leakage, measure)
 
     found = assembled(
         stages,
@@ -178,7 +198,8 @@ def audit_fit(
             before=before,
             task_metric=task,
             recall_at_10=_recall(stages, Z) if fit else None,
-            column_readings=column_readings,
+            column_readings=columns.readings,
+            withheld_columns=columns.withheld,
             subgroups=[] if subgroups is None else np.unique(subgroups[own.concept.known]).tolist(),
             notes=notes,
             doubts=doubts,

@@ -16,6 +16,7 @@ from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import Audit, Reading, Scope
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import CURVE, SIDES, Outcome, Ranking
+from erasebench.text.wording import listed
 
 _CHANCE_RETENTION = 0.03
 _CLEAR_RISE = 0.01
@@ -41,6 +42,7 @@ class Measured:
     recall_at_10: float | None = None
     #: Of the columns that stand beside the vectors.
     column_readings: Sequence[Reading] = ()
+    withheld_columns: Sequence[str] = ()
     subgroups: Sequence[str] = ()
     notes: Sequence[str] = ()
     doubts: Sequence[str] = ()
@@ -60,6 +62,7 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
         labelled_rows=_labelled_rows(concept, split),
         protocol=PROTOCOL,
         seed=stages.cell.seed,
+        withheld_columns=tuple(measured.withheld_columns),
         notes=tuple(measured.notes),
         doubts=tuple(doubts),
         **_leakage_fields(concept, measured),
@@ -69,7 +72,18 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
     original = measured.before.get(ranking.leakage)
     if original and not reading_of(original).is_beyond_luck:
         audit = audit.with_notes("Before erasure, too, leakage was within the noise floor.")
+    if audit.withheld_columns:
+        audit = audit.with_notes(_withheld(audit))
     return audit.with_warnings(*_harm(measured), *warnings_for(audit), *_rise(audit))
+
+
+def _withheld(audit: Audit) -> str:
+    leakages = {column.name: f" ({column.leakage:.2f})" for column in audit.leaking_columns}
+    names = [name + leakages.get(name, "") for name in audit.withheld_columns]
+    return (
+        "These columns would give the concept away, alone or together, so `apply` leaves them "
+        f"out: {listed(names, 40)}. --keep COL keeps one."
+    )
 
 
 def _labelled_rows(concept: Concept, split: Split) -> int:

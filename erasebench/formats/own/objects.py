@@ -17,8 +17,9 @@ from erasebench.formats.batch import Batch, Reading, folded
 from erasebench.formats.frames import frame_batch
 from erasebench.formats.labels import add_dimensions_as_attributes, read_labels
 from erasebench.formats.matching import matching_rows
-from erasebench.formats.own.sources import Own, read_own, read_vectors, subgroups
+from erasebench.formats.own.sources import SPLIT_NAMES, Own, read_own, read_vectors, subgroups
 from erasebench.formats.own.vetting import note_unlabelled, require_labels
+from erasebench.formats.reading import read_batches
 from erasebench.limits import require_size
 from erasebench.log import diverted, warn
 from erasebench.planning.request import Choices, listed
@@ -77,6 +78,8 @@ def _own_objects(X: Any, choices: Choices) -> Own:
         kind = "vector" if isinstance(concept, Concept) else choices.kind
         add_dimensions_as_attributes(labels, kind, are_named=isinstance(concept, pd.DataFrame))
     task = None if task is None else _concept(task, "task", choices.task_kind)
+    if split is not None:
+        split = [SPLIT_NAMES.get(str(name).strip().lower(), name) for name in to_numpy(split)]
     data = Data(X, {title: labels}, task=task, groups=group, splits=split)
     require_size("X", *data.X.shape)
     if isinstance(choices.by, str):
@@ -105,8 +108,7 @@ def erased_rows(erased: Any, X: Any, own: Own) -> tuple[Array, Batch | None]:
     assert own.rows is not None
     others = {folded(name) for name in (*own.rest.names, *choices.named, *choices.left_out)}
     source = erased if isinstance(erased, pd.DataFrame) else Path(erased)
-    reading = replace(Reading.of(choices).like(own.recipe.names), is_erased=True)
-    Z, _, rest = read_vectors(source, reading, optional=others)
+    Z, _, rest = read_vectors(source, _erased_reading(source, own), optional=others)
     matches = matching_rows(own.rest, rest, ())[own.rows]
     if (matches < 0).any():
         raise InputError(
@@ -114,6 +116,20 @@ def erased_rows(erased: Any, X: Any, own: Own) -> tuple[Array, Batch | None]:
             f"rows of {own.name}. Give the erased form of each."
         )
     return np.asarray(Z[matches]), rest.take(matches)
+
+
+def _erased_reading(source: Path | pd.DataFrame, own: Own) -> Reading:
+    choices, names = own.choices, own.recipe.names
+    reading = replace(Reading.of(choices).like(names), is_erased=True)
+    if choices.erased_obsm:
+        return replace(reading, obsm=choices.erased_obsm, is_hint=False)
+    if names:  # The data has no header, so `apply` wrote none, though it left out the concept.
+        concept = {*map(folded, choices.concept)}
+        rest = tuple(name for name in names if folded(name) not in concept)
+        with diverted():
+            if next(read_batches(source, replace(reading, names=rest))).names == [*rest]:
+                return replace(reading, names=rest)
+    return reading
 
 
 def in_order_of(X: Any, other: Any) -> Any:
@@ -134,8 +150,9 @@ def _concept(labels: Any, title: str, kind: Kind | None) -> Concept:
         return labels
     values = np.array(labels, object) if isinstance(labels, list | tuple) else to_numpy(labels)
     has_text = values.dtype.kind in "OU" and any(isinstance(each, str) for each in values.flat)
-    if not has_text or values.ndim not in (1, 2):
+    has_categories = isinstance(labels, pd.DataFrame) and "category" in map(str, labels.dtypes)
+    if not (has_text or has_categories) or values.ndim not in (1, 2):
         return as_concept(labels, kind)
-    frame = labels if isinstance(labels, pd.DataFrame) else pd.DataFrame(values)
+    frame = pd.DataFrame(labels if isinstance(labels, pd.DataFrame | pd.Series) else values)
     batch = frame_batch(frame if frame.shape[1] > 1 else frame.set_axis([title], axis=1))
     return read_labels(batch, batch.names, kind)

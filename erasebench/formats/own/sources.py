@@ -14,6 +14,7 @@ from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import served_encoder
 from erasebench.errors import InputError
+from erasebench.formats.annotated import NOTES
 from erasebench.formats.batch import Batch, Reading, folded, joined
 from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
@@ -28,8 +29,8 @@ from erasebench.planning.request import Choices
 _NEEDS = {"kind": "concept", "task_kind": "task"}
 _NEEDS |= dict.fromkeys(("pooling", "layer", "prompt", "batch_size"), "encoder")
 Source = Path | pd.DataFrame
-_SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
-_SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
+SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
+SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout")
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def read_own(
     recipe = Recipe(features=features, others=rest.names, concept=list(choices.concept))
     recipe.obsm, recipe.obsm_columns = rest.origin.obsm, rest.origin.obsm_columns
     recipe.dropped = rest.matching(choices.drop, may_miss=True)
+    recipe.task = [choices.task] if choices.task else []
+    recipe.kept = kept_by_name(rest, choices.keep, features)
     if not rest.origin.has_header:
         recipe.names = [*choices.names] or sorted([*features, *rest.names], key=int)
     if choices.text and choices.encoder:
@@ -180,6 +183,19 @@ def read_vectors(
     return np.concatenate(parts, dtype=_precision(parts)), features, joined(rest)
 
 
+def kept_by_name(batch: Batch, patterns: Sequence[str], erased: Collection[str]) -> list[str]:
+    """Return the columns, and the arrays of an AnnData file, that `--keep` names."""
+    arrays = [batch.origin.obsm, *batch.origin.unread, NOTES] if batch.origin.obsm else []
+    for name in patterns:
+        if name in erased and name not in arrays:
+            raise InputError(
+                f"{name!r} is a feature, and its erased form takes its place. Leave it out of "
+                "--keep. To have both forms, copy the column under another name."
+            )
+    names = dict.fromkeys([*(name for name in batch.names if name not in erased), *arrays])
+    return batch.matching(patterns, among=[*names])
+
+
 def _precision(parts: list[Array]) -> type:
     """float32, unless that would round a column's variation away."""
     if all(part.dtype == np.float32 or not part.size for part in parts):
@@ -244,9 +260,9 @@ def subgroups(batch: Batch, name: str) -> Array:
 def _splits(batch: Batch, name: str, rows: Array) -> Array:
     cells = texts(batch, name).take(rows).to_pylist()
     for row, cell in zip(rows, cells, strict=True):
-        if cell.lower() not in _SPLIT_NAMES:
+        if cell.lower() not in SPLIT_NAMES:
             raise InputError(
                 f"{batch.where(row, name)}: {cell!r} is no split. Write train, test, or holdout "
                 "(also val, validation or dev)."
             )
-    return np.array([_SPLIT_NAMES[cell.lower()] for cell in cells])
+    return np.array([SPLIT_NAMES[cell.lower()] for cell in cells])

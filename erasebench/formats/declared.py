@@ -1,0 +1,35 @@
+"""What a file declares a column to be. That beats any guess from its values."""
+
+import numpy as np
+import pyarrow as pa
+
+from erasebench.formats.batch import Batch
+from erasebench.formats.numbers import is_text, numbers, texts
+
+
+def declares_categories(batch: Batch, name: str) -> bool:
+    """As pandas' categorical type does, whatever the categories look like."""
+    return bool(pa.types.is_dictionary(batch.table[name].type))
+
+
+def declares_text(batch: Batch, name: str, *, may_be_measurements: bool = True) -> bool:
+    """Whether the column is text by its type, and so holds names even if they are digits.
+
+    Measurements that were saved in quotes are the exception, since decimals that hardly ever
+    repeat cannot be names of classes.
+    """
+    if batch.origin.is_untyped or name in batch.origin.mixed:
+        return False
+    if not is_text(batch.table[name].type):
+        return False
+    return not (may_be_measurements and _holds_measurements(batch, name))
+
+
+def _holds_measurements(batch: Batch, name: str) -> bool:
+    written = texts(batch, name)
+    filled = int(np.count_nonzero(written.to_numpy(zero_copy_only=False)))
+    if len(written.unique()) <= filled / 2:
+        return False
+    values = numbers(batch, name)
+    values = values[np.isfinite(values)]
+    return len(values) > filled / 2 and bool((values % 1 != 0).any())

@@ -1,0 +1,143 @@
+"""A declared type beats a guess, and text stays text."""
+
+import csv
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import erasebench
+from people import FEATURES, audited, labels_of, matrix, people, read
+
+pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
+TABLE = people(240).drop(columns="id")
+
+
+def save(frame, suffix):
+    name = f"a.{suffix}"
+    if suffix == "h5ad":
+        cells = anndata.AnnData(obs=frame.drop(columns=FEATURES), obsm={"X_pca": matrix(frame)})
+        cells.write_h5ad(name)
+    elif suffix == "parquet":
+        frame.to_parquet(name)
+    elif suffix == "npz":
+        np.savez(name, X=matrix(frame), gender=frame.gender.to_numpy(str))
+    else:
+        frame.to_json(name, orient="records", lines=True)
+    return name
+
+
+@pytest.mark.parametrize("suffix", ["h5ad", "parquet", "jsonl", "npz"])
+@pytest.mark.parametrize("classes", [[*map(str, range(24))], ["3,1", "3,10"], ["1.0", "01", "1"]])
+def test_text_that_looks_like_numbers_is_classes_as_spelt(classes, suffix):
+    labels = np.resize(classes, 240).tolist()
+    own, _ = read(save(TABLE.assign(gender=labels), suffix))
+    assert labels_of(own) == labels
+
+
+@pytest.mark.parametrize("suffix", ["h5ad", "parquet"])
+@pytest.mark.parametrize("classes", [[*range(24)], [0.5, 1.5], ["CD4", "Cd4"]])
+def test_declared_categories_are_classes(classes, suffix):
+    labels = np.resize(classes, 240).tolist()
+    own, _ = read(save(TABLE.assign(gender=pd.Categorical(labels)), suffix))
+    assert labels_of(own) == labels
+
+
+def test_kind_still_overrides_the_file():
+    name = save(TABLE.assign(gender=pd.Categorical(np.arange(240) % 30)), "parquet")
+    assert_array_equal(read(name, kind="continuous")[0].concept.values, np.arange(240) % 30)
+
+
+def test_codes_are_no_numbers_to_erase(cli, fast):
+    codes = np.resize([7, 30, 500], 240)
+    name = save(TABLE.assign(ward=pd.Categorical(codes), zip=codes.astype(str)), "parquet")
+    own, said = read(name)
+    assert own.recipe.features == FEATURES
+    assert "declared as categories): ward" in said
+    assert read(name, features=("x0", "zip"))[0].recipe.features == ["x0", "zip"]
+    fit = ["fit", fast, f"--data={name}", "--concept=gender", "--eraser=leace", "--out=e.st"]
+    cli(*fit)
+    cli("apply", "e.st", f"--data={name}", "--out=out.parquet")
+    found = pd.read_parquet("out.parquet")
+    assert (found.ward.tolist(), found.zip[0]) == (codes.tolist(), "7")
+    cli(*fit, "--encode-categories")
+    assert erasebench.load("e.st").n_features_in_ == 6 + 3 + 3
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_measurements_in_quotes_are_still_numbers(suffix):
+    own, _ = read(save(TABLE.astype(str), suffix), "x5", ignore=("gender",))
+    assert_array_equal(own.data.X, matrix(TABLE)[:, :5])
+    assert_allclose(own.concept.values, TABLE.x5)
+
+
+def test_an_oracle_finds_declared_classes_in_a_csv_file(cli, fast):
+    frame = TABLE.assign(gender=TABLE.gender.map({"F": "1.1", "M": "1.10"}))
+    name = save(frame, "parquet")
+    cli("fit", fast, f"--data={name}", "--concept=gender", "--eraser=oracle-leace", "--out=e.st")
+    frame.to_csv("a.csv", index=False)
+    cli("apply", "e.st", "--data=a.csv", "--out=out.csv")
+    expected = erasebench.load("e.st").transform(matrix(frame), concept=frame.gender)
+    assert_allclose(matrix(pd.read_csv("out.csv")), expected, atol=1e-5)
+
+
+def as_first_layout(path):
+    """As anndata wrote before its version 0.7: arrays of records, and categories in uns."""
+    with h5py.File(path, "w") as file:
+        codes = pd.Categorical(TABLE.gender).codes
+        names = np.array([f"c{row}" for row in range(240)], "S")
+        file["obs"] = np.rec.fromarrays([names, codes, codes * 0], names="index,gender,note")
+        file["var"] = np.rec.fromarrays([np.array([b"gene"])], names="index")
+        file["X"] = np.zeros((240, 1), "float32")
+        obsm = np.zeros(240, [("X_pca", "float32", 6)])
+        obsm["X_pca"] = matrix(TABLE)
+        file["obsm"] = obsm
+        file["uns/gender_categories"] = np.array([b"F", b"M"])
+
+
+def with_nullable_strings(path):
+    obs = TABLE[["gender"]].assign(note=[f"n{row}" for row in range(240)]).astype("string")
+    obs["other"] = obs.note
+    cells = anndata.AnnData(obs=obs, obsm={"X_pca": matrix(TABLE)})
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        cells.write_h5ad(path)
+
+
+@pytest.mark.parametrize("make", [as_first_layout, with_nullable_strings])
+def test_older_and_newer_anndata_files_work(cli, fast, make):
+    make("a.h5ad")
+    assert labels_of(read("a.h5ad")[0]) == TABLE.gender.tolist()
+    cli("fit", fast, "--data=a.h5ad", "--concept=gender", "--eraser=leace", "--out=e.st")
+    cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad", "--drop=note", "--keep=gender")
+    found = anndata.read_h5ad("out.h5ad")
+    assert "note" not in found.obs
+    assert found.obs.gender.tolist() == TABLE.gender.tolist()
+    expected = erasebench.load("e.st").transform(matrix(TABLE))
+    assert_allclose(found.obsm["X_erased"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_text_does_not_become_a_formula_in_csv(cli, fast, suffix):
+    notes = np.resize(["=1+1", "@x", "-5", "a=b", "+cmd|x"], 240)
+    frame = TABLE.assign(id=[f"-v{row}" for row in range(240)], **{"=note": notes})
+    name = save(frame, suffix)
+    cli("fit", fast, f"--data={name}", "--concept=gender", "--eraser=leace", "--out=e.st")
+    cli("apply", "e.st", f"--data={name}", "--out=out.csv")
+    cells = [row[-1] for row in csv.reader(Path("out.csv").read_text().splitlines())]
+    assert cells[:6] == ["'=note", "'=1+1", "'@x", "-5", "a=b", "'+cmd|x"]
+    pd.read_csv("out.csv")[::-1].to_csv("out.csv", index=False)  # The ids still join.
+    flags = [fast, f"--data={name}", "--concept=gender", "--model=e.st", "--erased=out.csv"]
+    assert audited(cli, *flags)["retention"] > 0.7
+
+
+def test_python_takes_the_same_names_of_splits_as_a_file():
+    found = [
+        erasebench.audit(matrix(TABLE), TABLE.gender, split=np.resize(["train", name, "test"], 240))
+        for name in ("holdout", "Validation")
+    ]
+    assert found[0].leakage == found[1].leakage
+    assert found[0].rows == [80, 80, 80]

@@ -1,0 +1,146 @@
+"""An erased file gives nothing away unless the user asks."""
+
+import json
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import erasebench
+from people import FAST_SUITE, FEATURES, audited, matrix, people
+
+pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
+
+
+@pytest.fixture
+def table():
+    frame, rng = people(600), np.random.default_rng(1)
+    return frame.assign(
+        title=np.where(frame.gender == "M", "Mr", "Ms"),
+        city=rng.choice(["Oslo", "Lima", "Pune"], len(frame)),
+        hired=(frame.x1 > 0).astype(int),
+    )
+
+
+@pytest.fixture
+def fit(cli, fast):
+    def fit(data, *flags):
+        return cli("fit", fast, "--concept=gender", "--eraser=leace", "--out=e.st", data, *flags)
+
+    return fit
+
+
+def written(cli, *flags, data="a.csv"):
+    said = cli("apply", "e.st", f"--data={data}", "--out=out.csv", *flags).stderr
+    return [name for name in pd.read_csv("out.csv") if name not in FEATURES], said
+
+
+def test_the_concept_and_what_leaks_are_left_out_unless_kept(cli, fit, fast, table):
+    table.to_csv("a.csv", index=False)
+    told = fit("--data=a.csv", "--task=hired").stdout
+    assert "`apply` leaves them out: title (1.00)" in " ".join(told.split())
+    assert "are not erased" not in told
+    assert erasebench.load("e.st").audit_["file_leakage"] < 0.3
+    names, said = written(cli)
+    assert names == ["id", "city", "hired"]
+    assert "Left out (the concept): gender." in said
+    assert "Left out (found by `fit` to give the concept away): title." in said
+    gate = [fast, "--data=a.csv", "--concept=gender", "--task=hired", "--max-leakage=0.5"]
+    gate += ["--erased=out.csv", "--model=e.st"]
+    assert audited(cli, *gate)["verdict"] == "pass"
+
+    assert written(cli, "--keep=title")[0] == ["id", "title", "city", "hired"]
+    assert audited(cli, *gate, status=1)["leaking_columns"] == ["title"]
+    assert written(cli, "--keep=*")[0] == ["id", "gender", "title", "city", "hired"]
+    for name, cause in [("gendr", "Did you mean 'gender'"), ("x0", "'x0' is a feature")]:
+        refused = cli("apply", "e.st", "--data=a.csv", "--out=o.csv", f"--keep={name}", status=2)
+        assert cause in refused.stderr
+
+
+def test_fit_remembers_what_is_kept_and_audits_it(cli, fit, table):
+    table.to_csv("a.csv", index=False)
+    assert "give the concept away: title" in fit("--data=a.csv", "--keep=title").stdout
+    assert erasebench.load("e.st").audit_["file_leakage"] == 1
+    assert "title" in written(cli)[0]
+    assert "title" not in written(cli, "--drop=title")[0]
+
+
+def test_unerased_copies_are_left_out(cli, fit, table):
+    vectors = [json.dumps(row) for row in matrix(table).tolist()]
+    table = table.assign(again=vectors, x3_in_cm=100 * table.x3).drop(columns="title")
+    table.to_csv("a.csv", index=False)
+    fit("--data=a.csv", "--task=hired", "--ignore=again", "--ignore=x3_in_cm")
+    assert written(cli)[0] == ["id", "city", "hired"]
+    table[:1].to_csv("one.csv", index=False)
+    assert written(cli, data="one.csv")[0] == ["id", "city", "hired"]
+
+
+def test_an_eraser_without_an_audit_knows_its_concept_and_its_input(cli, table):
+    erasebench.eraser("leace").fit(table[FEATURES], concept=table.gender).save("e.st")
+    table = table.rename(columns={"gender": "sex"}).assign(raw=table.x0).drop(columns="title")
+    table.to_csv("a.csv", index=False)
+    names, said = written(cli)
+    assert names == ["id", "city", "hired"]
+    assert "no audit has seen them: id, city, hired" in said
+
+
+def test_columns_that_tell_only_together_are_left_out(cli, write, table):
+    coin = np.random.default_rng(2).integers(2, size=len(table))
+    first, second = np.array(["a", "b"])[[coin, coin ^ (table.gender == "M")]]
+    table[["id", *FEATURES, "gender"]].assign(first=first, second=second).to_csv(
+        "a.csv", index=False
+    )
+    suite = write("s.yaml", FAST_SUITE.replace("[linear]", "[linear, quadratic]"))
+    cli("fit", "--suite", suite, "--data=a.csv", "--concept=gender", "--eraser=leace", "--out=e.st")
+    assert erasebench.load("e.st").audit_["leaking_columns"] == []
+    assert written(cli)[0] == ["id"]
+
+
+def test_anndata_keeps_no_byte_of_what_is_left_out(cli, fit, fast, table):
+    X = matrix(table)
+    obs = table[["gender", "city"]].set_axis([f"cell{row}" for row in range(len(table))])
+    obs["gender"] = obs.gender.map({"F": "a-woman", "M": "not-a-woman"})
+    parts = {"obsm": {"X_pca": X, "X_umap": X[:, :2] + 1}, "layers": {"counts": X + 2}}
+    anndata.AnnData(X + 3, obs, uns={"donors": "a-woman"}, **parts).write_h5ad("a.h5ad")
+    assert "also holds" not in fit("--data=a.h5ad").stdout
+    cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad")
+    found, content = anndata.read_h5ad("out.h5ad"), Path("out.h5ad").read_bytes()
+    assert (found.X, [*found.obsm], [*found.obs]) == (None, ["X_erased"], ["city"])
+    assert [*found.obs_names] == [*obs.index]
+    for secret in (b"a-woman", *((X + shift)[0, :2].tobytes() for shift in range(4))):
+        assert secret not in content
+    gate = [fast, "--data=a.h5ad", "--concept=gender", "--max-leakage=0.5", "--model=e.st"]
+    assert audited(cli, *gate, "--erased=out.h5ad")["verdict"] == "pass"
+
+    cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad", "--keep=X", "--keep=X_pca")
+    found = anndata.read_h5ad("out.h5ad")
+    assert_allclose(found.X, X + 3)
+    assert ([*found.obsm], [*found.layers]) == (["X_erased", "X_pca"], [])
+    assert "also holds .X" in audited(cli, *gate, "--erased=out.h5ad", status=2)["reason"]
+
+
+def test_cell_names_that_hold_the_concept_are_replaced(cli, fit, fast, table):
+    obs = table[["gender"]].set_axis(table.id + "-" + table.gender)
+    anndata.AnnData(obs=obs, obsm={"X_pca": matrix(table)}).write_h5ad("a.h5ad")
+    fit("--data=a.h5ad")
+    cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad")
+    assert [*anndata.read_h5ad("out.h5ad").obs_names[:2]] == ["0", "1"]
+    flags = [fast, "--data=a.h5ad", "--concept=gender", "--model=e.st", "--erased=out.h5ad"]
+    assert audited(cli, *flags)["retention"] > 0.5
+
+
+def test_a_file_without_a_header_stays_so(cli, fit, fast, table):
+    table[[*FEATURES, "gender", "hired"]].to_csv("a.csv", header=False, index=False)
+    flags = ["--data=a.csv", "--task=hired", f"--names={','.join(FEATURES)},gender,hired"]
+    fit(*flags)
+    cli("apply", "e.st", "--data=a.csv", "--out=out.csv")
+    found = pd.read_csv("out.csv", header=None)
+    assert found.shape == (600, 7)
+    assert found[6].tolist() == table.hired.tolist()
+    audit = audited(cli, fast, *flags, "--concept=gender", "--model=e.st", "--erased=out.csv")
+    assert audit["retention"] == pytest.approx(
+        erasebench.load("e.st").audit_["retention"], abs=0.01
+    )
