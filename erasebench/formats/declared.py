@@ -1,10 +1,13 @@
 """What a file declares a column to be. That beats any guess from its values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from erasebench.formats.batch import Batch
 from erasebench.formats.numbers import is_text, numbers, texts
+from erasebench.formats.vectors import is_vector
 
 
 def declares_categories(batch: Batch, name: str) -> bool:
@@ -23,6 +26,18 @@ def declares_text(batch: Batch, name: str, *, may_be_measurements: bool = True) 
     if not is_text(batch.table[name].type):
         return False
     return not (may_be_measurements and _holds_measurements(batch, name))
+
+
+def quotes_everything(batch: Batch) -> bool:
+    """Whether a table's numbers are all saved as text, so that its types say nothing."""
+    types = batch.table.schema.types
+    if not all(is_text(kind) or pa.types.is_null(kind) for kind in types):
+        return False
+    return not any(is_vector(batch, name) for name in batch.names)
+
+
+def without_declarations(batch: Batch) -> Batch:
+    return replace(batch, origin=replace(batch.origin, mixed=frozenset(batch.names)))
 
 
 def _holds_measurements(batch: Batch, name: str) -> bool:

@@ -81,8 +81,8 @@ def _withheld(audit: Audit) -> str:
     leakages = {column.name: f" ({column.leakage:.2f})" for column in audit.leaking_columns}
     names = [name + leakages.get(name, "") for name in audit.withheld_columns]
     return (
-        "These columns would give the concept away, alone or together, so `apply` leaves them "
-        f"out: {listed(names, 40)}. --keep COL keeps one."
+        "`apply` leaves out these columns, which alone or together would give the concept away: "
+        f"{listed(names, 40)}. --keep COL keeps one."
     )
 
 

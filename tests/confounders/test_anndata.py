@@ -76,8 +76,7 @@ def test_it_gives_the_result_of_the_same_table(cli, cells, fast, form, monkeypat
 def test_a_file_that_still_holds_the_input_is_never_called_safe(cli, cells, fast):
     flags = [fast, "--data=cells.h5ad"]
     cli("fit", *LABELS, *flags, "--eraser=leace", "--drop=batch", "--out=e.st")
-    said = cli("apply", "e.st", "--data=cells.h5ad", "--out=erased.h5ad").stderr
-    assert "still has the input's vectors" in said
+    cli("apply", "e.st", "--data=cells.h5ad", "--out=erased.h5ad", "--keep=X*")
     flags += ["--model=e.st", "--max-leakage=0.9"]
     found = audit(cli, *flags, "--erased=erased.h5ad", status=2)
     assert found["leakage"] < 0.5 < found["original_leakage"]

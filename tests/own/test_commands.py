@@ -101,7 +101,7 @@ def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, mo
     Z, _, rest = read_vectors(Path(f"out.{suffix}"), Reading())
     assert_allclose(Z, model.transform(matrix(table)), atol=1e-5)
     if suffix in ("npy", "safetensors"):
-        assert "no room for the columns id, gender" in stderr
+        assert "no room for the columns id." in stderr
     else:
         assert texts(rest, rest.names[0]).to_pylist() == table.id.tolist()
 
@@ -124,7 +124,7 @@ def test_apply_matches_columns_by_name_and_needs_no_concept(model, cli, table):
     for rows in (0, 1):
         table[:rows].to_csv("few.csv", index=False)
         cli("apply", "model", "--data=few.csv", "--out=out.csv")
-        assert pd.read_csv("out.csv").shape == (rows, 8)
+        assert pd.read_csv("out.csv").shape == (rows, 7)
 
 
 def test_apply_keeps_numbers_as_numbers_and_a_frames_index(model, cli, table):

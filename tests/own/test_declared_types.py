@@ -70,9 +70,17 @@ def test_codes_are_no_numbers_to_erase(cli, fast):
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
 def test_measurements_in_quotes_are_still_numbers(suffix):
-    own, _ = read(save(TABLE.astype(str), suffix), "x5", ignore=("gender",))
+    frame = TABLE.astype(str).assign(x0=TABLE.x0)
+    own, _ = read(save(frame, suffix), "x5", ignore=("gender",))
     assert_array_equal(own.data.X, matrix(TABLE)[:, :5])
     assert_allclose(own.concept.values, TABLE.x5)
+
+
+def test_a_table_that_quotes_everything_declares_nothing():
+    frame = TABLE.assign(x0=np.arange(240) % 3, gender=np.arange(240) % 30)
+    own, _ = read(save(frame.astype(str), "parquet"))
+    assert_array_equal(own.data.X, matrix(frame))
+    assert own.concept.kind == "continuous"
 
 
 def test_an_oracle_finds_declared_classes_in_a_csv_file(cli, fast):

@@ -175,6 +175,8 @@ def test_nested_json_keeps_its_shape(erase, table):
     erase("in.jsonl", out="out.jsonl", concept="who.gender")
     found = [*map(json.loads, Path("out.jsonl").read_text().splitlines())]
     before, after = ([each["data"].pop("v") for each in side] for side in (records, found))
+    for record in records:
+        del record["who"]["gender"]
     assert found == records
     assert np.allclose(erasebench.load("e.st").transform(before), after, atol=1e-5)
 

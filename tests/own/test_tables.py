@@ -42,14 +42,15 @@ def test_a_copied_column_is_named_and_counts_until_it_is_dropped(households, cli
     fitted = cli(*FIT, fast)
     assert "Give --encode-categories" in fitted.stderr
     assert "give the concept away: role (" in flowed(fitted.stdout)
-    assert "still has the concept's own column" in cli(*APPLY).stderr
+    cli(*APPLY, "--keep=role", "--keep=gend*")
     shown = cli(*AUDIT, fast, "--max-leakage=0.3", "--json", status=1)
     found = json.loads(shown.stdout)
     assert found["leakage"] < 0.15
     assert found["leaking_columns"] == ["role"]
     assert found["leakage_by_column"]["role"] == pytest.approx(0.7, abs=0.07)
     assert found["file_leakage"] >= found["leakage_by_column"]["role"]
-    assert "own column" not in cli(*APPLY, "--drop=role", "--drop=gend*").stderr
+    assert "the concept's own column" in " ".join(found["warnings"])
+    cli(*APPLY)
     assert [*pd.read_csv("erased.csv")] == ["id", *FEATURES, "town"]
     assert "own column" not in cli(*AUDIT, fast, "--max-leakage=0.3").output
 
@@ -76,7 +77,7 @@ def test_categories_come_from_training_rows_and_follow_the_stated_rule(household
     towns, roles = ["", "north", "south"], ["husband", "single", "wife"]
     names = [*(f"role={each}" for each in roles), *(f"town={each}" for each in towns)]
     erased = pd.read_csv("erased.csv")
-    assert [*erased] == ["id", *FEATURES, "gender", *names]
+    assert [*erased] == ["id", *FEATURES, *names]
     indicators = [
         households.role.to_numpy()[:, None] == roles,
         households.town.to_numpy()[:, None] == towns,
@@ -102,7 +103,7 @@ def test_a_table_may_hold_categories_alone(households, cli, fast):
     assert "--encode-categories" in cli(*FIT, fast, status=2).stderr
     cli(*FIT, fast, "--encode-categories")
     cli(*APPLY)
-    assert pd.read_csv("erased.csv").shape == (2000, 7)
+    assert pd.read_csv("erased.csv").shape == (2000, 6)
 
 
 @pytest.mark.real_data
@@ -199,7 +200,7 @@ def test_the_report_says_what_a_signer_needs_and_names_stay_text(households, cli
         ([*AUDIT, "--max-leakage=0.3"], "is not met"),
     ):
         cli(*command, *flags, status=int(command[0] == "audit"))
-        cli(*APPLY)
+        cli(*APPLY, "--keep=role")
         report = Path(name).read_text(encoding="utf-8")
         assert [
             each for each in (*wanted, more, f"erasebench {command[0]}") if each not in report

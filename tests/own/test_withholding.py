@@ -41,7 +41,7 @@ def written(cli, *flags, data="a.csv"):
 def test_the_concept_and_what_leaks_are_left_out_unless_kept(cli, fit, fast, table):
     table.to_csv("a.csv", index=False)
     told = fit("--data=a.csv", "--task=hired").stdout
-    assert "`apply` leaves them out: title (1.00)" in " ".join(told.split())
+    assert "would give the concept away: title (1.00)" in " ".join(told.split())
     assert "are not erased" not in told
     assert erasebench.load("e.st").audit_["file_leakage"] < 0.3
     names, said = written(cli)
@@ -62,7 +62,9 @@ def test_the_concept_and_what_leaks_are_left_out_unless_kept(cli, fit, fast, tab
 
 def test_fit_remembers_what_is_kept_and_audits_it(cli, fit, table):
     table.to_csv("a.csv", index=False)
-    assert "give the concept away: title" in fit("--data=a.csv", "--keep=title").stdout
+    assert (
+        "not erased, and give the concept away: title" in fit("--data=a.csv", "--keep=title").stdout
+    )
     assert erasebench.load("e.st").audit_["file_leakage"] == 1
     assert "title" in written(cli)[0]
     assert "title" not in written(cli, "--drop=title")[0]

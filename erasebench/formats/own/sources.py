@@ -16,6 +16,7 @@ from erasebench.encoders.encoder import served_encoder
 from erasebench.errors import InputError
 from erasebench.formats.annotated import NOTES
 from erasebench.formats.batch import Batch, Reading, folded, joined
+from erasebench.formats.declared import quotes_everything, without_declarations
 from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
@@ -153,6 +154,8 @@ def read_vectors(
     first = next(batches)
     if not len(first.places):
         raise InputError(f"{first.origin.file} has a header, but no rows.")
+    if not (choices.text or first.origin.is_untyped) and quotes_everything(first):
+        first = without_declarations(first)
     taken = {*first.matching(required), *(e for e in first.names if folded(e) in optional)}
     may_be_none = bool(choices.encode_categories)
     features = (
