@@ -36,6 +36,7 @@ from erasebench.workflows.copied_columns import (
     audit_columns,
     concept_warnings,
     copied_by_apply,
+    order_notes,
 )
 from erasebench.workflows.preparing import Setup, prepare
 from erasebench.workflows.reporting import Report
@@ -185,6 +186,8 @@ def audit_fit(
             f"The file also holds {listed(unread)}. That is neither erased nor audited. Hand on "
             "a file without it, as `apply` writes when the goal is to hide."
         )
+    if copied:
+        notes += order_notes(own)
     columns = ColumnAudit()
     if copied and ranking.leakage in after:
         leakage, of_vectors = metrics[ranking.leakage], reading_of(after[ranking.leakage])

@@ -64,6 +64,23 @@ def concept_warnings(own: Own, copied: Copied) -> list[str]:
     return [f"The file has the concept's own column, {columns}. Hand it on only without that."]
 
 
+def order_notes(own: Own) -> list[str]:
+    """Say so if the order of the rows, which `apply` keeps, gives the concept away."""
+    values = own.concept.values[own.concept.known]
+    if not own.is_file or values.ndim > 1:
+        return []
+    if own.concept.classes:
+        is_sorted = np.count_nonzero(np.diff(values)) < len(np.unique(values))
+    else:
+        is_sorted = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+    if not is_sorted:
+        return []
+    return [
+        f"The rows are sorted by {own.concept_name}, so their order gives it away. Shuffle the "
+        "erased file before you hand it on."
+    ]
+
+
 def audit_columns(
     own: Own,
     copied: Copied,

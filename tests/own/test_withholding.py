@@ -146,3 +146,9 @@ def test_a_file_without_a_header_stays_so(cli, fit, fast, table):
     assert audit["retention"] == pytest.approx(
         erasebench.load("e.st").audit_["retention"], abs=0.01
     )
+
+
+def test_rows_that_are_sorted_by_the_concept_are_pointed_out(fit, table):
+    for frame, is_told in [(table, False), (table.sort_values("gender"), True)]:
+        frame.to_csv("a.csv", index=False)
+        assert ("rows are sorted by gender" in fit("--data=a.csv").stdout) == is_told
