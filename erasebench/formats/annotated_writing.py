@@ -30,17 +30,21 @@ def write_annotated(
     obsm. The file is built afresh, because what is deleted from HDF5 stays among its bytes.
     """
     anndata, h5py = libraries()
-    with replacing(path) as stream, any_version(anndata):
-        anndata.AnnData().write_h5ad(stream.name)
+    with replacing(path) as stream:
+        with any_version(anndata):
+            anndata.AnnData().write_h5ad(stream.name)
         with h5py.File(stream.name, "r+") as file:
             labels, count = _write_vectors(anndata, file["obsm"], tables, vectors)
             if source.suffix.lower() == SUFFIX:
                 with opened(source) as original:
-                    obs = _kept_obs(anndata.io.read_elem(original["obs"]), labels[0].column_names)
+                    with any_version(anndata):
+                        obs = anndata.io.read_elem(original["obs"])
+                    obs = _kept_obs(obs, labels[0].column_names)
                     _copy_rest(original, file, vectors, withheld)
             else:
                 obs = _as_obs(pa.concat_tables(labels), count)
-            anndata.io.write_elem(file, "obs", obs)
+            with any_version(anndata):
+                anndata.io.write_elem(file, "obs", obs)
     log.info(f"The erased vectors are obsm[{ERASED!r}].")
 
 

@@ -47,8 +47,8 @@ _BY_SUFFIX = {
 
 
 def refuse_other_formats(path: Path, suffix: str, first_bytes: bytes) -> None:
-    for pattern, description in _BY_FIRST_BYTES.items():
-        if re.match(pattern, first_bytes):
+    for signature, description in _BY_FIRST_BYTES.items():
+        if re.match(signature, first_bytes):
             raise InputError(f"{path} is {description}")
     for pattern, description in _BY_SUFFIX.items():
         if re.fullmatch(pattern, suffix):

@@ -70,7 +70,7 @@ def _stata_frames(path: Path) -> Iterator[pd.DataFrame]:
         for frame in coded:
             # pandas warns that the categories may differ between chunks, which does no harm here.
             with warnings.catch_warnings(action="ignore"):
-                labels = labelled.read(len(frame)).select_dtypes("category")
+                labels = next(labelled).select_dtypes("category")
             if categorical is None:
                 categorical = [name for name in labels if _is_mostly_labelled(labels[name])]
             for name in categorical:

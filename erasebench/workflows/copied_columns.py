@@ -70,7 +70,7 @@ def order_notes(own: Own) -> list[str]:
     if not own.is_file or values.ndim > 1:
         return []
     if own.concept.classes:
-        is_sorted = np.count_nonzero(np.diff(values)) < len(np.unique(values))
+        is_sorted = int(np.count_nonzero(np.diff(values))) < len(np.unique(values))
     else:
         is_sorted = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
     if not is_sorted:
