@@ -24,7 +24,9 @@ def small_tokenizer():
 
 
 def small_model(name="gpt2", seed=0, **changes):
-    cls, rng = ARCHITECTURES[name], np.random.RandomState(seed)
+    """Return one of `ARCHITECTURES`, or a model of the class that transformers calls `name`."""
+    cls = ARCHITECTURES.get(name) or getattr(transformers, name)
+    rng = np.random.RandomState(seed)
     sizes = {"vocab_size": len(WORDS), "max_position_embeddings": 512, "intermediate_size": 16}
     ids = {"bos_token_id": 0, "eos_token_id": None, "pad_token_id": 0}
     model = cls(cls.config_class(**SIZES | sizes | ids | changes)).eval()

@@ -14,10 +14,12 @@ from erasebench.contracts.edits import ORACLE, stays_in_space, way_back
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError
 from erasebench.log import log
+from erasebench.scrubbing.architecture import evaluating, is_causal
 from erasebench.scrubbing.corpus import Corpus
-from erasebench.scrubbing.gathering import evaluating, gathered, in_running_order
-from erasebench.scrubbing.positions import is_causal
-from erasebench.scrubbing.scrubber import Scrubber
+from erasebench.scrubbing.gathering import gathered
+from erasebench.scrubbing.layouts import layouts_of
+from erasebench.scrubbing.scrubber import Fit, Scrubber
+from erasebench.scrubbing.self_check import check_hooks
 from erasebench.scrubbing.sites import Layer, sites_of
 from erasebench.text.entries import parse_entry
 
@@ -55,9 +57,12 @@ def scrub(
     sites, pattern = sites_of(model, layers), _usable(eraser)
     corpus = Corpus(model, tokenizer, texts, concept, batch_size, max_length, every_token)
     scrubber = Scrubber(model, {}, skip_first=skip_first)
+    skips = scrubber.skip_first
     with evaluating(model):
-        for site in in_running_order(corpus, sites):
-            with scrubber, gathered(corpus, site, skips_first=scrubber.skip_first) as states:
+        layouts = layouts_of(corpus, sites, skips_first=skips)
+        check_hooks(model, sites, skip_first=skips)
+        for site, layout in layouts.items():
+            with scrubber, gathered(corpus, site, layout, skips_first=skips) as states:
                 fitted, X = clone(pattern), states.X
                 fitted.evens_scales = False  # A model's columns share one unit.
                 fitted.fit(X, concept=states.concept)
@@ -65,7 +70,7 @@ def scrub(
                 if not stays_in_space(fitted, sample, erase(fitted, sample)):
                     log.info(f"At {site}, a ridge regression maps {fitted.name}'s output back.")
                     back = way_back(sample := _sample(X, _MAPPED_ROWS), erase(fitted, sample))
-            scrubber._add(site, fitted, back)
+            scrubber._add(Fit(site, fitted, back, layout.vector_axis))
     return scrubber
 
 
@@ -88,9 +93,11 @@ def hidden_states(
     [site] = sites_of(model, [layer])
     corpus = Corpus(model, tokenizer, texts, concept, batch_size, max_length, every_token)
     skips = is_causal(model) if skip_first is None else skip_first
-    with evaluating(model), gathered(corpus, site, skips_first=skips) as states:
-        order = np.argsort(states.texts, kind="stable")
-        X = np.asarray(states.X[order])
+    with evaluating(model):
+        layout = layouts_of(corpus, [site], skips_first=skips)[site]
+        with gathered(corpus, site, layout, skips_first=skips) as states:
+            order = np.argsort(states.texts, kind="stable")
+            X = np.asarray(states.X[order])
     return Data(X, {"concept": states.concept[order]}, groups=states.texts[order])
 
 

@@ -13,7 +13,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, as_concept
 from erasebench.errors import InputError
 from erasebench.log import warn
-from erasebench.scrubbing.positions import is_encoder_decoder
+from erasebench.scrubbing.architecture import input_device, is_encoder_decoder
 
 _TOKENS_IF_UNSTATED = 512
 Span = tuple[int, int, Any]
@@ -54,25 +54,31 @@ class Corpus:
             raise InputError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
         if self.tokenizer is not None:
             self.texts = [*self.texts]
-        are_texts = [isinstance(each, str) for each in self.texts]
-        if (odd := self.tokenizer is None) in are_texts:
-            raise InputError(
-                "Give either texts and their tokenizer, or tensors and None for it. Example "
-                f"{are_texts.index(odd)} (from 0) is {'a' if odd else 'no'} text."
-            )
+        for number, example in enumerate(self.texts):
+            is_text = isinstance(example, str)
+            if is_text != (self.tokenizer is not None):
+                raise InputError(
+                    "Give either texts and their tokenizer, or tensors and None for it. Example "
+                    f"{number} (from 0) is {'a' if is_text else 'no'} text."
+                )
         if not hasattr(self.labels, "__len__") or len(self.labels) != len(self.texts):
             raise InputError(
                 f"There are {len(self.texts):,} texts, and concept must have an entry for each: a "
                 "label, or a list of (start, end, label)."
             )
+        if len(self.texts) == 0:
+            raise InputError("There are no texts. Give some, with their labels.")
         self._read_labels()
 
     def _read_labels(self) -> None:
         """`concept` gets every label. Those of a text begin at its place in `starts`."""
         is_plain = isinstance(self.labels, Concept | Tensor) or hasattr(self.labels, "columns")
         entries = [] if is_plain else [*self.labels]
-        self._spans: dict[int, list[Span]] = {n: e for n, e in enumerate(entries) if _are_spans(e)}
-        if len({len(e) for e in entries if isinstance(e, list | tuple) and not _are_spans(e)}) > 1:
+        self._spans: dict[int, list[Span]] = {
+            number: entry for number, entry in enumerate(entries) if _are_spans(entry)
+        }
+        lists = [entry for entry in entries if isinstance(entry, list | tuple)]
+        if len({len(entry) for entry in lists if not _are_spans(entry)}) > 1:
             raise InputError(
                 "The lists of labels differ in length, so they are no vectors. To label tokens, "
                 "give (start, end, label) for each."
@@ -80,14 +86,16 @@ class Corpus:
         if not self._spans:
             self.concept, self.starts = as_concept(self.labels), np.arange(len(self.texts))
             return
-        each_text = [
+        by_text = [
             [span[2] for span in entry] if number in self._spans else [entry]
             for number, entry in enumerate(entries)
         ]
-        self.concept = Concept([label for labels in each_text for label in labels])
-        self.starts = np.cumsum([0, *map(len, each_text)])
+        self.concept = Concept([label for labels in by_text for label in labels])
+        self.starts = np.cumsum([0, *map(len, by_text)])
         for number, spans in self._spans.items():
-            size = len(self.texts[number])
+            # A tensor's positions may lie along any axis. The states will tell how many there are.
+            text = self.texts[number]
+            size = len(text) if isinstance(text, str) else max(np.shape(text))
             for start, end, _ in spans:
                 are_whole = isinstance(start, Integral) and isinstance(end, Integral)
                 if not (are_whole and start < end):
@@ -115,13 +123,22 @@ class Corpus:
             part = numbers[start : start + self.batch_size]
             yield self._of_tensors(part) if self.tokenizer is None else self._of_texts(part)
 
+    def copies(self, count: int) -> Batch:
+        """Return a batch that holds the longest text, or the first tensor, that many times."""
+        if self.tokenizer is None:
+            return self._of_tensors([0] * count)
+        longest = max(range(len(self.texts)), key=lambda number: len(self.texts[number]))
+        return self._of_texts([longest] * count)
+
     def _moved(self, tensor: Tensor) -> Tensor:
         like = next(self.model.parameters(), tensor)
-        return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
+        return tensor.to(
+            input_device(self.model), like.dtype if tensor.is_floating_point() else None
+        )
 
     def _of_tensors(self, numbers: list[int]) -> Batch:
         examples = [torch.as_tensor(self.texts[number]) for number in numbers]
-        if len({each.shape for each in examples}) > 1:
+        if len({example.shape for example in examples}) > 1:
             raise InputError("The examples differ in shape. Pad them, or give batch_size=1.")
         spans = {
             number: self._labelled(number, [[*range(a, b)] for a, b, _ in self._spans[number]])
@@ -140,13 +157,15 @@ class Corpus:
             is_full = lengths[place] >= limit
             if number in self._spans:
                 offsets = np.reshape(encoded["offset_mapping"][place], (-1, 2))
-                found = [self._tokens(number, e, offsets, is_full) for e in self._spans[number]]
+                found = [
+                    self._tokens(number, span, offsets, is_full) for span in self._spans[number]
+                ]
                 spans[number] = self._labelled(number, found)
             elif is_full and not self._warned:
                 self._warned = True
                 warn(f"Text {number} (from 0), and perhaps others, are cut to {limit} tokens.")
         width, filler = max(*lengths, 1), getattr(self.tokenizer, "pad_token_id", None) or 0
-        ids = torch.tensor([[*e, *[filler] * (width - len(e))] for e in encoded["input_ids"]])
+        ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in encoded["input_ids"]])
         mask = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
         named = {"input_ids": self._moved(ids), "attention_mask": self._moved(mask)}
         return Batch((), named, numbers, lengths, spans)
@@ -175,17 +194,17 @@ class Corpus:
         return [*map(int, tokens)]
 
     def _labelled(self, number: int, tokens: list[list[int]]) -> tuple[list[int], list[int]]:
-        kept = tokens if self.every_token else [each[-1:] for each in tokens]
-        labels = [label for label, each in enumerate(kept, self.starts[number]) for _ in each]
-        return [token for each in kept for token in each], labels
+        kept = tokens if self.every_token else [span[-1:] for span in tokens]
+        labels = [label for label, span in enumerate(kept, self.starts[number]) for _ in span]
+        return [token for span in kept for token in span], labels
 
 
 def _are_spans(entry: Any) -> bool:
     """A vector concept's label is a list too, but of numbers."""
     if not isinstance(entry, list | tuple):
         return False
-    if all(isinstance(each, list | tuple) and len(each) == 3 for each in entry):
+    if all(isinstance(item, list | tuple) and len(item) == 3 for item in entry):
         return True
-    if any(isinstance(each, list | tuple | str | dict) for each in entry):
+    if any(isinstance(item, list | tuple | str | dict) for item in entry):
         raise InputError(f"{entry!r} is neither a label nor a list of (start, end, label).")
     return False

@@ -1,13 +1,11 @@
 """Run a model over a corpus, and keep one site's labelled states in a file."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from erasebench.arrays import Array, to_numpy
@@ -17,7 +15,9 @@ from erasebench.errors import InputError
 from erasebench.files import require_writable
 from erasebench.limits import MOST_COLUMNS
 from erasebench.log import warn
+from erasebench.scrubbing.architecture import virtual_tokens
 from erasebench.scrubbing.corpus import Batch, Corpus
+from erasebench.scrubbing.layouts import Layout, wrong_shape
 from erasebench.scrubbing.sites import Site
 
 
@@ -33,58 +33,28 @@ class _Reached(BaseException):
 
 
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Without dropout or gradients, and afterwards as it was."""
-    modes = {module: module.training for module in model.modules()}
-    try:
-        model.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
-
-
-def in_running_order(corpus: Corpus, sites: Sequence[Site]) -> list[Site]:
-    met: dict[Site, None] = {}
-
-    def note(site: Site, states: Tensor) -> Tensor:
-        if site in met:
-            raise InputError(
-                f"The model calls {site.name} more than once, and one eraser cannot fit all those "
-                "places. Name a module that it calls once."
-            )
-        met[site] = None
-        return states
-
-    with ExitStack() as hooks:
-        for site in sites:
-            hooks.enter_context(site.hook(corpus.model, lambda e, site=site: note(site, e)))  # type: ignore[misc]
-        for batch in islice(corpus, 1):
-            corpus.model(*batch.positional, **batch.named)
-            for idle in (site for site in sites if site not in met):
-                raise InputError(f"The model never calls {idle.name}. Name a module inside it.")
-    return [*met] or [*sites]
-
-
-@contextmanager
-def gathered(corpus: Corpus, site: Site, *, skips_first: bool) -> Iterator[States]:
+def gathered(corpus: Corpus, site: Site, layout: Layout, *, skips_first: bool) -> Iterator[States]:
     """`X` maps a file, so memory does not grow with the corpus."""
     require_writable(cache_folder())  # The temporary folder may be in memory.
     labels, texts, known, width = [], [], corpus.concept.known, 0
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
         for batch in corpus:
-            states = _by_position(_states_at(site, corpus.model, batch), batch, site)
+            found = layout.in_order(_states_at(site, corpus.model, batch))
+            states = _by_position(found, batch, site, virtual_tokens(corpus.model))
             for place, number in enumerate(batch.texts):
                 positions, own = _labelled(corpus, batch, place, states.shape[1], site)
-                kept = known[own] & (positions >= (skips_first and states.shape[1] > 1))
-                kept &= not (skips_first and batch.lengths and batch.lengths[place] == 1)
+                kept = known[own]
+                is_pooled = states.shape[1] == 1 and not (
+                    batch.lengths and batch.lengths[place] == 1
+                )
+                if skips_first and not is_pooled:
+                    kept &= positions > 0
                 file.write(states[place, positions[kept]].tobytes())
                 labels.append(own[kept])
                 texts.append(np.full(kept.sum(), number))
                 width = states.shape[2]
         if not (count := sum(map(len, labels))):
-            first = " The first position is left alone." * skips_first
+            first = " The first position is left alone." if skips_first else ""
             raise InputError(f"No position has a label.{first} Give more texts, or more labels.")
         if skipped := _only_at_first(corpus, labels) if skips_first else 0:
             warn(
@@ -113,15 +83,14 @@ def _states_at(site: Site, model: nn.Module, batch: Batch) -> Tensor:
     raise InputError(f"For some texts the model never calls {site.name}. Choose another layer.")
 
 
-def _by_position(states: Tensor, batch: Batch, site: Site) -> Array:
+def _by_position(states: Tensor, batch: Batch, site: Site, virtual: int) -> Array:
     """Texts × positions × columns. Pooled states have one position."""
+    if batch.lengths and states.shape[1:-1] == (virtual + batch.named["input_ids"].shape[1],):
+        states = states[:, virtual:]  # Those of a learned prompt belong to no text.
     count, rows = len(batch.texts), states.shape[:-1].numel()
     tokens = batch.named["input_ids"].numel() if batch.lengths else rows
     if rows not in (count, tokens) or rows % count or len(states) not in (count, rows):
-        raise InputError(
-            f"At {site}, {count} texts give states of the shape {tuple(states.shape)}. Choose a "
-            "layer with a vector for each text or token, and the texts along the first axis."
-        )
+        raise wrong_shape(site, count, states.shape)
     if states.shape[-1] > MOST_COLUMNS:
         raise InputError(
             f"At {site}, states have {states.shape[-1]:,} columns, and the limit is "
@@ -142,7 +111,7 @@ def _labelled(
                 "label positions one by one, give (start, end, label) for each."
             )
         return np.arange(count), np.full(count, corpus.starts[number])
-    positions, labels = (np.array(each, int) for each in batch.spans[number])
+    positions, labels = (np.array(numbers, int) for numbers in batch.spans[number])
     if (positions >= size).any():
         raise InputError(f"At {site} there is no state for each position. Give no spans.")
     return positions, labels

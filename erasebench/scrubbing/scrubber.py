@@ -1,12 +1,11 @@
 """Edits of a model's states, which are on inside a `with` block."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,11 +16,23 @@ from erasebench.contracts.model_file import LayerRecord, ModelRecord, ScrubberHe
 from erasebench.errors import InputError
 from erasebench.registry import Registry, restored_eraser
 from erasebench.results.versioned import write_arrays
-from erasebench.scrubbing.identity import record_of, require_same_model
-from erasebench.scrubbing.positions import FirstPositions, is_causal
+from erasebench.scrubbing import identity
+from erasebench.scrubbing.architecture import is_causal, is_encoder_decoder
+from erasebench.scrubbing.axes import LAST
+from erasebench.scrubbing.editing import Edit, Editing
+from erasebench.scrubbing.self_check import check_hooks
 from erasebench.scrubbing.sites import Layer, Site, require_module, sites_of
 
-_BACK = ("back-weight", "back-bias")
+_BACK_WEIGHT, _BACK_BIAS, _AXIS = "back-weight", "back-bias", "vector-axis"
+
+
+class Fit(NamedTuple):
+    #: As the model of the fit named it.
+    site: Site
+    eraser: Eraser
+    back: WayBack | None
+    #: The axis of the states along which its rows lay.
+    axis: int
 
 
 class Scrubber:
@@ -46,16 +57,20 @@ class Scrubber:
         *,
         skip_first: bool | None = None,
     ) -> None:
+        require_module(model)
         sites = sites_of(model, edits) if edits else []
-        self._edits: dict[Site, Any] = {
-            site: as_edit(edit, None) if isinstance(edit, Eraser) else edit
+        self._edits = {
+            site: Edit(as_edit(edit, None) if isinstance(edit, Eraser) else edit)
             for site, edit in zip(sites, edits.values(), strict=True)
         }
-        self._fits: dict[Site, tuple[Eraser, WayBack | None]] = {}
+        #: In the order of the edits.
+        self._fits: list[Fit] = []
         self._model: nn.Module | None = model
         self._record: ModelRecord | None = None
-        self._blocks: list[ExitStack] = []
+        #: One for each open `with` block. In a nested block the hooks are on already.
+        self._blocks: list[Editing | None] = []
         self.skip_first = is_causal(model) if skip_first is None else skip_first
+        check_hooks(model, sites, skip_first=self.skip_first)
 
     @property
     def modules(self) -> list[str]:
@@ -64,86 +79,78 @@ class Scrubber:
 
     @property
     def erasers(self) -> dict[str, Eraser]:
-        return {str(site): eraser for site, (eraser, _) in self._fits.items()}
+        return {str(fit.site): fit.eraser for fit in self._fits}
 
     def __repr__(self) -> str:
-        names = {site: e.name + " (mapped back)" * bool(b) for site, (e, b) in self._fits.items()}
-        parts = (f"{names.get(site, 'an edit')} at {site}" for site in self._edits)
-        return f"<Scrubber: {'; '.join(parts)}{'; first positions left alone' * self.skip_first}>"
+        names = [_described(fit) for fit in self._fits] or ["an edit"] * len(self._edits)
+        parts = [f"{name} at {site}" for name, site in zip(names, self._edits, strict=True)]
+        if self.skip_first:
+            parts.append("first positions left alone")
+        return f"<Scrubber: {'; '.join(parts)}>"
 
     def attach(self, model: nn.Module, *, any_weights: bool = False) -> Self:
         """Have `with` edit this model. It must be the one of the fit, in any precision or place."""
         if self._blocks:
             raise InputError("The scrubber is on. Leave its `with` block before you attach it.")
         require_module(model)
+        names = self.modules
         if self._record:
-            require_same_model(self._record, model, any_weights=any_weights)
-        sites_of(model, [*{site.name for site in self._edits}])
-        self._model = model
+            if is_encoder_decoder(model):  # Only its encoder can have been fitted.
+                model = model.get_encoder()  # type: ignore[operator]
+            identity.require_same_shapes(self._record, model)
+            names = identity.renamed(self._record, model, [fit.site.name for fit in self._fits])
+        edits = {
+            site._replace(name=sites_of(model, name)[0].name): edit
+            for name, (site, edit) in zip(names, self._edits.items(), strict=True)
+        }
+        check_hooks(model, edits, skip_first=self.skip_first)
+        # This comes after the check, since RWKV rescales its weights when it first runs.
+        if self._record and not any_weights:
+            identity.require_same_weights(self._record, model)
+        self._model, self._edits = model, edits
         return self
 
     def __enter__(self) -> Self:
-        if (model := self._model) is None:
+        if self._model is None:
             raise InputError(
                 "A loaded scrubber has no model. Write `with scrubber.attach(model):`."
             )
-        with ExitStack() as hooks:
-            first = FirstPositions() if self.skip_first else None
-            if not self._blocks:  # In a nested block the hooks are on already.
-                for handle in first.hook(model) if first else ():
-                    hooks.enter_context(handle)
-                # Emptied at the end, since a copy of the model would keep the hooks.
-                hooks.callback((edits := dict(self._edits)).clear)
-                for site in edits:
-                    hooks.enter_context(site.hook(model, partial(_edited, site, edits, first)))
-            self._blocks.append(hooks.pop_all())
+        if self._blocks:
+            self._blocks.append(None)
+        else:
+            editing = Editing(self._model, self._edits, skip_first=self.skip_first)
+            editing.start()
+            self._blocks.append(editing)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._blocks.pop().close()
+    def __exit__(self, error: object, *_: object) -> None:
+        if editing := self._blocks.pop():
+            editing.stop()
+            if error is None:
+                editing.require_every_site_ran()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the erasers, and not the model, for `erasebench.load`. Nothing is pickled."""
         if self._record is None:
             raise InputError("Only a scrubber that erasebench.scrub fitted can be saved.")
         layers, arrays = [], dict[str, Array]()
-        for number, (site, (eraser, back)) in enumerate(self._fits.items()):
+        for number, (site, eraser, back, axis) in enumerate(self._fits):
             header, own = checked_pack(eraser)
-            own |= dict(zip(_BACK, back or (), strict=False))
-            arrays |= {f"{number}/{key}": each for key, each in own.items()}
+            if back:
+                own[_BACK_WEIGHT], own[_BACK_BIAS] = back
+            if axis != LAST:
+                own[_AXIS] = np.array([axis])
+            arrays |= {f"{number}/{key}": array for key, array in own.items()}
             layers.append(LayerRecord(module=site.name, is_input=site.is_input, eraser=header))
         stored = ScrubberHeader(model=self._record, skip_first=self.skip_first, layers=layers)
         write_arrays(Path(path), stored, arrays)
 
-    def _add(self, site: Site, eraser: Eraser, back: WayBack | None) -> None:
+    def _add(self, fit: Fit) -> None:
         with torch.inference_mode(False):
-            self._fits[site], self._edits[site] = (eraser, back), as_edit(eraser, back)
-        self._record = self._record or (None if self._model is None else record_of(self._model))
-
-
-def _edited(
-    site: Site, edits: Mapping[Site, Any], first: FirstPositions | None, states: Tensor
-) -> Tensor:
-    """In float32, since half an erasure's digits would leak."""
-    if (edit := edits.get(site)) is None:
-        return states
-    if isinstance(edit, nn.Module):
-        with torch.inference_mode(False):  # Or it could never pass a gradient again.
-            edit.to(states.device)
-    rows = states.reshape(-1, states.shape[-1])
-    with torch.autocast(states.device.type, enabled=False):
-        found = edit(rows.to(torch.float32, copy=True))  # It may work in place.
-    if not isinstance(found, Tensor):
-        raise InputError(
-            f"The edit at {site} must give a torch tensor, not {type(found).__name__}."
-        )
-    if found.shape != rows.shape:
-        raise InputError(
-            f"The edit at {site} gives the shape {tuple(found.shape)} for {tuple(rows.shape)}. "
-            "It must keep the shape."
-        )
-    edited: Tensor = found.reshape(states.shape).to(states.dtype)
-    return torch.where(first.among(states), states, edited) if first else edited
+            self._edits[fit.site] = Edit(as_edit(fit.eraser, fit.back), fit.axis)
+        self._fits.append(fit)
+        if self._record is None and self._model is not None:
+            self._record = identity.record_of(self._model)
 
 
 def restored_scrubber(
@@ -153,8 +160,13 @@ def restored_scrubber(
     scrubber._model, scrubber._record = None, header.model
     for number, layer in enumerate(header.layers):
         start = f"{number}/"
-        own = {key.removeprefix(start): e for key, e in arrays.items() if key.startswith(start)}
-        back = (own[_BACK[0]], own[_BACK[1]]) if _BACK[0] in own else None
+        own = {key.removeprefix(start): arrays[key] for key in arrays if key.startswith(start)}
+        back = (own[_BACK_WEIGHT], own[_BACK_BIAS]) if _BACK_WEIGHT in own else None
+        axis = int(own[_AXIS][0]) if _AXIS in own else LAST
         eraser = restored_eraser(layer.eraser, own, path, registry)
-        scrubber._add(Site(layer.module, layer.is_input), eraser, back)
+        scrubber._add(Fit(Site(layer.module, layer.is_input), eraser, back, axis))
     return scrubber
+
+
+def _described(fit: Fit) -> str:
+    return f"{fit.eraser.name} (mapped back)" if fit.back else fit.eraser.name

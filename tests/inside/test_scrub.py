@@ -271,7 +271,7 @@ def test_another_model_is_refused_by_name_and_shape(cli):
         loaded.attach(other)
     assert loaded.attach(other, any_weights=True).attach(small_model()) is loaded
     other.config.name_or_path = "org/first"
-    with pytest.warns(match="other weights than when"):
+    with pytest.raises(InputError, match=r"has other weights.*any_weights=True"):
         loaded.attach(other)
     said = cli("apply", "s.safetensors", "--data=a.csv", "--out=b.csv", status=2).stderr
     assert "is a scrubber" in said
