@@ -20,7 +20,7 @@ LAST = -1
 _CONVOLUTION = re.compile(r"conv(?:_transpose)?([123])d")
 _POOLING = re.compile(r".*pool([123])d(?:_with_indices)?")
 _CHANNEL_NORMS = {"batch_norm", "group_norm", "instance_norm"}
-_LAST_AXIS_LAYERS = {"embedding", "linear"}
+_LAST_AXIS_LAYERS = (nn.functional.embedding, nn.functional.linear)
 _PERMUTATIONS = {"moveaxis", "movedim", "permute", "swapaxes", "swapdims", "t", "transpose"}
 _PERMUTATIONS |= {"T", "mT"}
 _RESHAPES = {"flatten", "reshape", "reshape_as", "unflatten", "view", "view_as"}
@@ -49,7 +49,7 @@ class AxisTracer(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name == "__get__":  # A property, such as `x.mT`.
             name = getattr(func.__self__, "__name__", "")
-        if name in _LAST_AXIS_LAYERS:
+        if func in _LAST_AXIS_LAYERS:
             return LAST
         if convolution := _CONVOLUTION.fullmatch(name):
             return -1 - int(convolution[1])
