@@ -14,11 +14,10 @@ import transformers
 from PIL import Image
 
 from erasebench.arrays import Array
+from erasebench.encoders.completeness import complete_model, require_vocabulary
 from erasebench.encoders.model_files import quiet_libraries
 from erasebench.encoders.settings import Pooling, Readable, encoding_cores
 from erasebench.errors import InputError
-from erasebench.log import warn
-from erasebench.text.wording import listed
 
 _BATCH_ROWS = 32
 _TOKENS_IF_UNSTATED = 512
@@ -29,14 +28,7 @@ class Transformer:
         self._folder, self._device = folder, device
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self._tokenizing = threading.Lock()
-        with quiet_libraries():
-            model, loading = transformers.AutoModel.from_pretrained(
-                folder, output_loading_info=True
-            )
-        # The pooler's output is never read.
-        if absent := sorted(each for each in loading["missing_keys"] if "pooler" not in each):
-            warn(f"{folder.name} has no weights for {listed(absent, 4)}, so those are random.")
-        model = model.float().eval().to(device)
+        model = complete_model(transformers.AutoModel, folder).float().eval().to(device)
         self._model = model.get_encoder() if model.config.is_encoder_decoder else model
         self._is_decoder = any(getattr(each, "is_causal", False) for each in self._model.modules())
 
@@ -78,7 +70,9 @@ class Transformer:
 
     @cached_property
     def _tokenizer(self) -> Any:
-        return transformers.AutoTokenizer.from_pretrained(self._folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(self._folder)
+        require_vocabulary(tokenizer, self._folder)
+        return tokenizer
 
     @property
     def longest_text(self) -> int:

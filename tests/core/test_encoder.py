@@ -11,6 +11,8 @@ import torch
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
 from erasebench import Encoder, InputError, Unavailable
 from erasebench.downloads.dry_run import dry_run
@@ -141,18 +143,45 @@ def test_more_cores_change_no_bit(text_model):
         assert_array_equal(Encoder(text_model).texts(MANY), alone)
 
 
-def test_loading_is_quiet_unless_weights_are_missing(text_model, caplog, monkeypatch):
+def test_weights_that_are_never_read_may_be_spare_or_missing(text_model, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
-    for name in ("headed", "deeper"):
-        shutil.copytree(text_model, name)
+    shutil.copytree(text_model, "headed")
     transformers.BertForMaskedLM.from_pretrained(text_model).save_pretrained("headed")
     caplog.clear()
     Encoder("headed").texts(["1"])
     assert {each.name for each in caplog.records} <= {"erasebench"}
-    config = json.loads(Path("deeper/config.json").read_text())
-    Path("deeper/config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
-    with pytest.warns(UserWarning, match="no weights for encoder.layer.1"):
-        Encoder("deeper").texts(["1"])
+
+
+def test_an_encoder_decoder_needs_no_weights_for_its_decoder(text_model):
+    shutil.copytree(text_model, "t5")
+    config = transformers.T5Config(vocab_size=15, d_model=8, d_ff=8, d_kv=4, num_layers=1)
+    encoder = transformers.T5EncoderModel(config).eval()
+    encoder.config.is_encoder_decoder = True
+    encoder.save_pretrained("t5")
+    expected = encoder(torch.tensor([[2, 6, 3]]))[0].mean(dim=1).detach()
+    assert_allclose(Encoder("t5").texts(["1"]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "model"])
+@pytest.mark.parametrize(
+    ("change", "removed", "cause"),
+    [
+        ({"num_hidden_layers": 2}, [], "no weights for encoder.layer.1"),
+        ({"intermediate_size": 4}, [], "cannot"),
+        ({}, ["model.safetensors"], "cannot"),
+        ({}, ["tokenizer.json", "vocab.txt"], "no vocabulary"),
+    ],
+)
+def test_an_incomplete_model_is_refused(text_model, pooling, change, removed, cause):
+    parts = [modules.Transformer(text_model), modules.Pooling(8)]
+    SentenceTransformer(modules=parts).save("broken", create_model_card=False)
+    config = Path("broken/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    for name in removed:
+        Path("broken", name).unlink(missing_ok=True)
+    with pytest.raises(InputError, match=cause):
+        Encoder("broken", pooling).texts(["1"])
+    assert not Path("cache/embeddings").exists()
 
 
 def test_offline_the_message_says_where_to_put_a_model_and_that_works(text_model):
