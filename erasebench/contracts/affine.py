@@ -1,5 +1,6 @@
 """Read an affine map off a fitted eraser, and tell whether an output stays in its input's space."""
 
+import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +13,16 @@ if TYPE_CHECKING:
 
 # Long steps keep an offset's rounding out of the slopes.
 _STEP = 1024.0
+# Flattening a column edits it by its whole variance, and replacing it with noise by twice that.
+_LARGEST_EDIT, _LARGEST_GROWTH = 1.5, 1.5
 
 
 def linear_layer(eraser: Any) -> "nn.Module":
+    """Return the eraser's map, without any final scaling to length 1, as one layer."""
     from erasebench.contracts.modules import linear  # Late, since it loads torch.
+
+    eraser = copy.copy(eraser)
+    eraser._unit_length = False
 
     def erased(rows: Array) -> Array:
         return as_matrix(eraser.transform(rows.copy())).astype(np.float64)
@@ -43,3 +50,17 @@ def is_same_space(X: Array, Z: Array) -> bool:
     X, Z = X - X.mean(axis=0), Z - Z.mean(axis=0)
     shared, own = (X * Z).sum(), np.square(Z).sum()
     return bool(0.8 * own < shared < 1.25 * own and shift <= X.var(axis=0).sum())
+
+
+def upset_columns(X: Array, Z: Array) -> Array:
+    """Return the columns of Z that are no longer those of X less a part.
+
+    `is_same_space` sums over all columns, so the wide ones can hide what befell a narrow one.
+    """
+    X, Z = X.astype(np.float64), Z.astype(np.float64)
+    variances = X.var(axis=0)
+    # A constant column may move by what is negligible beside the others.
+    variances = variances.clip(1e-4 * np.median(variances[variances > 0]) if variances.any() else 0)
+    is_replaced = np.square(Z - X).mean(axis=0) > _LARGEST_EDIT * variances
+    has_grown = Z.var(axis=0) > _LARGEST_GROWTH**2 * variances
+    return np.flatnonzero(is_replaced | has_grown)

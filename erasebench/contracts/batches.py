@@ -11,14 +11,28 @@ from erasebench.errors import InputError, Unavailable
 
 # A sample is transformed again in batches that end at these rows.
 _RECHECK_ENDS = (1, 17, 256)
+#: Its square still fits into float32.
+HUGE = 1e18
 
 
 def erase(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
-    """The eraser's output for a copy of `X`, checked to be finite and to have every row."""
+    """Return the eraser's output for a copy of `X`, checked to be finite and to have every row."""
     if eraser.needs_concept and concept is None:
         raise Unavailable("An oracle cannot erase vectors whose concept is unknown.")
     labels = {"concept": concept} if eraser.needs_concept else {}
-    Z = as_matrix(eraser.transform(np.array(X), **labels), "The eraser's output")
+
+    def output(rows: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is refused.
+            return as_matrix(eraser.transform(rows, **labels), "The eraser's output")
+
+    try:
+        Z = output(np.array(X))
+    except ValueError:
+        # Some tools write the largest float for "missing". Its row must not fail all the others.
+        is_huge = np.abs(X) > HUGE
+        if not is_huge.any() or is_huge.mean() > 0.5:
+            raise
+        Z = output(np.where(is_huge, np.sign(X) * HUGE, X))
     if len(Z) != len(X):
         raise InputError(f"transform returned {len(Z)} rows for {len(X)}. Return one for each.")
     return Z

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from os import PathLike
 from pathlib import Path
@@ -15,10 +14,12 @@ from sklearn.exceptions import NotFittedError
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts import parameters
 from erasebench.contracts.affine import is_same_space, linear_layer
-from erasebench.contracts.concept import Concept, Kind, as_concept, require_variation, with_classes
+from erasebench.contracts.concept import Concept, Kind, as_concept, with_classes
 from erasebench.contracts.frames import column_names, in_fitted_order, parted
 from erasebench.contracts.model_file import save_eraser
 from erasebench.contracts.scales import column_scales, divided, evened
+from erasebench.contracts.training_rows import require_length, training_rows, wild_rows_settled
+from erasebench.contracts.unit_length import with_unit_length
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Set `name` and `concept_kinds`, store the constructor's arguments unchanged, and write
     `fit(X, y=None, *, concept)` and `transform(X)`. Both receive a finite 2-D float array, and
-    `concept` arrives as a `Concept` with no missing label, whatever the caller passed.
+    `concept` arrives as a `Concept` with no missing label, whatever the caller passed. A row with
+    a wild value, such as 9999 among small numbers, is left out of `fit`.
 
     `transform` returns one row per input row, of any width, and a row's output must not depend on
     the rest of its batch. `y` is always the task, never the concept.
@@ -85,6 +87,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _scales: Array | None = None
     #: None if it was not tried.
     _keeps_space: bool | None = None
+    #: The output is scaled to length 1. The runner sets it, for a user's vectors of that length.
+    _unit_length: bool = False
     # This class sets them, and saves them whatever `get_state` returns.
     _BOOKKEEPING = (
         "n_features_in_",
@@ -95,6 +99,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         "_concept_column",
         "_scales",
         "_keeps_space",
+        "_unit_length",
     )
 
     # With scikit-learn's metadata routing on, a pipeline passes `concept` without being asked.
@@ -183,7 +188,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{self.name} needs each row's concept, so it is no module of X alone."
             )
-        return linear_layer(self)
+        return _with_lengths(self, linear_layer(self))
 
     @property
     def _restores(self) -> bool:
@@ -197,6 +202,13 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 def require_fitted(eraser: Eraser) -> None:
     if not hasattr(eraser, "n_features_in_"):
         raise NotFittedError(f"{eraser.name} is not fitted. Call fit(X, concept=...) first.")
+
+
+def holds_training_rows(eraser: Eraser) -> bool:
+    """Return whether a fitted eraser stores training rows, itself or in an eraser within it."""
+    inner = (value for value in vars(eraser).values() if isinstance(value, Eraser))
+    was_found = getattr(eraser, "stores_rows_", False)
+    return bool(eraser.stores_rows or was_found or any(map(holds_training_rows, inner)))
 
 
 def _definer(cls: type, method: str) -> type:
@@ -215,17 +227,19 @@ def _guard_fit(owner: type, fit: Method) -> Method:
         if "_recipe" in vars(self):  # It was loaded, and these describe that earlier fit.
             vars(self).update(_recipe=None, audit_=None)
         vars(self).pop("feature_names_in_", None)
+        vars(self).pop("_unit_length", None)
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, object)
         X, concept, self._concept_column = parted(X, concept, self.name)
         self._columns, self._scales, self._keeps_space = column_names(X), None, None
-        X, y, concept = _training_rows(self, X, y, concept)
+        X, y, concept = training_rows(self, X, y, concept)
         scales = column_scales(X) if self.evens_scales else None
         # Set first, since `fit` may call `transform`.
         self.n_features_in_ = X.shape[1]
         self.concept_kind_, self.concept_classes_ = concept.kind, concept.classes
         try:
-            fit(self, divided(X, scales), y, concept=concept, **extra)
+            with wild_rows_settled():  # For any eraser that this one fits in turn.
+                fit(self, divided(X, scales), y, concept=concept, **extra)
             self._scales = scales
             if self._columns:
                 _try_out(self, X, concept)
@@ -254,7 +268,7 @@ def _guard_transform(owner: type, transform: Method) -> Method:
             )
         if "concept" in labels:
             concept = as_concept(labels["concept"], self.concept_kind_)
-            _require_length(concept, "the concept", X)
+            require_length(concept, "the concept", X)
             if not concept.known.all():
                 raise InputError(f"{self.name} needs the concept of every row; some are missing.")
             classes, takes_new = self.concept_classes_, bool(self.new_class)
@@ -265,7 +279,9 @@ def _guard_transform(owner: type, transform: Method) -> Method:
         Z = transform(self, np.ones_like(X, shape=(1, X.shape[1])) if stands_in else X, **labels)
         Z = Z[:0] if stands_in else Z
         self._output_shape = np.shape(Z)
-        return divided(to_numpy(Z), 1 / self._scales) if self._restores else Z
+        if self._restores:
+            Z = divided(to_numpy(Z), 1 / self._scales)
+        return with_unit_length(to_numpy(Z)) if self._unit_length else Z
 
     return guarded
 
@@ -279,9 +295,16 @@ def _guard_to_torch(owner: type, to_torch: Method) -> Method:
 
         require_fitted(self)
         wrap = Oracle if self.needs_concept else rowwise
-        return wrap(to_torch(self), self._scales, restores=self._restores)
+        return _with_lengths(self, wrap(to_torch(self), self._scales, restores=self._restores))
 
     return guarded
+
+
+def _with_lengths(eraser: Eraser, module: "nn.Module") -> "nn.Module":
+    """Return the module, followed by a scaling to length 1 if the eraser ends in one."""
+    from erasebench.contracts.modules import ThenUnitLength  # Late, since it loads torch.
+
+    return ThenUnitLength(module) if eraser._unit_length else module
 
 
 def _try_out(eraser: Eraser, X: Array, concept: Concept) -> None:
@@ -294,32 +317,3 @@ def _try_out(eraser: Eraser, X: Array, concept: Concept) -> None:
     )
     Z = as_matrix(transform(eraser, X[rows], **labels))
     eraser._keeps_space = is_same_space(*evened(X[rows], Z, eraser._scales))
-
-
-def _training_rows(eraser: Eraser, X: Any, y: Any, labels: Any) -> tuple[Array, Any, Concept]:
-    X, concept = as_matrix(X), as_concept(labels)
-    _require_length(concept, "the concept", X)
-    if concept.kind not in eraser.concept_kinds:
-        raise InputError(
-            f"{eraser.name} takes {' or '.join(sorted(eraser.concept_kinds))} concepts, and this "
-            f"one is {concept.kind}. Choose another eraser, or state the kind with "
-            "erasebench.Concept(labels, kind=...)."
-        )
-    if not eraser.needs_task:
-        y = None
-    elif y is None:
-        raise InputError(f"{eraser.name} fits on task labels. Pass them as y.")
-    else:
-        y = to_numpy(y)
-        _require_length(y, "y", X)
-    known = concept.known
-    if not known.all():
-        warnings.warn(f"{(~known).sum()} rows have no concept and are left out.", stacklevel=3)
-        X, y, concept = X[known], None if y is None else y[known], concept[known]
-    require_variation(concept)
-    return X, y, concept
-
-
-def _require_length(labels: Array | Concept, what: str, X: Array) -> None:
-    if len(labels) != len(X):
-        raise InputError(f"X has {len(X)} rows, but {what} has {len(labels)}. Give one per row.")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from erasebench.arrays import Array
+from erasebench.contracts.unit_length import SHORTEST
 
 
 class _Precise(nn.Module):
@@ -67,6 +68,19 @@ class Oracle(_Precise):
         return self._on_rows(lambda e: self.restore(self.inner(self.even(e), codes.flatten())), x)
 
 
+class ThenUnitLength(nn.Module):
+    """An eraser's module, whose output is then scaled to length 1."""
+
+    def __init__(self, inner: nn.Module) -> None:
+        super().__init__()
+        self.inner = inner
+        self.eval()
+
+    def forward(self, x: Tensor, codes: Tensor | None = None) -> Tensor:
+        erased: Tensor = self.inner(x) if codes is None else self.inner(x, codes)
+        return nn.functional.normalize(erased.float(), dim=-1, eps=SHORTEST).to(erased.dtype)
+
+
 def linear(weight: Array, bias: Array) -> nn.Module:
     layer: nn.Module = nn.utils.skip_init(Linear, *weight.shape)  # type: ignore[no-untyped-call]
     layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
@@ -80,5 +94,7 @@ def rowwise(module: Any, scales: Array | None, *, restores: bool) -> Any:
         return module
     layers = [*module] if is_plain else [module]
     if scales is not None:
-        layers = [_Times(1 / scales), *layers, *[_Times(scales)] * restores]
+        layers.insert(0, _Times(1 / scales))
+        if restores:
+            layers.append(_Times(scales))
     return Sequential(*layers).eval()

@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
@@ -23,6 +24,8 @@ class Wrapper(Eraser):
 
     def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
         self.transformer_ = self.wrapped(**self.get_params(deep=False)).fit(X, y)
+        # A kernel method keeps rows to compare with, and nobody has declared that for it.
+        self.stores_rows_ = any(_has_row_of(X, value) for value in vars(self.transformer_).values())
         return self
 
     def transform(self, X: Array) -> Array:
@@ -62,6 +65,13 @@ def transformer_eraser(path: str) -> type[Wrapper]:
         "is_loadable": path.startswith("sklearn."),
     }
     return type(wrapped.__name__, (Wrapper,), members)
+
+
+def _has_row_of(X: Array, value: Any) -> bool:
+    """Return whether a fitted attribute is a matrix that begins with one of the rows of X."""
+    if not (isinstance(value, np.ndarray) and value.shape[1:] == X.shape[1:] and len(value)):
+        return False
+    return bool((value[0] == X).all(axis=1).any())
 
 
 def _imported(path: str) -> type:

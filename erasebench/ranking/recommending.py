@@ -78,7 +78,8 @@ def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False
     else:
         metric = ranking.retention
         why = f"the best retention among erasers with leakage up to {budget:g}"
-    why += ", of those that keep the space" * keep_space
+    if keep_space:
+        why += ", of those that keep the space"
     merits = {row.label: _merit(row, metric) for row in useful}
     useful.sort(key=lambda row: -merits[row.label].mean)
     tied = [row for row in useful if _is_tie(merits[useful[0].label], merits[row.label])]
@@ -174,7 +175,7 @@ def on_a_new_class(chosen: Row, tables: Sequence[Table]) -> list[str]:
         scores = {row.label: row.standing.score for row in table.rows if row.standing}
         own, usual = (scores.get(e, Figure(None)) for e in (chosen.label, table.ranking.control))
         if own.mean is not None and usual.mean is not None:
-            harm = " That is harm, so fit again whenever a class is added." * own.harms
+            harm = " That is harm, so fit again whenever a class is added." if own.harms else ""
             return [
                 f"On a class that it had not seen, it scored {own.mean:.2f}, and doing nothing "
                 f"{usual.mean:.2f}.{harm}"
@@ -183,8 +184,10 @@ def on_a_new_class(chosen: Row, tables: Sequence[Table]) -> list[str]:
 
 
 def oracle_advice(needs_concept: bool, new_class: str) -> list[str]:
+    if not needs_concept:
+        return []
     rule = f"A row of a class that it was not fitted on {new_class or 'is refused'}."
-    return [f"It needs each row's label whenever it is used. {rule}"] * needs_concept
+    return [f"It needs each row's label whenever it is used. {rule}"]
 
 
 def space_advice(is_same_space: bool | None) -> str:
@@ -193,4 +196,7 @@ def space_advice(is_same_space: bool | None) -> str:
             "Its output stays in the original space, so downstream models can take it without "
             "retraining. Check their scores all the same."
         )
-    return "Its output is in a new space, so downstream models need retraining on it."
+    return (
+        "Its output is in a new space, in some columns or in all, so downstream models need "
+        "retraining on it."
+    )

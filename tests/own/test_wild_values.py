@@ -1,0 +1,227 @@
+"""A wild value, such as 9999 for "missing", is named, and changes no other row."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import erasebench
+from erasebench.contracts.affine import is_same_space, upset_columns
+from erasebench.contracts.concept import as_concept
+from erasebench.contracts.wild_values import wild_cells
+from erasebench.registry import Registry
+from people import FEATURES, people
+from toys import blobs, eraser_plugin
+
+BUILT_INS = {offer.name: offer.item for offer in Registry().all("eraser") if offer.built_in}
+# One for each way in which built-ins take their input. The rest run with the slow tests.
+QUICK = ("leace", "inlp", "centring", "quadratic-leace", "drop-in", "ccl", "shuffled-labels")
+ROWS = 3000
+
+
+def found(X, labels=None):
+    labels = np.arange(len(X)) % 2 if labels is None else labels
+    wild = wild_cells(X, as_concept(labels))
+    return sorted(zip(wild.rows.tolist(), wild.columns.tolist(), strict=True))
+
+
+def with_column(column):
+    """Return small numbers, whose column 1 is this one."""
+    X = np.random.default_rng(0).normal(size=(len(column), 4))
+    X[:, 1] = column
+    return X
+
+
+def words(result):
+    return " ".join(result.output.split())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in BUILT_INS],
+)
+def test_the_other_rows_are_erased_as_if_it_were_not_there(name):
+    cls, (X, labels) = BUILT_INS[name], blobs(rows=120)
+    task, others = X[:, 5] > 1, np.arange(120) != 7
+    X[7, 0] = 9999
+    seed = {"random_state": 0} if "random_state" in cls().get_params() else {}
+    with pytest.warns(UserWarning, match=r"row 7, column 0 \(counted from 0\) holds 9999"):
+        eraser = cls(**cls.check_parameters, **seed).fit(X, task, concept=labels)
+    without = cls(**cls.check_parameters, **seed)
+    without.fit(X[others], task[others], concept=labels[others])
+    given = {"concept": labels} if cls.needs_concept else {}
+    assert_array_equal(eraser.transform(X, **given), without.transform(X, **given))
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "rows", "wild"),
+    [
+        ("normal", ROWS, [9999]),
+        ("normal", ROWS, [-999, 9999, 99, 1e30, -1.7e308]),
+        ("normal", ROWS, [-999] * 900),
+        ("normal", ROWS, np.linspace(1e3, 1e4, 60)),
+        ("normal", 12, [9999]),
+        ("ages", ROWS, [999, 999]),
+        ("ratings", ROWS, [99] * 200),
+        ("years", ROWS, [0]),
+        ("incomes", ROWS, [999_999_999]),
+        ("rare indicator", ROWS, [9999]),
+        ("constant", ROWS, [9999]),
+    ],
+)
+def test_wild_values_are_found(ordinary, rows, wild):
+    rng = np.random.default_rng(1)
+    column = {
+        "normal": rng.normal(size=rows),
+        "ages": rng.integers(18, 90, rows),
+        "ratings": rng.integers(1, 6, rows),
+        "years": rng.integers(1990, 2025, rows),
+        "incomes": rng.lognormal(10, 1, rows),
+        "rare indicator": rng.random(rows) < 0.01,
+        "constant": np.zeros(rows),
+    }[ordinary].astype(float)
+    column[: len(wild)] = wild
+    assert found(with_column(column)) == [(row, 1) for row in range(len(wild))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_indicators_and_clusters_are_not_wild(seed):
+    rng = np.random.default_rng(seed)
+    gains = np.where(rng.random(ROWS) < 0.08, rng.lognormal(8.6, 0.8, ROWS).clip(0, 41310), 0)
+    gains[:15] = 99999
+    columns = {
+        "capital gains": gains,
+        "lognormal": rng.lognormal(0, 2.5, ROWS),
+        "pareto": rng.pareto(1.2, ROWS),
+        "one row's indicator": np.arange(ROWS) == 5,
+        "rare amounts": np.where(np.arange(ROWS) < 4, 5000, 0),
+        "an edge's pixel": np.r_[1, 1, 2, 1, 255, np.zeros(ROWS - 5)],
+        "two clusters": rng.normal(size=ROWS) + 1000 * (rng.random(ROWS) < 0.2),
+        "rounding": 1e-33 * np.r_[1e3, rng.normal(size=ROWS - 1)],
+    }
+    for name, column in columns.items():
+        assert found(with_column(column)) == [], name
+
+
+def test_a_heavy_tailed_column_is_still_erased():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=ROWS)
+    X = with_column(rng.lognormal(8, 1.5, ROWS) * (rng.random(ROWS) < 0.03 + 0.1 * labels))
+    with warnings.catch_warnings(action="error"):
+        Z = erasebench.eraser("leace").fit_transform(X, concept=labels)
+    assert_allclose(Z[labels == 0].mean(axis=0), Z[labels == 1].mean(axis=0), atol=1e-6)
+
+
+def test_a_small_class_that_lies_far_away_is_the_concept():
+    X, labels = with_column(np.r_[np.full(20, 500), np.linspace(-1, 1, 980)]), np.arange(1000) < 20
+    assert len(found(X)) == 20
+    assert found(X, labels) == []
+
+
+def test_a_wild_row_and_wild_cells_in_several_columns_do_not_upset_the_evening():
+    X, labels = blobs(rows=400, width=40)
+    X[3] *= 1000
+    X[10, 2], X[11, 30] = -9999, 1e30
+    frame = pd.DataFrame(X).add_prefix("d")
+    with pytest.warns(UserWarning, match=r"row 3 \(counted from 0\), column 'd\d'.* These 3 rows"):
+        eraser = erasebench.eraser("mean-projection").fit(frame, concept=labels)
+    others = np.setdiff1d(np.arange(400), [3, 10, 11])
+    without = erasebench.eraser("mean-projection").fit(X[others], concept=labels[others])
+    assert_allclose(eraser.transform(frame)[others], without.transform(X[others]), atol=1e-5)
+
+
+def test_data_with_a_wild_value_in_almost_every_row_is_refused():
+    X, labels = blobs(rows=400, width=20)
+    X[np.random.default_rng(0).random(X.shape) < 0.2] = -999
+    with pytest.raises(erasebench.InputError, match=r"too few to fit on: row 0.*Fill in"):
+        erasebench.eraser("leace").fit(X, concept=labels)
+
+
+def test_a_mapped_file_with_a_wild_row_is_not_loaded():
+    X, labels = blobs(rows=40_000, width=80)
+    X[30_000] = 9999
+    np.save("X.npy", X)
+    eraser, mapped = erasebench.eraser("leace"), np.load("X.npy", mmap_mode="r")
+    tracemalloc.start()
+    with pytest.warns(UserWarning, match="row 30000"):
+        eraser.fit(mapped, concept=labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3
+    others = np.arange(len(X)) != 30_000
+    without = erasebench.eraser("leace").fit(X[others], concept=labels[others])
+    assert_allclose(eraser.transform(X[:50]), without.transform(X[:50]), atol=1e-6)
+
+
+@pytest.mark.parametrize("value", [9999, -1.7e308])
+def test_fit_names_the_cells_and_audits_and_erases_the_other_rows(cli, fast, value):
+    frame = people(800).assign(split=["train", "holdout", "train", "test"] * 200)
+    frame.loc[:3, "x0"] = value  # In each split.
+    frame.to_csv("wild.csv", index=False)
+    frame[4:].to_csv("clean.csv", index=False)
+    said, audits, erased = {}, {}, {}
+    for name in ("wild", "clean"):
+        flags = ["--concept=gender", "--split=split", "--eraser=leace", f"--out={name}.st", fast]
+        said[name] = words(cli("fit", f"--data={name}.csv", *flags))
+        cli("apply", f"{name}.st", "--data=wild.csv", f"--out={name}-out.csv")
+        audits[name] = erasebench.load(f"{name}.st").audit_
+        erased[name] = pd.read_csv(f"{name}-out.csv")[FEATURES]
+    assert said["wild"].count(f"wild.csv, line 2, column 'x0' holds {value:g}") == 1
+    assert "wild value" not in said["clean"]
+    assert "without retraining" in said["wild"]
+    assert len(erased["wild"]) == 800
+    assert_allclose(erased["wild"][4:], erased["clean"][4:], atol=1e-4)
+    for figure in ("retention", "original_leakage", "recall_at_10"):
+        assert audits["wild"][figure] == pytest.approx(audits["clean"][figure], abs=0.03)
+
+
+def test_run_scores_as_if_they_were_not_there(cli, fast):
+    frame = people(800)
+    retention = {}
+    for name in ("clean", "wild"):
+        frame.to_csv(f"{name}.csv", index=False)
+        flags = ["--concept=gender", "--eraser=leace", f"--out={name}", fast]
+        cli("run", f"--data={name}.csv", *flags)
+        scores = pd.read_csv(f"{name}/scores.csv").set_index(["eraser", "metric"])
+        retention[name] = scores.value["leace", "retention"]
+        frame.loc[:11, "x0"] = 9999
+    assert retention["wild"] == pytest.approx(retention["clean"], abs=0.02)
+
+
+def test_attackers_still_get_wild_rows_that_give_the_concept_away(cli, fast):
+    frame = people(800)
+    frame["x0"] = frame["x1"][::-1].to_numpy()
+    frame.loc[(frame.gender == "F") & (frame.index < 320), "x0"] = 9999
+    frame.to_csv("in.csv", index=False)
+    cli("fit", "--data=in.csv", "--concept=gender", "--eraser=leace", "--out=e.st", fast)
+    assert erasebench.load("e.st").audit_["leakage"] > 0.25
+
+
+def test_one_upset_column_among_many_needs_retraining(cli, table, fast, write):
+    narrow = table.assign(x5=table.x5 / 20)
+    narrow.to_csv("people.csv", index=False)
+    write("flip.py", eraser_plugin("flip", transform="return X * [1, 1, 1, 1, 1, -1]"))
+    flags = ["--data=people.csv", "--concept=gender", "--plugin=flip.py", "--eraser=flip", fast]
+    said = words(cli("fit", *flags, "--out=e.st"))
+    assert "need retraining on it, since it changes these by more than their own spread: x5" in said
+    assert "without retraining" not in said
+    cli("fit", *flags, "--out=e.st", "--keep-space", status=2)
+
+
+def test_a_flattened_column_is_not_upset_but_a_grown_shifted_or_replaced_one_is():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 40)) * np.r_[np.full(4, 0.1), np.ones(36)]
+    Z = X.copy()
+    Z[:, 0], Z[:, 1], Z[:, 2], Z[:, 3] = 0, 2 * X[:, 1], X[:, 2] + 0.2, X[::-1, 3]
+    assert is_same_space(X, Z)
+    assert upset_columns(X, Z).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("form", [np.zeros, sparse.csr_array, lambda shape: [[0] * shape[1]] * 4])
+def test_too_many_columns_are_refused_before_the_fit(form):
+    with pytest.raises(erasebench.InputError, match="20,001 columns, and the limit is 20,000"):
+        erasebench.eraser("leace").fit(form((4, 20_001)), concept=[0, 1, 0, 1])
