@@ -21,7 +21,10 @@ from erasebench.errors import PLUGIN_FAULTS, InputError, describe
 from erasebench.shipping.comparing import require_agreement
 
 _NUMBERS, _CATEGORIES, _CONCEPT, _OUTPUT = "X", "categories", "concept", "erased"
-_ML = "ai.onnx.ml"
+_ML, _ML_OPSET = "ai.onnx.ml", 2
+# The oldest that torch exports. Left alone, it would write the newest that it knows.
+_OPSET, _IR_VERSION = 18, 8
+REQUIREMENTS = f"onnxruntime 1.15 or later (opset {_OPSET}, IR version {_IR_VERSION})"
 # No exporter may take one of these for the only size.
 _CHECKED_SIZES = (1, 2, 300)
 
@@ -30,9 +33,8 @@ def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
     """The file, and its largest gap from the eraser."""
     module, (X, cells) = eraser.to_torch(), _made_up_rows(eraser, recipe)
     classes, rows = eraser.concept_classes_, torch.export.Dim("rows")
-    labels = np.resize(
-        np.array([*classes, *["an unseen class"] * bool(eraser.new_class)], object), len(X)
-    )
+    tried_classes = [*classes, "an unseen class"] if eraser.new_class else classes
+    labels = np.resize(np.array(tried_classes, object), len(X))
     inputs = {"features" if recipe.categories else _NUMBERS: torch.from_numpy(X[:7])}
     inputs |= {"codes": torch.arange(7) % len(classes)} if eraser.needs_concept else {}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -45,17 +47,22 @@ def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
                 dynamic_shapes=({0: rows},) * len(inputs),
                 input_names=[*inputs],
                 output_names=[_OUTPUT],
-                opset_version=20,
+                opset_version=_OPSET,
                 verbose=False,
             )
         model = program.model_proto
         _strip_traces(model)
+        model.ir_version = _IR_VERSION
+        if recipe.categories or eraser.needs_concept:
+            model.opset_import.append(helper.make_opsetid(_ML, _ML_OPSET))
         if recipe.categories:
             _encode_categories(model, recipe)
         if eraser.needs_concept:
             _encode_concept(model, classes)
         columns = {"columns": recipe.features, "category_columns": [*recipe.categories]}
-        helper.set_model_props(model, {key: json.dumps(each) for key, each in columns.items()})
+        properties = {key: json.dumps(names) for key, names in columns.items()}
+        helper.set_model_props(model, properties | {"requires": REQUIREMENTS})
+        onnx.checker.check_model(model)
         session = onnxruntime.InferenceSession(content := model.SerializeToString())
         given = {_NUMBERS: X[:, : len(recipe.features)] if recipe.categories else X}
         given[_CONCEPT] = labels.astype(str).astype(object)
@@ -87,19 +94,25 @@ def _made_up_rows(eraser: Eraser, recipe: Recipe) -> tuple[Array, Array]:
 
 def _strip_traces(model: onnx.ModelProto) -> None:
     """The exporter notes where each node's source lies, with the paths of this machine."""
-    for each in (model.graph, *model.graph.node, *model.graph.value_info):
-        del each.metadata_props[:]
+    graph = model.graph
+    values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
+    for part in (graph, *graph.node, *values):
+        del part.metadata_props[:]
 
 
 def _encode_categories(model: onnx.ModelProto, recipe: Recipe) -> None:
     """The graph then takes the numbers, and the categories as text."""
     graph, values = model.graph, [*recipe.categories.values()]
     owners = np.repeat(np.arange(len(values), dtype=np.int64), [*map(len, values)])
-    levels = np.array([each for found in values for each in found], object)
+    texts = [text for column_values in values for text in column_values]
+    # This opset cannot compare texts, so each is first given a number.
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    levels = np.array([numbers[text] for text in texts], np.int64)
     graph.initializer.extend(map(numpy_helper.from_array, (owners, levels), ("owners", "levels")))
     parts = [_NUMBERS, "indicators"] if recipe.features else ["indicators"]
     nodes = [
-        helper.make_node("Gather", [_CATEGORIES, "owners"], ["cells"], axis=1),
+        _numbering(_CATEGORIES, "category_numbers", [*numbers]),
+        helper.make_node("Gather", ["category_numbers", "owners"], ["cells"], axis=1),
         helper.make_node("Equal", ["cells", "levels"], ["matches"]),
         helper.make_node("Cast", ["matches"], ["indicators"], to=TensorProto.FLOAT),
         helper.make_node("Concat", parts, [graph.input[0].name], axis=1),
@@ -118,10 +131,20 @@ def _encode_categories(model: onnx.ModelProto, recipe: Recipe) -> None:
 
 def _encode_concept(model: onnx.ModelProto, classes: tuple[Any, ...]) -> None:
     """The graph then takes each row's class as text."""
-    coding = {"keys_strings": [*map(str, classes)], "values_int64s": [*range(len(classes))]}
-    codes, graph = [model.graph.input.pop().name], model.graph
-    node = helper.make_node("LabelEncoder", [_CONCEPT], codes, domain=_ML, default_int64=-1)
-    node.attribute.extend(helper.make_attribute(*each) for each in coding.items())
-    graph.node.insert(0, node)
+    graph = model.graph
+    codes = graph.input.pop().name
+    graph.node.insert(0, _numbering(_CONCEPT, codes, [*map(str, classes)]))
     graph.input.append(helper.make_tensor_value_info(_CONCEPT, TensorProto.STRING, ["rows"]))
-    model.opset_import.append(helper.make_opsetid(_ML, 2))
+
+
+def _numbering(source: str, target: str, texts: list[str]) -> onnx.NodeProto:
+    """Return a node that gives each text its place in this list, or −1."""
+    return helper.make_node(
+        "LabelEncoder",
+        [source],
+        [target],
+        domain=_ML,
+        keys_strings=texts,
+        values_int64s=[*range(len(texts))],
+        default_int64=-1,
+    )

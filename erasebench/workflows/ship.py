@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import served_encoder
 from erasebench.encoders.endpoint import is_endpoint
@@ -13,6 +13,8 @@ from erasebench.planning.request import Choices
 from erasebench.registry import Registry, load_eraser
 from erasebench.text.wording import listed
 from erasebench.workflows.apply import encoder_of
+
+_SAME_DIRECTION = 0.9999
 
 
 def ship(
@@ -34,7 +36,7 @@ def ship(
             + ("Use --to onnx, which takes it as an input, or choose" if takes_labels else "Choose")
             + " an eraser that is no oracle."
         )
-    if eraser.stores_rows and not allows_rows:
+    if holds_training_rows(eraser) and not allows_rows:
         raise InputError(
             f"{eraser.name} holds training rows, and whoever gets {out} could read them. Choose an "
             "eraser that holds none, or give --allow-training-rows."
@@ -42,12 +44,9 @@ def ship(
     recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
     require_writable(out.parent)
     advice, gap = _TARGETS[target](eraser, recipe, out, encoder)
-    rows = [f"It holds training rows, so treat {out} as you treat the data."] * eraser.stores_rows
-    return [
-        f"Wrote {out}. It was run, and agrees with the eraser within {gap:.0e}.",
-        *advice,
-        *rows,
-    ]
+    if holds_training_rows(eraser):
+        advice.append(f"It holds training rows, so treat {out} as you treat the data.")
+    return [f"Wrote {out}. It was run, and agrees with the eraser within {gap:.0e}.", *advice]
 
 
 def _to_onnx(
@@ -58,13 +57,15 @@ def _to_onnx(
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file, such as eraser.onnx.")
     with needs_extra("onnx", "Shipping to ONNX needs"):
-        from erasebench.shipping.onnx_graph import exported
+        from erasebench.shipping.onnx_graph import REQUIREMENTS, exported
     content, gap = exported(eraser, recipe)
     with replacing(out) as stream:
         stream.write(content)
     is_table = len(recipe.columns) == eraser.n_features_in_ and not recipe.encoder
     what = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
-    advice = [f"Its input X is float32, with a row for each vector: {what}."] * bool(what)
+    advice = [f"It needs {REQUIREMENTS}."]
+    if what:
+        advice.append(f"Its input X is float32, with a row for each vector: {what}.")
     if recipe.categories:
         advice.append(f"Its input categories is text: {listed([*recipe.categories])}.")
     if eraser.needs_concept:
@@ -98,19 +99,40 @@ def _to_folder(
     encoder = encoder_of(recipe, Choices(encoder=named)) if recipe.encoder else None
     encoder = encoder or served_encoder(model, None, None, None, None)
     with TemporaryDirectory(prefix=".ship-", dir=out.parent) as work:
-        is_plain, gap = write_folder(eraser, encoder, Path(work, "model"))
+        written = write_folder(eraser, encoder, Path(work, "model"))
         Path(work, "model").replace(out)
-    if is_plain:
-        advice = [f"SentenceTransformer({str(out)!r}) loads it, without erasebench."]
-    else:
+    if written.needs_erasebench:
         advice = [
             f"{eraser.name} is not affine, so the model needs erasebench installed, with any "
             f"plugin of the eraser. SentenceTransformer({str(out)!r}, trust_remote_code=True) "
             "loads it."
         ]
+    else:
+        advice = [f"SentenceTransformer({str(out)!r}) loads it, without erasebench."]
+    advice.append(f"Its requirements.txt asks for {listed(written.requirements)}.")
+    advice.append(_tei_advice(written.tei_cosine))
     if encoder.prompt:
         advice.append(f"Encode with prompt_name={encoder.prompt!r}, as the eraser was fitted.")
-    return [*advice, "Its vectors are not scaled to length 1 again."], gap
+    if eraser._unit_length:
+        advice.append("Its vectors have length 1.")
+    elif written.loses_unit_length:
+        advice.append(
+            "The encoder's vectors have length 1, but this eraser's output has not. Search it by "
+            "cosine, or fit it again with `erasebench fit`, which keeps that length."
+        )
+    return advice, written.gap
+
+
+def _tei_advice(cosine: float | None) -> str:
+    if cosine is None:
+        return "Text Embeddings Inference cannot run all its modules, and will not start on it."
+    advice = "Text Embeddings Inference must be newer than 1.8.2, or it skips the eraser."
+    if cosine < _SAME_DIRECTION:
+        advice += (
+            " It scales vectors only after the eraser, so its own differ from these: on made-up "
+            f"texts, their cosine is {cosine:.4f} or more."
+        )
+    return advice
 
 
 _TARGETS = {"onnx": _to_onnx, "sentence-transformers": _to_folder}
