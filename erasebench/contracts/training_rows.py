@@ -71,7 +71,7 @@ def _looks_for_wild_values(eraser: Any) -> bool:
 
 
 def _require_width(X: Any) -> None:
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2 and shape[1] > MOST_COLUMNS:
         raise InputError(
             f"X has {shape[1]:,} columns, and the limit is {MOST_COLUMNS:,} dimensions. Reduce "

@@ -20,7 +20,7 @@ _SPARSE_GAP, _SPARSE_SHARE, _SPARSE_COUNT = 300, 0.1, 10
 # A code for "missing" may fill a third of a column. Many different far values are a cluster.
 _MOST_WILD, _MOST_DIFFERENT = 1 / 3, 0.05
 _ORDINARY_PER_WILD = 3
-# A fit on a smaller share of a class would not describe it.
+# A fit on a smaller share of a class would not describe it. A tiny class may go as a whole.
 _LEAST_KEPT = 0.1
 _SAMPLED_ROWS, _COLUMN_GROUPS, _NAMED_CELLS = 256, 16, 5
 
@@ -101,7 +101,7 @@ def require_ordinary_rows(wild: WildCells, concept: Concept, name_cell: CellName
     codes = concept.values[concept.known] if concept.classes else np.zeros(len(is_wild), int)
     totals = np.bincount(codes)
     kept = np.bincount(codes[~is_wild], minlength=len(totals))
-    if (kept < _LEAST_KEPT * totals).any():
+    if (kept < np.floor(_LEAST_KEPT * totals)).any():
         raise InputError(
             f"{is_wild.sum():,} of {len(is_wild):,} rows hold a wild value, which leaves too few "
             f"to fit on: {wild.listing(name_cell)}. Fill in the cells that stand for missing "

@@ -27,7 +27,7 @@ _POOLING_FLAGS = {
     "lasttoken": "pooling_mode_lasttoken",
 }
 # Earlier versions refuse these keys, and assume these values.
-_IMPLIED = {
+_IMPLIED: dict[str, list[Any]] = {
     "module_input_name": ["sentence_embedding"],
     "module_output_name": ["sentence_embedding", "token_embeddings"],
     "transformer_task": ["feature-extraction"],
