@@ -36,6 +36,7 @@ from erasebench.results.migrations import with_protocol
 from erasebench.results.protocols import PROTOCOL
 from erasebench.text.wording import listed
 from erasebench.workflows.preparing import encoding_for
+from erasebench.workflows.wild_cells import warn_of_far_cells
 from erasebench.workflows.withholding import is_for_hiding, tell_of, telling_columns
 
 
@@ -95,6 +96,7 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
             concept = _concept(batch, eraser, recipe) if eraser.needs_concept and len(X) else None
             if concept and eraser.new_class:
                 _warn_of_new_classes(eraser, concept, new_classes)
+            warn_of_far_cells(batch, X, features, recipe)
             count += len(X)
             yield batch, _erased(eraser, X, concept, batch, recipe)
 

@@ -22,7 +22,6 @@ from erasebench.workflows.copied_columns import copied_by_apply
 from erasebench.workflows.preparing import prepare, training_rows
 from erasebench.workflows.reporting import Report, removal
 from erasebench.workflows.saved_split import split_key
-from erasebench.workflows.wild_cells import warn_of_wild_cells
 
 _SAMPLE = 5000
 
@@ -36,7 +35,6 @@ def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
     require_writable(model.parent)
     own = setup.own
     assert own is not None
-    warn_of_wild_cells(own)
     unbudgeted = setup.suite.profile(request.profile).model_copy(update={"erasers": {}})
     suite = setup.suite.model_copy(update={"profiles": {request.profile: unbudgeted}})
     cell = audit_cell(replace(setup, suite=suite))

@@ -28,6 +28,7 @@ from erasebench.registry import Registry
 from erasebench.results.result import OWN_DATA
 from erasebench.text.entries import Entry
 from erasebench.workflows.discovering import add_discovered_concept, choose_guide
+from erasebench.workflows.wild_cells import warn_of_wild_cells
 
 #: The quick profile's cap on the user's rows, unless the suite gives it another.
 QUICK_ROWS = 10_000
@@ -103,6 +104,7 @@ def prepare(request: Request) -> Setup:
     if matches and own.concept.classes:
         pair_up(own)
     own = with_categories(own, training_rows(own, request.first_seed))
+    warn_of_wild_cells(own)
     suite = suite or _named_suite(request, registry, own.concept.kind)
     suite = suite or open_suite(own.concept.kind, registry)
     if suite.concept_kind != own.concept.kind:

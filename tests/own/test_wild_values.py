@@ -167,7 +167,8 @@ def test_fit_names_the_cells_and_audits_and_erases_the_other_rows(cli, fast, val
     for name in ("wild", "clean"):
         flags = ["--concept=gender", "--split=split", "--eraser=leace", f"--out={name}.st", fast]
         said[name] = words(cli("fit", f"--data={name}.csv", *flags))
-        cli("apply", f"{name}.st", "--data=wild.csv", f"--out={name}-out.csv")
+        applied = cli("apply", f"{name}.st", "--data=wild.csv", f"--out={name}-out.csv")
+        assert "wild.csv, line 5, column 'x0'" in words(applied)
         audits[name] = erasebench.load(f"{name}.st").audit_
         erased[name] = pd.read_csv(f"{name}-out.csv")[FEATURES]
     assert said["wild"].count(f"wild.csv, line 2, column 'x0' holds {value:g}") == 1
@@ -185,11 +186,22 @@ def test_run_scores_as_if_they_were_not_there(cli, fast):
     for name in ("clean", "wild"):
         frame.to_csv(f"{name}.csv", index=False)
         flags = ["--concept=gender", "--eraser=leace", f"--out={name}", fast]
-        cli("run", f"--data={name}.csv", *flags)
+        said = words(cli("run", f"--data={name}.csv", *flags))
+        assert said.count("line 2, column 'x0' holds 9999") == int(name == "wild")
         scores = pd.read_csv(f"{name}/scores.csv").set_index(["eraser", "metric"])
         retention[name] = scores.value["leace", "retention"]
         frame.loc[:11, "x0"] = 9999
     assert retention["wild"] == pytest.approx(retention["clean"], abs=0.02)
+
+
+def test_a_dimension_of_a_vector_is_named_by_the_row_of_its_file(cli, fast):
+    X, labels = blobs(rows=200)
+    X[9, 4] = -999
+    frame = pd.DataFrame({"vector": [*X], "g": labels.astype(str)})
+    frame.loc[:2, "g"] = None  # These rows are not read.
+    frame.to_parquet("in.parquet")
+    said = words(cli("audit", "--data=in.parquet", "--concept=g", fast))
+    assert "row (from 0) 9, column 'vector', dimension 4 (counted from 0) holds -999" in said
 
 
 def test_attackers_still_get_wild_rows_that_give_the_concept_away(cli, fast):
