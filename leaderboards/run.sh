@@ -2,7 +2,8 @@
 # Computes published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
 # With PROFILE=quick before the command, it computes the part's quick tables.
-# It resumes: cells in the pack, or in erasebench-out/published, run again only if their code changed.
+# It resumes: cells in the pack, or in erasebench-out/published, run again only if their code
+# or libraries changed.
 set -euo pipefail
 cd "$(dirname "$0")"
 parts="categorical|continuous|vector|confounders|inside|discovery|red-team|best"

@@ -172,7 +172,7 @@ def restore(cls: Any, header: Header, arrays: Mapping[str, Array], device: str =
 
 
 def _witness(eraser: Any) -> dict[str, Array]:
-    """Made-up rows and their output, by which a loaded eraser is checked. Oracles get none."""
+    """Made-up rows and their output, by which a loaded eraser is checked."""
     rows = np.random.default_rng(0).random((4, eraser.n_features_in_), dtype=np.float32)
     try:
         return dict(zip(_WITNESS, (rows, np.array(_output(eraser, rows), order="C")), strict=True))
@@ -181,7 +181,12 @@ def _witness(eraser: Any) -> dict[str, Array]:
 
 
 def _output(eraser: Any, rows: Array) -> Array:
-    return as_matrix(eraser.transform(rows.copy()))
+    if not eraser.needs_concept:
+        return as_matrix(eraser.transform(rows.copy()))
+    # An oracle gets made-up labels too: its classes in turn, or else numbers.
+    classes = np.array(eraser.concept_classes_, object)
+    labels = np.resize(classes, len(rows)) if len(classes) else rows[:, 0]
+    return as_matrix(eraser.transform(rows.copy(), concept=labels))
 
 
 def agrees(eraser: Any, arrays: Mapping[str, Array]) -> bool:

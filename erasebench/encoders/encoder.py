@@ -28,6 +28,7 @@ from erasebench.encoders.settings import Pooling, Readable, encoding_device
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.files import replacing
 from erasebench.log import log
+from erasebench.results.versions import ENCODING, installed_versions
 
 if TYPE_CHECKING:
     from erasebench.encoders.sentence_model import SentenceModel
@@ -149,7 +150,9 @@ class Encoder:
             raise InputError(f"There are no {noun} to encode.")
         folder = self._cache(self.pooling)
         chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(items), _CHUNK_ROWS)]
-        paths = [folder / f"{_digest(''.join(keys[rows]).encode())}.safetensors" for rows in chunks]
+        versions = str(installed_versions(ENCODING))  # Other libraries may give other vectors.
+        names = [_digest("".join([versions, *keys[rows]]).encode()) for rows in chunks]
+        paths = [folder / f"{name}.safetensors" for name in names]
         parts = {path: vectors for path in paths if (vectors := _read(path)) is not None}
         missing = {
             path: rows for path, rows in zip(paths, chunks, strict=True) if path not in parts

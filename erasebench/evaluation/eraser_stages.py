@@ -35,6 +35,7 @@ from erasebench.planning.components import Component
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.fits import StoredFit
 from erasebench.results.result import OWN_DATA, DataRecord, GuideRecord, MethodRecord, Outcome
+from erasebench.results.worst_case import worse_leakage
 
 #: The erased rows, in the order of `Split.rows`.
 ERASED = "erased"
@@ -303,8 +304,9 @@ class EraserStages(Stages):
                 return outcome
             # They may themselves give the concept away, so the worse result counts.
             with_wild_rows = measure(metric, evaluation(panel, omits_wild_rows=False))
-            worse = min if metric.cls.higher_is_better else max
-            return worse(outcome, with_wild_rows, key=lambda found: found.value or 0)
+            if metric.cls.higher_is_better:
+                return min(outcome, with_wild_rows, key=lambda found: found.value or 0)
+            return worse_leakage(outcome, with_wild_rows)
 
         return score
 

@@ -1,14 +1,13 @@
 """`ship`: put a saved eraser where it will be served."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import served_encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, needs_extra
-from erasebench.files import replacing, require_not_input, require_writable
+from erasebench.files import draft_in, replacing, require_not_input, require_writable
 from erasebench.planning.request import Choices
 from erasebench.registry import Registry, load_eraser
 from erasebench.text.wording import listed
@@ -98,9 +97,9 @@ def _to_folder(
         from erasebench.shipping.sentence_folder import write_folder
     encoder = encoder_of(recipe, Choices(encoder=named)) if recipe.encoder else None
     encoder = encoder or served_encoder(model, None, None, None, None)
-    with TemporaryDirectory(prefix=".ship-", dir=out.parent) as work:
-        written = write_folder(eraser, encoder, Path(work, "model"))
-        Path(work, "model").replace(out)
+    with draft_in(out.parent) as draft:
+        written = write_folder(eraser, encoder, draft)
+        draft.replace(out)
     if written.needs_erasebench:
         advice = [
             f"{eraser.name} is not affine, so the model needs erasebench installed, with any "

@@ -123,3 +123,10 @@ def test_a_cell_that_fails_after_an_upgrade_keeps_its_result_and_its_versions(ru
         stored = {result.eraser.label: result for result in read_results([Path("erasebench-out")])}
     assert stored["original"].versions["torch"] == "99.0"
     assert stored["p"].versions["torch"] == BEFORE["torch"]
+
+
+def test_texts_are_encoded_again_after_an_upgrade(install, text_model, capsys):
+    for version_installed, is_encoded in [("98.0", True), ("98.0", False), ("99.0", True)]:
+        install("pillow", version_installed)
+        erasebench.Encoder(text_model).texts(["1 2"])
+        assert ("Encoding 1 texts" in capsys.readouterr().err) == is_encoded

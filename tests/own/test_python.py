@@ -203,3 +203,12 @@ def test_an_eraser_fitted_on_a_frame_is_applied_by_name(cli):
     table.iloc[:, ::-1].to_parquet("in.parquet")
     cli("apply", "model", "--data=in.parquet", "--out=out.parquet")
     assert_allclose(pd.read_parquet("out.parquet")[FEATURES], eraser.transform(table[FEATURES]))
+
+
+def test_an_oracle_that_has_changed_is_refused(monkeypatch):
+    eraser = erasebench.eraser("centring").fit(X, concept=LABELS)
+    eraser.save("model")
+    erasebench.load("model")
+    monkeypatch.setattr(type(eraser), "transform", lambda self, X, concept: X)
+    with pytest.raises(erasebench.InputError, match="another output"):
+        erasebench.load("model")
