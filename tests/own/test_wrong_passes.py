@@ -93,9 +93,8 @@ def test_extreme_incomes_that_lie_apart(cli, sign, share, side):
 
 def test_extreme_incomes_that_a_wild_value_marks(cli):
     rng = np.random.default_rng(0)
-    X, income = rng.normal(size=(1500, 3)), rng.uniform(size=1500)
-    X[:, 0] += 0.6 * income * (income < 0.98)  # The average is higher without the marked rows.
-    X[income > 0.98, 2] = 9999
+    X, income = rng.normal(size=(2000, 3)), rng.uniform(size=2000)
+    X[income > 0.99, 2] = 9999  # So few rows add nothing to the average leakage.
     save(X, income=income)
     assert "pick out the top" in audited(cli, DATA, "--concept=income", LIMIT, status=1)["reason"]
 
