@@ -14,6 +14,8 @@ from erasebench.contracts.affine import is_same_space, upset_columns
 from erasebench.contracts.concept import as_concept
 from erasebench.contracts.wild_values import wild_cells
 from erasebench.registry import Registry
+from erasebench.results.result import Detail, Outcome
+from erasebench.results.worst_case import worse_leakage
 from people import FEATURES, people
 from toys import blobs, eraser_plugin
 
@@ -237,3 +239,12 @@ def test_a_flattened_column_is_not_upset_but_a_grown_shifted_or_replaced_one_is(
 def test_too_many_columns_are_refused_before_the_fit(form):
     with pytest.raises(erasebench.InputError, match="20,001 columns, and the limit is 20,000"):
         erasebench.eraser("leace").fit(form((4, 20_001)), concept=[0, 1, 0, 1])
+
+
+def test_a_range_that_only_the_lower_leakage_exposes_still_counts():
+    def leakage(average, top):
+        income = Detail(value=average, details={"range": {"top 1%": Detail(value=top, floor=0.3)}})
+        return Outcome(status="ok", value=average, details={"attribute": {"income": income}})
+
+    without, with_wild_rows = leakage(0.2, top=0), leakage(0.1, top=1)
+    assert worse_leakage(without, with_wild_rows) == leakage(0.2, top=1)
