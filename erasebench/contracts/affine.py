@@ -4,6 +4,7 @@ import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.stats import median_abs_deviation
 
 from erasebench.arrays import Array, as_matrix
 from erasebench.errors import InputError
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 _STEP = 1024.0
 # Flattening a column edits it by its whole variance, and replacing it with noise by twice that.
 _LARGEST_EDIT, _LARGEST_GROWTH = 1.5, 1.5
+# The median deviation of a skewed column can grow a little under any edit.
+_LARGEST_SCATTER = 3
 
 
 def linear_layer(eraser: Any) -> "nn.Module":
@@ -63,4 +66,7 @@ def upset_columns(X: Array, Z: Array) -> Array:
     variances = variances.clip(1e-4 * np.median(variances[variances > 0]) if variances.any() else 0)
     is_replaced = np.square(Z - X).mean(axis=0) > _LARGEST_EDIT * variances
     has_grown = Z.var(axis=0) > _LARGEST_GROWTH**2 * variances
-    return np.flatnonzero(is_replaced | has_grown)
+    # A common code for "missing" inflates the variance, and would hide what befell the other rows.
+    spreads, new_spreads = median_abs_deviation(X), median_abs_deviation(Z)
+    is_scattered = (spreads > 0) & (new_spreads > _LARGEST_SCATTER * spreads)
+    return np.flatnonzero(is_replaced | has_grown | is_scattered)

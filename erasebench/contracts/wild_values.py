@@ -24,6 +24,8 @@ _ORDINARY_PER_WILD = 3
 _LEAST_KEPT = 0.1
 _SAMPLED_ROWS, _COLUMN_GROUPS, _NAMED_CELLS = 256, 16, 5
 
+#: The column of a wild cell that is a label, and no feature.
+IN_CONCEPT = -1
 #: Says where a cell is, given its row and its column.
 CellNamer = Callable[[int, int], str]
 
@@ -74,6 +76,8 @@ def by_number(column_names: list[str] | None = None) -> CellNamer:
     """Return a namer for an array, or for a data frame with these columns."""
 
     def name_cell(row: int, column: int) -> str:
+        if column == IN_CONCEPT:
+            return f"the concept of row {row} (counted from 0)"
         if column_names:
             return f"row {row} (counted from 0), column {column_names[column]!r}"
         return f"row {row}, column {column} (counted from 0)"
@@ -82,7 +86,20 @@ def by_number(column_names: list[str] | None = None) -> CellNamer:
 
 
 def wild_cells(X: Array, concept: Concept) -> WildCells:
-    """Find the wild cells of X. It reads a few columns at a time, so X may be a mapped file."""
+    """Find the wild cells of X, and of a concept that is made of numbers."""
+    rows, columns = _wild_places(X, concept)
+    values = X[rows, columns]
+    if not concept.classes:
+        known = np.flatnonzero(concept.known)
+        labels = concept.values[known].reshape(len(known), -1 if len(known) else 1)
+        places = _wild_places(labels, concept[known])
+        rows, values = np.r_[rows, known[places[0]]], np.r_[values, labels[places]]
+        columns = np.r_[columns, np.full(len(places[0]), IN_CONCEPT)]
+    return WildCells(rows, columns, values)
+
+
+def _wild_places(X: Array, concept: Concept) -> tuple[Array, Array]:
+    """Return rows and columns. It reads a few columns at a time, so X may be a mapped file."""
     rows, columns = [np.empty(0, int)], [np.empty(0, int)]
     if len(X):
         suspects, usual_reach = _suspect_columns(X)
@@ -91,8 +108,7 @@ def wild_cells(X: Array, concept: Concept) -> WildCells:
             if len(found) and not _are_most_of_a_class(found, concept):
                 rows.append(found)
                 columns.append(np.full(len(found), column))
-    all_rows, all_columns = np.concatenate(rows), np.concatenate(columns)
-    return WildCells(all_rows, all_columns, X[all_rows, all_columns])
+    return np.concatenate(rows), np.concatenate(columns)
 
 
 def require_ordinary_rows(wild: WildCells, concept: Concept, name_cell: CellNamer) -> None:

@@ -1,5 +1,6 @@
 """Columns of categories and of text as numbers: for an eraser's input, and for an audit."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,8 @@ from erasebench.formats.vectors import is_vector, vector_matrix
 #: Of one column. Rarer ones, like unseen ones, get a 0 in all its columns.
 MOST_CATEGORIES = 100
 _MOST_WORDS, _BINS = 500, 10
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_LONGEST_NAME = 40
 
 
 def cells_of(batch: Batch, name: str) -> Array:
@@ -75,9 +78,17 @@ def readable(batch: Batch, name: str, train: Array) -> Array | None:
     else:
         cells = cells_of(batch, name)
     words = CountVectorizer(
-        binary=True, min_df=3, max_features=_MOST_WORDS, token_pattern=r"[^\W_]+", dtype=np.float32
+        analyzer=_clues, binary=True, min_df=3, max_features=_MOST_WORDS, dtype=np.float32
     )
     try:
         return np.asarray(words.fit(cells[train]).transform(cells).toarray())
     except ValueError:  # No word recurs.
         return None
+
+
+def _clues(text: str) -> list[str]:
+    """Return a text's words. A name or an id also tells by its ends, and by being there at all."""
+    clues = _WORD.findall(text.lower())
+    if len(text) <= _LONGEST_NAME:
+        clues += [f"^{text[:1]}", f"^{text[:2]}", f"{text[-1:]}$", f"{len(text)} characters"]
+    return clues

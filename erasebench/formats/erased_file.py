@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,9 +15,10 @@ from erasebench.formats import annotated
 from erasebench.formats.annotated_writing import write_annotated
 from erasebench.formats.batch import Batch, Reading, as_column
 from erasebench.formats.formulas import with_formula_guards
-from erasebench.formats.json_lines import edited
+from erasebench.formats.json_nesting import edited_records
 from erasebench.formats.nesting import closed
 from erasebench.formats.numbers import is_text
+from erasebench.formats.parquet import HUGGING_FACE
 from erasebench.formats.reading import read_batches
 from erasebench.formats.retyping import number_types, typed
 from erasebench.formats.vectors import in_form_of, is_vector
@@ -65,8 +66,7 @@ class ErasedFile:
                 f"{self.source} has a column {min(clash)!r}, which the output needs. Rename it."
             )
         if first.records and self._suffix in JSON_LINES:
-            parts = (edited(part, self._gone, self._erased_columns(part, Z)) for part, Z in erased)
-            write_records(self.out, chain.from_iterable(parts))
+            write_records(self.out, chain.from_iterable(starmap(self._records, erased)))
             return
         types = self._number_types(first)
         header = self._needs_header(first, self._table(first, Z, types).column_names)
@@ -75,6 +75,10 @@ class ErasedFile:
             write_annotated(self.out, tables, str(self.vectors), self.source, self.left_out)
         else:
             write_tables(self.out, tables, self.vectors, header=header)
+
+    def _records(self, batch: Batch, Z: Array) -> Iterator[object]:
+        new = self._erased_columns(batch, Z).to_pylist()
+        return edited_records(batch.records, new, self._gone)
 
     def _erased_columns(self, batch: Batch, Z: Array) -> pa.Table:
         if self.vectors is None:
@@ -107,7 +111,7 @@ class ErasedFile:
             elif name in types:
                 columns[name] = typed(batch, name, types[name])
             elif name not in gone:
-                keeps_categories = self._suffix == ".parquet"
+                keeps_categories = self._suffix == ".parquet" and not _are_plain_codes(batch, name)
                 columns[name] = batch.table[name] if keeps_categories else batch.column(name)
         table = pa.table(columns | erased)
         if self._suffix in _DELIMITED and not _is_delimited(batch):
@@ -136,6 +140,12 @@ class ErasedFile:
         return True
 
 
+def _are_plain_codes(batch: Batch, name: str) -> bool:
+    """Whether only a note declares these categories. Then the note is handed on, and not a type."""
+    notes = batch.nested.schema.metadata if batch.nested is not None else None
+    return HUGGING_FACE in (notes or {}) and not is_text(batch.column(name).type)
+
+
 def _is_delimited(batch: Batch) -> bool:
     """Its cells are copied exactly, so that they mean to a spreadsheet what they did before."""
     return batch.origin.is_untyped and batch.origin.unit == "line"
@@ -144,13 +154,17 @@ def _is_delimited(batch: Batch) -> bool:
 def _notes_on(
     names: Collection[str], schema: pa.Schema, changed: Iterable[str]
 ) -> dict[bytes, bytes]:
-    """Return what pandas and Spark noted of these columns, such as the index or a vector's type.
+    """Return what pandas, Spark and Hugging Face noted of these columns, such as the index.
 
     Other notes are dropped, since they may quote the rows or what was left out.
     """
     notes, stored = {}, schema.metadata or {}
+    unchanged = {*names} - {*changed}
+    if HUGGING_FACE in stored:
+        features = json.loads(stored[HUGGING_FACE]).get("info", {}).get("features", {})
+        features = {name: features[name] for name in features if name in unchanged}
+        notes[HUGGING_FACE] = json.dumps({"info": {"features": features}}).encode()
     if of_pandas := schema.pandas_metadata:
-        unchanged = {*names} - {*changed}
         columns = [entry for entry in of_pandas["columns"] if entry["field_name"] in unchanged]
         notes[b"pandas"] = json.dumps(of_pandas | {"columns": columns}).encode()
     if _SPARK in stored:

@@ -33,6 +33,7 @@ _ID = re.compile(
 _IDENTIFIER = r"^(0\d+|\d{16,})$"
 # So many rows in counting order are an index, whatever the column is called.
 _COUNTED_ROWS = 20
+_WIDEST_TUPLE = 4
 _QUOTED = "digits that the file declares as text"
 
 
@@ -57,6 +58,7 @@ def choose_features(
     if vectors:
         chosen = [VECTORS if VECTORS in vectors else vectors[0]]
         reasons = {name: "beside the vectors" for name in free if name not in chosen}
+        _require_no_mere_pair(batch, chosen[0], [*reasons])
     else:
         whys = ((name, _why_no_feature(batch, name, is_named=bool(named))) for name in free)
         reasons = {name: why for name, why in whys if why}
@@ -85,6 +87,20 @@ def choose_features(
     return chosen
 
 
+def _require_no_mere_pair(batch: Batch, vectors: str, others: Sequence[str]) -> None:
+    """A short list, such as a latitude and a longitude, may stand beside the real features."""
+    width = vector_matrix(batch.take(np.arange(min(len(batch.places), 50))), vectors).shape[1]
+    if not 0 < width <= _WIDEST_TUPLE or vectors in (VECTORS, batch.origin.obsm):
+        return
+    features = [name for name in others if not _why_no_feature(batch, name, is_named=False)]
+    if len(features) > width:
+        raise InputError(
+            f"{batch.origin.file} has vectors of only {width} values in {vectors!r}, and also "
+            f"these columns of numbers: {listed(features)}. Name the features with --features, or "
+            "leave out the others with --ignore."
+        )
+
+
 def _require_no_hidden_vectors(batch: Batch, unused: Sequence[str]) -> None:
     """Other columns must never be erased or audited in place of vectors that were not read."""
     for name in unused:
@@ -92,8 +108,7 @@ def _require_no_hidden_vectors(batch: Batch, unused: Sequence[str]) -> None:
             raise InputError(
                 f"{batch.origin.file}: the column {name!r} looks as if it held vectors, but not "
                 "as one list of numbers in each row. Save them so, with a row for each vector. "
-                "If it holds none, leave it out with --ignore, or name the columns to use with "
-                "--features."
+                "If it holds none, leave it out with --ignore."
             )
 
 
@@ -115,6 +130,11 @@ def feature_matrix(batch: Batch, names: Sequence[str]) -> Array:
     if faults.any():
         row, column = map(int, np.unravel_index(faults.argmax(), matrix.shape))
         name = names[0 if as_vectors else column]
+        if as_vectors and faults[row].all():
+            raise InputError(
+                f"{batch.where(row, name)}: there is no vector, as after a request that failed. "
+                "Give one, or remove the row."
+            )
         if as_vectors:
             fault = f"item {column} (from 0) of the vector is {matrix[row, column]}"
         else:

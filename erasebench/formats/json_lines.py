@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, batch_rows
-from erasebench.formats.json_nesting import Record, edited_record, flat_items
+from erasebench.formats.json_nesting import Record, flat_items
 from erasebench.formats.nesting import ONLY_ITEM
 from erasebench.text.decoding import encoding_of, open_text
 
@@ -32,6 +32,10 @@ def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
     closed = {name for name in lists if _TEXT in kinds.get(name, ())}
     within_closed = tuple(name + ONLY_ITEM for name in closed)
     kinds = {name: kinds[name] for name in kinds if not name.startswith(within_closed)}
+    # A record that is missing or empty in some rows is still known by what it holds in the others.
+    for name in [name for name in kinds if not kinds[name]]:
+        if any(other.startswith((f"{name}.", name + ONLY_ITEM)) for other in kinds):
+            del kinds[name]
     mixed = frozenset(name for name in kinds if len(kinds[name]) > 1)
     origin = Origin(str(path), "record", count, reading.decimal or ".,", mixed=mixed)
     records = _records(path, encoding, closed)
@@ -53,20 +57,9 @@ def _survey(path: Path, encoding: str) -> tuple[dict[str, set[pa.DataType]], int
         width = max(width, sum(len(v) if isinstance(v, list) else 1 for v in record.values()))
         for name, value in record.items():
             # Python writes a missing value as NaN, whatever the type of the others.
-            is_missing = value is None or value == [] or value != value
+            is_missing = value in (None, [], {}) or value != value
             kinds[name].update([] if is_missing else [_kind(value)])
     return kinds, count, width
-
-
-def edited(batch: Batch, removed: Collection[str], new: pa.Table) -> list[Any]:
-    """Return the records as they were written, with `new` values, and without the `removed`."""
-    records = []
-    for record, values in zip(batch.records, new.to_pylist(), strict=True):
-        if isinstance(record, dict):
-            records.append(edited_record(record, values, removed))
-        else:
-            records.append(values.get(VECTORS, values))
-    return records
 
 
 def _records(
@@ -130,8 +123,8 @@ def _kind(value: Any) -> pa.DataType:
 
 def _column(values: list[Any], kinds: set[pa.DataType]) -> pa.Array:
     values = [None if value != value else value for value in values]
-    if kinds and _VECTOR not in kinds and _TEXT not in kinds:
-        values = [None if value == [] else value for value in values]
+    if kinds and _TEXT not in kinds:
+        values = [None if value in ([], {}) else value for value in values]
     if kinds == {pa.int64(), pa.float64()}:
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
     if len(kinds) == 1 and kinds != {_TEXT}:

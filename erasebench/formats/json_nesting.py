@@ -1,14 +1,17 @@
 """Nested JSON records, opened into flat ones and edited in place. Names are as in `nesting`."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from erasebench.formats.batch import VECTORS
 from erasebench.formats.nesting import ONLY_ITEM, SPARK_FIELDS
 
 Record = dict[str, Any]
 _LEFT_OUT = object()
+_JOINT = re.compile(r"[.[]")
 
 
 def flat_items(record: Record, closed: Collection[str] = ()) -> Iterator[tuple[str, Any]]:
@@ -20,7 +23,7 @@ def flat_items(record: Record, closed: Collection[str] = ()) -> Iterator[tuple[s
 def _flat_items(name: str, value: Any, closed: Collection[str]) -> Iterator[tuple[str, Any]]:
     if _is_spark_vector(value):
         yield name, _dense(value)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and value:
         for key, inner in value.items():
             yield from _flat_items(f"{name}.{key}", inner, closed)
     elif _holds_one_record(value) and name not in closed:
@@ -31,29 +34,40 @@ def _flat_items(name: str, value: Any, closed: Collection[str]) -> Iterator[tupl
         yield name, value
 
 
-def edited_record(record: Record, new: Record, removed: Collection[str]) -> Record:
-    """Return the record with these values in place of its own, and without the `removed` ones.
+def edited_records(
+    records: Iterable[Record], new: Iterable[Record], removed: Collection[str]
+) -> Iterator[Record]:
+    """Yield each record with its `new` values in place of its own, and without the `removed` ones.
 
     A new value whose path the record lacks comes last.
     """
-    unplaced = dict(new)
+    unplaced: Record = {}
+    thinned = {path[: joint.start()] for path in removed for joint in _JOINT.finditer(path)}
 
     def edited(name: str, value: Any) -> Any:
         if name in unplaced:
             return _in_form_of(value, unplaced.pop(name))
-        if name in removed:
-            return _LEFT_OUT
-        if isinstance(value, dict):
-            return edited_within(f"{name}.", value)
+        if name not in thinned:
+            return _LEFT_OUT if name in removed else value
         if _holds_one_record(value):
-            return [edited(name + ONLY_ITEM, value[0])]
-        return value
+            item = edited(name + ONLY_ITEM, value[0])
+            return item if item is _LEFT_OUT else [item]
+        if not isinstance(value, dict):
+            return _LEFT_OUT if name in removed or value is None else value
+        inner = edited_within(f"{name}.", value)
+        # An empty shell would show which rows had what was removed.
+        return _LEFT_OUT if all(part is None for part in inner.values()) else inner
 
     def edited_within(prefix: str, inner: Record) -> Record:
         pairs = ((key, edited(prefix + key, value)) for key, value in inner.items())
         return {key: value for key, value in pairs if value is not _LEFT_OUT}
 
-    return edited_within("", record) | unplaced
+    for record, values in zip(records, new, strict=True):
+        unplaced = dict(values)
+        if isinstance(record, dict):
+            yield edited_within("", record) | unplaced
+        else:  # A bare vector.
+            yield values.get(VECTORS, values)
 
 
 def _in_form_of(written: Any, new: Any) -> Any:

@@ -4,6 +4,7 @@ Every format names a nested value by its path, as in `response.data[0].embedding
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -98,14 +99,17 @@ def _closed(
 ) -> pa.Array | None:
     if name in opened_names:
         return leaves.get(name)
-    is_missing = column.is_null()
+    # A shell that is empty but present would show which rows had what was left out.
+    within = (f"{name}.", name + ONLY_ITEM)
+    is_thinned = any(path.startswith(within) and path not in leaves for path in opened_names)
     if is_list(column.type):
         items = _closed(name + ONLY_ITEM, _only_items(column), leaves, opened_names)
         if items is None:
             return None
-        lengths = np.asarray(column.value_lengths().fill_null(0))
-        ends = np.concatenate([[0], np.cumsum(lengths)])
-        return pa.ListArray.from_arrays(ends, items.filter(lengths > 0), mask=is_missing)
+        is_filled = np.asarray(items.is_valid())
+        ends = np.concatenate([[0], np.cumsum(is_filled)])
+        mask = items.is_null() if is_thinned else column.is_null()
+        return pa.ListArray.from_arrays(ends, items.filter(is_filled), mask=mask)
     children = {}
     for field, child in zip(column.type, column.flatten(), strict=True):
         kept = _closed(f"{name}.{field.name}", child, leaves, opened_names)
@@ -113,7 +117,10 @@ def _closed(
             children[field.name] = kept
     if not children:
         return None
-    return pa.StructArray.from_arrays([*children.values()], [*children], mask=is_missing)
+    mask = column.is_null()
+    if is_thinned:
+        mask = reduce(pc.and_, (child.is_null() for child in children.values()))
+    return pa.StructArray.from_arrays([*children.values()], [*children], mask=mask)
 
 
 def _has_list(kind: pa.DataType) -> bool:

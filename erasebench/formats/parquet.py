@@ -1,6 +1,7 @@
 """Parquet files."""
 
 import base64
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,13 +12,15 @@ import pyarrow.parquet
 from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
 from erasebench.formats.nesting import Nesting
 
+HUGGING_FACE = b"huggingface"
+
 
 def read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
     # Buffered, so that one huge row group is not read whole.
     with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         rows, start = file.metadata.num_rows, 0
         origin = Origin(str(path), "row (from 0)", rows, reading.decimal or ".,")
-        nesting, categorical = Nesting(str(path)), _categorical_columns(file)
+        nesting, categorical = Nesting(str(path)), _categorical_columns(file) | _class_labels(file)
         parts = file.iter_batches(batch_rows(max(file.metadata.num_columns, 500)))
         tables = (pa.Table.from_batches([part], file.schema_arrow) for part in parts)
         for nested in tables if rows else [file.schema_arrow.empty_table()]:
@@ -43,3 +46,14 @@ def _categorical_columns(file: pyarrow.parquet.ParquetFile) -> set[str]:
         elif pa.types.is_dictionary(field.type):
             names.add(field.name)
     return names
+
+
+def _class_labels(file: pyarrow.parquet.ParquetFile) -> set[str]:
+    """Hugging Face's datasets store classes as plain integers, and declare them in a note."""
+    note = json.loads((file.schema_arrow.metadata or {}).get(HUGGING_FACE, "{}"))
+    features = note.get("info", {}).get("features", {})
+    return {
+        name
+        for name, feature in features.items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+    }

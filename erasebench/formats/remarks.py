@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from math import isclose
 from typing import Literal
 
 from erasebench.errors import InputError
@@ -12,8 +13,8 @@ from erasebench.formats.numbers import is_number
 from erasebench.log import warn
 from erasebench.text.wording import listed
 
-# A comment, or a footnote such as "Source: a survey".
-_NOTE = re.compile(r"# |[^\W\d]+: ")
+# A comment, a footnote such as "Source: a survey", or psql's count of the rows.
+_NOTE = re.compile(r"# |[^\W\d]+: |\(\d+ rows?\)$")
 _TOTAL = re.compile(r"(Grand |Sub)?[Tt]otals?:?|TOTALS?:?|(Sum|SUM|Summe|Gesamt|Average):?")
 _WORD_WITH_A_DIGIT = re.compile(r"\S*\d\S*")
 
@@ -38,6 +39,7 @@ def without_remarks(
     # What looks like a total is held back, and is a row after all if another row follows it.
     totals: list[Line] = []
     words_of_totals: set[str] = set()
+    summed, column_sum, row_count = min(_column_of_numbers(first_lines), max(names)), 0.0, 0
     for number, cells in lines:
         values = filled(cells)
         first = values[0].strip()
@@ -58,14 +60,43 @@ def without_remarks(
                 continue
         yield from totals
         totals.clear()
+        column_sum, row_count = column_sum + _as_number(cells[summed]), row_count + 1
         yield number, cells
     for number, cells in totals:
-        if content_of(cells.index(filled(cells)[0])) != "numbers or ids":
+        column = cells.index(filled(cells)[0])
+        # Among ids, "total" may be one more. Then only its numbers can show that it is none.
+        if content_of(column) != "numbers or ids" or not (
+            _holds_numbers(column, first_lines) or _sums_up(cells[summed], column_sum, row_count)
+        ):
             raise _ambiguous(number, cells, "total", origin)
         left_out.append(number)
     if left_out:
         places = listed([str(number) for number in sorted(left_out)])
         warn(f"{origin.file}: {origin.unit} {places} left out, as a total or a note.")
+
+
+def _holds_numbers(column: int, lines: Sequence[Line]) -> bool:
+    values = [cell for _, row in lines for cell in filled(row[column : column + 1])]
+    return sum(map(is_number, values)) > len(values) / 2
+
+
+def _column_of_numbers(lines: Sequence[Line]) -> int:
+    """Return the first that holds numbers, or else the first of all."""
+    width = len(lines[0][1]) if lines else 0
+    return next((column for column in range(width) if _holds_numbers(column, lines)), 0)
+
+
+def _as_number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return 0.0
+
+
+def _sums_up(cell: str, column_sum: float, row_count: int) -> bool:
+    """Whether the cell is empty, or the sum or the mean of its column."""
+    expected = (column_sum, column_sum / max(row_count, 1))
+    return not cell.strip() or any(isclose(_as_number(cell), e, rel_tol=0.01) for e in expected)
 
 
 def _content(column: int, lines: Sequence[Line], *, has_role: bool) -> _Content:

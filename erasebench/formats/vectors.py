@@ -1,6 +1,8 @@
 """Columns of vectors: recognise them, read them, and write erased ones in the same form."""
 
+import base64
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +39,7 @@ _TRACE_OF_A_VECTOR = re.compile(
 )
 _NAME_OF_A_VECTOR = re.compile(r"embed|vector|(^|[._ ])(emb|vec)s?($|[._ ])", re.IGNORECASE)
 _PACKED = re.compile(r"[A-Za-z0-9+/]{20,}={0,2}")
-_LONGEST_DIGEST = 64
+_LONGEST_DIGEST, _SHORTEST_PACKED = 64, 12
 _INSPECTED_ROWS, _INSPECTED_CHARACTERS = 20, 20_000
 
 
@@ -61,6 +63,8 @@ def may_hide_vectors(batch: Batch, name: str) -> bool:
         return False
     cells = [cell for cell in storage_of(column).drop_null()[:_INSPECTED_ROWS].to_pylist() if cell]
     has_telling_name = bool(_NAME_OF_A_VECTOR.search(name))
+    if _are_packed_floats(cells):
+        return True
     if all(isinstance(cell, bytes) for cell in cells):
         sizes = {len(cell) for cell in cells}
         return len(sizes) == 1 and (has_telling_name or min(sizes) > _LONGEST_DIGEST)
@@ -71,6 +75,24 @@ def may_hide_vectors(batch: Batch, name: str) -> bool:
         return bool(_TRACE_OF_A_VECTOR.search(text[:_INSPECTED_CHARACTERS]))
 
     return mostly(np.array([is_suspect(str(cell)) for cell in cells]))
+
+
+def _are_packed_floats(cells: list[Any]) -> bool:
+    """Whether these bytes, or this base64, are floats of a usual size, as random ones are not."""
+    try:
+        packed = [base64.b64decode(c, validate=True) if isinstance(c, str) else c for c in cells]
+        content = b"".join(packed)
+    except (ValueError, TypeError):
+        return False
+    sizes = {len(cell) for cell in packed}
+    if len(sizes) != 1 or min(sizes) < _SHORTEST_PACKED or content.isascii():
+        return False
+    for kind in (np.dtype("<f4"), np.dtype("<f8")):
+        if min(sizes) % kind.itemsize == 0:
+            values = np.abs(np.frombuffer(content, kind))
+            if ((values == 0) | ((values > 1e-12) & (values < 1e6))).all():
+                return True
+    return False
 
 
 def vector_matrix(batch: Batch, name: str) -> Array:

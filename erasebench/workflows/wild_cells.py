@@ -7,6 +7,7 @@ import numpy as np
 from erasebench.arrays import Array
 from erasebench.contracts.model_file import Recipe
 from erasebench.contracts.wild_values import (
+    IN_CONCEPT,
     CellNamer,
     WildCells,
     by_number,
@@ -30,7 +31,7 @@ def warn_of_wild_cells(own: Own) -> None:
     if own.rest is None or own.rows is None:
         name_cell = by_number(own.recipe.columns)
     else:
-        name_cell = _in_file(own.rest, own.rows, own.recipe.columns, width)
+        name_cell = _in_file(own.rest, own.rows, own.recipe.columns, width, own.concept_name)
     require_ordinary_rows(wild, own.concept, name_cell)
     warn(wild.warning(name_cell))
 
@@ -54,10 +55,14 @@ def warn_of_far_cells(batch: Batch, X: Array, features: Sequence[str], recipe: R
         )
 
 
-def _in_file(batch: Batch, rows: Array, names: Sequence[str], width: int) -> CellNamer:
+def _in_file(
+    batch: Batch, rows: Array, names: Sequence[str], width: int, concept: str = ""
+) -> CellNamer:
     """Return a namer for a matrix that holds these rows of the batch."""
 
     def name_cell(row: int, column: int) -> str:
+        if column == IN_CONCEPT:
+            return batch.where(int(rows[row]), concept)
         if len(names) == width:
             return batch.where(int(rows[row]), names[column])
         return f"{batch.where(int(rows[row]), names[0])}, dimension {column} (counted from 0)"

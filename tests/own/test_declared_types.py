@@ -1,12 +1,15 @@
 """A declared type beats a guess, and text stays text."""
 
 import csv
+import json
 from pathlib import Path
 
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -149,3 +152,17 @@ def test_python_takes_the_same_names_of_splits_as_a_file():
     ]
     assert found[0].leakage == found[1].leakage
     assert found[0].rows == [80, 80, 80]
+
+
+def test_hugging_faces_class_labels_are_categories(cli, fast):
+    table = pa.Table.from_pandas(TABLE.assign(gender=np.arange(240) % 24, label=np.arange(240) % 3))
+    features = {name: {"_type": "ClassLabel"} for name in ("gender", "label")}
+    note = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(table.replace_schema_metadata(note), "a.parquet")
+    own, _ = read("a.parquet")
+    assert (own.recipe.features, len(own.concept.classes)) == (FEATURES, 24)
+    cli("fit", fast, "--data=a.parquet", "--concept=label", "--eraser=leace", "--out=e.st")
+    cli("apply", "e.st", "--data=a.parquet", "--out=out.parquet", "--keep=gender")
+    found = pq.read_table("out.parquet")
+    assert found["gender"].equals(table["gender"])
+    assert [*json.loads(found.schema.metadata[b"huggingface"])["info"]["features"]] == ["gender"]

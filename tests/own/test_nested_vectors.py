@@ -190,3 +190,15 @@ def test_another_tools_entry_of_obsm_is_named(cli, fast):
     found = audited(cli, *flags, "--erased-obsm=X_pca_harmony")
     assert found["leakage"] < 0.5 < found["original_leakage"]
     assert "'X_pca_harmony'?" in cli("audit", *flags, "--erased-obsm=X_harmony", status=2).stderr
+
+
+def test_a_pair_does_not_displace_the_features():
+    TABLE.assign(place=X[:, :2].tolist()).to_parquet("a.parquet")
+    with pytest.raises(InputError, match="only 2 values in 'place', and also these columns"):
+        read("a.parquet")
+
+
+def test_a_request_that_failed_is_named():
+    values = [*map(response, X[:-1].tolist()), None]
+    with pytest.raises(InputError, match=r"record 120, .* there is no vector"):
+        read(save("a.jsonl", values))

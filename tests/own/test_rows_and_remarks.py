@@ -142,3 +142,14 @@ def test_stray_quotes_swallow_no_rows_of_tsv():
         column(path, "text")
     path.write_text('text\tgender\ttask\n"two\nlines"\tF\t1\nyes\tM\t0\n')
     assert column(path, "text") == ["two\nlines", "yes"]
+
+
+def test_an_id_that_is_spelt_total_is_not_dropped():
+    path = saved([MEASURED, *MEASURES, ["total", "1.5", "2.25", ""]])
+    with pytest.raises(InputError, match="line 22 may be a row or a total"):
+        read(path)
+
+
+def test_psqls_count_of_rows_is_no_row():
+    path = saved([MEASURED, *MEASURES, ["(20 rows)"]])
+    assert len(read(path)[0].data.X) == 20

@@ -16,7 +16,7 @@ from erasebench.contracts.wild_values import wild_cells
 from erasebench.registry import Registry
 from erasebench.results.result import Detail, Outcome
 from erasebench.results.worst_case import worse_leakage
-from people import FEATURES, people
+from people import FAST_SUITE, FEATURES, people
 from toys import blobs, eraser_plugin
 
 BUILT_INS = {offer.name: offer.item for offer in Registry().all("eraser") if offer.built_in}
@@ -248,3 +248,21 @@ def test_a_range_that_only_the_lower_leakage_exposes_still_counts():
 
     without, with_wild_rows = leakage(0.2, top=0), leakage(0.1, top=1)
     assert worse_leakage(without, with_wild_rows) == leakage(0.2, top=1)
+
+
+def test_a_wild_label_changes_no_other_row(cli, write, table):
+    age = 40 + 5 * table.x0
+    table.drop(columns="gender").assign(age=age.mask(table.index < 4, 9999)).to_csv("a.csv")
+    suite = write("s.yaml", FAST_SUITE.replace("categorical", "continuous"))
+    fit = ["fit", "--suite", suite, "--data=a.csv", "--concept=age", "--eraser=leace", "--out=e.st"]
+    assert "a.csv, line 2, column 'age' holds 9999" in cli(*fit).stderr
+    Z = erasebench.load("e.st").transform(table[FEATURES])
+    assert abs(np.corrcoef(Z[:, 0], age)[0, 1]) < 0.25
+
+
+def test_a_common_code_for_missing_hides_no_upset_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    X[:210, 0] = -999
+    Z = X + [77, 0, 0] * rng.normal(size=(600, 1))
+    assert upset_columns(X, Z).tolist() == [0]

@@ -1,5 +1,6 @@
 """An erased file gives nothing away unless the user asks."""
 
+import base64
 import json
 from pathlib import Path
 
@@ -152,3 +153,32 @@ def test_rows_that_are_sorted_by_the_concept_are_pointed_out(fit, table):
     for frame, is_told in [(table, False), (table.sort_values("gender"), True)]:
         frame.to_csv("a.csv", index=False)
         assert ("rows are sorted by gender" in fit("--data=a.csv").stdout) == is_told
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_no_empty_shell_shows_who_had_a_field(cli, fit, table, suffix):
+    cases = [{"weeks": 12, "note": None} if gender == "F" else None for gender in table.gender]
+    frame = pd.DataFrame({"v": matrix(table).tolist(), "case": cases, "gender": table.gender})
+    if suffix == "jsonl":
+        frame.to_json("a.jsonl", orient="records", lines=True)
+    else:
+        frame.to_parquet("a.parquet")
+    fit(f"--data=a.{suffix}")
+    cli("apply", "e.st", f"--data=a.{suffix}", "--out=out.jsonl")
+    rows = [json.loads(line) | {"v": 0} for line in Path("out.jsonl").read_text().splitlines()]
+    assert all(row == rows[0] for row in rows)
+
+
+def test_texts_that_never_repeat_can_leak_too(cli, fit, table):
+    rng, is_woman = np.random.default_rng(0), table.gender == "F"
+    names = pd.Series(["".join(rng.choice([*"abcdefghiklmn"], 7)) for _ in table.id])
+    packed = [base64.b64encode(row.tobytes()).decode() for row in matrix(table)]
+    table[[*FEATURES, "gender"]].assign(
+        maiden_name=names.where(is_woman),
+        code=table.gender + table.id,
+        path=np.where(is_woman, "audio/female", "audio/male") + table.id + ".wav",
+        packed=packed,
+        token=names,
+    ).to_csv("a.csv", index=False)
+    fit("--data=a.csv", "--ignore=packed")
+    assert written(cli)[0] == ["token"]
