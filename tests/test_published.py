@@ -63,16 +63,15 @@ def test_each_parts_page_is_short():
 
 def test_the_overview_counts_what_the_packs_hold():
     stated, found = {}, {}
-    for name, _, profile, seeds, cells in table_in("leaderboards/README.md", "Part"):
-        stated[re.search("`(.+?)`", name)[1], profile.strip("`")] = (seeds, cells)
+    for name, _, profile, protocol, seeds, cells in table_in("leaderboards/README.md", "Part"):
+        stated[re.search("`(.+?)`", name)[1], profile.strip("`"), int(protocol)] = (seeds, cells)
     for pack in PUBLISHED.glob("*/results.jsonl.gz"):
         results = read_results([pack])
-        assert {each.protocol for each in results} == {2}
         assert not [each for each in results if each.status == "failed"]
-        ran = Counter(each.profile for each in results if each.status == "ok")
-        for profile, count in ran.items():
+        ran = Counter((each.profile, each.protocol) for each in results if each.status == "ok")
+        for (profile, protocol), count in ran.items():
             seeds = sorted({each.seed for each in results if each.profile == profile})
-            found[pack.parent.name, profile] = (", ".join(map(str, seeds)), f"{count:,}")
+            found[pack.parent.name, profile, protocol] = (", ".join(map(str, seeds)), f"{count:,}")
     assert stated == found
 
 
@@ -80,10 +79,10 @@ def test_the_overview_counts_what_the_packs_hold():
 def glove():
     """The paper's numbers and ours, by the eraser's name."""
     frames = (
-        erasebench.leaderboard(PUBLISHED / "categorical", layout=each).set_index("eraser")
+        erasebench.leaderboard(PUBLISHED / "categorical", layout=each, profile="standard")
         for each in ("paper", "details")
     )
-    paper, ours = frames
+    paper, ours = (frame.set_index("eraser") for frame in frames)
     return paper[paper.dataset == "Table 2"].join(ours[ours.dataset == "glove-840b"].leakage)
 
 

@@ -74,7 +74,7 @@ def publish(board: Board, parts: Parts, folder: Path) -> list[Path]:
 def _page(board: Board, contents: Contents, wanted: Collection[object]) -> Iterator[str]:
     """Of each series: the paper's first table, and the ranking. Unseen classes get only links."""
     series = [e for e in (*contents.series, *contents.red_team) if e.sample.series in wanted]
-    papers = [each for each in board.papers if each.sample.series in wanted]
+    papers = contents.fullest([each for each in board.papers if each.sample.series in wanted])
     sheets = [each for each in board.all_sheets if each.series in wanted]
     rankings = (each.summary for each in series if not each.sample.withholds_class)
     tables = [*papers[:1], *filter(None, rankings)]

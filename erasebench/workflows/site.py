@@ -37,7 +37,7 @@ def write_site(board: Board, contents: Contents, folder: Path) -> list[Path]:
     """Returns the files that changed. A figure is drawn only if what it shows is new."""
     require_writable(folder)
     figures = drawings(contents.datasets)
-    texts = pages.render(contents, board.papers, board.all_sheets, figures)
+    texts = pages.render(contents, contents.fullest(board.papers), board.all_sheets, figures)
     drawn = {each.path: each for found in figures.values() for each in found.values()}
     names, before = {*texts, *drawn}, _listed(folder)
     if others := sorted(name for name in names - before if (folder / name).exists()):

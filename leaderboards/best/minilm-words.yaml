@@ -74,22 +74,6 @@ profiles:
       obliviator: {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       adversarial: {batch_size: 32}
-    attackers:
-      quadratic: {directions: 16, steps: 300}
-      kernel:
-        rows: 8000
-        sharpness: [1, 3, 10]
-        penalties: [0.03, 0.3]
-        both_views: true
-      neighbours: {rows: 50000, both_views: true}
-      vote: {rows: 50000, both_views: true}
-      trees: {columns: 512, rounds: 400, learning_rate: 0.08}
-      mlp:
-        hidden: [512, 256]
-        patience: 1500
-        steps: 30000
-        learning_rate: 0.002
-        both_views: true
 paper:
   name: the KRaM paper
   citation: Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi

@@ -132,6 +132,19 @@ class Contents:
         by_score = grouped(ranked, lambda each: score_name(each.tables[0]))
         return {name: [*_one_for_each_kind(by_score[name])] for name in by_score}
 
+    def fullest(self, papers: Sequence[Table]) -> list[Table]:
+        """Return each table of a paper once, from the weightiest series that fills it."""
+        weights = {series.sample.series: series.weight for series in self.series}
+
+        def title(table: Table) -> tuple[str, str]:
+            return table.sample.suite, table.caption.title if table.caption else ""
+
+        versions = grouped((table for table in papers if table.sample.series in weights), title)
+        return [
+            max(tables, key=lambda table: weights[table.sample.series])
+            for tables in versions.values()
+        ]
+
     def _path(self, folder: str, name: str, marks: Sequence[str]) -> str:
         """The first page of a name gets the plain path, and later ones as few marks as it takes."""
         words = [*map(file_name, (name, *marks))]
