@@ -84,7 +84,7 @@ def test_mirroring_a_class_halves_retention():
 
 
 def test_the_published_leads_over_leace_are_as_the_manual_says():
-    """None is allowed on the word sets. Elsewhere the goal is missed, by up to 0.05."""
+    """None is allowed on the word sets. On adult the goal is missed, by 0.01."""
     tables = [e for e in build_tables(read_results([FOLDER])) if e.ranking and not e.breakdown_of]
     assert {each.sample.data.concept_kind for each in tables} == {"categorical", *KINDS[1:]}
     for table in tables:
@@ -94,4 +94,5 @@ def test_the_published_leads_over_leace_are_as_the_manual_says():
         leads = {key: each.score.mean - leace.score.mean for key, each in standings.items()}
         if name in ("minilm-words", "glove-50d"):
             assert max(leads.values()) <= ALLOWED
-        assert max(round(each, 2) for key, each in leads.items() if key not in LOSSY) <= 0.05
+        lossless = max(round(each, 2) for key, each in leads.items() if key not in LOSSY)
+        assert lossless <= (0.04 if name == "adult" else ALLOWED)
