@@ -112,7 +112,8 @@ def test_an_author_gets_a_rank_among_the_published_erasers_and_submits_it(cli):
     assert drawn
     assert all("colored-digits" in each for each in drawn)
     assert [*re.findall(r"(\w+).README", submit.stdout)] == ["categorical"]
-    assert "my-eraser" in Path("leaderboards/site/datasets/colored-digits-quick.html").read_text("utf-8")
+    page = Path("leaderboards/site/datasets/colored-digits-quick.html")
+    assert "my-eraser" in page.read_text("utf-8")
 
 
 def test_running_and_reporting(cli):

@@ -72,7 +72,7 @@ def _stata_frames(path: Path) -> Iterator[pd.DataFrame]:
             with warnings.catch_warnings(action="ignore"):
                 labels = next(labelled).select_dtypes("category")
             if categorical is None:
-                categorical = [name for name in labels if _is_mostly_labelled(labels[name])]
+                categorical = [str(name) for name in labels if _is_mostly_labelled(labels[name])]
             for name in categorical:
                 frame[name] = labels[name].map(_category, na_action="ignore").astype("category")
             yield frame

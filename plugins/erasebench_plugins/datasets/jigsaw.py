@@ -56,8 +56,8 @@ class JigsawGender(EncodedDataset):
         present = [name for name in identities if name in table]
         if not present:
             raise erasebench.Unavailable(
-                f"{path} has none of the columns {', '.join(identities)}. Remove it, and run "
-                f"`erasebench data fetch {self.name}` for the whole file."
+                f"jigsaw/{path.name} has none of the columns {', '.join(identities)}. Remove it, "
+                f"and run `erasebench data fetch {self.name}` for the whole file."
             )
         # An empty cell means "not rated", and leaves the concept missing, as do all zeros.
         ratings = table[present].astype(float)
