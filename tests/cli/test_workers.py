@@ -37,7 +37,7 @@ def _four_cores(monkeypatch):
         ("os.kill(os.getpid(), 9)", [], "SIGKILL"),
         ("np.empty(10**18, 'b')", [], "MemoryError"),
         (STUCK_IN_C, ["--timeout=3"], "stopped after 3 s"),
-        ("(np.ones(10**9, 'b'), time.sleep(600))", ["--max-memory=900MB"], "more than 0.9 GB"),
+        ("(np.ones(2 * 10**9, 'b'), time.sleep(600))", ["--max-memory=1800MB"], "more than 1.8 GB"),
     ],
 )
 def test_a_fault_fails_only_its_cell_and_a_rerun_mends_it(
