@@ -85,8 +85,9 @@ def edit_by_hand(block, mask):
 )
 def test_the_cache_gives_the_logits_of_an_edit_by_hand(name, options):
     model = MODELS[name]()
-    # RWKV knows no padding, and its cache serves only one text.
-    prompts, mask = (PROMPTS[:1], MASK[:1]) if name == "rwkv" else (PROMPTS, MASK)
+    # RWKV knows no padding, and its cache serves only one text. In some releases of transformers,
+    # RecurrentGemma's own cache is wrong for a padded text, even without a scrubber.
+    prompts, mask = (PROMPTS[:1], MASK[:1]) if name in ("rwkv", "hybrid") else (PROMPTS, MASK)
     uncached = {"use_cache": False, "num_beams": options.get("num_beams", 1)}
     with erasebench.Scrubber(model, {1: edit}) as scrubber:
         found = logits_of_steps(model, prompts, mask, use_cache=True, **options)
