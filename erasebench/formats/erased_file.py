@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, starmap
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from erasebench.formats.formulas import with_formula_guards
 from erasebench.formats.json_nesting import edited_records
 from erasebench.formats.nesting import closed
 from erasebench.formats.numbers import is_text
-from erasebench.formats.parquet import HUGGING_FACE
+from erasebench.formats.parquet import HUGGING_FACE, hugging_face_features
 from erasebench.formats.reading import read_batches
 from erasebench.formats.retyping import number_types, typed
 from erasebench.formats.vectors import in_form_of, is_vector
@@ -48,29 +49,30 @@ class ErasedFile:
     #: The names of those columns. If there are none, they are numbered.
     dimensions: Sequence[str] = ()
 
-    @property
+    @cached_property
     def _suffix(self) -> str:
         return require_writer(self.out)
 
-    @property
+    @cached_property
     def _gone(self) -> set[str]:
         return {*self.replaced, *self.left_out}
 
     def write(self, erased: Iterator[tuple[Batch, Array]]) -> None:
         """Write each batch of the input with its erased vectors."""
         first, Z = next(erased)
-        erased = chain([(first, Z)], erased)
         new_names = self._erased_columns(first, Z).column_names
         if clash := ({*new_names} & {*first.names}) - self._gone:
             raise InputError(
                 f"{self.source} has a column {min(clash)!r}, which the output needs. Rename it."
             )
         if first.records and self._suffix in JSON_LINES:
-            write_records(self.out, chain.from_iterable(starmap(self._records, erased)))
+            records = starmap(self._records, chain([(first, Z)], erased))
+            write_records(self.out, chain.from_iterable(records))
             return
         types = self._number_types(first)
-        header = self._needs_header(first, self._table(first, Z, types).column_names)
-        tables = (self._table(batch, Z, types) for batch, Z in erased)
+        head = self._table(first, Z, types)
+        header = self._needs_header(first, head.column_names)
+        tables = chain([head], (self._table(batch, Z, types) for batch, Z in erased))
         if self._suffix == annotated.SUFFIX:
             write_annotated(self.out, tables, str(self.vectors), self.source, self.left_out)
         else:
@@ -161,7 +163,7 @@ def _notes_on(
     notes, stored = {}, schema.metadata or {}
     unchanged = {*names} - {*changed}
     if HUGGING_FACE in stored:
-        features = json.loads(stored[HUGGING_FACE]).get("info", {}).get("features", {})
+        features = hugging_face_features(schema)
         features = {name: features[name] for name in features if name in unchanged}
         notes[HUGGING_FACE] = json.dumps({"info": {"features": features}}).encode()
     if of_pandas := schema.pandas_metadata:

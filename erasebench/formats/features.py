@@ -89,8 +89,10 @@ def choose_features(
 
 def _require_no_mere_pair(batch: Batch, vectors: str, others: Sequence[str]) -> None:
     """A short list, such as a latitude and a longitude, may stand beside the real features."""
+    if vectors in (VECTORS, batch.origin.obsm):
+        return
     width = vector_matrix(batch.take(np.arange(min(len(batch.places), 50))), vectors).shape[1]
-    if not 0 < width <= _WIDEST_TUPLE or vectors in (VECTORS, batch.origin.obsm):
+    if not 0 < width <= _WIDEST_TUPLE:
         return
     features = [name for name in others if not _why_no_feature(batch, name, is_named=False)]
     if len(features) > width:

@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -48,12 +49,16 @@ def _categorical_columns(file: pyarrow.parquet.ParquetFile) -> set[str]:
     return names
 
 
+def hugging_face_features(schema: pa.Schema) -> dict[str, Any]:
+    """Return what Hugging Face's datasets noted of each column, if they wrote the file."""
+    note = json.loads((schema.metadata or {}).get(HUGGING_FACE, "{}"))
+    return dict(note.get("info", {}).get("features", {}))
+
+
 def _class_labels(file: pyarrow.parquet.ParquetFile) -> set[str]:
     """Hugging Face's datasets store classes as plain integers, and declare them in a note."""
-    note = json.loads((file.schema_arrow.metadata or {}).get(HUGGING_FACE, "{}"))
-    features = note.get("info", {}).get("features", {})
     return {
         name
-        for name, feature in features.items()
+        for name, feature in hugging_face_features(file.schema_arrow).items()
         if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
     }

@@ -163,8 +163,6 @@ def read_vectors(
         if choices.text
         else choose_features(first, taken, choices.features, may_be_none=may_be_none)
     )
-    chosen = set(features)
-    others = [name for name in first.names if name not in chosen]
     parts: list[Array] = []
     rest, count = [], 0
     for batch in chain([first], batches):
@@ -182,7 +180,7 @@ def read_vectors(
         if count > MOST_ROWS:  # A compressed file does not show its size.
             require_size(first.origin.file, count, part.shape[1])
         parts.append(part)
-        rest.append(Batch(batch.table.select(others), batch.places, batch.origin))
+        rest.append(batch.without(features))
     return np.concatenate(parts, dtype=_precision(parts)), features, joined(rest)
 
 
