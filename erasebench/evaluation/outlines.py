@@ -62,7 +62,7 @@ def outline_of(stages: Stages) -> Outline:
         concept=str(cell.concept),
         concept_kind=concept.kind,
         width=data.X.shape[1],
-        rows=(len(split.train), len(split.holdout), len(split.test)),
+        rows=(len(split.train), len(split.validation), len(split.test)),
         spare_rows=len(split.spare),
         checksum=checksum,
         content=loaded.content,

@@ -22,13 +22,13 @@ class Reusable:
         self._made: dict[tuple[object, ...], Component] = {}
         self._by_place: dict[tuple[object, ...], Result] = {}
         for result in stored:
-            self._by_place[result.place] = result
+            self._by_place[result.cell_id] = result
             if not changes_since(result.versions):
                 self._stored[result.fit_key].append(result)
 
     def own_result(self, cell: Cell, key: str | None) -> Result | None:
         """Return the cell's own result of this fit, even if other libraries computed it."""
-        result = self._by_place.get(cell.place)
+        result = self._by_place.get(cell.cell_id)
         return result if result and result.fit_key == key else None
 
     def result(self, cell: Cell, key: str) -> Result | None:
@@ -36,7 +36,7 @@ class Reusable:
 
         def merit(result: Result) -> tuple[bool, int]:
             count = sum(score.is_final for score in result.scores)
-            return bool(count) and result.place == cell.place, count
+            return bool(count) and result.cell_id == cell.cell_id, count
 
         return max(self._stored[key], key=merit, default=None)
 

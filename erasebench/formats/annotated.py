@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.errors import InputError, needs_extra, unknown_name
-from erasebench.formats.batch import Batch, Origin, Reading, as_column, batch_rows
+from erasebench.formats.batch import Batch, Origin, ReadOptions, as_column, batch_rows
 from erasebench.formats.frames import frame_batch
 from erasebench.log import log
 
@@ -63,7 +63,7 @@ def any_version(anndata: Any) -> Iterator[None]:
         yield
 
 
-def read_annotated(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_annotated(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     anndata, h5py = libraries()
     with opened(path) as file:
         keys = [*file.get("obsm", ())]
@@ -107,7 +107,7 @@ def _is_filled(element: Any) -> bool:
     return bool(element.size if hasattr(element, "size") else len(element))
 
 
-def _key(keys: list[str], path: Path, reading: Reading) -> str:
+def _key(keys: list[str], path: Path, reading: ReadOptions) -> str:
     if not keys:
         raise InputError(
             f"{path} has no vectors in obsm. Compute some, as with scanpy.pp.pca, and save it."
@@ -124,7 +124,7 @@ def _key(keys: list[str], path: Path, reading: Reading) -> str:
     raise InputError(f"{path}: {problem} Name the vectors with {flag} KEY.")
 
 
-def _tell_of_choice(key: str, keys: list[str], path: Path, reading: Reading) -> None:
+def _tell_of_choice(key: str, keys: list[str], path: Path, reading: ReadOptions) -> None:
     note = f"The vectors of {path} are obsm[{key!r}]."
     if others := [other for other in keys if other != key]:
         flag = "--erased-obsm" if reading.is_erased else "--obsm"

@@ -15,7 +15,15 @@ from safetensors import safe_open
 
 from erasebench.arrays import Array, to_numpy
 from erasebench.errors import InputError
-from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows, folded
+from erasebench.formats.batch import (
+    VECTORS,
+    Batch,
+    Origin,
+    ReadOptions,
+    as_column,
+    batch_rows,
+    folded,
+)
 from erasebench.log import log
 
 
@@ -26,19 +34,19 @@ class _Stored:
     read: Callable[[int, int], Array]
 
 
-def read_npy(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_npy(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     with path.open("rb") as stream:
         yield from _batches({VECTORS: _npy(stream, path, VECTORS, is_file=True)}, path, reading)
 
 
-def read_npz(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_npz(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     with zipfile.ZipFile(path) as archive, ExitStack() as stack:
         names = {each.removesuffix(".npy"): each for each in archive.namelist()}
         streams = {name: stack.enter_context(archive.open(each)) for name, each in names.items()}
         yield from _batches({n: _npy(each, path, n) for n, each in streams.items()}, path, reading)
 
 
-def read_safetensors(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_safetensors(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     def stored(name: str) -> _Stored:
         tensor = file.get_slice(name)
         return _Stored(tuple(tensor.get_shape()), lambda start, end: to_numpy(tensor[start:end]))
@@ -75,7 +83,7 @@ def _npy(stream: IO[bytes], path: Path, name: str, *, is_file: bool = False) -> 
     return _Stored(shape, read)
 
 
-def _batches(arrays: Mapping[str, _Stored], path: Path, reading: Reading) -> Iterator[Batch]:
+def _batches(arrays: Mapping[str, _Stored], path: Path, reading: ReadOptions) -> Iterator[Batch]:
     if not arrays:
         raise InputError(f"{path} holds no array. Save the vectors as {VECTORS}.")
     main = VECTORS if VECTORS in arrays else max(arrays, key=lambda n: math.prod(arrays[n].shape))

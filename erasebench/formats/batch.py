@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from erasebench.arrays import Array
 from erasebench.errors import InputError
-from erasebench.planning.request import Choices
 from erasebench.text.wording import listed
 
 #: The name of the vectors in files of arrays.
@@ -23,7 +22,7 @@ BATCH_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     #: Columns that the caller will ask for. They tell the header from a title.
     wanted: tuple[str, ...] = ()
     encoding: str | None = None
@@ -38,12 +37,7 @@ class Reading:
     #: The file is an eraser's output.
     is_erased: bool = False
 
-    @classmethod
-    def of(cls, choices: Choices, wanted: Sequence[str] = ()) -> "Reading":
-        form = {each.name: getattr(choices, each.name) for each in fields(cls)[1:-2]}
-        return cls(tuple(wanted), **form)
-
-    def like(self, names: Sequence[str] = ()) -> "Reading":
+    def like(self, names: Sequence[str] = ()) -> "ReadOptions":
         """For a second file, which may have the first one's form or another."""
         return replace(self, header=None, names=tuple(names), separator=None, is_hint=True)
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, Origin, Reading
+from erasebench.formats.batch import Batch, Origin, ReadOptions
 from erasebench.formats.grid import HEAD_LINES, grid_batches
 from erasebench.formats.header import HEADER_LINES, Line, has_wanted
 from erasebench.formats.word_vectors import looks_like_word_vectors, word_vector_batches
@@ -20,7 +20,7 @@ _SEPARATORS = "\t;|,"
 _LONGEST_CELL = 1 << 28
 
 
-def read_delimited(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_delimited(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     """Read a table, or word vectors, which go by the same file names."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     origin = Origin(str(path), "line", estimate_lines(path))

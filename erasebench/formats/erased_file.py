@@ -14,7 +14,7 @@ from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats import annotated
 from erasebench.formats.annotated_writing import write_annotated
-from erasebench.formats.batch import Batch, Reading, as_column
+from erasebench.formats.batch import Batch, ReadOptions, as_column
 from erasebench.formats.formulas import with_formula_guards
 from erasebench.formats.json_nesting import edited_records
 from erasebench.formats.nesting import closed
@@ -36,7 +36,7 @@ _SPARK = b"org.apache.spark.sql.parquet.row.metadata"
 @dataclass(frozen=True, kw_only=True)
 class ErasedFile:
     source: Path
-    reading: Reading
+    reading: ReadOptions
     out: Path
     #: The input's columns that the erased ones take the place of.
     replaced: Sequence[str]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.batch import Batch, Origin, ReadOptions, batch_rows
 from erasebench.formats.header import Line, column_names, filled, split_header
 from erasebench.formats.numbers import decimal_marks, is_number
 from erasebench.formats.remarks import without_remarks
@@ -18,7 +18,7 @@ from erasebench.log import log
 HEAD_LINES = 100
 
 
-def grid_batches(lines: Iterable[Line], origin: Origin, reading: Reading) -> Iterator[Batch]:
+def grid_batches(lines: Iterable[Line], origin: Origin, reading: ReadOptions) -> Iterator[Batch]:
     lines = (line for line in lines if any(map(str.strip, line[1])))
     head = list(islice(lines, HEAD_LINES))
     if not head:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import Origin, Reading, folded
+from erasebench.formats.batch import Origin, ReadOptions, folded
 from erasebench.formats.numbers import is_number
 from erasebench.log import log
 from erasebench.text.wording import listed
@@ -29,7 +29,7 @@ def filled(cells: Sequence[str]) -> list[str]:
 
 
 def split_header(
-    head: list[Line], origin: Origin, reading: Reading
+    head: list[Line], origin: Origin, reading: ReadOptions
 ) -> tuple[list[str], list[Line], bool]:
     """Return the header's cells, the lines that may be rows, and whether the file has a header."""
     is_told = reading.header is False or (bool(reading.names) and not reading.is_hint)
@@ -62,7 +62,7 @@ def _first_full_line(head: list[Line], wanted: Sequence[str]) -> int:
 
 
 def _is_header(
-    first: list[str], below: list[Line], origin: Origin, reading: Reading, *, is_told: bool
+    first: list[str], below: list[Line], origin: Origin, reading: ReadOptions, *, is_told: bool
 ) -> bool:
     if reading.header is not None:
         return reading.header
@@ -122,7 +122,7 @@ def _require_no_row(above: Sequence[Line], below: Sequence[Line], origin: Origin
             )
 
 
-def _given_names(width: int, origin: Origin, reading: Reading) -> list[str]:
+def _given_names(width: int, origin: Origin, reading: ReadOptions) -> list[str]:
     if len(reading.names) == width:
         return list(reading.names)
     if reading.names and not reading.is_hint:

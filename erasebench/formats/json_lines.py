@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.errors import InputError
-from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, batch_rows
+from erasebench.formats.batch import VECTORS, Batch, Origin, ReadOptions, batch_rows
 from erasebench.formats.json_nesting import Record, flat_items
 from erasebench.formats.nesting import ONLY_ITEM
 from erasebench.text.decoding import encoding_of, open_text
@@ -22,7 +22,7 @@ _VECTOR, _TEXT = pa.large_list(pa.float64()), pa.large_string()
 _ONLY_ITEM = re.compile(re.escape(ONLY_ITEM))
 
 
-def read_json_lines(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_json_lines(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     encoding = encoding_of(path, reading.encoding)
     kinds, count, width = _survey(path, encoding)
     if not kinds:

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.batch import Batch, Origin, ReadOptions, batch_rows
 from erasebench.formats.nesting import Nesting
 
 HUGGING_FACE = b"huggingface"
 
 
-def read_parquet(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_parquet(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     # Buffered, so that one huge row group is not read whole.
     with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         rows, start = file.metadata.num_rows, 0

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from erasebench.errors import InputError, describe
 from erasebench.formats import annotated
 from erasebench.formats.array_files import read_npy, read_npz, read_safetensors
-from erasebench.formats.batch import Batch, Reading
+from erasebench.formats.batch import Batch, ReadOptions
 from erasebench.formats.delimited import read_delimited
 from erasebench.formats.frames import frame_batch
 from erasebench.formats.json_lines import read_json_lines
@@ -28,7 +28,7 @@ _DAMAGE = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error, Sa
 _ARFF = re.compile(rb"(\s*%.*\n)*\s*@relation\s", re.IGNORECASE)
 
 
-def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batch]:
+def read_batches(source: Path | pd.DataFrame, reading: ReadOptions) -> Iterator[Batch]:
     """Yield at least one batch, which is empty if the file has only a header."""
     if isinstance(source, pd.DataFrame):
         yield frame_batch(source)
@@ -57,7 +57,7 @@ def read_batches(source: Path | pd.DataFrame, reading: Reading) -> Iterator[Batc
         ) from None
 
 
-def _reader(path: Path) -> Callable[[Path, Reading], Iterator[Batch]]:
+def _reader(path: Path) -> Callable[[Path, ReadOptions], Iterator[Batch]]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with path.open("rb") as stream:
         start = stream.read(8)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from erasebench.errors import InputError, describe
-from erasebench.formats.batch import Batch, Origin, Reading, batch_rows
+from erasebench.formats.batch import Batch, Origin, ReadOptions, batch_rows
 from erasebench.formats.other_formats import with_pyreadstat
 from erasebench.text.decoding import encoding_of, open_text
 
@@ -27,12 +27,12 @@ _WITH_LIAC_ARFF = (
 )
 
 
-def read_stata(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_stata(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     with _failing_as(path, "a Stata file that pandas", with_pyreadstat("read_dta")):
         yield from _batches(_stata_frames(path), path)
 
 
-def read_sas(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_sas(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     rows, encoding = batch_rows(_ASSUMED_WIDTH), reading.encoding or "infer"
     with (
         _failing_as(path, "a SAS file that pandas", with_pyreadstat("read_sas7bdat")),
@@ -41,7 +41,7 @@ def read_sas(path: Path, reading: Reading) -> Iterator[Batch]:
         yield from _batches(frames, path)
 
 
-def read_arff(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_arff(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     from scipy.io.arff import loadarff
 
     with (

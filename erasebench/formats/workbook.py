@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from erasebench.errors import InputError, describe, needs_extra, unknown_name
-from erasebench.formats.batch import Batch, Origin, Reading
+from erasebench.formats.batch import Batch, Origin, ReadOptions
 from erasebench.formats.grid import HEAD_LINES, grid_batches
 from erasebench.formats.header import Line, has_wanted
 from erasebench.log import log
@@ -20,7 +20,7 @@ def import_openpyxl() -> ModuleType:
     return openpyxl
 
 
-def read_workbook(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_workbook(path: Path, reading: ReadOptions) -> Iterator[Batch]:
     openpyxl = import_openpyxl()
     with path.open("rb") as stream:
         try:
@@ -35,7 +35,7 @@ def read_workbook(path: Path, reading: Reading) -> Iterator[Batch]:
             yield from grid_batches(_lines(sheet), Origin(str(path), "row", 0), reading)
 
 
-def _sheet(book: Any, path: Path, reading: Reading) -> Any:
+def _sheet(book: Any, path: Path, reading: ReadOptions) -> Any:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if reading.sheet is not None:
         if reading.sheet not in sheets:

@@ -87,7 +87,7 @@ class Cell:
         return ranking is not None and {*ranking.factors} <= labels
 
     @property
-    def place(self) -> tuple[object, ...]:
+    def cell_id(self) -> tuple[object, ...]:
         """That of its result."""
         settings, labels = self.settings, (self.dataset_label, self.method.label)
         series = settings.suite, settings.profile, PROTOCOL, self.withholds_class

@@ -29,7 +29,7 @@ class Split:
     """Row numbers, each in shuffled order. Iterating gives train, holdout and test."""
 
     train: Array
-    holdout: Array
+    validation: Array
     test: Array
     #: Rows that a cap left out, on which only attackers train.
     spare: Array = field(default_factory=_no_rows)
@@ -39,7 +39,7 @@ class Split:
     partial_test: Array = field(default_factory=_no_rows)
 
     def __iter__(self) -> Iterator[Array]:
-        return iter((self.train, self.holdout, self.test))
+        return iter((self.train, self.validation, self.test))
 
     @property
     def parts(self) -> tuple[Array, ...]:
@@ -172,7 +172,7 @@ def _outside_groups_of(rows: Array, others: Array, groups: Array | None) -> Arra
 
 def _inner_split(split: Split, data: Data, concept: Concept) -> Split:
     rng = np.random.default_rng(0)
-    rows = _by_stratum(rng.permutation(np.r_[split.train, split.holdout]), concept)
+    rows = _by_stratum(rng.permutation(np.r_[split.train, split.validation]), concept)
     places = _deal(rows, _DEAL, data.groups, rng)
     parts = [rows[places == place] for place in range(len(SPLITS))]
     _require_usable(parts, concept, fixed=True, grouped=data.groups is not None)

@@ -37,7 +37,7 @@ def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
         before = _read(pack)
     except InputError:
         raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    lost = {result.place for result in before} - {result.place for result in results}
+    lost = {result.cell_id for result in before} - {result.cell_id for result in results}
     lost |= _good_places(before) - _good_places(results)
     if lost:
         raise InputError(
@@ -47,7 +47,7 @@ def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
 
 
 def _good_places(results: Sequence[Result]) -> set[tuple[object, ...]]:
-    return {result.place for result in results if result.status == "ok"}
+    return {result.cell_id for result in results if result.status == "ok"}
 
 
 def read_results(places: Iterable[Path]) -> list[Result]:

@@ -291,7 +291,7 @@ class Result(_Record):
         return self.suite, self.profile, self.protocol, self.withholds_class
 
     @property
-    def place(self) -> tuple[Any, ...]:
+    def cell_id(self) -> tuple[Any, ...]:
         """Results with the same place are of one cell, and replace each other."""
         labels = self.dataset.label, self.eraser.label, bool(self.finding)
         return *self.series, self.resized_to, *labels, self.seed

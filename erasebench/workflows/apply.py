@@ -19,13 +19,13 @@ from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
 from erasebench.formats import annotated
-from erasebench.formats.batch import VECTORS, Batch, Reading, folded
+from erasebench.formats.batch import VECTORS, Batch, ReadOptions, folded
 from erasebench.formats.categories import indicators
 from erasebench.formats.erased_file import ErasedFile
 from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
 from erasebench.formats.numbers import texts
-from erasebench.formats.own.sources import kept_by_name
+from erasebench.formats.own.sources import kept_by_name, read_options
 from erasebench.formats.reading import read_batches
 from erasebench.formats.vectors import is_vector
 from erasebench.formats.writing import needs_one_vector_column, require_writer
@@ -104,9 +104,9 @@ def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> in
     return count
 
 
-def _reading(source: Path, recipe: Recipe, choices: Choices) -> Reading:
+def _reading(source: Path, recipe: Recipe, choices: Choices) -> ReadOptions:
     """Return how to read the file: as the flags say, or else as at the fit."""
-    reading = Reading.of(choices, [*recipe.features, *recipe.categories, *recipe.concept])
+    reading = read_options(choices, [*recipe.features, *recipe.categories, *recipe.concept])
     if recipe.names and not choices.names and choices.header is None:
         reading = replace(reading, names=tuple(recipe.names), is_hint=True)
     if recipe.obsm and not choices.obsm and source.suffix.lower() == annotated.SUFFIX:

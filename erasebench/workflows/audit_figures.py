@@ -58,7 +58,7 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
         concept=str(stages.cell.concept),
         kind=concept.kind,
         classes=tuple(map(str, concept.classes)),
-        rows=(len(split.train), len(split.holdout), len(split.test)),
+        rows=(len(split.train), len(split.validation), len(split.test)),
         labelled_rows=_labelled_rows(concept, split),
         protocol=PROTOCOL,
         seed=stages.cell.seed,
@@ -88,7 +88,7 @@ def _withheld(audit: Audit) -> str:
 
 def _labelled_rows(concept: Concept, split: Split) -> int:
     """Return the most rows that the attackers of the concept, or of an attribute, had."""
-    rows = np.concatenate([split.train, split.holdout, split.spare, split.partial])
+    rows = np.concatenate([split.train, split.validation, split.spare, split.partial])
     return max(int(each.known[rows].sum()) for each in (concept, *concept.attributes.values()))
 
 

@@ -130,7 +130,7 @@ def _each_alone(
     # These suffice to name a column. All attackers meet it afterwards, with the whole file.
     few = tuple(each for each in leakage.panel if each.cls.is_linear or each.cls.is_for_tables)
     of_one_column = replace(leakage, panel=few or leakage.panel)
-    labelled = np.concatenate([split.train, split.holdout, split.spare, split.partial])
+    labelled = np.concatenate([split.train, split.validation, split.spare, split.partial])
     readings, matrices = {}, {}
     for name in copied.names:
         matrix = None if folded(name) in aside else readable(copied, name, labelled)

@@ -17,7 +17,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loading import Loaded, Loader
 from erasebench.files import draft_in, require_writable, write_atomically
-from erasebench.formats.batch import VECTORS, Batch, Origin, Reading, as_column, batch_rows
+from erasebench.formats.batch import VECTORS, Batch, Origin, ReadOptions, as_column, batch_rows
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.sources import read_vectors
 from erasebench.formats.writing import write_tables
@@ -117,7 +117,7 @@ def score(
                 f"{manifest.dataset} has changed since {folder} was exported. Export again."
             )
         X = loaded.data.X[rows]
-    Z, _, rest = read_vectors(erased, Reading(), optional={"id"})
+    Z, _, rest = read_vectors(erased, ReadOptions(), optional={"id"})
     ids = np.arange(len(X))
     asked = Batch(pa.table({"id": ids}), ids, Origin(f"The export in {folder}", "row", len(ids)))
     matches = matching_rows(asked, rest, ())
@@ -159,7 +159,7 @@ def _exported_vectors(folder: Path, name: str) -> Array:
             f"{folder} is an export of an earlier protocol, and lacks its file named {name}, which "
             "says what was exported. Put that back; or export again, and run your method on that."
         )
-    return read_vectors(paths[0], Reading(), choices=Choices(features=(f"{VECTORS}*",)))[0]
+    return read_vectors(paths[0], ReadOptions(), choices=Choices(features=(f"{VECTORS}*",)))[0]
 
 
 def _on_former_split(

@@ -35,7 +35,7 @@ def picture(own: Own, stages: EraserStages, fit: Fit | None) -> bytes | None:
         return None
     vectors = {"Before" if fit else "The data": own.data.X[rows]}
     if fit:
-        vectors["After"] = fit.output[ERASED][len(split.train) + len(split.holdout) + chosen]
+        vectors["After"] = fit.output[ERASED][len(split.train) + len(split.validation) + chosen]
     labels: Mapping[str, Concept] = {
         own.concept_name: own.concept,
         own.choices.task if isinstance(own.choices.task, str) else "the task": task,

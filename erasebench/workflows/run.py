@@ -59,8 +59,8 @@ class Run:
             max_leakage=request.max_leakage,
         )
         # A rival's older copy of a cell that failed here would stand in for it.
-        failed = {result.place for result in self.results if result.status == "failed"}
-        rivals = [result for result in self.rivals if result.place not in failed]
+        failed = {result.cell_id for result in self.results if result.status == "failed"}
+        rivals = [result for result in self.rivals if result.cell_id not in failed]
         return Board([*rivals, *self.results], view)
 
     def write_report(self, board: Board) -> Path:
@@ -71,8 +71,8 @@ class Run:
     def skipped(self, width: int) -> str:
         """One line on all that was skipped, with the command that gets what is missing."""
         request, gaps = self.setup.request, [e for e in self.results if e.status == "skipped"]
-        places = {e.place for e in self.results if any(not s.is_final for s in e.scores)}
-        owners = (e for c in self.cells if c.place in places for e in (c.dataset, *c.metrics))
+        places = {e.cell_id for e in self.results if any(not s.is_final for s in e.scores)}
+        owners = (e for c in self.cells if c.cell_id in places for e in (c.dataset, *c.metrics))
         unloaded = {e.dataset.name for e in gaps if e.data is None}
         names = [*dict.fromkeys(e.cls.name for e in owners if _can_fetch(e.cls, unloaded))]
         count = f"{len(gaps)} of {len(self.results)} cells" if gaps else "some metrics"
@@ -132,9 +132,9 @@ class Run:
         report.write(audit, own, files, method, verdict, tables[0], (stages, fit))
 
     def _has_failed_rerun(self) -> bool:
-        failed = {result.place for result in self.results if result.status == "failed"}
+        failed = {result.cell_id for result in self.results if result.status == "failed"}
         stored = Store(self.setup.request.out).read_all(warns=False) if failed else []
-        return any(result.place in failed and result.status == "ok" for result in stored)
+        return any(result.cell_id in failed and result.status == "ok" for result in stored)
 
 
 def _can_fetch(owner: Any, unloaded: Container[str]) -> bool:

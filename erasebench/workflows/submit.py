@@ -37,8 +37,8 @@ def submit(places: Sequence[Path], folder: Path, plugins: Sequence[Path], reruns
     require_writable(folder)
     new = _by_part(given, parts, folder)
     for name, results in new.items():
-        replaced = {each.place for each in results}
-        parts[name] = [*(e for e in parts[name] if e.place not in replaced), *results]
+        replaced = {each.cell_id for each in results}
+        parts[name] = [*(e for e in parts[name] if e.cell_id not in replaced), *results]
     results = [each for part in new.values() for each in part]
 
     log.info(f"[2/4] Checking that your {len(results):,} cells met the published audit.")
@@ -81,12 +81,14 @@ def _by_part(given: Sequence[Result], parts: Parts, folder: Path) -> dict[str, l
             f"skipped: {result.rerun_fault} Mend that, and run it again."
         )
     # A skipped cell does not take the place of one that was submitted with scores.
-    scored = {result.place for part in parts.values() for result in part if result.status == "ok"}
+    scored = {result.cell_id for part in parts.values() for result in part if result.status == "ok"}
     for name, part in new.items():
-        new[name] = [cell for cell in part if cell.status != "skipped" or cell.place not in scored]
+        new[name] = [c for c in part if c.status != "skipped" or c.cell_id not in scored]
+            cell for cell in part if cell.status != "skipped" or cell.cell_id not in scored
+        ]
     # Of a cell that is given twice, the newer counts.
     by_age = {name: sorted(part, key=lambda e: e.finished) for name, part in new.items() if part}
-    return {name: [*{e.place: e for e in part}.values()] for name, part in by_age.items()}
+    return {name: [*{e.cell_id: e for e in part}.values()] for name, part in by_age.items()}
 
 
 def _rule(result: Result) -> object:
@@ -168,7 +170,7 @@ def _size(result: Result) -> tuple[int, int]:
 def _store(results: Sequence[Result], folder: Path) -> Iterator[Path]:
     """A pack for each eraser. What was submitted earlier for other cells stays."""
     for name, own in grouped(results, lambda each: each.eraser.name).items():
-        pack, places = folder / f"eraser-{file_name(name)}{ENDING}", {e.place for e in own}
+        pack, places = folder / f"eraser-{file_name(name)}{ENDING}", {e.cell_id for e in own}
         earlier = read_results([pack] if pack.exists() else [])
-        write_pack(pack, [*(each for each in earlier if each.place not in places), *own])
+        write_pack(pack, [*(each for each in earlier if each.cell_id not in places), *own])
         yield pack

@@ -44,7 +44,7 @@ def test_a_small_sample_never_trains_on_a_large_ones_test_rows(name, small, larg
         data = made("dataset", name, **parameters).load()
         return set(data.ids[choose(split_rows(data, *data.concepts.values(), name, 5))])
 
-    seen = ids(small, lambda parts: np.r_[parts.train, parts.holdout])
+    seen = ids(small, lambda parts: np.r_[parts.train, parts.validation])
     assert len(seen) > 200
     assert seen.isdisjoint(ids(large, lambda parts: parts.test))
 
@@ -90,9 +90,9 @@ def test_fixed_splits_are_kept_and_holdout_comes_from_train():
     names = np.where(np.arange(800) % 4 == 0, "test", "train")
     parts = split(splits=names)
     assert_array_equal(np.sort(parts.test), np.arange(0, 800, 4))
-    assert (len(parts.train), len(parts.holdout)) == (400, 200)
+    assert (len(parts.train), len(parts.validation)) == (400, 200)
     names = np.tile(["train", "holdout", "test", "test"], 200)
-    assert_array_equal(np.sort(split(splits=names).holdout), np.arange(1, 800, 4))
+    assert_array_equal(np.sort(split(splits=names).validation), np.arange(1, 800, 4))
 
 
 def test_a_class_too_small_to_split_is_named():

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import erasebench
-from erasebench.formats.batch import Reading
+from erasebench.formats.batch import ReadOptions
 from erasebench.formats.numbers import texts
 from erasebench.formats.own.sources import read_vectors
 from people import FEATURES, audited, matrix, people
@@ -98,7 +98,7 @@ def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, mo
     table.loc[3, "id"] = "=1+1"
     table.to_csv("people.csv", index=False)
     stderr = cli("apply", "model", DATA[0], f"--out=out.{suffix}").stderr
-    Z, _, rest = read_vectors(Path(f"out.{suffix}"), Reading())
+    Z, _, rest = read_vectors(Path(f"out.{suffix}"), ReadOptions())
     assert_allclose(Z, model.transform(matrix(table)), atol=1e-5)
     if suffix in ("npy", "safetensors"):
         assert "no room for the columns id." in stderr

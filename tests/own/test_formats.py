@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from safetensors.torch import save_file
 
 from erasebench import InputError
-from erasebench.formats.batch import Reading
+from erasebench.formats.batch import ReadOptions
 from erasebench.formats.own.sources import read_vectors
 from people import FEATURES, labels_of, matrix, people, read
 
@@ -118,7 +118,7 @@ def test_a_stated_width_shows_where_a_phrase_ends():
     phrases = ["apollo 11", "web 2.0", "new york", "1 2", "the"]
     lines = "".join(f"{phrase} {row}.5 -0.125\n" for row, phrase in enumerate(phrases))
     Path("phrases.vec").write_text(f"5 2\n{lines}")
-    vectors, _, rest = read_vectors(Path("phrases.vec"), Reading())
+    vectors, _, rest = read_vectors(Path("phrases.vec"), ReadOptions())
     assert rest.column("word").to_pylist() == phrases
     assert vectors.tolist() == [[row + 0.5, -0.125] for row in range(5)]
 
@@ -135,7 +135,7 @@ def test_a_stated_width_shows_where_a_phrase_ends():
 def test_a_value_is_not_taken_for_part_of_a_word(content):
     Path("words.vec").write_text(content)
     with pytest.raises(InputError, match="line 3 does not hold a word and 2 numbers"):
-        read_vectors(Path("words.vec"), Reading())
+        read_vectors(Path("words.vec"), ReadOptions())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])

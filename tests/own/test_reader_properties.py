@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from erasebench import InputError
-from erasebench.formats.batch import Reading
+from erasebench.formats.batch import ReadOptions
 from erasebench.formats.numbers import texts
 from erasebench.formats.own.sources import read_vectors
 from erasebench.planning.suite import read_suite
@@ -37,7 +37,7 @@ HEADER = ["label", "a", "b", "c"]
 
 
 def assert_reads(name, rows):
-    reading = Reading(("label",))
+    reading = ReadOptions(("label",))
     X, features, rest = read_vectors(Path(name), reading, ["label"])
     assert features == HEADER[1:]
     assert_allclose(X, np.array([row[1:] for row in rows]), rtol=1e-6)

@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 
 from erasebench import InputError
-from erasebench.formats.batch import Reading, joined
+from erasebench.formats.batch import ReadOptions, joined
 from erasebench.formats.numbers import texts
 from erasebench.formats.reading import read_batches
 from people import read
 
 HEADER = ["text", "gender", "task"]
 POSTS = [[f"post number {row}", "FM"[row % 2], str(row % 3)] for row in range(20)]
-TEXT = Reading(tuple(HEADER))
+TEXT = ReadOptions(tuple(HEADER))
 MEASURES = [[f"p{row}", f"{3 * row}.5", f"{row * 7 % 5}.25", "FM"[row % 2]] for row in range(20)]
 MEASURED = ["id", "a", "b", "gender"]
 
@@ -121,12 +121,12 @@ def test_a_row_above_the_header_is_no_title(ending):
 
 def test_a_title_above_numbers_without_a_header_is_skipped():
     path = saved([["Measures of 2024"], *(row[1:3] for row in MEASURES)])
-    assert column(path, "0", Reading()) == [row[1] for row in MEASURES]
+    assert column(path, "0", ReadOptions()) == [row[1] for row in MEASURES]
 
 
 def test_a_first_row_with_a_vector_is_no_header():
     path = saved([f"p{row}", [0.5, 1.5, row + 0.5]] for row in range(5))
-    assert len(column(path, "id", Reading(("v",), names=("id", "v"), is_hint=True))) == 5
+    assert len(column(path, "id", ReadOptions(("v",), names=("id", "v"), is_hint=True))) == 5
 
 
 def test_a_text_that_may_be_the_header_again_is_refused():

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from erasebench import InputError
-from erasebench.formats.batch import Reading, joined
+from erasebench.formats.batch import ReadOptions, joined
 from erasebench.formats.own.sources import read_vectors
 from erasebench.formats.reading import read_batches
 from people import FEATURES, labels_of, matrix, people, read
@@ -20,7 +20,7 @@ X = matrix(TABLE)
 
 
 def whole(name):
-    return joined([*read_batches(Path(name), Reading())])
+    return joined([*read_batches(Path(name), ReadOptions())])
 
 
 def write_table(frame, **options):
@@ -39,7 +39,7 @@ def test_rs_write_table(columns, options):
 
 def test_rs_write_table_without_the_concept():
     write_table(TABLE[FEATURES])
-    found, names, _ = read_vectors(Path("r.txt"), Reading())
+    found, names, _ = read_vectors(Path("r.txt"), ReadOptions())
     assert names == FEATURES
     assert_array_equal(found, X)
 

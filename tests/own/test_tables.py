@@ -124,7 +124,7 @@ def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli, eraser):
     assert len(erased) == 8000
     X, data = erased.drop(columns="income"), erasebench.Data(np.eye(8000, 1), {"sex": sex})
     split = split_rows(data, data.concepts["sex"], OWN_DATA, 0)
-    labelled, test = np.r_[split.train, split.holdout], split.test
+    labelled, test = np.r_[split.train, split.validation], split.test
     model = HistGradientBoostingClassifier(class_weight="balanced", random_state=0)
     guessed = model.fit(X.iloc[labelled], sex[labelled]).predict(X.iloc[test])
     read = 2 * balanced_accuracy_score(sex[test], guessed) - 1

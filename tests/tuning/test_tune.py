@@ -72,7 +72,7 @@ def test_no_test_row_is_ever_seen(cli, flags, write):
     assert advice.endswith("--first-seed 3\n")
     data = Registry([Path("toy.py")]).get("dataset", "blobs").item().load()
     split = split_rows(data, data.concepts["side"], "blobs", 3)
-    assert set(np.loadtxt("seen.txt")) == set(data.X[np.r_[split.train, split.holdout], 1])
+    assert set(np.loadtxt("seen.txt")) == set(data.X[np.r_[split.train, split.validation], 1])
 
 
 def test_a_budget_maximises_retention_within_it(cli, flags):

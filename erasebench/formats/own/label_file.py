@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from erasebench.arrays import Array
-from erasebench.formats.batch import VECTORS, Batch, Reading, folded, joined
+from erasebench.formats.batch import VECTORS, Batch, ReadOptions, folded, joined
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.numbers import is_number, texts
 from erasebench.formats.reading import read_batches
 from erasebench.log import log
 
 
-def read_label_file(path: Path, reading: Reading, concept: Sequence[str]) -> Batch:
+def read_label_file(path: Path, reading: ReadOptions, concept: Sequence[str]) -> Batch:
     labels = joined([*read_batches(path, reading)])
     if labels.names not in (["0"], [VECTORS]) or len(concept) != 1:
         labels.find(concept)

@@ -13,11 +13,18 @@ from erasebench.contracts.concept import Concept, Kind, as_concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
-from erasebench.formats.batch import Batch, Reading, folded
+from erasebench.formats.batch import Batch, ReadOptions, folded
 from erasebench.formats.frames import frame_batch
 from erasebench.formats.labels import add_dimensions_as_attributes, read_labels
 from erasebench.formats.matching import matching_rows
-from erasebench.formats.own.sources import SPLIT_NAMES, Own, read_own, read_vectors, subgroups
+from erasebench.formats.own.sources import (
+    SPLIT_NAMES,
+    Own,
+    read_options,
+    read_own,
+    read_vectors,
+    subgroups,
+)
 from erasebench.formats.own.vetting import note_unlabelled, require_labels
 from erasebench.formats.reading import read_batches
 from erasebench.limits import require_size
@@ -118,9 +125,9 @@ def erased_rows(erased: Any, X: Any, own: Own) -> tuple[Array, Batch | None]:
     return np.asarray(Z[matches]), rest.take(matches)
 
 
-def _erased_reading(source: Path | pd.DataFrame, own: Own) -> Reading:
+def _erased_reading(source: Path | pd.DataFrame, own: Own) -> ReadOptions:
     choices, names = own.choices, own.recipe.names
-    reading = replace(Reading.of(choices).like(names), is_erased=True)
+    reading = replace(read_options(choices).like(names), is_erased=True)
     if choices.erased_obsm:
         return replace(reading, obsm=choices.erased_obsm, is_hint=False)
     if names:  # The data has no header, so `apply` wrote none, though it left out the concept.

@@ -15,7 +15,7 @@ from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import served_encoder
 from erasebench.errors import InputError
 from erasebench.formats.annotated import NOTES
-from erasebench.formats.batch import Batch, Reading, folded, joined
+from erasebench.formats.batch import Batch, ReadOptions, folded, joined
 from erasebench.formats.declared import quotes_everything, without_declarations
 from erasebench.formats.features import choose_features, feature_matrix
 from erasebench.formats.labels import read_labels
@@ -57,17 +57,30 @@ class Own:
         return self.data.concepts[self.concept_name]
 
 
+def read_options(choices: Choices, wanted: Sequence[str] = ()) -> ReadOptions:
+    return ReadOptions(
+        wanted=tuple(wanted),
+        encoding=choices.encoding,
+        decimal=choices.decimal,
+        sheet=choices.sheet,
+        header=choices.header,
+        names=choices.names,
+        separator=choices.separator,
+        obsm=choices.obsm,
+    )
+
+
 def read_own(
     source: Source, choices: Choices, *, is_guided: bool = False, matches: bool = False
 ) -> Own:
     _require_consistent(choices, is_guided=is_guided)
     labels = None
     if choices.labels:
-        reading = Reading.of(choices, choices.named).like()
+        reading = read_options(choices, choices.named).like()
         labels = read_label_file(choices.labels, reading, choices.concept)
     elsewhere = {folded(name) for name in labels.names} if labels else set()
     here = [name for name in (*choices.named, *choices.left_out) if folded(name) not in elsewhere]
-    reading = Reading.of(choices, here)
+    reading = read_options(choices, here)
     X, features, rest = read_vectors(source, reading, here, elsewhere, choices)
     if labels:
         labels = aligned(labels, rest, choices.named)
@@ -144,7 +157,7 @@ def read_own(
 
 def read_vectors(
     source: Source,
-    reading: Reading,
+    reading: ReadOptions,
     required: Sequence[str] = (),
     optional: Collection[str] = (),
     choices: Choices = Choices(),  # noqa: B008
