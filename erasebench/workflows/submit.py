@@ -84,8 +84,6 @@ def _by_part(given: Sequence[Result], parts: Parts, folder: Path) -> dict[str, l
     scored = {result.cell_id for part in parts.values() for result in part if result.status == "ok"}
     for name, part in new.items():
         new[name] = [c for c in part if c.status != "skipped" or c.cell_id not in scored]
-            cell for cell in part if cell.status != "skipped" or cell.cell_id not in scored
-        ]
     # Of a cell that is given twice, the newer counts.
     by_age = {name: sorted(part, key=lambda e: e.finished) for name, part in new.items() if part}
     return {name: [*{e.cell_id: e for e in part}.values()] for name, part in by_age.items()}
