@@ -69,7 +69,7 @@ def input_device(model: nn.Module) -> torch.device:
 
 
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
+def evaluation_mode(model: nn.Module) -> Iterator[None]:
     """Within the block, the model runs without dropout or gradients."""
     modes = {module: module.training for module in model.modules()}
     try:

@@ -16,7 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from erasebench.errors import InputError
 from erasebench.scrubbing.sites import Site
 
-LAST = -1
+LAST_AXIS = -1
 _CONVOLUTION = re.compile(r"conv(?:_transpose)?([123])d")
 _POOLING = re.compile(r".*pool([123])d(?:_with_indices)?")
 _CHANNEL_NORMS = {"batch_norm", "group_norm", "instance_norm"}
@@ -50,7 +50,7 @@ class AxisTracer(TorchFunctionMode):
         if name == "__get__":  # A property, such as `x.mT`.
             name = getattr(func.__self__, "__name__", "")
         if func in _LAST_AXIS_LAYERS:
-            return LAST
+            return LAST_AXIS
         if convolution := _CONVOLUTION.fullmatch(name):
             return -1 - int(convolution[1])
 
@@ -90,9 +90,9 @@ def vector_axis(model: nn.Module, site: Site, states: Tensor, tracer: AxisTracer
         if fits_channels and not fits_features:
             return 1 - states.ndim
         if fits_features and not fits_channels:
-            return LAST
+            return LAST_AXIS
     if not channels:
-        return LAST
+        return LAST_AXIS
     raise InputError(
         f"At {site}, states have the shape {tuple(states.shape)}, and it is unclear which axis "
         "holds their channels. Name a convolution or a linear layer instead."

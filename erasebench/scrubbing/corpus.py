@@ -17,6 +17,9 @@ from erasebench.scrubbing.architecture import input_device, is_encoder_decoder
 
 _TOKENS_IF_UNSTATED = 512
 Span = tuple[int, int, Any]
+Tokenizer = Any
+Examples = Any
+Labels = Any
 
 
 class Batch(NamedTuple):

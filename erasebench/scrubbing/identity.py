@@ -18,7 +18,7 @@ _SAMPLED_MATRICES, _SAMPLED_VALUES = 8, 16
 _TOLERANCE = 0.02
 
 
-def record_of(model: nn.Module) -> ModelRecord:
+def record_model(model: nn.Module) -> ModelRecord:
     shapes = _shapes(model)
     return ModelRecord(name=_name(model), shapes=shapes, sample=_sample(model, shapes))
 
@@ -49,7 +49,9 @@ def require_same_weights(fitted: ModelRecord, model: nn.Module) -> None:
     )
 
 
-def renamed(fitted: ModelRecord, model: nn.Module, names: Iterable[str]) -> list[str]:
+def translate_module_names(
+    fitted: ModelRecord, model: nn.Module, names: Iterable[str]
+) -> list[str]:
     """Translate names of modules in the model of the fit to their plain names in this one."""
     fitted_root, root = _roots(fitted, model)
     return [root + plain_name(name).removeprefix(fitted_root) for name in names]

@@ -13,7 +13,7 @@ from erasebench.scrubbing.corpus import Corpus
 from erasebench.scrubbing.sites import Site
 
 
-class Layout(NamedTuple):
+class StateLayout(NamedTuple):
     text_axis: int
     #: It counts from the end.
     vector_axis: int
@@ -30,11 +30,13 @@ class _Trial(NamedTuple):
     vector_axis: int
 
 
-def layouts_of(corpus: Corpus, sites: Sequence[Site], *, skips_first: bool) -> dict[Site, Layout]:
+def find_layouts(
+    corpus: Corpus, sites: Sequence[Site], *, skip_first: bool
+) -> dict[Site, StateLayout]:
     """Return each site's layout, in the order in which they run."""
     if corpus.batch_size == 1:  # The model may take no more, and no text can pass for another.
         trials = _trial_run(corpus, sites, 1)
-        return {site: Layout(0, trial.vector_axis) for site, trial in trials.items()}
+        return {site: StateLayout(0, trial.vector_axis) for site, trial in trials.items()}
     # The axis of the texts is the one that grows with their number. Its size alone may mislead.
     fewer = 1 if corpus.batch_size == 2 else 2
     small, large = _trial_run(corpus, sites, fewer), _trial_run(corpus, sites, fewer + 1)
@@ -44,12 +46,12 @@ def layouts_of(corpus: Corpus, sites: Sequence[Site], *, skips_first: bool) -> d
         grown = [place for place, (after, before) in enumerate(sizes) if after != before]
         if not grown or grown[0] == len(shape) + axis:
             raise wrong_shape(site, fewer + 1, shape)
-        if skips_first and grown[0] != 0:
+        if skip_first and grown[0] != 0:
             raise InputError(
                 f"At {site}, the texts do not lie along the first axis, so their first positions "
                 "cannot be found. Give skip_first=False, and every position is edited."
             )
-        layouts[site] = Layout(grown[0], axis)
+        layouts[site] = StateLayout(grown[0], axis)
     return layouts
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from erasebench.errors import InputError, describe
 from erasebench.scrubbing.architecture import (
-    evaluating,
+    evaluation_mode,
     generates,
     input_device,
     is_causal,
@@ -20,7 +20,7 @@ from erasebench.scrubbing.architecture import (
     language_model_in,
     reads_no_text,
 )
-from erasebench.scrubbing.editing import Edit, Editing
+from erasebench.scrubbing.edit_hooks import Edit, EditHooks
 from erasebench.scrubbing.positions import CACHE_NAMES
 from erasebench.scrubbing.sites import Site
 
@@ -49,7 +49,7 @@ def check_hooks(model: nn.Module, sites: Collection[Site], *, skip_first: bool) 
         return
     if not (skip_first or is_causal(model)):
         return
-    with evaluating(model), torch.random.fork_rng(devices=[]), _quiet():
+    with evaluation_mode(model), torch.random.fork_rng(devices=[]), _quiet():
         try:
             uncached = _marks(model, sites, skip_first, _NO_CACHE)
         except _CannotRun as failure:
@@ -101,7 +101,7 @@ def _marks(
         return originals.pop(site)
 
     edits = dict.fromkeys(sites, Edit(partial(torch.full_like, fill_value=torch.nan)))
-    editing = Editing(model, edits, skip_first=skip_first)
+    editing = EditHooks(model, edits, skip_first=skip_first)
     with ExitStack() as hooks:
         for site in sites:
             hooks.enter_context(site.hook(model, partial(remember, site)))

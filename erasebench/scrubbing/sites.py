@@ -60,7 +60,7 @@ def require_module(model: object) -> None:
         raise InputError(_SCRIPTED.format("The model"))
 
 
-def sites_of(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
+def find_sites(model: nn.Module, layers: Layer | Iterable[Layer]) -> list[Site]:
     """A number is a block's input, and a name is a module's output."""
     require_module(model)
     layers = [*layers] if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import erasebench
 from erasebench import InputError
-from erasebench.scrubbing.layouts import Layout
+from erasebench.scrubbing.layouts import StateLayout
 
 # Every axis has this size, and so does a batch.
 SIZE = 4
@@ -144,7 +144,7 @@ def test_an_axis_that_cannot_be_told_is_refused():
 def test_a_scrubber_that_was_fitted_along_the_width_is_refused(monkeypatch):
     model, X = nn.Sequential(convolution()), examples(SIZE, SIZE, SIZE)
     monkeypatch.setattr(
-        "erasebench.api.inside.layouts_of", lambda _, sites, **__: {sites[0]: Layout(0, -1)}
+        "erasebench.api.inside.find_layouts", lambda _, sites, **__: {sites[0]: StateLayout(0, -1)}
     )
     scrubbed(model, X, "0").save("s.safetensors")
     refusal = pytest.raises(InputError, match="Fit the scrubber again")

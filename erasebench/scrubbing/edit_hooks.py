@@ -34,7 +34,7 @@ class _Thread(threading.local):
         self.edited: Any = WeakIdKeyDictionary()
 
 
-class Editing:
+class EditHooks:
     """The edits apply from `start` to `stop`, and each of those is called once.
 
     Attributes:

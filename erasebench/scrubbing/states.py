@@ -17,15 +17,15 @@ from erasebench.limits import MOST_COLUMNS
 from erasebench.log import warn
 from erasebench.scrubbing.architecture import virtual_tokens
 from erasebench.scrubbing.corpus import Batch, Corpus
-from erasebench.scrubbing.layouts import Layout, wrong_shape
+from erasebench.scrubbing.layouts import StateLayout, wrong_shape
 from erasebench.scrubbing.sites import Site
 
 
-class States(NamedTuple):
+class LabelledStates(NamedTuple):
     X: Array
     concept: Concept
     #: The number of each row's text.
-    texts: Array
+    text_numbers: Array
 
 
 class _Reached(BaseException):
@@ -33,7 +33,9 @@ class _Reached(BaseException):
 
 
 @contextmanager
-def gathered(corpus: Corpus, site: Site, layout: Layout, *, skips_first: bool) -> Iterator[States]:
+def collect_states(
+    corpus: Corpus, site: Site, layout: StateLayout, *, skip_first: bool
+) -> Iterator[LabelledStates]:
     """`X` maps a file, so memory does not grow with the corpus."""
     require_writable(cache_folder())  # The temporary folder may be in memory.
     labels, texts, known, width = [], [], corpus.concept.known, 0
@@ -47,23 +49,23 @@ def gathered(corpus: Corpus, site: Site, layout: Layout, *, skips_first: bool) -
                 is_pooled = states.shape[1] == 1 and not (
                     batch.lengths and batch.lengths[place] == 1
                 )
-                if skips_first and not is_pooled:
+                if skip_first and not is_pooled:
                     kept &= positions > 0
                 file.write(states[place, positions[kept]].tobytes())
                 labels.append(own[kept])
                 texts.append(np.full(kept.sum(), number))
                 width = states.shape[2]
         if not (count := sum(map(len, labels))):
-            first = " The first position is left alone." if skips_first else ""
+            first = " The first position is left alone." if skip_first else ""
             raise InputError(f"No position has a label.{first} Give more texts, or more labels.")
-        if skipped := _only_at_first(corpus, labels) if skips_first else 0:
+        if skipped := _only_at_first(corpus, labels) if skip_first else 0:
             warn(
                 f"Labels on a text's first token are not used, and {skipped:,} are nowhere else. "
                 "Put a word or the tokenizer's start token before each text."
             )
         file.flush()
         X = np.memmap(file, np.float32, "r", shape=(count, width))
-        yield States(X, corpus.concept[np.concatenate(labels)], np.concatenate(texts))
+        yield LabelledStates(X, corpus.concept[np.concatenate(labels)], np.concatenate(texts))
 
 
 def _only_at_first(corpus: Corpus, used: list[Array]) -> int:
