@@ -1,4 +1,4 @@
-"""The hooks through which every plugin, built-in or not, offers its parts."""
+"""The hooks through which every plugin, built-in or not, offers its classes and suites."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,34 +18,34 @@ hookimpl = pluggy.HookimplMarker("erasebench")
 
 @hookspec
 def erasebench_erasers() -> Iterable[type[Eraser]] | None:
-    """Return eraser classes."""
+    """Return the plugin's eraser classes."""
 
 
 @hookspec
 def erasebench_datasets() -> Iterable[type[Dataset]] | None:
-    """Return dataset classes."""
+    """Return the plugin's dataset classes."""
 
 
 @hookspec
 def erasebench_metrics() -> Iterable[type[Metric]] | None:
-    """Return metric classes."""
+    """Return the plugin's metric classes."""
 
 
 @hookspec
 def erasebench_attackers() -> Iterable[type[Attacker]] | None:
-    """Return attacker classes."""
+    """Return the plugin's attacker classes."""
 
 
 @hookspec
 def erasebench_finders() -> Iterable[type[Finder]] | None:
-    """Return finder classes."""
+    """Return the plugin's finder classes."""
 
 
 @hookspec
 def erasebench_suites() -> Iterable[Path | str] | None:
-    """Return the paths of suite files. A suite is called by its file's stem."""
+    """Return the paths of the plugin's suite files. A suite's name is its file's stem."""
 
 
 @hookspec
 def erasebench_studies() -> Iterable[type[Study] | Path | str] | None:
-    """Return study classes, and the paths of suite files that have a grid."""
+    """Return the plugin's study classes, and the paths of its suite files that have a grid."""

@@ -1,14 +1,17 @@
-"""Find plugins, and look up what they offer by name."""
+"""Load plugins, and look up by name the classes and suites that they offer.
+
+A plugin is a module with hooks: an installed one that has an entry point, or a file that the user
+names. Each thing that a hook returns is an offer, and the hook decides its role, such as "eraser".
+"""
 
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import entry_points
-from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, cast
@@ -26,8 +29,9 @@ from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 from erasebench.log import warn
 
 Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite", "study"]
-#: A file with hooks, or a class.
+#: What a user can add to the installed plugins: a file with hooks, or a single class.
 Plugin = Path | type
+#: The role of the things that each hook returns.
 HOOKS: dict[str, Role] = {
     "erasebench_erasers": "eraser",
     "erasebench_datasets": "dataset",
@@ -41,110 +45,145 @@ HOOKS: dict[str, Role] = {
 
 @dataclass(frozen=True)
 class Offer:
-    """A class, or a suite's path, and the plugin that it came from."""
+    """One thing that a plugin offers under a name."""
 
     name: str
+    #: A class, or the path of a suite file.
     item: Any
+    #: The label by which messages name the plugin.
     plugin: str
     built_in: bool
 
 
 class Registry:
-    """The installed plugins and some further ones. A broken one is noted in `problems`."""
+    """The offers of all installed plugins, and of the further `plugins` that a user gives.
+
+    A plugin that fails to load stops no other. It is noted in `problems`, and so is a name that
+    two plugins take.
+    """
 
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
-        plugins = list(plugins)
-        #: Each with the plugins that it concerns.
+        #: Maps each problem's message to the labels of the plugins that it concerns.
         self.problems: dict[str, list[str]] = {}
         self._offers: dict[Role, dict[str, list[Offer]]] = {
             role: defaultdict(list) for role in HOOKS.values()
         }
-        # The label of each plugin's file, so that one that is also installed loads once.
-        self._labels: dict[Path, str] = {}
+        # With this, a file that is both installed and named by the user is loaded only once.
+        self._label_of_file: dict[Path, str] = {}
         self._manager = pluggy.PluginManager("erasebench")
         self._manager.add_hookspecs(hookspecs)
-        for point in sorted(entry_points(group="erasebench"), key=lambda point: point.value):
-            package = point.dist.name if point.dist else point.module
-            self._add(f"{package} ({point.value})", point.load, built_in=package == "erasebench")
-        files = {each.resolve(): each for each in plugins if isinstance(each, Path)}
-        for real_path, path in files.items():
-            if self._labels.setdefault(real_path, str(path)) == str(path):
-                self._add(str(path), partial(_import_file, real_path), built_in=False)
-        for cls in (each for each in plugins if isinstance(each, type)):
-            self._add_class(cls)
-        self.problems |= {
-            _clash(role, offers): [offer.plugin for offer in offers]
-            for role, by_name in self._offers.items()
-            for offers in by_name.values()
-            if len(offers) > 1
-        }
+
+        plugins = list(plugins)
+        self._add_installed_plugins()
+        self._add_files([plugin for plugin in plugins if isinstance(plugin, Path)])
+        for plugin in plugins:
+            if isinstance(plugin, type):
+                self._add_class(plugin)
+        self._note_name_clashes()
 
     def warned(self) -> "Registry":
+        """Warn the user of each problem, and return the registry."""
         for problem in self.problems:
             warn(problem)
         return self
 
     def has(self, role: Role, name: str) -> bool:
+        """Return whether any plugin offers something of this role under this name."""
         return name in self._offers[role]
 
     def get(self, role: Role, name: str) -> Offer:
+        """Return the one offer of this role and name, or raise `InputError`.
+
+        An unknown eraser's name that has a dot is taken as the import path of a transformer.
+        """
         offers = self._offers[role].get(name)
         if not offers and role == "eraser" and "." in name:
-            return Offer(name, transformer_eraser(name), name.partition(".")[0], built_in=False)
+            package = name.partition(".")[0]
+            return Offer(name, transformer_eraser(name), plugin=package, built_in=False)
         if not offers:
             unknown = unknown_name(role, name, self._offers[role])
             raise InputError(f"{unknown} If a plugin offers it, install that or add --plugin FILE.")
         if len(offers) > 1:
-            raise InputError(_clash(role, offers))
+            raise InputError(_clash_message(role, offers))
         return offers[0]
 
     def all(self, role: Role) -> list[Offer]:
-        """Everything usable, by name. Names that clash are left out."""
+        """Return the offers of one role, sorted by name, without those whose names clash."""
         return [offers[0] for _, offers in sorted(self._offers[role].items()) if len(offers) == 1]
 
     def named(self, name: str, roles: Iterable[Role]) -> list[tuple[Role, Offer]]:
-        """Whatever has this name, in any of these roles."""
-        names = {role: self._offers[role] for role in roles}
-        found = [(role, self.get(role, name)) for role in names if name in names[role]]
-        if not found and "eraser" in names and "." in name:
+        """Return the role and the offer of everything that has this name, in any of `roles`.
+
+        Raise `InputError` if there is nothing.
+        """
+        roles = list(roles)
+        matches = [(role, self.get(role, name)) for role in roles if self.has(role, name)]
+        if matches:
+            return matches
+        if "eraser" in roles and "." in name:
             return [("eraser", self.get("eraser", name))]
-        if not found:
-            raise InputError(unknown_name("name", name, set().union(*names.values())))
-        return found
+        known_names = [known for role in roles for known in self._offers[role]]
+        raise InputError(unknown_name("name", name, known_names))
 
-    def of_file(self, path: Path) -> tuple[list[tuple[Role, Offer]], list[str]]:
-        """What one plugin file offers, and its problems."""
-        label = self._labels[path.resolve()]
-        offers = [
-            (role, offer)
-            for role, by_name in self._offers.items()
-            for offer in chain(*by_name.values())
-            if offer.plugin == label
-        ]
-        return offers, [problem for problem, owners in self.problems.items() if label in owners]
+    def offers_of_file(self, path: Path) -> list[tuple[Role, Offer]]:
+        """Return the role and the offer of everything that one plugin file offers."""
+        label = self._label_of_file[path.resolve()]
+        file_offers = []
+        for role, offers_by_name in self._offers.items():
+            for offers in offers_by_name.values():
+                file_offers += [(role, offer) for offer in offers if offer.plugin == label]
+        return file_offers
 
-    def _add_class(self, cls: Any) -> None:
+    def problems_of_file(self, path: Path) -> list[str]:
+        """Return the messages of the problems that concern one plugin file."""
+        label = self._label_of_file[path.resolve()]
+        return [problem for problem, labels in self.problems.items() if label in labels]
+
+    def _add_installed_plugins(self) -> None:
+        """Add the plugins that installed packages declare as entry points."""
+        points = sorted(entry_points(group="erasebench"), key=lambda point: point.value)
+        for point in points:
+            package = point.dist.name if point.dist else point.module
+            label = f"{package} ({point.value})"
+            self._add_plugin(label, point.load, built_in=package == "erasebench")
+
+    def _add_files(self, paths: list[Path]) -> None:
+        """Add the plugins in these files, unless a file is loaded already."""
+        path_as_given = {path.resolve(): path for path in paths}
+        for real_path, path in path_as_given.items():
+            if real_path not in self._label_of_file:
+                self._label_of_file[real_path] = str(path)
+                self._add_plugin(str(path), partial(_import_file, real_path), built_in=False)
+
+    def _add_class(self, cls: type) -> None:
+        """Add a class that the user gave directly, unless a plugin already offers it."""
         role = cast(Role, role_of(cls))
-        name, _ = _named(role, cls)
-        if not any(offer.item is cls for offer in self._offers[role][name]):
-            self._offers[role][name].append(Offer(name, cls, cls.__module__, built_in=False))
+        new_offer = _make_offer(role, cls, cls.__module__, built_in=False)
+        namesakes = self._offers[role][new_offer.name]
+        if not any(offer.item is cls for offer in namesakes):
+            namesakes.append(new_offer)
 
-    def _add(self, label: str, load: Callable[[], object], *, built_in: bool) -> None:
+    def _add_plugin(self, label: str, load: Callable[[], object], *, built_in: bool) -> None:
+        """Import a plugin with `load`, and add all its offers, or else note why it failed."""
         try:
             with redirect_stdout(sys.stderr):  # Stdout is for tables.
-                offers = self._collect(load(), label, built_in)
+                offers = list(self._call_hooks(load(), label, built_in=built_in))
         except PLUGIN_FAULTS as error:
-            missing = isinstance(error, ModuleNotFoundError)
-            fix = " Install the package that provides it." if missing else ""
-            cause = describe(error).rstrip(".")
-            self.problems[f"The plugin {label} was not loaded. {cause}.{fix}"] = [label]
+            problem = f"The plugin {label} was not loaded. {describe(error).rstrip('.')}."
+            if isinstance(error, ModuleNotFoundError):
+                problem += " Install the package that provides it."
+            self.problems[problem] = [label]
             return
         for role, offer in offers:
             self._offers[role][offer.name].append(offer)
 
-    def _collect(self, plugin: object, label: str, built_in: bool) -> list[tuple[Role, Offer]]:
-        if file := getattr(plugin, "__file__", None):
-            self._labels[Path(file).resolve()] = label
+    def _call_hooks(
+        self, plugin: object, label: str, *, built_in: bool
+    ) -> Iterator[tuple[Role, Offer]]:
+        """Register a plugin's module, and yield the role and the offer of all that it returns."""
+        file = getattr(plugin, "__file__", None)
+        if file:
+            self._label_of_file[Path(file).resolve()] = label
         self._manager.register(plugin, name=label)
         hooks = self._manager.get_hookcallers(plugin)
         if not hooks:
@@ -152,60 +191,69 @@ class Registry:
                 "It has no hook. Return its classes from a function such as erasebench_erasers, "
                 "decorated with @erasebench.hookimpl."
             )
-        others = [each for each in self._manager.get_plugins() if each is not plugin]
-        offers = []
+        other_plugins = [other for other in self._manager.get_plugins() if other is not plugin]
         for hook in hooks:
             if hook.name not in HOOKS:
-                if all(each.optionalhook for each in hook.get_hookimpls() if each.plugin is plugin):
+                if _is_optional(hook, plugin):
                     continue
                 raise InputError(unknown_name("hook", hook.name, HOOKS))
+            role = HOOKS[hook.name]
             # One plugin at a time, so that a fault has an owner and stops nobody else.
-            for items in self._manager.subset_hook_caller(hook.name, others)():
+            call_this_plugin = self._manager.subset_hook_caller(hook.name, other_plugins)
+            for items in call_this_plugin():
                 if isinstance(items, str) or not isinstance(items, Iterable):
                     raise InputError(f"{hook.name} must return a list, not {items!r}.")
-                role = HOOKS[hook.name]
-                offers += [(role, Offer(*_named(role, item), label, built_in)) for item in items]
-        return offers
+                for item in items:
+                    yield role, _make_offer(role, item, label, built_in=built_in)
+
+    def _note_name_clashes(self) -> None:
+        """Note a problem for each name that several offers of one role share."""
+        for role, offers_by_name in self._offers.items():
+            for offers in offers_by_name.values():
+                if len(offers) > 1:
+                    self.problems[_clash_message(role, offers)] = [offer.plugin for offer in offers]
 
 
-def eraser(name: str, /, **params: Any) -> Eraser:
+def eraser(name: str, /, **params: object) -> Eraser:
     """Make an installed eraser: `eraser("kram", epochs=50).fit(X, concept=gender)`."""
-    registry = _installed()
+    registry = _installed_registry()
     try:
-        cls = registry.get("eraser", name).item
+        cls: type[Eraser] = registry.get("eraser", name).item
     except InputError as error:
-        raise InputError(" ".join(dict.fromkeys([str(error), *registry.problems]))) from None
+        # A broken plugin may be why the name is unknown. A clash is both the error and a problem.
+        sentences = dict.fromkeys([str(error), *registry.problems])
+        raise InputError(" ".join(sentences)) from None
     parameters.resolve(cls, params)
-    made: Eraser = cls(**params)
-    return made
+    return cls(**params)
 
 
 def usual_eraser() -> str:
-    """The built-in that says so of itself, since the core knows none by name."""
-    offers = (each for each in _installed().all("eraser") if each.built_in)
-    return next(each.name for each in offers if vars(each.item).get("is_usual"))
+    """Return the name of the default eraser: the built-in whose own class sets `is_usual`.
+
+    The core knows no eraser by name. A subclass of that built-in does not count.
+    """
+    offers = _installed_registry().all("eraser")
+    built_ins = [offer for offer in offers if offer.built_in]
+    return next(offer.name for offer in built_ins if offer.item.__dict__.get("is_usual"))
 
 
 def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
-    return restored_eraser(*read_model(path), path, registry, device)
+    """Open a saved eraser's file. Its class must be in the registry."""
+    header, arrays = read_model(path)
+    return restored_eraser(header, arrays, path, registry, device)
 
 
 def restored_eraser(
     header: Header, arrays: Mapping[str, Array], path: Path, registry: Registry, device: str = "cpu"
 ) -> Eraser:
-    is_path = "." in header.eraser and not registry.has("eraser", header.eraser)
-    if is_path and not header.eraser.startswith("sklearn."):  # A file may not choose an import.
-        raise InputError(f"{path} needs the eraser {header.eraser!r}. Install its plugin.")
+    """Rebuild an eraser from the content of the file at `path`, which only messages use.
+
+    Raise `InputError` if its class is missing, or no longer gives the output that it gave.
+    """
+    cls = _class_of_saved_eraser(header.eraser, path, registry)
     try:
-        cls = registry.get("eraser", header.eraser).item
-    except InputError:
-        raise InputError(
-            f"{path} needs the eraser {header.eraser!r}. Install its package, or give its file "
-            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
-        ) from None
-    try:
-        eraser: Eraser = restore(cls, header, arrays, device)
-        is_same = agrees(eraser, arrays)
+        restored: Eraser = restore(cls, header, arrays, device)
+        is_same = agrees(restored, arrays)
     except PLUGIN_FAULTS as error:
         raise InputError(
             f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
@@ -217,33 +265,59 @@ def restored_eraser(
             f"Install the versions of {header.eraser} and its libraries that saved it (with "
             f"erasebench {header.written_by}), or fit it again."
         )
-    return eraser
+    return restored
+
+
+def _class_of_saved_eraser(name: str, path: Path, registry: Registry) -> type[Eraser]:
+    """Return the class of the eraser that the file at `path` names, or raise `InputError`."""
+    is_import_path = "." in name and not registry.has("eraser", name)
+    if is_import_path and not name.startswith("sklearn."):  # A file may not choose an import.
+        raise InputError(f"{path} needs the eraser {name!r}. Install its plugin.")
+    try:
+        cls: type[Eraser] = registry.get("eraser", name).item
+    except InputError:
+        raise InputError(
+            f"{path} needs the eraser {name!r}. Install its package, or give its file "
+            f"with --plugin (in Python, plugins=[...]). {' '.join(registry.problems)}"
+        ) from None
+    return cls
 
 
 @cache
-def _installed() -> Registry:
+def _installed_registry() -> Registry:
+    """Return a registry of only the installed plugins, which is made once."""
     return Registry()
 
 
-def _named(role: Role, item: Any) -> tuple[str, Any]:
-    if role == "suite" or (role == "study" and isinstance(item, Path | str)):
-        return Path(item).stem, Path(item)
+def _is_optional(hook: pluggy.HookCaller, plugin: object) -> bool:
+    """Return whether the plugin marks its hook as one that a release need not know."""
+    implementations = [impl for impl in hook.get_hookimpls() if impl.plugin is plugin]
+    return all(impl.optionalhook for impl in implementations)
+
+
+def _make_offer(role: Role, item: Any, plugin: str, *, built_in: bool) -> Offer:
+    """Return the offer of a suite file, or of a class whose declarations are checked first."""
+    is_file = role == "suite" or (role == "study" and isinstance(item, Path | str))
+    if is_file:
+        return Offer(Path(item).stem, Path(item), plugin, built_in)
     check_declaration(role, item)
-    return item.name, item
+    return Offer(item.name, item, plugin, built_in)
 
 
-def _clash(role: Role, offers: list[Offer]) -> str:
+def _clash_message(role: Role, offers: list[Offer]) -> str:
+    """Return the message that names the plugins which took the same name."""
     plugins = " and ".join(offer.plugin for offer in offers)
     return f"The {role} name {offers[0].name!r} is taken by {plugins}. Rename or remove one."
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Run a file as a module that can import its neighbours."""
+    """Run a Python file as a new module, which can import the other files of its folder."""
     module = ModuleType(f"erasebench_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     # From the source: cached bytecode would miss an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+    exec(code, module.__dict__)
     return module

@@ -1,1 +1,1 @@
-"""For a plugin's author: `check` and `new-plugin`."""
+"""Tools for a plugin's author: the commands `check` and `new-plugin`."""

@@ -1,30 +1,25 @@
-"""Test a plugin against the contract."""
+"""Find the classes that the user wants checked, and run the checks of their contracts."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import redirect_stdout
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from erasebench.checks.attacker_checks import attacker_checks
+from erasebench.checks.check import Check, CheckResult
+from erasebench.checks.dataset_checks import dataset_checks
 from erasebench.checks.eraser_checks import eraser_checks
-from erasebench.checks.other_checks import (
-    attacker_checks,
-    dataset_checks,
-    finder_checks,
-    metric_checks,
-)
-from erasebench.checks.samples import Check
+from erasebench.checks.finder_checks import finder_checks
+from erasebench.checks.metric_checks import metric_checks
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
-from erasebench.evaluation.machine import limited_threads
+from erasebench.errors import InputError
 from erasebench.planning.components import RUNNER_PARAMETERS
-from erasebench.registry import Registry, Role
+from erasebench.registry import Registry
 from erasebench.text.entries import parse_entry
 
-_CHECKS: dict[Any, Callable[[Any, dict[str, Any]], Iterable[Check]]] = {
+# Each function takes a class and the values of its parameters, and yields that class's checks.
+_CHECKS_BY_ROLE: dict[Any, Callable[[Any, dict[str, Any]], Iterable[Check]]] = {
     "eraser": eraser_checks,
     "dataset": dataset_checks,
     "metric": metric_checks,
@@ -33,96 +28,95 @@ _CHECKS: dict[Any, Callable[[Any, dict[str, Any]], Iterable[Check]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    check: str
-    status: Literal["ok", "skipped", "FAILED"]
-    #: What went wrong, and how to fix it.
-    detail: str = ""
+def check(target: type | str | PathLike[str], /, **params: object) -> None:
+    """Raise `AssertionError` unless `target` passes `erasebench check`. Call it in a test.
 
-    def __str__(self) -> str:
-        line = f"{self.status:8}{self.subject}: {self.check}"
-        return f"{line}\n{'':8}{self.detail}" if self.detail else line
-
-
-def check(target: type | str | PathLike[str], /, **params: Any) -> None:
-    """For a test: raise `AssertionError` unless `target` passes `erasebench check`.
-
-    `target` is an eraser, dataset, metric, attacker or finder, an installed one's name, or a plugin
-    file. `params` are given to it. It also raises if every check had to be skipped.
+    `target` is the class of an eraser, dataset, metric, attacker or finder, an installed one's
+    name, or a plugin file. `params` are given to its constructor. This function also raises if
+    every check had to be skipped.
     """
-    __tracebackhide__ = True
-    found = list(findings(target, (), params))
-    faults = [each for each in found if each.status == "FAILED"]
-    if faults or not any(each.status == "ok" for each in found):
-        raise AssertionError("\n".join(map(str, faults or found)))
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    results = list(findings(target, (), params))
+    failures = [result for result in results if result.status == "FAILED"]
+    if failures:
+        raise AssertionError("\n".join(str(result) for result in failures))
+    if not any(result.status == "ok" for result in results):
+        raise AssertionError("\n".join(str(result) for result in results))
 
 
 def findings(
     target: type | str | PathLike[str], plugins: Iterable[Path], params: Mapping[str, Any]
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
+    """Run the checks of a class, a plugin file or a name, and yield each result as it comes.
+
+    `plugins` are further plugin files to load, and `params` are given to each checked class.
+    """
     if isinstance(target, type):
-        if role_of(target) not in _CHECKS:
-            raise InputError(f"There are no checks for a {role_of(target)}. Run it instead.")
-        yield from _of_class(role_of(target), target, params)
-    elif isinstance(target, PathLike) or target.endswith(".py") or Path(target).parent != Path():
-        yield from _of_file(Path(target), plugins, params)
+        role = role_of(target)
+        if role not in _CHECKS_BY_ROLE:
+            raise InputError(f"There are no checks for a {role}. Run it instead.")
+        yield from _check_class(role, target, params)
+    elif isinstance(target, str) and not _looks_like_path(target):
+        yield from _check_name(target, plugins, params)
     else:
-        entry, registry = parse_entry(target), Registry(plugins)
-        roles: list[Role] = [*_CHECKS]
-        try:
-            named = registry.named(entry.name, roles)
-        except InputError as error:
-            raise InputError(" ".join([*registry.problems, str(error)])) from None
-        for role, offer in named:
-            parameters.resolve(
-                offer.item,
-                entry.parameters,
-                leave=parameters.defaults(offer.item).keys() - entry.parameters.keys(),
-            )
-            yield from _of_class(role, offer.item, {**entry.parameters, **params})
+        yield from _check_file(Path(target), plugins, params)
 
 
-def _of_file(path: Path, plugins: Iterable[Path], params: Mapping[str, Any]) -> Iterator[Finding]:
+def _looks_like_path(target: str) -> bool:
+    """Return whether a text ends in .py or has a folder in it, and so is no plugin's name."""
+    return target.endswith(".py") or Path(target).parent != Path()
+
+
+def _check_name(
+    target: str, plugins: Iterable[Path], params: Mapping[str, Any]
+) -> Iterator[CheckResult]:
+    """Check every class that has a name. `target` may carry parameters, as in "kram:epochs=2"."""
+    entry = parse_entry(target)
+    registry = Registry(plugins)
+    try:
+        matches = registry.named(entry.name, _CHECKS_BY_ROLE)
+    except InputError as error:
+        # A plugin that failed to load may be why the name is unknown.
+        raise InputError(" ".join([*registry.problems, str(error)])) from None
+    for role, offer in matches:
+        # A wrong parameter in `target` is the caller's mistake, so it raises and fails no check.
+        not_given = parameters.defaults(offer.item).keys() - entry.parameters.keys()
+        parameters.resolve(offer.item, entry.parameters, leave=not_given)
+        yield from _check_class(role, offer.item, {**entry.parameters, **params})
+
+
+def _check_file(
+    path: Path, plugins: Iterable[Path], params: Mapping[str, Any]
+) -> Iterator[CheckResult]:
+    """Check that a plugin file loads, and then every class that it offers."""
     if not path.is_file():
         raise InputError(f"{path} is no file. Name the Python file with the hooks, or a plugin.")
     registry = Registry([*plugins, path])
-    offers, problems = registry.of_file(path)
-    offers = [(role, offer) for role, offer in offers if role in _CHECKS]
-    for problem in problems if problems or offers else ["Its hooks return no class."]:
-        yield Finding(str(path), "loads", "FAILED", problem)
+    offers = [
+        (role, offer) for role, offer in registry.offers_of_file(path) if role in _CHECKS_BY_ROLE
+    ]
+    problems = registry.problems_of_file(path)
+    if not problems and not offers:
+        problems = ["Its hooks return no class."]
+    for problem in problems:
+        yield CheckResult(str(path), "loads", "FAILED", problem)
     for role, offer in offers:
-        yield from _of_class(role, offer.item, params)
+        yield from _check_class(role, offer.item, params)
 
 
-def _of_class(role: str, cls: Any, params: Mapping[str, Any]) -> Iterator[Finding]:
+def _check_class(role: str, cls: type, params: Mapping[str, Any]) -> Iterator[CheckResult]:
+    """Check a class's declarations and parameters, and then run the checks of its role."""
     subject = f"{role} {getattr(cls, 'name', cls.__name__)}"
     try:
         check_declaration(role, cls)
         given = {**getattr(cls, "check_parameters", {}), **params}
-        leave = RUNNER_PARAMETERS.keys() - given.keys() if role == "eraser" else ()
-        values = parameters.resolve(cls, given, leave=leave)
+        left_to_runner = RUNNER_PARAMETERS.keys() - given.keys() if role == "eraser" else ()
+        values = parameters.resolve(cls, given, leave=left_to_runner)
     except InputError as error:
-        yield Finding(subject, "declaration", "FAILED", str(error))
+        yield CheckResult(subject, "declaration", "FAILED", str(error))
         return
-    for each in _CHECKS[role](cls, values):
-        finding = _run(subject, each)
-        yield finding
-        if each.is_basic and finding.status != "ok":
+    for contract_check in _CHECKS_BY_ROLE[role](cls, values):
+        result = contract_check.run(subject)
+        yield result
+        if contract_check.is_basic and result.status != "ok":
             return  # The others would only fail for the same reason.
-
-
-def _run(subject: str, each: Check) -> Finding:
-    try:
-        with redirect_stdout(sys.stderr), limited_threads(1):
-            fault = each.run()
-    except Unavailable as error:
-        return Finding(subject, each.name, "skipped", str(error))
-    except InputError as error:
-        return Finding(subject, each.name, "FAILED", str(error))
-    except PLUGIN_FAULTS as error:
-        fault = f"{describe(error).rstrip('.')}{place_of(error)}."
-    if fault:
-        return Finding(subject, each.name, "FAILED", f"{fault} Fix: {each.fix}")
-    return Finding(subject, each.name, "ok")

@@ -1,38 +1,43 @@
-"""What a check is, and the made-up data that checks run on."""
+"""The made-up data that checks run on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import KINDS, Concept
+from erasebench.contracts.concept import Concept
 
-ROWS, WIDTH = 240, 64
+ROWS = 240
+WIDTH = 64
 
 
 @dataclass(frozen=True)
-class Check:
-    name: str
-    #: Returns what is wrong, if anything is.
-    run: Callable[[], str | None]
-    fix: str
-    #: No later check can pass unless this one does.
-    is_basic: bool = False
+class Sample:
+    """Made-up vectors, with labels of every kind that can be read from them."""
+
+    X: Array
+    #: The concepts of each kind. There are two categorical ones, with two and with three classes.
+    concepts: dict[str, list[Concept]]
+    #: A task with two classes.
+    task: Concept
+    #: What a finder looks for: a 0 or 1 for each of three groups.
+    groups: Concept
 
 
-def sample() -> tuple[Array, dict[str, list[Concept]], Concept]:
-    """Vectors, concepts of each kind that shift them, and a task."""
+def make_sample() -> Sample:
+    """Return the same sample on every call: noise, shifted by four causes that give the labels."""
     rng = np.random.default_rng(0)
     causes = rng.uniform(size=(ROWS, 4))
     X = rng.normal(size=(ROWS, WIDTH)) + causes @ rng.normal(size=(4, WIDTH))
-    labels = (
-        [causes[:, 0] > 0.5, (3 * causes[:, 0]).astype(int)],
-        [causes[:, 0]],
-        [causes[:, :3]],
+    two_classes = Concept(causes[:, 0] > 0.5, "categorical")
+    three_classes = Concept((3 * causes[:, 0]).astype(int), "categorical")
+    return Sample(
+        X=X.astype(np.float32),
+        concepts={
+            "categorical": [two_classes, three_classes],
+            "continuous": [Concept(causes[:, 0], "continuous")],
+            "vector": [Concept(causes[:, :3], "vector")],
+        },
+        task=Concept(causes[:, 3] > 0.5),
+        groups=Concept(causes[:, :3] > 0.5, "vector"),
     )
-    concepts = {
-        str(kind): [Concept(each, kind) for each in forms]
-        for kind, forms in zip(KINDS, labels, strict=True)
-    }
-    return X.astype(np.float32), concepts, Concept(causes[:, 3] > 0.5)

@@ -1,1 +1,1 @@
-"""What an eraser, a dataset and a metric promise, and what they are given."""
+"""The base classes of plugins, the data that plugins are given, and the checks of both."""

@@ -1,4 +1,4 @@
-"""The labels to erase, or to keep."""
+"""`Concept`, which holds a label for each row: the labels to erase, or those of a task."""
 
 import copy
 import warnings
@@ -43,37 +43,37 @@ class Concept:
             raise InputError(unknown_name("concept kind", kind, KINDS))
         if kind is None and isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype):
             kind = "categorical"
-        # As objects, so that a NaN among strings does not become the string "nan".
-        is_sequence = isinstance(labels, list | tuple)
-        array = np.array(labels, dtype=object) if is_sequence else to_numpy(labels)
-        if array.ndim == 2 and array.shape[1] == 1 and kind != "vector":
-            array = array[:, 0]
+        array = _as_label_array(labels, kind)
         self.kind = kind or _infer_kind(array)
-        if array.ndim != (2 if self.kind == "vector" else 1):
-            each = "one row of numbers" if self.kind == "vector" else "one label"
-            raise InputError(
-                f"A {self.kind} concept has {each} per row, but its shape is {array.shape}."
-            )
+        _check_shape(array, self.kind)
+
         self.attributes = {}
-        columns = getattr(labels, "columns", range(array.shape[-1]))
-        self.dimensions = tuple(map(str, columns)) if self.kind == "vector" else ()
+        self.dimensions = ()
+        if self.kind == "vector":
+            columns = getattr(labels, "columns", range(array.shape[1]))
+            self.dimensions = tuple(str(column) for column in columns)
+
         if self.kind == "categorical":
             codes, classes = pd.factorize(array, sort=True)
-            self.values, self.classes = read_only(codes), tuple(classes.tolist())
+            self.values = read_only(codes)
+            self.classes = tuple(classes.tolist())
         else:
-            self.values, self.classes = read_only(_as_floats(array, self.kind)), ()
+            self.values = read_only(_as_floats(array, self.kind))
+            self.classes = ()
 
     @property
     def known(self) -> Array:
-        """Which rows have a label."""
+        """A boolean mask of the rows that have a label."""
         if self.kind == "categorical":
             return np.asarray(self.values >= 0)
-        missing = np.isnan(self.values)
-        return np.asarray(~(missing.any(axis=1) if self.kind == "vector" else missing))
+        is_missing = np.isnan(self.values)
+        if self.kind == "vector":
+            return np.asarray(~is_missing.any(axis=1))
+        return np.asarray(~is_missing)
 
     @property
     def partly_known(self) -> Array:
-        """Which rows have a label for some of the attributes, but not for all."""
+        """A boolean mask of the rows that have a label for some attributes, but not for all."""
         has_some = np.zeros(len(self), bool)
         for attribute in self.attributes.values():
             has_some |= attribute.known
@@ -81,23 +81,23 @@ class Concept:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """With this, scikit-learn's cross-validation slices a concept like an array."""
+        """The shape of `values`. With it, scikit-learn's cross-validation can slice a concept."""
         return self.values.shape
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
-        """The concept of some rows. Codes keep their meaning."""
+        """Return the concept of some rows. It keeps all classes, so codes keep their meaning."""
         if isinstance(rows, int | np.integer) and self.values.ndim == 1:
             raise InputError(
                 f"A Concept has no single entries. Take concept.values[{rows}], which for classes "
-                "is a place in concept.classes."
+                "is an index into concept.classes."
             )
-        part = copy.copy(self)
-        part.values = read_only(self.values[rows].copy())
-        part.attributes = {name: attribute[rows] for name, attribute in self.attributes.items()}
-        return part
+        subset = copy.copy(self)
+        subset.values = read_only(self.values[rows].copy())
+        subset.attributes = {name: attribute[rows] for name, attribute in self.attributes.items()}
+        return subset
 
     def __repr__(self) -> str:
         classes = f", classes={self.classes}" if self.classes else ""
@@ -105,35 +105,56 @@ class Concept:
 
 
 def as_concept(labels: Any, kind: Kind | None = None) -> Concept:
-    return labels if isinstance(labels, Concept) else Concept(labels, kind)
+    """Return plain labels as a `Concept`. A `Concept` is returned as it is, whatever its kind."""
+    if isinstance(labels, Concept):
+        return labels
+    return Concept(labels, kind)
 
 
 def with_classes(concept: Concept, classes: tuple[Any, ...], *, takes_new: bool = False) -> Concept:
-    """The same labels, coded by their position in `classes`. A new class is refused, or is −1."""
+    """Return the same labels, coded by their index in `classes`.
+
+    A row whose class is not in `classes` is an `InputError`. With `takes_new`, it gets the code −1.
+    """
     if concept.classes == classes:
         return concept
     new_codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(concept.classes, dtype=object))
-    strays = np.intersect1d(np.flatnonzero(new_codes < 0), concept.values)
-    if len(strays) and not takes_new:
-        unseen = concept.classes[strays[0]]
-        raise InputError(f"The class {unseen!r} was not among those at fit time: {classes}.")
+    unseen_codes = np.intersect1d(np.flatnonzero(new_codes < 0), concept.values)
+    if len(unseen_codes) and not takes_new:
+        unseen_class = concept.classes[unseen_codes[0]]
+        raise InputError(f"The class {unseen_class!r} was not among those at fit time: {classes}.")
     recoded = copy.copy(concept)
+    # A missing label has the code −1, and so picks the appended −1.
     recoded.values = read_only(np.append(new_codes, -1)[concept.values])
     recoded.classes = classes
     return recoded
 
 
 def by_first_rows(concept: Concept, rows: Array | None = None) -> Concept:
-    """The same labels, with classes coded in the order in which they first occur in the rows."""
+    """Return the same labels, with the classes numbered in the order of their first occurrence.
+
+    Only `rows` are looked at, or by default all labelled rows. Classes that do not occur there
+    come last. A concept that is not categorical is returned as it is.
+    """
     if concept.kind != "categorical":
         return concept
-    labelled = concept.known if rows is None else rows
-    codes = pd.unique(np.r_[concept.values[labelled], : len(concept.classes)])
-    return with_classes(concept, tuple(concept.classes[code] for code in codes))
+    if rows is None:
+        rows = concept.known
+    all_codes = np.arange(len(concept.classes))
+    ordered_codes = pd.unique(np.concatenate([concept.values[rows], all_codes]))
+    return with_classes(concept, tuple(concept.classes[code] for code in ordered_codes))
+
+
+def rows_of_classes(concept: Concept, classes: Collection[Any]) -> Array:
+    """Return a boolean mask of the rows that are of one of `classes`, or of all if it is empty."""
+    if not classes:
+        return np.ones(len(concept), bool)
+    codes = [code for code, name in enumerate(concept.classes) if name in classes]
+    return np.isin(concept.values, codes)
 
 
 def require_variation(concept: Concept) -> None:
-    """Refuse a concept that is the same in all rows."""
+    """Raise `InputError` if the concept is the same in all rows."""
     if len(concept) and (concept.values != concept.values[0]).any():
         return
     raise InputError(
@@ -142,7 +163,17 @@ def require_variation(concept: Concept) -> None:
     )
 
 
+def _as_label_array(labels: Any, kind: Kind | None) -> Array:
+    """Return the labels as an array. A single column becomes 1-D, unless the kind is "vector"."""
+    # A list is read as objects, so that a NaN among strings does not become the string "nan".
+    array = np.array(labels, dtype=object) if isinstance(labels, list | tuple) else to_numpy(labels)
+    if array.ndim == 2 and array.shape[1] == 1 and kind != "vector":
+        return array[:, 0]
+    return array
+
+
 def _infer_kind(labels: Array) -> Kind:
+    """Return the kind of concept that the labels look like, and warn if that is doubtful."""
     if labels.ndim != 1:
         return "vector"
     present = labels[~pd.isna(labels)]
@@ -161,7 +192,18 @@ def _infer_kind(labels: Array) -> Kind:
     return "continuous"
 
 
+def _check_shape(labels: Array, kind: Kind) -> None:
+    """Raise `InputError` unless the labels are 2-D for a vector concept, or 1-D for another."""
+    expected_ndim = 2 if kind == "vector" else 1
+    if labels.ndim != expected_ndim:
+        content = "one row of numbers" if kind == "vector" else "one label"
+        raise InputError(
+            f"A {kind} concept has {content} per row, but its shape is {labels.shape}."
+        )
+
+
 def _as_floats(labels: Array, kind: Kind) -> Array:
+    """Return the labels as float64, with NaN for missing ones. Text and infinity are refused."""
     try:
         values = np.where(pd.isna(labels), np.nan, labels).astype(np.float64)
     except (TypeError, ValueError):
@@ -170,10 +212,3 @@ def _as_floats(labels: Array, kind: Kind) -> Array:
         row = np.argwhere(np.isinf(values))[0][0]
         raise InputError(f"The concept is infinite at row {row}. Use NaN for a missing label.")
     return values
-
-
-def rows_of_classes(concept: Concept, classes: Collection[Any]) -> Array:
-    """For each row, whether it is of one of these. If none is given, all rows are."""
-    if not classes:
-        return np.ones(len(concept), bool)
-    return np.isin(concept.values, [n for n, name in enumerate(concept.classes) if name in classes])

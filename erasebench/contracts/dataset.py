@@ -1,4 +1,4 @@
-"""The dataset contract."""
+"""The base class of datasets, and the data that a dataset loads."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,6 +13,7 @@ from erasebench.errors import InputError, unknown_name
 if TYPE_CHECKING:
     from erasebench.encoders.encoder import Encoder
 
+#: The values of `Data.splits`. "holdout" marks the validation rows.
 SPLITS = ("train", "holdout", "test")
 
 
@@ -24,42 +25,43 @@ class Vocabulary:
         self.vectors = read_only(as_matrix(vectors, "The vocabulary"))
         if len(self.words) != len(self.vectors):
             raise InputError(f"There are {len(words)} words, but {len(self.vectors)} vectors.")
-        self._rows = dict(zip(self.words, range(len(self.words)), strict=True))
+        self._row_of_word = dict(zip(self.words, range(len(self.words)), strict=True))
 
     def __contains__(self, word: str) -> bool:
-        return word in self._rows
+        return word in self._row_of_word
 
     def lookup(self, words: Sequence[str]) -> Array:
-        """The vectors of these words, which must all be known."""
-        return self.vectors[[self._rows[word] for word in words]]
+        """Return the vector of each word. A word that is not in the vocabulary is a `KeyError`."""
+        return self.vectors[[self._row_of_word[word] for word in words]]
 
 
 class Data:
-    """What a dataset loads.
+    """The vectors and labels that a dataset loads.
 
     Args:
         X: one vector per row.
         concepts: each concept by name, as a `Concept` or plain labels. Labels may be missing.
         task: the labels of a downstream task.
         ids: a name for each row.
-        groups: rows with the same value stay in one split.
-        splits: "train", "holdout" or "test" for each row, if the publisher fixes them. Where there
-            are no holdout rows, a third of the training rows become those.
+        groups: a value for each row. Rows with the same value stay in one split.
+        splits: "train", "holdout" (validation) or "test" for each row, if the publisher fixes
+            them. If there are no validation rows, a third of the train rows become those.
         vocabulary: further word vectors in the same space.
         checksum: identifies the raw data and encoder on any machine. The default is a hash of the
             arrays, which is too strict if their last digits depend on the hardware.
-        notes: what a reader of its table must know, such as that the data is a sample.
+        notes: what a reader of the dataset's table must know, such as that the data is a sample.
         published: a paper's numbers for this data, as {eraser: {metric: value}}. Tables show them
             as the paper's; say in `notes` which paper that is.
-        encoder: what made `X` from texts. Finders embed their terms with it.
-        test_sets: further data in the same space, by name, on all of whose rows finders are scored.
+        encoder: the model that made `X` from texts. Finders embed their terms with it.
+        test_sets: further data in the same space, by name. Finders are scored on all its rows.
         probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
             all classes, and the audit attacks all.
-        behaviour: if `X` holds a model's states: `behaviour(edit, held_out=False)` runs the model
-            with this function applied to those states, or with None untouched, and returns what
-            metrics need. With `held_out`, as in tuning, it must use other items. Workers get a
-            copy, so it must be picklable. Such columns share one unit, and are never evened.
-        whole_groups: a cap on rows keeps or leaves out each group as a whole.
+        whole_groups: if True, a cap on rows keeps or leaves out each group as a whole.
+        behaviour: if `X` holds a model's states, a function `behaviour(edit, held_out=False)`. It
+            runs the model with `edit` applied to those states, or untouched if `edit` is None, and
+            returns what metrics need. With `held_out`, as in tuning, it must use other items.
+            Workers get a copy, so it must be picklable. The columns of states share one unit, and
+            are never evened.
     """
 
     def __init__(
@@ -86,44 +88,62 @@ class Data:
         self.X = read_only(as_matrix(X))
         self.concepts = {name: as_concept(labels) for name, labels in concepts.items()}
         self.task: Concept | None = None if task is None else as_concept(task)
-        self.ids, self.groups, self.splits = (
-            None if column is None else np.asarray(column).astype(str)
-            for column in (ids, groups, splits)
-        )
-        self.vocabulary, self.behaviour = vocabulary, behaviour
+        self.ids = _as_texts(ids)
+        self.groups = _as_texts(groups)
+        self.splits = _as_texts(splits)
+        self.vocabulary = vocabulary
+        self.behaviour = behaviour
         self.checksum = checksum
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.published = published or {}
-        self.encoder, self.test_sets = encoder, dict(test_sets or {})
-        self.probed_classes, self.whole_groups = tuple(probed_classes), whole_groups
-        #: An audit reports leakage for each of these. `--by` sets them.
+        self.encoder = encoder
+        self.test_sets = dict(test_sets or {})
+        self.probed_classes = tuple(probed_classes)
+        self.whole_groups = whole_groups
+        #: Each row's subgroup, which `--by` sets. An audit reports the leakage of each subgroup.
         self.subgroups: Array | None = None
-        self._check()
 
-    def _check(self) -> None:
+        self._check_lengths()
+        self._check_split_names()
+        self._check_probed_classes()
+        if self.vocabulary and self.vocabulary.vectors.shape[1] != self.X.shape[1]:
+            raise InputError("The vocabulary's vectors must be as wide as X.")
+
+    def _check_lengths(self) -> None:
+        """Raise `InputError` unless every column of labels has one value for each row of X."""
         columns = {"task": self.task, "ids": self.ids, "groups": self.groups, "splits": self.splits}
         for name, column in [*columns.items(), *self.concepts.items()]:
             if column is not None and len(column) != len(self.X):
                 raise InputError(f"X has {len(self.X)} rows, but {name} has {len(column)}.")
-        if self.splits is not None and (strays := set(self.splits.tolist()) - set(SPLITS)):
-            raise InputError(unknown_name("split", min(strays), SPLITS))
-        classes = {name for each in self.concepts.values() for name in each.classes}
-        if (probed := set(self.probed_classes)) and (len(probed) < 2 or probed - classes):
+
+    def _check_split_names(self) -> None:
+        """Raise `InputError` if `splits` holds a value that is not in `SPLITS`."""
+        if self.splits is None:
+            return
+        unknown_splits = set(self.splits.tolist()) - set(SPLITS)
+        if unknown_splits:
+            raise InputError(unknown_name("split", min(unknown_splits), SPLITS))
+
+    def _check_probed_classes(self) -> None:
+        """Raise `InputError` unless `probed_classes` is empty, or two or more known classes."""
+        probed = set(self.probed_classes)
+        if not probed:
+            return
+        classes = {name for concept in self.concepts.values() for name in concept.classes}
+        if len(probed) < 2 or not probed <= classes:
             raise InputError(f"probed_classes must be two or more of {sorted(classes, key=str)}.")
-        if self.vocabulary and self.vocabulary.vectors.shape[1] != self.X.shape[1]:
-            raise InputError("The vocabulary's vectors must be as wide as X.")
 
 
 class Dataset:
     """A source of vectors and concepts. Constructor arguments are its parameters.
 
-    Set `name`, `concepts` and the provenance, and write `load`.
+    Set `name`, `concepts`, `source`, `licence` and `citation`, and write `load`.
     """
 
     name: ClassVar[str]
-    #: Raise it when it gives other data. Leaderboards keep revisions apart.
+    #: Raise the revision when `load` gives other data. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
-    #: The kind of each concept, by name. A suite erases the first one of its kind.
+    #: The kind of each concept, by name. A suite erases the first concept of the suite's kind.
     concepts: ClassVar[Mapping[str, str]]
     source: ClassVar[str] = ""
     licence: ClassVar[str] = ""
@@ -131,12 +151,19 @@ class Dataset:
     #: Set it to False if each class varies along axes of its own, as images of different colours
     #: do. Rows then have no meaningful neighbours in other classes, and retention asks for none.
     classes_share_axes: ClassVar[bool] = True
-    #: Raw files that `load` reads. The runner gets them first, and `data fetch` lists them. If
+    #: The raw files that `load` reads. The runner gets them first, and `data fetch` lists them. If
     #: you set it, even to (), a rerun does not call `load` while they are unchanged.
     files: ClassVar[Sequence[DataFile]] = ()
-    #: Models that `data fetch` gets with those files.
+    #: Models on the Hugging Face Hub, which `data fetch` gets together with `files`.
     hub_models: ClassVar[Sequence[str]] = ()
 
     def load(self) -> Data:
         """Return the same data on every call, or raise `Unavailable` to say how to get it."""
         raise NotImplementedError
+
+
+def _as_texts(column: Any) -> Array | None:
+    """Return an optional column of values as an array of strings."""
+    if column is None:
+        return None
+    return np.asarray(column).astype(str)

@@ -62,7 +62,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     #: A point of reference: shown in tables, but no competitor.
     is_control: ClassVar[bool] = False
     #: If columns differ much in scale, `fit` and `transform` get them evened.
-    evens_scales: ClassVar[bool] = False
+    evens_scales: bool = False
     #: Each column of its output is that of the input, edited, and so gets its unit back.
     keeps_axes: ClassVar[bool] = False
     #: Its fitted state holds training rows, in any form.
@@ -295,7 +295,9 @@ def _guard_to_torch(owner: type, to_torch: Method) -> Method:
 
         require_fitted(self)
         wrap = Oracle if self.needs_concept else rowwise
-        return _with_lengths(self, wrap(to_torch(self), self._scales, restores=self._restores))
+        return _with_lengths(
+            self, wrap(to_torch(self), self._scales, restores_units=self._restores)
+        )
 
     return guarded
 

@@ -1,4 +1,4 @@
-"""The finder contract."""
+"""The base class of finders: methods that estimate a concept from few labels or none."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from erasebench.contracts.concept import Concept
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Search:
-    """All that a finder may learn from. None of it is a holdout or test row."""
+    """The data that a finder may learn from. It holds no validation or test row."""
 
     #: The labelled rows. There are none for a finder that sets `needs_labels = False`.
     X: Array
-    #: For each group, a 0 or 1 for each labelled row. Every group has both.
+    #: For each group, a 0 or 1 for each labelled row. Both values occur in every group.
     labels: Mapping[str, Array]
-    #: Of the labelled rows, for a finder that sets `needs_task`.
+    #: The task of the labelled rows, for a finder that sets `needs_task`.
     task: Concept | None
-    #: The other training rows.
+    #: The train rows that are not in `X`.
     unlabelled: Array
     #: Turns texts into vectors in the space of `X`. It raises `Unavailable` if there is no encoder.
     embed: Callable[[Sequence[str]], Array]
@@ -35,22 +35,28 @@ class Finder:
     """
 
     name: ClassVar[str]
-    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    #: Raise the revision when the finder's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     citation: ClassVar[str] = ""
-    #: Without labels it is the same on every dataset, so it has no transfer and no label curve.
+    #: A finder that needs no labels is the same on every dataset. So it gets no score for transfer
+    #: between datasets, and no curve over the number of labels.
     needs_labels: ClassVar[bool] = True
+    #: True if `fit` reads `search.task`.
     needs_task: ClassVar[bool] = False
-    #: An activation above this means that the group is present. Without one there is no F1.
+    #: An activation above this means that the group is present. Without a threshold there is no F1.
     threshold: ClassVar[float | None] = None
 
     def fit(self, search: Search) -> None:
+        """Learn to recognise the groups from the data in `search`."""
         raise NotImplementedError
 
     def activations(self, X: Array) -> Mapping[str, Array]:
-        """For each group that it knows, a number per row: the higher, the more present."""
+        """Return, for each group that the finder knows, one number per row of X.
+
+        The higher the number, the more the group is present in that row.
+        """
         raise NotImplementedError
 
     def sources(self) -> Iterable[Path]:
-        """Files that it reads. Its cells rerun when one changes."""
+        """Return the files that the finder reads, so that its cells rerun when one changes."""
         return ()

@@ -1,7 +1,7 @@
-"""The metric contract."""
+"""The base class of metrics, the data that a metric is given, and the score that it returns."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,21 +13,22 @@ from erasebench.contracts.dataset import Vocabulary
 from erasebench.contracts.scales import evened
 from erasebench.downloads.data_file import DataFile
 
+#: The values that `Metric.needs` may hold.
 NEEDS = ("task", "vocabulary", "behaviour")
+_BOOTSTRAP_DRAWS = 200
 
 
-_DRAWS = 200
-
-
-def resamples(rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
-    """Row numbers drawn with replacement. The rows of a group are drawn together."""
-    group_of = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    count = int(group_of.max()) + 1
+def resamples(n_rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
+    """Yield the row numbers of each bootstrap sample. The rows of a group are drawn together."""
+    group_of_row = np.arange(n_rows)
+    if groups is not None:
+        _, group_of_row = np.unique(groups, return_inverse=True)
+    n_groups = int(group_of_row.max()) + 1
     # NumPy promises that this generator's stream never changes, so stored draws stay paired.
     rng = np.random.RandomState(seed)
-    for _ in range(_DRAWS):
-        times = np.bincount(rng.randint(count, size=count), minlength=count)
-        yield np.repeat(np.arange(rows), times[group_of])
+    for _ in range(_BOOTSTRAP_DRAWS):
+        times_drawn = np.bincount(rng.randint(n_groups, size=n_groups), minlength=n_groups)
+        yield np.repeat(np.arange(n_rows), times_drawn[group_of_row])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,45 +41,49 @@ class Part:
     task: Concept | None
     #: Rows with the same value belong together, and are no independent evidence.
     groups: Array | None = None
-    #: Text for each row, if the user wants figures for each subgroup.
+    #: The name of each row's subgroup, if the user wants figures for each subgroup.
     subgroups: Array | None = None
 
     def __getitem__(self, rows: Any) -> Self:
-        columns = {name: each[rows] for name, each in vars(self).items() if each is not None}
-        return replace(self, **columns)
+        selected = {}
+        for column in fields(self):
+            values = getattr(self, column.name)
+            if values is not None:
+                selected[column.name] = values[rows]
+        return replace(self, **selected)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation:
-    """All that a metric may look at. The runner makes it."""
+    """Everything that a metric may look at. The runner makes one for each fitted method."""
 
-    #: The eraser was fitted on these rows.
+    #: The rows that the eraser was fitted on.
     train: Part
-    #: Rows that the eraser never saw, on which to train fresh attackers.
+    #: The validation rows. The eraser never saw them, so attackers are trained on them.
     holdout: Part
-    #: Rows to compute scores on, and nothing else.
+    #: The rows to compute scores on. Use them for nothing else.
     test: Part
     #: Erases further vectors. It raises `Unavailable` for an oracle, which needs their concept.
     transform: Callable[[Array], Array]
     vocabulary: Vocabulary | None
-    #: NaN if the vectors were erased elsewhere.
+    #: How long the fit took. It is NaN if the vectors were erased elsewhere.
     fit_seconds: float
     #: Depends on the dataset and the run's seed alone, so that all erasers meet the same test.
     seed: int
     device: str
-    #: The suite's panel, by label, for metrics that set `uses_attackers`.
+    #: The suite's attackers, by label, for metrics that set `uses_attackers`.
     attackers: Mapping[str, Attacker] = field(default_factory=dict)
-    #: Of a finder, if it has one.
+    #: If a finder is scored, its `threshold`.
     threshold: float | None = None
-    #: Further rows to train attackers on, if a cap on the splits left some out.
+    #: Further rows to train attackers on, if a cap on the splits kept some from the eraser.
     spare: Part | None = None
     #: Rows that have only some of `concept.attributes`: those to train on, and those to test on.
     partly_labelled: tuple[Part, Part] | None = None
-    #: As the dataset declares it.
+    #: False if the dataset declares that each class varies along axes of its own.
     classes_share_axes: bool = True
-    #: The classes that a paper's probe tells apart, if not all.
+    #: The classes that a paper's probe tells apart. It is empty if the probe takes all.
     probed_classes: tuple[Any, ...] = ()
-    #: Set if the input's columns differ so much in scale that distances see only a few of them.
+    #: The scale of each input column, if they differ so much that distances see only a few columns.
     scales: Array | None = None
     #: If the eraser was fitted without one class: for each test row, whether it is of that class.
     queries: Array | None = None
@@ -88,16 +93,19 @@ class Evaluation:
     edit: Callable[[], Any] | None = None
 
     def evened(self, part: Part) -> Part:
-        """With all columns of the input on a like scale, and of an output that has their units."""
+        """Return the part with the columns of X divided by `scales`, so that they are alike.
+
+        The columns of Z are divided too, if the eraser kept the input's units.
+        """
         X, Z = evened(part.X, part.Z, self.scales)
         return replace(part, X=X, Z=Z)
 
     def resamples(self) -> Iterator[Array]:
-        """Numbers of test rows, drawn with replacement, and the same for every eraser."""
+        """Yield bootstrap samples of the test rows, as row numbers. Every eraser gets the same."""
         return resamples(len(self.test.Z), self.test.groups, self.seed)
 
     def bootstrap(self, statistic: Callable[[Array], float]) -> list[float]:
-        """`statistic(row numbers)` on each of the resamples."""
+        """Return `statistic(row_numbers)` for each bootstrap sample of the test rows."""
         return [float(statistic(rows)) for rows in self.resamples()]
 
 
@@ -107,9 +115,9 @@ class Estimate:
 
     value: float
     _: KW_ONLY
-    #: From `Evaluation.bootstrap`. Intervals and ties come from these.
+    #: The values from `Evaluation.bootstrap`. Intervals and ties are computed from them.
     draws: Sequence[float] = ()
-    #: What luck alone can reach.
+    #: The value that luck alone can reach.
     floor: float | None = None
     #: Where the value came from, such as the attacker that won.
     source: str = ""
@@ -126,25 +134,25 @@ class Metric:
     """
 
     name: ClassVar[str]
-    #: Raise it when its numbers change. Leaderboards keep revisions apart.
+    #: Raise the revision when the metric's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     higher_is_better: ClassVar[bool]
     concept_kinds: ClassVar[Collection[str]] = KINDS
-    #: With `needs = {"task"}`: the kinds of task that it takes.
+    #: The kinds of task that the metric takes, if `needs` holds "task".
     task_kinds: ClassVar[Collection[str]] = KINDS
     #: What the dataset must have for the metric to apply: "task", "vocabulary", "behaviour".
     needs: ClassVar[Collection[str]] = ()
-    #: It reads `Evaluation.attackers`, so another panel gives another score.
+    #: True if `score` reads `Evaluation.attackers`, so that other attackers give another score.
     uses_attackers: ClassVar[bool] = False
-    #: It scores finders, not erasers. `Z` then holds an activation for each of the concept's
-    #: dimensions, which are groups, and `score` returns a number for each.
+    #: True if the metric scores finders, not erasers. The concept's dimensions are then groups,
+    #: `Z` holds an activation for each group, and `score` returns a number for each group.
     for_finders: ClassVar[bool] = False
-    #: It depends on the machine's speed, so `erasebench verify` does not compare it.
+    #: True if the score depends on the machine's speed. `erasebench verify` does not compare it.
     is_timing: ClassVar[bool] = False
-    #: Raw files that `score` reads.
+    #: The raw files that `score` reads.
     files: ClassVar[Sequence[DataFile]] = ()
     citation: ClassVar[str] = ""
-    #: The column's heading, if not the name.
+    #: The heading of the metric's column in tables. The default is its name.
     heading: ClassVar[str] = ""
     #: How tables show the value, as a specification for `format`.
     number_format: ClassVar[str] = ".3f"

@@ -1,4 +1,4 @@
-"""Constructor arguments are the parameters, and their annotations say which values are valid."""
+"""A plugin's parameters: the arguments of its constructor, checked against their annotations."""
 
 import inspect
 from collections.abc import Collection, Mapping
@@ -10,60 +10,82 @@ from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from erasebench.errors import InputError, unknown_name
 
+#: Stands for the default of a parameter that has none.
 REQUIRED = inspect.Parameter.empty
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 def defaults(cls: type) -> dict[str, Any]:
-    """Each parameter's default, or `REQUIRED`."""
-    parameters = inspect.signature(cls).parameters.values()
-    return {each.name: each.default for each in parameters if each.kind not in _VARIADIC}
+    """Return the default of each of the constructor's arguments, or `REQUIRED` if it has none."""
+    return {
+        parameter.name: parameter.default
+        for parameter in inspect.signature(cls).parameters.values()
+        if parameter.kind not in _VARIADIC
+    }
 
 
 def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) -> dict[str, Any]:
-    """The value of every parameter but those to `leave`: `given`, checked, over the defaults."""
-    owner = getattr(cls, "name", cls.__name__)
-    values = {name: value for name, value in defaults(cls).items() if name not in leave}
+    """Return the value of every parameter: the one in `given` if there is one, or the default.
+
+    The parameters named in `leave` are left out, and may not be given. A name that is unknown, a
+    value that breaks its annotation, and a required parameter that is missing are `InputError`s.
+    """
+    plugin_name = getattr(cls, "name", cls.__name__)
+    values = {name: default for name, default in defaults(cls).items() if name not in leave}
     for name, value in given.items():
         if name not in values:
-            raise InputError(f"{owner}: {unknown_name('parameter', name, values)}")
-        value = _checked(cls, owner, name, value)
-        values[name] = values[name] if _spells(cls, name, value, values[name]) else value
+            raise InputError(f"{plugin_name}: {unknown_name('parameter', name, values)}")
+        validated = _validate(cls, plugin_name, name, value)
+        if not _is_default_respelt(cls, name, validated, default=values[name]):
+            values[name] = validated
     for name, value in values.items():
         if value is REQUIRED:
-            raise InputError(f"{owner} needs its parameter {name}. Give it as {owner}:{name}=...")
+            raise InputError(
+                f"{plugin_name} needs its parameter {name}. Give it as {plugin_name}:{name}=..."
+            )
     return values
 
 
-def _spells(cls: type, name: str, value: Any, default: Any) -> bool:
-    """Whether 1 and 1.0 mean the same here. To scikit-learn they may be a count and a share."""
-    if {type(value), type(default)} != {int, float} or value != default or hasattr(cls, "wrapped"):
+def _is_default_respelt(cls: type, name: str, value: Any, default: Any) -> bool:
+    """Return whether a value is only another spelling of the default, as 1 is of 1.0."""
+    if {type(value), type(default)} != {int, float} or value != default:
         return False
-    adapter = _adapter(cls, name)
-    return adapter is None or type(adapter.validate_python(default)) is type(value)
+    if hasattr(cls, "wrapped"):
+        # To a scikit-learn transformer, 1 may be a count and 1.0 a share.
+        return False
+    validator = _validator_for(cls, name)
+    if validator is None:
+        return True
+    # An annotation such as `int | float` keeps the two apart, so they may mean different things.
+    return type(validator.validate_python(default)) is type(value)
 
 
-def _checked(cls: type, owner: str, name: str, value: Any) -> Any:
-    adapter = _adapter(cls, name)
-    if adapter is None:
+def _validate(cls: type, plugin_name: str, name: str, value: Any) -> Any:
+    """Return a parameter's value in the type of its annotation, or raise `InputError`."""
+    validator = _validator_for(cls, name)
+    if validator is None:
         return value
-    plain = value.item() if isinstance(value, np.generic) else value
+    python_value = value.item() if isinstance(value, np.generic) else value
     try:
         # Strict, so that `true` is no count. YAML has no tuples, so a list may stand for one.
-        return adapter.validate_python(plain, strict=not isinstance(plain, list))
+        return validator.validate_python(python_value, strict=not isinstance(python_value, list))
     except ValidationError as error:
-        rules = dict.fromkeys(each["msg"].removeprefix("Input should ") for each in error.errors())
+        rules = [problem["msg"].removeprefix("Input should ") for problem in error.errors()]
+        alternatives = " or ".join(dict.fromkeys(rules))
         raise InputError(
-            f"{owner}: {name}={value!r} is not valid; it should {' or '.join(rules)}."
+            f"{plugin_name}: {name}={value!r} is not valid; it should {alternatives}."
         ) from None
 
 
 @cache
-def _adapter(cls: Any, name: str) -> TypeAdapter[Any] | None:
-    """None if the annotation is absent or cannot be checked, which is no fault of the user."""
+def _validator_for(cls: Any, name: str) -> TypeAdapter[Any] | None:
+    """Return a pydantic validator for the annotation of one of the constructor's arguments.
+
+    Return None if the annotation is absent or cannot be checked, which is no fault of the user.
+    """
     try:
-        hint = get_type_hints(cls.__init__, include_extras=True)[name]
+        annotation = get_type_hints(cls.__init__, include_extras=True)[name]
         config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
-        return TypeAdapter(hint, config=config)
+        return TypeAdapter(annotation, config=config)
     except (KeyError, NameError, TypeError, PydanticUserError):
         return None

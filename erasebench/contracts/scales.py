@@ -1,34 +1,54 @@
-"""Columns in very different units, such as an income beside a rating, and how they are evened."""
+"""Even out columns that are in very different units, such as an income beside a rating.
+
+To even the columns is to divide each by its scale, which is about its range.
+"""
 
 import numpy as np
 
 from erasebench.arrays import Array
 
 # From about this ratio on, shrinkage, learning rates and distances see only the widest columns.
-_UNEVEN = 64
+_UNEVEN_RATIO = 64
+# A column whose range is below this share of the widest column's counts as constant.
+_CONSTANT_SHARE = 1e-12
+# Embeddings have a few columns of mere rounding, which must neither count nor grow. So the range
+# of the narrow columns is this quantile of the ranges, and not their minimum.
+_NARROW_QUANTILE = 0.05
 
 
 def column_scales(X: Array) -> Array | None:
-    """What to divide each column by, or None if they are even enough.
+    """Return the number to divide each column by, or None if the columns are even enough.
 
-    These are powers of two, so dividing rounds nothing.
+    The scales are powers of two, so dividing by them rounds nothing.
     """
-    ranges = np.ptp(X, axis=0).astype(np.float64) if len(X) else np.zeros(X.shape[1])
-    live = ranges > 1e-12 * ranges.max()
-    if not (live.any() and np.isfinite(ranges).all()):
+    if not len(X):
         return None
-    # Embeddings have a few columns of mere rounding, which must neither count nor grow.
-    narrow = np.quantile(ranges[live], 0.05, method="lower")
-    if ranges.max() < _UNEVEN * narrow:
+    ranges = np.ptp(X, axis=0).astype(np.float64)
+    widest = ranges.max()
+    varies = ranges > _CONSTANT_SHARE * widest
+    if not (varies.any() and np.isfinite(ranges).all()):
         return None
-    return np.asarray(2 ** np.log2(np.where(live, ranges.clip(narrow), ranges.max())).round())
+    narrow = np.quantile(ranges[varies], _NARROW_QUANTILE, method="lower")
+    if widest < _UNEVEN_RATIO * narrow:
+        return None
+    exact_scales = np.where(varies, ranges.clip(narrow), widest)
+    return np.asarray(2 ** np.log2(exact_scales).round())
 
 
 def divided(X: Array, scales: Array | None) -> Array:
-    return X if scales is None else np.asarray(X / scales, X.dtype)
+    """Return X with each column divided by its scale, in the same dtype. None changes nothing."""
+    if scales is None:
+        return X
+    return np.asarray(X / scales, X.dtype)
 
 
 def evened(X: Array, Z: Array, scales: Array | None) -> tuple[Array, Array]:
-    """An input, and its output too if that has kept the input's units."""
-    has_units = X.shape == Z.shape and scales is not None and column_scales(Z) is not None
-    return divided(X, scales), divided(Z, scales if has_units else None)
+    """Return an eraser's input X and its output Z, with the columns of X divided by `scales`.
+
+    Z is divided too if it has kept the input's units: if it has the same shape, and is uneven.
+    """
+    if scales is None:
+        return X, Z
+    if X.shape == Z.shape and column_scales(Z) is not None:
+        Z = divided(Z, scales)
+    return divided(X, scales), Z

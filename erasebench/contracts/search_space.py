@@ -1,4 +1,4 @@
-"""The values that an eraser offers for tuning."""
+"""Read and check an eraser's `search_space`: the values of its parameters that tuning may try."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,43 +7,70 @@ from typing import Any
 import numpy as np
 
 from erasebench.contracts import parameters
+from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, unknown_name
 
 
 @dataclass(frozen=True)
 class Range:
+    """The interval in which tuning may choose a number, on a linear or a logarithmic scale."""
+
     low: float
     high: float
     is_log: bool
 
     @property
     def is_whole(self) -> bool:
+        """Whether the range holds only integers, which it does if both its ends are integers."""
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def tidy(self, value: float) -> float:
-        """Short enough for a label."""
+        """Round a value to an integer or to three digits, to fit a label, and keep it in range."""
         rounded = round(value) if self.is_whole else float(f"{value:.3g}")
         return min(max(rounded, self.low), self.high)
 
 
-def search_space(cls: Any) -> dict[str, Range | list[Any]]:
-    """Checked against the eraser's parameters."""
+def search_space(cls: type[Eraser]) -> dict[str, Range | list[Any]]:
+    """Return the range or the list of choices that an eraser declares for each tuned parameter.
+
+    Raise `InputError` if the declaration is malformed, or does not suit the eraser's parameters.
+    """
     try:
-        return _checked_space(cls)
+        return _read_search_space(cls)
     except InputError as error:
         raise InputError(f"The search space of {cls.name} is wrong. {error}") from None
 
 
-def _checked_space(cls: Any) -> dict[str, Range | list[Any]]:
+def tradeoff_values(cls: type[Eraser], count: int) -> list[Any]:
+    """Return up to `count` evenly spaced values of the eraser's `tradeoff` parameter, if any."""
+    if cls.tradeoff is None:
+        return []
+    candidates = search_space(cls)[cls.tradeoff]
+    if isinstance(candidates, list):
+        indices = [round(index) for index in np.linspace(0, len(candidates) - 1, count)]
+        return [candidates[index] for index in dict.fromkeys(indices)]
+    if candidates.is_log:
+        values = np.geomspace(candidates.low, candidates.high, count)
+    else:
+        values = np.linspace(candidates.low, candidates.high, count)
+    rounded = [candidates.tidy(float(value)) for value in values]
+    return list(dict.fromkeys(rounded))
+
+
+def _read_search_space(cls: type[Eraser]) -> dict[str, Range | list[Any]]:
+    """Parse `cls.search_space`, and check its names, its values and `cls.tradeoff`."""
     if not isinstance(cls.search_space, Mapping):
         raise InputError("search_space must map parameters to ranges: {'strength': (0.0, 1.0)}.")
-    space = {name: _dimension(name, each) for name, each in cls.search_space.items()}
-    others = parameters.defaults(cls).keys()
-    for name, each in space.items():
-        if name not in others:
-            raise InputError(unknown_name("parameter", name, others))
-        for value in (each.low, each.high) if isinstance(each, Range) else each:
-            parameters.resolve(cls, {name: value}, leave=others - {name})
+    space = {name: _parse_candidates(name, declared) for name, declared in cls.search_space.items()}
+
+    parameter_names = parameters.defaults(cls).keys()
+    for name, candidates in space.items():
+        if name not in parameter_names:
+            raise InputError(unknown_name("parameter", name, parameter_names))
+        values = [candidates.low, candidates.high] if isinstance(candidates, Range) else candidates
+        for value in values:
+            parameters.resolve(cls, {name: value}, leave=parameter_names - {name})
+
     if cls.tradeoff is not None and cls.tradeoff not in space:
         raise InputError(
             f"tradeoff: {unknown_name('key of search_space', str(cls.tradeoff), space)}"
@@ -51,24 +78,16 @@ def _checked_space(cls: Any) -> dict[str, Range | list[Any]]:
     return space
 
 
-def tradeoff_values(cls: Any, count: int) -> list[Any]:
-    """Up to `count` values of the trade-off parameter, from one end of its range to the other."""
-    if cls.tradeoff is None:
-        return []
-    each = search_space(cls)[cls.tradeoff]
-    if isinstance(each, list):
-        return [each[i] for i in dict.fromkeys(map(round, np.linspace(0, len(each) - 1, count)))]
-    spaced = (np.geomspace if each.is_log else np.linspace)(each.low, each.high, count)
-    return list(dict.fromkeys(each.tidy(float(value)) for value in spaced))
-
-
-def _dimension(name: str, written: Any) -> Range | list[Any]:
-    match written:
-        case list([_, *_]):
-            return written
-        case tuple((int() | float() as low, int() | float() as high, *scale)) if low < high:
-            if not scale or (scale == ["log"] and low > 0):
-                return Range(low, high, bool(scale))
+def _parse_candidates(name: str, declared: Any) -> Range | list[Any]:
+    """Return one entry of `search_space` as a `Range` or a list of choices."""
+    if isinstance(declared, list) and declared:
+        return declared
+    if isinstance(declared, tuple):
+        match declared:
+            case (int() | float() as low, int() | float() as high) if low < high:
+                return Range(low, high, is_log=False)
+            case (int() | float() as low, int() | float() as high, "log") if 0 < low < high:
+                return Range(low, high, is_log=True)
     raise InputError(
         f"search_space[{name!r}] must be a list of choices, (low, high), or (low, high, 'log') "
         "with low above 0."

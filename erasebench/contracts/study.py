@@ -1,4 +1,4 @@
-"""The study contract."""
+"""The base class of studies: analyses that end in a table and a figure."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
@@ -16,23 +16,27 @@ class Study:
     """
 
     name: ClassVar[str]
-    #: How many seeds it runs on, unless it is told.
+    #: The number of seeds to run, unless the user gives another.
     usual_seeds: ClassVar[int] = 3
     citation: ClassVar[str] = ""
-    #: What a reader of the table must know.
+    #: Sentences that a reader of the table must see.
     notes: Sequence[str] = ()
 
     def measure(self, seed: int) -> Iterable[Mapping[str, str | float | None]]:
-        """Records of texts and numbers. Together with `seed` they are the rows of `measured`."""
+        """Yield the measurements for one seed, as records of texts and numbers.
+
+        Each record, with the column `seed` added, becomes a row of the data frame `measured` that
+        `table` and `draw` get.
+        """
         raise NotImplementedError
 
     def table(self, measured: "pd.DataFrame") -> "pd.DataFrame":
-        """The table, as text. Its first column names the rows.
+        """Return the study's table, with every value as text. The first column names the rows.
 
-        Notes that depend on the measurements go into its `attrs["notes"]`.
+        Put notes that depend on the measurements into the table's `attrs["notes"]`.
         """
         raise NotImplementedError
 
     def draw(self, measured: "pd.DataFrame", figure: "Figure") -> None:
-        """Fill an empty matplotlib figure."""
+        """Draw the measurements on an empty matplotlib figure."""
         raise NotImplementedError

@@ -1,6 +1,7 @@
-"""Wild values, such as 9999 for "missing", which would decide a fit for all the other rows.
+"""Find wild values, such as 9999 for "missing", which would decide a fit for all the other rows.
 
 A value is wild if a wide gap parts it from the rest of its column. A heavy tail has no such gap.
+Values and rows that are not wild are called ordinary.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,25 +15,40 @@ from erasebench.errors import InputError
 
 # A wild value is at least so many times as far from its column's median as any ordinary one.
 _GAP = 10
-# Where few values leave the median, they say little of the column's range. A pixel at an image's
-# edge may be 1 in some rows and 255 in another.
-_SPARSE_GAP, _SPARSE_SHARE, _SPARSE_COUNT = 300, 0.1, 10
-# A code for "missing" may fill a third of a column. Many different far values are a cluster.
-_MOST_WILD, _MOST_DIFFERENT = 1 / 3, 0.05
+# Where few values leave the median, they say little of the column's range: a pixel at an image's
+# edge may be 1 in some rows and 255 in another. Such a sparse column needs a wider gap.
+_SPARSE_GAP = 300
+# A column is sparse if less than this share of its values, or this count, leave the median.
+_SPARSE_SHARE = 0.1
+_SPARSE_COUNT = 10
+# A code for "missing" may fill this share of a column.
+_MOST_WILD_SHARE = 1 / 3
+# Far values are a cluster, and not wild, if more of them are distinct than this share of the rows
+# and than this count.
+_MOST_DISTINCT_SHARE = 0.05
+_MOST_DISTINCT_COUNT = 3
+# For each distinct wild value, so many ordinary values must show the column's real range.
 _ORDINARY_PER_WILD = 3
+# The tail of a column starts at this quantile of the distances from its median.
+_TAIL_QUANTILE = 0.9
+# Embeddings have a few columns of mere rounding, whose distances are below this share of the usual.
+_ROUNDING_SHARE = 1e-12
 # A fit on a smaller share of a class would not describe it. A tiny class may go as a whole.
-_LEAST_KEPT = 0.1
-_SAMPLED_ROWS, _COLUMN_GROUPS, _NAMED_CELLS = 256, 16, 5
+_LEAST_KEPT_SHARE = 0.1
+_SAMPLED_ROWS = 256
+# At most about one in so many columns is in memory at a time.
+_COLUMN_GROUPS = 16
+_MOST_LISTED_VALUES = 5
 
-#: The column of a wild cell that is a label, and no feature.
+#: The column number of a wild value that is in the concept's labels, and not in X.
 IN_CONCEPT = -1
-#: Says where a cell is, given its row and its column.
+#: A function that takes a value's row and column, and says in words where the value is.
 CellNamer = Callable[[int, int], str]
 
 
 @dataclass(frozen=True)
 class WildCells:
-    """The row, the column and the value of each wild cell."""
+    """The row, the column and the size of each wild value, as three arrays of one length."""
 
     rows: Array
     columns: Array
@@ -42,143 +58,170 @@ class WildCells:
         return len(self.rows)
 
     def row_mask(self, row_count: int) -> Array:
-        """Return, for each row, whether it holds a wild cell."""
+        """Return a boolean mask of the rows that hold a wild value."""
         is_wild = np.zeros(row_count, bool)
         is_wild[self.rows] = True
         return is_wild
 
-    def listing(self, name_cell: CellNamer) -> str:
-        """Name the first few cells, with their values."""
-        first = np.lexsort((self.columns, self.rows))[:_NAMED_CELLS]
-        named = [
-            f"{name_cell(int(self.rows[cell]), int(self.columns[cell]))} holds "
-            f"{self.values[cell]:.7g}"
-            for cell in first
-        ]
-        if len(self) > len(named):
-            named.append(f"and so on, in {len(self):,} cells")
-        return "; ".join(named)
+    def listing(self, name_position: CellNamer) -> str:
+        """Return a text that gives the first few wild values, and where each one is."""
+        first_indices = np.lexsort((self.columns, self.rows))[:_MOST_LISTED_VALUES]
+        phrases = []
+        for index in first_indices:
+            position = name_position(int(self.rows[index]), int(self.columns[index]))
+            phrases.append(f"{position} holds {self.values[index]:.7g}")
+        if len(self) > len(phrases):
+            phrases.append(f"and so on, {len(self):,} values in all")
+        return "; ".join(phrases)
 
-    def warning(self, name_cell: CellNamer) -> str:
-        """Say which cells are wild, and what becomes of their rows."""
+    def warning(self, name_position: CellNamer) -> str:
+        """Return a warning that says which values are wild, and what becomes of their rows."""
         row_count = len(np.unique(self.rows))
         if row_count == 1:
             outcome = "Its row is left out of the fit, and that row's output"
         else:
             outcome = f"These {row_count:,} rows are left out of the fit, and their output"
         return (
-            f"A wild value lies far from the rest of its column: {self.listing(name_cell)}. "
+            f"A wild value lies far from the rest of its column: {self.listing(name_position)}. "
             f"{outcome} is unreliable. If it stands for a missing value, fill it in."
         )
 
 
 def by_number(column_names: list[str] | None = None) -> CellNamer:
-    """Return a namer for an array, or for a data frame with these columns."""
+    """Return a function that names a position by its row number, and its column name or number."""
 
-    def name_cell(row: int, column: int) -> str:
+    def name_position(row: int, column: int) -> str:
+        """Say in words where a value is."""
         if column == IN_CONCEPT:
             return f"the concept of row {row} (counted from 0)"
         if column_names:
             return f"row {row} (counted from 0), column {column_names[column]!r}"
         return f"row {row}, column {column} (counted from 0)"
 
-    return name_cell
+    return name_position
 
 
 def wild_cells(X: Array, concept: Concept) -> WildCells:
-    """Find the wild cells of X, and of a concept that is made of numbers."""
-    rows, columns = _wild_places(X, concept)
+    """Find the wild values in X, and in the concept too if that is made of numbers."""
+    rows, columns = _wild_positions(X, concept)
     values = X[rows, columns]
-    if not concept.classes:
-        known = np.flatnonzero(concept.known)
-        labels = concept.values[known].reshape(len(known), -1 if len(known) else 1)
-        places = _wild_places(labels, concept[known])
-        rows, values = np.r_[rows, known[places[0]]], np.r_[values, labels[places]]
-        columns = np.r_[columns, np.full(len(places[0]), IN_CONCEPT)]
-    return WildCells(rows, columns, values)
+    if concept.classes:
+        return WildCells(rows, columns, values)
+
+    labelled_rows = np.flatnonzero(concept.known)
+    labels = concept.values[labelled_rows]
+    if labels.ndim == 1:
+        labels = labels[:, None]
+    label_rows, label_columns = _wild_positions(labels, concept[labelled_rows])
+    return WildCells(
+        rows=np.concatenate([rows, labelled_rows[label_rows]]),
+        columns=np.concatenate([columns, np.full(len(label_rows), IN_CONCEPT)]),
+        values=np.concatenate([values, labels[label_rows, label_columns]]),
+    )
 
 
-def _wild_places(X: Array, concept: Concept) -> tuple[Array, Array]:
-    """Return rows and columns. It reads a few columns at a time, so X may be a mapped file."""
-    rows, columns = [np.empty(0, int)], [np.empty(0, int)]
-    if len(X):
-        suspects, usual_reach = _suspect_columns(X)
-        for column, values in _read_columns(X, suspects):
-            found = _wild_rows(values, usual_reach)
-            if len(found) and not _are_most_of_a_class(found, concept):
-                rows.append(found)
-                columns.append(np.full(len(found), column))
-    return np.concatenate(rows), np.concatenate(columns)
-
-
-def require_ordinary_rows(wild: WildCells, concept: Concept, name_cell: CellNamer) -> None:
-    """Refuse data of which, or of one of whose classes, almost no row is free of wild values."""
+def require_ordinary_rows(wild: WildCells, concept: Concept, name_position: CellNamer) -> None:
+    """Raise `InputError` if almost all labelled rows, or those of one class, hold a wild value."""
     is_wild = wild.row_mask(len(concept))[concept.known]
+    # The rows of a concept without classes count as one class.
     codes = concept.values[concept.known] if concept.classes else np.zeros(len(is_wild), int)
-    totals = np.bincount(codes)
-    kept = np.bincount(codes[~is_wild], minlength=len(totals))
-    if (kept < np.floor(_LEAST_KEPT * totals)).any():
+    class_sizes = np.bincount(codes)
+    ordinary_counts = np.bincount(codes[~is_wild], minlength=len(class_sizes))
+    if (ordinary_counts < np.floor(_LEAST_KEPT_SHARE * class_sizes)).any():
         raise InputError(
             f"{is_wild.sum():,} of {len(is_wild):,} rows hold a wild value, which leaves too few "
-            f"to fit on: {wild.listing(name_cell)}. Fill in the cells that stand for missing "
-            "values, or leave out their columns."
+            f"to fit on: {wild.listing(name_position)}. Fill in the values that stand for missing "
+            "ones, or leave out their columns."
         )
 
 
+def _wild_positions(X: Array, concept: Concept) -> tuple[Array, Array]:
+    """Return the row numbers and the column numbers of the wild values in a matrix.
+
+    Only a few columns are read at a time, so X may be a memory-mapped file.
+    """
+    rows = [np.empty(0, int)]
+    columns = [np.empty(0, int)]
+    if len(X):
+        suspects, usual_distance = _suspect_columns(X)
+        for column, values in _read_columns(X, suspects):
+            wild_rows = _wild_rows(values, usual_distance)
+            if len(wild_rows) and not _are_most_of_a_class(wild_rows, concept):
+                rows.append(wild_rows)
+                columns.append(np.full(len(wild_rows), column))
+    return np.concatenate(rows), np.concatenate(columns)
+
+
 def _suspect_columns(X: Array) -> tuple[Array, float]:
-    """Return the columns that a sample cannot clear, and how far a usual column reaches."""
+    """Use a sample of rows to rule out the columns that cannot hold a wild value.
+
+    Return the numbers of the other columns, and the usual distance: how far from its median the
+    tail of a typical column starts.
+    """
     rows = np.random.default_rng(0).choice(len(X), min(len(X), _SAMPLED_ROWS), replace=False)
     sample = X[np.sort(rows)].astype(np.float64)
     medians = np.median(sample, axis=0)
     farthest = np.maximum(X.max(axis=0) - medians, medians - X.min(axis=0))
     distances = np.vstack([np.sort(np.abs(sample - medians), axis=0), farthest])
     upper_half = distances[len(distances) // 2 :]
-    # A gap in a column is a gap in any sample of it. Half allows for the sample's own median.
+    # A gap in a column is a gap in any sample of it. Half the usual gap is enough here, since the
+    # sample's median is not quite the column's.
     has_gap = (upper_half[1:] / (_GAP / 2) > upper_half[:-1]).any(axis=0)
-    usual_reach = float(np.median(distances[int(0.9 * len(sample))]))
-    # Embeddings have a few columns of mere rounding.
-    return np.flatnonzero(has_gap & (farthest > 1e-12 * usual_reach)), usual_reach
+    usual_distance = float(np.median(distances[int(_TAIL_QUANTILE * len(sample))]))
+    exceeds_rounding = farthest > _ROUNDING_SHARE * usual_distance
+    return np.flatnonzero(has_gap & exceeds_rounding), usual_distance
 
 
 def _read_columns(X: Array, columns: Array) -> Iterator[tuple[int, Array]]:
-    """Yield these columns' numbers and values. Each group of them costs one pass over X."""
+    """Yield the number and the values of each given column. A group of them costs one pass."""
     group_size = max(X.shape[1] // _COLUMN_GROUPS, 1)
     for start in range(0, len(columns), group_size):
         group = columns[start : start + group_size]
         yield from zip(group.tolist(), X[:, group].T, strict=True)
 
 
-def _wild_rows(values: Array, usual_reach: float) -> Array:
-    """Return the rows of one column that lie beyond its first wide gap."""
+def _wild_rows(values: Array, usual_distance: float) -> Array:
+    """Return the row numbers of one column's wild values: those beyond its first wide gap."""
     distances = np.abs(values.astype(np.float64) - float(np.median(values)))
-    ordered = np.sort(distances[distances > 0])
-    if len(ordered) == 1:
-        # The column has no range of its own. It is spared if it could be a rare indicator.
-        return np.flatnonzero(distances / _SPARSE_GAP > max(usual_reach, 1))
-    for ordinary_count in np.flatnonzero(ordered[1:] / _GAP >= ordered[:-1]) + 1:
-        ordinary, far = ordered[:ordinary_count], ordered[ordinary_count:]
-        if _are_wild(far, ordinary, len(values)):
+    sorted_distances = np.sort(distances[distances > 0])
+    if len(sorted_distances) == 1:
+        # Only one value leaves the median, so the column has no range of its own. The value is
+        # compared with the other columns, and is spared if it could be a rare indicator.
+        return np.flatnonzero(distances / _SPARSE_GAP > max(usual_distance, 1))
+    is_gap = sorted_distances[1:] / _GAP >= sorted_distances[:-1]
+    for first_beyond_gap in np.flatnonzero(is_gap) + 1:
+        near = sorted_distances[:first_beyond_gap]
+        far = sorted_distances[first_beyond_gap:]
+        if _are_wild(far, near, len(values)):
             return np.flatnonzero(distances >= far[0])
     return np.empty(0, int)
 
 
-def _are_wild(far: Array, ordinary: Array, row_count: int) -> bool:
-    """Judge the far side of a gap. Both sides are rising distances from the median, above 0."""
-    different = len(np.unique(far))
-    if len(far) > _MOST_WILD * row_count or different > max(_MOST_DIFFERENT * row_count, 3):
+def _are_wild(far: Array, near: Array, row_count: int) -> bool:
+    """Return whether the values beyond a gap in a column are wild.
+
+    `near` and `far` are the distances from the median on the two sides of the gap. Both are
+    sorted, and hold no zeros.
+    """
+    if len(far) > _MOST_WILD_SHARE * row_count:
         return False
-    if len(ordinary) < _ORDINARY_PER_WILD * different:
+    distinct_count = len(np.unique(far))
+    if distinct_count > max(_MOST_DISTINCT_SHARE * row_count, _MOST_DISTINCT_COUNT):
         return False
-    is_sparse = len(ordinary) < max(_SPARSE_SHARE * row_count, _SPARSE_COUNT)
+    if len(near) < _ORDINARY_PER_WILD * distinct_count:
+        return False
+    is_sparse = len(near) < max(_SPARSE_SHARE * row_count, _SPARSE_COUNT)
+    least_gap = _SPARSE_GAP if is_sparse else _GAP
     # The heavier the tail, the wider its own gaps.
-    tail_span = ordinary[-1] / ordinary[int(0.9 * len(ordinary))]
-    return bool(far[0] / max(_SPARSE_GAP if is_sparse else _GAP, tail_span) >= ordinary[-1])
+    tail_span = near[-1] / near[int(_TAIL_QUANTILE * len(near))]
+    return bool(far[0] / max(least_gap, tail_span) >= near[-1])
 
 
 def _are_most_of_a_class(rows: Array, concept: Concept) -> bool:
-    """Return whether these rows are most of a class. Their values are then what is to be erased."""
+    """Return whether `rows` hold most of one class. Their far values are then what to erase."""
     if not concept.classes:
         return False
-    totals = np.bincount(concept.values[concept.known])
-    among = np.bincount(concept.values[rows[concept.known[rows]]], minlength=len(totals))
-    return bool(((among > totals / 2) & (among > 1)).any())
+    class_sizes = np.bincount(concept.values[concept.known])
+    labelled_rows = rows[concept.known[rows]]
+    counts = np.bincount(concept.values[labelled_rows], minlength=len(class_sizes))
+    return bool(((counts > class_sizes / 2) & (counts > 1)).any())

@@ -1,1 +1,1 @@
-"""A saved eraser in the form in which it is served. Each file here needs an extra."""
+"""Export a saved eraser to the form in which it is served. Each form needs an optional extra."""

@@ -1,7 +1,8 @@
-"""Spell a sentence-transformers folder as the models on the Hub do, which all servers can read.
+"""Rewrite a sentence-transformers folder with the names that the models on the Hub commonly use.
 
-Recent versions of the library save under new names. Its earlier versions fail on those, and Text
-Embeddings Inference skips the modules that it does not know, and with them the eraser.
+Recent versions of the library save modules and their settings under new names. Its earlier versions
+fail on those. The server Text Embeddings Inference (TEI) skips the modules that it does not know,
+and with them the eraser.
 """
 
 import json
@@ -13,11 +14,20 @@ from sentence_transformers import SentenceTransformer
 _COMMON_PACKAGE = "sentence_transformers.models"
 #: The only modules that Text Embeddings Inference knows.
 SERVED_BY_TEI = ("Transformer", "Pooling", "Dense", "Normalize")
-_HAVE_COMMON_NAMES = (
+_MODULES_WITH_COMMON_NAMES = (
     *SERVED_BY_TEI,
-    *("Dropout", "LayerNorm", "StaticEmbedding", "WeightedLayerPooling", "WordWeights"),
-    *("BoW", "CNN", "LSTM", "Router", "WordEmbeddings"),
+    "BoW",
+    "CNN",
+    "Dropout",
+    "LayerNorm",
+    "LSTM",
+    "Router",
+    "StaticEmbedding",
+    "WeightedLayerPooling",
+    "WordEmbeddings",
+    "WordWeights",
 )
+# Earlier versions have a flag for each pooling, where recent ones have one `pooling_mode`.
 _POOLING_FLAGS = {
     "cls": "pooling_mode_cls_token",
     "max": "pooling_mode_max_tokens",
@@ -26,8 +36,8 @@ _POOLING_FLAGS = {
     "weightedmean": "pooling_mode_weightedmean_tokens",
     "lasttoken": "pooling_mode_lasttoken",
 }
-# Earlier versions refuse these keys, and assume these values.
-_IMPLIED: dict[str, list[Any]] = {
+# Earlier versions refuse these keys, and assume these values. Such settings can be left out.
+_IMPLIED_VALUES: dict[str, list[Any]] = {
     "module_input_name": ["sentence_embedding"],
     "module_output_name": ["sentence_embedding", "token_embeddings"],
     "transformer_task": ["feature-extraction"],
@@ -36,35 +46,42 @@ _IMPLIED: dict[str, list[Any]] = {
 
 
 def use_common_names(model: SentenceTransformer, folder: Path) -> None:
-    """Rewrite the settings in the folder to which `model` was just saved."""
-    entries = _read(folder / "modules.json")
+    """Rewrite the module names and settings in the folder to which `model` was just saved."""
+    entries = _read_json(folder / "modules.json")
     for entry, module in zip(entries, model, strict=True):
-        name = type(module).__name__
-        if not entry["type"].startswith("sentence_transformers.") or name not in _HAVE_COMMON_NAMES:
+        class_name = type(module).__name__
+        is_from_library = entry["type"].startswith("sentence_transformers.")
+        if not (is_from_library and class_name in _MODULES_WITH_COMMON_NAMES):
             continue
-        entry["type"] = f"{_COMMON_PACKAGE}.{name}"
-        path = folder / entry["path"] / module.config_file_name
-        if name in SERVED_BY_TEI and path.is_file():
-            _write(path, _common_settings(module, _read(path)))
-    _write(folder / "modules.json", entries)
+        entry["type"] = f"{_COMMON_PACKAGE}.{class_name}"
+        settings_path = folder / entry["path"] / module.config_file_name
+        if class_name in SERVED_BY_TEI and settings_path.is_file():
+            _write_json(settings_path, _common_settings(module, _read_json(settings_path)))
+    _write_json(folder / "modules.json", entries)
 
 
 def _common_settings(module: Any, saved: dict[str, Any]) -> dict[str, Any]:
-    settings = {key: value for key, value in saved.items() if value not in _IMPLIED.get(key, [])}
-    name = type(module).__name__
-    if name == "Transformer":
+    """Return a module's saved settings under the keys that earlier versions and TEI read."""
+    settings = {
+        key: value for key, value in saved.items() if value not in _IMPLIED_VALUES.get(key, [])
+    }
+    class_name = type(module).__name__
+    if class_name == "Transformer":
         settings["max_seq_length"] = module.max_seq_length
-    # Flags cannot say in which order several poolings are joined.
-    if name == "Pooling" and isinstance(settings.get("pooling_mode"), str):
-        chosen = settings.pop("pooling_mode")
+    # A list of several poolings is left as it is, since flags cannot give their order.
+    if class_name == "Pooling" and isinstance(settings.get("pooling_mode"), str):
+        chosen_mode = settings.pop("pooling_mode")
         settings["word_embedding_dimension"] = settings.pop("embedding_dimension")
-        settings |= {flag: mode == chosen for mode, flag in _POOLING_FLAGS.items()}
+        for mode, flag in _POOLING_FLAGS.items():
+            settings[flag] = mode == chosen_mode
     return settings
 
 
-def _read(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
+    """Return the content of a JSON file."""
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def _write(path: Path, content: Any) -> None:
+def _write_json(path: Path, content: Any) -> None:
+    """Write an indented JSON file."""
     path.write_text(json.dumps(content, indent=2), encoding="utf-8")

@@ -18,7 +18,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
-from erasebench.shipping.comparing import require_agreement
+from erasebench.shipping.agreement import require_agreement
 
 _NUMBERS, _CATEGORIES, _CONCEPT, _OUTPUT = "X", "categories", "concept", "erased"
 _ML, _ML_OPSET = "ai.onnx.ml", 2

@@ -18,8 +18,8 @@ from erasebench.encoders.model_files import model_folder, quiet_libraries
 from erasebench.encoders.sentence_model import SentenceModel
 from erasebench.errors import InputError
 from erasebench.registry import Registry, load_eraser
+from erasebench.shipping.agreement import require_agreement
 from erasebench.shipping.common_names import SERVED_BY_TEI, use_common_names
-from erasebench.shipping.comparing import require_agreement
 from erasebench.version import __version__
 
 _FILE, _VECTORS = "eraser.safetensors", "sentence_embedding"

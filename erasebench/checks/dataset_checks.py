@@ -1,0 +1,72 @@
+"""The checks that a dataset keeps its contract."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from erasebench.checks.check import Check
+from erasebench.contracts.dataset import Data, Dataset
+from erasebench.evaluation.loading import checked_concept
+from erasebench.protocol.fingerprints import data_fingerprint
+from erasebench.protocol.seeds import seed_global_generators
+from erasebench.protocol.split import split_rows
+
+
+def dataset_checks(cls: type[Dataset], values: dict[str, Any]) -> Iterator[Check]:
+    """Yield the checks of a dataset class, which is made with the parameters in `values`."""
+    tester = _DatasetTester(cls, values)
+    yield Check(
+        "loads its declared concepts",
+        tester.check_loads,
+        fix="return an erasebench.Data.",
+        is_basic=True,
+    )
+    yield Check("same data on every load", tester.check_repeatable, fix="seed whatever load draws.")
+    yield Check("can be split", tester.check_splits, fix="give more rows.")
+    yield Check(
+        "source and licence", tester.check_provenance, fix="set source and licence in the class."
+    )
+
+
+class _DatasetTester:
+    """Loads a dataset class. Each `check_` method returns a fault, or raises one."""
+
+    def __init__(self, cls: type[Dataset], values: dict[str, Any]) -> None:
+        self.cls = cls
+        self.values = values
+
+    @cached_property
+    def data(self) -> Data:
+        """The data from the first load, which the checks share."""
+        return self._load()
+
+    def check_loads(self) -> None:
+        """Check that `load` returns data that has every declared concept."""
+        _ = self.data
+
+    def check_repeatable(self) -> str | None:
+        """Check that a second load gives the same data as the first."""
+        second = self._load()
+        for name in self.cls.concepts:
+            if data_fingerprint(self.data, name) != data_fingerprint(second, name):
+                return "Two loads gave different data."
+        return None
+
+    def check_splits(self) -> None:
+        """Check that, for each concept, the rows can be split into train, validation and test."""
+        for name in self.cls.concepts:
+            split_rows(self.data, self.data.concepts[name], self.cls.name, 0)
+
+    def check_provenance(self) -> str | None:
+        """Check that the class names its source and its licence."""
+        if not (self.cls.source and self.cls.licence):
+            return "One of them is empty."
+        return None
+
+    def _load(self) -> Data:
+        """Load the data with seeded global generators, and check it against `concepts`."""
+        seed_global_generators(0)
+        data = self.cls(**self.values).load()
+        for name, kind in self.cls.concepts.items():
+            checked_concept(data, name, kind)
+        return data
