@@ -13,42 +13,44 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+EXTRAS = "cells,dask,encoders,onnx,plots,tune,umap,xlsx"
 
 
-def step(command: "list[str]", advice: str) -> None:
+def run_or_exit(command: "list[str]", advice: str) -> None:
+    """Run a command of the set-up, and exit with the advice if it fails."""
     # Stdout is kept for the tables.
     if subprocess.run(command, stdout=sys.stderr).returncode != 0:
         sys.exit(f"Set-up failed. {advice}")
 
 
 def install(name: str, command: "list[str]") -> None:
-    """Run an install once, and again when the requirements change or the checkout moves."""
+    """Make `.venv`, and run its Python with the arguments in `command`, which install `name`.
+
+    A stamp file makes this happen once, and again when the requirements change or the checkout
+    moves.
+    """
     stamp = VENV / f"installed-{name}"
-    wanted = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    if Path(PYTHON).exists() and stamp.exists() and stamp.read_text() == wanted:
+    checksum = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if Path(PYTHON).exists() and stamp.exists() and stamp.read_text() == checksum:
         return
     print(f"Installing {name} in {VENV}. This takes a minute or two.", file=sys.stderr)
-    step([sys.executable, "-m", "venv", str(VENV)], "On Debian or Ubuntu, install python3-venv.")
-    step([PYTHON, *command], "pip's message above names the cause; run this again to go on.")
-    stamp.write_text(wanted)
+    run_or_exit(
+        [sys.executable, "-m", "venv", str(VENV)], "On Debian or Ubuntu, install python3-venv."
+    )
+    run_or_exit([PYTHON, *command], "pip's message above names the cause; run this again to go on.")
+    stamp.write_text(checksum)
 
 
 def main(arguments: "list[str]") -> int:
+    """Install what the arguments need, run the tests or erasebench, and return the exit status."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("erasebench needs Python 3.11 or newer. Run this file with one.")
     if arguments[:1] == ["test"]:
         install("tox", ["-m", "pip", "install", "--quiet", "tox>=4.22"])
         command = [PYTHON, "-m", "tox", "-c", str(ROOT / "tox.ini"), *arguments[1:]]
     else:
-        install(
-            "erasebench",
-            [
-                str(ROOT / "scripts/pip_install.py"),
-                "--quiet",
-                "-e",
-                f"{ROOT}[cells,dask,encoders,onnx,plots,tune,umap,xlsx]",
-            ],
-        )
+        installer = str(ROOT / "scripts/pip_install.py")
+        install("erasebench", [installer, "--quiet", "-e", f"{ROOT}[{EXTRAS}]"])
         command = [PYTHON, "-P", "-m", "erasebench", *arguments]
     if os.name == "posix":
         os.execv(PYTHON, command)  # So that signals reach the command itself.

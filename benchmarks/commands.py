@@ -6,53 +6,71 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import print_ratio, run_chosen, timed
+from benchmarks.timing import print_ratio, run_benchmarks, time_call
 from erasebench.results.packs import read_results
 
-_PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "categorical"
+_PUBLISHED_RESULTS = Path(__file__).parents[1] / "leaderboards" / "categorical"
+_FAST_ERASERS = ("random", "leace", "inlp", "pca", "noise")
+_REPEATS = 7
 
 
-def _python(*arguments: object) -> None:
+def _run_python(*arguments: object) -> None:
+    """Run Python in a new process, and discard its output."""
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
-_erasebench = partial(_python, "-m", "erasebench")
+def _run_erasebench(*arguments: object) -> None:
+    """Run an erasebench command in a new process, and discard its output."""
+    _run_python("-m", "erasebench", *arguments)
 
 
-def start_up() -> None:
-    torch, _ = timed(lambda: _python("-c", "import torch"), 7)
-    print_ratio("Importing torch and --help", torch, timed(lambda: _erasebench("--help"), 7)[0])
+def time_start_up() -> None:
+    """Compare the times of `--help` and of two leaderboards with the time to import torch."""
+    torch_seconds, _ = time_call(lambda: _run_python("-c", "import torch"), _REPEATS)
+    help_seconds, _ = time_call(lambda: _run_erasebench("--help"), _REPEATS)
+    print_ratio("Importing torch and --help", torch_seconds, help_seconds)
+
     with tempfile.TemporaryDirectory() as out:
-        fast = [f"--eraser={each}" for each in ("random", "leace", "inlp", "pca", "noise")]
-        _erasebench(
-            "run", "--suite=vector", "--dataset=synthetic-vector:rows=600", *fast, "--out", out
-        )
-        for folder in (Path(out), _PUBLISHED):
-            seconds, _ = timed(partial(_erasebench, "leaderboard", folder), 7)
-            cells = len(read_results([folder]))
-            print_ratio(f"Importing torch and a leaderboard of {cells} cells", torch, seconds)
+        eraser_flags = [f"--eraser={name}" for name in _FAST_ERASERS]
+        run = ["run", "--suite=vector", "--dataset=synthetic-vector:rows=600", *eraser_flags]
+        _run_erasebench(*run, "--out", out)
+        for folder in (Path(out), _PUBLISHED_RESULTS):
+            seconds, _ = time_call(partial(_run_erasebench, "leaderboard", folder), _REPEATS)
+            n_cells = len(read_results([folder]))
+            title = f"Importing torch and a leaderboard of {n_cells} cells"
+            print_ratio(title, torch_seconds, seconds)
 
 
-def jobs() -> None:
-    suite = ["run", "--suite=continuous", "--dataset=crimes"]
-    seconds, scores = [], []
-    for count in (1, 2):
+def time_jobs() -> None:
+    """Time the same run with one job and with two, and say whether the scores are equal."""
+    run = ["run", "--suite=continuous", "--dataset=crimes"]
+    seconds = {}
+    values: dict[int, list[float | None]] = {1: [], 2: []}
+    for jobs in (1, 2):
         with tempfile.TemporaryDirectory() as out:
-            seconds.append(timed(partial(_erasebench, *suite, "--jobs", count, "--out", out))[0])
+            command = partial(_run_erasebench, *run, "--jobs", jobs, "--out", out)
+            seconds[jobs], _ = time_call(command)
             results = read_results([Path(out)])
-        scores.append([s.value for each in results for s in each.scores if s.name != "fit-seconds"])
-    same = "equal" if scores[0] == scores[1] else "NOT equal"
-    detail = f"The {len(scores[0])} scores are {same}."
-    print_ratio(f"One job and two, {len(results)} cells", seconds[0], seconds[1], detail)
+        for result in results:
+            values[jobs] += [score.value for score in result.scores if score.name != "fit-seconds"]
+
+    comparison = "equal" if values[1] == values[2] else "NOT equal"
+    detail = f"The {len(values[1])} scores are {comparison}."
+    print_ratio(f"One job and two, {len(results)} cells", seconds[1], seconds[2], detail)
 
 
-def first_runs() -> None:
-    """Downloads and encodings count only if the cache lacks them."""
+def time_first_runs() -> None:
+    """Time each suite in an empty folder, and then again with its results in place.
+
+    Downloads and encodings count only if the cache lacks them.
+    """
     for suite in ("categorical", "continuous", "vector", "confounders", "inside"):
         with tempfile.TemporaryDirectory() as out:
-            run = partial(_erasebench, "run", "--suite", suite, "--out", out)
-            print(f"{suite}: {timed(run)[0]:.0f} s, and {timed(run)[0]:.1f} s when run again.")
+            command = partial(_run_erasebench, "run", "--suite", suite, "--out", out)
+            first_seconds, _ = time_call(command)
+            second_seconds, _ = time_call(command)
+            print(f"{suite}: {first_seconds:.0f} s, and {second_seconds:.1f} s when run again.")
 
 
 if __name__ == "__main__":
-    run_chosen({"start_up": start_up, "jobs": jobs, "first_runs": first_runs})
+    run_benchmarks({"start_up": time_start_up, "jobs": time_jobs, "first_runs": time_first_runs})

@@ -1,4 +1,7 @@
-"""Peak memory of the largest jobs, on made-up rows: python -m benchmarks.memory [NAME ...]"""
+"""Measure the peak memory of the largest jobs: python -m benchmarks.memory [NAME ...]
+
+All rows are made up.
+"""
 
 import multiprocessing
 import resource
@@ -8,13 +11,12 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import joblib
 import numpy as np
 
 import erasebench
-from benchmarks.timing import run_chosen, timed
+from benchmarks.timing import run_benchmarks, time_call
 from erasebench.contracts.metric import Part
 from erasebench.evaluation.machine import limited_threads
 from erasebench_plugins.metrics.alignment import alignment
@@ -22,8 +24,15 @@ from erasebench_plugins.metrics.match import Match, RecallAcross
 from erasebench_plugins.metrics.mixing import Mixing
 from erasebench_plugins.metrics.task_ari import TaskARI
 
-_CLOSED_FORM = ("leace", "oracle-leace", "quadratic-leace", "mean-projection", "splince", "pca")
-_SUITE = """
+_CLOSED_FORM_ERASERS = (
+    "leace",
+    "oracle-leace",
+    "quadratic-leace",
+    "mean-projection",
+    "splince",
+    "pca",
+)
+_LARGEST_SUITE = """
 concept_kind: vector
 datasets: [synthetic-vector]
 erasers: [kram]
@@ -31,7 +40,8 @@ metrics: [leakage, retention]
 """
 
 
-def a_k() -> str:
+def compute_a_k() -> str:
+    """Compute the exact A_k of 100,000 rows on all cores, and describe the result."""
     rng = np.random.default_rng(0)
     X, Z = rng.standard_normal((2, 100_000, 300), dtype=np.float32)
     Z += X
@@ -39,34 +49,48 @@ def a_k() -> str:
         return f"Exact A_k, 100,000 x 300: {alignment(X, Z, 50_000):.4f}"
 
 
-def matching() -> str:
-    rng, rows = np.random.default_rng(0), 100_000
-    classes, labels = (erasebench.Concept(rng.integers(n, size=rows)) for n in (4, 20))
-    Z = rng.standard_normal((rows, 384), dtype=np.float32)
-    test = Part(X=Z, Z=Z, concept=classes, task=labels)
-    facts: Any = {"transform": np.copy, "vocabulary": None, "fit_seconds": 0, "device": "cpu"}
-    evaluation = erasebench.Evaluation(train=test, holdout=test, test=test, seed=0, **facts)
+def compute_matching() -> str:
+    """Score 100,000 test rows by the metrics that compare across classes, and describe that."""
+    rng = np.random.default_rng(0)
+    n_rows = 100_000
+    concept = erasebench.Concept(rng.integers(4, size=n_rows))
+    task = erasebench.Concept(rng.integers(20, size=n_rows))
+    Z = rng.standard_normal((n_rows, 384), dtype=np.float32)
+    test = Part(X=Z, Z=Z, concept=concept, task=task)
+    evaluation = erasebench.Evaluation(
+        train=test,
+        holdout=test,
+        test=test,
+        transform=np.copy,
+        vocabulary=None,
+        fit_seconds=0,
+        seed=0,
+        device="cpu",
+    )
     with limited_threads(1):
-        found = [each().score(evaluation).value for each in (Match, Mixing, RecallAcross)]
+        values = [metric.score(evaluation).value for metric in (Match(), Mixing(), RecallAcross())]
         TaskARI().score(evaluation)
-    return f"Match, mixing, recall@1 and ARI, 100,000 x 384 test rows: {np.round(found, 2)}"
+    return f"Match, mixing, recall@1 and ARI, 100,000 x 384 test rows: {np.round(values, 2)}"
 
 
-def largest_job() -> str:
-    """The size of the KRaM paper's Jigsaw. Further epochs would take time, and no memory."""
+def run_largest_job() -> str:
+    """Fit and audit KRaM on data the size of the KRaM paper's Jigsaw, and describe the result.
+
+    It trains for one epoch. Further epochs would take time, and no memory.
+    """
     rng = np.random.default_rng(0)
     ratings = rng.uniform(size=(106_000, 8))
     X = rng.standard_normal((len(ratings), 1536), dtype=np.float32)
     X[:, :8] += 5 * ratings
     with tempfile.TemporaryDirectory() as out:
         suite = Path(out, "largest.yaml")
-        # The profile is for its uncapped rows. The attackers keep their default sizes.
-        suite.write_text(_SUITE)
+        suite.write_text(_LARGEST_SUITE)
         [row] = erasebench.run(
             suite,
             data=X,
             concept=ratings,
             erasers=["kram:epochs=1"],
+            # This profile puts no cap on the rows. The attackers keep their default sizes.
             profile="full",
             seeds=1,
             threads=joblib.cpu_count(),
@@ -75,35 +99,45 @@ def largest_job() -> str:
     return f"KRaM for one epoch and the audit, 106,000 x 1,536, 8 ratings: {row.status}"
 
 
-def mapped() -> None:
-    """Pages of the file do not count, since the system drops them when it needs the room."""
+def fit_on_mapped_file() -> None:
+    """Print how much each closed-form eraser allocates when it fits on a memory-mapped file.
+
+    Pages of the file do not count, since the system drops them when it needs the room.
+    """
     rng = np.random.default_rng(0)
     labels, task = rng.integers(2, size=(2, 400_000))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "X.npy")
         np.save(path, rng.standard_normal((len(labels), 256), dtype=np.float32))
         X = np.load(path, mmap_mode="r")
-        for name in _CLOSED_FORM:
+        for name in _CLOSED_FORM_ERASERS:
             eraser = erasebench.eraser(name)
             tracemalloc.start()
             eraser.fit(X, task, concept=erasebench.Concept(labels))
-            peak = tracemalloc.get_traced_memory()[1]
+            _, peak = tracemalloc.get_traced_memory()
             tracemalloc.stop()
             print(f"{name} on a file of {X.nbytes / 1e6:.0f} MB: {peak / 1e6:.0f} MB allocated.")
 
 
-def _alone(work: Callable[[], str]) -> None:
+def _measure_in_new_process(work: Callable[[], str]) -> None:
+    """Run `work` in a process of its own, so that no earlier peak counts, and print its cost."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        print(pool.submit(_measured, work).result())
+        print(pool.submit(_measure, work).result())
 
 
-def _measured(work: Callable[[], str]) -> str:
-    seconds, outcome = timed(work)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return f"{outcome}. {peak / 1e9:.2f} GB for the whole process, {seconds:.0f} s."
+def _measure(work: Callable[[], str]) -> str:
+    """Run `work`, and return its description with the process's peak memory and the time."""
+    seconds, description = time_call(work)
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return f"{description}. {peak_bytes / 1e9:.2f} GB for the whole process, {seconds:.0f} s."
 
 
 if __name__ == "__main__":
-    run_chosen(
-        {f.__name__: partial(_alone, f) for f in (a_k, matching, largest_job)} | {"mapped": mapped}
+    run_benchmarks(
+        {
+            "a_k": partial(_measure_in_new_process, compute_a_k),
+            "matching": partial(_measure_in_new_process, compute_matching),
+            "largest_job": partial(_measure_in_new_process, run_largest_job),
+            "mapped": fit_on_mapped_file,
+        }
     )

@@ -1,9 +1,14 @@
-"""Time our methods beside plain ones: python -m benchmarks.speed [NAME ...]"""
+"""Time our methods beside plain ones: python -m benchmarks.speed [NAME ...]
+
+A plain method is a baseline in `benchmarks/plain/`, which follows the published recipe. The
+quality of both results is printed too, to show whether the speed costs any.
+"""
 
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +22,7 @@ from benchmarks.plain import alignment as plain_alignment
 from benchmarks.plain import inlp as plain_inlp
 from benchmarks.plain import kram as plain_kram
 from benchmarks.plain import rlace as plain_rlace
-from benchmarks.timing import print_ratio, run_chosen, timed
+from benchmarks.timing import print_ratio, run_benchmarks, time_call
 from erasebench.protocol.split import split_rows
 from erasebench_plugins.datasets.glove import Glove840B
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
@@ -25,113 +30,177 @@ from erasebench_plugins.metrics.alignment import alignment
 from erasebench_plugins.numerics.scaling import standardised
 from erasebench_plugins.types import Array
 
+#: A function from rows to erased rows.
 Erase = Callable[[Array], Array]
-# Chosen on holdout rows, as a short schedule that does as well as the authors' 50 epochs.
+#: Chosen on validation rows, as a short schedule that does as well as the authors' 50 epochs.
 SHORT_KRAM = {"epochs": 12, "learning_rate": 1.5e-3, "lam": 0.7}
+#: RLACE's authors stop once a new classifier's accuracy is this close to the majority's share.
+_RLACE_TOLERANCE = 0.0015
 
 
-def a_k() -> None:
+class KRaMFigures(NamedTuple):
+    """The time that a fit of KRaM took, and the quality of its output on the test rows."""
+
+    seconds: float
+    probe_accuracy: float
+    a_k: float
+
+
+def time_a_k() -> None:
+    """Time the metric A_k beside a version with a k-d tree."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((8000, 300), dtype=np.float32)
     Z = X + rng.standard_normal(X.shape, dtype=np.float32)
-    slow, expected = timed(lambda: plain_alignment.alignment(X, Z, 4000))
-    fast, value = timed(lambda: alignment(X, Z, 4000), 5)
-    print_ratio("A_k, 8,000 x 300", slow, fast, f"Values: {expected:.10f} and {value:.10f}.")
+    plain_seconds, plain_value = time_call(lambda: plain_alignment.alignment(X, Z, 4000))
+    our_seconds, our_value = time_call(lambda: alignment(X, Z, 4000), repeats=5)
+    values = f"Values: {plain_value:.10f} and {our_value:.10f}."
+    print_ratio("A_k, 8,000 x 300", plain_seconds, our_seconds, values)
 
 
-def kram() -> None:
+def time_kram() -> None:
+    """Time our default and short schedules of KRaM beside the authors', over three seeds."""
     data = MiniLMWords().load()
+    runs = [_fit_kram_schedules(data, seed) for seed in range(3)]
+    means = {name: KRaMFigures(*np.mean([run[name] for run in runs], axis=0)) for name in runs[0]}
+    plain = means.pop("plain")
+    for name, ours in means.items():
+        quality = (
+            f"Probe: {plain.probe_accuracy:.1%}, {ours.probe_accuracy:.1%}. "
+            f"A_k: {plain.a_k:.3f}, {ours.a_k:.3f}."
+        )
+        title = f"KRaM's {name} schedule, minilm-words, mean of 3 seeds"
+        print_ratio(title, plain.seconds, ours.seconds, quality)
+
+
+def _fit_kram_schedules(data: erasebench.Data, seed: int) -> dict[str, KRaMFigures]:
+    """Fit the "plain", "default" and "short" KRaM on one split, and return the figures of each."""
     concept = data.concepts["gender"]
-    found: dict[str, list[tuple[float, ...]]] = {"plain": [], "default": [], "short": []}
-    for seed in range(3):
-        split = split_rows(data, concept, MiniLMWords.name, seed)
-        X, labels = data.X[split.train], concept.values[split.train]
-        tests, truth = data.X[split.test], concept.values[split.test]
-        torch.manual_seed(seed)
-        fits = {"plain": timed(partial(plain_kram.fit, X, labels, lam=0.5, epochs=50))}
-        for name, settings in (("default", {}), ("short", SHORT_KRAM)):
-            eraser = erasebench.eraser("kram", **settings, random_state=seed)
-            seconds, _ = timed(partial(eraser.fit, X, concept=concept[split.train]))
-            fits[name] = seconds, eraser.transform
-        for name, (seconds, erase) in fits.items():
-            probe, Z = MLPClassifier(max_iter=20, random_state=seed), erase(tests)
-            accuracy = probe.fit(erase(X), labels).score(Z, truth)
-            found[name].append((seconds, accuracy, alignment(tests, Z, len(Z) // 2)))
-    slow, *before = np.mean(found.pop("plain"), axis=0)
-    for name, runs in found.items():
-        fast, *after = np.mean(runs, axis=0)
-        quality = f"Probe: {before[0]:.1%}, {after[0]:.1%}. A_k: {before[1]:.3f}, {after[1]:.3f}."
-        print_ratio(f"KRaM's {name} schedule, minilm-words, mean of 3 seeds", slow, fast, quality)
+    split = split_rows(data, concept, MiniLMWords.name, seed)
+    X_train = data.X[split.train]
+    X_test = data.X[split.test]
+    train_labels = concept.values[split.train]
+    test_labels = concept.values[split.test]
+
+    torch.manual_seed(seed)
+    fits = {"plain": time_call(partial(plain_kram.fit, X_train, train_labels, lam=0.5, epochs=50))}
+    for name, settings in (("default", {}), ("short", SHORT_KRAM)):
+        eraser = erasebench.eraser("kram", **settings, random_state=seed)
+        seconds, _ = time_call(partial(eraser.fit, X_train, concept=concept[split.train]))
+        fits[name] = (seconds, eraser.transform)
+
+    figures = {}
+    for name, (seconds, erase) in fits.items():
+        Z_test = erase(X_test)
+        probe = MLPClassifier(max_iter=20, random_state=seed).fit(erase(X_train), train_labels)
+        accuracy = probe.score(Z_test, test_labels)
+        figures[name] = KRaMFigures(seconds, accuracy, alignment(X_test, Z_test, len(Z_test) // 2))
+    return figures
 
 
-def inlp() -> None:
-    words = _Words(MiniLMWords(per_class=6250))
-    slow, P = timed(lambda: plain_inlp.projection(words.X, words.labels, rounds=35))
+def time_inlp() -> None:
+    """Time 35 rounds of INLP beside a version that trains a LinearSVC in each round."""
+    words = GenderedWords(MiniLMWords(per_class=6250))
+    plain_seconds, P = time_call(lambda: plain_inlp.projection(words.X, words.labels, rounds=35))
     eraser = erasebench.eraser("inlp", rounds=35)
-    fast, _ = timed(lambda: eraser.fit(words.X, concept=words.concept), 5)
-    print_ratio("INLP, 35 rounds, 10,000 x 300", slow, fast, words.compare(P, eraser.transform))
+    our_seconds, _ = time_call(lambda: eraser.fit(words.X, concept=words.concept), repeats=5)
+    quality = words.compare_quality(P, eraser.transform)
+    print_ratio("INLP, 35 rounds, 10,000 x 300", plain_seconds, our_seconds, quality)
 
 
-def rlace() -> None:
-    """The baseline stops by its authors' rule, or where their code does on such rows."""
-    words, start = _Words(Glove840B()), time.perf_counter()
+def time_rlace() -> None:
+    """Time both of our RLACE solvers beside one that decomposes a whole matrix in each step.
+
+    The baseline stops by its authors' rule, or else after 5,000 steps, which is where their code
+    stops on such rows.
+    """
+    words = GenderedWords(Glove840B())
+    start = time.perf_counter()
     torch.manual_seed(0)
-    for step, P, accuracy in plain_rlace.best_so_far(words.X, words.labels, steps=5000):  # noqa: B007
-        if accuracy <= words.majority + 0.0015:
+    for best in plain_rlace.train(words.X, words.labels, steps=5000):
+        if best.accuracy <= words.majority_share + _RLACE_TOLERANCE:
             break
-    slow = time.perf_counter() - start
-    print(f"The baseline took {step:,} steps.")
+    plain_seconds = time.perf_counter() - start
+    print(f"The baseline took {best.steps_taken:,} steps.")
+
     for name in ("rlace", "rlace-sgd"):
         eraser = erasebench.eraser(name, random_state=0)
-        fast, _ = timed(partial(eraser.fit, words.X, concept=words.concept))
-        print_ratio(f"{name}, 10,000 x 300", slow, fast, words.compare(P, eraser.transform))
+        our_seconds, _ = time_call(partial(eraser.fit, words.X, concept=words.concept))
+        quality = words.compare_quality(best.projection, eraser.transform)
+        print_ratio(f"{name}, 10,000 x 300", plain_seconds, our_seconds, quality)
 
 
-def drop_in() -> None:
+def time_drop_in() -> None:
+    """Time the fit of the eraser `drop-in`, and count the rows that it erases in a second."""
     data = MiniLMWords().load()
     eraser = erasebench.eraser("drop-in", random_state=0)
-    fit, _ = timed(lambda: eraser.fit(data.X, concept=data.concepts["gender"]))
+    fit_seconds, _ = time_call(lambda: eraser.fit(data.X, concept=data.concepts["gender"]))
     rows = np.tile(data.X, (20, 1))
-    seconds, _ = timed(lambda: eraser.transform(rows), 3)
-    print(f"drop-in, {len(data.X):,} x 384: {fit:.1f} s, then {len(rows) / seconds:,.0f} rows/s.")
+    transform_seconds, _ = time_call(lambda: eraser.transform(rows), repeats=3)
+    rate = len(rows) / transform_seconds
+    print(f"drop-in, {len(data.X):,} x 384: {fit_seconds:.1f} s, then {rate:,.0f} rows/s.")
 
 
-def leace() -> None:
+def time_leace() -> None:
+    """Time our LEACE beside that of its authors' package, concept-erasure."""
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=100_000)
     X = rng.standard_normal((len(labels), 768), dtype=np.float32)
     X[labels == 1] += 0.1
-    x, eraser = torch.from_numpy(X), erasebench.eraser("leace")
-    slow, theirs = timed(lambda: LeaceEraser.fit(x, torch.from_numpy(labels)), 5)
-    fast, _ = timed(lambda: eraser.fit(X, concept=erasebench.Concept(labels)), 5)
-    gap = np.abs(theirs(x[:1000]).numpy() - eraser.transform(X[:1000])).max()
-    print_ratio("LEACE, 100,000 x 768", slow, fast, f"Outputs differ by at most {gap:.0e}.")
+    x = torch.from_numpy(X)
+    ours = erasebench.eraser("leace")
+    their_seconds, theirs = time_call(
+        lambda: LeaceEraser.fit(x, torch.from_numpy(labels)), repeats=5
+    )
+    our_seconds, _ = time_call(lambda: ours.fit(X, concept=erasebench.Concept(labels)), repeats=5)
+    gap = np.abs(theirs(x[:1000]).numpy() - ours.transform(X[:1000])).max()
+    detail = f"Outputs differ by at most {gap:.0e}."
+    print_ratio("LEACE, 100,000 x 768", their_seconds, our_seconds, detail)
 
 
-class _Words:
-    """300 columns of male and female words: 10,000 rows to fit on, and 2,500 new ones."""
+class GenderedWords:
+    """The first 300 columns of a dataset's male and female words.
+
+    `X`, `labels` and `concept` are 10,000 train rows. Another 2,500 rows are kept for testing.
+    """
 
     def __init__(self, dataset: erasebench.Dataset) -> None:
         data = dataset.load()
-        gendered = np.flatnonzero(data.concepts["gender"].values < 2)  # Neutral words come last.
-        order = np.random.default_rng(0).permutation(gendered)[:12_500]
+        codes = data.concepts["gender"].values
+        gendered_rows = np.flatnonzero(codes < 2)  # Neutral words have the last code.
+        rows = np.random.default_rng(0).permutation(gendered_rows)[:12_500]
         # At the scale that our erasers choose for themselves, so both solve the same problem.
-        self.X, self._new = np.split(standardised(data.X[order, :300]), [10_000])
-        self.labels, self._truth = np.split(data.concepts["gender"].values[order], [10_000])
+        self.X, self._X_test = np.split(standardised(data.X[rows, :300]), [10_000])
+        self.labels, self._test_labels = np.split(codes[rows], [10_000])
         self.concept = erasebench.Concept(self.labels)
-        self.majority = np.bincount(self.labels).max() / len(self.labels)
+        self.majority_share = np.bincount(self.labels).max() / len(self.labels)
 
-    def compare(self, P: Array, ours: Erase) -> str:
-        return f"Plain: {self._quality(lambda rows: rows @ P)}. Ours: {self._quality(ours)}."
+    def compare_quality(self, P: Array, ours: Erase) -> str:
+        """Describe the quality of the baseline's projection `P`, and that of our eraser."""
+        plain_quality = self._describe_quality(lambda rows: rows @ P)
+        return f"Plain: {plain_quality}. Ours: {self._describe_quality(ours)}."
 
-    def _quality(self, erase: Erase) -> str:
+    def _describe_quality(self, erase: Erase) -> str:
+        """Describe a linear probe's accuracy on the erased rows, and their matrix rank."""
         Z = erase(self.X)
         probe = LogisticRegression(max_iter=1000).fit(Z, self.labels)
-        seen, new = probe.score(Z, self.labels), probe.score(erase(self._new), self._truth)
-        rank = np.linalg.matrix_rank(Z, rtol=1e-5)
-        return f"linear probe {seen:.1%} on these rows and {new:.1%} on new ones, rank {rank}"
+        train_accuracy = probe.score(Z, self.labels)
+        test_accuracy = probe.score(erase(self._X_test), self._test_labels)
+        matrix_rank = np.linalg.matrix_rank(Z, rtol=1e-5)
+        return (
+            f"linear probe {train_accuracy:.1%} on train rows and {test_accuracy:.1%} on test "
+            f"rows, matrix rank {matrix_rank}"
+        )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)  # The paper's probe stops at 20 epochs.
-    run_chosen({each.__name__: each for each in (a_k, kram, inlp, leace, rlace, drop_in)})
+    run_benchmarks(
+        {
+            "a_k": time_a_k,
+            "kram": time_kram,
+            "inlp": time_inlp,
+            "leace": time_leace,
+            "rlace": time_rlace,
+            "drop_in": time_drop_in,
+        }
+    )

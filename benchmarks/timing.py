@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""Timing, printing and the command line, which the benchmarks share."""
 
 import statistics
 import sys
@@ -12,8 +12,8 @@ from erasebench.evaluation.machine import environment, limited_threads, warm_up
 T = TypeVar("T")
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """The median seconds, and the last result."""
+def time_call(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+    """Call `work` `repeats` times, and return the median seconds and the last call's result."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -22,19 +22,22 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return statistics.median(seconds), result
 
 
-def print_ratio(work: str, baseline: float, ours: float, detail: str = "") -> None:
-    print(f"{work}: {baseline:.2f} s against our {ours:.2f} s, {baseline / ours:.1f}x. {detail}")
+def print_ratio(title: str, baseline: float, ours: float, detail: str = "") -> None:
+    """Print the baseline's seconds, our seconds, and how many times faster we are."""
+    print(f"{title}: {baseline:.2f} s against our {ours:.2f} s, {baseline / ours:.1f}x. {detail}")
 
 
-def run_chosen(benchmarks: Mapping[str, Callable[[], None]]) -> None:
-    """Those named on the command line, or all, on one thread."""
-    for name in sys.argv[1:]:
+def run_benchmarks(benchmarks: Mapping[str, Callable[[], None]]) -> None:
+    """Run the benchmarks that the command line names, or else all of them, on one thread."""
+    names = sys.argv[1:] or list(benchmarks)
+    for name in names:
         if name not in benchmarks:
             sys.exit(unknown_name("benchmark", name, benchmarks))
+
     machine = environment("cpu", 1)
     print(f"{machine['processor']}, {machine['cores']} cores; {machine['versions']}")
     warm_up()
-    for name in sys.argv[1:] or benchmarks:
+    for name in names:
         with limited_threads(1):
             benchmarks[name]()
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""`pip install`, with every requirement of the package held at the lowest version that it allows.
+"""Run `pip install`, with each requirement of the package held at its lowest allowed version.
 
 The tox environment `lowest` installs with this, to show that those versions work.
 """

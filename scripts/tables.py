@@ -13,19 +13,21 @@ from erasebench.workflows.publishing import board_of, publish, read_parts
 
 
 def write_studies(source: Path, out: Path) -> None:
-    text = ""
-    with TemporaryDirectory() as work:
+    """Draw a figure for each study whose measurements lie in `source`, and a page of them all."""
+    page = ""
+    with TemporaryDirectory() as scratch:
         for file in sorted(source.glob(f"*{measurements.ENDING}")):
             name = file.name.removesuffix(measurements.ENDING)
-            command = ["study", name, "--from", str(file), "--out", work]
+            command = ["study", name, "--from", str(file), "--out", scratch]
             with redirect_stderr(io.StringIO()) as messages:
                 status = main(command, standalone_mode=False)
             if status:
                 sys.exit(messages.getvalue())
-            table, figure = (Path(work, "studies", f"{name}.{e}") for e in ("md", "svg"))
-            text += f"{table.read_text('utf-8')}\n![{name}]({figure.name})\n\n"
+            table = Path(scratch, "studies", f"{name}.md")
+            figure = Path(scratch, "studies", f"{name}.svg")
+            page += f"{table.read_text('utf-8')}\n![{name}]({figure.name})\n\n"
             updated(out / figure.name, figure.read_text("utf-8"))
-    updated(out / "README.md", text)
+    updated(out / "README.md", page)
 
 
 if __name__ == "__main__":

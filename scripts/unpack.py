@@ -8,6 +8,7 @@ from erasebench.results.store import Store
 
 
 def unpack(folder: Path, out: Path) -> None:
+    """Write each result in the folder's pack to a file in `out`, unless that file exists."""
     store = Store(out)
     for result in read_results(folder.glob(f"results{ENDING}")):
         if not store.path_of(result).exists():

@@ -1,1 +1,1 @@
-"""Each method as its published recipe has it, with nothing done for speed."""
+"""Baselines that follow each method's published recipe, with nothing done for speed."""

@@ -1,4 +1,4 @@
-"""A_k with a k-d tree and Python sets."""
+"""The KRaM paper's metric A_k, computed with a k-d tree and Python sets."""
 
 from sklearn.neighbors import KDTree
 
@@ -6,9 +6,11 @@ from erasebench_plugins.types import Array
 
 
 def alignment(X: Array, Z: Array, k: int) -> float:
-    before, after = (KDTree(each).query(each, k + 1, return_distance=False) for each in (X, Z))
-    shared = [
-        len(set(old[1:]) & set(new[1:]))  # The nearest is the row itself.
-        for old, new in zip(before, after, strict=True)
+    """Return the mean share of a row's k nearest neighbours in `X` that it also has in `Z`."""
+    neighbours_in_x = KDTree(X).query(X, k + 1, return_distance=False)
+    neighbours_in_z = KDTree(Z).query(Z, k + 1, return_distance=False)
+    shared_counts = [
+        len(set(before[1:]) & set(after[1:]))  # The nearest is the row itself.
+        for before, after in zip(neighbours_in_x, neighbours_in_z, strict=True)
     ]
-    return sum(shared) / (len(X) * k)
+    return sum(shared_counts) / (len(X) * k)

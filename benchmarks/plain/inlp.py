@@ -8,7 +8,9 @@ from erasebench_plugins.types import Array
 
 
 def projection(X: Array, labels: Array, rounds: int) -> Array:
-    P = identity = np.eye(X.shape[1])
+    """Return the matrix that projects out the weights of one linear classifier per round."""
+    identity = np.eye(X.shape[1])
+    P = identity
     weights = []
     for _ in range(rounds):
         weights.append(LinearSVC(C=1.0).fit(X @ P, labels).coef_)

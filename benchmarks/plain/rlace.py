@@ -1,6 +1,11 @@
-"""RLACE of rank 1 for two classes, with all of Q decomposed in each step (Ravfogel et al. 2022)."""
+"""RLACE for two classes, which removes one direction (Ravfogel et al. 2022).
+
+It is a game between a linear classifier and a matrix Q. The classifier sees x(I − Q), and Q is
+trained to raise its loss. This version decomposes all of Q in each step.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,44 +15,75 @@ from torch import Tensor, nn
 
 from erasebench_plugins.types import Array
 
-_BATCH_SIZE, _STEPS_BETWEEN_CHECKS = 128, 1000
+_BATCH_SIZE = 128
+_STEPS_BETWEEN_CHECKS = 1000
+_BISECTIONS = 25
 
 
-def best_so_far(X: Array, labels: Array, steps: int) -> Iterator[tuple[int, Array, float]]:
-    """At each check: the step, the best projection, and a new classifier's accuracy after it."""
-    x, y = torch.tensor(X, dtype=torch.float32), torch.tensor(labels, dtype=torch.float32)
-    identity, classifier = torch.eye(X.shape[1]), nn.Linear(X.shape[1], 1)
-    Q = (0.1 * torch.randn(X.shape[1], X.shape[1])).requires_grad_()
-    remover = torch.optim.SGD([Q], 0.005, weight_decay=1e-4)
-    predictor = torch.optim.SGD(classifier.parameters(), 0.005, weight_decay=1e-4)
+class Progress(NamedTuple):
+    """The best projection so far, and the accuracy of a classifier that is trained after it."""
 
-    def play(player: torch.optim.Optimizer, sign: int) -> None:
+    steps_taken: int
+    projection: Array
+    accuracy: float
+
+
+def train(X: Array, labels: Array, steps: int) -> Iterator[Progress]:
+    """Play the game, and yield the best projection so far after every 1,000 steps.
+
+    The best projection is the one that leaves a newly trained classifier with the highest loss.
+    """
+    width = X.shape[1]
+    x = torch.tensor(X, dtype=torch.float32)
+    y = torch.tensor(labels, dtype=torch.float32)
+    identity = torch.eye(width)
+    classifier = nn.Linear(width, 1)
+    Q = (0.1 * torch.randn(width, width)).requires_grad_()
+    q_optimiser = torch.optim.SGD([Q], 0.005, weight_decay=1e-4)
+    classifier_optimiser = torch.optim.SGD(classifier.parameters(), 0.005, weight_decay=1e-4)
+
+    def take_step(optimiser: torch.optim.Optimizer, sign: int) -> None:
+        """Lower the classifier's loss on a random batch if `sign` is 1, or raise it if −1."""
         rows = torch.randint(len(x), (_BATCH_SIZE,))
         logits = classifier(x[rows] @ (identity - Q))[:, 0]
-        player.zero_grad()
-        torch.autograd.backward(
-            sign * nn.functional.binary_cross_entropy_with_logits(logits, y[rows])
-        )
-        player.step()
+        optimiser.zero_grad()
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, y[rows])
+        torch.autograd.backward(sign * loss)
+        optimiser.step()
 
-    best = (-np.inf, np.eye(X.shape[1]), 1.0)
+    best_loss = -np.inf
+    best_projection = np.eye(width)
+    best_accuracy = 1.0
     for step in range(1, steps + 1):
-        play(remover, -1)
+        take_step(q_optimiser, -1)
         with torch.no_grad():
-            values, vectors = torch.linalg.eigh((Q + Q.T) / 2)
-            Q.copy_(vectors * _summing_to_one(values) @ vectors.T)
-        play(predictor, 1)
+            eigenvalues, eigenvectors = torch.linalg.eigh((Q + Q.T) / 2)
+            Q.copy_(eigenvectors * _project_onto_simplex(eigenvalues) @ eigenvectors.T)
+        take_step(classifier_optimiser, 1)
+
         if step % _STEPS_BETWEEN_CHECKS == 0:
-            P = (identity - torch.outer(vectors[:, -1], vectors[:, -1])).double().numpy()
-            fresh = LogisticRegression(max_iter=1000).fit(X @ P, labels)
-            if (loss := log_loss(labels, fresh.predict_proba(X @ P))) > best[0]:
-                best = (loss, P, fresh.score(X @ P, labels))
-            yield step, *best[1:]
+            direction = eigenvectors[:, -1]
+            P = (identity - torch.outer(direction, direction)).double().numpy()
+            probe = LogisticRegression(max_iter=1000).fit(X @ P, labels)
+            probe_loss = log_loss(labels, probe.predict_proba(X @ P))
+            if probe_loss > best_loss:
+                best_loss = probe_loss
+                best_projection = P
+                best_accuracy = probe.score(X @ P, labels)
+            yield Progress(step, best_projection, best_accuracy)
 
 
-def _summing_to_one(values: Tensor) -> Tensor:
-    low, high = float(values.min()) - 1, float(values.max())
-    for _ in range(25):
+def _project_onto_simplex(values: Tensor) -> Tensor:
+    """Return the values, shifted and clipped to [0, 1] so that they sum to 1.
+
+    The shift is found by bisection.
+    """
+    low = float(values.min()) - 1
+    high = float(values.max())
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if (values - middle).clamp(0, 1).sum() > 1 else (low, middle)
+        if (values - middle).clamp(0, 1).sum() > 1:
+            low = middle
+        else:
+            high = middle
     return (values - (low + high) / 2).clamp(0, 1)

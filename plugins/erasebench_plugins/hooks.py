@@ -1,4 +1,4 @@
-"""Offers every built-in through the same hooks as any other plugin."""
+"""The lists of all built-ins, which erasebench gets through the same hooks as any plugin's."""
 
 from pathlib import Path
 
@@ -111,6 +111,7 @@ from erasebench_plugins.studies.umap_view import UMAPView
 
 @erasebench.hookimpl
 def erasebench_erasers() -> list[type[erasebench.Eraser]]:
+    """Return the built-in erasers."""
     return [
         Original,
         Random,
@@ -160,6 +161,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
 
 @erasebench.hookimpl
 def erasebench_datasets() -> list[type[erasebench.Dataset]]:
+    """Return the built-in datasets."""
     return [
         MiniLMWords,
         Glove50d,
@@ -198,6 +200,7 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
 
 @erasebench.hookimpl
 def erasebench_metrics() -> list[type[erasebench.Metric]]:
+    """Return the built-in metrics."""
     return [
         Leakage,
         LinearLeakage,
@@ -233,20 +236,24 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
 
 @erasebench.hookimpl
 def erasebench_attackers() -> list[type[erasebench.Attacker]]:
+    """Return the built-in attackers."""
     return [Linear, Quadratic, Kernel, Neighbours, Vote, Trees, MLP, Boosting, Forest, Lookup]
 
 
 @erasebench.hookimpl
 def erasebench_finders() -> list[type[erasebench.Finder]]:
+    """Return the built-in finders."""
     return [CAV, CBM, BiasSubspace, Nonlinear, AdaptedSubspace]
 
 
 @erasebench.hookimpl
 def erasebench_suites() -> list[Path]:
+    """Return the paths of the built-in suite files."""
     return sorted((Path(__file__).parent / "suites").glob("*.yaml"))
 
 
 @erasebench.hookimpl
 def erasebench_studies() -> list[type[erasebench.Study] | Path]:
+    """Return the built-in studies: classes, and the paths of suite files that have a grid."""
     grids = sorted((Path(__file__).parent / "studies").glob("*.yaml"))
     return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, Layers, Scrubbing, *grids]

@@ -1,4 +1,4 @@
-"""A dataset that needs no download."""
+"""An example of a dataset, which needs no download."""
 
 from typing import ClassVar
 
@@ -18,6 +18,7 @@ class DigitsParity(erasebench.Dataset):
     citation = "Alpaydin and Kaynak 1998."
 
     def load(self) -> erasebench.Data:
+        """Return the pixels, scaled to lie between 0 and 1, with the concept and the task."""
         pixels, digits = load_digits(return_X_y=True)
-        parity = np.where(digits % 2, "odd", "even")
+        parity = np.where(digits % 2 == 1, "odd", "even")
         return erasebench.Data(pixels / 16, {"parity": parity}, task=digits > 4)

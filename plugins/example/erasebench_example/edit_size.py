@@ -1,4 +1,4 @@
-"""A metric with an interval."""
+"""An example of a metric, which comes with a confidence interval."""
 
 import numpy as np
 
@@ -12,7 +12,9 @@ class EditSize(erasebench.Metric):
     higher_is_better = False
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        X, Z = evaluation.test.X, evaluation.test.Z
+        """Return the metric on the test rows, with bootstrap draws for its interval."""
+        X = evaluation.test.X
+        Z = evaluation.test.Z
         variance = X.var(axis=0).sum()
         if X.shape != Z.shape or variance == 0:
             raise erasebench.Undefined("The output has another width, or the rows do not vary.")

@@ -1,4 +1,4 @@
-"""An eraser whose fitted state is two scikit-learn models."""
+"""An example of an eraser, whose fitted state is two scikit-learn models."""
 
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ class Residual(erasebench.Eraser):
     """Predict the concept from the row, and subtract what that prediction explains of the row.
 
     Args:
-        penalty: of the ridge regression that predicts the concept.
+        penalty: the L2 penalty of the ridge regression that predicts the concept.
     """
 
     name = "residual"
@@ -23,15 +23,20 @@ class Residual(erasebench.Eraser):
         self.penalty = penalty
 
     def fit(self, X: NDArray[Any], y: Any = None, *, concept: erasebench.Concept) -> Self:
+        """Fit `reader_`, which predicts the concept, and `writer_`, which maps that to rows."""
         labels = concept.values
         if concept.kind == "categorical":
+            # One column for each class but the first, which the others imply.
             labels = labels[:, None] == np.unique(labels)[1:]
         self.reader_ = Ridge(self.penalty).fit(X.astype(float), labels.astype(float))
-        self.writer_ = LinearRegression().fit(self._read(X), X - X.mean(axis=0))
+        self.writer_ = LinearRegression().fit(self._predict_concept(X), X - X.mean(axis=0))
         return self
 
     def transform(self, X: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(X - self.writer_.predict(self._read(X)), X.dtype)
+        """Return the rows, less the part that their predicted concept explains."""
+        explained = self.writer_.predict(self._predict_concept(X))
+        return np.asarray(X - explained, X.dtype)
 
-    def _read(self, X: NDArray[Any]) -> Any:
-        return self.reader_.predict(X).reshape(len(X), -1)
+    def _predict_concept(self, X: NDArray[Any]) -> NDArray[Any]:
+        """Return the predicted concept as a matrix, even if it has only one column."""
+        return np.reshape(self.reader_.predict(X), (len(X), -1))
