@@ -15,7 +15,8 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError
 from erasebench.log import log
 from erasebench.scrubbing.architecture import evaluation_mode, is_causal
-from erasebench.scrubbing.corpus import Corpus, Examples, Labels, Tokenizer
+from erasebench.scrubbing.corpus import Corpus, Examples, Tokenizer
+from erasebench.scrubbing.labels import Labels
 from erasebench.scrubbing.layouts import find_layouts
 from erasebench.scrubbing.scrubber import FittedSite, Scrubber
 from erasebench.scrubbing.self_check import check_hooks
@@ -141,7 +142,8 @@ def _choose_eraser(eraser: str | Eraser | None) -> Eraser:
 def _fit_copy(unfitted: Eraser, states: LabelledStates) -> Eraser:
     """Return a copy of the eraser that is fitted on the hidden states."""
     eraser: Eraser = clone(unfitted)
-    eraser.evens_scales = False  # A model's columns share one unit, so they need no rescaling.
+    # A model's columns share one unit, so they need no rescaling.
+    eraser.evens_scales = False  # type: ignore[misc]
     eraser.fit(states.X, concept=states.concept)
     return eraser
 

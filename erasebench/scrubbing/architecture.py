@@ -1,98 +1,133 @@
-"""What sort of model this is, and which of its modules are called with a text's tokens."""
+"""Find out what sort of model a torch module is, and which of its parts are given the tokens.
+
+Models of the libraries `transformers` and `peft` are recognised by their attributes, so that
+neither library has to be installed.
+"""
 
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import nn
 
-from erasebench.scrubbing.eager import running_eagerly
+from erasebench.scrubbing.eager import eager_mode
 
 
 def is_causal(model: nn.Module) -> bool:
+    """Return whether the model is a decoder alone, whose tokens see only the ones before them."""
     if is_encoder_decoder(model):
         return False
     return any(
-        generates(module) or getattr(module, "is_causal", False) is True
+        can_generate(module) or getattr(module, "is_causal", False) is True
         for module in model.modules()
     )
 
 
 def is_encoder_decoder(model: nn.Module) -> bool:
-    """The configuration alone does not tell, since an encoder shares that of its whole model."""
-    return any(
-        getattr(getattr(module, "config", None), "is_encoder_decoder", False)
-        and _takes(module, "decoder_input_ids")
-        for module in model.modules()
-    )
+    """Return whether the model has both an encoder and a decoder, as T5 does.
+
+    The configuration alone does not tell, since an encoder shares that of its whole model.
+    """
+    for module in model.modules():
+        config = getattr(module, "config", None)
+        if getattr(config, "is_encoder_decoder", False) and _accepts(module, "decoder_input_ids"):
+            return True
+    return False
 
 
-def language_model_in(model: nn.Module) -> Any:
-    """Return the model of transformers that this one is or holds, or None if it reads no text."""
-    readers = [
+def can_generate(module: nn.Module) -> bool:
+    """Return whether the module is a model of `transformers` that can generate text."""
+    method = getattr(module, "can_generate", None)
+    return method is not None and bool(method())
+
+
+def find_language_model(model: nn.Module) -> nn.Module | None:
+    """Return the `transformers` model that reads tokens, which is `model` or a module inside it.
+
+    One that can generate is preferred. Return None if there is none.
+    """
+    candidates = [
         module
         for module in model.modules()
         if getattr(module, "main_input_name", None) == "input_ids"
     ]
-    return next(filter(generates, readers), readers[0] if readers else None)
+    for candidate in candidates:
+        if can_generate(candidate):
+            return candidate
+    return candidates[0] if candidates else None
 
 
-def entries(model: nn.Module, name: str) -> list[nn.Module]:
-    """Return the modules at which a pass through the named one may begin, outermost first.
+def find_entry_modules(model: nn.Module, name: str) -> list[nn.Module]:
+    """Return the modules at which a forward pass through the named one may begin, outermost first.
 
+    These are the model itself, and the modules on the way down that are given whole texts.
     Wrappers such as LoRA's bypass the outer ones' hooks, and prompt tuning adds tokens on the way
-    in. So the innermost that runs knows best what the states are.
+    in. So the innermost one that runs knows best which tokens the hidden states belong to.
     """
-    inner = _path(model, name)[1:]
-    return [model, *(part for part in inner if _takes(part, "attention_mask", "inputs_embeds"))]
+    entry_modules = [model]
+    for module in _modules_on_path(model, name)[1:]:
+        if _accepts(module, "attention_mask", "inputs_embeds"):
+            entry_modules.append(module)
+    return entry_modules
 
 
-def reads_no_text(model: nn.Module, name: str) -> bool:
-    """Tell whether the named module is in a language model's part for images or sound."""
-    inputs = [getattr(part, "main_input_name", None) for part in _path(model, name)]
-    stated = [given for given in inputs if given]
-    return bool(stated) and stated[0] == "input_ids" and stated[-1] != "input_ids"
+def is_in_non_text_part(model: nn.Module, name: str) -> bool:
+    """Return whether the named module lies in a language model's part for images or sound."""
+    input_names = [
+        module.main_input_name
+        for module in _modules_on_path(model, name)
+        if getattr(module, "main_input_name", None)
+    ]
+    if not input_names:
+        return False
+    return bool(input_names[0] == "input_ids" and input_names[-1] != "input_ids")
 
 
-def virtual_tokens(model: nn.Module) -> int:
+def count_virtual_tokens(model: nn.Module) -> int:
     """Return how many learned tokens prompt tuning puts before each text."""
     config = getattr(model, "active_peft_config", None)
     return getattr(config, "num_virtual_tokens", None) or 0
 
 
 def input_device(model: nn.Module) -> torch.device:
-    """An offloaded weight has no device, and its layer fetches the input from anywhere."""
-    devices = (weight.device for weight in model.parameters() if not weight.is_meta)
-    return next(devices, torch.device("cpu"))
+    """Return the device to put the model's inputs on: that of its first weight, or else the CPU.
+
+    An offloaded weight does not count. It has no device, and its layer takes input from any.
+    """
+    for weight in model.parameters():
+        if not weight.is_meta:
+            return weight.device
+    return torch.device("cpu")
 
 
 @contextmanager
 def evaluation_mode(model: nn.Module) -> Iterator[None]:
-    """Within the block, the model runs without dropout or gradients."""
-    modes = {module: module.training for module in model.modules()}
+    """Run the model without dropout, gradients or compiled code until the block ends."""
+    was_training = {module: module.training for module in model.modules()}
     try:
         model.eval()
-        with torch.no_grad(), running_eagerly(model):
+        with torch.no_grad(), eager_mode(model):
             yield
     finally:
-        for module, mode in modes.items():
-            module.training = mode
+        # Some modules do more in `eval` than set a flag, such as merging an adapter into their
+        # weights. Only `train` undoes that.
+        if was_training[model]:
+            model.train()
+        for module, training in was_training.items():
+            module.training = training
 
 
-def generates(module: nn.Module) -> bool:
-    return bool(getattr(module, "can_generate", bool)())
-
-
-def _takes(module: nn.Module, *arguments: str) -> bool:
+def _accepts(module: nn.Module, *argument_names: str) -> bool:
+    """Return whether the module's `forward` has a parameter of each of these names."""
     try:
         parameters = inspect.signature(module.forward).parameters
     except ValueError:  # TorchScript has no signatures.
         return False
-    return all(argument in parameters for argument in arguments)
+    return all(name in parameters for name in argument_names)
 
 
-def _path(model: nn.Module, name: str) -> list[nn.Module]:
+def _modules_on_path(model: nn.Module, name: str) -> list[nn.Module]:
+    """Return the model, each module that contains the named one, and last the named one itself."""
     parts = name.split(".")
     return [model.get_submodule(".".join(parts[:depth])) for depth in range(len(parts) + 1)]

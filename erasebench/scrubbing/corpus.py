@@ -1,8 +1,9 @@
-"""A user's texts or tensors as batches for a model, with the positions that have a label."""
+"""Turn a user's texts into batches for a model, and find the positions that have a label.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from numbers import Integral
+A model without a tokenizer gets tensors in place of texts. They are called texts here too.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,204 +11,232 @@ import torch
 from torch import Tensor, nn
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import Concept, as_concept
 from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.scrubbing.architecture import input_device, is_encoder_decoder
+from erasebench.scrubbing.labels import Labels, Span, read_labels, require_span_within
 
-_TOKENS_IF_UNSTATED = 512
-Span = tuple[int, int, Any]
-Tokenizer = Any
-Examples = Any
-Labels = Any
-
-
-class Batch(NamedTuple):
-    #: The model's arguments.
-    positional: tuple[Tensor, ...]
-    named: dict[str, Tensor]
-    #: The numbers of its texts, and of their tokens if they have been tokenised.
-    texts: list[int]
-    lengths: list[int] | None
-    #: For each text that has spans: the positions that they label, and the numbers of the labels.
-    spans: dict[int, tuple[list[int], list[int]]]
+#: A tokenizer of `transformers`, or a function that is called in the same way.
+Tokenizer = Callable[..., Mapping[str, Any]]
+#: Texts; or tensors or arrays, which may be stacked into one.
+Examples = Collection[Any] | Tensor
+# The most tokens that are read of a text, if the model states no limit.
+_DEFAULT_TOKEN_LIMIT = 512
 
 
-@dataclass
+class LabelledPositions(NamedTuple):
+    """The positions in one text that have a label."""
+
+    positions: Array
+    #: For each position, the index of its label among all labels of the corpus.
+    label_indices: Array
+
+
+class CorpusBatch(NamedTuple):
+    """Several texts, ready for the call `model(*args, **kwargs)`."""
+
+    args: tuple[Tensor, ...]
+    kwargs: dict[str, Tensor]
+    #: The number of each text in the corpus.
+    text_numbers: list[int]
+    #: How many tokens each text has before it is padded. None if the texts are tensors.
+    token_counts: list[int] | None
+    #: The positions that spans label, for each text that has spans, by the text's number.
+    span_positions: dict[int, LabelledPositions]
+
+
 class Corpus:
-    model: nn.Module
-    tokenizer: Any
-    texts: Any
-    labels: Any
-    batch_size: int
-    max_length: int | None
-    #: A span labels all its tokens, and not just its last.
-    every_token: bool
-    _warned: bool = False
+    """Labelled texts for one model. Iterating over the corpus gives its batches.
 
-    def __post_init__(self) -> None:
-        is_indexed = self.tokenizer is not None or hasattr(self.texts, "__getitem__")
-        if isinstance(self.texts, str) or not (hasattr(self.texts, "__len__") and is_indexed):
-            raise InputError("Give a list of texts, or with no tokenizer a tensor of examples.")
-        if not (self.tokenizer is None or callable(self.tokenizer)):
-            raise InputError(f"Give the loaded tokenizer, not {self.tokenizer!r}.")
-        if is_encoder_decoder(self.model):
+    Args:
+        tokenizer: None if the texts are tensors.
+        labels: an entry for each text: a label, or a list of spans `(start, end, label)`.
+        max_length: the most tokens to read of a text, or None for the model's own limit.
+        every_token: whether a span labels all its tokens, and not just its last.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        tokenizer: Tokenizer | None,
+        texts: Examples,
+        labels: Labels,
+        *,
+        batch_size: int,
+        max_length: int | None,
+        every_token: bool,
+    ) -> None:
+        if not (tokenizer is None or callable(tokenizer)):
+            raise InputError(f"Give the loaded tokenizer, not {tokenizer!r}.")
+        if is_encoder_decoder(model):
             raise InputError("This model has an encoder and a decoder. Give model.get_encoder().")
-        if not (isinstance(self.batch_size, Integral) and self.batch_size > 0):
-            raise InputError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
-        if self.tokenizer is not None:
-            self.texts = [*self.texts]
-        for number, example in enumerate(self.texts):
-            is_text = isinstance(example, str)
-            if is_text != (self.tokenizer is not None):
-                raise InputError(
-                    "Give either texts and their tokenizer, or tensors and None for it. Example "
-                    f"{number} (from 0) is {'a' if is_text else 'no'} text."
-                )
-        if not hasattr(self.labels, "__len__") or len(self.labels) != len(self.texts):
-            raise InputError(
-                f"There are {len(self.texts):,} texts, and concept must have an entry for each: a "
-                "label, or a list of (start, end, label)."
-            )
-        if len(self.texts) == 0:
-            raise InputError("There are no texts. Give some, with their labels.")
-        self._read_labels()
+        if not (isinstance(batch_size, int | np.integer) and batch_size > 0):
+            raise InputError(f"batch_size must be a whole number from 1, not {batch_size!r}.")
+        self.model = model
+        self.batch_size = batch_size
+        self._tokenizer = tokenizer
+        self._max_length = max_length
+        self._every_token = every_token
+        self._has_warned_of_cut = False
+        self._texts = _read_texts(texts, has_tokenizer=tokenizer is not None)
+        self.labels = read_labels(labels, len(self._texts))
+        self._check_spans()
 
-    def _read_labels(self) -> None:
-        """`concept` gets every label. Those of a text begin at its place in `starts`."""
-        is_plain = isinstance(self.labels, Concept | Tensor) or hasattr(self.labels, "columns")
-        entries = [] if is_plain else [*self.labels]
-        self._spans: dict[int, list[Span]] = {
-            number: entry for number, entry in enumerate(entries) if _are_spans(entry)
-        }
-        lists = [entry for entry in entries if isinstance(entry, list | tuple)]
-        if len({len(entry) for entry in lists if not _are_spans(entry)}) > 1:
-            raise InputError(
-                "The lists of labels differ in length, so they are no vectors. To label tokens, "
-                "give (start, end, label) for each."
-            )
-        if not self._spans:
-            self.concept, self.starts = as_concept(self.labels), np.arange(len(self.texts))
-            return
-        by_text = [
-            [span[2] for span in entry] if number in self._spans else [entry]
-            for number, entry in enumerate(entries)
-        ]
-        self.concept = Concept([label for labels in by_text for label in labels])
-        self.starts = np.cumsum([0, *map(len, by_text)])
-        for number, spans in self._spans.items():
+    def __iter__(self) -> Iterator[CorpusBatch]:
+        numbers = list(range(len(self._texts)))
+        if self._tokenizer is not None:  # Texts of similar length need little padding.
+            numbers.sort(key=lambda number: -len(self._texts[number]))
+        for start in range(0, len(numbers), self.batch_size):
+            yield self._make_batch(numbers[start : start + self.batch_size])
+
+    def trial_batch(self, n_copies: int) -> CorpusBatch:
+        """Return a batch that holds so many copies of the longest text, or of the first tensor."""
+        number = 0
+        if self._tokenizer is not None:
+            number = max(range(len(self._texts)), key=lambda number: len(self._texts[number]))
+        return self._make_batch([number] * n_copies)
+
+    def _check_spans(self) -> None:
+        """Raise unless every span lies within its text, and can be matched with tokens."""
+        for number, spans in self.labels.spans.items():
+            text = self._texts[number]
             # A tensor's positions may lie along any axis. The states will tell how many there are.
-            text = self.texts[number]
-            size = len(text) if isinstance(text, str) else max(np.shape(text))
-            for start, end, _ in spans:
-                are_whole = isinstance(start, Integral) and isinstance(end, Integral)
-                if not (are_whole and start < end):
-                    raise InputError(
-                        f"The span ({start}, {end}) of text {number} (from 0) must be two whole "
-                        "numbers, the smaller first, as for text[start:end]."
-                    )
-                if start < 0 or end > size:
-                    raise InputError(
-                        f"The span ({start}, {end}) is not within text {number} (from 0), whose "
-                        f"length is {size}. Give start and end as for text[start:end]."
-                    )
-        if self.tokenizer is not None and not getattr(self.tokenizer, "is_fast", False):
+            length = len(text) if isinstance(text, str) else max(np.shape(text))
+            for span in spans:
+                require_span_within(span, number, length)
+        needs_offsets = bool(self.labels.spans) and self._tokenizer is not None
+        if needs_offsets and not getattr(self._tokenizer, "is_fast", False):
             raise InputError(
                 "This tokenizer gives no offsets, so spans cannot be matched with its tokens. Load "
                 "a fast one, as AutoTokenizer does, or give one label for each text."
             )
 
-    def __iter__(self) -> Iterator[Batch]:
-        """Texts go by length, so that batches need little padding."""
-        numbers = [*range(len(self.texts))]
-        if self.tokenizer is not None:
-            numbers.sort(key=lambda number: -len(self.texts[number]))
-        for start in range(0, len(numbers), self.batch_size):
-            part = numbers[start : start + self.batch_size]
-            yield self._of_tensors(part) if self.tokenizer is None else self._of_texts(part)
+    def _make_batch(self, numbers: list[int]) -> CorpusBatch:
+        """Return the batch of the texts with these numbers."""
+        if self._tokenizer is None:
+            return self._stack_tensors(numbers)
+        return self._tokenize_texts(numbers, self._tokenizer)
 
-    def copies(self, count: int) -> Batch:
-        """Return a batch that holds the longest text, or the first tensor, that many times."""
-        if self.tokenizer is None:
-            return self._of_tensors([0] * count)
-        longest = max(range(len(self.texts)), key=lambda number: len(self.texts[number]))
-        return self._of_texts([longest] * count)
-
-    def _moved(self, tensor: Tensor) -> Tensor:
-        like = next(self.model.parameters(), tensor)
-        return tensor.to(
-            input_device(self.model), like.dtype if tensor.is_floating_point() else None
-        )
-
-    def _of_tensors(self, numbers: list[int]) -> Batch:
-        examples = [torch.as_tensor(self.texts[number]) for number in numbers]
+    def _stack_tensors(self, numbers: list[int]) -> CorpusBatch:
+        """Return a batch in which the tensors with these numbers are the model's one argument."""
+        examples = [torch.as_tensor(self._texts[number]) for number in numbers]
         if len({example.shape for example in examples}) > 1:
             raise InputError("The examples differ in shape. Pad them, or give batch_size=1.")
-        spans = {
-            number: self._labelled(number, [[*range(a, b)] for a, b, _ in self._spans[number]])
-            for number in numbers
-            if number in self._spans
-        }
-        return Batch((self._moved(torch.stack(examples)),), {}, numbers, None, spans)
+        span_positions = {}
+        for number in numbers:
+            if number in self.labels.spans:
+                covered = [list(range(start, end)) for start, end in self.labels.spans[number]]
+                span_positions[number] = self._label_positions(number, covered)
+        args = (self._move_to_model(torch.stack(examples)),)
+        return CorpusBatch(args, {}, numbers, None, span_positions)
 
-    def _of_texts(self, numbers: list[int]) -> Batch:
-        """Padded here, on the right, since many tokenizers have no token for it."""
-        texts, limit = [self.texts[number] for number in numbers], self._limit()
-        options = {"return_offsets_mapping": True} if self._spans else {}
-        encoded = self.tokenizer(texts, truncation=True, max_length=limit, **options)
-        lengths, spans = [*map(len, encoded["input_ids"])], {}
-        for place, number in enumerate(numbers):
-            is_full = lengths[place] >= limit
-            if number in self._spans:
-                offsets = np.reshape(encoded["offset_mapping"][place], (-1, 2))
-                found = [
-                    self._tokens(number, span, offsets, is_full) for span in self._spans[number]
+    def _tokenize_texts(self, numbers: list[int], tokenizer: Tokenizer) -> CorpusBatch:
+        """Return a batch with the token ids and the attention mask of these texts."""
+        texts = [self._texts[number] for number in numbers]
+        limit = self._token_limit()
+        options = {"return_offsets_mapping": True} if self.labels.spans else {}
+        encoded = tokenizer(texts, truncation=True, max_length=limit, **options)
+        token_counts = [len(ids) for ids in encoded["input_ids"]]
+
+        span_positions = {}
+        for row, number in enumerate(numbers):
+            may_be_cut = token_counts[row] >= limit
+            if number in self.labels.spans:
+                offsets = np.reshape(encoded["offset_mapping"][row], (-1, 2))
+                covered = [
+                    _find_span_tokens(span, texts[row], number, offsets, may_be_cut=may_be_cut)
+                    for span in self.labels.spans[number]
                 ]
-                spans[number] = self._labelled(number, found)
-            elif is_full and not self._warned:
-                self._warned = True
+                span_positions[number] = self._label_positions(number, covered)
+            elif may_be_cut and not self._has_warned_of_cut:
+                self._has_warned_of_cut = True
                 warn(f"Text {number} (from 0), and perhaps others, are cut to {limit} tokens.")
-        width, filler = max(*lengths, 1), getattr(self.tokenizer, "pad_token_id", None) or 0
-        ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in encoded["input_ids"]])
-        mask = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
-        named = {"input_ids": self._moved(ids), "attention_mask": self._moved(mask)}
-        return Batch((), named, numbers, lengths, spans)
 
-    def _limit(self) -> int:
+        # The padding is done here, on the right, since many tokenizers have no token for it.
+        width = max(*token_counts, 1)
+        pad_token = getattr(tokenizer, "pad_token_id", None) or 0
+        padded = [list(ids) + [pad_token] * (width - len(ids)) for ids in encoded["input_ids"]]
+        attention_mask = (torch.arange(width) < torch.tensor(token_counts)[:, None]).long()
+        kwargs = {
+            "input_ids": self._move_to_model(torch.tensor(padded)),
+            "attention_mask": self._move_to_model(attention_mask),
+        }
+        return CorpusBatch((), kwargs, numbers, token_counts, span_positions)
+
+    def _token_limit(self) -> int:
+        """Return the most tokens to read of a text: `max_length`, or what the model can take."""
+        if self._max_length:
+            return self._max_length
         config = getattr(self.model, "config", None)
-        positions = getattr(config, "max_position_embeddings", None) or _TOKENS_IF_UNSTATED
-        return self.max_length or min(
-            getattr(self.tokenizer, "model_max_length", positions), positions
-        )
+        model_limit: int = getattr(config, "max_position_embeddings", None) or _DEFAULT_TOKEN_LIMIT
+        return min(getattr(self._tokenizer, "model_max_length", model_limit), model_limit)
 
-    def _tokens(self, number: int, span: Span, offsets: Array, is_full: bool) -> list[int]:
-        (start, end, _), (starts, ends) = span, offsets.T
-        text, what = (
-            self.texts[number],
-            f"The span ({span[0]}, {span[1]}) of text {number} (from 0)",
-        )
-        seen = starts[starts < ends].min(initial=len(text)), ends.max(initial=0)
-        if is_full and (text[start : seen[0]].strip() or text[max(seen[1], start) : end].strip()):
+    def _label_positions(self, number: int, covered: list[list[int]]) -> LabelledPositions:
+        """Give each span's label to the last position that it covers, or to all of them.
+
+        `covered` has the positions of each span of the text with this number.
+        """
+        positions = []
+        label_indices = []
+        first_label = self.labels.first_label[number]
+        for label_index, span_positions in enumerate(covered, start=first_label):
+            labelled = span_positions if self._every_token else span_positions[-1:]
+            positions += labelled
+            label_indices += [label_index] * len(labelled)
+        return LabelledPositions(np.array(positions, int), np.array(label_indices, int))
+
+    def _move_to_model(self, tensor: Tensor) -> Tensor:
+        """Return the tensor on the model's device, and if it holds floats in the model's dtype."""
+        dtype = None
+        if tensor.is_floating_point():
+            dtype = next(self.model.parameters(), tensor).dtype
+        return tensor.to(input_device(self.model), dtype)
+
+
+def _read_texts(texts: Any, *, has_tokenizer: bool) -> Any:
+    """Return the texts in a form where `texts[number]` counts from 0.
+
+    Raise unless all are strings and there is a tokenizer, or none is a string and there is none.
+    """
+    can_be_indexed = has_tokenizer or hasattr(texts, "__getitem__")
+    if isinstance(texts, str) or not (hasattr(texts, "__len__") and can_be_indexed):
+        raise InputError("Give a list of texts, or with no tokenizer a tensor of examples.")
+    if has_tokenizer:
+        texts = list(texts)
+    elif hasattr(texts, "iloc"):  # In pandas, `texts[0]` goes by the index or by the column's name.
+        texts = texts.to_numpy(copy=True)
+    for number, example in enumerate(texts):
+        is_text = isinstance(example, str)
+        if is_text != has_tokenizer:
             raise InputError(
-                f"{what} is cut off, since only {len(offsets)} tokens are read. Split the text, or "
-                "raise max_length if the model allows it."
+                "Give either texts and their tokenizer, or tensors and None for it. Example "
+                f"{number} (from 0) is {'a' if is_text else 'no'} text."
             )
-        if not (tokens := np.flatnonzero((starts < end) & (ends > start) & (starts < ends))).size:
-            raise InputError(f"{what} has no token: it is {text[start:end]!r}. Leave it out.")
-        return [*map(int, tokens)]
-
-    def _labelled(self, number: int, tokens: list[list[int]]) -> tuple[list[int], list[int]]:
-        kept = tokens if self.every_token else [span[-1:] for span in tokens]
-        labels = [label for label, span in enumerate(kept, self.starts[number]) for _ in span]
-        return [token for span in kept for token in span], labels
+    return texts
 
 
-def _are_spans(entry: Any) -> bool:
-    """A vector concept's label is a list too, but of numbers."""
-    if not isinstance(entry, list | tuple):
-        return False
-    if all(isinstance(item, list | tuple) and len(item) == 3 for item in entry):
-        return True
-    if any(isinstance(item, list | tuple | str | dict) for item in entry):
-        raise InputError(f"{entry!r} is neither a label nor a list of (start, end, label).")
-    return False
+def _find_span_tokens(
+    span: Span, text: str, text_number: int, offsets: Array, *, may_be_cut: bool
+) -> list[int]:
+    """Return the positions of the tokens that overlap a span. Raise if it is cut off or has none.
+
+    `offsets` has a row for each token of the text, with its first character and its end.
+    """
+    subject = f"The span {span} of text {text_number} (from 0)"
+    token_starts, token_ends = offsets.T
+    has_characters = token_starts < token_ends  # A special token such as [CLS] has none.
+    if may_be_cut:  # A tokenizer may cut a text on either side.
+        read_start = token_starts[has_characters].min(initial=len(text))
+        read_end = token_ends.max(initial=0)
+        lost_before = text[span.start : read_start]
+        lost_after = text[max(read_end, span.start) : span.end]
+        if lost_before.strip() or lost_after.strip():
+            raise InputError(
+                f"{subject} is cut off, since only {len(offsets)} tokens are read. Split the text, "
+                "or raise max_length if the model allows it."
+            )
+    overlaps = (token_starts < span.end) & (token_ends > span.start) & has_characters
+    if not overlaps.any():
+        content = text[span.start : span.end]
+        raise InputError(f"{subject} has no token: it is {content!r}. Leave it out.")
+    return [int(position) for position in np.flatnonzero(overlaps)]

@@ -10,47 +10,51 @@ from torch import nn
 
 
 class _CompilerPause:
-    """Code that torch.compile has made ignores any hook that is added later.
+    """A context manager inside which code from `torch.compile` runs uncompiled.
 
-    The compiler's stance is global, and scrubbers need not end in order, so they are counted.
+    Compiled code would ignore any hook that was added after it was compiled. The compiler's
+    setting is global, and `with` blocks of different scrubbers need not end in order. So the open
+    blocks are counted, and the last one to end restores the setting.
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._stance = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._open_blocks = 0
+        self._restore_setting = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
-            self._users += 1
-            if "torch._dynamo" not in sys.modules:  # Nothing is compiled, and the import is slow.
-                return
-            if hasattr(torch.compiler, "set_stance"):
-                self._stance.enter_context(torch.compiler.set_stance("force_eager"))
-            else:  # Before torch 2.6, all that can be done is to compile again.
-                torch.compiler.reset()
+            # Until this module is imported nothing is compiled, and importing it is slow.
+            if "torch._dynamo" in sys.modules:
+                self._restore_setting.enter_context(torch.compiler.set_stance("force_eager"))
+            self._open_blocks += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._stance.close()
+            self._open_blocks -= 1
+            if self._open_blocks == 0:
+                self._restore_setting.close()
 
 
 _COMPILER_PAUSE = _CompilerPause()
 
 
 @contextmanager
-def running_eagerly(model: nn.Module) -> Iterator[None]:
-    """Within the block, nothing runs compiled, and no states are packed into nested tensors."""
-    packers = [
+def eager_mode(model: nn.Module) -> Iterator[None]:
+    """Run nothing compiled until the block ends, and keep the model's states in plain tensors.
+
+    Torch's own `TransformerEncoder` would otherwise pack padded states into nested tensors.
+    """
+    packing_encoders = [
         module
         for module in model.modules()
         if isinstance(module, nn.TransformerEncoder) and module.use_nested_tensor
     ]
     try:
-        for encoder in packers:
+        for encoder in packing_encoders:
             encoder.use_nested_tensor = False
         with _COMPILER_PAUSE:
             yield
     finally:
-        for encoder in packers:
+        for encoder in packing_encoders:
             encoder.use_nested_tensor = True

@@ -1,4 +1,7 @@
-"""Learn from a trial run in which order the sites run, and what their states' axes mean."""
+"""Learn from a trial run in which order the sites run, and what the axes of their states mean.
+
+A site is the input or output of a module, where an eraser is to be fitted on the hidden states.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,24 +11,29 @@ from typing import NamedTuple
 from torch import Size, Tensor
 
 from erasebench.errors import InputError
-from erasebench.scrubbing.axes import AxisTracer, vector_axis
+from erasebench.scrubbing.axes import AxisTracer, find_vector_axis
 from erasebench.scrubbing.corpus import Corpus
 from erasebench.scrubbing.sites import Site
 
 
 class StateLayout(NamedTuple):
+    """Which axis of a site's hidden states runs over the texts, and which holds the vectors."""
+
+    #: Counted from the start.
     text_axis: int
-    #: It counts from the end.
+    #: Counted from the end.
     vector_axis: int
 
-    def in_order(self, states: Tensor) -> Tensor:
+    def to_standard_order(self, states: Tensor) -> Tensor:
         """Return the states with the texts along the first axis, and vectors along the last."""
         if states.ndim == 1:
             return states
         return states.movedim((self.text_axis, self.vector_axis), (0, -1))
 
 
-class _Trial(NamedTuple):
+class _Observation(NamedTuple):
+    """What a trial run saw of the hidden states at one site."""
+
     shape: Size
     vector_axis: int
 
@@ -33,54 +41,75 @@ class _Trial(NamedTuple):
 def find_layouts(
     corpus: Corpus, sites: Sequence[Site], *, skip_first: bool
 ) -> dict[Site, StateLayout]:
-    """Return each site's layout, in the order in which they run."""
-    if corpus.batch_size == 1:  # The model may take no more, and no text can pass for another.
-        trials = _trial_run(corpus, sites, 1)
-        return {site: StateLayout(0, trial.vector_axis) for site, trial in trials.items()}
-    # The axis of the texts is the one that grows with their number. Its size alone may mislead.
-    fewer = 1 if corpus.batch_size == 2 else 2
-    small, large = _trial_run(corpus, sites, fewer), _trial_run(corpus, sites, fewer + 1)
+    """Return the layout of each site's states, in the order in which the model runs the sites.
+
+    The axis of the texts is the one that grows when a batch has one more text. Its size alone
+    could mislead. With `skip_first` it must be the first axis, or first positions cannot be found.
+    """
+    if corpus.batch_size == 1:
+        # The model may take no more than one text, and then no text can be taken for another.
+        observations = _run_trial(corpus, sites, n_texts=1)
+        return {site: StateLayout(0, seen.vector_axis) for site, seen in observations.items()}
+
+    n_texts = min(corpus.batch_size, 3)
+    smaller_trial = _run_trial(corpus, sites, n_texts - 1)
+    larger_trial = _run_trial(corpus, sites, n_texts)
     layouts = {}
-    for site, (shape, axis) in large.items():
-        sizes = zip(shape, small[site].shape, strict=False)
-        grown = [place for place, (after, before) in enumerate(sizes) if after != before]
-        if not grown or grown[0] == len(shape) + axis:
-            raise wrong_shape(site, fewer + 1, shape)
-        if skip_first and grown[0] != 0:
+    for site, (shape, vector_axis) in larger_trial.items():
+        text_axis = _first_differing_axis(shape, smaller_trial[site].shape)
+        if text_axis is None or text_axis == len(shape) + vector_axis:
+            raise wrong_shape_error(site, n_texts, shape)
+        if skip_first and text_axis != 0:
             raise InputError(
                 f"At {site}, the texts do not lie along the first axis, so their first positions "
                 "cannot be found. Give skip_first=False, and every position is edited."
             )
-        layouts[site] = StateLayout(grown[0], axis)
+        layouts[site] = StateLayout(text_axis, vector_axis)
     return layouts
 
 
-def wrong_shape(site: Site, texts: int, shape: Size) -> InputError:
+def wrong_shape_error(site: Site, n_texts: int, shape: Size) -> InputError:
+    """Return the error for states that have neither one vector for each text nor for each token."""
     return InputError(
-        f"At {site}, {texts} texts give states of the shape {tuple(shape)}. Choose a layer with a "
-        "vector for each text or token."
+        f"At {site}, {n_texts} texts give states of the shape {tuple(shape)}. Choose a layer with "
+        "a vector for each text or token."
     )
 
 
-def _trial_run(corpus: Corpus, sites: Sequence[Site], texts: int) -> dict[Site, _Trial]:
-    trials: dict[Site, _Trial] = {}
-    batch, tracer = corpus.copies(texts), AxisTracer()
+def _first_differing_axis(shape: Size, other_shape: Size) -> int | None:
+    """Return the first axis at which two shapes differ, or None if there is none."""
+    for axis, (size, other_size) in enumerate(zip(shape, other_shape, strict=False)):
+        if size != other_size:
+            return axis
+    return None
 
-    def note(site: Site, states: Tensor) -> Tensor:
-        if site in trials:
+
+def _run_trial(corpus: Corpus, sites: Sequence[Site], n_texts: int) -> dict[Site, _Observation]:
+    """Run the model on copies of one text, and return what each site saw, in running order.
+
+    Raise unless the model runs each site exactly once.
+    """
+    observations: dict[Site, _Observation] = {}
+    batch = corpus.trial_batch(n_texts)
+    tracer = AxisTracer()
+
+    def observe(site: Site, states: Tensor) -> Tensor:
+        """Note the shape and the vector axis of the states, and pass them on unchanged."""
+        if site in observations:
             raise InputError(
                 f"The model calls {site.name} more than once, and one eraser cannot fit all those "
-                "places. Name a module that it calls once."
+                "calls. Name a module that it calls once."
             )
-        trials[site] = _Trial(states.shape, vector_axis(corpus.model, site, states, tracer))
+        vector_axis = find_vector_axis(corpus.model, site, states, tracer)
+        observations[site] = _Observation(states.shape, vector_axis)
         return states
 
     with ExitStack() as hooks:
         for site in sites:
-            hooks.enter_context(site.hook(corpus.model, partial(note, site)))
+            hooks.enter_context(site.register_hook(corpus.model, partial(observe, site)))
         with tracer:
-            corpus.model(*batch.positional, **batch.named)
+            corpus.model(*batch.args, **batch.kwargs)
     for site in sites:
-        if site not in trials:
+        if site not in observations:
             raise InputError(f"The model never calls {site.name}. Name a module that it calls.")
-    return trials
+    return observations

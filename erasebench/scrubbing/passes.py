@@ -1,14 +1,16 @@
-"""Know which call of a model a state belongs to, even when a backward pass computes it again.
+"""Know which call of a model a hidden state belongs to, even when it is computed a second time.
 
-Gradient checkpointing reruns a layer long after its call has ended. Autograd numbers its nodes in
-the order in which they are made, so the node that asks for the rerun tells which call that was.
+Gradient checkpointing drops a layer's states, and *recomputes* them during the backward pass, long
+after the model's call has ended. The states must then be edited exactly as they were at first.
+Autograd numbers its nodes in the order in which they are made. So the number of the node that asks
+for the recomputation tells which call is being repeated, and whether a scrubber was on for it.
 """
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import nn
@@ -21,119 +23,164 @@ _REMEMBERED_CALLS = 2000
 
 
 @dataclass
-class Call:
-    first: FirstPositions
-    #: The numbers of the autograd nodes that it made.
-    nodes: range = range(0)
+class _Call:
+    """One call of the model, or of a part of it that is given whole texts."""
+
+    first_positions: FirstPositions
+    #: The numbers of the autograd nodes that the call made. It is empty until the call ends.
+    nodes: range
 
 
 @dataclass
-class _Rerun:
-    """One node's rerun. Nested checkpoints start further backward passes within it."""
+class _Recomputation:
+    """The part of a forward pass that one autograd node computes again during a backward pass."""
 
+    #: The id of that backward pass. Nested checkpoints start further backward passes within it.
     backward_pass: int
     node: int
+    #: Whether the node was made inside the scrubber's `with` block.
     is_scrubbed: bool
-    call: Call | None
-    #: The calls that the rerun itself made, if a whole model was checkpointed.
-    calls: list[Call] = field(default_factory=list)
+    #: The call that made the node, if any did.
+    repeated_call: _Call | None
+    #: The calls that the recomputation itself has made, if a whole model was checkpointed.
+    inner_calls: list[_Call] = field(default_factory=list)
+    is_over: bool = False
+
+    def end(self) -> None:
+        """Note that the backward pass is over."""
+        self.is_over = True
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
+    """What one thread is running now."""
+
     def __init__(self) -> None:
-        #: The innermost call is the last.
-        self.running: dict[nn.Module, Call] = {}
-        self.rerun: _Rerun | None = None
+        #: The calls that have begun and not ended, by their module. The innermost is the last.
+        self.running_calls: dict[nn.Module, _Call] = {}
+        self.recomputation: _Recomputation | None = None
 
 
-class Passes:
-    """The forward passes of one `with` block."""
+class PassTracker:
+    """A record of the model's calls in one `with` block of a scrubber. Create it at the start."""
 
     def __init__(self) -> None:
-        self._first_node, self._owner = _next_node(), threading.get_ident()
+        self._owner_thread = threading.get_ident()
+        #: The autograd nodes from the first number up to the second were made inside the block.
+        self._first_node = _next_node_number()
         self._end_node: int | None = None
-        self._thread = _Thread()
-        self._finished: deque[Call] = deque(maxlen=_REMEMBERED_CALLS)
-        self._trains_elsewhere = False
+        self._thread = _ThreadState()
+        self._finished_calls: deque[_Call] = deque(maxlen=_REMEMBERED_CALLS)
+        self._has_gradients_in_other_thread = False
 
     def close(self) -> None:
-        self._end_node = _next_node()
+        """Note that the `with` block has ended."""
+        self._end_node = _next_node_number()
 
-    def begin(self, module: nn.Module, first: FirstPositions) -> None:
-        self._thread.running.pop(module, None)  # An interrupted call has never ended.
-        self._thread.running[module] = Call(first, range(_next_node(), _next_node()))
-        if self._rerun() is None and torch.is_grad_enabled():
-            self._trains_elsewhere |= threading.get_ident() != self._owner
+    def begin_call(self, module: nn.Module, first_positions: FirstPositions) -> None:
+        """Note that the module is about to run on texts with these first positions."""
+        running_calls = self._thread.running_calls
+        running_calls.pop(module, None)  # A call that Ctrl-C interrupted has never ended.
+        next_node = _next_node_number()
+        running_calls[module] = _Call(first_positions, range(next_node, next_node))
+        needs_gradients = self._current_recomputation() is None and torch.is_grad_enabled()
+        if needs_gradients and threading.get_ident() != self._owner_thread:
+            self._has_gradients_in_other_thread = True
 
-    def end(self, module: nn.Module) -> None:
-        call = self._thread.running.pop(module, None)
+    def end_call(self, module: nn.Module) -> None:
+        """Note that the module has returned or raised, and remember its call for backward()."""
+        call = self._thread.running_calls.pop(module, None)
         if call is None:
             return
-        call.nodes = range(call.nodes.start, _next_node())
-        if rerun := self._rerun():
-            rerun.calls.append(call)
+        call.nodes = range(call.nodes.start, _next_node_number())
+        recomputation = self._current_recomputation()
+        if recomputation is not None:
+            recomputation.inner_calls.append(call)
         elif call.nodes:
-            self._finished.append(call)
+            self._finished_calls.append(call)
 
     def is_scrubbed(self) -> bool:
-        """Tell whether what runs now is, or repeats, a pass that began inside the block."""
-        if rerun := self._rerun():
-            return rerun.is_scrubbed
+        """Return whether what runs now is inside the block, or repeats a pass that ran there."""
+        recomputation = self._current_recomputation()
+        if recomputation is not None:
+            return recomputation.is_scrubbed
         return self._end_node is None
 
     def is_in_call(self) -> bool:
-        return bool(self._thread.running)
+        """Return whether this thread is inside a call that `begin_call` has noted."""
+        return bool(self._thread.running_calls)
 
     def first_positions(self) -> FirstPositions:
-        """Return those of the innermost call that runs now, or that is being repeated."""
-        call = next(reversed(self._thread.running.values()), None)
-        if call is None and (rerun := self._rerun()):
-            call = _maker_of(_running_node()._sequence_nr(), rerun.calls) or rerun.call
-        return call.first if call else FirstPositions()
+        """Return the first positions of the innermost call that runs now, or is being repeated."""
+        if self._thread.running_calls:
+            return next(reversed(self._thread.running_calls.values())).first_positions
+        recomputation = self._current_recomputation()
+        if recomputation is not None:
+            inner_call = _call_that_made(_running_node_number(), recomputation.inner_calls)
+            call = inner_call or recomputation.repeated_call
+            if call is not None:
+                return call.first_positions
+        return FirstPositions()
 
-    def _rerun(self) -> _Rerun | None:
-        node, rerun = _running_node(), self._thread.rerun
+    def _current_recomputation(self) -> _Recomputation | None:
+        """Return the recomputation that this thread is in, or None outside a backward pass."""
+        node = _running_node_number()
         if node is None:
-            self._thread.rerun = None
+            self._thread.recomputation = None
             return None
-        backward_pass, number = torch._C._current_graph_task_id(), node._sequence_nr()
-        if rerun and (rerun.backward_pass != backward_pass or rerun.node == number):
-            return rerun
-        self._require_known(number)
-        is_scrubbed = self._first_node <= number < (self._end_node or number + 1)
-        call = _maker_of(number, reversed(self._finished))
-        self._thread.rerun = _Rerun(backward_pass, number, is_scrubbed, call)
-        after_backward(lambda: setattr(self._thread, "rerun", None))
-        return self._thread.rerun
+        backward_pass = torch._C._current_graph_task_id()
+        latest = self._thread.recomputation
+        if latest is not None and not latest.is_over:
+            is_nested_in_latest = latest.backward_pass != backward_pass
+            if is_nested_in_latest or latest.node == node:
+                return latest
 
-    def _require_known(self, node: int) -> None:
-        if self._trains_elsewhere:  # Each thread numbers its nodes from 0.
+        self._require_call_is_known(node)
+        is_scrubbed = self._first_node <= node and (self._end_node is None or node < self._end_node)
+        repeated_call = _call_that_made(node, reversed(self._finished_calls))
+        recomputation = _Recomputation(backward_pass, node, is_scrubbed, repeated_call)
+        self._thread.recomputation = recomputation
+        call_after_backward(recomputation.end)
+        return recomputation
+
+    def _require_call_is_known(self, node: int) -> None:
+        """Raise if it cannot be told which call made the autograd node with this number."""
+        if self._has_gradients_in_other_thread:  # Each thread numbers its nodes from 0.
             raise InputError(
                 "With gradient checkpointing, run the model in the thread that entered the "
                 "scrubber's `with` block. In place of DataParallel, use DistributedDataParallel."
             )
-        has_forgotten = len(self._finished) == _REMEMBERED_CALLS
-        if has_forgotten and self._first_node <= node < self._finished[0].nodes.stop:
+        has_forgotten_calls = len(self._finished_calls) == _REMEMBERED_CALLS
+        if has_forgotten_calls and self._first_node <= node < self._finished_calls[0].nodes.stop:
             raise InputError(
                 "With gradient checkpointing, a scrubber cannot repeat a pass that lies so far "
                 "back. Call backward() more often."
             )
 
 
-def after_backward(action: Callable[[], None]) -> None:
-    """Have the backward pass that runs now call this at its end."""
-    torch.autograd.Variable._execution_engine.queue_callback(action)
+def call_after_backward(action: Callable[[], None]) -> None:
+    """Call `action` once, when the backward pass that runs now has ended or failed."""
+
+    def callback() -> None:
+        """Run the action, unless it has run already."""
+        run_once()
+
+    # If the pass fails, autograd drops its callbacks without calling them. The finalizer then runs.
+    run_once = weakref.finalize(callback, action)
+    torch.autograd.Variable._execution_engine.queue_callback(callback)
 
 
-def _maker_of(node: int, calls: Iterable[Call]) -> Call | None:
-    """Return the innermost call that made the node."""
+def _call_that_made(node: int | None, calls: Iterable[_Call]) -> _Call | None:
+    """Return the innermost of the calls that made the node with this number, or None."""
     makers = (call for call in calls if node in call.nodes)
     return min(makers, key=lambda call: len(call.nodes), default=None)
 
 
-def _next_node() -> int:
+def _next_node_number() -> int:
+    """Return the number that autograd will give to this thread's next node."""
     return torch._C._autograd._get_sequence_nr()
 
 
-def _running_node() -> Any:
-    return torch._C._current_autograd_node()
+def _running_node_number() -> int | None:
+    """Return the number of the node that a backward pass runs now, or None outside of one."""
+    node = torch._C._current_autograd_node()
+    return None if node is None else int(node._sequence_nr())

@@ -1,153 +1,213 @@
-"""Try a scrubber's hooks on a few tokens, so that an unknown architecture fails loudly."""
+"""Try a scrubber's hooks on a few tokens, so that an unknown architecture fails loudly.
+
+A causal model must have the same tokens edited whether or not it generates with a cache. The check
+runs a short padded prompt in each way, with a test edit that writes NaN. It notes which vectors
+became NaN, and puts the real ones back before the model goes on. Comparing logits instead would
+make the check depend on the model's precision.
+"""
 
 import logging
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from erasebench.errors import InputError, describe
 from erasebench.scrubbing.architecture import (
+    can_generate,
     evaluation_mode,
-    generates,
+    find_language_model,
     input_device,
     is_causal,
     is_encoder_decoder,
-    language_model_in,
-    reads_no_text,
+    is_in_non_text_part,
 )
+from erasebench.scrubbing.caches import CACHE_NAMES
 from erasebench.scrubbing.edit_hooks import Edit, EditHooks
-from erasebench.scrubbing.positions import CACHE_NAMES
 from erasebench.scrubbing.sites import Site
 
-# It is one text, since RWKV's cache serves no more. Even a toy's vocabulary has these tokens.
-_PAD, _PADDING = 0, 2
-_PROMPT = [*[_PAD] * _PADDING, 1, 2, 3, 2, 1]
-_NO_CACHE = {"use_cache": False, "cache_implementation": None}
-_CACHES = ({"use_cache": True}, {"use_cache": True, "cache_implementation": "static"})
+# The prompt is one text, since RWKV's cache serves no more. Any vocabulary has these tokens.
+_PAD_TOKEN = 0
+_N_PADDED = 2
+_PROMPT = [_PAD_TOKEN] * _N_PADDED + [1, 2, 3, 2, 1]
 
-#: For each site that ran in a pass, whether each of its vectors was edited.
-Marks = dict[Site, list[bool]]
+_CacheKind = Literal["none", "default", "static"]
+# The arguments of `generate` that choose each kind of cache.
+_CACHE_ARGUMENTS: dict[_CacheKind, dict[str, object]] = {
+    "none": {"use_cache": False, "cache_implementation": None},
+    "default": {"use_cache": True},
+    "static": {"use_cache": True, "cache_implementation": "static"},
+}
+
+# For each site that ran in one forward pass, whether each of its vectors was edited.
+_EditedVectors = dict[Site, list[bool]]
 
 
-class _CannotRun(Exception):
-    """The model failed on states that were its own, so it fails without a scrubber too."""
+class _ModelFailed(Exception):
+    """The model raised on unedited states, so it would fail in this way without a scrubber too."""
 
 
 def check_hooks(model: nn.Module, sites: Collection[Site], *, skip_first: bool) -> None:
-    """Raise unless the same tokens are edited with the model's cache as without it.
+    """Raise unless the same tokens are edited at the sites with the model's caches as without.
 
-    This notes which vectors are edited. Comparing logits would depend on the model's precision.
+    Only language models of `transformers` are checked, if they are causal or `skip_first` is set.
     """
-    sites = [site for site in sites if not reads_no_text(model, site.name)]
-    reader = language_model_in(model)
-    if not sites or reader is None or is_encoder_decoder(model):
+    sites = [site for site in sites if not is_in_non_text_part(model, site.name)]
+    language_model = find_language_model(model)
+    if not sites or language_model is None or is_encoder_decoder(model):
         return
     if not (skip_first or is_causal(model)):
         return
-    with evaluation_mode(model), torch.random.fork_rng(devices=[]), _quiet():
+
+    record = partial(_record_edits, model, language_model, sites, skip_first=skip_first)
+    with evaluation_mode(model), torch.random.fork_rng(devices=[]), _silence_transformers():
         try:
-            uncached = _marks(model, sites, skip_first, _NO_CACHE)
-        except _CannotRun as failure:
-            if skip_first and generates(reader):
+            uncached_passes = record(cache="none")
+        except _ModelFailed as failure:
+            if skip_first and can_generate(language_model):
                 raise InputError(
                     f"The model cannot generate from a few tokens ({failure}), so the scrubber "
                     "cannot check that it finds a text's first position. Give skip_first=False, "
                     "and every position is edited."
                 ) from failure
             return
-        for cache in _CACHES:
-            with suppress(_CannotRun):  # Then nobody can use this cache.
-                cached = _marks(model, sites, skip_first, cache)
-                if len(cached) > 1:
-                    _compare(uncached[0], cached[0], cached[-1])
+        for cache in ("default", "static"):
+            try:
+                passes = record(cache=cache)
+            except _ModelFailed:  # Then the user cannot use this kind of cache either.
+                continue
+            if len(passes) > 1:
+                _require_same_edits(uncached_passes[0], prompt=passes[0], next_step=passes[-1])
 
 
-def _compare(uncached: Marks, prompt: Marks, step: Marks) -> None:
+def _require_same_edits(
+    uncached: _EditedVectors, *, prompt: _EditedVectors, next_step: _EditedVectors
+) -> None:
+    """Raise unless, with a cache, the prompt was edited as without one, and the new token too."""
     for site, expected in uncached.items():
-        if site not in prompt or site not in step:
+        if site not in prompt or site not in next_step:
             raise InputError(
                 f"With its cache, the model does not call {site.name} for every token, so some "
                 "would not be edited. Name a module around it, or a block's number."
             )
-        padding = len(expected) * _PADDING // len(_PROMPT)  # Its states matter to nothing.
-        # A model that ignores `use_cache` reads the prompt again before the new token.
-        new_token = step[site][len(expected) :] or step[site]
-        if prompt[site][padding:] != expected[padding:] or not all(new_token):
+        # The states of the padding affect nothing, so they are not compared.
+        n_padded = len(expected) * _N_PADDED // len(_PROMPT)
+        is_prompt_alike = prompt[site][n_padded:] == expected[n_padded:]
+        new_token = next_step[site]
+        # A model that ignores its cache reads the prompt again before the new token.
+        if len(new_token) > len(expected):
+            new_token = new_token[len(expected) :]
+        if not (is_prompt_alike and all(new_token)):
             raise InputError(
                 f"With this model's cache, a text's first position cannot be told from a new token "
                 f"at {site}. Give skip_first=False, and every position is edited."
             )
 
 
-def _marks(
-    model: nn.Module, sites: Collection[Site], skip_first: bool, cache: Mapping[str, Any]
-) -> list[Marks]:
-    """Return those of each pass. The edit writes NaN, and is undone before the model goes on."""
-    passes: list[Marks] = [{}]
-    originals: dict[Site, Tensor] = {}
+def _record_edits(
+    model: nn.Module,
+    language_model: nn.Module,
+    sites: Collection[Site],
+    *,
+    skip_first: bool,
+    cache: _CacheKind,
+) -> list[_EditedVectors]:
+    """Run the prompt under the test edit, and return which vectors each forward pass edited.
 
-    def remember(site: Site, states: Tensor) -> Tensor:
-        originals[site] = states
+    `language_model` is the part of `model` that is called. Raise `_ModelFailed` if it raises.
+    """
+    finished_passes: list[_EditedVectors] = []
+    current_pass: _EditedVectors = {}
+    unedited_states: dict[Site, Tensor] = {}
+    write_nan = Edit(partial(torch.full_like, fill_value=torch.nan))
+    edit_hooks = EditHooks(model, dict.fromkeys(sites, write_nan), skip_first=skip_first)
+
+    def keep_unedited(site: Site, states: Tensor) -> Tensor:
+        """Remember the states as they are before the test edit."""
+        unedited_states[site] = states
         return states
 
     def note_and_undo(site: Site, states: Tensor) -> Tensor:
-        is_edited = states.isnan().all(dim=editing.axes[site])
-        passes[-1].setdefault(site, []).extend(is_edited.flatten().tolist())
-        return originals.pop(site)
+        """Note which vectors the test edit has turned into NaN, and return the unedited ones."""
+        is_edited = states.isnan().all(dim=edit_hooks.vector_axes[site])
+        current_pass.setdefault(site, []).extend(is_edited.flatten().tolist())
+        return unedited_states.pop(site)
 
-    edits = dict.fromkeys(sites, Edit(partial(torch.full_like, fill_value=torch.nan)))
-    editing = EditHooks(model, edits, skip_first=skip_first)
-    with ExitStack() as hooks:
+    def end_pass() -> None:
+        """Close the record of one forward pass."""
+        finished_passes.append(current_pass.copy())
+        current_pass.clear()
+
+    # Hooks run in the order in which they are registered.
+    with ExitStack() as stack:
         for site in sites:
-            hooks.enter_context(site.hook(model, partial(remember, site)))
-        editing.start()
-        hooks.callback(editing.stop)
+            stack.enter_context(site.register_hook(model, partial(keep_unedited, site)))
+        edit_hooks.start()
+        stack.callback(edit_hooks.stop)
         for site in sites:
-            hooks.enter_context(site.hook(model, partial(note_and_undo, site)))
+            stack.enter_context(site.register_hook(model, partial(note_and_undo, site)))
         try:
-            _run_prompt(language_model_in(model), lambda: passes.append({}), cache)
+            tokens = torch.tensor([_PROMPT], device=input_device(language_model))
+            if can_generate(language_model):
+                _run_with_generate(language_model, tokens, cache, end_pass)
+            else:
+                _run_with_forward(language_model, tokens, cache, end_pass)
         except InputError:
             raise
         except Exception as error:
-            raise _CannotRun(describe(error)) from error
-    return passes[:-1]
+            raise _ModelFailed(describe(error)) from error
+    return finished_passes
 
 
-def _run_prompt(model: Any, after_pass: Callable[[], None], cache: Mapping[str, Any]) -> None:
-    """Run a few tokens, and with the cache one more."""
-    use_cache = cache["use_cache"]
-    tokens = torch.tensor([_PROMPT], device=input_device(model))
-    if not generates(model):
-        output = model(input_ids=tokens, use_cache=use_cache, return_dict=True)
+def _run_with_generate(
+    model: Any, tokens: Tensor, cache: _CacheKind, after_pass: Callable[[], None]
+) -> None:
+    """Have the model's `generate` read the tokens, and with a cache one more token."""
+
+    def process_logits(_tokens: Tensor, logits: Tensor) -> Tensor:
+        """Report that a forward pass is over, and leave its logits as they are."""
         after_pass()
-        caches = {name: output[name] for name in CACHE_NAMES if name in output}
-        if use_cache and caches:
-            model(input_ids=tokens[:, -1:], use_cache=True, **caches)
-            after_pass()
-        return
+        return logits
 
-    def note_step(_: Tensor, scores: Tensor) -> Tensor:
+    model.generate(
+        input_ids=tokens,
+        logits_processor=[process_logits],
+        max_new_tokens=1 if cache == "none" else 2,
+        # These override whatever the model's own settings for generation say.
+        do_sample=False,
+        num_beams=1,
+        num_return_sequences=1,
+        prefill_chunk_size=None,
+        stop_strings=None,
+        prompt_lookup_num_tokens=None,
+        disable_compile=True,
+        # From these two, `generate` makes the mask of the padding for a model that takes one.
+        pad_token_id=_PAD_TOKEN,
+        eos_token_id=None,
+        **_CACHE_ARGUMENTS[cache],
+    )
+
+
+def _run_with_forward(
+    model: nn.Module, tokens: Tensor, cache: _CacheKind, after_pass: Callable[[], None]
+) -> None:
+    """Call a model that cannot generate on the tokens, and if it returns a cache on one more."""
+    use_cache = cache != "none"
+    output = model(input_ids=tokens, use_cache=use_cache, return_dict=True)
+    after_pass()
+    caches = {name: output[name] for name in CACHE_NAMES if name in output}
+    if use_cache and caches:
+        model(input_ids=tokens[:, -1:], use_cache=True, **caches)
         after_pass()
-        return scores
-
-    # These override whatever the model's own settings for generation say.
-    steps = 2 if use_cache else 1
-    options: dict[str, Any] = {"max_new_tokens": steps, "do_sample": False}
-    options |= {"num_beams": 1, "num_return_sequences": 1, "prefill_chunk_size": None}
-    options |= {"stop_strings": None, "prompt_lookup_num_tokens": None, "disable_compile": True}
-    # From these two, `generate` makes the mask of the padding for a model that takes one.
-    options |= {"pad_token_id": _PAD, "eos_token_id": None}
-    model.generate(input_ids=tokens, logits_processor=[note_step], **options, **cache)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Remarks on calls that the user has not made would only confuse."""
+def _silence_transformers() -> Iterator[None]:
+    """Hide warnings within the block. Remarks on calls that the user has not made would confuse."""
     logger = logging.getLogger("transformers")
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -1,41 +1,54 @@
-"""See through wrappers such as LoRA and torch.compile, which rename a model's parts."""
+"""See through wrappers such as LoRA and `torch.compile`, which rename a model's modules.
+
+With LoRA, for example, the weight "h.0.c_fc.weight" becomes
+"base_model.model.h.0.c_fc.base_layer.weight", and "lora_A" weights appear beside it.
+"""
 
 import re
 from collections.abc import Collection
 
-# These hold a whole model.
-_OUTER = re.compile(r"(base_model\.(model\.)?|_orig_mod\.|module\.)*")
-# These hold a layer. The first two have an adapter's weights beside it.
-_ADAPTED = ("base_layer", "original_module")
-_HELD = re.compile(rf"\.(?:{'|'.join(_ADAPTED)})\.")
-_INNER = {*_ADAPTED, "_checkpoint_wrapped_module", "_fsdp_wrapped_module", "_orig_mod"}
-# These are added weights with no wrapped one beside them, as where that is tied to another.
-_ADDED = re.compile(r"^prompt_encoder\.|\.(lora_\w+|modules_to_save)\.")
+# What the wrappers of a whole model put before every name.
+_MODEL_WRAPPER_PREFIX = re.compile(r"(base_model\.(model\.)?|_orig_mod\.|module\.)*")
+# The attributes in which an adapter keeps the layer that it adapts, beside its own weights.
+_ADAPTED_LAYER_NAMES = ("base_layer", "original_module")
+_ADAPTED_LAYER = re.compile(rf"\.(?:{'|'.join(_ADAPTED_LAYER_NAMES)})\.")
+# The attributes in which any wrapper of a single layer keeps that layer.
+_WRAPPED_LAYER_NAMES = {
+    *_ADAPTED_LAYER_NAMES,
+    "_checkpoint_wrapped_module",
+    "_fsdp_wrapped_module",
+    "_orig_mod",
+}
+# Added weights that may have no adapted layer's weight beside them, as when that one is tied to
+# another and listed under the other's name.
+_ADDED_WEIGHT = re.compile(r"^prompt_encoder\.|\.(lora_\w+|modules_to_save)\.")
 
 
 def plain_name(name: str) -> str:
-    """Return a module's or weight's name without the wrappers of single layers."""
-    return ".".join(part for part in name.split(".") if part not in _INNER)
+    """Return a module's or weight's name without the parts that wrappers of single layers add."""
+    return ".".join(part for part in name.split(".") if part not in _WRAPPED_LAYER_NAMES)
 
 
-def own_weights(names: Collection[str]) -> list[str]:
-    """Return the names of the weights that no adapter or learned prompt has added."""
-    held = {name for name in names if _HELD.search(name)}
-    adapters = tuple({_HELD.split(name)[0] + "." for name in held})
-    return [
-        name
-        for name in names
-        if name in held or not (name.startswith(adapters) or _ADDED.search(name))
-    ]
+def base_weight_names(names: Collection[str]) -> list[str]:
+    """Return those of the weights' names that no adapter or learned prompt has added."""
+    adapted_weights = {name for name in names if _ADAPTED_LAYER.search(name)}
+    adapter_prefixes = tuple({_ADAPTED_LAYER.split(name)[0] + "." for name in adapted_weights})
+    base_names = []
+    for name in names:
+        is_added = name.startswith(adapter_prefixes) or _ADDED_WEIGHT.search(name)
+        if name in adapted_weights or not is_added:
+            base_names.append(name)
+    return base_names
 
 
-def wrapped_name(name: str, modules: Collection[str]) -> str | None:
-    """Return what the named module is called among these, which wrappers may have renamed."""
-    if name in modules:
+def match_module_name(name: str, module_names: Collection[str]) -> str | None:
+    """Return the one of `module_names` that is `name` apart from wrappers, or None."""
+    if name in module_names:
         return name
-    plain = plain_name(name)
-    for module in modules:
-        found = plain_name(module)
-        if found.endswith(plain) and _OUTER.fullmatch(found.removesuffix(plain)):
-            return module
+    wanted = plain_name(name)
+    for module_name in module_names:
+        candidate = plain_name(module_name)
+        prefix = candidate.removesuffix(wanted)
+        if candidate.endswith(wanted) and _MODEL_WRAPPER_PREFIX.fullmatch(prefix):
+            return module_name
     return None

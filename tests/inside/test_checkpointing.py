@@ -1,6 +1,7 @@
 """Gradient checkpointing changes no gradient of a scrubbed model."""
 
 import threading
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -126,6 +127,26 @@ def test_checkpoints_that_bypass_the_models_own_call(reentrant):
         model(plain).sum().backward()
         checkpoint_sequential(model, 2, checkpointed, use_reentrant=reentrant).sum().backward()
     assert_close(checkpointed.grad, plain.grad)
+
+
+@dataclass
+class Output:
+    loss: torch.Tensor
+
+
+class ReturnsDataclass(Nested):
+    def forward(self, input_ids, attention_mask):
+        return Output(super().forward(input_ids, attention_mask))
+
+
+def test_backward_after_the_block_from_an_output_that_is_a_dataclass():
+    plain = ReturnsDataclass(None, None)
+    checkpointed = ReturnsDataclass(True, None)
+    for model in (plain, checkpointed):
+        with erasebench.Scrubber(model, {"block.inner.0": edit}):
+            output = model(BATCHES[0], None)
+        output.loss.backward()
+    assert_close(gradients(checkpointed), gradients(plain))
 
 
 def test_a_checkpointed_pass_of_another_thread_is_refused():

@@ -390,3 +390,11 @@ def test_a_fit_in_inference_mode_passes_gradients_later():
     with scrubber:
         model(rows).square().sum().backward()
     assert model[0].weight.grad.any()
+
+
+def test_examples_in_pandas_keep_their_labels_whatever_the_index():
+    model = nn.Sequential(nn.Identity())
+    rows = np.arange(16.0).reshape(4, 4)
+    for examples in (pd.Series(list(rows), index=[3, 1, 0, 2]), pd.DataFrame(rows)):
+        states = erasebench.hidden_states(model, None, examples, concept=[0, 0, 1, 1], layer="0")
+        assert_allclose(states.X, rows)

@@ -93,6 +93,16 @@ def test_a_learned_prompt_is_no_part_of_the_text(config):
     assert scrubbed(small_model(), 1).attach(tuned).modules == ["base_model.transformer.h.1"]
 
 
+@pytest.mark.parametrize("config", [peft.PromptTuningConfig, peft.PrefixTuningConfig])
+def test_after_a_learned_prompt_a_texts_first_token_is_edited_and_so_fitted_on(config):
+    tuned = peft.get_peft_model(small_model(), config(task_type="CAUSAL_LM", num_virtual_tokens=3))
+    first_words = [[(0, 3, "a")], [(0, 3, "b")]]
+    with erasebench.Scrubber(tuned.eval(), {1: torch.zeros_like}):
+        states = erasebench.hidden_states(tuned, TOKENIZER, TEXTS[:2], concept=first_words, layer=1)
+    assert states.X.shape[0] == 2
+    assert not states.X.any()
+
+
 @pytest.mark.parametrize("sort", ["memory", "disk", "some layers"])
 def test_offloaded_layers_are_fitted_and_attached(sort, tmp_path):
     model, offloaded = small_model(), small_model()
