@@ -1,1 +1,1 @@
-"""The two stages of a cell, fit and score, and which of them are left to do."""
+"""Fit and score a cell, and work out which of these two stages are already stored."""

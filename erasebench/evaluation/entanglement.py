@@ -1,4 +1,4 @@
-"""Warn when the task goes with the concept, since an eraser then takes both."""
+"""Warn when the task correlates with the concept, since an eraser then removes some of both."""
 
 import numpy as np
 import pandas as pd
@@ -9,50 +9,77 @@ from erasebench.evaluation.stages import Stages
 from erasebench.text.wording import listed
 
 _LEAST_CORRELATION = 0.2
-_ROWS = 5000
-# Beyond chance, which explains 1/n for each predictor.
+_MOST_ROWS = 5000
+# By chance, each predictor explains 1/n of the variance. More counts as real only if it lies this
+# many standard deviations above that.
 _DEVIATIONS = 4
 
 
 def entanglement_warnings(stages: Stages) -> list[str]:
-    """By the training rows, from which an eraser learns what to remove."""
-    cell, concept, task = stages.cell, stages.loaded.concept, stages.loaded.data.task
-    if task is None or cell.finding:
+    """Return a warning if the task correlates with the concept in the train rows, or else none.
+
+    The train rows decide, because an eraser learns from them what to remove.
+    """
+    task = stages.loaded.data.task
+    if task is None:
         return []
-    rows = stages.split.train[task.known[stages.split.train]][:_ROWS]
-    name, keepers = cell.concept, cell.settings.task_keepers
-    shares = (_explained(a[rows], b[rows]) for a, b in ((concept, task), (task, concept)))
-    if (correlation := max(shares) ** 0.5) < _LEAST_CORRELATION:
+    train = stages.split.train
+    rows = train[task.known[train]][:_MOST_ROWS]
+    concept = stages.loaded.concept[rows]
+    task = task[rows]
+    share = max(_explained_share(concept, by=task), _explained_share(task, by=concept))
+    correlation = share**0.5
+    if correlation < _LEAST_CORRELATION:
         return []
-    advice = f" These erasers are made to avoid that: {listed(keepers)}." if keepers else ""
-    return [
+
+    name = stages.cell.concept
+    warning = (
         f"The task goes with {name} (correlation {correlation:.2f}), so removing {name} will take "
-        f"some of the task too.{advice}"
-    ]
+        "some of the task too."
+    )
+    task_keepers = stages.cell.settings.task_keepers
+    if task_keepers:
+        warning += f" These erasers are made to avoid that: {listed(task_keepers)}."
+    return [warning]
 
 
-def _explained(target: Concept, by: Concept) -> float:
-    """The adjusted R² of a regression, in which classes are indicators; 0 if chance reaches it."""
-    count, predictors = len(by), _width(by)
-    if count < predictors + 3 or _width(target) > count**0.5:  # Such labels are ids.
+def _explained_share(target: Concept, by: Concept) -> float:
+    """Return the adjusted R² of regressing one set of labels on another, or 0 if chance reaches it.
+
+    Classes enter the regression as indicator columns.
+    """
+    n_rows = len(by)
+    n_predictors = _degrees_of_freedom(by)
+    n_targets = _degrees_of_freedom(target)
+    # Labels with this many classes are ids, and say nothing about each other.
+    if n_rows < n_predictors + 3 or n_targets > n_rows**0.5:
         return 0.0
-    Y = _centred(target)
+
+    Y = _centred_columns(target)
     if by.kind == "categorical":
         fitted = pd.DataFrame(Y).groupby(by.values).transform("mean").to_numpy()
     else:
-        fitted = (X := _centred(by)) @ np.linalg.lstsq(X, Y)[0]
+        X = _centred_columns(by)
+        fitted = X @ np.linalg.lstsq(X, Y)[0]
     share = np.square(fitted).sum() / (np.square(Y).sum() or np.inf)
-    excess = share - predictors / (count - 1)
-    is_real = excess > _DEVIATIONS * (2 * predictors / max(_width(target), 1)) ** 0.5 / count
-    return float(excess / (1 - predictors / (count - 1))) if is_real else 0.0
+
+    chance = n_predictors / (n_rows - 1)
+    excess = share - chance
+    threshold = _DEVIATIONS * (2 * n_predictors / max(n_targets, 1)) ** 0.5 / n_rows
+    if excess > threshold:
+        return float(excess / (1 - chance))
+    return 0.0
 
 
-def _width(labels: Concept) -> int:
-    is_classes = labels.kind == "categorical"
-    return len(np.unique(labels.values)) - 1 if is_classes else len(labels.dimensions) or 1
+def _degrees_of_freedom(labels: Concept) -> int:
+    """Return the number of independent columns that the labels make in a regression."""
+    if labels.kind == "categorical":
+        return len(np.unique(labels.values)) - 1
+    return len(labels.dimensions) or 1
 
 
-def _centred(labels: Concept) -> Array:
+def _centred_columns(labels: Concept) -> Array:
+    """Return the labels as a matrix: centred indicators of classes, or standardised numbers."""
     if labels.kind == "categorical":
         indicators = labels.values[:, None] == np.unique(labels.values)
         return np.asarray(indicators - indicators.mean(axis=0))

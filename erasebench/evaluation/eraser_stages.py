@@ -1,21 +1,22 @@
-"""An eraser's cell: fit on the training rows, erase all rows, and measure the output."""
+"""Run an eraser's cell: fit on the train rows, erase all rows, and score the output.
 
-import math
+A *wild* value lies absurdly far from the rest of its column, as a code for "missing" does. Rows
+that hold one are kept from the fit and from its checks, and all other rows are called *ordinary*.
+A *guide* is a finder whose estimates the eraser gets in place of the true labels.
+"""
+
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from erasebench.arrays import Array, read_only
+from erasebench.arrays import Array
 from erasebench.contracts.affine import is_same_space, upset_columns
-from erasebench.contracts.batches import HUGE, erase, erase_shuffled, recheck, require_same
-from erasebench.contracts.concept import with_classes
-from erasebench.contracts.edits import ORACLE, as_edit, stays_in_space, way_back
-from erasebench.contracts.metric import Evaluation, Part
+from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
+from erasebench.contracts.concept import Concept
+from erasebench.contracts.edits import ORACLE, stays_in_space
 from erasebench.contracts.model_file import Header, packed_eraser, restore
 from erasebench.contracts.scales import column_scales, divided, evened
 from erasebench.contracts.training_rows import wild_rows_settled
@@ -27,192 +28,178 @@ from erasebench.contracts.wild_values import (
     wild_cells,
 )
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
-from erasebench.evaluation.finding import discovered, finder_inputs
-from erasebench.evaluation.stages import Fit, FitNeeded, Stages, measure
+from erasebench.evaluation.data_summary import DataSummary
+from erasebench.evaluation.entanglement import entanglement_warnings
+from erasebench.evaluation.eraser_scorer import EraserScorer
+from erasebench.evaluation.finding import discover_concept_in_cell, encoder_checksum
+from erasebench.evaluation.stages import Fit, FitNeeded, MethodFields, Scorer, Stages
 from erasebench.log import warn
 from erasebench.planning.cell import Cell
-from erasebench.planning.components import Component
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
+from erasebench.protocol.split import Split
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import OWN_DATA, DataRecord, GuideRecord, MethodRecord, Outcome
-from erasebench.results.worst_case import worse_leakage
+from erasebench.results.result import OWN_DATA, GuideRecord, MethodRecord
 
-#: The erased rows, in the order of `Split.rows`.
+#: The name of the erased vectors in `Fit.output`. Their rows are in the order of `Split.rows`.
 ERASED = "erased"
-# A saved eraser is compared with the fitted one on so many rows, and its output on fewer is kept.
-_COMPARED_ROWS, _WITNESS_ROWS = 256, 16
+# A saved eraser is compared with the fitted one on this many rows.
+_COMPARED_ROWS = 256
+# This many erased rows are stored beside a saved eraser, to check it when it is loaded.
+_WITNESS_ROWS = 16
+# This many rows decide the columns' scales, and whether the output is in the input's space.
 _SCALED_ROWS = 2000
-# A single column needs more, since it may be a rare indicator.
+# Judging a single column takes more rows, since it may be a rare indicator.
 _COLUMN_ROWS = 10_000
 
 
 class EraserStages(Stages):
-    @staticmethod
-    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
-        eraser, cls = cell.method, cell.method.cls
-        finder = eraser.guide.finder if eraser.guide else None
+    """The stages of a cell whose method is an eraser."""
+
+    @classmethod
+    def summary_settings(cls, cell: Cell) -> list[object]:
+        """Return what changes the split, the further inputs or the warnings of an eraser's cell."""
+        method = cell.method
+        return [bool(method.guide), method.cls.needs_concept, cell.settings.task_keepers]
+
+    @classmethod
+    def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
+        """Return the eraser's record, with the suite's ranking and its paper's tables."""
+        eraser = cell.method
+        settings = cell.settings
+        guide = None
+        if eraser.guide:
+            finder = eraser.guide.finder
+            guide = GuideRecord(label=finder.label, revision=finder.revision)
         record = MethodRecord(
-            **eraser.cited(),
+            **eraser.cited_fields(),
             entry=eraser.entry.label,
-            needs_concept=cls.needs_concept,
-            needs_task=cls.needs_task,
-            is_control=cls.is_control,
-            stores_rows=bool(cls.stores_rows),
+            needs_concept=eraser.cls.needs_concept,
+            needs_task=eraser.cls.needs_task,
+            is_control=eraser.cls.is_control,
+            stores_rows=bool(eraser.cls.stores_rows),
             is_from_file=eraser.is_from_file,
             has_objects=eraser.has_objects,
             tuning=eraser.tuning,
             curve=eraser.curve,
-            guide=GuideRecord(label=finder.label, revision=finder.revision) if finder else None,
-            family=str(cls.method_family),
+            guide=guide,
+            family=str(eraser.cls.method_family),
             remark=eraser.remark,
-            new_class=str(cls.new_class),
-            shown_as=eraser.shown(cls.shown_as.get(cell.settings.concept_kind)),
+            new_class=str(eraser.cls.new_class),
+            shown_as=eraser.label_with_name(eraser.cls.shown_as.get(settings.concept_kind)),
         )
-        # One cell of each table is enough to carry the paper's, which are long.
-        paper = cell.settings.paper if cls.is_control or not cell.settings.has_control else None
-        return {"eraser": record, "ranking": cell.settings.ranking, "paper": paper}
+        # The paper's tables are long, so only the control's result carries them if there is one.
+        carries_paper = eraser.cls.is_control or not settings.has_control
+        paper = settings.paper if carries_paper else None
+        return MethodFields(eraser=record, ranking=settings.ranking, paper=paper)
 
-    @cached_property
-    def _wild_cells(self) -> WildCells | None:
-        """They are sought in all splits at once, so that a fit and its scores agree on them."""
-        data = self.loaded.data
-        return None if data.behaviour else wild_cells(data.X, self.loaded.concept)
+    @classmethod
+    def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
+        """Raise `Unavailable` if the eraser cannot take this concept or this sort of data."""
+        eraser = cell.method.cls
+        if cell.method.guide:
+            if "vector" not in eraser.concept_kinds or eraser.needs_concept:
+                raise Unavailable(
+                    "Only an eraser of vector concepts, and no oracle, takes a finder's."
+                )
+        elif data.record.concept_kind not in eraser.concept_kinds:
+            raise Unavailable(f"It takes no {data.record.concept_kind} concept.")
+        if data.record.has_behaviour and eraser.needs_concept:
+            raise Unavailable(ORACLE)
+        super().require_applicable(cell, data)
 
     @cached_property
     def is_ordinary(self) -> Array:
-        """For each row of the data, whether it is free of wild values."""
-        count = len(self.loaded.data.X)
-        return ~self._wild_cells.row_mask(count) if self._wild_cells else np.ones(count, bool)
-
-    @property
-    def _is_own_data(self) -> bool:
-        return bool(self.cell.dataset.cls.name == OWN_DATA)
+        """A mask over all rows of the data, which is true for those without a wild value."""
+        n_rows = len(self.loaded.data.X)
+        if self._wild_values:
+            return ~self._wild_values.row_mask(n_rows)
+        return np.ones(n_rows, bool)
 
     @cached_property
     def keeps_unit_length(self) -> bool:
-        """A user's vectors are erased to be served. A benchmark takes each method as published."""
+        """Whether the erased vectors are scaled back to length 1, as the input had.
+
+        That is only done for a user's vectors, which are erased to be served. A benchmark takes
+        each method as it was published.
+        """
         return self._is_own_data and have_unit_length(self.loaded.data.X, self.is_ordinary)
 
     @cached_property
     def scales(self) -> Array | None:
-        data, train = self.loaded.data, self.split.train
+        """The number to divide each column by, or None if the columns are compared as they are."""
+        data = self.loaded.data
         if data.behaviour:
             return None
+        train = self.split.train
         return column_scales(data.X[train[self.is_ordinary[train]][:_SCALED_ROWS]])
 
-    def inputs(self) -> list[Any]:
-        inputs = finder_inputs(self.loaded) if self.cell.method.guide else []
-        if self._wild_cells:
-            inputs = [*inputs, {"wild cells": len(self._wild_cells)}]
-        if self.keeps_unit_length:
-            inputs = [*inputs, "unit length"]
-        return inputs
-
-    @staticmethod
-    def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
-        cls, guide = cell.method.cls, cell.method.guide
-        if guide and ("vector" not in cls.concept_kinds or cls.needs_concept):
-            raise Unavailable("Only an eraser of vector concepts, and no oracle, takes a finder's.")
-        if not guide and data.concept_kind not in cls.concept_kinds:
-            raise Unavailable(f"It takes no {data.concept_kind} concept.")
-        if data.has_behaviour and cls.needs_concept:
-            raise Unavailable(ORACLE)
-        if cell.withholds_class and cls.needs_concept and not cls.new_class:
-            raise Unavailable("It needs each row's class, and has no rule for a new one.")
-        Stages.require_applicable(cell, data, has_task=has_task)
-
     def expected_seconds(self) -> float:
+        """Return the eraser's own estimate of how long its fit takes on the train rows."""
         eraser = self.cell.method.make(random_state=0, device=self.cell.settings.device)
         return float(eraser.expected_seconds(len(self.split.train), self.loaded.data.X.shape[1]))
 
     def fit(self, train: Array | None = None) -> Fit:
-        """`train` replaces the split's training rows, which may be a sample."""
-        eraser, seconds = self._fitted(self.split.train if train is None else train)
-        X, concept = self.loaded.data.X[self.split.rows], self.loaded.concept[self.split.rows]
+        """Fit the eraser, erase all rows of the split, and check that batches do not matter.
+
+        `train` gives the row numbers to fit on in place of the split's, which may be a sample.
+        """
+        eraser, seconds = self._fit_eraser(self.split.train if train is None else train)
+        rows = self.split.rows
+        X = self.loaded.data.X[rows]
+        concept = self.loaded.concept[rows]
         Z = erase_shuffled(eraser, X, concept, self.seed)
-        ordinary = self._ordinary_among(self.split.rows)
+        # A slice selects all rows without copying them.
+        ordinary = self.is_ordinary[rows] if self._wild_values else slice(None)
         recheck(eraser, X[ordinary], concept[ordinary], Z[ordinary], self.seed)
-        is_timed = not self.cell.method.is_from_file
-        fit = Fit({ERASED: Z}, seconds if is_timed else None, eraser)
+
+        fit = Fit({ERASED: Z}, None if self.cell.method.is_from_file else seconds, eraser)
         fit.same_space = self.stays_in_space(eraser, Z)
-        if fit.same_space and self._is_own_data:  # Its user is told whether to retrain.
-            fit.same_space = not len(self.upset_columns(Z))
-        with suppress(*PLUGIN_FAULTS):
-            fit.saved_bytes = sum(each.nbytes for each in packed_eraser(eraser)[1].values())
+        if fit.same_space and self._is_own_data:
+            # A user is told whether to retrain their models, so every single column must pass.
+            fit.same_space = len(self.upset_columns(Z)) == 0
+        with suppress(*PLUGIN_FAULTS):  # Not every eraser can be saved.
+            _, arrays = packed_eraser(eraser)
+            fit.saved_bytes = sum(array.nbytes for array in arrays.values())
         return fit
 
-    def _ordinary_among(self, rows: Array) -> Array | slice:
-        """Return an index of those that are not wild. As a slice it copies nothing."""
-        return self.is_ordinary[rows] if self._wild_cells else slice(None)
-
     def stays_in_space(self, eraser: Any, Z: Array) -> bool:
-        """Return whether the output as a whole is the input less a part."""
+        """Return whether the erased rows `Z`, taken as a whole, are the input less some part."""
         X, Z = evened(*self._ordinary_sample(Z, _SCALED_ROWS), self.scales)
-        return stays_in_space(eraser, X, Z) if self.loaded.data.behaviour else is_same_space(X, Z)
+        if self.loaded.data.behaviour:
+            return stays_in_space(eraser, X, Z)
+        return is_same_space(X, Z)
 
     def upset_columns(self, Z: Array) -> Array:
-        """Return the columns that a model of the input cannot read in an output of its width."""
+        """Return the columns that erasure changed too much for a model of the input to read.
+
+        The erased rows `Z` must have the input's width.
+        """
         X, Z = self._ordinary_sample(Z, _COLUMN_ROWS)
         return upset_columns(divided(X, self.scales), divided(Z, self.scales))
 
-    def _ordinary_sample(self, Z: Array, count: int) -> tuple[Array, Array]:
-        """Return some rows without wild values, before and after erasure."""
-        places = np.flatnonzero(self.is_ordinary[self.split.rows])[:count]
-        return self.loaded.data.X[self.split.rows[places]], Z[places]
+    def pack(self, fit: Fit) -> StoredFit:
+        """Return the saved eraser with its output, or only the output if it cannot be saved.
 
-    def _fitted(self, rows: Array) -> tuple[Any, float]:
-        cell, loaded = self.cell, self.loaded
-        own_seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
-        seed_global_generators(own_seed)
-        eraser = cell.method.make(random_state=own_seed, device=cell.settings.device)
-        if loaded.data.behaviour:
-            eraser.evens_scales = False
-        if self._wild_cells:
-            self._tell_of_wild_cells(self._wild_cells)
-        task, y = loaded.data.task, None
-        if eraser.needs_task and task is not None:
-            rows = rows[task.known[rows]]
-            y = task.values[rows]
-        start = time.perf_counter()
-        if cell.method.guide:
-            rows, concept = discovered(cell, loaded, rows, with_unlabelled=y is None)
-        else:
-            concept = loaded.concept[rows]
-        if cell.withholds_class:
-            unseen = loaded.concept.classes[loaded.unseen]
-            concept = with_classes(concept, tuple(e for e in concept.classes if e != unseen))
-        if self._wild_cells:
-            ordinary = self.is_ordinary[rows]
-            rows, y, concept = rows[ordinary], None if y is None else y[ordinary], concept[ordinary]
-        with wild_rows_settled():
-            # Indexing copies, so an eraser that writes to its input harms nothing.
-            eraser.fit(loaded.data.X[rows], y, concept=concept)
-        seconds = time.perf_counter() - start
-        if self.keeps_unit_length:
-            eraser._unit_length = True
-        return eraser, seconds
-
-    def _tell_of_wild_cells(self, wild: WildCells) -> None:
-        require_ordinary_rows(wild, self.loaded.concept, by_number())
-        if not self._is_own_data:  # The workflow names those, in the terms of the user's file.
-            warn(f"{self.cell.dataset_label}: {wild.warning(by_number())}")
-
-    def stored(self, fit: Fit) -> StoredFit:
-        """The saved eraser, and the whole output too unless that gives it to the last bit."""
+        If the saved eraser reproduces the output to the last bit, only a few rows of it are kept.
+        """
         with suppress(*PLUGIN_FAULTS):
-            header, state = packed_eraser(fit.method)
-            saved = super().stored(fit).model_copy(update={"eraser": header.model_dump_json()})
-            saved.arrays = state | fit.output
-            again = self._head(self._loaded(saved), _COMPARED_ROWS)
-            if np.array_equal(again, self._head(fit.method, _COMPARED_ROWS)):
-                saved.arrays[ERASED] = fit.output[ERASED][:_WITNESS_ROWS]
-            return saved
-        return super().stored(fit)
+            header, arrays = packed_eraser(fit.method)
+            stored = super().pack(fit)
+            stored.eraser = header.model_dump_json()
+            stored.arrays = arrays | fit.output
+            from_saved = self._erase_first_rows(self._load_eraser(stored), _COMPARED_ROWS)
+            if np.array_equal(from_saved, self._erase_first_rows(fit.method, _COMPARED_ROWS)):
+                stored.arrays[ERASED] = fit.output[ERASED][:_WITNESS_ROWS]
+            return stored
+        return super().pack(fit)
 
-    def restored(self, stored: StoredFit) -> Fit:
-        eraser, Z, rows = None, stored.arrays[ERASED], self.split.rows
+    def restore(self, stored: StoredFit) -> Fit:
+        """Load the saved eraser if there is one, and erase the rows again unless they were kept."""
+        Z = stored.arrays[ERASED]
+        rows = self.split.rows
+        eraser = None
         with suppress(*PLUGIN_FAULTS):
-            eraser = self._loaded(stored)
+            eraser = self._load_eraser(stored)
         if len(Z) < len(rows):
             if eraser is None:
                 raise FitNeeded
@@ -221,95 +208,124 @@ class EraserStages(Stages):
             )
         return Fit({ERASED: Z}, stored.seconds, eraser)
 
-    def _loaded(self, stored: StoredFit) -> Any:
-        """It raises unless the saved eraser gives the stored output."""
+    def make_scorer(self, fit: Fit) -> Scorer:
+        """Return a function that scores the erased rows with one metric."""
+        return EraserScorer(
+            self,
+            fit,
+            fit.output[ERASED],
+            is_ordinary=self.is_ordinary if self._wild_values else None,
+            scales=self.scales,
+            stays_in_space=self.stays_in_space,
+            select_queries=self._select_queries,
+        )
+
+    @property
+    def _is_own_data(self) -> bool:
+        """Whether the data is a user's own file, and not a benchmark's dataset."""
+        return bool(self.cell.dataset.cls.name == OWN_DATA)
+
+    @cached_property
+    def _wild_values(self) -> WildCells | None:
+        """The wild values, sought in all splits at once so that a fit and its scores agree."""
+        data = self.loaded.data
+        if data.behaviour:
+            return None
+        return wild_cells(data.X, self.loaded.concept)
+
+    def _choose_split(self) -> Split:
+        """Split the rows, and leave out the partly labelled ones where they cannot be audited.
+
+        An oracle cannot erase a row that lacks a label, and a guided eraser is fitted on such rows.
+        """
+        split = super()._choose_split()
+        if self.cell.method.guide or self.cell.method.cls.needs_concept:
+            return split.without_partial_rows()
+        return split
+
+    def _further_inputs(self) -> dict[str, object]:
+        """Return the guide's encoder, and how wild values and unit length are treated."""
+        return {
+            "encoder": encoder_checksum(self.loaded) if self.cell.method.guide else None,
+            "wild values": len(self._wild_values) if self._wild_values else 0,
+            "unit length": self.keeps_unit_length,
+        }
+
+    def _data_warnings(self) -> list[str]:
+        """Return a warning if the task correlates with the concept."""
+        return entanglement_warnings(self)
+
+    def _select_queries(self, test_concept: Concept) -> Array | None:
+        """Return a mask of the test rows that metrics search from, or None for all of them."""
+        return None
+
+    def _training_concept(self, rows: Array, *, with_unlabelled: bool) -> tuple[Array, Concept]:
+        """Return the row numbers to fit on, and the concept that the eraser is given for them.
+
+        A guide needs no labels of the rows that it judges, so `with_unlabelled` adds further ones.
+        """
+        if self.cell.method.guide:
+            return discover_concept_in_cell(
+                self.cell, self.loaded, rows, with_unlabelled=with_unlabelled
+            )
+        return rows, self.loaded.concept[rows]
+
+    def _fit_eraser(self, rows: Array) -> tuple[Any, float]:
+        """Fit a new eraser on the ordinary ones of these rows, and return it with the seconds."""
+        cell = self.cell
+        data = self.loaded.data
+        seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
+        seed_global_generators(seed)
+        eraser = cell.method.make(random_state=seed, device=cell.settings.device)
+        if data.behaviour:
+            eraser.evens_scales = False
+        if self._wild_values:
+            self._report_wild_values(self._wild_values)
+        y = None
+        if eraser.needs_task and data.task is not None:
+            rows = rows[data.task.known[rows]]
+            y = data.task.values[rows]
+
+        start = time.perf_counter()
+        rows, concept = self._training_concept(rows, with_unlabelled=y is None)
+        if self._wild_values:
+            ordinary = self.is_ordinary[rows]
+            rows = rows[ordinary]
+            concept = concept[ordinary]
+            if y is not None:
+                y = y[ordinary]
+        with wild_rows_settled():
+            # Indexing copies, so an eraser that writes to its input harms nothing.
+            eraser.fit(data.X[rows], y, concept=concept)
+        seconds = time.perf_counter() - start
+
+        if self.keeps_unit_length:
+            eraser._unit_length = True
+        return eraser, seconds
+
+    def _report_wild_values(self, wild: WildCells) -> None:
+        """Warn about wild values, or raise if they leave too few ordinary rows."""
+        require_ordinary_rows(wild, self.loaded.concept, by_number())
+        # For a user's data the workflow gives the warning, with the names in their file.
+        if not self._is_own_data:
+            warn(f"{self.cell.dataset_label}: {wild.warning(by_number())}")
+
+    def _ordinary_sample(self, Z: Array, count: int) -> tuple[Array, Array]:
+        """Return the first `count` ordinary rows of the split, before and after erasure."""
+        rows = self.split.rows
+        indices = np.flatnonzero(self.is_ordinary[rows])[:count]
+        return self.loaded.data.X[rows[indices]], Z[indices]
+
+    def _load_eraser(self, stored: StoredFit) -> Any:
+        """Load a stored fit's saved eraser, and raise unless it gives the stored output."""
         header = Header.model_validate_json(stored.eraser or "")
         eraser = restore(self.cell.method.cls, header, stored.arrays, self.cell.settings.device)
         Z = stored.arrays[ERASED][:_WITNESS_ROWS]
         X = self.loaded.data.X[self.split.rows[: len(Z)]]
-        require_same(Z, self._head(eraser, len(Z)), X, Z.std(axis=0))
+        require_same(Z, self._erase_first_rows(eraser, len(Z)), X, Z.std(axis=0))
         return eraser
 
-    def _head(self, eraser: Any, count: int) -> Array:
+    def _erase_first_rows(self, eraser: Any, count: int) -> Array:
+        """Return the eraser's output for the first `count` rows of the split."""
         rows = self.split.rows[:count]
         return erase(eraser, self.loaded.data.X[rows], self.loaded.concept[rows])
-
-    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
-        data, cell = self.loaded.data, self.cell
-
-        def method() -> Any:
-            if fit.method is None and fit.seconds is None:
-                raise Unavailable("The vectors were erased elsewhere, so no further ones can be.")
-            if fit.method is None:
-                raise FitNeeded
-            return fit.method
-
-        @cache
-        def edit() -> Any:
-            stays = self.stays_in_space(method(), fit.output[ERASED])
-            return as_edit(method(), None if stays else way_back(parts[0].X, parts[0].Z))
-
-        erased = fit.output[ERASED]
-        if self._wild_cells:  # Attackers must be able to sum the squares of a wild row.
-            is_ordinary = self.is_ordinary[self.split.rows, None]
-            erased = np.where(is_ordinary, erased, erased.clip(-HUGE, HUGE))
-        outputs = np.split(erased, np.cumsum([*map(len, self.split.parts[:-1])]))
-        parts = [
-            Part(
-                X=read_only(data.X[rows]),
-                Z=read_only(Z),
-                concept=self.loaded.concept[rows],
-                task=None if data.task is None else data.task[rows],
-                groups=None if data.groups is None else read_only(data.groups[rows]),
-                subgroups=None if data.subgroups is None else data.subgroups[rows],
-            )
-            for rows, Z in zip(self.split.parts, outputs, strict=True)
-        ]
-
-        @cache
-        def evaluation(panel: tuple[Component, ...], *, omits_wild_rows: bool) -> Evaluation:
-            """Metrics with one panel get one object, by which they can share its attacks."""
-            train, holdout, test, spare, partial_rows, partial_test = (
-                _read_only(part[self.is_ordinary[rows]]) if omits_wild_rows else part
-                for part, rows in zip(parts, self.split.parts, strict=True)
-            )
-            return Evaluation(
-                train=train,
-                holdout=holdout,
-                test=test,
-                transform=lambda X: erase(method(), X),
-                vocabulary=data.vocabulary,
-                fit_seconds=math.nan if fit.seconds is None else fit.seconds,
-                seed=self.seed,
-                device=cell.settings.device,
-                attackers={each.label: each.make() for each in panel},
-                spare=spare if len(spare.Z) else None,
-                partly_labelled=(partial_rows, partial_test),
-                classes_share_axes=cell.dataset.cls.classes_share_axes,
-                probed_classes=data.probed_classes,
-                scales=self.scales,
-                behaviour=data.behaviour
-                and partial(data.behaviour, held_out=cell.settings.is_tuning),
-                edit=edit,
-                queries=test.concept.values == self.loaded.unseen if cell.withholds_class else None,
-            )
-
-        usual = next((metric.panel for metric in cell.metrics if metric.panel), ())
-
-        def score(metric: Component) -> Outcome:
-            # One wild row would decide a mean or a distance, and many would dilute a leak.
-            panel, has_wild_rows = metric.panel or usual, bool(self._wild_cells)
-            outcome = measure(metric, evaluation(panel, omits_wild_rows=has_wild_rows))
-            if not (has_wild_rows and metric.cls.uses_attackers):
-                return outcome
-            # They may themselves give the concept away, so the worse result counts.
-            with_wild_rows = measure(metric, evaluation(panel, omits_wild_rows=False))
-            if metric.cls.higher_is_better:
-                return min(outcome, with_wild_rows, key=lambda found: found.value or 0)
-            return worse_leakage(outcome, with_wild_rows)
-
-        return score
-
-
-def _read_only(part: Part) -> Part:
-    return replace(part, X=read_only(part.X), Z=read_only(part.Z))

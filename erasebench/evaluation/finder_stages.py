@@ -1,11 +1,14 @@
-"""A finder's cell: fit once, and score each group's activations on each test set."""
+"""Run a finder's cell: fit it once, and score its activations for each group on each test set.
+
+A finder estimates identity groups, such as "gender/female", from few labels or none. Its
+*activation* for a group is one number for each row, which should be high for members of the group.
+"""
 
 import json
 import math
 import statistics
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,140 +18,227 @@ from erasebench.contracts.batches import require_rowwise
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.errors import InputError, Unavailable
-from erasebench.evaluation.finding import activations, finder_inputs, fit_in_cell, group_labels
-from erasebench.evaluation.loading import Loaded, Loader, TestSet, require_groups
-from erasebench.evaluation.stages import Fit, Stages, measure
-from erasebench.planning.cell import Cell
+from erasebench.evaluation.data_summary import DataSummary
+from erasebench.evaluation.finding import (
+    activations,
+    encoder_checksum,
+    fit_finder_in_cell,
+    group_labels,
+)
+from erasebench.evaluation.loading import LabelledRows, Loaded, Loader, require_groups
+from erasebench.evaluation.stages import Fit, MethodFields, Scorer, Stages, measure
+from erasebench.planning.cell import Cell, Finding
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import plain
 from erasebench.results.result import PART_JOINT, FindingRecord, Gap, MethodRecord, Outcome
 from erasebench.text.entries import Entry
 from erasebench.text.wording import listed
 
-# Beside a matrix for the training rows, the holdout rows and each test set, in that order, the
-# output holds as JSON the groups that are their columns, and the finder's threshold.
+# `Fit.output` has a matrix of activations for the train rows, the validation rows and each test
+# set, under the names "0", "1", "2" and so on. Under this name it has, as JSON, the groups that
+# are the matrices' columns and the finder's threshold.
 _ABOUT = "about"
 
 
-class FinderStages(Stages):
-    """A finder cannot be saved, so its output is what is stored."""
+@dataclass(frozen=True)
+class _ScoredRows:
+    """Some labelled rows, with the finder's activations on them by group."""
 
-    def __init__(self, cell: Cell, loaded: Loaded) -> None:
-        super().__init__(cell, loaded)
-        assert cell.finding is not None
-        self._own = cell.finding.embedding.dataset
+    rows: LabelledRows
+    activations: dict[str, Array]
 
-    @staticmethod
-    def load(cell: Cell, loader: Loader) -> Loaded:
-        return replace(loader.load(cell), test_sets=loader.test_sets(cell))
-
-    @staticmethod
-    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
-        assert cell.finding is not None
-        finder, cls = cell.method, cell.method.cls
-        finding = FindingRecord(
-            **asdict(cell.finding.embedding),
-            finder=Entry(cls.name, finder.entry.parameters).label,
-            labels=finder.labels,
-            needs_labels=cls.needs_labels,
-            shares=facts.get("shares", {}),
-            published=facts.get("published", {}).get(cls.name, {}),
+    def as_part(self, groups: list[str]) -> Part:
+        """Return these groups' labels as a metric's concept, and their activations as its `Z`."""
+        concept = self.rows.concept
+        labels = pd.DataFrame(concept.values, columns=list(concept.dimensions))
+        Z = np.column_stack([self.activations[group] for group in groups])
+        return Part(
+            X=read_only(self.rows.X),
+            Z=read_only(Z),
+            concept=Concept(labels[groups], "vector"),
+            task=None,
         )
-        record = MethodRecord(**finder.cited(), entry=finder.label, needs_task=cls.needs_task)
-        return {"eraser": record, "finding": finding}
 
-    def facts(self) -> dict[str, Any]:
-        require_groups(concept := self.loaded.concept)
-        means = concept.values[self.split.train].mean(axis=0).tolist()
-        shares = dict(zip(concept.dimensions, means, strict=True))
-        return {"shares": shares, "published": plain(self.loaded.data.published)}
 
-    def inputs(self) -> list[Any]:
-        contents = {name: each.content for name, each in self.loaded.test_sets.items()}
-        return [*finder_inputs(self.loaded), self._own, contents]
+class FinderStages(Stages):
+    """The stages of a cell whose method is a finder. Its stored fit is only its output."""
 
-    def _sets(self) -> list[tuple[str, TestSet]]:
-        """Train, holdout, and the test sets that share a group and the encoder's width."""
-        X, concept = self.loaded.data.X, self.loaded.concept
-        train, holdout, test = (TestSet(X[rows], concept[rows], "") for rows in self.split)
-        tests = [
-            (name, each)
-            for name, each in ({self._own: test} | dict(self.loaded.test_sets)).items()
-            if each.X.shape[1] == X.shape[1] and {*each.concept.dimensions} & {*concept.dimensions}
-        ]
-        return [("", train), ("", holdout), *tests]
+    @classmethod
+    def load(cls, cell: Cell, loader: Loader) -> Loaded:
+        """Load the cell's dataset, and the test rows of the other datasets that it is scored on."""
+        loaded = loader.load(cell)
+        return replace(loaded, test_sets=loader.test_sets(cell, cls.other_datasets(cell)))
+
+    @classmethod
+    def other_datasets(cls, cell: Cell) -> Mapping[str, Component]:
+        """Return the datasets to whose test rows the finder is transferred, by name."""
+        return _finding_of(cell).targets
+
+    @classmethod
+    def summary_settings(cls, cell: Cell) -> list[object]:
+        """Return the name of the finder's own test set."""
+        return [_finding_of(cell).embedding.dataset]
+
+    @classmethod
+    def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
+        """Return the finder's record, with its encoder, its number of labels and group shares."""
+        finder = cell.method
+        finding = FindingRecord(
+            **asdict(_finding_of(cell).embedding),
+            finder=Entry(finder.cls.name, finder.entry.parameters).label,
+            labels=finder.labels,
+            needs_labels=finder.cls.needs_labels,
+            shares=data.group_shares if data else {},
+            published=data.published.get(finder.cls.name, {}) if data else {},
+        )
+        record = MethodRecord(
+            **finder.cited_fields(), entry=finder.label, needs_task=finder.cls.needs_task
+        )
+        return MethodFields(eraser=record, finding=finding)
 
     def fit(self) -> Fit:
-        finder = fit_in_cell(self.cell, self.cell.method, self.loaded, self.split.train)
-        X, wanted = self.loaded.data.X[self.split.train], self.loaded.concept.dimensions
-        known = activations(finder, X[:2])
-        if not (groups := [group for group in wanted if group in known]):
+        """Fit the finder, and compute its activations on the train, validation and test rows."""
+        finder = fit_finder_in_cell(self.cell, self.cell.method, self.loaded, self.split.train)
+        X_train = self.loaded.data.X[self.split.train]
+        dataset_groups = self.loaded.concept.dimensions
+        finder_groups = list(activations(finder, X_train[:2]))
+        groups = [group for group in dataset_groups if group in finder_groups]
+        if not groups:
             raise Unavailable(
-                f"It knows the groups {listed([*known])}, and the dataset has {listed(wanted)}. "
-                "Use the same names."
+                f"It knows the groups {listed(finder_groups)}, and the dataset has "
+                f"{listed(dataset_groups)}. Use the same names."
             )
 
-        def matrix(X: Array) -> Array:
-            found = activations(finder, X)
-            return np.column_stack([found[group] for group in groups])
+        def activation_matrix(X: Array) -> Array:
+            """Return the finder's activations, with a column for each of the shared groups."""
+            by_group = activations(finder, X)
+            return np.column_stack([by_group[group] for group in groups])
 
-        output = {str(place): matrix(each.X) for place, (_, each) in enumerate(self._sets())}
-        require_rowwise(lambda rows: matrix(X[rows]), X, output["0"], self.seed)
+        row_sets = self._row_sets(self._test_sets())
+        output = {str(index): activation_matrix(rows.X) for index, rows in enumerate(row_sets)}
+        del row_sets
+        require_rowwise(
+            lambda rows: activation_matrix(X_train[rows]), X_train, output["0"], self.seed
+        )
         about = json.dumps([groups, finder.threshold], default=float).encode()
         return Fit(output | {_ABOUT: np.frombuffer(about, np.uint8)})
 
-    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
-        known, threshold = json.loads(fit.output[_ABOUT].tobytes())
-        concept, finder = self.loaded.concept, self.cell.method
-        taught = group_labels(concept[self.split.train[: finder.labels]])
-        train, holdout, *tests = (
-            (name, each, dict(zip(known, fit.output[str(place)].T, strict=True)))
-            for place, (name, each) in enumerate(self._sets())
-        )
-        evaluations, gaps = {}, {}
-        for name, test, found in tests:
-            shared = [group for group in test.concept.dimensions if group in concept.dimensions]
-            labels = group_labels(test.concept)
-            for group in shared:
-                if group not in found and (group in taught or not finder.cls.needs_labels):
-                    gaps[f"{name}{PART_JOINT}{group}"] = Gap.UNKNOWN_GROUP
-                elif group not in found or group not in labels:
-                    gaps[f"{name}{PART_JOINT}{group}"] = Gap.FEW_ROWS
-            if groups := [group for group in shared if group in found and group in labels]:
+    def make_scorer(self, fit: Fit) -> Scorer:
+        """Return a function that runs one metric on every test set and every group."""
+        known_groups, threshold = json.loads(fit.output[_ABOUT].tobytes())
+        test_sets = self._test_sets()
+        scored = []
+        for index, rows in enumerate(self._row_sets(test_sets)):
+            columns = fit.output[str(index)].T
+            scored.append(_ScoredRows(rows, dict(zip(known_groups, columns, strict=True))))
+        train, validation, *tests = scored
+
+        evaluations = {}
+        gaps = {}
+        for name, test in zip(test_sets, tests, strict=True):
+            groups, reasons = self._scorable_groups(test)
+            for group, reason in reasons.items():
+                gaps[f"{name}{PART_JOINT}{group}"] = reason
+            if groups:
                 evaluations[name] = Evaluation(
-                    train=_part(*train[1:], groups),
-                    holdout=_part(*holdout[1:], groups),
-                    test=_part(test, found, groups),
-                    transform=_no_transform,
+                    train=train.as_part(groups),
+                    holdout=validation.as_part(groups),
+                    test=test.as_part(groups),
+                    transform=_refuse_to_erase,
                     vocabulary=None,
                     fit_seconds=math.nan,
                     seed=self.seed,
                     device=self.cell.settings.device,
                     threshold=threshold,
                 )
+        return lambda metric: self._score(metric, evaluations, gaps)
 
-        def score(metric: Component) -> Outcome:
-            by_set = {name: measure(metric, each).parts for name, each in evaluations.items()}
-            if not all(by_set.values()):
-                raise InputError(
-                    f"{metric.cls.__name__}.score must return a number for each group."
-                )
-            parts = {f"{n}{PART_JOINT}{g}": v for n, e in by_set.items() for g, v in e.items()}
-            if self._own in by_set:
-                mean = statistics.fmean(by_set[self._own].values())
-                return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
+    @property
+    def _own_test_set(self) -> str:
+        """The name of the test set that comes from the dataset that the finder is fitted on."""
+        return _finding_of(self.cell).embedding.dataset
+
+    def _further_inputs(self) -> dict[str, object]:
+        """Return the encoder of the finder's terms, and the name and hash of each test set."""
+        return {
+            "encoder": encoder_checksum(self.loaded),
+            "own test set": self._own_test_set,
+            # A list, because the order of the sets is that of the stored matrices.
+            "test sets": [(name, rows.content) for name, rows in self.loaded.test_sets.items()],
+        }
+
+    def _group_shares(self) -> dict[str, float]:
+        """Return each group's share of the train rows. Raise unless all labels are 0 or 1."""
+        concept = self.loaded.concept
+        require_groups(concept)
+        means = concept.values[self.split.train].mean(axis=0).tolist()
+        return dict(zip(concept.dimensions, means, strict=True))
+
+    def _own_rows(self, rows: Array) -> LabelledRows:
+        """Return the vectors and labels of these rows of the cell's own dataset."""
+        return LabelledRows(self.loaded.data.X[rows], self.loaded.concept[rows])
+
+    def _test_sets(self) -> dict[str, LabelledRows]:
+        """Return the test sets that have the dataset's width and share a group with it, by name."""
+        width = self.loaded.data.X.shape[1]
+        groups = set(self.loaded.concept.dimensions)
+        candidates = {self._own_test_set: self._own_rows(self.split.test), **self.loaded.test_sets}
+        return {
+            name: rows
+            for name, rows in candidates.items()
+            if rows.X.shape[1] == width and groups.intersection(rows.concept.dimensions)
+        }
+
+    def _row_sets(self, test_sets: Mapping[str, LabelledRows]) -> list[LabelledRows]:
+        """Return the train rows, the validation rows and the test sets, in the output's order."""
+        train = self._own_rows(self.split.train)
+        validation = self._own_rows(self.split.validation)
+        return [train, validation, *test_sets.values()]
+
+    def _scorable_groups(self, test: _ScoredRows) -> tuple[list[str], dict[str, str]]:
+        """Return the groups that can be scored on a test set, and why each other one cannot."""
+        finder = self.cell.method
+        concept = self.loaded.concept
+        trained_groups = group_labels(concept[self.split.train[: finder.labels]])
+        testable_groups = group_labels(test.rows.concept)
+        groups = []
+        reasons = {}
+        for group in test.rows.concept.dimensions:
+            if group not in concept.dimensions:
+                continue
+            is_known = group in test.activations
+            if is_known and group in testable_groups:
+                groups.append(group)
+            elif not is_known and (group in trained_groups or not finder.cls.needs_labels):
+                reasons[group] = Gap.UNKNOWN_GROUP
+            else:
+                reasons[group] = Gap.FEW_ROWS
+        return groups, reasons
+
+    def _score(
+        self, metric: Component, evaluations: Mapping[str, Evaluation], gaps: dict[str, str]
+    ) -> Outcome:
+        """Run a metric on each test set. Its value is the mean over groups on the finder's own."""
+        by_test_set = {name: measure(metric, test).parts for name, test in evaluations.items()}
+        if not all(by_test_set.values()):
+            raise InputError(f"{metric.cls.__name__}.score must return a number for each group.")
+        parts = {}
+        for name, by_group in by_test_set.items():
+            for group, value in by_group.items():
+                parts[f"{name}{PART_JOINT}{group}"] = value
+        if self._own_test_set not in by_test_set:
             return Outcome(
                 status="skipped", reason=Gap.FEW_ROWS, undefined=True, parts=parts, gaps=gaps
             )
-
-        return score
-
-
-def _part(rows: TestSet, found: Mapping[str, Array], groups: list[str]) -> Part:
-    frame = pd.DataFrame(rows.concept.values, columns=[*rows.concept.dimensions])
-    Z, concept = np.column_stack([found[g] for g in groups]), Concept(frame[groups], "vector")
-    return Part(X=read_only(rows.X), Z=read_only(Z), concept=concept, task=None)
+        mean = statistics.fmean(by_test_set[self._own_test_set].values())
+        return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
 
 
-def _no_transform(_: Array) -> Array:
+def _finding_of(cell: Cell) -> Finding:
+    """Return where a finder's cell is scored."""
+    assert cell.finding is not None
+    return cell.finding
+
+
+def _refuse_to_erase(X: Array) -> Array:
+    """Skip a metric that wants to erase further vectors, which a finder cannot do."""
     raise Unavailable("A finder erases nothing.")

@@ -1,4 +1,9 @@
-"""Fit a finder and read its activations, for its own cell or for an eraser that it guides."""
+"""Fit a finder and read its activations, for its own cell or for an eraser that it guides.
+
+A finder estimates identity groups from few labels or none. A group is named "attribute/value",
+as in "gender/female". The finder's *activation* for a group is one number for each row. As an
+eraser's *guide*, a finder supplies these activations as the concept to erase.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,35 +23,57 @@ from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.result import Gap
 
 
-def finder_inputs(loaded: Loaded) -> list[Any]:
-    """What a finder sees, beyond what an eraser does."""
-    concept, encoder = loaded.concept, loaded.data.encoder
-    return [concept.dimensions, concept.classes, encoder and encoder.checksum]
+def encoder_checksum(loaded: Loaded) -> str | None:
+    """Return the checksum of the encoder with which a finder can embed terms, if there is one."""
+    encoder = loaded.data.encoder
+    return encoder.checksum if encoder else None
 
 
-def discovered(
+def discover_concept_in_cell(
     cell: Cell, loaded: Loaded, train: Array, *, with_unlabelled: bool
 ) -> tuple[Array, Concept]:
-    """The rows that the eraser fits on, and the concept that the cell's finder sees in them."""
+    """Fit the guide of a cell's eraser, and return the rows to fit the eraser on with its concept.
+
+    The rows are `train`, followed by the usable rows without a label if `with_unlabelled` is set.
+    """
     guide = cell.method.guide
     assert guide is not None
-    finder = fit_in_cell(cell, guide.finder, loaded, train)
-    rows = np.r_[train, _unlabelled(loaded)] if with_unlabelled else train
-    own = loaded.concept.dimensions or tuple(map(str, loaded.concept.classes))
-    return rows, discovered_concept(finder, loaded.data.X[rows], guide, own)
+    finder = fit_finder_in_cell(cell, guide.finder, loaded, train)
+    rows = np.r_[train, _unlabelled_rows(loaded)] if with_unlabelled else train
+    dataset_groups = loaded.concept.dimensions or tuple(map(str, loaded.concept.classes))
+    return rows, discovered_concept(finder, loaded.data.X[rows], guide, dataset_groups)
 
 
-def discovered_concept(finder: Any, X: Array, guide: Guide, own: Sequence[str] = ()) -> Concept:
-    """The activations of the guide's attributes, and of those that the groups in `own` are of."""
-    found = activations(finder, X)
-    attributes = {group: group.partition("/")[0] for group in found}
-    for stray in set(guide.attributes or ()) - set(attributes.values()):
-        raise InputError(f"{finder.name}: {unknown_name('attribute', stray, attributes.values())}")
-    wanted = {*(guide.attributes or ()), *(group.partition("/")[0] for group in own)}
-    groups = [each for each in found if guide.attributes is None or attributes[each] in wanted]
+def discovered_concept(
+    finder: Any, X: Array, guide: Guide, dataset_groups: Sequence[str] = ()
+) -> Concept:
+    """Return a fitted finder's activations on `X` as a vector concept.
+
+    It has a dimension for each group whose attribute the guide names or `dataset_groups` has.
+    If the guide's attributes are None, it has one for every group that the finder knows.
+    """
+    by_group = activations(finder, X)
+    groups = list(by_group)
+    if guide.attributes is not None:
+        known_attributes = {_attribute_of(group) for group in groups}
+        for attribute in guide.attributes:
+            if attribute not in known_attributes:
+                problem = unknown_name("attribute", attribute, known_attributes)
+                raise InputError(f"{finder.name}: {problem}")
+        wanted = {*guide.attributes, *map(_attribute_of, dataset_groups)}
+        groups = [group for group in groups if _attribute_of(group) in wanted]
     if not groups:
         raise Unavailable(f"{finder.name} knows none of the concept's groups.")
-    return Concept(pd.DataFrame({group: found[group] for group in groups}), "vector")
+    return Concept(pd.DataFrame({group: by_group[group] for group in groups}), "vector")
+
+
+def fit_finder_in_cell(cell: Cell, finder: Component, loaded: Loaded, train: Array) -> Any:
+    """Fit a finder with a cell's seed and device, on its train rows and its unlabelled rows."""
+    seed = derive_seed("finder", cell.dataset.cls.name, finder.cls.name, cell.seed)
+    unlabelled = _unlabelled_rows(loaded)
+    return fit_finder(
+        finder, loaded.data, loaded.concept, train, unlabelled, seed, cell.settings.device
+    )
 
 
 def fit_finder(
@@ -54,76 +81,92 @@ def fit_finder(
     data: Data,
     concept: Concept | None,
     train: Array,
-    others: Array,
+    unlabelled: Array,
     seed: int,
     device: str,
 ) -> Any:
-    """`train` is in random order, so a smaller number of labels is part of a larger one."""
-    rows, task, labels = train[: finder.labels], None, {}
-    if not finder.cls.needs_labels or concept is None:
-        rows = train[:0]
-    else:
+    """Make a finder, fit it, and return it.
+
+    The finder gets the labels of as many `train` rows as it is allowed. It sees the remaining ones,
+    and the rows in `unlabelled`, without labels. `train` must be in random order. Its first rows
+    are taken, so that a smaller set of labels is part of every larger one.
+    """
+    labelled = train[:0]
+    labels = {}
+    task = None
+    if finder.cls.needs_labels and concept is not None:
+        labelled = train[: finder.labels]
         if finder.cls.needs_task and data.task is not None:
-            rows = rows[data.task.known[rows]]
-            task = data.task[rows]
-        labels = group_labels(concept[rows])
+            labelled = labelled[data.task.known[labelled]]
+            task = data.task[labelled]
+        labels = group_labels(concept[labelled])
         if not labels:
             raise Undefined(Gap.FEW_ROWS)
 
     def embed(texts: Sequence[str]) -> Array:
+        """Encode the finder's terms with the encoder that produced the data."""
         if data.encoder is None:
             raise Unavailable("It embeds terms, and the data has no encoder of texts.")
         return data.encoder.texts(texts)
 
     search = Search(
-        X=data.X[rows],
+        X=data.X[labelled],
         labels=labels,
         task=task,
-        unlabelled=data.X[np.r_[np.setdiff1d(train, rows), others]],
+        unlabelled=data.X[np.r_[np.setdiff1d(train, labelled), unlabelled]],
         embed=embed,
         seed=seed,
         device=device,
     )
     seed_global_generators(seed)
-    made = finder.make()
-    made.fit(search)
-    return made
+    instance = finder.make()
+    instance.fit(search)
+    return instance
 
 
 def activations(finder: Any, X: Array) -> dict[str, Array]:
-    found = finder.activations(np.array(X))
-    if not isinstance(found, Mapping) or any(
-        np.shape(each) != (len(X),) for each in found.values()
-    ):
+    """Return a fitted finder's activations on a copy of `X` by group, after checking their form."""
+    returned = finder.activations(np.array(X))
+    is_valid = isinstance(returned, Mapping) and all(
+        np.shape(values) == (len(X),) for values in returned.values()
+    )
+    if not is_valid:
         raise InputError("activations must return a mapping from each group to one number per row.")
     return {
-        str(group): as_matrix([each], f"The activation of {group}")[0]
-        for group, each in ((group, to_numpy(each)) for group, each in found.items())
+        str(group): as_matrix([to_numpy(values)], f"The activation of {group}")[0]
+        for group, values in returned.items()
     }
 
 
 def group_labels(concept: Concept) -> dict[str, Array]:
-    """Of the groups that have both positives and negatives here. A class is a group."""
+    """Return a column of 0s and 1s for each group that has both members and other rows.
+
+    The groups are a categorical concept's classes, or any other concept's dimensions.
+    """
     if concept.kind == "categorical":
         columns = {str(name): concept.values == code for code, name in enumerate(concept.classes)}
     else:
         require_groups(concept)
         values = concept.values.reshape(len(concept), -1).T
         columns = dict(zip(concept.dimensions or ["concept"], values, strict=True))
-    return {name: each.astype(int) for name, each in columns.items() if 0 < each.sum() < len(each)}
+    return {
+        group: column.astype(int)
+        for group, column in columns.items()
+        if 0 < column.sum() < len(column)
+    }
 
 
-def fit_in_cell(cell: Cell, finder: Component, loaded: Loaded, train: Array) -> Any:
-    seed = derive_seed("finder", cell.dataset.cls.name, finder.cls.name, cell.seed)
-    others, device = _unlabelled(loaded), cell.settings.device
-    return fit_finder(finder, loaded.data, loaded.concept, train, others, seed, device)
+def _attribute_of(group: str) -> str:
+    """Return the part of a group's name before the slash, such as "gender"."""
+    return group.partition("/")[0]
 
 
-def _unlabelled(loaded: Loaded) -> Array:
-    """Rows with no concept, unless the dataset's splits or groups keep them from training."""
-    data, is_free = loaded.data, ~loaded.concept.known
+def _unlabelled_rows(loaded: Loaded) -> Array:
+    """Return the rows without a concept, unless fixed splits or groups keep them from training."""
+    data = loaded.data
+    is_usable = ~loaded.concept.known
     if data.splits is not None:
-        is_free &= data.splits == "train"
+        is_usable &= data.splits == "train"
     if data.groups is not None:
-        is_free &= ~np.isin(data.groups, data.groups[loaded.concept.known])
-    return np.flatnonzero(is_free)
+        is_usable &= ~np.isin(data.groups, data.groups[loaded.concept.known])
+    return np.flatnonzero(is_usable)

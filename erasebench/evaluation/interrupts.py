@@ -3,39 +3,52 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from types import FrameType
 
 
 class Terminated(BaseException):
-    """By SIGTERM, which a batch system sends at its time limit."""
+    """Raised on SIGTERM, which a batch system sends at its time limit."""
 
 
 class _Interrupt(BaseException):
-    """Not a KeyboardInterrupt, so that it passes through code that catches those."""
+    """Raised on Ctrl-C in place of `KeyboardInterrupt`, to pass through code that catches that."""
 
 
 @contextmanager
-def raising(number: signal.Signals, error: type[BaseException]) -> Iterator[list[int]]:
-    """Within the block, the signal raises the error. Yields the signals that have come."""
-    received: list[int] = []
+def raising(signal_number: signal.Signals, error: type[BaseException]) -> Iterator[list[int]]:
+    """Make a signal raise an error within the block, and yield a list of the signals received.
 
-    def handle(number: int, _: object) -> None:
+    Only the main thread can handle signals, so in any other this has no effect.
+    """
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        """Note the signal, and raise the error."""
         received.append(number)
         raise error
 
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, number, signal.signal(number, handle))
+    previous_handler = signal.signal(signal_number, handle)
+    try:
         yield received
+    finally:
+        signal.signal(signal_number, previous_handler)
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Make Ctrl-C end the cell. scikit-learn's MLPs catch it, and return half trained."""
+    """Make Ctrl-C end the block with a `KeyboardInterrupt`, even if code within it catches that.
+
+    scikit-learn's MLPs catch it, and return half trained. A custom handler is left in place.
+    """
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
     with raising(signal.SIGINT, _Interrupt) as received, suppress(_Interrupt):
         yield
-    if received:  # Even if a plugin caught everything, its result is not to be trusted.
+    # A plugin may have caught everything and carried on. Its result is then not to be trusted.
+    if received:
         raise KeyboardInterrupt

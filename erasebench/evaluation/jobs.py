@@ -1,4 +1,8 @@
-"""A job is a cell with its keys, its stored scores, and what running it has found so far."""
+"""A job: one cell, with what is already stored for it and what running it has produced.
+
+A cell is one method on one dataset with one seed. Its result never mixes the scores of two fits.
+So if the method must be fitted again, the stored scores are dropped, and all are computed anew.
+"""
 
 import traceback
 from collections.abc import Iterable, Mapping
@@ -6,118 +10,158 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from erasebench.contracts.declarations import role_of
 from erasebench.errors import Unavailable, Undefined, describe
 from erasebench.evaluation.eraser_stages import EraserStages
 from erasebench.evaluation.finder_stages import FinderStages
-from erasebench.evaluation.findings import Findings
+from erasebench.evaluation.job_state import JobState
 from erasebench.evaluation.machine import environment
-from erasebench.evaluation.stages import Stages
+from erasebench.evaluation.stages import MethodFields, Stages
+from erasebench.evaluation.unseen_class_stages import UnseenClassStages
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.results.fits import StoredFit
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Cited, DataRecord, Entrant, Outcome, Result, Score
-
-_STAGES: dict[str, type[Stages]] = {"eraser": EraserStages, "finder": FinderStages}
+from erasebench.results.versions import updated_versions
 
 
 def stages_of(cell: Cell) -> type[Stages]:
-    return _STAGES[role_of(cell.method.cls)]
+    """Return the class that fits and scores this sort of cell."""
+    if cell.finding:
+        return FinderStages
+    if cell.withholds_class:
+        return UnseenClassStages
+    return EraserStages
 
 
 @dataclass
 class Job:
-    """Whoever runs it is handed the data."""
+    """The work that is left for one cell. It holds no data, which whoever runs it is handed."""
 
     cell: Cell
+
+    # These are known once the data has been summarised.
     data: DataRecord | None = None
-    described: dict[str, Any] = field(default_factory=dict)
+    method_fields: MethodFields | None = None
+    #: A paper's numbers for this method on this dataset, by the metric's label.
     published: Mapping[str, float] = field(default_factory=dict)
+    #: The hash of all that the fit depends on.
     fit_key: str | None = None
-    #: By the metric's label.
-    metric_keys: dict[str, str] = field(default_factory=dict)
-    #: A stored result of the same fit, and the scores of that fit which still hold.
-    stored: Result | None = None
-    earned: dict[str, Outcome] = field(default_factory=dict)
-    #: Its stored result's further metrics. After a new fit they are scored again too.
-    others: tuple[Component, ...] = ()
-    #: Of the libraries that must compute it, wherever it runs.
+    #: The hash of all that each score depends on, by the metric's label.
+    score_keys: dict[str, str] = field(default_factory=dict)
+    #: The versions of the libraries in those keys. The job may only run where they are installed.
     versions: dict[str, str] = field(default_factory=dict)
-    #: Those since its stored result, which is therefore not reused.
+
+    # These say what the output folder already has.
+    #: A stored result with the same fit key.
+    stored: Result | None = None
+    #: The stored scores of that result's fit whose keys still match, by the metric's label.
+    earned: dict[str, Outcome] = field(default_factory=dict)
+    #: Metrics that the cell was scored with earlier, and that this run does not ask for.
+    others: tuple[Component, ...] = ()
+    #: The libraries that changed since the cell's last result, as in "torch 2.8 to 2.9".
     upgrades: list[str] = field(default_factory=list)
-    expected_seconds: float = 0.0
-    #: Stage 1 is stored. `fit` holds it while the job runs, and after a new fit that one.
+    #: Whether the fit behind `stored` is on disk, so that metrics can be scored without fitting.
     has_fit: bool = False
+
+    # These concern the run itself.
+    expected_seconds: float = 0.0
+    #: Before the job runs, the stored fit to score from. Afterwards, a new fit to store, if any.
     fit: StoredFit | None = None
-    #: A larger fit is not kept.
-    fit_bytes: float = 0.0
-    found: Findings = field(default_factory=Findings)
+    #: A new fit that is larger than this is not kept.
+    max_fit_bytes: float = 0.0
+    state: JobState = field(default_factory=JobState)
 
     @property
     def metrics(self) -> tuple[Component, ...]:
-        return self.cell.metrics + self.others if self.found.output else self.cell.metrics
+        """The metrics that the result will hold. After a new fit they include the earlier ones."""
+        if self.state.new_output:
+            return self.cell.metrics + self.others
+        return self.cell.metrics
 
     @property
     def outcomes(self) -> dict[str, Outcome]:
-        return self.found.outcomes if self.found.output else self.earned | self.found.outcomes
+        """The outcomes so far, by the metric's label. After a new fit no stored one counts."""
+        if self.state.new_output:
+            return self.state.outcomes
+        return self.earned | self.state.outcomes
 
     @property
     def pending(self) -> list[Component]:
-        return [metric for metric in self.metrics if metric.label not in self.outcomes]
+        """The metrics that have no outcome yet."""
+        outcomes = self.outcomes
+        return [metric for metric in self.metrics if metric.label not in outcomes]
 
     @property
     def has_scores(self) -> bool:
-        return bool(self.stored and any(score.is_final for score in self.stored.scores))
+        """Whether a result with the same fit key is stored, and has at least one final score."""
+        return self.stored is not None and any(score.is_final for score in self.stored.scores)
 
     def give_up(self, error: BaseException, metrics: Iterable[Component] | None = None) -> None:
-        """Settle these metrics, or all that are pending, as skipped or failed."""
+        """Record an error as the outcome of these metrics, or by default of all pending ones.
+
+        `Unavailable` counts as a skip, and any other error as a failure.
+        """
         if isinstance(error, Unavailable):
             outcome = Outcome(
                 status="skipped", reason=describe(error), undefined=isinstance(error, Undefined)
             )
         else:
             outcome = Outcome(status="failed", reason=describe(error))
-            self.found.traceback += "".join(traceback.format_exception(error))
-        self.found.outcomes |= {metric.label: outcome for metric in metrics or self.pending}
+            self.state.traceback += "".join(traceback.format_exception(error))
+        for metric in metrics or self.pending:
+            self.state.outcomes[metric.label] = outcome
 
     def result(self) -> Result:
-        cell, settings, found = self.cell, self.cell.settings, self.found
-        described = self.described or stages_of(cell).describe(cell)
-        kept = None if found.output else self.stored
-        ran_on = kept.environment if kept else found.environment
-        ran_on = ran_on or environment(settings.device, settings.threads)
-        is_new = any(outcome.is_final for outcome in found.outcomes.values())
-        dataset: dict[str, Any] = cell.dataset.cited() | {"label": cell.dataset_label}
+        """Return the result to store. Every metric must have an outcome by now."""
+        cell = self.cell
+        state = self.state
+        # Unless the method was fitted anew, the facts about the fit come from the stored result.
+        reused = None if state.new_output else self.stored
+        has_new_scores = any(outcome.is_final for outcome in state.outcomes.values())
+        finished = datetime.now(UTC).isoformat()
+        if reused and not has_new_scores:
+            finished = reused.finished
+
+        method_fields = self.method_fields or stages_of(cell).describe(cell)
+        dataset_fields = cell.dataset.cited_fields()
+        dataset_fields["label"] = cell.dataset_label
         return Result(
-            **described,
-            suite=settings.suite,
-            profile=settings.profile,
+            **method_fields,
+            suite=cell.settings.suite,
+            profile=cell.settings.profile,
             protocol=PROTOCOL,
-            dataset=Cited(**dataset),
-            withholds_class=cell.withholds_class,
+            dataset=Cited(**dataset_fields),
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,
-            output=kept.output if kept else found.output,
-            scores=[*map(self._score, self.metrics)],
-            resized_to=settings.resized_to,
-            missing_attackers=settings.missing_attackers,
-            same_space=kept.same_space if kept else found.same_space,
-            saved_bytes=kept.saved_bytes if kept else found.saved_bytes,
-            environment=ran_on | {"versions": self.versions | ran_on.get("versions", {})},
-            finished=kept.finished if kept and not is_new else datetime.now(UTC).isoformat(),
+            output=reused.output if reused else state.new_output,
+            scores=[self._score_record(metric) for metric in self.metrics],
+            resized_to=cell.settings.resized_to,
+            missing_attackers=cell.settings.missing_attackers,
+            same_space=reused.same_space if reused else state.same_space,
+            saved_bytes=reused.saved_bytes if reused else state.saved_bytes,
+            environment=self._environment(reused),
+            finished=finished,
         )
 
-    def _score(self, metric: Component) -> Score:
+    def _environment(self, reused: Result | None) -> dict[str, Any]:
+        """Return the hardware that computed the fit, and the versions of the cell's libraries."""
+        machine = reused.environment if reused else self.state.environment
+        if not machine:
+            machine = environment(self.cell.settings.device, self.cell.settings.threads)
+        return machine | {"versions": updated_versions(machine.get("versions", {}), self.versions)}
+
+    def _score_record(self, metric: Component) -> Score:
+        """Return a metric's outcome with all that a table needs to know about the metric."""
         return Score(
-            **metric.record(),
+            **metric.entrant_fields(),
             **self.outcomes[metric.label].model_dump(),
-            key=self.metric_keys.get(metric.label),
-            heading=metric.shown(metric.cls.heading),
+            key=self.score_keys.get(metric.label),
+            heading=metric.label_with_name(metric.cls.heading),
             higher_is_better=metric.cls.higher_is_better,
             number_format=metric.cls.number_format,
             is_timing=bool(metric.cls.is_timing),
             published=self.published.get(metric.label),
-            panel=[Entrant(**attacker.record()) for attacker in metric.panel],
+            panel=[Entrant(**attacker.entrant_fields()) for attacker in metric.panel],
         )

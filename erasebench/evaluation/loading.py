@@ -1,14 +1,13 @@
-"""Load a cell's data, once for all its cells."""
+"""Load each dataset once for all the cells that use it."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from types import TracebackType
 
 import numpy as np
-import pandas as pd
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, rows_of_classes
@@ -23,169 +22,158 @@ from erasebench.protocol.fingerprints import array_fingerprint, data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators
 from erasebench.protocol.split import Split, split_rows
 
+# Before a dataset is loaded, earlier ones are dropped until they take no more than this.
 _HELD_BYTES = 300_000_000
 
 
 @dataclass(frozen=True)
-class TestSet:
+class LabelledRows:
+    """Vectors with their concept, such as a test set that a finder is scored on."""
+
     X: Array
     concept: Concept
-    content: str
+    #: A hash of both, if they come from outside the cell's own rows.
+    content: str = ""
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """A dataset in memory, with the one of its concepts that the run is about."""
+
     data: Data
     concept: Concept
+    #: A hash of all the numbers that a method or a metric can see.
     content: str
-    #: For a finder: the test rows of other data, by name.
-    test_sets: Mapping[str, TestSet] = field(default_factory=dict)
+    #: For a finder, the test rows of other data, by name.
+    test_sets: Mapping[str, LabelledRows] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        words = self.data.vocabulary
-        return self.data.X.nbytes + (words.vectors.nbytes if words else 0)
+        """The bytes that the vectors take, with those of the vocabulary."""
+        vocabulary = self.data.vocabulary
+        return self.data.X.nbytes + (vocabulary.vectors.nbytes if vocabulary else 0)
 
     @property
     def is_probed(self) -> Array:
-        """For each row."""
+        """A mask of the rows whose class the paper's probe is scored on."""
         return rows_of_classes(self.concept, self.data.probed_classes)
 
     def split(self, cell: Cell) -> Split:
-        name, settings = cell.dataset.cls.name, cell.settings
-        split = split_rows(
+        """Return the protocol's split of the rows for a cell's seed and row limit."""
+        return split_rows(
             self.data,
             self.concept,
-            name,
+            cell.dataset.cls.name,
             cell.seed,
-            settings.max_rows,
-            is_tuning=settings.is_tuning,
+            cell.settings.max_rows,
+            is_tuning=cell.settings.is_tuning,
         )
-        # An oracle cannot erase a row that lacks a label, and a guided eraser is fitted on those.
-        if cell.method.guide or getattr(cell.method.cls, "needs_concept", False):
-            split = split.without_partial_rows()
-        if not cell.withholds_class:
-            return split
-        return replace(split, train=split.train[self.concept.values[split.train] != self.unseen])
-
-    @property
-    def unseen(self) -> int:
-        """The code of the class to withhold: the last to occur, however it is spelt."""
-        values = self.concept.values[self.concept.known]
-        if not self.concept.classes or len(np.unique(values)) < 3:
-            raise Unavailable("It takes three classes to fit without one of them.")
-        return int(pd.unique(values)[-1])
 
 
 class Loader:
-    """Holds the latest dataset and a few small ones, so memory does not grow with the suite."""
+    """A cache of the latest dataset and a few small ones, so memory does not grow with a suite."""
 
     def __init__(self) -> None:
-        self._held: dict[Component, Loaded] = {}
-        self._test_sets: dict[tuple[Component, int], TestSet | None] = {}
-        self._checksums: dict[Component, list[str]] = {}
-        # What failed, such as a download, is not tried again for every cell.
-        self._faults: dict[Component, tuple[BaseException, Any]] = {}
-        #: Of each dataset that was loaded.
+        #: For each dataset that was loaded, the size and times of the files that it read.
         self.files_read: dict[Component, Stamps] = {}
+        self._held: dict[Component, Loaded] = {}
+        self._test_rows: dict[tuple[Component, int], LabelledRows | None] = {}
+        self._checksums: dict[Component, list[str]] = {}
+        self._faults: dict[Component, tuple[BaseException, TracebackType | None]] = {}
 
     def holds(self, dataset: Component) -> bool:
+        """Return whether the dataset is in memory."""
         return dataset in self._held
 
     def load(self, cell: Cell) -> Loaded:
-        if cell.dataset not in self._held:
-            while sum(each.size for each in self._held.values()) > _HELD_BYTES:
-                del self._held[next(iter(self._held))]
-            self.file_checksums(cell.dataset)
+        """Return a cell's dataset, and download and load it unless it is in memory."""
+        dataset = cell.dataset
+        if dataset not in self._held:
+            while sum(loaded.size for loaded in self._held.values()) > _HELD_BYTES:
+                oldest = next(iter(self._held))
+                del self._held[oldest]
+            self.file_checksums(dataset)
             with watching() as stamps:
-                watch(*_named_files(cell.dataset))
-                self._held[cell.dataset] = self._tried(cell.dataset, lambda: _load(cell))
-            self.files_read.setdefault(cell.dataset, stamps)
-        return self._held[cell.dataset]
+                watch(*_possible_files(dataset))
+                with self._failing_once(dataset):
+                    self._held[dataset] = _load_dataset(cell)
+            self.files_read.setdefault(dataset, stamps)
+        return self._held[dataset]
 
-    def file_checksums(self, owner: Component) -> list[str]:
-        """Of the files that a dataset or metric needs. They are downloaded if need be."""
-        if owner not in self._checksums:
-            paths = (obtain(file, owner.cls.name) for file in owner.cls.files if not file.optional)
-            self._checksums[owner] = self._tried(owner, lambda: [*map(sha256_of, paths)])
-        return self._checksums[owner]
+    def file_checksums(self, plugin: Component) -> list[str]:
+        """Return the checksums of the files that a dataset or metric needs, downloading any."""
+        if plugin not in self._checksums:
+            with self._failing_once(plugin):
+                self._checksums[plugin] = [
+                    sha256_of(obtain(file, plugin.cls.name))
+                    for file in plugin.cls.files
+                    if not file.optional
+                ]
+        return self._checksums[plugin]
 
-    def _tried(self, owner: Component, work: Callable[[], Any]) -> Any:
-        if owner in self._faults:
-            fault, trace = self._faults[owner]
-            raise fault.with_traceback(trace)
-        try:
-            return work()
-        except PLUGIN_FAULTS as error:
-            self._faults[owner] = error, error.__traceback__
-            raise
+    def test_sets(
+        self, cell: Cell, other_datasets: Mapping[str, Component]
+    ) -> dict[str, LabelledRows]:
+        """Return the further test sets of a cell's dataset, and the test rows of other datasets.
 
-    def test_sets(self, cell: Cell) -> dict[str, TestSet]:
-        """The dataset's further test sets, and the test rows of the finder's other datasets."""
-        targets = cell.finding.targets if cell.finding else {}
-        found = {}
+        Another dataset that cannot be loaded is left out. Its own cells report why.
+        """
+        test_sets = {}
         for name, data in self.load(cell).data.test_sets.items():
             concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
-            found[name] = _test_set(data.X, concept, np.flatnonzero(concept.known))
-        if targets:  # Those of other encoders are no longer needed.
-            wanted = {cell.dataset, *targets.values()}
-            self._test_sets = {
-                key: each for key, each in self._test_sets.items() if key[0] in wanted
-            }
-        for name, dataset in targets.items():
-            if (dataset, cell.seed) not in self._test_sets:
-                self._test_sets[dataset, cell.seed] = self._test_rows(
-                    replace(cell, dataset=dataset)
-                )
-            if each := self._test_sets[dataset, cell.seed]:
-                found[name] = each
-        return found
+            test_sets[name] = _select_rows(data.X, concept, np.flatnonzero(concept.known))
+        if other_datasets:
+            self._forget_test_rows(keep={cell.dataset, *other_datasets.values()})
+        for name, dataset in other_datasets.items():
+            key = (dataset, cell.seed)
+            if key not in self._test_rows:
+                self._test_rows[key] = self._load_test_rows(replace(cell, dataset=dataset))
+            rows = self._test_rows[key]
+            if rows is not None:
+                test_sets[name] = rows
+        return test_sets
 
-    def _test_rows(self, cell: Cell) -> TestSet | None:
-        """None if that dataset cannot be had, which its own cells report."""
+    def _forget_test_rows(self, keep: set[Component]) -> None:
+        """Free the test rows of all other datasets, which belong to an encoder that is done."""
+        for dataset, seed in list(self._test_rows):
+            if dataset not in keep:
+                del self._test_rows[dataset, seed]
+
+    def _load_test_rows(self, cell: Cell) -> LabelledRows | None:
+        """Return the test rows of a cell's dataset, or None if a finder cannot use that dataset."""
         try:
             loaded = self.load(cell)
             require_groups(loaded.concept)
-            return _test_set(loaded.data.X, loaded.concept, loaded.split(cell).test)
+            return _select_rows(loaded.data.X, loaded.concept, loaded.split(cell).test)
         except PLUGIN_FAULTS:
             return None
 
+    @contextmanager
+    def _failing_once(self, plugin: Component) -> Iterator[None]:
+        """Remember an error in the block, and raise it at once on later entries for this plugin.
+
+        A download that failed is then not tried again for every cell.
+        """
+        if plugin in self._faults:
+            fault, traceback = self._faults[plugin]
+            raise fault.with_traceback(traceback)
+        try:
+            yield
+        except PLUGIN_FAULTS as error:
+            self._faults[plugin] = (error, error.__traceback__)
+            raise
+
 
 def require_groups(concept: Concept) -> None:
+    """Raise `Unavailable` unless every known label is 0 or 1, as membership of a group is."""
     if not np.isin(concept.values[concept.known], (0, 1)).all():
         raise Unavailable(
             "Finders need a 0 or 1 for each group, and this concept has other values."
         )
 
 
-def _test_set(X: Array, concept: Concept, rows: Array) -> TestSet:
-    X, concept = X[rows], concept[rows]
-    content = fingerprint(
-        array_fingerprint(X), array_fingerprint(concept.values), concept.dimensions
-    )
-    return TestSet(X, concept, content)
-
-
-def _named_files(dataset: Component) -> Iterator[Path]:
-    """Those that it declares, and whatever its parameters may name."""
-    yield from (place for file in dataset.cls.files for place in places_of(file))
-    for value in dataset.parameters.values():
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, str | Path) and each:
-                with suppress(OSError, ValueError, RuntimeError):
-                    yield (path := Path(each).expanduser())
-                    yield from path.iterdir()
-
-
-def _load(cell: Cell) -> Loaded:
-    seed_global_generators(0)
-    with redirect_stdout(sys.stderr), on_machine(cell.settings.threads, cell.settings.device):
-        data = cell.dataset.make().load()
-    concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
-    return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))
-
-
 def checked_concept(data: object, name: str | None, kind: str) -> Concept:
+    """Return the named concept of what a dataset's `load` returned, if it is as declared."""
     if not isinstance(data, Data):
         raise InputError(f"load() must return an erasebench.Data, not {type(data).__name__}.")
     if name is None or name not in data.concepts:
@@ -197,3 +185,39 @@ def checked_concept(data: object, name: str | None, kind: str) -> Concept:
             f"Return erasebench.Concept(labels, kind={kind!r})."
         )
     return concept
+
+
+def _load_dataset(cell: Cell) -> Loaded:
+    """Call a dataset's `load` with fixed seeds, and check and hash what it returns."""
+    seed_global_generators(0)
+    with redirect_stdout(sys.stderr), on_machine(cell.settings.threads, cell.settings.device):
+        data = cell.dataset.make().load()
+    concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
+    return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))
+
+
+def _select_rows(X: Array, concept: Concept, rows: Array) -> LabelledRows:
+    """Return these rows of the vectors and the concept, with a hash of them."""
+    X = X[rows]
+    concept = concept[rows]
+    content = fingerprint(
+        array_fingerprint(X), array_fingerprint(concept.values), concept.dimensions
+    )
+    return LabelledRows(X, concept, content)
+
+
+def _possible_files(dataset: Component) -> Iterator[Path]:
+    """Yield the paths that a dataset may read: its declared files, and what its parameters name.
+
+    Any text among the parameters is taken for a path. For a folder, its entries are yielded too.
+    """
+    for file in dataset.cls.files:
+        yield from places_of(file)
+    for parameter in dataset.parameters.values():
+        values = parameter if isinstance(parameter, list | tuple) else [parameter]
+        for value in values:
+            if isinstance(value, str | Path) and value:
+                with suppress(OSError, ValueError, RuntimeError):
+                    path = Path(value).expanduser()
+                    yield path
+                    yield from path.iterdir()

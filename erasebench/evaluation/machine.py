@@ -1,4 +1,4 @@
-"""The hardware and libraries that a cell runs on."""
+"""Choose and describe the device, threads and libraries that a cell runs on."""
 
 import os
 import platform
@@ -19,21 +19,27 @@ from erasebench.results.versions import BASE, installed_versions
 
 
 def available_devices() -> list[str]:
-    """The best comes last."""
-    available = ["cpu"]
+    """Return the names of the devices that torch can use here, with the best one last."""
+    devices = ["cpu"]
     if torch.backends.mps.is_available():
-        available.append("mps")
+        devices.append("mps")
     if torch.cuda.is_available():
-        available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
-    return available
+        devices += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        devices.append("cuda")
+    return devices
 
 
 def resolve_device(name: str, *, is_remote: bool = False) -> str:
-    """A remote one is checked by the worker."""
-    if is_remote and re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
-        return name
+    """Check the name of a device and return it, or for "auto" return the best one.
+
+    Of a device on a cluster only the spelling is checked. Each worker checks that it has it.
+    """
     if is_remote:
-        raise InputError(f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}.")
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
+            raise InputError(
+                f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}."
+            )
+        return name
     available = available_devices()
     if name == "auto":
         return available[-1]
@@ -45,29 +51,42 @@ def resolve_device(name: str, *, is_remote: bool = False) -> str:
     return name
 
 
+def nearest_device(name: str) -> str:
+    """Return the device if this machine has it, and otherwise "cpu".
+
+    The machine that sends cells to a cluster may lack the device that they run on.
+    """
+    return name if name in available_devices() else "cpu"
+
+
 @contextmanager
 def limited_threads(count: int) -> Iterator[None]:
-    """The number of threads changes the order of sums, and so the last digits of a result."""
-    before = torch.get_num_threads()
+    """Limit torch and the BLAS libraries to this many threads within the block.
+
+    The number of threads changes the order of sums, and so the last digits of a result.
+    """
+    previous_count = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
         with threadpool_limits(count):
             yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(previous_count)
 
 
 @contextmanager
 def on_machine(threads: int, device: str) -> Iterator[None]:
+    """Limit the threads within the block, and let encoders run on the device if it is here."""
     with limited_threads(threads), encoding_on(nearest_device(device)):
         yield
 
 
 @contextmanager
 def subnormals_as_zero(threads: int) -> Iterator[None]:
-    """Long trainings are full of numbers under 1e-38, on which Intel processors crawl.
+    """Treat subnormal numbers as zero within the block, if it runs on one thread.
 
-    Not with several threads: one that starts meanwhile would keep the setting for good.
+    Long trainings are full of numbers under 1e-38, on which Intel processors are very slow. With
+    several threads this is unsafe, since one that starts meanwhile would keep the setting for good.
     """
     is_set_already = sys.float_info.min / 2 == 0
     if threads > 1 or is_set_already:
@@ -80,23 +99,19 @@ def subnormals_as_zero(threads: int) -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def nearest_device(name: str) -> str:
-    """The machine that sends cells to a cluster may lack their device."""
-    return name if name in available_devices() else "cpu"
-
-
 @cache
 def warm_up() -> None:
-    """Torch imports much on an optimiser's first step, which no eraser should be timed for."""
+    """Take one optimiser step, so that no eraser is timed for what torch imports on the first."""
     torch.optim.SGD([torch.zeros(1, requires_grad=True)]).step()
 
 
 @cache
 def environment(device: str, threads: int) -> dict[str, Any]:
+    """Describe this machine's hardware and its main libraries, as a result records them."""
     return {
         "versions": installed_versions(BASE),
         "system": f"{platform.system()} {platform.machine()}",
-        "processor": _processor(),
+        "processor": _processor_name(),
         "cores": os.cpu_count(),
         "device": device,
         "gpu": torch.cuda.get_device_name(device) if "cuda" in nearest_device(device) else None,
@@ -104,7 +119,11 @@ def environment(device: str, threads: int) -> dict[str, Any]:
     }
 
 
-def _processor() -> str:
-    details = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.+)", details.read_text()) if details.exists() else None
-    return found[1] if found else platform.processor()
+def _processor_name() -> str:
+    """Return the processor's model name. On Linux, `platform` would only give its architecture."""
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists():
+        match = re.search(r"model name\s*: (.+)", cpuinfo.read_text())
+        if match:
+            return match[1]
+    return platform.processor()

@@ -1,180 +1,161 @@
-"""What the survey must know of a cell's data. A folder keeps it, so that a rerun loads nothing."""
+"""Keep the summaries of each dataset on disk, so that a rerun with nothing to do loads no data.
+
+A cell's keys need a hash of its data, and loading that can mean parsing gigabytes or encoding
+texts. The output folder therefore has a file for each dataset with the summaries made from it.
+They hold as long as the dataset's code, its libraries and the files that it read are unchanged.
+This only saves time: a job that has anything to compute always loads and hashes its data.
+"""
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel
 
-from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Dataset
 from erasebench.downloads.dry_run import is_dry
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.downloads.watching import Stamps, are_unchanged
 from erasebench.errors import InputError, Unavailable
-from erasebench.evaluation.entanglement import entanglement_warnings
+from erasebench.evaluation.data_summary import DataSummary
+from erasebench.evaluation.jobs import stages_of
 from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.machine import environment
-from erasebench.evaluation.stages import Stages
 from erasebench.files import write_atomically
-from erasebench.planning.cell import Cell
+from erasebench.planning.cell import Cell, Settings
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain
+from erasebench.protocol.fingerprints import fingerprint
 from erasebench.protocol.libraries import libraries_of
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import DataRecord
 from erasebench.results.versioned import parse
 from erasebench.results.versions import ENCODING, installed_versions
 
-_TUNING_NOTE = "These are trials of tuning: all three splits are rows of train and holdout."
 
-
-class Outline(BaseModel):
-    record: DataRecord
-    #: What a fit's key takes in: the data and its split, what else the method sees, and names.
-    origin: list[Any]
-    inputs: list[Any]
-    names: list[Any]
-    task_kind: str | None
-    has_vocabulary: bool
-    published: dict[str, dict[str, float]]
-    #: What the method's result says of the data.
-    facts: dict[str, Any]
-
-
-def outline_of(stages: Stages) -> Outline:
-    cell, loaded, split = stages.cell, stages.loaded, stages.split
-    settings, dataset, concept, data = cell.settings, cell.dataset, loaded.concept, loaded.data
-    source = [PROTOCOL, dataset.cls.name, dataset.revision, cell.concept]
-    notes = [*data.notes, *([] if settings.concept else _guessing_note(concept))]
-    warnings = entanglement_warnings(stages)
-    if cell.withholds_class:
-        source.append("unseen")
-        warnings = [
-            f"Fitted without {concept.classes[loaded.unseen]!r}, whose rows are the queries."
-        ]
-    if settings.is_tuning:
-        source.append("tuning")
-        notes.insert(0, _TUNING_NOTE)
-    checksum = data.checksum or loaded.content
-    record = DataRecord(
-        concept=str(cell.concept),
-        concept_kind=concept.kind,
-        width=data.X.shape[1],
-        rows=(len(split.train), len(split.validation), len(split.test)),
-        spare_rows=len(split.spare),
-        checksum=checksum,
-        content=loaded.content,
-        table_id=fingerprint(source, checksum, dataset.values, settings.max_rows, settings.profile),
-        notes=[*notes, *warnings],
-        warnings=warnings,
-        guessing=_guessing(concept[split.test[loaded.is_probed[split.test]]]),
-        max_rows=settings.max_rows,
-        has_behaviour=data.behaviour is not None,
-    )
-    rows = [array_fingerprint(each) for each in split.parts]
-    return Outline(
-        record=record,
-        origin=[source, loaded.content, rows],
-        inputs=plain(stages.inputs()),
-        names=plain([(e.classes, e.dimensions) for e in (concept, data.task) if e is not None]),
-        task_kind=None if data.task is None else data.task.kind,
-        has_vocabulary=data.vocabulary is not None,
-        published=plain(data.published),
-        facts=stages.facts(),
-    )
-
-
-def _guessing(concept: Concept) -> float:
-    """What a probe scores without looking: an accuracy, or a mean squared error."""
-    values = concept.values[concept.known]
-    if concept.kind == "categorical":
-        return float(np.bincount(values).max() / len(values))
-    return float(values.var(axis=0).mean())
-
-
-def _guessing_note(concept: Concept) -> list[str]:
-    level = _guessing(concept)
-    if concept.kind != "categorical":
-        return [f"Guessing the mean has an MSE of {level:.3g}; a probe above that has only failed."]
-    is_even = level < 1 / len(concept.classes) + 0.01
-    return [] if is_even else [f"Guessing the largest class is right for {level:.1%} of rows."]
-
-
-class _Memory(BaseModel):
-    """Of one dataset. It only saves time, and holds while the files are unchanged."""
+class _DatasetEntry(BaseModel):
+    """The content of one dataset's file in the cache."""
 
     format: Literal[1] = 1
+    #: The size and times of each file that the dataset read.
     files: Stamps
-    outlines: dict[str, Outline] = {}
+    #: The summaries, by a hash of the cell's settings that they depend on.
+    summaries: dict[str, DataSummary] = {}
 
 
 class Outlines:
+    """The cache of data summaries in an output folder."""
+
     def __init__(self, out: Path, loader: Loader) -> None:
-        self._folder, self._loader = out / ".datasets", loader
-        self._memories: dict[Path, _Memory | None] = {}
+        self._folder = out / ".datasets"
+        self._loader = loader
         self._paths: dict[Component, Path] = {}
+        self._entries: dict[Path, _DatasetEntry | None] = {}
         self._unsaved: set[Path] = set()
 
-    def recall(self, cell: Cell) -> Outline | None:
-        memory = self._memory(cell.dataset, cell)
-        return memory.outlines.get(self._key(cell)) if memory else None
+    def get(self, cell: Cell) -> DataSummary | None:
+        """Return the summary of a cell's data, if one is stored and its files are unchanged."""
+        entry = self._entry(cell.dataset, cell.settings)
+        if entry is None:
+            return None
+        key = self._summary_key(cell)
+        return None if key is None else entry.summaries.get(key)
 
-    def remember(self, cell: Cell, outline: Outline) -> None:
-        if (memory := self._memory(cell.dataset, cell)) and (key := self._key(cell)):
-            memory.outlines[key] = outline
-            self._unsaved.add(self._path(cell.dataset, cell))
+    def add(self, cell: Cell, summary: DataSummary) -> None:
+        """Note the summary of data that was just loaded, if a change to it could be noticed."""
+        entry = self._entry(cell.dataset, cell.settings)
+        if entry is None:
+            return
+        key = self._summary_key(cell)
+        if key is not None:
+            entry.summaries[key] = summary
+            self._unsaved.add(self._path(cell.dataset, cell.settings))
 
     def save(self) -> None:
-        for path in () if is_dry() else self._unsaved:
-            if memory := self._memories[path]:
-                with suppress(InputError):
-                    write_atomically(path, memory.model_dump_json())
+        """Write the summaries that were added, except in a dry run."""
+        if is_dry():
+            return
+        for path in self._unsaved:
+            entry = self._entries[path]
+            if entry is not None:
+                with suppress(InputError):  # A full disk only costs a load next time.
+                    write_atomically(path, entry.model_dump_json())
 
-    def _key(self, cell: Cell) -> str:
-        """Empty if it cannot be told whether the cell's other datasets have changed."""
-        targets = {}
-        for name, dataset in cell.finding.targets.items() if cell.finding else ():
-            memory = self._memory(dataset, cell)
-            if not (memory or self._is_missing(dataset)):
-                return ""
-            targets[name] = memory and [self._path(dataset, cell).name, memory.files]
-        settings, own = cell.settings, cell.finding and cell.finding.embedding.dataset
-        split = [cell.seed, settings.max_rows, settings.is_tuning, PROTOCOL, cell.withholds_class]
-        method = [bool(cell.method.guide), own, targets, settings.task_keepers]
-        return fingerprint(cell.concept, settings.concept, settings.profile, split, method)
+    def _summary_key(self, cell: Cell) -> str | None:
+        """Return a hash of all that a cell's summary depends on beside its own dataset.
 
-    def _is_missing(self, dataset: Component) -> bool:
-        with suppress(Unavailable):
+        Return None if the cell uses another dataset that may have changed unnoticed.
+        """
+        settings = cell.settings
+        stages = stages_of(cell)
+        other_datasets: list[object] = []
+        for name, dataset in stages.other_datasets(cell).items():
+            entry = self._entry(dataset, settings)
+            if entry is not None:
+                other_datasets.append([name, self._path(dataset, settings).name, entry.files])
+            elif not self._lacks_files(dataset):
+                return None
+        return fingerprint(
+            [cell.concept, settings.concept, settings.profile],
+            [PROTOCOL, cell.seed, settings.max_rows, settings.is_tuning],
+            [stages.__name__, stages.summary_settings(cell), other_datasets],
+        )
+
+    def _lacks_files(self, dataset: Component) -> bool:
+        """Return whether a file that the dataset needs is missing and cannot be downloaded."""
+        try:
             self._loader.file_checksums(dataset)
-            return False
-        return True
+        except Unavailable:
+            return True
+        return False
 
-    def _memory(self, dataset: Component, cell: Cell) -> _Memory | None:
+    def _entry(self, dataset: Component, settings: Settings) -> _DatasetEntry | None:
+        """Return the dataset's valid entry, which is a new one if it was loaded from other files.
+
+        Return None if it has no valid entry and has not been loaded, or cannot be cached at all.
+        """
         if not _declares_its_files(dataset.cls):
             return None
-        if (path := self._path(dataset, cell)) not in self._memories:
-            found = None
-            with suppress(OSError, InputError):
-                found = parse(_Memory, path.read_bytes(), path)
-            self._memories[path] = found if found and are_unchanged(found.files) else None
-        memory, files = self._memories[path], self._loader.files_read.get(dataset)
-        if files is not None and not (memory and memory.files == files):
-            self._memories[path] = _Memory(files=files)
-        return self._memories[path]
+        path = self._path(dataset, settings)
+        if path not in self._entries:
+            self._entries[path] = _read_valid_entry(path)
+        entry = self._entries[path]
+        files_read = self._loader.files_read.get(dataset)
+        if files_read is not None and (entry is None or entry.files != files_read):
+            self._entries[path] = _DatasetEntry(files=files_read)
+        return self._entries[path]
 
-    def _path(self, dataset: Component, cell: Cell) -> Path:
+    def _path(self, dataset: Component, settings: Settings) -> Path:
+        """Return the dataset's file, whose name hashes all that decides what `load` returns."""
         if dataset not in self._paths:
-            machine = environment(cell.settings.device, cell.settings.threads)
-            folders = [each and str(each.absolute()) for each in (data_folder(), cache_folder())]
-            libraries = installed_versions([*ENCODING, *libraries_of(dataset.cls)])
-            name = fingerprint(dataset.version, machine, libraries, folders, str(Path.cwd()))
+            folders = [data_folder(), cache_folder(), Path.cwd()]
+            name = fingerprint(
+                dataset.version,
+                environment(settings.device, settings.threads),
+                installed_versions([*ENCODING, *libraries_of(dataset.cls)]),
+                [str(folder.absolute()) if folder else None for folder in folders],
+            )
             self._paths[dataset] = self._folder / name
         return self._paths[dataset]
 
 
-def _declares_its_files(cls: type) -> bool:
-    """Any other dataset may read anything. A base class cannot speak for a later `load`."""
-    owner = next(each for each in cls.__mro__ if {"files", "load"} & vars(each).keys())
-    return owner is not Dataset and "files" in vars(owner)
+def _read_valid_entry(path: Path) -> _DatasetEntry | None:
+    """Read a dataset's entry, or return None if it is missing, damaged or out of date."""
+    try:
+        entry = parse(_DatasetEntry, path.read_bytes(), path)
+    except (OSError, InputError):
+        return None
+    if entry is None or not are_unchanged(entry.files):
+        return None
+    return entry
+
+
+def _declares_its_files(dataset: type) -> bool:
+    """Return whether a dataset class promises, by setting `files`, to read nothing else.
+
+    The promise of a base class does not cover a subclass that has a `load` of its own.
+    """
+    for cls in dataset.__mro__:
+        if "files" in cls.__dict__:
+            return cls is not Dataset
+        if "load" in cls.__dict__:
+            return False
+    return False

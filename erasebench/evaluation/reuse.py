@@ -1,7 +1,7 @@
-"""Find what a folder has stored for a cell, under any suite, profile or label."""
+"""Look up stored fits and scores by their keys, under any suite, profile or label."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,54 +11,68 @@ from erasebench.planning.components import Component, components
 from erasebench.registry import Registry, Role
 from erasebench.results.fits import Fits
 from erasebench.results.result import Entrant, Outcome, Result
-from erasebench.results.versions import changes_since
 from erasebench.text.entries import Entry, parse_entry
 
 
 class Reusable:
-    def __init__(self, stored: Iterable[Result], fits: Fits, registry: Registry) -> None:
-        self.fits, self._registry = fits, registry
-        self._stored: dict[str | None, list[Result]] = defaultdict(list)
-        self._made: dict[tuple[object, ...], Component] = {}
-        self._by_place: dict[tuple[object, ...], Result] = {}
-        for result in stored:
-            self._by_place[result.cell_id] = result
-            if not changes_since(result.versions):
-                self._stored[result.fit_key].append(result)
+    """An index of the results in an output folder, with access to its stored fits."""
 
-    def own_result(self, cell: Cell, key: str | None) -> Result | None:
-        """Return the cell's own result of this fit, even if other libraries computed it."""
-        result = self._by_place.get(cell.cell_id)
-        return result if result and result.fit_key == key else None
+    def __init__(self, results: Iterable[Result], fits: Fits, registry: Registry) -> None:
+        self.fits = fits
+        self._registry = registry
+        self._by_fit_key: dict[str | None, list[Result]] = defaultdict(list)
+        self._by_cell: dict[tuple[object, ...], Result] = {}
+        self._components: dict[tuple[Role, str, str], Component] = {}
+        for result in results:
+            self._by_fit_key[result.fit_key].append(result)
+            self._by_cell[result.cell_id] = result
 
-    def result(self, cell: Cell, key: str) -> Result | None:
-        """The one whose fit counts: the cell's own, or else the one with most scores."""
+    def last_result(self, cell: Cell) -> Result | None:
+        """Return the result that a new one of this cell would replace, whatever its keys."""
+        return self._by_cell.get(cell.cell_id)
 
-        def merit(result: Result) -> tuple[bool, int]:
-            count = sum(score.is_final for score in result.scores)
-            return bool(count) and result.cell_id == cell.cell_id, count
+    def find_result(self, cell: Cell, fit_key: str) -> Result | None:
+        """Return a result with this fit key: the cell's own, or else the one with most scores."""
 
-        return max(self._stored[key], key=merit, default=None)
+        def preference(result: Result) -> tuple[bool, int]:
+            """Return whether the result is the cell's own and has scores, and how many it has."""
+            n_scores = sum(score.is_final for score in result.scores)
+            return n_scores > 0 and result.cell_id == cell.cell_id, n_scores
 
-    def outcome(self, stored: Result, key: str) -> Outcome | None:
-        for result in (stored, *self._stored[stored.fit_key]):
-            for score in result.scores if result.output == stored.output else ():
-                if score.key == key and score.is_final:
+        return max(self._by_fit_key[fit_key], key=preference, default=None)
+
+    def find_score(self, stored: Result, score_key: str) -> Outcome | None:
+        """Return the final score with this key, from `stored` or another result of the same fit.
+
+        Two fits with one key can differ, since a plugin need not be deterministic. So the other
+        result must also have the same output.
+        """
+        for result in (stored, *self._by_fit_key[stored.fit_key]):
+            if result.output != stored.output:
+                continue
+            for score in result.scores:
+                if score.key == score_key and score.is_final:
                     return Outcome(**score.model_dump())
         return None
 
-    def other_metrics(self, cell: Cell, stored: Result) -> Iterator[Component]:
-        """Those of the cell's own result that it does not ask for, as far as they are installed."""
-        asked = {metric.label for metric in cell.metrics}
-        for score in stored.scores:
-            if score.is_final and score.label not in asked:
-                with suppress(InputError):
-                    panel = tuple(self._component("attacker", each) for each in score.panel)
-                    yield replace(self._component("metric", score), panel=panel)
+    def earlier_metrics(self, cell: Cell, result: Result) -> list[Component]:
+        """Return the installed metrics that scored this result, and that the cell now lacks."""
+        requested = {metric.label for metric in cell.metrics}
+        metrics = []
+        for score in result.scores:
+            if score.is_final and score.label not in requested:
+                with suppress(InputError):  # The metric or an attacker is no longer installed.
+                    panel = tuple(self._rebuild("attacker", attacker) for attacker in score.panel)
+                    metrics.append(replace(self._rebuild("metric", score), panel=panel))
+        return metrics
 
-    def _component(self, role: Role, stored: Entrant) -> Component:
-        if (key := (role, stored.label, stored.version)) not in self._made:
-            [made] = components(self._registry, role, [Entry(stored.name, stored.parameters)])
-            entry = parse_entry(stored.label)
-            self._made[key] = replace(made, entry=entry, position=stored.position)
-        return self._made[key]
+    def _rebuild(self, role: Role, recorded: Entrant) -> Component:
+        """Return the installed plugin with a stored result's parameters and label."""
+        key = (role, recorded.label, recorded.version)
+        if key not in self._components:
+            entry = Entry(recorded.name, recorded.parameters)
+            [component] = components(self._registry, role, [entry])
+            self._components[key] = replace(
+                component, entry=parse_entry(recorded.label), position=recorded.position
+            )
+        return self._components[key]

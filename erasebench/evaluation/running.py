@@ -1,4 +1,4 @@
-"""Take one job through its two stages."""
+"""Run one job in this process: fit its method unless a stored fit will do, and score the fit."""
 
 import sys
 import time
@@ -12,52 +12,64 @@ from erasebench.evaluation.loading import Loaded
 from erasebench.evaluation.machine import environment, on_machine, subnormals_as_zero, warm_up
 from erasebench.evaluation.stages import Fit, FitNeeded, Stages
 from erasebench.planning.cell import Cell
+from erasebench.results.result import Outcome
 
 
 def run_job(job: Job, loaded: Loaded, after_step: Callable[[], None] = lambda: None) -> Job:
-    """Settle every pending metric. Whatever a plugin raises ends up in the job."""
-    found, settled, start = job.found, dict(job.found.outcomes), time.monotonic()
-    found.environment = environment(job.cell.settings.device, job.cell.settings.threads)
-    stored, job.fit = job.fit, None
+    """Give every pending metric of the job an outcome, and return the job.
 
-    def stepped() -> None:
-        found.seconds = time.monotonic() - start
-        after_step()
+    Whatever a plugin raises becomes a skip or a failure in the job. `after_step` is called at the
+    start, after the fit and after each metric, so that a worker can report its progress.
+    """
+    settings = job.cell.settings
+    job.state.environment = environment(settings.device, settings.threads)
+    outcomes_at_start = dict(job.state.outcomes)
+    stored_fit = job.fit
+    job.fit = None
 
     with cell_conditions(job.cell):
         start = time.monotonic()
-        stepped()
+
+        def finish_step() -> None:
+            """Record the time so far, and tell the caller."""
+            job.state.seconds = time.monotonic() - start
+            after_step()
+
+        finish_step()
         try:
             stages = stages_of(job.cell)(job.cell, loaded)
-            with suppress(FitNeeded, *PLUGIN_FAULTS):
-                if stored:
-                    score(job, stages, stages.restored(stored), stepped)
+            if stored_fit:
+                # If the stored fit does not serve, metrics stay pending, and a new fit follows.
+                with suppress(FitNeeded, *PLUGIN_FAULTS):
+                    score(job, stages, stages.restore(stored_fit), finish_step)
             if job.pending:
                 fit = stages.fit()
-                found.outcomes, found.output, found.same_space = settled, fit.hash, fit.same_space
-                found.saved_bytes = fit.saved_bytes
-                if job.fit_bytes and (stored := stages.stored(fit)).size <= job.fit_bytes:
-                    job.fit = stored
-                stepped()
-                score(job, stages, fit, stepped)
+                stored_fit = None  # It is of no further use, and may be large.
+                _adopt_new_fit(job, stages, fit, outcomes_at_start)
+                finish_step()
+                score(job, stages, fit, finish_step)
         except PLUGIN_FAULTS as error:
             job.give_up(error)
-            stepped()
+            finish_step()
     return job
 
 
-def score(job: Job, stages: Stages, fit: Fit, after: Callable[[], None] = lambda: None) -> None:
-    scorer = stages.scorer(fit)
+def score(
+    job: Job, stages: Stages, fit: Fit, after_metric: Callable[[], None] = lambda: None
+) -> None:
+    """Score a fit with each pending metric of the job. One that raises stops no other."""
+    scorer = stages.make_scorer(fit)
     for metric in job.pending:
         try:
-            job.found.outcomes[metric.label] = scorer(metric)
+            job.state.outcomes[metric.label] = scorer(metric)
         except PLUGIN_FAULTS as error:
             job.give_up(error, [metric])
-        after()
+        after_metric()
 
 
 @contextmanager
 def cell_conditions(cell: Cell) -> Iterator[None]:
+    """Run the block with a cell's threads and device, its prints on stderr, and Ctrl-C working."""
     warm_up()
     with (
         redirect_stdout(sys.stderr),
@@ -66,3 +78,17 @@ def cell_conditions(cell: Cell) -> Iterator[None]:
         interruptible(),
     ):
         yield
+
+
+def _adopt_new_fit(
+    job: Job, stages: Stages, fit: Fit, outcomes_at_start: dict[str, Outcome]
+) -> None:
+    """Record a new fit in the job, and drop whatever this run scored from the stored one."""
+    job.state.new_output = fit.hash
+    job.state.outcomes = outcomes_at_start
+    job.state.same_space = fit.same_space
+    job.state.saved_bytes = fit.saved_bytes
+    if job.max_fit_bytes:
+        packed = stages.pack(fit)
+        if packed.size <= job.max_fit_bytes:
+            job.fit = packed

@@ -1,4 +1,9 @@
-"""The two stages of a cell, whatever its method: fit once, and score from that fit."""
+"""The two stages that every cell goes through: fit the method once, then score that fit.
+
+A cell is one method on one dataset with one seed. `Stages` has a subclass for each sort of cell,
+which holds all that is special to it. The code that plans, runs and stores jobs sees only this
+interface.
+"""
 
 import math
 import statistics
@@ -6,99 +11,223 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.metric import Estimate, Evaluation
 from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.data_summary import DataSummary, guessing_level, guessing_notes
+from erasebench.evaluation.keys import DataKey
 from erasebench.evaluation.loading import Loaded, Loader
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
+from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
+from erasebench.protocol.split import Split
 from erasebench.results.draws import Draws
 from erasebench.results.fits import StoredFit
-from erasebench.results.result import DataRecord, Detail, Outcome
+from erasebench.results.paper import Paper
+from erasebench.results.protocols import PROTOCOL
+from erasebench.results.result import (
+    DataRecord,
+    Detail,
+    FindingRecord,
+    MethodRecord,
+    Outcome,
+    Ranking,
+)
+
+_TUNING_NOTE = "These are trials of tuning: all three splits are made of train and validation rows."
+# A 95% interval reaches this many standard deviations to each side.
+_DEVIATIONS_FOR_95_PERCENT = 1.96
+
+#: A function that scores one fit with the metric that it is given.
+Scorer = Callable[[Component], Outcome]
 
 
 class FitNeeded(BaseException):
-    """What is stored does not suffice. It is no Exception, so that no metric catches it."""
+    """Raised when a stored fit cannot serve a metric, so that the method must be fitted again.
+
+    It does not derive from `Exception`, so that no metric catches it by accident.
+    """
 
 
 @dataclass
 class Fit:
-    #: What the method gave for the rows that are scored.
+    """A fitted method and its output, which is what the metrics score."""
+
+    #: What the method returned for the rows that are scored, as arrays by name.
     output: dict[str, Array]
-    #: None if it was fitted elsewhere.
+    #: How long the fit took, or None if it was not timed here.
     seconds: float | None = None
-    #: The fitted method, if it is at hand.
+    #: The fitted method, or None if only its output is at hand.
     method: Any = None
-    #: A model of the input can read the output.
+    #: Whether a model that was trained on the input can read the output.
     same_space: bool | None = None
-    #: Of the arrays in its file, if it can be saved.
+    #: The size of the arrays in the method's saved file, or None if it cannot be saved.
     saved_bytes: int | None = None
 
     @cached_property
     def hash(self) -> str:
-        return fingerprint({name: array_fingerprint(each) for name, each in self.output.items()})
+        """A hash of the output, which tells two fits of one cell apart."""
+        return fingerprint({name: array_fingerprint(array) for name, array in self.output.items()})
+
+
+class MethodFields(TypedDict):
+    """The fields of a `Result` that depend on the sort of its cell."""
+
+    #: The method, whether it is an eraser or a finder.
+    eraser: MethodRecord
+    ranking: NotRequired[Ranking | None]
+    paper: NotRequired[Paper | None]
+    withholds_class: NotRequired[bool]
+    finding: NotRequired[FindingRecord]
 
 
 class Stages(ABC):
-    """There is a subclass for each sort of method, and nothing else needs to know the sorts."""
+    """One cell with its loaded data and its split, ready to be fitted and scored.
+
+    The class methods answer what must be known about a cell before its data is loaded.
+    """
+
+    #: Words that mark this sort's split as not the usual one. They go into the table's id.
+    split_tags: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, cell: Cell, loaded: Loaded) -> None:
-        self.cell, self.loaded, self.split = cell, loaded, loaded.split(cell)
-        #: Of the test, which all methods share.
+        self.cell = cell
+        self.loaded = loaded
+        self.split = self._choose_split()
+        #: The metrics' seed. It does not depend on the method, so all methods meet the same test.
         self.seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
 
-    @staticmethod
-    def load(cell: Cell, loader: Loader) -> Loaded:
+    @classmethod
+    def load(cls, cell: Cell, loader: Loader) -> Loaded:
+        """Load all the data that the cell needs."""
         return loader.load(cell)
 
-    @staticmethod
-    @abstractmethod
-    def describe(cell: Cell, **facts: Any) -> dict[str, Any]:
-        """The fields of its result that depend on the sort, with or without `facts`."""
-
-    def facts(self) -> dict[str, Any]:
-        """What `describe` needs of the data, as JSON data that holds for any method of the sort."""
+    @classmethod
+    def other_datasets(cls, cell: Cell) -> Mapping[str, Component]:
+        """Return the datasets that `load` reads beside the cell's own, by name."""
         return {}
 
+    @classmethod
     @abstractmethod
-    def inputs(self) -> list[Any]:
-        """What the fit depends on, beside the data, the split and the method."""
+    def summary_settings(cls, cell: Cell) -> list[object]:
+        """Return the cell's settings, special to this sort, that change what `summarise` gives."""
 
-    @staticmethod
-    def require_applicable(cell: Cell, data: DataRecord, *, has_task: bool) -> None:
-        for each in cell.method.with_helpers():
-            if each.cls.needs_task and not has_task:
+    @classmethod
+    @abstractmethod
+    def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
+        """Return the fields of the cell's result that describe its method.
+
+        `data` is None if the dataset could not be loaded.
+        """
+
+    @classmethod
+    def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
+        """Raise `Unavailable` if the cell's method cannot be fitted on this data."""
+        n_train = data.record.rows[0]
+        for plugin in cell.method.with_helpers():
+            if plugin.cls.needs_task and not data.task_kind:
                 raise Unavailable("It fits on task labels, and the dataset has no task.")
-            if each.labels and each.labels > data.rows[0]:
+            if plugin.labels and plugin.labels > n_train:
                 raise Unavailable("The dataset has fewer training rows than the number of labels.")
 
+    def summarise(self) -> DataSummary:
+        """Describe the data and its split, for the cell's result and for its keys."""
+        data = self.loaded.data
+        tags = list(self.split_tags)
+        if self.cell.settings.is_tuning:
+            tags.append("tuning")
+        return DataSummary(
+            record=self._data_record(tags),
+            key=DataKey.of(self.cell, self.loaded, self.split, tags, self._further_inputs()).hash,
+            task_kind=None if data.task is None else data.task.kind,
+            has_vocabulary=data.vocabulary is not None,
+            published=plain(data.published),
+            group_shares=self._group_shares(),
+        )
+
     def expected_seconds(self) -> float:
-        """Of `fit`."""
+        """Estimate how long `fit` will take."""
         return 0.0
 
     @abstractmethod
     def fit(self) -> Fit:
-        """Stage 1. It fails if a row's output depends on its batch."""
+        """Fit the method and compute its output. Fail if a row's output depends on its batch."""
 
-    def stored(self, fit: Fit) -> StoredFit:
+    def pack(self, fit: Fit) -> StoredFit:
+        """Return the form in which a fit is written to disk, which by default is its output."""
         return StoredFit(output=fit.hash, seconds=fit.seconds, arrays=fit.output)
 
-    def restored(self, stored: StoredFit) -> Fit:
+    def restore(self, stored: StoredFit) -> Fit:
+        """Rebuild a fit from what `pack` returned, or raise `FitNeeded` if that is impossible."""
         return Fit(stored.arrays, stored.seconds)
 
     @abstractmethod
-    def scorer(self, fit: Fit) -> Callable[[Component], Outcome]:
-        """Stage 2."""
+    def make_scorer(self, fit: Fit) -> Scorer:
+        """Return a function that scores this fit with any one of the cell's metrics."""
+
+    def _choose_split(self) -> Split:
+        """Divide the rows into train, validation and test."""
+        return self.loaded.split(self.cell)
+
+    @abstractmethod
+    def _further_inputs(self) -> dict[str, object]:
+        """Return what the fit depends on beside the arrays, the split and the method."""
+
+    def _data_warnings(self) -> list[str]:
+        """Return the warnings about the data that even the shortest table must show."""
+        return []
+
+    def _group_shares(self) -> dict[str, float]:
+        """Return each identity group's share of the train rows, if the result records that."""
+        return {}
+
+    def _data_record(self, split_tags: list[str]) -> DataRecord:
+        """Describe the data and its split as a result records them."""
+        settings = self.cell.settings
+        dataset = self.cell.dataset
+        data = self.loaded.data
+        concept = self.loaded.concept
+        split = self.split
+
+        notes = [_TUNING_NOTE] if settings.is_tuning else []
+        notes += data.notes
+        if not settings.concept:
+            notes += guessing_notes(concept)
+        warnings = self._data_warnings()
+
+        # Results share a table if their ids are equal, so these values must keep their form.
+        checksum = data.checksum or self.loaded.content
+        source = [PROTOCOL, dataset.cls.name, dataset.revision, self.cell.concept, *split_tags]
+        table_id = fingerprint(
+            source, checksum, dataset.values, settings.max_rows, settings.profile
+        )
+        probed_test_rows = split.test[self.loaded.is_probed[split.test]]
+        return DataRecord(
+            concept=str(self.cell.concept),
+            concept_kind=concept.kind,
+            width=data.X.shape[1],
+            rows=(len(split.train), len(split.validation), len(split.test)),
+            spare_rows=len(split.spare),
+            checksum=checksum,
+            content=self.loaded.content,
+            table_id=table_id,
+            notes=[*notes, *warnings],
+            warnings=warnings,
+            guessing=guessing_level(concept[probed_test_rows]),
+            max_rows=settings.max_rows,
+            has_behaviour=data.behaviour is not None,
+        )
 
 
 def measure(metric: Component, evaluation: Evaluation) -> Outcome:
-    seed_global_generators(evaluation.seed)  # Afresh, so that other metrics change nothing.
+    """Run one metric, check what it returns, and convert that to the stored form."""
+    # Each metric starts from the same seed, so that running others first changes nothing.
+    seed_global_generators(evaluation.seed)
     score = metric.make().score(evaluation)
     if score is None:
         raise InputError(f"{metric.cls.__name__}.score returned nothing. Return a number.")
@@ -106,7 +235,9 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
         score = Estimate(statistics.fmean(map(float, score.values())), parts=score)
     elif not isinstance(score, Estimate):
         score = Estimate(score)
-    value, draws = float(score.value), [float(draw) for draw in score.draws]
+
+    value = float(score.value)
+    draws = [float(draw) for draw in score.draws]
     for number in (value, *draws):
         if not math.isfinite(number):
             raise InputError(f"The score is {number}. Raise erasebench.Undefined if there is none.")
@@ -114,21 +245,29 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
         status="ok",
         value=value,
         parts={str(name): float(part) for name, part in score.parts.items()},
-        details=_details(score),
+        details=_convert_details(score),
         draws=Draws.around(value, draws) if draws else None,
         floor=score.floor,
         source=score.source,
     )
 
 
-def _details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
+def _convert_details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
+    """Convert an estimate's further figures to the stored form, by kind and then by name."""
     return {
-        str(kind): {str(name): _detail(each) for name, each in named.items()}
-        for kind, named in estimate.details.items()
+        str(kind): {str(name): _convert_detail(detail) for name, detail in by_name.items()}
+        for kind, by_name in estimate.details.items()
     }
 
 
-def _detail(estimate: Estimate) -> Detail:
-    margin = 1.96 * float(np.std(estimate.draws, ddof=1)) if len(estimate.draws) > 1 else None
-    value, details = float(estimate.value), _details(estimate)
-    return Detail(value=value, margin=margin, floor=estimate.floor, details=details)
+def _convert_detail(estimate: Estimate) -> Detail:
+    """Convert one further figure, keeping only the margin of its bootstrap draws."""
+    margin = None
+    if len(estimate.draws) > 1:
+        margin = _DEVIATIONS_FOR_95_PERCENT * float(np.std(estimate.draws, ddof=1))
+    return Detail(
+        value=float(estimate.value),
+        margin=margin,
+        floor=estimate.floor,
+        details=_convert_details(estimate),
+    )

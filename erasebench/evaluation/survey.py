@@ -1,124 +1,163 @@
-"""Decide for each cell what is stored, what cannot run, and what is left to do."""
+"""Turn cells into jobs: decide for each what is stored, what cannot run, and what is left to do."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from erasebench.downloads.folders import data_folder
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
+from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.jobs import Job, stages_of
+from erasebench.evaluation.keys import FitKey, ScoreKey, library_versions
 from erasebench.evaluation.loading import Loaded, Loader
-from erasebench.evaluation.outlines import Outline, Outlines, outline_of
+from erasebench.evaluation.outlines import Outlines
 from erasebench.evaluation.reuse import Reusable
 from erasebench.evaluation.stages import Stages
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.fingerprints import fingerprint
-from erasebench.protocol.libraries import libraries_of
-from erasebench.results.versions import BASE, changes_since, installed_versions
+from erasebench.results.versions import version_changes
 
 
 class Survey:
+    """A builder of jobs, which fills each in with its keys and with what is stored for them.
+
+    Args:
+        loader: Loads the datasets.
+        stored: The results of the output folder. Without them, nothing is reused.
+        summaries: The folder's cache of data summaries. Without it, every dataset is loaded.
+        runs_here: Whether the jobs will run on this machine, and so must fit into its memory.
+    """
+
     def __init__(
         self,
         loader: Loader,
-        reusable: Reusable | None = None,
-        outlines: Outlines | None = None,
+        stored: Reusable | None = None,
+        summaries: Outlines | None = None,
         *,
         runs_here: bool = True,
-    ):
-        self._loader, self._reusable, self._runs_here = loader, reusable, runs_here
-        self._outlines = outlines
+    ) -> None:
+        self._loader = loader
+        self._stored = stored
+        self._summaries = summaries
+        self._runs_here = runs_here
 
     def jobs(self, cells: Sequence[Cell]) -> list[Job]:
-        data_folder()  # A wrong setting is the caller's mistake, and no cell's.
-        return [self._recalled(cell) or _tried(Job(cell), self.prepare) for cell in cells]
-
-    def _recalled(self, cell: Cell) -> Job | None:
-        """Its job, if it can be seen without the data that nothing is left to do."""
-        if outline := self._outlines and self._outlines.recall(cell):
-            job = _tried(Job(cell), lambda job: self._fill_in(job, outline))
-            return None if job.pending else job
-        return None
+        """Return a job for each cell. One that cannot run already has its skip or failure."""
+        # This raises for a wrong setting, which is the caller's mistake and no cell's failure.
+        data_folder()
+        return [self._finished_job(cell) or self._job_from_data(cell) for cell in cells]
 
     def prepare(self, job: Job) -> Stages:
-        """Fill in the job. It raises if the whole cell cannot run."""
-        cell, settings, sort = job.cell, job.cell.settings, stages_of(job.cell)
+        """Load the job's data, fill the job in, and return its stages. Raise if it cannot run."""
+        cell = job.cell
         if cell.concept is None:
+            settings = cell.settings
             named = f" named {settings.concept}" if settings.concept else ""
             raise Unavailable(f"The dataset has no {settings.concept_kind} concept{named}.")
-        stages = sort(cell, sort.load(cell, self._loader))
-        outline = outline_of(stages)
-        if self._outlines:
-            self._outlines.remember(cell, outline)
-        self._fill_in(job, outline)
-        stages.cell = job.cell
+        stages_class = stages_of(cell)
+        stages = stages_class(cell, stages_class.load(cell, self._loader))
+        summary = stages.summarise()
+        if self._summaries:
+            self._summaries.add(cell, summary)
+        self._fill_in(job, summary)
+        stages.cell = job.cell  # It may have lost the metrics that do not apply.
         if job.pending:
-            self._expect(job, stages, outline)
+            if self._runs_here:
+                width = summary.record.width
+                require_room_for_cell(cell.dataset.label, len(stages.split.rows), width)
+            if self._stored:
+                self._plan_reuse(job, summary, self._stored)
+            job.expected_seconds = _estimate_seconds(job, stages)
         return stages
 
-    def _fill_in(self, job: Job, outline: Outline) -> None:
-        cell, settings, sort = job.cell, job.cell.settings, stages_of(job.cell)
-        applicable = tuple(metric for metric in cell.metrics if not _misfit(metric, outline))
-        if applicable and not settings.metrics_named:
-            job.cell = cell = replace(cell, metrics=applicable)
-        machine = (settings.device, settings.threads)
-        # Plugins see names too, and scores carry them.
-        data = (outline.origin, outline.inputs, outline.names)
-        key = fingerprint(data, cell.method.version, cell.seed, machine)
-        job.data, job.fit_key = outline.record, key
-        job.described = sort.describe(cell, **outline.facts)
-        if not (cell.method.tuning or cell.method.curve or cell.method.guide):
-            job.published = outline.published.get(cell.method.cls.name, {})
-        sort.require_applicable(cell, outline.record, has_task=bool(outline.task_kind))
-        if self._reusable:
-            job.stored = self._reusable.result(cell, key)
+    def _finished_job(self, cell: Cell) -> Job | None:
+        """Return the cell's job if a cached summary shows that it has nothing left to do."""
+        summary = self._summaries.get(cell) if self._summaries else None
+        if summary is None:
+            return None
+        job = Job(cell)
+        try:
+            self._fill_in(job, summary)
+        except PLUGIN_FAULTS as error:
+            job.give_up(error)
+        return None if job.pending else job
+
+    def _job_from_data(self, cell: Cell) -> Job:
+        """Return the cell's job after loading its data, with any error as its outcome."""
+        job = Job(cell)
+        try:
+            self.prepare(job)
+        except PLUGIN_FAULTS as error:
+            job.give_up(error)
+        return job
+
+    def _fill_in(self, job: Job, summary: DataSummary) -> None:
+        """Give the job its keys and its stored scores, and skip the metrics that cannot run."""
+        cell = _without_inapplicable_metrics(job.cell, summary)
+        stages_class = stages_of(cell)
+        method = cell.method
+        job.cell = cell
+        job.data = summary.record
+        job.fit_key = FitKey.of(cell, summary).hash
+        job.method_fields = stages_class.describe(cell, summary)
+        # A paper's numbers are for the method as published, and not for a variant of it.
+        if not (method.tuning or method.curve or method.guide):
+            job.published = summary.published.get(method.cls.name, {})
+        stages_class.require_applicable(cell, summary)
+
+        job.versions = library_versions(cell, cell.metrics)
+        if self._stored:
+            job.stored = self._stored.find_result(cell, job.fit_key)
         for metric in cell.metrics:
             try:
-                self._look_up(job, metric, outline)
+                self._look_up_score(job, metric, summary)
             except Unavailable as error:
                 job.give_up(error, [metric])
 
-    def _look_up(self, job: Job, metric: Component, outline: Outline) -> None:
-        if reason := _misfit(metric, outline):
+    def _look_up_score(self, job: Job, metric: Component, summary: DataSummary) -> None:
+        """Give the job a metric's key and its stored score. Raise if the metric cannot run."""
+        reason = _why_inapplicable(metric, summary)
+        if reason:
             raise Unavailable(reason)
         if "vocabulary" in metric.cls.needs and job.cell.method.cls.needs_concept:
             raise Unavailable("An oracle cannot erase words whose concept is unknown.")
-        dataset = job.cell.dataset
-        inputs = [self._loader.file_checksums(metric), dataset.cls.classes_share_axes]
-        if "behaviour" in metric.cls.needs:  # No hash of the rows covers what the model is asked.
-            inputs += [dataset.version, outline.record.checksum]
-        key = job.metric_keys[metric.label] = fingerprint(job.fit_key, metric.version, inputs)
-        if self._reusable and job.stored and (found := self._reusable.outcome(job.stored, key)):
-            job.earned[metric.label] = found
+        assert job.fit_key is not None
+        files = self._loader.file_checksums(metric)
+        key = ScoreKey.of(job.cell, summary, job.fit_key, metric, files).hash
+        job.score_keys[metric.label] = key
+        if self._stored and job.stored:
+            outcome = self._stored.find_score(job.stored, key)
+            if outcome:
+                job.earned[metric.label] = outcome
 
-    def _expect(self, job: Job, stages: Stages, outline: Outline) -> None:
-        rows, width = len(stages.split.train), stages.loaded.data.X.shape[1]
-        if self._runs_here:
-            require_room_for_cell(job.cell.dataset.label, len(stages.split.rows), width)
-        if self._reusable:
-            job.fit_bytes = self._reusable.fits.budget
-            output = job.stored.output if job.stored else None
-            job.has_fit = bool(output) and self._reusable.fits.has(job.fit_key, output)
-            if own := self._reusable.own_result(job.cell, job.fit_key):
-                job.upgrades = changes_since(own.versions)
-                for metric in self._reusable.other_metrics(job.cell, own):
-                    with suppress(Unavailable):
-                        self._look_up(job, metric, outline)
-                        job.others += (metric,)
-        job.versions = _versions_for(job)
-        job.expected_seconds = 0.2 + rows * (4e-5 + 3e-7 * width)
-        scored: Iterable[Component] = job.pending if job.has_fit else job.cell.metrics + job.others
-        if any(metric.panel for metric in scored):
-            job.expected_seconds += 1 + (rows + len(stages.split.spare)) * (1.1e-3 + 5e-6 * width)
-        if any("behaviour" in metric.cls.needs for metric in scored):
-            job.expected_seconds += getattr(stages.loaded.data.behaviour, "expected_seconds", 0)
-        job.expected_seconds += 0 if job.has_fit else stages.expected_seconds()
+    def _plan_reuse(self, job: Job, summary: DataSummary, stored: Reusable) -> None:
+        """Note whether a pending job has a stored fit, and what its last result held.
+
+        If the method is fitted again only because its fit is gone or a library changed, the metrics
+        of earlier runs are scored again too. After an edit they are dropped.
+        """
+        job.max_fit_bytes = stored.fits.budget
+        if job.stored and job.stored.output:
+            job.has_fit = stored.fits.has(job.fit_key, job.stored.output)
+        last = stored.last_result(job.cell)
+        if last is None:
+            return
+        job.upgrades = version_changes(last.versions, job.versions)
+        if last.fit_key != job.fit_key and not job.upgrades:
+            return
+        for metric in stored.earlier_metrics(job.cell, last):
+            with suppress(Unavailable):
+                self._look_up_score(job, metric, summary)
+                job.others += (metric,)
+        job.versions = library_versions(job.cell, job.cell.metrics + job.others)
 
 
 def reloaded(job: Job, loader: Loader) -> Loaded | None:
-    """The data that its keys were made from. If that cannot be had, the job is settled."""
+    """Return the data that the job's keys were made from, and load it again if need be.
+
+    If that fails or gives other data, record the failure in the job and return None.
+    """
     try:
         loaded = stages_of(job.cell).load(job.cell, loader)
         if job.data is None or loaded.content != job.data.content:
@@ -129,33 +168,50 @@ def reloaded(job: Job, loader: Loader) -> Loaded | None:
     return loaded
 
 
-def _versions_for(job: Job) -> dict[str, str]:
-    """Return the versions of the libraries that will compute the job's fit and scores."""
-    metrics = (*job.cell.metrics, *job.others)
-    plugins = [helper for part in (job.cell.method, *metrics) for helper in part.with_helpers()]
-    # Otherwise a dataset counts by the data that it gave, whatever made that.
-    if any("behaviour" in metric.cls.needs for metric in metrics):
-        plugins.append(job.cell.dataset)
-    imported = {name for plugin in plugins for name in libraries_of(plugin.cls)}
-    return installed_versions([*BASE, *sorted(imported)])
+def _without_inapplicable_metrics(cell: Cell, summary: DataSummary) -> Cell:
+    """Drop the suite's metrics that do not apply to the data, unless none would be left.
+
+    Metrics that the user named stay, so that they are reported as skipped.
+    """
+    applicable = tuple(metric for metric in cell.metrics if not _why_inapplicable(metric, summary))
+    if cell.settings.metrics_named or not applicable:
+        return cell
+    return replace(cell, metrics=applicable)
 
 
-def _tried(job: Job, step: Callable[[Job], object]) -> Job:
-    try:
-        step(job)
-    except PLUGIN_FAULTS as error:
-        job.give_up(error)
-    return job
-
-
-def _misfit(metric: Component, outline: Outline) -> str:
-    """Why a metric does not apply to a dataset, if it does not."""
-    task, kind = outline.task_kind, outline.record.concept_kind
-    has = {"task": task, "vocabulary": outline.has_vocabulary}
-    has["behaviour"] = outline.record.has_behaviour
+def _why_inapplicable(metric: Component, summary: DataSummary) -> str:
+    """Return why a metric does not apply to a dataset, or an empty string if it does."""
+    dataset_has = {
+        "task": summary.task_kind is not None,
+        "vocabulary": summary.has_vocabulary,
+        "behaviour": summary.record.has_behaviour,
+    }
     for need in metric.cls.needs:
-        if not has[need]:
+        if not dataset_has[need]:
             return f"It needs a {need}, and the dataset has none."
-    if "task" in metric.cls.needs and task not in metric.cls.task_kinds:
-        return f"It takes no {task} task."
-    return "" if kind in metric.cls.concept_kinds else f"It takes no {kind} concept."
+    if "task" in metric.cls.needs and summary.task_kind not in metric.cls.task_kinds:
+        return f"It takes no {summary.task_kind} task."
+    if summary.record.concept_kind not in metric.cls.concept_kinds:
+        return f"It takes no {summary.record.concept_kind} concept."
+    return ""
+
+
+def _estimate_seconds(job: Job, stages: Stages) -> float:
+    """Estimate how long the job will take on one core, to order the jobs and to show progress.
+
+    The metrics and the attackers each have a rough cost: a fixed time, a time for each row, and
+    a time for each number in the rows.
+    """
+    n_train = len(stages.split.train)
+    width = stages.loaded.data.X.shape[1]
+    metrics = job.pending if job.has_fit else [*job.cell.metrics, *job.others]
+
+    seconds: float = 0.2 + n_train * (4e-5 + 3e-7 * width)
+    if any(metric.panel for metric in metrics):
+        n_attacked = n_train + len(stages.split.spare)
+        seconds += 1 + n_attacked * (1.1e-3 + 5e-6 * width)
+    if any("behaviour" in metric.cls.needs for metric in metrics):
+        seconds += getattr(stages.loaded.data.behaviour, "expected_seconds", 0)
+    if not job.has_fit:
+        seconds += stages.expected_seconds()
+    return seconds

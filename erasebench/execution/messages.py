@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from erasebench.contracts.declarations import role_of
 from erasebench.errors import InputError, describe
-from erasebench.evaluation.findings import Findings
+from erasebench.evaluation.job_state import JobState
 from erasebench.log import warn
 from erasebench.registry import Plugin, Registry
 from erasebench.results.fits import StoredFit
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Report:
     """How far a cell has come. A worker sends one at the start and after each step."""
 
-    found: Findings | None = None
+    found: JobState | None = None
     #: A new fit, which is sent only once.
     fit: StoredFit | None = None
     warnings: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Report:
 
     def settle(self, job: "Job") -> "Job":
         """Metrics that the worker did not reach have failed."""
-        job.found, job.fit = self.found or job.found, self.fit
+        job.state, job.fit = self.found or job.state, self.fit
         if job.pending:
             job.give_up(InputError(self.fault))
         for warning in self.warnings:

@@ -50,8 +50,8 @@ class RunProgress:
         )
 
     def finished(self, job: Job, result: Result) -> None:
-        seconds, how = job.found.seconds, ""
-        if job.found.output and job.has_scores:
+        seconds, how = job.state.seconds, ""
+        if job.state.new_output and job.has_scores:
             how = ", fitted and scored again in full"
         elif job.has_fit:
             how = ", from its stored fit"

@@ -20,7 +20,7 @@ from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import Report, unpacked, unsendable
 from erasebench.protocol.sources import source_key
 from erasebench.registry import Registry
-from erasebench.results.versions import changes_since
+from erasebench.results.versions import installed_versions, version_changes
 
 # For libraries and programs that a plugin starts later, which no thread limit reaches.
 _THREAD_VARIABLES = (
@@ -60,7 +60,7 @@ def serve(connection: Connection, plugins: Sequence[Path], variables: Mapping[st
 
 def _run(job: Job, loaded: Loaded, connection: Connection) -> None:
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(job.cell.settings.threads)))
-    report = Report(job.found)
+    report = Report(job.state)
     warnings.showwarning = lambda message, *_, **__: report.warnings.append(str(message))
 
     def send() -> None:
@@ -84,7 +84,7 @@ def _require_same_code(codes: Mapping[Any, str]) -> None:
 
 def _require_same_libraries(versions: Mapping[str, str]) -> None:
     """Refuse to compute a result that the runner could never reuse, or mix with its own."""
-    if changes := changes_since(versions):
+    if changes := version_changes(versions, installed_versions(versions)):
         raise InputError(
             f"Libraries differ from this machine to a worker: {', '.join(changes)}. Install the "
             "same versions on every machine, and restart the workers."

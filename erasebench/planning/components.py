@@ -59,9 +59,9 @@ class Component:
 
     @cached_property
     def label(self) -> str:
-        return self.shown(None)
+        return self.label_with_name(None)
 
-    def shown(self, name: str | None) -> str:
+    def label_with_name(self, name: str | None) -> str:
         """The label, under another name if one is given."""
         return Entry(name or self.entry.name, self.entry.parameters).label + self.marks
 
@@ -97,7 +97,7 @@ class Component:
         accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
         return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
 
-    def record(self) -> dict[str, Any]:
+    def entrant_fields(self) -> dict[str, Any]:
         """The fields of an `Entrant`."""
         return {
             "name": self.cls.name,
@@ -108,10 +108,10 @@ class Component:
             "revision": self.revision,
         }
 
-    def cited(self) -> dict[str, Any]:
+    def cited_fields(self) -> dict[str, Any]:
         """The fields of a `Cited`."""
         about = {"citation": str(self.cls.citation), "description": description_of(self.cls)}
-        return self.record() | about
+        return self.entrant_fields() | about
 
 
 def as_entry(given: Any) -> Entry:

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from erasebench.files import file_name, remove_abandoned_drafts, write_atomically
 from erasebench.log import warn
-from erasebench.results.merging import merged
+from erasebench.results.merge import merge_results
 from erasebench.results.migrations import migrated_result
 from erasebench.results.result import Result
 from erasebench.results.versioned import parse
@@ -42,7 +42,7 @@ class Store:
                 with suppress(OSError):
                     self.traceback_of(result).unlink()
             old = _read(path)
-            stored = merged(old, result) if old else result
+            stored = merge_results(old, result) if old else result
             if stored != old:
                 write_atomically(path, json.dumps(stored.model_dump(mode="json"), indent=1) + "\n")
             return stored

@@ -1,4 +1,8 @@
-"""The versions of the libraries that compute a result. After an upgrade, it is not reused."""
+"""Read and compare the versions of the libraries that compute a result.
+
+A *release* is a version without the parts that change no number: the label of a build, such as
+torch's "+cpu", and Python's patch level. Releases go into the keys of fits and scores.
+"""
 
 import platform
 from collections.abc import Iterable, Mapping
@@ -7,20 +11,18 @@ from importlib import metadata
 
 from erasebench.version import __version__
 
-#: Every result depends on these, and on the further libraries that its plugins import.
+#: Every result depends on these libraries, and on the further ones that its plugins import.
 BASE = ("erasebench", "python", "numpy", "scikit-learn", "scipy", "torch")
-#: The vectors of a local encoder depend on these.
+#: The vectors of a local encoder depend on these libraries.
 ENCODING = ("pillow", "sentence-transformers", "tokenizers", "torch", "transformers")
-
-
-def installed_versions(names: Iterable[str]) -> dict[str, str]:
-    """Return the version of each of these distributions that is installed."""
-    return {name: version for name in names if (version := installed_version(name))}
 
 
 @cache
 def installed_version(name: str) -> str | None:
-    """Return a distribution's version. It is read once, as a process imports a library once."""
+    """Return a distribution's version, or None if it is not installed.
+
+    The version is read only once, since a process also imports a library only once.
+    """
     if name == "erasebench":
         return __version__
     if name == "python":
@@ -29,6 +31,16 @@ def installed_version(name: str) -> str | None:
         return metadata.version(name)
     except (metadata.PackageNotFoundError, ValueError):
         return None
+
+
+def installed_versions(names: Iterable[str]) -> dict[str, str]:
+    """Return the version of each of these distributions that is installed."""
+    return {name: version for name in names if (version := installed_version(name))}
+
+
+def installed_releases(names: Iterable[str]) -> dict[str, str]:
+    """Return the release of each of these distributions that is installed."""
+    return {name: _release(name, version) for name, version in installed_versions(names).items()}
 
 
 def version_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
@@ -40,13 +52,20 @@ def version_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list
     ]
 
 
-def changes_since(recorded: Mapping[str, str]) -> list[str]:
-    """Describe how the libraries that are installed differ from these."""
-    return version_changes(recorded, installed_versions(recorded))
+def updated_versions(recorded: Mapping[str, str], current: Mapping[str, str]) -> dict[str, str]:
+    """Return the versions of both, with the current one wherever the releases differ.
+
+    Of one release, the recorded build stays, because that is what computed the result.
+    """
+    versions = dict(recorded)
+    for name, version in current.items():
+        if name not in recorded or _release(name, recorded[name]) != _release(name, version):
+            versions[name] = version
+    return versions
 
 
 def _release(name: str, version: str) -> str:
-    """Leave out Python's patch level, and a build's label, which a cluster's GPUs may need."""
+    """Strip Python's patch level, or a build's label, which may differ on a cluster's GPUs."""
     if name == "python":
         return version.rpartition(".")[0]
     return version.partition("+")[0]

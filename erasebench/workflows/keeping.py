@@ -28,15 +28,15 @@ class Keeper:
     def keep(self, job: Job) -> Result:
         """Returns the result with only the metrics that were asked for."""
         result = job.result()
-        self._unsaved.append((result, job.found.traceback))
+        self._unsaved.append((result, job.state.traceback))
         try:
             self._save(self._store)
         except InputError as error:
             if not self._problem:
                 warn(f"{error} The run goes on, and tries again after each cell.")
             self._problem = str(error)
-        if job.found.output:
-            self._fitted.append((job.fit_key, job.found.output))
+        if job.state.new_output:
+            self._fitted.append((job.fit_key, job.state.new_output))
             if job.fit:
                 self._fits.save(str(job.fit_key), job.fit)
         job.fit = None

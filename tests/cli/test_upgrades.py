@@ -84,9 +84,28 @@ def test_a_metrics_library_counts_even_after_a_run_without_that_metric(run, inst
     assert values()["blobs", "p", 0, "gauged"] == 1
     install("gauge", "2.0")
     write("reading", "2")
-    assert "the earlier fit's gauged no longer holds" in run("--metric=rank").stderr
-    run(*gauged)
+    assert "0 to run" in run("--metric=rank").stderr
+    assert "gauge 1.0 to 2.0" in run(*gauged).stderr
     assert values()["blobs", "p", 0, "gauged"] == 2
+
+
+def test_after_an_upgrade_of_a_metrics_library_the_stored_fit_is_scored(run, install, write):
+    gauged = ["--plugin", write("m.py", METRIC), "--metric=gauged"]
+    run(*gauged)
+    install("gauge", "2.0")
+    write("reading", "2")
+    assert "2 have a stored fit" in run(*gauged).stderr
+    assert (fits(), values()["blobs", "p", 0, "gauged"]) == (["p"], 2)
+    assert {result.versions["gauge"] for result in read_results([Path("erasebench-out")])} == {
+        "2.0"
+    }
+    assert "0 to run" in run(*gauged).stderr
+
+
+def test_a_score_that_an_upgrade_outdates_is_dropped_aloud(run, install, write):
+    run("--plugin", write("m.py", METRIC), "--metric=gauged")
+    install("torch", "99.0")
+    assert "the earlier fit's gauged no longer holds" in run("--metric=rank").stderr
 
 
 def test_a_dataset_is_loaded_again_after_an_upgrade_of_its_library(run, install, write):
