@@ -1,4 +1,4 @@
-"""Turn whatever array a caller has into the matrix that plugins are promised."""
+"""Turn whatever array a caller has into the checked NumPy matrix that plugins are promised."""
 
 import sys
 from typing import Any
@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from erasebench.errors import InputError
 
 Array = NDArray[Any]
-_CHECKED_ROWS = 2048
+# Values are checked so many rows at a time, since a matrix may map a file larger than memory.
+_ROWS_PER_CHECK = 2048
 
 
 def to_numpy(values: Any) -> Array:
-    """Convert a list, array, frame, sparse matrix or tensor."""
-    torch = sys.modules.get("torch")  # Nobody holds a tensor unless torch is loaded.
+    """Convert a list, array, data frame, sparse matrix or torch tensor to a NumPy array."""
+    torch = sys.modules.get("torch")  # It is slow to import, and without it nobody has a tensor.
     if torch is not None and isinstance(values, torch.Tensor):
         values = values.detach().cpu()
-        if values.dtype == torch.bfloat16:
+        if values.dtype == torch.bfloat16:  # NumPy has no such type.
             values = values.float()
         values = values.numpy()
     elif hasattr(values, "toarray"):
@@ -26,10 +27,14 @@ def to_numpy(values: Any) -> Array:
 
 
 def as_matrix(values: Any, what: str = "X") -> Array:
-    """A finite 2-D array: float64 if it came as that, otherwise float32."""
+    """Return the values as a 2-D array: float64 if they came as that, and otherwise float32.
+
+    Raise unless they are a table of finite real numbers. `what` is their name in the message.
+    """
     try:
         matrix = to_numpy(values)
-        if matrix.dtype == object and matrix.ndim == 1 and len(matrix):  # A column of vectors.
+        is_column_of_vectors = matrix.dtype == object and matrix.ndim == 1 and len(matrix) > 0
+        if is_column_of_vectors:
             matrix = np.stack(list(matrix))
         if matrix.dtype.kind == "c":
             raise TypeError("its values are complex")
@@ -41,19 +46,25 @@ def as_matrix(values: Any, what: str = "X") -> Array:
         raise InputError(
             f"{what} must be 2-D, with one vector per row, but its shape is {matrix.shape}."
         )
-    for start in range(0, len(matrix), _CHECKED_ROWS):  # It may be a file larger than memory.
-        finite = np.isfinite(matrix[start : start + _CHECKED_ROWS])
-        if not finite.all():
-            row, column = divmod(start * matrix.shape[1] + int(finite.argmin()), matrix.shape[1])
-            raise InputError(
-                f"{what} holds {matrix[row, column]} at row {row}, column {column} (counted from "
-                "0). Every value must be finite."
-            )
+    _require_finite(matrix, what)
     return matrix
 
 
 def read_only(array: Array) -> Array:
-    """A view that cannot be written through."""
+    """Return a view of the array that cannot be written to."""
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _require_finite(matrix: Array, what: str) -> None:
+    """Raise if the matrix has a NaN or an infinity, and say where the first one is."""
+    for start in range(0, len(matrix), _ROWS_PER_CHECK):
+        is_finite = np.isfinite(matrix[start : start + _ROWS_PER_CHECK])
+        if not is_finite.all():
+            row_in_block, column = divmod(int(is_finite.argmin()), matrix.shape[1])
+            row = start + row_in_block
+            raise InputError(
+                f"{what} holds {matrix[row, column]} at row {row}, column {column} (counted from "
+                "0). Every value must be finite."
+            )

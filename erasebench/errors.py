@@ -1,10 +1,14 @@
-"""The errors that users see, and the wording they share."""
+"""The errors that users see, and the wording that their messages share."""
 
+import os
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
+
+#: What a plugin's code may raise without ending the run. Ctrl-C is not among them.
+PLUGIN_FAULTS = (Exception, SystemExit)
 
 
 class InputError(ValueError):
@@ -20,19 +24,36 @@ class Undefined(Unavailable):
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
-    """Say that `name` is not a known `what`, with the nearest match and the choices."""
+    """Return a message that `name` is not a known `what`, with the nearest match and the choices.
+
+    For example: "Unknown eraser 'lease'. Did you mean 'leace'? Choose from: inlp, leace."
+    """
     choices = sorted(set(known))
-    lowered = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(name.lower(), lowered, cutoff=0.5)
+    sentences = [f"Unknown {what} {name!r}."]
+    nearest = _nearest_choice(name, choices)
+    if nearest is not None:
+        sentences.append(f"Did you mean {nearest!r}?")
+    if choices:
+        sentences.append(f"Choose from: {', '.join(choices)}.")
+    else:
+        sentences.append("There are none to choose from.")
+    return " ".join(sentences)
+
+
+def _nearest_choice(name: str, choices: list[str]) -> str | None:
+    """Return the choice that `name` is most likely a misspelling of, or None if none is close."""
+    name = name.lower()
+    choices_by_lowercase = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(name, choices_by_lowercase, cutoff=0.5)
+    if not matches:
+        return None
     # Of the close ones, prefer the one with the same letters: swapping two is the usual slip.
-    nearest.sort(key=lambda choice: -SequenceMatcher(None, name.lower(), choice).quick_ratio())
-    hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
-    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
-    return f"Unknown {what} {name!r}.{hint} {listing}"
+    best = max(matches, key=lambda match: SequenceMatcher(None, name, match).quick_ratio())
+    return choices_by_lowercase[best]
 
 
 def newer_format(path: Path, version: object, latest: int) -> InputError:
-    """For a file that a later release wrote."""
+    """Return the error for a file in a format that only a later release can read."""
     return InputError(
         f"{path} has format {version}, and this release reads up to {latest}. Upgrade erasebench."
     )
@@ -40,7 +61,13 @@ def newer_format(path: Path, version: object, latest: int) -> InputError:
 
 @contextmanager
 def needs_extra(extra: str, subject: str, otherwise: str = "") -> Iterator[None]:
-    """Around the import of what the base install lacks."""
+    """Turn an ImportError within the block into `Unavailable`, with advice to install an extra.
+
+    Args:
+        extra: the name of the extra, such as "plots".
+        subject: the start of the message, such as "Figures need".
+        otherwise: another way out, which ends the message, such as ", or use CSV".
+    """
     try:
         yield
     except ImportError:
@@ -49,24 +76,29 @@ def needs_extra(extra: str, subject: str, otherwise: str = "") -> Iterator[None]
 
 
 def describe(error: BaseException) -> str:
-    """One line about an error. Ours explain themselves; others need their type."""
-    text = " ".join(str(error).split())
+    """Return an error's message on one line, after its type's name unless it is one of ours."""
+    message = " ".join(str(error).split())
     if isinstance(error, InputError | Unavailable):
-        return text
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+        return message
+    type_name = type(error).__name__
+    return f"{type_name}: {message}" if message else type_name
 
 
 def place_of(error: BaseException) -> str:
-    """Where a plugin's own code last was, as far as that can be told."""
-    core = str(Path(__file__).parent / "_")[:-1]
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((core, "<")) and "contextlib" not in frame.filename
-    ]
-    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
-    return f" (in {own[-1].filename}, line {own[-1].lineno})" if own else ""
+    """Return " (in FILE, line N)" for the last line of a plugin that the error came through.
 
-
-# What plugin code may raise without ending the run. Ctrl-C is not among them.
-PLUGIN_FAULTS = (Exception, SystemExit)
+    A plugin's frames are told by exclusion: they lie outside erasebench, and if possible outside
+    installed packages too. Return "" if there is no such frame.
+    """
+    core_folder = f"{Path(__file__).parent}{os.sep}"
+    outside_core = []
+    for frame in traceback.extract_tb(error.__traceback__):
+        # A name such as "<string>" stands for generated code.
+        is_core_or_generated = frame.filename.startswith((core_folder, "<"))
+        if not is_core_or_generated and "contextlib" not in frame.filename:
+            outside_core.append(frame)
+    if not outside_core:
+        return ""
+    outside_packages = [frame for frame in outside_core if "site-packages" not in frame.filename]
+    last_frame = (outside_packages or outside_core)[-1]
+    return f" (in {last_frame.filename}, line {last_frame.lineno})"

@@ -1,4 +1,7 @@
-"""Write a file so that a reader, or a run that is killed, finds the old one or the new one."""
+"""Write files so that a reader always finds a whole one, even after a run was killed.
+
+New content goes into a *draft*, a hidden file in the same folder, which is then renamed.
+"""
 
 import hashlib
 import os
@@ -21,13 +24,15 @@ _DRAFT_PREFIX = ".erasebench-draft-"
 def draft_in(folder: Path, suffix: str = "") -> Iterator[Path]:
     """Yield a hidden path for an unfinished file or folder, and remove whatever is left there.
 
-    A lock beside it is held meanwhile. The system releases that if the process is killed, which is
-    how a later one tells an abandoned draft from one that is still being written.
+    To keep the draft, rename it within the block. A lock file beside it is held meanwhile. The
+    system releases the lock if the process is killed, which is how a later process tells an
+    abandoned draft from one that is still being written.
     """
     folder.mkdir(parents=True, exist_ok=True)
     remove_abandoned_drafts(folder)
     stem = f"{_DRAFT_PREFIX}{uuid.uuid4().hex}"
-    draft, lock = folder / f"{stem}.tmp{suffix}", folder / f"{stem}.lock"
+    draft = folder / f"{stem}.tmp{suffix}"
+    lock = folder / f"{stem}.lock"
     with ExitStack() as stack:
         stack.callback(_remove, lock)
         # Where nothing can be locked, nobody can take the draft for abandoned either.
@@ -39,17 +44,19 @@ def draft_in(folder: Path, suffix: str = "") -> Iterator[Path]:
 
 def remove_abandoned_drafts(folder: Path) -> None:
     """Remove the drafts that killed processes left directly in this folder."""
-    found = list(folder.glob(f"{_DRAFT_PREFIX}*"))
-    for lock in (path for path in found if path.suffix == ".lock"):
-        # If its writer still runs, this raises filelock's Timeout, which is an OSError.
+    paths = list(folder.glob(f"{_DRAFT_PREFIX}*"))
+    locks = [path for path in paths if path.suffix == ".lock"]
+    for lock in locks:
+        # If the draft's writer still runs, this raises filelock's Timeout, which is an OSError.
         with suppress(OSError, NotImplementedError), FileLock(lock, timeout=0):
-            for path in found:
+            for path in paths:
                 if path.name.startswith(f"{lock.stem}.tmp"):
                     _remove(path)
             _remove(lock)
 
 
 def _remove(path: Path) -> None:
+    """Remove a file or a whole folder, and ignore any failure to do so."""
     with suppress(OSError):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -59,8 +66,8 @@ def _remove(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a hidden file, which takes the place of `path` if the block succeeds."""
-    with _writing_in(path.parent), draft_in(path.parent) as draft:
+    """Yield a binary stream to a hidden file, which replaces `path` if the block succeeds."""
+    with _explain_write_errors(path.parent), draft_in(path.parent) as draft:
         with draft.open("wb") as stream:
             yield stream
             stream.flush()
@@ -69,7 +76,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _writing_in(folder: Path) -> Iterator[None]:
+def _explain_write_errors(folder: Path) -> Iterator[None]:
+    """Turn an OSError within the block into an `InputError` that names the folder and the fix."""
     try:
         yield
     except OSError as error:
@@ -80,12 +88,13 @@ def _writing_in(folder: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, text: str) -> None:
+    """Write the text as UTF-8, so that the file has either all of it or its old content."""
     with replacing(path) as stream:
         stream.write(text.encode(errors="replace"))
 
 
 def updated(path: Path, text: str) -> list[Path]:
-    """Writes the text unless the file has it already. Returns the path if it did."""
+    """Write the text unless the file has it already. Return `[path]` if it was written, or `[]`."""
     if path.is_file() and path.read_bytes() == text.encode(errors="replace"):
         return []
     write_atomically(path, text)
@@ -93,12 +102,13 @@ def updated(path: Path, text: str) -> list[Path]:
 
 
 def require_writable(folder: Path) -> None:
-    """Fail now, and not after the work."""
-    with _writing_in(folder), draft_in(folder) as probe:
+    """Create the folder, and raise unless a file can be written in it. Call it before long work."""
+    with _explain_write_errors(folder), draft_in(folder) as probe:
         probe.touch()
 
 
 def require_not_input(out: Path, inputs: Iterable[object]) -> None:
+    """Raise if the output file is one of the inputs. Inputs that are no paths are ignored."""
     for path in inputs:
         if isinstance(path, Path) and out.exists() and path.exists() and out.samefile(path):
             raise InputError(
@@ -107,8 +117,12 @@ def require_not_input(out: Path, inputs: Iterable[object]) -> None:
 
 
 def file_name(label: str) -> str:
-    """Safe on every file system, and distinct for distinct labels."""
+    """Return a file name for a label, which is safe on every system and differs between labels.
+
+    A short label of plain characters is its own name. Any other is simplified, and gets a hash.
+    """
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", label):
         return label
     readable = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:50].strip("-")
-    return f"{readable}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"
+    digest = hashlib.sha256(label.encode(errors="replace")).hexdigest()[:8]
+    return f"{readable}~{digest}"

@@ -143,7 +143,7 @@ def _fit_copy(unfitted: Eraser, states: LabelledStates) -> Eraser:
     """Return a copy of the eraser that is fitted on the hidden states."""
     eraser: Eraser = clone(unfitted)
     # A model's columns share one unit, so they need no rescaling.
-    eraser.evens_scales = False  # type: ignore[misc]
+    eraser.evens_scales = False
     eraser.fit(states.X, concept=states.concept)
     return eraser
 

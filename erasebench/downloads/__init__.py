@@ -1,1 +1,1 @@
-"""Publishers' files: where they are kept, their checksums, and their download."""
+"""Find, download and check the raw files that datasets and metrics read."""

@@ -1,4 +1,8 @@
-"""A publisher's file: found on disk, or downloaded, and checked either way."""
+"""A publisher's file: find it on disk or download it, and check it either way.
+
+Files are looked for first in the user's own folder, which `ERASEBENCH_DATA` names, and then in the
+cache. Downloads go only into the cache.
+"""
 
 import gzip
 import hashlib
@@ -25,15 +29,15 @@ class DataFile:
     """A raw file that a dataset or metric reads.
 
     Attributes:
-        path: its place under `ERASEBENCH_DATA` and in the cache, such as "glove/glove.6B.zip".
+        path: its path under `ERASEBENCH_DATA` and in the cache, such as "glove/glove.6B.zip".
         url: where to download it; if `manual`, the page where people get it.
         sha256: the checksum of the published file; for a `.gz` file, of its content, since mirrors
             compress differently. Without one, it never downloads by itself.
         megabytes: its size, if known. Up to 100 it downloads by itself; else `data fetch` does.
-        alternatives: places of other forms that the reader accepts, such as an unpacked member.
+        alternatives: paths of other forms that the reader accepts, such as an unpacked member.
             They are preferred, and have no fixed checksum.
-        manual: its licence or host does not allow a download by a program.
-        optional: a run goes on without it. `data fetch` still gets it.
+        manual: whether its licence or host forbids a download by a program.
+        optional: whether a run goes on without it. `data fetch` still gets it.
         also_sha256: the checksums of other hosts' copies, which hold the same data in other bytes.
     """
 
@@ -47,118 +51,158 @@ class DataFile:
     also_sha256: Sequence[str] = ()
 
     def get(self) -> Path:
-        """The file on disk, downloaded first if need be. Raises `Unavailable` with the fix."""
-        return obtain(self, "NAME")
+        """Return the file's path on disk, after a download if need be.
+
+        If the file cannot be had, this raises `Unavailable` with what the user can do.
+        """
+        return obtain(self, "NAME")  # The advice then reads `erasebench data fetch NAME`.
 
     def checksum(self) -> str:
-        """The SHA-256 of the file that `get` gives; for a `.gz` file, of its content."""
+        """Return the SHA-256 of the file that `get` gives; for a `.gz` file, of its content."""
         return sha256_of(self.get())
 
 
-def size_of(file: DataFile) -> str:
-    if file.megabytes is None:
-        return "size unknown"
-    return f"{file.megabytes:,.0f} MB" if file.megabytes >= 1 else "under 1 MB"
-
-
-def is_automatic(file: DataFile) -> bool:
-    is_small = file.megabytes is not None and file.megabytes <= AUTOMATIC_MEGABYTES
-    return is_small and bool(file.sha256) and not file.manual
-
-
-def by_hand(file: DataFile) -> str:
-    cached = shortened(cache_folder() / file.path)
-    return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path} or as {cached}"
-
-
 def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
-    """Find or download a file of the dataset or metric called `owner`."""
-    found = find(file)
-    if found and is_intact(file, found):
-        return found
-    cached = cache_folder() / file.path
-    if found and found != cached:
+    """Return the path of an intact copy of the file, after a download if need be.
+
+    Raise `Unavailable` with what the user can do if there is none.
+
+    Args:
+        owner: the name of the dataset or metric that needs the file, for that advice.
+        any_size: whether to download a file that would not download by itself.
+    """
+    path = find(file)
+    if path and _is_intact(file, path):
+        return path
+    cache_path = cache_folder() / file.path
+    if path and path != cache_path:  # The user's own files are never replaced.
         raise Unavailable(
-            f"{found} is corrupt, or another version: its SHA-256 is not {file.sha256}. "
+            f"{path} is corrupt, or another version: its SHA-256 is not {file.sha256}. "
             f"Remove it, or replace it with a fresh copy from {file.url}."
         )
-    state = "is corrupt in the cache" if found else "is not at hand"
+
+    problem = "is corrupt in the cache" if path else "is not at hand"
     if file.manual:
-        raise Unavailable(f"{file.path} {state}, and needs a manual download: {by_hand(file)}.")
+        raise Unavailable(
+            f"{file.path} {problem}, and needs a manual download: {_manual_instructions(file)}."
+        )
     if not (is_automatic(file) or any_size):
         raise Unavailable(
-            f"{file.path} ({size_of(file)}) {state}. "
-            f"Run `erasebench data fetch {owner}` to download it, or {by_hand(file)}."
+            f"{file.path} ({size_of(file)}) {problem}. "
+            f"Run `erasebench data fetch {owner}` to download it, or {_manual_instructions(file)}."
         )
     stop_if_dry(f"download {file.path} ({size_of(file)})")
     try:
-        download(file.url, cached, lambda path: _has_checksum(file, path))
+        download(file.url, cache_path, lambda candidate: _matches_checksum(file, candidate))
     except DownloadError as error:
         raise Unavailable(
-            f"{file.path} {state}, and {error}. "
-            f"Run `erasebench data fetch {owner}` to try again, or {by_hand(file)}."
+            f"{file.path} {problem}, and {error}. "
+            f"Run `erasebench data fetch {owner}` to try again, or {_manual_instructions(file)}."
         ) from None
-    return cached
+    return cache_path
 
 
-def state_of(file: DataFile, name: str) -> str:
-    found = find(file)
-    if found and is_intact(file, found):
-        return f"at hand: {found}"
-    if found:
-        return f"corrupt: remove {found} and run `erasebench data fetch {name}`"
-    if file.manual:
-        return f"missing: {by_hand(file)}"
-    if is_automatic(file):
-        return "missing: downloads on first use"
-    return f"missing: run `erasebench data fetch {name}`"
+def can_be_had(file: DataFile, owner: str) -> bool:
+    """Return whether the file is on disk, after trying to download it if it downloads by itself.
+
+    A dry run downloads nothing, and assumes that such a download would work.
+    """
+    try:
+        if find(file):
+            return True
+        require_online(file.url)
+        if is_dry():
+            return is_automatic(file)
+        return obtain(file, owner).exists()
+    except (Unavailable, DownloadError):
+        return False
 
 
 def places_of(file: DataFile) -> list[Path]:
+    """Return every path at which the file is looked for, the preferred one first."""
     folders = [folder for folder in (data_folder(), cache_folder()) if folder]
     return [folder / path for folder in folders for path in (*file.alternatives, file.path)]
 
 
 def find(file: DataFile) -> Path | None:
-    watch(*(places := places_of(file)))
-    return next((place for place in places if place.is_file()), None)
-
-
-def can_be_had(file: DataFile, owner: str) -> bool:
-    """It is on disk, or has now been downloaded. A dry run assumes that a download would work."""
-    try:
-        if not find(file):
-            require_online(file.url)
-            return is_automatic(file) if is_dry() else obtain(file, owner).exists()
-    except (Unavailable, DownloadError):
-        return False
-    return True
+    """Return the preferred copy of the file on disk, or None. Its checksum is not checked."""
+    paths = places_of(file)
+    watch(*paths)  # All of them, since a copy that appears later may be preferred.
+    return next((path for path in paths if path.is_file()), None)
 
 
 def is_incomplete(files: Sequence[DataFile]) -> bool:
-    return any(find(each) is None for each in files if not each.optional)
+    """Return whether any of the files that is not optional is missing from the disk."""
+    return any(find(file) is None for file in files if not file.optional)
 
 
-def is_intact(file: DataFile, found: Path) -> bool:
-    return not found.match(file.path) or _has_checksum(file, found)
+def is_automatic(file: DataFile) -> bool:
+    """Return whether the file downloads by itself, being small, checksummed and not manual."""
+    is_small = file.megabytes is not None and file.megabytes <= AUTOMATIC_MEGABYTES
+    return is_small and bool(file.sha256) and not file.manual
 
 
-def _has_checksum(file: DataFile, path: Path) -> bool:
-    return file.sha256 is None or sha256_of(path) in map(
-        str.lower, [file.sha256, *file.also_sha256]
-    )
+def size_of(file: DataFile) -> str:
+    """Return the file's size in words, such as "12 MB"."""
+    if file.megabytes is None:
+        return "size unknown"
+    if file.megabytes < 1:
+        return "under 1 MB"
+    return f"{file.megabytes:,.0f} MB"
+
+
+def state_of(file: DataFile, owner: str) -> str:
+    """Say whether the file is at hand, corrupt or missing, and what the user can do about it.
+
+    `owner` is the name of the dataset or metric that needs the file.
+    """
+    path = find(file)
+    if path and _is_intact(file, path):
+        return f"at hand: {path}"
+    if path:
+        return f"corrupt: remove {path} and run `erasebench data fetch {owner}`"
+    if file.manual:
+        return f"missing: {_manual_instructions(file)}"
+    if is_automatic(file):
+        return "missing: downloads on first use"
+    return f"missing: run `erasebench data fetch {owner}`"
 
 
 def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of a file; for a `.gz` file that of its content, or else "damaged".
+
+    A process reads the file only once, unless its size or its time of modification changes.
+    """
     watch(path)
     status = path.stat()
-    return _sha256(path.absolute(), status.st_mtime_ns, status.st_size)
+    return _compute_sha256(path.absolute(), status.st_mtime_ns, status.st_size)
 
 
 @cache
-def _sha256(path: Path, _modified: int, _size: int) -> str:
+def _compute_sha256(path: Path, _modified: int, _size: int) -> str:
+    """Hash a file as `sha256_of` says. The last two arguments only keep the memo up to date."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except (gzip.BadGzipFile, EOFError, zlib.error):
         return "damaged"
+
+
+def _is_intact(file: DataFile, path: Path) -> bool:
+    """Return whether a copy has the right checksum, or is an alternative form, which has none."""
+    is_alternative = not path.match(file.path)
+    return is_alternative or _matches_checksum(file, path)
+
+
+def _matches_checksum(file: DataFile, path: Path) -> bool:
+    """Return whether the content at `path` has one of the file's checksums, if it states any."""
+    if file.sha256 is None:
+        return True
+    accepted = [checksum.lower() for checksum in (file.sha256, *file.also_sha256)]
+    return sha256_of(path) in accepted
+
+
+def _manual_instructions(file: DataFile) -> str:
+    """Return a clause that tells the user how to download the file by hand."""
+    cache_path = shortened(cache_folder() / file.path)
+    return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path} or as {cache_path}"

@@ -1,4 +1,4 @@
-"""Download one file: atomically, checked, and once even if several runs want it."""
+"""Download one file, so that it appears whole and checked, even if several runs want it at once."""
 
 import os
 from collections.abc import Callable
@@ -9,32 +9,44 @@ import requests
 from filelock import FileLock
 
 from erasebench.downloads.progress import progress_bar
-from erasebench.downloads.retrying import retrying_session
+from erasebench.downloads.retries import retrying_session
 from erasebench.files import draft_in
 from erasebench.log import log
 
 HUB = "https://huggingface.co"
+#: The largest file or model that is downloaded without being asked for.
 AUTOMATIC_MEGABYTES = 100
-_CONNECT_SECONDS, _SILENCE_SECONDS = 10, 120
+_CONNECT_SECONDS = 10
+# How long a server may send nothing before the download is given up.
+_SILENCE_SECONDS = 120
 _TRIES = 4
+_CHUNK_BYTES = 256 * 1024
 
 
 class DownloadError(Exception):
-    """Why a download failed, as a clause for a longer message."""
+    """A download failed. The text gives the cause as a clause, for use in a longer message."""
 
 
 def require_online(url: str) -> None:
-    for switch in ("ERASEBENCH_OFFLINE", *(["HF_HUB_OFFLINE"] if url.startswith(HUB) else [])):
+    """Raise `DownloadError` if an environment variable forbids requests to this address."""
+    switches = ["ERASEBENCH_OFFLINE"]
+    if url.startswith(HUB):
+        switches.append("HF_HUB_OFFLINE")
+    for switch in switches:
         if os.environ.get(switch, "").lower() in ("1", "true", "yes", "on"):
             raise DownloadError(f"downloads are off because {switch} is set (unset it first)")
 
 
 def hub_address() -> str:
-    """Hugging Face, or the mirror that its users may have set."""
+    """Return the address of Hugging Face, or of the mirror that `HF_ENDPOINT` names."""
     return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
 
 
 def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
+    """Download `url` to `target`, unless an intact file is there. Raise `DownloadError` on failure.
+
+    `is_intact` checks the content at a path. A download that fails the check is discarded.
+    """
     require_online(url)
     if url.startswith(f"{HUB}/"):
         url = hub_address() + url.removeprefix(HUB)
@@ -45,14 +57,14 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
             if target.exists() and is_intact(target):  # Another run was first.
                 return
             log.info(f"Downloading {target.name} from {host}")
-            # The suffix says how the checksum is taken.
-            with draft_in(target.parent, target.suffix) as partial:
-                _stream(url, partial)
-                if not is_intact(partial):
+            # The draft keeps the suffix, since a .gz file's checksum is that of its content.
+            with draft_in(target.parent, target.suffix) as draft:
+                _stream_to_file(url, draft)
+                if not is_intact(draft):
                     raise DownloadError(
                         f"the download from {host} was corrupt (wrong SHA-256) and was discarded"
                     )
-                partial.replace(target)
+                draft.replace(target)
     except requests.HTTPError as error:
         status = "an error" if error.response is None else f"HTTP {error.response.status_code}"
         raise DownloadError(f"{host} answered with {status}") from None
@@ -70,14 +82,16 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
         ) from None
 
 
-def _stream(url: str, path: Path) -> None:
+def _stream_to_file(url: str, path: Path) -> None:
+    """Write the content at `url` to a file as it arrives, and show a progress bar."""
     with (
-        # Without a network, the error must come at once.
+        # No reconnections, so that without a network the error comes at once.
         retrying_session(tries=_TRIES, reconnections=0) as session,
         session.get(url, stream=True, timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS)) as response,
     ):
         response.raise_for_status()
         size = int(response.headers.get("content-length", 0))
         with path.open("wb") as stream, progress_bar(size or None) as advance:
-            for chunk in response.iter_content(1 << 18):
-                advance(stream.write(chunk))
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                stream.write(chunk)
+                advance(len(chunk))

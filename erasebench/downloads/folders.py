@@ -1,4 +1,4 @@
-"""Where raw files are looked for and kept."""
+"""The two folders in which raw files are looked for: the user's own, and the cache."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ from erasebench.errors import InputError
 
 
 def data_folder() -> Path | None:
-    """The user's own raw files. Nothing is ever written there."""
+    """Return the user's own folder of raw files, or None. Nothing is ever written there."""
     setting = os.environ.get("ERASEBENCH_DATA")
     if not setting:
         return None
@@ -22,12 +22,17 @@ def data_folder() -> Path | None:
 
 
 def cache_folder() -> Path:
+    """Return the folder for downloads and embeddings: `ERASEBENCH_CACHE`, or the system's cache."""
     setting = os.environ.get("ERASEBENCH_CACHE")
     return Path(setting).expanduser() if setting else user_cache_path("erasebench")
 
 
 def shortened(path: Path) -> str:
-    """Results store their messages, and a user's name should not travel with them."""
+    """Return the absolute path for a message, on POSIX with "~" in place of the home folder.
+
+    Results store their messages, and a user's name should not travel with them.
+    """
     path = path.absolute()
-    is_home = os.name == "posix" and path.is_relative_to(Path.home())
-    return str("~" / path.relative_to(Path.home()) if is_home else path)
+    if os.name == "posix" and path.is_relative_to(Path.home()):
+        return str("~" / path.relative_to(Path.home()))
+    return str(path)

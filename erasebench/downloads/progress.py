@@ -1,4 +1,4 @@
-"""Show on stderr that an input is on its way."""
+"""A progress bar on stderr, for downloads and for encoding."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +10,14 @@ from rich.progress import Progress
 
 @contextmanager
 def progress_bar(total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar. Without a terminal there is no bar."""
+    """Show a bar during the block, and yield a function that advances it by an amount.
+
+    `total` is None if the amount of work is unknown. Without a terminal there is no bar.
+    """
     console = Console(stderr=True)
     if console.is_terminal:
         with Progress(console=console, transient=True) as bar:
-            yield partial(bar.advance, bar.add_task("", total=total))
+            task = bar.add_task("", total=total)
+            yield partial(bar.advance, task)
     else:
         yield lambda amount: None

@@ -3,36 +3,74 @@
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
 from erasebench.encoders.model_files import quiet_libraries
 from erasebench.errors import InputError, describe
 from erasebench.text.wording import listed
 
-# No vector depends on these.
-_UNREAD = ("pooler", "mask_token", "num_batches_tracked")
-_FIX = "Copy or download the whole model again."
+# A weight may be missing if its name has one of these parts, since no vector depends on it.
+_UNUSED_WEIGHTS = ("pooler", "mask_token", "num_batches_tracked")
+_ADVICE = "Copy or download the whole model again."
 
 
-def complete_model(loader: Any, folder: Path, **options: Any) -> Any:
-    """Return what `loader.from_pretrained` gives, if the folder has every weight that is read."""
+def load_complete_model(model_class: Any, folder: Path, config: object = None) -> Any:
+    """Load a `transformers` model from a folder. Raise if a weight that it needs is not there.
+
+    Without a `config`, the one in the folder is read.
+    """
     try:
         with quiet_libraries():
-            model, loading = loader.from_pretrained(folder, output_loading_info=True, **options)
+            model, loading_info = model_class.from_pretrained(
+                folder, config=config, output_loading_info=True
+            )
     except ImportError:
         raise
-    except Exception as error:  # Its errors have no common base.
-        raise InputError(f"{folder} cannot be loaded ({describe(error)[:300]}). {_FIX}") from None
-    missing = [key for key in loading["missing_keys"] if not any(part in key for part in _UNREAD)]
+    except Exception as error:  # The library's errors have no common base.
+        cause = describe(error)[:300]
+        raise InputError(f"{folder} cannot be loaded ({cause}). {_ADVICE}") from None
+
+    missing = [name for name in loading_info["missing_keys"] if _affects_vectors(name)]
     if model.config.is_encoder_decoder:  # Only its encoder is run.
-        missing = [key for key in missing if "decoder" not in key.split(".")]
+        missing = [name for name in missing if "decoder" not in name.split(".")]
     if missing:
         raise InputError(
             f"{folder} has no weights for {listed(sorted(missing), 4)}, so its vectors would be "
-            f"random. {_FIX}"
+            f"random. {_ADVICE}"
         )
     return model
 
 
+def require_all_weights(model: Any, folder: Path) -> None:
+    """Raise if a `transformers` model that was loaded from the folder had a weight missing there.
+
+    Mostly the header of the weights' file settles that. Otherwise the model is loaded once more,
+    since only the library knows how it renames and ties weights.
+    """
+    stored_shapes = _read_stored_shapes(folder / "model.safetensors")
+    for name, weight in model.state_dict().items():
+        if _affects_vectors(name) and stored_shapes.get(name) != list(weight.shape):
+            load_complete_model(type(model), folder, model.config)
+            return
+
+
 def require_vocabulary(tokenizer: Any, folder: Path) -> None:
     """Refuse the blank tokenizer that stands in for missing files, to which all words are alike."""
-    if not set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens):
-        raise InputError(f"{folder} has no vocabulary, such as a tokenizer.json. {_FIX}")
+    ordinary_tokens = set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)
+    if not ordinary_tokens:
+        raise InputError(f"{folder} has no vocabulary, such as a tokenizer.json. {_ADVICE}")
+
+
+def _affects_vectors(weight_name: str) -> bool:
+    """Return whether an encoder's vectors may depend on the weight of this name."""
+    return not any(part in weight_name for part in _UNUSED_WEIGHTS)
+
+
+def _read_stored_shapes(path: Path) -> dict[str, list[int]]:
+    """Return the shape of each weight in a safetensors file, or nothing if it cannot be read."""
+    try:
+        with safe_open(path, "numpy") as file:
+            names = file.keys()
+            return {name: file.get_slice(name).get_shape() for name in names}
+    except (OSError, SafetensorError):
+        return {}

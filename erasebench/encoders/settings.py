@@ -1,26 +1,35 @@
-"""What every sort of encoder is given, and the device that it runs on."""
+"""The types that all encoders share, and the settings for where they run.
+
+The settings are context variables. Datasets make their own encoders, so no argument of the runner
+could reach them.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Literal, Protocol, TypeVar
 
 Value = TypeVar("Value")
-#: With "model", the modules of a sentence-transformers model make the vector.
+
+#: How the states of an input's tokens become one vector: their mean, the state of the CLS token,
+#: or that of the last token. With "model", the modules of a sentence-transformers model decide.
 Pooling = Literal["mean", "cls", "last", "model"]
-#: Datasets make their own encoders, so no argument could reach them.
+#: The torch device on which encoders run.
 encoding_device: ContextVar[str] = ContextVar("encoding_device", default="cpu")
-#: Chunks are encoded side by side on up to so many cores. It changes no vector.
+#: The most cores on which chunks of inputs are encoded side by side. It changes no vector.
 encoding_cores: ContextVar[int] = ContextVar("encoding_cores", default=1)
 
 
 class Readable(Protocol):
-    def read_bytes(self) -> bytes: ...
+    """A file on disk or in an archive, such as a `pathlib.Path` or a `zipfile.Path`."""
+
+    def read_bytes(self) -> bytes:
+        """Return the file's content."""
 
 
 @contextmanager
 def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Give a context variable this value until the block ends."""
     token = variable.set(value)
     try:
         yield
@@ -28,4 +37,6 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
         variable.reset(token)
 
 
-encoding_on = partial(setting, encoding_device)
+def encoding_on(device: str) -> AbstractContextManager[None]:
+    """Make encoders run on this torch device until the block ends."""
+    return setting(encoding_device, device)

@@ -94,7 +94,7 @@ def test_a_dry_run_encodes_nothing(text_model):
 
 
 def test_a_missing_extra_names_its_install_command(text_model, monkeypatch):
-    encoder._loaded.cache_clear()
+    encoder._load_network.cache_clear()
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "erasebench.encoders.transformer", raising=False)
     with pytest.raises(Unavailable, match=r'pip install "\.\[encoders\]"'):
@@ -182,6 +182,22 @@ def test_an_incomplete_model_is_refused(text_model, pooling, change, removed, ca
     with pytest.raises(InputError, match=cause):
         Encoder("broken", pooling).texts(["1"])
     assert not Path("cache/embeddings").exists()
+
+
+def test_a_complete_sentence_model_is_loaded_once(text_model, monkeypatch):
+    parts = [modules.Transformer(text_model), modules.Pooling(8)]
+    SentenceTransformer(modules=parts).save("whole", create_model_card=False)
+    load = transformers.PreTrainedModel.from_pretrained.__func__
+    loaded_classes = []
+
+    def load_and_note(cls, *args, **kwargs):
+        loaded_classes.append(cls)
+        return load(cls, *args, **kwargs)
+
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", classmethod(load_and_note))
+    encoder._load_network.cache_clear()
+    Encoder("whole", "model").texts(["1"])
+    assert len(loaded_classes) == 1
 
 
 def test_offline_the_message_says_where_to_put_a_model_and_that_works(text_model):

@@ -10,9 +10,13 @@ _LONGEST_WAIT_SECONDS = 120
 
 
 class _LenientRetry(Retry):
-    """urllib3 gives up on a `Retry-After` that is neither whole seconds nor a date."""
+    """A retry policy that accepts any `Retry-After` header.
+
+    urllib3's own gives up on one that is neither whole seconds nor a date.
+    """
 
     def parse_retry_after(self, retry_after: str) -> float:
+        """Return how many seconds the header asks us to wait, or 0 if it cannot be read."""
         if re.fullmatch(r"\d*\.\d+", retry_after.strip()):
             return min(float(retry_after), _LONGEST_WAIT_SECONDS)
         try:
@@ -31,7 +35,7 @@ def retrying_session(*, tries: int, reconnections: int) -> requests.Session:
         connect=reconnections,
         read=reconnections,
         other=reconnections,
-        allowed_methods=None,
+        allowed_methods=None,  # Every method is tried again, including POST.
         status_forcelist=(429, *range(500, 600)),
         backoff_factor=1,
         retry_after_max=_LONGEST_WAIT_SECONDS,
