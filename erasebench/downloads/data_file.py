@@ -19,7 +19,7 @@ from erasebench.downloads.download import (
     require_online,
 )
 from erasebench.downloads.dry_run import is_dry, stop_if_dry
-from erasebench.downloads.folders import cache_folder, data_folder, shortened
+from erasebench.downloads.folders import abbreviate_home, cache_folder, data_folder
 from erasebench.downloads.watching import watch
 from erasebench.errors import Unavailable
 
@@ -204,5 +204,5 @@ def _matches_checksum(file: DataFile, path: Path) -> bool:
 
 def _manual_instructions(file: DataFile) -> str:
     """Return a clause that tells the user how to download the file by hand."""
-    cache_path = shortened(cache_folder() / file.path)
+    cache_path = abbreviate_home(cache_folder() / file.path)
     return f"get it from {file.url} and save it as $ERASEBENCH_DATA/{file.path} or as {cache_path}"

@@ -27,7 +27,7 @@ def cache_folder() -> Path:
     return Path(setting).expanduser() if setting else user_cache_path("erasebench")
 
 
-def shortened(path: Path) -> str:
+def abbreviate_home(path: Path) -> str:
     """Return the absolute path for a message, on POSIX with "~" in place of the home folder.
 
     Results store their messages, and a user's name should not travel with them.

@@ -16,7 +16,7 @@ from urllib.parse import quote
 from erasebench.downloads import download
 from erasebench.downloads.data_file import sha256_of
 from erasebench.downloads.dry_run import stop_if_dry
-from erasebench.downloads.folders import cache_folder, shortened
+from erasebench.downloads.folders import abbreviate_home, cache_folder
 from erasebench.errors import Unavailable, describe, needs_extra
 from erasebench.log import log
 
@@ -204,4 +204,4 @@ def _hub_errors_as_download_errors() -> Iterator[None]:
 def _manual_instructions(model: str, folder: Path) -> str:
     """Return a clause that tells the user how to download the model by hand."""
     address = f"{download.HUB}/{model.replace('@', '/tree/')}"
-    return f"get its files from {address} and save them in {shortened(folder)}"
+    return f"get its files from {address} and save them in {abbreviate_home(folder)}"

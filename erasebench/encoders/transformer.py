@@ -161,7 +161,7 @@ class Transformer:
         """Reduce states of texts × tokens × columns to a vector for each text of these lengths."""
         if pooling == "mean":
             is_token = _token_mask(lengths, states.shape[1])
-            sums: Tensor = (states * is_token[..., None]).sum(dim=1)
+            sums = (states * is_token[..., None]).sum(dim=1)
             return sums / lengths[:, None]
         reads_first_token = pooling == "cls" and self._tokenizer.cls_token_id is not None
         positions = 0 if reads_first_token else lengths - 1
@@ -191,16 +191,13 @@ class Transformer:
         """Return the hidden states of a layer, or of the last one for None, on the CPU."""
         on_device = {name: tensor.to(self._device) for name, tensor in inputs.items()}
         output = self._model(**on_device, output_hidden_states=layer is not None)
-        states: Tensor
-        if layer is None:
-            states = output.last_hidden_state
-        else:
+        if layer is not None:
             n_layers = len(output.hidden_states)
             if not -n_layers <= layer < n_layers:
                 raise InputError(
                     f"The encoder has the layers 0 to {n_layers - 1}, and no layer {layer}."
                 )
-            states = output.hidden_states[layer]
+        states: Tensor = output.last_hidden_state if layer is None else output.hidden_states[layer]
         return states.cpu()
 
 
