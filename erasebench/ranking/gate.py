@@ -1,24 +1,38 @@
-"""What an audit allows one to say: its warnings, and whether leakage is within a limit."""
+"""Decide whether an audit shows that leakage is within a limit, and word its warnings.
 
+An audit holds *readings*: the leakage of the whole concept, and of parts such as one class, one
+subgroup or one of the file's other columns. Each has a 95% interval and a *noise floor*, which is
+the value that luck alone can reach. A wrong "pass" is the worst mistake that this module can make,
+so every doubt leads to "cannot tell".
+"""
+
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from erasebench.ranking.readings import deciding
+from erasebench.ranking.readings import deciding_reading
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
-from erasebench.results.audit import Audit, Reading, Sureness
+from erasebench.results.audit import Audit, Reading, Scope, Sureness
 from erasebench.text.wording import listed, span
 
 # A class or subgroup stands out if it leaks this much more than the average.
-_STANDS_OUT = 0.15
-# The surest rows stand out at this gain in accuracy. A shift of Gaussian classes gives up to 0.2.
-_FAR_SURER = 0.25
+_LEAKAGE_THAT_STANDS_OUT = 0.15
+# The rows on which an attacker is surest stand out if its accuracy is this much higher there. Two
+# Gaussian classes that differ only in their means give a gain of up to 0.2.
+_ACCURACY_GAIN_THAT_STANDS_OUT = 0.25
+_MOST_LISTED_COLUMNS = 40
+
 _PLURALS = {"attribute": "attributes", "class": "classes", "subgroup": "subgroups"}
-_IN_WORDS = {"pass": "is met", "fail": "is not met", "cannot tell": "cannot be checked"}
+_VERDICT_PHRASES = {"pass": "is met", "fail": "is not met", "cannot tell": "cannot be checked"}
+_EXIT_STATUSES = {None: 0, "pass": 0, "fail": 1, "cannot tell": 2}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Its fields are keys of `audit --json`. Without a limit, all three are None."""
+    """Whether an audit meets a limit on leakage, and why.
+
+    The fields are keys of `audit --json`. If no limit was set, all three are None.
+    """
 
     verdict: Literal["pass", "fail", "cannot tell"] | None = None
     limit: float | None = None
@@ -26,79 +40,83 @@ class Verdict:
 
     @property
     def exit_status(self) -> int:
-        return {None: 0, "pass": 0, "fail": 1, "cannot tell": 2}[self.verdict]
+        """The command's exit status: 1 for "fail", 2 for "cannot tell", and otherwise 0."""
+        return _EXIT_STATUSES[self.verdict]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the three fields by name."""
         return asdict(self)
 
     def __str__(self) -> str:
         if self.verdict is None:
             return "No limit on leakage was set, so there is no verdict."
-        return f"The limit of {self.limit:g} {_IN_WORDS[self.verdict]}. {self.reason}"
+        return f"The limit of {self.limit:g} {_VERDICT_PHRASES[self.verdict]}. {self.reason}"
 
 
 def judge(audit: Audit, limit: float | None) -> Verdict:
-    """Pass only if the rows show that no reading is above the limit."""
+    """Return the verdict on an audit under a limit on leakage.
+
+    It is "fail" if a reading that luck cannot explain is above the limit. It is "pass" only if the
+    test rows show that no reading is above the limit. Anything in between is "cannot tell".
+    """
     if limit is None:
         return Verdict()
     if audit.whole is None:
         reason = " ".join(["No leakage could be measured.", *audit.notes])
         return Verdict("cannot tell", limit, reason)
 
-    obstacles = _obstacles(audit)
-    readings = [*filter(audit.is_handed_on, audit.readings)]
-    # A figure that luck can explain convicts nobody. It is dealt with below, as a doubt.
-    highest = deciding([each for each in readings if each.is_beyond_luck])
+    readings = [reading for reading in audit.readings if audit.is_handed_on(reading)]
+    # A reading that luck can explain does not fail the audit. It may still keep it from passing.
+    highest = deciding_reading([reading for reading in readings if reading.is_beyond_luck])
     if highest and highest.leakage > limit:
-        reasons = [f"{described(highest)}, above the limit of {limit:g}."]
-        reasons += [*_exposed_ranges(audit), *obstacles, *_telling_columns(audit)]
+        reasons = [
+            f"{_describe(highest)}, above the limit of {limit:g}.",
+            *_exposed_range_warnings(audit),
+            *_obstacles_to_any_limit(audit),
+            *_leaking_column_warnings(audit),
+        ]
         return Verdict("fail", limit, " ".join(reasons))
 
-    for rows in _exposed_rows(audit):
-        if (rows.surest_accuracy - rows.chance) / (1 - rows.chance) > limit:
-            obstacles.append(_plain_in_some_rows(audit, rows))
-    unsure = max(filter(_must_be_ruled_out, readings), key=_reach)
-    if _reach(unsure) > limit:
-        obstacles.append(
-            f"{described(unsure)}, with a noise floor of {unsure.floor or 0:.2f}, so it may be "
-            f"above the limit of {limit:g}. Give more labelled rows."
-        )
+    obstacles = _obstacles_to_any_limit(audit) + _obstacles_to_limit(audit, readings, limit)
     if obstacles:
         return Verdict("cannot tell", limit, " ".join(obstacles))
-    highest = deciding(readings) or audit.whole
-    reason = f"{described(highest)}, and attackers with {audit.labelled_rows:,} labelled rows"
-    return Verdict("pass", limit, f"{reason} found no more.")
+
+    highest = deciding_reading(readings) or audit.whole
+    reason = (
+        f"{_describe(highest)}, and attackers with {audit.labelled_rows:,} labelled rows found no "
+        "more."
+    )
+    return Verdict("pass", limit, reason)
 
 
 def warnings_for(audit: Audit) -> list[str]:
-    """Return the reasons why the leakage alone may mislead, whatever the limit."""
-    warnings = _obstacles(audit)
-    if audit.whole is None:
+    """Return the reasons why an audit's overall leakage may mislead, whatever the limit."""
+    warnings = _obstacles_to_any_limit(audit)
+    whole = audit.whole
+    if whole is None:
         return warnings
-    if (audit.whole.floor or 0) > max(HIGHEST_USEFUL_FLOOR, audit.whole.leakage / 2):
+    if (whole.floor or 0) > max(HIGHEST_USEFUL_FLOOR, whole.leakage / 2):
         warnings.append("The test set is too small to tell low leakage from none.")
-    for scope in ("class", "subgroup"):
-        parts = [each for each in audit.readings_of(scope) if each.is_beyond_luck]
-        high = [each for each in parts if each.leakage > audit.whole.leakage + _STANDS_OUT]
-        if high:
-            highest, *others = sorted(high, key=lambda each: -each.leakage)
-            warning = f"The average hides a {scope}. {described(highest)}."
-            if others:
-                warning += f" These stand out too: {listed([repr(e.name) for e in others])}."
-            warnings.append(warning)
-    warnings += [_plain_in_some_rows(audit, rows) for rows in _exposed_rows(audit)]
-    return [*warnings, *_exposed_ranges(audit), *_telling_columns(audit)]
+    warnings += _hidden_part_warnings(audit, "class", whole.leakage)
+    warnings += _hidden_part_warnings(audit, "subgroup", whole.leakage)
+    for sureness in audit.sureness:
+        if _surest_rows_stand_out(sureness):
+            warnings.append(_surest_rows_warning(audit, sureness))
+    warnings += _exposed_range_warnings(audit)
+    warnings += _leaking_column_warnings(audit)
+    return warnings
 
 
 def subject_of(reading: Reading) -> str:
-    """Name what a reading is of, as in "the class 'Black' of race"."""
-    subject = {
+    """Return the words for what a reading measures, as in "the class 'Black' of race"."""
+    subjects = {
         "whole": "the vectors",
         "attribute": reading.name,
         "combination": "the attributes' combination",
         "range": f"the {reading.name}",
         "file": "the whole file",
-    }.get(reading.scope, f"the {reading.scope} {reading.name!r}")
+    }
+    subject = subjects.get(reading.scope, f"the {reading.scope} {reading.name!r}")
     if reading.attribute:
         subject += f" of {reading.attribute}"
     if reading.is_of_file:
@@ -106,70 +124,129 @@ def subject_of(reading: Reading) -> str:
     return subject
 
 
-def described(reading: Reading) -> str:
+def _describe(reading: Reading) -> str:
+    """Return a clause that states a reading's subject, its leakage and its interval."""
     subject = "Leakage" if reading.scope == "whole" else f"The leakage of {subject_of(reading)}"
     return f"{subject} is {reading.leakage:.3f}{span(reading.interval)}"
 
 
-def _must_be_ruled_out(reading: Reading) -> bool:
-    """Tails are too small, and columns too many, to ask that each be shown to be safe."""
-    if reading.scope == "column":
-        return reading.is_clear
-    return reading.scope != "range" or reading.is_beyond_luck
+def _obstacles_to_any_limit(audit: Audit) -> list[str]:
+    """Return the reasons why the audit cannot pass, however high the limit is.
 
-
-def _reach(reading: Reading) -> float:
-    """Leakage below the floor cannot be seen, and so cannot be ruled out."""
-    return min(max(reading.leakage + (reading.margin or 0), reading.floor or 0), 1)
-
-
-def _obstacles(audit: Audit) -> list[str]:
-    """Return what keeps any limit from being met."""
-    obstacles = [*audit.doubts]
+    These are the audit's own doubts, and the parts of the concept that could not be measured.
+    """
+    obstacles = list(audit.doubts)
     for scope, plural in _PLURALS.items():
-        unmeasured = [each for each in audit.readings if each.scope == scope and each.value is None]
+        unmeasured = [
+            reading.name
+            for reading in audit.readings
+            if reading.scope == scope and reading.value is None
+        ]
         if unmeasured:
-            names = listed([*dict.fromkeys(each.name for each in unmeasured)])
+            distinct_names = list(dict.fromkeys(unmeasured))
             obstacles.append(
                 f"Too few test rows, or only one value of the concept, are in these {plural}: "
-                f"{names}."
+                f"{listed(distinct_names)}."
             )
     return obstacles
 
 
-def _telling_columns(audit: Audit) -> list[str]:
-    columns = [*filter(audit.is_handed_on, audit.leaking_columns)]
-    if not columns:
-        return []
-    figures = listed([f"{each.name} ({each.leakage:.2f})" for each in columns], 40)
-    return [
-        f"These columns are not erased, and give the concept away: {figures}. Hand on a file "
-        "without them, as `apply` writes unless it has --keep; or, if they hold categories, fit "
-        "with --encode-categories."
+def _obstacles_to_limit(audit: Audit, readings: Iterable[Reading], limit: float) -> list[str]:
+    """Return the reasons why leakage may be above this limit, although no reading shows that."""
+    obstacles = []
+    for sureness in audit.sureness:
+        if _surest_rows_stand_out(sureness) and _leakage_of_surest_rows(sureness) > limit:
+            obstacles.append(_surest_rows_warning(audit, sureness))
+
+    checked_readings = [reading for reading in readings if _must_be_shown_safe(reading)]
+    riskiest = max(checked_readings, key=_highest_plausible_leakage)
+    if _highest_plausible_leakage(riskiest) > limit:
+        obstacles.append(
+            f"{_describe(riskiest)}, with a noise floor of {riskiest.floor or 0:.2f}, so it may be "
+            f"above the limit of {limit:g}. Give more labelled rows."
+        )
+    return obstacles
+
+
+def _must_be_shown_safe(reading: Reading) -> bool:
+    """Return whether a pass requires this reading's interval and floor to be within the limit.
+
+    The ranges of a number have too few rows, and a file has too many columns, to ask that of each
+    one. So a range or a column counts only if it was found to leak.
+    """
+    if reading.scope == "column":
+        return reading.is_clear
+    if reading.scope == "range":
+        return reading.is_beyond_luck
+    return True
+
+
+def _highest_plausible_leakage(reading: Reading) -> float:
+    """Return the top of a reading's interval, or its noise floor if that is higher.
+
+    Leakage below the floor cannot be seen, and so it cannot be ruled out.
+    """
+    top_of_interval = reading.leakage + (reading.margin or 0)
+    return min(max(top_of_interval, reading.floor or 0), 1)
+
+
+def _surest_rows_stand_out(sureness: Sureness) -> bool:
+    """Return whether an attacker is far more accurate on its surest rows, and beyond luck."""
+    far_above_average = sureness.accuracy + _ACCURACY_GAIN_THAT_STANDS_OUT + sureness.margin / 2
+    return sureness.surest_accuracy > max(far_above_average, sureness.floor)
+
+
+def _leakage_of_surest_rows(sureness: Sureness) -> float:
+    """Return the accuracy on the surest rows as a leakage, which is 0 at chance and 1 at best."""
+    return (sureness.surest_accuracy - sureness.chance) / (1 - sureness.chance)
+
+
+def _surest_rows_warning(audit: Audit, sureness: Sureness) -> str:
+    """Return the warning that some rows give the concept away far more than the average does."""
+    subject = f"The attribute {sureness.attribute}" if sureness.attribute else "The concept"
+    warning = (
+        f"{subject} is plain in some rows: an attacker is right on {sureness.surest_accuracy:.0%} "
+        f"of the tenth where it is surest, and on {sureness.accuracy:.0%} of all."
+    )
+    if not audit.readings_of("subgroup"):
+        warning += " --by COL can show which."
+    return warning
+
+
+def _hidden_part_warnings(audit: Audit, scope: Scope, average_leakage: float) -> list[str]:
+    """Return one warning if any class or subgroup leaks far more than the average, else none."""
+    parts = [
+        part
+        for part in audit.readings_of(scope)
+        if part.is_beyond_luck and part.leakage > average_leakage + _LEAKAGE_THAT_STANDS_OUT
     ]
+    if not parts:
+        return []
+    highest, *others = sorted(parts, key=lambda part: -part.leakage)
+    warning = f"The average hides a {scope}. {_describe(highest)}."
+    if others:
+        warning += f" These stand out too: {listed([repr(part.name) for part in others])}."
+    return [warning]
 
 
-def _exposed_ranges(audit: Audit) -> list[str]:
-    exposed = [each for each in audit.readings_of("range") if each.is_beyond_luck]
+def _exposed_range_warnings(audit: Audit) -> list[str]:
+    """Return one warning if attackers can pick out any range of a number, else none."""
+    exposed = [reading for reading in audit.readings_of("range") if reading.is_beyond_luck]
     if not exposed:
         return []
-    exposed.sort(key=lambda each: -each.leakage)
-    figures = listed([f"{subject_of(each)} at {each.leakage:.2f}" for each in exposed])
-    return [f"Some rows are exposed by their values, since an attacker can pick out {figures}."]
+    exposed.sort(key=lambda reading: -reading.leakage)
+    ranges = listed([f"{subject_of(reading)} at {reading.leakage:.2f}" for reading in exposed])
+    return [f"Some rows are exposed by their values, since an attacker can pick out {ranges}."]
 
 
-def _exposed_rows(audit: Audit) -> list[Sureness]:
+def _leaking_column_warnings(audit: Audit) -> list[str]:
+    """Return one warning if any column of the erased file gives the concept away, else none."""
+    columns = [column for column in audit.leaking_columns if audit.is_handed_on(column)]
+    if not columns:
+        return []
+    names = [f"{column.name} ({column.leakage:.2f})" for column in columns]
     return [
-        rows
-        for rows in audit.sureness
-        if rows.surest_accuracy > max(rows.accuracy + _FAR_SURER + rows.margin / 2, rows.floor)
+        "These columns are not erased, and give the concept away: "
+        f"{listed(names, _MOST_LISTED_COLUMNS)}. Hand on a file without them, as `apply` writes "
+        "unless it has --keep; or, if they hold categories, fit with --encode-categories."
     ]
-
-
-def _plain_in_some_rows(audit: Audit, rows: Sureness) -> str:
-    subject = f"The attribute {rows.attribute}" if rows.attribute else "The concept"
-    text = (
-        f"{subject} is plain in some rows: an attacker is right on {rows.surest_accuracy:.0%} of "
-        f"the tenth where it is surest, and on {rows.accuracy:.0%} of all."
-    )
-    return text if audit.readings_of("subgroup") else f"{text} --by COL can show which."

@@ -1,4 +1,9 @@
-"""From a stored leakage and its details to the readings that a limit applies to."""
+"""Turn a stored leakage and its details into the readings that a limit applies to.
+
+A stored leakage has an overall value, and *details*: further figures by their kind and then by
+name, as in `details["class"]["female"]`. If the concept has several attributes, the detail of each
+attribute has details of its own. A `Reading` is any one of these figures, with what it measures.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -16,7 +21,8 @@ from erasebench.results.result import (
 )
 
 Details = Mapping[str, Mapping[str, Detail]]
-_SCOPES: dict[str, Scope] = {
+
+_SCOPE_OF_DETAIL_KIND: dict[str, Scope] = {
     ATTRIBUTES: "attribute",
     COMBINATION: "combination",
     CLASSES: "class",
@@ -26,51 +32,75 @@ _SCOPES: dict[str, Scope] = {
 
 
 def reading_of(outcome: Outcome, scope: Scope = "whole", name: str = "") -> Reading:
-    margin = Sampled.of({0: outcome}).margin if outcome.draws else None
+    """Return a metric's overall value as a reading, with a margin from its bootstrap draws."""
+    margin = None
+    if outcome.draws:
+        outcomes_by_seed = {0: outcome}
+        margin = Sampled.of(outcomes_by_seed).margin
     return Reading(scope=scope, name=name, value=outcome.value, margin=margin, floor=outcome.floor)
 
 
 def readings_in(details: Details, attribute: str = "") -> Iterator[Reading]:
-    """Yield a reading for each part of a leakage, and for each part of each named attribute."""
-    for kind, scope in _SCOPES.items():
+    """Yield a reading for each attribute, combination, class, subgroup and range in the details.
+
+    The parts of each attribute are included. `attribute` names the attribute that `details` belong
+    to, and is empty for the whole concept.
+    """
+    for kind, scope in _SCOPE_OF_DETAIL_KIND.items():
         for name, detail in details.get(kind, {}).items():
-            figures = detail.model_dump(include={"value", "margin", "floor"})
-            yield Reading(scope=scope, name=name, attribute=attribute, **figures)
+            yield Reading(
+                scope=scope,
+                name=name,
+                attribute=attribute,
+                value=detail.value,
+                margin=detail.margin,
+                floor=detail.floor,
+            )
             if kind == ATTRIBUTES:
-                yield from readings_in(detail.details, name)
+                yield from readings_in(detail.details, attribute=name)
 
 
 def sureness_in(details: Details, attribute: str = "") -> Iterator[Sureness]:
-    if found := details.get(SUREST):
+    """Yield the attackers' accuracy on their surest rows, for the concept and each attribute."""
+    accuracies = details.get(SUREST)
+    if accuracies:
         yield Sureness(
             attribute=attribute,
-            accuracy=found["all"].value,
-            surest_accuracy=found["surest"].value,
-            margin=found["surest"].margin or 0,
-            chance=found["chance"].value,
-            floor=found["surest"].floor or 0,
+            accuracy=accuracies["all"].value,
+            surest_accuracy=accuracies["surest"].value,
+            margin=accuracies["surest"].margin or 0,
+            chance=accuracies["chance"].value,
+            floor=accuracies["surest"].floor or 0,
         )
     for name, detail in details.get(ATTRIBUTES, {}).items():
-        yield from sureness_in(detail.details, name)
+        yield from sureness_in(detail.details, attribute=name)
 
 
-def deciding(readings: Iterable[Reading]) -> Reading | None:
-    """Return the reading that a limit is compared with: the highest of those that count.
-
-    The figure of a part is the best of many, so it counts only if luck cannot explain it.
-    """
-
-    def counts(reading: Reading) -> bool:
-        if reading.scope == "column":
-            return reading.is_clear
-        return reading.scope in ("whole", "attribute", "combination") or reading.is_beyond_luck
-
-    # Where the whole only repeats an attribute, the attribute says more.
-    counted = filter(counts, readings)
-    return max(counted, key=lambda each: (each.leakage, each.scope != "whole"), default=None)
+def deciding_reading(readings: Iterable[Reading]) -> Reading | None:
+    """Return the highest reading that counts against a limit, or None if none counts."""
+    counted = [reading for reading in readings if _counts_against_limit(reading)]
+    # If the whole concept's reading only repeats an attribute's, the attribute's says more.
+    return max(
+        counted, key=lambda reading: (reading.leakage, reading.scope != "whole"), default=None
+    )
 
 
 def deciding_leakage(leakage: float, details: Details) -> float:
-    """Return what a limit is compared with, for a leakage with these details."""
-    part = deciding(readings_in(details))
-    return max(leakage, part.leakage) if part else leakage
+    """Return the number that a limit is compared with: a leakage, or its worst part if higher."""
+    worst_part = deciding_reading(readings_in(details))
+    if worst_part is None:
+        return leakage
+    return max(leakage, worst_part.leakage)
+
+
+def _counts_against_limit(reading: Reading) -> bool:
+    """Return whether a limit is compared with this reading.
+
+    The highest of many classes, subgroups, ranges or columns is partly luck. So the reading of such
+    a part counts only if luck cannot explain it.
+    """
+    if reading.scope in ("whole", "attribute", "combination"):
+        return True
+    if reading.scope == "column":
+        return reading.is_clear
+    return reading.is_beyond_luck

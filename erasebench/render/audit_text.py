@@ -1,81 +1,108 @@
-"""An audit as the terminal shows it."""
+"""Word an audit as lines of text for the terminal."""
 
 from collections.abc import Iterator
 
 from erasebench.results.audit import Audit, Reading, is_rising, worst
 from erasebench.text.wording import span
 
-_BOUND = "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
+_LOWER_BOUND_NOTE = (
+    "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
+)
 
 
 def audit_lines(audit: Audit) -> Iterator[str]:
+    """Yield all lines of an audit: its title, the leakage, what erasure kept, and the notes."""
+    _, _, n_test_rows = audit.rows
     yield (
-        f"Audit of {audit.concept} ({audit.kind}), on {audit.rows[-1]:,} test rows, under "
+        f"Audit of {audit.concept} ({audit.kind}), on {n_test_rows:,} test rows, under "
         f"protocol {audit.protocol}"
     )
     yield from product_lines(audit)
     if audit.whole:
         yield from _leakage_lines(audit, audit.whole)
-    yield from _cost_lines(audit)
+        yield from _breakdown_lines(audit)
+        yield from _subgroup_lines(audit)
+    yield from _retention_and_score_lines(audit)
     for note in audit.notes:
         yield f"Warning: {note}" if note in audit.warnings else note
     if audit.whole:
-        yield _BOUND
+        yield _LOWER_BOUND_NOTE
 
 
 def product_lines(audit: Audit) -> list[str]:
-    """Return the score and its factors, if the suite has a score of its own."""
+    """Return lines for the score and its factors if it is a product of metrics, else no lines."""
     if audit.score is None or not audit.score_factors:
         return []
-    name = f"Score ({' x '.join(audit.score_factors)})"
-    lines = [f"{name}: {audit.score:.2f}{_before(audit.original_score)}"]
+    formula = " x ".join(audit.score_factors)
+    lines = [f"Score ({formula}): {audit.score:.2f}{_before_erasure(audit.original_score)}"]
     for factor in audit.score_factors:
-        before = _before(audit.original_measures.get(factor))
+        before = _before_erasure(audit.original_measures.get(factor))
         lines.append(f"{factor}: {audit.measures[factor]:.2f}{before}")
     return lines
 
 
 def figure(reading: Reading) -> str:
-    """Return the value with its interval."""
+    """Return a reading's value and interval as text, or "cannot tell" if it has no value."""
     if reading.value is None:
         return "cannot tell"
     return f"{reading.value:.2f}{span(reading.interval)}"
 
 
-def _before(value: float | None) -> str:
-    return "" if value is None else f", from {value:.2f} before erasure"
+def _before_erasure(value: float | None) -> str:
+    """Return the clause that states a value before erasure, or "" if there is no such value."""
+    if value is None:
+        return ""
+    return f", from {value:.2f} before erasure"
 
 
 def _leakage_lines(audit: Audit, whole: Reading) -> Iterator[str]:
-    yield f"Leakage: {figure(whole)}{_before(audit.original_leakage)}"
+    """Yield the leakage of the concept, of its attributes or dimensions, and of the whole file."""
+    yield f"Leakage: {figure(whole)}{_before_erasure(audit.original_leakage)}"
     attributes = audit.readings_of("attribute")
     for attribute in attributes:
         yield f"  {attribute.name}: {figure(attribute)}"
     for combination in audit.readings_of("combination"):
         yield f"  Their combination: {figure(combination)}"
     if not attributes:
-        yield from (f"  {name}: {value:.2f}" for name, value in audit.leakage_parts.items())
+        for dimension, leakage in audit.leakage_parts.items():
+            yield f"  {dimension}: {leakage:.2f}"
     if audit.file_reading:
         yield f"With the file's other columns: {figure(audit.file_reading)}"
     yield f"Best attacker: {audit.attacker}. Noise floor: {whole.floor or 0:.2f}"
 
-    if len(audit.class_readings) > 2 and (worst_class := worst(audit.class_readings)):
+
+def _breakdown_lines(audit: Audit) -> Iterator[str]:
+    """Yield the worst class, the leakage by number of rows, and the accuracy on the surest rows."""
+    worst_class = worst(audit.class_readings)
+    if worst_class and len(audit.class_readings) > 2:
         yield (
             f"Worst class against the rest: {worst_class.name}, at {figure(worst_class)}. Its "
             f"noise floor: {worst_class.floor or 0:.2f}"
         )
-    if curve := audit.leakage_by_rows:
-        points = ", ".join(f"{value:.2f} with {int(rows):,}" for rows, value in curve.items())
-        rising = " It is still rising." if is_rising([*curve.values()]) else ""
-        yield f"Leakage by the attackers' labelled rows: {points}.{rising}"
-    for rows in audit.sureness:
-        subject = f"On {rows.attribute}, the attackers" if rows.attribute else "The attackers"
+
+    curve = audit.leakage_by_rows
+    if curve:
+        points = [f"{leakage:.2f} with {int(n_rows):,}" for n_rows, leakage in curve.items()]
+        line = f"Leakage by the attackers' labelled rows: {', '.join(points)}."
+        if is_rising(list(curve.values())):
+            line += " It is still rising."
+        yield line
+
+    for sureness in audit.sureness:
+        subject = "The attackers"
+        if sureness.attribute:
+            subject = f"On {sureness.attribute}, the attackers"
         yield (
-            f"{subject} are right on {rows.accuracy:.0%} of rows, and on "
-            f"{rows.surest_accuracy:.0%} of the tenth where they are surest."
+            f"{subject} are right on {sureness.accuracy:.0%} of rows, and on "
+            f"{sureness.surest_accuracy:.0%} of the tenth where they are surest."
         )
-    if audit.subgroup_readings:
-        yield "Leakage by subgroup:"
+
+
+def _subgroup_lines(audit: Audit) -> Iterator[str]:
+    """Yield a heading and the leakage of each subgroup, if the audit has subgroups."""
+    if not audit.subgroup_readings:
+        return
+    yield "Leakage by subgroup:"
     for subgroup in audit.subgroup_readings:
         if subgroup.value is None:
             yield f"  {subgroup.name}: cannot tell"
@@ -83,7 +110,8 @@ def _leakage_lines(audit: Audit, whole: Reading) -> Iterator[str]:
             yield f"  {subgroup.name}: {subgroup.value:.2f} (noise floor {subgroup.floor or 0:.2f})"
 
 
-def _cost_lines(audit: Audit) -> Iterator[str]:
+def _retention_and_score_lines(audit: Audit) -> Iterator[str]:
+    """Yield how much of the input the erasure kept, the score, and the suite's other metrics."""
     if audit.retention is not None:
         line = f"Retention: {audit.retention:.2f}{span(audit.retention_interval)}"
         if audit.retention_across is not None:

@@ -1,4 +1,12 @@
-"""The audit of one set of vectors, as `audit` prints it and as saved erasers hold it."""
+"""The audit of one set of vectors, as `audit` prints it and as saved erasers store it.
+
+An audit trains attackers to predict the concept from the vectors. Their best test score is the
+*leakage*, from 0 (chance) to 1. It is measured for the whole concept, and for parts such as one
+class or one subgroup. Each such figure is a `Reading`. The *noise floor* of a figure is the value
+that luck alone can reach.
+
+The names of the fields are stored in users' files, and are keys of `audit --json`.
+"""
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -8,11 +16,21 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializ
 
 # Leakage that gains more than this between the last two points of its curve is still rising.
 _RISE = 0.03
-# Among many columns one passes its floor by luck, but then with less leakage than this.
-_TELLING = 0.03
+# Among many columns, one passes its noise floor by luck, but then with less leakage than this.
+_LEAST_CLEAR_LEAKAGE = 0.03
 
+#: What a reading measures:
+#:   whole: the concept, as read from the vectors;
+#:   attribute, combination: one of several columns that were named as the concept, or all at once;
+#:   class: one class against all the others;
+#:   subgroup: the concept, among the rows that share a value of the `--by` column;
+#:   range: whether a number lies in a range, such as its top 1%;
+#:   column: the concept, as read from one of the file's other columns;
+#:   file: the concept, as read from the vectors together with the file's other columns.
 Scope = Literal["whole", "attribute", "combination", "class", "subgroup", "range", "column", "file"]
-_Figures = Annotated[
+
+# A read-only mapping from names to numbers, which is empty by default.
+_NamedNumbers = Annotated[
     Mapping[str, float],
     AfterValidator(MappingProxyType),
     PlainSerializer(dict),
@@ -21,73 +39,81 @@ _Figures = Annotated[
 
 
 def is_rising(curve: Sequence[float]) -> bool:
+    """Return whether a series of leakages, from few labelled rows to many, ends in a clear rise."""
     return len(curve) > 1 and curve[-1] - curve[-2] > _RISE
 
 
-class _Value(BaseModel):
+class _FrozenModel(BaseModel):
+    """A pydantic model whose fields cannot be changed."""
+
     model_config = ConfigDict(frozen=True)
 
 
-class Reading(_Value):
+class Reading(_FrozenModel):
     """One leakage that a limit applies to: of the whole concept, or of some part of it."""
 
     scope: Scope
-    #: Of the attribute, class, subgroup, range or column.
+    #: The name of the attribute, class, subgroup, range or column.
     name: str = ""
-    #: The named attribute that a class, subgroup or range belongs to, if there are several.
+    #: The attribute that a class, subgroup or range belongs to, if the concept has several.
     attribute: str = ""
-    #: It was read from the vectors together with the file's other columns.
+    #: True for a part, such as a class, that was read from the vectors together with the file's
+    #: other columns.
     is_of_file: bool = False
-    #: None if there were too few test rows to measure it.
+    #: The leakage, or None if there were too few test rows to measure it.
     value: float | None
-    #: Half the width of its 95% interval.
+    #: Half the width of the value's 95% interval.
     margin: float | None = None
-    #: What luck alone can reach.
+    #: The noise floor.
     floor: float | None = None
 
     @property
     def leakage(self) -> float:
-        """The value, or 0 where there is none."""
+        """The value, or 0 if it could not be measured."""
         return self.value or 0.0
 
     @property
     def interval(self) -> list[float] | None:
+        """The two ends of the 95% interval, clipped to [0, 1], or None if there is no margin."""
         if self.margin is None:
             return None
         return [max(self.leakage - self.margin, 0.0), min(self.leakage + self.margin, 1.0)]
 
     @property
     def is_beyond_luck(self) -> bool:
+        """Whether the leakage is above its noise floor."""
         return self.leakage > (self.floor or 0)
 
     @property
     def is_clear(self) -> bool:
-        """Whether it is too large to be the luckiest of many figures."""
-        return self.is_beyond_luck and self.leakage > max(self.margin or 0, _TELLING)
+        """Whether the leakage is too large to be merely the luckiest of many readings."""
+        return self.is_beyond_luck and self.leakage > max(self.margin or 0, _LEAST_CLEAR_LEAKAGE)
 
 
-class Sureness(_Value):
+class Sureness(_FrozenModel):
     """How often an attacker is right on all test rows, and on the tenth where it is surest."""
 
+    #: The attribute that the attacker guessed, if the concept has several.
     attribute: str = ""
     accuracy: float
     surest_accuracy: float
     #: Half the width of the 95% interval of `surest_accuracy`.
     margin: float = 0.0
-    #: The accuracy of guessing, and what luck alone can reach on the surest rows.
+    #: The accuracy of blind guessing.
     chance: float = 0.0
+    #: The noise floor of `surest_accuracy`.
     floor: float = 1.0
 
 
-class Audit(_Value):
-    """All that an audit found. Its verdict under any limit is a function of this value alone."""
+class Audit(_FrozenModel):
+    """Everything that an audit found. The verdict under any limit follows from this alone."""
 
     concept: str
     kind: str
     classes: tuple[str, ...]
-    #: In train, holdout and test.
+    #: The numbers of train, validation and test rows.
     rows: tuple[int, int, int]
-    #: The most that any attacker trained on.
+    #: The most rows that any attacker trained on.
     labelled_rows: int | None
     protocol: int
     seed: int | None
@@ -97,14 +123,15 @@ class Audit(_Value):
     #: The file's columns that `apply` leaves out. No limit applies to their readings.
     withheld_columns: tuple[str, ...] = ()
     sureness: tuple[Sureness, ...] = ()
+    #: The attack that found the most, as in "kernel, both, decoded".
     attacker: str | None = None
-    #: For each dimension of a vector concept.
-    leakage_parts: _Figures
-    #: By the most labelled rows that an attacker had.
-    leakage_by_rows: _Figures
+    #: The leakage of each dimension of a vector concept.
+    leakage_parts: _NamedNumbers
+    #: The leakage that attackers found with up to so many labelled rows.
+    leakage_by_rows: _NamedNumbers
 
     task_score: float | None = None
-    #: These need the vectors both before and after erasure.
+    # The next eight fields need the vectors both before and after erasure.
     original_leakage: float | None = None
     retention: float | None = None
     retention_interval: tuple[float, float] | None = None
@@ -113,99 +140,123 @@ class Audit(_Value):
     score: float | None = None
     recall_at_10: float | None = None
     original_task_score: float | None = None
-    #: The suite's other measures that use attackers, and its task metric.
-    measures: _Figures
-    #: Under a suite with a score of its own: the measures whose product that is, and their values
-    #: and the score before erasure.
+    #: The values of the suite's other metrics that use attackers, and of its task metric.
+    measures: _NamedNumbers
+    #: If the suite's score is a product of metrics, these are their labels. The next two fields
+    #: then hold their values and the score before erasure.
     score_factors: tuple[str, ...] = ()
-    original_measures: _Figures
+    original_measures: _NamedNumbers
     original_score: float | None = None
 
+    #: Sentences for the user.
     notes: tuple[str, ...] = ()
-    #: Those of the notes that say why `leakage` alone may mislead.
+    #: The notes that say why the leakage alone may mislead.
     warnings: tuple[str, ...] = ()
-    #: Those of the warnings that keep any limit from being met.
+    #: The warnings that keep any limit from being met.
     doubts: tuple[str, ...] = ()
 
     def with_notes(self, *notes: str) -> "Audit":
+        """Return a copy of the audit with these notes appended."""
         return self.model_copy(update={"notes": (*self.notes, *notes)})
 
     def with_warnings(self, *warnings: str) -> "Audit":
-        noted = self.with_notes(*warnings)
-        return noted.model_copy(update={"warnings": (*self.warnings, *warnings)})
+        """Return a copy of the audit with these warnings appended, which are notes as well."""
+        audit = self.with_notes(*warnings)
+        return audit.model_copy(update={"warnings": (*self.warnings, *warnings)})
 
     def readings_of(self, scope: Scope) -> list[Reading]:
-        """Return those of this scope, but none that only the file's other columns gave."""
-        return [each for each in self.readings if each.scope == scope and not each.is_of_file]
+        """Return the readings of one scope, except those that are marked `is_of_file`."""
+        return [
+            reading
+            for reading in self.readings
+            if reading.scope == scope and not reading.is_of_file
+        ]
 
     @property
     def whole(self) -> Reading | None:
-        """The leakage of the vectors. With several attributes, it is the highest of theirs."""
-        return next(iter(self.readings_of("whole")), None)
+        """The leakage of the vectors, or None if it could not be measured.
+
+        If the concept has several attributes, this is the highest of their leakages.
+        """
+        readings = self.readings_of("whole")
+        return readings[0] if readings else None
 
     @property
     def class_readings(self) -> list[Reading]:
-        """Each of the concept's classes against the rest. Of two classes, that is the whole."""
+        """The measured leakage of each of the concept's classes against the others.
+
+        With two classes, both have the leakage of the whole concept.
+        """
         if self.whole and len(self.classes) == 2:
             return [self.whole.model_copy(update={"name": name}) for name in self.classes]
-        found = self.readings_of("class")
-        return [each for each in found if each.value is not None and not each.attribute]
+        return [
+            reading
+            for reading in self.readings_of("class")
+            if reading.value is not None and not reading.attribute
+        ]
 
     @property
     def subgroup_readings(self) -> list[Reading]:
-        """For each subgroup, the highest reading of any attribute."""
+        """The reading of each subgroup. Among several attributes, the highest one is taken."""
         highest: dict[str, Reading] = {}
         for reading in self.readings_of("subgroup"):
-            if reading.leakage >= highest.get(reading.name, reading).leakage:
+            if reading.name not in highest or reading.leakage >= highest[reading.name].leakage:
                 highest[reading.name] = reading
-        return [*highest.values()]
+        return list(highest.values())
 
     @property
     def leaking_columns(self) -> list[Reading]:
-        """The file's other columns that give the concept away, the worst first."""
+        """The readings of the file's other columns that give the concept away, the worst first."""
         leaking = [column for column in self.readings_of("column") if column.is_clear]
         return sorted(leaking, key=lambda column: -column.leakage)
 
     def is_handed_on(self, reading: Reading) -> bool:
-        return not (reading.scope == "column" and reading.name in self.withheld_columns)
+        """Return whether a reading is of data that the erased file will hold.
+
+        Every reading is, except that of a column which `apply` leaves out.
+        """
+        is_withheld = reading.scope == "column" and reading.name in self.withheld_columns
+        return not is_withheld
 
     @property
     def file_reading(self) -> Reading | None:
-        """The leakage of the vectors with those columns, which is at least that of any part."""
-        if not (together := self.readings_of("file")):
+        """The leakage of the vectors together with the columns that are written beside them.
+
+        A file leaks at least as much as its vectors or any one column, so the highest of these
+        readings is taken. It is None if no column was audited together with the vectors.
+        """
+        file_readings = self.readings_of("file")
+        if not file_readings:
             return None
-        parts = [
-            *together,
-            *self.readings_of("whole"),
-            *filter(self.is_handed_on, self.leaking_columns),
-        ]
-        return max(parts, key=lambda part: part.leakage)
+        written_columns = [column for column in self.leaking_columns if self.is_handed_on(column)]
+        candidates = [*file_readings, *self.readings_of("whole"), *written_columns]
+        return max(candidates, key=lambda reading: reading.leakage)
 
     def as_dict(self) -> dict[str, Any]:
-        """Return the keys of `audit --json`: the fields, and the main readings by name."""
-        nothing = Reading(scope="whole", value=None)
-        whole, file = self.whole or nothing, self.file_reading or nothing
-        worst_class = worst(self.class_readings) or nothing
-        combination = next(iter(self.readings_of("combination")), nothing)
-        sureness = next((each for each in self.sureness if not each.attribute), None)
+        """Return what `audit --json` prints: all fields, and the main readings under plain keys."""
+        missing = Reading(scope="whole", value=None)
+        whole = self.whole or missing
+        file = self.file_reading or missing
+        worst_class = worst(self.class_readings) or missing
+        combinations = self.readings_of("combination")
+        by_attribute = _values_by_name(self.readings_of("attribute"))
         subgroups = self.subgroup_readings
+        sureness = next((figures for figures in self.sureness if not figures.attribute), None)
         return self.model_dump(mode="json") | {
             "leakage": whole.value,
             "leakage_interval": whole.interval,
             "noise_floor": whole.floor,
-            "leakage_by_attribute": (
-                _values(self.readings_of("attribute")) or {self.concept: whole.value}
-            ),
-            "leakage_of_combination": combination.value,
-            "leakage_by_class": _values(self.class_readings),
+            "leakage_by_attribute": by_attribute or {self.concept: whole.value},
+            "leakage_of_combination": combinations[0].value if combinations else None,
+            "leakage_by_class": _values_by_name(self.class_readings),
             "worst_class": worst_class.name or None,
             "worst_class_interval": worst_class.interval,
             "worst_class_floor": worst_class.floor,
-            "leakage_by_subgroup": _values(subgroups),
-            "noise_floor_by_subgroup": {each.name: each.floor for each in subgroups},
+            "leakage_by_subgroup": _values_by_name(subgroups),
+            "noise_floor_by_subgroup": {subgroup.name: subgroup.floor for subgroup in subgroups},
             "accuracy": sureness.accuracy if sureness else None,
             "surest_accuracy": sureness.surest_accuracy if sureness else None,
-            "leakage_by_column": _values(self.readings_of("column")),
+            "leakage_by_column": _values_by_name(self.readings_of("column")),
             "leaking_columns": [column.name for column in self.leaking_columns],
             "file_leakage": file.value,
             "file_leakage_interval": file.interval,
@@ -214,8 +265,11 @@ class Audit(_Value):
 
 def worst(readings: Sequence[Reading]) -> Reading | None:
     """Return the highest reading that luck cannot explain, or else the highest of all."""
-    return max(readings, key=lambda each: (each.is_beyond_luck, each.leakage), default=None)
+    return max(
+        readings, key=lambda reading: (reading.is_beyond_luck, reading.leakage), default=None
+    )
 
 
-def _values(readings: Sequence[Reading]) -> dict[str, float | None]:
+def _values_by_name(readings: Sequence[Reading]) -> dict[str, float | None]:
+    """Return a mapping from the name of each reading to its value."""
     return {reading.name: reading.value for reading in readings}

@@ -1,4 +1,8 @@
-"""The worse of two leakages that were measured on different rows, figure by figure."""
+"""Combine two measurements of leakage on different rows, by taking the worse of each figure.
+
+A measurement has an overall value, and *details*: further figures by their kind and then by name,
+as in `details["class"]["female"]`. A detail may have details of its own.
+"""
 
 from erasebench.results.result import CURVE, SUREST, Detail, Outcome
 
@@ -6,31 +10,46 @@ Details = dict[str, dict[str, Detail]]
 
 
 def worse_leakage(first: Outcome, second: Outcome) -> Outcome:
-    """Return the higher one, with the worse of each detail.
+    """Return the outcome with the higher leakage, with the worse version of each detail.
 
-    A class or a range may be exposed in the one whose average is lower.
+    The details are merged because a class or a range may be exposed in the outcome whose overall
+    value is lower. If either outcome has no value, `second` is returned as it is.
     """
-    if second.value is None or first.value is None:
+    if first.value is None or second.value is None:
         return second
-    higher, lower = (second, first) if second.value > first.value else (first, second)
-    return higher.model_copy(update={"details": _worse_details(higher.details, lower.details)})
+    if second.value > first.value:
+        return second.model_copy(update={"details": _worse_details(second.details, first.details)})
+    return first.model_copy(update={"details": _worse_details(first.details, second.details)})
 
 
 def _worse_details(preferred: Details, other: Details) -> Details:
-    worse = other | preferred
-    for kind in preferred.keys() & other.keys() - {CURVE}:
-        ours, theirs = preferred[kind], other[kind]
-        if kind == SUREST:  # Its figures belong together.
-            worse[kind] = max(ours, theirs, key=lambda found: found["surest"].value)
-        else:
-            shared = {name: _worse(ours[name], theirs[name]) for name in ours if name in theirs}
-            worse[kind] = theirs | ours | shared
-    return worse
+    """Return all details of both arguments, and the worse one wherever both have a figure.
+
+    A tie goes to `preferred`. So does the curve of leakage against the number of labelled rows.
+    """
+    merged = other | preferred
+    for kind in preferred:
+        if kind == CURVE or kind not in other:
+            continue
+        if kind == SUREST:
+            # The accuracies on all rows and on the surest rows belong together.
+            merged[kind] = max(
+                preferred[kind], other[kind], key=lambda figures: figures["surest"].value
+            )
+            continue
+        merged[kind] = other[kind] | preferred[kind]
+        for name, detail in preferred[kind].items():
+            if name in other[kind]:
+                merged[kind][name] = _worse_detail(detail, other[kind][name])
+    return merged
 
 
-def _worse(first: Detail, second: Detail) -> Detail:
-    def severity(detail: Detail) -> tuple[bool, float]:
-        return detail.value > (detail.floor or 0), detail.value
-
-    worse, better = sorted((first, second), key=severity, reverse=True)
+def _worse_detail(first: Detail, second: Detail) -> Detail:
+    """Return the more severe of two figures, with the details of both merged into it."""
+    worse, better = sorted((first, second), key=_severity, reverse=True)
     return worse.model_copy(update={"details": _worse_details(worse.details, better.details)})
+
+
+def _severity(detail: Detail) -> tuple[bool, float]:
+    """Return a sort key by which a figure above its noise floor is worse than any that is not."""
+    return detail.value > (detail.floor or 0), detail.value

@@ -1,4 +1,4 @@
-"""What an audit says of a user's vectors beside leakage and retention."""
+"""Two checks that an audit makes on a user's vectors, beside leakage and retention."""
 
 import numpy as np
 from scipy.stats import chi2
@@ -7,39 +7,57 @@ from sklearn.neighbors import NearestNeighbors
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 
-_NEIGHBOURS, _MOST_ROWS = 10, 5000
+_NEIGHBOURS = 10
+_MOST_SEARCHED_ROWS = 5000
 # Directions this much narrower than the widest may hold only the rounding of a saved file.
 _ROUNDING = 1e-3
-_TOO_LUCKY = 1e-4
+# A correlation counts as cancelled if it is under this share of what chance gives on average, and
+# if chance gives so small a one with less than this probability.
+_CANCELLED_SHARE = 0.2
+_CANCELLED_PROBABILITY = 1e-4
 
 
 def recall_at_10(X: Array, Z: Array) -> float | None:
-    """The share of each row's ten nearest by cosine that erasure keeps, as a search would see."""
+    """Return the share of each row's ten nearest rows in `X` that are among its ten nearest in `Z`.
+
+    Nearness is by cosine, as in a search service. With 20 rows or fewer, the result is None.
+    """
     if len(X) <= 2 * _NEIGHBOURS:
         return None
     search = NearestNeighbors(n_neighbors=_NEIGHBOURS, metric="cosine")
-    before, after = (search.fit(e[:_MOST_ROWS]).kneighbors(return_distance=False) for e in (X, Z))
-    return float((before[:, :, None] == after[:, None, :]).any(axis=2).mean())
+    before = search.fit(X[:_MOST_SEARCHED_ROWS]).kneighbors(return_distance=False)
+    after = search.fit(Z[:_MOST_SEARCHED_ROWS]).kneighbors(return_distance=False)
+    is_kept = (before[:, :, None] == after[:, None, :]).any(axis=2)
+    return float(is_kept.mean())
 
 
 def is_cancelled(Z: Array, concept: Concept) -> bool:
-    """Whether Z correlates with the concept far less than chance would give on new rows.
+    """Return whether the vectors `Z` correlate with the concept far less than chance would give.
 
     An eraser achieves that only on the very rows that it was fitted on.
     """
-    values = concept.values
-    labels = values[:, None] == np.unique(values) if concept.kind == "categorical" else values
-    left, right = (_whitened(each.reshape(len(Z), -1)) for each in (Z, labels))
-    freedom = left.shape[1] * right.shape[1]
-    statistic = len(Z) * np.square(left.T @ right).sum()
-    is_small = statistic < 0.2 * freedom and left.shape[1] < len(Z) / 2
-    return bool(freedom and is_small and chi2.cdf(statistic, freedom) < _TOO_LUCKY)
+    labels = concept.values
+    if concept.kind == "categorical":
+        labels = labels[:, None] == np.unique(labels)
+    vector_basis = _orthonormal_basis(Z.reshape(len(Z), -1))
+    label_basis = _orthonormal_basis(labels.reshape(len(Z), -1))
+
+    # For independent data with enough rows, this statistic has a chi-squared distribution.
+    statistic = len(Z) * np.square(vector_basis.T @ label_basis).sum()
+    degrees_of_freedom = vector_basis.shape[1] * label_basis.shape[1]
+    has_enough_rows = vector_basis.shape[1] < len(Z) / 2
+    if not degrees_of_freedom or not has_enough_rows:
+        return False
+    return bool(
+        statistic < _CANCELLED_SHARE * degrees_of_freedom
+        and chi2.cdf(statistic, degrees_of_freedom) < _CANCELLED_PROBABILITY
+    )
 
 
-def _whitened(values: Array) -> Array:
-    """Orthonormal columns with the span of the centred ones."""
+def _orthonormal_basis(values: Array) -> Array:
+    """Return orthonormal columns that span the centred columns of a matrix, but for rounding."""
     centred = values - values.mean(axis=0, dtype=np.float64)
     centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
-    sizes, axes = np.linalg.eigh(centred.T @ centred)
-    real = sizes > _ROUNDING**2 * sizes[-1]
-    return np.asarray(centred @ (axes[:, real] / np.sqrt(sizes[real])))
+    eigenvalues, axes = np.linalg.eigh(centred.T @ centred)
+    is_real = eigenvalues > _ROUNDING**2 * eigenvalues[-1]
+    return np.asarray(centred @ (axes[:, is_real] / np.sqrt(eigenvalues[is_real])))

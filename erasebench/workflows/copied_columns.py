@@ -1,8 +1,17 @@
-"""Audit the columns that stand beside the erased vectors in the file that is handed on."""
+"""Audit the columns that stand beside the erased vectors in the file that a user hands on.
+
+`apply` erases the feature columns and copies the others. A copied column can give the concept
+away, however well the vectors are erased. So attackers try each column alone, and then all copied
+columns together with the vectors.
+
+Throughout, `user_data` is the user's file as it was read. Its `recipe` says which columns are
+the features and the concept, and which ones the user named with `--keep` and `--drop`.
+"""
 
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,148 +27,207 @@ from erasebench.results.audit import Reading
 from erasebench.results.result import Outcome
 from erasebench.workflows.withholding import unerased_forms
 
+#: A function that runs metrics on a matrix, and returns by label the outcomes that have a value.
 Measure = Callable[[Array, Iterable[Component]], Mapping[str, Outcome]]
-# The columns tell something together if they add this much, beyond the margin of error.
+
+# Columns leak together if they add this much to the leakage, beyond its margin of error.
 _CLEAR_ADDITION = 0.05
 
 
 @dataclass(frozen=True)
 class Copied:
-    """The columns beside the vectors, for the rows of an audit."""
+    """The columns that stand beside the vectors, for the rows of an audit."""
 
     batch: Batch
-    #: The file is yet to be written, by an `apply` that leaves out what gives the concept away.
+    #: True if the file is yet to be written, by an `apply` that leaves out whatever gives the
+    #: concept away. False if the file is handed on with all of these columns.
     is_planned: bool = False
 
-    def unread(self, own: Own) -> list[str]:
-        """Return the arrays of an AnnData file that are handed on, and that no audit reads."""
+    def unread(self, user_data: Own) -> list[str]:
+        """Return the names of an AnnData file's arrays that are handed on without being audited."""
         origin = self.batch.origin
         if not self.is_planned:
-            return [*origin.unread.values()]
-        arrays = {**origin.unread, str(origin.obsm): f"obsm[{origin.obsm!r}]"}
-        return [arrays[name] for name in own.recipe.kept if name in arrays]
+            return list(origin.unread.values())
+        # `apply` writes such an array, or the unerased vectors, only if `--keep` names it.
+        titles = {**origin.unread, str(origin.obsm): f"obsm[{origin.obsm!r}]"}
+        return [titles[name] for name in user_data.recipe.kept if name in titles]
 
 
 @dataclass(frozen=True)
 class ColumnAudit:
+    """What attackers found in the columns beside the vectors."""
+
+    #: The leakage of each column alone, and then that of the whole file and its parts.
     readings: list[Reading] = field(default_factory=list)
     #: The columns that `apply` will leave out.
     withheld: list[str] = field(default_factory=list)
 
 
-def copied_by_apply(own: Own) -> Copied | None:
-    if own.rest is None or own.rows is None:
+class _AuditedColumn(NamedTuple):
+    """The leakage of one column, and the column as the numbers that attackers were given."""
+
+    reading: Reading
+    matrix: Array
+
+
+def copied_by_apply(user_data: Own) -> Copied | None:
+    """Return the columns that `apply` would copy if none leaked, or None if the data has none."""
+    if user_data.rest is None or user_data.rows is None:
         return None
-    gone = {*own.recipe.dropped} - {*own.recipe.kept} | {*own.recipe.categories}
-    return Copied(own.rest.without(gone).take(own.rows), is_planned=True)
+    recipe = user_data.recipe
+    dropped = set(recipe.dropped) - set(recipe.kept)
+    # Columns of categories have become features, so they are erased and not copied.
+    columns = user_data.rest.without(dropped | set(recipe.categories))
+    return Copied(columns.take(user_data.rows), is_planned=True)
 
 
-def concept_warnings(own: Own, copied: Copied) -> list[str]:
-    names = copied.batch.matching(own.recipe.concept, may_miss=True) if own.is_file else []
+def concept_warnings(user_data: Own, copied: Copied) -> list[str]:
+    """Return one warning if the file is handed on with the concept's own column, else none."""
+    if not user_data.is_file:
+        return []
+    names = copied.batch.matching(user_data.recipe.concept, may_miss=True)
     if copied.is_planned:
-        names = [name for name in names if name in own.recipe.kept]
+        names = [name for name in names if name in user_data.recipe.kept]
     if not names:
         return []
-    columns = " and ".join(map(shlex.quote, names))
+    columns = " and ".join(shlex.quote(name) for name in names)
     return [f"The file has the concept's own column, {columns}. Hand it on only without that."]
 
 
-def order_notes(own: Own) -> list[str]:
-    """Say so if the order of the rows, which `apply` keeps, gives the concept away."""
-    values = own.concept.values[own.concept.known]
-    if not own.is_file or values.ndim > 1:
+def order_notes(user_data: Own) -> list[str]:
+    """Return one note if the file's rows are sorted by the concept, else none.
+
+    `apply` keeps the order of the rows, which then gives the concept away.
+    """
+    concept = user_data.concept
+    values = concept.values[concept.known]
+    if not user_data.is_file or values.ndim > 1:
         return []
-    if own.concept.classes:
-        is_sorted = int(np.count_nonzero(np.diff(values))) < len(np.unique(values))
+    steps = np.diff(values)
+    if concept.classes:
+        # If the rows of each class stand together, there are fewer changes of class than classes.
+        is_sorted = int(np.count_nonzero(steps)) < len(np.unique(values))
     else:
-        is_sorted = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+        is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
     if not is_sorted:
         return []
     return [
-        f"The rows are sorted by {own.concept_name}, so their order gives it away. Shuffle the "
-        "erased file before you hand it on."
+        f"The rows are sorted by {user_data.concept_name}, so their order gives it away. Shuffle "
+        "the erased file before you hand it on."
     ]
 
 
 def audit_columns(
-    own: Own,
+    user_data: Own,
     copied: Copied,
     Z: Array,
-    of_vectors: Reading,
+    vectors_reading: Reading,
     split: Split,
-    leakage: Component,
+    leakage_metric: Component,
     measure: Measure,
 ) -> ColumnAudit:
-    """Attack each column alone, and then those that are handed on together with `Z`.
+    """Attack each copied column alone, and then the whole file as it is handed on.
 
-    `Z` is in the split's order, and `of_vectors` is its own leakage.
+    If the file is yet to be written, this also decides which columns `apply` leaves out. `Z` holds
+    the vectors in the order of `split.rows`, and `vectors_reading` is their leakage alone.
     """
-    alone, matrices = _each_alone(own, copied.batch, split, leakage, measure)
-    readings, kept = [*alone.values()], own.recipe.kept
+    columns = _audit_each_column(user_data, copied.batch, split, leakage_metric, measure)
+    column_readings = [column.reading for column in columns.values()]
 
-    def together(withheld: list[str]) -> list[Reading]:
-        written = [matrix for name, matrix in matrices.items() if name not in withheld]
-        return _with_vectors(Z, written, leakage, measure)
+    def audit_file_without(left_out: Collection[str]) -> list[Reading]:
+        """Return the readings of the vectors together with all audited columns but these."""
+        matrices = [column.matrix for name, column in columns.items() if name not in left_out]
+        return _audit_whole_file(Z, matrices, leakage_metric, measure)
 
     if not copied.is_planned:
-        return ColumnAudit([*readings, *together([])])
-    telling = {name for name, reading in alone.items() if reading.is_clear}
-    telling.update(*unerased_forms(own.recipe, copied.batch, own.data.X).values())
-    withheld = [name for name in copied.batch.names if name in telling and name not in kept]
-    of_file = together(withheld)
-    others = [name for name in matrices if name not in (*withheld, *kept)]
-    if others and _adds_clearly(of_file, of_vectors):
-        # No column tells alone, but they may together, and nothing shows which of them do.
-        without = together([*withheld, *others])
-        if _adds_clearly(of_file, without[0] if without else of_vectors):
-            withheld, of_file = [*withheld, *others], without
-    return ColumnAudit([*readings, *of_file], withheld)
+        return ColumnAudit(column_readings + audit_file_without([]))
+
+    kept = user_data.recipe.kept
+    leaking = {name for name, column in columns.items() if column.reading.is_clear}
+    for names in unerased_forms(user_data.recipe, copied.batch, user_data.data.X).values():
+        leaking.update(names)
+    withheld = [name for name in copied.batch.names if name in leaking and name not in kept]
+    file_readings = audit_file_without(withheld)
+
+    # None of the remaining columns leaks alone, but they may leak together. Nothing then shows
+    # which of them do, so all are left out, provided that this clearly lowers the leakage.
+    remaining = [name for name in columns if name not in withheld and name not in kept]
+    if remaining and _file_leaks_clearly_more(file_readings, vectors_reading):
+        reduced_readings = audit_file_without(withheld + remaining)
+        baseline = reduced_readings[0] if reduced_readings else vectors_reading
+        if _file_leaks_clearly_more(file_readings, baseline):
+            withheld += remaining
+            file_readings = reduced_readings
+    return ColumnAudit(column_readings + file_readings, withheld)
 
 
-def _adds_clearly(of_file: list[Reading], baseline: Reading) -> bool:
-    if not of_file or not of_file[0].is_clear:
-        return False
-    return of_file[0].leakage - baseline.leakage > (of_file[0].margin or 0) + _CLEAR_ADDITION
+def _audit_each_column(
+    user_data: Own, batch: Batch, split: Split, leakage_metric: Component, measure: Measure
+) -> dict[str, _AuditedColumn]:
+    """Attack each column of the batch alone, and return the results by the column's name.
 
+    The concept, the task, constant columns, and ids that do not leak get no entry.
+    """
+    label_columns = {folded(name) for name in user_data.recipe.concept}
+    label_columns.add(folded(user_data.choices.task or ""))
+    # These attackers suffice to name a column that leaks. All of them attack the whole file later.
+    column_attackers = tuple(
+        attacker
+        for attacker in leakage_metric.panel
+        if attacker.cls.is_linear or attacker.cls.is_for_tables
+    )
+    column_metric = replace(leakage_metric, panel=column_attackers or leakage_metric.panel)
+    labelled_rows = np.concatenate([split.train, split.validation, split.spare, split.partial])
 
-def _each_alone(
-    own: Own, copied: Batch, split: Split, leakage: Component, measure: Measure
-) -> tuple[dict[str, Reading], dict[str, Array]]:
-    """Return each column's leakage, and the numbers that it was read from."""
-    aside = {*map(folded, own.recipe.concept), folded(own.choices.task or "")}
-    # These suffice to name a column. All attackers meet it afterwards, with the whole file.
-    few = tuple(each for each in leakage.panel if each.cls.is_linear or each.cls.is_for_tables)
-    of_one_column = replace(leakage, panel=few or leakage.panel)
-    labelled = np.concatenate([split.train, split.validation, split.spare, split.partial])
-    readings, matrices = {}, {}
-    for name in copied.names:
-        matrix = None if folded(name) in aside else readable(copied, name, labelled)
+    columns = {}
+    for name in batch.names:
+        if folded(name) in label_columns:
+            continue
+        matrix = readable(batch, name, labelled_rows)  # Texts and categories become numbers.
         if matrix is None or not matrix.size or not np.ptp(matrix, axis=0).any():
             continue
-        if found := measure(matrix[split.rows], [of_one_column]).get(leakage.label):
-            reading = reading_of(found, "column", name)
-            if reading.is_clear or not _names_each_row(copied, name):
-                readings[name], matrices[name] = reading, matrix[split.rows]
-    return readings, matrices
+        outcome = measure(matrix[split.rows], [column_metric]).get(leakage_metric.label)
+        if outcome is None:
+            continue
+        reading = reading_of(outcome, "column", name)
+        if reading.is_clear or not _is_id_column(batch, name):
+            columns[name] = _AuditedColumn(reading, matrix[split.rows])
+    return columns
 
 
-def _with_vectors(
-    Z: Array, columns: list[Array], leakage: Component, measure: Measure
+def _audit_whole_file(
+    Z: Array, column_matrices: list[Array], leakage_metric: Component, measure: Measure
 ) -> list[Reading]:
-    """Return the leakage of the whole file, and then that of any part which stands out in it."""
-    found = measure(np.hstack([Z, *columns]), [leakage]).get(leakage.label) if columns else None
-    if found is None:
+    """Attack the vectors `Z` together with some columns, and return the readings.
+
+    The first reading is that of the whole concept. Those of its parts, such as single classes,
+    follow if they are above their noise floors. Without columns or a leakage, the list is empty.
+    """
+    if not column_matrices:
         return []
-    parts = [part for part in readings_in(found.details) if part.is_beyond_luck]
-    return [
-        reading_of(found, "file"),
-        *(part.model_copy(update={"is_of_file": True}) for part in parts),
-    ]
+    outcome = measure(np.hstack([Z, *column_matrices]), [leakage_metric]).get(leakage_metric.label)
+    if outcome is None:
+        return []
+    readings = [reading_of(outcome, "file")]
+    for part in readings_in(outcome.details):
+        if part.is_beyond_luck:
+            readings.append(part.model_copy(update={"is_of_file": True}))
+    return readings
 
 
-def _names_each_row(batch: Batch, name: str) -> bool:
-    """An id, and no sentence or measurement."""
+def _file_leaks_clearly_more(file_readings: list[Reading], baseline: Reading) -> bool:
+    """Return whether the first reading, which is the whole file's, is clearly above a baseline."""
+    if not file_readings:
+        return False
+    file = file_readings[0]
+    return file.is_clear and file.leakage - baseline.leakage > (file.margin or 0) + _CLEAR_ADDITION
+
+
+def _is_id_column(batch: Batch, name: str) -> bool:
+    """Return whether a column's values all differ, and are neither sentences nor decimals."""
     if not holds_single_values(batch, name):
         return False
-    cells = cells_of(batch, name)
-    return len({*cells}) == len(cells) and not any(" " in each or "." in each for each in cells)
+    values = cells_of(batch, name)
+    if len(set(values)) < len(values):
+        return False
+    return not any(" " in value or "." in value for value in values)

@@ -1,4 +1,8 @@
-"""`audit --model`: split the rows as they were split for a saved eraser's fit."""
+"""`audit --model`: split the rows as they were split for a saved eraser's fit.
+
+An audit is valid only if its test rows are rows that the eraser never saw. A saved eraser stores
+its seed and a hash of its train rows, from which the split can be repeated and then checked.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +28,12 @@ class SavedSplit:
     path: Path
     protocol: int
     seed: int
+    #: How the fit read its file. `recipe.split` is the hash that `split_key` gave.
     recipe: Recipe
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a saved eraser's record, and refuse a file that `erasebench fit` did not write."""
         header = read_model(path)[0]
         if not (header.audit and header.recipe):
             raise InputError(
@@ -42,7 +48,7 @@ class SavedSplit:
         return cls(path, audit["protocol"], audit.get("seed") or 0, header.recipe)
 
     def applied_to(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Return the options with the fit's seed, and with its way of reading the input."""
+        """Return the audit's options with the fit's seed, and its way of reading the input."""
         if options["first_seed"] not in (0, self.seed):
             raise InputError(f"{self.path} was fitted with seed {self.seed}. Leave out --seed.")
         recipe = self.recipe
@@ -57,9 +63,9 @@ class SavedSplit:
                     options[key] = getattr(recipe, key)
         return options
 
-    def require_same(self, own: Own) -> None:
-        """Refuse unless the train rows of today's split are exactly those of the fit."""
-        if self.recipe.split == split_key(own, training_rows(own, self.seed)):
+    def require_same(self, user_data: Own) -> None:
+        """Raise an `InputError` unless splitting this data gives exactly the fit's train rows."""
+        if self.recipe.split == split_key(user_data, training_rows(user_data, self.seed)):
             return
         if self.protocol < PROTOCOL:
             raise InputError(
@@ -74,7 +80,8 @@ class SavedSplit:
         )
 
 
-def split_key(own: Own, train: Array) -> str:
-    """Return a hash of the labels, in their order, and of which rows are train rows."""
-    labels = by_first_rows(own.concept).values.astype(np.float32)
-    return fingerprint(array_fingerprint(labels), array_fingerprint(train.astype(np.int64)))
+def split_key(user_data: Own, train_rows: Array) -> str:
+    """Return a hash of the concept's labels, in their order, and of the train rows' numbers."""
+    # Classes are coded in the order in which they occur, so that their names do not matter.
+    labels = by_first_rows(user_data.concept).values.astype(np.float32)
+    return fingerprint(array_fingerprint(labels), array_fingerprint(train_rows.astype(np.int64)))

@@ -1,4 +1,7 @@
-"""Name the wild cells of a user's data, in the terms of their own file."""
+"""Warn of wild values in a user's data, and say where they are in the user's own file.
+
+A *wild value* lies far from the rest of its column, as 9999 does if it stands for "missing".
+"""
 
 from collections.abc import Sequence
 
@@ -18,53 +21,73 @@ from erasebench.formats.batch import Batch
 from erasebench.formats.own.sources import Own
 from erasebench.log import warn
 
-# In standard deviations of the training rows. A rare indicator or a heavy tail stays within it.
-_FAR = 100
+# A value in a new row is wild beyond this many standard deviations of the train rows. A rare
+# indicator or a heavy tail stays within that.
+_MOST_DEVIATIONS = 100
 
 
-def warn_of_wild_cells(own: Own) -> None:
-    """Name the cells whose rows every fit on this data leaves out."""
-    wild = wild_cells(own.data.X, own.concept)
+def warn_of_wild_cells(user_data: Own) -> None:
+    """Warn of the wild values whose rows every fit on this data leaves out.
+
+    Raises:
+        InputError: if too few rows would be left to fit on.
+    """
+    X = user_data.data.X
+    wild = wild_cells(X, user_data.concept)
     if not wild:
         return
-    width = own.data.X.shape[1]
-    if own.rest is None or own.rows is None:
-        name_cell = by_number(own.recipe.columns)
+    column_names = user_data.recipe.columns
+    if user_data.rest is None or user_data.rows is None:  # The data did not come as a table.
+        locate = by_number(column_names)
     else:
-        name_cell = _in_file(own.rest, own.rows, own.recipe.columns, width, own.concept_name)
-    require_ordinary_rows(wild, own.concept, name_cell)
-    warn(wild.warning(name_cell))
+        locate = _locator_in_file(
+            user_data.rest, user_data.rows, column_names, X.shape[1], user_data.concept_name
+        )
+    require_ordinary_rows(wild, user_data.concept, locate)
+    warn(wild.warning(locate))
 
 
 def warn_of_far_cells(batch: Batch, X: Array, features: Sequence[str], recipe: Recipe) -> None:
-    """Name the cells of new rows that are unlike anything that a saved eraser was fitted on."""
+    """Warn of values in new rows that are far from anything that a saved eraser was fitted on.
+
+    `X` holds the vectors of the batch's rows, and `features` names the columns that they came from.
+    The eraser's `recipe` has the mean and the standard deviation of each column at the fit.
+    """
     if recipe.moments is None or X.shape[1] != len(recipe.moments[0]):
         return
-    means, spreads = np.array(recipe.moments)
-    # A column that hardly varied has no size of its own.
-    usual = float(np.median(spreads))
-    reach = _FAR * np.where(spreads > 1e-12 * usual, spreads, max(usual, 1))
-    rows, columns = np.nonzero((means - reach > X) | (means + reach < X))
-    if len(rows):
-        names = [*features, *recipe.columns[len(features) :]]
-        name_cell = _in_file(batch, np.arange(len(X)), names, X.shape[1])
-        warn(
-            "A wild value lies far from those that the eraser was fitted on: "
-            f"{WildCells(rows, columns, X[rows, columns]).listing(name_cell)}. The output of such "
-            "a row is unreliable. If it stands for a missing value, fill it in."
-        )
+    means, deviations = np.array(recipe.moments)
+    # A column that hardly varied has no scale of its own, so it borrows the usual one.
+    usual_deviation = float(np.median(deviations))
+    has_varied = deviations > 1e-12 * usual_deviation
+    allowed_distance = _MOST_DEVIATIONS * np.where(has_varied, deviations, max(usual_deviation, 1))
+    rows, columns = np.nonzero((means - allowed_distance > X) | (means + allowed_distance < X))
+    if not len(rows):
+        return
+    indicator_names = recipe.columns[len(features) :]  # Encoded categories follow the features.
+    locate = _locator_in_file(batch, np.arange(len(X)), [*features, *indicator_names], X.shape[1])
+    wild = WildCells(rows, columns, X[rows, columns])
+    warn(
+        f"A wild value lies far from those that the eraser was fitted on: {wild.listing(locate)}. "
+        "The output of such a row is unreliable. If it stands for a missing value, fill it in."
+    )
 
 
-def _in_file(
-    batch: Batch, rows: Array, names: Sequence[str], width: int, concept: str = ""
+def _locator_in_file(
+    batch: Batch, batch_rows: Array, column_names: Sequence[str], width: int, concept_name: str = ""
 ) -> CellNamer:
-    """Return a namer for a matrix that holds these rows of the batch."""
+    """Return a function that says where an entry of a matrix stands in the user's file.
 
-    def name_cell(row: int, column: int) -> str:
+    Row i of the matrix is row `batch_rows[i]` of the batch. The matrix has `width` columns, which
+    came either from as many columns of the file or from a single column of vectors.
+    """
+
+    def locate(row: int, column: int) -> str:
+        """Return the file, the line and the column of one entry, in words."""
+        batch_row = int(batch_rows[row])
         if column == IN_CONCEPT:
-            return batch.where(int(rows[row]), concept)
-        if len(names) == width:
-            return batch.where(int(rows[row]), names[column])
-        return f"{batch.where(int(rows[row]), names[0])}, dimension {column} (counted from 0)"
+            return batch.where(batch_row, concept_name)
+        if len(column_names) == width:
+            return batch.where(batch_row, column_names[column])
+        return f"{batch.where(batch_row, column_names[0])}, dimension {column} (counted from 0)"
 
-    return name_cell
+    return locate

@@ -1,4 +1,8 @@
-"""What `apply` leaves out of the erased file, because it would give the concept away."""
+"""Decide which columns `apply` leaves out of the erased file, as they would give the concept away.
+
+A `Recipe` is a saved eraser's record of the file that it was fitted on: which columns were the
+features, the concept, the task and the others. A `Batch` is a table of some rows of a file.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -16,118 +20,159 @@ from erasebench.formats.vectors import is_vector, may_hide_vectors
 from erasebench.log import log
 from erasebench.text.wording import listed
 
+# Columns are compared with the features on this many rows.
 _COMPARED_ROWS = 500
-# With fewer rows, columns correlate by chance.
+# With fewer rows than this, columns correlate by chance.
 _FEWEST_CORRELATED_ROWS = 10
 _COPY_CORRELATION = 0.999
 # Many columns have these values, whatever they are about.
 _COMMON_CLASSES = {"yes", "no", "y", "n", "true", "false"}
+_MOST_LISTED_COLUMNS = 20
 
 
 def is_for_hiding(eraser: Eraser) -> bool:
-    """An eraser that was fitted to match rows has a score of its own."""
-    return not _audit_of(eraser).get("score_factors")
+    """Return whether an eraser was fitted to hide its concept, and not with `--goal match`.
 
-
-def telling_columns(eraser: Eraser, recipe: Recipe, first: Batch, X: Array) -> dict[str, str]:
-    """Return why each column or array must not be written, if one of the reasons applies.
-
-    `first` has the file's first rows without the features, and `X` has their vectors.
+    The stored audit shows the goal: only for matching rows is the score a product of metrics.
     """
-    audit = _audit_of(eraser)
-    found_to_leak = [*audit.get("leaking_columns", ()), *audit.get("withheld_columns", ())]
-    concept = recipe.concept or filter(None, [eraser._concept_column])
-    reasons = {
-        "the concept": [*first.matching(concept, may_miss=True), *_renamed(eraser, recipe, first)],
-        **unerased_forms(recipe, first, X),
-        "found by `fit` to give the concept away": first.matching(found_to_leak, may_miss=True),
+    return not _stored_audit(eraser).get("score_factors")
+
+
+def telling_columns(eraser: Eraser, recipe: Recipe, first_batch: Batch, X: Array) -> dict[str, str]:
+    """Return the columns and arrays that must not be written, each with the first reason why.
+
+    `first_batch` holds the file's first rows without the features, and `X` holds their vectors.
+    """
+    audit = _stored_audit(eraser)
+    known_to_leak = [*audit.get("leaking_columns", ()), *audit.get("withheld_columns", ())]
+    concept_columns = recipe.concept
+    if not concept_columns and eraser._concept_column:
+        concept_columns = [eraser._concept_column]
+
+    names_by_reason = {
+        "the concept": [
+            *first_batch.matching(concept_columns, may_miss=True),
+            *_new_columns_of_class_names(eraser, recipe, first_batch),
+        ],
+        **unerased_forms(recipe, first_batch, X),
+        "found by `fit` to give the concept away": first_batch.matching(
+            known_to_leak, may_miss=True
+        ),
     }
-    if first.origin.obsm:
-        reasons["not erased"] = [first.origin.obsm, *first.origin.unread, NOTES]
-    telling: dict[str, str] = {}
-    for reason, names in reasons.items():
+    origin = first_batch.origin
+    if origin.obsm:  # An AnnData file holds the unerased vectors, further arrays, and free notes.
+        names_by_reason["not erased"] = [origin.obsm, *origin.unread, NOTES]
+
+    reason_by_name: dict[str, str] = {}
+    for reason, names in names_by_reason.items():
         for name in names:
-            telling.setdefault(name, reason)
-    return telling
+            reason_by_name.setdefault(name, reason)
+    return reason_by_name
 
 
-def unerased_forms(recipe: Recipe, rest: Batch, X: Array) -> dict[str, list[str]]:
-    """Return, by reason, the columns beside the features that hold the input once more."""
-    task = {*rest.matching(recipe.task, may_miss=True)}
-    names = [name for name in rest.names if name not in task]
-    sample = rest.take(np.arange(min(len(X), _COMPARED_ROWS)))
-    vectors = [name for name in names if is_vector(sample, name) or may_hide_vectors(sample, name)]
-    plain = [name for name in names if name not in vectors and holds_single_values(rest, name)]
+def unerased_forms(recipe: Recipe, batch: Batch, X: Array) -> dict[str, list[str]]:
+    """Return the columns that hold the unerased input once more, grouped by the form it takes.
+
+    `batch` holds the columns beside the features, and `X` holds the vectors of the same rows. The
+    task's column is never returned.
+    """
+    task_columns = set(batch.matching(recipe.task, may_miss=True))
+    names = [name for name in batch.names if name not in task_columns]
+    sample = batch.take(np.arange(min(len(X), _COMPARED_ROWS)))
+    vector_columns = [
+        name for name in names if is_vector(sample, name) or may_hide_vectors(sample, name)
+    ]
+    scalar_columns = [
+        name for name in names if name not in vector_columns and holds_single_values(batch, name)
+    ]
     return {
-        "the encoded text": [*_texts(recipe, sample, plain)],
-        "vectors that are not erased": vectors,
-        "copies of features": [*_copies(sample, plain, X[:_COMPARED_ROWS])],
+        "the encoded text": list(_encoded_text_columns(recipe, sample, scalar_columns)),
+        "vectors that are not erased": vector_columns,
+        "copies of features": list(_copies_of_features(sample, scalar_columns, X[:_COMPARED_ROWS])),
     }
 
 
 def tell_of(withheld: Mapping[str, str], unaudited: Sequence[str]) -> None:
+    """Tell the user which columns are left out and why, and which are copied without an audit.
+
+    `withheld` maps the name of each column that is left out to the reason.
+    """
     for reason in dict.fromkeys(withheld.values()):
         names = [name for name in withheld if withheld[name] == reason]
-        log.info(f"Left out ({reason}): {listed(names, 20)}.")
+        log.info(f"Left out ({reason}): {listed(names, _MOST_LISTED_COLUMNS)}.")
     if withheld:
         log.info("--keep NAME writes any of these all the same.")
     if unaudited:
         log.info(
-            f"These columns are copied, and no audit has seen them: {listed(unaudited, 20)}. "
-            "`erasebench audit --erased` checks the whole file."
+            "These columns are copied, and no audit has seen them: "
+            f"{listed(unaudited, _MOST_LISTED_COLUMNS)}. `erasebench audit --erased` checks the "
+            "whole file."
         )
 
 
-def _audit_of(eraser: Eraser) -> Mapping[str, Any]:
+def _stored_audit(eraser: Eraser) -> Mapping[str, Any]:
+    """Return the audit that `fit` saved with an eraser, or an empty mapping if there is none."""
     return vars(eraser).get("audit_") or {}
 
 
-def _renamed(eraser: Eraser, recipe: Recipe, first: Batch) -> Iterator[str]:
-    """Yield the columns that the fit did not know, and that hold the names of its classes."""
+def _new_columns_of_class_names(eraser: Eraser, recipe: Recipe, batch: Batch) -> Iterator[str]:
+    """Yield the columns that the fit did not have, and whose values are the concept's classes.
+
+    Such a column is the concept under another name. Classes that are numbers, or words such as
+    "yes" and "no", prove nothing, so then no column is yielded.
+    """
     classes = {folded(str(name)) for name in eraser.concept_classes_}
-    if classes <= _COMMON_CLASSES or all(map(is_number, classes)):
+    if classes <= _COMMON_CLASSES or all(is_number(name) for name in classes):
         return
-    known = {*first.matching(recipe.others, may_miss=True)}
-    for name in first.names:
-        if name not in known and holds_single_values(first, name):
-            values = {*map(folded, texts(first, name).unique().to_pylist())} - {""}
-            if values and values <= classes:
-                yield name
+    columns_at_fit = set(batch.matching(recipe.others, may_miss=True))
+    for name in batch.names:
+        if name in columns_at_fit or not holds_single_values(batch, name):
+            continue
+        values = {folded(value) for value in texts(batch, name).unique().to_pylist()}
+        values.discard("")
+        if values and values <= classes:
+            yield name
 
 
-def _texts(recipe: Recipe, sample: Batch, names: Collection[str]) -> Iterator[str]:
-    """Yield the column that is encoded, and any other with the same texts."""
+def _encoded_text_columns(recipe: Recipe, sample: Batch, names: Collection[str]) -> Iterator[str]:
+    """Yield the column of text that the encoder reads, and any of `names` with the same texts."""
     if not recipe.encoder:
         return
+    has_rows = len(sample.places) > 0
     for encoded in sample.matching(recipe.features, may_miss=True):
         yield encoded
-        for name in names if len(sample.places) else ():
+        if not has_rows:  # Without rows, all columns would be equal.
+            continue
+        for name in names:
             if name != encoded and texts(sample, name).equals(texts(sample, encoded)):
                 yield name
 
 
-def _copies(sample: Batch, names: Collection[str], X: Array) -> Iterator[str]:
-    """Yield the columns that are one of the input's dimensions, in any units."""
+def _copies_of_features(sample: Batch, names: Collection[str], X: Array) -> Iterator[str]:
+    """Yield the columns among `names` that repeat a column of `X`, in any units."""
     if not len(X):
         return
-    directions = _standardised(X)
+    features = _standardised(X)
     for name in names:
         try:
             values = numbers(sample, name)[:, None]
-        except InputError:  # Such as 1,234, which need not be understood to be copied.
+        except InputError:  # A value such as 1,234 is ambiguous, but `apply` can still copy it.
             continue
         if not np.isfinite(values).all():
             continue
         if len(X) < _FEWEST_CORRELATED_ROWS:
-            is_copy = (values % 1 != 0).any() and np.isclose(X, values, 1e-4, 0).all(axis=0).any()
+            # Ask for equal values instead. Whole numbers can be equal by chance.
+            has_fractions = (values % 1 != 0).any()
+            is_copy = has_fractions and np.isclose(X, values, rtol=1e-4, atol=0).all(axis=0).any()
         else:
-            is_copy = np.abs(_standardised(values).T @ directions).max() > _COPY_CORRELATION
+            correlations = _standardised(values).T @ features
+            is_copy = np.abs(correlations).max() > _COPY_CORRELATION
         if is_copy:
             yield name
 
 
 def _standardised(values: Array) -> Array:
-    """Return centred columns of length 1. A constant one becomes 0."""
+    """Return the columns centred and scaled to length 1. A constant column becomes 0."""
     centred = values - values[:1].astype(np.float64)
     centred -= centred.mean(axis=0)
     centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)  # So that squares stay finite.
