@@ -132,7 +132,10 @@ class EditHooks:
         else:
             first_positions = FirstPositions()
         self._passes.begin_call(module, first_positions)
-        if len(self.vector_axes) < len(self._edits) and self._thread.tracer is None:
+        needs_tracer = len(self.vector_axes) < len(self._edits) and self._thread.tracer is None
+        # If torch.compile is first used inside the block, it compiles these hooks with the model,
+        # and would take the tracer off again behind our back.
+        if needs_tracer and not torch.compiler.is_compiling():
             self._thread.tracer = AxisTracer()
             self._thread.traced_module = module
             self._thread.tracer.__enter__()  # type: ignore[no-untyped-call]

@@ -1,6 +1,8 @@
 """Scrubbers on models that are wrapped, offloaded, compiled, or part of another."""
 
 import copy
+import subprocess
+import sys
 
 import accelerate
 import peft
@@ -162,6 +164,23 @@ def test_a_model_that_was_compiled_before_the_block_is_edited():
     with scrubber.attach(compiled):
         assert_close(compiled(X), expected)
     assert_close(compiled(X), plain)
+
+
+def test_a_program_that_first_compiles_inside_the_block_is_edited_only_there(write):
+    """It needs a process in which torch's compiler has not been imported yet."""
+    program = """
+        import torch
+        import erasebench
+
+        model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Tanh())
+        rows = torch.randn(5, 4)
+        with erasebench.Scrubber(model, {"0": torch.zeros_like}):
+            compiled = torch.compile(model, backend="eager")
+            assert not compiled(rows).any()
+            assert not compiled(rows).any()
+        assert compiled(rows).all()
+    """
+    subprocess.run([sys.executable, write("program.py", program)], check=True)
 
 
 def test_the_hidden_states_that_a_model_gives_are_the_edited_ones():
