@@ -1,1 +1,1 @@
-"""Text that people write: its encodings, YAML, and entries such as `kram:epochs=50`."""
+"""Helpers for text that people write or read: encodings, YAML, entries and parts of messages."""

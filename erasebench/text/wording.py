@@ -1,20 +1,32 @@
-"""Lists and times, as messages word them."""
+"""Format lists, durations and confidence intervals for messages."""
 
 from collections.abc import Sequence
 
+_MINUTE = 60
+_HOUR = 60 * _MINUTE
 
-def listed(names: Sequence[str], most: int = 8) -> str:
-    if len(names) <= most:
+
+def listed(names: Sequence[str], limit: int = 8) -> str:
+    """Join names with commas. If there are more than `limit`, show only the first and last few."""
+    if len(names) <= limit:
         return ", ".join(names)
-    ends = [*names[: most // 2], "...", *names[-(most // 2) :]]
-    return f"{', '.join(ends)} ({len(names):,} in all)"
+    half = limit // 2
+    shown = [*names[:half], "...", *names[-half:]]
+    return f"{', '.join(shown)} ({len(names):,} in all)"
 
 
 def duration(seconds: float) -> str:
-    if seconds < 90:
+    """Format a duration in the unit that suits it: "40 s", "12 min" or "2.5 h"."""
+    if seconds < 1.5 * _MINUTE:
         return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 1.5 * _HOUR:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds / _HOUR:.1f} h"
 
 
 def span(interval: Sequence[float] | None) -> str:
-    return " (95%: {:.2f} to {:.2f})".format(*interval) if interval else ""
+    """Format a 95% interval to follow its value, as " (95%: 0.10 to 0.20)". None gives ""."""
+    if not interval:
+        return ""
+    low, high = interval
+    return f" (95%: {low:.2f} to {high:.2f})"
