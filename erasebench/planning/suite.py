@@ -1,6 +1,11 @@
-"""The suite file: what to run, and with which budgets."""
+"""The suite file: which datasets, methods and metrics run together, and with which budgets.
 
-from itertools import chain, product
+The classes here are the file's sections, and their fields are its keys. docs/suite-files.md
+explains them to users.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
@@ -20,6 +25,7 @@ from erasebench.errors import InputError, newer_format, unknown_name
 from erasebench.registry import Registry
 from erasebench.results.migrations import migrated_suite
 from erasebench.results.paper import Paper
+from erasebench.results.result import SuiteRole
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.text.yaml_text import read_yaml
 
@@ -34,21 +40,27 @@ _Count = Annotated[int, Field(ge=1)]
 
 
 def _as_list(value: Any) -> Any:
+    """Return a single name as a list of one, and anything else as it is."""
     return [value] if isinstance(value, str) else value
 
 
 class _Section(BaseModel):
+    """A mapping in a suite file. Unknown keys are refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _empty_means_absent(cls, content: Any) -> Any:
+        """Drop the keys that have no value, so that they get their defaults."""
         if not isinstance(content, dict):
             return content
         return {key: value for key, value in content.items() if value is not None}
 
 
 class EncoderChoice(_Section):
+    """A model that encodes a profile's texts, and the poolings to run it with."""
+
     model: str
     # Such as encoder, decoder or embedding. Breakdowns group by it.
     type: str = "other"
@@ -58,6 +70,8 @@ class EncoderChoice(_Section):
 
 
 class Profile(_Section):
+    """How large a run of the suite is: its seeds, rows, pairs and training budgets."""
+
     seeds: _Count | None = None
     max_rows: _Count | None = None
     # The erasers to run on a dataset, if not all. The control runs on every one.
@@ -66,20 +80,25 @@ class Profile(_Section):
     everyone_on: list[str] = []
     # Erasers and datasets that run only where a flag names them.
     without: list[str] = []
+    # The datasets that count for the overall rank in this profile, if not the suite's.
+    ranked_on: list[str] = []
     # Parameters by name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
     finders: dict[str, dict[str, Any]] = {}
-    # Every dataset of texts runs with each.
+    # Every dataset of texts runs with each of these encoders.
     encoders: list[EncoderChoice] = []
     # Finders that learn from labels also run with only so many labelled rows.
     label_counts: list[Annotated[int, Field(ge=2)]] = []
 
 
 class RankingMetrics(_Section):
+    """The metrics by which a suite ranks its erasers."""
+
     leakage: _Entry | None = None
     retention: _Entry | None = None
+    # A weaker measure of leakage. Erasers that fool it are flagged.
     probe: _Entry | None = None
     # A score of the suite's own: the product of these metrics, each from 0 to 1.
     product: _Entries = []
@@ -88,6 +107,7 @@ class RankingMetrics(_Section):
 
     @model_validator(mode="after")
     def _has_a_score(self) -> Self:
+        """Refuse a ranking from which no score can be computed."""
         if not (self.product or (self.leakage and self.retention)):
             raise ValueError("give both leakage and retention, or a product of metrics.")
         return self
@@ -97,7 +117,7 @@ class Join(_Section):
     """Each eraser also runs with each of these finders' activations in place of the labels."""
 
     finders: _Entries
-    # Where erasers run, if not on all.
+    # The datasets on which erasers run, if not on all.
     datasets: list[str] = []
 
 
@@ -110,24 +130,27 @@ class Tuning(_Section):
     protocol: int
     max_rows: _Count | None = None
     max_leakage: float | None = None
-    # By the dataset's label, and then by the eraser's.
+    # The chosen parameters, by the dataset's label and then by the eraser's.
     parameters: dict[str, dict[str, dict[str, Any]]]
     fit_seconds: _Count | None = None
-    #: The number of trials of those that `fit_seconds` stopped early, by the same keys.
+    # The number of trials of each search that `fit_seconds` stopped early, by the same keys.
     fewer_trials: dict[str, dict[str, _Count]] | None = None
 
     def summary(self, dataset: str) -> str:
-        goal = (
-            "score"
-            if self.max_leakage is None
-            else f"retention at leakage up to {self.max_leakage:g}"
-        )
-        rows = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
-        fewer = ", ".join(f"{e} {n}" for e, n in (self.fewer_trials or {}).get(dataset, {}).items())
-        cut = f" (fewer where the fits took {self.fit_seconds} s: {fewer})" if fewer else ""
+        """Say how the parameters for this dataset were chosen, for a note below its table."""
+        if self.max_leakage is None:
+            goal = "score"
+        else:
+            goal = f"retention at leakage up to {self.max_leakage:g}"
+        trials = f"{self.trials} trials"
+        stopped_early = (self.fewer_trials or {}).get(dataset)
+        if stopped_early:
+            counts = ", ".join(f"{eraser} {count}" for eraser, count in stopped_early.items())
+            trials += f" (fewer where the fits took {self.fit_seconds} s: {counts})"
+        sample = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
         return (
-            f"the best {goal} of {self.trials} trials{cut} in the {self.profile} profile, on the "
-            f"train and holdout rows of seed {self.seed}{rows}"
+            f"the best {goal} of {trials} in the {self.profile} profile, on the train and "
+            f"validation rows of seed {self.seed}{sample}"
         )
 
 
@@ -140,12 +163,17 @@ class StudyText(_Section):
 
 
 class Suite(_Section):
+    """The content of a suite file."""
+
     format: Literal[1] = 1
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
+    # What the suite is for, beyond ranking its own datasets. The core finds suites by this.
+    role: SuiteRole | None = None
     concept_kind: Kind
+    # The name of the concept to erase, if not each dataset's first of that kind.
     concept: str | None = None
-    # What --goal chooses it by, for a user's data.
+    # The value of --goal that chooses this suite for a user's data.
     goal: str = "hide"
     # Rows with the same task label belong together, so a user's task holds classes or ids.
     matches_by_task: bool = False
@@ -153,12 +181,14 @@ class Suite(_Section):
     unseen_class: bool = False
     control: _Entry | None = None
     datasets: _Entries
-    # Other names by which --dataset reaches them.
+    # The datasets that count for the overall rank, if not all that get every eraser.
+    ranked_on: list[str] = []
+    # Other names by which --dataset reaches the datasets.
     aliases: dict[str, str] = {}
     erasers: _Entries = []
-    # By an eraser's label, the values of its parameters. It runs with every combination.
+    # Values of an eraser's parameters, by its label. The eraser runs with every combination.
     grid: dict[str, _Grid] = {}
-    # By an eraser's name, what readers of its results should know.
+    # What readers of an eraser's results should know, by its name.
     remarks: dict[str, str] = {}
     study: StudyText = StudyText()
     finders: _Entries = []
@@ -167,52 +197,103 @@ class Suite(_Section):
     # The default is the built-in ones. Wherever a limit on leakage is judged, those run too.
     attackers: _Entries | None = None
     ranking: RankingMetrics | None = None
-    # On the user's own data with a task, it is measured too, and recommendations go by it.
+    # On a user's data with a task, this metric runs too, and recommendations go by it.
     task_metric: _Entry | None = None
     tuning: Tuning | None = None
     paper: Paper | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
     def profile(self, name: ProfileName) -> Profile:
+        """Return the profile with this name, or an empty one if the suite does not define it."""
         return self.profiles.get(name) or Profile()
 
     @property
     def entries(self) -> list[Entry]:
-        """The erasers, with each that has a grid replaced by its points."""
+        """The erasers, where one that has a grid is replaced by the grid's points."""
         return [point for entry in self.erasers for point in self.points_of(entry)]
 
     def points_of(self, entry: Entry) -> list[Entry]:
+        """Return an entry for each combination in an eraser's grid. Without a grid there is one."""
         grid = self.grid.get(entry.label, {})
         return [
             Entry(entry.name, entry.parameters | dict(zip(grid, values, strict=True)))
             for values in product(*grid.values())
         ]
 
+    def counted_datasets(self, name: ProfileName, unpaired: Collection[str]) -> tuple[str, ...]:
+        """Return the labels of the datasets that count for the overall rank in a profile.
+
+        They are those of `ranked_on`, or else all on which the profile runs every eraser. Of the
+        profile's `everyone_on`, only the datasets named in `unpaired` get every eraser, and so
+        only they count.
+        """
+        profile = self.profile(name)
+        declared = profile.ranked_on or self.ranked_on
+        erased = self.join.datasets if self.join else []
+
+        def counts(dataset: Entry) -> bool:
+            """Return whether this dataset counts."""
+            if declared and dataset.name not in declared and dataset.label not in declared:
+                return False
+            if dataset.name in profile.everyone_on and dataset.name in profile.pairings:
+                return dataset.name in unpaired
+            if declared:
+                return True
+            if erased and dataset.name not in erased:
+                return False
+            return dataset.name not in profile.pairings and dataset.name not in profile.without
+
+        return tuple(dataset.label for dataset in self.datasets if counts(dataset))
+
 
 def find_suite(name_or_file: str, registry: Registry) -> Path:
+    """Return the file of the installed suite with this name, or else the path that was given."""
     path = Path(name_or_file)
-    installed = name_or_file in {offer.name for offer in registry.all("suite")}
-    if not installed and (path.is_file() or path.suffix or len(path.parts) > 1):
+    is_installed = name_or_file in {offer.name for offer in registry.all("suite")}
+    looks_like_a_path = path.is_file() or path.suffix or len(path.parts) > 1
+    if looks_like_a_path and not is_installed:
         return path
     return Path(registry.get("suite", name_or_file).item)
 
 
 def open_suite(suite: "str | Suite", registry: Registry) -> Suite:
+    """Return the suite with this name or path. One that is already read is returned as it is."""
     return suite if isinstance(suite, Suite) else read_suite(find_suite(suite, registry))
 
 
 def suite_for(goal: str, kind: Kind | None, registry: Registry) -> Suite | None:
-    """The installed one with this goal. None if that depends on the kind, and that is not given."""
-    offers = sorted(registry.all("suite"), key=lambda offer: not offer.built_in)
-    suites = [each for each in (read_suite(Path(e.item)) for e in offers) if not each.finders]
-    if not (found := [each for each in suites if each.goal == goal]):
-        raise InputError(unknown_name("goal", goal, (each.goal for each in suites)))
-    if kind is None and len({each.concept_kind for each in found}) > 1:
+    """Return the installed suite of erasers with this goal, preferring one for this kind.
+
+    Return None if the choice depends on the kind of concept, and `kind` is not given.
+    """
+    suites = [suite for suite in _installed_suites(registry) if not suite.finders]
+    with_goal = [suite for suite in suites if suite.goal == goal]
+    if not with_goal:
+        raise InputError(unknown_name("goal", goal, (suite.goal for suite in suites)))
+    if kind is None and len({suite.concept_kind for suite in with_goal}) > 1:
         return None
-    return next((each for each in found if each.concept_kind == kind), found[0])
+    return next((suite for suite in with_goal if suite.concept_kind == kind), with_goal[0])
+
+
+def suite_with_role(role: SuiteRole, registry: Registry, kind: Kind | None = None) -> Suite:
+    """Return the first installed suite with this role, and with this concept kind if given."""
+    for suite in _installed_suites(registry):
+        if suite.role == role and kind in (None, suite.concept_kind):
+            return suite
+    concepts = f" for {kind} concepts" if kind else ""
+    raise InputError(
+        f"No installed suite has the role {role}{concepts}. Install erasebench's built-in plugins."
+    )
+
+
+def _installed_suites(registry: Registry) -> Iterator[Suite]:
+    """Read the installed suites one at a time, with the built-in ones first."""
+    for offer in sorted(registry.all("suite"), key=lambda offer: not offer.built_in):
+        yield read_suite(Path(offer.item))
 
 
 def read_suite(path: Path) -> Suite:
+    """Read a suite file. Raise an InputError that names each mistake in it."""
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise InputError(
@@ -233,22 +314,38 @@ def read_suite(path: Path) -> Suite:
         raise InputError(
             f"{path}: finders need concept_kind: vector, with a 0 or 1 for each group."
         )
-    tables = suite.study.published.values()
-    metrics = chain(*(row for table in tables for row in table.values()))
-    for key, role, named, entries in (
-        ("join", "dataset", suite.join.datasets if suite.join else (), suite.datasets),
-        ("grid", "eraser", suite.grid, suite.erasers),
-        ("study", "dataset", suite.study.published, suite.datasets),
-        ("study", "eraser", chain(*tables), filter(None, (suite.control, *suite.entries))),
-        ("study", "metric", metrics, suite.metrics),
-    ):
-        known = {entry.name if key == "join" else entry.label for entry in entries}
-        if strays := set(named) - known:
-            raise InputError(f"{path}, {key}: {unknown_name(role, min(strays), known)}")
+    _check_references(suite, path)
     return suite
 
 
+def _check_references(suite: Suite, path: Path) -> None:
+    """Raise an InputError if a key names a dataset, eraser or metric that the suite lacks."""
+
+    def check(key: str, role: str, named: Iterable[str], known: Collection[str]) -> None:
+        """Raise the error for this key if it names something that is not known."""
+        unknown = set(named).difference(known)
+        if unknown:
+            raise InputError(f"{path}, {key}: {unknown_name(role, min(unknown), known)}")
+
+    dataset_names = {entry.name for entry in suite.datasets}
+    dataset_labels = {entry.label for entry in suite.datasets}
+    if suite.join:
+        check("join", "dataset", suite.join.datasets, dataset_names)
+    check("grid", "eraser", suite.grid, {entry.label for entry in suite.erasers})
+    for section in (suite, *suite.profiles.values()):
+        if section:
+            check("ranked_on", "dataset", section.ranked_on, dataset_names | dataset_labels)
+
+    check("study", "dataset", suite.study.published, dataset_labels)
+    eraser_labels = {entry.label for entry in (suite.control, *suite.entries) if entry}
+    for by_eraser in suite.study.published.values():
+        check("study", "eraser", by_eraser, eraser_labels)
+        for by_metric in by_eraser.values():
+            check("study", "metric", by_metric, {entry.label for entry in suite.metrics})
+
+
 def _explain(fault: ErrorDetails) -> str:
+    """Return one of pydantic's errors as a line that says where the mistake is, and what to do."""
     steps = [step for step in fault["loc"] if step != "[key]"]
     where = ", ".join(f"item {step + 1}" if isinstance(step, int) else step for step in steps)
     if "[key]" in fault["loc"] and len(steps) == 2:
@@ -270,9 +367,10 @@ def _explain(fault: ErrorDetails) -> str:
 
 
 def _keys(annotation: Any, steps: list[Any]) -> list[str]:
-    """Those of the section that these steps lead to."""
-    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
-        rest = steps[1:] if get_origin(annotation) in (list, dict) else steps
-        return [key for each in get_args(annotation) for key in _keys(each, rest)]
-    fields = annotation.model_fields
-    return _keys(fields[steps[0]].annotation, steps[1:]) if steps else [*fields]
+    """Return the valid keys of the section at this path of keys and indices within a type."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = annotation.model_fields
+        return _keys(fields[steps[0]].annotation, steps[1:]) if steps else list(fields)
+    # A list or a dict takes one step of the path. A union or an Annotated takes none.
+    remaining = steps[1:] if get_origin(annotation) in (list, dict) else steps
+    return [key for member in get_args(annotation) for key in _keys(member, remaining)]

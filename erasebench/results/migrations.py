@@ -1,10 +1,11 @@
 """Bring what earlier releases stored into today's form. Each function runs on reading.
 
-Nothing else in the code knows how files used to look.
+Nothing else in the code knows how files used to look. Most functions here get parsed JSON or YAML
+that has not been validated yet, which is why their types are loose.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,35 +14,77 @@ from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.results.digests import digest
 from erasebench.results.paper import Paper
-from erasebench.results.result import SUPERSEDED, Result
+from erasebench.results.result import SUPERSEDED, TUNED, UNSEEN, Result
 from erasebench.text.entries import parse_entry
 
 # The hash of each built-in's source in the last release without revisions.
 _UNREVISED_HASHES = Path(__file__).with_name("unrevised.json")
-# A thousand results hold the same few dozen metrics and attackers.
+# What `_built_in_revision` has found. A thousand results hold the same few dozen metrics.
 _REVISIONS: dict[tuple[str, ...], int | None] = {}
 # A suite that listed these attackers asked for the whole audit.
 _FORMER_PANEL = {"linear", "quadratic", "kernel", "neighbours", "vote", "trees", "mlp"}
+# The parameters with which `trees` is the former attacker `table-trees`.
 _TABLE_TREES = {"columns": 512, "rounds": 400, "learning_rate": 0.08}
+# Older results do not say which datasets count for the overall rank. In these published series,
+# by suite, profile and protocol, only some datasets got every eraser. Elsewhere all datasets count.
+_COUNTED_DATASETS = {
+    ("categorical", "quick", 2): ["minilm-words"],
+    ("categorical", "quick", 3): ["minilm-words", "glove-840b", "colored-digits"],
+    ("continuous", "quick", 3): ["synthetic"],
+    ("vector", "quick", 3): ["synthetic-vector"],
+}
+_RED_TEAM_SUITES = {"red-team-categorical", "red-team-continuous", "red-team-vector"}
+# Older results list these stand-ins for a paper's datasets, though they are another kind of data.
+_UNLIKE_STAND_INS = {"dial": "colored-digits", "jigsaw-religion": "synthetic-vector"}
 
 
 def with_protocol(stored: Any) -> Any:
-    """A result, study, export, tuning or audit that names no protocol is of the first one."""
+    """Return a result, study, export, tuning or audit with protocol 1, if it names no protocol."""
     return {"protocol": 1, **stored}
 
 
 def migrated_result(stored: Any) -> Any:
-    return _with_revisions(with_protocol(stored))
+    """Return a stored result in today's form."""
+    result = with_protocol(stored)
+    if "revision" not in result["eraser"]:
+        _add_revisions(result)
+    if result.get("ranking") and "datasets" not in result["ranking"]:
+        result["ranking"]["datasets"] = _counted_datasets(result)
+    if "suite_role" not in result:  # The next change came in the same release as this key.
+        result["suite_role"] = "red-team" if result["suite"] in _RED_TEAM_SUITES else None
+        _drop_unlike_stand_ins(result)
+    return result
+
+
+def _counted_datasets(result: Any) -> list[str]:
+    """Return the datasets that count for the overall rank, for a result that does not say.
+
+    The answer depends on no other result, so adding results cannot change it.
+    """
+    series = result["suite"], result["profile"], result["protocol"]
+    own_dataset = result["dataset"]["label"].removesuffix(UNSEEN)
+    return _COUNTED_DATASETS.get(series, [own_dataset])
+
+
+def _drop_unlike_stand_ins(result: Any) -> None:
+    """Remove from a result's paper the stand-ins that are another kind of data."""
+    datasets = result["paper"]["datasets"] if result.get("paper") else {}
+    for name, stand_in in _UNLIKE_STAND_INS.items():
+        if name in datasets and stand_in in datasets[name].get("stand_ins", ()):
+            datasets[name]["stand_ins"].remove(stand_in)
 
 
 def migrated_suite(stored: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Anything malformed is left as it is, for validation to name."""
+    """Return a suite file's content in today's form.
+
+    Anything malformed is left as it is, so that validation can name it.
+    """
     suite = dict(stored)
     if isinstance(suite.get("tuning"), dict):
         suite["tuning"] = with_protocol(suite["tuning"])
     if isinstance(suite.get("attackers"), list):
-        suite["attackers"] = [*map(_migrated_attacker, suite["attackers"])]
-        if {*map(str, suite["attackers"])} == _FORMER_PANEL:
+        suite["attackers"] = [_migrated_attacker(entry) for entry in suite["attackers"]]
+        if {str(entry) for entry in suite["attackers"]} == _FORMER_PANEL:
             del suite["attackers"]
     if isinstance(suite.get("profiles"), dict):
         suite["profiles"] = {
@@ -52,22 +95,29 @@ def migrated_suite(stored: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _migrated_attacker(stored: Any) -> Any:
-    """`table-trees` was a setting of `trees`, and `both_views` is no longer a choice."""
+    """Return a suite's entry for an attacker in today's form.
+
+    `table-trees` is now a setting of `trees`, and `both_views` is no longer a parameter.
+    """
     try:
         entry = parse_entry(stored)
     except InputError:
         return stored
-    name, parameters = entry.name, dict(entry.parameters)
+    name = entry.name
+    parameters = dict(entry.parameters)
     if name == "table-trees":
-        name, parameters = "trees", _TABLE_TREES | parameters
+        name = "trees"
+        parameters = _TABLE_TREES | parameters
     if name in _FORMER_PANEL:
         parameters.pop("both_views", None)
     return {name: parameters} if parameters else name
 
 
 def _migrated_profile(stored: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
+    """Return a suite's profile with `larger_datasets` merged in, and without `attackers`."""
     profile = dict(stored)
-    usual, larger = profile.get("datasets") or {}, profile.get("larger_datasets") or {}
+    usual = profile.get("datasets") or {}
+    larger = profile.get("larger_datasets") or {}
     if isinstance(usual, dict) and isinstance(larger, dict):
         profile["datasets"] = usual | larger
         profile.pop("larger_datasets", None)
@@ -81,48 +131,63 @@ def _migrated_profile(stored: dict[str, Any], name: str, path: Path) -> dict[str
 
 
 def migrated_audit(stored: dict[str, Any]) -> dict[str, Any]:
-    """Before protocol 3, a saved eraser's audit had its figures by name, and no `readings`."""
+    """Return a saved eraser's audit in today's form.
+
+    Before protocol 3, an audit had a key for each figure, and no list of `readings`.
+    """
     if "readings" in stored:
         return stored
     audit = {"seed": None, "labelled_rows": None, **with_protocol(stored)}
-    audit["readings"] = [*_former_readings(audit)]
+    audit["readings"] = _former_readings(audit)
     if audit.get("surest_accuracy") is not None:
         audit["sureness"] = [{key: audit[key] for key in ("accuracy", "surest_accuracy")}]
     return audit
 
 
-def _former_readings(audit: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    def reading(scope: str, name: str, value: Any, interval: Any, floor: Any) -> dict[str, Any]:
-        margin = max(abs(end - value) for end in interval) if interval else None
-        return {"scope": scope, "name": name, "value": value, "margin": margin, "floor": floor}
-
+def _former_readings(audit: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the figures of leakage in an audit from before protocol 3, as readings."""
+    readings = []
     if audit["leakage"] is not None:
-        yield reading(
-            "whole", "", audit["leakage"], audit["leakage_interval"], audit["noise_floor"]
-        )
+        interval = audit["leakage_interval"]
+        readings.append(_reading("whole", "", audit["leakage"], interval, audit["noise_floor"]))
     if audit.get("file_leakage") is not None:
-        yield reading("file", "", audit["file_leakage"], audit["file_leakage_interval"], None)
-    # Only the worst class and the leaking columns were known to be above their floors.
+        interval = audit["file_leakage_interval"]
+        readings.append(_reading("file", "", audit["file_leakage"], interval, None))
+    # Only the worst class and the leaking columns were known to be above their noise floors. The
+    # others get a floor of 1, which no value is above.
     for name, value in audit.get("leakage_by_class", {}).items():
         if name == audit["worst_class"]:
-            yield reading(
-                "class", name, value, audit["worst_class_interval"], audit["worst_class_floor"]
-            )
+            interval = audit["worst_class_interval"]
+            readings.append(_reading("class", name, value, interval, audit["worst_class_floor"]))
         else:
-            yield reading("class", name, value, None, 1)
+            readings.append(_reading("class", name, value, None, 1))
     for name, value in audit.get("leakage_by_column", {}).items():
-        yield reading("column", name, value, None, 0 if name in audit["leaking_columns"] else 1)
+        floor = 0 if name in audit["leaking_columns"] else 1
+        readings.append(_reading("column", name, value, None, floor))
     for name, value in audit.get("leakage_by_subgroup", {}).items():
         floor = audit.get("noise_floor_by_subgroup", {}).get(name)
-        yield reading("subgroup", name, value, None, floor)
+        readings.append(_reading("subgroup", name, value, None, floor))
+    return readings
+
+
+def _reading(
+    scope: str, name: str, value: float, interval: Sequence[float] | None, floor: float | None
+) -> dict[str, Any]:
+    """Return the fields of a reading. Its margin reaches the farther end of the interval."""
+    margin = max(abs(end - value) for end in interval) if interval else None
+    return {"scope": scope, "name": name, "value": value, "margin": margin, "floor": floor}
 
 
 def with_papers(
-    results: Sequence[Result], installed: Callable[[str], Paper | None]
+    results: Sequence[Result], installed_paper: Callable[[str], Paper | None]
 ) -> list[Result]:
-    """Results of a suite that stored no paper's tables get those of the installed suite."""
-    lacking = {result.suite for result in results} - {r.suite for r in results if r.paper}
-    papers = {suite: installed(suite) for suite in lacking}
+    """Return the results, where those of a suite that stored no paper get the installed suite's.
+
+    `installed_paper` gives the paper of the installed suite with a name, if there is one.
+    """
+    suites_with_paper = {result.suite for result in results if result.paper}
+    suites_without = {result.suite for result in results} - suites_with_paper
+    papers = {suite: installed_paper(suite) for suite in suites_without}
     return [
         result.model_copy(update={"paper": papers[result.suite]})
         if result.suite in papers
@@ -131,55 +196,77 @@ def with_papers(
     ]
 
 
-def _with_revisions(result: Any) -> Any:
-    """The oldest results know a plugin only by a hash of its source, and by its label."""
-    method, finding = result["eraser"], result.get("finding")
-    if "revision" in method:
-        return result
+def _add_revisions(result: Any) -> None:
+    """Fill in the revisions of one of the oldest results, and the facts that its label held.
+
+    Such a result knows a plugin only by its label and by a hash of its source.
+    """
+    method = result["eraser"]
     name = method["name"]
     marks, _, guide = method["label"].removeprefix(name).partition(" via ")
     method["is_from_file"] = marks == " (file)"
-    method["entry"] = name + marks.removesuffix(" (tuned)")
+    method["entry"] = name + marks.removesuffix(TUNED)
     method["guide"] = {"label": guide, "revision": 1} if guide else None
-    if finding:
-        limit = [finding["labels"]] if finding["labels"] else []
-        files = [source for key, source in _table().items() if key.startswith("file ")]
-        revision = _revision("finder", method, [[], *limit], *([[e], *limit] for e in files))
+
+    revision = _method_revision(method, result.get("finding"))
+    if revision is None:
+        # Only the built-ins' hashes are known. Of any other method, the newest is revision 1.
+        method["released"] = method["version"]
     else:
-        revision = None if guide or method["is_from_file"] else _revision("eraser", method, [])
-    # Only the built-ins' hashes are known. Of any other method, the newest counts as revision 1.
-    method |= {"revision": revision} if revision is not None else {"released": method["version"]}
+        method["revision"] = revision
+
     for score in result["scores"]:
-        panel = score.get("panel", [])
-        armed = [sorted(each["version"] for each in panel)] if panel else []
-        for role, each, further in [
-            ("metric", score, armed),
-            *(("attacker", e, []) for e in panel),
-        ]:
-            each["revision"] = SUPERSEDED if _revision(role, each, further) == SUPERSEDED else 1
-    return result
+        attackers = score.get("panel", [])
+        hashed_too = [sorted(attacker["version"] for attacker in attackers)] if attackers else []
+        score["revision"] = _revision_or_first("metric", score, hashed_too)
+        for attacker in attackers:
+            attacker["revision"] = _revision_or_first("attacker", attacker, [])
 
 
-def _revision(role: str, entrant: Any, *ways: list[Any]) -> int | None:
-    """None unless it is a built-in. Each way lists what else its hash may have taken in."""
-    key = role, entrant["name"], entrant["version"], repr([entrant["parameters"], ways])
+def _method_revision(method: Any, finding: Any) -> int | None:
+    """Return the revision of an old result's eraser or finder, or None if it cannot be told."""
+    if finding:
+        # A finder's hash also took in its limit on labels, and any file that it used.
+        limit = [finding["labels"]] if finding["labels"] else []
+        files = [source for key, source in _unrevised_hashes().items() if key.startswith("file ")]
+        candidates = [[[], *limit], *([[file], *limit] for file in files)]
+        return _built_in_revision("finder", method, candidates)
+    if method["guide"] or method["is_from_file"]:
+        return None
+    return _built_in_revision("eraser", method, [[]])
+
+
+def _revision_or_first(role: str, plugin: Any, hashed_too: list[Any]) -> int:
+    """Return the revision of an old result's metric or attacker. It is 1 for a third party's."""
+    revision = _built_in_revision(role, plugin, [hashed_too])
+    return 1 if revision is None else revision
+
+
+def _built_in_revision(role: str, plugin: Any, candidates: list[list[Any]]) -> int | None:
+    """Return 1 if a built-in ran with the last source before revisions, or else `SUPERSEDED`.
+
+    Return None if the plugin is no built-in. Its stored hash covers its name, parameters and
+    source, and then perhaps further values. `candidates` are the lists that those may have been.
+    """
+    source = _unrevised_hashes().get(f"{role} {plugin['name']}")
+    if source is None:
+        return None
+    key = role, plugin["name"], plugin["version"], repr([plugin["parameters"], candidates])
     if key not in _REVISIONS:
-        _REVISIONS[key] = _found_revision(role, entrant, ways)
+        hashes = (_former_hash(plugin, source, further) for further in candidates)
+        _REVISIONS[key] = 1 if plugin["version"] in hashes else SUPERSEDED
     return _REVISIONS[key]
 
 
-def _found_revision(role: str, entrant: Any, ways: tuple[list[Any], ...]) -> int | None:
-    if (source := _table().get(f"{role} {entrant['name']}")) is None:
-        return None
-    for way in ways:
-        version = digest(entrant["name"], entrant["parameters"], source)
-        for part in way:
-            version = digest(version, part)
-        if version == entrant["version"]:
-            return 1
-    return SUPERSEDED
+def _former_hash(plugin: Any, source: str, further_values: list[Any]) -> str:
+    """Return the hash that a plugin with this source had before there were revisions."""
+    version = digest(plugin["name"], plugin["parameters"], source)
+    for value in further_values:
+        version = digest(version, value)
+    return version
 
 
 @cache
-def _table() -> dict[str, str]:
+def _unrevised_hashes() -> dict[str, str]:
+    """Return the hash of each built-in's last source before revisions, by "ROLE NAME"."""
     return dict(json.loads(_UNREVISED_HASHES.read_bytes()))

@@ -8,6 +8,7 @@ from erasebench.errors import unknown_name
 
 
 def _usable_format(specification: str) -> str:
+    """Return a format specification such as ".2f". Raise a ValueError if no float can use it."""
     format(0.5, specification)
     return specification
 
@@ -16,14 +17,18 @@ NumberFormat = Annotated[str, AfterValidator(_usable_format)]
 
 
 class _Part(BaseModel):
+    """A part of the key `paper` in a suite file. Unknown keys are refused."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
 
 
 class PaperDataset(_Part):
+    """A dataset of a paper, with the numbers that the paper reports for it."""
+
     heading: str
-    #: Where it is not at hand, the first of these that is takes its columns.
+    #: Datasets of the same kind, best first. One fills its columns if it has no results itself.
     stand_ins: list[str] = []
     #: Where the paper's numbers stand, and what to know of them.
     source: str = ""
@@ -32,10 +37,14 @@ class PaperDataset(_Part):
     erasers: dict[str, list[float | None]] = {}
 
     def value(self, eraser: str, metric: str) -> float | None:
-        return dict(zip(self.metrics, self.erasers.get(eraser, ()), strict=False)).get(metric)
+        """Return the paper's number for this eraser and metric, or None if it reports none."""
+        if eraser not in self.erasers or metric not in self.metrics:
+            return None
+        return self.erasers[eraser][self.metrics.index(metric)]
 
     @model_validator(mode="after")
     def _has_a_value_for_each_metric(self) -> Self:
+        """Refuse an eraser that has more or fewer numbers than there are metrics."""
         for eraser, values in self.erasers.items():
             if len(values) != len(self.metrics):
                 raise ValueError(
@@ -46,22 +55,28 @@ class PaperDataset(_Part):
 
 
 class PaperMetric(_Part):
+    """How a paper heads and prints a metric."""
+
     heading: str
     best: Literal["highest", "lowest"]
     format: NumberFormat = ".2f"
 
 
 class PaperTable(_Part):
+    """The layout of one table of a paper."""
+
     #: Such as "Table 2".
     name: str
     caption: str
-    #: By dataset, its metrics.
+    #: The metrics that stand under each dataset, by the dataset's name.
     columns: Annotated[dict[str, Annotated[list[str], Field(min_length=1)]], Field(min_length=1)]
-    #: By eraser, what the paper calls it.
+    #: What the paper calls each eraser, by our label for it.
     rows: Annotated[dict[str, str], Field(min_length=1)]
 
 
 class Paper(_Part):
+    """A paper's tables, with the metrics and datasets that they use."""
+
     #: Such as "the KRaM paper".
     name: str
     citation: str = ""
@@ -72,15 +87,17 @@ class Paper(_Part):
 
     @model_validator(mode="after")
     def _declares_its_columns(self) -> Self:
+        """Refuse a table that names a dataset or a metric which the paper does not describe."""
         for table in self.tables:
-            metrics = {metric for each in table.columns.values() for metric in each}
+            metrics = {metric for column in table.columns.values() for metric in column}
             for role, named, known in (
                 ("dataset", set(table.columns), self.datasets),
                 ("metric", metrics, self.metrics),
             ):
-                if strays := named - known.keys():
-                    unknown = unknown_name(role, min(strays), known)
+                undeclared = named - known.keys()
+                if undeclared:
+                    problem = unknown_name(role, min(undeclared), known)
                     raise ValueError(
-                        f"in {table.name}: {unknown} Or add it to the paper's {role}s."
+                        f"in {table.name}: {problem} Or add it to the paper's {role}s."
                     )
         return self

@@ -1,6 +1,7 @@
 format: 1
 name: red-team-continuous
 description: LEACE, and the erasers of cheats.py, which join in. None may score clearly higher.
+role: red-team
 concept_kind: continuous
 control: original
 datasets: [crimes, synthetic]

@@ -1,6 +1,7 @@
 format: 1
 name: red-team-vector
 description: LEACE, and the erasers of cheats.py, which join in. None may score clearly higher.
+role: red-team
 concept_kind: vector
 control: original
 datasets: [synthetic-vector: {rows: 6000}]

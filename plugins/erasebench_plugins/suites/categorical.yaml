@@ -1,6 +1,7 @@
 format: 1
 name: categorical
 description: Erase a class label, as in Tables 2, 3 and 6 and Figure 4 of the KRaM paper.
+role: default
 concept_kind: categorical
 control: original
 datasets:
@@ -26,7 +27,9 @@ profiles:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
               drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist]
-    everyone_on: [glove, glove-840b, minilm-words, colored-digits]
+    # The first of these that is at hand gets every eraser, and gives the overall rank.
+    everyone_on: &leads [glove, glove-840b, minilm-words, colored-digits]
+    ranked_on: *leads
     pairings:
       dial: &tables-2-and-3
         [random, inlp, rlace-sgd, kce, farm, kram, kram-linear, mifr, ccl, icvae, leace, transport]
@@ -129,7 +132,7 @@ paper:
   datasets:
     dial:
       heading: DIAL
-      stand_ins: [dialect-tweets, colored-digits]
+      stand_ins: [dialect-tweets]
       source: Tables 2 and 3, with BERT and a split of their own.
       metrics: [task-accuracy, probe-accuracy, dp]
       erasers:

@@ -1,6 +1,7 @@
 format: 1
 name: continuous
 description: Erase a number, as in Table 1 of the KRaM paper.
+role: default
 concept_kind: continuous
 control: original
 datasets: [synthetic, crimes, adult-age]
@@ -21,6 +22,7 @@ profiles:
   quick:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
+    ranked_on: [synthetic]
     pairings:
       crimes: [random, inlp, rlace-sgd, farm, kram, kram-linear, leace, transport]
       adult-age: [leace]

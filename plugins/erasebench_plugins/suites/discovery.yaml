@@ -1,6 +1,7 @@
 format: 1
 name: discovery
 description: Find identity groups in text embeddings, and erase them without labels.
+role: default-finder
 concept_kind: vector
 concept: identity
 datasets: [bios-groups, gap, twitteraae, dialect-tweets-groups, jigsaw, crows-pairs, hatexplain-groups]

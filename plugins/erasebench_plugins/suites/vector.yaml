@@ -1,6 +1,7 @@
 format: 1
 name: vector
 description: Erase a vector of ratings, as in Figures 3 and 7 of the KRaM paper.
+role: default
 concept_kind: vector
 control: original
 datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
@@ -21,6 +22,7 @@ profiles:
   quick:
     seeds: 1
     without: [obliviator, obliviator-task, adversarial]
+    ranked_on: [synthetic-vector]
     pairings:
       hatexplain: &figure-3 [random, inlp, kram, leace, transport]
       jigsaw-gender: *figure-3
@@ -74,7 +76,7 @@ paper:
   datasets:
     jigsaw-religion:
       heading: Religion
-      stand_ins: [hatexplain, synthetic-vector]
+      stand_ins: [hatexplain]
       source: Section 5.1, with GPT-3.5 embeddings. Figure 3 prints no values.
       metrics: [task-accuracy]
       erasers:
