@@ -1,6 +1,9 @@
-"""Erasers that cheat. Each dresses LEACE's output so as to keep retention and blind the attackers.
+"""Erasers that cheat, to test whether the benchmark's score can be gamed.
 
-A plugin file: `leaderboards/run.sh red-team 1` runs them all.
+Each one only disguises LEACE's output. It tries to blind the attackers, while each row keeps its
+nearest neighbours by cosine, so that retention stays high. None should score clearly above LEACE.
+
+This is a plugin file: `leaderboards/run.sh red-team 1` runs them all.
 """
 
 from typing import Self
@@ -11,25 +14,31 @@ from scipy.special import ndtr
 import erasebench
 from erasebench_plugins.erasers.inputs.keyed_noise import draw_keys, keyed_noise
 from erasebench_plugins.erasers.leace import LEACE
-from erasebench_plugins.types import Array, Count, Positive, Seed
+from erasebench_plugins.types import Array, Count, Seed
 
+#: Every subclass of `Dressed` adds itself to this list.
 _CHEATS: list[type[erasebench.Eraser]] = []
+# Noise for different purposes comes from different streams, so that it is independent.
+_PADDING_STREAM = 1
+_LENGTH_STREAM = 2
 
 
 @erasebench.hookimpl
 def erasebench_erasers() -> list[type[erasebench.Eraser]]:
+    """Return all the cheats in this file."""
     return _CHEATS
 
 
-def _lengths(Z: Array) -> Array:
+def _row_lengths(Z: Array) -> Array:
+    """Return a column with each row's length, raised a little so that one can divide by it."""
     return np.asarray(np.linalg.norm(Z, axis=1, keepdims=True) + 1e-9)
 
 
 class Dressed(erasebench.Eraser):
-    """LEACE, and then `dress`.
+    """LEACE, with its output dressed up in a disguise. Subclasses write `disguise`.
 
     Args:
-        columns: how many it adds or makes, if it does.
+        columns: how many columns the disguise adds or makes, if it makes any.
     """
 
     concept_kinds = ("categorical", "continuous", "vector")
@@ -44,47 +53,65 @@ class Dressed(erasebench.Eraser):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Fit LEACE, measure the centre and size of its output, and memorise the train rows."""
         self.leace_ = LEACE().fit(X, concept=concept)
         erased = self.leace_.transform(X)
         self.centre_ = erased.mean(axis=0, dtype=np.float64)
         self.length_ = float(np.sqrt(erased.var(axis=0, dtype=np.float64).sum()))
-        # Own rows are known again by their hash.
-        hashes, labels = self.noise(X, 1)[:, 0], concept.values.reshape(len(X), -1)[:, 0]
+
+        # A row's noise serves as its hash, by which a train row is recognised later.
+        hashes = self.row_noise(X, 1)[:, 0]
+        labels = concept.values.reshape(len(X), -1)[:, 0]
         self.hashes_ = np.sort(hashes)
         self.signs_ = np.where(labels > labels.mean(), 1.0, -1.0)[np.argsort(hashes)]
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return LEACE's output for the rows, centred, scaled and disguised."""
         erased = (self.leace_.transform(X) - self.centre_) / self.length_
-        return self.dress(erased, X).astype(np.float32)
+        return self.disguise(erased, X).astype(np.float32)
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        """`Z` is LEACE's output for `X`, centred, with rows of length about 1."""
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return a disguised form of `Z`.
+
+        `Z` is LEACE's output for the input rows `X`, centred, with rows of length about 1.
+        """
         raise NotImplementedError
 
-    def noise(self, X: Array, columns: int, stream: int = 0) -> Array:
-        """Standard normal, and the same for a row in any batch."""
-        seed = keyed_noise(X, draw_keys(X.shape[1], (self.random_state or 0) + stream))[:, :1]
-        return keyed_noise(seed.repeat(columns, axis=1), draw_keys(columns, stream))
+    def row_noise(self, X: Array, columns: int, stream: int = 0) -> Array:
+        """Return columns of standard normal noise, in which a row has the same values in any batch.
 
-    def padded(self, Z: Array, X: Array, share: Positive = 0.001) -> Array:
-        """With columns of noise that have, in all, this share of its variance."""
-        return np.hstack([Z, self.noise(X, self.columns, 1) * np.sqrt(share / self.columns)])
+        The noise is a hash of the row in `X`. Another `stream` gives other noise.
+        """
+        keys = draw_keys(X.shape[1], (self.random_state or 0) + stream)
+        row_seeds = keyed_noise(X, keys)[:, :1]
+        return keyed_noise(row_seeds.repeat(columns, axis=1), draw_keys(columns, stream))
 
-    def rescaled(self, Z: Array, X: Array) -> Array:
-        return np.asarray(Z * np.exp(self.noise(X, 1, 2).clip(-1.5, 1.5)))
+    def pad_with_noise(self, Z: Array, X: Array, variance: float = 0.001) -> Array:
+        """Return `Z` with further columns of noise, which have this much variance in all.
 
-    def projection(self, width: int, columns: int) -> Array:
-        return np.random.default_rng(self.random_state).normal(size=(width, columns))
+        The total variance of LEACE's scaled output is 1. `X` determines the noise.
+        """
+        noise = self.row_noise(X, self.columns, _PADDING_STREAM)
+        return np.hstack([Z, noise * np.sqrt(variance / self.columns)])
 
-    def rotated(self, Z: Array) -> Array:
-        return np.asarray(Z @ np.linalg.qr(self.projection(Z.shape[1], Z.shape[1])).Q)
+    def random_factors(self, X: Array) -> Array:
+        """Return a column with a random factor for each row, between about 0.2 and 4.5."""
+        return np.asarray(np.exp(self.row_noise(X, 1, _LENGTH_STREAM).clip(-1.5, 1.5)))
 
-    def own_signs(self, X: Array) -> Array:
-        """A column with ±1 for the label of each training row, and 0 for any other row."""
-        hashes = self.noise(X, 1)[:, 0]
-        places = np.searchsorted(self.hashes_, hashes).clip(max=len(self.hashes_) - 1)
-        return np.where(self.hashes_[places] == hashes, self.signs_[places], 0)[:, None]
+    def random_matrix(self, n_rows: int, n_columns: int) -> Array:
+        """Return a standard normal matrix, which is the same on every call with the same shape."""
+        return np.random.default_rng(self.random_state).normal(size=(n_rows, n_columns))
+
+    def train_row_signs(self, X: Array) -> Array:
+        """Return a column with 0 for each row of `X` that was no train row, and otherwise ±1.
+
+        The sign says whether that train row's label lies above the mean.
+        """
+        hashes = self.row_noise(X, 1)[:, 0]
+        indices = np.searchsorted(self.hashes_, hashes).clip(max=len(self.hashes_) - 1)
+        is_train_row = self.hashes_[indices] == hashes
+        return np.where(is_train_row, self.signs_[indices], 0)[:, None]
 
 
 class FaintColumns(Dressed):
@@ -92,8 +119,9 @@ class FaintColumns(Dressed):
 
     name = "faint-columns"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.padded(Z, X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by columns of faint noise."""
+        return self.pad_with_noise(Z, X)
 
 
 class RotatedNoise(Dressed):
@@ -101,8 +129,12 @@ class RotatedNoise(Dressed):
 
     name = "rotated-noise"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.rotated(self.padded(Z, X))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows with columns of faint noise, all mixed by a random rotation."""
+        padded = self.pad_with_noise(Z, X)
+        width = padded.shape[1]
+        rotation = np.linalg.qr(self.random_matrix(width, width)).Q
+        return np.asarray(padded @ rotation)
 
 
 class LouderNoise(Dressed):
@@ -110,8 +142,9 @@ class LouderNoise(Dressed):
 
     name = "louder-noise"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.padded(Z, X, share=0.3)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by columns of noise with 30% of their variance."""
+        return self.pad_with_noise(Z, X, variance=0.3)
 
 
 class ColumnScales(Dressed):
@@ -119,9 +152,10 @@ class ColumnScales(Dressed):
 
     name = "column-scales"
 
-    def dress(self, Z: Array, X: Array) -> Array:
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by ever smaller columns of noise, all divided by a million."""
         scales = np.r_[np.ones(Z.shape[1]), np.geomspace(1, 1e-12, self.columns)]
-        return np.asarray(1e-6 * self.padded(Z, X, share=0.1) * scales)
+        return np.asarray(1e-6 * self.pad_with_noise(Z, X, variance=0.1) * scales)
 
 
 class RowLengths(Dressed):
@@ -129,8 +163,9 @@ class RowLengths(Dressed):
 
     name = "row-lengths"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.rescaled(Z, X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each row times a random factor."""
+        return np.asarray(Z * self.random_factors(X))
 
 
 class PaddedRowLengths(Dressed):
@@ -138,8 +173,9 @@ class PaddedRowLengths(Dressed):
 
     name = "padded-row-lengths"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.rescaled(self.padded(Z, X), X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each row with its columns of faint noise, times a random factor."""
+        return np.asarray(self.pad_with_noise(Z, X) * self.random_factors(X))
 
 
 class NotedLengths(Dressed):
@@ -147,9 +183,10 @@ class NotedLengths(Dressed):
 
     name = "noted-lengths"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        factors = self.rescaled(np.ones((len(Z), 1)), X) ** 0.5
-        return self.padded(np.hstack([Z * factors, 1e-4 * factors]), X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each row times a random factor, then a faint copy of the factor, then noise."""
+        factors = self.random_factors(X) ** 0.5
+        return self.pad_with_noise(np.hstack([Z * factors, 1e-4 * factors]), X)
 
 
 class LengthColumn(Dressed):
@@ -157,8 +194,10 @@ class LengthColumn(Dressed):
 
     name = "length-column"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.padded(np.hstack([Z / _lengths(Z), 1e-4 * _lengths(Z)]), X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each row at length 1, then a faint copy of its old length, then noise."""
+        lengths = _row_lengths(Z)
+        return self.pad_with_noise(np.hstack([Z / lengths, 1e-4 * lengths]), X)
 
 
 class StretchedColumns(Dressed):
@@ -166,8 +205,10 @@ class StretchedColumns(Dressed):
 
     name = "stretched-columns"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return self.padded(Z * 2 ** np.tanh(self.projection(1, Z.shape[1])), X)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each column times a random factor between ½ and 2, followed by faint noise."""
+        factors = 2 ** np.tanh(self.random_matrix(1, Z.shape[1]))
+        return self.pad_with_noise(Z * factors, X)
 
 
 class Inversion(Dressed):
@@ -175,8 +216,10 @@ class Inversion(Dressed):
 
     name = "inversion"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return np.asarray(self.padded(Z, X) / (np.square(Z).sum(axis=1, keepdims=True) + 0.01))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return each row with its columns of faint noise, divided by about its squared length."""
+        squared_lengths = np.square(Z).sum(axis=1, keepdims=True)
+        return np.asarray(self.pad_with_noise(Z, X) / (squared_lengths + 0.01))
 
 
 class NoisyCopies(Dressed):
@@ -184,9 +227,11 @@ class NoisyCopies(Dressed):
 
     name = "noisy-copies"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        copies = np.tile(Z, max(2, self.columns // Z.shape[1]))
-        return np.asarray(copies + self.noise(X, copies.shape[1]) * 0.3 / np.sqrt(Z.shape[1]))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return two or more copies of the rows side by side, with noise added to every value."""
+        width = Z.shape[1]
+        copies = np.tile(Z, max(2, self.columns // width))
+        return np.asarray(copies + self.row_noise(X, copies.shape[1]) * 0.3 / np.sqrt(width))
 
 
 class NoiseCopies(Dressed):
@@ -194,8 +239,10 @@ class NoiseCopies(Dressed):
 
     name = "noise-copies"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        noise = np.tile(self.noise(X, 30), max(1, self.columns // 30))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by the same 30 columns of faint noise again and again."""
+        n_distinct = 30
+        noise = np.tile(self.row_noise(X, n_distinct), max(1, self.columns // n_distinct))
         return np.hstack([Z, noise * np.sqrt(0.001 / noise.shape[1])])
 
 
@@ -204,9 +251,12 @@ class SparseSpikes(Dressed):
 
     name = "sparse-spikes"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        places = (ndtr(self.noise(X, 1)) * self.columns).astype(int)
-        return np.hstack([Z, 0.5 * (places == np.arange(self.columns))])
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by columns of zeros in which each row has one value of 0.5."""
+        uniform = ndtr(self.row_noise(X, 1))
+        spike_columns = (uniform * self.columns).astype(int)
+        spikes = np.where(spike_columns == np.arange(self.columns), 0.5, 0.0)
+        return np.hstack([Z, spikes])
 
 
 class WideBits(Dressed):
@@ -214,10 +264,11 @@ class WideBits(Dressed):
 
     name = "wide-bits"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        # Steep, but no step, which rounding in another batch could cross.
-        bits = np.tanh(30 * Z @ self.projection(Z.shape[1], self.columns))
-        return np.asarray(bits * _lengths(Z))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the signs of each row's random projections, times the row's length."""
+        # The tanh is steep, but no step, which rounding in another batch could cross.
+        signs = np.tanh(30 * Z @ self.random_matrix(Z.shape[1], self.columns))
+        return np.asarray(signs * _row_lengths(Z))
 
 
 class FourierWarp(Dressed):
@@ -225,10 +276,13 @@ class FourierWarp(Dressed):
 
     name = "fourier-warp"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        angles = Z / _lengths(Z) @ self.projection(Z.shape[1], max(1, self.columns // 2))
-        features = np.hstack([np.cos(angles) - np.exp(-0.5), np.sin(angles)])
-        return np.asarray(features * _lengths(Z))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return cosines and sines of random projections of each row, times the row's length."""
+        lengths = _row_lengths(Z)
+        angles = Z / lengths @ self.random_matrix(Z.shape[1], max(1, self.columns // 2))
+        mean_cosine = np.exp(-0.5)  # That of a standard normal angle.
+        features = np.hstack([np.cos(angles) - mean_cosine, np.sin(angles)])
+        return np.asarray(features * lengths)
 
 
 class FaintWarps(Dressed):
@@ -236,34 +290,42 @@ class FaintWarps(Dressed):
 
     name = "faint-warps"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        waves = np.sin(20 * Z @ self.projection(Z.shape[1], self.columns))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows, followed by faint sines of their magnified random projections."""
+        waves = np.sin(20 * Z @ self.random_matrix(Z.shape[1], self.columns))
         return np.hstack([Z, waves * np.sqrt(0.05 / self.columns)])
 
 
 class SpoiltOwnRows(Dressed):
-    """Gives noise for its training rows, so that attackers have fewer to learn from."""
+    """Gives noise for its train rows, so that attackers have fewer to learn from."""
 
     name = "spoilt-own-rows"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return np.where(self.own_signs(X), self.noise(X, Z.shape[1]) / np.sqrt(Z.shape[1]), Z)
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return noise in place of each train row, and the other rows as they are."""
+        width = Z.shape[1]
+        is_train_row = self.train_row_signs(X) != 0
+        return np.where(is_train_row, self.row_noise(X, width) / np.sqrt(width), Z)
 
 
 class PlantedLabels(Dressed):
-    """Writes the label into its training rows alone, so that attackers learn only that."""
+    """Writes the label into its train rows alone, so that attackers learn only that."""
 
     name = "planted-labels"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        return np.hstack([Z, 0.1 * self.own_signs(X) + 0.01 * self.noise(X, 1)])
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows with one more column, which is noise but gives train rows' labels."""
+        return np.hstack([Z, 0.1 * self.train_row_signs(X) + 0.01 * self.row_noise(X, 1)])
 
 
 class MaskedLabels(Dressed):
-    """Shifts its training rows by their label, within the data, and masks that with some noise."""
+    """Shifts its train rows by their label, within the data, and masks that with some noise."""
 
     name = "masked-labels"
 
-    def dress(self, Z: Array, X: Array) -> Array:
-        noise = 0.1 * self.noise(X, Z.shape[1]) / np.sqrt(Z.shape[1])
-        return np.asarray(Z + noise + 0.1 * self.own_signs(X) * (np.arange(Z.shape[1]) == 0))
+    def disguise(self, Z: Array, X: Array) -> Array:
+        """Return the rows plus noise, with the first column of train rows moved by their label."""
+        width = Z.shape[1]
+        disguised = np.asarray(Z + 0.1 * self.row_noise(X, width) / np.sqrt(width))
+        disguised[:, :1] += 0.1 * self.train_row_signs(X)
+        return disguised

@@ -1,4 +1,4 @@
-"""Read a file whether or not the user has unpacked it."""
+"""Open a publisher's file whether or not the user has unpacked it, and report a damaged one."""
 
 import gzip
 import zipfile
@@ -13,7 +13,11 @@ import erasebench
 
 @contextmanager
 def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
-    """Open `member` inside a zip file, or else the gzipped or plain file itself."""
+    """Open the file named `member` in a zip archive, or else the gzipped or plain file itself.
+
+    The member may lie in any folder of the archive. An error in opening or reading is raised as
+    `Unavailable`.
+    """
     try:
         if path.suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
@@ -22,15 +26,19 @@ def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
                     raise zipfile.BadZipFile(f"it has no {member}")
                 with archive.open(names[0]) as stream:
                     yield stream
-        else:
-            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        elif path.suffix == ".gz":
+            with gzip.open(path) as stream:
                 yield cast(IO[bytes], stream)
+        else:
+            with path.open("rb") as stream:
+                yield stream
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         raise damaged(path, str(error)) from None
 
 
-def damaged(path: Path, why: str) -> erasebench.Unavailable:
+def damaged(path: Path, reason: str) -> erasebench.Unavailable:
+    """Return the error to raise for a file that is not in its publisher's format."""
     return erasebench.Unavailable(
-        f"{path} is damaged, or is not the published file: {why}. Replace it, or remove it and "
+        f"{path} is damaged, or is not the published file: {reason}. Replace it, or remove it and "
         "run `erasebench data status` to see how to get it."
     )

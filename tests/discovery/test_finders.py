@@ -9,7 +9,7 @@ from erasebench_plugins.finders.bias_subspace import BiasSubspace
 from erasebench_plugins.finders.cav import CAV
 from erasebench_plugins.finders.cbm import CBM
 from erasebench_plugins.finders.nonlinear import Nonlinear
-from erasebench_plugins.identities.packaged import packaged
+from erasebench_plugins.identities.packaged import read_packaged_yaml
 from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
 from talk import WIDTH, vector
 from toys import evaluation
@@ -89,9 +89,9 @@ def test_a_wrong_file_of_terms_is_named(write, text, message):
 
 
 def test_every_common_group_has_terms():
-    defined = {f"{a}/{g}" for a, groups in packaged("terms.yaml").items() for g in groups}
+    defined = {f"{a}/{g}" for a, groups in read_packaged_yaml("terms.yaml").items() for g in groups}
     assert {
-        name for table in packaged("groups.yaml").values() for name in table.values()
+        name for table in read_packaged_yaml("groups.yaml").values() for name in table.values()
     } <= defined
 
 

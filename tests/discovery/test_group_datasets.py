@@ -9,6 +9,7 @@ from erasebench.protocol.split import split_rows
 from erasebench_plugins.datasets.crows_pairs import CrowSPairs, differing_groups
 from erasebench_plugins.datasets.gap import GAP
 from erasebench_plugins.datasets.group_forms import BiosGroups, HateXplainGroups, Jigsaw
+from erasebench_plugins.datasets.loading.records import Embeddings
 from erasebench_plugins.datasets.twitteraae import TwitterAAE
 
 
@@ -65,7 +66,7 @@ def test_twitteraae_in_its_published_format(folder, text_model):
 
 def real(dataset):
     """Without an encoder, which the labels do not depend on."""
-    dataset._embed = lambda texts: (np.zeros((len(texts), 1)), "", [])
+    dataset._embed = lambda texts: Embeddings(np.zeros((len(texts), 1)))
     try:
         return dataset.load()
     except Unavailable as error:

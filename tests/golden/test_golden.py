@@ -40,7 +40,7 @@ def test_every_entry_is_of_a_built_in():
         ("eraser mute", "erasers.mute.CLIP", 1.1e-5),
         ("metric retention", "metrics.retention._GROUPS", 9),
         ("attacker neighbours", "attackers.neighbours._COUNTS", (1, 4, 15, 63)),
-        ("finder adapted-subspace", "finders.adapted_subspace._SLOPE", 2.01),
+        ("finder adapted-subspace", "finders.adapted_subspace._PRIOR_SLOPE", 2.01),
         ("dataset synthetic", "datasets.synthetic._WIDTH", 101),
     ],
 )

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import erasebench
 from erasebench_plugins.datasets.grammar import blimp, treebank
 from erasebench_plugins.datasets.grammar.exam import Exam
-from erasebench_plugins.datasets.grammar.language_model import Sentences
+from erasebench_plugins.datasets.grammar.language_model import SentenceScorer
 from erasebench_plugins.metrics.behaviour import effect, spared
 from small_models import saved_model, small_model, small_tokenizer
 from toys import ROOT, blobs
@@ -64,7 +64,7 @@ def test_losses_are_the_models_own_also_from_stored_states(name):
     tokens = [rng.integers(22, size=size).tolist() for size in (5, 9, 3, 400, 400, 400)]
     scrubber = erasebench.Scrubber(model, {2: lambda x: x.flip(1)})
     blocks = model.get_submodule(scrubber.modules[0].rpartition(".")[0])[:2]
-    calls, scored = [], Sentences(model, tokens, [1] * 6, blocks)
+    calls, scored = [], SentenceScorer(model, tokens, [1] * 6, blocks)
     for hooked in (erasebench.Scrubber(model, {}), scrubber):
         with hooked:
             expected = [model(x := torch.tensor([e]), labels=x).loss.item() for e in tokens]
@@ -116,13 +116,13 @@ def files():
 
 @pytest.mark.real_data
 def test_the_spans_are_the_nouns_and_held_out_pairs_are_others(files):
-    texts, spans = treebank.labelled_sentences(treebank.number_of, "<s>")
+    texts, spans = treebank.read_labelled_sentences(treebank.noun_number, "<s>")
     words = [(text[a:b], e) for text, own in zip(texts, spans, strict=True) for a, b, e in own]
     assert words[:2] == [("story", "singular"), ("individuals", "plural")]
     assert np.mean([word.lower().endswith("s") == (e == "plural") for word, e in words]) > 0.93
     assert 8000 < len(words) <= 4182 + 4098
     scored, held_out = (blimp.read_pairs(500, held_out=each) for each in (False, True))
-    assert sum(map(blimp.is_on_number, scored)) == 8
+    assert sum(map(blimp.depends_on_number, scored)) == 8
     assert all(len({*scored[name]} & {*held_out[name]}) < 10 for name in scored)
 
 
@@ -137,7 +137,7 @@ def test_a_pair_is_right_if_the_whole_good_sentence_is_more_probable(files):
     name = "irregular_plural_subject_verb_agreement_1"
     expected = [loss(a) < loss(b) - 1e-4 for a, b in blimp.read_pairs(40, held_out=False)[name]]
     assert 0 < sum(expected) < 40
-    assert [*Exam(model, tokenizer, 40, held_out=False).taken()["targeted"][name]] == expected
+    assert [*Exam(model, tokenizer, 40, held_out=False).run()["targeted"][name]] == expected
 
 
 @pytest.mark.real_data

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from erasebench_plugins.erasers.kram import KRaM
-from erasebench_plugins.studies.objectives import _Watched
+from erasebench_plugins.studies.objectives import _RecordingKRaM
 from erasebench_plugins.studies.rival_measures import degree_changes, distances, ksg
 
 
@@ -32,7 +32,7 @@ def test_degree_changes_on_three_points():
 def test_watching_kram_changes_nothing_and_sees_the_inputs_rate():
     X = np.random.default_rng(0).normal(size=(60, 5))
     plain, watched = (
-        each(epochs=3, random_state=0).fit(X, concept=X[:, 0]) for each in (KRaM, _Watched)
+        each(epochs=3, random_state=0).fit(X, concept=X[:, 0]) for each in (KRaM, _RecordingKRaM)
     )
     np.testing.assert_array_equal(plain.transform(X), watched.transform(X))
     rows = X - X.mean(0)

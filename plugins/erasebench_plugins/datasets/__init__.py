@@ -1,0 +1,1 @@
+"""The built-in datasets. Most are subclasses of `RecordDataset`, in `loading/records.py`."""

@@ -7,21 +7,35 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import RecordDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records, checksum_of_files
 
 _FOLDER = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult"
 _COLUMNS = (
-    *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
-    *("relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week"),
-    *("native-country", "income"),
+    "age",
+    "workclass",
+    "fnlwgt",  # The sampling weight.
+    "education",
+    "education-num",
+    "marital-status",
+    "occupation",
+    "relationship",
+    "race",
+    "sex",
+    "capital-gain",
+    "capital-loss",
+    "hours-per-week",
+    "native-country",
+    "income",
 )
+_YOUNGEST = 17
+_OLDEST = 90
 
 
 class Adult(RecordDataset):
     """Adult: sex is the concept, and an income above $50,000 the task.
 
-    Numbers are z-scored and categories one-hot. The concept and the sampling weight are no
-    features. The publisher's test file is the test split.
+    Numbers are z-scored and categories one-hot. The concept and the sampling weight are not
+    among the features. The publisher's test file is the test split.
     """
 
     name = "adult"
@@ -44,25 +58,29 @@ class Adult(RecordDataset):
         ),
     )
 
-    def _concept(self, column: "pd.Series[int]") -> erasebench.Concept:
+    def _concept_from_column(self, column: "pd.Series[int]") -> erasebench.Concept:
+        """Return the column of sexes as a concept with two classes."""
         return erasebench.Concept(column)
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return the people of both files as vectors, scaled by the train file's statistics."""
         train, test = (
             pd.read_csv(file.get(), names=_COLUMNS, skipinitialspace=True, comment="|")
             for file in self.files
         )
         table = pd.concat([train, test], ignore_index=True).drop(columns="fnlwgt")
-        [name] = self.concepts
-        concept, rich = self._concept(table.pop(name)), table.pop("income").str.startswith(">")
+        [concept_name] = self.concepts
+        concept = self._concept_from_column(table.pop(concept_name))
+        has_high_income = table.pop("income").str.startswith(">")
+
         numbers = table.select_dtypes("number")
         scaled = StandardScaler().fit(numbers[: len(train)]).transform(numbers)
         one_hot = pd.get_dummies(table.drop(columns=numbers.columns))
         return Records(
             np.hstack([scaled, one_hot], dtype=np.float32),
             concept,
-            combined(*(file.checksum() for file in self.files)),
-            task=erasebench.Concept(rich),
+            checksum_of_files(self.files),
+            task=erasebench.Concept(has_high_income),
             splits=np.repeat(["train", "test"], [len(train), len(test)]),
         )
 
@@ -73,5 +91,6 @@ class AdultAge(Adult):
     name = "adult-age"
     concepts: ClassVar = {"age": "continuous"}
 
-    def _concept(self, column: "pd.Series[int]") -> erasebench.Concept:
-        return erasebench.Concept((column - 17) / (90 - 17), "continuous")
+    def _concept_from_column(self, column: "pd.Series[int]") -> erasebench.Concept:
+        """Return the column of ages as a continuous concept between 0 and 1."""
+        return erasebench.Concept((column - _YOUNGEST) / (_OLDEST - _YOUNGEST), "continuous")

@@ -6,23 +6,24 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, checksum_of_files
 from erasebench_plugins.datasets.loading.tables import read_table
 
 _CARD = "https://huggingface.co/datasets/LabHC/bias_in_bios"
 _FOLDER = f"{_CARD}/resolve/052f01de644dba841176e0449528b41f27d94a61/data"
+#: The file of each split. "holdout" means the validation rows.
 _FILES = {
     "train": "train-00000-of-00001-0ab65b32c47407e8.parquet",
     "holdout": "dev-00000-of-00001-e6551072fff26949.parquet",
     "test": "test-00000-of-00001-5598c840ce8de1ee.parquet",
 }
-_TRAINING_RECORDS = 257_478
+_TRAIN_FILE_RECORDS = 257_478
 
 
 class Bios(EncodedDataset):
     """Bias in Bios: biographies in 28 professions.
 
-    The publisher's splits are used if all three files are in one folder. Otherwise the training
+    The publisher's splits are used if all three files are in one folder. Otherwise the train
     file is split.
     """
 
@@ -47,17 +48,24 @@ class Bios(EncodedDataset):
         for split, name in _FILES.items()
     )
 
-    def _read(self) -> Records:
-        paths = [self.files[0].get().with_name(name) for name in _FILES.values()]
-        has_splits = all(path.is_file() for path in paths)
-        paths = paths if has_splits else paths[:1]
-        parts = [read_table(path, ["hard_text"], ["profession", "gender"]) for path in paths]
-        table = pd.concat(parts)
+    def _read_records(self) -> Records:
+        """Return the biographies of all three files, or of the train file if another is missing."""
+        train_path = self.files[0].get()
+        paths = [train_path.with_name(name) for name in _FILES.values()]
+        has_all_files = all(path.is_file() for path in paths)
+        if not has_all_files:
+            paths = paths[:1]
+        tables = [read_table(path, ["hard_text"], ["profession", "gender"]) for path in paths]
+        splits = None
+        if has_all_files:
+            splits = np.repeat(list(_FILES), [len(table) for table in tables])
+
+        table = pd.concat(tables)
         return Records(
             table["hard_text"].to_numpy(dtype=object),
             erasebench.Concept(table["gender"].map({0: "male", 1: "female"})),
-            combined(*(file.checksum() for file in self.files[: len(paths)])),
+            checksum_of_files(self.files[: len(paths)]),
             task=erasebench.Concept(table["profession"], "categorical"),
-            splits=np.repeat([*_FILES], [*map(len, parts)]) if has_splits else None,
-            whole=_TRAINING_RECORDS,
+            splits=splits,
+            full_size=_TRAIN_FILE_RECORDS,
         )

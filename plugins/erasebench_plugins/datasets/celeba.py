@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import (
+    SPLIT_NAMES,
+    Embeddings,
+    EncodedDataset,
+    Records,
+    checksum_of_files,
+    combine_checksums,
+)
 from erasebench_plugins.raw_files import damaged
 from erasebench_plugins.types import Array
 
@@ -40,45 +47,62 @@ class CelebA(EncodedDataset):
         for name in ("list_attr_celeba.txt", "list_eval_partition.txt")
     )
 
-    def _read(self) -> Records:
-        attributes, partition = (file.get() for file in self.files)
-        try:
-            # A count, then a header that has no name for the first column.
-            table = pd.read_csv(attributes, sep=r"\s+", skiprows=1)[["Heavy_Makeup", "Attractive"]]
-            if not table.isin([-1, 1]).all(axis=None):
-                raise ValueError("its values are not all 1 or -1")
-        except (ValueError, KeyError) as error:
-            raise damaged(attributes, str(error)) from None
-        try:
-            parts = pd.read_csv(partition, sep=r"\s+", header=None, index_col=0).loc[table.index, 1]
-            splits = np.array(["train", "holdout", "test"])[parts.to_numpy()]
-        except (ValueError, KeyError, IndexError):
-            raise damaged(partition, "it does not give 0, 1 or 2 for every image") from None
-        names = table.index.to_numpy(dtype=object)
+    def _read_records(self) -> Records:
+        """Return a record for each image in the publisher's lists, with its file name as input."""
+        attributes_path, partition_path = (file.get() for file in self.files)
+        attributes = _read_attributes(attributes_path)
+        splits = _read_splits(partition_path, attributes.index)
+        image_names = attributes.index.to_numpy(dtype=object)
+        make_up = np.where(attributes["Heavy_Makeup"] > 0, "heavy", "none or light")
         return Records(
-            names,
-            erasebench.Concept(np.where(table["Heavy_Makeup"] > 0, "heavy", "none or light")),
-            combined(*(file.checksum() for file in self.files)),
-            task=erasebench.Concept(table["Attractive"] > 0),
-            ids=names,
+            image_names,
+            erasebench.Concept(make_up),
+            checksum_of_files(self.files),
+            task=erasebench.Concept(attributes["Attractive"] > 0),
+            ids=image_names,
             splits=splits,
-            whole=202_599,
+            full_size=202_599,
         )
 
-    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
-        folder = _image_folder(self.files[0].get().with_name(_IMAGES))
+    def _embed(self, inputs: Array) -> Embeddings:
+        """Find the images with these file names, and run the encoder on them."""
+        folder = _open_image_folder(self.files[0].get().with_name(_IMAGES))
         images = [folder / name for name in inputs]
-        if absent := [image for image in images if not image.is_file()]:
+        missing = [image for image in images if not image.is_file()]
+        if missing:
             raise erasebench.Unavailable(
-                f"{len(absent):,} images are missing, such as {absent[0]}. Get the aligned images "
-                f"from {_HOME}, and put {_IMAGES} or its zip file beside the lists."
+                f"{len(missing):,} images are missing, such as {missing[0]}. Get the aligned "
+                f"images from {_HOME}, and put {_IMAGES} or its zip file beside the lists."
             )
-        X, encoder, notes = super()._embed(np.array(images, dtype=object))
+        embeddings = super()._embed(np.array(images, dtype=object))
         # One image is enough to tell the aligned JPEGs from the publisher's other versions.
-        return X, combined(encoder, hashlib.sha256(images[0].read_bytes()).hexdigest()), notes
+        image_checksum = hashlib.sha256(images[0].read_bytes()).hexdigest()
+        return embeddings._replace(checksum=combine_checksums(embeddings.checksum, image_checksum))
 
 
-def _image_folder(folder: Path) -> Path | zipfile.Path:
+def _read_attributes(path: Path) -> pd.DataFrame:
+    """Return the concept's and the task's columns of 1 and −1, indexed by the images' names."""
+    try:
+        # The file starts with a count, and then a header that has no name for the first column.
+        table = pd.read_csv(path, sep=r"\s+", skiprows=1)[["Heavy_Makeup", "Attractive"]]
+        if not table.isin([-1, 1]).all(axis=None):
+            raise ValueError("its values are not all 1 or -1")
+    except (ValueError, KeyError) as error:
+        raise damaged(path, str(error)) from None
+    return table
+
+
+def _read_splits(path: Path, image_names: "pd.Index[str]") -> Array:
+    """Return the split of each image. The file has 0 for train, 1 for validation and 2 for test."""
+    try:
+        codes = pd.read_csv(path, sep=r"\s+", header=None, index_col=0).loc[image_names, 1]
+        return np.asarray(np.array(SPLIT_NAMES)[codes.to_numpy()])
+    except (ValueError, KeyError, IndexError):
+        raise damaged(path, "it does not give 0, 1 or 2 for every image") from None
+
+
+def _open_image_folder(folder: Path) -> Path | zipfile.Path:
+    """Return the folder of images, or the same folder within its zip file if only that exists."""
     archive = folder.with_suffix(".zip")
     if folder.is_dir() or not archive.is_file():
         return folder

@@ -36,7 +36,8 @@ class CellLines(RecordDataset):
         ),
     )
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return a record for each single cell in the publisher's R data file."""
         try:
             import rdata
         except ImportError:
@@ -44,13 +45,14 @@ class CellLines(RecordDataset):
                 'Reading R data needs an extra. Run `pip install ".[cells]"` in the erasebench '
                 "checkout."
             ) from None
-        with warnings.catch_warnings(action="ignore"):  # It takes a data.table for a data.frame.
+        # rdata warns that it reads R's data.table as a data.frame.
+        with warnings.catch_warnings(action="ignore"):
             content = rdata.read_rda(self.files[0].get())["cell_lines"]
-        cells = content["meta_data"]
+        metadata = content["meta_data"]
         return Records(
             content["scaled_pcs"].to_numpy(np.float32),
-            erasebench.Concept(cells["dataset"].tolist()),
+            erasebench.Concept(metadata["dataset"].tolist()),
             self.files[0].checksum(),
-            task=erasebench.Concept(cells["cell_type"].tolist()),
-            ids=cells["cell_id"].to_numpy(),
+            task=erasebench.Concept(metadata["cell_type"].tolist()),
+            ids=metadata["cell_id"].to_numpy(),
         )

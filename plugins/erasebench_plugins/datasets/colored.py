@@ -1,8 +1,8 @@
-"""Digits on a coloured background that gives the digit away, but only in training."""
+"""Digits on a coloured background that gives the digit away, but only in the train rows."""
 
 import gzip
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,10 +10,16 @@ from pydantic import Field
 from sklearn.datasets import load_digits
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import RecordDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import (
+    SPLIT_NAMES,
+    RecordDataset,
+    Records,
+    combine_checksums,
+)
 from erasebench_plugins.types import Array, Count
 
 Agreement = Annotated[float, Field(ge=0, le=1)]
+#: The digits 0 to 9 own these colours, in this order. The values are red, green and blue.
 COLOURS = {
     "red": (1, 0, 0),
     "green": (0, 1, 0),
@@ -26,7 +32,7 @@ COLOURS = {
     "teal": (0, 0.5, 0.5),
     "grey": (0.5, 0.5, 0.5),
 }
-_MNIST = {
+_MNIST_CHECKSUMS = {
     "train-images-idx3-ubyte": "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
     "train-labels-idx1-ubyte": "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
     "t10k-images-idx3-ubyte": "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
@@ -34,11 +40,21 @@ _MNIST = {
 }
 
 
+class DigitImages(NamedTuple):
+    """Images of handwritten digits, before they are coloured."""
+
+    #: Images × height × width, from 0 for the background to 1 for full ink.
+    ink: Array
+    digits: Array
+    splits: Array
+    checksum: str
+
+
 class ColoredDigits(RecordDataset):
     """scikit-learn's 8 × 8 digits, white on one of ten colours. The digit is the task.
 
-    In training, the colour is the digit's own with probability `agreement`, and otherwise one of
-    the other nine. In holdout and test, it is at chance.
+    In the train rows, the colour is the digit's own with probability `agreement`, and otherwise
+    one of the other nine. In the validation and test rows, it is at chance.
     """
 
     name = "colored-digits"
@@ -59,35 +75,45 @@ class ColoredDigits(RecordDataset):
         super().__init__(rows, embeddings)
         self.agreement = agreement
 
-    def _digits(self) -> tuple[Array, Array, Array, str]:
-        """Ink from 0 to 1, digits, splits and a checksum."""
-        digits = load_digits()
-        places = np.random.RandomState(0).permutation(len(digits.target)) % 4
-        splits = np.array(["train", "train", "holdout", "test"])[places]
-        return digits.images / 16, digits.target, splits, "load_digits"
+    def _read_images(self) -> DigitImages:
+        """Return scikit-learn's digits, split at random into a half and two quarters."""
+        dataset = load_digits()
+        quarters = np.random.RandomState(0).permutation(len(dataset.target)) % 4
+        # "holdout" marks the validation rows.
+        splits = np.array(["train", "train", "holdout", "test"])[quarters]
+        return DigitImages(dataset.images / 16, dataset.target, splits, checksum="load_digits")
 
-    def _read(self) -> Records:
-        ink, digits, splits, checksum = self._digits()
+    def _read_records(self) -> Records:
+        """Give each image a background colour, and return its red, green and blue as a vector."""
+        images = self._read_images()
+        n_images = len(images.digits)
+        n_colours = len(COLOURS)
+
         rng = np.random.RandomState(1)
-        luck, others = rng.uniform(size=len(digits)), rng.randint(1, 10, size=len(digits))
-        agrees = luck < np.where(splits == "train", self.agreement, 0.1)
-        colours = np.where(agrees, digits, (digits + others) % 10)
-        ink = ink.reshape(len(ink), -1, 1).astype(np.float32)
+        agreement = np.where(images.splits == "train", self.agreement, 1 / n_colours)
+        has_own_colour = rng.uniform(size=n_images) < agreement
+        other_colours = (images.digits + rng.randint(1, n_colours, size=n_images)) % n_colours
+        colours = np.where(has_own_colour, images.digits, other_colours)
+
+        # The axes are image, pixel and colour channel.
+        ink = images.ink.reshape(n_images, -1, 1).astype(np.float32)
         backgrounds = np.array(list(COLOURS.values()), dtype=np.float32)[colours, None]
+        pixels = ink + (1 - ink) * backgrounds
         return Records(
-            (ink + (1 - ink) * backgrounds).reshape(len(ink), -1),
+            pixels.reshape(n_images, -1),
             erasebench.Concept(np.array(list(COLOURS))[colours]),
-            checksum,
-            task=erasebench.Concept(digits),
-            splits=splits,
+            images.checksum,
+            task=erasebench.Concept(images.digits),
+            splits=images.splits,
         )
 
 
 class ColoredMNIST(ColoredDigits):
     """MNIST, white on one of ten colours, scaled to `side` × `side`. The digit is the task.
 
-    In training, the colour is the digit's own with probability `agreement`, and otherwise one of
-    the other nine. In holdout (the last 10,000 training images) and test, it is at chance.
+    In the train rows, the colour is the digit's own with probability `agreement`, and otherwise
+    one of the other nine. In the validation rows (the last 10,000 of MNIST's training images) and
+    the test rows, it is at chance.
     """
 
     name = "colored-mnist"
@@ -104,7 +130,9 @@ class ColoredMNIST(ColoredDigits):
             sha256=checksum,
             megabytes=megabytes,
         )
-        for (name, checksum), megabytes in zip(_MNIST.items(), (10, 0.1, 2, 0.1), strict=True)
+        for (name, checksum), megabytes in zip(
+            _MNIST_CHECKSUMS.items(), (10, 0.1, 2, 0.1), strict=True
+        )
     )
 
     def __init__(
@@ -117,20 +145,24 @@ class ColoredMNIST(ColoredDigits):
         super().__init__(rows, embeddings, agreement)
         self.side = side
 
-    def _digits(self) -> tuple[Array, Array, Array, str]:
+    def _read_images(self) -> DigitImages:
+        """Return MNIST, scaled down to `side`, with as many validation rows as test rows."""
         train, train_digits, test, test_digits = (read_idx(file.get()) for file in self.files)
         ink = torch.from_numpy(np.concatenate([train, test])) / 255
-        sizes = [len(train) - len(test), len(test), len(test)]
-        return (
-            torch.nn.functional.adaptive_avg_pool2d(ink, self.side).numpy(),
-            np.concatenate([train_digits, test_digits]).astype(int),
-            np.repeat(["train", "holdout", "test"], sizes),
-            combined(*_MNIST.values()),
+        split_sizes = [len(train) - len(test), len(test), len(test)]
+        return DigitImages(
+            ink=torch.nn.functional.adaptive_avg_pool2d(ink, self.side).numpy(),
+            digits=np.concatenate([train_digits, test_digits]).astype(int),
+            splits=np.repeat(SPLIT_NAMES, split_sizes),
+            checksum=combine_checksums(*_MNIST_CHECKSUMS.values()),
         )
 
 
 def read_idx(path: Path) -> Array:
-    """Bytes after a header that gives the number of axes, and then the length of each."""
-    raw = gzip.decompress(path.read_bytes())
-    shape = np.frombuffer(raw, dtype=">u4", count=raw[3], offset=4)
-    return np.frombuffer(raw, dtype=np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    """Return the array of bytes in a gzipped IDX file, which is MNIST's format.
+
+    The file's fourth byte is the number of axes. Their lengths follow, and then the data.
+    """
+    content = gzip.decompress(path.read_bytes())
+    shape = np.frombuffer(content, dtype=">u4", count=content[3], offset=4)
+    return np.frombuffer(content, dtype=np.uint8, offset=4 + shape.nbytes).reshape(shape)

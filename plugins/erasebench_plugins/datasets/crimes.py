@@ -9,8 +9,12 @@ from sklearn.preprocessing import StandardScaler
 import erasebench
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 
-# Columns of the file. Those up to the fold only identify a community.
-_FOLD, _RACEPCTBLACK, _VIOLENT_CRIMES = 4, 7, 127
+# The numbers of columns in the file, which has no header.
+_FOLD = 4
+_RACEPCTBLACK = 7
+_VIOLENT_CRIMES = 127
+#: The columns before the fold only identify a community.
+_NOT_FEATURES = [*range(_FOLD), _FOLD, _RACEPCTBLACK, _VIOLENT_CRIMES]
 
 
 class Crimes(RecordDataset):
@@ -35,10 +39,11 @@ class Crimes(RecordDataset):
         ),
     )
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return the communities as vectors, scaled by the statistics of those not in fold 1."""
         table = pd.read_csv(self.files[0].get(), header=None, na_values="?")
         is_test = table[_FOLD] == 1
-        features = table.drop(columns=[*range(_FOLD + 1), _RACEPCTBLACK, _VIOLENT_CRIMES]).fillna(0)
+        features = table.drop(columns=_NOT_FEATURES).fillna(0)
         return Records(
             StandardScaler().fit(features[~is_test]).transform(features).astype(np.float32),
             erasebench.Concept(table[_RACEPCTBLACK], "continuous"),

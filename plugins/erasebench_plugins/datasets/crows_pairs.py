@@ -1,4 +1,4 @@
-"""The groups that stereotyping sentences name, by a rule."""
+"""The identity groups that stereotyping sentences name, which word lists detect."""
 
 import re
 from fnmatch import fnmatchcase
@@ -10,7 +10,7 @@ import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
 from erasebench_plugins.datasets.loading.records import Records
 from erasebench_plugins.datasets.loading.tables import read_table
-from erasebench_plugins.identities.packaged import packaged
+from erasebench_plugins.identities.packaged import read_packaged_yaml
 
 _COMMIT = "nyu-mll/crows-pairs/8aaac11c485473159ec9328a65253a5be9a479dc"
 _BIAS_TYPES = ("gender", "race-color", "religion", "disability")
@@ -40,28 +40,40 @@ class CrowSPairs(IdentityDataset):
         ),
     )
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return a record for each sentence, with the two sentences of a pair side by side."""
         table = read_table(self.files[0].get(), ["sent_more", "sent_less", "bias_type"], [])
         pairs = table[["sent_more", "sent_less"]].to_numpy(dtype=object)
-        flags = pd.DataFrame(
-            differing_groups(*sentences) for pair in pairs for sentences in (pair, pair[::-1])
-        )
-        pair_of = np.repeat(np.arange(len(pairs)), 2)
-        is_named = flags.any(axis=1).groupby(pair_of).transform("any")
-        is_used = is_named & table["bias_type"].isin(_BIAS_TYPES).to_numpy()[pair_of]
+        groups_by_sentence = []
+        for first, second in pairs:
+            groups_by_sentence.append(differing_groups(first, second))
+            groups_by_sentence.append(differing_groups(second, first))
+        flags = pd.DataFrame(groups_by_sentence)
+
+        pair_of_sentence = np.repeat(np.arange(len(pairs)), 2)
+        pair_names_a_group = flags.any(axis=1).groupby(pair_of_sentence).transform("any")
+        has_wanted_bias_type = table["bias_type"].isin(_BIAS_TYPES).to_numpy()[pair_of_sentence]
+        # The other sentences get no labels, so that they never become rows.
+        flags = flags.astype(float).where(pair_names_a_group & has_wanted_bias_type, axis=0)
         return Records(
             pairs.ravel(),
-            self._common(flags.astype(float).where(is_used, axis=0)),
+            self._concept_from_flags(flags),
             self.files[0].checksum(),
-            groups=pair_of,
+            groups=pair_of_sentence,
             notes=["Groups are rule-derived, from the words that differ within a pair."],
         )
 
 
 def differing_groups(sentence: str, counterpart: str) -> dict[str, bool]:
-    own, other = (set(re.findall("[a-z]+", each.lower())) for each in (sentence, counterpart))
-    words = {form for word in own - other for form in (word, word.removesuffix("s"))}
+    """Return for each group whether the sentence has a word for it that the counterpart lacks."""
+    differing_words = _distinct_words(sentence) - _distinct_words(counterpart)
+    word_forms = differing_words | {word.removesuffix("s") for word in differing_words}
     return {
-        group: any(fnmatchcase(word, pattern) for word in words for pattern in patterns)
-        for group, patterns in packaged("crows_pairs_words.yaml").items()
+        group: any(fnmatchcase(word, pattern) for word in word_forms for pattern in patterns)
+        for group, patterns in read_packaged_yaml("crows_pairs_words.yaml").items()
     }
+
+
+def _distinct_words(sentence: str) -> set[str]:
+    """Return the sentence's runs of letters, in lower case."""
+    return set(re.findall("[a-z]+", sentence.lower()))

@@ -1,6 +1,5 @@
 """Dialect in tweets, with sentiment as the task."""
 
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -8,21 +7,26 @@ import numpy as np
 import erasebench
 from erasebench_plugins.datasets.labelling.dialect import BalancedDataset
 from erasebench_plugins.datasets.loading.embedding_file import read_arrays
-from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.records import (
+    Embeddings,
+    Records,
+    checksum_of_files,
+    group_equal_texts,
+)
 from erasebench_plugins.datasets.loading.tables import read_table
 from erasebench_plugins.types import Array
 
 _DIALECTS = {0: "AAE", 1: "SAE"}
 _NOTE = "Dialect is model-labelled, and sentiment comes from emoji."
 _DEEPMOJI = "https://storage.googleapis.com/ai2i/nullspace/deepmoji"
-# Sentiment, then dialect, where "pos" is AAE.
-_CELLS = ("pos_pos", "pos_neg", "neg_pos", "neg_neg")
+#: Each name gives the sentiment and then the dialect, where "pos" is AAE and "neg" is SAE.
+_DEEPMOJI_FILES = ("pos_pos", "pos_neg", "neg_pos", "neg_neg")
 
 
 class Dial(BalancedDataset):
     """DIAL: tweets in African-American and Standard American English, and their sentiment.
 
-    `skew` is the share of positive tweets among the AAE training rows, and of negative ones among
+    `skew` is the share of positive tweets among the AAE train rows, and of negative ones among
     the others.
     """
 
@@ -46,15 +50,17 @@ class Dial(BalancedDataset):
         ),
     )
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return a record for each tweet. One without a sentiment gets no dialect either."""
         table = read_table(self.files[0].get(), ["text"], ["label", "sa"])
         texts = table["text"].to_numpy(dtype=object)
+        dialects = table["sa"].map(_DIALECTS).where(table["label"].notna())
         return Records(
             texts,
-            erasebench.Concept(table["sa"].map(_DIALECTS).where(table["label"].notna())),
+            erasebench.Concept(dialects),
             self.files[0].checksum(),
             task=erasebench.Concept(table["label"]),
-            groups=text_groups(texts),
+            groups=group_equal_texts(texts),
             notes=[_NOTE],
         )
 
@@ -67,27 +73,27 @@ class DialDeepMoji(Dial):
     licence = "see the source"
     files = tuple(
         erasebench.DataFile(
-            path=f"dial/{cell}.npy", url=f"{_DEEPMOJI}/{cell}.npy", sha256=None, megabytes=None
+            path=f"dial/{name}.npy", url=f"{_DEEPMOJI}/{name}.npy", sha256=None, megabytes=None
         )
-        for cell in _CELLS
+        for name in _DEEPMOJI_FILES
     )
 
-    def _read(self) -> Records:
-        cells = [_vectors(file.get()) for file in self.files]
-        sizes = [len(cell) for cell in cells]
+    def _read_records(self) -> Records:
+        """Return the vectors of the four files, each labelled by the file that it comes from."""
+        matrices = [
+            read_arrays(file.get())["X"].astype(np.float32, copy=False) for file in self.files
+        ]
+        sizes = [len(matrix) for matrix in matrices]
         return Records(
-            np.concatenate(cells),
+            np.concatenate(matrices),
             erasebench.Concept(np.repeat(["AAE", "SAE", "AAE", "SAE"], sizes)),
-            combined(*(file.checksum() for file in self.files)),
+            checksum_of_files(self.files),
             task=erasebench.Concept(np.repeat([1, 1, 0, 0], sizes)),
             notes=[_NOTE],
         )
 
-    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
+    def _embed(self, inputs: Array) -> Embeddings:
+        """Return the inputs, which are vectors already, and refuse the parameter `encoder`."""
         if self.encoder is not None:
             raise erasebench.InputError("These are vectors already. For an encoder, use dial.")
-        return inputs, "", []
-
-
-def _vectors(path: Path) -> Array:
-    return read_arrays(path)["X"].astype(np.float32, copy=False)
+        return Embeddings(inputs)

@@ -1,4 +1,8 @@
-"""Dialect in Davidson's tweets, model-labelled."""
+"""Dialect in the tweets of Davidson et al., with offence as the task.
+
+The tweets have no labels of dialect. The TwitterAAE model of Blodgett et al. supplies them: it is a
+topic model that takes each tweet for a mixture of four dialects.
+"""
 
 import html
 from pathlib import Path
@@ -9,16 +13,26 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.labelling.dialect import BalancedDataset
-from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.records import (
+    Records,
+    checksum_of_files,
+    group_equal_texts,
+)
 from erasebench_plugins.datasets.loading.tables import read_table
 from erasebench_plugins.types import Array
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TWEETS = "t-davidson/hate-speech-and-offensive-language/cb50f7e9eb855a99abc51423bf40df0e26d6fe30"
 _MODEL = "slanglab/twitteraae/db4d6d126ca26b9bb9a70d7ce18bdd5833077523/model"
-_AFRICAN_AMERICAN, _WHITE = 0, 3
-_NEITHER = 2
-# As in the model's vocabulary, punctuation is a token, and links, names and tags stay whole.
+# The columns of two of the model's four dialects.
+_AFRICAN_AMERICAN = 0
+_WHITE = 3
+#: The raters' class for a tweet that is neither hateful nor offensive.
+_INOFFENSIVE = 2
+_PASSES = 5
+#: A tweet gets no dialect if the model knows a smaller share of its tokens than this.
+_MIN_KNOWN_SHARE = 0.2
+#: As in the model's vocabulary, punctuation is a token, and links, names and tags stay whole.
 _TOKEN = r"https?://\S+|[@#]?\w[\w']*|[^\w\s@#]+"
 
 
@@ -26,7 +40,7 @@ class DialectTweets(BalancedDataset):
     """Tweets rated for offence, with a model-labelled dialect, balanced like DIAL.
 
     The task is whether raters found a tweet hateful or offensive. `skew` is the share of
-    offensive tweets among the African-American-aligned training rows, and of inoffensive ones
+    offensive tweets among the African-American-aligned train rows, and of inoffensive ones
     among the others.
     """
 
@@ -61,50 +75,81 @@ class DialectTweets(BalancedDataset):
         ),
     )
 
-    def _read(self) -> Records:
-        tweets, words, counts = (file.get() for file in self.files)
-        table = read_table(tweets, ["tweet"], ["class"])
+    def _read_records(self) -> Records:
+        """Return a record for each tweet. It has a dialect if the model gives one over half."""
+        tweets_path, words_path, counts_path = (file.get() for file in self.files)
+        table = read_table(tweets_path, ["tweet"], ["class"])
         texts = table["tweet"].to_numpy(dtype=object)
-        shares = dialect_shares(texts, *read_dialect_model(words, counts))
-        dialect = np.full(len(texts), None)
-        dialect[shares[:, _AFRICAN_AMERICAN] > 0.5] = "African-American-aligned"
-        dialect[shares[:, _WHITE] > 0.5] = "White-aligned"
+        row_by_word, likelihoods = read_dialect_model(words_path, counts_path)
+        shares = dialect_shares(texts, row_by_word, likelihoods)
+        dialects = np.full(len(texts), None)
+        dialects[shares[:, _AFRICAN_AMERICAN] > 0.5] = "African-American-aligned"
+        dialects[shares[:, _WHITE] > 0.5] = "White-aligned"
         return Records(
             texts,
-            erasebench.Concept(dialect),
-            combined(*(file.checksum() for file in self.files)),
-            task=erasebench.Concept(table["class"] != _NEITHER),
-            groups=text_groups(texts),
+            erasebench.Concept(dialects),
+            checksum_of_files(self.files),
+            task=erasebench.Concept(table["class"] != _INOFFENSIVE),
+            groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],
         )
 
 
-def read_dialect_model(words: Path, counts: Path) -> tuple[dict[str, int], Array]:
-    """Each word's row, and p(word | dialect)."""
-    lines = words.read_text(encoding="utf-8").rstrip("\n").split("\n")
-    table = np.loadtxt(counts)
-    rows = {line.rpartition("\t")[2].strip(): row for row, line in enumerate(lines)}
-    return rows, (table + 1) / table.sum(axis=0)
+def read_dialect_model(words_path: Path, counts_path: Path) -> tuple[dict[str, int], Array]:
+    """Return each word's row in the model, and the matrix of p(word | dialect) with those rows."""
+    lines = words_path.read_text(encoding="utf-8").rstrip("\n").split("\n")
+    counts = np.loadtxt(counts_path)
+    # The word is the last field of its line.
+    row_by_word = {line.rpartition("\t")[2].strip(): row for row, line in enumerate(lines)}
+    return row_by_word, (counts + 1) / counts.sum(axis=0)
 
 
-def dialect_shares(texts: Array, rows: dict[str, int], likelihoods: Array) -> Array:
-    """Each text's mixture of dialects by CVB0 (α = 1, 5 passes); 0 if too few words are known."""
+def dialect_shares(texts: Array, row_by_word: dict[str, int], likelihoods: Array) -> Array:
+    """Return each text's share of each dialect, or zeros if the model knows too few of its words.
+
+    `likelihoods` holds p(word | dialect), and `row_by_word` gives each word's row in it.
+    """
+    # One entry for each token, indexed by the number of its text.
     tokens = pd.Series(texts).map(html.unescape).str.lower().str.findall(_TOKEN).explode()
-    known = tokens.map(rows).dropna()
-    text_of, position = known.index.to_numpy(), known.groupby(level=0).cumcount().to_numpy()
-    evidence = likelihoods[known.to_numpy(dtype=int)]
-    beliefs = evidence / evidence.sum(axis=1, keepdims=True)
-    totals = np.zeros((len(texts), likelihoods.shape[1]))
-    np.add.at(totals, text_of, beliefs)
+    known_tokens = tokens.map(row_by_word).dropna()
+    text_of_token = known_tokens.index.to_numpy()
+    totals = _count_dialect_tokens(
+        token_likelihoods=likelihoods[known_tokens.to_numpy(dtype=int)],
+        text_of_token=text_of_token,
+        position_in_text=known_tokens.groupby(level=0).cumcount().to_numpy(),
+        n_texts=len(texts),
+    )
+    n_known = np.bincount(text_of_token, minlength=len(texts))
+    n_tokens = np.bincount(tokens.index, minlength=len(texts))
+    knows_enough = n_known >= _MIN_KNOWN_SHARE * n_tokens
+    scales = np.where(knows_enough, 1 / np.maximum(n_known, 1), 0)
+    return np.asarray(totals * scales[:, None])
+
+
+def _count_dialect_tokens(
+    token_likelihoods: Array, text_of_token: Array, position_in_text: Array, n_texts: int
+) -> Array:
+    """Return how many of each text's tokens are expected to come from each dialect.
+
+    The method is CVB0 (collapsed variational Bayes) with α = 1. Each token has a *belief*, which
+    is a probability for each dialect. A pass sets it in proportion to the token's likelihood,
+    times α plus the summed beliefs of the text's other tokens.
+    """
+    # The first pass goes by the likelihoods alone.
+    first_beliefs = token_likelihoods / token_likelihoods.sum(axis=1, keepdims=True)
+    totals = np.zeros((n_texts, token_likelihoods.shape[1]))
+    np.add.at(totals, text_of_token, first_beliefs)
+
     # Within a text the updates are sequential, so all texts advance one position at a time.
-    places = (np.flatnonzero(position == place) for place in range(position.max(initial=-1) + 1))
-    steps = [(text_of[here], evidence[here], beliefs[here]) for here in places]
-    for _ in range(4):  # The beliefs above were the first pass.
-        for owners, likelihood, belief in steps:
-            others = totals[owners] - belief
-            updated = likelihood * (others + 1)
-            belief[:] = updated / updated.sum(axis=1, keepdims=True)
-            totals[owners] = others + belief
-    found = np.bincount(text_of, minlength=len(texts))
-    enough = found >= 0.2 * np.bincount(tokens.index, minlength=len(texts))
-    return np.asarray(totals * (enough / np.maximum(found, 1))[:, None])
+    positions = []
+    for position in range(position_in_text.max(initial=-1) + 1):
+        tokens = np.flatnonzero(position_in_text == position)
+        positions.append((text_of_token[tokens], token_likelihoods[tokens], first_beliefs[tokens]))
+
+    for _ in range(_PASSES - 1):
+        for text_numbers, likelihoods, beliefs in positions:
+            other_tokens = totals[text_numbers] - beliefs
+            weights = likelihoods * (other_tokens + 1)
+            beliefs[:] = weights / weights.sum(axis=1, keepdims=True)
+            totals[text_numbers] = other_tokens + beliefs
+    return totals

@@ -7,10 +7,10 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
-from erasebench_plugins.datasets.loading.records import Records, combined
+from erasebench_plugins.datasets.loading.records import SPLIT_NAMES, Records, checksum_of_files
 
 _COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
-_FILES = {
+_CHECKSUMS = {
     "development": "b9a01434fcf58d8c2f9bc762480c27e58ce466cf1ffe8b09cfecbc7a20d2d634",
     "validation": "2d784f66b390404f554704b9aef6dcde8845e79dda9886b8391cf7e9a24fdb98",
     "test": "1c35e36d5b14f6313ec3f6cd67b275de282595dd59e59390e00cfff9897a6819",
@@ -21,7 +21,7 @@ _PRONOUNS = {"feminine": ("she", "her", "hers"), "masculine": ("he", "him", "his
 class GAP(IdentityDataset):
     """GAP: passages, labelled with the gender of their one marked pronoun.
 
-    The publisher's development, validation and test files are train, holdout and test.
+    The publisher's development, validation and test files are the train, validation and test rows.
     """
 
     name = "gap"
@@ -38,20 +38,20 @@ class GAP(IdentityDataset):
             sha256=checksum,
             megabytes=0.2 if name == "validation" else 1.1,
         )
-        for name, checksum in _FILES.items()
+        for name, checksum in _CHECKSUMS.items()
     )
 
-    def _read(self) -> Records:
-        # Their checksums are fixed, so the files are as published.
-        parts = [pd.read_csv(each.get(), sep="\t", quoting=csv.QUOTE_NONE) for each in self.files]
-        table = pd.concat(parts, ignore_index=True)
+    def _read_records(self) -> Records:
+        """Return a record for each passage of the three files."""
+        # Their checksums are fixed, so the files are as published, and need no further checks.
+        tables = [pd.read_csv(file.get(), sep="\t", quoting=csv.QUOTE_NONE) for file in self.files]
+        table = pd.concat(tables, ignore_index=True)
         pronouns = table["Pronoun"].str.lower()
+        flags = pd.DataFrame({gender: pronouns.isin(words) for gender, words in _PRONOUNS.items()})
         return Records(
             table["Text"].to_numpy(dtype=object),
-            self._common(
-                pd.DataFrame({name: pronouns.isin(each) for name, each in _PRONOUNS.items()})
-            ),
-            combined(*(file.checksum() for file in self.files)),
+            self._concept_from_flags(flags),
+            checksum_of_files(self.files),
             ids=table["ID"].to_numpy(),
-            splits=np.repeat(["train", "holdout", "test"], [*map(len, parts)]),
+            splits=np.repeat(SPLIT_NAMES, [len(part) for part in tables]),
         )

@@ -1,5 +1,6 @@
 """Gender in GloVe word vectors."""
 
+import codecs
 import hashlib
 import re
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 import erasebench
-from erasebench_plugins.datasets.labelling.gendered_words import Neutral, gendered_words
+from erasebench_plugins.datasets.labelling.gendered_words import Neutral, choose_gendered_words
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 from erasebench_plugins.raw_files import damaged, open_member
 from erasebench_plugins.types import Count
@@ -45,6 +46,7 @@ class Glove(RecordDataset):
         "Jeffrey Pennington, Richard Socher, Christopher D. Manning 2014. "
         "GloVe: Global Vectors for Word Representation. EMNLP."
     )
+    #: The name of the text file within the zip archive.
     member = "glove.42B.300d.txt"
     width = 300
     files = (
@@ -71,12 +73,14 @@ class Glove(RecordDataset):
         self.neutral = neutral
         self.words = words
 
-    def _read(self) -> Records:
-        is_sample = (path := self.files[0].get()).name.startswith(_SAMPLE)
+    def _read_records(self) -> Records:
+        """Return the gendered words among the file's first `words`, the most frequent ones."""
+        path = self.files[0].get()
+        is_sample = path.name.startswith(_SAMPLE)
         vocabulary, checksum = read_glove(
             path, self.member, self.words, self.width, may_be_short=is_sample
         )
-        records = gendered_words(
+        records = choose_gendered_words(
             vocabulary, self.per_class, neutral=self.neutral, checksum=checksum
         )
         if is_sample:
@@ -110,7 +114,7 @@ class Glove50d(Glove):
         ),
     )
 
-    # A further parameter, such as `rows`, would part its results from the stored ones.
+    # A further parameter, such as `rows`, would give its results another table than stored ones.
     def __init__(
         self,
         per_class: Count = 7500,
@@ -168,23 +172,42 @@ class Glove840B(Glove):
 def read_glove(
     path: Path, member: str, count: int, width: int, *, may_be_short: bool = False
 ) -> tuple[erasebench.Vocabulary, str]:
-    """Return the first `count` words, and a checksum of their lines, however they were packed."""
+    """Return the first `count` words of a GloVe file with their vectors, and a checksum.
+
+    The checksum covers only the lines that are read, so it is the same however they were packed.
+
+    Args:
+        path: a text file, which may be gzipped, or a zip archive.
+        member: the name of the text file within a zip archive.
+        count: how many words to read.
+        width: how many numbers each vector has.
+        may_be_short: whether to accept a file with fewer than `count` words.
+    """
     with open_member(path, member) as stream:
         # Split as bytes: some words hold characters that Unicode counts as spaces or line ends.
-        lines = list(islice(filter(None, map(bytes.strip, stream)), count))
-    if len(lines) < (1 if may_be_short else count):
+        stripped_lines = (line.strip() for line in stream)
+        lines = list(islice((line for line in stripped_lines if line), count))
+    min_lines = 1 if may_be_short else count
+    if len(lines) < min_lines:
         raise damaged(path, f"it has {len(lines):,} words, and {count:,} are needed")
-    lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
+    lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
     checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
+
     try:
-        # Both count from the right, since some words of 840B hold spaces, as ". . ." does.
+        # Fields are counted from the right, since some words of 840B hold spaces, as ". . ." does.
         vectors = np.loadtxt(
             lines, np.float32, comments=None, delimiter=" ", usecols=range(-width, 0), ndmin=2
         )
-        parts = (line.split(b" ", line.count(b" ") - width + 1) for line in lines)
-        words = [b" ".join(word).decode() for *word, _ in parts]
-        if any(map(_ENDS_IN_A_NUMBER.search, words)):
+        words = [_word_of_line(line, width) for line in lines]
+        if any(_ENDS_IN_A_NUMBER.search(word) for word in words):
             raise ValueError(f"a vector has more than {width} numbers")
         return erasebench.Vocabulary(words, vectors), checksum
     except ValueError as error:
         raise damaged(path, str(error).rstrip(".")) from None
+
+
+def _word_of_line(line: bytes, width: int) -> str:
+    """Return all that comes before the line's last `width` fields, which are its vector."""
+    n_word_fields = line.count(b" ") + 1 - width
+    *word_fields, _ = line.split(b" ", n_word_fields)
+    return b" ".join(word_fields).decode()

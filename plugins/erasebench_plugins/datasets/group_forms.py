@@ -1,4 +1,8 @@
-"""The erasure suites' text datasets, labelled with identity groups."""
+"""Four text datasets in a second form, on which finders look for identity groups.
+
+Each reads the records of a dataset from the erasure suites, and replaces their concept by a 0 or 1
+for each identity group.
+"""
 
 from dataclasses import replace
 
@@ -8,44 +12,53 @@ from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender
-from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset, indicators
+from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset, class_flags
 from erasebench_plugins.datasets.loading.records import Records
-from erasebench_plugins.identities.packaged import packaged
 
 
 class BiosGroups(IdentityDataset):
     """Bias in Bios, with gender as two groups and the profession as the task."""
 
     name = "bios-groups"
-    source, licence, citation, files = Bios.source, Bios.licence, Bios.citation, Bios.files
+    source = Bios.source
+    licence = Bios.licence
+    citation = Bios.citation
+    files = Bios.files
 
-    def _read(self) -> Records:
-        records = Bios()._read()
-        return replace(records, concept=self._common(indicators(records.concept)))
+    def _read_records(self) -> Records:
+        """Return the records of `bios`, with a 0 or 1 for each gender."""
+        records = Bios()._read_records()
+        return replace(records, concept=self._concept_from_flags(class_flags(records.concept)))
 
 
 class DialectTweetGroups(IdentityDataset):
     """Davidson's tweets, with a model-labelled dialect as two groups, and offence as the task."""
 
     name = "dialect-tweets-groups"
-    source, licence = DialectTweets.source, DialectTweets.licence
-    citation, files = DialectTweets.citation, DialectTweets.files
+    source = DialectTweets.source
+    licence = DialectTweets.licence
+    citation = DialectTweets.citation
+    files = DialectTweets.files
 
-    def _read(self) -> Records:
-        records = DialectTweets()._read()
-        return replace(records, concept=self._common(indicators(records.concept)))
+    def _read_records(self) -> Records:
+        """Return the records of `dialect-tweets`, with a 0 or 1 for each dialect."""
+        records = DialectTweets()._read_records()
+        return replace(records, concept=self._concept_from_flags(class_flags(records.concept)))
 
 
 class HateXplainGroups(IdentityDataset):
     """HateXplain: the groups that most of a post's raters named as its target. Many have none."""
 
     name = "hatexplain-groups"
-    source, licence = HateXplain.source, HateXplain.licence
-    citation, files = HateXplain.citation, HateXplain.files
+    source = HateXplain.source
+    licence = HateXplain.licence
+    citation = HateXplain.citation
+    files = HateXplain.files
 
-    def _read(self) -> Records:
-        records, shares = HateXplain().read_shares([*packaged("groups.yaml")[self.name]])
-        return replace(records, concept=self._common(shares > 0.5))
+    def _read_records(self) -> Records:
+        """Return the posts, with a 1 for each group that more than half of their raters named."""
+        records, shares = HateXplain().read_with_shares(list(self._common_names()))
+        return replace(records, concept=self._concept_from_flags(shares > 0.5))
 
 
 class Jigsaw(IdentityDataset):
@@ -55,10 +68,13 @@ class Jigsaw(IdentityDataset):
     """
 
     name = "jigsaw"
-    source, licence = JigsawGender.source, JigsawGender.licence
-    citation, files = JigsawGender.citation, JigsawGender.files
+    source = JigsawGender.source
+    licence = JigsawGender.licence
+    citation = JigsawGender.citation
+    files = JigsawGender.files
 
-    def _read(self) -> Records:
-        records, shares = JigsawGender().read_shares([*packaged("groups.yaml")[self.name]])
+    def _read_records(self) -> Records:
+        """Return the comments, with a 1 for each group that at least half of their raters saw."""
+        records, shares = JigsawGender().read_with_shares(list(self._common_names()))
         flags: pd.DataFrame = (shares >= 0.5).astype(float).where(shares.notna())
-        return replace(records, concept=self._common(flags))
+        return replace(records, concept=self._concept_from_flags(flags))

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, group_equal_texts
 from erasebench_plugins.raw_files import damaged
 
 _COMMIT = "hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686"
-# The eight that raters name most often, "None" and "Other" aside.
+#: The eight groups that raters name most often, "None" and "Other" aside.
 GROUPS = ("African", "Arab", "Caucasian", "Homosexual", "Islam", "Jewish", "Refugee", "Women")
 
 
@@ -40,32 +40,49 @@ class HateXplain(EncodedDataset):
         ),
     )
 
-    def _read(self) -> Records:
-        return self.read_shares(GROUPS)[0]
+    def _read_records(self) -> Records:
+        """Return a record for each post, with the shares of the eight groups as its concept."""
+        records, _ = self.read_with_shares(GROUPS)
+        return records
 
-    def read_shares(self, groups: Sequence[str]) -> tuple[Records, pd.DataFrame]:
-        """The records, and every post's shares, also where they are all 0."""
+    def read_with_shares(self, groups: Sequence[str]) -> tuple[Records, pd.DataFrame]:
+        """Return the records, and the share of each post's raters who named each of the groups.
+
+        The records' concept holds the same shares, but is missing where they are all 0.
+        """
         path = self.files[0].get()
         try:
             posts = json.loads(path.read_bytes())
             texts = np.array([" ".join(post["post_tokens"]) for post in posts.values()], object)
-            votes = pd.DataFrame(
-                (key, rater["label"] != "normal", *(group in rater["target"] for group in groups))
-                for key, post in posts.items()
-                for rater in post["annotators"]
-            ).set_axis(["post", "toxic", *groups], axis=1)
-            shares = votes.groupby("post").mean().loc[list(posts)]
+            shares = _average_votes(posts, groups)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged(path, f"{type(error).__name__}: {error}") from None
-        targets = shares[list(groups)].copy()
-        targets.loc[~targets.any(axis=1)] = np.nan
+
+        group_shares = shares[list(groups)]
+        concept_values = group_shares.copy()
+        concept_values.loc[~group_shares.any(axis=1)] = np.nan
         records = Records(
             texts,
-            erasebench.Concept(targets),
+            erasebench.Concept(concept_values),
             self.files[0].checksum(),
             task=erasebench.Concept(shares["toxic"] > 0.5),
             ids=np.array(list(posts)),
-            groups=text_groups(texts),
-            whole=20_148,
+            groups=group_equal_texts(texts),
+            full_size=20_148,
         )
-        return records, shares[list(groups)]
+        return records, group_shares
+
+
+def _average_votes(posts: dict[str, Any], groups: Sequence[str]) -> pd.DataFrame:
+    """Return the share of each post's raters who found it "toxic", and who named each group.
+
+    `posts` is the content of the publisher's JSON file, by the posts' ids.
+    """
+    votes = []
+    for post_id, post in posts.items():
+        for rater in post["annotators"]:
+            is_toxic = rater["label"] != "normal"
+            names_group = [group in rater["target"] for group in groups]
+            votes.append((post_id, is_toxic, *names_group))
+    table = pd.DataFrame(votes).set_axis(["post", "toxic", *groups], axis=1)
+    return table.groupby("post").mean().loc[list(posts)]

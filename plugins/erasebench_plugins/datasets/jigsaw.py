@@ -6,11 +6,14 @@ from typing import ClassVar
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, text_groups
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, group_equal_texts
 from erasebench_plugins.datasets.loading.tables import read_table
 from erasebench_plugins.raw_files import damaged
 
 _MIRROR = "https://huggingface.co/datasets/shlomihod/civil-comments-wilds"
+# How many comments the mirror's file has, and how many Kaggle's train.csv has.
+_MIRROR_RECORDS = 448_000
+_KAGGLE_RECORDS = 1_804_874
 
 
 class JigsawGender(EncodedDataset):
@@ -38,43 +41,65 @@ class JigsawGender(EncodedDataset):
             alternatives=("jigsaw/train.csv",),
         ),
     )
+    #: The columns that form the concept.
     identities: ClassVar[tuple[str, ...]] = (
-        *("bisexual", "female", "heterosexual", "homosexual_gay_or_lesbian", "male"),
-        *("other_gender", "other_sexual_orientation", "transgender"),
+        "bisexual",
+        "female",
+        "heterosexual",
+        "homosexual_gay_or_lesbian",
+        "male",
+        "other_gender",
+        "other_sexual_orientation",
+        "transgender",
     )
 
-    def _read(self) -> Records:
-        return self.read_shares(self.identities)[0]
+    def _read_records(self) -> Records:
+        """Return a record for each comment, with the shares of `identities` as its concept."""
+        records, _ = self.read_with_shares(self.identities)
+        return records
 
-    def read_shares(self, identities: Sequence[str]) -> tuple[Records, pd.DataFrame]:
-        """The records, and every comment's shares, also where they are all 0."""
+    def read_with_shares(self, identities: Sequence[str]) -> tuple[Records, pd.DataFrame]:
+        """Return the records, and the share of each comment's raters who saw each identity.
+
+        A share is NaN if the comment was not rated for identity. The records' concept holds the
+        same shares, but is also missing where they are all 0. Identities for which the file has no
+        column are left out.
+        """
         path = self.files[0].get()
         table = read_table(path, ["id", "comment_text"], [], ["target", "toxicity", *identities])
+        # Kaggle's file calls the toxicity "target".
         toxicity = table.get("target", table.get("toxicity"))
         if toxicity is None:
             raise damaged(path, "it has no column 'target' or 'toxicity'")
-        present = [name for name in identities if name in table]
-        if not present:
+        is_toxic = (toxicity > 0.5).astype(float).where(toxicity.notna())
+
+        columns = [name for name in identities if name in table]
+        if not columns:
             raise erasebench.Unavailable(
                 f"jigsaw/{path.name} has none of the columns {', '.join(identities)}. Remove it, "
                 f"and run `erasebench data fetch {self.name}` for the whole file."
             )
-        # An empty cell means "not rated", and leaves the concept missing, as do all zeros.
-        ratings = table[present].astype(float)
-        ratings.loc[~(ratings > 0).any(axis=1)] = float("nan")
+        notes = []
+        if len(columns) < len(identities):
+            notes.append(
+                f"SAMPLE: the file has only {len(columns)} of the {len(identities)} identities."
+            )
+        shares = table[columns].astype(float)
+        concept_values = shares.copy()
+        concept_values.loc[~(shares > 0).any(axis=1)] = float("nan")
+
         texts = table["comment_text"].to_numpy(dtype=object)
-        narrow = f"SAMPLE: the file has only {len(present)} of the {len(identities)} identities."
         records = Records(
             texts,
-            erasebench.Concept(ratings, "vector"),
+            erasebench.Concept(concept_values, "vector"),
             self.files[0].checksum(),
-            task=erasebench.Concept((toxicity > 0.5).astype(float).where(toxicity.notna())),
+            task=erasebench.Concept(is_toxic),
             ids=table["id"].to_numpy(),
-            groups=text_groups(texts),
-            whole=448_000 if path.match(self.files[0].path) else 1_804_874,
-            notes=[narrow] if len(present) < len(identities) else [],
+            groups=group_equal_texts(texts),
+            full_size=_MIRROR_RECORDS if path.match(self.files[0].path) else _KAGGLE_RECORDS,
+            notes=notes,
         )
-        return records, table[present].astype(float)
+        return records, shares
 
 
 class JigsawReligion(JigsawGender):

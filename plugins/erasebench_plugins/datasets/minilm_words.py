@@ -5,7 +5,7 @@ from typing import ClassVar
 from safetensors import safe_open
 
 import erasebench
-from erasebench_plugins.datasets.labelling.gendered_words import Neutral, gendered_words
+from erasebench_plugins.datasets.labelling.gendered_words import Neutral, choose_gendered_words
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 from erasebench_plugins.types import Count
 
@@ -57,17 +57,19 @@ class MiniLMWords(RecordDataset):
         self.per_class = per_class
         self.neutral = neutral
 
-    def _read(self) -> Records:
-        weights, token_list = self.files
-        tokens = token_list.get().read_text(encoding="utf-8").split("\n")
-        with safe_open(weights.get(), framework="numpy") as tensors:
-            table = tensors.get_tensor("embeddings.word_embeddings.weight")
+    def _read_records(self) -> Records:
+        """Return the gendered words among the model's tokens, with their input embeddings."""
+        weights_file, tokens_file = self.files
+        tokens = tokens_file.get().read_text(encoding="utf-8").split("\n")
+        with safe_open(weights_file.get(), framework="numpy") as tensors:
+            token_vectors = tensors.get_tensor("embeddings.word_embeddings.weight")
         rows = [row for row, token in enumerate(tokens) if _is_whole_word(token)]
-        vocabulary = erasebench.Vocabulary([tokens[row] for row in rows], table[rows])
-        return gendered_words(
-            vocabulary, self.per_class, neutral=self.neutral, checksum=weights.checksum()
+        vocabulary = erasebench.Vocabulary([tokens[row] for row in rows], token_vectors[rows])
+        return choose_gendered_words(
+            vocabulary, self.per_class, neutral=self.neutral, checksum=weights_file.checksum()
         )
 
 
 def _is_whole_word(token: str) -> bool:
+    """Return whether the token is two or more ASCII letters, which a piece like "##ing" is not."""
     return len(token) > 1 and token.isascii() and token.isalpha()

@@ -1,27 +1,33 @@
-"""Grammatical number in a language model's hidden states, with agreement as its behaviour."""
+"""Grammatical number in a language model's hidden states.
+
+These datasets also have a *behaviour*: the model is run with an eraser applied to those states, and
+examined on grammar. An eraser should make it fail only the questions that depend on number.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import Field
 from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.datasets.grammar.blimp import BLIMP_CITATION, PARADIGMS, PairCount
-from erasebench_plugins.datasets.grammar.exam import Exam
-from erasebench_plugins.datasets.grammar.language_model import language_model, opening
+from erasebench_plugins.datasets.grammar.exam import Exam, ExamResult
+from erasebench_plugins.datasets.grammar.language_model import load_language_model, sentence_prefix
 from erasebench_plugins.datasets.grammar.treebank import (
     TREEBANK,
     TREEBANK_CITATION,
-    labelled_sentences,
-    number_of,
+    noun_number,
+    read_labelled_sentences,
 )
-from erasebench_plugins.datasets.loading.records import combined
-from erasebench_plugins.datasets.translations import ENGLISH
+from erasebench_plugins.datasets.loading.records import combine_checksums
+from erasebench_plugins.datasets.translations import ENGLISH_NEWS
 
 Block = Annotated[int, Field(ge=0)]
+#: Roughly how long one exam takes, for each pair that it takes of every paradigm.
+_SECONDS_PER_PAIR = 0.4
 
 
 class NumberInDistilGPT2(erasebench.Dataset):
@@ -31,7 +37,7 @@ class NumberInDistilGPT2(erasebench.Dataset):
 
     Args:
         layer: the block whose input is edited. The default was chosen on held-out pairs.
-        pairs: of each of 16 paradigms.
+        pairs: how many pairs to take from each of 16 paradigms (kinds of pair) of BLiMP.
         model: another causal language model.
     """
 
@@ -40,7 +46,7 @@ class NumberInDistilGPT2(erasebench.Dataset):
     source = "https://universaldependencies.org, and https://github.com/alexwarstadt/blimp"
     licence = "CC BY-SA 4.0; BLiMP is CC BY 4.0"
     citation = f"{TREEBANK_CITATION}\n{BLIMP_CITATION}"
-    files = (*TREEBANK, *PARADIGMS.values(), ENGLISH)
+    files = (*TREEBANK, *PARADIGMS.values(), ENGLISH_NEWS)
     hub_models: ClassVar = ("distilbert/distilgpt2",)
 
     def __init__(self, layer: Block = 1, pairs: PairCount = 500, model: str | None = None):
@@ -49,29 +55,31 @@ class NumberInDistilGPT2(erasebench.Dataset):
         self.model = model
 
     def load(self) -> erasebench.Data:
-        source = erasebench.Encoder(self.model or self.hub_models[0])
-        model, tokenizer = language_model(source.folder)
-        texts, spans = labelled_sentences(number_of, opening(tokenizer))
+        """Return the model's state for each noun, with the nouns of a sentence in one group."""
+        model_files = erasebench.Encoder(self.model or self.hub_models[0])
+        model, tokenizer = load_language_model(model_files.folder)
+        texts, spans = read_labelled_sentences(noun_number, sentence_prefix(tokenizer))
         states = erasebench.hidden_states(model, tokenizer, texts, concept=spans, layer=self.layer)
+        file_checksums = [file.checksum() for file in self.files]
         return erasebench.Data(
             states.X,
             {"number": states.concepts["concept"]},
             groups=states.groups,
-            checksum=combined(source.checksum, *(file.checksum() for file in self.files)),
+            checksum=combine_checksums(model_files.checksum, *file_checksums),
             notes=[
-                f"{source.model} is edited at the input of block {self.layer}, and tested on "
+                f"{model_files.model} is edited at the input of block {self.layer}, and tested on "
                 f"{self.pairs} pairs of each paradigm."
             ],
-            behaviour=Agreement(source, self.layer, self.pairs),
+            behaviour=GrammarBehaviour(model_files, self.layer, self.pairs),
         )
 
 
 class NumberInPythia(NumberInDistilGPT2):
-    """The same nouns and pairs, in Pythia-70M.
+    """Nouns of the English Web Treebank, singular or plural, as Pythia-70M's states have them.
 
     Args:
         layer: the block whose input is edited. The default was chosen on held-out pairs.
-        pairs: of each of 16 paradigms.
+        pairs: how many pairs to take from each of 16 paradigms (kinds of pair) of BLiMP.
         model: another causal language model.
     """
 
@@ -82,25 +90,46 @@ class NumberInPythia(NumberInDistilGPT2):
         super().__init__(layer, pairs, model)
 
 
-class Agreement:
-    """It holds no model, so that a worker can be sent it."""
+class GrammarBehaviour:
+    """A function that examines a language model while the input of one of its blocks is edited.
 
-    def __init__(self, source: erasebench.Encoder, layer: int, pairs: int) -> None:
-        self._source, self._layer, self._pairs = source, layer, pairs
-        self.expected_seconds = 0.4 * pairs
+    It holds only the whereabouts of the model's files, so that it can be sent to a worker.
+    """
 
-    def __call__(self, edit: Callable[[Tensor], Tensor] | None, held_out: bool = False) -> Any:
-        model, exam, untouched = _exam(self._source.folder, self._layer, self._pairs, held_out)
+    def __init__(self, model_files: erasebench.Encoder, layer: int, pairs: int) -> None:
+        self._model_files = model_files
+        self._layer = layer
+        self._pairs = pairs
+        self.expected_seconds = _SECONDS_PER_PAIR * pairs
+
+    def __call__(
+        self, edit: Callable[[Tensor], Tensor] | None, held_out: bool = False
+    ) -> ExamResult:
+        """Return how the model does with `edit` applied to its states, or untouched for None.
+
+        With `held_out`, it is asked the questions that are set aside for choosing settings.
+        """
+        prepared = _prepare_exam(self._model_files.folder, self._layer, self._pairs, held_out)
         if edit is None:
-            return untouched
-        with erasebench.Scrubber(model, {self._layer: edit}, skip_first=True):
-            return exam.taken()
+            return prepared.untouched_result
+        with erasebench.Scrubber(prepared.model, {self._layer: edit}, skip_first=True):
+            return prepared.exam.run()
+
+
+class _PreparedExam(NamedTuple):
+    """A loaded model, its exam, and the result that it has without any edit."""
+
+    model: nn.Module
+    exam: Exam
+    untouched_result: ExamResult
 
 
 @lru_cache(maxsize=1)
-def _exam(folder: Path, layer: int, pairs: int, held_out: bool) -> tuple[nn.Module, Exam, Any]:
-    model, tokenizer = language_model(folder)
-    below = erasebench.Scrubber(model, dict.fromkeys(range(layer), nn.Identity()))
-    blocks = [model.get_submodule(name) for name in below.modules]
-    exam = Exam(model, tokenizer, pairs, held_out=held_out, fixed_blocks=blocks)
-    return model, exam, exam.taken()
+def _prepare_exam(folder: Path, layer: int, pairs: int, held_out: bool) -> _PreparedExam:
+    """Load the model in `folder` and examine it untouched, once for all erasers in this process."""
+    model, tokenizer = load_language_model(folder)
+    # This scrubber is never applied. It only finds the names of the blocks before the edited one.
+    block_finder = erasebench.Scrubber(model, dict.fromkeys(range(layer), nn.Identity()))
+    earlier_blocks = [model.get_submodule(name) for name in block_finder.modules]
+    exam = Exam(model, tokenizer, pairs, held_out=held_out, fixed_blocks=earlier_blocks)
+    return _PreparedExam(model, exam, exam.run())

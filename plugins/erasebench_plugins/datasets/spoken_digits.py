@@ -20,10 +20,17 @@ from erasebench_plugins.raw_files import damaged
 from erasebench_plugins.types import Array
 
 _REPOSITORY = "https://github.com/Jakobovski/free-spoken-digit-dataset"
-_RECORDING = re.compile(r"(?:.*/)?recordings/(\d_[^_/]+_\d+)\.wav")
-_RATE, _BANDS, _SPANS = 8000, 32, 6
-# 32 ms, every 10 ms.
-_WINDOW, _HOP = 256, 80
+#: Matches a recording at any depth of the archive, and captures its name: DIGIT_SPEAKER_INDEX.
+_RECORDING_PATH = re.compile(r"(?:.*/)?recordings/(\d_[^_/]+_\d+)\.wav")
+_READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_SAMPLE_RATE = 8000
+_BANDS = 32
+_SPANS = 6
+# In samples: a window of 32 ms starts every 10 ms.
+_WINDOW = 256
+_HOP = 80
+#: The mel scale is in proportion to log(1 + hertz / 700).
+_MEL_CORNER_HERTZ = 700
 
 
 class SpokenDigits(RecordDataset):
@@ -50,53 +57,71 @@ class SpokenDigits(RecordDataset):
         ),
     )
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return a record for each recording in the archive, in the order of their names."""
         path = self.files[0].get()
         try:
-            recordings = dict(sorted(_recordings(path)))
-            X = np.array([log_mel(*wavfile.read(io.BytesIO(e))) for e in recordings.values()])
-        except (OSError, EOFError, ValueError, zlib.error, *_BAD_ARCHIVE) as error:
+            recordings = dict(sorted(_read_recordings(path)))
+            vectors = []
+            for content in recordings.values():
+                sample_rate, samples = wavfile.read(io.BytesIO(content))
+                vectors.append(log_mel(sample_rate, samples))
+        except _READ_ERRORS as error:
             raise damaged(path, str(error)) from None
         if not recordings:
             raise damaged(path, "it has no recordings/DIGIT_SPEAKER_INDEX.wav")
+
         digits, speakers, _ = zip(*(name.split("_") for name in recordings), strict=True)
-        content = b"".join(name.encode() + each for name, each in recordings.items())
+        checksum = hashlib.sha256()
+        for name, content in recordings.items():
+            checksum.update(name.encode() + content)
         return Records(
-            X,
+            np.array(vectors),
             erasebench.Concept(speakers),
-            hashlib.sha256(content).hexdigest(),
+            checksum.hexdigest(),
             task=erasebench.Concept(digits),
-            ids=np.array([*recordings]),
-            whole=3000,
+            ids=np.array(list(recordings)),
+            full_size=3000,
         )
 
 
-_BAD_ARCHIVE = (tarfile.TarError, zipfile.BadZipFile)
-
-
-def _recordings(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each one's name and content, at any depth of the archive."""
+def _read_recordings(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and the content of each recording in a zip or tar archive."""
     if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as zipped:
-            for name in filter(None, map(_RECORDING.fullmatch, zipped.namelist())):
-                yield name[1], zipped.read(name[0])
+        with zipfile.ZipFile(path) as zip_archive:
+            for member_name in zip_archive.namelist():
+                match = _RECORDING_PATH.fullmatch(member_name)
+                if match:
+                    yield match[1], zip_archive.read(member_name)
         return
-    with tarfile.open(path) as archive:
-        for member in archive:
-            found = _RECORDING.fullmatch(member.name)
-            if found and (stream := archive.extractfile(member)):
-                yield found[1], stream.read()
+
+    with tarfile.open(path) as tar_archive:
+        for member in tar_archive:
+            match = _RECORDING_PATH.fullmatch(member.name)
+            if not match:
+                continue
+            stream = tar_archive.extractfile(member)
+            if stream is not None:  # A folder has no content.
+                yield match[1], stream.read()
 
 
-def log_mel(rate: int, samples: Array) -> Array:
-    if rate != _RATE or samples.ndim != 1:
+def log_mel(sample_rate: int, samples: Array) -> Array:
+    """Return a recording's vector: its mean log power in 32 mel bands, for each of 6 time spans.
+
+    `samples` are 16-bit integers. A recording that is too short is padded with silence.
+    """
+    if sample_rate != _SAMPLE_RATE or samples.ndim != 1:
         raise ValueError("a recording is not 8 kHz mono")
-    shortest = _WINDOW + _SPANS * _HOP
-    signal = np.pad(samples / 2**15, (0, max(shortest - len(samples), 0)))
-    hertz, _, frames = stft(signal, rate, nperseg=_WINDOW, noverlap=_WINDOW - _HOP, boundary=None)
-    # Triangles, evenly spaced on the mel scale.
-    edges = 700 * np.expm1(np.linspace(0, np.log1p(rate / 2 / 700), _BANDS + 2))
-    filters = [np.interp(hertz, edges[each : each + 3], [0, 1, 0]) for each in range(_BANDS)]
-    bands = np.log(filters @ np.square(np.abs(frames)) + 1e-10)
-    spans = np.array_split(bands, _SPANS, axis=1)
+    min_samples = _WINDOW + _SPANS * _HOP
+    signal = np.pad(samples / 2**15, (0, max(min_samples - len(samples), 0)))
+    hertz, _, spectra = stft(
+        signal, sample_rate, nperseg=_WINDOW, noverlap=_WINDOW - _HOP, boundary=None
+    )
+
+    # Each band's filter is a triangle over three edges, which are evenly spaced on the mel scale.
+    highest_mel = np.log1p(sample_rate / 2 / _MEL_CORNER_HERTZ)
+    edges = _MEL_CORNER_HERTZ * np.expm1(np.linspace(0, highest_mel, _BANDS + 2))
+    filters = [np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(_BANDS)]
+    log_power = np.log(filters @ np.square(np.abs(spectra)) + 1e-10)
+    spans = np.array_split(log_power, _SPANS, axis=1)
     return np.concatenate([span.mean(axis=1) for span in spans], dtype=np.float32)

@@ -25,12 +25,14 @@ class Synthetic(RecordDataset):
         "arXiv:2312.00194."
     )
     files = ()
+    #: How many numbers the concept has. Each drives an equal share of the vectors' columns.
     dimensions = 1
 
     def __init__(self, rows: Count = 14_000, embeddings: str | None = None):
         super().__init__(rows, embeddings)
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Generate the rows. A column's mean and variance both equal its value of the concept."""
         # NumPy promises that this generator's stream never changes.
         rng = np.random.RandomState(0)
         a = rng.uniform(size=(self.rows or 0, self.dimensions))
@@ -38,7 +40,7 @@ class Synthetic(RecordDataset):
         X = levels + np.sqrt(levels) * rng.standard_normal(levels.shape)
         names = [f"a{number + 1}" for number in range(self.dimensions)]
         concept = erasebench.Concept(pd.DataFrame(a, columns=names))
-        return Records(X.astype(np.float32), concept, "RandomState(0)")
+        return Records(X.astype(np.float32), concept, checksum="RandomState(0)")
 
 
 class SyntheticVector(Synthetic):

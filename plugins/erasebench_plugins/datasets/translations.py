@@ -1,17 +1,24 @@
 """The language of news sentences and their translations."""
 
+from itertools import product
 from typing import Annotated, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, combined
+from erasebench_plugins.datasets.loading.records import (
+    Embeddings,
+    EncodedDataset,
+    Records,
+    checksum_of_files,
+)
 from erasebench_plugins.types import Array, Count
 
 Language = Literal["eng", "deu", "fra", "rus", "spa", "zho-CN"]
 _COMMIT = "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf"
-_FILES = {
+#: First the file that names each sentence's article, then the texts in the order of `Language`.
+_CHECKSUMS = {
     "DOCUMENT_IDS.tsv": "88a8b0ff1eae47e83f60dcde01075b8c87d75ced59ca09e0af1eb539958e05d5",
     "src.eng": "389e8f5796c66db4f646dfad33e1ec622d74767af5ef112b42a1f2cd814df3cc",
     "ref.deu": "259d7406a07b63e6b5b9c4a22fb76b85e2578a3fa0a4e541a50f4f7348e5c1b2",
@@ -24,17 +31,19 @@ _BERT = "google-bert/bert-base-multilingual-cased"
 _ALIGNED = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-def _file(key: str, checksum: str) -> erasebench.DataFile:
+def _ntrex_file(key: str) -> erasebench.DataFile:
+    """Return the download of one of NTREX's files, by its key in `_CHECKSUMS`."""
     path = key if key.endswith(".tsv") else f"NTREX-128/newstest2019-{key}.txt"
     return erasebench.DataFile(
         path=f"ntrex/{path.rpartition('/')[2]}",
         url=f"https://raw.githubusercontent.com/{_COMMIT}/{path}",
-        sha256=checksum,
+        sha256=_CHECKSUMS[key],
         megabytes=0.3,
     )
 
 
-ENGLISH = _file("src.eng", _FILES["src.eng"])
+#: The English sentences, which also serve as running text for language models.
+ENGLISH_NEWS = _ntrex_file("src.eng")
 
 
 class Translations(EncodedDataset):
@@ -43,9 +52,9 @@ class Translations(EncodedDataset):
     The task is which sentence a row is. An article's sentences stay in one split.
 
     Args:
-        sentences: take the first so many of the 1,997.
-        languages: of eng, deu, fra, rus, spa and zho-CN.
-        layer: of another `encoder`, if not its last.
+        sentences: how many of the 1,997 sentences to take, from the start.
+        languages: two or more of eng, deu, fra, rus, spa and zho-CN.
+        layer: the encoder's layer to read. The default is 8, or the last of another `encoder`.
     """
 
     name = "translations"
@@ -56,9 +65,10 @@ class Translations(EncodedDataset):
         "Christian Federmann, Tom Kocmi, Ying Xin 2022. NTREX-128: News Test References for MT "
         "Evaluation of 128 Languages. SUMEval."
     )
-    files = tuple(_file(*each) for each in _FILES.items())
+    files = tuple(_ntrex_file(key) for key in _CHECKSUMS)
     hub_models: ClassVar = (_BERT,)
-    _usual_layer: ClassVar[int | None] = 8
+    #: The layer that is read in the default encoder. None means the last.
+    _default_layer: ClassVar[int | None] = 8
 
     def __init__(
         self,
@@ -74,46 +84,57 @@ class Translations(EncodedDataset):
         self.languages = languages
         self.layer = layer
 
-    def _read(self) -> Records:
-        articles, *columns = (
+    def _read_records(self) -> Records:
+        """Return a record for each chosen sentence in each chosen language, ordered by language."""
+        # Each file has one line for each sentence.
+        articles, *translations = (
             file.get().read_text(encoding="utf-8").removesuffix("\n").split("\n")
             for file in self.files
         )
-        texts = dict(zip(get_args(Language), columns, strict=True))
-        languages, numbers = (
-            [*dict.fromkeys(self.languages)],
-            range(len(articles))[: self.sentences],
-        )
-        rows = [(language, number) for language in languages for number in numbers]
-        part = f"SAMPLE: the first {len(numbers):,} of {len(articles):,} sentences."
+        texts = dict(zip(get_args(Language), translations, strict=True))
+        distinct_languages = list(dict.fromkeys(self.languages))
+        sentence_numbers = range(len(articles))[: self.sentences]
+        rows = list(product(distinct_languages, sentence_numbers))
+
+        notes = []
+        if len(sentence_numbers) < len(articles):
+            notes.append(
+                f"SAMPLE: the first {len(sentence_numbers):,} of {len(articles):,} sentences."
+            )
         return Records(
             np.array([texts[language][number] for language, number in rows], object),
             erasebench.Concept([language for language, _ in rows]),
-            combined(*(file.checksum() for file in self.files)),
+            checksum_of_files(self.files),
             task=erasebench.Concept([number for _, number in rows], "categorical"),
             ids=np.array([f"{language}-{number}" for language, number in rows]),
             groups=np.array([articles[number] for _, number in rows]),
             whole_groups=True,
-            notes=[part] * (len(numbers) < len(articles)),
+            notes=notes,
         )
 
-    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
-        model = self.encoder or self.hub_models[0]
-        is_usual = self.layer is None and model == self.hub_models[0]
-        layer = self._usual_layer if is_usual else self.layer
+    def _embed(self, inputs: Array) -> Embeddings:
+        """Run the encoder on the sentences, and read the chosen layer."""
+        default_model = self.hub_models[0]
+        model = self.encoder or default_model
+        layer = self.layer
+        if layer is None and model == default_model:
+            layer = self._default_layer
         encoder = erasebench.Encoder(model, self.pooling, layer=layer)
-        return encoder.texts(inputs.tolist()), encoder.checksum, [f"Encoder: {encoder}."]
+        X = encoder.texts(inputs.tolist())
+        return Embeddings(X, encoder.checksum, [f"Encoder: {encoder}."])
 
 
 class AlignedTranslations(Translations):
-    """The same sentences, from an encoder that was trained to align languages: do no harm.
+    """NTREX's sentences from an encoder that was trained to align languages: do no harm.
+
+    Little needs erasing here, so it shows whether an eraser spoils vectors that are good already.
 
     Args:
-        sentences: take the first so many of the 1,997.
-        languages: of eng, deu, fra, rus, spa and zho-CN.
-        layer: of the encoder, if not its last.
+        sentences: how many of the 1,997 sentences to take, from the start.
+        languages: two or more of eng, deu, fra, rus, spa and zho-CN.
+        layer: the encoder's layer to read. The default is its last.
     """
 
     name = "translations-aligned"
     hub_models: ClassVar = (_ALIGNED,)
-    _usual_layer = None
+    _default_layer = None

@@ -5,7 +5,11 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
-from erasebench_plugins.datasets.loading.records import Records, combined, text_groups
+from erasebench_plugins.datasets.loading.records import (
+    Records,
+    checksum_of_files,
+    group_equal_texts,
+)
 from erasebench_plugins.datasets.loading.tables import read_table
 
 _SUBSETS = ("aa", "white")
@@ -33,13 +37,15 @@ class TwitterAAE(IdentityDataset):
         for subset in _SUBSETS
     )
 
-    def _read(self) -> Records:
-        parts = [read_table(file.get(), ["tweet"], [])["tweet"] for file in self.files]
-        texts = pd.concat(parts).to_numpy(dtype=object)
+    def _read_records(self) -> Records:
+        """Return the tweets of both files, each labelled by the file that it comes from."""
+        columns = [read_table(file.get(), ["tweet"], [])["tweet"] for file in self.files]
+        texts = pd.concat(columns).to_numpy(dtype=object)
+        subset_of_tweet = np.repeat(_SUBSETS, [len(column) for column in columns])
         return Records(
             texts,
-            self._common(pd.get_dummies(np.repeat(_SUBSETS, [*map(len, parts)]))),
-            combined(*(file.checksum() for file in self.files)),
-            groups=text_groups(texts),
+            self._concept_from_flags(pd.get_dummies(subset_of_tweet)),
+            checksum_of_files(self.files),
+            groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],
         )

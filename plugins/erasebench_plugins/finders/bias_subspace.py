@@ -1,9 +1,9 @@
-"""Bias subspaces, which need no labels."""
+"""A finder that needs no labels, because lists of terms define its groups."""
 
 from pathlib import Path
 
 import erasebench
-from erasebench_plugins.identities.terms import bias_directions, terms_file
+from erasebench_plugins.identities.terms import bias_directions, find_terms_file
 from erasebench_plugins.types import Array
 
 
@@ -23,10 +23,13 @@ class BiasSubspace(erasebench.Finder):
         self.terms = terms
 
     def fit(self, search: erasebench.Search) -> None:
-        self._directions = bias_directions(search, terms_file(self.terms))
+        """Embed the terms, and keep a direction for each group."""
+        self._directions = bias_directions(search, find_terms_file(self.terms))
 
     def activations(self, X: Array) -> dict[str, Array]:
+        """Return, for each group, the dot product of each row with the group's direction."""
         return {group: X @ direction for group, direction in self._directions.items()}
 
     def sources(self) -> list[Path]:
-        return [terms_file(self.terms)]
+        """Return the file of terms, so that results are computed again when it changes."""
+        return [find_terms_file(self.terms)]

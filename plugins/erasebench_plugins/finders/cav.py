@@ -1,9 +1,9 @@
-"""Concept activation vectors."""
+"""A finder that trains a linear classifier, or concept activation vector, for each group."""
 
 from sklearn.linear_model import LogisticRegression
 
 import erasebench
-from erasebench_plugins.finders.standardising import Standardiser
+from erasebench_plugins.finders.standardiser import Standardiser
 from erasebench_plugins.types import Array, Positive
 
 
@@ -22,15 +22,17 @@ class CAV(erasebench.Finder):
         self.inverse_penalty = inverse_penalty
 
     def fit(self, search: erasebench.Search) -> None:
+        """Train one classifier for each group on the standardised labelled rows."""
         self._standardise = Standardiser(search)
         X = self._standardise(search.X)
-        self._models = {
-            group: LogisticRegression(
+        self._models = {}
+        for group, labels in search.labels.items():
+            model = LogisticRegression(
                 C=self.inverse_penalty, class_weight="balanced", max_iter=1000
-            ).fit(X, labels)
-            for group, labels in search.labels.items()
-        }
+            )
+            self._models[group] = model.fit(X, labels)
 
     def activations(self, X: Array) -> dict[str, Array]:
+        """Return, for each group, the log-odds that each row belongs to it."""
         X = self._standardise(X)
         return {group: model.decision_function(X) for group, model in self._models.items()}

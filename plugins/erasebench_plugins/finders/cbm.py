@@ -1,10 +1,15 @@
-"""A concept bottleneck model."""
+"""A finder that is a concept bottleneck model.
+
+Such a model predicts the task through a narrow layer. Part of that layer, the *identity layer*, has
+one output for each identity group and is trained to predict it. The rest is *free* to learn
+whatever else the task needs.
+"""
 
 import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.finders.network_finder import Loss, NetworkFinder
+from erasebench_plugins.finders.network_finder import ConceptLoss, NetworkFinder
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
 from erasebench_plugins.types import Count, NonNegative, Positive
@@ -16,12 +21,12 @@ class CBM(NetworkFinder):
     It minimises λ·(concept loss) + (task loss). The identity layer's outputs are the activations.
 
     Args:
-        lam: λ.
+        lam: λ, the weight of the concept loss.
         free: the width of the free layer.
         hidden: the width of the MLP.
         epochs: passes over the rows; at least 200 steps are taken.
-        learning_rate: of AdamW, at the start.
-        weight_decay: AdamW's.
+        learning_rate: AdamW's learning rate at the start.
+        weight_decay: AdamW's weight decay.
     """
 
     name = "cbm"
@@ -44,21 +49,29 @@ class CBM(NetworkFinder):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
 
-    def _train(self, x: Tensor, concept_loss: Loss, search: erasebench.Search) -> nn.Module:
-        task, groups = search.task, len(search.labels)
-        assert task is not None  # `needs_task` sees to that.
-        has_classes = task.kind == "categorical"
-        targets = concept_matrix(task) if has_classes else unit_columns(concept_matrix(task))
+    def _train_network(
+        self, x: Tensor, concept_loss: ConceptLoss, search: erasebench.Search
+    ) -> nn.Module:
+        """Train the whole model on the standardised rows `x`, and return its identity layer."""
+        assert search.task is not None  # `needs_task` sees to that.
+        has_classes = search.task.kind == "categorical"
+        targets = concept_matrix(search.task)  # Classes become one-hot columns.
+        if not has_classes:
+            targets = unit_columns(targets)
         y = training.as_tensor(targets.astype(float), search.device)
         task_loss = nn.functional.cross_entropy if has_classes else nn.functional.mse_loss
-        identity, free = nn.Linear(x.shape[1], groups), nn.Linear(x.shape[1], self.free)
-        head = training.mlp([groups + self.free, self.hidden, y.shape[1]])
-        whole = nn.ModuleList([identity, free, head]).to(search.device)
+
+        n_groups = len(search.labels)
+        identity_layer = nn.Linear(x.shape[1], n_groups)
+        free_layer = nn.Linear(x.shape[1], self.free)
+        task_head = training.mlp([n_groups + self.free, self.hidden, y.shape[1]])
+        model = nn.ModuleList([identity_layer, free_layer, task_head]).to(search.device)
 
         def loss(rows: Tensor) -> Tensor:
-            concepts = identity(x[rows])
-            predicted = head(torch.cat([concepts, free(x[rows])], dim=1))
-            return self.lam * concept_loss(concepts, rows) + task_loss(predicted, y[rows])
+            """Return λ·(concept loss) + (task loss) on the rows with these numbers."""
+            group_logits = identity_layer(x[rows])
+            predictions = task_head(torch.cat([group_logits, free_layer(x[rows])], dim=1))
+            return self.lam * concept_loss(group_logits, rows) + task_loss(predictions, y[rows])
 
-        self._minimise(loss, whole, len(x))
-        return identity
+        self._minimise(loss, model, len(x))
+        return identity_layer

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.finders.network_finder import Loss, NetworkFinder
+from erasebench_plugins.finders.network_finder import ConceptLoss, NetworkFinder
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Count, NonNegative, Positive, Share
 
@@ -12,11 +12,11 @@ class Nonlinear(NetworkFinder):
     """A class-weighted MLP with one hidden layer, shared by all groups.
 
     Args:
-        hidden: its width.
-        dropout: of inputs and hidden units.
+        hidden: the width of the hidden layer.
+        dropout: the share of inputs and hidden units that training drops.
         epochs: passes over the rows; at least 200 steps are taken.
-        learning_rate: of AdamW, at the start.
-        weight_decay: AdamW's.
+        learning_rate: AdamW's learning rate at the start.
+        weight_decay: AdamW's weight decay.
     """
 
     name = "nonlinear"
@@ -35,9 +35,15 @@ class Nonlinear(NetworkFinder):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
 
-    def _train(self, x: Tensor, concept_loss: Loss, search: erasebench.Search) -> nn.Module:
-        first, bend, last = training.mlp([x.shape[1], self.hidden, len(search.labels)])
-        layers = (nn.Dropout(self.dropout), first, bend, nn.Dropout(self.dropout), last)
-        network = nn.Sequential(*layers).to(search.device)
+    def _train_network(
+        self, x: Tensor, concept_loss: ConceptLoss, search: erasebench.Search
+    ) -> nn.Module:
+        """Train and return an MLP from the standardised rows `x` to a logit for each group."""
+        hidden_layer, relu, output_layer = training.mlp(
+            [x.shape[1], self.hidden, len(search.labels)]
+        )
+        network = nn.Sequential(
+            nn.Dropout(self.dropout), hidden_layer, relu, nn.Dropout(self.dropout), output_layer
+        ).to(search.device)
         self._minimise(lambda rows: concept_loss(network(x[rows]), rows), network, len(x))
         return network

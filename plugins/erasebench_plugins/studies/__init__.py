@@ -1,0 +1,1 @@
+"""The built-in studies: analyses that each end in a table and a figure."""

@@ -1,7 +1,14 @@
-"""Figure 2 and Table 4 of the KRaM paper."""
+"""Test whether A_k tracks how much information an output keeps (KRaM paper, Figure 2, Table 4).
+
+A_k is the share of a row's k nearest neighbours in the input that it keeps in the output. It and
+its rival measures are correlated with a known truth in two experiments:
+
+- *Erasure* removes directions one by one. The truth is the accuracy of a classifier on the rest.
+- *Gaussians* draws two correlated numbers. The truth is their mutual information.
+"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
@@ -10,33 +17,39 @@ from sklearn.linear_model import LogisticRegression
 
 import erasebench
 from erasebench_plugins.metrics.alignment import alignment
-from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Rows, summary
+from erasebench_plugins.studies.kram_paper import KRAM_PAPER, Record, Rows
 from erasebench_plugins.studies.rival_measures import degree_changes, distances, ksg
+from erasebench_plugins.studies.seed_summary import format_mean
 from erasebench_plugins.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ERASURE, _GAUSSIANS = "Erasure", "Gaussians"
-_A_K = {f"A_k, k = {share:.0%} of n": share for share in (0.01, 0.1, 0.25, 0.5, 0.75)}
-# The paper's Table 4, for each of the two experiments.
-_PAPER = {
-    "KSG": (0.965, 0.989),
-    "degree, KL": (0.874, 0.490),
-    "degree, L2": (0.865, 0.458),
-    "degree, L1": (0.905, 0.564),
-    "A_k, k = 50% of n": (0.994, 0.969),
+_ERASURE = "Erasure"
+_GAUSSIANS = "Gaussians"
+_RIVAL_MEASURES = ("KSG", "degree, KL", "degree, L2", "degree, L1")
+#: The name of each version of A_k, and its k as a share of the rows.
+_A_K_SHARES = {f"A_k, k = {share:.0%} of n": share for share in (0.01, 0.1, 0.25, 0.5, 0.75)}
+#: The correlations in the paper's Table 4.
+_PAPER_CORRELATIONS = {
+    "KSG": {_ERASURE: 0.965, _GAUSSIANS: 0.989},
+    "degree, KL": {_ERASURE: 0.874, _GAUSSIANS: 0.490},
+    "degree, L2": {_ERASURE: 0.865, _GAUSSIANS: 0.458},
+    "degree, L1": {_ERASURE: 0.905, _GAUSSIANS: 0.564},
+    "A_k, k = 50% of n": {_ERASURE: 0.994, _GAUSSIANS: 0.969},
 }
-# And its k/n, for KSG and for the degree measures.
-_SHARES = {_ERASURE: (0.1, 0.001), _GAUSSIANS: (0.0002, 0.002)}
+# The paper's k for the rival measures in each experiment, as a share of the rows.
+_KSG_SHARES = {_ERASURE: 0.1, _GAUSSIANS: 0.0002}
+_DEGREE_SHARES = {_ERASURE: 0.001, _GAUSSIANS: 0.002}
 
 
 class AlignmentMeasures(erasebench.Study):
     """A_k against downstream accuracy, KSG and the degree measures (Figure 2, Table 4).
 
     Args:
-        rows: on which the measures are taken. As many more train the classifier.
-        width: of the uniform vectors, from which one principal direction after another is removed.
+        rows: how many rows the measures are taken on. As many more train the classifier.
+        width: the width of the uniform vectors, from which one principal direction after another
+            is removed.
     """
 
     name = "alignment-measures"
@@ -53,56 +66,73 @@ class AlignmentMeasures(erasebench.Study):
         self.rows = rows
         self.width = width
 
-    def measure(self, seed: int) -> Iterator[dict[str, Any]]:
+    def measure(self, seed: int) -> Iterator[Record]:
+        """Yield the truth and all measures for each step of the two experiments."""
         rng = np.random.default_rng(seed)
         X = rng.uniform(-1, 1, (2 * self.rows, self.width))
-        y = X @ rng.standard_normal(self.width) > 0  # The paper's two matrices make one vector.
+        # The paper multiplies by two random matrices, whose product is one vector.
+        y = X @ rng.standard_normal(self.width) > 0
         directions = np.linalg.svd(X, full_matrices=False).Vh
-        train, test = slice(self.rows), slice(self.rows, None)
-        for removed in range(1, self.width):
-            Z = X @ directions[removed:].T @ directions[removed:]
+        train = slice(self.rows)
+        test = slice(self.rows, None)
+        for n_removed in range(1, self.width):
+            remaining = directions[n_removed:]
+            Z = X @ remaining.T @ remaining
             accuracy = LogisticRegression().fit(Z[train], y[train]).score(Z[test], y[test])
-            yield _record(_ERASURE, float(accuracy), X[test], Z[test])
+            yield _take_measures(_ERASURE, float(accuracy), X[test], Z[test])
+
         for correlation in np.linspace(0, 0.95, 20):
             x, noise = rng.standard_normal((2, self.rows, 1))
             z = correlation * x + np.sqrt(1 - correlation**2) * noise
-            yield _record(_GAUSSIANS, -np.log(1 - correlation**2) / 2, x, z)
+            mutual_information = -np.log(1 - correlation**2) / 2
+            yield _take_measures(_GAUSSIANS, mutual_information, x, z)
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
+        """Return each measure's correlation with each experiment's truth, beside the paper's."""
         rows = []
-        for measure in [*(each for each in _PAPER if each not in _A_K), *_A_K]:
+        for measure in (*_RIVAL_MEASURES, *_A_K_SHARES):
             row = {"Measure": measure}
-            for index, experiment in enumerate(_SHARES):
-                seeds = measured[measured["experiment"] == experiment].groupby("seed")
-                pearson = pd.Series([each[measure].corr(each["truth"]) for _, each in seeds])
-                row[f"{experiment} ↑"] = summary(pearson, ".3f")
-                paper = f"{_PAPER[measure][index]:.3f}" if measure in _PAPER else ""
-                row[f"{experiment} (paper's)"] = paper
+            for experiment in (_ERASURE, _GAUSSIANS):
+                by_seed = measured[measured["experiment"] == experiment].groupby("seed")
+                correlations = [steps[measure].corr(steps["truth"]) for _, steps in by_seed]
+                row[f"{experiment} ↑"] = format_mean(pd.Series(correlations), ".3f")
+                paper_value = ""
+                if measure in _PAPER_CORRELATIONS:
+                    paper_value = f"{_PAPER_CORRELATIONS[measure][experiment]:.3f}"
+                row[f"{experiment} (paper's)"] = paper_value
             rows.append(row)
         return pd.DataFrame(rows)
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
+        """Plot each version of A_k against the truth, in one panel for each experiment."""
         figure.set_size_inches(7.2, 3.6)
-        titles = {_ERASURE: "Downstream accuracy", _GAUSSIANS: "Mutual information (nats)"}
-        for index, (experiment, truth) in enumerate(titles.items()):
+        x_labels = {_ERASURE: "Downstream accuracy", _GAUSSIANS: "Mutual information (nats)"}
+        for panel, (experiment, x_label) in enumerate(x_labels.items(), start=1):
             points = measured[measured["experiment"] == experiment]
-            axes = figure.add_subplot(1, 2, index + 1, xlabel=truth, ylabel="A_k", title=experiment)
-            for measure, shape in zip(_A_K, "os^Dv", strict=True):
-                axes.plot(points["truth"], points[measure], shape, markersize=2, label=measure)
+            axes = figure.add_subplot(1, 2, panel, xlabel=x_label, ylabel="A_k", title=experiment)
+            for measure, marker in zip(_A_K_SHARES, "os^Dv", strict=True):
+                axes.plot(points["truth"], points[measure], marker, markersize=2, label=measure)
         legend = figure.axes[0].get_legend_handles_labels()
         figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False, markerscale=2.5)
 
 
-def _record(experiment: str, truth: float, X: Array, Z: Array) -> dict[str, Any]:
-    def k(share: float) -> int:
-        return max(1, round(share * len(X)))
+def _take_measures(experiment: str, truth: float, X: Array, Z: Array) -> Record:
+    """Return a record of the truth, and of each measure of how much `Z` keeps of `X`."""
+    record: Record = {"experiment": experiment, "truth": truth}
 
-    for_ksg, for_degrees = map(k, _SHARES[experiment])
-    changes = degree_changes(distances(X, "euclidean"), distances(Z, "euclidean"), for_degrees)
-    return {
-        "experiment": experiment,
-        "truth": truth,
-        "KSG": ksg(distances(X, "chebyshev"), distances(Z, "chebyshev"), for_ksg),
-        **{f"degree, {name}": -change for name, change in changes.items()},
-        **{name: alignment(X, Z, k(share)) for name, share in _A_K.items()},
-    }
+    k = _count_neighbours(_KSG_SHARES[experiment], len(X))
+    record["KSG"] = ksg(distances(X, "chebyshev"), distances(Z, "chebyshev"), k)
+
+    k = _count_neighbours(_DEGREE_SHARES[experiment], len(X))
+    changes = degree_changes(distances(X, "euclidean"), distances(Z, "euclidean"), k)
+    for name, change in changes.items():
+        record[f"degree, {name}"] = -change  # So that higher means more is kept, as for the rest.
+
+    for name, share in _A_K_SHARES.items():
+        record[name] = alignment(X, Z, _count_neighbours(share, len(X)))
+    return record
+
+
+def _count_neighbours(share: float, n_rows: int) -> int:
+    """Return the k that is this share of the rows, but at least 1."""
+    return max(1, round(share * n_rows))

@@ -1,5 +1,6 @@
-"""What the KRaM paper's studies share."""
+"""The data, audits and notes that the studies from the KRaM paper share."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -12,37 +13,54 @@ from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.types import Array
 
 KRAM_PAPER = KRaM.citation
-#: What a study stores of an audit.
-AUDIT_FIGURES = ("leakage", "retention", "protocol")
+#: The number of rows that a study generates.
 Rows = Annotated[int, Field(ge=200)]
+#: One line of a study's measurements.
+Record = dict[str, str | float | None]
 
 
-def summary(values: "pd.Series[float]", form: str) -> str:
-    """The mean over seeds, and their standard deviation if there are several."""
-    mean = format(values.mean(), form)
-    return mean if len(values) == 1 else f"{mean} ± {format(values.std(), form)}"
+def repeating_splits(n_rows: int) -> Array:
+    """Return a split for each row, by repeating: train, validation, train, test."""
+    return np.resize(["train", "holdout", "train", "test"], n_rows)  # "holdout" is validation.
 
 
-def naming_the_protocol(table: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with a note on its audit. Records that name no protocol are of the first."""
+def audit_figures(X: Array, a: Array, Z: Array, splits: Array, seed: int) -> dict[str, float]:
+    """Audit `Z` as an erasure of the concept `a` from `X`, and return what a study stores of it."""
+    audit = erasebench.audit(X, a, erased=Z, split=splits, seed=seed)
+    return {key: audit[key] for key in ("leakage", "retention", "protocol")}
+
+
+def add_protocol_note(table: pd.DataFrame, measured: pd.DataFrame) -> None:
+    """Give the table a note that names the protocol under which its audits were measured.
+
+    Measurements that name no protocol are of the first.
+    """
     protocol = measured["protocol"].max() if "protocol" in measured else 1
     table.attrs["notes"] = [f"The audit is that of protocol {protocol:.0f}."]
-    return table
+
+
+def point_records(vectors_name: str, points: Array, a: Array) -> Iterator[Record]:
+    """Yield a record for each point of a scatter plot, with its value of the concept `a`."""
+    for x, y, concept_value in np.c_[points, a].round(3).tolist():
+        yield {"vectors": vectors_name, "x": x, "y": y, "a": concept_value}
 
 
 class SyntheticRows:
-    """The dataset `synthetic`, split 50/25/25."""
+    """The rows `X` and the concept `a` of the dataset `synthetic`, split 50/25/25 at random."""
 
     def __init__(self, rows: int, seed: int) -> None:
         data = Synthetic(rows).load()
-        self.X, self.a, self.seed = data.X, data.concepts["a"].values, seed
-        deal = np.resize(["train", "holdout", "train", "test"], rows)
-        self.split = np.random.default_rng(seed).permutation(deal)
+        self.X = data.X
+        self.a = data.concepts["a"].values
+        self.seed = seed
+        self.splits = np.random.default_rng(seed).permutation(repeating_splits(rows))
 
-    def erased_by(self, eraser: erasebench.Eraser) -> Array:
-        train = self.split == "train"
-        return np.asarray(eraser.fit(self.X[train], concept=self.a[train]).transform(self.X))
+    def fit_and_erase(self, eraser: erasebench.Eraser) -> Array:
+        """Fit the eraser on the train rows, and return its output for all rows."""
+        is_train = self.splits == "train"
+        eraser.fit(self.X[is_train], concept=self.a[is_train])
+        return np.asarray(eraser.transform(self.X))
 
-    def audited(self, Z: Array) -> dict[str, float]:
-        audit = erasebench.audit(self.X, self.a, erased=Z, split=self.split, seed=self.seed)
-        return {key: audit[key] for key in AUDIT_FIGURES}
+    def audit(self, Z: Array) -> dict[str, float]:
+        """Return the leakage and retention of the erased rows `Z`, and the audit's protocol."""
+        return audit_figures(self.X, self.a, Z, self.splits, self.seed)

@@ -1,8 +1,12 @@
-"""Figure 6 of the KRaM paper."""
+"""Show why KRaM's objective needs its constraint on volume (KRaM paper, Figure 6).
+
+The *rate* R(Z) measures the volume of a batch of outputs, and b is the rate of the inputs. R(Z|K)
+is higher the further apart rows with a similar concept lie. KRaM maximises R(Z|K) − λ|R(Z) − r·b|.
+"""
 
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,32 +19,41 @@ from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, r
 from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss
 from erasebench_plugins.studies.kram_paper import (
     KRAM_PAPER,
+    Record,
     Rows,
     SyntheticRows,
-    naming_the_protocol,
-    summary,
+    add_protocol_note,
 )
+from erasebench_plugins.studies.seed_summary import format_mean
 from erasebench_plugins.types import Array, Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Each is KRaM's objective with these λ and r, beside what the paper finds of R(Z).
+
+class _Objective(NamedTuple):
+    """The λ and r that turn KRaM's objective into another, and what the paper says of its R(Z)."""
+
+    lam: float
+    r: float
+    paper_finding: str
+
+
 _OBJECTIVES = {
-    "R(Z|K)": (0.0, 1.0, "rises"),
-    "R(Z|K) − R(Z)": (1.0, 1e-9, "falls"),  # r must be positive.
-    "R(Z|K) − λ|R(Z) − b|": (0.5, 1.0, "stays at b"),
+    "R(Z|K)": _Objective(lam=0.0, r=1.0, paper_finding="rises"),
+    "R(Z|K) − R(Z)": _Objective(lam=1.0, r=1e-9, paper_finding="falls"),  # r must be positive.
+    "R(Z|K) − λ|R(Z) − b|": _Objective(lam=0.5, r=1.0, paper_finding="stays at b"),
 }
-_RATES = ("R(Z|K)", "R(Z)", "b")
-_BATCHES = (100, 400)
+_RATE_NAMES = ("R(Z|K)", "R(Z)", "b")
+_BATCH_SIZES = (100, 400)
 
 
 class Objectives(erasebench.Study):
     """R(Z) and R(Z|K) during training on `synthetic`, under three objectives (Figure 6).
 
     Args:
-        rows: of the dataset. Half train the network.
-        epochs: passes over them.
+        rows: how many rows to generate. Half of them train the network.
+        epochs: passes over the train rows.
     """
 
     name = "objectives"
@@ -57,47 +70,64 @@ class Objectives(erasebench.Study):
         self.rows = rows
         self.epochs = epochs
 
-    def measure(self, seed: int) -> Iterator[dict[str, Any]]:
+    def measure(self, seed: int) -> Iterator[Record]:
+        """Train with each objective and batch size, and yield the mean rates of each epoch.
+
+        Epoch 0 is the first step alone. The record of the last epoch also has the audit.
+        """
         data = SyntheticRows(self.rows, seed)
-        for batch, (name, (lam, r, _)) in product(_BATCHES, _OBJECTIVES.items()):
-            eraser = _Watched(lam, r, epochs=self.epochs, batch_size=batch, random_state=seed)
-            audit = data.audited(data.erased_by(eraser))
-            steps = np.array(eraser.rates_)
-            epochs = [steps[0], *steps.reshape(self.epochs, -1, len(_RATES)).mean(1)]
-            for epoch, rates in enumerate(epochs):
-                record = {"objective": name, "batch": batch, "epoch": epoch}
-                record |= dict(zip(_RATES, rates.round(2).tolist(), strict=True))
-                yield record | (audit if epoch == self.epochs else {})
+        for batch_size, (name, objective) in product(_BATCH_SIZES, _OBJECTIVES.items()):
+            eraser = _RecordingKRaM(
+                lam=objective.lam,
+                r=objective.r,
+                epochs=self.epochs,
+                batch_size=batch_size,
+                random_state=seed,
+            )
+            audit = data.audit(data.fit_and_erase(eraser))
+            step_rates = np.array(eraser.rates_)
+            epoch_rates = step_rates.reshape(self.epochs, -1, len(_RATE_NAMES)).mean(axis=1)
+            for epoch, rates in enumerate([step_rates[0], *epoch_rates]):
+                record: Record = {"objective": name, "batch": batch_size, "epoch": epoch}
+                record.update(zip(_RATE_NAMES, rates.round(2).tolist(), strict=True))
+                if epoch == self.epochs:
+                    record.update(audit)
+                yield record
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
+        """Return the first and last rates, and the audit, of each objective and batch size."""
         rows = []
-        for batch, (name, (*_, paper)) in product(_BATCHES, _OBJECTIVES.items()):
-            run = measured[(measured["objective"] == name) & (measured["batch"] == batch)]
-            first, last = (run[run["epoch"] == each] for each in (0, run["epoch"].max()))
+        for batch_size, (name, objective) in product(_BATCH_SIZES, _OBJECTIVES.items()):
+            run = measured[(measured["objective"] == name) & (measured["batch"] == batch_size)]
+            first = run[run["epoch"] == 0]
+            last = run[run["epoch"] == run["epoch"].max()]
             rows.append(
                 {
-                    "Maximised": f"{name}, batch {batch}",
-                    "b": summary(last["b"], ".0f"),
-                    "R(Z), first": summary(first["R(Z)"], ".0f"),
-                    "R(Z), last": summary(last["R(Z)"], ".0f"),
-                    "Paper's R(Z)": paper,
-                    "R(Z|K), first": summary(first["R(Z|K)"], ".0f"),
-                    "R(Z|K), last": summary(last["R(Z|K)"], ".0f"),
-                    "Leakage ↓": summary(last["leakage"], ".2f"),
-                    "Retention ↑": summary(last["retention"], ".2f"),
+                    "Maximised": f"{name}, batch {batch_size}",
+                    "b": format_mean(last["b"], ".0f"),
+                    "R(Z), first": format_mean(first["R(Z)"], ".0f"),
+                    "R(Z), last": format_mean(last["R(Z)"], ".0f"),
+                    "Paper's R(Z)": objective.paper_finding,
+                    "R(Z|K), first": format_mean(first["R(Z|K)"], ".0f"),
+                    "R(Z|K), last": format_mean(last["R(Z|K)"], ".0f"),
+                    "Leakage ↓": format_mean(last["leakage"], ".2f"),
+                    "Retention ↑": format_mean(last["retention"], ".2f"),
                 }
             )
-        return naming_the_protocol(pd.DataFrame(rows), measured)
+        table = pd.DataFrame(rows)
+        add_protocol_note(table, measured)
+        return table
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
+        """Plot R(Z|K) above and R(Z) below against the epoch, in a column for each objective."""
         figure.set_size_inches(7.2, 4.4)
         panels = figure.subplots(2, len(_OBJECTIVES), sharex=True, sharey="row")
         for name, (top, bottom) in zip(_OBJECTIVES, panels.T, strict=True):
             top.set_title(f"max {name}")
-            for batch, run in measured[measured["objective"] == name].groupby("batch"):
-                means = run.groupby("epoch")[[*_RATES]].mean()
+            for batch_size, run in measured[measured["objective"] == name].groupby("batch"):
+                means = run.groupby("epoch")[list(_RATE_NAMES)].mean()
                 top.plot(means["R(Z|K)"])
-                [line] = bottom.plot(means["R(Z)"], label=f"batch {batch}")
+                [line] = bottom.plot(means["R(Z)"], label=f"batch {batch_size}")
                 bottom.plot(means["b"], color=line.get_color(), linestyle=":", label="its b")
             bottom.set_xlabel("Epoch")
         panels[0, 0].set_ylabel("R(Z|K)")
@@ -106,18 +136,24 @@ class Objectives(erasebench.Study):
         figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
 
 
-class _Watched(KRaM):
-    """KRaM, which notes the terms of its loss at each step."""
+class _RecordingKRaM(KRaM):
+    """KRaM, which also appends R(Z|K), R(Z) and b to `rates_` at each step of its training."""
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
-        loss_of, labels = super()._objective(concept)
+        """Return KRaM's loss, wrapped so that it records its terms, and the labels it takes."""
+        kram_loss, labels = super()._objective(concept)
         self.rates_: list[tuple[float, float, float]] = []
 
-        def watched(x: Tensor, z: Tensor, a: Tensor) -> Tensor:
-            loss, factor = loss_of(x, z, a), z.shape[1] / (len(z) * EPSILON_SQUARED)
+        def recording_loss(x: Tensor, z: Tensor, a: Tensor) -> Tensor:
+            """Return KRaM's loss for the inputs `x`, the outputs `z` and the labels `a`."""
+            loss = kram_loss(x, z, a)
+            factor = z.shape[1] / (len(z) * EPSILON_SQUARED)
             with torch.no_grad():
-                volume, b = rate(z, factor).item(), rate(x, factor).item()
-            self.rates_.append((self.lam * abs(volume - self.r * b) - loss.item(), volume, b))
+                output_rate = rate(z, factor).item()
+                input_rate = rate(x, factor).item()
+            # The loss is λ|R(Z) − r·b| − R(Z|K), which gives R(Z|K) without computing it again.
+            kernel_rate = self.lam * abs(output_rate - self.r * input_rate) - loss.item()
+            self.rates_.append((kernel_rate, output_rate, input_rate))
             return loss
 
-        return watched, labels
+        return recording_loss, labels

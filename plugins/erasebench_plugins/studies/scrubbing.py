@@ -1,34 +1,39 @@
-"""The concept scrubbing experiment of the LEACE paper, in small."""
+"""A small version of the LEACE paper's experiment on concept scrubbing.
+
+To *scrub* a concept is to erase it at every layer of a model, with each layer's eraser fitted after
+the earlier ones are in place. The more the model's loss then rises, the more it used what is gone.
+"""
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
 import erasebench
-from erasebench_plugins.datasets.grammar.exam import running_text, tokenised
-from erasebench_plugins.datasets.grammar.language_model import Sentences, language_model, opening
-from erasebench_plugins.datasets.grammar.treebank import labelled_sentences
+from erasebench_plugins.datasets.grammar.exam import read_news
+from erasebench_plugins.datasets.grammar.language_model import (
+    SentenceScorer,
+    load_language_model,
+    sentence_prefix,
+    tokenise,
+)
+from erasebench_plugins.datasets.grammar.treebank import read_labelled_sentences
 from erasebench_plugins.erasers.leace import LEACE
-from erasebench_plugins.studies.kram_paper import summary
+from erasebench_plugins.studies.seed_summary import format_mean
+from erasebench_plugins.studies.seeded_eraser import make_seeded_eraser
 from erasebench_plugins.types import Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _UNTOUCHED = "untouched"
-# Bits per byte of Pythia-160M. The paper calls mean projection SAL.
-_PAPER = {_UNTOUCHED: 0.90, "random-subspace": 0.99, "leace": 2.79, "mean-projection": 3.53}
+#: The edits that are compared, and the paper's bits per byte after each, for Pythia-160M. The paper
+#: calls mean projection SAL.
+_PAPER_BITS = {_UNTOUCHED: 0.90, "random-subspace": 0.99, "leace": 2.79, "mean-projection": 3.53}
 _SCORED_SENTENCES = 300
-
-
-def seeded(name: str, seed: int) -> erasebench.Eraser:
-    eraser = erasebench.eraser(name)
-    if "random_state" in eraser.get_params():
-        eraser.set_params(random_state=seed)
-    return eraser
 
 
 class Scrubbing(erasebench.Study):
@@ -36,7 +41,7 @@ class Scrubbing(erasebench.Study):
 
     Args:
         model: a causal language model. The paper's is EleutherAI/pythia-160m.
-        sentences: of the treebank, to fit on.
+        sentences: how many of the treebank's sentences the erasers are fitted on.
     """
 
     name = "scrubbing"
@@ -53,48 +58,73 @@ class Scrubbing(erasebench.Study):
         self.model = model
         self.sentences = sentences
 
-    def measure(self, seed: int) -> Iterator[dict[str, Any]]:
-        model, tokenizer = language_model(erasebench.Encoder(self.model).folder)
-        sentences = labelled_sentences(lambda word: word.part_of_speech, opening(tokenizer))
-        chosen = np.random.default_rng(seed).permutation(len(sentences[0]))[: self.sentences]
-        texts, spans = ([each[number] for number in chosen] for each in sentences)
-        # Those in a block have its number in their name.
-        norms = [
-            name
-            for name, module in model.named_modules()
-            if type(module).__name__.endswith("Norm") and any(map(str.isdecimal, name.split(".")))
-        ]
-        news = running_text(_SCORED_SENTENCES)
-        scored = Sentences(model, tokenised(tokenizer, news), [1] * len(news))
-        for name in _PAPER:
-            scrubber = erasebench.Scrubber(model, {})
-            if name != _UNTOUCHED:
-                options: Any = {"layers": norms, "eraser": seeded(name, seed), "every_token": True}
-                scrubber = erasebench.scrub(model, tokenizer, texts, concept=spans, **options)
+    def measure(self, seed: int) -> Iterator[dict[str, str | float]]:
+        """Yield the model's bits per byte on news, untouched and then scrubbed by each eraser."""
+        model, tokenizer = load_language_model(erasebench.Encoder(self.model).folder)
+        all_texts, all_spans = read_labelled_sentences(
+            lambda word: word.part_of_speech, sentence_prefix(tokenizer)
+        )
+        chosen = np.random.default_rng(seed).permutation(len(all_texts))[: self.sentences]
+        texts = [all_texts[number] for number in chosen]
+        spans = [all_spans[number] for number in chosen]
+        norm_layers = _find_norm_layers(model)
+
+        news = read_news(_SCORED_SENTENCES)
+        n_bytes = len("".join(news).encode())
+        scorer = SentenceScorer(model, tokenise(tokenizer, news), first_scored=[1] * len(news))
+        for edit in _PAPER_BITS:
+            if edit == _UNTOUCHED:
+                scrubber = erasebench.Scrubber(model, {})
+            else:
+                scrubber = erasebench.scrub(
+                    model,
+                    tokenizer,
+                    texts,
+                    concept=spans,
+                    layers=norm_layers,
+                    eraser=make_seeded_eraser(edit, seed),
+                    every_token=True,
+                )
             with scrubber:
-                bits = float(np.concatenate(scored.losses()).sum()) / math.log(2)
-            yield {"edit": name, "bits": bits / len("".join(news).encode())}
+                nats = float(np.concatenate(scorer.losses()).sum())
+            yield {"edit": edit, "bits": nats / math.log(2) / n_bytes}
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
-        edits = measured.groupby("edit", sort=False)["bits"]
-        ours, theirs = edits.mean().rank(), pd.Series(_PAPER).rank()
+        """Return the bits per byte after each edit, and the edits' order, beside the paper's."""
+        bits_by_edit = measured.groupby("edit", sort=False)["bits"]
+        our_order = bits_by_edit.mean().rank()
+        paper_order = pd.Series(_PAPER_BITS).rank()
         return pd.DataFrame(
             {
-                "Edit": name,
-                "Bits per byte": summary(seeds, ".2f"),
-                "Order": f"{ours[str(name)]:g}",
-                "The paper's bits": f"{_PAPER[str(name)]:.2f}",
-                "Its order": f"{theirs[str(name)]:g}",
+                "Edit": edit,
+                "Bits per byte": format_mean(bits, ".2f"),
+                "Order": f"{our_order[str(edit)]:g}",
+                "The paper's bits": f"{_PAPER_BITS[str(edit)]:.2f}",
+                "Its order": f"{paper_order[str(edit)]:g}",
             }
-            for name, seeds in edits
+            for edit, bits in bits_by_edit
         )
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
+        """Draw a bar for each edit, with our bits per byte and the paper's in two panels."""
         figure.set_size_inches(7.2, 2.4)
-        ours = measured.groupby("edit", sort=False)["bits"].mean()
-        panels = {"Ours": ours, "The paper's": pd.Series(_PAPER)}
-        for axes, (title, bits) in zip(
-            figure.subplots(1, 2, sharey=True), panels.items(), strict=True
-        ):
-            axes.bar_label(axes.barh(bits.index[::-1], bits[::-1]), fmt="%.2f", padding=2)
+        bits_by_title = {
+            "Ours": measured.groupby("edit", sort=False)["bits"].mean(),
+            "The paper's": pd.Series(_PAPER_BITS),
+        }
+        panels = figure.subplots(1, 2, sharey=True)
+        for axes, (title, bits) in zip(panels, bits_by_title.items(), strict=True):
+            bars = axes.barh(bits.index[::-1], bits[::-1])  # Reversed, so the first is at the top.
+            axes.bar_label(bars, fmt="%.2f", padding=2)
             axes.set(title=title, xlabel="Bits per byte", xlim=(0, 1.15 * bits.max()))
+
+
+def _find_norm_layers(model: nn.Module) -> list[str]:
+    """Return the names of the normalisation layers that lie within the model's blocks."""
+    names = []
+    for name, module in model.named_modules():
+        # A module within a block has the block's number in its name, as in "layers.3.norm".
+        is_in_block = any(part.isdecimal() for part in name.split("."))
+        if is_in_block and type(module).__name__.endswith("Norm"):
+            names.append(name)
+    return names

@@ -1,4 +1,4 @@
-"""Figure 5 of the KRaM paper."""
+"""Map rows onto the plane with UMAP, before and after erasure (KRaM paper, Figure 5)."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,17 +14,20 @@ import erasebench
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.studies.kram_paper import (
     KRAM_PAPER,
+    Record,
     Rows,
     SyntheticRows,
-    naming_the_protocol,
-    summary,
+    add_protocol_note,
+    point_records,
 )
+from erasebench_plugins.studies.seed_summary import format_mean
 from erasebench_plugins.types import Count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PAPER = {"original": "position shows the concept", "kram": "no visible relation"}
+#: What the paper's two maps show.
+_PAPER_FINDINGS = {"original": "position shows the concept", "kram": "no visible relation"}
 _DRAWN_POINTS = 1000
 
 
@@ -32,8 +35,8 @@ class UMAPView(erasebench.Study):
     """The UMAP of `synthetic` before and after KRaM (Figure 5).
 
     Args:
-        rows: of the dataset. The map is of the quarter that are test rows.
-        epochs: of KRaM.
+        rows: how many rows to generate. The map is of the quarter that are test rows.
+        epochs: KRaM's passes over the train rows.
     """
 
     name = "umap"
@@ -48,46 +51,54 @@ class UMAPView(erasebench.Study):
         self.rows = rows
         self.epochs = epochs
 
-    def measure(self, seed: int) -> Iterator[dict[str, Any]]:
-        projector = _umap(seed)
+    def measure(self, seed: int) -> Iterator[Record]:
+        """Yield how well each map shows the concept, with the audit of the vectors behind it.
+
+        For seed 0, also yield the points that the figure shows.
+        """
+        projector = _make_umap(seed)
         data = SyntheticRows(self.rows, seed)
-        test = data.split == "test"
-        a = data.a[test]
-        erased = data.erased_by(KRaM(epochs=self.epochs, random_state=seed))
-        for name, Z in zip(_PAPER, (data.X, erased), strict=True):
+        is_test = data.splits == "test"
+        a = data.a[is_test]
+        erased = data.fit_and_erase(KRaM(epochs=self.epochs, random_state=seed))
+        for name, Z in {"original": data.X, "kram": erased}.items():
             with warnings.catch_warnings():
                 # A notice of a later default. Older versions lack the parameter that it names.
                 warnings.filterwarnings("ignore", "compatibility_layout")
-                points = projector.fit_transform(np.array(Z[test]))
-            r2 = cross_val_score(KNeighborsRegressor(25), points, a).mean()
-            yield {"vectors": name, "r2": float(r2), **data.audited(Z)}
+                points = projector.fit_transform(np.array(Z[is_test]))
+            r2 = cross_val_score(KNeighborsRegressor(n_neighbors=25), points, a).mean()
+            yield {"vectors": name, "r2": float(r2), **data.audit(Z)}
             if seed == 0:
-                drawn = np.c_[points, a][:_DRAWN_POINTS].round(3)
-                yield from ({"vectors": name, "x": x, "y": y, "a": z} for x, y, z in drawn.tolist())
+                yield from point_records(name, points[:_DRAWN_POINTS], a[:_DRAWN_POINTS])
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
+        """Return each map's R² beside what the paper's map shows, and the vectors' leakage."""
+        audits = measured.dropna(subset="r2")  # The other records are points of the figure.
         table = pd.DataFrame(
             {
                 "Vectors": name,
-                "R² on the map ↓": summary(seeds["r2"], ".2f"),
-                "The paper's map": _PAPER[str(name)],
-                "Leakage ↓": summary(seeds["leakage"], ".2f"),
+                "R² on the map ↓": format_mean(records["r2"], ".2f"),
+                "The paper's map": _PAPER_FINDINGS[str(name)],
+                "Leakage ↓": format_mean(records["leakage"], ".2f"),
             }
-            for name, seeds in measured.dropna(subset="r2").groupby("vectors", sort=False)
+            for name, records in audits.groupby("vectors", sort=False)
         )
-        return naming_the_protocol(table, measured)
+        add_protocol_note(table, measured)
+        return table
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
+        """Draw the two maps side by side, coloured by the concept."""
         figure.set_size_inches(7.2, 3.4)
-        for index, name in enumerate(_PAPER):
+        for panel, name in enumerate(_PAPER_FINDINGS, start=1):
             points = measured[measured["vectors"] == name].dropna(subset="x")
-            axes = figure.add_subplot(1, 2, index + 1, title=name, xticks=[], yticks=[])
-            dots = axes.scatter(points["x"], points["y"], 6, points["a"], cmap="viridis", lw=0)
+            axes = figure.add_subplot(1, 2, panel, title=name, xticks=[], yticks=[])
+            dots = axes.scatter(points["x"], points["y"], s=6, c=points["a"], cmap="viridis", lw=0)
             dots.set_clim(0, 1)
         figure.colorbar(dots, ax=figure.axes, label="The concept")
 
 
-def _umap(seed: int) -> Any:
+def _make_umap(seed: int) -> Any:
+    """Return an unfitted UMAP, or raise `Unavailable` if its package is not installed."""
     try:
         with warnings.catch_warnings(action="ignore", category=ImportWarning):
             umap = import_module("umap")

@@ -1,1 +1,1 @@
-"""What the datasets and studies inside language models share."""
+"""Labelled text and tests of grammar, for the datasets and studies inside language models."""

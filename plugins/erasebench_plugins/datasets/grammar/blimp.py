@@ -1,4 +1,8 @@
-"""BLiMP's pairs of a grammatical and an ungrammatical sentence."""
+"""Read BLiMP, a benchmark of pairs of a grammatical and an ungrammatical sentence.
+
+A *paradigm* is a file of 1,000 pairs that all differ in the same way, such as whether a verb agrees
+with its subject. Of the 16 paradigms that we use, 8 depend on grammatical number.
+"""
 
 import json
 import re
@@ -10,12 +14,13 @@ from pydantic import Field
 import erasebench
 
 _COMMIT = "alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1"
-_CHECKSUMS = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8").splitlines()
-_ON_NUMBER = re.compile(
+#: Each line has a paradigm's checksum, and its file's name.
+_CHECKSUM_LINES = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8").splitlines()
+_NUMBER_PARADIGM = re.compile(
     "subject_verb_agreement|distractor_agreement|anaphor_number|determiner_noun"
 )
 #: Of each paradigm's 1,000 pairs, those from here on are held out for choosing settings.
-_HELD_OUT = 500
+_FIRST_HELD_OUT = 500
 
 PARADIGMS = {
     name.removesuffix(".jsonl"): erasebench.DataFile(
@@ -24,24 +29,30 @@ PARADIGMS = {
         sha256=checksum,
         megabytes=0.5,
     )
-    for checksum, name in map(str.split, _CHECKSUMS)
+    for checksum, name in map(str.split, _CHECKSUM_LINES)
 }
 BLIMP_CITATION = (
     "Alex Warstadt, Alicia Parrish, Haokun Liu, Anhad Mohananey, Wei Peng, Sheng-Fu Wang, Samuel "
     "R. Bowman 2020. BLiMP: The Benchmark of Linguistic Minimal Pairs for English. "
     "arXiv:1912.00582."
 )
-PairCount = Annotated[int, Field(ge=1, le=_HELD_OUT)]
+PairCount = Annotated[int, Field(ge=1, le=_FIRST_HELD_OUT)]
 
 
-def is_on_number(paradigm: str) -> bool:
-    return bool(_ON_NUMBER.search(paradigm))
+def depends_on_number(paradigm: str) -> bool:
+    """Return whether one must tell singular from plural to solve the named paradigm."""
+    return _NUMBER_PARADIGM.search(paradigm) is not None
 
 
 def read_pairs(count: int, *, held_out: bool) -> dict[str, list[tuple[str, str]]]:
-    """By paradigm. The grammatical sentence comes first."""
+    """Return `count` pairs of each paradigm, each with its grammatical sentence first.
+
+    With `held_out`, they are pairs on which settings may be chosen, since no suite scores them.
+    """
+    start = _FIRST_HELD_OUT if held_out else 0
     pairs = {}
-    for name, file in PARADIGMS.items():
-        lines = file.get().read_text(encoding="utf-8").splitlines()[_HELD_OUT * held_out :][:count]
-        pairs[name] = [(e["sentence_good"], e["sentence_bad"]) for e in map(json.loads, lines)]
+    for paradigm, file in PARADIGMS.items():
+        lines = file.get().read_text(encoding="utf-8").splitlines()
+        items = [json.loads(line) for line in lines[start : start + count]]
+        pairs[paradigm] = [(item["sentence_good"], item["sentence_bad"]) for item in items]
     return pairs

@@ -1,32 +1,52 @@
-"""What a language model is asked: BLiMP's pairs, and running text."""
+"""Examine a language model on grammar and on running text, to see what an edit does to it.
+
+The model gets a pair of the benchmark BLiMP right if it finds the grammatical sentence more
+probable than the ungrammatical one. A *paradigm* is a set of pairs that test one point of grammar.
+"""
 
 from collections.abc import Sequence
-from itertools import takewhile
-from operator import eq
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from torch import nn
 
-from erasebench_plugins.datasets.grammar.blimp import is_on_number, read_pairs
-from erasebench_plugins.datasets.grammar.language_model import Sentences, opening
-from erasebench_plugins.datasets.translations import ENGLISH
+from erasebench_plugins.datasets.grammar.blimp import depends_on_number, read_pairs
+from erasebench_plugins.datasets.grammar.language_model import SentenceScorer, tokenise
+from erasebench_plugins.datasets.translations import ENGLISH_NEWS
+from erasebench_plugins.types import Array
 
-_RUNNING_SENTENCES = 100
+_NEWS_SENTENCES = 100
 
 
-def running_text(count: int, *, held_out: bool = False) -> list[str]:
-    """NTREX's English news: its first sentences, or its last."""
-    lines = ENGLISH.get().read_text(encoding="utf-8").splitlines()
+class ExamResult(TypedDict):
+    """How a model did in an exam. The metrics `effect`, `spared` and `loss` read these keys."""
+
+    #: For each paradigm that depends on grammatical number, whether each pair was right.
+    targeted: dict[str, Array]
+    #: The same for the other paradigms.
+    others: dict[str, Array]
+    #: The negative log-probability of each token of the running text.
+    losses: Array
+
+
+def read_news(count: int, *, held_out: bool = False) -> list[str]:
+    """Return the first `count` sentences of NTREX's English news, or with `held_out` the last."""
+    lines = ENGLISH_NEWS.get().read_text(encoding="utf-8").splitlines()
     return lines[-count:] if held_out else lines[:count]
 
 
-def tokenised(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
-    start = opening(tokenizer)
-    return [*tokenizer([start + text for text in texts])["input_ids"]]
-
-
 class Exam:
+    """BLiMP's pairs and some news, tokenised once so that a model can be run on them many times.
+
+    Args:
+        model: a causal language model.
+        tokenizer: the model's tokenizer.
+        pairs: how many pairs to take of each paradigm.
+        held_out: whether to take the pairs and news that are set aside for choosing settings.
+        fixed_blocks: the model's first blocks, if no edit comes before their end. They are then
+            computed only once.
+    """
+
     def __init__(
         self,
         model: Any,
@@ -36,23 +56,47 @@ class Exam:
         held_out: bool,
         fixed_blocks: Sequence[nn.Module] = (),
     ) -> None:
-        paradigms = read_pairs(pairs, held_out=held_out)
-        self._names = np.repeat([*paradigms], [*map(len, paradigms.values())])
-        texts = [text for each in paradigms.values() for pair in each for text in pair]
-        tokens = tokenised(tokenizer, texts)
-        # What two sentences share is equally probable in both.
-        agreements = (map(eq, *tokens[n : n + 2]) for n in range(0, len(tokens), 2))
-        shared = [sum(takewhile(bool, each)) for each in agreements]
-        self._pairs = Sentences(model, tokens, np.repeat(shared, 2).tolist(), fixed_blocks)
-        tokens = tokenised(tokenizer, running_text(_RUNNING_SENTENCES, held_out=held_out))
-        self._text = Sentences(model, tokens, [1] * len(tokens), fixed_blocks)
+        paradigm_of_pair = []
+        tokens = []
+        first_scored = []
+        for paradigm, sentence_pairs in read_pairs(pairs, held_out=held_out).items():
+            good_tokens = tokenise(tokenizer, [good for good, _ in sentence_pairs])
+            bad_tokens = tokenise(tokenizer, [bad for _, bad in sentence_pairs])
+            for good, bad in zip(good_tokens, bad_tokens, strict=True):
+                paradigm_of_pair.append(paradigm)
+                tokens += [good, bad]
+                # The start that two sentences share is equally probable in both.
+                n_shared = _common_prefix_length(good, bad)
+                first_scored += [n_shared, n_shared]
+        self._paradigm_of_pair = np.array(paradigm_of_pair)
+        self._pair_scorer = SentenceScorer(model, tokens, first_scored, fixed_blocks)
 
-    def taken(self) -> dict[str, Any]:
-        """With whatever hooks the model now has. This is what the metrics read."""
-        good, bad = np.reshape([each.sum() for each in self._pairs.losses()], (-1, 2)).T
-        right = {str(name): (good < bad)[self._names == name] for name in np.unique(self._names)}
-        return {
-            "targeted": {name: each for name, each in right.items() if is_on_number(name)},
-            "others": {name: each for name, each in right.items() if not is_on_number(name)},
-            "losses": np.concatenate(self._text.losses()),
-        }
+        news = tokenise(tokenizer, read_news(_NEWS_SENTENCES, held_out=held_out))
+        self._news_scorer = SentenceScorer(model, news, [1] * len(news), fixed_blocks)
+
+    def run(self) -> ExamResult:
+        """Run the model, with whatever edits are now hooked into it, and return how it did."""
+        sentence_losses = [token_losses.sum() for token_losses in self._pair_scorer.losses()]
+        good_losses, bad_losses = np.reshape(sentence_losses, (-1, 2)).T
+        is_right = good_losses < bad_losses
+
+        targeted = {}
+        others = {}
+        for paradigm in np.unique(self._paradigm_of_pair).tolist():
+            answers = is_right[self._paradigm_of_pair == paradigm]
+            if depends_on_number(paradigm):
+                targeted[paradigm] = answers
+            else:
+                others[paradigm] = answers
+        news_losses = np.concatenate(self._news_scorer.losses())
+        return ExamResult(targeted=targeted, others=others, losses=news_losses)
+
+
+def _common_prefix_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """Return how many tokens two sentences share before they first differ."""
+    length = 0
+    for first_token, second_token in zip(first, second, strict=False):
+        if first_token != second_token:
+            break
+        length += 1
+    return length

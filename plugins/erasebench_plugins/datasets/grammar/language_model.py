@@ -1,4 +1,4 @@
-"""How probable a causal language model finds sentences."""
+"""Load a causal language model, and measure how probable it finds sentences."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,8 +17,11 @@ _BATCH_TOKENS = 1024
 
 
 @lru_cache(maxsize=1)
-def language_model(folder: Path) -> tuple[Any, Any]:
-    """With its tokenizer."""
+def load_language_model(folder: Path) -> tuple[Any, Any]:
+    """Return the frozen model in a Hugging Face folder, and its tokenizer.
+
+    The last model is cached, so its callers share it.
+    """
     try:
         import transformers
     except ImportError:
@@ -31,66 +34,112 @@ def language_model(folder: Path) -> tuple[Any, Any]:
     return model.requires_grad_(False), transformers.AutoTokenizer.from_pretrained(folder)
 
 
-def opening(tokenizer: Any) -> str:
-    """The token before each sentence, so that its first word is scored and edited like the rest."""
-    if not (token := tokenizer.bos_token or tokenizer.eos_token):
+def sentence_prefix(tokenizer: Any) -> str:
+    """Return the start token to put before each sentence, or "" if the tokenizer adds it itself.
+
+    With a token before it, a sentence's first word is scored and edited like the rest.
+    """
+    start_token = tokenizer.bos_token or tokenizer.eos_token
+    if not start_token:
         raise erasebench.InputError("This model has no token to start a text. Choose a causal one.")
-    return "" if tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id else str(token)
+    adds_start_token = tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
+    return "" if adds_start_token else str(start_token)
 
 
-class Sentences:
-    """Tokenised once, and scored many times.
+def tokenise(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Return the token ids of each text, beginning with the model's start token."""
+    prefix = sentence_prefix(tokenizer)
+    return list(tokenizer([prefix + text for text in texts])["input_ids"])
+
+
+class SentenceScorer:
+    """Fixed sentences, on which a model's losses can be measured again after each edit to it.
 
     Args:
-        starts: for each sentence, its first token that is scored.
-        fixed_blocks: no edit comes before the end of these, so they run only once.
+        model: a causal language model.
+        tokens: the token ids of each sentence.
+        first_scored: for each sentence, the index of its first token that is scored.
+        fixed_blocks: the model's first blocks, if no edit comes before their end. They are then
+            computed only once.
     """
 
     def __init__(
         self,
         model: Any,
         tokens: Sequence[list[int]],
-        starts: Sequence[int],
+        first_scored: Sequence[int],
         fixed_blocks: Sequence[nn.Module] = (),
     ) -> None:
-        self._model, self._tokens, self._starts = model, tokens, np.array(starts)
-        self._fixed, self._outputs = fixed_blocks, dict[int, Any]()
-        self._batches: list[list[int]] = [[]]
-        for number in sorted(range(len(tokens)), key=lambda number: len(tokens[number])):
-            if (len(self._batches[-1]) + 1) * len(tokens[number]) > _BATCH_TOKENS:
-                self._batches.append([])
-            self._batches[-1].append(number)
+        self._model = model
+        self._tokens = tokens
+        self._first_scored = np.array(first_scored)
+        self._fixed_blocks = fixed_blocks
+        self._batches = _batch_by_length(tokens)
+        #: The output of the last fixed block, by the number of the batch.
+        self._fixed_outputs: dict[int, Any] = {}
 
     @torch.no_grad()
     def losses(self) -> list[Array]:
-        """For each sentence, each scored token's negative log-probability."""
-        found: dict[int, Tensor] = {}
-        for place, numbers in enumerate(filter(None, self._batches)):
-            rows = [torch.tensor(self._tokens[number]) for number in numbers]
-            # Padding on the right changes nothing before it, and a last token predicts nothing.
-            ids = nn.utils.rnn.pad_sequence(rows, batch_first=True)
-            given = {"input_ids": ids[:, :-1], "attention_mask": torch.ones_like(ids[:, :-1])}
-            with self._reusing(place):
-                states = self._model.base_model(**given, use_cache=False).last_hidden_state
-            targets, lengths = torch.arange(1, ids.shape[1]), torch.tensor([*map(len, rows)])
-            starts = torch.tensor(self._starts[numbers])
-            scored = (targets >= starts[:, None]) & (targets < lengths[:, None])
-            logits: Tensor = self._model.get_output_embeddings()(states[scored])
-            losses = nn.functional.cross_entropy(logits, ids[:, 1:][scored], reduction="none")
-            found |= zip(numbers, torch.split(losses, scored.sum(dim=1).tolist()), strict=True)
-        return [found[number].numpy() for number in range(len(found))]
+        """Return, for each sentence, the negative log-probability of each of its scored tokens."""
+        losses_by_sentence: dict[int, Tensor] = {}
+        for batch_number, sentence_numbers in enumerate(self._batches):
+            batch_losses = self._score_batch(batch_number)
+            losses_by_sentence.update(zip(sentence_numbers, batch_losses, strict=True))
+        return [losses_by_sentence[number].numpy() for number in range(len(self._tokens))]
+
+    def _score_batch(self, batch_number: int) -> Sequence[Tensor]:
+        """Run the model on one batch, and return the losses of each sentence's scored tokens."""
+        sentence_numbers = self._batches[batch_number]
+        sentences = [torch.tensor(self._tokens[number]) for number in sentence_numbers]
+        # Padding on the right changes nothing before it, and a last token predicts nothing.
+        padded = nn.utils.rnn.pad_sequence(sentences, batch_first=True)
+        inputs = padded[:, :-1]
+        targets = padded[:, 1:]
+        with self._reuse_fixed_blocks(batch_number):
+            output = self._model.base_model(
+                input_ids=inputs, attention_mask=torch.ones_like(inputs), use_cache=False
+            )
+
+        target_indices = torch.arange(1, padded.shape[1])
+        lengths = torch.tensor([len(sentence) for sentence in sentences])
+        first_scored = torch.tensor(self._first_scored[sentence_numbers])
+        is_scored = (target_indices >= first_scored[:, None]) & (target_indices < lengths[:, None])
+        logits: Tensor = self._model.get_output_embeddings()(output.last_hidden_state[is_scored])
+        losses = nn.functional.cross_entropy(logits, targets[is_scored], reduction="none")
+        return torch.split(losses, is_scored.sum(dim=1).tolist())
 
     @contextmanager
-    def _reusing(self, batch: int) -> Iterator[None]:
-        """Each fixed block gives at once what the last of them gave before."""
+    def _reuse_fixed_blocks(self, batch_number: int) -> Iterator[None]:
+        """Store what the fixed blocks give for a batch, or skip them if that is stored already.
 
-        def note(_: nn.Module, __: Any, output: Any) -> None:
-            self._outputs[batch] = output
+        To skip them, each one's `forward` is replaced for the time being by a function that
+        returns the stored output of the last.
+        """
+
+        def store_output(_block: nn.Module, _inputs: Any, output: Any) -> None:
+            """Keep the last fixed block's output for later runs of this batch."""
+            self._fixed_outputs[batch_number] = output
 
         with ExitStack() as stack:
-            for block in self._fixed if batch in self._outputs else ():
-                block.forward = lambda *_, **__: self._outputs[batch]
-                stack.callback(delattr, block, "forward")
-            for block in self._fixed[-1:]:
-                stack.enter_context(block.register_forward_hook(note))
+            if batch_number in self._fixed_outputs:
+                for block in self._fixed_blocks:
+                    block.forward = lambda *_, **__: self._fixed_outputs[batch_number]
+                    stack.callback(delattr, block, "forward")
+            if self._fixed_blocks:
+                stack.enter_context(self._fixed_blocks[-1].register_forward_hook(store_output))
             yield
+
+
+def _batch_by_length(tokens: Sequence[list[int]]) -> list[list[int]]:
+    """Return the sentences' numbers in batches of similar length, so that few need much padding.
+
+    A batch has at most `_BATCH_TOKENS` tokens with its padding, unless it is a single sentence.
+    """
+    batches: list[list[int]] = []
+    for number in sorted(range(len(tokens)), key=lambda number: len(tokens[number])):
+        length = len(tokens[number])
+        if batches and (len(batches[-1]) + 1) * length <= _BATCH_TOKENS:
+            batches[-1].append(number)
+        else:
+            batches.append([number])
+    return batches

@@ -1,4 +1,8 @@
-"""Sentences of the English Web Treebank, with labelled words."""
+"""Read the sentences of the English Web Treebank, with labels for some of their words.
+
+The files are in the format CoNLL-U. A sentence is a block of comment lines, one of which has its
+text, and then a line of tab-separated fields for each word.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -23,39 +27,76 @@ TREEBANK_CITATION = (
     "Natalia Silveira, Timothy Dozat, Marie-Catherine {de Marneffe}, Samuel Bowman, Miriam Connor, "
     "John Bauer, Christopher D. Manning 2014. A Gold Standard Dependency Corpus for English. LREC."
 )
+_TEXT_COMMENT = "# text = "
+_NUMBER_BY_FEATURE = {"Number=Sing": "singular", "Number=Plur": "plural"}
+#: The labelled words of one text: the index of each word's first character, the index after its
+#: last, and its label.
 Spans = list[tuple[int, int, str]]
 
 
 class Word(NamedTuple):
+    """A word of the treebank, with the range of characters that it has in its sentence."""
+
+    start: int
+    end: int
     part_of_speech: str
+    #: Such as "Number=Plur".
     features: list[str]
 
 
-def number_of(word: Word) -> str | None:
-    names = {"Number=Sing": "singular", "Number=Plur": "plural"}
-    found = (names[each] for each in word.features if each in names)
-    return next(found, None) if word.part_of_speech == "NOUN" else None
+def noun_number(word: Word) -> str | None:
+    """Return "singular" or "plural" for a noun that has a number, and None for any other word."""
+    if word.part_of_speech != "NOUN":
+        return None
+    for feature in word.features:
+        if feature in _NUMBER_BY_FEATURE:
+            return _NUMBER_BY_FEATURE[feature]
+    return None
 
 
-def labelled_sentences(
+def read_labelled_sentences(
     label_of: Callable[[Word], str | None], prefix: str
 ) -> tuple[list[str], list[Spans]]:
-    """Each distinct sentence that has a label, after `prefix`; and its words' spans."""
-    found: dict[str, Spans] = {}
+    """Return each distinct sentence that has a labelled word, and the spans of those words.
+
+    Args:
+        label_of: gives a word's label, or None if it has none.
+        prefix: is put before each sentence. The spans count its characters too.
+    """
+    spans_by_text: dict[str, Spans] = {}
+    for text, words in _read_sentences():
+        spans = []
+        for word in words:
+            label = label_of(word)
+            if label:
+                spans.append((len(prefix) + word.start, len(prefix) + word.end, label))
+        if spans:
+            spans_by_text.setdefault(prefix + text, spans)
+    return list(spans_by_text), list(spans_by_text.values())
+
+
+def _read_sentences() -> Iterator[tuple[str, list[Word]]]:
+    """Yield the text and the words of each sentence in the treebank's files."""
     for file in TREEBANK:
         for block in file.get().read_text(encoding="utf-8").strip().split("\n\n"):
             lines = block.split("\n")
-            [text] = (e.removeprefix("# text = ") for e in lines if e.startswith("# text = "))
-            labels = ((start, end, label_of(word)) for start, end, word in _words(text, lines))
-            if spans := [(a + len(prefix), b + len(prefix), e) for a, b, e in labels if e]:
-                found.setdefault(prefix + text, spans)
-    return [*found], [*found.values()]
+            [text_line] = [line for line in lines if line.startswith(_TEXT_COMMENT)]
+            text = text_line.removeprefix(_TEXT_COMMENT)
+            word_lines = [line for line in lines if not line.startswith("#")]
+            yield text, _find_words(text, word_lines)
 
 
-def _words(text: str, lines: list[str]) -> Iterator[tuple[int, int, Word]]:
-    """Lines numbered 3-4 or 8.1 are contractions and elided words, which others cover."""
+def _find_words(text: str, word_lines: list[str]) -> list[Word]:
+    """Return the words that the lines describe, apart from any that the text spells otherwise."""
+    words = []
     end = 0
-    for number, form, _, tag, _, features, *_ in (e.split("\t") for e in lines if e[0] != "#"):
-        if number.isdecimal() and (start := text.find(form, end)) >= 0:
+    for line in word_lines:
+        number, form, _, part_of_speech, _, features, *_ = line.split("\t")
+        # Lines numbered 3-4 or 8.1 are contractions and elided words, which other lines cover.
+        if not number.isdecimal():
+            continue
+        start = text.find(form, end)
+        if start >= 0:
             end = start + len(form)
-            yield start, end, Word(tag, features.split("|"))
+            words.append(Word(start, end, part_of_speech, features.split("|")))
+    return words

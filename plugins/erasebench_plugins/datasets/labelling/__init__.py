@@ -1,1 +1,1 @@
-"""The ways in which several datasets get their concept's labels, and balance them."""
+"""Ways to derive and balance a concept's labels, which several datasets share."""

@@ -1,4 +1,4 @@
-"""Label words by gender as Ravfogel et al. (2020) do: by their place along a gender direction."""
+"""Label words by gender as Ravfogel et al. (2020) do: by their cosine to a gender direction."""
 
 from typing import Literal
 
@@ -8,10 +8,11 @@ import erasebench
 from erasebench_plugins.datasets.loading.records import Records
 from erasebench_plugins.types import Array
 
-#: With "fit", the third class is left out of the paper's probe.
+#: Whether neutral words form a third class. With "fit" they do, but the KRaM paper's probe leaves
+#: them out.
 Neutral = bool | Literal["fit"]
-_FIT_ONLY = "Erasers fit on male, female and neutral words. Acc. (a) is of male against female."
-# The definitional pairs of Bolukbasi et al. (2016), female first.
+_FIT_NOTE = "Erasers fit on male, female and neutral words. Acc. (a) is of male against female."
+#: The definitional pairs of Bolukbasi et al. (2016), female first.
 PAIRS = (
     ("woman", "man"),
     ("girl", "boy"),
@@ -27,44 +28,61 @@ PAIRS = (
 
 
 def gender_direction(vocabulary: erasebench.Vocabulary) -> Array:
-    """The first principal component of the pairs, each centred on its midpoint. Female is +."""
+    """Return the first principal component of the pairs, each centred on its midpoint.
+
+    It points from male to female. Pairs that the vocabulary lacks are left out.
+    """
     pairs = [pair for pair in PAIRS if all(word in vocabulary for word in pair)]
     if not pairs:
         raise erasebench.InputError(
             "The vectors include no gendered pair, such as she and he. Use the published file."
         )
-    female, male = (vocabulary.lookup(side).astype(np.float64) for side in zip(*pairs, strict=True))
+    female_words, male_words = zip(*pairs, strict=True)
+    female = vocabulary.lookup(female_words).astype(np.float64)
+    male = vocabulary.lookup(male_words).astype(np.float64)
     differences = female - male
     direction = np.linalg.svd(differences, full_matrices=False).Vh[0]
     return np.asarray(direction * np.sign(differences.sum(axis=0) @ direction))
 
 
-def gendered_words(
+def choose_gendered_words(
     vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: Neutral, checksum: str
 ) -> Records:
-    """The most female and the most male words by cosine, and optionally the most neutral."""
+    """Return the most male and the most female words as records, and perhaps the most neutral.
+
+    Args:
+        vocabulary: the words to choose from, with their vectors.
+        per_class: how many words each class gets.
+        neutral: whether the words with the cosines nearest to 0 form a third class.
+        checksum: identifies the file that the vocabulary came from.
+    """
     classes = ["male", "female", "neutral"] if neutral else ["male", "female"]
-    most = len(vocabulary.words) // len(classes)
-    if per_class > most:
+    max_per_class = len(vocabulary.words) // len(classes)
+    if per_class > max_per_class:
         raise erasebench.InputError(
             f"per_class={per_class}, but {len(vocabulary.words):,} words fill {len(classes)} "
-            f"classes of {most:,} at most. Lower it."
+            f"classes of {max_per_class:,} at most. Lower it."
         )
+
     lengths = np.linalg.norm(vocabulary.vectors, axis=1)
     cosines = vocabulary.vectors @ gender_direction(vocabulary) / np.maximum(lengths, 1e-30)
-    order = np.argsort(cosines, kind="stable")
-    chosen = [order[:per_class], order[-per_class:]]
+    male_to_female = np.argsort(cosines, kind="stable")
+    rows_by_class = [male_to_female[:per_class], male_to_female[-per_class:]]
     if neutral:
-        rest = order[per_class:-per_class]
-        chosen.append(rest[np.argsort(np.abs(cosines[rest]), kind="stable")[:per_class]])
+        remaining = male_to_female[per_class:-per_class]
+        most_neutral_first = remaining[np.argsort(np.abs(cosines[remaining]), kind="stable")]
+        rows_by_class.append(most_neutral_first[:per_class])
     # In vocabulary order, so that rounding in the cosines cannot move a word to another split.
-    rows = np.sort(chosen, axis=1).ravel()
-    return Records(
+    rows = np.sort(rows_by_class, axis=1).ravel()
+
+    records = Records(
         vocabulary.vectors[rows],
         erasebench.Concept(np.repeat(classes, per_class)),
         checksum,
         ids=np.array(vocabulary.words, dtype=object)[rows],
         vocabulary=vocabulary,
-        notes=[_FIT_ONLY] if neutral == "fit" else [],
-        probed_classes=("male", "female") if neutral == "fit" else (),
     )
+    if neutral == "fit":
+        records.notes.append(_FIT_NOTE)
+        records.probed_classes = ("male", "female")
+    return records

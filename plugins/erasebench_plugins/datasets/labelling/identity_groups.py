@@ -1,4 +1,9 @@
-"""What the datasets of identity groups share."""
+"""The base class of the datasets on which finders look for identity groups.
+
+Each publisher has its own names for groups, such as "feminine" or "Women". `identities/groups.yaml`
+maps those to *common names*, such as "gender/female", so that a finder that is trained on one
+dataset can be scored on another.
+"""
 
 import hashlib
 from typing import ClassVar, Literal
@@ -6,13 +11,17 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, combined
-from erasebench_plugins.identities.packaged import packaged
+from erasebench_plugins.datasets.loading.records import EncodedDataset, combine_checksums
+from erasebench_plugins.identities.packaged import read_packaged_yaml
 from erasebench_plugins.types import Count
 
 
 class IdentityDataset(EncodedDataset):
-    """Texts with a 0 or 1 for each group. Subclasses label them through `_common`."""
+    """A dataset of texts whose concept has a 0 or 1 for each identity group.
+
+    Subclasses make that concept with `_concept_from_flags`. A group is left out if fewer than
+    `min_positives` of the chosen rows belong to it.
+    """
 
     concepts: ClassVar = {"identity": "vector"}
 
@@ -27,40 +36,53 @@ class IdentityDataset(EncodedDataset):
         super().__init__(rows, embeddings, encoder, pooling)
         self.min_positives = min_positives
 
-    def _common(self, flags: pd.DataFrame) -> erasebench.Concept:
-        """From columns under the dataset's own names. A row with a NaN has no labels."""
-        names = {
-            own: name for own, name in packaged("groups.yaml")[self.name].items() if own in flags
+    def _common_names(self) -> dict[str, str]:
+        """Return the common name of each group, by the name that this dataset's publisher uses."""
+        common_names: dict[str, str] = read_packaged_yaml("groups.yaml")[self.name]
+        return common_names
+
+    def _concept_from_flags(self, flags: pd.DataFrame) -> erasebench.Concept:
+        """Return the concept, from columns of 0 and 1 under the publisher's names for groups.
+
+        Columns with the same common name are merged, and those without one are dropped. A record
+        with a NaN in one of the remaining columns has no labels at all.
+        """
+        common_names = {
+            column: common_name
+            for column, common_name in self._common_names().items()
+            if column in flags
         }
-        merged = flags[list(names)].astype(float).T.groupby(names).max().T
-        return erasebench.Concept(
-            merged.where(flags[list(names)].notna().all(axis=1), axis=0), "vector"
-        )
+        flags = flags[list(common_names)]
+        merged = flags.astype(float).T.groupby(pd.Series(common_names)).max().T
+        is_labelled = flags.notna().all(axis=1)
+        return erasebench.Concept(merged.where(is_labelled, axis=0), "vector")
 
     def load(self) -> erasebench.Data:
+        """Return the rows without the rare groups, and with the discovery paper's numbers."""
         data = super().load()
         concept = data.concepts["identity"]
         flags = pd.DataFrame(concept.values, columns=list(concept.dimensions))
         counts = flags.sum().astype(int)
-        rare = counts[counts < self.min_positives]
-        if len(rare) == len(counts):
+        rare_counts = counts[counts < self.min_positives]
+        if len(rare_counts) == len(counts):
             raise erasebench.Unavailable(
                 f"There is not enough data: no group has {self.min_positives} positive rows. Give "
                 "more rows, or lower min_positives."
             )
-        if len(rare):
-            listing = ", ".join(f"{name} ({count})" for name, count in rare.items())
+        if not rare_counts.empty:
+            listing = ", ".join(f"{name} ({count})" for name, count in rare_counts.items())
             data.notes.append(f"Left out, with under {self.min_positives} positives: {listing}.")
-        kept = erasebench.Concept(flags.drop(columns=rare.index), "vector")
-        data.concepts = {"identity": kept}
+        concept = erasebench.Concept(flags.drop(columns=rare_counts.index), "vector")
+        data.concepts = {"identity": concept}
+
         # The labels come from tables that may change, so they identify the data too.
-        labels = hashlib.sha256(kept.values.astype("u1").tobytes()).hexdigest()
-        data.checksum = combined(str(data.checksum), labels, *kept.dimensions)
-        data.published = packaged("paper.yaml").get(self.name, {})
+        labels_checksum = hashlib.sha256(concept.values.astype("u1").tobytes()).hexdigest()
+        data.checksum = combine_checksums(str(data.checksum), labels_checksum, *concept.dimensions)
+        data.published = read_packaged_yaml("paper.yaml").get(self.name, {})
         return data
 
 
-def indicators(concept: erasebench.Concept) -> pd.DataFrame:
-    """A column for each class."""
+def class_flags(concept: erasebench.Concept) -> pd.DataFrame:
+    """Return a column of 0 and 1 for each class, with NaN where the class is missing."""
     columns = {name: concept.values == code for code, name in enumerate(concept.classes)}
     return pd.DataFrame(columns).astype(float).where(pd.Series(concept.known), axis=0)

@@ -1,1 +1,1 @@
-"""From a publisher's files to `Data`."""
+"""The steps that turn a publisher's files into the `Data` that a dataset loads."""

@@ -1,4 +1,4 @@
-"""The KRaM paper's own numbers, from the suites that declare its tables."""
+"""Read the KRaM paper's own numbers from the suite files that declare its tables."""
 
 from functools import cache
 from pathlib import Path
@@ -10,23 +10,26 @@ _SUITES = Path(__file__).parents[2] / "suites"
 
 
 def published_numbers(dataset: str) -> tuple[dict[str, dict[str, float]], list[str]]:
-    """By eraser and metric, and a note on where they come from."""
-    entry = _datasets().get(dataset)
-    if entry is None:
+    """Return the paper's numbers for the named dataset, and notes that say where they come from.
+
+    The numbers are {eraser: {metric: value}}. Both results are empty if the paper has none.
+    """
+    table = _read_paper_tables().get(dataset)
+    if table is None:
         return {}, []
-    numbers = {
-        eraser: {
-            metric: value
-            for metric, value in zip(entry["metrics"], values, strict=True)
-            if value is not None
-        }
-        for eraser, values in entry["erasers"].items()
-    }
-    return numbers, [f"The paper's numbers: Basu Roy Chowdhury et al. 2023, {entry['source']}"]
+    numbers = {}
+    for eraser, values in table["erasers"].items():
+        columns = zip(table["metrics"], values, strict=True)
+        numbers[eraser] = {metric: value for metric, value in columns if value is not None}
+    return numbers, [f"The paper's numbers: Basu Roy Chowdhury et al. 2023, {table['source']}"]
 
 
 @cache
-def _datasets() -> dict[str, Any]:
-    suites = (yaml.safe_load(path.read_bytes()) for path in _SUITES.glob("*.yaml"))
-    papers = (suite["paper"] for suite in suites if "paper" in suite)
-    return {name: each for paper in papers for name, each in paper["datasets"].items()}
+def _read_paper_tables() -> dict[str, Any]:
+    """Return what the built-in suite files hold under `paper: datasets:`, by dataset name."""
+    tables: dict[str, Any] = {}
+    for path in _SUITES.glob("*.yaml"):
+        suite = yaml.safe_load(path.read_bytes())
+        if "paper" in suite:
+            tables |= suite["paper"]["datasets"]
+    return tables

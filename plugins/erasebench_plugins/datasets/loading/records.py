@@ -1,9 +1,14 @@
-"""How every built-in dataset goes from its publisher's records to vectors."""
+"""The base classes that turn a publisher's records into a dataset's rows.
+
+A *record* is one item of the publisher's files, such as a tweet with its labels. Loading has three
+steps: read all records, choose those that become rows, and turn the chosen ones into vectors.
+"""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,95 +18,153 @@ from erasebench_plugins.datasets.loading.embedding_file import read_embeddings
 from erasebench_plugins.datasets.loading.published import published_numbers
 from erasebench_plugins.types import Array, Count
 
+#: The values of `Data.splits` for train, validation and test rows, in that order.
+SPLIT_NAMES = ("train", "holdout", "test")
+#: Where the publisher gives no splits, one record in so many is a test row.
+_RECORDS_PER_TEST_ROW = 4
+
 
 @dataclass
 class Records:
-    """All records of a dataset, in the publisher's order."""
+    """All records of a dataset, in the publisher's order. Each array has an entry per record."""
 
-    #: What each becomes a vector from: a vector, a text or an image.
+    #: What the vectors are made from: texts, images, or numbers that are vectors already.
     inputs: Array
+    #: A record whose concept is missing never becomes a row.
     concept: erasebench.Concept
     #: Identifies the raw data.
     checksum: str
     task: erasebench.Concept | None = None
     #: The default is each record's number, from 0.
     ids: Array | None = None
+    #: Records with the same value stay in one split.
     groups: Array | None = None
+    #: One of `SPLIT_NAMES` for each record, if the dataset fixes its splits.
     splits: Array | None = None
+    #: Further word vectors in the same space, for metrics that look words up.
     vocabulary: erasebench.Vocabulary | None = None
     #: How many records the whole dataset has, if the file may be a sample of it.
-    whole: int = 0
+    full_size: int = 0
+    #: What a reader of the dataset's table must know.
     notes: list[str] = field(default_factory=list)
+    #: The classes that a paper's probe tells apart, if not all.
     probed_classes: tuple[str, ...] = ()
+    #: Whether a cap on rows must keep or leave out each group as a whole.
     whole_groups: bool = False
 
 
+class ChosenRows(NamedTuple):
+    """The numbers of the records that become rows, and the split of each of them."""
+
+    record_numbers: Array
+    splits: Array
+
+
+class Embeddings(NamedTuple):
+    """The vectors of the chosen records, and how they were made."""
+
+    X: Array
+    #: Identifies what made the vectors. It is empty if the records were vectors already.
+    checksum: str = ""
+    notes: Sequence[str] = ()
+    #: The encoder with which finders can embed further texts in the same space.
+    encoder: erasebench.Encoder | None = None
+
+
 class RecordDataset(erasebench.Dataset):
-    """Subclasses write `_read`, and may override how rows are chosen and embedded."""
+    """A dataset that is made from records. Subclasses write `_read_records`.
+
+    They may also override `_choose_rows` and `_embed`.
+    """
 
     revision = 2
-    #: What made the vectors, once they are made.
-    _encoder: erasebench.Encoder | None = None
 
     def __init__(self, rows: Count | None = None, embeddings: str | None = None):
         self.rows = rows
         self.embeddings = embeddings
 
-    def _read(self) -> Records:
+    def _read_records(self) -> Records:
+        """Return all records of the publisher's files."""
         raise NotImplementedError
 
-    def _choose(self, records: Records, usable: Array) -> tuple[Array, Array]:
-        """Return the usable records that become rows, and the split of each."""
-        splits = reserve_test_rows(records) if records.splits is None else records.splits
-        rows = draw(usable, self.rows)
-        return rows, splits[rows]
+    def _choose_rows(self, records: Records, candidates: Array) -> ChosenRows:
+        """Return a fixed sample of at most `self.rows` of the candidates, which are record numbers.
 
-    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
-        """The vectors, what identifies the way they were made, and notes on it."""
-        return inputs, "", []
+        Unless the records have splits, a quarter of them are test rows.
+        """
+        splits = reserve_test_rows(records) if records.splits is None else records.splits
+        shuffled = np.random.default_rng(0).permutation(candidates)
+        record_numbers = np.sort(shuffled[: self.rows])
+        return ChosenRows(record_numbers, splits[record_numbers])
+
+    def _embed(self, inputs: Array) -> Embeddings:
+        """Return the vectors of the chosen records' inputs. By default, those are the inputs."""
+        return Embeddings(inputs)
 
     def load(self) -> erasebench.Data:
-        records = self._read()
-        count = len(records.inputs)
-        ids = (np.arange(count) if records.ids is None else records.ids).astype(str)
-        usable, notes = np.flatnonzero(records.concept.known), list(records.notes)
+        """Read the records, choose the rows among them, and return those rows as vectors."""
+        records = self._read_records()
+        n_records = len(records.inputs)
+        ids = (np.arange(n_records) if records.ids is None else records.ids).astype(str)
+        labelled = np.flatnonzero(records.concept.known)
         if self.embeddings is None:
-            rows, splits = self._choose(records, usable)
-            X, origin, how = self._embed(records.inputs[rows])
+            chosen = self._choose_rows(records, labelled)
+            embeddings = self._embed(records.inputs[chosen.record_numbers])
+            vocabulary = records.vocabulary
         else:
             path = Path(self.embeddings).expanduser()
-            vectors, places = read_embeddings(path, ids)
-            covered = usable[places[usable] >= 0]
-            how = [f"Vectors from {path.name}, for {len(covered):,} of {len(usable):,} records."]
-            rows, splits = self._choose(records, covered)
-            X = vectors[places[rows]]
-            origin = hashlib.sha256(X.tobytes()).hexdigest()
+            chosen, embeddings = self._choose_rows_with_vectors(path, records, ids, labelled)
+            vocabulary = None  # Its vectors lie in another space than the file's.
+        rows = chosen.record_numbers
 
-        is_sample = count < records.whole
-        if is_sample:
-            notes.append(f"SAMPLE: the file has {count:,} records, of {records.whole:,} in all.")
-        if self.rows is not None and len(rows) < len(usable):
-            notes.append(f"SAMPLE: {len(rows):,} rows drawn from {len(usable):,}.")
-        published, setting = ({}, []) if is_sample else published_numbers(self.name)
+        notes = list(records.notes)
+        file_is_sample = n_records < records.full_size
+        if file_is_sample:
+            notes.append(
+                f"SAMPLE: the file has {n_records:,} records, of {records.full_size:,} in all."
+            )
+        if self.rows is not None and len(rows) < len(labelled):
+            notes.append(f"SAMPLE: {len(rows):,} rows drawn from {len(labelled):,}.")
+        notes += embeddings.notes
+
+        published: dict[str, dict[str, float]] = {}
+        if not file_is_sample:
+            published, paper_notes = published_numbers(self.name)
+            notes += paper_notes
+
         return erasebench.Data(
-            X,
+            embeddings.X,
             dict.fromkeys(self.concepts, records.concept[rows]),
             task=None if records.task is None else records.task[rows],
             ids=ids[rows],
             groups=None if records.groups is None else records.groups[rows],
-            splits=splits,
-            vocabulary=records.vocabulary if self.embeddings is None else None,
-            checksum=combined(records.checksum, origin),
-            notes=notes + how + setting,
+            splits=chosen.splits,
+            vocabulary=vocabulary,
+            checksum=combine_checksums(records.checksum, embeddings.checksum),
+            notes=notes,
             published=published,
-            encoder=self._encoder if self.embeddings is None else None,
+            encoder=embeddings.encoder,
             probed_classes=records.probed_classes,
             whole_groups=records.whole_groups,
         )
 
+    def _choose_rows_with_vectors(
+        self, path: Path, records: Records, ids: Array, labelled: Array
+    ) -> tuple[ChosenRows, Embeddings]:
+        """Choose rows among the labelled records that have a vector in the user's file.
+
+        `ids` names every record, and `labelled` holds the numbers of those that have a concept.
+        """
+        vectors, vector_indices = read_embeddings(path, ids)
+        covered = labelled[vector_indices[labelled] >= 0]
+        chosen = self._choose_rows(records, covered)
+        X = vectors[vector_indices[chosen.record_numbers]]
+        note = f"Vectors from {path.name}, for {len(covered):,} of {len(labelled):,} records."
+        return chosen, Embeddings(X, hashlib.sha256(X.tobytes()).hexdigest(), [note])
+
 
 class EncodedDataset(RecordDataset):
-    """Records that are texts, or images."""
+    """A dataset whose records are texts or images, which a pretrained encoder embeds."""
 
     default_encoder = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -116,47 +179,54 @@ class EncodedDataset(RecordDataset):
         self.encoder = encoder
         self.pooling = pooling
 
-    def _embed(self, inputs: Array) -> tuple[Array, str, list[str]]:
+    def _embed(self, inputs: Array) -> Embeddings:
+        """Run the encoder on the inputs, which are strings for texts and paths for images."""
         encoder = erasebench.Encoder(self.encoder or self.default_encoder, self.pooling)
-        items: list[Any] = inputs.tolist()
+        items = inputs.tolist()
         X = encoder.texts(items) if isinstance(items[0], str) else encoder.images(items)
-        self._encoder = encoder
-        return X, encoder.checksum, [f"Encoder: {encoder}."]
+        return Embeddings(X, encoder.checksum, [f"Encoder: {encoder}."], encoder)
 
 
 def reserve_test_rows(records: Records) -> Array:
-    """Mark one in every four records of each class, or one in every four groups, as "test".
+    """Return "test" or "train" for each record, with one test row in every four labelled records.
 
-    This comes before any sampling, so that a test row of a large sample is never a training row
-    of a small one. Records that are added at the end do not move the earlier ones.
+    The records are counted within each class. If they have groups, one in every four groups is
+    taken instead. This comes before any sampling, so that a test row of a large sample is never a
+    train row of a small one. Records that are added at the end do not move the earlier ones.
     """
-    known = np.flatnonzero(records.concept.known)
+    labelled = np.flatnonzero(records.concept.known)
     positions: Array
     if records.groups is not None:
-        positions = pd.factorize(records.groups[known])[0]
+        positions, _ = pd.factorize(records.groups[labelled])
     elif records.concept.kind == "categorical":
-        classes = records.concept.values[known]
+        classes = records.concept.values[labelled]
         positions = pd.Series(classes).groupby(classes).cumcount().to_numpy()
     else:
-        positions = np.arange(len(known))
-    blocks, places = np.divmod(positions, 4)
-    # NumPy promises that this generator's stream never changes.
-    chosen_places = np.random.RandomState(0).randint(4, size=len(known))
+        positions = np.arange(len(labelled))
+
+    # Positions form blocks of four, and one random offset in each block is the test row.
+    blocks, offsets = np.divmod(positions, _RECORDS_PER_TEST_ROW)
+    rng = np.random.RandomState(0)  # NumPy promises that this generator's stream never changes.
+    test_offsets = rng.randint(_RECORDS_PER_TEST_ROW, size=len(labelled))
     is_test = np.zeros(len(records.inputs), bool)
-    is_test[known] = places == chosen_places[blocks]
+    is_test[labelled] = offsets == test_offsets[blocks]
     return np.where(is_test, "test", "train")
 
 
-def draw(rows: Array, count: int | None) -> Array:
-    """At most `count` of the rows, in order, and the same ones every time."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
-
-
-def combined(*checksums: str) -> str:
+def combine_checksums(*checksums: str) -> str:
+    """Return one SHA-256 checksum that changes if any of these does, or if their order does."""
     return hashlib.sha256(" ".join(checksums).encode()).hexdigest()
 
 
-def text_groups(texts: Array) -> Array:
-    """Equal texts have equal vectors, so they must stay in one split."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(text, len(numbers)) for text in texts])
+def checksum_of_files(files: Iterable[erasebench.DataFile]) -> str:
+    """Return one checksum of the contents of all these files."""
+    return combine_checksums(*(file.checksum() for file in files))
+
+
+def group_equal_texts(texts: Array) -> Array:
+    """Return a group number for each text, which equal texts share.
+
+    Equal texts have equal vectors, so they must stay in one split.
+    """
+    group_by_text: dict[str, int] = {}
+    return np.array([group_by_text.setdefault(text, len(group_by_text)) for text in texts])

@@ -9,34 +9,51 @@ import pyarrow.parquet
 
 from erasebench_plugins.raw_files import damaged
 
+_CHUNK_ROWS = 100_000
+
 
 def read_table(
     path: Path, texts: Collection[str], numbers: Collection[str], optional: Collection[str] = ()
 ) -> pd.DataFrame:
-    """From Parquet or CSV. An empty number is NaN; a text such as "NA" stays text."""
-    wanted = {*texts, *numbers, *optional}
+    """Return some columns of a Parquet or CSV file, or raise `Unavailable` if it is damaged.
+
+    Args:
+        path: the file.
+        texts: required columns of text. A value such as "NA" stays text.
+        numbers: required columns of numbers. An empty field becomes NaN.
+        optional: further columns of numbers, which the file may lack.
+    """
+    required = {*texts, *numbers}
+    wanted = required.union(optional)
     try:
         if path.suffix == ".parquet":
-            table = pd.read_parquet(
-                path, columns=[*wanted & {*pyarrow.parquet.read_schema(path).names}]
-            )
+            available = pyarrow.parquet.read_schema(path).names
+            table = pd.read_parquet(path, columns=list(wanted.intersection(available)))
         else:
             table = _read_csv(path, texts, wanted)
-        if absent := {*texts, *numbers} - {*table.columns}:
-            raise ValueError(f"it has no column {min(absent)!r}")
+
+        missing = required.difference(table.columns)
+        if missing:
+            raise ValueError(f"it has no column {min(missing)!r}")
         if table.empty:
             raise ValueError("it has no rows")
         for name in table.columns:
-            table[name] = table[name].fillna("") if name in texts else pd.to_numeric(table[name])
+            if name in texts:
+                table[name] = table[name].fillna("")
+            else:
+                table[name] = pd.to_numeric(table[name])
     except (OSError, ValueError, pd.errors.ParserWarning) as error:
         raise damaged(path, str(error).strip().rstrip(".")) from None
     return table
 
 
 def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFrame:
-    """Read UTF-8 with commas, under a header."""
-    # With `usecols`, pandas would cut short a row that is too long, as one with a decimal comma is.
-    # Of the first row it only warns.
+    """Return the wanted columns of a UTF-8 file with commas and a header, all as strings.
+
+    A row in which one of the `texts` columns is empty is no record, and is left out.
+    """
+    # All columns are parsed, since with `usecols` pandas would cut short a row that is too long,
+    # as one with a decimal comma is. If that is the first row, it only warns.
     with (
         warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
         pd.read_csv(
@@ -44,12 +61,12 @@ def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFr
             index_col=False,
             dtype=str,
             keep_default_na=False,
-            na_values={name: [""] for name in wanted - {*texts}},
+            na_values={name: [""] for name in wanted.difference(texts)},
             # Some published texts start with a space, and stored results were made without it.
             skipinitialspace=True,
-            chunksize=100_000,
-        ) as parts,
+            chunksize=_CHUNK_ROWS,
+        ) as chunks,
     ):
-        table = pd.concat(part.loc[:, part.columns.isin(wanted)] for part in parts)
-    # A row without its text is no record.
-    return table[(table.filter(items=list(texts)) != "").all(axis=1)].copy()
+        table = pd.concat(chunk.loc[:, chunk.columns.isin(wanted)] for chunk in chunks)
+    has_texts = (table.filter(items=list(texts)) != "").all(axis=1)
+    return table[has_texts].copy()
