@@ -1,9 +1,10 @@
-"""From entries to classes with every parameter decided."""
+"""Turn entries such as `kram:epochs=50` into plugin classes with every parameter decided."""
 
+import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import description_of
@@ -12,23 +13,43 @@ from erasebench.contracts.transformers import Wrapper
 from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.protocol.fingerprints import fingerprint, plain
-from erasebench.protocol.objects import recorded
+from erasebench.protocol.objects import is_opaque, label_value, record_value
 from erasebench.protocol.sources import file_key, source_key
 from erasebench.registry import Registry, Role
 from erasebench.results.result import CurvePoint
 from erasebench.text.entries import Entry, parse_entry
 
-# Parameters of an eraser that the runner sets, and the flag for each.
+#: The parameters of an eraser that the runner sets, and the flag that decides each.
 RUNNER_PARAMETERS = {"random_state": "--seeds", "device": "--device"}
+#: The parameters that a profile sets, by the plugin's name.
 Budgets = Mapping[str, Mapping[str, Any]]
+
+
+class EntrantFields(TypedDict):
+    """The fields with which a result identifies a plugin."""
+
+    name: str
+    label: str
+    parameters: dict[str, Any]
+    version: str
+    position: int
+    revision: int
+
+
+class CitedFields(EntrantFields):
+    """The fields with which a result identifies, cites and describes a method or dataset."""
+
+    citation: str
+    description: str
 
 
 @dataclass(frozen=True)
 class Guide:
-    """A finder whose activations an eraser gets in place of the labels."""
+    """A finder whose estimates of identity groups an eraser gets in place of the labels."""
 
     finder: "Component"
-    #: Whose groups are erased, beside those of the dataset. None: all that the finder knows.
+    #: The attributes, such as "gender", whose groups are erased beside those of the dataset.
+    #: None stands for all that the finder knows.
     attributes: tuple[str, ...] | None = ()
 
 
@@ -37,52 +58,68 @@ class Component:
     """An eraser, dataset, metric, attacker or finder, with every parameter decided."""
 
     cls: Any
-    #: As it was named. Its label shows only these parameters, and then the marks.
+    #: The name and the parameters that the user or the suite wrote. The label shows only these.
     entry: Entry
+    #: All parameters, including the defaults and those that a profile sets.
     parameters: dict[str, Any] = field(default_factory=dict)
+    #: A hash of the source code.
     source: str = ""
-    #: Its place in the suite, which orders tables whatever the order of the flags.
+    #: The index in the suite's list, which orders tables whatever the order of the flags.
     position: int = 0
+    #: Text that follows the entry in the label, such as " (tuned)".
     marks: str = ""
-    #: The attackers of a metric that uses them.
+
+    #: For a metric: the attackers that it uses.
     panel: tuple["Component", ...] = ()
-    #: Hashes of the files that a finder reads, and how many labelled rows it gets, if not all.
+
+    #: For a finder: hashes of the files that it reads.
     files: tuple[str, ...] = ()
+    #: For a finder: the number of labelled rows that it gets, or None for all.
     labels: int | None = None
-    #: How an eraser's parameters were tuned, if they were.
+
+    #: For an eraser: how its parameters were tuned, if they were.
     tuning: str = ""
+    #: For an eraser: its point in a sweep of a trade-off parameter, if it is part of one.
     curve: CurvePoint | None = None
+    #: For an eraser: the finder that supplies its concept, if the labels do not.
     guide: Guide | None = None
+    #: For an eraser: what the suite tells readers about it.
     remark: str = ""
-    #: It stands for vectors that were erased elsewhere, and `source` is their hash.
+    #: For an eraser: it stands for vectors that were erased elsewhere, and `source` is their hash.
     is_from_file: bool = False
 
     @cached_property
     def label(self) -> str:
+        """The text that names this component in tables, such as `kram:epochs=50 (tuned)`."""
         return self.label_with_name(None)
 
     def label_with_name(self, name: str | None) -> str:
-        """The label, under another name if one is given."""
+        """Return the label with another name in front, or with the usual one for None."""
         return Entry(name or self.entry.name, self.entry.parameters).label + self.marks
 
     @property
     def revision(self) -> int:
+        """The number that the plugin's author raises whenever its results change."""
         return int(self.cls.revision)
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        """The parameters as results record them. The source covers what a default holds."""
-        usual = parameters.defaults(self.cls)
-        return {k: plain(v) if v is usual[k] else recorded(v) for k, v in self.parameters.items()}
+        """All parameters as JSON data, which is how results record them."""
+        defaults = parameters.defaults(self.cls)
+        # A default that is an object needs no hash, since the hash of the source covers it.
+        return {
+            name: plain(value) if value is defaults[name] else record_value(value)
+            for name, value in self.parameters.items()
+        }
 
     @property
     def has_objects(self) -> bool:
-        """Then no file can say how to make it again."""
+        """Whether a given parameter is a Python object, which no suite file or result can hold."""
         return bool(self.values != plain(self.parameters))
 
     @cached_property
     def version(self) -> str:
-        """Covers all that changes its numbers, as far as that can be seen."""
+        """A hash of the code, revision and parameters, and those of any attackers and guide."""
         if self.is_from_file:
             return self.source
         code = (self.cls.name, self.revision, self.source)
@@ -91,46 +128,67 @@ class Component:
         return fingerprint(code, self.values, self.files, self.labels, attackers, guide)
 
     def with_helpers(self) -> Iterator["Component"]:
-        yield from (self, *self.panel, *([self.guide.finder] if self.guide else []))
+        """Yield this component, its attackers, and the finder that guides it."""
+        yield self
+        yield from self.panel
+        if self.guide:
+            yield self.guide.finder
 
-    def make(self, **runner_values: Any) -> Any:
-        accepted = parameters.defaults(self.cls).keys() & runner_values.keys()
-        return self.cls(**self.parameters, **{name: runner_values[name] for name in accepted})
+    def make(self, *, random_state: int | None = None, device: str | None = None) -> Any:
+        """Return a new instance, with the given seed and device if the class takes them."""
+        accepted = parameters.defaults(self.cls)
+        from_runner: dict[str, int | str] = {}
+        if random_state is not None and "random_state" in accepted:
+            from_runner["random_state"] = random_state
+        if device is not None and "device" in accepted:
+            from_runner["device"] = device
+        return self.cls(**self.parameters, **from_runner)
 
-    def entrant_fields(self) -> dict[str, Any]:
-        """The fields of an `Entrant`."""
+    def entrant_fields(self) -> EntrantFields:
+        """Return the fields with which a result identifies this component."""
+        return EntrantFields(
+            name=self.cls.name,
+            label=self.label,
+            parameters=self.values,
+            version=self.version,
+            position=self.position,
+            revision=self.revision,
+        )
+
+    def cited_fields(self) -> CitedFields:
+        """Return the identifying fields, with the plugin's citation and description."""
         return {
-            "name": self.cls.name,
-            "label": self.label,
-            "parameters": self.values,
-            "version": self.version,
-            "position": self.position,
-            "revision": self.revision,
+            **self.entrant_fields(),
+            "citation": str(self.cls.citation),
+            "description": description_of(self.cls),
         }
-
-    def cited_fields(self) -> dict[str, Any]:
-        """The fields of a `Cited`."""
-        about = {"citation": str(self.cls.citation), "description": description_of(self.cls)}
-        return self.entrant_fields() | about
 
 
 def as_entry(given: Any) -> Entry:
-    """From text, a class, or an eraser with its parameters."""
+    """Convert a text, a plugin class or an eraser instance to a name with parameters."""
     if isinstance(given, Entry):
         return given
+    if isinstance(given, type):
+        return parse_entry(given.name)  # type: ignore[attr-defined]
     if not isinstance(given, Eraser):
-        return parse_entry(given.name if isinstance(given, type) else given)  # type: ignore[attr-defined]
+        return parse_entry(given)
     values = changed(type(given), given.get_params(deep=False))
-    for name in values.keys() & RUNNER_PARAMETERS.keys():
-        warn(f"{given.name}: the runner sets {name}, so {values.pop(name)!r} is not used.")
+    for name in RUNNER_PARAMETERS:
+        if name in values:
+            ignored = values.pop(name)
+            warn(f"{given.name}: the runner sets {name}, so {ignored!r} is not used.")
     return Entry(given.name, values)
 
 
 def changed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that are not the defaults."""
-    usual = parameters.defaults(cls)
-    given = {name: value for name, value in values.items() if value is not usual[name]}
-    return {k: v for k, v in given.items() if fingerprint(recorded(v)) != fingerprint(usual[k])}
+    """Return those of the parameters that differ from the class's defaults."""
+    defaults = parameters.defaults(cls)
+    differing = {}
+    for name, value in values.items():
+        default = defaults[name]
+        if value is not default and fingerprint(record_value(value)) != fingerprint(default):
+            differing[name] = value
+    return differing
 
 
 def components(
@@ -140,55 +198,98 @@ def components(
     in_suite: Sequence[Entry] = (),
     budgets: Budgets | None = None,
 ) -> list[Component]:
-    """In the suite's order. A finder's name may end in a number of labels, as in `cav@30`."""
-    budgets, order, made = budgets or {}, [entry.name for entry in in_suite], []
-    for name, budget in budgets.items():
+    """Look up each entry's plugin and decide its parameters, and sort them in the suite's order.
+
+    Args:
+        registry: The installed plugins.
+        role: The sort of plugin that the entries name.
+        entries: Names with parameters. A finder's name may end in a number of labels: `cav@30`.
+        in_suite: The suite's own list. Entries that it lacks come last.
+        budgets: Parameters that replace the plugins' defaults, unless an entry gives them.
+    """
+    budgets = budgets or {}
+    for name, budget in budgets.items():  # A mistake is reported even if its plugin does not run.
         resolve(role, registry.get(role, name).item, budget)
+    suite_order = [entry.name for entry in in_suite]
+
+    def build(entry: Entry) -> Component:
+        """Return the component for an entry whose name is exactly that of a plugin."""
+        cls = registry.get(role, entry.name).item
+        given = {**budgets.get(entry.name, {}), **entry.parameters}
+        values = resolve(role, cls, given)
+        shown = {name: label_value(value) for name, value in entry.parameters.items()}
+        # An opaque parameter, such as a lambda, may have changed unseen, so nothing is reused.
+        source = uuid.uuid4().hex if is_opaque(given) else source_key(cls)
+        is_listed = entry.name in suite_order
+        position = suite_order.index(entry.name) if is_listed else len(suite_order)
+        return Component(cls, Entry(entry.name, shown), values, source, position)
+
+    built = []
     for entry in entries:
-        name, at, count = entry.name.partition("@") if role == "finder" else (entry.name, "", "")
-        cls = registry.get(role, name).item
-        values = resolve(role, cls, {**budgets.get(name, {}), **entry.parameters})
-        position = order.index(name) if name in order else len(order)
-        given = {key: recorded(each, is_brief=True) for key, each in entry.parameters.items()}
-        each = Component(cls, Entry(name, given), values, source_key(cls), position)
-        made.append(_finder(each, count if at else None) if role == "finder" else each)
-    return sorted(made, key=lambda each: (each.position, each.label))
+        if role == "finder":
+            name, at_sign, count = entry.name.partition("@")
+            finder = _with_file_hashes(build(Entry(name, entry.parameters)))
+            if at_sign:
+                finder = with_labels(finder, _parse_label_count(finder, count))
+            built.append(finder)
+        else:
+            built.append(build(entry))
+    return sorted(built, key=lambda component: (component.position, component.label))
 
 
-def distinct(found: Iterable[Component], in_suite: Collection[Entry] = ()) -> list[Component]:
-    """Equal parameters are one method. It goes by the suite's label, or else by the shortest."""
-    found, own = list(found), {entry.label for entry in in_suite}
-    kept: dict[str, Component] = {}
-    for each in sorted(found, key=lambda e: (e.label not in own, len(e.label), e.label)):
-        kept.setdefault(fingerprint(each.cls.name, each.values, each.labels, each.marks), each)
-    return [each for each in dict.fromkeys(found) if each in kept.values()]
+def distinct(candidates: Iterable[Component], in_suite: Collection[Entry] = ()) -> list[Component]:
+    """Drop components that only spell another one's parameters differently, and keep the order.
+
+    Of equal ones, that with the suite's label stays, or else that with the shortest label.
+    """
+    unique = list(dict.fromkeys(candidates))
+    suite_labels = {entry.label for entry in in_suite}
+
+    def preference(component: Component) -> tuple[bool, int, str]:
+        """Return a sort key under which the best label comes first."""
+        return component.label not in suite_labels, len(component.label), component.label
+
+    best: dict[str, Component] = {}
+    for component in sorted(unique, key=preference):
+        meaning = fingerprint(
+            component.cls.name, component.values, component.labels, component.marks
+        )
+        best.setdefault(meaning, component)
+    return [component for component in unique if component in best.values()]
 
 
 def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the given parameters, and return all of a plugin's but those that the runner sets."""
     reserved = RUNNER_PARAMETERS if role == "eraser" else {}
-    for name in reserved.keys() & given.keys():
-        raise InputError(f"{cls.name}: the runner sets {name}. Use {reserved[name]} instead.")
+    for name, flag in reserved.items():
+        if name in given:
+            raise InputError(f"{cls.name}: the runner sets {name}. Use {flag} instead.")
     values = parameters.resolve(cls, given, leave=reserved.keys())
     if issubclass(cls, Wrapper):
         cls.validate(values)
     return values
 
 
-def _finder(finder: Component, count: str | None) -> Component:
-    try:
-        finder = replace(finder, files=tuple(map(file_key, finder.make().sources())))
-    except OSError as error:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
-    if count is None:
-        return finder
-    if not (count.isdecimal() and int(count) > 1):
-        name = f"{finder.cls.name}@{count}"
-        raise InputError(f"In {name!r}, write a number of labels from 2 after the @.")
-    if not finder.cls.needs_labels:
-        raise InputError(f"{finder.cls.name} uses no labels. Leave out the @{count}.")
-    return with_labels(finder, int(count))
-
-
 def with_labels(finder: Component, count: int) -> Component:
+    """Return the finder limited to this many labelled rows, and named as in `cav@30`."""
     entry = replace(finder.entry, name=f"{finder.cls.name}@{count}")
     return replace(finder, entry=entry, labels=count)
+
+
+def _with_file_hashes(finder: Component) -> Component:
+    """Return the finder with hashes of the files that it reads, such as its lists of terms."""
+    try:
+        hashes = tuple(file_key(path) for path in finder.make().sources())
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    return replace(finder, files=hashes)
+
+
+def _parse_label_count(finder: Component, text: str) -> int:
+    """Return the number of labels that follows the @ in a finder's name, after checking it."""
+    if not (text.isdecimal() and int(text) > 1):
+        name = f"{finder.cls.name}@{text}"
+        raise InputError(f"In {name!r}, write a number of labels from 2 after the @.")
+    if not finder.cls.needs_labels:
+        raise InputError(f"{finder.cls.name} uses no labels. Leave out the @{text}.")
+    return int(text)

@@ -1,1 +1,1 @@
-"""What makes two numbers comparable: splits, seeds and hashes."""
+"""What makes two numbers comparable: splits, seeds, and hashes of data and code."""

@@ -1,4 +1,4 @@
-"""Hashes of values and arrays, from which the keys of fits and scores are made."""
+"""Hash values, arrays and datasets by their content, so that every process gets the same hash."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -11,47 +11,62 @@ from erasebench.contracts.dataset import Data
 from erasebench.results.digests import digest
 
 
-def fingerprint(*parts: Any) -> str:
-    return digest(*plain(parts))
+def fingerprint(*values: object) -> str:
+    """Return a short hash of the values. An object that is not data counts only by its `repr`."""
+    return digest(*plain(values))
 
 
-def _name(value: Any) -> str:
-    text = repr(value)  # That of a function holds its address, as does the default one.
-    return getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in text else text
+def _stable_repr(value: object) -> str:
+    """Return an object's `repr`, or only its name if that `repr` holds a memory address."""
+    text = repr(value)
+    if " at 0x" in text:
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    return text
 
 
-def plain(value: Any, other: Callable[[Any], Any] = _name) -> Any:
-    """A value as JSON data that is the same in every process. `other` converts what is no data."""
+def plain(value: Any, convert_object: Callable[[Any], Any] = _stable_repr) -> Any:
+    """Convert a value to plain JSON data that is the same in every process.
+
+    Arrays, tuples and sets become lists. `convert_object` is called for whatever is not data.
+    """
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist(), other)
+        return plain(value.tolist(), convert_object)
     if isinstance(value, float) and not np.isfinite(value):
         return repr(value)
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping):
-        return {str(key): plain(each, other) for key, each in value.items()}
+        return {str(key): plain(item, convert_object) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(each, other) for each in value]
+        return [plain(item, convert_object) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((plain(each, other) for each in value), key=repr)
-    return other(value)
+        return sorted((plain(item, convert_object) for item in value), key=repr)
+    return convert_object(value)
 
 
 def array_fingerprint(array: Array | None) -> str | None:
+    """Return a short hash of an array's type, shape and bytes, or None for no array."""
     if array is None:
         return None
     content = hashlib.sha256(np.ascontiguousarray(array).view(np.uint8).data).hexdigest()
     return fingerprint(array.dtype.str, array.shape, content)
 
 
-def data_fingerprint(data: Data, concept: str) -> str:
-    """Covers the numbers that an eraser or metric can see of the data."""
-    task, vocabulary = data.task, data.vocabulary
-    arrays = [data.X, data.concepts[concept].values, data.groups, data.splits]
-    arrays += [None if task is None else task.values, vocabulary.vectors if vocabulary else None]
-    arrays += [attribute.values for attribute in data.concepts[concept].attributes.values()]
-    return fingerprint(
-        [array_fingerprint(array) for array in arrays],
-        "\n".join(vocabulary.words) if vocabulary else None,
-        *data.probed_classes,
-    )
+def data_fingerprint(data: Data, concept_name: str) -> str:
+    """Return a short hash of all the numbers and words that an eraser or metric sees of a dataset.
+
+    It stands in for the checksum of a dataset that has none, so its form must not change.
+    """
+    concept = data.concepts[concept_name]
+    vocabulary = data.vocabulary
+    arrays = [
+        data.X,
+        concept.values,
+        data.groups,
+        data.splits,
+        None if data.task is None else data.task.values,
+        vocabulary.vectors if vocabulary else None,
+        *(attribute.values for attribute in concept.attributes.values()),
+    ]
+    words = "\n".join(vocabulary.words) if vocabulary else None
+    return fingerprint([array_fingerprint(array) for array in arrays], words, *data.probed_classes)

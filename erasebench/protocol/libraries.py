@@ -1,4 +1,4 @@
-"""The libraries that a plugin imports. An upgrade of any of them may change its numbers."""
+"""Find the libraries that a plugin imports, since an upgrade of any may change its numbers."""
 
 import sys
 from functools import cache
@@ -7,21 +7,22 @@ from importlib.metadata import packages_distributions
 from erasebench.protocol.sources import files_of
 from erasebench.results.versions import installed_version
 
-# Every result records the first two, and the others compute nothing.
-_PASSED_OVER = {"erasebench", "sklearn", "pydantic", "safetensors", "yaml"}
+# Every result depends on the first two anyway, and the others compute nothing.
+_IGNORED_PACKAGES = {"erasebench", "sklearn", "pydantic", "safetensors", "yaml"}
 
 
 @cache
 def libraries_of(cls: type) -> frozenset[str]:
     """Return the installed distributions that a class's files import, apart from its own."""
     files = files_of(cls).values()
-    imported = {name[0] for file in files for name, _, own in file.imports if not own}
-    imported -= {file.name.partition(".")[0] for file in files}
-    imported -= _PASSED_OVER | sys.stdlib_module_names
-    return frozenset(name for package in imported for name in _distributions_of(package))
+    packages = {module.partition(".")[0] for file in files for module in file.imports}
+    packages -= {file.module.partition(".")[0] for file in files}
+    packages -= _IGNORED_PACKAGES | sys.stdlib_module_names
+    return frozenset(name for package in packages for name in _distributions_of(package))
 
 
 def _distributions_of(package: str) -> list[str]:
+    """Return the names of the installed distributions that provide an importable package."""
     if installed_version(package):  # Most have their package's name, which spares a slow search.
         return [package]
     return _distributions_by_package().get(package, [])
@@ -29,4 +30,5 @@ def _distributions_of(package: str) -> list[str]:
 
 @cache
 def _distributions_by_package() -> dict[str, list[str]]:
+    """Search all installed distributions for the packages that they provide."""
     return dict(packages_distributions())

@@ -1,74 +1,115 @@
-"""Tell apart parameters that are Python objects, such as two lambdas, by all that they hold."""
+"""Record a plugin's parameters as JSON data, also those that are Python objects.
+
+An object is recorded as its name and a hash of its state, as in `Kernel() #3f2a81c07d`. That does
+not work for a user's function, which may read any variable, or for a class from a notebook. Such
+an object is *opaque*. It gets a random hash, so that it never shares a row with another, and the
+results that were computed with it are never reused.
+"""
 
 import sys
 import sysconfig
 import uuid
-from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from erasebench.arrays import to_numpy
 from erasebench.protocol.fingerprints import fingerprint, plain
-from erasebench.protocol.sources import source_key
+from erasebench.protocol.sources import file_of_module, source_key
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
-
-
-def recorded(value: Any, *, is_brief: bool = False) -> Any:
-    """As JSON data. An object becomes its name and a hash, such as `<lambda> #3f2a81c07d`."""
-    if is_brief and hasattr(value, "ndim") and value.ndim:  # Its numbers would swamp a label.
-        return f"array #{fingerprint(recorded(value))[:10]}"
-    return plain(value, lambda each: f"{plain(each)} #{fingerprint(_content(each, ()))[:10]}")
+_HASH_LENGTH = 10
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
+_RANDOM_IDS: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
-def _content(value: Any, within: tuple[int, ...]) -> Any:
-    if id(value) in within:
-        return within.index(id(value))
-    if isinstance(value, bytes):
-        return value.hex()
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return plain(to_numpy(value))
-    if isinstance(value, ModuleType | type):
-        module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-        if _is_library(module):
-            return repr(value)
-        stand_in = type("Module", (), {"__module__": value.__name__}) if value is module else value
-        return source_key(stand_in)  # type: ignore[arg-type]
-    if isinstance(value, CodeType):
-        held: Any = [value.co_code, value.co_names, value.co_varnames, value.co_consts]
-    elif isinstance(value, FunctionType):
-        held = _function(value)
-    else:
-        try:  # What pickle would keep, though nothing is pickled.
-            reduced = value.__reduce_ex__(4)
+def record_value(value: object) -> Any:
+    """Return a parameter as JSON data, in which each object is its name and a hash."""
+    return _Recorder().record(value)
+
+
+def label_value(value: Any) -> Any:
+    """Return a parameter as `record_value` does, but an array as a hash, to keep a label short."""
+    if getattr(value, "ndim", 0):
+        return f"array #{fingerprint(record_value(value))[:_HASH_LENGTH]}"
+    return record_value(value)
+
+
+def is_opaque(value: object) -> bool:
+    """Return whether a parameter is, or holds, an object whose behaviour cannot be hashed."""
+    recorder = _Recorder()
+    recorder.record(value)
+    return recorder.met_opaque_object
+
+
+class _Recorder:
+    """A walk through a value and all that it holds, which notes whether any of it is opaque."""
+
+    def __init__(self) -> None:
+        self.met_opaque_object = False
+
+    def record(self, value: object) -> Any:
+        """Return the value as JSON data, in which each object is its name and a hash."""
+        return plain(value, self._name_and_hash)
+
+    def _name_and_hash(self, item: object) -> str:
+        """Return the text that stands for one object."""
+        return f"{plain(item)} #{fingerprint(self._state(item, ()))[:_HASH_LENGTH]}"
+
+    def _state(self, item: Any, holders: tuple[int, ...]) -> Any:
+        """Return an object's state as JSON data. `holders` has the ids of the objects around it."""
+        if id(item) in holders:  # It refers back to one of them.
+            return holders.index(id(item))
+        if isinstance(item, bytes):
+            return item.hex()
+        torch = sys.modules.get("torch")
+        if torch and isinstance(item, torch.Tensor):
+            return plain(to_numpy(item))
+        if isinstance(item, ModuleType | type | FunctionType):
+            return self._identify_code(item)
+        try:
+            recipe = item.__reduce_ex__(4)  # What pickle would keep, though nothing is pickled.
         except Exception:
-            return getattr(value, "__qualname__", uuid.uuid4().hex)  # Unseen, so never reused.
-        held = [[*each] if isinstance(each, Iterator) else each for each in reduced]
-    return plain(held, lambda each: _content(each, (*within, id(value))))
+            return self._random_id(item)
+        # A recipe that is only a name belongs to a function, such as a compiled or a cached one.
+        if isinstance(recipe, str):
+            is_ufunc = getattr(np, recipe, None) is item  # These may name no module.
+            if not (is_ufunc or _is_library(getattr(item, "__module__", None))):
+                return self._random_id(item)
+        parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        return plain(parts, lambda part: self._state(part, (*holders, id(item))))
+
+    def _identify_code(self, item: ModuleType | type | FunctionType) -> Any:
+        """Return the name of a library's module, class or function, or a user's class's hash."""
+        if isinstance(item, ModuleType):
+            return repr(item) if _is_library(item.__name__) else self._random_id(item)
+        # A lambda has no name, and what is defined within a function may hold its variables.
+        if "<" in item.__qualname__:
+            return self._random_id(item)
+        if _is_library(item.__module__):
+            if isinstance(item, type):
+                return repr(item)
+            # A dataset's parameters go into its table's id, so this list must keep its form.
+            return [item.__module__, item.__qualname__, False]
+        if isinstance(item, type) and file_of_module(item.__module__):
+            return source_key(item)
+        return self._random_id(item)
+
+    def _random_id(self, item: object) -> str:
+        """Note an opaque object, and return a random id that stays with it while it lives."""
+        self.met_opaque_object = True
+        random_id = uuid.uuid4().hex
+        try:
+            return _RANDOM_IDS.setdefault(item, random_id)
+        except TypeError:  # It cannot be hashed, or weakly referred to.
+            return random_id
 
 
-def _function(function: FunctionType) -> list[Any]:
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    if _is_library(sys.modules.get(function.__module__)):
-        # A closure may hold the user's own values.
-        return [function.__module__, function.__qualname__, "<locals>" in repr(function) and cells]
-    code = function.__code__
-    constants = tuple(None if each == function.__doc__ else each for each in code.co_consts)
-    read = _globals(code, function.__globals__)
-    defaults = function.__defaults__, function.__kwdefaults__
-    return [code.replace(co_consts=constants), defaults, cells, read]
-
-
-def _globals(code: CodeType, names: Mapping[str, Any]) -> list[Any]:
-    inner = [_globals(each, names) for each in code.co_consts if isinstance(each, CodeType)]
-    read = [names.get(name) for name in code.co_names]
-    own = [vars(each) for each in read if isinstance(each, ModuleType) and not _is_library(each)]
-    return [read, inner, [each.get(name) for each in own for name in code.co_names]]
-
-
-def _is_library(module: ModuleType | None) -> bool:
-    """Their versions are recorded, and their code is not followed."""
-    if module is None or module.__name__ == "__main__":
+def _is_library(module: str | None) -> bool:
+    """Return whether a module is part of Python or of an installed library, and not a user's."""
+    if module is None or module == "__main__" or module not in sys.modules:
         return False
-    file = getattr(module, "__file__", None)
-    return file is None or any(each in file for each in _LIBRARIES)
+    file = file_of_module(module)
+    return file is None or any(folder in file for folder in _LIBRARY_FOLDERS)

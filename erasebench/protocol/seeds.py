@@ -1,4 +1,4 @@
-"""Seeds come from names, so that neither order nor other cells can change a number."""
+"""Derive seeds from names, so that neither the order of cells nor other cells change a number."""
 
 import hashlib
 import json
@@ -8,16 +8,19 @@ import numpy as np
 
 
 def derive_seed(*names: str | int) -> int:
-    """A seed that NumPy, scikit-learn and torch all accept."""
-    return int.from_bytes(hashlib.sha256(json.dumps(names).encode()).digest()[:4]) >> 1
+    """Hash the names into a seed of 31 bits, which NumPy, scikit-learn and torch all accept."""
+    hashed = hashlib.sha256(json.dumps(names).encode()).digest()
+    return int.from_bytes(hashed[:4]) >> 1
 
 
 def seed_global_generators(seed: int) -> None:
-    """For plugins that take no `random_state`."""
+    """Seed Python's, NumPy's and torch's global generators, for plugins without `random_state`."""
     import torch
 
     random.seed(seed)
     np.random.seed(seed)
-    # Seeding devices that are not there takes longer than a small metric.
-    has_device = torch.cuda.is_available() or torch.backends.mps.is_available()
-    (torch.manual_seed if has_device else torch.default_generator.manual_seed)(seed)
+    if torch.cuda.is_available() or torch.backends.mps.is_available():
+        torch.manual_seed(seed)
+    else:
+        # Seeding devices that are not there would take longer than a small metric does.
+        torch.default_generator.manual_seed(seed)

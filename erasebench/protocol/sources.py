@@ -1,152 +1,200 @@
-"""Hashes of a plugin's source. They decide what a run may reuse, and never a rank."""
+"""Hash a plugin's source code, so that an edit makes its cells run again.
+
+The hash covers the files that define a class and its bases, and all files that these import from
+their own project. A *project* is a file's top-level package, or for a lone file its folder. Other
+libraries count by their versions instead. Comments, docstrings, layout and the order of imports
+do not count. These hashes decide what a run may reuse, and never a rank.
+"""
 
 import ast
+import copy
 import hashlib
 import sys
 import uuid
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import yaml
 
 from erasebench.log import warn
 from erasebench.results.digests import digest
 
-#: What is imported, the name that it gets, and the project's files and modules that it may be.
-Import = tuple[list[str], str, list[tuple[Path, str]]]
+# Every result records the versions of these packages, so base classes from them are not hashed.
+_VERSIONED_BASES = ("erasebench", "sklearn")
+# For each file: the spec of its imported module, and the hash when that import was first seen.
+_FIRST_SEEN: dict[Path, tuple[object, str]] = {}
 
-_SEEN: dict[Path, tuple[object, str]] = {}
 
+@dataclass(frozen=True)
+class SourceFile:
+    """One file of a plugin's project."""
 
-class Module(NamedTuple):
-    name: str
+    #: The name of its module, such as "pack.erasers.mine".
+    module: str
     source: bytes
-    #: A hash of all its code but the imports.
-    body: str
-    imports: list[Import]
+    #: A hash of its code without comments and docstrings.
+    code_hash: str
+    #: The absolute names of the modules that it may import, from any project.
+    imports: list[str]
 
 
 def source_key(cls: type) -> str:
-    """Covers the files that define a class and its bases, and their own project's imports.
+    """Return a hash of the code behind a plugin class.
 
-    Comments, docstrings, layout, and where imports and modules stand do not count. Nor do other
-    libraries, whose versions are recorded with each result.
+    If that code cannot be seen, return a random text, which no stored result will match. That is
+    so for a class from a notebook, and for a file that was edited after Python imported it.
     """
-    cls = getattr(cls, "wrapped", cls)
-    if not getattr(sys.modules.get(cls.__module__), "__file__", None):
-        return uuid.uuid4().hex  # From a notebook, where an edit cannot be seen.
+    cls = getattr(cls, "wrapped", cls)  # A scikit-learn transformer, behind its adapter.
+    if file_of_module(cls.__module__) is None:
+        return uuid.uuid4().hex
     files = files_of(cls)
-    meanings = {path: _meaning(module, files) for path, module in files.items()}
-    key = digest(cls.__qualname__, sorted({*meanings.values()} - {""}))
-    loaded = {path: _as_loaded(path, files[path].name, each) for path, each in meanings.items()}
-    if stale := ", ".join(sorted(str(path) for path in files if loaded[path] != meanings[path])):
-        warn(f"Code has changed since Python imported it. Restart Python, or reload {stale}.")
-        return digest(key, sorted(loaded.values()))  # Neither the old nor the new key.
-    return key
-
-
-def files_of(cls: type) -> dict[Path, Module]:
-    """Return the files that define a class and its bases, and their own project's imports."""
-    return imported_files(
-        (Path(file).resolve(), base.__module__)
-        for base in getattr(cls, "wrapped", cls).__mro__
-        if base.__module__.partition(".")[0] not in ("erasebench", "sklearn")
-        and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
-    )
+    edited = sorted(str(path) for path, file in files.items() if _edited_since_import(path, file))
+    if edited:
+        warn(
+            "Code has changed since Python imported it. Restart Python, or reload "
+            f"{', '.join(edited)}."
+        )
+        return uuid.uuid4().hex
+    # Paths are left out, so that the hash is the same on every machine.
+    return digest(cls.__qualname__, [file.code_hash for file in files.values()])
 
 
 def file_key(path: Path) -> str:
-    """Of a file that a plugin reads. In YAML, too, comments do not count."""
+    """Return a hash of a data file that a plugin reads. Comments in YAML do not count."""
     content = path.read_bytes()
     if path.suffix in (".yaml", ".yml"):
         with suppress(yaml.YAMLError):
-            return digest([*map(repr, yaml.parse(content))])
+            return digest([repr(event) for event in yaml.parse(content)])
     return hashlib.sha256(content).hexdigest()
 
 
-def imported_files(files: Iterable[tuple[Path, str]]) -> dict[Path, Module]:
-    """These modules, and all that they import from their own project."""
-    pending, found = list(files), {}
-    while pending:
-        path, module = pending.pop()
-        if path not in found:
-            source = path.read_bytes().replace(b"\r\n", b"\n")
-            body, imports = _parsed(path, module, source)
-            own = [(name, to, [e for e in at if e[0].is_file()]) for name, to, at in imports]
-            found[path] = Module(module, source, body, own)
-            pending += (each for *_, places in own for each in places)
-    return found
+def file_of_module(module: str) -> str | None:
+    """Return the path of an imported module's file, or None if it has none."""
+    return getattr(sys.modules.get(module), "__file__", None) or None
 
 
-def _meaning(module: Module, files: dict[Path, Module]) -> str:
-    """Empty for a file without code. A module of the project goes by its code, not by its path."""
-    bound: list[tuple[str, ...]] = []
-    for name, alias, own in module.imports:
-        origin = [*filter(None, (files[file].body for file, _ in own)), name[-1]] if own else name
-        bound.append((alias or name[-1], *origin))
-    # Where one import may hide another, their order counts.
-    names = Counter(each[0] for each in set(bound))
-    ordered = [each for each in bound if "*" in names or (each[0] and names[each[0]] > 1)]
-    return digest(module.body, sorted(set(bound)), ordered) if module.body or bound else ""
+def files_of(cls: type) -> dict[Path, SourceFile]:
+    """Return the files that define a class and its bases, and all they import of their project."""
+    defining_files = []
+    for base in getattr(cls, "wrapped", cls).__mro__:
+        file = file_of_module(base.__module__)
+        if file and base.__module__.partition(".")[0] not in _VERSIONED_BASES:
+            defining_files.append((Path(file).resolve(), base.__module__))
+    return imported_files(defining_files)
 
 
-def _as_loaded(path: Path, module: str, meaning: str) -> str:
-    """The meaning when this import of the file was first seen. A reload makes a new spec."""
-    spec = getattr(sys.modules.get(module), "__spec__", None)
-    if spec is None or _SEEN.get(path, (None,))[0] is not spec:
-        _SEEN[path] = spec, meaning
-    return _SEEN[path][1]
+def imported_files(modules: Iterable[tuple[Path, str]]) -> dict[Path, SourceFile]:
+    """Read these files, each given with its module's name, and all they import of their project.
+
+    The given files come first. The order of the others depends only on the names they go by.
+    """
+    queue = list(modules)
+    files: dict[Path, SourceFile] = {}
+    while queue:
+        path, module = queue.pop(0)
+        if path in files:
+            continue
+        source = path.read_bytes().replace(b"\r\n", b"\n")
+        package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+        if path.suffix == ".py":
+            code_hash, imports = _parse(source, tuple(package))
+        else:  # A compiled module.
+            code_hash = hashlib.sha256(source).hexdigest()
+            imports = []
+        files[path] = SourceFile(module, source, code_hash, imports)
+        for imported in imports:
+            queue.extend(_find_in_project(imported, path, package))
+    return files
 
 
-def _places(path: Path, package: list[str], name: list[str]) -> Iterator[tuple[Path, str]]:
-    """Where an import may be in a file's own package, or for a lone file in its folder."""
-    root = path.parents[len(package)]
-    is_script = not package and root.name not in ("site-packages", "dist-packages")
-    if name[:1] == package[:1] or (is_script and name[0] != "erasebench"):
-        # `from a import b` may name a module. `import a.b` has an empty last part.
-        for parts in filter(None, (name[:-1], name if name[-1] else [])):
-            place = root.joinpath(*parts)
-            for file in (place.with_suffix(".py"), place / "__init__.py"):
-                yield file, ".".join(parts)
+def _find_in_project(module: str, importer: Path, package: list[str]) -> Iterator[tuple[Path, str]]:
+    """Yield the file and name of a module, if it is in the project of the file that imports it."""
+    root = importer.parents[len(package)]
+    parts = module.split(".")
+    if package:
+        is_in_project = parts[0] == package[0]
+    else:
+        is_installed = root.name in ("site-packages", "dist-packages")
+        is_in_project = not is_installed and parts[0] != "erasebench"
+    if is_in_project:
+        stem = root.joinpath(*parts)
+        for path in (stem.with_suffix(".py"), stem / "__init__.py"):
+            if path.is_file():
+                yield path, module
 
 
-@lru_cache(maxsize=512)
-def _parsed(path: Path, module: str, source: bytes) -> tuple[str, list[Import]]:
-    """Its body's hash, and its imports. Cached, since most classes share their files."""
-    if path.suffix != ".py":
-        return hashlib.sha256(source).hexdigest(), []
-    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
-    imports: list[tuple[list[str], str]] = []
+def _edited_since_import(path: Path, file: SourceFile) -> bool:
+    """Return whether a file's code differs from when its imported module was first hashed."""
+    spec = getattr(sys.modules.get(file.module), "__spec__", None)
+    first_spec, first_hash = _FIRST_SEEN.get(path, (None, ""))
+    if spec is None or spec is not first_spec:  # A reload gives the module a new spec.
+        _FIRST_SEEN[path] = (spec, file.code_hash)
+        return False
+    return file.code_hash != first_hash
 
-    # Not `ast.dump`, whose text differs between releases of Python.
-    def shape(node: Any) -> Any:
+
+@lru_cache(maxsize=512)  # Most plugins of a package share some files.
+def _parse(source: bytes, package: tuple[str, ...]) -> tuple[str, list[str]]:
+    """Return a hash of a file's code, and the sorted names of the modules that it may import."""
+    tree = ast.parse(source)
+    cleaner = _Cleaner(package)
+    cleaner.visit(tree)
+    statements = _with_sorted_imports(tree.body)
+    return digest([ast.unparse(statement) for statement in statements]), sorted(cleaner.imports)
+
+
+def _with_sorted_imports(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Return a file's statements with its imports first, one name in each, sorted by that name.
+
+    Imports of the same name keep their order, since the last one wins. Nothing is moved in a file
+    with `import *`, which may hide any name.
+    """
+    imports: list[tuple[str, ast.stmt]] = []
+    others = []
+    for statement in statements:
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            others.append(statement)
+            continue
+        for alias in statement.names:
+            if alias.name == "*":
+                return statements
+            single = copy.copy(statement)
+            single.names = [alias]
+            bound_name = alias.asname or alias.name.partition(".")[0]
+            imports.append((bound_name, single))
+    imports.sort(key=lambda pair: pair[0])
+    return [statement for _, statement in imports] + others
+
+
+class _Cleaner(ast.NodeTransformer):
+    """A pass over a syntax tree that removes docstrings and `pass`, and collects the imports."""
+
+    def __init__(self, package: tuple[str, ...]) -> None:
+        self._package = package
+        #: The absolute names of all modules that the file may import, also within functions.
+        self.imports: set[str] = set()
+
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        """Return the cleaned node, or None to remove it."""
         match node:
-            case ast.Import(names):
-                imports.extend(([*each.name.split("."), ""], each.asname or "") for each in names)
-            case ast.ImportFrom(parent, names, level):
-                start = package[: len(package) + 1 - level] if level else []
-                start = start + (parent.split(".") if parent else [])
-                imports.extend(([*start, each.name], each.asname or "") for each in names)
-            case ast.Expr(ast.Constant(str())) | ast.Pass() | None:
-                pass
-            case ast.Constant(value):
-                return ascii(value)
-            case ast.AST():
-                parts = {key: shape(each) for key, each in ast.iter_fields(node)}
-                return [
-                    type(node).__name__,
-                    {key: each for key, each in parts.items() if each not in (None, [])},
-                ]
-            case list():
-                return [found for each in node if (found := shape(each)) or each is None]
+            case ast.Expr(ast.Constant(str())) | ast.Pass():
+                return None
+            case ast.Import(aliases):
+                self.imports.update(alias.name for alias in aliases)
+            case ast.ImportFrom(name, aliases, level):
+                # Each leading dot after the first goes up one package.
+                parts = list(self._package[: len(self._package) + 1 - level]) if level else []
+                if name:
+                    parts.append(name)
+                if parts:
+                    self.imports.add(".".join(parts))
+                    # In `from a import b`, b may be a module too.
+                    self.imports.update(".".join([*parts, alias.name]) for alias in aliases)
+            case ast.expr():
+                pass  # An expression holds no statements.
             case _:
-                return node
-        return None
-
-    body = shape(ast.parse(source).body)
-    placed = [(name, alias, [*_places(path, package, name)]) for name, alias in imports]
-    return digest(body) if body else "", placed
+                self.generic_visit(node)
+        return node

@@ -1,6 +1,12 @@
-"""Divide a dataset's rows into train, holdout and test."""
+"""Divide a dataset's rows into train, validation and test.
 
-from collections.abc import Iterator
+An eraser is fitted on the train rows. Attackers also train on the validation rows, which the
+eraser never sees. The test rows are only scored. Rows are sorted by *stratum*, which is their
+class or the decile of their number, and then dealt out in turn like cards, so that every split
+gets its share of each stratum. Rows of one *group*, such as one speaker, stay together.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,27 +20,33 @@ from erasebench.results.result import OWN_DATA
 
 #: However few rows a profile gives to erasers, the audit gets up to this many.
 AUDIT_ROWS = 60_000
-_TRAIN, _HOLDOUT, _TEST = range(3)
-# Rows are dealt out in these rounds: 50/25/25, and 2:1 where only holdout is to be carved out.
-_DEAL = np.array([_TRAIN, _TEST, _TRAIN, _HOLDOUT])
-_DEAL_TRAINING_ROWS = np.array([_TRAIN, _HOLDOUT, _TRAIN])
+
+# Indices into `SPLITS`, the names that data may give its rows. "holdout" there means validation.
+_TRAIN, _VALIDATION, _TEST = range(3)
+# One round of dealing gives 50% to train, and 25% each to validation and test.
+_FULL_ROUND = np.array([_TRAIN, _TEST, _TRAIN, _VALIDATION])
+# If the test rows are given, the others are dealt 2:1 to train and validation.
+_ROUND_WITHOUT_TEST = np.array([_TRAIN, _VALIDATION, _TRAIN])
+_FEWEST_ROWS = 2
+_PART_NAMES = ("train", "validation", "test")
 
 
 def _no_rows() -> Array:
+    """Return an empty array of row numbers."""
     return np.empty(0, int)
 
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers, each in shuffled order. Iterating gives train, holdout and test."""
+    """The row numbers of each part, in shuffled order. Iterating gives train, validation, test."""
 
     train: Array
     validation: Array
     test: Array
-    #: Rows that a cap left out, on which only attackers train.
+    #: Rows that a limit keeps from the eraser. Only attackers train on them.
     spare: Array = field(default_factory=_no_rows)
     #: Rows that have some of the concept's attributes, but not all. The audits of those attributes
-    #: train on the first, and are tested on the second.
+    #: train on `partial`, and are tested on `partial_test`.
     partial: Array = field(default_factory=_no_rows)
     partial_test: Array = field(default_factory=_no_rows)
 
@@ -43,14 +55,16 @@ class Split:
 
     @property
     def parts(self) -> tuple[Array, ...]:
-        """Every set of rows, in the order of the fields."""
-        return (*self, self.spare, self.partial, self.partial_test)
+        """All six sets of row numbers, in the order of the fields."""
+        return (self.train, self.validation, self.test, self.spare, self.partial, self.partial_test)
 
     @property
     def rows(self) -> Array:
+        """The row numbers of all six parts, one part after the other."""
         return np.concatenate(self.parts)
 
     def without_partial_rows(self) -> "Split":
+        """Return this split without the rows that lack some of the concept's attributes."""
         return replace(self, partial=_no_rows(), partial_test=_no_rows())
 
 
@@ -65,168 +79,222 @@ def split_rows(
 ) -> Split:
     """Return a split that is stratified by the concept, and depends only on the dataset and seed.
 
-    Rows with no concept are left out. `max_rows` shrinks train and holdout as if the data had only
-    that many rows; the attackers keep what it cuts off. For tuning, train and holdout are split
-    three ways again, and no test row is used.
+    Rows with no concept are left out.
+
+    Args:
+        data: The vectors, with any groups and fixed splits.
+        concept: The labels to stratify by.
+        dataset: The dataset's name, from which the random order is seeded.
+        seed: The cell's seed.
+        max_rows: Shrinks train and validation as if the data had only this many rows. The rows
+            that this cuts off become spare rows.
+        is_tuning: Splits the train and validation rows three ways again, and uses no test row.
     """
     rng = _generator(dataset, seed)
     rows = np.flatnonzero(concept.known)
     require_variation(concept[rows])
     if dataset == OWN_DATA and data.splits is not None:
-        rows = _in_order_of_content(rows, data.X, concept)
+        rows = _sort_by_content(rows, data.X, concept)
     concept = by_first_rows(concept, rows)
-    if dataset == OWN_DATA:  # Here a new seed is the way to test rows that no choice has seen.
-        whole = _deal_all(rows, data, concept, data.splits, rng)
+    if dataset == OWN_DATA:
+        # For a user, a new seed is the way to get test rows that no earlier choice has seen.
+        uncapped = _deal_rows(rows, data, concept, data.splits, rng)
     else:
-        whole = _deal_around_fixed_test_rows(rows, data, concept, dataset, rng)
+        uncapped = _deal_around_fixed_test_rows(rows, data, concept, dataset, rng)
 
-    count = len(rows)
-    cap = max_rows or count
-    groups = data.groups if data.whole_groups else None
-    audited = [_thin(part, max(cap, AUDIT_ROWS) / count, groups) for part in whole]
-    share = cap / min(count, max(cap, AUDIT_ROWS))
-    parts = [_thin(audited[_TRAIN], share, groups), _thin(audited[_HOLDOUT], share, groups)]
-    parts.append(audited[_TEST])
-    _require_usable(parts, concept, fixed=data.splits is not None, grouped=data.groups is not None)
-    split = Split(*(rng.permutation(part) for part in parts))
-
-    available = np.concatenate(audited)
-    cut_off = available[~np.isin(available, split.rows)]
-    split = replace(split, spare=rng.permutation(cut_off))
-    split = _with_partial_rows(split, data, concept, whole, rng)
+    split = _cap_and_shuffle(uncapped, len(rows), max_rows, data, concept, rng)
+    split = _add_partial_rows(split, data, concept, uncapped.test, rng)
     if is_tuning:
-        split = replace(
-            _inner_split(split, data, concept), spare=split.spare, partial=split.partial
-        )
+        inner = _split_for_tuning(split, data, concept)
+        split = replace(inner, spare=split.spare, partial=split.partial)
     return replace(
         split,
-        spare=_outside_groups_of(split.spare, split.test, data.groups),
-        partial=_outside_groups_of(split.partial, split.test, data.groups),
+        spare=_drop_groups_of(split.test, split.spare, data.groups),
+        partial=_drop_groups_of(split.test, split.partial, data.groups),
     )
 
 
 def _generator(dataset: str, seed: int) -> np.random.Generator:
+    """Return the random generator for a dataset's split with this seed."""
     return np.random.default_rng(derive_seed("split", dataset, seed))
 
 
-def _in_order_of_content(rows: Array, X: Array, concept: Concept) -> Array:
+def _sort_by_content(rows: Array, X: Array, concept: Concept) -> Array:
     """Sort rows by their labels and vectors, so that their order in the file changes no figure."""
     vectors = X[rows].astype(np.float64)
     vectors /= np.maximum(np.abs(vectors).max(axis=0), 1e-300)
-    keys = np.einsum("ij,j->i", vectors, np.random.RandomState(0).uniform(size=X.shape[1]))
+    direction = np.random.RandomState(0).uniform(size=X.shape[1])
+    projections = np.einsum("ij,j->i", vectors, direction)
     labels = concept.values[rows]
-    if concept.kind == "categorical":  # By a class's mean, since its name must not matter either.
-        labels = (np.bincount(labels, keys) / np.maximum(np.bincount(labels), 1))[labels]
-    return rows[np.lexsort([keys, *labels.reshape(len(rows), -1).T])]
+    if concept.kind == "categorical":
+        # A class is sorted by its mean projection, since its name must not matter either.
+        class_means = np.bincount(labels, projections) / np.maximum(np.bincount(labels), 1)
+        labels = class_means[labels]
+    return rows[np.lexsort([projections, *labels.reshape(len(rows), -1).T])]
 
 
-def _deal_all(
-    rows: Array, data: Data, concept: Concept, names: Array | None, rng: np.random.Generator
-) -> list[Array]:
-    """Return train, holdout and test, each sorted by stratum. `names` fixes each row's split."""
-    rows = _by_stratum(rng.permutation(rows), concept)
-    if names is None:
-        places = _deal(rows, _DEAL, data.groups, rng)
+def _deal_rows(
+    rows: Array, data: Data, concept: Concept, given: Array | None, rng: np.random.Generator
+) -> Split:
+    """Divide the rows into train, validation and test, each sorted by stratum.
+
+    `given` may name the split of every row of the data. If it names no validation rows, they are
+    taken from its train rows.
+    """
+    rows = _sort_by_stratum(rng.permutation(rows), concept)
+    if given is None:
+        codes = _deal(rows, _FULL_ROUND, data.groups, rng)
     else:
-        places = (names[rows, None] == np.array(SPLITS)).argmax(axis=1)
-        if _HOLDOUT not in places:
-            training = places == _TRAIN
-            places[training] = _deal(rows[training], _DEAL_TRAINING_ROWS, data.groups, rng)
-    return [rows[places == place] for place in (_TRAIN, _HOLDOUT, _TEST)]
+        codes = (given[rows, None] == np.array(SPLITS)).argmax(axis=1)
+        if _VALIDATION not in codes:
+            is_train = codes == _TRAIN
+            codes[is_train] = _deal(rows[is_train], _ROUND_WITHOUT_TEST, data.groups, rng)
+    return Split(rows[codes == _TRAIN], rows[codes == _VALIDATION], rows[codes == _TEST])
 
 
 def _deal_around_fixed_test_rows(
     rows: Array, data: Data, concept: Concept, dataset: str, rng: np.random.Generator
-) -> list[Array]:
-    """The test rows are those of seed 0, so that tuning with one seed spoils no other's test."""
-    test = _deal_all(rows, data, concept, data.splits, _generator(dataset, 0))[_TEST]
-    names = data.splits
-    if names is None:
-        names = np.where(np.isin(np.arange(len(concept)), test), "test", "train")
-    train, holdout, _ = _deal_all(rows, data, concept, names, rng)
-    return [train, holdout, test]
-
-
-def _with_partial_rows(
-    split: Split, data: Data, concept: Concept, whole: list[Array], rng: np.random.Generator
 ) -> Split:
-    """Add the rows that lack only some attributes. One that has a group follows that group."""
+    """Divide the rows as `_deal_rows` does, but always with the test rows of seed 0.
+
+    Tuning with one seed then never sees the test rows of another.
+    """
+    test = _deal_rows(rows, data, concept, data.splits, _generator(dataset, 0)).test
+    given = data.splits
+    if given is None:
+        given = np.where(np.isin(np.arange(len(concept)), test), "test", "train")
+    return replace(_deal_rows(rows, data, concept, given, rng), test=test)
+
+
+def _cap_and_shuffle(
+    uncapped: Split,
+    n_rows: int,
+    max_rows: int | None,
+    data: Data,
+    concept: Concept,
+    rng: np.random.Generator,
+) -> Split:
+    """Thin all parts to the audit's limit, then train and validation to `max_rows`, and shuffle.
+
+    Both limits are shares of `n_rows`, the number of labelled rows. The rows that only the
+    second step cuts off become the spare rows.
+    """
+    eraser_limit = max_rows or n_rows
+    audit_limit = max(eraser_limit, AUDIT_ROWS)
+    groups = data.groups if data.whole_groups else None
+    audited = Split(*(_thin(part, audit_limit / n_rows, groups) for part in uncapped))
+
+    share = eraser_limit / min(n_rows, audit_limit)
+    parts = [
+        _thin(audited.train, share, groups),
+        _thin(audited.validation, share, groups),
+        audited.test,
+    ]
+    _require_enough_rows(parts, has_groups=data.groups is not None)
+    if concept.kind == "categorical" and data.splits is None:
+        _require_every_class(parts, concept)
+    split = Split(*(rng.permutation(part) for part in parts))
+
+    available = audited.rows
+    cut_off = available[~np.isin(available, split.rows)]
+    return replace(split, spare=rng.permutation(cut_off))
+
+
+def _add_partial_rows(
+    split: Split, data: Data, concept: Concept, test: Array, rng: np.random.Generator
+) -> Split:
+    """Add the rows that lack only some of the concept's attributes.
+
+    Such a row is tested if its group has a row in `test`, the test rows before any limit.
+    """
     rows = rng.permutation(np.flatnonzero(concept.partly_known))[:AUDIT_ROWS]
-    if not len(rows):
+    if len(rows) == 0:
         return split
     if data.splits is not None:
         is_test = data.splits[rows] == "test"
     else:
-        is_test = _deal(rows, _DEAL, data.groups, rng) == _TEST
+        is_test = _deal(rows, _FULL_ROUND, data.groups, rng) == _TEST
         if data.groups is not None:
-            is_placed = np.isin(data.groups[rows], data.groups[concept.known])
-            is_test[is_placed] = np.isin(data.groups[rows[is_placed]], data.groups[whole[_TEST]])
+            has_dealt_group = np.isin(data.groups[rows], data.groups[concept.known])
+            dealt_groups = data.groups[rows[has_dealt_group]]
+            is_test[has_dealt_group] = np.isin(dealt_groups, data.groups[test])
     return replace(split, partial=rows[~is_test], partial_test=rows[is_test])
 
 
-def _outside_groups_of(rows: Array, others: Array, groups: Array | None) -> Array:
+def _drop_groups_of(test: Array, rows: Array, groups: Array | None) -> Array:
+    """Return those of `rows` that share no group with a row in `test`."""
     if groups is None:
         return rows
-    return rows[~np.isin(groups[rows], groups[others])]
+    return rows[~np.isin(groups[rows], groups[test])]
 
 
-def _inner_split(split: Split, data: Data, concept: Concept) -> Split:
+def _split_for_tuning(split: Split, data: Data, concept: Concept) -> Split:
+    """Deal a split's train and validation rows into three new parts."""
     rng = np.random.default_rng(0)
-    rows = _by_stratum(rng.permutation(np.r_[split.train, split.validation]), concept)
-    places = _deal(rows, _DEAL, data.groups, rng)
-    parts = [rows[places == place] for place in range(len(SPLITS))]
-    _require_usable(parts, concept, fixed=True, grouped=data.groups is not None)
+    rows = _sort_by_stratum(rng.permutation(np.r_[split.train, split.validation]), concept)
+    codes = _deal(rows, _FULL_ROUND, data.groups, rng)
+    parts = [rows[codes == code] for code in (_TRAIN, _VALIDATION, _TEST)]
+    _require_enough_rows(parts, has_groups=data.groups is not None)
     return Split(*(rng.permutation(part) for part in parts))
 
 
-def _by_stratum(rows: Array, concept: Concept) -> Array:
-    """Sort shuffled rows by class or decile, so that dealing them out stratifies."""
+def _sort_by_stratum(rows: Array, concept: Concept) -> Array:
+    """Sort shuffled rows by their class or decile. A vector concept has no strata."""
     if concept.kind == "vector":
         return rows
     strata = concept.values[rows]
     if concept.kind == "continuous":
-        strata = np.searchsorted(np.quantile(strata, np.linspace(0.1, 0.9, 9)), strata)
+        deciles = np.quantile(strata, np.linspace(0.1, 0.9, 9))
+        strata = np.searchsorted(deciles, strata)
     return rows[np.argsort(strata, kind="stable")]
 
 
-def _deal(rows: Array, pattern: Array, groups: Array | None, rng: np.random.Generator) -> Array:
-    """The split of each row. A group is dealt as one card, in the stratum of a random member."""
+def _deal(rows: Array, one_round: Array, groups: Array | None, rng: np.random.Generator) -> Array:
+    """Return the code of each row's split, by repeating the codes in `one_round` along the rows.
+
+    A group is dealt as one card, at the position of a random one of its rows.
+    """
     if groups is None:
-        return pattern[np.arange(len(rows)) % len(pattern)]
+        return one_round[np.arange(len(rows)) % len(one_round)]
     order = rng.permutation(len(rows))
-    _, first, group_of = np.unique(groups[rows[order]], return_index=True, return_inverse=True)
-    turn = np.argsort(np.argsort(order[first]))
-    places = np.empty(len(rows), dtype=int)
-    places[order] = pattern[turn[group_of] % len(pattern)]
-    return places
+    _, first, group_of_row = np.unique(groups[rows[order]], return_index=True, return_inverse=True)
+    turn_of_group = np.argsort(np.argsort(order[first]))
+    codes = np.empty(len(rows), dtype=int)
+    codes[order] = one_round[turn_of_group[group_of_row] % len(one_round)]
+    return codes
 
 
 def _thin(rows: Array, share: float, groups: Array | None) -> Array:
-    """Keep this share of the rows, evenly spaced so that the strata shrink in proportion."""
+    """Keep this share of the rows, or of whole groups, evenly spaced so all strata shrink alike."""
     if share >= 1:
         return rows
     if groups is not None:
         # Rows are shuffled within each class, so the groups' first rows come in random order.
-        _, first, group_of = np.unique(groups[rows], return_index=True, return_inverse=True)
-        return rows[np.isin(first[group_of], _thin(np.sort(first), share, None))]
-    kept = round(len(rows) * share)
-    return rows[np.arange(kept) * len(rows) // max(kept, 1)]
+        _, first, group_of_row = np.unique(groups[rows], return_index=True, return_inverse=True)
+        kept_first_rows = _thin(np.sort(first), share, None)
+        return rows[np.isin(first[group_of_row], kept_first_rows)]
+    n_kept = round(len(rows) * share)
+    return rows[np.arange(n_kept) * len(rows) // max(n_kept, 1)]
 
 
-def _require_usable(parts: list[Array], concept: Concept, *, fixed: bool, grouped: bool) -> None:
-    for name, part in zip(SPLITS, parts, strict=True):
-        if len(part) < 2:
-            fix = ", in at least four groups" if grouped else ""
+def _require_enough_rows(parts: Sequence[Array], *, has_groups: bool) -> None:
+    """Raise `InputError` if the train, validation or test part has fewer than two rows."""
+    for name, part in zip(_PART_NAMES, parts, strict=True):
+        if len(part) < _FEWEST_ROWS:
+            groups = ", in at least four groups" if has_groups else ""
             raise InputError(
-                f"The {name} split has {len(part)} rows. Give more labelled rows{fix}."
+                f"The {name} split has {len(part)} rows. Give more labelled rows{groups}."
             )
-    if concept.kind != "categorical" or fixed:
-        return
+
+
+def _require_every_class(parts: Sequence[Array], concept: Concept) -> None:
+    """Raise `InputError` if a class has no row in the train, validation or test part."""
     totals = np.bincount(concept.values[concept.known], minlength=len(concept.classes))
-    for name, part in zip(SPLITS, parts, strict=True):
+    for name, part in zip(_PART_NAMES, parts, strict=True):
         absent = np.setdiff1d(np.flatnonzero(totals), concept.values[part])
         if len(absent):
+            code = absent[0]
             raise InputError(
-                f"The class {concept.classes[absent[0]]!r} has {totals[absent[0]]} rows, and none "
+                f"The class {concept.classes[code]!r} has {totals[code]} rows, and none "
                 f"fell in the {name} split. Merge rare classes, or leave them out."
             )

@@ -161,7 +161,27 @@ def test_a_parameter_that_is_an_object_counts_with_all_that_it_holds(toy_run, ca
     assert (rank(2), rank(3)) == (2, 3)
     capsys.readouterr()
     assert rank(2) == 2
-    assert "0 to run" in capsys.readouterr().err
+    holds_a_function = "lambda" in source
+    assert f"{int(holds_a_function)} to run" in capsys.readouterr().err
+
+
+def test_a_function_is_never_reused_and_shares_its_row_with_no_other(toy_run, cli):
+    counts = [2]
+
+    def keep(X):
+        return X[:, : counts[0]]
+
+    def ranks(*changes):
+        erasers = [Mapped(change) for change in changes]
+        table = erasebench.run("toy.yaml", plugins="toy.py", erasers=erasers)
+        return sorted(table["rank"][table.eraser != "original"])
+
+    assert ranks(keep) == [2]
+    counts[0] = 3
+    assert ranks(keep) == [3]
+    assert len(sheet(cli)) == 2
+    assert ranks(lambda X: X[:, :1], lambda X: X[:, :4]) == [1, 4]
+    assert len(sheet(cli)) == 4
 
 
 def test_an_object_is_neither_verified_nor_tuned(toy_run, write):

@@ -42,7 +42,7 @@ def test_a_run_ranks_by_the_product_marks_harm_and_recommends(matching):
     seen, unseen = board()
     assert_allclose(seen.score, seen.match * seen.mixing)
     assert {*seen.index[seen.does_harm]} == {"random", "leace", "centring", "oracle-leace"}
-    assert seen.cell_id[["original", "leace", "harmony"]].tolist() == [1, 2, 1]
+    assert seen.place[["original", "leace", "harmony"]].tolist() == [1, 2, 1]
     assert seen.section[["harmony", "leace-within-task"]].tolist() == ["oracle", "uses task labels"]
     assert re.search(r"^leace +2 .* harm ", result.stdout, re.M)
     assert re.search("Recommendation: (harmony|leace-within-task)", result.stdout)

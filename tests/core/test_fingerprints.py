@@ -1,9 +1,15 @@
 import importlib
 import sys
+from copy import deepcopy
+from functools import cache, partial
+from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 from erasebench.protocol.fingerprints import fingerprint
+from erasebench.protocol.objects import is_opaque, record_value
 from erasebench.protocol.sources import file_key, source_key
 
 FILES = {
@@ -35,6 +41,29 @@ def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edite
     assert (source_key(cls) == before) == (edited == "unrelated")
 
 
+def test_swapping_the_code_of_two_files_counts(write, tmp_path, monkeypatch):
+    hashes = set()
+    for first, second in ((1, 2), (2, 1)):
+        write("pack/__init__.py", "")
+        write("pack/eraser.py", "from . import first, second\nclass Mine: ...")
+        write("pack/first.py", f"NUMBER = {first}")
+        write("pack/second.py", f"NUMBER = {second}")
+        hashes.add(source_key(imported_class(tmp_path, monkeypatch)))
+    assert len(hashes) == 2
+
+
+def test_a_librarys_objects_are_recorded_by_their_state():
+    values = [Path("a"), Path("b"), Ridge(1), Ridge(2), partial(np.round, decimals=1), np.tanh]
+    assert not is_opaque(values)
+    assert record_value(values) == record_value(deepcopy(values))
+    assert len(set(record_value(values))) == len(values)
+
+
+def test_a_users_function_is_opaque_however_it_is_wrapped():
+    for value in (imported_class, cache(imported_class), partial(imported_class), [lambda: 1]):
+        assert is_opaque(value)
+
+
 def test_values_hash_by_content_and_not_by_address_or_order():
     assert fingerprint({"a": object(), "b": {1, 2}}) == fingerprint({"b": {2, 1}, "a": object()})
     assert len({fingerprint(value) for value in (1, 1.5, "1", True, None, [1], min, max)}) == 8
@@ -63,12 +92,12 @@ class Mine:
             "from math import sin as wave\nimport os",
             False,
         ),
+        ("or None\n", "or None\n\n        pass\n", False),
         (
-            "from pack.deep import NUMBER\n\nclass Mine:",
-            "class Mine:\n    from .deep import NUMBER",
+            "from math import sin as wave\nfrom math import pi",
+            "from math import pi, sin as wave",
             False,
         ),
-        ("pack.deep", "pack.moved", False),
         ("pack.deep", "pack.other", True),
         ("sin as wave", "cos as wave", True),
         (
@@ -85,7 +114,6 @@ def test_only_what_can_change_a_number_counts(write, tmp_path, monkeypatch, old,
     for name, text in {
         "__init__": "",
         "deep": "NUMBER = 1",
-        "moved": "NUMBER = 1  # Here now.",
         "other": "NUMBER = 2",
         "eraser": SOURCE,
     }.items():
