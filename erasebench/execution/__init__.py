@@ -1,1 +1,1 @@
-"""Where cells run: in this process, in workers, or on Dask. None of it changes a score."""
+"""Run cells in this process, in worker processes or on Dask. The choice changes no score."""

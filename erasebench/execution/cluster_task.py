@@ -1,6 +1,7 @@
-"""What a Dask worker does with a cell: it runs it in a process of its own.
+"""The task that a Dask worker runs for a cell: start a process for the cell, and wait for it.
 
-Dask's threads would share the random generators, and none of them can be stopped.
+A cell cannot run in one of Dask's own threads. They would share the global random generators, and
+a thread cannot be stopped at a time limit. This module does not import torch.
 """
 
 import multiprocessing
@@ -14,41 +15,49 @@ from erasebench.execution.messages import Report
 from erasebench.execution.worker import Limits, Worker, wait_for
 from erasebench.version import __version__
 
+# The statuses of a Dask worker that is shutting down.
+_CLOSING = ("closing", "closed")
+
 
 @dataclass(frozen=True)
 class Parcel:
+    """All that a Dask worker needs for one cell, apart from the dataset, which cells share."""
+
+    #: The pickled job.
     job: bytes
-    #: For each plugin: its file, first, and those that it imports.
+    #: For each `--plugin`, the contents of its files by relative path. The plugin's own file comes
+    #: first, and then those that it imports.
     plugins: Sequence[Mapping[str, bytes]]
-    #: The files that the metrics read.
+    #: The contents of the files that the metrics read, by their path under ERASEBENCH_DATA.
     data_files: Mapping[str, bytes]
     limits: Limits
 
 
-def run_parcel(version: str, parcel: Parcel, data: bytes) -> Report:
+def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> Report:
+    """Run one cell on the pickled dataset in a new process, and return that process's report.
+
+    `runner_version` is the version of erasebench on the machine that sent the cell.
+    """
     from distributed import get_worker
 
-    if version != __version__:
+    if runner_version != __version__:
         return Report(
-            fault=f"A Dask worker has erasebench {__version__}, and this is {version}. Install the "
-            "same one on every machine."
+            fault=f"A Dask worker has erasebench {__version__}, and this is {runner_version}. "
+            "Install the same one on every machine."
         )
-    host = get_worker()
-    task = host.state.tasks[host.get_current_task()]
+    dask_worker = get_worker()
+    task = dask_worker.state.tasks[dask_worker.get_current_task()]
     # Dask's workers are daemons, which may start no process. Ours end with their parent anyway.
     multiprocessing.current_process().daemon = False
-    with tempfile.TemporaryDirectory(dir=host.local_directory) as name:
-        folder = Path(name)
-        plugins = [_written(folder / str(i), each)[0] for i, each in enumerate(parcel.plugins)]
-        variables = dict(os.environ)
-        if _written(folder / "data", parcel.data_files):
-            variables["ERASEBENCH_DATA"] = str(folder / "data")
-        worker = Worker(plugins, parcel.limits, variables)
+
+    with tempfile.TemporaryDirectory(dir=dask_worker.local_directory) as folder:
+        worker = _start_worker(parcel, Path(folder))
         try:
             worker.send(data, parcel.job)
-            # The task is cancelled once the run has ended, and the host closes without a scheduler.
-            while task.state != "cancelled" and host.status.name not in ("closing", "closed"):
-                if report := worker.result():
+            # Dask cancels the task when the run ends, and closes if it loses its scheduler.
+            while task.state != "cancelled" and dask_worker.status.name not in _CLOSING:
+                report = worker.result()
+                if report:
                     return report
                 wait_for([worker])
             return Report(fault="The cell was cancelled.")
@@ -56,8 +65,25 @@ def run_parcel(version: str, parcel: Parcel, data: bytes) -> Report:
             worker.stop()
 
 
-def _written(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+def _start_worker(parcel: Parcel, folder: Path) -> Worker:
+    """Write the parcel's plugins and data files into a folder, and start a process on them."""
+    plugin_files = []
+    for index, files in enumerate(parcel.plugins):
+        paths = _write_files(folder / str(index), files)
+        plugin_files.append(paths[0])
+    variables = dict(os.environ)
+    if parcel.data_files:
+        _write_files(folder / "data", parcel.data_files)
+        variables["ERASEBENCH_DATA"] = str(folder / "data")
+    return Worker(plugin_files, parcel.limits, variables)
+
+
+def _write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    """Write each content to its relative path under the folder, and return the paths in order."""
+    paths = []
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return [folder / name for name in files]
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        paths.append(path)
+    return paths

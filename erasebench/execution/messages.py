@@ -1,4 +1,8 @@
-"""What passes between the runner and a worker. Pickles go through pipes, and never to the disk."""
+"""The messages between the runner and a worker process.
+
+The runner pickles a job and its data, and the worker answers with reports. Pickles only go through
+pipes or through Dask, and never to the disk.
+"""
 
 import io
 import pickle
@@ -16,24 +20,35 @@ from erasebench.results.fits import StoredFit
 if TYPE_CHECKING:
     from erasebench.evaluation.jobs import Job
 
+# From this protocol on, an array that was read-only is so after unpickling too.
+_PICKLE_PROTOCOL = 5
+
 
 @dataclass
 class Report:
-    """How far a cell has come. A worker sends one at the start and after each step."""
+    """How far a worker has come with a job. It sends one at the start and after each step."""
 
-    found: JobState | None = None
-    #: A new fit, which is sent only once.
+    #: None if the job has not started.
+    state: JobState | None = None
+    #: A new fit to store. The worker sends it only once.
     fit: StoredFit | None = None
+    #: The texts of the warnings that the job has raised so far.
     warnings: list[str] = field(default_factory=list)
+    #: Whether the worker is done with this job.
     is_last: bool = False
-    #: Why the other metrics have no outcome.
+    #: Why the job ended before every metric had an outcome, if it did.
     fault: str = ""
-    #: The cell never started, since the worker could not rebuild it.
+    #: Whether the job never started, because it could not be pickled or unpickled.
     is_unreadable: bool = False
 
     def settle(self, job: "Job") -> "Job":
-        """Metrics that the worker did not reach have failed."""
-        job.state, job.fit = self.found or job.state, self.fit
+        """Copy this report into the runner's job, repeat its warnings, and return the job.
+
+        Any metric that the worker did not reach fails, with the fault as its reason.
+        """
+        if self.state is not None:
+            job.state = self.state
+        job.fit = self.fit
         if job.pending:
             job.give_up(InputError(self.fault))
         for warning in self.warnings:
@@ -41,39 +56,71 @@ class Report:
         return job
 
 
+def unsendable(error: BaseException) -> Report:
+    """Return the report for a job that could not be pickled or unpickled, with advice."""
+    if isinstance(error, InputError):  # The worker's registry lacks a name.
+        advice = "Install the same plugins on every machine."
+    else:
+        advice = (
+            "Define its classes at the top level of a plugin file, or use one job and no limit."
+        )
+    fault = f"The cell cannot be sent to a worker ({describe(error)}). {advice}"
+    return Report(fault=fault, is_unreadable=True, is_last=True)
+
+
 def classes_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
-    """Those that a worker finds in its registry. A hook may have made them, so no import would."""
-    parts = [*job.cell.components, *(e for metric in job.others for e in metric.with_helpers())]
-    return {each.cls for each in parts if "remade_by" not in vars(each.cls)} - set(plugins)
+    """Return the job's plugin classes that a worker must look up by name in its own registry.
+
+    Pickle would import them, which fails for a class that a hook has made. Two sorts are not in
+    a worker's registry: a class that was itself given among `plugins`, and that of a user's data,
+    which says in `remade_by` how to make it again.
+    """
+    components = list(job.cell.components)
+    for metric in job.others:
+        components.extend(metric.with_helpers())
+    classes = {component.cls for component in components}
+    return {cls for cls in classes if "remade_by" not in cls.__dict__} - set(plugins)
 
 
-def packed(content: object, named: Collection[type]) -> bytes:
-    class Packer(pickle.Pickler):
-        def persistent_id(self, item: Any) -> tuple[str, str] | None:
-            is_named = isinstance(item, type) and item in named
-            return (role_of(item), item.name) if is_named else None
-
-        def reducer_override(self, item: Any) -> Any:
-            """The class of a user's data says in `remade_by` how to make it again."""
-            is_class = isinstance(item, type)
-            return vars(item).get("remade_by", NotImplemented) if is_class else NotImplemented
-
+def packed(content: object, by_name: Collection[type]) -> bytes:
+    """Pickle a job or its data, with only the role and name of each class in `by_name`."""
     stream = io.BytesIO()
-    Packer(stream, protocol=5).dump(content)  # This protocol keeps arrays read-only.
+    _Pickler(stream, by_name).dump(content)
     return stream.getvalue()
 
 
 def unpacked(message: bytes, registry: Registry) -> Any:
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, name: Any) -> Any:
-            return registry.get(*name).item
-
-    return Unpacker(io.BytesIO(message)).load()
+    """Unpickle a job or its data, and look up the classes that were sent by name."""
+    return _Unpickler(io.BytesIO(message), registry).load()
 
 
-def unsendable(error: BaseException) -> Report:
-    fix = "Define its classes at the top level of a plugin file, or use one job and no limit."
-    if isinstance(error, InputError):  # The worker's registry lacks a name.
-        fix = "Install the same plugins on every machine."
-    fault = f"The cell cannot be sent to a worker ({describe(error)}). {fix}"
-    return Report(fault=fault, is_unreadable=True, is_last=True)
+class _Pickler(pickle.Pickler):
+    """A pickler that writes some plugin classes as their role and name."""
+
+    def __init__(self, stream: io.BytesIO, by_name: Collection[type]) -> None:
+        super().__init__(stream, protocol=_PICKLE_PROTOCOL)
+        self._by_name = by_name
+
+    def persistent_id(self, item: Any) -> tuple[str, str] | None:
+        """Return the role and name of a class that is sent by name, and None for anything else."""
+        if isinstance(item, type) and item in self._by_name:
+            return role_of(item), item.name  # type: ignore[attr-defined]
+        return None
+
+    def reducer_override(self, item: Any) -> Any:
+        """Return the call that makes the class of a user's data again, as it cannot be imported."""
+        if isinstance(item, type):
+            return item.__dict__.get("remade_by", NotImplemented)
+        return NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    """An unpickler that finds plugin classes in a registry."""
+
+    def __init__(self, stream: io.BytesIO, registry: Registry) -> None:
+        super().__init__(stream)
+        self._registry = registry
+
+    def persistent_load(self, role_and_name: Any) -> Any:
+        """Return the installed class with this role and name."""
+        return self._registry.get(*role_and_name).item

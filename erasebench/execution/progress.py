@@ -1,4 +1,4 @@
-"""Progress on stderr: a bar if there is a terminal, and otherwise a line for each cell."""
+"""Show a run's progress on stderr: a bar in a terminal, and otherwise a line for each cell."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -11,18 +11,24 @@ from erasebench.log import log
 from erasebench.results.result import Result
 from erasebench.text.wording import duration
 
-# The erasers' own guesses weigh as much as this many seconds of measurement.
+# The jobs' own estimates weigh as much as this many seconds of measurement.
 _PRIOR_SECONDS = 20
 
 
 class RunProgress:
-    """Estimates the time left from the erasers' guesses, scaled by how right they were so far."""
+    """A context manager that displays how many jobs are done, and how long the others will take.
+
+    The time left is the sum of the jobs' own estimates, scaled by how right those were so far.
+    """
 
     def __init__(self, jobs: Sequence[Job], workers: int) -> None:
         self._workers = workers
-        self._count, self._done = len(jobs), 0
-        self._expected = sum(job.expected_seconds for job in jobs)
-        self._expected_so_far = self._spent = 0.0
+        self._n_jobs = len(jobs)
+        self._n_done = 0
+        self._expected_total = sum(job.expected_seconds for job in jobs)
+        # The seconds that the finished jobs were expected to take, and those that they took.
+        self._expected_so_far = 0.0
+        self._spent = 0.0
         console = Console(stderr=True, soft_wrap=True)
         self._bar = Progress(
             BarColumn(),
@@ -33,7 +39,7 @@ class RunProgress:
             refresh_per_second=2,
             disable=not console.is_terminal,
         )
-        self._task = self._bar.add_task("", total=self._expected)
+        self._task = self._bar.add_task("", total=self._expected_total)
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -44,29 +50,31 @@ class RunProgress:
             self._bar.stop()
 
     def started(self, job: Job) -> None:
-        self._bar.update(
-            self._task,
-            description=f"{self._done}/{self._count}, {self._time_left()}; running {job.cell}",
-        )
+        """Show beside the bar that this job is now running."""
+        description = f"{self._n_done}/{self._n_jobs}, {self._time_left()}; running {job.cell}"
+        self._bar.update(self._task, description=description)
 
     def finished(self, job: Job, result: Result) -> None:
-        seconds, how = job.state.seconds, ""
-        if job.state.new_output and job.has_scores:
-            how = ", fitted and scored again in full"
-        elif job.has_fit:
-            how = ", from its stored fit"
-        self._done += 1
-        self._spent += seconds
+        """Advance the bar, and print a line on the job if there is no bar or the job failed."""
+        self._n_done += 1
+        self._spent += job.state.seconds
         self._expected_so_far += job.expected_seconds
         self._bar.update(self._task, completed=self._expected_so_far)
         if not self._bar.disable and result.status != "failed":
-            return  # The bar says enough, and the tables stay on the screen.
-        left = f"; {self._time_left()}" if self._done < self._count else ""
-        log.info(
-            f"[{self._done}/{self._count}] {job.cell}: {result.status} ({seconds:.1f} s{how}){left}"
-        )
+            return  # The bar says enough, and more lines would push the tables off the screen.
+
+        details = f"{job.state.seconds:.1f} s"
+        if job.state.new_output and job.has_scores:
+            details += ", fitted and scored again in full"
+        elif job.has_fit:
+            details += ", from its stored fit"
+        line = f"[{self._n_done}/{self._n_jobs}] {job.cell}: {result.status} ({details})"
+        if self._n_done < self._n_jobs:
+            line += f"; {self._time_left()}"
+        log.info(line)
 
     def _time_left(self) -> str:
+        """Return the estimate of the remaining time, as in "about 3 min left"."""
         pace = (self._spent + _PRIOR_SECONDS) / (self._expected_so_far + _PRIOR_SECONDS)
-        seconds = (self._expected - self._expected_so_far) * pace / self._workers
+        seconds = (self._expected_total - self._expected_so_far) * pace / self._workers
         return f"about {duration(seconds)} left"

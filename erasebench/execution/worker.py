@@ -1,4 +1,7 @@
-"""A worker process from the outside: send it a cell, hold it to its limits, and end it."""
+"""Start a worker process, send it jobs, hold it to its limits, and end it.
+
+`worker_process.py` has the code that runs inside the process.
+"""
 
 import multiprocessing
 import os
@@ -7,7 +10,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
@@ -15,72 +18,106 @@ import psutil
 
 from erasebench.execution.messages import Report
 
+# The limits are checked this often.
 _POLL_SECONDS = 0.05
-#: For each cell: seconds, and gigabytes.
+# A process whose pipe has closed gets this long to exit, so that its status can be read.
+_EXIT_SECONDS = 5
+
+#: The seconds and the gigabytes that one cell may take. None is no limit.
 Limits = tuple[float | None, float | None]
 
 
 class Worker:
-    """One that crashes or breaks a limit is ended. What it had reported stays."""
+    """A process that runs one job at a time.
+
+    If it crashes or breaks a limit it is ended, and the job keeps what had been reported.
+    """
 
     def __init__(
-        self, plugins: Sequence[Path], limits: Limits, variables: Mapping[str, str] = os.environ
+        self,
+        plugin_files: Sequence[Path],
+        limits: Limits,
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
-        # A fork of this process could inherit locked thread pools. A fork server has none, and
-        # pays for the imports only once.
-        context: Any = multiprocessing.get_context(
-            "forkserver" if sys.platform == "linux" else "spawn"
-        )
-        context.set_forkserver_preload(["erasebench.execution.preload"])
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, plugins, dict(variables)))
-        self._process.start()
-        theirs.close()
+        #: The dataset that the process was last sent. Whoever sends jobs keeps this up to date.
+        self.holds: object = None
         self._limits = limits
         self._report = Report()
-        self._start: float | None = None
+        self._job_start: float | None = None
         self._is_stopped = False
-        #: Whatever tells its owner which data it has.
-        self.holds: object = None
+
+        # A fork of this process could inherit locked thread pools. A fork server has none, and
+        # pays for the imports only once.
+        start_method = "forkserver" if sys.platform == "linux" else "spawn"
+        context: Any = multiprocessing.get_context(start_method)
+        context.set_forkserver_preload(["erasebench.execution.preload"])
+        self._connection, worker_end = context.Pipe()
+        self._process = context.Process(
+            target=_serve, args=(worker_end, plugin_files, dict(variables))
+        )
+        self._process.start()
+        worker_end.close()
 
     def send(self, data: bytes, job: bytes) -> None:
-        self._report, self._start = Report(), None
-        with suppress(OSError):  # It has died, which `result` will find.
+        """Start a pickled job on pickled data. Empty data stands for that of the last job."""
+        self._report = Report()
+        self._job_start = None
+        with suppress(OSError):  # The process has died, which `result` will find.
             self._connection.send_bytes(data)
             self._connection.send_bytes(job)
 
     def result(self) -> Report | None:
-        """None while the cell runs."""
+        """Return the job's last report if it has ended, or None while it runs.
+
+        If the process has died or broken a limit, it is stopped, and the report names the fault.
+        """
         try:
-            while not self._report.is_last and self._connection.poll():
-                fit, self._report = self._report.fit, self._connection.recv()
-                self._report.fit = self._report.fit or fit
-                if found := self._report.found:
-                    self._start = time.monotonic() - found.seconds
+            self._receive_reports()
         except (EOFError, OSError):
-            self._process.join(5)
-            return self._end(_death(self._process.exitcode))
+            self._process.join(_EXIT_SECONDS)
+            return self._abort(_describe_exit(self._process.exitcode))
         if self._report.is_last:
             return self._report
-        if not self._process.is_alive() and not self._connection.poll():  # Its child has the pipe.
-            return self._end(_death(self._process.exitcode))
+        # A child of a dead process may still hold the pipe open, so that reading raised nothing.
+        if not self._process.is_alive() and not self._connection.poll():
+            return self._abort(_describe_exit(self._process.exitcode))
         fault = self._broken_limit()
-        return self._end(fault) if fault else None
+        if fault:
+            return self._abort(fault)
+        return None
 
     def stop(self) -> None:
+        """Kill the process and all that it started. Calling this again does nothing."""
         if self._is_stopped:
             return
         self._is_stopped = True
         if sys.platform != "win32":
-            with suppress(OSError):  # It has no group yet, or no longer.
+            with suppress(OSError):  # It has no process group yet, or no longer.
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.join()
         self._connection.close()
 
+    @property
+    def _job_seconds(self) -> float:
+        """The time since the job began. Starting the process and sending data do not count."""
+        if self._job_start is None:
+            return 0.0
+        return time.monotonic() - self._job_start
+
+    def _receive_reports(self) -> None:
+        """Read all waiting reports, and keep the latest with the fit that any of them brought."""
+        while not self._report.is_last and self._connection.poll():
+            report = self._connection.recv()
+            report.fit = report.fit or self._report.fit
+            self._report = report
+            if report.state:
+                self._job_start = time.monotonic() - report.state.seconds
+
     def _broken_limit(self) -> str:
+        """Return a message if the job has taken too much time or memory, or an empty string."""
         seconds, gigabytes = self._limits
-        if seconds and self._seconds > seconds:
+        if seconds and self._job_seconds > seconds:
             return (
                 f"The cell was stopped after {seconds:g} s. Raise --timeout, or lower its budget."
             )
@@ -91,41 +128,43 @@ class Worker:
             )
         return ""
 
-    @property
-    def _seconds(self) -> float:
-        """Since the cell began. Starting a worker and sending it data do not count."""
-        return 0.0 if self._start is None else time.monotonic() - self._start
-
     def _resident_bytes(self) -> int:
+        """Return the resident memory of the process and its children."""
         total = 0
-        with suppress(psutil.Error):
-            process = psutil.Process(self._process.pid)
-            for each in (process, *process.children(recursive=True)):
-                total += each.memory_info().rss
+        with suppress(psutil.Error):  # One of them has just ended.
+            parent = psutil.Process(self._process.pid)
+            for process in (parent, *parent.children(recursive=True)):
+                total += process.memory_info().rss
         return total
 
-    def _end(self, fault: str) -> Report:
+    def _abort(self, fault: str) -> Report:
+        """Stop the process, and return its latest report with this fault."""
         self._report.fault = fault
-        if self._report.found:
-            self._report.found.seconds = self._seconds
+        if self._report.state:
+            self._report.state.seconds = self._job_seconds
         self.stop()
         return self._report
 
 
 def wait_for(workers: Sequence[Worker]) -> None:
-    """Until one has news, or it is time to look at the limits again."""
+    """Block until one of the workers has sent a report, or it is time to check the limits again."""
     wait([worker._connection for worker in workers], _POLL_SECONDS)
 
 
-def _serve(*arguments: Any) -> None:
-    """Imported late, so that a Dask worker's own process needs no torch."""
-    from erasebench.execution.serving import serve
+def _serve(
+    connection: Connection, plugin_files: Sequence[Path], variables: Mapping[str, str]
+) -> None:
+    """Run the worker's loop. It is imported late, so that Dask's own processes need no torch."""
+    from erasebench.execution.worker_process import serve
 
-    serve(*arguments)
+    serve(connection, plugin_files, variables)
 
 
-def _death(code: int | None) -> str:
-    if code is not None and code < 0:
-        hint = " It may have run out of memory." if -code == signal.SIGKILL else ""
-        return f"The cell's process was ended by {signal.Signals(-code).name}.{hint}"
-    return f"The cell's process ended with status {code}, and gave no result."
+def _describe_exit(exit_code: int | None) -> str:
+    """Explain why a process ended without a result. A negative code is the number of a signal."""
+    if exit_code is None or exit_code >= 0:
+        return f"The cell's process ended with status {exit_code}, and gave no result."
+    message = f"The cell's process was ended by {signal.Signals(-exit_code).name}."
+    if -exit_code == signal.SIGKILL:
+        message += " It may have run out of memory."
+    return message

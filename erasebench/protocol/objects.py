@@ -67,6 +67,8 @@ class _Recorder:
         torch = sys.modules.get("torch")
         if torch and isinstance(item, torch.Tensor):
             return plain(to_numpy(item))
+        if isinstance(item, np.ufunc) and getattr(np, item.__name__, None) is item:
+            return repr(item)
         if isinstance(item, ModuleType | type | FunctionType):
             return self._identify_code(item)
         try:
@@ -74,10 +76,8 @@ class _Recorder:
         except Exception:
             return self._random_id(item)
         # A recipe that is only a name belongs to a function, such as a compiled or a cached one.
-        if isinstance(recipe, str):
-            is_ufunc = getattr(np, recipe, None) is item  # These may name no module.
-            if not (is_ufunc or _is_library(getattr(item, "__module__", None))):
-                return self._random_id(item)
+        if isinstance(recipe, str) and not _is_library(getattr(item, "__module__", None)):
+            return self._random_id(item)
         parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
         return plain(parts, lambda part: self._state(part, (*holders, id(item))))
 

@@ -1,4 +1,7 @@
-"""What a study measured, as gzipped JSON. Users keep these files, so this is a versioned format."""
+"""Write and read what a study measured, as gzipped JSON.
+
+Users keep these files to draw a study's figure again, so the format has a version number.
+"""
 
 import gzip
 import zlib
@@ -17,27 +20,34 @@ ENDING = ".json.gz"
 
 
 class Measurements(BaseModel):
+    """The raw numbers of one run of a study, from which its table and figure are made."""
+
     format: Literal[1] = 1
+    #: The name of the study.
     study: str
-    #: Those that the call gave.
+    #: The parameters that the call gave, without the defaults.
     parameters: dict[str, Any]
-    #: Of a grid's cells.
+    #: The protocol under which the study's cells ran, if it is a grid of cells.
     protocol: int
     #: Package versions and hardware.
     environment: dict[str, Any]
-    #: Each has a `seed`. A number that is not finite is stored as null.
+    #: The measurements, each with its `seed`. A number that is not finite is stored as null.
     records: list[dict[str, str | int | float | None]]
 
 
 def write_measurements(path: Path, measurements: Measurements) -> None:
+    """Write the measurements. Equal ones give equal bytes."""
     with replacing(path) as stream:
         stream.write(gzip.compress(measurements.model_dump_json().encode(), mtime=0))
 
 
 def read_measurements(path: Path) -> Measurements:
+    """Read a file that `write_measurements` wrote, or raise `InputError` if it is anything else."""
     with suppress(OSError, EOFError, zlib.error):
-        if found := parse(Measurements, gzip.decompress(path.read_bytes()), path, with_protocol):
-            return found
+        text = gzip.decompress(path.read_bytes())
+        measurements = parse(Measurements, text, path, with_protocol)
+        if measurements:
+            return measurements
     raise InputError(
         f"{path} is damaged, or holds no measurements. Give the {ENDING} file that "
         "`erasebench study` wrote."

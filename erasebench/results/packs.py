@@ -1,4 +1,8 @@
-"""Many results in one file, to publish or submit: gzipped JSON Lines, a stored result on each."""
+"""Write packs, and read results from packs and folders.
+
+A pack holds many results in one file, to publish or submit them. It is gzipped JSON Lines, with
+one result on each line.
+"""
 
 import gzip
 import zlib
@@ -14,84 +18,105 @@ from erasebench.results.store import Store
 from erasebench.results.versioned import parse
 
 ENDING = ".jsonl.gz"
-#: Stands for the results that ship with the package, unless a folder of that name has some.
+#: This path stands for the results that ship with the package, unless such a folder has some.
 PUBLISHED = Path("published")
-# A finder's result, the largest sort, is far below this.
+# The largest results, those of finders, are far below this many bytes.
 _LONGEST_LINE = 20_000_000
 
 
 def write_pack(path: Path, results: Sequence[Result]) -> int:
-    """Equal results give equal bytes. Returns how many there are."""
+    """Write the distinct results as a pack, and return how many there are.
+
+    Equal results give equal bytes, in any order. An existing pack is replaced only if that loses
+    none of its cells.
+    """
     if not path.name.endswith(ENDING):
         raise InputError(f"--out must end in {ENDING}, as in {path.stem}{ENDING}.")
     if path.exists():
         _require_no_loss(path, results)
     lines = sorted({result.model_dump_json() for result in results})
+    text = "".join(f"{line}\n" for line in lines)
     with replacing(path) as stream:
-        stream.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
+        stream.write(gzip.compress(text.encode(), mtime=0))
     return len(lines)
 
 
-def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
-    try:
-        before = _read(pack)
-    except InputError:
-        raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    lost = {result.cell_id for result in before} - {result.cell_id for result in results}
-    lost |= _good_places(before) - _good_places(results)
-    if lost:
-        raise InputError(
-            f"{pack} holds cells that these results lack, or have only as failed or skipped: "
-            f"{len(lost):,}. To keep them, give it as a place too. To drop them, delete it."
-        )
+def read_results(paths: Iterable[Path]) -> list[Result]:
+    """Return all results under these paths, and raise `InputError` for a path that has none.
 
-
-def _good_places(results: Sequence[Result]) -> set[tuple[object, ...]]:
-    return {result.cell_id for result in results if result.status == "ok"}
-
-
-def read_results(places: Iterable[Path]) -> list[Result]:
-    """Each place is a pack, a folder that `run` wrote, or a folder of packs or of such folders."""
-    places, results = list(places), []
-    for place in places:
-        found = Store(place).read_all()
-        found += [each for pack in _packs(place, has_more=bool(found)) for each in _read(pack)]
-        is_empty_shard = len(places) > 1 and (place / "scores.csv").exists()
-        if not (found or is_empty_shard):
+    Each path is a pack, a folder that `run` wrote, a folder of packs, or a folder of such folders.
+    """
+    paths = list(paths)
+    all_results = []
+    for path in paths:
+        results = Store(path).read_all()
+        for pack in _find_packs(path, search_subfolders=not results):
+            results += _read_pack(pack)
+        is_empty_shard = len(paths) > 1 and (path / "scores.csv").exists()
+        if not results and not is_empty_shard:
             raise InputError(
-                f"There are no results in '{place}'. Give the folder that `erasebench run` wrote, "
+                f"There are no results in '{path}'. Give the folder that `erasebench run` wrote, "
                 "the one that holds scores.csv; for shards, each of their folders. Or give a "
                 f"pack, a folder of packs, or `{PUBLISHED}`."
             )
-        if kept := [result for result in found if result.rerun_fault]:
+        outdated = [result for result in results if result.rerun_fault]
+        if outdated:
+            example = outdated[0]
             warn(
-                f"Cells in {place} whose scores are from an earlier run, since the rerun failed or "
-                f"was skipped: {len(kept):,}. One is {kept[0].cell}: {kept[0].rerun_fault}"
+                f"Cells in {path} whose scores are from an earlier run, since the rerun failed or "
+                f"was skipped: {len(outdated):,}. One is {example.cell}: {example.rerun_fault}"
             )
-        results += found
-    return results
+        all_results += results
+    return all_results
 
 
-def _packs(place: Path, *, has_more: bool) -> list[Path]:
-    """Subfolders count only where a folder has no results of its own."""
-    own = [place] if place.is_file() else sorted(place.glob(f"*{ENDING}"))
-    if own or has_more:
-        return own
-    below = sorted(place.glob(f"*/*{ENDING}"))
-    if below or place != PUBLISHED:
-        return below
-    package = Path(__file__).parents[1]
-    # A wheel has them inside the package, and a checkout beside it.
-    folders = (package / "published", package.with_name("leaderboards"))
-    return next(filter(None, (sorted(each.glob(f"*/*{ENDING}")) for each in folders)), [])
+def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
+    """Raise `InputError` if the pack has a cell that these results lack, or have without scores."""
+    try:
+        packed = _read_pack(pack)
+    except InputError:
+        raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
+    lost = {result.cell_id for result in packed} - {result.cell_id for result in results}
+    lost |= _scored_cells(packed) - _scored_cells(results)
+    if lost:
+        raise InputError(
+            f"{pack} holds cells that these results lack, or have only as failed or skipped: "
+            f"{len(lost):,}. To keep them, give it as an input too. To drop them, delete it."
+        )
 
 
-def _read(pack: Path) -> list[Result]:
+def _scored_cells(results: Sequence[Result]) -> set[tuple[object, ...]]:
+    """Return the ids of the cells that neither failed nor were skipped."""
+    return {result.cell_id for result in results if result.status == "ok"}
+
+
+def _find_packs(path: Path, *, search_subfolders: bool) -> list[Path]:
+    """Return the pack that a path is, or those in it, or failing that those in its subfolders."""
+    if path.is_file():
+        return [path]
+    packs = sorted(path.glob(f"*{ENDING}"))
+    if packs or not search_subfolders:
+        return packs
+    folders = [path]
+    if path == PUBLISHED:
+        # A wheel has the published results inside the package, and a checkout beside it.
+        package = Path(__file__).parents[1]
+        folders += [package / "published", package.with_name("leaderboards")]
+    for folder in folders:
+        packs = sorted(folder.glob(f"*/*{ENDING}"))
+        if packs:
+            return packs
+    return []
+
+
+def _read_pack(pack: Path) -> list[Result]:
+    """Return a pack's results, or raise `InputError` if any part of it is damaged."""
     results: list[Result] = []
     try:
         with gzip.open(pack) as stream:
             while line := stream.readline(_LONGEST_LINE):
-                if not (result := parse(Result, line, pack, migrated_result)):
+                result = parse(Result, line, pack, migrated_result)
+                if result is None:
                     raise OSError(f"line {len(results) + 1} is no result")
                 results.append(result)
     except (OSError, EOFError, zlib.error) as error:

@@ -1,9 +1,11 @@
-"""The number of the rules by which rows are split and audited. docs/protocol.md explains them.
+"""Number the protocols, which are the rules by which rows are split and erasers are audited.
 
-A change to splits, seeds or any number of the audit needs a new number. Only the newest protocol
-runs. Results of earlier ones still open, and stand in tables of their own.
+docs/protocol.md explains the rules. A change to splits, seeds or any figure of the audit needs a
+new number. Only the newest protocol runs. Results of earlier ones still open, and stand in tables
+of their own.
 """
 
+#: The protocol that this release runs.
 PROTOCOL = 3
 #: From this protocol on, a dataset has the same test rows for every seed.
 FIXED_TEST_ROWS_SINCE = 3

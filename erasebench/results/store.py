@@ -1,4 +1,4 @@
-"""A folder of results: one JSON file per cell."""
+"""Read and write an output folder's results, of which each cell has one JSON file."""
 
 import json
 from collections.abc import Iterator
@@ -19,21 +19,27 @@ _LOCK_SECONDS = 60
 
 
 class Store:
+    """The results in an output folder, which several runs may share."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def read_all(self, *, warns: bool = True) -> list[Result]:
-        """Every result. A damaged file is reported and left out."""
+        """Return every result. A damaged file is left out, and reported if `warns` is set."""
         results = []
         for path in sorted((self.folder / "results").rglob("[!.]*.json")):
-            if result := _read(path):
+            result = _read_result(path)
+            if result:
                 results.append(result)
             elif warns:
                 warn(f"{path} is damaged and was left out. Running its cell replaces it.")
         return results
 
     def save(self, result: Result, traceback: str = "") -> Result:
-        """Store a result without losing a good score, and return what its file now holds."""
+        """Store a result without losing a good score, and return what its file now holds.
+
+        A traceback is written beside the result. Without one, an earlier one is deleted.
+        """
         with self.locked():
             path = self.path_of(result)
             if traceback:
@@ -41,41 +47,58 @@ class Store:
             else:
                 with suppress(OSError):
                     self.traceback_of(result).unlink()
-            old = _read(path)
-            stored = merge_results(old, result) if old else result
-            if stored != old:
-                write_atomically(path, json.dumps(stored.model_dump(mode="json"), indent=1) + "\n")
-            return stored
+            old = _read_result(path)
+            merged = merge_results(old, result) if old else result
+            if merged != old:
+                write_atomically(path, json.dumps(merged.model_dump(mode="json"), indent=1) + "\n")
+            return merged
 
     def remove_abandoned_drafts(self) -> None:
-        """Remove what killed runs left, also beside the results that this run will not write."""
+        """Delete the half-written files of killed runs, also where this run will not write."""
         for folder in (*self.folder.glob("*/"), *self.folder.glob("results/**/")):
             remove_abandoned_drafts(folder)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Another run may share the folder, and what it adds must not be written over."""
+        """Hold the folder's lock within the block, so that no other run's scores are overwritten.
+
+        Where the lock cannot be had, the block runs anyway. Writes are still atomic, and they
+        report any real fault of the disk.
+        """
         with ExitStack() as stack:
-            # Where nothing can be locked, writes are still atomic; and they name any real fault.
             with suppress(OSError, NotImplementedError):
                 stack.enter_context(FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS))
             yield
 
     def path_of(self, result: Result) -> Path:
-        entrant = f"finder-{result.eraser.label}" if result.finding else result.eraser.label
-        size = f"-{result.resized_to}-rows" if result.resized_to else ""
-        names = (result.suite, result.profile + size, result.dataset.label, entrant)
-        usual = Path(self.folder, "results", *map(file_name, names), f"seed-{result.seed}.json")
-        # The cell's first protocol has the usual name, and others stand beside it.
-        beside = usual.with_stem(f"{usual.stem}-protocol-{result.protocol}")
-        is_taken = beside.exists() or (_read(usual) or result).protocol != result.protocol
-        return beside if is_taken else usual
+        """Return a result's file: results/SUITE/PROFILE/DATASET/METHOD/seed-N.json.
+
+        The first protocol under which a cell ran has that name. Others stand beside it.
+        """
+        profile = result.profile
+        if result.resized_to:
+            profile += f"-{result.resized_to}-rows"
+        # A finder may have the name of an eraser.
+        method = f"finder-{result.eraser.label}" if result.finding else result.eraser.label
+        names = (result.suite, profile, result.dataset.label, method)
+        folder = Path(self.folder, "results", *map(file_name, names))
+
+        usual = folder / f"seed-{result.seed}.json"
+        with_protocol = folder / f"seed-{result.seed}-protocol-{result.protocol}.json"
+        if with_protocol.exists():
+            return with_protocol
+        occupant = _read_result(usual)
+        if occupant and occupant.protocol != result.protocol:
+            return with_protocol
+        return usual
 
     def traceback_of(self, result: Result) -> Path:
+        """Return the path of the file that says why a result's cell failed."""
         return self.path_of(result).with_suffix(".traceback.txt")
 
 
-def _read(path: Path) -> Result | None:
+def _read_result(path: Path) -> Result | None:
+    """Return the result in a file, or None if the file is missing or damaged."""
     try:
         return parse(Result, path.read_bytes(), path, migrated_result)
     except OSError:

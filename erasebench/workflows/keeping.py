@@ -1,8 +1,9 @@
-"""Store results and fits as they come, and hold on to results that the disk refuses."""
+"""Store results and fits as their jobs finish, and hold on to results that the disk refuses."""
 
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from erasebench.errors import InputError
 from erasebench.evaluation.jobs import Job
@@ -14,64 +15,86 @@ from erasebench.results.result import Result
 from erasebench.results.store import Store
 
 
+class _Unsaved(NamedTuple):
+    """A result that is still to be written, with the traceback of any failure."""
+
+    result: Result
+    traceback: str
+
+
 class Keeper:
-    """A full disk stops no cell. What it refused is tried again after each one."""
+    """The writer of a run's output folder. Call `close` when the run ends.
+
+    A full disk stops no cell. The results that it refused are tried again after each further one.
+    `keep_fits` is the budget for stored fits in gigabytes, or None for the folder's own.
+    """
 
     def __init__(self, out: Path, keep_fits: float | None) -> None:
-        self._store, self._fits = Store(out), Fits(out, keep_fits)
-        self._unsaved: list[tuple[Result, str]] = []
-        self._problem = ""
-        self._fitted: list[tuple[str | None, str]] = []
+        self._store = Store(out)
+        self._fits = Fits(out, keep_fits)
+        self._unsaved: list[_Unsaved] = []
+        self._disk_error = ""
+        # The key and the output hash of each fit that this run has made.
+        self._new_fits: list[tuple[str | None, str]] = []
         self._store.remove_abandoned_drafts()
         self._fits.remember_budget()
 
     def keep(self, job: Job) -> Result:
-        """Returns the result with only the metrics that were asked for."""
+        """Store a finished job's result and fit, and return the result with the requested scores.
+
+        The stored result may also hold the scores of metrics that earlier runs asked for.
+        """
         result = job.result()
-        self._unsaved.append((result, job.state.traceback))
+        self._unsaved.append(_Unsaved(result, job.state.traceback))
         try:
-            self._save(self._store)
+            self._write_unsaved(self._store)
         except InputError as error:
-            if not self._problem:
+            if not self._disk_error:
                 warn(f"{error} The run goes on, and tries again after each cell.")
-            self._problem = str(error)
+            self._disk_error = str(error)
         if job.state.new_output:
-            self._fitted.append((job.fit_key, job.state.new_output))
+            self._new_fits.append((job.fit_key, job.state.new_output))
             if job.fit:
                 self._fits.save(str(job.fit_key), job.fit)
-        job.fit = None
+        job.fit = None  # Jobs stay in memory until the run ends, and a fit may be large.
         return result.model_copy(update={"scores": result.scores[: len(job.cell.metrics)]})
 
     def close(self) -> None:
-        """Write scores.csv. If results are still unsaved, put them elsewhere, and raise."""
+        """Write scores.csv and delete unused fits, or raise `InputError` if results are unsaved."""
         with suppress(InputError):
-            self._save(self._store)
-        if not self._unsaved:
-            with self._store.locked():
-                stored = self._store.read_all(warns=False)  # The survey has warned.
-                write_atomically(self._store.folder / "scores.csv", render_scores(stored))
-                used = {(result.fit_key, result.output) for result in stored}
-                self._fits.trim({f"{key}-{output}" for key, output in used})
-            lost = sum(not self._fits.has(*fit) for fit in self._fitted if fit in used)
-            if self._fits.budget and lost:
-                log.info(f"Fits that found no room: {lost}. --keep-fits GB gives them more.")
-            return
-        count = len(self._unsaved)
-        try:
-            spare = Path(tempfile.mkdtemp(prefix="erasebench-unsaved-"))
-            self._save(Store(spare))
-            rescue = (
-                f"They are in {spare}. Copy its folder results into {self._store.folder}, and the "
-                "same command reuses them."
-            )
-        except (InputError, OSError):
-            log.info(render_scores([result for result, _ in self._unsaved]))
-            rescue = "Their scores are printed above. The same command computes them again."
-        raise InputError(f"{self._problem} Results that it did not take: {count}. {rescue}")
+            self._write_unsaved(self._store)
+        if self._unsaved:
+            count = len(self._unsaved)
+            advice = self._rescue_unsaved()
+            raise InputError(f"{self._disk_error} Results that it did not take: {count}. {advice}")
 
-    def _save(self, store: Store) -> None:
+        with self._store.locked():
+            results = self._store.read_all(warns=False)  # Damage was reported at the start.
+            write_atomically(self._store.folder / "scores.csv", render_scores(results))
+            fits_in_use = {(result.fit_key, result.output) for result in results}
+            self._fits.trim(fits_in_use)
+        lost = [fit for fit in self._new_fits if fit in fits_in_use and not self._fits.has(*fit)]
+        if self._fits.budget and lost:
+            log.info(f"Fits that found no room: {len(lost)}. --keep-fits GB gives them more.")
+
+    def _rescue_unsaved(self) -> str:
+        """Write the unsaved results to a temporary folder or to the log, and say where they are."""
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="erasebench-unsaved-"))
+            self._write_unsaved(Store(folder))
+        except (InputError, OSError):
+            log.info(render_scores([unsaved.result for unsaved in self._unsaved]))
+            return "Their scores are printed above. The same command computes them again."
+        return (
+            f"They are in {folder}. Copy its folder results into {self._store.folder}, and the "
+            "same command reuses them."
+        )
+
+    def _write_unsaved(self, store: Store) -> None:
+        """Write the unsaved results, newest first. If that raises, the rest stay on the list."""
         while self._unsaved:
-            stored = store.save(*self._unsaved[-1])
-            result, _ = self._unsaved.pop()
+            result, traceback = self._unsaved[-1]
+            stored = store.save(result, traceback)
+            self._unsaved.pop()
             if stored.rerun_fault and not all(score.is_final for score in result.scores):
                 log.info(f"{result.cell}: the scores of its earlier run stay in the folder.")
