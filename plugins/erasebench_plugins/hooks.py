@@ -83,7 +83,7 @@ from erasebench_plugins.metrics.alignment_10 import Alignment10
 from erasebench_plugins.metrics.behaviour import Effect, Loss, Spared
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
 from erasebench_plugins.metrics.dp import DemographicParity
-from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
+from erasebench_plugins.metrics.finder_scores import AUROC, F1, Pearson
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
 from erasebench_plugins.metrics.leakage import Leakage, LinearLeakage

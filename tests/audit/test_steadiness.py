@@ -7,7 +7,7 @@ import pytest
 
 import erasebench
 from auditing import audited, leakage, made, measure
-from erasebench_plugins.audit.attempts import Findings
+from erasebench_plugins.audit.attempts import AttackResults
 from erasebench_plugins.audit.dead_columns import dead_columns
 
 
@@ -63,8 +63,8 @@ def test_a_faint_column_is_dead_only_if_it_tells_nothing():
 @pytest.mark.parametrize("floor", [0.01, 0.08, 0.25])
 def test_a_score_has_no_jump_at_the_floor_and_soon_counts_in_full(floor):
     def credited(score):
-        attempt = SimpleNamespace(score=score, recurrence=0.0, dimension=0)
-        return Findings([attempt], floor).credited(attempt)
+        attempt = SimpleNamespace(score=score, check_score=0.0, dimension=0)
+        return AttackResults([attempt], floor).credited_score(attempt)
 
     assert credited(floor - 1e-6) == 0
     assert credited(floor + 1e-6) < 1e-3

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 import erasebench
 from auditing import measure, rotation
 from batches import batches, tested
-from erasebench_plugins.metrics.instruments import searching
+from erasebench_plugins.metrics.instruments import cosine_search
 
 
 def by_definition(Z, classes, labels, queries):
@@ -74,9 +74,9 @@ def test_rows_without_a_task_label_take_no_part():
 def test_blocks_change_nothing_and_a_sample_of_queries_is_within_its_interval(monkeypatch):
     Z, classes, task = batches(600, shift=0.5)
     whole = measured(tested(Z, classes, task))
-    monkeypatch.setattr(searching, "_BLOCK_CELLS", 5000)
+    monkeypatch.setattr(cosine_search, "_BLOCK_ENTRIES", 5000)
     assert measured(tested(Z, classes, task)) == pytest.approx(whole, abs=1e-4)
-    monkeypatch.setattr(searching, "MOST_QUERIES", 100)
+    monkeypatch.setattr(cosine_search, "_MOST_QUERIES", 100)
     sampled = measure("match", tested(Z, classes, task))
     assert 0 < abs(sampled.value - whole[0]) < 3 * np.std(sampled.draws)
 

@@ -10,7 +10,7 @@ from erasebench_plugins.finders.cav import CAV
 from erasebench_plugins.finders.cbm import CBM
 from erasebench_plugins.finders.nonlinear import Nonlinear
 from erasebench_plugins.identities.packaged import read_packaged_yaml
-from erasebench_plugins.metrics.finding import AUROC, F1, Pearson
+from erasebench_plugins.metrics.finder_scores import AUROC, F1, Pearson
 from talk import WIDTH, vector
 from toys import evaluation
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 import erasebench
-from erasebench_plugins.audit.distances import products
+from erasebench_plugins.audit.distances import dot_products
 from erasebench_plugins.metrics.alignment import alignment
 from erasebench_plugins.numerics import streaming
 from toys import blobs
@@ -80,7 +80,7 @@ def test_float32_decides_no_neighbour_that_float64_would_not(case, k, device):
 
 def test_products_on_a_device_are_those_of_numpy():
     A, B = np.random.default_rng(0).normal(size=(2, 30, 8)).astype(np.float32)
-    assert_allclose(products(A, B, "cpu:0"), A @ B.T, atol=1e-5)
+    assert_allclose(dot_products(A, B, "cpu:0"), A @ B.T, atol=1e-5)
 
 
 def test_mance_searches_among_a_bounded_number_of_rows():

@@ -1,0 +1,1 @@
+"""The built-in attackers: models that try to predict the concept from erased vectors."""

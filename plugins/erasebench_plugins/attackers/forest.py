@@ -4,18 +4,23 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.columns import dependence, ranks
-from erasebench_plugins.audit.targets import Scores, fitting_rows, targets
-from erasebench_plugins.types import Count
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.columns import (
+    column_quantiles,
+    column_relevance,
+    most_relevant_columns,
+)
+from erasebench_plugins.audit.predictions import Predictions
+from erasebench_plugins.audit.targets import count_fitting_rows, regression_targets
+from erasebench_plugins.types import Array, Count
 
 
-class Forest(Scorer):
+class Forest(RegressionAttacker):
     """A random forest of fully grown trees, on the columns as they are.
 
     Args:
-        trees: how many it grows.
-        columns: of a wider table, it takes only so many: those that tell most by themselves.
+        trees: the number of trees.
+        columns: the most columns to use. It takes those that say most about the concept alone.
     """
 
     name = "forest"
@@ -24,21 +29,29 @@ class Forest(Scorer):
         self.trees = trees
         self.columns = columns
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
-        Y, count = targets(attack), fitting_rows(len(attack.concept))
-        telling = dependence(attack).max(axis=1)
-        chosen = np.sort(np.argsort(-telling)[: self.columns])
-        labelled, unlabelled = (rows[:, chosen] for rows in ranks(attack))
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Fit on all labelled rows. Predict the unlabelled rows, and the last labelled ones too."""
+        Y = regression_targets(attack)
+        chosen = most_relevant_columns(column_relevance(attack).max(axis=1), self.columns)
+        labelled, unlabelled = (rows[:, chosen] for rows in column_quantiles(attack))
         forest = RandomForestRegressor(
             self.trees, max_features=int(np.ceil(np.sqrt(len(chosen)))), random_state=attack.seed
         )
         forest.fit(labelled, Y if Y.shape[1] > 1 else Y[:, 0])
+        return Predictions(
+            left_out=_predict_out_of_bag(forest, labelled, first_row=count_fitting_rows(len(Y))),
+            unlabelled=forest.predict(unlabelled).reshape(len(unlabelled), -1),
+        )
 
-        # Each of the last rows is rehearsed by the trees that did not draw it.
-        totals, votes = np.zeros(Y[count:].shape), np.zeros((len(Y) - count, 1))
-        for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-            is_new = ~np.isin(np.arange(count, len(Y)), drawn)[:, None]
-            totals += is_new * tree.predict(labelled[count:]).reshape(totals.shape)
-            votes += is_new
-        predicted = forest.predict(unlabelled).reshape(len(unlabelled), -1)
-        return Scores(totals / np.maximum(votes, 1), predicted)
+
+def _predict_out_of_bag(forest: RandomForestRegressor, labelled: Array, first_row: int) -> Array:
+    """Predict each labelled row from `first_row` on, by only the trees that did not train on it."""
+    row_numbers = np.arange(first_row, len(labelled))
+    totals = np.zeros((len(row_numbers), forest.n_outputs_))
+    n_trees = np.zeros((len(row_numbers), 1))
+    for tree, training_rows in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        is_out_of_bag = ~np.isin(row_numbers, training_rows)
+        predicted = tree.predict(labelled[first_row:]).reshape(totals.shape)
+        totals[is_out_of_bag] += predicted[is_out_of_bag]
+        n_trees[is_out_of_bag] += 1
+    return np.asarray(totals / np.maximum(n_trees, 1))

@@ -1,39 +1,52 @@
-"""The attacker that learns its own features."""
+"""The attacker that learns its own features, with a small neural network."""
 
 import math
 from collections.abc import Sequence
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.losses import as_scores, balanced_loss
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.losses import balanced_loss, outputs_to_predictions
+from erasebench_plugins.audit.predictions import Predictions, blend_predictions
 from erasebench_plugins.audit.targets import (
-    Scores,
-    blended,
-    correlations,
-    fitting_rows,
-    targets,
+    column_correlations,
+    count_fitting_rows,
+    regression_targets,
 )
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array, Count, Positive
 
 _BATCH_SIZE = 128
-_STEPS_PER_CHECK = 20
-_KEPT_MOMENTS = 4
+_STEPS_PER_CHECKPOINT = 20
+_KEPT_CHECKPOINTS = 4
+# A smaller gain in skill does not count as progress.
+_LEAST_PROGRESS = 0.002
+# The standardised inputs are clipped to this size.
+_LARGEST_INPUT = 10
 
 
-class MLP(Scorer):
-    """A network, trained by Adam until left-out rows stop improving. Its best moments are blended.
+class _Checkpoint(NamedTuple):
+    """A copy of the network during training, and how it does on the rows left out of training."""
+
+    network: nn.Module
+    left_out_predictions: Array
+    #: The mean correlation of those predictions with the concept.
+    skill: float
+
+
+class MLP(RegressionAttacker):
+    """A network, trained by Adam until left-out rows stop improving. Its best states are blended.
 
     Args:
         hidden: the width of each hidden layer.
         patience: steps without progress after which training has converged.
         steps: a limit for a network that goes on improving.
-        learning_rate: Adam's.
+        learning_rate: the step size of Adam.
     """
 
     name = "mlp"
@@ -51,44 +64,61 @@ class MLP(Scorer):
         self.steps = steps
         self.learning_rate = learning_rate
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Train the network, and return a blend of the predictions of its best checkpoints."""
+        labelled, unlabelled = (
+            np.clip(rows, -_LARGEST_INPUT, _LARGEST_INPUT) for rows in attack.standardised
+        )
         with training.seeded(attack.seed, attack.device):
-            return blended(attack, self._checkpoints(attack))
+            candidates = []
+            for checkpoint in self._train(attack, labelled):
+                outputs = training.run_network(checkpoint.network, unlabelled, attack.device)
+                predicted = outputs_to_predictions(attack, outputs)
+                candidates.append(Predictions(checkpoint.left_out_predictions, predicted))
+            return blend_predictions(attack, candidates)
 
-    def _checkpoints(self, attack: erasebench.Attack) -> list[Scores]:
-        """Train, and return the scores of the network at each of its best moments."""
-        Y, count = targets(attack), fitting_rows(len(attack.concept))
-        labelled, unlabelled = (np.clip(each, -10, 10) for each in attack.standardised)
-        rows = training.as_tensor(labelled, attack.device)
-        network = _network([rows.shape[1], *self.hidden, Y.shape[1]]).to(attack.device)
+    def _train(self, attack: erasebench.Attack, labelled: Array) -> list[_Checkpoint]:
+        """Train on the first labelled rows, and return the checkpoints that do best on the last."""
+        Y = regression_targets(attack)
+        n_fitting = count_fitting_rows(len(Y))
+        inputs = training.as_tensor(labelled, attack.device)
+        network = _build_network([inputs.shape[1], *self.hidden, Y.shape[1]]).to(attack.device)
         optimiser = torch.optim.AdamW(
             network.parameters(), self.learning_rate, weight_decay=0.1, fused=True
         )
-        loss_of, batches = balanced_loss(attack), training.batches(count, _BATCH_SIZE)
-        moments: list[tuple[float, Array, nn.Module]] = []
-        record, record_step = -math.inf, 0
-        for step in range(_STEPS_PER_CHECK, self.steps + _STEPS_PER_CHECK, _STEPS_PER_CHECK):
-            for batch in islice(batches, _STEPS_PER_CHECK):
-                training.descend(optimiser, loss_of(network(rows[batch]), batch))
+        loss = balanced_loss(attack)
+        batches = training.batches(n_fitting, _BATCH_SIZE)
+
+        checkpoints: list[_Checkpoint] = []
+        record_skill = -math.inf
+        record_step = 0
+        step = 0
+        while step < self.steps:
+            for batch in islice(batches, _STEPS_PER_CHECKPOINT):
+                training.descend(optimiser, loss(network(inputs[batch]), batch))
+            step += _STEPS_PER_CHECKPOINT
+
             with torch.no_grad():
-                rehearsed = as_scores(attack, network(rows[count:]).cpu().numpy())
-            # Not the loss, which overconfidence raises while the guesses still improve.
-            merit = float(correlations(rehearsed, Y[count:]).mean())
-            moments.append((merit, rehearsed, training.frozen(network)))
-            moments = sorted(moments, key=lambda moment: -moment[0])[:_KEPT_MOMENTS]
-            if merit > record + 0.002:
-                record, record_step = merit, step
+                outputs = network(inputs[n_fitting:]).cpu().numpy()
+            left_out = outputs_to_predictions(attack, outputs)
+            # The loss would be a poor guide: overconfidence raises it while the guesses improve.
+            skill = float(column_correlations(left_out, Y[n_fitting:]).mean())
+            checkpoints.append(_Checkpoint(training.frozen(network), left_out, skill))
+            checkpoints.sort(key=lambda checkpoint: -checkpoint.skill)
+            del checkpoints[_KEPT_CHECKPOINTS:]
+
+            if skill > record_skill + _LEAST_PROGRESS:
+                record_skill = skill
+                record_step = step
             elif step - record_step >= self.patience:
                 break
-        return [
-            Scores(
-                rehearsed, as_scores(attack, training.run_network(kept, unlabelled, attack.device))
-            )
-            for _, rehearsed, kept in moments
-        ]
+        return checkpoints
 
 
-def _network(widths: Sequence[int]) -> nn.Module:
-    """A smooth activation keeps training from magnifying a change in the input's last digits."""
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.GELU())]
-    return nn.Sequential(*layers[:-1])
+def _build_network(widths: Sequence[int]) -> nn.Module:
+    """Return a fully connected network with these widths, from the input to the output."""
+    layers: list[nn.Module] = []
+    for n_inputs, n_outputs in pairwise(widths):
+        # A smooth activation keeps training from magnifying a change in the input's last digits.
+        layers += [nn.Linear(n_inputs, n_outputs), nn.GELU()]
+    return nn.Sequential(*layers[:-1])  # The output has no activation.

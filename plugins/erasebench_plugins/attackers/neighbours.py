@@ -4,14 +4,17 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.targets import Scores, blended, fitting_rows, targets
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.predictions import Predictions, blend_predictions, split_predictions
+from erasebench_plugins.audit.targets import count_fitting_rows, regression_targets
 from erasebench_plugins.types import BatchSize
 
-_COUNTS = (1, 4, 16, 64)
+_NEIGHBOUR_COUNTS = (1, 4, 16, 64)
+# The rows are centred on the median of this many.
+_CENTRING_ROWS = 200
 
 
-class Neighbours(Scorer):
+class Neighbours(RegressionAttacker):
     """The mean label of the 1, 4, 16 and 64 nearest rows, by distance in the columns as they are.
 
     Args:
@@ -24,17 +27,26 @@ class Neighbours(Scorer):
     def __init__(self, rows: BatchSize = 45_000):
         self.rows = rows
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
-        Y = targets(attack)[-self.rows :]
-        rows = np.vstack([attack.raw[0][-self.rows :], attack.raw[1]], dtype=np.float64)
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Return a blend of the four means, for the last labelled rows and the unlabelled rows."""
+        Y = regression_targets(attack)[-self.rows :]
+        n_labelled = len(Y)
+        labelled, unlabelled = attack.raw
+        rows = np.vstack([labelled[-self.rows :], unlabelled], dtype=np.float64)
         # One shift and one scale change no neighbour, and keep the squares exact enough.
-        rows -= np.median(rows[:200], axis=0)
+        rows -= np.median(rows[:_CENTRING_ROWS], axis=0)
         rows /= np.abs(rows).max() or 1
-        count, most = fitting_rows(len(Y)), min(_COUNTS[-1], len(Y) - 1)
-        search = NearestNeighbors(n_neighbors=most + 1).fit(rows[: len(Y)])
-        nearest = search.kneighbors(rows[count:], return_distance=False)
-        # A rehearsed row finds itself, and moves that to the end.
-        is_itself = nearest == np.arange(count, len(rows))[:, None]
+
+        first_query = count_fitting_rows(n_labelled)
+        most_neighbours = min(max(_NEIGHBOUR_COUNTS), n_labelled - 1)
+        search = NearestNeighbors(n_neighbors=most_neighbours + 1).fit(rows[:n_labelled])
+        nearest = search.kneighbors(rows[first_query:], return_distance=False)
+        # A labelled row finds itself. Move it to the end, beyond the neighbours that are used.
+        is_itself = nearest == np.arange(first_query, len(rows))[:, None]
         nearest = np.take_along_axis(nearest, np.argsort(is_itself, axis=1, kind="stable"), axis=1)
-        means = (Y[nearest[:, : min(k, most)]].mean(axis=1) for k in _COUNTS)
-        return blended(attack, [Scores(*np.split(mean, [len(Y) - count])) for mean in means])
+
+        candidates = []
+        for k in _NEIGHBOUR_COUNTS:
+            means = Y[nearest[:, : min(k, most_neighbours)]].mean(axis=1)
+            candidates.append(split_predictions(means, n_left_out=n_labelled - first_query))
+        return blend_predictions(attack, candidates)

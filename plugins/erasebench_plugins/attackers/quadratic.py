@@ -1,27 +1,35 @@
-"""The attacker that reads lengths, variances and products of coordinates."""
+"""The attacker that reads lengths, variances and products of coordinates.
+
+`Y` is the labelled rows' concept as standardised columns, which are called the targets. The *moment
+features* are each row's lengths, and its closed-form linear and quadratic predictions.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.losses import as_scores, balanced_loss
-from erasebench_plugins.audit.moments import summary
-from erasebench_plugins.audit.targets import Scores, blended, fitting_rows, targets
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.losses import balanced_loss, outputs_to_predictions
+from erasebench_plugins.audit.moments import moment_features
+from erasebench_plugins.audit.predictions import Predictions, blend_predictions, split_predictions
+from erasebench_plugins.audit.targets import count_fitting_rows, regression_targets
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array, Count
 
+# A direction is used if its eigenvalue is this many times the largest one for shuffled labels.
+_FACTOR_ABOVE_LUCK = 1.5
 
-class Quadratic(Scorer):
+
+class Quadratic(RegressionAttacker):
     """A blend of two quadratic models, each of which also sees the row's length.
 
-    One weighs the closed-form scores of all first and second moments. The other takes the few
+    One weighs closed-form predictions from all first and second moments. The other takes the few
     directions whose variance clearly follows the concept, and refines them by L-BFGS.
 
     Args:
         directions: the most directions to refine.
-        steps: of L-BFGS.
+        steps: the most steps of L-BFGS.
     """
 
     name = "quadratic"
@@ -32,50 +40,59 @@ class Quadratic(Scorer):
         self.directions = directions
         self.steps = steps
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
-        (known, unknown), Y = summary(attack), targets(attack)
-        gram = known.T.astype(np.float64) @ known + np.eye(known.shape[1])
-        slopes = np.linalg.solve(gram, known.T @ Y)
-        scores = Scores(known @ slopes, unknown @ slopes)
-        axes = self._telling_directions(attack)
-        if axes.size:
-            scores = blended(attack, [scores, self._refined(attack, axes)])
-        return scores
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Return a blend of both models, or only the first if no direction stands out."""
+        closed_form = _regress_on_moment_features(attack)
+        directions = self._find_directions(attack)
+        if not directions.size:
+            return closed_form
+        return blend_predictions(attack, [closed_form, self._refine(attack, directions)])
 
-    def _telling_directions(self, attack: erasebench.Attack) -> Array:
-        """Eigenvectors of Σ y xxᵀ that stand out from what shuffled labels give."""
-        count = fitting_rows(len(attack.concept))
-        rows, Y = attack.whitened[0][:count], targets(attack)[:count]
+    def _find_directions(self, attack: erasebench.Attack) -> Array:
+        """Return, as columns, the whitened directions whose variance clearly follows the concept.
+
+        These are the eigenvectors of Σ y xxᵀ that stand out from what shuffled labels give.
+        """
+        n_fitting = count_fitting_rows(len(attack.concept))
+        labelled, _ = attack.whitened
+        rows = labelled[:n_fitting]
+        Y = regression_targets(attack)[:n_fitting]
+        # The longer half of the rows is scaled to length 1, so that no row dominates.
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         rows = rows / np.maximum(lengths, np.median(lengths) + 1e-20)
 
-        def energy(labels: Array) -> Array:
-            moments = ((rows.T * y) @ rows for y in (labels - labels.mean(axis=0)).T)
-            return np.asarray(sum(each @ each for each in moments), np.float64)
+        eigenvalues, eigenvectors = np.linalg.eigh(_squared_second_moments(rows, Y))
+        shuffled_Y = np.random.default_rng(attack.seed).permutation(Y)
+        largest_by_luck = np.linalg.eigvalsh(_squared_second_moments(rows, shuffled_Y))[-1]
+        stands_out = eigenvalues > _FACTOR_ABOVE_LUCK * largest_by_luck
+        return eigenvectors[:, stands_out][:, -self.directions :]
 
-        sizes, axes = np.linalg.eigh(energy(Y))
-        luck = np.linalg.eigvalsh(energy(np.random.default_rng(attack.seed).permutation(Y)))[-1]
-        return axes[:, sizes > 1.5 * luck][:, -self.directions :]
+    def _refine(self, attack: erasebench.Attack, initial_directions: Array) -> Predictions:
+        """Fit a quadratic model of the coordinates along some directions, which are trained too."""
+        device = attack.device
+        n_labelled = len(attack.concept)
+        n_fitting = count_fitting_rows(n_labelled)
+        n_directions = initial_directions.shape[1]
+        n_targets = regression_targets(attack).shape[1]
+        whitened = as_tensor(np.vstack(attack.whitened), device)
+        features = as_tensor(np.vstack(moment_features(attack)), device)
 
-    def _refined(self, attack: erasebench.Attack, axes: Array) -> Scores:
-        count, outputs = fitting_rows(len(attack.concept)), targets(attack).shape[1]
-        rows, features = (
-            as_tensor(np.vstack(view), attack.device) for view in (attack.whitened, summary(attack))
-        )
-        first, second = torch.triu_indices(axes.shape[1], axes.shape[1])
-        directions = as_tensor(axes, attack.device).requires_grad_()
-        terms = len(first) + axes.shape[1] + features.shape[1]
-        slopes, bias = (
-            torch.zeros(shape, device=attack.device, requires_grad=True)
-            for shape in ((terms, outputs), (outputs,))
-        )
+        first, second = torch.triu_indices(n_directions, n_directions)  # All pairs of directions.
+        n_terms = len(first) + n_directions + features.shape[1]
+        directions = as_tensor(initial_directions, device).requires_grad_()
+        slopes = torch.zeros((n_terms, n_targets), device=device, requires_grad=True)
+        bias = torch.zeros(n_targets, device=device, requires_grad=True)
 
-        def model(part: slice) -> Tensor:
-            along = rows[part] @ directions
-            products = along[:, first] * along[:, second] - (first == second).to(along)
-            return torch.cat([products, along, features[part]], dim=1) @ slopes + bias
+        def model(rows: slice) -> Tensor:
+            """Return the outputs for a slice of the labelled and then unlabelled rows."""
+            coordinates = whitened[rows] @ directions
+            # A squared whitened coordinate has a mean of 1, so that is subtracted from it.
+            is_square = (first == second).to(coordinates)
+            products = coordinates[:, first] * coordinates[:, second] - is_square
+            return torch.cat([products, coordinates, features[rows]], dim=1) @ slopes + bias
 
-        loss_of, fitted = balanced_loss(attack), slice(count)
+        loss = balanced_loss(attack)
+        fitting_rows = slice(n_fitting)
         optimiser = torch.optim.LBFGS(
             [directions, slopes, bias],
             max_iter=self.steps,
@@ -83,13 +100,32 @@ class Quadratic(Scorer):
             line_search_fn="strong_wolfe",
         )
 
-        def loss() -> Tensor:
+        def objective() -> Tensor:
+            """Return the penalised loss on the fitting rows, and compute its gradients."""
             optimiser.zero_grad()
-            size = slopes.square().sum() + directions.square().sum()
-            value = loss_of(model(fitted), fitted) + size / count
+            penalty = slopes.square().sum() + directions.square().sum()
+            value = loss(model(fitting_rows), fitting_rows) + penalty / n_fitting
             value.backward()  # type: ignore[no-untyped-call]
             return value
 
-        optimiser.step(loss)  # type: ignore[no-untyped-call]
-        scores = as_scores(attack, model(slice(count, None)).detach().cpu().numpy())
-        return Scores(*np.split(scores, [len(attack.concept) - count]))
+        optimiser.step(objective)  # type: ignore[no-untyped-call]
+        outputs = model(slice(n_fitting, None)).detach().cpu().numpy()
+        predictions = outputs_to_predictions(attack, outputs)
+        return split_predictions(predictions, n_left_out=n_labelled - n_fitting)
+
+
+def _regress_on_moment_features(attack: erasebench.Attack) -> Predictions:
+    """Return the predictions of a ridge regression on the moment features.
+
+    A labelled row's features already leave its own label out, and so few slopes hardly overfit.
+    """
+    labelled, unlabelled = moment_features(attack)
+    gram = labelled.T.astype(np.float64) @ labelled + np.eye(labelled.shape[1])
+    slopes = np.linalg.solve(gram, labelled.T @ regression_targets(attack))
+    return Predictions(labelled @ slopes, unlabelled @ slopes)
+
+
+def _squared_second_moments(rows: Array, Y: Array) -> Array:
+    """Return the sum of M² over the centred targets y, where M = Σ y xxᵀ over the rows x."""
+    moments = ((rows.T * y) @ rows for y in (Y - Y.mean(axis=0)).T)
+    return np.asarray(sum(moment @ moment for moment in moments), np.float64)

@@ -4,24 +4,34 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.columns import dependence, ranks
-from erasebench_plugins.audit.moments import summary
-from erasebench_plugins.audit.targets import Scores, fitting_rows, row_weights, targets
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.columns import (
+    column_quantiles,
+    column_relevance,
+    most_relevant_columns,
+)
+from erasebench_plugins.audit.moments import moment_features
+from erasebench_plugins.audit.predictions import Predictions, split_predictions
+from erasebench_plugins.audit.targets import (
+    balanced_row_weights,
+    count_fitting_rows,
+    regression_targets,
+)
 from erasebench_plugins.types import Array, Count, Positive
 
 _BINS = 128
 # Trees on few rows change with the last digits of their input, so several models are averaged.
-_FEW_ROWS, _MODELS_ON_FEW_ROWS = 1200, 5
+_FEW_ROWS = 1200
+_MODELS_ON_FEW_ROWS = 5
 
 
-class Trees(Scorer):
-    """Gradient-boosted trees on the most telling columns, the lengths and the closed-form scores.
+class Trees(RegressionAttacker):
+    """Gradient-boosted trees on the most telling columns, the lengths and closed-form predictions.
 
     Args:
         columns: the most columns to use for each class or dimension.
-        rounds: the most trees for each. Boosting stops sooner when it no longer helps.
-        learning_rate: each tree's share.
+        rounds: the most trees for each class or dimension. It stops sooner if more do not help.
+        learning_rate: the factor on each tree's output.
     """
 
     name = "trees"
@@ -32,28 +42,38 @@ class Trees(Scorer):
         self.rounds = rounds
         self.learning_rate = learning_rate
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
-        Y, weights = targets(attack), row_weights(attack.concept)
-        columns, count = np.vstack(ranks(attack)), fitting_rows(len(Y))
-        features = _binned(np.vstack(summary(attack)), count)
-        seeds = range(attack.seed, attack.seed + (_MODELS_ON_FEW_ROWS if len(Y) < _FEW_ROWS else 1))
-        outputs = []
-        for y, telling in zip(Y.T, dependence(attack).T, strict=True):
-            chosen = columns[:, np.sort(np.argsort(-telling)[: self.columns])]
-            # scikit-learn's own binning is a hundred times slower when rows have weights.
-            inputs = np.hstack([_binned(chosen, count), features])
-            predictions = [self._predicted(inputs, y, weights, seed) for seed in seeds]
-            outputs.append(np.mean(predictions, axis=0) - np.average(y, weights=weights))
-        return Scores(*np.split(np.column_stack(outputs), [len(Y) - count]))
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Fit separate trees for each class or dimension, each on its own choice of columns."""
+        Y = regression_targets(attack)
+        weights = balanced_row_weights(attack.concept)
+        n_fitting = count_fitting_rows(len(Y))
+        n_models = _MODELS_ON_FEW_ROWS if len(Y) < _FEW_ROWS else 1
+        seeds = range(attack.seed, attack.seed + n_models)
+        quantiles = np.vstack(column_quantiles(attack))
+        # Bin the inputs here, since scikit-learn does it a hundred times slower for weighted rows.
+        binned_features = _to_quantile_bins(np.vstack(moment_features(attack)), n_fitting)
 
-    def _predicted(self, inputs: Array, y: Array, weights: Array, seed: int) -> Array:
-        """Fit on the first rows, and predict the rehearsed and the unlabelled ones."""
-        count, labelled = fitting_rows(len(y)), len(y)
+        outputs = []
+        for y, relevance in zip(Y.T, column_relevance(attack).T, strict=True):
+            chosen = quantiles[:, most_relevant_columns(relevance, self.columns)]
+            inputs = np.hstack([_to_quantile_bins(chosen, n_fitting), binned_features])
+            predictions = [self._fit_and_predict(inputs, y, weights, seed) for seed in seeds]
+            outputs.append(np.mean(predictions, axis=0) - np.average(y, weights=weights))
+        return split_predictions(np.column_stack(outputs), n_left_out=len(Y) - n_fitting)
+
+    def _fit_and_predict(self, inputs: Array, y: Array, weights: Array, seed: int) -> Array:
+        """Fit one model on the first labelled rows, and return its predictions for all later rows.
+
+        `inputs` holds the labelled rows, whose labels are `y`, and then the unlabelled rows. The
+        last labelled rows decide when the boosting stops.
+        """
+        n_labelled = len(y)
+        n_fitting = count_fitting_rows(n_labelled)
         model = HistGradientBoostingRegressor(
             learning_rate=self.learning_rate,
             max_iter=self.rounds,
             max_leaf_nodes=12,
-            min_samples_leaf=min(20, max(1, count // 10)),
+            min_samples_leaf=min(20, max(1, n_fitting // 10)),
             max_features=0.5,
             early_stopping=True,
             n_iter_no_change=max(5, self.rounds // 10),
@@ -61,22 +81,25 @@ class Trees(Scorer):
             random_state=seed,
         )
         model.fit(
-            inputs[:count],
-            y[:count],
-            weights[:count],
-            X_val=inputs[count:labelled],
-            y_val=y[count:],
-            sample_weight_val=weights[count:],
+            inputs[:n_fitting],
+            y[:n_fitting],
+            weights[:n_fitting],
+            X_val=inputs[n_fitting:n_labelled],
+            y_val=y[n_fitting:],
+            sample_weight_val=weights[n_fitting:],
         )
-        return np.asarray(model.predict(inputs[count:]))
+        return np.asarray(model.predict(inputs[n_fitting:]))
 
 
-def _binned(rows: Array, count: int) -> Array:
-    """Each value's quantile bin among the first rows. A value that many share gets its own."""
-    edges = np.sort(rows[:count], axis=0)[np.arange(1, _BINS) * count // _BINS]
-    columns = []
-    for column, cuts in zip(rows.T, edges.T, strict=True):
-        shared_values = cuts[1:][cuts[1:] == cuts[:-1]]
-        cuts = np.union1d(cuts, np.nextafter(shared_values, -np.inf))
-        columns.append(np.searchsorted(cuts, column))
-    return np.array(columns).T
+def _to_quantile_bins(rows: Array, n_fitting: int) -> Array:
+    """Replace each value by the number of its bin, among quantiles of the first `n_fitting` rows.
+
+    A value that is common enough to span a whole bin gets a bin to itself.
+    """
+    edges_by_column = np.sort(rows[:n_fitting], axis=0)[np.arange(1, _BINS) * n_fitting // _BINS].T
+    binned_columns = []
+    for column, edges in zip(rows.T, edges_by_column, strict=True):
+        common_values = edges[1:][edges[1:] == edges[:-1]]
+        all_edges = np.union1d(edges, np.nextafter(common_values, -np.inf))
+        binned_columns.append(np.searchsorted(all_edges, column))
+    return np.array(binned_columns).T

@@ -1,19 +1,29 @@
-"""The attacker that reads faint clusters."""
+"""The attacker that reads faint clusters, by letting all labelled rows vote on each row's concept.
+
+`Y` is the labelled rows' concept as standardised columns, which are called the targets.
+"""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.answers import Scorer
-from erasebench_plugins.audit.distances import directions, products, row_blocks
-from erasebench_plugins.audit.moments import View, blended_over_forms
-from erasebench_plugins.audit.targets import Scores, fitting_rows
+from erasebench_plugins.audit.answers import RegressionAttacker
+from erasebench_plugins.audit.distances import dot_products, row_blocks
+from erasebench_plugins.audit.moments import blend_over_scalings
+from erasebench_plugins.audit.predictions import Predictions
+from erasebench_plugins.audit.targets import count_fitting_rows
 from erasebench_plugins.types import Array, BatchSize
 
-# At least so many labelled rows rehearse, each without its own vote.
-_REHEARSED = 600
+# At least this many labelled rows are predicted too, each without its own vote.
+_FEWEST_LEFT_OUT_ROWS = 600
+# The spread of the cosines is estimated from this many rows' cosines with all voters.
+_SPREAD_SAMPLE_ROWS = 200
+# The sharpness s starts at 1 and is doubled, to give this many values.
+_N_SHARPNESSES = 3
+# This floor keeps a weight's fourth power from being subnormal, which is slow.
+_LOWEST_EXPONENT = -20
 
 
-class Vote(Scorer):
+class Vote(RegressionAttacker):
     """All labelled rows vote, each with the weight exp(s × its cosine, standardised).
 
     It tries s = 1, 2 and 4. Unlike a regression, it fits nothing that an eraser can have cancelled.
@@ -28,32 +38,57 @@ class Vote(Scorer):
     def __init__(self, rows: BatchSize = 30_000):
         self.rows = rows
 
-    def scores(self, attack: erasebench.Attack) -> Scores:
-        return blended_over_forms(attack, _candidates, rows=self.rows)
+    def predict(self, attack: erasebench.Attack) -> Predictions:
+        """Return a blend of the votes at each sharpness, on standardised and whitened vectors."""
+        return blend_over_scalings(attack, _vote_at_each_sharpness, max_rows=self.rows)
 
 
-def _candidates(view: View, Y: Array, device: str) -> list[Scores]:
-    known, unknown = directions(view[0][-len(Y) :]), directions(view[1])
-    known_part = known[-max(_REHEARSED, len(Y) - fitting_rows(len(Y))) :]
-    scale = np.float32(1 / max(float((known_part[:200] @ known.T).std()), 1e-3))
-    rehearsed = _tallies(known_part * scale, known, Y, device, own_from=len(Y) - len(known_part))
-    return list(map(Scores, rehearsed, _tallies(unknown * scale, known, Y, device)))
+def _vote_at_each_sharpness(
+    labelled: Array, Y: Array, unlabelled: Array, device: str
+) -> list[Predictions]:
+    """Return predictions for the last labelled rows and the unlabelled rows, for s = 1, 2 and 4."""
+    voters = _to_unit_rows(labelled)
+    queries = _to_unit_rows(unlabelled)
+    n_left_out = max(_FEWEST_LEFT_OUT_ROWS, len(Y) - count_fitting_rows(len(Y)))
+    left_out = voters[-n_left_out:]
+    cosine_spread = float((left_out[:_SPREAD_SAMPLE_ROWS] @ voters.T).std())
+    scale = np.float32(1 / max(cosine_spread, 1e-3))
+
+    left_out_means = _weighted_means(
+        left_out * scale, voters, Y, device, first_own_vote=len(voters) - len(left_out)
+    )
+    unlabelled_means = _weighted_means(queries * scale, voters, Y, device)
+    return [Predictions(*means) for means in zip(left_out_means, unlabelled_means, strict=True)]
 
 
-def _tallies(
-    queries: Array, voters: Array, Y: Array, device: str, own_from: int | None = None
+def _to_unit_rows(rows: Array) -> Array:
+    """Return the rows with one more, constant coordinate, and then scaled to length 1.
+
+    Cosines are used because in many dimensions the shortest rows are near to all others. The extra
+    coordinate lets the cosine see lengths too, which matters in few dimensions.
+    """
+    padded = np.pad(rows, ((0, 0), (0, 1)), constant_values=2)
+    return np.asarray(padded / np.linalg.norm(padded, axis=1, keepdims=True))
+
+
+def _weighted_means(
+    queries: Array, voters: Array, Y: Array, device: str, first_own_vote: int | None = None
 ) -> Array:
-    """For each s, the weighted mean of the voters' targets."""
-    counted = np.hstack([Y, np.ones_like(Y[:, :1])])
-    tallies = np.empty((3, len(queries), counted.shape[1]), np.float32)
+    """Return the mean of the voters' targets for each query, with weights exp(s × query · voter).
+
+    The axes of the result are the sharpness s, the query and the target. If the queries are voters
+    themselves, from the index `first_own_vote` on, then none of them votes on itself.
+    """
+    targets_and_ones = np.hstack([Y, np.ones_like(Y[:, :1])])  # The ones sum up the weights.
+    totals = np.empty((_N_SHARPNESSES, len(queries), targets_and_ones.shape[1]), np.float32)
     for block in row_blocks(len(queries), len(voters)):
-        weights = products(queries[block], voters, device)
-        if own_from is not None:
-            np.fill_diagonal(weights[:, own_from + block.start :], -np.inf)
+        weights = dot_products(queries[block], voters, device)
+        if first_own_vote is not None:
+            np.fill_diagonal(weights[:, first_own_vote + block.start :], -np.inf)
         weights -= weights.max(axis=1, keepdims=True)
-        # The floor keeps the fourth power from being subnormal, which is slow.
-        np.exp(np.maximum(weights, -20, out=weights), out=weights)
-        for tally in tallies:
-            tally[block] = weights @ counted
-            weights *= weights
-    return np.asarray(tallies[..., :-1] / tallies[..., -1:])
+        np.maximum(weights, _LOWEST_EXPONENT, out=weights)
+        np.exp(weights, out=weights)
+        for totals_at_sharpness in totals:
+            totals_at_sharpness[block] = weights @ targets_and_ones
+            weights *= weights  # Squaring the weights doubles the sharpness.
+    return np.asarray(totals[..., :-1] / totals[..., -1:])

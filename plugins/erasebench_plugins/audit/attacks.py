@@ -1,7 +1,8 @@
-"""The fixed list of attacks: which attacker meets which view, and on which rows it trains.
+"""The fixed list of attacks: which attacker gets which view, and on which rows it trains.
 
-No score decides who trains, so that a tiny change of the input cannot change the audit. The list
-was chosen on train and validation rows. docs/protocol.md prints it.
+A *view* is a form of the eraser's output, chosen so that a disguise of the output cannot hide the
+concept. The list is fixed, and no score decides who trains, so a tiny change of the input cannot
+change the audit. It was chosen on train and validation rows. docs/protocol.md prints it.
 """
 
 from collections.abc import Mapping
@@ -9,49 +10,70 @@ from typing import Literal
 
 import erasebench
 
+#: The views, by the names that results store:
+#:   standardised: each column is centred and scaled on its own;
+#:   decoded: the eraser's input, as far as a regression recovers it from the output;
+#:   own axes: the output is centred, and all columns share one scale.
 View = Literal["standardised", "decoded", "own axes"]
-#: All labelled rows; those that the eraser has not seen; and a quarter of the latter.
-Rows = Literal["both", "fresh", "few"]
-AttackList = Mapping[tuple[Rows, View], tuple[str, ...]]
 
-#: These read the output's columns as they are, so the view's scaling does not touch them.
+#: The sets of rows that attackers train on, by the names that results store:
+#:   fresh: the rows that the eraser never saw, which are the validation and spare rows;
+#:   both: those and the train rows;
+#:   few: a quarter of the rows that the eraser never saw.
+TrainingSet = Literal["both", "fresh", "few"]
+
+#: For each training set and view, the names of the attackers that train on them.
+AttackList = Mapping[tuple[TrainingSet, View], tuple[str, ...]]
+
+#: These attackers read the output's columns as they are, so the view's scaling has no effect.
 ON_RAW_COLUMNS = ("boosting", "forest", "lookup", "neighbours")
-#: The scores of these are also blended, on each set of rows. Trees stay out, since they would make
-#: the blend change with the last digits of its input.
+#: The predictions of these attackers are also averaged into a blend, on each training set. Trees
+#: stay out, since they would make the blend change with the last digits of its input.
 BLENDED = ("linear", "quadratic", "kernel", "vote", "mlp")
 
+#: The main list, which attacks the concept itself.
 ATTACKS: AttackList = {
     ("both", "standardised"): (
-        *("linear", "quadratic", "kernel", "vote", "trees", "mlp"),
+        "linear",
+        "quadratic",
+        "kernel",
+        "vote",
+        "trees",
+        "mlp",
         *ON_RAW_COLUMNS,
     ),
     ("both", "decoded"): ("kernel", "vote", "trees", "mlp"),
     ("both", "own axes"): ("kernel",),
-    # An eraser can spoil or bait its own rows, but not these.
+    # An eraser can give misleading output for its train rows, but not for rows that it never saw.
     ("fresh", "standardised"): ("linear", "quadratic", "vote", "trees", "lookup"),
     ("fresh", "decoded"): ("kernel",),
-    # These show how leakage grows with the rows.
+    # The smallest training set shows how leakage grows with the number of rows.
     ("few", "standardised"): ("linear", "quadratic", "kernel", "vote", "lookup"),
 }
 
-#: These also learn to pick out the rows in a number's top, bottom and middle ranges.
+#: The attacks that learn to pick out the rows in a number's top, bottom and middle ranges.
 ATTACKS_ON_RANGES: AttackList = {("both", "standardised"): ("quadratic", "vote", "trees", "lookup")}
-#: These also train on a number with its wild values, if it has any, as a stock model would.
+#: The attacks that train on a number without clipping its wild values, as a stock model would.
 ATTACKS_ON_UNCLIPPED_LABELS: AttackList = {("both", "standardised"): ("linear", *ON_RAW_COLUMNS)}
 
-_LISTED = {name for names in ATTACKS.values() for name in names}
+_LISTED_ATTACKERS = {name for names in ATTACKS.values() for name in names}
 
 
-def attackers_in(
-    attacks: AttackList, rows: Rows, view: View, panel: Mapping[str, erasebench.Attacker]
+def select_attackers(
+    attacks: AttackList,
+    training_set: TrainingSet,
+    view: View,
+    attackers: Mapping[str, erasebench.Attacker],
 ) -> dict[str, erasebench.Attacker]:
-    """Return, by label, the panel's attackers that take part in one line of a list.
+    """Return, by label, those of `attackers` that take part in one entry of a list of attacks.
 
-    An attacker that is not listed joins every line of the main list, but that of the own axes.
+    An attacker that the main list does not name, such as a third party's, joins all entries of the
+    main list except that of the "own axes" view.
     """
-    takes_others = attacks is ATTACKS and view != "own axes"
+    names = attacks[training_set, view]
+    admits_unlisted = attacks is ATTACKS and view != "own axes"
     return {
         label: attacker
-        for label, attacker in panel.items()
-        if attacker.name in attacks[rows, view] or (takes_others and attacker.name not in _LISTED)
+        for label, attacker in attackers.items()
+        if attacker.name in names or (admits_unlisted and attacker.name not in _LISTED_ATTACKERS)
     }

@@ -1,138 +1,160 @@
-"""Score attackers' guesses, and measure what luck alone would score."""
+"""Score attackers' guesses on the test rows, and measure what luck alone would score.
+
+An *attempt* is one attacker's scored guesses, after training on one set of rows in one view of the
+vectors. A vector concept gives an attempt for each dimension. The best of many attempts is partly
+luck, so the *noise floor* says how high a score luck can reach.
+
+Attackers also guess some *check rows*: labelled rows that they did not train on. A score that is
+under the noise floor is believed only as far as the check rows confirm it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-import erasebench
 from erasebench_plugins.audit.answers import Answer
-from erasebench_plugins.audit.scoring import best_readings, oriented, reading
+from erasebench_plugins.audit.guess_scores import orient_guesses, oriented_scores, score_guesses
 from erasebench_plugins.types import Array
 
+#: Nothing is measured on fewer rows than this.
 FEWEST_ROWS = 20
+#: The noise floor is this quantile of the best score on shuffled labels.
 FLOOR_QUANTILE = 0.99
 _SHUFFLES = 300
-# Below the floor, a score counts up to this many times what recurs on the check rows.
-_TRUST = 1.5
-# From this far above the floor on, a score counts in full.
-_BEYOND_DOUBT = 0.02
-
-
-class Guessed(NamedTuple):
-    """What an attacker made of some rows."""
-
-    truth: Array
-    guessed: Array
-    #: Each class's log-odds, if the attacker tells them.
-    odds: Array | None
+# Under the noise floor, a score counts up to this many times what the check rows confirm.
+_TRUST_FACTOR = 1.5
+# From this far above the noise floor on, a score counts in full.
+_FULL_CREDIT_MARGIN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """One attacker, one view, one training set, and one dimension of the concept."""
+    """One attacker's guesses of one dimension of the concept on the test rows, with their score."""
 
-    #: In words: the attacker, its training rows, and the view unless that is the standardised one.
+    #: The attacker, its training set, and the view unless that is the standardised one, as in
+    #: "kernel, both, decoded".
     source: str
-    rows: int
+    n_training_rows: int
+    #: Whether a linear attacker made the attempt, in the standardised view.
     is_linear: bool
     dimension: int
-    test: Guessed
-    #: For the test rows, flipped or relabelled if that suits them better.
-    guessed: Array
+    #: The class code or the number of each test row.
+    truth: Array
+    #: The guesses as the attacker gave them.
+    raw_guesses: Array
+    #: For each test row and class, the log-odds behind `raw_guesses`, if the attacker gave them.
+    log_odds: Array | None
+    #: The guesses after relabelling the classes or flipping the sign, if that scores higher.
+    guesses: Array
+    #: The score of `guesses`, from 0 (chance) to 1.
     score: float
-    #: The score of the same guesses on check rows: labelled rows that it did not train on.
-    recurrence: float
+    #: The score on the check rows after the same relabelling, or 0 if there are none.
+    check_score: float
 
 
 @dataclass(frozen=True)
-class Findings:
+class AttackResults:
+    """All attempts on one concept, with the noise floor of the best one."""
+
     attempts: list[Attempt]
     #: What the best attempt stays below in 99 of 100 shuffles of the test labels.
-    floor: float
+    noise_floor: float
 
-    def credited(self, attempt: Attempt) -> float:
-        """Return its score. One that luck can reach counts only as far as check rows confirm it.
+    def credited_score(self, attempt: Attempt) -> float:
+        """Return as much of an attempt's score as counts towards the leakage.
 
-        Just above the floor that doubt fades out, so that no small change makes the figure jump.
+        Under the noise floor, a score counts only as far as the check rows confirm it. Just above
+        the floor that doubt fades out, so that no small change makes the leakage jump.
         """
-        confirmed = min(attempt.score, _TRUST * self._confirmed[attempt.dimension])
-        edges = [self.floor, self.floor + _BEYOND_DOUBT]
-        return float(np.interp(attempt.score, edges, [confirmed, attempt.score]))
+        doubted_score = min(attempt.score, _TRUST_FACTOR * self._confirmed[attempt.dimension])
+        fade_range = [self.noise_floor, self.noise_floor + _FULL_CREDIT_MARGIN]
+        return float(np.interp(attempt.score, fade_range, [doubted_score, attempt.score]))
 
     @cached_property
     def _confirmed(self) -> dict[int, float]:
-        """For each dimension, the most that one attempt scored on both test and check rows."""
+        """For each dimension, the most that one attempt scored on both the test and check rows."""
         confirmed: dict[int, float] = {}
-        for each in self.attempts:
-            twice = min(each.score, each.recurrence)
-            confirmed[each.dimension] = max(confirmed.get(each.dimension, 0.0), twice)
+        for attempt in self.attempts:
+            on_both = min(attempt.score, attempt.check_score)
+            confirmed[attempt.dimension] = max(confirmed.get(attempt.dimension, 0.0), on_both)
         return confirmed
 
 
-def attempts_from(
-    answer: Answer, truths: tuple[Array, Array], source: str, rows: int, *, is_linear: bool
+def score_answer(
+    answer: Answer,
+    test_truth: Array,
+    check_truth: Array,
+    *,
+    source: str,
+    n_training_rows: int,
+    is_linear: bool,
 ) -> Iterator[Attempt]:
-    """The answer is for the test rows and then the check rows, which have these truths."""
-    count = len(truths[0])
-    odds = None if answer.odds is None else answer.odds[:count]
-    columns = map(_by_dimension, (*truths, answer.guesses))
-    for dimension, (truth, check_truth, guesses) in enumerate(zip(*columns, strict=True)):
-        if np.ptp(truth):
-            guessed = oriented(truth, guesses)
-            yield Attempt(
-                source=source,
-                rows=rows,
-                is_linear=is_linear,
-                dimension=dimension,
-                test=Guessed(truth, guesses[:count], odds),
-                guessed=guessed[:count],
-                score=min(max(reading(truth, guessed[:count]), 0.0), 1.0),
-                recurrence=reading(check_truth, guessed[count:]) if len(check_truth) else 0.0,
-            )
+    """Yield an attempt for each dimension of the concept that varies among the test rows.
+
+    The attacker's `answer` has guesses for the test rows, followed by guesses for the check rows.
+    """
+    n_test = len(test_truth)
+    log_odds = None if answer.log_odds is None else answer.log_odds[:n_test]
+    dimensions = zip(
+        _split_dimensions(test_truth),
+        _split_dimensions(check_truth),
+        _split_dimensions(answer.guesses),
+        strict=True,
+    )
+    for dimension, (truth, truth_of_check_rows, raw_guesses) in enumerate(dimensions):
+        if not np.ptp(truth):
+            continue
+        guesses = orient_guesses(truth, raw_guesses)
+        score = score_guesses(truth, guesses[:n_test])
+        check_score = 0.0
+        if len(truth_of_check_rows):
+            check_score = score_guesses(truth_of_check_rows, guesses[n_test:])
+        yield Attempt(
+            source=source,
+            n_training_rows=n_training_rows,
+            is_linear=is_linear,
+            dimension=dimension,
+            truth=truth,
+            raw_guesses=raw_guesses[:n_test],
+            log_odds=log_odds,
+            guesses=guesses[:n_test],
+            score=min(max(score, 0.0), 1.0),
+            check_score=check_score,
+        )
 
 
-def _by_dimension(values: Array) -> Array:
+def _split_dimensions(values: Array) -> Array:
+    """Return labels or guesses as a matrix with one row for each dimension of the concept."""
     return np.ascontiguousarray(np.atleast_2d(values.T))
 
 
-def checked(label: str, answer: Answer, attack: erasebench.Attack) -> Answer:
-    """Return the answer with its guesses in the concept's form, or say what is wrong with them."""
-    concept, guesses = attack.concept, np.asarray(answer.guesses)
-    shape = (len(attack.whitened[1]), *concept.shape[1:])
-    if guesses.shape != shape or guesses.dtype.kind not in "biuf" or not np.isfinite(guesses).all():
-        raise erasebench.InputError(
-            f"The attacker {label} must return finite numbers of shape {shape}, but returned "
-            f"{guesses.dtype} of shape {guesses.shape}."
-        )
-    if concept.kind != "categorical":
-        # One absurd guess would undo the correlation of all the others.
-        lowest, highest = concept.values.min(axis=0), concept.values.max(axis=0)
-        return answer._replace(guesses=np.clip(guesses, lowest, highest))
-    if not np.isin(guesses, range(len(concept.classes))).all():
-        raise erasebench.InputError(f"The attacker {label} must return class codes, not scores.")
-    return answer._replace(guesses=guesses.astype(np.int64))
+def label_shuffles(n_rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
+    """Yield 300 shuffles, each of which gives for every test row the row whose label it takes.
 
-
-def shuffles(count: int, groups: Array | None, seed: int) -> Iterator[Array]:
-    """For each test row, the row whose label it takes.
-
-    The guesses stay and the labels are shuffled, which is an exact test of independence.
+    Scoring fixed guesses against shuffled labels is an exact test of independence. The rows of one
+    group are no independent evidence, so a whole group takes the label of another's first row.
     """
-    _, first_rows, group_of = np.unique(
-        np.arange(count) if groups is None else groups, return_index=True, return_inverse=True
-    )
+    if groups is None:
+        groups = np.arange(n_rows)
+    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
     rng = np.random.default_rng(seed)
-    # A whole group takes the label of another, as its rows are no independent evidence.
-    return (rng.permutation(first_rows)[group_of] for _ in range(_SHUFFLES))
+    for _ in range(_SHUFFLES):
+        yield rng.permutation(first_rows)[group_of_row]
 
 
-def with_floor(attempts: list[Attempt], groups: Array | None, seed: int) -> Findings:
-    best = np.zeros(_SHUFFLES)
-    for dimension, truth in {each.dimension: each.test.truth for each in attempts}.items():
-        guesses = np.array([each.guessed for each in attempts if each.dimension == dimension])
-        lucky = (best_readings(truth[e], guesses).max() for e in shuffles(len(truth), groups, seed))
-        best = np.maximum(best, [*lucky])
-    return Findings(attempts, float(np.quantile(best, FLOOR_QUANTILE)))
+def with_noise_floor(attempts: list[Attempt], groups: Array | None, seed: int) -> AttackResults:
+    """Return the attempts together with their noise floor, from shuffles of the test labels."""
+    truth_by_dimension = {attempt.dimension: attempt.truth for attempt in attempts}
+    best_by_shuffle = np.zeros(_SHUFFLES)
+    for dimension, truth in truth_by_dimension.items():
+        guess_sets = np.array(
+            [attempt.guesses for attempt in attempts if attempt.dimension == dimension]
+        )
+        lucky_scores = [
+            oriented_scores(truth[shuffle], guess_sets).max()
+            for shuffle in label_shuffles(len(truth), groups, seed)
+        ]
+        best_by_shuffle = np.maximum(best_by_shuffle, lucky_scores)
+    return AttackResults(attempts, float(np.quantile(best_by_shuffle, FLOOR_QUANTILE)))

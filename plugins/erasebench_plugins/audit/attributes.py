@@ -1,4 +1,8 @@
-"""An evaluation for each attribute that the user named, as if it were the only concept."""
+"""Make an evaluation for each attribute of a concept, as if that were the only concept.
+
+A concept has *attributes* if the user named several columns, such as sex and race. The main splits
+hold only the rows that have every attribute. Rows that lack some are in `partly_labelled`.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -6,40 +10,65 @@ from typing import Any
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.memo import shared
+from erasebench_plugins.audit.cache import cached_per_object
+
+# The rows of one split, such as `Evaluation.train`. The public API does not export their class.
+Part = Any
 
 
-@shared
-def by_attribute(evaluation: erasebench.Evaluation) -> dict[str, erasebench.Evaluation]:
-    return {name: _alone(evaluation, name) for name in evaluation.test.concept.attributes}
+@cached_per_object
+def evaluations_by_attribute(evaluation: erasebench.Evaluation) -> dict[str, erasebench.Evaluation]:
+    """Return an evaluation for each attribute by its name, which is none for a single concept."""
+    return {
+        attribute: _evaluation_for(attribute, evaluation)
+        for attribute in evaluation.test.concept.attributes
+    }
 
 
-def _alone(evaluation: erasebench.Evaluation, name: str) -> erasebench.Evaluation:
-    """Rows that have this attribute, but lack another, join the spare rows and the test rows."""
-    more_to_train_on, more_to_test_on = evaluation.partly_labelled or (None, None)
-    spare = _joined(name, evaluation.spare, more_to_train_on)
+def _evaluation_for(attribute: str, evaluation: erasebench.Evaluation) -> erasebench.Evaluation:
+    """Return the evaluation with one attribute as its concept.
+
+    Rows that have this attribute, but lack another, join the spare rows and the test rows.
+    """
+    more_spare_rows, more_test_rows = evaluation.partly_labelled or (None, None)
     return replace(
         evaluation,
-        train=_joined(name, evaluation.train),
-        holdout=_joined(name, evaluation.holdout),
-        test=_joined(name, evaluation.test, more_to_test_on),
-        spare=spare if spare and len(spare.Z) else None,
+        train=_rows_with(attribute, evaluation.train),
+        holdout=_rows_with(attribute, evaluation.holdout),
+        test=_rows_with(attribute, evaluation.test, more_test_rows),
+        spare=_rows_with(attribute, evaluation.spare, more_spare_rows),
         partly_labelled=None,
     )
 
 
-def _joined(name: str, *given: Any) -> Any:
-    """Return the rows of these parts that have the attribute, with that as their concept."""
-    parts = [replace(p, concept=p.concept.attributes[name], task=None) for p in given if p]
-    parts = [part if part.concept.known.all() else part[part.concept.known] for part in parts]
-    parts = [part for part in parts if len(part.Z)]
-    if len(parts) < 2:
-        return parts[0] if parts else None
-    concept = parts[0].concept[:0]
+def _rows_with(attribute: str, *parts: Part | None) -> Part:
+    """Return the rows of these parts that have the attribute, or None if there are no such rows.
+
+    The rows come as one part, which has the attribute as its concept and has no task.
+    """
+    labelled_parts = []
+    for part in parts:
+        if part is None:
+            continue
+        labelled = replace(part, concept=part.concept.attributes[attribute], task=None)
+        if not labelled.concept.known.all():
+            labelled = labelled[labelled.concept.known]
+        if len(labelled.Z):
+            labelled_parts.append(labelled)
+    if not labelled_parts:
+        return None
+    if len(labelled_parts) == 1:
+        return labelled_parts[0]
+    return _concatenate(labelled_parts)
+
+
+def _concatenate(parts: list[Part]) -> Part:
+    """Return one part with the rows of several parts that have no task."""
+    first = parts[0]
+    concept = first.concept[:0]  # A copy that keeps the kind and the names, but no rows.
     concept.values = np.concatenate([part.concept.values for part in parts])
-    columns = {
-        key: np.concatenate([getattr(part, key) for part in parts])
-        for key in ("X", "Z", "groups", "subgroups")
-        if getattr(parts[0], key) is not None
-    }
-    return replace(parts[0], concept=concept, **columns)
+    arrays = {}
+    for field in ("X", "Z", "groups", "subgroups"):
+        if getattr(first, field) is not None:
+            arrays[field] = np.concatenate([getattr(part, field) for part in parts])
+    return replace(first, concept=concept, **arrays)

@@ -1,38 +1,58 @@
-"""What single columns tell of the concept. The attackers that grow trees build on it."""
+"""Rank the values of each raw column, and measure how much each column says about the concept.
+
+The attackers that read single columns share this work. An attack's *raw* columns are the eraser's
+output as it is. Its *targets* are the concept as standardised columns.
+"""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.memo import shared
-from erasebench_plugins.audit.targets import fitting_rows, targets
+from erasebench_plugins.audit.cache import cached_per_object
+from erasebench_plugins.audit.targets import count_fitting_rows, regression_targets
 from erasebench_plugins.types import Array
 
 _BINS = 32
 
 
-@shared
-def ranks(attack: erasebench.Attack) -> tuple[Array, Array]:
-    """Return the raw columns as ranks, which float32 holds whatever their units were.
+@cached_per_object
+def column_quantiles(attack: erasebench.Attack) -> tuple[Array, Array]:
+    """Return the labelled and the unlabelled rows, with each raw value replaced by its quantile.
 
-    Equal values share a rank. No label is used, so the unlabelled rows are ranked with the others.
+    Quantiles lie between 0 and 1, so float32 holds them whatever the column's units were. Equal
+    values share one. No label is used, so the unlabelled rows are ranked with the others.
     """
     columns = np.ascontiguousarray(np.vstack(attack.raw).T)
-    ranked = np.empty(columns.shape, np.float32)
-    for column, out in zip(columns, ranked, strict=True):
-        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
-        out[:] = (np.cumsum(counts) - counts / 2)[inverse]
-    ranked /= columns.shape[1]
-    return ranked.T[: len(attack.concept)], ranked.T[len(attack.concept) :]
+    quantiles = np.empty(columns.shape, np.float32)
+    for index, column in enumerate(columns):
+        _, value_of_row, counts = np.unique(column, return_inverse=True, return_counts=True)
+        middle_ranks = np.cumsum(counts) - counts / 2
+        quantiles[index] = middle_ranks[value_of_row]
+    quantiles /= columns.shape[1]
+    n_labelled = len(attack.concept)
+    return quantiles.T[:n_labelled], quantiles.T[n_labelled:]
 
 
-@shared
-def dependence(attack: erasebench.Attack) -> Array:
-    """Return, for each raw column and target, how much its quantile bins explain of the target."""
-    count = fitting_rows(len(attack.concept))
-    Y, found = targets(attack)[:count], []
-    for column in ranks(attack)[0][:count].T:
+@cached_per_object
+def column_relevance(attack: erasebench.Attack) -> Array:
+    """Return a matrix that says how much each raw column (row) explains of each target (column).
+
+    An entry is the target's sum of squares between 32 quantile bins of the raw column, less what
+    luck would give. The last labelled rows, on which models are judged, take no part.
+    """
+    n_fitting = count_fitting_rows(len(attack.concept))
+    Y = regression_targets(attack)[:n_fitting]
+    labelled_quantiles, _ = column_quantiles(attack)
+    relevance = []
+    for column in labelled_quantiles[:n_fitting].T:
         bins = (column * _BINS).astype(int)
-        sizes, sums = np.bincount(bins), np.array([np.bincount(bins, y) for y in Y.T])
-        explained = (np.square(sums) / np.maximum(sizes, 1)).sum(axis=1)
-        found.append(explained - np.count_nonzero(sizes))  # Luck explains one unit in each bin.
-    return np.array(found)
+        bin_sizes = np.bincount(bins)
+        bin_sums = np.array([np.bincount(bins, weights=y) for y in Y.T])
+        explained = (np.square(bin_sums) / np.maximum(bin_sizes, 1)).sum(axis=1)
+        # Luck explains one unit in each bin that has rows.
+        relevance.append(explained - np.count_nonzero(bin_sizes))
+    return np.array(relevance)
+
+
+def most_relevant_columns(relevance: Array, n_columns: int) -> Array:
+    """Return the indices of the `n_columns` highest relevances, in ascending order of index."""
+    return np.sort(np.argsort(-relevance)[:n_columns])

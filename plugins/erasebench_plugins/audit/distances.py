@@ -1,4 +1,4 @@
-"""Euclidean distances and cosines, in blocks."""
+"""Compute dot products and distances between the rows of large matrices."""
 
 from collections.abc import Iterator
 
@@ -7,34 +7,28 @@ import numpy as np
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array
 
+# A block of a large matrix has about this many entries.
 _BLOCK_ENTRIES = 1 << 22
 
 
-def products(queries: Array, points: Array, device: str) -> Array:
-    """queries·pointsᵀ, for float32 rows."""
+def dot_products(queries: Array, points: Array, device: str) -> Array:
+    """Return `queries @ points.T` for two float32 matrices, computed on the given torch device."""
     if device == "cpu":
         return np.asarray(queries @ points.T)
     return (as_tensor(queries, device) @ as_tensor(points, device).T).cpu().numpy()
 
 
 def squared_distances(queries: Array, points: Array, device: str = "cpu") -> Array:
-    distances = products(queries, points, device)
+    """Return the squared Euclidean distance of each row of `queries` to each row of `points`."""
+    distances = dot_products(queries, points, device)
     distances *= -2
     distances += np.einsum("ij,ij->i", points, points)
     distances += np.einsum("ij,ij->i", queries, queries)[:, None]
     return np.asarray(np.maximum(distances, 0, out=distances))
 
 
-def directions(rows: Array) -> Array:
-    """Unit rows for cosines, since in many dimensions the shortest rows are near everybody.
-
-    One more, constant coordinate lets the cosine see lengths too, which matters in few dimensions.
-    """
-    padded = np.pad(rows, ((0, 0), (0, 1)), constant_values=2)
-    return np.asarray(padded / np.linalg.norm(padded, axis=1, keepdims=True))
-
-
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Slices of the rows of a matrix that is too large to hold."""
-    size = max(1, _BLOCK_ENTRIES // columns)
-    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Yield slices that cut the rows of a matrix of this shape into blocks that fit in memory."""
+    block_rows = max(1, _BLOCK_ENTRIES // n_columns)
+    for start in range(0, n_rows, block_rows):
+        yield slice(start, min(start + block_rows, n_rows))

@@ -1,4 +1,4 @@
-"""The loss of the attackers that descend a gradient."""
+"""The loss function of the attackers that train by gradient descent."""
 
 from collections.abc import Callable
 
@@ -9,35 +9,49 @@ from torch import Tensor
 from torch.nn import functional
 
 import erasebench
-from erasebench_plugins.audit.targets import row_weights, targets
+from erasebench_plugins.audit.targets import balanced_row_weights, regression_targets
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array
 
+#: A function of a model's outputs, and of the labelled rows that they are the outputs for.
 Loss = Callable[[Tensor, Tensor | slice], Tensor]
+
+# Smoothing keeps gradients out of the subnormal range, where arithmetic is very slow.
+_LABEL_SMOOTHING = 0.01
 
 
 def balanced_loss(attack: erasebench.Attack) -> Loss:
-    """`loss(outputs, rows)`: cross-entropy with classes weighted equally, or squared error."""
+    """Return the loss for an attack's concept, as a function `loss(outputs, rows)`.
+
+    It is squared error for numbers. For classes it is cross-entropy, in which all classes weigh the
+    same. Two classes have a single output, which is the logit of the second.
+    """
     if attack.concept.kind != "categorical":
-        Y = as_tensor(targets(attack), attack.device)
+        Y = as_tensor(regression_targets(attack), attack.device)
         return lambda outputs, rows: functional.mse_loss(outputs, Y[rows])
-    codes = as_tensor(np.unique(attack.concept.values, return_inverse=True)[1], attack.device)
-    weights = as_tensor(row_weights(attack.concept), attack.device)
+
+    _, consecutive_codes = np.unique(attack.concept.values, return_inverse=True)
+    codes = as_tensor(consecutive_codes, attack.device)
+    weights = as_tensor(balanced_row_weights(attack.concept), attack.device)
 
     def cross_entropy(outputs: Tensor, rows: Tensor | slice) -> Tensor:
+        """Return the weighted mean cross-entropy of the logits for these labelled rows."""
         if outputs.shape[1] == 1:
             outputs = torch.cat([torch.zeros_like(outputs), outputs], dim=1)
-        # Smoothing keeps gradients out of the subnormal range, where arithmetic is very slow.
-        each = functional.cross_entropy(
-            outputs, codes[rows], reduction="none", label_smoothing=0.01
+        row_losses = functional.cross_entropy(
+            outputs, codes[rows], reduction="none", label_smoothing=_LABEL_SMOOTHING
         )
-        return (each * weights[rows]).mean()
+        return (row_losses * weights[rows]).mean()
 
     return cross_entropy
 
 
-def as_scores(attack: erasebench.Attack, outputs: Array) -> Array:
-    """Numbers stay. Logits become probabilities, centred on an even guess."""
+def outputs_to_predictions(attack: erasebench.Attack, outputs: Array) -> Array:
+    """Return the outputs of a model that was trained on `balanced_loss` in a form fit for blending.
+
+    Numbers stay as they are. Logits become probabilities, shifted so that an even guess is 0. The
+    single output for two classes becomes the difference of their probabilities.
+    """
     if attack.concept.kind != "categorical":
         return outputs
     if outputs.shape[1] == 1:

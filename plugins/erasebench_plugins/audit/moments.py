@@ -1,84 +1,125 @@
-"""What the first two moments reveal, in closed form. Several attackers build on it."""
+"""Predict the concept from the vectors' first two moments, in closed form.
+
+Several attackers build on these predictions. An attack gives its vectors both standardised and
+whitened, each as a pair of labelled and unlabelled rows. `Y` is the labelled rows' concept as
+standardised columns, which are called the targets.
+"""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.memo import shared
-from erasebench_plugins.audit.targets import Scores, blended, skill, targets
+from erasebench_plugins.audit.cache import cached_per_object
+from erasebench_plugins.audit.predictions import Predictions, blend_predictions, left_out_skill
+from erasebench_plugins.audit.targets import regression_targets
 from erasebench_plugins.types import Array
 
-View = tuple[Array, Array]
+#: A function of the labelled rows, their targets, the unlabelled rows and a torch device. It gives
+#: the predictions of one or more models.
+Model = Callable[[Array, Array, Array, str], Iterable[Predictions]]
+
 # Ridge penalties, in units of a standardised column's variance.
 _PENALTIES = np.geomspace(1e-11, 1e2, 27)
+# With a higher mean leverage, leaving a row out would divide by rounding errors.
+_HIGHEST_MEAN_LEVERAGE = 0.9
 
 
-@shared
-def ridge(attack: erasebench.Attack) -> Scores:
-    """Ridge regression on the standardised columns, with its penalties weighed by leave-one-out.
+@cached_per_object
+def ridge_predictions(attack: erasebench.Attack) -> Predictions:
+    """Return a blend of ridge regressions with many penalties, weighted by leave-one-out skill.
 
-    The whitened columns are uncorrelated, so each penalty only rescales them.
+    The penalty applies to the standardised columns. The fit uses the whitened ones, which are
+    uncorrelated, so that each penalty only rescales them.
     """
-    (known, unknown), Y = attack.whitened, targets(attack)
-    squares, moments = np.square(known), known.T @ Y
-    sizes = squares.sum(axis=0, dtype=np.float64)
+    labelled, unlabelled = attack.whitened
+    Y = regression_targets(attack)
+    squares = np.square(labelled)
+    cross_moments = labelled.T @ Y
+    sums_of_squares = squares.sum(axis=0, dtype=np.float64)
     candidates = []
     for penalty in _PENALTIES:
-        inverse = (1 / (sizes + len(known) * penalty / attack.spreads**2)).astype(np.float32)
-        slopes, leverage = inverse[:, None] * moments, (squares @ inverse)[:, None]
-        if leverage.mean() < 0.9:  # Nearer to 1, leaving a row out divides by rounding errors.
-            left_out = (known @ slopes - leverage * Y) / np.maximum(1 - leverage, 0.02)
-            candidates.append(Scores(left_out, unknown @ slopes))
-    return blended(attack, candidates)
+        column_penalties = len(labelled) * penalty / attack.spreads**2
+        inverse_gram = (1 / (sums_of_squares + column_penalties)).astype(np.float32)
+        slopes = inverse_gram[:, None] * cross_moments
+        leverage = (squares @ inverse_gram)[:, None]
+        if leverage.mean() < _HIGHEST_MEAN_LEVERAGE:
+            left_out = (labelled @ slopes - leverage * Y) / np.maximum(1 - leverage, 0.02)
+            candidates.append(Predictions(left_out, unlabelled @ slopes))
+    return blend_predictions(attack, candidates)
 
 
-@shared
-def second_moments(attack: erasebench.Attack) -> tuple[Scores, Scores]:
-    """In each view, xᵀMx for M = Σ y xxᵀ over rows of unit length. A row leaves its own out."""
-    Y = targets(attack)
-    return _quadratic_form(attack.standardised, Y), _quadratic_form(attack.whitened, Y)
+@cached_per_object
+def moment_features(attack: erasebench.Attack) -> tuple[Array, Array]:
+    """Return a few standardised features for the labelled rows and for the unlabelled rows.
+
+    The features are the rows' lengths, the squares of those, and whichever linear and quadratic
+    predictions correlate positively with their targets.
+    """
+    n_labelled = len(attack.concept)
+    Y = regression_targets(attack)
+    lengths = _length_features(attack)
+    columns = [lengths, np.square(lengths)]
+    for predictions in (
+        ridge_predictions(attack),
+        _second_moment_predictions(*attack.standardised, Y),
+        _second_moment_predictions(*attack.whitened, Y),
+    ):
+        # Where an eraser cancelled a moment on these rows, a left-out prediction is just minus the
+        # row's label. That would teach a model nothing about new rows.
+        is_useful = left_out_skill(attack, predictions) > 0
+        columns.append(np.vstack([predictions.left_out, predictions.unlabelled])[:, is_useful])
+
+    features = np.hstack(columns, dtype=np.float64)
+    features -= features[:n_labelled].mean(axis=0)
+    features /= np.maximum(features[:n_labelled].std(axis=0), 1e-20)
+    features = np.clip(features, -8, 8).astype(np.float32)
+    return features[:n_labelled], features[n_labelled:]
 
 
-def _quadratic_form(view: View, Y: Array) -> Scores:
-    known, unknown = (each / np.maximum(_lengths(each), 1e-20) for each in view)
-    rows = np.vstack([known, unknown])
-    forms = np.empty((len(rows), Y.shape[1]), np.float32)
-    for column, y in enumerate(Y.T):
-        forms[:, column] = np.einsum("ij,ij->i", rows @ ((known.T * y) @ known), rows)
-    return Scores(forms[: len(known)] - Y * _lengths(known) ** 4, forms[len(known) :])
+def blend_over_scalings(attack: erasebench.Attack, model: Model, *, max_rows: int) -> Predictions:
+    """Run a model on the standardised and the whitened vectors, and blend all its predictions.
 
-
-def _lengths(rows: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None])
-
-
-@shared
-def summary(attack: erasebench.Attack) -> View:
-    """A few standardised features: the rows' lengths, and the closed-form scores that work."""
-    count = len(attack.concept)
-    known, unknown = map(_lengths, attack.whitened)
-    # A row shaped the covariance that measures it, so it looks shorter than a new row would.
-    known = known / np.sqrt(np.maximum(1 - np.square(known) / count, 0.05))
-    lengths = np.hstack([np.vstack([*map(_lengths, attack.standardised)]), np.r_[known, unknown]])
-    lengths = np.minimum(lengths, np.quantile(lengths[:count], 0.998, axis=0))
-    features = [lengths, np.square(lengths)]
-    for scores in (ridge(attack), *second_moments(attack)):
-        # Where an eraser cancelled a moment on these rows, the left-out score is minus the label.
-        features.append(np.vstack(scores)[:, skill(attack, scores) > 0])
-    stacked = np.hstack(features, dtype=np.float64)
-    stacked -= stacked[:count].mean(axis=0)
-    stacked /= np.maximum(stacked[:count].std(axis=0), 1e-20)
-    stacked = np.clip(stacked, -8, 8).astype(np.float32)
-    return stacked[:count], stacked[count:]
-
-
-def blended_over_forms(
-    attack: erasebench.Attack, score: Callable[[View, Array, str], Iterable[Scores]], *, rows: int
-) -> Scores:
-    """Blend what `score` makes of the view's two forms, and of the targets of the last `rows`."""
-    Y = targets(attack)[-rows:]
-    forms = [attack.standardised]
+    The model trains on at most `max_rows` rows, which are the last of the labelled ones.
+    """
+    Y = regression_targets(attack)[-max_rows:]
+    scalings = [attack.standardised]
     if attack.whitened is not attack.standardised:
-        forms.append(attack.whitened)
-    return blended(attack, [each for form in forms for each in score(form, Y, attack.device)])
+        scalings.append(attack.whitened)
+    candidates: list[Predictions] = []
+    for labelled, unlabelled in scalings:
+        candidates += model(labelled[-max_rows:], Y, unlabelled, attack.device)
+    return blend_predictions(attack, candidates)
+
+
+def _length_features(attack: erasebench.Attack) -> Array:
+    """Return each row's standardised and whitened length as two columns, labelled rows first."""
+    n_labelled = len(attack.concept)
+    standardised_lengths = np.vstack([_row_lengths(rows) for rows in attack.standardised])
+    labelled, unlabelled = attack.whitened
+    # A labelled row shaped the covariance that whitens it, so it looks shorter than a new row.
+    labelled_lengths = _row_lengths(labelled)
+    shrinkage = np.sqrt(np.maximum(1 - np.square(labelled_lengths) / n_labelled, 0.05))
+    whitened_lengths = np.vstack([labelled_lengths / shrinkage, _row_lengths(unlabelled)])
+    lengths = np.hstack([standardised_lengths, whitened_lengths])
+    return np.asarray(np.minimum(lengths, np.quantile(lengths[:n_labelled], 0.998, axis=0)))
+
+
+def _second_moment_predictions(labelled: Array, unlabelled: Array, Y: Array) -> Predictions:
+    """Return xᵀMx for each row x and target y, where M = Σ y xxᵀ over the labelled rows.
+
+    All rows are first scaled to length 1. A labelled row's own term is left out of its prediction.
+    """
+    labelled = labelled / np.maximum(_row_lengths(labelled), 1e-20)
+    unlabelled = unlabelled / np.maximum(_row_lengths(unlabelled), 1e-20)
+    rows = np.vstack([labelled, unlabelled])
+    forms = np.empty((len(rows), Y.shape[1]), np.float32)
+    for index, y in enumerate(Y.T):
+        forms[:, index] = np.einsum("ij,ij->i", rows @ ((labelled.T * y) @ labelled), rows)
+    own_terms = Y * _row_lengths(labelled) ** 4
+    return Predictions(forms[: len(labelled)] - own_terms, forms[len(labelled) :])
+
+
+def _row_lengths(rows: Array) -> Array:
+    """Return the Euclidean length of each row, as a single column."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None])

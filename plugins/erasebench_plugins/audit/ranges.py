@@ -1,6 +1,9 @@
-"""Whether the rows in some range of a number can be picked out, above all its top and bottom ones.
+"""Measure whether attackers can pick out the rows in a range of a number, such as its top 1%.
 
-R² says little of so few rows, and nothing of a range in the middle.
+The leakage of a number is an R², which says little about so few rows, and nothing about a range in
+the middle. So attackers also learn to tell each range from the rest. Each gives every test row a
+*suspicion*, and then *picks* the rows that it suspects most. A range's leakage is how often its
+rows are picked, less how often the other rows are.
 """
 
 import math
@@ -12,123 +15,192 @@ from scipy.stats import binom
 
 import erasebench
 from erasebench_plugins.audit.attacks import ATTACKS_ON_RANGES
-from erasebench_plugins.audit.attempts import FLOOR_QUANTILE, Findings
-from erasebench_plugins.audit.findings import run_attacks
-from erasebench_plugins.audit.pool import pooled_concept
+from erasebench_plugins.audit.attempts import FLOOR_QUANTILE, AttackResults
+from erasebench_plugins.audit.pooled_rows import pooled_concept
+from erasebench_plugins.audit.runner import run_attacks
 from erasebench_plugins.types import Array
 
 _TAIL_SHARES = (0.01, 0.05)
 _MIDDLE_FIFTHS = ((0.2, 0.4), (0.4, 0.6), (0.6, 0.8))
-# An attacker picks this many times as many test rows as the range has.
-_PICKS = (1, 3, 8)
+# For each end of a number, the sign that makes the values at that end the largest.
+_TAIL_SIGNS = {"top": 1, "bottom": -1}
+# An attacker tries picking these many times as many test rows as the range has.
+_PICK_MULTIPLES = (1, 3, 8)
 _FEWEST_TEST_ROWS = 2
 _DRAWS = 200
+# A 95% interval reaches this many standard errors to each side.
+_INTERVAL_ERRORS = 1.96
 
 
-class Range(NamedTuple):
-    """The rows whose values in one dimension lie between two bounds."""
+class _Range(NamedTuple):
+    """The rows whose values in one dimension of the concept lie between two bounds."""
 
     name: str
     dimension: int
-    #: 1 for the top, −1 for the bottom, and 0 for the middle.
-    side: int
-    #: For each row of the pool, whether it belongs.
-    rows: Array
+    #: "top", "bottom" or "middle".
+    position: str
+    #: Whether each row of the evaluation is in the range. The test rows come last.
+    is_inside: Array
 
 
-def exposed_ranges(
-    evaluation: erasebench.Evaluation, found: Findings
+class _Pick(NamedTuple):
+    """One choice of test rows by an attacker, with its leakage and what luck could have reached."""
+
+    is_picked: Array
+    leakage: float
+    noise_floor: float
+
+
+def leakage_by_range(
+    evaluation: erasebench.Evaluation, main_results: AttackResults
 ) -> dict[str, erasebench.Estimate]:
-    """Return, for each range, how often its rows are picked, less how often the others are.
+    """Return the leakage of each range of a numeric concept, by the range's name.
 
-    `found` is what the attackers made of the values themselves.
+    `main_results` holds the attackers' guesses of the numbers themselves.
     """
-    concept, test_count = pooled_concept(evaluation), len(evaluation.test.Z)
-    ranges = []
-    for dimension, column in enumerate(concept.values.reshape(len(concept), -1).T):
-        owner = f" of {concept.dimensions[dimension]}" if concept.dimensions else ""
-        for title, side, rows in _distinct([*_tails(column), *_middle_fifths(column)]):
-            if _FEWEST_TEST_ROWS <= rows[-test_count:].sum() <= test_count / 2:
-                ends = dict.fromkeys(f"{end:,.7g}" for end in np.sort(column[rows])[[0, -1]])
-                values = f"values {' to '.join(ends)}" if len(ends) > 1 else f"value {min(ends)}"
-                name = f"{title} {100 * rows.mean():.2g}%{owner} ({values})"
-                ranges.append(Range(name, dimension, side, rows))
+    n_test = len(evaluation.test.Z)
+    ranges = _find_ranges(pooled_concept(evaluation), n_test)
     if not ranges:
         return {}
-    indicators = erasebench.Concept(np.column_stack([each.rows for each in ranges]), "vector")
-    attempts = run_attacks(evaluation, indicators, ATTACKS_ON_RANGES)
+    indicators = np.column_stack([value_range.is_inside for value_range in ranges])
+    attempts = run_attacks(evaluation, erasebench.Concept(indicators, "vector"), ATTACKS_ON_RANGES)
 
     estimates = {}
-    for place, (name, dimension, side, rows) in enumerate(ranges):
-        suspicions = [each.guessed for each in attempts if each.dimension == place]
+    for index, (name, dimension, position, is_inside) in enumerate(ranges):
+        suspicions = [attempt.guesses for attempt in attempts if attempt.dimension == index]
         correlation = 0.0
-        if of_values := [each for each in found.attempts if each.dimension == dimension]:
-            best = max(of_values, key=found.credited)
-            correlation = found.credited(best) ** 0.5
-            if side:
-                suspicions.append(side * best.guessed)
-        if suspicions:
-            risk = (1 - FLOOR_QUANTILE) / (len(ranges) * len(suspicions) * len(_PICKS))
-            estimates[name] = _exposure(
-                evaluation, rows[-test_count:], suspicions, correlation, risk
-            )
+        attempts_on_number = [
+            attempt for attempt in main_results.attempts if attempt.dimension == dimension
+        ]
+        if attempts_on_number:
+            best = max(attempts_on_number, key=main_results.credited_score)
+            correlation = main_results.credited_score(best) ** 0.5
+            if position in _TAIL_SIGNS:  # A guess of the number itself points to its tails too.
+                suspicions.append(_TAIL_SIGNS[position] * best.guesses)
+        if not suspicions:
+            continue
+        # All picks together get the same 1% chance of passing a floor as the main attacks do.
+        n_picks = len(ranges) * len(suspicions) * len(_PICK_MULTIPLES)
+        risk = (1 - FLOOR_QUANTILE) / n_picks
+        estimates[name] = _estimate_range_leakage(
+            evaluation, is_inside[-n_test:], suspicions, correlation, risk
+        )
     return estimates
 
 
-def _tails(column: Array) -> Iterator[tuple[str, int, Array]]:
-    """Tied values stay together, so a tail may be somewhat larger or smaller than its share."""
-    for title, side in (("top", 1), ("bottom", -1)):
-        signed = side * column
+def _find_ranges(concept: erasebench.Concept, n_test: int) -> list[_Range]:
+    """Return the tails and the middle fifths of each dimension of the concept.
+
+    A range is left out if it holds fewer than two test rows, or more than half of them.
+    `concept` has labels for all rows, of which the last `n_test` are the test rows.
+    """
+    ranges = []
+    for dimension, column in enumerate(concept.values.reshape(len(concept), -1).T):
+        # Tied values can give two ranges the same rows. Only one of them is kept.
+        distinct = {
+            is_inside.tobytes(): (position, is_inside)
+            for position, is_inside in (*_tails(column), *_middle_fifths(column))
+        }
+        for position, is_inside in distinct.values():
+            if not _FEWEST_TEST_ROWS <= is_inside[-n_test:].sum() <= n_test / 2:
+                continue
+            name = f"{position} {100 * is_inside.mean():.2g}%"
+            if concept.dimensions:
+                name += f" of {concept.dimensions[dimension]}"
+            name += f" ({_describe_values(column[is_inside])})"
+            ranges.append(_Range(name, dimension, position, is_inside))
+    return ranges
+
+
+def _describe_values(values: Array) -> str:
+    """Return the span of some values in words, as in "values 3 to 7" or "value 3"."""
+    ordered = np.sort(values)
+    lowest = f"{ordered[0]:,.7g}"
+    highest = f"{ordered[-1]:,.7g}"
+    if lowest == highest:
+        return f"value {lowest}"
+    return f"values {lowest} to {highest}"
+
+
+def _tails(column: Array) -> Iterator[tuple[str, Array]]:
+    """Yield "top" or "bottom" with a mask of the rows, for the 1% and the 5% at each end.
+
+    Tied values stay together, so a tail may be somewhat larger or smaller than its share.
+    """
+    for position, sign in _TAIL_SIGNS.items():
+        signed = sign * column
         for share in _TAIL_SHARES:
-            edge = np.sort(signed)[-max(round(share * len(signed)), 1)]
-            is_too_common = (signed >= edge).mean() > 3 * share
-            yield title, side, signed > edge if is_too_common else signed >= edge
+            n_rows = max(round(share * len(signed)), 1)
+            edge = np.sort(signed)[-n_rows]
+            is_inside = signed >= edge
+            if is_inside.mean() > 3 * share:  # The value at the edge is too common to be included.
+                is_inside = signed > edge
+            yield position, is_inside
 
 
-def _middle_fifths(column: Array) -> Iterator[tuple[str, int, Array]]:
+def _middle_fifths(column: Array) -> Iterator[tuple[str, Array]]:
+    """Yield "middle" with a mask of the rows, for each of the three middle fifths of the values."""
     for shares in _MIDDLE_FIFTHS:
         low, high = np.quantile(column, shares, method="lower")
-        yield "middle", 0, (column > low) & (column <= high) & (column < column.max())
+        yield "middle", (column > low) & (column <= high) & (column < column.max())
 
 
-def _distinct(ranges: Sequence[tuple[str, int, Array]]) -> list[tuple[str, int, Array]]:
-    return [*{rows.tobytes(): (title, side, rows) for title, side, rows in ranges}.values()]
-
-
-def _exposure(
+def _estimate_range_leakage(
     evaluation: erasebench.Evaluation,
     is_inside: Array,
     suspicions: Sequence[Array],
     correlation: float,
     risk: float,
 ) -> erasebench.Estimate:
-    """Return the best that any attacker does by picking the test rows that it suspects most.
+    """Return the leakage of the best pick for one range, with its uncertainty and its floor.
 
-    Its floor is what one pick reaches by luck with this risk, or else what the correlation of
-    guesses and values explains: whoever reads a bell-shaped number with a correlation of r picks
-    out its tails about that well.
+    The floor is what luck can reach, or what the overall correlation explains if that is more:
+    whoever reads a bell-shaped number with a correlation of r picks out its tails about that well.
+
+    Args:
+        evaluation: gives the seed, and the groups of the test rows.
+        is_inside: whether each test row is in the range.
+        suspicions: for each attacker, a number for each test row that is higher inside the range.
+        correlation: that of the best guesses of the number with its true values.
+        risk: the probability with which one pick may pass its noise floor by luck.
     """
-    count, groups = int(is_inside.sum()), evaluation.test.groups
+    groups = evaluation.test.groups
     # The rows of one group are no independent evidence.
-    independent = count if groups is None else len(np.unique(groups[is_inside]))
-    candidates = []
+    n_independent = int(is_inside.sum()) if groups is None else len(np.unique(groups[is_inside]))
+    picks: list[_Pick] = []
     for suspicion in suspicions:
-        places = np.argsort(np.argsort(-suspicion, kind="stable"))
-        for times in _PICKS:
-            picked = places < min(times * count, len(places) // 2)
-            lucky_hits = binom.isf(risk, independent, picked.mean()) + 0.5
-            floor = min(lucky_hits / independent, 1) - picked[~is_inside].mean()
-            candidates.append((_gap(is_inside, picked), floor, picked))
-    value, floor, picked = max(candidates, key=lambda each: (each[0] > each[1], each[0]))
-    # Resampling a few rows that were all picked would claim certainty. Hence Jeffreys' interval.
-    found = picked[is_inside].mean()
-    shares = np.random.RandomState(evaluation.seed).beta(
-        independent * found + 0.5, independent * (1 - found) + 0.5, _DRAWS
+        picks += _pick_most_suspect_rows(suspicion, is_inside, n_independent, risk)
+    best = max(picks, key=lambda pick: (pick.leakage > pick.noise_floor, pick.leakage))
+
+    # Resampling a few rows that were all picked would claim certainty. So the draws come from
+    # Jeffreys' interval for the share of the range's rows that are picked.
+    recall = best.is_picked[is_inside].mean()
+    recall_draws = np.random.RandomState(evaluation.seed).beta(
+        n_independent * recall + 0.5, n_independent * (1 - recall) + 0.5, _DRAWS
     )
-    draws = [*(value + shares - shares.mean())]
-    explained = correlation + 1.96 * math.sqrt(found * (1 - found) / independent)
-    return erasebench.Estimate(max(value, 0), draws=draws, floor=min(max(floor, explained), 1))
+    draws = list(best.leakage + recall_draws - recall_draws.mean())
+
+    recall_margin = _INTERVAL_ERRORS * math.sqrt(recall * (1 - recall) / n_independent)
+    floor = min(max(best.noise_floor, correlation + recall_margin), 1)
+    return erasebench.Estimate(max(best.leakage, 0), draws=draws, floor=floor)
 
 
-def _gap(is_inside: Array, picked: Array) -> float:
-    return float(picked[is_inside].mean() - picked[~is_inside].mean())
+def _pick_most_suspect_rows(
+    suspicion: Array, is_inside: Array, n_independent: int, risk: float
+) -> Iterator[_Pick]:
+    """Yield picks of 1, 3 and 8 times as many test rows as the range has, but at most half of all.
+
+    A pick's noise floor is the leakage that luck exceeds with probability `risk`, if the range
+    holds `n_independent` independent rows.
+    """
+    n_inside = int(is_inside.sum())
+    ranks = np.argsort(np.argsort(-suspicion, kind="stable"))
+    for multiple in _PICK_MULTIPLES:
+        is_picked = ranks < min(multiple * n_inside, len(ranks) // 2)
+        false_alarm_rate = is_picked[~is_inside].mean()
+        lucky_hits = binom.isf(risk, n_independent, is_picked.mean()) + 0.5
+        yield _Pick(
+            is_picked=is_picked,
+            leakage=float(is_picked[is_inside].mean() - false_alarm_rate),
+            noise_floor=min(lucky_hits / n_independent, 1) - false_alarm_rate,
+        )

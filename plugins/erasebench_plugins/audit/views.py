@@ -1,4 +1,11 @@
-"""Views of an eraser's output in which its units, loud columns and wild rows do not matter."""
+"""Rescale an eraser's output for attackers, so that its units and wild values do not matter.
+
+An `Attack` holds labelled rows to learn from and unlabelled rows to guess, each both standardised
+and whitened. Here the two sets are stacked, with the `n_labelled` labelled rows first. Every mean,
+scale and axis is estimated from those first rows alone, and is then applied to all rows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,16 +13,28 @@ import erasebench
 from erasebench_plugins.numerics.streaming import in_blocks
 from erasebench_plugins.types import Array
 
-# After each column is standardised, a direction with less than this share of the largest spread
-# is taken for float32 rounding.
-ROUNDING_FLOOR = 1e-5
-# A row or a value is wild beyond this many times the size that most stay below.
-WILD = 4.0
+#: A row or a value is wild beyond this many times the size that most stay below.
+WILD_FACTOR = 4.0
+# A direction with less than this share of the largest spread is taken for float32 rounding.
+_ROUNDING_FLOOR = 1e-5
 # Medians and quantiles come from at most this many rows.
-_SAMPLE = 2000
-_MEDIAN_STEPS = 12
-# Under one common scale, the widest axes with this share of the variance are kept, and whitened.
-_KEPT_VARIANCE, _WHITENED_VARIANCE = 0.995, 0.9
+_MOST_SAMPLED_ROWS = 2000
+_SPATIAL_MEDIAN_STEPS = 12
+# Under one common scale, the widest axes are kept up to the first share of the variance, and they
+# are whitened up to the second.
+_KEPT_VARIANCE = 0.995
+_WHITENED_VARIANCE = 0.9
+# Values are clipped to this size, so that their squares stay finite.
+_HUGE = 1e100
+
+
+class PolarRows(NamedTuple):
+    """Rows as their directions and distances from a centre, both in float32."""
+
+    #: Rows of length 1.
+    directions: Array
+    #: The distances, in a unit that four fifths of the reference rows stay below.
+    lengths: Array
 
 
 def prepare_attack(
@@ -25,20 +44,25 @@ def prepare_attack(
     seed: int,
     device: str,
     *,
-    left_out: Array | None = None,
+    ignored_columns: Array | None = None,
 ) -> erasebench.Attack:
-    """The columns in `left_out` are only in the attack's raw rows."""
-    count, rows = len(labelled), np.vstack([labelled, unlabelled], dtype=np.float64)
-    if left_out is not None:
-        rows[:, left_out] = 0
-    rows = in_robust_units(rows, count)
-    _shrink_wild_rows(rows, count)
-    standardised = _standardise(rows, count)
-    whitened, spreads = _whiten(rows, count)
+    """Return an attack in which each column is scaled on its own, and wild rows are shrunk.
+
+    `concept` labels the rows of `labelled`. The columns whose indices are in `ignored_columns`
+    appear only in the attack's raw rows.
+    """
+    n_labelled = len(labelled)
+    rows = np.vstack([labelled, unlabelled], dtype=np.float64)
+    if ignored_columns is not None:
+        rows[:, ignored_columns] = 0  # The next step drops constant columns.
+    rows = scale_robustly(rows, n_labelled)
+    _shrink_wild_rows(rows, n_labelled)
+    standardised = _standardise(rows, n_labelled)
+    whitened, spreads = _whiten(rows, n_labelled)
     return erasebench.Attack(
         concept=concept,
-        standardised=_pair(standardised, count),
-        whitened=_pair(whitened, count),
+        standardised=_split_read_only(standardised, n_labelled),
+        whitened=_split_read_only(whitened, n_labelled),
         spreads=_read_only(spreads),
         raw=(_read_only(labelled), _read_only(unlabelled)),
         seed=seed,
@@ -46,31 +70,41 @@ def prepare_attack(
     )
 
 
-def prepare_unscaled_attack(
+def prepare_common_scale_attack(
     labelled: Array,
     unlabelled: Array,
     concept: erasebench.Concept,
     seed: int,
     device: str,
     *,
-    whitens: bool,
+    whiten: bool,
 ) -> erasebench.Attack:
-    """All columns share one scale, and any whitening spares the faint ones. So those stay faint."""
-    count, rows = len(labelled), np.vstack([labelled, unlabelled], dtype=np.float32)
-    rows -= rows[:count].mean(axis=0)
-    rows /= max(float(rows[:count].std()), 1e-20)
-    plain = whitened = _pair(rows, count)
-    spreads = np.ones(rows.shape[1])
-    if whitens:
-        variances, axes = principal_axes(rows[:count].astype(np.float64))
-        wider = (np.cumsum(variances) - variances) / max(variances.sum(), 1e-30)
-        kept = wider < _KEPT_VARIANCE
-        damping = variances[min(int((wider < _WHITENED_VARIANCE).sum()) - 1, count // 4)]
-        spreads = np.sqrt(variances[kept] + damping + 1e-12)
-        whitened = _pair(rows @ (axes[:, kept] / spreads).astype(np.float32), count)
+    """Return an attack in which all columns share one scale, so that faint columns stay faint.
+
+    With `whiten`, the attack's whitened rows even out only the widest axes. Without it, they are
+    the same object as its standardised rows.
+    """
+    n_labelled = len(labelled)
+    rows = np.vstack([labelled, unlabelled], dtype=np.float32)
+    rows -= rows[:n_labelled].mean(axis=0)
+    rows /= max(float(rows[:n_labelled].std()), 1e-20)
+    standardised = _split_read_only(rows, n_labelled)
+    if whiten:
+        variances, axes = principal_axes(rows[:n_labelled].astype(np.float64))
+        share_of_wider_axes = (np.cumsum(variances) - variances) / max(variances.sum(), 1e-30)
+        is_kept = share_of_wider_axes < _KEPT_VARIANCE
+        # Adding the last whitened axis's variance to all keeps the narrower axes from growing.
+        n_whitened = int((share_of_wider_axes < _WHITENED_VARIANCE).sum())
+        damping = variances[min(n_whitened - 1, n_labelled // 4)]
+        spreads = np.sqrt(variances[is_kept] + damping + 1e-12)
+        whitening = (axes[:, is_kept] / spreads).astype(np.float32)
+        whitened = _split_read_only(rows @ whitening, n_labelled)
+    else:
+        spreads = np.ones(rows.shape[1])
+        whitened = standardised
     return erasebench.Attack(
         concept=concept,
-        standardised=plain,
+        standardised=standardised,
         whitened=whitened,
         spreads=_read_only(spreads),
         seed=seed,
@@ -78,114 +112,153 @@ def prepare_unscaled_attack(
     )
 
 
-def polar(rows: Array, count: int) -> tuple[Array, Array]:
-    """Each row's direction and distance from the spatial median of the first rows.
+def to_polar(rows: Array, n_reference: int) -> PolarRows:
+    """Return each row's direction and distance from the spatial median of the first rows.
 
-    Unlike the mean, that centre stays where it is if rows are stretched away from it.
+    The first `n_reference` rows fix that centre and the unit of distance. Unlike the mean, the
+    spatial median stays where it is if an eraser stretches rows away from it.
     """
-    sample = rows[: min(count, _SAMPLE)].astype(np.float64)
+    sample = rows[: min(n_reference, _MOST_SAMPLED_ROWS)].astype(np.float64)
     origin = np.median(sample, axis=0)
-    unit = float(_typical(np.abs(sample - origin).max(axis=1), 0.5)) or 1.0
+    unit = float(_nonzero_quantile(np.abs(sample - origin).max(axis=1), 0.5)) or 1.0
+
+    def offsets(block: slice, centre: Array) -> Array:
+        """Return a block of rows in the common unit, less a centre that is in that unit too."""
+        return np.asarray(np.clip((rows[block] - origin) / unit, -_HUGE, _HUGE) - centre)
+
     centre = np.zeros(rows.shape[1])
-
-    def centred(part: slice) -> Array:
-        return np.asarray(np.clip((rows[part] - origin) / unit, -1e100, 1e100) - centre)
-
-    sample = centred(slice(len(sample)))
-    for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration.
+    sample = offsets(slice(len(sample)), centre)
+    for _ in range(_SPATIAL_MEDIAN_STEPS):  # Weiszfeld's iteration.
         weights = 1 / np.maximum(np.linalg.norm(sample - centre, axis=1), 1e-3)
         centre = weights @ sample / weights.sum()
-    lengths = in_blocks(lambda part: np.linalg.norm(centred(part), axis=1), len(rows), float)
+
+    n_rows = len(rows)
+    lengths = in_blocks(lambda block: np.linalg.norm(offsets(block, centre), axis=1), n_rows, float)
     divisors = np.maximum(lengths, 1e-100)[:, None]
-    directions = in_blocks(lambda part: centred(part) / divisors[part], len(rows), np.float32)
-    lengths /= float(_typical(lengths[:count], 0.8)) or 1.0
-    return directions, np.minimum(lengths, 1e6).astype(np.float32)
+    directions = in_blocks(
+        lambda block: offsets(block, centre) / divisors[block], n_rows, np.float32
+    )
+    lengths /= float(_nonzero_quantile(lengths[:n_reference], 0.8)) or 1.0
+    return PolarRows(directions, np.minimum(lengths, 1e6).astype(np.float32))
 
 
 def principal_axes(centred: Array) -> tuple[Array, Array]:
-    """Variances and axes, widest first. There are no more than rows, and at least one."""
+    """Return the variances along the principal axes of centred rows, and those axes as columns.
+
+    The widest axis comes first. Axes that hold only rounding are dropped, but one is always kept.
+    """
     is_wide = centred.shape[1] > len(centred)
+    # The two products have the same nonzero eigenvalues, so take the smaller matrix.
     gram = centred @ centred.T if is_wide else centred.T @ centred
-    sizes, vectors = (each[..., ::-1] for each in np.linalg.eigh(gram))
-    real = max(1, np.count_nonzero(sizes > ROUNDING_FLOOR**2 * sizes[0]))
-    sizes, vectors = np.maximum(sizes[:real], 0), vectors[:, :real]
-    axes = centred.T @ vectors / np.sqrt(sizes + 1e-300) if is_wide else vectors
-    return sizes / len(centred), axes
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    eigenvalues = eigenvalues[::-1]
+    eigenvectors = eigenvectors[:, ::-1]
+    n_axes = max(1, np.count_nonzero(eigenvalues > _ROUNDING_FLOOR**2 * eigenvalues[0]))
+    eigenvalues = np.maximum(eigenvalues[:n_axes], 0)
+    axes = eigenvectors[:, :n_axes]
+    if is_wide:
+        axes = centred.T @ axes / np.sqrt(eigenvalues + 1e-300)
+    return eigenvalues / len(centred), axes
 
 
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def scale_robustly(rows: Array, n_labelled: int) -> Array:
+    """Return the columns that vary, less their median and divided by a typical distance from it.
 
-
-def _pair(rows: Array, count: int) -> tuple[Array, Array]:
-    """Return the labelled rows and the unlabelled ones."""
-    return _read_only(rows[:count]), _read_only(rows[count:])
-
-
-def in_robust_units(rows: Array, count: int) -> Array:
-    """The columns that vary, less their median and over a typical distance from it."""
-    varies = np.ptp(rows[:count], axis=0) > 0
+    This may overwrite `rows`. If no column varies, the result is one column of zeros.
+    """
+    varies = np.ptp(rows[:n_labelled], axis=0) > 0
     if not varies.any():
         return np.zeros((len(rows), 1))
-    rows = rows if varies.all() else rows[:, varies]
-    sample = rows[: min(count, _SAMPLE)]
-    rows -= np.median(sample, axis=0)
-    units = _typical(np.abs(sample), 0.8)
-    rows /= np.where(units > 0, units, np.abs(rows[:count]).max(axis=0))
-    return np.asarray(np.clip(rows, -1e100, 1e100, out=rows))  # So that squares stay finite.
+    if not varies.all():
+        rows = rows[:, varies]
+    sample = rows[: min(n_labelled, _MOST_SAMPLED_ROWS)]
+    rows -= np.median(sample, axis=0)  # This centres `sample` too, which shares its memory.
+    units = _nonzero_quantile(np.abs(sample), 0.8)
+    # A column may vary only outside the sample. Its largest value is then its unit.
+    rows /= np.where(units > 0, units, np.abs(rows[:n_labelled]).max(axis=0))
+    return np.asarray(np.clip(rows, -_HUGE, _HUGE, out=rows))
 
 
-def _typical(sizes: Array, share: float) -> Array:
-    """A quantile of each column's values above 0, so that a sparse column has a size too."""
-    ordered = np.sort(sizes, axis=0)
-    above = np.count_nonzero(ordered, axis=0)
-    places = len(ordered) - 1 - ((1 - share) * above).astype(int)
-    return np.asarray(np.take_along_axis(ordered, places[None], axis=0)[0])
+def clip_wild_values(values: Array) -> Array:
+    """Return the values clipped to a few typical distances from the median of their column.
+
+    A few huge values, such as 9999 for "missing", then cannot outweigh all the others.
+    """
+    median = np.median(values, axis=0)
+    allowed_distance = WILD_FACTOR * _nonzero_quantile(np.abs(values - median), 0.8)
+    return np.asarray(np.clip(values, median - allowed_distance, median + allowed_distance))
 
 
-def without_wild_values(values: Array) -> Array:
-    """Clipped, so that a few huge ones, such as 9999 for "missing", do not outweigh all others."""
-    middle = np.median(values, axis=0)
-    reach = WILD * _typical(np.abs(values - middle), 0.8)
-    return np.asarray(np.clip(values, middle - reach, middle + reach))
+def _nonzero_quantile(magnitudes: Array, share: float) -> Array:
+    """Return a quantile of each column's values above 0, so that a sparse column has a size too."""
+    ordered = np.sort(magnitudes, axis=0)
+    n_nonzero = np.count_nonzero(ordered, axis=0)
+    indices = len(ordered) - 1 - ((1 - share) * n_nonzero).astype(int)
+    return np.asarray(np.take_along_axis(ordered, indices[None], axis=0)[0])
 
 
-def _shrink_wild_rows(rows: Array, count: int) -> None:
-    """Pull them straight towards the others' mean, which keeps linear relations among columns."""
+def _shrink_wild_rows(rows: Array, n_labelled: int) -> None:
+    """Pull rows that are far larger than most towards the mean of the others, in place.
+
+    A row moves along a straight line, which keeps any linear relations among the columns.
+    """
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     middle = rows.shape[1] // 2
-    middling = in_blocks(lambda part: np.sort(np.abs(rows[part]))[:, middle], len(rows), float)
+    median_magnitudes = in_blocks(
+        lambda block: np.sort(np.abs(rows[block]))[:, middle], len(rows), float
+    )
     excess = np.ones(len(rows))
-    # Up to a fifth of the rows may be wild throughout, and a fiftieth in just a few columns.
-    for sizes, share in ((middling, 0.8), (lengths, 0.98)):
-        limit = WILD * max(float(_typical(sizes[:count], share)), 1.0)
+    # Up to a fifth of the rows may be wild in most columns, and a fiftieth in just a few columns.
+    for sizes, ordinary_share in ((median_magnitudes, 0.8), (lengths, 0.98)):
+        limit = WILD_FACTOR * max(float(_nonzero_quantile(sizes[:n_labelled], ordinary_share)), 1.0)
         excess = np.maximum(excess, sizes / limit)
-    wild = excess > 1
-    if wild.any():
-        centre = rows[:count][~wild[:count]].mean(axis=0)
-        rows[wild] = centre + (rows[wild] - centre) / excess[wild, None]
+    is_wild = excess > 1
+    if is_wild.any():
+        centre = rows[:n_labelled][~is_wild[:n_labelled]].mean(axis=0)
+        rows[is_wild] = centre + (rows[is_wild] - centre) / excess[is_wild, None]
 
 
-def _standardise(rows: Array, count: int) -> Array:
-    view = in_blocks(lambda part: np.clip(rows[part], -WILD, WILD), len(rows), np.float32)
-    view -= view[:count].mean(axis=0)
-    return np.asarray(view / max(float(view[:count].std()), 1e-6))
+def _standardise(rows: Array, n_labelled: int) -> Array:
+    """Return robustly scaled rows in float32: clipped, centred, and of overall variance 1."""
+    clipped = in_blocks(
+        lambda block: np.clip(rows[block], -WILD_FACTOR, WILD_FACTOR), len(rows), np.float32
+    )
+    clipped -= clipped[:n_labelled].mean(axis=0)
+    return np.asarray(clipped / max(float(clipped[:n_labelled].std()), 1e-6))
 
 
-def _whiten(rows: Array, count: int) -> tuple[Array, Array]:
-    rows -= rows[:count].mean(axis=0)
-    covariance = rows[:count].T @ rows[:count] / count
+def _whiten(rows: Array, n_labelled: int) -> tuple[Array, Array]:
+    """Return the rows' whitened principal components in float32, and what each was divided by.
+
+    The components are those of the correlation matrix, widest first. This centres `rows` in place.
+    """
+    rows -= rows[:n_labelled].mean(axis=0)
+    covariance = rows[:n_labelled].T @ rows[:n_labelled] / n_labelled
     deviations = np.sqrt(np.diag(covariance))
     if not deviations.all():
         return np.zeros((len(rows), 1), np.float32), np.ones(1)
     variances, axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-    real = variances > ROUNDING_FLOOR**2 * variances[-1]
-    variances, axes = variances[real][::-1], axes[:, real][:, ::-1]
+    is_above_rounding = variances > _ROUNDING_FLOOR**2 * variances[-1]
+    variances = variances[is_above_rounding][::-1]
+    axes = axes[:, is_above_rounding][:, ::-1]
     # With few rows the smallest variances are far too small, and new rows would explode there.
-    damping = variances[count // 4] if count // 4 < len(variances) else 0.0
+    n_reliable = n_labelled // 4
+    damping = variances[n_reliable] if n_reliable < len(variances) else 0.0
     spreads = np.sqrt(variances + damping)
-    whiten = axes / deviations[:, None] / spreads
-    view = in_blocks(lambda part: np.clip(rows[part] @ whiten, -1e4, 1e4), len(rows), np.float32)
-    return view, spreads
+    whitening = axes / deviations[:, None] / spreads
+    whitened = in_blocks(
+        lambda block: np.clip(rows[block] @ whitening, -1e4, 1e4), len(rows), np.float32
+    )
+    return whitened, spreads
+
+
+def _split_read_only(rows: Array, n_labelled: int) -> tuple[Array, Array]:
+    """Return the labelled rows and the unlabelled rows, both read-only and without copying."""
+    return _read_only(rows[:n_labelled]), _read_only(rows[n_labelled:])
+
+
+def _read_only(array: Array) -> Array:
+    """Return an array that shares the memory of the given one, but cannot be written to."""
+    protected = array.view()
+    protected.flags.writeable = False
+    return protected

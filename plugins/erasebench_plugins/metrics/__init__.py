@@ -1,0 +1,1 @@
+"""The built-in metrics, each of which scores a fitted eraser or a finder."""

@@ -4,7 +4,7 @@ import erasebench
 from erasebench_plugins.metrics.instruments.neighbourhoods import Neighbourhoods
 from erasebench_plugins.types import Array, Count
 
-# Distances held at once: 32 MB.
+# At most this many distances are held at a time, which take 32 MB.
 _BLOCK_ENTRIES = 1 << 23
 _MOST_BLOCK_ROWS = 512
 
@@ -28,18 +28,26 @@ class Alignment(erasebench.Metric):
         self.k = k
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        """Return A_k between the test rows before and after erasure."""
         test = evaluation.evened(evaluation.test)
-        return alignment(test.X, test.Z, self.k or len(test.X) // 2, device=evaluation.device)
+        k = self.k or len(test.X) // 2
+        return alignment(test.X, test.Z, k, device=evaluation.device)
 
 
 def alignment(
     X: Array, Z: Array, k: int, block_entries: int = _BLOCK_ENTRIES, device: str = "cpu"
 ) -> float:
-    """A_k, in expectation over ties broken at random, so that row order cannot matter."""
-    n = len(X)
-    if not 0 < k < n:
-        raise erasebench.Undefined(f"A_k with k={k} needs more than {n} test rows. Lower k.")
-    before, after = Neighbourhoods(X, k, device), Neighbourhoods(Z, k, device)
-    rows = min(max(1, block_entries // n), _MOST_BLOCK_ROWS)
-    blocks = (slice(start, start + rows) for start in range(0, n, rows))
-    return sum(before.of(block).overlap(after.of(block)) for block in blocks) / (n * k)
+    """Return the mean share of a row's k nearest rows in `X` that are its k nearest in `Z` too.
+
+    This is the expected value if ties are broken at random, so the order of the rows cannot matter.
+    At most about `block_entries` distances are held at a time.
+    """
+    n_rows = len(X)
+    if not 0 < k < n_rows:
+        raise erasebench.Undefined(f"A_k with k={k} needs more than {n_rows} test rows. Lower k.")
+    before = Neighbourhoods(X, k, device)
+    after = Neighbourhoods(Z, k, device)
+    block_rows = min(max(1, block_entries // n_rows), _MOST_BLOCK_ROWS)
+    blocks = (slice(start, start + block_rows) for start in range(0, n_rows, block_rows))
+    n_kept = sum(before.find(block).expected_overlap(after.find(block)) for block in blocks)
+    return n_kept / (n_rows * k)

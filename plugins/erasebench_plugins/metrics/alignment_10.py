@@ -1,4 +1,4 @@
-"""A_k for the nearest few neighbours."""
+"""A_10: how many of a row's ten nearest neighbours are still that near after erasure."""
 
 from erasebench_plugins.metrics.alignment import Alignment
 

@@ -1,4 +1,14 @@
-"""What a model can still do once an eraser edits its states."""
+"""Measure what a model can still do once an eraser edits its hidden states.
+
+A dataset's `behaviour` runs the model, untouched or edited, and returns a *record* with three keys:
+
+    "targeted": tests that need the concept, by name;
+    "others": tests that do not need it, by name;
+    "losses": the model's losses on running text.
+
+A test is an array that says whether the model got each item right. Each item has two choices, so
+the model's *lead* over chance is its accuracy less a half.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,16 +16,18 @@ from typing import Any
 import numpy as np
 
 import erasebench
-from erasebench_plugins.audit.memo import shared
+from erasebench_plugins.audit.cache import cached_per_object
 from erasebench_plugins.types import Array
 
-#: A test counts if the untouched model is right this often. Chance is a half.
+#: A test counts if the untouched model is right at least this often.
 SOLVED = 0.7
+_CHANCE = 0.5
 _DRAWS = 200
-Answers = Mapping[str, Array]
 
 
 class BehaviourMetric(erasebench.Metric):
+    """The base of the metrics that run a model with and without the eraser's edit."""
+
     higher_is_better = True
     number_format = ".2f"
     needs = ("behaviour",)
@@ -32,7 +44,9 @@ class Effect(BehaviourMetric):
     heading = "Effect"
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        return effect(*_outcomes(evaluation), evaluation.seed)
+        """Run the model untouched and edited, and compare the two on the targeted tests."""
+        untouched, edited = _run_model(evaluation)
+        return effect(untouched, edited, evaluation.seed)
 
 
 class Spared(BehaviourMetric):
@@ -42,7 +56,9 @@ class Spared(BehaviourMetric):
     heading = "Spared"
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        return spared(*_outcomes(evaluation), evaluation.seed)
+        """Run the model untouched and edited, and compare the two on the other tests."""
+        untouched, edited = _run_model(evaluation)
+        return spared(untouched, edited, evaluation.seed)
 
 
 class Loss(BehaviourMetric):
@@ -53,48 +69,72 @@ class Loss(BehaviourMetric):
     higher_is_better = False
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        return float(np.mean(_part(_outcomes(evaluation)[1], "losses")))
+        """Return the mean of the edited model's losses."""
+        _, edited = _run_model(evaluation)
+        return float(np.mean(_require_key(edited, "losses")))
 
 
-@shared
-def _outcomes(evaluation: erasebench.Evaluation) -> tuple[Any, Any]:
-    """Untouched, and edited."""
-    assert evaluation.behaviour is not None  # `needs` sees to that.
+def effect(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
+    """Return the share of the lead on the targeted tests that is lost between two records."""
+    before = _require_key(untouched, "targeted")
+    after = _require_key(edited, "targeted")
+    return _mean_over_tests(before, after, seed, lambda kept_lead: 1 - np.abs(kept_lead))
+
+
+def spared(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
+    """Return the share of the lead on the other tests that is kept between two records."""
+    before = _require_key(untouched, "others")
+    after = _require_key(edited, "others")
+    return _mean_over_tests(before, after, seed, lambda kept_lead: kept_lead)
+
+
+@cached_per_object
+def _run_model(evaluation: erasebench.Evaluation) -> tuple[Any, Any]:
+    """Return the record of the untouched model, and that of the edited model."""
+    assert evaluation.behaviour is not None  # `BehaviourMetric` has "behaviour" in its `needs`.
     assert evaluation.edit is not None
     edit = evaluation.edit()
     return evaluation.behaviour(None), evaluation.behaviour(edit)
 
 
-def effect(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
-    tests = _part(untouched, "targeted"), _part(edited, "targeted")
-    return _over_tests(*tests, seed, lambda share: 1 - np.abs(share))
-
-
-def spared(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
-    return _over_tests(_part(untouched, "others"), _part(edited, "others"), seed, np.positive)
-
-
-def _part(outcome: Any, key: str) -> Any:
-    if not (isinstance(outcome, Mapping) and key in outcome):
+def _require_key(record: Any, key: str) -> Any:
+    """Return one entry of a record, or raise `Undefined` if the dataset gave no such entry."""
+    if not (isinstance(record, Mapping) and key in record):
         raise erasebench.Undefined(f"The dataset's behaviour gives no {key!r}.")
-    return outcome[key]
+    return record[key]
 
 
-def _over_tests(
-    before: Answers, after: Answers, seed: int, of_share: Callable[[Array], Array]
+def _mean_over_tests(
+    before: Mapping[str, Array],
+    after: Mapping[str, Array],
+    seed: int,
+    score_kept_lead: Callable[[Array], Array],
 ) -> erasebench.Estimate:
-    """`of_share` gets the share of the lead that is left. Draws resample each test's items."""
-    rng, figures = np.random.RandomState(seed), {}
-    for name in sorted(name for name, right in before.items() if np.mean(right) >= SOLVED):
-        was, now = (np.asarray(each[name], float) for each in (before, after))
-        rows = np.vstack([np.arange(len(was)), rng.randint(len(was), size=(_DRAWS, len(was)))])
-        lead = np.maximum(was[rows].mean(axis=1) - 0.5, 0.5 / len(was))
-        figures[name] = of_share((now[rows].mean(axis=1) - 0.5) / lead)
-    if not figures:
+    """Score each test that the untouched model solves, and return the mean, clipped to [0, 1].
+
+    `before` and `after` hold the tests of the untouched and the edited model. `score_kept_lead`
+    turns the share of a test's lead that is left into that test's score.
+    """
+    solved_tests = sorted(name for name, is_right in before.items() if np.mean(is_right) >= SOLVED)
+    if not solved_tests:
         raise erasebench.Undefined(
             f"The untouched model is right on under {SOLVED:.0%} of each test."
         )
-    value, *draws = np.mean([*figures.values()], axis=0).clip(0, 1).tolist()
+    rng = np.random.RandomState(seed)
+    scores_by_test = {
+        name: score_kept_lead(_kept_lead(before[name], after[name], rng)) for name in solved_tests
+    }
+    value, *draws = np.mean(list(scores_by_test.values()), axis=0).clip(0, 1).tolist()
+    parts = {name: float(scores[0]) for name, scores in scores_by_test.items()}
     accuracies = {name: erasebench.Estimate(float(np.mean(after[name]))) for name in before}
-    parts = {name: float(each[0]) for name, each in figures.items()}
     return erasebench.Estimate(value, draws=draws, parts=parts, details={"accuracy": accuracies})
+
+
+def _kept_lead(right_before: Array, right_after: Array, rng: np.random.RandomState) -> Array:
+    """Return the share of one test's lead that is left: on its items, then on 200 resamples."""
+    n_items = len(right_before)
+    samples = np.vstack([np.arange(n_items), rng.randint(n_items, size=(_DRAWS, n_items))])
+    lead_before = np.asarray(right_before, float)[samples].mean(axis=1) - _CHANCE
+    lead_after = np.asarray(right_after, float)[samples].mean(axis=1) - _CHANCE
+    # A resample may have no lead to divide by. It then gets that of half an item.
+    return np.asarray(lead_after / np.maximum(lead_before, 0.5 / n_items))

@@ -1,4 +1,4 @@
-"""Dependence of any form between the erased rows and the concept, with no model to train."""
+"""Measure dependence of any form between the erased rows and the concept, without any model."""
 
 import numpy as np
 
@@ -7,6 +7,9 @@ from erasebench_plugins.audit.distances import squared_distances
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.numerics.scaling import standardised
 from erasebench_plugins.types import Array, Count
+
+# The bias correction is defined only from this many rows on.
+_FEWEST_ROWS = 4
 
 
 class DistanceCorrelation(erasebench.Metric):
@@ -29,17 +32,30 @@ class DistanceCorrelation(erasebench.Metric):
         self.rows = rows
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        """Return the distance correlation on the first test rows, or 0 if its estimate is below."""
         test = evaluation.evened(evaluation.test)
-        Z, concept = test.Z[: self.rows], test.concept[: self.rows]
-        if len(Z) < 4 or not np.ptp(concept.values, axis=0).any():
-            raise erasebench.Undefined("It needs 4 test rows, among which the concept varies.")
-        first, second = _u_centred(Z), _u_centred(concept_matrix(concept))
-        scale = np.linalg.norm(first) * np.linalg.norm(second)
-        return float(np.sqrt(max(float(np.vdot(first, second) / scale), 0.0))) if scale else 0.0
+        Z = test.Z[: self.rows]
+        concept = test.concept[: self.rows]
+        if len(Z) < _FEWEST_ROWS or not np.ptp(concept.values, axis=0).any():
+            raise erasebench.Undefined(
+                f"It needs {_FEWEST_ROWS} test rows, among which the concept varies."
+            )
+        vector_distances = _u_centred_distances(Z)
+        concept_distances = _u_centred_distances(concept_matrix(concept))
+        scale = np.linalg.norm(vector_distances) * np.linalg.norm(concept_distances)
+        if not scale:
+            return 0.0
+        squared_correlation = float(np.vdot(vector_distances, concept_distances) / scale)
+        return float(np.sqrt(max(squared_correlation, 0.0)))
 
 
-def _u_centred(vectors: Array) -> Array:
-    points, n = standardised(vectors - vectors[0]), len(vectors)
+def _u_centred_distances(vectors: Array) -> Array:
+    """Return the rows' distance matrix, U-centred as by Székely and Rizzo.
+
+    Its rows and columns then sum to 0, with divisors that make the estimate of covariance unbiased.
+    """
+    n = len(vectors)
+    points = standardised(vectors - vectors[0])
     distances = np.sqrt(squared_distances(points, points))
     np.fill_diagonal(distances, 0)
     sums = distances.sum(axis=0)

@@ -1,9 +1,9 @@
-"""Demographic parity: do the groups get the same predictions?"""
+"""Demographic parity: whether the concept's classes get the same predictions of the task."""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import predict_task
 from erasebench_plugins.types import Array
 
 
@@ -19,14 +19,24 @@ class DemographicParity(erasebench.Metric):
     citation = "Basu Roy Chowdhury et al. 2023, equation 27. arXiv:2312.00194."
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        predicted, _, concept = task_outcomes(evaluation)
+        """Return the parity gap of a probe that is trained for the task on the erased rows."""
+        predicted, _, concept = predict_task(evaluation)
         return parity_gap(predicted, concept.values)
 
 
 def parity_gap(predicted: Array, groups: Array) -> float:
-    present = np.unique(groups)
-    if len(present) < 2:
+    """Return how differently the worst group's rows are labelled from all other rows.
+
+    A group's gap is the sum, over the predicted labels, of the difference between how often its
+    rows get that label and how often the other rows do. `groups` has a class code for each row.
+    """
+    present_groups = np.unique(groups)
+    if len(present_groups) < 2:
         raise erasebench.Undefined("The test rows hold one group only.")
-    chosen = predicted[:, None] == np.unique(predicted)
-    gaps = (chosen[groups == a].mean(axis=0) - chosen[groups != a].mean(axis=0) for a in present)
-    return float(max(np.abs(gap).sum() for gap in gaps))
+    gets_label = predicted[:, None] == np.unique(predicted)
+    gaps = []
+    for group in present_groups:
+        rates_inside = gets_label[groups == group].mean(axis=0)
+        rates_outside = gets_label[groups != group].mean(axis=0)
+        gaps.append(np.abs(rates_inside - rates_outside).sum())
+    return float(max(gaps))

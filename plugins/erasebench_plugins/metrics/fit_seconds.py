@@ -1,4 +1,4 @@
-"""How long the eraser took to fit."""
+"""Report how long the eraser took to fit."""
 
 import math
 
@@ -15,6 +15,7 @@ class FitSeconds(erasebench.Metric):
     is_timing = True
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        """Return the time that the runner recorded, unless the vectors came already erased."""
         if math.isnan(evaluation.fit_seconds):
             raise erasebench.Undefined("It was fitted elsewhere.")
         return evaluation.fit_seconds

@@ -1,9 +1,9 @@
-"""Generalized demographic parity: does the prediction move with a continuous concept?"""
+"""Generalized demographic parity: whether predictions of the task move with a numeric concept."""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import per_dimension, task_outcomes
+from erasebench_plugins.metrics.instruments.probes import predict_task, score_by_dimension
 from erasebench_plugins.types import Array
 
 
@@ -22,18 +22,26 @@ class GeneralizedParity(erasebench.Metric):
     citation = "Jiang et al. 2022. Generalized Demographic Parity for Group Fairness."
 
     def score(self, evaluation: erasebench.Evaluation) -> float | dict[str, float]:
-        predicted, task, concept = task_outcomes(evaluation)
+        """Return ΔGDP of a probe that is trained for the task on the erased rows."""
+        predicted, task, concept = predict_task(evaluation)
         if len(task.classes) > 2:
             raise erasebench.Undefined("It needs a binary or a continuous task.")
-        return per_dimension(concept, [gdp(predicted, a) for a in np.atleast_2d(concept.values.T)])
+        gaps = [gdp(predicted, values) for values in np.atleast_2d(concept.values.T)]
+        return score_by_dimension(concept, gaps)
 
 
-def gdp(predicted: Array, a: Array) -> float:
-    """With a Gaussian kernel of bandwidth h = N^(−1/5), at ⌊1/h⌋ points on [0, 1]."""
-    if a.min() < 0 or a.max() > 1:
-        a = (a - a.min()) / (np.ptp(a) or 1)
-    bandwidth = len(a) ** -0.2
+def gdp(predicted: Array, values: Array) -> float:
+    """Return how far the mean prediction near each of the concept's `values` is from the overall.
+
+    The local means come from a Gaussian kernel of bandwidth h = N^(−1/5), at ⌊1/h⌋ points on
+    [0, 1]. Their distances are averaged with the density of the values as weights. Values that
+    reach outside [0, 1] are first rescaled to it.
+    """
+    if values.min() < 0 or values.max() > 1:
+        values = (values - values.min()) / (np.ptp(values) or 1)
+    bandwidth = len(values) ** -0.2
     points = np.linspace(0, 1, int(1 / bandwidth + 1e-9))
-    weights = np.exp(-np.square((points[:, None] - a) / bandwidth) / 2)
-    # |m(a) − m̄| times the density, whose normaliser in m(a) then cancels.
-    return float(np.abs(weights @ (predicted - predicted.mean())).sum() / weights.sum())
+    weights = np.exp(-np.square((points[:, None] - values) / bandwidth) / 2)
+    # A local mean divides by its point's total weight, and the density multiplies by it again.
+    weighted_gaps = np.abs(weights @ (predicted - predicted.mean()))
+    return float(weighted_gaps.sum() / weights.sum())

@@ -1,7 +1,14 @@
-"""Whether a row finds its counterparts in the other classes."""
+"""Measure whether a search by cosine finds a row's counterparts in the concept's other classes.
+
+A row's *counterparts* have its task label but another class, as a sentence's translations do.
+"""
 
 import erasebench
-from erasebench_plugins.metrics.instruments.searching import SearchMetric, estimate, searched
+from erasebench_plugins.metrics.instruments.cosine_search import (
+    SearchMetric,
+    estimate_over_queries,
+    search_test_rows,
+)
 
 
 class Match(SearchMetric):
@@ -14,14 +21,20 @@ class Match(SearchMetric):
     heading = "Match"
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        found = searched(evaluation)
-        if not (found.chance < 1).any():
+        """Return the mean average precision of the test rows, corrected for chance."""
+        results = search_test_rows(evaluation)
+        if not (results.chance_precision < 1).any():
             raise erasebench.Undefined("All test rows have one task label.")
-        return estimate(evaluation, _above_chance, found.precision, found.chance)
+        return estimate_over_queries(
+            evaluation, _correct_for_chance, results.average_precision, results.chance_precision
+        )
 
 
-def _above_chance(precision: float, chance: float) -> float:
-    return (precision - chance) / (1 - chance) if chance < 1 else 0.0
+def _correct_for_chance(precision: float, chance: float) -> float:
+    """Return a precision on the scale where chance is 0 and a perfect search is 1."""
+    if chance < 1:
+        return (precision - chance) / (1 - chance)
+    return 0.0
 
 
 class RecallAcross(SearchMetric):
@@ -31,4 +44,6 @@ class RecallAcross(SearchMetric):
     heading = "Recall@1"
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        return estimate(evaluation, float, searched(evaluation).hit)
+        """Return the share of test rows whose nearest row of another class is a counterpart."""
+        results = search_test_rows(evaluation)
+        return estimate_over_queries(evaluation, float, results.is_nearest_a_counterpart)

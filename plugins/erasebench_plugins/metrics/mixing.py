@@ -1,7 +1,11 @@
-"""Whether the classes mingle."""
+"""Measure whether the concept's classes mingle among each erased row's nearest neighbours."""
 
 import erasebench
-from erasebench_plugins.metrics.instruments.searching import SearchMetric, estimate, searched
+from erasebench_plugins.metrics.instruments.cosine_search import (
+    SearchMetric,
+    estimate_over_queries,
+    search_test_rows,
+)
 
 
 class Mixing(SearchMetric):
@@ -15,9 +19,18 @@ class Mixing(SearchMetric):
     heading = "Mixing"
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        found = searched(evaluation)
-        return estimate(evaluation, _of_perfect, found.mixed, found.perfect)
+        """Return the test rows' mean share of other classes, relative to a perfect mix."""
+        results = search_test_rows(evaluation)
+        return estimate_over_queries(
+            evaluation,
+            _relative_share,
+            results.other_class_share,
+            results.perfect_other_class_share,
+        )
 
 
-def _of_perfect(mixed: float, perfect: float) -> float:
-    return mixed / perfect if perfect else 1.0
+def _relative_share(share: float, perfect_share: float) -> float:
+    """Return `share / perfect_share`, or 1 if even a perfect mix has no other classes."""
+    if not perfect_share:
+        return 1.0
+    return share / perfect_share

@@ -3,7 +3,11 @@
 import numpy as np
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import REGRESSOR_EPOCHS, per_dimension, predict
+from erasebench_plugins.metrics.instruments.probes import (
+    REGRESSOR_EPOCHS,
+    run_probe,
+    score_by_dimension,
+)
 from erasebench_plugins.types import Count
 
 
@@ -14,7 +18,7 @@ class ProbeMSE(erasebench.Metric):
     above that shows only that the probe failed.
 
     Args:
-        epochs: the most passes over the training rows.
+        epochs: the most passes over the train rows.
         standardise: standardise each column first, so that the output's scale cannot matter.
     """
 
@@ -29,13 +33,13 @@ class ProbeMSE(erasebench.Metric):
         self.standardise = standardise
 
     def score(self, evaluation: erasebench.Evaluation) -> float | dict[str, float]:
-        train, test = (
-            np.atleast_2d(part.concept.values.T) for part in (evaluation.train, evaluation.test)
-        )
+        """Train a probe for each dimension, and return its mean squared error on the test rows."""
+        # Each row of these two matrices holds one dimension of the concept.
+        train_labels = np.atleast_2d(evaluation.train.concept.values.T)
+        test_labels = np.atleast_2d(evaluation.test.concept.values.T)
         guesses = [
-            predict(evaluation, labels, epochs=self.epochs, standardise=self.standardise)
-            for labels in train
+            run_probe(evaluation, labels, epochs=self.epochs, standardise=self.standardise)
+            for labels in train_labels
         ]
-        return per_dimension(
-            evaluation.test.concept, np.square(test - guesses).mean(axis=1).tolist()
-        )
+        errors = np.square(test_labels - guesses).mean(axis=1)
+        return score_by_dimension(evaluation.test.concept, errors.tolist())

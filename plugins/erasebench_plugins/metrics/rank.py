@@ -1,4 +1,4 @@
-"""How many dimensions the output still uses."""
+"""Count the dimensions that an eraser's output still uses."""
 
 import numpy as np
 
@@ -23,7 +23,8 @@ class Rank(erasebench.Metric):
         self.tolerance = tolerance
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        """Return the number of singular values of the centred test rows that pass the tolerance."""
         Z = evaluation.evened(evaluation.test).Z.astype(np.float64)
-        Z -= Z[0]  # Makes equal rows exactly zero, which subtracting their mean may not.
-        spread = np.linalg.svd(Z - Z.mean(axis=0), compute_uv=False)
-        return float((spread > self.tolerance * spread[0]).sum())
+        Z -= Z[0]  # This makes equal rows exactly 0, which subtracting their mean may not.
+        singular_values = np.linalg.svd(Z - Z.mean(axis=0), compute_uv=False)
+        return float((singular_values > self.tolerance * singular_values[0]).sum())

@@ -1,11 +1,11 @@
-"""How well a categorical task can still be learnt."""
+"""Measure how well the KRaM paper's probe learns a categorical task from the erased rows."""
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import predict_task
 
 
 class TaskAccuracy(erasebench.Metric):
-    """Test accuracy of the paper's MLP, trained for the task on the erased training rows."""
+    """Test accuracy of the paper's MLP, trained for the task on the erased train rows."""
 
     name = "task-accuracy"
     heading = "Acc. (y)"
@@ -15,5 +15,6 @@ class TaskAccuracy(erasebench.Metric):
     task_kinds = ("categorical",)
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        predicted, task, _ = task_outcomes(evaluation)
+        """Return the share of the test rows with a task label that the probe gets right."""
+        predicted, task, _ = predict_task(evaluation)
         return float((predicted == task.values).mean())

@@ -1,13 +1,13 @@
-"""How well a continuous task can still be learnt."""
+"""Measure how well the KRaM paper's probe learns a continuous task from the erased rows."""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import predict_task
 
 
 class TaskMSE(erasebench.Metric):
-    """Test error of the paper's MLP, trained for the task on the erased training rows."""
+    """Test error of the paper's MLP, trained for the task on the erased train rows."""
 
     name = "task-mse"
     heading = "MSE (y)"
@@ -16,5 +16,6 @@ class TaskMSE(erasebench.Metric):
     task_kinds = ("continuous",)
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        predicted, task, _ = task_outcomes(evaluation)
+        """Return the probe's mean squared error on the test rows that have a task label."""
+        predicted, task, _ = predict_task(evaluation)
         return float(np.square(predicted - task.values).mean())

@@ -1,11 +1,11 @@
-"""How well the task can still be learnt, by models that are trained to convergence."""
+"""Measure how well the task can still be learnt, by models that are trained to convergence."""
 
 import numpy as np
 
 import erasebench
 from erasebench_plugins.attackers.linear import Linear
 from erasebench_plugins.attackers.mlp import MLP
-from erasebench_plugins.audit.scoring import reading
+from erasebench_plugins.audit.guess_scores import score_guesses
 from erasebench_plugins.audit.views import prepare_attack
 from erasebench_plugins.types import Array
 
@@ -15,7 +15,7 @@ _FEWEST_ROWS = 8
 class TaskScore(erasebench.Metric):
     """The task's test score, from 0 (guessing) to 1: rescaled balanced accuracy, or R².
 
-    A linear model and an MLP are retrained on the erased training rows, and holdout rows choose
+    A linear model and an MLP are retrained on the erased train rows, and validation rows choose
     between them. Unlike the paper's MLP, neither depends on the output's units.
     """
 
@@ -27,34 +27,48 @@ class TaskScore(erasebench.Metric):
     needs = ("task",)
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        parts = (evaluation.train, evaluation.holdout, evaluation.test)
-        train, holdout, test = (part.task for part in parts)
-        assert train is not None  # `needs` sees to that.
-        assert holdout is not None
-        assert test is not None
-        for task in (train, holdout, test):
-            if task.known.sum() < _FEWEST_ROWS or not np.ptp(task.values[task.known], axis=0).any():
-                raise erasebench.Undefined(
-                    f"Each split needs {_FEWEST_ROWS} rows with a task label, not all the same."
-                )
+        """Train both models, and return the test score of the one that validates better."""
+        train_task = _require_usable(evaluation.train.task)
+        validation_task = _require_usable(evaluation.holdout.task)
+        test_task = _require_usable(evaluation.test.task)
+
+        # Two attackers serve as the models, with the task where the concept would be.
         attack = prepare_attack(
-            evaluation.train.Z[train.known],
+            evaluation.train.Z[train_task.known],
             np.vstack([evaluation.holdout.Z, evaluation.test.Z]),
-            train[train.known],
+            train_task[train_task.known],
             evaluation.seed,
             evaluation.device,
         )
         guesses = {model.name: model.guess(attack) for model in (Linear(), MLP())}
-        name = max(guesses, key=lambda name: _skill(holdout, guesses[name][: len(holdout)]))
-        guessed = guesses[name][len(holdout) :]
-        draws = evaluation.bootstrap(lambda rows: _skill(test[rows], guessed[rows]))
-        return erasebench.Estimate(_skill(test, guessed), draws=draws, source=name)
+        n_validation = len(validation_task)
+        best_model = max(
+            guesses, key=lambda name: _score_task(validation_task, guesses[name][:n_validation])
+        )
+
+        test_guesses = guesses[best_model][n_validation:]
+        draws = evaluation.bootstrap(lambda rows: _score_task(test_task[rows], test_guesses[rows]))
+        value = _score_task(test_task, test_guesses)
+        return erasebench.Estimate(value, draws=draws, source=best_model)
 
 
-def _skill(task: erasebench.Concept, guessed: Array) -> float:
-    truth, guessed = task.values[task.known], guessed[task.known]
+def _require_usable(task: erasebench.Concept | None) -> erasebench.Concept:
+    """Return one split's task, or raise `Undefined` if its labels are too few or all the same."""
+    assert task is not None  # `TaskScore` has "task" in its `needs`.
+    if task.known.sum() < _FEWEST_ROWS or not np.ptp(task.values[task.known], axis=0).any():
+        raise erasebench.Undefined(
+            f"Each split needs {_FEWEST_ROWS} rows with a task label, not all the same."
+        )
+    return task
+
+
+def _score_task(task: erasebench.Concept, guesses: Array) -> float:
+    """Return rescaled balanced accuracy or R², over the rows that have a task label."""
+    truth = task.values[task.known]
+    guesses = guesses[task.known]
     if not len(truth):
         return 0.0
     if task.kind == "categorical":
-        return reading(truth, guessed)
-    return float(1 - np.square(truth - guessed).mean() / (truth.var(axis=0).mean() or np.inf))
+        return score_guesses(truth, guesses)
+    variance = truth.var(axis=0).mean() or np.inf  # A resample's labels may all be the same.
+    return float(1 - np.square(truth - guesses).mean() / variance)

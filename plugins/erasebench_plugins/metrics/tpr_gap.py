@@ -1,9 +1,9 @@
-"""Equal opportunity: are the groups' true labels recognised equally often?"""
+"""Equal opportunity: whether each class of the concept gets its true task label equally often."""
 
 import numpy as np
 
 import erasebench
-from erasebench_plugins.metrics.instruments.probes import task_outcomes
+from erasebench_plugins.metrics.instruments.probes import predict_task
 from erasebench_plugins.types import Array
 
 
@@ -23,20 +23,32 @@ class TPRGap(erasebench.Metric):
     citation = "De-Arteaga et al. 2019, arXiv:1901.09451; Han et al. 2022, arXiv:2205.01876."
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        return tpr_gap(*task_outcomes(evaluation))
+        """Return the TPR gap of a probe that is trained for the task on the erased rows."""
+        predicted, task, concept = predict_task(evaluation)
+        return tpr_gap(predicted, task, concept)
 
 
 def tpr_gap(predicted: Array, task: erasebench.Concept, concept: erasebench.Concept) -> float:
-    rows, hits = np.zeros((2, len(task.classes), len(concept.classes)))
-    np.add.at(rows, (task.values, concept.values), 1)
+    """Return the root mean square, over task labels, of the groups' gap in true-positive rate.
+
+    The groups are the concept's classes. Task labels that no row has are left out.
+    """
+    # Both tables have a row for each task label, and a column for each group.
+    counts = np.zeros((len(task.classes), len(concept.classes)))
+    hits = np.zeros_like(counts)
+    np.add.at(counts, (task.values, concept.values), 1)
     np.add.at(hits, (task.values, concept.values), predicted == task.values)
-    tested = rows.sum(axis=1) > 0
-    if len(empty := np.argwhere((rows == 0) & tested[:, None])):
-        label, group = empty[0]
+
+    label_occurs = counts.sum(axis=1) > 0
+    empty_pairs = np.argwhere((counts == 0) & label_occurs[:, None])
+    if len(empty_pairs):
+        label, group = empty_pairs[0]
         raise erasebench.Undefined(
             f"It is undefined, since the group {concept.classes[group]!r} has no test row with the "
             f"task label {task.classes[label]!r}."
         )
-    rows, hits = rows[tested], hits[tested]
-    overall = hits.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
-    return float(np.sqrt(np.square(np.abs(hits / rows - overall).sum(axis=1)).mean()))
+    counts = counts[label_occurs]
+    hits = hits[label_occurs]
+    overall_rates = hits.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+    gap_by_label = np.abs(hits / counts - overall_rates).sum(axis=1)
+    return float(np.sqrt(np.square(gap_by_label).mean()))

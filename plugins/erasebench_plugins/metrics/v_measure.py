@@ -1,4 +1,4 @@
-"""Whether the erased rows still cluster by class."""
+"""Measure whether the erased rows still cluster by class."""
 
 import warnings
 
@@ -25,12 +25,14 @@ class VMeasure(erasebench.Metric):
     citation = "Rosenberg and Hirschberg 2007. V-Measure. EMNLP-CoNLL."
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
+        """Cluster the erased test rows, and return the V-measure against their classes."""
         labels = evaluation.test.concept.values
         if not np.ptp(labels):
             raise erasebench.Undefined("The test rows are all of one class.")
         model = KMeans(len(np.unique(labels)), n_init=3, random_state=evaluation.seed)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes.
+            # There may be fewer distinct rows than classes.
+            warnings.simplefilter("ignore", ConvergenceWarning)
             Z = standardised(evaluation.evened(evaluation.test).Z)
             clusters = model.fit_predict(Z.astype(np.float32))
         return float(v_measure_score(labels, clusters))

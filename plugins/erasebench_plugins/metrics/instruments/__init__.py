@@ -1,1 +1,1 @@
-"""What several metrics measure with: trained probes, and exact neighbourhoods."""
+"""The tools that several metrics share: trained probes, and searches for nearest neighbours."""

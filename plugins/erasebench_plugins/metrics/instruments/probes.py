@@ -1,8 +1,7 @@
-"""The KRaM paper's probes: scikit-learn MLPs, trained on the eraser's own rows."""
+"""Train the KRaM paper's probes, which are scikit-learn MLPs, on the erased train rows."""
 
 import warnings
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -10,13 +9,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import erasebench
+from erasebench_plugins.audit.cache import cached_per_object
 from erasebench_plugins.types import Array
 
-CLASSIFIER_EPOCHS, REGRESSOR_EPOCHS = 20, 200
-_task_predictions: WeakKeyDictionary[erasebench.Evaluation, Array] = WeakKeyDictionary()
+CLASSIFIER_EPOCHS = 20
+REGRESSOR_EPOCHS = 200
 
 
-def predict(
+class TaskPredictions(NamedTuple):
+    """The predicted task, the true task and the concept of the test rows that have a task label."""
+
+    predicted: Array
+    task: erasebench.Concept
+    concept: erasebench.Concept
+
+
+def run_probe(
     evaluation: erasebench.Evaluation,
     labels: Array,
     *,
@@ -24,44 +32,57 @@ def predict(
     standardise: bool = False,
     rows: Array | slice = slice(None),
 ) -> Array:
-    """Train on these training rows, and predict the test rows. Integer labels are classes."""
+    """Train a probe on the erased train rows, and return its predictions for the test rows.
+
+    Args:
+        evaluation: gives the rows and the seed.
+        labels: a label for each train row. Integers are classes, and floats are numbers.
+        epochs: the most passes over the rows. The default is the paper's.
+        standardise: whether each column is standardised first.
+        rows: the train rows to use, if not all.
+    """
     if evaluation.scales is not None and not standardise:
         raise erasebench.Undefined(
             "The input's columns differ much in scale, and the paper's probes do not train on such "
             "data. See leakage and task-score."
         )
-    probe: Any = (
-        MLPClassifier(max_iter=epochs or CLASSIFIER_EPOCHS, random_state=evaluation.seed)
-        if labels.dtype.kind == "i"
-        else MLPRegressor(max_iter=epochs or REGRESSOR_EPOCHS, random_state=evaluation.seed)
-    )
+    probe: Any
+    if labels.dtype.kind == "i":
+        probe = MLPClassifier(max_iter=epochs or CLASSIFIER_EPOCHS, random_state=evaluation.seed)
+    else:
+        probe = MLPRegressor(max_iter=epochs or REGRESSOR_EPOCHS, random_state=evaluation.seed)
     if standardise:
         probe = make_pipeline(StandardScaler(), probe)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping short is the protocol.
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The paper stops short on purpose.
         probe.fit(evaluation.train.Z[rows], labels[rows])
     predictions: Array = probe.predict(evaluation.test.Z)
     return predictions
 
 
-def task_outcomes(
-    evaluation: erasebench.Evaluation,
-) -> tuple[Array, erasebench.Concept, erasebench.Concept]:
-    """Predictions, task and concept of the test rows that have a task label.
+@cached_per_object
+def predict_task(evaluation: erasebench.Evaluation) -> TaskPredictions:
+    """Train a probe for the task, and return its predictions beside the test rows' true labels.
 
-    One model serves all the task and fairness metrics of a cell.
+    The result is cached, so one probe serves all the task and fairness metrics of an evaluation.
     """
-    train, test = evaluation.train.task, evaluation.test.task
-    assert train is not None  # `needs` sees to that.
-    assert test is not None
-    if not (train.known.any() and test.known.any()):
-        raise erasebench.Undefined("The training or the test rows have no task label.")
-    if evaluation not in _task_predictions:
-        _task_predictions[evaluation] = predict(evaluation, train.values, rows=train.known)
-    known = test.known
-    return _task_predictions[evaluation][known], test[known], evaluation.test.concept[known]
+    train_task = evaluation.train.task
+    test_task = evaluation.test.task
+    assert train_task is not None  # Each metric that calls this has "task" in its `needs`.
+    assert test_task is not None
+    if not (train_task.known.any() and test_task.known.any()):
+        raise erasebench.Undefined("The train rows or the test rows have no task label.")
+    predicted = run_probe(evaluation, train_task.values, rows=train_task.known)
+    has_task = test_task.known
+    return TaskPredictions(
+        predicted[has_task], test_task[has_task], evaluation.test.concept[has_task]
+    )
 
 
-def per_dimension(concept: erasebench.Concept, values: list[float]) -> float | dict[str, float]:
-    """One value for a continuous concept; for a vector, a value by dimension."""
-    return dict(zip(concept.dimensions, values, strict=True)) if concept.dimensions else values[0]
+def score_by_dimension(
+    concept: erasebench.Concept, values: list[float]
+) -> float | dict[str, float]:
+    """Return a vector concept's values by the names of its dimensions, or a number's one value."""
+    if not concept.dimensions:
+        return values[0]
+    return dict(zip(concept.dimensions, values, strict=True))
