@@ -57,7 +57,7 @@ def test_changed_numbers_are_recorded_only_under_a_new_revision(monkeypatch, tmp
     assert ledger.fault(KEY, first) is None
     assert "other cases" in ledger.fault(KEY, first | {"cases": {}})
 
-    monkeypatch.setattr(cls, "_edit", lambda self, X: np.tanh(X))
+    monkeypatch.setattr(cls, "_transform_live", lambda self, X: np.tanh(X))
     [refusal], _ = ledger.record([KEY], path)
     assert "raise `revision`" in refusal
     assert ledger.read(path)[KEY] == first

@@ -9,7 +9,11 @@ from sklearn.svm import LinearSVC
 
 import erasebench
 from erasebench_plugins.erasers.inputs.quantise import quantise
-from erasebench_plugins.erasers.linear.linear_game import ascend, onto_fantope
+from erasebench_plugins.erasers.linear.linear_game import (
+    RelaxedProjection,
+    ascend,
+    project_on_fantope,
+)
 from erasebench_plugins.erasers.linear.linear_svm import SquaredHingeSVM
 from toys import blobs
 
@@ -56,7 +60,7 @@ def test_the_svm_matches_liblinear(C):
     for _ in range(4):  # Each fit starts from the one before.
         left = X - X @ removed @ removed.T
         expected = LinearSVC(C=C, dual=False, tol=1e-12).fit(left, labels).coef_[0]
-        weights = svm.weights(removed)
+        weights = svm.fit_weights(removed)
         assert_allclose(weights, expected, atol=1e-5)
         removed = np.column_stack([removed, weights / np.linalg.norm(weights)])
 
@@ -111,9 +115,9 @@ def test_rlace_removes_the_rank_it_is_given():
 
 
 def test_fantope_projection():
-    assert_allclose(onto_fantope(np.array([0.9, 0.5, 0.1]), 1), [0.7, 0.3, 0], atol=1e-12)
-    assert_allclose(onto_fantope(np.array([5.0, 0.2, 0.0]), 2), [1, 0.6, 0.4])
-    assert_allclose(onto_fantope(np.array([0.3, -4.0]), 2), [1, 1])
+    assert_allclose(project_on_fantope(np.array([0.9, 0.5, 0.1]), 1), [0.7, 0.3, 0], atol=1e-12)
+    assert_allclose(project_on_fantope(np.array([5.0, 0.2, 0.0]), 2), [1, 0.6, 0.4])
+    assert_allclose(project_on_fantope(np.array([0.3, -4.0]), 2), [1, 1])
 
 
 def test_a_low_rank_step_equals_a_step_with_the_full_decomposition():
@@ -122,8 +126,8 @@ def test_a_low_rank_step_equals_a_step_with_the_full_decomposition():
     left, right = rng.normal(size=(2, 30, 1)) / 8
     dense = (vectors * values) @ vectors.T + (left @ right.T + right @ left.T) / 2
     spectrum, axes = np.linalg.eigh(dense)
-    new_vectors, new_values = ascend(vectors, values, left, right, 1)
-    expected = (axes * onto_fantope(spectrum, 1)) @ axes.T
+    new_vectors, new_values = ascend(RelaxedProjection(vectors, values), left, right, 1)
+    expected = (axes * project_on_fantope(spectrum, 1)) @ axes.T
     assert_allclose((new_vectors * new_values) @ new_vectors.T, expected, atol=1e-10)
 
 

@@ -13,7 +13,7 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.adversarial import reverse_gradient
-from erasebench_plugins.erasers.igbp import onto_boundary
+from erasebench_plugins.erasers.igbp import project_on_boundary
 from erasebench_plugins.erasers.leopard import squared_mmd
 from erasebench_plugins.erasers.mance import intrinsic_dimension, tangent_edits
 from erasebench_plugins.erasers.mute import CLIP, fit_marginals, gaussianise
@@ -204,11 +204,11 @@ def test_the_mmd_matches_its_definition():
 
 def test_one_igbp_step_ends_on_a_linear_probes_boundary():
     X, probe = blobs()[0], nn.Linear(8, 2).double().requires_grad_(False)
-    moved = onto_boundary(X, probe)
+    moved = project_on_boundary(X, probe)
     assert_allclose(probe(torch.tensor(moved)).diff(), 0, atol=1e-12)
     assert_allclose((moved - X) @ null_space(probe.weight.diff(dim=0)), 0, atol=1e-12)
     probe.weight.zero_()
-    assert_array_equal(onto_boundary(X, probe), X)
+    assert_array_equal(project_on_boundary(X, probe), X)
 
 
 def test_the_margins_gradient_matches_autograd():

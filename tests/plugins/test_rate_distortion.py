@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import erasebench
 from erasebench_plugins.erasers.farm import objective as farm_objective
 from erasebench_plugins.erasers.neural.kernels import concept_points, kernel_matrix
-from erasebench_plugins.erasers.neural.rate_distortion import by_class, kernel_rate, rate
+from erasebench_plugins.erasers.neural.rate_distortion import kernel_rate, rate, split_by_class
 
 KERNELS = ["gaussian", "laplace", "cauchy"]
 EPSILON_SQUARED = 0.5
@@ -69,7 +69,7 @@ def test_rates_and_gradients_match_their_definitions(shape):
 
 def test_a_categorical_kernel_is_a_sum_over_classes():
     Z, codes = unit_rows(30, 5), torch.tensor([4, 0, 9] * 10)
-    blocks = sum(rate(rows, 2.0) for rows in by_class(Z, codes))
+    blocks = sum(rate(rows, 2.0) for rows in split_by_class(Z, codes))
     assert_allclose(blocks, kernel_rate(Z, (codes[:, None] == codes).double(), 2.0))
 
 

@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from auditing import audited, leakage, measure, retention
-from erasebench_plugins.erasers.transport_steps import moments
-from erasebench_plugins.erasers.transport_steps.algebra import ridge, unit
-from erasebench_plugins.erasers.transport_steps.narrowing import safest_axes
-from erasebench_plugins.erasers.transport_steps.recipes import Builder, Recipe, merit
-from erasebench_plugins.erasers.transport_steps.routing import labels_of
+from erasebench_plugins.erasers.transport_steps import moment_matching
+from erasebench_plugins.erasers.transport_steps.algebra import fit_ridge, unit_length
+from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
+from erasebench_plugins.erasers.transport_steps.groups import group_concept
+from erasebench_plugins.erasers.transport_steps.model_selection import trade_off_score
+from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, Recipe
 from erasebench_plugins.numerics.training import seeded
 from panels import leaks
 
@@ -29,11 +30,13 @@ def fitted(X, labels, **parameters):
 def by_recipe(recipe, X, labels, steps=0):
     x, half = torch.tensor((X - X.mean(axis=0)) / X.std()), len(X) // 2
     with seeded(0, "cpu"):
-        return Builder(x[:half], erasebench.Concept(labels[:half]), steps).build(recipe)(x).numpy()
+        return (
+            MapBuilder(x[:half], erasebench.Concept(labels[:half]), steps).build(recipe)(x).numpy()
+        )
 
 
 def two_classes(rows, width):
-    """Far apart along the first column, so that routing is easy."""
+    """Far apart along the first column, so that the class is easy to guess."""
     X, labels = normal(rows, width), np.arange(rows) % 2
     X[:, 0] += 8 * labels
     return X, labels
@@ -49,7 +52,7 @@ def clustered(rows=1600, width=12, spread=0.45):
 def test_the_gaussian_map_reaches_its_target_and_is_the_least_move():
     root, spreads = torch.tensor(normal(5, 9)), torch.arange(1.0, 6).double()
     covariance = root @ root.T
-    move = moments.least_move(covariance, spreads)
+    move = moment_matching.transport_to_diagonal(covariance, spreads)
     assert_allclose(move.T @ covariance @ move, torch.diag(spreads**2), atol=1e-8)
     # Of all the maps that do so, only the optimal one is symmetric and positive (Brenier).
     assert_allclose(move, move.T, atol=1e-10)
@@ -60,11 +63,11 @@ def test_the_gaussian_map_reaches_its_target_and_is_the_least_move():
 def test_the_left_out_error_is_not_flattered_by_the_fit(width):
     features = torch.tensor(normal(40, width))
     targets = features[:, :1] + 0.5 * torch.tensor(normal(40, 1, seed=1))
-    fit = ridge(features, targets - targets.mean())
-    seen = (features @ fit.slopes + fit.offset - (targets - targets.mean())).square().mean()
+    fit = fit_ridge(features, targets - targets.mean())
+    seen = (features @ fit.slopes + fit.intercept - (targets - targets.mean())).square().mean()
     assert seen < 0.9 * fit.error
     noise = torch.tensor(normal(40, 1, seed=2))
-    assert ridge(features, noise - noise.mean()).error > 0.8 * noise.var()
+    assert fit_ridge(features, noise - noise.mean()).error > 0.8 * noise.var()
 
 
 def test_a_covariance_that_differs_is_matched_on_new_rows():
@@ -77,9 +80,9 @@ def test_a_covariance_that_differs_is_matched_on_new_rows():
 
 def test_a_covariance_that_differs_by_luck_is_left_alone():
     rows = torch.tensor(normal(300, 60))
-    labels = labels_of(erasebench.Concept(np.arange(300) % 2))
+    labels = group_concept(erasebench.Concept(np.arange(300) % 2))
     with seeded(0, "cpu"):
-        step = moments.fit_gaussian_transport(rows, labels)
+        step = moment_matching.fit_gaussian_transport(rows, labels)
     # Matching the samples would stretch some axes by a half.
     assert (step.maps - torch.eye(60)).abs().square().sum(dim=1).mean().sqrt() < 0.08
 
@@ -94,7 +97,7 @@ def test_the_flow_removes_clusters_that_moments_miss():
 def test_narrowing_drops_the_telling_axis_before_a_smaller_harmless_one():
     rows, labels = normal(4000, 12), np.arange(4000) % 2
     rows[:, 0] *= 1.1 * np.sqrt(2) * labels
-    axes = safest_axes(torch.tensor(rows), labels_of(erasebench.Concept(labels)), 11)
+    axes = select_axes(torch.tensor(rows), group_concept(erasebench.Concept(labels)), 11)
     weights = axes.norm(dim=1)
     assert weights[0] < 0.4
     assert weights[1:].min() > 0.85
@@ -121,7 +124,7 @@ def test_a_number_that_sets_mean_and_variance_goes_after_any_affine_map():
 def test_a_vector_that_scales_groups_of_columns_goes():
     a = np.random.default_rng(1).uniform(0.05, 1, size=(2000, 2))
     X = np.sqrt(np.repeat(a, 20, axis=1)) * normal(2000, 40)
-    assert leaks(audited(X, unit(torch.tensor(X)).numpy(), a), 0.25)
+    assert leaks(audited(X, unit_length(torch.tensor(X)).numpy(), a), 0.25)
     assert leakage(fitted(X, a).transform(X), a) < 0.1
 
 
@@ -135,13 +138,13 @@ def test_strength_trades_neighbours_for_erasure():
 
 def test_a_rising_strength_passes_through_the_middle_of_the_trade_off():
     offers = [(0.9, 0.58), (0.6, 0.72), (0.35, 0.85)]
-    winners = [max(offers, key=lambda pair: merit(*pair, each)) for each in (0, 0.8, 1)]
+    winners = [max(offers, key=lambda pair: trade_off_score(*pair, each)) for each in (0, 0.8, 1)]
     assert winners == offers
 
 
 def test_neighbours_are_given_up_only_for_a_clear_gain():
-    wide = merit(kept=0.86, removed=0.70, strength=0.8)
-    assert merit(0.64, 0.72, 0.8) < wide < merit(0.64, 0.80, 0.8)
+    wide = trade_off_score(kept=0.86, removed=0.70, strength=0.8)
+    assert trade_off_score(0.64, 0.72, 0.8) < wide < trade_off_score(0.64, 0.80, 0.8)
 
 
 def test_units_and_dead_columns_change_nothing():

@@ -1,0 +1,1 @@
+"""The built-in erasers, one method in each file. The folders hold code that they share."""

@@ -1,4 +1,4 @@
-"""Adversarial training: an encoder that climbs the loss of a predictor of the concept."""
+"""Adversarial training: an encoder learns to raise the loss of a predictor of the concept."""
 
 from typing import ClassVar
 
@@ -11,7 +11,10 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, NonNegative, Positive, Seed, Share
 
-_WIDEST_CODE, _FEWEST_STEPS = 64, 6
+_WIDEST_DEFAULT_CODE = 64
+_LEAST_STEPS_PER_EPOCH = 6
+# The weight of the penalty that keeps the covariance of the codes near the identity.
+_COLLAPSE_WEIGHT = 0.1
 
 
 class Adversarial(NetworkEraser):
@@ -26,16 +29,18 @@ class Adversarial(NetworkEraser):
     Args:
         lam: λ. The encoder gets −λ times the adversary's gradient.
         hidden: the width of the hidden layers.
-        dropout: in the adversary.
+        dropout: the share of the adversary's hidden units that each step drops.
         epochs: passes over the rows. With few rows, each counts as six steps.
         batch_size: rows per step.
-        learning_rate: of Adam, at the start. The adversary's is three times as high, and stays so.
-        code: its width. The default is half the input's, up to 64.
-        adversary_steps: to each one of the encoder. With one, the encoder outruns the adversary.
+        learning_rate: the autoencoder's learning rate at the start, with Adam. The adversary's is
+            three times as high, and does not decay.
+        code: the width of the code. The default is half the input's, up to 64.
+        adversary_steps: the adversary's steps for each one of the encoder. With only one, the
+            encoder outruns the adversary.
         whiten: the adversary sees each batch's codes whitened, so shrinking a direction hides
             nothing.
-        noise: added to the scaled inputs in training, so that the encoder cannot learn its rows by
-            heart. The default is the root of the columns per row.
+        noise: the standard deviation of noise that is added to the scaled inputs in training, so
+            that the encoder cannot learn its rows by heart. The default is √(columns / rows).
     """
 
     name = "adversarial"
@@ -85,52 +90,76 @@ class Adversarial(NetworkEraser):
         self.noise = noise
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        (n, d), h = x.shape, self.hidden
+        """Train the autoencoder in turn with its adversary, and return the autoencoder."""
+        n_rows, width = x.shape
         a = training.as_tensor(concept_matrix(concept), self.device)
-        code = self.code or min(max(d // 2, 1), _WIDEST_CODE)
-        encoder, decoder = training.mlp([d, h, code]), nn.Linear(code, d)
+        code_width = self.code or min(max(width // 2, 1), _WIDEST_DEFAULT_CODE)
+        noise_std = (width / n_rows) ** 0.5 if self.noise is None else self.noise
+
+        encoder = training.mlp([width, self.hidden, code_width])
+        decoder = nn.Linear(code_width, width)
         autoencoder = nn.Sequential(encoder, decoder).to(self.device)
-        adversary = training.mlp([code, h, a.shape[1]]).insert(2, nn.Dropout(self.dropout))
-        pursuit = torch.optim.Adam(
-            adversary.to(self.device).parameters(),
-            3 * self.learning_rate,
-            weight_decay=1e-3,
-            fused=True,
+        adversary = nn.Sequential(
+            nn.Linear(code_width, self.hidden),
+            nn.ReLU(),
+            nn.Dropout(self.dropout),
+            nn.Linear(self.hidden, a.shape[1]),
+        ).to(self.device)
+        adversary_optimiser = torch.optim.Adam(
+            adversary.parameters(), 3 * self.learning_rate, weight_decay=1e-3, fused=True
         )
         concept_loss = nn.CrossEntropyLoss() if concept.kind == "categorical" else nn.MSELoss()
 
-        identity = torch.eye(code, device=self.device)
-        noise = (d / n) ** 0.5 if self.noise is None else self.noise
-
-        def loss(rows: Tensor) -> Tensor:
-            z = encoder(x[rows] + noise * torch.randn_like(x[rows]))
-            # With no bound on what it sees, the encoder could raise the adversary's loss forever.
-            seen = whitened(z) if self.whiten else nn.functional.layer_norm(z, (code,))
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Train the adversary on the batch, and then return the autoencoder's loss on it."""
+            z = encoder(x[rows] + noise_std * torch.randn_like(x[rows]))
+            # If the adversary saw raw codes, the encoder could raise its loss without limit.
+            z_scaled = _whiten(z) if self.whiten else nn.functional.layer_norm(z, (code_width,))
             for _ in range(self.adversary_steps):
-                training.descend(pursuit, concept_loss(adversary(seen.detach()), a[rows]))
-            guessing: Tensor = concept_loss(adversary(reverse_gradient(seen, self.lam)), a[rows])
-            # A direction that has collapsed is beyond the whitening, and not beyond a probe.
-            collapse = (torch.cov(z.T) - identity).square().sum() / code if self.whiten else 0
-            return nn.functional.mse_loss(decoder(z), x[rows]) + guessing + 0.1 * collapse
+                guesses = adversary(z_scaled.detach())
+                training.descend(adversary_optimiser, concept_loss(guesses, a[rows]))
 
-        optimiser = torch.optim.Adam(autoencoder.parameters(), self.learning_rate, fused=True)
-        steps = self.epochs * max(training.steps_per_epoch(n, self.batch_size), _FEWEST_STEPS)
-        training.minimise(loss, optimiser, rows=n, batch_size=self.batch_size, steps=steps)
+            guesses = adversary(reverse_gradient(z_scaled, self.lam))
+            adversary_loss: Tensor = concept_loss(guesses, a[rows])
+            collapse = _collapse_penalty(z) if self.whiten else 0
+            reconstruction_loss = nn.functional.mse_loss(decoder(z), x[rows])
+            return reconstruction_loss + adversary_loss + _COLLAPSE_WEIGHT * collapse
+
+        steps_per_epoch = training.steps_per_epoch(n_rows, self.batch_size)
+        training.minimise(
+            batch_loss,
+            torch.optim.Adam(autoencoder.parameters(), self.learning_rate, fused=True),
+            rows=n_rows,
+            batch_size=self.batch_size,
+            steps=self.epochs * max(steps_per_epoch, _LEAST_STEPS_PER_EPOCH),
+        )
         return autoencoder
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return self.epochs * max(rows, 1500) * (6e-5 + 1e-10 * self.hidden * (width + self.hidden))
 
 
-def whitened(z: Tensor) -> Tensor:
+def _whiten(z: Tensor) -> Tensor:
+    """Map a batch of codes linearly to a mean of 0 and a covariance of about the identity."""
     centred = z - z.mean(dim=0)
     covariance = centred.T @ centred / len(z)
-    floor = 1e-5 * covariance.trace().detach() + 1e-12
-    root = torch.linalg.cholesky(covariance + floor * torch.eye(z.shape[1], device=z.device))
-    white: Tensor = torch.linalg.solve_triangular(root, centred.T, upper=False).T
+    ridge = 1e-5 * covariance.trace().detach() + 1e-12
+    cholesky = torch.linalg.cholesky(covariance + ridge * torch.eye(z.shape[1], device=z.device))
+    white: Tensor = torch.linalg.solve_triangular(cholesky, centred.T, upper=False).T
     return white
 
 
+def _collapse_penalty(z: Tensor) -> Tensor:
+    """Return the squared distance of the codes' covariance from the identity, per column.
+
+    Whitening cannot restore a direction that has almost collapsed, but a probe can still read it.
+    """
+    code_width = z.shape[1]
+    identity = torch.eye(code_width, device=z.device)
+    return (torch.cov(z.T) - identity).square().sum() / code_width
+
+
 def reverse_gradient(z: Tensor, lam: float) -> Tensor:
-    """z itself, with its gradient multiplied by −λ."""
+    """Return z unchanged, but multiply the gradient that flows back through it by −lam."""
     return z.detach() - lam * (z - z.detach())

@@ -1,4 +1,4 @@
-"""CCL: contrastive learning in which the concept cannot help."""
+"""CCL: contrastive learning among rows of the same class, where the concept cannot help."""
 
 import math
 from typing import ClassVar
@@ -12,6 +12,9 @@ from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import BatchSize, Count, Positive, Seed
 
+_WIDEST_DEFAULT_OUTPUT = 32
+_LEAST_HIDDEN_WIDTH = 256
+
 
 class CCL(NetworkEraser):
     """Conditional contrastive learning: a network learns to tell apart rows of the same class.
@@ -20,12 +23,12 @@ class CCL(NetworkEraser):
     of no use for that job. Nothing penalises keeping the concept, though, so some of it can stay.
 
     Args:
-        temperature: divides the cosine of z and a linear map of x.
+        temperature: divides the cosine between an output and a learnt linear map of an input.
         latent: the output's width. The default is a third of the input's, up to 32.
-        layers: linear layers, with ReLUs between.
+        layers: the number of linear layers, with ReLUs between them.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of Adam, at the start.
+        learning_rate: Adam's learning rate at the start.
     """
 
     name = "ccl"
@@ -64,28 +67,38 @@ class CCL(NetworkEraser):
         self.device = device
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        n, d = x.shape
-        codes, latent = (
-            training.as_tensor(concept.values, self.device),
-            self.latent or min(math.ceil(d / 3), 32),
-        )
-        network = training.mlp([d, *[max(d, 256)] * (self.layers - 1), latent]).to(self.device)
-        view = nn.Linear(d, latent).to(self.device)
+        """Train the network together with a linear map of the inputs, and return the network."""
+        n_rows, width = x.shape
+        codes = training.as_tensor(concept.values, self.device)
+        latent = self.latent or min(math.ceil(width / 3), _WIDEST_DEFAULT_OUTPUT)
+        hidden_widths = [max(width, _LEAST_HIDDEN_WIDTH)] * (self.layers - 1)
+        network = training.mlp([width, *hidden_widths, latent]).to(self.device)
+        linear_map = nn.Linear(width, latent).to(self.device)
 
-        def loss(rows: Tensor) -> Tensor:
-            cosines = normalize(network(x[rows])) @ normalize(view(x[rows])).T
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Return how badly each output picks its own input from those of its class."""
+            cosines = normalize(network(x[rows])) @ normalize(linear_map(x[rows])).T
             return conditional_loss(cosines / self.temperature, codes[rows]).mean()
 
-        weights = [*network.parameters(), *view.parameters()]
-        optimiser = torch.optim.Adam(weights, self.learning_rate, fused=True)
-        training.minimise(loss, optimiser, rows=n, batch_size=self.batch_size, epochs=self.epochs)
+        weights = [*network.parameters(), *linear_map.parameters()]
+        training.minimise(
+            batch_loss,
+            torch.optim.Adam(weights, self.learning_rate, fused=True),
+            rows=n_rows,
+            batch_size=self.batch_size,
+            epochs=self.epochs,
+        )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return self.epochs * rows * (1e-5 + 5e-8 * width)
 
 
 def conditional_loss(scores: Tensor, codes: Tensor) -> Tensor:
-    """Each row's InfoNCE loss, with negatives from its own class only."""
-    same_class = scores.masked_fill(codes[:, None] != codes, -math.inf)
-    return same_class.logsumexp(dim=1) - scores.diagonal()
+    """Return each row's InfoNCE loss, with negative examples from its own class only.
+
+    `scores[i, j]` says how well output i matches input j, and `codes` has each row's class.
+    """
+    scores_within_class = scores.masked_fill(codes[:, None] != codes, -math.inf)
+    return scores_within_class.logsumexp(dim=1) - scores.diagonal()

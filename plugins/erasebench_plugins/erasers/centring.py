@@ -1,4 +1,4 @@
-"""Centring: the simplest correction for a known class."""
+"""Centring: shift each class so that its mean is that of all rows."""
 
 import numpy as np
 
@@ -22,4 +22,5 @@ class Centring(ClassMapEraser):
     def _scales_and_centres(
         self, counts: Array, means: Array, variances: Array
     ) -> tuple[Array, Array]:
+        """Return a scale of 1 everywhere, and each class's mean as its centre."""
         return np.ones_like(means), means

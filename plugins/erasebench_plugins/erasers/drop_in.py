@@ -1,4 +1,7 @@
-"""Drop-in: a small, fast map that erases within the input's own space."""
+"""Drop-in: a small, fast map that erases within the input's own space.
+
+The method is the maintainers' own. Its steps are in `drop_in_steps/`.
+"""
 
 from typing import Annotated, ClassVar, Self
 
@@ -8,7 +11,7 @@ from pydantic import Field
 from torch import nn
 
 import erasebench
-from erasebench_plugins.erasers.drop_in_steps.correction import Fitter
+from erasebench_plugins.erasers.drop_in_steps.correction import CorrectionFitter
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.streaming import in_blocks
 from erasebench_plugins.types import Array, Positive, Seed
@@ -17,7 +20,7 @@ from erasebench_plugins.types import Array, Positive, Seed
 class DropIn(erasebench.Eraser):
     """Guesses a row's concept, and undoes what that concept does to rows.
 
-    It corrects means, spreads, rotations and clusters, but each only if the training rows show a
+    It corrects means, spreads, rotations and clusters, but each only if the train rows show a
     difference that luck cannot explain. The output keeps the input's axes and units, so existing
     models can read it.
 
@@ -25,14 +28,16 @@ class DropIn(erasebench.Eraser):
         full_independence: if false, a kind of row that only some classes have stays distinct, such
             as a cell type that is found in one batch. Such rows still give their class away.
         ridge: added to each covariance's diagonal, as a share of the columns' mean variance. A
-            lower one erases more, given rows enough. The default follows the rows and the width.
+            lower one erases more, if there are enough rows. The default grows with the columns per
+            row.
         rounds: the most steps that even out the classes' clusters, with `full_independence`.
     """
 
     name = "drop-in"
     method_family = "transport"
     concept_kinds: ClassVar[tuple[str, ...]] = ("categorical", "continuous", "vector")
-    evens_scales = keeps_axes = True
+    evens_scales = True
+    keeps_axes = True
     citation = "Written by the maintainers of erasebench. See docs/drop-in.md."
     search_space: ClassVar = {
         "ridge": (0.1, 30.0, "log"),
@@ -54,38 +59,53 @@ class DropIn(erasebench.Eraser):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Fit the corrections for which the rows show a need, and store them as `map_`."""
         x = torch.from_numpy(X.astype(np.float64, order="C"))
-        # Evening out clusters moves rows that have no counterpart.
-        fitter = Fitter(self.needs_concept, self.ridge, self.rounds * self.full_independence)
+        # Evening out clusters would also move rows that have no counterpart in the other classes.
+        cluster_rounds = self.rounds if self.full_independence else 0
+        fitter = CorrectionFitter(
+            is_oracle=self.needs_concept, ridge=self.ridge, cluster_rounds=cluster_rounds
+        )
         with training.seeded(self.random_state, "cpu"):
-            fit = fitter.whole if self.full_independence else fitter.by_islands
-            self.map_ = training.frozen(fit(x, concept))
+            if self.full_independence:
+                mapping = fitter.fit(x, concept)
+            else:
+                mapping = fitter.fit_by_subpopulation(x, concept)
+        self.map_ = training.frozen(mapping)
         return self
 
     def transform(self, X: Array) -> Array:
-        return self._erase(X)
+        """Guess each row's concept, and apply the fitted corrections."""
+        return self._erase(X, codes=None)
 
-    def _erase(self, X: Array, *codes: Array) -> Array:
+    def _erase(self, X: Array, codes: Array | None) -> Array:
+        """Run the map in the dtype of X, in blocks of rows. An oracle passes the class codes."""
         mapping = self.map_ if X.dtype == np.float64 else training.frozen(self.map_).float()
 
-        def erased(rows: slice) -> Array:
-            block = (torch.from_numpy(np.array(each[rows], order="C")) for each in (X, *codes))
-            return np.asarray(mapping(*block).numpy())
+        def erase_block(rows: slice) -> Array:
+            """Run the map on one block of rows."""
+            x = torch.from_numpy(np.array(X[rows], order="C"))
+            block_codes = None if codes is None else torch.tensor(codes[rows])
+            return np.asarray(mapping(x, block_codes).numpy())
 
-        return in_blocks(erased, len(X), X.dtype)
+        return in_blocks(erase_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
+        """Return the map as a float32 module. Only an oracle's takes class codes as well."""
         mapping = training.frozen(self.map_).float()
-        return mapping if self.needs_concept else nn.Sequential(mapping)
+        if self.needs_concept:
+            return mapping
+        return nn.Sequential(mapping)  # This hides the map's optional argument for the codes.
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 1 + 1e-9 * rows * width**2 + 5e-9 * width**3
 
 
 class DropInOracle(DropIn):
     """Drop-in, given each row's class in place of a guess.
 
-    It corrects each class's mean, spread, rotation and clusters, as far as the training rows show a
+    It corrects each class's mean, spread, rotation and clusters, as far as the train rows show a
     difference. It is an oracle: it must be told the class of every row that it erases.
 
     It has the parameters of `drop-in`.
@@ -97,4 +117,5 @@ class DropInOracle(DropIn):
     new_class = "is edited as an average row is"
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
+        """Apply to each row the fitted corrections for its class."""
         return self._erase(X, concept.values)

@@ -1,4 +1,4 @@
-"""FaRM: make every class fill the whole space."""
+"""FaRM: train a network to spread the rows of every class over the whole space."""
 
 from typing import ClassVar
 
@@ -6,7 +6,7 @@ from torch import Tensor
 
 import erasebench
 from erasebench_plugins.erasers.inputs.quantise import class_codes
-from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, by_class, rate
+from erasebench_plugins.erasers.neural.rate_distortion import EPSILON_SQUARED, rate, split_by_class
 from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss, RateEraser
 from erasebench_plugins.types import Array, BatchSize, Bins, Count, Positive, Seed
 
@@ -17,14 +17,15 @@ class FaRM(RateEraser):
     Spread is measured by the rate R, the number of bits needed to encode a set of rows. Once every
     class fills the whole space, a row's position says little about its class.
 
-    This is the unconstrained form, an MLP that maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ).
+    This is the unconstrained form, an MLP that maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ). Of the n rows of
+    the output Z, Zⱼ holds the nⱼ rows of class j.
 
     Args:
-        bins: equal parts into which a continuous concept's range is cut.
-        layers: linear layers, with ReLUs between.
+        bins: the number of equal parts into which a continuous concept's range is cut.
+        layers: the number of linear layers, with ReLUs between them.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of SGD, at the start.
+        learning_rate: SGD's learning rate at the start.
     """
 
     name = "farm"
@@ -60,11 +61,24 @@ class FaRM(RateEraser):
         self.device = device
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
-        return lambda x, z, codes: -objective(z, codes), class_codes(concept, self.bins)[0]
+        """Return minus FaRM's objective as the loss, and each train row's class or bin."""
+        [codes] = class_codes(concept, self.bins)
+        return _loss, codes
+
+
+def _loss(x: Tensor, z: Tensor, codes: Tensor) -> Tensor:
+    """Return minus the objective of a batch's outputs z. No term of it reads the inputs x."""
+    return -objective(z, codes)
 
 
 def objective(Z: Tensor, codes: Tensor) -> Tensor:
-    def own_rate(rows: Tensor) -> Tensor:
-        return rate(rows, rows.shape[1] / (len(rows) * EPSILON_SQUARED))
+    """Return the rate of all rows of Z, plus the classes' rates weighted by their shares."""
+    total_rate = _coding_rate(Z)
+    class_rates = [len(rows) / len(Z) * _coding_rate(rows) for rows in split_by_class(Z, codes)]
+    return total_rate + sum(class_rates)
 
-    return own_rate(Z) + sum(len(rows) / len(Z) * own_rate(rows) for rows in by_class(Z, codes))
+
+def _coding_rate(Z: Tensor) -> Tensor:
+    """Return R(Z) = ½ ln det(I + d/(nε²)·ZZᵀ), for n rows of d columns."""
+    n, d = Z.shape
+    return rate(Z, d / (n * EPSILON_SQUARED))

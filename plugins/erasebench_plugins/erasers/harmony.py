@@ -1,4 +1,9 @@
-"""Harmony: correct each class within clusters that mix the classes."""
+"""Harmony: correct each class within clusters that mix the classes.
+
+The fit alternates two steps. A soft k-means on the rows' directions gives each row a *membership*
+in each cluster, with a reward for joining clusters that lack the row's class. A ridge regression
+within each cluster then estimates the *offset* of each class, which is subtracted from its rows.
+"""
 
 import warnings
 from typing import ClassVar, Self
@@ -14,8 +19,13 @@ import erasebench
 from erasebench_plugins.numerics.streaming import in_blocks
 from erasebench_plugins.types import Array, Count, NonNegative, Positive, Seed
 
-_MOST_CLUSTERS, _ROWS_PER_CLUSTER = 100, 30
-_BLOCKS, _CLUSTERING_STEPS = 20, 5
+# These two set the default number of clusters.
+_ROWS_PER_CLUSTER = 30
+_MOST_CLUSTERS = 100
+# Each round updates the memberships this many times.
+_CLUSTERING_STEPS = 5
+# One row's reward depends on the other rows, so an update goes through them in this many blocks.
+_BLOCKS = 20
 
 
 class Harmony(erasebench.Eraser):
@@ -27,18 +37,21 @@ class Harmony(erasebench.Eraser):
     A new row is assigned to the stored clusters, and loses their offsets for its class.
 
     Args:
-        clusters: the default is one for every 30 rows, up to 100.
+        clusters: the number of clusters. The default is one for every 30 rows, up to 100.
         theta: the reward for clusters that mix the classes.
         sigma: the softness of the clusters.
-        ridge: shrinks each offset, as so many rows without one would.
-        rounds: of clustering and correcting.
-        passes: how often a new row is assigned, each time as it was last corrected.
+        ridge: shrinks each offset, as if the class had so many more rows without an offset.
+        rounds: how often the fit clusters the rows and corrects them.
+        passes: how often a new row is assigned to the clusters, each time as it was last corrected.
     """
 
     name = "harmony"
     method_family = "batch correction"
     concept_kinds = ("categorical",)
-    needs_concept = evens_scales = keeps_axes = spares_task = True
+    needs_concept = True
+    evens_scales = True
+    keeps_axes = True
+    spares_task = True
     new_class = "is left as it is"
     check_parameters: ClassVar = {"rounds": 2}
     search_space: ClassVar = {
@@ -76,94 +89,140 @@ class Harmony(erasebench.Eraser):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        rng, self.mean_ = np.random.default_rng(self.random_state), X.mean(axis=0, dtype=float)
-        # The last class is a new one, whose code is −1. With no rows, it gets no offset.
-        rows, codes, count = X - self.mean_, concept.values, len(concept.classes) + 1
-        members, corrected = [np.flatnonzero(codes == code) for code in range(count)], rows.copy()
-        self.centres_ = self._first_centres(normalize(rows), rng)
-        shares = softmax(2 * normalize(rows) @ self.centres_.T / self.sigma, axis=1)
+        """Cluster and correct the rows for `rounds` rounds, and store what new rows need.
+
+        That is `centres_`, of shape (n_clusters, width); `rewards_`, of shape (n_classes + 1,
+        n_clusters); and `offsets_`, of shape (n_classes + 1, n_clusters, width). The extra class
+        stands for one that the fit did not see, whose code is −1. It has no rows, and so no offset.
+        """
+        rng = np.random.default_rng(self.random_state)
+        self.mean_ = X.mean(axis=0, dtype=float)
+        centred = X - self.mean_
+        codes = concept.values
+        n_classes = len(concept.classes) + 1
+        rows_by_class = [np.flatnonzero(codes == code) for code in range(n_classes)]
+
+        first_centres = self._k_means_centres(normalize(centred), rng)
+        memberships = softmax(2 * normalize(centred) @ first_centres.T / self.sigma, axis=1)
+        corrected = centred.copy()
         for _ in range(self.rounds):
-            self._cluster(normalize(corrected), shares, np.eye(count)[codes], rng)
-            self.offsets_ = self._offsets(rows, shares, members)
-            for offsets, own in zip(self.offsets_, members, strict=True):
-                corrected[own] = rows[own] - shares[own] @ offsets
-        self.centres_ = normalize(shares.T @ normalize(corrected))
+            self.rewards_ = self._update_memberships(
+                memberships, normalize(corrected), np.eye(n_classes)[codes], rng
+            )
+            self.offsets_ = self._estimate_offsets(centred, memberships, rows_by_class)
+            for offsets, rows in zip(self.offsets_, rows_by_class, strict=True):
+                corrected[rows] = centred[rows] - memberships[rows] @ offsets
+        self.centres_ = normalize(memberships.T @ normalize(corrected))
         return self
 
-    def _first_centres(self, directions: Array, rng: np.random.Generator) -> Array:
-        usual = min(_MOST_CLUSTERS, max(round(len(directions) / _ROWS_PER_CLUSTER), 2))
-        count = min(self.clusters or usual, len(directions))
-        model = KMeans(count, n_init=1, max_iter=25, random_state=int(rng.integers(2**31)))
-        with warnings.catch_warnings(action="ignore"):  # Of fewer distinct rows than clusters.
-            return np.asarray(normalize(model.fit(directions).cluster_centers_))
+    def _k_means_centres(self, directions: Array, rng: np.random.Generator) -> Array:
+        """Cluster the unit-length rows by k-means, and return the centres, scaled to length 1."""
+        default_count = min(_MOST_CLUSTERS, max(round(len(directions) / _ROWS_PER_CLUSTER), 2))
+        n_clusters = min(self.clusters or default_count, len(directions))
+        k_means = KMeans(n_clusters, n_init=1, max_iter=25, random_state=int(rng.integers(2**31)))
+        # KMeans warns if there are fewer distinct rows than clusters, which does no harm here.
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(normalize(k_means.fit(directions).cluster_centers_))
 
-    def _cluster(
-        self, directions: Array, shares: Array, classes: Array, rng: np.random.Generator
-    ) -> None:
-        """Update each row's `shares` of the clusters. A class is drawn to those that lack it."""
-        sizes, observed = classes.mean(axis=0), classes.T @ shares
+    def _update_memberships(
+        self, memberships: Array, directions: Array, one_hot: Array, rng: np.random.Generator
+    ) -> Array:
+        """Run a few steps of soft k-means, and return each class's final reward for each cluster.
+
+        Args:
+            memberships: each row's share in each cluster. It is updated in place.
+            directions: the corrected rows, scaled to length 1.
+            one_hot: each row's class, of shape (n_rows, n_classes).
+            rng: draws the order in which rows are updated.
+        """
+        class_shares = one_hot.mean(axis=0)
+        observed = one_hot.T @ memberships
         for _ in range(_CLUSTERING_STEPS):
-            closeness = 2 * directions @ normalize(shares.T @ directions).T / self.sigma
-            for block in np.array_split(rng.permutation(len(shares)), _BLOCKS):
-                observed -= classes[block].T @ shares[block]
-                rewards = classes[block] @ self._rewards(observed, sizes)
-                shares[block] = softmax(closeness[block] + rewards, axis=1)
-                observed += classes[block].T @ shares[block]
-        self.rewards_ = self._rewards(observed, sizes)
+            centres = normalize(memberships.T @ directions)
+            # For unit vectors, 2·cos is minus the squared distance, up to a constant.
+            closeness = 2 * directions @ centres.T / self.sigma
+            for block in np.array_split(rng.permutation(len(memberships)), _BLOCKS):
+                # A block's rewards come from the other blocks' rows alone.
+                observed -= one_hot[block].T @ memberships[block]
+                rewards = one_hot[block] @ self._diversity_rewards(observed, class_shares)
+                memberships[block] = softmax(closeness[block] + rewards, axis=1)
+                observed += one_hot[block].T @ memberships[block]
+        return self._diversity_rewards(observed, class_shares)
 
-    def _rewards(self, observed: Array, sizes: Array) -> Array:
-        expected = np.outer(sizes, observed.sum(axis=0))
+    def _diversity_rewards(self, observed: Array, class_shares: Array) -> Array:
+        """Return the logit that draws each class to each cluster, high where the class is scarce.
+
+        `observed` has the number of rows of each class in each cluster. It is compared with the
+        number that the class's share of all rows would give.
+        """
+        expected = np.outer(class_shares, observed.sum(axis=0))
         return np.asarray(self.theta * (np.log1p(expected) - np.log1p(observed)))
 
-    def _offsets(self, rows: Array, shares: Array, members: list[Array]) -> Array:
-        """By class and cluster: a weighted ridge regression on the class, with a free intercept."""
-        weights = np.array([shares[own].sum(axis=0) for own in members])[..., None]
-        sums = np.array([shares[own].T @ rows[own] for own in members])
+    def _estimate_offsets(self, X: Array, memberships: Array, rows_by_class: list[Array]) -> Array:
+        """Return each class's offset in each cluster, of shape (n_classes, n_clusters, width).
+
+        Each cluster has a ridge regression of X on the one-hot class, with the memberships as
+        weights and with an intercept that is not penalised. The offsets are its slopes.
+        """
+        weights = np.array([memberships[rows].sum(axis=0) for rows in rows_by_class])[..., None]
+        sums = np.array([memberships[rows].T @ X[rows] for rows in rows_by_class])
         damping = 1 / (weights + self.ridge)
-        intercepts = (damping * sums).sum(axis=0) / (damping * weights).sum(axis=0).clip(1e-300)
+        intercepts = (damping * sums).sum(axis=0) / (damping * weights).sum(axis=0).clip(min=1e-300)
         return np.asarray(damping * (sums - weights * intercepts))
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
-        mapping, codes = _Mapping(self, torch.float64), torch.tensor(concept.values)
-        return in_blocks(
-            lambda rows: mapping(
-                torch.tensor(X[rows].astype(float, order="C")), codes[rows]
-            ).numpy(),
-            len(X),
-            X.dtype,
-        )
+        """Assign each row to the stored clusters, and subtract their offsets for its class."""
+        mapping = _Mapping(self, torch.float64)
+        codes = torch.tensor(concept.values)
+
+        def correct_block(rows: slice) -> Array:
+            """Correct one block of rows in float64."""
+            x = torch.tensor(X[rows].astype(float, order="C"))
+            return np.asarray(mapping(x, codes[rows]).numpy())
+
+        return in_blocks(correct_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
+        """Return the fitted map as a module that takes rows and their class codes."""
         return _Mapping(self, torch.float32)
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 0.2 + self.rounds * rows * (2e-5 + 1e-7 * width)
 
 
 class _Mapping(nn.Module):
+    """The correction of new rows, which assigns them to the stored clusters as Symphony does."""
+
     mean: Tensor
+    #: The centres as columns, scaled so that a direction times them gives the clusters' logits.
     centres: Tensor
+    #: A row for each pair of a class and a cluster.
     offsets: Tensor
     rewards: Tensor
+    #: An identity matrix, whose rows are the one-hot classes.
     classes: Tensor
 
-    def __init__(self, fitted: Harmony, dtype: torch.dtype) -> None:
+    def __init__(self, harmony: Harmony, dtype: torch.dtype) -> None:
         super().__init__()
-        self.passes = fitted.passes
+        self.passes = harmony.passes
         arrays = {
-            "mean": fitted.mean_,
-            "centres": 2 * fitted.centres_.T / fitted.sigma,
-            "offsets": np.vstack([*fitted.offsets_]),
-            "rewards": fitted.rewards_,
-            "classes": np.eye(len(fitted.offsets_)),
+            "mean": harmony.mean_,
+            "centres": 2 * harmony.centres_.T / harmony.sigma,
+            "offsets": np.vstack(list(harmony.offsets_)),
+            "rewards": harmony.rewards_,
+            "classes": np.eye(len(harmony.offsets_)),
         }
         for name, array in arrays.items():
             self.register_buffer(name, torch.tensor(array, dtype=dtype))
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
-        corrected, own = x, self.classes[codes].unsqueeze(2)
+        """Return the corrected rows. Each pass finds their memberships from the last correction."""
+        one_hot = self.classes[codes].unsqueeze(2)
+        corrected = x
         for _ in range(self.passes):
             directions = nn.functional.normalize(corrected - self.mean, eps=1e-30)
-            shares = (directions @ self.centres + self.rewards[codes]).softmax(dim=1)
-            corrected = x - (own * shares.unsqueeze(1)).flatten(1) @ self.offsets
+            memberships = (directions @ self.centres + self.rewards[codes]).softmax(dim=1)
+            offset_weights = (one_hot * memberships.unsqueeze(1)).flatten(1)
+            corrected = x - offset_weights @ self.offsets
         return corrected

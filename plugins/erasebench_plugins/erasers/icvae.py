@@ -13,6 +13,8 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, NonNegative, Positive, Seed
 
+_WIDEST_DEFAULT_OUTPUT = 32
+
 
 class ICVAE(NetworkEraser):
     """Invariant conditional VAE: an autoencoder whose decoder is given the concept.
@@ -20,17 +22,17 @@ class ICVAE(NetworkEraser):
     The code therefore has no need to carry the concept, and a penalty on its information pushes the
     concept out. The encoder never reads a label, so new rows need none.
 
-    It minimises (1 + λ)·reconstruction + β·KL(q ‖ prior) + λ·mean KL(qᵢ ‖ qⱼ), and outputs the
-    encoder's mean.
+    It minimises (1 + λ)·reconstruction + β·KL(q ‖ prior) + λ·mean KL(qᵢ ‖ qⱼ), where qᵢ is the
+    encoder's Gaussian for row i. The output is that Gaussian's mean.
 
     Args:
-        lam: λ, the weight of the bound on I(Z; A).
+        lam: λ, the weight of the bound on the code's information about the concept.
         beta: β, the weight of the prior.
         latent: the output's width. The default is a third of the input's, up to 32.
         hidden: the width of the hidden layers.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of Adam, at the start.
+        learning_rate: Adam's learning rate at the start.
     """
 
     name = "icvae"
@@ -71,34 +73,47 @@ class ICVAE(NetworkEraser):
         self.device = device
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        n, d = x.shape
-        a, latent = (
-            training.as_tensor(concept_matrix(concept), self.device),
-            self.latent or min(math.ceil(d / 3), 32),
-        )
-        encoder = variational.GaussianEncoder(d, self.hidden, latent).to(self.device)
-        decoder = training.mlp([latent + a.shape[1], self.hidden, d]).to(self.device)
+        """Train the encoder together with its decoder, and return the encoder."""
+        n_rows, width = x.shape
+        a = training.as_tensor(concept_matrix(concept), self.device)
+        latent = self.latent or min(math.ceil(width / 3), _WIDEST_DEFAULT_OUTPUT)
+        encoder = variational.GaussianEncoder(width, self.hidden, latent).to(self.device)
+        decoder = training.mlp([latent + a.shape[1], self.hidden, width]).to(self.device)
 
-        def loss(rows: Tensor) -> Tensor:
-            posterior = encoder.posterior(x[rows])
-            z = variational.sample(*posterior)
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Return the weighted sum of the reconstruction error and the two divergences."""
+            mean, log_variance = encoder.posterior(x[rows])
+            z = variational.sample_codes(mean, log_variance)
             return (
                 (1 + self.lam) * variational.reconstruction_error(decoder, z, a[rows], x[rows])
-                + self.beta * variational.prior_divergence(*posterior)
-                + self.lam * pairwise_divergence(*posterior)
+                + self.beta * variational.prior_divergence(mean, log_variance)
+                + self.lam * pairwise_divergence(mean, log_variance)
             )
 
         weights = [*encoder.parameters(), *decoder.parameters()]
-        optimiser = torch.optim.Adam(weights, self.learning_rate, fused=True)
-        training.minimise(loss, optimiser, rows=n, batch_size=self.batch_size, epochs=self.epochs)
+        training.minimise(
+            batch_loss,
+            torch.optim.Adam(weights, self.learning_rate, fused=True),
+            rows=n_rows,
+            batch_size=self.batch_size,
+            epochs=self.epochs,
+        )
         return encoder
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return self.epochs * rows * (2e-5 + 1e-7 * width)
 
 
 def pairwise_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """KL(qᵢ ‖ qⱼ) averaged over all pairs, from the batch's moments. The logarithms cancel."""
-    squares = (mean - mean.mean(dim=0)).square()
-    spread = log_variance.exp().mean(dim=0) + squares.mean(dim=0) + squares
-    return (spread * (-log_variance).exp() - 1).sum(dim=1).mean() / 2
+    """Return KL(qᵢ ‖ qⱼ) between the Gaussians of two rows, averaged over all pairs of the batch.
+
+    In that average, the ratios of the log-variances cancel. The rest needs only the moments of the
+    batch, so no pair is formed.
+    """
+    squared_deviations = (mean - mean.mean(dim=0)).square()
+    # For each row j, this is the mean over i of variance_i + (mean_i − mean_j)².
+    numerators = (
+        log_variance.exp().mean(dim=0) + squared_deviations.mean(dim=0) + squared_deviations
+    )
+    return (numerators * (-log_variance).exp() - 1).sum(dim=1).mean() / 2

@@ -1,6 +1,8 @@
-"""IGBP: move the rows onto the decision boundary of one probe after another."""
+"""IGBP: move the rows onto the decision boundary of one probe after another.
 
-from functools import reduce
+A probe is a small ReLU network that is trained to predict the concept from the rows.
+"""
+
 from itertools import islice
 from typing import ClassVar
 
@@ -11,16 +13,19 @@ from torch import nn
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
 from erasebench_plugins.erasers.neural.classifier import (
-    ProbeTrainer,
+    ClassifierTrainer,
     dense_codes,
     margin_and_gradient,
 )
 from erasebench_plugins.numerics import training
-from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
-# A probe stops above this dev accuracy, or after so many epochs without this gain.
-_ENOUGH_ACCURACY, _PATIENCE, _LEAST_GAIN = 0.8, 3, 0.02
+# A probe stops training once its accuracy on the rows that it does not train on is above this.
+_ENOUGH_ACCURACY = 0.8
+# It also stops after this many epochs in which that accuracy has not risen by the least gain.
+_PATIENCE = 3
+_LEAST_GAIN = 0.02
 
 
 class IGBP(LiveColumnEraser):
@@ -29,15 +34,15 @@ class IGBP(LiveColumnEraser):
     On that boundary the classifier can only guess. It then trains a new network on the moved rows,
     and repeats this for many rounds.
 
-    The step is x ← x − f(x)∇f/‖∇f‖², where f is the top logit less the second. For two classes
+    The step is x ← x − f(x)∇f/‖∇f‖², where f is the top logit minus the second. For two classes
     that is the paper's step.
 
     Args:
-        rounds: probes, all of which are stored and replayed.
+        rounds: the number of probes, all of which are stored and replayed.
         hidden: the width of a probe's hidden layer. The default is the input's.
         epochs: the most passes of a probe over the rows.
         batch_size: rows per step.
-        learning_rate: of AdamW.
+        learning_rate: the probes' learning rate, with AdamW.
     """
 
     name = "igbp"
@@ -70,40 +75,54 @@ class IGBP(LiveColumnEraser):
         self.random_state = random_state
         self.device = device
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self.mean_, self.scale_ = centre_and_scale(X)
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        """Train a probe, move the rows onto its boundary, and repeat. All probes are stored."""
+        self.mean_, self.scale_ = mean_and_scale(X)
         X = (X - self.mean_) / self.scale_
         self.probes_: list[nn.Module] = []
         with training.seeded(self.random_state, self.device):
-            trainer = ProbeTrainer(dense_codes(concept), self.device)
+            trainer = ClassifierTrainer(dense_codes(concept), self.device)
             for _ in range(self.rounds):
-                self.probes_.append(self._fresh_probe(trainer, X))
-                X = onto_boundary(X, self.probes_[-1])
+                probe = self._train_new_probe(trainer, X)
+                self.probes_.append(probe)
+                X = project_on_boundary(X, probe)
 
-    def _fresh_probe(self, trainer: ProbeTrainer, X: Array) -> nn.Module:
-        probe = trainer.network(X.shape[1], self.hidden or X.shape[1])
+    def _train_new_probe(self, trainer: ClassifierTrainer, X: Array) -> nn.Module:
+        """Train a probe from scratch, until it is accurate enough or stops improving."""
+        width = X.shape[1]
+        probe = trainer.new_network(width, [self.hidden or width])
         optimiser = torch.optim.AdamW(probe.parameters(), self.learning_rate, fused=True)
-        accuracies = trainer.accuracies(probe, optimiser, X, self.batch_size)
-        mark, mark_epoch = -1.0, 0
+        accuracies = trainer.train(probe, optimiser, X, self.batch_size)
+        accuracy_at_last_gain = -1.0
+        epoch_of_last_gain = 0
         for epoch, accuracy in enumerate(islice(accuracies, self.epochs)):
-            if accuracy >= mark + _LEAST_GAIN:
-                mark, mark_epoch = accuracy, epoch
-            if accuracy > _ENOUGH_ACCURACY or epoch - mark_epoch >= _PATIENCE:
+            if accuracy >= accuracy_at_last_gain + _LEAST_GAIN:
+                accuracy_at_last_gain = accuracy
+                epoch_of_last_gain = epoch
+            if accuracy > _ENOUGH_ACCURACY or epoch - epoch_of_last_gain >= _PATIENCE:
                 break
         return training.frozen(probe)
 
-    def _edit(self, X: Array) -> Array:
-        moved = reduce(onto_boundary, self.probes_, (X - self.mean_) / self.scale_)
-        return np.asarray(moved * self.scale_ + self.mean_)
+    def _transform_live(self, X: Array) -> Array:
+        """Move each row onto the boundary of each stored probe in turn."""
+        X = (X - self.mean_) / self.scale_
+        for probe in self.probes_:
+            X = project_on_boundary(X, probe)
+        return np.asarray(X * self.scale_ + self.mean_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        weights = width * (self.hidden or width)
-        return self.rounds * min(self.epochs, 6) * rows * (4e-6 + 1e-10 * weights)
+        """Estimate the seconds that `fit` takes on one core."""
+        n_weights = width * (self.hidden or width)
+        return self.rounds * min(self.epochs, 6) * rows * (4e-6 + 1e-10 * n_weights)
 
 
-def onto_boundary(X: Array, probe: nn.Module) -> Array:
-    """Onto the boundary of the probe's linear piece at each row. With no gradient, a row stays."""
+def project_on_boundary(X: Array, probe: nn.Module) -> Array:
+    """Move each row to where the probe's two highest logits would be equal.
+
+    A ReLU network is linear around each row, and the step is exact for that linear piece. A row at
+    which the gradient is 0 stays where it is.
+    """
     margins, gradients = margin_and_gradient(probe, X)
-    squares = np.square(gradients).sum(axis=1)
-    steps = np.divide(margins, squares, out=np.zeros_like(margins), where=squares > 0)
+    squared_norms = np.square(gradients).sum(axis=1)
+    steps = np.divide(margins, squared_norms, out=np.zeros_like(margins), where=squared_norms > 0)
     return np.asarray(X - steps[:, None] * gradients)

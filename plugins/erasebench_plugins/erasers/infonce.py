@@ -13,13 +13,17 @@ from erasebench_plugins.erasers.neural.mutual_information import (
 
 
 class InfoNCEEstimator(Estimator):
-    """mean_i [T(z_i, y_i) − ln mean_j exp T(z_j, y_i)], which is at most ln(batch size)."""
+    """The estimate mean_i [T(z_i, y_i) − ln mean_j exp T(z_j, y_i)].
+
+    The critic T is a network that scores pairs. The estimate is at most ln(batch size).
+    """
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
         super().__init__(z_width, y_width, categorical)
         self.critic = Critic(z_width, y_width)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        """Estimate I(Z; Y) in nats from a batch of paired rows."""
         scores: Tensor = self.critic(z, y)
         return (scores.diagonal() - scores.logsumexp(dim=0)).mean() + math.log(len(scores))
 
@@ -30,8 +34,8 @@ class InfoNCE(InformationEraser):
     Both amounts are estimated by InfoNCE, in which a critic must pick the matching pair out of a
     batch. That is only a lower bound on mutual information, so erasure is not guaranteed.
 
-    It maximises I(Z; X) − weight·I(Z; A). The parameters are those of `mine`. The default weight is
-    10.
+    It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept. The
+    parameters are those of `mine`. The default weight is 10.
     """
 
     name = "infonce"

@@ -1,15 +1,18 @@
-"""INLP: project out one linear classifier after another."""
+"""INLP: train one linear classifier after another, and project off the weights of each."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from erasebench_plugins.erasers.linear.linear_svm import SquaredHingeSVM
-from erasebench_plugins.erasers.linear.projection import ProjectionEraser, new_directions
+from erasebench_plugins.erasers.linear.projection import new_directions
+from erasebench_plugins.erasers.linear.projection_eraser import ProjectionEraser
 from erasebench_plugins.types import Array, Bins, Count, Positive
 
-# The authors' 35 rounds on two classes remove this many directions.
-_DIRECTIONS = 35
+# By default, about this many directions are removed, as by the authors' 35 rounds on two classes.
+_DEFAULT_DIRECTIONS = 35
+# A classifier whose scores have less variance than this has zero weights, up to rounding.
+_LEAST_SCORE_VARIANCE = 1e-6
 
 
 class INLP(ProjectionEraser):
@@ -19,10 +22,11 @@ class INLP(ProjectionEraser):
     rounds remove more directions, and with them more of everything else.
 
     Args:
-        rounds: the most rounds; it stops sooner when the weights vanish. The default is 35 for two
-            classes, and otherwise as many as remove about 35 directions in all.
+        rounds: the most rounds. It stops sooner if the classifiers' weights vanish. The default is
+            35 for two classes, and otherwise as many as remove about 35 directions in all.
         C: the SVM's penalty on errors, for inputs scaled to a mean variance of 1.
-        bins: equal parts into which each dimension of a continuous or vector concept is cut.
+        bins: the number of equal parts into which each dimension of a continuous or vector concept
+            is cut.
     """
 
     name = "inlp"
@@ -41,27 +45,45 @@ class INLP(ProjectionEraser):
         self.C = C
         self.bins = bins
 
-    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+    def _find_subspace(self, X: Array, codes: Array, n_concept_dimensions: int) -> Array:
+        """Run the rounds, and return an orthonormal basis of the weights of all their SVMs."""
+        # Two classes need one SVM. More classes get one each, against all the others.
         classes = np.unique(codes)
-        # One classifier for two classes, otherwise one per class against the rest.
-        positives = classes[1:] if len(classes) == 2 else classes
-        targets = np.where(codes == positives[:, None], 1.0, -1.0)
-        rows = np.empty((len(X), X.shape[1] + 1))
-        rows[:, :-1], rows[:, -1] = X, 1
-        rows[:, :-1] -= rows[:, :-1].mean(axis=0)
-        rows[:, :-1] /= np.sqrt(np.einsum("ij,ij->", rows[:, :-1], rows[:, :-1]) / X.size) or 1
+        positive_classes = classes[1:] if len(classes) == 2 else classes
+        signs_by_class = np.where(codes == positive_classes[:, None], 1.0, -1.0)
+
+        rows = _design_matrix(X)
         gram = rows.T @ rows
-        svms = [SquaredHingeSVM(rows, gram, signs, self.C) for signs in targets]
+        svms = [SquaredHingeSVM(rows, gram, signs, self.C) for signs in signs_by_class]
+        rounds = self.rounds or max(1, _DEFAULT_DIRECTIONS // (len(svms) * n_concept_dimensions))
+
         basis = np.empty((X.shape[1], 0))
-        for _ in range(self.rounds or max(1, _DIRECTIONS // (len(targets) * dimensions))):
-            weights = np.column_stack([svm.weights(basis) for svm in svms])
-            # A classifier whose scores hardly vary has zero weights, up to rounding.
-            useful = (weights * (gram[:-1, :-1] @ weights)).sum(axis=0) > 1e-6 * len(X)
-            directions = new_directions(basis, weights[:, useful])
-            if not directions.size:
+        for _ in range(rounds):
+            weights = np.column_stack([svm.fit_weights(removed=basis) for svm in svms])
+            sums_of_squared_scores = (weights * (gram[:-1, :-1] @ weights)).sum(axis=0)
+            is_nonzero = sums_of_squared_scores > _LEAST_SCORE_VARIANCE * len(X)
+            directions = new_directions(basis, weights[:, is_nonzero])
+            if directions.size == 0:
                 break
             basis = np.hstack([basis, directions])
         return basis
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 0.1 + 5e-10 * rows * width**2
+
+
+def _design_matrix(X: Array) -> Array:
+    """Return X centred and scaled to a mean variance of 1, with a last column of ones.
+
+    The work is done in place on one float64 copy, since X may be large.
+    """
+    rows = np.empty((len(X), X.shape[1] + 1))
+    rows[:, -1] = 1
+    features = rows[:, :-1]
+    features[:] = X
+    features -= features.mean(axis=0)
+    scale = np.sqrt(np.einsum("ij,ij->", features, features) / X.size)
+    if scale > 0:
+        features /= scale
+    return rows

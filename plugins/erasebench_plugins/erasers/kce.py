@@ -1,4 +1,9 @@
-"""KCE: RLACE in a kernel's feature space, then a network that maps back to input space."""
+"""KCE: RLACE in a kernel's feature space, then a network that maps back to input space.
+
+The fit has three steps. Nyström features φ approximate the kernel's feature space. RLACE's minimax
+game finds a projection P in that space which hides the classes from a linear classifier. A
+*pre-image network* g then learns to edit a row x so that φ(g(x)) ≈ φ(x)P. The output is g(x).
+"""
 
 from typing import ClassVar, Literal, Self
 
@@ -15,7 +20,9 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 Kernel = Literal["rbf", "laplace", "polynomial"]
-_VALIDATIONS = 20
+# About how many times the pre-image network is scored in training, to keep its best weights.
+_CHECKS = 20
+# A direction with less than this share of the largest variance does not vary, up to rounding.
 _ROUNDING = 1e-10
 
 
@@ -30,14 +37,14 @@ class KCE(erasebench.Eraser):
 
     Args:
         kernel: "rbf" is exp(−γ‖x − y‖²), "laplace" exp(−γ‖x − y‖), "polynomial" (γ·x·y + 1)³.
-        gamma: γ.
-        landmarks: training rows that span the Nyström features.
-        rank: feature directions to remove. The default is one fewer than the classes.
+        gamma: γ in those formulas.
+        landmarks: the number of train rows that span the Nyström features.
+        rank: the number of feature directions to remove. The default is one fewer than the classes.
         game_steps: the most steps of the minimax game.
-        steps: steps of the network that maps back.
-        hidden: the width of its two hidden layers.
-        batch_size: rows per step, in both stages.
-        learning_rate: of the network's Adam, at the start.
+        steps: training steps of the network that maps back.
+        hidden: the width of that network's two hidden layers.
+        batch_size: rows per step, for both the game and the network.
+        learning_rate: the network's learning rate at the start, with Adam.
     """
 
     name = "kce"
@@ -85,12 +92,13 @@ class KCE(erasebench.Eraser):
         self.device = device
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Build the features, play the game on them, and train the pre-image network."""
         rng = np.random.default_rng(self.random_state)
         order = rng.permutation(len(X))
         rows = normalize(X[order])
         phi = Nystroem(rows[: self.landmarks], self.kernel, self.gamma)
         features = training.run_network(phi, rows, self.device)
-        removed = linear_game.play(
+        removed_basis = linear_game.play(
             features,
             concept.values[order],
             rank=self.rank,
@@ -102,110 +110,148 @@ class KCE(erasebench.Eraser):
             rng=rng,
         )
         with training.seeded(self.random_state, self.device):
-            self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed)
-        # No loss sees what the network writes where the rows never vary, but a probe does.
+            self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed_basis)
+
+        # The loss cannot see what the network writes in directions where the rows never vary, but
+        # a probe can. So the output is projected on the directions in which they do.
         variances, axes = np.linalg.eigh(covariance(rows))
-        if (is_real := variances > _ROUNDING * variances[-1]).sum() < len(axes):
-            self.network_ = nn.Sequential(self.network_, _onto(axes[:, is_real], rows.mean(axis=0)))
+        varies = variances > _ROUNDING * variances[-1]
+        if not varies.all():
+            projection = _projection_layer(axes[:, varies], centre=rows.mean(axis=0))
+            self.network_ = nn.Sequential(self.network_, projection)
         return self
 
     def _fit_preimage(
-        self, rows: Array, phi: nn.Module, features: Array, removed: Array
+        self, rows: Array, phi: nn.Module, features: Array, removed_basis: Array
     ) -> nn.Module:
-        """Learn g with φ(g(x)) ≈ φ(x)P, and keep the g that does best on a tenth of the rows."""
-        x, before, U = (training.as_tensor(each, self.device) for each in (rows, features, removed))
-        targets = before - before @ U @ U.T
+        """Train g so that φ(g(x)) ≈ φ(x)P, and return the g that did best on the dev rows.
+
+        The dev rows are the last tenth of the rows, on which g does not train.
+
+        Args:
+            rows: the train rows x, shuffled and scaled to length 1.
+            phi: the feature map φ.
+            features: φ of each of the rows.
+            removed_basis: orthonormal columns U, which give the projection P = I − UUᵀ.
+        """
+        x = training.as_tensor(rows, self.device)
+        phi_x = training.as_tensor(features, self.device)
+        U = training.as_tensor(removed_basis, self.device)
+        targets = phi_x - phi_x @ U @ U.T
         g = _Residual(x.shape[1], self.hidden).to(self.device)
-        training_rows = len(x) - len(x) // 10
-        validation = torch.arange(training_rows if training_rows < len(x) else 0, len(x))
 
-        def loss(batch: Tensor) -> Tensor:
-            after: Tensor = phi(g(x[batch]))
-            errors = (after - targets[batch]).square().sum() + (after @ U).square().sum()
-            return errors / (2 * len(batch))
+        def batch_loss(batch: Tensor) -> Tensor:
+            """Return ½(‖φ(g(x)) − φ(x)P‖² + ‖φ(g(x))U‖²), averaged over these rows."""
+            new_features: Tensor = phi(g(x[batch]))
+            distance_to_targets = (new_features - targets[batch]).square().sum()
+            concept_left = (new_features @ U).square().sum()
+            return (distance_to_targets + concept_left) / (2 * len(batch))
 
-        best, best_loss = training.frozen(g), np.inf
+        n_fit_rows = len(x) - len(x) // 10
+        # With under ten rows none can be kept apart, so all rows serve to score the network.
+        first_dev_row = n_fit_rows if n_fit_rows < len(x) else 0
+        dev_rows = torch.arange(first_dev_row, len(x))
+        best_network = training.frozen(g)
+        best_loss = np.inf
 
-        def keep_best(step: int) -> None:
-            nonlocal best, best_loss
-            if step % max(1, self.steps // _VALIDATIONS) == 0 or step == self.steps:
-                g.eval()
-                with torch.no_grad():
-                    current = loss(validation).item()
-                g.train()
-                if current < best_loss:
-                    best, best_loss = training.frozen(g), current
+        def keep_best_network(step: int) -> None:
+            """Score g on the dev rows every so many steps, and copy it if it is the best so far."""
+            nonlocal best_network, best_loss
+            if step % max(1, self.steps // _CHECKS) != 0 and step != self.steps:
+                return
+            g.eval()
+            with torch.no_grad():
+                dev_loss = batch_loss(dev_rows).item()
+            g.train()
+            if dev_loss < best_loss:
+                best_network = training.frozen(g)
+                best_loss = dev_loss
 
         training.minimise(
-            loss,
+            batch_loss,
             torch.optim.Adam(g.parameters(), self.learning_rate),
-            rows=training_rows,
+            rows=n_fit_rows,
             batch_size=self.batch_size,
             steps=self.steps,
-            after_step=keep_best,
+            after_step=keep_best_network,
         )
-        return best
+        return best_network
 
     def transform(self, X: Array) -> Array:
-        rows = normalize(X) if len(X) else X
+        """Scale each row to length 1, and pass it through the pre-image network."""
+        rows = normalize(X) if len(X) else X  # scikit-learn refuses an empty batch.
         return training.run_network(self.network_, rows, self.device).astype(X.dtype, copy=False)
 
     def to_torch(self) -> nn.Module:
+        """Return the scaling to length 1 and the pre-image network as one module."""
         if not hasattr(self, "network_"):
-            return super().to_torch()  # It says why not.
+            return super().to_torch()  # This raises an error that gives the reason.
         return training.frozen(nn.Sequential(UnitLength(), self.network_))
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        m, h = min(rows, self.landmarks), self.hidden
-        products = 2 * m * (m + width) + 3 * h * (h + 2 * width)
-        return self.game_steps * 1e-3 + self.steps * (1.5e-3 + 3e-11 * self.batch_size * products)
+        """Estimate the seconds that `fit` takes on one core."""
+        landmarks = min(rows, self.landmarks)
+        feature_products = 2 * landmarks * (landmarks + width)
+        network_products = 3 * self.hidden * (self.hidden + 2 * width)
+        step_seconds = 1.5e-3 + 3e-11 * self.batch_size * (feature_products + network_products)
+        return self.game_steps * 1e-3 + self.steps * step_seconds
 
 
-def _onto(axes: Array, centre: Array) -> nn.Module:
-    """The projection on these axes through the centre."""
-    layer, weight = nn.Linear(len(axes), len(axes)), axes @ axes.T
-    weight[np.abs(weight) < 1e-7] = 0  # So that a dead column gets no rounding.
+def _projection_layer(axes: Array, centre: Array) -> nn.Module:
+    """Return a frozen layer that projects rows on the plane through `centre` along these axes."""
+    weight = axes @ axes.T
+    weight[np.abs(weight) < 1e-7] = 0  # Otherwise rounding errors would reach a constant column.
     bias = centre - weight @ centre
+    layer = nn.Linear(len(centre), len(centre))
     layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     return training.frozen(layer)
 
 
 class Nystroem(nn.Module):
-    """φ(x) = κ(x, L)·UΛ^(−1/2), where κ(L, L) = UΛUᵀ for the landmarks L."""
+    """Nyström features φ, whose inner products approximate a kernel κ.
+
+    φ(x) = κ(x, L)·UΛ^(−1/2), where L holds the rows that serve as landmarks, and κ(L, L) = UΛUᵀ.
+    """
 
     landmarks: Tensor
+    #: UΛ^(−1/2).
     whiten: Tensor
 
     def __init__(self, landmarks: Array, kernel: Kernel, gamma: float):
         super().__init__()
-        self.kernel, self.gamma = kernel, gamma
-        exact = torch.tensor(landmarks, dtype=torch.float64)
-        values, vectors = torch.linalg.eigh(self.similarities(exact, exact))
+        self.kernel = kernel
+        self.gamma = gamma
+        L = torch.tensor(landmarks, dtype=torch.float64)
+        eigenvalues, eigenvectors = torch.linalg.eigh(self.kernel_matrix(L, L))
         # Whitening smaller eigenvalues would only amplify the float32 rounding in κ(x, L).
-        real = values > 1e-8 * values[-1]
-        self.register_buffer("landmarks", exact.float())
-        self.register_buffer("whiten", (vectors[:, real] / values[real].sqrt()).float())
+        is_large = eigenvalues > 1e-8 * eigenvalues[-1]
+        whitening = eigenvectors[:, is_large] / eigenvalues[is_large].sqrt()
+        self.register_buffer("landmarks", L.float())
+        self.register_buffer("whiten", whitening.float())
 
-    def similarities(self, a: Tensor, b: Tensor) -> Tensor:
+    def kernel_matrix(self, a: Tensor, b: Tensor) -> Tensor:
+        """Return κ for each pair of a row of a and a row of b."""
         if self.kernel == "polynomial":
             return (self.gamma * a @ b.T + 1) ** 3
-        squares = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
-        # The floor keeps the root's gradient finite at distance 0.
-        distances = squares if self.kernel == "rbf" else squares.clamp_min(1e-12).sqrt()
-        return torch.exp(-self.gamma * distances)
+        squared_distances = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
+        if self.kernel == "rbf":
+            return torch.exp(-self.gamma * squared_distances)
+        # The floor keeps the gradient of the square root finite at distance 0.
+        return torch.exp(-self.gamma * squared_distances.clamp_min(1e-12).sqrt())
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.similarities(x, self.landmarks) @ self.whiten
+        """Return φ of each row."""
+        return self.kernel_matrix(x, self.landmarks) @ self.whiten
 
 
 class _Residual(nn.Module):
-    """g(x) = x + MLP(x), which starts as the identity."""
+    """The pre-image network g(x) = x + MLP(x), which starts as the identity."""
 
     def __init__(self, width: int, hidden: int):
         super().__init__()
-        last = nn.Linear(hidden, width)
-        nn.init.zeros_(last.weight)
-        nn.init.zeros_(last.bias)
+        output_layer = nn.Linear(hidden, width)
+        nn.init.zeros_(output_layer.weight)
+        nn.init.zeros_(output_layer.bias)
         self.mlp = nn.Sequential(
             nn.Linear(width, hidden),
             nn.ReLU(),
@@ -213,8 +259,10 @@ class _Residual(nn.Module):
             nn.BatchNorm1d(hidden),
             nn.Linear(hidden, hidden),
             nn.ReLU(),
-            last,
+            output_layer,
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.mlp(x)  # type: ignore[no-any-return]
+        """Add the MLP's output to each row."""
+        edits: Tensor = self.mlp(x)
+        return x + edits

@@ -1,4 +1,9 @@
-"""KRaM: push apart the rows whose concepts are alike, and hold the total volume."""
+"""KRaM: push apart the rows whose concepts are alike, and hold the total volume.
+
+X is a batch of inputs, and Z the network's output for it. The coding rate R(Z) measures the volume
+that the rows fill. The kernel matrix K says which rows have a similar concept, and the kernelized
+rate R(Z|K) measures how far those rows are spread out.
+"""
 
 from typing import ClassVar
 
@@ -10,12 +15,19 @@ import erasebench
 from erasebench_plugins.erasers.neural import kernels
 from erasebench_plugins.erasers.neural.rate_distortion import (
     EPSILON_SQUARED,
-    by_class,
     kernel_rate,
     rate,
+    split_by_class,
 )
 from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss, RateEraser
 from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
+
+# A user's kernel is checked on this many labels before the training starts.
+_CHECKED_LABELS = 200
+# For a continuous concept and fewer steps than this, the default learning rate rises in proportion,
+# up to a limit.
+_ENOUGH_STEPS = 2250
+_LARGEST_BOOST = 5
 
 
 class KRaM(RateEraser):
@@ -35,11 +47,11 @@ class KRaM(RateEraser):
             concept values and returns their similarities.
         sigma: the bandwidth, as a share of a continuous concept's range, or in units of
             √(1 − cos) for a vector.
-        layers: linear layers, with ReLUs between.
+        layers: the number of linear layers, with ReLUs between them.
         epochs: passes over the rows.
         batch_size: rows per step. The default is 200; for a continuous concept, 400.
-        learning_rate: of SGD, at the start. The default is 1e-3. For a continuous concept and
-            under 2,250 steps it rises in proportion, up to 5e-3.
+        learning_rate: SGD's learning rate at the start. The default is 1e-3. For a continuous
+            concept and under 2,250 steps it rises in proportion, up to 5e-3.
     """
 
     name = "kram"
@@ -62,7 +74,7 @@ class KRaM(RateEraser):
         self,
         lam: NonNegative = 0.5,
         r: Positive = 1.0,
-        kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
+        kernel: kernels.KernelName | kernels.CustomKernel = "gaussian",
         sigma: Positive = 0.3,
         layers: Count = 3,
         epochs: Count = 100,
@@ -82,44 +94,55 @@ class KRaM(RateEraser):
         self.random_state = random_state
         self.device = device
 
-    def _batch_rows(self, width: int, kind: str) -> int:
-        # A continuous kernel links each row to a part of the batch only, so it needs more rows.
-        return self.batch_size or (400 if kind == "continuous" else 200)
+    def _default_batch_size(self, width: int, concept_kind: str) -> int:
+        """Return 200, or 400 for a continuous concept, whose kernel links fewer pairs of rows."""
+        return 400 if concept_kind == "continuous" else 200
 
-    def _first_rate(self, steps: int, kind: str) -> float:
-        # Its large batches leave a small dataset too few steps at the usual rate.
-        boost = min(max(2250 / steps, 1), 5) if kind == "continuous" else 1
-        return self.learning_rate or 1e-3 * boost
+    def _default_learning_rate(self, steps: int, concept_kind: str) -> float:
+        """Return 1e-3, or more if a continuous concept's large batches leave too few steps."""
+        if concept_kind != "continuous":
+            return 1e-3
+        boost = min(max(_ENOUGH_STEPS / steps, 1), _LARGEST_BOOST)
+        return 1e-3 * boost
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
-        kernel = self.kernel
-        if callable(kernel):
-            kernels.check_own_kernel(concept.values[:200], kernel)
-            labels = np.arange(len(concept))  # Row numbers, so that it sees the exact values.
-        elif concept.kind == "categorical":
-            labels = concept.values
-        else:
-            labels = kernels.concept_points(concept)
+        """Return the loss λ·|R(Z) − r·R(X)| − R(Z|K), and the labels from which it computes K."""
 
-        def conditional_rate(z: Tensor, a: Tensor, factor: float) -> Tensor:
-            if callable(kernel):
-                K = kernels.own_kernel_matrix(concept.values[a.cpu().numpy()], kernel, self.device)
-            elif concept.kind == "categorical":
-                # K is block-diagonal, so the determinant is a product over the classes.
-                return torch.stack([rate(rows, factor) for rows in by_class(z, a)]).sum()
-            else:
-                K = kernels.kernel_matrix(a, kernel, self.sigma)
-            return kernel_rate(z, K, factor)
-
-        def loss(x: Tensor, z: Tensor, a: Tensor) -> Tensor:
+        def loss(x: Tensor, z: Tensor, labels: Tensor) -> Tensor:
+            """Return the loss of a batch with the inputs x and the outputs z."""
             n, d = z.shape
             factor = d / (n * EPSILON_SQUARED)
             excess_volume = rate(z, factor) - self.r * rate(x, factor)
-            # n/d, as in the authors' code; the paper has d/n here too, which keeps less.
-            spread = conditional_rate(z, a, n / (d * EPSILON_SQUARED))
-            return self.lam * excess_volume.abs() - spread
+            # This follows the authors' code. The paper has d/n here too, which keeps less of X.
+            kernel_factor = n / (d * EPSILON_SQUARED)
+            kernelized_rate = self._kernelized_rate(z, labels, kernel_factor, concept)
+            return self.lam * excess_volume.abs() - kernelized_rate
 
-        return loss, labels
+        return loss, self._kernel_labels(concept)
+
+    def _kernel_labels(self, concept: erasebench.Concept) -> Array:
+        """Return each train row's label, in the form in which `_kernelized_rate` reads it."""
+        if callable(self.kernel):
+            kernels.check_custom_kernel(concept.values[:_CHECKED_LABELS], self.kernel)
+            # Labels become float32 tensors. Row numbers let a user's kernel get the exact values.
+            return np.arange(len(concept))
+        if concept.kind == "categorical":
+            return concept.values
+        return kernels.concept_points(concept)
+
+    def _kernelized_rate(
+        self, z: Tensor, labels: Tensor, factor: float, concept: erasebench.Concept
+    ) -> Tensor:
+        """Return R(Z|K) for a batch, whose `labels` are its rows of `_kernel_labels(concept)`."""
+        if callable(self.kernel):
+            values = concept.values[labels.cpu().numpy()]
+            K = kernels.custom_kernel_matrix(values, self.kernel, self.device)
+            return kernel_rate(z, K, factor)
+        if concept.kind == "categorical":
+            # K is block-diagonal, so its rate is the sum of the classes' rates.
+            return torch.stack([rate(rows, factor) for rows in split_by_class(z, labels)]).sum()
+        K = kernels.kernel_matrix(labels, self.kernel, self.sigma)
+        return kernel_rate(z, K, factor)
 
 
 class KRaMLinear(KRaM):
@@ -139,7 +162,7 @@ class KRaMLinear(KRaM):
         self,
         lam: NonNegative = 0.5,
         r: Positive = 1.0,
-        kernel: kernels.KernelName | kernels.OwnKernel = "gaussian",
+        kernel: kernels.KernelName | kernels.CustomKernel = "gaussian",
         sigma: Positive = 0.3,
         epochs: Count = 100,
         batch_size: BatchSize | None = None,
@@ -148,8 +171,18 @@ class KRaMLinear(KRaM):
         device: str = "cpu",
     ):
         super().__init__(
-            lam, r, kernel, sigma, 1, epochs, batch_size, learning_rate, random_state, device
+            lam=lam,
+            r=r,
+            kernel=kernel,
+            sigma=sigma,
+            layers=1,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            random_state=random_state,
+            device=device,
         )
 
-    def _batch_rows(self, width: int, kind: str) -> int:
-        return self.batch_size or min(max(width // 2, 16), 200)
+    def _default_batch_size(self, width: int, concept_kind: str) -> int:
+        """Return half the width, from 16 to 200, so that no class of a batch spans the space."""
+        return min(max(width // 2, 16), 200)

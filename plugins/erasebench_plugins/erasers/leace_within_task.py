@@ -1,4 +1,4 @@
-"""LEACE on what the task leaves unexplained."""
+"""LEACE, fitted on the part of the rows that the task label does not explain."""
 
 import warnings
 from typing import Self
@@ -18,7 +18,7 @@ class LEACEWithinTask(LEACE):
     It fits LEACE after taking out each task class's mean, so a task that goes with the concept
     survives. The result is one affine map, which needs no label when it is used.
 
-    For a task of floats, its linear regression is taken out.
+    If the task labels are floats, a linear regression on them is taken out instead.
 
     Args:
         shrinkage: shrink the covariance towards a multiple of the identity.
@@ -26,13 +26,16 @@ class LEACEWithinTask(LEACE):
     """
 
     name = "leace-within-task"
-    needs_task = spares_task = True
+    needs_task = True
+    spares_task = True
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        assert y is not None  # `needs_task` sees to that.
-        super().fit(_unexplained(X.astype(np.float64), y), concept=concept)
+        """Fit LEACE on the residuals of X given the task labels y."""
+        assert y is not None  # An eraser that declares `needs_task` is always given y.
+        super().fit(_task_residuals(X.astype(np.float64), y), concept=concept)
+        # The residuals have a mean of 0, but the edit is applied to whole rows.
         self.mean_ = X.mean(axis=0, dtype=np.float64)
-        if not self.write_.size:
+        if self.write_.size == 0:  # LEACE found no direction to remove.
             warnings.warn(
                 "leace-within-task changes nothing: rows with the same task label show no "
                 "difference by the concept.",
@@ -41,8 +44,13 @@ class LEACEWithinTask(LEACE):
         return self
 
 
-def _unexplained(X: Array, y: Array) -> Array:
-    if y.ndim == 1 and y.dtype.kind != "f" and not pd.isna(y).any():  # There may be thousands.
-        return np.asarray(X - pd.DataFrame(X).groupby(y).transform("mean").to_numpy())
-    labels, X = task_matrix(y), X - X.mean(axis=0)
-    return np.asarray(X - labels @ np.linalg.lstsq(labels, X)[0])
+def _task_residuals(X: Array, y: Array) -> Array:
+    """Return X minus its least-squares prediction from the task labels y."""
+    if y.ndim == 1 and y.dtype.kind != "f" and not pd.isna(y).any():
+        # Subtract each class's mean. There may be too many classes for one-hot columns.
+        class_means = pd.DataFrame(X).groupby(y).transform("mean").to_numpy()
+        return np.asarray(X - class_means)
+    labels = task_matrix(y)  # This also refuses missing labels.
+    X = X - X.mean(axis=0)
+    slopes = np.linalg.lstsq(labels, X)[0]
+    return np.asarray(X - labels @ slopes)

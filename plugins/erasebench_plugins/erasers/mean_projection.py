@@ -1,4 +1,7 @@
-"""Mean projection, or centred SAL: remove the directions that covary with the concept."""
+"""Mean projection: remove the directions that covary with the concept.
+
+The same map is known as spectral attribute removal (SAL), if the rows and the labels are centred.
+"""
 
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
@@ -26,8 +29,10 @@ class MeanProjection(ClosedFormEraser):
         "Removal of Linear and Nonlinear Guarded Attribute Information. arXiv:2203.07893."
     )
 
-    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+    def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        """Store an orthonormal basis of the covariance between X and the concept."""
         self.basis_ = covarying_directions(moments, concept_matrix(concept))
 
-    def _edit(self, X: Array) -> Array:
+    def _transform_live(self, X: Array) -> Array:
+        """Project the stored directions off each row."""
         return project_out(X, self.basis_)

@@ -1,4 +1,4 @@
-"""MIFR: the most informative code under a limit on what it says of the concept."""
+"""MIFR: learn the most informative code, under a limit on what it says about the concept."""
 
 from typing import ClassVar
 
@@ -12,6 +12,8 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
+_WIDEST_DEFAULT_OUTPUT = 128
+
 
 class MIFR(NetworkEraser):
     """Mutual information-based fair representations: an autoencoder against an adversary.
@@ -19,17 +21,18 @@ class MIFR(NetworkEraser):
     The code must rebuild the row, while an adversary tries to read the concept from it. It is an
     oracle: its encoder must be told the class of every row that it erases.
 
-    It minimises reconstruction + λ₁·KL(q ‖ prior) + λ₂·[ln r(a|z) − ln p(a)] against an adversary
-    r, and outputs the encoder's mean.
+    It minimises reconstruction + λ₁·KL(q ‖ prior) + λ₂·[ln r(a|z) − ln p(a)]. Here q is the
+    encoder's Gaussian over codes z, a is the concept, and r is the adversary. The output is the
+    mean of q.
 
     Args:
-        prior_weight: λ₁, on an upper bound of I(Z; A).
-        adversary_weight: λ₂, on a lower bound of it.
+        prior_weight: λ₁, the weight of an upper bound on the code's information about the concept.
+        adversary_weight: λ₂, the weight of a lower bound on that information.
         latent: the output's width. The default is the input's, up to 128.
         hidden: the width of the hidden layers.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of Adam, at the start.
+        learning_rate: Adam's learning rate at the start.
     """
 
     name = "mifr"
@@ -71,41 +74,60 @@ class MIFR(NetworkEraser):
         self.device = device
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
+        """Return the encoder's rescaled mean for each row and its class."""
         return self._erase(X, concept)
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        n, d = x.shape
-        a, latent = (
-            training.as_tensor(concept_matrix(concept), self.device),
-            self.latent or min(d, 128),
-        )
-        classes, shares = a.shape[1], a.mean(dim=0)
-        encoder = variational.GaussianEncoder(d + classes, self.hidden, latent).to(self.device)
-        decoder = training.mlp([latent + classes, self.hidden, d]).to(self.device)
-        adversary = training.mlp([latent, self.hidden, classes]).to(self.device)
-        opponent = self._adam([*adversary.parameters()])
+        """Train the encoder and decoder in turn with their adversary, and return the encoder."""
+        n_rows, width = x.shape
+        a = training.as_tensor(concept_matrix(concept), self.device)
+        n_classes = a.shape[1]
+        priors = a.mean(dim=0)
+        latent = self.latent or min(width, _WIDEST_DEFAULT_OUTPUT)
 
-        def loss(rows: Tensor) -> Tensor:
-            posterior = encoder.posterior(torch.cat([x[rows], a[rows]], dim=1))
-            z = variational.sample(*posterior)
-            training.descend(opponent, -information_bound(adversary(z.detach()), a[rows], shares))
+        encoder = variational.GaussianEncoder(width + n_classes, self.hidden, latent)
+        encoder.to(self.device)
+        decoder = training.mlp([latent + n_classes, self.hidden, width]).to(self.device)
+        adversary = training.mlp([latent, self.hidden, n_classes]).to(self.device)
+        adversary_optimiser = self._adam(list(adversary.parameters()))
+
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Train the adversary on the batch, and then return the autoencoder's loss on it."""
+            mean, log_variance = encoder.posterior(torch.cat([x[rows], a[rows]], dim=1))
+            z = variational.sample_codes(mean, log_variance)
+            adversary_loss = -information_bound(adversary(z.detach()), a[rows], priors)
+            training.descend(adversary_optimiser, adversary_loss)
             return (
                 variational.reconstruction_error(decoder, z, a[rows], x[rows])
-                + self.prior_weight * variational.prior_divergence(*posterior)
-                + self.adversary_weight * information_bound(adversary(z), a[rows], shares)
+                + self.prior_weight * variational.prior_divergence(mean, log_variance)
+                + self.adversary_weight * information_bound(adversary(z), a[rows], priors)
             )
 
-        optimiser = self._adam([*encoder.parameters(), *decoder.parameters()])
-        training.minimise(loss, optimiser, rows=n, batch_size=self.batch_size, epochs=self.epochs)
+        training.minimise(
+            batch_loss,
+            self._adam([*encoder.parameters(), *decoder.parameters()]),
+            rows=n_rows,
+            batch_size=self.batch_size,
+            epochs=self.epochs,
+        )
         return encoder
 
     def _adam(self, weights: list[nn.Parameter]) -> torch.optim.Adam:
+        """Create an Adam optimiser for these weights, with the authors' low momentum."""
         return torch.optim.Adam(weights, self.learning_rate, betas=(0.5, 0.999), fused=True)
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return self.epochs * rows * (3e-5 + 1e-7 * width)
 
 
-def information_bound(logits: Tensor, a: Tensor, shares: Tensor) -> Tensor:
-    """mean [ln r(a|z) − ln p(a)], a lower bound on I(Z; A) that the best r makes tight."""
-    return ((logits.log_softmax(dim=1) - shares.clamp_min(1e-30).log()) * a).sum(dim=1).mean()
+def information_bound(logits: Tensor, a: Tensor, priors: Tensor) -> Tensor:
+    """Return mean [ln r(a|z) − ln p(a)], a lower bound on I(Z; A) that the best r makes tight.
+
+    Args:
+        logits: the adversary r's output for each row's code z.
+        a: each row's class, one-hot.
+        priors: each class's share p(a) of the train rows.
+    """
+    log_ratios = logits.log_softmax(dim=1) - priors.clamp_min(1e-30).log()
+    return (log_ratios * a).sum(dim=1).mean()

@@ -7,9 +7,13 @@ from pydantic import Field
 
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
-from erasebench_plugins.erasers.linear.covariances import covariance, gaussian_map, ridge_for
-from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, route
-from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.erasers.linear.covariances import (
+    covariance,
+    default_ridge,
+    gaussian_transport_map,
+)
+from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, predict_classes
+from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array, Count, NonNegative, Seed
 
 
@@ -20,10 +24,10 @@ class MiMiC(LiveColumnEraser):
     classifier guesses each row's class, so new rows need no label.
 
     Args:
-        target: the class that stays as it is, by its place in sorted order. All others move.
+        target: the class that stays as it is, by its index in sorted order. All others move.
         match_covariance: if false, only the means are matched.
         ridge: added to each covariance's diagonal, as a share of the columns' mean variance. The
-            default grows with the columns per row. The authors' is 1e-5.
+            default grows with the columns per row. The authors use 1e-5.
         hidden: the width of the classifier's hidden layer.
         epochs: the most passes of the classifier over the rows.
     """
@@ -62,22 +66,17 @@ class MiMiC(LiveColumnEraser):
         self.random_state = random_state
         self.device = device
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        codes, identity = dense_codes(concept), np.eye(X.shape[1])
-        classes = [X[codes == code] for code in range(codes.max() + 1)]
-        if self.target >= len(classes):
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        """Store each class's mean and map, and train `router_`, which guesses a row's class."""
+        codes = dense_codes(concept)
+        rows_by_class = [X[codes == code] for code in range(codes.max() + 1)]
+        if self.target >= len(rows_by_class):
             raise erasebench.InputError(
-                f"target={self.target}, but the classes count from 0 to {len(classes) - 1}."
+                f"target={self.target}, but the classes count from 0 to {len(rows_by_class) - 1}."
             )
-        self.mean_, self.scale_ = centre_and_scale(X)
-        self.class_means_ = np.stack([rows.mean(axis=0) for rows in classes])
-        ridge = ridge_for(len(X) // len(classes), X.shape[1]) if self.ridge is None else self.ridge
-        sigmas = [covariance(rows) + ridge * self.scale_**2 * identity for rows in classes]
-        self.maps_ = {
-            code: gaussian_map(sigma, sigmas[self.target]) if self.match_covariance else identity
-            for code, sigma in enumerate(sigmas)
-            if code != self.target
-        }
+        self.mean_, self.scale_ = mean_and_scale(X)
+        self.class_means_ = np.stack([rows.mean(axis=0) for rows in rows_by_class])
+        self.maps_ = self._maps_to_target(rows_by_class)
         self.router_ = fit_router(
             (X - self.mean_) / self.scale_,
             codes,
@@ -87,14 +86,36 @@ class MiMiC(LiveColumnEraser):
             device=self.device,
         )
 
-    def _edit(self, X: Array) -> Array:
-        return self._steer(X, route(self.router_, (X - self.mean_) / self.scale_))
+    def _maps_to_target(self, rows_by_class: list[Array]) -> dict[int, Array]:
+        """Return the matrix that gives a class the target's covariance, by the class's code.
 
-    def _steer(self, X: Array, codes: Array) -> Array:
-        steered, means = X.copy(), self.class_means_
+        The target itself has no entry. Without `match_covariance`, each matrix is the identity.
+        """
+        width = rows_by_class[0].shape[1]
+        identity = np.eye(width)
+        moving_codes = [code for code in range(len(rows_by_class)) if code != self.target]
+        if not self.match_covariance:
+            return dict.fromkeys(moving_codes, identity)
+
+        ridge = self.ridge
+        if ridge is None:
+            mean_class_size = sum(len(rows) for rows in rows_by_class) // len(rows_by_class)
+            ridge = default_ridge(mean_class_size, width)
+        sigmas = [covariance(rows) + ridge * self.scale_**2 * identity for rows in rows_by_class]
+        return {
+            code: gaussian_transport_map(sigmas[code], sigmas[self.target]) for code in moving_codes
+        }
+
+    def _transform_live(self, X: Array) -> Array:
+        """Guess each row's class, and apply that class's affine map to the target."""
+        guessed_codes = predict_classes(self.router_, (X - self.mean_) / self.scale_)
+        target_mean = self.class_means_[self.target]
+        steered = X.copy()
         for code, T in self.maps_.items():
-            steered[codes == code] = (X[codes == code] - means[code]) @ T + means[self.target]
+            in_class = guessed_codes == code
+            steered[in_class] = (X[in_class] - self.class_means_[code]) @ T + target_mean
         return steered
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 0.1 + 3e-9 * width**3 + min(self.epochs, 25) * rows * (6e-6 + 2e-8 * width)

@@ -14,16 +14,21 @@ from erasebench_plugins.erasers.neural.mutual_information import (
 
 
 class MineEstimator(Estimator):
-    """mean T(z, y) − ln mean exp T(z, w), where w runs over the other rows of the batch."""
+    """The estimate mean_i T(z_i, y_i) − ln mean_ij exp T(z_i, y_j), over all pairs with j ≠ i.
+
+    The critic T is a network that scores pairs.
+    """
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
         super().__init__(z_width, y_width, categorical)
         self.critic = Critic(z_width, y_width)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        """Estimate I(Z; Y) in nats from a batch of paired rows."""
         scores: Tensor = self.critic(z, y)
         n = len(scores)
-        mismatched = scores.masked_fill(torch.eye(n, dtype=torch.bool, device=z.device), -math.inf)
+        is_match = torch.eye(n, dtype=torch.bool, device=z.device)
+        mismatched = scores.masked_fill(is_match, -math.inf)
         return scores.diagonal().mean() - mismatched.logsumexp((0, 1)) + math.log(n * (n - 1))
 
 
@@ -33,14 +38,14 @@ class MINE(InformationEraser):
     Both amounts are estimated by MINE, in which a critic tells matching pairs from mismatched ones.
     That is only a lower bound on mutual information, so erasure is not guaranteed.
 
-    It maximises I(Z; X) − weight·I(Z; A).
+    It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept.
 
     Args:
-        weight: of the concept's term. The default is 10; the KRaM paper has 1.
-        layers: linear layers, with ReLUs between.
+        weight: the weight of the concept's term. The default is 10; the KRaM paper has 1.
+        layers: the number of linear layers, with ReLUs between them.
         epochs: passes over the rows.
         batch_size: rows per step.
-        learning_rate: of the eraser's Adam, at the start. The default is 3e-4.
+        learning_rate: the eraser's learning rate at the start, with Adam. The default is 3e-4.
     """
 
     name = "mine"

@@ -1,6 +1,11 @@
-"""MUtE: take each class to the standard normal distribution, by an invertible map of its own."""
+"""MUtE: take each class to the standard normal distribution, by an invertible map of its own.
 
-from typing import Any, ClassVar
+The method is iterative Gaussianisation. Each round rotates all rows onto the principal axes of one
+class. It then passes each coordinate through its class's cumulative distribution function (CDF),
+which is estimated by a histogram, and through the inverse of the normal CDF.
+"""
+
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,19 +13,77 @@ from scipy.special import ndtri
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
 from erasebench_plugins.erasers.linear.covariances import covariance
-from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, route
-from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.erasers.neural.classifier import dense_codes, fit_router, predict_classes
+from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array, Bins, Count, Fraction, Seed
 
-#: Probabilities stay this far from 0 and 1.
+#: Probabilities stay this far from 0 and 1, where the inverse of the normal CDF is infinite.
 CLIP = 1e-5
-# For rows of mean variance 1. Stretching a narrower range would only magnify rounding.
+# In rows of mean variance 1, a coordinate with a narrower range counts as constant. Stretching it
+# would only magnify rounding errors.
 _LEAST_RANGE = 1e-4
-_PLENTY_TO_STEP, _LARGEST_STEP = 0.015, 0.2
+# The default step is this factor times the square of a class's rows per column, up to a limit.
+_STEP_FACTOR = 0.015
+_LARGEST_STEP = 0.2
 
-# By class and coordinate: where the histogram starts, the width of a bin, and the CDF at each edge.
-Marginals = tuple[Array, Array, Array]
-Round = tuple[Array, Array, Marginals, float, Array, Array, bool]
+
+class Marginals(NamedTuple):
+    """A histogram of each class along each coordinate, held as a piecewise linear CDF."""
+
+    #: The left edge of the first bin, of shape (n_classes, width).
+    starts: Array
+    #: The width of a bin, of shape (n_classes, width).
+    bin_widths: Array
+    #: The CDF at each edge of a bin, of shape (n_classes, width, n_bins + 1).
+    cdfs: Array
+
+
+class Round(NamedTuple):
+    """One fitted round: a rotation, and then a Gaussianisation of each class's coordinates.
+
+    A saved eraser holds each round as a plain tuple of these fields, in this order. Files of
+    revision 1 have only the first three, so the defaults say what that revision did.
+    """
+
+    #: The mean of the class whose principal axes this round uses.
+    centre: Array
+    #: Those axes, as columns.
+    axes: Array
+    marginals: Marginals
+    #: The share of the way to the normal shape that a row goes.
+    step: float = 1
+    #: Each class's mean along the axes, of shape (n_classes, width).
+    class_means: Array | None = None
+    #: The standard deviation within the classes along each axis.
+    stds: Array | None = None
+    #: Whether the output stays on the axes, with unit variance. If not, it is scaled and rotated
+    #: back.
+    whiten: bool = True
+
+    @classmethod
+    def from_tuple(cls, fields: tuple[Any, ...]) -> "Round":
+        """Rebuild a round from the plain tuple in which it is stored."""
+        centre, axes, marginals, *later_fields = fields
+        return cls(centre, axes, Marginals(*marginals), *later_fields)
+
+    def to_tuple(self) -> tuple[Any, ...]:
+        """Return the round as nested plain tuples, since named ones cannot be saved."""
+        centre, axes, marginals, *later_fields = self
+        return (centre, axes, tuple(marginals), *later_fields)
+
+    def apply(self, X: Array, codes: Array) -> Array:
+        """Return the rows after this round. Each is treated as a row of its class in `codes`."""
+        rotated = (X - self.centre) @ self.axes
+        normal = gaussianise(rotated, codes, self.marginals)
+        if self.class_means is None or self.stds is None:  # The round is of revision 1.
+            return normal
+        if self.step < 1:
+            # Both ends of the blend have lost the class's mean, so that goes in full at any step.
+            standardised = (rotated - self.class_means[codes]) / np.maximum(self.stds, _LEAST_RANGE)
+            normal = self.step * normal + (1 - self.step) * standardised
+        if self.whiten:
+            return normal
+        return np.asarray(normal * self.stds @ self.axes.T)
 
 
 class MUtE(LiveColumnEraser):
@@ -32,8 +95,9 @@ class MUtE(LiveColumnEraser):
     The authors' settings are `step=1,whiten=true`.
 
     Args:
-        rounds: rotations, each onto the principal axes of the next class in turn.
-        bins: of each histogram. The default is the root of the mean class size, up to 1,000.
+        rounds: the number of rotations, each onto the principal axes of the next class in turn.
+        bins: the number of bins in each histogram. The default is the square root of the mean class
+            size, up to 1,000.
         hidden: the width of the classifier's hidden layer.
         epochs: the most passes of the classifier over the rows.
         step: the share of the way to the normal shape that each round goes. The default is small
@@ -79,11 +143,18 @@ class MUtE(LiveColumnEraser):
         self.step = step
         self.whiten = whiten
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        """Train `router_`, which guesses a row's class, and then fit one round after another."""
         codes = dense_codes(concept)
-        classes = int(codes.max()) + 1
-        bins = self.bins or int(np.clip(np.sqrt(len(X) / classes), 2, 1000))
-        self.mean_, self.scale_ = centre_and_scale(X)
+        n_classes = int(codes.max()) + 1
+        mean_class_size = len(X) / n_classes
+        bins = self.bins or int(np.clip(np.sqrt(mean_class_size), 2, 1000))
+        step = self.step
+        if step is None:
+            rows_per_column = mean_class_size / X.shape[1]
+            step = min(_STEP_FACTOR * rows_per_column**2, _LARGEST_STEP)
+
+        self.mean_, self.scale_ = mean_and_scale(X)
         X = (X - self.mean_) / self.scale_
         self.router_ = fit_router(
             X,
@@ -93,79 +164,83 @@ class MUtE(LiveColumnEraser):
             random_state=self.random_state,
             device=self.device,
         )
-        routes = route(self.router_, X)
-        plenty = len(X) / classes / X.shape[1]
-        step = min(_PLENTY_TO_STEP * plenty**2, _LARGEST_STEP) if self.step is None else self.step
-        self.rounds_: list[Round] = []
-        for turn in range(self.rounds):
-            leader = X[codes == turn % classes]
-            centre, axes = leader.mean(axis=0), np.linalg.eigh(covariance(leader))[1]
-            along = (X - centre) @ axes
-            means = np.stack([along[codes == code].mean(axis=0) for code in range(classes)])
-            spreads = (along - means[codes]).std(axis=0)
-            # The histograms are of the true classes, though rows then follow their guessed one.
-            marginals = fit_marginals(along, codes, bins)
-            self.rounds_.append((centre, axes, marginals, step, means, spreads, self.whiten))
-            X = _after_round(X, routes, *self.rounds_[-1])
+        guessed_codes = predict_classes(self.router_, X)
 
-    def _edit(self, X: Array) -> Array:
+        # A round is fitted on the true classes, but each row then moves with its guessed class.
+        self.rounds_: list[tuple[Any, ...]] = []
+        for number in range(self.rounds):
+            fitted_round = self._fit_round(X, codes, number % n_classes, bins, step)
+            self.rounds_.append(fitted_round.to_tuple())
+            X = fitted_round.apply(X, guessed_codes)
+
+    def _fit_round(self, X: Array, codes: Array, axes_class: int, bins: int, step: float) -> Round:
+        """Fit a round on the principal axes of the class whose code is `axes_class`."""
+        class_rows = X[codes == axes_class]
+        centre = class_rows.mean(axis=0)
+        axes = np.linalg.eigh(covariance(class_rows)).eigenvectors
+        rotated = (X - centre) @ axes
+        class_means = np.stack(
+            [rotated[codes == code].mean(axis=0) for code in range(codes.max() + 1)]
+        )
+        stds = (rotated - class_means[codes]).std(axis=0)
+        marginals = fit_marginals(rotated, codes, bins)
+        return Round(centre, axes, marginals, step, class_means, stds, self.whiten)
+
+    def _transform_live(self, X: Array) -> Array:
+        """Guess each row's class once, and take the row through all rounds as one of that class."""
         X = (X - self.mean_) / self.scale_
-        routes = route(self.router_, X)
-        for each in self.rounds_:
-            X = _after_round(X, routes, *each)
-        return X if self._is_whitened() else X * self.scale_ + self.mean_
-
-    def _is_whitened(self) -> bool:
-        return len(self.rounds_[0]) == 3 or self.whiten  # Files of revision 1 always are.
+        guessed_codes = predict_classes(self.router_, X)
+        rounds = [Round.from_tuple(fields) for fields in self.rounds_]
+        for fitted_round in rounds:
+            X = fitted_round.apply(X, guessed_codes)
+        if rounds[-1].whiten:
+            return X
+        return np.asarray(X * self.scale_ + self.mean_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        router = min(self.epochs, 25) * rows * (6e-6 + 2e-8 * width)
-        return router + self.rounds * (1.2e-7 * rows * width + 6e-10 * width**3)
-
-
-def _after_round(
-    X: Array,
-    routes: Array,
-    centre: Array,
-    axes: Array,
-    marginals: Marginals,
-    step: float = 1,
-    means: Any = None,
-    spreads: Any = None,
-    whiten: bool = True,
-) -> Array:
-    """The class's mean goes in full. The defaults are those of files of revision 1."""
-    along = (X - centre) @ axes
-    normal = gaussianise(along, routes, marginals)
-    if step < 1:
-        plain = (along - means[routes]) / np.maximum(spreads, _LEAST_RANGE)
-        normal = step * normal + (1 - step) * plain
-    return normal if whiten else np.asarray(normal * spreads @ axes.T)
+        """Estimate the seconds that `fit` takes on one core."""
+        router_seconds = min(self.epochs, 25) * rows * (6e-6 + 2e-8 * width)
+        return router_seconds + self.rounds * (1.2e-7 * rows * width + 6e-10 * width**3)
 
 
 def fit_marginals(X: Array, codes: Array, bins: int) -> Marginals:
-    """Histograms over each class's range, widened by a tenth on both sides."""
-    classes, d = int(codes.max()) + 1, X.shape[1]
-    starts, widths = np.empty((2, classes, d))
-    cdfs = np.zeros((classes, d, bins + 1))
-    for code in range(classes):
+    """Build a histogram of each class along each column of X.
+
+    It covers the class's range, widened by a tenth on both sides. Where a class does not vary, the
+    CDF is 0.5 throughout, so that `gaussianise` gives 0.
+    """
+    n_classes = int(codes.max()) + 1
+    width = X.shape[1]
+    starts = np.empty((n_classes, width))
+    bin_widths = np.empty((n_classes, width))
+    cdfs = np.zeros((n_classes, width, bins + 1))
+    for code in range(n_classes):
         rows = X[codes == code]
         ranges = np.ptp(rows, axis=0)
         starts[code] = rows.min(axis=0) - 0.1 * ranges
-        widths[code] = 1.2 * np.maximum(ranges, _LEAST_RANGE) / bins
-        cells = ((rows - starts[code]) / widths[code]).astype(int) + bins * np.arange(d)
-        counts = np.bincount(cells.ravel(), minlength=d * bins).reshape(d, bins) + 1e-10
-        cdfs[code, :, 1:] = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+        bin_widths[code] = 1.2 * np.maximum(ranges, _LEAST_RANGE) / bins
+
+        # The bins of all columns are numbered in one sequence, so that one call counts them all.
+        bin_numbers = ((rows - starts[code]) / bin_widths[code]).astype(int)
+        bin_numbers += bins * np.arange(width)
+        counts = np.bincount(bin_numbers.ravel(), minlength=width * bins).reshape(width, bins)
+        smoothed = counts + 1e-10  # No bin is quite empty, so the CDF can be inverted.
+        cdfs[code, :, 1:] = smoothed.cumsum(axis=1) / smoothed.sum(axis=1, keepdims=True)
         cdfs[code, ranges < _LEAST_RANGE] = 0.5
-    return starts, widths, cdfs
+    return Marginals(starts, bin_widths, cdfs)
 
 
-def gaussianise(X: Array, routes: Array, marginals: Marginals) -> Array:
-    """Each value through its class's piecewise linear CDF, then the inverse normal CDF."""
-    starts, widths, cdfs = marginals
-    _, d, edges = cdfs.shape
-    places = np.clip((X - starts[routes]) / widths[routes], 0, edges - 1)
-    cells = np.minimum(places.astype(int), edges - 2)
-    left = (routes[:, None] * d + np.arange(d)) * edges + cells
-    low, high = cdfs.take(left), cdfs.take(left + 1)
-    return np.asarray(ndtri(np.clip(low + (places - cells) * (high - low), CLIP, 1 - CLIP)))
+def gaussianise(X: Array, codes: Array, marginals: Marginals) -> Array:
+    """Pass each value through the CDF of its row's class, and then the inverse normal CDF."""
+    starts, bin_widths, cdfs = marginals
+    _, width, n_edges = cdfs.shape
+    # A position is counted in bins: 2.5 is the middle of the third bin.
+    positions = np.clip((X - starts[codes]) / bin_widths[codes], 0, n_edges - 1)
+    bin_numbers = np.minimum(positions.astype(int), n_edges - 2)
+
+    # These index the flattened `cdfs`, at [the row's class, the column, the bin's left edge].
+    left_edges = (codes[:, None] * width + np.arange(width)) * n_edges + bin_numbers
+    left_cdf = cdfs.take(left_edges)
+    right_cdf = cdfs.take(left_edges + 1)
+    probabilities = left_cdf + (positions - bin_numbers) * (right_cdf - left_cdf)
+    return np.asarray(ndtri(np.clip(probabilities, CLIP, 1 - CLIP)))

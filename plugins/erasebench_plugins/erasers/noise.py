@@ -1,4 +1,4 @@
-"""The control that drowns everything alike."""
+"""The control that adds noise to all columns alike."""
 
 from typing import ClassVar
 
@@ -32,11 +32,14 @@ class Noise(ClosedFormEraser):
         self.strength = strength
         self.random_state = random_state
 
-    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
-        self.mean_, self.spreads_ = moments.mean, np.sqrt(moments.variances)
+    def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        """Store each column's mean and standard deviation, and draw the random keys of the hash."""
+        self.mean_ = moments.mean
+        self.spreads_ = np.sqrt(moments.variances)
         self.keys_ = draw_keys(len(self.mean_), self.random_state)
 
-    def _edit(self, X: Array) -> Array:
+    def _transform_live(self, X: Array) -> Array:
+        """Shrink each column towards its mean, and make up the lost variance with noise."""
         signal = np.sqrt(1 - self.strength) * (X - self.mean_)
         noise = np.sqrt(self.strength) * self.spreads_ * keyed_noise(X, self.keys_)
         return np.asarray(self.mean_ + signal + noise)

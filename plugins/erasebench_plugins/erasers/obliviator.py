@@ -1,8 +1,16 @@
-"""Obliviator: lower the kernel dependence on the concept in stages, and keep that on the input."""
+"""Obliviator: lower the kernel dependence on the concept in stages, and keep that on the input.
+
+Dependence is measured as the covariance between random Fourier features φ, which estimates HSIC.
+In the paper's symbols, x is the input, z the concept, y the task, and h the input of a stage.
+
+Each stage trains an encoder, whose output w should depend little on z, and much on x, h and y. A
+linear *readout* then keeps those directions of φ(w) that covary most with φ(x), φ(h) and φ(y),
+among the directions that do not covary with z at all. The readout's output is the next h.
+"""
 
 import copy
 from itertools import islice
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,13 +22,37 @@ from erasebench_plugins.erasers.neural.layers import FourierFeatures, UnitLength
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix, task_matrix
 from erasebench_plugins.numerics.scaling import live_columns
+from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
-# What a stage keeps: the input x, the stage's own input h and the task y.
+#: The features on which a stage's output should keep depending: φ(x), and perhaps φ(h) and φ(y).
+KeptFeatures = dict[Literal["x", "h", "y"], Tensor]
+
+# The authors' weights for each of those, in the encoder's loss and in the readout's eigenproblem.
 _LOSS_WEIGHTS = {"x": 0.1, "h": 0.1, "y": 2.0}
-_EIGEN_WEIGHTS = {"x": 0.2, "h": 1.0, "y": 2.0}
+_READOUT_WEIGHTS = {"x": 0.2, "h": 1.0, "y": 2.0}
+# The median distance between rows is measured on up to this many.
 _MEDIAN_ROWS = 1000
-_BLOCK_ROWS = 4096
+_TRANSFORM_BLOCK_ROWS = 4096
+
+
+class _FeatureRule(NamedTuple):
+    """How to choose the number and the bandwidth of the random features of one variable."""
+
+    features_per_column: int
+    least_bandwidth: float
+    #: The bandwidth, as a multiple of the median distance between rows.
+    median_factor: float = 1
+    least_features: int = 1000
+
+
+# The authors' rules for x, h, w and y.
+_INPUT_RULE = _FeatureRule(features_per_column=6, least_bandwidth=0.2)
+_STAGE_INPUT_RULE = _FeatureRule(features_per_column=8, least_bandwidth=1.5)
+_ENCODER_OUTPUT_RULE = _FeatureRule(features_per_column=5, least_bandwidth=1.5, median_factor=1.25)
+_TASK_RULE = _FeatureRule(
+    features_per_column=20, least_bandwidth=0.8, median_factor=0.8, least_features=100
+)
 
 
 class Obliviator(erasebench.Eraser):
@@ -33,15 +65,15 @@ class Obliviator(erasebench.Eraser):
     Both steps work on random Fourier features φ.
 
     Args:
-        stages: encoders, each followed by an eigenproblem.
+        stages: the number of encoders, each followed by an eigenproblem.
         keep_weight: multiplies the loss's terms for what is kept.
         cutoff: a stage keeps eigenvalues above this share of the largest. The default is 5e-5, and
             1e-5 with task labels.
-        features: the most random features of one map.
+        features: the most random features that any variable gets.
         hidden: the width of each encoder.
-        steps: of NAdamW, in each stage.
+        steps: training steps of each encoder, with NAdamW.
         batch_size: rows per step.
-        learning_rate: of NAdamW.
+        learning_rate: the encoders' learning rate.
     """
 
     name = "obliviator"
@@ -86,39 +118,69 @@ class Obliviator(erasebench.Eraser):
         self.device = device
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Fit a first readout and then each stage, and chain them all into `network_`."""
         z = training.as_tensor(concept_matrix(concept), self.device)
         with training.seeded(self.random_state, self.device), torch.no_grad():
-            task = {"y": self._task_features(y)} if self.needs_task else {}
-            first, h = self._first_map(X, z, task)
-            network, phi_x = nn.Sequential(first), self._phi(h, 6, floor=0.2)(h)
+            task_features: KeptFeatures = {}
+            if self.needs_task:
+                labels = training.as_tensor(task_matrix(y), self.device)
+                task_features["y"] = self._random_features(labels, _TASK_RULE)
+
+            first_layers, h = self._fit_first_layers(X, z, task_features)
+            network = nn.Sequential(first_layers)
+            # The output of the first layers stands for x. In the first stage it is also h.
+            phi_x = self._random_features(h, _INPUT_RULE)
             for stage in range(self.stages):
-                phi_h = {"h": self._phi(h, 8, floor=1.5)(h)} if stage else {}
-                layers, h = self._stage(h, z, {"x": phi_x} | phi_h | task)
+                kept: KeptFeatures = {"x": phi_x}
+                if stage > 0:
+                    kept["h"] = self._random_features(h, _STAGE_INPUT_RULE)
+                layers, h = self._fit_stage(h, z, kept | task_features)
                 network.append(layers)
                 if stage == 1:  # From here on, the first stage's output stands for x.
-                    phi_x = phi_h["h"]
+                    phi_x = kept["h"]
         self.network_ = training.frozen(network)
         return self
 
-    def _first_map(self, X: Array, z: Tensor, task: dict[str, Tensor]) -> tuple[nn.Module, Tensor]:
-        """Kernel PCA among the directions with no covariance with z; with a task, supervised."""
+    def _fit_first_layers(
+        self, X: Array, z: Tensor, task_features: KeptFeatures
+    ) -> tuple[nn.Module, Tensor]:
+        """Fit the layers that come before the first stage. Return them, and their output for X.
+
+        They standardise X, take random features, and read out directions that do not covary with z.
+        Those are the ones of largest variance, or with a task those that covary most with x and y.
+        """
         varies = live_columns(X) & (np.ptp(X, axis=0) > 0)
+        # A column that does not vary is divided by infinity, and so becomes 0.
         gains = 1 / np.where(varies, X.std(axis=0, dtype=np.float64), np.inf)
         standardise = Standardise(X.mean(axis=0, dtype=np.float64), gains)
         layers = nn.Sequential(standardise, UnitLength()).to(self.device)
-        x = layers(training.as_tensor(X, self.device))
-        phi = self._phi(x, 6, floor=0.2)
-        F = phi(x)
-        if task:
-            readout = supervised_readout(F, z, {"x": F} | task, cutoff=3e-5)
-        else:
-            readout = _readout(F, _null_projected([_covariance(F, F)], F, z)[0], cutoff=1e-3)
-        return layers.extend([phi, *readout]), readout(F)
 
-    def _stage(self, h: Tensor, z: Tensor, kept: dict[str, Tensor]) -> tuple[nn.Module, Tensor]:
+        x = layers(training.as_tensor(X, self.device))
+        phi = self._draw_feature_map(x, _INPUT_RULE)
+        phi_x = phi(x)
+        if task_features:
+            readout = supervised_readout(phi_x, z, {"x": phi_x, **task_features}, cutoff=3e-5)
+        else:
+            [covariance] = _remove_concept_directions([_covariance(phi_x, phi_x)], phi_x, z)
+            readout = _eigenvector_readout(phi_x, covariance, cutoff=1e-3)
+        return layers.extend([phi, *readout]), readout(phi_x)
+
+    def _fit_stage(self, h: Tensor, z: Tensor, kept: KeptFeatures) -> tuple[nn.Module, Tensor]:
+        """Fit one stage's encoder and readout. Return their layers, and their output for h."""
+        encoder = self._train_encoder(h, z, kept)
+        w = encoder(h)
+        phi = self._draw_feature_map(w, _ENCODER_OUTPUT_RULE)
+        phi_w = phi(w)
+        default_cutoff = 1e-5 if self.needs_task else 5e-5
+        readout = supervised_readout(phi_w, z, kept, self.cutoff or default_cutoff)
+        return encoder.extend([phi, *readout]), readout(phi_w)
+
+    def _train_encoder(self, h: Tensor, z: Tensor, kept: KeptFeatures) -> nn.Sequential:
+        """Train one layer on h, whose output depends little on z and much on the kept features."""
         encoder = nn.Sequential(nn.Linear(h.shape[1], self.hidden), nn.GELU(), UnitLength())
+        encoder.to(self.device)
         optimiser = torch.optim.NAdam(
-            encoder.to(self.device).parameters(),
+            encoder.parameters(),
             self.learning_rate,
             betas=(0.85, 0.999),
             weight_decay=0.05,
@@ -126,50 +188,46 @@ class Obliviator(erasebench.Eraser):
         )
         for rows in islice(training.batches(len(h), self.batch_size), self.steps):
             with torch.enable_grad():
-                w = encoder(h[rows])
-                F = self._encoder_phi(w)(w)
-                loss = _covariance(F, z[rows]).norm()
-                for name, view in kept.items():
-                    dependence = _covariance(view[rows], F).norm(dim=1).mean()
+                phi_w = self._random_features(encoder(h[rows]), _ENCODER_OUTPUT_RULE)
+                loss = _covariance(phi_w, z[rows]).norm()
+                for name, features in kept.items():
+                    dependence = _covariance(features[rows], phi_w).norm(dim=1).mean()
                     loss = loss - self.keep_weight * _LOSS_WEIGHTS[name] * dependence
                 training.descend(optimiser, loss)
-        w = encoder(h)
-        phi = self._encoder_phi(w)
-        F = phi(w)
-        cutoff = self.cutoff or (1e-5 if self.needs_task else 5e-5)
-        readout = supervised_readout(F, z, kept, cutoff)
-        return encoder.extend([phi, *readout]), readout(F)
+        return encoder
 
-    def _encoder_phi(self, w: Tensor) -> nn.Module:
-        return self._phi(w, 5, floor=1.5, stretch=1.25)
-
-    def _task_features(self, y: Array | None) -> Tensor:
-        labels = training.as_tensor(task_matrix(y), self.device)
-        features: Tensor = self._phi(labels, 20, floor=0.8, stretch=0.8, least=100)(labels)
+    def _random_features(self, rows: Tensor, rule: _FeatureRule) -> Tensor:
+        """Return the rows' features under a newly drawn map, which is not kept."""
+        phi = self._draw_feature_map(rows, rule)
+        features: Tensor = phi(rows)
         return features
 
-    def _phi(
-        self, rows: Tensor, multiple: int, floor: float, stretch: float = 1, least: int = 1000
-    ) -> nn.Module:
-        """A new map for these rows, whose bandwidth follows their median distance."""
+    def _draw_feature_map(self, rows: Tensor, rule: _FeatureRule) -> nn.Module:
+        """Draw a random Fourier map φ, whose bandwidth follows the median distance of the rows."""
+        width = rows.shape[1]
         sample = rows.detach()[torch.randperm(len(rows))[:_MEDIAN_ROWS]]
-        bandwidth = max(floor, stretch * float(torch.cdist(sample, sample).median()))
-        size = min(max(multiple * rows.shape[1], least), self.features)
-        return FourierFeatures(rows.shape[1], size, bandwidth).to(self.device)
+        median_distance = float(torch.cdist(sample, sample).median())
+        bandwidth = max(rule.least_bandwidth, rule.median_factor * median_distance)
+        size = min(max(rule.features_per_column * width, rule.least_features), self.features)
+        return FourierFeatures(width, size, bandwidth).to(self.device)
 
     def transform(self, X: Array) -> Array:
+        """Run the rows through all stages, in float64."""
         network = copy.deepcopy(self.network_).double()
-        blocks = torch.split(torch.from_numpy(X.astype(np.float64, order="C")), _BLOCK_ROWS)
-        return np.concatenate([network(block).numpy() for block in blocks], dtype=X.dtype)
+        x = torch.from_numpy(X.astype(np.float64, order="C"))
+        outputs = [network(block).numpy() for block in torch.split(x, _TRANSFORM_BLOCK_ROWS)]
+        return np.concatenate(outputs, dtype=X.dtype)
 
     def to_torch(self) -> nn.Module:
+        """Return a frozen copy of the network that holds all stages."""
         if not hasattr(self, "network_"):
-            return super().to_torch()  # It says why not.
+            return super().to_torch()  # This raises an error that gives the reason.
         return training.frozen(self.network_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        seen = self.steps * min(rows, self.batch_size) + rows
-        return self.stages * self.features**2 * (1.7e-10 * seen + 5e-10 * self.features)
+        """Estimate the seconds that `fit` takes on one core."""
+        rows_per_stage = self.steps * min(rows, self.batch_size) + rows
+        return self.stages * self.features**2 * (1.7e-10 * rows_per_stage + 5e-10 * self.features)
 
 
 class ObliviatorTask(Obliviator):
@@ -186,7 +244,7 @@ class ObliviatorTask(Obliviator):
 
 
 class Standardise(nn.Module):
-    """(x − centre) × gain, with a gain for each column."""
+    """A layer that subtracts the row `centre`, and multiplies each column by its own gain."""
 
     centre: Tensor
     gains: Tensor
@@ -197,41 +255,64 @@ class Standardise(nn.Module):
         self.register_buffer("gains", training.as_tensor(gains, "cpu"))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return (x − centre) × gains."""
         return (x - self.centre) * self.gains
 
 
 def supervised_readout(
-    F: Tensor, z: Tensor, kept: dict[str, Tensor], cutoff: float
+    features: Tensor, z: Tensor, kept: KeptFeatures, cutoff: float
 ) -> nn.Sequential:
-    """The directions of F that covary most with what is kept, among those that do not with z."""
-    crosses = [training.exact(_covariance(view, F)) for view in kept.values()]
-    grams = _null_projected([cross.T @ cross for cross in crosses], F, z)
-    terms = [
-        _EIGEN_WEIGHTS[name] * gram / torch.linalg.eigvalsh(gram)[-1].clamp_min(1e-30)
-        for name, gram in zip(kept, grams, strict=True)
-    ]
-    return _readout(F, torch.stack(terms).sum(dim=0), cutoff)
+    """Return layers that read out the directions of `features` that covary most with `kept`.
+
+    Only directions that do not covary with the concept z are considered. They are the eigenvectors
+    of a weighted sum of CᵀC over the kept features, where C is their covariance with `features`.
+    Those with an eigenvalue below `cutoff` times the largest are dropped.
+    """
+    grams = []
+    for kept_features in kept.values():
+        cross_covariance = training.to_float64(_covariance(kept_features, features))
+        grams.append(cross_covariance.T @ cross_covariance)
+    grams = _remove_concept_directions(grams, features, z)
+
+    terms = []
+    for name, gram in zip(kept, grams, strict=True):
+        spectral_norm = torch.linalg.eigvalsh(gram)[-1].clamp_min(1e-30)
+        terms.append(_READOUT_WEIGHTS[name] * gram / spectral_norm)
+    return _eigenvector_readout(features, torch.stack(terms).sum(dim=0), cutoff)
 
 
-def _null_projected(grams: list[Tensor], F: Tensor, z: Tensor) -> list[Tensor]:
-    """PGP in float64, where P projects on the null space of Cov(z, F)."""
-    removed = covarying_directions(*(training.exact(each).numpy() for each in (F, z)))
-    Q = torch.as_tensor(removed)
-    halves = [gram - Q @ (Q.T @ gram) for gram in map(training.exact, grams)]
-    return [half - half @ Q @ Q.T for half in halves]
+def _remove_concept_directions(matrices: list[Tensor], features: Tensor, z: Tensor) -> list[Tensor]:
+    """Return PGP in float64 for each matrix G, where P projects off Cov(features, z)."""
+    moments = Moments(training.to_float64(features).numpy())
+    Q = torch.as_tensor(covarying_directions(moments, training.to_float64(z).numpy()))
+    projected = []
+    for matrix in matrices:
+        G = training.to_float64(matrix)
+        PG = G - Q @ (Q.T @ G)
+        projected.append(PG - PG @ Q @ Q.T)
+    return projected
 
 
-def _readout(F: Tensor, gram: Tensor, cutoff: float) -> nn.Sequential:
-    """Centre F, project it on the leading eigenvectors, and scale the rows to length 1."""
-    values, vectors = torch.linalg.eigh(gram)
-    leading = vectors[:, values >= min(cutoff, 1) * values[-1]]
-    if values[-1] < 1e-12:  # Nothing varies, so the output is one constant column.
-        leading = torch.zeros_like(vectors[:, :1])
-    layer = nn.Linear(F.shape[1], leading.shape[1], device=F.device, dtype=F.dtype)
-    bias = -training.exact(F).mean(dim=0) @ leading
-    layer.load_state_dict({"weight": leading.T.to(F.dtype), "bias": bias.to(F.dtype)})
+def _eigenvector_readout(features: Tensor, matrix: Tensor, cutoff: float) -> nn.Sequential:
+    """Return layers that project centred features on the matrix's leading eigenvectors.
+
+    An eigenvector is kept if its eigenvalue is at least `cutoff` times the largest. The output rows
+    are scaled to length 1.
+    """
+    eigenvalues, eigenvectors = torch.linalg.eigh(matrix)
+    largest = eigenvalues[-1]
+    if largest < 1e-12:  # Nothing varies, so the output is one constant column.
+        leading = torch.zeros_like(eigenvectors[:, :1])
+    else:
+        leading = eigenvectors[:, eigenvalues >= min(cutoff, 1) * largest]
+    bias = -training.to_float64(features).mean(dim=0) @ leading
+
+    dtype = features.dtype
+    layer = nn.Linear(features.shape[1], leading.shape[1], device=features.device, dtype=dtype)
+    layer.load_state_dict({"weight": leading.T.to(dtype), "bias": bias.to(dtype)})
     return nn.Sequential(layer, UnitLength())
 
 
 def _covariance(A: Tensor, B: Tensor) -> Tensor:
+    """Return the covariance of each column of A with each column of B."""
     return (A - A.mean(dim=0)).T @ (B - B.mean(dim=0)) / len(A)

@@ -18,7 +18,9 @@ class Original(erasebench.Eraser):
     is_control = True
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Do nothing, since there is nothing to learn."""
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return a copy of X."""
         return X.copy()

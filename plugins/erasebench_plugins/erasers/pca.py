@@ -1,4 +1,4 @@
-"""The control that removes the widest directions, whatever they mean."""
+"""The control that removes the directions of largest variance, whatever they mean."""
 
 from typing import ClassVar
 
@@ -31,12 +31,15 @@ class DropComponents(ClosedFormEraser):
     def __init__(self, strength: Fraction = 0.5):
         self.strength = strength
 
-    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+    def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        """Store the fewest leading principal axes that together hold `strength` of the variance."""
         self.mean_ = moments.mean
-        variances, axes = principal_axes(moments.covariance())
-        variances, axes = variances[::-1], axes[:, ::-1]
-        removed_before = np.cumsum(variances) - variances
-        self.basis_ = axes[:, removed_before < self.strength * variances.sum()]
+        rising_variances, rising_axes = principal_axes(moments.covariance())
+        variances = rising_variances[::-1]
+        axes = rising_axes[:, ::-1]
+        variance_of_earlier_axes = np.cumsum(variances) - variances
+        self.basis_ = axes[:, variance_of_earlier_axes < self.strength * variances.sum()]
 
-    def _edit(self, X: Array) -> Array:
+    def _transform_live(self, X: Array) -> Array:
+        """Project the stored axes off the centred rows, and add the mean back."""
         return np.asarray(project_out(X - self.mean_, self.basis_) + self.mean_)

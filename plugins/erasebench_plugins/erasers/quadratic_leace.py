@@ -6,11 +6,13 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
-from erasebench_plugins.erasers.linear.covariances import gaussian_map, shrunk
+from erasebench_plugins.erasers.linear.covariances import gaussian_transport_map, shrink_covariance
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array
 
+# The search for the barycentre ends after this many iterations, or at this relative change.
 _MOST_ITERATIONS = 100
+_TOLERANCE = 1e-7
 
 
 class QuadraticLEACE(ClosedFormEraser):
@@ -39,38 +41,56 @@ class QuadraticLEACE(ClosedFormEraser):
     def __init__(self, shrinkage: bool = True):
         self.shrinkage = shrinkage
 
-    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+    def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        """Store each class's code, its mean, and the map from its covariance to the barycentre."""
         self.codes_, counts = np.unique(concept.values, return_counts=True)
-        classes = [moments.of_rows(concept.values == code) for code in self.codes_]
-        sigmas = [
-            shrunk(rows.covariance(), rows.count) if self.shrinkage else rows.covariance()
-            for rows in classes
-        ]
-        shared = barycentre(sigmas, counts / moments.count)
-        self.means_ = np.stack([rows.mean for rows in classes])
-        self.maps_ = np.stack([gaussian_map(sigma, shared) for sigma in sigmas])
+        means = []
+        sigmas = []
+        for code in self.codes_:
+            class_moments = moments.of_rows(concept.values == code)
+            sigma = class_moments.covariance()
+            if self.shrinkage:
+                sigma = shrink_covariance(sigma, class_moments.count)
+            means.append(class_moments.mean)
+            sigmas.append(sigma)
+        common_sigma = wasserstein_barycentre(sigmas, weights=counts / moments.count)
+        self.means_ = np.stack(means)
+        self.maps_ = np.stack([gaussian_transport_map(sigma, common_sigma) for sigma in sigmas])
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
-        if len(unseen := np.setdiff1d(concept.values, self.codes_)):
+        """Apply to each row the affine map of its class."""
+        unseen_codes = np.setdiff1d(concept.values, self.codes_)
+        if len(unseen_codes) > 0:
+            unseen_class = concept.classes[unseen_codes[0]]
             raise erasebench.InputError(
-                f"The class {concept.classes[unseen[0]]!r} had no rows at fit time. Fit with some."
+                f"The class {unseen_class!r} had no rows at fit time. Fit with some."
             )
-        edited = self._live(X)
+        erased = self._select_live_columns(X)
+        common_mean = self.means_.mean(
+            axis=0
+        )  # Not weighted by class size, as in the authors' code.
         for code, mean, T in zip(self.codes_, self.means_, self.maps_, strict=True):
-            rows = concept.values == code
-            edited[rows] = (edited[rows] - mean) @ T + self.means_.mean(axis=0)
-        return self._widened(edited, like=X)
+            in_class = concept.values == code
+            erased[in_class] = (erased[in_class] - mean) @ T + common_mean
+        return self._restore_dead_columns(erased, like=X)
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 0.1 + 3e-8 * width**3
 
 
-def barycentre(sigmas: list[Array], shares: Array) -> Array:
-    """The covariance S from which the maps to the classes average to the identity."""
-    S: Array = np.average(sigmas, axis=0, weights=shares)
+def wasserstein_barycentre(sigmas: list[Array], weights: Array) -> Array:
+    """Return the covariance S of the Gaussian to which those of `sigmas` are cheapest to move.
+
+    It is found by fixed-point iteration. At the fixed point, the weighted mean of the optimal
+    transport maps from S to each of `sigmas` is the identity.
+    """
+    S: Array = np.average(sigmas, axis=0, weights=weights)
     for _ in range(_MOST_ITERATIONS):
-        M = np.average([gaussian_map(S, sigma) for sigma in sigmas], axis=0, weights=shares)
-        S, previous = M @ S @ M, S
-        if np.linalg.norm(S - previous) <= 1e-7 * np.linalg.norm(S):
+        maps = [gaussian_transport_map(S, sigma) for sigma in sigmas]
+        mean_map = np.average(maps, axis=0, weights=weights)
+        previous = S
+        S = mean_map @ S @ mean_map
+        if np.linalg.norm(S - previous) <= _TOLERANCE * np.linalg.norm(S):
             break
     return S

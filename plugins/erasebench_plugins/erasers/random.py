@@ -1,4 +1,4 @@
-"""The control that keeps nothing."""
+"""The control that replaces each row with noise, and so keeps nothing."""
 
 from typing import Self
 
@@ -24,8 +24,10 @@ class Random(erasebench.Eraser):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Draw the random keys of the hash."""
         self.keys_ = draw_keys(X.shape[1], self.random_state)
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return standard normal noise in the shape of X. Equal rows get equal noise."""
         return keyed_noise(X, self.keys_).astype(X.dtype)

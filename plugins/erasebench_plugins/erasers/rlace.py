@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from erasebench_plugins.erasers.linear import linear_game
-from erasebench_plugins.erasers.linear.projection import ProjectionEraser
+from erasebench_plugins.erasers.linear.projection_eraser import ProjectionEraser
 from erasebench_plugins.types import (
     Array,
     BatchSize,
@@ -25,13 +25,14 @@ class RLACE(ProjectionEraser):
     It removes far fewer directions than INLP, and leaves what only non-linear models can read.
 
     Args:
-        rank: directions to remove. The default is one fewer than the classes.
+        rank: the number of directions to remove. The default is one fewer than the classes.
         steps: the most steps that each player takes.
-        batch_size: rows per step. With all of them the game ends closer to its equilibrium.
-        learning_rate: of both players, at the start.
-        tolerance: stop when a fresh classifier is this close to the majority rate.
-        bins: equal parts into which each dimension of a continuous or vector concept is cut.
-        weight_decay: of the classifier. It damps the game's oscillation.
+        batch_size: rows per step. With all rows, the game ends closer to its equilibrium.
+        learning_rate: both players' step size at the start.
+        tolerance: stop when a newly trained classifier is this close to the majority rate.
+        bins: the number of equal parts into which each dimension of a continuous or vector concept
+            is cut.
+        weight_decay: the penalty on the classifier's weights. It damps the game's oscillation.
     """
 
     name = "rlace"
@@ -45,7 +46,8 @@ class RLACE(ProjectionEraser):
         "weight_decay": (1e-4, 1.0, "log"),
     }
     tradeoff = "rank"
-    _starts_among_rows = True
+    #: Whether the projection starts from directions in which the rows vary, and not from any.
+    _start_from_data = True
     citation = (
         "Shauli Ravfogel, Michael Twiton, Yoav Goldberg, Ryan Cotterell 2022. Linear Adversarial "
         "Concept Erasure. arXiv:2201.12091."
@@ -71,7 +73,8 @@ class RLACE(ProjectionEraser):
         self.random_state = random_state
         self.weight_decay = weight_decay
 
-    def _subspace(self, X: Array, codes: Array, dimensions: int) -> Array:
+    def _find_subspace(self, X: Array, codes: Array, n_concept_dimensions: int) -> Array:
+        """Play the game, and return an orthonormal basis of the directions to remove."""
         return linear_game.play(
             X,
             codes,
@@ -81,11 +84,12 @@ class RLACE(ProjectionEraser):
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
             tolerance=self.tolerance,
-            starts_among_rows=self._starts_among_rows,
+            start_from_data=self._start_from_data,
             rng=np.random.default_rng(self.random_state),
         )
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return min(self.steps, 500) * (2.5e-4 + 4e-9 * min(rows, self.batch_size) * width)
 
 
@@ -100,7 +104,7 @@ class StochasticRLACE(RLACE):
 
     name = "rlace-sgd"
     revision = 1
-    _starts_among_rows = False
+    _start_from_data = False
     shown_as: ClassVar = {"continuous": "RLACE_Q (SGD)", "vector": "RLACE_Q (SGD)"}
 
     def __init__(
@@ -119,4 +123,5 @@ class StochasticRLACE(RLACE):
         )
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return self.steps * (2.5e-4 + 5e-7 * width)

@@ -1,4 +1,8 @@
-"""Transport: move each row to where rows of every concept value lie."""
+"""Transport: move each row to where rows of every concept value lie.
+
+The method is the maintainers' own. Its steps are in `transport_steps/`. A *recipe* says which of
+them a map takes, and how many columns its output has.
+"""
 
 from typing import ClassVar, Self
 
@@ -8,22 +12,23 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.neural.layers import Rescale
-from erasebench_plugins.erasers.transport_steps.recipes import Builder, choose_recipe
+from erasebench_plugins.erasers.transport_steps.model_selection import choose_recipe
+from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder
 from erasebench_plugins.numerics import training
-from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 
 class Transport(erasebench.Eraser):
     """Guesses a row's concept, and moves it from that concept's distribution to the common one.
 
-    It tries several maps on a part of the training rows, and fits the best on all of them. The
+    It tries several maps on a part of the train rows, and fits the best on all of them. The
     output has its own axes, fewer than the input, and all its rows are equally long.
 
     Args:
         strength: the share of the concept that it aims to remove. The higher it is, the more
             neighbours it gives up for that. It is no guarantee.
-        steps: of training, for the maps that start with a network.
+        steps: training steps of the small network, which is one of the maps that it tries.
     """
 
     name = "transport"
@@ -47,28 +52,39 @@ class Transport(erasebench.Eraser):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        self.mean_, self.scale_ = centre_and_scale(X)
-        x = self._standardised(X)
+        """Choose the best recipe on a part of the rows, and fit its map on all of them."""
+        self.mean_, self.scale_ = mean_and_scale(X)
+        x = self._standardise(X)
         with training.seeded(self.random_state, "cpu"):
             recipe = choose_recipe(x, concept, self.strength, self.steps)
-            self.map_ = Builder(x, concept, self.steps).build(recipe)
+            self.map_ = MapBuilder(x, concept, self.steps).build(recipe)
         self.recipe_ = recipe._asdict()
+        # The map gives rows of length 1. They get the root-mean-square length of the centred input.
         self.length_ = self.scale_ * X.shape[1] ** 0.5
         return self
 
     def transform(self, X: Array) -> Array:
+        """Run the fitted map, and scale its output rows to the length `length_`."""
         with torch.no_grad():
-            return np.asarray(self.map_(self._standardised(X)).numpy() * self.length_, X.dtype)
+            unit_rows = self.map_(self._standardise(X)).numpy()
+        return np.asarray(unit_rows * self.length_, X.dtype)
 
     def to_torch(self) -> nn.Module:
+        """Return the map, with the scaling of its input and its output, as one float32 module."""
         if not hasattr(self, "map_"):
-            return super().to_torch()  # It says why not.
-        before, after = Rescale(self.mean_, 1 / self.scale_), Rescale(np.zeros(1), self.length_)
-        return training.frozen(nn.Sequential(before, self.map_, after)).float()
+            return super().to_torch()  # This raises an error that gives the reason.
+        scale_input = Rescale(self.mean_, 1 / self.scale_)
+        scale_output = Rescale(np.zeros(1), self.length_)
+        return training.frozen(nn.Sequential(scale_input, self.map_, scale_output)).float()
 
     def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds that `fit` takes on one core."""
         return 1 + 1e-2 * self.steps + 2e-6 * rows * width + 3e-3 * min(rows, 8000)
 
-    def _standardised(self, X: Array) -> torch.Tensor:
-        # In float64, because the steps amplify rounding, which differs between batch sizes.
+    def _standardise(self, X: Array) -> torch.Tensor:
+        """Centre and scale the rows, so that their typical entry is 1.
+
+        The result is in float64, because the steps amplify rounding errors, and those depend on the
+        size of the batch.
+        """
         return torch.from_numpy(np.ascontiguousarray((X - self.mean_) / self.scale_))

@@ -1,1 +1,1 @@
-"""Work on arrays and networks that knows no role: scaling, batches, training."""
+"""Numerical helpers for all sorts of plugin: scaling, work in blocks of rows, and training."""

@@ -1,4 +1,4 @@
-"""Work on rows in batches, so that they can be a memory-mapped file of any size."""
+"""Work on a matrix in blocks of rows, so that it can be a memory-mapped file of any size."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -8,90 +8,156 @@ from numpy.typing import DTypeLike
 
 from erasebench_plugins.types import Array
 
-_BATCH_ROWS, _CACHED_ROWS = 2048, 128
+_BATCH_ROWS = 2048
+# A float64 copy of this many rows stays in the processor's cache.
+_CACHED_ROWS = 128
+# A rough mean is taken from every so many rows.
+_SAMPLE_STRIDE = 32
 
 
 def in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTypeLike) -> Array:
-    """The results for `count` rows. Only one block's intermediate values are held at a time."""
-    first = compute(slice(0, _BATCH_ROWS))
-    whole = np.empty((count, *first.shape[1:]), dtype)
-    for start in range(0, count, _BATCH_ROWS):
+    """Call `compute` on one block of rows after another, and gather the results in one array.
+
+    Only one block's intermediate values are in memory at a time.
+
+    Args:
+        compute: takes a slice of the rows, and returns one result for each row in it.
+        count: the number of rows in all.
+        dtype: the dtype of the returned array.
+    """
+    first_block = compute(slice(0, _BATCH_ROWS))
+    results = np.empty((count, *first_block.shape[1:]), dtype)
+    results[:_BATCH_ROWS] = first_block
+    for start in range(_BATCH_ROWS, count, _BATCH_ROWS):
         rows = slice(start, start + _BATCH_ROWS)
-        whole[rows] = compute(rows) if start else first
-    return whole
+        results[rows] = compute(rows)
+    return results
 
 
 class Moments:
-    """Of some columns of some rows, in float64. `columns` and `rows` are masks; None is all."""
+    """The mean, variances and covariances of a matrix, computed in float64 without copying it.
+
+    All variances and covariances are divided by the number of rows, and not by one fewer.
+
+    Args:
+        X: the matrix, of shape (n_rows, width).
+        columns: a mask of the columns to use. The default is all.
+        rows: a mask of the rows to use. The default is all.
+
+    Attributes:
+        count: the number of rows that are used.
+    """
 
     def __init__(self, X: Array, columns: Array | None = None, rows: Array | None = None):
-        self._X, self._rows = X, rows
+        self._X = X
+        self._rows = rows
+        # Selecting columns copies each block, so a mask that selects all of them is dropped.
         self._columns = None if columns is None or columns.all() else columns
         self.count = len(X) if rows is None else int(rows.sum())
 
     def of_rows(self, rows: Array) -> "Moments":
+        """Return the moments of the same columns over other rows, given as a mask on all of X."""
         return Moments(self._X, self._columns, rows)
 
     @cached_property
     def mean(self) -> Array:
-        sums = (batch.sum(axis=0, dtype=np.float64) for _, batch in self._batches())
-        mean = np.asarray(sum(sums) / self.count)
-        # Rounding must not make a column of equal values vary.
-        first = next(batch[0] for _, batch in self._batches() if len(batch))
-        return np.where(np.isclose(mean, first, rtol=1e-13, atol=0), first, mean)
+        """The mean of each column."""
+        block_sums = (block.sum(axis=0, dtype=np.float64) for _, block in self._blocks())
+        mean = np.asarray(sum(block_sums) / self.count)
+        # The mean of a constant column must be exact, or the centred column would seem to vary.
+        first_row = next(block[0] for _, block in self._blocks() if len(block))
+        return np.where(np.isclose(mean, first_row, rtol=1e-13, atol=0), first_row, mean)
 
     @cached_property
     def variances(self) -> Array:
-        squares = (np.einsum("ij,ij->j", batch, batch) for _, batch in self._centred())
+        """The variance of each column."""
+        squares = (np.einsum("ij,ij->j", block, block) for _, block in self._centred_blocks())
         return np.asarray(sum(squares) / self.count)
 
     @property
     def scale(self) -> float:
-        """The root of the columns' mean variance, or 1 if none varies."""
-        return float(np.sqrt(self.variances.mean())) or 1.0
+        """The square root of the columns' mean variance, or 1 if no column varies."""
+        scale = float(np.sqrt(self.variances.mean()))
+        return 1.0 if scale == 0 else scale
 
     def covariance(self) -> Array:
-        return self.covariances(np.empty((len(self._X), 0)))[0]
-
-    def covariances(self, labels: Array) -> tuple[Array, Array]:
-        """With itself and with `labels`, in one pass."""
-        own = np.zeros((len(self.mean), len(self.mean)))
-        cross = np.zeros((len(self.mean), labels.shape[1]))
-        for rows, batch in self._centred():
-            own += batch.T @ batch
-            cross += batch.T @ labels[rows]
-        return own / self.count, cross / self.count
-
-    def rough_covariances(self, labels: Array) -> tuple[Array, Array]:
-        """Of all of X, in float32 and so twice as fast. That with `labels` is still in float64."""
-        labels = np.column_stack([labels, np.ones(len(labels))])
-        width, sums, origin = self._X.shape[1], np.zeros(()), self._X[:: _BATCH_ROWS // 64].mean(0)
-        own, exact = np.zeros((width, width)), np.empty((_CACHED_ROWS, width))
-        room = np.empty((4 * _BATCH_ROWS, width), np.float32)
-        for start in range(0, len(self._X), len(room)):
-            batch = self._X[start : start + len(room)]
-            near = np.subtract(batch, origin, out=room[: len(batch)])
-            own += near.T @ near
-        for start in range(0, len(self._X), _CACHED_ROWS):
-            batch = self._X[start : start + _CACHED_ROWS]
-            exact[: len(batch)] = batch
-            sums = sums + labels[start : start + _CACHED_ROWS].T @ exact[: len(batch)]
-        self.mean = sums[-1] / self.count
-        cross = sums[:-1].T / self.count - np.outer(self.mean, labels[:, :-1].mean(axis=0))
-        return own / self.count - np.outer(self.mean - origin, self.mean - origin), cross
+        """Return the covariance matrix of the columns, of shape (width, width)."""
+        no_labels = np.empty((len(self._X), 0))
+        sigma, _ = self.covariances(no_labels)
+        return sigma
 
     def covariance_with(self, labels: Array) -> Array:
-        """`labels` are centred, and have a row for each row of X."""
-        products = (batch.T @ labels[rows] for rows, batch in self._centred())
+        """Return Cov(X, labels), of shape (width, n_labels). `labels` has a row for each of X."""
+        products = (block.T @ labels[rows] for rows, block in self._centred_blocks())
         return np.asarray(sum(products) / self.count)
 
-    def _centred(self) -> Iterator[tuple[Array | slice, Array]]:
-        return ((rows, batch - self.mean) for rows, batch in self._batches())
+    def covariances(self, labels: Array) -> tuple[Array, Array]:
+        """Return Cov(X, X) and Cov(X, labels), both from the same pass over the rows."""
+        width = len(self.mean)
+        sum_xx = np.zeros((width, width))
+        sum_xz = np.zeros((width, labels.shape[1]))
+        for rows, block in self._centred_blocks():
+            sum_xx += block.T @ block
+            sum_xz += block.T @ labels[rows]
+        return sum_xx / self.count, sum_xz / self.count
 
-    def _batches(self) -> Iterator[tuple[Array | slice, Array]]:
+    def fast_covariances(self, labels: Array) -> tuple[Array, Array]:
+        """Return Cov(X, X) from float32 products, which is twice as fast, and Cov(X, labels).
+
+        Cov(X, labels) is still computed in float64, and so is `mean`, which is set on the way.
+        This method works on all of X, so it is only for moments without masks.
+        """
+        # Rows are multiplied around a point near their mean, or float32 would lose the variance.
+        origin = self._X[::_SAMPLE_STRIDE].mean(axis=0)
+        sum_xx = _float32_scatter(self._X, origin)
+
+        # The column of ones gives the sum of the rows.
+        labels_and_ones = np.column_stack([labels, np.ones(len(labels))])
+        sums = _float64_product(labels_and_ones, self._X)
+        self.mean = sums[-1] / self.count
+        label_means = labels_and_ones[:, :-1].mean(axis=0)
+
+        offset = self.mean - origin
+        sigma_xx = sum_xx / self.count - np.outer(offset, offset)
+        sigma_xz = sums[:-1].T / self.count - np.outer(self.mean, label_means)
+        return sigma_xx, sigma_xz
+
+    def _centred_blocks(self) -> Iterator[tuple[Array | slice, Array]]:
+        """Yield each block's index into the rows of X, and its values minus the mean."""
+        for rows, block in self._blocks():
+            yield rows, block - self.mean
+
+    def _blocks(self) -> Iterator[tuple[Array | slice, Array]]:
+        """Yield each block's index into the rows of X, and its values. A block may be empty."""
         for start in range(0, len(self._X), _BATCH_ROWS):
             rows: Array | slice = slice(start, start + _BATCH_ROWS)
             if self._rows is not None:
                 rows = start + np.flatnonzero(self._rows[rows])
-            batch = self._X[rows]
-            yield rows, batch if self._columns is None else batch[:, self._columns]
+            block = self._X[rows]
+            if self._columns is not None:
+                block = block[:, self._columns]
+            yield rows, block
+
+
+def _float32_scatter(X: Array, origin: Array) -> Array:
+    """Return (X − origin)ᵀ(X − origin). Blocks are multiplied in float32, and summed in float64."""
+    width = X.shape[1]
+    scatter = np.zeros((width, width))
+    buffer = np.empty((4 * _BATCH_ROWS, width), np.float32)
+    for start in range(0, len(X), len(buffer)):
+        block = X[start : start + len(buffer)]
+        shifted = np.subtract(block, origin, out=buffer[: len(block)])
+        scatter += shifted.T @ shifted
+    return scatter
+
+
+def _float64_product(labels: Array, X: Array) -> Array:
+    """Return labelsᵀX in float64, converting only a few rows of X at a time."""
+    product = np.zeros(())
+    buffer = np.empty((_CACHED_ROWS, X.shape[1]))
+    for start in range(0, len(X), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        block = X[rows]
+        buffer[: len(block)] = block
+        product = product + labels[rows].T @ buffer[: len(block)]
+    return product

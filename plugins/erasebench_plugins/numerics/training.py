@@ -1,4 +1,4 @@
-"""The network and the training loop that the neural erasers share."""
+"""Build, train and run the small torch networks of erasers, attackers and finders."""
 
 import copy
 import math
@@ -12,44 +12,56 @@ from torch import Tensor, nn
 
 from erasebench_plugins.types import Array
 
-_TRANSFORM_ROWS = 4096
+# The most rows that `run_network` passes through a network at once.
+_BLOCK_ROWS = 4096
 
 
 def mlp(widths: Sequence[int]) -> nn.Sequential:
-    """Linear layers between these widths, with a ReLU between each two."""
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers[:-1])
+    """Build linear layers with a ReLU between each two. `widths` runs from input to output."""
+    layers: list[nn.Module] = []
+    for input_width, output_width in pairwise(widths):
+        if layers:
+            layers.append(nn.ReLU())
+        layers.append(nn.Linear(input_width, output_width))
+    return nn.Sequential(*layers)
 
 
 def as_tensor(values: Array, device: str) -> Tensor:
-    """A copy on the device: float32, or int64 for codes."""
+    """Copy an array to the device: as int64 if it holds integers, and otherwise as float32."""
     dtype = np.int64 if values.dtype.kind in "iu" else np.float32
     return torch.from_numpy(np.array(values, dtype=dtype, order="C")).to(device)
 
 
-def exact(values: Tensor) -> Tensor:
-    """In float64, and so on the CPU: Apple's GPUs have no such type."""
+def to_float64(values: Tensor) -> Tensor:
+    """Detach a tensor and convert it to float64 on the CPU, since Apple's GPUs lack that type."""
     return values.detach().cpu().double()
 
 
 @contextmanager
 def seeded(random_state: int | None, device: str) -> Iterator[None]:
-    """Seed torch for this block, and leave the caller's generators as they were."""
-    place = torch.device(device)
-    on_cuda = [place] if place.type == "cuda" else []
-    with torch.random.fork_rng(on_cuda, device_type="cuda"):
+    """Seed torch and enable gradients within a `with` block.
+
+    The caller's random generators are restored afterwards.
+    """
+    torch_device = torch.device(device)
+    cuda_devices = [torch_device] if torch_device.type == "cuda" else []
+    with torch.random.fork_rng(cuda_devices, device_type="cuda"):
         torch.manual_seed(int(np.random.default_rng(random_state).integers(2**63)))
         with torch.enable_grad():
             yield
 
 
 def batches(rows: int, batch_size: int) -> Iterator[Tensor]:
-    """Row numbers, epoch after epoch. Batches are equally large, with at least two rows."""
+    """Yield batches of row numbers below `rows` for ever, shuffled anew in each epoch.
+
+    An epoch is cut into equal batches of about `batch_size` rows, so the last one is never small.
+    """
     while True:
         yield from torch.randperm(rows).tensor_split(steps_per_epoch(rows, batch_size))
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
+    """Return the number of batches in one pass over the rows. A batch gets at least two rows."""
     return max(1, min(round(rows / batch_size), rows // 2))
 
 
@@ -63,11 +75,22 @@ def minimise(
     steps: int | None = None,
     after_step: Callable[[int], None] | None = None,
 ) -> None:
-    """Descend on `loss_of(row numbers)`, while the learning rate falls to 0 along a cosine.
+    """Minimise a loss over random batches, while the learning rate falls to 0 along a cosine.
 
-    It takes `steps` steps if that is given, and otherwise runs for `epochs`.
+    Args:
+        loss_of: takes the row numbers of a batch, and returns that batch's loss.
+        optimiser: holds the weights to train, and the learning rate to start from.
+        rows: the number of rows that batches are drawn from.
+        batch_size: about how many rows a batch has.
+        epochs: the number of passes over the rows, if `steps` is not given.
+        steps: the number of batches to train on.
+        after_step: is called after each step with its number, which counts from 1.
+
+    Raises:
+        FloatingPointError: if the loss is not finite.
     """
-    steps = steps or epochs * steps_per_epoch(rows, batch_size)
+    if not steps:
+        steps = epochs * steps_per_epoch(rows, batch_size)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step, batch in zip(range(1, steps + 1), batches(rows, batch_size), strict=False):
         loss = loss_of(batch)
@@ -75,12 +98,12 @@ def minimise(
             raise FloatingPointError(f"Training diverged at step {step}. Lower learning_rate.")
         descend(optimiser, loss)
         schedule.step()
-        if after_step:
+        if after_step is not None:
             after_step(step)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    """One step. Gradients are computed for this optimiser's weights alone."""
+    """Take one optimiser step on the loss. Only that optimiser's weights get gradients."""
     optimiser.zero_grad()
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     loss.backward(inputs=weights)  # type: ignore[no-untyped-call]
@@ -88,14 +111,20 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
 
 
 def frozen(network: nn.Module) -> nn.Module:
-    """A copy to keep as fitted state: on the CPU, in evaluation mode, with no gradients."""
+    """Return a copy to keep as fitted state: on the CPU, in evaluation mode, without gradients."""
     return copy.deepcopy(network).cpu().eval().requires_grad_(False)
 
 
 def run_network(network: nn.Module, X: Array, device: str) -> Array:
-    """Apply a frozen network, in blocks."""
+    """Return a network's float32 output for X, computed on the device in blocks of rows.
+
+    The network must be on the CPU, and stays there: another device gets a copy.
+    """
     if device != "cpu":
         network = copy.deepcopy(network).to(device)
-    blocks = np.array_split(X, max(1, math.ceil(len(X) / _TRANSFORM_ROWS)))
+    n_blocks = max(1, math.ceil(len(X) / _BLOCK_ROWS))
     with torch.no_grad():
-        return np.concatenate([network(as_tensor(block, device)).cpu().numpy() for block in blocks])
+        outputs = [
+            network(as_tensor(block, device)).cpu().numpy() for block in np.array_split(X, n_blocks)
+        ]
+    return np.concatenate(outputs)

@@ -1,1 +1,1 @@
-"""What the methods for batch effects share."""
+"""What the methods that correct batch effects share."""

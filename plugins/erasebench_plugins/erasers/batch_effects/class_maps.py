@@ -1,4 +1,4 @@
-"""Oracles that scale and shift each column, by an amount that depends on the row's class."""
+"""The base class of centring and ComBat, which scale and shift each column by the row's class."""
 
 from typing import Self
 
@@ -12,39 +12,60 @@ from erasebench_plugins.types import Array
 
 
 class ClassMapEraser(erasebench.Eraser):
-    """Subclasses write `_scales_and_centres`."""
+    """An eraser that maps a row x of class c to (x − centre_c) × scale_c + the mean of all rows.
+
+    It is an oracle: `transform` must be told each row's class. A subclass chooses the centres and
+    scales, in `_scales_and_centres`.
+
+    Attributes:
+        scales_: each class's factor for each column, of shape (n_classes + 1, width).
+        shifts_: what is added after that factor, of the same shape. The last row of both is for a
+            class that was not seen in the fit. Its code is −1, and its rows stay as they are.
+    """
 
     method_family = "batch correction"
     concept_kinds = ("categorical",)
-    needs_concept = keeps_axes = True
+    needs_concept = True
+    keeps_axes = True
     new_class = "is left as it is"
 
     def _scales_and_centres(
         self, counts: Array, means: Array, variances: Array
     ) -> tuple[Array, Array]:
-        """From a row for each class. Its rows become (x − centre) × scale + the common mean."""
+        """Return the scale and the centre of each class and column.
+
+        `counts` has each class's number of rows. `means`, `variances` and both results have the
+        shape (n_classes, width).
+        """
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Measure each class's means and variances, and derive its scales and shifts from them."""
         codes, counts = np.unique(concept.values, return_counts=True)
-        classes = [Moments(X, rows=concept.values == code) for code in codes]
-        means = np.array([each.mean for each in classes])
-        variances = np.array([each.variances for each in classes])
+        class_moments = [Moments(X, rows=concept.values == code) for code in codes]
+        means = np.array([moments.mean for moments in class_moments])
+        variances = np.array([moments.variances for moments in class_moments])
         scales, centres = self._scales_and_centres(counts, means, variances)
-        # The last row is for a new class, whose code is −1.
+
         self.scales_ = np.ones((len(concept.classes) + 1, X.shape[1]))
         self.shifts_ = np.zeros_like(self.scales_)
-        self.scales_[codes], self.shifts_[codes] = scales, Moments(X).mean - centres * scales
+        self.scales_[codes] = scales
+        self.shifts_[codes] = Moments(X).mean - centres * scales
         return self
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
-        return np.asarray(X * self.scales_[concept.values] + self.shifts_[concept.values], X.dtype)
+        """Scale and shift each row by the amounts for its class."""
+        codes = concept.values
+        return np.asarray(X * self.scales_[codes] + self.shifts_[codes], X.dtype)
 
     def to_torch(self) -> nn.Module:
+        """Return the fitted map as a module that takes rows and their class codes."""
         return _ClassMap(self.scales_, self.shifts_)
 
 
 class _ClassMap(nn.Module):
+    """A module that looks up a scale and a shift for each row, in tables with a row per class."""
+
     scales: Tensor
     shifts: Tensor
 
@@ -54,4 +75,5 @@ class _ClassMap(nn.Module):
         self.register_buffer("shifts", torch.tensor(shifts).float())
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
+        """Scale and shift each row by the amounts for its class code."""
         return x * self.scales[codes] + self.shifts[codes]

@@ -1,112 +1,189 @@
-"""Chain the steps into one map, within the input's space."""
+"""Chain the four steps of `drop-in` into one map, whose output is in the input's space.
 
+The steps remove differences between groups, each of which is a class of the concept or a cluster
+of its values. A whole map is called with the rows alone. For an oracle, it also gets their class
+codes.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.erasers.drop_in_steps import islands
-from erasebench_plugins.erasers.drop_in_steps.clusters import FEWEST_ROWS, fit_flow
-from erasebench_plugins.erasers.drop_in_steps.shift import fit_shift
-from erasebench_plugins.erasers.drop_in_steps.spread import fit_spread
-from erasebench_plugins.erasers.drop_in_steps.turn import fit_turn
-from erasebench_plugins.erasers.transport_steps.routing import Labels, fit_router, labels_of
-from erasebench_plugins.numerics.scaling import centre_and_scale, live_columns
+from erasebench_plugins.erasers.drop_in_steps.clusters import FEWEST_ROWS, fit_cluster_step
+from erasebench_plugins.erasers.drop_in_steps.covariances import fit_covariance_step
+from erasebench_plugins.erasers.drop_in_steps.means import fit_mean_step
+from erasebench_plugins.erasers.drop_in_steps.rotations import fit_rotation_step
+from erasebench_plugins.erasers.drop_in_steps.subpopulations import (
+    FEWEST_ROWS_ON_A_SIDE,
+    Cut,
+    find_gap,
+)
+from erasebench_plugins.erasers.transport_steps.group_classifier import fit_group_classifier
+from erasebench_plugins.erasers.transport_steps.groups import GroupedConcept, group_concept
+from erasebench_plugins.numerics.scaling import live_columns, mean_and_scale
 
-_DEEPEST_CUT = 4
+# A subpopulation can be split again, up to this many splits in a row.
+_MOST_NESTED_SPLITS = 4
 
 
 class Unchanged(nn.Module):
+    """The map for rows in which there is nothing to correct."""
+
     def forward(self, x: Tensor, codes: Tensor | None = None) -> Tensor:
+        """Return the rows as they are."""
         return x
 
 
 class KnownCells(nn.Module):
-    """The chances of an oracle's cells. A new class has those of the average row."""
+    """An oracle's substitute for the classifier of groups: a table with each class's group.
 
+    Saved erasers store this name, in which a cell means a group.
+
+    Args:
+        concept: the classes of the train rows.
+        one_hot: the groups of the same rows, of shape (n_rows, n_groups).
+    """
+
+    #: The groups' probabilities for each class code, of shape (n_classes + 1, n_groups).
     table: Tensor
 
-    def __init__(self, concept: erasebench.Concept, members: Tensor):
+    def __init__(self, concept: erasebench.Concept, one_hot: Tensor):
         super().__init__()
-        table = members.mean(dim=0).repeat(len(concept.classes) + 1, 1)  # The last is for code −1.
-        table[torch.tensor(concept.values)] = members
+        # A class without train rows gets the groups' shares, like an average row. So does a class
+        # that is new after the fit: its code is −1, which selects the extra last row.
+        table = one_hot.mean(dim=0).repeat(len(concept.classes) + 1, 1)
+        table[torch.tensor(concept.values)] = one_hot
         self.register_buffer("table", table)
 
     def forward(self, codes: Tensor) -> Tensor:
+        """Return the probability of each group for each class code."""
         return self.table[codes]
 
 
 class Correction(nn.Module):
-    """Runs the steps on centred and scaled rows. A dead column comes out constant."""
+    """A map that centres and scales the rows, runs its steps, and restores the rows' unit.
+
+    It is created from the train rows x without any steps. The fit then sets `router`, which gives
+    each row's probability of each group, and appends to `steps`.
+    """
 
     centre: Tensor
+    #: Each column's factor before the steps, and its factor after them. Both are 0 for a column
+    #: that does not vary in the train rows, which therefore comes out constant.
     gains: Tensor
     scales: Tensor
 
     def __init__(self, x: Tensor):
         super().__init__()
-        centre, scale = centre_and_scale(x.numpy())
-        live = torch.tensor(live_columns(x.numpy())).double()
+        centre, scale = mean_and_scale(x.numpy())
+        is_live = torch.tensor(live_columns(x.numpy())).double()
         self.register_buffer("centre", torch.tensor(centre))
-        self.register_buffer("gains", live / scale)
-        self.register_buffer("scales", live * scale)
+        self.register_buffer("gains", is_live / scale)
+        self.register_buffer("scales", is_live * scale)
         self.router: nn.Module = nn.Identity()
         self.steps = nn.ModuleList()
 
+    def standardise(self, x: Tensor) -> Tensor:
+        """Return the rows as the first step gets them: centred, with a typical entry of 1."""
+        return (x - self.centre) * self.gains
+
     def forward(self, x: Tensor, codes: Tensor | None = None) -> Tensor:
-        rows = (x - self.centre) * self.gains
-        chances = self.router(rows if codes is None else codes)
+        """Return the corrected rows. Groups come from the class codes, or else are predicted."""
+        rows = self.standardise(x)
+        group_probabilities = self.router(rows if codes is None else codes)
         for step in self.steps:
-            rows = step(rows, chances)
+            rows = step(rows, group_probabilities)
         return rows * self.scales + self.centre
 
 
 @dataclass(frozen=True)
-class Fitter:
+class CorrectionFitter:
+    """Fits the map of `drop-in` on float64 rows and their concept."""
+
+    #: Whether the map will be told each row's class, so that it need not predict the group.
     is_oracle: bool
+    #: What the covariance step adds to the diagonals, in mean variances. None is the default.
     ridge: float | None
-    rounds: int
+    #: The most moves of the cluster step.
+    cluster_rounds: int
 
-    def by_islands(self, x: Tensor, concept: erasebench.Concept, depth: int = 0) -> nn.Module:
-        members = labels_of(concept).members
-        if members.shape[1] > 1 and depth < _DEEPEST_CUT and (gap := islands.find_gap(x, members)):
-            above = x @ gap[0] > gap[1]
-            sides = (_without_strays(side, members) for side in (~above, above))
-            maps = (self.by_islands(x[each], concept[each.numpy()], depth + 1) for each in sides)
-            return islands.Cut(*gap, *maps)
-        return self.whole(x, concept) if members.shape[1] > 1 else Unchanged()
+    def fit(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
+        """Fit one correction for all rows. It changes nothing if no step finds a difference."""
+        grouped = group_concept(concept)
+        # A small group is left out, since its statistics would give its rows away.
+        is_large = grouped.one_hot.sum(dim=0) >= FEWEST_ROWS
+        if not is_large.all():
+            if is_large.sum() < 2:
+                return Unchanged()
+            in_large_group = is_large[grouped.groups]
+            return self.fit(x[in_large_group], concept[in_large_group.numpy()])
 
-    def whole(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        labels = labels_of(concept)
-        # The statistics of a smaller cell would give its rows away.
-        if not (is_large := labels.members.sum(dim=0) >= FEWEST_ROWS).all():
-            kept = is_large[labels.cells]
-            return self.whole(x[kept], concept[kept.numpy()]) if is_large.sum() > 1 else Unchanged()
         correction = Correction(x)
-        rows, members = (x - correction.centre) * correction.gains, labels.members
-        if not rows.any():
+        rows = correction.standardise(x)
+        if not rows.any():  # All rows are equal.
             return Unchanged()
-        correction.router, chances = self._router(rows, concept, labels)
-        for fit in (
-            lambda rows: fit_shift(rows, labels),
-            lambda rows: fit_spread(rows, members, self.ridge),
-            lambda rows: fit_turn(rows, members),
-            lambda rows: fit_flow(rows, members, chances, self.rounds),
-        ):
-            if step := fit(rows):
-                correction.steps.append(step)
-                rows = step(rows, chances)
-        return correction if correction.steps else Unchanged()
-
-    def _router(
-        self, rows: Tensor, concept: erasebench.Concept, labels: Labels
-    ) -> tuple[nn.Module, Tensor]:
         if self.is_oracle:
-            return KnownCells(concept, labels.members), labels.members
-        return fit_router(rows, labels)
+            correction.router = KnownCells(concept, grouped.one_hot)
+            group_probabilities = grouped.one_hot
+        else:
+            correction.router, group_probabilities = fit_group_classifier(rows, grouped)
+
+        steps = self._fit_steps(rows, grouped, group_probabilities)
+        if not steps:
+            return Unchanged()
+        correction.steps.extend(steps)
+        return correction
+
+    def fit_by_subpopulation(
+        self, x: Tensor, concept: erasebench.Concept, depth: int = 0
+    ) -> nn.Module:
+        """Split the rows at gaps that the concept cannot have caused, and fit each side alone.
+
+        A side with only one group is left as it is. `depth` counts the splits that led to x.
+        """
+        one_hot = group_concept(concept).one_hot
+        if one_hot.shape[1] < 2:
+            return Unchanged()
+        plane = find_gap(x, one_hot) if depth < _MOST_NESTED_SPLITS else None
+        if plane is None:
+            return self.fit(x, concept)
+
+        def fit_side(on_side: Tensor) -> nn.Module:
+            """Fit the map of the rows in this mask, apart from groups that hardly occur there."""
+            rows = _without_rare_groups(on_side, one_hot)
+            return self.fit_by_subpopulation(x[rows], concept[rows.numpy()], depth + 1)
+
+        is_above = plane.is_above(x)
+        return Cut(plane, below=fit_side(~is_above), above=fit_side(is_above))
+
+    def _fit_steps(
+        self, rows: Tensor, grouped: GroupedConcept, group_probabilities: Tensor
+    ) -> list[nn.Module]:
+        """Fit each step on the output of those before it, and return those that were needed."""
+        one_hot = grouped.one_hot
+        step_fitters: tuple[Callable[[Tensor], nn.Module | None], ...] = (
+            lambda rows: fit_mean_step(rows, grouped),
+            lambda rows: fit_covariance_step(rows, one_hot, self.ridge),
+            lambda rows: fit_rotation_step(rows, one_hot),
+            lambda rows: fit_cluster_step(rows, one_hot, group_probabilities, self.cluster_rounds),
+        )
+        steps: list[nn.Module] = []
+        for fit_step in step_fitters:
+            step = fit_step(rows)
+            if step is not None:
+                steps.append(step)
+                rows = step(rows, group_probabilities)
+        return steps
 
 
-def _without_strays(side: Tensor, members: Tensor) -> Tensor:
-    """A few rows of a cell are too few to be the counterpart of the others."""
-    return side & (members @ members[side].sum(dim=0) >= islands.FEWEST_ROWS)
+def _without_rare_groups(on_side: Tensor, one_hot: Tensor) -> Tensor:
+    """Remove from a mask of rows the groups that have only a few rows in it.
+
+    A few stray rows of one group are no counterpart to which the other groups should be moved.
+    """
+    group_sizes_on_side = one_hot[on_side].sum(dim=0)
+    size_of_own_group = one_hot @ group_sizes_on_side
+    return on_side & (size_of_own_group >= FEWEST_ROWS_ON_A_SIDE)

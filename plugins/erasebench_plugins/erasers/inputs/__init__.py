@@ -1,1 +1,1 @@
-"""How erasers take their input: live columns, binned concepts, hashed rows."""
+"""How erasers prepare their input: by skipping dead columns, binning numbers or hashing rows."""

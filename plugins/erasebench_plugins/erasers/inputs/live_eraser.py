@@ -1,4 +1,9 @@
-"""An eraser that edits rows in their own space, in float64, and cannot write into dead columns."""
+"""Base classes for erasers that edit rows in their own space, and leave out the dead columns.
+
+A column is dead if it is constant in the train rows, or varies only by a rounding error beside the
+other columns. The other columns are live. A probe can scale a dead column up and read whatever is
+in it. So these erasers never write into one, and their output holds a constant there.
+"""
 
 from typing import Self
 
@@ -11,45 +16,66 @@ from erasebench_plugins.types import Array
 
 
 class LiveColumnEraser(erasebench.Eraser):
-    """Subclasses write `_learn` and `_edit`, which see only the columns that vary.
+    """An eraser whose subclasses see only the live columns, in float64.
 
-    A dead column comes out constant. Left as it was, it could be scaled up and read.
+    A subclass writes `_fit_live` and `_transform_live`.
+
+    Attributes:
+        live_: a mask of the live columns.
+        dead_values_: the constant that each dead column has in the output, which is its median.
     """
 
-    evens_scales = keeps_axes = True
+    evens_scales = True
+    keeps_axes = True
 
-    def _learn(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
+        """Learn the erasure from the live columns of the train rows."""
         raise NotImplementedError
 
-    def _edit(self, X: Array) -> Array:
+    def _transform_live(self, X: Array) -> Array:
+        """Return the erased form of the live columns X, in the same shape."""
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        self.live_ = live_columns(X)
-        self.dead_values_ = np.median(X[:, ~self.live_], axis=0)
-        self._fit_live(X, y, concept)
+        """Find the live columns, and fit the erasure on a float64 copy of them."""
+        self._find_live_columns(X)
+        self._fit_live(self._select_live_columns(X), y, concept)
         return self
 
-    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self._learn(self._live(X), y, concept)
-
     def transform(self, X: Array) -> Array:
-        return self._widened(self._edit(self._live(X)), like=X)
+        """Erase the live columns, and fill each dead column with its constant."""
+        erased = self._transform_live(self._select_live_columns(X))
+        return self._restore_dead_columns(erased, like=X)
 
-    def _live(self, X: Array) -> Array:
+    def _find_live_columns(self, X: Array) -> None:
+        """Store which columns of the train rows are live, and the medians of the dead ones."""
+        self.live_ = live_columns(X)
+        self.dead_values_ = np.median(X[:, ~self.live_], axis=0)
+
+    def _select_live_columns(self, X: Array) -> Array:
+        """Return a float64 copy of the live columns."""
         return X[:, self.live_].astype(np.float64, order="C")
 
-    def _widened(self, edited: Array, like: Array) -> Array:
+    def _restore_dead_columns(self, erased: Array, like: Array) -> Array:
+        """Return the erased columns and the dead ones, in the shape and dtype of `like`."""
         Z = np.empty(like.shape, like.dtype)
-        Z[:, self.live_], Z[:, ~self.live_] = edited, self.dead_values_
+        Z[:, self.live_] = erased
+        Z[:, ~self.live_] = self.dead_values_
         return Z
 
 
 class ClosedFormEraser(LiveColumnEraser):
-    """Subclasses write `_solve` in place of `_learn`. It gets moments, so X is never copied."""
+    """An eraser that is fitted from means and covariances alone, and so never copies X.
 
-    def _solve(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+    A subclass writes `_fit_moments` instead of `_fit_live`.
+    """
+
+    def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
+        """Learn the erasure from the moments of the live columns of the train rows."""
         raise NotImplementedError
 
-    def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:
-        self._solve(Moments(X, self.live_), y, concept)
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Find the live columns, and fit the erasure on their moments."""
+        self._find_live_columns(X)
+        self._fit_moments(Moments(X, columns=self.live_), y, concept)
+        return self

@@ -1,4 +1,7 @@
-"""How the KRaM paper gives continuous and vector concepts to methods that need classes."""
+"""Cut a continuous or vector concept into bins, for methods that need classes.
+
+The KRaM paper does so for INLP, RLACE and FaRM.
+"""
 
 import numpy as np
 
@@ -7,13 +10,18 @@ from erasebench_plugins.types import Array
 
 
 def class_codes(concept: erasebench.Concept, bins: int) -> list[Array]:
-    """Class codes for each dimension that varies: as they are, or equal bins of its range."""
+    """Return an array of class codes, one code per row, for each dimension of the concept.
+
+    A categorical concept has one dimension, and keeps its codes. Otherwise, each dimension is cut
+    into `bins` bins, and a constant dimension is left out.
+    """
     if concept.kind == "categorical":
         return [concept.values]
-    columns = concept.values.reshape(len(concept), -1).T
-    return [quantise(column, bins) for column in columns if np.ptp(column) > 0]
+    dimensions = concept.values.reshape(len(concept), -1).T
+    return [quantise(values, bins) for values in dimensions if np.ptp(values) > 0]
 
 
 def quantise(values: Array, bins: int) -> Array:
-    shares = (values - values.min()) / np.ptp(values)
-    return np.asarray(np.minimum((bins * shares).astype(int), bins - 1))
+    """Cut the values' range into equally wide bins, and return each value's bin, from 0."""
+    share_of_range = (values - values.min()) / np.ptp(values)
+    return np.asarray(np.minimum((bins * share_of_range).astype(int), bins - 1))

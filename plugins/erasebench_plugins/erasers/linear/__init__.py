@@ -1,1 +1,1 @@
-"""Covariances, projections, and the linear classifiers that find them."""
+"""What the linear erasers share: covariances, projections and linear classifiers."""

@@ -1,4 +1,4 @@
-"""Covariances, and the least maps from one to another."""
+"""Estimate covariance matrices, and find the linear map that turns one into another."""
 
 import numpy as np
 
@@ -7,37 +7,54 @@ from erasebench_plugins.types import Array
 
 
 def covariance(X: Array) -> Array:
-    """Divided by the number of rows."""
+    """Return the covariance matrix of the columns of X, divided by the number of rows."""
     return Moments(X).covariance()
 
 
-def shrunk(sigma: Array, n: int) -> Array:
-    """The optimal linear shrinkage of Bodnar, Gupta and Parolya (2014)."""
-    d, trace = len(sigma), np.trace(sigma)
-    anisotropy = np.square(sigma).sum() - trace**2 / d
-    weight = max(0.0, 1 - trace**2 / n / anisotropy) if anisotropy > 0 else 0.0
-    return np.asarray(weight * sigma + (1 - weight) * trace / d * np.eye(d))
+def shrink_covariance(sigma: Array, n_rows: int) -> Array:
+    """Blend a sample covariance of `n_rows` rows with a multiple of the identity of equal trace.
+
+    The weight is the optimal linear shrinkage of Bodnar, Gupta and Parolya (2014).
+    """
+    width = len(sigma)
+    trace = np.trace(sigma)
+    # The squared distance from sigma to that multiple of the identity.
+    anisotropy = np.square(sigma).sum() - trace**2 / width
+    weight = max(0.0, 1 - trace**2 / n_rows / anisotropy) if anisotropy > 0 else 0.0
+    return np.asarray(weight * sigma + (1 - weight) * trace / width * np.eye(width))
 
 
 def principal_axes(sigma: Array) -> tuple[Array, Array]:
-    """The eigenvalues that exceed rounding, in rising order, and their eigenvectors."""
-    variances, axes = np.linalg.eigh(sigma)
-    real = variances > variances.max(initial=0) * len(sigma) * np.finfo(np.float64).eps
-    return variances[real], axes[:, real]
+    """Return a covariance's eigenvalues in rising order, and its eigenvectors as columns.
 
-
-def gaussian_map(source: Array, target: Array) -> Array:
-    """T = A^(−1/2)(A^(1/2) B A^(1/2))^(1/2) A^(−1/2): the least edit for which TAT = B."""
-    variances, axes = principal_axes(source)
-    root, inverse_root = axes * np.sqrt(variances), axes / np.sqrt(variances)
-    squares, rotation = np.linalg.eigh(root.T @ target @ root)
-    half = inverse_root @ (rotation * squares.clip(min=0) ** 0.25)
-    return np.asarray(half @ half.T)
-
-
-def ridge_for(rows: int, width: int) -> float:
-    """What to add to a class's covariance before it is matched, as a share of the mean variance.
-
-    A map that matches the sample's noise writes that noise into new rows, with the class's sign.
+    Eigenvalues that are only rounding error are left out, together with their eigenvectors.
     """
-    return max(2.0, 8 * width / rows)
+    variances, axes = np.linalg.eigh(sigma)
+    rounding_error = variances.max(initial=0) * len(sigma) * np.finfo(np.float64).eps
+    is_nonzero = variances > rounding_error
+    return variances[is_nonzero], axes[:, is_nonzero]
+
+
+def gaussian_transport_map(source: Array, target: Array) -> Array:
+    """Return the matrix T that gives centred rows of covariance `source` the covariance `target`.
+
+    Of all such maps it moves the rows least: it is the optimal transport between two Gaussians.
+    With A for `source` and B for `target`, T = A^(−1/2)(A^(1/2) B A^(1/2))^(1/2) A^(−1/2). It is
+    symmetric, and TAT = B. Directions in which A has no variance are mapped to 0.
+    """
+    variances, axes = principal_axes(source)
+    root = axes * np.sqrt(variances)
+    inverse_root = axes / np.sqrt(variances)
+    eigenvalues, eigenvectors = np.linalg.eigh(root.T @ target @ root)
+    factor = inverse_root @ (eigenvectors * eigenvalues.clip(min=0) ** 0.25)
+    return np.asarray(factor @ factor.T)
+
+
+def default_ridge(n_rows: int, width: int) -> float:
+    """Return what to add to the diagonal of a class's covariance before it is matched to another.
+
+    The result is a multiple of the columns' mean variance, and grows as the class's `n_rows` fall.
+    Without it, the map would also match the sample's noise. It would write that noise into new
+    rows, in a way that depends on their class and so gives it away.
+    """
+    return max(2.0, 8 * width / n_rows)

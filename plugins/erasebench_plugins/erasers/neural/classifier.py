@@ -1,11 +1,16 @@
-"""The ReLU classifiers that erasers train for themselves, to route rows or to move them.
+"""The small ReLU classifiers of the concept that some erasers train for their own use.
 
-They train in float32 and are replayed in float64, where the size of a batch cannot flip a decision.
+MiMiC and MUtE use one as a *router*: it guesses a row's class, which decides how the row is edited.
+IGBP and MANCE use theirs as *probes*, and move each row along the probe's gradient.
+
+The classifiers train in float32. They are then evaluated in float64, so that the rounding, which
+depends on the size of the batch, cannot flip a decision.
 """
 
 import copy
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,104 +20,157 @@ import erasebench
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
 
+_ROUTER_LEARNING_RATE = 1e-3
+_ROUTER_BATCH_SIZE = 200
+# A router stops training after this many epochs without a gain.
+_ROUTER_PATIENCE = 10
+
 
 def dense_codes(concept: erasebench.Concept) -> Array:
-    """Codes from 0 up, for the classes that occur."""
-    return np.unique(concept.values, return_inverse=True)[1]
+    """Return each row's class, renumbered from 0 so that classes without rows leave no gaps."""
+    _, codes = np.unique(concept.values, return_inverse=True)
+    return codes
 
 
-class ProbeTrainer:
-    """Trains classifiers of one concept, and scores them on a tenth of the rows, kept apart."""
+class ClassifierTrainer:
+    """Trains classifiers of one concept on a random nine tenths of the rows.
+
+    The last tenth, called the dev rows, measures their accuracy. All classifiers of one trainer
+    share that split, which is drawn from torch's global generator.
+
+    Args:
+        codes: each row's class, from 0.
+        device: where the classifiers train.
+
+    Attributes:
+        majority_accuracy: the dev accuracy of always guessing the largest class.
+    """
 
     def __init__(self, codes: Array, device: str):
-        self.device, self.classes = device, int(codes.max()) + 1
-        self.codes = training.as_tensor(codes, device)
+        self._device = device
+        self._n_classes = int(codes.max()) + 1
+        self._codes = training.as_tensor(codes, device)
         order = torch.randperm(len(codes))
-        held = max(1, len(codes) // 10)
-        self.dev, self.train = order[:held], order[held:]
-        #: The dev accuracy of always guessing the largest class.
-        self.majority = float(self.codes[self.dev].bincount().max() / held)
+        n_dev = max(1, len(codes) // 10)
+        self._dev_rows = order[:n_dev]
+        self._fit_rows = order[n_dev:]
+        self.majority_accuracy = float(self._codes[self._dev_rows].bincount().max() / n_dev)
 
-    def network(self, *widths: int) -> nn.Sequential:
-        return training.mlp([*widths, self.classes]).to(self.device)
+    def new_network(self, input_width: int, hidden_widths: list[int]) -> nn.Sequential:
+        """Build an untrained ReLU network on the device, with one logit for each class."""
+        return training.mlp([input_width, *hidden_widths, self._n_classes]).to(self._device)
 
-    def accuracies(
+    def train(
         self,
         network: nn.Module,
         optimiser: torch.optim.Optimizer,
         X: Array,
         batch_size: int,
-        steps: int | None = None,
+        steps_per_check: int | None = None,
     ) -> Iterator[float]:
-        """Train for as long as the caller reads: the dev accuracy after each `steps`, or epoch."""
-        x = training.as_tensor(X, self.device)
-        batches = training.batches(len(self.train), batch_size)
-        steps = steps or training.steps_per_epoch(len(self.train), batch_size)
+        """Train the network on X, and yield its dev accuracy after every `steps_per_check` steps.
+
+        The default is to yield after each epoch. Training goes on for as long as the caller reads.
+        """
+        x = training.as_tensor(X, self._device)
+        batches = training.batches(len(self._fit_rows), batch_size)
+        if steps_per_check is None:
+            steps_per_check = training.steps_per_epoch(len(self._fit_rows), batch_size)
         while True:
-            for batch in islice(batches, steps):
-                rows = self.train[batch]
-                loss = nn.functional.cross_entropy(network(x[rows]), self.codes[rows])
+            for batch in islice(batches, steps_per_check):
+                rows = self._fit_rows[batch]
+                loss = nn.functional.cross_entropy(network(x[rows]), self._codes[rows])
                 training.descend(optimiser, loss)
             with torch.no_grad():
-                right = network(x[self.dev]).argmax(dim=1) == self.codes[self.dev]
-            yield float(right.float().mean())
+                guesses = network(x[self._dev_rows]).argmax(dim=1)
+            is_correct = guesses == self._codes[self._dev_rows]
+            yield float(is_correct.float().mean())
 
 
-def keep_best(network: nn.Module, accuracies: Iterable[float], patience: int) -> float:
-    """Read until `patience` checks bring no gain. Restore the best weights; give their accuracy."""
-    best, best_check, weights = -1.0, 0, network.state_dict()
+def keep_best_weights(network: nn.Module, accuracies: Iterable[float], patience: int) -> float:
+    """Train with early stopping, restore the network's best weights, and return their accuracy.
+
+    Each value that is read from `accuracies` trains the network further. Reading stops after
+    `patience` values without a gain.
+    """
+    best_accuracy = -1.0
+    best_check = 0
+    best_weights = network.state_dict()
     for check, accuracy in enumerate(accuracies):
-        if accuracy >= best:  # Of two that tie, the later has trained for longer.
-            weights = copy.deepcopy(network.state_dict())
-        if accuracy > best:
-            best, best_check = accuracy, check
+        if accuracy >= best_accuracy:  # In a tie, the later weights have trained for longer.
+            best_weights = copy.deepcopy(network.state_dict())
+        if accuracy > best_accuracy:
+            best_accuracy = accuracy
+            best_check = check
         elif check - best_check >= patience:
             break
-    network.load_state_dict(weights)
-    return best
+    network.load_state_dict(best_weights)
+    return best_accuracy
 
 
 def fit_router(
     X: Array, codes: Array, *, hidden: int, epochs: int, random_state: int | None, device: str
 ) -> nn.Module:
-    """One hidden layer, trained by Adam with early stopping, on centred and scaled rows."""
+    """Train a classifier with one hidden layer to predict `codes` from centred and scaled rows.
+
+    It trains by Adam with early stopping, for at most `epochs`.
+    """
     with training.seeded(random_state, device):
-        trainer = ProbeTrainer(codes, device)
-        network = trainer.network(X.shape[1], hidden)
-        optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
-        keep_best(network, islice(trainer.accuracies(network, optimiser, X, 200), epochs), 10)
+        trainer = ClassifierTrainer(codes, device)
+        network = trainer.new_network(X.shape[1], [hidden])
+        optimiser = torch.optim.Adam(network.parameters(), _ROUTER_LEARNING_RATE, fused=True)
+        accuracies = trainer.train(network, optimiser, X, _ROUTER_BATCH_SIZE)
+        keep_best_weights(network, islice(accuracies, epochs), _ROUTER_PATIENCE)
     return training.frozen(network)
 
 
-def route(router: nn.Module, X: Array) -> Array:
-    return np.asarray(_forward(_layers(router), X)[0].argmax(axis=1))
+def predict_classes(classifier: nn.Module, X: Array) -> Array:
+    """Return the code of the class with the highest logit for each row."""
+    logits, _ = _forward(_linear_layers(classifier), X)
+    return np.asarray(logits.argmax(axis=1))
 
 
-def margin_and_gradient(probe: nn.Module, X: Array) -> tuple[Array, Array]:
-    """Each row's top logit less its second, and the gradient of that with respect to the row."""
-    layers = _layers(probe)
+def margin_and_gradient(classifier: nn.Module, X: Array) -> tuple[Array, Array]:
+    """Return each row's margin, and the gradient of that margin with respect to the row.
+
+    The margin is the highest logit minus the second highest. The shapes are (n_rows,) and that
+    of X.
+    """
+    layers = _linear_layers(classifier)
     logits, active_units = _forward(layers, X)
-    rows, (second, top) = np.arange(len(X)), logits.argsort(axis=1)[:, -2:].T
-    *hidden_weights, last_weight = (weight for weight, _ in layers)
-    gradient = last_weight[top] - last_weight[second]
-    for weight, active in zip(hidden_weights[::-1], active_units[::-1], strict=True):
-        gradient = (gradient * active) @ weight
-    return logits[rows, top] - logits[rows, second], gradient
+    second_class, top_class = logits.argsort(axis=1)[:, -2:].T
+    rows = np.arange(len(X))
+    margins = logits[rows, top_class] - logits[rows, second_class]
+
+    # Backpropagate by hand. A ReLU passes the gradient only where it is active.
+    *hidden_layers, output_layer = layers
+    gradients = output_layer.weight[top_class] - output_layer.weight[second_class]
+    for layer, is_active in zip(reversed(hidden_layers), reversed(active_units), strict=True):
+        gradients = (gradients * is_active) @ layer.weight
+    return margins, gradients
 
 
-def _layers(network: nn.Module) -> list[tuple[Array, Array]]:
+class _Layer(NamedTuple):
+    """The parameters of one linear layer, as float64 arrays."""
+
+    weight: Array
+    bias: Array
+
+
+def _linear_layers(network: nn.Module) -> list[_Layer]:
+    """Return the network's linear layers in float64, from the input to the output."""
     return [
-        (training.exact(layer.weight).numpy(), training.exact(layer.bias).numpy())
+        _Layer(training.to_float64(layer.weight).numpy(), training.to_float64(layer.bias).numpy())
         for layer in network.modules()
         if isinstance(layer, nn.Linear)
     ]
 
 
-def _forward(layers: list[tuple[Array, Array]], X: Array) -> tuple[Array, list[Array]]:
-    """The logits, and for each hidden layer the units that are active."""
+def _forward(layers: list[_Layer], X: Array) -> tuple[Array, list[Array]]:
+    """Run a ReLU network. Return its logits, and a mask of each hidden layer's active units."""
+    *hidden_layers, output_layer = layers
     active_units = []
-    for weight, bias in layers[:-1]:
-        X = np.maximum(X @ weight.T + bias, 0)
+    for layer in hidden_layers:
+        X = np.maximum(X @ layer.weight.T + layer.bias, 0)
         active_units.append(X > 0)
-    weight, bias = layers[-1]
-    return X @ weight.T + bias, active_units
+    return X @ output_layer.weight.T + output_layer.bias, active_units

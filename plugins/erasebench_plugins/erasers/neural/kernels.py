@@ -1,4 +1,7 @@
-"""Kernels on concept labels. Each is positive semi-definite, with k(a, a) = 1."""
+"""The kernels with which KRaM measures how similar the concepts of two rows are.
+
+Each kernel is positive semi-definite, and gives 1 for two equal labels.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -12,21 +15,22 @@ from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array
 
 KernelName = Literal["gaussian", "laplace", "cauchy"]
-# From two arrays of labels, the matrix of their similarities.
-OwnKernel = Callable[[Any, Any], Any]
+#: A user's function that takes two arrays of labels, and returns the matrix of their similarities.
+CustomKernel = Callable[[Any, Any], Any]
 
-_PROFILES: dict[str, Callable[[Tensor], Tensor]] = {
-    "gaussian": lambda t: torch.exp(-t.square() / 2),
-    "laplace": lambda t: torch.exp(-t),
-    "cauchy": lambda t: 1 / (1 + t.square()),
+# Each kernel's similarity, as a function of the distance divided by the bandwidth.
+_KERNELS: dict[KernelName, Callable[[Tensor], Tensor]] = {
+    "gaussian": lambda distance: torch.exp(-distance.square() / 2),
+    "laplace": lambda distance: torch.exp(-distance),
+    "cauchy": lambda distance: 1 / (1 + distance.square()),
 }
 
 
 def concept_points(concept: erasebench.Concept) -> Array:
-    """Labels as points whose distances have no unit.
+    """Return a continuous or vector concept as points whose distances have no unit.
 
-    A continuous concept is scaled to [0, 1]. Vectors are scaled to length 1/√2, so that their
-    squared distance is 1 − cos; a zero vector stays at the origin.
+    A number is scaled to [0, 1]. Vectors are scaled to length 1/√2, so that their squared distance
+    is 1 − cos. A zero vector stays at the origin. The shape is (n_rows, n_dimensions).
     """
     values = concept.values.reshape(len(concept), -1)
     if values.shape[1] == 1:
@@ -36,17 +40,20 @@ def concept_points(concept: erasebench.Concept) -> Array:
 
 
 def kernel_matrix(points: Tensor, name: KernelName, sigma: float) -> Tensor:
-    # The shortcut through a matrix product loses the small distances that matter here.
+    """Return the similarities of all pairs of points, under the named kernel of bandwidth sigma."""
+    # The faster way through a matrix product would lose the small distances that matter here.
     distances = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
-    K = _PROFILES[name](distances / sigma)
+    K = _KERNELS[name](distances / sigma)
     return K.masked_fill_(K < 1e-12, 0)  # Denormal numbers slow a CPU many times over.
 
 
-def own_kernel_matrix(labels: Array, kernel: OwnKernel, device: str) -> Tensor:
+def custom_kernel_matrix(labels: Array, kernel: CustomKernel, device: str) -> Tensor:
+    """Return the similarities of all pairs of labels under a user's kernel, as a float32 tensor."""
     return as_tensor(np.asarray(kernel(labels, labels), dtype=np.float32), device)
 
 
-def check_own_kernel(labels: Array, kernel: OwnKernel) -> None:
+def check_custom_kernel(labels: Array, kernel: CustomKernel) -> None:
+    """Raise `InputError` if a user's kernel does not give a valid matrix for these labels."""
     K = np.asarray(kernel(labels, labels), dtype=np.float64)
     if K.shape != (len(labels), len(labels)):
         fault = f"has the shape {K.shape}"

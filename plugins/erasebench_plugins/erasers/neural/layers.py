@@ -1,4 +1,7 @@
-"""The steps around an eraser's network, as modules."""
+"""Torch modules without trainable weights, which erasers put before or after their networks.
+
+Saved erasers store the names of these classes and of their attributes, so those cannot change.
+"""
 
 import math
 
@@ -10,7 +13,7 @@ from erasebench_plugins.types import Array
 
 
 class Rescale(nn.Module):
-    """(x − centre) × gain."""
+    """A layer that subtracts the row `centre`, and multiplies the result by the number `gain`."""
 
     centre: Tensor
 
@@ -20,16 +23,26 @@ class Rescale(nn.Module):
         self.gain = gain
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return (x − centre) × gain."""
         return (x - self.centre) * self.gain
 
 
 class UnitLength(nn.Module):
+    """A layer that scales each row to length 1."""
+
     def forward(self, x: Tensor) -> Tensor:
+        """Divide each row by its length. A row of zeros stays as it is."""
         return nn.functional.normalize(x, dim=-1)
 
 
 class FourierFeatures(nn.Module):
-    """Random sines and cosines, whose inner products estimate exp(−‖a − b‖²/2σ²)."""
+    """Random Fourier features, whose inner products estimate the kernel exp(−‖a − b‖²/2σ²).
+
+    Args:
+        width: the number of input columns.
+        size: the number of features, rounded down to an even number.
+        bandwidth: the kernel's σ.
+    """
 
     frequencies: Tensor
 
@@ -38,5 +51,6 @@ class FourierFeatures(nn.Module):
         self.register_buffer("frequencies", torch.randn(width, size // 2) / bandwidth)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the cosines and sines of random projections of each row, scaled to length 1."""
         angles = x @ self.frequencies
         return torch.cat([angles.cos(), angles.sin()], dim=-1) / math.sqrt(angles.shape[-1])

@@ -1,4 +1,8 @@
-"""What MINE, InfoNCE, CLUB and KNIFE share: maximise Î(Z; X) − weight·Î(Z; A)."""
+"""The training that the erasers MINE, InfoNCE, CLUB and KNIFE share.
+
+Each trains a network to maximise Î(Z; X) − weight·Î(Z; A). X is the input, Z the network's output,
+A the concept, and Î an estimate of mutual information. The four differ only in their estimator.
+"""
 
 from typing import ClassVar
 
@@ -12,44 +16,68 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, Positive, Seed
 
-HIDDEN = 256
-# The concept's estimator is the eraser's adversary, and must stay ahead of it.
+#: The width of the estimators' hidden layers, and the least width of the eraser's.
+HIDDEN_WIDTH = 256
+_EMBEDDING_WIDTH = 64
+_ESTIMATOR_LEARNING_RATE = 1e-3
+# The concept's estimator is the eraser's adversary. To stay ahead, it takes this many steps for
+# each of the eraser's.
 _CONCEPT_STEPS = 8
 
 
 class Estimator(nn.Module):
-    """Estimates I(Z; Y) in nats from a batch. Y is a matrix; one-hot if `categorical`."""
+    """A trainable estimator of the mutual information I(Z; Y) between two sets of columns.
+
+    Args:
+        z_width: the number of columns of Z.
+        y_width: the number of columns of Y.
+        categorical: whether Y holds one-hot classes.
+    """
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
         super().__init__()
         self.categorical = categorical
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        """Estimate I(Z; Y) in nats, from a batch in which row i of z belongs to row i of y."""
         raise NotImplementedError
 
     def loss(self, z: Tensor, y: Tensor) -> Tensor:
-        """What its own training minimises. A lower bound is simply pushed up."""
+        """Return the loss that trains the estimator itself.
+
+        The default is minus the estimate, which suits a lower bound: pushing it up makes it tight.
+        """
         return -self.forward(z, y)
 
 
 class Critic(nn.Module):
-    """T(z, y) = f(z)·g(y) for all pairs of a batch, at the cost of one matrix product."""
+    """A network that scores how well a row of z goes with a row of y, as T(z, y) = f(z)·g(y).
+
+    In this separable form, all pairs of a batch cost only one matrix product.
+    """
 
     def __init__(self, z_width: int, y_width: int):
         super().__init__()
-        self.f, self.g = (training.mlp([width, HIDDEN, 64]) for width in (z_width, y_width))
+        self.f = training.mlp([z_width, HIDDEN_WIDTH, _EMBEDDING_WIDTH])
+        self.g = training.mlp([y_width, HIDDEN_WIDTH, _EMBEDDING_WIDTH])
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
+        """Return the matrix whose entry (i, j) is T(z_i, y_j)."""
         scores: Tensor = self.f(z) @ self.g(y).T
         return scores
 
 
 class InformationEraser(NetworkEraser):
-    """Subclasses name the estimator. Each term gets its own, trained in turn with the eraser."""
+    """An MLP that is trained to maximise Î(Z; X) − weight·Î(Z; A).
+
+    A subclass sets the class of the estimator. Each of the two terms gets an estimator of its own,
+    which is trained in turn with the eraser.
+    """
 
     concept_kinds = ("categorical", "continuous", "vector")
     check_parameters: ClassVar = {"epochs": 1}
     estimator: type[Estimator]
+    #: These are used where the parameters `weight` and `learning_rate` are None.
     default_weight: float
     default_learning_rate = 3e-4
 
@@ -72,36 +100,46 @@ class InformationEraser(NetworkEraser):
         self.device = device
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        n, d = x.shape
+        """Train the eraser's network together with both estimators, and return the network."""
+        n_rows, width = x.shape
         a = training.as_tensor(concept_matrix(concept), self.device)
-        network = training.mlp([d, *[max(d, HIDDEN)] * (self.layers - 1), d]).to(self.device)
-        keeps = self.estimator(d, d).to(self.device)
-        leaks = self.estimator(d, a.shape[1], concept.kind == "categorical").to(self.device)
-        adversary = torch.optim.Adam(leaks.parameters(), 1e-3, fused=True)
-        keeper = torch.optim.Adam(keeps.parameters(), 1e-3, fused=True)
+        is_categorical = concept.kind == "categorical"
         weight = self.weight or self.default_weight
-        rate = self.learning_rate or self.default_learning_rate
+        learning_rate = self.learning_rate or self.default_learning_rate
 
-        def loss(rows: Tensor) -> Tensor:
+        hidden_widths = [max(width, HIDDEN_WIDTH)] * (self.layers - 1)
+        network = training.mlp([width, *hidden_widths, width]).to(self.device)
+        input_estimator = self.estimator(width, width).to(self.device)
+        concept_estimator = self.estimator(width, a.shape[1], is_categorical).to(self.device)
+        input_optimiser = _adam(input_estimator, _ESTIMATOR_LEARNING_RATE)
+        concept_optimiser = _adam(concept_estimator, _ESTIMATOR_LEARNING_RATE)
+
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Train both estimators on the batch, and then return the eraser's loss on it."""
             z = on_sphere(network(x[rows]))
-            training.descend(keeper, keeps.loss(z.detach(), x[rows]))
+            training.descend(input_optimiser, input_estimator.loss(z.detach(), x[rows]))
             for _ in range(_CONCEPT_STEPS):
-                training.descend(adversary, leaks.loss(z.detach(), a[rows]))
-            # No information is below 0. Pushing the estimate there would only fool the estimator.
-            leak: Tensor = leaks(z, a[rows]).clamp_min(0)
-            kept: Tensor = keeps(z, x[rows])
-            return weight * leak - kept
+                training.descend(concept_optimiser, concept_estimator.loss(z.detach(), a[rows]))
+            # Information is never negative. Pushing the estimate below 0 only fools the estimator.
+            concept_information: Tensor = concept_estimator(z, a[rows]).clamp_min(0)
+            input_information: Tensor = input_estimator(z, x[rows])
+            return weight * concept_information - input_information
 
         training.minimise(
-            loss,
-            torch.optim.Adam(network.parameters(), rate, fused=True),
-            rows=n,
+            batch_loss,
+            _adam(network, learning_rate),
+            rows=n_rows,
             batch_size=self.batch_size,
             epochs=self.epochs,
         )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        return (
-            self.epochs * training.steps_per_epoch(rows, self.batch_size) * (0.018 + 6e-5 * width)
-        )
+        """Estimate the seconds that `fit` takes on one core."""
+        steps = self.epochs * training.steps_per_epoch(rows, self.batch_size)
+        return steps * (0.018 + 6e-5 * width)
+
+
+def _adam(module: nn.Module, learning_rate: float) -> torch.optim.Adam:
+    """Create an Adam optimiser for all weights of the module."""
+    return torch.optim.Adam(module.parameters(), learning_rate, fused=True)

@@ -1,6 +1,5 @@
-"""An eraser that is a network, freed of the units of its input and its output."""
+"""The base class of the erasers whose map is one trained network."""
 
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,13 +10,25 @@ import erasebench
 from erasebench_plugins.erasers.neural.layers import Rescale
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
-from erasebench_plugins.numerics.scaling import centre_and_scale
+from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.numerics.streaming import in_blocks
 from erasebench_plugins.types import Array
 
 
 class NetworkEraser(erasebench.Eraser):
-    """Subclasses store `random_state` and `device`, and write `_train`."""
+    """An eraser that centres and scales the rows, runs a network, and rescales its output.
+
+    Scaling the input means that the data's unit cannot matter. No loss fixes the scale of the
+    output, so it is centred and given the input's mean variance. Otherwise a probe could fail
+    merely because the numbers are small.
+
+    A subclass has the parameters `random_state` and `device`, and writes `_train`.
+
+    Attributes:
+        mean_, scale_: the network's input is (X − mean_) / scale_.
+        network_: the trained network.
+        output_mean_, output_gain_: the erased rows are (its output − output_mean_) × output_gain_.
+    """
 
     check_parameters: ClassVar = {"epochs": 2}
     evens_scales = True
@@ -25,44 +36,55 @@ class NetworkEraser(erasebench.Eraser):
     device: str
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        """The network for these centred and scaled rows. An oracle's also reads one-hot classes."""
+        """Train a network on the centred and scaled rows x, and return it.
+
+        If the eraser declares `needs_concept`, the network must read each row followed by its
+        one-hot class.
+        """
         raise NotImplementedError
 
-    def _input_spread(self, width: int) -> float:
-        """The root-mean-square entry of the network's input."""
+    def _input_scale(self, width: int) -> float:
+        """Return the root-mean-square size that the entries of the network's input should have."""
         return 1.0
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
-        self.mean_, spread = centre_and_scale(X)
-        self.scale_ = spread / self._input_spread(X.shape[1])
+        """Train the network, and then measure the mean and the scale of its output."""
+        self.mean_, data_scale = mean_and_scale(X)
+        self.scale_ = data_scale / self._input_scale(X.shape[1])
         inputs = in_blocks(lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32)
         x = torch.from_numpy(inputs).to(self.device)
         with training.seeded(self.random_state, self.device):
             self.network_ = training.frozen(self._train(x, concept))
-        # No loss fixes the output's scale. Giving it the input's spread means that a probe cannot
-        # fail merely because the numbers are small.
-        outputs = in_blocks(partial(self._outputs, X, concept), len(X), np.float32)
-        self.output_mean_, output_spread = centre_and_scale(outputs)
-        self.output_gain_ = spread / output_spread
+
+        outputs = in_blocks(lambda rows: self._run_network(X, concept, rows), len(X), np.float32)
+        self.output_mean_, output_scale = mean_and_scale(outputs)
+        self.output_gain_ = data_scale / output_scale
         return self
 
     def transform(self, X: Array) -> Array:
-        return self._erase(X, None)
+        """Return the network's rescaled output for each row."""
+        return self._erase(X, concept=None)
 
     def to_torch(self) -> nn.Module:
+        """Return the network, with the scaling of its input and its output, as one module."""
         if self.needs_concept or not hasattr(self, "network_"):
-            return super().to_torch()  # It says why not.
-        before, after = (self.mean_, 1 / self.scale_), (self.output_mean_, self.output_gain_)
-        return training.frozen(nn.Sequential(Rescale(*before), self.network_, Rescale(*after)))
+            return super().to_torch()  # This raises an error that gives the reason.
+        scale_input = Rescale(self.mean_, 1 / self.scale_)
+        scale_output = Rescale(self.output_mean_, self.output_gain_)
+        return training.frozen(nn.Sequential(scale_input, self.network_, scale_output))
 
     def _erase(self, X: Array, concept: erasebench.Concept | None) -> Array:
-        def erased(rows: slice) -> Array:
-            outputs = self._outputs(X, concept, rows)
+        """Return the erased rows. Only an eraser that declares `needs_concept` uses `concept`."""
+
+        def erase_block(rows: slice) -> Array:
+            """Run the network on one block of rows, and rescale its output."""
+            outputs = self._run_network(X, concept, rows)
             return np.asarray((outputs - self.output_mean_) * self.output_gain_)
 
-        return in_blocks(erased, len(X), X.dtype)
+        return in_blocks(erase_block, len(X), X.dtype)
 
-    def _outputs(self, X: Array, concept: erasebench.Concept | None, rows: slice) -> Array:
+    def _run_network(self, X: Array, concept: erasebench.Concept | None, rows: slice) -> Array:
+        """Return the network's output for `X[rows]`, before it is rescaled."""
         inputs = (X[rows] - self.mean_) / self.scale_
         if concept is not None and self.needs_concept:
             inputs = np.hstack([inputs, concept_matrix(concept[rows])])

@@ -1,4 +1,9 @@
-"""Coding rates, in nats. Each is one Cholesky factorisation, which also gives its gradient."""
+"""The coding rates that FaRM and KRaM maximise.
+
+The rate R(Z) is the number of nats needed to encode the rows of Z up to a distortion ε². It grows
+with the volume that the rows fill. Each rate costs one Cholesky factorisation, which also gives
+its gradient.
+"""
 
 import math
 from typing import Any
@@ -6,57 +11,83 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# ε², the distortion that the authors of FaRM and KRaM allow.
+#: ε², the distortion that the authors of FaRM and KRaM allow.
 EPSILON_SQUARED = 0.5
 
 
 def rate(Z: Tensor, factor: float) -> Tensor:
-    """R(Z) = ½ ln det(I + factor·ZZᵀ). The paper's factor is d/(nε²)."""
+    """Return the rate R(Z) = ½ ln det(I + factor·ZZᵀ).
+
+    For n rows of d columns, the papers' factor is d/(nε²).
+    """
     return _Rate.apply(Z, None, factor)  # type: ignore[no-untyped-call,no-any-return]
 
 
 def kernel_rate(Z: Tensor, K: Tensor, factor: float) -> Tensor:
-    """R(Z|K) = ½ ln det(I + factor·ZZᵀ ⊙ K), for a positive semi-definite K."""
+    """Return KRaM's kernelized rate R(Z|K) = ½ ln det(I + factor·ZZᵀ ⊙ K).
+
+    K is a positive semi-definite matrix of similarities between the rows, and ⊙ multiplies entry
+    by entry. The rate is high if rows that K calls similar point in different directions.
+    """
     return _Rate.apply(Z, K, factor)  # type: ignore[no-untyped-call,no-any-return]
 
 
-def by_class(Z: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
-    """The rows of each class that is present."""
-    codes, order = codes.sort(stable=True)
-    return Z[order].split(codes.unique_consecutive(return_counts=True)[1].tolist())  # type: ignore[no-untyped-call,no-any-return]
+def split_by_class(Z: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
+    """Return the rows of Z as one matrix for each class that occurs in `codes`."""
+    sorted_codes, order = codes.sort(stable=True)
+    _, counts = sorted_codes.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
+    return Z[order].split(counts.tolist())  # type: ignore[no-untyped-call,no-any-return]
 
 
 def on_sphere(Z: Tensor) -> Tensor:
-    """LayerNorm with no learned terms: rows of length √d."""
+    """Apply LayerNorm without learnt terms, which gives each row of d columns the length √d."""
     return torch.nn.functional.layer_norm(Z, Z.shape[1:])
 
 
 class _Rate(torch.autograd.Function):
+    """½ ln det M for M = I + factor·ZZᵀ ⊙ K, whose gradient reuses the Cholesky factor of M."""
+
     @staticmethod
     def forward(ctx: Any, Z: Tensor, K: Tensor | None, factor: float) -> Tensor:
-        # ZᵀZ and ZZᵀ give the same determinant, so the smaller serves. A kernel needs ZZᵀ.
+        """Return the rate, or NaN if M cannot be factorised. A K of None stands for all ones."""
+        # ZᵀZ and ZZᵀ give the same determinant, so the smaller one is used. A kernel needs ZZᵀ.
         ctx.by_columns = K is None and Z.shape[1] < Z.shape[0]
-        cholesky, failed = _factorise(Z, K, factor, ctx.by_columns)
-        if failed and Z.dtype != torch.float64:
-            # With nearly parallel rows, float32 rounding can outweigh the identity.
-            on_cpu = None if K is None else K.cpu()
-            cholesky, failed = _factorise(Z.cpu().double(), on_cpu, factor, ctx.by_columns)
-            cholesky = cholesky.to(Z.dtype)  # Apple's GPUs take no float64.
-        ctx.save_for_backward(Z, K, cholesky.to(Z))
         ctx.factor = factor
-        return Z.new_tensor(math.nan) if failed else cholesky.diagonal().log().sum().to(Z)
+        cholesky, has_failed = _factorise(Z, K, factor, ctx.by_columns)
+        if has_failed and Z.dtype != torch.float64:
+            # With nearly parallel rows, float32 rounding can outweigh the identity. So try again
+            # in float64. That is done on the CPU, since Apple's GPUs lack the type.
+            K_on_cpu = None if K is None else K.cpu()
+            cholesky, has_failed = _factorise(Z.cpu().double(), K_on_cpu, factor, ctx.by_columns)
+            cholesky = cholesky.to(Z.dtype)
+        ctx.save_for_backward(Z, K, cholesky.to(Z))
+        if has_failed:
+            return Z.new_tensor(math.nan)
+        return cholesky.diagonal().log().sum().to(Z)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
+        """Return the gradient with respect to Z, which is factor·(M⁻¹ ⊙ K)·Z."""
         Z, K, cholesky = ctx.saved_tensors
         inverse = torch.cholesky_inverse(cholesky)
-        gradient = Z @ inverse if ctx.by_columns else (inverse if K is None else inverse * K) @ Z
+        if ctx.by_columns:
+            gradient = Z @ inverse
+        elif K is None:
+            gradient = inverse @ Z
+        else:
+            gradient = (inverse * K) @ Z
         return upstream[0] * ctx.factor * gradient, None, None
 
 
 def _factorise(Z: Tensor, K: Tensor | None, factor: float, by_columns: bool) -> tuple[Tensor, bool]:
+    """Return the Cholesky factor of I + factor·ZZᵀ ⊙ K, and whether the factorisation failed.
+
+    With `by_columns`, ZᵀZ is used instead of ZZᵀ.
+    """
     gram = Z.T @ Z if by_columns else Z @ Z.T
-    matrix = factor * (gram if K is None else gram * K.to(Z))
+    if K is not None:
+        gram = gram * K.to(Z)
+    matrix = factor * gram
     matrix.diagonal().add_(1)
-    cholesky, error = torch.linalg.cholesky_ex(matrix)
-    return cholesky, bool(error)
+    cholesky, error_code = torch.linalg.cholesky_ex(matrix)
+    return cholesky, bool(error_code)

@@ -1,4 +1,4 @@
-"""What FaRM and KRaM share: an MLP as wide as its input, trained by SGD on coding rates."""
+"""The network and the training that FaRM and KRaM share. The two differ in their objective."""
 
 import math
 from collections.abc import Callable
@@ -12,16 +12,21 @@ from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
 
-# The loss of a batch, from its inputs, its outputs on the sphere, and its labels.
+#: A function that takes a batch's inputs, its outputs after LayerNorm and its labels, and returns
+#: the loss to minimise.
 BatchLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
-# The root-mean-square length to which inputs are scaled, so that their units cannot matter. Word
-# vectors, for which the authors set their learning rates, have lengths of about 1 to 6.
+# The root-mean-square length to which input rows are scaled, so that their unit cannot matter. The
+# authors set their learning rates for word vectors, which have lengths of about 1 to 6.
 _INPUT_LENGTH = 2.0
 
 
 class RateEraser(NetworkEraser):
-    """Subclasses store these parameters and give the objective."""
+    """An MLP as wide as its input, trained by SGD on an objective of coding rates.
+
+    A subclass has the four parameters below, and writes `_objective`. The optimiser's settings are
+    those of the authors' code.
+    """
 
     layers: int
     epochs: int
@@ -29,35 +34,45 @@ class RateEraser(NetworkEraser):
     learning_rate: float | None
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
-        """The loss to minimise, and the labels that it reads."""
+        """Return the loss function, and each train row's label in the form that the loss reads."""
         raise NotImplementedError
 
-    def _batch_rows(self, width: int, kind: str) -> int:
-        return self.batch_size or 200
+    def _default_batch_size(self, width: int, concept_kind: str) -> int:
+        """Return the number of rows in a batch, for when `batch_size` is None."""
+        return 200
 
-    def _first_rate(self, steps: int, kind: str) -> float:
-        return self.learning_rate or 1e-3
+    def _default_learning_rate(self, steps: int, concept_kind: str) -> float:
+        """Return the learning rate at the first of `steps`, for when `learning_rate` is None."""
+        return 1e-3
 
-    def _input_spread(self, width: int) -> float:
+    def _input_scale(self, width: int) -> float:
+        """Return the size of entry that gives the input rows a root-mean-square length of 2."""
         return _INPUT_LENGTH / math.sqrt(width)
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
-        n, d = x.shape
-        loss, labels = self._objective(concept)
+        """Train the MLP on the subclass's objective, and return it."""
+        n_rows, width = x.shape
+        loss_function, labels = self._objective(concept)
         a = training.as_tensor(labels, self.device)
-        network = training.mlp([d] * (self.layers + 1)).to(self.device)
-        batch_size = self._batch_rows(d, concept.kind)
-        steps = self.epochs * training.steps_per_epoch(n, batch_size)
-        rate = self._first_rate(steps, concept.kind)
-        training.minimise(
-            lambda rows: loss(x[rows], on_sphere(network(x[rows])), a[rows]),
-            torch.optim.SGD(network.parameters(), rate, 0.9, weight_decay=5e-4),
-            rows=n,
-            batch_size=batch_size,
-            steps=steps,
+        network = training.mlp([width] * (self.layers + 1)).to(self.device)
+
+        batch_size = self.batch_size or self._default_batch_size(width, concept.kind)
+        steps = self.epochs * training.steps_per_epoch(n_rows, batch_size)
+        learning_rate = self.learning_rate or self._default_learning_rate(steps, concept.kind)
+        optimiser = torch.optim.SGD(
+            network.parameters(), learning_rate, momentum=0.9, weight_decay=5e-4
         )
+
+        def batch_loss(rows: Tensor) -> Tensor:
+            """Return the loss of these rows. As in the authors' code, only it sees a LayerNorm."""
+            z = on_sphere(network(x[rows]))
+            return loss_function(x[rows], z, a[rows])
+
+        training.minimise(batch_loss, optimiser, rows=n_rows, batch_size=batch_size, steps=steps)
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        steps = self.epochs * training.steps_per_epoch(rows, self._batch_rows(width, "categorical"))
+        """Estimate the seconds that `fit` takes on one core."""
+        batch_size = self.batch_size or self._default_batch_size(width, "categorical")
+        steps = self.epochs * training.steps_per_epoch(rows, batch_size)
         return steps * 1.5e-3 + self.epochs * rows * width**2 * (self.layers + 2) * 6.5e-11

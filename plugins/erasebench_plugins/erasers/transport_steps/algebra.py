@@ -1,54 +1,91 @@
-"""The linear algebra that several steps share."""
+"""The linear algebra on torch tensors that the steps of `transport` and `drop-in` share."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-# A direction with less than this share of the largest variance is taken for rounding.
+# A direction with less than this share of the largest variance is rounding error.
 _ROUNDING = 1e-10
+# The penalties that a ridge regression tries, as multiples of the features' mean variance.
 _PENALTIES = torch.logspace(-5, 2, 15).tolist()
 
 
-def unit(rows: Tensor) -> Tensor:
-    """Rows of length 1. One that is zero but for rounding stays so."""
+def unit_length(rows: Tensor) -> Tensor:
+    """Scale each row to length 1. A row that is zero up to rounding stays near zero."""
     return rows / (rows.square().sum(dim=1, keepdim=True) + 1e-12).sqrt()
 
 
-def principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean squares along the principal axes, largest first, and the axes as columns."""
-    is_wide = rows.shape[1] > len(rows)
-    sizes, vectors = torch.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
-    real = sizes > _ROUNDING * max(float(sizes[-1]), 1e-3 * len(rows))
-    sizes, vectors = sizes[real].flip(0), vectors[:, real].flip(1)
-    return sizes / len(rows), rows.T @ vectors / sizes.sqrt() if is_wide else vectors
+def capped_squares(rows: Tensor) -> Tensor:
+    """Square entries whose typical size is 1, with a cap of 5² so that no outlier dominates."""
+    return rows.square().clamp(max=25)
+
+
+def remove_directions(rows: Tensor, directions: Tensor) -> Tensor:
+    """Project the rows off the orthonormal columns of `directions`."""
+    return rows - rows @ directions @ directions.T
+
+
+def leading_axes(rows: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor]:
+    """Return the rows' variances along their principal axes, largest first, and those axes.
+
+    The rows are taken as centred. The shapes are (n_axes,) and (width, n_axes). There are at most
+    `limit` axes, and none along which the rows vary only by rounding errors, so there may be none.
+    """
+    n_rows, width = rows.shape
+    # With fewer rows than columns, the rows' Gram matrix is smaller and has the same eigenvalues.
+    is_wide = width > n_rows
+    eigenvalues, eigenvectors = torch.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    # The floor covers rows that are nothing but rounding error, in data whose typical entry is 1.
+    is_nonzero = eigenvalues > _ROUNDING * max(float(eigenvalues[-1]), 1e-3 * n_rows)
+    eigenvalues = eigenvalues[is_nonzero].flip(0)
+    eigenvectors = eigenvectors[:, is_nonzero].flip(1)
+
+    variances = eigenvalues / n_rows
+    axes = rows.T @ eigenvectors / eigenvalues.sqrt() if is_wide else eigenvectors
+    return variances[:limit], axes[:, :limit]
 
 
 def matrix_power(symmetric: Tensor, power: float) -> Tensor:
-    sizes, axes = torch.linalg.eigh(symmetric)
-    result: Tensor = axes * sizes.clamp(min=1e-14 * float(sizes[-1])) ** power @ axes.T
+    """Raise a positive semi-definite matrix to a power, with a floor on its tiniest eigenvalues."""
+    eigenvalues, eigenvectors = torch.linalg.eigh(symmetric)
+    eigenvalues = eigenvalues.clamp(min=1e-14 * float(eigenvalues[-1]))
+    result: Tensor = eigenvectors * eigenvalues**power @ eigenvectors.T
     return result
 
 
-class Ridge(NamedTuple):
+class RidgeFit(NamedTuple):
+    """A fitted ridge regression, which predicts `features @ slopes + intercept`."""
+
+    #: A matrix of shape (n_features, n_targets).
     slopes: Tensor
-    offset: Tensor
-    #: Each row's prediction from a fit without it.
-    left_out: Tensor
+    intercept: Tensor
+    #: The leave-one-out predictions: each row's targets, as predicted by a fit without that row.
+    left_out_predictions: Tensor
+    #: The mean squared error of those predictions.
     error: float
 
 
-def ridge(features: Tensor, targets: Tensor) -> Ridge:
-    """Ridge regression of centred targets, with the penalty chosen by leave-one-out."""
-    count, mean = len(features), features.mean(dim=0)
-    variances, axes = principal_axes(features - mean)
-    along = (features - mean) @ axes
-    squares, moments = along.square(), along.T @ targets
+def fit_ridge(features: Tensor, targets: Tensor) -> RidgeFit:
+    """Fit a ridge regression of centred targets, with the penalty of least leave-one-out error.
+
+    The shapes are (n_rows, n_features) and (n_rows, n_targets). On the principal axes of the
+    features, each penalty and its leave-one-out predictions have a closed form.
+    """
+    n_rows = len(features)
+    mean = features.mean(dim=0)
+    variances, axes = leading_axes(features - mean)
+    coordinates = (features - mean) @ axes
+    squares = coordinates.square()
+    products = coordinates.T @ targets
+
     fits = []
     for penalty in _PENALTIES:
-        inverse = 1 / (count * (variances + penalty * variances.mean()))
-        slopes, leverage = inverse[:, None] * moments, (squares @ inverse)[:, None] + 1 / count
-        left_out = (along @ slopes - leverage * targets) / (1 - leverage).clamp(min=1e-9)
+        inverse_gram = 1 / (n_rows * (variances + penalty * variances.mean()))
+        slopes = inverse_gram[:, None] * products
+        # A row's leverage is the weight of its own target in its prediction.
+        leverages = (squares @ inverse_gram)[:, None] + 1 / n_rows
+        left_out = (coordinates @ slopes - leverages * targets) / (1 - leverages).clamp(min=1e-9)
         error = float((left_out - targets).square().mean())
-        fits.append(Ridge(axes @ slopes, -mean @ axes @ slopes, left_out, error))
+        fits.append(RidgeFit(axes @ slopes, -mean @ axes @ slopes, left_out, error))
     return min(fits, key=lambda fit: fit.error)

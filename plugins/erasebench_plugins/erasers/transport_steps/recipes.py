@@ -1,43 +1,46 @@
-"""Chain the steps into maps, and choose the one that does best on rows left out."""
+"""Chain the steps of `transport` into one map, as a *recipe* says.
 
-from collections.abc import Iterator
+A recipe is a choice of which steps to take, and of how wide the output is. The steps work on
+groups, each of which is a class of the concept or a cluster of its values.
+"""
+
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.erasers.transport_steps import linear
+from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
 from erasebench_plugins.erasers.transport_steps.bottleneck import fit_bottleneck
-from erasebench_plugins.erasers.transport_steps.flow import fit_flow
-from erasebench_plugins.erasers.transport_steps.moments import fit_gaussian_transport
-from erasebench_plugins.erasers.transport_steps.narrowing import safest_axes
-from erasebench_plugins.erasers.transport_steps.rehearsal import Judge
-from erasebench_plugins.erasers.transport_steps.routing import fit_router, labels_of
-
-Start = Literal["axes", "rescaled", "network"]
-
-_SHARES_OF_AXES = (1.0, 0.65, 0.3, 0.1)
-_NETWORK_WIDTHS = (18, 10, 7)
-_JUDGED_SHARE = 1 / 3
-_MOST_JUDGED_ROWS, _MOST_FITTED_ROWS = 1500, 6000
-_FEWEST_JUDGED_ROWS = 20
-_MARGIN = 1.5
-_SUM_OF_AIMS = 1.35
-_SHORTFALL_POWER = 4
+from erasebench_plugins.erasers.transport_steps.column_scaling import fit_column_rescaling
+from erasebench_plugins.erasers.transport_steps.group_classifier import fit_group_classifier
+from erasebench_plugins.erasers.transport_steps.groups import group_concept
+from erasebench_plugins.erasers.transport_steps.kernel_flow import fit_kernel_flow
+from erasebench_plugins.erasers.transport_steps.moment_matching import fit_gaussian_transport
+from erasebench_plugins.erasers.transport_steps.projection import (
+    OntoAxes,
+    find_concept_directions,
+    remaining_axes,
+)
 
 
 class Recipe(NamedTuple):
-    start: Start = "axes"
-    #: The share of the axes to keep, or the width of the network's output.
+    """The settings of one map. The defaults give the gentlest map.
+
+    A fitted eraser stores these fields by name, in `recipe_`.
+    """
+
+    #: "axes" projects off the concept's directions, and then matches the groups' moments.
+    #: "rescaled" also rescales the columns before that. "network" trains a small network instead.
+    start: Literal["axes", "rescaled", "network"] = "axes"
+    #: The share of the axes to keep. For "network", it is the number of outputs.
     size: float = 1.0
+    #: Whether the map ends with the kernel flow, which evens out clusters. A network never does.
     flows: bool = False
 
 
 class RoutedSteps(nn.Module):
-    """Predicts each row's cell once, and hands the chances to every step."""
+    """A whole map: the classifier `router` predicts each row's group, and the steps then run."""
 
     def __init__(self, router: nn.Module, steps: list[nn.Module]):
         super().__init__()
@@ -45,104 +48,80 @@ class RoutedSteps(nn.Module):
         self.steps = nn.ModuleList(steps)
 
     def forward(self, x: Tensor) -> Tensor:
-        chances = self.router(x)
+        """Run all steps. Each gets the groups' probabilities as predicted from the input."""
+        group_probabilities = self.router(x)
         for step in self.steps:
-            x = step(x, chances)
+            x = step(x, group_probabilities)
         return x
 
 
-class Builder:
-    """Fits recipes on centred rows of typical entry 1, and shares what they have in common."""
+class MapBuilder:
+    """Fits the maps of several recipes on the same rows, and computes once what they share.
+
+    Args:
+        x: the centred rows in float64, whose typical entry is 1.
+        concept: their concept.
+        network_steps: the number of batches on which a "network" recipe trains.
+
+    Attributes:
+        concept_directions: an orthonormal basis of Cov(x, concept), as columns.
+        axes: the principal axes of x without those directions, as columns with the largest first.
+    """
 
     def __init__(self, x: Tensor, concept: erasebench.Concept, network_steps: int):
-        self.x, self.labels, self.network_steps = x, labels_of(concept), network_steps
-        self.router, self.chances = fit_router(x, self.labels)
-        self.directions = linear.shift_directions(x, self.labels)
-        self.axes = linear.remaining_axes(x, self.directions)
+        self._x = x
+        self._concept = group_concept(concept)
+        self._network_steps = network_steps
+        self._classifier, self._group_probabilities = fit_group_classifier(x, self._concept)
+        self.concept_directions = find_concept_directions(x, self._concept)
+        self.axes = remaining_axes(x, self.concept_directions)
 
     @cached_property
     def rescaling(self) -> nn.Module | None:
-        return linear.fit_rescaling(self.x, self.labels, self.directions)
+        """The step that rescales the columns, or None if their sizes say little of the concept."""
+        return fit_column_rescaling(self._x, self._concept, self.concept_directions)
+
+    def output_width(self, recipe: Recipe) -> int:
+        """Return the number of columns that the recipe's map keeps."""
+        if recipe.start == "network":
+            return max(1, round(recipe.size))
+        return max(1, round(recipe.size * self.axes.shape[1]))
 
     def build(self, recipe: Recipe) -> RoutedSteps:
-        width = self.width(recipe)
+        """Fit the recipe's steps, each on the output of those before it, and return the map."""
+        width = self.output_width(recipe)
         if recipe.start == "network":
-            steps = fit_bottleneck(self.x, self.labels, self.directions, width, self.network_steps)
-            return RoutedSteps(self.router, steps)
-        steps, axes = [], self.axes
-        if recipe.start == "rescaled" and self.rescaling:
-            steps = [self.rescaling]
-            axes = linear.remaining_axes(self._after(steps), self.directions)
+            network = fit_bottleneck(
+                self._x, self._concept, self.concept_directions, width, self._network_steps
+            )
+            return RoutedSteps(self._classifier, network)
+
+        steps = []
+        axes = self.axes
+        if recipe.start == "rescaled" and self.rescaling is not None:
+            steps.append(self.rescaling)
+            axes = remaining_axes(self._rows_after(steps), self.concept_directions)
         if recipe.size < 1:
-            axes = axes @ safest_axes(self._after(steps) @ axes, self.labels, width)
-        steps.append(linear.OntoAxes(axes))
-        steps.append(fit_gaussian_transport(self._after(steps), self.labels))
-        built = RoutedSteps(self.router, steps)
-        return self.with_flow(built) if recipe.flows else built
+            axes = axes @ select_axes(self._rows_after(steps) @ axes, self._concept, width)
+        steps.append(OntoAxes(axes))
+        steps.append(fit_gaussian_transport(self._rows_after(steps), self._concept))
 
-    def with_flow(self, built: RoutedSteps) -> RoutedSteps:
-        steps = [*built.steps]
-        flow = fit_flow(self._after(steps), self.labels, self.chances)
-        return RoutedSteps(self.router, [*steps, flow])
+        mapping = RoutedSteps(self._classifier, steps)
+        return self.add_flow(mapping) if recipe.flows else mapping
 
-    def width(self, recipe: Recipe) -> int:
-        count = 1 if recipe.start == "network" else self.axes.shape[1]
-        return max(1, round(recipe.size * count))
+    def add_flow(self, mapping: RoutedSteps) -> RoutedSteps:
+        """Return a new map that has this map's steps, followed by a kernel flow."""
+        steps = list(mapping.steps)
+        flow = fit_kernel_flow(self._rows_after(steps), self._concept, self._group_probabilities)
+        return RoutedSteps(self._classifier, [*steps, flow])
 
-    def _after(self, steps: list[nn.Module]) -> Tensor:
-        """With left-out chances, so that a step is fitted on the mistakes that it will meet."""
-        rows = self.x
+    def _rows_after(self, steps: list[nn.Module]) -> Tensor:
+        """Return the builder's rows after these steps.
+
+        The steps get leave-one-out probabilities of the groups. So the next step is fitted on the
+        same sort of mistakes that it will meet in new rows.
+        """
+        rows = self._x
         for step in steps:
-            rows = step(rows, self.chances)
+            rows = step(rows, self._group_probabilities)
         return rows
-
-
-def merit(kept: float, removed: float, strength: float) -> float:
-    """Their product, cut sharply where either falls short of its aim.
-
-    With a power of `removed` in place of aims, only the widest or the narrowest map tends to win.
-    """
-    kept_aim = min(_SUM_OF_AIMS - strength, 1)
-    reached = min(kept / kept_aim, 1) * (removed / strength if removed < strength else 1)
-    return kept * removed * reached**_SHORTFALL_POWER
-
-
-def choose_recipe(
-    x: Tensor, concept: erasebench.Concept, strength: float, network_steps: int
-) -> Recipe:
-    """The one of most merit. Too few rows get the gentlest."""
-    order, count = (
-        torch.randperm(len(x)).numpy(),
-        min(int(len(x) * _JUDGED_SHARE), _MOST_JUDGED_ROWS),
-    )
-    judged, fitted = order[:count], order[count:][:_MOST_FITTED_ROWS]
-    if len(judged) < _FEWEST_JUDGED_ROWS or not all(
-        np.ptp(concept.values[rows], axis=0).any() for rows in (judged, fitted)
-    ):
-        return Recipe()
-    builder = Builder(x[fitted], concept[fitted], network_steps)
-    judge = Judge(x[order], concept[order], count, builder.directions)
-    # Each recipe costs more than those before, so it must beat them by more than luck.
-    margin = 1 + _MARGIN / count**0.5
-    best, bar = Recipe(), 0.0
-    for recipe in _recipes(builder):
-        # A map keeps hardly more than as many principal axes do, so many need no fit.
-        if merit(judge.kept(judge.x @ builder.axes[:, : builder.width(recipe)]), 1, strength) < bar:
-            continue
-        maps = {recipe: builder.build(recipe)}
-        if recipe.start != "network":
-            maps[recipe._replace(flows=True)] = builder.with_flow(maps[recipe])
-        merits = {
-            each: merit(*judge.kept_and_removed(built), strength) for each, built in maps.items()
-        }
-        winner = max(merits, key=merits.__getitem__)
-        if merits[winner] > bar:
-            best, bar = winner, margin * merits[winner]
-    return best
-
-
-def _recipes(builder: Builder) -> Iterator[Recipe]:
-    yield from (Recipe("axes", share) for share in _SHARES_OF_AXES)
-    if builder.rescaling:
-        yield Recipe("rescaled")
-    yield from (Recipe("network", each) for each in _NETWORK_WIDTHS if each < builder.axes.shape[1])
