@@ -38,8 +38,8 @@ def test_every_entry_is_of_a_built_in():
     [
         ("eraser kram", "erasers.kram.EPSILON_SQUARED", 0.55),
         ("eraser mute", "erasers.mute.CLIP", 1.1e-5),
-        ("metric retention", "metrics.retention._GROUPS", 9),
-        ("attacker neighbours", "attackers.neighbours._COUNTS", (1, 4, 15, 63)),
+        ("metric retention", "metrics.retention._MOST_GROUPS", 9),
+        ("attacker neighbours", "attackers.neighbours._NEIGHBOUR_COUNTS", (1, 4, 15, 63)),
         ("finder adapted-subspace", "finders.adapted_subspace._PRIOR_SLOPE", 2.01),
         ("dataset synthetic", "datasets.synthetic._WIDTH", 101),
     ],
