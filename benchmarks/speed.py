@@ -27,7 +27,7 @@ from erasebench.protocol.split import split_rows
 from erasebench_plugins.datasets.glove import Glove840B
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.metrics.alignment import alignment
-from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardise_jointly
 from erasebench_plugins.types import Array
 
 #: A function from rows to erased rows.
@@ -169,7 +169,7 @@ class GenderedWords:
         gendered_rows = np.flatnonzero(codes < 2)  # Neutral words have the last code.
         rows = np.random.default_rng(0).permutation(gendered_rows)[:12_500]
         # At the scale that our erasers choose for themselves, so both solve the same problem.
-        self.X, self._X_test = np.split(standardised(data.X[rows, :300]), [10_000])
+        self.X, self._X_test = np.split(standardise_jointly(data.X[rows, :300]), [10_000])
         self.labels, self._test_labels = np.split(codes[rows], [10_000])
         self.concept = erasebench.Concept(self.labels)
         self.majority_share = np.bincount(self.labels).max() / len(self.labels)

@@ -20,7 +20,7 @@ import torch
 
 import erasebench
 from auditing import REGISTRY, audited
-from erasebench_plugins.erasers.transport_steps.recipes import Recipe
+from erasebench_plugins.erasers.transport_steps.recipes import MapRecipe
 from golden.stand_ins import STAND_INS, HashEncoder
 
 ROLES = ("eraser", "metric", "attacker", "finder", "dataset")
@@ -160,7 +160,7 @@ def _signed_eigh(matrix, eigh=torch.linalg.eigh):
 
 def _eraser(cls, settings, kinds):
     if "recipe" in settings:  # Transport would not choose it for these rows.
-        recipe, rest = Recipe(settings["recipe"], 4), {"steps": settings["steps"]}
+        recipe, rest = MapRecipe(settings["recipe"], 4), {"steps": settings["steps"]}
         with mock.patch(f"{cls.__module__}.choose_recipe", return_value=recipe):
             yield from _eraser(cls, rest, kinds)
         return

@@ -20,7 +20,7 @@ def test_moments_match_numpy_across_batches():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(5000, 5)) + 1e4).astype(np.float32)
     rows, columns = np.arange(5000) > 2500, np.array([True, False, True, True, True])
-    moments, chosen = streaming.Moments(X, columns).of_rows(rows), X[rows][:, columns]
+    moments, chosen = streaming.Moments(X, columns).select_rows(rows), X[rows][:, columns]
     assert_allclose(moments.mean, chosen.mean(axis=0, dtype=float))
     assert_allclose(moments.covariance(), np.cov(chosen.T, bias=True))
     assert_allclose(moments.variances, chosen.var(axis=0, dtype=float))

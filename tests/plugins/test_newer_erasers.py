@@ -283,7 +283,7 @@ def test_mute_makes_each_class_standard_normal():
 
 def test_fourier_features_estimate_the_gaussian_kernel():
     X = blobs(rows=20)[0]
-    with training.seeded(0, "cpu"):
+    with training.torch_seed(0, "cpu"):
         F = FourierFeatures(8, 40_000, 3.0).double()(torch.tensor(X))
     assert_allclose(F @ F.T, np.exp(-cdist(X, X, "sqeuclidean") / 18), atol=0.03)
 

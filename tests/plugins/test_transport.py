@@ -12,8 +12,8 @@ from erasebench_plugins.erasers.transport_steps.algebra import fit_ridge, unit_l
 from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
 from erasebench_plugins.erasers.transport_steps.groups import group_concept
 from erasebench_plugins.erasers.transport_steps.model_selection import trade_off_score
-from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, Recipe
-from erasebench_plugins.numerics.training import seeded
+from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, MapRecipe
+from erasebench_plugins.numerics.training import torch_seed
 from panels import leaks
 
 
@@ -29,7 +29,7 @@ def fitted(X, labels, **parameters):
 
 def by_recipe(recipe, X, labels, steps=0):
     x, half = torch.tensor((X - X.mean(axis=0)) / X.std()), len(X) // 2
-    with seeded(0, "cpu"):
+    with torch_seed(0, "cpu"):
         return (
             MapBuilder(x[:half], erasebench.Concept(labels[:half]), steps).build(recipe)(x).numpy()
         )
@@ -73,7 +73,7 @@ def test_the_left_out_error_is_not_flattered_by_the_fit(width):
 def test_a_covariance_that_differs_is_matched_on_new_rows():
     X, labels = two_classes(3000, 10)
     X[labels == 1, 1:3] *= 3
-    Z = by_recipe(Recipe(), X, labels)
+    Z = by_recipe(MapRecipe(), X, labels)
     assert leaks(audited(X, X[:, 1:], labels), 0.4)
     assert leakage(Z, labels) < 0.15
 
@@ -81,7 +81,7 @@ def test_a_covariance_that_differs_is_matched_on_new_rows():
 def test_a_covariance_that_differs_by_luck_is_left_alone():
     rows = torch.tensor(normal(300, 60))
     labels = group_concept(erasebench.Concept(np.arange(300) % 2))
-    with seeded(0, "cpu"):
+    with torch_seed(0, "cpu"):
         step = moment_matching.fit_gaussian_transport(rows, labels)
     # Matching the samples would stretch some axes by a half.
     assert (step.maps - torch.eye(60)).abs().square().sum(dim=1).mean().sqrt() < 0.08
@@ -89,7 +89,7 @@ def test_a_covariance_that_differs_by_luck_is_left_alone():
 
 def test_the_flow_removes_clusters_that_moments_miss():
     X, labels = clustered(rows=2400, width=24, spread=1)
-    without, flowed = (by_recipe(Recipe(flows=each), X, labels) for each in (False, True))
+    without, flowed = (by_recipe(MapRecipe(flows=each), X, labels) for each in (False, True))
     assert leaks(audited(X, without, labels), leakage(flowed, labels) + 0.2)
     assert retention(X, flowed, labels) > 0.45
 
@@ -107,7 +107,7 @@ def test_the_network_merges_rows_whose_categories_spell_the_concept():
     rng = np.random.default_rng(0)
     category = rng.integers(8, size=1600)
     X, labels = np.hstack([normal(1600, 4), 2 * np.eye(8)[category]]), category % 2
-    Z = by_recipe(Recipe("network", 4), X, labels, steps=150)
+    Z = by_recipe(MapRecipe("network", 4), X, labels, steps=150)
     assert leakage(Z, labels) < 0.25
     # The classes have no category in common, so only neighbours within them mean much.
     assert measure("retention", audited(X, Z, labels)).details["side"]["within"].value > 0.3
@@ -164,7 +164,8 @@ def test_more_classes_than_columns_leave_an_output():
 
 
 @pytest.mark.parametrize(
-    "recipe", [Recipe("axes", 0.55, True), Recipe("rescaled", 1, True), Recipe("network", 4)]
+    "recipe",
+    [MapRecipe("axes", 0.55, True), MapRecipe("rescaled", 1, True), MapRecipe("network", 4)],
 )
 def test_every_sort_of_map_saves_exports_and_ignores_its_batch(recipe, monkeypatch, tmp_path):
     monkeypatch.setattr("erasebench_plugins.erasers.transport.choose_recipe", lambda *_: recipe)

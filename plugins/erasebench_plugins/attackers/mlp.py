@@ -69,7 +69,7 @@ class MLP(RegressionAttacker):
         labelled, unlabelled = (
             np.clip(rows, -_LARGEST_INPUT, _LARGEST_INPUT) for rows in attack.standardised
         )
-        with training.seeded(attack.seed, attack.device):
+        with training.torch_seed(attack.seed, attack.device):
             candidates = []
             for checkpoint in self._train(attack, labelled):
                 outputs = training.run_network(checkpoint.network, unlabelled, attack.device)
@@ -87,7 +87,7 @@ class MLP(RegressionAttacker):
             network.parameters(), self.learning_rate, weight_decay=0.1, fused=True
         )
         loss = balanced_loss(attack)
-        batches = training.batches(n_fitting, _BATCH_SIZE)
+        batches = training.random_batches(n_fitting, _BATCH_SIZE)
 
         checkpoints: list[_Checkpoint] = []
         record_skill = -math.inf
@@ -95,7 +95,7 @@ class MLP(RegressionAttacker):
         step = 0
         while step < self.steps:
             for batch in islice(batches, _STEPS_PER_CHECKPOINT):
-                training.descend(optimiser, loss(network(inputs[batch]), batch))
+                training.gradient_step(optimiser, loss(network(inputs[batch]), batch))
             step += _STEPS_PER_CHECKPOINT
 
             with torch.no_grad():
@@ -103,7 +103,7 @@ class MLP(RegressionAttacker):
             left_out = outputs_to_predictions(attack, outputs)
             # The loss would be a poor guide: overconfidence raises it while the guesses improve.
             skill = float(column_correlations(left_out, Y[n_fitting:]).mean())
-            checkpoints.append(_Checkpoint(training.frozen(network), left_out, skill))
+            checkpoints.append(_Checkpoint(training.frozen_copy(network), left_out, skill))
             checkpoints.sort(key=lambda checkpoint: -checkpoint.skill)
             del checkpoints[_KEPT_CHECKPOINTS:]
 

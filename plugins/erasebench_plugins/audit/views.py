@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import erasebench
-from erasebench_plugins.numerics.streaming import in_blocks
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array
 
 #: A row or a value is wild beyond this many times the size that most stay below.
@@ -133,9 +133,11 @@ def to_polar(rows: Array, n_reference: int) -> PolarRows:
         centre = weights @ sample / weights.sum()
 
     n_rows = len(rows)
-    lengths = in_blocks(lambda block: np.linalg.norm(offsets(block, centre), axis=1), n_rows, float)
+    lengths = compute_in_blocks(
+        lambda block: np.linalg.norm(offsets(block, centre), axis=1), n_rows, float
+    )
     divisors = np.maximum(lengths, 1e-100)[:, None]
-    directions = in_blocks(
+    directions = compute_in_blocks(
         lambda block: offsets(block, centre) / divisors[block], n_rows, np.float32
     )
     lengths /= float(_nonzero_quantile(lengths[:n_reference], 0.8)) or 1.0
@@ -204,7 +206,7 @@ def _shrink_wild_rows(rows: Array, n_labelled: int) -> None:
     """
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     middle = rows.shape[1] // 2
-    median_magnitudes = in_blocks(
+    median_magnitudes = compute_in_blocks(
         lambda block: np.sort(np.abs(rows[block]))[:, middle], len(rows), float
     )
     excess = np.ones(len(rows))
@@ -220,7 +222,7 @@ def _shrink_wild_rows(rows: Array, n_labelled: int) -> None:
 
 def _standardise(rows: Array, n_labelled: int) -> Array:
     """Return robustly scaled rows in float32: clipped, centred, and of overall variance 1."""
-    clipped = in_blocks(
+    clipped = compute_in_blocks(
         lambda block: np.clip(rows[block], -WILD_FACTOR, WILD_FACTOR), len(rows), np.float32
     )
     clipped -= clipped[:n_labelled].mean(axis=0)
@@ -246,7 +248,7 @@ def _whiten(rows: Array, n_labelled: int) -> tuple[Array, Array]:
     damping = variances[n_reliable] if n_reliable < len(variances) else 0.0
     spreads = np.sqrt(variances + damping)
     whitening = axes / deviations[:, None] / spreads
-    whitened = in_blocks(
+    whitened = compute_in_blocks(
         lambda block: np.clip(rows[block] @ whitening, -1e4, 1e4), len(rows), np.float32
     )
     return whitened, spreads

@@ -117,7 +117,7 @@ class Adversarial(NetworkEraser):
             z_scaled = _whiten(z) if self.whiten else nn.functional.layer_norm(z, (code_width,))
             for _ in range(self.adversary_steps):
                 guesses = adversary(z_scaled.detach())
-                training.descend(adversary_optimiser, concept_loss(guesses, a[rows]))
+                training.gradient_step(adversary_optimiser, concept_loss(guesses, a[rows]))
 
             guesses = adversary(reverse_gradient(z_scaled, self.lam))
             adversary_loss: Tensor = concept_loss(guesses, a[rows])

@@ -13,7 +13,7 @@ from torch import nn
 import erasebench
 from erasebench_plugins.erasers.drop_in_steps.correction import CorrectionFitter
 from erasebench_plugins.numerics import training
-from erasebench_plugins.numerics.streaming import in_blocks
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array, Positive, Seed
 
 
@@ -66,12 +66,12 @@ class DropIn(erasebench.Eraser):
         fitter = CorrectionFitter(
             is_oracle=self.needs_concept, ridge=self.ridge, cluster_rounds=cluster_rounds
         )
-        with training.seeded(self.random_state, "cpu"):
+        with training.torch_seed(self.random_state, "cpu"):
             if self.full_independence:
                 mapping = fitter.fit(x, concept)
             else:
                 mapping = fitter.fit_by_subpopulation(x, concept)
-        self.map_ = training.frozen(mapping)
+        self.map_ = training.frozen_copy(mapping)
         return self
 
     def transform(self, X: Array) -> Array:
@@ -80,7 +80,7 @@ class DropIn(erasebench.Eraser):
 
     def _erase(self, X: Array, codes: Array | None) -> Array:
         """Run the map in the dtype of X, in blocks of rows. An oracle passes the class codes."""
-        mapping = self.map_ if X.dtype == np.float64 else training.frozen(self.map_).float()
+        mapping = self.map_ if X.dtype == np.float64 else training.frozen_copy(self.map_).float()
 
         def erase_block(rows: slice) -> Array:
             """Run the map on one block of rows."""
@@ -88,11 +88,11 @@ class DropIn(erasebench.Eraser):
             block_codes = None if codes is None else torch.tensor(codes[rows])
             return np.asarray(mapping(x, block_codes).numpy())
 
-        return in_blocks(erase_block, len(X), X.dtype)
+        return compute_in_blocks(erase_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
         """Return the map as a float32 module. Only an oracle's takes class codes as well."""
-        mapping = training.frozen(self.map_).float()
+        mapping = training.frozen_copy(self.map_).float()
         if self.needs_concept:
             return mapping
         return nn.Sequential(mapping)  # This hides the map's optional argument for the codes.

@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.numerics.streaming import in_blocks
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array, Count, NonNegative, Positive, Seed
 
 # These two set the default number of clusters.
@@ -180,7 +180,7 @@ class Harmony(erasebench.Eraser):
             x = torch.tensor(X[rows].astype(float, order="C"))
             return np.asarray(mapping(x, codes[rows]).numpy())
 
-        return in_blocks(correct_block, len(X), X.dtype)
+        return compute_in_blocks(correct_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
         """Return the fitted map as a module that takes rows and their class codes."""

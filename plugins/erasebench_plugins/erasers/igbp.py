@@ -80,7 +80,7 @@ class IGBP(LiveColumnEraser):
         self.mean_, self.scale_ = mean_and_scale(X)
         X = (X - self.mean_) / self.scale_
         self.probes_: list[nn.Module] = []
-        with training.seeded(self.random_state, self.device):
+        with training.torch_seed(self.random_state, self.device):
             trainer = ClassifierTrainer(dense_codes(concept), self.device)
             for _ in range(self.rounds):
                 probe = self._train_new_probe(trainer, X)
@@ -101,7 +101,7 @@ class IGBP(LiveColumnEraser):
                 epoch_of_last_gain = epoch
             if accuracy > _ENOUGH_ACCURACY or epoch - epoch_of_last_gain >= _PATIENCE:
                 break
-        return training.frozen(probe)
+        return training.frozen_copy(probe)
 
     def _transform_live(self, X: Array) -> Array:
         """Move each row onto the boundary of each stored probe in turn."""

@@ -109,7 +109,7 @@ class KCE(erasebench.Eraser):
             tolerance=0.025,
             rng=rng,
         )
-        with training.seeded(self.random_state, self.device):
+        with training.torch_seed(self.random_state, self.device):
             self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed_basis)
 
         # The loss cannot see what the network writes in directions where the rows never vary, but
@@ -151,7 +151,7 @@ class KCE(erasebench.Eraser):
         # With under ten rows none can be kept apart, so all rows serve to score the network.
         first_dev_row = n_fit_rows if n_fit_rows < len(x) else 0
         dev_rows = torch.arange(first_dev_row, len(x))
-        best_network = training.frozen(g)
+        best_network = training.frozen_copy(g)
         best_loss = np.inf
 
         def keep_best_network(step: int) -> None:
@@ -164,7 +164,7 @@ class KCE(erasebench.Eraser):
                 dev_loss = batch_loss(dev_rows).item()
             g.train()
             if dev_loss < best_loss:
-                best_network = training.frozen(g)
+                best_network = training.frozen_copy(g)
                 best_loss = dev_loss
 
         training.minimise(
@@ -186,7 +186,7 @@ class KCE(erasebench.Eraser):
         """Return the scaling to length 1 and the pre-image network as one module."""
         if not hasattr(self, "network_"):
             return super().to_torch()  # This raises an error that gives the reason.
-        return training.frozen(nn.Sequential(UnitLength(), self.network_))
+        return training.frozen_copy(nn.Sequential(UnitLength(), self.network_))
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds that `fit` takes on one core."""
@@ -204,7 +204,7 @@ def _projection_layer(axes: Array, centre: Array) -> nn.Module:
     bias = centre - weight @ centre
     layer = nn.Linear(len(centre), len(centre))
     layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-    return training.frozen(layer)
+    return training.frozen_copy(layer)
 
 
 class Nystroem(nn.Module):

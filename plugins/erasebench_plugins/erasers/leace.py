@@ -11,7 +11,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.erasers.linear.covariances import principal_axes, shrink_covariance
-from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.numerics.concept_columns import concept_matrix, standardise_columns
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array, NonNegative
 
@@ -72,7 +72,7 @@ class LEACE(erasebench.Eraser):
         `write_`, which is (W⁺U)ᵀ, turns those amounts into the vector to subtract.
         """
         # With unit variance, the tolerance means the same for any unit or class size.
-        labels = unit_columns(concept_matrix(concept))
+        labels = standardise_columns(concept_matrix(concept))
         statistics = self._fast_statistics(X, labels)
         if statistics is None:
             statistics = self._exact_statistics(X, labels)

@@ -14,7 +14,7 @@ from erasebench_plugins.erasers.inputs.live_eraser import LiveColumnEraser
 from erasebench_plugins.erasers.linear.projection import covarying_directions
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
-from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardise_jointly
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
@@ -89,8 +89,8 @@ class LEOPARD(LiveColumnEraser):
         if rank >= search_basis.shape[1]:  # All of that span is kept, so there is nothing to train.
             self.basis_ = search_basis
             return
-        with training.seeded(self.random_state, self.device):
-            U = self._train_subspace(standardised(X) @ search_basis, concept.values, rank)
+        with training.torch_seed(self.random_state, self.device):
+            U = self._train_subspace(standardise_jointly(X) @ search_basis, concept.values, rank)
         # The penalty keeps U only nearly orthonormal.
         self.basis_ = search_basis @ np.linalg.svd(U, full_matrices=False).U
 
@@ -108,7 +108,7 @@ class LEOPARD(LiveColumnEraser):
         halfway = (self.steps + 1) // 2
         schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, [halfway], gamma=0.1)
 
-        for batch in islice(training.batches(len(x), self.batch_size), self.steps):
+        for batch in islice(training.random_batches(len(x), self.batch_size), self.steps):
             z = x[batch] @ U
             gram = U.T @ U
             # z·dualᵀ gives the inner products of the projected rows UUᵀx, without forming those.
@@ -122,7 +122,7 @@ class LEOPARD(LiveColumnEraser):
             for first, second in combinations(rows_by_class, 2):
                 both = torch.cat([first, second])
                 loss = loss + squared_mmd(z[both] @ dual[both].T, n_first=len(first))
-            training.descend(optimiser, loss)
+            training.gradient_step(optimiser, loss)
             schedule.step()
         return training.to_float64(U).numpy()
 

@@ -112,7 +112,7 @@ class MANCE(LiveColumnEraser):
         # Each probe serves `refit_every` rounds. `rounds_` counts the rounds that were run.
         self.probes_: list[nn.Module] = []
         self.rounds_ = 0
-        with training.seeded(self.random_state, self.device):
+        with training.torch_seed(self.random_state, self.device):
             trainer = ClassifierTrainer(dense_codes(concept), self.device)
             probe = trainer.new_network(X.shape[1], [self.hidden, self.hidden])
             for number in range(self.rounds):
@@ -121,7 +121,7 @@ class MANCE(LiveColumnEraser):
                     is_guessing = accuracy <= trainer.majority_accuracy + _TOLERANCE
                     if is_guessing and number >= _LEAST_ROUNDS:
                         break
-                    self.probes_.append(training.frozen(probe))
+                    self.probes_.append(training.frozen_copy(probe))
                 self.rounds_ += 1
                 # The train rows need to be edited only if a later probe will train on them.
                 if len(self.probes_) * self.refit_every < self.rounds:

@@ -96,7 +96,7 @@ class MIFR(NetworkEraser):
             mean, log_variance = encoder.posterior(torch.cat([x[rows], a[rows]], dim=1))
             z = variational.sample_codes(mean, log_variance)
             adversary_loss = -information_bound(adversary(z.detach()), a[rows], priors)
-            training.descend(adversary_optimiser, adversary_loss)
+            training.gradient_step(adversary_optimiser, adversary_loss)
             return (
                 variational.reconstruction_error(decoder, z, a[rows], x[rows])
                 + self.prior_weight * variational.prior_divergence(mean, log_variance)

@@ -120,7 +120,7 @@ class Obliviator(erasebench.Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         """Fit a first readout and then each stage, and chain them all into `network_`."""
         z = training.as_tensor(concept_matrix(concept), self.device)
-        with training.seeded(self.random_state, self.device), torch.no_grad():
+        with training.torch_seed(self.random_state, self.device), torch.no_grad():
             task_features: KeptFeatures = {}
             if self.needs_task:
                 labels = training.as_tensor(task_matrix(y), self.device)
@@ -138,7 +138,7 @@ class Obliviator(erasebench.Eraser):
                 network.append(layers)
                 if stage == 1:  # From here on, the first stage's output stands for x.
                     phi_x = kept["h"]
-        self.network_ = training.frozen(network)
+        self.network_ = training.frozen_copy(network)
         return self
 
     def _fit_first_layers(
@@ -186,14 +186,14 @@ class Obliviator(erasebench.Eraser):
             weight_decay=0.05,
             decoupled_weight_decay=True,
         )
-        for rows in islice(training.batches(len(h), self.batch_size), self.steps):
+        for rows in islice(training.random_batches(len(h), self.batch_size), self.steps):
             with torch.enable_grad():
                 phi_w = self._random_features(encoder(h[rows]), _ENCODER_OUTPUT_RULE)
                 loss = _covariance(phi_w, z[rows]).norm()
                 for name, features in kept.items():
                     dependence = _covariance(features[rows], phi_w).norm(dim=1).mean()
                     loss = loss - self.keep_weight * _LOSS_WEIGHTS[name] * dependence
-                training.descend(optimiser, loss)
+                training.gradient_step(optimiser, loss)
         return encoder
 
     def _random_features(self, rows: Tensor, rule: _FeatureRule) -> Tensor:
@@ -222,7 +222,7 @@ class Obliviator(erasebench.Eraser):
         """Return a frozen copy of the network that holds all stages."""
         if not hasattr(self, "network_"):
             return super().to_torch()  # This raises an error that gives the reason.
-        return training.frozen(self.network_)
+        return training.frozen_copy(self.network_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds that `fit` takes on one core."""

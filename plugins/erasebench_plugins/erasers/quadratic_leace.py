@@ -47,7 +47,7 @@ class QuadraticLEACE(ClosedFormEraser):
         means = []
         sigmas = []
         for code in self.codes_:
-            class_moments = moments.of_rows(concept.values == code)
+            class_moments = moments.select_rows(concept.values == code)
             sigma = class_moments.covariance()
             if self.shrinkage:
                 sigma = shrink_covariance(sigma, class_moments.count)

@@ -13,7 +13,11 @@ import erasebench
 from erasebench_plugins.erasers.inputs.live_eraser import ClosedFormEraser
 from erasebench_plugins.erasers.linear.covariances import principal_axes
 from erasebench_plugins.erasers.linear.projection import column_basis, project_out
-from erasebench_plugins.numerics.concept_columns import concept_matrix, task_matrix, unit_columns
+from erasebench_plugins.numerics.concept_columns import (
+    concept_matrix,
+    standardise_columns,
+    task_matrix,
+)
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array, Positive
 
@@ -52,8 +56,8 @@ class SPLINCE(ClosedFormEraser):
     def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
         """Compute the edit, and store it as the two thin matrices `read_` and `write_`."""
         self.mean_ = moments.mean
-        sigma, sigma_xz = moments.covariances(unit_columns(concept_matrix(concept)))
-        sigma_xy = moments.covariance_with(unit_columns(task_matrix(y)))
+        sigma, sigma_xz = moments.covariances(standardise_columns(concept_matrix(concept)))
+        sigma_xy = moments.covariance_with(standardise_columns(task_matrix(y)))
 
         variances, axes = principal_axes(sigma)
         is_above_cutoff = variances > self.cutoff * moments.scale**2

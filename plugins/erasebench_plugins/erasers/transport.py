@@ -55,7 +55,7 @@ class Transport(erasebench.Eraser):
         """Choose the best recipe on a part of the rows, and fit its map on all of them."""
         self.mean_, self.scale_ = mean_and_scale(X)
         x = self._standardise(X)
-        with training.seeded(self.random_state, "cpu"):
+        with training.torch_seed(self.random_state, "cpu"):
             recipe = choose_recipe(x, concept, self.strength, self.steps)
             self.map_ = MapBuilder(x, concept, self.steps).build(recipe)
         self.recipe_ = recipe._asdict()
@@ -75,7 +75,7 @@ class Transport(erasebench.Eraser):
             return super().to_torch()  # This raises an error that gives the reason.
         scale_input = Rescale(self.mean_, 1 / self.scale_)
         scale_output = Rescale(np.zeros(1), self.length_)
-        return training.frozen(nn.Sequential(scale_input, self.map_, scale_output)).float()
+        return training.frozen_copy(nn.Sequential(scale_input, self.map_, scale_output)).float()
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds that `fit` takes on one core."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 import erasebench
 from erasebench_plugins.finders.network_finder import ConceptLoss, NetworkFinder
 from erasebench_plugins.numerics import training
-from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.numerics.concept_columns import concept_matrix, standardise_columns
 from erasebench_plugins.types import Count, NonNegative, Positive
 
 
@@ -57,7 +57,7 @@ class CBM(NetworkFinder):
         has_classes = search.task.kind == "categorical"
         targets = concept_matrix(search.task)  # Classes become one-hot columns.
         if not has_classes:
-            targets = unit_columns(targets)
+            targets = standardise_columns(targets)
         y = training.as_tensor(targets.astype(float), search.device)
         task_loss = nn.functional.cross_entropy if has_classes else nn.functional.mse_loss
 

@@ -52,8 +52,8 @@ class NetworkFinder(erasebench.Finder):
                 logits, labels[rows], weights[rows]
             )
 
-        with training.seeded(search.seed, search.device):
-            self._network = training.frozen(self._train_network(x, concept_loss, search))
+        with training.torch_seed(search.seed, search.device):
+            self._network = training.frozen_copy(self._train_network(x, concept_loss, search))
 
     def _minimise(self, loss: Callable[[Tensor], Tensor], network: nn.Module, n_rows: int) -> None:
         """Train the network's weights with AdamW. `loss` takes the row numbers of a batch."""

@@ -5,7 +5,7 @@ import numpy as np
 import erasebench
 from erasebench_plugins.audit.distances import squared_distances
 from erasebench_plugins.numerics.concept_columns import concept_matrix
-from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardise_jointly
 from erasebench_plugins.types import Array, Count
 
 # The bias correction is defined only from this many rows on.
@@ -55,7 +55,7 @@ def _u_centred_distances(vectors: Array) -> Array:
     Its rows and columns then sum to 0, with divisors that make the estimate of covariance unbiased.
     """
     n = len(vectors)
-    points = standardised(vectors - vectors[0])
+    points = standardise_jointly(vectors - vectors[0])
     distances = np.sqrt(squared_distances(points, points))
     np.fill_diagonal(distances, 0)
     sums = distances.sum(axis=0)

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import erasebench
 from erasebench_plugins.audit.distances import row_blocks
-from erasebench_plugins.numerics.concept_columns import unit_columns
+from erasebench_plugins.numerics.concept_columns import standardise_columns
 from erasebench_plugins.types import Array
 
 #: A group with fewer test rows than this is left out.
@@ -110,7 +110,9 @@ def concept_groups(concept: erasebench.Concept, seed: int) -> Array:
     with warnings.catch_warnings():
         # There may be fewer distinct rows than groups.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        clusters = KMeans(n_groups, n_init=1, random_state=seed).fit_predict(unit_columns(values))
+        clusters = KMeans(n_groups, n_init=1, random_state=seed).fit_predict(
+            standardise_columns(values)
+        )
     return np.asarray(clusters)
 
 

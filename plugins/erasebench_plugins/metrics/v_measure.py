@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import v_measure_score
 
 import erasebench
-from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardise_jointly
 
 
 class VMeasure(erasebench.Metric):
@@ -33,6 +33,6 @@ class VMeasure(erasebench.Metric):
         with warnings.catch_warnings():
             # There may be fewer distinct rows than classes.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            Z = standardised(evaluation.evened(evaluation.test).Z)
+            Z = standardise_jointly(evaluation.evened(evaluation.test).Z)
             clusters = model.fit_predict(Z.astype(np.float32))
         return float(v_measure_score(labels, clusters))

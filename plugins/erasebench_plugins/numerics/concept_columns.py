@@ -14,10 +14,10 @@ def concept_matrix(concept: erasebench.Concept) -> Array:
     """
     if concept.kind == "categorical":
         return np.eye(len(concept.classes))[concept.values]
-    return unit_columns(concept.values.reshape(len(concept), -1))
+    return standardise_columns(concept.values.reshape(len(concept), -1))
 
 
-def unit_columns(matrix: Array) -> Array:
+def standardise_columns(matrix: Array) -> Array:
     """Drop the constant columns, and scale each other column to mean 0 and variance 1."""
     varying = matrix[:, np.ptp(matrix, axis=0) > 0]
     return np.asarray((varying - varying.mean(axis=0)) / varying.std(axis=0))

@@ -24,7 +24,7 @@ def mean_and_scale(X: Array) -> tuple[Array, float]:
     return mean, float(np.sqrt(mean_variance))
 
 
-def standardised(X: Array) -> Array:
+def standardise_jointly(X: Array) -> Array:
     """Centre X, and divide it by the one number that gives its columns a mean variance of 1."""
     mean, scale = mean_and_scale(X)
     return np.asarray((X - mean) / scale)

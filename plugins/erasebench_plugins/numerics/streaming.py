@@ -15,7 +15,7 @@ _CACHED_ROWS = 128
 _SAMPLE_STRIDE = 32
 
 
-def in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTypeLike) -> Array:
+def compute_in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTypeLike) -> Array:
     """Call `compute` on one block of rows after another, and gather the results in one array.
 
     Only one block's intermediate values are in memory at a time.
@@ -55,7 +55,7 @@ class Moments:
         self._columns = None if columns is None or columns.all() else columns
         self.count = len(X) if rows is None else int(rows.sum())
 
-    def of_rows(self, rows: Array) -> "Moments":
+    def select_rows(self, rows: Array) -> "Moments":
         """Return the moments of the same columns over other rows, given as a mask on all of X."""
         return Moments(self._X, self._columns, rows)
 

@@ -38,7 +38,7 @@ def to_float64(values: Tensor) -> Tensor:
 
 
 @contextmanager
-def seeded(random_state: int | None, device: str) -> Iterator[None]:
+def torch_seed(random_state: int | None, device: str) -> Iterator[None]:
     """Seed torch and enable gradients within a `with` block.
 
     The caller's random generators are restored afterwards.
@@ -51,7 +51,7 @@ def seeded(random_state: int | None, device: str) -> Iterator[None]:
             yield
 
 
-def batches(rows: int, batch_size: int) -> Iterator[Tensor]:
+def random_batches(rows: int, batch_size: int) -> Iterator[Tensor]:
     """Yield batches of row numbers below `rows` for ever, shuffled anew in each epoch.
 
     An epoch is cut into equal batches of about `batch_size` rows, so the last one is never small.
@@ -92,17 +92,17 @@ def minimise(
     if not steps:
         steps = epochs * steps_per_epoch(rows, batch_size)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    for step, batch in zip(range(1, steps + 1), batches(rows, batch_size), strict=False):
+    for step, batch in zip(range(1, steps + 1), random_batches(rows, batch_size), strict=False):
         loss = loss_of(batch)
         if not math.isfinite(loss.item()):
             raise FloatingPointError(f"Training diverged at step {step}. Lower learning_rate.")
-        descend(optimiser, loss)
+        gradient_step(optimiser, loss)
         schedule.step()
         if after_step is not None:
             after_step(step)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+def gradient_step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     """Take one optimiser step on the loss. Only that optimiser's weights get gradients."""
     optimiser.zero_grad()
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
@@ -110,7 +110,7 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     optimiser.step()
 
 
-def frozen(network: nn.Module) -> nn.Module:
+def frozen_copy(network: nn.Module) -> nn.Module:
     """Return a copy to keep as fitted state: on the CPU, in evaluation mode, without gradients."""
     return copy.deepcopy(network).cpu().eval().requires_grad_(False)
 

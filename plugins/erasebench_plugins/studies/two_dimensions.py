@@ -11,7 +11,7 @@ import torch
 import erasebench
 from erasebench_plugins.erasers.kram import KRaM
 from erasebench_plugins.erasers.leace import LEACE
-from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
+from erasebench_plugins.erasers.neural.rate_distortion import layer_normalise
 from erasebench_plugins.studies.kram_paper import (
     KRAM_PAPER,
     Record,
@@ -71,7 +71,7 @@ class TwoDimensions(erasebench.Study):
         outputs: dict[str, Array] = {"original": X}
         for eraser in (KRaM(epochs=self.epochs, random_state=seed), LEACE()):
             outputs[eraser.name] = eraser.fit(X[is_train], concept=a[is_train]).transform(X)
-        outputs[_LAYER_NORMED] = on_sphere(torch.from_numpy(X)).numpy()
+        outputs[_LAYER_NORMED] = layer_normalise(torch.from_numpy(X)).numpy()
 
         for name, Z in outputs.items():
             with warnings.catch_warnings():

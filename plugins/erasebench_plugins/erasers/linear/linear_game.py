@@ -20,7 +20,7 @@ from sklearn.metrics import log_loss
 
 import erasebench
 from erasebench_plugins.erasers.linear.projection import project_out
-from erasebench_plugins.numerics.scaling import standardised
+from erasebench_plugins.numerics.scaling import standardise_jointly
 from erasebench_plugins.types import Array
 
 # Eigenpairs of Q that are kept beyond its rank.
@@ -116,7 +116,7 @@ def play(
         An orthonormal basis, of shape (width, rank).
     """
     n_rows, width = X.shape
-    X = standardised(X)
+    X = standardise_jointly(X)
     widest_variance = np.linalg.eigvalsh(X.T @ X / n_rows)[-1]
     X *= np.sqrt(_WIDEST_VARIANCE / max(widest_variance, 1))
 

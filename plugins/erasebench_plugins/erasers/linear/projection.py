@@ -5,7 +5,7 @@ A subspace is held as a basis: a matrix of shape (width, n_directions) with orth
 
 import numpy as np
 
-from erasebench_plugins.numerics.concept_columns import unit_columns
+from erasebench_plugins.numerics.concept_columns import standardise_columns
 from erasebench_plugins.numerics.streaming import Moments
 from erasebench_plugins.types import Array
 
@@ -35,7 +35,7 @@ def covarying_directions(moments: Moments, labels: Array) -> Array:
 
     For one-hot labels, these span the differences between the class means.
     """
-    sigma_xz = moments.covariance_with(unit_columns(labels))
+    sigma_xz = moments.covariance_with(standardise_columns(labels))
     return column_basis(sigma_xz, moments.scale)
 
 

@@ -73,14 +73,14 @@ class ClassifierTrainer:
         The default is to yield after each epoch. Training goes on for as long as the caller reads.
         """
         x = training.as_tensor(X, self._device)
-        batches = training.batches(len(self._fit_rows), batch_size)
+        batches = training.random_batches(len(self._fit_rows), batch_size)
         if steps_per_check is None:
             steps_per_check = training.steps_per_epoch(len(self._fit_rows), batch_size)
         while True:
             for batch in islice(batches, steps_per_check):
                 rows = self._fit_rows[batch]
                 loss = nn.functional.cross_entropy(network(x[rows]), self._codes[rows])
-                training.descend(optimiser, loss)
+                training.gradient_step(optimiser, loss)
             with torch.no_grad():
                 guesses = network(x[self._dev_rows]).argmax(dim=1)
             is_correct = guesses == self._codes[self._dev_rows]
@@ -115,13 +115,13 @@ def fit_router(
 
     It trains by Adam with early stopping, for at most `epochs`.
     """
-    with training.seeded(random_state, device):
+    with training.torch_seed(random_state, device):
         trainer = ClassifierTrainer(codes, device)
         network = trainer.new_network(X.shape[1], [hidden])
         optimiser = torch.optim.Adam(network.parameters(), _ROUTER_LEARNING_RATE, fused=True)
         accuracies = trainer.train(network, optimiser, X, _ROUTER_BATCH_SIZE)
         keep_best_weights(network, islice(accuracies, epochs), _ROUTER_PATIENCE)
-    return training.frozen(network)
+    return training.frozen_copy(network)
 
 
 def predict_classes(classifier: nn.Module, X: Array) -> Array:

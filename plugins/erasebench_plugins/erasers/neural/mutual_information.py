@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
-from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
+from erasebench_plugins.erasers.neural.rate_distortion import layer_normalise
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, Positive, Seed
@@ -116,10 +116,12 @@ class InformationEraser(NetworkEraser):
 
         def batch_loss(rows: Tensor) -> Tensor:
             """Train both estimators on the batch, and then return the eraser's loss on it."""
-            z = on_sphere(network(x[rows]))
-            training.descend(input_optimiser, input_estimator.loss(z.detach(), x[rows]))
+            z = layer_normalise(network(x[rows]))
+            training.gradient_step(input_optimiser, input_estimator.loss(z.detach(), x[rows]))
             for _ in range(_CONCEPT_STEPS):
-                training.descend(concept_optimiser, concept_estimator.loss(z.detach(), a[rows]))
+                training.gradient_step(
+                    concept_optimiser, concept_estimator.loss(z.detach(), a[rows])
+                )
             # Information is never negative. Pushing the estimate below 0 only fools the estimator.
             concept_information: Tensor = concept_estimator(z, a[rows]).clamp_min(0)
             input_information: Tensor = input_estimator(z, x[rows])

@@ -11,7 +11,7 @@ from erasebench_plugins.erasers.neural.layers import Rescale
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.numerics.scaling import mean_and_scale
-from erasebench_plugins.numerics.streaming import in_blocks
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array
 
 
@@ -51,12 +51,16 @@ class NetworkEraser(erasebench.Eraser):
         """Train the network, and then measure the mean and the scale of its output."""
         self.mean_, data_scale = mean_and_scale(X)
         self.scale_ = data_scale / self._input_scale(X.shape[1])
-        inputs = in_blocks(lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32)
+        inputs = compute_in_blocks(
+            lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32
+        )
         x = torch.from_numpy(inputs).to(self.device)
-        with training.seeded(self.random_state, self.device):
-            self.network_ = training.frozen(self._train(x, concept))
+        with training.torch_seed(self.random_state, self.device):
+            self.network_ = training.frozen_copy(self._train(x, concept))
 
-        outputs = in_blocks(lambda rows: self._run_network(X, concept, rows), len(X), np.float32)
+        outputs = compute_in_blocks(
+            lambda rows: self._run_network(X, concept, rows), len(X), np.float32
+        )
         self.output_mean_, output_scale = mean_and_scale(outputs)
         self.output_gain_ = data_scale / output_scale
         return self
@@ -71,7 +75,7 @@ class NetworkEraser(erasebench.Eraser):
             return super().to_torch()  # This raises an error that gives the reason.
         scale_input = Rescale(self.mean_, 1 / self.scale_)
         scale_output = Rescale(self.output_mean_, self.output_gain_)
-        return training.frozen(nn.Sequential(scale_input, self.network_, scale_output))
+        return training.frozen_copy(nn.Sequential(scale_input, self.network_, scale_output))
 
     def _erase(self, X: Array, concept: erasebench.Concept | None) -> Array:
         """Return the erased rows. Only an eraser that declares `needs_concept` uses `concept`."""
@@ -81,7 +85,7 @@ class NetworkEraser(erasebench.Eraser):
             outputs = self._run_network(X, concept, rows)
             return np.asarray((outputs - self.output_mean_) * self.output_gain_)
 
-        return in_blocks(erase_block, len(X), X.dtype)
+        return compute_in_blocks(erase_block, len(X), X.dtype)
 
     def _run_network(self, X: Array, concept: erasebench.Concept | None, rows: slice) -> Array:
         """Return the network's output for `X[rows]`, before it is rescaled."""

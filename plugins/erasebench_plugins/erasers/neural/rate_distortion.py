@@ -39,7 +39,7 @@ def split_by_class(Z: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
     return Z[order].split(counts.tolist())  # type: ignore[no-untyped-call,no-any-return]
 
 
-def on_sphere(Z: Tensor) -> Tensor:
+def layer_normalise(Z: Tensor) -> Tensor:
     """Apply LayerNorm without learnt terms, which gives each row of d columns the length √d."""
     return torch.nn.functional.layer_norm(Z, Z.shape[1:])
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
-from erasebench_plugins.erasers.neural.rate_distortion import on_sphere
+from erasebench_plugins.erasers.neural.rate_distortion import layer_normalise
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
 
@@ -24,8 +24,8 @@ _INPUT_LENGTH = 2.0
 class RateEraser(NetworkEraser):
     """An MLP as wide as its input, trained by SGD on an objective of coding rates.
 
-    A subclass has the four parameters below, and writes `_objective`. The optimiser's settings are
-    those of the authors' code.
+    A subclass has the four parameters below, and writes `_objective`. SGD's momentum and weight
+    decay are those of the authors' code.
     """
 
     layers: int
@@ -64,8 +64,9 @@ class RateEraser(NetworkEraser):
         )
 
         def batch_loss(rows: Tensor) -> Tensor:
-            """Return the loss of these rows. As in the authors' code, only it sees a LayerNorm."""
-            z = on_sphere(network(x[rows]))
+            """Return the loss of the train rows with these row numbers."""
+            # As in KRaM's code, the LayerNorm is a part of the loss, and not of the fitted map.
+            z = layer_normalise(network(x[rows]))
             return loss_function(x[rows], z, a[rows])
 
         training.minimise(batch_loss, optimiser, rows=n_rows, batch_size=batch_size, steps=steps)

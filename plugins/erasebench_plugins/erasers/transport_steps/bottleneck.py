@@ -51,7 +51,7 @@ def fit_bottleneck(
 
     Args:
         x: the centred rows, whose typical entry is 1.
-        concept: their concept.
+        concept: their concept, of which only the standardised columns are used.
         concept_directions: an orthonormal basis of Cov(x, concept), as columns.
         width: the number of the encoder's outputs.
         steps: the number of batches to train on.
@@ -78,7 +78,7 @@ def fit_bottleneck(
 
     optimiser = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE, fused=True)
     training.minimise(batch_loss, optimiser, rows=len(x), batch_size=_BATCH_SIZE, steps=steps)
-    return [OntoAxes(axes), training.frozen(encoder).double()]
+    return [OntoAxes(axes), training.frozen_copy(encoder).double()]
 
 
 def _distortion(codes: Tensor, unit_rows: Tensor, labels: Tensor) -> Tensor:

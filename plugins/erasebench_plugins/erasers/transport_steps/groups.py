@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
 import erasebench
-from erasebench_plugins.numerics.concept_columns import concept_matrix, unit_columns
+from erasebench_plugins.numerics.concept_columns import concept_matrix, standardise_columns
 from erasebench_plugins.types import Array
 
 # With more classes than this, the rarest ones share the last group.
@@ -37,7 +37,7 @@ class GroupedConcept(NamedTuple):
 
 def group_concept(concept: erasebench.Concept) -> GroupedConcept:
     """Standardise the concept, and assign each row to a group."""
-    columns = unit_columns(concept_matrix(concept))
+    columns = standardise_columns(concept_matrix(concept))
     if concept.kind == "categorical":
         classes_by_size = np.argsort(-np.bincount(concept.values), kind="stable")
         size_ranks = np.argsort(classes_by_size)  # The largest class gets 0.

@@ -13,7 +13,7 @@ from torch import Tensor
 
 import erasebench
 from erasebench_plugins.erasers.transport_steps.map_scorer import MapScorer
-from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, Recipe
+from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, MapRecipe
 from erasebench_plugins.types import Array
 
 # The candidates keep these shares of the axes, or are networks with these numbers of outputs.
@@ -52,7 +52,7 @@ def trade_off_score(kept: float, removed: float, strength: float) -> float:
 
 def choose_recipe(
     x: Tensor, concept: erasebench.Concept, strength: float, network_steps: int
-) -> Recipe:
+) -> MapRecipe:
     """Return the recipe whose map has the best trade-off on rows that it was not fitted on.
 
     If there are too few rows to tell, return the gentlest recipe.
@@ -68,15 +68,15 @@ def choose_recipe(
     scored_rows = order[:n_scored]
     fitted_rows = order[n_scored:][:_MOST_FITTED_ROWS]
     if n_scored < _FEWEST_SCORED_ROWS:
-        return Recipe()
+        return MapRecipe()
     if not (_varies(concept, scored_rows) and _varies(concept, fitted_rows)):
-        return Recipe()
+        return MapRecipe()
 
     builder = MapBuilder(x[fitted_rows], concept[fitted_rows], network_steps)
     scorer = MapScorer(x[order], concept[order], n_scored, builder.concept_directions)
     # Each candidate costs more than those before it, so it must beat them by more than noise.
     margin = 1 + _MARGIN / n_scored**0.5
-    best_recipe = Recipe()
+    best_recipe = MapRecipe()
     score_to_beat = 0.0
     for candidate in _candidate_recipes(builder):
         # A map keeps hardly more neighbours than as many principal axes do. If even that could not
@@ -97,20 +97,20 @@ def _varies(concept: erasebench.Concept, rows: Array) -> bool:
     return bool(np.ptp(concept.values[rows], axis=0).any())
 
 
-def _candidate_recipes(builder: MapBuilder) -> Iterator[Recipe]:
+def _candidate_recipes(builder: MapBuilder) -> Iterator[MapRecipe]:
     """Yield the recipes to try, from the gentlest on. None of them has the kernel flow."""
     for share in _SHARES_OF_AXES:
-        yield Recipe("axes", share)
+        yield MapRecipe("axes", share)
     if builder.rescaling is not None:
-        yield Recipe("rescaled")
+        yield MapRecipe("rescaled")
     for width in _NETWORK_WIDTHS:
         if width < builder.axes.shape[1]:
-            yield Recipe("network", width)
+            yield MapRecipe("network", width)
 
 
 def _best_variant(
-    recipe: Recipe, builder: MapBuilder, scorer: MapScorer, strength: float
-) -> tuple[Recipe, float]:
+    recipe: MapRecipe, builder: MapBuilder, scorer: MapScorer, strength: float
+) -> tuple[MapRecipe, float]:
     """Fit the recipe without and with the kernel flow, and return the better one and its score.
 
     A network is only fitted without the flow.

@@ -26,8 +26,8 @@ class OntoAxes(nn.Module):
 def find_concept_directions(x: Tensor, concept: GroupedConcept) -> Tensor:
     """Return an orthonormal basis of Cov(x, concept), of shape (width, n_directions).
 
-    If the concept has many columns, only its strongest directions are returned: at most half as
-    many as x has columns.
+    The concept is taken as its standardised columns. If there are many, only the strongest
+    directions are returned: at most half as many as x has columns.
     """
     cross_covariance = concept.columns.T @ x / len(x)
     _, directions = leading_axes(cross_covariance, limit=x.shape[1] // 2)

@@ -24,7 +24,7 @@ from erasebench_plugins.erasers.transport_steps.projection import (
 )
 
 
-class Recipe(NamedTuple):
+class MapRecipe(NamedTuple):
     """The settings of one map. The defaults give the gentlest map.
 
     A fitted eraser stores these fields by name, in `recipe_`.
@@ -81,13 +81,13 @@ class MapBuilder:
         """The step that rescales the columns, or None if their sizes say little of the concept."""
         return fit_column_rescaling(self._x, self._concept, self.concept_directions)
 
-    def output_width(self, recipe: Recipe) -> int:
+    def output_width(self, recipe: MapRecipe) -> int:
         """Return the number of columns that the recipe's map keeps."""
         if recipe.start == "network":
             return max(1, round(recipe.size))
         return max(1, round(recipe.size * self.axes.shape[1]))
 
-    def build(self, recipe: Recipe) -> RoutedSteps:
+    def build(self, recipe: MapRecipe) -> RoutedSteps:
         """Fit the recipe's steps, each on the output of those before it, and return the map."""
         width = self.output_width(recipe)
         if recipe.start == "network":

@@ -12,7 +12,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.cache import cached_per_object
-from erasebench_plugins.numerics.streaming import Moments, in_blocks
+from erasebench_plugins.numerics.streaming import Moments, compute_in_blocks
 from erasebench_plugins.types import Array
 
 # The mixing of classes is measured among this many nearest rows.
@@ -63,7 +63,7 @@ def centred_unit_rows(Z: Array) -> Array:
         centred /= np.abs(centred).max(axis=1, keepdims=True).clip(min=1e-300)
         return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1))
 
-    return in_blocks(normalise, len(Z), np.float32)
+    return compute_in_blocks(normalise, len(Z), np.float32)
 
 
 @cached_per_object
