@@ -62,7 +62,7 @@ def test_harmonys_offsets_solve_the_ridge_regression():
         return shares[:, 0] @ np.square(x[:, 0] - w[3] - w[classes]) + 2 * w[:3] @ w[:3]
 
     members = [np.flatnonzero(classes == each) for each in range(3)]
-    found = erasebench.eraser("harmony", ridge=2)._offsets(x, shares, members)
+    found = erasebench.eraser("harmony", ridge=2)._estimate_offsets(x, shares, members)
     assert_allclose(found.ravel(), minimize(loss, np.zeros(4)).x[:3], atol=1e-5)
 
 
