@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from erasebench.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from erasebench.api.computing import audit, load, run, study, tune, verify
     from erasebench.api.inside import hidden_states, scrub
+    from erasebench.api.own_data import apply, audit, fit, load, ship
     from erasebench.api.reading import leaderboard
+    from erasebench.api.running import run, study, tune, verify
     from erasebench.api.scoring import leakage_scorer
     from erasebench.checks.checking import check
     from erasebench.contracts.attacker import Attack, Attacker
@@ -30,9 +31,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
 _NAMES = {
-    "api.computing": ("audit", "load", "run", "study", "tune", "verify"),
     "api.inside": ("hidden_states", "scrub"),
+    "api.own_data": ("apply", "audit", "fit", "load", "ship"),
     "api.reading": ("leaderboard",),
+    "api.running": ("run", "study", "tune", "verify"),
     "api.scoring": ("leakage_scorer",),
     "checks.checking": ("check",),
     "contracts.attacker": ("Attack", "Attacker"),
@@ -69,9 +71,11 @@ __all__ = [
     "Unavailable",
     "Undefined",
     "Vocabulary",
+    "apply",
     "audit",
     "check",
     "eraser",
+    "fit",
     "hidden_states",
     "hookimpl",
     "leaderboard",
@@ -79,6 +83,7 @@ __all__ = [
     "load",
     "run",
     "scrub",
+    "ship",
     "study",
     "tune",
     "verify",

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from erasebench.formats.own.sources import read_own
+from erasebench.formats.own.reader import read_data
 from erasebench.log import diverted
-from erasebench.planning.request import Choices
+from erasebench.planning.arguments import data_source
 
 FEATURES = [f"x{column}" for column in range(6)]
 FAST_SUITE = """
@@ -41,7 +41,7 @@ def read(path, *concept, **choices):
     """What was read, and what the user was told."""
     notes = []
     with diverted(notes.append):
-        own = read_own(Path(path), Choices(concept=concept or ("gender",), **choices))
+        own = read_data(data_source(Path(path), concept or ("gender",), choices))
     return own, " ".join(notes)
 
 

@@ -1,1 +1,1 @@
-"""The workflows, for Python. Each function takes the flags of its command as arguments."""
+"""The Python API. Its functions turn arguments into requests, and call a workflow."""

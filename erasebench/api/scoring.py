@@ -1,4 +1,4 @@
-"""Leakage as a scikit-learn scorer."""
+"""Leakage as a scikit-learn scorer, for cross-validation and grid search."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from erasebench.api.computing import audit
+from erasebench.api.own_data import audit
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.frames import column_names
 from erasebench.errors import InputError
@@ -27,21 +27,31 @@ class LeakageScorer:
     def __call__(
         self, estimator: Any = None, X: Any = None, y: Any = None, *, concept: Any = None
     ) -> Any:
+        """Score a fitted estimator on the rows `X`. Without rows, return a scorer of a concept."""
         if X is None:
+            # The call was leakage_scorer("column"), or leakage_scorer(concept="column").
             return LeakageScorer(estimator if concept is None else concept)
-        steps = _up_to_the_eraser(estimator)
-        given = (self._concept, concept, steps[-1]._concept_column)
-        labels = _labels(next((each for each in given if each is not None), None), X)
+        steps = _steps_up_to_the_eraser(estimator)
+        eraser = steps[-1]
+        if self._concept is not None:
+            concept = self._concept
+        elif concept is None:
+            concept = eraser._concept_column
+        labels = _labels_of_rows(concept, X)
+
         for step in steps:
-            is_oracle = getattr(step, "needs_concept", False)
-            X = step.transform(X, **({"concept": labels} if is_oracle else {}))
+            if getattr(step, "needs_concept", False):
+                X = step.transform(X, concept=labels)
+            else:
+                X = step.transform(X)
         with diverted():
-            found = audit(X, labels, kind=steps[-1].concept_kind_)
-        if found.leakage is None:
+            leakage = audit(X, labels, kind=eraser.concept_kind_).leakage
+        if leakage is None:
             raise InputError("Too few rows are scored to tell leakage. Use fewer folds.")
-        return -found.leakage
+        return -leakage
 
     def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's metadata routing to pass on the scored rows' `concept`."""
         request = MetadataRequest(owner="leakage_scorer")
         request.score.add_request(param="concept", alias=True)
         return request
@@ -50,8 +60,9 @@ class LeakageScorer:
         return "leakage_scorer"
 
 
-def _up_to_the_eraser(estimator: Any) -> list[Any]:
-    steps = _steps(estimator)
+def _steps_up_to_the_eraser(estimator: Any) -> list[Any]:
+    """Return the estimator's steps, from the first to its last eraser."""
+    steps = _flat_steps(estimator)
     while steps and not isinstance(steps[-1], Eraser):
         steps.pop()
     if not steps:
@@ -59,13 +70,17 @@ def _up_to_the_eraser(estimator: Any) -> list[Any]:
     return steps
 
 
-def _steps(estimator: Any) -> list[Any]:
+def _flat_steps(estimator: Any) -> list[Any]:
+    """Return the steps of a pipeline and of those within it. Any other estimator is one step."""
     if isinstance(estimator, Pipeline):
-        return [each for _, step in estimator.steps for each in _steps(step)]
-    return [] if estimator is None or isinstance(estimator, str) else [estimator]
+        return [inner for _, step in estimator.steps for inner in _flat_steps(step)]
+    if estimator is None or isinstance(estimator, str):  # A step that is "passthrough".
+        return []
+    return [estimator]
 
 
-def _labels(concept: Any, X: Any) -> Any:
+def _labels_of_rows(concept: Any, X: Any) -> Any:
+    """Return the concept of each row of `X`, from a column's name, a pandas object or an array."""
     if isinstance(concept, str) and concept in (column_names(X) or ()):
         return X[concept]
     if isinstance(concept, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame):

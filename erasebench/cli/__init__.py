@@ -1,1 +1,1 @@
-"""Commands turn flags into calls of workflows. They import late, so that `--help` is instant."""
+"""The command line. Its commands turn flags into requests, call a workflow, and print."""

@@ -1,10 +1,10 @@
-"""`new-plugin`, `check`, `export` and `score`"""
+"""The commands for authors of methods: `new-plugin`, `check`, `export` and `score`."""
 
 import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,11 @@ from erasebench.cli import options
 from erasebench.cli.options import ENTRY, FILE, FOLDER, flag
 from erasebench.cli.printing import end_cells, plugin_faults, show
 from erasebench.errors import InputError
+
+# Commands import the rest when they run, so that --help loads no numerical library.
+if TYPE_CHECKING:
+    from erasebench.planning.suite import ProfileName
+    from erasebench.workflows.export import ExportFormat
 
 
 @click.command("new-plugin")
@@ -25,14 +30,14 @@ def new_plugin(name: str, kind: str, out: Path | None) -> None:
     folder = out or Path(name)
     source = shlex.quote(str(write_plugin(name, kind, folder)))
     run = f"erasebench run --suite continuous --plugin {source} --{kind} {name}"
-    ranking = "To see its place among the published results:\n" * (kind == "eraser")
-    click.echo(
-        f"Wrote the {kind} {name}. Edit {source}, and then:\n"
-        f"  erasebench check {source}\n"
-        f"{ranking}  {run}{ranking and ' --against published'}\n"
-        "To use it without --plugin:\n"
-        f"  {shlex.join([sys.executable, '-m', 'pip', 'install', '-e', str(folder.resolve())])}"
-    )
+    install = shlex.join([sys.executable, "-m", "pip", "install", "-e", str(folder.resolve())])
+    lines = [f"Wrote the {kind} {name}. Edit {source}, and then:", f"  erasebench check {source}"]
+    if kind == "eraser":
+        lines += ["To see its rank among the published results:", f"  {run} --against published"]
+    else:
+        lines.append(f"  {run}")
+    lines += ["To use it without --plugin:", f"  {install}"]
+    click.echo("\n".join(lines))
 
 
 @click.command()
@@ -50,7 +55,9 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
         for finding in findings(target, plugins, {}):
             click.echo(finding)
             statuses.append(finding.status)
-    passed, failed, skipped = map(statuses.count, ("ok", "FAILED", "skipped"))
+    passed = statuses.count("ok")
+    failed = statuses.count("FAILED")
+    skipped = statuses.count("skipped")
     click.echo(f"\n{passed} passed, {failed} failed, {skipped} skipped.")
     if failed:
         raise click.exceptions.Exit(1)
@@ -64,17 +71,35 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 @options.profile
 @options.seed
 @flag("--with-task", "Add task labels. The method is then ranked apart.", is_flag=True)
-@click.option("--format", "suffix", type=click.Choice(["csv", "parquet", "npz"]), default="csv")
+@click.option(
+    "--format", "file_format", type=click.Choice(["csv", "parquet", "npz"]), default="csv"
+)
 @click.option("--out", required=True, type=FOLDER, metavar="DIR")
 @options.plugins
-def export(first_seed: int, suffix: str, out: Path, plugins: Sequence[Path], **flags: Any) -> None:
+def export(
+    suite: str,
+    dataset: str,
+    profile: "ProfileName",
+    seed: int,
+    with_task: bool,
+    file_format: "ExportFormat",
+    out: Path,
+    plugins: Sequence[Path],
+) -> None:
     """Write a dataset's rows as files, for a method in another language."""
-    from erasebench.results.protocols import PROTOCOL
-    from erasebench.workflows import exchange
+    from erasebench.workflows import export as workflow
 
-    manifest = exchange.Manifest(seed=first_seed, protocol=PROTOCOL, **flags)
-    with plugin_faults(manifest.dataset):
-        train, erase = exchange.export(manifest, out, suffix, plugins)
+    with plugin_faults(dataset):
+        train, erase = workflow.export(
+            out,
+            suite=suite,
+            dataset=dataset,
+            profile=profile,
+            seed=seed,
+            with_task=with_task,
+            file_format=file_format,
+            plugins=plugins,
+        )
     click.echo(
         f"Fit on {train}. Erase every row of {erase}, and save the vectors with their ids. Then:\n"
         f"  erasebench score {shlex.quote(str(out))} --erased FILE --name NAME"
@@ -87,15 +112,15 @@ def export(first_seed: int, suffix: str, out: Path, plugins: Sequence[Path], **f
 @flag("--name", "What tables call the method.", required=True)
 @options.results
 @options.plugins
-def score(**flags: Any) -> None:
+def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Path]) -> None:
     """Rank vectors that were erased elsewhere, among the results in --out.
 
     DIR is the folder that `erasebench export` wrote.
     """
     from erasebench.ranking.leaderboard import build_tables
-    from erasebench.workflows import exchange
+    from erasebench.workflows import score as workflow
 
-    with plugin_faults(str(flags["folder"])):
-        results, rivals = exchange.score(**flags)
-    show(build_tables(rivals), [])
-    end_cells(results, flags["out"])
+    with plugin_faults(str(folder)):
+        scored = workflow.score(folder, erased, name, out, plugins)
+    show(build_tables(scored.with_rivals), [])
+    end_cells(scored.results, out)

@@ -1,24 +1,28 @@
-"""`list`, `info` and `data`"""
+"""The commands that say what is installed and get its data: `list`, `info` and `data`."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from erasebench.cli import options
 from erasebench.cli.options import flag
 
-_PLURALS = ("erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies")
+if TYPE_CHECKING:
+    from erasebench.workflows.catalogue import Category
+
+_CATEGORIES = ("erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies")
 
 
 @click.command("list")
-@click.argument("what", required=False, type=click.Choice(_PLURALS))
+@click.argument("what", required=False, type=click.Choice(_CATEGORIES))
 @options.plugins
-def listing(what: str | None, plugins: Sequence[Path]) -> None:
+def listing(what: "Category | None", plugins: Sequence[Path]) -> None:
     """List what is installed."""
     from erasebench.workflows.catalogue import listing
 
-    click.echo(listing([what] if what else _PLURALS, plugins))
+    click.echo(listing(what, plugins))
 
 
 @click.command()
@@ -53,10 +57,6 @@ def fetch(
     """Download and check the files of these datasets or metrics."""
     from erasebench.workflows.data import fetch
 
-    if not (names or encoders or suite):
-        raise click.UsageError(
-            "Name a dataset, a metric, a --suite or an --encoder; see `data status`."
-        )
     for line in fetch(names, encoders, suite, plugins):
         click.echo(line)
 

@@ -11,49 +11,63 @@ from typing import Any
 import click
 
 from erasebench.cli.authoring import check, export, new_plugin, score
-from erasebench.cli.benchmark import run, study, tune
 from erasebench.cli.catalogue import data, info, listing
+from erasebench.cli.experiments import study, tune
 from erasebench.cli.own_data import apply, audit, fit, ship
 from erasebench.cli.results import leaderboard, pack, submit, verify
+from erasebench.cli.run import run
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.evaluation.interrupts import Terminated, raising
 from erasebench.log import Doubt
 from erasebench.version import __version__
 
 _BENCHMARK = (run, tune, study, leaderboard, pack, verify, submit, listing, info, data)
-_AUTHORING, _OWN_DATA = (new_plugin, check, export, score), (fit, apply, audit, ship)
+_AUTHORING = (new_plugin, check, export, score)
+_OWN_DATA = (fit, apply, audit, ship)
 
-# Or Python would spend up to a second on collecting garbage as it ends.
+# Without this, Python would spend up to a second on collecting garbage as it ends.
 atexit.register(gc.freeze)
 
 
 class _WrongInput(click.ClickException):
+    """An error in the call or its input, which ends the command with status 2."""
+
     exit_code = 2
 
 
+def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:
+    """Print a warning on stderr, without the file and line that Python would add."""
+    click.echo(f"Warning: {message}", err=True)
+
+
 class _Commands(click.Group):
+    """The group of all subcommands. It turns expected errors into one line and an exit status."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the subcommand, and report its warnings, errors and interruptions."""
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For an ASCII-only terminal.
-        gc.set_threshold(50_000)  # Or a quarter of the time of torch's import goes to collections.
+        # At the default threshold, collections take a quarter of the time of torch's import.
+        gc.set_threshold(50_000)
         try:
             with warnings.catch_warnings(), raising(SIGTERM, Terminated):
                 warnings.simplefilter("always", Doubt)
-                warnings.showwarning = lambda text, *_, **__: click.echo(
-                    f"Warning: {text}", err=True
-                )
+                warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except MemoryError as error:
             raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None
         except (InputError, Unavailable) as error:
             raise _WrongInput(str(error)) from None
         except (KeyboardInterrupt, Terminated) as signal:
-            resumes = " The same command resumes where this one stopped."
-            is_resumable = ctx.invoked_subcommand in (run.name, tune.name)
-            click.echo(f"\nInterrupted.{resumes if is_resumable else ''}", err=True)
+            message = "\nInterrupted."
+            if ctx.invoked_subcommand in (run.name, tune.name):
+                message += " The same command resumes where this one stopped."
+            click.echo(message, err=True)
+            # As in a shell, the status is 128 plus the number of the signal.
             ctx.exit(143 if isinstance(signal, Terminated) else 130)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Find the subcommand, and suggest the nearest one for a mistyped name."""
         if not (args[0] in self.commands or args[0].startswith("-") or ctx.resilient_parsing):
             ctx.fail(unknown_name("command", args[0], self.commands))
         return super().resolve_command(ctx, args)

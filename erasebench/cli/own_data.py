@@ -1,22 +1,28 @@
-"""`fit`, `apply`, `audit` and `ship`"""
+"""The commands for the user's own data: `fit`, `apply`, `audit` and `ship`."""
 
 import json
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import click
 
 from erasebench.cli import options
+from erasebench.cli.command_lines import requested_report
 from erasebench.cli.options import ENTRY, FILE, flag
-from erasebench.cli.printing import plugin_faults, report_of
+from erasebench.cli.printing import plugin_faults
 from erasebench.log import log, warn
-from erasebench.results.audit import Audit
+
+# Commands import the rest when they run, so that --help loads no numerical library.
+if TYPE_CHECKING:
+    from erasebench.planning.arguments import DataArguments, FileArguments
+    from erasebench.planning.suite import ProfileName
+    from erasebench.results.audit import Audit
+    from erasebench.workflows.ship import Target
 
 
 @click.command()
-@flag("--eraser", "The one to fit.", required=True, metavar=ENTRY)
+@flag("--eraser", "The eraser to fit.", required=True, metavar=ENTRY)
 @flag("--out", "The file to save it in.", FILE, required=True, metavar="MODEL")
 @options.data(required=True)
 @options.columns
@@ -24,36 +30,72 @@ from erasebench.results.audit import Audit
 @options.keep_space
 @options.report
 @options.plugins
-def fit(eraser: str, out: Path, report: Path | None, **flags: Any) -> None:
+def fit(
+    eraser: str,
+    out: Path,
+    data: Path,
+    concept: tuple[str, ...],
+    by: str | None,
+    suite: str | None,
+    profile: "ProfileName",
+    seed: int,
+    device: str,
+    threads: int,
+    keep_space: bool,
+    report: Path | None,
+    plugins: tuple[Path, ...],
+    **columns: Unpack["DataArguments"],
+) -> None:
     """Fit one eraser on the training rows, audit it on the others, and save both."""
-    from erasebench.planning.request import Request
+    from erasebench.planning.arguments import data_source
+    from erasebench.planning.request import Hardware, Selection
+    from erasebench.text.entries import parse_entry
     from erasebench.workflows import fit as workflow
 
-    request = Request.of(erasers=eraser, jobs="auto", **flags)
-    with plugin_faults(label := request.erasers[0].label):
-        _show(workflow.fit(request, out, report_of(report)))
-    log.info(f"Saved {label} in {out}. `erasebench apply` erases a file with it.")
+    entry = parse_entry(eraser)
+    with plugin_faults(entry.label):
+        fitted = workflow.fit(
+            data_source(data, concept, columns, by),
+            Selection(
+                suite=suite, plugins=plugins, erasers=(entry,), profile=profile, first_seed=seed
+            ),
+            Hardware(device=device, threads=threads),
+            out=out,
+            keep_space=keep_space,
+            report=requested_report(report),
+        )
+    _print_audit(fitted.audit)
+    log.info(f"Saved {entry.label} in {out}. `erasebench apply` erases a file with it.")
 
 
 @click.command()
 @click.argument("model", type=FILE)
 @options.data(required=True)
-@flag("--out", "Its ending chooses the format.", FILE, required=True)
+@flag("--out", "The erased file. Its ending chooses the format.", FILE, required=True)
 @flag("--encoder", "The encoder of the fit, if it has moved.", metavar="ID")
 @options.reading
 @options.device
 @options.plugins
-def apply(model: Path, out: Path, **flags: Any) -> None:
+def apply(
+    model: Path,
+    data: Path,
+    out: Path,
+    device: str,
+    plugins: tuple[Path, ...],
+    **reading: Unpack["FileArguments"],
+) -> None:
     """Erase a file of any size with a saved eraser. The rows keep their order.
 
     Other columns are copied, but for those that give away a concept that is to be hidden.
     """
-    from erasebench.planning.request import Request
+    from erasebench.planning.arguments import file_source
+    from erasebench.planning.request import Hardware
     from erasebench.workflows import apply as workflow
 
+    source = file_source(data, reading)
     with plugin_faults(f"The eraser in {model}"):
-        rows = workflow.apply(Request.of(jobs="auto", **flags), model, out)
-    log.info(f"Wrote {out}. Rows: {rows:,}.")
+        row_count = workflow.apply(model, source, out, Hardware(device=device), plugins)
+    log.info(f"Wrote {out}. Rows: {row_count:,}.")
 
 
 @click.command()
@@ -67,15 +109,44 @@ def apply(model: Path, out: Path, **flags: Any) -> None:
 @options.auditing
 @options.report
 @options.plugins
-def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags: Any) -> None:
+def audit(
+    data: Path,
+    erased: Path | None,
+    erased_obsm: str | None,
+    model: Path | None,
+    max_leakage: float | None,
+    as_json: bool,
+    concept: tuple[str, ...],
+    by: str | None,
+    suite: str | None,
+    profile: "ProfileName",
+    seed: int,
+    device: str,
+    threads: int,
+    report: Path | None,
+    plugins: tuple[Path, ...],
+    **columns: Unpack["DataArguments"],
+) -> None:
     """Measure how much of a concept can be read from --data, or from --erased."""
+    from erasebench.formats.own.erased_rows import erased_source
+    from erasebench.planning.arguments import data_source
+    from erasebench.planning.request import Hardware, Selection
     from erasebench.ranking.gate import judge
     from erasebench.workflows import audit as workflow
 
-    found = workflow.audit(max_leakage=max_leakage, jobs="auto", report=report_of(report), **flags)
-    verdict = judge(found, max_leakage)
-    as_object = found.as_dict() | verdict.as_dict() if as_json else None
-    _show(found, as_object, told_later=verdict.reason or "")
+    result = workflow.audit(
+        data_source(data, concept, columns, by),
+        Selection(
+            suite=suite, plugins=plugins, profile=profile, first_seed=seed, max_leakage=max_leakage
+        ),
+        Hardware(device=device, threads=threads),
+        erased=erased_source(erased, erased_obsm),
+        model=model,
+        report=requested_report(report),
+    )
+    verdict = judge(result, max_leakage)
+    as_object = result.as_dict() | verdict.as_dict() if as_json else None
+    _print_audit(result, as_object, told_later=verdict.reason or "")
     if max_leakage is not None:
         log.info(str(verdict))
         raise click.exceptions.Exit(verdict.exit_status)
@@ -83,7 +154,7 @@ def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.option("--to", "target", required=True, type=click.Choice(["onnx", "sentence-transformers"]))
+@click.option("--to", required=True, type=click.Choice(["onnx", "sentence-transformers"]))
 @flag("--out", "The file or folder to write.", click.Path(path_type=Path), "PATH", required=True)
 @flag(
     "--encoder",
@@ -91,33 +162,46 @@ def audit(max_leakage: float | None, as_json: bool, report: Path | None, **flags
     metavar="ID",
 )
 @flag(
-    "--allow-training-rows allows_rows",
+    "--allow-training-rows",
     "Export an eraser that holds training rows. Whoever gets the export can read them.",
     is_flag=True,
 )
 @options.plugins
 def ship(
     model: Path,
-    target: str,
+    to: "Target",
     out: Path,
     encoder: str | None,
-    allows_rows: bool,
-    plugins: Sequence[Path],
+    allow_training_rows: bool,
+    plugins: tuple[Path, ...],
 ) -> None:
     """Export a saved eraser for serving. The export is run and compared before it is written."""
     from erasebench.workflows import ship as workflow
 
     with plugin_faults(f"The eraser in {model}"):
-        advice = workflow.ship(model, target, out, encoder, [*plugins], allows_rows=allows_rows)
+        advice = workflow.ship(
+            model,
+            to,
+            out,
+            encoder=encoder,
+            allow_training_rows=allow_training_rows,
+            plugins=plugins,
+        )
     click.echo("\n".join(advice))
 
 
-def _show(found: Audit, as_object: dict[str, Any] | None = None, told_later: str = "") -> None:
+def _print_audit(
+    result: "Audit", as_object: dict[str, Any] | None = None, told_later: str = ""
+) -> None:
+    """Print the audit as text, or as JSON if `as_object` is given.
+
+    If a program may be reading that, its warnings also go to stderr, but for those in `told_later`.
+    """
     from erasebench.render.audit_text import audit_lines
     from erasebench.render.terminal import paragraphs
 
-    click.echo(json.dumps(as_object) if as_object else paragraphs([*audit_lines(found)]))
-    if as_object or not sys.stdout.isatty():  # Nobody may be reading that.
-        for warning in found.warnings:
+    click.echo(json.dumps(as_object) if as_object else paragraphs(list(audit_lines(result))))
+    if as_object or not sys.stdout.isatty():
+        for warning in result.warnings:
             if warning not in told_later:
                 warn(warning)

@@ -6,7 +6,7 @@ import re
 import time
 import uuid
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -21,47 +21,54 @@ from erasebench.execution.messages import Report, classes_by_name, packed, unsen
 from erasebench.execution.pool import Work
 from erasebench.log import log
 from erasebench.planning.cell import Cell
-from erasebench.planning.request import Request
+from erasebench.planning.request import Workers
 from erasebench.protocol.sources import imported_files, source_key
+from erasebench.registry import Plugin
 from erasebench.version import __version__
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.05
-_WHICH = "Give what `dask scheduler` prints, such as tcp://HOST:8786, or its --scheduler-file."
+_ADDRESS_HINT = (
+    "Give what `dask scheduler` prints, such as tcp://HOST:8786, or its --scheduler-file."
+)
 
 
 def needs_local_files(cell: Cell) -> bool:
-    """A finder's `sources` are paths on this machine."""
-    return any(each.files for each in cell.components)
+    """Return whether the cell has a finder that reads files, which only this machine may have."""
+    return any(component.files for component in cell.components)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
+    """Yield a Dask client for the scheduler at this address or in this file, and then close it."""
     with needs_extra("dask", "--scheduler needs"):
         from distributed import Client
     # A file is what `dask scheduler --scheduler-file` writes.
     is_file = Path(address).is_file()
     if is_file and not _names_an_address(Path(address)):  # Dask would wait for it for ever.
-        raise InputError(f"{address} is no scheduler file. {_WHICH}")
+        raise InputError(f"{address} is no scheduler file. {_ADDRESS_HINT}")
     if not (is_file or re.fullmatch(r"((tcp|tls|ucx|wss?)://)?[^/]+:\d{1,5}/?", address)):
-        raise InputError(f"{address} is neither a file nor an address with a port. {_WHICH}")
-    place = {"scheduler_file" if is_file else "address": address}
+        raise InputError(f"{address} is neither a file nor an address with a port. {_ADDRESS_HINT}")
+    location = {"scheduler_file" if is_file else "address": address}
     try:
-        client: Any = Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        client: Any = Client(**location, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, KeyError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address} ({describe(error)}). {_WHICH}"
+            f"No Dask scheduler answers at {address} ({describe(error)}). {_ADDRESS_HINT}"
         ) from None
-    its_log = logging.getLogger("distributed.client")  # It logs the tracebacks of what it raises.
-    was_disabled, its_log.disabled = its_log.disabled, True
+    # The client would log a traceback for each error that it raises.
+    client_log = logging.getLogger("distributed.client")
+    was_disabled = client_log.disabled
+    client_log.disabled = True
     try:
         yield client
     finally:
         client.close()  # This cancels the cells that are left, and their workers end them.
-        its_log.disabled = was_disabled
+        client_log.disabled = was_disabled
 
 
 def _names_an_address(file: Path) -> bool:
+    """Return whether the file is JSON with an address, as a Dask scheduler writes it."""
     try:
         return isinstance(json.loads(file.read_bytes())["address"], str)
     except (OSError, ValueError, KeyError, TypeError):
@@ -69,87 +76,111 @@ def _names_an_address(file: Path) -> bool:
 
 
 def slots(client: Any) -> int:
-    """How many cells the cluster runs at once, for now."""
+    """Return how many cells the cluster can run at once at this moment."""
     with _connection_faults():
         return int(sum(client.nthreads().values()))
 
 
-def on_cluster(work: Work, client: Any, request: Request) -> Generator[Job, None, None]:
-    """Yields the jobs as they finish. Dask runs a cell again if its machine is lost."""
-    sender, running = _Sender(client, request), dict[Any, Job]()
-    room, counted = 0, 0.0
+def on_cluster(
+    work: Work, client: Any, workers: Workers, plugins: Sequence[Plugin]
+) -> Generator[Job, None, None]:
+    """Submit the jobs, and yield each as it finishes. Dask reruns one whose machine is lost."""
+    sender = _Sender(client, workers, plugins)
+    jobs_by_future: dict[Any, Job] = {}
+    most_submitted = 0
+    counted_at = 0.0
     if not slots(client):
         log.info("The scheduler has no workers yet. The cells wait for some.")
     while True:
-        if time.monotonic() > counted + 1:
-            # A surplus lets an adaptive cluster grow. All at once would fill the scheduler.
-            room, counted = 2 * slots(client) + 2, time.monotonic()
-        if len(running) < room and (item := next(work, None)):
+        if time.monotonic() > counted_at + 1:
+            # A surplus lets an adaptive cluster grow. All jobs at once would fill the scheduler.
+            most_submitted = 2 * slots(client) + 2
+            counted_at = time.monotonic()
+
+        item = next(work, None) if len(jobs_by_future) < most_submitted else None
+        if item:
             job, loaded = item
             sent = sender.send(job, loaded) if loaded else Report()
             if isinstance(sent, Report):
                 yield sent.settle(job)
             else:
-                running[sent] = job
-        elif running:
+                jobs_by_future[sent] = job
+        elif jobs_by_future:
             time.sleep(_POLL_SECONDS)
         else:
             return
-        for future in [each for each in running if each.done()]:
-            yield _report(future).settle(running.pop(future))
+
+        for future in list(jobs_by_future):
+            if future.done():
+                yield _report_of(future).settle(jobs_by_future.pop(future))
 
 
 class _Sender:
-    def __init__(self, client: Any, request: Request):
-        self._client, self._request = client, request
-        self._plugins = [*map(_with_imports, request.plugin_files)]
-        self._code = cache(source_key)
-        self._latest: tuple[Loaded | None, Any] = None, None
-        self._count = 0
+    """Submits jobs to Dask, each with the data, plugin files and raw files that it needs."""
+
+    def __init__(self, client: Any, workers: Workers, plugins: Sequence[Plugin]) -> None:
+        self._client = client
+        self._limits = (workers.timeout, workers.max_memory)
+        self._plugins = plugins
+        self._plugin_files = [_with_imports(path) for path in plugins if isinstance(path, Path)]
+        self._source_key = cache(source_key)
+        # Jobs come dataset by dataset, so only the latest data is kept, with its Dask future.
+        self._latest_data: Loaded | None = None
+        self._latest_future: Any = None
+        self._submitted_count = 0
 
     def send(self, job: Job, loaded: Loaded) -> Any:
-        """A future, or a report if the cell cannot be sent."""
-        named = classes_by_name(job, self._request.plugins)
-        used = named - {job.cell.dataset.cls}  # The data is loaded here.
+        """Submit the job and return its future. If it cannot be pickled, return a `Report`."""
+        named_classes = classes_by_name(job, self._plugins)
+        # The worker must have the same code of these. The dataset's is not run there.
+        worker_classes = named_classes - {job.cell.dataset.cls}
         try:
-            data = b"" if self._latest[0] is loaded else packed(loaded, named)
-            message = packed((job, {cls: self._code(cls) for cls in used}), named)
+            data = b"" if self._latest_data is loaded else packed(loaded, named_classes)
+            source_keys = {cls: self._source_key(cls) for cls in worker_classes}
+            message = packed((job, source_keys), named_classes)
         except PLUGIN_FAULTS as error:
             return unsendable(error)
-        if data:  # As a task: scattered data would be lost with the worker that holds it.
-            self._latest = loaded, self._submit("data", bytes, data)
-        files = _data_files(each.cls for each in (*job.cell.metrics, *job.others))
-        parcel = Parcel(
-            message, self._plugins, files, (self._request.timeout, self._request.max_memory)
-        )
-        return self._submit("cell", run_parcel, __version__, parcel, self._latest[1])
+        if data:
+            # The data is a task, because scattered data would be lost with the worker that has it.
+            self._latest_future = self._submit("data", bytes, data)
+            self._latest_data = loaded
+        raw_files = _raw_files(metric.cls for metric in (*job.cell.metrics, *job.others))
+        parcel = Parcel(message, self._plugin_files, raw_files, self._limits)
+        return self._submit("cell", run_parcel, __version__, parcel, self._latest_future)
 
     def _submit(self, kind: str, *call: Any) -> Any:
-        self._count += 1
+        """Submit a function with its arguments, and return the future. Earlier calls go first."""
+        self._submitted_count += 1
         key = f"erasebench_{kind}-{uuid.uuid4().hex}"
         with _connection_faults(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(*call, key=key, priority=-self._count)
+            return self._client.submit(*call, key=key, priority=-self._submitted_count)
 
 
 def _with_imports(plugin: Path) -> dict[str, bytes]:
-    """The file, first, and the neighbours that it imports."""
+    """Return the source of the plugin, first, and of the neighbours that it imports, by path."""
     plugin = plugin.resolve()
-    paths = imported_files([(plugin, "plugin")])
-    return {path.relative_to(plugin.parent).as_posix(): each.source for path, each in paths.items()}
+    modules = imported_files([(plugin, "plugin")])
+    return {
+        path.relative_to(plugin.parent).as_posix(): module.source
+        for path, module in modules.items()
+    }
 
 
-def _data_files(metrics: Iterable[Any]) -> dict[str, bytes]:
-    """By their places under ERASEBENCH_DATA."""
-    found = {}
-    for file in (file for metric in metrics for file in metric.files):
-        if path := find(file):
-            place = next(each for each in (*file.alternatives, file.path) if path.match(each))
-            found[place] = path.read_bytes()
-    return found
+def _raw_files(metrics: Iterable[Any]) -> dict[str, bytes]:
+    """Return the content of the metrics' files that are at hand, by path under ERASEBENCH_DATA."""
+    contents = {}
+    for metric in metrics:
+        for file in metric.files:
+            path = find(file)
+            if path:
+                name = next(name for name in (*file.alternatives, file.path) if path.match(name))
+                contents[name] = path.read_bytes()
+    return contents
 
 
-def _report(future: Any) -> Report:
+def _report_of(future: Any) -> Report:
+    """Return the worker's report from a finished future, or a report of why there is none."""
     from distributed import KilledWorker
 
     if future.status != "error":
@@ -164,6 +195,7 @@ def _report(future: Any) -> Report:
 
 @contextmanager
 def _connection_faults() -> Iterator[None]:
+    """Within the block, turn any error of Dask into one that says how to go on."""
     try:
         yield
     except Exception as error:  # Dask has many kinds for this, and a plain Exception too.

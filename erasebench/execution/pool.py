@@ -1,6 +1,7 @@
-"""Run jobs on this machine: in worker processes, or in the caller's."""
+"""Run jobs on this machine: in worker processes, or in the caller's own process."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 
 from erasebench.errors import PLUGIN_FAULTS
 from erasebench.evaluation.jobs import Job
@@ -8,66 +9,92 @@ from erasebench.evaluation.loading import Loaded
 from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import Report, classes_by_name, packed, unsendable
 from erasebench.execution.worker import Worker, wait_for
-from erasebench.planning.request import Request
+from erasebench.planning.request import Workers
+from erasebench.registry import Plugin
 
-#: Jobs with their data. One that has none is settled already.
+#: Jobs with their data. A job whose data could not be loaded has None, and is already finished.
 Work = Iterator[tuple[Job, Loaded | None]]
 
 
-def run_here(work: Work, request: Request) -> Generator[Job, None, None]:
-    if request.jobs:
-        return _in_workers(work, request)
-    return (run_job(job, loaded) if loaded else job for job, loaded in work)
+def run_here(work: Work, workers: Workers, plugins: Sequence[Plugin]) -> Generator[Job, None, None]:
+    """Run the jobs, and yield each as it finishes. Their order changes no result."""
+    if workers.jobs:
+        yield from _Pool(workers, plugins).run(work)
+        return
+    for job, loaded in work:
+        yield run_job(job, loaded) if loaded else job
 
 
-def _in_workers(work: Work, request: Request) -> Generator[Job, None, None]:
-    """Yields the jobs as they finish. They are independent, so the order changes no result."""
-    idle: list[Worker] = []
-    busy: dict[Worker, tuple[Job, Loaded]] = {}
-    try:
-        while True:
-            while len(busy) < request.jobs and (item := next(work, None)):
-                job, loaded = item
-                if loaded is None:
-                    yield job
-                    continue
-                idle = idle or [Worker(request.plugin_files, (request.timeout, request.max_memory))]
-                if refusal := _send(job, loaded, idle[-1], request):
-                    yield _settled(job, loaded, refusal, request)
-                else:
-                    busy[idle.pop()] = (job, loaded)
-            if not busy:
-                return
-            wait_for(list(busy))
-            for worker in list(busy):
-                if report := worker.result():
-                    job, loaded = busy.pop(worker)
-                    # What one cell leaves in memory must not count against the next.
-                    if report.fault or request.max_memory:
-                        worker.stop()
-                    else:
-                        idle.append(worker)
-                    yield _settled(job, loaded, report, request)
-    finally:
-        for worker in (*idle, *busy):
-            worker.stop()
+class _Pool:
+    """Worker processes, which are started as they are needed and then run one job after another."""
 
+    def __init__(self, workers: Workers, plugins: Sequence[Plugin]) -> None:
+        self._settings = workers
+        self._plugins = plugins
+        self._idle: list[Worker] = []
+        self._busy: dict[Worker, tuple[Job, Loaded]] = {}
 
-def _send(job: Job, loaded: Loaded, worker: Worker, request: Request) -> Report | None:
-    """A report if it cannot be sent."""
-    named = classes_by_name(job, request.plugins)
-    try:
-        data = b"" if worker.holds is loaded else packed(loaded, named)
-        message = packed((job, {}), named)
-    except PLUGIN_FAULTS as error:
-        return unsendable(error)
-    worker.send(data, message)
-    worker.holds = loaded
-    return None
+    def run(self, work: Work) -> Generator[Job, None, None]:
+        """Yield each job as it finishes, and stop all workers at the end or after an error."""
+        try:
+            yield from self._fill(work)
+            while self._busy:
+                wait_for(list(self._busy))
+                yield from self._collect()
+                yield from self._fill(work)
+        finally:
+            for worker in (*self._idle, *self._busy):
+                worker.stop()
 
+    def _fill(self, work: Work) -> Iterator[Job]:
+        """Start jobs until all workers are busy, and yield those that end without a worker."""
+        while len(self._busy) < self._settings.jobs and (item := next(work, None)):
+            job, loaded = item
+            if loaded is None:
+                yield job
+                continue
+            refusal = self._start(job, loaded)
+            if refusal:
+                yield self._finish(job, loaded, refusal)
 
-def _settled(job: Job, loaded: Loaded, report: Report, request: Request) -> Job:
-    is_asked_for = request.jobs > 1 and not request.fills_cores
-    if report.is_unreadable and not (is_asked_for or request.timeout or request.max_memory):
-        return run_job(job, loaded)  # The worker was only there to survive a crash.
-    return report.settle(job)
+    def _start(self, job: Job, loaded: Loaded) -> Report | None:
+        """Send the job to an idle worker. If it cannot be pickled, return a report of that."""
+        if not self._idle:
+            files = [plugin for plugin in self._plugins if isinstance(plugin, Path)]
+            limits = (self._settings.timeout, self._settings.max_memory)
+            self._idle.append(Worker(files, limits))
+        worker = self._idle[-1]
+        named_classes = classes_by_name(job, self._plugins)
+        try:
+            # A worker keeps its last job's data, which need not be sent again.
+            data = b"" if worker.holds is loaded else packed(loaded, named_classes)
+            message = packed((job, {}), named_classes)
+        except PLUGIN_FAULTS as error:
+            return unsendable(error)
+        worker.send(data, message)
+        worker.holds = loaded
+        self._busy[self._idle.pop()] = (job, loaded)
+        return None
+
+    def _collect(self) -> Iterator[Job]:
+        """Yield the job of each worker that has reported, and free or stop that worker."""
+        for worker in list(self._busy):
+            report = worker.result()
+            if not report:
+                continue
+            job, loaded = self._busy.pop(worker)
+            # Under a limit on memory, what one cell leaves behind must not count against the next.
+            if report.fault or self._settings.max_memory:
+                worker.stop()
+            else:
+                self._idle.append(worker)
+            yield self._finish(job, loaded, report)
+
+    def _finish(self, job: Job, loaded: Loaded, report: Report) -> Job:
+        """Return the job with its report. One that no worker can read may run here instead."""
+        settings = self._settings
+        user_asked_for_workers = settings.jobs > 1 and not settings.fills_cores
+        needs_worker = user_asked_for_workers or settings.timeout or settings.max_memory
+        if report.is_unreadable and not needs_worker:
+            return run_job(job, loaded)  # The worker was only there to survive a crash.
+        return report.settle(job)

@@ -1,1 +1,1 @@
-"""From a request and its suite to cells. Nothing here reads data."""
+"""Turn a request and its suite into cells: one method on one dataset with one seed."""

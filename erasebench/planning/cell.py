@@ -1,4 +1,4 @@
-"""What a plan is made of."""
+"""The cell: one method on one dataset with one seed. A plan is a list of cells."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,21 +18,24 @@ class Settings:
     suite: str
     concept_kind: Kind
     profile: ProfileName
+    #: Erasers are fitted as if the dataset had at most this many rows.
     max_rows: int | None
     device: str
     threads: int
     #: The user named the metrics, so one that does not apply is reported, and not left out.
     metrics_named: bool
+    #: What the suite ranks by, if it ranks.
     ranking: Ranking | None
-    #: The name of the concept, if not each dataset's first of the kind.
+    #: The name of the concept, if not each dataset's first one of that kind.
     concept: str | None = None
-    #: Train and holdout are split three ways again, and test rows are left out.
+    #: The train and validation rows are split three ways again, and test rows are left out.
     is_tuning: bool = False
-    #: `max_rows`, if it is not the profile's.
+    #: The same as `max_rows` if a flag replaced the profile's cap, and otherwise None.
     resized_to: int | None = None
+    #: The paper's tables that the suite mirrors.
     paper: Paper | None = None
     has_control: bool = False
-    #: The erasers that a warning names if the task goes with the concept.
+    #: The erasers that a warning recommends if the task is correlated with the concept.
     task_keepers: tuple[str, ...] = ()
     #: The built-in attackers that the suite or a flag left out.
     missing_attackers: tuple[str, ...] = ()
@@ -40,18 +43,19 @@ class Settings:
 
 @dataclass(frozen=True)
 class Embedding:
-    """How a dataset's texts became vectors, for breakdowns."""
+    """How a dataset's texts became vectors. Finders' tables are broken down by these fields."""
 
-    #: The dataset's label without these.
+    #: The dataset's label without its encoder and pooling.
     dataset: str
     encoder: str = ""
+    #: The sort of model, such as "encoder", "decoder" or "embedding".
     model_type: str = ""
     pooling: str = ""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Where a finder is scored."""
+    """Where a finder is fitted, and on which further datasets it is scored."""
 
     embedding: Embedding
     #: The other datasets that it is scored on, by their labels without the encoder.
@@ -60,8 +64,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Cell:
+    """One method on one dataset with one seed: the unit that runs, is stored, and can fail."""
+
     dataset: Component
-    #: An eraser, or with `finding` a finder.
+    #: An eraser; or a finder, if `finding` is set.
     method: Component
     seed: int
     metrics: tuple[Component, ...]
@@ -72,32 +78,49 @@ class Cell:
 
     @property
     def dataset_label(self) -> str:
-        return self.dataset.label + UNSEEN * self.withholds_class
+        """The dataset's label, with a mark if a class is withheld from the fit."""
+        if self.withholds_class:
+            return self.dataset.label + UNSEEN
+        return self.dataset.label
 
     @property
     def concept(self) -> str | None:
-        """The dataset's first concept of the suite's kind."""
-        kinds = self.dataset.cls.concepts
-        names = [name for name in kinds if self.settings.concept in (None, name)]
-        return next((name for name in names if kinds[name] == self.settings.concept_kind), None)
+        """The name of the dataset's concept that is erased, or None if it has none that suits."""
+        for name, kind in self.dataset.cls.concepts.items():
+            if kind == self.settings.concept_kind and self.settings.concept in (None, name):
+                return str(name)
+        return None
 
     @property
     def is_ranked(self) -> bool:
-        ranking, labels = self.settings.ranking, {metric.label for metric in self.metrics}
-        return ranking is not None and {*ranking.factors} <= labels
+        """Whether the cell has all the metrics that its suite's score is made of."""
+        ranking = self.settings.ranking
+        if ranking is None:
+            return False
+        return set(ranking.factors) <= {metric.label for metric in self.metrics}
 
     @property
     def cell_id(self) -> tuple[object, ...]:
-        """That of its result."""
-        settings, labels = self.settings, (self.dataset_label, self.method.label)
-        series = settings.suite, settings.profile, PROTOCOL, self.withholds_class
-        return *series, settings.resized_to, *labels, bool(self.finding), self.seed
+        """What tells this cell from all others. Its result has the same id."""
+        return (
+            self.settings.suite,
+            self.settings.profile,
+            PROTOCOL,
+            self.withholds_class,
+            self.settings.resized_to,
+            self.dataset_label,
+            self.method.label,
+            self.finding is not None,
+            self.seed,
+        )
 
     @property
     def components(self) -> list[Component]:
-        targets = self.finding.targets.values() if self.finding else ()
-        parts = (self.dataset, self.method, *self.metrics, *targets)
-        return [each for part in parts for each in part.with_helpers()]
+        """Every plugin that the cell runs, with the metrics' attackers and the eraser's finder."""
+        parts = [self.dataset, self.method, *self.metrics]
+        if self.finding:
+            parts += self.finding.targets.values()
+        return [component for part in parts for component in part.with_helpers()]
 
     def __str__(self) -> str:
         return f"{self.method.label} on {self.dataset_label}, seed {self.seed}"

@@ -1,32 +1,44 @@
-"""Split a plan among the jobs of an array, which cannot talk to each other."""
+"""Divide a plan among the jobs of an array, which cannot talk to each other."""
 
 import heapq
 from collections.abc import Sequence
 
 from erasebench.errors import PLUGIN_FAULTS
 from erasebench.planning.cell import Cell
+from erasebench.planning.request import Shard
 
-# Real sizes would need the data, which not every machine may have.
-_TYPICAL_ROWS, _TYPICAL_WIDTH, _SCORING_SECONDS = 3000, 300, 5.0
+# A cell's real size would need its data, which not every machine may have.
+_TYPICAL_ROWS = 3000
+_TYPICAL_WIDTH = 300
+_SCORING_SECONDS = 5.0
 
 
-def shard_of(cells: Sequence[Cell], number: int, count: int) -> list[Cell]:
-    """Part `number`, from 1, of `count` about equally slow parts. It depends on the plan alone."""
+def cells_of_shard(cells: Sequence[Cell], shard: Shard) -> list[Cell]:
+    """Return the shard's cells, in the plan's order. All shards take about equally long.
+
+    The slowest cell goes first to the shard that has the least work so far. This depends on the
+    plan alone, so every machine divides it in the same way.
+    """
     seconds = [_typical_seconds(cell) for cell in cells]
-    loads = [(0.0, each) for each in range(1, min(count, len(cells)) + 1)]
+    slowest_first = sorted(
+        range(len(cells)), key=lambda index: (-seconds[index], str(cells[index]))
+    )
+    # A heap of each shard's seconds so far, with its number.
+    loads = [(0.0, number) for number in range(1, min(shard.total, len(cells)) + 1)]
     chosen = []
-    for place in sorted(range(len(cells)), key=lambda place: (-seconds[place], str(cells[place]))):
+    for index in slowest_first:
         load, lightest = loads[0]
-        heapq.heapreplace(loads, (load + seconds[place], lightest))
-        if lightest == number:
-            chosen.append(place)
-    return [cells[place] for place in sorted(chosen)]
+        heapq.heapreplace(loads, (load + seconds[index], lightest))
+        if lightest == shard.number:
+            chosen.append(index)
+    return [cells[index] for index in sorted(chosen)]
 
 
 def _typical_seconds(cell: Cell) -> float:
+    """Guess how long the cell would take on data of a typical size."""
     try:
         eraser = cell.method.make(random_state=0, device="cpu")
-        seconds: float = eraser.expected_seconds(_TYPICAL_ROWS, _TYPICAL_WIDTH)
-        return _SCORING_SECONDS + round(seconds)
+        fit_seconds: float = eraser.expected_seconds(_TYPICAL_ROWS, _TYPICAL_WIDTH)
+        return _SCORING_SECONDS + round(fit_seconds)
     except PLUGIN_FAULTS:  # A finder has no guess, and a broken eraser fails in its cell.
         return _SCORING_SECONDS

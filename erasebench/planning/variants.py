@@ -1,4 +1,4 @@
-"""An eraser in another form: tuned, at a point of its trade-off curve, or guided by a finder."""
+"""Variants of an eraser: tuned, at a point of its trade-off curve, or guided by a finder."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,29 +12,37 @@ from erasebench.results.result import TUNED, CurvePoint
 from erasebench.text.entries import written_value
 
 
-def with_parameters(eraser: Component, changed: Mapping[str, Any], **more: Any) -> Component:
-    values = resolve("eraser", eraser.cls, {**eraser.parameters, **changed})
-    return replace(eraser, parameters=values, **more)
+def with_parameters(eraser: Component, changes: Mapping[str, Any]) -> Component:
+    """Return the eraser with these parameters changed and checked. Its label stays."""
+    parameters = resolve("eraser", eraser.cls, {**eraser.parameters, **changes})
+    return replace(eraser, parameters=parameters)
 
 
-def tuned(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:
-    """Unchanged unless the suite holds parameters for this entry on this dataset."""
-    chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label) if tuning else None
-    if tuning is None or chosen is None:
+def with_tuning(eraser: Component, dataset: Component, tuning: Tuning | None) -> Component:
+    """Return the eraser with the parameters that tuning chose for this dataset, if it chose any."""
+    if tuning is None:
         return eraser
-    other = "" if tuning.protocol == PROTOCOL else f" under protocol {tuning.protocol}"
-    how = tuning.summary(dataset.label) + other
-    return with_parameters(eraser, chosen, marks=TUNED, tuning=how)
+    chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label)
+    if chosen is None:
+        return eraser
+    description = tuning.summary(dataset.label)
+    if tuning.protocol != PROTOCOL:
+        description += f" under protocol {tuning.protocol}"
+    return replace(with_parameters(eraser, chosen), marks=TUNED, tuning=description)
 
 
-def curve(eraser: Component, count: int) -> Iterator[Component]:
-    name = eraser.cls.tradeoff
+def curve_points(eraser: Component, count: int) -> Iterator[Component]:
+    """Yield the eraser at `count` values of the parameter that trades erasure for retention."""
+    parameter = eraser.cls.tradeoff
     for index, value in enumerate(tradeoff_values(eraser.cls, count)):
         order = value if isinstance(value, int | float) else index
-        point = CurvePoint(of=eraser.label, parameter=name, order=order)
-        marks = f"{eraser.marks} at {name}={written_value(value)}"
-        yield with_parameters(eraser, {name: value}, marks=marks, curve=point)
+        yield replace(
+            with_parameters(eraser, {parameter: value}),
+            marks=f"{eraser.marks} at {parameter}={written_value(value)}",
+            curve=CurvePoint(of=eraser.label, parameter=parameter, order=order),
+        )
 
 
-def guided(eraser: Component, guide: Guide) -> Component:
+def with_guide(eraser: Component, guide: Guide) -> Component:
+    """Return the eraser that gets a finder's activations in place of the concept's labels."""
     return replace(eraser, guide=guide, marks=f"{eraser.marks} via {guide.finder.label}")

@@ -1,1 +1,1 @@
-"""One use case in each file or folder. The command line and the Python API both call these."""
+"""One workflow for each command. The command line and the Python API both call these."""

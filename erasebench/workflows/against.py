@@ -1,17 +1,22 @@
-"""`run --against`: meet stored results on their own terms, and run only what they lack."""
+"""`run --against`: rank new erasers among stored results, which are called their rivals.
+
+The new erasers must meet the same test as the rivals. So the run takes its datasets, metrics,
+attackers, profile and seeds from the stored results, and computes only the cells that those lack.
+"""
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, cast
 
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError
 from erasebench.evaluation.jobs import Job, stages_of
 from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
-from erasebench.planning.request import Request
-from erasebench.planning.suite import PROFILES, Suite
+from erasebench.planning.request import Hardware, Selection
+from erasebench.planning.suite import PROFILES, ProfileName, Suite
 from erasebench.ranking.choosing import labels_of
 from erasebench.ranking.grouping import grouped
 from erasebench.ranking.methods import unified
@@ -20,78 +25,106 @@ from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result
 from erasebench.text.entries import Entry, parse_entry
-from erasebench.workflows.preparing import Setup, prepare
+from erasebench.workflows.setup import Setup, prepare
 
 
-def prepare_against(request: Request, place: Path) -> tuple[Setup, list[Result]]:
-    """The request and its suite with the settings of the results there, and those results."""
-    found = [e for e in read_results([place]) if e.data and not (e.finding or e.is_on_own_data)]
-    found = _of_this_protocol([each for each in found if not each.withholds_class], place)
-    suites = sorted({each.suite for each in found})
-    if request.suite is None and len(suites) != 1:
-        raise InputError(f"Give --suite. {_holdings(place, suites)}")
-    setup = prepare(replace(request, suite=request.suite or suites[0]))
+@dataclass(frozen=True)
+class Against:
+    """Which stored results are the rivals."""
+
+    #: A results folder, a pack, or "published".
+    path: Path
+    #: The profile and the first seed that the user insists on. None takes what is stored.
+    profile: ProfileName | None = None
+    first_seed: int | None = None
+
+
+def prepare_against(
+    selection: Selection, hardware: Hardware, against: Against
+) -> tuple[Setup, list[Result]]:
+    """Return a setup that has the settings of the stored results, and those results."""
+    stored = _rankable_results(against.path)
+    suites = sorted({result.suite for result in stored})
+    holdings = (
+        f"Under protocol {PROTOCOL}, {against.path} has erasers' results of these suites: "
+        f"{', '.join(suites) or 'none'}."
+    )
+    if selection.suite is None and len(suites) != 1:
+        raise InputError(f"Give --suite. {holdings}")
+    setup = prepare(replace(selection, suite=selection.suite or suites[0]), hardware)
     if setup.suite.name not in suites:
-        raise InputError(f"The suite {setup.suite.name} has no rivals. {_holdings(place, suites)}")
-    rivals = _chosen(request, place, [each for each in found if each.suite == setup.suite.name])
-    controls = [e for e in rivals if e.ranking and e.eraser.label == e.ranking.control] or rivals
-    model, seeds = controls[0], sorted({each.seed for each in controls})
+        raise InputError(f"The suite {setup.suite.name} has no rivals. {holdings}")
+
+    of_suite = [result for result in stored if result.suite == setup.suite.name]
+    rivals = _of_selected_seeds(_fullest_series(of_suite, selection, against), selection, against)
+    # The control ran on every dataset with every seed, so its results show all the settings.
+    controls = [result for result in rivals if _is_of_control(result)] or rivals
+    sample = controls[0]
+    profile = cast(ProfileName, sample.profile)
+    seeds = sorted({result.seed for result in controls})
     log.info(
-        f"Against {place}: protocol {model.protocol}, profile {model.profile}, seed numbers "
+        f"Against {against.path}: protocol {sample.protocol}, profile {profile}, seed numbers "
         f"{', '.join(map(str, seeds))}."
     )
     adopted = replace(
-        setup.request,
-        profile=model.profile,  # type: ignore[arg-type]
-        max_rows=_row_cap(model),
+        setup.selection,
+        profile=profile,
+        max_rows=_row_cap(sample),
         first_seed=seeds[0],
         seeds=seeds[-1] - seeds[0] + 1,
         datasets=(),
     )
-    return replace(setup, request=adopted, suite=_suite_of(controls, setup)), rivals
+    suite = _suite_as_stored(setup, profile, controls)
+    return replace(setup, selection=adopted, suite=suite), rivals
 
 
-def new_cells(cells: Sequence[Cell], rivals: Sequence[Result], setup: Setup) -> list[Cell]:
-    """Of the erasers that were named; or else of the user's plugins, or else of any new ones."""
-    tables = {(each.dataset.label, each.seed) for each in rivals}
-    known = {label for each in rivals for label in (each.eraser.label, each.eraser.entry)}
-    stored = grouped(rivals, lambda each: (each.dataset.label, each.seed, each.eraser.identity))
+def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
+    """Return the cells that would add a row to the rivals' tables.
+
+    They are of the erasers that the user named. If none was named, they are of the user's plugins;
+    and without plugins, of the built-in erasers that the rivals do not have.
+    """
     built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
-    has_own = any(cell.method.cls.name not in built_in and not cell.finding for cell in cells)
+    cells = [cell for cell in setup.cells() if not cell.finding]
+    has_plugins = any(cell.method.cls.name not in built_in for cell in cells)
+    control_label = setup.suite.control.label if setup.suite.control else None
+    tables = {(result.dataset.label, result.seed) for result in rivals}
+    stored_labels = {result.eraser.label for result in rivals}
+    stored_labels |= {result.eraser.entry for result in rivals}
+    scored = grouped(
+        (result for result in rivals if result.status == "ok"),
+        lambda result: (result.dataset.label, result.seed, result.eraser.identity),
+    )
 
-    def is_new(cell: Cell) -> bool:
+    new = []
+    for cell in cells:
+        if (cell.dataset_label, cell.seed) not in tables or cell.method.label == control_label:
+            continue
         method = stages_of(cell).describe(cell)["eraser"]
-        if (
-            method.name in built_in
-            and not setup.request.erasers
-            and (has_own or method.label in known)
-        ):
-            return False
-        # An author edits a plugin without raising its revision.
-        return not any(
-            each.status == "ok"
-            and (method.name in built_in or each.eraser.version == method.version)
-            for each in stored[cell.dataset.label, cell.seed, method.identity]
-        )
-
-    def is_wanted(cell: Cell) -> bool:
-        is_control = setup.suite.control and cell.method.label == setup.suite.control.label
-        return (cell.dataset_label, cell.seed) in tables and not (is_control or cell.finding)
-
-    return [cell for cell in cells if is_wanted(cell) and is_new(cell)]
+        same_method = scored.get((cell.dataset.label, cell.seed, method.identity), [])
+        if method.name in built_in:
+            is_wanted = setup.selection.erasers or not (
+                has_plugins or method.label in stored_labels
+            )
+            if is_wanted and not same_method:
+                new.append(cell)
+        # An author edits a plugin without raising its revision, so its code must match too.
+        elif not any(result.eraser.version == method.version for result in same_method):
+            new.append(cell)
+    return new
 
 
-def comparable(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
-    """Without the cells whose data is not the rivals', which would stand in a table alone."""
-    tables = {each.data.table_id for each in rivals if each.data}
-    strays = {
-        job.cell.dataset.label for job in jobs if job.data and job.data.table_id not in tables
+def comparable_cells(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
+    """Return the jobs' cells, but not those whose data here differs from that of the rivals."""
+    table_ids = {result.data.table_id for result in rivals if result.data}
+    differing = {
+        job.cell.dataset.label for job in jobs if job.data and job.data.table_id not in table_ids
     }
-    cells = [job.cell for job in jobs if job.cell.dataset.label not in strays]
-    if strays:
+    cells = [job.cell for job in jobs if job.cell.dataset.label not in differing]
+    if differing:
         problem = (
-            f"Other data than that of the results: {', '.join(sorted(strays))}. One side may be a "
-            "sample, or another version of the files."
+            f"Other data than that of the results: {', '.join(sorted(differing))}. One side may be "
+            "a sample, or another version of the files."
         )
         if not cells:
             raise InputError(f"{problem} Run without --against, so that the rivals run too.")
@@ -99,107 +132,155 @@ def comparable(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
     return cells
 
 
-def _of_this_protocol(results: Sequence[Result], place: Path) -> list[Result]:
+def _rankable_results(path: Path) -> list[Result]:
+    """Read the stored results that new ones could join: erasers on datasets, in this protocol."""
+    results = [
+        result
+        for result in read_results([path])
+        if result.data and not (result.finding or result.is_on_own_data or result.withholds_class)
+    ]
     current = [result for result in results if result.protocol == PROTOCOL]
     if results and not current:
         numbers = " and ".join(sorted({str(result.protocol) for result in results}))
         raise InputError(
-            f"{place} has results of protocol {numbers}, and new ones would be of protocol "
+            f"{path} has results of protocol {numbers}, and new ones would be of protocol "
             f"{PROTOCOL}. Run without --against, so that the rivals run again too."
         )
     return current
 
 
+def _is_of_control(result: Result) -> bool:
+    """Return whether the result is that of its suite's control, which erases nothing."""
+    return result.ranking is not None and result.eraser.label == result.ranking.control
+
+
 def _row_cap(result: Result) -> int | None:
+    """Return the cap on the erasers' rows under which the result was computed."""
     return result.resized_to or (result.data.max_rows if result.data else None)
 
 
-def _holdings(place: Path, suites: Sequence[str]) -> str:
-    names = ", ".join(suites) or "none"
-    return f"Under protocol {PROTOCOL}, {place} has erasers' results of these suites: {names}."
+def _fullest_series(
+    results: Sequence[Result], selection: Selection, against: Against
+) -> list[Result]:
+    """Return the results of one profile and size, on the selected datasets.
 
+    Of the series that agree with the user's flags, the one with the most rows is taken.
+    """
+    results = unified(results)
+    names = [entry.label for entry in selection.datasets]
+    wanted = labels_of("dataset", names, (result.dataset for result in results))
+    all_series = list(grouped(results, lambda result: (result.series, result.resized_to)).values())
+    with_all_wanted = [
+        series for series in all_series if wanted <= {result.dataset.label for result in series}
+    ]
+    candidates = with_all_wanted or all_series
 
-def _chosen(request: Request, place: Path, results: Sequence[Result]) -> list[Result]:
-    """Of those that suit the flags: the series with most rows."""
-    results, names = unified(results), [each.label for each in request.datasets]
-    labels = labels_of("dataset", names, (each.dataset for each in results))
-    whole = grouped(results, lambda each: (*each.series, each.resized_to)).values()
-    every = [each for each in whole if labels <= {e.dataset.label for e in each}] or whole
-
-    def suits(result: Result) -> bool:
-        own = {"profile": result.profile, "max_rows": _row_cap(result)}
-        is_known = result.profile in PROFILES
-        return is_known and all(getattr(request, e) == own[e] for e in request.given & own.keys())
-
-    def merit(series: Sequence[Result]) -> int:
-        return len({(e.dataset.label, e.eraser.label) for e in series if not e.eraser.curve})
-
-    if not (series := max((each for each in every if suits(each[0])), key=merit, default=None)):
-        held = sorted({f"profile {e[0].profile}" for e in every})
+    agreeing = [
+        series
+        for series in candidates
+        if series[0].profile in PROFILES
+        and against.profile in (None, series[0].profile)
+        and selection.max_rows in (None, _row_cap(series[0]))
+    ]
+    if not agreeing:
+        profiles = sorted({f"profile {series[0].profile}" for series in candidates})
         raise InputError(
-            f"--against takes the settings of its results, and {place} has {', '.join(held)}. "
-            "Leave out --profile and --max-rows."
+            f"--against takes the settings of its results, and {against.path} has "
+            f"{', '.join(profiles)}. Leave out --profile and --max-rows."
         )
-    series = [each for each in series if each.dataset.label in labels or not labels]
-    stored = sorted({each.seed for each in series})
-    seeds = [e for e in stored if e >= request.first_seed or "first_seed" not in request.given]
-    if len(seeds) < (request.seeds or 1):
+    fullest = max(agreeing, key=_row_count)
+    return [result for result in fullest if not wanted or result.dataset.label in wanted]
+
+
+def _row_count(series: Sequence[Result]) -> int:
+    """Count the rows of all tables of these results, apart from points of trade-off curves."""
+    erasers = [result for result in series if not result.eraser.curve]
+    return len({(result.dataset.label, result.eraser.label) for result in erasers})
+
+
+def _of_selected_seeds(
+    results: Sequence[Result], selection: Selection, against: Against
+) -> list[Result]:
+    """Return the results of the seeds that the user asked for, which by default are all."""
+    stored = sorted({result.seed for result in results})
+    seeds = [seed for seed in stored if against.first_seed is None or seed >= against.first_seed]
+    if len(seeds) < (selection.seeds or 1):
         raise InputError(
-            f"{place} has the seeds {', '.join(map(str, stored))}. Leave out --seeds and "
+            f"{against.path} has the seeds {', '.join(map(str, stored))}. Leave out --seeds and "
             "--first-seed."
         )
-    return [each for each in series if each.seed in seeds[: request.seeds]]
+    return [result for result in results if result.seed in seeds[: selection.seeds]]
 
 
-def _suite_of(controls: Sequence[Result], setup: Setup) -> Suite:
-    """Its datasets, metrics and attackers are as they were for the controls."""
-    scores = [score for each in controls for score in each.scores]
-    update: dict[str, object] = {}
-    without = setup.suite.profile(controls[0].profile).without  # type: ignore[arg-type]
-    budgets: dict[str, object] = {
-        "pairings": {},
-        "everyone_on": [],
-        "without": [e for e in without if setup.registry.has("eraser", e)],
-        "encoders": [],
-    }
-    entrants: dict[Role, Sequence[Entrant]] = {
-        "dataset": [each.dataset for each in controls],
-        "metric": scores,
-        "attacker": next((each.panel for each in scores if each.panel), []),
-    }
-    for role, found in entrants.items():
-        ordered = sorted({each.label: each for each in found}.values(), key=lambda e: e.position)
-        usable = [each for each in ordered if _is_usable(role, each, setup)]
-        if found and not usable:
-            raise InputError(
-                f"No {role} of those results can be used. Give its file with --plugin."
+def _suite_as_stored(setup: Setup, profile_name: ProfileName, controls: Sequence[Result]) -> Suite:
+    """Return the installed suite with the datasets, metrics and attackers that `controls` had."""
+    scores = [score for result in controls for score in result.scores]
+    panel = next((score.panel for score in scores if score.panel), [])
+    datasets = _usable("dataset", [result.dataset for result in controls], setup)
+    metrics = _usable("metric", scores, setup)
+    # No profile sets an attacker's parameters, so its label says all.
+    attackers = _usable("attacker", panel, setup)
+
+    suite = setup.suite
+    profile = suite.profile(profile_name)
+    every_pair = profile.model_copy(
+        update={
+            "pairings": {},
+            "everyone_on": [],
+            "without": [name for name in profile.without if setup.registry.has("eraser", name)],
+            "encoders": [],
+            "datasets": _parameters_outside_labels(datasets),
+            "metrics": _parameters_outside_labels(metrics),
+        }
+    )
+    changes: dict[str, object] = {"profiles": {profile_name: every_pair}}
+    for key, entrants in (("datasets", datasets), ("metrics", metrics), ("attackers", attackers)):
+        if entrants:
+            changes[key] = [Entry(entrant.name, _in_label(entrant)) for entrant in entrants]
+    if suite.ranking:
+        # The probe and the further metrics decide no rank, so the results may lack them.
+        stored = {score.label for score in scores}
+        probe = suite.ranking.probe
+        changes["ranking"] = suite.ranking.model_copy(
+            update={
+                "probe": probe if probe and probe.label in stored else None,
+                "beside": [entry for entry in suite.ranking.beside if entry.label in stored],
+            }
+        )
+    return suite.model_copy(update=changes)
+
+
+def _in_label(entrant: Entrant) -> dict[str, Any]:
+    """Return the parameters that a stored dataset's, metric's or attacker's entry gave."""
+    return parse_entry(entrant.label).parameters
+
+
+def _parameters_outside_labels(entrants: Sequence[Entrant]) -> dict[str, dict[str, Any]]:
+    """Return, by name, the parameters that a profile or a default set for the stored results."""
+    by_name: dict[str, dict[str, Any]] = {}
+    for entrant in entrants:
+        in_label = _in_label(entrant)
+        others = {key: value for key, value in entrant.parameters.items() if key not in in_label}
+        by_name[entrant.name] = others | by_name.get(entrant.name, {})
+    return by_name
+
+
+def _usable(role: Role, entrants: Sequence[Entrant], setup: Setup) -> list[Entrant]:
+    """Return each stored dataset, metric or attacker that can run here, once and in order."""
+    by_label = {entrant.label: entrant for entrant in entrants}
+    named_datasets = {entry.label for entry in setup.selection.datasets}
+    usable = []
+    for entrant in sorted(by_label.values(), key=lambda entrant: entrant.position):
+        if not setup.registry.has(role, entrant.name):
+            warn(f"The {role} {entrant.name} is not installed, and is left out.")
+        elif is_endpoint(json.dumps(entrant.parameters)) and entrant.label not in named_datasets:
+            # Someone else's file must not choose where texts and keys are sent.
+            warn(
+                f"{entrant.label} names a server, and is left out unless --dataset names it in "
+                "full."
             )
-        entries = [Entry(each.name, parse_entry(each.label).parameters) for each in usable]
-        update |= {f"{role}s": entries} if entries else {}
-        if role == "attacker":  # No profile sets their parameters, so their labels say all.
-            continue
-        shared: dict[str, dict[str, object]] = {}
-        budgets[f"{role}s"] = shared
-        for each, entry in zip(usable, entries, strict=True):
-            unsaid = {k: v for k, v in each.parameters.items() if k not in entry.parameters}
-            shared[each.name] = unsaid | shared.get(each.name, {})
-    if ranking := setup.suite.ranking:  # It only flags rows, and the results may lack it.
-        has_probe = ranking.probe and ranking.probe.label in {each.label for each in scores}
-        beside = [each for each in ranking.beside if each.label in {e.label for e in scores}]
-        kept = {"probe": ranking.probe if has_probe else None, "beside": beside}
-        update["ranking"] = ranking.model_copy(update=kept)
-    profile = controls[0].profile
-    budget = setup.suite.profile(profile).model_copy(update=budgets)  # type: ignore[arg-type]
-    return setup.suite.model_copy(update=update | {"profiles": {profile: budget}})
-
-
-def _is_usable(role: Role, entrant: Entrant, setup: Setup) -> bool:
-    if not setup.registry.has(role, entrant.name):
-        warn(f"The {role} {entrant.name} is not installed, and is left out.")
-        return False
-    # Someone else's file must not choose where texts and keys go.
-    is_named = entrant.label in {each.label for each in setup.request.datasets}
-    if is_endpoint(json.dumps(entrant.parameters)) and not is_named:
-        warn(f"{entrant.label} names a server, and is left out unless --dataset names it in full.")
-        return False
-    return True
+        else:
+            usable.append(entrant)
+    if entrants and not usable:
+        raise InputError(f"No {role} of those results can be used. Give its file with --plugin.")
+    return usable

@@ -1,7 +1,6 @@
 """`apply`: erase a file batch by batch, and keep its order, its shape and its harmless columns."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -12,231 +11,191 @@ from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
-from erasebench.encoders.encoder import Encoder
-from erasebench.encoders.endpoint import is_endpoint
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
-from erasebench.formats import annotated
-from erasebench.formats.batch import VECTORS, Batch, ReadOptions, folded
-from erasebench.formats.categories import indicators
+from erasebench.formats.batch import VECTORS, Batch
 from erasebench.formats.erased_file import ErasedFile
-from erasebench.formats.features import choose_features, feature_matrix
-from erasebench.formats.labels import read_labels
-from erasebench.formats.numbers import texts
-from erasebench.formats.own.sources import kept_by_name, read_options
+from erasebench.formats.own.vectors import kept_by_name
 from erasebench.formats.reading import read_batches
 from erasebench.formats.vectors import is_vector
 from erasebench.formats.writing import needs_one_vector_column, require_writer
-from erasebench.log import diverted, log, warn
-from erasebench.planning.request import Choices, Request
-from erasebench.registry import Registry, load_eraser
+from erasebench.log import log, warn
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.request import Hardware
+from erasebench.registry import Plugin, Registry, load_eraser
 from erasebench.results.migrations import with_protocol
 from erasebench.results.protocols import PROTOCOL
-from erasebench.text.wording import listed
-from erasebench.workflows.preparing import encoding_for
+from erasebench.workflows.eraser_input import (
+    concept_for_oracle,
+    encoder_of,
+    feature_columns,
+    input_matrix,
+    options_as_at_fit,
+)
+from erasebench.workflows.setup import encoding_cores_of
 from erasebench.workflows.wild_cells import warn_of_far_cells
 from erasebench.workflows.withholding import is_for_hiding, tell_of, telling_columns
 
 
-def apply(request: Request, model: Path, out: Path) -> int:
-    """Returns the number of rows."""
-    require_not_input(out, [request.data, model, *request.plugin_files])
-    device = resolve_device(request.device)
-    eraser = load_eraser(model, Registry(request.plugins).warned(), device)
+def apply(
+    model: Path | Eraser,
+    source: DataSource,
+    out: Path,
+    hardware: Hardware,
+    plugins: Sequence[Plugin] = (),
+) -> int:
+    """Erase the source's file into `out`, and return the number of rows.
+
+    `model` is a saved eraser's file, or a fitted eraser.
+    """
+    require_not_input(out, [source.data, model, *plugins])
+    device = resolve_device(hardware.device)
+    if isinstance(model, Path):
+        eraser = load_eraser(model, Registry(plugins).warned(), device)
+    else:
+        eraser = model
+    _note_old_audit(eraser, str(model) if isinstance(model, Path) else eraser.name)
+    require_writer(out)
+    with encoding_on(device), encoding_cores_of(hardware):
+        return _FileErasure(eraser, source).write(out)
+
+
+def _note_old_audit(eraser: Eraser, name: str) -> None:
+    """Tell the user if the eraser's audit is of an earlier protocol, with weaker attackers."""
     audit = vars(eraser).get("audit_")
-    if audit and (protocol := with_protocol(audit)["protocol"]) < PROTOCOL:
+    if not audit:
+        return
+    protocol = with_protocol(audit)["protocol"]
+    if protocol < PROTOCOL:
         log.info(
-            f"{model} was audited under protocol {protocol}, which can understate leakage. "
+            f"{name} was audited under protocol {protocol}, which can understate leakage. "
             "`erasebench audit` checks the erased file with today's attackers."
         )
-    with encoding_on(device), encoding_for(request):
-        return _erase_file(eraser, request.data, out, request.columns)
 
 
-def _erase_file(eraser: Eraser, source: Path, out: Path, choices: Choices) -> int:
-    recipe: Recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
-    require_writer(out)
-    encoder, reading = encoder_of(recipe, choices), _reading(source, recipe, choices)
-    batches = read_batches(source, reading)
-    first = next(batches)
-    features, categorical = _features(first, recipe, choices), first.find(recipe.categories)
-    replaced = [] if encoder else [*features, *categorical]
-    first_input = _input(first, recipe, features, encoder)
+class _FileErasure:
+    """The erasure of one file. Its first batch decides which columns are erased and written."""
 
-    if encoder:
-        vectors: str | None = VECTORS
-    elif len(replaced) == 1 and features and _is_one_vector(first, features[0], eraser):
-        is_converted = needs_one_vector_column(out) and source.suffix != out.suffix
-        vectors = VECTORS if is_converted else features[0]
-    else:
-        vectors = VECTORS if needs_one_vector_column(out) else None
-    # Erased indicators keep their names only while they keep their meaning.
-    dimensions = features
-    if categorical:
-        dimensions = [*features, *recipe.columns[len(features) :]] if eraser._keeps_space else []
-    erased_file = ErasedFile(
-        source=source,
-        reading=reading,
-        out=out,
-        replaced=replaced,
-        left_out=_left_out(eraser, recipe, choices, first, replaced, first_input),
-        concept=first.matching(recipe.concept, may_miss=True),
-        vectors=vectors,
-        dimensions=dimensions,
-    )
-    count = 0
+    def __init__(self, eraser: Eraser, source: DataSource) -> None:
+        self._eraser = eraser
+        self._source = source
+        recipe: Recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
+        self._recipe = recipe
+        self._encoder = encoder_of(recipe, source.text_encoding)
+        self._options = options_as_at_fit(source.data, source.file_format, recipe)
+        self._later_batches = read_batches(source.data, self._options)
+        self._first = next(self._later_batches)
+        self._features = feature_columns(self._first, recipe, source.columns)
+        self._categorical = self._first.find(recipe.categories)
+        #: The columns whose place the erased vectors take. A column of texts is not among them.
+        self._replaced = [] if self._encoder else [*self._features, *self._categorical]
+        self._first_input = input_matrix(self._first, recipe, self._features, self._encoder)
+        self._row_count = 0
+        self._reported_classes: set[object] = set()
 
-    def erased_batches() -> Iterator[tuple[Batch, Array]]:
-        nonlocal count
-        new_classes: set[object] = set()
-        for batch in chain([first], batches):
-            X = first_input if batch is first else _input(batch, recipe, features, encoder)
-            concept = _concept(batch, eraser, recipe) if eraser.needs_concept and len(X) else None
-            if concept and eraser.new_class:
-                _warn_of_new_classes(eraser, concept, new_classes)
-            warn_of_far_cells(batch, X, features, recipe)
-            count += len(X)
-            yield batch, _erased(eraser, X, concept, batch, recipe)
-
-    erased_file.write(erased_batches())
-    return count
-
-
-def _reading(source: Path, recipe: Recipe, choices: Choices) -> ReadOptions:
-    """Return how to read the file: as the flags say, or else as at the fit."""
-    reading = read_options(choices, [*recipe.features, *recipe.categories, *recipe.concept])
-    if recipe.names and not choices.names and choices.header is None:
-        reading = replace(reading, names=tuple(recipe.names), is_hint=True)
-    if recipe.obsm and not choices.obsm and source.suffix.lower() == annotated.SUFFIX:
-        reading = replace(reading, obsm=recipe.obsm)
-    return reading
-
-
-def _is_one_vector(batch: Batch, name: str, eraser: Eraser) -> bool:
-    return is_vector(batch, name) or eraser.n_features_in_ > 1
-
-
-def _left_out(
-    eraser: Eraser, recipe: Recipe, choices: Choices, first: Batch, replaced: list[str], X: Array
-) -> set[str]:
-    """Return what is not written. The flags of this call come before those of the fit."""
-    dropped_now = first.matching(choices.drop)
-    dropped = {*dropped_now, *first.matching(recipe.dropped, may_miss=True)}
-    if needed := [name for name in replaced if name in dropped]:
-        raise InputError(f"{needed[0]!r} is a feature of the eraser, and so cannot be dropped.")
-    rest = first.without(replaced)
-    kept = {*recipe.kept, *rest.matching(recipe.kept, may_miss=True)} - {*dropped_now}
-    kept.update(kept_by_name(first, choices.keep, replaced))
-    if not is_for_hiding(eraser):
-        return dropped - kept
-    telling = telling_columns(eraser, recipe, rest, X)
-    withheld = {name: why for name, why in telling.items() if name not in kept | dropped}
-    seen = {*rest.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
-    tell_of(withheld, unaudited=[name for name in rest.names if name not in seen])
-    return {*withheld, *dropped} - kept
-
-
-def _warn_of_new_classes(eraser: Eraser, concept: Concept, told: set[object]) -> None:
-    for name in sorted({*concept.classes} - {*eraser.concept_classes_} - told, key=str):
-        told.add(name)
-        warn(f"{eraser.name} never saw the class {name!r}: a row of it {eraser.new_class}.")
-
-
-def _input(batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None) -> Array:
-    if not len(batch.places):
-        return np.empty((0, 0))
-    if encoder:
-        return encoder.texts(texts(batch, features[0]).to_pylist())
-    X = feature_matrix(batch, features)
-    return np.hstack([X, indicators(batch, recipe.categories)]) if recipe.categories else X
-
-
-def _erased(
-    eraser: Eraser, X: Array, concept: Concept | None, batch: Batch, recipe: Recipe
-) -> Array:
-    if not len(X):
-        return np.empty((0, eraser._output_shape[1]), np.float32)
-    if X.shape[1] != eraser.n_features_in_:
-        raise InputError(
-            f"{batch.origin.file} has {X.shape[1]} dimensions, but the eraser was fitted on "
-            f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns that "
-            "are no features."
+    def write(self, out: Path) -> int:
+        """Write the erased file, and return the number of its rows."""
+        erased_file = ErasedFile(
+            source=self._source.data,
+            reading=self._options,
+            out=out,
+            replaced=self._replaced,
+            left_out=self._left_out(),
+            concept=self._first.matching(self._recipe.concept, may_miss=True),
+            vectors=self._vector_column(out),
+            dimensions=self._dimension_names(),
         )
-    X = X.astype(recipe.dtype, copy=False) if vars(eraser).get("_recipe") else X
-    return erase(eraser, X, concept)
+        erased_file.write(self._erased_batches())
+        return self._row_count
 
+    def _vector_column(self, out: Path) -> str | None:
+        """Return the name of the one column for the erased vectors, or None to spread them."""
+        if self._encoder:
+            return VECTORS
+        if self._reads_one_vector_column():
+            changes_format = self._source.data.suffix != out.suffix
+            if not (changes_format and needs_one_vector_column(out)):
+                return self._features[0]
+        return VECTORS if needs_one_vector_column(out) else None
 
-def encoder_of(recipe: Recipe, choices: Choices) -> Encoder | None:
-    named = choices.encoder
-    if recipe.encoder is None:
-        if named:
-            raise InputError("This eraser was fitted on vectors, not on text. Leave out --encoder.")
-        return None
-    if is_endpoint(recipe.encoder) and not named:  # A file may not choose where texts and keys go.
-        raise InputError(
-            f"This eraser's texts were sent to {recipe.encoder}. To send these there, name it with "
-            "--encoder."
-        )
-    encoder = Encoder(
-        named or recipe.encoder,
-        recipe.pooling,
-        layer=recipe.layer,
-        prompt=recipe.prompt,
-        batch_size=choices.batch_size,
-    )
-    if encoder.checksum != recipe.encoder_checksum:
-        raise InputError(
-            f"The encoder {encoder.model} is not the one that the eraser was fitted with. Name "
-            f"that version of {recipe.encoder} with --encoder, or fit again."
-        )
-    return encoder
+    def _reads_one_vector_column(self) -> bool:
+        """Return whether the input is one column in which each field holds a whole vector."""
+        if len(self._features) != 1 or self._categorical:
+            return False
+        return is_vector(self._first, self._features[0]) or self._eraser.n_features_in_ > 1
 
+    def _dimension_names(self) -> list[str]:
+        """Return the names that the erased dimensions may keep, or none if they need new ones."""
+        if not self._categorical:
+            return self._features
+        # The erased features of 0 and 1 keep their names only while they keep their meaning.
+        if not self._eraser._keeps_space:
+            return []
+        return [*self._features, *self._recipe.columns[len(self._features) :]]
 
-def _features(batch: Batch, recipe: Recipe, choices: Choices) -> list[str]:
-    """By name. Only vectors, which have no names within, can come in another column or form."""
-    if recipe.obsm_columns and batch.origin.obsm_columns not in ((), recipe.obsm_columns):
-        raise InputError(
-            f"{batch.origin.file}: obsm[{batch.origin.obsm!r}] has other columns than at the fit, "
-            f"or another order. Give it these: {listed(recipe.obsm_columns)}."
-        )
-    known = {folded(name) for name in batch.names}
-    if (
-        recipe.encoder
-        or recipe.categories
-        or any(folded(name) in known for name in recipe.features)
-    ):
-        return batch.find(recipe.features)
-    others = {folded(name) for name in recipe.others}
-    taken = {
-        *batch.matching(choices.left_out),
-        *(name for name in batch.names if folded(name) in others),
-    }
-    chosen = choose_features(batch, taken)
-    has_names = len(chosen) > 1 and not all(map(str.isdecimal, chosen))
-    return batch.find(recipe.features) if has_names and len(recipe.features) > 1 else chosen
+    def _left_out(self) -> set[str]:
+        """Return the columns that are not written: those dropped, and those that would leak.
 
+        The flags of this call come before those of the fit.
+        """
+        first = self._first
+        recipe = self._recipe
+        dropped_now = set(first.matching(self._source.columns.drop))
+        dropped = dropped_now | set(first.matching(recipe.dropped, may_miss=True))
+        for name in self._replaced:
+            if name in dropped:
+                raise InputError(f"{name!r} is a feature of the eraser, and so cannot be dropped.")
 
-def _concept(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
-    if not recipe.concept:
-        raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
-    need = f"{eraser.name} needs each row's {' & '.join(recipe.concept)}"
-    try:
-        names = batch.find(recipe.concept)
-    except InputError as error:
-        raise InputError(f"{need}. {error} Add it, or fit an eraser that is no oracle.") from None
-    # Classes such as 3,1 and 3,10 were declared at the fit, and must not be read as numbers now.
-    if eraser.concept_classes_ and all(isinstance(name, str) for name in eraser.concept_classes_):
-        batch = replace(batch, origin=replace(batch.origin, is_untyped=False, mixed=frozenset()))
-    with diverted():
-        concept = read_labels(batch, names, eraser.concept_kind_)
-    if not concept.known.all():
-        place = batch.where(int(concept.known.argmin()), names[0])
-        raise InputError(f"{place}: it is empty, and {need}. Fill it in, or remove the row.")
-    exact = {str(name): name for name in eraser.concept_classes_}
-    alike = {folded(text): name for text, name in exact.items()}
-    concept.classes = tuple(
-        exact.get(str(name), alike.get(folded(str(name)), name)) for name in concept.classes
-    )
-    return concept
+        others = first.without(self._replaced)
+        kept = {*recipe.kept, *others.matching(recipe.kept, may_miss=True)} - dropped_now
+        kept.update(kept_by_name(first, self._source.columns.keep, self._replaced))
+        if not is_for_hiding(self._eraser):
+            return dropped - kept
+
+        leaking = telling_columns(self._eraser, recipe, others, self._first_input)
+        withheld = {name: why for name, why in leaking.items() if name not in kept | dropped}
+        accounted_for = {*others.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
+        tell_of(withheld, unaudited=[name for name in others.names if name not in accounted_for])
+        return {*withheld, *dropped} - kept
+
+    def _erased_batches(self) -> Iterator[tuple[Batch, Array]]:
+        """Yield each batch of the file with the erased vectors of its rows."""
+        for batch in chain([self._first], self._later_batches):
+            if batch is self._first:
+                X = self._first_input
+            else:
+                X = input_matrix(batch, self._recipe, self._features, self._encoder)
+            concept = None
+            if self._eraser.needs_concept and len(X):
+                concept = concept_for_oracle(batch, self._eraser, self._recipe)
+                self._warn_of_new_classes(concept)
+            warn_of_far_cells(batch, X, self._features, self._recipe)
+            self._row_count += len(X)
+            yield batch, self._erase(X, concept, batch.origin.file)
+
+    def _warn_of_new_classes(self, concept: Concept) -> None:
+        """Warn once of each class that an oracle never saw, if it takes such rows at all."""
+        eraser = self._eraser
+        if not eraser.new_class:
+            return
+        new = set(concept.classes) - set(eraser.concept_classes_) - self._reported_classes
+        self._reported_classes |= new
+        for name in sorted(new, key=str):
+            warn(f"{eraser.name} never saw the class {name!r}: a row of it {eraser.new_class}.")
+
+    def _erase(self, X: Array, concept: Concept | None, file: str) -> Array:
+        """Return the erased rows, computed in the precision of the fit."""
+        eraser = self._eraser
+        if not len(X):
+            return np.empty((0, eraser._output_shape[1]), np.float32)
+        if X.shape[1] != eraser.n_features_in_:
+            raise InputError(
+                f"{file} has {X.shape[1]} dimensions, but the eraser was fitted on "
+                f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns "
+                "that are no features."
+            )
+        if vars(eraser).get("_recipe"):
+            X = X.astype(self._recipe.dtype, copy=False)
+        return erase(eraser, X, concept)

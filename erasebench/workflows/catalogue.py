@@ -1,10 +1,9 @@
-"""`list` and `info`: what is installed, as text."""
+"""`list` and `info`: describe what is installed, or a saved eraser, as text."""
 
 import inspect
-from collections.abc import Iterable, Iterator
-from itertools import compress
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from tabulate import tabulate
 
@@ -16,7 +15,7 @@ from erasebench.downloads.data_file import size_of
 from erasebench.errors import InputError
 from erasebench.planning.components import RUNNER_PARAMETERS
 from erasebench.planning.suite import read_suite
-from erasebench.registry import HOOKS, Offer, Registry, Role
+from erasebench.registry import HOOKS, Offer, Plugin, Registry, Role
 from erasebench.render.audit_text import audit_lines
 from erasebench.render.terminal import paragraphs
 from erasebench.results.audit import Audit
@@ -25,19 +24,24 @@ from erasebench.text.entries import written_value
 from erasebench.text.wording import listed
 from erasebench.text.yaml_text import read_text
 
+Category = Literal["erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies"]
 
-def listing(plurals: Iterable[str], plugins: Iterable[Path]) -> str:
-    registry, blocks = Registry(plugins).warned(), []
-    for plural in plurals:
+
+def listing(category: Category | None, plugins: Iterable[Plugin]) -> str:
+    """Return a table of what is installed in this category, or a table for every category."""
+    registry = Registry(plugins).warned()
+    tables = []
+    for plural in [category] if category else get_args(Category):
         role = HOOKS[f"erasebench_{plural}"]
         rows = [(offer.name, *_kinds_and_summary(role, offer)) for offer in registry.all(role)]
         headers = (plural.capitalize(), "Concepts", "Summary")
-        widths = [None, 12, 70] if rows else None
-        blocks.append(tabulate(rows, headers, disable_numparse=True, maxcolwidths=widths))
-    return "\n\n".join(blocks)
+        widths = [None, 12, 70] if rows else None  # tabulate cannot wrap an empty table.
+        tables.append(tabulate(rows, headers, disable_numparse=True, maxcolwidths=widths))
+    return "\n\n".join(tables)
 
 
 def _kinds_and_summary(role: Role, offer: Offer) -> tuple[str, str]:
+    """Return the kinds of concept that a plugin or a suite takes, and its one-line summary."""
     if isinstance(offer.item, Path):
         try:
             suite = read_suite(offer.item)
@@ -45,78 +49,128 @@ def _kinds_and_summary(role: Role, offer: Offer) -> tuple[str, str]:
             return "", str(error)
         return suite.concept_kind, suite.description
     summary = summary_of(offer.item)
-    if role in ("finder", "study"):
-        return "groups" if role == "finder" else "", summary
+    if role == "finder":
+        return "groups", summary
+    if role == "study":
+        return "", summary
     kinds = offer.item.concepts.values() if role == "dataset" else offer.item.concept_kinds
     supported = [kind for kind in KINDS if kind in kinds]
-    return "any" if len(supported) == len(KINDS) else ", ".join(supported), summary
+    if len(supported) == len(KINDS):
+        return "any", summary
+    return ", ".join(supported), summary
 
 
-def info(name: str, plugins: Iterable[Path]) -> str:
+def info(name: str, plugins: Iterable[Plugin]) -> str:
+    """Describe everything installed under this name, or else the saved eraser in this file.
+
+    A suite is described by the text of its file.
+    """
     registry = Registry(plugins).warned()
-    if Path(name).is_file() and not any(registry.has(role, name) for role in HOOKS.values()):
-        return paragraphs(_saved(Path(name)))
-    return "\n\n".join(
-        read_text(offer.item).rstrip() if isinstance(offer.item, Path) else _page(role, offer)
-        for role, offer in registry.named(name, HOOKS.values())
-    )
+    is_installed = any(registry.has(role, name) for role in HOOKS.values())
+    if Path(name).is_file() and not is_installed:
+        return paragraphs(_describe_saved_eraser(Path(name)))
+    pages = []
+    for role, offer in registry.named(name, HOOKS.values()):
+        if isinstance(offer.item, Path):
+            pages.append(read_text(offer.item).rstrip())
+        else:
+            pages.append(_describe_plugin(role, offer))
+    return "\n\n".join(pages)
 
 
-def _saved(path: Path) -> list[str]:
+def _describe_saved_eraser(path: Path) -> list[str]:
+    """Return lines on a saved eraser's parameters, input and audit, without loading its class."""
     header, _ = read_model(path)
-    recipe, audit = header.recipe, ["It was saved without an audit."]
-    if header.audit:
-        audit = [*audit_lines(Audit.model_validate(migrated_audit(header.audit)))]
     settings = ", ".join(f"{name}={value}" for name, value in header.parameters["dict"])
-    return [
+    lines = [
         f"{header.eraser} (saved eraser, format {header.format}, erasebench {header.written_by})",
         f"Parameters: {settings or 'none'}",
-        f"Input: {listed(recipe.features)}" if recipe else "",
-        f"Encoder: {recipe.encoder}, {recipe.pooling} pooling" if recipe and recipe.encoder else "",
-        *audit,
     ]
+    recipe = header.recipe
+    if recipe:
+        lines.append(f"Input: {listed(recipe.features)}")
+        if recipe.encoder:
+            lines.append(f"Encoder: {recipe.encoder}, {recipe.pooling} pooling")
+    if header.audit:
+        lines += audit_lines(Audit.model_validate(migrated_audit(header.audit)))
+    else:
+        lines.append("It was saved without an audit.")
+    return lines
 
 
-def _page(role: Role, offer: Offer) -> str:
-    facts = [(f"{label}:", text) for label, text in _facts(role, offer.item) if text]
-    facts.append(("Plugin:", "built in" if offer.built_in else offer.plugin))
-    description = inspect.cleandoc(offer.item.__doc__ or "")
-    table = tabulate(facts, tablefmt="plain", disable_numparse=True)
-    return "\n\n".join(filter(None, (f"{offer.name} ({role})", description, table)))
+def _describe_plugin(role: Role, offer: Offer) -> str:
+    """Return a plugin's name, its docstring, and a table of what it declares."""
+    cls = offer.item
+    facts = {
+        "Parameters": "\n".join(_default_settings(role, cls)) or "none",
+        **_facts_of_role(role, cls),
+        "Revision": str(getattr(cls, "revision", "")),
+        "Citation": cls.citation,
+        "Plugin": "built in" if offer.built_in else offer.plugin,
+    }
+    rows = [(f"{label}:", text) for label, text in facts.items() if text]
+    parts = (
+        f"{offer.name} ({role})",
+        inspect.cleandoc(cls.__doc__ or ""),
+        tabulate(rows, tablefmt="plain", disable_numparse=True),
+    )
+    return "\n\n".join(part for part in parts if part)
 
 
-def _facts(role: Role, cls: Any) -> Iterator[tuple[str, str]]:
-    settings = [
-        f"{name} (required)" if value is REQUIRED else f"{name}={written_value(value)}"
-        for name, value in defaults(cls).items()
-        if role != "eraser" or name not in RUNNER_PARAMETERS
-    ]
-    yield "Parameters", "\n".join(settings) or "none"
-    if role == "dataset":
-        yield "Concepts", ", ".join(f"{name} ({kind})" for name, kind in cls.concepts.items())
-        yield "Source", cls.source
-        yield "Licence", cls.licence
-    elif role == "finder":
-        yield (
-            "Needs",
-            ", ".join(compress(("labels", "task labels"), (cls.needs_labels, cls.needs_task))),
-        )
-    elif role != "study":
-        yield "Concepts", ", ".join(sorted(cls.concept_kinds))
-    if role == "eraser":
-        yield (
-            "Oracle",
-            "it needs the concept of every row that it erases" if cls.needs_concept else "",
-        )
-        ranges = (f"{name} in {each}" for name, each in cls.search_space.items())
-        yield "Tuned", "\n".join(ranges)
-        yield "Trade-off", cls.tradeoff or ""
-        yield "Control", "tables show it, but give it no place" if cls.is_control else ""
-        yield "Task", "it fits on task labels" if cls.needs_task else ""
-    elif role in ("dataset", "metric"):
-        yield "Files", "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)
-    if role == "metric":
-        yield "Better", "higher" if cls.higher_is_better else "lower"
-        yield "Needs", ", ".join(sorted(cls.needs))
-    yield "Revision", str(getattr(cls, "revision", ""))
-    yield "Citation", cls.citation
+def _default_settings(role: Role, cls: Any) -> list[str]:
+    """Return each parameter that a user may set, with its default, as in "epochs=50"."""
+    settings = []
+    for name, value in defaults(cls).items():
+        if role == "eraser" and name in RUNNER_PARAMETERS:
+            continue
+        if value is REQUIRED:
+            settings.append(f"{name} (required)")
+        else:
+            settings.append(f"{name}={written_value(value)}")
+    return settings
+
+
+def _facts_of_role(role: Role, cls: Any) -> dict[str, str]:
+    """Return what only this sort of plugin declares, by heading. Empty facts are not shown."""
+    match role:
+        case "eraser":
+            return _eraser_facts(cls)
+        case "dataset":
+            return {
+                "Concepts": ", ".join(f"{name} ({kind})" for name, kind in cls.concepts.items()),
+                "Source": cls.source,
+                "Licence": cls.licence,
+                "Files": _file_lines(cls),
+            }
+        case "metric":
+            return {
+                "Concepts": ", ".join(sorted(cls.concept_kinds)),
+                "Files": _file_lines(cls),
+                "Better": "higher" if cls.higher_is_better else "lower",
+                "Needs": ", ".join(sorted(cls.needs)),
+            }
+        case "attacker":
+            return {"Concepts": ", ".join(sorted(cls.concept_kinds))}
+        case "finder":
+            needs = {"labels": cls.needs_labels, "task labels": cls.needs_task}
+            return {"Needs": ", ".join(need for need, applies in needs.items() if applies)}
+    return {}
+
+
+def _eraser_facts(cls: Any) -> dict[str, str]:
+    """Return what an eraser takes, needs and tunes, by heading."""
+    facts = {"Concepts": ", ".join(sorted(cls.concept_kinds))}
+    if cls.needs_concept:
+        facts["Oracle"] = "it needs the concept of every row that it erases"
+    facts["Tuned"] = "\n".join(f"{name} in {values}" for name, values in cls.search_space.items())
+    facts["Trade-off"] = cls.tradeoff or ""
+    if cls.is_control:
+        facts["Control"] = "tables show it, but give it no rank"
+    if cls.needs_task:
+        facts["Task"] = "it fits on task labels"
+    return facts
+
+
+def _file_lines(cls: Any) -> str:
+    """Return a line for each raw file of a dataset or metric, with its size and address."""
+    return "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)

@@ -1,34 +1,50 @@
-"""`data fetch` and `data status`: the raw files of datasets and metrics."""
+"""`data fetch` and `data status`: the raw files of datasets and metrics, and encoders' files."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from tabulate import tabulate
 
 from erasebench.downloads.data_file import DataFile, obtain, size_of, state_of
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.encoders.model_files import model_folder
-from erasebench.errors import Unavailable
+from erasebench.errors import InputError, Unavailable
 from erasebench.planning.suite import open_suite
-from erasebench.registry import Registry
+from erasebench.registry import Plugin, Registry, Role
 
 
 def fetch(
-    names: Sequence[str], encoders: Sequence[str], suite: str | None, plugins: Sequence[Path]
+    names: Sequence[str], encoders: Sequence[str], suite: str | None, plugins: Sequence[Plugin]
 ) -> Iterator[str]:
-    """Yields a line as each file is at hand. One that cannot be had stops no other."""
-    registry, faults = Registry(plugins).warned(), dict[str, str]()
-    listed = open_suite(suite, registry) if suite else None
-    wanted = [*names, *(e.name for e in (*listed.datasets, *listed.metrics))] if listed else names
-    files = _files([*dict.fromkeys(wanted)], registry) if wanted else []
+    """Download the files of these datasets, metrics and encoders, and of all those of the suite.
+
+    Yields a line as each file is at hand. One that cannot be had stops no other, and is reported in
+    an error at the end.
+    """
+    if not (names or encoders or suite):
+        raise InputError("Name a dataset, a metric, a --suite or an --encoder; see `data status`.")
+    registry = Registry(plugins).warned()
+    wanted = list(names)
+    if suite:
+        opened = open_suite(suite, registry)
+        wanted += [entry.name for entry in (*opened.datasets, *opened.metrics)]
+    wanted = list(dict.fromkeys(wanted))
+    # By file or model, so that one that several datasets share is reported once.
+    faults: dict[str, str] = {}
+
+    files = _files_of(wanted, registry) if wanted else []
     for name, file in files:
         try:
             yield f"{name}: {obtain(file, name, any_size=True)}"
         except Unavailable as error:
             faults.setdefault(file.path, str(error))
-    yield from (f"{name}: it needs no files" for name in sorted({*names} - dict(files).keys()))
-    datasets = (registry.get("dataset", e).item for e in wanted if registry.has("dataset", e))
-    for model in dict.fromkeys([*encoders, *(model for e in datasets for model in e.hub_models)]):
+    for name in sorted(set(names) - {name for name, _ in files}):
+        yield f"{name}: it needs no files"
+
+    models = list(encoders)
+    for name in wanted:
+        if registry.has("dataset", name):
+            models += registry.get("dataset", name).item.hub_models
+    for model in dict.fromkeys(models):
         try:
             yield f"{model}: {model_folder(model, any_size=True)}"
         except Unavailable as error:
@@ -37,16 +53,19 @@ def fetch(
         raise Unavailable("\n".join(faults.values()))
 
 
-def status(names: Sequence[str], plugins: Sequence[Path]) -> str:
-    rows = [
-        (name, e.path, size_of(e), state_of(e, name))
-        for name, e in _files(names, Registry(plugins).warned())
-    ]
+def status(names: Sequence[str], plugins: Sequence[Plugin]) -> str:
+    """Return a table that says of each file whether it is at hand, or how to get it."""
+    files = _files_of(names, Registry(plugins).warned())
+    rows = [(name, file.path, size_of(file), state_of(file, name)) for name, file in files]
     table = tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True)
     return f"{table}\n\nERASEBENCH_DATA: {data_folder() or 'not set'}\nCache: {cache_folder()}"
 
 
-def _files(names: Sequence[str], registry: Registry) -> list[tuple[str, DataFile]]:
-    offers = [offer for name in names for _, offer in registry.named(name, ("dataset", "metric"))]
-    offers = offers or [*registry.all("dataset"), *registry.all("metric")]
+def _files_of(names: Sequence[str], registry: Registry) -> list[tuple[str, DataFile]]:
+    """Return each file of these datasets and metrics with its owner's name. No names means all."""
+    if names:
+        roles: list[Role] = ["dataset", "metric"]
+        offers = [offer for name in names for _, offer in registry.named(name, roles)]
+    else:
+        offers = [*registry.all("dataset"), *registry.all("metric")]
     return [(offer.name, file) for offer in offers for file in offer.item.files]

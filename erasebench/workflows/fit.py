@@ -1,11 +1,13 @@
-"""`fit`: fit one eraser on the training rows, audit it on the others, and save both."""
+"""`fit`: fit one eraser on the train rows, audit it on the others, and save both."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from erasebench.contracts.eraser import holds_training_rows
+from erasebench.arrays import Array
+from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.running import cell_conditions
@@ -13,105 +15,175 @@ from erasebench.evaluation.stages import Fit
 from erasebench.files import require_not_input, require_writable
 from erasebench.formats.own.sources import Own
 from erasebench.limits import require_room_for_cell
-from erasebench.planning.request import Request
+from erasebench.planning.cell import Cell
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.request import Hardware, Selection
 from erasebench.ranking.recommending import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.text.wording import listed
-from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
+from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import copied_by_apply
-from erasebench.workflows.preparing import prepare, training_rows
 from erasebench.workflows.reporting import Report, removal
 from erasebench.workflows.saved_split import split_key
+from erasebench.workflows.setup import Setup, prepare, train_rows
 
-_SAMPLE = 5000
+# The means and standard deviations that the saved eraser records come from so many rows.
+_ROWS_FOR_MOMENTS = 5000
 
 
-def fit(request: Request, model: Path, report: Report | None = None) -> Audit:
-    """With the splits and seeds of `run`, but the eraser's own defaults in place of a profile's."""
-    require_not_input(model, [request.data, request.columns.labels, *request.plugin_files])
+class FittedEraser(NamedTuple):
+    """What `fit` makes: an eraser that is ready to use, and its audit."""
+
+    eraser: Eraser
+    audit: Audit
+
+
+def fit(
+    source: DataSource,
+    selection: Selection,
+    hardware: Hardware,
+    *,
+    out: Path | None,
+    keep_space: bool = False,
+    report: Report | None = None,
+) -> FittedEraser:
+    """Fit the selection's one eraser on the user's data, and audit it.
+
+    The split and the seeds are those of `run`. But the eraser has its own default settings in place
+    of a profile's budgets, and gets every train row.
+
+    Args:
+        out: the file to save the eraser in, if it is to be saved.
+        keep_space: refuse an eraser whose output leaves the input's space, or that stores rows.
+        report: where to write a report for others to read.
+    """
+    if out:
+        require_not_input(out, [*source.files, *selection.plugin_files])
     if report:
-        report.require_usable(request.data, request.columns.labels, model)
-    setup = prepare(request)
-    require_writable(model.parent)
+        report.require_usable(*source.files, out)
+    setup = prepare(selection, hardware, source)
+    if out:
+        require_writable(out.parent)
     own = setup.own
     assert own is not None
-    unbudgeted = setup.suite.profile(request.profile).model_copy(update={"erasers": {}})
-    suite = setup.suite.model_copy(update={"profiles": {request.profile: unbudgeted}})
-    cell = audit_cell(replace(setup, suite=suite))
-    for each in cell.method.with_helpers():
-        if each.cls.needs_task and own.data.task is None:
-            raise InputError(f"{each.cls.name} fits on task labels. Name their column with --task.")
+
+    cell = _cell_without_budgets(setup)
+    for component in cell.method.with_helpers():
+        if component.cls.needs_task and own.data.task is None:
+            name = component.cls.name
+            raise InputError(f"{name} fits on task labels. Name their column with --task.")
     stages = stages_for(cell)
-    # The audit may sample its rows. The eraser gets every training row.
-    train = training_rows(own, cell.seed)
+    train = train_rows(own, cell.seed)
     require_room_for_cell(own.name, len(train), own.data.X.shape[1])
     with cell_conditions(cell):
         fitted = stages.fit(train)
-    _require_usable(stages, fitted, own, keep_space=request.keep_space)
+    _require_something_left(stages, fitted, own)
+    if keep_space:
+        _require_same_space(cell, fitted)
+
+    facts = _facts_of_fit(stages, fitted, own, train)
+    audit = audit_fit(setup, stages, fitted, copied_by_apply(own)).with_notes(*facts)
+    eraser = _ready_to_save(stages, fitted, own, train, audit)
+    if out:
+        eraser.save(out)
+    if report:
+        files = {"Data": source.data, "Labels": source.labels, "Eraser": out}
+        method = [removal(own, cell.method), *facts]
+        report.write(audit, own, files, method, erasure=(stages, fitted))
+    return FittedEraser(eraser, audit)
+
+
+def _cell_without_budgets(setup: Setup) -> Cell:
+    """Return the eraser's cell, without the reduced training budgets that the profile would set."""
+    name = setup.selection.profile
+    profile = setup.suite.profile(name).model_copy(update={"erasers": {}})
+    suite = setup.suite.model_copy(update={"profiles": {name: profile}})
+    return audit_cell(replace(setup, suite=suite))
+
+
+def _ready_to_save(
+    stages: EraserStages, fitted: Fit, own: Own, train: Array, audit: Audit
+) -> Eraser:
+    """Return the fitted eraser with its audit, and with the recipe by which `apply` reads files."""
+    recipe = own.recipe
     ordinary_train = train[stages.is_ordinary[train]]
-    guide, recipe = cell.method.guide, own.recipe
-    guided = f" and any unlabelled, via {guide.finder.label}" if guide else ""
-    facts = [f"It was fitted on {len(ordinary_train):,} rows{guided}."]
-    if wild_count := int((~stages.is_ordinary).sum()):
+    sample = own.data.X[ordinary_train[:_ROWS_FOR_MOMENTS]].astype(float)
+    recipe.moments = (sample.mean(axis=0).tolist(), sample.std(axis=0).tolist())
+    recipe.split = split_key(own, train)
+    is_named = len(recipe.columns) == own.data.X.shape[1] and not recipe.encoder
+    columns = recipe.columns if is_named else None
+    eraser: Eraser = fitted.method
+    eraser.__dict__.update(_columns=columns, _recipe=recipe, audit_=audit.as_dict())
+    eraser._keeps_space = stages.stays_in_space(eraser, fitted.output[ERASED])
+    return eraser
+
+
+def _facts_of_fit(stages: EraserStages, fitted: Fit, own: Own, train: Array) -> list[str]:
+    """Return sentences on how the eraser was fitted, and on what its user must know."""
+    method = stages.cell.method
+    rows = f"{stages.is_ordinary[train].sum():,} rows"
+    if method.guide:
+        rows += f" and any unlabelled, via {method.guide.finder.label}"
+    facts = [f"It was fitted on {rows}."]
+    wild_count = int((~stages.is_ordinary).sum())
+    if wild_count:
         facts.append(f"Rows with a wild value, which only the attackers got: {wild_count:,}.")
     facts.append(_retraining_advice(stages, fitted, own))
     if stages.keeps_unit_length:
         facts.append("The vectors have length 1, and the erased ones are scaled to that too.")
     if holds_training_rows(fitted.method):
         facts.append("Its file holds training rows, so treat it as you treat the data.")
-    facts += oracle_advice(cell.method.cls.needs_concept, cell.method.cls.new_class)
-    audit = audit_fit(setup, stages, fitted, copied_by_apply(own)).with_notes(*facts)
-    sample = own.data.X[ordinary_train[:_SAMPLE]].astype(float)
-    recipe.moments = sample.mean(axis=0).tolist(), sample.std(axis=0).tolist()
-    recipe.split = split_key(own, train)
-    is_named = len(recipe.columns) == own.data.X.shape[1] and not recipe.encoder
-    columns = recipe.columns if is_named else None
-    vars(fitted.method).update(_columns=columns, _recipe=recipe, audit_=audit.as_dict())
-    fitted.method._keeps_space = stages.stays_in_space(fitted.method, fitted.output[ERASED])
-    fitted.method.save(model)
-    if report:
-        files = {"Data": request.data, "Labels": request.columns.labels, "Eraser": model}
-        method = [removal(own, cell.method), *facts]
-        report.write(audit, own, files, method, erasure=(stages, fitted))
-    return audit
+    return facts + oracle_advice(method.cls.needs_concept, method.cls.new_class)
 
 
 def _retraining_advice(stages: EraserStages, fitted: Fit, own: Own) -> str:
     """Say whether downstream models can take the output, and name the columns that forbid it."""
-    Z, names = fitted.output[ERASED], own.recipe.columns
+    Z = fitted.output[ERASED]
     if fitted.same_space or not stages.stays_in_space(fitted.method, Z):
         return space_advice(fitted.same_space)
+    names = own.recipe.columns
     is_named = len(names) == Z.shape[1]
-    upset = [names[column] if is_named else str(column) for column in stages.upset_columns(Z)]
+    changed = [names[index] if is_named else str(index) for index in stages.upset_columns(Z)]
     return (
         "Its output has the input's columns, but downstream models need retraining on it, since "
-        f"it changes these by more than their own spread: {listed(upset)}."
+        f"it changes these by more than their own spread: {listed(changed)}."
     )
 
 
-def _require_usable(stages: EraserStages, fitted: Fit, own: Own, *, keep_space: bool) -> None:
-    eraser, classes = stages.cell.method, len(own.concept.classes)
-    X, Z = own.data.X, fitted.output[ERASED]
-    if not stages.is_ordinary.all():
-        X, Z = X[stages.is_ordinary], Z[stages.is_ordinary[stages.split.rows]]
-    # In the input's own units, what is left may be rounding alone.
-    rounding = 1e-5 * np.ptp(X, axis=0) if eraser.cls.keeps_axes and Z.shape[1] == X.shape[1] else 0
-    if (np.ptp(Z, axis=0) <= rounding).all():
-        cause = ""
-        if classes > X.shape[1]:
-            cause = (
-                f" A linear eraser must remove {classes - 1} directions to hide {classes} classes, "
-                f"and the data has {X.shape[1]}. Merge classes, or choose a non-linear one."
-            )
-        raise InputError(
-            f"{eraser.label} makes all rows equal, and was not saved."
-            f"{cause} `erasebench run --data` shows which erasers keep "
-            "something."
+def _require_something_left(stages: EraserStages, fitted: Fit, own: Own) -> None:
+    """Refuse an eraser that maps all rows to the same vector."""
+    method = stages.cell.method
+    X = own.data.X
+    Z = fitted.output[ERASED]
+    if not stages.is_ordinary.all():  # A wild value would pass for variation.
+        X = X[stages.is_ordinary]
+        Z = Z[stages.is_ordinary[stages.split.rows]]
+    rounding = 0
+    if method.cls.keeps_axes and Z.shape[1] == X.shape[1]:
+        # In the input's own units, what is left may be rounding alone.
+        rounding = 1e-5 * np.ptp(X, axis=0)
+    if not (np.ptp(Z, axis=0) <= rounding).all():
+        return
+
+    message = f"{method.label} makes all rows equal, and was not saved."
+    class_count = len(own.concept.classes)
+    if class_count > X.shape[1]:
+        message += (
+            f" A linear eraser must remove {class_count - 1} directions to hide {class_count} "
+            f"classes, and the data has {X.shape[1]}. Merge classes, or choose a non-linear one."
         )
-    stores_rows = holds_training_rows(fitted.method)
-    if keep_space and (stores_rows or not fitted.same_space):
-        fault = "stores training rows" if stores_rows else "gives a new space"
-        raise InputError(
-            f"{eraser.label} {fault}, and was not saved. Leave out --keep-space, or see what "
-            "`erasebench run --data` recommends with it."
-        )
+    raise InputError(f"{message} `erasebench run --data` shows which erasers keep something.")
+
+
+def _require_same_space(cell: Cell, fitted: Fit) -> None:
+    """Refuse an eraser that stores train rows, or whose output existing models cannot read."""
+    if holds_training_rows(fitted.method):
+        fault = "stores training rows"
+    elif not fitted.same_space:
+        fault = "gives a new space"
+    else:
+        return
+    raise InputError(
+        f"{cell.method.label} {fault}, and was not saved. Leave out --keep-space, or see what "
+        "`erasebench run --data` recommends with it."
+    )

@@ -1,183 +1,177 @@
-"""`run`: compute a request's cells and rank them. For the user's own data, recommend an eraser."""
+"""`run`: compute the selected cells, or list what a run would do with each."""
 
-import shlex
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from erasebench.downloads.data_file import is_incomplete
 from erasebench.downloads.dry_run import dry_run
-from erasebench.encoders.model_files import is_at_hand
-from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.running import cell_conditions
+from erasebench.errors import InputError
+from erasebench.evaluation.jobs import Job
 from erasebench.files import file_name, write_atomically
-from erasebench.log import log, warn
+from erasebench.log import log
 from erasebench.planning.cell import Cell
-from erasebench.planning.components import changed
-from erasebench.planning.request import Request
-from erasebench.planning.shards import shard_of
-from erasebench.ranking.gate import judge
-from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recommend, space_advice
-from erasebench.ranking.table import Table
-from erasebench.registry import Role
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.request import Execution, Selection
+from erasebench.planning.shards import cells_of_shard
 from erasebench.results.result import Result
-from erasebench.results.store import Store
-from erasebench.text.entries import Entry
 from erasebench.text.wording import duration
-from erasebench.workflows.against import comparable, new_cells, prepare_against
-from erasebench.workflows.audit import audit_cell, audit_fit, stages_for
-from erasebench.workflows.cells import run_cells, surveyed
-from erasebench.workflows.copied_columns import copied_by_apply
+from erasebench.workflows.against import Against, comparable_cells, new_cells, prepare_against
 from erasebench.workflows.leaderboard import Board, View
-from erasebench.workflows.preparing import Setup, prepare
-from erasebench.workflows.reporting import Report, removal
+from erasebench.workflows.runner import Runner
+from erasebench.workflows.setup import Setup, prepare
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run: its cells, and the result of each."""
+
     setup: Setup
+    #: The folder in which the results are stored.
+    out: Path
     cells: list[Cell]
     results: list[Result]
-    #: Those of `--against`.
+    #: The stored results of --against, among which these are ranked.
     rivals: Sequence[Result] = ()
 
+    def layout_for(self, output_format: str, requested: str | None) -> str:
+        """Return the layout in which to show this run: the requested one, or else a fitting one."""
+        if requested == "paper" and self.results and not any(r.data for r in self.results):
+            return "summary"  # So that the error is about the data, and not about the layout.
+        if requested:
+            return requested
+        # A summary would not show what was asked for by name.
+        selection = self.setup.selection
+        if self.setup.own or selection.metrics or selection.sweep:
+            return "details"
+        return "details" if output_format in ("csv", "html") else "summary"
+
     def board(self, layout: str | None, *, paper_values: bool = True) -> Board:
-        request, registry = self.setup.request, self.setup.registry
-        methods = {cell.method for cell in self.cells if not (cell.method.curve or cell.finding)}
-        joined = {offer.name for offer in registry.all("eraser") if not offer.built_in}
-        own = [e.label for e in methods if request.erasers or e.cls.name in joined]
-        marked = []
-        if request.against:
-            stored = {each.eraser.label for each in self.rivals}
-            marked = [*{e.label for e in methods} | ({e.label for e in request.erasers} & stored)]
+        """Rank the results among their rivals, and lay out the tables."""
         view = View(
             layout=layout,
-            highlight=marked,
-            added=own,
+            highlight=self._highlighted_labels(),
+            added=self._users_labels(),
             paper_values=paper_values,
-            max_leakage=request.max_leakage,
+            max_leakage=self.setup.selection.max_leakage,
         )
         # A rival's older copy of a cell that failed here would stand in for it.
         failed = {result.cell_id for result in self.results if result.status == "failed"}
         rivals = [result for result in self.rivals if result.cell_id not in failed]
         return Board([*rivals, *self.results], view)
 
-    def write_report(self, board: Board) -> Path:
-        path = self.setup.request.out / f"report-{file_name(self.setup.suite.name)}.md"
+    def write_full_report(self, board: Board) -> Path:
+        """Write all tables as Markdown into the results folder, and return the file's path."""
+        path = self.out / f"report-{file_name(self.setup.suite.name)}.md"
         write_atomically(path, board.report())
         return path
 
-    def skipped(self, width: int) -> str:
-        """One line on all that was skipped, with the command that gets what is missing."""
-        request, gaps = self.setup.request, [e for e in self.results if e.status == "skipped"]
-        places = {e.cell_id for e in self.results if any(not s.is_final for s in e.scores)}
-        owners = (e for c in self.cells if c.cell_id in places for e in (c.dataset, *c.metrics))
-        unloaded = {e.dataset.name for e in gaps if e.data is None}
-        names = [*dict.fromkeys(e.cls.name for e in owners if _can_fetch(e.cls, unloaded))]
-        count = f"{len(gaps)} of {len(self.results)} cells" if gaps else "some metrics"
-        if not names:
-            who = (each.eraser.label if each.data else each.dataset.label for each in gaps)
-            named = f"Skipped {count}: {', '.join(dict.fromkeys(who))}. The report says why."
-            return (
-                named if len(named) <= width else f"Skipped {count}. The report says why."
-            ) * bool(gaps)
-        plugins = [f"--plugin={each}" for each in request.plugin_files]
-        roles: tuple[Role, ...] = ("dataset", "metric")
-        built_in = {e.name for role in roles for e in self.setup.registry.all(role) if e.built_in}
-        plugins = [] if built_in.issuperset(names) else plugins
-        lines = (
-            f"Skipped {count}. To get the data: erasebench data fetch {shlex.join(each + plugins)}"
-            for each in (names, ["--suite", str(request.suite)])
-        )
-        first, second = lines
-        return first if len(first) <= width or request.datasets or len(names) < 3 else second
+    def _eraser_cells(self) -> list[Cell]:
+        """Return the cells of erasers, without finders and without points of trade-off curves."""
+        return [cell for cell in self.cells if not (cell.method.curve or cell.finding)]
 
-    def recommendation(self, tables: Sequence[Table]) -> tuple[list[str], Cell | None]:
-        """In words, and as its first cell. It goes by the first table."""
-        table = tables[0]
-        task_metric, keep_space = self.setup.suite.task_metric, self.setup.request.keep_space
-        advice = recommend(table, task_metric.label if task_metric else None, keep_space=keep_space)
-        if advice.row is None:
-            return advice.sentences, None
-        cell = next(cell for cell in self.cells if cell.method.label == advice.row.label)
-        needs = oracle_advice(advice.row.eraser.needs_concept, advice.row.eraser.new_class)
-        needs += on_a_new_class(advice.row, tables)
-        return [*advice.sentences, *needs, space_advice(advice.row.same_space)], cell
+    def _users_labels(self) -> list[str]:
+        """Return the labels of the erasers that the user named or brought as plugins."""
+        offers = self.setup.registry.all("eraser")
+        third_party_names = {offer.name for offer in offers if not offer.built_in}
+        labels = {
+            cell.method.label
+            for cell in self._eraser_cells()
+            if self.setup.selection.erasers or cell.method.cls.name in third_party_names
+        }
+        return sorted(labels)
 
-    def report_on(self, tables: Sequence[Table], report: Report) -> None:
-        """The recommended eraser is fitted again, since results hold no vectors."""
-        if report.path.exists() and self._has_failed_rerun():
-            warn(f"{report.path} is left as it was, since a cell that had scores has now failed.")
-            return
-        (sentences, chosen), own, request = (
-            self.recommendation(tables),
-            self.setup.own,
-            self.setup.request,
-        )
-        assert own is not None
-        metrics = audit_cell(self.setup).metrics
-        stages, fit = stages_for(replace(chosen or self.cells[0], metrics=metrics)), None
-        if chosen:
-            with cell_conditions(chosen):
-                fit = stages.fit()
-        audit = audit_fit(self.setup, stages, fit, copied_by_apply(own))
-        if chosen:
-            audit = audit.with_notes(
-                "The eraser was chosen on these test rows, which flatters it a little."
-            )
-        method = [removal(own, chosen.method) if chosen else "Nothing.", *sentences]
-        files = {"Data": request.data, "Labels": request.columns.labels}
-        verdict = judge(audit, request.max_leakage)
-        report.write(audit, own, files, method, verdict, tables[0], (stages, fit))
-
-    def _has_failed_rerun(self) -> bool:
-        failed = {result.cell_id for result in self.results if result.status == "failed"}
-        stored = Store(self.setup.request.out).read_all(warns=False) if failed else []
-        return any(result.cell_id in failed and result.status == "ok" for result in stored)
+    def _highlighted_labels(self) -> list[str]:
+        """Return the labels of the erasers that ran or were named, if they stand among rivals."""
+        if not self.rivals:
+            return []
+        computed = {cell.method.label for cell in self._eraser_cells()}
+        named = {entry.label for entry in self.setup.selection.erasers}
+        stored = {result.eraser.label for result in self.rivals}
+        return sorted(computed | (named & stored))
 
 
-def _can_fetch(owner: Any, unloaded: Container[str]) -> bool:
-    models = getattr(owner, "hub_models", ()) if owner.name in unloaded else ()
-    return is_incomplete(owner.files) or not all(map(is_at_hand, models))
+class PlannedCell(NamedTuple):
+    """What a run would do with one cell."""
+
+    cell: Cell
+    #: In words, such as "stored", or "to run, about 5 s".
+    action: str
 
 
-def entry_for_fit(cell: Cell) -> Entry:
-    """`fit` starts from the eraser's own defaults, and not from a profile's budgets."""
-    return Entry(cell.method.cls.name, changed(cell.method.cls, cell.method.parameters))
+class _Plan(NamedTuple):
+    """The cells of a run, with what runs them, and the stored results that they will join."""
+
+    setup: Setup
+    runner: Runner
+    cells: list[Cell]
+    rivals: list[Result]
 
 
-def run(request: Request) -> Run:
-    setup, cells, rivals = _planned(request, loader := Loader())
-    return Run(setup, cells, run_cells(cells, setup, loader) if cells or not rivals else [], rivals)
+def run(
+    selection: Selection,
+    execution: Execution,
+    source: DataSource | None = None,
+    against: Against | None = None,
+) -> Run:
+    """Compute the selected cells, on the suite's datasets or on the user's data in `source`."""
+    plan = _plan(selection, execution, source, against)
+    has_nothing_new = plan.rivals and not plan.cells
+    results = [] if has_nothing_new else plan.runner.run(plan.cells)
+    return Run(plan.setup, execution.out, plan.cells, results, plan.rivals)
 
 
-def listed_cells(request: Request) -> Iterator[str]:
-    """What a run would do with each. Nothing is fitted, downloaded or written."""
+def preview(
+    selection: Selection,
+    execution: Execution,
+    source: DataSource | None = None,
+    against: Against | None = None,
+) -> list[PlannedCell]:
+    """Return what `run` would do with each cell. Nothing is fitted, downloaded or written."""
     with dry_run():
-        setup, cells, _ = _planned(request, loader := Loader())
-        jobs = surveyed(cells, setup, loader)
-    for job in jobs:
-        if job.pending:
-            again = " again in full, as no fit is stored" if job.has_scores else ""
-            how = " from its stored fit" if job.has_fit else again
-            yield f"{job.cell}: to run{how}, about {duration(job.expected_seconds)}"
-        elif (result := job.result()).status == "ok":
-            yield f"{job.cell}: stored"
-        else:
-            yield f"{job.cell}: {result.status}: {result.reason}"
+        plan = _plan(selection, execution, source, against)
+        jobs = plan.runner.survey(plan.cells)
+    summary = f"{sum(1 for job in jobs if job.pending)} of {len(jobs)} cells to run"
     seconds = sum(job.expected_seconds for job in jobs)
-    estimate = f", about {duration(seconds)}" if seconds else ""
-    log.info(f"{sum(bool(job.pending) for job in jobs)} of {len(jobs)} cells to run{estimate}.")
+    if seconds:
+        summary += f", about {duration(seconds)}"
+    log.info(f"{summary}.")
+    return [PlannedCell(job.cell, _action(job)) for job in jobs]
 
 
-def _planned(request: Request, loader: Loader) -> tuple[Setup, list[Cell], list[Result]]:
-    """With the results that the cells are to be ranked among."""
-    if request.against is None:
-        cells = (setup := prepare(request)).cells()
-        return setup, shard_of(cells, *request.shard) if request.shard else cells, []
-    setup, rivals = prepare_against(request, request.against)
-    if not (cells := new_cells(setup.cells(), rivals, setup)):
+def _action(job: Job) -> str:
+    """Say what a run would do with the job's cell, or why it can do nothing."""
+    if not job.pending:
+        result = job.result()
+        return "stored" if result.status == "ok" else f"{result.status}: {result.reason}"
+    if job.has_fit:
+        action = "to run from its stored fit"
+    elif job.has_scores:
+        action = "to run again in full, as no fit is stored"
+    else:
+        action = "to run"
+    return f"{action}, about {duration(job.expected_seconds)}"
+
+
+def _plan(
+    selection: Selection, execution: Execution, source: DataSource | None, against: Against | None
+) -> _Plan:
+    """Decide which cells run: all, one shard's, or those that the stored rivals lack."""
+    if against is None:
+        setup = prepare(selection, execution.hardware, source)
+        cells = setup.cells()
+        if selection.shard:
+            cells = cells_of_shard(cells, selection.shard)
+        return _Plan(setup, Runner(setup, execution), cells, [])
+
+    if source or selection.shard or selection.finders or selection.attackers or selection.encoder:
+        raise InputError(
+            "--against takes its datasets and attackers from stored results. Leave out --data, "
+            "--encoder, --attacker, --finder and --shard."
+        )
+    setup, rivals = prepare_against(selection, execution.hardware, against)
+    cells = new_cells(setup, rivals)
+    if not cells:
         log.info("Those results have all these erasers. Add yours with --plugin or --eraser.")
-    jobs = surveyed(cells, setup, loader)
-    return setup, comparable(jobs, rivals), rivals
+    runner = Runner(setup, execution)
+    return _Plan(setup, runner, comparable_cells(runner.survey(cells), rivals), rivals)

@@ -6,7 +6,7 @@ its seed and a hash of its train rows, from which the split can be repeated and 
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from erasebench.formats.own.sources import Own
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.results.migrations import with_protocol
 from erasebench.results.protocols import PROTOCOL
-from erasebench.workflows.preparing import training_rows
+from erasebench.workflows.setup import train_rows
 
 
 @dataclass(frozen=True)
@@ -47,25 +47,9 @@ class SavedSplit:
             )
         return cls(path, audit["protocol"], audit.get("seed") or 0, header.recipe)
 
-    def applied_to(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Return the audit's options with the fit's seed, and its way of reading the input."""
-        if options["first_seed"] not in (0, self.seed):
-            raise InputError(f"{self.path} was fitted with seed {self.seed}. Leave out --seed.")
-        recipe = self.recipe
-        options = options | {
-            "first_seed": self.seed,
-            "encode_categories": options.get("encode_categories") or bool(recipe.categories),
-            "obsm": options.get("obsm") or recipe.obsm,
-        }
-        if recipe.encoder and options.get("encoder"):
-            for key in ("pooling", "layer", "prompt"):
-                if options.get(key) is None:
-                    options[key] = getattr(recipe, key)
-        return options
-
     def require_same(self, user_data: Own) -> None:
         """Raise an `InputError` unless splitting this data gives exactly the fit's train rows."""
-        if self.recipe.split == split_key(user_data, training_rows(user_data, self.seed)):
+        if self.recipe.split == split_key(user_data, train_rows(user_data, self.seed)):
             return
         if self.protocol < PROTOCOL:
             raise InputError(

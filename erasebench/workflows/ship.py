@@ -1,6 +1,8 @@
-"""`ship`: put a saved eraser where it will be served."""
+"""`ship`: export a saved eraser as an ONNX model, or within a sentence-transformers model."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.contracts.model_file import Recipe
@@ -8,49 +10,82 @@ from erasebench.encoders.encoder import served_encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, needs_extra
 from erasebench.files import draft_in, replacing, require_not_input, require_writable
-from erasebench.planning.request import Choices
-from erasebench.registry import Registry, load_eraser
+from erasebench.planning.data_source import TextEncoding
+from erasebench.registry import Plugin, Registry, load_eraser
 from erasebench.text.wording import listed
-from erasebench.workflows.apply import encoder_of
+from erasebench.workflows.eraser_input import encoder_of
 
+Target = Literal["onnx", "sentence-transformers"]
+# Vectors with a smaller cosine than this point in noticeably different directions.
 _SAME_DIRECTION = 0.9999
 
 
+class _Export(NamedTuple):
+    """What is known of an export once it is written."""
+
+    #: The largest difference between its output and the eraser's, on made-up rows.
+    gap: float
+    #: Sentences on how to serve it.
+    advice: list[str]
+
+
 def ship(
-    model: Path,
-    target: str,
+    model: Path | Eraser,
+    target: Target,
     out: Path,
-    encoder: str | None,
-    plugins: list[Path],
     *,
-    allows_rows: bool,
+    encoder: str | None = None,
+    allow_training_rows: bool = False,
+    plugins: Sequence[Plugin] = (),
 ) -> list[str]:
-    """Returns what its user must know."""
+    """Export the eraser into `out`, and return the sentences that its user must know.
+
+    Args:
+        model: a saved eraser's file, or a fitted eraser.
+        encoder: the model that made the vectors, or the encoder of the fit if it has moved.
+        allow_training_rows: export even an eraser that holds rows of the data.
+    """
     require_not_input(out, [model, *plugins])
-    eraser = load_eraser(model, Registry(plugins).warned())
-    takes_labels = type(eraser).to_torch is not Eraser.to_torch and eraser.concept_classes_
-    if eraser.needs_concept and not (takes_labels and target == "onnx"):
-        raise InputError(
-            f"{eraser.name} needs each row's concept, which a served model does not get. "
-            + ("Use --to onnx, which takes it as an input, or choose" if takes_labels else "Choose")
-            + " an eraser that is no oracle."
-        )
-    if holds_training_rows(eraser) and not allows_rows:
+    eraser = load_eraser(model, Registry(plugins).warned()) if isinstance(model, Path) else model
+    _require_servable(eraser, target)
+    if holds_training_rows(eraser) and not allow_training_rows:
         raise InputError(
             f"{eraser.name} holds training rows, and whoever gets {out} could read them. Choose an "
             "eraser that holds none, or give --allow-training-rows."
         )
     recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
     require_writable(out.parent)
-    advice, gap = _TARGETS[target](eraser, recipe, out, encoder)
+    if target == "onnx":
+        export = _to_onnx(eraser, recipe, out, encoder)
+    else:
+        export = _to_sentence_transformers(eraser, recipe, out, encoder)
+
+    sentences = [f"Wrote {out}. It was run, and agrees with the eraser within {export.gap:.0e}."]
+    sentences += export.advice
     if holds_training_rows(eraser):
-        advice.append(f"It holds training rows, so treat {out} as you treat the data.")
-    return [f"Wrote {out}. It was run, and agrees with the eraser within {gap:.0e}.", *advice]
+        sentences.append(f"It holds training rows, so treat {out} as you treat the data.")
+    return sentences
 
 
-def _to_onnx(
-    eraser: Eraser, recipe: Recipe, out: Path, encoder: str | None
-) -> tuple[list[str], float]:
+def _require_servable(eraser: Eraser, target: Target) -> None:
+    """Refuse an oracle, unless it can take each row's class as an input of an ONNX model."""
+    if not eraser.needs_concept:
+        return
+    has_own_module = type(eraser).to_torch is not Eraser.to_torch
+    takes_classes = has_own_module and bool(eraser.concept_classes_)
+    if takes_classes and target == "onnx":
+        return
+    problem = f"{eraser.name} needs each row's concept, which a served model does not get."
+    if takes_classes:
+        raise InputError(
+            f"{problem} Use --to onnx, which takes it as an input, or choose an eraser that is no "
+            "oracle."
+        )
+    raise InputError(f"{problem} Choose an eraser that is no oracle.")
+
+
+def _to_onnx(eraser: Eraser, recipe: Recipe, out: Path, encoder: str | None) -> _Export:
+    """Write the eraser alone as an ONNX file."""
     if encoder:
         raise InputError("The ONNX model holds the eraser alone. Leave out --encoder.")
     if out.is_dir():
@@ -60,30 +95,38 @@ def _to_onnx(
     content, gap = exported(eraser, recipe)
     with replacing(out) as stream:
         stream.write(content)
+    return _Export(gap, [f"It needs {REQUIREMENTS}.", *_onnx_inputs(eraser, recipe)])
+
+
+def _onnx_inputs(eraser: Eraser, recipe: Recipe) -> list[str]:
+    """Describe each input that the ONNX model takes."""
     is_table = len(recipe.columns) == eraser.n_features_in_ and not recipe.encoder
-    what = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
-    advice = [f"It needs {REQUIREMENTS}."]
-    if what:
-        advice.append(f"Its input X is float32, with a row for each vector: {what}.")
+    columns = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
+    sentences = []
+    if columns:  # A table may have only categories.
+        sentences.append(f"Its input X is float32, with a row for each vector: {columns}.")
     if recipe.categories:
-        advice.append(f"Its input categories is text: {listed([*recipe.categories])}.")
+        sentences.append(f"Its input categories is text: {listed(list(recipe.categories))}.")
     if eraser.needs_concept:
-        classes = listed([*map(str, eraser.concept_classes_)])
-        advice.append(
-            f"Its input concept is each row's class, as text, spelt exactly so: {classes}."
-        )
-        advice.append(f"A row with any other text {eraser.new_class or 'gets the code -1'}.")
+        classes = listed([str(name) for name in eraser.concept_classes_])
+        sentences += [
+            f"Its input concept is each row's class, as text, spelt exactly so: {classes}.",
+            f"A row with any other text {eraser.new_class or 'gets the code -1'}.",
+        ]
     if recipe.encoder:
-        advice.append(f"It takes the vectors of {recipe.encoder}, and not texts.")
-    return advice, gap
+        sentences.append(f"It takes the vectors of {recipe.encoder}, and not texts.")
+    return sentences
 
 
-def _to_folder(
-    eraser: Eraser, recipe: Recipe, out: Path, named: str | None
-) -> tuple[list[str], float]:
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+def _to_sentence_transformers(
+    eraser: Eraser, recipe: Recipe, out: Path, named_encoder: str | None
+) -> _Export:
+    """Write a sentence-transformers folder that holds the encoder, followed by the eraser."""
+    is_empty_folder = out.is_dir() and not any(out.iterdir())
+    if out.exists() and not is_empty_folder:
         raise InputError(f"{out} exists. Remove it, or choose another --out.")
-    if not (model := named or recipe.encoder):
+    model = named_encoder or recipe.encoder
+    if not model:
         raise InputError(
             "This eraser was fitted on vectors or on a table. If a sentence-transformers model "
             "made the vectors, name it with --encoder; otherwise use --to onnx."
@@ -95,21 +138,26 @@ def _to_folder(
         )
     with needs_extra("encoders", "Shipping to sentence-transformers needs"):
         from erasebench.shipping.sentence_folder import write_folder
-    encoder = encoder_of(recipe, Choices(encoder=named)) if recipe.encoder else None
-    encoder = encoder or served_encoder(model, None, None, None, None)
+    encoder = encoder_of(recipe, TextEncoding(encoder=named_encoder)) if recipe.encoder else None
+    if encoder is None:
+        encoder = served_encoder(model, None, None, None, None)
     with draft_in(out.parent) as draft:
         written = write_folder(eraser, encoder, draft)
         draft.replace(out)
+
     if written.needs_erasebench:
-        advice = [
+        how_to_load = (
             f"{eraser.name} is not affine, so the model needs erasebench installed, with any "
             f"plugin of the eraser. SentenceTransformer({str(out)!r}, trust_remote_code=True) "
             "loads it."
-        ]
+        )
     else:
-        advice = [f"SentenceTransformer({str(out)!r}) loads it, without erasebench."]
-    advice.append(f"Its requirements.txt asks for {listed(written.requirements)}.")
-    advice.append(_tei_advice(written.tei_cosine))
+        how_to_load = f"SentenceTransformer({str(out)!r}) loads it, without erasebench."
+    advice = [
+        how_to_load,
+        f"Its requirements.txt asks for {listed(written.requirements)}.",
+        _inference_server_advice(written.tei_cosine),
+    ]
     if encoder.prompt:
         advice.append(f"Encode with prompt_name={encoder.prompt!r}, as the eraser was fitted.")
     if eraser._unit_length:
@@ -119,10 +167,14 @@ def _to_folder(
             "The encoder's vectors have length 1, but this eraser's output has not. Search it by "
             "cosine, or fit it again with `erasebench fit`, which keeps that length."
         )
-    return advice, written.gap
+    return _Export(written.gap, advice)
 
 
-def _tei_advice(cosine: float | None) -> str:
+def _inference_server_advice(cosine: float | None) -> str:
+    """Say whether the server Text Embeddings Inference can run the folder.
+
+    `cosine` is the least cosine between that server's vectors and ours, or None if it cannot run.
+    """
     if cosine is None:
         return "Text Embeddings Inference cannot run all its modules, and will not start on it."
     advice = "Text Embeddings Inference must be newer than 1.8.2, or it skips the eraser."
@@ -132,6 +184,3 @@ def _tei_advice(cosine: float | None) -> str:
             f"texts, their cosine is {cosine:.4f} or more."
         )
     return advice
-
-
-_TARGETS = {"onnx": _to_onnx, "sentence-transformers": _to_folder}

@@ -1,33 +1,48 @@
-"""`verify`: run stored cells again, from their results alone, and compare."""
+"""`verify`: run stored cells again, from their results alone, and compare the scores."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
 from erasebench.evaluation.survey import Survey, reloaded
 from erasebench.execution.pool import run_here
 from erasebench.log import warn
-from erasebench.planning.cell import Cell
 from erasebench.planning.plan import make_plan
-from erasebench.planning.request import Request, as_plugins
-from erasebench.planning.suite import PROFILES, Suite
-from erasebench.registry import Registry, Role
+from erasebench.planning.request import Hardware, Selection, Workers
+from erasebench.planning.suite import PROFILES, ProfileName, Suite
+from erasebench.registry import Plugin, Registry, Role
 from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result, Score
 
+# A stored number of threads beyond this is taken for damage.
+_MOST_THREADS = 256
+
 
 class _Superseded(Unavailable):
-    pass
+    """The code that made a result has been replaced, so there is nothing to compare it with."""
+
+
+@dataclass(frozen=True)
+class CellFilter:
+    """Which stored cells to verify. An empty list lets every cell through."""
+
+    #: Names or labels.
+    erasers: Collection[str] = ()
+    datasets: Collection[str] = ()
+    seeds: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One metric's stored value, beside its value when the cell ran again."""
+
     metric: str
     stored: float
     again: float | None
@@ -36,68 +51,101 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
+    """What came of running one stored cell again."""
+
     result: Result
+    #: Empty if the cell could not run.
     comparisons: list[Comparison]
     #: Why the cell was not verified, or why a value is missing.
     reason: str
-    #: Its code has been replaced, so there is nothing to compare it with.
     is_superseded: bool = False
 
     @property
     def word(self) -> str:
+        """The verdict on the cell: "agree", "differ", "superseded" or "not verified"."""
         if not self.comparisons:
             return "superseded" if self.is_superseded else "not verified"
-        return "differ" if any(each.agrees is False for each in self.comparisons) else "agree"
+        if any(comparison.agrees is False for comparison in self.comparisons):
+            return "differ"
+        return "agree"
 
 
-def verify(
-    places: Iterable[Path], only: Mapping[str, Collection[Any]], tolerance: float, **options: Any
-) -> Iterator[Verdict]:
-    """`only` may list erasers, datasets and seeds. `options` are a request's plugins and jobs."""
-    if not tolerance >= 0:
-        raise InputError(f"tolerance must be a number from 0, not {tolerance!r}.")
-    chosen = [result for result in read_results(places) if result.status == "ok"]
-    for role, wanted in only.items():
-        chosen = [each for each in chosen if not wanted or _names(each)[role] & {*wanted}]
+def verify_stored(
+    paths: Iterable[Path],
+    only: CellFilter,
+    tolerance: float,
+    plugins: Sequence[Plugin],
+    workers: Workers,
+) -> Iterator[Verification]:
+    """Yield the verification of each scored cell of these folders or packs that `only` lets in."""
+    chosen = [
+        result
+        for result in read_results(paths)
+        if result.status == "ok"
+        and _is_among(_names_of(result.eraser), only.erasers)
+        and _is_among(_names_of(result.dataset), only.datasets)
+        and _is_among({result.seed}, only.seeds)
+    ]
     if not chosen:
         raise InputError("No stored cell with scores matches. `erasebench leaderboard` shows them.")
-    for role, wanted in only.items():
-        for stray in {*wanted}.difference(*(_names(each)[role] for each in chosen)):
-            warn(f"--{role} {stray} matches no stored cell with scores.")
-    yield from verdicts(chosen, only["eraser"], tolerance, options)
+    erasers = {name for result in chosen for name in _names_of(result.eraser)}
+    datasets = {name for result in chosen for name in _names_of(result.dataset)}
+    _warn_of_unmatched("--eraser", only.erasers, erasers)
+    _warn_of_unmatched("--dataset", only.datasets, datasets)
+    _warn_of_unmatched("--seed", only.seeds, {result.seed for result in chosen})
+    yield from verify_results(chosen, tolerance, plugins, workers, named_erasers=only.erasers)
 
 
-def verdicts(
-    chosen: Iterable[Result], named: Collection[str], tolerance: float, options: dict[str, Any]
-) -> Iterator[Verdict]:
-    registry = Registry(as_plugins(options["plugins"])).warned()
-    for result in chosen:
+def verify_results(
+    results: Iterable[Result],
+    tolerance: float,
+    plugins: Sequence[Plugin],
+    workers: Workers,
+    named_erasers: Collection[str] = (),
+) -> Iterator[Verification]:
+    """Run each result's cell again, and yield how its scores compare.
+
+    An eraser that is an import path, such as sklearn.decomposition.PCA, runs only if the user gave
+    it among `named_erasers`.
+    """
+    registry = Registry(plugins).warned()
+    for result in results:
         try:
             _require_same_protocol(result)
             _require_same_revisions(result, registry)
-            request, loader = _request(result, named, registry, options), Loader()
-            assert isinstance(request.suite, Suite)
-            [cell] = make_plan(request, request.suite, registry)
-            [job] = Survey(loader).jobs([replace(cell, withholds_class=result.withholds_class)])
-            [job] = (
-                run_here(iter([(job, reloaded(job, loader))]), request) if job.pending else [job]
-            )
-            again = job.result()
-            verdict = Verdict(result, [*_compare(result, again, tolerance, job.cell)], again.reason)
+            _require_reproducible(result, registry, named_erasers)
+            job = _run_again(result, registry, plugins, workers)
+            verification = _compare(result, job, tolerance)
         except (InputError, Unavailable) as error:
-            verdict = Verdict(result, [], str(error), isinstance(error, _Superseded))
-        yield verdict
+            verification = Verification(result, [], str(error), isinstance(error, _Superseded))
+        yield verification
 
 
-def _entrants(result: Result) -> list[tuple[Role, Entrant]]:
-    scores = _valued(result)
-    entrants: list[tuple[Role, Entrant]] = [("dataset", result.dataset), ("eraser", result.eraser)]
-    entrants += [("metric", each) for each in scores]
-    return entrants + [("attacker", each) for score in scores for each in score.panel]
+def _names_of(entrant: Entrant) -> set[str]:
+    """Return the name and the label of a stored eraser or dataset. A filter may give either."""
+    return {entrant.name, entrant.label}
+
+
+def _is_among(values: Collection[object], wanted: Collection[object]) -> bool:
+    """Return whether one of the values is wanted. If nothing is named, everything is wanted."""
+    return not wanted or any(value in wanted for value in values)
+
+
+def _warn_of_unmatched(flag: str, wanted: Iterable[object], found: Collection[object]) -> None:
+    """Warn of each value of the flag that no chosen cell has."""
+    for value in dict.fromkeys(wanted):
+        if value not in found:
+            warn(f"{flag} {value} matches no stored cell with scores.")
+
+
+def _scores_with_values(result: Result) -> list[Score]:
+    """Return the result's scores that were neither skipped nor failed."""
+    return [score for score in result.scores if score.status == "ok"]
 
 
 def _require_same_protocol(result: Result) -> None:
+    """Refuse a result of another protocol than the one that runs today."""
     if result.protocol < PROTOCOL:
         raise _Superseded(
             f"It is of protocol {result.protocol}, which no longer runs. Run its suite again."
@@ -107,24 +155,27 @@ def _require_same_protocol(result: Result) -> None:
 
 
 def _require_same_revisions(result: Result, registry: Registry) -> None:
-    for role, each in _entrants(result):
-        now = registry.get(role, each.name).item.revision if registry.has(role, each.name) else 0
-        if now and now != each.revision:
-            refusal = _Superseded if now > each.revision else Unavailable
-            raise refusal(f"It is of revision {each.revision} of {each.name}; this is {now}.")
+    """Refuse a result that another revision of any of its installed plugins made."""
+    scores = _scores_with_values(result)
+    entrants: list[tuple[Role, Entrant]] = [("dataset", result.dataset), ("eraser", result.eraser)]
+    entrants += [("metric", score) for score in scores]
+    entrants += [("attacker", attacker) for score in scores for attacker in score.panel]
+    for role, entrant in entrants:
+        if not registry.has(role, entrant.name):
+            continue
+        installed = registry.get(role, entrant.name).item.revision
+        message = f"It is of revision {entrant.revision} of {entrant.name}; this is {installed}."
+        if installed > entrant.revision:
+            raise _Superseded(message)
+        if installed < entrant.revision:
+            raise Unavailable(message)
 
 
-def _names(result: Result) -> dict[str, set[Any]]:
-    eraser, dataset = ({each.name, each.label} for each in (result.eraser, result.dataset))
-    return {"eraser": eraser, "dataset": dataset, "seed": {result.seed}}
-
-
-def _request(
-    result: Result, named: Collection[str], registry: Registry, options: dict[str, Any]
-) -> Request:
-    """Only names and parameters come from the result. The user gave the erasers in `named`."""
-    data, scores = result.data, _valued(result)
-    if data is None or not scores or result.profile not in PROFILES:
+def _require_reproducible(
+    result: Result, registry: Registry, named_erasers: Collection[str]
+) -> None:
+    """Refuse a result that does not hold all that its cell needs, or that is unsafe to follow."""
+    if result.data is None or not _scores_with_values(result) or result.profile not in PROFILES:
         raise Unavailable("It has no score.")
     if result.finding or result.eraser.guide:
         raise Unavailable("Cells with a finder cannot be verified. Run their suite again.")
@@ -132,63 +183,108 @@ def _request(
         raise Unavailable("It was computed from files that the result does not hold.")
     if result.eraser.has_objects:
         raise Unavailable("A parameter was a Python object, which the result does not hold.")
+    if result.data.max_rows is not None and result.data.max_rows < 1:
+        raise Unavailable(f"Its cap of {result.data.max_rows} rows is damaged.")
     if not registry.has("dataset", result.dataset.name):
         raise Unavailable(
             f"The dataset {result.dataset.name} is not installed. Give its file with --plugin."
         )
-    # Someone else's file may choose neither what is imported nor where texts and keys go.
-    is_asked_for = "." in result.eraser.name and result.eraser.name in named
-    if not (registry.has("eraser", result.eraser.name) or is_asked_for):
+    # Someone else's file may choose neither what is imported nor where texts and keys are sent.
+    name = result.eraser.name
+    is_named_import_path = "." in name and name in named_erasers
+    if not (registry.has("eraser", name) or is_named_import_path):
         raise Unavailable(
-            f"The eraser {result.eraser.name} is not installed. Give its file with --plugin, or "
-            "name an import path with --eraser."
+            f"The eraser {name} is not installed. Give its file with --plugin, or name an import "
+            "path with --eraser."
         )
     if is_endpoint(json.dumps(result.dataset.parameters)):
         raise Unavailable("Its dataset names a server. Run that cell yourself, and compare.")
-    panel = next((score.panel for score in scores if score.panel), [])
-    suite = Suite.model_validate(
-        {
-            "name": result.suite,
-            "concept_kind": data.concept_kind,
-            "concept": data.concept,
-            "datasets": [_entry(result.dataset)],
-            "erasers": [_entry(result.eraser)],
-            "metrics": [*map(_entry, scores)],
-            "attackers": [*map(_entry, panel)] or None,
-        }
-    )
-    threads = result.environment.get("threads")
-    return Request.of(
-        suite=suite,
-        profile=result.profile,
-        erasers=suite.erasers,
+
+
+def _run_again(
+    result: Result, registry: Registry, plugins: Sequence[Plugin], workers: Workers
+) -> Job:
+    """Compute the result's cell without reusing or storing anything, and return its job."""
+    assert result.data is not None
+    suite = _suite_of_one_cell(result)
+    selection = Selection(
+        erasers=tuple(suite.erasers),
+        profile=cast(ProfileName, result.profile),
         seeds=1,
         first_seed=result.seed,
-        max_rows=data.max_rows,
-        threads=threads if isinstance(threads, int) and 0 < threads <= 256 else 1,
-        **options,
+        max_rows=result.data.max_rows,
+    )
+    threads = result.environment.get("threads")
+    if not (isinstance(threads, int) and 0 < threads <= _MOST_THREADS):
+        threads = 1
+    [cell] = make_plan(selection, suite, registry, Hardware(threads=threads))
+    loader = Loader()
+    [job] = Survey(loader).jobs([replace(cell, withholds_class=result.withholds_class)])
+    if job.pending:
+        [job] = run_here(iter([(job, reloaded(job, loader))]), workers, plugins)
+    return job
+
+
+def _suite_of_one_cell(result: Result) -> Suite:
+    """Return a suite with the result's dataset, eraser, metrics and attackers, and no others."""
+    assert result.data is not None
+    scores = _scores_with_values(result)
+    attackers = next((score.panel for score in scores if score.panel), [])
+    return Suite.model_validate(
+        {
+            "name": result.suite,
+            "concept_kind": result.data.concept_kind,
+            "concept": result.data.concept,
+            "datasets": _as_entries([result.dataset]),
+            "erasers": _as_entries([result.eraser]),
+            "metrics": _as_entries(scores),
+            "attackers": _as_entries(attackers) or None,
+        }
     )
 
 
-def _compare(stored: Result, again: Result, tolerance: float, cell: Cell) -> Iterator[Comparison]:
-    """The tolerance is absolute for values up to 1, and relative above."""
+def _as_entries(entrants: Sequence[Entrant]) -> list[dict[str, object]]:
+    """Return stored plugins as a suite file lists them, with all their parameters."""
+    return [{entrant.name: entrant.parameters} for entrant in entrants]
+
+
+def _compare(stored: Result, job: Job, tolerance: float) -> Verification:
+    """Compare each stored score with the job's.
+
+    The tolerance is absolute for values up to 1, and relative for larger ones.
+    """
+    again = job.result()
     if again.data is None or stored.data is None:
         raise Unavailable(again.reason)
     if again.data.table_id != stored.data.table_id:
         raise Unavailable("The data here, or its size, differs from the result's.")
-    for old in _valued(stored):
-        new = next(
-            (s for s in again.scores if (s.name, s.parameters) == (old.name, old.parameters)), None
-        )
-        value, claimed = new.value if new else None, old.value or 0.0
-        agrees = value is not None and abs(value - claimed) <= tolerance * max(1, abs(claimed))
-        is_timing = any(each.cls.name == old.name and each.cls.is_timing for each in cell.metrics)
-        yield Comparison(old.label, claimed, value, None if is_timing else agrees)
+    timings = {metric.cls.name for metric in job.cell.metrics if metric.cls.is_timing}
+    comparisons = []
+    for score in _scores_with_values(stored):
+        claimed = score.value or 0.0
+        value = _value_of_same_metric(again, score)
+        if score.name in timings:
+            agrees = None
+        else:
+            agrees = value is not None and abs(value - claimed) <= tolerance * max(1, abs(claimed))
+        comparisons.append(Comparison(score.label, claimed, value, agrees))
+    return Verification(stored, comparisons, again.reason)
 
 
-def _valued(result: Result) -> list[Score]:
-    return [score for score in result.scores if score.status == "ok"]
+def _value_of_same_metric(result: Result, wanted: Score) -> float | None:
+    """Return the result's value of the metric with this name and these parameters, or None."""
+    for score in result.scores:
+        if score.name == wanted.name and score.parameters == wanted.parameters:
+            return score.value
+    return None
 
 
-def _entry(entrant: Entrant) -> dict[str, object]:
-    return {entrant.name: entrant.parameters}
+def verify(
+    places: Any, only: Any, tolerance: float, *, plugins: Any, jobs: int
+) -> Iterator[Verification]:
+    only = CellFilter(only["eraser"], only["dataset"], only["seed"])
+    return verify_stored(places, only, tolerance, plugins, Workers(jobs=jobs))
+
+
+def verdicts(chosen: Any, named: Any, tolerance: float, options: Any) -> Iterator[Verification]:
+    return verify_results(chosen, tolerance, options["plugins"], Workers(jobs=options["jobs"]))

@@ -160,7 +160,7 @@ def test_an_export_that_fails_halfway_can_be_made_again(cli, toy_run, monkeypatc
 
     export = ["export", "--suite=toy.yaml", "--plugin=toy.py", "--dataset=blobs", "--out=rows"]
     with monkeypatch.context() as patch:
-        patch.setattr("erasebench.workflows.exchange.write_tables", write_only_train)
+        patch.setattr("erasebench.workflows.export.write_tables", write_only_train)
         assert "The disk is full" in cli(*export, status=2).stderr
     assert list(Path("rows").iterdir()) == []
     cli(*export)

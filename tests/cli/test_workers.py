@@ -142,7 +142,7 @@ def test_python_takes_the_limits_too(toy_run, write):
         "original": "ok",
         "slow": "failed",
     }
-    with pytest.raises(erasebench.InputError, match="timeout must be a number above 0"):
+    with pytest.raises(erasebench.InputError, match=r"timeout cannot be 0: .* greater than 0"):
         erasebench.run("toy.yaml", timeout=0)
 
 

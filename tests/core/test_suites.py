@@ -5,18 +5,13 @@ import pytest
 
 from erasebench import InputError
 from erasebench.log import Doubt
-from erasebench.planning.request import Request
 from erasebench.planning.suite import read_suite
 from erasebench.registry import Registry
 from erasebench.text.entries import parse_entry
-from erasebench.workflows.preparing import prepare
+from planned import planned
 from toys import ROOT, TOY_SUITE
 
 pytestmark = pytest.mark.filterwarnings("error::erasebench.log.Doubt")
-
-
-def planned(suite, **flags):
-    return prepare(Request.of(suite=suite, **flags)).cells()
 
 
 @pytest.mark.parametrize(

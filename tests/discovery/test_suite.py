@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import erasebench
-from erasebench.planning.request import Request
-from erasebench.workflows.preparing import prepare
+from planned import planned
 from talk import TALK_PLUGIN, sentences
 from toys import ROOT, fits, flowed, score_rows, sheet, values
 
@@ -133,7 +132,7 @@ def test_further_test_sets_of_a_dataset_are_scored(run, write):
 
 
 def test_the_full_profile_covers_three_model_types_and_both_poolings():
-    cells = prepare(Request.of(suite="discovery", profile="full")).cells()
+    cells = planned("discovery", profile="full")
     findings = [cell.finding for cell in cells if cell.finding]
     assert {(each.embedding.model_type, each.embedding.pooling) for each in findings} == {
         (kind, pooling)

@@ -18,7 +18,7 @@ from toys import CENTRE
         ({"concept": np.arange(4)}, "data= beside concept="),
         ({"kind": "vector"}, "data= beside kind="),
         ({"max_row": 300}, "Did you mean 'max_rows'"),
-        ({"trials": 3}, "takes no trials="),
+        ({"trials": 3}, "Unknown argument 'trials'"),
     ],
 )
 def test_a_suite_refuses_what_it_cannot_use(arguments, message):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import erasebench
 from erasebench.formats.batch import ReadOptions
 from erasebench.formats.numbers import texts
-from erasebench.formats.own.sources import read_vectors
+from erasebench.formats.own.vectors import read_vectors
 from people import FEATURES, audited, matrix, people
 from toys import eraser_plugin, flowed, values
 

@@ -160,7 +160,7 @@ def test_a_packed_file_is_refused_as_it_passes_the_limit(refusal, table, monkeyp
     (table.to_excel if name.endswith("xlsx") else table.to_csv)(name, index=False)
     monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1)
     monkeypatch.setattr("erasebench.formats.delimited.estimate_lines", lambda path: 1)
-    for module in ("limits", "formats.own.sources"):
+    for module in ("limits", "formats.own.vectors"):
         monkeypatch.setattr(f"erasebench.{module}.MOST_ROWS", 120)
     assert "about 150 rows" in refusal(name)
 

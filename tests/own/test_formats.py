@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 
 from erasebench import InputError
 from erasebench.formats.batch import ReadOptions
-from erasebench.formats.own.sources import read_vectors
+from erasebench.formats.own.vectors import read_vectors
 from people import FEATURES, labels_of, matrix, people, read
 
 TABLE = people(60)

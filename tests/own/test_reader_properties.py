@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from erasebench import InputError
 from erasebench.formats.batch import ReadOptions
 from erasebench.formats.numbers import texts
-from erasebench.formats.own.sources import read_vectors
+from erasebench.formats.own.vectors import read_vectors
 from erasebench.planning.suite import read_suite
 from people import people, read
 from toys import TOY_SUITE

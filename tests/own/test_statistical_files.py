@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from erasebench import InputError
 from erasebench.formats.batch import ReadOptions, joined
-from erasebench.formats.own.sources import read_vectors
+from erasebench.formats.own.vectors import read_vectors
 from erasebench.formats.reading import read_batches
 from people import FEATURES, labels_of, matrix, people, read
 

@@ -170,7 +170,7 @@ def test_python_tunes_as_the_command_does(cli, flags):
     assert (
         "drop (tuned)" in erasebench.run(best.attrs["suite"], first_seed=1, **call).eraser.tolist()
     )
-    with pytest.raises(erasebench.InputError, match="takes no seeds="):
+    with pytest.raises(erasebench.InputError, match="Unknown argument 'seeds'"):
         erasebench.tune("s.yaml", seeds=3)
 
 

@@ -1,1 +1,1 @@
-"""The user's own vectors and labels, from a file or from Python, as `Data`."""
+"""Turn the user's own file, data frame or vectors into data that erasers can be fitted on."""

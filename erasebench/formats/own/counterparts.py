@@ -1,4 +1,8 @@
-"""Prepare a user's data for a suite that matches rows across classes by their task."""
+"""Prepare the user's data for a suite that matches rows across the concept's classes.
+
+Two rows are counterparts if they have the same task label, such as one cell type or one sentence,
+and differ in the concept, such as the laboratory or the language.
+"""
 
 import numpy as np
 import pandas as pd
@@ -13,25 +17,28 @@ NO_TASK = (
 )
 
 
-def pair_up(own: Own) -> None:
-    """Refuse a task that pairs no rows. Where its labels are ids, keep counterparts together."""
-    data, concept = own.data, own.concept
+def prepare_counterparts(own: Own) -> None:
+    """Refuse a task that pairs no rows. If its labels are ids, keep counterparts in one split."""
+    data = own.data
     if data.task is None or data.task.kind != "categorical":
         raise InputError(NO_TASK)
-    known = data.task.known & concept.known
-    pairs = pd.DataFrame({"task": data.task.values[known], "concept": concept.values[known]})
-    sizes = pairs.value_counts()
-    if not sizes.index.get_level_values("task").has_duplicates:
+    known = data.task.known & own.concept.known
+    labels = pd.DataFrame({"task": data.task.values[known], "concept": own.concept.values[known]})
+    rows_per_pair = labels.value_counts()
+    if not rows_per_pair.index.get_level_values("task").has_duplicates:
         raise InputError(
             f"No two classes of {own.concept_name} share a task label, so no row has a counterpart "
             "to match. Give a --task whose labels occur in several classes."
         )
-    if pairs["task"].nunique() < 2:
+    if labels["task"].nunique() < 2:
         raise InputError("All rows have one task label, so any row would match. Give another task.")
-    if sizes.median() > 1:
+
+    labels_are_ids = rows_per_pair.median() <= 1
+    if not labels_are_ids:
         return
     if data.groups is None and data.splits is None:
         log.info("The task's labels are ids, so rows with the same one stay in one split.")
-        alone = -1 - np.arange(len(known))
-        data.groups = np.where(data.task.known, data.task.values, alone).astype(str)
+        # A row with no task label gets a negative number, and so is a group by itself.
+        single_groups = -1 - np.arange(len(known))
+        data.groups = np.where(data.task.known, data.task.values, single_groups).astype(str)
     data.whole_groups = True

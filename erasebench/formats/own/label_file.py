@@ -1,4 +1,4 @@
-"""A second file that holds the labels."""
+"""Read the second file of --labels, which holds the concept apart from the vectors."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,38 +14,61 @@ from erasebench.formats.reading import read_batches
 from erasebench.log import log
 
 
-def read_label_file(path: Path, reading: ReadOptions, concept: Sequence[str]) -> Batch:
-    labels = joined([*read_batches(path, reading)])
-    if labels.names not in (["0"], [VECTORS]) or len(concept) != 1:
+def read_label_file(path: Path, options: ReadOptions, concept: Sequence[str]) -> Batch:
+    """Return all rows of the file, and refuse it unless it has the concept's columns.
+
+    A file with one unnamed column is a plain list of labels, and that column gets the concept's
+    name.
+    """
+    labels = joined(list(read_batches(path, options)))
+    is_plain_list = labels.names in (["0"], [VECTORS])
+    if not is_plain_list or len(concept) != 1:
         labels.find(concept)
         return labels
     if labels.names == ["0"] and len(labels.places) > 1:
         first, *others = texts(labels, "0").to_pylist()
-        if first not in others and not is_number(first):  # A header after all, and another name.
-            Batch(labels.table.rename_columns([first]), labels.places, labels.origin).find(concept)
-    return Batch(labels.table.rename_columns([*concept]), labels.places, labels.origin)
+        if first not in others and not is_number(first):
+            # The first line is a header after all, so it must be the concept's name.
+            _renamed(labels, [first]).find(concept)
+    return _renamed(labels, list(concept))
 
 
-def aligned(labels: Batch, rest: Batch, named: Sequence[str]) -> Batch:
-    """The labels of each row of `rest`, empty where there are none."""
-    rows = _rows_of_a_list(labels, len(rest.places)) if len(labels.names) == 1 else None
+def labels_in_order_of(data: Batch, labels: Batch, role_names: Sequence[str]) -> Batch:
+    """Return the labels of each row of `data`, which are empty for a row that has none.
+
+    `role_names` are the columns that the user named, such as the concept. They are never taken
+    for ids by which to match the two files.
+    """
+    rows = None
+    if len(labels.names) == 1:
+        rows = _rows_of_a_list(labels, len(data.places))
     if rows is None:
-        taken = [name for name in labels.names if folded(name) in map(folded, named)]
-        rows = matching_rows(rest, labels, taken)
+        normalised = {folded(name) for name in role_names}
+        not_ids = [name for name in labels.names if folded(name) in normalised]
+        rows = matching_rows(data, labels, not_ids)
     table = labels.table.take(pa.array(rows, mask=rows < 0))
     return Batch(table, labels.places[rows], labels.origin)
 
 
-def _rows_of_a_list(labels: Batch, count: int) -> Array | None:
-    """With one label a line, an empty line is a missing label, and pandas writes 0 above them."""
-    places = labels.places
-    if len(places) in (0, count) or labels.origin.unit != "line":
+def _renamed(labels: Batch, names: list[str]) -> Batch:
+    """Return the same rows with other names for their columns."""
+    return Batch(labels.table.rename_columns(names), labels.places, labels.origin)
+
+
+def _rows_of_a_list(labels: Batch, row_count: int) -> Array | None:
+    """Match a text file with one label on each line to data that has another number of rows.
+
+    Two causes are understood: pandas writes the header 0 above such a list, and an empty line is
+    a missing label. Returns each data row's index in `labels`, or -1; or None for any other file.
+    """
+    lines = labels.places
+    if len(lines) in (0, row_count) or labels.origin.unit != "line":
         return None
-    if len(places) == count + 1 and texts(labels, labels.names[0])[0].as_py() == "0":
+    if len(lines) == row_count + 1 and texts(labels, labels.names[0])[0].as_py() == "0":
         log.info(f"{labels.origin.file}: its first line, 0, is taken for a header.")
-        return np.arange(1, count + 1)
-    if places[-1] - places[0] + 1 != count:
+        return np.arange(1, row_count + 1)
+    if lines[-1] - lines[0] + 1 != row_count:
         return None
-    rows = np.full(count, -1)
-    rows[places - places[0]] = np.arange(len(places))
+    rows = np.full(row_count, -1)
+    rows[lines - lines[0]] = np.arange(len(lines))
     return rows

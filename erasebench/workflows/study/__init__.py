@@ -1,1 +1,1 @@
-"""`study`: analyses that end in a table and a figure."""
+"""`study`: run one of the papers' analyses, and write its table and figure."""

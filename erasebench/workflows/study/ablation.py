@@ -1,5 +1,6 @@
-"""A suite file with a grid, as a study."""
+"""An ablation: a suite file with a grid of parameters, shown as a study's table and figure."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,79 +19,101 @@ _PANELS_ACROSS = 4
 
 
 class Ablation(Study):
-    """Its records come from cells, which the runner computes as for any suite."""
+    """A study whose records come from cells, which the runner computes as for any suite."""
 
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
         self.notes = suite.study.notes
 
     def records(self, results: Sequence[Result]) -> Iterator[dict[str, Any]]:
+        """Yield a record for each score of the results, in the suite's order."""
         entries = [entry for entry in (self.suite.control, *self.suite.entries) if entry]
-        order = {entry.label: index for index, entry in enumerate(entries)}
-        for result in sorted(
-            results, key=lambda r: (r.dataset.position, order[r.eraser.entry], r.seed)
-        ):
+        positions = {entry.label: index for index, entry in enumerate(entries)}
+        in_order = sorted(
+            results,
+            key=lambda result: (
+                result.dataset.position,
+                positions[result.eraser.entry],
+                result.seed,
+            ),
+        )
+        for result in in_order:
             for score in result.scores:
+                arrow = "↑" if score.higher_is_better else "↓"
                 yield {
                     "dataset": result.dataset.label,
                     "eraser": result.eraser.entry,
                     "seed": result.seed,
                     "metric": score.label,
-                    "heading": f"{score.heading} {'↑' if score.higher_is_better else '↓'}",
+                    "heading": f"{score.heading} {arrow}",
                     "number_format": score.number_format,
                     "value": score.value,
                     "status": score.status,
                 }
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
-        rows, names_dataset = [], measured["dataset"].nunique() > 1
-        for (dataset, eraser), cells in measured.groupby(["dataset", "eraser"], sort=False):
-            row = {"Method": f"{eraser} on {dataset}" if names_dataset else str(eraser)}
+        """Return a row for each dataset and eraser, with its means and a paper's numbers."""
+        has_several_datasets = measured["dataset"].nunique() > 1
+        rows = []
+        for (dataset, eraser), records in measured.groupby(["dataset", "eraser"], sort=False):
+            row = {"Method": f"{eraser} on {dataset}" if has_several_datasets else str(eraser)}
             paper = self.suite.study.published.get(str(dataset), {})
-            for metric, seeds in cells.groupby("metric", sort=False):
-                heading, form = seeds[["heading", "number_format"]].iloc[0]
-                row[heading] = _summary(seeds, form)
+            for metric, seeds in records.groupby("metric", sort=False):
+                heading, number_format = seeds[["heading", "number_format"]].iloc[0]
+                row[heading] = _mean_over_seeds(seeds, number_format)
                 if any(metric in values for values in paper.values()):
-                    value = paper.get(str(eraser), {}).get(str(metric))
-                    row[f"Paper's {heading}"] = "" if value is None else format(value, form)
+                    published = paper.get(str(eraser), {}).get(str(metric))
+                    text = "" if published is None else format(published, number_format)
+                    row[f"Paper's {heading}"] = text
             rows.append(row)
         return pd.DataFrame(rows).fillna("")
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
+        """Draw a panel for each dataset and metric, with one legend below them all."""
         panels = list(measured.dropna(subset="value").groupby(["dataset", "heading"], sort=False))
-        across = min(len(panels), _PANELS_ACROSS) or 1
-        down = -(-len(panels) // across)
+        across = max(min(len(panels), _PANELS_ACROSS), 1)
+        down = math.ceil(len(panels) / across)
         figure.set_size_inches(max(2.4 * across, 5), 2.6 * down + 0.6)
-        for index, ((dataset, heading), values) in enumerate(panels):
+        for index, ((dataset, heading), records) in enumerate(panels):
             axes = figure.add_subplot(down, across, index + 1, ylabel=heading)
             axes.set_title(str(dataset), loc="left")
-            self._draw_lines(axes, values.groupby("eraser")["value"].agg(["mean", "std"]).fillna(0))
+            by_eraser = records.groupby("eraser")["value"].agg(["mean", "std"]).fillna(0)
+            self._draw_lines(axes, by_eraser)
         if panels:
-            lines = figure.axes[0].get_legend_handles_labels()
-            figure.legend(*lines, loc="outside lower center", ncols=4, frameon=False)
+            handles, labels = figure.axes[0].get_legend_handles_labels()
+            figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
 
-    def _draw_lines(self, axes: "Axes", summary: pd.DataFrame) -> None:
-        """Along each grid's first parameter, with a line for each setting of the others."""
+    def _draw_lines(self, axes: "Axes", by_eraser: pd.DataFrame) -> None:
+        """Plot the means along each grid's first parameter, in a line for each other setting."""
         ticks: dict[str, int] = {}
+        # By the name of a line, the tick and the eraser's label of each of its points.
         lines: dict[str, list[tuple[int, str]]] = {}
-        for entry in (each for each in self.suite.erasers if each.label in self.suite.grid):
-            along = next(iter(self.suite.grid[entry.label]))
+        for entry in self.suite.erasers:
+            if entry.label not in self.suite.grid:
+                continue
+            varied = next(iter(self.suite.grid[entry.label]))
             for point in self.suite.points_of(entry):
-                rest = {key: each for key, each in point.parameters.items() if key != along}
-                tick = ticks.setdefault(written_value(point.parameters[along]), len(ticks))
-                lines.setdefault(Entry(point.name, rest).label, []).append((tick, point.label))
+                others = {key: value for key, value in point.parameters.items() if key != varied}
+                tick = ticks.setdefault(written_value(point.parameters[varied]), len(ticks))
+                lines.setdefault(Entry(point.name, others).label, []).append((tick, point.label))
+
         for name, points in lines.items():
-            places, labels = zip(*sorted(points), strict=True)
-            line = summary.reindex(labels)
-            axes.errorbar(places, line["mean"], line["std"], marker="o", markersize=3, label=name)
-        names = dict.fromkeys(next(iter(each)) for each in self.suite.grid.values())
-        axes.set_xlabel(", ".join(names))
-        axes.set_xticks(range(len(ticks)), [*ticks], fontsize=7)
+            positions, labels = zip(*sorted(points), strict=True)
+            line = by_eraser.reindex(labels)
+            axes.errorbar(
+                positions, line["mean"], line["std"], marker="o", markersize=3, label=name
+            )
+        varied_names = dict.fromkeys(next(iter(grid)) for grid in self.suite.grid.values())
+        axes.set_xlabel(", ".join(varied_names))
+        axes.set_xticks(range(len(ticks)), list(ticks), fontsize=7)
 
 
-def _summary(seeds: pd.DataFrame, form: str) -> str:
-    """As in a leaderboard, there is no mean if a seed has no value."""
-    if gaps := set(seeds["status"]) - {"ok"}:
-        return str(min(gaps))
-    mean = format(seeds["value"].mean(), form)
-    return mean if len(seeds) == 1 else f"{mean} ± {format(seeds['value'].std(), form)}"
+def _mean_over_seeds(seeds: pd.DataFrame, number_format: str) -> str:
+    """Format the mean and standard deviation, or say "failed" or "skipped" if any seed was."""
+    other_statuses = set(seeds["status"]) - {"ok"}
+    if other_statuses:
+        return str(min(other_statuses))
+    mean = format(seeds["value"].mean(), number_format)
+    if len(seeds) == 1:
+        return mean
+    return f"{mean} ± {format(seeds['value'].std(), number_format)}"

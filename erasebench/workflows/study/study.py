@@ -1,10 +1,13 @@
-"""Find a study, measure it or read what it stored, and write its table and figure."""
+"""Find a study, measure it or read what it stored, and write its table and figure.
+
+A study is either a plugin that measures by itself, or a suite file with a grid of parameters, whose
+cells the runner computes.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from erasebench.contracts.declarations import summary_of
 from erasebench.contracts.study import Study
@@ -13,9 +16,9 @@ from erasebench.evaluation.machine import environment, limited_threads
 from erasebench.files import file_name, require_writable
 from erasebench.log import log, warn
 from erasebench.planning.components import resolve
-from erasebench.planning.request import Request
+from erasebench.planning.request import Execution, Selection
 from erasebench.planning.suite import read_suite
-from erasebench.registry import Registry
+from erasebench.registry import Plugin, Registry
 from erasebench.render.sheet import Sheet
 from erasebench.results.measurements import (
     ENDING,
@@ -26,38 +29,64 @@ from erasebench.results.measurements import (
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result
 from erasebench.text.entries import Entry, parse_entry
-from erasebench.workflows.cells import run_cells
-from erasebench.workflows.preparing import Setup
+from erasebench.workflows.runner import Runner
+from erasebench.workflows.setup import Setup
 from erasebench.workflows.study.ablation import Ablation
 from erasebench.workflows.study.presenting import sheet_of, write_study
 
 
-def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None, list[Result]]:
-    """`options` are the seeds, jobs, plugins and folder of a request.
+class StudyOutput(NamedTuple):
+    """What a study gives."""
 
-    Returns the table, unless no cell of a grid has a score, and the results of those cells.
+    #: None if no cell of a grid has a score.
+    table: Sheet | None
+    #: The results of a grid's cells. Any other study has none.
+    results: list[Result]
+
+
+class _NamedStudy(NamedTuple):
+    """A study with the name and parameters that it goes by, and the line that describes it."""
+
+    entry: Entry
+    study: Study
+    summary: str
+
+
+def study(
+    name: str,
+    execution: Execution,
+    *,
+    seeds: int | None = None,
+    stored: Path | None = None,
+    plugins: Sequence[Plugin] = (),
+) -> StudyOutput:
+    """Run the study, and write its files to the subfolder studies of the results folder.
+
+    With `stored`, nothing is measured, and that file's measurements are used.
     """
-    request = Request.of(suite=name, **options)
-    registry, results = Registry(request.plugins).warned(), []
+    registry = Registry(plugins).warned()
     measured = read_measurements(stored) if stored else None
     entry, chosen, summary = _find(name, registry, measured)
-    if request.jobs > 1 and (measured or not isinstance(chosen, Ablation)):
+    if execution.workers.jobs > 1 and (measured or not isinstance(chosen, Ablation)):
         warn("--jobs has no effect, since only a grid's cells run in workers.")
-    if measured and request.seeds:
+    if measured and seeds:
         warn("--seeds has no effect, since --from measures nothing.")
-    stem = request.out / "studies" / file_name(entry.label)
-    seeds = request.seeds or chosen.usual_seeds
+    stem = execution.out / "studies" / file_name(entry.label)
     require_writable(stem.parent)
-    keeps_earlier = False
+
+    results: list[Result] = []
+    keeps_earlier_files = False
     if measured is None:
+        seeds = seeds or chosen.usual_seeds
         if isinstance(chosen, Ablation):
-            # Named, so that no installed eraser joins in.
-            request = replace(request, erasers=(*chosen.suite.entries,), seeds=seeds)
-            setup = Setup(request, registry, chosen.suite)
-            results = run_cells(setup.cells(), setup)
+            # The erasers are named, so that no installed one joins in.
+            erasers = tuple(chosen.suite.entries)
+            selection = Selection(erasers=erasers, seeds=seeds, plugins=tuple(plugins))
+            setup = Setup(selection, registry, chosen.suite, execution.hardware)
+            results = Runner(setup, execution).run(setup.cells())
             if not any(result.status == "ok" for result in results):
-                return None, results
-            records = [*chosen.records(results)]
+                return StudyOutput(None, results)
+            records = list(chosen.records(results))
         else:
             records = _measure(chosen, seeds)
         measured = Measurements(
@@ -68,13 +97,15 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
             records=records,
         )
         path = Path(f"{stem}{ENDING}")
-        keeps_earlier = _would_lose_scores(path, results)
-        if not keeps_earlier:
+        keeps_earlier_files = _would_lose_scores(path, results)
+        if not keeps_earlier_files:
             write_measurements(path, measured)
             log.info(f"Measured. `--from {path}` makes the table and figure again.")
-    summary += f" Protocol {measured.protocol}." if isinstance(chosen, Ablation) else ""
+
+    if isinstance(chosen, Ablation):
+        summary += f" Protocol {measured.protocol}."
     sheet = sheet_of(chosen, summary, measured)
-    if keeps_earlier:
+    if keeps_earlier_files:
         warn(
             f"{stem}.* stay as an earlier run wrote them, since they have scores that this run "
             "could not compute. To replace them anyway, delete them."
@@ -82,66 +113,84 @@ def study(name: str, stored: Path | None, **options: Any) -> tuple[Sheet | None,
     else:
         write_study(chosen, sheet, measured, stem)
         log.info(f"The study's files are {stem}.*")
-    return sheet, results
+    return StudyOutput(sheet, results)
 
 
 def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:
-    """Say whether the measurements there have a value that failed or was skipped this time."""
-    unfinished = {
-        (result.dataset.label, result.eraser.entry, result.seed, score.label)
-        for result in results
-        for score in result.scores
-        if not score.is_final
-    }
+    """Return whether the measurements there have a value that failed or was skipped this time."""
+    unfinished = set()
+    for result in results:
+        for score in result.scores:
+            if not score.is_final:
+                unfinished.add(
+                    (result.dataset.label, result.eraser.entry, result.seed, score.label)
+                )
     try:
         earlier = read_measurements(path).records
     except InputError:  # There are none, or they are damaged.
         return False
-    return any(
-        tuple(map(record.get, ("dataset", "eraser", "seed", "metric"))) in unfinished
-        for record in earlier
-        if record.get("status") == "ok"
-    )
+    for record in earlier:
+        key = tuple(record.get(field) for field in ("dataset", "eraser", "seed", "metric"))
+        if record.get("status") == "ok" and key in unfinished:
+            return True
+    return False
 
 
-def _find(name: str, registry: Registry, stored: Measurements | None) -> tuple[Entry, Study, str]:
-    """With the line that describes it. Stored measurements bring their own parameters."""
+def _find(name: str, registry: Registry, stored: Measurements | None) -> _NamedStudy:
+    """Return the installed study of this name, or the study that a suite file of this name is."""
     path = Path(name)
     if path.suffix == ".py":
         raise InputError(f"Name the study, and give its file as `--plugin {name}`.")
-    if registry.has("study", name) or not (path.is_file() or path.suffix in (".yaml", ".yml")):
-        entry = parse_entry(name)
-        path = cls = registry.get("study", entry.name).item
-        if isinstance(cls, type):
-            given, entry = entry.parameters, _as_stored(entry, stored)
-            values = resolve("study", cls, entry.parameters)
-            if resolve("study", cls, entry.parameters | given) != values:
-                raise InputError(
-                    f"The measurements are of {entry.label}, and not of {name}. Name the study "
-                    "without parameters, or leave out --from."
-                )
-            return entry, cls(**values), summary_of(cls)
-        if entry.parameters:
-            raise InputError(
-                f"{entry.name} is a suite file, and takes no parameters. Save it with `erasebench "
-                f"info {entry.name} > mine.yaml`, and edit its grid."
-            )
+    is_file = path.is_file() or path.suffix in (".yaml", ".yml")
+    if is_file and not registry.has("study", name):
+        return _from_suite_file(path, stored)
+
+    entry = parse_entry(name)
+    installed = registry.get("study", entry.name).item
+    if isinstance(installed, type):
+        return _from_class(installed, entry, stored)
+    if entry.parameters:
+        raise InputError(
+            f"{entry.name} is a suite file, and takes no parameters. Save it with `erasebench "
+            f"info {entry.name} > mine.yaml`, and edit its grid."
+        )
+    return _from_suite_file(installed, stored)
+
+
+def _from_class(cls: type, requested: Entry, stored: Measurements | None) -> _NamedStudy:
+    """Make the study plugin, with the requested parameters or those of stored measurements."""
+    entry = _as_stored(requested, stored)
+    parameters = resolve("study", cls, entry.parameters)
+    if resolve("study", cls, entry.parameters | requested.parameters) != parameters:
+        raise InputError(
+            f"The measurements are of {entry.label}, and not of {requested.label}. Name the study "
+            "without parameters, or leave out --from."
+        )
+    return _NamedStudy(entry, cls(**parameters), summary_of(cls))
+
+
+def _from_suite_file(path: Path, stored: Measurements | None) -> _NamedStudy:
+    """Read a suite file that has a grid of parameters, as a study."""
     suite = read_suite(path)
     if not suite.grid or suite.finders:
         raise InputError(
             f"{path} needs a grid of erasers and no finders, as in "
             "`grid: {NAME: {KEY: [1, 2]}}`. Other suites are for `erasebench run`."
         )
-    return _as_stored(Entry(suite.name), stored), Ablation(suite), suite.description
+    return _NamedStudy(_as_stored(Entry(suite.name), stored), Ablation(suite), suite.description)
 
 
 def _as_stored(entry: Entry, stored: Measurements | None) -> Entry:
-    if stored and stored.study != entry.name:
+    """Return the entry with the parameters of the stored measurements, if there are any."""
+    if stored is None:
+        return entry
+    if stored.study != entry.name:
         raise InputError(f"The measurements are from the study {stored.study}. Name that one.")
-    return Entry(entry.name, stored.parameters) if stored else entry
+    return Entry(entry.name, stored.parameters)
 
 
 def _measure(chosen: Study, seeds: int) -> list[dict[str, Any]]:
+    """Run a study plugin with each seed, and return its records with the seed added."""
     records: list[dict[str, Any]] = []
     for seed in range(seeds):
         log.info(f"Seed {seed + 1} of {seeds}.")
@@ -152,10 +201,13 @@ def _measure(chosen: Study, seeds: int) -> list[dict[str, Any]]:
                         f"{chosen.name} gave {record!r} as a record. Its `measure` must yield "
                         "mappings, as in `yield {'size': 3, 'error': 0.5}`."
                     )
-                # A NumPy integer would be stored as a float.
-                pairs: Any = record.items()
-                whole = {key: int(each) for key, each in pairs if isinstance(each, Integral)}
-                records.append({**record, **whole, "seed": seed})
+                plain = {key: _as_python_integer(value) for key, value in record.items()}
+                records.append(plain | {"seed": seed})
     if not records:
         raise InputError(f"{chosen.name} measured nothing. Its `measure` must yield records.")
     return records
+
+
+def _as_python_integer(value: object) -> object:
+    """Return a NumPy integer, which would be stored as a float, as an int. Others stay."""
+    return int(value) if isinstance(value, Integral) else value

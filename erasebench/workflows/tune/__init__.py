@@ -1,1 +1,1 @@
-"""`tune`: search erasers' parameters on equal terms, without test rows."""
+"""`tune`: search each eraser's parameters on train and validation rows."""

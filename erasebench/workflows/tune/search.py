@@ -1,4 +1,8 @@
-"""Run trials as cells, round by round. A rerun replays the search from the stored results."""
+"""Search erasers' parameters with Optuna, by running each trial as an ordinary cell.
+
+All searches advance together, one trial in each round. Trials are stored like any results and the
+samplers are seeded, so a second run replays the search without fitting anything again.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,145 +19,195 @@ from erasebench.ranking.standings import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
 from erasebench.text.entries import Entry
 
-# Below any real merit, so that the search turns away from what fails.
-_FAILED = -2.0
+# Below the merit of any real trial, so that the search turns away from what fails.
+_MERIT_OF_FAILURE = -2.0
+# The sampler draws so many trials at random before it uses what it has learnt.
 _RANDOM_TRIALS = 4
 
 
 @dataclass(frozen=True)
+class SearchBudget:
+    """How long each eraser's search on each dataset may go on."""
+
+    trials: int
+    #: The search ends early once its fits have taken so long together.
+    fit_seconds: int | None = None
+
+
+@dataclass(frozen=True)
 class Trial:
-    parameters: dict[str, Any]
-    #: None unless it is ok, which takes a rank.
+    """One setting of an eraser's parameters, and how well it did."""
+
+    #: What the search maximises: the score, or the retention within a limit on leakage. Beyond
+    #: that limit it is negative. It is None if the trial got no rank.
     merit: float | None
     leakage: float | None = None
     status: Status = "ok"
     reason: str = ""
-    #: Of the fit, if it was timed.
+    #: The parameters that the search chose. The first trial has none, and uses the suite's own.
+    parameters: dict[str, Any] = field(default_factory=dict)
+    #: How long the fit took, if it was timed.
     seconds: float = 0.0
 
 
-@dataclass
 class Search:
-    """Of one eraser on one dataset. Its first trial has the suite's own settings."""
+    """The search for one eraser's parameters on one dataset."""
 
-    cell: Cell
-    trials: list[Trial] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        self.trials: list[Trial] = []
+        eraser = cell.method
+        # A parameter that the entry gives stays fixed.
+        self._space = {
+            name: choices
+            for name, choices in search_space(eraser.cls).items()
+            if name not in eraser.entry.parameters
+        }
         optuna = import_optuna()
-        eraser = self.cell.method
-        fixed = eraser.entry.parameters
-        self._space = {n: each for n, each in search_space(eraser.cls).items() if n not in fixed}
-        seed = derive_seed("tuning", self.cell.dataset.cls.name, eraser.cls.name, self.cell.seed)
+        seed = derive_seed("tuning", cell.dataset.cls.name, eraser.cls.name, cell.seed)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        self._search = optuna.create_study(direction="maximize", sampler=sampler)
-        self._asked: Any = None
-        self._values: dict[str, Any] = {}
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        # Optuna's trial that was last asked for, and its parameters.
+        self._open_trial: Any = None
+        self._open_parameters: dict[str, Any] = {}
 
     @property
     def is_tunable(self) -> bool:
+        """Whether any parameter is left to search."""
         return bool(self._space)
 
     @property
     def seconds(self) -> float:
+        """How long all its fits have taken."""
         return sum(trial.seconds for trial in self.trials)
 
     @property
     def best(self) -> Trial | None:
-        """Of equal trials the first, so the default stays unless it is beaten."""
+        """The trial with the highest merit. Of equal ones the first, so the default wins a tie."""
         ranked = [trial for trial in self.trials if trial.merit is not None]
         return max(ranked, key=lambda trial: trial.merit or 0, default=None)
 
     def ask(self) -> Cell:
-        eraser = self.cell.method
+        """Return the cell of the next trial. The first has the suite's own settings."""
         if not self.trials:
             return self.cell
-        self._asked = self._search.ask()
-        self._values = {name: self._suggest(name, each) for name, each in self._space.items()}
-        entry = Entry(eraser.cls.name, eraser.entry.parameters | self._values)
-        return replace(self.cell, method=with_parameters(eraser, self._values, entry=entry))
+        self._open_trial = self._study.ask()
+        parameters = {name: self._suggest(name, choices) for name, choices in self._space.items()}
+        self._open_parameters = parameters
+        eraser = self.cell.method
+        entry = Entry(eraser.cls.name, eraser.entry.parameters | parameters)
+        return replace(self.cell, method=replace(with_parameters(eraser, parameters), entry=entry))
 
     def tell(self, trial: Trial) -> None:
-        self.trials.append(replace(trial, parameters=self._values))
-        if self._asked is not None:
-            self._search.tell(self._asked, _FAILED if trial.merit is None else trial.merit)
+        """Record how the trial did that `ask` last returned."""
+        self.trials.append(replace(trial, parameters=self._open_parameters))
+        if self._open_trial is not None:
+            merit = _MERIT_OF_FAILURE if trial.merit is None else trial.merit
+            self._study.tell(self._open_trial, merit)
 
-    def _suggest(self, name: str, each: Range | list[Any]) -> Any:
-        if isinstance(each, list):
-            return each[self._asked.suggest_categorical(name, range(len(each)))]
-        suggest = self._asked.suggest_int if each.is_whole else self._asked.suggest_float
-        return each.tidy(suggest(name, each.low, each.high, log=each.is_log))
+    def _suggest(self, name: str, choices: Range | list[Any]) -> Any:
+        """Ask the sampler for a value of one parameter, from a list or a range."""
+        trial = self._open_trial
+        if isinstance(choices, list):
+            # By index, since Optuna takes only plain values as choices.
+            return choices[trial.suggest_categorical(name, range(len(choices)))]
+        suggest = trial.suggest_int if choices.is_whole else trial.suggest_float
+        return choices.tidy(suggest(name, choices.low, choices.high, log=choices.is_log))
 
 
 def import_optuna() -> Any:
+    """Return the module optuna with its logging turned down, or say which extra installs it."""
     with needs_extra("tune", "Tuning needs"):
         import optuna
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     return optuna
 
 
-def search(
+def run_searches(
     cells: Sequence[Cell],
-    trials: int,
+    budget: SearchBudget,
     max_leakage: float | None,
-    run: Callable[[Sequence[Cell]], list[Result]],
-    fit_seconds: float | None = None,
+    run_cells: Callable[[Sequence[Cell]], list[Result]],
 ) -> list[Search]:
-    """`cells` has one seed, and the control on each dataset."""
-    cells = [_for_tuning(cell, is_timed=fit_seconds is not None) for cell in cells]
-    controls = [cell for cell in cells if cell.method.label == _ranking(cell).control]
-    every = [Search(cell) for cell in cells if cell not in controls]
-    searches = [one for one in every if one.is_tunable]
-    if fixed := sorted({one.cell.method.label for one in every if not one.is_tunable}):
+    """Search the parameters of each cell's eraser, and return the finished searches.
+
+    The `cells` have one seed, and include the control on each dataset.
+    """
+    is_timed = budget.fit_seconds is not None
+    cells = [_with_needed_metrics(cell, is_timed=is_timed) for cell in cells]
+    controls = [cell for cell in cells if cell.method.label == _ranking_of(cell).control]
+    candidates = [Search(cell) for cell in cells if cell not in controls]
+    searches = [search for search in candidates if search.is_tunable]
+    fixed = sorted({search.cell.method.label for search in candidates if not search.is_tunable})
+    if fixed:
         log.info(f"These have nothing to tune, and keep their parameters: {', '.join(fixed)}.")
+
     active = searches
-    for number in range(1, trials + 1):
+    for number in range(1, budget.trials + 1):
         if not active:
             break
-        log.info(f"Trial {number} of {trials}.")
-        asked = [one.ask() for one in active]
-        batch = sorted(
-            [*controls, *asked], key=lambda cell: (cell.dataset.position, cell.dataset.label)
-        )
-        results = {(each.dataset.label, each.eraser.label): each for each in run(batch)}
-        for one, cell in zip(active, asked, strict=True):
-            labels = (_ranking(cell).control, cell.method.label)
-            control, result = (results[cell.dataset.label, each] for each in labels)
-            timings = {each.label for each in cell.metrics if each.cls.is_timing}
-            seconds = sum(each.value or 0 for each in result.scores if each.label in timings)
-            one.tell(replace(_trial(control, result, max_leakage), seconds=seconds))
+        log.info(f"Trial {number} of {budget.trials}.")
+        _run_round(active, controls, max_leakage, run_cells)
         # What is skipped with its defaults does not suit the dataset, whatever its parameters.
-        active = [one for one in active if one.trials[0].status != "skipped"]
-        active = [one for one in active if fit_seconds is None or one.seconds < fit_seconds]
+        active = [search for search in active if search.trials[0].status != "skipped"]
+        if budget.fit_seconds is not None:
+            active = [search for search in active if search.seconds < budget.fit_seconds]
     return searches
 
 
-def _ranking(cell: Cell) -> Ranking:
+def _run_round(
+    searches: Sequence[Search],
+    controls: Sequence[Cell],
+    max_leakage: float | None,
+    run_cells: Callable[[Sequence[Cell]], list[Result]],
+) -> None:
+    """Run one trial of each search together with the controls, and tell each how it did."""
+    asked = [search.ask() for search in searches]
+    batch = sorted(
+        [*controls, *asked], key=lambda cell: (cell.dataset.position, cell.dataset.label)
+    )
+    results = {(result.dataset.label, result.eraser.label): result for result in run_cells(batch)}
+    for search, cell in zip(searches, asked, strict=True):
+        control = results[cell.dataset.label, _ranking_of(cell).control]
+        result = results[cell.dataset.label, cell.method.label]
+        timings = {metric.label for metric in cell.metrics if metric.cls.is_timing}
+        seconds = sum(score.value or 0 for score in result.scores if score.label in timings)
+        search.tell(replace(_judge_trial(control, result, max_leakage), seconds=seconds))
+
+
+def _ranking_of(cell: Cell) -> Ranking:
+    """Return what the cell's suite ranks by. Only a suite that ranks can be tuned."""
     assert cell.settings.ranking is not None
     return cell.settings.ranking
 
 
-def _for_tuning(cell: Cell, *, is_timed: bool) -> Cell:
-    metrics = [each for each in cell.metrics if each.label in _ranking(cell).factors]
-    timings = [each for each in cell.metrics if is_timed and each.cls.is_timing][:1]
-    if is_timed and not timings:
-        raise InputError("--fit-seconds needs a metric of the fit's time. Add one to the suite.")
-    return replace(cell, metrics=(*metrics, *timings))
+def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
+    """Return the cell with only the metrics of its score, and one of its time if that counts."""
+    metrics = [metric for metric in cell.metrics if metric.label in _ranking_of(cell).factors]
+    if is_timed:
+        timings = [metric for metric in cell.metrics if metric.cls.is_timing]
+        if not timings:
+            raise InputError(
+                "--fit-seconds needs a metric of the fit's time. Add one to the suite."
+            )
+        metrics.append(timings[0])
+    return replace(cell, metrics=tuple(metrics))
 
 
-def _trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
+def _judge_trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
+    """Rank a trial's result beside the control's, and return its merit."""
     if result.status != "ok":
-        return Trial({}, None, status=result.status, reason=result.reason)
+        return Trial(None, status=result.status, reason=result.reason)
     table = build_tables([control, result])[0]
-    [row] = [each for each in table.rows if each.label == result.eraser.label]
+    [row] = [row for row in table.rows if row.label == result.eraser.label]
     if not (table.ranking and row.standing and row.standing.merits):
-        return Trial({}, None, status="skipped", reason=table.notes[0])
+        return Trial(None, status="skipped", reason=table.notes[0])
     if table.product:
-        return Trial({}, row.standing.score.mean)
+        return Trial(row.standing.score.mean)
     leakage = table.figure(row, table.ranking.leakage).mean or 0
-    retention = table.figure(row, table.ranking.retention).mean or 0
     if max_leakage is None:
-        return Trial({}, row.standing.score.mean, leakage)
-    # Over the budget the merit is negative, and leads the search towards it.
+        return Trial(row.standing.score.mean, leakage)
     room = max_leakage - leakage_against_limit(table, row)
-    return Trial({}, retention if room >= 0 else room, leakage)
+    if room < 0:  # A negative merit leads the search back towards the limit.
+        return Trial(room, leakage)
+    return Trial(table.figure(row, table.ranking.retention).mean or 0, leakage)

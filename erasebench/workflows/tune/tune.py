@@ -1,80 +1,106 @@
-"""Give each eraser the same trials, and write a suite with the best parameters."""
+"""Give each eraser the same trials, and write a suite file with the best parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from erasebench.errors import InputError
-from erasebench.evaluation.loading import Loader
 from erasebench.files import require_not_input, require_writable
 from erasebench.log import warn
-from erasebench.planning.request import Request
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.request import Execution, Selection
 from erasebench.planning.suite import Tuning, find_suite, read_suite
 from erasebench.results.protocols import PROTOCOL
 from erasebench.text.yaml_text import read_yaml
-from erasebench.workflows.cells import run_cells
-from erasebench.workflows.preparing import prepare
+from erasebench.workflows.runner import Runner
+from erasebench.workflows.setup import prepare
 from erasebench.workflows.tune.outcome import chosen_parameters, fewer_trials, write_suite
-from erasebench.workflows.tune.search import Search, import_optuna, search
+from erasebench.workflows.tune.search import Search, SearchBudget, import_optuna, run_searches
 
 
 @dataclass(frozen=True)
 class Tuned:
+    """What `tune` found, and where it wrote that."""
+
+    #: One for each eraser and dataset.
     searches: list[Search]
-    #: The suite file, unless no trial had a rank, or an earlier file is kept.
+    #: The suite file. None if no trial had a rank, or if an earlier file was kept.
     path: Path | None
 
 
-def tune(request: Request, write: Path | None) -> Tuned:
-    import_optuna()
-    write, trials = write or request.out / "tuned.yaml", request.trials
-    if trials is None:
-        raise InputError("trials must be a whole number from 2, not None.")
-    setup = prepare(replace(request, seeds=1, all_pairs=True, out=request.out / "tuning"))
+def tune(
+    selection: Selection,
+    execution: Execution,
+    budget: SearchBudget,
+    source: DataSource | None = None,
+    write: Path | None = None,
+) -> Tuned:
+    """Search the parameters of each selected eraser on each dataset, without any test row.
+
+    The suite with the chosen parameters goes to `write`, or else to tuned.yaml in the results
+    folder. The trials are stored in that folder's subfolder tuning.
+    """
+    import_optuna()  # A missing extra is reported before any data is read.
+    write = write or execution.out / "tuned.yaml"
+    selection = replace(selection, seeds=1, all_pairs=True, is_tuning=True)
+    setup = prepare(selection, execution.hardware, source)
     suite = setup.suite
-    if suite.ranking is None or suite.finders or setup.guide or (request.finders and not setup.own):
+    if suite.ranking is None or suite.finders or setup.guide or selection.finders:
         raise InputError("Tuning needs a suite of erasers that has a ranking, and true labels.")
-    path = find_suite(str(request.suite or suite.name), setup.registry)
-    require_not_input(write, [path, request.data, request.columns.labels, *request.plugin_files])
+    suite_file = find_suite(str(selection.suite or suite.name), setup.registry)
+    data_files = source.files if source else []
+    require_not_input(write, [suite_file, *data_files, *selection.plugin_files])
     require_writable(write.parent)
 
-    cells = replace(setup, suite=suite.model_copy(update={"tuning": None})).cells()
-    for eraser in (cell.method for cell in cells if cell.method.has_objects):
-        raise InputError(
-            f"{eraser.label} has a Python object as a parameter, which a suite file cannot hold. "
-            "Make it the default of a subclass, and tune that."
-        )
-    run = partial(run_cells, setup=setup, loader=Loader())
-    searches = search(cells, trials, request.max_leakage, run, request.fit_seconds)
+    untuned = replace(setup, suite=suite.model_copy(update={"tuning": None}))
+    cells = untuned.cells()
+    for cell in cells:
+        if cell.method.has_objects:
+            raise InputError(
+                f"{cell.method.label} has a Python object as a parameter, which a suite file "
+                "cannot hold. Make it the default of a subclass, and tune that."
+            )
+    runner = Runner(setup, replace(execution, out=execution.out / "tuning"))
+    searches = run_searches(cells, budget, selection.max_leakage, runner.run)
     if not searches:
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
-    if not (parameters := chosen_parameters(searches)):
+    parameters = chosen_parameters(searches)
+    if not parameters or not _may_replace(write, searches):
         return Tuned(searches, None)
-    if lost := _lost_search(write, searches):
-        problem = (
-            f"{write} is left as it was, since it has parameters for {lost.cell.method.label} on "
-            f"{lost.cell.dataset.label}, which has no trial with a rank this time. Mend that, or "
-            "name another file with --write."
-        )
-        if lost.trials[0].status != "failed":
-            raise InputError(f"{problem} It was skipped: {lost.trials[0].reason}")
-        warn(problem)
-        return Tuned(searches, None)
+
     tuning = Tuning(
-        trials=trials,
-        seed=request.first_seed,
-        profile=request.profile,
+        trials=budget.trials,
+        seed=selection.first_seed,
+        profile=selection.profile,
         protocol=PROTOCOL,
         max_rows=cells[0].settings.max_rows,
-        max_leakage=request.max_leakage,
+        max_leakage=selection.max_leakage,
         parameters=parameters,
-        fit_seconds=request.fit_seconds,
-        fewer_trials=fewer_trials(searches, trials) or None,
+        fit_seconds=budget.fit_seconds,
+        fewer_trials=fewer_trials(searches, budget.trials) or None,
     )
-    content = {"name": suite.name} | read_yaml(path)
-    write_suite(write, content, cells, tuning, keeps_datasets=bool(setup.own))
+    content = {"name": suite.name} | read_yaml(suite_file)
+    write_suite(write, content, cells, tuning, keeps_datasets=source is not None)
     return Tuned(searches, write)
+
+
+def _may_replace(path: Path, searches: Sequence[Search]) -> bool:
+    """Return whether the suite file may be written without losing an earlier search's parameters.
+
+    If not, warn where this search failed, and raise where it was skipped.
+    """
+    lost = _lost_search(path, searches)
+    if lost is None:
+        return True
+    problem = (
+        f"{path} is left as it was, since it has parameters for {lost.cell.method.label} on "
+        f"{lost.cell.dataset.label}, which has no trial with a rank this time. Mend that, or "
+        "name another file with --write."
+    )
+    if lost.trials[0].status != "failed":
+        raise InputError(f"{problem} It was skipped: {lost.trials[0].reason}")
+    warn(problem)
+    return False
 
 
 def _lost_search(path: Path, searches: Sequence[Search]) -> Search | None:
@@ -87,7 +113,7 @@ def _lost_search(path: Path, searches: Sequence[Search]) -> Search | None:
     except InputError:
         return None
     by_dataset = earlier.parameters if earlier else {}
-    for lost in fruitless:
-        if lost.cell.method.label in by_dataset.get(lost.cell.dataset.label, {}):
-            return lost
+    for search in fruitless:
+        if search.cell.method.label in by_dataset.get(search.cell.dataset.label, {}):
+            return search
     return None

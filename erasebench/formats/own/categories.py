@@ -1,7 +1,4 @@
-"""Add a table's categories to its features, or say that they could be."""
-
-from collections.abc import Collection
-from dataclasses import replace
+"""Turn a table's columns of categories into features of 0 and 1, or tell the user that they can."""
 
 import numpy as np
 
@@ -16,22 +13,30 @@ from erasebench.text.wording import listed
 
 
 def categorical_columns(own: Own) -> list[str]:
-    """Those that have no other role. Beside vectors or a text there are none."""
-    rest, choices = own.rest, own.choices
-    if rest is None or own.recipe.encoder or len(own.recipe.features) != own.data.X.shape[1]:
+    """Return the columns of categories that have no other role.
+
+    There are none unless the features are a table's columns of numbers, as opposed to a column of
+    vectors or of texts.
+    """
+    others = own.rest
+    columns = own.choices
+    if others is None or own.recipe.encoder or len(own.recipe.features) != own.data.X.shape[1]:
         return []
-    taken: Collection[str] = {
-        *map(folded, (*choices.named, *rest.matching(choices.left_out, may_miss=True)))
-    }
-    free = [name for name in rest.names if folded(name) not in taken]
-    if choices.features:
-        return rest.matching(choices.features, among=free, may_miss=True)
-    return [name for name in free if is_categorical(rest, name)]
+    left_out = others.matching(columns.left_out, may_miss=True)
+    taken = {folded(name) for name in (*columns.with_a_role, *left_out)}
+    free = [name for name in others.names if folded(name) not in taken]
+    if columns.features:
+        return others.matching(columns.features, among=free, may_miss=True)
+    return [name for name in free if is_categorical(others, name)]
 
 
-def with_categories(own: Own, train: Array) -> Own:
-    """They are those of the training rows, which are numbered as in `own.data`."""
-    names, recipe, data = categorical_columns(own), own.recipe, own.data
+def add_categories(own: Own, train: Array) -> None:
+    """Append a feature of 0 and 1 for each category, if the user asked for that.
+
+    The categories are those that occur in the `train` rows, which are indices into `own.data`.
+    """
+    names = categorical_columns(own)
+    data = own.data
     if not (names and own.choices.encode_categories):
         if not data.X.shape[1]:
             raise InputError(f"{own.name} has no column of numbers or categories to use.")
@@ -42,13 +47,14 @@ def with_categories(own: Own, train: Array) -> Own:
             )
         elif own.choices.encode_categories:
             warn("--encode-categories has no effect, since no column of features holds categories.")
-        return own
+        return
+
     assert own.rest is not None
     assert own.rows is not None
+    recipe = own.recipe
     recipe.categories = {name: fitted_categories(own.rest, name, own.rows[train]) for name in names}
     recipe.others = [name for name in recipe.others if name not in names]
     require_size(own.name, len(data.X), len(recipe.columns))
     data.X = read_only(np.hstack([data.X, indicators(own.rest, recipe.categories)[own.rows]]))
-    counts = (f"{name} ({len(each)})" for name, each in recipe.categories.items())
-    log.info(f"Each of these categories becomes a feature of 0 and 1: {listed([*counts], 20)}.")
-    return replace(own, recipe=recipe)
+    counts = [f"{name} ({len(values)})" for name, values in recipe.categories.items()]
+    log.info(f"Each of these categories becomes a feature of 0 and 1: {listed(counts, 20)}.")

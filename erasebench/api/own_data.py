@@ -1,0 +1,218 @@
+"""The public functions for the user's own data: `fit`, `apply`, `audit`, `ship` and `load`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+from pydantic import Field
+from sklearn.utils import Bunch
+
+from erasebench.api.validation import Count, Share, validated
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import ScrubberHeader
+from erasebench.formats.own.erased_rows import erased_source
+from erasebench.planning.arguments import (
+    DataArguments,
+    FileArguments,
+    Location,
+    Plugins,
+    as_entries,
+    as_path,
+    as_plugins,
+    as_text,
+    data_source,
+    file_source,
+)
+from erasebench.planning.data_source import Labels
+from erasebench.planning.request import Hardware, Selection
+from erasebench.planning.suite import ProfileName
+from erasebench.ranking.gate import judge
+from erasebench.registry import Registry, load_eraser
+from erasebench.results.versioned import read_arrays
+from erasebench.scrubbing.scrubber import restored_scrubber
+from erasebench.workflows import apply as apply_workflow
+from erasebench.workflows import audit as audit_workflow
+from erasebench.workflows import fit as fit_workflow
+from erasebench.workflows import ship as ship_workflow
+from erasebench.workflows.reporting import Report
+
+
+@validated
+def fit(
+    data: Any,
+    concept: Labels = None,
+    *,
+    eraser: str | Eraser | type[Eraser],
+    out: Location | None = None,
+    keep_space: bool = False,
+    by: Labels = None,
+    suite: Location | None = None,
+    profile: ProfileName = "quick",
+    seed: Annotated[int, Field(ge=0)] = 0,
+    device: str = "cpu",
+    threads: Count = 1,
+    report: Location | None = None,
+    plugins: Plugins = (),
+    **columns: Unpack[DataArguments],
+) -> Any:
+    """Fit one eraser on the train rows, and audit it on the others, as `erasebench fit` does.
+
+    Args:
+        data: vectors, with `concept`, `task`, `group` and `split` as one label per row; or a data
+            frame or a file, with those as names of columns.
+        eraser: an entry such as "kram:epochs=50", or a class or an instance.
+        out: the file to save the eraser in. Without it, nothing is saved.
+
+    Returns:
+        The fitted eraser, as `erasebench.load` would return it. Its `audit_` holds the audit.
+    """
+    selection = Selection(
+        suite=as_text(suite),
+        plugins=as_plugins(plugins, eraser),
+        erasers=as_entries(eraser),
+        profile=profile,
+        first_seed=seed,
+    )
+    fitted = fit_workflow.fit(
+        data_source(data, concept, columns, by),
+        selection,
+        Hardware(device=device, threads=threads),
+        out=as_path(out),
+        keep_space=keep_space,
+        report=python_report(report, "fit"),
+    )
+    return fitted.eraser
+
+
+@validated
+def apply(
+    model: Location | Eraser,
+    data: Location,
+    out: Location,
+    *,
+    device: str = "cpu",
+    plugins: Plugins = (),
+    **reading: Unpack[FileArguments],
+) -> int:
+    """Erase the file `data` into the file `out`, as `erasebench apply` does.
+
+    Args:
+        model: a saved eraser's file, or what `erasebench.fit` or `erasebench.load` returned.
+
+    Returns:
+        The number of rows that were written.
+    """
+    return apply_workflow.apply(
+        _as_model(model),
+        file_source(data, reading),
+        Path(out),
+        Hardware(device=device),
+        as_plugins(plugins),
+    )
+
+
+@validated
+def audit(
+    X: Any,
+    concept: Labels = None,
+    *,
+    erased: Any = None,
+    erased_obsm: str | None = None,
+    model: Location | None = None,
+    max_leakage: Share | None = None,
+    by: Labels = None,
+    suite: Location | None = None,
+    profile: ProfileName = "quick",
+    seed: Annotated[int, Field(ge=0)] = 0,
+    device: str = "cpu",
+    threads: Count = 1,
+    report: Location | None = None,
+    plugins: Plugins = (),
+    **columns: Unpack[DataArguments],
+) -> Bunch:
+    """Measure how much of the concept attackers can read from `X`, or from `erased` if given.
+
+    Args:
+        X: vectors, with `concept`, `task`, `group` and `split` as one label per row; or a data
+            frame or a file, with those as names of columns.
+        max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
+        by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
+        model: the file of the eraser that made `erased`. Rows are split as for its fit.
+
+    Returns:
+        A dictionary with the keys of `erasebench audit --json`, which are also its attributes:
+        `leakage`, and with `erased` also `retention`, `original_leakage` and `score`. A figure is
+        None if there are too few rows, and `notes` then says so.
+    """
+    selection = Selection(
+        suite=as_text(suite),
+        plugins=as_plugins(plugins),
+        profile=profile,
+        first_seed=seed,
+        max_leakage=max_leakage,
+    )
+    result = audit_workflow.audit(
+        data_source(X, concept, columns, by),
+        selection,
+        Hardware(device=device, threads=threads),
+        erased=erased_source(erased, erased_obsm),
+        model=as_path(model),
+        report=python_report(report, "audit"),
+    )
+    return Bunch(**result.as_dict(), **judge(result, max_leakage).as_dict())
+
+
+@validated
+def ship(
+    model: Location | Eraser,
+    to: ship_workflow.Target,
+    out: Location,
+    *,
+    encoder: Location | None = None,
+    allow_training_rows: bool = False,
+    plugins: Plugins = (),
+) -> str:
+    """Export an eraser for serving, as `erasebench ship` does. The export is run and compared.
+
+    Args:
+        model: a saved eraser's file, or what `erasebench.fit` or `erasebench.load` returned.
+        to: "onnx" for a file, or "sentence-transformers" for a folder.
+
+    Returns:
+        What the command prints: the export's inputs, and what is needed to serve it.
+    """
+    advice = ship_workflow.ship(
+        _as_model(model),
+        to,
+        Path(out),
+        encoder=as_text(encoder),
+        allow_training_rows=allow_training_rows,
+        plugins=as_plugins(plugins),
+    )
+    return "\n".join(advice)
+
+
+@validated
+def load(path: Location, *, plugins: Plugins = ()) -> Any:
+    """Return a saved eraser, ready to `transform`; or a saved scrubber, ready to `attach`.
+
+    An eraser's `audit_` holds the audit that `erasebench fit` made. Its class must be installed, or
+    be among `plugins`, which are files or classes.
+    """
+    registry = Registry(as_plugins(plugins))
+    scrubber_file = read_arrays(ScrubberHeader, Path(path))
+    if scrubber_file:
+        header, arrays = scrubber_file
+        return restored_scrubber(header, arrays, Path(path), registry)
+    return load_eraser(Path(path), registry)
+
+
+def python_report(path: Location | None, function: str) -> Report | None:
+    """Return the report to write, which names this public function in place of a command."""
+    if path is None:
+        return None
+    return Report(Path(path), f"erasebench.{function}(...), called from Python")
+
+
+def _as_model(model: Location | Eraser) -> Path | Eraser:
+    """Return a fitted eraser as it is, and the name of a saved one as a path."""
+    return model if isinstance(model, Eraser) else Path(model)

@@ -1,0 +1,211 @@
+"""The command `run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import click
+
+from erasebench.cli import options, presenting
+from erasebench.cli.command_lines import command_line, data_flags, requested_report, was_typed
+from erasebench.cli.options import flag
+from erasebench.cli.presenting import Form
+from erasebench.cli.printing import end_cells, plugin_faults
+from erasebench.log import log
+
+# Commands import the rest when they run, so that --help loads no numerical library.
+if TYPE_CHECKING:
+    from erasebench.planning.arguments import DataArguments
+    from erasebench.planning.data_source import DataSource
+    from erasebench.planning.request import Selection
+    from erasebench.planning.suite import ProfileName
+    from erasebench.workflows.leaderboard import Board
+    from erasebench.workflows.recommendation import Recommendation
+    from erasebench.workflows.run import Run
+
+
+@click.command()
+@options.suite
+@options.entries("eraser", "dataset", "metric", "attacker")
+@flag(
+    "--against",
+    "Rank new erasers among these results, on their datasets and with their settings. `published` "
+    "stands for those that come with erasebench.",
+    Path,
+    "PLACE",
+)
+@presenting.options()
+@options.budget
+@options.keep_space
+@options.report
+@options.profile
+@options.max_rows
+@flag("--all-pairs", "Every eraser on every dataset, in any profile.", is_flag=True)
+@options.count("--seeds", 1, "How many seeds, if not the profile's.")
+@options.count("--first-seed", 0, "Where the seeds start.", default=0)
+@options.count("--sweep", 2, "Also run each eraser at N values of its trade-off parameter.")
+@options.execution
+@options.shard
+@options.device
+@options.threads
+@options.plugins
+@flag("--dry-run", "List the cells. Fit, download and write nothing.", is_flag=True)
+@options.results
+@options.data()
+@options.columns
+def run(
+    suite: str | None,
+    erasers: tuple[str, ...],
+    datasets: tuple[str, ...],
+    metrics: tuple[str, ...],
+    attackers: tuple[str, ...],
+    against: Path | None,
+    form: str,
+    layout: str | None,
+    details: bool,
+    paper_values: bool,
+    bib: Path | None,
+    max_leakage: float | None,
+    keep_space: bool,
+    report: Path | None,
+    profile: "ProfileName",
+    max_rows: int | None,
+    all_pairs: bool,
+    seeds: int | None,
+    first_seed: int,
+    sweep: int | None,
+    jobs: int | None,
+    timeout: float | None,
+    max_memory: float | None,
+    scheduler: str | None,
+    keep_fits: float | None,
+    shard: tuple[int, int] | None,
+    device: str,
+    threads: int,
+    plugins: tuple[Path, ...],
+    dry_run: bool,
+    out: Path,
+    data: Path | None,
+    concept: tuple[str, ...],
+    **columns: Unpack["DataArguments"],
+) -> None:
+    """Run a suite, and print its paper's table and one ranking.
+
+    With --data, rank the erasers on your own file, and recommend one.
+    """
+    from erasebench.planning import arguments
+    from erasebench.planning.request import Selection, Shard
+    from erasebench.workflows import recommendation as recommending
+    from erasebench.workflows import run as workflow
+    from erasebench.workflows.against import Against
+
+    output = Form.taken_from(
+        {
+            "form": form,
+            "layout": layout,
+            "details": details,
+            "paper_values": paper_values,
+            "bib": bib,
+        }
+    )
+    source = arguments.optional_data_source(data, concept, columns)
+    selection = Selection(
+        suite=suite,
+        plugins=plugins,
+        erasers=arguments.as_entries(erasers),
+        datasets=arguments.as_entries(datasets),
+        metrics=arguments.as_entries(metrics),
+        attackers=arguments.as_entries(attackers),
+        finders=arguments.suite_finders(data, columns),
+        encoder=arguments.suite_encoder(data, columns),
+        profile=profile,
+        max_rows=max_rows,
+        seeds=seeds,
+        first_seed=first_seed,
+        all_pairs=all_pairs,
+        sweep=sweep,
+        shard=Shard(*shard) if shard else None,
+        max_leakage=max_leakage,
+    )
+    execution = arguments.execution_of(
+        out=out,
+        jobs="auto" if jobs is None else jobs,
+        device=device,
+        threads=threads,
+        timeout=timeout,
+        max_memory=max_memory,
+        scheduler=scheduler,
+        keep_fits=keep_fits,
+    )
+    rivals = None
+    if against:
+        rivals = Against(
+            against,
+            profile=profile if was_typed("profile") else None,
+            first_seed=first_seed if was_typed("first_seed") else None,
+        )
+    sign_off = requested_report(report)
+    recommending.require_usable_options(
+        selection, source, sign_off, keep_space=keep_space, is_dry_run=dry_run
+    )
+    if dry_run:
+        for cell, action in workflow.preview(selection, execution, source, rivals):
+            click.echo(f"{cell}: {action}")
+        return
+
+    finished = workflow.run(selection, execution, source, rivals)
+    finished.setup.registry.warned()  # Again, since the progress has pushed that out of sight.
+    if shard:  # A shard has no table, since its control may be in another.
+        log.info("When all shards have ended, give their folders to `erasebench leaderboard`.")
+        end_cells(finished.results, out, needs_some=False)
+        return
+
+    layout = finished.layout_for(output.form, output.layout)
+    board = finished.board(layout, paper_values=output.paper_values)
+    afterword = _afterword(finished, board, layout, output)
+    if source is None:
+        output.show(board, "\n".join(afterword))
+    else:
+        advice = recommending.recommend_eraser(finished, board.details, keep_space=keep_space)
+        output.show(board, "\n".join([*afterword, _advice_text(advice, source, selection)]))
+        if sign_off:
+            with plugin_faults("The report"):
+                recommending.write_report(sign_off, finished, source, board.details, advice)
+    if finished.results or not finished.rivals:
+        end_cells(finished.results, out)
+
+
+def _afterword(finished: "Run", board: "Board", layout: str, output: Form) -> list[str]:
+    """Return the lines below the tables. If those are not the details, write the full report."""
+    from erasebench.workflows.leaderboard import COLUMNS
+    from erasebench.workflows.skipped import skipped_line
+
+    lines = []
+    if layout != "details":
+        skipped = skipped_line(finished, COLUMNS)
+        if skipped:
+            lines.append(skipped)
+        if any(result.data for result in (*finished.results, *finished.rivals)):
+            lines.append(f"Full report: {finished.write_full_report(board)}")
+    has_tables = any(result.data for result in finished.results or finished.rivals)
+    if finished.rivals and has_tables and output.form == "terminal":
+        lines.append("For LaTeX, run this again with --format tex --bib references.bib")
+    return lines
+
+
+def _advice_text(advice: "Recommendation", source: "DataSource", selection: "Selection") -> str:
+    """Return the recommendation, with the command that fits and saves the recommended eraser."""
+    from erasebench.render.terminal import paragraphs
+
+    text = paragraphs(advice.sentences)
+    if advice.entry is None:
+        return text
+    flags = {
+        **data_flags(source),
+        "suite": selection.suite,
+        "plugin": selection.plugins,
+        "profile": None if selection.profile == "quick" else selection.profile,
+        "seed": selection.first_seed or None,
+        "eraser": advice.entry.label,
+        "out": "eraser.safetensors",
+    }
+    return f"{text}\nTo ship it:\n  {command_line('fit', flags)}"

@@ -1,0 +1,142 @@
+"""Refuse labels that cannot be erased, and warn of data that would make the figures mislead."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept
+from erasebench.contracts.dataset import Data
+from erasebench.errors import InputError
+from erasebench.limits import MOST_CLASSES
+from erasebench.log import log, warn
+from erasebench.protocol.split import Split
+from erasebench.text.wording import listed
+
+# With fewer rows, a class could not be in each of the three splits.
+_FEWEST_CLASS_ROWS = 4
+# A feature that correlates more than this with the concept is a copy of it.
+_COPY_CORRELATION = 0.999
+_FEWEST_ROWS_FOR_COPIES = 8
+_MOST_ROWS_FOR_COPIES = 5000
+
+
+def require_labels(concept: Concept, name: str) -> Array:
+    """Return the indices of the labelled rows, and refuse a concept that cannot be erased."""
+    rows = np.flatnonzero(concept.known)
+    if not len(rows) and concept.partly_known.any():
+        raise InputError(
+            "No row has a value in every column of the concept. Leave out an empty column, or name "
+            "one column at a time."
+        )
+    if not len(rows):
+        raise InputError(f"No row has a value of {name}. Name the column that holds the labels.")
+    known = concept[rows]
+    first = known.values[0]
+    if (known.values == first).all():
+        only = f"class, {concept.classes[first]!r}" if concept.classes else f"value, {first}"
+        raise InputError(
+            f"{name} has only one {only}, so there is nothing to erase. Give rows with at least "
+            "two different labels."
+        )
+    if not concept.classes:
+        _require_usable_units(known.values, name)
+    require_classes(known, name, fewest_rows=_FEWEST_CLASS_ROWS)
+    return rows
+
+
+def _require_usable_units(values: Array, name: str) -> None:
+    """Refuse numbers that are so large or so small that their squares cannot be summed."""
+    sizes = np.abs(values).max(axis=0, keepdims=True)
+    if ((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100))).any():
+        raise InputError(
+            f"The values of {name} are above 1e100, or all below 1e-100. Give them in other units, "
+            "and empty any field that stands for a missing value."
+        )
+
+
+def note_unlabelled(concept: Concept, name: str) -> None:
+    """Tell the user how many rows have no label, if any do."""
+    unlabelled = int((~concept.known).sum())
+    if not unlabelled:
+        return
+    note = f"{unlabelled:,} of {len(concept):,} rows have no {name}, and are left out."
+    partly_labelled = int(concept.partly_known.sum())
+    if partly_labelled:
+        note += (
+            f" The {partly_labelled:,} that have one of its attributes count in the audit of that."
+        )
+    log.info(note)
+
+
+def require_classes(labels: Concept, name: str, *, fewest_rows: int) -> None:
+    """Refuse categorical labels that have too many classes, or a class with too few rows."""
+    if labels.kind != "categorical":
+        return
+    counts = np.bincount(labels.values[labels.known])
+    if np.count_nonzero(counts) > MOST_CLASSES:
+        raise InputError(
+            f"{name} has {np.count_nonzero(counts):,} classes, and the limit is {MOST_CLASSES}. "
+            "Is it an id? Otherwise merge classes; or, for numbers, make its kind continuous or "
+            "vector."
+        )
+    rare = np.flatnonzero((counts > 0) & (counts < fewest_rows))
+    if len(rare):
+        names = listed([f"{labels.classes[code]!r} ({counts[code]})" for code in rare])
+        raise InputError(
+            f"{name} has classes with too few rows: {names}. Each needs {fewest_rows}, to be in "
+            "every split. Merge them, or empty their fields to leave them out; for ratings, give "
+            "--kind continuous or --kind vector."
+        )
+
+
+def warn_of_misleading_data(
+    data: Data, concept: Concept, split: Split, features: Sequence[str]
+) -> None:
+    """Warn of features that copy the concept, and of test rows that train rows give away."""
+    copies = _copies_of_concept(data.X, concept, split.train[:_MOST_ROWS_FOR_COPIES])
+    if copies:
+        is_named = len(features) == data.X.shape[1]
+        names = [features[index] if is_named else f"{index} (from 0)" for index in copies]
+        warn(
+            f"These features copy the concept: {listed(names)}. An eraser need only drop them. "
+            "Leave them out with --ignore, unless your models really get them."
+        )
+
+    train_hashes = {hash(data.X[row].tobytes()) for row in split.train}
+    duplicates = sum(hash(data.X[row].tobytes()) in train_hashes for row in split.test)
+    if duplicates:
+        warn(
+            f"{duplicates:,} of {len(split.test):,} test rows duplicate a training row, which "
+            "flatters attackers and task scores. Remove the duplicates, or keep them together "
+            "with --group."
+        )
+
+    if data.groups is not None:
+        shared = np.intersect1d(data.groups[split.train], data.groups[split.test])
+        if len(shared):
+            warn(f"{len(shared):,} groups have rows in both train and test, by --split.")
+
+
+def _copies_of_concept(X: Array, concept: Concept, rows: Array) -> list[int]:
+    """Return the columns that are the concept in other units, or its classes under other codes.
+
+    For such a column, the concept explains nearly all of the sum of squares on these rows.
+    """
+    if len(rows) < _FEWEST_ROWS_FOR_COPIES:
+        return []
+    values = concept.values[rows]
+    X = X[rows].astype(np.float64)
+    X -= X.mean(axis=0)
+    X /= np.maximum(np.abs(X).max(axis=0), 1e-300)  # So that squares stay finite.
+    total = np.square(X).sum(axis=0)
+    if concept.kind == "categorical":
+        is_member = values[:, None] == np.unique(values)
+        class_sizes = is_member.sum(axis=0)[:, None]
+        explained = (np.square(is_member.T @ X) / class_sizes).sum(axis=0)
+    else:
+        values = (values - values.mean(axis=0)).reshape(len(rows), -1)
+        lengths = np.maximum(np.linalg.norm(values, axis=0), 1e-300)
+        explained = np.square((values / lengths).T @ X).max(axis=0)
+    is_copy = (np.ptp(X, axis=0) > 0) & (explained > _COPY_CORRELATION**2 * total)
+    return [int(index) for index in np.flatnonzero(is_copy)]

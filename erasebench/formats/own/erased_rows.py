@@ -1,0 +1,100 @@
+"""Read vectors that were erased elsewhere, and match them to the rows of the user's data."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from erasebench.arrays import Array, as_matrix
+from erasebench.errors import InputError
+from erasebench.formats.batch import Batch, ReadOptions, folded
+from erasebench.formats.matching import matching_rows
+from erasebench.formats.own.arrays import in_order_of, without_columns
+from erasebench.formats.own.sources import Own
+from erasebench.formats.own.vectors import read_options, read_vectors
+from erasebench.formats.reading import read_batches
+from erasebench.log import diverted
+from erasebench.planning.arguments import as_data
+
+
+@dataclass(frozen=True, eq=False)
+class ErasedSource:
+    """Where the erased form of the user's data is."""
+
+    #: A file's path, a data frame, or a matrix of vectors.
+    data: Any
+    #: The key of the erased vectors in an AnnData file, if not X_erased.
+    obsm: str | None = None
+
+
+def erased_source(data: Any, obsm: str | None) -> ErasedSource | None:
+    """Return the request to read erased vectors, or None if the user gave none."""
+    if data is None:
+        if obsm:
+            raise InputError(
+                "--erased-obsm names the vectors of --erased. Give that file, or --obsm."
+            )
+        return None
+    return ErasedSource(as_data(data), obsm)
+
+
+class ErasedRows(NamedTuple):
+    """The erased form of each row of the user's data."""
+
+    Z: Array
+    #: The erased table's other columns, in the same order. None if only vectors were given.
+    other_columns: Batch | None
+
+
+def read_erased_rows(source: ErasedSource, original: Any, own: Own) -> ErasedRows:
+    """Return the erased form of each row of `own`, which was read from `original`.
+
+    Two tables are matched by a column of ids if they share one. Vectors are matched by position.
+    """
+    erased = in_order_of(original, source.data)
+    if own.rest is None or not isinstance(erased, Path | pd.DataFrame):
+        return ErasedRows(_by_position(erased, own), None)
+
+    assert own.rows is not None
+    not_features = (*own.rest.names, *own.choices.with_a_role, *own.choices.left_out)
+    options = _read_options(erased, source.obsm, own)
+    vectors = read_vectors(erased, options, optional={folded(name) for name in not_features})
+    matches = matching_rows(own.rest, vectors.other_columns, ())[own.rows]
+    missing_count = (matches < 0).sum()
+    if missing_count:
+        raise InputError(
+            f"{vectors.other_columns.origin.file} lacks {missing_count:,} of the {len(matches):,} "
+            f"labelled rows of {own.name}. Give the erased form of each."
+        )
+    return ErasedRows(np.asarray(vectors.X[matches]), vectors.other_columns.take(matches))
+
+
+def _by_position(erased: Any, own: Own) -> Array:
+    """Return the labelled rows of erased vectors that have the same order as the original."""
+    if isinstance(erased, pd.DataFrame):
+        erased = without_columns(erased, own.choices.ignore)
+    Z = as_matrix(erased, "erased")
+    row_count = len(own.rest.places) if own.rest else len(own.data.X)
+    if len(Z) != row_count:
+        raise InputError(f"X has {row_count} rows, but erased has {len(Z)}. Give the same rows.")
+    return Z if own.rows is None else Z[own.rows]
+
+
+def _read_options(erased: Path | pd.DataFrame, obsm: str | None, own: Own) -> ReadOptions:
+    """Return how to read the erased table, which may have the original's form or another."""
+    names = own.recipe.names
+    options = replace(read_options(own.file_format).like(names), is_erased=True)
+    if obsm:
+        return replace(options, obsm=obsm, is_hint=False)
+    if not names:
+        return options
+    # The original has no header, so `apply` wrote none. It may have left out the concept's columns.
+    concept_names = {folded(name) for name in own.choices.concept}
+    remaining = tuple(name for name in names if folded(name) not in concept_names)
+    without_concept = replace(options, names=remaining)
+    with diverted():
+        if next(read_batches(erased, without_concept)).names == list(remaining):
+            return without_concept
+    return options

@@ -1,0 +1,58 @@
+"""Read the user's own data in whichever form it comes: a table with named columns, or arrays."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from erasebench.errors import InputError
+from erasebench.formats.own.arrays import read_arrays
+from erasebench.formats.own.sources import Own
+from erasebench.formats.own.tables import read_table
+from erasebench.log import diverted, warn
+from erasebench.planning.arguments import as_tuple
+from erasebench.planning.data_source import DataSource
+
+
+def read_data(source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False) -> Own:
+    """Read a file or a data frame by its columns' names, or take vectors with a label per row.
+
+    Args:
+        is_guided: a finder will supply the concept, so the data need not have one.
+        task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
+    """
+    columns = source.columns
+    if task_pairs_rows and not columns.task_kind:
+        columns = replace(columns, task_kind="categorical")
+    if hasattr(source.data, "obsm"):
+        raise InputError(
+            "For AnnData, give the path of its .h5ad file; or adata.obsm[KEY], with columns of "
+            "adata.obs as the labels."
+        )
+    if columns.concept is None and not is_guided:
+        raise InputError("Give the labels to erase as concept=.")
+    if not _names_its_columns(source):
+        with diverted(warn):
+            return read_arrays(replace(source, columns=columns))
+
+    concept_names = as_tuple(columns.concept)
+    roles = (*concept_names, columns.task, columns.group, columns.split, columns.by)
+    is_table = isinstance(source.data, Path | pd.DataFrame)
+    if not is_table or not all(isinstance(role, str | None) for role in roles):
+        raise InputError(
+            "Give a file or a data frame with the names of its columns, or vectors with one "
+            "label per row, but no mixture of the two."
+        )
+    source = replace(source, columns=replace(columns, concept=concept_names))
+    return read_table(source, is_guided=is_guided, task_pairs_rows=task_pairs_rows)
+
+
+def _names_its_columns(source: DataSource) -> bool:
+    """Return whether the concept is given by names of columns, and not as a label for each row."""
+    if isinstance(source.data, Path) or isinstance(source.columns.concept, str):
+        return True
+    if not isinstance(source.data, pd.DataFrame):
+        return False
+    names = as_tuple(source.columns.concept)
+    # A list with a text for every row holds labels.
+    return len(names) < len(source.data) and all(isinstance(name, str) for name in names)

@@ -1,0 +1,287 @@
+"""Read the user's own data from a file or a data frame whose columns are given by name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept, Kind
+from erasebench.contracts.dataset import SPLITS, Data
+from erasebench.contracts.model_file import Recipe
+from erasebench.encoders.encoder import Encoder, served_encoder
+from erasebench.errors import InputError
+from erasebench.formats.batch import Batch, folded
+from erasebench.formats.labels import read_labels
+from erasebench.formats.numbers import texts
+from erasebench.formats.own.checks import note_unlabelled, require_classes, require_labels
+from erasebench.formats.own.label_file import labels_in_order_of, read_label_file
+from erasebench.formats.own.sources import Own
+from erasebench.formats.own.vectors import kept_by_name, read_options, read_vectors
+from erasebench.limits import MOST_SUBGROUPS
+from erasebench.log import log, warn
+from erasebench.planning.data_source import Columns, DataSource
+
+#: What users may write in a column of splits, and the split that it means. The validation rows'
+#: stored name is "holdout".
+SPLIT_NAMES = {
+    **{name: name for name in SPLITS},
+    "training": "train",
+    "testing": "test",
+    **dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout"),
+}
+# By argument, the other argument without which it has no effect.
+_GOES_WITH = {
+    "kind": "concept",
+    "task_kind": "task",
+    "pooling": "encoder",
+    "layer": "encoder",
+    "prompt": "encoder",
+    "batch_size": "encoder",
+}
+_SHOWN_CLASSES = 8
+
+
+def read_table(
+    source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False
+) -> Own:
+    """Read the vectors and labels of a file or a data frame.
+
+    Args:
+        is_guided: a finder will supply the concept, so rows without a label are kept.
+        task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
+    """
+    _require_consistent(source, is_guided=is_guided)
+    columns = source.columns
+    table = _Table(source)
+
+    rows = np.arange(table.row_count)
+    concepts = {}
+    if columns.concept:
+        title, concept = table.labels("concept", columns.concept, columns.kind)
+        labelled_rows = require_labels(concept, title)
+        if is_guided:
+            log.info(
+                f"{len(labelled_rows):,} of {len(rows):,} rows have {title}, which the eraser will "
+                "not see."
+            )
+        else:
+            note_unlabelled(concept, title)
+            rows = np.flatnonzero(concept.known | concept.partly_known)
+        concepts[title] = concept[rows]
+
+    task = None
+    if columns.task:
+        title, all_tasks = table.labels("task", [columns.task], columns.task_kind)
+        task = all_tasks[rows]
+        if not task_pairs_rows:
+            require_classes(task, title, fewest_rows=1)
+
+    recipe = _recipe(source, table)
+    encoder = None
+    if columns.text:
+        encoder = _encoder(source)
+        batch, name = table.column(columns.text)
+        X = encoder.texts(texts(batch, name).take(rows).to_pylist())
+        _record_encoder(recipe, name, encoder)
+    else:
+        X = table.X if len(rows) == len(table.X) else table.X[rows]
+        recipe.dtype = "float64" if X.dtype == np.float64 else "float32"
+
+    # A table may have only categories, which become features later. `Data` refuses a matrix with
+    # no columns, so it is checked with one column of zeros.
+    data = Data(
+        X if X.shape[1] else np.zeros((len(X), 1)),
+        concepts,
+        encoder=encoder,
+        task=task,
+        groups=_groups(*table.column(columns.group))[rows] if columns.group else None,
+        splits=_splits(*table.column(columns.split), rows) if columns.split else None,
+    )
+    data.X = data.X[:, : X.shape[1]]
+    if columns.by:
+        data.subgroups = subgroups(*table.column_or_feature(columns.by))[rows]
+
+    is_file = isinstance(source.data, Path)
+    return Own(
+        data=data,
+        name=source.data.name if is_file else "data",
+        recipe=recipe,
+        choices=columns,
+        file_format=source.file_format,
+        rest=table.other_columns,
+        rows=rows,
+        is_file=is_file,
+    )
+
+
+class _Table:
+    """The columns of the user's data, together with those of a second file of labels."""
+
+    def __init__(self, source: DataSource) -> None:
+        columns = source.columns
+        label_file = None
+        if source.labels:
+            options = read_options(source.file_format, columns.with_a_role).like()
+            label_file = read_label_file(source.labels, options, columns.concept)
+        self._in_label_file = {folded(name) for name in label_file.names} if label_file else set()
+
+        named = (*columns.with_a_role, *columns.left_out)
+        required = [name for name in named if folded(name) not in self._in_label_file]
+        self._data = source.data
+        self._options = read_options(source.file_format, required)
+        self.X, self.features, self.other_columns = read_vectors(
+            source.data, self._options, required, self._in_label_file, columns
+        )
+        self.row_count = len(self.other_columns.places)
+        self._label_file = None
+        if label_file:
+            self._label_file = labels_in_order_of(
+                self.other_columns, label_file, columns.with_a_role
+            )
+
+    def column(self, name: str) -> tuple[Batch, str]:
+        """Return the rows of the file that has this column, and the name as that file spells it."""
+        batch = self._batch_with(name)
+        return batch, batch.find([name])[0]
+
+    def column_or_feature(self, name: str) -> tuple[Batch, str]:
+        """Return the same as `column`. A feature is read a second time, and stays a feature."""
+        batch = self._batch_with(name)
+        if folded(name) not in map(folded, batch.names):
+            as_text = Columns(text=name)
+            batch = read_vectors(self._data, self._options, [name], (), as_text).other_columns
+        return batch, batch.find([name])[0]
+
+    def labels(self, role: str, names: Sequence[str], kind: Kind | None) -> tuple[str, Concept]:
+        """Read the concept or the task, tell the user its kind, and return it with its title."""
+        batch = self._batch_with(names[0])
+        names = batch.find(names)
+        labels = read_labels(batch, names, kind)
+        title = " & ".join(names)
+        note = f"The {role} {title} is {_describe(labels)}."
+        if not kind:
+            flag = "--kind" if role == "concept" else "--task-kind"
+            note += f" {flag} overrides that."
+        log.info(note)
+        return title, labels
+
+    def _batch_with(self, name: str) -> Batch:
+        """Return the file of labels if it has this column, and otherwise the data's columns."""
+        if self._label_file and folded(name) in self._in_label_file:
+            return self._label_file
+        return self.other_columns
+
+
+def _recipe(source: DataSource, table: _Table) -> Recipe:
+    """Record how the table was read, so that `apply` reads another file in the same way."""
+    columns = source.columns
+    others = table.other_columns
+    recipe = Recipe(
+        features=table.features,
+        others=others.names,
+        concept=list(columns.concept),
+        task=[columns.task] if columns.task else [],
+        dropped=others.matching(columns.drop, may_miss=True),
+        kept=kept_by_name(others, columns.keep, table.features),
+        obsm=others.origin.obsm,
+        obsm_columns=others.origin.obsm_columns,
+    )
+    if source.file_format.names and not others.origin.has_header:
+        recipe.names = list(source.file_format.names)
+    elif not others.origin.has_header:  # The columns are then named by their numbers.
+        recipe.names = sorted([*table.features, *others.names], key=int)
+    return recipe
+
+
+def _encoder(source: DataSource) -> Encoder:
+    """Return the encoder that the user chose for the column of texts."""
+    chosen = source.text_encoding
+    assert chosen.encoder is not None
+    return served_encoder(
+        chosen.encoder, chosen.pooling, chosen.layer, chosen.prompt, chosen.batch_size
+    )
+
+
+def _record_encoder(recipe: Recipe, text_column: str, encoder: Encoder) -> None:
+    """Write into the recipe that the vectors are this encoder's, made of this column."""
+    recipe.features = [text_column]
+    recipe.encoder = encoder.model
+    recipe.pooling = encoder.pooling
+    recipe.layer = encoder.layer
+    recipe.prompt = encoder.prompt
+    recipe.encoder_checksum = encoder.checksum
+
+
+def _require_consistent(source: DataSource, *, is_guided: bool) -> None:
+    """Refuse arguments that contradict each other, and warn of those that have no effect."""
+    columns = source.columns
+    if not (columns.concept or is_guided):
+        raise InputError("Name the column to erase with --concept, or give --concept-terms.")
+    given = source.as_arguments()
+    for name, needed in _GOES_WITH.items():
+        if name in given and needed not in given:
+            warn(f"--{name.replace('_', '-')} has no effect without --{needed}.")
+    if source.concept_terms and not columns.text:
+        raise InputError("--concept-terms embeds its terms, so it needs --text and --encoder.")
+    if bool(columns.text) != bool(source.text_encoding.encoder):
+        raise InputError(
+            "--text and --encoder go together, as in --text comment --encoder "
+            "sentence-transformers/all-MiniLM-L6-v2."
+        )
+    names = [folded(name) for name in (*columns.concept, columns.task, columns.text) if name]
+    repeated = [name for name in names if names.count(name) > 1]
+    if repeated:
+        raise InputError(
+            f"{repeated[0]!r} is named twice as concept, task or text. Give it one role."
+        )
+
+
+def _describe(labels: Concept) -> str:
+    """Describe the labels' kind and values, as in "categorical: f (310), m (290)"."""
+    if labels.kind == "vector":
+        return f"a vector of {len(labels.dimensions)}"
+    known = labels.values[labels.known]
+    if labels.kind == "continuous":
+        return f"continuous, with {len(np.unique(known)):,} different values"
+    counts = np.bincount(known, minlength=len(labels.classes))
+    classes = [f"{name} ({count:,})" for name, count in zip(labels.classes, counts, strict=True)]
+    description = ", ".join(classes[:_SHOWN_CLASSES]) or "no class"
+    if len(classes) > _SHOWN_CLASSES:
+        description += f" and {len(classes) - _SHOWN_CLASSES:,} more"
+    return f"categorical: {description}"
+
+
+def _groups(batch: Batch, name: str) -> Array:
+    """Return each row's group, as text. A row with an empty field is a group by itself."""
+    values = texts(batch, name).to_pylist()
+    # Values are stripped, so no real group's name starts with a space.
+    return np.array([value or f" {row}" for row, value in enumerate(values)])
+
+
+def subgroups(batch: Batch, name: str) -> Array:
+    """Return each row's subgroup for --by, as text.
+
+    Spellings are merged as for a concept. The rows with an empty field are a subgroup too.
+    """
+    count = len({folded(value) for value in texts(batch, name).to_pylist()})
+    if count > MOST_SUBGROUPS:
+        raise InputError(
+            f"--by {name} has {count:,} different values, and the limit is {MOST_SUBGROUPS}. Give "
+            "a column of fewer, such as ranges in place of numbers."
+        )
+    labels = read_labels(batch, [name], "categorical")
+    # A missing label has the code -1, and so gets the last name.
+    return np.array([*map(str, labels.classes), "(empty)"])[labels.values]
+
+
+def _splits(batch: Batch, name: str, rows: Array) -> Array:
+    """Return the split of each of these rows, and refuse a value that names none."""
+    values = texts(batch, name).take(rows).to_pylist()
+    for row, value in zip(rows, values, strict=True):
+        if value.lower() not in SPLIT_NAMES:
+            raise InputError(
+                f"{batch.where(row, name)}: {value!r} is no split. Write train, test, or "
+                "validation (also val, dev or holdout)."
+            )
+    return np.array([SPLIT_NAMES[value.lower()] for value in values])

@@ -1,0 +1,198 @@
+"""Measure the leakage and retention of one set of vectors, outside any leaderboard.
+
+This is a cell's second stage, but nothing is stored. `audit`, `fit` and `run --report` share it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.scales import evened
+from erasebench.errors import InputError
+from erasebench.evaluation.entanglement import entanglement_warnings
+from erasebench.evaluation.eraser_stages import ERASED, EraserStages
+from erasebench.evaluation.jobs import Job
+from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.running import cell_conditions, score
+from erasebench.evaluation.stages import Fit
+from erasebench.evaluation.survey import Survey
+from erasebench.log import log
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component
+from erasebench.protocol.split import AUDIT_ROWS
+from erasebench.ranking.readings import reading_of
+from erasebench.results.audit import Audit
+from erasebench.results.result import Outcome
+from erasebench.text.wording import listed
+from erasebench.workflows.audit_checks import recall_at_10
+from erasebench.workflows.audit_figures import Measured, assembled
+from erasebench.workflows.copied_columns import (
+    ColumnAudit,
+    Copied,
+    audit_columns,
+    concept_warnings,
+    order_notes,
+)
+from erasebench.workflows.setup import Setup
+
+
+def audit_cell(setup: Setup) -> Cell:
+    """Return the cell of the selected eraser, or of the control, with only an audit's metrics."""
+    suite = setup.suite
+    control = suite.control
+    ranking = suite.ranking
+    if not (ranking and ranking.leakage and ranking.retention and control):
+        raise InputError(
+            f"The suite {suite.name} has no ranking to audit by. Add that key, with a leakage and "
+            "a retention."
+        )
+    # The eraser of an audit was fitted on all train rows. A smaller cap would make some of them
+    # spare rows, which attackers take for rows that it never saw.
+    max_rows = None if setup.row_cap is None else max(setup.row_cap, AUDIT_ROWS)
+    erasers = setup.selection.erasers or (control,)
+    selection = replace(setup.selection, erasers=erasers, seeds=1, max_rows=max_rows)
+    cells = replace(setup, selection=selection).cells()
+    cells = [cell for cell in cells if not cell.withholds_class]
+    # The control is in every plan, and is the one to audit only if it is alone.
+    others = [cell for cell in cells if cell.method.entry.label != control.label]
+    cell = (others or cells)[0]
+
+    needed = (ranking.retention, ranking.leakage, suite.task_metric, *ranking.product)
+    labels = {entry.label for entry in needed if entry}
+    metrics = tuple(metric for metric in cell.metrics if metric.panel or metric.label in labels)
+    return replace(cell, metrics=metrics)
+
+
+def stages_for(cell: Cell) -> EraserStages:
+    """Load and split the cell's data, and return the object that fits and scores its eraser."""
+    stages = Survey(Loader()).prepare(Job(cell))
+    assert isinstance(stages, EraserStages)
+    return stages
+
+
+def audit_fit(
+    setup: Setup,
+    stages: EraserStages,
+    fit: Fit | None,
+    copied: Copied | None,
+    doubts: Sequence[str] = (),
+) -> Audit:
+    """Audit the output of an eraser's fit, or with no fit the user's vectors as they are.
+
+    Args:
+        copied: the columns that stand beside the vectors in the file that is handed on.
+        doubts: reasons that the caller already has for which no limit on leakage can be met.
+    """
+    cell = stages.cell
+    data = stages.loaded.data
+    ranking = cell.settings.ranking
+    own = setup.own
+    assert ranking is not None
+    assert own is not None
+    task_metric = setup.suite.task_metric.label if setup.suite.task_metric else None
+    scorer = _Scorer(stages)
+
+    X = data.X[stages.split.rows]
+    if fit:
+        Z = fit.output[ERASED]
+        after = scorer.score_fit(fit, cell.metrics)
+    else:
+        Z = X
+        after = scorer.score(X, [m for m in cell.metrics if m.label != ranking.retention])
+
+    subgroups = []
+    if data.subgroups is not None:
+        subgroups = np.unique(data.subgroups[own.concept.known]).tolist()
+        data.subgroups = None  # The remaining figures are for the whole, which is faster.
+    before = {}
+    if fit:
+        compared = {ranking.leakage, task_metric, *ranking.product}
+        before = scorer.score(X, [metric for metric in cell.metrics if metric.label in compared])
+
+    is_for_hiding = not ranking.product
+    if not is_for_hiding and setup.selection.max_leakage is None:
+        copied = None
+    doubts = list(doubts)
+    columns = ColumnAudit()
+    if copied:
+        if fit is None or not is_for_hiding:  # No `apply` will withhold any column.
+            copied = replace(copied, is_planned=False)
+        unread = copied.unread(own)
+        if unread:
+            doubts.append(
+                f"The file also holds {listed(unread)}. That is neither erased nor audited. Hand "
+                "on a file without it, as `apply` writes when the goal is to hide."
+            )
+        scorer.notes += order_notes(own)
+        if ranking.leakage in after:
+            [leakage] = [metric for metric in cell.metrics if metric.label == ranking.leakage]
+            of_vectors = reading_of(after[ranking.leakage])
+            columns = audit_columns(own, copied, Z, of_vectors, stages.split, leakage, scorer.score)
+
+    measured = Measured(
+        ranking=ranking,
+        after=after,
+        before=before,
+        task_metric=task_metric,
+        recall_at_10=_recall_on_test_rows(stages, Z) if fit else None,
+        column_readings=columns.readings,
+        withheld_columns=columns.withheld,
+        subgroups=subgroups,
+        notes=scorer.notes,
+        doubts=doubts,
+    )
+    audit = assembled(stages, measured)
+    if not cell.method.cls.spares_task:
+        audit = audit.with_warnings(*entanglement_warnings(stages))
+    if copied and fit:
+        audit = audit.with_warnings(*concept_warnings(own, copied))
+    elif copied:
+        # Without an eraser, the concept's column is only where the labels were read from.
+        for note in concept_warnings(own, copied):
+            log.info(note)
+    return audit
+
+
+class _Scorer:
+    """Runs metrics on vectors of the cell's rows, and gathers the notes for the audit."""
+
+    def __init__(self, stages: EraserStages) -> None:
+        self._stages = stages
+        self.notes = list(stages.loaded.data.notes)
+        missing = stages.cell.settings.missing_attackers
+        if missing:
+            self.notes.append(
+                f"This is not the whole audit, since the suite leaves out {listed(missing, 12)}. "
+                "With --max-leakage, they run too."
+            )
+
+    def score(self, Z: Array, metrics: Iterable[Component]) -> dict[str, Outcome]:
+        """Return the same as `score_fit`, for vectors in the order of the split's rows."""
+        return self.score_fit(Fit({ERASED: Z}), metrics)
+
+    def score_fit(self, fit: Fit, metrics: Iterable[Component]) -> dict[str, Outcome]:
+        """Return the outcome of each metric that has a value, by its label.
+
+        Why another has none is added to the notes. A metric that fails ends the audit.
+        """
+        cell = self._stages.cell
+        job = Job(replace(cell, metrics=tuple(metrics)))
+        with cell_conditions(cell):
+            score(job, self._stages, fit)
+        for label, outcome in job.outcomes.items():
+            if not outcome.is_final:
+                raise InputError(f"{label} failed: {outcome.reason}")
+            if outcome.undefined and outcome.reason not in self.notes:
+                self.notes.append(outcome.reason)
+        return {label: outcome for label, outcome in job.outcomes.items() if outcome.status == "ok"}
+
+
+def _recall_on_test_rows(stages: EraserStages, Z: Array) -> float | None:
+    """Return the share of each test row's ten nearest neighbours that the erasure keeps."""
+    split = stages.split
+    start = len(split.train) + len(split.validation)
+    erased = Z[start : start + len(split.test)]
+    original = stages.loaded.data.X[split.test]
+    return recall_at_10(*evened(original, erased, stages.scales))

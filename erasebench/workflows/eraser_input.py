@@ -1,0 +1,139 @@
+"""Turn the rows of a file into a saved eraser's input, in the way that its fit did.
+
+The eraser's recipe records that way: which columns were features, which encoder embedded the
+texts, and which categories became features of 0 and 1.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from erasebench.arrays import Array
+from erasebench.contracts.concept import Concept
+from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import Recipe
+from erasebench.encoders.encoder import Encoder
+from erasebench.encoders.endpoint import is_endpoint
+from erasebench.errors import InputError
+from erasebench.formats import annotated
+from erasebench.formats.batch import Batch, ReadOptions, folded
+from erasebench.formats.categories import indicators
+from erasebench.formats.features import choose_features, feature_matrix
+from erasebench.formats.labels import read_labels
+from erasebench.formats.numbers import texts
+from erasebench.formats.own.vectors import read_options
+from erasebench.log import diverted
+from erasebench.planning.data_source import Columns, FileFormat, TextEncoding
+from erasebench.text.wording import listed
+
+
+def options_as_at_fit(path: Path, file_format: FileFormat, recipe: Recipe) -> ReadOptions:
+    """Return how to read the file: as the flags say, or else as at the fit."""
+    options = read_options(file_format, [*recipe.features, *recipe.categories, *recipe.concept])
+    if recipe.names and not file_format.names and file_format.header is None:
+        options = replace(options, names=tuple(recipe.names), is_hint=True)
+    if recipe.obsm and not file_format.obsm and path.suffix.lower() == annotated.SUFFIX:
+        options = replace(options, obsm=recipe.obsm)
+    return options
+
+
+def encoder_of(recipe: Recipe, requested: TextEncoding) -> Encoder | None:
+    """Return the encoder that the eraser was fitted with, or None if it was fitted on vectors.
+
+    The user may name the encoder if it has moved, but it must be the same model.
+    """
+    if recipe.encoder is None:
+        if requested.encoder:
+            raise InputError("This eraser was fitted on vectors, not on text. Leave out --encoder.")
+        return None
+    # A saved eraser may be someone else's file, and must not choose where texts and keys are sent.
+    if is_endpoint(recipe.encoder) and not requested.encoder:
+        raise InputError(
+            f"This eraser's texts were sent to {recipe.encoder}. To send these there, name it with "
+            "--encoder."
+        )
+    encoder = Encoder(
+        requested.encoder or recipe.encoder,
+        recipe.pooling,
+        layer=recipe.layer,
+        prompt=recipe.prompt,
+        batch_size=requested.batch_size,
+    )
+    if encoder.checksum != recipe.encoder_checksum:
+        raise InputError(
+            f"The encoder {encoder.model} is not the one that the eraser was fitted with. Name "
+            f"that version of {recipe.encoder} with --encoder, or fit again."
+        )
+    return encoder
+
+
+def feature_columns(batch: Batch, recipe: Recipe, columns: Columns) -> list[str]:
+    """Return the names of the batch's columns that hold the eraser's input.
+
+    Named features are found by their names. Vectors have no names within them, and so may come in
+    another column or form than at the fit.
+    """
+    origin = batch.origin
+    if recipe.obsm_columns and origin.obsm_columns not in ((), recipe.obsm_columns):
+        raise InputError(
+            f"{origin.file}: obsm[{origin.obsm!r}] has other columns than at the fit, "
+            f"or another order. Give it these: {listed(recipe.obsm_columns)}."
+        )
+    present = {folded(name) for name in batch.names}
+    has_a_feature = any(folded(name) in present for name in recipe.features)
+    if recipe.encoder or recipe.categories or has_a_feature:
+        return batch.find(recipe.features)
+
+    others_at_fit = {folded(name) for name in recipe.others}
+    not_features = set(batch.matching(columns.left_out))
+    not_features |= {name for name in batch.names if folded(name) in others_at_fit}
+    chosen = choose_features(batch, not_features)
+    has_real_names = len(chosen) > 1 and not all(name.isdecimal() for name in chosen)
+    if has_real_names and len(recipe.features) > 1:
+        return batch.find(recipe.features)  # This raises, and names the missing column.
+    return chosen
+
+
+def input_matrix(
+    batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None
+) -> Array:
+    """Return the eraser's input for the rows of the batch."""
+    if not len(batch.places):
+        return np.empty((0, 0))
+    if encoder:
+        return encoder.texts(texts(batch, features[0]).to_pylist())
+    X = feature_matrix(batch, features)
+    if recipe.categories:
+        return np.hstack([X, indicators(batch, recipe.categories)])
+    return X
+
+
+def concept_for_oracle(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
+    """Return the concept of each row of the batch, with its classes spelt as at the fit."""
+    if not recipe.concept:
+        raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
+    need = f"{eraser.name} needs each row's {' & '.join(recipe.concept)}"
+    try:
+        names = batch.find(recipe.concept)
+    except InputError as error:
+        raise InputError(f"{need}. {error} Add it, or fit an eraser that is no oracle.") from None
+
+    fitted_classes = eraser.concept_classes_
+    if fitted_classes and all(isinstance(name, str) for name in fitted_classes):
+        # Classes such as "3,1" and "3,10" were text at the fit, and must not become numbers now.
+        batch = replace(batch, origin=replace(batch.origin, is_untyped=False, mixed=frozenset()))
+    with diverted():
+        concept = read_labels(batch, names, eraser.concept_kind_)
+    if not concept.known.all():
+        where = batch.where(int(concept.known.argmin()), names[0])
+        raise InputError(f"{where}: it is empty, and {need}. Fill it in, or remove the row.")
+
+    by_text = {str(name): name for name in fitted_classes}
+    by_normalised_text = {folded(text): name for text, name in by_text.items()}
+    classes = []
+    for name in concept.classes:
+        similar = by_normalised_text.get(folded(str(name)), name)
+        classes.append(by_text.get(str(name), similar))
+    concept.classes = tuple(classes)
+    return concept

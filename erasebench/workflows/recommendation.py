@@ -1,0 +1,128 @@
+"""After a run on the user's own data, recommend an eraser, and write a report on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from erasebench.errors import InputError
+from erasebench.evaluation.running import cell_conditions
+from erasebench.log import warn
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import changed
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.request import Selection
+from erasebench.ranking.gate import judge
+from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recommend, space_advice
+from erasebench.ranking.table import Table
+from erasebench.results.store import Store
+from erasebench.text.entries import Entry
+from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
+from erasebench.workflows.copied_columns import copied_by_apply
+from erasebench.workflows.reporting import Report, removal
+from erasebench.workflows.run import Run
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """Which eraser to use on the user's data, and why."""
+
+    sentences: list[str]
+    #: The recommended eraser's cell with the first seed. None if no eraser qualifies.
+    cell: Cell | None
+
+    @property
+    def entry(self) -> Entry | None:
+        """The eraser as `fit` must be given it, which does not apply a profile's budgets itself."""
+        if self.cell is None:
+            return None
+        eraser = self.cell.method
+        return Entry(eraser.cls.name, changed(eraser.cls, eraser.parameters))
+
+
+def require_usable_options(
+    selection: Selection,
+    source: DataSource | None,
+    report: Report | None,
+    *,
+    keep_space: bool,
+    is_dry_run: bool,
+) -> None:
+    """Refuse --keep-space and --report before a run, if it will make no recommendation."""
+    if keep_space and source is None:
+        raise InputError("--keep-space is for the recommendation on --data. Leave it out.")
+    if report is None:
+        return
+    if source is None or selection.shard or is_dry_run:
+        raise InputError("--report is for a whole run on --data. For a suite, give --format html.")
+    report.require_usable(*source.files)
+
+
+def recommend_eraser(run: Run, tables: Sequence[Table], *, keep_space: bool) -> Recommendation:
+    """Recommend the best eraser of the first table. Further tables are of an unseen class.
+
+    With `keep_space`, only an eraser qualifies whose output stays in the input's space, and that
+    stores no train rows.
+    """
+    task_metric = run.setup.suite.task_metric
+    advice = recommend(tables[0], task_metric.label if task_metric else None, keep_space=keep_space)
+    row = advice.row
+    if row is None:
+        return Recommendation(advice.sentences, None)
+    sentences = [
+        *advice.sentences,
+        *oracle_advice(row.eraser.needs_concept, row.eraser.new_class),
+        *on_a_new_class(row, tables),
+        space_advice(row.same_space),
+    ]
+    cell = next(cell for cell in run.cells if cell.method.label == row.label)
+    return Recommendation(sentences, cell)
+
+
+def write_report(
+    report: Report,
+    run: Run,
+    source: DataSource,
+    tables: Sequence[Table],
+    recommendation: Recommendation,
+) -> None:
+    """Audit the recommended eraser, or the data as it is if there is none, and write the report.
+
+    The eraser is fitted again, because results hold no vectors.
+    """
+    if not any(result.status == "ok" for result in run.results):
+        return
+    if report.path.exists() and _has_failed_rerun(run):
+        warn(f"{report.path} is left as it was, since a cell that had scores has now failed.")
+        return
+    own = run.setup.own
+    assert own is not None
+    chosen = recommendation.cell
+    stages = stages_for(replace(chosen or run.cells[0], metrics=audit_cell(run.setup).metrics))
+    fit = None
+    if chosen:
+        with cell_conditions(chosen):
+            fit = stages.fit()
+    audit = audit_fit(run.setup, stages, fit, copied_by_apply(own))
+    what_was_removed = "Nothing."
+    if chosen:
+        what_was_removed = removal(own, chosen.method)
+        audit = audit.with_notes(
+            "The eraser was chosen on these test rows, which flatters it a little."
+        )
+    report.write(
+        audit,
+        own,
+        files={"Data": source.data, "Labels": source.labels},
+        method=[what_was_removed, *recommendation.sentences],
+        verdict=judge(audit, run.setup.selection.max_leakage),
+        tried=tables[0],
+        erasure=(stages, fit),
+    )
+
+
+def _has_failed_rerun(run: Run) -> bool:
+    """Return whether a cell failed in this run that has scores from an earlier one."""
+    failed = {result.cell_id for result in run.results if result.status == "failed"}
+    if not failed:
+        return False
+    stored = Store(run.out).read_all(warns=False)
+    return any(result.cell_id in failed and result.status == "ok" for result in stored)

@@ -1,0 +1,206 @@
+"""What most workflows start with: load the plugins, choose the suite, and read the user's data."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import joblib
+
+from erasebench.arrays import Array
+from erasebench.contracts.dataset import Data, Dataset
+from erasebench.encoders.settings import encoding_cores, encoding_on, setting
+from erasebench.errors import InputError
+from erasebench.evaluation.machine import nearest_device, resolve_device
+from erasebench.formats.own.categories import add_categories
+from erasebench.formats.own.checks import warn_of_misleading_data
+from erasebench.formats.own.counterparts import NO_TASK, prepare_counterparts
+from erasebench.formats.own.reader import read_data
+from erasebench.formats.own.sources import Own
+from erasebench.limits import require_room_for_cell
+from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component, Guide
+from erasebench.planning.data_source import DataSource
+from erasebench.planning.plan import OwnDataset, make_plan
+from erasebench.planning.request import Hardware, Selection
+from erasebench.planning.suite import Suite, open_suite, suite_for
+from erasebench.planning.variants import with_guide
+from erasebench.protocol.split import AUDIT_ROWS, split_rows
+from erasebench.registry import Registry
+from erasebench.results.result import OWN_DATA
+from erasebench.text.entries import Entry
+from erasebench.workflows.guides import add_discovered_concept, choose_guide
+from erasebench.workflows.wild_cells import warn_of_wild_cells
+
+#: The quick profile's cap on the user's rows, unless the suite gives it another.
+QUICK_ROWS = 10_000
+# With fewer classes, withholding one would leave nothing to erase.
+_FEWEST_CLASSES_TO_WITHHOLD = 3
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A selection, with the plugins, the suite and the data that it refers to."""
+
+    selection: Selection
+    registry: Registry
+    suite: Suite
+    #: Its device is a real one, and never "auto".
+    hardware: Hardware
+    #: The user's own data, if that takes the place of the suite's datasets.
+    own: Own | None = None
+    #: A finder whose activations erasers get. The user's labels then train it, and serve to audit.
+    guide: Guide | None = None
+
+    @property
+    def row_cap(self) -> int | None:
+        """Erasers are fitted as if the user's data had at most this many rows. None is no cap."""
+        profile = self.selection.profile
+        cap = self.selection.max_rows or self.suite.profile(profile).max_rows
+        if cap is None and profile == "quick":
+            return QUICK_ROWS
+        return cap
+
+    def cells(self) -> list[Cell]:
+        """Plan the cells of the selection, on the suite's datasets or on the user's data."""
+        if self.own is None:
+            return make_plan(self.selection, self.suite, self.registry, self.hardware)
+        return self._cells_on(self.own)
+
+    def _cells_on(self, own: Own) -> list[Cell]:
+        """Check the user's data, and plan the cells on it as if it were a dataset plugin."""
+        _note_sample_and_check_size(own, self.row_cap)
+        split = split_rows(own.data, own.concept, OWN_DATA, 0)
+        warn_of_misleading_data(own.data, own.concept, split, own.recipe.columns)
+
+        suite = _adapted_to(self.suite, own)
+        cls = _dataset_class(own.concept_name, own.concept.kind, own.data)
+        dataset = OwnDataset(
+            Component(cls, Entry(f"{own.concept_name} in {own.name}")),
+            has_fixed_split=own.choices.split is not None,
+        )
+        planned = make_plan(self.selection, suite, self.registry, self.hardware, dataset)
+        # A suite name of their own keeps these results out of the suite's overall ranking.
+        settings = replace(planned[0].settings, suite=f"own-{suite.name}", max_rows=self.row_cap)
+        cells = []
+        for cell in planned:
+            method = cell.method
+            if self.guide and not method.cls.is_control:
+                method = with_guide(method, self.guide)
+            cells.append(replace(cell, settings=settings, method=method))
+        return cells
+
+
+def prepare(selection: Selection, hardware: Hardware, source: DataSource | None = None) -> Setup:
+    """Load the plugins and the suite, and read the user's data if there is a `source`.
+
+    If no suite is selected, the user's data gets the one for its goal and its kind of concept.
+    """
+    device = resolve_device(hardware.device, is_remote=hardware.is_remote)
+    hardware = replace(hardware, device=device)
+    registry = Registry(selection.plugins).warned()
+    if source is None:
+        if selection.suite is None:
+            raise InputError(
+                "Give --suite NAME, or --data FILE with --concept COL (in Python, a suite's "
+                "name, or data= and concept=)."
+            )
+        return Setup(selection, registry, open_suite(selection.suite, registry), hardware)
+
+    if selection.datasets:
+        raise InputError("Give either --data or --dataset, not both.")
+    for entry in selection.erasers:  # A mistyped name is refused before a long read.
+        registry.get("eraser", entry.name)
+    guide = choose_guide(source, registry)
+    suite = _selected_suite(selection, source.goal, registry)
+    task_pairs_rows = suite is not None and suite.matches_by_task
+    if task_pairs_rows and source.columns.task is None:
+        raise InputError(NO_TASK)
+
+    with encoding_on(nearest_device(device)), encoding_cores_of(hardware):
+        own = read_data(source, is_guided=guide is not None, task_pairs_rows=task_pairs_rows)
+        if guide and not own.data.concepts:
+            # With no labels at all, the finder's activations become the concept itself.
+            add_discovered_concept(own.data, guide, source.concept_terms)
+            guide = None
+    if task_pairs_rows and own.concept.classes:
+        prepare_counterparts(own)
+    add_categories(own, train_rows(own, selection.first_seed))
+    warn_of_wild_cells(own)
+
+    if suite is None and source.goal:
+        suite = suite_for(source.goal, own.concept.kind, registry)
+    if suite is None:
+        suite = open_suite(own.concept.kind, registry)
+    _require_suitable(suite, own, chosen_by="--suite" if selection.suite else "--goal")
+    return Setup(selection, registry, suite, hardware, own, guide)
+
+
+def train_rows(own: Own, seed: int) -> Array:
+    """Return the indices of all train rows of the user's data, whatever a profile's cap."""
+    return split_rows(own.data, own.concept, OWN_DATA, seed).train
+
+
+@contextmanager
+def encoding_cores_of(hardware: Hardware) -> Iterator[None]:
+    """Within the block, encode texts on as many cores as the request allows."""
+    cores = joblib.cpu_count()
+    if hardware.encoding_cores is not None:
+        cores = min(hardware.encoding_cores, cores)
+    with setting(encoding_cores, cores):
+        yield
+
+
+def _selected_suite(selection: Selection, goal: str | None, registry: Registry) -> Suite | None:
+    """Return the suite that was named, or that of the goal. None if the data must decide."""
+    if selection.suite is None:
+        return suite_for(goal, None, registry) if goal else None
+    suite = open_suite(selection.suite, registry)
+    if goal not in (None, suite.goal):
+        raise InputError(f"The suite {suite.name} has the goal {suite.goal}. Leave out --goal.")
+    return suite
+
+
+def _require_suitable(suite: Suite, own: Own, chosen_by: str) -> None:
+    """Refuse a suite that cannot run on this data. `chosen_by` is the flag that chose it."""
+    if suite.concept_kind != own.concept.kind:
+        raise InputError(
+            f"The suite {suite.name} is for {suite.concept_kind} concepts, and {own.concept_name} "
+            f"is {own.concept.kind}. Leave out {chosen_by}, or give --kind {suite.concept_kind}."
+        )
+    if suite.finders:
+        raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
+
+
+def _note_sample_and_check_size(own: Own, row_cap: int | None) -> None:
+    """Note in the data that the cap samples it, and refuse rows that would not fit in memory."""
+    labelled = int(own.concept.known.sum())
+    audited = labelled
+    if row_cap is not None and row_cap < labelled:
+        audited = min(labelled, max(row_cap, AUDIT_ROWS))
+        note = f"SAMPLE: {row_cap:,} rows drawn from {labelled:,}"
+        if audited > row_cap:
+            note += f" for the erasers, and {audited:,} rows for the audit"
+        own.data.notes.append(f"{note}; --profile full uses all.")
+    require_room_for_cell(own.name, audited, own.data.X.shape[1])
+
+
+def _adapted_to(suite: Suite, own: Own) -> Suite:
+    """Return the suite with its metric of the user's task, and without what the data rules out."""
+    task_metric = suite.task_metric
+    if own.data.task is not None and task_metric and task_metric not in suite.metrics:
+        suite = suite.model_copy(update={"metrics": [task_metric, *suite.metrics]})
+    if len(own.concept.classes) < _FEWEST_CLASSES_TO_WITHHOLD:
+        suite = suite.model_copy(update={"unseen_class": False})
+    return suite
+
+
+def _dataset_class(concept: str, kind: str, data: Data | None = None) -> type[Dataset]:
+    """Return a dataset plugin whose `load` gives this data."""
+    members = {
+        "name": OWN_DATA,
+        "concepts": {concept: kind},
+        "load": lambda self: data,
+        # A worker makes the class again by this call, and is sent the data separately.
+        "remade_by": (_dataset_class, (concept, kind)),
+    }
+    return type("OwnData", (Dataset,), members)
