@@ -243,11 +243,7 @@ def tune(
             {
                 "dataset": search.cell.dataset.label,
                 "eraser": search.cell.method.label,
-                "parameters": trial.parameters,
-                "merit": trial.merit,
-                "leakage": trial.leakage,
-                "status": trial.status,
-                "reason": trial.reason,
+                **asdict(trial),
                 "seconds": search.seconds,
                 "trials": len(search.trials),
             }

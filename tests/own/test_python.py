@@ -56,7 +56,7 @@ def test_run_returns_the_same_ranked_rows_twice_and_for_every_sort_of_input(tabl
 
     first = run(data=matrix(table), concept=table.gender)
     assert first.eraser.tolist()[::3] == ["original", "drop-first:count=2"]
-    assert first.cell_id.isna().tolist() == [True, False, False, False]
+    assert first.place.isna().tolist() == [True, False, False, False]
     pd.testing.assert_frame_equal(run(data=matrix(table), concept=table.gender), first)
     for data in (
         {"data": torch.tensor(matrix(table), requires_grad=True), "concept": [*table.gender]},
