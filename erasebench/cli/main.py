@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import sys
-import warnings
 from signal import SIGTERM
 from typing import Any
 
@@ -18,7 +17,7 @@ from erasebench.cli.results import leaderboard, pack, submit, verify
 from erasebench.cli.run import run
 from erasebench.errors import InputError, Unavailable, unknown_name
 from erasebench.evaluation.interrupts import Terminated, raising
-from erasebench.log import Doubt
+from erasebench.log import print_warnings_plainly
 from erasebench.version import __version__
 
 _BENCHMARK = (run, tune, study, leaderboard, pack, verify, submit, listing, info, data)
@@ -35,11 +34,6 @@ class _WrongInput(click.ClickException):
     exit_code = 2
 
 
-def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:
-    """Print a warning on stderr, without the file and line that Python would add."""
-    click.echo(f"Warning: {message}", err=True)
-
-
 class _Commands(click.Group):
     """The group of all subcommands. It turns expected errors into one line and an exit status."""
 
@@ -50,9 +44,7 @@ class _Commands(click.Group):
         # At the default threshold, collections take a quarter of the time of torch's import.
         gc.set_threshold(50_000)
         try:
-            with warnings.catch_warnings(), raising(SIGTERM, Terminated):
-                warnings.simplefilter("always", Doubt)
-                warnings.showwarning = _show_warning
+            with print_warnings_plainly(), raising(SIGTERM, Terminated):
                 return super().invoke(ctx)
         except MemoryError as error:
             raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None

@@ -1,7 +1,6 @@
 """The commands for the user's own data: `fit`, `apply`, `audit` and `ship`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,7 +10,7 @@ from erasebench.cli import options
 from erasebench.cli.command_lines import requested_report
 from erasebench.cli.options import ENTRY, FILE, flag
 from erasebench.cli.printing import plugin_faults
-from erasebench.log import log, warn
+from erasebench.log import log, stdout_joins_stderr, warn, warnings_on_screen
 
 # Commands import the rest when they run, so that --help loads no numerical library.
 if TYPE_CHECKING:
@@ -195,13 +194,21 @@ def _print_audit(
 ) -> None:
     """Print the audit as text, or as JSON if `as_object` is given.
 
-    If a program may be reading that, its warnings also go to stderr, but for those in `told_later`.
+    A person who reads the text together with stderr sees each warning once. Otherwise the output
+    may go unread, so its warnings go to stderr as well. `told_later` is a text that the caller will
+    print on stderr, and whose warnings need not be printed there twice.
     """
     from erasebench.render.audit_text import audit_lines
     from erasebench.render.terminal import paragraphs
 
+    if as_object is None and stdout_joins_stderr():
+        in_later_text = {warning for warning in result.warnings if warning in told_later}
+        shown_elsewhere = warnings_on_screen() | in_later_text
+        notes = tuple(note for note in result.notes if note not in shown_elsewhere)
+        click.echo(paragraphs(list(audit_lines(result.model_copy(update={"notes": notes})))))
+        return
+
     click.echo(json.dumps(as_object) if as_object else paragraphs(list(audit_lines(result))))
-    if as_object or not sys.stdout.isatty():
-        for warning in result.warnings:
-            if warning not in told_later:
-                warn(warning)
+    for warning in result.warnings:
+        if warning not in told_later:
+            warn(warning)
