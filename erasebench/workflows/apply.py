@@ -35,8 +35,12 @@ from erasebench.workflows.eraser_input import (
     options_as_at_fit,
 )
 from erasebench.workflows.setup import encoding_cores_of
-from erasebench.workflows.wild_cells import warn_of_far_cells
-from erasebench.workflows.withholding import is_for_hiding, tell_of, telling_columns
+from erasebench.workflows.wild_values import warn_of_wild_values_in_new_rows
+from erasebench.workflows.withheld_columns import (
+    is_for_hiding,
+    log_withheld_columns,
+    reasons_to_withhold,
+)
 
 
 def apply(
@@ -154,10 +158,12 @@ class _FileErasure:
         if not is_for_hiding(self._eraser):
             return dropped - kept
 
-        leaking = telling_columns(self._eraser, recipe, others, self._first_input)
+        leaking = reasons_to_withhold(self._eraser, recipe, others, self._first_input)
         withheld = {name: why for name, why in leaking.items() if name not in kept | dropped}
         accounted_for = {*others.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
-        tell_of(withheld, unaudited=[name for name in others.names if name not in accounted_for])
+        log_withheld_columns(
+            withheld, unaudited=[name for name in others.names if name not in accounted_for]
+        )
         return {*withheld, *dropped} - kept
 
     def _erased_batches(self) -> Iterator[tuple[Batch, Array]]:
@@ -171,7 +177,7 @@ class _FileErasure:
             if self._eraser.needs_concept and len(X):
                 concept = concept_for_oracle(batch, self._eraser, self._recipe)
                 self._warn_of_new_classes(concept)
-            warn_of_far_cells(batch, X, self._features, self._recipe)
+            warn_of_wild_values_in_new_rows(batch, X, self._features, self._recipe)
             self._row_count += len(X)
             yield batch, self._erase(X, concept, batch.origin.file)
 

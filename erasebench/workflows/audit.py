@@ -15,9 +15,9 @@ from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
 from erasebench.ranking.gate import judge
 from erasebench.results.audit import Audit
-from erasebench.workflows.audit_checks import is_cancelled
+from erasebench.workflows.audit_checks import is_correlation_cancelled
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
-from erasebench.workflows.copied_columns import Copied, copied_by_apply
+from erasebench.workflows.copied_columns import CopiedColumns, columns_that_apply_copies
 from erasebench.workflows.reporting import Report
 from erasebench.workflows.saved_split import SavedSplit
 from erasebench.workflows.setup import Setup, prepare
@@ -28,7 +28,7 @@ _SPLIT_NOTE = (
     "a --split column."
 )
 _LOOK_LIKE_TRAIN_ROWS = (
-    "look like the eraser's own training rows: over all of them, their correlation with the "
+    "look like the eraser's train rows: over all of them, their correlation with the "
     "concept is far below chance. Leakage can then read too high or too low. Audit rows that it "
     "never saw; or use `erasebench fit`, which keeps some back, and give its file as --model."
 )
@@ -71,7 +71,7 @@ def audit(
         method = "Nothing. The data was audited as it is."
     else:
         Z, other_columns = read_erased_rows(erased, source.data, setup.own)
-        copied = None if other_columns is None else Copied(other_columns)
+        copied = None if other_columns is None else CopiedColumns(other_columns)
         result, stages, fit = _audit_erased(setup, setup.own, Z, copied, saved_split)
         method = "The erased file was made beforehand. This audit compared it with the data."
 
@@ -89,7 +89,7 @@ def audit(
 
 def _audit_as_it_is(setup: Setup, own: Own) -> tuple[Audit, EraserStages]:
     """Audit the user's vectors. Return the audit, and the stages that hold the split."""
-    copied = copied_by_apply(own)
+    copied = columns_that_apply_copies(own)
     stages = stages_for(audit_cell(setup))
     result = audit_fit(setup, stages, None, copied)
     if _look_like_train_rows(own.data.X, own):
@@ -100,7 +100,7 @@ def _audit_as_it_is(setup: Setup, own: Own) -> tuple[Audit, EraserStages]:
 
 
 def _audit_erased(
-    setup: Setup, own: Own, Z: Array, copied: Copied | None, saved_split: SavedSplit | None
+    setup: Setup, own: Own, Z: Array, copied: CopiedColumns | None, saved_split: SavedSplit | None
 ) -> tuple[Audit, EraserStages, Fit]:
     """Audit the erased vectors `Z`. Return the audit, the stages, and `Z` in the form of a fit."""
     if saved_split:
@@ -130,10 +130,10 @@ def _audit_erased(
 def _look_like_train_rows(vectors: Array, own: Own) -> bool:
     """Return whether the vectors correlate with the concept far less than they would by chance."""
     labelled = own.concept.known
-    return is_cancelled(vectors[labelled], own.concept[labelled])
+    return is_correlation_cancelled(vectors[labelled], own.concept[labelled])
 
 
-def _nothing_erased_warning(copied: Copied | None) -> str:
+def _nothing_erased_warning(copied: CopiedColumns | None) -> str:
     """Return the warning that the erased vectors equal the original ones, with the likely cause."""
     warning = "The erased vectors are identical to the original ones, so nothing was erased."
     if copied and copied.batch.origin.obsm:

@@ -31,7 +31,7 @@ def recall_at_10(X: Array, Z: Array) -> float | None:
     return float(is_kept.mean())
 
 
-def is_cancelled(Z: Array, concept: Concept) -> bool:
+def is_correlation_cancelled(Z: Array, concept: Concept) -> bool:
     """Return whether the vectors `Z` correlate with the concept far less than chance would give.
 
     An eraser achieves that only on the very rows that it was fitted on.

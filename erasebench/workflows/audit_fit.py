@@ -30,7 +30,7 @@ from erasebench.workflows.audit_checks import recall_at_10
 from erasebench.workflows.audit_figures import Measured, assembled
 from erasebench.workflows.copied_columns import (
     ColumnAudit,
-    Copied,
+    CopiedColumns,
     audit_columns,
     concept_warnings,
     order_notes,
@@ -76,7 +76,7 @@ def audit_fit(
     setup: Setup,
     stages: EraserStages,
     fit: Fit | None,
-    copied: Copied | None,
+    copied: CopiedColumns | None,
     doubts: Sequence[str] = (),
 ) -> Audit:
     """Audit the output of an eraser's fit, or with no fit the user's vectors as they are.
@@ -119,7 +119,7 @@ def audit_fit(
     if copied:
         if fit is None or not is_for_hiding:  # No `apply` will withhold any column.
             copied = replace(copied, is_planned=False)
-        unread = copied.unread(own)
+        unread = copied.unaudited_arrays(own)
         if unread:
             doubts.append(
                 f"The file also holds {listed(unread)}. That is neither erased nor audited. Hand "

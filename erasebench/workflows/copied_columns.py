@@ -25,7 +25,7 @@ from erasebench.protocol.split import Split
 from erasebench.ranking.readings import reading_of, readings_in
 from erasebench.results.audit import Reading
 from erasebench.results.result import Outcome
-from erasebench.workflows.withholding import unerased_forms
+from erasebench.workflows.withheld_columns import unerased_forms
 
 #: A function that runs metrics on a matrix, and returns by label the outcomes that have a value.
 Measure = Callable[[Array, Iterable[Component]], Mapping[str, Outcome]]
@@ -35,7 +35,7 @@ _CLEAR_ADDITION = 0.05
 
 
 @dataclass(frozen=True)
-class Copied:
+class CopiedColumns:
     """The columns that stand beside the vectors, for the rows of an audit."""
 
     batch: Batch
@@ -43,7 +43,7 @@ class Copied:
     #: concept away. False if the file is handed on with all of these columns.
     is_planned: bool = False
 
-    def unread(self, user_data: Own) -> list[str]:
+    def unaudited_arrays(self, user_data: Own) -> list[str]:
         """Return the names of an AnnData file's arrays that are handed on without being audited."""
         origin = self.batch.origin
         if not self.is_planned:
@@ -70,7 +70,7 @@ class _AuditedColumn(NamedTuple):
     matrix: Array
 
 
-def copied_by_apply(user_data: Own) -> Copied | None:
+def columns_that_apply_copies(user_data: Own) -> CopiedColumns | None:
     """Return the columns that `apply` would copy if none leaked, or None if the data has none."""
     if user_data.rest is None or user_data.rows is None:
         return None
@@ -78,10 +78,10 @@ def copied_by_apply(user_data: Own) -> Copied | None:
     dropped = set(recipe.dropped) - set(recipe.kept)
     # Columns of categories have become features, so they are erased and not copied.
     columns = user_data.rest.without(dropped | set(recipe.categories))
-    return Copied(columns.take(user_data.rows), is_planned=True)
+    return CopiedColumns(columns.take(user_data.rows), is_planned=True)
 
 
-def concept_warnings(user_data: Own, copied: Copied) -> list[str]:
+def concept_warnings(user_data: Own, copied: CopiedColumns) -> list[str]:
     """Return one warning if the file is handed on with the concept's own column, else none."""
     if not user_data.is_file:
         return []
@@ -119,7 +119,7 @@ def order_notes(user_data: Own) -> list[str]:
 
 def audit_columns(
     user_data: Own,
-    copied: Copied,
+    copied: CopiedColumns,
     Z: Array,
     vectors_reading: Reading,
     split: Split,

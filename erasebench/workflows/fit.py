@@ -22,7 +22,7 @@ from erasebench.ranking.recommending import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
-from erasebench.workflows.copied_columns import copied_by_apply
+from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.reporting import Report, removal
 from erasebench.workflows.saved_split import split_key
 from erasebench.workflows.setup import Setup, prepare, train_rows
@@ -82,7 +82,7 @@ def fit(
         _require_same_space(cell, fitted)
 
     facts = _facts_of_fit(stages, fitted, own, train)
-    audit = audit_fit(setup, stages, fitted, copied_by_apply(own)).with_notes(*facts)
+    audit = audit_fit(setup, stages, fitted, columns_that_apply_copies(own)).with_notes(*facts)
     eraser = _ready_to_save(stages, fitted, own, train, audit)
     if out:
         eraser.save(out)

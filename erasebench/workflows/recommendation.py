@@ -16,7 +16,7 @@ from erasebench.ranking.table import Table
 from erasebench.results.store import Store
 from erasebench.text.entries import Entry
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
-from erasebench.workflows.copied_columns import copied_by_apply
+from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.reporting import Report, removal
 from erasebench.workflows.run import Run
 
@@ -101,7 +101,7 @@ def write_report(
     if chosen:
         with cell_conditions(chosen):
             fit = stages.fit()
-    audit = audit_fit(run.setup, stages, fit, copied_by_apply(own))
+    audit = audit_fit(run.setup, stages, fit, columns_that_apply_copies(own))
     what_was_removed = "Nothing."
     if chosen:
         what_was_removed = removal(own, chosen.method)

@@ -29,7 +29,7 @@ from erasebench.registry import Registry
 from erasebench.results.result import OWN_DATA
 from erasebench.text.entries import Entry
 from erasebench.workflows.guides import add_discovered_concept, choose_guide
-from erasebench.workflows.wild_cells import warn_of_wild_cells
+from erasebench.workflows.wild_values import warn_of_wild_values
 
 #: The quick profile's cap on the user's rows, unless the suite gives it another.
 QUICK_ROWS = 10_000
@@ -125,7 +125,7 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
     if task_pairs_rows and own.concept.classes:
         prepare_counterparts(own)
     add_categories(own, train_rows(own, selection.first_seed))
-    warn_of_wild_cells(own)
+    warn_of_wild_values(own)
 
     if suite is None and source.goal:
         suite = suite_for(source.goal, own.concept.kind, registry)

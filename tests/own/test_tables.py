@@ -170,7 +170,9 @@ def test_auditing_the_erasers_own_rows_warns_and_passes_no_gate(table, cli, fast
         eraser = erasebench.eraser("leace").fit(X[:rows], concept=table.gender[:rows])
         erased = pd.DataFrame(eraser.transform(X).round(5), columns=FEATURES)
         erased.to_csv("erased.csv", index=False)
-        assert ("own training rows" in flowed(cli(*flags, status=status).output)) == bool(status)
+        assert ("the eraser's train rows" in flowed(cli(*flags, status=status).output)) == bool(
+            status
+        )
 
 
 def test_a_constant_output_is_neither_recommended_nor_saved(cli, fast):

@@ -8,6 +8,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
 from erasebench.errors import InputError
+from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
 from erasebench.limits import MOST_CLASSES
 from erasebench.log import log, warn
 from erasebench.protocol.split import Split
@@ -15,8 +16,6 @@ from erasebench.text.wording import listed
 
 # With fewer rows, a class could not be in each of the three splits.
 _FEWEST_CLASS_ROWS = 4
-# A feature that correlates more than this with the concept is a copy of it.
-_COPY_CORRELATION = 0.999
 _FEWEST_ROWS_FOR_COPIES = 8
 _MOST_ROWS_FOR_COPIES = 5000
 
@@ -126,17 +125,12 @@ def _copies_of_concept(X: Array, concept: Concept, rows: Array) -> list[int]:
     if len(rows) < _FEWEST_ROWS_FOR_COPIES:
         return []
     values = concept.values[rows]
-    X = X[rows].astype(np.float64)
-    X -= X.mean(axis=0)
-    X /= np.maximum(np.abs(X).max(axis=0), 1e-300)  # So that squares stay finite.
-    total = np.square(X).sum(axis=0)
+    features = centred_unit_columns(X[rows])  # The sum of squares of each is 1, or 0 if constant.
     if concept.kind == "categorical":
         is_member = values[:, None] == np.unique(values)
         class_sizes = is_member.sum(axis=0)[:, None]
-        explained = (np.square(is_member.T @ X) / class_sizes).sum(axis=0)
+        explained = (np.square(is_member.T @ features) / class_sizes).sum(axis=0)
     else:
-        values = (values - values.mean(axis=0)).reshape(len(rows), -1)
-        lengths = np.maximum(np.linalg.norm(values, axis=0), 1e-300)
-        explained = np.square((values / lengths).T @ X).max(axis=0)
-    is_copy = (np.ptp(X, axis=0) > 0) & (explained > _COPY_CORRELATION**2 * total)
-    return [int(index) for index in np.flatnonzero(is_copy)]
+        dimensions = centred_unit_columns(values.reshape(len(rows), -1))
+        explained = np.square(dimensions.T @ features).max(axis=0)
+    return [int(index) for index in np.flatnonzero(explained > COPY_CORRELATION**2)]

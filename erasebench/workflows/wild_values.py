@@ -26,7 +26,7 @@ from erasebench.log import warn
 _MOST_DEVIATIONS = 100
 
 
-def warn_of_wild_cells(user_data: Own) -> None:
+def warn_of_wild_values(user_data: Own) -> None:
     """Warn of the wild values whose rows every fit on this data leaves out.
 
     Raises:
@@ -47,7 +47,9 @@ def warn_of_wild_cells(user_data: Own) -> None:
     warn(wild.warning(locate))
 
 
-def warn_of_far_cells(batch: Batch, X: Array, features: Sequence[str], recipe: Recipe) -> None:
+def warn_of_wild_values_in_new_rows(
+    batch: Batch, X: Array, features: Sequence[str], recipe: Recipe
+) -> None:
     """Warn of values in new rows that are far from anything that a saved eraser was fitted on.
 
     `X` holds the vectors of the batch's rows, and `features` names the columns that they came from.

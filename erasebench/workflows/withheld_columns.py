@@ -15,6 +15,7 @@ from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError
 from erasebench.formats.annotated import NOTES
 from erasebench.formats.batch import Batch, folded
+from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
 from erasebench.formats.numbers import holds_single_values, is_number, numbers, texts
 from erasebench.formats.vectors import is_vector, may_hide_vectors
 from erasebench.log import log
@@ -24,7 +25,6 @@ from erasebench.text.wording import listed
 _COMPARED_ROWS = 500
 # With fewer rows than this, columns correlate by chance.
 _FEWEST_CORRELATED_ROWS = 10
-_COPY_CORRELATION = 0.999
 # Many columns have these values, whatever they are about.
 _COMMON_CLASSES = {"yes", "no", "y", "n", "true", "false"}
 _MOST_LISTED_COLUMNS = 20
@@ -38,7 +38,9 @@ def is_for_hiding(eraser: Eraser) -> bool:
     return not _stored_audit(eraser).get("score_factors")
 
 
-def telling_columns(eraser: Eraser, recipe: Recipe, first_batch: Batch, X: Array) -> dict[str, str]:
+def reasons_to_withhold(
+    eraser: Eraser, recipe: Recipe, first_batch: Batch, X: Array
+) -> dict[str, str]:
     """Return the columns and arrays that must not be written, each with the first reason why.
 
     `first_batch` holds the file's first rows without the features, and `X` holds their vectors.
@@ -92,7 +94,7 @@ def unerased_forms(recipe: Recipe, batch: Batch, X: Array) -> dict[str, list[str
     }
 
 
-def tell_of(withheld: Mapping[str, str], unaudited: Sequence[str]) -> None:
+def log_withheld_columns(withheld: Mapping[str, str], unaudited: Sequence[str]) -> None:
     """Tell the user which columns are left out and why, and which are copied without an audit.
 
     `withheld` maps the name of each column that is left out to the reason.
@@ -152,7 +154,7 @@ def _copies_of_features(sample: Batch, names: Collection[str], X: Array) -> Iter
     """Yield the columns among `names` that repeat a column of `X`, in any units."""
     if not len(X):
         return
-    features = _standardised(X)
+    features = centred_unit_columns(X)
     for name in names:
         try:
             values = numbers(sample, name)[:, None]
@@ -165,15 +167,7 @@ def _copies_of_features(sample: Batch, names: Collection[str], X: Array) -> Iter
             has_fractions = (values % 1 != 0).any()
             is_copy = has_fractions and np.isclose(X, values, rtol=1e-4, atol=0).all(axis=0).any()
         else:
-            correlations = _standardised(values).T @ features
-            is_copy = np.abs(correlations).max() > _COPY_CORRELATION
+            correlations = centred_unit_columns(values).T @ features
+            is_copy = np.abs(correlations).max() > COPY_CORRELATION
         if is_copy:
             yield name
-
-
-def _standardised(values: Array) -> Array:
-    """Return the columns centred and scaled to length 1. A constant column becomes 0."""
-    centred = values - values[:1].astype(np.float64)
-    centred -= centred.mean(axis=0)
-    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)  # So that squares stay finite.
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))
