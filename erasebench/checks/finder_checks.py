@@ -11,7 +11,7 @@ from erasebench.checks.check import Check
 from erasebench.checks.samples import ROWS, WIDTH, make_sample
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.finder import Finder
-from erasebench.evaluation.finding import activations, fit_finder
+from erasebench.evaluation.finders import activations, fit_finder
 from erasebench.planning.components import Component
 from erasebench.text.entries import Entry
 

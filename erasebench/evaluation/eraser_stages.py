@@ -31,7 +31,7 @@ from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.eraser_scorer import EraserScorer
-from erasebench.evaluation.finding import discover_concept_in_cell, encoder_checksum
+from erasebench.evaluation.finders import discover_concept_in_cell, encoder_checksum
 from erasebench.evaluation.stages import Fit, FitNeeded, MethodFields, Scorer, Stages
 from erasebench.log import warn
 from erasebench.planning.cell import Cell

@@ -19,15 +19,15 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
-from erasebench.evaluation.finding import (
+from erasebench.evaluation.finders import (
     activations,
     encoder_checksum,
     fit_finder_in_cell,
     group_labels,
 )
-from erasebench.evaluation.loading import LabelledRows, Loaded, Loader, require_groups
+from erasebench.evaluation.loading import LabelledRows, LoadedData, Loader, require_groups
 from erasebench.evaluation.stages import Fit, MethodFields, Scorer, Stages, measure
-from erasebench.planning.cell import Cell, Finding
+from erasebench.planning.cell import Cell, Embedding, FinderCell
 from erasebench.planning.components import Component
 from erasebench.results.result import PART_JOINT, FindingRecord, Gap, MethodRecord, Outcome
 from erasebench.text.entries import Entry
@@ -63,27 +63,22 @@ class FinderStages(Stages):
     """The stages of a cell whose method is a finder. Its stored fit is only its output."""
 
     @classmethod
-    def load(cls, cell: Cell, loader: Loader) -> Loaded:
+    def load(cls, cell: Cell, loader: Loader) -> LoadedData:
         """Load the cell's dataset, and the test rows of the other datasets that it is scored on."""
         loaded = loader.load(cell)
-        return replace(loaded, test_sets=loader.test_sets(cell, cls.other_datasets(cell)))
-
-    @classmethod
-    def other_datasets(cls, cell: Cell) -> Mapping[str, Component]:
-        """Return the datasets to whose test rows the finder is transferred, by name."""
-        return _finding_of(cell).targets
+        return replace(loaded, test_sets=loader.test_sets(cell))
 
     @classmethod
     def summary_settings(cls, cell: Cell) -> list[object]:
         """Return the name of the finder's own test set."""
-        return [_finding_of(cell).embedding.dataset]
+        return [_embedding_of(cell).dataset]
 
     @classmethod
     def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
         """Return the finder's record, with its encoder, its number of labels and group shares."""
         finder = cell.method
         finding = FindingRecord(
-            **asdict(_finding_of(cell).embedding),
+            **asdict(_embedding_of(cell)),
             finder=Entry(finder.cls.name, finder.entry.parameters).label,
             labels=finder.labels,
             needs_labels=finder.cls.needs_labels,
@@ -155,7 +150,7 @@ class FinderStages(Stages):
     @property
     def _own_test_set(self) -> str:
         """The name of the test set that comes from the dataset that the finder is fitted on."""
-        return _finding_of(self.cell).embedding.dataset
+        return _embedding_of(self.cell).dataset
 
     def _further_inputs(self) -> dict[str, object]:
         """Return the encoder of the finder's terms, and the name and hash of each test set."""
@@ -233,10 +228,10 @@ class FinderStages(Stages):
         return Outcome(status="ok", value=mean, parts=parts, gaps=gaps)
 
 
-def _finding_of(cell: Cell) -> Finding:
-    """Return where a finder's cell is scored."""
-    assert cell.finding is not None
-    return cell.finding
+def _embedding_of(cell: Cell) -> Embedding:
+    """Return how the texts of a finder's cell became vectors."""
+    assert isinstance(cell, FinderCell)
+    return cell.embedding
 
 
 def _refuse_to_erase(X: Array) -> Array:

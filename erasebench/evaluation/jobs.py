@@ -17,21 +17,23 @@ from erasebench.evaluation.job_state import JobState
 from erasebench.evaluation.machine import environment
 from erasebench.evaluation.stages import MethodFields, Stages
 from erasebench.evaluation.unseen_class_stages import UnseenClassStages
-from erasebench.planning.cell import Cell
+from erasebench.planning.cell import Cell, FinderCell, UnseenClassCell
 from erasebench.planning.components import Component
 from erasebench.results.fits import StoredFit
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Cited, DataRecord, Entrant, Outcome, Result, Score
 from erasebench.results.versions import updated_versions
 
+_STAGES: dict[type[Cell], type[Stages]] = {
+    Cell: EraserStages,
+    UnseenClassCell: UnseenClassStages,
+    FinderCell: FinderStages,
+}
+
 
 def stages_of(cell: Cell) -> type[Stages]:
     """Return the class that fits and scores this sort of cell."""
-    if cell.finding:
-        return FinderStages
-    if cell.withholds_class:
-        return UnseenClassStages
-    return EraserStages
+    return _STAGES[type(cell)]
 
 
 @dataclass
@@ -56,9 +58,9 @@ class Job:
     #: A stored result with the same fit key.
     stored: Result | None = None
     #: The stored scores of that result's fit whose keys still match, by the metric's label.
-    earned: dict[str, Outcome] = field(default_factory=dict)
+    reused_scores: dict[str, Outcome] = field(default_factory=dict)
     #: Metrics that the cell was scored with earlier, and that this run does not ask for.
-    others: tuple[Component, ...] = ()
+    earlier_metrics: tuple[Component, ...] = ()
     #: The libraries that changed since the cell's last result, as in "torch 2.8 to 2.9".
     upgrades: list[str] = field(default_factory=list)
     #: Whether the fit behind `stored` is on disk, so that metrics can be scored without fitting.
@@ -76,7 +78,7 @@ class Job:
     def metrics(self) -> tuple[Component, ...]:
         """The metrics that the result will hold. After a new fit they include the earlier ones."""
         if self.state.new_output:
-            return self.cell.metrics + self.others
+            return self.cell.metrics + self.earlier_metrics
         return self.cell.metrics
 
     @property
@@ -84,7 +86,7 @@ class Job:
         """The outcomes so far, by the metric's label. After a new fit no stored one counts."""
         if self.state.new_output:
             return self.state.outcomes
-        return self.earned | self.state.outcomes
+        return self.reused_scores | self.state.outcomes
 
     @property
     def pending(self) -> list[Component]:

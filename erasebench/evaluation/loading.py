@@ -37,7 +37,7 @@ class LabelledRows:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedData:
     """A dataset in memory, with the one of its concepts that the run is about."""
 
     data: Data
@@ -76,7 +76,7 @@ class Loader:
     def __init__(self) -> None:
         #: For each dataset that was loaded, the size and times of the files that it read.
         self.files_read: dict[Component, Stamps] = {}
-        self._held: dict[Component, Loaded] = {}
+        self._held: dict[Component, LoadedData] = {}
         self._test_rows: dict[tuple[Component, int], LabelledRows | None] = {}
         self._checksums: dict[Component, list[str]] = {}
         self._faults: dict[Component, tuple[BaseException, TracebackType | None]] = {}
@@ -85,7 +85,7 @@ class Loader:
         """Return whether the dataset is in memory."""
         return dataset in self._held
 
-    def load(self, cell: Cell) -> Loaded:
+    def load(self, cell: Cell) -> LoadedData:
         """Return a cell's dataset, and download and load it unless it is in memory."""
         dataset = cell.dataset
         if dataset not in self._held:
@@ -111,10 +111,8 @@ class Loader:
                 ]
         return self._checksums[plugin]
 
-    def test_sets(
-        self, cell: Cell, other_datasets: Mapping[str, Component]
-    ) -> dict[str, LabelledRows]:
-        """Return the further test sets of a cell's dataset, and the test rows of other datasets.
+    def test_sets(self, cell: Cell) -> dict[str, LabelledRows]:
+        """Return the further test sets of a cell's dataset, and the test rows of its other ones.
 
         Another dataset that cannot be loaded is left out. Its own cells report why.
         """
@@ -122,9 +120,9 @@ class Loader:
         for name, data in self.load(cell).data.test_sets.items():
             concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
             test_sets[name] = _select_rows(data.X, concept, np.flatnonzero(concept.known))
-        if other_datasets:
-            self._forget_test_rows(keep={cell.dataset, *other_datasets.values()})
-        for name, dataset in other_datasets.items():
+        if cell.other_datasets:
+            self._forget_test_rows(keep={cell.dataset, *cell.other_datasets.values()})
+        for name, dataset in cell.other_datasets.items():
             key = (dataset, cell.seed)
             if key not in self._test_rows:
                 self._test_rows[key] = self._load_test_rows(replace(cell, dataset=dataset))
@@ -187,13 +185,13 @@ def checked_concept(data: object, name: str | None, kind: str) -> Concept:
     return concept
 
 
-def _load_dataset(cell: Cell) -> Loaded:
+def _load_dataset(cell: Cell) -> LoadedData:
     """Call a dataset's `load` with fixed seeds, and check and hash what it returns."""
     seed_global_generators(0)
     with redirect_stdout(sys.stderr), on_machine(cell.settings.threads, cell.settings.device):
         data = cell.dataset.make().load()
     concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
-    return Loaded(data, concept, data_fingerprint(data, str(cell.concept)))
+    return LoadedData(data, concept, data_fingerprint(data, str(cell.concept)))
 
 
 def _select_rows(X: Array, concept: Concept, rows: Array) -> LabelledRows:

@@ -8,14 +8,14 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from erasebench.errors import PLUGIN_FAULTS
 from erasebench.evaluation.interrupts import interruptible
 from erasebench.evaluation.jobs import Job, stages_of
-from erasebench.evaluation.loading import Loaded
+from erasebench.evaluation.loading import LoadedData
 from erasebench.evaluation.machine import environment, on_machine, subnormals_as_zero, warm_up
 from erasebench.evaluation.stages import Fit, FitNeeded, Stages
 from erasebench.planning.cell import Cell
 from erasebench.results.result import Outcome
 
 
-def run_job(job: Job, loaded: Loaded, after_step: Callable[[], None] = lambda: None) -> Job:
+def run_job(job: Job, loaded: LoadedData, after_step: Callable[[], None] = lambda: None) -> Job:
     """Give every pending metric of the job an outcome, and return the job.
 
     Whatever a plugin raises becomes a skip or a failure in the job. `after_step` is called at the

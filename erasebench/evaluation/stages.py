@@ -20,7 +20,7 @@ from erasebench.contracts.metric import Estimate, Evaluation
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary, guessing_level, guessing_notes
 from erasebench.evaluation.keys import DataKey
-from erasebench.evaluation.loading import Loaded, Loader
+from erasebench.evaluation.loading import LoadedData, Loader
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain
@@ -95,7 +95,7 @@ class Stages(ABC):
     #: Words that mark this sort's split as not the usual one. They go into the table's id.
     split_tags: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, cell: Cell, loaded: Loaded) -> None:
+    def __init__(self, cell: Cell, loaded: LoadedData) -> None:
         self.cell = cell
         self.loaded = loaded
         self.split = self._choose_split()
@@ -103,14 +103,9 @@ class Stages(ABC):
         self.seed = derive_seed("metrics", cell.dataset.cls.name, cell.seed)
 
     @classmethod
-    def load(cls, cell: Cell, loader: Loader) -> Loaded:
+    def load(cls, cell: Cell, loader: Loader) -> LoadedData:
         """Load all the data that the cell needs."""
         return loader.load(cell)
-
-    @classmethod
-    def other_datasets(cls, cell: Cell) -> Mapping[str, Component]:
-        """Return the datasets that `load` reads beside the cell's own, by name."""
-        return {}
 
     @classmethod
     @abstractmethod

@@ -9,10 +9,10 @@ from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.jobs import Job, stages_of
 from erasebench.evaluation.keys import FitKey, ScoreKey, library_versions
-from erasebench.evaluation.loading import Loaded, Loader
-from erasebench.evaluation.outlines import Outlines
-from erasebench.evaluation.reuse import Reusable
+from erasebench.evaluation.loading import LoadedData, Loader
 from erasebench.evaluation.stages import Stages
+from erasebench.evaluation.stored_results import StoredResults
+from erasebench.evaluation.summary_cache import SummaryCache
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
@@ -32,8 +32,8 @@ class Survey:
     def __init__(
         self,
         loader: Loader,
-        stored: Reusable | None = None,
-        summaries: Outlines | None = None,
+        stored: StoredResults | None = None,
+        summaries: SummaryCache | None = None,
         *,
         runs_here: bool = True,
     ) -> None:
@@ -129,9 +129,9 @@ class Survey:
         if self._stored and job.stored:
             outcome = self._stored.find_score(job.stored, key)
             if outcome:
-                job.earned[metric.label] = outcome
+                job.reused_scores[metric.label] = outcome
 
-    def _plan_reuse(self, job: Job, summary: DataSummary, stored: Reusable) -> None:
+    def _plan_reuse(self, job: Job, summary: DataSummary, stored: StoredResults) -> None:
         """Note whether a pending job has a stored fit, and what its last result held.
 
         If the method is fitted again only because its fit is gone or a library changed, the metrics
@@ -149,11 +149,11 @@ class Survey:
         for metric in stored.earlier_metrics(job.cell, last):
             with suppress(Unavailable):
                 self._look_up_score(job, metric, summary)
-                job.others += (metric,)
-        job.versions = library_versions(job.cell, job.cell.metrics + job.others)
+                job.earlier_metrics += (metric,)
+        job.versions = library_versions(job.cell, job.cell.metrics + job.earlier_metrics)
 
 
-def reloaded(job: Job, loader: Loader) -> Loaded | None:
+def load_job_data(job: Job, loader: Loader) -> LoadedData | None:
     """Return the data that the job's keys were made from, and load it again if need be.
 
     If that fails or gives other data, record the failure in the job and return None.
@@ -204,7 +204,7 @@ def _estimate_seconds(job: Job, stages: Stages) -> float:
     """
     n_train = len(stages.split.train)
     width = stages.loaded.data.X.shape[1]
-    metrics = job.pending if job.has_fit else [*job.cell.metrics, *job.others]
+    metrics = job.pending if job.has_fit else [*job.cell.metrics, *job.earlier_metrics]
 
     seconds: float = 0.2 + n_train * (4e-5 + 3e-7 * width)
     if any(metric.panel for metric in metrics):

@@ -15,14 +15,20 @@ from typing import Any
 from erasebench.downloads.data_file import find
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, needs_extra
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loaded
+from erasebench.evaluation.loading import LoadedData
 from erasebench.execution.cluster_task import Parcel, run_parcel
-from erasebench.execution.messages import Report, classes_by_name, packed, unsendable
+from erasebench.execution.messages import (
+    JobReport,
+    classes_sent_by_name,
+    pickle_message,
+    unsendable_report,
+)
 from erasebench.execution.pool import Work
+from erasebench.execution.worker import Limits
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Workers
-from erasebench.protocol.sources import imported_files, source_key
+from erasebench.protocol.sources import imported_files, source_hash
 from erasebench.registry import Plugin
 from erasebench.version import __version__
 
@@ -100,9 +106,9 @@ def on_cluster(
         item = next(work, None) if len(jobs_by_future) < most_submitted else None
         if item:
             job, loaded = item
-            sent = sender.send(job, loaded) if loaded else Report()
-            if isinstance(sent, Report):
-                yield sent.settle(job)
+            sent = sender.send(job, loaded) if loaded else JobReport()
+            if isinstance(sent, JobReport):
+                yield sent.apply_to(job)
             else:
                 jobs_by_future[sent] = job
         elif jobs_by_future:
@@ -112,7 +118,7 @@ def on_cluster(
 
         for future in list(jobs_by_future):
             if future.done():
-                yield _report_of(future).settle(jobs_by_future.pop(future))
+                yield _report_of(future).apply_to(jobs_by_future.pop(future))
 
 
 class _Sender:
@@ -120,31 +126,31 @@ class _Sender:
 
     def __init__(self, client: Any, workers: Workers, plugins: Sequence[Plugin]) -> None:
         self._client = client
-        self._limits = (workers.timeout, workers.max_memory)
+        self._limits = Limits(workers.timeout, workers.max_memory)
         self._plugins = plugins
         self._plugin_files = [_with_imports(path) for path in plugins if isinstance(path, Path)]
-        self._source_key = cache(source_key)
+        self._source_hash = cache(source_hash)
         # Jobs come dataset by dataset, so only the latest data is kept, with its Dask future.
-        self._latest_data: Loaded | None = None
+        self._latest_data: LoadedData | None = None
         self._latest_future: Any = None
         self._submitted_count = 0
 
-    def send(self, job: Job, loaded: Loaded) -> Any:
-        """Submit the job and return its future. If it cannot be pickled, return a `Report`."""
-        named_classes = classes_by_name(job, self._plugins)
+    def send(self, job: Job, loaded: LoadedData) -> Any:
+        """Submit the job and return its future. If it cannot be pickled, return a `JobReport`."""
+        named_classes = classes_sent_by_name(job, self._plugins)
         # The worker must have the same code of these. The dataset's is not run there.
         worker_classes = named_classes - {job.cell.dataset.cls}
         try:
-            data = b"" if self._latest_data is loaded else packed(loaded, named_classes)
-            source_keys = {cls: self._source_key(cls) for cls in worker_classes}
-            message = packed((job, source_keys), named_classes)
+            data = b"" if self._latest_data is loaded else pickle_message(loaded, named_classes)
+            source_hashs = {cls: self._source_hash(cls) for cls in worker_classes}
+            message = pickle_message((job, source_hashs), named_classes)
         except PLUGIN_FAULTS as error:
-            return unsendable(error)
+            return unsendable_report(error)
         if data:
             # The data is a task, because scattered data would be lost with the worker that has it.
             self._latest_future = self._submit("data", bytes, data)
             self._latest_data = loaded
-        raw_files = _raw_files(metric.cls for metric in (*job.cell.metrics, *job.others))
+        raw_files = _raw_files(metric.cls for metric in (*job.cell.metrics, *job.earlier_metrics))
         parcel = Parcel(message, self._plugin_files, raw_files, self._limits)
         return self._submit("cell", run_parcel, __version__, parcel, self._latest_future)
 
@@ -179,18 +185,18 @@ def _raw_files(metrics: Iterable[Any]) -> dict[str, bytes]:
     return contents
 
 
-def _report_of(future: Any) -> Report:
+def _report_of(future: Any) -> JobReport:
     """Return the worker's report from a finished future, or a report of why there is none."""
     from distributed import KilledWorker
 
     if future.status != "error":
         with _connection_faults():
-            report: Report = future.result()
+            report: JobReport = future.result()
         return report
     error = future.exception()
     if isinstance(error, KilledWorker):
-        return Report(fault="Each Dask worker that ran the cell died. It may need more memory.")
-    return Report(fault=f"A Dask worker could not run the cell: {describe(error)}")
+        return JobReport(fault="Each Dask worker that ran the cell died. It may need more memory.")
+    return JobReport(fault=f"A Dask worker could not run the cell: {describe(error)}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from erasebench.execution.messages import Report
+from erasebench.execution.messages import JobReport
 from erasebench.execution.worker import Limits, Worker, wait_for
 from erasebench.version import __version__
 
@@ -33,7 +33,7 @@ class Parcel:
     limits: Limits
 
 
-def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> Report:
+def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> JobReport:
     """Run one cell on the pickled dataset in a new process, and return that process's report.
 
     `runner_version` is the version of erasebench on the machine that sent the cell.
@@ -41,7 +41,7 @@ def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> Report:
     from distributed import get_worker
 
     if runner_version != __version__:
-        return Report(
+        return JobReport(
             fault=f"A Dask worker has erasebench {__version__}, and this is {runner_version}. "
             "Install the same one on every machine."
         )
@@ -56,11 +56,11 @@ def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> Report:
             worker.send(data, parcel.job)
             # Dask cancels the task when the run ends, and closes if it loses its scheduler.
             while task.state != "cancelled" and dask_worker.status.name not in _CLOSING:
-                report = worker.result()
+                report = worker.poll()
                 if report:
                     return report
                 wait_for([worker])
-            return Report(fault="The cell was cancelled.")
+            return JobReport(fault="The cell was cancelled.")
         finally:
             worker.stop()
 

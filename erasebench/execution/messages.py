@@ -25,7 +25,7 @@ _PICKLE_PROTOCOL = 5
 
 
 @dataclass
-class Report:
+class JobReport:
     """How far a worker has come with a job. It sends one at the start and after each step."""
 
     #: None if the job has not started.
@@ -41,7 +41,7 @@ class Report:
     #: Whether the job never started, because it could not be pickled or unpickled.
     is_unreadable: bool = False
 
-    def settle(self, job: "Job") -> "Job":
+    def apply_to(self, job: "Job") -> "Job":
         """Copy this report into the runner's job, repeat its warnings, and return the job.
 
         Any metric that the worker did not reach fails, with the fault as its reason.
@@ -56,7 +56,7 @@ class Report:
         return job
 
 
-def unsendable(error: BaseException) -> Report:
+def unsendable_report(error: BaseException) -> JobReport:
     """Return the report for a job that could not be pickled or unpickled, with advice."""
     if isinstance(error, InputError):  # The worker's registry lacks a name.
         advice = "Install the same plugins on every machine."
@@ -65,10 +65,10 @@ def unsendable(error: BaseException) -> Report:
             "Define its classes at the top level of a plugin file, or use one job and no limit."
         )
     fault = f"The cell cannot be sent to a worker ({describe(error)}). {advice}"
-    return Report(fault=fault, is_unreadable=True, is_last=True)
+    return JobReport(fault=fault, is_unreadable=True, is_last=True)
 
 
-def classes_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
+def classes_sent_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
     """Return the job's plugin classes that a worker must look up by name in its own registry.
 
     Pickle would import them, which fails for a class that a hook has made. Two sorts are not in
@@ -76,20 +76,20 @@ def classes_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
     which says in `remade_by` how to make it again.
     """
     components = list(job.cell.components)
-    for metric in job.others:
+    for metric in job.earlier_metrics:
         components.extend(metric.with_helpers())
     classes = {component.cls for component in components}
     return {cls for cls in classes if "remade_by" not in cls.__dict__} - set(plugins)
 
 
-def packed(content: object, by_name: Collection[type]) -> bytes:
+def pickle_message(content: object, by_name: Collection[type]) -> bytes:
     """Pickle a job or its data, with only the role and name of each class in `by_name`."""
     stream = io.BytesIO()
     _Pickler(stream, by_name).dump(content)
     return stream.getvalue()
 
 
-def unpacked(message: bytes, registry: Registry) -> Any:
+def unpickle_message(message: bytes, registry: Registry) -> Any:
     """Unpickle a job or its data, and look up the classes that were sent by name."""
     return _Unpickler(io.BytesIO(message), registry).load()
 

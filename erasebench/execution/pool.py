@@ -5,15 +5,20 @@ from pathlib import Path
 
 from erasebench.errors import PLUGIN_FAULTS
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loaded
+from erasebench.evaluation.loading import LoadedData
 from erasebench.evaluation.running import run_job
-from erasebench.execution.messages import Report, classes_by_name, packed, unsendable
-from erasebench.execution.worker import Worker, wait_for
+from erasebench.execution.messages import (
+    JobReport,
+    classes_sent_by_name,
+    pickle_message,
+    unsendable_report,
+)
+from erasebench.execution.worker import Limits, Worker, wait_for
 from erasebench.planning.request import Workers
 from erasebench.registry import Plugin
 
 #: Jobs with their data. A job whose data could not be loaded has None, and is already finished.
-Work = Iterator[tuple[Job, Loaded | None]]
+Work = Iterator[tuple[Job, LoadedData | None]]
 
 
 def run_here(work: Work, workers: Workers, plugins: Sequence[Plugin]) -> Generator[Job, None, None]:
@@ -32,7 +37,7 @@ class _Pool:
         self._settings = workers
         self._plugins = plugins
         self._idle: list[Worker] = []
-        self._busy: dict[Worker, tuple[Job, Loaded]] = {}
+        self._busy: dict[Worker, tuple[Job, LoadedData]] = {}
 
     def run(self, work: Work) -> Generator[Job, None, None]:
         """Yield each job as it finishes, and stop all workers at the end or after an error."""
@@ -57,29 +62,29 @@ class _Pool:
             if refusal:
                 yield self._finish(job, loaded, refusal)
 
-    def _start(self, job: Job, loaded: Loaded) -> Report | None:
+    def _start(self, job: Job, loaded: LoadedData) -> JobReport | None:
         """Send the job to an idle worker. If it cannot be pickled, return a report of that."""
         if not self._idle:
             files = [plugin for plugin in self._plugins if isinstance(plugin, Path)]
-            limits = (self._settings.timeout, self._settings.max_memory)
+            limits = Limits(self._settings.timeout, self._settings.max_memory)
             self._idle.append(Worker(files, limits))
         worker = self._idle[-1]
-        named_classes = classes_by_name(job, self._plugins)
+        named_classes = classes_sent_by_name(job, self._plugins)
         try:
             # A worker keeps its last job's data, which need not be sent again.
-            data = b"" if worker.holds is loaded else packed(loaded, named_classes)
-            message = packed((job, {}), named_classes)
+            data = b"" if worker.last_data is loaded else pickle_message(loaded, named_classes)
+            message = pickle_message((job, {}), named_classes)
         except PLUGIN_FAULTS as error:
-            return unsendable(error)
+            return unsendable_report(error)
         worker.send(data, message)
-        worker.holds = loaded
+        worker.last_data = loaded
         self._busy[self._idle.pop()] = (job, loaded)
         return None
 
     def _collect(self) -> Iterator[Job]:
         """Yield the job of each worker that has reported, and free or stop that worker."""
         for worker in list(self._busy):
-            report = worker.result()
+            report = worker.poll()
             if not report:
                 continue
             job, loaded = self._busy.pop(worker)
@@ -90,11 +95,11 @@ class _Pool:
                 self._idle.append(worker)
             yield self._finish(job, loaded, report)
 
-    def _finish(self, job: Job, loaded: Loaded, report: Report) -> Job:
+    def _finish(self, job: Job, loaded: LoadedData, report: JobReport) -> Job:
         """Return the job with its report. One that no worker can read may run here instead."""
         settings = self._settings
         user_asked_for_workers = settings.jobs > 1 and not settings.fills_cores
         needs_worker = user_asked_for_workers or settings.timeout or settings.max_memory
         if report.is_unreadable and not needs_worker:
             return run_job(job, loaded)  # The worker was only there to survive a crash.
-        return report.settle(job)
+        return report.apply_to(job)

@@ -12,19 +12,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
-from erasebench.execution.messages import Report
+from erasebench.execution.messages import JobReport
 
 # The limits are checked this often.
 _POLL_SECONDS = 0.05
 # A process whose pipe has closed gets this long to exit, so that its status can be read.
 _EXIT_SECONDS = 5
 
-#: The seconds and the gigabytes that one cell may take. None is no limit.
-Limits = tuple[float | None, float | None]
+
+class Limits(NamedTuple):
+    """The time and the memory that one cell may take. None is no limit."""
+
+    seconds: float | None
+    gigabytes: float | None
 
 
 class Worker:
@@ -40,9 +44,9 @@ class Worker:
         variables: Mapping[str, str] = os.environ,
     ) -> None:
         #: The dataset that the process was last sent. Whoever sends jobs keeps this up to date.
-        self.holds: object = None
+        self.last_data: object = None
         self._limits = limits
-        self._report = Report()
+        self._report = JobReport()
         self._job_start: float | None = None
         self._is_stopped = False
 
@@ -60,13 +64,13 @@ class Worker:
 
     def send(self, data: bytes, job: bytes) -> None:
         """Start a pickled job on pickled data. Empty data stands for that of the last job."""
-        self._report = Report()
+        self._report = JobReport()
         self._job_start = None
-        with suppress(OSError):  # The process has died, which `result` will find.
+        with suppress(OSError):  # The process has died, which `poll` will find.
             self._connection.send_bytes(data)
             self._connection.send_bytes(job)
 
-    def result(self) -> Report | None:
+    def poll(self) -> JobReport | None:
         """Return the job's last report if it has ended, or None while it runs.
 
         If the process has died or broken a limit, it is stopped, and the report names the fault.
@@ -137,7 +141,7 @@ class Worker:
                 total += process.memory_info().rss
         return total
 
-    def _abort(self, fault: str) -> Report:
+    def _abort(self, fault: str) -> JobReport:
         """Stop the process, and return its latest report with this fault."""
         self._report.fault = fault
         if self._report.state:

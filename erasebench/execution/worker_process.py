@@ -18,11 +18,11 @@ from typing import Any
 
 from erasebench.errors import PLUGIN_FAULTS, InputError
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loaded
+from erasebench.evaluation.loading import LoadedData
 from erasebench.evaluation.machine import resolve_device
 from erasebench.evaluation.running import run_job
-from erasebench.execution.messages import Report, unpacked, unsendable
-from erasebench.protocol.sources import source_key
+from erasebench.execution.messages import JobReport, unpickle_message, unsendable_report
+from erasebench.protocol.sources import source_hash
 from erasebench.registry import Registry
 from erasebench.results.versions import installed_versions, version_changes
 
@@ -53,10 +53,10 @@ def serve(
             try:
                 if data_message:
                     loaded = None  # Free the last dataset first, so that two are never held.
-                    loaded = unpacked(data_message, registry)
-                job, source_hashes = unpacked(job_message, registry)
+                    loaded = unpickle_message(data_message, registry)
+                job, source_hashes = unpickle_message(job_message, registry)
             except PLUGIN_FAULTS as error:
-                connection.send(unsendable(error))
+                connection.send(unsendable_report(error))
                 continue
             del data_message
             try:
@@ -65,16 +65,16 @@ def serve(
                 _require_same_code(source_hashes)
                 resolve_device(job.cell.settings.device)
             except InputError as error:
-                connection.send(Report(fault=str(error), is_last=True))
+                connection.send(JobReport(fault=str(error), is_last=True))
             else:
                 _run_and_report(job, loaded, connection)
 
 
-def _run_and_report(job: Job, loaded: Loaded, connection: Connection) -> None:
+def _run_and_report(job: Job, loaded: LoadedData, connection: Connection) -> None:
     """Run a job, and send a report after each step, so that a crash loses only the current one."""
     for name in _THREAD_VARIABLES:
         os.environ[name] = str(job.cell.settings.threads)
-    report = Report(job.state)
+    report = JobReport(job.state)
     warnings.showwarning = lambda message, *_, **__: report.warnings.append(str(message))
 
     def send_report() -> None:
@@ -91,7 +91,7 @@ def _run_and_report(job: Job, loaded: Loaded, connection: Connection) -> None:
 def _require_same_code(source_hashes: Mapping[Any, str]) -> None:
     """Raise `InputError` if a class has other source here than the result would be stored under."""
     for cls, expected in source_hashes.items():
-        if source_key(cls) != expected:
+        if source_hash(cls) != expected:
             raise InputError(
                 f"A worker has another version of {cls.name}. Install the same one on every "
                 "machine, and restart the workers."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from erasebench.contracts.concept import Kind
 from erasebench.planning.components import Component
@@ -54,34 +55,31 @@ class Embedding:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """Where a finder is fitted, and on which further datasets it is scored."""
-
-    embedding: Embedding
-    #: The other datasets that it is scored on, by their labels without the encoder.
-    targets: Mapping[str, Component]
-
-
-@dataclass(frozen=True)
 class Cell:
-    """One method on one dataset with one seed: the unit that runs, is stored, and can fail."""
+    """One method on one dataset with one seed: the unit that runs, is stored, and can fail.
+
+    In this class the method is an eraser that is fitted on all classes. The other sorts of cell
+    are its subclasses.
+    """
+
+    withholds_class: ClassVar[bool] = False
+    is_finder: ClassVar[bool] = False
 
     dataset: Component
-    #: An eraser; or a finder, if `finding` is set.
     method: Component
     seed: int
     metrics: tuple[Component, ...]
     settings: Settings
-    finding: Finding | None = None
-    #: The method is fitted without one class, whose test rows are the queries.
-    withholds_class: bool = False
 
     @property
     def dataset_label(self) -> str:
-        """The dataset's label, with a mark if a class is withheld from the fit."""
-        if self.withholds_class:
-            return self.dataset.label + UNSEEN
+        """The dataset's label, as the cell's result and its table show it."""
         return self.dataset.label
+
+    @property
+    def other_datasets(self) -> Mapping[str, Component]:
+        """The datasets that the cell reads beside its own, by name."""
+        return {}
 
     @property
     def concept(self) -> str | None:
@@ -110,17 +108,48 @@ class Cell:
             self.settings.resized_to,
             self.dataset_label,
             self.method.label,
-            self.finding is not None,
+            self.is_finder,
             self.seed,
         )
 
     @property
     def components(self) -> list[Component]:
         """Every plugin that the cell runs, with the metrics' attackers and the eraser's finder."""
-        parts = [self.dataset, self.method, *self.metrics]
-        if self.finding:
-            parts += self.finding.targets.values()
+        parts = [self.dataset, self.method, *self.metrics, *self.other_datasets.values()]
         return [component for part in parts for component in part.with_helpers()]
 
     def __str__(self) -> str:
         return f"{self.method.label} on {self.dataset_label}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class UnseenClassCell(Cell):
+    """A cell whose eraser is fitted without one class. That class's test rows are the queries."""
+
+    withholds_class: ClassVar[bool] = True
+
+    @classmethod
+    def like(cls, cell: Cell) -> Self:
+        """Return a cell with the same dataset, eraser, seed and metrics that withholds a class."""
+        return cls(cell.dataset, cell.method, cell.seed, cell.metrics, cell.settings)
+
+    @property
+    def dataset_label(self) -> str:
+        """The dataset's label, with a mark that sets this cell's table apart."""
+        return self.dataset.label + UNSEEN
+
+
+@dataclass(frozen=True)
+class FinderCell(Cell):
+    """A cell whose method is a finder, which estimates a concept from few labels or none."""
+
+    is_finder: ClassVar[bool] = True
+
+    embedding: Embedding
+    #: The other datasets that the finder is scored on, by their labels without the encoder.
+    transfer_targets: Mapping[str, Component]
+
+    @property
+    def other_datasets(self) -> Mapping[str, Component]:
+        """The datasets on whose test rows the finder is also scored, by name."""
+        return self.transfer_targets

@@ -14,7 +14,7 @@ from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.protocol.fingerprints import fingerprint, plain
 from erasebench.protocol.objects import is_opaque, label_value, record_value
-from erasebench.protocol.sources import file_key, source_key
+from erasebench.protocol.sources import data_file_hash, source_hash
 from erasebench.registry import Registry, Role
 from erasebench.results.result import CurvePoint
 from erasebench.text.entries import Entry, parse_entry
@@ -219,7 +219,7 @@ def components(
         values = resolve(role, cls, given)
         shown = {name: label_value(value) for name, value in entry.parameters.items()}
         # An opaque parameter, such as a lambda, may have changed unseen, so nothing is reused.
-        source = uuid.uuid4().hex if is_opaque(given) else source_key(cls)
+        source = uuid.uuid4().hex if is_opaque(given) else source_hash(cls)
         is_listed = entry.name in suite_order
         position = suite_order.index(entry.name) if is_listed else len(suite_order)
         return Component(cls, Entry(entry.name, shown), values, source, position)
@@ -279,7 +279,7 @@ def with_labels(finder: Component, count: int) -> Component:
 def _with_file_hashes(finder: Component) -> Component:
     """Return the finder with hashes of the files that it reads, such as its lists of terms."""
     try:
-        hashes = tuple(file_key(path) for path in finder.make().sources())
+        hashes = tuple(data_file_hash(path) for path in finder.make().sources())
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
     return replace(finder, files=hashes)

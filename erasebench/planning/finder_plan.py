@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from erasebench.planning.cell import Cell, Finding, Settings
+from erasebench.planning.cell import FinderCell, Settings
 from erasebench.planning.components import Component, components, distinct, with_labels
 from erasebench.planning.dataset_plan import EncoderGroup
 from erasebench.planning.newcomers import third_party_entries
@@ -31,12 +31,12 @@ def finder_cells(
     seeds: Sequence[int],
     metrics: tuple[Component, ...],
     settings: Settings,
-) -> Iterator[Cell]:
+) -> Iterator[FinderCell]:
     """Yield a cell for each dataset, seed and finder."""
     for group in encoder_groups:
         for (embedding, dataset), seed, finder in product(group.items(), seeds, finders):
             targets = _transfer_targets(finder, dataset, group)
-            yield Cell(dataset, finder, seed, metrics, settings, Finding(embedding, targets))
+            yield FinderCell(dataset, finder, seed, metrics, settings, embedding, targets)
 
 
 def _transfer_targets(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from erasebench.errors import InputError
 from erasebench.log import warn
-from erasebench.planning.cell import Cell, Settings
+from erasebench.planning.cell import Cell, Settings, UnseenClassCell
 from erasebench.planning.components import Component
 from erasebench.planning.dataset_plan import EncoderGroup, datasets_by_encoder
 from erasebench.planning.eraser_plan import erasers_by_dataset
@@ -159,7 +159,7 @@ def _unseen_class_cells(cells: Sequence[Cell]) -> Iterator[Cell]:
             metric for metric in cell.metrics if not metric.panel or metric.label in factors
         )
         if metrics:
-            yield replace(cell, metrics=metrics, withholds_class=True)
+            yield UnseenClassCell.like(replace(cell, metrics=metrics))
 
 
 def _require_limit_to_apply(selection: Selection, cells: Sequence[Cell]) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 
 from erasebench.arrays import to_numpy
 from erasebench.protocol.fingerprints import fingerprint, plain
-from erasebench.protocol.sources import file_of_module, source_key
+from erasebench.protocol.sources import file_of_module, source_hash
 
 _HASH_LENGTH = 10
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
@@ -94,7 +94,7 @@ class _Recorder:
             # A dataset's parameters go into its table's id, so this list must keep its form.
             return [item.__module__, item.__qualname__, False]
         if isinstance(item, type) and file_of_module(item.__module__):
-            return source_key(item)
+            return source_hash(item)
         return self._random_id(item)
 
     def _random_id(self, item: object) -> str:

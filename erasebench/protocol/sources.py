@@ -41,7 +41,7 @@ class SourceFile:
     imports: list[str]
 
 
-def source_key(cls: type) -> str:
+def source_hash(cls: type) -> str:
     """Return a hash of the code behind a plugin class.
 
     If that code cannot be seen, return a random text, which no stored result will match. That is
@@ -62,7 +62,7 @@ def source_key(cls: type) -> str:
     return digest(cls.__qualname__, [file.code_hash for file in files.values()])
 
 
-def file_key(path: Path) -> str:
+def data_file_hash(path: Path) -> str:
     """Return a hash of a data file that a plugin reads. Comments in YAML do not count."""
     content = path.read_bytes()
     if path.suffix in (".yaml", ".yml"):

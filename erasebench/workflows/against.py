@@ -85,7 +85,7 @@ def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
     and without plugins, of the built-in erasers that the rivals do not have.
     """
     built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
-    cells = [cell for cell in setup.cells() if not cell.finding]
+    cells = [cell for cell in setup.cells() if not cell.is_finder]
     has_plugins = any(cell.method.cls.name not in built_in for cell in cells)
     control_label = setup.suite.control.label if setup.suite.control else None
     tables = {(result.dataset.label, result.seed) for result in rivals}

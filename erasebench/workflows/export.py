@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.errors import InputError
-from erasebench.evaluation.loading import Loaded, Loader
+from erasebench.evaluation.loading import LoadedData, Loader
 from erasebench.files import draft_in, require_writable, write_atomically
 from erasebench.formats.batch import VECTORS, as_column, batch_rows
 from erasebench.formats.writing import write_tables
@@ -152,13 +152,13 @@ def control_cell(manifest: Manifest, plugins: Sequence[Plugin]) -> tuple[Setup, 
     return setup, cell
 
 
-def exported_rows(cell: Cell, loaded: Loaded) -> Array:
+def exported_rows(cell: Cell, loaded: LoadedData) -> Array:
     """Return the dataset's row for each id. They are shuffled, so that ids hide the split."""
     rng = np.random.default_rng(derive_seed("export", cell.dataset.cls.name, cell.seed))
     return rng.permutation(loaded.split(cell).rows)
 
 
-def export_checksum(loaded: Loaded, rows: Array) -> str:
+def export_checksum(loaded: LoadedData, rows: Array) -> str:
     """Return a hash of the data and of which of its rows has which id."""
     return fingerprint(loaded.data.checksum or loaded.content, array_fingerprint(rows))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from erasebench.contracts.dataset import Data
 from erasebench.errors import InputError
-from erasebench.evaluation.finding import discovered_concept, fit_finder
+from erasebench.evaluation.finders import discover_concept, fit_finder
 from erasebench.log import log
 from erasebench.planning.components import Guide, components
 from erasebench.planning.data_source import DataSource
@@ -58,7 +58,7 @@ def add_discovered_concept(data: Data, guide: Guide, terms: str | None) -> None:
     all_rows = np.arange(len(data.X))
     no_rows = all_rows[:0]
     finder = fit_finder(guide.finder, data, None, all_rows, no_rows, 0, "cpu")
-    concept = discovered_concept(finder, data.X, guide)
+    concept = discover_concept(finder, data.X, guide)
     log.info(f"The concept is what {guide.finder.label} sees of {', '.join(concept.dimensions)}.")
     data.concepts[f"discovered {Path(terms or 'groups').stem}"] = concept
     data.notes.append(_UNLABELLED_NOTE)

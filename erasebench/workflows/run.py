@@ -68,7 +68,7 @@ class Run:
 
     def _eraser_cells(self) -> list[Cell]:
         """Return the cells of erasers, without finders and without points of trade-off curves."""
-        return [cell for cell in self.cells if not (cell.method.curve or cell.finding)]
+        return [cell for cell in self.cells if not (cell.method.curve or cell.is_finder)]
 
     def _users_labels(self) -> list[str]:
         """Return the labels of the erasers that the user named or brought as plugins."""
@@ -130,7 +130,7 @@ def preview(
     """Return what `run` would do with each cell. Nothing is fitted, downloaded or written."""
     with dry_run():
         plan = _plan(selection, execution, source, against)
-        jobs = plan.runner.survey(plan.cells)
+        jobs = plan.runner.build_jobs(plan.cells)
     summary = f"{sum(1 for job in jobs if job.pending)} of {len(jobs)} cells to run"
     seconds = sum(job.expected_seconds for job in jobs)
     if seconds:
@@ -174,4 +174,4 @@ def _plan(
     if not cells:
         log.info("Those results have all these erasers. Add yours with --plugin or --eraser.")
     runner = Runner(setup, execution)
-    return _Plan(setup, runner, comparable_cells(runner.survey(cells), rivals), rivals)
+    return _Plan(setup, runner, comparable_cells(runner.build_jobs(cells), rivals), rivals)

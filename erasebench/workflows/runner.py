@@ -9,9 +9,9 @@ import joblib
 
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.outlines import Outlines
-from erasebench.evaluation.reuse import Reusable
-from erasebench.evaluation.survey import Survey, reloaded
+from erasebench.evaluation.stored_results import StoredResults
+from erasebench.evaluation.summary_cache import SummaryCache
+from erasebench.evaluation.survey import Survey, load_job_data
 from erasebench.execution import cluster
 from erasebench.execution.pool import Work, run_here
 from erasebench.execution.progress import RunProgress
@@ -24,7 +24,7 @@ from erasebench.results.fits import Fits
 from erasebench.results.result import Result
 from erasebench.results.store import Store
 from erasebench.text.wording import duration
-from erasebench.workflows.keeping import Keeper
+from erasebench.workflows.result_writer import ResultWriter
 from erasebench.workflows.setup import Setup, encoding_cores_of
 
 
@@ -40,15 +40,15 @@ class Runner:
         self._loader = Loader()
         self._given_warnings: set[str] = set()
 
-    def survey(self, cells: Sequence[Cell]) -> list[Job]:
+    def build_jobs(self, cells: Sequence[Cell]) -> list[Job]:
         """Return a job for each cell, which says what is stored for it and what is left to do."""
         out = self._execution.out
-        reusable = Reusable(Store(out).read_all(), self._fits(), self._setup.registry)
-        outlines = Outlines(out, self._loader)
+        stored_results = StoredResults(Store(out).read_all(), self._fits(), self._setup.registry)
+        summaries = SummaryCache(out, self._loader)
         runs_here = not self._execution.workers.scheduler
         with encoding_cores_of(self._setup.hardware):
-            jobs = Survey(self._loader, reusable, outlines, runs_here=runs_here).jobs(cells)
-        outlines.save()
+            jobs = Survey(self._loader, stored_results, summaries, runs_here=runs_here).jobs(cells)
+        summaries.save()
         return jobs
 
     def run(self, cells: Sequence[Cell]) -> list[Result]:
@@ -61,7 +61,7 @@ class Runner:
             if execution.workers.scheduler:
                 client = stack.enter_context(cluster.connected(execution.workers.scheduler))
 
-            jobs = self.survey(cells)
+            jobs = self.build_jobs(cells)
             pending = [job for job in jobs if job.pending]
             workers = self._workers_for(pending)
             slots = cluster.slots(client) if client else workers.jobs
@@ -69,12 +69,12 @@ class Runner:
             _announce(jobs, pending, at_once)
             self._warn_about_the_data(jobs)
 
-            keeper = stack.enter_context(closing(Keeper(execution.out, execution.keep_fits)))
-            results = [keeper.keep(job) for job in jobs if not job.pending]
+            writer = stack.enter_context(closing(ResultWriter(execution.out, execution.keep_fits)))
+            results = [writer.write(job) for job in jobs if not job.pending]
             progress = stack.enter_context(RunProgress(pending, at_once))
             finished = self._finished_jobs(pending, workers, client, progress)
             for job in stack.enter_context(closing(finished)):
-                result = keeper.keep(job)
+                result = writer.write(job)
                 results.append(result)
                 progress.finished(job, result)
             return results
@@ -138,7 +138,7 @@ class Runner:
             progress.started(job)
             if job.has_fit and job.stored:
                 job.fit = self._fits().read(job.fit_key, job.stored.output)
-            yield job, reloaded(job, self._loader)
+            yield job, load_job_data(job, self._loader)
 
     def _longest_first(self, jobs: Sequence[Job]) -> list[Job]:
         """Return the slowest jobs first, so that no worker is left with a long one at the end.
@@ -154,7 +154,7 @@ class Runner:
 
 def _announce(jobs: Sequence[Job], pending: Sequence[Job], at_once: int) -> None:
     """Tell the user how many cells will run, for how long, and why stored ones run again."""
-    stored = sum(1 for job in jobs if job.earned and not job.pending)
+    stored = sum(1 for job in jobs if job.reused_scores and not job.pending)
     summary = f"{len(jobs)} cells: {stored} stored, {len(pending)} to run"
     if pending:
         seconds = sum(job.expected_seconds for job in pending) / at_once

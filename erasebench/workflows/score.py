@@ -12,7 +12,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, Unavailable
-from erasebench.evaluation.loading import Loaded, Loader
+from erasebench.evaluation.loading import LoadedData, Loader
 from erasebench.formats.batch import VECTORS, Batch, Origin, ReadOptions
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.vectors import read_vectors
@@ -124,7 +124,7 @@ def _exported_vectors(folder: Path, name: str) -> Array:
 
 
 def _on_former_split(
-    setup: Setup, cell: Cell, loaded: Loaded, exported: Array, trained_on: Array
+    setup: Setup, cell: Cell, loaded: LoadedData, exported: Array, trained_on: Array
 ) -> Setup:
     """Return a setup for an export of an earlier protocol, whose split cannot be made again.
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,9 +10,10 @@ from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.survey import Survey, reloaded
+from erasebench.evaluation.survey import Survey, load_job_data
 from erasebench.execution.pool import run_here
 from erasebench.log import warn
+from erasebench.planning.cell import UnseenClassCell
 from erasebench.planning.plan import make_plan
 from erasebench.planning.request import Hardware, Selection, Workers
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
@@ -218,10 +219,12 @@ def _run_again(
     if not (isinstance(threads, int) and 0 < threads <= _MOST_THREADS):
         threads = 1
     [cell] = make_plan(selection, suite, registry, Hardware(threads=threads))
+    if result.withholds_class:
+        cell = UnseenClassCell.like(cell)
     loader = Loader()
-    [job] = Survey(loader).jobs([replace(cell, withholds_class=result.withholds_class)])
+    [job] = Survey(loader).jobs([cell])
     if job.pending:
-        [job] = run_here(iter([(job, reloaded(job, loader))]), workers, plugins)
+        [job] = run_here(iter([(job, load_job_data(job, loader))]), workers, plugins)
     return job
 
 

@@ -154,7 +154,7 @@ def test_no_cell_outlives_its_run_on_a_cluster(cluster, toy_run, write, how):
 def test_a_worker_with_other_code_or_no_such_device_computes_nothing(cluster, toy_run, monkeypatch):
     shown = toy_run(cluster.flag, "--eraser=original", "--device=cuda:99", status=1).stdout
     assert "'cuda:99' is not available" in flowed(shown)
-    monkeypatch.setattr("erasebench.execution.cluster.source_key", lambda cls: "other")
+    monkeypatch.setattr("erasebench.execution.cluster.source_hash", lambda cls: "other")
     shown = toy_run(cluster.flag, "--eraser=original", status=1).stdout
     assert "A worker has another version of" in flowed(shown)
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 from erasebench.protocol.fingerprints import fingerprint
 from erasebench.protocol.objects import is_opaque, record_value
-from erasebench.protocol.sources import file_key, source_key
+from erasebench.protocol.sources import data_file_hash, source_hash
 
 FILES = {
     "__init__": "",
@@ -35,10 +35,10 @@ def test_code_counts_if_the_class_imports_it(write, tmp_path, monkeypatch, edite
     for name, text in FILES.items():
         write(f"pack/{name}.py", text)
     cls = imported_class(tmp_path, monkeypatch)
-    before = source_key(cls)
+    before = source_hash(cls)
     write(f"pack/{edited}.py", FILES[edited] + "EDITED = True\n")
     cls = imported_class(tmp_path, monkeypatch)
-    assert (source_key(cls) == before) == (edited == "unrelated")
+    assert (source_hash(cls) == before) == (edited == "unrelated")
 
 
 def test_swapping_the_code_of_two_files_counts(write, tmp_path, monkeypatch):
@@ -48,7 +48,7 @@ def test_swapping_the_code_of_two_files_counts(write, tmp_path, monkeypatch):
         write("pack/eraser.py", "from . import first, second\nclass Mine: ...")
         write("pack/first.py", f"NUMBER = {first}")
         write("pack/second.py", f"NUMBER = {second}")
-        hashes.add(source_key(imported_class(tmp_path, monkeypatch)))
+        hashes.add(source_hash(imported_class(tmp_path, monkeypatch)))
     assert len(hashes) == 2
 
 
@@ -119,15 +119,15 @@ def test_only_what_can_change_a_number_counts(write, tmp_path, monkeypatch, old,
     }.items():
         write(f"pack/{name}.py", text)
     cls = imported_class(tmp_path, monkeypatch)
-    before = source_key(cls)
+    before = source_hash(cls)
     write("pack/eraser.py", SOURCE.replace(old, new))
     cls = imported_class(tmp_path, monkeypatch)
-    assert (source_key(cls) != before) == counts
+    assert (source_hash(cls) != before) == counts
 
 
 def test_a_comment_in_a_finders_yaml_does_not_count(write):
     texts = ("a: [x, y]", "# Terms.\na:\n  - x  # First.\n  - y\n", "a: [x, z]", "a: [[x], y]")
-    first, *others = (file_key(write("terms.yaml", text)) for text in texts)
+    first, *others = (data_file_hash(write("terms.yaml", text)) for text in texts)
     assert [each == first for each in others] == [True, False, False]
 
 
@@ -135,8 +135,8 @@ def test_an_edit_that_python_has_not_loaded_gets_neither_key(write, tmp_path, mo
     for name, text in FILES.items():
         write(f"pack/{name}.py", text)
     cls = imported_class(tmp_path, monkeypatch)
-    old = source_key(cls)
+    old = source_hash(cls)
     write("pack/deep.py", "NUMBER = 100\n")
     with pytest.warns(UserWarning, match=r"since Python imported it.* reload .*deep\.py"):
-        stale = source_key(cls)
-    assert stale not in (old, source_key(imported_class(tmp_path, monkeypatch)))
+        stale = source_hash(cls)
+    assert stale not in (old, source_hash(imported_class(tmp_path, monkeypatch)))

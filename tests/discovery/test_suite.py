@@ -133,15 +133,18 @@ def test_further_test_sets_of_a_dataset_are_scored(run, write):
 
 def test_the_full_profile_covers_three_model_types_and_both_poolings():
     cells = planned("discovery", profile="full")
-    findings = [cell.finding for cell in cells if cell.finding]
-    assert {(each.embedding.model_type, each.embedding.pooling) for each in findings} == {
+    finder_cells = [cell for cell in cells if cell.is_finder]
+    assert {(cell.embedding.model_type, cell.embedding.pooling) for cell in finder_cells} == {
         (kind, pooling)
         for kind in ("encoder", "decoder", "embedding")
         for pooling in ("mean", "cls")
     }
-    for each in findings:
-        spaces = {(t.parameters["encoder"], t.parameters["pooling"]) for t in each.targets.values()}
-        assert spaces <= {(each.embedding.encoder, each.embedding.pooling)}
+    for cell in finder_cells:
+        spaces = {
+            (t.parameters["encoder"], t.parameters["pooling"])
+            for t in cell.transfer_targets.values()
+        }
+        assert spaces <= {(cell.embedding.encoder, cell.embedding.pooling)}
 
 
 def test_wrong_calls(cli):

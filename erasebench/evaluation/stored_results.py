@@ -14,7 +14,7 @@ from erasebench.results.result import Entrant, Outcome, Result
 from erasebench.text.entries import Entry, parse_entry
 
 
-class Reusable:
+class StoredResults:
     """An index of the results in an output folder, with access to its stored fits."""
 
     def __init__(self, results: Iterable[Result], fits: Fits, registry: Registry) -> None:

@@ -22,7 +22,7 @@ class _Unsaved(NamedTuple):
     traceback: str
 
 
-class Keeper:
+class ResultWriter:
     """The writer of a run's output folder. Call `close` when the run ends.
 
     A full disk stops no cell. The results that it refused are tried again after each further one.
@@ -39,7 +39,7 @@ class Keeper:
         self._store.remove_abandoned_drafts()
         self._fits.remember_budget()
 
-    def keep(self, job: Job) -> Result:
+    def write(self, job: Job) -> Result:
         """Store a finished job's result and fit, and return the result with the requested scores.
 
         The stored result may also hold the scores of metrics that earlier runs asked for.

@@ -16,21 +16,21 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.finder import Search
 from erasebench.errors import InputError, Unavailable, Undefined, unknown_name
-from erasebench.evaluation.loading import Loaded, require_groups
+from erasebench.evaluation.loading import LoadedData, require_groups
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
 from erasebench.protocol.seeds import derive_seed, seed_global_generators
 from erasebench.results.result import Gap
 
 
-def encoder_checksum(loaded: Loaded) -> str | None:
+def encoder_checksum(loaded: LoadedData) -> str | None:
     """Return the checksum of the encoder with which a finder can embed terms, if there is one."""
     encoder = loaded.data.encoder
     return encoder.checksum if encoder else None
 
 
 def discover_concept_in_cell(
-    cell: Cell, loaded: Loaded, train: Array, *, with_unlabelled: bool
+    cell: Cell, loaded: LoadedData, train: Array, *, with_unlabelled: bool
 ) -> tuple[Array, Concept]:
     """Fit the guide of a cell's eraser, and return the rows to fit the eraser on with its concept.
 
@@ -41,10 +41,10 @@ def discover_concept_in_cell(
     finder = fit_finder_in_cell(cell, guide.finder, loaded, train)
     rows = np.r_[train, _unlabelled_rows(loaded)] if with_unlabelled else train
     dataset_groups = loaded.concept.dimensions or tuple(map(str, loaded.concept.classes))
-    return rows, discovered_concept(finder, loaded.data.X[rows], guide, dataset_groups)
+    return rows, discover_concept(finder, loaded.data.X[rows], guide, dataset_groups)
 
 
-def discovered_concept(
+def discover_concept(
     finder: Any, X: Array, guide: Guide, dataset_groups: Sequence[str] = ()
 ) -> Concept:
     """Return a fitted finder's activations on `X` as a vector concept.
@@ -67,7 +67,7 @@ def discovered_concept(
     return Concept(pd.DataFrame({group: by_group[group] for group in groups}), "vector")
 
 
-def fit_finder_in_cell(cell: Cell, finder: Component, loaded: Loaded, train: Array) -> Any:
+def fit_finder_in_cell(cell: Cell, finder: Component, loaded: LoadedData, train: Array) -> Any:
     """Fit a finder with a cell's seed and device, on its train rows and its unlabelled rows."""
     seed = derive_seed("finder", cell.dataset.cls.name, finder.cls.name, cell.seed)
     unlabelled = _unlabelled_rows(loaded)
@@ -161,7 +161,7 @@ def _attribute_of(group: str) -> str:
     return group.partition("/")[0]
 
 
-def _unlabelled_rows(loaded: Loaded) -> Array:
+def _unlabelled_rows(loaded: LoadedData) -> Array:
     """Return the rows without a concept, unless fixed splits or groups keep them from training."""
     data = loaded.data
     is_usable = ~loaded.concept.known

@@ -41,7 +41,7 @@ class _DatasetEntry(BaseModel):
     summaries: dict[str, DataSummary] = {}
 
 
-class Outlines:
+class SummaryCache:
     """The cache of data summaries in an output folder."""
 
     def __init__(self, out: Path, loader: Loader) -> None:
@@ -87,7 +87,7 @@ class Outlines:
         settings = cell.settings
         stages = stages_of(cell)
         other_datasets: list[object] = []
-        for name, dataset in stages.other_datasets(cell).items():
+        for name, dataset in cell.other_datasets.items():
             entry = self._entry(dataset, settings)
             if entry is not None:
                 other_datasets.append([name, self._path(dataset, settings).name, entry.files])
