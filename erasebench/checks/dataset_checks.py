@@ -6,7 +6,7 @@ from typing import Any
 
 from erasebench.checks.check import Check
 from erasebench.contracts.dataset import Data, Dataset
-from erasebench.evaluation.loading import checked_concept
+from erasebench.evaluation.loader import require_concept
 from erasebench.protocol.fingerprints import data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators
 from erasebench.protocol.split import split_rows
@@ -68,5 +68,5 @@ class _DatasetTester:
         seed_global_generators(0)
         data = self.cls(**self.values).load()
         for name, kind in self.cls.concepts.items():
-            checked_concept(data, name, kind)
+            require_concept(data, name, kind)
         return data

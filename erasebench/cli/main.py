@@ -16,7 +16,7 @@ from erasebench.cli.own_data import apply, audit, fit, ship
 from erasebench.cli.results import leaderboard, pack, submit, verify
 from erasebench.cli.run import run
 from erasebench.errors import InputError, Unavailable, unknown_name
-from erasebench.evaluation.interrupts import Terminated, raising
+from erasebench.evaluation.interrupts import Terminated, raise_on_signal
 from erasebench.log import print_warnings_plainly
 from erasebench.version import __version__
 
@@ -44,7 +44,7 @@ class _Commands(click.Group):
         # At the default threshold, collections take a quarter of the time of torch's import.
         gc.set_threshold(50_000)
         try:
-            with print_warnings_plainly(), raising(SIGTERM, Terminated):
+            with print_warnings_plainly(), raise_on_signal(SIGTERM, Terminated):
                 return super().invoke(ctx)
         except MemoryError as error:
             raise _WrongInput(f"Out of memory. {error} Use fewer rows.") from None

@@ -25,7 +25,7 @@ from erasebench.evaluation.finders import (
     fit_finder_in_cell,
     group_labels,
 )
-from erasebench.evaluation.loading import LabelledRows, LoadedData, Loader, require_groups
+from erasebench.evaluation.loader import LabelledRows, LoadedData, Loader, require_groups
 from erasebench.evaluation.stages import Fit, MethodFields, Scorer, Stages, measure
 from erasebench.planning.cell import Cell, Embedding, FinderCell
 from erasebench.planning.components import Component

@@ -16,7 +16,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.finder import Search
 from erasebench.errors import InputError, Unavailable, Undefined, unknown_name
-from erasebench.evaluation.loading import LoadedData, require_groups
+from erasebench.evaluation.loader import LoadedData, require_groups
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
 from erasebench.protocol.seeds import derive_seed, seed_global_generators

@@ -16,7 +16,9 @@ class _Interrupt(BaseException):
 
 
 @contextmanager
-def raising(signal_number: signal.Signals, error: type[BaseException]) -> Iterator[list[int]]:
+def raise_on_signal(
+    signal_number: signal.Signals, error: type[BaseException]
+) -> Iterator[list[int]]:
     """Make a signal raise an error within the block, and yield a list of the signals received.
 
     Only the main thread can handle signals, so in any other this has no effect.
@@ -47,7 +49,7 @@ def interruptible() -> Iterator[None]:
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    with raising(signal.SIGINT, _Interrupt) as received, suppress(_Interrupt):
+    with raise_on_signal(signal.SIGINT, _Interrupt) as received, suppress(_Interrupt):
         yield
     # A plugin may have caught everything and carried on. Its result is then not to be trusted.
     if received:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from erasebench.evaluation.data_summary import DataSummary
-from erasebench.evaluation.loading import LoadedData
+from erasebench.evaluation.loader import LoadedData
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint

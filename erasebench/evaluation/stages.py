@@ -20,7 +20,7 @@ from erasebench.contracts.metric import Estimate, Evaluation
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary, guessing_level, guessing_notes
 from erasebench.evaluation.keys import DataKey
-from erasebench.evaluation.loading import LoadedData, Loader
+from erasebench.evaluation.loader import LoadedData, Loader
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint, plain

@@ -19,7 +19,7 @@ from erasebench.downloads.watching import Stamps, are_unchanged
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.jobs import stages_of
-from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.machine import environment
 from erasebench.files import write_atomically
 from erasebench.planning.cell import Cell, Settings

@@ -15,7 +15,7 @@ from typing import Any
 from erasebench.downloads.data_file import find
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, needs_extra
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import LoadedData
+from erasebench.evaluation.loader import LoadedData
 from erasebench.execution.cluster_task import Parcel, run_parcel
 from erasebench.execution.messages import (
     JobReport,

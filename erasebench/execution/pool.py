@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from erasebench.errors import PLUGIN_FAULTS
+from erasebench.evaluation.job_runner import run_job
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import LoadedData
-from erasebench.evaluation.running import run_job
+from erasebench.evaluation.loader import LoadedData
 from erasebench.execution.messages import (
     JobReport,
     classes_sent_by_name,

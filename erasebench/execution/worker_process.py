@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from erasebench.errors import PLUGIN_FAULTS, InputError
+from erasebench.evaluation.job_runner import run_job
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import LoadedData
+from erasebench.evaluation.loader import LoadedData
 from erasebench.evaluation.machine import resolve_device
-from erasebench.evaluation.running import run_job
 from erasebench.execution.messages import JobReport, unpickle_message, unsendable_report
 from erasebench.protocol.sources import source_hash
 from erasebench.registry import Registry

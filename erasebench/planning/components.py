@@ -172,7 +172,7 @@ def as_entry(given: Any) -> Entry:
         return parse_entry(given.name)  # type: ignore[attr-defined]
     if not isinstance(given, Eraser):
         return parse_entry(given)
-    values = changed(type(given), given.get_params(deep=False))
+    values = non_default_parameters(type(given), given.get_params(deep=False))
     for name in RUNNER_PARAMETERS:
         if name in values:
             ignored = values.pop(name)
@@ -180,7 +180,7 @@ def as_entry(given: Any) -> Entry:
     return Entry(given.name, values)
 
 
-def changed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+def non_default_parameters(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of the parameters that differ from the class's defaults."""
     defaults = parameters.defaults(cls)
     differing = {}

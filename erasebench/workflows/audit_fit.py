@@ -13,11 +13,11 @@ from erasebench.contracts.scales import evened
 from erasebench.errors import InputError
 from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
+from erasebench.evaluation.job_builder import JobBuilder
+from erasebench.evaluation.job_runner import cell_conditions, score_pending_metrics
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.running import cell_conditions, score
+from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.stages import Fit
-from erasebench.evaluation.survey import Survey
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
@@ -67,7 +67,7 @@ def audit_cell(setup: Setup) -> Cell:
 
 def stages_for(cell: Cell) -> EraserStages:
     """Load and split the cell's data, and return the object that fits and scores its eraser."""
-    stages = Survey(Loader()).prepare(Job(cell))
+    stages = JobBuilder(Loader()).prepare(Job(cell))
     assert isinstance(stages, EraserStages)
     return stages
 
@@ -180,7 +180,7 @@ class _Scorer:
         cell = self._stages.cell
         job = Job(replace(cell, metrics=tuple(metrics)))
         with cell_conditions(cell):
-            score(job, self._stages, fit)
+            score_pending_metrics(job, self._stages, fit)
         for label, outcome in job.outcomes.items():
             if not outcome.is_final:
                 raise InputError(f"{label} failed: {outcome.reason}")

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.errors import InputError
-from erasebench.evaluation.loading import LoadedData, Loader
+from erasebench.evaluation.loader import LoadedData, Loader
 from erasebench.files import draft_in, require_writable, write_atomically
 from erasebench.formats.batch import VECTORS, as_column, batch_rows
 from erasebench.formats.writing import write_tables

@@ -10,7 +10,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
-from erasebench.evaluation.running import cell_conditions
+from erasebench.evaluation.job_runner import cell_conditions
 from erasebench.evaluation.stages import Fit
 from erasebench.files import require_not_input, require_writable
 from erasebench.formats.own.sources import Own

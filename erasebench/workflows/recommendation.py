@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from erasebench.errors import InputError
-from erasebench.evaluation.running import cell_conditions
+from erasebench.evaluation.job_runner import cell_conditions
 from erasebench.log import warn
 from erasebench.planning.cell import Cell
-from erasebench.planning.components import changed
+from erasebench.planning.components import non_default_parameters
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Selection
 from erasebench.ranking.gate import judge
@@ -35,7 +35,7 @@ class Recommendation:
         if self.cell is None:
             return None
         eraser = self.cell.method
-        return Entry(eraser.cls.name, changed(eraser.cls, eraser.parameters))
+        return Entry(eraser.cls.name, non_default_parameters(eraser.cls, eraser.parameters))
 
 
 def require_usable_options(

@@ -7,11 +7,11 @@ from typing import Any
 
 import joblib
 
+from erasebench.evaluation.job_builder import JobBuilder, load_job_data
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loader
+from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.stored_results import StoredResults
 from erasebench.evaluation.summary_cache import SummaryCache
-from erasebench.evaluation.survey import Survey, load_job_data
 from erasebench.execution import cluster
 from erasebench.execution.pool import Work, run_here
 from erasebench.execution.progress import RunProgress
@@ -47,7 +47,9 @@ class Runner:
         summaries = SummaryCache(out, self._loader)
         runs_here = not self._execution.workers.scheduler
         with encoding_cores_of(self._setup.hardware):
-            jobs = Survey(self._loader, stored_results, summaries, runs_here=runs_here).jobs(cells)
+            jobs = JobBuilder(
+                self._loader, stored_results, summaries, runs_here=runs_here
+            ).build_all(cells)
         summaries.save()
         return jobs
 

@@ -12,7 +12,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, Unavailable
-from erasebench.evaluation.loading import LoadedData, Loader
+from erasebench.evaluation.loader import LoadedData, Loader
 from erasebench.formats.batch import VECTORS, Batch, Origin, ReadOptions
 from erasebench.formats.matching import matching_rows
 from erasebench.formats.own.vectors import read_vectors

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
+from erasebench.evaluation.job_builder import JobBuilder, load_job_data
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.loading import Loader
-from erasebench.evaluation.survey import Survey, load_job_data
+from erasebench.evaluation.loader import Loader
 from erasebench.execution.pool import run_here
 from erasebench.log import warn
 from erasebench.planning.cell import UnseenClassCell
@@ -222,7 +222,7 @@ def _run_again(
     if result.withholds_class:
         cell = UnseenClassCell.like(cell)
     loader = Loader()
-    [job] = Survey(loader).jobs([cell])
+    [job] = JobBuilder(loader).build_all([cell])
     if job.pending:
         [job] = run_here(iter([(job, load_job_data(job, loader))]), workers, plugins)
     return job

@@ -9,7 +9,7 @@ from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.jobs import Job, stages_of
 from erasebench.evaluation.keys import FitKey, ScoreKey, library_versions
-from erasebench.evaluation.loading import LoadedData, Loader
+from erasebench.evaluation.loader import LoadedData, Loader
 from erasebench.evaluation.stages import Stages
 from erasebench.evaluation.stored_results import StoredResults
 from erasebench.evaluation.summary_cache import SummaryCache
@@ -19,7 +19,7 @@ from erasebench.planning.components import Component
 from erasebench.results.versions import version_changes
 
 
-class Survey:
+class JobBuilder:
     """A builder of jobs, which fills each in with its keys and with what is stored for them.
 
     Args:
@@ -42,7 +42,7 @@ class Survey:
         self._summaries = summaries
         self._runs_here = runs_here
 
-    def jobs(self, cells: Sequence[Cell]) -> list[Job]:
+    def build_all(self, cells: Sequence[Cell]) -> list[Job]:
         """Return a job for each cell. One that cannot run already has its skip or failure."""
         # This raises for a wrong setting, which is the caller's mistake and no cell's failure.
         data_folder()

@@ -118,7 +118,7 @@ class Loader:
         """
         test_sets = {}
         for name, data in self.load(cell).data.test_sets.items():
-            concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
+            concept = require_concept(data, cell.concept, cell.settings.concept_kind)
             test_sets[name] = _select_rows(data.X, concept, np.flatnonzero(concept.known))
         if cell.other_datasets:
             self._forget_test_rows(keep={cell.dataset, *cell.other_datasets.values()})
@@ -170,7 +170,7 @@ def require_groups(concept: Concept) -> None:
         )
 
 
-def checked_concept(data: object, name: str | None, kind: str) -> Concept:
+def require_concept(data: object, name: str | None, kind: str) -> Concept:
     """Return the named concept of what a dataset's `load` returned, if it is as declared."""
     if not isinstance(data, Data):
         raise InputError(f"load() must return an erasebench.Data, not {type(data).__name__}.")
@@ -190,7 +190,7 @@ def _load_dataset(cell: Cell) -> LoadedData:
     seed_global_generators(0)
     with redirect_stdout(sys.stderr), on_machine(cell.settings.threads, cell.settings.device):
         data = cell.dataset.make().load()
-    concept = checked_concept(data, cell.concept, cell.settings.concept_kind)
+    concept = require_concept(data, cell.concept, cell.settings.concept_kind)
     return LoadedData(data, concept, data_fingerprint(data, str(cell.concept)))
 
 

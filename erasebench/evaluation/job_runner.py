@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from erasebench.errors import PLUGIN_FAULTS
 from erasebench.evaluation.interrupts import interruptible
 from erasebench.evaluation.jobs import Job, stages_of
-from erasebench.evaluation.loading import LoadedData
+from erasebench.evaluation.loader import LoadedData
 from erasebench.evaluation.machine import environment, on_machine, subnormals_as_zero, warm_up
 from erasebench.evaluation.stages import Fit, FitNeeded, Stages
 from erasebench.planning.cell import Cell
@@ -41,20 +41,20 @@ def run_job(job: Job, loaded: LoadedData, after_step: Callable[[], None] = lambd
             if stored_fit:
                 # If the stored fit does not serve, metrics stay pending, and a new fit follows.
                 with suppress(FitNeeded, *PLUGIN_FAULTS):
-                    score(job, stages, stages.restore(stored_fit), finish_step)
+                    score_pending_metrics(job, stages, stages.restore(stored_fit), finish_step)
             if job.pending:
                 fit = stages.fit()
                 stored_fit = None  # It is of no further use, and may be large.
                 _adopt_new_fit(job, stages, fit, outcomes_at_start)
                 finish_step()
-                score(job, stages, fit, finish_step)
+                score_pending_metrics(job, stages, fit, finish_step)
         except PLUGIN_FAULTS as error:
             job.give_up(error)
             finish_step()
     return job
 
 
-def score(
+def score_pending_metrics(
     job: Job, stages: Stages, fit: Fit, after_metric: Callable[[], None] = lambda: None
 ) -> None:
     """Score a fit with each pending metric of the job. One that raises stops no other."""
