@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 from erasebench.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from erasebench.api.authoring import export, new_plugin, score, submit
+    from erasebench.api.catalogue import data_status, fetch_data, info, list_installed
     from erasebench.api.inside import hidden_states, scrub
     from erasebench.api.own_data import apply, audit, fit, load, ship
+    from erasebench.api.packing import pack
     from erasebench.api.reading import leaderboard
     from erasebench.api.running import run, study, tune, verify
     from erasebench.api.scoring import leakage_scorer
@@ -30,9 +33,12 @@ if TYPE_CHECKING:
     from erasebench.scrubbing.scrubber import Scrubber
 
 # Imported on first use, so that `erasebench --help` loads no numerical library.
-_NAMES = {
+_NAMES_BY_MODULE = {
+    "api.authoring": ("export", "new_plugin", "score", "submit"),
+    "api.catalogue": ("data_status", "fetch_data", "info", "list_installed"),
     "api.inside": ("hidden_states", "scrub"),
     "api.own_data": ("apply", "audit", "fit", "load", "ship"),
+    "api.packing": ("pack",),
     "api.reading": ("leaderboard",),
     "api.running": ("run", "study", "tune", "verify"),
     "api.scoring": ("leakage_scorer",),
@@ -74,26 +80,36 @@ __all__ = [
     "apply",
     "audit",
     "check",
+    "data_status",
     "eraser",
+    "export",
+    "fetch_data",
     "fit",
     "hidden_states",
     "hookimpl",
+    "info",
     "leaderboard",
     "leakage_scorer",
+    "list_installed",
     "load",
+    "new_plugin",
+    "pack",
     "run",
+    "score",
     "scrub",
     "ship",
     "study",
+    "submit",
     "tune",
     "verify",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _NAMES.items():
+    """Import a public name from its module, when it is first used."""
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
-            return getattr(import_module(f"erasebench.{home}"), name)
+            return getattr(import_module(f"erasebench.{module}"), name)
     raise AttributeError(f"module 'erasebench' has no attribute {name!r}")
 
 

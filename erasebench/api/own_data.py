@@ -1,24 +1,25 @@
 """The public functions for the user's own data: `fit`, `apply`, `audit`, `ship` and `load`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Unpack
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
 
-from pydantic import Field
-from sklearn.utils import Bunch
+import pandas as pd
+import pyarrow as pa
+from pydantic import NonNegativeInt
 
+from erasebench.api.audit_result import AuditResult
 from erasebench.api.validation import Count, Share, validated
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import ScrubberHeader
+from erasebench.errors import InputError
 from erasebench.formats.own.erased_rows import erased_source
+from erasebench.planning.argument_types import Location, Plugins, as_path, as_text
 from erasebench.planning.arguments import (
     DataArguments,
     FileArguments,
-    Location,
-    Plugins,
     as_entries,
-    as_path,
     as_plugins,
-    as_text,
     data_source,
     file_source,
 )
@@ -47,7 +48,7 @@ def fit(
     by: Labels = None,
     suite: Location | None = None,
     profile: ProfileName = "quick",
-    seed: Annotated[int, Field(ge=0)] = 0,
+    seed: NonNegativeInt = 0,
     device: str = "cpu",
     threads: Count = 1,
     report: Location | None = None,
@@ -86,28 +87,44 @@ def fit(
 @validated
 def apply(
     model: Location | Eraser,
-    data: Location,
-    out: Location,
+    data: Location | pd.DataFrame,
+    out: Location | None = None,
     *,
     device: str = "cpu",
     plugins: Plugins = (),
     **reading: Unpack[FileArguments],
-) -> int:
-    """Erase the file `data` into the file `out`, as `erasebench apply` does.
+) -> Any:
+    """Erase a file or a data frame, as `erasebench apply` does.
+
+    Other columns are copied, but for those that give away a concept that is to be hidden. To erase
+    plain vectors, call the eraser's `transform`.
 
     Args:
         model: a saved eraser's file, or what `erasebench.fit` or `erasebench.load` returned.
+        data: the rows to erase. A data frame passes through a temporary Parquet file.
+        out: the file to write. Its ending chooses the format.
 
     Returns:
-        The number of rows that were written.
+        With `out`, the number of rows that were written. Without, the erased rows as a data frame.
     """
-    return apply_workflow.apply(
-        _as_model(model),
-        file_source(data, reading),
-        Path(out),
-        Hardware(device=device),
-        as_plugins(plugins),
-    )
+    with TemporaryDirectory(prefix="erasebench-") as folder:
+        if isinstance(data, pd.DataFrame):
+            path = Path(folder, "data.parquet")
+            _write_frame(data, path)
+        else:
+            path = Path(data)
+        erased_path = Path(out) if out else Path(folder, "erased.parquet")
+        row_count = apply_workflow.apply(
+            _as_model(model),
+            file_source(path, reading),
+            erased_path,
+            Hardware(device=device),
+            as_plugins(plugins),
+        )
+        if out:
+            return row_count
+        erased = pd.read_parquet(erased_path)
+    return erased.set_axis(data.index) if isinstance(data, pd.DataFrame) else erased
 
 
 @validated
@@ -122,13 +139,13 @@ def audit(
     by: Labels = None,
     suite: Location | None = None,
     profile: ProfileName = "quick",
-    seed: Annotated[int, Field(ge=0)] = 0,
+    seed: NonNegativeInt = 0,
     device: str = "cpu",
     threads: Count = 1,
     report: Location | None = None,
     plugins: Plugins = (),
     **columns: Unpack[DataArguments],
-) -> Bunch:
+) -> AuditResult:
     """Measure how much of the concept attackers can read from `X`, or from `erased` if given.
 
     Args:
@@ -158,7 +175,7 @@ def audit(
         model=as_path(model),
         report=python_report(report, "audit"),
     )
-    return Bunch(**result.as_dict(), **judge(result, max_leakage).as_dict())
+    return AuditResult(**result.as_dict(), **judge(result, max_leakage).as_dict())
 
 
 @validated
@@ -211,6 +228,16 @@ def python_report(path: Location | None, function: str) -> Report | None:
     if path is None:
         return None
     return Report(Path(path), f"erasebench.{function}(...), called from Python")
+
+
+def _write_frame(frame: pd.DataFrame, path: Path) -> None:
+    """Write the data frame as a Parquet file without its index, and refuse mixed columns."""
+    try:
+        frame.rename(columns=str).to_parquet(path, index=False)
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(
+            f"The data frame cannot be read ({error}). Give each column one name and one type."
+        ) from None
 
 
 def _as_model(model: Location | Eraser) -> Path | Eraser:

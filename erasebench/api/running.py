@@ -3,28 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, Unpack
+from typing import Annotated, Any, Literal, Unpack
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from erasebench.api.own_data import python_report
 from erasebench.api.validation import Count, NonNegative, Positive, Share, validated
 from erasebench.errors import InputError
 from erasebench.log import log
-from erasebench.planning.arguments import (
-    DataArguments,
+from erasebench.planning.argument_types import (
     Entries,
     Jobs,
     Location,
+    Locations,
     Names,
     Plugins,
-    as_entries,
     as_path,
     as_paths,
-    as_plugins,
     as_text,
     as_tuple,
+)
+from erasebench.planning.arguments import (
+    DataArguments,
+    as_entries,
+    as_plugins,
     execution_of,
     optional_data_source,
     suite_encoder,
@@ -44,7 +47,6 @@ from erasebench.workflows.tune import tune as tune_workflow
 from erasebench.workflows.tune.search import SearchBudget
 
 _OUT = "erasebench-out"
-_Seed: TypeAlias = Annotated[int, Field(ge=0)]
 
 
 @validated
@@ -63,7 +65,7 @@ def run(
     max_rows: Count | None = None,
     all_pairs: bool = False,
     seeds: Count | None = None,
-    first_seed: _Seed | None = None,
+    first_seed: NonNegativeInt | None = None,
     sweep: Count | None = None,
     shard: tuple[Count, Count] | None = None,
     max_leakage: Share | None = None,
@@ -190,7 +192,7 @@ def tune(
     max_leakage: Share | None = None,
     profile: ProfileName = "quick",
     max_rows: Count | None = None,
-    seed: _Seed = 0,
+    seed: NonNegativeInt = 0,
     write: Location | None = None,
     device: str = "cpu",
     threads: Count = 1,
@@ -283,7 +285,7 @@ def study(
 
 @validated
 def verify(
-    places: Location | Sequence[Location] = _OUT,
+    places: Locations = _OUT,
     *,
     erasers: Names = (),
     datasets: Names = (),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from erasebench.errors import InputError, unknown_name
-from erasebench.planning.arguments import Names
+from erasebench.planning.argument_types import Names
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

@@ -14,6 +14,7 @@ from erasebench.checks.metric_checks import metric_checks
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.errors import InputError
+from erasebench.planning.argument_types import Location, Locations, as_paths
 from erasebench.planning.components import RUNNER_PARAMETERS
 from erasebench.registry import Registry
 from erasebench.text.entries import parse_entry
@@ -28,15 +29,15 @@ _CHECKS_BY_ROLE: dict[Any, Callable[[Any, dict[str, Any]], Iterable[Check]]] = {
 }
 
 
-def check(target: type | str | PathLike[str], /, **params: object) -> None:
+def check(target: type | Location, /, *, plugins: Locations = (), **params: object) -> None:
     """Raise `AssertionError` unless `target` passes `erasebench check`. Call it in a test.
 
     `target` is the class of an eraser, dataset, metric, attacker or finder, an installed one's
-    name, or a plugin file. `params` are given to its constructor. This function also raises if
-    every check had to be skipped.
+    name, or a plugin file. `params` are given to its constructor, and `plugins` are further files
+    to load. This function also raises if every check had to be skipped.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    results = list(findings(target, (), params))
+    results = list(findings(target, as_paths(plugins), params))
     failures = [result for result in results if result.status == "FAILED"]
     if failures:
         raise AssertionError("\n".join(str(result) for result in failures))

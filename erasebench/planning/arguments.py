@@ -1,38 +1,35 @@
 """Build typed requests from flags and from Python arguments.
 
-Both have the same names, so the command line and the Python API share these functions. Python's
-forms are looser: one item may stand for a list, and a string for a path.
+Both have the same names, so the command line and the Python API share these functions.
 """
 
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.declarations import role_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.encoders.settings import Pooling
 from erasebench.errors import InputError
+from erasebench.planning.argument_types import (
+    Entries,
+    Jobs,
+    Location,
+    Names,
+    Plugins,
+    as_path,
+    as_text,
+    as_tuple,
+)
 from erasebench.planning.components import as_entry
 from erasebench.planning.data_source import Columns, DataSource, FileFormat, Labels, TextEncoding
 from erasebench.planning.request import Execution, Hardware, Workers
 from erasebench.planning.suite import EncoderChoice
 from erasebench.registry import Plugin
 from erasebench.text.entries import Entry
-
-Item = TypeVar("Item")
-Location: TypeAlias = str | PathLike[str]
-#: One name or several.
-Names: TypeAlias = str | Sequence[str]
-#: Files with hooks, or classes.
-Plugins: TypeAlias = Location | type | Sequence[Location | type]
-#: Entries such as "kram:epochs=50". From Python, also classes, and erasers with their parameters.
-Entries: TypeAlias = Any
-#: The number of worker processes, or "auto" for one on each core.
-Jobs: TypeAlias = NonNegativeInt | Literal["auto"]
 
 
 class FileArguments(TypedDict, total=False):
@@ -70,32 +67,6 @@ class DataArguments(FileArguments, total=False):
     encode_categories: bool
     group: Labels
     split: Labels
-
-
-def as_tuple(items: Item | Sequence[Item] | None) -> tuple[Item, ...]:
-    """Return a list or tuple as a tuple. Anything else is one item, and None is no item."""
-    if items is None:
-        return ()
-    if isinstance(items, list | tuple):
-        return tuple(items)
-    return (items,)  # type: ignore[return-value]
-
-
-def as_path(location: Location | None) -> Path | None:
-    """Return the location as a path, or None if there is none."""
-    return None if location is None else Path(location)
-
-
-def as_paths(locations: Location | Sequence[Location]) -> list[Path]:
-    """Return one location, or each of several, as a path."""
-    if isinstance(locations, str | PathLike):
-        return [Path(locations)]
-    return [Path(location) for location in locations]
-
-
-def as_text(location: Location | None) -> str | None:
-    """Return as a string what may be a name or a path, such as a suite or an encoder."""
-    return None if location is None else str(location)
 
 
 def as_entries(given: Entries) -> tuple[Entry, ...]:

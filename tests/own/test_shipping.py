@@ -66,7 +66,10 @@ def module_types(folder):
 def fitted(name, scale=1):
     cls, (X, labels) = Registry().get("eraser", name).item, blobs()
     X = (X * [scale, *[1] * 7]).astype("f")
-    return cls(**cls.check_parameters).fit(X, concept=labels), X
+    eraser = cls(**cls.check_parameters)
+    if "random_state" in eraser.get_params():
+        eraser.set_params(random_state=0)
+    return eraser.fit(X, concept=labels), X
 
 
 @pytest.mark.parametrize("eraser", ["leace", "kram:epochs=2"])

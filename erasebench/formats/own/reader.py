@@ -10,7 +10,7 @@ from erasebench.formats.own.arrays import read_arrays
 from erasebench.formats.own.sources import Own
 from erasebench.formats.own.tables import read_table
 from erasebench.log import diverted, warn
-from erasebench.planning.arguments import as_tuple
+from erasebench.planning.argument_types import as_tuple
 from erasebench.planning.data_source import DataSource
 
 

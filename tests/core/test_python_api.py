@@ -1,0 +1,178 @@
+"""Python can do all that the command line can, and gives the same results."""
+
+import inspect
+import json
+import pickle
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import erasebench
+from erasebench.cli.main import main
+from people import FEATURES, matrix
+
+# The commands whose function has another name than the command with _ for - and for spaces.
+FUNCTION_NAMES = {"list": "list_installed", "data fetch": "fetch_data"}
+# The command's parameters whose argument has another name.
+ARGUMENT_NAMES = {
+    "form": "format",
+    "file_format": "format",
+    "details": "layout",  # --details is short for --layout details.
+    "targets": "target",
+}
+
+
+def commands(group=main, prefix=""):
+    """Return every command by its name as typed, such as "data fetch"."""
+    found = {}
+    for name, command in group.commands.items():
+        if isinstance(command, click.Group):
+            found |= commands(command, f"{name} ")
+        else:
+            found[prefix + name] = command
+    return found
+
+
+@pytest.mark.parametrize("name", commands())
+def test_every_flag_has_an_argument(name):
+    function_name = FUNCTION_NAMES.get(name, name.replace("-", "_").replace(" ", "_"))
+    arguments = set(inspect.signature(getattr(erasebench, function_name)).parameters)
+    flags = {ARGUMENT_NAMES.get(flag.name, flag.name) for flag in commands()[name].params}
+    if name == "audit":
+        # Its data is called X, and it always returns what --json prints.
+        flags = flags - {"data", "as_json"} | {"X"}
+    if name == "verify":
+        flags = {f"{flag}s" if flag in ("eraser", "dataset", "seed") else flag for flag in flags}
+    assert not flags - arguments
+
+
+def test_fit_and_apply_write_what_the_commands_write(cli, table, fast):
+    data = ["--data=people.csv", "--concept=gender", "--seed=2", fast]
+    cli("fit", *data, "--eraser=leace", "--out=command.st")
+    cli("apply", "command.st", "--data=people.csv", "--out=command.csv", "--keep=gender")
+
+    eraser = erasebench.fit(
+        "people.csv", "gender", eraser="leace", seed=2, suite="fast.yaml", out="python.st"
+    )
+    assert eraser.audit_ == erasebench.load("command.st").audit_
+    for model in (eraser, "python.st"):
+        assert erasebench.apply(model, "people.csv", "python.csv", keep="gender") == len(table)
+        assert Path("python.csv").read_bytes() == Path("command.csv").read_bytes()
+
+
+def test_a_data_frame_comes_back_erased_with_its_index_and_without_its_concept(table, fast):
+    table = table.set_axis(table.index + 100)
+    eraser = erasebench.fit(table, "gender", eraser="leace", suite="fast.yaml")
+
+    erased = erasebench.apply(eraser, table)
+
+    assert list(erased.columns) == ["id", *FEATURES]
+    assert erased["id"].equals(table["id"])
+    assert_allclose(erased[FEATURES], eraser.transform(matrix(table)), atol=1e-5)
+    assert not list(Path().glob("*.safetensors"))
+
+
+def test_a_data_frame_with_a_mixed_column_is_refused(table, fast):
+    eraser = erasebench.fit(table, "gender", eraser="leace", suite="fast.yaml")
+    mixed = table.assign(note=["a", 1] * (len(table) // 2))
+    with pytest.raises(erasebench.InputError, match="one name and one type"):
+        erasebench.apply(eraser, mixed)
+
+
+def test_fit_takes_vectors_and_an_eraser_object_and_writes_a_report(table, fast):
+    unfitted = erasebench.eraser("leace", shrinkage=False)
+    eraser = erasebench.fit(
+        matrix(table), table.gender, eraser=unfitted, suite="fast.yaml", report="report.md"
+    )
+    assert eraser.get_params()["shrinkage"] is False
+    assert eraser.audit_["leakage"] < 0.3 < eraser.audit_["original_leakage"]
+    assert "called from Python" in Path("report.md").read_text()
+
+
+def test_ship_exports_a_fitted_eraser(table, fast):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    eraser = erasebench.fit(table, "gender", eraser="leace", suite="fast.yaml")
+
+    advice = erasebench.ship(eraser, "onnx", "eraser.onnx")
+
+    X = matrix(table).astype(np.float32)
+    [served] = onnxruntime.InferenceSession("eraser.onnx").run(None, {"X": X})
+    assert advice.startswith("Wrote eraser.onnx")
+    assert_allclose(served, eraser.transform(X), atol=1e-4)
+
+
+def test_an_audit_holds_the_commands_json_and_prints_as_the_command_does(cli, table, fast):
+    flags = ["audit", "--data=people.csv", "--concept=gender", "--max-leakage=0.2", fast]
+    audit = erasebench.audit("people.csv", "gender", max_leakage=0.2, suite="fast.yaml")
+
+    assert json.loads(json.dumps(audit)) == json.loads(cli(*flags, "--json", status=1).stdout)
+    printed = cli(*flags, status=1)
+    assert repr(audit).startswith(printed.stdout)
+    assert audit.verdict == "fail"
+    assert " ".join(repr(audit).split()).endswith(printed.stderr.splitlines()[-1])
+    assert pickle.loads(pickle.dumps(audit)) == audit
+
+
+def test_run_recommends_what_the_command_does_and_fit_takes_that(cli, table, fast):
+    printed = cli("run", "--data=people.csv", "--concept=gender", fast).stdout
+    ranks = erasebench.run("fast.yaml", data="people.csv", concept="gender")
+
+    recommended = ranks.attrs["recommended"]
+    assert f"--eraser {recommended} " in printed
+    assert ranks.attrs["recommendation"] in " ".join(printed.split())
+    assert (
+        erasebench.fit(table, "gender", eraser=recommended, suite="fast.yaml").name == recommended
+    )
+
+
+def test_run_lists_cells_runs_a_shard_and_gives_the_commands_text(toy_run):
+    toy = {"suite": "toy.yaml", "plugins": "toy.py"}
+    planned = erasebench.run(**toy, dry_run=True)
+    assert planned.action.str.startswith("to run").all()
+    assert not Path("erasebench-out").exists()
+
+    shards = pd.concat(erasebench.run(**toy, shard=(number, 2)) for number in (1, 2))
+    assert len(shards) == len(planned)
+    assert set(erasebench.run(**toy, dry_run=True).action) == {"stored"}
+    assert erasebench.run(**toy, format="md") == toy_run("--format=md").stdout
+    assert erasebench.pack(out="all.jsonl.gz") == len(planned)
+
+
+def test_an_export_is_scored_from_python(toy_run):
+    [dataset] = erasebench.run("toy.yaml", plugins="toy.py", dry_run=True).dataset.unique()
+    files = erasebench.export("toy.yaml", dataset, "exported", plugins="toy.py")
+
+    ranks = erasebench.score("exported", files.erase, "unchanged", plugins="toy.py")
+
+    assert set(ranks.eraser) == {"original", "unchanged (file)"}
+    assert set(ranks.status) == {"ok"}
+
+
+def test_the_catalogue_has_the_commands_text(cli):
+    assert erasebench.list_installed("suites") + "\n" == cli("list", "suites").stdout
+    assert erasebench.info("leace") + "\n" == cli("info", "leace").stdout
+    assert erasebench.data_status("adult") + "\n" == cli("data", "status", "adult").stdout
+    assert erasebench.fetch_data("synthetic") == ["synthetic: it needs no files"]
+    erasebench.check(erasebench.new_plugin("my-eraser"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_leakage": 5}, "max_leakage cannot be 5: it should be less than or equal to 1"),
+        ({"seeds": 1.5}, "seeds cannot be 1.5"),
+        ({"profile": "fast"}, "profile cannot be 'fast': it should be 'quick', 'standard' or"),
+        ({"kind": "class"}, "kind cannot be 'class'"),
+        ({"shard": (3, 2)}, "with I from 1 to N"),
+        ({"jobs": -1}, "jobs cannot be -1"),
+        ({"max_leakge": 0.1}, "Did you mean 'max_leakage'"),
+    ],
+)
+def test_a_wrong_argument_is_named_before_anything_runs(arguments, message):
+    with pytest.raises(erasebench.InputError, match=message):
+        erasebench.run("categorical", **arguments)
+    assert not Path("erasebench-out").exists()
