@@ -98,6 +98,18 @@ def test_a_raw_table_is_served_as_apply_erases_it(cli, fast):
     np.testing.assert_allclose(done.names["erased"], applied, rtol=1e-3, atol=1e-3)
 
 
+def test_choosing_and_shipping_an_eraser_from_python(cli, hired, fast):
+    swaps = {
+        "run(data=": 'run("fast.yaml", data=',
+        "eraser=ranks": 'suite="fast.yaml", eraser=ranks',
+    }
+    names = follow(cli, "docs/python.md", "Choose, fit and apply an eraser", swaps=swaps).names
+    assert names["eraser"].name == names["ranks"].attrs["recommended"]
+    assert names["audit"].verdict == "pass"
+    assert "gender" not in names["erased"]
+    assert Path("eraser.onnx").exists()
+
+
 def test_own_data_from_python(cli, hired):
     names = follow(cli, "docs/own-data.md", "Python").names
     assert names["model"](names["torch"].ones(3, 6)).shape == (3, 2)
@@ -121,8 +133,10 @@ def test_running_and_reporting(cli):
     assert "Table 1 of the KRaM paper" in done.commands[0].stdout
     assert "kram:epochs=20,lam=0.7 on synthetic, seed 0: to run" in done.commands[3].stdout
     assert "from its stored fit" in done.commands[-1].stderr
-    assert "| leace " in done.names["markdown"]
-    assert set(done.names["verdicts"].verdict) == {"agree"}
+
+    names = follow(cli, "docs/python.md", "Run a suite").names
+    assert "| leace " in names["markdown"]
+    assert set(names["verdicts"].verdict) == {"agree"}
 
     *_, verified = follow(cli, "docs/reports.md").commands
     assert Path("my-site/index.html").exists()
