@@ -1,1 +1,5 @@
-"""Users' files, read and written as batches of Arrow tables."""
+"""Read and write users' files as batches of Arrow tables.
+
+`readers` turns a file into batches, `columns` interprets their columns as numbers, vectors or
+labels, `own` makes a dataset of them, and `writers` saves erased vectors in the input's shape.
+"""

@@ -1,29 +1,34 @@
-"""What every reader is given, and what it yields."""
+"""The options that every reader is given, and the batches of rows that it yields.
 
-import re
+A batch holds some consecutive rows of a user's file as an Arrow table. It also knows where each
+row stands in the file, so that an error can name the line.
+"""
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 
 from erasebench.arrays import Array
 from erasebench.errors import InputError
+from erasebench.formats.names import fits_pattern, normalise_column_name, normalise_text
 from erasebench.text.wording import listed
 
-#: The name of the vectors in files of arrays.
-VECTORS = "X"
-#: About so many cells are held at a time.
-BATCH_CELLS = 1_000_000
+#: A batch holds about this many values.
+BATCH_VALUES = 1_000_000
+# Each row has a cost of its own, so a narrower table counts as this wide.
+_SMALLEST_WIDTH = 20
+_FEWEST_BATCH_ROWS = 50
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    #: Columns that the caller will ask for. They tell the header from a title.
+    """How to read a file. Most fields are the flags of the same name, and None means "detect"."""
+
+    #: The columns that the caller will ask for. They help to tell the header from a title.
     wanted: tuple[str, ...] = ()
     encoding: str | None = None
     decimal: str | None = None
@@ -32,130 +37,176 @@ class ReadOptions:
     names: tuple[str, ...] = ()
     separator: str | None = None
     obsm: str | None = None
-    #: The names are another file's, and count only where they fit.
-    is_hint: bool = False
+    #: The options were given for another file, so `names` and `obsm` are only hints for this one.
+    from_other_file: bool = False
     #: The file is an eraser's output.
     is_erased: bool = False
 
-    def like(self, names: Sequence[str] = ()) -> "ReadOptions":
-        """For a second file, which may have the first one's form or another."""
-        return replace(self, header=None, names=tuple(names), separator=None, is_hint=True)
+    @property
+    def has_stated_names(self) -> bool:
+        """Whether the user gave `--names` for this very file."""
+        return bool(self.names) and not self.from_other_file
+
+    def for_second_file(self, names: Sequence[str] = ()) -> "ReadOptions":
+        """Return options for a second file, such as the labels, whose layout may be different.
+
+        Its header and separator are detected anew. It gets these `names` if it has no header and
+        as many columns.
+        """
+        return replace(self, header=None, names=tuple(names), separator=None, from_other_file=True)
 
 
 @dataclass(frozen=True)
 class Origin:
+    """What a reader knows about the whole file that a batch comes from."""
+
+    #: The file's name in messages.
     file: str
-    #: What `Batch.places` counts.
+    #: What messages call a row of the file, such as "line" or "record".
     unit: str
-    #: Of the whole file. For text it is an estimate.
-    rows: int
+    #: The rows in the whole file. For text this is an estimate, and it is 0 if it is unknown.
+    n_rows: int
     #: The decimal marks that the file may be using, as far as its first rows show.
-    decimals: str = ".,"
-    #: Without evidence, 1.234 may be a thousand and more.
-    doubts_points: bool = False
-    #: Every cell is text, even if it is a number.
+    decimal_marks: str = ".,"
+    #: Unless the file shows its decimal mark, 1.234 may mean 1234, as in a CSV with semicolons.
+    may_group_with_points: bool = False
+    #: The format has no types, so every value is read as text, even if it is a number.
     is_untyped: bool = False
     #: In a file with types, the columns that mix text with numbers, and so declare neither.
-    mixed: frozenset[str] = frozenset()
+    mixed_columns: frozenset[str] = frozenset()
     has_header: bool = True
-    #: Of AnnData: the vectors' key, and their columns if named.
+    #: For AnnData: the key in obsm that the vectors come from, and their columns' names, if any.
     obsm: str | None = None
     obsm_columns: tuple[str, ...] = ()
-    #: Of AnnData: its other arrays, by the name that `--keep` takes, as messages call them.
-    unread: Mapping[str, str] = field(default_factory=dict)
+    #: For AnnData: the other arrays. Each name that `--keep` takes maps to the name in messages.
+    unread_arrays: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a file as a flat Arrow table, with each row's number in the file."""
+
     table: pa.Table
-    #: Where each row stands in the file.
-    places: Array
+    #: Each row's number in the file, counted in `origin.unit`.
+    row_numbers: Array
     origin: Origin
-    #: Of JSON: each row as it was written.
+    #: For JSON: each row as it was written.
     records: Sequence[Any] = ()
-    #: Of Parquet: the rows as they were stored, before nested columns were opened.
+    #: For Parquet: the rows as they were stored, before nested columns were flattened.
     nested: pa.Table | None = None
 
     @property
     def names(self) -> list[str]:
+        """The names of the columns."""
         return list(self.table.column_names)
 
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, which is known even if the table has no columns left."""
+        return len(self.row_numbers)
+
     def column(self, name: str) -> pa.Array:
+        """Return a column as one array, with any categories decoded to their values."""
         column = self.table[name].combine_chunks()
-        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        if pa.types.is_dictionary(column.type):
+            return column.dictionary_decode()
+        return column
 
     def take(self, rows: Array) -> "Batch":
+        """Return a batch of the rows with these indices."""
         table = self.table.take(rows) if self.names else self.table
-        return Batch(table, self.places[rows], self.origin)
+        return Batch(table, self.row_numbers[rows], self.origin)
 
     def without(self, names: Iterable[str]) -> "Batch":
-        gone = {*names}
-        table = self.table.select([name for name in self.names if name not in gone])
-        return Batch(table, self.places, self.origin)
+        """Return a batch that lacks these columns."""
+        dropped = set(names)
+        table = self.table.select([name for name in self.names if name not in dropped])
+        return Batch(table, self.row_numbers, self.origin)
 
     def where(self, row: int, column: str) -> str:
-        return f"{self.origin.file}, {self.origin.unit} {self.places[row]}, column {column!r}"
+        """Say where a value stands in the file, as in "people.csv, line 7, column 'age'"."""
+        return f"{self.origin.file}, {self.origin.unit} {self.row_numbers[row]}, column {column!r}"
 
     def find(self, names: Iterable[str]) -> list[str]:
-        """The file's own spelling of each name."""
+        """Return the file's own spelling of each name, which may differ in case or spacing.
+
+        Raise an InputError unless the name is exact, or fits just one column.
+        """
         columns = self.names
-        exact, loose = set(columns), [_loose(column) for column in columns]
-        found = []
+        exact_columns = set(columns)
+        normalised_columns = [normalise_column_name(column) for column in columns]
+        spellings = []
         for name in names:
-            if name not in exact and loose.count(_loose(name)) != 1:
-                nearest = get_close_matches(_loose(name), loose, n=1, cutoff=0.5)
-                hint = f" Did you mean {columns[loose.index(nearest[0])]!r}?" if nearest else ""
-                if len(name.split(",")) > 1 and {*map(folded, name.split(","))} <= {*loose}:
-                    hint = " Repeat the flag for each column."
+            if name in exact_columns:
+                spellings.append(name)
+            elif normalised_columns.count(normalise_column_name(name)) == 1:
+                spellings.append(columns[normalised_columns.index(normalise_column_name(name))])
+            else:
                 raise InputError(
-                    f"{self.origin.file} has no column {name!r}.{hint} "
+                    f"{self.origin.file} has no column {name!r}.{_suggest_fix(name, columns)} "
                     f"Its columns are: {listed(columns, 30)}."
                 )
-            found.append(name if name in exact else columns[loose.index(_loose(name))])
-        return found
+        return spellings
 
     def matching(
         self, patterns: Iterable[str], among: Sequence[str] | None = None, *, may_miss: bool = False
     ) -> list[str]:
-        """The columns with these names, or that fit these patterns, in the file's order."""
-        names, found = self.names if among is None else among, set()
+        """Return the columns that have these names or fit these patterns, in the file's order.
+
+        If `among` is given, those names are searched in place of the columns. A pattern that fits
+        neither them nor a column raises an InputError, unless `may_miss` is set.
+        """
+        names = self.names if among is None else among
+        matched = set()
         for pattern in patterns:
-            exact = [name for name in names if name == pattern]
-            exact = exact or [name for name in names if _loose(name) == _loose(pattern)]
-            fitting = exact or [name for name in names if _fits(name, pattern)]
-            found.update(fitting if fitting or may_miss else self.find([pattern]))
-        return [name for name in names if name in found]
+            matches = _closest_matches(pattern, names)
+            if not matches and not may_miss:
+                matches = self.find([pattern])
+            matched.update(matches)
+        return [name for name in names if name in matched]
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
-    places = np.concatenate([batch.places for batch in batches])
-    return Batch(pa.concat_tables([batch.table for batch in batches]), places, batches[0].origin)
+def _closest_matches(pattern: str, names: Sequence[str]) -> list[str]:
+    """Return the names that equal a pattern, or else differ only in spelling, or else fit it."""
+    if pattern in names:
+        return [pattern]
+    normalised = normalise_column_name(pattern)
+    respelt = [name for name in names if normalise_column_name(name) == normalised]
+    if respelt:
+        return respelt
+    return [name for name in names if fits_pattern(name, pattern)]
 
 
-def folded(text: str) -> str:
-    """Equal for texts that differ only in case, spacing or Unicode form."""
-    return " ".join(normalize("NFKC", text).casefold().replace("\u200b", "").split())
+def _suggest_fix(name: str, columns: Sequence[str]) -> str:
+    """Return a sentence on what an unknown column name may have meant, after a space; or ""."""
+    normalised_columns = [normalise_column_name(column) for column in columns]
+    parts = name.split(",")
+    if len(parts) > 1 and all(normalise_text(part) in normalised_columns for part in parts):
+        return " Repeat the flag for each column."
+    nearest = get_close_matches(normalise_column_name(name), normalised_columns, n=1, cutoff=0.5)
+    if nearest:
+        return f" Did you mean {columns[normalised_columns.index(nearest[0])]!r}?"
+    return ""
 
 
-def _loose(name: str) -> str:
-    """Equal for names that differ only as in `folded`, or as `data[0].x` and `data.0.x` do."""
-    return re.sub(r"\[(\d+)\](?=\.)", r".\1", folded(name))
-
-
-def _fits(name: str, pattern: str) -> bool:
-    """The name of a nested column also stands for all that is within it."""
-    if _loose(name).startswith(f"{_loose(pattern)}."):
-        return True
-    return fnmatchcase(_loose(name), _loose(pattern))
+def concatenate_batches(batches: Sequence[Batch]) -> Batch:
+    """Join batches of one file into a single batch."""
+    table = pa.concat_tables([batch.table for batch in batches])
+    row_numbers = np.concatenate([batch.row_numbers for batch in batches])
+    return Batch(table, row_numbers, batches[0].origin)
 
 
 def as_column(values: Array) -> pa.Array:
-    """A matrix becomes a column of vectors. Each further dimension adds a list."""
+    """Turn an array into an Arrow column with one value for each of its rows.
+
+    A matrix becomes a column of lists of one size. Each further dimension adds a level of lists.
+    """
     column = pa.array(values.ravel())
     for size in reversed(values.shape[1:]):
         column = pa.FixedSizeListArray.from_arrays(column, size)
     return column
 
 
-def batch_rows(width: int) -> int:
-    return max(BATCH_CELLS // max(width, 20), 50)
+def rows_per_batch(width: int) -> int:
+    """Return how many rows a batch should have, if each row has `width` values."""
+    return max(BATCH_VALUES // max(width, _SMALLEST_WIDTH), _FEWEST_BATCH_ROWS)

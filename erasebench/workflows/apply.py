@@ -15,12 +15,13 @@ from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
-from erasebench.formats.batch import VECTORS, Batch
-from erasebench.formats.erased_file import ErasedFile
+from erasebench.formats.batch import Batch
+from erasebench.formats.columns.vectors import holds_vectors
+from erasebench.formats.names import VECTORS
 from erasebench.formats.own.vectors import kept_by_name
-from erasebench.formats.reading import read_batches
-from erasebench.formats.vectors import is_vector
-from erasebench.formats.writing import needs_one_vector_column, require_writer
+from erasebench.formats.readers.dispatch import read_batches
+from erasebench.formats.writers.dispatch import needs_one_vector_column, require_output_format
+from erasebench.formats.writers.erased_file import ErasedFile
 from erasebench.log import log, warn
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware
@@ -61,7 +62,7 @@ def apply(
     else:
         eraser = model
     _note_old_audit(eraser, str(model) if isinstance(model, Path) else eraser.name)
-    require_writer(out)
+    require_output_format(out)
     with encoding_on(device), encoding_cores_of(hardware):
         return _FileErasure(eraser, source).write(out)
 
@@ -103,7 +104,7 @@ class _FileErasure:
         """Write the erased file, and return the number of its rows."""
         erased_file = ErasedFile(
             source=self._source.data,
-            reading=self._options,
+            read_options=self._options,
             out=out,
             replaced=self._replaced,
             left_out=self._left_out(),
@@ -128,7 +129,7 @@ class _FileErasure:
         """Return whether the input is one column in which each field holds a whole vector."""
         if len(self._features) != 1 or self._categorical:
             return False
-        return is_vector(self._first, self._features[0]) or self._eraser.n_features_in_ > 1
+        return holds_vectors(self._first, self._features[0]) or self._eraser.n_features_in_ > 1
 
     def _dimension_names(self) -> list[str]:
         """Return the names that the erased dimensions may keep, or none if they need new ones."""

@@ -16,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.formats.batch import Batch, folded
-from erasebench.formats.categories import cells_of, readable
-from erasebench.formats.numbers import holds_single_values
+from erasebench.formats.batch import Batch
+from erasebench.formats.columns.attacker_input import encode_for_attackers
+from erasebench.formats.columns.values import column_as_strings, holds_single_values
+from erasebench.formats.names import normalise_text
 from erasebench.formats.own.sources import Own
 from erasebench.planning.components import Component
 from erasebench.protocol.split import Split
@@ -47,9 +48,9 @@ class CopiedColumns:
         """Return the names of an AnnData file's arrays that are handed on without being audited."""
         origin = self.batch.origin
         if not self.is_planned:
-            return list(origin.unread.values())
+            return list(origin.unread_arrays.values())
         # `apply` writes such an array, or the unerased vectors, only if `--keep` names it.
-        titles = {**origin.unread, str(origin.obsm): f"obsm[{origin.obsm!r}]"}
+        titles = {**origin.unread_arrays, str(origin.obsm): f"obsm[{origin.obsm!r}]"}
         return [titles[name] for name in user_data.recipe.kept if name in titles]
 
 
@@ -168,8 +169,8 @@ def _audit_each_column(
 
     The concept, the task, constant columns, and ids that do not leak get no entry.
     """
-    label_columns = {folded(name) for name in user_data.recipe.concept}
-    label_columns.add(folded(user_data.choices.task or ""))
+    label_columns = {normalise_text(name) for name in user_data.recipe.concept}
+    label_columns.add(normalise_text(user_data.choices.task or ""))
     # These attackers suffice to name a column that leaks. All of them attack the whole file later.
     column_attackers = tuple(
         attacker
@@ -181,9 +182,9 @@ def _audit_each_column(
 
     columns = {}
     for name in batch.names:
-        if folded(name) in label_columns:
+        if normalise_text(name) in label_columns:
             continue
-        matrix = readable(batch, name, labelled_rows)  # Texts and categories become numbers.
+        matrix = encode_for_attackers(batch, name, labelled_rows)
         if matrix is None or not matrix.size or not np.ptp(matrix, axis=0).any():
             continue
         outcome = measure(matrix[split.rows], [column_metric]).get(leakage_metric.label)
@@ -227,7 +228,7 @@ def _is_id_column(batch: Batch, name: str) -> bool:
     """Return whether a column's values all differ, and are neither sentences nor decimals."""
     if not holds_single_values(batch, name):
         return False
-    values = cells_of(batch, name)
+    values = column_as_strings(batch, name)
     if len(set(values)) < len(values):
         return False
     return not any(" " in value or "." in value for value in values)

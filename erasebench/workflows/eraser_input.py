@@ -16,13 +16,14 @@ from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError
-from erasebench.formats import annotated
-from erasebench.formats.batch import Batch, ReadOptions, folded
-from erasebench.formats.categories import indicators
-from erasebench.formats.features import choose_features, feature_matrix
-from erasebench.formats.labels import read_labels
-from erasebench.formats.numbers import texts
+from erasebench.formats.batch import Batch, ReadOptions
+from erasebench.formats.columns.categories import one_hot_encode
+from erasebench.formats.columns.features import choose_features, feature_matrix
+from erasebench.formats.columns.labels import read_labels
+from erasebench.formats.columns.values import column_as_text
+from erasebench.formats.names import normalise_text
 from erasebench.formats.own.vectors import read_options
+from erasebench.formats.readers.anndata_files import ANNDATA_SUFFIX
 from erasebench.log import diverted
 from erasebench.planning.data_source import Columns, FileFormat, TextEncoding
 from erasebench.text.wording import listed
@@ -32,8 +33,8 @@ def options_as_at_fit(path: Path, file_format: FileFormat, recipe: Recipe) -> Re
     """Return how to read the file: as the flags say, or else as at the fit."""
     options = read_options(file_format, [*recipe.features, *recipe.categories, *recipe.concept])
     if recipe.names and not file_format.names and file_format.header is None:
-        options = replace(options, names=tuple(recipe.names), is_hint=True)
-    if recipe.obsm and not file_format.obsm and path.suffix.lower() == annotated.SUFFIX:
+        options = replace(options, names=tuple(recipe.names), from_other_file=True)
+    if recipe.obsm and not file_format.obsm and path.suffix.lower() == ANNDATA_SUFFIX:
         options = replace(options, obsm=recipe.obsm)
     return options
 
@@ -80,14 +81,14 @@ def feature_columns(batch: Batch, recipe: Recipe, columns: Columns) -> list[str]
             f"{origin.file}: obsm[{origin.obsm!r}] has other columns than at the fit, "
             f"or another order. Give it these: {listed(recipe.obsm_columns)}."
         )
-    present = {folded(name) for name in batch.names}
-    has_a_feature = any(folded(name) in present for name in recipe.features)
+    present = {normalise_text(name) for name in batch.names}
+    has_a_feature = any(normalise_text(name) in present for name in recipe.features)
     if recipe.encoder or recipe.categories or has_a_feature:
         return batch.find(recipe.features)
 
-    others_at_fit = {folded(name) for name in recipe.others}
+    others_at_fit = {normalise_text(name) for name in recipe.others}
     not_features = set(batch.matching(columns.left_out))
-    not_features |= {name for name in batch.names if folded(name) in others_at_fit}
+    not_features |= {name for name in batch.names if normalise_text(name) in others_at_fit}
     chosen = choose_features(batch, not_features)
     has_real_names = len(chosen) > 1 and not all(name.isdecimal() for name in chosen)
     if has_real_names and len(recipe.features) > 1:
@@ -99,13 +100,13 @@ def input_matrix(
     batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None
 ) -> Array:
     """Return the eraser's input for the rows of the batch."""
-    if not len(batch.places):
+    if not batch.n_rows:
         return np.empty((0, 0))
     if encoder:
-        return encoder.texts(texts(batch, features[0]).to_pylist())
+        return encoder.texts(column_as_text(batch, features[0]).to_pylist())
     X = feature_matrix(batch, features)
     if recipe.categories:
-        return np.hstack([X, indicators(batch, recipe.categories)])
+        return np.hstack([X, one_hot_encode(batch, recipe.categories)])
     return X
 
 
@@ -122,7 +123,8 @@ def concept_for_oracle(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
     fitted_classes = eraser.concept_classes_
     if fitted_classes and all(isinstance(name, str) for name in fitted_classes):
         # Classes such as "3,1" and "3,10" were text at the fit, and must not become numbers now.
-        batch = replace(batch, origin=replace(batch.origin, is_untyped=False, mixed=frozenset()))
+        origin = replace(batch.origin, is_untyped=False, mixed_columns=frozenset())
+        batch = replace(batch, origin=origin)
     with diverted():
         concept = read_labels(batch, names, eraser.concept_kind_)
     if not concept.known.all():
@@ -130,10 +132,10 @@ def concept_for_oracle(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
         raise InputError(f"{where}: it is empty, and {need}. Fill it in, or remove the row.")
 
     by_text = {str(name): name for name in fitted_classes}
-    by_normalised_text = {folded(text): name for text, name in by_text.items()}
+    by_normalised_text = {normalise_text(text): name for text, name in by_text.items()}
     classes = []
     for name in concept.classes:
-        similar = by_normalised_text.get(folded(str(name)), name)
+        similar = by_normalised_text.get(normalise_text(str(name)), name)
         classes.append(by_text.get(str(name), similar))
     concept.classes = tuple(classes)
     return concept

@@ -20,8 +20,9 @@ from erasebench.contracts.concept import Concept
 from erasebench.errors import InputError
 from erasebench.evaluation.loader import LoadedData, Loader
 from erasebench.files import draft_in, require_writable, write_atomically
-from erasebench.formats.batch import VECTORS, as_column, batch_rows
-from erasebench.formats.writing import write_tables
+from erasebench.formats.batch import as_column, rows_per_batch
+from erasebench.formats.names import VECTORS
+from erasebench.formats.writers.dispatch import write_tables
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import ProfileName
@@ -167,7 +168,7 @@ def _tables(
     X: Array, rows: Array, ids: Array, labels: Mapping[str, pa.Array]
 ) -> Iterator[pa.Table]:
     """Yield these ids in batches, with their labels and vectors. `rows` maps ids to rows of `X`."""
-    step = batch_rows(X.shape[1])
+    step = rows_per_batch(X.shape[1])
     for batch_ids in np.split(ids, range(step, len(ids), step)):
         batch = rows[batch_ids]
         batch_labels = {name: column.take(batch) for name, column in labels.items()}

@@ -13,8 +13,9 @@ from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.loader import LoadedData, Loader
-from erasebench.formats.batch import VECTORS, Batch, Origin, ReadOptions
-from erasebench.formats.matching import matching_rows
+from erasebench.formats.batch import Batch, Origin, ReadOptions
+from erasebench.formats.columns.row_matching import matching_rows
+from erasebench.formats.names import VECTORS
 from erasebench.formats.own.vectors import read_vectors
 from erasebench.log import warn
 from erasebench.planning.cell import Cell

@@ -13,11 +13,18 @@ from erasebench.arrays import Array
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError
-from erasebench.formats.annotated import NOTES
-from erasebench.formats.batch import Batch, folded
+from erasebench.formats.batch import Batch
+from erasebench.formats.columns.hidden_vectors import may_hide_vectors
+from erasebench.formats.columns.values import (
+    column_as_numbers,
+    column_as_text,
+    holds_single_values,
+    is_number,
+)
+from erasebench.formats.columns.vectors import holds_vectors
 from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
-from erasebench.formats.numbers import holds_single_values, is_number, numbers, texts
-from erasebench.formats.vectors import is_vector, may_hide_vectors
+from erasebench.formats.names import normalise_text
+from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
 from erasebench.log import log
 from erasebench.text.wording import listed
 
@@ -63,7 +70,7 @@ def reasons_to_withhold(
     }
     origin = first_batch.origin
     if origin.obsm:  # An AnnData file holds the unerased vectors, further arrays, and free notes.
-        names_by_reason["not erased"] = [origin.obsm, *origin.unread, NOTES]
+        names_by_reason["not erased"] = [origin.obsm, *origin.unread_arrays, UNSTRUCTURED_PART]
 
     reason_by_name: dict[str, str] = {}
     for reason, names in names_by_reason.items():
@@ -82,7 +89,7 @@ def unerased_forms(recipe: Recipe, batch: Batch, X: Array) -> dict[str, list[str
     names = [name for name in batch.names if name not in task_columns]
     sample = batch.take(np.arange(min(len(X), _COMPARED_ROWS)))
     vector_columns = [
-        name for name in names if is_vector(sample, name) or may_hide_vectors(sample, name)
+        name for name in names if holds_vectors(sample, name) or may_hide_vectors(sample, name)
     ]
     scalar_columns = [
         name for name in names if name not in vector_columns and holds_single_values(batch, name)
@@ -123,14 +130,15 @@ def _new_columns_of_class_names(eraser: Eraser, recipe: Recipe, batch: Batch) ->
     Such a column is the concept under another name. Classes that are numbers, or words such as
     "yes" and "no", prove nothing, so then no column is yielded.
     """
-    classes = {folded(str(name)) for name in eraser.concept_classes_}
+    classes = {normalise_text(str(name)) for name in eraser.concept_classes_}
     if classes <= _COMMON_CLASSES or all(is_number(name) for name in classes):
         return
     columns_at_fit = set(batch.matching(recipe.others, may_miss=True))
     for name in batch.names:
         if name in columns_at_fit or not holds_single_values(batch, name):
             continue
-        values = {folded(value) for value in texts(batch, name).unique().to_pylist()}
+        distinct_texts = column_as_text(batch, name).unique().to_pylist()
+        values = {normalise_text(text) for text in distinct_texts}
         values.discard("")
         if values and values <= classes:
             yield name
@@ -140,13 +148,15 @@ def _encoded_text_columns(recipe: Recipe, sample: Batch, names: Collection[str])
     """Yield the column of text that the encoder reads, and any of `names` with the same texts."""
     if not recipe.encoder:
         return
-    has_rows = len(sample.places) > 0
+    has_rows = sample.n_rows > 0
     for encoded in sample.matching(recipe.features, may_miss=True):
         yield encoded
         if not has_rows:  # Without rows, all columns would be equal.
             continue
         for name in names:
-            if name != encoded and texts(sample, name).equals(texts(sample, encoded)):
+            if name == encoded:
+                continue
+            if column_as_text(sample, name).equals(column_as_text(sample, encoded)):
                 yield name
 
 
@@ -157,7 +167,7 @@ def _copies_of_features(sample: Batch, names: Collection[str], X: Array) -> Iter
     features = centred_unit_columns(X)
     for name in names:
         try:
-            values = numbers(sample, name)[:, None]
+            values = column_as_numbers(sample, name)[:, None]
         except InputError:  # A value such as 1,234 is ambiguous, but `apply` can still copy it.
             continue
         if not np.isfinite(values).all():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from erasebench import InputError
-from erasebench.formats.writing import write_tables
+from erasebench.formats.writers.dispatch import write_tables
 from toys import (
     RANKED_SUITE,
     TOY_PLUGIN,

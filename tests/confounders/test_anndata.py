@@ -50,7 +50,7 @@ def test_the_manuals_commands_keep_the_file_and_add_the_erased_vectors(cli, cell
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])
 def test_it_gives_the_result_of_the_same_table(cli, cells, fast, form, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1000)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1000)
     vectors = form(cells.obsm.pop("X_pca"))
     is_frame = form is pd.DataFrame
     cells.obsm["X_scvi"] = (

@@ -56,7 +56,7 @@ def test_many_whole_numbers_are_continuous_unless_stated(table):
     table["age"] = table.age.astype(object).where(table.index != 7, "NA")
     own, notes = read(saved(table), "age")
     assert len(own.data.X) == 399
-    assert "1 cells of 'NA'" in notes
+    assert "1 values of 'NA'" in notes
     with pytest.raises(InputError, match="line 9, column 'age': '4O'"):
         read(saved(table.replace({"age": {"NA": "4O"}})), "age")
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from erasebench.formats.batch import ReadOptions
-from erasebench.formats.numbers import texts
+from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.own.vectors import read_vectors
 from people import FEATURES, audited, matrix, people
 from toys import eraser_plugin, flowed, values
@@ -94,7 +94,7 @@ def test_flags_that_do_not_go_together(table, cli):
     "suffix", ["csv", "tsv", "parquet", "jsonl", "xlsx", "npz", "npy", "safetensors", "txt", "vec"]
 )
 def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
     table.loc[3, "id"] = "=1+1"
     table.to_csv("people.csv", index=False)
     stderr = cli("apply", "model", DATA[0], f"--out=out.{suffix}").stderr
@@ -103,7 +103,7 @@ def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, mo
     if suffix in ("npy", "safetensors"):
         assert "no room for the columns id." in stderr
     else:
-        assert texts(rest, rest.names[0]).to_pylist() == table.id.tolist()
+        assert column_as_text(rest, rest.names[0]).to_pylist() == table.id.tolist()
 
 
 def test_apply_matches_columns_by_name_and_needs_no_concept(model, cli, table):
@@ -157,7 +157,7 @@ def test_rows_without_a_concept_are_counted_and_still_erased(table, cli, fast):
 
 
 def test_no_input_is_overwritten_and_no_output_is_half_written(model, cli, table, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
     Path("link.csv").symlink_to("people.csv")
     table.loc[399, "x1"] = np.nan
     table.to_csv("bad.csv", index=False)
@@ -173,7 +173,7 @@ def test_no_input_is_overwritten_and_no_output_is_half_written(model, cli, table
 
 @pytest.mark.parametrize("suffix", ["csv", "npz"])
 def test_apply_holds_one_batch_at_a_time(model, cli, suffix, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 20_000)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 20_000)
     people(3000).to_csv("large.csv", index=False)
     seen, transform = [], type(model).transform
     monkeypatch.setattr(

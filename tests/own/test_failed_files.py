@@ -158,8 +158,8 @@ def test_other_formats_are_named_for_what_they_are(refusal, name, content, cause
 @pytest.mark.parametrize("name", ["in.csv.gz", "in.xlsx"])
 def test_a_packed_file_is_refused_as_it_passes_the_limit(refusal, table, monkeypatch, name):
     (table.to_excel if name.endswith("xlsx") else table.to_csv)(name, index=False)
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1)
-    monkeypatch.setattr("erasebench.formats.delimited.estimate_lines", lambda path: 1)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
+    monkeypatch.setattr("erasebench.formats.readers.csv_files.estimate_lines", lambda path: 1)
     for module in ("limits", "formats.own.vectors"):
         monkeypatch.setattr(f"erasebench.{module}.MOST_ROWS", 120)
     assert "about 150 rows" in refusal(name)

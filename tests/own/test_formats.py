@@ -71,9 +71,9 @@ SAVED = {
 
 
 @pytest.mark.parametrize("name", SAVED)
-@pytest.mark.parametrize("batch_cells", [1, 10**6])
-def test_it_gives_the_clean_files_rows(name, batch_cells, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", batch_cells)
+@pytest.mark.parametrize("batch_values", [1, 10**6])
+def test_it_gives_the_clean_files_rows(name, batch_values, monkeypatch):
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", batch_values)
     SAVED[name](Path(name))
     own, _ = read(name)
     assert_array_equal(own.data.X, X, strict=True)

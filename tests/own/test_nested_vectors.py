@@ -76,7 +76,7 @@ def applied(cli, name, out):
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
 @pytest.mark.parametrize("form", FORMS)
 def test_nested_vectors_are_read_and_put_back(cli, form, suffix, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1000)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1000)
     wrap, path, unwrap = FORMS[form]
     values = [wrap(vector) for vector in X.tolist()]
     name = save(f"a.{suffix}", values, SPARK if form == "spark" else None)
@@ -158,7 +158,7 @@ def test_ordinary_columns_raise_no_question(cell):
 
 
 def test_a_later_row_with_two_records_is_not_half_erased(monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1000)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1000)
     values = [[{"embedding": vector}] for vector in X.tolist()]
     values[-1] *= 2
     with pytest.raises(InputError, match="several in a later one"):

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 from erasebench import InputError
 from erasebench.formats.batch import ReadOptions
-from erasebench.formats.numbers import texts
+from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.own.vectors import read_vectors
 from erasebench.planning.suite import read_suite
 from people import people, read
@@ -41,7 +41,7 @@ def assert_reads(name, rows):
     X, features, rest = read_vectors(Path(name), reading, ["label"])
     assert features == HEADER[1:]
     assert_allclose(X, np.array([row[1:] for row in rows]), rtol=1e-6)
-    assert texts(rest, "label").to_pylist() == [row[0] for row in rows]
+    assert column_as_text(rest, "label").to_pylist() == [row[0] for row in rows]
 
 
 @seeded

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from erasebench import InputError
-from erasebench.formats.batch import ReadOptions, joined
-from erasebench.formats.numbers import texts
-from erasebench.formats.reading import read_batches
+from erasebench.formats.batch import ReadOptions, concatenate_batches
+from erasebench.formats.columns.values import column_as_text
+from erasebench.formats.readers.dispatch import read_batches
 from people import read
 
 HEADER = ["text", "gender", "task"]
@@ -38,7 +38,7 @@ def saved(rows, ending="csv"):
 
 
 def column(path, name, reading=TEXT):
-    return texts(joined([*read_batches(path, reading)]), name).to_pylist()
+    return column_as_text(concatenate_batches([*read_batches(path, reading)]), name).to_pylist()
 
 
 @in_each_format
@@ -50,7 +50,7 @@ def test_a_row_that_has_only_its_text_is_kept(ending, place, empty_cells, has_he
     rows = [*POSTS[:place], *([text, *empty_cells] for text in lone), *POSTS[place:]]
     path = saved([HEADER, *rows] if has_header else rows, ending)
     as_in_fit = replace(TEXT, names=() if has_header else tuple(HEADER))
-    as_in_apply = replace(as_in_fit, is_hint=not has_header)
+    as_in_apply = replace(as_in_fit, from_other_file=not has_header)
     for reading in (as_in_fit, as_in_apply):
         assert column(path, "text", reading) == [row[0] for row in rows]
 
@@ -126,7 +126,8 @@ def test_a_title_above_numbers_without_a_header_is_skipped():
 
 def test_a_first_row_with_a_vector_is_no_header():
     path = saved([f"p{row}", [0.5, 1.5, row + 0.5]] for row in range(5))
-    assert len(column(path, "id", ReadOptions(("v",), names=("id", "v"), is_hint=True))) == 5
+    options = ReadOptions(("v",), names=("id", "v"), from_other_file=True)
+    assert len(column(path, "id", options)) == 5
 
 
 def test_a_text_that_may_be_the_header_again_is_refused():

@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from erasebench import InputError
-from erasebench.formats.batch import ReadOptions, joined
+from erasebench.formats.batch import ReadOptions, concatenate_batches
 from erasebench.formats.own.vectors import read_vectors
-from erasebench.formats.reading import read_batches
+from erasebench.formats.readers.dispatch import read_batches
 from people import FEATURES, labels_of, matrix, people, read
 
 TABLE = people(120).drop(columns="id")
@@ -20,7 +20,7 @@ X = matrix(TABLE)
 
 
 def whole(name):
-    return joined([*read_batches(Path(name), ReadOptions())])
+    return concatenate_batches([*read_batches(Path(name), ReadOptions())])
 
 
 def write_table(frame, **options):
@@ -51,7 +51,7 @@ def test_rs_write_table_with_an_empty_last_value():
 
 @pytest.mark.parametrize("version", [114, 118])
 def test_stata_gives_value_labels_as_categories(version, monkeypatch):
-    monkeypatch.setattr("erasebench.formats.batch.BATCH_CELLS", 1)
+    monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
     frame = TABLE.assign(
         gender=[1, 2] * 59 + [9, np.nan],
         income=[-9, *range(119)],

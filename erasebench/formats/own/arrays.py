@@ -10,11 +10,11 @@ from erasebench.contracts.concept import Concept, Kind, as_concept
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
-from erasebench.formats.frames import frame_batch
-from erasebench.formats.labels import add_dimensions_as_attributes, read_labels
+from erasebench.formats.columns.labels import add_dimensions_as_attributes, read_labels
 from erasebench.formats.own.checks import note_unlabelled, require_labels
 from erasebench.formats.own.sources import Own
 from erasebench.formats.own.tables import SPLIT_NAMES, subgroups
+from erasebench.formats.readers.data_frames import frame_to_batch
 from erasebench.limits import require_size
 from erasebench.planning.data_source import DataSource, Labels
 
@@ -126,7 +126,7 @@ def _as_labels(given: Labels, title: str, kind: Kind | None) -> Concept:
     frame = pd.DataFrame(given if isinstance(given, pd.DataFrame | pd.Series) else values)
     if frame.shape[1] == 1:
         frame = frame.set_axis([title], axis=1)
-    batch = frame_batch(frame)
+    batch = frame_to_batch(frame)
     return read_labels(batch, batch.names, kind)
 
 
@@ -137,4 +137,4 @@ def _subgroups(by: Labels, row_count: int) -> Array:
     values = pd.Series(to_numpy(by).ravel(), dtype=object)
     if len(values) != row_count:
         raise InputError(f"X has {row_count} rows, but by has {len(values)}.")
-    return subgroups(frame_batch(values.to_frame("by")), "by")
+    return subgroups(frame_to_batch(values.to_frame("by")), "by")

@@ -4,8 +4,8 @@ import numpy as np
 
 from erasebench.arrays import Array, read_only
 from erasebench.errors import InputError
-from erasebench.formats.batch import folded
-from erasebench.formats.categories import fitted_categories, indicators, is_categorical
+from erasebench.formats.columns.categories import fit_categories, is_categorical, one_hot_encode
+from erasebench.formats.names import normalise_text
 from erasebench.formats.own.sources import Own
 from erasebench.limits import require_size
 from erasebench.log import log, warn
@@ -23,8 +23,8 @@ def categorical_columns(own: Own) -> list[str]:
     if others is None or own.recipe.encoder or len(own.recipe.features) != own.data.X.shape[1]:
         return []
     left_out = others.matching(columns.left_out, may_miss=True)
-    taken = {folded(name) for name in (*columns.with_a_role, *left_out)}
-    free = [name for name in others.names if folded(name) not in taken]
+    taken = {normalise_text(name) for name in (*columns.with_a_role, *left_out)}
+    free = [name for name in others.names if normalise_text(name) not in taken]
     if columns.features:
         return others.matching(columns.features, among=free, may_miss=True)
     return [name for name in free if is_categorical(others, name)]
@@ -52,9 +52,9 @@ def add_categories(own: Own, train: Array) -> None:
     assert own.rest is not None
     assert own.rows is not None
     recipe = own.recipe
-    recipe.categories = {name: fitted_categories(own.rest, name, own.rows[train]) for name in names}
+    recipe.categories = {name: fit_categories(own.rest, name, own.rows[train]) for name in names}
     recipe.others = [name for name in recipe.others if name not in names]
     require_size(own.name, len(data.X), len(recipe.columns))
-    data.X = read_only(np.hstack([data.X, indicators(own.rest, recipe.categories)[own.rows]]))
+    data.X = read_only(np.hstack([data.X, one_hot_encode(own.rest, recipe.categories)[own.rows]]))
     counts = [f"{name} ({len(values)})" for name, values in recipe.categories.items()]
     log.info(f"Each of these categories becomes a feature of 0 and 1: {listed(counts, 20)}.")

@@ -9,12 +9,13 @@ import pandas as pd
 
 from erasebench.arrays import Array, as_matrix
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, ReadOptions, folded
-from erasebench.formats.matching import matching_rows
+from erasebench.formats.batch import Batch, ReadOptions
+from erasebench.formats.columns.row_matching import matching_rows
+from erasebench.formats.names import normalise_text
 from erasebench.formats.own.arrays import in_order_of, without_columns
 from erasebench.formats.own.sources import Own
 from erasebench.formats.own.vectors import read_options, read_vectors
-from erasebench.formats.reading import read_batches
+from erasebench.formats.readers.dispatch import read_batches
 from erasebench.log import diverted
 from erasebench.planning.arguments import as_data
 
@@ -60,7 +61,8 @@ def read_erased_rows(source: ErasedSource, original: Any, own: Own) -> ErasedRow
     assert own.rows is not None
     not_features = (*own.rest.names, *own.choices.with_a_role, *own.choices.left_out)
     options = _read_options(erased, source.obsm, own)
-    vectors = read_vectors(erased, options, optional={folded(name) for name in not_features})
+    optional = {normalise_text(name) for name in not_features}
+    vectors = read_vectors(erased, options, optional=optional)
     matches = matching_rows(own.rest, vectors.other_columns, ())[own.rows]
     missing_count = (matches < 0).sum()
     if missing_count:
@@ -76,7 +78,7 @@ def _by_position(erased: Any, own: Own) -> Array:
     if isinstance(erased, pd.DataFrame):
         erased = without_columns(erased, own.choices.ignore)
     Z = as_matrix(erased, "erased")
-    row_count = len(own.rest.places) if own.rest else len(own.data.X)
+    row_count = own.rest.n_rows if own.rest else len(own.data.X)
     if len(Z) != row_count:
         raise InputError(f"X has {row_count} rows, but erased has {len(Z)}. Give the same rows.")
     return Z if own.rows is None else Z[own.rows]
@@ -85,14 +87,14 @@ def _by_position(erased: Any, own: Own) -> Array:
 def _read_options(erased: Path | pd.DataFrame, obsm: str | None, own: Own) -> ReadOptions:
     """Return how to read the erased table, which may have the original's form or another."""
     names = own.recipe.names
-    options = replace(read_options(own.file_format).like(names), is_erased=True)
+    options = replace(read_options(own.file_format).for_second_file(names), is_erased=True)
     if obsm:
-        return replace(options, obsm=obsm, is_hint=False)
+        return replace(options, obsm=obsm, from_other_file=False)
     if not names:
         return options
     # The original has no header, so `apply` wrote none. It may have left out the concept's columns.
-    concept_names = {folded(name) for name in own.choices.concept}
-    remaining = tuple(name for name in names if folded(name) not in concept_names)
+    concept_names = {normalise_text(name) for name in own.choices.concept}
+    remaining = tuple(name for name in names if normalise_text(name) not in concept_names)
     without_concept = replace(options, names=remaining)
     with diverted():
         if next(read_batches(erased, without_concept)).names == list(remaining):

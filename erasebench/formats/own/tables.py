@@ -11,9 +11,10 @@ from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.contracts.model_file import Recipe
 from erasebench.encoders.encoder import Encoder, served_encoder
 from erasebench.errors import InputError
-from erasebench.formats.batch import Batch, folded
-from erasebench.formats.labels import read_labels
-from erasebench.formats.numbers import texts
+from erasebench.formats.batch import Batch
+from erasebench.formats.columns.labels import read_labels
+from erasebench.formats.columns.values import column_as_text
+from erasebench.formats.names import normalise_text
 from erasebench.formats.own.checks import note_unlabelled, require_classes, require_labels
 from erasebench.formats.own.label_file import labels_in_order_of, read_label_file
 from erasebench.formats.own.sources import Own
@@ -82,7 +83,7 @@ def read_table(
     if columns.text:
         encoder = _encoder(source)
         batch, name = table.column(columns.text)
-        X = encoder.texts(texts(batch, name).take(rows).to_pylist())
+        X = encoder.texts(column_as_text(batch, name).take(rows).to_pylist())
         _record_encoder(recipe, name, encoder)
     else:
         X = table.X if len(rows) == len(table.X) else table.X[rows]
@@ -122,18 +123,19 @@ class _Table:
         columns = source.columns
         label_file = None
         if source.labels:
-            options = read_options(source.file_format, columns.with_a_role).like()
+            options = read_options(source.file_format, columns.with_a_role).for_second_file()
             label_file = read_label_file(source.labels, options, columns.concept)
-        self._in_label_file = {folded(name) for name in label_file.names} if label_file else set()
+        label_names = label_file.names if label_file else []
+        self._in_label_file = {normalise_text(name) for name in label_names}
 
         named = (*columns.with_a_role, *columns.left_out)
-        required = [name for name in named if folded(name) not in self._in_label_file]
+        required = [name for name in named if normalise_text(name) not in self._in_label_file]
         self._data = source.data
         self._options = read_options(source.file_format, required)
         self.X, self.features, self.other_columns = read_vectors(
             source.data, self._options, required, self._in_label_file, columns
         )
-        self.row_count = len(self.other_columns.places)
+        self.row_count = self.other_columns.n_rows
         self._label_file = None
         if label_file:
             self._label_file = labels_in_order_of(
@@ -148,7 +150,7 @@ class _Table:
     def column_or_feature(self, name: str) -> tuple[Batch, str]:
         """Return the same as `column`. A feature is read a second time, and stays a feature."""
         batch = self._batch_with(name)
-        if folded(name) not in map(folded, batch.names):
+        if normalise_text(name) not in map(normalise_text, batch.names):
             as_text = Columns(text=name)
             batch = read_vectors(self._data, self._options, [name], (), as_text).other_columns
         return batch, batch.find([name])[0]
@@ -168,7 +170,7 @@ class _Table:
 
     def _batch_with(self, name: str) -> Batch:
         """Return the file of labels if it has this column, and otherwise the data's columns."""
-        if self._label_file and folded(name) in self._in_label_file:
+        if self._label_file and normalise_text(name) in self._in_label_file:
             return self._label_file
         return self.other_columns
 
@@ -229,7 +231,8 @@ def _require_consistent(source: DataSource, *, is_guided: bool) -> None:
             "--text and --encoder go together, as in --text comment --encoder "
             "sentence-transformers/all-MiniLM-L6-v2."
         )
-    names = [folded(name) for name in (*columns.concept, columns.task, columns.text) if name]
+    named = (*columns.concept, columns.task, columns.text)
+    names = [normalise_text(name) for name in named if name]
     repeated = [name for name in names if names.count(name) > 1]
     if repeated:
         raise InputError(
@@ -254,7 +257,7 @@ def _describe(labels: Concept) -> str:
 
 def _groups(batch: Batch, name: str) -> Array:
     """Return each row's group, as text. A row with an empty field is a group by itself."""
-    values = texts(batch, name).to_pylist()
+    values = column_as_text(batch, name).to_pylist()
     # Values are stripped, so no real group's name starts with a space.
     return np.array([value or f" {row}" for row, value in enumerate(values)])
 
@@ -264,7 +267,7 @@ def subgroups(batch: Batch, name: str) -> Array:
 
     Spellings are merged as for a concept. The rows with an empty field are a subgroup too.
     """
-    count = len({folded(value) for value in texts(batch, name).to_pylist()})
+    count = len({normalise_text(value) for value in column_as_text(batch, name).to_pylist()})
     if count > MOST_SUBGROUPS:
         raise InputError(
             f"--by {name} has {count:,} different values, and the limit is {MOST_SUBGROUPS}. Give "
@@ -277,7 +280,7 @@ def subgroups(batch: Batch, name: str) -> Array:
 
 def _splits(batch: Batch, name: str, rows: Array) -> Array:
     """Return the split of each of these rows, and refuse a value that names none."""
-    values = texts(batch, name).take(rows).to_pylist()
+    values = column_as_text(batch, name).take(rows).to_pylist()
     for row, value in zip(rows, values, strict=True):
         if value.lower() not in SPLIT_NAMES:
             raise InputError(

@@ -10,11 +10,12 @@ import pandas as pd
 
 from erasebench.arrays import Array
 from erasebench.errors import InputError
-from erasebench.formats.annotated import NOTES
-from erasebench.formats.batch import Batch, ReadOptions, folded, joined
-from erasebench.formats.declared import quotes_everything, without_declarations
-from erasebench.formats.features import choose_features, feature_matrix
-from erasebench.formats.reading import read_batches
+from erasebench.formats.batch import Batch, ReadOptions, concatenate_batches
+from erasebench.formats.columns.declared_types import saves_everything_as_text, without_declarations
+from erasebench.formats.columns.features import choose_features, feature_matrix
+from erasebench.formats.names import normalise_text
+from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
+from erasebench.formats.readers.dispatch import read_batches
 from erasebench.limits import MOST_ROWS, require_size
 from erasebench.planning.data_source import Columns, FileFormat
 
@@ -60,12 +61,12 @@ def read_vectors(
     """
     batches = read_batches(source, options)
     first = next(batches)
-    if not len(first.places):
+    if not first.n_rows:
         raise InputError(f"{first.origin.file} has a header, but no rows.")
-    if not columns.text and not first.origin.is_untyped and quotes_everything(first):
+    if not columns.text and not first.origin.is_untyped and saves_everything_as_text(first):
         first = without_declarations(first)
     not_features = set(first.matching(required))
-    not_features |= {name for name in first.names if folded(name) in optional}
+    not_features |= {name for name in first.names if normalise_text(name) in optional}
     features = []
     if not columns.text:
         features = choose_features(
@@ -73,12 +74,12 @@ def read_vectors(
         )
 
     file = first.origin.file
-    expected_rows = first.origin.rows
+    expected_rows = first.origin.n_rows
     blocks: list[Array] = []
     other_columns = []
     row_count = 0
     for batch in chain([first], batches):
-        block = feature_matrix(batch, features) if features else np.empty((len(batch.places), 0))
+        block = feature_matrix(batch, features) if features else np.empty((batch.n_rows, 0))
         width = block.shape[1]
         if blocks and width != blocks[0].shape[1]:
             raise InputError(
@@ -94,7 +95,7 @@ def read_vectors(
         blocks.append(block)
         other_columns.append(batch.without(features))
     X: Array = np.concatenate(blocks, dtype=_sufficient_dtype(blocks))
-    return FileVectors(X, features, joined(other_columns))
+    return FileVectors(X, features, concatenate_batches(other_columns))
 
 
 def kept_by_name(batch: Batch, patterns: Sequence[str], erased: Collection[str]) -> list[str]:
@@ -102,7 +103,9 @@ def kept_by_name(batch: Batch, patterns: Sequence[str], erased: Collection[str])
 
     A column that is `erased` cannot be kept as well, and naming one is refused.
     """
-    arrays = [batch.origin.obsm, *batch.origin.unread, NOTES] if batch.origin.obsm else []
+    arrays = []
+    if batch.origin.obsm:
+        arrays = [batch.origin.obsm, *batch.origin.unread_arrays, UNSTRUCTURED_PART]
     for name in patterns:
         if name in erased and name not in arrays:
             raise InputError(

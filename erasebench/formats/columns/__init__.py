@@ -1,0 +1,1 @@
+"""Interpret the columns of a batch: as text, numbers, vectors, features, labels or keys."""

@@ -1,0 +1,64 @@
+"""Recognise columns of categories, and one-hot encode them as features of 0 and 1."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sklearn.preprocessing import OneHotEncoder
+
+from erasebench.arrays import Array
+from erasebench.formats.batch import Batch
+from erasebench.formats.columns.declared_types import declares_categories
+from erasebench.formats.columns.features import has_id_name
+from erasebench.formats.columns.values import column_as_strings, holds_single_values
+from erasebench.formats.columns.vectors import holds_vectors
+
+#: Only this many of a column's commonest categories are encoded.
+MOST_CATEGORIES = 100
+# Values are categories if this share of the rows have a common value that recurs,
+_SHARE_OF_RECURRING_ROWS = 0.8
+# and if that is at least this many rows for each common value.
+_FEWEST_ROWS_PER_CATEGORY = 1.6
+
+
+def is_categorical(batch: Batch, name: str) -> bool:
+    """Tell whether a column has several categories: declared ones, or values that mostly recur."""
+    if not holds_single_values(batch, name) or has_id_name(name) or holds_vectors(batch, name):
+        return False
+    values = column_as_strings(batch, name)
+    if declares_categories(batch, name):
+        return len(set(values)) > 1
+    counts = [count for _, count in Counter(values).most_common(MOST_CATEGORIES)]
+    n_recurring = sum(count for count in counts if count > 1)
+    n_needed = _SHARE_OF_RECURRING_ROWS * batch.n_rows
+    return len(counts) > 1 and n_recurring >= n_needed >= _FEWEST_ROWS_PER_CATEGORY * len(counts)
+
+
+def fit_categories(batch: Batch, name: str, rows: Array) -> list[str]:
+    """Return a column's commonest categories in these rows, sorted. An empty value is one too."""
+    # scikit-learn counts all the rare categories together as one more.
+    encoder = OneHotEncoder(max_categories=MOST_CATEGORIES + 1)
+    encoder.fit(column_as_strings(batch, name)[rows, None])
+    [categories] = encoder.categories_
+    [rare] = encoder.infrequent_categories_
+    if rare is None:
+        return list(categories)
+    return [category for category in categories if category not in rare]
+
+
+def one_hot_encode(batch: Batch, categories: Mapping[str, Sequence[str]]) -> Array:
+    """Return a matrix with a column of 0 and 1 for each category of each of these columns.
+
+    `categories` has the categories by column name. Any other value gets 0 for all of them.
+    """
+    if not categories or batch.n_rows == 0:
+        width = sum(len(of_column) for of_column in categories.values())
+        return np.empty((batch.n_rows, width), np.float32)
+    values = np.column_stack([column_as_strings(batch, name) for name in batch.find(categories)])
+    encoder = OneHotEncoder(
+        categories=[list(of_column) for of_column in categories.values()],
+        handle_unknown="ignore",
+        sparse_output=False,
+        dtype=np.float32,
+    )
+    return np.asarray(encoder.fit_transform(values))

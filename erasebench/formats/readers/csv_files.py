@@ -1,0 +1,184 @@
+"""Read CSV and TSV files, whatever their separator.
+
+This module detects the separator, and has Python's `csv` split the lines into fields.
+`text_tables` then finds the header and the rows among them.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from erasebench.errors import InputError
+from erasebench.formats.batch import Batch, Origin, ReadOptions
+from erasebench.formats.readers.header import HEADER_SEARCH_LINES, Line, names_any_column
+from erasebench.formats.readers.text_tables import HEAD_LINES, lines_to_batches
+from erasebench.formats.readers.word_vectors import looks_like_word_vectors, read_word_vectors
+from erasebench.text.decoding import encoding_of, open_bytes, open_text
+
+# On a tie the first wins. The comma is last, since it also stands in numbers and in prose.
+_SEPARATORS = "\t;|,"
+_SEPARATORS_BY_NAME = {"tab": "\t", "\\t": "\t", "space": " "}
+# Excel takes a first line such as `sep=;` to name the separator.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
+_MARKDOWN_FENCE = "```"
+_DOS_END_OF_FILE = "\x1a"
+_LONGEST_FIELD = 1 << 28
+_BYTES_TO_ESTIMATE_LINES = 1 << 22
+
+
+class _SeparatorScore(NamedTuple):
+    """How well a separator splits the first lines of a file. The greater score is better."""
+
+    #: One of the fields is the name of a column that the caller wants.
+    finds_wanted_column: bool
+    #: The most lines that are split into the same number of fields, which must be two or more.
+    n_equal_lines: int
+
+
+def read_csv(path: Path, options: ReadOptions) -> Iterator[Batch]:
+    """Yield the batches of a text table, or of word vectors, whose files have the same endings."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
+    origin = Origin(str(path), "line", estimate_lines(path))
+    with open_text(path, encoding_of(path, options.encoding)) as stream:
+        head = list(islice(stream, HEAD_LINES))
+        is_surely_a_table = options.separator or options.has_stated_names
+        if not is_surely_a_table and looks_like_word_vectors(head):
+            yield from read_word_vectors(head, stream, origin)
+            return
+
+        # Lines that are no part of the table become blank, so that the others keep their numbers.
+        separator_line = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
+        if separator_line:
+            separator = separator_line[1]
+            head[0] = "\n"
+        elif options.separator:
+            separator = _parse_separator_flag(options.separator)
+        else:
+            separator = _detect_separator(head, options.wanted)
+        raw_lines: Iterable[str] = chain(head, stream)
+        if head and head[0].startswith(_MARKDOWN_FENCE):  # The table was copied from Markdown.
+            raw_lines = ("\n" if line.startswith(_MARKDOWN_FENCE) else line for line in raw_lines)
+
+        lines = _split_lines(raw_lines, separator, _uses_quotes(head, separator), path)
+        # Semicolons are usual in the countries that write a thousand as 1.000.
+        origin = replace(origin, may_group_with_points=separator == ";")
+        yield from lines_to_batches(lines, origin, options)
+
+
+def estimate_lines(path: Path) -> int:
+    """Estimate a file's lines from the length of its first ones. For gzip the result is too low."""
+    with open_bytes(path) as stream:
+        start = stream.read(_BYTES_TO_ESTIMATE_LINES)
+    n_lines = max(start.count(b"\n"), start.count(b"\r"), 1)
+    return max(n_lines, n_lines * path.stat().st_size // max(len(start), 1))
+
+
+def _parse_separator_flag(value: str) -> str:
+    """Return the character that the value of `--separator` stands for."""
+    separator = _SEPARATORS_BY_NAME.get(value, value)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise InputError(f"--separator must be one character, tab or space, not {value!r}.")
+    return separator
+
+
+def _detect_separator(head: list[str], wanted: Sequence[str]) -> str:
+    """Return the separator that reveals a wanted column, or else splits most lines alike.
+
+    `head` has the file's first lines. `csv.Sniffer` and CleverCSV are not used, because they know
+    no wanted columns, and split a field that holds a vector.
+    """
+    scores = {separator: _score_separator(separator, head, wanted) for separator in _SEPARATORS}
+    best = max(scores, key=lambda separator: scores[separator])
+    if scores[best].finds_wanted_column:
+        return best
+    if names_any_column(head[:1], wanted):
+        return "\t"  # The file has one column, so any commas belong to its values.
+    # Spaces also stand in prose, so they need more proof than other separators.
+    words_by_line = [line.split() for line in head if line.strip()]
+    if scores[best].n_equal_lines > 0:
+        uses_spaces = best not in head[0] and names_any_column(words_by_line[0], wanted)
+    else:
+        finds_wanted_column = _score_separator(" ", head, wanted).finds_wanted_column
+        uses_spaces = finds_wanted_column or _form_a_table(words_by_line)
+    return " " if uses_spaces else best
+
+
+def _score_separator(separator: str, head: list[str], wanted: Sequence[str]) -> _SeparatorScore:
+    """Split the file's first lines at a separator, and say how much they then look like a table."""
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    rows = [fields for fields in reader if len(fields) > 1]
+    n_rows_by_width = Counter(len(fields) for fields in rows)
+    return _SeparatorScore(
+        any(names_any_column(fields, wanted) for fields in rows[:HEADER_SEARCH_LINES]),
+        max(n_rows_by_width.values(), default=0),
+    )
+
+
+def _form_a_table(rows: list[list[str]]) -> bool:
+    """Tell whether all rows have one width of three or more. R's header may be one short."""
+    if not rows:
+        return False
+    width = len(rows[-1])
+    has_even_body = all(len(row) == width for row in rows[1:])
+    return width > 2 and has_even_body and len(rows[0]) in (width, width - 1)
+
+
+def _uses_quotes(head: list[str], separator: str) -> bool:
+    """Tell whether quotes enclose values in this file. In much TSV, a quote is just a character."""
+    if separator != "\t":
+        return True
+    try:
+        list(csv.reader(head, delimiter=separator, strict=True))
+    except csv.Error:
+        # The quotes do not pair up. They are plain characters if the tabs alone make a table.
+        tab_counts = {line.count("\t") for line in head if line.strip()}
+        return len(tab_counts) > 1
+    return True
+
+
+def _split_lines(
+    raw_lines: Iterable[str], separator: str, uses_quotes: bool, path: Path
+) -> Iterator[Line]:
+    """Yield the fields of each record, with the number of the line on which it starts."""
+    if separator == " ":  # A space at the end of a line starts no column.
+        raw_lines = (f"{line.rstrip()}\n" for line in raw_lines)
+    reader = csv.reader(
+        raw_lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if uses_quotes else csv.QUOTE_NONE,
+    )
+    start = 1
+    try:
+        for fields in reader:
+            if separator == "\t" and reader.line_num > start:
+                _require_one_row(fields, start, reader.line_num, path)
+            if fields != [_DOS_END_OF_FILE]:
+                yield start, fields
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start}: a quoted value does not end where it should ({error}). Close "
+            'the quote just before the separator, and double any quote within it, as in "5"" tall".'
+        ) from None
+
+
+def _require_one_row(fields: list[str], start: int, end: int, path: Path) -> None:
+    """Raise an InputError if a TSV record on several lines may really be several rows.
+
+    Two stray quotes have that effect. The value between them then has just as many tabs as those
+    rows would have.
+    """
+    n_tabs_of_rows = (end - start) * (len(fields) - 1)
+    if n_tabs_of_rows > 0 and "".join(fields).count("\t") == n_tabs_of_rows:
+        raise InputError(
+            f"{path}, lines {start} to {end} may be several rows, or one value in quotes. If they "
+            'are rows, put quotes around each value that has one, and double it: "5"" tall". If '
+            "they are one value, save the file with commas."
+        )

@@ -1,0 +1,104 @@
+"""Turn the lines of a table without types, from a CSV file or a sheet, into batches of text.
+
+Each line is given as its number and its fields. Blank lines, titles, repeats of the header,
+footnotes and totals are left out.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from erasebench.errors import InputError
+from erasebench.formats.batch import Batch, Origin, ReadOptions, rows_per_batch
+from erasebench.formats.columns.values import detect_decimal_marks, is_number
+from erasebench.formats.readers.header import Line, column_names, find_header, non_blank
+from erasebench.formats.readers.remarks import skip_remarks
+from erasebench.log import log
+
+#: The header, the separator and the decimal mark are detected from this many lines.
+HEAD_LINES = 100
+
+
+def lines_to_batches(
+    lines: Iterable[Line], origin: Origin, options: ReadOptions
+) -> Iterator[Batch]:
+    """Find the header among the first lines, and yield the rows below it in batches."""
+    lines = ((number, fields) for number, fields in lines if any(map(str.strip, fields)))
+    head = list(islice(lines, HEAD_LINES))
+    if not head:
+        raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
+    header, first_rows, has_header = find_header(head, origin, options)
+    names = column_names(header, first_rows, origin)
+    first_fields = chain.from_iterable(fields for _, fields in first_rows)
+    decimal_marks = options.decimal or detect_decimal_marks(first_fields)
+    origin = replace(origin, has_header=has_header, decimal_marks=decimal_marks, is_untyped=True)
+
+    rows: Iterable[Line] = chain(first_rows, lines)
+    # A row may happen to equal a header that has only numbers.
+    if has_header and not all(is_number(name) for name in header):
+        rows = _skip_repeated_headers(rows, header, origin)
+    rows = _fit_to_columns(rows, names, origin)
+    rows = skip_remarks(rows, first_rows, names, options.wanted, origin)
+
+    batch_size = rows_per_batch(len(names))
+    # The first batch is yielded even if it is empty, since it gives the names.
+    yield _make_batch(list(islice(rows, batch_size)), names, origin)
+    while chunk := list(islice(rows, batch_size)):
+        yield _make_batch(chunk, names, origin)
+
+
+def _skip_repeated_headers(
+    lines: Iterable[Line], header: list[str], origin: Origin
+) -> Iterator[Line]:
+    """Leave out the header where it stands again, as in files that were joined end to end."""
+    n_repeats = 0
+    for number, fields in lines:
+        # Each of the joined files may have started with a byte order mark.
+        is_repeat = fields[0].lstrip("\ufeff") == header[0] and fields[1:] == header[1:]
+        if not is_repeat:
+            yield number, fields
+        elif len(header) > 1:
+            n_repeats += 1
+        else:
+            raise InputError(
+                f"{origin.file}, {origin.unit} {number} may be a row or a repeat of the header, "
+                f"{header[0]!r}. Delete it if it is a repeat. If it is a row, rename the column."
+            )
+    if n_repeats:
+        log.info(f"{origin.file}: {n_repeats} repeats of the header are left out.")
+
+
+def _fit_to_columns(
+    lines: Iterable[Line], names: Mapping[int, str], origin: Origin
+) -> Iterator[Line]:
+    """Pad or cut each line to the table's width, and refuse a value that is in no column.
+
+    `names` has each column's name by the index of its field.
+    """
+    width = max(names) + 1
+    unused_indices = [index for index in range(width) if index not in names]
+    for number, fields in lines:
+        padded = fields + [""] * (width - len(fields))
+        outside_columns = [padded[index] for index in unused_indices] + padded[width:]
+        if non_blank(outside_columns):
+            raise InputError(
+                f"{origin.file}, {origin.unit} {number} has {len(non_blank(padded))} values, but "
+                f"the header names {len(names)} columns. Put quotes around a value that holds the "
+                "separator, or add the missing name."
+            )
+        del padded[width:]
+        yield number, padded
+
+
+def _make_batch(rows: list[Line], names: Mapping[int, str], origin: Origin) -> Batch:
+    """Make a batch from rows of equal width. `names` has each column's name by its index."""
+    width = max(names) + 1
+    # All fields go into one array, row after row, and each column is then picked from that.
+    all_fields = list(chain.from_iterable(fields for _, fields in rows))
+    values = pa.array(all_fields, pa.large_string())
+    row_starts = np.arange(len(rows)) * width
+    table = pa.table({name: values.take(row_starts + index) for index, name in names.items()})
+    return Batch(table, np.array([number for number, _ in rows], int), origin)

@@ -1,0 +1,1 @@
+"""Writers for each file format, and the erased file that `apply` writes through them."""
