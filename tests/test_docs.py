@@ -98,7 +98,8 @@ def test_a_raw_table_is_served_as_apply_erases_it(cli, fast):
     np.testing.assert_allclose(done.names["erased"], applied, rtol=1e-3, atol=1e-3)
 
 
-def test_choosing_and_shipping_an_eraser_from_python(cli, hired, fast):
+def test_choosing_and_shipping_an_eraser_from_python(cli, fast):
+    people(2000).to_csv("people.csv", index=False)
     swaps = {
         "run(data=": 'run("fast.yaml", data=',
         "eraser=ranks": 'suite="fast.yaml", eraser=ranks',
