@@ -1,4 +1,4 @@
-"""What the contract promises, for every built-in eraser."""
+"""Every built-in eraser keeps the promises of the `Eraser` contract."""
 
 from functools import cache
 
@@ -17,153 +17,217 @@ import erasebench
 from erasebench.registry import Registry
 from toys import blobs
 
-NAMES = [offer.name for offer in Registry().all("eraser") if offer.built_in]
-X, LABELS = blobs(rows=120)
+ERASER_NAMES = [offer.name for offer in Registry().all("eraser") if offer.built_in]
+X, LABELS = blobs(rows=120)  # Two Gaussian classes in 8 columns.
 X = X.astype(np.float32)
 TASK = X[:, 0] > X[:, 0].mean()
 
 
-def cheap(name, **parameters):
+def make_cheap_eraser(name, **parameters):
+    """Return the named eraser with the seed 0, and the quick settings it declares for checks."""
     eraser = erasebench.eraser(name, **parameters)
-    seed = {"random_state": 0} if "random_state" in eraser.get_params() else {}
-    return eraser.set_params(**eraser.check_parameters, **seed)
+    eraser.set_params(**eraser.check_parameters)
+    if "random_state" in eraser.get_params():
+        eraser.set_params(random_state=0)
+    return eraser
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=ERASER_NAMES)
 def eraser(request):
-    return cheap(request.param)
+    """Return each built-in eraser in turn, unfitted and with quick settings."""
+    return make_cheap_eraser(request.param)
 
 
-def erased(eraser, X, concept=LABELS):
+def erase_with_clone(eraser, X, concept=LABELS):
+    """Fit a clone of the eraser on X, and return its output for X."""
     return clone(eraser).fit_transform(X, TASK[: len(X)], concept=concept)
 
 
 @cache
-def first_fit(name):
-    """The cheap eraser fitted on X, and its output. Tests share them, and must change neither."""
-    eraser = cheap(name)
-    torch.manual_seed(0)  # Not the state that a test gives its own fit.
+def shared_fit(name):
+    """Return the named eraser fitted on X, and its output for X.
+
+    Tests share both to save time, and must change neither.
+    """
+    eraser = make_cheap_eraser(name)
+    torch.manual_seed(0)  # The test of seeds fits again under another global seed.
     return eraser, eraser.fit_transform(X, TASK, concept=LABELS)
 
 
-def transform(eraser, rows):
-    return eraser.transform(X[rows], **({"concept": LABELS[rows]} if eraser.needs_concept else {}))
+def transform_rows(eraser, rows):
+    """Return a fitted eraser's output for X[rows]. An oracle is also given their labels."""
+    if eraser.needs_concept:
+        return eraser.transform(X[rows], concept=LABELS[rows])
+    return eraser.transform(X[rows])
 
 
 def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eraser):
-    first = first_fit(eraser.name)[1]
-    state = torch.manual_seed(123).get_state()
-    assert_array_equal(erased(eraser, X), first)
-    assert torch.equal(state, torch.get_rng_state())
-    # On these rows drop-in takes one step, in closed form. Its seed only drives its tests.
+    _, Z = shared_fit(eraser.name)
+    global_state = torch.manual_seed(123).get_state()
+
+    assert_array_equal(erase_with_clone(eraser, X), Z)
+    assert torch.equal(global_state, torch.get_rng_state())
+
+    # Another seed gives another output. The exception is drop-in, which on these rows takes one
+    # step in closed form. Its seed drives only its statistical tests.
     if "random_state" in eraser.get_params() and not eraser.name.startswith("drop-in"):
-        other = erased(eraser.set_params(random_state=1), X)
-        assert other.shape != first.shape or not np.allclose(other, first)
+        other_Z = erase_with_clone(eraser.set_params(random_state=1), X)
+        assert other_Z.shape != Z.shape or not np.allclose(other_Z, Z)
 
 
 def test_a_row_does_not_depend_on_its_batch(eraser):
-    eraser, Z = first_fit(eraser.name)
+    fitted_eraser, Z = shared_fit(eraser.name)
+    one_row = slice(7, 8)
+    every_third_row_backwards = slice(None, None, -3)
+    no_rows = slice(0)
+
     assert len(Z) == len(X)
-    for rows in (slice(7, 8), slice(None, None, -3), slice(0)):
-        assert_allclose(transform(eraser, rows), Z[rows], atol=1e-4, strict=True)
+    for rows in (one_row, every_third_row_backwards, no_rows):
+        assert_allclose(transform_rows(fitted_eraser, rows), Z[rows], atol=1e-4, strict=True)
 
 
 def test_other_array_types_give_the_float32_result(eraser):
-    whole = np.round(4 * X)  # Exact in bfloat16.
-    expected = erased(eraser, whole)
-    locked = whole.copy()
-    locked.flags.writeable = False
-    tensors = [torch.tensor(whole).bfloat16(), torch.tensor(whole, requires_grad=True)]
-    for form in (whole.astype(int), locked, pd.DataFrame(whole), *tensors):
-        assert_allclose(erased(eraser, form), expected, atol=1e-4)
+    whole_numbers = np.round(4 * X)  # These are exact in bfloat16.
+    expected = erase_with_clone(eraser, whole_numbers)
+    read_only = whole_numbers.copy()
+    read_only.flags.writeable = False
+    other_arrays = [
+        whole_numbers.astype(int),
+        read_only,
+        pd.DataFrame(whole_numbers),
+        torch.tensor(whole_numbers).bfloat16(),
+        torch.tensor(whole_numbers, requires_grad=True),
+    ]
+
+    for array in other_arrays:
+        assert_allclose(erase_with_clone(eraser, array), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    "awkward",
+    "awkward_X",
     [
-        np.full_like(X, 0.1),
-        np.zeros_like(X),
-        np.column_stack([X, np.ones(len(X)), X[:, 0]]),
-        np.where(LABELS[:, None] == 0, X[0], X),
-        X * np.geomspace(1e-3, 1e3, X.shape[1]),
-        X[:, :1],
-        blobs(rows=20, width=100)[0],
+        pytest.param(np.full_like(X, 0.1), id="equal rows"),
+        pytest.param(np.zeros_like(X), id="zeros"),
+        pytest.param(np.column_stack([X, np.ones(len(X)), X[:, 0]]), id="redundant"),
+        pytest.param(np.where(LABELS[:, None] == 0, X[0], X), id="point class"),
+        pytest.param(X * np.geomspace(1e-3, 1e3, X.shape[1]), id="scales"),
+        pytest.param(X[:, :1], id="one column"),
+        pytest.param(blobs(rows=20, width=100)[0], id="wide"),
     ],
-    ids=["equal rows", "zeros", "redundant", "point class", "scales", "one column", "wide"],
 )
-def test_awkward_data_gives_finite_output(eraser, awkward):
-    if eraser.name == "splince" and awkward.shape[1] == 1:
+def test_awkward_data_gives_finite_output(eraser, awkward_X):
+    n_rows, width = awkward_X.shape
+    # SPLINCE must keep the task, which it cannot do if the concept lies in the same one column.
+    if eraser.name == "splince" and width == 1:
         with pytest.raises(erasebench.Unavailable, match="shared direction"):
-            erased(eraser, awkward)
+            erase_with_clone(eraser, awkward_X)
         return
-    assert np.isfinite(erased(eraser, awkward, LABELS[: len(awkward)])).all()
+
+    Z = erase_with_clone(eraser, awkward_X, LABELS[:n_rows])
+
+    assert np.isfinite(Z).all()
 
 
-def test_stub_batches_and_one_class_batches_do_not_stop_training(eraser):
+def test_batches_of_one_row_or_one_class_do_not_stop_training(eraser):
+    # Batches of 2 leave one of the 21 rows over, and most of them lack the class of two rows.
     if "batch_size" in eraser.get_params():
         eraser.set_params(batch_size=2)
-    assert np.isfinite(erased(eraser, X[:21], np.arange(21) < 2)).all()
+    labels = np.arange(21) < 2
+
+    Z = erase_with_clone(eraser, X[:21], labels)
+
+    assert np.isfinite(Z).all()
 
 
-def test_every_declared_kind_works_and_others_are_refused(eraser):
-    concepts = {"categorical": np.arange(len(X)) % 3, "continuous": X[:, 0], "vector": X[:, :3]}
-    for kind, labels in concepts.items():
+def test_every_declared_kind_of_concept_works_and_others_are_refused(eraser):
+    concept_by_kind = {
+        "categorical": np.arange(len(X)) % 3,
+        "continuous": X[:, 0],
+        "vector": X[:, :3],
+    }
+    for kind, concept in concept_by_kind.items():
         if kind in eraser.concept_kinds:
-            assert np.isfinite(erased(eraser, X, labels)).all()
+            assert np.isfinite(erase_with_clone(eraser, X, concept)).all()
         else:
             with pytest.raises(erasebench.InputError, match=f"this one is {kind}"):
-                erased(eraser, X, labels)
+                erase_with_clone(eraser, X, concept)
 
 
-def test_misuse_is_named(eraser):
+def test_each_misuse_raises_an_error_that_names_it(eraser):
     with pytest.raises(NotFittedError):
         eraser.transform(X)
     with pytest.raises(erasebench.InputError, match="concept"):
-        eraser.fit(X, LABELS)
+        eraser.fit(X, LABELS)  # The second argument is the task, so the concept is missing.
     with pytest.raises(erasebench.InputError, match=r"120 rows.* 119"):
         eraser.fit(X, TASK, concept=LABELS[1:])
     with pytest.raises(erasebench.InputError, match="does not vary"):
         eraser.fit(X, TASK, concept=["F"] * len(X))
-    holed = X.copy()
-    holed[5, 2] = np.nan
+
+    X_with_nan = X.copy()
+    X_with_nan[5, 2] = np.nan
     with pytest.raises(erasebench.InputError, match="row 5, column 2"):
-        eraser.fit(holed, concept=LABELS)
+        eraser.fit(X_with_nan, concept=LABELS)
+
+    fitted_eraser, _ = shared_fit(eraser.name)
     with pytest.raises(erasebench.InputError, match=r"3 columns.* 8"):
-        first_fit(eraser.name)[0].transform(X[:, :3])
+        fitted_eraser.transform(X[:, :3])
 
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_pipeline_erases_the_concept_and_not_its_task(eraser, routing):
     pipeline = Pipeline([("erase", clone(eraser)), ("model", LogisticRegression())])
+    # With scikit-learn's metadata routing, the keyword need not name the step.
+    keyword = "concept" if routing else "erase__concept"
+
     with sklearn.config_context(enable_metadata_routing=routing):
-        pipeline.fit(X, TASK, **{"concept" if routing else "erase__concept": LABELS})
-    assert_array_equal(transform(pipeline["erase"], slice(None)), first_fit(eraser.name)[1])
+        pipeline.fit(X, TASK, **{keyword: LABELS})
+
+    _, expected = shared_fit(eraser.name)
+    assert_array_equal(transform_rows(pipeline["erase"], slice(None)), expected)
     if not eraser.needs_concept:
         assert pipeline.predict(X).shape == TASK.shape
 
 
-def test_a_search_space_holds_the_defaults_and_its_ends_can_be_fitted(eraser):
-    space, defaults = eraser.search_space, type(eraser)().get_params()
+def test_a_search_space_is_small_and_holds_the_defaults(eraser):
+    """A search space maps each tuned parameter to a list of choices, or to a (low, high) range."""
+    space = eraser.search_space
+    defaults = type(eraser)().get_params()
+    tunable_parameters = defaults.keys() - {"random_state", "of"}
+
     assert len(space) <= 4
-    assert bool(space) == bool(defaults.keys() - {"random_state", "of"})
+    assert bool(space) == bool(tunable_parameters)
     assert not space.keys() & {"epochs", "steps", "game_steps", "random_state", "device"}
     assert eraser.tradeoff is None or eraser.tradeoff in space
-    wide = blobs(rows=120, width=40)[0]
     for name, values in space.items():
+        default = defaults[name]
         if isinstance(values, list):
-            assert defaults[name] in values
+            assert default in values
         else:
-            assert values[0] < values[1]
-            assert defaults[name] is None or values[0] <= defaults[name] <= values[1]
+            low, high = values[:2]
+            assert low < high
+            assert default is None or low <= default <= high
+
+
+def test_the_ends_of_a_search_space_can_be_fitted(eraser):
+    wide_X, _ = blobs(rows=120, width=40)
+    space = eraser.search_space
+
+    # These are the low and the high end of a range, or the first two choices of a list.
     for end in (0, 1):
-        ends = {name: values[end] for name, values in space.items()}
-        assert np.isfinite(erased(eraser.set_params(**ends), wide)).all()
+        parameters = {name: values[end] for name, values in space.items()}
+        Z = erase_with_clone(eraser.set_params(**parameters), wide_X)
+        assert np.isfinite(Z).all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("name", [name for name in NAMES if "device" in cheap(name).get_params()])
-def test_training_on_a_gpu(name):
-    eraser = cheap(name, device="cuda")
+@pytest.mark.parametrize(
+    "name", [name for name in ERASER_NAMES if "device" in make_cheap_eraser(name).get_params()]
+)
+def test_an_eraser_that_takes_a_device_trains_on_the_gpu(name):
+    eraser = make_cheap_eraser(name, device="cuda")
     torch.cuda.reset_peak_memory_stats()
-    assert np.isfinite(erased(eraser, X)).all()
+
+    Z = erase_with_clone(eraser, X)
+
+    assert np.isfinite(Z).all()
     assert torch.cuda.max_memory_allocated() > 0

@@ -1,3 +1,5 @@
+"""The erasers that train a network, and KRaM above all, erase the concept and keep neighbours."""
+
 import numpy as np
 import pytest
 import torch
@@ -12,17 +14,21 @@ from erasebench_plugins.metrics.alignment import alignment
 from toys import blobs
 
 
-def readable(model, Z, labels):
-    """A scale-free linear probe's score on the second half of the rows."""
+def probe_score(model, Z, labels):
+    """Fit the model on the first half of Z, standardised, and return its score on the second."""
     half = len(Z) // 2
     probe = make_pipeline(StandardScaler(), model).fit(Z[:half], labels[:half])
     return probe.score(Z[half:], labels[half:])
 
 
-def fit_on_half(name, X, labels, **params):
+def fit_on_half_and_erase(name, X, labels, **params):
+    """Fit the named eraser on the first half of the rows, and return its output for all rows."""
+    half = len(X) // 2
     eraser = erasebench.eraser(name, random_state=0, **params)
-    eraser.fit(X[: len(X) // 2], concept=labels[: len(X) // 2])
-    return eraser.transform(X, **({"concept": labels} if eraser.needs_concept else {}))
+    eraser.fit(X[:half], concept=labels[:half])
+    if eraser.needs_concept:
+        return eraser.transform(X, concept=labels)
+    return eraser.transform(X)
 
 
 @pytest.mark.parametrize(
@@ -43,10 +49,13 @@ def fit_on_half(name, X, labels, **params):
 )
 def test_classes_become_hard_to_read_and_neighbours_survive(name, params):
     X, labels = blobs(rows=2000, width=32, shift=4)
-    Z = fit_on_half(name, X, labels, **params)
-    assert readable(LogisticRegression(), X, labels) > 0.98
-    assert readable(LogisticRegression(), Z, labels) < 0.8
-    assert alignment(X[1000:], Z[1000:], 10) > 0.05  # Chance is 0.01.
+
+    Z = fit_on_half_and_erase(name, X, labels, **params)
+
+    assert probe_score(LogisticRegression(), X, labels) > 0.98
+    assert probe_score(LogisticRegression(), Z, labels) < 0.8
+    # This is the share of each row's 10 nearest neighbours that it keeps. Chance is 0.01.
+    assert alignment(X[1000:], Z[1000:], 10) > 0.05
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "laplace", "cauchy"])
@@ -54,69 +63,103 @@ def test_classes_become_hard_to_read_and_neighbours_survive(name, params):
 def test_kram_erases_continuous_and_vector_concepts(kernel, columns):
     rng = np.random.default_rng(0)
     concept = rng.random((1600, 1)) if columns == 1 else normalize(rng.normal(size=(1600, 3)))
-    X = rng.normal(size=(1600, 40)) + 2 * concept @ rng.normal(size=(columns, 40))
-    Z = fit_on_half("kram", X, concept, kernel=kernel, epochs=35)
-    assert readable(RidgeCV(), X, concept) > 0.85
-    assert readable(RidgeCV(), Z, concept) < 0.5
+    noise = rng.normal(size=(1600, 40))
+    X = noise + 2 * concept @ rng.normal(size=(columns, 40))
+
+    Z = fit_on_half_and_erase("kram", X, concept, kernel=kernel, epochs=35)
+
+    assert probe_score(RidgeCV(), X, concept) > 0.85
+    assert probe_score(RidgeCV(), Z, concept) < 0.5
 
 
-def test_own_kernels_match_the_built_in_ones():
+def equality_kernel(a, b):
+    """Return the matrix that says, for each value of a and each of b, whether they are equal."""
+    return a[:, None] == b
+
+
+def test_a_users_equality_kernel_matches_krams_default_for_classes():
     X, labels = blobs(rows=200)
-    share = np.linspace(0, 1, 200)
-    cases = [
-        (labels, lambda a, b: a[:, None] == b),
-        (share, lambda a, b: np.exp(-(((a[:, None] - b) / (0.3 * np.ptp(share[:100]))) ** 2) / 2)),
-    ]
-    for concept, kernel in cases:
-        own = fit_on_half("kram", X, concept, epochs=3, kernel=kernel)
-        assert_allclose(own, fit_on_half("kram", X, concept, epochs=3), atol=1e-2)
-    other = fit_on_half("kram", X, share, epochs=3, kernel=lambda a, b: a[:, None] == b)
-    assert not np.allclose(other, own, atol=1e-2)
+
+    with_users_kernel = fit_on_half_and_erase("kram", X, labels, epochs=3, kernel=equality_kernel)
+    with_default = fit_on_half_and_erase("kram", X, labels, epochs=3)
+
+    assert_allclose(with_users_kernel, with_default, atol=1e-2)
+
+
+def test_a_users_gaussian_kernel_matches_krams_default_for_numbers():
+    X, _ = blobs(rows=200)
+    concept = np.linspace(0, 1, 200)
+    default_bandwidth = 0.3 * np.ptp(concept[:100])  # It is a share of the train rows' range.
+
+    def gaussian_kernel(a, b):
+        """Return the Gaussian similarity between each value of a and each of b."""
+        distances = (a[:, None] - b) / default_bandwidth
+        return np.exp(-(distances**2) / 2)
+
+    with_gaussian = fit_on_half_and_erase("kram", X, concept, epochs=3, kernel=gaussian_kernel)
+    with_default = fit_on_half_and_erase("kram", X, concept, epochs=3)
+    assert_allclose(with_gaussian, with_default, atol=1e-2)
+
+    # The outputs do not agree merely because the kernel is ignored.
+    with_equality = fit_on_half_and_erase("kram", X, concept, epochs=3, kernel=equality_kernel)
+    assert not np.allclose(with_equality, with_gaussian, atol=1e-2)
 
 
 @pytest.mark.parametrize(
-    ("kernel", "fault"),
+    ("kernel", "message"),
     [
         (lambda a, b: a == b, "shape"),
         (lambda a, b: 2.0 * (a[:, None] == b), r"k\(a, a\) = 1"),
         (lambda a, b: 1.0 + (a[:, None] != b), "not positive semi-definite"),
     ],
 )
-def test_a_wrong_kernel_is_refused(kernel, fault):
-    with pytest.raises(erasebench.InputError, match=fault):
-        fit_on_half("kram", *blobs(), kernel=kernel)
+def test_a_wrong_kernel_is_refused(kernel, message):
+    X, labels = blobs()
+    with pytest.raises(erasebench.InputError, match=message):
+        fit_on_half_and_erase("kram", X, labels, kernel=kernel)
 
 
 def test_kram_linear_is_affine():
     X, labels = blobs()
     eraser = erasebench.eraser("kram-linear", epochs=2, random_state=0).fit(X, concept=labels)
-    mixed = eraser.transform(3 * X[:50] - 2 * X[50:100])
-    assert_allclose(
-        mixed, 3 * eraser.transform(X[:50]) - 2 * eraser.transform(X[50:100]), atol=1e-3
-    )
+    A = X[:50]
+    B = X[50:100]
+
+    # An affine map preserves any combination whose weights sum to 1.
+    expected = 3 * eraser.transform(A) - 2 * eraser.transform(B)
+    assert_allclose(eraser.transform(3 * A - 2 * B), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["kram", "farm"])
 def test_the_output_has_the_spread_of_the_input_whatever_its_unit(name):
     X, labels = blobs()
-    Z = fit_on_half(name, X, labels, epochs=3)
-    assert_allclose(Z[:200].var(axis=0).sum(), X[:200].var(axis=0).sum(), rtol=1e-4)
-    assert_allclose(fit_on_half(name, X * 1e-4 + 7, labels, epochs=3) * 1e4, Z, atol=1e-2)
+
+    Z = fit_on_half_and_erase(name, X, labels, epochs=3)
+    Z_in_small_unit = fit_on_half_and_erase(name, X * 1e-4 + 7, labels, epochs=3)
+
+    train = slice(200)
+    assert_allclose(Z[train].var(axis=0).sum(), X[train].var(axis=0).sum(), rtol=1e-4)
+    assert_allclose(Z_in_small_unit * 1e4, Z, atol=1e-2)
 
 
-def test_divergence_is_an_error():
+def test_training_that_diverges_raises_an_error():
+    X, labels = blobs()
     with pytest.raises(FloatingPointError, match="Lower learning_rate"):
-        fit_on_half("kram", *blobs(), learning_rate=1e12)
+        fit_on_half_and_erase("kram", X, labels, learning_rate=1e12)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplace", "polynomial"])
 def test_nystroem_features_reproduce_the_kernel_on_the_landmarks(kernel):
-    landmarks = normalize(blobs(rows=20)[0])
+    X, _ = blobs(rows=20)
+    landmarks = normalize(X)
+    gamma = 0.2
     distances = np.linalg.norm(landmarks[:, None] - landmarks, axis=2)
-    expected = {
-        "rbf": np.exp(-0.2 * distances**2),
-        "laplace": np.exp(-0.2 * distances),
-        "polynomial": (0.2 * landmarks @ landmarks.T + 1) ** 3,
+    expected_by_kernel = {
+        "rbf": np.exp(-gamma * distances**2),
+        "laplace": np.exp(-gamma * distances),
+        "polynomial": (gamma * landmarks @ landmarks.T + 1) ** 3,
     }
-    features = Nystroem(landmarks, kernel, 0.2)(torch.tensor(landmarks).float())
-    assert_allclose(features @ features.T, expected[kernel], atol=1e-3)
+
+    features = Nystroem(landmarks, kernel, gamma)(torch.tensor(landmarks).float())
+
+    assert_allclose(features @ features.T, expected_by_kernel[kernel], atol=1e-3)
