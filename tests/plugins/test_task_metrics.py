@@ -1,3 +1,5 @@
+"""The metrics of a task's accuracy and fairness match their definitions."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -19,54 +21,84 @@ from toys import evaluation
 X = 3 * np.random.default_rng(0).normal(size=(4000, 3))
 
 
-def with_task(concept, task):
-    plain, task = evaluation(X, X, concept), Concept(task)
-    train, test = replace(plain.train, task=task[:2000]), replace(plain.test, task=task[2000:])
-    return replace(plain, train=train, test=test)
+def evaluation_with_task(concept, task_values):
+    """Return an `Evaluation` of the untouched X, with 2,000 train rows and then 2,000 test rows."""
+    without_task = evaluation(X, X, concept)
+    task = Concept(task_values)
+    train = replace(without_task.train, task=task[:2000])
+    test = replace(without_task.test, task=task[2000:])
+    return replace(without_task, train=train, test=test)
 
 
-def test_parity_gap():
+def test_the_parity_gap_sums_the_worst_groups_differences_in_predicted_labels():
+    # Each label goes to 3/4 of one group and to 1/4 of the other.
     assert parity_gap(np.array([1, 1, 1, 0, 1, 0, 0, 0]), np.repeat([0, 1], 4)) == 1
+    # The third group gets a label of its own, which gives the largest gap that there can be.
     assert parity_gap(np.array([0, 1, 0, 1, 2, 2]), np.repeat([0, 1, 2], 2)) == 2
+    # All rows get the same label.
     assert parity_gap(np.zeros(4), np.array([0, 1, 0, 1])) == 0
 
 
 def test_tpr_gap_is_the_root_mean_square_over_labels():
-    task, groups = np.repeat([0, 0, 1, 1], 10), np.tile(np.repeat(["F", "M"], 10), 2)
-    right = np.concatenate([np.arange(10) < hits for hits in (9, 6, 3, 7)])
-    predicted = np.where(right, task, 1 - task)
-    assert_allclose(tpr_gap(predicted, Concept(task), Concept(groups)), np.sqrt(0.125))
+    # There are ten rows for each task label and group. Of those, 9, 6, 3 and 7 are predicted right.
+    task = np.repeat([0, 0, 1, 1], 10)
+    groups = np.repeat(["F", "M", "F", "M"], 10)
+    is_right = np.concatenate([np.arange(10) < n_right for n_right in (9, 6, 3, 7)])
+    predicted = np.where(is_right, task, 1 - task)
+
+    gap = tpr_gap(predicted, Concept(task), Concept(groups))
+
+    assert_allclose(gap, np.sqrt((0.3**2 + 0.4**2) / 2))
     with pytest.raises(Undefined, match="'M' has no test row with the task label 1"):
         tpr_gap(predicted[:30], Concept(task[:30]), Concept(groups[:30]))
 
 
-def test_gdp_matches_kernel_regression():
-    a = np.random.default_rng(0).beta(1, 3, size=500)
-    predicted, bandwidth = a**2 + X[:500, 0] / 30, 500**-0.2
-    kernels = [norm.pdf(a, point, bandwidth) for point in (0, 0.5, 1)]
-    gaps = [abs(np.average(predicted, weights=kernel) - predicted.mean()) for kernel in kernels]
-    assert_allclose(gdp(predicted, a), np.average(gaps, weights=[k.mean() for k in kernels]))
-    assert_allclose(gdp(np.ones(500), a), 0, atol=1e-12)
-    assert_allclose(gdp(predicted, 17 + 73 * a), gdp(predicted, (a - a.min()) / np.ptp(a)))
+def test_generalized_demographic_parity_matches_kernel_regression():
+    concept = np.random.default_rng(0).beta(1, 3, size=500)
+    predicted = concept**2 + X[:500, 0] / 30
+
+    # For 500 rows, the metric compares the overall mean with local means at three points.
+    bandwidth = 500**-0.2
+    gaps = []
+    densities = []
+    for point in (0, 0.5, 1):
+        weights = norm.pdf(concept, point, bandwidth)
+        gaps.append(abs(np.average(predicted, weights=weights) - predicted.mean()))
+        densities.append(weights.mean())
+    assert_allclose(gdp(predicted, concept), np.average(gaps, weights=densities))
+
+    # A constant prediction is fair.
+    assert_allclose(gdp(np.ones(500), concept), 0, atol=1e-12)
+
+    # A concept outside [0, 1] is rescaled to it.
+    rescaled = (concept - concept.min()) / np.ptp(concept)
+    assert_allclose(gdp(predicted, 17 + 73 * concept), gdp(predicted, rescaled))
 
 
 def test_a_task_that_is_the_concept_is_as_unfair_as_can_be():
-    task = np.where(np.arange(4000) % 10 == 0, None, X[:, 0] > 0)  # Some labels are missing.
-    unfair, fair = with_task(X[:, 0] > 0, task), with_task(X[:, 1] > 0, task)
-    assert TaskAccuracy().score(unfair) > 0.97
-    assert DemographicParity().score(unfair) > 1.9
-    assert DemographicParity().score(fair) < 0.1
-    assert TPRGap().score(fair) < 0.05
+    is_missing = np.arange(4000) % 10 == 0
+    task = np.where(is_missing, None, X[:, 0] > 0)
+    same_concept = evaluation_with_task(X[:, 0] > 0, task)
+    unrelated_concept = evaluation_with_task(X[:, 1] > 0, task)
+
+    assert TaskAccuracy().score(same_concept) > 0.97
+    assert DemographicParity().score(same_concept) > 1.9  # The most is 2.
+    assert DemographicParity().score(unrelated_concept) < 0.1
+    assert TPRGap().score(unrelated_concept) < 0.05
 
 
 def test_vector_concepts_are_scored_by_dimension():
+    # The first column of X gives the task and one rating. No column gives the other rating.
     ratings = pd.DataFrame({"seen": norm.cdf(X[:, 0] / 3), "unseen": np.linspace(0, 9, 4000) % 1})
-    case = with_task(ratings, X[:, 0] / 3)
-    errors, gaps = ProbeMSE().score(case), GeneralizedParity().score(case)
+    rated = evaluation_with_task(ratings, X[:, 0] / 3)
+
+    errors = ProbeMSE().score(rated)
+    gaps = GeneralizedParity().score(rated)
+
     probe = MLPRegressor(random_state=0).fit(X[:2000], ratings["seen"][:2000])
-    assert_allclose(
-        errors["seen"], np.mean((probe.predict(X[2000:]) - ratings["seen"][2000:]) ** 2)
-    )
-    assert errors["seen"] < 0.01 < 0.08 < errors["unseen"]
+    residuals = probe.predict(X[2000:]) - ratings["seen"][2000:]
+    assert_allclose(errors["seen"], np.mean(residuals**2))
+    assert errors["seen"] < 0.01
+    assert errors["unseen"] > 0.08  # A uniform variable has the variance 1/12.
     assert gaps["seen"] > 5 * gaps["unseen"]
-    assert TaskMSE().score(case) < 0.01
+    assert TaskMSE().score(rated) < 0.01
