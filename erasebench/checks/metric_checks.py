@@ -73,6 +73,7 @@ class _MetricTester:
                 Z=read_only(self.Z[rows]),
                 concept=concept[rows],
                 task=self.task[rows],
+                twins=read_only(rows // 2),
             )
             for rows in np.split(np.arange(ROWS), 3)
         )

@@ -57,6 +57,9 @@ class Data:
         probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
             all classes, and the audit attacks all.
         whole_groups: if True, a cap on rows keeps or leaves out each group as a whole.
+        twins: a value for each row. Rows with the same value are versions of one item, which differ
+            only in the concept. A row with no other version has a value of its own. Versions must
+            be in one group, and if there are no `groups`, these values become them.
         behaviour: if `X` holds a model's states, a function `behaviour(edit, held_out=False)`. It
             runs the model with `edit` applied to those states, or untouched if `edit` is None, and
             returns what metrics need. With `held_out`, as in tuning, it must use other items.
@@ -82,6 +85,7 @@ class Data:
         probed_classes: Sequence[Any] = (),
         whole_groups: bool = False,
         behaviour: Callable[..., Any] | None = None,
+        twins: Any = None,
     ) -> None:
         if not isinstance(concepts, Mapping):
             raise InputError("Give the concepts by name, as in Data(X, {'gender': labels}).")
@@ -89,7 +93,8 @@ class Data:
         self.concepts = {name: as_concept(labels) for name, labels in concepts.items()}
         self.task: Concept | None = None if task is None else as_concept(task)
         self.ids = _as_texts(ids)
-        self.groups = _as_texts(groups)
+        self.twins = _as_texts(twins)
+        self.groups = self.twins if groups is None else _as_texts(groups)
         self.splits = _as_texts(splits)
         self.vocabulary = vocabulary
         self.behaviour = behaviour
@@ -106,12 +111,19 @@ class Data:
         self._check_lengths()
         self._check_split_names()
         self._check_probed_classes()
+        self._check_twins()
         if self.vocabulary and self.vocabulary.vectors.shape[1] != self.X.shape[1]:
             raise InputError("The vocabulary's vectors must be as wide as X.")
 
     def _check_lengths(self) -> None:
         """Raise `InputError` unless every column of labels has one value for each row of X."""
-        columns = {"task": self.task, "ids": self.ids, "groups": self.groups, "splits": self.splits}
+        columns = {
+            "task": self.task,
+            "ids": self.ids,
+            "twins": self.twins,
+            "groups": self.groups,
+            "splits": self.splits,
+        }
         for name, column in [*columns.items(), *self.concepts.items()]:
             if column is not None and len(column) != len(self.X):
                 raise InputError(f"X has {len(self.X)} rows, but {name} has {len(column)}.")
@@ -132,6 +144,18 @@ class Data:
         classes = {name for concept in self.concepts.values() for name in concept.classes}
         if len(probed) < 2 or not probed <= classes:
             raise InputError(f"probed_classes must be two or more of {sorted(classes, key=str)}.")
+
+    def _check_twins(self) -> None:
+        """Raise `InputError` if two rows with the same value in `twins` are in different groups."""
+        if self.twins is None or self.groups is None:
+            return
+        group_by_item: dict[str, str] = {}
+        for item, group in zip(self.twins.tolist(), self.groups.tolist(), strict=True):
+            if group_by_item.setdefault(item, group) != group:
+                raise InputError(
+                    f"The twins {item!r} are in different groups, so a split could part them. "
+                    "Put them in one group."
+                )
 
 
 class Dataset:

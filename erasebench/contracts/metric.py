@@ -14,7 +14,7 @@ from erasebench.contracts.scales import evened
 from erasebench.downloads.data_file import DataFile
 
 #: The values that `Metric.needs` may hold.
-NEEDS = ("task", "vocabulary", "behaviour")
+NEEDS = ("task", "vocabulary", "behaviour", "twins")
 _BOOTSTRAP_DRAWS = 200
 
 
@@ -43,6 +43,8 @@ class Part:
     groups: Array | None = None
     #: The name of each row's subgroup, if the user wants figures for each subgroup.
     subgroups: Array | None = None
+    #: Rows with the same value are versions of one item, which differ only in the concept.
+    twins: Array | None = None
 
     def __getitem__(self, rows: Any) -> Self:
         selected = {}
@@ -140,7 +142,7 @@ class Metric:
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: The kinds of task that the metric takes, if `needs` holds "task".
     task_kinds: ClassVar[Collection[str]] = KINDS
-    #: What the dataset must have for the metric to apply: "task", "vocabulary", "behaviour".
+    #: What the dataset must have for the metric: "task", "vocabulary", "behaviour", "twins".
     needs: ClassVar[Collection[str]] = ()
     #: True if `score` reads `Evaluation.attackers`, so that other attackers give another score.
     uses_attackers: ClassVar[bool] = False

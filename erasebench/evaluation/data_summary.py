@@ -20,6 +20,7 @@ class DataSummary(BaseModel):
     #: The kind of the task labels, or None if the dataset has no task.
     task_kind: str | None
     has_vocabulary: bool
+    has_twins: bool = False
     #: A paper's numbers for this dataset, by the method's name and then by the metric's label.
     published: dict[str, dict[str, float]]
     #: For a finder's cell, each identity group's share of the train rows.

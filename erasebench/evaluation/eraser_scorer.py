@@ -93,6 +93,7 @@ class EraserScorer:
                 task=None if data.task is None else data.task[rows],
                 groups=None if data.groups is None else read_only(data.groups[rows]),
                 subgroups=None if data.subgroups is None else data.subgroups[rows],
+                twins=None if data.twins is None else read_only(data.twins[rows]),
             )
             for rows, Z in zip(split.parts, np.split(erased, boundaries), strict=True)
         ]

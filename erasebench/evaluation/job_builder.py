@@ -185,10 +185,12 @@ def _why_inapplicable(metric: Component, summary: DataSummary) -> str:
         "task": summary.task_kind is not None,
         "vocabulary": summary.has_vocabulary,
         "behaviour": summary.record.has_behaviour,
+        "twins": summary.has_twins,
     }
     for need in metric.cls.needs:
         if not dataset_has[need]:
-            return f"It needs a {need}, and the dataset has none."
+            lacking = need if need == "twins" else f"a {need}"
+            return f"It needs {lacking}, and the dataset has none."
     if "task" in metric.cls.needs and summary.task_kind not in metric.cls.task_kinds:
         return f"It takes no {summary.task_kind} task."
     if summary.record.concept_kind not in metric.cls.concept_kinds:

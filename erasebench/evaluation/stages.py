@@ -141,6 +141,7 @@ class Stages(ABC):
             key=DataKey.of(self.cell, self.loaded, self.split, tags, self._further_inputs()).hash,
             task_kind=None if data.task is None else data.task.kind,
             has_vocabulary=data.vocabulary is not None,
+            has_twins=data.twins is not None,
             published=plain(data.published),
             group_shares=self._group_shares(),
         )

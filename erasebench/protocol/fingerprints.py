@@ -68,5 +68,7 @@ def data_fingerprint(data: Data, concept_name: str) -> str:
         vocabulary.vectors if vocabulary else None,
         *(attribute.values for attribute in concept.attributes.values()),
     ]
+    if data.twins is not None:
+        arrays.append(data.twins)
     words = "\n".join(vocabulary.words) if vocabulary else None
     return fingerprint([array_fingerprint(array) for array in arrays], words, *data.probed_classes)

@@ -15,6 +15,7 @@ from erasebench_plugins.attackers.trees import Trees
 from erasebench_plugins.attackers.vote import Vote
 from erasebench_plugins.datasets.adult import Adult, AdultAge
 from erasebench_plugins.datasets.bios import Bios
+from erasebench_plugins.datasets.cebab import CEBaB, CEBaBAspects
 from erasebench_plugins.datasets.celeba import CelebA
 from erasebench_plugins.datasets.cell_lines import CellLines
 from erasebench_plugins.datasets.colored import ColoredDigits, ColoredMNIST
@@ -30,6 +31,7 @@ from erasebench_plugins.datasets.group_forms import (
     HateXplainGroups,
     Jigsaw,
 )
+from erasebench_plugins.datasets.happydb import HappyDB, HappyDBAge, HappyDBCountry
 from erasebench_plugins.datasets.hatexplain import HateXplain
 from erasebench_plugins.datasets.jigsaw import JigsawGender, JigsawReligion
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
@@ -99,6 +101,7 @@ from erasebench_plugins.metrics.task_ari import TaskARI
 from erasebench_plugins.metrics.task_mse import TaskMSE
 from erasebench_plugins.metrics.task_score import TaskScore
 from erasebench_plugins.metrics.tpr_gap import TPRGap
+from erasebench_plugins.metrics.twins import Twins
 from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
 from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
@@ -177,6 +180,11 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         Dial,
         DialDeepMoji,
         DialectTweets,
+        HappyDB,
+        HappyDBCountry,
+        HappyDBAge,
+        CEBaB,
+        CEBaBAspects,
         HateXplain,
         JigsawGender,
         JigsawReligion,
@@ -209,6 +217,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         MDL,
         VMeasure,
         DistanceCorrelation,
+        Twins,
         ProbeAccuracy,
         Alignment,
         Rank,

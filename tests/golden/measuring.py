@@ -208,6 +208,14 @@ def _behaviour(edit):
     return {"targeted": dict(tests[:5]), "others": dict(tests[5:]), "losses": right.mean(axis=1)}
 
 
+def _with_twins(part):
+    """Return the part with every second row moved towards the row before, as that row's twin."""
+    X = part.X.copy()
+    X[1::2] = (X[1::2] + X[::2]) / 2
+    items = np.arange(len(X)) // 2
+    return replace(part, X=X, Z=_erase(X), groups=items // 2, twins=items)
+
+
 def _metric(cls, settings, kinds):
     X, concepts, tasks = made_up(720)
     if cls.for_finders:
@@ -225,6 +233,8 @@ def _metric(cls, settings, kinds):
         plain = audited(X, _erase(X), concepts[kind], attackers=panel)
         splits = {"train": slice(360), "holdout": slice(360, 540), "test": slice(540, None)}
         parts = {name: replace(getattr(plain, name), task=task[s]) for name, s in splits.items()}
+        if "twins" in cls.needs:
+            parts["test"] = _with_twins(parts["test"])
         evaluation = replace(plain, **parts, transform=_erase, vocabulary=words, fit_seconds=1.5)
         evaluation = replace(evaluation, behaviour=_behaviour, edit=lambda: _erase)
         case = f"{kind}, {task_kind} task" if "task" in cls.needs else kind
@@ -294,6 +304,8 @@ def _dataset(cls, settings, kinds):
         each if each is None else each.tolist() for each in (data.ids, data.groups, data.splits)
     ]
     yield "rows", [*data.X.shape, _digest(data.checksum, rows), *sketch(data.X)]
+    if data.twins is not None:
+        yield "twins", [_digest(data.twins.tolist())]
     if data.behaviour:
         outcome = data.behaviour(lambda states: states.flip(1))
         yield "behaviour", [_digest([*outcome["targeted"]]), *sketch(outcome["losses"])]

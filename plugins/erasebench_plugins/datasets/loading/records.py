@@ -5,6 +5,7 @@ steps: read all records, choose those that become rows, and turn the chosen ones
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +52,8 @@ class Records:
     probed_classes: tuple[str, ...] = ()
     #: Whether a cap on rows must keep or leave out each group as a whole.
     whole_groups: bool = False
+    #: Records with the same value are versions of one item, which differ only in the concept.
+    twins: Array | None = None
 
 
 class ChosenRows(NamedTuple):
@@ -146,6 +149,7 @@ class RecordDataset(erasebench.Dataset):
             encoder=embeddings.encoder,
             probed_classes=records.probed_classes,
             whole_groups=records.whole_groups,
+            twins=None if records.twins is None else records.twins[rows],
         )
 
     def _choose_rows_with_vectors(
@@ -230,3 +234,12 @@ def group_equal_texts(texts: Array) -> Array:
     """
     group_by_text: dict[str, int] = {}
     return np.array([group_by_text.setdefault(text, len(group_by_text)) for text in texts])
+
+
+def group_texts_by_words(texts: Array) -> Array:
+    """Return a group number for each text, which texts with the same words in order share.
+
+    Case, spacing and punctuation are ignored, since they hardly change a text's vector.
+    """
+    words = [" ".join(re.findall(r"\w+", text.lower())) for text in texts]
+    return group_equal_texts(np.array(words, object))
