@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from erasebench.contracts.eraser import Eraser
     from erasebench.contracts.finder import Finder, Search
     from erasebench.contracts.metric import Estimate, Evaluation, Metric
+    from erasebench.contracts.saved_eraser import SavedEraser
     from erasebench.contracts.study import Study
     from erasebench.downloads.data_file import DataFile
     from erasebench.encoders.encoder import Encoder
@@ -49,6 +50,7 @@ _NAMES_BY_MODULE = {
     "contracts.eraser": ("Eraser",),
     "contracts.finder": ("Finder", "Search"),
     "contracts.metric": ("Estimate", "Evaluation", "Metric"),
+    "contracts.saved_eraser": ("SavedEraser",),
     "contracts.study": ("Study",),
     "downloads.data_file": ("DataFile",),
     "encoders.encoder": ("Encoder",),
@@ -71,6 +73,7 @@ __all__ = [
     "Finder",
     "InputError",
     "Metric",
+    "SavedEraser",
     "Scrubber",
     "Search",
     "Study",

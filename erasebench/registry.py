@@ -23,7 +23,9 @@ from erasebench.arrays import Array
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import Header, agrees, read_model, restore
+from erasebench.contracts.model_file import Header, read_model
+from erasebench.contracts.saved_eraser import SavedEraser
+from erasebench.contracts.serialisation import matches_witness
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 from erasebench.log import warn
@@ -237,7 +239,7 @@ def usual_eraser() -> str:
     return next(offer.name for offer in built_ins if offer.item.__dict__.get("is_usual"))
 
 
-def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
+def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> SavedEraser:
     """Open a saved eraser's file. Its class must be in the registry."""
     header, arrays = read_model(path)
     return restored_eraser(header, arrays, path, registry, device)
@@ -245,15 +247,15 @@ def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> Eraser:
 
 def restored_eraser(
     header: Header, arrays: Mapping[str, Array], path: Path, registry: Registry, device: str = "cpu"
-) -> Eraser:
+) -> SavedEraser:
     """Rebuild an eraser from the content of the file at `path`, which only messages use.
 
     Raise `InputError` if its class is missing, or no longer gives the output that it gave.
     """
     cls = _class_of_saved_eraser(header.eraser, path, registry)
     try:
-        restored: Eraser = restore(cls, header, arrays, device)
-        is_same = agrees(restored, arrays)
+        saved = SavedEraser.from_arrays(cls, header, arrays, device)
+        is_same = matches_witness(saved.eraser, header, arrays)
     except PLUGIN_FAULTS as error:
         raise InputError(
             f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
@@ -265,7 +267,7 @@ def restored_eraser(
             f"Install the versions of {header.eraser} and its libraries that saved it (with "
             f"erasebench {header.written_by}), or fit it again."
         )
-    return restored
+    return saved
 
 
 def _class_of_saved_eraser(name: str, path: Path, registry: Registry) -> type[Eraser]:

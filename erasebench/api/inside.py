@@ -12,6 +12,7 @@ from erasebench.contracts.batches import erase
 from erasebench.contracts.dataset import Data
 from erasebench.contracts.edits import ORACLE, WayBack, stays_in_space, way_back
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.training_rows import wild_rows_settled
 from erasebench.errors import InputError
 from erasebench.log import log
 from erasebench.scrubbing.architecture import evaluation_mode, is_causal
@@ -144,7 +145,8 @@ def _fit_copy(unfitted: Eraser, states: LabelledStates) -> Eraser:
     eraser: Eraser = clone(unfitted)
     # A model's columns share one unit, so they need no rescaling.
     eraser.evens_scales = False
-    eraser.fit(states.X, concept=states.concept)
+    with wild_rows_settled():  # The huge values in a model's states are real.
+        eraser.fit(states.X, concept=states.concept)
     return eraser
 
 

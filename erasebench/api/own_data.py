@@ -12,6 +12,7 @@ from erasebench.api.audit_result import AuditResult
 from erasebench.api.validation import Count, Share, validated
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import ScrubberHeader
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.formats.own.erased_rows import erased_source
 from erasebench.planning.argument_types import Location, Plugins, as_path, as_text
@@ -54,7 +55,7 @@ def fit(
     report: Location | None = None,
     plugins: Plugins = (),
     **columns: Unpack[DataArguments],
-) -> Any:
+) -> SavedEraser:
     """Fit one eraser on the train rows, and audit it on the others, as `erasebench fit` does.
 
     Args:
@@ -86,7 +87,7 @@ def fit(
 
 @validated
 def apply(
-    model: Location | Eraser,
+    model: Location | Eraser | SavedEraser,
     data: Location | pd.DataFrame,
     out: Location | None = None,
     *,
@@ -180,7 +181,7 @@ def audit(
 
 @validated
 def ship(
-    model: Location | Eraser,
+    model: Location | Eraser | SavedEraser,
     to: ship_workflow.Target,
     out: Location,
     *,
@@ -210,7 +211,7 @@ def ship(
 
 @validated
 def load(path: Location, *, plugins: Plugins = ()) -> Any:
-    """Return a saved eraser, ready to `transform`; or a saved scrubber, ready to `attach`.
+    """Return a `SavedEraser`, ready to `transform`; or a saved scrubber, ready to `attach`.
 
     An eraser's `audit_` holds the audit that `erasebench fit` made. Its class must be installed, or
     be among `plugins`, which are files or classes.
@@ -240,6 +241,6 @@ def _write_frame(frame: pd.DataFrame, path: Path) -> None:
         ) from None
 
 
-def _as_model(model: Location | Eraser) -> Path | Eraser:
+def _as_model(model: Location | Eraser | SavedEraser) -> Path | Eraser | SavedEraser:
     """Return a fitted eraser as it is, and the name of a saved one as a path."""
-    return model if isinstance(model, Eraser) else Path(model)
+    return model if isinstance(model, Eraser | SavedEraser) else Path(model)

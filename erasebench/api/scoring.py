@@ -9,6 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from erasebench.api.own_data import audit
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.frames import column_names
+from erasebench.contracts.input_record import input_record
 from erasebench.errors import InputError
 from erasebench.log import diverted
 
@@ -36,7 +37,7 @@ class LeakageScorer:
         if self._concept is not None:
             concept = self._concept
         elif concept is None:
-            concept = eraser._concept_column
+            concept = input_record(eraser).concept_column
         labels = _labels_of_rows(concept, X)
 
         for step in steps:

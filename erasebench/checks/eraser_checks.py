@@ -16,8 +16,9 @@ from erasebench.contracts import parameters
 from erasebench.contracts.batches import recheck
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import read_model, restore
+from erasebench.contracts.model_file import read_model
 from erasebench.contracts.search_space import search_space
+from erasebench.contracts.serialisation import unpack_eraser
 from erasebench.errors import Unavailable
 from erasebench.protocol.seeds import seed_global_generators
 
@@ -179,7 +180,7 @@ class _EraserTester:
             path = Path(folder, "eraser")
             eraser.save(path)
             header, arrays = read_model(path)
-            loaded = restore(self.cls, header, arrays)
+            loaded = unpack_eraser(self.cls, header, arrays)
         loaded_output = _transform(loaded, self.sample.X.copy(), self.concept)
         fitted_output = _transform(eraser, self.sample.X.copy(), self.concept)
         if not _are_close(loaded_output, fitted_output):

@@ -1,43 +1,60 @@
-"""Read an affine map off a fitted eraser, and tell whether an output stays in its input's space."""
+"""Learn what a fitted eraser does from its output: its affine map, and whether it keeps the space.
 
-import copy
+An output is in its input's space if a model that was trained on the input can still read it.
+"""
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.stats import median_abs_deviation
 
 from erasebench.arrays import Array, as_matrix
+from erasebench.contracts.input_record import input_record
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
 
-# Long steps keep an offset's rounding out of the slopes.
+# Slopes are measured over steps of this length, which keeps the rounding of the bias out of them.
 _STEP = 1024.0
-# Flattening a column edits it by its whole variance, and replacing it with noise by twice that.
-_LARGEST_EDIT, _LARGEST_GROWTH = 1.5, 1.5
-# The median deviation of a skewed column can grow a little under any edit.
+# The measured map is tested on so many random rows, at each of these sizes.
+_TEST_ROWS = 64
+_TEST_SIZES = (1e-2, 1, 1e2)
+_AFFINE_TOLERANCE = 1e-4
+
+_COMPARED_ROWS = 2000
+# The regression of the input on the output has a slope of 1 after a projection.
+_LEAST_SLOPE = 0.8
+_GREATEST_SLOPE = 1.25
+
+# The largest mean squared edit of a column, as a multiple of its variance. Flattening a column
+# edits it by its whole variance, and replacing it with noise by twice that.
+_LARGEST_EDIT = 1.5
+# The factor by which a column's standard deviation may grow.
+_LARGEST_GROWTH = 1.5
+# The factor by which its median deviation may grow. In a skewed column, any edit adds a little.
 _LARGEST_SCATTER = 3
+# A constant column may move by this share of a typical variance, which is negligible.
+_NEGLIGIBLE_VARIANCE = 1e-4
 
 
 def linear_layer(eraser: Any) -> "nn.Module":
-    """Return the eraser's map, without any final scaling to length 1, as one layer."""
+    """Return a plain eraser's map as one `Linear` layer, or raise `InputError` if it is not affine.
+
+    The map is read off the eraser's output for the origin and for a step along each axis.
+    """
     from erasebench.contracts.modules import linear  # Late, since it loads torch.
 
-    eraser = copy.copy(eraser)
-    eraser._unit_length = False
-
-    def erased(rows: Array) -> Array:
-        return as_matrix(eraser.transform(rows.copy())).astype(np.float64)
-
-    width = eraser.n_features_in_
-    units = np.ones(width) if eraser._scales is None else eraser._scales
-    bias = erased(np.zeros((1, width)))[0]
-    weight = (erased(_STEP * np.diag(units)) - bias) / (_STEP * units[:, None])
-    for scale in (1e-2, 1, 1e2):
-        rows = scale * units * np.random.default_rng(0).normal(size=(64, width))
-        expected = erased(rows)
-        if not np.allclose(rows @ weight + bias, expected, 0, 1e-4 * np.abs(expected).max()):
+    record = input_record(eraser)
+    width = record.n_features
+    units = np.ones(width) if record.scales is None else record.scales
+    bias = _output_in_float64(eraser, np.zeros((1, width)))[0]
+    weight = (_output_in_float64(eraser, _STEP * np.diag(units)) - bias) / (_STEP * units[:, None])
+    for size in _TEST_SIZES:
+        rows = size * units * np.random.default_rng(0).normal(size=(_TEST_ROWS, width))
+        expected = _output_in_float64(eraser, rows)
+        tolerance = _AFFINE_TOLERANCE * np.abs(expected).max()
+        if not np.allclose(rows @ weight + bias, expected, rtol=0, atol=tolerance):
             raise InputError(
                 f"{eraser.name} is not affine, and defines no to_torch of its own. Use transform."
             )
@@ -45,28 +62,44 @@ def linear_layer(eraser: Any) -> "nn.Module":
 
 
 def is_same_space(X: Array, Z: Array) -> bool:
-    """Whether Z is X less a part, as after a projection, so that a model of X can read it."""
+    """Return whether the output Z is the input X less a part, as after a projection.
+
+    That holds if regressing X on Z gives a slope near 1, and the mean has moved by no more than
+    the spread of X.
+    """
     if X.shape != Z.shape:
         return False
-    X, Z = X[:2000].astype(np.float64), Z[:2000].astype(np.float64)
-    shift = np.square(X.mean(axis=0) - Z.mean(axis=0)).sum()
-    X, Z = X - X.mean(axis=0), Z - Z.mean(axis=0)
-    shared, own = (X * Z).sum(), np.square(Z).sum()
-    return bool(0.8 * own < shared < 1.25 * own and shift <= X.var(axis=0).sum())
+    X = X[:_COMPARED_ROWS].astype(np.float64)
+    Z = Z[:_COMPARED_ROWS].astype(np.float64)
+    squared_shift = np.square(X.mean(axis=0) - Z.mean(axis=0)).sum()
+    X = X - X.mean(axis=0)
+    Z = Z - Z.mean(axis=0)
+    # The slope is their ratio. It is not computed, since a constant output has no squares.
+    sum_of_products = (X * Z).sum()
+    sum_of_squares = np.square(Z).sum()
+    has_slope = _LEAST_SLOPE * sum_of_squares < sum_of_products < _GREATEST_SLOPE * sum_of_squares
+    return bool(has_slope and squared_shift <= X.var(axis=0).sum())
 
 
 def upset_columns(X: Array, Z: Array) -> Array:
-    """Return the columns of Z that are no longer those of X less a part.
+    """Return the numbers of the columns that an eraser has replaced, inflated or scattered.
 
-    `is_same_space` sums over all columns, so the wide ones can hide what befell a narrow one.
+    X is its input, and Z its output of the same shape. `is_same_space` sums over all columns, so
+    there the wide columns can hide what happened to a narrow one.
     """
-    X, Z = X.astype(np.float64), Z.astype(np.float64)
+    X = X.astype(np.float64)
+    Z = Z.astype(np.float64)
     variances = X.var(axis=0)
-    # A constant column may move by what is negligible beside the others.
-    variances = variances.clip(1e-4 * np.median(variances[variances > 0]) if variances.any() else 0)
+    if variances.any():
+        variances = variances.clip(_NEGLIGIBLE_VARIANCE * np.median(variances[variances > 0]))
     is_replaced = np.square(Z - X).mean(axis=0) > _LARGEST_EDIT * variances
     has_grown = Z.var(axis=0) > _LARGEST_GROWTH**2 * variances
-    # A common code for "missing" inflates the variance, and would hide what befell the other rows.
-    spreads, new_spreads = median_abs_deviation(X), median_abs_deviation(Z)
-    is_scattered = (spreads > 0) & (new_spreads > _LARGEST_SCATTER * spreads)
+    # A common code for "missing" inflates the variance, and would hide the edits of the other rows.
+    spreads = median_abs_deviation(X)
+    is_scattered = (spreads > 0) & (median_abs_deviation(Z) > _LARGEST_SCATTER * spreads)
     return np.flatnonzero(is_replaced | has_grown | is_scattered)
+
+
+def _output_in_float64(eraser: Any, rows: Array) -> Array:
+    """Return the eraser's output for a copy of the rows."""
+    return as_matrix(eraser.transform(rows.copy())).astype(np.float64)

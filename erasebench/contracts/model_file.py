@@ -1,36 +1,41 @@
-"""A saved eraser: safetensors with JSON metadata. Users keep these, so the format has a version."""
+"""The file format of saved erasers and scrubbers: safetensors, with a header in JSON.
 
-from collections.abc import Mapping
+Users keep these files, so the format has a version, and the fields' names must not change.
+"""
+
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import BaseModel
 
-from erasebench.arrays import Array, as_matrix
+from erasebench.arrays import Array
 from erasebench.encoders.settings import Pooling
-from erasebench.errors import PLUGIN_FAULTS, InputError, describe
-from erasebench.results.versioned import read_arrays, write_arrays
+from erasebench.errors import InputError
+from erasebench.results.versioned import read_arrays
 from erasebench.version import __version__
 
-_WITNESS = ("witness-in", "witness-out")
+#: The key in `Header.fitted` that is True if the eraser's output is scaled to length 1.
+UNIT_LENGTH_KEY = "_unit_length"
 
 
 class Recipe(BaseModel):
-    """How the rows of a file become the eraser's input."""
+    """How the rows of a user's file become the eraser's input, and which columns `apply` writes."""
 
     #: Columns of numbers, one column of vectors, or the column of text for `encoder`.
     features: list[str]
-    #: The file's other columns.
+    #: The file's columns that are no features.
     others: list[str] = []
+    #: The columns that hold the concept.
     concept: list[str] = []
+    #: The precision in which the eraser gets its input.
     dtype: Literal["float32", "float64"] = "float32"
+    #: The model that turns texts into vectors. The next four fields describe it.
     encoder: str | None = None
     pooling: Pooling = "mean"
     layer: int | None = None
     prompt: str | None = None
     encoder_checksum: str | None = None
-    #: A hash of the labels, in their order, and of which rows it was fitted on.
+    #: A hash of the labels, in their order, and of which rows the eraser was fitted on.
     split: str | None = None
     #: By column, the values that each get a column of 0 and 1, after those of `features`.
     categories: dict[str, list[str]] = {}
@@ -38,114 +43,94 @@ class Recipe(BaseModel):
     dropped: list[str] = []
     #: Columns that `apply` writes, although they give the concept away.
     kept: list[str] = []
-    #: The task's column, if there is one. It is written even if it holds vectors.
+    #: The task's column, if there is one. `apply` writes it even if it holds vectors.
     task: list[str] = []
-    #: Where an AnnData file had the vectors, and their columns if it named them.
+    #: The entry of `obsm` in which an AnnData file had the vectors.
     obsm: str | None = None
+    #: The names of that entry's columns, if it had any.
     obsm_columns: tuple[str, ...] = ()
-    #: The columns of a file that had no header.
+    #: The names that the user gave to the columns of a file without a header.
     names: list[str] = []
     #: Each input column's mean and standard deviation, from which `ship` makes up rows to check.
     moments: tuple[list[float], list[float]] | None = None
 
     @property
     def columns(self) -> list[str]:
-        """The names of the eraser's input, if that is a table's."""
-        indicators = (
-            f"{name}={each}" for name, values in self.categories.items() for each in values
-        )
-        return [*self.features, *indicators]
+        """The names of a table's input columns: the features, and then ones such as "job=Sales"."""
+        names = list(self.features)
+        for column, values in self.categories.items():
+            names += [f"{column}={value}" for value in values]
+        return names
 
 
 class Header(BaseModel):
+    """Everything in a saved eraser's file but its arrays.
+
+    `parameters`, `fitted` and `state` are dicts in the JSON form that `state.Packer` gives them.
+    """
+
     format: Literal[1] = 1
+    #: The version of erasebench that wrote the file.
     written_by: str = __version__
+    #: The name under which the registry has the eraser's class.
     eraser: str
+    #: The arguments of the eraser's constructor.
     parameters: Any
-    #: What the base class knows of the fit, and what `get_state` gave.
+    #: The eraser's `InputRecord`, and perhaps `UNIT_LENGTH_KEY`.
     fitted: Any
+    #: What the eraser's `get_state` returned.
     state: Any
+    #: Only `erasebench fit` saves a recipe and an audit.
     recipe: Recipe | None = None
     audit: dict[str, Any] | None = None
 
+    @property
+    def unit_length(self) -> bool:
+        """Whether the eraser's output is to be scaled to length 1."""
+        return [UNIT_LENGTH_KEY, True] in self.fitted["dict"]
+
 
 class ModelRecord(BaseModel):
-    """What tells a torch model from others."""
+    """The facts by which a scrubber recognises the torch model that it was fitted on."""
 
     name: str
-    #: Of each weight.
+    #: The shape of each weight, by the weight's name.
     shapes: dict[str, list[int]]
-    #: A few of their values.
+    #: A few of the weights' values.
     sample: list[float]
 
 
 class LayerRecord(BaseModel):
+    """One of a scrubber's erasers, and where in the model it edits."""
+
+    #: The name of a module of the model.
     module: str
+    #: True if the module's input is edited, and False if its output is.
     is_input: bool
     eraser: Header
 
 
 class ScrubberHeader(BaseModel):
-    """The names of a layer's arrays begin with its number and a slash."""
+    """Everything in a saved scrubber's file but its arrays.
+
+    The names of a layer's arrays begin with its index in `layers` and a slash.
+    """
 
     format: Literal[1] = 1
     written_by: str = __version__
     model: ModelRecord
+    #: True if each text's first position is left unedited.
     skip_first: bool
     layers: list[LayerRecord]
 
 
-def save_eraser(eraser: Any, path: Path) -> None:
-    write_arrays(path, *checked_pack(eraser))
-
-
-def checked_pack(eraser: Any) -> tuple[Header, dict[str, Array]]:
-    """It raises unless the eraser gives the same output once it is loaded."""
-    witness, cls = _witness(eraser), type(eraser)
-    header, arrays = packed_eraser(eraser)
-    arrays |= witness
-    try:
-        loaded = restore(cls, Header.model_validate_json(header.model_dump_json()), arrays)
-        fault = "" if agrees(loaded, arrays) else "gives another output"
-    except PLUGIN_FAULTS as error:
-        fault = f"fails ({describe(error)})"
-    if fault:
-        raise InputError(
-            f"{cls.name} cannot be saved: once loaded it {fault}. End the name of every fitted "
-            "attribute in _, or write get_state and set_state."
-        )
-    return header, arrays
-
-
-def packed_eraser(eraser: Any) -> tuple[Header, dict[str, Array]]:
-    from erasebench.contracts.state import Packer  # Late, since it loads torch.
-
-    cls = type(eraser)
-    if not getattr(cls, "is_loadable", True):
-        raise InputError(
-            f"{cls.name} cannot be saved, since loading it would import code that a file names. "
-            "Wrap it in a plugin."
-        )
-    parameters = eraser.get_params(deep=False)
-    parameters |= {"device": "cpu"} if "device" in parameters else {}
-    known = {name: value for name, value in vars(eraser).items() if name in eraser._BOOKKEEPING}
-    packer = Packer(cls)
-    header = Header(
-        eraser=cls.name,
-        parameters=packer.pack(parameters, "The parameter self"),
-        fitted=packer.pack(known, "self"),
-        state=packer.pack(dict(eraser.get_state()), "self"),
-        recipe=vars(eraser).get("_recipe"),
-        audit=vars(eraser).get("audit_"),
-    )
-    return header, packer.arrays
-
-
 def read_model(path: Path) -> tuple[Header, dict[str, Array]]:
+    """Return the header and the arrays of a saved eraser's file, or raise `InputError`."""
     if not path.is_file():
         raise InputError(f"{path} is no file. Give one that `erasebench fit` wrote.")
-    if found := read_arrays(Header, path):
-        return found
+    content = read_arrays(Header, path)
+    if content:
+        return content
     if read_arrays(ScrubberHeader, path):
         raise InputError(
             f"{path} is a scrubber, which edits a model. Open it with erasebench.load."
@@ -154,43 +139,3 @@ def read_model(path: Path) -> tuple[Header, dict[str, Array]]:
         f"{path} is cut short, damaged, or no saved eraser. Copy it again, or make one with "
         "`erasebench fit`."
     )
-
-
-def restore(cls: Any, header: Header, arrays: Mapping[str, Array], device: str = "cpu") -> Any:
-    from erasebench.contracts.state import unpack
-
-    eraser = cls(**unpack(header.parameters, arrays, cls))
-    eraser.__dict__.update(unpack(header.fitted, arrays, cls))
-    if eraser.__dict__.get("_columns"):
-        names = [*eraser._columns, *filter(None, [eraser._concept_column])]
-        eraser.feature_names_in_ = np.array(names, object)
-    eraser.set_state(unpack(header.state, arrays, cls))
-    eraser.__dict__.update(_recipe=header.recipe, audit_=header.audit)
-    if device != "cpu" and "device" in eraser.get_params(deep=False):
-        eraser.set_params(device=device)
-    return eraser
-
-
-def _witness(eraser: Any) -> dict[str, Array]:
-    """Made-up rows and their output, by which a loaded eraser is checked."""
-    rows = np.random.default_rng(0).random((4, eraser.n_features_in_), dtype=np.float32)
-    try:
-        return dict(zip(_WITNESS, (rows, np.array(_output(eraser, rows), order="C")), strict=True))
-    except PLUGIN_FAULTS:  # It may take only rows like its own.
-        return {}
-
-
-def _output(eraser: Any, rows: Array) -> Array:
-    if not eraser.needs_concept:
-        return as_matrix(eraser.transform(rows.copy()))
-    # An oracle gets made-up labels too: its classes in turn, or else numbers.
-    classes = np.array(eraser.concept_classes_, object)
-    labels = np.resize(classes, len(rows)) if len(classes) else rows[:, 0]
-    return as_matrix(eraser.transform(rows.copy(), concept=labels))
-
-
-def agrees(eraser: Any, arrays: Mapping[str, Array]) -> bool:
-    if _WITNESS[0] not in arrays:
-        return True
-    now, then = _output(eraser, arrays[_WITNESS[0]]), arrays[_WITNESS[1]]
-    return now.shape == then.shape and np.allclose(now, then, 0, 1e-3 * np.abs(then).max())

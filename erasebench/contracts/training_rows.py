@@ -1,9 +1,10 @@
-"""What an eraser's `fit` is given: checked rows, without those that it cannot learn from."""
+"""Check the rows that are passed to an eraser's `fit`, and drop those that it cannot learn from."""
 
 import mmap
 import tempfile
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,66 +12,72 @@ import numpy as np
 
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.concept import Concept, as_concept, require_variation
+from erasebench.contracts.frames import column_names
 from erasebench.contracts.wild_values import by_number, require_ordinary_rows, wild_cells
-from erasebench.encoders.settings import setting
 from erasebench.errors import InputError
 from erasebench.limits import MOST_COLUMNS
 from erasebench.log import warn
 
-_COPIED_ROWS = 2048
-_are_wild_rows_settled = ContextVar("are_wild_rows_settled", default=False)
+# The rows of a memory-mapped file are copied so many at a time.
+_ROWS_PER_COPY = 2048
+# A warning points at the user's call of `fit`, which is so many calls up from `training_rows`.
+_USER_STACK_LEVEL = 4
+_looks_for_wild_values = ContextVar("looks_for_wild_values", default=True)
 
 
-def wild_rows_settled() -> AbstractContextManager[None]:
-    """Within the block no fit looks for wild values, since its caller has done so."""
-    return setting(_are_wild_rows_settled, True)
+@contextmanager
+def wild_rows_settled() -> Iterator[None]:
+    """Keep every fit within the block from looking for wild values, and dropping their rows.
+
+    Use it if those rows are gone already, or if huge values are real, as in a model's states.
+    """
+    token = _looks_for_wild_values.set(False)
+    try:
+        yield
+    finally:
+        _looks_for_wild_values.reset(token)
 
 
-def training_rows(eraser: Any, X: Any, y: Any, labels: Any) -> tuple[Array, Any, Concept]:
-    """Return the rows, the task and the concept, less the rows that are unlabelled or wild."""
-    _require_width(X)  # Before a sparse matrix is made dense.
-    X, concept = as_matrix(X), as_concept(labels)
-    _require_width(X)
+def training_rows(eraser: Any, X: Any, y: Any, labels: Any) -> tuple[Array, Array | None, Concept]:
+    """Return the matrix, the task and the concept that the eraser's own `fit` is to get.
+
+    Rows that have no label, or hold a wild value, are left out with a warning. The task is None
+    unless the eraser declares that it needs one.
+    """
+    columns = column_names(X)
+    _require_width_within_limit(X)  # Before a sparse matrix is made dense.
+    X = as_matrix(X)
+    concept = as_concept(labels)
+    _require_width_within_limit(X)
     require_length(concept, "the concept", X)
-    if concept.kind not in eraser.concept_kinds:
-        raise InputError(
-            f"{eraser.name} takes {' or '.join(sorted(eraser.concept_kinds))} concepts, and this "
-            f"one is {concept.kind}. Choose another eraser, or state the kind with "
-            "erasebench.Concept(labels, kind=...)."
-        )
-    if not eraser.needs_task:
-        y = None
-    elif y is None:
-        raise InputError(f"{eraser.name} fits on task labels. Pass them as y.")
-    else:
-        y = to_numpy(y)
-        require_length(y, "y", X)
+    _require_concept_kind(eraser, concept)
+    task = _checked_task(eraser, y, X)
+
     is_kept = concept.known
     if not is_kept.all():
-        warnings.warn(f"{(~is_kept).sum()} rows have no concept and are left out.", stacklevel=3)
-    if _looks_for_wild_values(eraser) and (wild := wild_cells(X, concept)):
-        name_cell = by_number(eraser._columns)
-        require_ordinary_rows(wild, concept, name_cell)
-        warn(wild.warning(name_cell))
-        is_kept = is_kept & ~wild.row_mask(len(X))
+        message = f"{(~is_kept).sum()} rows have no concept and are left out."
+        warnings.warn(message, stacklevel=_USER_STACK_LEVEL)
+    if _looks_for_wild_values.get():
+        is_kept = is_kept & ~_find_wild_rows(X, concept, columns)
     if not is_kept.all():
-        X, y, concept = _kept_rows(X, is_kept), None if y is None else y[is_kept], concept[is_kept]
+        X = _select_rows(X, is_kept)
+        concept = concept[is_kept]
+        if task is not None:
+            task = task[is_kept]
     require_variation(concept)
-    return X, y, concept
+    return X, task, concept
 
 
-def require_length(labels: Array | Concept, what: str, X: Array) -> None:
+def require_length(labels: Array | Concept, description: str, X: Array) -> None:
+    """Raise `InputError` unless there is one label for each row. `description` names the labels."""
     if len(labels) != len(X):
-        raise InputError(f"X has {len(X)} rows, but {what} has {len(labels)}. Give one per row.")
+        raise InputError(
+            f"X has {len(X)} rows, but {description} has {len(labels)}. Give one per row."
+        )
 
 
-def _looks_for_wild_values(eraser: Any) -> bool:
-    # Evening is turned off on an instance that gets a model's states. Their huge values are real.
-    gets_states = vars(eraser).get("evens_scales") is False
-    return not (gets_states or _are_wild_rows_settled.get())
-
-
-def _require_width(X: Any) -> None:
+def _require_width_within_limit(X: Any) -> None:
+    """Raise `InputError` if X is a matrix with more columns than erasebench takes."""
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2 and shape[1] > MOST_COLUMNS:
         raise InputError(
@@ -79,19 +86,54 @@ def _require_width(X: Any) -> None:
         )
 
 
-def _kept_rows(X: Array, is_kept: Array) -> Array:
-    """Return these rows. Those of a mapped file go to another, since memory may not hold them."""
-    if not (_is_mapped(X) and is_kept.any()):
+def _require_concept_kind(eraser: Any, concept: Concept) -> None:
+    """Raise `InputError` unless the eraser declares that it takes this kind of concept."""
+    if concept.kind not in eraser.concept_kinds:
+        raise InputError(
+            f"{eraser.name} takes {' or '.join(sorted(eraser.concept_kinds))} concepts, and this "
+            f"one is {concept.kind}. Choose another eraser, or state the kind with "
+            "erasebench.Concept(labels, kind=...)."
+        )
+
+
+def _checked_task(eraser: Any, y: Any, X: Array) -> Array | None:
+    """Return the task's labels as an array if the eraser needs them, and otherwise None."""
+    if not eraser.needs_task:
+        return None
+    if y is None:
+        raise InputError(f"{eraser.name} fits on task labels. Pass them as y.")
+    task = to_numpy(y)
+    require_length(task, "y", X)
+    return task
+
+
+def _find_wild_rows(X: Array, concept: Concept, columns: list[str] | None) -> Array:
+    """Return a mask of the rows that hold a wild value. Warn of them, or raise if too many do."""
+    wild = wild_cells(X, concept)
+    if wild:
+        name_position = by_number(columns)
+        require_ordinary_rows(wild, concept, name_position)
+        warn(wild.warning(name_position))
+    return wild.row_mask(len(X))
+
+
+def _select_rows(X: Array, is_kept: Array) -> Array:
+    """Return a copy of the rows that a mask selects.
+
+    The rows of a memory-mapped file are copied to a temporary one, since memory may not hold them.
+    """
+    if not (_is_memory_mapped(X) and is_kept.any()):
         return np.asarray(X[is_kept])
-    with tempfile.TemporaryFile() as file:  # The map outlives it.
-        for start in range(0, len(X), _COPIED_ROWS):
-            block = slice(start, start + _COPIED_ROWS)
+    with tempfile.TemporaryFile() as file:  # The map stays valid after the file is closed.
+        for start in range(0, len(X), _ROWS_PER_COPY):
+            block = slice(start, start + _ROWS_PER_COPY)
             file.write(X[block][is_kept[block]].tobytes())
         file.flush()
         return np.asarray(np.memmap(file, X.dtype, "r+", shape=(int(is_kept.sum()), X.shape[1])))
 
 
-def _is_mapped(X: Array) -> bool:
+def _is_memory_mapped(X: Array) -> bool:
+    """Return whether an array is a view of a memory-mapped file."""
     owner: Any = X
     while isinstance(owner, np.ndarray):
         owner = owner.base

@@ -17,7 +17,8 @@ from erasebench.contracts.affine import is_same_space, upset_columns
 from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.edits import ORACLE, stays_in_space
-from erasebench.contracts.model_file import Header, packed_eraser, restore
+from erasebench.contracts.model_file import Header
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.contracts.scales import column_scales, divided, evened
 from erasebench.contracts.training_rows import wild_rows_settled
 from erasebench.contracts.unit_length import have_unit_length
@@ -158,7 +159,7 @@ class EraserStages(Stages):
             # A user is told whether to retrain their models, so every single column must pass.
             fit.same_space = len(self.upset_columns(Z)) == 0
         with suppress(*PLUGIN_FAULTS):  # Not every eraser can be saved.
-            _, arrays = packed_eraser(eraser)
+            _, arrays = eraser.to_arrays()
             fit.saved_bytes = sum(array.nbytes for array in arrays.values())
         return fit
 
@@ -183,7 +184,7 @@ class EraserStages(Stages):
         If the saved eraser reproduces the output to the last bit, only a few rows of it are kept.
         """
         with suppress(*PLUGIN_FAULTS):
-            header, arrays = packed_eraser(fit.method)
+            header, arrays = fit.method.to_arrays()
             stored = super().pack(fit)
             stored.eraser = header.model_dump_json()
             stored.arrays = arrays | fit.output
@@ -270,7 +271,7 @@ class EraserStages(Stages):
             )
         return rows, self.loaded.concept[rows]
 
-    def _fit_eraser(self, rows: Array) -> tuple[Any, float]:
+    def _fit_eraser(self, rows: Array) -> tuple[SavedEraser, float]:
         """Fit a new eraser on the ordinary ones of these rows, and return it with the seconds."""
         cell = self.cell
         data = self.loaded.data
@@ -298,10 +299,7 @@ class EraserStages(Stages):
             # Indexing copies, so an eraser that writes to its input harms nothing.
             eraser.fit(data.X[rows], y, concept=concept)
         seconds = time.perf_counter() - start
-
-        if self.keeps_unit_length:
-            eraser._unit_length = True
-        return eraser, seconds
+        return SavedEraser(eraser, unit_length=self.keeps_unit_length), seconds
 
     def _report_wild_values(self, wild: WildCells) -> None:
         """Warn about wild values, or raise if they leave too few ordinary rows."""
@@ -316,10 +314,12 @@ class EraserStages(Stages):
         indices = np.flatnonzero(self.is_ordinary[rows])[:count]
         return self.loaded.data.X[rows[indices]], Z[indices]
 
-    def _load_eraser(self, stored: StoredFit) -> Any:
+    def _load_eraser(self, stored: StoredFit) -> SavedEraser:
         """Load a stored fit's saved eraser, and raise unless it gives the stored output."""
         header = Header.model_validate_json(stored.eraser or "")
-        eraser = restore(self.cell.method.cls, header, stored.arrays, self.cell.settings.device)
+        eraser = SavedEraser.from_arrays(
+            self.cell.method.cls, header, stored.arrays, self.cell.settings.device
+        )
         Z = stored.arrays[ERASED][:_WITNESS_ROWS]
         X = self.loaded.data.X[self.split.rows[: len(Z)]]
         require_same(Z, self._erase_first_rows(eraser, len(Z)), X, Z.std(axis=0))

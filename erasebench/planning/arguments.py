@@ -83,7 +83,8 @@ def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
     for eraser in as_tuple(erasers):
         if isinstance(eraser, str | Entry):
             continue
-        cls = eraser if isinstance(eraser, type) else type(eraser)
+        # Unlike `type`, `__class__` gives the eraser's own class also for a loaded eraser.
+        cls = eraser if isinstance(eraser, type) else eraser.__class__
         if not issubclass(cls, Eraser):
             role_of(cls)  # For any other transformer, this raises and says how to name it.
         found.append(cls)

@@ -172,7 +172,8 @@ def as_entry(given: Any) -> Entry:
         return parse_entry(given.name)  # type: ignore[attr-defined]
     if not isinstance(given, Eraser):
         return parse_entry(given)
-    values = non_default_parameters(type(given), given.get_params(deep=False))
+    # Unlike `type`, `__class__` gives the eraser's own class also for a loaded eraser.
+    values = non_default_parameters(given.__class__, given.get_params(deep=False))
     for name in RUNNER_PARAMETERS:
         if name in values:
             ignored = values.pop(name)

@@ -263,6 +263,18 @@ class Audit(_FrozenModel):
         }
 
 
+def main_figures(stored_audit: Mapping[str, Any]) -> list[str]:
+    """Return texts such as "leakage 0.031" for the leakage and the retention that were measured.
+
+    `stored_audit` is what `Audit.as_dict` gave, in this or any earlier release.
+    """
+    figures = []
+    for key in ("leakage", "retention"):
+        if stored_audit.get(key) is not None:
+            figures.append(f"{key} {stored_audit[key]:.3f}")
+    return figures
+
+
 def worst(readings: Sequence[Reading]) -> Reading | None:
     """Return the highest reading that luck cannot explain, or else the highest of all."""
     return max(

@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from erasebench.arrays import Array
 from erasebench.contracts.edits import WayBack, as_edit
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import LayerRecord, ModelRecord, ScrubberHeader, checked_pack
+from erasebench.contracts.model_file import LayerRecord, ModelRecord, ScrubberHeader
+from erasebench.contracts.serialisation import pack_with_witness
 from erasebench.errors import InputError
 from erasebench.registry import Registry, restored_eraser
 from erasebench.results.versioned import write_arrays
@@ -197,7 +198,7 @@ def restored_scrubber(
 
 def _pack_site(fitted: FittedSite) -> tuple[LayerRecord, dict[str, Array]]:
     """Return what a saved scrubber holds for one site: its entry in the header, and its arrays."""
-    eraser_header, arrays = checked_pack(fitted.eraser)
+    eraser_header, arrays = pack_with_witness(fitted.eraser)
     if fitted.way_back is not None:
         arrays[_BACK_WEIGHT_KEY], arrays[_BACK_BIAS_KEY] = fitted.way_back
     if fitted.vector_axis != LAST_AXIS:
@@ -214,7 +215,7 @@ def _unpack_site(
     if _BACK_WEIGHT_KEY in arrays:
         way_back = (arrays[_BACK_WEIGHT_KEY], arrays[_BACK_BIAS_KEY])
     vector_axis = int(arrays[_AXIS_KEY][0]) if _AXIS_KEY in arrays else LAST_AXIS
-    eraser = restored_eraser(layer.eraser, arrays, path, registry)
+    eraser = restored_eraser(layer.eraser, arrays, path, registry).eraser
     return FittedSite(Site(layer.module, layer.is_input), eraser, way_back, vector_axis)
 
 

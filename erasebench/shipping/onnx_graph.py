@@ -1,9 +1,14 @@
-"""An eraser as an ONNX model that takes any number of rows."""
+"""Export an eraser as an ONNX model that takes any number of rows.
+
+torch exports the eraser's module, which takes only numbers. If the eraser was fitted on columns of
+categories, or is an oracle, nodes are put in front that turn texts into those numbers.
+"""
 
 import json
 import logging
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -15,136 +20,225 @@ from onnx import TensorProto, helper, numpy_helper
 from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
 from erasebench.shipping.agreement import require_agreement
 
-_NUMBERS, _CATEGORIES, _CONCEPT, _OUTPUT = "X", "categories", "concept", "erased"
-_ML, _ML_OPSET = "ai.onnx.ml", 2
-# The oldest that torch exports. Left alone, it would write the newest that it knows.
-_OPSET, _IR_VERSION = 18, 8
+# The documented names of the model's inputs and of its output.
+_NUMBERS = "X"
+_CATEGORIES = "categories"
+_CONCEPT = "concept"
+_OUTPUT = "erased"
+# The oldest versions that torch exports. Left alone, it would write the newest that it knows.
+_OPSET = 18
+_IR_VERSION = 8
 REQUIREMENTS = f"onnxruntime 1.15 or later (opset {_OPSET}, IR version {_IR_VERSION})"
-# No exporter may take one of these for the only size.
-_CHECKED_SIZES = (1, 2, 300)
+# The set of operators that can turn texts into numbers.
+_ML_DOMAIN = "ai.onnx.ml"
+_ML_OPSET = 2
+# The module is traced on one batch size and checked on others, in case the export fixed the size.
+_TRACED_BATCH_SIZE = 7
+_CHECKED_BATCH_SIZES = (1, 2, 300)
+_LONGEST_QUOTED_ERROR = 300
 
 
-def exported(eraser: Eraser, recipe: Recipe) -> tuple[bytes, float]:
-    """The file, and its largest gap from the eraser."""
-    module, (X, cells) = eraser.to_torch(), _made_up_rows(eraser, recipe)
-    classes, rows = eraser.concept_classes_, torch.export.Dim("rows")
-    tried_classes = [*classes, "an unseen class"] if eraser.new_class else classes
-    labels = np.resize(np.array(tried_classes, object), len(X))
-    inputs = {"features" if recipe.categories else _NUMBERS: torch.from_numpy(X[:7])}
-    inputs |= {"codes": torch.arange(7) % len(classes)} if eraser.needs_concept else {}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+class _MadeUpRows(NamedTuple):
+    """Rows on which an export is traced, and compared with the eraser."""
+
+    #: The eraser's input: the numbers, and then a column of 0 and 1 for each category.
+    X: Array
+    #: The text in each column of categories.
+    categories: Array
+    #: Each row's class, which only an oracle is given.
+    labels: Array
+
+
+def exported(eraser: SavedEraser, recipe: Recipe) -> tuple[bytes, float]:
+    """Return the content of the ONNX file, and the largest relative gap from the eraser's output.
+
+    Raise `InputError` if the eraser cannot be exported, or if the export gives another output.
+    """
+    module = eraser.to_torch()
+    rows = _make_up_rows(eraser, recipe)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            program: Any = torch.onnx.export(
-                module,
-                (*inputs.values(),),
-                dynamo=True,
-                dynamic_shapes=({0: rows},) * len(inputs),
-                input_names=[*inputs],
-                output_names=[_OUTPUT],
-                opset_version=_OPSET,
-                verbose=False,
-            )
-        model = program.model_proto
-        _strip_traces(model)
-        model.ir_version = _IR_VERSION
-        if recipe.categories or eraser.needs_concept:
-            model.opset_import.append(helper.make_opsetid(_ML, _ML_OPSET))
-        if recipe.categories:
-            _encode_categories(model, recipe)
-        if eraser.needs_concept:
-            _encode_concept(model, classes)
-        columns = {"columns": recipe.features, "category_columns": [*recipe.categories]}
-        properties = {key: json.dumps(names) for key, names in columns.items()}
-        helper.set_model_props(model, properties | {"requires": REQUIREMENTS})
+        model = _trace_module(module, eraser, recipe, rows.X)
+        _add_text_inputs(model, eraser, recipe)
+        _add_metadata(model, recipe)
         onnx.checker.check_model(model)
-        session = onnxruntime.InferenceSession(content := model.SerializeToString())
-        given = {_NUMBERS: X[:, : len(recipe.features)] if recipe.categories else X}
-        given[_CONCEPT] = labels.astype(str).astype(object)
-        given = {each.name: given.get(each.name, cells) for each in session.get_inputs()}
-        found = [session.run(None, {k: v[:n] for k, v in given.items()})[0] for n in _CHECKED_SIZES]
+        content = model.SerializeToString()
+        actual = _run_model(content, recipe, rows)
     except PLUGIN_FAULTS as error:
+        cause = describe(error.__cause__ or error)[:_LONGEST_QUOTED_ERROR]
         raise InputError(
-            f"{eraser.name} cannot be shipped to ONNX: {describe(error.__cause__ or error)[:300]} "
+            f"{eraser.name} cannot be shipped to ONNX: {cause} "
             "Serve it with erasebench.load, or choose another eraser."
         ) from None
-    concept = Concept(labels, "categorical") if eraser.needs_concept else None
-    expected = erase(eraser, X.astype(recipe.dtype), concept)
-    wanted = np.vstack([expected[:size] for size in _CHECKED_SIZES])
-    return content, require_agreement(eraser.name, np.vstack(found), wanted)
+    concept = Concept(rows.labels, "categorical") if eraser.needs_concept else None
+    Z = erase(eraser, rows.X.astype(recipe.dtype), concept)
+    expected = np.vstack([Z[:size] for size in _CHECKED_BATCH_SIZES])
+    return content, require_agreement(eraser.name, actual, expected)
 
 
-def _made_up_rows(eraser: Eraser, recipe: Recipe) -> tuple[Array, Array]:
-    """The eraser's input, and the categories in it, of which some are unseen."""
-    rng, count = np.random.default_rng(0), max(_CHECKED_SIZES)
-    means, spreads = recipe.moments or (0, 1 if eraser._scales is None else eraser._scales)
-    X = rng.normal(means, spreads, (count, eraser.n_features_in_)).astype(np.float32)
-    cells, start = np.empty((count, len(recipe.categories)), object), len(recipe.features)
-    for place, values in enumerate(recipe.categories.values()):
-        cells[:, place] = rng.choice([*values, "an unseen value"], count)
-        X[:, start : start + len(values)] = cells[:, [place]] == np.array(values, object)
+def _make_up_rows(eraser: SavedEraser, recipe: Recipe) -> _MadeUpRows:
+    """Draw rows like those of the fit, but with some categories and classes that it never saw."""
+    record = eraser.input_record
+    rng = np.random.default_rng(0)
+    n_rows = max(_CHECKED_BATCH_SIZES)
+    shape = (n_rows, record.n_features)
+    if recipe.moments:
+        means, spreads = recipe.moments
+        X = rng.normal(means, spreads, shape)
+    else:
+        X = rng.normal(0, 1 if record.scales is None else record.scales, shape)
+    X = X.astype(np.float32)
+
+    categories = np.empty((n_rows, len(recipe.categories)), object)
+    start = len(recipe.features)
+    for column, values in enumerate(recipe.categories.values()):
+        categories[:, column] = rng.choice([*values, "an unseen value"], n_rows)
+        X[:, start : start + len(values)] = categories[:, [column]] == np.array(values, object)
         start += len(values)
-    return X, cells
+
+    classes = list(record.concept_classes)
+    if eraser.new_class:
+        classes.append("an unseen class")
+    labels = np.resize(np.array(classes, object), n_rows)
+    return _MadeUpRows(X, categories, labels)
 
 
-def _strip_traces(model: onnx.ModelProto) -> None:
-    """The exporter notes where each node's source lies, with the paths of this machine."""
-    graph = model.graph
+def _trace_module(
+    module: torch.nn.Module, eraser: SavedEraser, recipe: Recipe, X: Array
+) -> onnx.ModelProto:
+    """Export the eraser's module. It takes a matrix, and for an oracle also class codes."""
+    # With categories, the input X will be only a part of the module's matrix.
+    matrix_name = "features" if recipe.categories else _NUMBERS
+    inputs = {matrix_name: torch.from_numpy(X[:_TRACED_BATCH_SIZE])}
+    if eraser.needs_concept:
+        inputs["codes"] = torch.arange(_TRACED_BATCH_SIZE) % len(eraser.concept_classes_)
+    any_number_of_rows = {0: torch.export.Dim("rows")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program: Any = torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            dynamo=True,
+            dynamic_shapes=tuple(any_number_of_rows for _ in inputs),
+            input_names=list(inputs),
+            output_names=[_OUTPUT],
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    model: onnx.ModelProto = program.model_proto
+    _remove_source_paths(model.graph)
+    model.ir_version = _IR_VERSION
+    return model
+
+
+def _remove_source_paths(graph: onnx.GraphProto) -> None:
+    """Delete the exporter's notes on each node's source code, which hold this machine's paths."""
     values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
     for part in (graph, *graph.node, *values):
         del part.metadata_props[:]
 
 
-def _encode_categories(model: onnx.ModelProto, recipe: Recipe) -> None:
-    """The graph then takes the numbers, and the categories as text."""
-    graph, values = model.graph, [*recipe.categories.values()]
-    owners = np.repeat(np.arange(len(values), dtype=np.int64), [*map(len, values)])
-    texts = [text for column_values in values for text in column_values]
-    # This opset cannot compare texts, so each is first given a number.
-    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-    levels = np.array([numbers[text] for text in texts], np.int64)
-    graph.initializer.extend(map(numpy_helper.from_array, (owners, levels), ("owners", "levels")))
-    parts = [_NUMBERS, "indicators"] if recipe.features else ["indicators"]
+def _add_text_inputs(model: onnx.ModelProto, eraser: SavedEraser, recipe: Recipe) -> None:
+    """Make the model take any categories, and an oracle's classes, as text."""
+    if recipe.categories or eraser.needs_concept:
+        model.opset_import.append(helper.make_opsetid(_ML_DOMAIN, _ML_OPSET))
+    if recipe.categories:
+        _add_categories_input(model.graph, recipe)
+    if eraser.needs_concept:
+        _add_concept_input(model.graph, eraser.concept_classes_)
+
+
+def _add_categories_input(graph: onnx.GraphProto, recipe: Recipe) -> None:
+    """Replace the graph's matrix input with two: the numbers, and the categories as text.
+
+    New nodes compute an indicator, a column of 0 and 1, for each value of each column of
+    categories. They join the numbers and the indicators into the matrix.
+    """
+    indicator_columns = []
+    indicator_texts = []
+    for column, values in enumerate(recipe.categories.values()):
+        indicator_columns += [column for _ in values]
+        indicator_texts += values
+    # This opset cannot compare texts, so each distinct text is first given a number.
+    number_of_text = {text: number for number, text in enumerate(dict.fromkeys(indicator_texts))}
+    indicator_numbers = [number_of_text[text] for text in indicator_texts]
+    graph.initializer.append(_integer_constant("indicator_columns", indicator_columns))
+    graph.initializer.append(_integer_constant("indicator_numbers", indicator_numbers))
+
+    matrix_parts = [_NUMBERS, "indicators"] if recipe.features else ["indicators"]
     nodes = [
-        _numbering(_CATEGORIES, "category_numbers", [*numbers]),
-        helper.make_node("Gather", ["category_numbers", "owners"], ["cells"], axis=1),
-        helper.make_node("Equal", ["cells", "levels"], ["matches"]),
+        _text_to_index_node(_CATEGORIES, "category_numbers", list(number_of_text)),
+        helper.make_node("Gather", ["category_numbers", "indicator_columns"], ["repeated"], axis=1),
+        helper.make_node("Equal", ["repeated", "indicator_numbers"], ["matches"]),
         helper.make_node("Cast", ["matches"], ["indicators"], to=TensorProto.FLOAT),
-        helper.make_node("Concat", parts, [graph.input[0].name], axis=1),
+        helper.make_node("Concat", matrix_parts, [graph.input[0].name], axis=1),
         *graph.node,
     ]
-    inputs = {
-        _NUMBERS: (TensorProto.FLOAT, len(recipe.features)),
-        _CATEGORIES: (TensorProto.STRING, len(values)),
-    }
-    del graph.node[:], graph.input[0]
+    del graph.node[:]
     graph.node.extend(nodes)
-    for name, (kind, width) in reversed(inputs.items()):
-        if width:
-            graph.input.insert(0, helper.make_tensor_value_info(name, kind, ["rows", width]))
+
+    del graph.input[0]
+    graph.input.insert(0, _matrix_input(_CATEGORIES, TensorProto.STRING, len(recipe.categories)))
+    if recipe.features:
+        graph.input.insert(0, _matrix_input(_NUMBERS, TensorProto.FLOAT, len(recipe.features)))
 
 
-def _encode_concept(model: onnx.ModelProto, classes: tuple[Any, ...]) -> None:
-    """The graph then takes each row's class as text."""
-    graph = model.graph
-    codes = graph.input.pop().name
-    graph.node.insert(0, _numbering(_CONCEPT, codes, [*map(str, classes)]))
+def _add_concept_input(graph: onnx.GraphProto, classes: Sequence[object]) -> None:
+    """Replace the graph's last input, the class codes, with each row's class as text."""
+    codes_name = graph.input.pop().name
+    class_names = [str(name) for name in classes]
+    graph.node.insert(0, _text_to_index_node(_CONCEPT, codes_name, class_names))
     graph.input.append(helper.make_tensor_value_info(_CONCEPT, TensorProto.STRING, ["rows"]))
 
 
-def _numbering(source: str, target: str, texts: list[str]) -> onnx.NodeProto:
-    """Return a node that gives each text its place in this list, or −1."""
+def _integer_constant(name: str, values: list[int]) -> onnx.TensorProto:
+    """Return a named vector of integers for a graph."""
+    return numpy_helper.from_array(np.array(values, np.int64), name)
+
+
+def _matrix_input(name: str, element_type: int, width: int) -> onnx.ValueInfoProto:
+    """Return the declaration of an input that has any number of rows, and `width` columns."""
+    return helper.make_tensor_value_info(name, element_type, ["rows", width])
+
+
+def _text_to_index_node(input_name: str, output_name: str, texts: list[str]) -> onnx.NodeProto:
+    """Return a node that replaces each text with its index in `texts`, or with −1."""
     return helper.make_node(
         "LabelEncoder",
-        [source],
-        [target],
-        domain=_ML,
+        [input_name],
+        [output_name],
+        domain=_ML_DOMAIN,
         keys_strings=texts,
-        values_int64s=[*range(len(texts))],
+        values_int64s=list(range(len(texts))),
         default_int64=-1,
     )
+
+
+def _add_metadata(model: onnx.ModelProto, recipe: Recipe) -> None:
+    """Note in the model which columns its inputs take, and which runtime it needs."""
+    properties = {
+        "columns": json.dumps(recipe.features),
+        "category_columns": json.dumps(list(recipe.categories)),
+        "requires": REQUIREMENTS,
+    }
+    helper.set_model_props(model, properties)
+
+
+def _run_model(content: bytes, recipe: Recipe, rows: _MadeUpRows) -> Array:
+    """Run the ONNX model on the first rows, at each checked batch size, and stack the outputs."""
+    session = onnxruntime.InferenceSession(content)
+    possible_inputs = {
+        _NUMBERS: rows.X[:, : len(recipe.features)] if recipe.categories else rows.X,
+        _CATEGORIES: rows.categories,
+        _CONCEPT: rows.labels.astype(str).astype(object),
+    }
+    input_names = [declared.name for declared in session.get_inputs()]
+    outputs = []
+    for size in _CHECKED_BATCH_SIZES:
+        batch = {name: possible_inputs[name][:size] for name in input_names}
+        outputs.append(session.run(None, batch)[0])
+    return np.vstack(outputs)

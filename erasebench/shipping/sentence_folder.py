@@ -1,4 +1,7 @@
-"""An encoder and its eraser as one sentence-transformers model."""
+"""Export an encoder, followed by an eraser, as the folder of one sentence-transformers model.
+
+TEI is Text Embeddings Inference, a server that reads such folders but knows only a few modules.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +14,7 @@ from sentence_transformers.sentence_transformer import modules
 
 from erasebench.arrays import Array
 from erasebench.contracts.affine import linear_layer
-from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.contracts.unit_length import have_unit_length, with_unit_length
 from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.model_files import model_folder, quiet_libraries
@@ -22,55 +25,67 @@ from erasebench.shipping.agreement import require_agreement
 from erasebench.shipping.common_names import SERVED_BY_TEI, use_common_names
 from erasebench.version import __version__
 
-_FILE, _VECTORS = "eraser.safetensors", "sentence_embedding"
+_ERASER_FILE = "eraser.safetensors"
+# The key under which the library's modules hand each other the texts' vectors.
+_VECTORS_KEY = "sentence_embedding"
 _REQUIREMENTS = ("sentence-transformers>=5.4", "transformers>=5")
-_POOLINGS = {"mean": "mean", "cls": "cls", "last": "lasttoken"}
-# The last is longer than most models take, so that their limits are compared too.
+# The library's name for each of our poolings.
+_POOLING_MODES = {"mean": "mean", "cls": "cls", "last": "lasttoken"}
+# The export is checked on these texts. The last is longer than most models take, so that the two
+# limits on length are compared too.
 _TEXTS = ["She is a nurse.", "Where did he put the 2 keys?", "1 2 3", "ok", "3 long words " * 400]
 
 
 class Erase(modules.Module):  # type: ignore[misc]
-    """Runs any saved eraser. Shipped folders name this class by its path, so it must stay here."""
+    """A module of sentence-transformers that runs any saved eraser.
 
-    def __init__(self, eraser: Eraser) -> None:
+    Shipped folders name this class by its import path, so it must not be moved or renamed.
+    """
+
+    def __init__(self, eraser: SavedEraser) -> None:
         super().__init__()
         self.eraser = eraser
 
-    def forward(self, features: dict[str, Any], **_: Any) -> dict[str, Any]:
-        vectors = features[_VECTORS]
+    def forward(self, features: dict[str, Any], **_: object) -> dict[str, Any]:
+        """Return the features of a batch of texts, with their vectors erased."""
+        vectors = features[_VECTORS_KEY]
         erased = np.asarray(self.eraser.transform(vectors.detach().float().cpu().numpy()))
-        return features | {_VECTORS: torch.tensor(erased).to(vectors)}
+        return features | {_VECTORS_KEY: torch.tensor(erased).to(vectors)}
 
     def get_embedding_dimension(self) -> int:
-        return self.eraser._output_shape[1]
+        """Return the width of the erased vectors."""
+        return self.eraser.input_record.output_width
 
-    def save(self, output_path: str, *_: Any, **__: Any) -> None:
-        self.eraser.save(Path(output_path, _FILE))
+    def save(self, output_path: str, *_: object, **__: object) -> None:
+        """Write the eraser into the module's folder."""
+        self.eraser.save(Path(output_path, _ERASER_FILE))
 
     @classmethod
     def load(cls, model_name_or_path: str, subfolder: str = "", *_: Any, **options: Any) -> Self:
-        names = ("token", "cache_folder", "revision", "local_files_only")
-        where = {name: options[name] for name in names if name in options}
-        path = cls.load_file_path(model_name_or_path, _FILE, subfolder, **where)
-        return cls(load_eraser(Path(path or _FILE), Registry()))
+        """Load the module from a local folder or from the Hub."""
+        hub_keys = ("token", "cache_folder", "revision", "local_files_only")
+        hub_options = {key: options[key] for key in hub_keys if key in options}
+        path = cls.load_file_path(model_name_or_path, _ERASER_FILE, subfolder, **hub_options)
+        # If the file is missing, the path is None, and `load_eraser` says so by the file's name.
+        return cls(load_eraser(Path(path or _ERASER_FILE), Registry()))
 
 
 @dataclass(frozen=True)
-class Written:
-    """What the user of a shipped folder must know of it."""
+class ShippedFolder:
+    """The facts about a shipped folder that its user must be told."""
 
-    #: The largest gap from the eraser.
+    #: The largest difference from the eraser's output, as a share of its column's size.
     gap: float
     #: What must be installed, as pip spells it.
     requirements: list[str]
     needs_erasebench: bool
-    #: The encoder's vectors have length 1, and the eraser was saved without scaling to it.
+    #: True if the encoder's vectors have length 1, and the eraser was saved without that scaling.
     loses_unit_length: bool
-    #: Between the right vectors and those of Text Embeddings Inference. None if it cannot serve it.
+    #: The lowest cosine between the right vectors and TEI's. It is None if TEI cannot serve them.
     tei_cosine: float | None
 
 
-def write_folder(eraser: Eraser, encoder: Encoder, folder: Path) -> Written:
+def write_folder(eraser: SavedEraser, encoder: Encoder, folder: Path) -> ShippedFolder:
     """Save the encoder followed by the eraser, and check what the folder gives once loaded."""
     X = encoder.texts(_TEXTS)
     if X.shape[1] != eraser.n_features_in_:
@@ -80,70 +95,84 @@ def write_folder(eraser: Eraser, encoder: Encoder, folder: Path) -> Written:
         )
     expected = np.asarray(eraser.transform(X))
     with quiet_libraries():
-        model = _encoding(encoder)
+        model = _as_sentence_transformer(encoder)
         _append_eraser(model, eraser)
         needs_erasebench = isinstance(model[-1], Erase)
         suits_tei = all(type(module).__name__ in SERVED_BY_TEI for module in model)
         if not suits_tei:
-            # That server would skip the eraser, and serve unerased vectors. With no transformer
-            # at the folder's top, it does not start.
+            # TEI would skip the eraser, and serve unerased vectors. With no transformer at the
+            # top of the folder, it does not start.
             model[0].save_in_root = False
         model.save(str(folder), create_model_card=False)
         use_common_names(model, folder)
-        again = SentenceTransformer(str(folder), device="cpu", trust_remote_code=needs_erasebench)
-        gap = require_agreement(eraser.name, _encoded(again, encoder), expected)
-        tei_cosine = _tei_cosine(again, encoder, expected) if suits_tei else None
-    requirements = [*_REQUIREMENTS]
+
+        loaded = SentenceTransformer(str(folder), device="cpu", trust_remote_code=needs_erasebench)
+        gap = require_agreement(eraser.name, _encode_texts(loaded, encoder), expected)
+        tei_cosine = _tei_cosine(loaded, encoder, expected) if suits_tei else None
+
+    requirements = list(_REQUIREMENTS)
     if needs_erasebench:
         requirements.append(f"erasebench>={__version__}")
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n", encoding="utf-8")
-    loses_unit_length = have_unit_length(X, slice(None)) and not eraser._unit_length
-    return Written(gap, requirements, needs_erasebench, loses_unit_length, tei_cosine)
+    loses_unit_length = have_unit_length(X, slice(None)) and not eraser.unit_length
+    return ShippedFolder(gap, requirements, needs_erasebench, loses_unit_length, tei_cosine)
 
 
-def _encoding(encoder: Encoder) -> SentenceTransformer:
-    folder = model_folder(encoder.model, with_modules=encoder.pooling == "model")
-    if encoder.pooling == "model":
+def _as_sentence_transformer(encoder: Encoder) -> SentenceTransformer:
+    """Return a new sentence-transformers model that gives the same vectors as the encoder."""
+    uses_own_modules = encoder.pooling == "model"
+    folder = model_folder(encoder.model, with_modules=uses_own_modules)
+    if uses_own_modules:
         return SentenceModel(folder, "cpu").model
     transformer = modules.Transformer(str(folder), max_seq_length=encoder._longest_text)
-    pooling: Any = _POOLINGS[encoder.pooling]
-    pooled = modules.Pooling(transformer.get_embedding_dimension(), pooling)
-    return SentenceTransformer(modules=[transformer, pooled], device="cpu").float()
+    pooling_mode: Any = _POOLING_MODES[encoder.pooling]
+    pooling = modules.Pooling(transformer.get_embedding_dimension(), pooling_mode)
+    return SentenceTransformer(modules=[transformer, pooling], device="cpu").float()
 
 
-def _append_eraser(model: SentenceTransformer, eraser: Eraser) -> None:
-    """Put it after any Normalize and any truncation, where its training rows were taken."""
+def _append_eraser(model: SentenceTransformer, saved: SavedEraser) -> None:
+    """Append the eraser to the model: as a `Dense` module if it is affine, or else as `Erase`.
+
+    It comes after any `Normalize` and any truncation, since its training rows were taken there.
+    """
     # The library would truncate after the eraser, so a matrix does it before.
     model.truncate_dim = None
-    full_width = model.get_embedding_dimension() or eraser.n_features_in_
-    truncation = torch.eye(eraser.n_features_in_, full_width)
+    width = saved.eraser.n_features_in_
+    full_width = model.get_embedding_dimension() or width
+    truncation = torch.eye(width, full_width)
     try:
-        affine = linear_layer(eraser).state_dict()
-    except InputError:
-        if full_width > eraser.n_features_in_:
-            model.append(_dense(truncation, torch.zeros(len(truncation))))
-        model.append(Erase(eraser))
+        layer = linear_layer(saved.eraser).state_dict()
+    except InputError:  # The eraser is not affine.
+        if full_width > width:
+            model.append(_dense_module(truncation, torch.zeros(width)))
+        model.append(Erase(saved))
         return
-    model.append(_dense(affine["weight"] @ truncation, affine["bias"]))
-    if eraser._unit_length:
+    model.append(_dense_module(layer["weight"] @ truncation, layer["bias"]))
+    if saved.unit_length:
         model.append(modules.Normalize())
 
 
-def _dense(weight: torch.Tensor, bias: torch.Tensor) -> modules.Dense:
-    outputs, inputs = weight.shape
-    dense = modules.Dense(inputs, outputs, activation_function=torch.nn.Identity())
+def _dense_module(weight: torch.Tensor, bias: torch.Tensor) -> modules.Dense:
+    """Return a `Dense` module that computes `x @ weight.T + bias`, with no activation."""
+    n_outputs, n_inputs = weight.shape
+    dense = modules.Dense(n_inputs, n_outputs, activation_function=torch.nn.Identity())
     dense.linear.load_state_dict({"weight": weight, "bias": bias})
     return dense
 
 
-def _encoded(model: SentenceTransformer, encoder: Encoder) -> Array:
+def _encode_texts(model: SentenceTransformer, encoder: Encoder) -> Array:
+    """Return the model's vectors for the made-up texts, with the encoder's prompt."""
     return np.asarray(model.encode(_TEXTS, prompt_name=encoder.prompt, show_progress_bar=False))
 
 
 def _tei_cosine(model: SentenceTransformer, encoder: Encoder, expected: Array) -> float:
-    """Return the lowest cosine without any Normalize, since that server scales only at the end."""
-    for place in reversed(range(len(model))):
-        if isinstance(model[place], modules.Normalize):
-            del model[place]
-    served = with_unit_length(_encoded(model, encoder))
-    return float((served * with_unit_length(expected)).sum(axis=1).min())
+    """Return the lowest cosine between the expected vectors and those that TEI would serve.
+
+    TEI scales vectors only at the very end. To imitate it, this deletes the model's `Normalize`s.
+    """
+    for index in reversed(range(len(model))):
+        if isinstance(model[index], modules.Normalize):
+            del model[index]
+    served = with_unit_length(_encode_texts(model, encoder))
+    cosines = (served * with_unit_length(expected)).sum(axis=1)
+    return float(cosines.min())

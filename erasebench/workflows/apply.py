@@ -10,7 +10,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.saved_eraser import SavedEraser, as_saved
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
@@ -45,7 +45,7 @@ from erasebench.workflows.withheld_columns import (
 
 
 def apply(
-    model: Path | Eraser,
+    model: Path | Eraser | SavedEraser,
     source: DataSource,
     out: Path,
     hardware: Hardware,
@@ -60,19 +60,18 @@ def apply(
     if isinstance(model, Path):
         eraser = load_eraser(model, Registry(plugins).warned(), device)
     else:
-        eraser = model
+        eraser = as_saved(model)
     _note_old_audit(eraser, str(model) if isinstance(model, Path) else eraser.name)
     require_output_format(out)
     with encoding_on(device), encoding_cores_of(hardware):
         return _FileErasure(eraser, source).write(out)
 
 
-def _note_old_audit(eraser: Eraser, name: str) -> None:
+def _note_old_audit(eraser: SavedEraser, name: str) -> None:
     """Tell the user if the eraser's audit is of an earlier protocol, with weaker attackers."""
-    audit = vars(eraser).get("audit_")
-    if not audit:
+    if not eraser.audit_:
         return
-    protocol = with_protocol(audit)["protocol"]
+    protocol = with_protocol(eraser.audit_)["protocol"]
     if protocol < PROTOCOL:
         log.info(
             f"{name} was audited under protocol {protocol}, which can understate leakage. "
@@ -83,10 +82,10 @@ def _note_old_audit(eraser: Eraser, name: str) -> None:
 class _FileErasure:
     """The erasure of one file. Its first batch decides which columns are erased and written."""
 
-    def __init__(self, eraser: Eraser, source: DataSource) -> None:
+    def __init__(self, eraser: SavedEraser, source: DataSource) -> None:
         self._eraser = eraser
         self._source = source
-        recipe: Recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
+        recipe = eraser.recipe_or_default()
         self._recipe = recipe
         self._encoder = encoder_of(recipe, source.text_encoding)
         self._options = options_as_at_fit(source.data, source.file_format, recipe)
@@ -136,7 +135,7 @@ class _FileErasure:
         if not self._categorical:
             return self._features
         # The erased features of 0 and 1 keep their names only while they keep their meaning.
-        if not self._eraser._keeps_space:
+        if not self._eraser.input_record.keeps_space:
             return []
         return [*self._features, *self._recipe.columns[len(self._features) :]]
 
@@ -196,13 +195,13 @@ class _FileErasure:
         """Return the erased rows, computed in the precision of the fit."""
         eraser = self._eraser
         if not len(X):
-            return np.empty((0, eraser._output_shape[1]), np.float32)
+            return np.empty((0, eraser.input_record.output_width), np.float32)
         if X.shape[1] != eraser.n_features_in_:
             raise InputError(
                 f"{file} has {X.shape[1]} dimensions, but the eraser was fitted on "
                 f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns "
                 "that are no features."
             )
-        if vars(eraser).get("_recipe"):
-            X = X.astype(self._recipe.dtype, copy=False)
+        if eraser.recipe:
+            X = X.astype(eraser.recipe.dtype, copy=False)
         return erase(eraser, X, concept)

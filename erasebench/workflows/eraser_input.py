@@ -11,8 +11,8 @@ import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.encoders.encoder import Encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError
@@ -110,7 +110,7 @@ def input_matrix(
     return X
 
 
-def concept_for_oracle(batch: Batch, eraser: Eraser, recipe: Recipe) -> Concept:
+def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Concept:
     """Return the concept of each row of the batch, with its classes spelt as at the fit."""
     if not recipe.concept:
         raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.eraser import Eraser, holds_training_rows
+from erasebench.contracts.eraser import holds_training_rows
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions
@@ -34,7 +35,7 @@ _ROWS_FOR_MOMENTS = 5000
 class FittedEraser(NamedTuple):
     """What `fit` makes: an eraser that is ready to use, and its audit."""
 
-    eraser: Eraser
+    eraser: SavedEraser
     audit: Audit
 
 
@@ -103,19 +104,16 @@ def _cell_without_budgets(setup: Setup) -> Cell:
 
 def _ready_to_save(
     stages: EraserStages, fitted: Fit, own: Own, train: Array, audit: Audit
-) -> Eraser:
+) -> SavedEraser:
     """Return the fitted eraser with its audit, and with the recipe by which `apply` reads files."""
     recipe = own.recipe
     ordinary_train = train[stages.is_ordinary[train]]
     sample = own.data.X[ordinary_train[:_ROWS_FOR_MOMENTS]].astype(float)
     recipe.moments = (sample.mean(axis=0).tolist(), sample.std(axis=0).tolist())
     recipe.split = split_key(own, train)
-    is_named = len(recipe.columns) == own.data.X.shape[1] and not recipe.encoder
-    columns = recipe.columns if is_named else None
-    eraser: Eraser = fitted.method
-    eraser.__dict__.update(_columns=columns, _recipe=recipe, audit_=audit.as_dict())
-    eraser._keeps_space = stages.stays_in_space(eraser, fitted.output[ERASED])
-    return eraser
+    eraser: SavedEraser = fitted.method
+    keeps_space = stages.stays_in_space(eraser, fitted.output[ERASED])
+    return eraser.with_recipe(recipe, audit.as_dict(), keeps_space=keeps_space)
 
 
 def _facts_of_fit(stages: EraserStages, fitted: Fit, own: Own, train: Array) -> list[str]:
@@ -131,7 +129,7 @@ def _facts_of_fit(stages: EraserStages, fitted: Fit, own: Own, train: Array) -> 
     facts.append(_retraining_advice(stages, fitted, own))
     if stages.keeps_unit_length:
         facts.append("The vectors have length 1, and the erased ones are scaled to that too.")
-    if holds_training_rows(fitted.method):
+    if holds_training_rows(fitted.method.eraser):
         facts.append("Its file holds training rows, so treat it as you treat the data.")
     return facts + oracle_advice(method.cls.needs_concept, method.cls.new_class)
 
@@ -177,7 +175,7 @@ def _require_something_left(stages: EraserStages, fitted: Fit, own: Own) -> None
 
 def _require_same_space(cell: Cell, fitted: Fit) -> None:
     """Refuse an eraser that stores train rows, or whose output existing models cannot read."""
-    if holds_training_rows(fitted.method):
+    if holds_training_rows(fitted.method.eraser):
         fault = "stores training rows"
     elif not fitted.same_space:
         fault = "gives a new space"

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.saved_eraser import SavedEraser, as_saved
 from erasebench.encoders.encoder import served_encoder
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, needs_extra
@@ -30,7 +31,7 @@ class _Export(NamedTuple):
 
 
 def ship(
-    model: Path | Eraser,
+    model: Path | Eraser | SavedEraser,
     target: Target,
     out: Path,
     *,
@@ -46,14 +47,18 @@ def ship(
         allow_training_rows: export even an eraser that holds rows of the data.
     """
     require_not_input(out, [model, *plugins])
-    eraser = load_eraser(model, Registry(plugins).warned()) if isinstance(model, Path) else model
+    if isinstance(model, Path):
+        eraser = load_eraser(model, Registry(plugins).warned())
+    else:
+        eraser = as_saved(model)
     _require_servable(eraser, target)
-    if holds_training_rows(eraser) and not allow_training_rows:
+    holds_rows = holds_training_rows(eraser.eraser)
+    if holds_rows and not allow_training_rows:
         raise InputError(
             f"{eraser.name} holds training rows, and whoever gets {out} could read them. Choose an "
             "eraser that holds none, or give --allow-training-rows."
         )
-    recipe = vars(eraser).get("_recipe") or Recipe(features=eraser._columns or [])
+    recipe = eraser.recipe_or_default()
     require_writable(out.parent)
     if target == "onnx":
         export = _to_onnx(eraser, recipe, out, encoder)
@@ -62,16 +67,16 @@ def ship(
 
     sentences = [f"Wrote {out}. It was run, and agrees with the eraser within {export.gap:.0e}."]
     sentences += export.advice
-    if holds_training_rows(eraser):
+    if holds_rows:
         sentences.append(f"It holds training rows, so treat {out} as you treat the data.")
     return sentences
 
 
-def _require_servable(eraser: Eraser, target: Target) -> None:
+def _require_servable(eraser: SavedEraser, target: Target) -> None:
     """Refuse an oracle, unless it can take each row's class as an input of an ONNX model."""
     if not eraser.needs_concept:
         return
-    has_own_module = type(eraser).to_torch is not Eraser.to_torch
+    has_own_module = type(eraser.eraser).to_torch is not Eraser.to_torch
     takes_classes = has_own_module and bool(eraser.concept_classes_)
     if takes_classes and target == "onnx":
         return
@@ -84,7 +89,7 @@ def _require_servable(eraser: Eraser, target: Target) -> None:
     raise InputError(f"{problem} Choose an eraser that is no oracle.")
 
 
-def _to_onnx(eraser: Eraser, recipe: Recipe, out: Path, encoder: str | None) -> _Export:
+def _to_onnx(eraser: SavedEraser, recipe: Recipe, out: Path, encoder: str | None) -> _Export:
     """Write the eraser alone as an ONNX file."""
     if encoder:
         raise InputError("The ONNX model holds the eraser alone. Leave out --encoder.")
@@ -98,7 +103,7 @@ def _to_onnx(eraser: Eraser, recipe: Recipe, out: Path, encoder: str | None) -> 
     return _Export(gap, [f"It needs {REQUIREMENTS}.", *_onnx_inputs(eraser, recipe)])
 
 
-def _onnx_inputs(eraser: Eraser, recipe: Recipe) -> list[str]:
+def _onnx_inputs(eraser: SavedEraser, recipe: Recipe) -> list[str]:
     """Describe each input that the ONNX model takes."""
     is_table = len(recipe.columns) == eraser.n_features_in_ and not recipe.encoder
     columns = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
@@ -119,7 +124,7 @@ def _onnx_inputs(eraser: Eraser, recipe: Recipe) -> list[str]:
 
 
 def _to_sentence_transformers(
-    eraser: Eraser, recipe: Recipe, out: Path, named_encoder: str | None
+    eraser: SavedEraser, recipe: Recipe, out: Path, named_encoder: str | None
 ) -> _Export:
     """Write a sentence-transformers folder that holds the encoder, followed by the eraser."""
     is_empty_folder = out.is_dir() and not any(out.iterdir())
@@ -160,7 +165,7 @@ def _to_sentence_transformers(
     ]
     if encoder.prompt:
         advice.append(f"Encode with prompt_name={encoder.prompt!r}, as the eraser was fitted.")
-    if eraser._unit_length:
+    if eraser.unit_length:
         advice.append("Its vectors have length 1.")
     elif written.loses_unit_length:
         advice.append(

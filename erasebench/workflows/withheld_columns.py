@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import Recipe
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch
 from erasebench.formats.columns.hidden_vectors import may_hide_vectors
@@ -37,7 +37,7 @@ _COMMON_CLASSES = {"yes", "no", "y", "n", "true", "false"}
 _MOST_LISTED_COLUMNS = 20
 
 
-def is_for_hiding(eraser: Eraser) -> bool:
+def is_for_hiding(eraser: SavedEraser) -> bool:
     """Return whether an eraser was fitted to hide its concept, and not with `--goal match`.
 
     The stored audit shows the goal: only for matching rows is the score a product of metrics.
@@ -46,7 +46,7 @@ def is_for_hiding(eraser: Eraser) -> bool:
 
 
 def reasons_to_withhold(
-    eraser: Eraser, recipe: Recipe, first_batch: Batch, X: Array
+    eraser: SavedEraser, recipe: Recipe, first_batch: Batch, X: Array
 ) -> dict[str, str]:
     """Return the columns and arrays that must not be written, each with the first reason why.
 
@@ -55,8 +55,8 @@ def reasons_to_withhold(
     audit = _stored_audit(eraser)
     known_to_leak = [*audit.get("leaking_columns", ()), *audit.get("withheld_columns", ())]
     concept_columns = recipe.concept
-    if not concept_columns and eraser._concept_column:
-        concept_columns = [eraser._concept_column]
+    if not concept_columns and eraser.input_record.concept_column:
+        concept_columns = [eraser.input_record.concept_column]
 
     names_by_reason = {
         "the concept": [
@@ -119,12 +119,12 @@ def log_withheld_columns(withheld: Mapping[str, str], unaudited: Sequence[str]) 
         )
 
 
-def _stored_audit(eraser: Eraser) -> Mapping[str, Any]:
+def _stored_audit(eraser: SavedEraser) -> Mapping[str, Any]:
     """Return the audit that `fit` saved with an eraser, or an empty mapping if there is none."""
-    return vars(eraser).get("audit_") or {}
+    return eraser.audit_ or {}
 
 
-def _new_columns_of_class_names(eraser: Eraser, recipe: Recipe, batch: Batch) -> Iterator[str]:
+def _new_columns_of_class_names(eraser: SavedEraser, recipe: Recipe, batch: Batch) -> Iterator[str]:
     """Yield the columns that the fit did not have, and whose values are the concept's classes.
 
     Such a column is the concept under another name. Classes that are numbers, or words such as

@@ -1,0 +1,137 @@
+"""Turn a plain eraser into the header and the arrays of its file, and back.
+
+A file also holds a witness: a few made-up rows, with the output that the eraser gave for them. A
+loaded eraser must give that output again. That catches state which was not saved, and a plugin or a
+library that has changed since.
+
+`Eraser` imports this module, which is why erasers are annotated as `Any` here.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from erasebench.arrays import Array, as_matrix, to_numpy
+from erasebench.contracts.input_record import (
+    InputRecord,
+    attach_record,
+    flatten_record,
+    input_record,
+    require_fitted,
+)
+from erasebench.contracts.model_file import UNIT_LENGTH_KEY, Header
+from erasebench.contracts.unit_length import with_unit_length
+from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+
+# The names of the witness's two arrays in the file.
+_WITNESS_INPUT = "witness-in"
+_WITNESS_OUTPUT = "witness-out"
+_WITNESS_ROWS = 4
+# The output may differ from the witness's by this share of its largest value.
+_WITNESS_TOLERANCE = 1e-3
+
+
+def pack_eraser(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict[str, Array]]:
+    """Return the header and the arrays that describe a fitted eraser, without a witness.
+
+    With `unit_length`, the header says that the eraser's output is to be scaled to length 1.
+    """
+    from erasebench.contracts.state import Packer  # Late, since it loads torch.
+
+    cls = type(eraser)
+    if not getattr(cls, "is_loadable", True):
+        raise InputError(
+            f"{cls.name} cannot be saved, since loading it would import code that a file names. "
+            "Wrap it in a plugin."
+        )
+    parameters = dict(eraser.get_params(deep=False))
+    if "device" in parameters:  # The machine that loads the file may have no other.
+        parameters["device"] = "cpu"
+    fitted = input_record(eraser).to_stored()
+    if unit_length:
+        fitted[UNIT_LENGTH_KEY] = True
+    # A plugin's `get_state` may return all its attributes, and with them the record.
+    state = flatten_record(eraser.get_state())
+
+    packer = Packer(cls)
+    header = Header(
+        eraser=cls.name,
+        parameters=packer.pack(parameters, "The parameter self"),
+        fitted=packer.pack(fitted, "self"),
+        state=packer.pack(state, "self"),
+    )
+    return header, packer.arrays
+
+
+def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict[str, Array]]:
+    """Return what `pack_eraser` does, with a witness among the arrays.
+
+    Raise `InputError` unless the eraser that is unpacked from them gives the witness's output.
+    """
+    require_fitted(eraser)
+    witness = _make_witness(eraser, unit_length=unit_length)
+    header, arrays = pack_eraser(eraser, unit_length=unit_length)
+    arrays |= witness
+    try:
+        header_as_read = Header.model_validate_json(header.model_dump_json())
+        unpacked = unpack_eraser(type(eraser), header_as_read, arrays)
+        if matches_witness(unpacked, header_as_read, arrays):
+            return header, arrays
+        fault = "gives another output"
+    except PLUGIN_FAULTS as error:
+        fault = f"fails ({describe(error)})"
+    raise InputError(
+        f"{eraser.name} cannot be saved: once loaded it {fault}. End the name of every fitted "
+        "attribute in _, or write get_state and set_state."
+    )
+
+
+def unpack_eraser(
+    cls: type, header: Header, arrays: Mapping[str, Array], device: str = "cpu"
+) -> Any:
+    """Return the plain, fitted eraser of class `cls` that a header and its arrays describe."""
+    from erasebench.contracts.state import unpack  # Late, since it loads torch.
+
+    eraser = cls(**unpack(header.parameters, arrays, cls))
+    attach_record(eraser, InputRecord.from_stored(unpack(header.fitted, arrays, cls)))
+    eraser.set_state(unpack(header.state, arrays, cls))
+    if device != "cpu" and "device" in eraser.get_params(deep=False):
+        eraser.set_params(device=device)
+    return eraser
+
+
+def matches_witness(eraser: Any, header: Header, arrays: Mapping[str, Array]) -> bool:
+    """Return whether a plain eraser gives the output of the witness in `arrays`, if any."""
+    if _WITNESS_INPUT not in arrays:
+        return True
+    expected = arrays[_WITNESS_OUTPUT]
+    actual = _erase_made_up_rows(eraser, arrays[_WITNESS_INPUT], unit_length=header.unit_length)
+    if actual.shape != expected.shape:
+        return False
+    return np.allclose(actual, expected, rtol=0, atol=_WITNESS_TOLERANCE * np.abs(expected).max())
+
+
+def _make_witness(eraser: Any, *, unit_length: bool) -> dict[str, Array]:
+    """Return made-up rows and their output, by name, or nothing if the eraser refuses the rows."""
+    shape = (_WITNESS_ROWS, eraser.n_features_in_)
+    rows = np.random.default_rng(0).random(shape, dtype=np.float32)
+    try:
+        output = _erase_made_up_rows(eraser, rows, unit_length=unit_length)
+    except PLUGIN_FAULTS:  # An eraser may take only rows like those of its fit.
+        return {}
+    return {_WITNESS_INPUT: rows, _WITNESS_OUTPUT: np.array(output, order="C")}
+
+
+def _erase_made_up_rows(eraser: Any, rows: Array, *, unit_length: bool) -> Array:
+    """Return the output for a copy of the rows. An oracle is given made-up labels with them."""
+    if not eraser.needs_concept:
+        Z = eraser.transform(rows.copy())
+    elif eraser.concept_classes_:
+        classes_in_turn = np.resize(np.array(eraser.concept_classes_, object), len(rows))
+        Z = eraser.transform(rows.copy(), concept=classes_in_turn)
+    else:
+        Z = eraser.transform(rows.copy(), concept=rows[:, 0])
+    if unit_length:
+        Z = with_unit_length(to_numpy(Z))
+    return as_matrix(Z)
