@@ -15,6 +15,7 @@ import erasebench
 from auditing import REGISTRY
 from erasebench.protocol.split import split_rows
 from golden.stand_ins import HashEncoder
+from planned import planned
 
 NAMES = ["happydb", "happydb-country", "happydb-age", "cebab", "cebab-aspects"]
 ASPECTS = ("food", "service", "ambiance", "noise")
@@ -219,6 +220,26 @@ def test_test_rows_are_fixed_and_related_texts_share_a_split(published, name):
             assert all((first in part) == (second in part) for first, second in related)
     sample = load(name, rows=40)
     assert set(sample.ids[sample.splits == "test"]) == test_ids & set(sample.ids)
+
+
+@pytest.mark.parametrize(
+    ("suite", "names"),
+    [
+        ("categorical", {"happydb", "happydb-country", "cebab"}),
+        ("continuous", {"happydb-age"}),
+        ("vector", {"cebab-aspects"}),
+    ],
+)
+def test_quick_runs_them_only_on_request_and_no_overall_rank_counts_them(suite, names):
+    def datasets_of(**selection):
+        cells = planned(suite, erasers="leace", **selection)
+        assert names.isdisjoint(cells[0].settings.ranking.datasets)
+        return {cell.dataset.label for cell in cells}
+
+    assert names.isdisjoint(datasets_of(profile="quick"))
+    assert datasets_of(profile="quick", datasets=sorted(names)) == names
+    assert names <= datasets_of(profile="standard")
+    assert names <= datasets_of(profile="full")
 
 
 @pytest.mark.real_data

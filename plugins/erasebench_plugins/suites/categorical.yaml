@@ -6,6 +6,9 @@ concept_kind: categorical
 control: original
 datasets:
   [minilm-words, glove-50d, glove-840b, glove, dial, dialect-tweets, bios, adult, colored-digits,
+   colored-mnist, celeba, happydb, happydb-country, cebab]
+ranked_on:
+  [minilm-words, glove-50d, glove-840b, glove, dial, dialect-tweets, bios, adult, colored-digits,
    colored-mnist, celeba]
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
@@ -15,7 +18,7 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
-   alignment-10, mdl, v-measure, dcor]
+   alignment-10, mdl, v-measure, dcor, twins]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
 remarks:
@@ -26,7 +29,8 @@ profiles:
   quick:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
-              drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist]
+              drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist,
+              happydb, happydb-country, cebab]
     # The first of these that is at hand gets every eraser, and gives the overall rank.
     everyone_on: &leads [glove, glove-840b, minilm-words, colored-digits]
     ranked_on: *leads
@@ -51,6 +55,8 @@ profiles:
       adult: {rows: 10000}
       colored-mnist: {rows: 7000, side: 11}
       celeba: {rows: 6000}
+      happydb: {rows: 10000}
+      happydb-country: {rows: 10000}
     erasers:
       rlace-sgd: {steps: 10000}
       kce: {steps: 600, game_steps: 5000}

@@ -4,7 +4,8 @@ description: Erase a number, as in Table 1 of the KRaM paper.
 role: default
 concept_kind: continuous
 control: original
-datasets: [synthetic, crimes, adult-age]
+datasets: [synthetic, crimes, adult-age, happydb-age]
+ranked_on: [synthetic, crimes, adult-age]
 erasers:
   [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
@@ -21,13 +22,14 @@ remarks:
 profiles:
   quick:
     seeds: 1
-    without: [obliviator, obliviator-task, adversarial]
+    without: [obliviator, obliviator-task, adversarial, happydb-age]
     ranked_on: [synthetic]
     pairings:
       crimes: [random, inlp, rlace-sgd, farm, kram, kram-linear, leace, transport]
       adult-age: [leace]
     datasets:
       adult-age: {rows: 10000}
+      happydb-age: {rows: 10000}
     erasers:
       rlace-sgd: {steps: 10000}
       mine: {epochs: 40}

@@ -4,7 +4,8 @@ description: Erase a vector of ratings, as in Figures 3 and 7 of the KRaM paper.
 role: default
 concept_kind: vector
 control: original
-datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
+datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion, cebab-aspects]
+ranked_on: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
@@ -12,7 +13,7 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
-   alignment-10, dcor]
+   alignment-10, dcor, twins]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 remarks:
@@ -21,7 +22,7 @@ remarks:
 profiles:
   quick:
     seeds: 1
-    without: [obliviator, obliviator-task, adversarial]
+    without: [obliviator, obliviator-task, adversarial, cebab-aspects]
     ranked_on: [synthetic-vector]
     pairings:
       hatexplain: &figure-3 [random, inlp, kram, leace, transport]
