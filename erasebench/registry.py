@@ -113,7 +113,7 @@ class Registry:
         """Return the offers of one role, sorted by name, without those whose names clash."""
         return [offers[0] for _, offers in sorted(self._offers[role].items()) if len(offers) == 1]
 
-    def named(self, name: str, roles: Iterable[Role]) -> list[tuple[Role, Offer]]:
+    def find_by_name(self, name: str, roles: Iterable[Role]) -> list[tuple[Role, Offer]]:
         """Return the role and the offer of everything that has this name, in any of `roles`.
 
         Raise `InputError` if there is nothing.
@@ -242,10 +242,10 @@ def usual_eraser() -> str:
 def load_eraser(path: Path, registry: Registry, device: str = "cpu") -> SavedEraser:
     """Open a saved eraser's file. Its class must be in the registry."""
     header, arrays = read_model(path)
-    return restored_eraser(header, arrays, path, registry, device)
+    return restore_eraser(header, arrays, path, registry, device)
 
 
-def restored_eraser(
+def restore_eraser(
     header: Header, arrays: Mapping[str, Array], path: Path, registry: Registry, device: str = "cpu"
 ) -> SavedEraser:
     """Rebuild an eraser from the content of the file at `path`, which only messages use.

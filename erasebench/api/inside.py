@@ -10,9 +10,9 @@ from erasebench import registry
 from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.dataset import Data
-from erasebench.contracts.edits import ORACLE, WayBack, stays_in_space, way_back
+from erasebench.contracts.edits import ORACLE_REASON, WayBack, fit_way_back, stays_in_space
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.training_rows import wild_rows_settled
+from erasebench.contracts.training_rows import skip_wild_value_check
 from erasebench.errors import InputError
 from erasebench.log import log
 from erasebench.scrubbing.architecture import evaluation_mode, is_causal
@@ -135,7 +135,9 @@ def _choose_eraser(eraser: str | Eraser | None) -> Eraser:
     if not isinstance(eraser, Eraser):
         raise InputError(f"eraser must be a name such as 'leace', or an Eraser, not {eraser!r}.")
     if eraser.needs_concept or eraser.needs_task:
-        reason = ORACLE if eraser.needs_concept else "It fits on task labels, and there are none."
+        reason = (
+            ORACLE_REASON if eraser.needs_concept else "It fits on task labels, and there are none."
+        )
         raise InputError(f"{eraser.name} cannot scrub. {reason} Choose another eraser.")
     return eraser
 
@@ -145,7 +147,7 @@ def _fit_copy(unfitted: Eraser, states: LabelledStates) -> Eraser:
     eraser: Eraser = clone(unfitted)
     # A model's columns share one unit, so they need no rescaling.
     eraser.evens_scales = False
-    with wild_rows_settled():  # The huge values in a model's states are real.
+    with skip_wild_value_check():  # The huge values in a model's states are real.
         eraser.fit(states.X, concept=states.concept)
     return eraser
 
@@ -160,7 +162,7 @@ def _fit_way_back(eraser: Eraser, X: Array, site: Site) -> WayBack | None:
         return None
     log.info(f"At {site}, a ridge regression maps {eraser.name}'s output back.")
     sample = _sample_rows(X, _ROWS_TO_FIT_WAY_BACK)
-    return way_back(sample, erase(eraser, sample))
+    return fit_way_back(sample, erase(eraser, sample))
 
 
 def _sample_rows(X: Array, count: int) -> Array:

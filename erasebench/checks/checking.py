@@ -75,7 +75,7 @@ def _check_name(
     entry = parse_entry(target)
     registry = Registry(plugins)
     try:
-        matches = registry.named(entry.name, _CHECKS_BY_ROLE)
+        matches = registry.find_by_name(entry.name, _CHECKS_BY_ROLE)
     except InputError as error:
         # A plugin that failed to load may be why the name is unknown.
         raise InputError(" ".join([*registry.problems, str(error)])) from None

@@ -13,7 +13,7 @@ from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.checks.check import Check
 from erasebench.checks.samples import ROWS, WIDTH, make_sample
 from erasebench.contracts import parameters
-from erasebench.contracts.batches import recheck
+from erasebench.contracts.batches import require_batch_independence
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import read_model
@@ -144,7 +144,9 @@ class _EraserTester:
 
     def check_batch_independence(self) -> None:
         """Check that rows get the same output in small batches as they got all together."""
-        recheck(self.first.eraser, self.sample.X, self.concept, self.first.Z, seed=0)
+        require_batch_independence(
+            self.first.eraser, self.sample.X, self.concept, self.first.Z, seed=0
+        )
 
     def check_concept_kind(self, kind: str) -> str | None:
         """Check that the eraser gives a finite row for each row, for each concept of one kind."""

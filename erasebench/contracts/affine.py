@@ -81,7 +81,7 @@ def is_same_space(X: Array, Z: Array) -> bool:
     return bool(has_slope and squared_shift <= X.var(axis=0).sum())
 
 
-def upset_columns(X: Array, Z: Array) -> Array:
+def distorted_columns(X: Array, Z: Array) -> Array:
     """Return the numbers of the columns that an eraser has replaced, inflated or scattered.
 
     X is its input, and Z its output of the same shape. `is_same_space` sums over all columns, so

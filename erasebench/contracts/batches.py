@@ -46,7 +46,9 @@ def erase_shuffled(eraser: Any, X: Array, concept: Concept, seed: int) -> Array:
     return erase(eraser, X[order], concept[order])[np.argsort(order)]
 
 
-def recheck(eraser: Any, X: Array, concept: Concept, Z: Array, seed: int) -> None:
+def require_batch_independence(
+    eraser: Any, X: Array, concept: Concept, Z: Array, seed: int
+) -> None:
     """Erase a sample of X again in small batches, and raise `InputError` unless it gives Z."""
     require_rowwise(lambda rows: erase(eraser, X[rows], concept[rows]), X, Z, seed)
 
@@ -62,11 +64,11 @@ def require_rowwise(compute_rows: Callable[[Array], Array], X: Array, Z: Array, 
     for size in _RECHECKED_BATCH_SIZES:
         rows = order[start : start + size]
         if len(rows):
-            require_same(Z[rows], compute_rows(rows), X[rows], spreads)
+            require_same_output(Z[rows], compute_rows(rows), X[rows], spreads)
         start += size
 
 
-def require_same(first: Array, second: Array, X: Array, spreads: Array) -> None:
+def require_same_output(first: Array, second: Array, X: Array, spreads: Array) -> None:
     """Raise `InputError` if two outputs for the rows X differ by more than rounding.
 
     `spreads` holds the standard deviation of each output column.

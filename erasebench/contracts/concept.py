@@ -130,7 +130,7 @@ def with_classes(concept: Concept, classes: tuple[Any, ...], *, takes_new: bool 
     return recoded
 
 
-def by_first_rows(concept: Concept, rows: Array | None = None) -> Concept:
+def recode_by_first_occurrence(concept: Concept, rows: Array | None = None) -> Concept:
     """Return the same labels, with the classes numbered in the order of their first occurrence.
 
     Only `rows` are looked at, or by default all labelled rows. Classes that do not occur there

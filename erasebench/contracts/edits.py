@@ -20,7 +20,7 @@ from erasebench.errors import InputError, Unavailable
 #: The weight and the bias that map an eraser's output Z back to its input: `Z @ weight + bias`.
 WayBack = tuple[Array, Array]
 #: The reason that users are given why an oracle cannot edit a model.
-ORACLE = "An oracle needs each state's concept, which a running model does not have."
+ORACLE_REASON = "An oracle needs each state's concept, which a running model does not have."
 # The ridge penalties to try, as shares of a column's mean sum of squares.
 _RELATIVE_PENALTIES = np.logspace(-6, 0, 7)
 
@@ -32,7 +32,7 @@ def stays_in_space(eraser: Any, X: Array, Z: Array) -> bool:
     return bool(eraser.keeps_axes or is_same_space(X, Z))
 
 
-def way_back(X: Array, Z: Array) -> WayBack:
+def fit_way_back(X: Array, Z: Array) -> WayBack:
     """Fit a ridge regression from an eraser's output Z to its input X.
 
     Leave-one-out cross-validation chooses the penalty.
@@ -49,7 +49,7 @@ def way_back(X: Array, Z: Array) -> WayBack:
 def as_edit(eraser: Any, back: WayBack | None) -> nn.Module:
     """Return a module that runs the eraser, and then the linear map `back` if there is one."""
     if eraser.needs_concept:
-        raise Unavailable(ORACLE)
+        raise Unavailable(ORACLE_REASON)
     try:
         layers = [eraser.to_torch()]
     except InputError:  # The eraser has no torch form.

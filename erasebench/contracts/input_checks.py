@@ -25,8 +25,8 @@ from erasebench.contracts.input_record import (
     remove_record,
     require_fitted,
 )
-from erasebench.contracts.scales import column_scales, divided, evened
-from erasebench.contracts.training_rows import require_length, training_rows, wild_rows_settled
+from erasebench.contracts.scales import column_scales, divide_by_scales, evened
+from erasebench.contracts.training_rows import require_length, skip_wild_value_check, training_rows
 from erasebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def fit_with_checks(
     )
     attach_record(eraser, record, frame_columns)
     try:
-        with wild_rows_settled():  # For any eraser that this one fits in turn.
-            fit(eraser, divided(X, scales), y, concept=concept, **options)
+        with skip_wild_value_check():  # For any eraser that this one fits in turn.
+            fit(eraser, divide_by_scales(X, scales), y, concept=concept, **options)
         record.scales = scales
         if columns:  # The output may keep these names only if it keeps the input's space.
             record.keeps_space = _keeps_space(eraser, X, concept, scales)
@@ -93,7 +93,7 @@ def transform_with_checks(eraser: Any, transform: Method, X: Any, options: dict[
     if "concept" in options:
         options["concept"] = _concept_as_fitted(eraser, record, options["concept"], X)
 
-    X = divided(X, record.scales)
+    X = divide_by_scales(X, record.scales)
     if len(X) or options:
         Z = transform(eraser, X, **options)
     else:
@@ -101,7 +101,7 @@ def transform_with_checks(eraser: Any, transform: Method, X: Any, options: dict[
         Z = transform(eraser, np.ones_like(X, shape=(1, X.shape[1])))[:0]
     record.output_shape = np.shape(Z)
     if record.scales is not None and eraser.keeps_axes:
-        return divided(to_numpy(Z), 1 / record.scales)
+        return divide_by_scales(to_numpy(Z), 1 / record.scales)
     return Z
 
 

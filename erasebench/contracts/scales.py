@@ -35,7 +35,7 @@ def column_scales(X: Array) -> Array | None:
     return np.asarray(2 ** np.log2(exact_scales).round())
 
 
-def divided(X: Array, scales: Array | None) -> Array:
+def divide_by_scales(X: Array, scales: Array | None) -> Array:
     """Return X with each column divided by its scale, in the same dtype. None changes nothing."""
     if scales is None:
         return X
@@ -50,5 +50,5 @@ def evened(X: Array, Z: Array, scales: Array | None) -> tuple[Array, Array]:
     if scales is None:
         return X, Z
     if X.shape == Z.shape and column_scales(Z) is not None:
-        Z = divided(Z, scales)
-    return divided(X, scales), Z
+        Z = divide_by_scales(Z, scales)
+    return divide_by_scales(X, scales), Z

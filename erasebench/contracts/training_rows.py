@@ -13,7 +13,11 @@ import numpy as np
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.concept import Concept, as_concept, require_variation
 from erasebench.contracts.frames import column_names
-from erasebench.contracts.wild_values import by_number, require_ordinary_rows, wild_cells
+from erasebench.contracts.wild_values import (
+    find_wild_values,
+    make_position_namer,
+    require_ordinary_rows,
+)
 from erasebench.errors import InputError
 from erasebench.limits import MOST_COLUMNS
 from erasebench.log import warn
@@ -26,7 +30,7 @@ _looks_for_wild_values = ContextVar("looks_for_wild_values", default=True)
 
 
 @contextmanager
-def wild_rows_settled() -> Iterator[None]:
+def skip_wild_value_check() -> Iterator[None]:
     """Keep every fit within the block from looking for wild values, and dropping their rows.
 
     Use it if those rows are gone already, or if huge values are real, as in a model's states.
@@ -109,9 +113,9 @@ def _checked_task(eraser: Any, y: Any, X: Array) -> Array | None:
 
 def _find_wild_rows(X: Array, concept: Concept, columns: list[str] | None) -> Array:
     """Return a mask of the rows that hold a wild value. Warn of them, or raise if too many do."""
-    wild = wild_cells(X, concept)
+    wild = find_wild_values(X, concept)
     if wild:
-        name_position = by_number(columns)
+        name_position = make_position_namer(columns)
         require_ordinary_rows(wild, concept, name_position)
         warn(wild.warning(name_position))
     return wild.row_mask(len(X))

@@ -17,7 +17,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 
 
-class Wrapper(Eraser):
+class TransformerEraser(Eraser):
     """The base class of erasers that only run a scikit-learn transformer.
 
     The transformer never sees the concept. One that needs `y` gets the task.
@@ -51,7 +51,7 @@ class Wrapper(Eraser):
 
 
 @cache
-def transformer_eraser(path: str) -> type[Wrapper]:
+def transformer_eraser(path: str) -> type[TransformerEraser]:
     """Return an eraser class for the transformer at a path such as "sklearn.decomposition.PCA"."""
     transformer = _import_transformer(path)
     first_paragraph = inspect.cleandoc(transformer.__doc__ or "").partition("\n\n")[0]
@@ -65,14 +65,14 @@ def transformer_eraser(path: str) -> type[Wrapper]:
         # Loading imports the path that a file names, which is safe only within scikit-learn.
         "is_loadable": path.startswith("sklearn."),
     }
-    return type(transformer.__name__, (Wrapper,), members)
+    return type(transformer.__name__, (TransformerEraser,), members)
 
 
 def _constructor_like(transformer: type) -> Callable[..., None]:
     """Return an `__init__` that takes the transformer's parameters as keywords, and stores them."""
     defaults = parameters.defaults(transformer)
 
-    def initialise(self: Wrapper, **values: object) -> None:
+    def initialise(self: TransformerEraser, **values: object) -> None:
         """Store each parameter under its own name."""
         for name, value in (defaults | values).items():
             setattr(self, name, value)

@@ -43,11 +43,11 @@ _MOST_LISTED_VALUES = 5
 #: The column number of a wild value that is in the concept's labels, and not in X.
 IN_CONCEPT = -1
 #: A function that takes a value's row and column, and says in words where the value is.
-CellNamer = Callable[[int, int], str]
+PositionNamer = Callable[[int, int], str]
 
 
 @dataclass(frozen=True)
-class WildCells:
+class WildValues:
     """The row, the column and the size of each wild value, as three arrays of one length."""
 
     rows: Array
@@ -63,7 +63,7 @@ class WildCells:
         is_wild[self.rows] = True
         return is_wild
 
-    def listing(self, name_position: CellNamer) -> str:
+    def listing(self, name_position: PositionNamer) -> str:
         """Return a text that gives the first few wild values, and where each one is."""
         first_indices = np.lexsort((self.columns, self.rows))[:_MOST_LISTED_VALUES]
         phrases = []
@@ -74,7 +74,7 @@ class WildCells:
             phrases.append(f"and so on, {len(self):,} values in all")
         return "; ".join(phrases)
 
-    def warning(self, name_position: CellNamer) -> str:
+    def warning(self, name_position: PositionNamer) -> str:
         """Return a warning that says which values are wild, and what becomes of their rows."""
         row_count = len(np.unique(self.rows))
         if row_count == 1:
@@ -87,7 +87,7 @@ class WildCells:
         )
 
 
-def by_number(column_names: list[str] | None = None) -> CellNamer:
+def make_position_namer(column_names: list[str] | None = None) -> PositionNamer:
     """Return a function that names a position by its row number, and its column name or number."""
 
     def name_position(row: int, column: int) -> str:
@@ -101,26 +101,26 @@ def by_number(column_names: list[str] | None = None) -> CellNamer:
     return name_position
 
 
-def wild_cells(X: Array, concept: Concept) -> WildCells:
+def find_wild_values(X: Array, concept: Concept) -> WildValues:
     """Find the wild values in X, and in the concept too if that is made of numbers."""
     rows, columns = _wild_positions(X, concept)
     values = X[rows, columns]
     if concept.classes:
-        return WildCells(rows, columns, values)
+        return WildValues(rows, columns, values)
 
     labelled_rows = np.flatnonzero(concept.known)
     labels = concept.values[labelled_rows]
     if labels.ndim == 1:
         labels = labels[:, None]
     label_rows, label_columns = _wild_positions(labels, concept[labelled_rows])
-    return WildCells(
+    return WildValues(
         rows=np.concatenate([rows, labelled_rows[label_rows]]),
         columns=np.concatenate([columns, np.full(len(label_rows), IN_CONCEPT)]),
         values=np.concatenate([values, labels[label_rows, label_columns]]),
     )
 
 
-def require_ordinary_rows(wild: WildCells, concept: Concept, name_position: CellNamer) -> None:
+def require_ordinary_rows(wild: WildValues, concept: Concept, name_position: PositionNamer) -> None:
     """Raise `InputError` if almost all labelled rows, or those of one class, hold a wild value."""
     is_wild = wild.row_mask(len(concept))[concept.known]
     # The rows of a concept without classes count as one class.

@@ -16,7 +16,7 @@ import numpy as np
 from erasebench.arrays import Array, read_only
 from erasebench.contracts.batches import HUGE, erase
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.edits import as_edit, way_back
+from erasebench.contracts.edits import as_edit, fit_way_back
 from erasebench.contracts.metric import Evaluation, Part
 from erasebench.errors import Unavailable
 from erasebench.evaluation.stages import Fit, FitNeeded, Stages, measure
@@ -169,7 +169,7 @@ class _FittedEraser:
             eraser = self._require_eraser()
             map_back = None
             if not self._stays_in_space(eraser, self._erased):
-                map_back = way_back(self._train.X, self._train.Z)
+                map_back = fit_way_back(self._train.X, self._train.Z)
             self._edit = as_edit(eraser, map_back)
         return self._edit
 

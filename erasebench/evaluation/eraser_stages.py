@@ -13,20 +13,25 @@ from typing import Any
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.affine import is_same_space, upset_columns
-from erasebench.contracts.batches import erase, erase_shuffled, recheck, require_same
+from erasebench.contracts.affine import distorted_columns, is_same_space
+from erasebench.contracts.batches import (
+    erase,
+    erase_shuffled,
+    require_batch_independence,
+    require_same_output,
+)
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.edits import ORACLE, stays_in_space
+from erasebench.contracts.edits import ORACLE_REASON, stays_in_space
 from erasebench.contracts.model_file import Header
 from erasebench.contracts.saved_eraser import SavedEraser
-from erasebench.contracts.scales import column_scales, divided, evened
-from erasebench.contracts.training_rows import wild_rows_settled
+from erasebench.contracts.scales import column_scales, divide_by_scales, evened
+from erasebench.contracts.training_rows import skip_wild_value_check
 from erasebench.contracts.unit_length import have_unit_length
 from erasebench.contracts.wild_values import (
-    WildCells,
-    by_number,
+    WildValues,
+    find_wild_values,
+    make_position_namer,
     require_ordinary_rows,
-    wild_cells,
 )
 from erasebench.errors import PLUGIN_FAULTS, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
@@ -105,7 +110,7 @@ class EraserStages(Stages):
         elif data.record.concept_kind not in eraser.concept_kinds:
             raise Unavailable(f"It takes no {data.record.concept_kind} concept.")
         if data.record.has_behaviour and eraser.needs_concept:
-            raise Unavailable(ORACLE)
+            raise Unavailable(ORACLE_REASON)
         super().require_applicable(cell, data)
 
     @cached_property
@@ -151,7 +156,7 @@ class EraserStages(Stages):
         Z = erase_shuffled(eraser, X, concept, self.seed)
         # A slice selects all rows without copying them.
         ordinary = self.is_ordinary[rows] if self._wild_values else slice(None)
-        recheck(eraser, X[ordinary], concept[ordinary], Z[ordinary], self.seed)
+        require_batch_independence(eraser, X[ordinary], concept[ordinary], Z[ordinary], self.seed)
 
         fit = Fit({ERASED: Z}, None if self.cell.method.is_from_file else seconds, eraser)
         fit.same_space = self.stays_in_space(eraser, Z)
@@ -176,7 +181,7 @@ class EraserStages(Stages):
         The erased rows `Z` must have the input's width.
         """
         X, Z = self._ordinary_sample(Z, _COLUMN_ROWS)
-        return upset_columns(divided(X, self.scales), divided(Z, self.scales))
+        return distorted_columns(divide_by_scales(X, self.scales), divide_by_scales(Z, self.scales))
 
     def pack(self, fit: Fit) -> StoredFit:
         """Return the saved eraser with its output, or only the output if it cannot be saved.
@@ -227,12 +232,12 @@ class EraserStages(Stages):
         return bool(self.cell.dataset.cls.name == OWN_DATA)
 
     @cached_property
-    def _wild_values(self) -> WildCells | None:
+    def _wild_values(self) -> WildValues | None:
         """The wild values, sought in all splits at once so that a fit and its scores agree."""
         data = self.loaded.data
         if data.behaviour:
             return None
-        return wild_cells(data.X, self.loaded.concept)
+        return find_wild_values(data.X, self.loaded.concept)
 
     def _choose_split(self) -> Split:
         """Split the rows, and leave out the partly labelled ones where they cannot be audited.
@@ -295,18 +300,18 @@ class EraserStages(Stages):
             concept = concept[ordinary]
             if y is not None:
                 y = y[ordinary]
-        with wild_rows_settled():
+        with skip_wild_value_check():
             # Indexing copies, so an eraser that writes to its input harms nothing.
             eraser.fit(data.X[rows], y, concept=concept)
         seconds = time.perf_counter() - start
         return SavedEraser(eraser, unit_length=self.keeps_unit_length), seconds
 
-    def _report_wild_values(self, wild: WildCells) -> None:
+    def _report_wild_values(self, wild: WildValues) -> None:
         """Warn about wild values, or raise if they leave too few ordinary rows."""
-        require_ordinary_rows(wild, self.loaded.concept, by_number())
+        require_ordinary_rows(wild, self.loaded.concept, make_position_namer())
         # For a user's data the workflow gives the warning, with the names in their file.
         if not self._is_own_data:
-            warn(f"{self.cell.dataset_label}: {wild.warning(by_number())}")
+            warn(f"{self.cell.dataset_label}: {wild.warning(make_position_namer())}")
 
     def _ordinary_sample(self, Z: Array, count: int) -> tuple[Array, Array]:
         """Return the first `count` ordinary rows of the split, before and after erasure."""
@@ -322,7 +327,7 @@ class EraserStages(Stages):
         )
         Z = stored.arrays[ERASED][:_WITNESS_ROWS]
         X = self.loaded.data.X[self.split.rows[: len(Z)]]
-        require_same(Z, self._erase_first_rows(eraser, len(Z)), X, Z.std(axis=0))
+        require_same_output(Z, self._erase_first_rows(eraser, len(Z)), X, Z.std(axis=0))
         return eraser
 
     def _erase_first_rows(self, eraser: Any, count: int) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import description_of
 from erasebench.contracts.eraser import Eraser
-from erasebench.contracts.transformers import Wrapper
+from erasebench.contracts.transformers import TransformerEraser
 from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.protocol.fingerprints import fingerprint, plain
@@ -266,7 +266,7 @@ def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
         if name in given:
             raise InputError(f"{cls.name}: the runner sets {name}. Use {flag} instead.")
     values = parameters.resolve(cls, given, leave=reserved.keys())
-    if issubclass(cls, Wrapper):
+    if issubclass(cls, TransformerEraser):
         cls.validate(values)
     return values
 

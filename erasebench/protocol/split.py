@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import Concept, by_first_rows, require_variation
+from erasebench.contracts.concept import Concept, recode_by_first_occurrence, require_variation
 from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.errors import InputError
 from erasebench.protocol.seeds import derive_seed
@@ -95,7 +95,7 @@ def split_rows(
     require_variation(concept[rows])
     if dataset == OWN_DATA and data.splits is not None:
         rows = _sort_by_content(rows, data.X, concept)
-    concept = by_first_rows(concept, rows)
+    concept = recode_by_first_occurrence(concept, rows)
     if dataset == OWN_DATA:
         # For a user, a new seed is the way to get test rows that no earlier choice has seen.
         uncapped = _deal_rows(rows, data, concept, data.splits, rng)

@@ -19,7 +19,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import LayerRecord, ModelRecord, ScrubberHeader
 from erasebench.contracts.serialisation import pack_with_witness
 from erasebench.errors import InputError
-from erasebench.registry import Registry, restored_eraser
+from erasebench.registry import Registry, restore_eraser
 from erasebench.results.versioned import write_arrays
 from erasebench.scrubbing import identity
 from erasebench.scrubbing.architecture import is_causal, is_encoder_decoder
@@ -215,7 +215,7 @@ def _unpack_site(
     if _BACK_WEIGHT_KEY in arrays:
         way_back = (arrays[_BACK_WEIGHT_KEY], arrays[_BACK_BIAS_KEY])
     vector_axis = int(arrays[_AXIS_KEY][0]) if _AXIS_KEY in arrays else LAST_AXIS
-    eraser = restored_eraser(layer.eraser, arrays, path, registry).eraser
+    eraser = restore_eraser(layer.eraser, arrays, path, registry).eraser
     return FittedSite(Site(layer.module, layer.is_input), eraser, way_back, vector_axis)
 
 

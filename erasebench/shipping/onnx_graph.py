@@ -54,7 +54,7 @@ class _MadeUpRows(NamedTuple):
     labels: Array
 
 
-def exported(eraser: SavedEraser, recipe: Recipe) -> tuple[bytes, float]:
+def export_to_onnx(eraser: SavedEraser, recipe: Recipe) -> tuple[bytes, float]:
     """Return the content of the ONNX file, and the largest relative gap from the eraser's output.
 
     Raise `InputError` if the eraser cannot be exported, or if the export gives another output.

@@ -70,7 +70,7 @@ def info(name: str, plugins: Iterable[Plugin]) -> str:
     if Path(name).is_file() and not is_installed:
         return paragraphs(_describe_saved_eraser(Path(name)))
     pages = []
-    for role, offer in registry.named(name, HOOKS.values()):
+    for role, offer in registry.find_by_name(name, HOOKS.values()):
         if isinstance(offer.item, Path):
             pages.append(read_text(offer.item).rstrip())
         else:

@@ -65,7 +65,7 @@ def _files_of(names: Sequence[str], registry: Registry) -> list[tuple[str, DataF
     """Return each file of these datasets and metrics with its owner's name. No names means all."""
     if names:
         roles: list[Role] = ["dataset", "metric"]
-        offers = [offer for name in names for _, offer in registry.named(name, roles)]
+        offers = [offer for name in names for _, offer in registry.find_by_name(name, roles)]
     else:
         offers = [*registry.all("dataset"), *registry.all("metric")]
     return [(offer.name, file) for offer in offers for file in offer.item.files]

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.concept import by_first_rows
+from erasebench.contracts.concept import recode_by_first_occurrence
 from erasebench.contracts.model_file import Recipe, read_model
 from erasebench.errors import InputError
 from erasebench.formats.own.sources import Own
@@ -67,5 +67,5 @@ class SavedSplit:
 def split_key(user_data: Own, train_rows: Array) -> str:
     """Return a hash of the concept's labels, in their order, and of the train rows' numbers."""
     # Classes are coded in the order in which they occur, so that their names do not matter.
-    labels = by_first_rows(user_data.concept).values.astype(np.float32)
+    labels = recode_by_first_occurrence(user_data.concept).values.astype(np.float32)
     return fingerprint(array_fingerprint(labels), array_fingerprint(train_rows.astype(np.int64)))

@@ -96,8 +96,8 @@ def _to_onnx(eraser: SavedEraser, recipe: Recipe, out: Path, encoder: str | None
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file, such as eraser.onnx.")
     with needs_extra("onnx", "Shipping to ONNX needs"):
-        from erasebench.shipping.onnx_graph import REQUIREMENTS, exported
-    content, gap = exported(eraser, recipe)
+        from erasebench.shipping.onnx_graph import REQUIREMENTS, export_to_onnx
+    content, gap = export_to_onnx(eraser, recipe)
     with replacing(out) as stream:
         stream.write(content)
     return _Export(gap, [f"It needs {REQUIREMENTS}.", *_onnx_inputs(eraser, recipe)])

@@ -11,11 +11,11 @@ from erasebench.arrays import Array
 from erasebench.contracts.model_file import Recipe
 from erasebench.contracts.wild_values import (
     IN_CONCEPT,
-    CellNamer,
-    WildCells,
-    by_number,
+    PositionNamer,
+    WildValues,
+    find_wild_values,
+    make_position_namer,
     require_ordinary_rows,
-    wild_cells,
 )
 from erasebench.formats.batch import Batch
 from erasebench.formats.own.sources import Own
@@ -33,12 +33,12 @@ def warn_of_wild_values(user_data: Own) -> None:
         InputError: if too few rows would be left to fit on.
     """
     X = user_data.data.X
-    wild = wild_cells(X, user_data.concept)
+    wild = find_wild_values(X, user_data.concept)
     if not wild:
         return
     column_names = user_data.recipe.columns
     if user_data.rest is None or user_data.rows is None:  # The data did not come as a table.
-        locate = by_number(column_names)
+        locate = make_position_namer(column_names)
     else:
         locate = _locator_in_file(
             user_data.rest, user_data.rows, column_names, X.shape[1], user_data.concept_name
@@ -67,7 +67,7 @@ def warn_of_wild_values_in_new_rows(
         return
     indicator_names = recipe.columns[len(features) :]  # Encoded categories follow the features.
     locate = _locator_in_file(batch, np.arange(len(X)), [*features, *indicator_names], X.shape[1])
-    wild = WildCells(rows, columns, X[rows, columns])
+    wild = WildValues(rows, columns, X[rows, columns])
     warn(
         f"A wild value lies far from those that the eraser was fitted on: {wild.listing(locate)}. "
         "The output of such a row is unreliable. If it stands for a missing value, fill it in."
@@ -76,7 +76,7 @@ def warn_of_wild_values_in_new_rows(
 
 def _locator_in_file(
     batch: Batch, batch_rows: Array, column_names: Sequence[str], width: int, concept_name: str = ""
-) -> CellNamer:
+) -> PositionNamer:
     """Return a function that says where an entry of a matrix stands in the user's file.
 
     Row i of the matrix is row `batch_rows[i]` of the batch. The matrix has `width` columns, which

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import erasebench
-from erasebench.contracts.affine import is_same_space, upset_columns
+from erasebench.contracts.affine import distorted_columns, is_same_space
 from erasebench.contracts.concept import as_concept
-from erasebench.contracts.wild_values import wild_cells
+from erasebench.contracts.wild_values import find_wild_values
 from erasebench.registry import Registry
 from erasebench.results.result import Detail, Outcome
 from erasebench.results.worst_case import worse_leakage
@@ -27,7 +27,7 @@ ROWS = 3000
 
 def found(X, labels=None):
     labels = np.arange(len(X)) % 2 if labels is None else labels
-    wild = wild_cells(X, as_concept(labels))
+    wild = find_wild_values(X, as_concept(labels))
     return sorted(zip(wild.rows.tolist(), wild.columns.tolist(), strict=True))
 
 
@@ -232,7 +232,7 @@ def test_a_flattened_column_is_not_upset_but_a_grown_shifted_or_replaced_one_is(
     Z = X.copy()
     Z[:, 0], Z[:, 1], Z[:, 2], Z[:, 3] = 0, 2 * X[:, 1], X[:, 2] + 0.2, X[::-1, 3]
     assert is_same_space(X, Z)
-    assert upset_columns(X, Z).tolist() == [1, 2, 3]
+    assert distorted_columns(X, Z).tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("form", [np.zeros, sparse.csr_array, lambda shape: [[0] * shape[1]] * 4])
@@ -265,4 +265,4 @@ def test_a_common_code_for_missing_hides_no_upset_column():
     X = rng.normal(size=(600, 3))
     X[:210, 0] = -999
     Z = X + [77, 0, 0] * rng.normal(size=(600, 1))
-    assert upset_columns(X, Z).tolist() == [0]
+    assert distorted_columns(X, Z).tolist() == [0]
