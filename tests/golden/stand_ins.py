@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from small_models import saved_model
+from small_models import save_small_model
 
 
 class HashEncoder:
@@ -23,7 +23,7 @@ class HashEncoder:
     @cached_property
     def folder(self):
         self._place = tempfile.TemporaryDirectory()
-        return Path(saved_model(self._place.name))
+        return Path(save_small_model(self._place.name))
 
     def texts(self, texts):
         return self._vectors(text.encode() for text in texts)

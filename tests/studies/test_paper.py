@@ -1,4 +1,4 @@
-"""The measures behind the paper's studies, and each study at a small size."""
+"""The measures behind the KRaM paper's studies are right, and each study runs at a small size."""
 
 import gzip
 import json
@@ -14,70 +14,89 @@ from erasebench_plugins.studies.rival_measures import degree_changes, distances,
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6, 0.9])
-def test_ksg_finds_the_mutual_information_of_gaussians(correlation):
+def test_the_ksg_estimator_finds_the_mutual_information_of_gaussians(correlation):
     x, noise = np.random.default_rng(0).standard_normal((2, 1500, 1))
     z = correlation * x + np.sqrt(1 - correlation**2) * noise
-    found = ksg(distances(x, "chebyshev"), distances(z, "chebyshev"), 10)
-    assert found == pytest.approx(-np.log(1 - correlation**2) / 2, abs=0.05)
+
+    estimate = ksg(distances(x, "chebyshev"), distances(z, "chebyshev"), k=10)
+
+    assert estimate == pytest.approx(-np.log(1 - correlation**2) / 2, abs=0.05)
 
 
-def test_degree_changes_on_three_points():
-    x, z = (distances(np.c_[each], "euclidean") for each in ([0, 1, 3], [0, 2, 3]))
-    # The degrees go from (2, 3, 1) to (1, 3, 2).
+def test_degree_changes_match_a_calculation_by_hand_on_three_points():
+    before = distances(np.array([[0], [1], [3]]), "euclidean")
+    after = distances(np.array([[0], [2], [3]]), "euclidean")
+    # In the graph of nearest neighbours, the degrees go from (2, 3, 1) to (1, 3, 2). The measures
+    # are distances between those, as shares of their sum.
     expected = {"KL": np.log(2) / 6, "L2": np.sqrt(2) / 6, "L1": 1 / 3}
-    assert degree_changes(x, z, 1) == pytest.approx(expected)
-    assert degree_changes(x, x, 1) == {"KL": 0, "L2": 0, "L1": 0}
+
+    assert degree_changes(before, after, k=1) == pytest.approx(expected)
+    assert degree_changes(before, before, k=1) == {"KL": 0, "L2": 0, "L1": 0}
 
 
-def test_watching_kram_changes_nothing_and_sees_the_inputs_rate():
+def test_recording_krams_rates_changes_no_output_and_gives_the_inputs_rate():
     X = np.random.default_rng(0).normal(size=(60, 5))
-    plain, watched = (
-        each(epochs=3, random_state=0).fit(X, concept=X[:, 0]) for each in (KRaM, _RecordingKRaM)
-    )
-    np.testing.assert_array_equal(plain.transform(X), watched.transform(X))
+
+    plain = KRaM(epochs=3, random_state=0).fit(X, concept=X[:, 0])
+    recording = _RecordingKRaM(epochs=3, random_state=0).fit(X, concept=X[:, 0])
+
+    np.testing.assert_array_equal(plain.transform(X), recording.transform(X))
+
+    # KRaM centres its input, and scales it so that the rows have a root mean square length of 2.
     rows = X - X.mean(0)
-    rows *= 2 / np.sqrt((rows**2).sum(1).mean())  # KRaM's input scale.
-    b = np.linalg.slogdet(np.eye(5) + 5 / (60 * 0.5) * rows.T @ rows).logabsdet / 2
-    assert watched.rates_[0][2] == pytest.approx(b, rel=1e-2)
+    rows *= 2 / np.sqrt((rows**2).sum(1).mean())
+    factor = 5 / (60 * 0.5)  # This is d / (nε²).
+    expected_rate = np.linalg.slogdet(np.eye(5) + factor * rows.T @ rows).logabsdet / 2
+    _, _, input_rate = recording.rates_[0]
+    assert input_rate == pytest.approx(expected_rate, rel=1e-2)
 
 
-@pytest.fixture
-def measured(cli):
-    def measured(name):
-        cli("study", name, "--seeds=1")
-        [path] = Path("erasebench-out/studies").glob("*.json.gz")
-        return pd.DataFrame(json.loads(gzip.decompress(path.read_bytes()))["records"])
-
-    return measured
+def run_study(cli, entry):
+    """Run a study with one seed, and return the records that it stored as a data frame."""
+    cli("study", entry, "--seeds=1")
+    [path] = Path("erasebench-out/studies").glob("*.json.gz")
+    measurements = json.loads(gzip.decompress(path.read_bytes()))
+    return pd.DataFrame(measurements["records"])
 
 
-def test_alignment_follows_the_truth_in_both_experiments(measured):
-    for _, records in measured("alignment-measures:rows=200,width=20").groupby("experiment"):
-        assert records["truth"].corr(records["A_k, k = 50% of n"]) > 0.7
+def test_alignment_follows_the_truth_in_both_experiments(cli):
+    records = run_study(cli, "alignment-measures:rows=200,width=20")
 
-
-@pytest.mark.slow
-def test_the_objectives_part_ways_on_the_volume(measured):
-    last = measured("objectives:rows=200,epochs=20").query("epoch == 20 and batch == 100")
-    volume = last.set_index("objective")["R(Z)"]
-    assert volume["R(Z|K) − R(Z)"] < volume["R(Z|K)"]
+    for _, experiment in records.groupby("experiment"):
+        assert experiment["truth"].corr(experiment["A_k, k = 50% of n"]) > 0.7
 
 
 @pytest.mark.slow
-def test_in_two_dimensions_a_line_is_no_erasure(measured):
-    found = measured("two-dimensions:rows=400,epochs=2").dropna(subset="share").set_index("vectors")
-    assert found["share"]["original"] == pytest.approx(5 / 6, abs=0.07)
-    assert found["share"][["leace", "original, layer-normed"]].min() > 0.999
-    assert found["leakage"]["leace"] < 0.2 < found["leakage"]["original, layer-normed"]
+def test_an_objective_that_subtracts_the_outputs_rate_ends_with_a_lower_one(cli):
+    records = run_study(cli, "objectives:rows=200,epochs=20")
+
+    last_records = records.query("epoch == 20 and batch == 100")
+    rate_by_objective = last_records.set_index("objective")["R(Z)"]
+    assert rate_by_objective["R(Z|K) − R(Z)"] < rate_by_objective["R(Z|K)"]
 
 
 @pytest.mark.slow
-def test_the_map_of_the_input_shows_the_concept(measured):
-    found = measured("umap:rows=800,epochs=1").dropna(subset="r2").set_index("vectors")
-    assert found["r2"]["original"] > 0.5
+def test_in_two_dimensions_an_output_on_a_line_may_still_leak(cli):
+    records = run_study(cli, "two-dimensions:rows=400,epochs=2")
+
+    # "share" is the share of the variance that lies on the first axis, so 1 means a line.
+    audits = records.dropna(subset="share").set_index("vectors")
+    assert audits["share"]["original"] == pytest.approx(5 / 6, abs=0.07)
+    assert audits["share"][["leace", "original, layer-normed"]].min() > 0.999
+    assert audits["leakage"]["leace"] < 0.2
+    assert audits["leakage"]["original, layer-normed"] > 0.2
+
+
+@pytest.mark.slow
+def test_the_umap_of_the_input_shows_the_concept(cli):
+    records = run_study(cli, "umap:rows=800,epochs=1")
+
+    # "r2" says how well a point's neighbours on the map predict its concept.
+    audits = records.dropna(subset="r2").set_index("vectors")
+    assert audits["r2"]["original"] > 0.5
 
 
 @pytest.mark.parametrize("name", ["ablate-lambda", "ablate-r", "ablate-sigma", "kernels"])
-def test_a_copy_of_each_grid_plans(cli, write, name):
-    copy = write("copy.yaml", cli("info", name).stdout)
-    assert "kram:" in cli("run", "--suite", copy, "--dry-run").stdout
+def test_what_info_prints_for_each_grid_is_a_suite_file_that_can_be_planned(cli, write, name):
+    suite_file = write("copy.yaml", cli("info", name).stdout)
+    assert "kram:" in cli("run", "--suite", suite_file, "--dry-run").stdout
