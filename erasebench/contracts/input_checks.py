@@ -150,6 +150,7 @@ def _wrap_fit(cls: type, fit: Method) -> Method:
 
     @functools.wraps(fit)
     def checked_fit(self: Any, X: Any, y: Any = None, *, concept: Any = None, **extra: Any) -> Any:
+        """Fit with the checks, unless a subclass called this through `super()`."""
         if _defining_class(type(self), "fit") is not cls:
             return fit(self, X, y, concept=concept, **extra)
         fit_with_checks(self, fit, X, y, concept, extra)
@@ -163,6 +164,7 @@ def _wrap_transform(cls: type, transform: Method) -> Method:
 
     @functools.wraps(transform)
     def checked_transform(self: Any, X: Any, **options: Any) -> Any:
+        """Transform with the checks, unless a subclass called this through `super()`."""
         if _defining_class(type(self), "transform") is not cls:
             return transform(self, X, **options)
         return transform_with_checks(self, transform, X, options)
@@ -175,6 +177,7 @@ def _wrap_to_torch(cls: type, to_torch: Method) -> Method:
 
     @functools.wraps(to_torch)
     def checked_to_torch(self: Any) -> Any:
+        """Return the adapted module, unless a subclass called this through `super()`."""
         if _defining_class(type(self), "to_torch") is not cls:
             return to_torch(self)
         require_fitted(self)
