@@ -1,14 +1,17 @@
-"""A built-in's numbers change only together with its `revision`."""
+"""A built-in's numbers change only together with its `revision`.
+
+The file scores.json has an entry of recorded numbers under each built-in's key, such as "eraser
+leace". `ledger.find_fault` measures the built-in again, and says what is wrong with its entry.
+"""
 
 import numpy as np
 import pytest
 
 import erasebench
 from golden import ledger
-from golden.measuring import BUILT_INS, needs_real_data
+from golden.built_ins import BUILT_INS, needs_real_data
 
 ENTRIES = ledger.read()
-KEY = "eraser noise"
 
 
 @pytest.mark.parametrize(
@@ -20,8 +23,9 @@ KEY = "eraser noise"
 )
 def test_the_numbers_are_those_of_the_revision(key):
     try:
-        fault = ledger.fault(key, ENTRIES.get(key))
+        fault = ledger.find_fault(key, ENTRIES.get(key))
     except erasebench.Unavailable as error:
+        # Only missing files are a reason to skip. `Undefined` is a subclass that means otherwise.
         if not needs_real_data(key) or isinstance(error, erasebench.Undefined):
             raise
         pytest.skip(str(error))
@@ -44,29 +48,37 @@ def test_every_entry_is_of_a_built_in():
         ("dataset synthetic", "datasets.synthetic._WIDTH", 101),
     ],
 )
-def test_a_small_change_is_caught(monkeypatch, key, constant, value):
+def test_a_small_change_to_a_constant_is_caught(monkeypatch, key, constant, value):
     monkeypatch.setattr(f"erasebench_plugins.{constant}", value)
-    assert "raise `revision` to" in ledger.fault(key, ENTRIES[key])
+    assert "raise `revision` to" in ledger.find_fault(key, ENTRIES[key])
 
 
 def test_changed_numbers_are_recorded_only_under_a_new_revision(monkeypatch, tmp_path):
-    path, cls = tmp_path / "scores.json", BUILT_INS[KEY]
-    assert "has no golden numbers" in ledger.fault(KEY, None)
-    assert ledger.record([KEY], path) == ([], [])
-    first = ledger.read(path)[KEY]
-    assert ledger.fault(KEY, first) is None
-    assert "other cases" in ledger.fault(KEY, first | {"cases": {}})
+    path = tmp_path / "scores.json"
+    key = "eraser noise"
+    noise_class = BUILT_INS[key]
+    no_complaints = ledger.Unrecorded(refused=[], left_out=[])
 
-    monkeypatch.setattr(cls, "_transform_live", lambda self, X: np.tanh(X))
-    [refusal], _ = ledger.record([KEY], path)
+    # A new built-in is recorded.
+    assert "has no golden numbers" in ledger.find_fault(key, None)
+    assert ledger.record([key], path) == no_complaints
+    first_entry = ledger.read(path)[key]
+    assert ledger.find_fault(key, first_entry) is None
+    assert "other cases" in ledger.find_fault(key, first_entry | {"cases": {}})
+
+    # Its output changes, but its revision does not.
+    monkeypatch.setattr(noise_class, "_transform_live", lambda self, X: np.tanh(X))
+    [refusal] = ledger.record([key], path).refused
     assert "raise `revision`" in refusal
-    assert ledger.read(path)[KEY] == first
+    assert ledger.read(path)[key] == first_entry
 
-    monkeypatch.setattr(cls, "revision", first["revision"] + 1, raising=False)
-    assert "those of revision" in ledger.fault(KEY, first)
-    assert ledger.record([KEY], path) == ([], [])
-    second = ledger.read(path)[KEY]
-    assert ledger.fault(KEY, second) is None
+    # Its revision rises.
+    monkeypatch.setattr(noise_class, "revision", first_entry["revision"] + 1, raising=False)
+    assert "those of revision" in ledger.find_fault(key, first_entry)
+    assert ledger.record([key], path) == no_complaints
+    second_entry = ledger.read(path)[key]
+    assert ledger.find_fault(key, second_entry) is None
 
-    monkeypatch.setattr(cls, "revision", first["revision"])
-    assert "can only rise" in ledger.fault(KEY, second)
+    # Its revision falls again.
+    monkeypatch.setattr(noise_class, "revision", first_entry["revision"])
+    assert "can only rise" in ledger.find_fault(key, second_entry)

@@ -179,6 +179,7 @@ def test_the_treebanks_spans_are_nouns_labelled_by_number():
     assert nouns[:2] == [("story", "singular"), ("individuals", "plural")]
     is_regular = [word.lower().endswith("s") == (label == "plural") for word, label in nouns]
     assert np.mean(is_regular) > 0.93
+    # The treebank's two files have 4,182 and 4,098 nouns with a number.
     assert 8000 < len(nouns) <= 4182 + 4098
 
 
