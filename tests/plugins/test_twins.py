@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from scipy.stats import percentileofscore
 
 import erasebench
 from auditing import audited, measure, rotation
@@ -23,9 +22,9 @@ def score(X, Z, labels, twins, groups=None):
     return measure("twins", replace(others, test=test))
 
 
-def shares(estimate):
-    """Return the mean share of intruders before and after erasure."""
-    return [share.value for share in estimate.details["intruders"].values()]
+def gaps(estimate):
+    """Return the mean gap before and after erasure."""
+    return [gap.value for gap in estimate.details["gap"].values()]
 
 
 def pairs(n_pairs=100, shift=1.0, seed=0):
@@ -43,16 +42,17 @@ def on_a_circle(steps):
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def test_twins_on_a_clock_face_have_the_shares_that_one_can_count():
-    # Of a row's 10 strangers, 2(k - 1) are nearer than a twin k steps away, and one is as near.
+def test_twins_on_a_clock_face_have_the_gaps_of_the_closed_form():
+    # A row's cosines with all twelve sum to 0. So if c is that with its twin, those with its ten
+    # strangers sum to -(1 + c), and the gap is 1 - c - (1 + c) / 10.
     three_apart = on_a_circle([0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11])
-    one_apart = on_a_circle(range(12))
+    two_apart = on_a_circle([0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11])
     labels = np.tile([0, 1], 6)
     twins = np.repeat(np.arange(6), 2)
-    nearer = score(three_apart, one_apart, labels, twins)
-    assert shares(nearer) == pytest.approx([0.45, 0.05])
-    assert nearer.value == pytest.approx(8 / 9)
-    assert score(one_apart, three_apart, labels, twins).value == pytest.approx(-8 / 9)
+    nearer = score(three_apart, two_apart, labels, twins)
+    assert gaps(nearer) == pytest.approx([0.9, 0.35])
+    assert nearer.value == pytest.approx(11 / 18)
+    assert score(two_apart, three_apart, labels, twins).value == pytest.approx(-11 / 18)
 
 
 def test_doing_nothing_scores_0_and_dropping_the_concept_scores_1():
@@ -65,8 +65,7 @@ def test_doing_nothing_scores_0_and_dropping_the_concept_scores_1():
 
 
 @pytest.mark.parametrize("kind", ["categorical", "continuous", "vector"])
-def test_it_agrees_with_a_loop_over_all_pairs(kind, monkeypatch):
-    monkeypatch.setattr("erasebench_plugins.audit.distances._BLOCK_ENTRIES", 500)
+def test_it_agrees_with_a_loop_over_all_pairs(kind):
     rng = np.random.default_rng(1)
     twins = rng.integers(30, size=70)
     groups = twins // 2
@@ -79,20 +78,19 @@ def test_it_agrees_with_a_loop_over_all_pairs(kind, monkeypatch):
     X = rng.normal(size=(30, WIDTH))[twins] + rng.normal(size=(70, WIDTH))
     Z = np.tanh(X[:, 1:])
 
-    def mean_share(vectors):
+    def mean_gap(vectors):
         centred = vectors - vectors.mean(axis=0)
         by_row = []
         for row, distances in enumerate(cdist(centred, centred, "cosine")):
             to_twins = distances[(twins == twins[row]) & (codes != codes[row])]
             if len(to_twins):
-                to_strangers = distances[groups != groups[row]]
-                by_row.append(percentileofscore(to_strangers, to_twins, "mean").mean() / 100)
+                by_row.append(1 + to_twins.mean() - distances[groups != groups[row]].mean())
         return np.mean(by_row)
 
     estimate = score(X, Z, labels, twins, groups)
-    assert shares(estimate) == pytest.approx([mean_share(X), mean_share(Z)])
-    assert mean_share(Z) > mean_share(X)
-    assert estimate.value == pytest.approx(mean_share(X) / mean_share(Z) - 1)
+    assert gaps(estimate) == pytest.approx([mean_gap(X), mean_gap(Z)])
+    assert mean_gap(Z) > mean_gap(X)
+    assert estimate.value == pytest.approx(mean_gap(X) / mean_gap(Z) - 1, abs=1e-6)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
@@ -102,7 +100,8 @@ def test_scaling_rotating_and_shifting_the_output_change_nothing(scale):
     expected = score(X, Z, labels, twins)
     moved = score(X, scale * (Z @ rotation(WIDTH) + 50), labels, twins)
     assert 0 < expected.value < 1
-    assert [moved.value, *moved.draws] == pytest.approx([expected.value, *expected.draws])
+    assert moved.value == pytest.approx(expected.value, abs=1e-6)
+    assert moved.draws == pytest.approx(expected.draws, abs=1e-6)
 
 
 def test_collapse_and_noise_are_as_bad_as_chance():
@@ -110,11 +109,12 @@ def test_collapse_and_noise_are_as_bad_as_chance():
     noise = np.random.default_rng(2).normal(size=X.shape)
     with_outlier = 1e-6 * noise
     with_outlier[0] = 1e3
-    before, _ = shares(score(X, X, labels, twins))
-    for Z, tolerance in [(0 * X, 1e-9), (0 * X + 0.1, 1e-9), (noise, 0.04), (with_outlier, 0.04)]:
+    before, _ = gaps(score(X, X, labels, twins))
+    cases = [(0 * X, 1e-6), (0 * X + 0.1, 1e-6), (noise, 0.06), (with_outlier, 0.01)]
+    for Z, tolerance in cases:
         estimate = score(X, Z, labels, twins)
-        assert shares(estimate)[1] == pytest.approx(0.5, abs=tolerance)
-        assert estimate.value == pytest.approx(2 * before - 1, abs=tolerance)
+        assert gaps(estimate)[1] == pytest.approx(1, abs=tolerance)
+        assert estimate.value == pytest.approx(before - 1, abs=tolerance)
         assert max(estimate.draws) < 0
 
 
@@ -195,5 +195,6 @@ def test_a_run_scores_twins_only_where_the_dataset_has_them(cli, write):
     flags = ["--suite=edits.yaml", "--plugin=edits.py"]
     assert "It needs twins" not in cli("run", *flags).output
     scores = {key: value for key, value in values().items() if key[-1] == "twins"}
-    assert scores == {("edits", "original", 0, "twins"): 0, ("edits", "leace", 0, "twins"): 1}
+    expected = {("edits", "original", 0, "twins"): 0, ("edits", "leace", 0, "twins"): 1}
+    assert scores == pytest.approx(expected, abs=0.01)
     assert "It needs twins, and the dataset has none" in cli("run", *flags, "--metric=twins").output

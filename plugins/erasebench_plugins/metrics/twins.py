@@ -2,29 +2,33 @@
 
 *Twins* are versions of one item with different values of the concept, such as a review that praises
 the food and an edit of it that does not. A row's *strangers* are the test rows outside its group.
-A stranger is an *intruder* if it is nearer to the row than the row's twin is.
+Its *gap* is 1 − (its mean cosine with its twins − its mean cosine with its strangers). That is
+about 0 if twins coincide, and 1 if they are no more alike than strangers, as in noise.
+
+A ratio of the two distances would reward squeezing all rows together but for one outlier. A twin's
+rank among the strangers would not, but most twins are the nearest row already, so a few pairs would
+decide the score.
 """
 
 import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.audit.distances import row_blocks
 from erasebench_plugins.metrics.instruments.cosine_search import centred_unit_rows
 from erasebench_plugins.types import Array
 
-# If the vectors are noise, or all equal, this share of the strangers are intruders.
-_CHANCE_SHARE = 0.5
-# Float32 cosines closer than this are equal but for rounding.
-_TIE_TOLERANCE = 1e-5
+# The gap of vectors that are noise, or all equal.
+_CHANCE_GAP = 1.0
+# Gaps come from float32 vectors. If two are closer than this, they are equal but for rounding.
+_TIE_TOLERANCE = 1e-6
 
 
 class Twins(erasebench.Metric):
     """How much nearer twins come, relative to other rows: from −1 through 0 (no change) to 1.
 
-    It compares the share of unrelated test rows that are nearer to a row than its twin is, before
-    and after erasure. If erasure halves that share, the score is 0.5, and if it doubles it, −0.5.
-    Nearness is the cosine of centred rows. No attacker is trained.
+    A row's gap is 1, less its cosine with its twin, plus its mean cosine with unrelated test rows.
+    All rows are centred first. If erasure halves the mean gap, the score is 0.5, and if it doubles
+    it, −0.5. No attacker is trained.
     """
 
     name = "twins"
@@ -34,7 +38,7 @@ class Twins(erasebench.Metric):
     needs = ("twins",)
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        """Return the relative fall in the share of intruders, with both shares as details."""
+        """Return the relative fall of the mean gap, with the gaps before and after as details."""
         test = evaluation.test
         if test.twins is None:
             raise erasebench.Undefined("The dataset has no twins.")
@@ -45,8 +49,8 @@ class Twins(erasebench.Metric):
         if len(group_names) < 2:
             raise erasebench.Undefined("All test rows are in one group, so none is unrelated.")
 
-        before = _intruder_shares(test.X, twins_by_row, groups)
-        after = _intruder_shares(test.Z, twins_by_row, groups)
+        before = _gaps(test.X, twins_by_row, groups)
+        after = _gaps(test.Z, twins_by_row, groups)
         has_twin = ~np.isnan(before)
 
         def score_rows(rows: Array) -> float:
@@ -56,14 +60,14 @@ class Twins(erasebench.Metric):
                 return 0.0
             return _relative_fall(before[rows].mean(), after[rows].mean())
 
-        mean_shares = {
+        mean_gaps = {
             "before": erasebench.Estimate(float(np.nanmean(before))),
             "after": erasebench.Estimate(float(np.nanmean(after))),
         }
         return erasebench.Estimate(
             score_rows(np.arange(len(test.Z))),
             draws=evaluation.bootstrap(score_rows),
-            details={"intruders": mean_shares},
+            details={"gap": mean_gaps},
         )
 
 
@@ -83,33 +87,31 @@ def _find_twins(twin_labels: Array, concept: erasebench.Concept) -> dict[int, Ar
     return twins_by_row
 
 
-def _intruder_shares(vectors: Array, twins_by_row: dict[int, Array], groups: Array) -> Array:
-    """Return, for each row, the share of other groups' rows that are nearer to it than its twin.
-
-    A row that is exactly as near counts half. With several twins the share is their mean, and with
-    none it is NaN.
-    """
+def _gaps(vectors: Array, twins_by_row: dict[int, Array], groups: Array) -> Array:
+    """Return the gap of each row, or NaN if it has no twin. `groups` holds numbers from 0."""
     directions = centred_unit_rows(vectors)
-    rows_with_twins = list(twins_by_row)
-    shares = np.full(len(vectors), np.nan)
-    for block in row_blocks(len(rows_with_twins), len(vectors)):
-        rows = rows_with_twins[block]
-        for row, cosines in zip(rows, directions[rows] @ directions.T, strict=True):
-            to_strangers = cosines[groups != groups[row]]
-            to_twins = cosines[twins_by_row[row]]
-            lead_of_strangers = to_strangers - to_twins[:, None]
-            is_nearer = lead_of_strangers > _TIE_TOLERANCE
-            is_tied = np.abs(lead_of_strangers) <= _TIE_TOLERANCE
-            shares[row] = is_nearer.mean() + is_tied.mean() / 2
-    return shares
+    group_sizes = np.bincount(groups)
+    group_sums = np.zeros((len(group_sizes), directions.shape[1]))
+    np.add.at(group_sums, groups, directions)
+    total = group_sums.sum(axis=0)
+
+    gaps = np.full(len(vectors), np.nan)
+    for row, twins in twins_by_row.items():
+        # The mean cosine with some rows is the dot product with the mean of their directions.
+        group = groups[row]
+        mean_stranger = (total - group_sums[group]) / (len(vectors) - group_sizes[group])
+        mean_twin = directions[twins].mean(axis=0, dtype=np.float64)
+        gaps[row] = 1 - directions[row] @ (mean_twin - mean_stranger)
+    return gaps
 
 
 def _relative_fall(before: float, after: float) -> float:
-    """Return by how much a share of intruders fell, relative to the larger of its two values.
-
-    A share that was worse than chance counts as chance, or noise would be an improvement.
-    """
-    before = min(before, _CHANCE_SHARE)
-    if before == after:
+    """Return by how much a mean gap fell, relative to the larger of its two values."""
+    # A gap that was worse than chance counts as chance, or noise would be an improvement.
+    before = min(before, _CHANCE_GAP)
+    # Centring can put the strangers' mean cosine, and so a gap, a little below 0.
+    before = max(before, 0.0)
+    after = max(after, 0.0)
+    if abs(before - after) < _TIE_TOLERANCE:
         return 0.0
     return float((before - after) / max(before, after))
