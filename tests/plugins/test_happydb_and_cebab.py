@@ -1,4 +1,8 @@
-"""HappyDB and CEBaB, on made-up files in their publishers' formats and on the real ones."""
+"""HappyDB and CEBaB load from made-up files in their publishers' formats, and from the real ones.
+
+HappyDB has short accounts of happy moments, with facts about their authors. CEBaB has restaurant
+reviews, and edits of them that change one aspect. A successful edit is a *twin* of its original.
+"""
 
 import hashlib
 import json
@@ -125,6 +129,7 @@ def published(server, monkeypatch):
 
 
 def load(name, **parameters):
+    """Load the named dataset with these parameters, and return its `Data`."""
     return REGISTRY.get("dataset", name).item(**parameters).load()
 
 
@@ -137,6 +142,7 @@ def labels_by_id(data, concept):
 
 
 def awkward_moments(data, concept):
+    """Return the labels of the awkward moments, which are those whose id has one digit, by id."""
     return {int(key): label for key, label in labels_by_id(data, concept).items() if len(key) == 1}
 
 
@@ -232,6 +238,7 @@ def test_test_rows_are_fixed_and_related_texts_share_a_split(published, name):
 )
 def test_quick_runs_them_only_on_request_and_no_overall_rank_counts_them(suite, names):
     def datasets_of(**selection):
+        """Return the planned datasets, and assert that the overall rank counts none of `names`."""
         cells = planned(suite, erasers="leace", **selection)
         assert names.isdisjoint(cells[0].settings.ranking.datasets)
         return {cell.dataset.label for cell in cells}
@@ -250,7 +257,10 @@ def test_the_real_files_give_the_known_rows_and_no_text_in_two_groups(monkeypatc
     texts = []
 
     class RecordingEncoder(HashEncoder):
+        """A stand-in for the encoder, which keeps the texts that it is given."""
+
         def texts(self, items):
+            """Add the texts to the list in lower case, and return a hash of each."""
             texts.extend(item.lower() for item in items)
             return super().texts(items)
 

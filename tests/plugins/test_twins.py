@@ -1,4 +1,9 @@
-"""The metric `twins`, against closed forms and a slow oracle, and its way through a run."""
+"""The metric `twins` agrees with closed forms and with a slow oracle, and works in a run.
+
+*Twins* are rows that differ only in the concept, and *strangers* are rows of other groups. A row's
+*gap* is 1, plus its mean cosine distance to its twins, minus that to strangers. So chance is 1.
+The score is the fall in the mean gap, as a share of the larger of the gaps before and after.
+"""
 
 from dataclasses import replace
 
@@ -79,6 +84,7 @@ def test_it_agrees_with_a_loop_over_all_pairs(kind):
     Z = np.tanh(X[:, 1:])
 
     def mean_gap(vectors):
+        """Return the mean gap of the rows that have a twin, taking one row at a time."""
         centred = vectors - vectors.mean(axis=0)
         by_row = []
         for row, distances in enumerate(cdist(centred, centred, "cosine")):
@@ -148,6 +154,7 @@ def test_data_keeps_twins_in_one_group_and_hashes_them():
     X, labels, twins = pairs(4)
 
     def data(**columns):
+        """Return the rows and their classes as `Data`, with these further columns."""
         return erasebench.Data(X, {"class": labels}, **columns)
 
     assert data(twins=twins).groups.tolist() == twins.astype(str).tolist()
