@@ -1,4 +1,8 @@
-"""No argument is ignored: it acts, is refused, or is said to have no effect."""
+"""Test that no argument is ignored: it acts, is refused, or is said to have no effect.
+
+The `table` fixture is 400 made-up people, also saved as people.csv. Of their features x0 to x5,
+only x0 shows their gender. The `fast` fixture writes the small suite fast.yaml, and gives its flag.
+"""
 
 import numpy as np
 import pytest
@@ -26,32 +30,31 @@ def test_a_suite_refuses_what_it_cannot_use(arguments, message):
         erasebench.run("categorical", **arguments)
 
 
-def test_vectors_take_or_refuse_what_describes_columns(table, fast):
-    def original(data, **more):
-        frame = erasebench.run(
-            "fast.yaml", data=data, erasers="original", **{"concept": table.gender} | more
+def test_vectors_take_or_refuse_the_arguments_that_describe_columns(table, fast):
+    def original_leakage(data, concept=table.gender, **options):
+        """Return the leakage of the data when nothing is erased."""
+        scores = erasebench.run(
+            "fast.yaml", data=data, concept=concept, erasers="original", **options
         )
-        return frame.leakage[0]
+        return scores.leakage[0]
 
-    assert original(table[FEATURES]) > 0.8 > 0.3 > original(table[FEATURES], ignore=["x0"])
-    for data, more, message in [
-        (table[FEATURES], {"ignore": ["x9"]}, "Unknown column 'x9'"),
-        (matrix(table), {"ignore": ["x0"]}, "ignore= needs a file or a data frame"),
-        (
-            matrix(table),
-            {"concept": erasebench.Concept(table.x1), "kind": "categorical"},
-            "is a continuous Concept",
-        ),
-    ]:
-        with pytest.raises(erasebench.InputError, match=message):
-            original(data, **more)
+    assert original_leakage(table[FEATURES]) > 0.8
+    assert original_leakage(table[FEATURES], ignore=["x0"]) < 0.3
+
+    with pytest.raises(erasebench.InputError, match="Unknown column 'x9'"):
+        original_leakage(table[FEATURES], ignore=["x9"])
+    with pytest.raises(erasebench.InputError, match="ignore= needs a file or a data frame"):
+        original_leakage(matrix(table), ignore=["x0"])
+    continuous = erasebench.Concept(table.x1)
+    with pytest.raises(erasebench.InputError, match="is a continuous Concept"):
+        original_leakage(matrix(table), concept=continuous, kind="categorical")
+
+
+def test_an_erasers_own_seed_is_said_to_be_replaced(table, fast):
+    eraser = erasebench.eraser("random", random_state=3)
+
     with pytest.warns(UserWarning, match="the runner sets random_state"):
-        erasebench.run(
-            "fast.yaml",
-            data=table,
-            concept="gender",
-            erasers=erasebench.eraser("random", random_state=3),
-        )
+        erasebench.run("fast.yaml", data=table, concept="gender", erasers=eraser)
 
 
 @pytest.mark.parametrize("flag", ["--attacker=linear", "--sweep=3"])
@@ -62,20 +65,31 @@ def test_a_flag_that_no_cell_uses_is_named(toy_run, flag):
 
 @pytest.mark.parametrize("flag", ["--sheet=one", "--task-kind=vector", "--pooling=cls"])
 def test_a_flag_that_does_not_apply_to_the_file_is_named(cli, table, fast, flag):
-    told = cli("audit", "--data=people.csv", "--concept=gender", fast, flag).stderr
-    assert f"{flag.partition('=')[0]} has no effect" in told
+    stderr = cli("audit", "--data=people.csv", "--concept=gender", fast, flag).stderr
+
+    flag_name = flag.partition("=")[0]
+    assert f"{flag_name} has no effect" in stderr
 
 
 @pytest.mark.parametrize("name", ["erase via pca", "centre (tuned)", "centre (file)"])
-def test_a_name_is_not_taken_for_a_mark(cli, table, fast, toy_run, write, name):
-    plugin = ["--plugin", write("p.py", CENTRE.replace('"centre"', repr(name)))]
+def test_an_erasers_name_may_look_like_a_label_that_the_runner_makes(
+    cli, table, fast, toy_run, write, name
+):
+    plugin_path = write("p.py", CENTRE.replace('"centre"', repr(name)))
+    plugin_flags = ["--plugin", plugin_path]
     flags = ["--data=people.csv", "--concept=gender", fast, f"--eraser={name}", "--out=model"]
-    assert "Retention" in cli("fit", *flags, *plugin).stdout
-    toy_run(*plugin, f"--eraser={name}")
-    assert erasebench.verify(erasers=name, plugins=["toy.py", "p.py"]).verdict[0] == "agree"
+
+    assert "Retention" in cli("fit", *flags, *plugin_flags).stdout
+
+    toy_run(*plugin_flags, f"--eraser={name}")
+    verification = erasebench.verify(erasers=name, plugins=["toy.py", "p.py"])
+    assert verification.verdict[0] == "agree"
 
 
-def test_none_means_the_default_and_numpys_integers_are_whole(table, fast):
-    call = {"data": table, "concept": "gender", "erasers": "leace"}
-    loose = erasebench.run("fast.yaml", **call, threads=None, jobs=None, seeds=np.int64(1))
-    assert loose.equals(erasebench.run("fast.yaml", **call, out="again"))
+def test_none_means_the_default_and_numpy_integers_count_as_integers(table, fast):
+    arguments = {"data": table, "concept": "gender", "erasers": "leace"}
+
+    with_none = erasebench.run("fast.yaml", **arguments, threads=None, jobs=None, seeds=np.int64(1))
+    with_defaults = erasebench.run("fast.yaml", **arguments, out="again")
+
+    assert with_none.equals(with_defaults)

@@ -1,4 +1,9 @@
-"""`run --data`, `fit`, `apply` and `audit`, as a practitioner uses them."""
+"""Test `run --data`, `fit`, `apply` and `audit`, as a practitioner uses them.
+
+The `table` fixture is 400 made-up people, also saved as people.csv. Of their features x0 to x5,
+only x0 shows their gender. The `fast` fixture writes the small suite fast.yaml, and gives its flag.
+`audited` returns the JSON of `erasebench audit`. Exit status 2 means that the input was refused.
+"""
 
 import shlex
 from pathlib import Path
@@ -15,77 +20,87 @@ from erasebench.formats.own.vectors import read_vectors
 from people import FEATURES, audited, matrix, people
 from toys import eraser_plugin, flowed, values
 
-DATA = ["--data=people.csv", "--concept=gender"]
+FILE_FLAG = "--data=people.csv"
+CONCEPT_FLAG = "--concept=gender"
+DATA = [FILE_FLAG, CONCEPT_FLAG]
 
 
 @pytest.fixture
 def model(table, cli, fast):
+    """Fit LEACE on people.csv, save it as the file "model", and return it loaded."""
     cli("fit", *DATA, fast, "--eraser=leace", "--out=model")
     return erasebench.load("model")
 
 
 def test_run_ends_with_a_command_that_ships_the_eraser_it_measured(table, cli, fast, write):
-    write(
-        "fast.yaml",
-        Path("fast.yaml").read_text() + "profiles: {full: {erasers: {leace: {tolerance: 0.02}}}}",
-    )
+    profile = "profiles: {full: {erasers: {leace: {tolerance: 0.02}}}}"
+    write("fast.yaml", Path("fast.yaml").read_text() + profile)
     flags = ["--profile=full", "--first-seed=2", "--seeds=1"]
+
     output = cli("run", *DATA, fast, *flags, "--eraser=leace", "--eraser=random").stdout
-    assert "--profile full" in output.splitlines()[-1]
+
     assert "Recommendation: leace, which has the best score" in output
     assert "stays in the original space" in output
-    command = shlex.split(output.splitlines()[-1])
-    assert "leace:tolerance=0.02" in command
-    cli(*command[1:])
+    last_line = output.splitlines()[-1]
+    assert "--profile full" in last_line
+    _program, *arguments = shlex.split(last_line)
+    assert "leace:tolerance=0.02" in arguments
+
+    cli(*arguments)
+
     audit = erasebench.load("eraser.safetensors").audit_
+    scores_of_run = values()  # By dataset, eraser, seed and metric.
     for metric in ("leakage", "retention"):
-        assert audit[metric] == values()["gender in people.csv", "leace", 2, metric]
+        assert audit[metric] == scores_of_run["gender in people.csv", "leace", 2, metric]
     assert "Retention: " in cli("info", "eraser.safetensors").stdout
 
 
 def test_with_a_task_the_best_task_score_within_the_budget_wins(table, cli, fast, write):
     table.assign(job=table.x5 > 0).to_csv("people.csv")
+    # Both drop x0. One keeps most other columns, and the other only the one that the task needs.
     write("a.py", eraser_plugin("most", transform="return X[:, 1:5]"))
     write("b.py", eraser_plugin("task-only", transform="return X[:, 5:]"))
-    flags = ["run", *DATA, fast, "--task=job", "--plugin=a.py", "--plugin=b.py"]
-    flags += ["--eraser=most", "--eraser=task-only", "--eraser=leace:tolerance=9"]
-    assert "Recommendation: most" in cli(*flags).stdout
-    output = flowed(cli(*flags, "--max-leakage=0.3").stdout)
+    command = ["run", *DATA, fast, "--task=job", "--plugin=a.py", "--plugin=b.py"]
+    erases_nothing = "--eraser=leace:tolerance=9"
+    erasers = ["--eraser=most", "--eraser=task-only", erases_nothing]
+
+    assert "Recommendation: most" in cli(*command, *erasers).stdout
+
+    output = flowed(cli(*command, *erasers, "--max-leakage=0.3").stdout)
     assert "Recommendation: task-only, which has the best task score" in output
     assert "need retraining" in output
-    output = cli(*flags[:-3], flags[-1], "--max-leakage=0.3").stdout
+
+    output = cli(*command, erases_nothing, "--max-leakage=0.3").stdout
     assert "no eraser qualifies" in output
     assert "erasebench fit" not in output
 
 
 @pytest.mark.parametrize("concept", [["x0"], ["x0", "x1"]])
-def test_the_kind_chooses_the_suite(table, cli, concept):
+def test_the_kind_of_concept_chooses_the_suite(table, cli, concept):
     table.assign(x2=table.x0 + table.x2).to_csv("people.csv")
-    flags = [f"--concept={name}" for name in concept]
-    output = cli(
-        "run",
-        DATA[0],
-        *flags,
-        "--eraser=leace",
-        "--attacker=linear",
-        "--metric=leakage",
-        "--metric=retention",
-    ).stdout
-    assert f"suite own-{'continuous' if len(concept) == 1 else 'vector'}" in output
+    concept_flags = [f"--concept={name}" for name in concept]
+    selection = ["--eraser=leace", "--attacker=linear", "--metric=leakage", "--metric=retention"]
+
+    output = cli("run", FILE_FLAG, *concept_flags, *selection).stdout
+
+    kind = "continuous" if len(concept) == 1 else "vector"
+    assert f"suite own-{kind}" in output
     assert "Recommendation: leace" in output
 
 
-def test_flags_that_do_not_go_together(table, cli):
-    for flags, message in {
+def test_flags_that_do_not_go_together_are_refused(table, cli):
+    messages = {
         (): "--suite NAME, or --data",
         ("--suite=vector", "--concept=gender"): "Give that with --data",
-        (DATA[0],): "--concept",
+        (FILE_FLAG,): "--concept",
         (*DATA, "--suite=vector"): "is for vector concepts",
         (*DATA, "--text=id"): "go together",
         (*DATA, "--task=gender"): "named twice",
         (*DATA, "--dataset=adult"): "not both",
-        ("--data=absent.csv", DATA[1]): "absent.csv cannot be read",
-    }.items():
+        ("--data=absent.csv", CONCEPT_FLAG): "absent.csv cannot be read",
+    }
+
+    for flags, message in messages.items():
         assert message in cli("run", *flags, status=2).stderr
     assert not Path("erasebench-out").exists()
 
@@ -95,43 +110,54 @@ def test_flags_that_do_not_go_together(table, cli):
 )
 def test_apply_keeps_ids_and_order_in_every_format(model, cli, table, suffix, monkeypatch):
     monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
-    table.loc[3, "id"] = "=1+1"
+    table.loc[3, "id"] = "=1+1"  # A spreadsheet would take this id for a formula.
     table.to_csv("people.csv", index=False)
-    stderr = cli("apply", "model", DATA[0], f"--out=out.{suffix}").stderr
-    Z, _, rest = read_vectors(Path(f"out.{suffix}"), ReadOptions())
+
+    stderr = cli("apply", "model", FILE_FLAG, f"--out=out.{suffix}").stderr
+    Z, _, other_columns = read_vectors(Path(f"out.{suffix}"), ReadOptions())
     assert_allclose(Z, model.transform(matrix(table)), atol=1e-5)
     if suffix in ("npy", "safetensors"):
         assert "no room for the columns id." in stderr
     else:
-        assert column_as_text(rest, rest.names[0]).to_pylist() == table.id.tolist()
+        assert (
+            column_as_text(other_columns, other_columns.names[0]).to_pylist() == table.id.tolist()
+        )
 
 
 def test_apply_matches_columns_by_name_and_needs_no_concept(model, cli, table):
-    table[[*FEATURES[::-1], "id"]].assign(score=0.5).to_csv("other.csv", index=False)
+    reversed_features = FEATURES[::-1]
+    table[[*reversed_features, "id"]].assign(score=0.5).to_csv("other.csv", index=False)
+
     cli("apply", "model", "--data=other.csv", "--out=out.csv")
+
     erased = pd.read_csv("out.csv")
-    assert list(erased) == [*FEATURES[::-1], "id", "score"]
-    assert_allclose(matrix(erased), model.transform(table[FEATURES[::-1]]), atol=1e-5)
+    assert list(erased) == [*reversed_features, "id", "score"]
+    assert_allclose(matrix(erased), model.transform(table[reversed_features]), atol=1e-5)
+
     table.drop(columns="x3").to_csv("other.csv")
-    assert (
-        "no column 'x3'"
-        in cli("apply", "model", "--data=other.csv", "--out=o.csv", status=2).stderr
-    )
+    message = cli("apply", "model", "--data=other.csv", "--out=o.csv", status=2).stderr
+    assert "no column 'x3'" in message
+
+    # An array has no names to match, so its width must agree.
     np.save("narrow.npy", matrix(table)[:, :4])
     message = cli("apply", "model", "--data=narrow.npy", "--out=o.npy", status=2).stderr
     assert "4 dimensions" in message
     assert "fitted on 6" in message
-    for rows in (0, 1):
-        table[:rows].to_csv("few.csv", index=False)
+
+    for n_rows in (0, 1):
+        table[:n_rows].to_csv("few.csv", index=False)
         cli("apply", "model", "--data=few.csv", "--out=out.csv")
-        assert pd.read_csv("out.csv").shape == (rows, 7)
+        assert pd.read_csv("out.csv").shape == (n_rows, 7)
 
 
 def test_apply_keeps_numbers_as_numbers_and_a_frames_index(model, cli, table):
-    table.assign(n=7, share=0.5, zip="01", late=[*"1" * 399, "x"]).to_csv("in.csv", index=False)
+    text_only_in_last_row = ["1"] * 399 + ["x"]
+    frame = table.assign(n=7, share=0.5, zip="01", late=text_only_in_last_row)
+    frame.to_csv("in.csv", index=False)
     cli("apply", "model", "--data=in.csv", "--out=out.parquet")
-    kept = pd.read_parquet("out.parquet")[["n", "share", "zip", "late"]]
-    assert [each.kind for each in kept.dtypes] == [*"ifOO"]
+    copied = pd.read_parquet("out.parquet")[["n", "share", "zip", "late"]]
+    assert [dtype.kind for dtype in copied.dtypes] == ["i", "f", "O", "O"]
+
     table.set_index("id").to_parquet("in.parquet")
     cli("apply", "model", "--data=in.parquet", "--out=out.parquet")
     assert pd.read_parquet("out.parquet").index.tolist() == table.id.tolist()
@@ -143,6 +169,8 @@ def test_shuffled_rows_cannot_pass_for_erased_ones(table, cli, fast):
     shuffled.to_csv("other.csv", index=False)
     flags = [*DATA, fast, "--erased=other.csv"]
     assert "another order" in cli("audit", *flags, status=2).stderr
+
+    # Without the gender column, only the retention can show that the order differs.
     shuffled[FEATURES].to_csv("other.csv", index=False)
     assert "Retention is at chance" in cli("audit", *flags).stdout
 
@@ -152,43 +180,59 @@ def test_rows_without_a_concept_are_counted_and_still_erased(table, cli, fast):
     table.to_csv("people.csv", index=False)
     result = cli("fit", *DATA, fast, "--eraser=leace", "--out=model")
     assert "10 of 400 rows have no gender" in result.stderr
-    cli("apply", "model", DATA[0], "--out=out.csv")
+    cli("apply", "model", FILE_FLAG, "--out=out.csv")
     assert len(pd.read_csv("out.csv")) == 400
 
 
 def test_no_input_is_overwritten_and_no_output_is_half_written(model, cli, table, monkeypatch):
+    def read_all_files():
+        """Return the content of each file in the working folder."""
+        return {path: path.read_bytes() for path in Path().iterdir()}
+
+    # With small batches, `apply` has begun to write before it meets the gap in the last row.
     monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
-    Path("link.csv").symlink_to("people.csv")
     table.loc[399, "x1"] = np.nan
     table.to_csv("bad.csv", index=False)
+    Path("link.csv").symlink_to("people.csv")
     Path("out.csv").write_text("earlier")
-    before = {path: path.read_bytes() for path in Path().iterdir()}
+    files_before = read_all_files()
+
     for out in ("people.csv", "link.csv", "model"):
-        assert "is the input" in cli("apply", "model", DATA[0], "--out", out, status=2).stderr
+        assert "is the input" in cli("apply", "model", FILE_FLAG, "--out", out, status=2).stderr
     cli("fit", *DATA, "--eraser=leace", "--out=people.csv", status=2)
     for out in ("out.csv", "out.npz", "out.xlsx", "out.parquet"):
         assert "line 401" in cli("apply", "model", "--data=bad.csv", "--out", out, status=2).stderr
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+    assert read_all_files() == files_before
 
 
 @pytest.mark.parametrize("suffix", ["csv", "npz"])
 def test_apply_holds_one_batch_at_a_time(model, cli, suffix, monkeypatch):
     monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 20_000)
     people(3000).to_csv("large.csv", index=False)
-    seen, transform = [], type(model).transform
-    monkeypatch.setattr(
-        type(model), "transform", lambda self, X: seen.append(len(X)) or transform(self, X)
-    )
+    batch_sizes = []
+    transform = type(model).transform
+
+    def recording_transform(self, X):
+        """Record the number of rows, and transform them as usual."""
+        batch_sizes.append(len(X))
+        return transform(self, X)
+
+    monkeypatch.setattr(type(model), "transform", recording_transform)
+
     cli("apply", "model", "--data=large.csv", f"--out=once.{suffix}")
     cli("apply", "model", f"--data=once.{suffix}", f"--out=twice.{suffix}")
-    assert max(seen) == 1000
+
+    assert max(batch_sizes) == 1000
 
 
 def test_an_oracle_reads_the_concept_at_apply(table, cli, fast):
     cli("fit", *DATA, fast, "--eraser=mifr:epochs=1,latent=3", "--out=model")
-    table[table.gender == "M"].assign(gender="m").to_csv("men.csv")
-    cli("apply", "model", "--data=men.csv", "--out=out.csv")
     men = table[table.gender == "M"]
+    men.assign(gender="m").to_csv("men.csv")  # One class only, and in another spelling.
+
+    cli("apply", "model", "--data=men.csv", "--out=out.csv")
+
     expected = erasebench.load("model").transform(matrix(men), concept=men.gender)
     assert_allclose(pd.read_csv("out.csv").filter(like="erased_"), expected, atol=1e-5)
 
@@ -199,24 +243,32 @@ def test_text_is_encoded_at_fit_and_at_apply(cli, fast, text_model):
     notes = [" ".join(map(str, row)) for row in digits]
     pd.DataFrame({"note": notes, "high": digits[:, 0] > 4}).to_csv("notes.csv", index=False)
     flags = ["--concept=high", "--text=note", f"--encoder={text_model}", fast]
+
     cli("fit", "--data=notes.csv", *flags, "--eraser=leace", "--out=model")
     cli("apply", "model", "--data=notes.csv", "--out=out.parquet")
-    expected = erasebench.load("model").transform(erasebench.Encoder(text_model).texts(notes))
+
+    vectors = erasebench.Encoder(text_model).texts(notes)
+    expected = erasebench.load("model").transform(vectors)
     assert_allclose(np.stack(pd.read_parquet("out.parquet").X), expected, atol=1e-5)
     assert audited(cli, "--data=notes.csv", *flags, "--erased=out.parquet")["retention"] > 0.5
 
 
 def test_audit_gates_on_leakage(model, cli, fast):
-    found = audited(cli, *DATA, fast, "--max-leakage=0.3", status=1)
-    assert found["leakage"] > 0.85
-    assert (found["classes"], found["retention"]) == (["F", "M"], None)
-    cli("apply", "model", DATA[0], "--out=out.csv")
+    before = audited(cli, *DATA, fast, "--max-leakage=0.3", status=1)
+    assert before["leakage"] > 0.85
+    assert before["classes"] == ["F", "M"]
+    assert before["retention"] is None
+
+    # The erased rows are matched to the original ones by id, so their order may differ.
+    cli("apply", "model", FILE_FLAG, "--out=out.csv")
     pd.read_csv("out.csv", dtype=str).sort_values("id").to_csv("sorted.csv", index=False)
     after = audited(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.45")
-    assert after["original_leakage"] == found["leakage"]
+    assert after["original_leakage"] == before["leakage"]
     assert after["retention"] == pytest.approx(model.audit_["retention"], abs=1e-3)
-    too_low = ["--erased=sorted.csv", "--max-leakage=0.25"]
-    assert "noise floor" in cli("audit", *DATA, fast, *too_low, status=2).stderr
+
+    too_low_a_limit = ["--erased=sorted.csv", "--max-leakage=0.25"]
+    assert "noise floor" in cli("audit", *DATA, fast, *too_low_a_limit, status=2).stderr
+
     np.save("short.npy", np.ones((399, 2)))
     assert "400 rows" in cli("audit", *DATA, "--erased=short.npy", status=2).stderr
 
@@ -244,17 +296,31 @@ def test_an_eraser_that_raises_ends_fit_without_a_file(table, cli, write):
     assert not Path("model").exists()
 
 
-def test_input_past_a_limit_is_refused_with_the_figures(table, cli, write, monkeypatch):
+def test_too_many_dimensions_are_refused_with_the_figures(cli):
     np.savez("wide.npz", X=np.zeros((8, 20_001), np.float32), gender=np.arange(8) % 2)
-    message = cli("audit", "--data=wide.npz", DATA[1], status=2).stderr
+
+    message = cli("audit", "--data=wide.npz", CONCEPT_FLAG, status=2).stderr
+
     assert "20,001 dimensions" in message
     assert "20,000 dimensions" in message
+
+
+def test_too_large_a_suite_file_is_refused_with_the_limit(cli, write):
     write("huge.yaml", "# " + "x" * 2_000_000)
     assert "limit for YAML is 2,000,000" in cli("run", "--suite=huge.yaml", status=2).stderr
-    levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 10)}]" for n in range(1, 10)]
-    write("bomb.yaml", "\n".join(["k0: &k0 [a]", *levels]))
+
+    # Each line refers ten times to the one before, so this small file expands to 10⁹ items.
+    lines = ["k0: &k0 [a]"]
+    for level in range(1, 10):
+        aliases = ", ".join([f"*k{level - 1}"] * 10)
+        lines.append(f"k{level}: &k{level} [{aliases}]")
+    write("bomb.yaml", "\n".join(lines))
     assert "limit is 1,000,000" in cli("run", "--suite=bomb.yaml", status=2).stderr
+
+
+def test_data_past_the_memory_or_the_row_limit_is_refused_with_the_figures(table, cli, monkeypatch):
     monkeypatch.setattr("erasebench.limits.available_memory", lambda: 50_000)
     assert "GB are free" in cli("run", *DATA, status=2).stderr
+
     monkeypatch.setattr("erasebench.limits.MOST_ROWS", 100)
     assert "limits are 100 rows" in cli("run", *DATA, status=2).stderr

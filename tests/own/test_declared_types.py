@@ -1,4 +1,9 @@
-"""A declared type beats a guess, and text stays text."""
+"""Test that a type that a file declares beats a guess, and that text stays text.
+
+`read` loads a file, by default with gender as the concept, and returns the data and the notes that
+the user would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is the flag
+of a small suite.
+"""
 
 import csv
 import json
@@ -17,10 +22,13 @@ import erasebench
 from people import FEATURES, audited, labels_of, matrix, people, read
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
+
+# Made-up people, with the features x0 to x5 and a gender.
 TABLE = people(240).drop(columns="id")
 
 
 def save(frame, suffix):
+    """Save the frame in the format of this suffix, and return the file's name."""
     name = f"a.{suffix}"
     if suffix == "h5ad":
         cells = anndata.AnnData(obs=frame.drop(columns=FEATURES), obsm={"X_pca": matrix(frame)})
@@ -35,38 +43,51 @@ def save(frame, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "parquet", "jsonl", "npz"])
-@pytest.mark.parametrize("classes", [[*map(str, range(24))], ["3,1", "3,10"], ["1.0", "01", "1"]])
+@pytest.mark.parametrize(
+    "classes", [[str(number) for number in range(24)], ["3,1", "3,10"], ["1.0", "01", "1"]]
+)
 def test_text_that_looks_like_numbers_is_classes_as_spelt(classes, suffix):
     labels = np.resize(classes, 240).tolist()
-    own, _ = read(save(TABLE.assign(gender=labels), suffix))
-    assert labels_of(own) == labels
+    loaded, _ = read(save(TABLE.assign(gender=labels), suffix))
+    assert labels_of(loaded) == labels
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "parquet"])
-@pytest.mark.parametrize("classes", [[*range(24)], [0.5, 1.5], ["CD4", "Cd4"]])
+@pytest.mark.parametrize("classes", [list(range(24)), [0.5, 1.5], ["CD4", "Cd4"]])
 def test_declared_categories_are_classes(classes, suffix):
     labels = np.resize(classes, 240).tolist()
-    own, _ = read(save(TABLE.assign(gender=pd.Categorical(labels)), suffix))
-    assert labels_of(own) == labels
+    loaded, _ = read(save(TABLE.assign(gender=pd.Categorical(labels)), suffix))
+    assert labels_of(loaded) == labels
 
 
 def test_kind_still_overrides_the_file():
-    name = save(TABLE.assign(gender=pd.Categorical(np.arange(240) % 30)), "parquet")
-    assert_array_equal(read(name, kind="continuous")[0].concept.values, np.arange(240) % 30)
+    numbers = np.arange(240) % 30
+    name = save(TABLE.assign(gender=pd.Categorical(numbers)), "parquet")
+
+    loaded, _ = read(name, kind="continuous")
+
+    assert_array_equal(loaded.concept.values, numbers)
 
 
-def test_codes_are_no_numbers_to_erase(cli, fast):
+def test_numeric_codes_declared_as_categories_or_text_are_not_features(cli, fast):
     codes = np.resize([7, 30, 500], 240)
     name = save(TABLE.assign(ward=pd.Categorical(codes), zip=codes.astype(str)), "parquet")
-    own, said = read(name)
-    assert own.recipe.features == FEATURES
-    assert "declared as categories): ward" in said
-    assert read(name, features=("x0", "zip"))[0].recipe.features == ["x0", "zip"]
+
+    loaded, notes = read(name)
+    assert loaded.recipe.features == FEATURES
+    assert "declared as categories): ward" in notes
+
+    on_request, _ = read(name, features=("x0", "zip"))
+    assert on_request.recipe.features == ["x0", "zip"]
+
     fit = ["fit", fast, f"--data={name}", "--concept=gender", "--eraser=leace", "--out=e.st"]
     cli(*fit)
     cli("apply", "e.st", f"--data={name}", "--out=out.parquet")
-    found = pd.read_parquet("out.parquet")
-    assert (found.ward.tolist(), found.zip[0]) == (codes.tolist(), "7")
+    erased = pd.read_parquet("out.parquet")
+    assert erased.ward.tolist() == codes.tolist()
+    assert erased.zip[0] == "7"
+
+    # The six features, and an indicator for each of three wards and three zip codes.
     cli(*fit, "--encode-categories")
     assert erasebench.load("e.st").n_features_in_ == 6 + 3 + 3
 
@@ -74,19 +95,20 @@ def test_codes_are_no_numbers_to_erase(cli, fast):
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
 def test_measurements_in_quotes_are_still_numbers(suffix):
     frame = TABLE.astype(str).assign(x0=TABLE.x0)
-    own, _ = read(save(frame, suffix), "x5", ignore=("gender",))
-    assert_array_equal(own.data.X, matrix(TABLE)[:, :5])
-    assert_allclose(own.concept.values, TABLE.x5)
+    loaded, _ = read(save(frame, suffix), "x5", ignore=("gender",))
+    assert_array_equal(loaded.data.X, matrix(TABLE)[:, :5])
+    assert_allclose(loaded.concept.values, TABLE.x5)
 
 
 def test_a_table_that_quotes_everything_declares_nothing():
     frame = TABLE.assign(x0=np.arange(240) % 3, gender=np.arange(240) % 30)
-    own, _ = read(save(frame.astype(str), "parquet"))
-    assert_array_equal(own.data.X, matrix(frame))
-    assert own.concept.kind == "continuous"
+    loaded, _ = read(save(frame.astype(str), "parquet"))
+    assert_array_equal(loaded.data.X, matrix(frame))
+    assert loaded.concept.kind == "continuous"
 
 
 def test_an_oracle_finds_declared_classes_in_a_csv_file(cli, fast):
+    # Read as numbers, these two classes would be one.
     frame = TABLE.assign(gender=TABLE.gender.map({"F": "1.1", "M": "1.10"}))
     name = save(frame, "parquet")
     cli("fit", fast, f"--data={name}", "--concept=gender", "--eraser=oracle-leace", "--out=e.st")
@@ -96,8 +118,8 @@ def test_an_oracle_finds_declared_classes_in_a_csv_file(cli, fast):
     assert_allclose(matrix(pd.read_csv("out.csv")), expected, atol=1e-5)
 
 
-def as_first_layout(path):
-    """As anndata wrote before its version 0.7: arrays of records, and categories in uns."""
+def write_oldest_anndata(path):
+    """Write TABLE as anndata did before version 0.7: arrays of records, and categories in uns."""
     with h5py.File(path, "w") as file:
         codes = pd.Categorical(TABLE.gender).codes
         names = np.array([f"c{row}" for row in range(240)], "S")
@@ -110,7 +132,8 @@ def as_first_layout(path):
         file["uns/gender_categories"] = np.array([b"F", b"M"])
 
 
-def with_nullable_strings(path):
+def write_anndata_with_nullable_strings(path):
+    """Write TABLE as an AnnData file whose text columns have pandas' nullable string type."""
     obs = TABLE[["gender"]].assign(note=[f"n{row}" for row in range(240)]).astype("string")
     obs["other"] = obs.note
     cells = anndata.AnnData(obs=obs, obsm={"X_pca": matrix(TABLE)})
@@ -118,51 +141,68 @@ def with_nullable_strings(path):
         cells.write_h5ad(path)
 
 
-@pytest.mark.parametrize("make", [as_first_layout, with_nullable_strings])
-def test_older_and_newer_anndata_files_work(cli, fast, make):
-    make("a.h5ad")
-    assert labels_of(read("a.h5ad")[0]) == TABLE.gender.tolist()
+@pytest.mark.parametrize("write_file", [write_oldest_anndata, write_anndata_with_nullable_strings])
+def test_older_and_newer_anndata_files_work(cli, fast, write_file):
+    write_file("a.h5ad")
+    loaded, _ = read("a.h5ad")
+    assert labels_of(loaded) == TABLE.gender.tolist()
+
     cli("fit", fast, "--data=a.h5ad", "--concept=gender", "--eraser=leace", "--out=e.st")
     cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad", "--drop=note", "--keep=gender")
-    found = anndata.read_h5ad("out.h5ad")
-    assert "note" not in found.obs
-    assert found.obs.gender.tolist() == TABLE.gender.tolist()
+
+    erased = anndata.read_h5ad("out.h5ad")
+    assert "note" not in erased.obs
+    assert erased.obs.gender.tolist() == TABLE.gender.tolist()
     expected = erasebench.load("e.st").transform(matrix(TABLE))
-    assert_allclose(found.obsm["X_erased"], expected, atol=1e-5)
+    assert_allclose(erased.obsm["X_erased"], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
 def test_text_does_not_become_a_formula_in_csv(cli, fast, suffix):
     notes = np.resize(["=1+1", "@x", "-5", "a=b", "+cmd|x"], 240)
-    frame = TABLE.assign(id=[f"-v{row}" for row in range(240)], **{"=note": notes})
+    frame = TABLE.assign(id=[f"-v{row}" for row in range(240)])
+    frame["=note"] = notes
     name = save(frame, suffix)
+
     cli("fit", fast, f"--data={name}", "--concept=gender", "--eraser=leace", "--out=e.st")
     cli("apply", "e.st", f"--data={name}", "--out=out.csv")
-    cells = [row[-1] for row in csv.reader(Path("out.csv").read_text().splitlines())]
-    assert cells[:6] == ["'=note", "'=1+1", "'@x", "-5", "a=b", "'+cmd|x"]
-    pd.read_csv("out.csv")[::-1].to_csv("out.csv", index=False)  # The ids still join.
+
+    # A leading apostrophe tells a spreadsheet that the field is text.
+    rows = csv.reader(Path("out.csv").read_text().splitlines())
+    last_column = [row[-1] for row in rows]
+    assert last_column[:6] == ["'=note", "'=1+1", "'@x", "-5", "a=b", "'+cmd|x"]
+
+    # The escaped ids still match the original ones, so reversed rows can be audited.
+    pd.read_csv("out.csv")[::-1].to_csv("out.csv", index=False)
     flags = [fast, f"--data={name}", "--concept=gender", "--model=e.st", "--erased=out.csv"]
     assert audited(cli, *flags)["retention"] > 0.7
 
 
 def test_python_takes_the_same_names_of_splits_as_a_file():
-    found = [
-        erasebench.audit(matrix(TABLE), TABLE.gender, split=np.resize(["train", name, "test"], 240))
-        for name in ("holdout", "Validation")
-    ]
-    assert found[0].leakage == found[1].leakage
-    assert found[0].rows == [80, 80, 80]
+    stored_names = np.resize(["train", "holdout", "test"], 240)
+    common_names = np.resize(["train", "Validation", "test"], 240)
+
+    first = erasebench.audit(matrix(TABLE), TABLE.gender, split=stored_names)
+    second = erasebench.audit(matrix(TABLE), TABLE.gender, split=common_names)
+
+    assert first.leakage == second.leakage
+    assert first.rows == [80, 80, 80]
 
 
 def test_hugging_faces_class_labels_are_categories(cli, fast):
     table = pa.Table.from_pandas(TABLE.assign(gender=np.arange(240) % 24, label=np.arange(240) % 3))
     features = {name: {"_type": "ClassLabel"} for name in ("gender", "label")}
-    note = {"huggingface": json.dumps({"info": {"features": features}})}
-    pq.write_table(table.replace_schema_metadata(note), "a.parquet")
-    own, _ = read("a.parquet")
-    assert (own.recipe.features, len(own.concept.classes)) == (FEATURES, 24)
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(table.replace_schema_metadata(metadata), "a.parquet")
+
+    loaded, _ = read("a.parquet")
+    assert loaded.recipe.features == FEATURES
+    assert len(loaded.concept.classes) == 24
+
     cli("fit", fast, "--data=a.parquet", "--concept=label", "--eraser=leace", "--out=e.st")
     cli("apply", "e.st", "--data=a.parquet", "--out=out.parquet", "--keep=gender")
-    found = pq.read_table("out.parquet")
-    assert found["gender"].equals(table["gender"])
-    assert [*json.loads(found.schema.metadata[b"huggingface"])["info"]["features"]] == ["gender"]
+
+    erased = pq.read_table("out.parquet")
+    assert erased["gender"].equals(table["gender"])
+    erased_metadata = json.loads(erased.schema.metadata[b"huggingface"])
+    assert list(erased_metadata["info"]["features"]) == ["gender"]

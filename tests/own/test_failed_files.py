@@ -1,4 +1,8 @@
-"""Files, several of them well known, that once gave a wrong result or a useless message."""
+"""Test awkward files, several of them well known, that invite a wrong result or a useless message.
+
+`people()` makes a table with an id, the features x0 to x5 and a gender. The `table` fixture is
+400 such rows, also saved as people.csv. The `fast` fixture is the flag of a small suite.
+"""
 
 import bz2
 import gzip
@@ -18,39 +22,43 @@ RATINGS = ["Good", "Poor", "Average"]
 
 @pytest.fixture
 def erase(cli, fast):
-    """Fit on a file and apply to it. Returns what the two said."""
+    """Return a function that fits LEACE on a file, applies it, and returns the stderr of both."""
 
-    def erase(name, *flags, out="out.csv", concept="gender"):
-        fit = [
-            "fit",
-            f"--data={name}",
-            f"--concept={concept}",
-            "--eraser=leace",
-            "--out=e.st",
-            fast,
-        ]
-        said = cli(*fit, *flags).stderr
-        return said + cli("apply", "e.st", f"--data={name}", f"--out={out}").stderr
+    def fit_and_apply(name, *flags, out="out.csv", concept="gender"):
+        data_flags = [f"--data={name}", f"--concept={concept}"]
+        fit_result = cli("fit", *data_flags, "--eraser=leace", "--out=e.st", fast, *flags)
+        apply_result = cli("apply", "e.st", f"--data={name}", f"--out={out}")
+        return fit_result.stderr + apply_result.stderr
 
-    return erase
+    return fit_and_apply
 
 
 @pytest.fixture
 def refusal(cli, fast):
-    def refusal(name, *flags):
+    """Return a function that audits a file, expects it to be refused, and returns the message."""
+
+    def get_refusal(name, *flags):
         return cli("audit", f"--data={name}", "--concept=gender", fast, *flags, status=2).stderr
 
-    return refusal
+    return get_refusal
+
+
+def read_json_lines(path):
+    """Return the records of a JSON Lines file."""
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 @pytest.mark.parametrize("count", [1, 3, 100])
 @pytest.mark.parametrize("word", ["Average", "Total"])
-def test_a_rating_such_as_average_is_no_footer(erase, count, word):
+def test_a_rating_such_as_average_is_not_taken_for_a_footer(erase, count, word):
     frame = people(300).drop(columns="id")
     frame.insert(0, "rating", ["Good"] * (300 - count) + [word] * count)
+    # All but the first of the rows with that word also lack a gender, as a footer would.
     frame.loc[301 - count :, "gender"] = None
     frame.to_csv("in.csv", index=False)
+
     erase("in.csv")
+
     assert len(pd.read_csv("out.csv")) == 300
 
 
@@ -60,54 +68,71 @@ def test_a_true_footer_is_left_out_with_a_warning(erase, table):
 
 
 @pytest.mark.parametrize("separator", [", ", " "])
-def test_a_table_without_a_header_asks_for_names_and_gets_none_back(erase, refusal, separator):
-    rows = [(e.x0, "Private", e.x1, RATINGS[n % 3], e.gender) for n, e in people().iterrows()]
-    Path("in.data").write_text("".join(f"{separator.join(map(str, row))} \n" for row in rows))
-    assert all(each in refusal("in.data") for each in ("--names", "--no-header"))
+def test_a_table_without_a_header_needs_names_and_is_written_without_one(erase, refusal, separator):
+    lines = []
+    for row, person in people().iterrows():
+        fields = [person.x0, "Private", person.x1, RATINGS[row % 3], person.gender]
+        lines.append(separator.join(map(str, fields)) + " \n")
+    Path("in.data").write_text("".join(lines))
+
+    message = refusal("in.data")
+    assert "--names" in message
+    assert "--no-header" in message
     assert "has 5 columns" in refusal("in.data", "--names=a,gender")
+
     erase("in.data", "--names=a,work,b,rating,gender")
-    named = Path("out.csv").read_text()
-    assert len(named.splitlines()) == 400
+    output_with_names = Path("out.csv").read_text()
+    assert len(output_with_names.splitlines()) == 400
+
     erase("in.data", "--no-header", concept="4")
-    assert Path("out.csv").read_text() == named
+    assert Path("out.csv").read_text() == output_with_names
 
 
 def test_a_separator_can_be_named(erase, table, cli):
     table.to_csv("in.csv", index=False, sep=":")
-    assert (
-        "Features of in.csv: x0, x1"
-        in cli("audit", "--data=in.csv", "--concept=gender", "--separator=:").stderr
-    )
+
+    result = cli("audit", "--data=in.csv", "--concept=gender", "--separator=:")
+
+    assert "Features of in.csv: x0, x1" in result.stderr
 
 
 def test_a_second_column_of_a_name_is_renamed(erase, table):
     table.rename(columns={"x2": "x1"}).to_csv("in.csv", index=False)
     assert "A later one is called 'x1.1'" in erase("in.csv")
-    assert [*pd.read_csv("out.csv")][1:4] == ["x0", "x1", "x1.1"]
+    assert list(pd.read_csv("out.csv").columns)[1:4] == ["x0", "x1", "x1.1"]
 
 
 def test_all_columns_with_gaps_are_named_at_once_and_a_pattern_ignores_them(erase, refusal, table):
-    gaps = {f"police{n}": table.x1.astype(str).where(table.index != n, "?") for n in range(20)}
-    table.assign(**gaps).to_csv("in.csv", index=False)
+    with_gaps = {}
+    for row in range(20):
+        with_gaps[f"police{row}"] = table.x1.astype(str).where(table.index != row, "?")
+    table.assign(**with_gaps).to_csv("in.csv", index=False)
+
     message = refusal("in.csv")
-    assert all(name in message for name in gaps)
+    assert all(name in message for name in with_gaps)
+
     assert "Features of in.csv: x0, x1, x2, x3, x4, x5." in erase("in.csv", "--ignore=police*")
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl", "xlsx", "npz"])
-def test_identifiers_survive(erase, table, ending):
-    zips = [f"{(row * 37) % 20_000:05d}" for row in range(400)]
-    tweets = [str(1_234_567_890_123_456_789 + 7 * row**2) for row in range(400)]
-    table.assign(zip=zips, tweet=tweets).to_csv("in.csv", index=False)
-    erase("in.csv", out=f"out.{ending}")
-    found = {
+def test_identifiers_keep_their_leading_zeros_and_all_their_digits(erase, table, ending):
+    zip_codes = [f"{(row * 37) % 20_000:05d}" for row in range(400)]
+    # A float64 cannot hold numbers of this many digits.
+    tweet_ids = [str(1_234_567_890_123_456_789 + 7 * row**2) for row in range(400)]
+    table.assign(zip=zip_codes, tweet=tweet_ids).to_csv("in.csv", index=False)
+    readers = {
         "csv": lambda path: pd.read_csv(path, dtype=str),
         "parquet": pd.read_parquet,
-        "jsonl": lambda path: pd.DataFrame(map(json.loads, path.read_text().splitlines())),
+        "jsonl": lambda path: pd.DataFrame(read_json_lines(path)),
         "xlsx": lambda path: pd.read_excel(path, dtype=str),
         "npz": lambda path: dict(np.load(path)),
-    }[ending](Path(f"out.{ending}"))
-    assert [[*map(str, found[name])] for name in ("zip", "tweet")] == [zips, tweets]
+    }
+
+    erase("in.csv", out=f"out.{ending}")
+
+    erased = readers[ending](Path(f"out.{ending}"))
+    assert [str(value) for value in erased["zip"]] == zip_codes
+    assert [str(value) for value in erased["tweet"]] == tweet_ids
 
 
 def test_features_can_be_named(erase, refusal, table):
@@ -118,18 +143,24 @@ def test_features_can_be_named(erase, refusal, table):
 
 @pytest.mark.parametrize("flag", ["--labels", "--erased"])
 def test_a_shuffled_index_is_not_taken_for_row_order(refusal, table, flag):
-    columns = ["gender"] if flag == "--labels" else FEATURES
-    table[FEATURES + ["gender"] * (flag == "--erased")].to_csv("in.csv", index=False)
-    table[columns].sample(frac=1, random_state=0).to_csv("second.csv")
+    if flag == "--labels":
+        first_file = table[FEATURES]
+        second_file = table[["gender"]]
+    else:
+        first_file = table[[*FEATURES, "gender"]]
+        second_file = table[FEATURES]
+    first_file.to_csv("in.csv", index=False)
+    second_file.sample(frac=1, random_state=0).to_csv("second.csv")
+
     assert "has a shuffled index" in refusal("in.csv", f"{flag}=second.csv")
 
 
-@pytest.mark.parametrize("joint", [" ", ", ", ";"])
-def test_vectors_without_brackets_are_the_features(erase, table, joint):
-    vectors = table[FEATURES].map("{:.4f}".format).apply(joint.join, axis=1)
-    pd.DataFrame({"v": vectors, "age": table.x1, "gender": table.gender}).to_csv(
-        "in.csv", index=False
-    )
+@pytest.mark.parametrize("separator", [" ", ", ", ";"])
+def test_vectors_without_brackets_are_the_features(erase, table, separator):
+    vectors = table[FEATURES].map("{:.4f}".format).apply(separator.join, axis=1)
+    frame = pd.DataFrame({"v": vectors, "age": table.x1, "gender": table.gender})
+    frame.to_csv("in.csv", index=False)
+
     assert "Features of in.csv: v." in erase("in.csv")
 
 
@@ -156,40 +187,53 @@ def test_other_formats_are_named_for_what_they_are(refusal, name, content, cause
 
 
 @pytest.mark.parametrize("name", ["in.csv.gz", "in.xlsx"])
-def test_a_packed_file_is_refused_as_it_passes_the_limit(refusal, table, monkeypatch, name):
-    (table.to_excel if name.endswith("xlsx") else table.to_csv)(name, index=False)
+def test_a_compressed_file_is_refused_as_soon_as_it_passes_the_row_limit(
+    refusal, table, monkeypatch, name
+):
+    if name.endswith("xlsx"):
+        table.to_excel(name, index=False)
+    else:
+        table.to_csv(name, index=False)
+    # The size cannot be estimated ahead, so the limit must be noticed between small batches.
     monkeypatch.setattr("erasebench.formats.batch.BATCH_VALUES", 1)
     monkeypatch.setattr("erasebench.formats.readers.csv_files.estimate_lines", lambda path: 1)
     for module in ("limits", "formats.own.vectors"):
         monkeypatch.setattr(f"erasebench.{module}.MOST_ROWS", 120)
-    assert "about 150 rows" in refusal(name)
+
+    assert "about 150 rows" in refusal(name)  # Of the file's 400.
 
 
 def test_nested_json_keeps_its_shape(erase, table):
-    records = [
-        {"who": {"gender": e.gender, "tags": ["a", {"b": 1}]}, "data": {"v": [e.x0, e.x1], "n": n}}
-        | ({"rare": 1} if n == 3 else {})
-        for n, e in table.iterrows()
-    ]
+    records = []
+    for row, person in table.iterrows():
+        who = {"gender": person.gender, "tags": ["a", {"b": 1}]}
+        records.append({"who": who, "data": {"v": [person.x0, person.x1], "n": row}})
+    records[3]["rare"] = 1
     Path("in.jsonl").write_text("\n".join(map(json.dumps, records)))
+
     erase("in.jsonl", out="out.jsonl", concept="who.gender")
-    found = [*map(json.loads, Path("out.jsonl").read_text().splitlines())]
-    before, after = ([each["data"].pop("v") for each in side] for side in (records, found))
+
+    # Apart from the vectors and the concept, the records are as they were.
+    erased_records = read_json_lines(Path("out.jsonl"))
+    vectors = [record["data"].pop("v") for record in records]
+    erased_vectors = [record["data"].pop("v") for record in erased_records]
     for record in records:
         del record["who"]["gender"]
-    assert found == records
-    assert np.allclose(erasebench.load("e.st").transform(before), after, atol=1e-5)
+    assert erased_records == records
+    assert np.allclose(erasebench.load("e.st").transform(vectors), erased_vectors, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", [3, 7])
 def test_rounding_a_file_moves_no_figure_much(cli, seed):
     rng = np.random.default_rng(seed)
     frame = people(400, seed)
-    frame[FEATURES] += rng.uniform(-5e-5, 5e-5, (400, 6))
-    found = []
+    frame[FEATURES] += rng.uniform(-5e-5, 5e-5, (400, 6))  # `people` has only four decimals.
+
+    figures = []
     for decimals in (9, 6, 5, 4):
         frame.round(decimals).to_csv("in.csv", index=False)
         cli("fit", "--data=in.csv", "--concept=gender", "--eraser=leace", "--out=e.st")
         audit = erasebench.load("e.st").audit_
-        found.append([audit[each] for each in ("leakage", "retention", "score")])
-    assert np.ptp(found, axis=0).max() <= 0.05
+        figures.append([audit["leakage"], audit["retention"], audit["score"]])
+
+    assert np.ptp(figures, axis=0).max() <= 0.05

@@ -1,4 +1,8 @@
-"""`audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say."""
+"""Test `audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say.
+
+Exit status 1 means "fail", and 2 means "cannot tell" or refused input. `audited` returns the JSON
+of `erasebench audit`. The `fast` fixture is the flag of a suite whose only attacker is linear.
+"""
 
 import json
 import shutil
@@ -14,86 +18,121 @@ from erasebench.results.audit import Audit
 from people import FAST_SUITE, audited
 from toys import ROOT, flowed
 
-DATA, LIMIT = ["--data=rows.csv", "--concept=a"], "--max-leakage=0.3"
+DATA = ["--data=rows.csv", "--concept=a"]
+LIMIT = "--max-leakage=0.3"
 
 
-def save(X, **columns):
+def save_rows(X, **columns):
+    """Save X as the columns x0, x1, ... of rows.csv, beside the named columns. Return the frame."""
     frame = pd.DataFrame(X).add_prefix("x").assign(**columns)
     frame.to_csv("rows.csv", index=False)
     return frame
 
 
-def judged(cli, *flags):
-    """Return an audit by the suite's few attackers, and its verdict. A limit would run all."""
-    found = audited(cli, *flags)
-    return found | judge(Audit.model_validate(found), 0.3).as_dict()
+def audit_and_judge(cli, *flags):
+    """Return the JSON of an audit by the suite's few attackers, with its verdict at a limit of 0.3.
+
+    The verdict is computed here, because passing --max-leakage would run all attackers.
+    """
+    audit = audited(cli, *flags)
+    return audit | judge(Audit.model_validate(audit), 0.3).as_dict()
 
 
 def test_the_worst_class_is_named_and_decides(cli, fast):
     rng = np.random.default_rng(0)
-    X, labels = rng.normal(size=(8000, 5)), rng.integers(20, size=8000)
-    save(X, a=labels)
-    assert judged(cli, *DATA, fast)["verdict"] == "pass"
-    X[labels < 2, 0] += 10  # Together, so that no attacker tells the two apart.
-    save(X, a=labels)
-    found = judged(cli, *DATA, fast)
-    assert (found["verdict"], found["leakage"] < 0.2) == ("fail", True)
-    assert found["worst_class"] in ("0", "1")
-    assert [name for name, each in found["leakage_by_class"].items() if each > 0.8] == ["0", "1"]
+    X = rng.normal(size=(8000, 5))
+    labels = rng.integers(20, size=8000)
+    save_rows(X, a=labels)
+    assert audit_and_judge(cli, *DATA, fast)["verdict"] == "pass"
+
+    # Two classes move away together, so that no attacker tells the two apart.
+    X[labels < 2, 0] += 10
+    save_rows(X, a=labels)
+    audit = audit_and_judge(cli, *DATA, fast)
+
+    assert audit["verdict"] == "fail"
+    assert audit["leakage"] < 0.2
+    assert audit["worst_class"] in ("0", "1")
+    exposed = [name for name, leakage in audit["leakage_by_class"].items() if leakage > 0.8]
+    assert exposed == ["0", "1"]
+
     result = cli("audit", *DATA, fast)
-    assert f"Worst class against the rest: {found['worst_class']}," in result.stdout
+    assert f"Worst class against the rest: {audit['worst_class']}," in result.stdout
     assert "The average hides a class" in result.stderr
 
 
 @pytest.mark.parametrize("kind", ["classes", "numbers"])
-def test_a_tenth_in_which_the_concept_is_plain_is_found(cli, write, kind):
+def test_a_tenth_of_the_rows_in_which_the_concept_is_plain_is_found(cli, write, kind):
     rng = np.random.default_rng(0)
-    X, a, is_plain = rng.normal(size=(8000, 4)), rng.uniform(size=8000), np.arange(8000) % 10 == 0
-    a = a.round().astype(int) if kind == "classes" else a
-    X[is_plain, 0], X[is_plain, 1] = 16 * a[is_plain] - 8, 6
-    save(X, a=a, town=np.where(is_plain, "Small", "Large"))
-    suite = FAST_SUITE.replace("categorical", "categorical" if kind == "classes" else "continuous")
-    flags = [*DATA, "--suite", write("fast.yaml", suite.replace("[linear]", "[linear, trees]"))]
-    found = judged(cli, *flags)
-    assert found["verdict"] == "cannot tell"
-    assert (found["leakage"] < 0.25, found["accuracy"] < 0.6) == (True, True)
-    assert found["surest_accuracy"] > 0.8
+    X = rng.normal(size=(8000, 4))
+    concept = rng.uniform(size=8000)
+    suite = FAST_SUITE.replace("[linear]", "[linear, trees]")
+    if kind == "classes":
+        concept = concept.round().astype(int)
+    else:
+        suite = suite.replace("categorical", "continuous")
+    # In every tenth row, column 0 holds the concept, and column 1 marks the row as such.
+    is_plain = np.arange(8000) % 10 == 0
+    X[is_plain, 0] = 16 * concept[is_plain] - 8
+    X[is_plain, 1] = 6
+    save_rows(X, a=concept, town=np.where(is_plain, "Small", "Large"))
+    flags = [*DATA, "--suite", write("fast.yaml", suite)]
+
+    audit = audit_and_judge(cli, *flags)
+    assert audit["verdict"] == "cannot tell"
+    assert audit["leakage"] < 0.25
+    assert audit["accuracy"] < 0.6
+    assert audit["surest_accuracy"] > 0.8
     assert "plain in some rows" in cli("audit", *flags).stderr
-    by_town = judged(cli, *flags, "--by=town")
-    assert (by_town["verdict"], by_town["leakage"]) == ("fail", found["leakage"])
+
+    by_town = audit_and_judge(cli, *flags, "--by=town")
+    assert by_town["verdict"] == "fail"
+    assert by_town["leakage"] == audit["leakage"]
     assert by_town["leakage_by_subgroup"] == pytest.approx({"Large": 0, "Small": 1}, abs=0.1)
 
 
-def test_an_even_leak_gives_no_such_warning(cli, fast):
+def test_a_leak_that_is_even_over_the_rows_gives_no_warning(cli, fast):
     rng = np.random.default_rng(0)
-    bit = rng.integers(2, size=8000)
-    save(rng.normal(size=(8000, 3)) + 0.3 * bit[:, None], a=bit)
-    found = audited(cli, *DATA, fast, LIMIT)
-    assert (found["warnings"], found["leakage"]) == ([], pytest.approx(0.2, abs=0.05))
+    labels = rng.integers(2, size=8000)
+    save_rows(rng.normal(size=(8000, 3)) + 0.3 * labels[:, None], a=labels)
+
+    audit = audited(cli, *DATA, fast, LIMIT)
+
+    assert audit["warnings"] == []
+    assert audit["leakage"] == pytest.approx(0.2, abs=0.05)
 
 
 def test_the_json_the_terminal_and_the_report_state_one_verdict(cli, fast):
-    rng, bit = np.random.default_rng(0), np.arange(2000) % 2
-    save(rng.normal(size=(2000, 3)) + 0.3 * bit[:, None], a=bit)
-    found = audited(cli, *DATA, fast)
-    assert [found[key] for key in ("verdict", "limit", "reason")] == [None, None, None]
-    assert "not the whole audit" in " ".join(found["notes"])
+    rng = np.random.default_rng(0)
+    labels = np.arange(2000) % 2
+    save_rows(rng.normal(size=(2000, 3)) + 0.3 * labels[:, None], a=labels)
+
+    without_limit = audited(cli, *DATA, fast)
+    assert [without_limit[key] for key in ("verdict", "limit", "reason")] == [None, None, None]
+    assert "not the whole audit" in " ".join(without_limit["notes"])
+
     for status, limit, verdict, words in [
         (0, 0.5, "pass", "is met"),
         (1, 0.05, "fail", "is not met"),
         (2, 0.3, "cannot tell", "cannot be checked"),
     ]:
         flags = [*DATA, f"--max-leakage={limit}", "--json", "--report=report.html"]
-        done = cli("audit", *flags, status=status)
-        found, report = json.loads(done.stdout), Path("report.html").read_text()
-        assert (found["verdict"], found["limit"], found["labelled_rows"]) == (verdict, limit, 1500)
-        sentence = f"The limit of {limit} {words}. {found['reason']}"
-        assert sentence in flowed(done.stderr)
+        result = cli("audit", *flags, status=status)
+        printed = json.loads(result.stdout)
+        report = Path("report.html").read_text()
+
+        assert printed["verdict"] == verdict
+        assert printed["limit"] == limit
+        assert printed["labelled_rows"] == 1500
+        sentence = f"The limit of {limit} {words}. {printed['reason']}"
+        assert sentence in flowed(result.stderr)
         assert sentence in report
         assert "1,500 labelled rows" in report
         # The verdict is a function of the audit alone, which the JSON holds whole.
-        audit = Audit.model_validate(found)
-        assert audit.as_dict() | judge(audit, limit).as_dict() == found
+        audit = Audit.model_validate(printed)
+        assert audit.as_dict() | judge(audit, limit).as_dict() == printed
+
+    # Nothing can change an audit after it was judged.
     with pytest.raises(ValueError, match="frozen"):
         audit.readings = ()
     with pytest.raises(TypeError, match="item assignment"):
@@ -102,38 +141,53 @@ def test_the_json_the_terminal_and_the_report_state_one_verdict(cli, fast):
 
 def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(cli, fast):
     rng = np.random.default_rng(0)
-    X, (bit, side) = rng.normal(size=(3000, 2)), rng.integers(2, size=(2, 3000))
-    X[:, 0] += 5 * (bit ^ side)
-    frame = save(X, a=bit, side=side)
-    found = audited(cli, *DATA, fast, "--by=side")  # Its one attacker is linear.
-    assert found["leakage"] < 0.1 < 0.9 < min(found["leakage_by_subgroup"].values())
-    assert "side" in cli("audit", *DATA, fast, "--by=side").stderr.splitlines()[0]  # A feature.
-    python = erasebench.audit(X, bit, by=frame.side.map({0: "no", 1: "yes"}))
-    assert min(python.leakage_by_subgroup[name] for name in ("no", "yes")) > 0.9
+    X = rng.normal(size=(3000, 2))
+    labels, side = rng.integers(2, size=(2, 3000))
+    # The concept shifts column 0 in opposite directions on the two sides. So a linear attacker
+    # finds it only within a side.
+    X[:, 0] += 5 * (labels ^ side)
+    frame = save_rows(X, a=labels, side=side)
 
-    save(X[:, 1:], a=bit, town=["Tiny"] * 9 + [None] * 2991)
-    found = audited(cli, *DATA, fast, LIMIT, "--by=town", status=2)
-    assert found["leakage_by_subgroup"] == {"(empty)": pytest.approx(0, abs=0.1), "Tiny": None}
+    audit = audited(cli, *DATA, fast, "--by=side")
+    assert audit["leakage"] < 0.1
+    assert min(audit["leakage_by_subgroup"].values()) > 0.9
+    line_of_features = cli("audit", *DATA, fast, "--by=side").stderr.splitlines()[0]
+    assert "side" in line_of_features
+
+    in_python = erasebench.audit(X, labels, by=frame.side.map({0: "no", 1: "yes"}))
+    assert min(in_python.leakage_by_subgroup[name] for name in ("no", "yes")) > 0.9
+
+    # Nine rows are too few to measure.
+    save_rows(X[:, 1:], a=labels, town=["Tiny"] * 9 + [None] * 2991)
+    audit = audited(cli, *DATA, fast, LIMIT, "--by=town", status=2)
+    assert audit["leakage_by_subgroup"] == {"(empty)": pytest.approx(0, abs=0.1), "Tiny": None}
+
     assert "the limit is 50" in cli("audit", *DATA, "--by=x0", status=2).stderr
     assert "Did you mean 'town'" in cli("audit", *DATA, "--by=twon", status=2).stderr
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_hundred_rows_that_leak_are_never_passed(cli, fast, seed):
-    rng, bit = np.random.default_rng(seed), np.arange(100) % 2
-    save(rng.normal(size=(100, 20)) + 1.5 * bit[:, None] * np.eye(20)[0], a=bit)
-    found = erasebench.audit("rows.csv", "a", max_leakage=0.3)
-    assert found.verdict == (
-        "fail" if found.leakage > max(0.3, found.noise_floor) else "cannot tell"
-    )
+    labels = np.arange(100) % 2
+    X = np.random.default_rng(seed).normal(size=(100, 20))
+    X[:, 0] += 1.5 * labels
+    save_rows(X, a=labels)
+
+    audit = erasebench.audit("rows.csv", "a", max_leakage=0.3)
+
+    if audit.leakage > max(0.3, audit.noise_floor):
+        assert audit.verdict == "fail"
+    else:
+        assert audit.verdict == "cannot tell"
 
 
 @pytest.mark.parametrize("rows", [400, 4000])
 @pytest.mark.parametrize("erased", ["shuffled", "constant"])
 def test_retention_at_chance_cannot_be_passed(cli, fast, rows, erased):
-    rng, bit = np.random.default_rng(0), np.arange(rows) % 2
-    X = rng.normal(size=(rows, 8)) + 3 * bit[:, None]
-    save(X, a=bit)
+    rng = np.random.default_rng(0)
+    labels = np.arange(rows) % 2
+    X = rng.normal(size=(rows, 8)) + 3 * labels[:, None]
+    save_rows(X, a=labels)
     np.save("out.npy", rng.permutation(X) if erased == "shuffled" else np.ones_like(X))
     flags = [*DATA, fast, "--erased=out.npy"]
     assert "Retention is at chance" in cli("audit", *flags, "--max-leakage=0.6", status=2).stderr
@@ -143,14 +197,18 @@ def test_retention_at_chance_cannot_be_passed(cli, fast, rows, erased):
 def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast):
     rng = np.random.default_rng(0)
     labels = np.array(["m"] * 201 + ["f"] * 201)
-    save(rng.normal(size=(402, 150)) + (labels == "m")[:, None], a=labels)
+    save_rows(rng.normal(size=(402, 150)) + (labels == "m")[:, None], a=labels)
     cli("fit", *DATA, fast, "--eraser=leace", "--out=model", "--seed=3")
-    assert "protocol" not in cli("apply", "model", DATA[0], "--out=out.csv").stderr
-    stored, flags = erasebench.load("model").audit_, [*DATA, fast, "--erased=out.csv"]
-    assert (stored["protocol"], stored["seed"]) == (3, 3)
-    found = audited(cli, *flags, "--model=model")
-    assert found["retention"] == pytest.approx(stored["retention"], abs=1e-3)
-    assert found["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
+    assert "protocol" not in cli("apply", "model", "--data=rows.csv", "--out=out.csv").stderr
+    stored = erasebench.load("model").audit_
+    assert stored["protocol"] == 3
+    assert stored["seed"] == 3
+
+    flags = [*DATA, fast, "--erased=out.csv"]
+    audit = audited(cli, *flags, "--model=model")
+
+    assert audit["retention"] == pytest.approx(stored["retention"], abs=1e-3)
+    assert audit["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
     assert "seed 3" in cli("audit", *flags, "--model=model", "--seed=4", status=2).stderr
     assert "--erased" in cli("audit", *DATA, "--model=model", status=2).stderr
 
@@ -161,6 +219,8 @@ def test_an_eraser_whose_train_rows_are_unknown_is_refused_with_the_way_out(tabl
     refusal = flowed(cli("audit", *flags, "--model=old", status=2).stderr)
     assert "under protocol 1" in refusal
     assert "audit rows that it has never seen; or fit it again" in refusal
+
+    # An eraser that was fitted in Python does not record its split either.
     erasebench.eraser("leace").fit(table[["x0", "x1"]], concept=table.gender).save("mine")
     assert "--split column" in cli("audit", *flags, "--model=mine", status=2).stderr
 
@@ -168,28 +228,36 @@ def test_an_eraser_whose_train_rows_are_unknown_is_refused_with_the_way_out(tabl
 def test_an_eraser_of_protocol_2_shows_its_audit_and_keeps_its_split(cli, fast):
     shutil.copytree(ROOT / "tests/stored/eraser-protocol-2", ".", dirs_exist_ok=True)
     assert cli("info", "leace.safetensors").stdout == Path("info.txt").read_text("utf-8")
-    told = cli("apply", "leace.safetensors", "--data=rows.csv", "--out=out.csv").stderr
-    assert "under protocol 2, which can understate leakage" in flowed(told)
-    found = audited(cli, *DATA, fast, "--erased=out.csv", "--model=leace.safetensors")
+
+    stderr = cli("apply", "leace.safetensors", "--data=rows.csv", "--out=out.csv").stderr
+    assert "under protocol 2, which can understate leakage" in flowed(stderr)
+
+    audit = audited(cli, *DATA, fast, "--erased=out.csv", "--model=leace.safetensors")
     stored = erasebench.load("leace.safetensors").audit_
-    assert (stored["protocol"], found["protocol"]) == (2, 3)
-    assert found["retention"] == pytest.approx(stored["retention"], abs=1e-3)
+    assert stored["protocol"] == 2
+    assert audit["protocol"] == 3
+    assert audit["retention"] == pytest.approx(stored["retention"], abs=1e-3)
 
 
 def test_a_few_huge_labels_hide_no_leak(cli, write):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3))
-    save(X, a=np.where(np.arange(3000) % 200, X[:, 0], 99999))
+    concept = X[:, 0].copy()
+    concept[::200] = 99999
+    save_rows(X, a=concept)
     suite = write("fast.yaml", FAST_SUITE.replace("categorical", "continuous"))
     assert audited(cli, *DATA, "--suite", suite, LIMIT, status=1)["leakage"] > 0.75
 
 
 def test_a_model_is_refused_for_other_rows_or_another_order(cli, fast):
     rng = np.random.default_rng(0)
-    frame = save(rng.normal(size=(400, 3)), a=rng.choice(["f", "m"], 400))
+    frame = save_rows(rng.normal(size=(400, 3)), a=rng.choice(["f", "m"], 400))
     cli("fit", *DATA, fast, "--eraser=original", "--out=model")
     flags = [*DATA, fast, "--erased=rows.csv", "--model=model"]
+
+    # Renaming the classes is allowed, since the rows are the same.
     frame.assign(a=frame.a == "f").to_csv("rows.csv", index=False)
     assert "split as for the fit" in cli("audit", *flags).stdout
+
     frame[::-1].to_csv("rows.csv", index=False)
     assert "in this order" in cli("audit", *flags, status=2).stderr
