@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from erasebench.cli.main import main
 from erasebench.files import updated
 from erasebench.results import measurements
-from erasebench.workflows.publishing import board_of, publish, read_parts
+from erasebench.workflows.publication import board_of, publish, read_parts
 
 
 def write_studies(source: Path, out: Path) -> None:

@@ -31,7 +31,9 @@ def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
     """A figure that would be drawn again comes out blank, since drawing is most of the work."""
     # `canvas` goes last, or the others could import the blank one and keep it for later tests.
     for module in ("by_rows", "trade_off", "curve_panels", "canvas"):
-        monkeypatch.setattr(f"erasebench.render.figures.{module}.rendered", lambda draw, form: b"")
+        monkeypatch.setattr(
+            f"erasebench.render.figures.{module}.render_figure", lambda draw, form: b""
+        )
     shutil.copytree(PUBLISHED / "site", tmp_path / "site")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
     runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")

@@ -11,7 +11,6 @@ from erasebench.checks.scaffold import write_plugin
 from erasebench.planning.argument_types import Location, Locations, Plugins, as_paths
 from erasebench.planning.arguments import as_plugins
 from erasebench.planning.suite import ProfileName
-from erasebench.render.frame import as_frame
 from erasebench.workflows import export as export_workflow
 from erasebench.workflows import score as score_workflow
 from erasebench.workflows import submit as submit_workflow
@@ -77,8 +76,7 @@ def score(
         A data frame like that of `run`, in which the method is called `name`.
     """
     scored = score_workflow.score(Path(folder), Path(erased), name, Path(out), as_plugins(plugins))
-    board = Board(scored.with_rivals, View())
-    return as_frame(board.tables, board.observations)
+    return Board(scored.with_rivals, View()).frame()
 
 
 @validated
@@ -88,7 +86,7 @@ def submit(
     into: Location = "leaderboards",
     rerun: NonNegativeInt = 1,
     plugins: Locations = (),
-) -> submit_workflow.Submitted:
+) -> submit_workflow.Submission:
     """Check your eraser's results, and add them to the leaderboards of a clone.
 
     Cells run again in a worker process, so a script needs `if __name__ == "__main__":`.

@@ -1,20 +1,22 @@
-"""What only reads stored results, and so loads no torch."""
+"""The public function `leaderboard`, which only reads stored results and so loads no torch."""
 
-from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from erasebench.errors import InputError
-from erasebench.render.frame import as_frame
+from erasebench.planning.argument_types import (
+    Location,
+    Locations,
+    Names,
+    as_path,
+    as_paths,
+)
 from erasebench.workflows import leaderboard as workflow
 from erasebench.workflows.site import site
 
-Location = str | PathLike[str]
-
 
 def leaderboard(
-    places: Location | Sequence[Location] = "erasebench-out",
+    places: Locations = "erasebench-out",
     *,
     format: str | None = None,
     max_leakage: float | None = None,
@@ -22,10 +24,10 @@ def leaderboard(
     layout: str | None = None,
     suite: str | None = None,
     profile: str | None = None,
-    datasets: Sequence[str] = (),
-    erasers: Sequence[str] = (),
-    metrics: Sequence[str] = (),
-    highlight: Sequence[str] = (),
+    datasets: Names = (),
+    erasers: Names = (),
+    metrics: Names = (),
+    highlight: Names = (),
     paper_values: bool = True,
     bib: Location | None = None,
     out: Location | None = None,
@@ -36,23 +38,29 @@ def leaderboard(
     "site" it writes the site into `out`, and returns the path of its front page. The other
     arguments are named after the flags of `erasebench leaderboard`.
     """
-    folder = Path(figures) if figures else None
-    places = [places] if isinstance(places, str | PathLike) else places
-    named = {"datasets": datasets, "erasers": erasers, "metrics": metrics, "highlight": highlight}
-    lists: Any = {key: [each] if isinstance(each, str) else each for key, each in named.items()}
     view = workflow.View(
+        layout=layout,
         suite=suite,
         profile=profile,
-        layout=layout,
+        datasets=_as_names(datasets),
+        erasers=_as_names(erasers),
+        metrics=_as_names(metrics),
+        highlight=_as_names(highlight),
         paper_values=paper_values,
         max_leakage=max_leakage,
-        **lists,
     )
     if format == "site" and not bib:
-        return site(map(Path, places), view, Path(out) if out else None, folder)
+        return site(as_paths(places), view, as_path(out), as_path(figures))
     if out or format == "site":
         raise InputError('out goes with format="site", and bib does not.')
-    board = workflow.leaderboard(map(Path, places), view, folder)
+    board = workflow.leaderboard(as_paths(places), view, as_path(figures))
     if bib:
         board.write_bib(Path(bib))
-    return as_frame(board.tables, board.observations) if format is None else board.text(format)
+    return board.frame() if format is None else board.text(format)
+
+
+def _as_names(names: Names | None) -> tuple[str, ...]:
+    """Return one name, or any collection of names, as a tuple. None stands for no name."""
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str) else tuple(names)

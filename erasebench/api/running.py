@@ -36,7 +36,7 @@ from erasebench.planning.arguments import (
 from erasebench.planning.data_source import Labels
 from erasebench.planning.request import Selection, Shard, Workers
 from erasebench.planning.suite import ProfileName
-from erasebench.render.frame import as_frame
+from erasebench.render.frame import text_frame
 from erasebench.results.result import Result, require_some
 from erasebench.workflows import recommendation as recommending
 from erasebench.workflows import run as run_workflow
@@ -166,15 +166,15 @@ def run(
     board = finished.board(layout_name, paper_values=paper_values)
     if bib:
         board.write_bib(Path(bib))
-    frame = as_frame(board.tables, board.observations)
+    frame = board.frame()
     if source is not None:
-        advice = recommending.recommend_eraser(finished, board.details, keep_space=keep_space)
+        advice = recommending.recommend_eraser(finished, board.datasets, keep_space=keep_space)
         frame.attrs["recommendation"] = " ".join(advice.sentences)
         frame.attrs["recommended"] = advice.entry.label if advice.entry else None
         if format:
             log.info(frame.attrs["recommendation"])
         if sign_off:
-            recommending.write_report(sign_off, finished, source, board.details, advice)
+            recommending.write_report(sign_off, finished, source, board.datasets, advice)
     return board.text(format) if format else frame
 
 
@@ -278,9 +278,7 @@ def study(
     )
     require_some(results)
     assert table is not None
-    frame = pd.DataFrame(table.rows, columns=table.headings)
-    frame.attrs["notes"] = table.notes
-    return frame
+    return text_frame(table)
 
 
 @validated

@@ -117,10 +117,10 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pa
 
     DIR is the folder that `erasebench export` wrote.
     """
-    from erasebench.ranking.leaderboard import build_tables
     from erasebench.workflows import score as workflow
+    from erasebench.workflows.leaderboard import Board, View
 
     with plugin_faults(str(folder)):
         scored = workflow.score(folder, erased, name, out, plugins)
-    show(build_tables(scored.with_rivals), [])
+    show(Board(scored.with_rivals, View()).detail_tables)
     end_cells(scored.results, out)

@@ -67,8 +67,8 @@ def tune(
     """Give each eraser the same trials, without test rows, and write a suite for `run`."""
     from erasebench.planning import arguments
     from erasebench.planning.request import Selection
-    from erasebench.workflows.tune import outcome
     from erasebench.workflows.tune import tune as workflow
+    from erasebench.workflows.tune.output import tuning_tables
     from erasebench.workflows.tune.search import SearchBudget
 
     source = arguments.optional_data_source(data, concept, columns)
@@ -96,7 +96,7 @@ def tune(
     )
     tuned = workflow.tune(selection, execution, SearchBudget(trials, fit_seconds), source, write)
 
-    show([], outcome.summary(tuned.searches, max_leakage))
+    show(tuning_tables(tuned.searches, max_leakage))
     if tuned.path:
         click.echo(
             f"\nTo score them on test rows:\n  {_run_command(tuned.path, selection, source)}"
@@ -154,6 +154,6 @@ def study(
             name, execution, seeds=seeds, stored=stored, plugins=plugins
         )
     if table:
-        show([], [table])
+        show([table])
     if results:
         end_cells(results, out)

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from erasebench.cli.presenting import is_ascii
+from erasebench.cli.output import is_ascii
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
 from erasebench.log import log
 
 if TYPE_CHECKING:
-    from erasebench.ranking.table import Table
-    from erasebench.render.sheet import Sheet
+    from erasebench.render.table import Table
     from erasebench.results.result import Result
 
 
@@ -32,11 +31,11 @@ def plugin_faults(owner: str) -> Iterator[None]:
         raise click.ClickException(f"{owner} failed: {describe(error)}{place_of(error)}") from None
 
 
-def show(tables: Sequence["Table"], sheets: Sequence["Sheet"]) -> None:
+def show(tables: Sequence["Table"]) -> None:
     """Print the tables for a terminal."""
     from erasebench.render import terminal
 
-    click.echo(terminal.render(tables, sheets, ascii_only=is_ascii()), nl=False, file=sys.stdout)
+    click.echo(terminal.render(tables, ascii_only=is_ascii()), nl=False, file=sys.stdout)
 
 
 def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:

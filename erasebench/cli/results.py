@@ -1,20 +1,24 @@
-"""`leaderboard`, `pack`, `verify` and `submit`"""
+"""The commands that work on stored results: `leaderboard`, `pack`, `verify` and `submit`."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
-from erasebench.cli import options, presenting
+from erasebench.cli import options
 from erasebench.cli.options import FILE, FOLDER, flag
+from erasebench.cli.output import Output, output_options
 from erasebench.errors import InputError
 from erasebench.log import log
+
+if TYPE_CHECKING:
+    from erasebench.workflows.verify import Verification
 
 
 @click.command()
 @options.places
-@presenting.options("site")
+@output_options("site")
 @flag("--out", "With --format site: the folder to write it in.", FOLDER, metavar="DIR")
 @flag("--suite", "Only its results.", metavar="NAME")
 @flag("--profile", "Likewise.", metavar="NAME")
@@ -22,14 +26,28 @@ from erasebench.log import log
     "--dataset datasets", "Rank on these datasets alone. Repeatable.", multiple=True, metavar="NAME"
 )
 @flag(
-    "--eraser erasers", "Show only these, at their places among all.", multiple=True, metavar="NAME"
+    "--eraser erasers", "Show only these, at their ranks among all.", multiple=True, metavar="NAME"
 )
 @flag("--metric metrics", "Show only these columns.", multiple=True, metavar="NAME")
 @flag("--highlight", "Mark these erasers' rows.", multiple=True, metavar="NAME")
 @flag("--figures", "Also write each dataset's figure there, as SVG and PDF.", FOLDER, metavar="DIR")
 @options.budget
 def leaderboard(
-    places: Sequence[Path], figures: Path | None, out: Path | None, **flags: Any
+    places: Sequence[Path],
+    output_format: str,
+    layout: str | None,
+    details: bool,
+    paper_values: bool,
+    bib: Path | None,
+    out: Path | None,
+    suite: str | None,
+    profile: str | None,
+    datasets: Sequence[str],
+    erasers: Sequence[str],
+    metrics: Sequence[str],
+    highlight: Sequence[str],
+    figures: Path | None,
+    max_leakage: float | None,
 ) -> None:
     """Merge stored results and print their leaderboards.
 
@@ -38,16 +56,26 @@ def leaderboard(
     """
     from erasebench.workflows import leaderboard as workflow
 
-    form = presenting.Form.taken_from(flags)
-    view = workflow.View(layout=form.layout, paper_values=form.paper_values, **flags)
-    if form.form == "site":
+    output = Output.from_flags(output_format, layout, bib, details=details)
+    view = workflow.View(
+        layout=output.layout,
+        suite=suite,
+        profile=profile,
+        datasets=datasets,
+        erasers=erasers,
+        metrics=metrics,
+        highlight=highlight,
+        paper_values=paper_values,
+        max_leakage=max_leakage,
+    )
+    if output.format == "site":
         from erasebench.workflows.site import site
 
         log.info(f"Wrote the site. Open {site(places, view, out, figures)} in a browser.")
     elif out:
         raise InputError("--out goes with --format site. Other formats are printed: use > FILE.")
     else:
-        form.show(workflow.leaderboard(places, view, figures))
+        output.show(workflow.leaderboard(places, view, figures))
 
 
 @click.command()
@@ -62,9 +90,9 @@ def pack(places: Sequence[Path], out: Path) -> None:
 
 @click.command()
 @options.places
-@flag("--eraser", "Only its cells. Repeatable.", multiple=True, metavar="NAME")
-@flag("--dataset", "Likewise.", multiple=True, metavar="NAME")
-@flag("--seed", "Likewise.", int, multiple=True, metavar="N")
+@flag("--eraser erasers", "Only its cells. Repeatable.", multiple=True, metavar="NAME")
+@flag("--dataset datasets", "Likewise.", multiple=True, metavar="NAME")
+@flag("--seed seeds", "Likewise.", int, multiple=True, metavar="N")
 @flag(
     "--tolerance",
     "How far a score may differ. Other processors round otherwise.",
@@ -73,26 +101,50 @@ def pack(places: Sequence[Path], out: Path) -> None:
     metavar="X",
 )
 @options.plugins
-def verify(places: Sequence[Path], tolerance: float, plugins: Sequence[Path], **only: Any) -> None:
+def verify(
+    places: Sequence[Path],
+    erasers: Sequence[str],
+    datasets: Sequence[str],
+    seeds: Sequence[int],
+    tolerance: float,
+    plugins: Sequence[Path],
+) -> None:
     """Run stored cells again, and compare their scores. The exit status is 1 if one differs."""
-    from erasebench.render.columns import one_line
-    from erasebench.workflows import verify as workflow
+    from erasebench.planning.request import Workers
+    from erasebench.render.fields import one_line
+    from erasebench.workflows.verify import CellFilter, verify_stored
 
-    words = []
-    for verdict in workflow.verify(places, only, tolerance, plugins=plugins, jobs=1):
-        words.append(verdict.word)
-        click.echo(one_line(f"{verdict.result.cell}, protocol {verdict.result.protocol}"))
-        if not verdict.comparisons:
-            click.echo(one_line(f"  {verdict.word}: {verdict.reason}"))
-        for each in verdict.comparisons:
-            value = f"no value ({verdict.reason})" if each.again is None else f"{each.again:.4g}"
-            word = {True: "agrees", False: "DIFFERS", None: "not compared"}[each.agrees]
-            click.echo(one_line(f"  {each.metric}: stored {each.stored:.4g}, now {value}: {word}"))
-    shown = ("agree", "differ", "not verified", *{"superseded"}.intersection(words))
-    counts = (f"{words.count(each)} {each}" for each in shown)
+    only = CellFilter(erasers, datasets, seeds)
+    verdicts = []
+    for verification in verify_stored(places, only, tolerance, plugins, Workers(jobs=1)):
+        verdicts.append(verification.word)
+        for line in _verification_lines(verification):
+            click.echo(one_line(line))
+    counted = ["agree", "differ", "not verified"]
+    if "superseded" in verdicts:
+        counted.append("superseded")
+    counts = (f"{verdicts.count(verdict)} {verdict}" for verdict in counted)
     click.echo(f"Cells: {', '.join(counts)}.")
-    if set(words) != {"agree"}:
-        raise click.exceptions.Exit(1 if "differ" in words else 2)
+    if set(verdicts) != {"agree"}:
+        raise click.exceptions.Exit(1 if "differ" in verdicts else 2)
+
+
+def _verification_lines(verification: "Verification") -> list[str]:
+    """Return a line that names a cell, and one for each of its scores or for why it did not run."""
+    result = verification.result
+    lines = [f"{result.cell}, protocol {result.protocol}"]
+    if not verification.comparisons:
+        lines.append(f"  {verification.word}: {verification.reason}")
+    for comparison in verification.comparisons:
+        if comparison.again is None:
+            again = f"no value ({verification.reason})"
+        else:
+            again = f"{comparison.again:.4g}"
+        verdict = {True: "agrees", False: "DIFFERS", None: "not compared"}[comparison.agrees]
+        lines.append(
+            f"  {comparison.metric}: stored {comparison.stored:.4g}, now {again}: {verdict}"
+        )
+    return lines
 
 
 @click.command()
@@ -106,13 +158,13 @@ def submit(places: Sequence[Path], plugins: Sequence[Path], into: Path, rerun: i
     Each PLACE is a pack, or the --out folder of `run --against published`. Only the tables that
     gain a row change. The exit status is 1 if a cell gives other scores when it runs again.
     """
-    from erasebench.render.columns import one_line
+    from erasebench.render.fields import one_line
     from erasebench.workflows import submit as workflow
 
     try:
-        submitted = workflow.submit(places, into, plugins, rerun)
-    except workflow.Differs as error:
+        submission = workflow.submit(places, into, plugins, rerun)
+    except workflow.ScoresDiffer as error:
         raise click.ClickException(str(error)) from None
-    click.echo("\n".join(map(one_line, submitted.ranks)))
+    click.echo("\n".join(map(one_line, submission.ranks)))
     click.echo("\nCommit these files, and open a pull request:")
-    click.echo("\n".join(f"  {path}" for path in submitted.changed))
+    click.echo("\n".join(f"  {path}" for path in submission.changed))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
-from erasebench.cli import options, presenting
+from erasebench.cli import options
 from erasebench.cli.command_lines import command_line, data_flags, requested_report, was_typed
 from erasebench.cli.options import flag
-from erasebench.cli.presenting import Form
+from erasebench.cli.output import Output, output_options
 from erasebench.cli.printing import end_cells, plugin_faults
 from erasebench.log import log
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     Path,
     "PLACE",
 )
-@presenting.options()
+@output_options()
 @options.budget
 @options.keep_space
 @options.report
@@ -59,7 +59,7 @@ def run(
     metrics: tuple[str, ...],
     attackers: tuple[str, ...],
     against: Path | None,
-    form: str,
+    output_format: str,
     layout: str | None,
     details: bool,
     paper_values: bool,
@@ -98,15 +98,7 @@ def run(
     from erasebench.workflows import run as workflow
     from erasebench.workflows.against import Against
 
-    output = Form.taken_from(
-        {
-            "form": form,
-            "layout": layout,
-            "details": details,
-            "paper_values": paper_values,
-            "bib": bib,
-        }
-    )
+    output = Output.from_flags(output_format, layout, bib, details=details)
     source = arguments.optional_data_source(data, concept, columns)
     selection = Selection(
         suite=suite,
@@ -159,22 +151,22 @@ def run(
         end_cells(finished.results, out, needs_some=False)
         return
 
-    layout = finished.layout_for(output.form, output.layout)
-    board = finished.board(layout, paper_values=output.paper_values)
+    layout = finished.layout_for(output.format, output.layout)
+    board = finished.board(layout, paper_values=paper_values)
     afterword = _afterword(finished, board, layout, output)
     if source is None:
         output.show(board, "\n".join(afterword))
     else:
-        advice = recommending.recommend_eraser(finished, board.details, keep_space=keep_space)
+        advice = recommending.recommend_eraser(finished, board.datasets, keep_space=keep_space)
         output.show(board, "\n".join([*afterword, _advice_text(advice, source, selection)]))
         if sign_off:
             with plugin_faults("The report"):
-                recommending.write_report(sign_off, finished, source, board.details, advice)
+                recommending.write_report(sign_off, finished, source, board.datasets, advice)
     if finished.results or not finished.rivals:
         end_cells(finished.results, out)
 
 
-def _afterword(finished: "Run", board: "Board", layout: str, output: Form) -> list[str]:
+def _afterword(finished: "Run", board: "Board", layout: str, output: Output) -> list[str]:
     """Return the lines below the tables. If those are not the details, write the full report."""
     from erasebench.workflows.leaderboard import COLUMNS
     from erasebench.workflows.skipped import skipped_line
@@ -187,7 +179,7 @@ def _afterword(finished: "Run", board: "Board", layout: str, output: Form) -> li
         if any(result.data for result in (*finished.results, *finished.rivals)):
             lines.append(f"Full report: {finished.write_full_report(board)}")
     has_tables = any(result.data for result in finished.results or finished.rivals)
-    if finished.rivals and has_tables and output.form == "terminal":
+    if finished.rivals and has_tables and output.format == "terminal":
         lines.append("For LaTeX, run this again with --format tex --bib references.bib")
     return lines
 

@@ -131,6 +131,7 @@ class Job:
         return Result(
             **method_fields,
             suite=cell.settings.suite,
+            suite_role=cell.settings.suite_role,
             profile=cell.settings.profile,
             protocol=PROTOCOL,
             dataset=Cited(**dataset_fields),

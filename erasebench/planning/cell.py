@@ -9,7 +9,7 @@ from erasebench.planning.components import Component
 from erasebench.planning.suite import ProfileName
 from erasebench.results.paper import Paper
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import UNSEEN, Ranking
+from erasebench.results.result import UNSEEN, Ranking, SuiteRole
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Settings:
     metrics_named: bool
     #: What the suite ranks by, if it ranks.
     ranking: Ranking | None
+    #: What the suite declares that it is for, beyond ranking its own datasets.
+    suite_role: SuiteRole | None = None
     #: The name of the concept, if not each dataset's first one of that kind.
     concept: str | None = None
     #: The train and validation rows are split three ways again, and test rows are left out.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from erasebench.downloads.data_file import can_be_had, is_automatic
+from erasebench.downloads.data_file import can_be_had, is_automatic, is_incomplete
 from erasebench.errors import InputError, unknown_name
 from erasebench.log import warn
 from erasebench.planning.components import Component, Guide, components, distinct
@@ -21,11 +21,15 @@ def erasers_by_dataset(
     suite: Suite,
     registry: Registry,
     datasets: Sequence[Component],
+    leads: Sequence[str],
     *,
     is_own_data: bool,
 ) -> Iterator[tuple[Component, list[Component]]]:
-    """Yield each dataset with the erasers that run on it. The suite's control always runs."""
-    left_out = _pairs_left_out(selection, suite, registry, is_own_data=is_own_data)
+    """Yield each dataset with the erasers that run on it. The suite's control always runs.
+
+    `leads` are the names from `lead_datasets`.
+    """
+    left_out = _pairs_left_out(selection, suite, leads, is_own_data=is_own_data)
     erasers = _selected_erasers(selection, suite, registry)
     guides = [] if is_own_data else _guides(selection, suite, registry)
     if suite.tuning and suite.tuning.protocol != PROTOCOL:
@@ -45,6 +49,25 @@ def erasers_by_dataset(
         if not selection.is_tuning:
             paired = distinct(paired, [suite.control] if suite.control else [])
         yield dataset, list(_with_variants(paired, selection.sweep, guides))
+
+
+def lead_datasets(selection: Selection, suite: Suite, registry: Registry) -> list[str]:
+    """Return the names in the profile's `everyone_on` on which all the suite's erasers are ranked.
+
+    That is the first dataset that is at hand, or those that --dataset names. Running only some
+    erasers on a dataset does not make it one, or the others would lose their overall rank.
+    """
+    candidates = suite.profile(selection.profile).everyone_on
+    if not selection.datasets:
+        return _first_at_hand(candidates, selection, registry)
+    if not selection.erasers:
+        named = {suite.aliases.get(entry.name, entry.name) for entry in selection.datasets}
+        return [name for name in candidates if name in named]
+    # No dataset that the user did not name is downloaded only to answer this.
+    for name in candidates:
+        if not is_incomplete(registry.get("dataset", name).item.files):
+            return [name]
+    return []
 
 
 def _selected_erasers(selection: Selection, suite: Suite, registry: Registry) -> list[Component]:
@@ -86,16 +109,13 @@ def _with_variants(
 
 
 def _pairs_left_out(
-    selection: Selection, suite: Suite, registry: Registry, *, is_own_data: bool
+    selection: Selection, suite: Suite, leads: Sequence[str], *, is_own_data: bool
 ) -> set[tuple[str, str]]:
     """Return the names of each dataset and eraser that the profile does not run together."""
     if selection.erasers or selection.all_pairs:
         return set()
     profile = suite.profile(selection.profile)
-    if selection.datasets or is_own_data:
-        with_every_eraser = profile.everyone_on
-    else:
-        with_every_eraser = _first_at_hand(profile.everyone_on, selection, registry)
+    with_every_eraser = profile.everyone_on if selection.datasets or is_own_data else leads
     _require_known_names(suite, profile)
 
     datasets = {entry.name for entry in suite.datasets}

@@ -58,8 +58,11 @@ def selected_metrics(
     return metrics
 
 
-def ranking_record(suite: Suite) -> Ranking | None:
-    """Return what results record of how the suite ranks, or None if it does not rank."""
+def ranking_record(suite: Suite, counted_datasets: tuple[str, ...]) -> Ranking | None:
+    """Return what results record of how the suite ranks, or None if it does not rank.
+
+    `counted_datasets` holds the labels of the datasets that count for the overall rank.
+    """
     declared = suite.ranking
     if declared is None:
         return None
@@ -86,4 +89,5 @@ def ranking_record(suite: Suite) -> Ranking | None:
         probe=declared.probe.label if declared.probe else None,
         product=tuple(entry.label for entry in declared.product),
         beside=tuple(entry.label for entry in declared.beside),
+        datasets=counted_datasets,
     )

@@ -8,7 +8,7 @@ from erasebench.log import warn
 from erasebench.planning.cell import Cell, Settings, UnseenClassCell
 from erasebench.planning.components import Component
 from erasebench.planning.dataset_plan import EncoderGroup, datasets_by_encoder
-from erasebench.planning.eraser_plan import erasers_by_dataset
+from erasebench.planning.eraser_plan import erasers_by_dataset, lead_datasets
 from erasebench.planning.finder_plan import finder_cells, selected_finders
 from erasebench.planning.metric_plan import (
     built_in_attackers,
@@ -19,6 +19,7 @@ from erasebench.planning.metric_plan import (
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import Suite, Tuning
 from erasebench.registry import Registry
+from erasebench.results.result import Ranking
 
 _DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
 
@@ -46,9 +47,12 @@ def make_plan(
     metrics = selected_metrics(selection, suite, registry, attackers)
     eraser_metrics = tuple(metric for metric in metrics if not metric.cls.for_finders)
     finder_metrics = tuple(metric for metric in metrics if metric.cls.for_finders)
-    settings = _shared_settings(selection, suite, registry, hardware, attackers)
+    leads = [] if own else lead_datasets(selection, suite, registry)
+    counted = (own.component.label,) if own else suite.counted_datasets(selection.profile, leads)
+    ranking = ranking_record(suite, counted)
+    settings = _shared_settings(selection, suite, registry, hardware, attackers, ranking)
     if own:
-        settings = replace(settings, concept=None, paper=None)
+        settings = replace(settings, concept=None, paper=None, suite_role=None)
     seeds = _seeds(selection, suite)
     encoder_groups = [] if own else datasets_by_encoder(selection, suite, registry)
 
@@ -61,7 +65,9 @@ def make_plan(
         cells += finder_cells(encoder_groups, finders, seeds, finder_metrics, settings)
     if eraser_metrics and runs_erasers:
         datasets = [own.component] if own else _datasets_to_erase(selection, suite, encoder_groups)
-        pairs = erasers_by_dataset(selection, suite, registry, datasets, is_own_data=bool(own))
+        pairs = erasers_by_dataset(
+            selection, suite, registry, datasets, leads, is_own_data=bool(own)
+        )
         erasers_cells = []
         for dataset, erasers in pairs:
             is_tuned = any(eraser.tuning for eraser in erasers)
@@ -87,6 +93,7 @@ def _shared_settings(
     registry: Registry,
     hardware: Hardware,
     attackers: Sequence[Component],
+    ranking: Ranking | None,
 ) -> Settings:
     """Return the settings that all cells of the plan have in common."""
     profile = suite.profile(selection.profile)
@@ -101,7 +108,8 @@ def _shared_settings(
         device=hardware.device,
         threads=hardware.threads,
         metrics_named=bool(selection.metrics),
-        ranking=ranking_record(suite),
+        ranking=ranking,
+        suite_role=suite.role,
         concept=suite.concept,
         is_tuning=selection.is_tuning,
         paper=None if selection.is_tuning else suite.paper,
@@ -172,10 +180,10 @@ def _require_limit_to_apply(selection: Selection, cells: Sequence[Cell]) -> None
             "--metric, or see `erasebench info SUITE` for the keys."
         )
     ranking = cells[0].settings.ranking
-    if ranking and ranking.product:
+    if ranking and not ranking.rule.hides_concept:
         raise InputError(
-            f"This suite ranks by {ranking.formula}, and so takes no --max-leakage. Leave it out; "
-            "`erasebench audit` can check the eraser that you choose."
+            f"This suite ranks by {ranking.rule.formula}, and so takes no --max-leakage. Leave it "
+            "out; `erasebench audit` can check the eraser that you choose."
         )
 
 

@@ -1,1 +1,1 @@
-"""From stored results to tables with intervals and places. It loads no plugin and no torch."""
+"""From stored results to standings with intervals and ranks. It loads no plugin and no torch."""

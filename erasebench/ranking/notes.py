@@ -1,121 +1,168 @@
-"""What a table's reader must know of its gaps and its mixed versions."""
+"""The notes on a dataset's results: their gaps, their seeds and their mixed versions."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from erasebench.ranking.grouping import grouped
-from erasebench.ranking.table import Row, Table
+from erasebench.ranking.grouping import group_by
+from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.results.notes import Note, NoteKind
 from erasebench.results.protocols import FIXED_TEST_ROWS_SINCE
-from erasebench.results.result import KEPT_AFTER, Result, Status
+from erasebench.results.result import KEPT_AFTER, Result, Series, Status
 
-# Tables show two decimals.
-_VISIBLE_GAP = 0.005
+# Tables show two decimals, so a smaller difference would not be seen.
+_VISIBLE_DIFFERENCE = 0.005
 
 
-def table_notes(table: Table) -> list[str]:
-    notes = [*(table.sample.data.notes if table.sample.data else []), *_troubles(table)]
-    notes += sorted(note for row in table.rows for note in _missing_seeds(table, row))
-    current = [row for row in table.rows if not row.superseded]
-    entrants = {frozenset(row.scores) for row in current if not row.eraser.curve}
-    swept = {frozenset(row.scores) for row in current if row.eraser.curve}
-    if swept - entrants:
-        seeds = ", ".join(map(str, sorted(frozenset().union(*swept))))
-        notes.append(f"The seeds of the trade-off curves: {seeds}.")
-    if len(entrants) > 1:
-        notes.append(
+def dataset_notes(dataset: DatasetRanking, results: Sequence[Result]) -> list[Note]:
+    """Return all notes on a dataset and the results that it was built from, but those on ranks."""
+    gaps = [*_failures_and_skips(dataset), *_uneven_seeds(dataset), *_kept_scores(dataset)]
+    mixtures = [
+        *_mixed_versions(dataset),
+        *_edited_code(results),
+        *_differing_controls(results),
+        *_differing_processors(results),
+    ]
+    return [
+        *dataset.data_notes,
+        *(Note(NoteKind.GAP, text) for text in gaps),
+        *tuning_notes(dataset.newest, dataset.methods),
+        *(Note(NoteKind.GAP, text) for text in mixtures),
+    ]
+
+
+def tuning_notes(result: Result, methods: Iterable[MethodResults]) -> list[Note]:
+    """Return a note for each way in which these methods were tuned. `result` is any of theirs."""
+    has_fixed_test_rows = result.protocol >= FIXED_TEST_ROWS_SINCE and not result.is_on_own_data
+    overlap = ""
+    if not has_fixed_test_rows:
+        overlap = " Other seeds split afresh, so their test rows overlap those."
+    tunings = dict.fromkeys(method.record.tuning for method in methods if method.record.tuning)
+    return [Note(NoteKind.METHOD, f"(tuned): {tuning}.{overlap}") for tuning in tunings]
+
+
+def new_class_notes(series: Series, methods: Iterable[MethodResults]) -> list[Note]:
+    """Return what the methods do with a row of a new class, if the series tests that."""
+    if not series.is_on_unseen_class:
+        return []
+    notes = []
+    for behaviour, group in group_by(methods, lambda method: method.record.new_class).items():
+        if behaviour:
+            names = ", ".join(method.name for method in group)
+            notes.append(Note(NoteKind.METHOD, f"{names}: a row of a new class {behaviour}."))
+    return notes
+
+
+def _failures_and_skips(dataset: DatasetRanking) -> list[str]:
+    """Return a sentence for each reason why scores failed or were skipped."""
+    # For each status and reason: the labels of the metrics that it struck, by method.
+    struck: dict[tuple[Status, str], dict[MethodResults, set[str]]] = defaultdict(dict)
+    for method in dataset.methods:
+        for score in method.all_scores:
+            if score.status != "ok":
+                struck[score.status, score.reason].setdefault(method, set()).add(score.label)
+
+    sentences = []
+    for (status, reason), by_method in struck.items():
+        # The metrics and the methods are named, unless it is all of them.
+        metrics = sorted(set().union(*by_method.values()))
+        subjects = []
+        if len(metrics) < len(dataset.metrics):
+            subjects.append(", ".join(metrics))
+        if len(by_method) < len(dataset.methods) or len(by_method) == 1:
+            subjects.append(", ".join(method.name for method in by_method))
+        sentences.append(f"{' of '.join(subjects) or 'All'} {status}: {reason}")
+    return sentences
+
+
+def _uneven_seeds(dataset: DatasetRanking) -> list[str]:
+    """Return sentences on the methods and metrics that ran with other seeds than the rest."""
+    sentences = []
+    for method in dataset.methods:
+        seeds = len(method.scores)
+        counts = {label: len(method.by_seed(label)) for label in method.estimates}
+        for count in set(counts.values()) - {0, seeds}:
+            metrics = ", ".join(label for label in counts if counts[label] == count)
+            sentences.append(f"{method.label}: only {count} of {seeds} seeds ran {metrics}.")
+    sentences.sort()
+
+    current = [method for method in dataset.methods if not method.is_superseded]
+    entrant_seeds = {frozenset(method.scores) for method in current if not method.record.curve}
+    curve_seeds = {frozenset(method.scores) for method in current if method.record.curve}
+    if curve_seeds - entrant_seeds:
+        numbers = ", ".join(map(str, sorted(frozenset().union(*curve_seeds))))
+        sentences.append(f"The seeds of the trade-off curves: {numbers}.")
+    if len(entrant_seeds) > 1:
+        sentences.append(
             "Rows have different seeds, as when a shard is missing. A score uses only those that "
             "the control has too, and rows that share none count as tied."
         )
-    notes += [*_kept_scores(table), *tuning_notes(table)]
-    if any(row.superseded for row in table.rows):
-        notes.append(
-            "Rows marked @ are from an older revision, code or parameters, and get no place."
+    return sentences
+
+
+def _kept_scores(dataset: DatasetRanking) -> list[str]:
+    """Return a sentence for each method whose scores outlived a rerun that gave none."""
+    sentences = []
+    for method in dataset.methods:
+        faults = [score.rerun_fault for score in method.all_scores if score.rerun_fault]
+        if faults:
+            sentences.append(f"{method.label}: {KEPT_AFTER} {faults[0]}")
+    return sentences
+
+
+def _mixed_versions(dataset: DatasetRanking) -> list[str]:
+    """Return sentences on superseded methods, and on metrics that ran in several versions."""
+    sentences = []
+    if any(method.is_superseded for method in dataset.methods):
+        sentences.append(
+            "Rows marked @ are from an older revision, code or parameters, and get no rank."
         )
-    for column in table.columns:
-        scores = [score for row in table.rows for score in row.by_seed(column.label).values()]
-        # Equal hashes have equal parameters, and are far quicker to compare.
-        versions = {(score.version, score.revision): score for score in scores}
+    for metric in dataset.metrics:
+        # Equal hashes mean equal parameters, and are far quicker to compare than identities.
+        versions = {
+            (score.version, score.revision): score
+            for method in dataset.methods
+            for score in method.by_seed(metric.label).values()
+        }
         if len({score.identity for score in versions.values()}) > 1:
-            notes.append(
-                f"{column.label} comes from several versions of the metric. Run all cells again."
+            sentences.append(
+                f"{metric.label} comes from several versions of the metric. Run all cells again."
             )
-    return notes
+    return sentences
 
 
-def tuning_notes(table: Table) -> list[str]:
-    tunings = dict.fromkeys(row.eraser.tuning for row in table.rows if row.eraser.tuning)
-    if table.sample.protocol >= FIXED_TEST_ROWS_SINCE and not table.sample.is_on_own_data:
-        return [f"(tuned): {tuning}." for tuning in tunings]
-    return [
-        f"(tuned): {tuning}. Other seeds split afresh, so their test rows overlap those."
-        for tuning in tunings
-    ]
+def _edited_code(results: Sequence[Result]) -> list[str]:
+    """Return a sentence for each method whose code changed between seeds, under one revision."""
+    sentences = []
+    by_method = group_by(results, lambda result: (result.eraser.label, result.eraser.identity))
+    for (label, _), seeds in by_method.items():
+        versions = {result.eraser.version for result in seeds if result.output}
+        if len(versions) > 1 and not seeds[0].eraser.is_from_file:
+            sentences.append(f"{label}: its seeds ran with different code, under one revision.")
+    return sentences
 
 
-def new_class_notes(table: Table) -> list[str]:
-    rules = grouped(table.rows, lambda row: row.eraser.new_class)
-    return [
-        f"{', '.join(row.shown for row in rows)}: a row of a new class {rule}."
-        for rule, rows in rules.items()
-        if rule and table.sample.withholds_class
-    ]
-
-
-def processor_notes(results: Iterable[Result]) -> list[str]:
-    names = {str(each.environment.get("processor")) for each in results if each.status == "ok"}
-    note = f"Times do not compare, since cells ran on {' and '.join(sorted(names))}."
-    return [note] if len(names) > 1 else []
-
-
-def control_notes(results: Iterable[Result]) -> list[str]:
-    """Merged folders each bring a control, and every score is relative to the one that counts."""
-    leakages = defaultdict(list)
+def _differing_controls(results: Sequence[Result]) -> list[str]:
+    """Return a sentence if copies of the control, as merged folders have, differ in leakage."""
+    by_seed = defaultdict(list)
     for result in results:
-        if (ranking := result.ranking) and result.eraser.label == ranking.control:
+        if result.ranking and result.is_of_control:
             for score in result.scores:
-                if score.label == ranking.leakage and score.value is not None:
-                    leakages[result.seed].append(score.value)
-    gap = max((max(each) - min(each) for each in leakages.values()), default=0)
-    note = (
-        f"The control is stored more than once, with leakages up to {gap:.2f} apart. The newest "
-        "counts, for every row's score."
-    )
-    return [note] if gap >= _VISIBLE_GAP else []
-
-
-def _missing_seeds(table: Table, row: Row) -> list[str]:
-    counts = {column.label: len(row.by_seed(column.label)) for column in table.columns}
+                if score.label == result.ranking.leakage and score.value is not None:
+                    by_seed[result.seed].append(score.value)
+    difference = max((max(copies) - min(copies) for copies in by_seed.values()), default=0)
+    if difference < _VISIBLE_DIFFERENCE:
+        return []
     return [
-        f"{row.label}: only {count} of {row.seeds} seeds ran "
-        f"{', '.join(metric for metric in counts if counts[metric] == count)}."
-        for count in sorted(set(counts.values()) - {0, row.seeds})
+        f"The control is stored more than once, with leakages up to {difference:.2f} apart. The "
+        "newest counts, for every row's score."
     ]
 
 
-def _kept_scores(table: Table) -> list[str]:
-    notes = []
-    for row in table.rows:
-        scores = (score for scores in row.scores.values() for score in scores.values())
-        if fault := next((score.rerun_fault for score in scores if score.rerun_fault), ""):
-            notes.append(f"{row.label}: {KEPT_AFTER} {fault}")
-    return notes
-
-
-def _troubles(table: Table) -> list[str]:
-    # For each outcome and reason: the metrics that it struck, by row.
-    troubles: dict[tuple[Status, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for row in table.rows:
-        for score in (score for scores in row.scores.values() for score in scores.values()):
-            if score.status != "ok":
-                troubles[score.status, score.reason][row.label].add(score.label)
-    return [_trouble(table, *trouble, struck) for trouble, struck in troubles.items()]
-
-
-def _trouble(table: Table, status: Status, reason: str, struck: dict[str, set[str]]) -> str:
-    """Name the metrics and the erasers, unless it is all of them."""
-    metrics = sorted(set().union(*struck.values()))
-    what = ", ".join(metrics) if len(metrics) < len(table.columns) else ""
-    everyone = len(struck) == len(table.rows) > 1
-    who = "" if everyone else ", ".join(row.shown for row in table.rows if row.label in struck)
-    subject = " of ".join(filter(None, (what, who)))
-    return f"{subject or 'All'} {status}: {reason}"
+def _differing_processors(results: Sequence[Result]) -> list[str]:
+    """Return a sentence if the cells ran on several kinds of processor."""
+    processors = {
+        str(result.environment.get("processor")) for result in results if result.status == "ok"
+    }
+    if len(processors) < 2:
+        return []
+    return [f"Times do not compare, since cells ran on {' and '.join(sorted(processors))}."]

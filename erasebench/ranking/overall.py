@@ -1,117 +1,233 @@
-"""The ranking across all datasets of a suite."""
+"""The ranking of erasers over several datasets of one series, by their mean score.
 
-from collections.abc import Container, Sequence
-from dataclasses import replace
+A suite declares which datasets count, and its results record that. So the datasets never depend on
+which erasers have run: one that lacks a counted dataset has no overall rank, and changes nobody's.
+"""
 
-from erasebench.ranking.places import assign_places
-from erasebench.ranking.table import NAME_WIDTH, NO_RIVAL, Figure, Row, Standing, Table
-from erasebench.ranking.uncertainty import average
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from erasebench.ranking.estimates import FAILED, NOT_RUN, Estimate
+from erasebench.ranking.ranks import assign_ranks, rank_order
+from erasebench.ranking.standings import (
+    DatasetRanking,
+    MethodResults,
+    NoRank,
+    Section,
+    Standing,
+    competes,
+)
+from erasebench.ranking.uncertainty import Interval, average
+from erasebench.results.result import Ranking, Series
 
 
-def overall_table(tables: Sequence[Table]) -> Table | None:
-    """From the tables of one suite and profile. None unless at least two of them have a rank."""
-    if len(ranked := ranked_tables(tables)) < 2:
+@dataclass(frozen=True)
+class OverallEntry:
+    """One method's standing over all datasets of an overall ranking."""
+
+    #: Its results on one of the datasets, which say what the method is.
+    method: MethodResults
+    #: Its results on each dataset, in the ranking's order. None where it did not run.
+    by_dataset: Sequence[MethodResults | None]
+    standing: Standing
+
+    @property
+    def competes(self) -> bool:
+        """Whether the method may get an overall rank."""
+        return competes(self.method, self.standing)
+
+    def mean_of(self, metric: str) -> Estimate:
+        """Return the method's mean of a metric over the datasets, or else its first gap."""
+        means = []
+        for results in self.by_dataset:
+            estimate = results.estimate(metric) if results else NOT_RUN
+            if estimate.mean is None:
+                return estimate
+            means.append(estimate.mean)
+        return Estimate("ok", fmean(means))
+
+
+@dataclass(frozen=True)
+class OverallRanking:
+    """The methods of one series, ranked by their mean over some of its datasets."""
+
+    #: The datasets that the mean is over. Each has ranks.
+    datasets: Sequence[DatasetRanking]
+    #: The series' other datasets: those that do not count, and those that give no rank.
+    other_datasets: Sequence[DatasetRanking]
+    #: The labels of the datasets that count for the suite's overall rank.
+    declared: Sequence[str]
+    #: The datasets are the declared ones. If not, as when some are not at hand, titles must say so.
+    is_as_declared: bool
+    ranking: Ranking
+    #: In the order of a dataset's methods: by section, with the controls first.
+    entries: Sequence[OverallEntry]
+
+    @property
+    def series(self) -> Series:
+        """The suite, profile and protocol of the results."""
+        return self.datasets[0].series
+
+    @property
+    def budget(self) -> float | None:
+        """The leakage within which methods are ranked by retention, if not by their score."""
+        return self.datasets[0].budget
+
+    @property
+    def leaders(self) -> list[OverallEntry]:
+        """The entries that qualify for a rank in the main section, best first."""
+        return [
+            entry
+            for entry in self.entries
+            if entry.standing.qualifies and entry.method.section is Section.MAIN
+        ]
+
+    @property
+    def control(self) -> OverallEntry:
+        """The entry of the method that the others are compared with."""
+        return next(entry for entry in self.entries if entry.method.label == self.ranking.control)
+
+
+def rank_overall(
+    datasets: Sequence[DatasetRanking], chosen: Sequence[DatasetRanking] | None = None
+) -> OverallRanking | None:
+    """Rank the methods over the datasets that count. Return None if no dataset has ranks.
+
+    `datasets` holds one version of each dataset of a series. The mean is over the `chosen` ones,
+    which by default are those of `counted_datasets`.
+    """
+    if chosen is None:
+        chosen = counted_datasets(datasets)
+    covered = [dataset for dataset in chosen if dataset.has_ranks]
+    if not covered or covered[0].ranking is None:
         return None
-    overall = combined(ranked, failed_labels(tables))
-    if any(row.standing and row.standing.left_out == "incomplete" for row in overall.rows):
-        overall.notes.append(
-            "'incomplete': it has no place until one version of it has run on every dataset "
-            "without a failure."
-        )
-    if sum(map(_has_rank, tables)) > len(ranked):
-        overall.notes.append(
-            "Where a dataset has several tables, the one with most erasers counts."
-        )
-    if others := [each.sample.dataset.label for each in _counting(tables) if not _has_rank(each)]:
-        overall.notes.append(f"Left out, as they give no rank: {', '.join(others)}.")
-    return overall
+
+    # A failure counts on any dataset, or an eraser could gain by crashing where it is weak.
+    failed = failed_methods(datasets)
+    methods = {method.label: method for dataset in covered for method in dataset.entrants}
+    entries = []
+    for method in sorted(
+        methods.values(), key=lambda method: (method.record.position, method.label)
+    ):
+        by_dataset = [dataset.method(method.label) for dataset in covered]
+        if method.label in failed:
+            standing = Standing(FAILED, no_rank=NoRank.INCOMPLETE)
+        else:
+            standing = _mean_standing(covered, by_dataset)
+        entries.append(OverallEntry(method, by_dataset, standing))
+    assign_ranks([(entry.method, entry.standing) for entry in entries])
+    entries.sort(key=lambda entry: rank_order(entry.method, entry.standing))
+
+    declared = _declared_labels(datasets)
+    matches = [_datasets_for(label, declared, datasets) for label in declared]
+    expected = {dataset for match in matches for dataset in match if dataset.has_ranks}
+    return OverallRanking(
+        datasets=covered,
+        other_datasets=[dataset for dataset in datasets if dataset not in covered],
+        declared=declared,
+        is_as_declared=not declared or (all(matches) and expected == set(covered)),
+        ranking=covered[0].ranking,
+        entries=entries,
+    )
 
 
-def ranked_tables(tables: Sequence[Table]) -> list[Table]:
-    return [*filter(_has_rank, _counting(tables))]
+def rank_highlighted(
+    datasets: Sequence[DatasetRanking], labels: Collection[str]
+) -> OverallRanking | None:
+    """Rank the methods over the counted datasets on which most of these erasers have scores.
 
-
-def failed_labels(tables: Sequence[Table]) -> set[str]:
-    """A failure counts even where the dataset gives no rank, unless the dataset itself failed."""
-    rows = (row for table in _counting(tables) if table.sample.data for row in table.rows)
-    return {row.label for row in rows if row.status == "failed"}
-
-
-def _counting(tables: Sequence[Table]) -> list[Table]:
-    """Of a dataset that has a rank, only the fullest table."""
-    ranked = sorted(filter(_has_rank, tables), key=_fullness)
-    fullest = {table.sample.dataset.label: table for table in ranked}
-    return [each for each in tables if fullest.get(each.sample.dataset.label, each) is each]
-
-
-def _has_rank(table: Table) -> bool:
-    return any(map(merited, table.rows))
-
-
-def combined(ranked: Sequence[Table], failed: Container[str]) -> Table:
-    """Ranks by the mean over these tables, and has a column for each."""
-    first = ranked[0]
-    merit = first.ranking.retention if first.ranking and first.budget is not None else None
-    columns = [
-        first.columns[0].model_copy(
-            update={
-                "label": f"{merit or 'score'}[{table.sample.dataset.label}]",
-                "heading": short_name(table, ranked),
-                "higher_is_better": True,
-                "number_format": ".2f",
-                "panel": [],
-            }
-        )
-        for table in ranked
-    ]
-    overall = Table(first.sample, columns, budget=first.budget, is_overall=True)
-    entrants = {
-        row.label: row
-        for table in ranked
-        for row in table.rows
-        if not (row.superseded or row.eraser.curve)
+    This tells an author where their eraser stands even if they lack some of the suite's data.
+    """
+    wanted = set(labels) - failed_methods(datasets)
+    scored = {
+        dataset: sum(method.is_comparable and method.label in wanted for method in dataset.methods)
+        for dataset in datasets
     }
-    for label, entrant in entrants.items():
-        rows = [next((row for row in table.rows if row.label == label), None) for table in ranked]
-        figures = [row.standing.score if row and row.standing else Figure(None) for row in rows]
-        if merit:
-            figures = [
-                table.figure(row, merit) if row else Figure(None)
-                for table, row in zip(ranked, rows, strict=True)
-            ]
-        standing = _standing(rows, figures, has_failed=label in failed)
-        figures = [replace(figure, spread=None, margin=None, place=None) for figure in figures]
-        overall.rows.append(replace(entrant, figures=figures, standing=standing))
-    overall.rows.sort(key=lambda row: (row.eraser.position, row.label))
-    assign_places(overall)
-    return overall
+    most = max(scored.values(), default=0)
+    usable = [dataset for dataset in datasets if dataset.has_ranks and scored[dataset] == most]
+    counted = [dataset for dataset in usable if dataset in counted_datasets(datasets)]
+    return rank_overall(datasets, counted or usable)
 
 
-def short_name(table: Table, ranked: Sequence[Table]) -> str:
-    """A long label loses its parameters, unless they tell two tables apart."""
-    dataset, label = table.sample.dataset, table.subject.removesuffix(table.mark)
-    is_alone = sum(each.sample.dataset.name == dataset.name for each in ranked) == 1
-    return dataset.name if is_alone and len(label) > NAME_WIDTH else label
+def counted_datasets(datasets: Sequence[DatasetRanking]) -> list[DatasetRanking]:
+    """Return the datasets of a series that have ranks, and that its suite counts.
+
+    If there is no such dataset, as when a user ran only others, return all that have ranks.
+    """
+    ranked = [dataset for dataset in datasets if dataset.has_ranks]
+    return [dataset for dataset in ranked if _counts(dataset, datasets)] or ranked
 
 
-def _fullness(table: Table) -> tuple[int, int]:
-    return len(table.rows), sum(table.sample.data.rows) if table.sample.data else 0
+def failed_methods(datasets: Sequence[DatasetRanking]) -> set[str]:
+    """Return the labels of the methods that failed on any of these datasets."""
+    return {
+        method.label
+        for dataset in datasets
+        for method in dataset.methods
+        if method.status == "failed"
+    }
 
 
-def merited(row: Row | None) -> Standing | None:
-    return row.standing if row and row.standing and row.standing.merits else None
+def merit_estimate(dataset: DatasetRanking, method: MethodResults | None) -> Estimate:
+    """Return what ranks a method on a dataset: its score, or within a budget its retention."""
+    if method is None or method.standing is None or dataset.ranking is None:
+        return NOT_RUN
+    if dataset.budget is None:
+        return method.standing.score
+    return method.estimate(dataset.ranking.retention)
 
 
-def _standing(rows: list[Row | None], scores: list[Figure], *, has_failed: bool) -> Standing:
-    standings = [standing for row in rows if (standing := merited(row))]
-    # Tuning gives each dataset parameters of its own.
-    versions = {row.eraser.tuning or row.eraser.identity for row in rows if row}
-    if has_failed or len(standings) < len(rows) or len(versions) > 1:
-        return Standing(Figure("failed" if has_failed else None), left_out="incomplete")
-    mean, margin = average([(each.mean or 0, each.margin or 0) for each in scores])
+def _counts(dataset: DatasetRanking, datasets: Sequence[DatasetRanking]) -> bool:
+    """Return whether the declaration in a dataset's own results counts it, among these datasets."""
+    declared = dataset.ranking.datasets if dataset.ranking else ()
+    return any(dataset in _datasets_for(label, declared, datasets) for label in declared)
+
+
+def _declared_labels(datasets: Sequence[DatasetRanking]) -> list[str]:
+    """Return the labels of all datasets that these results declare to count.
+
+    Runs at different times may declare different ones. The word of the counted datasets goes first.
+    """
+    counted = [dataset for dataset in datasets if _counts(dataset, datasets)]
+    rankings = [dataset.ranking for dataset in counted or datasets if dataset.ranking]
+    return list(dict.fromkeys(label for ranking in rankings for label in ranking.datasets))
+
+
+def _datasets_for(
+    label: str, declared: Collection[str], datasets: Sequence[DatasetRanking]
+) -> list[DatasetRanking]:
+    """Return the dataset with a declared label, or else those with its name and other parameters.
+
+    A profile's encoders and a user's flags both add parameters to the label that a suite gives.
+    """
+    exact = [dataset for dataset in datasets if dataset.newest.dataset_entry == label]
+    if exact:
+        return exact
+    name = label.partition(":")[0]  # An entry is NAME, or NAME:PARAMETERS.
+    return [
+        dataset
+        for dataset in datasets
+        if dataset.newest.dataset.name == name and dataset.newest.dataset_entry not in declared
+    ]
+
+
+def _mean_standing(
+    datasets: Sequence[DatasetRanking], by_dataset: Sequence[MethodResults | None]
+) -> Standing:
+    """Return a method's mean standing, if one version of it is comparable on every dataset."""
+    results = [method for method in by_dataset if method and method.is_comparable]
+    # Tuning gives each dataset parameters of its own, so one way of tuning is one version.
+    versions = {method.record.tuning or method.record.identity for method in results}
+    if len(results) < len(datasets) or len(versions) > 1:
+        return Standing(NOT_RUN, no_rank=NoRank.INCOMPLETE)
+    estimates = map(merit_estimate, datasets, results)
+    mean, margin = average([Interval(merit.mean or 0, merit.margin or 0) for merit in estimates])
+    standings = [method.standing for method in results if method.standing]
+    is_over = any(standing.no_rank is NoRank.OVER_BUDGET for standing in standings)
     return Standing(
-        Figure("ok", mean, margin=margin),
-        [merit for standing in standings for merit in standing.merits],
-        left_out=max("" if each.left_out == NO_RIVAL else each.left_out for each in standings),
+        Estimate("ok", mean, margin=margin),
+        merits=[merit for standing in standings for merit in standing.merits],
+        no_rank=NoRank.OVER_BUDGET if is_over else None,
         is_baseline=standings[0].is_baseline,
     )

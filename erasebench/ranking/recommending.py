@@ -1,19 +1,43 @@
-"""Say in plain words which eraser of a table to ship."""
+"""Say in plain words which eraser to ship, from the ranking on a user's own data."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from erasebench.ranking.gate import subject_of
 from erasebench.ranking.readings import readings_in
-from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR, leakage_against_limit
-from erasebench.ranking.table import Figure, Row, Table
-from erasebench.ranking.uncertainty import Sampled, is_clear_lead
+from erasebench.ranking.scores import leakage_against_limit
+from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR, DatasetRanking, MethodResults
+from erasebench.ranking.uncertainty import Interval, Sampled, is_clear_lead
 from erasebench.results.audit import worst
+from erasebench.results.result import Ranking
+from erasebench.results.scoring import Performance
 
-# Below this an eraser does next to nothing, or keeps next to nothing.
-_USEFUL_SCORE = 0.02
-_EDGES = (
+# An eraser that gains less than this does next to nothing, or keeps next to nothing.
+_USEFUL_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The eraser to ship, or None if there is none, and the sentences that say why."""
+
+    method: MethodResults | None
+    sentences: list[str]
+
+
+class _Burden(NamedTuple):
+    """What using an eraser costs. Lower is better, and earlier fields matter more."""
+
+    needs_label: bool
+    leaves_space: bool
+    stores_rows: bool
+    #: 0 for a saved size of up to one full matrix, and 1 more for each further factor of ten.
+    size_class: float
+
+
+# What can be said for an eraser that is lower in each field of `_Burden`.
+_ADVANTAGES = (
     "needs no label when it is used",
     "keeps the space",
     "stores no rows",
@@ -21,176 +45,229 @@ _EDGES = (
 )
 
 
-@dataclass(frozen=True)
-class Recommendation:
-    row: Row | None
-    sentences: list[str]
+class _NoCandidate(Exception):
+    """No eraser can be recommended. The message says why, without a full stop."""
 
 
-def recommend(table: Table, task_metric: str | None, *, keep_space: bool = False) -> Recommendation:
-    """Never a control. Nor an oracle, where the concept is to be hidden from those who use it."""
-    ranking, budget = table.ranking, table.budget
+def recommend(
+    dataset: DatasetRanking, task_metric: str | None, *, keep_space: bool = False
+) -> Choice:
+    """Choose the best eraser of a dataset, and of those that tie with it the cheapest to use.
+
+    It is never a control, nor an oracle where the concept is to be hidden from those who use it.
+    Within a leakage budget, the best is the one with the highest `task_metric` if that was
+    measured, and otherwise the one with the highest retention.
+    """
+    ranking = dataset.ranking
     if ranking is None:
-        needed = " and ".join(table.product.factors) if table.product else "leakage and retention"
-        return Recommendation(None, [f"No recommendation: that needs {needed}."])
-
-    def value(row: Row, metric: str | None) -> float | None:
-        return table.figure(row, metric).mean
-
+        declared = dataset.newest.ranking
+        needed = " and ".join(declared.factors) if declared else "leakage and retention"
+        return Choice(None, [f"No recommendation: that needs {needed}."])
     rivals = [
-        row
-        for row in table.rows
-        if row.standing and row.standing.merits
-        if not (row.eraser.is_control or (row.eraser.needs_concept and not ranking.product))
+        method
+        for method in dataset.methods
+        if method.is_comparable and not method.record.is_control
+        if not (method.record.needs_concept and ranking.rule.hides_concept)
     ]
-    if not rivals:
-        return Recommendation(None, ["No recommendation: no eraser has a rank. See the notes."])
-    within = [row for row in rivals if row.standing and row.standing.qualifies]
-    if not within:
-        leakages = {row.label: leakage_against_limit(table, row) for row in rivals}
-        nearest = min(leakages, key=lambda label: leakages[label])
-        return Recommendation(
-            None,
-            [
-                f"No recommendation: no eraser qualifies for --max-leakage {budget:g}. The lowest "
-                f"leakage is {leakages[nearest]:.2f}, by {nearest}."
-            ],
-        )
-    control = next(row for row in table.rows if row.label == ranking.control)
-    if not (useful := [row for row in within if _is_gain(row, control)]):
-        why = "no eraser measurably lowers leakage and keeps something of the rest"
-        if ranking.product:
-            why = "no eraser measurably beats doing nothing. Keep the vectors as they are"
-        return Recommendation(
-            None, [f"No recommendation: {why}{'' if budget is None else ', within the limit'}."]
-        )
-    if keep_space and not (useful := [row for row in useful if not any(_burden(table, row)[1:3])]):
-        why = "no eraser that helps keeps the space and stores no rows. Leave out --keep-space"
-        return Recommendation(None, [f"No recommendation: {why}."])
+    control = dataset.control
+    if not rivals or control is None:
+        return Choice(None, ["No recommendation: no eraser has a rank. See the notes."])
+    try:
+        candidates = _candidates(dataset, ranking, rivals, control, keep_space=keep_space)
+    except _NoCandidate as reason:
+        return Choice(None, [f"No recommendation: {reason}."])
 
-    with_task = {row.label: each for row in useful if (each := value(row, task_metric)) is not None}
-    if budget is None:
-        metric, why = None, "the best score"
-    elif with_task:
-        metric, useful = task_metric, [row for row in useful if row.label in with_task]
-        why = f"the best task score among erasers with leakage up to {budget:g}"
-        why += " (the table's places go by retention)"
+    with_task = [method for method in candidates if method.estimate(task_metric).mean is not None]
+    if dataset.budget is None:
+        merits = {method: _ranked_merit(method) for method in candidates}
+        why = "the best score"
+    elif task_metric and with_task:
+        merits = {method: Sampled.of(method.by_seed(task_metric)) for method in with_task}
+        why = (
+            f"the best task score among erasers with leakage up to {dataset.budget:g} (the "
+            "table's ranks go by retention)"
+        )
     else:
-        metric = ranking.retention
-        why = f"the best retention among erasers with leakage up to {budget:g}"
+        merits = {method: _ranked_merit(method) for method in candidates}
+        why = f"the best retention among erasers with leakage up to {dataset.budget:g}"
     if keep_space:
         why += ", of those that keep the space"
-    merits = {row.label: _merit(row, metric) for row in useful}
-    useful.sort(key=lambda row: -merits[row.label].mean)
-    tied = [row for row in useful if _is_tie(merits[useful[0].label], merits[row.label])]
-    best = min(tied, key=lambda row: _burden(table, row))
-    if best is not useful[0]:
-        leader, ours = _burden(table, useful[0]), _burden(table, best)
-        edge = next(text for text, a, b in zip(_EDGES, ours, leader, strict=True) if a < b)
-        why = f"{why} within the margin of error, and unlike {useful[0].label} {edge}"
 
-    sentences = [f"Recommendation: {best.label}, which has {why}.", _gains(table, best, control)]
-    plain = [row for row in useful if not row.eraser.needs_concept]
-    if best.eraser.needs_concept and plain:
-        score = merits[plain[0].label].mean
-        sentences.append(f"Without the label, the best is {plain[0].label}, at {score:.2f}.")
+    best_first = sorted(merits, key=lambda method: -merits[method].mean)
+    leader = best_first[0]
+    tied = [method for method in best_first if _is_tie(merits[leader], merits[method])]
+    best = min(tied, key=lambda method: _burden(dataset, method))
+    if best is not leader:
+        advantage = _advantage(_burden(dataset, best), _burden(dataset, leader))
+        why += f" within the margin of error, and unlike {leader.label} {advantage}"
+
+    sentences = [
+        f"Recommendation: {best.label}, which has {why}.",
+        ranking.rule.describe_gain(_performance(control, ranking), _performance(best, ranking)),
+    ]
+    label_free = [method for method in best_first if not method.record.needs_concept]
+    if best.record.needs_concept and label_free:
+        merit = merits[label_free[0]].mean
+        sentences.append(f"Without the label, the best is {label_free[0].label}, at {merit:.2f}.")
     if len(rivals) == 1:
         sentences.append("It had no rival here, so another eraser may do better.")
-    if best.label in with_task and (before := value(control, task_metric)) is not None:
-        sentences.append(
-            f"The task score is {with_task[best.label]:.2f}, from {before:.2f} before."
+    sentences += _task_sentences(dataset, best, control, task_metric)
+    if len(tied) > 1:
+        others = ", ".join(method.label for method in tied if method is not best)
+        sentences.append(f"These rows cannot tell it from {others}.")
+    if ranking.rule.hides_concept:
+        sentences += _leakage_doubts(best, ranking, dataset.budget)
+    return Choice(best, sentences)
+
+
+def _candidates(
+    dataset: DatasetRanking,
+    ranking: Ranking,
+    rivals: Sequence[MethodResults],
+    control: MethodResults,
+    *,
+    keep_space: bool,
+) -> list[MethodResults]:
+    """Return the rivals within the user's limits that beat doing nothing, or raise if none does."""
+    qualified = [method for method in rivals if method.standing and method.standing.qualifies]
+    if not qualified:
+        leakages = {method.label: leakage_against_limit(method, ranking) for method in rivals}
+        nearest = min(leakages, key=lambda label: leakages[label])
+        raise _NoCandidate(
+            f"no eraser qualifies for --max-leakage {dataset.budget:g}. The lowest leakage is "
+            f"{leakages[nearest]:.2f}, by {nearest}"
         )
-        if budget is None:
-            sentences.append("Give --max-leakage X to choose by the task score within that budget.")
-    if others := [row.label for row in tied if row is not best]:
-        sentences.append(f"These rows cannot tell it from {', '.join(others)}.")
-    return Recommendation(best, sentences + ([] if ranking.product else _doubts(table, best)))
-
-
-def _gains(table: Table, best: Row, control: Row) -> str:
-    assert table.ranking is not None
-    factors = table.ranking.factors
-    now, was = ([table.figure(row, each).mean for each in factors] for row in (best, control))
-    if not table.ranking.product:
-        return (
-            f"No attacker found more leakage than {now[0]:.2f}, from {was[0]:.2f} before. "
-            f"Retention is {now[1]:.2f}."
+    useful = [method for method in qualified if _beats_doing_nothing(method, control)]
+    if not useful:
+        limit = "" if dataset.budget is None else ", within the limit"
+        raise _NoCandidate(ranking.rule.no_gain_reason + limit)
+    if not keep_space:
+        return useful
+    in_space = [method for method in useful if method.keeps_space and not method.record.stores_rows]
+    if not in_space:
+        raise _NoCandidate(
+            "no eraser that helps keeps the space and stores no rows. Leave out --keep-space"
         )
-    changes = map("{} from {:.2f} to {:.2f}".format, factors, was, now)
-    before, after = (_merit(row, None).mean for row in (control, best))
-    return f"It takes the score from {before:.2f} to {after:.2f}: {', and '.join(changes)}."
+    return in_space
 
 
-def _doubts(table: Table, best: Row) -> list[str]:
-    assert table.ranking is not None
-    leakage, budget, sentences = table.figure(best, table.ranking.leakage), table.budget, []
-    if (floor := leakage.floor or 0) > HIGHEST_USEFUL_FLOOR:
-        sentences.append(
-            f"Beware: with a noise floor of {floor:.2f} the test set is too small to tell, and the "
-            "true leakage may be far higher. Label more rows."
-        )
-    parts = [each for each in readings_in(leakage.details) if each.scope in ("class", "range")]
-    if budget is None and (part := worst(parts)) and part.is_beyond_luck:
-        sentences.append(f"Against the rest, {subject_of(part)} leaks most: {part.leakage:.2f}.")
-    if budget is not None and (leakage.mean or 0) + (leakage.margin or 0) > budget:
-        sentences.append("The interval of its leakage reaches beyond the budget.")
-    return sentences
-
-
-def _is_gain(row: Row, control: Row) -> bool:
-    """Over doing nothing. By the audit that scores 0, like a constant output."""
-    score = row.standing.score if row.standing else Figure(None)
-    gain = (score.mean or 0, score.margin or 0)
+def _beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:
+    """Return whether the method's score is usefully and measurably above that of doing nothing."""
+    assert method.standing is not None
     if control.competes:
-        gain = _merit(row, None).lead_over(_merit(control, None)) or (0, 0)
-    return gain[0] >= _USEFUL_SCORE and gain[0] > gain[1]
+        gain = _ranked_merit(method).lead_over(_ranked_merit(control)) or Interval(0, 0)
+    else:  # Doing nothing scores 0, as a constant output does.
+        gain = Interval(method.standing.score.mean or 0, method.standing.score.margin or 0)
+    return gain.mean >= _USEFUL_GAIN and gain.mean > gain.margin
 
 
-def _merit(row: Row, metric: str | None) -> Sampled:
-    assert row.standing is not None
-    return Sampled.of(row.by_seed(metric)) if metric else row.standing.merits[0]
+def _ranked_merit(method: MethodResults) -> Sampled:
+    """Return what a comparable method is ranked by: its score, or within a budget its retention."""
+    assert method.standing is not None
+    return method.standing.merits[0]
+
+
+def _performance(method: MethodResults, ranking: Ranking) -> Performance:
+    """Return a method's mean score, and its mean of each factor of the score."""
+    assert method.standing is not None
+    factors = {label: method.estimate(label).mean or 0 for label in ranking.factors}
+    return Performance(method.standing.score.mean or 0, factors)
 
 
 def _is_tie(leader: Sampled, other: Sampled) -> bool:
+    """Return whether the leader is not clearly ahead of the other."""
     lead = leader.lead_over(other)
     return lead is None or not is_clear_lead(*lead)
 
 
-def _burden(table: Table, row: Row) -> tuple[bool, bool, bool, float]:
-    """In the order of `_EDGES`. Up to one full matrix, sizes count as equal, and then by tens."""
-    width = table.sample.data.width if table.sample.data else 1
-    size = math.inf if row.saved_bytes is None else row.saved_bytes / (8 * (width + 16) ** 2)
-    return (
-        row.eraser.needs_concept,
-        not row.same_space,
-        row.eraser.stores_rows,
-        size if size == math.inf else math.ceil(math.log10(max(size, 1))),
-    )
+def _burden(dataset: DatasetRanking, method: MethodResults) -> _Burden:
+    """Return what it costs to use this eraser. An unknown size counts as the largest."""
+    size_class = math.inf
+    if method.saved_bytes is not None:
+        width = dataset.newest.data.width if dataset.newest.data else 1
+        # A square matrix of float64, with some room for biases and scales.
+        matrix_bytes = 8 * (width + 16) ** 2
+        size_class = math.ceil(math.log10(max(method.saved_bytes / matrix_bytes, 1)))
+    record = method.record
+    return _Burden(record.needs_concept, not method.keeps_space, record.stores_rows, size_class)
 
 
-def on_a_new_class(chosen: Row, tables: Sequence[Table]) -> list[str]:
-    """What a table of an unseen class says of it, if there is one."""
-    for table in (each for each in tables if each.mark and each.is_of_dataset and each.ranking):
-        assert table.ranking is not None
-        scores = {row.label: row.standing.score for row in table.rows if row.standing}
-        own, usual = (scores.get(e, Figure(None)) for e in (chosen.label, table.ranking.control))
-        if own.mean is not None and usual.mean is not None:
-            harm = " That is harm, so fit again whenever a class is added." if own.harms else ""
-            return [
-                f"On a class that it had not seen, it scored {own.mean:.2f}, and doing nothing "
-                f"{usual.mean:.2f}.{harm}"
-            ]
+def _advantage(lighter: _Burden, heavier: _Burden) -> str:
+    """Return the words for the first respect in which one burden is lighter than the other."""
+    respects = zip(_ADVANTAGES, lighter, heavier, strict=True)
+    return next(words for words, ours, theirs in respects if ours < theirs)
+
+
+def _task_sentences(
+    dataset: DatasetRanking, best: MethodResults, control: MethodResults, task_metric: str | None
+) -> list[str]:
+    """Return sentences on the task's score before and after erasure, if both were measured."""
+    before = control.estimate(task_metric).mean
+    after = best.estimate(task_metric).mean
+    if before is None or after is None:
+        return []
+    sentences = [f"The task score is {after:.2f}, from {before:.2f} before."]
+    if dataset.budget is None:
+        sentences.append("Give --max-leakage X to choose by the task score within that budget.")
+    return sentences
+
+
+def _leakage_doubts(best: MethodResults, ranking: Ranking, budget: float | None) -> list[str]:
+    """Return the reasons why the recommended eraser may hide less than its leakage suggests."""
+    leakage = best.estimate(ranking.leakage)
+    sentences = []
+    if leakage.floor and leakage.floor > HIGHEST_USEFUL_FLOOR:
+        sentences.append(
+            f"Beware: with a noise floor of {leakage.floor:.2f} the test set is too small to tell, "
+            "and the true leakage may be far higher. Label more rows."
+        )
+    if budget is None:
+        readings = readings_in(leakage.details)
+        part = worst([reading for reading in readings if reading.scope in ("class", "range")])
+        if part and part.is_beyond_luck:
+            sentences.append(
+                f"Against the rest, {subject_of(part)} leaks most: {part.leakage:.2f}."
+            )
+    elif (leakage.mean or 0) + (leakage.margin or 0) > budget:
+        sentences.append("The interval of its leakage reaches beyond the budget.")
+    return sentences
+
+
+def new_class_advice(chosen: MethodResults, datasets: Sequence[DatasetRanking]) -> list[str]:
+    """Return a sentence on how the eraser did on a class that it had not seen, if that ran."""
+    for dataset in datasets:
+        method = dataset.method(chosen.label)
+        control = dataset.control
+        if not (dataset.series.is_on_unseen_class and method and control):
+            continue
+        assert method.standing is not None
+        assert control.standing is not None
+        score = method.standing.score.mean
+        untouched = control.standing.score.mean
+        if score is None or untouched is None:
+            continue
+        sentence = (
+            f"On a class that it had not seen, it scored {score:.2f}, and doing nothing "
+            f"{untouched:.2f}."
+        )
+        if method.standing.does_harm:
+            sentence += " That is harm, so fit again whenever a class is added."
+        return [sentence]
     return []
 
 
 def oracle_advice(needs_concept: bool, new_class: str) -> list[str]:
+    """Return a sentence on the labels that an oracle needs, or nothing for any other eraser."""
     if not needs_concept:
         return []
-    rule = f"A row of a class that it was not fitted on {new_class or 'is refused'}."
-    return [f"It needs each row's label whenever it is used. {rule}"]
+    return [
+        "It needs each row's label whenever it is used. A row of a class that it was not fitted "
+        f"on {new_class or 'is refused'}."
+    ]
 
 
 def space_advice(is_same_space: bool | None) -> str:
+    """Return a sentence on whether models of the input can read the eraser's output."""
     if is_same_space:
         return (
             "Its output stays in the original space, so downstream models can take it without "

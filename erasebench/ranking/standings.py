@@ -1,182 +1,308 @@
-"""Score the erasers of one table, and mark the front and those that fool the probe."""
+"""What ranking computes for one dataset: each method's estimates, and where it stands.
 
-import math
-from operator import sub
-from statistics import fmean, mode
+Nothing here says how a table looks. `render/` turns these standings into tables.
+"""
 
-from erasebench.ranking.notes import new_class_notes
-from erasebench.ranking.places import assign_places
-from erasebench.ranking.readings import deciding_leakage
-from erasebench.ranking.table import Figure, Row, Standing, Table
-from erasebench.ranking.uncertainty import TIE, Sampled
-from erasebench.results.result import Ranking
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from erasebench.ranking.estimates import NOT_RUN, Estimate
+from erasebench.ranking.uncertainty import Sampled
+from erasebench.results.notes import Note, NoteKind
+from erasebench.results.result import (
+    MAPPED_BACK,
+    MethodRecord,
+    Ranking,
+    Result,
+    Score,
+    Series,
+    Status,
+    overall_status,
+)
 
 #: With a noise floor above this, the test set is too small to tell little leakage from none.
 HIGHEST_USEFUL_FLOOR = 0.15
-# A probe says "erased" when it gets less than this share of the way from guessing to perfect.
-_ERASED = 0.2
-# The audit disagrees when its whole interval lies this far above the probe.
-_DISAGREEMENT = 0.1
 
 
-def score(leakage: float, original_leakage: float, retention: float) -> float:
-    removed = 1 - leakage / original_leakage if original_leakage > 0 else 0.0
-    # Not min and max, which would take most of a leaderboard's time.
-    if removed <= 0 or retention <= 0:
-        return 0.0
-    return (removed if removed < 1 else 1.0) * (retention if retention < 1 else 1.0)
+class Section(StrEnum):
+    """A part of a table. Erasers that get extra labels compete only with their own kind.
 
-
-def product(*factors: float) -> float:
-    return math.prod(min(max(each, 0.0), 1.0) for each in factors)
-
-
-def rank(table: Table, ranking: Ranking, budget: float | None) -> None:
-    table.ranking, table.budget = ranking, None if ranking.product else budget
-    control = next((row for row in table.rows if row.label == ranking.control), None)
-    obstacle = _obstacle(table, ranking, control)
-    # A probe that fails on the untouched vectors was fooled by nobody.
-    is_blind = control is not None and _fools_probe(table, ranking, control)
-    for row in table.rows:
-        if obstacle or control is None:
-            row.standing = Standing(Figure("skipped", undefined=True))
-        else:
-            row.standing = _standing(table, ranking, row, control)
-        row.standing.fools_probe = not is_blind and _fools_probe(table, ranking, row)
-    _mark_front(table, ranking)
-    assign_places(table)
-    blind = f"{ranking.probe} fails even on {ranking.control}, so its column shows nothing."
-    table.notes[:0] = filter(None, [obstacle, *_notes(table, ranking), blind if is_blind else ""])
-
-
-def _obstacle(table: Table, ranking: Ranking, control: Row | None) -> str:
-    if ranking.product:
-        is_scored = control and all(
-            table.figure(control, e).status == "ok" for e in ranking.product
-        )
-        return "" if is_scored else f"No rank: the control, {ranking.control}, has no score."
-    if control is None or table.figure(control, ranking.leakage).mean is None:
-        return f"No rank: the control, {ranking.control}, has no leakage to compare with."
-    for each in control.by_seed(ranking.leakage).values():
-        if each.value is not None and each.value <= (each.floor or 0):
-            return (
-                f"No rank, as there is nothing to erase: the leakage of {ranking.control}, "
-                f"{each.value:.2f}, is within the noise floor of {each.floor or 0:.2f}."
-            )
-    return ""
-
-
-def _standing(table: Table, ranking: Ranking, row: Row, control: Row) -> Standing:
-    metrics = ranking.factors
-    if row.status == "failed":
-        return Standing(Figure("failed"), left_out="failed")
-    for figure in (table.figure(row, metric) for metric in metrics):
-        if figure.mean is None:
-            return Standing(Figure(figure.status, undefined=figure.undefined))
-    factors = [Sampled.of(row.by_seed(metric)) for metric in metrics]
-    if ranking.product:
-        scores = Sampled.paired(product, *factors)
-    else:
-        before = Sampled.of(control.by_seed(ranking.leakage))
-        scores = Sampled.paired(score, factors[0], before, factors[1])
-    if not scores.by_seed:
-        return Standing(Figure(None))
-    figure = Figure("ok", scores.mean, scores.spread, scores.margin)
-    if row.superseded:
-        return Standing(figure, left_out="older")
-    if row.eraser.curve:  # Ranking them would choose a parameter on test rows.
-        return Standing(figure)
-    if _audits(row, metrics) != _audits(control, metrics):
-        return Standing(figure, left_out="other audit")
-    if _usual_seeds(table).isdisjoint(row.scores):  # It would tie with everyone.
-        return Standing(figure, left_out="other seeds")
-    if table.budget is None:
-        return Standing(figure, [scores], is_baseline=bool(ranking.product) and row is control)
-    is_over = leakage_against_limit(table, row) > table.budget
-    return Standing(figure, [factors[1]], left_out="over" if is_over else "")
-
-
-def leakage_against_limit(table: Table, row: Row) -> float:
-    """Return the row's leakage, or that of a class, subgroup or range that clearly leaks more.
-
-    This is the figure that the gate of `audit` compares with a limit, averaged over the seeds.
+    The sections are listed in the order of a table, and their values are those in CSV.
     """
-    assert table.ranking is not None
-    scores = row.by_seed(table.ranking.leakage).values()
-    return fmean(deciding_leakage(score.value or 0, score.details) for score in scores)
+
+    MAIN = ""
+    ORACLES = "oracle"
+    ORACLES_WITH_TASK = "oracle, uses task labels"
+    WITH_TASK = "uses task labels"
+    #: The points of trade-off curves, which get no rank.
+    CURVES = "curves"
+
+    @property
+    def position(self) -> int:
+        """The section's index in a table."""
+        return _SECTION_POSITIONS[self]
 
 
-def _usual_seeds(table: Table) -> frozenset[int]:
-    rows = (row for row in table.rows if not (row.superseded or row.eraser.curve))
-    return mode(frozenset(row.scores) for row in rows)
+_SECTION_POSITIONS = {section: position for position, section in enumerate(Section)}
 
 
-def _audits(row: Row, metrics: tuple[str, ...]) -> set[object]:
-    """The ranking metrics, with their attackers. A weaker panel must win nobody a place."""
-    return {each.identity for metric in metrics for each in row.by_seed(metric).values()}
+class NoRank(StrEnum):
+    """The reasons why a method has no rank. Tables show these words in place of one."""
+
+    FAILED = "failed"
+    #: The same method has newer results, from other code or parameters.
+    OLDER = "older"
+    #: It met other attackers, or another version of the metrics, than the control.
+    OTHER_AUDIT = "other audit"
+    #: It shares no seed with most methods.
+    OTHER_SEEDS = "other seeds"
+    #: Its leakage is above the budget.
+    OVER_BUDGET = "over"
+    #: It is alone in its section, and to be first of one would say nothing.
+    NO_RIVAL = "no rival"
+    #: It lacks a dataset that counts for the overall rank.
+    INCOMPLETE = "incomplete"
 
 
-def _fools_probe(table: Table, ranking: Ranking, row: Row) -> bool:
-    data, probe = table.sample.data, table.figure(row, ranking.probe).mean
-    leakage = table.figure(row, ranking.leakage)
-    if data is None or not data.guessing or probe is None or leakage.mean is None:
-        return False
-    perfect = 1.0 if data.concept_kind == "categorical" else 0.0
-    probed = max((probe - data.guessing) / ((perfect - data.guessing) or 1), 0)
-    least = leakage.mean - (leakage.margin or 0)
-    return probed <= _ERASED and least > max(probed + _DISAGREEMENT, leakage.floor or 0)
+@dataclass
+class Standing:
+    """A method's score and rank, on one dataset or over several."""
+
+    score: Estimate
+    #: What the method is ranked by, on each dataset: its score, or within a leakage budget its
+    #: retention. It is empty if the method cannot be compared with the others.
+    merits: list[Sampled] = field(default_factory=list)
+    #: The best and the worst rank that the paired intervals leave open.
+    ranks: tuple[int, int] | None = None
+    #: The labels of the methods that it ties with.
+    tied_with: list[str] = field(default_factory=list)
+    no_rank: NoRank | None = None
+    #: No method of its section is as good on every factor of the score, and better on one.
+    is_on_front: bool = False
+    #: The suite's probe reads little of the concept, and the attackers clearly more.
+    fools_probe: bool = False
+    #: The method is the control, under a score that doing nothing can win.
+    is_baseline: bool = False
+    #: Its score is below the baseline's, beyond their paired interval.
+    does_harm: bool = False
+
+    @property
+    def qualifies(self) -> bool:
+        """Whether the method has a rank, or lacks only a rival for one."""
+        return self.ranks is not None or self.no_rank is NoRank.NO_RIVAL
 
 
-def _mark_front(table: Table, ranking: Ranking) -> None:
-    """On the front, no row of the section is as good on every count and better on one."""
-    signs = {each: -1 if each == ranking.leakage else 1 for each in ranking.factors}
-    points = [
-        (row, standing, [sign * (table.figure(row, e).mean or 0) for e, sign in signs.items()])
-        for row in table.rows
-        if (standing := row.standing) and standing.merits
-    ]
-    for row, standing, point in points:
-        standing.on_front = row.competes and not any(
-            other.section == row.section and _dominates(theirs, point)
-            for other, _, theirs in points
+@dataclass(frozen=True)
+class MetricInfo:
+    """What a table needs to know of a metric, or of one part of it."""
+
+    label: str
+    heading: str
+    higher_is_better: bool
+    number_format: str
+    #: It is the time that the fit took.
+    is_timing: bool
+    uses_attackers: bool
+
+    @classmethod
+    def of(cls, score: Score) -> "MetricInfo":
+        """Describe the metric that gave this score."""
+        return cls(
+            score.label,
+            score.heading,
+            score.higher_is_better,
+            score.number_format,
+            score.is_timing,
+            uses_attackers=bool(score.panel),
         )
 
 
-def _dominates(first: list[float], second: list[float]) -> bool:
-    leads: list[float] = [*map(sub, first, second)]
-    return min(leads) >= 0 and max(leads) > TIE
+@dataclass(eq=False)
+class MethodResults:
+    """All seeds of one eraser on one dataset, with one set of parameters and one revision."""
+
+    record: MethodRecord
+    #: By seed, and then by the metric's label.
+    scores: dict[int, dict[str, Score]]
+    #: By the metric's label.
+    estimates: Mapping[str, Estimate]
+    #: The same label has newer results, from other code or parameters.
+    is_superseded: bool
+    threads: int
+    #: Its output stays in the input's space, on every seed.
+    keeps_space: bool
+    #: Its output left a model's space, and was taken back there to run the model.
+    is_mapped_back: bool
+    #: The largest size of its saved arrays, over the seeds.
+    saved_bytes: int | None
+    #: None if the dataset is not ranked.
+    standing: Standing | None = None
+
+    @property
+    def label(self) -> str:
+        """The label that flags give, which is unique on a dataset."""
+        return self.record.label + self._version_tag
+
+    @property
+    def name(self) -> str:
+        """The name that tables show."""
+        name = (self.record.shown_as or self.record.label) + self._version_tag
+        return name + MAPPED_BACK if self.is_mapped_back else name
+
+    @property
+    def _version_tag(self) -> str:
+        """The ending that tells a superseded method from its successor."""
+        return f" @{self.record.version[:6]}" if self.is_superseded else ""
+
+    @property
+    def family(self) -> str:
+        """The family by which figures colour it."""
+        if self.record.is_control:
+            return "control"
+        return self.record.family or "other"
+
+    @property
+    def section(self) -> Section:
+        """The part of a table in which it competes."""
+        if self.record.curve:
+            return Section.CURVES
+        if self.record.needs_concept:
+            return Section.ORACLES_WITH_TASK if self.record.needs_task else Section.ORACLES
+        return Section.WITH_TASK if self.record.needs_task else Section.MAIN
+
+    @property
+    def is_entrant(self) -> bool:
+        """Whether it is the current version of a method, and no point of a trade-off curve."""
+        return not (self.is_superseded or self.record.curve)
+
+    @property
+    def competes(self) -> bool:
+        """Whether it may get a rank on its dataset."""
+        return competes(self, self.standing)
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether it has a score that can be compared with the other methods' scores."""
+        return self.standing is not None and bool(self.standing.merits)
+
+    @property
+    def status(self) -> Status:
+        """The word "failed" if any metric failed, or else "ok" if any has a mean."""
+        return overall_status({estimate.status for estimate in self.estimates.values()})
+
+    @property
+    def all_scores(self) -> list[Score]:
+        """The scores of every seed and metric."""
+        return [score for by_metric in self.scores.values() for score in by_metric.values()]
+
+    def estimate(self, metric: str | None) -> Estimate:
+        """Return its mean of the metric with this label, which is `NOT_RUN` if it has none."""
+        return self.estimates.get(metric, NOT_RUN) if metric else NOT_RUN
+
+    def by_seed(self, metric: str) -> dict[int, Score]:
+        """Return its scores of one metric, for the seeds on which that metric ran."""
+        return {seed: scores[metric] for seed, scores in self.scores.items() if metric in scores}
 
 
-def _notes(table: Table, ranking: Ranking) -> list[str]:
-    notes = []
-    floors = [floor for row in table.rows if (floor := table.figure(row, ranking.leakage).floor)]
-    if floors:
-        span = " to ".join(dict.fromkeys(f"{each:.2f}" for each in (min(floors), max(floors))))
-        notes.append(f"Noise floor of leakage: {span}.")
-        if max(floors) > HIGHEST_USEFUL_FLOOR:
-            notes[-1] += " The test set is too small to tell low leakage from none."
-    notes += new_class_notes(table)
-    standings = [row.standing for row in table.rows if row.standing]
-    if table.budget is not None:
-        notes.append(
-            f"Ranked by retention, among erasers with leakage up to {table.budget:g}; others "
-            "are 'over'. So is one with a class or a range of values that clearly leaks more."
+def competes(method: MethodResults, standing: Standing | None) -> bool:
+    """Return whether a method may get a rank. A control may only if it is the baseline."""
+    return not method.record.is_control or (standing is not None and standing.is_baseline)
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """The parts of one metric on one dataset, such as the dimensions of a vector concept."""
+
+    metric: MetricInfo
+    parts: Sequence[MetricInfo]
+    #: Their scores and estimates are those of the parts.
+    methods: Sequence[MethodResults]
+
+
+@dataclass(eq=False)
+class DatasetRanking:
+    """All erasers' results on one version of one dataset, in one series."""
+
+    #: The newest of the results. It tells what they all share, such as the dataset and its size.
+    newest: Result
+    metrics: list[MetricInfo]
+    #: By section. Within one, the controls come first, and then the others from best to worst.
+    methods: list[MethodResults]
+    #: How the suite ranks. None if it does not, or if these results lack a factor of its score.
+    ranking: Ranking | None = None
+    #: If set, methods are ranked by retention within this much leakage, and not by their score.
+    budget: float | None = None
+    notes: list[Note] = field(default_factory=list)
+    breakdowns: list[Breakdown] = field(default_factory=list)
+    #: Other results have a dataset with the same label, and other data.
+    has_other_versions: bool = False
+
+    @property
+    def series(self) -> Series:
+        """The suite, profile and protocol of the results."""
+        return self.newest.series
+
+    @property
+    def label(self) -> str:
+        """The dataset's label, with the series' mark."""
+        return self.newest.dataset.label
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the data was at hand. If not, every cell was skipped or failed."""
+        return self.newest.data is not None
+
+    @property
+    def has_ranks(self) -> bool:
+        """Whether any method has a score that can be compared."""
+        return any(method.is_comparable for method in self.methods)
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the parameters of any method were tuned."""
+        return any(method.record.tuning for method in self.methods)
+
+    @property
+    def data_notes(self) -> list[Note]:
+        """The dataset's own notes and warnings."""
+        return self.newest.data.classified_notes if self.newest.data else []
+
+    @property
+    def caveats(self) -> list[Note]:
+        """The notes on the data that even the shortest table shows."""
+        return [note for note in self.data_notes if note.kind is NoteKind.CAVEAT]
+
+    @property
+    def entrants(self) -> list[MethodResults]:
+        """The methods, without superseded ones and points of trade-off curves."""
+        return [method for method in self.methods if method.is_entrant]
+
+    @property
+    def winners_first(self) -> list[MethodResults]:
+        """The methods, with each section's controls below those that compete."""
+        return sorted(
+            self.methods, key=lambda method: (method.section.position, not method.competes)
         )
-        if not any(standing.qualifies for standing in standings):
-            notes[-1] += " None qualifies."
-        if floors and table.budget < max(floors):
-            notes[-1] += " That budget is below the noise floor, so luck may decide who meets it."
-        if table.sample.missing_attackers:
-            notes.append(
-                "These results met only some of the attackers, so a place here does not show that "
-                "the limit is met. `erasebench run --max-leakage` scores them with all."
-            )
-    if any(standing.left_out == "other audit" for standing in standings):
-        notes.append(
-            "'other audit': measured with other attackers or another version of the metrics than "
-            f"{ranking.control} was. Run both again in one call."
-        )
-    if any(standing.left_out == "other seeds" for standing in standings):
-        seeds = ", ".join(map(str, sorted(_usual_seeds(table))))
-        notes.append(f"'other seeds': it has no place until it has run on a seed among {seeds}.")
-    return notes
+
+    @property
+    def control(self) -> MethodResults | None:
+        """The method that the suite's ranking compares the others with."""
+        return self.method(self.ranking.control) if self.ranking else None
+
+    @property
+    def leaders(self) -> list[MethodResults]:
+        """The methods that qualify for a rank in the main section, best first."""
+        return [
+            method
+            for method in self.methods
+            if method.standing and method.standing.qualifies and method.section is Section.MAIN
+        ]
+
+    def method(self, label: str) -> MethodResults | None:
+        """Return the method with this label, if it ran here."""
+        return next((method for method in self.methods if method.label == label), None)
+
+    def metric(self, label: str) -> MetricInfo | None:
+        """Return the metric with this label, if it ran here."""
+        return next((metric for metric in self.metrics if metric.label == label), None)

@@ -1,4 +1,8 @@
-"""Means over seeds, with 95% intervals from the stored bootstrap draws."""
+"""Means over seeds, with 95% intervals from the stored bootstrap draws.
+
+A metric stores its value on the test rows, and its values on resamples of those rows. All methods
+on a dataset and seed share the resamples, so two of them can be compared draw by draw.
+"""
 
 import math
 import operator
@@ -6,114 +10,144 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from erasebench.results.result import Outcome
 
 # The 97.5% points of Student's t, for 1 to 4 degrees of freedom.
-_T = (12.706, 4.303, 3.182, 2.776)
+_T_QUANTILES = (12.706, 4.303, 3.182, 2.776)
+# A variance between seeds that is below this is rounding error.
+_NEGLIGIBLE_VARIANCE = 1e-30
 #: Scores that are this close tie, however narrow the interval of their difference is.
 TIE = 0.005
 
 
+class Interval(NamedTuple):
+    """A mean, and half the width of its 95% interval."""
+
+    mean: float
+    margin: float
+
+
 @dataclass(frozen=True)
 class Sampled:
-    """For each seed: a value, and then the same on each resample of the test rows."""
+    """A quantity that was measured on several seeds, and on resamples of the test rows."""
 
+    #: For each seed: the value on the test rows, followed by the value on each resample.
     by_seed: Mapping[int, Sequence[float]]
 
     @classmethod
     def of(cls, scores: Mapping[int, Outcome]) -> Self:
+        """Collect a metric's outcomes, which are given by seed. Seeds without a value are left."""
         by_seed = {}
         for seed, score in scores.items():
             if score.value is not None:
-                by_seed[seed] = [
-                    score.value,
-                    *(score.draws.values(score.value) if score.draws else ()),
-                ]
+                draws = score.draws.values(score.value) if score.draws else ()
+                by_seed[seed] = [score.value, *draws]
         return cls(by_seed)
 
     @classmethod
     def paired(cls, combine: Callable[..., float], *parts: Self) -> Self:
-        """A function of several quantities, draw by draw, on the seeds that all of them have."""
+        """Apply a function to several quantities draw by draw, on the seeds that all have."""
         seeds = sorted(set.intersection(*(set(part.by_seed) for part in parts)))
         by_seed = {}
         for seed in seeds:
-            series = [part.by_seed[seed] for part in parts]
-            longest = max(map(len, series))
-            # A metric without draws is taken as exact.
-            series = [[*each] * longest if len(each) == 1 else each for each in series]
-            by_seed[seed] = list(map(combine, *series))
+            samples = [part.by_seed[seed] for part in parts]
+            longest = max(map(len, samples))
+            # A metric without draws is taken as exact, so its one value is repeated.
+            samples = [list(values) * longest if len(values) == 1 else values for values in samples]
+            by_seed[seed] = list(map(combine, *samples))
         return cls(by_seed)
 
     @property
+    def values(self) -> dict[int, float]:
+        """The value on the test rows, by seed."""
+        return {seed: sample[0] for seed, sample in self.by_seed.items()}
+
+    @property
     def mean(self) -> float:
-        return statistics.fmean(series[0] for series in self.by_seed.values())
+        """The mean over the seeds."""
+        return statistics.fmean(self.values.values())
 
     @property
     def spread(self) -> float | None:
-        values = [series[0] for series in self.by_seed.values()]
+        """The standard deviation over the seeds, or None if there is only one."""
+        values = list(self.values.values())
         return math.sqrt(_variance(values)) if len(values) > 1 else None
 
     @property
     def margin(self) -> float:
-        """Half the width of the 95% interval.
+        """Half the width of the mean's 95% interval.
 
         Seeds split the same rows anew, so more seeds do not shrink the test rows' share of it.
         """
-        values = [series[0] for series in self.by_seed.values()]
-        return _margin(values, [math.hypot(*each) ** 2 for each in self._deviations.values()])
+        variances = [math.hypot(*deviations) ** 2 for deviations in self._deviations.values()]
+        return _margin(list(self.values.values()), variances)
 
-    def lead_over(self, other: Self) -> tuple[float, float] | None:
-        """The mean and margin of the paired difference. None if they share no seed."""
+    def lead_over(self, other: Self) -> Interval | None:
+        """Return the paired difference of this minus the other, or None if they share no seed."""
         seeds = self.by_seed.keys() & other.by_seed.keys()
-        values = [self.by_seed[seed][0] - other.by_seed[seed][0] for seed in seeds]
-        pairs = [(self._deviations[seed], other._deviations[seed]) for seed in seeds]
         if not seeds:
             return None
-        if any(a and b and len(a) != len(b) for a, b in pairs):
+        leads = [self.by_seed[seed][0] - other.by_seed[seed][0] for seed in seeds]
+        pairs = [(self._deviations[seed], other._deviations[seed]) for seed in seeds]
+        if any(ours and theirs and len(ours) != len(theirs) for ours, theirs in pairs):
             difference = self.paired(operator.sub, self, other)
-            return difference.mean, difference.margin
-        # A table has thousands of pairs, and `dist` takes each at the speed of C.
-        spreads = [math.dist(a, b) if a and b else math.hypot(*a, *b) for a, b in pairs]
-        return statistics.fmean(values), _margin(values, [each**2 for each in spreads])
+            return Interval(difference.mean, difference.margin)
+        # The distance between two vectors of scaled deviations is the standard deviation of the
+        # paired difference. A table has thousands of pairs, and `dist` runs at the speed of C.
+        spreads = [
+            math.dist(ours, theirs) if ours and theirs else math.hypot(*ours, *theirs)
+            for ours, theirs in pairs
+        ]
+        return Interval(statistics.fmean(leads), _margin(leads, [spread**2 for spread in spreads]))
 
     @cached_property
     def _deviations(self) -> dict[int, tuple[float, ...]]:
-        return {seed: _scaled_deviations(series[1:]) for seed, series in self.by_seed.items()}
-
-
-def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
-    """From each seed's value, and the variance of its draws."""
-    within, between = statistics.fmean(variances), _variance(values) / len(values)
-    # Welch and Satterthwaite: a spread from few seeds is itself uncertain.
-    freedom = (len(values) - 1) * (1 + within / between) ** 2 if between > 1e-30 else math.inf
-    return _t(freedom) * math.sqrt(within + between)
+        """The scaled deviations of each seed's draws."""
+        return {seed: _scaled_deviations(sample[1:]) for seed, sample in self.by_seed.items()}
 
 
 def is_clear_lead(lead: float, margin: float) -> bool:
-    """Whether a paired difference is both beyond its 95% margin and large enough to matter."""
+    """Return whether a paired difference is beyond its 95% margin, and large enough to matter."""
     return lead > max(margin, TIE)
 
 
-def average(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    """The mean and margin over independent datasets, from those on each."""
-    means, margins = zip(*parts, strict=True)
-    return statistics.fmean(means), math.hypot(*margins) / len(parts)
+def average(intervals: Sequence[Interval]) -> Interval:
+    """Return the mean of a quantity over independent datasets, from its interval on each."""
+    means, margins = zip(*intervals, strict=True)
+    return Interval(statistics.fmean(means), math.hypot(*margins) / len(intervals))
 
 
-def _variance(draws: Sequence[float]) -> float:
-    return math.hypot(*_scaled_deviations(draws)) ** 2
+def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
+    """Return half the width of a 95% interval, from each seed's value and its draws' variance."""
+    within = statistics.fmean(variances)
+    between = _variance(values) / len(values)
+    if between > _NEGLIGIBLE_VARIANCE:
+        # Welch and Satterthwaite: a spread from few seeds is itself uncertain.
+        degrees_of_freedom = (len(values) - 1) * (1 + within / between) ** 2
+    else:
+        degrees_of_freedom = math.inf
+    return _t_quantile(degrees_of_freedom) * math.sqrt(within + between)
 
 
-def _scaled_deviations(draws: Sequence[float]) -> tuple[float, ...]:
-    """Their squares sum to the variance."""
-    if len(draws) < 2:
+def _variance(values: Sequence[float]) -> float:
+    """Return the sample variance, or 0 for fewer than two values."""
+    return math.hypot(*_scaled_deviations(values)) ** 2
+
+
+def _scaled_deviations(values: Sequence[float]) -> tuple[float, ...]:
+    """Return the deviations from the mean, scaled so that their squares sum to the variance."""
+    if len(values) < 2:
         return ()
-    mean, scale = statistics.fmean(draws), (len(draws) - 1) ** -0.5
-    return tuple([(draw - mean) * scale for draw in draws])
+    mean = statistics.fmean(values)
+    scale = (len(values) - 1) ** -0.5
+    return tuple([(value - mean) * scale for value in values])
 
 
-def _t(freedom: float) -> float:
+def _t_quantile(degrees_of_freedom: float) -> float:
+    """Return the 97.5% point of Student's t distribution."""
+    if degrees_of_freedom < 5:
+        return _T_QUANTILES[int(degrees_of_freedom) - 1]
     # From 5 on, this expansion is within 0.01.
-    return _T[int(freedom) - 1] if freedom < 5 else 1.96 + 2.372 / freedom + 3.3 / freedom**2
+    return 1.96 + 2.372 / degrees_of_freedom + 3.3 / degrees_of_freedom**2

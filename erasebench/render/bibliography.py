@@ -6,50 +6,64 @@ from collections.abc import Callable, Iterable
 
 from erasebench.results.digests import digest
 
-_FORM = re.compile(
-    r"(?P<authors>[^\d]+) (?P<year>\d{4})\.(?: (?!arXiv:)(?P<title>.+?)(?:\.|(?<=[?!]))(?= |$))?"
+_REFERENCE = re.compile(
+    r"(?P<authors>[^\d]+) (?P<year>\d{4})\."
+    # The title may be missing. It ends with a full stop, or after a question or exclamation mark.
+    r"(?: (?!arXiv:)(?P<title>.+?)(?:\.|(?<=[?!]))(?= |$))?"
     r" ?(?P<venue>.*?)\.?"
 )
+# Braces hold a surname of several words together, as in "Jo {van Eck}".
+_BRACED_SURNAME = re.compile(r"(?P<first_names>[^{}]*)\{(?P<surname>[^{}]+)\}")
+# A key takes the first word of the title that is none of these.
 _SHORT_WORDS = ("a", "an", "the", "on")
 
 
 def references(citation: str) -> list[str]:
-    return [each for line in citation.splitlines() if (each := " ".join(line.split()))]
+    """Return the references in a plugin's citation, which has one on each line."""
+    return [" ".join(line.split()) for line in citation.splitlines() if line.strip()]
 
 
 def key_of(reference: str) -> str:
-    """Such as ravfogel2020null."""
-    parts = _FORM.fullmatch(reference)
+    """Return a reference's BibTeX key, such as ravfogel2020null."""
+    parts = _REFERENCE.fullmatch(reference)
     if not parts:
         return f"ref{digest(reference)[:8]}"
-    first = parts["authors"].partition(",")[0].removesuffix(" et al.")
-    surname = first.partition("{")[2] or first.split()[-1]
-    words = (each for each in (parts["title"] or "").lower().split() if each not in _SHORT_WORDS)
-    plain = unicodedata.normalize("NFKD", surname + parts["year"] + next(words, parts["venue"]))
-    return re.sub("[^a-z0-9]", "", plain.lower())
+    first_author = parts["authors"].partition(",")[0].removesuffix(" et al.")
+    surname = first_author.partition("{")[2] or first_author.split()[-1]
+    title_words = (parts["title"] or "").lower().split()
+    word = next((word for word in title_words if word not in _SHORT_WORDS), parts["venue"])
+    without_accents = unicodedata.normalize("NFKD", surname + parts["year"] + word)
+    return re.sub("[^a-z0-9]", "", without_accents.lower())
 
 
 def entries(citations: Iterable[str], escape: Callable[[str], str]) -> str:
-    by_key = {key_of(each): each for citation in citations for each in references(citation)}
+    """Return a BibTeX entry for each distinct reference in the citations, sorted by key."""
+    by_key = {
+        key_of(reference): reference for citation in citations for reference in references(citation)
+    }
     blocks = []
     for key, reference in sorted(by_key.items()):
-        fields = "".join(f",\n  {k} = {{{v}}}" for k, v in _fields(reference, escape).items() if v)
-        blocks.append(f"@misc{{{key}{fields}\n}}\n")
+        fields = _fields(reference, escape)
+        lines = "".join(f",\n  {name} = {{{text}}}" for name, text in fields.items() if text)
+        blocks.append(f"@misc{{{key}{lines}\n}}\n")
     return "\n".join(blocks)
 
 
 def _fields(reference: str, escape: Callable[[str], str]) -> dict[str, str]:
-    parts = _FORM.fullmatch(reference)
+    """Return a reference's escaped BibTeX fields. One of an unknown form becomes a note."""
+    parts = _REFERENCE.fullmatch(reference)
     if not parts:
         return {"key": key_of(reference), "note": escape(reference)}
-    names = parts["authors"].replace(" et al.", ", others").split(", ")
-    # Braces hold a surname of several words together.
-    pieces = (re.fullmatch(r"([^{}]*)\{([^{}]+)\}", name) or name for name in names)
-    authors = (
-        escape(e) if isinstance(e, str) else f"{escape(e[1])}{{{escape(e[2])}}}" for e in pieces
-    )
+    authors = []
+    for name in parts["authors"].replace(" et al.", ", others").split(", "):
+        braced = _BRACED_SURNAME.fullmatch(name)
+        if braced:
+            authors.append(f"{escape(braced['first_names'])}{{{escape(braced['surname'])}}}")
+        else:
+            authors.append(escape(name))
     return {
         "author": " and ".join(authors),
+        # The inner braces keep the title's capitals.
         "title": f"{{{escape(parts['title'])}}}" if parts["title"] else "",
         "year": parts["year"],
         "howpublished": escape(parts["venue"]),

@@ -1,45 +1,180 @@
-"""Leaderboards as one data frame."""
+"""Tables as one data frame, which prints as a short table and shows a figure in a notebook.
+
+The names of the frame's columns are documented, so they keep the word "place" for a rank.
+"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
-from erasebench.ranking.observations import Observation
-from erasebench.ranking.table import Figure, Standing, Table
+from erasebench.errors import Unavailable
+from erasebench.ranking.estimates import NOT_RUN
+from erasebench.ranking.finders import Observation
+from erasebench.ranking.standings import MethodResults, Standing
+from erasebench.render import terminal
+from erasebench.render.builders.common import Display
+from erasebench.render.builders.dataset import dataset_table
+from erasebench.render.fields import field_of
+from erasebench.render.figures.files import draw_figures, families_in
+from erasebench.render.filters import without_last_rows
+from erasebench.render.table import Row, Table, TableKind
+from erasebench.results.notes import Note, NoteKind, note_lines
+
+# The types of the columns that may have gaps, which pandas would otherwise turn into floats.
+_TYPES = {"place": "Int64", "worst_place": "Int64", "labels": "Int64", "score": "float64"}
+# In an overall ranking or a breakdown, each row only repeats results that other rows hold.
+_KINDS_IN_FRAME = (TableKind.DATASET, TableKind.SUMMARY, TableKind.PAPER)
+_PRINTED_WIDTH = 100
+_PREVIEW_TABLES = 3
+_PREVIEW_ROWS = 15
 
 
-def as_frame(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> pd.DataFrame:
-    records = [asdict(each) for each in seen]
-    for table in (each for each in tables if each.is_of_dataset or each.caption):
-        for row in table.rows:
-            standing = row.standing or Standing(Figure(None))
-            best, worst = standing.places or (None, None)
-            scores = [score for seed in row.scores.values() for score in seed.values()]
-            means = [*zip(table.columns, row.figures, strict=True)]
-            quoted = means if table.groups else []
-            records.append(
-                {
-                    "dataset": table.subject,
-                    "eraser": row.label,
-                    "place": best,
-                    "worst_place": worst,
-                    "score": standing.score.mean,
-                    **{column.label: figure.mean for column, figure in means},
-                    **{f"{e.label} (the paper's)": figure.published for e, figure in quoted},
-                    **({"does_harm": standing.score.harms} if table.product else {}),
-                    "section": row.section,
-                    "tuned": bool(row.eraser.tuning),
-                    "seeds": row.seeds,
-                    "status": row.status,
-                    "reason": " ".join(
-                        dict.fromkeys(each.reason for each in scores if each.reason)
-                    ),
-                    "protocol": table.sample.protocol,
-                }
-            )
-    frame = pd.DataFrame(records)
-    types = {"place": "Int64", "worst_place": "Int64", "labels": "Int64", "score": "float64"}
-    frame = frame.astype({name: each for name, each in types.items() if name in frame})
-    frame.attrs["notes"] = [note for table in tables for note in table.notes]
+@dataclass(frozen=True)
+class Preview:
+    """What a frame shows of itself: a few short tables, and one dataset's trade-off figure."""
+
+    tables: Sequence[Table]
+    #: The dataset's table to draw the figure of, if any has one.
+    figure_table: Table | None = None
+
+
+def preview_of(tables: Sequence[Table], display: Display) -> Preview:
+    """Shorten the first few of these tables, and choose the first of their datasets to draw."""
+    short_tables = []
+    for table in tables[:_PREVIEW_TABLES]:
+        excess = len(table.rows) - _PREVIEW_ROWS
+        short_tables.append(without_last_rows(table, excess, "The frame has all."))
+    if len(tables) > _PREVIEW_TABLES:
+        more = Note(
+            NoteKind.RANKING, f"Further tables in the frame: {len(tables) - _PREVIEW_TABLES}."
+        )
+        short_tables[-1] = replace(short_tables[-1], notes=[*short_tables[-1].notes, more])
+    ranked = (dataset for table in short_tables for dataset in table.datasets if dataset.has_ranks)
+    dataset = next(ranked, None)
+    return Preview(short_tables, dataset_table(dataset, display) if dataset else None)
+
+
+class ResultFrame(pd.DataFrame):
+    """A data frame of results that prints as a short ranking, with any recommendation below it.
+
+    Every frame that is derived from it is a plain DataFrame. Once it has been changed in place, it
+    prints as a plain one too, since the ranking would no longer be true of it.
+    """
+
+    _preview: Preview | None = None
+    _as_built: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        preview = self._current_preview()
+        if preview is None:
+            return super().__repr__()
+        tables = terminal.render(preview.tables, width=_PRINTED_WIDTH)
+        closing = terminal.paragraphs(self._closing_lines(), _PRINTED_WIDTH)
+        return f"{tables}\n{closing}"
+
+    def _repr_html_(self) -> str | None:
+        """Return the short tables as HTML for a notebook, with the figure if it can be drawn."""
+        from erasebench.render.html import svg_address, template
+
+        preview = self._current_preview()
+        if preview is None:
+            return pd.DataFrame(self)._repr_html_()  # type: ignore[operator, no-any-return]
+        figure = None
+        if preview.figure_table:
+            families = families_in([preview.figure_table])
+            try:
+                figure = draw_figures(preview.figure_table, families, "svg").get("")
+            except Unavailable:  # matplotlib is not installed.
+                figure = None
+        return template("notebook.html").render(
+            tables=preview.tables,
+            figure=svg_address(figure) if figure else "",
+            closing_lines=self._closing_lines(),
+        )
+
+    def _current_preview(self) -> Preview | None:
+        """Return the preview, unless it has no tables or the frame has since been changed."""
+        if self._preview and self._preview.tables and self.equals(self._as_built):  # type: ignore[arg-type]
+            return self._preview
+        return None
+
+    def _closing_lines(self) -> list[str]:
+        """Return the lines of any recommendation, and a line on how to see the whole frame."""
+        n_rows, n_columns = self.shape
+        whole = (
+            f"[A data frame of {n_rows:,} rows x {n_columns} columns. .head() shows its own form.]"
+        )
+        return [*self.attrs.get("recommendation", "").splitlines(), whole]
+
+
+def as_frame(
+    tables: Sequence[Table],
+    observations: Sequence[Observation],
+    preview: Preview,
+    recommendation: str = "",
+) -> pd.DataFrame:
+    """Return a row for each finder's observation, and for each eraser in each table, best first.
+
+    The frame's `attrs` hold the tables' "notes", and the "recommendation" if one is given.
+    """
+    records: list[dict[str, object]] = [asdict(observation) for observation in observations]
+    for table in tables:
+        if table.kind in _KINDS_IN_FRAME:
+            rows = table.with_winners_first().rows
+            records += [_record(table, row, row.method) for row in rows if row.method]
+    plain = pd.DataFrame(records)
+    plain = plain.astype({name: dtype for name, dtype in _TYPES.items() if name in plain})
+
+    frame = ResultFrame(plain.copy())
+    # pandas would warn of a new attribute, or take it for a column.
+    object.__setattr__(frame, "_preview", preview)
+    object.__setattr__(frame, "_as_built", plain)
+    with_erasers = (table for table in tables if table.methods)
+    frame.attrs["notes"] = [line for table in with_erasers for line in note_lines(table.notes)]
+    if recommendation:
+        frame.attrs["recommendation"] = recommendation
     return frame
+
+
+def text_frame(table: Table) -> pd.DataFrame:
+    """Return a table's texts under its headings as a plain frame, with its "notes" in `attrs`."""
+    lines = [
+        [*row.names, *(field_of(row, column).text for column in table.columns)]
+        for row in table.rows
+    ]
+    headings = [*table.name_headings, *(column.heading for column in table.columns)]
+    frame = pd.DataFrame(lines, columns=headings)
+    frame.attrs["notes"] = note_lines(table.notes)
+    return frame
+
+
+def _record(table: Table, row: Row, method: MethodResults) -> dict[str, object]:
+    """Return the frame's row for one eraser in one table."""
+    standing = row.standing or Standing(NOT_RUN)
+    best, worst = standing.ranks or (None, None)
+    record: dict[str, object] = {
+        "dataset": table.caption.subject,
+        "eraser": method.label,
+        "place": best,
+        "worst_place": worst,
+        "score": standing.score.mean,
+    }
+    columns = [column for column in table.columns if column.key]
+    for column in columns:
+        record[column.key] = (row.estimate(column) or NOT_RUN).mean
+    if table.kind is TableKind.PAPER:
+        for column in columns:
+            record[f"{column.key} (the paper's)"] = row.paper_values.get(column)
+    result = table.datasets[0].newest
+    if result.ranking and result.ranking.rule.control_competes:
+        record["does_harm"] = standing.does_harm
+    reasons = dict.fromkeys(score.reason for score in method.all_scores if score.reason)
+    return record | {
+        "section": method.section.value,
+        "tuned": bool(method.record.tuning),
+        "seeds": len(method.scores),
+        "status": table.status_of(row),
+        "reason": " ".join(reasons),
+        "protocol": result.protocol,
+    }

@@ -1,56 +1,98 @@
-"""What the single HTML page and the site share."""
+"""The one Jinja environment behind all HTML: the site, the single page, the report and notebooks.
 
+Templates escape everything that they are given, so users' text stays text. All markup is in
+`templates/`, where `macros.html` renders a `Table`.
+"""
+
+import base64
+import re
 import shlex
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import jinja2
-from markupsafe import escape
 
-from erasebench.ranking.table import Row, Table
-from erasebench.render.columns import Style
-from erasebench.results.protocols import PROTOCOL
-from erasebench.text.entries import Entry
+from erasebench.render.bibliography import references
+from erasebench.render.commands import rerun_command
+from erasebench.render.fields import field_of, heading_of, one_line, rank_text
+from erasebench.render.folding import fold_by_count
+from erasebench.render.legend import protocol_warnings, remark_lines, section_title
+from erasebench.results.notes import note_lines
+from erasebench.text.entries import written_value
+from erasebench.text.wording import duration
+from erasebench.version import __version__
 
-STYLE = Style(
-    escape=lambda text: str(escape(text)),
-    mark=lambda value, place: f"<b>{value}</b> <sup>({place})</sup>" if place else value,
-    interval=lambda text: f"<small>({text})</small>",
-)
+# A long name may wrap after its punctuation, unless only one character would follow.
+_WRAP_POINT = re.compile(r"(?<=[/:=_,])(?=\w\w)")
+_CODE_SPAN = re.compile("`([^`]+)`")
 
 
-def templates(folder: str) -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("erasebench.render", folder),
+def template(name: str) -> jinja2.Template:
+    """Return the template with this path below `templates/`."""
+    return _environment().get_template(name)
+
+
+def svg_address(svg: bytes) -> str:
+    """Return an address that holds the picture itself, so that a page needs no further file."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    """Create the environment, with the functions and filters that all templates may use."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("erasebench.render", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-
-
-def command_of(table: Table, row: Row) -> str:
-    """It computes the row again. Empty where no command can.
-
-    That is so for a user's own files, with a finder's help, and under an earlier protocol.
-    """
-    sample, eraser, seeds = table.sample, row.eraser, sorted(row.scores)
-    if sample.data is None or sample.is_on_own_data or eraser.is_from_file or eraser.guide:
-        return ""
-    if sample.protocol != PROTOCOL:
-        return ""
-    flags = {
-        "suite": sample.suite,
-        "profile": sample.profile,
-        "dataset": sample.dataset.label.removesuffix(table.mark),
-        "eraser": Entry(eraser.name, eraser.parameters).label,
-        "max-rows": sample.data.max_rows,
-        "first-seed": seeds[0],
-        "seeds": seeds[-1] - seeds[0] + 1,
-        "threads": row.threads if row.threads != 1 else None,
+    environment.globals |= {
+        "version": __version__,
+        "field_of": field_of,
+        "heading_of": heading_of,
+        "fold_by_count": fold_by_count,
+        "note_lines": note_lines,
+        "protocol_warnings": protocol_warnings,
+        "rank_text": rank_text,
+        "remark_lines": remark_lines,
+        "rerun_command": rerun_command,
+        "section_title": section_title,
     }
-    scores = row.scores[seeds[0]].values()
-    attackers = dict.fromkeys(attacker.label for score in scores for attacker in score.panel)
-    pairs = [*flags.items(), *(("metric", score.label) for score in scores)]
-    pairs += [("attacker", label) for label in attackers]
-    words = (f"--{name}={shlex.quote(str(value))}" for name, value in pairs if value)
-    return f"erasebench run {' '.join(words)}"
+    environment.filters |= {
+        "split_at_wrap_points": lambda text: _WRAP_POINT.split(one_line(text)),
+        "split_at_code": _CODE_SPAN.split,
+        "shell_quoted": shlex.quote,
+        "as_setting": written_value,
+        "references": _plain_references,
+        "seconds_range": _seconds_range,
+        "bytes_range": lambda ends: _range_text(ends, _size_text),
+    }
+    return environment
+
+
+def _plain_references(citation: str) -> list[str]:
+    """Return a citation's references, without the braces that are there for BibTeX."""
+    return references(re.sub("[{}]", "", citation))
+
+
+def _range_text(ends: Sequence[float], as_text: Callable[[float], str]) -> str:
+    """Return "LEAST to MOST", or only one of the two if they read the same."""
+    return " to ".join(dict.fromkeys(map(as_text, ends)))
+
+
+def _seconds_range(ends: Sequence[float]) -> str:
+    """Return the range between the shortest and the longest of some times, in words."""
+    if max(ends) < 1:
+        return "under 1 s"
+    if min(ends) < 1:
+        return f"up to {duration(max(ends))}"
+    return _range_text(ends, duration)
+
+
+def _size_text(size: float) -> str:
+    """Return a number of bytes in whole kB, or in whole MB from what would round to 1,000 kB."""
+    if size >= 999_500:
+        return f"{size / 1e6:,.0f} MB"
+    return f"{max(size / 1e3, 1):.0f} kB"

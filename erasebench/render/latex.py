@@ -1,24 +1,33 @@
-"""Leaderboards as LaTeX floats that fit a page. They need the booktabs package, and no other."""
+"""Tables as LaTeX floats that fit a page. They need the booktabs package, and no other."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
 
-from erasebench.ranking.table import NAME_WIDTH, Row, Table
-from erasebench.render import bibliography, layout
-from erasebench.render.columns import Style, one_line
-from erasebench.render.grid import Grid
-from erasebench.render.sheet import Sheet
+from erasebench.ranking.grouping import group_by
+from erasebench.render import bibliography
+from erasebench.render.fields import one_line
+from erasebench.render.grid import NAME_WIDTH, VERDICT_KINDS, Grid, Style, grids, wrap
+from erasebench.render.legend import (
+    legend_lines,
+    mark_lines,
+    numbers_in,
+    protocol_warnings,
+    remark_lines,
+)
+from erasebench.render.table import Row, Table, TableKind
+from erasebench.results.notes import note_lines
 
-# What a page of the class article holds in \footnotesize: characters across, lines of a table,
-# and characters of notes below it.
-_WIDTH, _LINES, _NOTES = 82, 38, 800
-# LaTeX runs out of room for floats that wait.
+# What a page of the class article holds in \footnotesize.
+_CHARACTERS_ACROSS = 82
+_TABLE_LINES = 38
+_NOTE_CHARACTERS = 800
+# However long its notes are, a float keeps room for this many lines of its table.
+_FEWEST_TABLE_LINES = 10
+# LaTeX runs out of room for floats that wait, so a page break follows every so many.
 _FLOATS_AT_ONCE = 16
-# By the first character of its legend, how a mark looks in a cell.
-_SIGNS = {"!": " !", "^": r" \textasciicircum", "(": "$^{(", "h": " harm"}
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -29,170 +38,221 @@ _ESCAPES = str.maketrans(
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
-        "±": r"$\pm$",
-        "Δ": r"$\Delta$",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "–": "--",
+        "Δ": r"$\Delta$",
     }
 )
 
 
-def _text(raw: str) -> str:
-    return one_line(raw).translate(_ESCAPES)
+def _escape(text: str) -> str:
+    """Return any text as one line that LaTeX shows as it is."""
+    return one_line(text).translate(_ESCAPES)
 
 
-def _cell(text: str) -> str:
+def _escape_and_stack(text: str) -> str:
+    """Escape a text for a table, and stack it in several lines if it is too long for a column."""
     if len(text) <= NAME_WIDTH:
-        return _text(text)
-    lines = layout.wrapped(text, NAME_WIDTH, split_words=True).splitlines()
-    return r"\shortstack[l]{" + r"\\".join(map(_text, lines)) + "}"
+        return _escape(text)
+    lines = wrap(text, NAME_WIDTH, split_words=True).splitlines()
+    return r"\shortstack[l]{" + r"\\".join(map(_escape, lines)) + "}"
 
 
-def _cited(citation: str) -> str:
-    keys = ",".join(map(bibliography.key_of, bibliography.references(citation)))
-    return keys and rf"~\cite{{{keys}}}"
+def _cite(citation: str) -> str:
+    """Return the command that cites a plugin's references, or "" if it has none."""
+    keys = [bibliography.key_of(reference) for reference in bibliography.references(citation)]
+    return rf"~\cite{{{','.join(keys)}}}" if keys else ""
 
 
-def _name(name: str, row: Row) -> str:
-    name = rf"\textbf{{{name}}} $\triangleleft$" if row.is_marked else name
-    return name + _cited(row.eraser.citation)
+def _row_name(name: str, row: Row) -> str:
+    """Return a row's name with its method's citation, in bold if the row is highlighted."""
+    if row.is_highlighted:
+        name = rf"\textbf{{{name}}} $\triangleleft$"
+    return name + _cite(row.method.record.citation) if row.method else name
+
+
+def _with_top_rank(value: str, rank: int | None) -> str:
+    """Return a value in bold and with its rank, if it is among its column's best three."""
+    return rf"\textbf{{{value}}}$^{{({rank})}}$" if rank else value
 
 
 _STYLE = Style(
-    escape=_cell,
-    mark=lambda value, place: rf"\textbf{{{value}}}$^{{({place})}}$" if place else value,
+    escape=_escape_and_stack,
+    with_top_rank=_with_top_rank,
+    row_name=_row_name,
+    paper_value=r"\textit{{{}}}".format,
     up=r"$\uparrow$",
     down=r"$\downarrow$",
-    plus_minus=r"$\pm$",
-    dash="--",
-    name=_name,
-    quoted=r"\textit{{{}}}".format,
-    width=_WIDTH,
-    is_brief=True,
+    width=_CHARACTERS_ACROSS,
+    is_compact=True,
 )
 
 
 @dataclass(frozen=True)
 class _Float:
+    """As much of a table as one page holds."""
+
     grid: Grid
+    #: The words that its label is made from.
     key: str
     #: The caption's two sentences, as LaTeX and without their full stops.
     title: str
     description: str
-    notes: list[str]
+    #: The notes that are printed below it, and those that find no room and become comments.
+    notes: Sequence[str]
+    comments: Sequence[str]
 
 
-def render(tables: Sequence[Table], sheets: Sequence[Sheet] = (), *, in_full: bool = True) -> str:
-    """Unless it is `in_full`, a ranked dataset has only the audit's columns."""
-    floats = [each for sheet in sheets for each in _of_sheet(sheet)]
+def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
+    """Return the tables as floats, after comments that hold the legend.
+
+    Unless they are `in_full`, a ranked dataset has only its rank, its score and the score's
+    factors, and a ranked suite has no tables of metrics in parts.
+    """
+    comments = ["These tables need the package booktabs.", *legend_lines(tables)]
+    floats = []
     for table in tables:
-        if table.sample.data and (in_full or not (table.breakdown_of and table.sample.ranking)):
-            floats += _of_table(table, in_full=in_full or not table.ranking)
-    empty = [
-        *(e.notes for e in tables if not e.sample.data),
-        *(e.notes for e in sheets if not e.rows),
-    ]
-    comments = ["These tables need the package booktabs.", *layout.legend(tables), *chain(*empty)]
-    counts, blocks = Counter[str](), ["\n".join(f"% {_text(each)}" for each in comments)]
-    for number, page in enumerate(chain(*map(_pages, floats)), 1):
-        key = re.sub("[^a-z0-9]+", "-", page.key.lower()).strip("-")
-        counts[key] += 1
-        blocks.append(_source(page, f"{key}:{counts[key]}".removesuffix(":1")))
-        blocks += [r"\clearpage"] * (number % _FLOATS_AT_ONCE == 0)
+        if table.status_without_data or not table.rows:
+            comments += note_lines(table.notes)
+        elif in_full:
+            floats += _floats(table)
+        elif table.kind is TableKind.DATASET and table.is_ranked:
+            floats += _floats(table.with_columns(table.columns_of(*VERDICT_KINDS)))
+        elif not (table.kind is TableKind.BREAKDOWN and table.datasets[0].newest.ranking):
+            floats += _floats(table)
+
+    blocks = ["\n".join(f"% {_escape(comment)}" for comment in comments)]
+    uses: Counter[str] = Counter()
+    for number, page in enumerate(floats, 1):
+        label = re.sub("[^a-z0-9]+", "-", page.key.lower()).strip("-")
+        uses[label] += 1
+        blocks.append(_source(page, label if uses[label] == 1 else f"{label}:{uses[label]}"))
+        if number % _FLOATS_AT_ONCE == 0:
+            blocks.append(r"\clearpage")
     return "\n\n".join(blocks) + "\n"
 
 
 def bib(tables: Sequence[Table]) -> str:
-    """Holds all that `render` cites."""
-    methods = (row.eraser.citation for table in tables for row in table.rows)
-    return bibliography.entries([*methods, *map(_subject_citation, tables)], _bib_text)
+    """Return a BibTeX entry for everything that `render` cites for these tables."""
+    citations = [method.record.citation for table in tables for method in table.methods]
+    citations += [table.caption.citation for table in tables]
+    return bibliography.entries(citations, _escape_for_bibtex)
 
 
-def _bib_text(raw: str) -> str:
-    """BibTeX counts even escaped braces."""
-    return _text(raw).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
+def _escape_for_bibtex(text: str) -> str:
+    """Escape a text without braces of its own, since BibTeX counts even escaped ones."""
+    return _escape(text).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
 
 
-def _subject_citation(table: Table) -> str:
-    if table.caption:
-        return table.caption.citation
-    return "" if table.is_overall else table.sample.dataset.citation
+def _floats(table: Table) -> list[_Float]:
+    """Split a table into floats, each of which is narrow and short enough for a page."""
+    caption = table.caption
+    key = caption.title
+    if table.series and caption.subject:
+        key = f"{table.series.suite} {table.series.profile} {caption.subject}"
+    title = _escape(caption.title) + _cite(caption.citation)
+
+    floats = []
+    for grid in grids(table, _STYLE):
+        shown = table.with_columns(grid.columns)
+        description, further_sentences = _description(shown)
+        notes, comments = _notes(shown, further_sentences)
+        excess = max(sum(map(len, notes)) - _NOTE_CHARACTERS, 0)
+        room = max(_TABLE_LINES - math.ceil(excess / _CHARACTERS_ACROSS), _FEWEST_TABLE_LINES)
+        for index, page in enumerate(_pages(grid, room)):
+            page_title = f"{title}, continued" if index else title
+            floats.append(_Float(page, key, page_title, _escape(description), notes, comments))
+    return floats
 
 
-def _of_sheet(sheet: Sheet) -> Iterator[_Float]:
-    first, _, rest = sheet.description.partition(". ")
-    for grid in sheet.grids(_STYLE):
-        caption = _text(sheet.title), _text(first.rstrip(".") or "Means of the stored results")
-        yield _Float(grid, sheet.title, *caption, [*filter(None, [rest, *sheet.notes])])
+def _description(table: Table) -> tuple[str, str]:
+    """Return the caption's second sentence without its full stop, and what is left for a note."""
+    basis = table.caption.basis
+    if not basis or table.kind is TableKind.PAPER:
+        first, _, others = table.caption.description.partition(". ")
+        return first.rstrip(".") or "Means of the stored results", others
+    if table.is_ranked:
+        basis += ", with 95% intervals; a range of ranks is a tie"
+        if table.kind is TableKind.DATASET:
+            basis += ", and * marks the Pareto front"
+    elif any(
+        number.estimate.spread is not None for number in numbers_in(table.rows, table.columns)
+    ):
+        basis += ", with standard deviations"
+    return basis, ""
 
 
-def _of_table(table: Table, *, in_full: bool) -> Iterator[_Float]:
-    key = f"{table.sample.suite} {table.sample.profile} {table.subject}"
-    title = _text(layout.title(table)) + _cited(_subject_citation(table))
-    caveats = table.caveats if table.is_of_dataset else []
-    notes = [*caveats, *layout.caveats([table]), *layout.remarks([table]), *table.notes]
-    for number, grid in enumerate(layout.grids(table, _STYLE, audit_only=not in_full)):
-        is_audit = bool(table.ranking) and not number
-        description = _text(_description(table, is_audit=is_audit))
-        # A note on the marks is only for the floats that have them.
-        cells = "".join(chain(*grid.lines))
-        marks = [each for each in layout.marks([table]) if _SIGNS[each[0]] in cells]
-        yield _Float(grid, key, title, description, [*marks, *dict.fromkeys(notes)])
+def _notes(table: Table, description: str) -> tuple[list[str], list[str]]:
+    """Return the notes to print below a float, and those for which there is no room.
+
+    Its marks, the caveats on its data and those on its protocol are printed however long they are.
+    The others, which start with the rest of its `description`, are printed while there is room.
+    """
+    printed = [*mark_lines([table]), *note_lines(table.caveats), *protocol_warnings([table])]
+    others = [description] if description else []
+    others += remark_lines([table])
+    others += note_lines(note for note in table.notes if note not in table.caveats)
+
+    used = sum(map(len, printed))
+    for index, note in enumerate(others):
+        used += len(note)
+        if used > _NOTE_CHARACTERS:
+            return printed + others[:index], others[index:]
+    return printed + others, []
 
 
-def _description(table: Table, *, is_audit: bool) -> str:
-    if table.caption or table.sample.data is None:
-        return layout.description(table).rstrip(".")
-    seeds = max(row.seeds for row in table.rows)
-    over = "From one seed" if seeds == 1 else f"Means over up to {seeds} seeds"
-    over = over.replace("up to ", "") if all(row.seeds == seeds for row in table.rows) else over
-    ties = "with 95% intervals; a range of places is a tie"
-    if table.is_overall:
-        merit = "The score" if table.budget is None else "Retention"
-        return f"{merit} on each dataset and its mean, {ties}"
-    over += f" on {table.sample.data.rows[2]:,} test rows"
-    if is_audit:
-        return f"{over}, {ties}, and * marks the Pareto front"
-    return over + ", with standard deviations" * (seeds > 1)
-
-
-def _pages(whole: _Float) -> Iterator[_Float]:
-    lines = whole.grid.lines
-    heights = accumulate(1 + max(cell.count("\\\\") for cell in line) for line in lines)
-    pages = [(height - 1) // _LINES for height in heights]
-    for page in dict.fromkeys(pages):
-        part = [line for line, own in zip(lines, pages, strict=True) if own == page]
-        title = whole.title + ", continued" * bool(page)
-        yield replace(whole, grid=replace(whole.grid, lines=part), title=title)
-
-
-def _source(each: _Float, key: str) -> str:
-    """Notes that find no room become comments."""
-    count = sum(size <= _NOTES for size in accumulate(map(len, each.notes)))
-    notes = [*map(_text, each.notes)]
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            rf"\caption{{{each.title}. {each.description}.}}",
-            rf"\label{{tab:{key}}}",
-            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
-            *_tabular(each.grid),
-            *([r"\par\smallskip\raggedright", *notes[:count]] if count else []),
-            *(f"% {note}" for note in notes[count:]),
-            r"\end{table}",
-        ]
-    )
-
-
-def _tabular(grid: Grid) -> Iterator[str]:
-    yield rf"\begin{{tabular}}{{{''.join(side[0] for side in grid.alignments)}}}"
-    yield r"\toprule"
-    if spans := grid.spans:
-        yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{text}}}" for text, n in spans) + r" \\"
-        ends = zip(spans, accumulate(count for _, count in spans), strict=True)
-        yield " ".join(rf"\cmidrule(lr){{{end - n + 1}-{end}}}" for (text, n), end in ends if text)
-    yield from (rf" {' & '.join(grid.headings)} \\", r"\midrule")
+def _pages(grid: Grid, lines_per_page: int) -> list[Grid]:
+    """Split a grid into pages, where a stacked text counts as several lines."""
+    height = 0
+    numbered = []
     for line in grid.lines:
-        across = rf"\multicolumn{{{len(line)}}}{{l}}{{{line[0]}}}"
-        yield rf" {' & '.join(line) if any(line[1:]) else across} \\"
-    yield from (r"\bottomrule", r"\end{tabular}")
+        height += 1 + max(text.count("\\\\") for text in line)
+        numbered.append(((height - 1) // lines_per_page, line))
+    pages = group_by(numbered, lambda page_and_line: page_and_line[0]).values()
+    return [replace(grid, lines=[line for _, line in page]) for page in pages]
+
+
+def _source(page: _Float, label: str) -> str:
+    """Return the LaTeX of one float."""
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering",
+        rf"\caption{{{page.title}. {page.description}.}}",
+        rf"\label{{tab:{label}}}",
+        r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+        *_tabular(page.grid),
+    ]
+    if page.notes:
+        lines += [r"\par\smallskip\raggedright", *map(_escape, page.notes)]
+    lines += [f"% {_escape(comment)}" for comment in page.comments]
+    lines.append(r"\end{table}")
+    return "\n".join(lines)
+
+
+def _tabular(grid: Grid) -> list[str]:
+    """Return the lines of a grid's tabular environment."""
+    alignments = "".join("l" if side == "left" else "r" for side in grid.alignments)
+    lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule"]
+    if grid.groups:
+        lines += _group_headings(grid)
+    lines += [rf" {' & '.join(grid.headings)} \\", r"\midrule"]
+    for line in grid.lines:
+        if any(line[1:]):
+            lines.append(rf" {' & '.join(line)} \\")
+        else:  # It is a section's title.
+            lines.append(rf" \multicolumn{{{len(line)}}}{{l}}{{{line[0]}}} \\")
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
+
+
+def _group_headings(grid: Grid) -> list[str]:
+    """Return the line of the groups' headings, and the line of the rules below them."""
+    headings = []
+    rules = []
+    first = 1
+    for heading, count in grid.spans:
+        headings.append(rf"\multicolumn{{{count}}}{{c}}{{{heading}}}")
+        if heading:
+            rules.append(rf"\cmidrule(lr){{{first}-{first + count - 1}}}")
+        first += count
+    return [" & ".join(headings) + r" \\", " ".join(rules)]

@@ -1,57 +1,87 @@
-"""Leaderboards as Markdown."""
+"""Tables as Markdown. Text is escaped only where Markdown would read it as markup."""
 
-import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from erasebench.ranking.table import Table
-from erasebench.render import layout
-from erasebench.render.columns import POINTER, Style
-from erasebench.render.grid import Grid
-from erasebench.render.sheet import Sheet
+from erasebench.render.fields import one_line
+from erasebench.render.grid import POINTER, Grid, Style, grids
+from erasebench.render.legend import legend_lines, remark_lines
+from erasebench.render.table import Row, Table, TableKind
+from erasebench.results.notes import note_lines
 
-
-def _escape(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", html.escape(text, quote=False))
-
-
-_STYLE = Style(
-    _escape,
-    lambda value, place: f"**{value}** ({place})" if place else value,
-    name=lambda name, row: f"**{name}**{POINTER}" if row.is_marked else name,
+_NEEDS_BACKSLASH = re.compile(
+    r"""
+    [\\`*\[\]|~$]
+    | (?<![^\W_])_ | _(?![^\W_])  # An underscore between letters or digits is no emphasis.
+    | (?<!\S)\#                   # Only a hash at the start of a word can mark a heading.
+    | ^>
+    """,
+    re.VERBOSE,
 )
-_PAPER_STYLE = replace(_STYLE, quoted="*(paper: {})*".format, quotes_beside=True)
+_STARTS_ENTITY = re.compile(r"&(?=#?\w+;)")
+_STARTS_TAG = re.compile(r"<(?=\S)")
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
 
 
-def render(tables: Sequence[Table], sheets: Sequence[Sheet] = (), width: int = _STYLE.width) -> str:
+def escape(text: str) -> str:
+    """Return any text as one line that Markdown shows as it is."""
+    text = _STARTS_ENTITY.sub("&amp;", one_line(text))
+    text = _STARTS_TAG.sub("&lt;", text)
+    return _NEEDS_BACKSLASH.sub(r"\\\g<0>", text)
+
+
+def prose(text: str) -> str:
+    """Escape a sentence, but keep its words in backticks, which Markdown shows as inert code."""
+    pieces = _CODE_SPAN.split(one_line(text))
+    # The pieces alternate between ordinary text and code.
+    return "".join(piece if index % 2 else escape(piece) for index, piece in enumerate(pieces))
+
+
+def _with_top_rank(value: str, rank: int | None) -> str:
+    """Return a value in bold and with its rank, if it is among its column's best three."""
+    return f"**{value}** ({rank})" if rank else value
+
+
+def _row_name(name: str, row: Row) -> str:
+    """Return a row's name, in bold and with a pointer if the row is highlighted."""
+    return f"**{name}**{POINTER}" if row.is_highlighted else name
+
+
+_STYLE = Style(escape, _with_top_rank, _row_name)
+_PAPER_STYLE = replace(_STYLE, paper_value="*(paper: {})*".format, has_paper_beside=True)
+
+
+def render(tables: Sequence[Table], width: int = _STYLE.width) -> str:
+    """Return the tables under headings and with their notes, followed by one legend for all."""
     blocks = []
-    for title, description, grids, notes in _sections(tables, sheets, width):
-        blocks += [f"### {_STYLE.text(title)}", _STYLE.text(description), *map(_pipes, grids)]
-        blocks.append("\n".join(f"- Note: {_STYLE.text(note)}" for note in notes))
-    blocks += map(_STYLE.text, [*layout.legend(tables), *layout.remarks(tables)])
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def text(raw: str) -> str:
-    return _STYLE.text(raw)
-
-
-def _pipes(grid: Grid) -> str:
-    """Markdown has one line of headings, so with groups the columns' own become the first row."""
-    if grid.groups:
-        groups = [each for name, count in grid.spans for each in (name, *[""] * (count - 1))]
-        lines = [[f"**{each}**" for each in grid.headings], *grid.lines]
-        grid = replace(grid, headings=groups, lines=lines)
-    return grid.text("pipe")
-
-
-def _sections(
-    tables: Sequence[Table], sheets: Sequence[Sheet], width: int
-) -> Iterator[tuple[str, str, list[Grid], list[str]]]:
-    plain, quoting = (replace(each, width=width) for each in (_STYLE, _PAPER_STYLE))
-    for sheet in sheets:
-        yield sheet.title, sheet.description, sheet.grids(plain), sheet.notes
     for table in tables:
-        grids = layout.grids(table, quoting if table.groups else plain)
-        yield layout.title(table), layout.description(table), grids, table.notes
+        blocks.append(f"### {escape(table.caption.title)}")
+        if table.caption.description:
+            blocks.append(prose(table.caption.description))
+        blocks += pipe_tables(table, width)
+        if table.notes:
+            blocks.append("\n".join(f"- Note: {prose(line)}" for line in note_lines(table.notes)))
+    blocks += [prose(line) for line in (*legend_lines(tables), *remark_lines(tables))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def pipe_tables(table: Table, width: int = _STYLE.width) -> list[str]:
+    """Return a table's rows, without caption or notes, in as many pieces as the width needs."""
+    style = _PAPER_STYLE if table.kind is TableKind.PAPER else _STYLE
+    return [_pipe_table(grid) for grid in grids(table, replace(style, width=width))]
+
+
+def _pipe_table(grid: Grid) -> str:
+    """Return one grid as a table of pipes.
+
+    Markdown has one line of headings. Groups take that line, and the columns' own headings then
+    become the first row.
+    """
+    if grid.groups:
+        group_headings = []
+        for heading, count in grid.spans:
+            group_headings += [heading, *("" for _ in range(count - 1))]
+        first_row = [f"**{heading}**" for heading in grid.headings]
+        grid = replace(grid, headings=group_headings, lines=[first_row, *grid.lines])
+    return grid.text("pipe")

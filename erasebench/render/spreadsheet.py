@@ -1,129 +1,162 @@
-"""CSV: the leaderboards, and the tidy export of every score."""
+"""CSV: the leaderboards in one sheet, and the tidy export of every score.
+
+The names of the columns are documented, so they keep the word "place" for a rank.
+"""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
-from erasebench.ranking.leaderboard import part_scores
-from erasebench.ranking.observations import Observation
-from erasebench.ranking.table import Figure, Standing, Table
+from erasebench.ranking.estimates import part_scores
+from erasebench.ranking.finders import Observation
+from erasebench.ranking.standings import MethodResults, Standing
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.render.columns import one_line
+from erasebench.render.fields import one_line
+from erasebench.render.table import Number, Row, Table, TableKind
+from erasebench.results.notes import note_lines
 from erasebench.results.result import CURVE, KEPT_AFTER, Result, Score
+from erasebench.text.formulas import escape_formula
 
-_SCORE_FIELDS = ("suite", "dataset", "eraser", "seed", "metric", "value", "status")
-_CONTEXT_FIELDS = ("reason", "profile", "table_id", "eraser_version", "higher_is_better")
-_AUDIT_FIELDS = ("margin", "floor", "source", "eraser_revision", "protocol")
-_LAST = ("protocol", "notes")
+#: One line of a sheet, by the names of its columns.
+Record = dict[str, object]
+_LAST_COLUMNS = ("protocol", "notes")
+_SCORE_COLUMNS = (
+    *("suite", "dataset", "eraser", "seed", "metric", "value", "status", "reason", "profile"),
+    *("table_id", "eraser_version", "higher_is_better", "margin", "floor", "source"),
+    *("eraser_revision", "protocol"),
+)
 
 
-def render(tables: Sequence[Table], seen: Sequence[Observation] = ()) -> str:
-    """All tables in one sheet. Each metric has a mean, a standard deviation and a place.
+def render(tables: Sequence[Table], observations: Sequence[Observation] = ()) -> str:
+    """Return one sheet with a line for each eraser's row of each table.
 
-    Finders get a line for each observation.
+    Finders get a line for each observation, from which all their tables follow.
     """
-    records = [asdict(each) for each in seen]
+    records: list[Record] = [asdict(observation) for observation in observations]
     for table in tables:
-        sample = table.sample
-        notes = [*(f"{each}." for each in dict.fromkeys(table.groups)), *table.notes]
-        for row in table.rows:
-            record: dict[str, Any] = {
-                "suite": sample.suite,
-                "profile": sample.profile,
-                "dataset": table.subject,
-                "table_id": "" if table.is_overall or table.caption else _table_id(sample),
-                "eraser": row.label,
-                "section": row.section,
-                "tuned": bool(row.eraser.tuning),
-                "seeds": row.seeds,
-                "status": row.status,
-            }
-            for column, figure in zip(table.columns, row.figures, strict=True):
-                record |= _figure(column.label, column.higher_is_better, figure)
-            record |= {"highlighted": True} if row.is_marked else {}
-            if row.standing:
-                is_score = not table.is_overall or table.budget is None
-                record |= _standing(row.standing, "score" if is_score else "mean retention")
-            records.append(record | {"protocol": sample.protocol, "notes": " ".join(notes)})
-    names = dict.fromkeys(name for record in records for name in record if name not in _LAST)
-    fields = [*names, *_LAST]
-    return _csv([fields, *([record.get(name) for name in fields] for record in records)])
-
-
-def _figure(label: str, higher_is_better: bool, figure: Figure) -> dict[str, Any]:
-    value = figure.why_none if figure.mean is None else figure.mean
-    optional = {
-        "(the paper's)": figure.published,
-        "margin": figure.margin,
-        "floor": figure.floor,
-        "source": figure.source or None,
-        "rising": figure.is_rising if CURVE in figure.details else None,
-        **{
-            f"by {kind}": "; ".join(f"{name}: {each.value:.4f}" for name, each in named.items())
-            for kind, named in figure.details.items()
-        },
-    }
-    return {
-        f"{label} {'↑' if higher_is_better else '↓'}": value,
-        f"{label} sd": figure.spread,
-        f"{label} place": figure.place,
-        **{f"{label} {name}": each for name, each in optional.items() if each is not None},
-    }
-
-
-def _standing(standing: Standing, label: str) -> dict[str, Any]:
-    best, worst = standing.places or (None, None)
-    return {
-        **_figure(label, True, standing.score),
-        "score place": best,
-        "score worst place": worst,
-        "tied with": "; ".join(standing.tied_with),
-        "no place because": standing.left_out,
-        "pareto front": standing.on_front,
-        "fools probe": standing.fools_probe,
-        **({"does harm": True} if standing.score.harms else {}),
-    }
+        records += [_row_record(table, row, row.method) for row in table.rows if row.method]
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = [name for name in names if name not in _LAST_COLUMNS]
+    return _csv([*columns, *_LAST_COLUMNS], records)
 
 
 def render_scores(results: Iterable[Result]) -> str:
-    """One line per cell and metric, and one for each part of a metric."""
-    lines = [
-        (
-            *(result.suite, result.dataset.label, result.eraser.label, result.seed),
-            *(score.label, score.value, score.status, _reason(score)),
-            *(result.profile, _table_id(result), result.eraser.version, score.higher_is_better),
-            *(_margin(score), score.floor, score.source, result.eraser.revision, result.protocol),
-        )
-        for result in results
-        for whole in sorted(result.scores, key=lambda score: (score.position, score.label))
-        for score in (whole, *part_scores(whole, [*whole.parts, *whole.gaps]))
-    ]
-    return _csv([(*_SCORE_FIELDS, *_CONTEXT_FIELDS, *_AUDIT_FIELDS), *lines])
+    """Return a sheet with a line for each cell and metric, and one for each part of a metric."""
+    records = []
+    for result in results:
+        for whole in sorted(result.scores, key=lambda score: (score.position, score.label)):
+            for score in (whole, *part_scores(whole, [*whole.parts, *whole.gaps])):
+                records.append(_score_record(result, score))
+    return _csv(_SCORE_COLUMNS, records)
 
 
-def _reason(score: Score) -> str:
-    return f"{KEPT_AFTER} {score.rerun_fault}" if score.rerun_fault else score.reason
+def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
+    """Return the line for one eraser's row of a table."""
+    dataset = table.datasets[0]
+    is_of_one_dataset = table.kind in (TableKind.DATASET, TableKind.BREAKDOWN)
+    record: Record = {
+        "suite": dataset.series.suite,
+        "profile": dataset.series.profile,
+        "dataset": table.caption.subject,
+        "table_id": _table_id(dataset.newest) if is_of_one_dataset else "",
+        "eraser": method.label,
+        "section": method.section.value,
+        "tuned": bool(method.record.tuning),
+        "seeds": len(method.scores),
+        "status": table.status_of(row),
+    }
+    for column in table.columns:
+        number = row.values.get(column)
+        if column.key and isinstance(number, Number):
+            arrow = "↓" if column.higher_is_better is False else "↑"
+            record |= _number_fields(column.key, arrow, number, row.paper_values.get(column))
+    if row.is_highlighted:
+        record["highlighted"] = True
+    if row.standing:
+        is_score = is_of_one_dataset or dataset.budget is None
+        record |= _standing_fields(row.standing, "score" if is_score else "mean retention")
+    groups = dict.fromkeys(f"{column.group}." for column in table.columns if column.group)
+    record["protocol"] = dataset.series.protocol
+    record["notes"] = " ".join([*groups, *note_lines(table.notes)])
+    return record
 
 
-def _margin(score: Score) -> float | None:
-    return Sampled.of({0: score}).margin if score.draws else None
+def _number_fields(key: str, arrow: str, number: Number, paper_value: float | None) -> Record:
+    """Return a number's mean, spread and top-three rank, and whichever further figures it has."""
+    estimate = number.estimate
+    optional: Record = {
+        "(the paper's)": paper_value,
+        "margin": estimate.margin,
+        "floor": estimate.floor,
+        "source": estimate.source or None,
+        "rising": estimate.is_rising if CURVE in estimate.details else None,
+    }
+    for kind, details in estimate.details.items():
+        figures = (f"{name}: {detail.value:.4f}" for name, detail in details.items())
+        optional[f"by {kind}"] = "; ".join(figures)
+    return {
+        f"{key} {arrow}": estimate.gap if estimate.mean is None else estimate.mean,
+        f"{key} sd": estimate.spread,
+        f"{key} place": number.top_rank,
+        **{f"{key} {name}": value for name, value in optional.items() if value is not None},
+    }
+
+
+def _standing_fields(standing: Standing, key: str) -> Record:
+    """Return what a method is ranked by, under the name `key`, with its ranks and its marks."""
+    best, worst = standing.ranks or (None, None)
+    fields = _number_fields(key, "↑", Number(standing.score), None)
+    fields |= {
+        "score place": best,
+        "score worst place": worst,
+        "tied with": "; ".join(standing.tied_with),
+        "no place because": standing.no_rank or "",
+        "pareto front": standing.is_on_front,
+        "fools probe": standing.fools_probe,
+    }
+    if standing.does_harm:
+        fields["does harm"] = True
+    return fields
+
+
+def _score_record(result: Result, score: Score) -> Record:
+    """Return the line for one score of one cell."""
+    return {
+        "suite": result.suite,
+        "dataset": result.dataset.label,
+        "eraser": result.eraser.label,
+        "seed": result.seed,
+        "metric": score.label,
+        "value": score.value,
+        "status": score.status,
+        "reason": f"{KEPT_AFTER} {score.rerun_fault}" if score.rerun_fault else score.reason,
+        "profile": result.profile,
+        "table_id": _table_id(result),
+        "eraser_version": result.eraser.version,
+        "higher_is_better": score.higher_is_better,
+        "margin": Sampled.of({result.seed: score}).margin if score.draws else None,
+        "floor": score.floor,
+        "source": score.source,
+        "eraser_revision": result.eraser.revision,
+        "protocol": result.protocol,
+    }
 
 
 def _table_id(result: Result) -> str:
+    """Return the id of the data that a result is on, or "" if the data was not loaded."""
     return result.data.table_id if result.data else ""
 
 
-def _csv(lines: Iterable[Sequence[Any]]) -> str:
+def _csv(columns: Sequence[str], records: Iterable[Mapping[str, object]]) -> str:
+    """Return a header and the records as CSV. A field that a record lacks is empty."""
     output = io.StringIO()
-    csv.writer(output, lineterminator="\n").writerows(map(_inert, line) for line in lines)
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(record.get(name)) for name in columns] for record in records)
     return output.getvalue()
 
 
-def _inert(value: Any) -> Any:
-    """Keep a spreadsheet from running text as a formula."""
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def _inert(value: object) -> object:
+    """Return a text as one line that no spreadsheet runs as a formula, and a number as it is."""
+    return escape_formula(one_line(value)) if isinstance(value, str) else value

@@ -1,110 +1,105 @@
-"""Leaderboards as one HTML page that needs no network."""
+"""Tables as one HTML page that sorts and filters them, and needs no network."""
 
-import base64
 from collections.abc import Mapping, Sequence
-from itertools import groupby
-from typing import Any
-
-from markupsafe import Markup
+from dataclasses import dataclass
 
 from erasebench.errors import Unavailable
 from erasebench.log import warn
-from erasebench.ranking.table import Row, Table
-from erasebench.render import layout
-from erasebench.render.columns import Column, columns
-from erasebench.render.figures import plotting
-from erasebench.render.html import STYLE, command_of, templates
-from erasebench.render.sheet import Sheet
+from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.render.commands import rerun_command
+from erasebench.render.figures.files import draw_figures, families_in
+from erasebench.render.html import svg_address, template
+from erasebench.render.legend import legend_lines
+from erasebench.render.table import Table, TableKind
 from erasebench.results.result import CLASSES, CURVE, Detail
 from erasebench.text.entries import written_value
-from erasebench.version import __version__
 
 
-def render(tables: Sequence[Table], sheets: Sequence[Sheet]) -> str:
+@dataclass(frozen=True)
+class _Board:
+    """One table of the page, with what stands around it."""
+
+    table: Table
+    #: The label by which the page's filter selects it, or "" if it is not of one dataset.
+    dataset: str
+    #: The addresses of its figures.
+    figures: Sequence[str]
+    #: What each method's row shows when it is opened, by heading.
+    facts: Mapping[MethodResults, Mapping[str, str]]
+
+
+def render(tables: Sequence[Table]) -> str:
+    """Return the page. Each suite's overall tables come first, and the finders' tables last."""
+    families = families_in(tables)
     try:
-        figures = [[*plotting.drawn(table, tables, "svg").values()] for table in tables]
+        figures = [list(draw_figures(table, families, "svg").values()) for table in tables]
     except Unavailable as error:
         warn(f"The page has no figures. {error}")
         figures = [[] for _ in tables]
-    boards = [_board(table, drawn) for table, drawn in zip(tables, figures, strict=True)]
-    suites = list(dict.fromkeys(board["suite"] for board in boards))
-    boards.sort(key=lambda board: (suites.index(board["suite"]), bool(board["dataset"])))
-    return (
-        templates("page")
-        .get_template("page.html")
-        .render(
-            boards=boards,
-            sheets=sheets,
-            datasets=list(dict.fromkeys(filter(None, (board["dataset"] for board in boards)))),
-            families=sorted(plotting.families(tables)),
-            legend=layout.legend(tables),
-            remarks=layout.remarks(tables),
-            version=__version__,
-        )
+    boards = [_board(table, svgs) for table, svgs in zip(tables, figures, strict=True)]
+    datasets = (dataset for table in tables for dataset in table.datasets)
+    suites = list(dict.fromkeys(dataset.series.suite for dataset in datasets))
+
+    def position(board: _Board) -> tuple[int, bool]:
+        """Return a sort key for the order of the page."""
+        if not board.table.datasets:
+            return len(suites), False
+        return suites.index(board.table.datasets[0].series.suite), bool(board.dataset)
+
+    boards.sort(key=position)
+    return template("page.html").render(
+        boards=boards,
+        tables=tables,
+        datasets=list(dict.fromkeys(board.dataset for board in boards if board.dataset)),
+        families=sorted(families),
+        legend=legend_lines(tables),
     )
 
 
-def _board(table: Table, figures: Sequence[bytes]) -> dict[str, Any]:
-    shown = columns(table, STYLE) if table.sample.data else []
-    rows = [(row, _row(table, row, shown, place)) for place, row in enumerate(table.rows)]
-    return {
-        "title": layout.title(table),
-        "description": layout.description(table),
-        "suite": table.sample.suite,
-        "dataset": "" if table.is_overall or table.caption else table.sample.dataset.label,
-        "is_minor": bool(table.breakdown_of),
-        "figures": [base64.b64encode(figure).decode() for figure in figures],
-        "headings": [(Markup(column.heading), column.alignment) for column in shown],
-        "groups": [(text, len([*each])) for text, each in groupby(table.groups)],
-        "sections": [
-            (layout.section_title(section), [each for _, each in members])
-            for section, members in groupby(
-                rows, lambda pair: "" if table.groups else pair[0].section
-            )
-        ],
-        "notes": table.notes,
-    }
+def _board(table: Table, svgs: Sequence[bytes]) -> _Board:
+    """Gather what the page shows around one table."""
+    is_of_one_dataset = table.kind in (TableKind.DATASET, TableKind.BREAKDOWN)
+    facts = {}
+    if table.kind is TableKind.DATASET:
+        facts = {method: _facts(table.datasets[0], method) for method in table.methods}
+    return _Board(
+        table,
+        dataset=table.datasets[0].label if is_of_one_dataset else "",
+        figures=[svg_address(svg) for svg in svgs],
+        facts=facts,
+    )
 
 
-def _row(table: Table, row: Row, shown: Sequence[Column], place: int) -> dict[str, Any]:
-    """The columns' text is escaped already."""
-    return {
-        "name": row.shown,
-        "family": row.family,
-        "is_marked": row.is_marked,
-        "cells": [
-            (
-                Markup(each.cells[place]),
-                Markup(each.published[place] if each.published else ""),
-                each.alignment,
-            )
-            for each in shown
-        ],
-        "facts": _facts(table, row) if table.is_of_dataset else {},
-    }
-
-
-def _facts(table: Table, row: Row) -> dict[str, str]:
-    settings = (f"{name}={written_value(value)}" for name, value in row.eraser.parameters.items())
-    scores = [(seed, score) for seed, each in row.scores.items() for score in each.values()]
-    leakage = row.by_seed(table.ranking.leakage) if table.ranking else {}
-    winners = (f"seed {seed}: {each.source}" for seed, each in leakage.items() if each.source)
-    troubles = (f"{score.status}: {score.reason}" for _, score in scores if score.status != "ok")
-    shown = {each.label: each.shown for each in table.rows}
-    details = table.figure(row, table.ranking.leakage).details if table.ranking else {}
+def _facts(dataset: DatasetRanking, method: MethodResults) -> dict[str, str]:
+    """Return what is known of one method's results on a dataset beyond its row, by heading."""
+    record = method.record
+    settings = [f"{name}={written_value(value)}" for name, value in record.parameters.items()]
+    leakage = dataset.ranking.leakage if dataset.ranking else ""
+    winners = [
+        f"seed {seed}: {score.source}"
+        for seed, score in method.by_seed(leakage).items()
+        if score.source
+    ]
+    details = method.estimate(leakage).details
+    names = {other.label: other.name for other in dataset.methods}
+    tied_with = method.standing.tied_with if method.standing else []
+    gaps = [
+        f"{score.status}: {score.reason}" for score in method.all_scores if score.status != "ok"
+    ]
     facts = {
-        "Family": row.family,
+        "Family": method.family,
         "Parameters": ", ".join(settings) or "none",
-        "Tuned for": row.eraser.tuning,
+        "Tuned for": record.tuning,
         "Best attacker": "; ".join(winners),
-        "Leakage by the attackers' rows": _listed(details.get(CURVE, {})),
-        "Leakage by class": _listed(details.get(CLASSES, {})),
-        "Tied with": ", ".join(shown[e] for e in row.standing.tied_with) if row.standing else "",
-        "Gaps": " ".join(dict.fromkeys(troubles)),
-        "Command": command_of(table, row),
+        "Leakage by the attackers' rows": _details_text(details.get(CURVE, {})),
+        "Leakage by class": _details_text(details.get(CLASSES, {})),
+        "Tied with": ", ".join(names[label] for label in tied_with),
+        "Gaps": " ".join(dict.fromkeys(gaps)),
+        "Command": rerun_command(dataset, method),
     }
-    return {name: text for name, text in facts.items() if text}
+    return {heading: text for heading, text in facts.items() if text}
 
 
-def _listed(details: Mapping[str, Detail]) -> str:
-    return "; ".join(f"{name}: {each.value:.2f}" for name, each in details.items())
+def _details_text(details: Mapping[str, Detail]) -> str:
+    """Return each detail's name and value, in one line."""
+    return "; ".join(f"{name}: {detail.value:.2f}" for name, detail in details.items())

@@ -50,9 +50,10 @@ def migrated_result(stored: Any) -> Any:
         _add_revisions(result)
     if result.get("ranking") and "datasets" not in result["ranking"]:
         result["ranking"]["datasets"] = _counted_datasets(result)
-    if "suite_role" not in result:  # The next change came in the same release as this key.
+    if "suite_role" not in result:  # The other two changes came in the same release as this key.
         result["suite_role"] = "red-team" if result["suite"] in _RED_TEAM_SUITES else None
         _drop_unlike_stand_ins(result)
+        _update_wording(result)
     return result
 
 
@@ -72,6 +73,16 @@ def _drop_unlike_stand_ins(result: Any) -> None:
     for name, stand_in in _UNLIKE_STAND_INS.items():
         if name in datasets and stand_in in datasets[name].get("stand_ins", ()):
             datasets[name]["stand_ins"].remove(stand_in)
+
+
+def _update_wording(result: Any) -> None:
+    """Give today's words to the texts of a result that tables show."""
+    method = result["eraser"]
+    if method.get("tuning"):
+        method["tuning"] = method["tuning"].replace("holdout rows", "validation rows")
+    for score in result["scores"]:
+        if score["name"] == "rank":  # "Rank" alone now heads an eraser's position.
+            score["heading"] = score["heading"].replace("Rank", "Matrix rank", 1)
 
 
 def migrated_suite(stored: dict[str, Any], path: Path) -> dict[str, Any]:

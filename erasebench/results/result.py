@@ -314,11 +314,6 @@ class Ranking(_Record):
         """The labels of the metrics that the score is made of."""
         return self.rule.factors
 
-    @property
-    def formula(self) -> str:
-        """The score in words."""
-        return self.rule.formula
-
 
 class FindingRecord(_Record):
     """What a finder's result records beyond an eraser's.

@@ -17,9 +17,9 @@ from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
-from erasebench.ranking.choosing import labels_of
-from erasebench.ranking.grouping import grouped
-from erasebench.ranking.methods import unified
+from erasebench.ranking.grouping import group_by
+from erasebench.ranking.identities import unify_labels
+from erasebench.ranking.selection import matching_labels
 from erasebench.registry import Role
 from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
@@ -91,7 +91,7 @@ def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
     tables = {(result.dataset.label, result.seed) for result in rivals}
     stored_labels = {result.eraser.label for result in rivals}
     stored_labels |= {result.eraser.entry for result in rivals}
-    scored = grouped(
+    scored = group_by(
         (result for result in rivals if result.status == "ok"),
         lambda result: (result.dataset.label, result.seed, result.eraser.identity),
     )
@@ -137,7 +137,8 @@ def _rankable_results(path: Path) -> list[Result]:
     results = [
         result
         for result in read_results([path])
-        if result.data and not (result.finding or result.is_on_own_data or result.withholds_class)
+        if result.data and not (result.is_of_finder or result.is_on_own_data)
+        if not result.series.is_on_unseen_class
     ]
     current = [result for result in results if result.protocol == PROTOCOL]
     if results and not current:
@@ -166,10 +167,10 @@ def _fullest_series(
 
     Of the series that agree with the user's flags, the one with the most rows is taken.
     """
-    results = unified(results)
+    results = unify_labels(results)
     names = [entry.label for entry in selection.datasets]
-    wanted = labels_of("dataset", names, (result.dataset for result in results))
-    all_series = list(grouped(results, lambda result: (result.series, result.resized_to)).values())
+    wanted = matching_labels("dataset", names, (result.dataset for result in results))
+    all_series = list(group_by(results, lambda result: (result.series, result.resized_to)).values())
     with_all_wanted = [
         series for series in all_series if wanted <= {result.dataset.label for result in series}
     ]

@@ -1,6 +1,6 @@
-"""Turn the outcomes of an audit's metrics into an `Audit`."""
+"""Turn the outcomes of an audit's metrics into an `Audit`, with its notes and warnings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,17 +9,21 @@ import numpy as np
 from erasebench.contracts.concept import Concept
 from erasebench.evaluation.eraser_stages import EraserStages
 from erasebench.protocol.split import Split
-from erasebench.ranking import standings
 from erasebench.ranking.gate import warnings_for
 from erasebench.ranking.readings import reading_of, readings_in, sureness_in
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import Audit, Reading, Scope
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import CURVE, SIDES, Outcome, Ranking
+from erasebench.results.scoring import ScoringRule
 from erasebench.text.wording import listed
 
+# Retention is at chance below this value, or below so many margins of its interval.
 _CHANCE_RETENTION = 0.03
+_CHANCE_MARGINS = 1.5
+# Leakage has risen if its whole interval lies this far above the leakage before erasure.
 _CLEAR_RISE = 0.01
+_MOST_COLUMNS_NAMED = 40
 _RETENTION_AT_CHANCE = (
     "Retention is at chance: nothing of the input is left, or the erased rows are in another "
     "order. Give them in the input's order, or with its column of ids."
@@ -32,26 +36,34 @@ _LEAKAGE_ROSE = (
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """What an audit's metrics gave. Outcomes go by the metric's label."""
+    """All that an audit measured."""
 
+    #: It says which metrics are leakage and retention, and how the score is computed.
     ranking: Ranking
+    #: The outcomes on the audited vectors, by the metric's label.
     after: Mapping[str, Outcome]
-    #: Empty if nothing was erased.
+    #: The outcomes on the untouched vectors. Empty if nothing was erased.
     before: Mapping[str, Outcome] = field(default_factory=dict)
+    #: The label of the metric that scores the task.
     task_metric: str | None = None
     recall_at_10: float | None = None
-    #: Of the columns that stand beside the vectors.
+    #: The leakage of the file's columns that stand beside the vectors.
     column_readings: Sequence[Reading] = ()
+    #: The columns that `apply` leaves out.
     withheld_columns: Sequence[str] = ()
+    #: The names of all subgroups, also those in which nothing could be measured.
     subgroups: Sequence[str] = ()
     notes: Sequence[str] = ()
+    #: The reasons why no limit on leakage can be said to be met.
     doubts: Sequence[str] = ()
 
 
-def assembled(stages: EraserStages, measured: Measured) -> Audit:
-    concept, split, ranking = stages.loaded.concept, stages.split, measured.ranking
-    retention = measured.after.get(ranking.retention)
-    doubts = [*measured.doubts]
+def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
+    """Return the audit of a cell's vectors, from what was measured on them."""
+    concept = stages.loaded.concept
+    split = stages.split
+    retention = measured.after.get(measured.ranking.retention)
+    doubts = list(measured.doubts)
     if retention and _is_at_chance(retention):
         doubts.append(_RETENTION_AT_CHANCE)
     audit = Audit(
@@ -69,81 +81,89 @@ def assembled(stages: EraserStages, measured: Measured) -> Audit:
         **_cost_fields(measured),
         **_score_fields(measured),
     )
-    original = measured.before.get(ranking.leakage)
+    original = measured.before.get(measured.ranking.leakage)
     if original and not reading_of(original).is_beyond_luck:
         audit = audit.with_notes("Before erasure, too, leakage was within the noise floor.")
     if audit.withheld_columns:
-        audit = audit.with_notes(_withheld(audit))
-    return audit.with_warnings(*_harm(measured), *warnings_for(audit), *_rise(audit))
+        audit = audit.with_notes(_withheld_columns_note(audit))
+    return audit.with_warnings(
+        *_harm_warnings(measured), *warnings_for(audit), *_rise_warnings(audit)
+    )
 
 
-def _withheld(audit: Audit) -> str:
+def _withheld_columns_note(audit: Audit) -> str:
+    """Return the note that lists the columns which `apply` leaves out, with any known leakage."""
     leakages = {column.name: f" ({column.leakage:.2f})" for column in audit.leaking_columns}
     names = [name + leakages.get(name, "") for name in audit.withheld_columns]
     return (
         "`apply` leaves out these columns, which alone or together would give the concept away: "
-        f"{listed(names, 40)}. --keep COL keeps one."
+        f"{listed(names, _MOST_COLUMNS_NAMED)}. --keep COL keeps one."
     )
 
 
 def _labelled_rows(concept: Concept, split: Split) -> int:
-    """Return the most rows that the attackers of the concept, or of an attribute, had."""
+    """Return the most rows that the attackers of the concept, or of any attribute, trained on."""
     rows = np.concatenate([split.train, split.validation, split.spare, split.partial])
-    return max(int(each.known[rows].sum()) for each in (concept, *concept.attributes.values()))
+    return max(int(labels.known[rows].sum()) for labels in (concept, *concept.attributes.values()))
 
 
 def _leakage_fields(concept: Concept, measured: Measured) -> dict[str, Any]:
+    """Return the fields of an `Audit` that are about leakage, or none if that was not measured."""
     leakage = measured.after.get(measured.ranking.leakage)
     if leakage is None:
         return {}
     readings = [reading_of(leakage), *readings_in(leakage.details)]
-    readings += _unmeasured(concept, measured.subgroups, readings)
+    readings += _unmeasured_parts(concept, measured.subgroups, readings)
+    curve = leakage.details.get(CURVE, {})
     return {
         "readings": (*readings, *measured.column_readings),
         "sureness": tuple(sureness_in(leakage.details)),
         "attacker": leakage.source,
         "leakage_parts": leakage.parts,
-        "leakage_by_rows": {n: point.value for n, point in leakage.details.get(CURVE, {}).items()},
-        "original_leakage": _value(measured.before, measured.ranking.leakage),
+        "leakage_by_rows": {rows: point.value for rows, point in curve.items()},
+        "original_leakage": _value_of(measured.before, measured.ranking.leakage),
     }
 
 
-def _unmeasured(
+def _unmeasured_parts(
     concept: Concept, subgroups: Sequence[str], readings: Sequence[Reading]
 ) -> list[Reading]:
-    """Return a reading without a value for each part of the concept that got none."""
-    found = {(each.scope, each.name, each.attribute) for each in readings}
-    # A suite's own measure of leakage may know no classes.
-    has_classes = {each.attribute for each in readings if each.scope == "class"}
+    """Return a reading without a value for each attribute, subgroup and class that got none."""
+    # A suite's own measure of leakage may know no classes, and then none are missed.
+    measured_by_class = {reading.attribute for reading in readings if reading.scope == "class"}
+    # Each is a reading's scope, its name, and the attribute that it is a part of.
+    expected: list[tuple[Scope, str, str]] = [
+        ("attribute", name, "") for name in concept.attributes
+    ]
+    for attribute, labels in {"": concept, **concept.attributes}.items():
+        expected += [("subgroup", name, attribute) for name in subgroups]
+        if attribute in measured_by_class:
+            codes = np.unique(labels.values[labels.known])
+            expected += [("class", str(labels.classes[code]), attribute) for code in codes]
 
-    def expected() -> Iterator[tuple[Scope, str, str]]:
-        yield from (("attribute", name, "") for name in concept.attributes)
-        for attribute, labels in {"": concept, **concept.attributes}.items():
-            yield from (("subgroup", name, attribute) for name in subgroups)
-            if attribute in has_classes:
-                for code in np.unique(labels.values[labels.known]):
-                    yield "class", str(labels.classes[code]), attribute
-
+    present = {(reading.scope, reading.name, reading.attribute) for reading in readings}
     return [
         Reading(scope=scope, name=name, attribute=attribute, value=None)
-        for scope, name, attribute in expected()
-        if (scope, name, attribute) not in found
+        for scope, name, attribute in expected
+        if (scope, name, attribute) not in present
     ]
 
 
 def _cost_fields(measured: Measured) -> dict[str, Any]:
+    """Return the fields of an `Audit` on what was kept: retention, the task, and other metrics."""
     ranking = measured.ranking
     fields: dict[str, Any] = {
         "recall_at_10": measured.recall_at_10,
-        "task_score": _value(measured.after, measured.task_metric),
-        "original_task_score": _value(measured.before, measured.task_metric),
+        "task_score": _value_of(measured.after, measured.task_metric),
+        "original_task_score": _value_of(measured.before, measured.task_metric),
         "measures": {
             label: outcome.value
             for label, outcome in measured.after.items()
             if label not in (ranking.leakage, ranking.retention)
         },
     }
-    if retention := measured.after.get(ranking.retention):
+    retention = measured.after.get(ranking.retention)
+    if retention:
         fields["retention"] = retention.value
         fields["retention_interval"] = reading_of(retention).interval
         for side, detail in retention.details.get(SIDES, {}).items():
@@ -152,56 +172,78 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
 
 
 def _score_fields(measured: Measured) -> dict[str, Any]:
-    ranking, before = measured.ranking, measured.before
-    if ranking.product:
-        was, now = _product(ranking, before), _product(ranking, measured.after)
+    """Return the fields of an `Audit` on the score.
+
+    Where doing nothing can win, they include the score and its factors before erasure. Elsewhere
+    there is a score only if the untouched vectors leaked beyond luck.
+    """
+    rule = measured.ranking.rule
+    before = measured.before
+    if rule.control_competes:
+        original_score = _absolute_score(rule, before)
+        score = _absolute_score(rule, measured.after)
         return {
-            "score_factors": ranking.product,
-            "score": now.mean if now else None,
-            "original_score": was.mean if was else None,
-            "original_measures": {e: before[e].value for e in ranking.product if e in before},
+            "score_factors": rule.factors,
+            "score": score.mean if score else None,
+            "original_score": original_score.mean if original_score else None,
+            "original_measures": {
+                label: before[label].value for label in rule.factors if label in before
+            },
         }
-    leakage = _value(measured.after, ranking.leakage)
-    retention = _value(measured.after, ranking.retention)
-    original = reading_of(before[ranking.leakage]) if ranking.leakage in before else None
-    if leakage is None or retention is None or not (original and original.is_beyond_luck):
+    original_leakage = before.get(measured.ranking.leakage)
+    if original_leakage is None or not reading_of(original_leakage).is_beyond_luck:
         return {}
-    return {"score": standings.score(leakage, original.leakage, retention)}
+    values = [_value_of(measured.after, label) for label in rule.factors]
+    values += [_value_of(before, label) for label in rule.control_factors]
+    known = [value for value in values if value is not None]
+    return {"score": rule.score(*known)} if len(known) == len(values) else {}
 
 
-def _value(outcomes: Mapping[str, Outcome], label: str | None) -> float | None:
+def _value_of(outcomes: Mapping[str, Outcome], label: str | None) -> float | None:
+    """Return the value of the metric with this label, or None if it has none."""
     return outcomes[label].value if label and label in outcomes else None
 
 
-def _product(ranking: Ranking, outcomes: Mapping[str, Outcome]) -> Sampled | None:
-    if not ranking.product or not outcomes.keys() >= {*ranking.product}:
+def _absolute_score(rule: ScoringRule, outcomes: Mapping[str, Outcome]) -> Sampled | None:
+    """Return a score that needs no control, with its draws, or None if a factor is missing."""
+    if any(label not in outcomes for label in rule.factors):
         return None
-    factors = (Sampled.of({0: outcomes[label]}) for label in ranking.product)
-    return Sampled.paired(standings.product, *factors)
+    factors = (Sampled.of({0: outcomes[label]}) for label in rule.factors)
+    return Sampled.paired(rule.score, *factors)
 
 
-def _harm(measured: Measured) -> list[str]:
-    was, now = (_product(measured.ranking, each) for each in (measured.before, measured.after))
-    if not (was and now):
+def _harm_warnings(measured: Measured) -> list[str]:
+    """Return one warning if doing nothing scores clearly higher than the erasure, else none."""
+    rule = measured.ranking.rule
+    if not rule.control_competes:
         return []
-    loss, margin = was.lead_over(now) or (0, 0)
-    if loss <= margin:
+    before = _absolute_score(rule, measured.before)
+    after = _absolute_score(rule, measured.after)
+    if before is None or after is None:
+        return []
+    loss = before.lead_over(after)
+    if loss is None or loss.mean <= loss.margin:
         return []
     return [
-        f"The erasure does harm: the score falls from {was.mean:.2f} to {now.mean:.2f}. Keep the "
-        "vectors as they were, or see what `erasebench run --data` recommends."
+        f"The erasure does harm: the score falls from {before.mean:.2f} to {after.mean:.2f}. Keep "
+        "the vectors as they were, or see what `erasebench run --data` recommends."
     ]
 
 
 def _is_at_chance(retention: Outcome) -> bool:
-    """Mirroring a class ruins retention across classes but leaves rows matched, so both count."""
-    kept = reading_of(retention)
+    """Return whether retention is no better than chance, both within classes and across them.
+
+    Mirroring a class ruins retention across classes but leaves the rows matched, so both count.
+    """
     sides = [side.value for side in retention.details.get(SIDES, {}).values()]
-    return max([kept.leakage, *sides]) < max(_CHANCE_RETENTION, 1.5 * (kept.margin or 0))
+    margin = reading_of(retention).margin or 0
+    return max([retention.value or 0, *sides]) < max(_CHANCE_RETENTION, _CHANCE_MARGINS * margin)
 
 
-def _rise(audit: Audit) -> list[str]:
+def _rise_warnings(audit: Audit) -> list[str]:
+    """Return one warning if leakage is clearly higher than before erasure, else none."""
     interval = audit.whole.interval if audit.whole else None
     if interval is None or audit.original_leakage is None:
         return []
-    return [_LEAKAGE_ROSE] if interval[0] > audit.original_leakage + _CLEAR_RISE else []
+    lowest_plausible, _ = interval
+    return [_LEAKAGE_ROSE] if lowest_plausible > audit.original_leakage + _CLEAR_RISE else []

@@ -27,7 +27,7 @@ from erasebench.results.audit import Audit
 from erasebench.results.result import Outcome
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_checks import recall_at_10
-from erasebench.workflows.audit_figures import Measured, assembled
+from erasebench.workflows.audit_figures import Measured, assemble_audit
 from erasebench.workflows.copied_columns import (
     ColumnAudit,
     CopiedColumns,
@@ -59,8 +59,11 @@ def audit_cell(setup: Setup) -> Cell:
     others = [cell for cell in cells if cell.method.entry.label != control.label]
     cell = (others or cells)[0]
 
-    needed = (ranking.retention, ranking.leakage, suite.task_metric, *ranking.product)
-    labels = {entry.label for entry in needed if entry}
+    labels = {
+        entry.label for entry in (ranking.retention, ranking.leakage, suite.task_metric) if entry
+    }
+    if cell.settings.ranking:
+        labels.update(cell.settings.ranking.factors)
     metrics = tuple(metric for metric in cell.metrics if metric.panel or metric.label in labels)
     return replace(cell, metrics=metrics)
 
@@ -108,10 +111,12 @@ def audit_fit(
         data.subgroups = None  # The remaining figures are for the whole, which is faster.
     before = {}
     if fit:
-        compared = {ranking.leakage, task_metric, *ranking.product}
+        compared = {ranking.leakage, task_metric}
+        if ranking.rule.control_competes:  # Then the untouched vectors have a score too.
+            compared.update(ranking.factors)
         before = scorer.score(X, [metric for metric in cell.metrics if metric.label in compared])
 
-    is_for_hiding = not ranking.product
+    is_for_hiding = ranking.rule.hides_concept
     if not is_for_hiding and setup.selection.max_leakage is None:
         copied = None
     doubts = list(doubts)
@@ -143,7 +148,7 @@ def audit_fit(
         notes=scorer.notes,
         doubts=doubts,
     )
-    audit = assembled(stages, measured)
+    audit = assemble_audit(stages, measured)
     if not cell.method.cls.spares_task:
         audit = audit.with_warnings(*entanglement_warnings(stages))
     if copied and fit:

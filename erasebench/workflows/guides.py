@@ -14,7 +14,7 @@ from erasebench.evaluation.finders import discover_concept, fit_finder
 from erasebench.log import log
 from erasebench.planning.components import Guide, components
 from erasebench.planning.data_source import DataSource
-from erasebench.planning.suite import open_suite
+from erasebench.planning.suite import suite_with_role
 from erasebench.registry import Registry
 from erasebench.text.entries import Entry
 
@@ -66,6 +66,5 @@ def add_discovered_concept(data: Data, guide: Guide, terms: str | None) -> None:
 
 def _default_finder(registry: Registry) -> Entry:
     """Return the finder that turns terms into a concept if the user names none."""
-    join = open_suite("discovery", registry).join
-    assert join is not None
-    return join.finders[0]
+    suite = suite_with_role("default-finder", registry)
+    return (suite.join.finders if suite.join else suite.finders)[0]

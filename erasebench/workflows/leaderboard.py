@@ -1,41 +1,56 @@
-"""`leaderboard`: rank stored results, and render them. It loads no plugin and no torch."""
+"""`leaderboard`: rank stored results, and render them. It loads no plugin and no torch.
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+A `View` says what to show. A `Board` holds the standings of some results, and lays them out in
+tables for one view: as a summary, as a paper's tables, or with all details.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from numbers import Real
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from erasebench.errors import InputError, unknown_name
 from erasebench.files import write_atomically
 from erasebench.log import log, warn
-from erasebench.ranking.choosing import chosen_results, labels_of, narrowed, one_for_each_dataset
-from erasebench.ranking.grouping import grouped
-from erasebench.ranking.leaderboard import build_tables
-from erasebench.ranking.methods import unified
-from erasebench.ranking.observations import current_findings, observations
-from erasebench.ranking.paper import paper_table
-from erasebench.ranking.summary import summary_table, without_last
-from erasebench.ranking.table import Table
+from erasebench.ranking.datasets import main_versions, rank_datasets
+from erasebench.ranking.finders import Observation, finder_series, select_test_sets
+from erasebench.ranking.grouping import group_by
+from erasebench.ranking.identities import unify_labels
+from erasebench.ranking.overall import OverallRanking, rank_highlighted, rank_overall
+from erasebench.ranking.selection import matching_labels, select_series
+from erasebench.ranking.standings import DatasetRanking
 from erasebench.render import latex, markdown, spreadsheet, terminal
-from erasebench.render.figures.plotting import write_figures
-from erasebench.render.finder_sheets import build_sheets
+from erasebench.render.builders.common import Display
+from erasebench.render.builders.dataset import breakdown_table, dataset_table
+from erasebench.render.builders.finders import finder_tables
+from erasebench.render.builders.overall import overall_table, summary_table
+from erasebench.render.builders.paper import PaperLayout, paper_table
+from erasebench.render.figures.files import write_figures
+from erasebench.render.filters import only_erasers, only_metrics, without_last_rows
+from erasebench.render.table import Table, TableKind
 from erasebench.results.migrations import with_papers
 from erasebench.results.packs import read_results
 from erasebench.results.paper import Paper
-from erasebench.results.result import Result
+from erasebench.results.result import Result, Series
 
-LAYOUTS, FORMATS = ("summary", "paper", "details"), ("terminal", "md", "csv", "tex", "html")
-#: The most that a summary takes of a terminal.
-LINES, COLUMNS = 70, 100
+if TYPE_CHECKING:
+    import pandas as pd
+
+LAYOUTS = ("summary", "paper", "details")
+FORMATS = ("terminal", "md", "csv", "tex", "html")
+#: The most lines and columns that a summary takes of a terminal.
+LINES = 70
+COLUMNS = 100
+_BIB_HEADER = "% Written by erasebench.\n\n"
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """What to show of some results. The fields are named after the flags."""
+    """What to show of some results. The fields are named after the flags of `leaderboard`."""
 
-    #: None is "details", but of a ranked dataset LaTeX then has only the audit's columns.
+    #: None is like "details", except that LaTeX then has only the score's columns of a dataset.
     layout: str | None = None
     suite: str | None = None
     profile: str | None = None
@@ -55,170 +70,302 @@ class View:
         if self.layout not in (None, *LAYOUTS):
             raise InputError(unknown_name("layout", str(self.layout), LAYOUTS))
 
+    @property
+    def is_detailed(self) -> bool:
+        """Whether each dataset gets a table of its own."""
+        return self.layout in (None, "details")
+
 
 class Board:
+    """The standings of some results, and their tables for one view."""
+
     def __init__(self, results: Sequence[Result], view: View) -> None:
         self._view = view
-        self._results = chosen_results(results, view.suite, view.profile, view.datasets)
-        if view.layout == "paper":
-            self._results = with_papers(self._results, _installed_paper)
-        # Tables give one label to equal methods, and any of their labels may be asked for.
-        methods = (
-            [e.eraser for e in (*self._results, *unified(self._results))]
-            if view.erasers or view.highlight
-            else []
-        )
-        self._erasers = labels_of("eraser", view.erasers, methods)
-        self._marked = labels_of("eraser", view.highlight, methods)
-        scores = (score for each in self._results for score in each.scores)
-        self._metrics = labels_of("metric", view.metrics, scores)
-        #: Of every dataset and metric, whatever the layout.
-        self.details = build_tables(self._results, view.max_leakage)
-        for row in (row for table in self.details for row in table.rows):
-            row.is_marked = row.eraser.label in self._marked and not row.superseded
+        of_erasers, of_finders = _select(results, view)
+        selected = of_erasers + of_finders
+        self._eraser_results = of_erasers
+        self._suites = {result.suite for result in selected}
 
-        findings = [*self._findings()]
-        self.sheets = self.all_sheets = build_sheets(findings)
-        self.observations = observations(current_findings(findings)[0])
-        self.tables = [e for each in self._laid_out() if (e := self._narrowed(each))]
-        if view.layout in ("summary", "paper"):  # The first is laid out as that paper's Table 1.
-            self.sheets = (
-                []
-                if self.tables
-                and view.layout == "paper"
-                and len({e.suite for e in self._results}) > 1
-                else self.sheets[:1]
-            )
+        # Tables give one label to equal methods, and a user may ask for any of their labels.
+        methods = []
+        if view.erasers or view.highlight:
+            methods = [result.eraser for result in (*selected, *unify_labels(selected))]
+        self._erasers = matching_labels("eraser", view.erasers, methods)
+        highlighted = matching_labels("eraser", view.highlight, methods)
+        scores = (score for result in selected for score in result.scores)
+        self._metrics = matching_labels("metric", view.metrics, scores)
+        self.display = Display(highlighted, view.paper_values)
+
+        #: The standings on every dataset, whatever the layout and the filters of rows and columns.
+        self.datasets = rank_datasets(of_erasers, view.max_leakage)
+        self._finders = finder_series(self._filter_finders(of_finders))
+
         if view.max_leakage is not None and view.layout == "paper":
             warn("--max-leakage has no effect on a paper's tables, which rank nothing.")
-        if any(each.finding and each.eraser.label in self._marked for each in self._results):
+        if any(result.eraser.label in highlighted for result in of_finders):
             warn(
                 "--highlight marks only erasers, and no finder. --eraser NAME shows a finder alone."
             )
-        if not (self.tables or self.sheets) and (view.erasers or view.metrics):
-            raise InputError("No table has those erasers and metrics. Leave out a filter.")
 
-    def text(self, form: str, *, ascii_only: bool = False, lines: int = LINES) -> str:
-        if form == "terminal":
-            return self._for_terminal(ascii_only, lines)
-        if form == "csv":
-            return spreadsheet.render(self.tables, self.observations)
-        if form == "tex":
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The tables of the view's layout, after its filters. The finders' come first."""
+        of_erasers = self._filter(self._laid_out())
+        of_finders = self.finder_tables
+        if not self._view.is_detailed:
+            # The finders' first table is laid out as their paper's. Among several suites' papers,
+            # it would stand without a word on which paper it is from.
+            is_among_papers = self._view.layout == "paper" and of_erasers and len(self._suites) > 1
+            of_finders = [] if is_among_papers else of_finders[:1]
+        if not (of_erasers or of_finders) and (self._view.erasers or self._view.metrics):
+            raise InputError("No table has those erasers and metrics. Leave out a filter.")
+        return of_finders + of_erasers
+
+    @cached_property
+    def detail_tables(self) -> list[Table]:
+        """For each suite: every dataset's table and breakdowns, and then the overall rankings."""
+        tables = []
+        for in_suite in group_by(self.datasets, lambda dataset: dataset.series.suite).values():
+            for dataset in in_suite:
+                tables += self._tables_of(dataset)
+            for series in dict.fromkeys(dataset.series for dataset in in_suite):
+                # The overall ranking of a single dataset would only repeat its table.
+                if sum(dataset.has_ranks for dataset in self._by_series[series]) > 1:
+                    overall = self._overall(series)
+                    assert overall is not None
+                    tables.append(overall_table(overall, self.display))
+        return tables
+
+    @cached_property
+    def paper_tables(self) -> list[Table]:
+        """Every table of the suites' papers that the results fill."""
+        layouts = (
+            layout for series in self._shown_series for layout in self._paper_layouts(series)
+        )
+        tables = (paper_table(layout, self._added, self.display) for layout in layouts)
+        return [table for table in tables if table]
+
+    @cached_property
+    def finder_tables(self) -> list[Table]:
+        """All tables of the finders. Those of the quick profile come last."""
+        thorough_first = sorted(
+            self._finders, key=lambda finders: finders.series.profile == "quick"
+        )
+        return [
+            table for finders in thorough_first for table in finder_tables(finders, self.display)
+        ]
+
+    def text(self, output_format: str, *, ascii_only: bool = False, lines: int = LINES) -> str:
+        """Return the tables in one of `FORMATS`. In a terminal, a summary is cut to `lines`."""
+        if output_format == "terminal":
+            return self._terminal_text(ascii_only=ascii_only, lines=lines)
+        if output_format == "md":
+            return markdown.render(self.tables)
+        if output_format == "csv":
+            return spreadsheet.render(self.tables, self._observations)
+        if output_format == "tex":
             in_full = self._view.layout == "details" or bool(self._metrics)
-            return latex.render(self.tables, self.sheets, in_full=in_full)
-        if form not in FORMATS:
-            raise InputError(unknown_name("format", form, FORMATS))
-        module = markdown if form == "md" else import_module("erasebench.render.webpage")
-        return str(module.render(self.tables, self.sheets))
+            return latex.render(self.tables, in_full=in_full)
+        if output_format == "html":
+            from erasebench.render import webpage  # Jinja is slow to import.
+
+            return webpage.render(self.tables)
+        raise InputError(unknown_name("format", output_format, FORMATS))
+
+    def frame(self, recommendation: str = "") -> "pd.DataFrame":
+        """Return the tables as a data frame that prints in short, with any recommendation below."""
+        from erasebench.render.frame import as_frame, preview_of  # pandas is slow to import.
+
+        short_tables = self.tables
+        if self._view.is_detailed:
+            summaries = [table for series in self._shown_series for table in self._ranking(series)]
+            short_tables = self.finder_tables[:1] + self._filter(summaries) or self.tables
+        preview = preview_of(short_tables, self.display)
+        return as_frame(self.tables, self._observations, preview, recommendation)
+
+    def report(self) -> str:
+        """Return the finders' tables, the papers' and all details as Markdown."""
+        return markdown.render(self.finder_tables + self.paper_tables + self.detail_tables)
 
     def write_bib(self, path: Path) -> None:
-        """A file of the user's own references is never replaced."""
-        mark = "% Written by erasebench.\n\n"
-        if (
-            path.is_file()
-            and path.stat().st_size
-            and not path.read_bytes().startswith(mark.encode())
-        ):
+        """Write what the LaTeX tables cite. A file of the user's own is never replaced."""
+        content = path.read_bytes() if path.is_file() else b""
+        if content and not content.startswith(_BIB_HEADER.encode()):
             raise InputError(
                 f"{path} exists, and erasebench did not write it. Give --bib a new file."
             )
-        write_atomically(path, mark + latex.bib(self.tables))
+        write_atomically(path, _BIB_HEADER + latex.bib(self.tables))
+
+    @property
+    def _observations(self) -> list[Observation]:
+        """The finders' values, which CSV and the data frame hold in place of their tables."""
+        return [observation for finders in self._finders for observation in finders.observations]
+
+    @property
+    def _added(self) -> set[str]:
+        """The labels of the erasers that follow a paper's own in its tables."""
+        return {*self._view.added, *self.display.highlighted, *self._erasers}
 
     @cached_property
-    def papers(self) -> list[Table]:
-        return [table for series in self._series() for table in self._of_paper(series)]
+    def _by_series(self) -> dict[Series, list[DatasetRanking]]:
+        """One version of each loaded dataset, by series."""
+        by_series = group_by(self.datasets, lambda dataset: dataset.series)
+        return {
+            series: main_versions(datasets, self.display.highlighted)
+            for series, datasets in by_series.items()
+        }
 
-    def report(self) -> str:
-        """The paper's tables and all details, as Markdown."""
-        return markdown.render([*self.papers, *self.details], self.all_sheets)
-
-    def _for_terminal(self, ascii_only: bool, lines: int) -> str:
-        if self._view.layout in (None, "details"):
-            return terminal.render(self.tables, self.sheets, ascii_only=ascii_only)
-        text = terminal.render(self.tables, self.sheets, ascii_only=ascii_only, width=COLUMNS)
-        rankings = [each for each in self.tables if each.caption and each.is_overall]
-        if len(rankings) != 1 or (excess := text.count("\n") - lines) <= 0:
-            return text
-        tables = [without_last(e, excess + 1) if e is rankings[0] else e for e in self.tables]
-        return terminal.render(tables, self.sheets, ascii_only=ascii_only, width=COLUMNS)
-
-    def _findings(self) -> Iterator[Result]:
-        for each in self._results:
-            scores = [e for e in each.scores if e.label in self._metrics or not self._metrics]
-            is_chosen = each.eraser.label in self._erasers or not self._erasers
-            if each.finding and scores and is_chosen:
-                yield each.model_copy(update={"scores": scores})
-
-    def _narrowed(self, table: Table) -> Table | None:
-        if not self._view.paper_values:
-            for figure in (figure for row in table.rows for figure in row.figures):
-                figure.published = None
-        return narrowed(table, self._erasers and self._erasers | self._marked, self._metrics)
+    @cached_property
+    def _shown_series(self) -> list[Series]:
+        """The series that have any data. With highlighted erasers, only those that they are in."""
+        loaded = [dataset for dataset in self.datasets if dataset.is_loaded]
+        with_highlight = [
+            dataset for dataset in loaded if any(map(self.display.highlights, dataset.methods))
+        ]
+        return list(dict.fromkeys(dataset.series for dataset in with_highlight or loaded))
 
     def _laid_out(self) -> list[Table]:
+        """Return the erasers' tables for the view's layout."""
+        if self._view.is_detailed:
+            return self.detail_tables
         if self._view.layout == "summary":
-            return [table for series in self._series() for table in self._summary(series)]
-        if self._view.layout != "paper":
-            return self.details
-        if not (self.papers or self.all_sheets):
+            return [table for series in self._shown_series for table in self._summary(series)]
+        if not (self.paper_tables or self.finder_tables):
             raise InputError(
                 "These results fill no table of a paper: their suite declares none, or they lack "
                 "its datasets and metrics. Leave out --layout paper."
             )
-        return self.papers
+        return self.paper_tables
 
-    def _series(self) -> list[list[Table]]:
-        """The datasets' tables. With a highlighted eraser, only of the series that it is in."""
-        tables = (each for each in self.details if each.is_of_dataset and each.sample.data)
-        every = [*map(one_for_each_dataset, grouped(tables, lambda e: e.sample.series).values())]
-        marked = [e for e in every if any(row.is_marked for table in e for row in table.rows)]
-        return marked or every
+    def _tables_of(self, dataset: DatasetRanking) -> list[Table]:
+        """Return a dataset's table, followed by one for each metric that has parts."""
+        parts = [
+            breakdown_table(dataset, breakdown, self.display) for breakdown in dataset.breakdowns
+        ]
+        return [dataset_table(dataset, self.display), *parts]
 
-    def _summary(self, series: Sequence[Table]) -> list[Table]:
-        if ranking := summary_table(series, self._marked):
-            return [*self._of_paper(series, is_brief=True), ranking]
+    def _overall(self, series: Series) -> OverallRanking | None:
+        """Rank a series over the datasets that count, or over all those that the view names."""
+        datasets = self._by_series[series]
+        return rank_overall(datasets, datasets if self._view.datasets else None)
+
+    def _ranking(self, series: Series) -> list[Table]:
+        """Return a series' ranking in short, or its datasets' tables if it has no ranking."""
+        if self.display.highlighted and not self._view.datasets:
+            overall = rank_highlighted(self._by_series[series], self.display.highlighted)
+        else:
+            overall = self._overall(series)
+        if overall:
+            return [summary_table(overall, self.display)]
+        loaded = (dataset for dataset in self.datasets if dataset.is_loaded)
         return [
-            e for e in self.details if e.sample.series == series[0].sample.series and e.sample.data
+            table
+            for dataset in loaded
+            if dataset.series == series
+            for table in self._tables_of(dataset)
         ]
 
-    def _of_paper(self, series: Sequence[Table], *, is_brief: bool = False) -> Iterator[Table]:
-        """A brief one is the first, and only if it has more than controls."""
-        added, paper = (
-            {*self._view.added, *self._marked, *self._erasers},
-            self._paper(series[0].sample),
-        )
-        # A dataset that was not asked for is no gap.
-        asked = {e.dataset.name for e in self._results} if is_brief or self._view.datasets else None
-        for declared in paper.tables[: 1 if is_brief else None] if paper else ():
-            assert paper is not None
-            table = paper_table(paper, declared, series, added, asked, is_brief=is_brief)
-            if table and not (is_brief and all(row.eraser.is_control for row in table.rows)):
-                yield table
+    def _summary(self, series: Series) -> list[Table]:
+        """Return a series' ranking, after its paper's first table unless only controls fill it."""
+        tables = self._ranking(series)
+        layouts = self._paper_layouts(series, is_brief=True)
+        if tables[0].kind is not TableKind.SUMMARY or not layouts:
+            return tables
+        [ranking] = tables
+        paper = paper_table(layouts[0], self._added, self.display, is_brief=True)
+        if paper and any(row.competes for row in paper.rows):
+            return [paper, ranking]
+        if not layouts[0].sources:
+            ranking = replace(ranking, notes=[*ranking.notes, *layouts[0].unfilled_notes])
+        return [ranking]
 
-    def _paper(self, sample: Result) -> Paper | None:
-        """The newest that was stored with the suite's results."""
-        stored = [each for each in self._results if each.suite == sample.suite and each.paper]
-        return max(stored, key=lambda each: each.finished).paper if stored else None
+    def _paper_layouts(self, series: Series, *, is_brief: bool = False) -> list[PaperLayout]:
+        """Return each table of the suite's newest stored paper, with the series' results for it."""
+        results = [result for result in self._eraser_results if result.suite == series.suite]
+        with_paper = (result for result in results if result.paper)
+        newest = max(with_paper, key=lambda result: result.finished, default=None)
+        if newest is None or newest.paper is None:
+            return []
+        # A run or a filter that never asked for one of the paper's datasets does not miss it.
+        wanted = None
+        if is_brief or self._view.datasets:
+            wanted = {result.dataset.name for result in results}
+        paper = newest.paper
+        datasets = self._by_series[series]
+        return [PaperLayout.of(paper, declared, datasets, wanted) for declared in paper.tables]
+
+    def _filter(self, tables: Iterable[Table]) -> list[Table]:
+        """Return what is left of erasers' tables with only the view's erasers and metrics."""
+        filtered = []
+        for whole in tables:
+            table: Table | None = whole
+            if self._erasers:
+                table = only_erasers(whole, self._erasers.union(self.display.highlighted))
+            if table and self._metrics:
+                table = only_metrics(table, self._metrics)
+            if table:
+                filtered.append(table)
+        return filtered
+
+    def _filter_finders(self, results: Iterable[Result]) -> list[Result]:
+        """Return the finders' results with only the view's methods and metrics."""
+        filtered = []
+        for result in results:
+            scores = result.scores
+            if self._metrics:
+                scores = [score for score in scores if score.label in self._metrics]
+            if scores and (not self._erasers or result.eraser.label in self._erasers):
+                filtered.append(result.model_copy(update={"scores": scores}))
+        return filtered
+
+    def _terminal_text(self, *, ascii_only: bool, lines: int) -> str:
+        """Return the tables as plain text. A lone summary loses its last rows to fit `lines`."""
+        if self._view.is_detailed:
+            return terminal.render(self.tables, ascii_only=ascii_only)
+        text = terminal.render(self.tables, ascii_only=ascii_only, width=COLUMNS)
+        rankings = [table for table in self.tables if table.kind is TableKind.SUMMARY]
+        excess = text.count("\n") - lines
+        if len(rankings) != 1 or excess <= 0:
+            return text
+        # One more row makes way for the note that says so.
+        shortened = without_last_rows(rankings[0], excess + 1, "--details has all.")
+        tables = [shortened if table is rankings[0] else table for table in self.tables]
+        return terminal.render(tables, ascii_only=ascii_only, width=COLUMNS)
 
 
-def _installed_paper(suite: str) -> Paper | None:
-    from erasebench.planning.suite import open_suite
-    from erasebench.registry import Registry
-
-    registry = Registry()
-    return open_suite(suite, registry).paper if registry.has("suite", suite) else None
-
-
-def leaderboard(places: Iterable[Path], view: View, figures: Path | None = None) -> Board:
-    board = Board(read_results(places), view)
-    if view.max_leakage is not None and not any(
-        table.budget is not None for table in board.details
-    ):
+def leaderboard(paths: Iterable[Path], view: View, figures: Path | None = None) -> Board:
+    """Read the results in these folders and packs, and write their figures if a folder is given."""
+    board = Board(read_results(paths), view)
+    if view.max_leakage is not None and all(dataset.budget is None for dataset in board.datasets):
         raise InputError(
             "--max-leakage needs results that are ranked by leakage and retention, and these are "
             "not. Run a suite with such a ranking; stored scores are kept."
         )
     if figures:
-        shown = board.tables if view.layout in (None, "details") else board.details
-        log.info(f"Figures in {figures}: {write_figures(shown, figures)}.")
+        tables = board.tables  # This raises any error of the view's before a file is written.
+        count = write_figures(tables if view.is_detailed else board.detail_tables, figures)
+        log.info(f"Figures in {figures}: {count}.")
     return board
+
+
+def _select(results: Sequence[Result], view: View) -> tuple[list[Result], list[Result]]:
+    """Return the erasers' results and the finders', of the view's suite, profile and datasets."""
+    results = select_series(results, view.suite, view.profile)
+    of_erasers = [result for result in results if not result.is_of_finder]
+    of_finders = [result for result in results if result.is_of_finder]
+    if view.datasets:
+        labels = matching_labels("dataset", view.datasets, (result.dataset for result in results))
+        of_erasers = [result for result in of_erasers if result.dataset.label in labels]
+        of_finders = select_test_sets(of_finders, labels)
+    if view.layout == "paper":
+        of_erasers = with_papers(of_erasers, _installed_paper)
+    return of_erasers, of_finders
+
+
+def _installed_paper(suite: str) -> Paper | None:
+    """Return the paper of the installed suite with this name. Only this loads the plugins."""
+    from erasebench.planning.suite import open_suite
+    from erasebench.registry import Registry
+
+    registry = Registry()
+    return open_suite(suite, registry).paper if registry.has("suite", suite) else None

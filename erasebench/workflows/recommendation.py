@@ -11,8 +11,8 @@ from erasebench.planning.components import non_default_parameters
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Selection
 from erasebench.ranking.gate import judge
-from erasebench.ranking.recommending import on_a_new_class, oracle_advice, recommend, space_advice
-from erasebench.ranking.table import Table
+from erasebench.ranking.recommending import new_class_advice, oracle_advice, recommend, space_advice
+from erasebench.ranking.standings import DatasetRanking
 from erasebench.results.store import Store
 from erasebench.text.entries import Entry
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
@@ -56,24 +56,28 @@ def require_usable_options(
     report.require_usable(*source.files)
 
 
-def recommend_eraser(run: Run, tables: Sequence[Table], *, keep_space: bool) -> Recommendation:
-    """Recommend the best eraser of the first table. Further tables are of an unseen class.
+def recommend_eraser(
+    run: Run, datasets: Sequence[DatasetRanking], *, keep_space: bool
+) -> Recommendation:
+    """Recommend the best eraser of the first ranking. Any further one is of an unseen class.
 
     With `keep_space`, only an eraser qualifies whose output stays in the input's space, and that
     stores no train rows.
     """
     task_metric = run.setup.suite.task_metric
-    advice = recommend(tables[0], task_metric.label if task_metric else None, keep_space=keep_space)
-    row = advice.row
-    if row is None:
+    advice = recommend(
+        datasets[0], task_metric.label if task_metric else None, keep_space=keep_space
+    )
+    method = advice.method
+    if method is None:
         return Recommendation(advice.sentences, None)
     sentences = [
         *advice.sentences,
-        *oracle_advice(row.eraser.needs_concept, row.eraser.new_class),
-        *on_a_new_class(row, tables),
-        space_advice(row.same_space),
+        *oracle_advice(method.record.needs_concept, method.record.new_class),
+        *new_class_advice(method, datasets),
+        space_advice(method.keeps_space),
     ]
-    cell = next(cell for cell in run.cells if cell.method.label == row.label)
+    cell = next(cell for cell in run.cells if cell.method.label == method.label)
     return Recommendation(sentences, cell)
 
 
@@ -81,7 +85,7 @@ def write_report(
     report: Report,
     run: Run,
     source: DataSource,
-    tables: Sequence[Table],
+    datasets: Sequence[DatasetRanking],
     recommendation: Recommendation,
 ) -> None:
     """Audit the recommended eraser, or the data as it is if there is none, and write the report.
@@ -114,7 +118,7 @@ def write_report(
         files={"Data": source.data, "Labels": source.labels},
         method=[what_was_removed, *recommendation.sentences],
         verdict=judge(audit, run.setup.selection.max_leakage),
-        tried=tables[0],
+        tried=datasets[0],
         erasure=(stages, fit),
     )
 

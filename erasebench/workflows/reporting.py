@@ -1,6 +1,5 @@
 """`--report`: gather what the report on one erasure says, and write it."""
 
-import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,25 +17,36 @@ from erasebench.formats.own.sources import Own
 from erasebench.log import log
 from erasebench.planning.components import Component
 from erasebench.ranking.gate import Verdict
-from erasebench.ranking.table import Table
+from erasebench.ranking.standings import DatasetRanking
 from erasebench.render import sign_off
 from erasebench.results.audit import Audit
 from erasebench.text.wording import listed
-from erasebench.workflows.mapping import picture
+from erasebench.workflows.report_map import draw_map
+
+# The report names at most so many of the columns that were erased.
+_MOST_COLUMNS = 16
 
 
 @dataclass(frozen=True)
 class Report:
+    """A report that the user asked for, as HTML or as Markdown by the ending of its path."""
+
     path: Path
-    #: As it was typed.
+    #: The command that asked for it, as it was typed.
     command: str
 
-    def require_usable(self, *others: object) -> None:
-        """Before the work. `others` are the command's further files."""
+    def require_usable(self, *other_files: object) -> None:
+        """Raise an InputError now if the report could not be written after the work.
+
+        `other_files` are the command's further inputs and outputs, which it must not replace.
+        """
         if self.path.suffix.lower() not in (".html", ".md"):
             raise InputError(f"--report must end in .html or .md, as in {self.path.stem}.html.")
-        if any(isinstance(e, Path) and e.resolve() == self.path.resolve() for e in others):
-            raise InputError(f"--report {self.path} is another file of this command. Rename it.")
+        for other in other_files:
+            if isinstance(other, Path) and other.resolve() == self.path.resolve():
+                raise InputError(
+                    f"--report {self.path} is another file of this command. Rename it."
+                )
         require_writable(self.path.parent)
 
     def write(
@@ -46,72 +56,83 @@ class Report:
         files: Mapping[str, object],
         method: Sequence[str],
         verdict: Verdict | None = None,
-        tried: Table | None = None,
-        erasure: tuple[EraserStages, Fit | None] | None = None,
+        tried: DatasetRanking | None = None,
+        *,
+        erasure: tuple[EraserStages, Fit | None],
     ) -> None:
-        drawn = picture(own, *erasure) if erasure else None
-        factors = (
-            (e for e in erasure[0].cell.metrics if e.label in audit.score_factors)
-            if erasure
-            else ()
-        )
-        terms = [f"{each.label.capitalize()}: {summary_of(each.cls)}" for each in factors]
-        if terms and isinstance(own.choices.task, str):
-            terms.append(f"The task, which says which rows belong together, is {own.choices.task}.")
+        """Write the report on an audit of the user's data.
+
+        `files` holds the command's inputs and outputs by their role, and those that are paths are
+        listed. `method` has sentences on what was done. `tried` is the ranking that the eraser was
+        chosen from. `erasure` is the audited cell with its fit, or with None if nothing was erased.
+        """
+        stages, fit = erasure
         concept = own.concept[own.concept.known]
         counts = np.bincount(concept.values).tolist() if concept.classes else []
-        paths = {role: each for role, each in files.items() if isinstance(each, Path)}
+        svg = draw_map(own, stages, fit)
         case = sign_off.Case(
-            audit,
-            {role: (path.name, _sha256(path)) for role, path in paths.items()},
-            (len(concept), own.data.X.shape[1]),
-            {str(name): count for name, count in zip(concept.classes, counts, strict=False)},
-            method,
-            verdict or Verdict(),
-            self.command,
-            _alternatives(tried) if tried and tried.ranking else (),
-            self._placed(drawn) if drawn else "",
-            terms,
+            audit=audit,
+            files=[
+                sign_off.FileRecord(role, path.name, _sha256(path))
+                for role, path in files.items()
+                if isinstance(path, Path)
+            ],
+            shape=(len(concept), own.data.X.shape[1]),
+            class_counts=dict(zip(map(str, concept.classes), counts, strict=False)),
+            method=method,
+            verdict=verdict or Verdict(),
+            command=self.command,
+            alternatives=tried,
+            picture=self._picture_address(svg) if svg else "",
+            terms=_terms_of_score(audit, own, stages.cell.metrics),
         )
         write_atomically(self.path, sign_off.render(case, as_html=self._is_html))
         log.info(f"Wrote the report {self.path}.")
 
     @property
     def _is_html(self) -> bool:
+        """Whether the report is an HTML page, and not Markdown."""
         return self.path.suffix.lower() == ".html"
 
-    def _placed(self, svg: bytes) -> str:
-        """Its address. Most viewers of Markdown show only pictures that are files."""
+    def _picture_address(self, svg: bytes) -> str:
+        """Return the address by which the report shows a picture.
+
+        HTML holds the picture itself. For Markdown it is written beside the report, since most
+        viewers show only pictures that are files.
+        """
         if self._is_html:
-            return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+            from erasebench.render.html import svg_address
+
+            return svg_address(svg)
         path = self.path.with_name(f"{self.path.stem}-map.svg")
         write_atomically(path, svg.decode())
         return quote(path.name)
 
 
 def removal(own: Own, eraser: Component) -> str:
-    recipe, summary = own.recipe, summary_of(eraser.cls)
-    source = listed([*recipe.features, *recipe.categories], 16) or "the vectors"
-    source = f"the vectors that {recipe.encoder} makes of {source}" if recipe.encoder else source
-    return f"{own.concept_name} was erased from {source}, by {eraser.label}. {summary}"
+    """Return sentences on which concept was erased from which columns, and by what method."""
+    recipe = own.recipe
+    source = listed([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
+    if recipe.encoder:
+        source = f"the vectors that {recipe.encoder} makes of {source}"
+    return (
+        f"{own.concept_name} was erased from {source}, by {eraser.label}. {summary_of(eraser.cls)}"
+    )
+
+
+def _terms_of_score(audit: Audit, own: Own, metrics: Sequence[Component]) -> list[str]:
+    """Return a sentence on each factor of a suite's own score, or none for the audit's score."""
+    terms = [
+        f"{metric.label.capitalize()}: {summary_of(metric.cls)}"
+        for metric in metrics
+        if metric.label in audit.score_factors
+    ]
+    if terms and isinstance(own.choices.task, str):
+        terms.append(f"The task, which says which rows belong together, is {own.choices.task}.")
+    return terms
 
 
 def _sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _alternatives(table: Table) -> list[list[str]]:
-    assert table.ranking is not None
-    metrics, headings = table.ranking.factors, {e.label: e.heading for e in table.columns}
-    lines = [["Eraser", "Score", *(headings[each] for each in metrics)]]
-    for row in sorted(table.rows, key=lambda row: row.controls_last):
-        figures = [
-            *([row.standing.score] if row.standing else []),
-            *(table.figure(row, e) for e in metrics),
-        ]
-        apart = "control" if row.eraser.is_control else row.section
-        marks = [apart, "does harm" if row.standing and row.standing.score.harms else ""]
-        name = f"{row.shown} ({', '.join(filter(None, marks))})" if any(marks) else row.shown
-        lines.append([name, *(e.why_none if e.mean is None else f"{e.mean:.2f}" for e in figures)])
-    return lines

@@ -22,7 +22,7 @@ from erasebench.planning.components import Component, Guide
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.plan import OwnDataset, make_plan
 from erasebench.planning.request import Hardware, Selection
-from erasebench.planning.suite import Suite, open_suite, suite_for
+from erasebench.planning.suite import Suite, open_suite, suite_for, suite_with_role
 from erasebench.planning.variants import with_guide
 from erasebench.protocol.split import AUDIT_ROWS, split_rows
 from erasebench.registry import Registry
@@ -130,7 +130,7 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
     if suite is None and source.goal:
         suite = suite_for(source.goal, own.concept.kind, registry)
     if suite is None:
-        suite = open_suite(own.concept.kind, registry)
+        suite = suite_with_role("default", registry, own.concept.kind)
     _require_suitable(suite, own, chosen_by="--suite" if selection.suite else "--goal")
     return Setup(selection, registry, suite, hardware, own, guide)
 

@@ -8,67 +8,86 @@ from erasebench.files import require_writable, updated
 from erasebench.log import log
 from erasebench.render.site import pages
 from erasebench.render.site.contents import Contents
-from erasebench.render.site.figures import drawings
+from erasebench.render.site.figures import Drawing, drawings
 from erasebench.workflows.leaderboard import Board, View, leaderboard
 
-#: It lists the site's files, which a later site may replace or remove.
+#: The file that lists the site's files. A later site may replace or remove only those.
 MANIFEST = ".erasebench-site"
 
 
-def site(places: Iterable[Path], view: View, folder: Path | None, figures: Path | None) -> Path:
-    """`leaderboard --format site`. Returns the front page."""
+def site(paths: Iterable[Path], view: View, folder: Path | None, figures: Path | None) -> Path:
+    """Do `leaderboard --format site` for the results at these paths, and return the front page."""
     if folder is None:
         raise InputError("--format site writes several files. Name their folder with --out.")
-    unusable = {
-        "--layout": view.layout,
-        "--eraser": view.erasers,
-        "--metric": view.metrics,
+    is_given = {
+        "--layout": view.layout is not None,
+        "--eraser": bool(view.erasers),
+        "--metric": bool(view.metrics),
         "--max-leakage": view.max_leakage is not None,
         "--no-paper-values": not view.paper_values,
     }
-    if flags := [name for name, value in unusable.items() if value]:
-        raise InputError(f"The site has every table in full. Leave out {', '.join(flags)}.")
-    board = leaderboard(places, view, figures)
-    write_site(board, Contents(board.details), folder)
+    unusable = [flag for flag in is_given if is_given[flag]]
+    if unusable:
+        raise InputError(f"The site has every table in full. Leave out {', '.join(unusable)}.")
+    write_site(contents_of(leaderboard(paths, view, figures)), folder)
     return folder / pages.INDEX
 
 
-def write_site(board: Board, contents: Contents, folder: Path) -> list[Path]:
-    """Returns the files that changed. A figure is drawn only if what it shows is new."""
+def contents_of(board: Board) -> Contents:
+    """Return the pages of the site for a board's results."""
+    return Contents(board.datasets, board.paper_tables, board.finder_tables, board.display)
+
+
+def write_site(contents: Contents, folder: Path) -> list[Path]:
+    """Bring the site in the folder up to date, and return the files that changed.
+
+    A figure is drawn only if what it shows is new.
+    """
     require_writable(folder)
-    figures = drawings(contents.datasets)
-    texts = pages.render(contents, contents.fullest(board.papers), board.all_sheets, figures)
-    drawn = {each.path: each for found in figures.values() for each in found.values()}
-    names, before = {*texts, *drawn}, _listed(folder)
-    if others := sorted(name for name in names - before if (folder / name).exists()):
+    figures_by_page = drawings(contents.datasets)
+    texts = pages.render(contents, figures_by_page)
+    figures = [figure for by_name in figures_by_page.values() for figure in by_name.values()]
+    names = texts.keys() | {figure.path for figure in figures}
+    earlier_names = _read_manifest(folder)
+    foreign = sorted(name for name in names - earlier_names if (folder / name).exists())
+    if foreign:
         raise InputError(
-            f"{folder / others[0]} exists, and erasebench did not write it. Give the site a "
+            f"{folder / foreign[0]} exists, and erasebench did not write it. Give the site a "
             "folder of its own."
         )
-    _list(folder, names | before)  # First, so that a site that was cut short can be written again.
-    changed = [e for name, text in texts.items() for e in updated(folder / name, text)]
-    due = [each for name, each in drawn.items() if not _ends_with(folder / name, each.mark)]
-    for count, drawing in enumerate(due, 1):
-        log.info(f"[{count}/{len(due)}] Drawing {folder / drawing.path}")
-        changed += updated(folder / drawing.path, drawing.draw().decode())
-    for name in sorted(before - names):
+
+    # The manifest goes first, so that a site that was cut short can be written again.
+    _write_manifest(folder, names | earlier_names)
+    changed = []
+    for name, text in texts.items():
+        changed += updated(folder / name, text)
+    outdated = [figure for figure in figures if not _is_current(figure, folder)]
+    for number, figure in enumerate(outdated, 1):
+        log.info(f"[{number}/{len(outdated)}] Drawing {folder / figure.path}")
+        changed += updated(folder / figure.path, figure.svg().decode())
+    for name in sorted(earlier_names - names):
         (folder / name).unlink()
         changed.append(folder / name)
-    _list(folder, names)
+    _write_manifest(folder, names)
     return changed
 
 
-def _ends_with(path: Path, mark: bytes) -> bool:
-    return path.is_file() and path.read_bytes().rstrip().endswith(mark.rstrip())
+def _is_current(figure: Drawing, folder: Path) -> bool:
+    """Return whether the figure's file exists, and ends with today's fingerprint."""
+    path = folder / figure.path
+    return path.is_file() and path.read_bytes().rstrip().endswith(figure.fingerprint.rstrip())
 
 
-def _listed(folder: Path) -> set[str]:
-    """Only files that lie in the folder, whatever the list says."""
+def _read_manifest(folder: Path) -> set[str]:
+    """Return the files that an earlier site wrote: those that are listed, and lie in the folder."""
     manifest = folder / MANIFEST
-    listed = manifest.read_text("utf-8", "replace").splitlines() if manifest.is_file() else []
-    own = (each for each in folder.glob("**/*") if each.is_file()) if listed else ()
-    return {each.relative_to(folder).as_posix() for each in own}.intersection(listed)
+    if not manifest.is_file():
+        return set()
+    listed = manifest.read_text("utf-8", "replace").splitlines()
+    files = {path.relative_to(folder).as_posix() for path in folder.glob("**/*") if path.is_file()}
+    return files.intersection(listed)
 
 
-def _list(folder: Path, names: set[str]) -> None:
+def _write_manifest(folder: Path, names: set[str]) -> None:
+    """List these files as the site's."""
     updated(folder / MANIFEST, "".join(f"{name}\n" for name in sorted(names)))

@@ -1,174 +1,249 @@
-"""`submit`: check an eraser's results, and add them to the published leaderboards."""
+"""`submit`: check an eraser's results, and add them to the published leaderboards.
 
-from collections.abc import Iterator, Sequence
+A submission adds rows to the tables of the datasets that it ran on, and changes nothing else. It
+gets an overall rank only if it has every dataset that the published results count.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from erasebench.errors import InputError
 from erasebench.files import file_name, require_writable
 from erasebench.log import log, warn
-from erasebench.ranking.grouping import grouped
-from erasebench.ranking.table import Row, Table
+from erasebench.ranking.grouping import group_by
+from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.results.packs import ENDING, read_results, write_pack
 from erasebench.results.result import Result
 from erasebench.text.wording import listed
-from erasebench.workflows import publishing
-from erasebench.workflows.publishing import Parts, table_of
+from erasebench.workflows.publication import (
+    OUR_PACK,
+    Parts,
+    board_of,
+    further_rows,
+    publish,
+    read_parts,
+    table_of,
+)
 
+# How far a score may differ when its cell runs again.
 _TOLERANCE = 0.02
-_AGAINST = "Run it with `erasebench run --suite SUITE --against published`"
+_RUN_AGAINST = "Run it with `erasebench run --suite SUITE --against published`"
 
 
-class Differs(InputError):
-    """A cell gave other scores when it ran again."""
+class ScoresDiffer(InputError):
+    """A submitted cell gave other scores when it ran again."""
 
 
 @dataclass(frozen=True)
-class Submitted:
-    #: A sentence for each new row.
+class Submission:
+    """What a submission did."""
+
+    #: A sentence on the score and rank of each new row.
     ranks: list[str]
+    #: The files that were written or removed.
     changed: list[Path]
 
 
-def submit(places: Sequence[Path], folder: Path, plugins: Sequence[Path], reruns: int) -> Submitted:
-    """Nothing is written unless every check passes."""
-    log.info(f"[1/4] Reading your results, and those in {folder}.")
-    given, parts = read_results(places), publishing.read_parts(folder)
-    require_writable(folder)
-    new = _by_part(given, parts, folder)
-    for name, results in new.items():
-        replaced = {each.cell_id for each in results}
-        parts[name] = [*(e for e in parts[name] if e.cell_id not in replaced), *results]
-    results = [each for part in new.values() for each in part]
+def submit(paths: Sequence[Path], folder: Path, plugins: Sequence[Path], reruns: int) -> Submission:
+    """Add the results at these paths to the leaderboards in `folder`.
 
-    log.info(f"[2/4] Checking that your {len(results):,} cells met the published audit.")
-    board = publishing.board_of(parts)
-    ranks = [_rank(table, row) for table, row in _rows(board.details, results)]
+    The smallest `reruns` cells of each eraser run again first. Nothing is written unless every
+    check passes.
+    """
+    log.info(f"[1/4] Reading your results, and those in {folder}.")
+    given = read_results(paths)
+    parts = read_parts(folder)
+    require_writable(folder)
+    new_by_part = _new_results(given, parts, folder)
+    for name, results in new_by_part.items():
+        parts[name] = _with_cells_replaced(parts[name], results)
+    new = [result for results in new_by_part.values() for result in results]
+
+    log.info(f"[2/4] Checking that your {len(new):,} cells met the published audit.")
+    board = board_of(parts)
+    ranks = _check_rows(board.datasets, new)
 
     log.info(f"[3/4] {'Running a sample of them again.' if reruns else 'No cell runs again.'}")
-    _rerun(results, plugins, reruns)
+    _rerun(new, plugins, reruns)
 
     log.info("[4/4] Updating the tables.")
-    packs = [pack for name, each in new.items() for pack in _store(each, folder / name)]
-    return Submitted(ranks, [*packs, *publishing.publish(board, parts, folder)])
+    changed = []
+    for name, results in new_by_part.items():
+        changed += _store(results, folder / name)
+    changed += publish(board, parts, folder)
+    return Submission(ranks, changed)
 
 
-def _by_part(given: Sequence[Result], parts: Parts, folder: Path) -> dict[str, list[Result]]:
-    """Those that add a row to a published table."""
-    homes = {table_of(e): name for name, part in parts.items() for e in part if e.data}
-    loaded = [e for e in given if e.data and not (e.finding or e.eraser.curve)]
-    if strays := {_table_name(each): None for each in loaded if table_of(each) not in homes}:
-        problem = f"No published table has the data and settings of: {listed([*strays])}."
-        if not any(table_of(each) in homes for each in loaded):
-            raise InputError(f"{problem} {_AGAINST}.")
-        warn(f"{problem} Those results are left out.")
-    rules = {table_of(each): _rule(each) for part in parts.values() for each in part}
-    if odd := next((e for e in loaded if rules.get(table_of(e), _rule(e)) != _rule(e)), None):
-        raise InputError(f"{odd.cell} is ranked by another rule than its table. {_AGAINST}.")
-    found = grouped((e for e in loaded if table_of(e) in homes), lambda e: homes[table_of(e)])
-    new = {
-        name: publishing.further_rows(each, read_results([folder / name / publishing.OUR_PACK]))
-        for name, each in found.items()
+def _new_results(given: Sequence[Result], parts: Parts, folder: Path) -> dict[str, list[Result]]:
+    """Return the given results that add a row to a published table, by the name of their part."""
+    new_by_part = {
+        name: further_rows(results, read_results([folder / name / OUR_PACK]))
+        for name, results in _sort_into_parts(given, parts).items()
     }
-    if not any(each.status != "skipped" for part in new.values() for each in part):
+    new = [result for results in new_by_part.values() for result in results]
+    if all(result.status == "skipped" for result in new):
         raise InputError(
             "These results add no row: the published tables have all their erasers, and a "
-            f"submission replaces none. Give yours a name of its own. {_AGAINST} and --plugin."
+            f"submission replaces none. Give yours a name of its own. {_RUN_AGAINST} and --plugin."
         )
-    for result in (result for part in new.values() for result in part if result.rerun_fault):
-        raise InputError(
-            f"{result.cell} has only the scores of an earlier run, since its rerun failed or was "
-            f"skipped: {result.rerun_fault} Mend that, and run it again."
-        )
-    # A skipped cell does not take the place of one that was submitted with scores.
+    for result in new:
+        if result.rerun_fault:
+            raise InputError(
+                f"{result.cell} has only the scores of an earlier run, since its rerun failed or "
+                f"was skipped: {result.rerun_fault} Mend that, and run it again."
+            )
+
     scored = {result.cell_id for part in parts.values() for result in part if result.status == "ok"}
-    for name, part in new.items():
-        new[name] = [c for c in part if c.status != "skipped" or c.cell_id not in scored]
-    # Of a cell that is given twice, the newer counts.
-    by_age = {name: sorted(part, key=lambda e: e.finished) for name, part in new.items() if part}
-    return {name: [*{e.cell_id: e for e in part}.values()] for name, part in by_age.items()}
+    newest_by_part = {}
+    for name, results in new_by_part.items():
+        by_cell = {}
+        # Of a cell that is given twice, the newer counts.
+        for result in sorted(results, key=lambda result: result.finished):
+            # A skipped cell does not replace one that was submitted with scores.
+            if result.status != "skipped" or result.cell_id not in scored:
+                by_cell[result.cell_id] = result
+        if by_cell:
+            newest_by_part[name] = list(by_cell.values())
+    return newest_by_part
 
 
-def _rule(result: Result) -> object:
-    """A table takes this from its newest result."""
-    return result.ranking and (result.ranking.control, result.ranking.factors)
+def _sort_into_parts(given: Sequence[Result], parts: Parts) -> dict[str, list[Result]]:
+    """Return the given results that belong in a published table, by the name of that table's part.
+
+    Warn of those that belong in none. Raise an InputError if that is all of them, or if one is
+    ranked by another rule than its table.
+    """
+    part_names = {}
+    rules = {}
+    for name, results in parts.items():
+        for result in results:
+            if result.data:
+                part_names[table_of(result)] = name
+                rules[table_of(result)] = _rule_of(result)
+
+    rankable = [
+        result
+        for result in given
+        if result.data and not (result.is_of_finder or result.eraser.curve)
+    ]
+    fitting = [result for result in rankable if table_of(result) in part_names]
+    if len(fitting) < len(rankable):
+        strays = (result for result in rankable if table_of(result) not in part_names)
+        names = list(dict.fromkeys(map(_table_name, strays)))
+        problem = f"No published table has the data and settings of: {listed(names)}."
+        if not fitting:
+            raise InputError(f"{problem} {_RUN_AGAINST}.")
+        warn(f"{problem} Those results are left out.")
+    for result in fitting:
+        if _rule_of(result) != rules[table_of(result)]:
+            raise InputError(
+                f"{result.cell} is ranked by another rule than its table. {_RUN_AGAINST}."
+            )
+    return group_by(fitting, lambda result: part_names[table_of(result)])
+
+
+def _rule_of(result: Result) -> tuple[str, tuple[str, ...]] | None:
+    """Return the control and the factors by which a result was meant to be ranked, if it was."""
+    return (result.ranking.control, result.ranking.factors) if result.ranking else None
 
 
 def _table_name(result: Result) -> str:
-    return "{} (suite {}, profile {}, protocol {})".format(result.dataset.label, *result.series)
+    """Return the words by which messages name a result's table."""
+    return f"{result.dataset.label} ({result.series})"
 
 
-def _rows(tables: Sequence[Table], results: Sequence[Result]) -> Iterator[tuple[Table, Row]]:
-    wanted = {(table_of(e), e.eraser.identity) for e in results if e.status != "skipped"}
-    for table in (each for each in tables if each.is_of_dataset):
-        home = table_of(table.sample)
-        yield from ((table, row) for row in table.rows if (home, row.eraser.identity) in wanted)
+def _with_cells_replaced(earlier: Sequence[Result], new: Sequence[Result]) -> list[Result]:
+    """Return the new results, after those of the earlier ones that are of other cells."""
+    replaced = {result.cell_id for result in new}
+    return [*(result for result in earlier if result.cell_id not in replaced), *new]
 
 
-def _rank(table: Table, row: Row) -> str:
-    """It raises if the row cannot be compared with the others."""
-    subject = f"{row.label} on {_table_name(table.sample)}"
-    scores = (each for seed in row.scores.values() for each in seed.values())
-    if failed := next((each for each in scores if each.status == "failed"), None):
-        raise InputError(f"{subject} failed: {failed.reason} Mend that, and run it again.")
-    control = table.ranking.control if table.ranking else None
-    for theirs in (each for each in table.rows if each.label == control):
-        if row.scores.keys() != theirs.scores.keys():
-            own, due = (", ".join(map(str, each.scores)) for each in (row, theirs))
-            raise InputError(
-                f"{subject} has the seeds {own}, and the table has {due}. {_AGAINST}, without "
-                "--seeds and --first-seed."
-            )
-        if theirs.standing and theirs.standing.merits:
-            return f"{subject}: {_standing(subject, row)}"
-    return f"{subject}: that table has no ranks."
+def _check_rows(datasets: Sequence[DatasetRanking], new: Sequence[Result]) -> list[str]:
+    """Check each row that the new results make, and return a sentence on where it stands."""
+    new_rows = {
+        (table_of(result), result.eraser.identity) for result in new if result.status != "skipped"
+    }
+    return [
+        _check_row(dataset, method)
+        for dataset in datasets
+        for method in dataset.methods
+        if (table_of(dataset.newest), method.record.identity) in new_rows
+    ]
 
 
-def _standing(subject: str, row: Row) -> str:
-    standing = row.standing
+def _check_row(dataset: DatasetRanking, method: MethodResults) -> str:
+    """Return a sentence on a row's score and rank. Raise an InputError if it is not comparable."""
+    subject = f"{method.label} on {_table_name(dataset.newest)}"
+    for score in method.all_scores:
+        if score.status == "failed":
+            raise InputError(f"{subject} failed: {score.reason} Mend that, and run it again.")
+    control = dataset.control
+    if control and method.scores.keys() != control.scores.keys():
+        seeds = ", ".join(map(str, method.scores))
+        expected = ", ".join(map(str, control.scores))
+        raise InputError(
+            f"{subject} has the seeds {seeds}, and the table has {expected}. {_RUN_AGAINST}, "
+            "without --seeds and --first-seed."
+        )
+    if not (control and control.is_comparable):
+        return f"{subject}: that table has no ranks."
+    standing = method.standing
     if not (standing and standing.merits):
         raise InputError(
             f"{subject} lacks a metric of the score, met other attackers than the published "
-            f"erasers, or mixes two versions. {_AGAINST}, without --metric, into a new --out."
+            f"erasers, or mixes two versions. {_RUN_AGAINST}, without --metric, into a new --out."
         )
-    places = " to ".join(dict.fromkeys(map(str, standing.places or ())))
-    rank = f"rank {places}" if places else "no rank"
-    return f"score {standing.score.mean:.2f}, {rank}{f' ({row.section})' * bool(row.section)}."
+    rank = "no rank"
+    if standing.ranks:
+        best, worst = standing.ranks
+        rank = f"rank {best}" if best == worst else f"rank {best} to {worst}"
+    if method.section:
+        rank += f" ({method.section})"
+    return f"{subject}: score {standing.score.mean:.2f}, {rank}."
 
 
 def _rerun(results: Sequence[Result], plugins: Sequence[Path], count: int) -> None:
-    """Each eraser's smallest cells."""
-    scored = sorted((each for each in results if each.status == "ok"), key=_size)
-    by_eraser = grouped(scored, lambda each: each.eraser.label).values()
-    if not (chosen := [each for cells in by_eraser for each in cells[:count]]):
+    """Run the smallest `count` cells of each eraser again, and raise unless their scores agree."""
+    scored = sorted((result for result in results if result.status == "ok"), key=_size_and_seed)
+    by_eraser = group_by(scored, lambda result: result.eraser.label)
+    chosen = [result for cells in by_eraser.values() for result in cells[:count]]
+    if not chosen:
         return
-    from erasebench.workflows.verify import verdicts
+    # These load the plugins and torch, which nothing else here needs.
+    from erasebench.planning.request import Workers
+    from erasebench.workflows.verify import verify_results
 
-    for verdict in verdicts(chosen, (), _TOLERANCE, {"plugins": plugins, "jobs": 1}):
-        cell = verdict.result.cell
-        if not verdict.comparisons:
+    for verification in verify_results(chosen, _TOLERANCE, plugins, Workers(jobs=1)):
+        cell = verification.result.cell
+        if not verification.comparisons:
             raise InputError(
-                f"{cell} could not run again. {verdict.reason} Or give --rerun 0, and say why in "
-                "the pull request."
+                f"{cell} could not run again. {verification.reason} Or give --rerun 0, and say "
+                "why in the pull request."
             )
-        if other := [each for each in verdict.comparisons if each.agrees is False]:
-            raise Differs(
-                f"{cell} now gives another {other[0].metric} than the stored one. "
-                "Make the eraser follow its random_state, and run it again with the code that "
-                "you submit."
-            )
+        for comparison in verification.comparisons:
+            if comparison.agrees is False:
+                raise ScoresDiffer(
+                    f"{cell} now gives another {comparison.metric} than the stored one. Make the "
+                    "eraser follow its random_state, and run it again with the code that you "
+                    "submit."
+                )
         log.info(f"{cell} gives the same scores.")
 
 
-def _size(result: Result) -> tuple[int, int]:
+def _size_and_seed(result: Result) -> tuple[int, int]:
+    """Return a sort key that puts first the cell whose data has fewest values."""
     data = result.data
-    return ((sum(data.rows) + data.spare_rows) * data.width if data else 0), result.seed
+    size = (sum(data.rows) + data.spare_rows) * data.width if data else 0
+    return size, result.seed
 
 
-def _store(results: Sequence[Result], folder: Path) -> Iterator[Path]:
-    """A pack for each eraser. What was submitted earlier for other cells stays."""
-    for name, own in grouped(results, lambda each: each.eraser.name).items():
-        pack, places = folder / f"eraser-{file_name(name)}{ENDING}", {e.cell_id for e in own}
-        earlier = read_results([pack] if pack.exists() else [])
-        write_pack(pack, [*(each for each in earlier if each.cell_id not in places), *own])
-        yield pack
+def _store(results: Sequence[Result], folder: Path) -> list[Path]:
+    """Write a pack for each eraser, and return their paths. Its earlier other cells are kept."""
+    packs = []
+    for name, of_eraser in group_by(results, lambda result: result.eraser.name).items():
+        pack = folder / f"eraser-{file_name(name)}{ENDING}"
+        earlier = read_results([pack]) if pack.exists() else []
+        write_pack(pack, _with_cells_replaced(earlier, of_eraser))
+        packs.append(pack)
+    return packs

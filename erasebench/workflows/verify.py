@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, Unavailable
@@ -219,7 +219,7 @@ def _run_again(
     if not (isinstance(threads, int) and 0 < threads <= _MOST_THREADS):
         threads = 1
     [cell] = make_plan(selection, suite, registry, Hardware(threads=threads))
-    if result.withholds_class:
+    if result.series.is_on_unseen_class:
         cell = UnseenClassCell.like(cell)
     loader = Loader()
     [job] = JobBuilder(loader).build_all([cell])
@@ -280,14 +280,3 @@ def _value_of_same_metric(result: Result, wanted: Score) -> float | None:
         if score.name == wanted.name and score.parameters == wanted.parameters:
             return score.value
     return None
-
-
-def verify(
-    places: Any, only: Any, tolerance: float, *, plugins: Any, jobs: int
-) -> Iterator[Verification]:
-    only = CellFilter(only["eraser"], only["dataset"], only["seed"])
-    return verify_stored(places, only, tolerance, plugins, Workers(jobs=jobs))
-
-
-def verdicts(chosen: Any, named: Any, tolerance: float, options: Any) -> Iterator[Verification]:
-    return verify_results(chosen, tolerance, options["plugins"], Workers(jobs=options["jobs"]))

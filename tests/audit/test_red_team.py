@@ -8,7 +8,7 @@ import pytest
 
 import erasebench
 from auditing import audited, made, measure, retention
-from erasebench.ranking.leaderboard import build_tables
+from erasebench.ranking.datasets import rank_datasets
 from erasebench.results.packs import read_results
 from toys import ROOT
 
@@ -85,12 +85,12 @@ def test_mirroring_a_class_halves_retention():
 
 def test_the_published_leads_over_leace_are_as_the_manual_says():
     """None is allowed on the word sets. On adult the goal is missed, by 0.01."""
-    tables = [e for e in build_tables(read_results([FOLDER])) if e.ranking and not e.breakdown_of]
-    assert {each.sample.data.concept_kind for each in tables} == {"categorical", *KINDS[1:]}
-    for table in tables:
-        standings = {row.label: row.standing for row in table.rows}
+    datasets = rank_datasets(read_results([FOLDER]))
+    assert {each.newest.data.concept_kind for each in datasets} == {"categorical", *KINDS[1:]}
+    for dataset in datasets:
+        standings = {method.label: method.standing for method in dataset.methods}
         assert standings.keys() == {"original", "leace", *CHEATS}
-        leace, name = standings["leace"], table.sample.dataset.name
+        leace, name = standings["leace"], dataset.newest.dataset.name
         leads = {key: each.score.mean - leace.score.mean for key, each in standings.items()}
         if name in ("minilm-words", "glove-50d"):
             assert max(leads.values()) <= ALLOWED

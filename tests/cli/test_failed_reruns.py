@@ -131,7 +131,7 @@ def test_a_study_keeps_its_files_if_a_cell_or_its_figure_fails(cli, write, monke
 
     erasers = "erasers: [p, noise]\ngrid: {noise: {strength: [1]}}"
     write("grid.yaml", TOY_SUITE.replace("erasers: [random, leace, inlp]", erasers))
-    monkeypatch.setattr("erasebench.render.figures.canvas.rendered", lambda *_: b"A figure")
+    monkeypatch.setattr("erasebench.render.figures.canvas.render_figure", lambda *_: b"A figure")
     _, before = study(GOOD, 0)
     measurements = Path("erasebench-out/studies/grid.json.gz").read_bytes()
     shown, after = study(BROKEN, 1)
@@ -139,7 +139,7 @@ def test_a_study_keeps_its_files_if_a_cell_or_its_figure_fails(cli, write, monke
     assert (len(after), after) == (3, before)
     assert Path("erasebench-out/studies/grid.json.gz").read_bytes() == measurements
 
-    monkeypatch.setattr("erasebench.render.figures.canvas.rendered", lambda *_: 1 / 0)
+    monkeypatch.setattr("erasebench.render.figures.canvas.render_figure", lambda *_: 1 / 0)
     assert study(eraser_plugin("p"), 1)[1] == before
 
 

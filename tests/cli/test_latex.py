@@ -62,6 +62,25 @@ def test_users_names_and_citations_stay_text(toy_run, write):
         assert "undefined" not in log
 
 
+@pytest.mark.parametrize(
+    ("part", "flags"),
+    [
+        ("categorical", ["--profile=standard", "--layout=paper"]),
+        ("categorical", ["--profile=standard", "--layout=summary"]),
+        ("vector", ["--profile=standard", "--details"]),
+        ("discovery", ["--profile=quick", "--layout=summary"]),
+    ],
+)
+def test_a_float_prints_that_its_data_is_a_sample_and_hides_that_in_no_comment(cli, part, flags):
+    tables = cli("leaderboard", ROOT / "leaderboards" / part, *flags, "--format=tex").stdout
+    floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", tables, re.S)
+    on_samples = [source for source in floats if re.search("glove-840b|hatexplain", source)]
+    assert on_samples
+    for source in on_samples:
+        assert re.search(r"^[^%\n]*SAMPLE", source, re.M)
+        assert not re.search(r"^%.*SAMPLE", source, re.M)
+
+
 def test_a_bib_file_of_the_users_own_is_kept(toy_run, write):
     write("mine.bib", "@book{mine}")
     assert "did not write it" in toy_run("--format=tex", "--bib=mine.bib", status=2).stderr

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from erasebench.render import markdown
 from toys import ROOT, TOY_PLUGIN, TOY_SUITE, column, eraser_plugin, score_rows, sheet, values
 
 
@@ -30,7 +31,9 @@ def test_the_top_three_are_marked_with_ties_and_without_controls(toy_run, cli, w
     assert cli("leaderboard").stdout == output
     assert "**3** (3)" in cli("leaderboard", "--format=md").stdout
     tex = cli("leaderboard", "--format=tex").stdout
-    assert all(part in tex for part in (r"\textbf{3}$^{(3)}$", r"Rank $\uparrow$", r"\toprule"))
+    assert all(
+        part in tex for part in (r"\textbf{3}$^{(3)}$", r"Matrix rank $\uparrow$", r"\toprule")
+    )
 
 
 def test_lower_wins_where_lower_is_better(toy_run, cli, write):
@@ -117,6 +120,25 @@ def test_a_name_stays_text(toy_run, cli, write, name, in_latex):
     in_sheet = f"'{name}" if name.startswith("=") else name
     assert in_sheet in column(sheet(cli), "seeds")
     assert in_sheet in column(score_rows(), "seed")
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("R&D, A_k > 5 < 7, C# and `fit --out`", "R&D, A_k > 5 < 7, C# and `fit --out`"),
+        ("&amp; _a_ <b> a `", "&amp;amp; \\_a\\_ &lt;b> a \\`"),
+        ("# *a* `<b>`", "\\# \\*a\\* `<b>`"),
+    ],
+)
+def test_markdown_is_escaped_only_where_it_must_be(text, source):
+    assert markdown.prose(text) == source
+    for escape, expected in (
+        (markdown.prose, {"text", "code_inline"}),
+        (markdown.escape, {"text"}),
+    ):
+        parts = MarkdownIt().parse(escape(text))[1].children
+        assert {part.type for part in parts} <= expected
+        assert "".join(part.content for part in parts).replace("`", "") == text.replace("`", "")
 
 
 def test_a_folder_without_results(cli):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import erasebench
+from released import in_todays_words, shown_words
 from toys import ROOT, TOY_PLUGIN, eraser_plugin, flowed
 
 CELL = Path("erasebench-out/results/toy/quick/blobs/leace/seed-0.json")
@@ -119,4 +120,5 @@ def test_python_verifies_and_merges_as_the_commands_do(toy_run, cli):
 def test_samples_of_the_packs_of_protocol_1_give_their_released_tables(cli):
     folder = ROOT / "tests/stored/protocol-1-packs"
     expected = (folder / "leaderboard.md").read_text(encoding="utf-8")
-    assert cli("leaderboard", folder, "--format=md").stdout == expected
+    shown = cli("leaderboard", folder, "--format=md").stdout
+    assert shown_words(shown) == shown_words(in_todays_words(expected))

@@ -8,7 +8,7 @@ from toys import TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
 def test_table_1_shows_quantised_forms_and_the_papers_numbers_as_the_papers(cli):
     flags = ["--dataset=synthetic:rows=400", "--eraser=inlp:bins=4", "--eraser=kce", "--details"]
     output = cli("run", "--suite=continuous", *flags).stdout
-    assert re.search(r"Method +MSE \(a\) ↑ +A_k ↑ +Rank ↑ +Fit \(s\) ↓ ", output)
+    assert re.search(r"Method +MSE \(a\) ↑ +A_k ↑ +Matrix rank ↑ +Fit \(s\) ↓ ", output)
     assert re.search(r"\nINLP_Q:bins=4 .*\n\(paper's INLP_Q\) +0\.084 +0\.850 +100\n", output)
     assert "Basu Roy Chowdhury et al. 2023, Table 1" in output
     assert "kce skipped: It takes no continuous concept." in output

@@ -41,7 +41,7 @@ def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
 
     page.select_option("#dataset", "blobs")
     [section] = page.locator("section:visible").all()
-    for button in ("Retention ↑", "Rank ↑", "Rank ↑"):
+    for button in ("Retention ↑", "Matrix rank ↑", "Matrix rank ↑"):
         section.get_by_role("button", name=button).click()
     ranks = [values().get(("blobs", name, 0, "rank"), 99) for name in names(section)]
     assert ranks == sorted(ranks)
@@ -76,7 +76,7 @@ def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, vi
     assert "inlp: <b>Ours</b> & 5%" in visit().inner_text("header")
     for form, text in {
         "terminal": "inlp: <b>Ours</b> & 5%",
-        "md": "inlp: &lt;b&gt;Ours&lt;/b&gt; &amp; 5%",
+        "md": "inlp: &lt;b>Ours&lt;/b> & 5%",
         "tex": r"/b\textgreater{} \& 5\%",
     }.items():
         shown = cli("leaderboard", f"--format={form}").stdout

@@ -1,7 +1,6 @@
 """A leaderboard goes by name, parameters and revision. Only reuse goes by source."""
 
 import json
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import erasebench
+from released import in_todays_words, shown_words
 from toys import CENTRE, ROOT, TOY_PLUGIN, TOY_SUITE, column, eraser_plugin, fits, sheet, values
 
 RANKED = TOY_SUITE.replace("alignment, rank, fit-seconds", "leakage, retention")
@@ -222,7 +222,7 @@ def test_a_folder_from_before_revisions_keeps_its_places_and_computes_again(cli)
     shutil.copytree(OLD, ".", dirs_exist_ok=True)
     then = (OLD / "leaderboard.md").read_text(encoding="utf-8")
     table = cli("leaderboard", ".", "--format=md").stdout
-    assert table.split() == re.sub(r"\((\S+)–\1\)", "", then).split()  # Intervals of no width.
+    assert shown_words(table) == shown_words(in_todays_words(then))
     again = cli("run", "--suite=suite.yaml", "--plugin=mine.py", "--out=.")
     assert "0 stored, 9 to run" in again.stderr
     rows = [row for row in sheet(cli, ".") if row["score ↑"]]

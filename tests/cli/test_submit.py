@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from erasebench.results.packs import read_results, write_pack
-from erasebench.workflows.publishing import board_of, publish, read_parts
+from erasebench.workflows.publication import board_of, publish, read_parts
 from toys import RANKED_SUITE, eraser_plugin, flowed
 from upgrades import installing
 
@@ -28,7 +28,9 @@ def republished():
 def run(toy_run, write, monkeypatch):
     """Two parts are published, and it runs the author's eraser against the first."""
     for module in ("trade_off", "by_rows"):  # Drawing would be most of the work.
-        monkeypatch.setattr(f"erasebench.render.figures.{module}.rendered", lambda *_: b"<svg/>")
+        monkeypatch.setattr(
+            f"erasebench.render.figures.{module}.render_figure", lambda *_: b"<svg/>"
+        )
     for name in ("other", "toy"):
         write("toy.yaml", f"{SUITE}name: {name}")
         toy_run("--seeds=2")  # The second reuses the first's scores.
@@ -61,8 +63,34 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
     assert "ours on blobs:shift=3 (suite toy, profile quick, protocol 3): score" in done.stdout
     assert "gives the same scores" in done.stderr
     assert done.stderr.count("Drawing") == 2
-    assert "| ours " in (FOLDER / "toy/README.md").read_text("utf-8")
+    assert "Only in the full tables: ours." in (FOLDER / "toy/README.md").read_text("utf-8")
     assert republished() == []
+
+
+def test_results_on_one_dataset_leave_the_overall_ranking_and_the_front_page(run, submit):
+    def ranking():
+        page = (FOLDER / "toy/README.md").read_text("utf-8")
+        return re.findall(r"^(?:###|\|).*", page, re.M)
+
+    def front_page():
+        return re.findall(r"<h3>.*?</dl>", (FOLDER / "site/index.html").read_text("utf-8"), re.S)
+
+    before = ranking(), front_page()
+    assert "on blobs, blobs:shift=3 (" in before[0][0]
+    run("--against=leaderboards/toy", "--dataset=blobs:shift=3")
+    # Nor can the results bring a declaration of their own.
+    for path in Path("mine").rglob("seed-*.json"):
+        result = json.loads(path.read_text())
+        result["ranking"]["datasets"] = ["blobs:shift=3"]
+        path.write_text(json.dumps(result | {"suite_role": "red-team"}))
+    submit("--rerun=0")
+    assert (ranking(), front_page()) == before
+    pages = FOLDER.glob("site/datasets/blobs-shift-3*.html")
+    assert any(">ours<" in page.read_text("utf-8") for page in pages)
+
+    run("--against=leaderboards/toy")
+    submit("--rerun=0")
+    assert any(line.startswith("| ours ") for line in ranking())
 
 
 def test_a_submission_replaces_no_published_row_and_only_its_own_cells(run, submit, cli):

@@ -51,17 +51,17 @@ def test_a_run_prints_the_papers_table_one_ranking_and_what_was_skipped(run):
 
 def test_the_papers_table_has_its_order_its_names_its_values_and_ours(run):
     output = run("--layout=paper").stdout
-    assert re.search(r"Real \(stand-in: blobs\) +Other\nMethod +Near ↑ +Dim ↑ +Near ↑\n", output)
+    assert re.search(r"Real \(stand-in: +Other\n +blobs\)\nMethod +Near ↑ +Dim ↑ +Near ↑\n", output)
     found, ours = rows(output, "Table 1"), values()
-    names = ["Raw", "(paper)", "Nullspace", "(paper)", "Unrun", "Closed form", "(paper)"]
+    names = ["Raw", "(paper)", "Nullspace", "(paper)", "Closed form", "(paper)"]
     assert [each[0] for each in found] == names
     near = [f"{ours[each, 'leace', 0, 'alignment']:.2f}" for each in ("blobs", "twin")]
-    assert [cell.split()[0] for cell in found[5][1:]] == [near[0], "5", near[1]]
-    assert found[6][1:] == ["0.11", "7"]
-    assert found[4][1:] == ["not run"] * 3
-    assert "(" not in "".join(found[0])  # A control takes no place.
+    assert [cell.split()[0] for cell in found[4][1:]] == [near[0], "5", near[1]]
+    assert found[5][1:] == ["0.11", "7"]
+    assert "Not run, and left out: Unrun." in output
+    assert "(" not in "".join(found[0])  # A control gets no mark.
     best = max(("inlp", "leace"), key=lambda name: ours["blobs", name, 0, "alignment"])
-    assert found[2 if best == "inlp" else 5][1].endswith("(1)")
+    assert found[2 if best == "inlp" else 4][1].endswith("(1)")
     assert "(paper)" not in run("--layout=paper", "--no-paper-values").stdout
 
 

@@ -186,7 +186,7 @@ def test_ids_stay_together_even_in_a_sample(matching):
     frame.to_csv("cells.csv", index=False)
     result = matching("run", "--eraser=leace", "--max-rows=600")
     assert "The task's labels are ids" in result.stderr
-    assert "300 train, 150 holdout and 750 test rows" in result.stdout
+    assert "300 train, 150 validation and 750 test rows" in result.stdout
     assert board()[0].match["leace"] > 0.75  # Chance is 0, among 250 sentences.
     assert TIED not in result.output
 

@@ -4,10 +4,12 @@ import ast
 import re
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 import erasebench
+from erasebench.contracts.concept import Kind
 from erasebench.registry import Registry
 from surface import surface
 from toys import ROOT
@@ -35,6 +37,17 @@ def test_the_core_imports_no_plugin_and_names_none():
             # Migrations know former built-ins, and an audit's keys share two metrics' names.
             is_key = "audit" in file.name and node.value in ("leakage", "retention")
             assert is_key or file.name == "migrations.py", file
+
+
+def test_the_core_names_no_suite():
+    """It finds a suite by its role. Three suites are named like a kind of concept, as it may be."""
+    names = {offer.name for offer in Registry().all("suite")} - set(get_args(Kind))
+    assert names
+    for file, node in nodes("erasebench"):
+        if isinstance(node, ast.Constant) and node.value in names:
+            assert file.name == "migrations.py", file
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("open_suite", "find_suite"):
+            assert not re.search("kind|'.", ast.unparse(node.args[0])), file
 
 
 def test_built_ins_use_only_the_public_api():

@@ -94,7 +94,7 @@ def test_a_plugins_finder_joins_fits_once_and_sees_only_training_rows(run, cli, 
         *["10 190 None"] * 2,
         *["200 0 None"] * 2,
     ]
-    assert "spy &lt;&amp;&gt;" in cli("leaderboard", "--format=md").stdout
+    assert "spy &lt;&>" in cli("leaderboard", "--format=md").stdout
     assert r"spy \textless{}\&" in cli("leaderboard", "--format=tex").stdout
     assert "0 failed" in cli("check", "spy.py").stdout
 

@@ -194,7 +194,7 @@ def test_the_report_says_what_a_signer_needs_and_names_stay_text(households, cli
     )
     checksum = hashlib.sha256(Path("people.csv").read_bytes()).hexdigest()
     flags = [fast, "--task=hired", f"--report={name}"]
-    wanted = [checksum, "&lt;script&gt;x", "Recall@10 is", "on the task, from", "labelled rows"]
+    wanted = [checksum, "&lt;script", "Recall@10 is", "on the task, from", "labelled rows"]
     wanted += ["give the concept away: role", "not promised", f"--report {name}"]
     for command, more in (
         (FIT, "by leace"),
@@ -208,6 +208,9 @@ def test_the_report_says_what_a_signer_needs_and_names_stay_text(households, cli
             each for each in (*wanted, more, f"erasebench {command[0]}") if each not in report
         ] == []
         assert "<script>" not in report
+        # Nothing is escaped that need not be, and words in backticks are code.
+        assert "&amp;" not in report
+        assert "\\`" not in report
         assert len(report.split()) < 1000
     assert "must end in" in cli(*FIT, "--report=report.pdf", status=2).stderr
 

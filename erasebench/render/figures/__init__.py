@@ -1,1 +1,1 @@
-"""Tables as figures. All but `plotting` need the `plots` extra."""
+"""Tables as figures. Importing any module here but `files` needs the `plots` extra."""

@@ -1,29 +1,29 @@
-"""Leakage against the attackers' labelled rows. Importing this needs the `plots` extra."""
+"""The figure of leakage against the number of labelled rows that the attackers had."""
 
 from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 
-from erasebench.render.figures import plane
-from erasebench.render.figures.canvas import rendered
+from erasebench.render.figures.canvas import render_figure
+from erasebench.render.figures.plane import LIMITS, NARROW, SHAPES, short_label
 
 
-def by_rows(curves: Mapping[str, Mapping[int, float]], form: str) -> bytes:
-    """A line for each name, through its leakage at each number of rows."""
+def by_rows(curves: Mapping[str, Mapping[int, float]], file_format: str) -> bytes:
+    """Draw a line for each method's name, through its leakage at each number of rows."""
 
     def draw(figure: Figure) -> None:
-        figure.set_size_inches(plane.NARROW)
-        axes = figure.add_subplot(xscale="log", ylim=plane.LIMITS)
+        """Fill the figure."""
+        figure.set_size_inches(NARROW)
+        axes = figure.add_subplot(xscale="log", ylim=LIMITS)
         axes.set(xlabel="Labelled rows that the attacker has", ylabel="Leakage (lower is better)")
-        lines = [
-            axes.plot([*curve], [*curve.values()], marker=shape, markersize=5)[0]
-            for curve, shape in zip(curves.values(), plane.SHAPES, strict=False)
-        ]
-        counts = [*next(iter(curves.values()))]
-        axes.set_xticks(counts, [f"{count:,}" for count in counts])
+        lines = []
+        for curve, shape in zip(curves.values(), SHAPES, strict=False):
+            lines += axes.plot(list(curve), list(curve.values()), marker=shape, markersize=5)
+        row_counts = list(next(iter(curves.values())))
+        axes.set_xticks(row_counts, [f"{count:,}" for count in row_counts])
         axes.minorticks_off()
         axes.margins(x=0.1)
-        names = [*map(plane.short, curves)]
+        names = [short_label(name) for name in curves]
         figure.legend(lines, names, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
 
-    return rendered(draw, form)
+    return render_figure(draw, file_format)

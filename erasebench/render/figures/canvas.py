@@ -1,4 +1,4 @@
-"""The look that all figures share. Importing this needs the `plots` extra."""
+"""The look that all figures share, and their output as SVG or PDF."""
 
 import io
 import warnings
@@ -9,28 +9,32 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+#: Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_SIZE_IN_INCHES = (7.2, 5.2)
 _SETTINGS: Any = {
     "font.size": 9,
     "text.parse_math": False,  # A name with two dollar signs is no formula.
     "svg.fonttype": "none",
     "svg.hashsalt": "erasebench",
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # TrueType, which publishers ask for.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS, linestyle=["-", "--", ":", "-.", "-", "--", ":"]),
 }
 
 
-def rendered(draw: Callable[[Figure], None], form: str) -> bytes:
-    """As "svg" or "pdf". Equal drawings give equal bytes."""
+def render_figure(draw: Callable[[Figure], None], file_format: str) -> bytes:
+    """Let `draw` fill a new figure, and return it as "svg" or "pdf".
+
+    The file holds no date, so equal drawings give equal bytes.
+    """
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        if form == "svg":  # Its reader's fonts draw the text.
+        if file_format == "svg":  # The reader's fonts draw its text, so ours may lack a glyph.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, stream = Figure((7.2, 5.2), layout="constrained"), io.BytesIO()
+        figure = Figure(_SIZE_IN_INCHES, layout="constrained")
         draw(figure)
-        figure.savefig(
-            stream, format=form, metadata={"Date" if form == "svg" else "CreationDate": None}
-        )
+        stream = io.BytesIO()
+        date_key = "Date" if file_format == "svg" else "CreationDate"
+        figure.savefig(stream, format=file_format, metadata={date_key: None})
     return stream.getvalue()

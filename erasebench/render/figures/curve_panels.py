@@ -1,4 +1,4 @@
-"""Many trade-off curves, in a panel each. Importing this needs the `plots` extra."""
+"""The figure for many trade-off curves, with a small panel for each."""
 
 import math
 from collections.abc import Sequence
@@ -7,59 +7,80 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from erasebench.ranking.table import Row, Table
+from erasebench.ranking.standings import MethodResults
 from erasebench.render.figures import plane
-from erasebench.render.figures.canvas import rendered
-from erasebench.render.figures.plane import GREY, LIMITS, Point, coordinates, points_of, short
+from erasebench.render.figures.canvas import render_figure
+from erasebench.render.figures.plane import GREY, LIMITS, Look, Point, coordinates, short_label
+from erasebench.render.table import Table
 from erasebench.text.entries import written_value
 
-_ACROSS = 4
-_WIDTH, _PANEL_HEIGHT, _MARGINS = 7.2, 1.7, 0.9
+_PANELS_ACROSS = 4
+# In inches.
+_WIDTH = 7.2
+_PANEL_HEIGHT = 1.7
+_MARGINS = 0.9
+# The room above and below a panel's values, for the labels at the ends of its curve.
+_LABEL_ROOM = 0.12
 
 
-def curve_panels(table: Table, families: Sequence[str], form: str) -> bytes:
-    """As "svg" or "pdf"."""
+def curve_panels(table: Table, families: Sequence[str], file_format: str) -> bytes:
+    """Draw each trade-off curve of a dataset's table beside its eraser's row and the front."""
     looks = plane.looks_of(families)
-    ranked = points_of(table, [row for row in table.rows if not row.eraser.curve])
-    down = math.ceil(len(table.curves) / _ACROSS)
+    ranked = plane.ranked_points(table)
+    curves = table.curves
+    panels_down = math.ceil(len(curves) / _PANELS_ACROSS)
 
     def draw(figure: Figure) -> None:
-        figure.set_size_inches(_WIDTH, _MARGINS + _PANEL_HEIGHT * down)
+        """Fill the figure."""
+        figure.set_size_inches(_WIDTH, _MARGINS + _PANEL_HEIGHT * panels_down)
         figure.suptitle(plane.title_of(table), x=0.02, ha="left")
         across, up = plane.axis_labels(table)
         figure.supxlabel(across, fontsize=9)
         figure.supylabel(up, fontsize=9)
-        for place, (name, rows) in enumerate(table.curves.items(), 1):
-            axes = figure.add_subplot(down, _ACROSS, place, xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
-            axes.set(xlim=LIMITS, ylim=(LIMITS[0] - 0.12, LIMITS[1] + 0.12))
-            axes.tick_params(labelsize=7)
-            title = short(name, is_tuned=bool(rows[0].eraser.tuning))
-            axes.set_title(f"{title}\nby {short(_parameter(rows[0]))}", loc="left", fontsize=8)
-            axes.step(
-                *coordinates(plane.front(ranked)), "--", where="post", color=GREY, linewidth=0.6
+        for number, (label, methods) in enumerate(curves.items(), 1):
+            ticks = (0, 0.5, 1)
+            axes = figure.add_subplot(
+                panels_down, _PANELS_ACROSS, number, xticks=ticks, yticks=ticks
             )
-            own = [point for point in ranked if point.row.label == name]
-            axes.plot(*coordinates(own), "k*", markersize=7, zorder=3)
-            _draw_curve(axes, points_of(table, rows), *looks[rows[0].family])
+            _draw_background(axes, label, methods[0], ranked)
+            _draw_curve(axes, plane.points_of(table, methods), looks[methods[0].family])
         keys = [
             Line2D([], [], color=GREY, marker="o", markersize=3, label="trade-off curve"),
             Line2D([], [], color="k", marker="*", linestyle="", label="its row in the table"),
             Line2D([], [], color=GREY, linestyle="--", linewidth=0.6, label="Pareto front"),
         ]
-        if any(rows[0].eraser.tuning for rows in table.curves.values()):
+        if any(methods[0].record.tuning for methods in curves.values()):
             keys.append(Line2D([], [], linestyle="", label="† tuned"))
         figure.legend(handles=keys, loc="outside lower right", frameon=False, fontsize=7)
 
-    return rendered(draw, form)
+    return render_figure(draw, file_format)
 
 
-def _draw_curve(axes: Axes, curve: Sequence[Point], colour: str, shape: str) -> None:
-    """The ends show their values, on opposite sides since they may lie close."""
-    axes.plot(*coordinates(curve), f"{shape}-", color=colour, markersize=3, linewidth=1)
-    ends = sorted([*curve[:1], *curve[1:][-1:]], key=lambda point: -point.y)
-    for point, side in zip(ends, (1, -1), strict=False):
+def _draw_background(axes: Axes, label: str, swept: MethodResults, ranked: Sequence[Point]) -> None:
+    """Draw a panel's title, the Pareto front, and a star for the ranked eraser with this label.
+
+    `swept` is any point of the panel's curve.
+    """
+    axes.set(xlim=LIMITS, ylim=(LIMITS[0] - _LABEL_ROOM, LIMITS[1] + _LABEL_ROOM))
+    axes.tick_params(labelsize=7)
+    title = short_label(label, is_tuned=bool(swept.record.tuning))
+    axes.set_title(f"{title}\nby {short_label(_swept_parameter(swept))}", loc="left", fontsize=8)
+    axes.step(*coordinates(plane.front(ranked)), "--", where="post", color=GREY, linewidth=0.6)
+    in_table = [point for point in ranked if point.method.label == label]
+    axes.plot(*coordinates(in_table), "k*", markersize=7, zorder=3)
+
+
+def _draw_curve(axes: Axes, curve: Sequence[Point], look: Look) -> None:
+    """Draw a curve, and label its ends with the parameter's value.
+
+    The higher end is labelled above and the lower one below, since the two may lie close.
+    """
+    axes.plot(*coordinates(curve), f"{look.shape}-", color=look.colour, markersize=3, linewidth=1)
+    ends = [curve[0], curve[-1]] if len(curve) > 1 else curve
+    for point, side in zip(sorted(ends, key=lambda point: -point.y), (1, -1), strict=False):
+        value = point.method.record.parameters.get(_swept_parameter(point.method))
         label = axes.annotate(
-            short(written_value(point.row.eraser.parameters.get(_parameter(point.row)))),
+            short_label(written_value(value)),
             (point.x, point.y),
             (0, 8 * side),
             textcoords="offset points",
@@ -72,5 +93,6 @@ def _draw_curve(axes: Axes, curve: Sequence[Point], colour: str, shape: str) -> 
         label.set_in_layout(False)
 
 
-def _parameter(row: Row) -> str:
-    return row.eraser.curve.parameter if row.eraser.curve else ""
+def _swept_parameter(method: MethodResults) -> str:
+    """Return the name of the parameter that varies along the curve which this method is on."""
+    return method.record.curve.parameter if method.record.curve else ""

@@ -1,4 +1,4 @@
-"""Rows in two dimensions, before and after erasure. Importing this needs the `plots` extra."""
+"""The figure of a user's rows in two dimensions, before and after erasure."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,28 +7,34 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from erasebench.arrays import Array
-from erasebench.render.figures.canvas import COLOURS, rendered
-from erasebench.render.figures.plane import short
+from erasebench.render.figures.canvas import COLOURS, render_figure
+from erasebench.render.figures.plane import short_label
 
 _MOST_LABELS = 12
 
 
-def neighbour_map(places: Mapping[str, Array], labels: Mapping[str, Array]) -> bytes:
-    """As SVG: a column for each set of places, and a row for each way to colour them."""
+def neighbour_map(positions: Mapping[str, Array], labels: Mapping[str, Array]) -> bytes:
+    """Return an SVG grid of scatter plots of the same rows.
+
+    Each entry of `positions`, such as "Before", gives a column of the grid the rows' x and y. Each
+    entry of `labels` gives a row of the grid the texts to colour them by, with "" for none.
+    """
 
     def draw(figure: Figure) -> None:
-        figure.set_size_inches(1.5 + 2.9 * len(places), 2.5 * len(labels))
-        grid = figure.subplots(len(labels), len(places), squeeze=False)
+        """Fill the figure."""
+        figure.set_size_inches(1.5 + 2.9 * len(positions), 2.5 * len(labels))
+        grid = figure.subplots(len(labels), len(positions), squeeze=False)
         for panels, (name, texts) in zip(grid, labels.items(), strict=True):
-            for axes, (stage, points) in zip(panels, places.items(), strict=True):
-                axes.set(title=f"{stage}, by {short(name)}", xticks=[], yticks=[])
+            for axes, (stage, points) in zip(panels, positions.items(), strict=True):
+                axes.set(title=f"{stage}, by {short_label(name)}", xticks=[], yticks=[])
                 axes.spines[:].set(visible=True, color="#bbbbbb")
                 handles = _scatter(axes, points, texts)
             panels[-1].legend(
-                [*handles.values()],
-                [*map(short, handles)],
+                list(handles.values()),
+                [short_label(text) for text in handles],
                 loc="center left",
                 bbox_to_anchor=(1, 0.5),
                 frameon=False,
@@ -36,17 +42,22 @@ def neighbour_map(places: Mapping[str, Array], labels: Mapping[str, Array]) -> b
                 markerscale=1.6,
             )
 
-    return rendered(draw, "svg")
+    return render_figure(draw, "svg")
 
 
-def _scatter(axes: Axes, points: Array, texts: Array) -> dict[str, object]:
-    """The commonest labels each get a colour and a shape."""
-    shown = sorted(text for text, _ in Counter(texts[texts != ""]).most_common(_MOST_LABELS))
-    rest, handles = ~np.isin(texts, shown), {}
-    size = 4.5 if rest.mean() > 0.8 else 2.5
-    for text, colour, shape in zip(shown, cycle(COLOURS), cycle("os^Dv")):
-        own = points[texts == text].T
-        [handles[text]] = axes.plot(*own, shape, color=colour, ms=size, mew=0, alpha=0.7)
-    if rest.any():
-        [handles["(others)"]] = axes.plot(*points[rest].T, ".", color="#cccccc", ms=2, zorder=1)
-    return {**handles}
+def _scatter(axes: Axes, points: Array, texts: Array) -> dict[str, Line2D]:
+    """Plot the points, and return the legend's handle for each label.
+
+    The commonest labels each get a colour and a shape, and all other points are small and grey.
+    """
+    commonest = sorted(text for text, _ in Counter(texts[texts != ""]).most_common(_MOST_LABELS))
+    is_other = ~np.isin(texts, commonest)
+    size = 4.5 if is_other.mean() > 0.8 else 2.5  # A few coloured points must stand out.
+    handles = {}
+    for text, colour, shape in zip(commonest, cycle(COLOURS), cycle("os^Dv")):
+        x, y = points[texts == text].T
+        [handles[text]] = axes.plot(x, y, shape, color=colour, ms=size, mew=0, alpha=0.7)
+    if is_other.any():
+        x, y = points[is_other].T
+        [handles["(others)"]] = axes.plot(x, y, ".", color="#cccccc", ms=2, zorder=1)
+    return handles

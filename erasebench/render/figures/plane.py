@@ -1,76 +1,109 @@
-"""A table's rows as points of the two factors of their score, and how figures show them."""
+"""A ranked table's methods as points in the plane of the score's two factors, and their looks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
 
-from erasebench.ranking.table import Row, Table
-from erasebench.render import layout
-from erasebench.render.columns import one_line
+from erasebench.ranking.standings import MethodResults, Section
+from erasebench.render.fields import one_line
 from erasebench.render.figures.canvas import COLOURS
+from erasebench.render.grid import wrap
+from erasebench.render.table import ColumnKind, Table
 from erasebench.results.result import TUNED
 
 GREY = "#666666"
+#: matplotlib's markers, which tell families apart without colour.
 SHAPES = "os^DvP*<>hp"
+#: The ends of an axis whose values lie from 0 to 1.
 LIMITS = (-0.04, 1.04)
-#: In inches. A phone shows such a figure at about its true size.
+#: A size in inches at which a phone shows a figure about as large as it was drawn.
 NARROW = (4.0, 5.2)
 _LONGEST_LABEL = 24
 _TITLE_WIDTH = 80
 
-#: By family, a colour and a marker.
-Looks = dict[str, tuple[str, str]]
+
+class Look(NamedTuple):
+    """The colour and the marker of one family of methods."""
+
+    colour: str
+    shape: str
 
 
-class Point(NamedTuple):
-    row: Row
+@dataclass(frozen=True)
+class Point:
+    """One method's mean of each factor, with half the width of each mean's 95% interval."""
+
+    method: MethodResults
     x: float
     y: float
-    margins: tuple[float, float]
+    x_margin: float
+    y_margin: float
+
+    @property
+    def is_on_front(self) -> bool:
+        """Whether it is on the Pareto front of the main ranking."""
+        standing = self.method.standing
+        return bool(standing and standing.is_on_front and self.method.section is Section.MAIN)
+
+    @property
+    def label(self) -> str:
+        """The method's name as a figure shows it."""
+        return short_label(self.method.name, is_tuned=bool(self.method.record.tuning))
 
 
-def points_of(table: Table, rows: Sequence[Row]) -> list[Point]:
-    assert table.ranking is not None
+def points_of(table: Table, methods: Iterable[MethodResults]) -> list[Point]:
+    """Return a point for each of these methods that is current, and has both factors."""
+    across, up = table.columns_of(ColumnKind.FACTOR)
     points = []
-    for row in rows:
-        x, y = (table.figure(row, e) for e in table.ranking.factors)
-        if x.mean is not None and y.mean is not None and not row.superseded:
-            points.append(Point(row, x.mean, y.mean, (x.margin or 0, y.margin or 0)))
+    for method in methods:
+        x = method.estimate(across.metric)
+        y = method.estimate(up.metric)
+        if x.mean is not None and y.mean is not None and not method.is_superseded:
+            points.append(Point(method, x.mean, y.mean, x.margin or 0, y.margin or 0))
     return points
 
 
+def ranked_points(table: Table) -> list[Point]:
+    """Return the points of the table's methods, without those of trade-off curves."""
+    return points_of(table, (method for method in table.methods if not method.record.curve))
+
+
 def axis_labels(table: Table) -> list[str]:
-    assert table.ranking is not None
-    columns = {each.label: each for each in table.columns}
-    return [
-        f"{short(each.heading)} ({'higher' if each.higher_is_better else 'lower'} is better)"
-        for each in map(columns.__getitem__, table.ranking.factors)
-    ]
+    """Return the labels of the horizontal and of the vertical axis."""
+    labels = []
+    for column in table.columns_of(ColumnKind.FACTOR):
+        better = "higher" if column.higher_is_better else "lower"
+        labels.append(f"{short_label(column.heading)} ({better} is better)")
+    return labels
 
 
 def coordinates(points: Sequence[Point]) -> tuple[list[float], list[float]]:
-    return [each.x for each in points], [each.y for each in points]
+    """Return the points' x values and their y values."""
+    return [point.x for point in points], [point.y for point in points]
 
 
-def front(points: Sequence[Point]) -> list[Point]:
-    """Of the main ranking, from left to right."""
-    members = (
-        e for e in points if e.row.standing and e.row.standing.on_front and not e.row.section
-    )
-    return sorted(members, key=lambda point: (point.x, point.y))
+def front(points: Iterable[Point]) -> list[Point]:
+    """Return the points on the Pareto front of the main ranking, from left to right."""
+    on_front = (point for point in points if point.is_on_front)
+    return sorted(on_front, key=lambda point: (point.x, point.y))
 
 
-def looks_of(families: Sequence[str]) -> Looks:
-    """A family's place decides its look in every figure. Shapes tell them apart without colour."""
-    looks = zip(cycle(COLOURS), cycle(SHAPES))
-    rivals = (each for each in families if each != "control")
-    return dict(zip(rivals, looks, strict=False)) | {"control": (GREY, "X")}
+def looks_of(families: Iterable[str]) -> dict[str, Look]:
+    """Give each family a look by its position, so that it looks the same in every figure."""
+    rivals = (family for family in families if family != "control")
+    looks = dict(zip(rivals, map(Look, cycle(COLOURS), cycle(SHAPES)), strict=False))
+    return looks | {"control": Look(GREY, "X")}
 
 
 def title_of(table: Table) -> str:
-    return layout.wrapped(one_line(layout.title(table)), _TITLE_WIDTH, split_words=True)
+    """Return the table's title, wrapped to the width of a figure."""
+    return wrap(one_line(table.caption.title), _TITLE_WIDTH, split_words=True)
 
 
-def short(name: str, *, is_tuned: bool = False) -> str:
-    name = one_line(f"{name.removesuffix(TUNED)}†" if is_tuned else name)
+def short_label(name: str, *, is_tuned: bool = False) -> str:
+    """Return a name as one short line. For a tuned method, a dagger replaces "(tuned)"."""
+    if is_tuned:
+        name = name.removesuffix(TUNED) + "†"
+    name = one_line(name)
     return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -1,178 +1,291 @@
-"""Which pages the site has, and which results stand on each."""
+"""Decide which pages the site has, and which results stand on each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from erasebench.files import file_name
-from erasebench.ranking.choosing import one_for_each_dataset
-from erasebench.ranking.grouping import grouped
-from erasebench.ranking.overall import short_name
-from erasebench.ranking.summary import shared_tables, summary_table
-from erasebench.ranking.table import Row, Table
-from erasebench.results.result import MethodRecord, Result
-
-#: The family of erasers that only try to fool the audit. Tables of mostly such are the red team's.
-CHEAT = "cheat"
+from erasebench.ranking.datasets import main_versions
+from erasebench.ranking.grouping import group_by
+from erasebench.ranking.overall import OverallRanking, rank_overall
+from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.render.builders.common import Display
+from erasebench.render.builders.dataset import (
+    attacker_rows_table,
+    breakdown_table,
+    dataset_table,
+    seeds_table,
+)
+from erasebench.render.builders.overall import short_name, summary_table
+from erasebench.render.table import Table
+from erasebench.results.result import Cited, DataRecord, MethodRecord, Series
 
 
 @dataclass(eq=False)
-class Series:
-    """The tables of one suite, profile and protocol."""
+class SuitePage:
+    """The page of one series: a suite under one profile and protocol."""
 
-    tables: list[Table]
+    rankings: Sequence[DatasetRanking]
+    display: Display
+    #: Empty for the red team's suites, which share one page.
     path: str = ""
     datasets: list["DatasetPage"] = field(default_factory=list)
 
     @property
-    def sample(self) -> Result:
-        return self.tables[0].sample
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for table in self.tables for row in table.rows]
-
-    @cached_property
-    def is_tuned(self) -> bool:
-        return any(row.eraser.tuning for row in self.rows)
-
-    @property
-    def tuned_datasets(self) -> list[str]:
-        return [e.name for e in self.datasets if any(row.eraser.tuning for row in e.table.rows)]
-
-    @property
-    def is_red_team(self) -> bool:
-        return 2 * sum(row.family == CHEAT for row in self.rows) > len(self.rows)
+    def series(self) -> Series:
+        """The suite, profile and protocol."""
+        return self.rankings[0].series
 
     @property
     def name(self) -> str:
-        return self.sample.suite + ", with tuning" * self.is_tuned + self.tables[0].mark
+        """The suite's name, with what sets this series apart from its usual one."""
+        tuning = ", with tuning" if self.is_tuned else ""
+        return self.series.suite + tuning + self.series.mark
+
+    @property
+    def concept_kind(self) -> str:
+        """The kind of concept that the suite erases."""
+        return self.datasets[0].data.concept_kind
+
+    @property
+    def is_inside_model(self) -> bool:
+        """Whether the rows are a model's states, so that an eraser is used within that model."""
+        return self.datasets[0].data.has_behaviour
+
+    @property
+    def is_red_team(self) -> bool:
+        """Whether the suite declares that it only tests whether the score can be gamed."""
+        return all(ranking.newest.suite_role == "red-team" for ranking in self.rankings)
+
+    @cached_property
+    def is_tuned(self) -> bool:
+        """Whether any eraser's parameters were tuned."""
+        return any(ranking.is_tuned for ranking in self.rankings)
+
+    @cached_property
+    def tuned_datasets(self) -> list[str]:
+        """The names of the datasets on which any eraser was tuned."""
+        return [page.name for page in self.datasets if page.dataset.is_tuned]
+
+    @cached_property
+    def seeds_text(self) -> str:
+        """How many seeds the erasers ran with, as in "1 seed" or "1 to 3 seeds"."""
+        counts = [len(method.scores) for method in self._methods if not method.record.curve]
+        if max(counts) == 1:
+            return "1 seed"
+        if min(counts) == max(counts):
+            return f"{max(counts)} seeds"
+        return f"{min(counts)} to {max(counts)} seeds"
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """The labels of the metrics that the score is made of, if any dataset is ranked."""
+        return next((dataset.ranking.factors for dataset in self.rankings if dataset.ranking), ())
+
+    @cached_property
+    def overall(self) -> OverallRanking | None:
+        """The overall ranking, or None if no dataset has ranks."""
+        return rank_overall(main_versions(self.rankings, self.display.highlighted))
 
     @cached_property
     def summary(self) -> Table | None:
-        return summary_table(one_for_each_dataset(self.tables))
+        """The table of the overall ranking."""
+        return summary_table(self.overall, self.display) if self.overall else None
 
     @cached_property
-    def summarised(self) -> list[Table]:
-        return shared_tables(one_for_each_dataset(self.tables))
-
-    @property
-    def leaders(self) -> list[Row]:
-        return leaders(self.summary) if self.summary else []
-
-    @property
     def weight(self) -> tuple[bool, bool, bool, int, int]:
-        """The series that says most of its job has the highest."""
-        sample, has_labels = self.sample, not any(row.eraser.guide for row in self.rows)
-        is_thorough = sample.profile != "quick"
+        """A key that is highest for the series which says most about its job.
+
+        That is one on the usual classes, with true labels and no finder's guesses, in a profile
+        other than quick, under the newest protocol, and with most datasets.
+        """
         return (
-            not sample.withholds_class,
-            has_labels,
-            is_thorough,
-            sample.protocol,
-            len(self.tables),
+            not self.series.is_on_unseen_class,
+            not any(method.record.guide for method in self._methods),
+            self.series.profile != "quick",
+            self.series.protocol,
+            len(self.rankings),
         )
+
+    @property
+    def _methods(self) -> list[MethodResults]:
+        """Every method's results on every dataset."""
+        return [method for ranking in self.rankings for method in ranking.methods]
 
 
 @dataclass(eq=False)
 class DatasetPage:
-    table: Table
-    series: Series
-    path: str
+    """The page of one dataset in one series."""
+
+    dataset: DatasetRanking
+    suite: SuitePage
     name: str
-    breakdowns: list[Table]
+    #: Empty for the red team's datasets, which share one page.
+    path: str = ""
+
+    @property
+    def record(self) -> Cited:
+        """The dataset plugin as it ran, with its description and citation."""
+        return self.dataset.newest.dataset
+
+    @property
+    def data(self) -> DataRecord:
+        """The data's concept and size. Only datasets that were loaded have a page."""
+        assert self.dataset.newest.data is not None
+        return self.dataset.newest.data
+
+    @cached_property
+    def table(self) -> Table:
+        """The dataset's leaderboard."""
+        return dataset_table(self.dataset, self.suite.display)
+
+    @property
+    def closer_looks(self) -> list[Table]:
+        """The tables of leakage by the attackers' rows, and of the score by seed."""
+        display = self.suite.display
+        return [attacker_rows_table(self.dataset, display), seeds_table(self.dataset, display)]
+
+    @property
+    def breakdowns(self) -> list[tuple[str, Table]]:
+        """The heading of each metric that has parts, with the table of those parts."""
+        return [
+            (breakdown.metric.heading, breakdown_table(self.dataset, breakdown, self.suite.display))
+            for breakdown in self.dataset.breakdowns
+        ]
+
+
+class Appearance(NamedTuple):
+    """A method's results on one dataset, with that dataset's page."""
+
+    page: DatasetPage
+    method: MethodResults
 
 
 @dataclass
 class MethodPage:
+    """The page of one eraser, with its results under all settings."""
+
     path: str
-    #: The weightiest series comes first.
-    results: list[tuple[DatasetPage, Row]]
+    #: In the order of the site's suites.
+    appearances: Sequence[Appearance]
+
+    @cached_property
+    def record(self) -> MethodRecord:
+        """The record to describe it by: one with a description, and then one with its defaults."""
+        records = (method.record for _, method in self.appearances)
+        return max(
+            records, key=lambda record: (bool(record.description), record.label == record.name)
+        )
 
     @property
-    def eraser(self) -> MethodRecord:
-        """With its defaults if it ran with them, and with a description if a result has one."""
-        records = (row.eraser for _, row in self.results)
-        return max(records, key=lambda each: (bool(each.description), each.label == each.name))
+    def family(self) -> str:
+        """The family under which the list of methods shows it."""
+        return self.appearances[0].method.family
+
+    @property
+    def by_suite(self) -> dict[SuitePage, list[Appearance]]:
+        """Its appearances in each suite."""
+        return group_by(self.appearances, lambda appearance: appearance.page.suite)
+
+    @cached_property
+    def successes(self) -> list[tuple[DatasetRanking, MethodResults]]:
+        """Each dataset on which it gave scores from the true labels, with its results there."""
+        return [
+            (page.dataset, method)
+            for page, method in self.appearances
+            if method.status == "ok" and not method.record.guide
+        ]
+
+    @property
+    def concept_kinds(self) -> list[str]:
+        """The kinds of concept on which it gave scores."""
+        loaded = (dataset.newest.data for dataset, _ in self.successes)
+        return sorted({data.concept_kind for data in loaded if data})
 
 
 class Contents:
-    def __init__(self, details: Sequence[Table]) -> None:
-        loaded = [each for each in details if each.is_of_dataset and each.sample.data]
-        every = [*map(Series, grouped(loaded, lambda each: each.sample.series).values())]
-        every.sort(key=lambda each: each.weight, reverse=True)
-        self.red_team = [each for each in every if each.is_red_team]
-        self.series = [each for each in every if not each.is_red_team]
-        self._paths: set[str] = set()
-        breakdowns = grouped((each for each in details if each.breakdown_of), _identity)
-        for series in self.series:
-            sample = series.sample
-            marks = ["unseen"] * sample.withholds_class + ["tuned"] * series.is_tuned
-            marks += [sample.profile, f"protocol-{sample.protocol}"]
-            series.path = self._path("rankings", sample.suite, marks)
-            for table in series.tables:
-                name = short_name(table, series.tables)
-                path = self._path(
-                    "datasets", name, [*marks, sample.suite, str(_identity(table)[-1])]
-                )
-                parts = breakdowns.get(_identity(table), [])
-                series.datasets.append(DatasetPage(table, series, path, name, parts))
-        self.datasets = [page for series in self.series for page in series.datasets]
-        results = ((page, row) for page in self.datasets for row in entrants(page.table))
-        by_name = grouped(results, lambda pair: pair[1].eraser.name)
+    """All pages of the site, with the tables of the papers and of the finders."""
+
+    def __init__(
+        self,
+        datasets: Iterable[DatasetRanking],
+        paper_tables: Iterable[Table],
+        finder_tables: Sequence[Table],
+        display: Display,
+    ) -> None:
+        self.display = display
+        self.finder_tables = finder_tables
+        loaded = (dataset for dataset in datasets if dataset.is_loaded)
+        by_series = group_by(loaded, lambda dataset: dataset.series)
+        suites = [SuitePage(rankings, display) for rankings in by_series.values()]
+        suites.sort(key=lambda suite: suite.weight, reverse=True)
+        for suite in suites:
+            suite.datasets = [
+                DatasetPage(dataset, suite, short_name(dataset, suite.rankings))
+                for dataset in suite.rankings
+            ]
+        self.red_team = [suite for suite in suites if suite.is_red_team]
+        #: The weightiest comes first.
+        self.suites = [suite for suite in suites if not suite.is_red_team]
+        self.datasets = [page for suite in self.suites for page in suite.datasets]
+        self.papers = self.best_paper_tables(paper_tables)
+
+        self._taken_paths: set[str] = set()
+        for suite in self.suites:
+            self._assign_paths(suite)
+        appearances = (
+            Appearance(page, method) for page in self.datasets for method in page.dataset.entrants
+        )
+        by_name = group_by(appearances, lambda appearance: appearance.method.record.name)
+        #: By the eraser's name.
         self.methods = {
-            name: MethodPage(self._path("methods", name, []), by_name[name])
+            name: MethodPage(self._new_path("methods", name, []), by_name[name])
             for name in sorted(by_name)
         }
 
-    @property
-    def jobs(self) -> dict[str, list[Series]]:
-        """By the metrics of a score of its own, or "" for the audit's: a series for each kind."""
-        ranked = [e for e in self.series if e.leaders and not e.sample.withholds_class]
-        by_score = grouped(ranked, lambda each: score_name(each.tables[0]))
-        return {name: [*_one_for_each_kind(by_score[name])] for name in by_score}
+    @cached_property
+    def jobs(self) -> dict[str, list[SuitePage]]:
+        """The weightiest suite for each kind of concept, by the name of its scoring rule."""
+        by_rule: dict[str, dict[str, SuitePage]] = {}
+        for suite in self.suites:
+            if suite.overall and suite.overall.leaders and not suite.series.is_on_unseen_class:
+                by_kind = by_rule.setdefault(suite.overall.ranking.rule.name, {})
+                by_kind.setdefault(suite.concept_kind, suite)
+        return {
+            rule: [by_kind[kind] for kind in sorted(by_kind)] for rule, by_kind in by_rule.items()
+        }
 
-    def fullest(self, papers: Sequence[Table]) -> list[Table]:
+    def best_paper_tables(self, tables: Iterable[Table]) -> list[Table]:
         """Return each table of a paper once, from the weightiest series that fills it."""
-        weights = {series.sample.series: series.weight for series in self.series}
-
-        def title(table: Table) -> tuple[str, str]:
-            return table.sample.suite, table.caption.title if table.caption else ""
-
-        versions = grouped((table for table in papers if table.sample.series in weights), title)
+        weights = {suite.series: suite.weight for suite in self.suites}
+        versions = group_by(
+            (table for table in tables if table.series in weights),
+            lambda table: (table.datasets[0].series.suite, table.caption.heading),
+        )
         return [
-            max(tables, key=lambda table: weights[table.sample.series])
-            for tables in versions.values()
+            max(alike, key=lambda table: weights[table.datasets[0].series])
+            for alike in versions.values()
         ]
 
-    def _path(self, folder: str, name: str, marks: Sequence[str]) -> str:
-        """The first page of a name gets the plain path, and later ones as few marks as it takes."""
-        words = [*map(file_name, (name, *marks))]
-        tries = (f"{folder}/{'-'.join(words[: end + 1])}.html" for end in range(len(words)))
-        self._paths.add(path := next(each for each in tries if each not in self._paths))
+    def _assign_paths(self, suite: SuitePage) -> None:
+        """Give paths to the page of a suite and to those of its datasets."""
+        series = suite.series
+        qualifiers = []
+        if series.is_on_unseen_class:
+            qualifiers.append("unseen")
+        if suite.is_tuned:
+            qualifiers.append("tuned")
+        qualifiers += [series.profile, f"protocol-{series.protocol}"]
+        suite.path = self._new_path("rankings", series.suite, qualifiers)
+        for page in suite.datasets:
+            further = [series.suite, page.data.table_id]
+            page.path = self._new_path("datasets", page.name, qualifiers + further)
+
+    def _new_path(self, folder: str, name: str, qualifiers: Sequence[str]) -> str:
+        """Return a path that no page has yet: the name, with as few qualifiers as that takes."""
+        words = [file_name(word) for word in (name, *qualifiers)]
+        paths = (f"{folder}/{'-'.join(words[:count])}.html" for count in range(1, len(words) + 1))
+        path = next(path for path in paths if path not in self._taken_paths)
+        self._taken_paths.add(path)
         return path
-
-
-def score_name(table: Table) -> str:
-    return " × ".join(table.product.product) if table.product else ""
-
-
-def entrants(table: Table) -> list[Row]:
-    return [row for row in table.rows if not (row.superseded or row.eraser.curve)]
-
-
-def leaders(table: Table) -> list[Row]:
-    """Those with a place in the main ranking, best first."""
-    return [e for e in table.rows if e.standing and e.standing.qualifies and not e.section]
-
-
-def _one_for_each_kind(series: Iterable[Series]) -> Iterable[Series]:
-    by_kind = grouped(
-        series, lambda each: each.sample.data.concept_kind if each.sample.data else ""
-    )
-    return (by_kind[kind][0] for kind in sorted(by_kind))
-
-
-def _identity(table: Table) -> tuple[object, ...]:
-    sample = table.sample
-    return sample.series, sample.dataset.label, sample.data and sample.data.table_id

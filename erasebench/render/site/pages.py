@@ -1,96 +1,78 @@
-"""Fill the site's templates."""
+"""Fill the site's templates, which lie in `templates/site/` and hold all its wording."""
 
-import re
-import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
-from markupsafe import Markup, escape
-
-from erasebench.ranking.table import Table
-from erasebench.render import layout
-from erasebench.render.bibliography import references
-from erasebench.render.html import command_of, templates
-from erasebench.render.sheet import Sheet
-from erasebench.render.site import grids
-from erasebench.render.site.contents import (
-    CHEAT,
-    Contents,
-    DatasetPage,
-    entrants,
-    leaders,
-    score_name,
-)
+from erasebench.render.html import template
+from erasebench.render.site.contents import Contents, DatasetPage
 from erasebench.render.site.figures import Drawing
-from erasebench.render.site.prices import price_in, price_of
-from erasebench.text.entries import written_value
-from erasebench.text.wording import duration
-from erasebench.version import __version__
+from erasebench.render.site.prices import price_of
+from erasebench.render.table import Column, ColumnKind, Mark, Number, Rank, Table
 
 INDEX = "index.html"
+# A phone has room for so many columns of a ranking, beside the names.
+_MAIN_COLUMNS = 4
 
 
 def render(
-    contents: Contents,
-    papers: Sequence[Table],
-    sheets: Sequence[Sheet],
-    figures: Mapping[DatasetPage, Mapping[str, Drawing]],
+    contents: Contents, figures: Mapping[DatasetPage, Mapping[str, Drawing]]
 ) -> dict[str, str]:
-    """Each file's text, by its path."""
-    environment = templates("site/templates")
-    environment.filters |= {
-        "prose": _prose,
-        "breakable": grids.breakable,
-        "quoted": shlex.quote,
-        "written": written_value,
-        "references": lambda citation: references(re.sub("[{}]", "", citation)),
-        "seconds": _seconds,
-        "bytes": lambda ends: _span(ends, _size),
-    }
-    helpers = (command_of, entrants, leaders, price_in, price_of, score_name)
-    environment.globals |= {each.__name__: each for each in helpers}
-    environment.globals |= {"grids": grids, "layout": layout}
-    environment.globals |= {"site": contents, "papers": papers, "sheets": sheets}
-    environment.globals |= {"cheat": CHEAT, "version": __version__}
-    wanted = {
+    """Return the text of each of the site's files, by its path."""
+    has_content = {
         INDEX: True,
-        "leaderboards.html": contents.series,
-        "paper.html": papers,
-        "methods.html": contents.methods,
-        "finders.html": sheets,
-        "red-team.html": contents.red_team,
+        "leaderboards.html": bool(contents.suites),
+        "paper.html": bool(contents.papers),
+        "methods.html": bool(contents.methods),
+        "finders.html": bool(contents.finder_tables),
+        "red-team.html": bool(contents.red_team),
         "protocol.html": True,
     }
-    environment.globals["menu"] = menu = [name for name, reason in wanted.items() if reason]
+    menu = [path for path in has_content if has_content[path]]
+    files = {}
 
-    def page(template: str, path: str, **values: Any) -> tuple[str, str]:
+    def add(path: str, template_name: str, subject: Mapping[str, object]) -> None:
+        """Render one file. `subject` holds the variables that say what the page is about."""
         root = "../" * path.count("/")
-        return path, environment.get_template(template).render(path=path, root=root, **values)
+        files[path] = template(f"site/{template_name}").render(
+            subject,
+            site=contents,
+            menu=menu,
+            path=path,
+            root=root,
+            method_links={name: root + page.path for name, page in contents.methods.items()},
+            main_columns_of=_main_columns,
+            other_columns_of=_other_columns,
+            marks_in=_marks_in,
+            price_of=price_of,
+            zip=zip,
+        )
 
-    return dict(
-        [
-            *(page(name, name) for name in (*menu, "site.css")),
-            *(page("ranking.html", each.path, series=each) for each in contents.series),
-            *(page("dataset.html", e.path, page=e, figures=figures[e]) for e in contents.datasets),
-            *(page("method.html", each.path, method=each) for each in contents.methods.values()),
-        ]
-    )
-
-
-def _prose(text: str) -> Markup:
-    """Words in backticks are code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _span(ends: Iterable[float], written: Callable[[float], str]) -> str:
-    return " to ".join(dict.fromkeys(map(written, ends)))
-
-
-def _seconds(ends: Sequence[float]) -> str:
-    if max(ends) < 1:
-        return "under 1 s"
-    return f"up to {duration(max(ends))}" if min(ends) < 1 else _span(ends, duration)
+    for path in (*menu, "site.css"):
+        add(path, path, {})
+    for suite in contents.suites:
+        add(suite.path, "ranking.html", {"suite": suite})
+    for dataset in contents.datasets:
+        add(dataset.path, "dataset.html", {"page": dataset, "figures": figures[dataset]})
+    for method in contents.methods.values():
+        add(method.path, "method.html", {"page": method})
+    return files
 
 
-def _size(count: float) -> str:
-    return f"{count / 1e6:,.0f} MB" if count >= 999_500 else f"{max(count / 1e3, 1):.0f} kB"
+def _main_columns(table: Table) -> list[Column]:
+    """Return the columns that a page shows first: in a ranking, rank, score and its factors."""
+    return _seeds_last(table)[:_MAIN_COLUMNS]
+
+
+def _other_columns(table: Table) -> list[Column]:
+    """Return the columns that a page shows only on request."""
+    return _seeds_last(table)[_MAIN_COLUMNS:]
+
+
+def _seeds_last(table: Table) -> list[Column]:
+    """Return the table's columns, with any count of seeds moved to the end."""
+    return sorted(table.columns, key=lambda column: column.kind is ColumnKind.SEEDS)
+
+
+def _marks_in(table: Table) -> set[Mark]:
+    """Return the marks that any value of the table has."""
+    values = (value for row in table.rows for value in row.values.values())
+    return {mark for value in values if isinstance(value, Number | Rank) for mark in value.marks}

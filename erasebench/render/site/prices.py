@@ -1,49 +1,59 @@
-"""What using an eraser costs, beyond its score."""
+"""What using an eraser costs, beyond what its score says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from erasebench.ranking.table import Row, Table
+from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.text.entries import Entry
 
 
 @dataclass(frozen=True)
 class Price:
-    #: As a flag gives it.
+    """An eraser's costs, over the datasets that it ran on."""
+
+    #: The eraser with its settings, as --eraser takes it.
     entry: str
-    #: The mean share of neighbours that it loses.
+    #: The mean share of neighbours that it loses, if retention was measured.
     lost: float | None
     #: On how many datasets its output stays in the input's space, and on how many it leaves it.
     same_space: int
     other_space: int
     stores_rows: bool
-    #: The least and the most over the datasets, or nothing.
-    seconds: tuple[float, ...]
-    saved_bytes: tuple[float, ...]
+    #: The least and the most over the datasets, or None if no result records it.
+    seconds: tuple[float, float] | None
+    saved_bytes: tuple[float, float] | None
 
 
-def price_of(results: Sequence[tuple[Table, Row]]) -> Price:
-    eraser, rows = results[0][1].eraser, [row for _, row in results]
-    kept = [t.figure(row, t.ranking.retention).mean for t, row in results if t.ranking]
-    times = [t.figure(row, e.label).mean for t, row in results for e in t.columns if e.is_timing]
-    known = [each for each in kept if each is not None]
+def price_of(results: Iterable[tuple[DatasetRanking, MethodResults]]) -> Price:
+    """Sum up the costs of one eraser, from its results on each of some datasets."""
+    methods = []
+    retentions = []
+    times = []
+    for dataset, method in results:
+        methods.append(method)
+        if dataset.ranking:
+            retentions.append(method.estimate(dataset.ranking.retention).mean)
+        times += [
+            method.estimate(metric.label).mean for metric in dataset.metrics if metric.is_timing
+        ]
+    retained = [retention for retention in retentions if retention is not None]
+    record = methods[0].record
     return Price(
-        entry=Entry(eraser.name, eraser.parameters).label if eraser.tuning else eraser.entry,
-        lost=max(1 - fmean(known), 0) if known else None,
-        same_space=sum(row.same_space for row in rows),
-        # A result without a size may be too old to tell.
-        other_space=sum(not row.same_space and row.saved_bytes is not None for row in rows),
-        stores_rows=eraser.stores_rows,
-        seconds=_ends(times),
-        saved_bytes=_ends([row.saved_bytes for row in rows]),
+        entry=Entry(record.name, record.parameters).label if record.tuning else record.entry,
+        lost=max(1 - fmean(retained), 0) if retained else None,
+        same_space=sum(method.keeps_space for method in methods),
+        # A result without a size may be too old to say which space its output is in.
+        other_space=sum(
+            not method.keeps_space and method.saved_bytes is not None for method in methods
+        ),
+        stores_rows=record.stores_rows,
+        seconds=_least_and_most(times),
+        saved_bytes=_least_and_most(method.saved_bytes for method in methods),
     )
 
 
-def price_in(tables: Sequence[Table], label: str) -> Price:
-    return price_of([(each, row) for each in tables for row in each.rows if row.label == label])
-
-
-def _ends(values: Sequence[float | None]) -> tuple[float, ...]:
-    known = [each for each in values if each is not None]
-    return (min(known), max(known)) if known else ()
+def _least_and_most(values: Iterable[float | None]) -> tuple[float, float] | None:
+    """Return the least and the most of the values that are known, or None if none is."""
+    known = [value for value in values if value is not None]
+    return (min(known), max(known)) if known else None

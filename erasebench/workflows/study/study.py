@@ -19,7 +19,7 @@ from erasebench.planning.components import resolve
 from erasebench.planning.request import Execution, Selection
 from erasebench.planning.suite import read_suite
 from erasebench.registry import Plugin, Registry
-from erasebench.render.sheet import Sheet
+from erasebench.render.table import Table
 from erasebench.results.measurements import (
     ENDING,
     Measurements,
@@ -32,14 +32,14 @@ from erasebench.text.entries import Entry, parse_entry
 from erasebench.workflows.runner import Runner
 from erasebench.workflows.setup import Setup
 from erasebench.workflows.study.ablation import Ablation
-from erasebench.workflows.study.presenting import sheet_of, write_study
+from erasebench.workflows.study.output import study_table, write_study
 
 
 class StudyOutput(NamedTuple):
     """What a study gives."""
 
     #: None if no cell of a grid has a score.
-    table: Sheet | None
+    table: Table | None
     #: The results of a grid's cells. Any other study has none.
     results: list[Result]
 
@@ -104,16 +104,16 @@ def study(
 
     if isinstance(chosen, Ablation):
         summary += f" Protocol {measured.protocol}."
-    sheet = sheet_of(chosen, summary, measured)
+    table = study_table(chosen, summary, measured)
     if keeps_earlier_files:
         warn(
             f"{stem}.* stay as an earlier run wrote them, since they have scores that this run "
             "could not compute. To replace them anyway, delete them."
         )
     else:
-        write_study(chosen, sheet, measured, stem)
+        write_study(chosen, table, measured, stem)
         log.info(f"The study's files are {stem}.*")
-    return StudyOutput(sheet, results)
+    return StudyOutput(table, results)
 
 
 def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:

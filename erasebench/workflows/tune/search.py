@@ -14,8 +14,8 @@ from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.variants import with_parameters
 from erasebench.protocol.seeds import derive_seed
-from erasebench.ranking.leaderboard import build_tables
-from erasebench.ranking.standings import leakage_against_limit
+from erasebench.ranking.datasets import rank_datasets
+from erasebench.ranking.scores import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
 from erasebench.text.entries import Entry
 
@@ -198,16 +198,17 @@ def _judge_trial(control: Result, result: Result, max_leakage: float | None) -> 
     """Rank a trial's result beside the control's, and return its merit."""
     if result.status != "ok":
         return Trial(None, status=result.status, reason=result.reason)
-    table = build_tables([control, result])[0]
-    [row] = [row for row in table.rows if row.label == result.eraser.label]
-    if not (table.ranking and row.standing and row.standing.merits):
-        return Trial(None, status="skipped", reason=table.notes[0])
-    if table.product:
-        return Trial(row.standing.score.mean)
-    leakage = table.figure(row, table.ranking.leakage).mean or 0
+    [dataset] = rank_datasets([control, result])
+    ranking = dataset.ranking
+    method = dataset.method(result.eraser.label)
+    if not (ranking and method and method.standing and method.is_comparable):
+        return Trial(None, status="skipped", reason=dataset.notes[0].text)
+    if not ranking.rule.hides_concept:
+        return Trial(method.standing.score.mean)
+    leakage = method.estimate(ranking.leakage).mean or 0
     if max_leakage is None:
-        return Trial(row.standing.score.mean, leakage)
-    room = max_leakage - leakage_against_limit(table, row)
+        return Trial(method.standing.score.mean, leakage)
+    room = max_leakage - leakage_against_limit(method, ranking)
     if room < 0:  # A negative merit leads the search back towards the limit.
         return Trial(room, leakage)
-    return Trial(table.figure(row, table.ranking.retention).mean or 0, leakage)
+    return Trial(method.estimate(ranking.retention).mean or 0, leakage)

@@ -14,7 +14,7 @@ from erasebench.results.protocols import PROTOCOL
 from erasebench.text.yaml_text import read_yaml
 from erasebench.workflows.runner import Runner
 from erasebench.workflows.setup import prepare
-from erasebench.workflows.tune.outcome import chosen_parameters, fewer_trials, write_suite
+from erasebench.workflows.tune.output import chosen_parameters, fewer_trials, write_suite
 from erasebench.workflows.tune.search import Search, SearchBudget, import_optuna, run_searches
 
 

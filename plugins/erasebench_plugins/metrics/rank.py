@@ -15,7 +15,7 @@ class Rank(erasebench.Metric):
     """
 
     name = "rank"
-    heading = "Rank"
+    heading = "Matrix rank"
     higher_is_better = True
     number_format = ".0f"
 

@@ -1,0 +1,71 @@
+"""Turn merits into ranks. Methods that are very close, or that no interval separates, tie."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+from erasebench.ranking.standings import MethodResults, NoRank, Standing, competes
+from erasebench.ranking.uncertainty import average, is_clear_lead
+
+
+def assign_ranks(contenders: Sequence[tuple[MethodResults, Standing]]) -> None:
+    """Fill in each standing's ranks within its method's section, its ties, and whether it harms."""
+    comparable = [(method, standing) for method, standing in contenders if standing.merits]
+    for _, baseline in comparable:
+        if baseline.is_baseline:
+            for _, standing in comparable:
+                standing.does_harm = _compare(standing, baseline) < 0
+
+    competing = [
+        (method, standing) for method, standing in comparable if competes(method, standing)
+    ]
+    section_sizes = Counter(method.section for method, _ in competing)
+    rivals = [
+        (method.label, method.section, standing)
+        for method, standing in competing
+        if standing.no_rank is None
+    ]
+    # For each rival, the outcome of `_compare` with every other rival of its section.
+    outcomes: dict[str, dict[str, int]] = {label: {} for label, _, _ in rivals}
+    for (label, section, standing), (other, other_section, theirs) in combinations(rivals, 2):
+        if section is other_section:
+            outcomes[label][other] = _compare(standing, theirs)
+            outcomes[other][label] = -outcomes[label][other]
+
+    for label, section, standing in rivals:
+        if section_sizes[section] == 1:
+            standing.no_rank = NoRank.NO_RIVAL
+            continue
+        standing.tied_with = [other for other, outcome in outcomes[label].items() if outcome == 0]
+        best = 1 + sum(outcome < 0 for outcome in outcomes[label].values())
+        standing.ranks = (best, best + len(standing.tied_with))
+
+
+def rank_order(method: MethodResults, standing: Standing) -> tuple[int, int, str, float]:
+    """Return a sort key for a ranked table.
+
+    Within each section it puts the controls first, then the methods with a rank from best to worst,
+    and then the rest. The points of a trade-off curve stay together, in their parameter's order.
+    """
+    section = method.section.position
+    point = method.record.curve
+    if point:
+        return section, method.record.position, point.of, point.order
+    if not competes(method, standing):
+        return section, 0, "", method.record.position
+    merit = sum(merit.mean for merit in standing.merits) if standing.merits else -1.0
+    return section, 1 if standing.qualifies else 2, "", -merit
+
+
+def _compare(first: Standing, second: Standing) -> int:
+    """Return 1 if the first is clearly ahead, −1 if the second is, and 0 for a tie."""
+    leads = []
+    for ours, theirs in zip(first.merits, second.merits, strict=True):
+        lead = ours.lead_over(theirs)
+        if lead is None:  # They share no seed on this dataset.
+            return 0
+        leads.append(lead)
+    mean, margin = average(leads)
+    if is_clear_lead(mean, margin):
+        return 1
+    return -1 if is_clear_lead(-mean, margin) else 0

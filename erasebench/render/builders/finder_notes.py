@@ -1,0 +1,68 @@
+"""What the reader of the finders' tables must know of their data and their gaps."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from erasebench.ranking.finders import FinderSeries
+from erasebench.ranking.grouping import group_by
+from erasebench.results.notes import Note, NoteKind
+from erasebench.results.result import Status
+
+
+class _Trouble(NamedTuple):
+    """One reason why scores failed or were skipped."""
+
+    status: Status
+    reason: str
+    #: The label of the metric, or "" if the whole cell has no value.
+    metric: str
+
+
+def data_notes(finders: FinderSeries) -> list[Note]:
+    """Return the notes that name the encoders, and then each dataset's size and other notes."""
+    encoders = []
+    by_dataset: dict[str, list[Note]] = {}
+    for result, about in finders.results:
+        if result.data is None:
+            continue
+        train_rows, _, test_rows = result.data.rows
+        size = Note(NoteKind.DATA, f"{train_rows:,} train and {test_rows:,} test rows.")
+        notes = by_dataset.setdefault(about.dataset, [size])
+        for note in result.data.classified_notes:
+            if note.kind is NoteKind.ENCODER:
+                encoders.append(note)
+            elif note not in notes:
+                notes.append(note)
+    on_datasets = [note.about(dataset) for dataset, notes in by_dataset.items() for note in notes]
+    return [*dict.fromkeys(encoders), *on_datasets]
+
+
+def gap_notes(finders: FinderSeries) -> list[Note]:
+    """Return the notes on the cells that failed, were skipped, or are outdated."""
+    # For each trouble: the finders that it struck on each dataset. Dicts serve as ordered sets.
+    struck: dict[_Trouble, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for result, about in finders.results:
+        for score in result.scores:
+            if score.status != "ok":
+                metric = score.label if result.status == "ok" else ""
+                finder = result.eraser.label if result.data else "all"
+                struck[_Trouble(score.status, score.reason, metric)][about.dataset][finder] = None
+
+    texts = [_describe(trouble, by_dataset) for trouble, by_dataset in struck.items()]
+    if any(trouble.status == "failed" for trouble in struck):
+        texts.append("Means leave out the cells that failed, so those finders are not comparable.")
+    if finders.outdated:
+        texts.append(f"{finders.outdated} results from older code or other data are left out.")
+    return [Note(NoteKind.GAP, text) for text in texts]
+
+
+def _describe(trouble: _Trouble, finders_by_dataset: dict[str, dict[str, None]]) -> str:
+    """Say which finders a trouble struck on which datasets, and why."""
+    datasets_by_finders = group_by(
+        finders_by_dataset, lambda dataset: ", ".join(finders_by_dataset[dataset])
+    )
+    who = "; ".join(
+        f"{finders} on {', '.join(datasets)}" for finders, datasets in datasets_by_finders.items()
+    )
+    metric = f"{trouble.metric} of " if trouble.metric else ""
+    return f"{metric}{who} {trouble.status}: {trouble.reason}"

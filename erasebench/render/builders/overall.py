@@ -1,0 +1,292 @@
+"""The two tables of an overall ranking: in full, and as the summary of a run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from textwrap import shorten
+
+from erasebench.ranking.estimates import FAILED
+from erasebench.ranking.notes import new_class_notes, tuning_notes
+from erasebench.ranking.overall import OverallEntry, OverallRanking, merit_estimate
+from erasebench.ranking.standings import (
+    HIGHEST_USEFUL_FLOOR,
+    DatasetRanking,
+    MetricInfo,
+    NoRank,
+    Section,
+)
+from erasebench.render.builders.common import (
+    Display,
+    caveats_about,
+    metric_column,
+    protocol_legend,
+    rank_column,
+    rank_value,
+    ranking_legend,
+    score_value,
+    settings_text,
+)
+from erasebench.render.grid import NAME_WIDTH
+from erasebench.render.table import (
+    Caption,
+    Column,
+    ColumnKind,
+    Number,
+    Row,
+    Table,
+    TableKind,
+    Value,
+)
+from erasebench.results.notes import Note, NoteKind
+from erasebench.text.wording import listed
+
+# A summary's notes list at most so many names, and give at most so many lines to failures.
+_MOST_NAMES = 10
+_MOST_FAILURES = 3
+_LONGEST_REASON = 200
+
+
+def overall_table(overall: OverallRanking, display: Display) -> Table:
+    """Return the ranking in full: every method, with what it is ranked by on each dataset."""
+    series = overall.series
+    count = len(overall.datasets)
+    datasets = "1 dataset" if count == 1 else f"{count} datasets"
+    heading = "Overall" if overall.is_as_declared else f"Ranking on {datasets}"
+    if overall.budget is None:
+        merit = "score"
+        basis = "The score on each dataset and its mean"
+    else:
+        merit = f"retention, among erasers with leakage up to {overall.budget:g} on all"
+        basis = "Retention on each dataset and its mean"
+    caption = Caption(
+        heading=heading + series.mark,
+        settings=settings_text(series, (entry.method for entry in overall.entries)),
+        description=f"Over {datasets}. Ranked by mean {merit}.",
+        subject=f"(overall){series.mark}",
+        basis=basis,
+    )
+    table = _ranking_table(overall, overall.entries, [], display, has_dataset_columns=True)
+    return replace(
+        table,
+        caption=caption,
+        notes=_full_notes(overall),
+        legend=ranking_legend(overall.ranking.rule),
+    )
+
+
+def summary_table(overall: OverallRanking, display: Display) -> Table:
+    """Return the ranking in short: the best method first, with the means of the score's factors.
+
+    A method that lacks a dataset has no row, and only a note names it. One that failed has a row.
+    """
+    series = overall.series
+    entries = []
+    for entry in overall.entries:
+        if entry.standing.score.status == "failed":
+            entries.append(replace(entry, standing=replace(entry.standing, no_rank=NoRank.FAILED)))
+        elif entry.standing.merits:
+            entries.append(entry)
+
+    is_mean = len(overall.datasets) > 1
+    merit = "mean " if is_mean else ""
+    merit += (
+        "score" if overall.budget is None else f"retention, at leakage up to {overall.budget:g}"
+    )
+    names = listed([dataset.newest.dataset_entry for dataset in overall.datasets])
+    caption = Caption(
+        heading=f"Ranking by {overall.ranking.rule.name} on {names}{series.mark}",
+        settings=settings_text(series, (entry.method for entry in entries)),
+        description=f"By {merit}, with 95% intervals; a range of ranks is a tie.",
+        subject=f"ranking{series.mark}",
+        basis=f"By {merit}",
+    )
+    metrics = summary_metrics(overall)
+    table = _ranking_table(overall, entries, metrics, display, has_dataset_columns=is_mean)
+    return replace(
+        table.with_winners_first(),
+        kind=TableKind.SUMMARY,
+        caption=caption,
+        notes=_summary_notes(overall, entries),
+        legend=protocol_legend(series, metrics),
+    )
+
+
+def summary_metrics(overall: OverallRanking) -> list[MetricInfo]:
+    """Return the metrics that a summary shows: the score's factors, and any that the suite adds."""
+    ranking = overall.ranking
+    # Within a budget, retention is what methods are ranked by, and has its column already.
+    labels = list(ranking.factors) if overall.budget is None else [ranking.leakage]
+    for label in ranking.beside:
+        if all(dataset.metric(label) for dataset in overall.datasets):
+            labels.append(label)
+    return [metric for label in labels if (metric := overall.datasets[0].metric(label))]
+
+
+def short_name(dataset: DatasetRanking, among: Sequence[DatasetRanking]) -> str:
+    """Return a dataset's label, without long parameters unless they tell it from another."""
+    name = dataset.newest.dataset.name
+    label = dataset.newest.dataset_entry
+    is_alone = sum(other.newest.dataset.name == name for other in among) == 1
+    return name if is_alone and len(label) > NAME_WIDTH else label
+
+
+def _ranking_table(
+    overall: OverallRanking,
+    entries: Sequence[OverallEntry],
+    metrics: Sequence[MetricInfo],
+    display: Display,
+    *,
+    has_dataset_columns: bool,
+) -> Table:
+    """Return a table of these entries without caption or notes.
+
+    Its columns are the rank, the mean merit, the means of `metrics`, and perhaps each dataset.
+    """
+    merit = "Score" if overall.budget is None else "Retention"
+    merit_key = "score" if overall.budget is None else overall.ranking.retention
+    ranks = rank_column()
+    heading = f"Mean {merit.lower()}" if has_dataset_columns else merit
+    scores = Column(heading, ColumnKind.SCORE, higher_is_better=True)
+    means = [metric_column(metric) for metric in metrics]
+    by_dataset = {
+        dataset: Column(
+            short_name(dataset, overall.datasets),
+            ColumnKind.DATASET,
+            key=f"{merit_key}[{dataset.label}]",
+        )
+        for dataset in overall.datasets
+    }
+
+    rows = []
+    for entry in entries:
+        method = entry.method
+        standing = entry.standing
+        values: dict[Column, Value] = {ranks: rank_value(method, standing)}
+        if standing.score.mean is not None:
+            values[scores] = score_value(standing.score, does_harm=standing.does_harm)
+        for column in means:
+            values[column] = Number(entry.mean_of(column.metric) if standing.merits else FAILED)
+        for dataset, results in zip(overall.datasets, entry.by_dataset, strict=True):
+            estimate = replace(merit_estimate(dataset, results), spread=None, margin=None)
+            does_harm = bool(results and results.standing and results.standing.does_harm)
+            values[by_dataset[dataset]] = score_value(estimate, does_harm=does_harm)
+        is_highlighted = display.highlights(method)
+        rows.append(Row((method.name,), values, method, standing, method.section, is_highlighted))
+
+    columns = [ranks, scores, *means]
+    if has_dataset_columns:
+        columns += by_dataset.values()
+    return Table(
+        Caption(""),
+        columns,
+        rows,
+        TableKind.OVERALL,
+        caveats=caveats_about(overall.datasets),
+        series=overall.series,
+        datasets=overall.datasets,
+    )
+
+
+def _coverage_notes(overall: OverallRanking) -> list[Note]:
+    """Return a note if the ranking is over other datasets than its suite declares."""
+    if overall.is_as_declared:
+        return []
+    declared = listed(overall.declared, _MOST_NAMES)
+    text = f"This is not the suite's overall ranking, which is on {declared}."
+    return [Note(NoteKind.RANKING, text)]
+
+
+def _full_notes(overall: OverallRanking) -> list[Note]:
+    """Return the notes on the methods and datasets that the full ranking leaves out."""
+    texts = []
+    if any(entry.standing.no_rank is NoRank.INCOMPLETE for entry in overall.entries):
+        texts.append(
+            "'incomplete': it has no rank until one version of it has run on every dataset that "
+            "counts, and failed on none."
+        )
+    if any(dataset.has_other_versions for dataset in overall.datasets):
+        texts.append("Where a dataset has several tables, the one with most erasers counts.")
+    uncounted = [dataset.label for dataset in overall.other_datasets if dataset.has_ranks]
+    if uncounted:
+        texts.append(f"Left out, as the suite does not count them: {', '.join(uncounted)}.")
+    unranked = [dataset.label for dataset in overall.other_datasets if not dataset.has_ranks]
+    if unranked:
+        texts.append(f"Left out, as they give no rank: {', '.join(unranked)}.")
+    return _coverage_notes(overall) + [Note(NoteKind.RANKING, text) for text in texts]
+
+
+def _summary_notes(overall: OverallRanking, shown: Sequence[OverallEntry]) -> list[Note]:
+    """Return the notes of a summary whose rows are the `shown` entries."""
+    rule = overall.ranking.rule
+    notes = []
+    if rule.terms:
+        formula = f" Score = {rule.formula}." if overall.budget is None else ""
+        notes.append(Note(NoteKind.LEGEND, rule.terms + formula))
+    notes += _coverage_notes(overall)
+    for dataset in overall.datasets:
+        notes += _notes_on_dataset(dataset, overall)
+
+    reasons = {entry.standing.no_rank for entry in shown if entry.method.section is Section.MAIN}
+    if NoRank.NO_RIVAL in reasons:
+        text = "An eraser with no rival gets no rank. `run --against published` adds rivals."
+        notes.append(Note(NoteKind.RANKING, text))
+    if NoRank.OVER_BUDGET in reasons:
+        notes.append(Note(NoteKind.RANKING, "'over': its leakage is above the limit on a dataset."))
+    methods = [entry.method for entry in shown]
+    notes += tuning_notes(overall.datasets[0].newest, methods)
+    notes += new_class_notes(overall.series, methods)
+
+    all_datasets = [*overall.datasets, *overall.other_datasets]
+    notes += _failure_notes(all_datasets)
+    all_methods = {method.label for dataset in all_datasets for method in dataset.entrants}
+    left_out = [dataset.label for dataset in overall.other_datasets]
+    left_out += sorted(all_methods - {method.label for method in methods})
+    if left_out:
+        text = f"Only in the full tables: {listed(left_out, _MOST_NAMES)}."
+        notes.append(Note(NoteKind.RANKING, text))
+    return notes
+
+
+def _notes_on_dataset(dataset: DatasetRanking, overall: OverallRanking) -> list[Note]:
+    """Return what a summary must say about one of its datasets."""
+    rule = overall.ranking.rule
+    subject = dataset.newest.dataset_entry
+    notes = []
+    if rule.control_competes and len(overall.datasets) > 1:
+        notes.append(Note(NoteKind.RANKING, _winner_and_harm(dataset), subject))
+    notes += caveats_about([dataset])
+    floors = (method.estimate(overall.ranking.leakage).floor or 0 for method in dataset.methods)
+    if rule.hides_concept and max(floors) > HIGHEST_USEFUL_FLOOR:
+        text = "Too few test rows to tell low leakage from none."
+        notes.append(Note(NoteKind.RANKING, text, subject))
+    return notes
+
+
+def _winner_and_harm(dataset: DatasetRanking) -> str:
+    """Name a dataset's best method, and those that do harm on it, which a mean would hide."""
+    standings = {
+        method.name: method.standing
+        for method in dataset.methods
+        if method.standing and method.competes
+    }
+    best = max(standings, key=lambda name: standings[name].score.mean or 0)
+    text = f"{best} has the highest score, {standings[best].score.mean:.2f}."
+    harmful = [name for name, standing in standings.items() if standing.does_harm]
+    if harmful:
+        text += f" Harm: {listed(harmful, _MOST_NAMES)}."
+    return text
+
+
+def _failure_notes(datasets: Sequence[DatasetRanking]) -> list[Note]:
+    """Return one reason for each method that failed, or the first few and a count of the rest."""
+    by_method = {}
+    for dataset in datasets:
+        for method in dataset.methods:
+            for score in method.all_scores:
+                if score.status == "failed":
+                    reason = shorten(score.reason, _LONGEST_REASON)
+                    by_method[method.label] = f"{method.name} failed on {dataset.label}: {reason}"
+    texts = list(by_method.values())
+    if len(texts) > _MOST_FAILURES:
+        kept = _MOST_FAILURES - 1
+        texts = [*texts[:kept], f"{len(texts) - kept} more erasers failed."]
+    return [Note(NoteKind.GAP, text) for text in texts]

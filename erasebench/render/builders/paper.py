@@ -1,0 +1,255 @@
+"""Our numbers in the layout of a paper's table: its methods down, and its datasets across.
+
+Where one of the paper's datasets has no results, a stand-in of the same kind of data may fill its
+columns. Columns that nothing fills are left out, and so are rows that did not run.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from erasebench.ranking.estimates import NOT_RUN, Estimate
+from erasebench.ranking.paper import method_for, source_for
+from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.render.builders.common import Display, caveats_about, settings_text, top_three
+from erasebench.render.legend import numbers_in
+from erasebench.render.table import Caption, Column, Number, Row, Table, TableKind
+from erasebench.results.notes import Note, NoteKind
+from erasebench.results.paper import Paper, PaperTable
+from erasebench.results.result import TUNED
+
+
+@dataclass(frozen=True)
+class PaperLayout:
+    """One table of a paper, with the results that fill it."""
+
+    paper: Paper
+    declared: PaperTable
+    #: The results for each of the table's datasets that has any, by the paper's name for it.
+    sources: Mapping[str, DatasetRanking]
+    #: The headings of its datasets that were wanted, and that nothing fills.
+    unfilled: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        paper: Paper,
+        declared: PaperTable,
+        datasets: Sequence[DatasetRanking],
+        wanted: Collection[str] | None,
+    ) -> "PaperLayout":
+        """Find the results for a table among one series' datasets.
+
+        If only the datasets with the `wanted` names were asked for, the others are not missed.
+        """
+        sources = {}
+        unfilled = []
+        for name in declared.columns:
+            source = source_for(name, paper, declared, datasets)
+            if source:
+                sources[name] = source
+            elif wanted is None or name in wanted:
+                unfilled.append(paper.datasets[name].heading)
+        return cls(paper, declared, sources, unfilled)
+
+    @property
+    def unfilled_notes(self) -> list[Note]:
+        """The one line that says which columns, or that the whole table, is left out."""
+        if not self.unfilled:
+            return []
+        names = " and ".join(self.unfilled)
+        left_out = "Its columns are" if len(self.unfilled) == 1 else "Their columns are"
+        if not self.sources:
+            left_out = f"{self.declared.name} of {self.paper.name} is"
+        text = f"No results for {names}, or for like data. {left_out} left out."
+        return [Note(NoteKind.GAP, text)]
+
+
+def paper_table(
+    layout: PaperLayout, added: Collection[str], display: Display, *, is_brief: bool = False
+) -> Table | None:
+    """Return the paper's table with our numbers, or None if no row of it ran.
+
+    The erasers with the labels in `added` follow the paper's. A brief table has only the notes
+    that even a summary needs.
+    """
+    columns = _columns(layout)
+    names = dict(layout.declared.rows)
+    for source in layout.sources.values():
+        for method in source.entrants:
+            if method.label in added:
+                names.setdefault(method.label, method.name)
+
+    rows = []
+    not_run = []
+    seed_counts = set()
+    for label, name in names.items():
+        methods = {
+            dataset: results
+            for dataset, source in layout.sources.items()
+            if (results := method_for(label, source))
+        }
+        if methods:
+            rows.append(_row(layout, label, name, methods, columns, display))
+            seed_counts |= {len(method.scores) for method in methods.values()}
+        else:
+            not_run.append(name)
+    if not rows:
+        return None
+
+    datasets = list(layout.sources.values())
+    table = Table(
+        Caption(""),
+        list(columns),
+        rows,
+        TableKind.PAPER,
+        notes=_notes(layout, rows, not_run, is_brief=is_brief),
+        caveats=_stand_in_notes(layout) + caveats_about(datasets),
+        series=datasets[0].series,
+        datasets=datasets,
+    )
+    table = _with_top_three(table)
+    return replace(table, caption=_caption(layout, table, seed_counts))
+
+
+def _columns(layout: PaperLayout) -> dict[Column, str]:
+    """Return the table's columns, each with the paper's name for the dataset above it."""
+    columns = {}
+    for name, source in layout.sources.items():
+        heading = layout.paper.datasets[name].heading
+        if source.newest.dataset.name != name:
+            heading += f" (stand-in: {source.label})"
+        elif source.label != name:
+            heading += f" ({source.label})"
+        for label in layout.declared.columns[name]:
+            metric = layout.paper.metrics[label]
+            column = Column(
+                metric.heading,
+                key=f"{label}[{source.label}]",
+                metric=label,
+                number_format=metric.format,
+                higher_is_better=metric.best == "highest",
+                group=heading,
+            )
+            columns[column] = name
+    return columns
+
+
+def _row(
+    layout: PaperLayout,
+    label: str,
+    name: str,
+    methods: Mapping[str, MethodResults],
+    columns: Mapping[Column, str],
+    display: Display,
+) -> Row:
+    """Return the row of the eraser with this label, whose results are given by dataset."""
+    values = {}
+    paper_values = {}
+    for column, dataset in columns.items():
+        ours = methods[dataset].estimate(column.metric) if dataset in methods else NOT_RUN
+        values[column] = Number(Estimate(ours.status, ours.mean, is_undefined=ours.is_undefined))
+        theirs = layout.paper.datasets[dataset].value(label, column.metric)
+        if theirs is not None and display.shows_paper_values:
+            paper_values[column] = theirs
+    if any(method.label != label for method in methods.values()):  # Its tuned form stands in.
+        name += TUNED
+    method = next(iter(methods.values()))
+    return Row(
+        (name,),
+        values,
+        method,
+        is_highlighted=display.highlights(method),
+        paper_values=paper_values,
+        paper_name="(paper)",
+    )
+
+
+def _with_top_three(table: Table) -> Table:
+    """Mark the best three of each column, unless all its values look equal.
+
+    Controls and rows with a failure get no mark.
+    """
+    rivals = [
+        index
+        for index, row in enumerate(table.rows)
+        if row.competes and table.status_of(row) == "ok"
+    ]
+    values = [dict(row.values) for row in table.rows]
+    for column in table.columns:
+        estimates = {index: table.rows[index].estimate(column) or NOT_RUN for index in rivals}
+        means = {index: ours.mean for index, ours in estimates.items() if ours.mean is not None}
+        if len({format(mean, column.number_format) for mean in means.values()}) > 1:
+            for index, rank in top_three(means, column).items():
+                values[index][column] = Number(estimates[index], top_rank=rank)
+    rows = [replace(row, values=marked) for row, marked in zip(table.rows, values, strict=True)]
+    return replace(table, rows=rows)
+
+
+def _caption(layout: PaperLayout, table: Table, seed_counts: Collection[int]) -> Caption:
+    """Return the caption, which says how many seeds our values are from and what follows them."""
+    fewest = min(seed_counts)
+    most = max(seed_counts)
+    if most == 1:
+        basis = "Our values from one seed"
+    elif fewest == most:
+        basis = f"Our values as means of {most} seeds"
+    else:
+        basis = f"Our values as means of {fewest} to {most} seeds"
+    description = basis
+    if any(row.paper_values for row in table.rows):
+        description += ", each followed by the paper's"
+    if any(number.top_rank for number in numbers_in(table.rows, table.columns)):
+        description += "; (1), (2), (3) mark the best"
+    declared = layout.declared
+    return Caption(
+        heading=f"{declared.name} of {layout.paper.name}: {declared.caption.rstrip('.')}",
+        settings=settings_text(table.datasets[0].series, table.methods),
+        description=f"{description}.",
+        subject=declared.name,
+        basis=basis,
+        citation=layout.paper.citation,
+    )
+
+
+def _notes(
+    layout: PaperLayout, rows: Sequence[Row], not_run: Sequence[str], *, is_brief: bool
+) -> list[Note]:
+    """Return the notes on what is left out, on each dataset, and on the oracles among the rows."""
+    notes = layout.unfilled_notes
+    if not_run and not is_brief:
+        notes.append(Note(NoteKind.GAP, f"Not run, and left out: {', '.join(not_run)}."))
+    notes += _stand_in_notes(layout)
+    for name, source in layout.sources.items():
+        if is_brief:
+            notes += caveats_about([source])
+        else:
+            notes += _notes_on_source(layout.paper, name, source)
+    oracles = [row.names[0] for row in rows if row.method and row.method.record.needs_concept]
+    if oracles:
+        text = f"Given the concept of each row that it erases: {', '.join(oracles)}."
+        notes.append(Note(NoteKind.METHOD, text))
+    return list(dict.fromkeys(notes))
+
+
+def _stand_in_notes(layout: PaperLayout) -> list[Note]:
+    """Return a caveat if a stand-in fills any of the table's columns."""
+    if all(source.newest.dataset.name == name for name, source in layout.sources.items()):
+        return []
+    return [
+        Note(NoteKind.CAVEAT, "A stand-in is other data than the paper's, so its values differ.")
+    ]
+
+
+def _notes_on_source(paper: Paper, name: str, source: DatasetRanking) -> list[Note]:
+    """Return all notes on the data that fills a dataset's columns, and on the paper's numbers."""
+    assert source.newest.data is not None
+    train_rows, _, _ = source.newest.data.rows
+    on_data = [Note(NoteKind.DATA, f"{train_rows:,} training rows."), *source.data_notes]
+    notes = [note.about(source.newest.dataset_entry) for note in on_data]
+    notes += caveats_about([source])
+    described = paper.datasets[name]
+    # A result that has the paper's numbers for its own table has this text among its notes.
+    if described.source and not any(described.source in note.text for note in on_data):
+        text = f"The paper's numbers for {described.heading}: {described.source}"
+        notes.append(Note(NoteKind.DATA, text))
+    return notes

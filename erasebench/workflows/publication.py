@@ -1,0 +1,126 @@
+"""A folder of published leaderboards: the stored results, and the pages that are made from them.
+
+The folder has a subfolder for each *part*, such as one suite. A part holds the maintainers' pack of
+results, any packs that were submitted, and a README with its main tables.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from erasebench.errors import InputError
+from erasebench.files import updated
+from erasebench.render import markdown
+from erasebench.render.site.contents import Contents, SuitePage
+from erasebench.results.packs import ENDING, read_results
+from erasebench.results.result import Result, Series
+from erasebench.workflows.leaderboard import Board, View
+from erasebench.workflows.site import contents_of, write_site
+
+#: The name of the maintainers' pack in a part.
+OUR_PACK = f"results{ENDING}"
+_SITE_FOLDER = "site"
+_INTRODUCTION = (
+    "This page is made from the stored results. [The site](../site/index.html) has every table, "
+    "and [the overview](../README.md#how-far-these-go) says how far they go."
+)
+# GitHub scrolls a wide table, so none is folded.
+_README_WIDTH = 1000
+
+#: The results of each part, by the name of its folder.
+Parts = Mapping[str, Sequence[Result]]
+
+
+class TableKey(NamedTuple):
+    """What results must share to stand in one dataset's table."""
+
+    series: Series
+    #: The id of the data, or the dataset's label if the data was not loaded.
+    data: str
+
+
+def table_of(result: Result) -> TableKey:
+    """Return the key of the table that a result belongs in."""
+    return TableKey(result.series, result.data.table_id if result.data else result.dataset.label)
+
+
+def read_parts(folder: Path) -> dict[str, list[Result]]:
+    """Return each part's results: the maintainers', and the rows that submissions add to those."""
+    our_packs = sorted(folder.glob(f"*/{OUR_PACK}"))
+    if not our_packs:
+        raise InputError(
+            f"There are no published results in '{folder}'. Run this in a clone of erasebench, or "
+            "name its folder leaderboards with --into."
+        )
+    parts = {}
+    for our_pack in our_packs:
+        ours = read_results([our_pack])
+        submitted = read_results(sorted(set(our_pack.parent.glob(f"*{ENDING}")) - {our_pack}))
+        parts[our_pack.parent.name] = ours + further_rows(submitted, ours)
+    return parts
+
+
+def further_rows(results: Iterable[Result], published: Sequence[Result]) -> list[Result]:
+    """Return the results that add a row to a published table, as a submission may.
+
+    It may replace no row, since every score depends on the control's. Nor may it add a table, or
+    change what its suite declares: its results take the suite's role from the table, and hold no
+    paper's tables.
+    """
+    roles = {table_of(result): result.suite_role for result in published}
+    taken = {key for result in published for key in _row_keys(result)}
+    return [
+        result.model_copy(update={"suite_role": roles[table_of(result)], "paper": None})
+        for result in results
+        if table_of(result) in roles and taken.isdisjoint(_row_keys(result))
+    ]
+
+
+def _row_keys(result: Result) -> list[tuple[TableKey, Hashable]]:
+    """Return the keys by which a result would join a row: its label, and its method's identity."""
+    table = table_of(result)
+    return [(table, result.eraser.label), (table, result.eraser.identity)]
+
+
+def board_of(parts: Parts) -> Board:
+    """Rank the results of all parts."""
+    return Board([result for results in parts.values() for result in results], View())
+
+
+def publish(board: Board, parts: Parts, folder: Path) -> list[Path]:
+    """Bring the site and each part's README up to date, and return the files that changed."""
+    contents = contents_of(board)
+    changed = write_site(contents, folder / _SITE_FOLDER)
+    for name, results in parts.items():
+        readme = _readme(name, board, contents, {result.series for result in results})
+        changed += updated(folder / name / "README.md", readme)
+    return changed
+
+
+def _readme(name: str, board: Board, contents: Contents, in_part: Collection[Series]) -> str:
+    """Return a part's README: links to its datasets' pages, its paper's first table, its rankings.
+
+    A series on an unseen class gets only the links.
+    """
+    suites = [suite for suite in contents.suites if suite.series in in_part]
+    red_team = [suite for suite in contents.red_team if suite.series in in_part]
+    papers = contents.best_paper_tables(
+        table for table in board.paper_tables if table.series in in_part
+    )
+    finders = [table for table in board.finder_tables if table.series in in_part]
+    rankings = [
+        suite.summary
+        for suite in suites + red_team
+        if suite.summary and not suite.series.is_on_unseen_class
+    ]
+    tables = markdown.render(finders[:1] + papers[:1] + rankings, _README_WIDTH)
+    return "\n\n".join([f"# {markdown.escape(name)}", _INTRODUCTION, *map(_links, suites), tables])
+
+
+def _links(suite: SuitePage) -> str:
+    """Return a sentence that links to the site's page for each of a suite's datasets."""
+    links = [
+        f"[{markdown.escape(page.dataset.label)}](../{_SITE_FOLDER}/{page.path})"
+        for page in suite.datasets
+    ]
+    return f"Datasets in `{suite.series.profile}`: {', '.join(links)}."

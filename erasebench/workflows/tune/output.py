@@ -1,0 +1,148 @@
+"""What tuning leaves: a suite file with the chosen parameters, and a table for each dataset."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from erasebench.files import write_atomically
+from erasebench.planning.cell import Cell
+from erasebench.planning.suite import FORMAT, Tuning
+from erasebench.ranking.grouping import group_by
+from erasebench.render.table import Caption, Column, Number, Row, Table, Value
+from erasebench.results.notes import Note, NoteKind
+from erasebench.text.entries import Entry
+from erasebench.workflows.tune.search import Search
+
+# A profile's keys that choose among a suite's erasers and datasets. A tuned suite lists only those
+# that were tuned, and all of them run and count.
+_SELECTING_KEYS = ("pairings", "everyone_on", "without", "ranked_on")
+
+
+class _SuiteDumper(yaml.SafeDumper):
+    """Writes YAML without aliases, and quotes text that a suite would read as a number: "1e5"."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        """Return True, so that equal values are each written in full."""
+        return True
+
+
+_SuiteDumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), None
+)
+
+
+def write_suite(
+    path: Path,
+    content: dict[str, Any],
+    cells: Sequence[Cell],
+    tuning: Tuning,
+    *,
+    keeps_datasets: bool,
+) -> None:
+    """Write the suite whose file had this `content`, with the chosen parameters.
+
+    It lists only the erasers of the tuned `cells`, and unless it `keeps_datasets`, their datasets.
+    """
+    settings = cells[0].settings
+    control = settings.ranking.control if settings.ranking else None
+    erasers = dict.fromkeys(cell.method.label for cell in cells if cell.method.label != control)
+    suite = {"format": FORMAT, "name": settings.suite, **content, "erasers": list(erasers)}
+    for key in ("grid", "study"):  # A grid's points are among the erasers now.
+        suite.pop(key, None)
+    if not keeps_datasets:
+        suite["datasets"] = list(dict.fromkeys(cell.dataset.label for cell in cells))
+        suite.pop("ranked_on", None)
+    suite["profiles"] = {
+        name: {key: value for key, value in (profile or {}).items() if key not in _SELECTING_KEYS}
+        for name, profile in (content.get("profiles") or {}).items()
+    }
+    suite["tuning"] = tuning.model_dump(exclude_none=True)
+    text = yaml.dump(
+        suite,
+        Dumper=_SuiteDumper,
+        default_flow_style=None,
+        sort_keys=False,
+        width=100,
+        allow_unicode=True,
+    )
+    write_atomically(path, text)
+
+
+def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[str, Any]]]:
+    """Return the best trial's parameters, by the dataset's label and then by the eraser's."""
+    chosen: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for search in searches:
+        if search.best:
+            chosen[search.cell.dataset.label][search.cell.method.label] = search.best.parameters
+    return dict(chosen)
+
+
+def fewer_trials(searches: Sequence[Search], trials: int) -> dict[str, dict[str, int]]:
+    """Return the trials of each search that had fewer than so many, by dataset and by eraser."""
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for search in searches:
+        if search.best and len(search.trials) < trials:
+            counts[search.cell.dataset.label][search.cell.method.label] = len(search.trials)
+    return dict(counts)
+
+
+def tuning_tables(searches: Sequence[Search], max_leakage: float | None) -> list[Table]:
+    """Return a table for each dataset, with each eraser's best parameters and what they gain."""
+    merit = "Score" if max_leakage is None else "Retention"
+    before = Column(f"{merit} before")
+    after = Column(merit)
+    leakage = Column("Leakage")
+    columns = [before, after]
+    if any(search.best and search.best.leakage is not None for search in searches):
+        columns.append(leakage)
+    most_trials = max(len(search.trials) for search in searches)
+
+    tables = []
+    for dataset, on_dataset in group_by(searches, lambda search: search.cell.dataset.label).items():
+        rows = []
+        for search in on_dataset:
+            best = search.best
+            if best is None:
+                continue
+            eraser = search.cell.method.label
+            parameters = Entry(eraser, best.parameters).settings(", ") or "as before"
+            values = {
+                before: _trial_value(search.trials[0].merit),
+                after: _trial_value(best.merit),
+                leakage: _trial_value(best.leakage),
+            }
+            rows.append(Row((eraser, parameters), values))
+        caption = Caption(
+            f"Tuning on {dataset}",
+            "On train and validation rows. The best trial is flattering, and no result.",
+        )
+        notes = [note for search in on_dataset for note in _search_notes(search, most_trials)]
+        tables.append(
+            Table(caption, columns, rows, name_headings=["Method", "Parameters"], notes=notes)
+        )
+    return tables
+
+
+def _trial_value(value: float | None) -> Value:
+    """Return a trial's figure for a table. A negative merit means leakage above the budget."""
+    if value is None:
+        return "none"
+    return "over budget" if value < 0 else Number.exact(value)
+
+
+def _search_notes(search: Search, most_trials: int) -> list[Note]:
+    """Return notes on a search that stopped early, or some of whose trials gave no score."""
+    eraser = search.cell.method.label
+    count = len(search.trials)
+    texts = []
+    if search.best and count < most_trials:
+        texts.append(f"{eraser}: its time ran out after {count} trials.")
+    unscored = [trial for trial in search.trials if trial.status != "ok"]
+    if unscored:
+        first = unscored[0]
+        texts.append(f"{eraser}: {len(unscored)} of {count} trials {first.status}: {first.reason}")
+    return [Note(NoteKind.GAP, text) for text in texts]
