@@ -1,4 +1,9 @@
-"""Python can do all that the command line can, and gives the same results."""
+"""Python can do all that the command line can, and gives the same results.
+
+The fixture `table` holds 400 made-up people, with an id, six features and a gender, and is also
+saved as people.csv. `matrix(table)` is its features. The fixture `fast` writes a small suite to
+fast.yaml, and is the flag that selects it. `toy_run` calls `erasebench run` on toy.yaml and toy.py.
+"""
 
 import inspect
 import json
@@ -28,13 +33,13 @@ ARGUMENT_NAMES = {
 
 def commands(group=main, prefix=""):
     """Return every command by its name as typed, such as "data fetch"."""
-    found = {}
+    command_by_name = {}
     for name, command in group.commands.items():
         if isinstance(command, click.Group):
-            found |= commands(command, f"{name} ")
+            command_by_name |= commands(command, f"{name} ")
         else:
-            found[prefix + name] = command
-    return found
+            command_by_name[prefix + name] = command
+    return command_by_name
 
 
 @pytest.mark.parametrize("name", commands())
@@ -44,15 +49,16 @@ def test_every_flag_has_an_argument(name):
     flags = {ARGUMENT_NAMES.get(flag.name, flag.name) for flag in commands()[name].params}
     if name == "audit":
         # Its data is called X, and it always returns what --json prints.
-        flags = flags - {"data", "as_json"} | {"X"}
+        flags = (flags - {"data", "as_json"}) | {"X"}
     if name == "verify":
+        # Three of its flags may be repeated, and their arguments have plural names.
         flags = {f"{flag}s" if flag in ("eraser", "dataset", "seed") else flag for flag in flags}
     assert not flags - arguments
 
 
 def test_fit_and_apply_write_what_the_commands_write(cli, table, fast):
-    data = ["--data=people.csv", "--concept=gender", "--seed=2", fast]
-    cli("fit", *data, "--eraser=leace", "--out=command.st")
+    flags = ["--data=people.csv", "--concept=gender", "--seed=2", fast]
+    cli("fit", *flags, "--eraser=leace", "--out=command.st")
     cli("apply", "command.st", "--data=people.csv", "--out=command.csv", "--keep=gender")
 
     eraser = erasebench.fit(
@@ -60,7 +66,8 @@ def test_fit_and_apply_write_what_the_commands_write(cli, table, fast):
     )
     assert eraser.audit_ == erasebench.load("command.st").audit_
     for model in (eraser, "python.st"):
-        assert erasebench.apply(model, "people.csv", "python.csv", keep="gender") == len(table)
+        rows_written = erasebench.apply(model, "people.csv", "python.csv", keep="gender")
+        assert rows_written == len(table)
         assert Path("python.csv").read_bytes() == Path("command.csv").read_bytes()
 
 
@@ -106,14 +113,17 @@ def test_ship_exports_a_fitted_eraser(table, fast):
 
 
 def test_an_audit_holds_the_commands_json_and_prints_as_the_command_does(cli, table, fast):
-    flags = ["audit", "--data=people.csv", "--concept=gender", "--max-leakage=0.2", fast]
+    command = ["audit", "--data=people.csv", "--concept=gender", "--max-leakage=0.2", fast]
+    commands_json = json.loads(cli(*command, "--json", status=1).stdout)
+    printed = cli(*command, status=1)
+    printed_verdict = printed.stderr.splitlines()[-1]
+
     audit = erasebench.audit("people.csv", "gender", max_leakage=0.2, suite="fast.yaml")
 
-    assert json.loads(json.dumps(audit)) == json.loads(cli(*flags, "--json", status=1).stdout)
-    printed = cli(*flags, status=1)
+    assert json.loads(json.dumps(audit)) == commands_json
     assert repr(audit).startswith(printed.stdout)
     assert audit.verdict == "fail"
-    assert " ".join(repr(audit).split()).endswith(printed.stderr.splitlines()[-1])
+    assert " ".join(repr(audit).split()).endswith(printed_verdict)
     assert pickle.loads(pickle.dumps(audit)) == audit
 
 
@@ -124,9 +134,9 @@ def test_run_recommends_what_the_command_does_and_fit_takes_that(cli, table, fas
     recommended = ranks.attrs["recommended"]
     assert f"--eraser {recommended} " in printed
     assert ranks.attrs["recommendation"] in " ".join(printed.split())
-    assert (
-        erasebench.fit(table, "gender", eraser=recommended, suite="fast.yaml").name == recommended
-    )
+
+    eraser = erasebench.fit(table, "gender", eraser=recommended, suite="fast.yaml")
+    assert eraser.name == recommended
 
 
 def test_run_lists_cells_runs_a_shard_and_gives_the_commands_text(toy_run):
@@ -152,12 +162,19 @@ def test_an_export_is_scored_from_python(toy_run):
     assert set(ranks.status) == {"ok"}
 
 
-def test_the_catalogue_has_the_commands_text(cli):
+def test_list_info_and_data_status_return_what_the_commands_print(cli):
     assert erasebench.list_installed("suites") + "\n" == cli("list", "suites").stdout
     assert erasebench.info("leace") + "\n" == cli("info", "leace").stdout
     assert erasebench.data_status("adult") + "\n" == cli("data", "status", "adult").stdout
+
+
+def test_fetch_data_returns_a_line_for_each_dataset():
     assert erasebench.fetch_data("synthetic") == ["synthetic: it needs no files"]
-    erasebench.check(erasebench.new_plugin("my-eraser"))
+
+
+def test_a_new_plugin_passes_its_checks():
+    plugin = erasebench.new_plugin("my-eraser")
+    erasebench.check(plugin)  # This raises if a check fails.
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""mypy on the source. As a test it runs beside the others, and leaves no core idle."""
+"""Run mypy on the source. As a test it runs beside the others, and so leaves no core idle."""
 
 import subprocess
 import sys
