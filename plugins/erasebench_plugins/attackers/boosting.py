@@ -27,15 +27,16 @@ class Boosting(AnsweringAttacker):
         if concept.kind == "categorical":
             log_odds = _predict_log_odds(attack)
             return Answer(log_odds.argmax(axis=1), log_odds)
-        dimensions = concept.values.reshape(len(concept), -1).T
-        guesses = np.column_stack([_predict_numbers(attack, labels) for labels in dimensions])
+        label_columns = concept.values.reshape(len(concept), -1).T
+        guesses = np.column_stack([_predict_numbers(attack, labels) for labels in label_columns])
         return Answer(guesses.reshape(-1, *concept.shape[1:]))
 
 
 def _predict_numbers(attack: erasebench.Attack, labels: Array) -> Array:
     """Regress on one number for each labelled row, and return the unlabelled rows' predictions."""
     labelled, unlabelled = attack.raw
-    # The model keeps its gradients in float32. Scaled to [0, 1], labels in any unit fit into that.
+    # The model keeps its gradients in float32. Scaled to [0, 1], labels in any unit cannot
+    # overflow.
     scaled_labels = (labels - labels.min()) / (np.ptp(labels) or 1)
     model = HistGradientBoostingRegressor(random_state=attack.seed).fit(labelled, scaled_labels)
     return np.asarray(model.predict(unlabelled) * np.ptp(labels) + labels.min())
@@ -51,5 +52,6 @@ def _predict_log_odds(attack: erasebench.Attack) -> Array:
     model = HistGradientBoostingClassifier(early_stopping=stops_early, random_state=attack.seed)
     probabilities = model.fit(labelled, codes).predict_proba(unlabelled)
     log_odds = np.full((len(unlabelled), len(attack.concept.classes)), IMPOSSIBLE_LOG_ODDS)
+    # Dividing by the class sizes takes out the prior. The lower bound keeps the logarithm finite.
     log_odds[:, present_classes] = np.log(np.maximum(probabilities, 1e-300) / class_sizes)
     return log_odds

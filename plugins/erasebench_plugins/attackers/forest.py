@@ -1,4 +1,8 @@
-"""The attacker that reads small groups of rows, and thresholds finer than boosting's bins."""
+"""The attacker that reads small groups of rows, and thresholds finer than boosting's bins.
+
+The forest regresses on `Y`, the labelled rows' concept as standardised columns. It also predicts
+the last labelled rows out of bag, which shows how good the fit is.
+"""
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
@@ -20,7 +24,8 @@ class Forest(RegressionAttacker):
 
     Args:
         trees: the number of trees.
-        columns: the most columns to use. It takes those that say most about the concept alone.
+        columns: the most columns to use. It takes those that each, by itself, say most about the
+            concept.
     """
 
     name = "forest"
@@ -35,7 +40,9 @@ class Forest(RegressionAttacker):
         chosen = most_relevant_columns(column_relevance(attack).max(axis=1), self.columns)
         labelled, unlabelled = (rows[:, chosen] for rows in column_quantiles(attack))
         forest = RandomForestRegressor(
-            self.trees, max_features=int(np.ceil(np.sqrt(len(chosen)))), random_state=attack.seed
+            n_estimators=self.trees,
+            max_features=int(np.ceil(np.sqrt(len(chosen)))),
+            random_state=attack.seed,
         )
         forest.fit(labelled, Y if Y.shape[1] > 1 else Y[:, 0])
         return Predictions(

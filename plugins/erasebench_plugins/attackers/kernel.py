@@ -22,7 +22,7 @@ from erasebench_plugins.audit.targets import count_fitting_rows
 from erasebench_plugins.types import Array, BatchSize, Positive
 
 _Choices = Annotated[tuple[Positive, ...], Field(min_length=1)]
-# The time of one fit grows with the cube of its rows, so more than these are shared among several.
+# The time of one fit grows with the cube of its rows, so further rows are spread over several fits.
 _ROWS_PER_FIT = 6000
 # This many rows of the kernel matrix are made at a time, which keeps them in the processor's cache.
 _BLOCK_ROWS = 256
@@ -59,6 +59,7 @@ class Kernel(RegressionAttacker):
         self, labelled: Array, Y: Array, unlabelled: Array, device: str
     ) -> Iterator[Predictions]:
         """Yield the predictions for each combination of a sharpness and a penalty."""
+        # Between two random rows, the mean squared distance is twice the total variance.
         mean_squared_distance = max(2 * float(labelled.var(axis=0).sum()), 1e-20)
         for sharpness, penalty in product(self.sharpness, self.penalties):
             scale = np.float32(math.sqrt(sharpness / mean_squared_distance))
@@ -68,7 +69,7 @@ class Kernel(RegressionAttacker):
 def _average_regressions(
     labelled: Array, Y: Array, unlabelled: Array, scale: np.float32, penalty: float, device: str
 ) -> Predictions:
-    """Deal the labelled rows out to as few regressions as fit them, and average the predictions.
+    """Split the labelled rows among regressions of up to 6,000 rows, and average the results.
 
     All rows are multiplied by `scale`, which sets the width of the kernel.
     """
@@ -134,7 +135,7 @@ def _extend_points(rows: Array) -> Array:
 
 
 def _gaussian_kernel(rows: Array, extended_points: Array, device: str) -> Array:
-    """Return exp(−|x − y|²) for each row x and each point y, as given by `_extend_points`."""
+    """Return exp(−|x − y|²) for each row x and point y. `_extend_points` prepares the points."""
     squared_lengths = np.einsum("ij,ij->i", rows, rows)
     extended_rows = np.column_stack([rows, np.ones_like(squared_lengths), squared_lengths])
     exponents = dot_products(extended_rows, extended_points, device)

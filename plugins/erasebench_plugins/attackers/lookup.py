@@ -19,7 +19,7 @@ _NEIGHBOUR_COUNTS = (1, 4, 16)
 class Lookup(RegressionAttacker):
     """The mean label of the rows that are nearest in one column.
 
-    It takes the column in whose order neighbouring rows most often have like labels.
+    It takes the column in whose order neighbouring rows most often have similar labels.
     """
 
     name = "lookup"
@@ -52,9 +52,13 @@ class Lookup(RegressionAttacker):
 
 
 def _neighbour_agreement(quantiles: Array, Y: Array) -> Array:
-    """Return, for each target, how alike it is in consecutive rows once a column sorts them."""
+    """Sort the rows by one column, and return how alike each target is in consecutive rows.
+
+    `quantiles` is that column, with values between 0 and 1.
+    """
     n_rows = len(quantiles)
-    # Ties go by row number, which is random. Sorting such integers is faster than a stable sort.
+    # Each key packs a quantile and a row number into one integer, which is faster than a stable
+    # sort. Ties go by row number, and the rows are in random order.
     sort_keys = (quantiles * 2**31).astype(np.int64) * n_rows + np.arange(n_rows)
     sorted_targets = Y[np.sort(sort_keys) % n_rows]
     return np.asarray((sorted_targets[1:] * sorted_targets[:-1]).sum(axis=0))
@@ -63,7 +67,9 @@ def _neighbour_agreement(quantiles: Array, Y: Array) -> Array:
 def _nearest_targets(queries: Array, values: Array, Y: Array) -> Array:
     """Return the targets of the 16 labelled `values` nearest to each query, the nearest first.
 
-    The axes of the result are the query, the neighbour and the target.
+    `queries` and `values` are one column's values, for the rows to predict and the labelled rows.
+    The axes of the result are the query, the neighbour and the target. Near either end of the
+    values, the outermost row can count as several neighbours.
     """
     n_neighbours = max(_NEIGHBOUR_COUNTS)
     order = np.argsort(values, kind="stable")

@@ -1,4 +1,8 @@
-"""The attacker that learns its own features, with a small neural network."""
+"""The attacker that learns its own features, with a small neural network.
+
+The network trains on the first labelled rows, and the last ones are left out to judge it. Its
+*skill* is the mean correlation of its predictions for those rows with the concept.
+"""
 
 import math
 from collections.abc import Sequence
@@ -84,14 +88,14 @@ class MLP(RegressionAttacker):
         inputs = training.as_tensor(labelled, attack.device)
         network = _build_network([inputs.shape[1], *self.hidden, Y.shape[1]]).to(attack.device)
         optimiser = torch.optim.AdamW(
-            network.parameters(), self.learning_rate, weight_decay=0.1, fused=True
+            network.parameters(), lr=self.learning_rate, weight_decay=0.1, fused=True
         )
         loss = balanced_loss(attack)
         batches = training.random_batches(n_fitting, _BATCH_SIZE)
 
         checkpoints: list[_Checkpoint] = []
-        record_skill = -math.inf
-        record_step = 0
+        best_skill = -math.inf
+        best_step = 0
         step = 0
         while step < self.steps:
             for batch in islice(batches, _STEPS_PER_CHECKPOINT):
@@ -101,16 +105,17 @@ class MLP(RegressionAttacker):
             with torch.no_grad():
                 outputs = network(inputs[n_fitting:]).cpu().numpy()
             left_out = outputs_to_predictions(attack, outputs)
-            # The loss would be a poor guide: overconfidence raises it while the guesses improve.
+            # The loss would be a poor criterion: overconfidence raises it while the guesses
+            # improve.
             skill = float(column_correlations(left_out, Y[n_fitting:]).mean())
             checkpoints.append(_Checkpoint(training.frozen_copy(network), left_out, skill))
             checkpoints.sort(key=lambda checkpoint: -checkpoint.skill)
             del checkpoints[_KEPT_CHECKPOINTS:]
 
-            if skill > record_skill + _LEAST_PROGRESS:
-                record_skill = skill
-                record_step = step
-            elif step - record_step >= self.patience:
+            if skill > best_skill + _LEAST_PROGRESS:
+                best_skill = skill
+                best_step = step
+            elif step - best_step >= self.patience:
                 break
         return checkpoints
 

@@ -33,10 +33,12 @@ class Neighbours(RegressionAttacker):
         n_labelled = len(Y)
         labelled, unlabelled = attack.raw
         rows = np.vstack([labelled[-self.rows :], unlabelled], dtype=np.float64)
-        # One shift and one scale change no neighbour, and keep the squares exact enough.
+        # Shifting and scaling all rows alike changes no neighbour, but limits the rounding errors
+        # in squared distances.
         rows -= np.median(rows[:_CENTRING_ROWS], axis=0)
         rows /= np.abs(rows).max() or 1
 
+        # The queries are the last labelled rows, on which the means are judged, and all later rows.
         first_query = count_fitting_rows(n_labelled)
         most_neighbours = min(max(_NEIGHBOUR_COUNTS), n_labelled - 1)
         search = NearestNeighbors(n_neighbors=most_neighbours + 1).fit(rows[:n_labelled])

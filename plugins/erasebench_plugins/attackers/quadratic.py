@@ -41,7 +41,7 @@ class Quadratic(RegressionAttacker):
         self.steps = steps
 
     def predict(self, attack: erasebench.Attack) -> Predictions:
-        """Return a blend of both models, or only the first if no direction stands out."""
+        """Return a blend of both models, or the closed-form one if no direction stands out."""
         closed_form = _regress_on_moment_features(attack)
         directions = self._find_directions(attack)
         if not directions.size:
@@ -51,7 +51,8 @@ class Quadratic(RegressionAttacker):
     def _find_directions(self, attack: erasebench.Attack) -> Array:
         """Return, as columns, the whitened directions whose variance clearly follows the concept.
 
-        These are the eigenvectors of Σ y xxᵀ that stand out from what shuffled labels give.
+        With M = Σ y xxᵀ for each target y, these are the eigenvectors of the sum of M² whose
+        eigenvalues are well above those for shuffled labels. There may be none.
         """
         n_fitting = count_fitting_rows(len(attack.concept))
         labelled, _ = attack.whitened
@@ -68,7 +69,10 @@ class Quadratic(RegressionAttacker):
         return eigenvectors[:, stands_out][:, -self.directions :]
 
     def _refine(self, attack: erasebench.Attack, initial_directions: Array) -> Predictions:
-        """Fit a quadratic model of the coordinates along some directions, which are trained too."""
+        """Fit a quadratic model of the coordinates along some directions, and return its outputs.
+
+        The directions start as the columns of `initial_directions`, and are trained with the model.
+        """
         device = attack.device
         n_labelled = len(attack.concept)
         n_fitting = count_fitting_rows(n_labelled)
@@ -84,7 +88,7 @@ class Quadratic(RegressionAttacker):
         bias = torch.zeros(n_targets, device=device, requires_grad=True)
 
         def model(rows: slice) -> Tensor:
-            """Return the outputs for a slice of the labelled and then unlabelled rows."""
+            """Return the outputs for a slice of all rows, where the labelled rows come first."""
             coordinates = whitened[rows] @ directions
             # A squared whitened coordinate has a mean of 1, so that is subtracted from it.
             is_square = (first == second).to(coordinates)
@@ -117,7 +121,8 @@ class Quadratic(RegressionAttacker):
 def _regress_on_moment_features(attack: erasebench.Attack) -> Predictions:
     """Return the predictions of a ridge regression on the moment features.
 
-    A labelled row's features already leave its own label out, and so few slopes hardly overfit.
+    No row is left out of this fit. A labelled row's features do not use its own label, and the
+    slopes are too few to overfit.
     """
     labelled, unlabelled = moment_features(attack)
     gram = labelled.T.astype(np.float64) @ labelled + np.eye(labelled.shape[1])

@@ -1,4 +1,9 @@
-"""The attacker that reads thresholds and oddities of single columns."""
+"""The attacker that reads thresholds and oddities of single columns.
+
+Each class or dimension of the concept is a standardised column `y`, and gets its own trees. Beside
+the eraser's columns, the trees see the *moment features*: each row's lengths, and its linear and
+quadratic predictions of the concept.
+"""
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -83,7 +88,7 @@ class Trees(RegressionAttacker):
         model.fit(
             inputs[:n_fitting],
             y[:n_fitting],
-            weights[:n_fitting],
+            sample_weight=weights[:n_fitting],
             X_val=inputs[n_fitting:n_labelled],
             y_val=y[n_fitting:],
             sample_weight_val=weights[n_fitting:],
@@ -100,6 +105,7 @@ def _to_quantile_bins(rows: Array, n_fitting: int) -> Array:
     binned_columns = []
     for column, edges in zip(rows.T, edges_by_column, strict=True):
         common_values = edges[1:][edges[1:] == edges[:-1]]
+        # An extra edge at the next float below a common value parts it from all smaller values.
         all_edges = np.union1d(edges, np.nextafter(common_values, -np.inf))
         binned_columns.append(np.searchsorted(all_edges, column))
     return np.array(binned_columns).T

@@ -19,12 +19,13 @@ _FEWEST_LEFT_OUT_ROWS = 600
 _SPREAD_SAMPLE_ROWS = 200
 # The sharpness s starts at 1 and is doubled, to give this many values.
 _N_SHARPNESSES = 3
-# This floor keeps a weight's fourth power from being subnormal, which is slow.
+# This lower bound on a weight's exponent keeps its fourth power from being subnormal, which is
+# slow.
 _LOWEST_EXPONENT = -20
 
 
 class Vote(RegressionAttacker):
-    """All labelled rows vote, each with the weight exp(s × its cosine, standardised).
+    """All labelled rows vote, each with the weight exp(s × its standardised cosine with the row).
 
     It tries s = 1, 2 and 4. Unlike a regression, it fits nothing that an eraser can have cancelled.
 
@@ -55,7 +56,7 @@ def _vote_at_each_sharpness(
     scale = np.float32(1 / max(cosine_spread, 1e-3))
 
     left_out_means = _weighted_means(
-        left_out * scale, voters, Y, device, first_own_vote=len(voters) - len(left_out)
+        left_out * scale, voters, Y, device, first_query_index=len(voters) - len(left_out)
     )
     unlabelled_means = _weighted_means(queries * scale, voters, Y, device)
     return [Predictions(*means) for means in zip(left_out_means, unlabelled_means, strict=True)]
@@ -72,19 +73,20 @@ def _to_unit_rows(rows: Array) -> Array:
 
 
 def _weighted_means(
-    queries: Array, voters: Array, Y: Array, device: str, first_own_vote: int | None = None
+    queries: Array, voters: Array, Y: Array, device: str, first_query_index: int | None = None
 ) -> Array:
     """Return the mean of the voters' targets for each query, with weights exp(s × query · voter).
 
     The axes of the result are the sharpness s, the query and the target. If the queries are voters
-    themselves, from the index `first_own_vote` on, then none of them votes on itself.
+    themselves, pass the first query's index among the voters as `first_query_index`. Then no query
+    votes on itself.
     """
     targets_and_ones = np.hstack([Y, np.ones_like(Y[:, :1])])  # The ones sum up the weights.
     totals = np.empty((_N_SHARPNESSES, len(queries), targets_and_ones.shape[1]), np.float32)
     for block in row_blocks(len(queries), len(voters)):
         weights = dot_products(queries[block], voters, device)
-        if first_own_vote is not None:
-            np.fill_diagonal(weights[:, first_own_vote + block.start :], -np.inf)
+        if first_query_index is not None:
+            np.fill_diagonal(weights[:, first_query_index + block.start :], -np.inf)
         weights -= weights.max(axis=1, keepdims=True)
         np.maximum(weights, _LOWEST_EXPONENT, out=weights)
         np.exp(weights, out=weights)

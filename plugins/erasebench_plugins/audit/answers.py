@@ -1,7 +1,8 @@
 """Base classes for the built-in attackers, which report more than their guesses.
 
-The plugin contract asks an attacker only for a guess of each unlabelled row's concept. The built-in
-attackers also say how sure they are, and most give predictions that can be blended with others.
+An `Attack` holds labelled rows to learn from, and unlabelled rows. The plugin contract asks an
+attacker only for a guess of each unlabelled row's concept. The built-in attackers also say how sure
+they are, and most give predictions that can be blended with others.
 """
 
 from typing import NamedTuple
@@ -67,11 +68,12 @@ def ask_attacker(attacker: erasebench.Attacker, attack: erasebench.Attack) -> An
     return Answer(attacker.guess(attack))
 
 
-def validate_answer(label: str, answer: Answer, attack: erasebench.Attack) -> Answer:
+def validate_answer(attacker_label: str, answer: Answer, attack: erasebench.Attack) -> Answer:
     """Return the answer with integer class codes, or with numbers clipped to the labels' range.
 
     Raises:
-        InputError: if the guesses of the attacker called `label` are not in the concept's form.
+        InputError: if the guesses are not in the concept's form. The message names the attacker by
+            `attacker_label`.
     """
     concept = attack.concept
     guesses = np.asarray(answer.guesses)
@@ -80,13 +82,15 @@ def validate_answer(label: str, answer: Answer, attack: erasebench.Attack) -> An
     is_numeric = guesses.dtype.kind in "biuf"  # Booleans, integers or floats.
     if guesses.shape != shape or not is_numeric or not np.isfinite(guesses).all():
         raise erasebench.InputError(
-            f"The attacker {label} must return finite numbers of shape {shape}, but returned "
-            f"{guesses.dtype} of shape {guesses.shape}."
+            f"The attacker {attacker_label} must return finite numbers of shape {shape}, but "
+            f"returned {guesses.dtype} of shape {guesses.shape}."
         )
     if concept.kind != "categorical":
         # One absurd guess would undo the correlation of all the others.
         clipped = np.clip(guesses, concept.values.min(axis=0), concept.values.max(axis=0))
         return answer._replace(guesses=clipped)
     if not np.isin(guesses, range(len(concept.classes))).all():
-        raise erasebench.InputError(f"The attacker {label} must return class codes, not scores.")
+        raise erasebench.InputError(
+            f"The attacker {attacker_label} must return class codes, not scores."
+        )
     return answer._replace(guesses=guesses.astype(np.int64))

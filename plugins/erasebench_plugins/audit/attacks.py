@@ -1,8 +1,9 @@
 """The fixed list of attacks: which attacker gets which view, and on which rows it trains.
 
 A *view* is a form of the eraser's output, chosen so that a disguise of the output cannot hide the
-concept. The list is fixed, and no score decides who trains, so a tiny change of the input cannot
-change the audit. It was chosen on train and validation rows. docs/protocol.md prints it.
+concept. The list is fixed, and no score decides which attackers train, so a tiny change of the
+input cannot change the audit. The list was chosen on train and validation rows, and
+docs/protocol.md prints it.
 """
 
 from collections.abc import Mapping
@@ -17,8 +18,9 @@ import erasebench
 View = Literal["standardised", "decoded", "own axes"]
 
 #: The sets of rows that attackers train on, by the names that results store:
-#:   fresh: the rows that the eraser never saw, which are the validation and spare rows;
-#:   both: those and the train rows;
+#:   fresh: the rows that the eraser never saw, which are the validation rows and the spare rows
+#:     (those that a cap on the splits kept from the eraser);
+#:   both: the "fresh" rows and the train rows;
 #:   few: a quarter of the rows that the eraser never saw.
 TrainingSet = Literal["both", "fresh", "few"]
 
@@ -53,7 +55,7 @@ ATTACKS: AttackList = {
 
 #: The attacks that learn to pick out the rows in a number's top, bottom and middle ranges.
 ATTACKS_ON_RANGES: AttackList = {("both", "standardised"): ("quadratic", "vote", "trees", "lookup")}
-#: The attacks that train on a number without clipping its wild values, as a stock model would.
+#: The attacks that train on a number as it is, like a stock model, without clipping outliers.
 ATTACKS_ON_UNCLIPPED_LABELS: AttackList = {("both", "standardised"): ("linear", *ON_RAW_COLUMNS)}
 
 _LISTED_ATTACKERS = {name for names in ATTACKS.values() for name in names}
@@ -65,10 +67,10 @@ def select_attackers(
     view: View,
     attackers: Mapping[str, erasebench.Attacker],
 ) -> dict[str, erasebench.Attacker]:
-    """Return, by label, those of `attackers` that take part in one entry of a list of attacks.
+    """Return those of `attackers` that the list `attacks` names for one training set and view.
 
-    An attacker that the main list does not name, such as a third party's, joins all entries of the
-    main list except that of the "own axes" view.
+    The keys are labels: an attacker's name with its parameters. An attacker that the main list does
+    not name, such as a third party's, joins the main list in every view but "own axes".
     """
     names = attacks[training_set, view]
     admits_unlisted = attacks is ATTACKS and view != "own axes"

@@ -59,7 +59,7 @@ class AttackResults:
     """All attempts on one concept, with the noise floor of the best one."""
 
     attempts: list[Attempt]
-    #: What the best attempt stays below in 99 of 100 shuffles of the test labels.
+    #: The score that the best attempt stays below in 99 of 100 shuffles of the test labels.
     noise_floor: float
 
     def credited_score(self, attempt: Attempt) -> float:
@@ -68,12 +68,14 @@ class AttackResults:
         Under the noise floor, a score counts only as far as the check rows confirm it. Just above
         the floor that doubt fades out, so that no small change makes the leakage jump.
         """
-        doubted_score = min(attempt.score, _TRUST_FACTOR * self._confirmed[attempt.dimension])
+        doubted_score = min(
+            attempt.score, _TRUST_FACTOR * self._confirmed_scores[attempt.dimension]
+        )
         fade_range = [self.noise_floor, self.noise_floor + _FULL_CREDIT_MARGIN]
         return float(np.interp(attempt.score, fade_range, [doubted_score, attempt.score]))
 
     @cached_property
-    def _confirmed(self) -> dict[int, float]:
+    def _confirmed_scores(self) -> dict[int, float]:
         """For each dimension, the most that one attempt scored on both the test and check rows."""
         confirmed: dict[int, float] = {}
         for attempt in self.attempts:
@@ -131,10 +133,11 @@ def _split_dimensions(values: Array) -> Array:
 
 
 def label_shuffles(n_rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
-    """Yield 300 shuffles, each of which gives for every test row the row whose label it takes.
+    """Yield 300 arrays of row numbers, each of which shuffles the labels as `labels[shuffle]`.
 
-    Scoring fixed guesses against shuffled labels is an exact test of independence. The rows of one
-    group are no independent evidence, so a whole group takes the label of another's first row.
+    Scoring fixed guesses against shuffled labels is an exact test of independence. Rows with the
+    same value in `groups` belong together, and are not independent evidence. So all rows of a group
+    take the label of a random group's first row.
     """
     if groups is None:
         groups = np.arange(n_rows)

@@ -1,7 +1,9 @@
 """Make an evaluation for each attribute of a concept, as if that were the only concept.
 
 A concept has *attributes* if the user named several columns, such as sex and race. The main splits
-hold only the rows that have every attribute. Rows that lack some are in `partly_labelled`.
+hold only the rows that have every attribute. Rows that lack some are in
+`Evaluation.partly_labelled`. *Spare* rows are further rows for attackers to train on, and
+`Evaluation.holdout` holds the validation rows.
 """
 
 from dataclasses import replace
@@ -18,7 +20,7 @@ Part = Any
 
 @cached_per_object
 def evaluations_by_attribute(evaluation: erasebench.Evaluation) -> dict[str, erasebench.Evaluation]:
-    """Return an evaluation for each attribute by its name, which is none for a single concept."""
+    """Return an evaluation for each attribute by its name. A single concept has no attributes."""
     return {
         attribute: _evaluation_for(attribute, evaluation)
         for attribute in evaluation.test.concept.attributes

@@ -12,8 +12,8 @@ Value = TypeVar("Value")
 def cached_per_object(compute: Callable[[Argument], Value]) -> Callable[[Argument], Value]:
     """Decorate a function of one object so that it runs only once for each object.
 
-    By this, several metrics share the work on one evaluation, and several attackers share the work
-    on one attack. The result must hold no reference to the object, or neither is ever freed.
+    In this way, several metrics share the work on one evaluation, and several attackers share the
+    work on one attack. The result must hold no reference to the object, or neither is ever freed.
     """
     cache: WeakKeyDictionary[Argument, Value] = WeakKeyDictionary()
 

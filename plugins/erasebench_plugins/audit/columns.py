@@ -19,7 +19,8 @@ def column_quantiles(attack: erasebench.Attack) -> tuple[Array, Array]:
     """Return the labelled and the unlabelled rows, with each raw value replaced by its quantile.
 
     Quantiles lie between 0 and 1, so float32 holds them whatever the column's units were. Equal
-    values share one. No label is used, so the unlabelled rows are ranked with the others.
+    values get the same quantile. No label is used, so the unlabelled rows are ranked with the
+    others.
     """
     columns = np.ascontiguousarray(np.vstack(attack.raw).T)
     quantiles = np.empty(columns.shape, np.float32)
@@ -34,7 +35,7 @@ def column_quantiles(attack: erasebench.Attack) -> tuple[Array, Array]:
 
 @cached_per_object
 def column_relevance(attack: erasebench.Attack) -> Array:
-    """Return a matrix that says how much each raw column (row) explains of each target (column).
+    """Return a matrix whose entry (i, j) says how much raw column i explains of target j.
 
     An entry is the target's sum of squares between 32 quantile bins of the raw column, less what
     luck would give. The last labelled rows, on which models are judged, take no part.
@@ -48,7 +49,7 @@ def column_relevance(attack: erasebench.Attack) -> Array:
         bin_sizes = np.bincount(bins)
         bin_sums = np.array([np.bincount(bins, weights=y) for y in Y.T])
         explained = (np.square(bin_sums) / np.maximum(bin_sizes, 1)).sum(axis=1)
-        # Luck explains one unit in each bin that has rows.
+        # A target has variance 1, so luck explains about 1 for each bin that has rows.
         relevance.append(explained - np.count_nonzero(bin_sizes))
     return np.array(relevance)
 

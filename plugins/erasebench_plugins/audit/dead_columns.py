@@ -1,7 +1,7 @@
 """Find *dead* columns, which hold nothing but rounding errors. Most embeddings have a few.
 
-Standardising would make such a column as loud as any other, and a change in its last digits would
-then move every attacker's guesses.
+Standardising would give such a column as much weight as any other, and a change in its last digits
+would then move every attacker's guesses.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ def dead_columns(vectors: Array, concept: erasebench.Concept) -> Array:
     """Return the indices of the few columns that are far fainter than the others, but not constant.
 
     The result is empty if any faint column correlates with the concept, either alone or in a
-    product with any column.
+    product with any column, since it then holds more than rounding errors.
     """
     no_columns = np.empty(0, np.intp)
     ranges = np.ptp(vectors, axis=0).astype(np.float64)

@@ -2,6 +2,9 @@
 
 Attackers get the result as the "decoded" view. Any output that keeps the input's neighbours can be
 decoded, however it is disguised. No label is used, and neither is the input of any test row.
+
+An eraser could spoil its output for the rows that it was fitted on. So the decoder is fitted on
+rows that the eraser never saw, which are called *honest* here.
 """
 
 import numpy as np
@@ -19,12 +22,13 @@ _SKETCH_COLUMNS = 16
 # A direction of the input is kept if left-out rows miss less than this share of its variance.
 _MOST_MISSED_SHARE = 0.8
 
-# An error is suspect at this many times the size that honest rows stay below.
+# A squared error is suspect above this many times the size that 99% of honest rows stay below.
 _SUSPECT_FACTOR = 2.0
 # Up to this share of suspect rows is only the tail of the ordinary errors.
 _HARMLESS_SUSPECT_SHARE = 0.03
 
-# The curve from the output's lengths to the input's is piecewise linear, with this many knots.
+# The curve from the output's row lengths to the input's row lengths is piecewise linear, with this
+# many knots.
 _KNOTS = 8
 # A column helps to restore the lengths if its partial correlation with them is above this.
 _HELPFUL_CORRELATION = 0.5
@@ -54,8 +58,14 @@ def decode(inputs: Array, outputs: Array, polar: PolarRows, n_never_seen: int) -
         return np.zeros((len(outputs), 1), np.float32)
     # From here on, rows are given by their coordinates along the recoverable directions.
     decoded = polar.directions @ (slopes @ basis) * lengths
+    # Restore the intercept, which the regression on centred rows left out.
     decoded += X[:n_fitting].mean(axis=0) @ basis - decoded[:n_fitting].mean(axis=0)
-    _repair_labelled_rows(decoded[: len(X)], X @ basis, residuals @ basis, missed_shares)
+    _repair_labelled_rows(
+        decoded[: len(X)],
+        true_inputs=X @ basis,
+        residuals=residuals @ basis,
+        missed_shares=missed_shares,
+    )
 
     # Return the shortest input that has these coordinates. A regression of the input on them would
     # bring the dropped directions back.
@@ -84,7 +94,8 @@ class _Ridge:
         inverse_grams = []
         for penalty in _PENALTIES:
             inverse_gram = 1 / (gram_diagonal + np.float32(penalty * gram_diagonal[0] + 1e-30))
-            # Nearer to interpolation, leaving a row out would divide by rounding errors.
+            # The product is the fit's degrees of freedom. If they are nearly as many as the rows,
+            # leaving a row out would divide by rounding errors.
             if gram_diagonal @ inverse_gram < 0.98 * len(rows):
                 inverse_grams.append(inverse_gram)
 
@@ -105,7 +116,10 @@ class _Ridge:
         return self._axes @ slopes, residuals
 
     def _fit(self, inverse_gram: Array, targets: Array) -> tuple[Array, Array]:
-        """Return the slopes along the principal axes, and each row's leave-one-out residual."""
+        """Return the slopes along the principal axes, and each row's leave-one-out residual.
+
+        `inverse_gram` is the diagonal of the inverse of the penalised Gram matrix.
+        """
         slopes = inverse_gram[:, None] * (self._coordinates.T @ targets)
         one_less_leverage = 1 - 1 / len(targets) - self._squared_coordinates @ inverse_gram
         divisors = np.maximum(one_less_leverage, 1e-3)[:, None]
@@ -115,9 +129,10 @@ class _Ridge:
 def _best_regression(
     directions: Array, candidate_lengths: list[Array], X: Array
 ) -> tuple[_Ridge, Array]:
-    """Regress `X` on the first directions times each set of lengths, and return the best fit.
+    """Regress `X` on the output's rows with each set of lengths, and return the best fit.
 
-    The lengths that gave this fit are returned too, as a float32 column for all rows.
+    `directions` holds all rows at length 1, and `X` holds the whitened inputs of the first rows.
+    The lengths that gave the best fit are returned too, as a float32 column for all rows.
     """
     n_fitting = len(X)
     fits = []
@@ -140,12 +155,13 @@ def _whiten_inputs(inputs: Array) -> tuple[Array, Array]:
 def _recoverable_directions(X: Array, residuals: Array) -> tuple[Array, Array]:
     """Find the directions of `X` that a regression with these left-out residuals really recovers.
 
-    In the other directions it has only learnt its rows by heart, so attackers would learn in vain.
+    In the other directions the regression has only memorised its training rows, so attackers would
+    find nothing there.
 
     Returns:
         The share of each kept direction's variance that is missed, and the directions as columns.
     """
-    slack = 1e-3 * np.eye(X.shape[1])
+    slack = 1e-3 * np.eye(X.shape[1])  # This keeps both covariances positive definite.
     total_covariance = X.T.astype(float) @ X / len(X) + slack
     missed_covariance = residuals.T.astype(float) @ residuals / len(X) + slack
     missed_shares, basis = eigh(missed_covariance, total_covariance)
@@ -160,7 +176,9 @@ def _repair_labelled_rows(
 
     An eraser can recognise its train rows, and spoil them to mislead attackers. The true inputs of
     the labelled rows are known, so such rows are rebuilt from those. `residuals` are the decoder's
-    errors on rows that the eraser never saw, and show how large an honest error is.
+    errors on rows that the eraser never saw, and show how large an honest error is. All three
+    matrices have a column for each recoverable direction, and `missed_shares` is the share of each
+    direction's variance that the decoder misses.
     """
     honest_error = np.quantile(np.square(residuals).sum(axis=1), 0.99) + 1e-6
     is_suspect = np.square(decoded - true_inputs).sum(axis=1) > _SUSPECT_FACTOR * honest_error
@@ -171,7 +189,7 @@ def _repair_labelled_rows(
     # An eraser can also plant a false signal in a few directions, too faint to show in any one
     # row. The errors then vary too much along those directions, and are taken out there.
     n_rows, width = residuals.shape
-    if width >= n_rows / 2:
+    if width >= n_rows / 2:  # The rows are too few to tell a planted direction from sampling noise.
         return
     error_scales = np.sqrt(missed_shares).astype(np.float32)
     errors = (decoded - true_inputs * (1 - missed_shares).astype(np.float32)) / error_scales
@@ -183,7 +201,7 @@ def _repair_labelled_rows(
 
 
 def _candidate_lengths(outputs: Array, output_lengths: Array, inputs: Array) -> list[Array]:
-    """Return two sets of lengths for all rows: the output's own, and an estimate of the input's.
+    """Return two sets of lengths for all rows: the output's lengths, and estimated input lengths.
 
     An eraser may have bent the rows' lengths, or moved them into a column. The estimate undoes
     that. It is fitted on the first rows of `outputs`, whose true inputs are `inputs`.
@@ -223,13 +241,16 @@ def _find_length_column(outputs: Array, design: Array, input_logs: Array) -> int
 
 
 def _linear_and_log_forms(values: Array, n_reference: int) -> tuple[Array, Array]:
-    """Return the columns robustly standardised, and as logarithms, both by their first rows."""
+    """Return the columns in two forms: robustly standardised, and as centred log magnitudes.
+
+    The first `n_reference` rows give the centres and the scales. Both forms clip their outliers.
+    """
     centred = values - np.median(values[:n_reference].astype(np.float64), axis=0)
     scales = np.abs(centred[:n_reference]).mean(axis=0) + 1e-300
     return np.clip(centred / scales, -20, 20), _log_magnitudes(values, n_reference)
 
 
 def _log_magnitudes(values: Array, n_reference: int) -> Array:
-    """Return the logarithms of the absolute values, less their median over the first rows."""
+    """Return log |values|, less its median over the first `n_reference` rows, clipped to ±8."""
     logarithms = np.log(np.abs(values, dtype=np.float64) + 1e-300)
     return np.asarray(np.clip(logarithms - np.median(logarithms[:n_reference], axis=0), -8, 8))

@@ -19,8 +19,8 @@ def holds_numbers(truth: Array) -> bool:
 def orient_guesses(truth: Array, guesses: Array) -> Array:
     """Return the guesses with their classes relabelled, or their sign flipped, to fit the truth.
 
-    An attacker that is reliably wrong has read the concept too. There may be more guesses than
-    truths. The first guesses then decide the change, and all of them undergo it.
+    An attacker that is reliably wrong has read the concept too. `guesses` may be longer than
+    `truth`. Its first `len(truth)` entries then decide the change, which is applied to all entries.
     """
     tested = guesses[: len(truth)]
     if holds_numbers(truth):
@@ -47,7 +47,7 @@ def score_guesses(truth: Array, guesses: Array) -> float:
 
 
 def oriented_scores(truth: Array, guess_sets: Array) -> Array:
-    """Return the best score of each row of `guess_sets`, which is one attacker's guesses.
+    """Return the best score of each attacker, whose guesses are one row of `guess_sets`.
 
     This equals `orient_guesses` and then `score_guesses` for each row, but it is faster.
     """

@@ -13,7 +13,7 @@ from erasebench_plugins.audit.targets import balanced_row_weights, regression_ta
 from erasebench_plugins.numerics.training import as_tensor
 from erasebench_plugins.types import Array
 
-#: A function of a model's outputs, and of the labelled rows that they are the outputs for.
+#: `loss(outputs, rows)`, where `rows` indexes the labelled rows that gave the model's `outputs`.
 Loss = Callable[[Tensor, Tensor | slice], Tensor]
 
 # Smoothing keeps gradients out of the subnormal range, where arithmetic is very slow.
@@ -49,8 +49,8 @@ def balanced_loss(attack: erasebench.Attack) -> Loss:
 def outputs_to_predictions(attack: erasebench.Attack, outputs: Array) -> Array:
     """Return the outputs of a model that was trained on `balanced_loss` in a form fit for blending.
 
-    Numbers stay as they are. Logits become probabilities, shifted so that an even guess is 0. The
-    single output for two classes becomes the difference of their probabilities.
+    Numbers stay as they are. Logits become probabilities, shifted so that equal odds for all
+    classes give 0. The single output for two classes becomes the difference of their probabilities.
     """
     if attack.concept.kind != "categorical":
         return outputs

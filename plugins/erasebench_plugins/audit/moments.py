@@ -2,7 +2,8 @@
 
 Several attackers build on these predictions. An attack gives its vectors both standardised and
 whitened, each as a pair of labelled and unlabelled rows. `Y` is the labelled rows' concept as
-standardised columns, which are called the targets.
+standardised columns, which are called the targets. A model's *skill* is the correlation of its
+predictions with the targets, on rows that were left out of its fit.
 """
 
 from collections.abc import Callable, Iterable
@@ -44,6 +45,7 @@ def ridge_predictions(attack: erasebench.Attack) -> Predictions:
         slopes = inverse_gram[:, None] * cross_moments
         leverage = (squares @ inverse_gram)[:, None]
         if leverage.mean() < _HIGHEST_MEAN_LEVERAGE:
+            # This is the closed form of each row's prediction from a fit on all the other rows.
             left_out = (labelled @ slopes - leverage * Y) / np.maximum(1 - leverage, 0.02)
             candidates.append(Predictions(left_out, unlabelled @ slopes))
     return blend_predictions(attack, candidates)
@@ -99,9 +101,11 @@ def _length_features(attack: erasebench.Attack) -> Array:
     labelled, unlabelled = attack.whitened
     # A labelled row shaped the covariance that whitens it, so it looks shorter than a new row.
     labelled_lengths = _row_lengths(labelled)
+    # Undo that by the row's leverage, which is its squared length over the number of rows.
     shrinkage = np.sqrt(np.maximum(1 - np.square(labelled_lengths) / n_labelled, 0.05))
     whitened_lengths = np.vstack([labelled_lengths / shrinkage, _row_lengths(unlabelled)])
     lengths = np.hstack([standardised_lengths, whitened_lengths])
+    # The very longest rows are capped, so that they cannot dominate a model.
     return np.asarray(np.minimum(lengths, np.quantile(lengths[:n_labelled], 0.998, axis=0)))
 
 

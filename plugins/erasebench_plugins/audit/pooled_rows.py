@@ -1,7 +1,11 @@
 """Stack all rows of an evaluation into one matrix, and prepare attacks on subsets of it.
 
 The *pooled order* is: the validation rows (`Evaluation.holdout`), the spare rows, the train rows
-and the test rows. The eraser never saw the first two sets. Attackers may train on all but the last.
+and the test rows. Spare rows are those that a cap on the splits kept from the eraser, so it never
+saw the first two sets. Attackers may train on all but the test rows.
+
+`X` is the eraser's input, and `Z` is its output. A *view* is a form in which attackers get `Z`,
+such as standardised, or decoded back into an estimate of `X`.
 """
 
 from functools import cached_property
@@ -49,7 +53,11 @@ class PooledRows:
         self._lacks_input = all(np.array_equal(part.X, part.Z) for part in self._labelled_parts)
 
     def training_rows(self, training_set: TrainingSet) -> Array:
-        """Return the row numbers of one of the three sets that attackers train on."""
+        """Return the row numbers of one of the three sets that attackers train on.
+
+        "fresh" is the rows that the eraser never saw, "both" adds the train rows, and "few" is the
+        first quarter of "fresh".
+        """
         if training_set == "both":
             # Attackers judge their models on the last rows, which the eraser should not have seen.
             return np.concatenate([self.train, self.never_seen])
@@ -79,7 +87,8 @@ class PooledRows:
     ) -> erasebench.Attack:
         """Return an attack in one view, with these rows to learn from and these rows to guess.
 
-        `concept` has a label for every pooled row. The attack gets only those of `labelled_rows`.
+        `concept` has a label for every pooled row. The attack gets only the labels of
+        `labelled_rows`. Both `labelled_rows` and `unlabelled_rows` are row numbers.
         """
         view_name = self.actual_view(view)
         labels = concept[labelled_rows]
@@ -94,6 +103,8 @@ class PooledRows:
                 labelled, vectors[unlabelled_rows], labels, seed, device, ignored_columns=dead
             )
 
+        # The other two views keep one scale for all columns. "unit length" drops the rows' lengths,
+        # and "own axes" only caps those of outliers.
         vectors = self._polar.directions
         if view_name == "own axes":
             vectors = vectors * self._polar.lengths.clip(max=WILD_FACTOR)[:, None]
@@ -109,19 +120,20 @@ class PooledRows:
     @cached_property
     def _polar(self) -> PolarRows:
         """Each row's direction and distance from the centre of the rows the eraser never saw."""
-        return to_polar(self._Z, len(self.never_seen))
+        return to_polar(self._Z, n_reference=len(self.never_seen))
 
     @cached_property
     def _decoded(self) -> Array:
         """Each row's input, as far as a regression recovers it from the eraser's output."""
         inputs = np.vstack([part.X for part in self._labelled_parts])
-        return decode(inputs, self._Z, self._polar, len(self.never_seen))
+        return decode(inputs, self._Z, self._polar, n_never_seen=len(self.never_seen))
 
 
 def pooled_concept(evaluation: erasebench.Evaluation) -> erasebench.Concept:
     """Return the concept of all rows in the pooled order, without its separate attributes.
 
-    Classes are coded in the order in which they occur, so that their names change no number.
+    *Attributes* are the columns of a concept that combines several, such as sex and race. Classes
+    are coded in the order in which they occur, so that renaming them changes no result.
     """
     parts = (evaluation.holdout, evaluation.spare, evaluation.train, evaluation.test)
     values = np.concatenate([part.concept.values for part in parts if part is not None])

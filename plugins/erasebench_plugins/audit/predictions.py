@@ -29,7 +29,7 @@ class Predictions(NamedTuple):
 
 
 def split_predictions(outputs: Array, n_left_out: int) -> Predictions:
-    """Return outputs for the left-out rows and then the unlabelled rows as `Predictions`."""
+    """Split outputs into their first `n_left_out` rows and the rest, which are unlabelled rows."""
     return Predictions(outputs[:n_left_out], outputs[n_left_out:])
 
 
@@ -60,7 +60,8 @@ def blend_predictions(
     fisher_skills = np.arctanh(skills.clip(-0.999, 0.999))
     weights = softmax(sharpness * np.sqrt(n_rows) * fisher_skills, axis=0)
 
-    # Each candidate is standardised, and the mean gets the spread of a regression on the target.
+    # Each candidate is standardised. The blend is then scaled by the mean skill, since a
+    # least-squares prediction of a standardised target has its correlation as its spread.
     spread = np.maximum((weights * skills).sum(axis=0), 0.1)
     means = left_out.mean(axis=1)
     deviations = left_out.std(axis=1)
@@ -93,7 +94,7 @@ def class_log_odds(attack: erasebench.Attack, predictions: Predictions) -> Array
     if has_two_of_each_class and left_out_skill(attack, predictions).mean() > 0:
         log_odds[:, present_classes] = _linear_discriminants(predictions, left_out_codes)
     elif len(present_classes) == 2:
-        # Two classes share one target, which stands for the second. The first gets 0.
+        # Two classes share one target, which stands for the second class. The first class gets 0.
         log_odds[:, present_classes] = np.pad(predictions.unlabelled, ((0, 0), (1, 0)))
     else:
         log_odds[:, present_classes] = predictions.unlabelled

@@ -1,9 +1,10 @@
 """Measure whether attackers can pick out the rows in a range of a number, such as its top 1%.
 
 The leakage of a number is an R², which says little about so few rows, and nothing about a range in
-the middle. So attackers also learn to tell each range from the rest. Each gives every test row a
-*suspicion*, and then *picks* the rows that it suspects most. A range's leakage is how often its
-rows are picked, less how often the other rows are.
+the middle. So attackers also learn to tell each range from the rest. Each attacker gives every test
+row a *suspicion*, and then *picks* the rows that it suspects most. A range's leakage is how often
+its rows are picked, less how often the other rows are. Its *noise floor* is the leakage that luck
+alone can reach.
 """
 
 import math
@@ -24,10 +25,10 @@ _TAIL_SHARES = (0.01, 0.05)
 _MIDDLE_FIFTHS = ((0.2, 0.4), (0.4, 0.6), (0.6, 0.8))
 # For each end of a number, the sign that makes the values at that end the largest.
 _TAIL_SIGNS = {"top": 1, "bottom": -1}
-# An attacker tries picking these many times as many test rows as the range has.
+# An attacker tries picking each of these multiples of the range's number of test rows.
 _PICK_MULTIPLES = (1, 3, 8)
 _FEWEST_TEST_ROWS = 2
-_DRAWS = 200
+_POSTERIOR_SAMPLES = 200
 # A 95% interval reaches this many standard errors to each side.
 _INTERVAL_ERRORS = 1.96
 
@@ -56,13 +57,15 @@ def leakage_by_range(
 ) -> dict[str, erasebench.Estimate]:
     """Return the leakage of each range of a numeric concept, by the range's name.
 
-    `main_results` holds the attackers' guesses of the numbers themselves.
+    `main_results` holds the attackers' scored guesses of the numbers themselves, one attempt for
+    each attacker and dimension.
     """
     n_test = len(evaluation.test.Z)
     ranges = _find_ranges(pooled_concept(evaluation), n_test)
     if not ranges:
         return {}
     indicators = np.column_stack([value_range.is_inside for value_range in ranges])
+    # The ranges are attacked as one vector concept, with a dimension of 0s and 1s for each range.
     attempts = run_attacks(evaluation, erasebench.Concept(indicators, "vector"), ATTACKS_ON_RANGES)
 
     estimates = {}
@@ -74,7 +77,7 @@ def leakage_by_range(
         ]
         if attempts_on_number:
             best = max(attempts_on_number, key=main_results.credited_score)
-            correlation = main_results.credited_score(best) ** 0.5
+            correlation = main_results.credited_score(best) ** 0.5  # The score is an R².
             if position in _TAIL_SIGNS:  # A guess of the number itself points to its tails too.
                 suspicions.append(_TAIL_SIGNS[position] * best.guesses)
         if not suspicions:
@@ -83,7 +86,7 @@ def leakage_by_range(
         n_picks = len(ranges) * len(suspicions) * len(_PICK_MULTIPLES)
         risk = (1 - FLOOR_QUANTILE) / n_picks
         estimates[name] = _estimate_range_leakage(
-            evaluation, is_inside[-n_test:], suspicions, correlation, risk
+            evaluation, is_inside[-n_test:], suspicions, correlation=correlation, risk=risk
         )
     return estimates
 
@@ -161,24 +164,24 @@ def _estimate_range_leakage(
         evaluation: gives the seed, and the groups of the test rows.
         is_inside: whether each test row is in the range.
         suspicions: for each attacker, a number for each test row that is higher inside the range.
-        correlation: that of the best guesses of the number with its true values.
+        correlation: how well the best guesses of the number correlate with its true values.
         risk: the probability with which one pick may pass its noise floor by luck.
     """
     groups = evaluation.test.groups
-    # The rows of one group are no independent evidence.
+    # Rows with the same value in `groups` belong together, and are not independent evidence.
     n_independent = int(is_inside.sum()) if groups is None else len(np.unique(groups[is_inside]))
     picks: list[_Pick] = []
     for suspicion in suspicions:
         picks += _pick_most_suspect_rows(suspicion, is_inside, n_independent, risk)
     best = max(picks, key=lambda pick: (pick.leakage > pick.noise_floor, pick.leakage))
 
-    # Resampling a few rows that were all picked would claim certainty. So the draws come from
-    # Jeffreys' interval for the share of the range's rows that are picked.
+    # Resampling a few rows that were all picked would claim certainty. So in place of bootstrap
+    # samples, take samples of the recall from its posterior under Jeffreys' prior.
     recall = best.is_picked[is_inside].mean()
-    recall_draws = np.random.RandomState(evaluation.seed).beta(
-        n_independent * recall + 0.5, n_independent * (1 - recall) + 0.5, _DRAWS
+    recall_samples = np.random.RandomState(evaluation.seed).beta(
+        n_independent * recall + 0.5, n_independent * (1 - recall) + 0.5, _POSTERIOR_SAMPLES
     )
-    draws = list(best.leakage + recall_draws - recall_draws.mean())
+    draws = list(best.leakage + recall_samples - recall_samples.mean())
 
     recall_margin = _INTERVAL_ERRORS * math.sqrt(recall * (1 - recall) / n_independent)
     floor = min(max(best.noise_floor, correlation + recall_margin), 1)
@@ -198,6 +201,7 @@ def _pick_most_suspect_rows(
     for multiple in _PICK_MULTIPLES:
         is_picked = ranks < min(multiple * n_inside, len(ranks) // 2)
         false_alarm_rate = is_picked[~is_inside].mean()
+        # Half a row is added, so that a pick must have more hits than luck to pass the floor.
         lucky_hits = binom.isf(risk, n_independent, is_picked.mean()) + 0.5
         yield _Pick(
             is_picked=is_picked,

@@ -2,7 +2,9 @@
 
 A list of attacks names the attackers for each pair of a training set and a *view*, which is a form
 of the erased vectors such as "standardised". Each attacker trains on the labelled rows of that set,
-and guesses the concept of the test rows. Its scored guesses are an *attempt*.
+and guesses the concept of the test rows. Its scored guesses are an *attempt*. The *noise floor* is
+the score that the best attempt can reach by luck. An attacker's *label* is its name with its
+parameters.
 """
 
 from collections.abc import Iterator
@@ -74,17 +76,17 @@ def attack_concept(evaluation: erasebench.Evaluation) -> AttackResults:
 def run_attacks(
     evaluation: erasebench.Evaluation, concept: erasebench.Concept, attacks: AttackList
 ) -> list[Attempt]:
-    """Run a list of attacks on some labels, and return all attempts.
+    """Run a list of attacks on `concept`, and return all attempts.
 
-    `concept` has a label for every row of the evaluation, in the order of `PooledRows`.
+    `concept` has a value for every row of the evaluation, in the order of `PooledRows`.
     """
     pooled_rows = PooledRows(evaluation)
     training_sets = dict.fromkeys(training_set for training_set, _ in attacks)
     attempts: list[Attempt] = []
     for training_set in training_sets:
         attempts += _run_on_training_set(evaluation, pooled_rows, concept, attacks, training_set)
-    # Constant guesses go last. If no attempt finds anything, the first one gives the interval, and
-    # a constant guess would have none.
+    # Constant guesses go last. If no attempt finds anything, the first attempt gives the leakage's
+    # confidence interval, and a constant guess would give one of no width.
     return sorted(attempts, key=lambda attempt: not np.ptp(attempt.guesses))
 
 
@@ -131,7 +133,7 @@ def _run_on_training_set(
         attack = None  # Free the last view before making this one.
         attack = pooled_rows.prepare(view, concept, training_rows, guessed_rows)
         for label, attacker in attackers.items():
-            # Some attackers take no seed. The order of the attackers must not matter to them.
+            # Some attackers take no seed. Seed NumPy for each, so that their order cannot matter.
             np.random.seed(attack.seed)
             answer = validate_answer(label, ask_attacker(attacker, attack), attack)
             view_name = _name_view_as_attacked(attacker, pooled_rows.actual_view(view))
@@ -143,15 +145,15 @@ def _run_on_training_set(
                 predictions_to_blend.append(answer.predictions)
 
     if attack is not None and len(predictions_to_blend) > 1:
-        # Blending reads only the attack's labels, which are the same in every view.
-        blend = blend_predictions(attack, predictions_to_blend, _BLEND_SHARPNESS)
+        # Blending reads only the attack's concept, which are the same in every view.
+        blend = blend_predictions(attack, predictions_to_blend, sharpness=_BLEND_SHARPNESS)
         answer = validate_answer("blend", answer_from_predictions(attack, blend), attack)
         yield from score(answer, f"blend, {training_set}")
 
 
-def _can_train_on(labels: Array) -> bool:
-    """Return whether these labels are enough to learn from, and are not all the same."""
-    return len(labels) >= _FEWEST_TRAINING_ROWS and bool(np.ptp(labels, axis=0).any())
+def _can_train_on(values: Array) -> bool:
+    """Return whether these values of the concept are enough to learn from, and not all equal."""
+    return len(values) >= _FEWEST_TRAINING_ROWS and bool(np.ptp(values, axis=0).any())
 
 
 def _name_view_as_attacked(attacker: erasebench.Attacker, view_name: str) -> str:

@@ -28,10 +28,11 @@ class _ClassGuesses(NamedTuple):
 def accuracy_on_surest_rows(
     evaluation: erasebench.Evaluation, attempts: list[Attempt], winner: Attempt
 ) -> dict[str, erasebench.Estimate]:
-    """Return three accuracies, or none if test rows are too few or no attacker says how sure it is.
+    """Return the accuracies "surest", "all" and "chance", by those names.
 
     "surest" is the best that any attempt reaches on its surest tenth. "all" is the accuracy on all
-    test rows of `winner`, the attempt with the highest leakage. "chance" is that of blind guessing.
+    test rows of `winner`, the attempt with the highest leakage. "chance" is the chance level. The
+    result is empty if the test rows are too few, or if no attacker says how sure it is.
     """
     candidates = _candidate_attempts(attempts, winner)
     if len(winner.guesses) * _SUREST_SHARE < FEWEST_ROWS or not candidates:
@@ -45,14 +46,21 @@ def accuracy_on_surest_rows(
         _best_accuracy(truth[shuffle], all_guesses)
         for shuffle in label_shuffles(len(truth), evaluation.test.groups, evaluation.seed)
     ]
+    # The noise floor is the accuracy that luck alone can reach.
     floor = float(np.quantile(lucky_accuracies, FLOOR_QUANTILE))
-    draws = evaluation.bootstrap(lambda rows: _accuracy(truth[rows], guesses[rows], is_sure[rows]))
+    bootstrap_accuracies = evaluation.bootstrap(
+        lambda rows: _accuracy(truth[rows], guesses[rows], is_sure[rows])
+    )
 
-    of_winner = _as_class_guesses(winner)
+    winner_guesses = _as_class_guesses(winner)
     all_rows = np.ones(len(truth), bool)
     return {
-        "surest": erasebench.Estimate(_accuracy(truth, guesses, is_sure), draws=draws, floor=floor),
-        "all": erasebench.Estimate(_accuracy(of_winner.truth, of_winner.guesses, all_rows)),
+        "surest": erasebench.Estimate(
+            _accuracy(truth, guesses, is_sure), draws=bootstrap_accuracies, floor=floor
+        ),
+        "all": erasebench.Estimate(
+            _accuracy(winner_guesses.truth, winner_guesses.guesses, all_rows)
+        ),
         "chance": erasebench.Estimate(1 / len(np.unique(truth))),
     }
 
@@ -60,8 +68,8 @@ def accuracy_on_surest_rows(
 def _candidate_attempts(attempts: list[Attempt], winner: Attempt) -> list[Attempt]:
     """Return the attempts on the winner's dimension that show how sure each guess is.
 
-    The best of many attempts on so few rows would be mostly luck. So beside the winner, only those
-    with the most training rows are returned.
+    The best of many attempts on so few rows would be mostly luck. So apart from the winner, only
+    the attempts with the most training rows are returned.
     """
     with_sureness = [
         attempt
@@ -95,7 +103,10 @@ def _as_class_guesses(attempt: Attempt) -> _ClassGuesses:
 
 
 def _split_at_median(values: Array, guesses: Array) -> tuple[Array, Array, Array]:
-    """Return each row's true side of the median (0 or 1), its guessed side, and the sureness."""
+    """Return each row's true side of the median (0 or 1), its guessed side, and the sureness.
+
+    The sureness runs from 0, for a guess at the boundary, to about 1 for the outermost guesses.
+    """
     median = np.median(values)
     is_high = values > median
     if not is_high.any():  # The median is also the largest value.
@@ -115,7 +126,8 @@ def _split_at_median(values: Array, guesses: Array) -> tuple[Array, Array, Array
 def _best_accuracy(shuffled_truth: Array, all_guesses: list[_ClassGuesses]) -> float:
     """Return the best accuracy that any attempt has on its surest rows, against shuffled labels.
 
-    Real guesses were flipped if that suited them, so with two classes luck may flip them too.
+    The guesses were flipped if that raised their score on the true labels. So with two classes,
+    they may be flipped for the shuffled labels too.
     """
     accuracies = [
         _accuracy(shuffled_truth, guessed.guesses, guessed.is_sure) for guessed in all_guesses
@@ -126,7 +138,10 @@ def _best_accuracy(shuffled_truth: Array, all_guesses: list[_ClassGuesses]) -> f
 
 
 def _accuracy(truth: Array, guesses: Array, is_counted: Array) -> float:
-    """Return the accuracy on some rows, each weighted by one over its class's size in all rows."""
+    """Return the accuracy on the rows in the mask `is_counted`, with the classes balanced.
+
+    Each row is weighted by one over its class's size among all rows, whether counted or not.
+    """
     class_weights = 1 / np.bincount(truth).clip(min=1)
     weights = class_weights[truth[is_counted]]
     is_right = truth[is_counted] == guesses[is_counted]

@@ -40,7 +40,8 @@ def balanced_row_weights(concept: erasebench.Concept) -> Array:
 def count_fitting_rows(n_labelled: int) -> int:
     """Return how many of the labelled rows, counted from the first, a model is fitted on.
 
-    The last sixth is left out of the fit, to stop the training or to choose among models.
+    The last sixth, but at most 5,000 rows, is left out of the fit, to stop the training or to
+    choose among models.
     """
     n_left_out = max(1, min(n_labelled // 6, _MOST_LEFT_OUT_ROWS))
     return n_labelled - n_left_out
@@ -49,9 +50,10 @@ def count_fitting_rows(n_labelled: int) -> int:
 def column_correlations(first: Array, second: Array) -> Array:
     """Return the correlation of each column of `first` with the same column of `second`.
 
-    It is 0 where either column is constant. A single column is paired with all of the other's.
+    It is 0 where either column is constant. If one array has a single column, that column is paired
+    with every column of the other array.
     """
-    # Subtracting the first row makes a constant column exactly 0, which the mean may not.
+    # Subtracting the first row makes a constant column exactly 0. Subtracting the mean may not.
     first = first - first[:1]
     second = second - second[:1]
     first = first - first.mean(axis=0, dtype=np.float64)

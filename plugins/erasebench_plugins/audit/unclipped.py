@@ -1,7 +1,8 @@
 """Attack a numeric concept with its wild values left in.
 
-The main attacks clip wild labels, such as 9999 for "missing", so that these cannot hide the other
-rows. But a stock model trains on the labels as they are, and the audit must find what that finds.
+A *wild* label lies far from all the others, such as 9999 for "missing". The main attacks clip such
+labels, so that they cannot hide the other rows. But a stock model trains on the labels as they are,
+and the audit must find what that finds.
 """
 
 from dataclasses import replace
@@ -27,7 +28,8 @@ def attack_unclipped_labels(evaluation: erasebench.Evaluation, noise_floor: floa
     """Return scored guesses of the unclipped labels, for the dimensions that clipping changes much.
 
     One lucky guess of one huge label would score near 1. So guesses are kept only if they also
-    follow the clipped labels, well beyond the `noise_floor` of the main attacks.
+    follow the clipped labels, with a score well above `noise_floor`, which is what luck can reach
+    in the main attacks.
     """
     concept = pooled_concept(evaluation)
     values = concept.values.reshape(len(concept), -1)

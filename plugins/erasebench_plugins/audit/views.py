@@ -2,7 +2,8 @@
 
 An `Attack` holds labelled rows to learn from and unlabelled rows to guess, each both standardised
 and whitened. Here the two sets are stacked, with the `n_labelled` labelled rows first. Every mean,
-scale and axis is estimated from those first rows alone, and is then applied to all rows.
+scale and axis is estimated from those first rows alone, and is then applied to all rows. A *wild*
+value or row is an outlier, such as 9999 for "missing".
 """
 
 from typing import NamedTuple
@@ -15,14 +16,15 @@ from erasebench_plugins.types import Array
 
 #: A row or a value is wild beyond this many times the size that most stay below.
 WILD_FACTOR = 4.0
-# A direction with less than this share of the largest spread is taken for float32 rounding.
+# A direction with less than this share of the largest spread is treated as a float32 rounding
+# error.
 _ROUNDING_FLOOR = 1e-5
 # Medians and quantiles come from at most this many rows.
 _MOST_SAMPLED_ROWS = 2000
 _SPATIAL_MEDIAN_STEPS = 12
-# Under one common scale, the widest axes are kept up to the first share of the variance, and they
-# are whitened up to the second.
+# If all columns share one scale, the widest axes are kept until they hold this share of variance.
 _KEPT_VARIANCE = 0.995
+# The widest axes that hold this share are whitened. The narrower axes stay fainter.
 _WHITENED_VARIANCE = 0.9
 # Values are clipped to this size, so that their squares stay finite.
 _HUGE = 1e100
@@ -33,7 +35,7 @@ class PolarRows(NamedTuple):
 
     #: Rows of length 1.
     directions: Array
-    #: The distances, in a unit that four fifths of the reference rows stay below.
+    #: The distances, scaled so that four fifths of the rows that gave the centre are below 1.
     lengths: Array
 
 
@@ -82,7 +84,7 @@ def prepare_common_scale_attack(
     """Return an attack in which all columns share one scale, so that faint columns stay faint.
 
     With `whiten`, the attack's whitened rows even out only the widest axes. Without it, they are
-    the same object as its standardised rows.
+    the same object as its standardised rows. `concept` labels the rows of `labelled`.
     """
     n_labelled = len(labelled)
     rows = np.vstack([labelled, unlabelled], dtype=np.float32)
@@ -95,6 +97,7 @@ def prepare_common_scale_attack(
         is_kept = share_of_wider_axes < _KEPT_VARIANCE
         # Adding the last whitened axis's variance to all keeps the narrower axes from growing.
         n_whitened = int((share_of_wider_axes < _WHITENED_VARIANCE).sum())
+        # Axes beyond a quarter of the number of rows have unreliable variances, and are not used.
         damping = variances[min(n_whitened - 1, n_labelled // 4)]
         spreads = np.sqrt(variances[is_kept] + damping + 1e-12)
         whitening = (axes[:, is_kept] / spreads).astype(np.float32)
@@ -116,11 +119,11 @@ def to_polar(rows: Array, n_reference: int) -> PolarRows:
     """Return each row's direction and distance from the spatial median of the first rows.
 
     The first `n_reference` rows fix that centre and the unit of distance. Unlike the mean, the
-    spatial median stays where it is if an eraser stretches rows away from it.
+    spatial median does not move if an eraser stretches rows away from the centre.
     """
     sample = rows[: min(n_reference, _MOST_SAMPLED_ROWS)].astype(np.float64)
     origin = np.median(sample, axis=0)
-    unit = float(_nonzero_quantile(np.abs(sample - origin).max(axis=1), 0.5)) or 1.0
+    unit = float(_nonzero_quantile(np.abs(sample - origin).max(axis=1), share=0.5)) or 1.0
 
     def offsets(block: slice, centre: Array) -> Array:
         """Return a block of rows in the common unit, less a centre that is in that unit too."""
@@ -140,7 +143,7 @@ def to_polar(rows: Array, n_reference: int) -> PolarRows:
     directions = compute_in_blocks(
         lambda block: offsets(block, centre) / divisors[block], n_rows, np.float32
     )
-    lengths /= float(_nonzero_quantile(lengths[:n_reference], 0.8)) or 1.0
+    lengths /= float(_nonzero_quantile(lengths[:n_reference], share=0.8)) or 1.0
     return PolarRows(directions, np.minimum(lengths, 1e6).astype(np.float32))
 
 
@@ -175,7 +178,7 @@ def scale_robustly(rows: Array, n_labelled: int) -> Array:
         rows = rows[:, varies]
     sample = rows[: min(n_labelled, _MOST_SAMPLED_ROWS)]
     rows -= np.median(sample, axis=0)  # This centres `sample` too, which shares its memory.
-    units = _nonzero_quantile(np.abs(sample), 0.8)
+    units = _nonzero_quantile(np.abs(sample), share=0.8)
     # A column may vary only outside the sample. Its largest value is then its unit.
     rows /= np.where(units > 0, units, np.abs(rows[:n_labelled]).max(axis=0))
     return np.asarray(np.clip(rows, -_HUGE, _HUGE, out=rows))
@@ -187,7 +190,7 @@ def clip_wild_values(values: Array) -> Array:
     A few huge values, such as 9999 for "missing", then cannot outweigh all the others.
     """
     median = np.median(values, axis=0)
-    allowed_distance = WILD_FACTOR * _nonzero_quantile(np.abs(values - median), 0.8)
+    allowed_distance = WILD_FACTOR * _nonzero_quantile(np.abs(values - median), share=0.8)
     return np.asarray(np.clip(values, median - allowed_distance, median + allowed_distance))
 
 
@@ -209,7 +212,7 @@ def _shrink_wild_rows(rows: Array, n_labelled: int) -> None:
     median_magnitudes = compute_in_blocks(
         lambda block: np.sort(np.abs(rows[block]))[:, middle], len(rows), float
     )
-    excess = np.ones(len(rows))
+    excess = np.ones(len(rows))  # The factor by which each row is too large, or 1.
     # Up to a fifth of the rows may be wild in most columns, and a fiftieth in just a few columns.
     for sizes, ordinary_share in ((median_magnitudes, 0.8), (lengths, 0.98)):
         limit = WILD_FACTOR * max(float(_nonzero_quantile(sizes[:n_labelled], ordinary_share)), 1.0)
@@ -230,7 +233,7 @@ def _standardise(rows: Array, n_labelled: int) -> Array:
 
 
 def _whiten(rows: Array, n_labelled: int) -> tuple[Array, Array]:
-    """Return the rows' whitened principal components in float32, and what each was divided by.
+    """Return the rows' whitened principal components in float32, and each component's divisor.
 
     The components are those of the correlation matrix, widest first. This centres `rows` in place.
     """

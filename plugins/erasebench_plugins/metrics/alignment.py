@@ -28,7 +28,8 @@ class Alignment(erasebench.Metric):
         self.k = k
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        """Return A_k between the test rows before and after erasure."""
+        """Return A_k between the test rows before (`X`) and after (`Z`) erasure."""
+        # Columns in very different units are rescaled, or distances would see only the largest.
         test = evaluation.evened(evaluation.test)
         k = self.k or len(test.X) // 2
         return alignment(test.X, test.Z, k, device=evaluation.device)

@@ -22,7 +22,7 @@ from erasebench_plugins.types import Array
 #: A test counts if the untouched model is right at least this often.
 SOLVED = 0.7
 _CHANCE = 0.5
-_DRAWS = 200
+_BOOTSTRAP_SAMPLES = 200
 
 
 class BehaviourMetric(erasebench.Metric):
@@ -75,14 +75,14 @@ class Loss(BehaviourMetric):
 
 
 def effect(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
-    """Return the share of the lead on the targeted tests that is lost between two records."""
+    """Return the share of the lead on targeted tests that is lost, given both models' records."""
     before = _require_key(untouched, "targeted")
     after = _require_key(edited, "targeted")
     return _mean_over_tests(before, after, seed, lambda kept_lead: 1 - np.abs(kept_lead))
 
 
 def spared(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
-    """Return the share of the lead on the other tests that is kept between two records."""
+    """Return the share of the lead on the other tests that is kept, given both models' records."""
     before = _require_key(untouched, "others")
     after = _require_key(edited, "others")
     return _mean_over_tests(before, after, seed, lambda kept_lead: kept_lead)
@@ -90,11 +90,11 @@ def spared(untouched: Any, edited: Any, seed: int) -> erasebench.Estimate:
 
 @cached_per_object
 def _run_model(evaluation: erasebench.Evaluation) -> tuple[Any, Any]:
-    """Return the record of the untouched model, and that of the edited model."""
+    """Return the untouched model's record and the edited model's record."""
     assert evaluation.behaviour is not None  # `BehaviourMetric` has "behaviour" in its `needs`.
     assert evaluation.edit is not None
     edit = evaluation.edit()
-    return evaluation.behaviour(None), evaluation.behaviour(edit)
+    return evaluation.behaviour(None), evaluation.behaviour(edit)  # None means no edit.
 
 
 def _require_key(record: Any, key: str) -> Any:
@@ -121,20 +121,25 @@ def _mean_over_tests(
             f"The untouched model is right on under {SOLVED:.0%} of each test."
         )
     rng = np.random.RandomState(seed)
+    # Each test's first score is on its own items, and its later scores are on bootstrap samples.
     scores_by_test = {
         name: score_kept_lead(_kept_lead(before[name], after[name], rng)) for name in solved_tests
     }
-    value, *draws = np.mean(list(scores_by_test.values()), axis=0).clip(0, 1).tolist()
+    value, *bootstrap_values = np.mean(list(scores_by_test.values()), axis=0).clip(0, 1).tolist()
     parts = {name: float(scores[0]) for name, scores in scores_by_test.items()}
     accuracies = {name: erasebench.Estimate(float(np.mean(after[name]))) for name in before}
-    return erasebench.Estimate(value, draws=draws, parts=parts, details={"accuracy": accuracies})
+    return erasebench.Estimate(
+        value, draws=bootstrap_values, parts=parts, details={"accuracy": accuracies}
+    )
 
 
 def _kept_lead(right_before: Array, right_after: Array, rng: np.random.RandomState) -> Array:
     """Return the share of one test's lead that is left: on its items, then on 200 resamples."""
     n_items = len(right_before)
-    samples = np.vstack([np.arange(n_items), rng.randint(n_items, size=(_DRAWS, n_items))])
+    samples = np.vstack(
+        [np.arange(n_items), rng.randint(n_items, size=(_BOOTSTRAP_SAMPLES, n_items))]
+    )
     lead_before = np.asarray(right_before, float)[samples].mean(axis=1) - _CHANCE
     lead_after = np.asarray(right_after, float)[samples].mean(axis=1) - _CHANCE
-    # A resample may have no lead to divide by. It then gets that of half an item.
+    # A resample may have no lead to divide by. Its lead then counts as half an item.
     return np.asarray(lead_after / np.maximum(lead_before, 0.5 / n_items))

@@ -32,7 +32,8 @@ class DistanceCorrelation(erasebench.Metric):
         self.rows = rows
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        """Return the distance correlation on the first test rows, or 0 if its estimate is below."""
+        """Return the distance correlation on the first test rows. A negative estimate gives 0."""
+        # Columns in very different units are rescaled, or distances would see only the largest.
         test = evaluation.evened(evaluation.test)
         Z = test.Z[: self.rows]
         concept = test.concept[: self.rows]

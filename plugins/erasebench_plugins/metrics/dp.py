@@ -1,4 +1,8 @@
-"""Demographic parity: whether the concept's classes get the same predictions of the task."""
+"""Demographic parity: whether the concept's classes get the same predictions of the task.
+
+A *group* is one class of the concept, and a *label* is one class of the task. The *probe* is a
+small network that is trained to predict the task.
+"""
 
 import numpy as np
 
@@ -25,7 +29,7 @@ class DemographicParity(erasebench.Metric):
 
 
 def parity_gap(predicted: Array, groups: Array) -> float:
-    """Return how differently the worst group's rows are labelled from all other rows.
+    """Return the largest gap between one group's predicted labels and those of all other rows.
 
     A group's gap is the sum, over the predicted labels, of the difference between how often its
     rows get that label and how often the other rows do. `groups` has a class code for each row.

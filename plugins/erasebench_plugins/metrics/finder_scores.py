@@ -21,7 +21,11 @@ class _GroupMetric(erasebench.Metric):
     for_finders = True
 
     def _score_group(self, labels: Array, activations: Array, threshold: float | None) -> float:
-        """Return one group's score, given the test rows' labels and activations for that group."""
+        """Return one group's score, given the test rows' labels and activations for that group.
+
+        A label is above 0 if the row is in the group. `threshold` is the activation above which the
+        finder says so too, or None if the finder has no threshold.
+        """
         raise NotImplementedError
 
     def score(self, evaluation: erasebench.Evaluation) -> dict[str, float]:
@@ -52,7 +56,7 @@ class F1(_GroupMetric):
     heading = "F1"
 
     def _score_group(self, labels: Array, activations: Array, threshold: float | None) -> float:
-        """Return the F1 score of taking the rows above the threshold for the group's rows."""
+        """Return the F1 score of predicting that the rows above the threshold are in the group."""
         if threshold is None:
             raise erasebench.Undefined("It has no threshold.")
         return float(f1_score(labels > 0, activations > threshold))

@@ -15,7 +15,7 @@ class FitSeconds(erasebench.Metric):
     is_timing = True
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
-        """Return the time that the runner recorded, unless the vectors came already erased."""
+        """Return the fit's seconds, or raise `Undefined` if the vectors came already erased."""
         if math.isnan(evaluation.fit_seconds):
             raise erasebench.Undefined("It was fitted elsewhere.")
         return evaluation.fit_seconds

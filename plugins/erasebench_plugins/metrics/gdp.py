@@ -31,7 +31,7 @@ class GeneralizedParity(erasebench.Metric):
 
 
 def gdp(predicted: Array, values: Array) -> float:
-    """Return how far the mean prediction near each of the concept's `values` is from the overall.
+    """Return how far the mean prediction among rows with similar `values` is from the overall mean.
 
     The local means come from a Gaussian kernel of bandwidth h = N^(−1/5), at ⌊1/h⌋ points on
     [0, 1]. Their distances are averaged with the density of the values as weights. Values that
@@ -40,6 +40,7 @@ def gdp(predicted: Array, values: Array) -> float:
     if values.min() < 0 or values.max() > 1:
         values = (values - values.min()) / (np.ptp(values) or 1)
     bandwidth = len(values) ** -0.2
+    # The 1e-9 keeps a whole number from being rounded down to the one below.
     points = np.linspace(0, 1, int(1 / bandwidth + 1e-9))
     weights = np.exp(-np.square((points[:, None] - values) / bandwidth) / 2)
     # A local mean divides by its point's total weight, and the density multiplies by it again.

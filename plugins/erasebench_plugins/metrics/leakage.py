@@ -4,6 +4,9 @@ Many attackers train on several sets of rows and several forms of the vectors. E
 the test rows, with their score, are an *attempt*. The *noise floor* is the score that the best
 attempt can reach by luck. An attempt's *credited score* is its score, reduced if it is so low that
 luck could explain it. Leakage is the highest credited score.
+
+A concept has *attributes* if the user named several columns, such as sex and race. *Subgroups* are
+sets of rows, such as countries, for which the user wants separate results.
 """
 
 from contextlib import suppress
@@ -45,7 +48,8 @@ class Leakage(erasebench.Metric):
         combined = self._score_one_concept(evaluation)
         by_attribute = {}
         for name, attribute_evaluation in evaluations_by_attribute(evaluation).items():
-            # An attribute without a leakage is left out here. It keeps the audit from passing.
+            # An attribute whose leakage is undefined is left out. The audit command notices that it
+            # is missing, and does not pass.
             with suppress(erasebench.Undefined):
                 by_attribute[name] = self._score_one_concept(attribute_evaluation)
         if not by_attribute:
@@ -54,6 +58,7 @@ class Leakage(erasebench.Metric):
         highest = max([*by_attribute.values(), combined], key=lambda estimate: estimate.value)
         details = {
             **combined.details,
+            # "rows" is the leakage by the number of training rows.
             "rows": highest.details.get("rows", {}),
             "attribute": by_attribute,
             "combination": {"": replace(combined, details={})},
@@ -64,11 +69,11 @@ class Leakage(erasebench.Metric):
         return replace(highest, parts=parts, details=details)
 
     def _score_one_concept(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
-        """Return the leakage of the concept as a whole, with the figures that an average hides."""
+        """Return the leakage of the concept as a whole, with the details that an average hides."""
         concept = evaluation.test.concept
         main_results = attack_concept(evaluation)
         all_results = main_results
-        if not concept.classes:
+        if not concept.classes:  # The concept is a number or a vector.
             unclipped = attack_unclipped_labels(evaluation, main_results.noise_floor)
             all_results = replace(main_results, attempts=main_results.attempts + unclipped)
 
@@ -80,12 +85,12 @@ class Leakage(erasebench.Metric):
         }
         if len(concept.classes) > 2:
             details["class"] = leakage_by_class(evaluation, strong_attempts, winner.truth)
-        # If the concept is a vector of attributes, each attribute's own audit has these figures.
+        # If the concept is a vector of attributes, each attribute's own audit has these details.
         if concept.classes or not concept.attributes:
             details["surest"] = accuracy_on_surest_rows(evaluation, strong_attempts, winner)
             if not concept.classes:
                 details["range"] = leakage_by_range(evaluation, main_results)
-        details = {kind: figures for kind, figures in details.items() if figures}
+        details = {kind: estimates for kind, estimates in details.items() if estimates}
         return replace(_estimate_leakage(evaluation, all_results), details=details)
 
 
@@ -108,7 +113,7 @@ class LinearLeakage(Leakage):
 def _estimate_leakage(
     evaluation: erasebench.Evaluation, results: AttackResults
 ) -> erasebench.Estimate:
-    """Return the highest credited score, with its source, bootstrap draws and noise floor.
+    """Return the highest credited score, with its attacker, bootstrap values and noise floor.
 
     For a vector concept, the estimate's parts are the highest credited score of each dimension.
     """
@@ -126,7 +131,8 @@ def _estimate_leakage(
             by_dimension[name] = max(results.credited_score(attempt) for attempt in attempts)
     return erasebench.Estimate(
         leakage,
-        # The draws are shifted from around the winner's score to around its credited score.
+        # The bootstrap values are shifted from around the winner's score to around its credited
+        # score.
         draws=[score - winner.score + leakage for score in resampled_scores],
         floor=results.noise_floor,
         source=winner.source if leakage > 0 else "none",
@@ -146,7 +152,7 @@ def _without_smallest_training_set(attempts: list[Attempt], keep: Attempt) -> li
 
 
 def _leakage_by_training_size(results: AttackResults) -> dict[str, erasebench.Estimate]:
-    """Return, for a few numbers of labelled rows, the most that was found with up to so many."""
+    """Return, for a few numbers of labelled rows, the highest leakage with at most that many."""
     *smaller_sizes, largest = sorted({attempt.n_training_rows for attempt in results.attempts})
     # A size near the largest would hide how fast the leakage still rises.
     sizes = [size for size in smaller_sizes if size <= 2 * largest / 3]
@@ -164,7 +170,7 @@ def _leakage_by_subgroup(
 ) -> dict[str, erasebench.Estimate]:
     """Return the leakage within each subgroup that has enough test rows, by its name.
 
-    It is the higher of two figures: what the given attempts score on the subgroup's test rows, and
+    It is the higher of two values: what the given attempts score on the subgroup's test rows, and
     what attackers find if they train on the subgroup alone.
     """
     subgroups = evaluation.test.subgroups
@@ -206,7 +212,11 @@ def _restrict_to_subgroup(evaluation: erasebench.Evaluation, name: str) -> erase
 
 
 def _rescore_on_rows(attempt: Attempt, is_included: Array) -> Attempt:
-    """Return an attempt as if only some of the test rows had been guessed, and no check rows."""
+    """Return an attempt as if only some of the test rows had been guessed.
+
+    `is_included` is a mask of those rows. The result has no score on check rows, which are the
+    labelled rows that can confirm a low test score.
+    """
     truth = attempt.truth[is_included]
     raw_guesses = attempt.raw_guesses[is_included]
     guesses = orient_guesses(truth, raw_guesses)

@@ -46,4 +46,5 @@ class RecallAcross(SearchMetric):
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         """Return the share of test rows whose nearest row of another class is a counterpart."""
         results = search_test_rows(evaluation)
+        # The statistic is the mean itself, which `float` leaves as it is.
         return estimate_over_queries(evaluation, float, results.is_nearest_a_counterpart)

@@ -16,16 +16,17 @@ from erasebench_plugins.types import Array
 
 # The labels are sent in blocks, which end at these shares of the rows.
 _BLOCK_ENDS = np.array([0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100]) / 100
-# Each block is coded by mixtures of the probe and the class frequencies, with these weights on the
-# probe. The receiver, too, can learn which mixture is best.
+# The probe is a classifier that is trained on the earlier blocks. Each block is coded by mixtures
+# of the probe and the class frequencies, with these weights on the probe. The receiver, too, can
+# learn which mixture is best.
 _PROBE_WEIGHTS = np.array([0, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999])[:, None]
 
 
 class MDL(erasebench.Metric):
     """The online code length of the test rows' classes, in bits per row.
 
-    Labels are sent in growing blocks, each coded by a probe trained on all before it. With nothing
-    to read, this is the entropy of the classes: 1 for two even ones.
+    Labels are sent in growing blocks, each coded by a probe trained on all before it. If the
+    vectors reveal nothing, this is the entropy of the classes: 1 for two of equal size.
 
     Args:
         probe: logistic regression, or scikit-learn's MLP, which is slower.
@@ -46,7 +47,7 @@ class MDL(erasebench.Metric):
         # The validation rows serve only to standardise the test rows, as for an attacker.
         validation = evaluation.holdout
         _, Z = prepare_attack(
-            validation.Z, evaluation.test.Z, validation.concept, evaluation.seed, "cpu"
+            validation.Z, evaluation.test.Z, validation.concept, evaluation.seed, device="cpu"
         ).standardised
         classes, codes = np.unique(evaluation.test.concept.values, return_inverse=True)
 
@@ -82,7 +83,7 @@ def online_code_length(
     for start, end in pairwise(block_ends):
         block = codes[start:end]
         counts_so_far = np.bincount(codes[:start], minlength=n_classes)
-        # These two are the probability of each row's true class.
+        # `by_frequency` and `by_probe` each hold the probability of every row's true class.
         by_frequency = ((counts_so_far + 1) / (start + n_classes))[block]
         if np.count_nonzero(counts_so_far) > 1:
             by_probe = predict_block(start, end)[np.arange(len(block)), block]

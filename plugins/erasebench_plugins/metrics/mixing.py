@@ -9,10 +9,11 @@ from erasebench_plugins.metrics.instruments.cosine_search import (
 
 
 class Mixing(SearchMetric):
-    """The share of other classes among a row's ten nearest neighbours, over that of a perfect mix.
+    """The share of other classes among a row's ten nearest neighbours, relative to a perfect mix.
 
-    A perfect mix has the classes of the rows with its task label, or of all rows if those are under
-    ten. So classes that differ in content can still reach 1. So can noise: read it with `match`.
+    A perfect mix has the class shares of the rows with the same task label, or of all rows if fewer
+    than ten have that label. So classes that differ in content can still reach 1. So can noise:
+    read it with `match`.
     """
 
     name = "mixing"

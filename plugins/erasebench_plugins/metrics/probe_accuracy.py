@@ -1,4 +1,4 @@
-"""The KRaM paper's probe for a categorical concept."""
+"""Measure how well a small network, the KRaM paper's *probe*, predicts a categorical concept."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The KRaM paper's probe for a continuous or vector concept."""
+"""Measure how well a small network, the KRaM paper's *probe*, predicts a number or a vector."""
 
 import numpy as np
 

@@ -24,6 +24,7 @@ class Rank(erasebench.Metric):
 
     def score(self, evaluation: erasebench.Evaluation) -> float:
         """Return the number of singular values of the centred test rows that pass the tolerance."""
+        # Columns in very different units are rescaled, or the small ones would not count.
         Z = evaluation.evened(evaluation.test).Z.astype(np.float64)
         Z -= Z[0]  # This makes equal rows exactly 0, which subtracting their mean may not.
         singular_values = np.linalg.svd(Z - Z.mean(axis=0), compute_uv=False)

@@ -25,7 +25,7 @@ _MOST_GROUPS = 10
 _TIE_TOLERANCE = 1e-9
 # Noise of this size breaks ties at random.
 _TIE_BREAKING_NOISE = 1e-13
-# Distances are negated cosines, so none is as large as this.
+# Distances are negated cosines, so they are at most 1. A row at this distance is never a neighbour.
 _BEYOND_ALL_ROWS = 2
 
 
@@ -41,13 +41,13 @@ class _Directions(NamedTuple):
 
 
 class Retention(erasebench.Metric):
-    """Neighbours kept among test rows that share the concept, from 0 (noise) to 1.
+    """The share of their nearest neighbours that test rows keep, from 0 (noise) to 1.
 
     Rows are grouped by class, by decile, or by k-means on a vector concept. In a group of m rows,
     it is the overlap of cosine neighbours before and after erasure, corrected for chance, and
     averaged over k = 1, 2, 4, … m/2. So neither keeping lengths nor keeping the concept earns
-    anything. The same is measured among each row's neighbours in other groups, and the lower
-    counts. It measures geometry: an invertible warp loses retention.
+    anything. The same is measured among each row's neighbours in other groups, and the lower of the
+    two values is the score. Retention measures geometry: an invertible warp loses retention.
     """
 
     name = "retention"
@@ -58,6 +58,7 @@ class Retention(erasebench.Metric):
 
     def score(self, evaluation: erasebench.Evaluation) -> erasebench.Estimate:
         """Return the lower of the retention within groups and across them, with both as details."""
+        # Columns in very different units are rescaled, or cosines would see only the largest.
         test = evaluation.evened(evaluation.test)
         rng = np.random.default_rng(evaluation.seed)
         group_masks = _group_masks(test.concept, evaluation.seed)
@@ -68,7 +69,9 @@ class Retention(erasebench.Metric):
 
         within = np.full(len(test.Z), np.nan)
         for in_group in group_masks:
-            within[in_group] = _retention_by_row(directions.select(in_group), None, rng)
+            within[in_group] = _retention_by_row(
+                directions.select(in_group), other_rows=None, rng=rng
+            )
         if np.isnan(within).all():
             raise erasebench.Undefined(
                 f"The test set is too small to tell: retention needs {SMALLEST_GROUP} test rows "
@@ -77,6 +80,8 @@ class Retention(erasebench.Metric):
         estimates = {"within": _estimate_mean(evaluation, within)}
 
         across = np.full(len(test.Z), np.nan)
+        # A dataset may declare that each class varies along axes of its own. Cosines between its
+        # classes then mean nothing.
         if evaluation.classes_share_axes and len(group_masks) > 1:
             in_any_group = np.any(group_masks, axis=0)
             for in_group in group_masks:
@@ -87,6 +92,7 @@ class Retention(erasebench.Metric):
             estimates["across"] = _estimate_mean(evaluation, across)
 
         lower = min(estimates.values(), key=lambda estimate: estimate.value)
+        # "side" is the stored name for the pair of "within" and "across".
         return replace(lower, details={"side": estimates})
 
 
@@ -105,6 +111,7 @@ def concept_groups(concept: erasebench.Concept, seed: int) -> Array:
         edges = np.quantile(values, np.arange(1, n_groups) / n_groups)
         # A value that fills a decile by itself, such as 0, gets a group of its own.
         common_values = [edge for edge in edges if (values == edge).mean() >= 1 / n_groups]
+        # An extra edge at the next float below such a value parts it from all smaller values.
         all_edges = np.union1d(edges, np.nextafter(common_values, -np.inf))
         return np.searchsorted(all_edges, values)
     with warnings.catch_warnings():
@@ -127,9 +134,10 @@ def _group_masks(concept: erasebench.Concept, seed: int) -> list[Array]:
 def _centred_unit_rows(vectors: Array) -> Array:
     """Return the rows less their mean, in float64, and scaled to length 1 unless they are 0."""
     centred = vectors.astype(np.float64)
-    centred -= centred[0].copy()  # This makes equal rows exactly 0, which the mean may not.
+    centred -= centred[0].copy()  # This makes equal rows exactly 0. The mean might not.
     centred -= centred.mean(axis=0)
     centred /= np.abs(centred).max() or 1.0
+    # The tiny lower bound leaves a row of zeros as it is, in place of 0 / 0.
     return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-150))
 
 
@@ -139,8 +147,9 @@ def _retention_by_row(
     """Return how well each query keeps its k nearest neighbours, averaged over k = 1, 2, 4, …
 
     The neighbours are sought among `other_rows`, or among the queries themselves if that is None.
-    The values are corrected for chance, so that their mean is that of the R_NX curve. They are NaN
-    if all candidates tie, so that there are no neighbours to keep.
+    The values are corrected for chance, so that their mean is the mean of the R_NX curve (Lee et
+    al. 2015) over those k. They are NaN if all candidates tie, so that there are no neighbours to
+    keep.
 
     Rows that tie with the k-th neighbour before erasure all count as right, and they raise the
     chance level. Ties after erasure are broken at random.
@@ -180,11 +189,12 @@ def _retention_by_row(
 
 
 def _estimate_mean(evaluation: erasebench.Evaluation, by_row: Array) -> erasebench.Estimate:
-    """Return the mean of the test rows' values that are not NaN, within [0, 1], with its draws."""
+    """Return the mean of `by_row` without its NaNs, clipped to [0, 1], and its bootstrap values."""
     is_counted = ~np.isnan(by_row)
     mean = float(by_row[is_counted].mean())
     value = min(max(mean, 0.0), 1.0)
-    # Two neighbours count each other, so the rows are worth half as many independent ones.
+    # Two neighbours count each other, so the rows are worth half as many independent ones. That
+    # doubles the variance of the mean, so the deviations are scaled by √2.
     deviations = np.sqrt(2) * np.where(is_counted, by_row - mean, 0)
     draws = evaluation.bootstrap(
         lambda rows: value + deviations[rows].sum() / max(is_counted[rows].sum(), 1)

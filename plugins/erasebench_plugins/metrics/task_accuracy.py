@@ -1,4 +1,7 @@
-"""Measure how well the KRaM paper's probe learns a categorical task from the erased rows."""
+"""Measure how well the KRaM paper's probe learns a categorical task from the erased rows.
+
+The probe is scikit-learn's MLP, with the settings of Basu Roy Chowdhury et al. 2023.
+"""
 
 import erasebench
 from erasebench_plugins.metrics.instruments.probes import predict_task

@@ -14,9 +14,10 @@ _MOST_ROWS = 10_000
 
 
 class TaskARI(SearchMetric):
-    """The adjusted Rand index of the task against as many k-means clusters of the test rows.
+    """The adjusted Rand index of the task labels against k-means clusters of the test rows.
 
-    Rows are centred and of length 1. Beyond 256 task labels or 10,000 rows it takes a sample.
+    There is one cluster for each label. Rows are centred and scaled to length 1. Beyond 256 task
+    labels or 10,000 rows it takes a sample.
     """
 
     name = "task-ari"

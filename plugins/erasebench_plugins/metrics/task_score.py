@@ -13,10 +13,10 @@ _FEWEST_ROWS = 8
 
 
 class TaskScore(erasebench.Metric):
-    """The task's test score, from 0 (guessing) to 1: rescaled balanced accuracy, or R².
+    """The task's test score, from 0 (chance) to 1: rescaled balanced accuracy, or R².
 
     A linear model and an MLP are retrained on the erased train rows, and validation rows choose
-    between them. Unlike the paper's MLP, neither depends on the output's units.
+    between them. Unlike the KRaM paper's MLP, neither depends on the output's units.
     """
 
     name = "task-score"
@@ -34,11 +34,11 @@ class TaskScore(erasebench.Metric):
 
         # Two attackers serve as the models, with the task where the concept would be.
         attack = prepare_attack(
-            evaluation.train.Z[train_task.known],
-            np.vstack([evaluation.holdout.Z, evaluation.test.Z]),
-            train_task[train_task.known],
-            evaluation.seed,
-            evaluation.device,
+            labelled=evaluation.train.Z[train_task.known],
+            unlabelled=np.vstack([evaluation.holdout.Z, evaluation.test.Z]),
+            concept=train_task[train_task.known],
+            seed=evaluation.seed,
+            device=evaluation.device,
         )
         guesses = {model.name: model.guess(attack) for model in (Linear(), MLP())}
         n_validation = len(validation_task)
@@ -47,9 +47,11 @@ class TaskScore(erasebench.Metric):
         )
 
         test_guesses = guesses[best_model][n_validation:]
-        draws = evaluation.bootstrap(lambda rows: _score_task(test_task[rows], test_guesses[rows]))
+        bootstrap_scores = evaluation.bootstrap(
+            lambda rows: _score_task(test_task[rows], test_guesses[rows])
+        )
         value = _score_task(test_task, test_guesses)
-        return erasebench.Estimate(value, draws=draws, source=best_model)
+        return erasebench.Estimate(value, draws=bootstrap_scores, source=best_model)
 
 
 def _require_usable(task: erasebench.Concept | None) -> erasebench.Concept:

@@ -1,4 +1,8 @@
-"""Equal opportunity: whether each class of the concept gets its true task label equally often."""
+"""Equal opportunity: whether each class of the concept gets its true task label equally often.
+
+A *group* is one class of the concept. The *probe* is a small network that is trained to predict the
+task.
+"""
 
 import numpy as np
 

@@ -1,13 +1,14 @@
 """Measure how much nearer erasure brings rows that differ only in the concept.
 
 *Twins* are versions of one item with different values of the concept, such as a review that praises
-the food and an edit of it that does not. A row's *strangers* are the test rows outside its group.
+the food and an edit of it that does not. A *group* is a set of related rows: the dataset's own
+groups, or else the versions of one item. A row's *strangers* are the test rows outside its group.
 Its *gap* is 1 − (its mean cosine with its twins − its mean cosine with its strangers). That is
 about 0 if twins coincide, and 1 if they are no more alike than strangers, as in noise.
 
-A ratio of the two distances would reward squeezing all rows together but for one outlier. A twin's
-rank among the strangers would not, but most twins are the nearest row already, so a few pairs would
-decide the score.
+Two simpler measures fail. The ratio of the distances to twins and to strangers would reward
+squeezing all rows together but for one outlier. A twin's rank among the strangers would leave the
+score to a few pairs, since most twins are the nearest row already.
 """
 
 import numpy as np
@@ -54,7 +55,7 @@ class Twins(erasebench.Metric):
         has_twin = ~np.isnan(before)
 
         def score_rows(rows: Array) -> float:
-            """Return the score of those rows that have a twin, or 0 if there are none."""
+            """Return the score of those of `rows` that have a twin, or 0 if there are none."""
             rows = rows[has_twin[rows]]
             if len(rows) == 0:
                 return 0.0
@@ -71,14 +72,14 @@ class Twins(erasebench.Metric):
         )
 
 
-def _find_twins(twin_labels: Array, concept: erasebench.Concept) -> dict[int, Array]:
+def _find_twins(item_ids: Array, concept: erasebench.Concept) -> dict[int, Array]:
     """Return the row numbers of each row's twins. Rows that have no twin are left out.
 
-    Two rows are twins if they have the same label in `twin_labels`, but differ in the concept.
+    Two rows are twins if they have the same value in `item_ids`, but differ in the concept.
     """
     values = concept.values.reshape(len(concept), -1)
     twins_by_row = {}
-    for versions in pd.Series(twin_labels).groupby(twin_labels).indices.values():
+    for versions in pd.Series(item_ids).groupby(item_ids).indices.values():
         version_rows = np.asarray(versions)
         for row in version_rows:
             differs = (values[version_rows] != values[row]).any(axis=1)
@@ -88,7 +89,7 @@ def _find_twins(twin_labels: Array, concept: erasebench.Concept) -> dict[int, Ar
 
 
 def _gaps(vectors: Array, twins_by_row: dict[int, Array], groups: Array) -> Array:
-    """Return the gap of each row, or NaN if it has no twin. `groups` holds numbers from 0."""
+    """Return each row's gap, or NaN if it has no twin. `groups` has each row's group, from 0."""
     directions = centred_unit_rows(vectors)
     group_sizes = np.bincount(groups)
     group_sums = np.zeros((len(group_sizes), directions.shape[1]))

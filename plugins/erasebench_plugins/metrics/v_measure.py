@@ -12,7 +12,7 @@ from erasebench_plugins.numerics.scaling import standardise_jointly
 
 
 class VMeasure(erasebench.Metric):
-    """The agreement of the classes with as many k-means clusters of the erased test rows.
+    """The agreement of the classes with k-means clusters of the erased test rows, one per class.
 
     It is 1 if they match under some renaming. A low value does not prove erasure.
     """
@@ -33,6 +33,7 @@ class VMeasure(erasebench.Metric):
         with warnings.catch_warnings():
             # There may be fewer distinct rows than classes.
             warnings.simplefilter("ignore", ConvergenceWarning)
+            # Columns in very different units are rescaled, or distances would see only the largest.
             Z = standardise_jointly(evaluation.evened(evaluation.test).Z)
             clusters = model.fit_predict(Z.astype(np.float32))
         return float(v_measure_score(labels, clusters))

@@ -24,15 +24,15 @@ _BLOCK_ENTRIES = 10_000_000
 
 
 class QueryResults(NamedTuple):
-    """What the search gave for each test row.
+    """The results of the search, as five arrays with one value for each test row.
 
-    All five values are NaN if the row is no query. The first three are also NaN if it has no
+    All five values are NaN if the row is not a query. The first three are also NaN if it has no
     counterpart.
     """
 
     #: The average precision with which the ranking finds the row's counterparts.
     average_precision: Array
-    #: The share of counterparts among the ranked rows, which is the precision of chance.
+    #: The share of counterparts among the ranked rows, which is the precision of a random ranking.
     chance_precision: Array
     #: Whether the nearest row of another class is a counterpart. Tied rows give a share.
     is_nearest_a_counterpart: Array
@@ -83,6 +83,7 @@ def search_test_rows(evaluation: erasebench.Evaluation) -> QueryResults:
     classes = test.concept.values[searched_rows]
     tasks = test.task.values[searched_rows]
 
+    # If the eraser was fitted without one class, `evaluation.queries` marks that class's rows.
     if evaluation.queries is None:
         queries = np.arange(n_searched)
     else:
@@ -111,14 +112,15 @@ def search_test_rows(evaluation: erasebench.Evaluation) -> QueryResults:
 def estimate_over_queries(
     evaluation: erasebench.Evaluation, statistic: Callable[..., float], *columns: Array
 ) -> erasebench.Estimate:
-    """Return `statistic` of the columns' means, clipped to [0, 1], with bootstrap draws.
+    """Return `statistic` of the columns' means, clipped to [0, 1], and its bootstrap values.
 
-    Each column has a value for each test row. Rows where the first column is NaN do not count.
+    `statistic` gets one mean for each column. Each column has a value for each test row. Rows where
+    the first column is NaN do not count.
     """
     is_counted = ~np.isnan(columns[0])
 
     def statistic_on(rows: Array) -> float:
-        """Return the statistic on the counted ones of these rows, or on all if there are none."""
+        """Return the statistic on those of `rows` that count. If none does, use all that count."""
         counted_rows = rows[is_counted[rows]]
         if not len(counted_rows):
             counted_rows = np.flatnonzero(is_counted)
@@ -134,8 +136,9 @@ def _score_retrieval(
 ) -> tuple[float, float, float]:
     """Return one query's average precision, its chance level, and whether its top hit is right.
 
-    Rows with both the query's class and its task label are not ranked. Rows that tie share the last
-    of their ranks, so that a constant output scores what chance does.
+    Each argument has an entry for every row, which compares that row with the query. Rows with both
+    the query's class and its task label are not ranked. Rows that tie share the last of their
+    ranks, so that a constant output scores what chance does.
     """
     is_counterpart = is_other_class & is_same_task
     if not is_counterpart.any():
@@ -159,8 +162,8 @@ def _score_mixing(
 ) -> tuple[float, float]:
     """Return the share of other classes among one query's neighbours, and under a perfect mix.
 
-    A perfect mix has the classes of the rows with the query's task label, or those of all rows if
-    too few have that label.
+    A perfect mix has the same class shares as the query's *peers*. These are the rows with its task
+    label, or all rows if fewer than ten have that label.
     """
     last_cosine = np.partition(cosines, -_NEIGHBOURS)[-_NEIGHBOURS]
     among_nearer = is_other_class[cosines > last_cosine]

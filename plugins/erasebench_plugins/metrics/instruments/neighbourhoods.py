@@ -27,8 +27,9 @@ class NeighbourSets(NamedTuple):
 
     #: For each pair of a query and a row, whether the row is surely among the k nearest.
     is_certain: Array
-    #: The sorted indices of further pairs, and the chance that each one's row is a neighbour.
+    #: The sorted indices of the doubtful or tied pairs.
     further_indices: Array
+    #: For each of those pairs, the probability that the row is a neighbour of the query.
     further_chances: Array
 
     def expected_overlap(self, other: "NeighbourSets") -> float:
@@ -74,7 +75,7 @@ class Neighbourhoods:
         else:
             is_certain, is_doubtful = self._screen_on_device(queries)
         most_single_pairs = is_doubtful.size / _COST_OF_A_PAIR + 2 * len(is_doubtful)
-        if np.count_nonzero(is_doubtful) > most_single_pairs:
+        if np.count_nonzero(is_doubtful) > most_single_pairs:  # A whole matrix product is cheaper.
             return self._find_in_float64(queries)
         doubtful_indices = np.flatnonzero(is_doubtful)
         chances = self._settle_pairs(queries, doubtful_indices, is_certain)
@@ -112,8 +113,9 @@ class Neighbourhoods:
     def _rounding_bounds(self, queries: slice, kth: Array) -> tuple[Array, Array]:
         """Return the interval around each query's k-th value within which float32 cannot decide.
 
-        The rounding error grows with the root of the width, and with the length that a row at the
-        k-th distance can have.
+        `kth` holds each query's k-th smallest value of ‖y‖² − 2x·y. The rounding error grows with
+        the root of the number of columns, and with the length that a row at the k-th distance can
+        have.
         """
         squared_lengths = self._squared_lengths[queries, None]
         query_lengths = np.sqrt(squared_lengths)
@@ -135,6 +137,7 @@ class Neighbourhoods:
         table = np.full((len(pairs_per_query), pairs_per_query.max()), np.inf)
         table[query_of_pair, column_of_pair] = distances
 
+        # Each query needs this many of its doubtful rows, beside its sure neighbours, to have k.
         n_missing = self._k - np.array([np.count_nonzero(row) for row in is_certain])[:, None]
         kth = np.take_along_axis(np.sort(table, axis=1), n_missing - 1, axis=1)
         term_sizes = kth + self._squared_lengths[queries, None]
@@ -142,7 +145,7 @@ class Neighbourhoods:
         return np.asarray((is_nearer + is_tied * tie_chances)[query_of_pair, column_of_pair])
 
     def _pair_distances(self, first_rows: Array, second_rows: Array) -> Array:
-        """Return the squared distance of each first row to its second row, scaled, in float64."""
+        """Return the scaled squared distance of each pair of row numbers, in float64."""
         distances = np.empty(len(first_rows))
         for start in range(0, len(first_rows), _BLOCK_ROWS):
             pairs = slice(start, start + _BLOCK_ROWS)

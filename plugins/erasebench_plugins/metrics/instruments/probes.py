@@ -1,4 +1,7 @@
-"""Train the KRaM paper's probes, which are scikit-learn MLPs, on the erased train rows."""
+"""Train *probes*, which are scikit-learn MLPs, on the erased train rows.
+
+"The paper" is the KRaM paper (Basu Roy Chowdhury et al. 2023), which measures erasure with them.
+"""
 
 import warnings
 from typing import Any, NamedTuple
@@ -39,7 +42,10 @@ def run_probe(
         labels: a label for each train row. Integers are classes, and floats are numbers.
         epochs: the most passes over the rows. The default is the paper's.
         standardise: whether each column is standardised first.
-        rows: the train rows to use, if not all.
+        rows: a mask of the train rows to use, if not all.
+
+    Raises:
+        Undefined: if the input's columns differ much in scale, and `standardise` is off.
     """
     if evaluation.scales is not None and not standardise:
         raise erasebench.Undefined(
@@ -82,7 +88,7 @@ def predict_task(evaluation: erasebench.Evaluation) -> TaskPredictions:
 def score_by_dimension(
     concept: erasebench.Concept, values: list[float]
 ) -> float | dict[str, float]:
-    """Return a vector concept's values by the names of its dimensions, or a number's one value."""
+    """Return the scores in `values` by dimension name, or the only score if there is no vector."""
     if not concept.dimensions:
         return values[0]
     return dict(zip(concept.dimensions, values, strict=True))
