@@ -1,4 +1,8 @@
-"""What `erasebench.load` returns, and how a plain eraser keeps the record of its input."""
+"""Test what `erasebench.load` returns, and how a plain eraser keeps the record of its input.
+
+`load` returns a SavedEraser. That wraps the plain eraser together with the names of its columns,
+its audit, and whether its output is scaled to unit length.
+"""
 
 import copy
 import json
@@ -22,10 +26,12 @@ import erasebench
 from erasebench.contracts.model_file import Recipe
 from toys import blobs
 
+# Two Gaussian classes in eight dimensions. X is the same rows, scaled to unit length.
 ROWS, LABELS = blobs(rows=400)
 X = (ROWS / np.linalg.norm(ROWS, axis=1, keepdims=True)).astype(np.float32)
 COLUMNS = [f"x{column}" for column in range(X.shape[1])]
 FRAME = pd.DataFrame(X, columns=COLUMNS, index=np.arange(len(X)) + 7)
+# The keys under which a saved file records what an eraser was fitted on.
 RECORD_KEYS = [
     "_concept_column",
     "_columns",
@@ -39,6 +45,8 @@ RECORD_KEYS = [
 
 
 class Shift(erasebench.Eraser):
+    """An eraser that centres the rows and adds `by`. Its fit fails halfway if `by` is negative."""
+
     name = "shift"
     concept_kinds = ("categorical",)
 
@@ -56,7 +64,7 @@ class Shift(erasebench.Eraser):
 
 
 def save_and_load(eraser):
-    """Return the eraser as `erasebench fit` would save it for this table, and `load` open it."""
+    """Fit the eraser on X, save it to e.st as `erasebench fit` would, and return it loaded."""
     saved = erasebench.SavedEraser(eraser.fit(X, concept=LABELS), unit_length=True)
     audit = {"leakage": 0.0312, "retention": 0.9}
     saved.with_recipe(Recipe(features=COLUMNS), audit, keeps_space=True).save("e.st")
@@ -64,16 +72,19 @@ def save_and_load(eraser):
 
 
 def read_header(path):
+    """Return the JSON header of a saved eraser's file."""
     with safe_open(path, "np") as file:
         return json.loads(file.metadata()["erasebench"])
 
 
 def assert_unit_length(Z):
+    """Assert that every row has length 1."""
     assert_allclose(np.linalg.norm(Z, axis=1), 1, atol=1e-6)
 
 
 @pytest.fixture
 def loaded():
+    """Return LEACE, fitted on X, saved as e.st and loaded again."""
     return save_and_load(erasebench.eraser("leace"))
 
 
@@ -85,10 +96,11 @@ def test_the_command_saves_the_scaling_the_names_and_the_audit(cli, fast):
     assert f"retention {loaded.audit_['retention']:.3f}" in repr(loaded)
     assert_unit_length(loaded.transform(X))
     assert_array_equal(loaded.transform(FRAME[COLUMNS[::-1]]), loaded.transform(X))
+    # The scaling is the wrapper's: the plain eraser's rows differ in length.
     assert np.ptp(np.linalg.norm(loaded.eraser.transform(X), axis=1)) > 0.01
 
 
-def test_apply_takes_it_and_also_a_plain_eraser(loaded):
+def test_apply_takes_a_saved_eraser_and_also_a_plain_one(loaded):
     FRAME.to_parquet("in.parquet", index=False)
     for eraser in (loaded, loaded.eraser):
         erasebench.apply(eraser, "in.parquet", "out.parquet")
@@ -103,11 +115,13 @@ def test_the_repr_is_short_also_in_a_notebook(loaded):
     assert repr(erasebench.load("plain.st")) == "<SavedEraser leace: 8 dimensions>"
 
 
-def test_it_stands_in_for_its_eraser():
+def test_a_saved_eraser_stands_in_for_the_eraser_that_it_wraps():
     loaded = save_and_load(Shift(by=2.0))
     assert isinstance(loaded, erasebench.Eraser)
     assert isinstance(loaded, Shift)
-    assert (loaded.name, loaded.by, loaded.get_params()) == ("shift", 2.0, {"by": 2.0})
+    assert loaded.name == "shift"
+    assert loaded.by == 2.0
+    assert loaded.get_params() == {"by": 2.0}
     assert_array_equal(loaded.mean_, X.mean(axis=0))
     assert {"mean_", "audit_", "recipe"} <= set(dir(loaded))
     check_is_fitted(loaded)
@@ -120,7 +134,9 @@ def test_it_stands_in_for_its_eraser():
     with sklearn.config_context(enable_metadata_routing=True):
         assert loaded.set_fit_request(concept="gender") is loaded
     unfitted = clone(loaded)
-    assert (type(unfitted), unfitted.by, hasattr(unfitted, "mean_")) == (Shift, 4.0, False)
+    assert type(unfitted) is Shift
+    assert unfitted.by == 4.0
+    assert not hasattr(unfitted, "mean_")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +150,9 @@ def test_a_copy_keeps_everything_until_it_is_fitted_anew(loaded, duplicate):
 
     plain = erasebench.eraser("leace").fit_transform(ROWS[:, :5], concept=LABELS)
     assert_array_equal(other.fit_transform(ROWS[:, :5], concept=LABELS), plain)
-    assert (other.audit_, other.recipe, hasattr(other, "feature_names_in_")) == (None, None, False)
+    assert other.audit_ is None
+    assert other.recipe is None
+    assert not hasattr(other, "feature_names_in_")
     assert_array_equal(loaded.transform(X), Z)
 
 
@@ -147,7 +165,7 @@ def test_data_frames_and_the_torch_module_are_scaled_too(loaded):
     pd.testing.assert_frame_equal(erased, pd.DataFrame(Z, FRAME.index, COLUMNS))
 
 
-def test_it_is_a_step_of_a_pipeline_as_it_is_or_fitted_anew(loaded):
+def test_a_saved_eraser_is_a_step_of_a_pipeline_as_it_is_or_fitted_anew(loaded):
     task = X[:, 3] > 0
     assert_unit_length(Pipeline([("erase", loaded)]).transform(X))
     frozen = Pipeline([("erase", FrozenEstimator(loaded)), ("model", LogisticRegression())])
@@ -161,13 +179,13 @@ def test_it_is_a_step_of_a_pipeline_as_it_is_or_fitted_anew(loaded):
     assert erasebench.leakage_scorer(pipeline, X, task, concept=LABELS) > -0.5
 
 
-def test_run_takes_it_as_its_class_and_parameters(fast):
+def test_run_takes_a_saved_eraser_as_its_class_and_parameters(fast):
     loaded = save_and_load(Shift(by=2.0))
     ranks = erasebench.run("fast.yaml", data=ROWS, concept=LABELS, erasers=[loaded])
     assert "shift:by=2.0" in ranks.eraser.tolist()
 
 
-def test_it_edits_a_model_and_is_a_pattern_for_scrub(loaded):
+def test_a_saved_eraser_edits_a_model_and_is_a_template_for_scrub(loaded):
     model = torch.nn.Sequential(torch.nn.Identity())
     with erasebench.Scrubber(model, {"0": loaded}):
         assert_allclose(model(torch.tensor(X)), loaded.transform(X), atol=1e-5)
@@ -199,7 +217,7 @@ def test_get_state_may_return_all_attributes(monkeypatch):
 
 
 def test_refused_input_leaves_the_earlier_fit_whole():
-    uneven = FRAME * [1000, *np.ones(7)]
+    uneven = FRAME * [1000, *np.ones(7)]  # So that the eraser also has column scales to keep.
     eraser = erasebench.eraser("leace").fit(uneven, concept=LABELS)
     Z = eraser.transform(uneven)
     with pytest.raises(erasebench.InputError, match="Give one per row"):
