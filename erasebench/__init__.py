@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from erasebench.api.authoring import export, new_plugin, score, submit
     from erasebench.api.catalogue import data_status, fetch_data, info, list_installed
     from erasebench.api.inside import hidden_states, scrub
+    from erasebench.api.leaderboards import leaderboard
     from erasebench.api.own_data import apply, audit, fit, load, ship
     from erasebench.api.packing import pack
-    from erasebench.api.reading import leaderboard
     from erasebench.api.running import run, study, tune, verify
     from erasebench.api.scoring import leakage_scorer
     from erasebench.checks.checking import check
@@ -40,7 +40,7 @@ _NAMES_BY_MODULE = {
     "api.inside": ("hidden_states", "scrub"),
     "api.own_data": ("apply", "audit", "fit", "load", "ship"),
     "api.packing": ("pack",),
-    "api.reading": ("leaderboard",),
+    "api.leaderboards": ("leaderboard",),
     "api.running": ("run", "study", "tune", "verify"),
     "api.scoring": ("leakage_scorer",),
     "checks.checking": ("check",),

@@ -35,7 +35,7 @@ from erasebench.workflows import apply as apply_workflow
 from erasebench.workflows import audit as audit_workflow
 from erasebench.workflows import fit as fit_workflow
 from erasebench.workflows import ship as ship_workflow
-from erasebench.workflows.reporting import Report
+from erasebench.workflows.report import Report
 
 
 @validated

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 if TYPE_CHECKING:
     from erasebench.planning.data_source import DataSource
-    from erasebench.workflows.reporting import Report
+    from erasebench.workflows.report import Report
 
 
 def command_line(name: str, flags: Mapping[str, object]) -> str:
@@ -47,7 +47,7 @@ def was_typed(name: str) -> bool:
 
 def requested_report(path: Path | None) -> "Report | None":
     """Return the report that --report asks for, which quotes the running command."""
-    from erasebench.workflows.reporting import Report
+    from erasebench.workflows.report import Report
 
     if path is None:
         return None

@@ -102,9 +102,7 @@ class ResultFrame(pd.DataFrame):
     def _closing_lines(self) -> list[str]:
         """Return the lines of any recommendation, and a line on how to see the whole frame."""
         n_rows, n_columns = self.shape
-        whole = (
-            f"[A data frame of {n_rows:,} rows x {n_columns} columns. .head() shows its own form.]"
-        )
+        whole = f"[A data frame of {n_rows:,} rows x {n_columns} columns. .head() shows the first.]"
         return [*self.attrs.get("recommendation", "").splitlines(), whole]
 
 
@@ -112,11 +110,11 @@ def as_frame(
     tables: Sequence[Table],
     observations: Sequence[Observation],
     preview: Preview,
-    recommendation: str = "",
 ) -> pd.DataFrame:
     """Return a row for each finder's observation, and for each eraser in each table, best first.
 
-    The frame's `attrs` hold the tables' "notes", and the "recommendation" if one is given.
+    The frame's `attrs` hold the tables' "notes". A caller may add a "recommendation" there, which
+    the frame then prints below its ranking.
     """
     records: list[dict[str, object]] = [asdict(observation) for observation in observations]
     for table in tables:
@@ -132,8 +130,6 @@ def as_frame(
     object.__setattr__(frame, "_as_built", plain)
     with_erasers = (table for table in tables if table.methods)
     frame.attrs["notes"] = [line for table in with_erasers for line in note_lines(table.notes)]
-    if recommendation:
-        frame.attrs["recommendation"] = recommendation
     return frame
 
 

@@ -18,7 +18,7 @@ from erasebench.results.audit import Audit
 from erasebench.workflows.audit_checks import is_correlation_cancelled
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import CopiedColumns, columns_that_apply_copies
-from erasebench.workflows.reporting import Report
+from erasebench.workflows.report import Report
 from erasebench.workflows.saved_split import SavedSplit
 from erasebench.workflows.setup import Setup, prepare
 

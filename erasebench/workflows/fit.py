@@ -19,12 +19,12 @@ from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
-from erasebench.ranking.recommending import oracle_advice, space_advice
+from erasebench.ranking.recommendation import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import columns_that_apply_copies
-from erasebench.workflows.reporting import Report, removal
+from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.saved_split import split_key
 from erasebench.workflows.setup import Setup, prepare, train_rows
 
@@ -89,7 +89,7 @@ def fit(
         eraser.save(out)
     if report:
         files = {"Data": source.data, "Labels": source.labels, "Eraser": out}
-        method = [removal(own, cell.method), *facts]
+        method = [describe_removal(own, cell.method), *facts]
         report.write(audit, own, files, method, erasure=(stages, fitted))
     return FittedEraser(eraser, audit)
 

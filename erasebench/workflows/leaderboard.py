@@ -172,8 +172,8 @@ class Board:
             return webpage.render(self.tables)
         raise InputError(unknown_name("format", output_format, FORMATS))
 
-    def frame(self, recommendation: str = "") -> "pd.DataFrame":
-        """Return the tables as a data frame that prints in short, with any recommendation below."""
+    def frame(self) -> "pd.DataFrame":
+        """Return the tables as a data frame that prints as a short ranking."""
         from erasebench.render.frame import as_frame, preview_of  # pandas is slow to import.
 
         short_tables = self.tables
@@ -181,7 +181,7 @@ class Board:
             summaries = [table for series in self._shown_series for table in self._ranking(series)]
             short_tables = self.finder_tables[:1] + self._filter(summaries) or self.tables
         preview = preview_of(short_tables, self.display)
-        return as_frame(self.tables, self._observations, preview, recommendation)
+        return as_frame(self.tables, self._observations, preview)
 
     def report(self) -> str:
         """Return the finders' tables, the papers' and all details as Markdown."""

@@ -11,13 +11,18 @@ from erasebench.planning.components import non_default_parameters
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Selection
 from erasebench.ranking.gate import judge
-from erasebench.ranking.recommending import new_class_advice, oracle_advice, recommend, space_advice
+from erasebench.ranking.recommendation import (
+    new_class_advice,
+    oracle_advice,
+    recommend,
+    space_advice,
+)
 from erasebench.ranking.standings import DatasetRanking
 from erasebench.results.store import Store
 from erasebench.text.entries import Entry
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import columns_that_apply_copies
-from erasebench.workflows.reporting import Report, removal
+from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.run import Run
 
 
@@ -108,7 +113,7 @@ def write_report(
     audit = audit_fit(run.setup, stages, fit, columns_that_apply_copies(own))
     what_was_removed = "Nothing."
     if chosen:
-        what_was_removed = removal(own, chosen.method)
+        what_was_removed = describe_removal(own, chosen.method)
         audit = audit.with_notes(
             "The eraser was chosen on these test rows, which flatters it a little."
         )

@@ -118,7 +118,8 @@ def summary_metrics(overall: OverallRanking) -> list[MetricInfo]:
     for label in ranking.beside:
         if all(dataset.metric(label) for dataset in overall.datasets):
             labels.append(label)
-    return [metric for label in labels if (metric := overall.datasets[0].metric(label))]
+    metrics = (overall.datasets[0].metric(label) for label in labels)
+    return [metric for metric in metrics if metric]
 
 
 def short_name(dataset: DatasetRanking, among: Sequence[DatasetRanking]) -> str:

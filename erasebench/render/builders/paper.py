@@ -83,11 +83,10 @@ def paper_table(
     not_run = []
     seed_counts = set()
     for label, name in names.items():
-        methods = {
-            dataset: results
-            for dataset, source in layout.sources.items()
-            if (results := method_for(label, source))
+        by_dataset = {
+            dataset: method_for(label, source) for dataset, source in layout.sources.items()
         }
+        methods = {dataset: results for dataset, results in by_dataset.items() if results}
         if methods:
             rows.append(_row(layout, label, name, methods, columns, display))
             seed_counts |= {len(method.scores) for method in methods.values()}

@@ -77,19 +77,7 @@ def recommend(
     except _NoCandidate as reason:
         return Choice(None, [f"No recommendation: {reason}."])
 
-    with_task = [method for method in candidates if method.estimate(task_metric).mean is not None]
-    if dataset.budget is None:
-        merits = {method: _ranked_merit(method) for method in candidates}
-        why = "the best score"
-    elif task_metric and with_task:
-        merits = {method: Sampled.of(method.by_seed(task_metric)) for method in with_task}
-        why = (
-            f"the best task score among erasers with leakage up to {dataset.budget:g} (the "
-            "table's ranks go by retention)"
-        )
-    else:
-        merits = {method: _ranked_merit(method) for method in candidates}
-        why = f"the best retention among erasers with leakage up to {dataset.budget:g}"
+    merits, why = _merits(candidates, dataset.budget, task_metric)
     if keep_space:
         why += ", of those that keep the space"
 
@@ -149,6 +137,21 @@ def _candidates(
             "no eraser that helps keeps the space and stores no rows. Leave out --keep-space"
         )
     return in_space
+
+
+def _merits(
+    candidates: Sequence[MethodResults], budget: float | None, task_metric: str | None
+) -> tuple[dict[MethodResults, Sampled], str]:
+    """Return what each candidate is chosen by, and the words for having the best of that."""
+    ranked_merits = {method: _ranked_merit(method) for method in candidates}
+    if budget is None:
+        return ranked_merits, "the best score"
+    within = f"among erasers with leakage up to {budget:g}"
+    with_task = [method for method in candidates if method.estimate(task_metric).mean is not None]
+    if task_metric and with_task:
+        task_scores = {method: Sampled.of(method.by_seed(task_metric)) for method in with_task}
+        return task_scores, f"the best task score {within} (the table's ranks go by retention)"
+    return ranked_merits, f"the best retention {within}"
 
 
 def _beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:

@@ -109,7 +109,7 @@ class Report:
         return quote(path.name)
 
 
-def removal(own: Own, eraser: Component) -> str:
+def describe_removal(own: Own, eraser: Component) -> str:
     """Return sentences on which concept was erased from which columns, and by what method."""
     recipe = own.recipe
     source = listed([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
