@@ -1,4 +1,4 @@
-"""The checks that an attacker keeps its contract."""
+"""The checks that an attacker, a model that predicts the concept, keeps its contract."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -30,6 +30,7 @@ def _make_attack(X: Array, concept: Concept) -> Attack:
     """Return an attack on standardised rows, whose first half is labelled."""
     standardised = (X - X.mean(axis=0)) / X.std(axis=0)
     labelled, unlabelled = np.split(standardised, 2)
+    # An attacker gets its rows in several forms, called views. Here one serves for all.
     view = (read_only(labelled), read_only(unlabelled))
     return Attack(
         concept=concept[: len(labelled)],
@@ -42,7 +43,7 @@ def _make_attack(X: Array, concept: Concept) -> Attack:
 
 
 def _check_guesses(cls: type[Attacker], values: dict[str, Any], attack: Attack) -> str | None:
-    """Run a new attacker, and return a fault unless it guesses a valid label for each row."""
+    """Run a new attacker. Return None if it guesses a valid label for each row, else a message."""
     concept = attack.concept
     guesses = np.asarray(cls(**values).guess(attack))
     # There are as many unlabelled rows as labelled ones.

@@ -36,24 +36,28 @@ class Check:
     """One rule of a contract, with the function that tests it."""
 
     name: str
-    #: Runs the plugin, and returns a sentence on what is wrong, or None. It may also raise.
-    find_fault: Callable[[], str | None]
-    #: The advice that follows a fault.
+    #: Runs the plugin. It returns None if the check passes, and otherwise a sentence on what is
+    #: wrong. If it raises `Unavailable` the check is skipped, and any other error fails the check.
+    find_problem: Callable[[], str | None]
+    #: The advice that is printed after a failure.
     fix: str
     #: True if no later check can pass unless this one does.
-    is_basic: bool = False
+    is_prerequisite: bool = False
 
     def run(self, subject: str) -> CheckResult:
-        """Run the check on one thread, and turn any error of the plugin into a result."""
+        """Run the check on one thread, and turn any error of the plugin into a result.
+
+        `subject` names what is checked in that result, such as "eraser leace".
+        """
         try:
             with redirect_stdout(sys.stderr), limited_threads(1):
-                fault = self.find_fault()
+                problem = self.find_problem()
         except Unavailable as error:
             return CheckResult(subject, self.name, "skipped", str(error))
         except InputError as error:  # Its message already gives the fix.
             return CheckResult(subject, self.name, "FAILED", str(error))
         except PLUGIN_FAULTS as error:
-            fault = f"{describe(error).rstrip('.')}{place_of(error)}."
-        if fault:
-            return CheckResult(subject, self.name, "FAILED", f"{fault} Fix: {self.fix}")
+            problem = f"{describe(error).rstrip('.')}{place_of(error)}."
+        if problem:
+            return CheckResult(subject, self.name, "FAILED", f"{problem} Fix: {self.fix}")
         return CheckResult(subject, self.name, "ok")

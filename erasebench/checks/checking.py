@@ -1,4 +1,9 @@
-"""Find the classes that the user wants checked, and run the checks of their contracts."""
+"""Find the classes that the user wants checked, and run the checks of their contracts.
+
+A class's *role* is the sort of plugin that it is, such as "eraser". Its *contract* is the set of
+rules for that role. The registry lists each class that a plugin provides as an *offer*, whose
+`item` is the class.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
@@ -71,7 +76,7 @@ def _looks_like_path(target: str) -> bool:
 def _check_name(
     target: str, plugins: Iterable[Path], params: Mapping[str, Any]
 ) -> Iterator[CheckResult]:
-    """Check every class that has a name. `target` may carry parameters, as in "kram:epochs=2"."""
+    """Check every class named `target`, which may carry parameters, as in "kram:epochs=2"."""
     entry = parse_entry(target)
     registry = Registry(plugins)
     try:
@@ -80,7 +85,8 @@ def _check_name(
         # A plugin that failed to load may be why the name is unknown.
         raise InputError(" ".join([*registry.problems, str(error)])) from None
     for role, offer in matches:
-        # A wrong parameter in `target` is the caller's mistake, so it raises and fails no check.
+        # A wrong parameter in `target` is the caller's mistake, so `resolve` is called here to
+        # raise for it, instead of a check failing later.
         not_given = parameters.defaults(offer.item).keys() - entry.parameters.keys()
         parameters.resolve(offer.item, entry.parameters, leave=not_given)
         yield from _check_class(role, offer.item, {**entry.parameters, **params})
@@ -111,6 +117,7 @@ def _check_class(role: str, cls: type, params: Mapping[str, Any]) -> Iterator[Ch
     try:
         check_declaration(role, cls)
         given = {**getattr(cls, "check_parameters", {}), **params}
+        # In a benchmark, the runner sets an eraser's `random_state` and `device`.
         left_to_runner = RUNNER_PARAMETERS.keys() - given.keys() if role == "eraser" else ()
         values = parameters.resolve(cls, given, leave=left_to_runner)
     except InputError as error:
@@ -119,5 +126,5 @@ def _check_class(role: str, cls: type, params: Mapping[str, Any]) -> Iterator[Ch
     for contract_check in _CHECKS_BY_ROLE[role](cls, values):
         result = contract_check.run(subject)
         yield result
-        if contract_check.is_basic and result.status != "ok":
+        if contract_check.is_prerequisite and result.status != "ok":
             return  # The others would only fail for the same reason.

@@ -19,7 +19,7 @@ def dataset_checks(cls: type[Dataset], values: dict[str, Any]) -> Iterator[Check
         "loads its declared concepts",
         tester.check_loads,
         fix="return an erasebench.Data.",
-        is_basic=True,
+        is_prerequisite=True,
     )
     yield Check("same data on every load", tester.check_repeatable, fix="seed whatever load draws.")
     yield Check("can be split", tester.check_splits, fix="give more rows.")
@@ -29,7 +29,10 @@ def dataset_checks(cls: type[Dataset], values: dict[str, Any]) -> Iterator[Check
 
 
 class _DatasetTester:
-    """Loads a dataset class. Each `check_` method returns a fault, or raises one."""
+    """The checks of one dataset class.
+
+    A `check_` method passes by returning None. It fails by returning a message, or by raising.
+    """
 
     def __init__(self, cls: type[Dataset], values: dict[str, Any]) -> None:
         self.cls = cls
@@ -55,17 +58,19 @@ class _DatasetTester:
     def check_splits(self) -> None:
         """Check that, for each concept, the rows can be split into train, validation and test."""
         for name in self.cls.concepts:
-            split_rows(self.data, self.data.concepts[name], self.cls.name, 0)
+            split_rows(self.data, self.data.concepts[name], dataset=self.cls.name, seed=0)
 
     def check_provenance(self) -> str | None:
         """Check that the class names its source and its licence."""
-        if not (self.cls.source and self.cls.licence):
-            return "One of them is empty."
+        if not self.cls.source:
+            return "The source is empty."
+        if not self.cls.licence:
+            return "The licence is empty."
         return None
 
     def _load(self) -> Data:
         """Load the data with seeded global generators, and check it against `concepts`."""
-        seed_global_generators(0)
+        seed_global_generators(0)  # The runner also uses 0 for every load, whatever the run's seed.
         data = self.cls(**self.values).load()
         for name, kind in self.cls.concepts.items():
             require_concept(data, name, kind)

@@ -1,4 +1,4 @@
-"""The checks that an eraser keeps its contract."""
+"""The checks that an eraser keeps its contract. They run on a small synthetic sample."""
 
 import tempfile
 from collections.abc import Iterator
@@ -30,19 +30,19 @@ def eraser_checks(cls: type[Eraser], values: dict[str, Any]) -> Iterator[Check]:
         "fits and transforms",
         tester.check_runs,
         fix=f"make fit and transform work on {ROWS} float32 rows of {WIDTH} columns.",
-        is_basic=True,
+        is_prerequisite=True,
     )
     yield Check(
         "row count",
         tester.check_row_count,
         fix="return a 2-D array with one row per input row.",
-        is_basic=True,
+        is_prerequisite=True,
     )
     yield Check(
         "finite output",
         tester.check_finite,
         fix="look for a division by 0, or an overflow.",
-        is_basic=True,
+        is_prerequisite=True,
     )
     yield Check(
         "same result for the same seed",
@@ -88,7 +88,10 @@ class _Erasure(NamedTuple):
 
 
 class _EraserTester:
-    """Runs an eraser class on the sample. Each `check_` method returns a fault, or raises one."""
+    """The checks of one eraser class.
+
+    A `check_` method passes by returning None. It fails by returning a message, or by raising.
+    """
 
     def __init__(self, cls: type[Eraser], values: dict[str, Any]) -> None:
         self.cls = cls
@@ -156,7 +159,8 @@ class _EraserTester:
             except Unavailable:
                 if index == 0:
                     raise
-                continue  # An eraser may decline three classes, as long as it says so.
+                # The second categorical concept has three classes, which an eraser may decline.
+                continue
             if len(Z) != ROWS:
                 return f"The output has {len(Z)} rows for {ROWS}."
         return None
@@ -201,7 +205,7 @@ class _EraserTester:
 
 
 def _transform(eraser: Any, X: Array, concept: Concept) -> Array:
-    """Return the eraser's unchecked output as an array. Only an oracle is given the concept."""
+    """Return the eraser's unchecked output as an array, passing the concept if it needs it."""
     if eraser.needs_concept:
         return to_numpy(eraser.transform(X, concept=concept))
     return to_numpy(eraser.transform(X))

@@ -1,4 +1,8 @@
-"""The checks that a finder keeps its contract."""
+"""The checks that a finder keeps its contract. They run on a small synthetic sample.
+
+A finder estimates identity groups from few labels or none. For each group it gives every row an
+*activation*: a number that is higher where the group is more present.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,6 +19,7 @@ from erasebench.evaluation.finders import activations, fit_finder
 from erasebench.planning.components import Component
 from erasebench.text.entries import Entry
 
+# Two activations count as equal within this tolerance, both relative and absolute.
 _TOLERANCE = 1e-3
 
 
@@ -25,7 +30,7 @@ def finder_checks(cls: type[Finder], values: dict[str, Any]) -> Iterator[Check]:
         "a finite activation for each row",
         tester.check_activations,
         fix="return a mapping from each group to one number per row.",
-        is_basic=True,
+        is_prerequisite=True,
     )
     yield Check(
         "same result for the same seed", tester.check_repeatable, fix="draw from search.seed."
@@ -38,7 +43,10 @@ def finder_checks(cls: type[Finder], values: dict[str, Any]) -> Iterator[Check]:
 
 
 class _FinderTester:
-    """Runs a finder class on the sample. Each `check_` method returns a fault, or raises one."""
+    """The checks of one finder class.
+
+    A `check_` method passes by returning None. It fails by returning a message, or by raising.
+    """
 
     def __init__(self, cls: type[Finder], values: dict[str, Any]) -> None:
         self.cls = cls
@@ -52,7 +60,7 @@ class _FinderTester:
 
     def check_activations(self) -> str | None:
         """Check that the finder gives a finite number for each row, for at least one group."""
-        if not activations(self.first, self.sample.X):
+        if not activations(self.first, self.sample.X):  # This raises if their form is wrong.
             return "It knows no group."
         return None
 
@@ -66,16 +74,18 @@ class _FinderTester:
 
     def _fit(self) -> Finder:
         """Fit a new finder, with every row of the sample labelled."""
-        data = Data(self.sample.X, {}, task=self.sample.task, encoder=cast(Any, _MadeUpEncoder()))
+        data = Data(self.sample.X, {}, task=self.sample.task, encoder=cast(Any, _RandomEncoder()))
         component = Component(self.cls, Entry(self.cls.name), self.values)
         labelled = np.arange(ROWS)
         unlabelled = np.arange(0)
         groups = self.sample.groups
-        finder: Finder = fit_finder(component, data, groups, labelled, unlabelled, 0, "cpu")
+        finder: Finder = fit_finder(
+            component, data, groups, labelled, unlabelled, seed=0, device="cpu"
+        )
         return finder
 
     def _compare_with_first(self, finder: Finder, n_rows: int) -> str | None:
-        """Return a fault unless `finder` gives the first rows what the first fit gives them."""
+        """Return None if `finder` agrees with the first fit on `n_rows` rows, else a message."""
         expected = activations(self.first, self.sample.X)
         actual = activations(finder, self.sample.X[:n_rows])
         for group, values in expected.items():
@@ -84,7 +94,7 @@ class _FinderTester:
         return None
 
 
-class _MadeUpEncoder:
+class _RandomEncoder:
     """A stand-in for a text encoder, so that a check downloads no model."""
 
     def texts(self, texts: Sequence[str]) -> Array:

@@ -18,7 +18,7 @@ from erasebench.planning.components import Component
 from erasebench.registry import Registry
 from erasebench.text.entries import Entry
 
-# The made-up erasure sets the first so many columns to 0.
+# In place of an eraser, this many of the first columns are set to 0.
 _ERASED_COLUMNS = 8
 
 
@@ -36,7 +36,7 @@ def metric_checks(cls: type[Metric], values: dict[str, Any]) -> Iterator[Check]:
 
 
 class _MetricTester:
-    """Runs a metric class on a made-up erasure of the sample."""
+    """The check of one metric class, on a synthetic sample X and an erased copy Z."""
 
     def __init__(self, cls: type[Metric], values: dict[str, Any]) -> None:
         self.cls = cls
@@ -46,18 +46,19 @@ class _MetricTester:
         self.Z = sample.X.copy()
         self.Z[:, :_ERASED_COLUMNS] = 0
         self.concepts = [concepts[0] for concepts in sample.concepts.values()]
-        if cls.for_finders:  # Z then holds an activation for each group.
+        if cls.for_finders:
+            # Such a metric scores methods that find groups. It reads one column of Z per group.
             self.concepts = [sample.groups]
             self.Z = self.Z[:, -len(sample.groups.dimensions) :]
 
         if "categorical" in cls.task_kinds:
             self.task = sample.task
-        else:
+        else:  # Any kind that the metric takes will do. `min` picks the same one every time.
             self.task = sample.concepts[min(cls.task_kinds)][0]
         self.attackers = _linear_attackers() if cls.uses_attackers else {}
 
     def check_repeatable(self, concept: Concept) -> str | None:
-        """Score two equal evaluations, and return a fault if the scores differ."""
+        """Score two equal evaluations, and return None if the scores agree, or else a message."""
         metric = Component(self.cls, Entry(self.cls.name), self.values)
         first = measure(metric, self._evaluation(concept)).value
         second = measure(metric, self._evaluation(concept)).value
@@ -73,7 +74,7 @@ class _MetricTester:
                 Z=read_only(self.Z[rows]),
                 concept=concept[rows],
                 task=self.task[rows],
-                twins=read_only(rows // 2),
+                twins=read_only(rows // 2),  # Each two rows count as versions of one item.
             )
             for rows in np.split(np.arange(ROWS), 3)
         )
@@ -88,7 +89,7 @@ class _MetricTester:
             device="cpu",
             attackers=self.attackers,
             threshold=0.0,
-            behaviour=_made_up_behaviour,
+            behaviour=_fake_behaviour,
             edit=lambda: np.copy,
         )
 
@@ -99,8 +100,11 @@ def _linear_attackers() -> dict[str, Attacker]:
     return {offer.name: offer.item() for offer in offers if offer.built_in and offer.item.is_linear}
 
 
-def _made_up_behaviour(edit: object) -> dict[str, Any]:
-    """Stand in for a model that gets 1 item in 20 wrong, or 1 in 4 if its states are edited."""
+def _fake_behaviour(edit: object) -> dict[str, Any]:
+    """Stand in for a model that gets 1 item in 20 wrong, or 1 in 4 if its states are edited.
+
+    The result has the keys that the built-in metrics of a model's behaviour read.
+    """
     items_per_mistake = 4 if edit else 20
     is_right = {"made-up": np.arange(ROWS) % items_per_mistake > 0}
     return {"targeted": is_right, "others": is_right, "losses": np.ones(ROWS)}

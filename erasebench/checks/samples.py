@@ -1,4 +1,4 @@
-"""The made-up data that checks run on."""
+"""The synthetic data that checks run on."""
 
 from dataclasses import dataclass
 
@@ -13,20 +13,21 @@ WIDTH = 64
 
 @dataclass(frozen=True)
 class Sample:
-    """Made-up vectors, with labels of every kind that can be read from them."""
+    """Synthetic vectors, with labels of every kind. The vectors predict all the labels."""
 
     X: Array
     #: The concepts of each kind. There are two categorical ones, with two and with three classes.
     concepts: dict[str, list[Concept]]
     #: A task with two classes.
     task: Concept
-    #: What a finder looks for: a 0 or 1 for each of three groups.
+    #: A 0 or 1 for each of three identity groups, for the methods that find such groups.
     groups: Concept
 
 
 def make_sample() -> Sample:
     """Return the same sample on every call: noise, shifted by four causes that give the labels."""
     rng = np.random.default_rng(0)
+    # The first three causes give the concepts and the groups, and the fourth gives the task.
     causes = rng.uniform(size=(ROWS, 4))
     X = rng.normal(size=(ROWS, WIDTH)) + causes @ rng.normal(size=(4, WIDTH))
     two_classes = Concept(causes[:, 0] > 0.5, "categorical")

@@ -17,7 +17,7 @@ _VALID_NAME = re.compile(r"[A-Za-z]([\w-]{0,60}[A-Za-z0-9])?", re.ASCII)
 def write_plugin(name: str, role: str, folder: Path) -> Path:
     """Write a package with a working "eraser", "dataset" or "metric" into an empty folder.
 
-    Return the path of the file that holds the plugin's class.
+    `role` is one of those three words. Return the path of the file that holds the plugin's class.
     """
     if not _VALID_NAME.fullmatch(name):
         raise InputError(
@@ -37,6 +37,7 @@ def write_plugin(name: str, role: str, folder: Path) -> Path:
         "role": role,
         "Class": _class_name(words, role),
         "package": package,
+        # The README's command compares a new eraser with the published results.
         "against": " --against published" if role == "eraser" else "",
     }
     template_of_file = {

@@ -1,6 +1,7 @@
 """Learn what a fitted eraser does from its output: its affine map, and whether it keeps the space.
 
-An output is in its input's space if a model that was trained on the input can still read it.
+An output is in its input's space if a model that was trained on the input can still read it. A
+plain eraser is an `Eraser` itself, without the wrapper in which a saved one is loaded.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
 
 # Slopes are measured over steps of this length, which keeps the rounding of the bias out of them.
 _STEP = 1024.0
-# The measured map is tested on so many random rows, at each of these sizes.
+# The measured map is tested on this many random rows, at each of these magnitudes.
 _TEST_ROWS = 64
-_TEST_SIZES = (1e-2, 1, 1e2)
+_TEST_MAGNITUDES = (1e-2, 1, 1e2)
+# On those rows, the map may differ from the eraser by this share of the largest output.
 _AFFINE_TOLERANCE = 1e-4
 
+# `is_same_space` reads at most this many rows.
 _COMPARED_ROWS = 2000
 # The regression of the input on the output has a slope of 1 after a projection.
 _LEAST_SLOPE = 0.8
@@ -47,11 +50,12 @@ def linear_layer(eraser: Any) -> "nn.Module":
 
     record = input_record(eraser)
     width = record.n_features
+    # Steps and test rows are in each column's own unit, if the fit rescaled the columns.
     units = np.ones(width) if record.scales is None else record.scales
     bias = _output_in_float64(eraser, np.zeros((1, width)))[0]
     weight = (_output_in_float64(eraser, _STEP * np.diag(units)) - bias) / (_STEP * units[:, None])
-    for size in _TEST_SIZES:
-        rows = size * units * np.random.default_rng(0).normal(size=(_TEST_ROWS, width))
+    for magnitude in _TEST_MAGNITUDES:
+        rows = magnitude * units * np.random.default_rng(0).normal(size=(_TEST_ROWS, width))
         expected = _output_in_float64(eraser, rows)
         tolerance = _AFFINE_TOLERANCE * np.abs(expected).max()
         if not np.allclose(rows @ weight + bias, expected, rtol=0, atol=tolerance):
@@ -74,7 +78,8 @@ def is_same_space(X: Array, Z: Array) -> bool:
     squared_shift = np.square(X.mean(axis=0) - Z.mean(axis=0)).sum()
     X = X - X.mean(axis=0)
     Z = Z - Z.mean(axis=0)
-    # The slope is their ratio. It is not computed, since a constant output has no squares.
+    # The slope is the ratio of these two sums. There is no division, since the second sum is 0 for
+    # a constant output.
     sum_of_products = (X * Z).sum()
     sum_of_squares = np.square(Z).sum()
     has_slope = _LEAST_SLOPE * sum_of_squares < sum_of_products < _GREATEST_SLOPE * sum_of_squares

@@ -19,8 +19,9 @@ class Attack:
 
     #: The concept of the labelled rows, which are in random order.
     concept: Concept
-    #: Each column is centred and scaled on its own, and wild values are clipped. When the attack
-    #: is on the output in its own axes or at unit length, all columns share one scale.
+    #: Each column is centred and scaled on its own, and extreme outliers ("wild values") are
+    #: clipped. In the audit's attacks on the output "in its own axes" or at unit length, all
+    #: columns share one scale instead, so that faint columns of noise stay faint.
     standardised: tuple[Array, Array]
     #: Uncorrelated principal components, largest first. For every row without a wild value, they
     #: are a linear map of the row.
@@ -31,7 +32,7 @@ class Attack:
     raw: tuple[Array, Array] = ()  # type: ignore[assignment]
     seed: int
     device: str
-    #: An attacker that caps its rows to save time should set its cap no lower than this.
+    #: An attacker that trains on a sample to save time should take at least this many rows.
     many_rows: int = 10_000
 
     def __post_init__(self) -> None:
@@ -42,11 +43,12 @@ class Attack:
 class Attacker:
     """A model that tries to read the concept. Constructor arguments are its parameters.
 
-    Set `name`, and write `guess`. An attacker runs only where a suite or `--attacker` names it.
+    Set `name`, and write `guess`. An attacker runs only if it is named by `--attacker` or in a
+    suite, which is a list of datasets, erasers and metrics that are run together.
     """
 
     name: ClassVar[str]
-    #: Raise the revision when the attacker's numbers change. Leaderboards keep revisions apart.
+    #: Increase the revision when the attacker's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     concept_kinds: ClassVar[Collection[str]] = KINDS
     #: True if the guesses come from a linear function of the whitened view.

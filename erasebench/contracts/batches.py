@@ -1,4 +1,7 @@
-"""Erase rows, check the output, and check that a row's output does not depend on its batch."""
+"""Erase rows, check the output, and check that a row's output does not depend on its batch.
+
+An oracle is an eraser that must be told each row's concept when it erases.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,14 +23,16 @@ _TOLERANCE = 0.01
 def erase(eraser: Any, X: Array, concept: Concept | None = None) -> Array:
     """Return the eraser's output for a copy of X, checked to be finite and to have every row.
 
-    `concept` is passed on only to an oracle, which is `Unavailable` without it.
+    `concept` is passed on only to an oracle. For an oracle without it, raise `Unavailable`.
     """
     if eraser.needs_concept and concept is None:
         raise Unavailable("An oracle cannot erase vectors whose concept is unknown.")
     try:
         Z = _finite_output(eraser, np.array(X), concept)
     except ValueError:
-        # Some tools write the largest float for "missing". Its row must not fail all the others.
+        # Some tools write the largest float for "missing", which overflows. Clip such values and
+        # try again, so that their rows do not fail all others. If most values are huge, they are
+        # the data itself.
         is_huge = np.abs(X) > HUGE
         if not is_huge.any() or is_huge.mean() > 0.5:
             raise
@@ -69,7 +74,7 @@ def require_rowwise(compute_rows: Callable[[Array], Array], X: Array, Z: Array, 
 
 
 def require_same_output(first: Array, second: Array, X: Array, spreads: Array) -> None:
-    """Raise `InputError` if two outputs for the rows X differ by more than rounding.
+    """Raise `InputError` if two outputs for the rows X differ by more than a small tolerance.
 
     `spreads` holds the standard deviation of each output column.
     """
@@ -90,6 +95,6 @@ def require_same_output(first: Array, second: Array, X: Array, spreads: Array) -
 
 def _finite_output(eraser: Any, X: Array, concept: Concept | None) -> Array:
     """Call the eraser's `transform`, and raise `InputError` unless it gives a finite matrix."""
-    labels = {"concept": concept} if eraser.needs_concept else {}
-    with np.errstate(over="ignore", invalid="ignore"):  # `as_matrix` reports these better.
-        return as_matrix(eraser.transform(X, **labels), "The eraser's output")
+    oracle_arguments = {"concept": concept} if eraser.needs_concept else {}
+    with np.errstate(over="ignore", invalid="ignore"):  # `as_matrix` reports NaN and infinity.
+        return as_matrix(eraser.transform(X, **oracle_arguments), "The eraser's output")

@@ -88,7 +88,7 @@ class Concept:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
-        """Return the concept of some rows. It keeps all classes, so codes keep their meaning."""
+        """Return the concept of some rows, with all classes, so that codes keep their meaning."""
         if isinstance(rows, int | np.integer) and self.values.ndim == 1:
             raise InputError(
                 f"A Concept has no single entries. Take concept.values[{rows}], which for classes "
@@ -114,7 +114,8 @@ def as_concept(labels: Any, kind: Kind | None = None) -> Concept:
 def with_classes(concept: Concept, classes: tuple[Any, ...], *, takes_new: bool = False) -> Concept:
     """Return the same labels, coded by their index in `classes`.
 
-    A row whose class is not in `classes` is an `InputError`. With `takes_new`, it gets the code −1.
+    Raise `InputError` if a row's class is not in `classes`. With `takes_new`, such a row gets the
+    code −1 instead.
     """
     if concept.classes == classes:
         return concept
@@ -146,7 +147,7 @@ def recode_by_first_occurrence(concept: Concept, rows: Array | None = None) -> C
 
 
 def rows_of_classes(concept: Concept, classes: Collection[Any]) -> Array:
-    """Return a boolean mask of the rows that are of one of `classes`, or of all if it is empty."""
+    """Return a boolean mask of the rows whose class is in `classes`. No classes means all rows."""
     if not classes:
         return np.ones(len(concept), bool)
     codes = [code for code, name in enumerate(concept.classes) if name in classes]

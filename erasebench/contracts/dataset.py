@@ -52,10 +52,11 @@ class Data:
         notes: what a reader of the dataset's table must know, such as that the data is a sample.
         published: a paper's numbers for this data, as {eraser: {metric: value}}. Tables show them
             as the paper's; say in `notes` which paper that is.
-        encoder: the model that made `X` from texts. Finders embed their terms with it.
-        test_sets: further data in the same space, by name. Finders are scored on all its rows.
-        probed_classes: the classes that a paper's probe tells apart, if not all. Erasers fit on
-            all classes, and the audit attacks all.
+        encoder: the model that made `X` from texts. Finders, the methods that estimate a concept
+            from few labels or none, embed their search terms with it.
+        test_sets: further data in the same space, by name. Finders are scored on every row.
+        probed_classes: if a paper's probe, the classifier with which it measures erasure, tells
+            only some classes apart, those classes. Erasers and the audit still use all classes.
         whole_groups: if True, a cap on rows keeps or leaves out each group as a whole.
         twins: a value for each row. Rows with the same value are versions of one item, which differ
             only in the concept. A row with no other version has a value of its own. Versions must
@@ -63,8 +64,8 @@ class Data:
         behaviour: if `X` holds a model's states, a function `behaviour(edit, held_out=False)`. It
             runs the model with `edit` applied to those states, or untouched if `edit` is None, and
             returns what metrics need. With `held_out`, as in tuning, it must use other items.
-            Workers get a copy, so it must be picklable. The columns of states share one unit, and
-            are never evened.
+            Workers get a copy, so the function must be picklable. The columns of hidden states
+            share one unit, so they are never rescaled to similar ranges, as other data may be.
     """
 
     def __init__(
@@ -165,18 +166,20 @@ class Dataset:
     """
 
     name: ClassVar[str]
-    #: Raise the revision when `load` gives other data. Leaderboards keep revisions apart.
+    #: Increase the revision when `load` gives other data. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
-    #: The kind of each concept, by name. A suite erases the first concept of the suite's kind.
+    #: The kind of each concept, by name. A suite, a list of datasets and erasers that run together,
+    #: is for one kind of concept. It erases the first concept here that is of that kind.
     concepts: ClassVar[Mapping[str, str]]
     source: ClassVar[str] = ""
     licence: ClassVar[str] = ""
     citation: ClassVar[str] = ""
     #: Set it to False if each class varies along axes of its own, as images of different colours
-    #: do. Rows then have no meaningful neighbours in other classes, and retention asks for none.
+    #: do. Rows then have no meaningful neighbours in other classes, so the metric `retention` does
+    #: not expect such neighbours to be kept.
     classes_share_axes: ClassVar[bool] = True
     #: The raw files that `load` reads. The runner gets them first, and `data fetch` lists them. If
-    #: you set it, even to (), a rerun does not call `load` while they are unchanged.
+    #: you set `files`, even to (), a rerun does not call `load` while the files are unchanged.
     files: ClassVar[Sequence[DataFile]] = ()
     #: Models on the Hugging Face Hub, which `data fetch` gets together with `files`.
     hub_models: ClassVar[Sequence[str]] = ()

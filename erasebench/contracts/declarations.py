@@ -22,6 +22,7 @@ from erasebench.errors import InputError, unknown_name
 class _Contract(NamedTuple):
     """The rules for the classes of one role."""
 
+    #: The class that they must inherit from, such as `Eraser`.
     base: type
     #: The attributes and methods that a subclass must define.
     required: tuple[str, ...]
@@ -46,7 +47,7 @@ def summary_of(cls: type) -> str:
 
 
 def description_of(cls: type) -> str:
-    """Return the first two paragraphs of a class's docstring as one line, without its arguments."""
+    """Return the first two paragraphs of a class's docstring as one line, without any "Args:"."""
     docstring = inspect.cleandoc(cls.__doc__ or "")
     prose = re.split(r"^(?:Args:|Parameters)$", docstring, flags=re.MULTILINE)[0]
     paragraphs = prose.split("\n\n")[:2]
@@ -60,6 +61,7 @@ def check_declaration(role: str, cls: Any) -> None:
     if not (isinstance(cls, type) and issubclass(cls, contract.base)):
         raise InputError(f"{cls!r} is not a subclass of erasebench.{contract.base.__name__}.")
     for attribute in contract.required:
+        # The attribute is absent from both classes, or is the base class's placeholder.
         if getattr(cls, attribute, None) is getattr(contract.base, attribute, None):
             raise InputError(f"{cls.__name__} must define {attribute}.")
     try:
@@ -87,9 +89,9 @@ def _check_eraser(cls: type[Eraser]) -> None:
         inspect.signature(cls.fit).bind("self", "X", "y", concept=None)
     except TypeError:
         raise InputError("write fit(self, X, y=None, *, concept).") from None
-    labels = {"concept": None} if cls.needs_concept else {}
+    oracle_arguments = {"concept": None} if cls.needs_concept else {}
     try:
-        inspect.signature(cls.transform).bind("self", "X", **labels)
+        inspect.signature(cls.transform).bind("self", "X", **oracle_arguments)
     except TypeError:
         raise InputError(
             "write transform(self, X); or set needs_concept = True, and write "
@@ -128,7 +130,7 @@ def _check_attacker(cls: type[Attacker]) -> None:
 
 
 def _check_finder(cls: type[Finder]) -> None:
-    """Check a finder's revision, and that its name cannot be misread as NAME@LABELS."""
+    """Check a finder's revision, and that its name has no @: NAME@100 means 100 labelled rows."""
     _check_revision(cls.revision)
     if "@" in cls.name:
         raise InputError("name must not hold an @, which starts a number of labels.")

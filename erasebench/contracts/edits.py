@@ -19,7 +19,7 @@ from erasebench.errors import InputError, Unavailable
 
 #: The weight and the bias that map an eraser's output Z back to its input: `Z @ weight + bias`.
 WayBack = tuple[Array, Array]
-#: The reason that users are given why an oracle cannot edit a model.
+#: Tells users why an oracle, an eraser that needs each row's concept, cannot edit a model.
 ORACLE_REASON = "An oracle needs each state's concept, which a running model does not have."
 # The ridge penalties to try, as shares of a column's mean sum of squares.
 _RELATIVE_PENALTIES = np.logspace(-6, 0, 7)
@@ -39,7 +39,7 @@ def fit_way_back(X: Array, Z: Array) -> WayBack:
     """
     Z = Z.astype(np.float64)
     sum_of_squares = float(Z.var(axis=0).mean()) * len(Z)
-    if sum_of_squares == 0:
+    if sum_of_squares == 0:  # The output is constant, but the penalties must be positive.
         sum_of_squares = 1.0
     model = RidgeCV(alphas=sum_of_squares * _RELATIVE_PENALTIES).fit(Z, X.astype(np.float64))
     weight = np.reshape(model.coef_, (X.shape[1], -1)).T.copy()
@@ -47,7 +47,10 @@ def fit_way_back(X: Array, Z: Array) -> WayBack:
 
 
 def as_edit(eraser: Any, back: WayBack | None) -> nn.Module:
-    """Return a module that runs the eraser, and then the linear map `back` if there is one."""
+    """Return a module that runs the eraser, and then the linear map `back` if there is one.
+
+    Raise `Unavailable` for an eraser that needs each row's concept.
+    """
     if eraser.needs_concept:
         raise Unavailable(ORACLE_REASON)
     try:
@@ -81,7 +84,7 @@ class _WithoutGradient(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor, eraser: Any) -> Tensor:
-        """Erase the rows in NumPy, and return them as float32 on their own device."""
+        """Erase the rows in NumPy, and return them as float32 on the device of x."""
         context.eraser_name = eraser.name
         Z = erase(eraser, to_numpy(x.float()))
         return torch.tensor(Z).float().to(x.device)

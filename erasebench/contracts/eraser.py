@@ -45,15 +45,17 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     # What an eraser may declare about the input that it needs.
 
-    #: True for an oracle: an eraser that has `transform(X, *, concept)`.
+    #: True for an oracle: an eraser that must be told each row's concept when it erases, through
+    #: `transform(X, *, concept)`.
     needs_concept: ClassVar[bool] = False
-    #: What an oracle does with a row of a class that `fit` never saw, as in "is left as it is".
-    #: Such a row has the code −1. If this is empty, the row is refused.
+    #: A phrase for users on what an oracle does with a row of a class that `fit` never saw, such as
+    #: "is left as it is". Such a row has the code −1. If the phrase is empty, the row is refused.
     new_class: ClassVar[str] = ""
     #: True if the eraser fits on task labels, which it then gets as `y`.
     needs_task: ClassVar[bool] = False
     #: If True, and the columns differ much in scale, `fit` and `transform` get each column divided
-    #: by about its range. An instance may turn this off, for columns that share one unit.
+    #: by about its range, which is called evening the columns. An instance may turn this off, for
+    #: columns that share one unit.
     evens_scales: bool = False
     #: True if each output column is the same input column, edited. If the columns were evened, the
     #: output then gets their units back.
@@ -61,7 +63,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     # What an eraser may declare for tables, warnings, checks and tuning.
 
-    #: Raise the revision when the eraser's numbers change. Leaderboards keep revisions apart.
+    #: Increase the revision when the eraser's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     citation: ClassVar[str] = ""
     #: The eraser's group, such as "linear". The HTML report can filter by it.
@@ -71,7 +73,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     #: True for a point of reference, which tables show but do not rank.
     is_control: ClassVar[bool] = False
     #: True if the eraser is made to keep a task that correlates with the concept. The warning about
-    #: such a task then recommends it.
+    #: such a task then recommends this eraser.
     spares_task: ClassVar[bool] = False
     #: True if the fitted state holds training rows, in any form.
     stores_rows: ClassVar[bool] = False
@@ -80,7 +82,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     #: What `erasebench tune` tries, by parameter: a list of choices, or a range `(low, high)` or
     #: `(low, high, "log")`. A range between integers gives integers.
     search_space: ClassVar[Mapping[str, Any]] = {}
-    #: The parameter of `search_space` that trades erasure for retention.
+    #: The parameter of `search_space` that trades erasing more for keeping more of the rest.
     tradeoff: ClassVar[str | None] = None
 
     # What the input checks set, just before a subclass's `fit` runs.
@@ -101,7 +103,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if "concept" in inspect.signature(cls.transform).parameters:
             # This is `__metadata_request__transform`, as Python would spell it within the class.
             setattr(cls, f"_{cls.__name__}__metadata_request__transform", {"concept": True})
-        # scikit-learn wraps `transform` for `set_output`. It comes last, to see the caller's X.
+        # scikit-learn wraps `transform` for `set_output`. Its wrapper must be the outermost, so
+        # that it sees the caller's X.
         super().__init_subclass__(**options)
 
     # What every eraser writes.
@@ -120,7 +123,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Return the fitted state that `save` stores: by default, the attributes that end in `_`.
 
         Values may be arrays, tensors, plain values, lists, tuples, sets and dicts of them, torch
-        modules, and scikit-learn estimators. What the input checks set is saved in any case.
+        modules, and scikit-learn estimators. `n_features_in_` and the other attributes that the
+        input checks set are saved in any case.
         """
         return {
             name: value
@@ -148,7 +152,7 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return linear_layer(self)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Guess how long `fit` takes on one core. Only the progress estimate uses the guess."""
+        """Estimate the seconds that `fit` takes on one core, for the display of progress only."""
         return 0.1
 
     # What every eraser inherits.
@@ -156,8 +160,8 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit_transform(self, X: Any, y: Any = None, *, concept: Any = None) -> Any:
         """Fit on the rows, and return them erased."""
         self.fit(X, y, concept=concept)
-        labels = {"concept": concept} if self.needs_concept else {}
-        return self.transform(X, **labels)
+        oracle_arguments = {"concept": concept} if self.needs_concept else {}
+        return self.transform(X, **oracle_arguments)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file for `erasebench.load` and `erasebench apply`, without pickle."""

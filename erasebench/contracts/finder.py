@@ -1,4 +1,8 @@
-"""The base class of finders: methods that estimate a concept from few labels or none."""
+"""The base class of finders: methods that estimate a concept from few labels or none.
+
+The concept is a set of identity groups, such as "gender/female". For each group, a finder gives
+every row an *activation*: a number that is higher where the group is more present.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from erasebench.contracts.concept import Concept
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Search:
-    """The data that a finder may learn from. It holds no validation or test row."""
+    """A finder's training data. It holds no validation or test row."""
 
     #: The labelled rows. There are none for a finder that sets `needs_labels = False`.
     X: Array
@@ -35,11 +39,11 @@ class Finder:
     """
 
     name: ClassVar[str]
-    #: Raise the revision when the finder's numbers change. Leaderboards keep revisions apart.
+    #: Increase the revision when the finder's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     citation: ClassVar[str] = ""
     #: A finder that needs no labels is the same on every dataset. So it gets no score for transfer
-    #: between datasets, and no curve over the number of labels.
+    #: between datasets, and is not run repeatedly with growing numbers of labelled rows.
     needs_labels: ClassVar[bool] = True
     #: True if `fit` reads `search.task`.
     needs_task: ClassVar[bool] = False
@@ -58,5 +62,5 @@ class Finder:
         raise NotImplementedError
 
     def sources(self) -> Iterable[Path]:
-        """Return the files that the finder reads, so that its cells rerun when one changes."""
+        """Return the files that the finder reads, so that it is run again when one changes."""
         return ()

@@ -8,7 +8,7 @@ _MOST_LISTED_COLUMNS = 5
 
 
 def column_names(X: Any) -> list[str] | None:
-    """Return the names of a data frame's columns, or None unless X has some and all are text."""
+    """Return the names of a data frame's columns, or None if X has none or one is not text."""
     names = list(getattr(X, "columns", ()))
     if names and all(isinstance(name, str) for name in names):
         return names
@@ -18,7 +18,8 @@ def column_names(X: Any) -> list[str] | None:
 def split_off_concept(X: Any, concept: Any, eraser_name: str) -> tuple[Any, Any]:
     """Return the features and the labels, given the `X` and `concept` that a caller passed.
 
-    If `concept` is the name of a column of X, that column is the labels, and is no feature.
+    If `concept` is the name of a column of X, that column becomes the labels, and is left out of
+    the features. Raise `InputError` if `concept` is None, or names no column.
     """
     if concept is None:
         raise InputError(
@@ -43,7 +44,8 @@ def split_off_concept(X: Any, concept: Any, eraser_name: str) -> tuple[Any, Any]
 def in_fitted_order(X: Any, fitted_columns: list[str] | None, concept_column: str | None) -> Any:
     """Return a data frame's columns in the order of the fit, and without the concept's column.
 
-    X is returned as it is unless both it and the fit have named columns.
+    X is returned as it is unless both it and the fit have named columns. Raise `InputError` if the
+    two have different columns.
     """
     if fitted_columns is None:
         return X

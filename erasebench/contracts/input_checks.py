@@ -4,6 +4,9 @@ A plugin's author writes plain `fit` and `transform`, and users call them direct
 array, data frame or labels. So `add_input_checks` wraps the author's methods when their class is
 defined. The wrappers only call `fit_with_checks`, `transform_with_checks` and `adapt_module`.
 
+The *record* is an `InputRecord`: what the input of the fit was like. To *even* columns is to divide
+each by about its range. An *oracle* is an eraser whose `transform` also takes the concept.
+
 `Eraser` imports this module, which is why erasers are annotated as `Any` here.
 """
 
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 
 #: A method as its author wrote it, whose first argument is the eraser.
 Method = Callable[..., Any]
-# About so many train rows are transformed to see whether the output is in the input's space.
+# About this many train rows are transformed to see whether the output is in the input's space.
 _SPACE_TEST_ROWS = 500
 
 
@@ -43,8 +46,9 @@ def fit_with_checks(
 ) -> None:
     """Check the parameters and the input, record what the input was like, and call `fit`.
 
-    `options` are any further keywords for `fit`. If the input is refused, an earlier fit stays as
-    it was. If `fit` itself fails, the eraser is left unfitted.
+    `labels` is what the caller passed as `concept`: labels, or the name of a column of X. `options`
+    are any further keywords for `fit`. If the input is refused, an earlier fit stays as it was. If
+    `fit` itself fails, the eraser is left unfitted.
     """
     _check_parameters(eraser)
     frame_columns = column_names(X)
@@ -106,7 +110,7 @@ def transform_with_checks(eraser: Any, transform: Method, X: Any, options: dict[
 
 
 def adapt_module(eraser: Any, module: "nn.Module") -> "nn.Module":
-    """Make the module from an eraser's own `to_torch` even its input as `transform` does."""
+    """Wrap the module of an eraser's own `to_torch`, so that it evens columns like `transform`."""
     from erasebench.contracts.modules import Oracle, rowwise  # Late, since it loads torch.
 
     scales = input_record(eraser).scales
@@ -121,7 +125,7 @@ def add_input_checks(cls: Any, base: type) -> None:
         cls.fit = _wrap_fit(cls, cls.fit)
     if _lacks_checks(cls, "transform", base):
         cls.transform = _wrap_transform(cls, cls.transform)
-        # scikit-learn wraps `transform` once more, for `set_output`. This name is spared that.
+        # scikit-learn will wrap `transform` once more, for `set_output`. Keep it as it is now too.
         cls._transform_without_set_output = cls.transform
     if "to_torch" in cls.__dict__:
         cls.to_torch = _wrap_to_torch(cls, cls.to_torch)
@@ -136,8 +140,9 @@ def _lacks_checks(cls: type, method: str, base: type) -> bool:
 def _defining_class(cls: type, method: str) -> type:
     """Return the class whose version of a method the instances of `cls` use.
 
-    A wrapper that belongs to any other class was reached through `super()`. It must then check
-    nothing, since the subclass's wrapper has done so, and a subclass may pass on other vectors.
+    The wrappers use this to tell whether they were called directly. A wrapper of any other class
+    was reached through `super()`, and must check nothing: the subclass's wrapper has checked the
+    input already, and the subclass may pass on vectors of another width.
     """
     for base in cls.__mro__:
         if method in base.__dict__:
@@ -206,7 +211,7 @@ def _concept_as_fitted(eraser: Any, record: InputRecord, labels: Any, X: Array) 
 def _keeps_space(eraser: Any, X: Array, concept: Concept, scales: Array | None) -> bool:
     """Erase some train rows, and return whether the output is in the input's space."""
     rows = np.arange(0, len(X), max(len(X) // _SPACE_TEST_ROWS, 1))
-    labels = {"concept": concept[rows]} if eraser.needs_concept else {}
+    oracle_arguments = {"concept": concept[rows]} if eraser.needs_concept else {}
     # `set_output` would ask for the output's names, which depend on the answer.
-    Z = as_matrix(eraser._transform_without_set_output(X[rows], **labels))
+    Z = as_matrix(eraser._transform_without_set_output(X[rows], **oracle_arguments))
     return is_same_space(*evened(X[rows], Z, scales))

@@ -31,9 +31,10 @@ class InputRecord:
     columns: list[str] | None = None
     #: The name of the data frame's column that held the concept, if one did.
     concept_column: str | None = None
-    #: The number that each column is divided by, if the columns are evened.
+    #: The number that each column is divided by, if the columns' ranges differ widely.
     scales: Array | None = None
-    #: Whether the output is in the input's space. It is None if that was not tested.
+    #: Whether the output is in the input's space, so that a model trained on the input can still
+    #: read it. It is None if that was not tested.
     keeps_space: bool | None = None
     #: The shape of the latest output. It is None until `transform` has run.
     output_shape: tuple[int, ...] | None = None
@@ -48,7 +49,8 @@ class InputRecord:
     def kept_names(self, eraser_name: str, input_names: Iterable[str] | None) -> Array:
         """Return the input's names for the output's columns, or raise if they would mislead.
 
-        `input_names` replace the names of the fit, if a pipeline passes some.
+        `input_names` replace the names of the fit, if a pipeline passes some. `eraser_name` is only
+        for the error message.
         """
         names = self.columns if input_names is None else list(input_names)
         if names is None or self.keeps_space is None:
@@ -122,7 +124,7 @@ def attach_record(eraser: Any, record: InputRecord, frame_columns: list[str] | N
 
 
 def remove_record(eraser: Any) -> None:
-    """Take any record and its public attributes from an eraser, which is then not fitted."""
+    """Delete an eraser's record and the `PUBLIC_ATTRIBUTES`, so that it counts as not fitted."""
     for name in (_RECORD_ATTRIBUTE, *PUBLIC_ATTRIBUTES):
         eraser.__dict__.pop(name, None)
 

@@ -15,7 +15,7 @@ from erasebench.downloads.data_file import DataFile
 
 #: The values that `Metric.needs` may hold.
 NEEDS = ("task", "vocabulary", "behaviour", "twins")
-_BOOTSTRAP_DRAWS = 200
+_BOOTSTRAP_SAMPLES = 200
 
 
 def resamples(n_rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
@@ -24,9 +24,10 @@ def resamples(n_rows: int, groups: Array | None, seed: int) -> Iterator[Array]:
     if groups is not None:
         _, group_of_row = np.unique(groups, return_inverse=True)
     n_groups = int(group_of_row.max()) + 1
-    # NumPy promises that this generator's stream never changes, so stored draws stay paired.
+    # NumPy promises that this generator's stream never changes. So a stored result and a new one
+    # use the same bootstrap samples, and can be compared sample by sample.
     rng = np.random.RandomState(seed)
-    for _ in range(_BOOTSTRAP_DRAWS):
+    for _ in range(_BOOTSTRAP_SAMPLES):
         times_drawn = np.bincount(rng.randint(n_groups, size=n_groups), minlength=n_groups)
         yield np.repeat(np.arange(n_rows), times_drawn[group_of_row])
 
@@ -41,7 +42,7 @@ class Part:
     task: Concept | None
     #: Rows with the same value belong together, and are no independent evidence.
     groups: Array | None = None
-    #: The name of each row's subgroup, if the user wants figures for each subgroup.
+    #: The name of each row's subgroup, if the user wants scores for each subgroup.
     subgroups: Array | None = None
     #: Rows with the same value are versions of one item, which differ only in the concept.
     twins: Array | None = None
@@ -65,7 +66,8 @@ class Evaluation:
     holdout: Part
     #: The rows to compute scores on. Use them for nothing else.
     test: Part
-    #: Erases further vectors. It raises `Unavailable` for an oracle, which needs their concept.
+    #: Erases further vectors. It raises `Unavailable` for an oracle, an eraser that would need to
+    #: be told their concept.
     transform: Callable[[Array], Array]
     vocabulary: Vocabulary | None
     #: How long the fit took. It is NaN if the vectors were erased elsewhere.
@@ -73,29 +75,32 @@ class Evaluation:
     #: Depends on the dataset and the run's seed alone, so that all erasers meet the same test.
     seed: int
     device: str
-    #: The suite's attackers, by label, for metrics that set `uses_attackers`.
+    #: The run's attackers, for metrics that set `uses_attackers`. A key is the attacker's name,
+    #: followed by any parameters as in "name:key=value".
     attackers: Mapping[str, Attacker] = field(default_factory=dict)
-    #: If a finder is scored, its `threshold`.
+    #: If a finder is scored, the activation above which it takes a group to be present. A finder is
+    #: a method that estimates a concept from few labels or none.
     threshold: float | None = None
-    #: Further rows to train attackers on, if a cap on the splits kept some from the eraser.
+    #: Further rows to train attackers on, if a limit on rows kept some from the eraser.
     spare: Part | None = None
     #: Rows that have only some of `concept.attributes`: those to train on, and those to test on.
     partly_labelled: tuple[Part, Part] | None = None
     #: False if the dataset declares that each class varies along axes of its own.
     classes_share_axes: bool = True
-    #: The classes that a paper's probe tells apart. It is empty if the probe takes all.
+    #: The classes that a paper's own classifier, its probe, tells apart. Empty means all classes.
     probed_classes: tuple[Any, ...] = ()
     #: The scale of each input column, if they differ so much that distances see only a few columns.
     scales: Array | None = None
     #: If the eraser was fitted without one class: for each test row, whether it is of that class.
     queries: Array | None = None
-    #: If the rows are a model's states: `behaviour(edit())` runs the model with the eraser, and
-    #: `behaviour(None)` without. `edit()` gives a torch module whose output has the input's space.
+    #: If the rows are a model's hidden states: `behaviour(edit())` runs the model with the eraser,
+    #: and `behaviour(None)` without. The dataset decides which measurements it returns.
     behaviour: Callable[[Any], Any] | None = None
+    #: Returns the eraser as a torch module whose output the model's next layer can read.
     edit: Callable[[], Any] | None = None
 
     def evened(self, part: Part) -> Part:
-        """Return the part with the columns of X divided by `scales`, so that they are alike.
+        """Return the part with the columns of X divided by `scales`, to similar ranges.
 
         The columns of Z are divided too, if the eraser kept the input's units.
         """
@@ -119,13 +124,13 @@ class Estimate:
     _: KW_ONLY
     #: The values from `Evaluation.bootstrap`. Intervals and ties are computed from them.
     draws: Sequence[float] = ()
-    #: The value that luck alone can reach.
+    #: The noise floor: the value that chance alone can reach with this many test rows.
     floor: float | None = None
     #: Where the value came from, such as the attacker that won.
     source: str = ""
-    #: A number for each part, such as each dimension of a vector concept.
+    #: A breakdown of the score, such as a number for each dimension of a vector concept.
     parts: Mapping[str, float] = field(default_factory=dict)
-    #: Further figures to store, by their kind and then by name: {"class": {"f": Estimate(0.2)}}.
+    #: Further scores to store, by their kind and then by name: {"class": {"f": Estimate(0.2)}}.
     details: "Mapping[str, Mapping[str, Estimate]]" = field(default_factory=dict)
 
 
@@ -136,7 +141,7 @@ class Metric:
     """
 
     name: ClassVar[str]
-    #: Raise the revision when the metric's numbers change. Leaderboards keep revisions apart.
+    #: Increase the revision when the metric's numbers change. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
     higher_is_better: ClassVar[bool]
     concept_kinds: ClassVar[Collection[str]] = KINDS
@@ -162,8 +167,8 @@ class Metric:
     def score(self, evaluation: Evaluation) -> float | Mapping[str, float] | Estimate:
         """Return a finite number, or raise `Undefined` to say why there is none.
 
-        A mapping gives a number for each part, such as each dimension of a vector concept. The
-        score is then their mean, and the parts get a table of their own. An `Estimate` gives the
+        A mapping is a breakdown, such as a number for each dimension of a vector concept. The score
+        is then the mean of its values, which get a table of their own. An `Estimate` gives the
         score an interval.
         """
         raise NotImplementedError

@@ -1,5 +1,7 @@
 """The file format of saved erasers and scrubbers: safetensors, with a header in JSON.
 
+A scrubber is a set of erasers that edit the hidden states of a torch model.
+
 Users keep these files, so the format has a version, and the fields' names must not change.
 """
 
@@ -29,7 +31,8 @@ class Recipe(BaseModel):
     concept: list[str] = []
     #: The precision in which the eraser gets its input.
     dtype: Literal["float32", "float64"] = "float32"
-    #: The model that turns texts into vectors. The next four fields describe it.
+    #: The model that turns texts into vectors. The next four fields describe it; `prompt` is the
+    #: name of one of the model's prompts.
     encoder: str | None = None
     pooling: Pooling = "mean"
     layer: int | None = None
@@ -37,7 +40,8 @@ class Recipe(BaseModel):
     encoder_checksum: str | None = None
     #: A hash of the labels, in their order, and of which rows the eraser was fitted on.
     split: str | None = None
-    #: By column, the values that each get a column of 0 and 1, after those of `features`.
+    #: For each column of categories, its values. They are one-hot encoded, and these indicator
+    #: columns follow the `features` in the eraser's input.
     categories: dict[str, list[str]] = {}
     #: Columns that `apply` leaves out.
     dropped: list[str] = []
@@ -51,7 +55,7 @@ class Recipe(BaseModel):
     obsm_columns: tuple[str, ...] = ()
     #: The names that the user gave to the columns of a file without a header.
     names: list[str] = []
-    #: Each input column's mean and standard deviation, from which `ship` makes up rows to check.
+    #: Each input column's mean and standard deviation, from which `ship` draws random test rows.
     moments: tuple[list[float], list[float]] | None = None
 
     @property
@@ -76,7 +80,7 @@ class Header(BaseModel):
     eraser: str
     #: The arguments of the eraser's constructor.
     parameters: Any
-    #: The eraser's `InputRecord`, and perhaps `UNIT_LENGTH_KEY`.
+    #: What the input of the fit was like (an `InputRecord`), and perhaps `UNIT_LENGTH_KEY`.
     fitted: Any
     #: What the eraser's `get_state` returned.
     state: Any
@@ -87,6 +91,7 @@ class Header(BaseModel):
     @property
     def unit_length(self) -> bool:
         """Whether the eraser's output is to be scaled to length 1."""
+        # A dict is stored as {"dict": [[key, value], ...]}.
         return [UNIT_LENGTH_KEY, True] in self.fitted["dict"]
 
 

@@ -1,6 +1,7 @@
 """The torch modules that `Eraser.to_torch` returns.
 
-They take any leading dimensions and any precision, so that they fit anywhere in a model.
+They take any leading dimensions and any precision, so that they fit anywhere in a model. To *even*
+columns is to divide each by its scale, as an eraser's fit does if their ranges differ widely.
 """
 
 from collections.abc import Callable
@@ -29,16 +30,16 @@ class _FullPrecision(nn.Module):
         return erased.to(x.dtype) if x.is_floating_point() else erased
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Move or cast the weights, as torch does for `to` and `half`, but never halve them."""
+        """Move or cast the weights, as `to` and `half` do, but never to half precision."""
 
-        def convert_unless_halved(tensor: Tensor) -> Tensor:
+        def convert_unless_half_precision(tensor: Tensor) -> Tensor:
             """Return `fn(tensor)`, or only change the device if that would be half precision."""
             converted = fn(tensor)
             if converted.dtype in (torch.float16, torch.bfloat16):
                 return tensor.to(converted.device)
             return converted
 
-        super()._apply(convert_unless_halved, recurse)  # type: ignore[no-untyped-call]
+        super()._apply(convert_unless_half_precision, recurse)  # type: ignore[no-untyped-call]
         return self
 
 
@@ -73,7 +74,7 @@ class _ScaleColumns(nn.Module):
 
 
 class Oracle(_FullPrecision):
-    """The module of an oracle, which takes each row's class code beside the rows.
+    """The module of an oracle: an eraser that takes each row's class code beside the rows.
 
     Args:
         inner: the module that the oracle's own `to_torch` returned.

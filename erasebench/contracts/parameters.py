@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Mapping
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -27,8 +28,9 @@ def defaults(cls: type) -> dict[str, Any]:
 def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) -> dict[str, Any]:
     """Return the value of every parameter: the one in `given` if there is one, or the default.
 
-    The parameters named in `leave` are left out, and may not be given. A name that is unknown, a
-    value that breaks its annotation, and a required parameter that is missing are `InputError`s.
+    `leave` names parameters to leave out of the result, such as those that the runner sets itself.
+    They count as unknown if they are given. Raise `InputError` for an unknown name, for a value
+    that breaks its annotation, and for a required parameter that is missing.
     """
     plugin_name = getattr(cls, "name", cls.__name__)
     values = {name: default for name, default in defaults(cls).items() if name not in leave}
@@ -47,11 +49,15 @@ def resolve(cls: type, given: Mapping[str, Any], leave: Collection[str] = ()) ->
 
 
 def _is_default_respelt(cls: type, name: str, value: Any, default: Any) -> bool:
-    """Return whether a value is only another spelling of the default, as 1 is of 1.0."""
+    """Return whether a value is only another spelling of the default, as 1 is of 1.0.
+
+    The default is then used in its place. Parameters are hashed to find stored results, and 1 and
+    1.0 would give different hashes.
+    """
     if {type(value), type(default)} != {int, float} or value != default:
         return False
     if hasattr(cls, "wrapped"):
-        # To a scikit-learn transformer, 1 may be a count and 1.0 a share.
+        # The class wraps a scikit-learn transformer, to which 1 may be a count and 1.0 a share.
         return False
     validator = _validator_for(cls, name)
     if validator is None:
@@ -67,14 +73,30 @@ def _validate(cls: type, plugin_name: str, name: str, value: Any) -> Any:
         return value
     python_value = value.item() if isinstance(value, np.generic) else value
     try:
-        # Strict, so that `true` is no count. YAML has no tuples, so a list may stand for one.
+        # Strict, so that `true` is no count. YAML has no tuples, so a list is validated leniently,
+        # to let it stand for one. Its items are then converted leniently too, as "2" to 2.
         return validator.validate_python(python_value, strict=not isinstance(python_value, list))
     except ValidationError as error:
-        rules = [problem["msg"].removeprefix("Input should ") for problem in error.errors()]
-        alternatives = " or ".join(dict.fromkeys(rules))
         raise InputError(
-            f"{plugin_name}: {name}={value!r} is not valid; it should {alternatives}."
+            f"{plugin_name}: {name}={value!r} is not valid; {_describe_problems(error)}."
         ) from None
+
+
+def _describe_problems(error: ValidationError) -> str:
+    """Return pydantic's messages as the end of a sentence, such as "it should be a number"."""
+    messages = dict.fromkeys(problem["msg"] for problem in error.errors())
+    rules = []
+    clauses = []
+    for message in messages:
+        if message.startswith("Input should "):
+            rules.append(message.removeprefix("Input should "))
+        elif message == "Field required":  # This is how pydantic reports a tuple that is too short.
+            clauses.append("an item is missing")
+        else:
+            clauses.append(message[:1].lower() + message[1:].rstrip("."))
+    if rules:  # A union of types gives one rule for each type.
+        clauses.insert(0, f"it should {' or '.join(rules)}")
+    return "; ".join(clauses)
 
 
 @cache
@@ -84,8 +106,20 @@ def _validator_for(cls: Any, name: str) -> TypeAdapter[Any] | None:
     Return None if the annotation is absent or cannot be checked, which is no fault of the user.
     """
     try:
-        annotation = get_type_hints(cls.__init__, include_extras=True)[name]
+        annotation = _evaluate_annotation(cls.__init__, name)
         config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
         return TypeAdapter(annotation, config=config)
     except (KeyError, NameError, TypeError, PydanticUserError):
         return None
+
+
+def _evaluate_annotation(function: Any, name: str) -> Any:
+    """Return the type of one of a function's arguments. Raise `KeyError` if it is not annotated.
+
+    The other annotations are not evaluated, since one may name a class that is imported only for
+    type checkers.
+    """
+    annotation = inspect.get_annotations(function)[name]
+    holder = SimpleNamespace(__annotations__={name: annotation})
+    namespace = getattr(inspect.unwrap(function), "__globals__", {})
+    return get_type_hints(holder, namespace, include_extras=True)[name]

@@ -33,14 +33,16 @@ class SavedEraser:
     """A fitted eraser as it is saved and served. `erasebench.load` returns one.
 
     Use it like the eraser that it wraps. Whatever this class does not define, such as parameters,
-    fitted attributes and declarations, is read from that eraser and set on it. `isinstance` takes
-    it for that eraser too, and scikit-learn's `clone` gives a plain, unfitted one.
+    fitted attributes and declarations, is read from that eraser and set on it. `isinstance` accepts
+    the wrapper as an instance of that eraser's class too, and scikit-learn's `clone` gives an
+    unfitted eraser without the wrapper.
 
     Attributes:
         eraser: the plain eraser, whose output is not scaled.
         unit_length: True if each output row is scaled to length 1, as the input's rows were.
         recipe: how the rows of a file become the eraser's input, if `erasebench fit` made it.
-        audit_: the keys of `audit --json`, if `erasebench fit` made it.
+        audit_: the measured leakage and more, with the keys of `audit --json`, if `erasebench fit`
+            made the eraser.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class SavedEraser:
     # Erasing.
 
     def transform(self, X: Any, **labels: object) -> Any:
-        """Return the erased rows. An oracle also takes `concept`."""
+        """Return the erased rows. `labels` is `concept=...`, for erasers that need it."""
         Z = self.eraser.transform(X, **labels)
         if not self.unit_length:
             return Z
@@ -107,12 +109,12 @@ class SavedEraser:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the eraser with its scaling, recipe and audit to a file, without pickle."""
         header, arrays = pack_with_witness(self.eraser, unit_length=self.unit_length)
-        write_arrays(Path(path), self._complete(header), arrays)
+        write_arrays(Path(path), self._add_recipe_and_audit(header), arrays)
 
     def to_arrays(self) -> tuple[Header, dict[str, Array]]:
-        """Return the header and the arrays that `from_arrays` takes. Nothing is run or checked."""
+        """Return the header and arrays for `from_arrays`. Unlike `save`, this tests no loading."""
         header, arrays = pack_eraser(self.eraser, unit_length=self.unit_length)
-        return self._complete(header), arrays
+        return self._add_recipe_and_audit(header), arrays
 
     @classmethod
     def from_arrays(
@@ -122,11 +124,11 @@ class SavedEraser:
         eraser = unpack_eraser(eraser_class, header, arrays, device)
         return cls(eraser, header.unit_length, header.recipe, header.audit)
 
-    def _complete(self, header: Header) -> Header:
+    def _add_recipe_and_audit(self, header: Header) -> Header:
         """Return the plain eraser's header with the recipe and the audit added."""
         return header.model_copy(update={"recipe": self.recipe, "audit": self.audit_})
 
-    # scikit-learn's methods that change an estimator. Those that return it must return the wrapper.
+    # scikit-learn's methods that change an estimator. They must return the wrapper as `self`.
 
     def fit(self, X: Any, y: Any = None, *, concept: Any = None, **options: object) -> Self:
         """Fit the eraser anew, and drop the scaling, the recipe and the audit of the old fit."""
@@ -162,7 +164,7 @@ class SavedEraser:
         return self
 
     def set_transform_request(self, **requests: object) -> Self:
-        """Say which metadata scikit-learn is to route to an oracle's `transform`."""
+        """Say which metadata scikit-learn is to route to `transform`."""
         self.eraser.set_transform_request(**requests)
         return self
 
@@ -210,7 +212,7 @@ def as_saved(eraser: Eraser | SavedEraser) -> SavedEraser:
 
 
 def _in_container_like(template: Any, values: Array) -> Any:
-    """Return the values as a data frame like `template`, if `set_output` made that one."""
+    """Return the values as a data frame like `template`, or as they are if it is no frame."""
     if isinstance(template, pd.DataFrame):
         return pd.DataFrame(values, index=template.index, columns=template.columns)
     if hasattr(template, "schema"):  # A data frame of polars, which is no dependency.

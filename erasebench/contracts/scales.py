@@ -31,12 +31,13 @@ def column_scales(X: Array) -> Array | None:
     narrow = np.quantile(ranges[varies], _NARROW_QUANTILE, method="lower")
     if widest < _UNEVEN_RATIO * narrow:
         return None
+    # A constant column gets the widest scale, so that its rounding errors do not grow.
     exact_scales = np.where(varies, ranges.clip(narrow), widest)
     return np.asarray(2 ** np.log2(exact_scales).round())
 
 
 def divide_by_scales(X: Array, scales: Array | None) -> Array:
-    """Return X with each column divided by its scale, in the same dtype. None changes nothing."""
+    """Return X with each column divided by its scale, in the same dtype, or X if no scales."""
     if scales is None:
         return X
     return np.asarray(X / scales, X.dtype)
@@ -45,7 +46,8 @@ def divide_by_scales(X: Array, scales: Array | None) -> Array:
 def evened(X: Array, Z: Array, scales: Array | None) -> tuple[Array, Array]:
     """Return an eraser's input X and its output Z, with the columns of X divided by `scales`.
 
-    Z is divided too if it has kept the input's units: if it has the same shape, and is uneven.
+    Z is divided too if it seems to have kept the input's units: if it has the same shape, and its
+    columns also differ widely in range.
     """
     if scales is None:
         return X, Z

@@ -25,7 +25,10 @@ class Range:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def tidy(self, value: float) -> float:
-        """Round a value to an integer or to three digits, to fit a label, and keep it in range."""
+        """Round a value to an integer or to three significant digits, and clip it to the range.
+
+        Tables show the value beside the eraser's name, so it should be short.
+        """
         rounded = round(value) if self.is_whole else float(f"{value:.3g}")
         return min(max(rounded, self.low), self.high)
 
@@ -68,7 +71,7 @@ def _read_search_space(cls: type[Eraser]) -> dict[str, Range | list[Any]]:
         if name not in parameter_names:
             raise InputError(unknown_name("parameter", name, parameter_names))
         values = [candidates.low, candidates.high] if isinstance(candidates, Range) else candidates
-        for value in values:
+        for value in values:  # This raises if a value breaks the parameter's annotation.
             parameters.resolve(cls, {name: value}, leave=parameter_names - {name})
 
     if cls.tradeoff is not None and cls.tradeoff not in space:

@@ -1,10 +1,11 @@
 """Turn a plain eraser into the header and the arrays of its file, and back.
 
-A file also holds a witness: a few made-up rows, with the output that the eraser gave for them. A
+A file also holds a witness: a few random rows, with the output that the eraser gave for them. A
 loaded eraser must give that output again. That catches state which was not saved, and a plugin or a
 library that has changed since.
 
-`Eraser` imports this module, which is why erasers are annotated as `Any` here.
+A plain eraser is an `Eraser` itself, without the wrapper in which a saved one is loaded. `Eraser`
+imports this module, which is why erasers are annotated as `Any` here.
 """
 
 from collections.abc import Mapping
@@ -54,12 +55,12 @@ def pack_eraser(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict
     # A plugin's `get_state` may return all its attributes, and with them the record.
     state = flatten_record(eraser.get_state())
 
-    packer = Packer(cls)
+    packer = Packer(cls)  # Each `path` below only names a value in an error message.
     header = Header(
         eraser=cls.name,
-        parameters=packer.pack(parameters, "The parameter self"),
-        fitted=packer.pack(fitted, "self"),
-        state=packer.pack(state, "self"),
+        parameters=packer.pack(parameters, path="The parameter self"),
+        fitted=packer.pack(fitted, path="self"),
+        state=packer.pack(state, path="self"),
     )
     return header, packer.arrays
 
@@ -78,11 +79,11 @@ def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header
         unpacked = unpack_eraser(type(eraser), header_as_read, arrays)
         if matches_witness(unpacked, header_as_read, arrays):
             return header, arrays
-        fault = "gives another output"
+        problem = "gives another output"
     except PLUGIN_FAULTS as error:
-        fault = f"fails ({describe(error)})"
+        problem = f"fails ({describe(error)})"
     raise InputError(
-        f"{eraser.name} cannot be saved: once loaded it {fault}. End the name of every fitted "
+        f"{eraser.name} cannot be saved: once loaded it {problem}. End the name of every fitted "
         "attribute in _, or write get_state and set_state."
     )
 
@@ -102,36 +103,36 @@ def unpack_eraser(
 
 
 def matches_witness(eraser: Any, header: Header, arrays: Mapping[str, Array]) -> bool:
-    """Return whether a plain eraser gives the output of the witness in `arrays`, if any."""
+    """Return whether a plain eraser gives the witness's output. With no witness, return True."""
     if _WITNESS_INPUT not in arrays:
         return True
     expected = arrays[_WITNESS_OUTPUT]
-    actual = _erase_made_up_rows(eraser, arrays[_WITNESS_INPUT], unit_length=header.unit_length)
+    actual = _erase_witness_rows(eraser, arrays[_WITNESS_INPUT], unit_length=header.unit_length)
     if actual.shape != expected.shape:
         return False
     return np.allclose(actual, expected, rtol=0, atol=_WITNESS_TOLERANCE * np.abs(expected).max())
 
 
 def _make_witness(eraser: Any, *, unit_length: bool) -> dict[str, Array]:
-    """Return made-up rows and their output, by name, or nothing if the eraser refuses the rows."""
+    """Return random rows and their output, by name, or {} if the eraser refuses the rows."""
     shape = (_WITNESS_ROWS, eraser.n_features_in_)
     rows = np.random.default_rng(0).random(shape, dtype=np.float32)
     try:
-        output = _erase_made_up_rows(eraser, rows, unit_length=unit_length)
+        output = _erase_witness_rows(eraser, rows, unit_length=unit_length)
     except PLUGIN_FAULTS:  # An eraser may take only rows like those of its fit.
         return {}
     return {_WITNESS_INPUT: rows, _WITNESS_OUTPUT: np.array(output, order="C")}
 
 
-def _erase_made_up_rows(eraser: Any, rows: Array, *, unit_length: bool) -> Array:
-    """Return the output for a copy of the rows. An oracle is given made-up labels with them."""
+def _erase_witness_rows(eraser: Any, rows: Array, *, unit_length: bool) -> Array:
+    """Return the output for a copy of the rows. Arbitrary labels serve if the eraser needs any."""
     if not eraser.needs_concept:
         Z = eraser.transform(rows.copy())
     elif eraser.concept_classes_:
         classes_in_turn = np.resize(np.array(eraser.concept_classes_, object), len(rows))
         Z = eraser.transform(rows.copy(), concept=classes_in_turn)
     else:
-        Z = eraser.transform(rows.copy(), concept=rows[:, 0])
+        Z = eraser.transform(rows.copy(), concept=rows[:, 0])  # The concept is a number.
     if unit_length:
         Z = with_unit_length(to_numpy(Z))
     return as_matrix(Z)

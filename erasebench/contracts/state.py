@@ -56,7 +56,7 @@ class Packer:
                 "dtype": str(value.dtype).removeprefix("torch."),
                 "parameter": isinstance(value, nn.Parameter),
             }
-        if isinstance(value, torch.device):
+        if isinstance(value, torch.device):  # The machine that loads the file may have no other.
             return "cpu"
         if isinstance(value, torch.Size):
             return self.pack(tuple(value), path)
@@ -72,7 +72,7 @@ class Packer:
         return self._pack_object(value, path)
 
     def _pack_array(self, array: Array, path: str) -> dict[str, Any]:
-        """Add an array of numbers to `arrays` and return its key, or list any other's items."""
+        """Return an array as JSON data: its key in `arrays` for numbers, or else its items."""
         if array.dtype.kind in "OU":  # Objects or strings, which safetensors cannot hold.
             items = self.pack(array.ravel().tolist(), path)
             return {"items": items, "dtype": array.dtype.kind, "shape": array.shape}
@@ -109,7 +109,7 @@ def unpack(packed: Any, arrays: Mapping[str, Array], eraser_class: type) -> Any:
         case {"array": key}:
             return np.array(arrays[key])
         case {"scalar": array}:
-            return unpack_part(array)[()]
+            return unpack_part(array)[()]  # This takes the NumPy scalar out of a 0-D array.
         case {"float": text}:
             return float(text)
         case {"items": items, "dtype": dtype_kind, "shape": shape}:
@@ -147,7 +147,7 @@ def _rebuild_object(cls: Any, attributes: dict[str, Any]) -> Any:
 
 
 def _find_class(origin: str, name: str, eraser_class: type) -> type | None:
-    """Return the class of a module or an estimator by its name, or None unless there is just one.
+    """Return the class of a module or an estimator by name, or None if there is none or several.
 
     `origin` is "sklearn", "torch", or "own" for the packages of the eraser's class and its bases.
     """

@@ -12,7 +12,8 @@ class Study:
     """An analysis that ends in a table and a figure. Constructor arguments are its parameters.
 
     Set `name`, and write the three methods. What `measure` yields is stored, so the table and the
-    figure can be made again without it. An ablation needs no class: it is a suite file with a grid.
+    figure can be made again without it. An ablation needs no class: write a suite file, which lists
+    datasets and erasers, with a grid of the parameters to vary.
     """
 
     name: ClassVar[str]

@@ -1,4 +1,7 @@
-"""Check the rows that are passed to an eraser's `fit`, and drop those that it cannot learn from."""
+"""Check the rows that are passed to an eraser's `fit`, and drop those that it cannot learn from.
+
+A wild value lies far from the rest of its column, as 9999 for "missing" does.
+"""
 
 import mmap
 import tempfile
@@ -22,9 +25,9 @@ from erasebench.errors import InputError
 from erasebench.limits import MOST_COLUMNS
 from erasebench.log import warn
 
-# The rows of a memory-mapped file are copied so many at a time.
+# The rows of a memory-mapped file are copied this many at a time.
 _ROWS_PER_COPY = 2048
-# A warning points at the user's call of `fit`, which is so many calls up from `training_rows`.
+# A warning points at the user's call of `fit`, which is this many calls up from `training_rows`.
 _USER_STACK_LEVEL = 4
 _looks_for_wild_values = ContextVar("looks_for_wild_values", default=True)
 
@@ -52,7 +55,7 @@ def training_rows(eraser: Any, X: Any, y: Any, labels: Any) -> tuple[Array, Arra
     _require_width_within_limit(X)  # Before a sparse matrix is made dense.
     X = as_matrix(X)
     concept = as_concept(labels)
-    _require_width_within_limit(X)
+    _require_width_within_limit(X)  # Again, since a list of rows had no shape.
     require_length(concept, "the concept", X)
     _require_concept_kind(eraser, concept)
     task = _checked_task(eraser, y, X)
@@ -124,7 +127,8 @@ def _find_wild_rows(X: Array, concept: Concept, columns: list[str] | None) -> Ar
 def _select_rows(X: Array, is_kept: Array) -> Array:
     """Return a copy of the rows that a mask selects.
 
-    The rows of a memory-mapped file are copied to a temporary one, since memory may not hold them.
+    The rows of a memory-mapped file are copied to a temporary mapped file, since memory may not
+    hold them.
     """
     if not (_is_memory_mapped(X) and is_kept.any()):
         return np.asarray(X[is_kept])

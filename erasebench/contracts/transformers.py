@@ -30,7 +30,7 @@ class TransformerEraser(Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: Concept) -> Self:
         """Fit a new transformer that has this eraser's parameters."""
         self.transformer_ = self.wrapped(**self.get_params(deep=False)).fit(X, y)
-        # A kernel method keeps rows to compare with, and nobody has declared that for it.
+        # A kernel method keeps rows to compare with, and a transformer does not declare that.
         attributes = vars(self.transformer_).values()
         self.stores_rows_ = any(_starts_with_row_of(X, value) for value in attributes)
         return self

@@ -22,9 +22,10 @@ def have_unit_length(X: Array, rows: Array | slice) -> bool:
     with np.errstate(over="ignore"):
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X)[rows])
     is_unit = np.abs(lengths - 1) < _TOLERANCE
-    has_other_lengths = lengths[~is_unit].any()
+    has_other_lengths = lengths[~is_unit].any()  # A length of 0 does not count.
     if has_other_lengths or not is_unit.any():
         return False
+    # A row's largest value equals its length only if all its other values are 0.
     is_one_hot = (X.max(axis=1)[rows] == lengths).all()
     return not is_one_hot
 

@@ -13,7 +13,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.errors import InputError
 
-# A wild value is at least so many times as far from its column's median as any ordinary one.
+# A wild value is at least this many times as far from its column's median as any ordinary one.
 _GAP = 10
 # Where few values leave the median, they say little of the column's range: a pixel at an image's
 # edge may be 1 in some rows and 255 in another. Such a sparse column needs a wider gap.
@@ -27,16 +27,19 @@ _MOST_WILD_SHARE = 1 / 3
 # and than this count.
 _MOST_DISTINCT_SHARE = 0.05
 _MOST_DISTINCT_COUNT = 3
-# For each distinct wild value, so many ordinary values must show the column's real range.
+# For each distinct wild value, this many ordinary values must show the column's real range.
 _ORDINARY_PER_WILD = 3
 # The tail of a column starts at this quantile of the distances from its median.
 _TAIL_QUANTILE = 0.9
-# Embeddings have a few columns of mere rounding, whose distances are below this share of the usual.
+# Embeddings have a few columns of mere rounding, whose distances from the median are below this
+# share of a typical column's.
 _ROUNDING_SHARE = 1e-12
-# A fit on a smaller share of a class would not describe it. A tiny class may go as a whole.
+# At least this share of each class must be left to fit on. The count is rounded down, so a tiny
+# class may be lost whole.
 _LEAST_KEPT_SHARE = 0.1
+# The first, cheap search for gaps reads this many rows.
 _SAMPLED_ROWS = 256
-# At most about one in so many columns is in memory at a time.
+# At most about one in this many columns is in memory at a time.
 _COLUMN_GROUPS = 16
 _MOST_LISTED_VALUES = 5
 
@@ -48,7 +51,7 @@ PositionNamer = Callable[[int, int], str]
 
 @dataclass(frozen=True)
 class WildValues:
-    """The row, the column and the size of each wild value, as three arrays of one length."""
+    """The row, the column and the value of each wild entry, as three arrays of one length."""
 
     rows: Array
     columns: Array
@@ -102,7 +105,7 @@ def make_position_namer(column_names: list[str] | None = None) -> PositionNamer:
 
 
 def find_wild_values(X: Array, concept: Concept) -> WildValues:
-    """Find the wild values in X, and in the concept too if that is made of numbers."""
+    """Find the wild values in X, and in the concept's labels too unless they are classes."""
     rows, columns = _wild_positions(X, concept)
     values = X[rows, columns]
     if concept.classes:
@@ -173,7 +176,7 @@ def _suspect_columns(X: Array) -> tuple[Array, float]:
 
 
 def _read_columns(X: Array, columns: Array) -> Iterator[tuple[int, Array]]:
-    """Yield the number and the values of each given column. A group of them costs one pass."""
+    """Yield the number and the values of each given column, reading several at a time."""
     group_size = max(X.shape[1] // _COLUMN_GROUPS, 1)
     for start in range(0, len(columns), group_size):
         group = columns[start : start + group_size]
@@ -181,12 +184,16 @@ def _read_columns(X: Array, columns: Array) -> Iterator[tuple[int, Array]]:
 
 
 def _wild_rows(values: Array, usual_distance: float) -> Array:
-    """Return the row numbers of one column's wild values: those beyond its first wide gap."""
+    """Return the row numbers of one column's wild values: those beyond its first wide gap.
+
+    `usual_distance` is how far from its median the tail of a typical column starts.
+    """
     distances = np.abs(values.astype(np.float64) - float(np.median(values)))
     sorted_distances = np.sort(distances[distances > 0])
     if len(sorted_distances) == 1:
         # Only one value leaves the median, so the column has no range of its own. The value is
-        # compared with the other columns, and is spared if it could be a rare indicator.
+        # compared with the other columns, and with 1, so that the single 1 of a rare indicator is
+        # not wild.
         return np.flatnonzero(distances / _SPARSE_GAP > max(usual_distance, 1))
     is_gap = sorted_distances[1:] / _GAP >= sorted_distances[:-1]
     for first_beyond_gap in np.flatnonzero(is_gap) + 1:
@@ -218,7 +225,7 @@ def _are_wild(far: Array, near: Array, row_count: int) -> bool:
 
 
 def _are_most_of_a_class(rows: Array, concept: Concept) -> bool:
-    """Return whether `rows` hold most of one class. Their far values are then what to erase."""
+    """Return whether `rows` hold most of one class, so that far values signal the concept."""
     if not concept.classes:
         return False
     class_sizes = np.bincount(concept.values[concept.known])
