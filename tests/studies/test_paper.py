@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from erasebench_plugins.erasers.kram import KRaM
+from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
 from erasebench_plugins.studies.objectives import _RecordingKRaM
 from erasebench_plugins.studies.rival_measures import degree_changes, distances, ksg
 
@@ -64,6 +65,13 @@ def test_alignment_follows_the_truth_in_both_experiments(cli):
 
     for _, experiment in records.groupby("experiment"):
         assert experiment["truth"].corr(experiment["A_k, k = 50% of n"]) > 0.7
+
+
+def test_the_erasure_experiment_ends_before_wide_vectors_run_out_of_directions():
+    # Twenty rows are measured and twenty train the classifier, so there are forty directions.
+    records = pd.DataFrame(AlignmentMeasures(rows=20, width=60).measure(seed=0))
+
+    assert (records["experiment"] == "Erasure").sum() == 39
 
 
 @pytest.mark.slow

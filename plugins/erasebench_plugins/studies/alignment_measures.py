@@ -1,10 +1,14 @@
 """Test whether A_k tracks how much information an output keeps (KRaM paper, Figure 2, Table 4).
 
-A_k is the share of a row's k nearest neighbours in the input that it keeps in the output. It and
-its rival measures are correlated with a known truth in two experiments:
+A_k is the share of a row's k nearest neighbours in the input that it keeps in the output. The KRaM
+paper (Basu Roy Chowdhury et al. 2023) compares it with two rivals. *KSG* is the estimate of mutual
+information by Kraskov, Stögbauer and Grassberger. The *degree* measures say how much each row's
+number of edges changes in the graph of nearest neighbours.
+
+Each measure is correlated with a known truth in two experiments:
 
 - *Erasure* removes directions one by one. The truth is the accuracy of a classifier on the rest.
-- *Gaussians* draws two correlated numbers. The truth is their mutual information.
+- *Gaussians* samples two correlated numbers. The truth is their mutual information.
 """
 
 from collections.abc import Iterator
@@ -47,7 +51,8 @@ class AlignmentMeasures(erasebench.Study):
     """A_k against downstream accuracy, KSG and the degree measures (Figure 2, Table 4).
 
     Args:
-        rows: how many rows the measures are taken on. As many more train the classifier.
+        rows: how many rows the measures are taken on. The same number of other rows train the
+            classifier.
         width: the width of the uniform vectors, from which one principal direction after another
             is removed.
     """
@@ -67,7 +72,7 @@ class AlignmentMeasures(erasebench.Study):
         self.width = width
 
     def measure(self, seed: int) -> Iterator[Record]:
-        """Yield the truth and all measures for each step of the two experiments."""
+        """Yield a record of the truth and all measures, for each step of the two experiments."""
         rng = np.random.default_rng(seed)
         X = rng.uniform(-1, 1, (2 * self.rows, self.width))
         # The paper multiplies by two random matrices, whose product is one vector.
@@ -75,7 +80,8 @@ class AlignmentMeasures(erasebench.Study):
         directions = np.linalg.svd(X, full_matrices=False).Vh
         train = slice(self.rows)
         test = slice(self.rows, None)
-        for n_removed in range(1, self.width):
+        # With fewer rows than columns, there are only as many directions as rows.
+        for n_removed in range(1, len(directions)):
             remaining = directions[n_removed:]
             Z = X @ remaining.T @ remaining
             accuracy = LogisticRegression().fit(Z[train], y[train]).score(Z[test], y[test])
@@ -89,19 +95,19 @@ class AlignmentMeasures(erasebench.Study):
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
         """Return each measure's correlation with each experiment's truth, beside the paper's."""
-        rows = []
-        for measure in (*_RIVAL_MEASURES, *_A_K_SHARES):
-            row = {"Measure": measure}
+        table_rows = []
+        for measure_name in (*_RIVAL_MEASURES, *_A_K_SHARES):
+            row = {"Measure": measure_name}
             for experiment in (_ERASURE, _GAUSSIANS):
                 by_seed = measured[measured["experiment"] == experiment].groupby("seed")
-                correlations = [steps[measure].corr(steps["truth"]) for _, steps in by_seed]
+                correlations = [steps[measure_name].corr(steps["truth"]) for _, steps in by_seed]
                 row[f"{experiment} ↑"] = format_mean(pd.Series(correlations), ".3f")
                 paper_value = ""
-                if measure in _PAPER_CORRELATIONS:
-                    paper_value = f"{_PAPER_CORRELATIONS[measure][experiment]:.3f}"
+                if measure_name in _PAPER_CORRELATIONS:
+                    paper_value = f"{_PAPER_CORRELATIONS[measure_name][experiment]:.3f}"
                 row[f"{experiment} (paper's)"] = paper_value
-            rows.append(row)
-        return pd.DataFrame(rows)
+            table_rows.append(row)
+        return pd.DataFrame(table_rows)
 
     def draw(self, measured: pd.DataFrame, figure: "Figure") -> None:
         """Plot each version of A_k against the truth, in one panel for each experiment."""
@@ -110,8 +116,8 @@ class AlignmentMeasures(erasebench.Study):
         for panel, (experiment, x_label) in enumerate(x_labels.items(), start=1):
             points = measured[measured["experiment"] == experiment]
             axes = figure.add_subplot(1, 2, panel, xlabel=x_label, ylabel="A_k", title=experiment)
-            for measure, marker in zip(_A_K_SHARES, "os^Dv", strict=True):
-                axes.plot(points["truth"], points[measure], marker, markersize=2, label=measure)
+            for name, marker in zip(_A_K_SHARES, "os^Dv", strict=True):
+                axes.plot(points["truth"], points[name], marker, markersize=2, label=name)
         legend = figure.axes[0].get_legend_handles_labels()
         figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False, markerscale=2.5)
 
@@ -126,7 +132,7 @@ def _take_measures(experiment: str, truth: float, X: Array, Z: Array) -> Record:
     k = _count_neighbours(_DEGREE_SHARES[experiment], len(X))
     changes = degree_changes(distances(X, "euclidean"), distances(Z, "euclidean"), k)
     for name, change in changes.items():
-        record[f"degree, {name}"] = -change  # So that higher means more is kept, as for the rest.
+        record[f"degree, {name}"] = -change  # Negated, so that higher means more is kept.
 
     for name, share in _A_K_SHARES.items():
         record[name] = alignment(X, Z, _count_neighbours(share, len(X)))
