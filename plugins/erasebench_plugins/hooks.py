@@ -263,6 +263,6 @@ def erasebench_suites() -> list[Path]:
 
 @erasebench.hookimpl
 def erasebench_studies() -> list[type[erasebench.Study] | Path]:
-    """Return the built-in studies: classes, and the paths of suite files that have a grid."""
+    """Return the built-in studies: classes, and YAML files that vary an eraser's settings."""
     grids = sorted((Path(__file__).parent / "studies").glob("*.yaml"))
     return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, Layers, Scrubbing, *grids]

@@ -64,12 +64,13 @@ class Adult(RecordDataset):
 
     def _read_records(self) -> Records:
         """Return the people of both files as vectors, scaled by the train file's statistics."""
+        # The test file starts with a line of remarks, which begins with "|".
         train, test = (
             pd.read_csv(file.get(), names=_COLUMNS, skipinitialspace=True, comment="|")
             for file in self.files
         )
         table = pd.concat([train, test], ignore_index=True).drop(columns="fnlwgt")
-        [concept_name] = self.concepts
+        [concept_name] = self.concepts  # The only key is also the name of the concept's column.
         concept = self._concept_from_column(table.pop(concept_name))
         has_high_income = table.pop("income").str.startswith(">")
 
@@ -77,9 +78,9 @@ class Adult(RecordDataset):
         scaled = StandardScaler().fit(numbers[: len(train)]).transform(numbers)
         one_hot = pd.get_dummies(table.drop(columns=numbers.columns))
         return Records(
-            np.hstack([scaled, one_hot], dtype=np.float32),
-            concept,
-            checksum_of_files(self.files),
+            inputs=np.hstack([scaled, one_hot], dtype=np.float32),
+            concept=concept,
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(has_high_income),
             splits=np.repeat(["train", "test"], [len(train), len(test)]),
         )

@@ -17,6 +17,7 @@ _FILES = {
     "holdout": "dev-00000-of-00001-e6551072fff26949.parquet",
     "test": "test-00000-of-00001-5598c840ce8de1ee.parquet",
 }
+#: A file with fewer biographies than the published train file is noted as a sample.
 _TRAIN_FILE_RECORDS = 257_478
 
 
@@ -55,16 +56,19 @@ class Bios(EncodedDataset):
         has_all_files = all(path.is_file() for path in paths)
         if not has_all_files:
             paths = paths[:1]
-        tables = [read_table(path, ["hard_text"], ["profession", "gender"]) for path in paths]
+        tables = [
+            read_table(path, texts=["hard_text"], numbers=["profession", "gender"])
+            for path in paths
+        ]
         splits = None
         if has_all_files:
             splits = np.repeat(list(_FILES), [len(table) for table in tables])
 
         table = pd.concat(tables)
         return Records(
-            table["hard_text"].to_numpy(dtype=object),
-            erasebench.Concept(table["gender"].map({0: "male", 1: "female"})),
-            checksum_of_files(self.files[: len(paths)]),
+            inputs=table["hard_text"].to_numpy(dtype=object),
+            concept=erasebench.Concept(table["gender"].map({0: "male", 1: "female"})),
+            checksum=checksum_of_files(self.files[: len(paths)]),
             task=erasebench.Concept(table["profession"], "categorical"),
             splits=splits,
             full_size=_TRAIN_FILE_RECORDS,

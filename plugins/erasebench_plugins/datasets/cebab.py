@@ -4,6 +4,8 @@ A review may speak of four *aspects*: food, service, ambiance and noise. Crowd w
 *original* review several times, and each *edit* was to change the opinion on one aspect and nothing
 else. Raters then judged that aspect of the edit, and gave the whole text one to five stars. For the
 other three aspects, an edit carries the labels of its original.
+
+Reviews are *twins* if they are versions of one original that differ only in the concept.
 """
 
 import json
@@ -24,7 +26,7 @@ from erasebench_plugins.datasets.loading.records import (
 from erasebench_plugins.raw_files import open_member
 from erasebench_plugins.types import Array
 
-_COMMIT = "CEBaBing/CEBaB/40e68518fe66a3b5e53b52741c5b180c8a096295"
+_REPO_COMMIT = "CEBaBing/CEBaB/40e68518fe66a3b5e53b52741c5b180c8a096295"
 #: These files hold every review once. The archive's other two files repeat some of them.
 _MEMBERS = ("train_inclusive.json", "dev.json", "test.json")
 _ASPECTS = ("food", "service", "ambiance", "noise")
@@ -35,8 +37,8 @@ _ANSWER_VALUES = {"Negative": 0.0, "unknown": 0.5, "Positive": 1.0}
 class CEBaB(EncodedDataset):
     """CEBaB: whether a restaurant review finds the food good or bad, with its stars as the task.
 
-    A review is left out unless most of its raters agree on both. An original review and its edits
-    stay in one split, and those that differ only on the food are twins.
+    A review is left out unless most of its raters agree on both the food and the stars. An original
+    review and its edits stay in one split, and those that differ only on the food are twins.
     """
 
     name = "cebab"
@@ -52,7 +54,7 @@ class CEBaB(EncodedDataset):
     files = (
         erasebench.DataFile(
             path="cebab/CEBaB-v1.1.zip",
-            url=f"https://raw.githubusercontent.com/{_COMMIT}/CEBaB-v1.1.zip",
+            url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/CEBaB-v1.1.zip",
             sha256="afe8ebcb5d18f33297512cd5c7e05f1590b82fb0683367042454c3eda7d5c6ae",
             megabytes=2.2,
         ),
@@ -61,7 +63,7 @@ class CEBaB(EncodedDataset):
     _aspects: ClassVar[tuple[str, ...]] = ("food",)
 
     def _read_concept(self, reviews: pd.DataFrame) -> erasebench.Concept:
-        """Return each review's opinion on the food. It is missing unless it is good or bad."""
+        """Return each review's opinion on the food. It is missing if neither good nor bad."""
         opinions = reviews["food_aspect_majority"].map({"Positive": "good", "Negative": "bad"})
         return erasebench.Concept(opinions)
 
@@ -70,14 +72,14 @@ class CEBaB(EncodedDataset):
         reviews = _read_reviews(self.files[0].get())
         reviews = reviews[reviews["review_majority"] != "no majority"]
         return Records(
-            reviews["description"].to_numpy(dtype=object),
-            self._read_concept(reviews),
-            self.files[0].checksum(),
+            inputs=reviews["description"].to_numpy(dtype=object),
+            concept=self._read_concept(reviews),
+            checksum=self.files[0].checksum(),
             task=erasebench.Concept(reviews["review_majority"].astype(int), "categorical"),
             ids=reviews["id"].to_numpy(),
             groups=_group_related_reviews(reviews),
             whole_groups=True,
-            twins=_label_twins(reviews, self._aspects),
+            twins=_twin_ids(reviews, self._aspects),
         )
 
 
@@ -135,11 +137,11 @@ def _group_related_reviews(reviews: pd.DataFrame) -> Array:
     return np.asarray(group_of_original[originals])
 
 
-def _label_twins(reviews: pd.DataFrame, aspects: tuple[str, ...]) -> Array:
-    """Return a label for each review, which an original shares with its edits of these aspects.
+def _twin_ids(reviews: pd.DataFrame, aspects: tuple[str, ...]) -> Array:
+    """Return an id for each review, which an original shares with its edits of these aspects.
 
     An edit counts only if most raters found in it the opinion that its writer was asked for. Every
-    other edit gets a label of its own, and so has no twin.
+    other edit gets an id of its own, and so has no twin.
     """
     is_twin = reviews["is_original"]
     for aspect in aspects:

@@ -55,13 +55,13 @@ class CelebA(EncodedDataset):
         image_names = attributes.index.to_numpy(dtype=object)
         make_up = np.where(attributes["Heavy_Makeup"] > 0, "heavy", "none or light")
         return Records(
-            image_names,
-            erasebench.Concept(make_up),
-            checksum_of_files(self.files),
+            inputs=image_names,
+            concept=erasebench.Concept(make_up),
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(attributes["Attractive"] > 0),
             ids=image_names,
             splits=splits,
-            full_size=202_599,
+            full_size=202_599,  # Lists with fewer images are noted as a sample.
         )
 
     def _embed(self, inputs: Array) -> Embeddings:
@@ -75,7 +75,8 @@ class CelebA(EncodedDataset):
                 f"images from {_HOME}, and put {_IMAGES} or its zip file beside the lists."
             )
         embeddings = super()._embed(np.array(images, dtype=object))
-        # One image is enough to tell the aligned JPEGs from the publisher's other versions.
+        # The first image's checksum is enough to tell the aligned JPEGs from the publisher's other
+        # versions.
         image_checksum = hashlib.sha256(images[0].read_bytes()).hexdigest()
         return embeddings._replace(checksum=combine_checksums(embeddings.checksum, image_checksum))
 

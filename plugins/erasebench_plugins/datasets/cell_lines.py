@@ -1,4 +1,7 @@
-"""The batch in single-cell data whose batches differ in their cell types."""
+"""A dataset of single cells, whose concept is the batch in which each was sequenced.
+
+The batches differ in their cell types, so an eraser can remove the cell type along with the batch.
+"""
 
 import warnings
 from typing import ClassVar
@@ -8,7 +11,7 @@ import numpy as np
 import erasebench
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 
-_COMMIT = "immunogenomics/harmony/df19af23ae0639bd6ea2da63898f973f08c85862"
+_REPO_COMMIT = "immunogenomics/harmony/df19af23ae0639bd6ea2da63898f973f08c85862"
 
 
 class CellLines(RecordDataset):
@@ -30,7 +33,7 @@ class CellLines(RecordDataset):
     files = (
         erasebench.DataFile(
             path="cell-lines/cell_lines.rda",
-            url=f"https://raw.githubusercontent.com/{_COMMIT}/data/cell_lines.rda",
+            url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/data/cell_lines.rda",
             sha256="15452546366b588da963746c1b6257acbd4e19d4c7f63fd53b100448a01c673d",
             megabytes=0.4,
         ),
@@ -50,9 +53,9 @@ class CellLines(RecordDataset):
             content = rdata.read_rda(self.files[0].get())["cell_lines"]
         metadata = content["meta_data"]
         return Records(
-            content["scaled_pcs"].to_numpy(np.float32),
-            erasebench.Concept(metadata["dataset"].tolist()),
-            self.files[0].checksum(),
+            inputs=content["scaled_pcs"].to_numpy(np.float32),
+            concept=erasebench.Concept(metadata["dataset"].tolist()),
+            checksum=self.files[0].checksum(),
             task=erasebench.Concept(metadata["cell_type"].tolist()),
             ids=metadata["cell_id"].to_numpy(),
         )

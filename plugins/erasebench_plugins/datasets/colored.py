@@ -18,6 +18,7 @@ from erasebench_plugins.datasets.loading.records import (
 )
 from erasebench_plugins.types import Array, Count
 
+#: The probability that a train image has its digit's own colour.
 Agreement = Annotated[float, Field(ge=0, le=1)]
 #: The digits 0 to 9 own these colours, in this order. The values are red, green and blue.
 COLOURS = {
@@ -46,7 +47,9 @@ class DigitImages(NamedTuple):
     #: Images × height × width, from 0 for the background to 1 for full ink.
     ink: Array
     digits: Array
+    #: "train", "holdout" (which means validation) or "test", for each image.
     splits: Array
+    #: Identifies the raw images.
     checksum: str
 
 
@@ -81,6 +84,7 @@ class ColoredDigits(RecordDataset):
         quarters = np.random.RandomState(0).permutation(len(dataset.target)) % 4
         # "holdout" marks the validation rows.
         splits = np.array(["train", "train", "holdout", "test"])[quarters]
+        # The pixels run from 0 to 16.
         return DigitImages(dataset.images / 16, dataset.target, splits, checksum="load_digits")
 
     def _read_records(self) -> Records:
@@ -100,9 +104,9 @@ class ColoredDigits(RecordDataset):
         backgrounds = np.array(list(COLOURS.values()), dtype=np.float32)[colours, None]
         pixels = ink + (1 - ink) * backgrounds
         return Records(
-            pixels.reshape(n_images, -1),
-            erasebench.Concept(np.array(list(COLOURS))[colours]),
-            images.checksum,
+            inputs=pixels.reshape(n_images, -1),
+            concept=erasebench.Concept(np.array(list(COLOURS))[colours]),
+            checksum=images.checksum,
             task=erasebench.Concept(images.digits),
             splits=images.splits,
         )

@@ -9,7 +9,8 @@ from sklearn.preprocessing import StandardScaler
 import erasebench
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 
-# The numbers of columns in the file, which has no header.
+# The indices of three columns of the file, which has no header. The fold is the publisher's part
+# for cross-validation, from 1 to 10.
 _FOLD = 4
 _RACEPCTBLACK = 7
 _VIOLENT_CRIMES = 127
@@ -40,14 +41,14 @@ class Crimes(RecordDataset):
     )
 
     def _read_records(self) -> Records:
-        """Return the communities as vectors, scaled by the statistics of those not in fold 1."""
+        """Return the communities as vectors, scaled by the statistics of the train rows."""
         table = pd.read_csv(self.files[0].get(), header=None, na_values="?")
         is_test = table[_FOLD] == 1
         features = table.drop(columns=_NOT_FEATURES).fillna(0)
         return Records(
-            StandardScaler().fit(features[~is_test]).transform(features).astype(np.float32),
-            erasebench.Concept(table[_RACEPCTBLACK], "continuous"),
-            self.files[0].checksum(),
+            inputs=StandardScaler().fit(features[~is_test]).transform(features).astype(np.float32),
+            concept=erasebench.Concept(table[_RACEPCTBLACK], "continuous"),
+            checksum=self.files[0].checksum(),
             task=erasebench.Concept(table[_VIOLENT_CRIMES], "continuous"),
             splits=np.where(is_test, "test", "train"),
         )

@@ -1,4 +1,7 @@
-"""Dialect in tweets, with sentiment as the task."""
+"""Dialect in tweets, with sentiment as the task.
+
+The dialects are African-American English (AAE) and Standard American English (SAE).
+"""
 
 from typing import ClassVar
 
@@ -51,14 +54,16 @@ class Dial(BalancedDataset):
     )
 
     def _read_records(self) -> Records:
-        """Return a record for each tweet. One without a sentiment gets no dialect either."""
-        table = read_table(self.files[0].get(), ["text"], ["label", "sa"])
+        """Return a record for each tweet. A tweet without a sentiment gets no dialect either."""
+        table = read_table(self.files[0].get(), texts=["text"], numbers=["label", "sa"])
         texts = table["text"].to_numpy(dtype=object)
+        # The publisher's column "sa" (sensitive attribute) is the dialect, and "label" is the
+        # sentiment.
         dialects = table["sa"].map(_DIALECTS).where(table["label"].notna())
         return Records(
-            texts,
-            erasebench.Concept(dialects),
-            self.files[0].checksum(),
+            inputs=texts,
+            concept=erasebench.Concept(dialects),
+            checksum=self.files[0].checksum(),
             task=erasebench.Concept(table["label"]),
             groups=group_equal_texts(texts),
             notes=[_NOTE],
@@ -85,9 +90,9 @@ class DialDeepMoji(Dial):
         ]
         sizes = [len(matrix) for matrix in matrices]
         return Records(
-            np.concatenate(matrices),
-            erasebench.Concept(np.repeat(["AAE", "SAE", "AAE", "SAE"], sizes)),
-            checksum_of_files(self.files),
+            inputs=np.concatenate(matrices),
+            concept=erasebench.Concept(np.repeat(["AAE", "SAE", "AAE", "SAE"], sizes)),
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(np.repeat([1, 1, 0, 0], sizes)),
             notes=[_NOTE],
         )

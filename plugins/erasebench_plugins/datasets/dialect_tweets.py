@@ -1,7 +1,7 @@
 """Dialect in the tweets of Davidson et al., with offence as the task.
 
 The tweets have no labels of dialect. The TwitterAAE model of Blodgett et al. supplies them: it is a
-topic model that takes each tweet for a mixture of four dialects.
+topic model that treats each tweet as a mixture of four dialects.
 """
 
 import html
@@ -22,6 +22,7 @@ from erasebench_plugins.datasets.loading.tables import read_table
 from erasebench_plugins.types import Array
 
 _GITHUB = "https://raw.githubusercontent.com"
+# Each of these two is a GitHub repository with a pinned commit.
 _TWEETS = "t-davidson/hate-speech-and-offensive-language/cb50f7e9eb855a99abc51423bf40df0e26d6fe30"
 _MODEL = "slanglab/twitteraae/db4d6d126ca26b9bb9a70d7ce18bdd5833077523/model"
 # The columns of two of the model's four dialects.
@@ -29,6 +30,7 @@ _AFRICAN_AMERICAN = 0
 _WHITE = 3
 #: The raters' class for a tweet that is neither hateful nor offensive.
 _INOFFENSIVE = 2
+#: How many times the inference of the dialects goes over each tweet's tokens.
 _PASSES = 5
 #: A tweet gets no dialect if the model knows a smaller share of its tokens than this.
 _MIN_KNOWN_SHARE = 0.2
@@ -76,9 +78,9 @@ class DialectTweets(BalancedDataset):
     )
 
     def _read_records(self) -> Records:
-        """Return a record for each tweet. It has a dialect if the model gives one over half."""
+        """Return a record for each tweet. A dialect must have over half of its tokens."""
         tweets_path, words_path, counts_path = (file.get() for file in self.files)
-        table = read_table(tweets_path, ["tweet"], ["class"])
+        table = read_table(tweets_path, texts=["tweet"], numbers=["class"])
         texts = table["tweet"].to_numpy(dtype=object)
         row_by_word, likelihoods = read_dialect_model(words_path, counts_path)
         shares = dialect_shares(texts, row_by_word, likelihoods)
@@ -86,9 +88,9 @@ class DialectTweets(BalancedDataset):
         dialects[shares[:, _AFRICAN_AMERICAN] > 0.5] = "African-American-aligned"
         dialects[shares[:, _WHITE] > 0.5] = "White-aligned"
         return Records(
-            texts,
-            erasebench.Concept(dialects),
-            checksum_of_files(self.files),
+            inputs=texts,
+            concept=erasebench.Concept(dialects),
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(table["class"] != _INOFFENSIVE),
             groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],
@@ -101,7 +103,7 @@ def read_dialect_model(words_path: Path, counts_path: Path) -> tuple[dict[str, i
     counts = np.loadtxt(counts_path)
     # The word is the last field of its line.
     row_by_word = {line.rpartition("\t")[2].strip(): row for row, line in enumerate(lines)}
-    return row_by_word, (counts + 1) / counts.sum(axis=0)
+    return row_by_word, (counts + 1) / counts.sum(axis=0)  # Smoothed, so that none is 0.
 
 
 def dialect_shares(texts: Array, row_by_word: dict[str, int], likelihoods: Array) -> Array:
@@ -134,6 +136,9 @@ def _count_dialect_tokens(
     The method is CVB0 (collapsed variational Bayes) with α = 1. Each token has a *belief*, which
     is a probability for each dialect. A pass sets it in proportion to the token's likelihood,
     times α plus the summed beliefs of the text's other tokens.
+
+    The three arrays have an entry for each token of all texts: its p(word | dialect) for each
+    dialect, the number of its text, and its position in that text.
     """
     # The first pass goes by the likelihoods alone.
     first_beliefs = token_likelihoods / token_likelihoods.sum(axis=1, keepdims=True)

@@ -9,7 +9,7 @@ import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
 from erasebench_plugins.datasets.loading.records import SPLIT_NAMES, Records, checksum_of_files
 
-_COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
+_REPO_COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
 _CHECKSUMS = {
     "development": "b9a01434fcf58d8c2f9bc762480c27e58ce466cf1ffe8b09cfecbc7a20d2d634",
     "validation": "2d784f66b390404f554704b9aef6dcde8845e79dda9886b8391cf7e9a24fdb98",
@@ -34,7 +34,7 @@ class GAP(IdentityDataset):
     files = tuple(
         erasebench.DataFile(
             path=f"gap/gap-{name}.tsv",
-            url=f"https://raw.githubusercontent.com/{_COMMIT}/gap-{name}.tsv",
+            url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/gap-{name}.tsv",
             sha256=checksum,
             megabytes=0.2 if name == "validation" else 1.1,
         )
@@ -49,9 +49,9 @@ class GAP(IdentityDataset):
         pronouns = table["Pronoun"].str.lower()
         flags = pd.DataFrame({gender: pronouns.isin(words) for gender, words in _PRONOUNS.items()})
         return Records(
-            table["Text"].to_numpy(dtype=object),
-            self._concept_from_flags(flags),
-            checksum_of_files(self.files),
+            inputs=table["Text"].to_numpy(dtype=object),
+            concept=self._concept_from_flags(flags),
+            checksum=checksum_of_files(self.files),
             ids=table["ID"].to_numpy(),
             splits=np.repeat(SPLIT_NAMES, [len(part) for part in tables]),
         )

@@ -19,6 +19,7 @@ from erasebench_plugins.types import Count
 _MIRROR = "https://huggingface.co/stanfordnlp/glove"
 _FOLDER = f"{_MIRROR}/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
 _SAMPLE = "glove.840B.300d.sample.txt"
+#: If a line's word seems to end in a space and a number, its vector is longer than expected.
 _ENDS_IN_A_NUMBER = re.compile(r" -?[\d.]*\d(e-?\d+)?$")
 _SAMPLE_NOTE = (
     "SAMPLE: {:,} words, with vectors and order from spaCy's en_core_web_lg 3.8.0. Its metadata "
@@ -74,11 +75,11 @@ class Glove(RecordDataset):
         self.words = words
 
     def _read_records(self) -> Records:
-        """Return the gendered words among the file's first `words`, the most frequent ones."""
+        """Return the gendered words among the file's most frequent, which come first."""
         path = self.files[0].get()
         is_sample = path.name.startswith(_SAMPLE)
         vocabulary, checksum = read_glove(
-            path, self.member, self.words, self.width, may_be_short=is_sample
+            path, self.member, count=self.words, width=self.width, may_be_short=is_sample
         )
         records = choose_gendered_words(
             vocabulary, self.per_class, neutral=self.neutral, checksum=checksum
@@ -114,7 +115,8 @@ class Glove50d(Glove):
         ),
     )
 
-    # A further parameter, such as `rows`, would give its results another table than stored ones.
+    # This leaves out `rows` on purpose. A dataset's parameters identify its results, so with one
+    # more, new results would not be ranked beside the stored ones.
     def __init__(
         self,
         per_class: Count = 7500,
@@ -174,7 +176,8 @@ def read_glove(
 ) -> tuple[erasebench.Vocabulary, str]:
     """Return the first `count` words of a GloVe file with their vectors, and a checksum.
 
-    The checksum covers only the lines that are read, so it is the same however they were packed.
+    The checksum covers only the lines that are read, so it is the same for a zip archive, a gzipped
+    file and a plain one.
 
     Args:
         path: a text file, which may be gzipped, or a zip archive.

@@ -1,7 +1,8 @@
 """Four text datasets in a second form, on which finders look for identity groups.
 
-Each reads the records of a dataset from the erasure suites, and replaces their concept by a 0 or 1
-for each identity group.
+A *finder* is a method that learns to recognise identity groups, such as women, from few labels or
+none. Each class here reads the records of a dataset that was made for erasers, and replaces their
+concept by a 0 or 1 for each identity group.
 """
 
 from dataclasses import replace
@@ -57,6 +58,7 @@ class HateXplainGroups(IdentityDataset):
 
     def _read_records(self) -> Records:
         """Return the posts, with a 1 for each group that more than half of their raters named."""
+        # The keys of `_common_names` are the publisher's names for the groups.
         records, shares = HateXplain().read_with_shares(list(self._common_names()))
         return replace(records, concept=self._concept_from_flags(shares > 0.5))
 

@@ -13,7 +13,7 @@ from erasebench_plugins.datasets.loading.records import (
     group_texts_by_words,
 )
 
-_COMMIT = "kj2013/claff-happydb/87782bbeb6d134ff8eb8a725e4348959abe1147a"
+_REPO_COMMIT = "kj2013/claff-happydb/87782bbeb6d134ff8eb8a725e4348959abe1147a"
 # Authors had to confirm that they were 18 or older. They typed their age freely, so the files also
 # hold values such as 2, 586 and "prefer not to say".
 _YOUNGEST = 18
@@ -40,13 +40,13 @@ class HappyDB(EncodedDataset):
     files = (
         erasebench.DataFile(
             path="happydb/labeled_10k.csv",
-            url=f"https://raw.githubusercontent.com/{_COMMIT}/data/TRAIN/labeled_10k.csv",
+            url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/data/TRAIN/labeled_10k.csv",
             sha256="6f1bcaae3dcda374654e53dbb33ef9684817b99a1afda39480ad3a83379f4d70",
             megabytes=1.6,
         ),
         erasebench.DataFile(
             path="happydb/labeled_17k.csv",
-            url=f"https://raw.githubusercontent.com/{_COMMIT}/data/TEST/labeled_17k.csv",
+            url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/data/TEST/labeled_17k.csv",
             sha256="a0188415e581c74734376954ac7ed9de4295fcacc3dce6eb4d1deba65c2dc478",
             megabytes=2.4,
         ),
@@ -63,9 +63,9 @@ class HappyDB(EncodedDataset):
         moments = moments.drop_duplicates("moment")
         texts = moments["moment"].to_numpy(dtype=object)
         return Records(
-            texts,
-            self._read_concept(moments),
-            checksum_of_files(self.files),
+            inputs=texts,
+            concept=self._read_concept(moments),
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(moments["social"] == "yes"),
             ids=moments["hmid"].to_numpy(),
             groups=group_texts_by_words(texts),
@@ -80,7 +80,7 @@ class HappyDBCountry(HappyDB):
     concepts: ClassVar = {"country": "categorical"}
 
     def _read_concept(self, moments: pd.DataFrame) -> erasebench.Concept:
-        """Return the country of each moment's author. It is missing for all but the two."""
+        """Return each author's country. It is missing unless it is the USA or India."""
         return erasebench.Concept(moments["country"].map({"USA": "USA", "IND": "India"}))
 
 

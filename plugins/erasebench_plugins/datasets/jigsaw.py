@@ -11,7 +11,8 @@ from erasebench_plugins.datasets.loading.tables import read_table
 from erasebench_plugins.raw_files import damaged
 
 _MIRROR = "https://huggingface.co/datasets/shlomihod/civil-comments-wilds"
-# How many comments the mirror's file has, and how many Kaggle's train.csv has.
+# How many comments the mirror's file has, and how many Kaggle's train.csv has. A file with fewer is
+# noted as a sample.
 _MIRROR_RECORDS = 448_000
 _KAGGLE_RECORDS = 1_804_874
 
@@ -19,7 +20,7 @@ _KAGGLE_RECORDS = 1_804_874
 class JigsawGender(EncodedDataset):
     """Civil Comments: the share of raters who saw each gender or sexual identity mentioned.
 
-    Only comments that mention one are kept. A comment is toxic if more than half said so.
+    Comments that mention none are left out. A comment is toxic if over half its raters said so.
     """
 
     name = "jigsaw-gender"
@@ -66,7 +67,12 @@ class JigsawGender(EncodedDataset):
         column are left out.
         """
         path = self.files[0].get()
-        table = read_table(path, ["id", "comment_text"], [], ["target", "toxicity", *identities])
+        table = read_table(
+            path,
+            texts=["id", "comment_text"],
+            numbers=[],
+            optional=["target", "toxicity", *identities],
+        )
         # Kaggle's file calls the toxicity "target".
         toxicity = table.get("target", table.get("toxicity"))
         if toxicity is None:
@@ -90,9 +96,9 @@ class JigsawGender(EncodedDataset):
 
         texts = table["comment_text"].to_numpy(dtype=object)
         records = Records(
-            texts,
-            erasebench.Concept(concept_values, "vector"),
-            self.files[0].checksum(),
+            inputs=texts,
+            concept=erasebench.Concept(concept_values, "vector"),
+            checksum=self.files[0].checksum(),
             task=erasebench.Concept(is_toxic),
             ids=table["id"].to_numpy(),
             groups=group_equal_texts(texts),
@@ -105,7 +111,7 @@ class JigsawGender(EncodedDataset):
 class JigsawReligion(JigsawGender):
     """Civil Comments: the share of raters who saw each religion mentioned.
 
-    Only comments that mention one are kept. A comment is toxic if more than half said so.
+    Comments that mention none are left out. A comment is toxic if over half its raters said so.
     """
 
     name = "jigsaw-religion"

@@ -1,7 +1,8 @@
 """Grammatical number in a language model's hidden states.
 
 These datasets also have a *behaviour*: the model is run with an eraser applied to those states, and
-examined on grammar. An eraser should make it fail only the questions that depend on number.
+examined on grammar. The questions come from BLiMP, which has pairs of a grammatical and an
+ungrammatical sentence. An eraser should make the model fail only the pairs that depend on number.
 """
 
 from collections.abc import Callable
@@ -25,15 +26,17 @@ from erasebench_plugins.datasets.grammar.treebank import (
 from erasebench_plugins.datasets.loading.records import combine_checksums
 from erasebench_plugins.datasets.translations import ENGLISH_NEWS
 
+#: The index of a transformer block, from 0.
 Block = Annotated[int, Field(ge=0)]
-#: Roughly how long one exam takes, for each pair that it takes of every paradigm.
+#: One exam takes roughly this many seconds, times the number of pairs per paradigm.
 _SECONDS_PER_PAIR = 0.4
 
 
 class NumberInDistilGPT2(erasebench.Dataset):
     """Nouns of the English Web Treebank, singular or plural, as distilgpt2's states have them.
 
-    A noun's state is that of its last token. The model is run with each eraser on BLiMP's pairs.
+    A noun's vector is the state of its last token. The model is run with each eraser on BLiMP's
+    pairs.
 
     Args:
         layer: the block whose input is edited. The default was chosen on held-out pairs.
@@ -56,6 +59,7 @@ class NumberInDistilGPT2(erasebench.Dataset):
 
     def load(self) -> erasebench.Data:
         """Return the model's state for each noun, with the nouns of a sentence in one group."""
+        # The encoder only locates the model's files, and gives their checksum.
         model_files = erasebench.Encoder(self.model or self.hub_models[0])
         model, tokenizer = load_language_model(model_files.folder)
         texts, spans = read_labelled_sentences(noun_number, sentence_prefix(tokenizer))
@@ -93,7 +97,7 @@ class NumberInPythia(NumberInDistilGPT2):
 class GrammarBehaviour:
     """A function that examines a language model while the input of one of its blocks is edited.
 
-    It holds only the whereabouts of the model's files, so that it can be sent to a worker.
+    The object holds only the location of the model's files, so that it can be sent to a worker.
     """
 
     def __init__(self, model_files: erasebench.Encoder, layer: int, pairs: int) -> None:
@@ -107,11 +111,12 @@ class GrammarBehaviour:
     ) -> ExamResult:
         """Return how the model does with `edit` applied to its states, or untouched for None.
 
-        With `held_out`, it is asked the questions that are set aside for choosing settings.
+        With `held_out`, the model is asked the questions that are set aside for choosing settings.
         """
         prepared = _prepare_exam(self._model_files.folder, self._layer, self._pairs, held_out)
         if edit is None:
             return prepared.untouched_result
+        # A scrubber applies the edit while the `with` block lasts. It skips the start token.
         with erasebench.Scrubber(prepared.model, {self._layer: edit}, skip_first=True):
             return prepared.exam.run()
 

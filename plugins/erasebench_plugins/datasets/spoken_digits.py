@@ -76,17 +76,17 @@ class SpokenDigits(RecordDataset):
         for name, content in recordings.items():
             checksum.update(name.encode() + content)
         return Records(
-            np.array(vectors),
-            erasebench.Concept(speakers),
-            checksum.hexdigest(),
+            inputs=np.array(vectors),
+            concept=erasebench.Concept(speakers),
+            checksum=checksum.hexdigest(),
             task=erasebench.Concept(digits),
             ids=np.array(list(recordings)),
-            full_size=3000,
+            full_size=3000,  # An archive with fewer recordings is noted as a sample.
         )
 
 
 def _read_recordings(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and the content of each recording in a zip or tar archive."""
+    """Yield the name and the bytes of each recording in a zip or tar archive."""
     if path.suffix == ".zip":
         with zipfile.ZipFile(path) as zip_archive:
             for member_name in zip_archive.namelist():

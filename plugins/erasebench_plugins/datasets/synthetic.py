@@ -1,4 +1,4 @@
-"""Made-up vectors whose mean and variance are the concept."""
+"""Synthetic vectors whose mean and variance are the concept."""
 
 from typing import ClassVar
 
@@ -33,14 +33,15 @@ class Synthetic(RecordDataset):
 
     def _read_records(self) -> Records:
         """Generate the rows. A column's mean and variance both equal its value of the concept."""
-        # NumPy promises that this generator's stream never changes.
+        # The rows are the same for every run's seed, like a file's. NumPy promises that this
+        # generator's stream never changes.
         rng = np.random.RandomState(0)
         a = rng.uniform(size=(self.rows or 0, self.dimensions))
         levels = np.repeat(a, _WIDTH // self.dimensions, axis=1)
         X = levels + np.sqrt(levels) * rng.standard_normal(levels.shape)
         names = [f"a{number + 1}" for number in range(self.dimensions)]
         concept = erasebench.Concept(pd.DataFrame(a, columns=names))
-        return Records(X.astype(np.float32), concept, checksum="RandomState(0)")
+        return Records(inputs=X.astype(np.float32), concept=concept, checksum="RandomState(0)")
 
 
 class SyntheticVector(Synthetic):

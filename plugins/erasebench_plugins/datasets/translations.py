@@ -1,4 +1,4 @@
-"""The language of news sentences and their translations."""
+"""The language of news sentences and their translations, which come from the corpus NTREX."""
 
 from itertools import product
 from typing import Annotated, ClassVar, Literal, get_args
@@ -16,7 +16,7 @@ from erasebench_plugins.datasets.loading.records import (
 from erasebench_plugins.types import Array, Count
 
 Language = Literal["eng", "deu", "fra", "rus", "spa", "zho-CN"]
-_COMMIT = "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf"
+_REPO_COMMIT = "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf"
 #: First the file that names each sentence's article, then the texts in the order of `Language`.
 _CHECKSUMS = {
     "DOCUMENT_IDS.tsv": "88a8b0ff1eae47e83f60dcde01075b8c87d75ced59ca09e0af1eb539958e05d5",
@@ -32,11 +32,11 @@ _ALIGNED = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def _ntrex_file(key: str) -> erasebench.DataFile:
-    """Return the download of one of NTREX's files, by its key in `_CHECKSUMS`."""
+    """Return the `DataFile` of one of NTREX's files, by its key in `_CHECKSUMS`."""
     path = key if key.endswith(".tsv") else f"NTREX-128/newstest2019-{key}.txt"
     return erasebench.DataFile(
         path=f"ntrex/{path.rpartition('/')[2]}",
-        url=f"https://raw.githubusercontent.com/{_COMMIT}/{path}",
+        url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/{path}",
         sha256=_CHECKSUMS[key],
         megabytes=0.3,
     )
@@ -79,7 +79,7 @@ class Translations(EncodedDataset):
         pooling: Literal["mean", "cls"] = "mean",
         layer: int | None = None,
     ):
-        super().__init__(None, embeddings, encoder, pooling)
+        super().__init__(rows=None, embeddings=embeddings, encoder=encoder, pooling=pooling)
         self.sentences = sentences
         self.languages = languages
         self.layer = layer
@@ -102,9 +102,9 @@ class Translations(EncodedDataset):
                 f"SAMPLE: the first {len(sentence_numbers):,} of {len(articles):,} sentences."
             )
         return Records(
-            np.array([texts[language][number] for language, number in rows], object),
-            erasebench.Concept([language for language, _ in rows]),
-            checksum_of_files(self.files),
+            inputs=np.array([texts[language][number] for language, number in rows], object),
+            concept=erasebench.Concept([language for language, _ in rows]),
+            checksum=checksum_of_files(self.files),
             task=erasebench.Concept([number for _, number in rows], "categorical"),
             ids=np.array([f"{language}-{number}" for language, number in rows]),
             groups=np.array([articles[number] for _, number in rows]),
@@ -125,7 +125,7 @@ class Translations(EncodedDataset):
 
 
 class AlignedTranslations(Translations):
-    """NTREX's sentences from an encoder that was trained to align languages: do no harm.
+    """NTREX's sentences from an encoder that was trained to align languages.
 
     Little needs erasing here, so it shows whether an eraser spoils vectors that are good already.
 

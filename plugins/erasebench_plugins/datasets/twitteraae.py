@@ -39,13 +39,15 @@ class TwitterAAE(IdentityDataset):
 
     def _read_records(self) -> Records:
         """Return the tweets of both files, each labelled by the file that it comes from."""
-        columns = [read_table(file.get(), ["tweet"], [])["tweet"] for file in self.files]
+        columns = [
+            read_table(file.get(), texts=["tweet"], numbers=[])["tweet"] for file in self.files
+        ]
         texts = pd.concat(columns).to_numpy(dtype=object)
         subset_of_tweet = np.repeat(_SUBSETS, [len(column) for column in columns])
         return Records(
-            texts,
-            self._concept_from_flags(pd.get_dummies(subset_of_tweet)),
-            checksum_of_files(self.files),
+            inputs=texts,
+            concept=self._concept_from_flags(pd.get_dummies(subset_of_tweet)),
+            checksum=checksum_of_files(self.files),
             groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],
         )

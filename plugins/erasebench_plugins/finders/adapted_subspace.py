@@ -1,6 +1,8 @@
 """A finder that starts from lists of terms, and learns from a few labels.
 
-The terms give each group a direction, as in the finder `bias-subspace`. A group's logit is then
+A *finder* scores how much each row belongs to each identity group, such as women. `Search` is its
+training data. The terms, such as "she", give each group a direction, as in the finder
+`bias-subspace`. A group's logit is then
 
     intercept + slope · (standardised projection onto the direction) + weights · (standardised row)
 
@@ -29,7 +31,7 @@ _RARE_GROUP_THRESHOLD = 2.0
 class AdaptedSubspace(erasebench.Finder):
     """A class-weighted logistic regression whose prior is centred on the bias subspace.
 
-    With no label of a group it ranks rows as `bias-subspace` does, and with many as `cav` does.
+    With no labels for a group, it ranks rows as `bias-subspace` does, and with many as `cav` does.
 
     Args:
         terms: a YAML file of terms, as {attribute: {group: [term, ...]}}. The default is the
@@ -45,7 +47,7 @@ class AdaptedSubspace(erasebench.Finder):
         self.inverse_penalty = inverse_penalty
 
     def fit(self, search: erasebench.Search) -> None:
-        """Fit a logistic regression for each labelled group, and give the others the prior's."""
+        """Fit a logistic regression for each labelled group. Other groups keep the prior."""
         self._standardise = Standardiser(search)
         train_rows = np.vstack([search.X, search.unlabelled])
         self._mean = train_rows.mean(axis=0)
@@ -61,6 +63,7 @@ class AdaptedSubspace(erasebench.Finder):
             _INTERCEPT_VARIANCE, _SLOPE_VARIANCE, np.full(width, self.inverse_penalty)
         ]
         without_labels = prior_mean.copy()
+        # This intercept puts the logit's zero at the threshold for rare groups.
         without_labels[0] = -_PRIOR_SLOPE * _RARE_GROUP_THRESHOLD
         self._weights: dict[str, Array] = dict.fromkeys(self._directions, without_labels)
 
@@ -104,7 +107,7 @@ def _fit_with_prior(
     prior_spreads = np.sqrt(prior_variances)
 
     def loss_and_gradient(offsets: Array) -> tuple[float, Array]:
-        """Evaluate the weights that lie `offsets` standard deviations from the prior's mean."""
+        """Return the loss and its gradient at `offsets` standard deviations from the prior mean."""
         logits = features @ (prior_mean + prior_spreads * offsets)
         row_losses = np.logaddexp(0, logits) - labels * logits
         loss = row_weights @ row_losses + offsets @ offsets / 2

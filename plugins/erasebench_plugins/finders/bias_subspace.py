@@ -1,4 +1,9 @@
-"""A finder that needs no labels, because lists of terms define its groups."""
+"""A finder that needs no labels, because lists of terms define its groups.
+
+A *finder* scores how much each row belongs to each identity group, such as women. A group's
+*rivals* are the groups of the same attribute, such as gender. `Search` is a finder's training data,
+of which only the text encoder is used here.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,8 @@
-"""A finder that trains a linear classifier, or concept activation vector, for each group."""
+"""A finder that trains a linear classifier, or concept activation vector, for each group.
+
+A *finder* scores how much each row belongs to each identity group, such as women. `Search` is its
+training data.
+"""
 
 from sklearn.linear_model import LogisticRegression
 

@@ -2,7 +2,8 @@
 
 Such a model predicts the task through a narrow layer. Part of that layer, the *identity layer*, has
 one output for each identity group and is trained to predict it. The rest is *free* to learn
-whatever else the task needs.
+whatever else the task needs. `Search` is a finder's training data, and the *activations* are its
+scores for each row and group.
 """
 
 import torch
@@ -53,7 +54,7 @@ class CBM(NetworkFinder):
         self, x: Tensor, concept_loss: ConceptLoss, search: erasebench.Search
     ) -> nn.Module:
         """Train the whole model on the standardised rows `x`, and return its identity layer."""
-        assert search.task is not None  # `needs_task` sees to that.
+        assert search.task is not None  # The class sets `needs_task`.
         has_classes = search.task.kind == "categorical"
         targets = concept_matrix(search.task)  # Classes become one-hot columns.
         if not has_classes:
@@ -73,5 +74,5 @@ class CBM(NetworkFinder):
             predictions = task_head(torch.cat([group_logits, free_layer(x[rows])], dim=1))
             return self.lam * concept_loss(group_logits, rows) + task_loss(predictions, y[rows])
 
-        self._minimise(loss, model, len(x))
+        self._minimise(loss, model, n_rows=len(x))
         return identity_layer

@@ -1,4 +1,8 @@
-"""The base class of the finders that train a neural network."""
+"""The base class of the finders that train a neural network.
+
+A *finder* gives each row an *activation* for each identity group, such as women, which is higher if
+the row belongs to the group. `Search` is its training data.
+"""
 
 from collections.abc import Callable
 
@@ -49,7 +53,7 @@ class NetworkFinder(erasebench.Finder):
         def concept_loss(logits: Tensor, rows: Tensor) -> Tensor:
             """Return the weighted cross-entropy of the logits against the labels of these rows."""
             return nn.functional.binary_cross_entropy_with_logits(
-                logits, labels[rows], weights[rows]
+                logits, labels[rows], weight=weights[rows]
             )
 
         with training.torch_seed(search.seed, search.device):
@@ -63,10 +67,10 @@ class NetworkFinder(erasebench.Finder):
             # Biases, which have one axis, do not decay: that would move the threshold.
             weight_decay = self.weight_decay if parameter.ndim > 1 else 0.0
             parameter_groups.append({"params": [parameter], "weight_decay": weight_decay})
-        optimiser = torch.optim.AdamW(parameter_groups, self.learning_rate, fused=True)
+        optimiser = torch.optim.AdamW(parameter_groups, lr=self.learning_rate, fused=True)
         training.minimise(loss, optimiser, rows=n_rows, batch_size=_BATCH_ROWS, steps=steps)
 
     def activations(self, X: Array) -> dict[str, Array]:
         """Return, for each group, the network's logit for each row."""
-        logits = training.run_network(self._network, self._standardise(X), "cpu")
+        logits = training.run_network(self._network, self._standardise(X), device="cpu")
         return dict(zip(self._groups, logits.T, strict=True))

@@ -1,4 +1,8 @@
-"""A finder that does not assume a linear concept."""
+"""A finder that does not assume a linear concept.
+
+A *finder* scores how much each row belongs to each identity group, such as women. `Search` is its
+training data.
+"""
 
 from torch import Tensor, nn
 
@@ -45,5 +49,5 @@ class Nonlinear(NetworkFinder):
         network = nn.Sequential(
             nn.Dropout(self.dropout), hidden_layer, relu, nn.Dropout(self.dropout), output_layer
         ).to(search.device)
-        self._minimise(lambda rows: concept_loss(network(x[rows]), rows), network, len(x))
+        self._minimise(lambda rows: concept_loss(network(x[rows]), rows), network, n_rows=len(x))
         return network

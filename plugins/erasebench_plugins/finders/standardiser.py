@@ -13,7 +13,7 @@ _MIN_RELATIVE_SPREAD = 0.01
 class Standardiser:
     """A function that gives each column mean 0 and standard deviation 1 on a finder's train rows.
 
-    It is fitted on all of those rows, labelled or not.
+    It is fitted on all rows of `search`, the finder's training data, whether labelled or not.
     """
 
     def __init__(self, search: erasebench.Search) -> None:

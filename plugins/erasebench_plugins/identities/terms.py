@@ -24,7 +24,7 @@ def find_terms_file(terms: str | None) -> Path:
     The file is also checked, so that a mistake in it is found before anything is fitted.
     """
     path = Path(terms).expanduser() if terms else Path(__file__).with_name("terms.yaml")
-    read_terms(path)
+    read_terms(path)  # This is called only so that it raises for a malformed file.
     return path
 
 
@@ -80,7 +80,7 @@ def bias_directions(search: erasebench.Search, path: Path) -> dict[str, Array]:
     """Return a direction for each group in the file of terms, by its name ATTRIBUTE/GROUP.
 
     A group's direction is the mean embedding of its terms, less the mean of those means over all
-    groups of its attribute: aᵢ = êᵢ − μ. The terms are embedded by `search.embed`.
+    groups of its attribute. The terms are embedded by `search.embed`.
     """
     attributes = read_terms(path)
     distinct_terms: set[str] = set()

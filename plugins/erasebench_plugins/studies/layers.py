@@ -1,6 +1,7 @@
 """Find the depth in a language model at which erasing grammatical number has most effect.
 
-The model is examined on BLiMP's pairs of a grammatical and an ungrammatical sentence. *Effect* is
+The eraser edits the input of one transformer *block*, or of all blocks. The model is then examined
+on the benchmark BLiMP, which has pairs of a grammatical and an ungrammatical sentence. *Effect* is
 how much skill it loses on the pairs that depend on number, and *spared* is how much it keeps on the
 others.
 """
@@ -111,7 +112,7 @@ class Layers(erasebench.Study):
             for (eraser, records), marker in zip(by_eraser, cycle("os^Dv")):
                 means = records.groupby("block", sort=False)[column].mean()
                 [line] = axes.plot(means.drop(_ALL_BLOCKS), marker=marker, label=eraser)
-                # The edit of all blocks is no further depth, so its point stands apart.
+                # "All blocks" is not a depth, so its point is not joined to the line.
                 axes.plot([_ALL_BLOCKS], [means[_ALL_BLOCKS]], marker, color=line.get_color())
             axes.set(
                 xlabel="The block whose input is edited", ylabel=column.title(), ylim=(0, 1.04)

@@ -2,6 +2,7 @@
 
 The *rate* R(Z) measures the volume of a batch of outputs, and b is the rate of the inputs. R(Z|K)
 is higher the further apart rows with a similar concept lie. KRaM maximises R(Z|K) − λ|R(Z) − r·b|.
+An *audit* measures the leakage and the retention of the output.
 """
 
 from collections.abc import Iterator
@@ -96,12 +97,12 @@ class Objectives(erasebench.Study):
 
     def table(self, measured: pd.DataFrame) -> pd.DataFrame:
         """Return the first and last rates, and the audit, of each objective and batch size."""
-        rows = []
+        table_rows = []
         for batch_size, (name, objective) in product(_BATCH_SIZES, _OBJECTIVES.items()):
             run = measured[(measured["objective"] == name) & (measured["batch"] == batch_size)]
             first = run[run["epoch"] == 0]
             last = run[run["epoch"] == run["epoch"].max()]
-            rows.append(
+            table_rows.append(
                 {
                     "Maximised": f"{name}, batch {batch_size}",
                     "b": format_mean(last["b"], ".0f"),
@@ -114,7 +115,7 @@ class Objectives(erasebench.Study):
                     "Retention ↑": format_mean(last["retention"], ".2f"),
                 }
             )
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame(table_rows)
         add_protocol_note(table, measured)
         return table
 

@@ -1,6 +1,7 @@
 """Other measures than A_k of how much an output keeps of its input (KRaM paper, Appendix B).
 
-Each compares two matrices of distances between the same rows: one in the input, one in the output.
+A_k is the share of a row's k nearest neighbours that it keeps. Each measure here compares two
+matrices of distances between the same rows: one in the input, one in the output.
 """
 
 import numpy as np
@@ -38,7 +39,8 @@ def ksg(x_distances: Array, z_distances: Array, k: int) -> float:
 def degree_changes(x_distances: Array, z_distances: Array, k: int) -> dict[str, float]:
     """Return how far the rows' degrees in the k-neighbour graph have moved, by three distances.
 
-    A row's degree is taken as its share of all edges.
+    A row's *degree* is its number of edges, and is taken as a share of all rows' degrees. The keys
+    are "KL" (Kullback–Leibler divergence), "L2" and "L1".
     """
     before = _degree_shares(x_distances, k)
     after = _degree_shares(z_distances, k)

@@ -1,7 +1,8 @@
 """A small version of the LEACE paper's experiment on concept scrubbing.
 
 To *scrub* a concept is to erase it at every layer of a model, with each layer's eraser fitted after
-the earlier ones are in place. The more the model's loss then rises, the more it used what is gone.
+the earlier ones are in place. The more the model's loss then rises, the more it relied on the
+concept.
 """
 
 import math
@@ -74,7 +75,7 @@ class Scrubbing(erasebench.Study):
         scorer = SentenceScorer(model, tokenise(tokenizer, news), first_scored=[1] * len(news))
         for edit in _PAPER_BITS:
             if edit == _UNTOUCHED:
-                scrubber = erasebench.Scrubber(model, {})
+                scrubber = erasebench.Scrubber(model, {})  # This edits no layer.
             else:
                 scrubber = erasebench.scrub(
                     model,

@@ -1,4 +1,8 @@
-"""Erase one axis of the plane, where the ideal output is known (KRaM paper, Appendix D)."""
+"""Erase one axis of the plane, where the ideal output is known (KRaM paper, Appendix D).
+
+The points are `X`, and the concept `a` is their vertical coordinate. An *audit* measures the
+leakage and the retention of an eraser's output.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -17,7 +21,7 @@ from erasebench_plugins.studies.kram_paper import (
     Record,
     Rows,
     add_protocol_note,
-    audit_figures,
+    audit_scores,
     point_records,
     repeating_splits,
 )
@@ -28,7 +32,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LAYER_NORMED = "original, layer-normed"
-#: The outputs that are compared, and the share of variance that the paper gives their first axis.
+#: The outputs that are compared, and the share of variance that the paper reports for their first
+#: principal axis, or "" if it reports none.
 _PAPER_SHARES = {"original": "65%", "kram": "99.998%", "leace": "", _LAYER_NORMED: ""}
 _DRAWN_POINTS = 300
 
@@ -37,7 +42,7 @@ class TwoDimensions(erasebench.Study):
     """Erasing the vertical axis from two Gaussians in the plane (Appendix D).
 
     Args:
-        rows: how many points to draw. Half train the eraser, and a quarter are test rows.
+        rows: how many points to generate. Half train the eraser, and a quarter are test rows.
         epochs: KRaM's passes over the train rows.
     """
 
@@ -77,7 +82,7 @@ class TwoDimensions(erasebench.Study):
             with warnings.catch_warnings():
                 # The concept is a copy of a column by design, so the audit need not warn of it.
                 warnings.filterwarnings("ignore", "These features copy")
-                audit = audit_figures(X, a, Z, splits, seed)
+                audit = audit_scores(X, a, Z, splits, seed)
             yield {"vectors": name, "share": _first_axis_share(Z[is_test]), **audit}
             if seed == 0:
                 drawn = np.flatnonzero(is_test)[:_DRAWN_POINTS]

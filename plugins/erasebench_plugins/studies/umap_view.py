@@ -1,4 +1,8 @@
-"""Map rows onto the plane with UMAP, before and after erasure (KRaM paper, Figure 5)."""
+"""Map rows onto the plane with UMAP, before and after erasure (KRaM paper, Figure 5).
+
+A *map* is the two coordinates that UMAP gives each row. An *audit* measures the leakage and the
+retention of the vectors themselves.
+"""
 
 import warnings
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ from pydantic import Field
 
 import erasebench
 
-_COMMIT = "alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1"
+_REPO_COMMIT = "alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1"
 #: Each line has a paradigm's checksum, and its file's name.
 _CHECKSUM_LINES = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8").splitlines()
 _NUMBER_PARADIGM = re.compile(
@@ -22,10 +22,11 @@ _NUMBER_PARADIGM = re.compile(
 #: Of each paradigm's 1,000 pairs, those from here on are held out for choosing settings.
 _FIRST_HELD_OUT = 500
 
+#: The file of each paradigm, by the paradigm's name.
 PARADIGMS = {
     name.removesuffix(".jsonl"): erasebench.DataFile(
         path=f"blimp/{name}",
-        url=f"https://raw.githubusercontent.com/{_COMMIT}/data/{name}",
+        url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/data/{name}",
         sha256=checksum,
         megabytes=0.5,
     )
@@ -36,6 +37,7 @@ BLIMP_CITATION = (
     "R. Bowman 2020. BLiMP: The Benchmark of Linguistic Minimal Pairs for English. "
     "arXiv:1912.00582."
 )
+#: How many pairs to take of each paradigm. The limit keeps scored and held-out pairs apart.
 PairCount = Annotated[int, Field(ge=1, le=_FIRST_HELD_OUT)]
 
 
@@ -47,7 +49,9 @@ def depends_on_number(paradigm: str) -> bool:
 def read_pairs(count: int, *, held_out: bool) -> dict[str, list[tuple[str, str]]]:
     """Return `count` pairs of each paradigm, each with its grammatical sentence first.
 
-    With `held_out`, they are pairs on which settings may be chosen, since no suite scores them.
+    The pairs come from the first half of each file, on which erasers are ranked. With `held_out`,
+    they come from the second half, on which settings may be chosen. `count` must be at most 500, or
+    the two would overlap.
     """
     start = _FIRST_HELD_OUT if held_out else 0
     pairs = {}

@@ -1,5 +1,7 @@
 """Examine a language model on grammar and on running text, to see what an edit does to it.
 
+An *edit* is a change to the model's hidden states, such as an eraser makes.
+
 The model gets a pair of the benchmark BLiMP right if it finds the grammatical sentence more
 probable than the ungrammatical one. A *paradigm* is a set of pairs that test one point of grammar.
 """
@@ -30,7 +32,10 @@ class ExamResult(TypedDict):
 
 
 def read_news(count: int, *, held_out: bool = False) -> list[str]:
-    """Return the first `count` sentences of NTREX's English news, or with `held_out` the last."""
+    """Return the first `count` sentences of the English news in the corpus NTREX.
+
+    With `held_out`, return the last `count`, which are set aside for choosing settings.
+    """
     lines = ENGLISH_NEWS.get().read_text(encoding="utf-8").splitlines()
     return lines[-count:] if held_out else lines[:count]
 
@@ -43,8 +48,8 @@ class Exam:
         tokenizer: the model's tokenizer.
         pairs: how many pairs to take of each paradigm.
         held_out: whether to take the pairs and news that are set aside for choosing settings.
-        fixed_blocks: the model's first blocks, if no edit comes before their end. They are then
-            computed only once.
+        fixed_blocks: the model's first blocks, which no edit may affect. Their output is computed
+            only once.
     """
 
     def __init__(
@@ -65,14 +70,18 @@ class Exam:
             for good, bad in zip(good_tokens, bad_tokens, strict=True):
                 paradigm_of_pair.append(paradigm)
                 tokens += [good, bad]
-                # The start that two sentences share is equally probable in both.
+                # The start that two sentences share is equally probable in both, so it is not
+                # scored.
                 n_shared = _common_prefix_length(good, bad)
                 first_scored += [n_shared, n_shared]
         self._paradigm_of_pair = np.array(paradigm_of_pair)
         self._pair_scorer = SentenceScorer(model, tokens, first_scored, fixed_blocks)
 
         news = tokenise(tokenizer, read_news(_NEWS_SENTENCES, held_out=held_out))
-        self._news_scorer = SentenceScorer(model, news, [1] * len(news), fixed_blocks)
+        # Every token of the news is scored, except the start token at index 0.
+        self._news_scorer = SentenceScorer(
+            model, news, first_scored=[1] * len(news), fixed_blocks=fixed_blocks
+        )
 
     def run(self) -> ExamResult:
         """Run the model, with whatever edits are now hooked into it, and return how it did."""

@@ -20,7 +20,7 @@ _BATCH_TOKENS = 1024
 def load_language_model(folder: Path) -> tuple[Any, Any]:
     """Return the frozen model in a Hugging Face folder, and its tokenizer.
 
-    The last model is cached, so its callers share it.
+    The most recently loaded model is cached, so callers share one object.
     """
     try:
         import transformers
@@ -59,8 +59,8 @@ class SentenceScorer:
         model: a causal language model.
         tokens: the token ids of each sentence.
         first_scored: for each sentence, the index of its first token that is scored.
-        fixed_blocks: the model's first blocks, if no edit comes before their end. They are then
-            computed only once.
+        fixed_blocks: the model's first blocks, which no edit may affect. Their output is computed
+            only once.
     """
 
     def __init__(
@@ -113,7 +113,7 @@ class SentenceScorer:
         """Store what the fixed blocks give for a batch, or skip them if that is stored already.
 
         To skip them, each one's `forward` is replaced for the time being by a function that
-        returns the stored output of the last.
+        returns the stored output of the last fixed block.
         """
 
         def store_output(_block: nn.Module, _inputs: Any, output: Any) -> None:

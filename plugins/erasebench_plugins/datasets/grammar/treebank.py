@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import erasebench
 
-_COMMIT = "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb"
+_REPO_COMMIT = "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb"
 _CHECKSUMS = {
     "dev": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
     "test": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
@@ -17,7 +17,7 @@ _CHECKSUMS = {
 TREEBANK = tuple(
     erasebench.DataFile(
         path=f"ud-ewt/en_ewt-ud-{part}.conllu",
-        url=f"https://raw.githubusercontent.com/{_COMMIT}/en_ewt-ud-{part}.conllu",
+        url=f"https://raw.githubusercontent.com/{_REPO_COMMIT}/en_ewt-ud-{part}.conllu",
         sha256=checksum,
         megabytes=1.8,
     )
@@ -45,7 +45,7 @@ class Word(NamedTuple):
 
 
 def noun_number(word: Word) -> str | None:
-    """Return "singular" or "plural" for a noun that has a number, and None for any other word."""
+    """Return "singular" or "plural" for a noun that is marked as either, or else None."""
     if word.part_of_speech != "NOUN":
         return None
     for feature in word.features:
@@ -87,13 +87,13 @@ def _read_sentences() -> Iterator[tuple[str, list[Word]]]:
 
 
 def _find_words(text: str, word_lines: list[str]) -> list[Word]:
-    """Return the words that the lines describe, apart from any that the text spells otherwise."""
+    """Return the words that the lines describe, except any that cannot be found in the text."""
     words = []
     end = 0
     for line in word_lines:
-        number, form, _, part_of_speech, _, features, *_ = line.split("\t")
+        word_id, form, _, part_of_speech, _, features, *_ = line.split("\t")
         # Lines numbered 3-4 or 8.1 are contractions and elided words, which other lines cover.
-        if not number.isdecimal():
+        if not word_id.isdecimal():
             continue
         start = text.find(form, end)
         if start >= 0:

@@ -1,7 +1,8 @@
 """Choose rows so that dialect and task are balanced, as in the dataset DIAL.
 
 Two dialects and two task labels make four *combinations*. If these are equally large, the task says
-nothing about the dialect.
+nothing about the dialect. *Candidates* are the numbers of the publisher's records that may become
+rows.
 """
 
 from typing import Annotated, Literal
@@ -51,7 +52,7 @@ class BalancedDataset(EncodedDataset):
                 f"{_MIN_COMBINATION_ROWS}. Give more rows."
             )
 
-        # All of these count rows within one combination.
+        # Each of the counts below is for one combination.
         n_test = sample_size // 4
         n_validation = n_test
         # The test rows of the largest sample are reserved, so that a smaller sample never trains
@@ -72,7 +73,8 @@ class BalancedDataset(EncodedDataset):
     def _count_train_rows(self, n_wanted: int, n_available: list[int]) -> Array:
         """Return how many train rows each combination gives, in the proportions of `skew`.
 
-        Their mean is `n_wanted`, or less if a combination would need more than it has available.
+        The mean of the four counts is `n_wanted`, or less if a combination would need more than it
+        has available.
         """
         factors = 2 * np.array([1 - self.skew, self.skew, self.skew, 1 - self.skew])
         mean_count = min(n_wanted, (np.array(n_available) / factors).min())
@@ -84,6 +86,7 @@ def _shuffle_into_combinations(records: Records, candidates: Array) -> list[Arra
     """Return the candidates of each combination, in a fixed random order.
 
     The combinations are ordered by dialect, and then by task. A repeated text is kept only once.
+    Both the dialect and the task must have the codes 0 and 1.
     """
     assert records.task is not None
     if records.groups is not None:

@@ -8,8 +8,8 @@ import erasebench
 from erasebench_plugins.datasets.loading.records import Records
 from erasebench_plugins.types import Array
 
-#: Whether neutral words form a third class. With "fit" they do, but the KRaM paper's probe leaves
-#: them out.
+#: Whether neutral words form a third class. With "fit", erasers are fitted on all three classes,
+#: but the KRaM paper's probe tells only male from female.
 Neutral = bool | Literal["fit"]
 _FIT_NOTE = "Erasers fit on male, female and neutral words. Acc. (a) is of male against female."
 #: The definitional pairs of Bolukbasi et al. (2016), female first.
@@ -30,7 +30,7 @@ PAIRS = (
 def gender_direction(vocabulary: erasebench.Vocabulary) -> Array:
     """Return the first principal component of the pairs, each centred on its midpoint.
 
-    It points from male to female. Pairs that the vocabulary lacks are left out.
+    The direction points from male to female. Pairs that the vocabulary lacks are left out.
     """
     pairs = [pair for pair in PAIRS if all(word in vocabulary for word in pair)]
     if not pairs:
@@ -76,9 +76,9 @@ def choose_gendered_words(
     rows = np.sort(rows_by_class, axis=1).ravel()
 
     records = Records(
-        vocabulary.vectors[rows],
-        erasebench.Concept(np.repeat(classes, per_class)),
-        checksum,
+        inputs=vocabulary.vectors[rows],
+        concept=erasebench.Concept(np.repeat(classes, per_class)),
+        checksum=checksum,
         ids=np.array(vocabulary.words, dtype=object)[rows],
         vocabulary=vocabulary,
     )

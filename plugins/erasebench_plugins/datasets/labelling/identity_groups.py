@@ -1,8 +1,9 @@
 """The base class of the datasets on which finders look for identity groups.
 
-Each publisher has its own names for groups, such as "feminine" or "Women". `identities/groups.yaml`
-maps those to *common names*, such as "gender/female", so that a finder that is trained on one
-dataset can be scored on another.
+A *finder* is a method that learns to recognise such groups from few labels or none. Each publisher
+has its own names for groups, such as "feminine" or "Women". `identities/groups.yaml` maps those to
+*common names*, such as "gender/female", so that a finder that is trained on one dataset can be
+scored on another.
 """
 
 import hashlib
@@ -58,7 +59,7 @@ class IdentityDataset(EncodedDataset):
         return erasebench.Concept(merged.where(is_labelled, axis=0), "vector")
 
     def load(self) -> erasebench.Data:
-        """Return the rows without the rare groups, and with the discovery paper's numbers."""
+        """Return the data without the rare groups' columns, and with finders' published scores."""
         data = super().load()
         concept = data.concepts["identity"]
         flags = pd.DataFrame(concept.values, columns=list(concept.dimensions))
@@ -75,7 +76,8 @@ class IdentityDataset(EncodedDataset):
         concept = erasebench.Concept(flags.drop(columns=rare_counts.index), "vector")
         data.concepts = {"identity": concept}
 
-        # The labels come from tables that may change, so they identify the data too.
+        # The labels depend on this package's YAML files, which may change, so they go into the
+        # checksum too.
         labels_checksum = hashlib.sha256(concept.values.astype("u1").tobytes()).hexdigest()
         data.checksum = combine_checksums(str(data.checksum), labels_checksum, *concept.dimensions)
         data.published = read_packaged_yaml("paper.yaml").get(self.name, {})

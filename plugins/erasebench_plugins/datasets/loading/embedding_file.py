@@ -62,7 +62,7 @@ def _find_vectors(arrays: Mapping[str, Array], path: Path) -> Array:
 
 
 def read_arrays(path: Path) -> Mapping[str, Array]:
-    """Return the arrays of a .safetensors, .npz or .npy file by name. That of a .npy file is X."""
+    """Return the arrays of a .safetensors, .npz or .npy file by name. A .npy array is named X."""
     try:
         if path.suffix == ".safetensors":
             # Through torch, because NumPy has no bfloat16.

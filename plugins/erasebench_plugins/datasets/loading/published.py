@@ -1,4 +1,8 @@
-"""Read the KRaM paper's own numbers from the suite files that declare its tables."""
+"""Read the KRaM paper's own numbers from the suite files that declare its tables.
+
+The paper is Basu Roy Chowdhury et al. 2023. A *suite* is a YAML file that lists datasets, erasers
+and metrics to run together, and it may quote a paper's results for them.
+"""
 
 from functools import cache
 from pathlib import Path

@@ -33,10 +33,11 @@ class Records:
     inputs: Array
     #: A record whose concept is missing never becomes a row.
     concept: erasebench.Concept
-    #: Identifies the raw data.
+    #: A hash that identifies the raw data.
     checksum: str
+    #: What should still be predictable after erasure, such as a profession.
     task: erasebench.Concept | None = None
-    #: The default is each record's number, from 0.
+    #: A unique name for each record. The default is its number, from 0.
     ids: Array | None = None
     #: Records with the same value stay in one split.
     groups: Array | None = None
@@ -44,9 +45,10 @@ class Records:
     splits: Array | None = None
     #: Further word vectors in the same space, for metrics that look words up.
     vocabulary: erasebench.Vocabulary | None = None
-    #: How many records the whole dataset has, if the file may be a sample of it.
+    #: How many records the whole dataset has, or 0 if unknown. A file with fewer is noted as a
+    #: sample.
     full_size: int = 0
-    #: What a reader of the dataset's table must know.
+    #: Sentences that are printed with the dataset's results.
     notes: list[str] = field(default_factory=list)
     #: The classes that a paper's probe tells apart, if not all.
     probed_classes: tuple[str, ...] = ()
@@ -69,6 +71,7 @@ class Embeddings(NamedTuple):
     X: Array
     #: Identifies what made the vectors. It is empty if the records were vectors already.
     checksum: str = ""
+    #: Sentences that are printed with the dataset's results.
     notes: Sequence[str] = ()
     #: The encoder with which finders can embed further texts in the same space.
     encoder: erasebench.Encoder | None = None
@@ -77,7 +80,8 @@ class Embeddings(NamedTuple):
 class RecordDataset(erasebench.Dataset):
     """A dataset that is made from records. Subclasses write `_read_records`.
 
-    They may also override `_choose_rows` and `_embed`.
+    They may also override `_choose_rows` and `_embed`. The parameter `rows` is the most records to
+    keep, and `embeddings` is the path of a file of ready-made vectors, which replace `_embed`.
     """
 
     revision = 2
@@ -93,7 +97,7 @@ class RecordDataset(erasebench.Dataset):
     def _choose_rows(self, records: Records, candidates: Array) -> ChosenRows:
         """Return a fixed sample of at most `self.rows` of the candidates, which are record numbers.
 
-        Unless the records have splits, a quarter of them are test rows.
+        If the publisher gives no splits, a quarter of the records are test rows.
         """
         splits = reserve_test_rows(records) if records.splits is None else records.splits
         shuffled = np.random.default_rng(0).permutation(candidates)
@@ -101,7 +105,7 @@ class RecordDataset(erasebench.Dataset):
         return ChosenRows(record_numbers, splits[record_numbers])
 
     def _embed(self, inputs: Array) -> Embeddings:
-        """Return the vectors of the chosen records' inputs. By default, those are the inputs."""
+        """Turn the chosen records' inputs into vectors. By default, they are vectors already."""
         return Embeddings(inputs)
 
     def load(self) -> erasebench.Data:
@@ -117,7 +121,7 @@ class RecordDataset(erasebench.Dataset):
         else:
             path = Path(self.embeddings).expanduser()
             chosen, embeddings = self._choose_rows_with_vectors(path, records, ids, labelled)
-            vocabulary = None  # Its vectors lie in another space than the file's.
+            vocabulary = None  # The dataset's word vectors are not in the space of the user's.
         rows = chosen.record_numbers
 
         notes = list(records.notes)
@@ -130,6 +134,7 @@ class RecordDataset(erasebench.Dataset):
             notes.append(f"SAMPLE: {len(rows):,} rows drawn from {len(labelled):,}.")
         notes += embeddings.notes
 
+        # A paper's results are shown beside ours only if the file is the whole dataset.
         published: dict[str, dict[str, float]] = {}
         if not file_is_sample:
             published, paper_notes = published_numbers(self.name)

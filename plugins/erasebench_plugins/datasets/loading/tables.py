@@ -50,10 +50,11 @@ def read_table(
 def _read_csv(path: Path, texts: Collection[str], wanted: set[str]) -> pd.DataFrame:
     """Return the wanted columns of a UTF-8 file with commas and a header, all as strings.
 
-    A row in which one of the `texts` columns is empty is no record, and is left out.
+    A row in which one of the `texts` columns is empty is left out.
     """
     # All columns are parsed, since with `usecols` pandas would cut short a row that is too long,
-    # as one with a decimal comma is. If that is the first row, it only warns.
+    # as one with a decimal comma is. If the first row is too long, pandas only warns, so that
+    # warning is made an error.
     with (
         warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
         pd.read_csv(
