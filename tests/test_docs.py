@@ -205,7 +205,11 @@ def test_datasets_and_encoders(cli, text_model, endpoint, fast):
     swaps = {"google-bert/bert-base-uncased": text_model}
     swaps["text-embedding-3-small@https://api.openai.com/v1"] = endpoint.encoder
     flags = {"run": ["--eraser=leace", "--dry-run"], "audit": [fast]}
-    status, planned, audit = follow(cli, "docs/datasets.md", swaps=swaps, **flags).commands
+    commands = follow(cli, "docs/datasets.md", swaps=swaps, **flags).commands
+    classes, age, aspects, status, planned, audit = commands
+    assert "leace on happydb-country" in classes.stdout
+    assert "leace on happydb-age" in age.stdout
+    assert "leace on cebab-aspects" in aspects.stdout
     assert "glove" in status.stdout
     assert "leace on dialect-tweets:encoder=" in planned.stdout
     assert "Leakage" in audit.stdout
