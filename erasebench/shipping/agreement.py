@@ -12,7 +12,8 @@ _TOLERANCE = 1e-4
 def require_agreement(eraser_name: str, exported: Array, expected: Array) -> float:
     """Raise `InputError` unless the export's output matches the eraser's, and return their gap.
 
-    The gap is the largest difference, as a share of the largest absolute value in its column.
+    The gap is the largest difference, as a share of its column's size, which is the column's
+    largest absolute value. `exported` and `expected` are the two outputs for the same rows.
     """
     if exported.shape != expected.shape:
         raise InputError(

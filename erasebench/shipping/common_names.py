@@ -1,8 +1,8 @@
 """Rewrite a sentence-transformers folder with the names that the models on the Hub commonly use.
 
-Recent versions of the library save modules and their settings under new names. Its earlier versions
-fail on those. The server Text Embeddings Inference (TEI) skips the modules that it does not know,
-and with them the eraser.
+Recent versions of the library save modules and their settings under new names, which earlier
+versions cannot load. The server Text Embeddings Inference (TEI) skips the modules that it does not
+know, and with them the eraser.
 """
 
 import json
@@ -47,6 +47,7 @@ _IMPLIED_VALUES: dict[str, list[Any]] = {
 
 def use_common_names(model: SentenceTransformer, folder: Path) -> None:
     """Rewrite the module names and settings in the folder to which `model` was just saved."""
+    # This file has an entry for each module: its class's import path ("type") and its folder.
     entries = _read_json(folder / "modules.json")
     for entry, module in zip(entries, model, strict=True):
         class_name = type(module).__name__

@@ -1,19 +1,24 @@
 """Export an eraser as an ONNX model that takes any number of rows.
 
-torch exports the eraser's module, which takes only numbers. If the eraser was fitted on columns of
-categories, or is an oracle, nodes are put in front that turn texts into those numbers.
+torch exports the eraser's module, which takes only numbers. Two sorts of input are text: columns of
+categories, and each row's class for an *oracle*, an eraser that needs the class when it erases. For
+those, nodes are put in front that turn the texts into numbers.
+
+A `Recipe` says which columns of the user's table the eraser was fitted on. Its `features` are the
+columns of numbers, and its `categories` map each column of text to that column's values.
 """
 
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
-import onnxscript  # noqa: F401  # torch's exporter imports it late, and would bury its absence.
+import onnxscript  # noqa: F401  # If it is missing, fail here, not deep in torch's exporter.
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
@@ -43,7 +48,7 @@ _CHECKED_BATCH_SIZES = (1, 2, 300)
 _LONGEST_QUOTED_ERROR = 300
 
 
-class _MadeUpRows(NamedTuple):
+class _RandomRows(NamedTuple):
     """Rows on which an export is traced, and compared with the eraser."""
 
     #: The eraser's input: the numbers, and then a column of 0 and 1 for each category.
@@ -60,7 +65,7 @@ def export_to_onnx(eraser: SavedEraser, recipe: Recipe) -> tuple[bytes, float]:
     Raise `InputError` if the eraser cannot be exported, or if the export gives another output.
     """
     module = eraser.to_torch()
-    rows = _make_up_rows(eraser, recipe)
+    rows = _draw_random_rows(eraser, recipe)
     try:
         model = _trace_module(module, eraser, recipe, rows.X)
         _add_text_inputs(model, eraser, recipe)
@@ -77,19 +82,20 @@ def export_to_onnx(eraser: SavedEraser, recipe: Recipe) -> tuple[bytes, float]:
     concept = Concept(rows.labels, "categorical") if eraser.needs_concept else None
     Z = erase(eraser, rows.X.astype(recipe.dtype), concept)
     expected = np.vstack([Z[:size] for size in _CHECKED_BATCH_SIZES])
-    return content, require_agreement(eraser.name, actual, expected)
+    gap = require_agreement(eraser.name, actual, expected)
+    return content, gap
 
 
-def _make_up_rows(eraser: SavedEraser, recipe: Recipe) -> _MadeUpRows:
+def _draw_random_rows(eraser: SavedEraser, recipe: Recipe) -> _RandomRows:
     """Draw rows like those of the fit, but with some categories and classes that it never saw."""
     record = eraser.input_record
     rng = np.random.default_rng(0)
     n_rows = max(_CHECKED_BATCH_SIZES)
     shape = (n_rows, record.n_features)
-    if recipe.moments:
+    if recipe.moments:  # `erasebench fit` saved each column's mean and standard deviation.
         means, spreads = recipe.moments
         X = rng.normal(means, spreads, shape)
-    else:
+    else:  # The scales are about the columns' ranges, and are known only if those differ widely.
         X = rng.normal(0, 1 if record.scales is None else record.scales, shape)
     X = X.astype(np.float32)
 
@@ -101,24 +107,25 @@ def _make_up_rows(eraser: SavedEraser, recipe: Recipe) -> _MadeUpRows:
         start += len(values)
 
     classes = list(record.concept_classes)
-    if eraser.new_class:
+    takes_unseen_classes = bool(eraser.new_class)  # `new_class` says in words how it treats them.
+    if takes_unseen_classes:
         classes.append("an unseen class")
     labels = np.resize(np.array(classes, object), n_rows)
-    return _MadeUpRows(X, categories, labels)
+    return _RandomRows(X, categories, labels)
 
 
 def _trace_module(
     module: torch.nn.Module, eraser: SavedEraser, recipe: Recipe, X: Array
 ) -> onnx.ModelProto:
     """Export the eraser's module. It takes a matrix, and for an oracle also class codes."""
-    # With categories, the input X will be only a part of the module's matrix.
+    # With categories, the input X will be only a part of the module's matrix, which therefore needs
+    # another name in the graph. It holds more than `recipe.features`.
     matrix_name = "features" if recipe.categories else _NUMBERS
     inputs = {matrix_name: torch.from_numpy(X[:_TRACED_BATCH_SIZE])}
     if eraser.needs_concept:
         inputs["codes"] = torch.arange(_TRACED_BATCH_SIZE) % len(eraser.concept_classes_)
     any_number_of_rows = {0: torch.export.Dim("rows")}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with _quiet_exporter():
         program: Any = torch.onnx.export(
             module,
             tuple(inputs.values()),
@@ -135,15 +142,32 @@ def _trace_module(
     return model
 
 
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """Hide all warnings within the block, and all that torch's exporter logs but its errors."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
 def _remove_source_paths(graph: onnx.GraphProto) -> None:
     """Delete the exporter's notes on each node's source code, which hold this machine's paths."""
     values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
     for part in (graph, *graph.node, *values):
         del part.metadata_props[:]
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:  # A branch, or the body of a loop.
+                _remove_source_paths(attribute.g)
 
 
 def _add_text_inputs(model: onnx.ModelProto, eraser: SavedEraser, recipe: Recipe) -> None:
-    """Make the model take any categories, and an oracle's classes, as text."""
+    """Make the model take its categories and an oracle's classes as text, if it has any."""
     if recipe.categories or eraser.needs_concept:
         model.opset_import.append(helper.make_opsetid(_ML_DOMAIN, _ML_OPSET))
     if recipe.categories:
@@ -170,6 +194,7 @@ def _add_categories_input(graph: onnx.GraphProto, recipe: Recipe) -> None:
     graph.initializer.append(_integer_constant("indicator_numbers", indicator_numbers))
 
     matrix_parts = [_NUMBERS, "indicators"] if recipe.features else ["indicators"]
+    # Number the texts, repeat each column once for each of its indicators, and compare.
     nodes = [
         _text_to_index_node(_CATEGORIES, "category_numbers", list(number_of_text)),
         helper.make_node("Gather", ["category_numbers", "indicator_columns"], ["repeated"], axis=1),
@@ -228,7 +253,7 @@ def _add_metadata(model: onnx.ModelProto, recipe: Recipe) -> None:
     helper.set_model_props(model, properties)
 
 
-def _run_model(content: bytes, recipe: Recipe, rows: _MadeUpRows) -> Array:
+def _run_model(content: bytes, recipe: Recipe, rows: _RandomRows) -> Array:
     """Run the ONNX model on the first rows, at each checked batch size, and stack the outputs."""
     session = onnxruntime.InferenceSession(content)
     possible_inputs = {
@@ -240,5 +265,6 @@ def _run_model(content: bytes, recipe: Recipe, rows: _MadeUpRows) -> Array:
     outputs = []
     for size in _CHECKED_BATCH_SIZES:
         batch = {name: possible_inputs[name][:size] for name in input_names}
-        outputs.append(session.run(None, batch)[0])
+        [erased] = session.run([_OUTPUT], batch)
+        outputs.append(erased)
     return np.vstack(outputs)

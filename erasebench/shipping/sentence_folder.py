@@ -31,8 +31,8 @@ _VECTORS_KEY = "sentence_embedding"
 _REQUIREMENTS = ("sentence-transformers>=5.4", "transformers>=5")
 # The library's name for each of our poolings.
 _POOLING_MODES = {"mean": "mean", "cls": "cls", "last": "lasttoken"}
-# The export is checked on these texts. The last is longer than most models take, so that the two
-# limits on length are compared too.
+# The export is checked on these texts. The last is longer than most models take, so that the check
+# also shows whether the export and the encoder cut a text at the same length.
 _TEXTS = ["She is a nurse.", "Where did he put the 2 keys?", "1 2 3", "ok", "3 long words " * 400]
 
 
@@ -78,10 +78,11 @@ class ShippedFolder:
     gap: float
     #: What must be installed, as pip spells it.
     requirements: list[str]
+    #: True if the eraser is not affine, so that the folder loads only with erasebench installed.
     needs_erasebench: bool
     #: True if the encoder's vectors have length 1, and the eraser was saved without that scaling.
     loses_unit_length: bool
-    #: The lowest cosine between the right vectors and TEI's. It is None if TEI cannot serve them.
+    #: The lowest cosine between the eraser's vectors and TEI's. None if TEI cannot serve them.
     tei_cosine: float | None
 
 
@@ -100,8 +101,8 @@ def write_folder(eraser: SavedEraser, encoder: Encoder, folder: Path) -> Shipped
         needs_erasebench = isinstance(model[-1], Erase)
         suits_tei = all(type(module).__name__ in SERVED_BY_TEI for module in model)
         if not suits_tei:
-            # TEI would skip the eraser, and serve unerased vectors. With no transformer at the
-            # top of the folder, it does not start.
+            # TEI would skip the eraser, and serve unerased vectors. So move the transformer
+            # into a subfolder: without one at the top of the folder, TEI refuses to start.
             model[0].save_in_root = False
         model.save(str(folder), create_model_card=False)
         use_common_names(model, folder)
@@ -114,7 +115,7 @@ def write_folder(eraser: SavedEraser, encoder: Encoder, folder: Path) -> Shipped
     if needs_erasebench:
         requirements.append(f"erasebench>={__version__}")
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n", encoding="utf-8")
-    loses_unit_length = have_unit_length(X, slice(None)) and not eraser.unit_length
+    loses_unit_length = have_unit_length(X, rows=slice(None)) and not eraser.unit_length
     return ShippedFolder(gap, requirements, needs_erasebench, loses_unit_length, tei_cosine)
 
 
@@ -123,7 +124,7 @@ def _as_sentence_transformer(encoder: Encoder) -> SentenceTransformer:
     uses_own_modules = encoder.pooling == "model"
     folder = model_folder(encoder.model, with_modules=uses_own_modules)
     if uses_own_modules:
-        return SentenceModel(folder, "cpu").model
+        return SentenceModel(folder, device="cpu").model
     transformer = modules.Transformer(str(folder), max_seq_length=encoder._longest_text)
     pooling_mode: Any = _POOLING_MODES[encoder.pooling]
     pooling = modules.Pooling(transformer.get_embedding_dimension(), pooling_mode)
@@ -133,9 +134,10 @@ def _as_sentence_transformer(encoder: Encoder) -> SentenceTransformer:
 def _append_eraser(model: SentenceTransformer, saved: SavedEraser) -> None:
     """Append the eraser to the model: as a `Dense` module if it is affine, or else as `Erase`.
 
-    It comes after any `Normalize` and any truncation, since its training rows were taken there.
+    The eraser comes after any `Normalize` and any truncation of the vectors to their first columns,
+    since it was fitted on vectors that had been through both.
     """
-    # The library would truncate after the eraser, so a matrix does it before.
+    # The library would truncate after the eraser, so turn that off, and truncate with a matrix.
     model.truncate_dim = None
     width = saved.eraser.n_features_in_
     full_width = model.get_embedding_dimension() or width
@@ -161,14 +163,15 @@ def _dense_module(weight: torch.Tensor, bias: torch.Tensor) -> modules.Dense:
 
 
 def _encode_texts(model: SentenceTransformer, encoder: Encoder) -> Array:
-    """Return the model's vectors for the made-up texts, with the encoder's prompt."""
+    """Return the model's vectors for the test texts, with the encoder's prompt."""
     return np.asarray(model.encode(_TEXTS, prompt_name=encoder.prompt, show_progress_bar=False))
 
 
 def _tei_cosine(model: SentenceTransformer, encoder: Encoder, expected: Array) -> float:
     """Return the lowest cosine between the expected vectors and those that TEI would serve.
 
-    TEI scales vectors only at the very end. To imitate it, this deletes the model's `Normalize`s.
+    TEI scales vectors only at the very end. To imitate it, this function deletes the `Normalize`
+    modules from `model`, in place.
     """
     for index in reversed(range(len(model))):
         if isinstance(model[index], modules.Normalize):

@@ -6,6 +6,7 @@ that runs sentence-transformers models.
 """
 
 import json
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,10 @@ from sentence_transformers.sentence_transformer import modules
 
 import erasebench
 from erasebench import Encoder
+from erasebench.contracts.saved_eraser import as_saved
 from erasebench.contracts.unit_length import have_unit_length
 from erasebench.registry import Registry
+from erasebench.shipping.onnx_graph import export_to_onnx
 from manual import follow
 from people import audited
 from toys import ROOT, blobs
@@ -280,6 +283,30 @@ def test_onnx_takes_any_number_of_rows(cli, name):
 
     # The file gives away no path of the machine that exported it.
     assert str(ROOT).encode() not in Path("e.onnx").read_bytes()
+
+
+def test_onnx_leaves_no_source_path_in_a_branch_and_restores_the_log_level(monkeypatch, caplog):
+    eraser = as_saved(fit_on_blobs("leace")[0])
+
+    class Branching(torch.nn.Module):
+        """The eraser's layer, followed by a condition that always holds."""
+
+        def __init__(self):
+            super().__init__()
+            self.layer = eraser.to_torch()
+
+        def forward(self, x):
+            """Return the erased rows, through the first of two branches."""
+            z = self.layer(x)
+            return torch.cond(z.abs().sum() >= 0, lambda z: z + 0, lambda z: -z, (z,))
+
+    module = Branching().eval()
+    monkeypatch.setattr(erasebench.Eraser, "to_torch", lambda self: module)
+    caplog.set_level(logging.WARNING, "torch.onnx")
+    content, _ = export_to_onnx(eraser, eraser.recipe_or_default())
+    assert "If" in [node.op_type for node in onnx.load_from_string(content).graph.node]
+    assert str(ROOT).encode() not in content
+    assert logging.getLogger("torch.onnx").level == logging.WARNING
 
 
 @pytest.mark.parametrize(
