@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from erasebench.errors import InputError
 
 Array = NDArray[Any]
-# Values are checked so many rows at a time, since a matrix may map a file larger than memory.
+# Values are checked this many rows at a time, since a matrix may map a file larger than memory.
 _ROWS_PER_CHECK = 2048
 
 
 def to_numpy(values: Any) -> Array:
     """Convert a list, array, data frame, sparse matrix or torch tensor to a NumPy array."""
-    torch = sys.modules.get("torch")  # It is slow to import, and without it nobody has a tensor.
+    torch = sys.modules.get("torch")  # Importing is slow, and no tensor exists before it.
     if torch is not None and isinstance(values, torch.Tensor):
         values = values.detach().cpu()
         if values.dtype == torch.bfloat16:  # NumPy has no such type.

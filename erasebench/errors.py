@@ -20,7 +20,7 @@ class Unavailable(Exception):
 
 
 class Undefined(Unavailable):
-    """A metric has no value for this output. Unlike other skips, that is stored like a score."""
+    """A metric has no value for this output. The skip is stored, so a rerun does not retry it."""
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
@@ -53,7 +53,7 @@ def _nearest_choice(name: str, choices: list[str]) -> str | None:
 
 
 def newer_format(path: Path, version: object, latest: int) -> InputError:
-    """Return the error for a file in a format that only a later release can read."""
+    """Return the error for a file whose format `version` is above the `latest` that is known."""
     return InputError(
         f"{path} has format {version}, and this release reads up to {latest}. Upgrade erasebench."
     )
@@ -76,7 +76,7 @@ def needs_extra(extra: str, subject: str, otherwise: str = "") -> Iterator[None]
 
 
 def describe(error: BaseException) -> str:
-    """Return an error's message on one line, after its type's name unless it is one of ours."""
+    """Return an error's message on one line, after its type's name unless the type is ours."""
     message = " ".join(str(error).split())
     if isinstance(error, InputError | Unavailable):
         return message
@@ -87,8 +87,8 @@ def describe(error: BaseException) -> str:
 def place_of(error: BaseException) -> str:
     """Return " (in FILE, line N)" for the last line of a plugin that the error came through.
 
-    A plugin's frames are told by exclusion: they lie outside erasebench, and if possible outside
-    installed packages too. Return "" if there is no such frame.
+    A plugin's frames are recognised by exclusion: they lie outside erasebench, and if possible
+    outside installed packages too. Return "" if there is no such frame.
     """
     core_folder = f"{Path(__file__).parent}{os.sep}"
     outside_core = []

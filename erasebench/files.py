@@ -103,8 +103,8 @@ def updated(path: Path, text: str) -> list[Path]:
 
 def require_writable(folder: Path) -> None:
     """Create the folder, and raise unless a file can be written in it. Call it before long work."""
-    with _explain_write_errors(folder), draft_in(folder) as probe:
-        probe.touch()
+    with _explain_write_errors(folder), draft_in(folder) as draft:
+        draft.touch()
 
 
 def require_not_input(out: Path, inputs: Iterable[object]) -> None:
@@ -119,7 +119,8 @@ def require_not_input(out: Path, inputs: Iterable[object]) -> None:
 def file_name(label: str) -> str:
     """Return a file name for a label, which is safe on every system and differs between labels.
 
-    A short label of plain characters is its own name. Any other is simplified, and gets a hash.
+    A label is a plugin's name with its parameters, such as "kram:epochs=50". A short label of plain
+    characters is its own file name. Any other is simplified, and gets a hash.
     """
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", label):
         return label

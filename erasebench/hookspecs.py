@@ -1,4 +1,7 @@
-"""The hooks through which every plugin, built-in or not, offers its classes and suites."""
+"""The hooks through which every plugin, built-in or not, offers its classes and suites.
+
+A suite is a YAML file that lists datasets, erasers and metrics to run together.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,12 +36,12 @@ def erasebench_metrics() -> Iterable[type[Metric]] | None:
 
 @hookspec
 def erasebench_attackers() -> Iterable[type[Attacker]] | None:
-    """Return the plugin's attacker classes."""
+    """Return the plugin's attacker classes: models that try to predict the concept."""
 
 
 @hookspec
 def erasebench_finders() -> Iterable[type[Finder]] | None:
-    """Return the plugin's finder classes."""
+    """Return the plugin's finder classes: methods that estimate a concept from few labels."""
 
 
 @hookspec
@@ -48,4 +51,4 @@ def erasebench_suites() -> Iterable[Path | str] | None:
 
 @hookspec
 def erasebench_studies() -> Iterable[type[Study] | Path | str] | None:
-    """Return the plugin's study classes, and the paths of its suite files that have a grid."""
+    """Return the plugin's study classes, and the paths of its suites with a parameter grid."""

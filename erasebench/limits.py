@@ -12,6 +12,7 @@ from erasebench.errors import InputError
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 20_000
 MOST_CLASSES = 256
+#: The most subgroups for which `--by` reports the leakage.
 MOST_SUBGROUPS = 50
 MOST_YAML_BYTES = 2_000_000
 #: The most values in a YAML file, once its aliases are expanded.
@@ -19,7 +20,8 @@ MOST_YAML_VALUES = 1_000_000
 
 # Rough amounts of memory, in bytes. Reading takes room for a value and for copies of it.
 _BYTES_PER_VALUE_READ = 12
-# A cell holds the splits, their erased copies and the attackers' forms of those, and a covariance.
+# A cell holds the splits, their erased copies and rescaled copies for the attackers, and also
+# covariance matrices.
 _BYTES_PER_VALUE_IN_CELL = 32
 _BYTES_PER_COVARIANCE_ENTRY = 40
 # What a worker process takes before it has any data.
@@ -52,7 +54,7 @@ def require_room_for_cell(what: str, rows: int, width: int) -> None:
 def cells_at_once(rows: int, width: int) -> int:
     """Return how many cells on data of this size the free memory holds, but at least 1.
 
-    Each cell is counted with a process of its own, and with twice the memory that it must have.
+    Each cell is counted with a process of its own, and with twice the least memory that it needs.
     """
     bytes_per_cell = _BYTES_PER_WORKER + 2 * _bytes_for_cell(rows, width)
     return max(available_memory() // bytes_per_cell, 1)

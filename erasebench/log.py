@@ -1,8 +1,9 @@
 """How the core tells its user things that are not errors.
 
-A note goes to the logger `log`, which prints it on stderr. A doubt is a Python warning, raised by
-`warn`. A command's output on stdout may hold the same warnings again, so that a saved copy of it is
-complete. `warnings_on_screen` tells a command which ones would then be read twice.
+A note goes to the logger `log`, which prints it on stderr. A doubt about the input or a result is a
+Python warning, issued by `warn`. A command's output on stdout may hold the same warnings again, so
+that a saved copy of it is complete. `warnings_on_screen` tells a command which ones would then be
+read twice.
 """
 
 import logging
@@ -22,7 +23,7 @@ class Doubt(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Raise a Python warning of the class `Doubt`."""
+    """Issue a Python warning of the class `Doubt`."""
     warnings.warn(message, Doubt, stacklevel=2)
 
 

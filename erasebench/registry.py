@@ -2,6 +2,7 @@
 
 A plugin is a module with hooks: an installed one that has an entry point, or a file that the user
 names. Each thing that a hook returns is an offer, and the hook decides its role, such as "eraser".
+A suite is a YAML file that lists datasets, erasers and metrics to run together.
 """
 
 import hashlib
@@ -52,8 +53,9 @@ class Offer:
     name: str
     #: A class, or the path of a suite file.
     item: Any
-    #: The label by which messages name the plugin.
+    #: The plugin's label: how messages name it, such as its file's path or its package.
     plugin: str
+    #: True if the plugin comes with erasebench itself.
     built_in: bool
 
 
@@ -96,7 +98,8 @@ class Registry:
     def get(self, role: Role, name: str) -> Offer:
         """Return the one offer of this role and name, or raise `InputError`.
 
-        An unknown eraser's name that has a dot is taken as the import path of a transformer.
+        An unknown eraser's name that has a dot is taken as the import path of a scikit-learn
+        transformer, such as "sklearn.decomposition.PCA".
         """
         offers = self._offers[role].get(name)
         if not offers and role == "eraser" and "." in name:
@@ -200,7 +203,7 @@ class Registry:
                     continue
                 raise InputError(unknown_name("hook", hook.name, HOOKS))
             role = HOOKS[hook.name]
-            # One plugin at a time, so that a fault has an owner and stops nobody else.
+            # One plugin at a time, so that an error is blamed on its plugin and stops no other.
             call_this_plugin = self._manager.subset_hook_caller(hook.name, other_plugins)
             for items in call_this_plugin():
                 if isinstance(items, str) or not isinstance(items, Iterable):
@@ -222,10 +225,11 @@ def eraser(name: str, /, **params: object) -> Eraser:
     try:
         cls: type[Eraser] = registry.get("eraser", name).item
     except InputError as error:
-        # A broken plugin may be why the name is unknown. A clash is both the error and a problem.
+        # A broken plugin may be why the name is unknown, so add the registry's problems. A clash of
+        # names is both the error and a problem, and `fromkeys` drops the repeat.
         sentences = dict.fromkeys([str(error), *registry.problems])
         raise InputError(" ".join(sentences)) from None
-    parameters.resolve(cls, params)
+    parameters.resolve(cls, params)  # This raises for an unknown or invalid parameter.
     return cls(**params)
 
 
@@ -250,7 +254,8 @@ def restore_eraser(
 ) -> SavedEraser:
     """Rebuild an eraser from the content of the file at `path`, which only messages use.
 
-    Raise `InputError` if its class is missing, or no longer gives the output that it gave.
+    Raise `InputError` if its class is missing, or if it no longer gives the stored output for the
+    witness, a few rows that were saved with it.
     """
     cls = _class_of_saved_eraser(header.eraser, path, registry)
     try:
@@ -273,7 +278,7 @@ def restore_eraser(
 def _class_of_saved_eraser(name: str, path: Path, registry: Registry) -> type[Eraser]:
     """Return the class of the eraser that the file at `path` names, or raise `InputError`."""
     is_import_path = "." in name and not registry.has("eraser", name)
-    if is_import_path and not name.startswith("sklearn."):  # A file may not choose an import.
+    if is_import_path and not name.startswith("sklearn."):  # Importing would run code.
         raise InputError(f"{path} needs the eraser {name!r}. Install its plugin.")
     try:
         cls: type[Eraser] = registry.get("eraser", name).item

@@ -32,8 +32,9 @@ class DataFile:
         path: its path under `ERASEBENCH_DATA` and in the cache, such as "glove/glove.6B.zip".
         url: where to download it; if `manual`, the page where people get it.
         sha256: the checksum of the published file; for a `.gz` file, of its content, since mirrors
-            compress differently. Without one, it never downloads by itself.
-        megabytes: its size, if known. Up to 100 it downloads by itself; else `data fetch` does.
+            compress differently. Without one, only `data fetch` downloads the file.
+        megabytes: its size, if known. A file of up to 100 MB is downloaded on first use, and a
+            larger one only by `erasebench data fetch`.
         alternatives: paths of other forms that the reader accepts, such as an unpacked member.
             They are preferred, and have no fixed checksum.
         manual: whether its licence or host forbids a download by a program.
@@ -55,7 +56,7 @@ class DataFile:
 
         If the file cannot be had, this raises `Unavailable` with what the user can do.
         """
-        return obtain(self, "NAME")  # The advice then reads `erasebench data fetch NAME`.
+        return obtain(self, owner="NAME")  # The advice then reads `erasebench data fetch NAME`.
 
     def checksum(self) -> str:
         """Return the SHA-256 of the file that `get` gives; for a `.gz` file, of its content."""
@@ -69,7 +70,7 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
 
     Args:
         owner: the name of the dataset or metric that needs the file, for that advice.
-        any_size: whether to download a file that would not download by itself.
+        any_size: whether to download the file even if it is large, or has no checksum.
     """
     path = find(file)
     if path and _is_intact(file, path):
@@ -103,9 +104,10 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
 
 
 def can_be_had(file: DataFile, owner: str) -> bool:
-    """Return whether the file is on disk, after trying to download it if it downloads by itself.
+    """Return whether the file is on disk, after trying a download if it is small enough.
 
-    A dry run downloads nothing, and assumes that such a download would work.
+    A dry run downloads nothing, and assumes that such a download would work. `owner` is the name of
+    the dataset or metric that needs the file.
     """
     try:
         if find(file):
@@ -137,7 +139,7 @@ def is_incomplete(files: Sequence[DataFile]) -> bool:
 
 
 def is_automatic(file: DataFile) -> bool:
-    """Return whether the file downloads by itself, being small, checksummed and not manual."""
+    """Return whether the file is downloaded on first use: small, checksummed and not manual."""
     is_small = file.megabytes is not None and file.megabytes <= AUTOMATIC_MEGABYTES
     return is_small and bool(file.sha256) and not file.manual
 
@@ -169,9 +171,11 @@ def state_of(file: DataFile, owner: str) -> str:
 
 
 def sha256_of(path: Path) -> str:
-    """Return the SHA-256 of a file; for a `.gz` file that of its content, or else "damaged".
+    """Return the SHA-256 of a file.
 
-    A process reads the file only once, unless its size or its time of modification changes.
+    For a `.gz` file, return the SHA-256 of its unpacked content, or "damaged" if it cannot be
+    unpacked. A process reads the file only once, unless its size or its time of modification
+    changes.
     """
     watch(path)
     status = path.stat()
@@ -180,7 +184,7 @@ def sha256_of(path: Path) -> str:
 
 @cache
 def _compute_sha256(path: Path, _modified: int, _size: int) -> str:
-    """Hash a file as `sha256_of` says. The last two arguments only keep the memo up to date."""
+    """Hash a file as `sha256_of` says. The last two arguments are only keys of the cache."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

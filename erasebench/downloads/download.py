@@ -19,6 +19,7 @@ AUTOMATIC_MEGABYTES = 100
 _CONNECT_SECONDS = 10
 # How long a server may send nothing before the download is given up.
 _SILENCE_SECONDS = 120
+# How often a request is sent to a server that answers that it is busy or broken.
 _TRIES = 4
 _CHUNK_BYTES = 256 * 1024
 
@@ -57,7 +58,8 @@ def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
             if target.exists() and is_intact(target):  # Another run was first.
                 return
             log.info(f"Downloading {target.name} from {host}")
-            # The draft keeps the suffix, since a .gz file's checksum is that of its content.
+            # The draft, a hidden temporary file, keeps the suffix, since a .gz file is recognised
+            # by its suffix and unpacked for the checksum.
             with draft_in(target.parent, target.suffix) as draft:
                 _stream_to_file(url, draft)
                 if not is_intact(draft):

@@ -12,7 +12,7 @@ _LONGEST_WAIT_SECONDS = 120
 class _LenientRetry(Retry):
     """A retry policy that accepts any `Retry-After` header.
 
-    urllib3's own gives up on one that is neither whole seconds nor a date.
+    urllib3's own policy raises for a header that is neither whole seconds nor a date.
     """
 
     def parse_retry_after(self, retry_after: str) -> float:

@@ -1,7 +1,7 @@
 """The files in which an encoder's vectors are cached, a chunk of inputs to a file.
 
-A file is named by its inputs and holds a checksum of its vectors. So an interrupted run resumes
-after the last whole chunk, and a damaged file is computed again.
+A file is named by a hash of its inputs, and holds a checksum of its vectors. So an interrupted run
+resumes after the last whole chunk, and a damaged file is computed again.
 """
 
 import hashlib
@@ -60,7 +60,8 @@ def write_chunk(path: Path, vectors: Array) -> None:
     try:
         with replacing(path) as stream:
             stream.write(save({"X": vectors, "checksum": checksum}))
-    except InputError as error:  # Its advice is about --out. The system's error lies behind it.
+    except InputError as error:
+        # That error's advice is about --out, so quote only the `OSError` that caused it.
         raise Unavailable(
             f"Embeddings cannot be saved in {path.parent} ({error.__context__}). Mend that, or "
             "choose another folder with ERASEBENCH_CACHE."

@@ -1,4 +1,7 @@
-"""Refuse a model that lacks some of its files. The libraries would make up what is missing."""
+"""Refuse a model that lacks some of its files.
+
+The libraries would go on in silence, with random weights or an empty vocabulary.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -35,8 +38,8 @@ def load_complete_model(model_class: Any, folder: Path, config: object = None) -
         missing = [name for name in missing if "decoder" not in name.split(".")]
     if missing:
         raise InputError(
-            f"{folder} has no weights for {listed(sorted(missing), 4)}, so its vectors would be "
-            f"random. {_ADVICE}"
+            f"{folder} has no weights for {listed(sorted(missing), limit=4)}, so its vectors "
+            f"would be random. {_ADVICE}"
         )
     return model
 
@@ -44,8 +47,8 @@ def load_complete_model(model_class: Any, folder: Path, config: object = None) -
 def require_all_weights(model: Any, folder: Path) -> None:
     """Raise if a `transformers` model that was loaded from the folder had a weight missing there.
 
-    Mostly the header of the weights' file settles that. Otherwise the model is loaded once more,
-    since only the library knows how it renames and ties weights.
+    Usually the header of the weights' file shows that all are there. If it does not, the model is
+    loaded once more, since only the library knows how it renames and ties weights.
     """
     stored_shapes = _read_stored_shapes(folder / "model.safetensors")
     for name, weight in model.state_dict().items():
@@ -55,7 +58,7 @@ def require_all_weights(model: Any, folder: Path) -> None:
 
 
 def require_vocabulary(tokenizer: Any, folder: Path) -> None:
-    """Refuse the blank tokenizer that stands in for missing files, to which all words are alike."""
+    """Raise if the tokenizer has only special tokens, as it does when its files are missing."""
     ordinary_tokens = set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)
     if not ordinary_tokens:
         raise InputError(f"{folder} has no vocabulary, such as a tokenizer.json. {_ADVICE}")
@@ -67,7 +70,7 @@ def _affects_vectors(weight_name: str) -> bool:
 
 
 def _read_stored_shapes(path: Path) -> dict[str, list[int]]:
-    """Return the shape of each weight in a safetensors file, or nothing if it cannot be read."""
+    """Return the shape of each weight in a safetensors file, or {} if it cannot be read."""
     try:
         with safe_open(path, "numpy") as file:
             names = file.keys()

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from erasebench.encoders.sentence_model import SentenceModel
     from erasebench.encoders.transformer import Transformer
 
-# Raise this with any change to how vectors are computed, so that cached ones are not reused.
+# Increase this with any change to how vectors are computed, so that cached ones are not reused.
 _REVISION = 1
 
 
@@ -52,8 +52,9 @@ class Encoder:
             gets its end token appended and read instead. With "model", sentence-transformers runs
             all of a model's modules, and the vectors are those that it would serve.
         layer: the layer to pool, if not the last. 0 is the embeddings, and -2 the last but one.
-        prompt: with the pooling "model", the name of one of its prompts, if not the default one.
-        batch_size: the most texts in a request to an endpoint. It is halved if they are refused.
+        prompt: with the pooling "model", the name of one of the model's prompts, if not its
+            default one. A prompt is a text that is put before each input.
+        batch_size: the most texts in a request to an endpoint. It is halved if one is too large.
 
     Attributes:
         checksum: identifies the weights, or the endpoint, and how they are read, on any machine.
@@ -216,10 +217,10 @@ def served_encoder(
     prompt: str | None,
     batch_size: int | None,
 ) -> Encoder:
-    """Return an encoder that by default gives the vectors which the model would give if served.
+    """Return an encoder that by default gives the same vectors as the model does in production.
 
     So unless a pooling or a layer is given, a sentence-transformers model runs all its modules.
-    Any other model takes the mean of its tokens.
+    Any other model takes the mean of its tokens. The arguments are those of `Encoder`.
     """
     if pooling is None and layer is None and not is_endpoint(model):
         pooling = "model" if has_modules(model_folder(model, with_modules=True)) else "mean"
@@ -232,7 +233,8 @@ def _load_network(
 ) -> "Transformer | SentenceModel":
     """Load a model, unless it is the last one that was loaded. Only that one stays in memory.
 
-    `files_checksum` is not read. It makes the model load again if its files have changed.
+    `files_checksum` is only part of the cache's key, so that changed files are loaded again. With
+    `with_modules`, the model is loaded by sentence-transformers, with all its modules.
     """
     with needs_encoders():
         if with_modules:

@@ -29,6 +29,7 @@ from erasebench.log import log
 KEY_VARIABLE = "ERASEBENCH_API_KEY"
 _DEFAULT_BATCH_TEXTS = 64
 _MOST_BATCH_CHARACTERS = 200_000
+# How often a request is sent to a busy server, and how often a failed connection is tried again.
 _TRIES = 7
 _RECONNECTIONS = 2
 _CONNECT_SECONDS = 10
@@ -143,7 +144,7 @@ class Endpoint:
             )
 
     def _request(self, texts: list[str]) -> _Answer | None:
-        """Send one request. Return None if the server may have refused it for its many texts."""
+        """Send one request. Return None if it was refused, perhaps for having too many texts."""
         api_key = self._read_api_key()
         with retrying_session(tries=_TRIES, reconnections=_RECONNECTIONS) as session:
             try:
@@ -174,7 +175,7 @@ class Endpoint:
     def _read_api_key(self) -> str:
         """Return the API key from the environment, or "". Raise if it cannot be sent safely."""
         api_key = os.environ.get(KEY_VARIABLE, "").strip()
-        if not api_key and self._host == "api.openai.com":  # Its key is sent to nobody else.
+        if not api_key and self._host == "api.openai.com":  # No other host gets OpenAI's key.
             api_key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not (api_key.isascii() and api_key.isprintable()):
             raise Unavailable(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")
@@ -187,7 +188,7 @@ class Endpoint:
 
     def _parse_answer(self, content: str, n_texts: int, api_key: str) -> _Answer:
         """Read the JSON of a successful request. Raise unless each text has a finite vector."""
-        with suppress(ValueError, KeyError, TypeError, AttributeError):  # It may be any text.
+        with suppress(ValueError, KeyError, TypeError, AttributeError):  # It may be malformed.
             body = json.loads(content)
             items = body["data"]
             embeddings = {
@@ -207,8 +208,8 @@ class Endpoint:
 def _parse_name(name: str) -> tuple[str, SplitResult]:
     """Split `MODEL@URL` into the model and the address. Raise if the URL could hold a secret.
 
-    The name is stored with results, so it must have no password or query. For the same reason the
-    error does not repeat it.
+    The name is stored with results, so it must have no password or query. Error messages are stored
+    too, so the error does not repeat the name.
     """
     model, _, after_http = name.rpartition("@http")
     with suppress(ValueError):

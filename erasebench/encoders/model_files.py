@@ -20,7 +20,7 @@ from erasebench.downloads.folders import abbreviate_home, cache_folder
 from erasebench.errors import Unavailable, describe, needs_extra
 from erasebench.log import log
 
-# The files that decide a model's vectors. Of the weights, the first format that it has is used.
+# The files that decide a model's vectors. Only the first weight format found is used.
 _WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")
 _CONFIG_PATTERNS = ("config.json", "preprocessor_config.json", "*.index.json", "tokenizer*.json")
 _VOCABULARY_PATTERNS = ("*_tokens*.json", "vocab.*", "merges.txt", "*.model")
@@ -192,7 +192,7 @@ def _download_model(model: str, folder: Path, *, any_size: bool) -> None:
 
 @contextmanager
 def _hub_errors_as_download_errors() -> Iterator[None]:
-    """Turn any error within the block into a `DownloadError`. The Hub's have no common base."""
+    """Turn any error within the block into a `DownloadError`. The Hub's errors share no base."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,7 @@
-"""Run a sentence-transformers model with all its modules. This needs the `encoders` extra."""
+"""Run a sentence-transformers model with all its modules. This needs the `encoders` extra.
+
+The *modules* are the model's steps, such as a transformer, a pooling and a dense layer.
+"""
 
 import json
 from collections.abc import Generator, Sequence
@@ -16,7 +19,10 @@ from erasebench.errors import InputError, describe, unknown_name
 
 
 class SentenceModel:
-    """A sentence-transformers model in float32, loaded from a folder that has all its files."""
+    """A sentence-transformers model in float32, loaded from a folder that has all its files.
+
+    The folder must have a `modules.json`. `Encoder` makes sure of that before it loads a model.
+    """
 
     def __init__(self, folder: Path, device: str) -> None:
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -37,7 +43,10 @@ class SentenceModel:
         layer: int | None,
         prompt: str | None,
     ) -> Generator[dict[Pooling, Array], None, None]:
-        """Yield `{pooling: vectors}` for each chunk of texts, with the prompt of this name.
+        """Yield `{pooling: vectors}` for each chunk of texts.
+
+        `prompt` is the name of one of the model's prompts, which are texts to put before each
+        input. None means the model's default.
 
         The model's own modules pool the tokens. So `pooling` is only the key, and `layer` is not
         used. They are arguments so that this method can be called like `Transformer.encode`.
@@ -54,7 +63,7 @@ class SentenceModel:
     def _require_complete(self, folder: Path) -> None:
         """Raise if a transformer among the modules lacks a weight or its vocabulary.
 
-        The library makes up what is missing, and does not say so.
+        The library would go on in silence, with random weights or an empty vocabulary.
         """
         entries = json.loads((folder / "modules.json").read_text(encoding="utf-8"))
         for entry, module in zip(entries, self.model, strict=True):

@@ -59,7 +59,8 @@ class Transformer:
         are_texts = isinstance(chunks[0][0], str)
         encode_inputs = self._encode_texts if are_texts else self._encode_images
         encode_chunk = partial(encode_inputs, pooling=pooling, layer=layer)
-        # Chunks may run side by side. Each keeps the usual number of threads, and so its rounding.
+        # Chunks may run side by side. Each keeps the usual number of threads, since another number
+        # would change the rounding of its vectors.
         n_threads = torch.get_num_threads()
         n_workers = max(encoding_cores.get() // n_threads, 1) if self._device == "cpu" else 1
         with quiet_libraries():
@@ -95,7 +96,7 @@ class Transformer:
     def _encode_texts(
         self, texts: Sequence[str], pooling: Pooling, layer: int | None
     ) -> dict[Pooling, Array]:
-        """Return the texts' vectors by pooling: the given one, and any that all batches gave."""
+        """Return the texts' vectors by pooling: `pooling`, and any other that came for free."""
         batches = [self._encode_text_batch(batch, pooling, layer) for batch in _batches(texts)]
         vectors = {}
         for name in batches[0]:
@@ -108,7 +109,7 @@ class Transformer:
     ) -> dict[Pooling, Array]:
         """Run one pass over the texts, and return the vectors of each pooling that it serves."""
         tokens_by_pooling = self._tokenize_for_poolings(texts, pooling)
-        # Where there are two poolings, the tokens for "cls" include those for "mean".
+        # If the pass serves both poolings, the tokens for "cls" start with those for "mean".
         token_rows = tokens_by_pooling["cls" if "cls" in tokens_by_pooling else pooling]
         input_ids = torch.nn.utils.rnn.pad_sequence(
             [torch.tensor(row) for row in token_rows],

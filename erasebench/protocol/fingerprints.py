@@ -27,7 +27,8 @@ def _stable_repr(value: object) -> str:
 def plain(value: Any, convert_object: Callable[[Any], Any] = _stable_repr) -> Any:
     """Convert a value to plain JSON data that is the same in every process.
 
-    Arrays, tuples and sets become lists. `convert_object` is called for whatever is not data.
+    Arrays, tuples and sets become lists. A value of any other type than those, numbers, text, None
+    and mappings is replaced by `convert_object(value)`.
     """
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist(), convert_object)
@@ -55,7 +56,8 @@ def array_fingerprint(array: Array | None) -> str | None:
 def data_fingerprint(data: Data, concept_name: str) -> str:
     """Return a short hash of all the numbers and words that an eraser or metric sees of a dataset.
 
-    It stands in for the checksum of a dataset that has none, so its form must not change.
+    This hash stands in for the checksum of a dataset that has none. Stored results hold it, so the
+    way in which it is computed must not change.
     """
     concept = data.concepts[concept_name]
     vocabulary = data.vocabulary
@@ -68,7 +70,7 @@ def data_fingerprint(data: Data, concept_name: str) -> str:
         vocabulary.vectors if vocabulary else None,
         *(attribute.values for attribute in concept.attributes.values()),
     ]
-    if data.twins is not None:
+    if data.twins is not None:  # Only then, so that the hashes of other datasets stay the same.
         arrays.append(data.twins)
     words = "\n".join(vocabulary.words) if vocabulary else None
     return fingerprint([array_fingerprint(array) for array in arrays], words, *data.probed_classes)

@@ -7,13 +7,13 @@ from importlib.metadata import packages_distributions
 from erasebench.protocol.sources import files_of
 from erasebench.results.versions import installed_version
 
-# Every result depends on the first two anyway, and the others compute nothing.
+# Every result depends on erasebench and sklearn anyway, and the others compute no numbers.
 _IGNORED_PACKAGES = {"erasebench", "sklearn", "pydantic", "safetensors", "yaml"}
 
 
 @cache
 def libraries_of(cls: type) -> frozenset[str]:
-    """Return the installed distributions that a class's files import, apart from its own."""
+    """Return the installed distributions that a class's files import, but not the class's own."""
     files = files_of(cls).values()
     packages = {module.partition(".")[0] for file in files for module in file.imports}
     packages -= {file.module.partition(".")[0] for file in files}
@@ -23,7 +23,7 @@ def libraries_of(cls: type) -> frozenset[str]:
 
 def _distributions_of(package: str) -> list[str]:
     """Return the names of the installed distributions that provide an importable package."""
-    if installed_version(package):  # Most have their package's name, which spares a slow search.
+    if installed_version(package):  # Most share the package's name, which saves a slow search.
         return [package]
     return _distributions_by_package().get(package, [])
 

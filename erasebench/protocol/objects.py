@@ -2,8 +2,8 @@
 
 An object is recorded as its name and a hash of its state, as in `Kernel() #3f2a81c07d`. That does
 not work for a user's function, which may read any variable, or for a class from a notebook. Such
-an object is *opaque*. It gets a random hash, so that it never shares a row with another, and the
-results that were computed with it are never reused.
+an object is *opaque*. It gets a random hash, so that it never shares a row of a table with another
+object, and the results that were computed with it are never reused.
 """
 
 import sys
@@ -22,6 +22,7 @@ from erasebench.protocol.sources import file_of_module, source_hash
 
 _HASH_LENGTH = 10
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
+# The random id of each opaque object that is still alive.
 _RANDOM_IDS: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
@@ -31,7 +32,10 @@ def record_value(value: object) -> Any:
 
 
 def label_value(value: Any) -> Any:
-    """Return a parameter as `record_value` does, but an array as a hash, to keep a label short."""
+    """Return a parameter as `record_value` does, but an array as a hash.
+
+    The result goes into a plugin's label, its name with its parameters, which must stay short.
+    """
     if getattr(value, "ndim", 0):
         return f"array #{fingerprint(record_value(value))[:_HASH_LENGTH]}"
     return record_value(value)
@@ -56,11 +60,11 @@ class _Recorder:
 
     def _name_and_hash(self, item: object) -> str:
         """Return the text that stands for one object."""
-        return f"{plain(item)} #{fingerprint(self._state(item, ()))[:_HASH_LENGTH]}"
+        return f"{plain(item)} #{fingerprint(self._state(item, holders=()))[:_HASH_LENGTH]}"
 
     def _state(self, item: Any, holders: tuple[int, ...]) -> Any:
-        """Return an object's state as JSON data. `holders` has the ids of the objects around it."""
-        if id(item) in holders:  # It refers back to one of them.
+        """Return an object's state as JSON data. `holders` has the ids of its containers."""
+        if id(item) in holders:  # The object contains itself.
             return holders.index(id(item))
         if isinstance(item, bytes):
             return item.hex()
@@ -72,26 +76,31 @@ class _Recorder:
         if isinstance(item, ModuleType | type | FunctionType):
             return self._identify_code(item)
         try:
-            recipe = item.__reduce_ex__(4)  # What pickle would keep, though nothing is pickled.
+            reduction = item.__reduce_ex__(4)  # What pickle's protocol 4 would store.
         except Exception:
             return self._random_id(item)
-        # A recipe that is only a name belongs to a function, such as a compiled or a cached one.
-        if isinstance(recipe, str) and not _is_library(getattr(item, "__module__", None)):
+        # A reduction that is only a name belongs to a function, such as a compiled or a cached one.
+        if isinstance(reduction, str) and not _is_library(getattr(item, "__module__", None)):
             return self._random_id(item)
-        parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        parts = [list(part) if isinstance(part, Iterator) else part for part in reduction]
         return plain(parts, lambda part: self._state(part, (*holders, id(item))))
 
     def _identify_code(self, item: ModuleType | type | FunctionType) -> Any:
-        """Return the name of a library's module, class or function, or a user's class's hash."""
+        """Return what identifies a module, a class or a function.
+
+        That is its name if it is a library's, a hash of its source if it is a class from a user's
+        file, and otherwise a random id.
+        """
         if isinstance(item, ModuleType):
             return repr(item) if _is_library(item.__name__) else self._random_id(item)
-        # A lambda has no name, and what is defined within a function may hold its variables.
+        # "<lambda>" is no name, and anything under "<locals>" may hold a function's variables.
         if "<" in item.__qualname__:
             return self._random_id(item)
         if _is_library(item.__module__):
             if isinstance(item, type):
                 return repr(item)
-            # A dataset's parameters go into its table's id, so this list must keep its form.
+            # The False means nothing, but must stay: a dataset's parameters are hashed into the id
+            # under which its results are stored.
             return [item.__module__, item.__qualname__, False]
         if isinstance(item, type) and file_of_module(item.__module__):
             return source_hash(item)

@@ -1,4 +1,4 @@
-"""Derive seeds from names, so that neither the order of cells nor other cells change a number."""
+"""Derive seeds from names, so that a result does not depend on what else runs, or when."""
 
 import hashlib
 import json

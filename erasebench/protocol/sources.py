@@ -1,9 +1,10 @@
-"""Hash a plugin's source code, so that an edit makes its cells run again.
+"""Hash a plugin's source code, so that its results are computed again after an edit.
 
 The hash covers the files that define a class and its bases, and all files that these import from
 their own project. A *project* is a file's top-level package, or for a lone file its folder. Other
 libraries count by their versions instead. Comments, docstrings, layout and the order of imports
-do not count. These hashes decide what a run may reuse, and never a rank.
+do not count. These hashes decide which stored results a run may reuse, and never a leaderboard's
+ranks.
 """
 
 import ast
@@ -89,7 +90,7 @@ def files_of(cls: type) -> dict[Path, SourceFile]:
 def imported_files(modules: Iterable[tuple[Path, str]]) -> dict[Path, SourceFile]:
     """Read these files, each given with its module's name, and all they import of their project.
 
-    The given files come first. The order of the others depends only on the names they go by.
+    The given files come first. The order of the others depends only on their modules' names.
     """
     queue = list(modules)
     files: dict[Path, SourceFile] = {}
@@ -111,8 +112,11 @@ def imported_files(modules: Iterable[tuple[Path, str]]) -> dict[Path, SourceFile
 
 
 def _find_in_project(module: str, importer: Path, package: list[str]) -> Iterator[tuple[Path, str]]:
-    """Yield the file and name of a module, if it is in the project of the file that imports it."""
-    root = importer.parents[len(package)]
+    """Yield the file and name of a module, if it is in the project of the file that imports it.
+
+    `package` holds the parts of the importer's package's name, and is empty for a lone file.
+    """
+    root = importer.parents[len(package)]  # The folder from which absolute imports start.
     parts = module.split(".")
     if package:
         is_in_project = parts[0] == package[0]
@@ -138,7 +142,10 @@ def _edited_since_import(path: Path, file: SourceFile) -> bool:
 
 @lru_cache(maxsize=512)  # Most plugins of a package share some files.
 def _parse(source: bytes, package: tuple[str, ...]) -> tuple[str, list[str]]:
-    """Return a hash of a file's code, and the sorted names of the modules that it may import."""
+    """Return a hash of a file's code, and the sorted names of the modules that it may import.
+
+    `package` holds the parts of the name of the file's package, to resolve relative imports.
+    """
     tree = ast.parse(source)
     cleaner = _Cleaner(package)
     cleaner.visit(tree)

@@ -4,6 +4,9 @@ An eraser is fitted on the train rows. Attackers also train on the validation ro
 eraser never sees. The test rows are only scored. Rows are sorted by *stratum*, which is their
 class or the decile of their number, and then dealt out in turn like cards, so that every split
 gets its share of each stratum. Rows of one *group*, such as one speaker, stay together.
+
+A concept may consist of several *attributes*, such as sex and race. A row that has a label for only
+some of them is *partial*. The *audit* is the measurement of leakage by the attackers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +21,7 @@ from erasebench.errors import InputError
 from erasebench.protocol.seeds import derive_seed
 from erasebench.results.result import OWN_DATA
 
-#: However few rows a profile gives to erasers, the audit gets up to this many.
+#: However low the limit on an eraser's rows, the audit gets up to this many.
 AUDIT_ROWS = 60_000
 
 # Indices into `SPLITS`, the names that data may give its rows. "holdout" there means validation.
@@ -84,8 +87,9 @@ def split_rows(
     Args:
         data: The vectors, with any groups and fixed splits.
         concept: The labels to stratify by.
-        dataset: The dataset's name, from which the random order is seeded.
-        seed: The cell's seed.
+        dataset: The dataset's name, from which the random order is seeded, or `OWN_DATA` for a
+            user's own file.
+        seed: The run's seed. It changes the test rows only for a user's own file.
         max_rows: Shrinks train and validation as if the data had only this many rows. The rows
             that this cuts off become spare rows.
         is_tuning: Splits the train and validation rows three ways again, and uses no test row.
@@ -120,9 +124,10 @@ def _generator(dataset: str, seed: int) -> np.random.Generator:
 
 
 def _sort_by_content(rows: Array, X: Array, concept: Concept) -> Array:
-    """Sort rows by their labels and vectors, so that their order in the file changes no figure."""
+    """Sort rows by their labels and vectors, so that their order in the file changes no result."""
     vectors = X[rows].astype(np.float64)
-    vectors /= np.maximum(np.abs(vectors).max(axis=0), 1e-300)
+    vectors /= np.maximum(np.abs(vectors).max(axis=0), 1e-300)  # 1e-300 avoids 0 / 0.
+    # The projection on a fixed random direction gives each vector one number to sort by.
     direction = np.random.RandomState(0).uniform(size=X.shape[1])
     projections = np.einsum("ij,j->i", vectors, direction)
     labels = concept.values[rows]
@@ -145,6 +150,7 @@ def _deal_rows(
     if given is None:
         codes = _deal(rows, _FULL_ROUND, data.groups, rng)
     else:
+        # Turn each row's name of a split into that name's index in `SPLITS`.
         codes = (given[rows, None] == np.array(SPLITS)).argmax(axis=1)
         if _VALIDATION not in codes:
             is_train = codes == _TRAIN
@@ -159,7 +165,7 @@ def _deal_around_fixed_test_rows(
 
     Tuning with one seed then never sees the test rows of another.
     """
-    test = _deal_rows(rows, data, concept, data.splits, _generator(dataset, 0)).test
+    test = _deal_rows(rows, data, concept, data.splits, _generator(dataset, seed=0)).test
     given = data.splits
     if given is None:
         given = np.where(np.isin(np.arange(len(concept)), test), "test", "train")
@@ -176,8 +182,9 @@ def _cap_and_shuffle(
 ) -> Split:
     """Thin all parts to the audit's limit, then train and validation to `max_rows`, and shuffle.
 
-    Both limits are shares of `n_rows`, the number of labelled rows. The rows that only the
-    second step cuts off become the spare rows.
+    Each limit is a number of rows for the whole dataset. A part keeps the share limit / `n_rows` of
+    its rows, where `n_rows` counts the labelled rows. The rows that only the second step cuts off
+    become the spare rows.
     """
     eraser_limit = max_rows or n_rows
     audit_limit = max(eraser_limit, AUDIT_ROWS)
@@ -205,7 +212,8 @@ def _add_partial_rows(
 ) -> Split:
     """Add the rows that lack only some of the concept's attributes.
 
-    Such a row is tested if its group has a row in `test`, the test rows before any limit.
+    They are divided as the other rows were. If such a row's group has fully labelled rows, the row
+    follows them: it is a test row if the group occurs in `test`, the test rows before any limit.
     """
     rows = rng.permutation(np.flatnonzero(concept.partly_known))[:AUDIT_ROWS]
     if len(rows) == 0:
@@ -258,6 +266,7 @@ def _deal(rows: Array, one_round: Array, groups: Array | None, rng: np.random.Ge
         return one_round[np.arange(len(rows)) % len(one_round)]
     order = rng.permutation(len(rows))
     _, first, group_of_row = np.unique(groups[rows[order]], return_index=True, return_inverse=True)
+    # `order[first]` is the position of a random row of each group. Sorting twice gives its rank.
     turn_of_group = np.argsort(np.argsort(order[first]))
     codes = np.empty(len(rows), dtype=int)
     codes[order] = one_round[turn_of_group[group_of_row] % len(one_round)]
@@ -271,7 +280,7 @@ def _thin(rows: Array, share: float, groups: Array | None) -> Array:
     if groups is not None:
         # Rows are shuffled within each class, so the groups' first rows come in random order.
         _, first, group_of_row = np.unique(groups[rows], return_index=True, return_inverse=True)
-        kept_first_rows = _thin(np.sort(first), share, None)
+        kept_first_rows = _thin(np.sort(first), share, groups=None)
         return rows[np.isin(first[group_of_row], kept_first_rows)]
     n_kept = round(len(rows) * share)
     return rows[np.arange(n_kept) * len(rows) // max(n_kept, 1)]

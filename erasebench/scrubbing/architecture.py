@@ -27,7 +27,8 @@ def is_causal(model: nn.Module) -> bool:
 def is_encoder_decoder(model: nn.Module) -> bool:
     """Return whether the model has both an encoder and a decoder, as T5 does.
 
-    The configuration alone does not tell, since an encoder shares that of its whole model.
+    The configuration alone does not tell, since an encoder that was taken out of such a model keeps
+    the whole model's configuration.
     """
     for module in model.modules():
         config = getattr(module, "config", None)
@@ -62,8 +63,9 @@ def find_entry_modules(model: nn.Module, name: str) -> list[nn.Module]:
     """Return the modules at which a forward pass through the named one may begin, outermost first.
 
     These are the model itself, and the modules on the way down that are given whole texts.
-    Wrappers such as LoRA's bypass the outer ones' hooks, and prompt tuning adds tokens on the way
-    in. So the innermost one that runs knows best which tokens the hidden states belong to.
+    Wrappers such as LoRA's bypass the outer modules' hooks, and prompt tuning adds tokens on the
+    way in. So the innermost of these modules that runs knows best which tokens the hidden states
+    belong to.
     """
     entry_modules = [model]
     for module in _modules_on_path(model, name)[1:]:
@@ -91,7 +93,7 @@ def count_virtual_tokens(model: nn.Module) -> int:
 
 
 def input_device(model: nn.Module) -> torch.device:
-    """Return the device to put the model's inputs on: that of its first weight, or else the CPU.
+    """Return the device to put the model's inputs on: its first weight's, or else the CPU.
 
     An offloaded weight does not count. It has no device, and its layer takes input from any.
     """

@@ -3,6 +3,8 @@
 After a linear layer, this *vector axis* is the last one. After a convolution, it is the axis of
 the channels. Shapes do not tell the two apart, since an image may be as wide as it has channels.
 So the axis is followed from layer to layer while the model runs. Axes count from the end here.
+
+A *site* is the input or output of one of the model's modules, where states are read or edited.
 """
 
 import dataclasses
@@ -86,7 +88,8 @@ class AxisTracer(TorchFunctionMode):
             return _axis_after_reshape(first_input, axis, output)
 
         # The inputs of an elementwise operation may disagree. That happens where a residual stream
-        # meets a branch that has mixed its tokens, and the stream's axis is then the later one.
+        # meets a branch that has mixed its tokens. The stream's axis is then the one nearer the
+        # end.
         elementwise_axes = [axis for tensor, axis in traced_inputs if tensor.shape == output.shape]
         if elementwise_axes:
             return max(elementwise_axes)
@@ -164,7 +167,7 @@ def _axis_implied_by(function_name: str, output: Tensor) -> int | None:
 
 
 def _axis_after_permutation(permute: Callable[[Tensor], Tensor], ndim: int, axis: int) -> int:
-    """Return where `permute` moves an axis, by trying it on a tensor with only that axis long."""
+    """Return where `permute` moves an axis, by trying it on a tensor of size 1 on all others."""
     marked_shape = [1] * ndim
     marked_shape[axis] = 2
     permuted = permute(torch.empty(marked_shape))

@@ -36,7 +36,7 @@ def cache_holds_tokens(cache: Any) -> bool | None:
         if any(answers):
             return True
         return None if None in answers else False
-    if hasattr(cache, "seqlen_offset"):
+    if hasattr(cache, "seqlen_offset"):  # Mamba's cache counts its tokens here.
         return bool(cache.seqlen_offset)
     if hasattr(cache, "get_seq_length"):
         with suppress(*_NOT_APPLICABLE_ERRORS):  # Only a cache with recurrent layers answers this.

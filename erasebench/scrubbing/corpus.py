@@ -1,6 +1,8 @@
 """Turn a user's texts into batches for a model, and find the positions that have a label.
 
-A model without a tokenizer gets tensors in place of texts. They are called texts here too.
+A model without a tokenizer gets tensors in place of texts. They are called texts here too. A
+*position* is the index of a token in its text, and a text's *number* is its index in the corpus. A
+*span* labels only the characters `text[start:end]`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -90,7 +92,7 @@ class Corpus:
             yield self._make_batch(numbers[start : start + self.batch_size])
 
     def trial_batch(self, n_copies: int) -> CorpusBatch:
-        """Return a batch that holds so many copies of the longest text, or of the first tensor."""
+        """Return a batch that holds `n_copies` of the longest text, or of the first tensor."""
         number = 0
         if self._tokenizer is not None:
             number = max(range(len(self._texts)), key=lambda number: len(self._texts[number]))
@@ -128,7 +130,9 @@ class Corpus:
                 covered = [list(range(start, end)) for start, end in self.labels.spans[number]]
                 span_positions[number] = self._label_positions(number, covered)
         args = (self._move_to_model(torch.stack(examples)),)
-        return CorpusBatch(args, {}, numbers, None, span_positions)
+        return CorpusBatch(
+            args, kwargs={}, text_numbers=numbers, token_counts=None, span_positions=span_positions
+        )
 
     def _tokenize_texts(self, numbers: list[int], tokenizer: Tokenizer) -> CorpusBatch:
         """Return a batch with the token ids and the attention mask of these texts."""
@@ -161,7 +165,13 @@ class Corpus:
             "input_ids": self._move_to_model(torch.tensor(padded)),
             "attention_mask": self._move_to_model(attention_mask),
         }
-        return CorpusBatch((), kwargs, numbers, token_counts, span_positions)
+        return CorpusBatch(
+            args=(),
+            kwargs=kwargs,
+            text_numbers=numbers,
+            token_counts=token_counts,
+            span_positions=span_positions,
+        )
 
     def _token_limit(self) -> int:
         """Return the most tokens to read of a text: `max_length`, or what the model can take."""
@@ -220,7 +230,8 @@ def _find_span_tokens(
 ) -> list[int]:
     """Return the positions of the tokens that overlap a span. Raise if it is cut off or has none.
 
-    `offsets` has a row for each token of the text, with its first character and its end.
+    `offsets` has a row for each token of the text, with the indices at which it starts and ends in
+    `text`. `may_be_cut` says that the text has reached the limit on tokens.
     """
     subject = f"The span {span} of text {text_number} (from 0)"
     token_starts, token_ends = offsets.T

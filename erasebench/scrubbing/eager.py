@@ -1,4 +1,4 @@
-"""Turn off the fast paths of torch that would bypass a hook."""
+"""Turn off the fast paths of torch that would bypass a forward hook on a model."""
 
 import sys
 import threading
@@ -13,8 +13,8 @@ class _CompilerPause:
     """A context manager inside which code from `torch.compile` runs uncompiled.
 
     Compiled code would ignore any hook that was added after it was compiled. The compiler's
-    setting is global, and `with` blocks of different scrubbers need not end in order. So the open
-    blocks are counted, and the last one to end restores the setting.
+    setting is global, and the `with` blocks that edit different models need not end in order. So
+    the open blocks are counted, and the last one to end restores the setting.
     """
 
     def __init__(self) -> None:

@@ -2,7 +2,11 @@
 
 There are two sorts. A hook at each *site*, a module's input or output, applies the edit. Hooks on
 the *entry modules*, which are the model and those of its parts that are given whole texts, note
-when a call begins and ends, and where the texts' first positions are.
+when a call begins and ends, and where the texts' first positions are. With `skip_first`, those
+positions are left unedited, since in a causal model their states are huge and unlike the rest.
+
+The *vector axis* of a tensor of states is the axis along which its vectors lie: the last after a
+linear layer, and the channels after a convolution. An `AxisTracer` finds it while the model runs.
 """
 
 import threading
@@ -98,7 +102,10 @@ class EditHooks:
         self._remove_hooks()
 
     def require_every_site_ran(self) -> None:
-        """Raise if the model ran without calling a site's module, as when it uses only weights."""
+        """Raise if the model ran without calling a site's module.
+
+        That happens if the model reads the module's weights directly.
+        """
         for site, entry_modules in self._entry_modules.items():
             if site not in self.vector_axes and entry_modules[-1] in self._completed_modules:
                 raise InputError(
@@ -134,7 +141,7 @@ class EditHooks:
         self._passes.begin_call(module, first_positions)
         needs_tracer = len(self.vector_axes) < len(self._edits) and self._thread.tracer is None
         # If torch.compile is first used inside the block, it compiles these hooks with the model,
-        # and would take the tracer off again behind our back.
+        # and would then remove a tracer that was started here.
         if needs_tracer and not torch.compiler.is_compiling():
             self._thread.tracer = AxisTracer()
             self._thread.traced_module = module

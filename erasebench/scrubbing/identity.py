@@ -1,8 +1,9 @@
 """Tell whether a model is the one that a scrubber was fitted on, and what it calls its modules.
 
-A fitted scrubber keeps a `ModelRecord`: the model's name, the shape of each weight, and a small
-sample of the weights' values. Wrappers and adapters may have come or gone since the fit. They
-rename the weights and add new ones, but the model still counts as the same.
+A scrubber is a set of erasers that edit a model's hidden states. Once fitted, it keeps a
+`ModelRecord`: the model's name, the shape of each weight, and a small sample of the weights'
+values. Wrappers and adapters may have come or gone since the fit. They rename the weights and add
+new ones, but the model still counts as the same.
 """
 
 from collections.abc import Iterable, Mapping
@@ -20,7 +21,7 @@ from erasebench.scrubbing.wrappers import base_weight_names, plain_name
 #: The shape of each of a model's weights, by the weight's name.
 WeightShapes = Mapping[str, list[int]]
 
-# The sample of the weights takes about so many matrices, and about so many values of each.
+# The sample of the weights takes about this many matrices, and about this many values of each.
 _SAMPLED_MATRICES = 8
 _SAMPLED_VALUES = 16
 # The relative distance up to which two samples agree. It lies above the rounding of bfloat16.
@@ -83,6 +84,7 @@ def _wrapper_prefixes(record: ModelRecord, model: nn.Module) -> tuple[str, str]:
     For example, that is "" and "module." if the model has since been put into `DataParallel`.
     """
     shapes = _weight_shapes(model)
+    # If any weight has kept its name, no outer wrapper has come or gone.
     if set(base_weight_names(record.shapes)) & set(base_weight_names(shapes)):
         return "", ""
     recorded_parts = _shared_name_parts(record.shapes)
@@ -118,7 +120,7 @@ def _unwrapped_shapes(shapes: WeightShapes, prefix: str) -> dict[str, tuple[int,
 def _weight_shapes(model: nn.Module) -> dict[str, list[int]]:
     """Return the shape of each weight, by name. Weights that are tied together are listed once.
 
-    Torch lists them once by itself, unless offloading has untied them.
+    Torch itself lists tied weights once, unless offloading them from memory has untied them.
     """
     tied_to = _tied_weights(model)
     is_offloaded = any(weight.is_meta for weight in model.parameters())

@@ -43,13 +43,17 @@ def find_layouts(
 ) -> dict[Site, StateLayout]:
     """Return the layout of each site's states, in the order in which the model runs the sites.
 
-    The axis of the texts is the one that grows when a batch has one more text. Its size alone
-    could mislead. With `skip_first` it must be the first axis, or first positions cannot be found.
+    The axis of the texts is the one that grows when a batch has one more text, since another axis
+    may happen to be as long as the batch. `skip_first` means that each text's first position is
+    left unedited. The texts must then lie along the first axis, or those positions cannot be found.
     """
     if corpus.batch_size == 1:
-        # The model may take no more than one text, and then no text can be taken for another.
+        # The model may be unable to take two texts. With one, no two texts can be mixed up.
         observations = _run_trial(corpus, sites, n_texts=1)
-        return {site: StateLayout(0, seen.vector_axis) for site, seen in observations.items()}
+        return {
+            site: StateLayout(text_axis=0, vector_axis=observation.vector_axis)
+            for site, observation in observations.items()
+        }
 
     n_texts = min(corpus.batch_size, 3)
     smaller_trial = _run_trial(corpus, sites, n_texts - 1)

@@ -3,7 +3,8 @@
 Gradient checkpointing drops a layer's states, and *recomputes* them during the backward pass, long
 after the model's call has ended. The states must then be edited exactly as they were at first.
 Autograd numbers its nodes in the order in which they are made. So the number of the node that asks
-for the recomputation tells which call is being repeated, and whether a scrubber was on for it.
+for the recomputation tells which call is being repeated, and whether it was *scrubbed*: made inside
+the `with` block in which a scrubber edits the model's states.
 """
 
 import threading
@@ -26,6 +27,7 @@ _REMEMBERED_CALLS = 2000
 class _Call:
     """One call of the model, or of a part of it that is given whole texts."""
 
+    #: Where each text begins. The states there may have to be left unedited.
     first_positions: FirstPositions
     #: The numbers of the autograd nodes that the call made. It is empty until the call ends.
     nodes: range
@@ -37,6 +39,7 @@ class _Recomputation:
 
     #: The id of that backward pass. Nested checkpoints start further backward passes within it.
     backward_pass: int
+    #: The number of the autograd node.
     node: int
     #: Whether the node was made inside the scrubber's `with` block.
     is_scrubbed: bool
@@ -65,7 +68,7 @@ class PassTracker:
 
     def __init__(self) -> None:
         self._owner_thread = threading.get_ident()
-        #: The autograd nodes from the first number up to the second were made inside the block.
+        #: The autograd nodes in `range(_first_node, _end_node)` were made inside the block.
         self._first_node = _next_node_number()
         self._end_node: int | None = None
         self._thread = _ThreadState()

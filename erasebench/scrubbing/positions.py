@@ -1,8 +1,8 @@
 """Read from a model's arguments which of its hidden states are at a text's first position.
 
-In a causal model that state is huge and unlike the rest, so a scrubber leaves it alone. It is not
-simply the first column. A text may be padded on the left, or packed into a row with other texts.
-And a call that continues from a cache of earlier tokens may hold no first position at all.
+In a causal model that state is huge and unlike the rest, so it is left unedited. It is not always
+in the first column of a batch. A text may be padded on the left, or packed into a row with other
+texts. And a call that continues from a cache of earlier tokens may hold no first position at all.
 """
 
 import inspect
@@ -86,7 +86,7 @@ def read_first_positions(
 
     tokens = _find_tokens(arguments)
     if tokens is None:
-        return FirstPositions(None, is_continued)
+        return FirstPositions(token_mask=None, is_continued=is_continued)
 
     n_tokens = tokens.shape[1]
     attention_mask = _find_attention_mask(arguments)
@@ -95,12 +95,12 @@ def read_first_positions(
     least_mask_width = n_tokens + 1 if is_continued else n_tokens
     if _has_ndim(attention_mask, 2) and attention_mask.shape[1] >= least_mask_width:
         mask = _mark_first_after_padding(attention_mask, n_tokens, cache)
-        is_continued = bool(is_continued)
+        is_continued = bool(is_continued)  # The mask settles the matter, so None becomes False.
     elif _has_ndim(attention_mask, 4) and attention_mask.shape[2] == n_tokens and not is_continued:
         mask = _mark_tokens_that_see_no_earlier_one(attention_mask)
     elif _has_ndim(position_ids, 2) and position_ids.shape[1] == n_tokens and 0 in position_ids:
         mask = position_ids == 0
-        is_continued = bool(is_continued)
+        is_continued = bool(is_continued)  # So do the position ids.
     else:
         mask = _mark_first_column(tokens, is_continued)
     may_keep_last_only = isinstance(arguments.get("logits_to_keep"), int)
@@ -172,5 +172,5 @@ def _first_given(arguments: dict[str, Any], *names: str) -> Any:
 
 
 def _has_ndim(value: object, ndim: int) -> TypeGuard[Tensor]:
-    """Return whether the value is a tensor with so many axes."""
+    """Return whether the value is a tensor with `ndim` axes."""
     return isinstance(value, Tensor) and value.ndim == ndim

@@ -73,7 +73,7 @@ class Scrubber:
         sites = find_sites(model, edits) if edits else []
         self._edits: dict[Site, Edit] = {}
         for site, edit in zip(sites, edits.values(), strict=True):
-            function = _eraser_as_module(edit, None) if isinstance(edit, Eraser) else edit
+            function = _eraser_as_module(edit, way_back=None) if isinstance(edit, Eraser) else edit
             self._edits[site] = Edit(function)
 
         #: What was fitted, in the order of `_edits`. It is empty if the edits are the user's own.
@@ -172,7 +172,7 @@ class Scrubber:
         write_arrays(Path(path), header, arrays)
 
     def _add_fitted_site(self, fitted: FittedSite) -> None:
-        """Add a fitted eraser as the last edit. The first one also records which model this is."""
+        """Add a fitted eraser as the last edit. The first call also records the model."""
         module = _eraser_as_module(fitted.eraser, fitted.way_back)
         self._edits[fitted.site] = Edit(module, fitted.vector_axis)
         self._fitted_sites.append(fitted)
@@ -184,7 +184,7 @@ def restored_scrubber(
     header: ScrubberHeader, arrays: Mapping[str, Array], path: Path, registry: Registry
 ) -> Scrubber:
     """Rebuild a scrubber from the header and arrays of the file at `path`. It has no model yet."""
-    scrubber = Scrubber(nn.Module(), {}, skip_first=header.skip_first)
+    scrubber = Scrubber(nn.Module(), edits={}, skip_first=header.skip_first)
     scrubber._model = None
     scrubber._model_record = header.model
     for number, layer in enumerate(header.layers):

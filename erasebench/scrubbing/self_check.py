@@ -1,5 +1,8 @@
 """Try a scrubber's hooks on a few tokens, so that an unknown architecture fails loudly.
 
+A scrubber's hooks edit a model's hidden states at *sites*, the inputs or outputs of its modules.
+With `skip_first`, they leave each text's first position unedited.
+
 A causal model must have the same tokens edited whether or not it generates with a cache. The check
 runs a short padded prompt in each way, with a test edit that writes NaN. It notes which vectors
 became NaN, and puts the real ones back before the model goes on. Comparing logits instead would
@@ -87,7 +90,11 @@ def check_hooks(model: nn.Module, sites: Collection[Site], *, skip_first: bool) 
 def _require_same_edits(
     uncached: _EditedVectors, *, prompt: _EditedVectors, next_step: _EditedVectors
 ) -> None:
-    """Raise unless, with a cache, the prompt was edited as without one, and the new token too."""
+    """Raise unless a run with a cache edited the same prompt tokens, and also the new token.
+
+    `uncached` is the pass over the prompt without a cache. `prompt` and `next_step` are the passes
+    with a cache: over the prompt, and for the token that follows it.
+    """
     for site, expected in uncached.items():
         if site not in prompt or site not in next_step:
             raise InputError(

@@ -28,6 +28,7 @@ class Site(NamedTuple):
 
     #: The module's name in the model.
     name: str
+    #: True for the module's input, and False for its output.
     is_input: bool
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 """Run a model over a corpus, and collect the labelled hidden states at one site in a file.
 
-A site is the input or the output of one of the model's modules.
+A site is the input or the output of one of the model's modules. A corpus is the user's labelled
+texts, in batches. A position is the index of a token in its text.
 """
 
 import tempfile
@@ -100,7 +101,7 @@ def _states_by_text(
 
 
 def _check_used_labels(concept: Concept, used_labels: Array, *, skip_first: bool) -> None:
-    """Raise if no label is used, and warn if some were lost with the first positions.
+    """Raise if no label is used, and warn if some occur only at skipped first positions.
 
     `used_labels` has an index into `concept` for each state that was collected.
     """
@@ -185,6 +186,7 @@ def _labelled_positions(
     n_labelled = n_positions
     if batch.token_counts is not None:
         n_labelled = min(batch.token_counts[row], n_positions)
+    # A vector label as long as the text was probably meant as one label for each position.
     has_value_per_position = corpus.labels.concept.values.shape[1:] == (n_positions,)
     if row == 0 and has_value_per_position and n_labelled == n_positions:
         warn(

@@ -19,8 +19,8 @@ _WRAPPED_LAYER_NAMES = {
     "_fsdp_wrapped_module",
     "_orig_mod",
 }
-# Added weights that may have no adapted layer's weight beside them, as when that one is tied to
-# another and listed under the other's name.
+# Added weights that must be recognised by their own names. The adapted layer's weight may not be
+# listed beside them, as when it is tied to another weight and listed under that weight's name.
 _ADDED_WEIGHT = re.compile(r"^prompt_encoder\.|\.(lora_\w+|modules_to_save)\.")
 
 

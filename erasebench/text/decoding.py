@@ -11,7 +11,7 @@ import chardet
 from erasebench.errors import InputError
 from erasebench.log import log
 
-# Given a free choice, chardet takes Western tables for Big5 or Greek, as they have too few words.
+# Given a free choice, chardet takes Western tables for Big5 or Greek, since tables have few words.
 _CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _BLOCK_BYTES = 1 << 18
 
@@ -51,7 +51,7 @@ def _detect_encoding(path: Path) -> str:
     """
     with open_bytes(path) as stream:
         while block := stream.read(_BLOCK_BYTES):
-            if not block.isascii() or b"\0" in block:
+            if not block.isascii() or b"\0" in block:  # Zero bytes suggest UTF-16 or UTF-32.
                 break
         # The next block is added, so that no letter of this one is cut in two.
         sample = block + stream.read(_BLOCK_BYTES)

@@ -26,7 +26,7 @@ class Entry:
 
     @property
     def label(self) -> str:
-        """The entry as a flag would give it, in one spelling however the user wrote it."""
+        """The entry as `name:key=value,...`, in one spelling however the user wrote it."""
         if not self.parameters:
             return self.name
         return f"{self.name}:{self.settings(',')}"
@@ -78,6 +78,7 @@ def written_value(value: Any) -> str:
     A word needs no quotes, unless YAML would read it as something else, as it does `true`. Any
     other value is written as compact JSON.
     """
-    if isinstance(value, str) and _BARE_WORD.fullmatch(value) and parse_yaml(value, "") == value:
+    is_word = isinstance(value, str) and _BARE_WORD.fullmatch(value)
+    if is_word and parse_yaml(value, source="") == value:
         return str(value)
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=repr)

@@ -2,7 +2,7 @@
 
 import re
 
-#: A spreadsheet runs text that starts like this. Python and Arrow both read the pattern.
+#: A spreadsheet runs text that starts like this. The pattern suits both `re` and Arrow.
 FORMULA_START = r"\s*[=+\-@]"
 _FORMULA = re.compile(FORMULA_START, re.ASCII)
 # A signed number and a lone sign start like a formula, but compute nothing.

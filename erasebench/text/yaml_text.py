@@ -30,7 +30,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_document(self, node: yaml.Node) -> Any:
         """Build the document, unless its aliases expand to more values than the limit."""
-        n_values = _count_values(node, {})
+        n_values = _count_values(node, counts_by_id={})
         if n_values > MOST_YAML_VALUES:
             raise ValueError(
                 f"its aliases give {n_values:,} values, and the limit is {MOST_YAML_VALUES:,}"
@@ -72,7 +72,10 @@ def _construct_int(loader: yaml.SafeLoader, node: yaml.Node) -> int:
 
 
 for _tag, _pattern in _SCALAR_PATTERNS.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+    # With `first=None`, the pattern is tried whatever the value's first character is.
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), first=None
+    )
 _Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
 
 
@@ -88,6 +91,7 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def _describe_syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
     """Return the message for a syntax error, with its line if the text has several."""
+    # The line of the problem, and then the line where the enclosing construct began, if known.
     lines = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
     location = source
     if lines and "\n" in text:
@@ -121,8 +125,9 @@ def read_text(path: Path) -> str:
             )
         if not path.is_file():  # A pipe can be read only once, so its encoding is not detected.
             return path.read_text(encoding="utf-8-sig")
-        # The note on a detected encoding is hidden, since its --encoding is not for YAML files.
-        with diverted(), open_text(path, encoding_of(path, None)) as stream:
+        # The note on a detected encoding is hidden, since it advises --encoding, which does not
+        # apply to YAML files.
+        with diverted(), open_text(path, encoding_of(path, stated=None)) as stream:
             return stream.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
