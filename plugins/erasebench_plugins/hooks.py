@@ -101,7 +101,7 @@ from erasebench_plugins.metrics.task_ari import TaskARI
 from erasebench_plugins.metrics.task_mse import TaskMSE
 from erasebench_plugins.metrics.task_score import TaskScore
 from erasebench_plugins.metrics.tpr_gap import TPRGap
-from erasebench_plugins.metrics.twins import Twins
+from erasebench_plugins.metrics.twin_gain import TwinGain
 from erasebench_plugins.metrics.v_measure import VMeasure
 from erasebench_plugins.metrics.ws353 import WordSim353
 from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
@@ -217,7 +217,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         MDL,
         VMeasure,
         DistanceCorrelation,
-        Twins,
+        TwinGain,
         ProbeAccuracy,
         Alignment,
         Rank,

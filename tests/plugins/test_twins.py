@@ -1,4 +1,4 @@
-"""The metric `twins` agrees with closed forms and with a slow oracle, and works in a run.
+"""The metric `twin-gain` agrees with closed forms and with a slow oracle, and works in a run.
 
 *Twins* are rows that differ only in the concept, and *strangers* are rows of other groups. A row's
 *gap* is 1, plus its mean cosine distance to its twins, minus that to strangers. So chance is 1.
@@ -24,7 +24,7 @@ def score(X, Z, labels, twins, groups=None):
     """Return the metric's estimate for these test rows. The other splits hold nothing of use."""
     test = Part(X=X, Z=Z, concept=erasebench.Concept(labels), task=None, groups=groups, twins=twins)
     others = audited(np.zeros((4, 1)), np.zeros((4, 1)), [0, 1, 0, 1], attackers=[])
-    return measure("twins", replace(others, test=test))
+    return measure("twin-gain", replace(others, test=test))
 
 
 def gaps(estimate):
@@ -196,12 +196,15 @@ def test_a_run_scores_twins_only_where_the_dataset_has_them(cli, write):
         concept_kind: categorical
         datasets: [edits, "colored-digits:rows=200"]
         erasers: [original, leace]
-        metrics: [rank, twins]
+        metrics: [rank, twin-gain]
         """,
     )
     flags = ["--suite=edits.yaml", "--plugin=edits.py"]
     assert "It needs twins" not in cli("run", *flags).output
-    scores = {key: value for key, value in values().items() if key[-1] == "twins"}
-    expected = {("edits", "original", 0, "twins"): 0, ("edits", "leace", 0, "twins"): 1}
+    scores = {key: value for key, value in values().items() if key[-1] == "twin-gain"}
+    expected = {("edits", "original", 0, "twin-gain"): 0, ("edits", "leace", 0, "twin-gain"): 1}
     assert scores == pytest.approx(expected, abs=0.01)
-    assert "It needs twins, and the dataset has none" in cli("run", *flags, "--metric=twins").output
+    assert (
+        "It needs twins, and the dataset has none"
+        in cli("run", *flags, "--metric=twin-gain").output
+    )

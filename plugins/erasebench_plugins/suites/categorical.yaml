@@ -18,7 +18,7 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
-   alignment-10, mdl, v-measure, dcor, twins]
+   alignment-10, mdl, v-measure, dcor, twin-gain]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
 task_metric: task-score
 remarks:

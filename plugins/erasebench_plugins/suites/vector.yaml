@@ -13,7 +13,7 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
-   alignment-10, dcor, twins]
+   alignment-10, dcor, twin-gain]
 ranking: {leakage: leakage, retention: retention, probe: probe-mse}
 task_metric: task-score
 remarks:

@@ -24,7 +24,7 @@ _CHANCE_GAP = 1.0
 _TIE_TOLERANCE = 1e-6
 
 
-class Twins(erasebench.Metric):
+class TwinGain(erasebench.Metric):
     """How much nearer twins come, relative to other rows: from −1 through 0 (no change) to 1.
 
     A row's gap is 1, less its cosine with its twin, plus its mean cosine with unrelated test rows.
@@ -32,8 +32,8 @@ class Twins(erasebench.Metric):
     it, −0.5. No attacker is trained.
     """
 
-    name = "twins"
-    heading = "Twins"
+    name = "twin-gain"
+    heading = "Twin gain"
     higher_is_better = True
     number_format = ".2f"
     needs = ("twins",)
