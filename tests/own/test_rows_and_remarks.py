@@ -184,6 +184,26 @@ def test_an_id_that_is_spelt_total_is_not_dropped():
         read(path)
 
 
+@pytest.mark.parametrize(
+    ("values", "total", "other_value"),
+    [
+        (["1,234.5", "2,000.5", "1,010.5"], "4,245.5", "7,777.5"),
+        (["1.234,5", "2.000,5", "1.010,5"], "4.245,5", "7.777,5"),
+        (["1,5", "2,5", "10"], "14", "7"),
+        (["1", "nan", "10"], "11", "7"),
+    ],
+)
+def test_a_total_among_ids_must_add_up_however_the_numbers_are_written(values, total, other_value):
+    options = ReadOptions(wanted=("gender",))
+    ids = ["p1", "p2", "p3"]
+    rows = [["id", "a", "gender"], *zip(ids, values, "FMF", strict=True)]
+
+    with pytest.warns(UserWarning, match="line 5 left out"):
+        assert read_column(save_rows([*rows, ["total", total, ""]]), "id", options) == ids
+    with pytest.raises(InputError, match="line 5 may be a row or a total"):
+        read_column(save_rows([*rows, ["total", other_value, ""]]), "id", options)
+
+
 def test_the_count_that_psql_prints_below_a_table_is_left_out():
     path = save_rows([MEASURES_HEADER, *MEASURES, ["(20 rows)"]])
 

@@ -47,6 +47,19 @@ def is_number(text: str) -> bool:
     return any(match(text.strip()) for match in _NUMBER_MATCHERS.values())
 
 
+def parse_number(text: str, decimal_marks: str) -> float | None:
+    """Return the value of one written number, or None if `is_number` rejects the text.
+
+    A text that either mark could explain, such as 1,234, is read with the first of `decimal_marks`.
+    """
+    text = text.strip()
+    for mark in decimal_marks + ".,":
+        if _NUMBER_MATCHERS[mark](text):
+            ungrouped = text.replace(_THOUSANDS_MARKS[mark], "").replace(" ", "").replace("'", "")
+            return float(ungrouped.replace(mark, "."))
+    return None
+
+
 def detect_decimal_marks(texts: Iterable[str]) -> str:
     """Return the decimal mark that most of these texts need: ".", ",", or ".," for a tie."""
     votes = dict.fromkeys(_NUMBER_MATCHERS, 0)
@@ -183,7 +196,10 @@ def _parse_with_mark(texts: pa.Array, mark: str) -> Array:
 
 
 def _needed_marks(with_point: Array, with_comma: Array) -> str:
-    """Return each decimal mark that is the only one with which some value could be parsed."""
+    """Return each decimal mark that is the only one with which some value could be parsed.
+
+    The arguments are one column as parsed with each mark, with NaN where that failed.
+    """
     marks = ""
     if (np.isnan(with_comma) & ~np.isnan(with_point)).any():
         marks += "."
