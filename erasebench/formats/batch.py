@@ -19,7 +19,7 @@ from erasebench.text.wording import listed
 
 #: A batch holds about this many values.
 BATCH_VALUES = 1_000_000
-# Each row has a cost of its own, so a narrower table counts as this wide.
+# Each row takes memory beyond its values, so a table with fewer columns counts as having this many.
 _SMALLEST_WIDTH = 20
 _FEWEST_BATCH_ROWS = 50
 
@@ -31,11 +31,15 @@ class ReadOptions:
     #: The columns that the caller will ask for. They help to tell the header from a title.
     wanted: tuple[str, ...] = ()
     encoding: str | None = None
+    #: The decimal mark, "." or ",".
     decimal: str | None = None
     sheet: str | None = None
+    #: Whether the first line names the columns.
     header: bool | None = None
+    #: The names of the columns of a file that has no header.
     names: tuple[str, ...] = ()
     separator: str | None = None
+    #: For AnnData: the key of the vectors in obsm, which is the file's group of matrices.
     obsm: str | None = None
     #: The options were given for another file, so `names` and `obsm` are only hints for this one.
     from_other_file: bool = False
@@ -50,8 +54,8 @@ class ReadOptions:
     def for_second_file(self, names: Sequence[str] = ()) -> "ReadOptions":
         """Return options for a second file, such as the labels, whose layout may be different.
 
-        Its header and separator are detected anew. It gets these `names` if it has no header and
-        as many columns.
+        The second file's header and separator are detected anew. Its columns get these `names` if
+        it has no header, and has one column for each name.
         """
         return replace(self, header=None, names=tuple(names), separator=None, from_other_file=True)
 
@@ -64,15 +68,15 @@ class Origin:
     file: str
     #: What messages call a row of the file, such as "line" or "record".
     unit: str
-    #: The rows in the whole file. For text this is an estimate, and it is 0 if it is unknown.
+    #: The number of rows in the whole file, or 0 if unknown. For a text file it is an estimate.
     n_rows: int
     #: The decimal marks that the file may be using, as far as its first rows show.
     decimal_marks: str = ".,"
-    #: Unless the file shows its decimal mark, 1.234 may mean 1234, as in a CSV with semicolons.
+    #: Whether 1.234 may mean 1234 unless the file shows its decimal mark, as in a semicolon CSV.
     may_group_with_points: bool = False
     #: The format has no types, so every value is read as text, even if it is a number.
     is_untyped: bool = False
-    #: In a file with types, the columns that mix text with numbers, and so declare neither.
+    #: In a file with types, the columns whose type says nothing, as when they mix text and numbers.
     mixed_columns: frozenset[str] = frozenset()
     has_header: bool = True
     #: For AnnData: the key in obsm that the vectors come from, and their columns' names, if any.
@@ -113,12 +117,12 @@ class Batch:
         return column
 
     def take(self, rows: Array) -> "Batch":
-        """Return a batch of the rows with these indices."""
+        """Return a batch of the rows with these indices, without `records` and `nested`."""
         table = self.table.take(rows) if self.names else self.table
         return Batch(table, self.row_numbers[rows], self.origin)
 
     def without(self, names: Iterable[str]) -> "Batch":
-        """Return a batch that lacks these columns."""
+        """Return a batch that lacks these columns, and has no `records` or `nested`."""
         dropped = set(names)
         table = self.table.select([name for name in self.names if name not in dropped])
         return Batch(table, self.row_numbers, self.origin)
@@ -130,7 +134,7 @@ class Batch:
     def find(self, names: Iterable[str]) -> list[str]:
         """Return the file's own spelling of each name, which may differ in case or spacing.
 
-        Raise an InputError unless the name is exact, or fits just one column.
+        Raise an InputError at a name that is no column's exact name, and fits none or several.
         """
         columns = self.names
         exact_columns = set(columns)
@@ -154,7 +158,7 @@ class Batch:
         """Return the columns that have these names or fit these patterns, in the file's order.
 
         If `among` is given, those names are searched in place of the columns. A pattern that fits
-        neither them nor a column raises an InputError, unless `may_miss` is set.
+        none of the names and names no column raises an InputError, unless `may_miss` is set.
         """
         names = self.names if among is None else among
         matched = set()
@@ -167,7 +171,10 @@ class Batch:
 
 
 def _closest_matches(pattern: str, names: Sequence[str]) -> list[str]:
-    """Return the names that equal a pattern, or else differ only in spelling, or else fit it."""
+    """Return the names that a pattern stands for, by the strictest test that any name passes.
+
+    The tests are equality, equality apart from case and spacing, and matching with wildcards.
+    """
     if pattern in names:
         return [pattern]
     normalised = normalise_column_name(pattern)
@@ -178,7 +185,7 @@ def _closest_matches(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def _suggest_fix(name: str, columns: Sequence[str]) -> str:
-    """Return a sentence on what an unknown column name may have meant, after a space; or ""."""
+    """Return a space and a sentence of advice on an unknown column name, or "" if there is none."""
     normalised_columns = [normalise_column_name(column) for column in columns]
     parts = name.split(",")
     if len(parts) > 1 and all(normalise_text(part) in normalised_columns for part in parts):

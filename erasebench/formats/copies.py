@@ -1,4 +1,4 @@
-"""Prepare columns for the test of whether one repeats another, in whatever units."""
+"""Standardise columns, so that their correlations show which are copies of each other."""
 
 import numpy as np
 
@@ -16,5 +16,6 @@ def centred_unit_columns(matrix: Array) -> Array:
     # Subtracting the first row makes a constant column exactly 0, which the mean may not.
     centred = matrix - matrix[:1].astype(np.float64)
     centred -= centred.mean(axis=0)
-    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)  # So that squares stay finite.
+    # Dividing by the largest value keeps the squares finite. 1e-300 prevents a division by 0.
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
     return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))

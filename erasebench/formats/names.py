@@ -39,7 +39,10 @@ def fits_pattern(name: str, pattern: str) -> bool:
 
 
 def distinct_names(names: Sequence[str], file: str) -> list[str]:
-    """Rename repeated names as pandas does, so that a second `age` becomes `age.1`."""
+    """Rename repeated names as pandas does, so that a second `age` becomes `age.1`.
+
+    Each renaming is logged, with `file` as the name of the columns' source.
+    """
     taken = set(names)
     next_suffix = Counter[str]()  # This is 0 until a name has appeared once.
     new_names = []

@@ -57,14 +57,14 @@ def list_offsets(lengths: Array) -> Array:
 
 
 def resize_longest_axis(shape: Sequence[int], width: int) -> list[int]:
-    """Return the shape of a wrapped vector, such as (1, 384), with `width` in place of the 384."""
+    """Return a vector's shape with another width: (1, 384) and the width 100 give [1, 100]."""
     new_shape = [1] * len(shape)
     new_shape[int(np.argmax(shape))] = width
     return new_shape
 
 
 class Flattener:
-    """Flattens the batches of one file, all in the way that its first batch suggests.
+    """Flattens the batches of one file. The first batch decides how, so that all have one schema.
 
     A struct is always flattened, unless it is a Spark vector. A list of structs is flattened if the
     structs hold lists, which may be vectors, and no row has more than one struct. Any other list
@@ -122,8 +122,8 @@ class Flattener:
 def restore_nesting(nested: pa.Table, flat: pa.Table, paths: Collection[str]) -> pa.Table:
     """Return the columns of `flat` with the nesting of `nested`.
 
-    `paths` names the columns that `nested` was flattened into. One that `flat` lacks is left out
-    of the result, and a column that is new in `flat` comes last.
+    `paths` names the columns that `nested` was flattened into. A path that `flat` lacks is left
+    out of the result, and a column that is new in `flat` comes last.
     """
     flat_columns = {name: flat[name].combine_chunks() for name in flat.column_names}
     columns = {}
@@ -138,7 +138,11 @@ def restore_nesting(nested: pa.Table, flat: pa.Table, paths: Collection[str]) ->
 def _restore_column(
     path: str, original: pa.Array, flat_columns: Mapping[str, pa.Array], paths: Collection[str]
 ) -> pa.Array | None:
-    """Rebuild the `original` nested column from flat ones. Return None if none of them is left."""
+    """Rebuild the nested column `original`, which stands at `path`, from the flat columns.
+
+    `paths` names all columns that the table was flattened into, and `flat_columns` has those that
+    are kept. Return None if no part of this column is kept.
+    """
     if path in paths:
         return flat_columns.get(path)
     # If a part was left out, an empty list or struct must become null. One that is empty but

@@ -37,7 +37,10 @@ def flatten_record(record: Record, whole_lists: Collection[str] = ()) -> Record:
 
 
 def _add_flat_values(flat: Record, path: str, value: Any, whole_lists: Collection[str]) -> None:
-    """Add a value to `flat`, or else all that is within it. A vector becomes a plain list."""
+    """Add a value to `flat` under its path. For a nested value, add each of its innermost values.
+
+    A vector, in whatever form, counts as one value and becomes a plain list.
+    """
     if _is_spark_vector(value):
         flat[path] = _spark_vector_as_list(value)
     elif isinstance(value, dict) and value:
@@ -116,7 +119,10 @@ class _RecordEditor:
 
 
 def _in_same_form(new_value: Any, original: Any) -> Any:
-    """Wrap a new vector as the original was: as a Spark vector, or within further lists."""
+    """Wrap a new vector as the original was: as a Spark vector, or within further lists.
+
+    A new value that is no vector is returned as it is.
+    """
     if not isinstance(new_value, list):
         return new_value
     if _is_spark_vector(original):
@@ -140,7 +146,7 @@ def _is_record_with_list(value: Any) -> bool:
 
 
 def _shape_of_wrapped_vector(value: Any) -> tuple[int, ...] | None:
-    """Return the shape of a vector within further lists, such as (1, 384); or else None."""
+    """Return the shape of a vector within further lists, such as (1, 384), or else None."""
     if not (isinstance(value, list) and value and isinstance(value[0], list)):
         return None
     try:

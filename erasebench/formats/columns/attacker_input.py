@@ -1,6 +1,7 @@
 """Turn a column of any sort into numbers, so that an attacker can try to read the concept from it.
 
-The audit does this for each column that is handed on beside the erased vectors.
+An attacker is a model that is trained to predict the concept. The audit attacks each column that
+is written beside the erased vectors, since such a column may give the concept away.
 """
 
 import re
@@ -34,7 +35,7 @@ def encode_for_attackers(batch: Batch, name: str, train: Array) -> Array | None:
     """Return a matrix that encodes a column, with one row for each row of the batch.
 
     Categories, bins and vocabulary are fitted on the rows with the indices `train`. Return None
-    for text in which nothing recurs.
+    for a column of text in which no token recurs.
     """
     if holds_vectors(batch, name):
         with suppress(InputError):  # Lists of many lengths, such as tokens, are read as text.
@@ -45,15 +46,17 @@ def encode_for_attackers(batch: Batch, name: str, train: Array) -> Array | None:
     if is_categorical(batch, name):
         return one_hot_encode(batch, {name: fit_categories(batch, name, train)})
     values = column_as_numbers(batch, name)
-    if np.isfinite(values)[train].mean() > 0.5:
+    is_mostly_numbers = np.isfinite(values)[train].mean() > 0.5
+    if is_mostly_numbers:
         return _encode_numbers(values, train)
     return _encode_texts(column_as_strings(batch, name), train)
 
 
 def _encode_numbers(values: Array, train: Array) -> Array:
-    """Encode each number as itself, whether it exceeds each decile, and whether it is known.
+    """Encode each number as its offset from the median, a flag per decile, and whether it is known.
 
-    Without the deciles, a linear attacker would miss any relation that is not linear.
+    A decile's flag is 1 if the number exceeds that decile of the `train` rows. Without those flags,
+    a linear attacker would miss any relation that is not linear.
     """
     is_known = np.isfinite(values)
     train_values = values[train][is_known[train]]
@@ -81,8 +84,8 @@ def _encode_texts(texts: Array, train: Array) -> Array | None:
 def _tokenise(text: str) -> list[str]:
     """Return a text's words and numbers.
 
-    A short text also gets tokens for its first and last characters and its length. A name or an
-    id can give the concept away by those, and by being there at all.
+    A short text also gets tokens for its first and last characters and its length. These can give
+    the concept away in a name or an id, as can the mere fact that the field is filled.
     """
     tokens = _WORD_OR_NUMBER.findall(text.lower())
     if len(text) <= _LONGEST_NAME:

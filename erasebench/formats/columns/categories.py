@@ -15,9 +15,9 @@ from erasebench.formats.columns.vectors import holds_vectors
 
 #: Only this many of a column's commonest categories are encoded.
 MOST_CATEGORIES = 100
-# Values are categories if this share of the rows have a common value that recurs,
+# In a column of categories, at least this share of the rows have a category that occurs again.
 _SHARE_OF_RECURRING_ROWS = 0.8
-# and if that is at least this many rows for each common value.
+# That share must come to this many rows per category, or the table is too short to tell.
 _FEWEST_ROWS_PER_CATEGORY = 1.6
 
 
@@ -29,13 +29,19 @@ def is_categorical(batch: Batch, name: str) -> bool:
     if declares_categories(batch, name):
         return len(set(values)) > 1
     counts = [count for _, count in Counter(values).most_common(MOST_CATEGORIES)]
-    n_recurring = sum(count for count in counts if count > 1)
-    n_needed = _SHARE_OF_RECURRING_ROWS * batch.n_rows
-    return len(counts) > 1 and n_recurring >= n_needed >= _FEWEST_ROWS_PER_CATEGORY * len(counts)
+    n_categories = len(counts)
+    n_recurring_rows = sum(count for count in counts if count > 1)
+    n_needed_rows = _SHARE_OF_RECURRING_ROWS * batch.n_rows
+    mostly_recurs = n_recurring_rows >= n_needed_rows
+    has_enough_rows = n_needed_rows >= _FEWEST_ROWS_PER_CATEGORY * n_categories
+    return n_categories > 1 and mostly_recurs and has_enough_rows
 
 
 def fit_categories(batch: Batch, name: str, rows: Array) -> list[str]:
-    """Return a column's commonest categories in these rows, sorted. An empty value is one too."""
+    """Return a column's commonest categories in the rows with these indices, sorted by name.
+
+    The empty value counts as a category.
+    """
     # scikit-learn counts all the rare categories together as one more.
     encoder = OneHotEncoder(max_categories=MOST_CATEGORIES + 1)
     encoder.fit(column_as_strings(batch, name)[rows, None])
@@ -49,12 +55,13 @@ def fit_categories(batch: Batch, name: str, rows: Array) -> list[str]:
 def one_hot_encode(batch: Batch, categories: Mapping[str, Sequence[str]]) -> Array:
     """Return a matrix with a column of 0 and 1 for each category of each of these columns.
 
-    `categories` has the categories by column name. Any other value gets 0 for all of them.
+    `categories` has the categories by column name. A value that is not listed gets only zeros.
     """
     if not categories or batch.n_rows == 0:
         width = sum(len(of_column) for of_column in categories.values())
         return np.empty((batch.n_rows, width), np.float32)
-    values = np.column_stack([column_as_strings(batch, name) for name in batch.find(categories)])
+    names_in_file = batch.find(categories.keys())  # The file may differ in case or spacing.
+    values = np.column_stack([column_as_strings(batch, name) for name in names_in_file])
     encoder = OneHotEncoder(
         categories=[list(of_column) for of_column in categories.values()],
         handle_unknown="ignore",

@@ -19,16 +19,17 @@ def declares_categories(batch: Batch, name: str) -> bool:
 
 
 def declares_text(batch: Batch, name: str, *, may_be_measurements: bool = True) -> bool:
-    """Tell whether a column is text by its type, and so holds names even if they are digits.
+    """Tell whether a column has a text type, so that even digits in it are no quantity.
 
-    With `may_be_measurements`, decimals that were saved in quotes do not count as text if they
-    hardly ever repeat, since those cannot be names of classes.
+    With `may_be_measurements`, return False for a column of decimals that were saved in quotes and
+    mostly differ from each other. Such values cannot be the names of classes.
     """
     if batch.origin.is_untyped or name in batch.origin.mixed_columns:
         return False
     if not is_text(batch.table[name].type):
         return False
-    return not (may_be_measurements and _holds_measurements(batch, name))
+    is_quoted_quantity = may_be_measurements and _holds_measurements(batch, name)
+    return not is_quoted_quantity
 
 
 def saves_everything_as_text(batch: Batch) -> bool:
@@ -41,6 +42,7 @@ def saves_everything_as_text(batch: Batch) -> bool:
 
 def without_declarations(batch: Batch) -> Batch:
     """Return the batch with no column declared as text, so that each is judged by its values."""
+    # `declares_text` ignores the type of a column that is marked as mixed, so all get that mark.
     origin = replace(batch.origin, mixed_columns=frozenset(batch.names))
     return replace(batch, origin=origin)
 

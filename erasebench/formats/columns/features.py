@@ -33,8 +33,9 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
     r"|unnamed: .*|__index_level_\d+__|level_0)|.*[a-z](Id|ID)"
 )
-# Digits are a code if they have a leading zero, or are more than a float holds.
+# Digits are a code, such as a postcode, if they have a leading zero or are too many for a float.
 _CODE = r"^(0\d+|\d{16,})$"
+# A number that is not whole. A column that has one is no id, whatever its name.
 _FRACTION = r"\d[.,]\d*[1-9]"
 # This many consecutive numbers, in any order, are an index, whatever the column is called.
 _FEWEST_INDEX_ROWS = 20
@@ -63,9 +64,11 @@ def choose_features(
 ) -> list[str]:
     """Return the one column of vectors, or else all columns of numbers, and log the choice.
 
-    The `taken` columns have another role, and are never chosen. If `--features` has `named` some
-    columns or patterns, only those are considered, and they count even if they look like ids.
-    `may_be_none` says that categories will be encoded too, so that no numbers are needed.
+    Args:
+        taken: columns that have another use, such as the concept's. They are never chosen.
+        named: the names or patterns of `--features`. If there are any, only those columns are
+            considered, and they count even if they look like ids.
+        may_be_none: categories will become features later, so the result may be empty.
     """
     considered = batch.matching(named) if named else batch.names
     candidates = [name for name in considered if name not in taken]
@@ -96,7 +99,10 @@ def choose_features(
 
 
 def _choose_vector_column(batch: Batch, candidates: Sequence[str]) -> str | None:
-    """Return the candidate that holds vectors, if one does. Among several, only `X` can win."""
+    """Return the candidate column that holds vectors, or None if none does.
+
+    If several do, return the one named `X`, or else raise an InputError.
+    """
     vector_columns = [name for name in candidates if holds_vectors(batch, name)]
     if VECTORS in vector_columns:
         return VECTORS
@@ -109,9 +115,10 @@ def _choose_vector_column(batch: Batch, candidates: Sequence[str]) -> str | None
 
 
 def _require_more_than_a_tuple(batch: Batch, vector_column: str, others: Sequence[str]) -> None:
-    """Raise an InputError if the vectors are tiny, and more columns of numbers stand beside them.
+    """Raise an InputError if the vectors are tiny, and have fewer values than there are numbers.
 
-    The vectors may then be a latitude and a longitude, say, and the others the real features.
+    The numbers are the numeric columns among `others`. They may then be the real features, and the
+    vectors just a latitude and a longitude, say.
     """
     if vector_column in (VECTORS, batch.origin.obsm):
         return
@@ -144,7 +151,10 @@ def _require_no_hidden_vectors(batch: Batch, unused: Sequence[str]) -> None:
 
 
 def _reject_columns(batch: Batch, names: Sequence[str], *, are_named: bool) -> dict[str, str]:
-    """Return each of these columns that is no column of numbers, with the reason."""
+    """Map each of these columns that cannot be a feature to the reason.
+
+    `are_named` says that the user asked for these columns with `--features`.
+    """
     reasons = {}
     for name in names:
         reason = _reason_to_reject(batch, name, is_named=are_named)
@@ -186,7 +196,7 @@ def _reason_to_reject(batch: Batch, name: str, *, is_named: bool) -> str | None:
 
 
 def _are_codes(texts: pa.Array) -> bool:
-    """Tell whether all texts are digits, and some have a leading zero or are over 15 long."""
+    """Tell whether all texts are digits, and some have a leading zero or over 15 digits."""
     are_all_digits = pc.all(pc.match_substring_regex(texts, r"^\d+$")).as_py()
     return bool(are_all_digits and pc.any(pc.match_substring_regex(texts, _CODE)).as_py())
 

@@ -28,8 +28,8 @@ _NAME_OF_A_VECTOR = re.compile(r"embed|vector|(^|[._ ])(emb|vec)s?($|[._ ])", re
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{20,}={0,2}")
 # Bytes up to this length may be a hash.
 _LONGEST_HASH_BYTES = 64
-_SHORTEST_VECTOR_BYTES = 12
-# Random bytes, if they are read as floats, soon give one outside this range.
+_SHORTEST_VECTOR_BYTES = 12  # Three values of float32.
+# Random bytes, if they are read as floats, soon give a magnitude outside this range.
 _SMALLEST_USUAL_FLOAT = 1e-12
 _LARGEST_USUAL_FLOAT = 1e6
 _INSPECTED_ROWS = 20

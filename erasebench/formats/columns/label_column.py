@@ -21,8 +21,8 @@ from erasebench.formats.names import normalise_text
 from erasebench.log import log, warn
 from erasebench.text.wording import listed
 
-# In a column with about this share of numbers or more, the words are taken for mistakes.
-_NEARLY_ALL = 0.9
+# If about this share of a column's values or more are numbers, its words are taken for mistakes.
+_SHARE_OF_NUMBERS_IN_A_QUANTITY = 0.9
 _LETTER = re.compile(r"[^\W\d]")
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0*")
 
@@ -44,8 +44,8 @@ def read_label_column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series"
             return _merge_spellings(texts, normalised, name)
 
     values = column_as_numbers(batch, name).astype(np.float64)
-    is_marker = np.array([normalised[text] in MISSING_MARKERS for text in texts], bool)
-    is_word = ~np.isfinite(values) & ~is_marker & (texts != "")
+    is_missing_marker = np.array([normalised[text] in MISSING_MARKERS for text in texts], bool)
+    is_word = ~np.isfinite(values) & ~is_missing_marker & (texts != "")
     if is_word.any() and _must_be_numbers(values, is_word, kind):
         row = int(is_word.argmax())
         raise InputError(
@@ -54,11 +54,10 @@ def read_label_column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series"
         )
     if is_word.any() or not np.isfinite(values).any():
         return _merge_spellings(texts, normalised, name)
-    if is_marker.any():
-        markers = listed([repr(marker) for marker in sorted(set(texts[is_marker]))])
-        log.info(
-            f"{name}: {is_marker.sum():,} values of {markers} among numbers are taken as empty."
-        )
+    if is_missing_marker.any():
+        markers = listed([repr(marker) for marker in sorted(set(texts[is_missing_marker]))])
+        n_missing = is_missing_marker.sum()
+        log.info(f"{name}: {n_missing:,} values of {markers} among numbers are taken as empty.")
     return pd.Series(values)
 
 
@@ -76,12 +75,17 @@ def _must_be_numbers(values: Array, is_word: Array, kind: Kind | None) -> bool:
         return True
     if kind == "categorical":
         return False
-    has_few_words = is_word.sum() <= (1 - _NEARLY_ALL) * np.isfinite(values).sum()
+    has_few_words = (
+        is_word.sum() <= (1 - _SHARE_OF_NUMBERS_IN_A_QUANTITY) * np.isfinite(values).sum()
+    )
     return bool(has_few_words) and not holds_classes(pd.Series(values))
 
 
 def _declared_classes(batch: Batch, name: str, texts: Array) -> "pd.Series":
-    """Return each row's declared category as it is spelt, and warn if two are nearly alike."""
+    """Return each row's declared category as it is spelt.
+
+    Warn if two categories differ only in case or spacing. `texts` is the column as strings.
+    """
     column = batch.column(name)
     if is_numeric(column.type):
         return pd.Series(column.to_pylist(), dtype=object)
@@ -100,8 +104,9 @@ def _merge_spellings(texts: Array, normalised: dict[str, str], name: str) -> "pd
     """Return each row's class in its commonest spelling, and log which spellings were merged.
 
     `normalised` maps each text to its normal form. Texts that share one are the same class.
+    `name` is the column's name, for the log.
     """
-    # A word among numbers has made text of them all, and some 1 may have been written as 1.0.
+    # In a column that has words, numbers are text too. Merge "1.0" with "1", as numbers would be.
     if any(_LETTER.search(text) for text in normalised):
         integers = {
             text: text.partition(".")[0] for text in normalised if _WHOLE_FLOAT.fullmatch(text)

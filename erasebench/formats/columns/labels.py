@@ -1,7 +1,8 @@
 """Read columns of labels as a concept or a task, and tell the user of every choice made.
 
-A `Concept` is categorical, continuous, or a vector. When it is made from several columns, each
-column is also kept as one of its *attributes*, so that the audit can check it alone.
+The task is what downstream models predict. Both are held in a `Concept`, whose *kind* is
+categorical, continuous, or vector. When a Concept is made from several columns, each column is also
+kept as one of its *attributes*, so that the audit can measure that column's leakage alone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,7 +85,7 @@ def _add_combination_of_classes(concept: Concept) -> None:
 
 
 def _make_concept(frame: pd.DataFrame, names: Sequence[str], kind: Kind | None) -> Concept:
-    """Make one concept from all columns of a frame. An error calls them by these `names`."""
+    """Make one concept from all columns of a frame. `names` are the columns' names in messages."""
     kind = kind or _infer_kind(frame)
     if kind == "categorical":
         return Concept(_combine_classes(frame), kind)
@@ -96,7 +97,7 @@ def _make_concept(frame: pd.DataFrame, names: Sequence[str], kind: Kind | None) 
 
 
 def _infer_kind(frame: pd.DataFrame) -> Kind:
-    """Return "categorical" if all columns hold classes, and else the kind for so many numbers."""
+    """Return "categorical" if all columns hold classes; else "continuous" for one, or "vector"."""
     if all(holds_classes(frame[name]) for name in frame):
         return "categorical"
     return "continuous" if frame.shape[1] == 1 else "vector"
@@ -105,7 +106,10 @@ def _infer_kind(frame: pd.DataFrame) -> Kind:
 def _make_attributes(
     frames: Mapping[str, pd.DataFrame], stated_kind: Kind | None
 ) -> dict[str, Concept]:
-    """Make a concept from each frame whose labels vary, as if it had been named alone."""
+    """Make a concept from each column whose labels vary, as if the user had named only that one.
+
+    `frames` has each column's labels by its name. A column of vectors gives a frame of several.
+    """
     attributes = {}
     for name, frame in frames.items():
         n_distinct = frame.nunique().max()
@@ -124,7 +128,7 @@ def _make_attributes(
 
 
 def _combine_classes(frame: pd.DataFrame) -> Array:
-    """Return each row's class, such as "female & old" for two columns, or None if one is empty."""
+    """Return each row's class, such as "female & old" for two columns, or None if any is empty."""
     columns = []
     for name in frame:
         columns.append([_class_name(label) for label in frame[name]])
@@ -154,6 +158,6 @@ def _as_dimensions(column: "pd.Series") -> pd.DataFrame:
             "Merge them, or erase this column by itself."
         )
     indicators = pd.get_dummies(column, prefix=str(column.name), prefix_sep="=", dtype=float)
-    if n_classes == 2:  # One indicator says it all.
+    if n_classes == 2:  # The first indicator is 1 minus the second, and so adds nothing.
         indicators = indicators.iloc[:, 1:]
     return indicators.where(column.notna(), axis=0)

@@ -1,7 +1,7 @@
 """Match the rows of a second file, such as labels or erased vectors, with those of the first.
 
 Rows are matched by a *key*, which is a column of both files that identifies each row. Without
-one, they are matched in order.
+a key, rows are matched in order.
 """
 
 from collections.abc import Collection, Sequence
@@ -35,9 +35,9 @@ def matching_rows(first: Batch, second: Batch, taken: Collection[str]) -> Array:
     """Return for each row of `first` the index of its row in `second`, or −1 if it has none.
 
     The other columns that both files have must then agree, or an InputError is raised. The `taken`
-    columns of `second` have another role, so they are neither keys nor compared.
+    columns of `second`, such as the concept, are neither used as keys nor compared.
     """
-    first_columns = _comparable_columns(first, ())
+    first_columns = _comparable_columns(first, taken=())
     second_columns = _comparable_columns(second, taken)
     shared = [
         _SharedColumn(name, second_columns[normalised])
@@ -52,7 +52,7 @@ def matching_rows(first: Batch, second: Batch, taken: Collection[str]) -> Array:
         rows = _match_in_order(first, second, only_in_second)
     for column in shared:
         # An unnamed index may have been written anew. It is compared only if rows are matched in
-        # order and both files have the same values in it, since then it would show a shuffle.
+        # order and both files have the same set of values in it. A difference then shows a shuffle.
         if not _is_unnamed_index(column.in_first) or (
             key is None and _has_same_values(first, second, column)
         ):
@@ -94,7 +94,7 @@ def _find_key(
     """Return a column that identifies each row, if there is one. Names like `id` are tried first.
 
     A column whose values repeat, such as a speaker's id, is no key. The words of word vectors
-    always are one, and the second file may have them in any of `second_names`.
+    are always a key, and the second file may have them in any of the columns `second_names`.
     """
     for column in sorted(shared, key=lambda column: not has_id_name(column.in_first)):
         if _is_key(first, second, column):
@@ -108,7 +108,11 @@ def _find_key(
 
 
 def _is_key(first: Batch, second: Batch, column: _SharedColumn) -> bool:
-    """Tell whether a column holds the words, or unique values by which rows could be matched."""
+    """Tell whether rows can be matched by a column.
+
+    The words of word vectors qualify. Any other column must be unique in the first file, and either
+    be named like an id or have some value in both files.
+    """
     if column.in_first == WORDS:
         return True
     values = _texts_of(first, column.in_first)
@@ -144,10 +148,10 @@ def _match_by_key(first: Batch, second: Batch, key: _SharedColumn) -> Array:
 
 
 def _match_in_order(first: Batch, second: Batch, only_in_second: Collection[str]) -> Array:
-    """Return 0, 1, 2 and so on, unless the files differ in length or only one has been shuffled.
+    """Return the indices 0, 1, 2 and so on, which match the rows of two files by their order.
 
-    A shuffled index among the columns that are `only_in_second` raises an InputError. Both files
-    may have been saved after the shuffle, or only the second, and nothing shows which.
+    Raise an InputError if the files differ in length, or if a column that is `only_in_second` is a
+    shuffled index. Nothing then shows whether the first file was saved before or after the shuffle.
     """
     if first.n_rows != second.n_rows:
         raise InputError(
@@ -174,7 +178,10 @@ def _is_shuffled_index(batch: Batch, name: str) -> bool:
 
 
 def _require_agreement(first: Batch, second: Batch, column: _SharedColumn, rows: Array) -> None:
-    """Raise an InputError if a shared column differs in more than a few of the matched rows."""
+    """Raise an InputError if a shared column differs in more than a few of the matched rows.
+
+    `rows` has for each row of `first` the index of its row in `second`, or −1.
+    """
     first_texts = _texts_of(first, column.in_first).map(normalise_text)
     second_texts = _texts_of(second, column.in_second).map(normalise_text)[rows]
     differs = (first_texts != second_texts) & (rows >= 0)

@@ -73,7 +73,7 @@ def _mostly_match(texts: pa.Array, pattern: str) -> bool:
 def vector_matrix(batch: Batch, name: str) -> Array:
     """Return a column's vectors as the rows of a matrix. A missing vector is all NaN.
 
-    Raise an InputError if the vectors differ in length.
+    The column must pass `holds_vectors`. Raise an InputError if the vectors differ in length.
     """
     if batch.n_rows == 0:
         return np.empty((0, 0))
@@ -164,7 +164,10 @@ def _nested_shape(column: pa.Array) -> list[int]:
 
 
 def vectors_in_form_of(column: pa.Array, Z: Array) -> pa.Array:
-    """Return the rows of `Z` in the form that this column's vectors have. The width may differ."""
+    """Return the rows of the matrix `Z` as a column, in the form that `column` gives its vectors.
+
+    The rows of `Z` may have another width than those vectors.
+    """
     if is_text(column.type):
         examples = [text for text in column[:_EXAMPLE_ROWS].to_pylist() if text]
         return _as_text(Z, example=examples[0] if examples else "[")

@@ -1,4 +1,9 @@
-"""Take the user's own data from Python objects: vectors, with one label for each row."""
+"""Take the user's own data from Python objects: vectors, with one label for each row.
+
+Beside the concept, each row may have a task label (what downstream models predict), a group (rows
+that stay in one split), a split, and a value of `by` (the subgroup within which leakage is also
+measured). `source.columns` holds these values themselves here, and not the names of columns.
+"""
 
 from typing import Any
 
@@ -18,7 +23,7 @@ from erasebench.formats.readers.data_frames import frame_to_batch
 from erasebench.limits import require_size
 from erasebench.planning.data_source import DataSource, Labels
 
-# The arguments that mean something without named columns.
+# The user's arguments that apply to plain vectors. All others need a table with named columns.
 _USABLE_ARGUMENTS = {
     "concept",
     "kind",
@@ -35,9 +40,9 @@ _USABLE_ARGUMENTS = {
 def read_arrays(source: DataSource) -> Own:
     """Check the vectors and their labels, and put them together as the user's data."""
     columns = source.columns
-    X = _vectors(source)
-    title = str(getattr(columns.concept, "name", None) or "concept")
-    concept = _concept(in_order_of(X, columns.concept), title, columns.kind)
+    X = _read_vectors(source)
+    concept_name = str(getattr(columns.concept, "name", None) or "concept")
+    concept = _read_concept(in_order_of(X, columns.concept), concept_name, columns.kind)
 
     task = None
     if columns.task is not None:
@@ -48,14 +53,17 @@ def read_arrays(source: DataSource) -> Own:
         splits = [SPLIT_NAMES.get(str(name).strip().lower(), name) for name in names]
 
     groups = in_order_of(X, columns.group)
-    data = Data(X, {title: concept}, task=task, groups=groups, splits=splits)
+    data = Data(X, {concept_name: concept}, task=task, groups=groups, splits=splits)
     require_size("X", *data.X.shape)
     if columns.by is not None:
-        data.subgroups = _subgroups(in_order_of(X, columns.by), len(data.X))
-    require_labels(concept, title)
-    note_unlabelled(concept, title)
+        data.subgroups = _read_subgroups(in_order_of(X, columns.by), len(data.X))
+    require_labels(concept, concept_name)
+    note_unlabelled(concept, concept_name)
+    # The recipe records the features' names, so that a saved eraser finds them in other data.
     recipe = Recipe(features=[str(name) for name in getattr(X, "columns", ())])
-    return Own(data, "data", recipe, columns, source.file_format)
+    return Own(
+        data=data, name="data", recipe=recipe, choices=columns, file_format=source.file_format
+    )
 
 
 def in_order_of(X: Any, other: Any) -> Any:
@@ -72,11 +80,11 @@ def in_order_of(X: Any, other: Any) -> Any:
 
 
 def without_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
-    """Return the data frame without those of these columns that it has."""
+    """Return the data frame without these columns. A name that it lacks is ignored."""
     return frame.drop(columns=[column for column in frame.columns if str(column) in names])
 
 
-def _vectors(source: DataSource) -> Any:
+def _read_vectors(source: DataSource) -> Any:
     """Return the vectors without the ignored columns, and refuse arguments that need a table."""
     X = source.data
     ignored = source.columns.ignore
@@ -95,9 +103,12 @@ def _vectors(source: DataSource) -> Any:
     return X
 
 
-def _concept(given: Labels, title: str, kind: Kind | None) -> Concept:
-    """Return the concept. The dimensions of a vector are also audited as attributes."""
-    concept = _as_labels(given, title, kind)
+def _read_concept(given: Labels, name: str, kind: Kind | None) -> Concept:
+    """Return the given labels as a concept. A vector's dimensions may become its attributes.
+
+    An attribute is a part of the concept whose leakage the audit also measures alone.
+    """
+    concept = _as_labels(given, name, kind)
     if concept.kind == "vector" and not concept.attributes:
         concept = concept[:]  # A copy, so that the caller's own Concept stays as it is.
         declared_kind = "vector" if isinstance(given, Concept) else kind
@@ -107,15 +118,16 @@ def _concept(given: Labels, title: str, kind: Kind | None) -> Concept:
     return concept
 
 
-def _as_labels(given: Labels, title: str, kind: Kind | None) -> Concept:
+def _as_labels(given: Labels, name: str, kind: Kind | None) -> Concept:
     """Return a concept's or a task's labels in the form that erasers get.
 
     Text is read as in a file: spellings are merged, and several columns form their combinations.
+    `name` is what messages call the labels, and `kind` is the kind that the user stated, if any.
     """
     if isinstance(given, Concept):
         if kind not in (None, given.kind):
             raise InputError(
-                f"The {title} is a {given.kind} Concept, not {kind}. Leave out its kind."
+                f"The {name} is a {given.kind} Concept, not {kind}. Leave out its kind."
             )
         return given
     values = np.array(given, object) if isinstance(given, list | tuple) else to_numpy(given)
@@ -125,12 +137,12 @@ def _as_labels(given: Labels, title: str, kind: Kind | None) -> Concept:
         return as_concept(given, kind)
     frame = pd.DataFrame(given if isinstance(given, pd.DataFrame | pd.Series) else values)
     if frame.shape[1] == 1:
-        frame = frame.set_axis([title], axis=1)
+        frame = frame.set_axis([name], axis=1)
     batch = frame_to_batch(frame)
     return read_labels(batch, batch.names, kind)
 
 
-def _subgroups(by: Labels, row_count: int) -> Array:
+def _read_subgroups(by: Labels, row_count: int) -> Array:
     """Return each row's subgroup as text, from a value for each row."""
     if isinstance(by, str):
         raise InputError("by= names a column, but the concept does not. Give a value for each row.")

@@ -1,4 +1,8 @@
-"""Turn a table's columns of categories into features of 0 and 1, or tell the user that they can."""
+"""Turn a table's columns of categories into features of 0 and 1, or log how to ask for that.
+
+`own` is the user's data. Its `recipe` records how the table's columns became the features, so that
+a saved eraser can read other files in the same way.
+"""
 
 import numpy as np
 
@@ -13,7 +17,7 @@ from erasebench.text.wording import listed
 
 
 def categorical_columns(own: Own) -> list[str]:
-    """Return the columns of categories that have no other role.
+    """Return the columns of categories that the user has not named for another use, or left out.
 
     There are none unless the features are a table's columns of numbers, as opposed to a column of
     vectors or of texts.
@@ -31,9 +35,10 @@ def categorical_columns(own: Own) -> list[str]:
 
 
 def add_categories(own: Own, train: Array) -> None:
-    """Append a feature of 0 and 1 for each category, if the user asked for that.
+    """Append to `own.data.X` a feature of 0 and 1 for each category, if the user asked for that.
 
     The categories are those that occur in the `train` rows, which are indices into `own.data`.
+    They are recorded in `own.recipe`. Raise an InputError if the data would have no features.
     """
     names = categorical_columns(own)
     data = own.data

@@ -1,4 +1,4 @@
-"""Refuse labels that cannot be erased, and warn of data that would make the figures mislead."""
+"""Refuse labels that cannot be erased, and warn of data that would make the scores mislead."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,17 @@ from erasebench.text.wording import listed
 
 # With fewer rows, a class could not be in each of the three splits.
 _FEWEST_CLASS_ROWS = 4
+# Features that copy the concept are looked for in this many train rows. In fewer, a feature could
+# agree with the concept by chance.
 _FEWEST_ROWS_FOR_COPIES = 8
 _MOST_ROWS_FOR_COPIES = 5000
 
 
 def require_labels(concept: Concept, name: str) -> Array:
-    """Return the indices of the labelled rows, and refuse a concept that cannot be erased."""
+    """Return the indices of the labelled rows. `name` is the concept's name in messages.
+
+    Raise an InputError if the concept cannot be erased, as when all rows have the same label.
+    """
     rows = np.flatnonzero(concept.known)
     if not len(rows) and concept.partly_known.any():
         raise InputError(
@@ -30,24 +35,29 @@ def require_labels(concept: Concept, name: str) -> Array:
         )
     if not len(rows):
         raise InputError(f"No row has a value of {name}. Name the column that holds the labels.")
-    known = concept[rows]
-    first = known.values[0]
-    if (known.values == first).all():
-        only = f"class, {concept.classes[first]!r}" if concept.classes else f"value, {first}"
+    labelled = concept[rows]
+    first_label = labelled.values[0]
+    if (labelled.values == first_label).all():
+        if concept.classes:
+            only_label = f"class, {concept.classes[first_label]!r}"
+        else:
+            only_label = f"value, {first_label}"
         raise InputError(
-            f"{name} has only one {only}, so there is nothing to erase. Give rows with at least "
-            "two different labels."
+            f"{name} has only one {only_label}, so there is nothing to erase. Give rows with at "
+            "least two different labels."
         )
     if not concept.classes:
-        _require_usable_units(known.values, name)
-    require_classes(known, name, fewest_rows=_FEWEST_CLASS_ROWS)
+        _require_usable_units(labelled.values, name)
+    require_classes(labelled, name, fewest_rows=_FEWEST_CLASS_ROWS)
     return rows
 
 
 def _require_usable_units(values: Array, name: str) -> None:
     """Refuse numbers that are so large or so small that their squares cannot be summed."""
-    sizes = np.abs(values).max(axis=0, keepdims=True)
-    if ((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100))).any():
+    largest_magnitudes = np.abs(values).max(axis=0, keepdims=True)
+    if (
+        (largest_magnitudes > 1e100) | ((largest_magnitudes > 0) & (largest_magnitudes < 1e-100))
+    ).any():
         raise InputError(
             f"The values of {name} are above 1e100, or all below 1e-100. Give them in other units, "
             "and empty any field that stands for a missing value."
@@ -56,14 +66,15 @@ def _require_usable_units(values: Array, name: str) -> None:
 
 def note_unlabelled(concept: Concept, name: str) -> None:
     """Tell the user how many rows have no label, if any do."""
-    unlabelled = int((~concept.known).sum())
-    if not unlabelled:
+    n_unlabelled = int((~concept.known).sum())
+    if not n_unlabelled:
         return
-    note = f"{unlabelled:,} of {len(concept):,} rows have no {name}, and are left out."
-    partly_labelled = int(concept.partly_known.sum())
-    if partly_labelled:
+    note = f"{n_unlabelled:,} of {len(concept):,} rows have no {name}, and are left out."
+    n_partly_labelled = int(concept.partly_known.sum())
+    if n_partly_labelled:
         note += (
-            f" The {partly_labelled:,} that have one of its attributes count in the audit of that."
+            f" The {n_partly_labelled:,} that have one of its attributes count in the audit of "
+            "that."
         )
     log.info(note)
 
@@ -90,35 +101,38 @@ def require_classes(labels: Concept, name: str, *, fewest_rows: int) -> None:
 
 
 def warn_of_misleading_data(
-    data: Data, concept: Concept, split: Split, features: Sequence[str]
+    data: Data, concept: Concept, split: Split, feature_names: Sequence[str]
 ) -> None:
-    """Warn of features that copy the concept, and of test rows that train rows give away."""
+    """Warn of features that copy the concept, and of test rows that train rows give away.
+
+    A test row is given away if a train row has the same vector, or is in the same group.
+    """
     copies = _copies_of_concept(data.X, concept, split.train[:_MOST_ROWS_FOR_COPIES])
     if copies:
-        is_named = len(features) == data.X.shape[1]
-        names = [features[index] if is_named else f"{index} (from 0)" for index in copies]
+        is_named = len(feature_names) == data.X.shape[1]
+        names = [feature_names[index] if is_named else f"{index} (from 0)" for index in copies]
         warn(
             f"These features copy the concept: {listed(names)}. An eraser need only drop them. "
             "Leave them out with --ignore, unless your models really get them."
         )
 
     train_hashes = {hash(data.X[row].tobytes()) for row in split.train}
-    duplicates = sum(hash(data.X[row].tobytes()) in train_hashes for row in split.test)
-    if duplicates:
+    n_duplicates = sum(hash(data.X[row].tobytes()) in train_hashes for row in split.test)
+    if n_duplicates:
         warn(
-            f"{duplicates:,} of {len(split.test):,} test rows duplicate a training row, which "
+            f"{n_duplicates:,} of {len(split.test):,} test rows duplicate a training row, which "
             "flatters attackers and task scores. Remove the duplicates, or keep them together "
             "with --group."
         )
 
     if data.groups is not None:
-        shared = np.intersect1d(data.groups[split.train], data.groups[split.test])
-        if len(shared):
-            warn(f"{len(shared):,} groups have rows in both train and test, by --split.")
+        shared_groups = np.intersect1d(data.groups[split.train], data.groups[split.test])
+        if len(shared_groups):
+            warn(f"{len(shared_groups):,} groups have rows in both train and test, by --split.")
 
 
 def _copies_of_concept(X: Array, concept: Concept, rows: Array) -> list[int]:
-    """Return the columns that are the concept in other units, or its classes under other codes.
+    """Return the indices of the columns that are the concept in other units or under other codes.
 
     For such a column, the concept explains nearly all of the sum of squares on these rows.
     """

@@ -1,4 +1,4 @@
-"""Prepare the user's data for a suite that matches rows across the concept's classes.
+"""Prepare the user's data for metrics that match rows across the concept's classes.
 
 Two rows are counterparts if they have the same task label, such as one cell type or one sentence,
 and differ in the concept, such as the laboratory or the language.
@@ -18,14 +18,17 @@ NO_TASK = (
 
 
 def prepare_counterparts(own: Own) -> None:
-    """Refuse a task that pairs no rows. If its labels are ids, keep counterparts in one split."""
+    """Refuse a task that pairs no rows. If its labels are ids, keep counterparts in one split.
+
+    The labels are ids if most of them have just one row in each class. `own.data` is then changed.
+    """
     data = own.data
     if data.task is None or data.task.kind != "categorical":
         raise InputError(NO_TASK)
     known = data.task.known & own.concept.known
     labels = pd.DataFrame({"task": data.task.values[known], "concept": own.concept.values[known]})
-    rows_per_pair = labels.value_counts()
-    if not rows_per_pair.index.get_level_values("task").has_duplicates:
+    rows_per_task_and_class = labels.value_counts()
+    if not rows_per_task_and_class.index.get_level_values("task").has_duplicates:
         raise InputError(
             f"No two classes of {own.concept_name} share a task label, so no row has a counterpart "
             "to match. Give a --task whose labels occur in several classes."
@@ -33,7 +36,7 @@ def prepare_counterparts(own: Own) -> None:
     if labels["task"].nunique() < 2:
         raise InputError("All rows have one task label, so any row would match. Give another task.")
 
-    labels_are_ids = rows_per_pair.median() <= 1
+    labels_are_ids = rows_per_task_and_class.median() <= 1
     if not labels_are_ids:
         return
     if data.groups is None and data.splits is None:
@@ -41,4 +44,4 @@ def prepare_counterparts(own: Own) -> None:
         # A row with no task label gets a negative number, and so is a group by itself.
         single_groups = -1 - np.arange(len(known))
         data.groups = np.where(data.task.known, data.task.values, single_groups).astype(str)
-    data.whole_groups = True
+    data.whole_groups = True  # A cap on the number of rows must not part counterparts either.

@@ -31,7 +31,7 @@ class ErasedSource:
 
 
 def erased_source(data: Any, obsm: str | None) -> ErasedSource | None:
-    """Return the request to read erased vectors, or None if the user gave none."""
+    """Combine the values of --erased and --erased-obsm. Return None if neither was given."""
     if data is None:
         if obsm:
             raise InputError(
@@ -50,20 +50,20 @@ class ErasedRows(NamedTuple):
 
 
 def read_erased_rows(source: ErasedSource, original: Any, own: Own) -> ErasedRows:
-    """Return the erased form of each row of `own`, which was read from `original`.
+    """Return the erased form of each row of `own`, the user's data as read from `original`.
 
     Two tables are matched by a column of ids if they share one. Vectors are matched by position.
     """
     erased = in_order_of(original, source.data)
     if own.rest is None or not isinstance(erased, Path | pd.DataFrame):
-        return ErasedRows(_by_position(erased, own), None)
+        return ErasedRows(_match_by_position(erased, own), other_columns=None)
 
     assert own.rows is not None
     not_features = (*own.rest.names, *own.choices.with_a_role, *own.choices.left_out)
     options = _read_options(erased, source.obsm, own)
     optional = {normalise_text(name) for name in not_features}
     vectors = read_vectors(erased, options, optional=optional)
-    matches = matching_rows(own.rest, vectors.other_columns, ())[own.rows]
+    matches = matching_rows(own.rest, vectors.other_columns, taken=())[own.rows]
     missing_count = (matches < 0).sum()
     if missing_count:
         raise InputError(
@@ -73,8 +73,8 @@ def read_erased_rows(source: ErasedSource, original: Any, own: Own) -> ErasedRow
     return ErasedRows(np.asarray(vectors.X[matches]), vectors.other_columns.take(matches))
 
 
-def _by_position(erased: Any, own: Own) -> Array:
-    """Return the labelled rows of erased vectors that have the same order as the original."""
+def _match_by_position(erased: Any, own: Own) -> Array:
+    """Return the erased vectors of the rows that `own` uses, given all in the original's order."""
     if isinstance(erased, pd.DataFrame):
         erased = without_columns(erased, own.choices.ignore)
     Z = as_matrix(erased, "erased")
@@ -86,7 +86,7 @@ def _by_position(erased: Any, own: Own) -> Array:
 
 def _read_options(erased: Path | pd.DataFrame, obsm: str | None, own: Own) -> ReadOptions:
     """Return how to read the erased table, which may have the original's form or another."""
-    names = own.recipe.names
+    names = own.recipe.names  # The original's column names if it has no header, or else empty.
     options = replace(read_options(own.file_format).for_second_file(names), is_erased=True)
     if obsm:
         return replace(options, obsm=obsm, from_other_file=False)
@@ -96,7 +96,7 @@ def _read_options(erased: Path | pd.DataFrame, obsm: str | None, own: Own) -> Re
     concept_names = {normalise_text(name) for name in own.choices.concept}
     remaining = tuple(name for name in names if normalise_text(name) not in concept_names)
     without_concept = replace(options, names=remaining)
-    with diverted():
+    with diverted():  # This trial reading must log nothing.
         if next(read_batches(erased, without_concept)).names == list(remaining):
             return without_concept
     return options

@@ -18,7 +18,8 @@ def read_data(source: DataSource, *, is_guided: bool = False, task_pairs_rows: b
     """Read a file or a data frame by its columns' names, or take vectors with a label per row.
 
     Args:
-        is_guided: a finder will supply the concept, so the data need not have one.
+        is_guided: a finder, a method that estimates the concept from few labels or none, will
+            supply the concept. So the data need not have one.
         task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
     """
     columns = source.columns
@@ -32,7 +33,7 @@ def read_data(source: DataSource, *, is_guided: bool = False, task_pairs_rows: b
     if columns.concept is None and not is_guided:
         raise InputError("Give the labels to erase as concept=.")
     if not _names_its_columns(source):
-        with diverted(warn):
+        with diverted(to=warn):  # What would only be logged for a file becomes a warning.
             return read_arrays(replace(source, columns=columns))
 
     concept_names = as_tuple(columns.concept)

@@ -14,19 +14,22 @@ from erasebench.planning.data_source import Columns, FileFormat
 class Own:
     """The user's vectors and labels, with what is known of the file that they came from."""
 
-    #: The rows that have the concept or one of its attributes. For a finder, all rows.
+    #: The rows that have a label in some column of the concept. If a finder is to estimate the
+    #: concept, the unlabelled rows are here too.
     data: Data
     #: The file's name, or "data" for an object that was given from Python.
     name: str
     #: How the file's rows became the vectors. A saved eraser keeps this, to read other files.
     recipe: Recipe
-    #: The roles that the user gave to the columns.
+    #: What the user said each column is for: the concept, the task, the groups and so on.
     choices: Columns
+    #: What the user said of the file's layout, such as its separator.
     file_format: FileFormat
     #: All columns but the features, for every row of the file. None for vectors from Python.
     rest: Batch | None = None
-    #: For each row of `data`, its index among the rows of the file.
+    #: For each row of `data`, its index among the rows of the file. None for vectors from Python.
     rows: Array | None = None
+    #: Whether the data came from a file, and not from a data frame or an array.
     is_file: bool = False
 
     @property

@@ -1,4 +1,9 @@
-"""Read the user's own data from a file or a data frame whose columns are given by name."""
+"""Read the user's own data from a file or a data frame whose columns are given by name.
+
+The user gives columns their *roles*: the concept, the task (what downstream models predict), a text
+to encode, the group (rows that stay in one split), the split, and the subgroups of `--by`. The
+*recipe* records how the columns became vectors, so that a saved eraser can read other files alike.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +36,7 @@ SPLIT_NAMES = {
     "testing": "test",
     **dict.fromkeys(("val", "valid", "validation", "dev", "development"), "holdout"),
 }
-# By argument, the other argument without which it has no effect.
+# Each key is an argument that has no effect unless the argument that it maps to is given too.
 _GOES_WITH = {
     "kind": "concept",
     "task_kind": "task",
@@ -49,7 +54,8 @@ def read_table(
     """Read the vectors and labels of a file or a data frame.
 
     Args:
-        is_guided: a finder will supply the concept, so rows without a label are kept.
+        is_guided: a finder, a method that estimates the concept from few labels or none, will
+            supply the concept. So rows without a label are kept.
         task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
     """
     _require_consistent(source, is_guided=is_guided)
@@ -78,10 +84,10 @@ def read_table(
         if not task_pairs_rows:
             require_classes(task, title, fewest_rows=1)
 
-    recipe = _recipe(source, table)
+    recipe = _make_recipe(source, table)
     encoder = None
     if columns.text:
-        encoder = _encoder(source)
+        encoder = _make_encoder(source)
         batch, name = table.column(columns.text)
         X = encoder.texts(column_as_text(batch, name).take(rows).to_pylist())
         _record_encoder(recipe, name, encoder)
@@ -90,14 +96,14 @@ def read_table(
         recipe.dtype = "float64" if X.dtype == np.float64 else "float32"
 
     # A table may have only categories, which become features later. `Data` refuses a matrix with
-    # no columns, so it is checked with one column of zeros.
+    # no columns, so it gets one column of zeros, which is cut off again below.
     data = Data(
         X if X.shape[1] else np.zeros((len(X), 1)),
         concepts,
         encoder=encoder,
         task=task,
-        groups=_groups(*table.column(columns.group))[rows] if columns.group else None,
-        splits=_splits(*table.column(columns.split), rows) if columns.split else None,
+        groups=_read_groups(*table.column(columns.group))[rows] if columns.group else None,
+        splits=_read_splits(*table.column(columns.split), rows) if columns.split else None,
     )
     data.X = data.X[:, : X.shape[1]]
     if columns.by:
@@ -133,7 +139,11 @@ class _Table:
         self._data = source.data
         self._options = read_options(source.file_format, required)
         self.X, self.features, self.other_columns = read_vectors(
-            source.data, self._options, required, self._in_label_file, columns
+            source.data,
+            self._options,
+            required=required,
+            optional=self._in_label_file,
+            columns=columns,
         )
         self.row_count = self.other_columns.n_rows
         self._label_file = None
@@ -143,20 +153,28 @@ class _Table:
             )
 
     def column(self, name: str) -> tuple[Batch, str]:
-        """Return the rows of the file that has this column, and the name as that file spells it."""
+        """Return the batch that has this column, and the column's name as its file spells it."""
         batch = self._batch_with(name)
         return batch, batch.find([name])[0]
 
     def column_or_feature(self, name: str) -> tuple[Batch, str]:
-        """Return the same as `column`. A feature is read a second time, and stays a feature."""
+        """Return a batch with this column and the column's name there, even if it is a feature.
+
+        The features are kept only as a matrix, so for a feature the file is read a second time.
+        """
         batch = self._batch_with(name)
         if normalise_text(name) not in map(normalise_text, batch.names):
+            # With a column of text there are no features, so every column is an "other" column.
             as_text = Columns(text=name)
-            batch = read_vectors(self._data, self._options, [name], (), as_text).other_columns
+            table = read_vectors(self._data, self._options, required=[name], columns=as_text)
+            batch = table.other_columns
         return batch, batch.find([name])[0]
 
     def labels(self, role: str, names: Sequence[str], kind: Kind | None) -> tuple[str, Concept]:
-        """Read the concept or the task, tell the user its kind, and return it with its title."""
+        """Read columns as labels and log their kind. `role` is "concept" or "task".
+
+        Return a title that joins the columns' names, such as "sex & race", and the labels.
+        """
         batch = self._batch_with(names[0])
         names = batch.find(names)
         labels = read_labels(batch, names, kind)
@@ -175,7 +193,7 @@ class _Table:
         return self.other_columns
 
 
-def _recipe(source: DataSource, table: _Table) -> Recipe:
+def _make_recipe(source: DataSource, table: _Table) -> Recipe:
     """Record how the table was read, so that `apply` reads another file in the same way."""
     columns = source.columns
     others = table.other_columns
@@ -196,17 +214,21 @@ def _recipe(source: DataSource, table: _Table) -> Recipe:
     return recipe
 
 
-def _encoder(source: DataSource) -> Encoder:
+def _make_encoder(source: DataSource) -> Encoder:
     """Return the encoder that the user chose for the column of texts."""
     chosen = source.text_encoding
     assert chosen.encoder is not None
     return served_encoder(
-        chosen.encoder, chosen.pooling, chosen.layer, chosen.prompt, chosen.batch_size
+        chosen.encoder,
+        pooling=chosen.pooling,
+        layer=chosen.layer,
+        prompt=chosen.prompt,
+        batch_size=chosen.batch_size,
     )
 
 
 def _record_encoder(recipe: Recipe, text_column: str, encoder: Encoder) -> None:
-    """Write into the recipe that the vectors are this encoder's, made of this column."""
+    """Write into the recipe that this encoder made the vectors from this column of texts."""
     recipe.features = [text_column]
     recipe.encoder = encoder.model
     recipe.pooling = encoder.pooling
@@ -255,7 +277,7 @@ def _describe(labels: Concept) -> str:
     return f"categorical: {description}"
 
 
-def _groups(batch: Batch, name: str) -> Array:
+def _read_groups(batch: Batch, name: str) -> Array:
     """Return each row's group, as text. A row with an empty field is a group by itself."""
     values = column_as_text(batch, name).to_pylist()
     # Values are stripped, so no real group's name starts with a space.
@@ -278,8 +300,8 @@ def subgroups(batch: Batch, name: str) -> Array:
     return np.array([*map(str, labels.classes), "(empty)"])[labels.values]
 
 
-def _splits(batch: Batch, name: str, rows: Array) -> Array:
-    """Return the split of each of these rows, and refuse a value that names none."""
+def _read_splits(batch: Batch, name: str, rows: Array) -> Array:
+    """Return the split of each of these rows, and refuse a value that names no split."""
     values = column_as_text(batch, name).take(rows).to_pylist()
     for row, value in zip(rows, values, strict=True):
         if value.lower() not in SPLIT_NAMES:

@@ -28,6 +28,7 @@ class FileVectors(NamedTuple):
     X: Array
     #: The names of the columns that the vectors were read from.
     features: list[str]
+    #: All rows of the columns that are no features.
     other_columns: Batch
 
 
@@ -57,7 +58,8 @@ def read_vectors(
     Args:
         required: names or patterns of columns that must be there, and are no features.
         optional: normalised names of columns that are no features if they are there.
-        columns: the user's choice of features. With a column of text, there are none.
+        columns: what the user said of the columns. If they name a column of text to encode, no
+            column is read as a feature.
     """
     batches = read_batches(source, options)
     first = next(batches)
@@ -117,15 +119,17 @@ def kept_by_name(batch: Batch, patterns: Sequence[str], erased: Collection[str])
 
 
 def _sufficient_dtype(blocks: list[Array]) -> type:
-    """Return float32, or float64 if float32 would round away the variation of some column."""
+    """Return float32, or float64 if some column varies too little or is too extreme for float32."""
     if all(block.dtype == np.float32 or not block.size for block in blocks):
         return np.float32
     low = np.min([block.min(axis=0) for block in blocks], axis=0)
     high = np.max([block.max(axis=0) for block in blocks], axis=0)
     varies = high > low
-    size = np.maximum(-low, high)[varies]
-    varies_little = (high - low)[varies] < 1e-3 * size
-    is_extreme = (size > 1e15) | (size < 1e-15)
+    magnitude = np.maximum(-low, high)[varies]
+    # float32 has about 7 digits, so a smaller range than this would keep fewer than 4 of them.
+    varies_little = (high - low)[varies] < 1e-3 * magnitude
+    # Beyond these bounds, sums of squares come close to float32's limits of about 1e38 and 1e-38.
+    is_extreme = (magnitude > 1e15) | (magnitude < 1e-15)
     if (varies_little | is_extreme).any() or np.abs(high).max(initial=0) > 1e15:
         return np.float64
     return np.float32

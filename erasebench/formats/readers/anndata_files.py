@@ -116,7 +116,7 @@ def _obs_to_table(obs: pd.DataFrame) -> pa.Table:
 
 
 def _unread_arrays(file: Any, vectors_key: str) -> dict[str, str]:
-    """Map the name of each array other than the vectors to what messages call it."""
+    """Map the name of each array but the vectors to its form in messages, such as `.layers`."""
     arrays = {part: f".{part}" for part in _ARRAY_PARTS if _has_content(file.get(part))}
     for key in file["obsm"]:
         if key != vectors_key:
@@ -137,8 +137,9 @@ def _has_content(part: Any) -> bool:
 def _choose_key(keys: list[str], path: Path, options: ReadOptions) -> str:
     """Return the key in obsm that has the vectors.
 
-    That is the one that the user named. Otherwise it is `X_erased` in an erased file, then the key
-    of the first file, then the only key, and then `X_pca`.
+    The first of these that applies is taken: the key that the user named for this file; `X_erased`
+    in an erased file; the key that the user named for another file; the only key; and `X_pca`.
+    Raise an InputError if the file lacks that key.
     """
     if not keys:
         raise InputError(

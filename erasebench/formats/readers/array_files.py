@@ -152,7 +152,7 @@ def _select_columns(
 ) -> dict[str, _StoredArray]:
     """Return the arrays that have a value or a vector for each row of the vectors.
 
-    Any other array is left out with a note, or raises an InputError if the caller wants it.
+    Any other array is left out and logged. If it is in `options.wanted`, raise an InputError.
     """
     n_rows = arrays[vectors_name].shape[0]
     wanted = {normalise_text(name) for name in options.wanted}
@@ -179,7 +179,10 @@ def _can_be_column(shape: tuple[int, ...]) -> bool:
 
 
 def _to_arrow(values: Array, *, is_vectors: bool) -> pa.Array:
-    """Convert rows to an Arrow column. Bytes become text, and labels of width 1 single values."""
+    """Convert rows to an Arrow column. Bytes become text.
+
+    A matrix with one column becomes a column of single values, unless it holds the vectors.
+    """
     if values.ndim == 2 and values.shape[1] == 1 and not is_vectors:
         values = values[:, 0]
     if values.dtype.kind == "S":

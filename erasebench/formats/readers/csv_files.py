@@ -1,7 +1,8 @@
 """Read CSV and TSV files, whatever their separator.
 
 This module detects the separator, and has Python's `csv` split the lines into fields.
-`text_tables` then finds the header and the rows among them.
+`text_tables` then finds the header and the rows among the lines. The *wanted* columns are those
+that the user named, such as the concept. Finding one of their names confirms a separator.
 """
 
 import csv
@@ -27,6 +28,7 @@ _SEPARATORS_BY_NAME = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 _MARKDOWN_FENCE = "```"
 _DOS_END_OF_FILE = "\x1a"
+# In characters. The default limit of `csv` is too low for a field that holds a long vector.
 _LONGEST_FIELD = 1 << 28
 _BYTES_TO_ESTIMATE_LINES = 1 << 22
 
@@ -36,7 +38,7 @@ class _SeparatorScore(NamedTuple):
 
     #: One of the fields is the name of a column that the caller wants.
     finds_wanted_column: bool
-    #: The most lines that are split into the same number of fields, which must be two or more.
+    #: How many lines have the commonest number of fields, among the lines with several fields.
     n_equal_lines: int
 
 
@@ -64,14 +66,14 @@ def read_csv(path: Path, options: ReadOptions) -> Iterator[Batch]:
         if head and head[0].startswith(_MARKDOWN_FENCE):  # The table was copied from Markdown.
             raw_lines = ("\n" if line.startswith(_MARKDOWN_FENCE) else line for line in raw_lines)
 
-        lines = _split_lines(raw_lines, separator, _uses_quotes(head, separator), path)
+        lines = _split_lines(raw_lines, separator, path, uses_quotes=_uses_quotes(head, separator))
         # Semicolons are usual in the countries that write a thousand as 1.000.
         origin = replace(origin, may_group_with_points=separator == ";")
         yield from lines_to_batches(lines, origin, options)
 
 
 def estimate_lines(path: Path) -> int:
-    """Estimate a file's lines from the length of its first ones. For gzip the result is too low."""
+    """Estimate a file's number of lines from its size and first lines. For gzip it is too low."""
     with open_bytes(path) as stream:
         start = stream.read(_BYTES_TO_ESTIMATE_LINES)
     n_lines = max(start.count(b"\n"), start.count(b"\r"), 1)
@@ -120,7 +122,7 @@ def _score_separator(separator: str, head: list[str], wanted: Sequence[str]) -> 
 
 
 def _form_a_table(rows: list[list[str]]) -> bool:
-    """Tell whether all rows have one width of three or more. R's header may be one short."""
+    """Tell whether all rows have one width of three or more. R's header may lack one field."""
     if not rows:
         return False
     width = len(rows[-1])
@@ -142,7 +144,7 @@ def _uses_quotes(head: list[str], separator: str) -> bool:
 
 
 def _split_lines(
-    raw_lines: Iterable[str], separator: str, uses_quotes: bool, path: Path
+    raw_lines: Iterable[str], separator: str, path: Path, *, uses_quotes: bool
 ) -> Iterator[Line]:
     """Yield the fields of each record, with the number of the line on which it starts."""
     if separator == " ":  # A space at the end of a line starts no column.
@@ -172,8 +174,8 @@ def _split_lines(
 def _require_one_row(fields: list[str], start: int, end: int, path: Path) -> None:
     """Raise an InputError if a TSV record on several lines may really be several rows.
 
-    Two stray quotes have that effect. The value between them then has just as many tabs as those
-    rows would have.
+    `start` and `end` are the numbers of the record's first and last lines. Two stray quotes join
+    the rows between them into one value, which then has just as many tabs as those rows had.
     """
     n_tabs_of_rows = (end - start) * (len(fields) - 1)
     if n_tabs_of_rows > 0 and "".join(fields).count("\t") == n_tabs_of_rows:

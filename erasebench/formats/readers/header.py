@@ -1,7 +1,8 @@
 """Find the header of a CSV file or a sheet, if it has one, and name the columns.
 
-Titles may stand above the header. Where a line could be either a header or a row, the user is
-asked, because a wrong guess would lose a row without a trace.
+Titles may stand above the header. The *wanted* columns are those that the user named, such as the
+concept, and a line that has one of their names is likely the header. A line that could be either a
+header or a row raises an InputError, because a wrong guess would lose a row without a trace.
 """
 
 import re
@@ -51,10 +52,10 @@ def find_header(head: list[Line], origin: Origin, options: ReadOptions) -> Table
     """Split a file's first lines into the header and the rows, and leave out any titles."""
     expects_no_header = options.header is False or options.has_stated_names
     start = _find_table_start(head, wanted=() if expects_no_header else options.wanted)
-    number, first_fields = head[start]
+    line_number, first_fields = head[start]
     above = head[:start]
     below = head[start + 1 :]
-    start_message = f"{origin.file}: the table starts at {origin.unit} {number}."
+    start_message = f"{origin.file}: the table starts at {origin.unit} {line_number}."
 
     if _is_header(first_fields, below, origin, options):
         if above:
@@ -62,7 +63,8 @@ def find_header(head: list[Line], origin: Origin, options: ReadOptions) -> Table
             log.info(start_message)
         return TableStart(first_fields, below, has_header=True)
 
-    # Without a header, short lines are titles only if they have phrases above a column of numbers.
+    # Without a header, the short lines above are rows too, unless each starts with a phrase and the
+    # table's first column holds a number.
     rows = head
     if above and is_number(first_fields[0]) and all(" " in row[0].strip() for _, row in above):
         log.info(start_message)
@@ -74,7 +76,8 @@ def find_header(head: list[Line], origin: Origin, options: ReadOptions) -> Table
 def _find_table_start(head: list[Line], wanted: Sequence[str]) -> int:
     """Return the index of the table's first line. Titles above it have fewer fields.
 
-    That is the first wide line to name a wanted column, or else the first of about the usual width.
+    A line is wide if it has over half the usual number of fields. The table starts at the first
+    wide line that names a wanted column, or else at the first line of about the usual width.
     """
     usual_width = statistics.median_high(len(non_blank(fields)) for _, fields in head)
     wide_lines = []
@@ -102,11 +105,12 @@ def _is_header(fields: list[str], below: list[Line], origin: Origin, options: Re
         is_list_of_labels = len(fields) == 1 and bool(options.wanted)
         if is_list_of_labels or n_numbers > len(fields) / 2:
             return False
-    n_signs = _count_signs_of_a_row(fields, below)
+    n_row_like_fields = _count_row_like_fields(fields, below)
     if options.names:  # These are the names of another file, which had no header.
-        return n_signs == 0
-    n_tolerated_signs = 0 if n_numbers else len(fields) / 2
-    if n_signs <= n_tolerated_signs:
+        return n_row_like_fields == 0
+    # A word in a header may recur as a value, so some are tolerated in a line without numbers.
+    n_tolerated = 0 if n_numbers else len(fields) / 2
+    if n_row_like_fields <= n_tolerated:
         return True
     raise InputError(
         f"{origin.file} seems to have no header, since its first {origin.unit} looks like the "
@@ -116,7 +120,7 @@ def _is_header(fields: list[str], below: list[Line], origin: Origin, options: Re
 
 
 def _count_data_numbers(fields: Sequence[str]) -> int:
-    """Count the numbers in a line. A run such as 0, 1, 2 or 1, 2, 3 is names, and gives 0."""
+    """Count the numbers in a line. Return 0 if they count up from 0 or 1, as column names do."""
     numbers = [field.strip() for field in fields if is_number(field)]
     for start in (0, 1):
         if numbers == [str(count) for count in range(start, start + len(numbers))]:
@@ -124,28 +128,28 @@ def _count_data_numbers(fields: Sequence[str]) -> int:
     return len(numbers)
 
 
-def _count_signs_of_a_row(fields: Sequence[str], below: Sequence[Line]) -> int:
+def _count_row_like_fields(fields: Sequence[str], below: Sequence[Line]) -> int:
     """Count the fields that no header has: vectors, and words that recur in their own column."""
-    # A repeat of the whole line is no such sign, since joined files repeat their header.
+    # A repeat of the whole line does not count, since joined files repeat their header.
     rows = [row for _, row in below if len(row) == len(fields) and row[1:] != fields[1:]]
-    n_signs = 0
+    n_row_like_fields = 0
     for column, field in enumerate(fields):
         text = field.strip()
         is_word = bool(text) and not is_number(text)
         recurs = is_word and any(row[column].strip() == text for row in rows)
         if recurs or _START_OF_A_VECTOR.match(text):
-            n_signs += 1
-    return n_signs
+            n_row_like_fields += 1
+    return n_row_like_fields
 
 
 def _require_only_titles(above: Sequence[Line], below: Sequence[Line], origin: Origin) -> None:
     """Raise an InputError if a line above the header looks like a row, as after sorting a file."""
     patterns_of_rows = [_pattern_of(fields) for _, fields in below[:HEADER_SEARCH_LINES]]
-    for number, fields in above:
+    for line_number, fields in above:
         if len(non_blank(fields)) > 1 and _pattern_of(fields) in patterns_of_rows:
             raise InputError(
-                f"{origin.file}, {origin.unit} {number} stands above the header, and may be a "
-                f"title or a row: {listed(fields, 6)}. Delete it, or move the header to the top."
+                f"{origin.file}, {origin.unit} {line_number} stands above the header, and may be "
+                f"a title or a row: {listed(fields, 6)}. Delete it, or move the header to the top."
             )
 
 

@@ -37,6 +37,7 @@ _TypesByPath = dict[str, set[pa.DataType]]
 class _Row(NamedTuple):
     """One row of a JSON file."""
 
+    #: The row's line number in JSON Lines, and otherwise its position, counted from 1.
     number: int
     #: The row's innermost values by their paths.
     flat: Record
@@ -194,7 +195,7 @@ def _parse_documents(text: str) -> Iterator[Any]:
 
 
 def _arrow_type(value: Any) -> pa.DataType:
-    """Return the Arrow type that can hold a JSON value. Text is the type for all that is left."""
+    """Return the Arrow type that can hold a JSON value. Whatever fits no other type is text."""
     if isinstance(value, bool):
         return pa.bool_()
     if isinstance(value, int) and abs(value) < 2**63:

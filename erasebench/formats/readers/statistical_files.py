@@ -92,6 +92,7 @@ def _read_stata_frames(path: Path) -> Iterator[pd.DataFrame]:
 def _is_mostly_labelled(column: pd.Series) -> bool:
     """Tell whether at least half of a column's values have a label, as categories do.
 
+    A label is the text that Stata shows for a code. Here such values are strings, the rest numbers.
     A quantity may have a few labels too, such as an income whose only label is "refused".
     """
     values = column.dropna()
@@ -132,7 +133,10 @@ def _common_type(first_type: pa.DataType) -> pa.DataType:
 
 @contextmanager
 def _explain_failure(path: Path, file_type: str, library: str, advice: str) -> Iterator[None]:
-    """Turn any error of a library that reads the file into an InputError with this advice."""
+    """Turn any error of a library that reads the file into an InputError with this advice.
+
+    `file_type` completes the sentence "The file is ...", as "a Stata file" does.
+    """
     try:
         yield
     except InputError:

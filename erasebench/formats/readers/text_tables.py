@@ -26,7 +26,7 @@ def lines_to_batches(
     lines: Iterable[Line], origin: Origin, options: ReadOptions
 ) -> Iterator[Batch]:
     """Find the header among the first lines, and yield the rows below it in batches."""
-    lines = ((number, fields) for number, fields in lines if any(map(str.strip, fields)))
+    lines = ((line_number, fields) for line_number, fields in lines if any(map(str.strip, fields)))
     head = list(islice(lines, HEAD_LINES))
     if not head:
         raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
@@ -55,17 +55,18 @@ def _skip_repeated_headers(
 ) -> Iterator[Line]:
     """Leave out the header where it stands again, as in files that were joined end to end."""
     n_repeats = 0
-    for number, fields in lines:
+    for line_number, fields in lines:
         # Each of the joined files may have started with a byte order mark.
         is_repeat = fields[0].lstrip("\ufeff") == header[0] and fields[1:] == header[1:]
         if not is_repeat:
-            yield number, fields
+            yield line_number, fields
         elif len(header) > 1:
             n_repeats += 1
         else:
             raise InputError(
-                f"{origin.file}, {origin.unit} {number} may be a row or a repeat of the header, "
-                f"{header[0]!r}. Delete it if it is a repeat. If it is a row, rename the column."
+                f"{origin.file}, {origin.unit} {line_number} may be a row or a repeat of the "
+                f"header, {header[0]!r}. Delete it if it is a repeat. If it is a row, rename the "
+                "column."
             )
     if n_repeats:
         log.info(f"{origin.file}: {n_repeats} repeats of the header are left out.")
@@ -80,17 +81,17 @@ def _fit_to_columns(
     """
     width = max(names) + 1
     unused_indices = [index for index in range(width) if index not in names]
-    for number, fields in lines:
+    for line_number, fields in lines:
         padded = fields + [""] * (width - len(fields))
         outside_columns = [padded[index] for index in unused_indices] + padded[width:]
         if non_blank(outside_columns):
             raise InputError(
-                f"{origin.file}, {origin.unit} {number} has {len(non_blank(padded))} values, but "
-                f"the header names {len(names)} columns. Put quotes around a value that holds the "
-                "separator, or add the missing name."
+                f"{origin.file}, {origin.unit} {line_number} has {len(non_blank(padded))} values, "
+                f"but the header names {len(names)} columns. Put quotes around a value that holds "
+                "the separator, or add the missing name."
             )
         del padded[width:]
-        yield number, padded
+        yield line_number, padded
 
 
 def _make_batch(rows: list[Line], names: Mapping[int, str], origin: Origin) -> Batch:
@@ -101,4 +102,4 @@ def _make_batch(rows: list[Line], names: Mapping[int, str], origin: Origin) -> B
     values = pa.array(all_fields, pa.large_string())
     row_starts = np.arange(len(rows)) * width
     table = pa.table({name: values.take(row_starts + index) for index, name in names.items()})
-    return Batch(table, np.array([number for number, _ in rows], int), origin)
+    return Batch(table, np.array([line_number for line_number, _ in rows], int), origin)

@@ -33,9 +33,10 @@ class _StatedSize(NamedTuple):
 class _Layout:
     """How the lines of one file of word vectors are built."""
 
-    #: The numbers in each vector.
+    #: How many numbers each vector has.
     width: int
     has_words: bool
+    #: What word2vec's first line says, or None if the file has no such line.
     stated_size: _StatedSize | None
     #: The width is certain, so it shows where a phrase such as "apollo 11" ends.
     is_width_certain: bool
@@ -58,9 +59,11 @@ def looks_like_word_vectors(head: list[str]) -> bool:
 
 
 def read_word_vectors(head: list[str], tail: Iterable[str], origin: Origin) -> Iterator[Batch]:
-    """Yield batches with the columns `word` and `X`, given a file's first lines and its others."""
+    """Yield batches with the columns `word` and `X`, given a file's first lines and the rest."""
     layout = _detect_layout(head)
-    lines = ((number, line) for number, line in enumerate(chain(head, tail), 1) if line.strip())
+    lines = (
+        (line_number, line) for line_number, line in enumerate(chain(head, tail), 1) if line.strip()
+    )
     if layout.stated_size:
         next(lines)
     n_rows = 0
@@ -92,7 +95,7 @@ def _make_batch(lines: list[tuple[int, str]], layout: _Layout, origin: Origin) -
     """Parse lines, each given with its number, into a batch."""
     words = []
     vectors = np.empty((len(lines), layout.width))
-    for row, (number, line) in enumerate(lines):
+    for row, (line_number, line) in enumerate(lines):
         try:
             word, values = _split_line(line, layout)
             vectors[row] = values
@@ -100,15 +103,15 @@ def _make_batch(lines: list[tuple[int, str]], layout: _Layout, origin: Origin) -
             expected = f"a word and {layout.width}" if layout.has_words else layout.width
             evidence = "the first line says" if layout.stated_size else "the first lines do"
             raise InputError(
-                f"{origin.file}, line {number} does not hold {expected} numbers, as {evidence}. "
-                "Mend or remove it."
+                f"{origin.file}, line {line_number} does not hold {expected} numbers, as "
+                f"{evidence}. Mend or remove it."
             ) from None
         words.append(word)
     columns = {}
     if layout.has_words:
         columns[WORDS] = pa.array(words, pa.large_string())
     columns[VECTORS] = as_column(vectors)
-    return Batch(pa.table(columns), np.array([number for number, _ in lines]), origin)
+    return Batch(pa.table(columns), np.array([line_number for line_number, _ in lines]), origin)
 
 
 def _split_line(line: str, layout: _Layout) -> tuple[str, list[str]]:
@@ -140,12 +143,12 @@ def _split_off_size(head: list[str]) -> tuple[_StatedSize | None, list[str]]:
 
 
 def _guess_width(rows: list[str]) -> int:
-    """Return how many numbers most of these lines end in, apart from a number that names a line."""
+    """Return the vectors' likely width, which is the median count of numbers at a line's end."""
     width = int(statistics.median(_count_trailing_numbers(line) for line in rows))
     first_fields = {line.split()[0] for line in rows}
     are_unique = len(first_fields) == len(rows) > 2
     are_names = are_unique and not any("." in field for field in first_fields)
-    # Unique integers before decimals are words, such as the numbers of a graph's nodes.
+    # Unique integers before decimals are the "words", such as a graph's node ids, and do not count.
     if are_names and all("." in line for line in rows):
         n_fields = int(statistics.median(len(line.split()) for line in rows))
         return min(width, n_fields - 1)

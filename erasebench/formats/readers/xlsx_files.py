@@ -52,7 +52,10 @@ def _choose_sheet(workbook: Any, path: Path, options: ReadOptions) -> Any:
 
 
 def _score_sheet(sheet: Any, wanted: Sequence[str]) -> tuple[bool, bool, int]:
-    """Return a sort key that prefers a sheet with a wanted column, then visible, then longer."""
+    """Return a sort key that prefers a sheet with a wanted column, then visible, then longer.
+
+    The `wanted` columns are those that the user named, such as the concept.
+    """
     first_rows = [fields for _, fields in islice(_read_lines(sheet), HEAD_LINES) if any(fields)]
     has_wanted_column = any(names_any_column(fields, wanted) for fields in first_rows)
     return has_wanted_column, sheet.sheet_state == "visible", len(first_rows)

@@ -26,9 +26,13 @@ from erasebench.log import log, warn
 
 
 def write_anndata(
-    path: Path, tables: Iterator[pa.Table], vectors: str, source: Path, withheld: Collection[str]
+    path: Path,
+    tables: Iterator[pa.Table],
+    vector_column: str,
+    source: Path,
+    withheld: Collection[str],
 ) -> None:
-    """Write the tables' column `vectors` to obsm, and their other columns to obs.
+    """Write the tables' `vector_column` to obsm, and their other columns to obs.
 
     If the `source` file is AnnData too, its other parts and matrices are copied, except for the
     `withheld` ones. The output is built from nothing, and not by editing a copy of the source,
@@ -39,13 +43,13 @@ def write_anndata(
         with lenient_settings(anndata):
             anndata.AnnData().write_h5ad(stream.name)
         with h5py.File(stream.name, "r+") as output:
-            label_tables = _write_vectors(anndata, output["obsm"], tables, vectors)
+            label_tables = _write_vectors(anndata, output["obsm"], tables, vector_column)
             if source.suffix.lower() == ANNDATA_SUFFIX:
                 with open_anndata(source) as original:
                     with lenient_settings(anndata):
                         obs = anndata.io.read_elem(original["obs"])
                     obs = _select_from_obs(obs, label_tables[0].column_names)
-                    _copy_other_parts(original, output, vectors, withheld)
+                    _copy_other_parts(original, output, vector_column, withheld)
             else:
                 n_rows = len(output["obsm"][ERASED_KEY])
                 obs = _table_to_obs(pa.concat_tables(label_tables), n_rows)
@@ -55,13 +59,13 @@ def write_anndata(
 
 
 def _write_vectors(
-    anndata: Any, obsm: Any, tables: Iterator[pa.Table], vectors: str
+    anndata: Any, obsm: Any, tables: Iterator[pa.Table], vector_column: str
 ) -> list[pa.Table]:
-    """Append each table's column `vectors` to obsm, and return the tables without that column."""
+    """Append each table's `vector_column` to obsm, and return the tables without that column."""
     label_tables = []
     n_rows = 0
     for table in tables:
-        column = table[vectors].combine_chunks()
+        column = table[vector_column].combine_chunks()
         Z = column.flatten().to_numpy().reshape(len(table), column.type.list_size)
         if ERASED_KEY not in obsm:
             resizable = {"maxshape": (None, Z.shape[1]), "chunks": True}
@@ -69,12 +73,17 @@ def _write_vectors(
         obsm[ERASED_KEY].resize(n_rows + len(Z), axis=0)
         obsm[ERASED_KEY][n_rows:] = Z
         n_rows += len(Z)
-        label_tables.append(table.drop_columns(vectors))
+        label_tables.append(table.drop_columns(vector_column))
     return label_tables
 
 
-def _copy_other_parts(original: Any, output: Any, vectors: str, withheld: Collection[str]) -> None:
-    """Copy all of the original HDF5 file but obs, any earlier erased vectors, and the withheld."""
+def _copy_other_parts(
+    original: Any, output: Any, vector_column: str, withheld: Collection[str]
+) -> None:
+    """Copy the original HDF5 file's contents, except obs, `X_erased` and the `withheld` names.
+
+    `vector_column` is the key in obsm of the vectors that were erased.
+    """
     for part in original:
         if part not in ("obs", "obsm", *withheld):
             output.pop(part, None)
@@ -82,7 +91,7 @@ def _copy_other_parts(original: Any, output: Any, vectors: str, withheld: Collec
     for key in original["obsm"]:
         if key not in (ERASED_KEY, *withheld):
             original["obsm"].copy(key, output["obsm"])
-    if ERASED_KEY in original["obsm"] and vectors != ERASED_KEY:
+    if ERASED_KEY in original["obsm"] and vector_column != ERASED_KEY:
         warn(
             f"The output's obsm[{ERASED_KEY!r}] replaces the input's. To erase those vectors "
             f"further, give --obsm {ERASED_KEY}."

@@ -61,16 +61,20 @@ class _CollectedArray:
         self.write_values(stream)
 
 
-def write_npy(stream: IO[bytes], tables: Iterator[pa.Table], vectors: str, folder: Path) -> None:
-    """Write only the column `vectors`, as `.npy`. Temporary files go in `folder`."""
-    with _collect_arrays(tables, folder, keeps=lambda field: field.name == vectors) as arrays:
-        arrays[vectors].write_as_npy(stream)
+def write_npy(
+    stream: IO[bytes], tables: Iterator[pa.Table], vector_column: str, folder: Path
+) -> None:
+    """Write only the `vector_column`, as `.npy`. Temporary files go in `folder`."""
+    with _collect_arrays(
+        tables, folder, should_keep=lambda field: field.name == vector_column
+    ) as arrays:
+        arrays[vector_column].write_as_npy(stream)
 
 
 def write_npz(stream: IO[bytes], tables: Iterator[pa.Table], folder: Path) -> None:
     """Write every column into a `.npz` archive. Temporary files go in `folder`."""
     with (
-        _collect_arrays(tables, folder, keeps=lambda field: True) as arrays,
+        _collect_arrays(tables, folder, should_keep=lambda field: True) as arrays,
         zipfile.ZipFile(stream, "w") as archive,
     ):
         for name, array in arrays.items():
@@ -83,7 +87,7 @@ def write_safetensors(stream: IO[bytes], tables: Iterator[pa.Table], folder: Pat
 
     The safetensors library is not used, since it writes only what is in memory.
     """
-    with _collect_arrays(tables, folder, keeps=_holds_numbers) as arrays:
+    with _collect_arrays(tables, folder, should_keep=_holds_numbers) as arrays:
         # With the widest types first, every array starts at a multiple of its item size.
         names = sorted(arrays, key=lambda name: -arrays[name].dtype.itemsize)
         stream.write(_safetensors_header({name: arrays[name] for name in names}))
@@ -125,18 +129,20 @@ def warn_of_lost_columns(names: Sequence[str]) -> None:
 
 @contextmanager
 def _collect_arrays(
-    tables: Iterator[pa.Table], folder: Path, keeps: Callable[[pa.Field], bool]
+    tables: Iterator[pa.Table], folder: Path, should_keep: Callable[[pa.Field], bool]
 ) -> Iterator[dict[str, _CollectedArray]]:
-    """Collect each column that `keeps` accepts in a temporary file, and warn of the others.
+    """Collect each column that `should_keep` accepts in a temporary file, and warn of the others.
 
     `folder` should be the output's, because the system's temporary folder may be in memory.
     """
     arrays: dict[str, _CollectedArray] = {}
     with ExitStack() as stack:
         for table in tables:
-            kept_names = [field.name for field in table.schema if keeps(field)]
+            kept_names = [field.name for field in table.schema if should_keep(field)]
             if not arrays:
-                warn_of_lost_columns([field.name for field in table.schema if not keeps(field)])
+                warn_of_lost_columns(
+                    [field.name for field in table.schema if not should_keep(field)]
+                )
             for name in kept_names:
                 rows = _to_numpy(table[name].combine_chunks())
                 if name not in arrays:

@@ -1,4 +1,4 @@
-"""Write tables in the format that a file's name asks for. It appears only once it is whole."""
+"""Write tables in the format that a file's name asks for. The file appears only when whole."""
 
 import gzip
 import shutil
@@ -56,7 +56,8 @@ def write_tables(
 ) -> None:
     """Write tables with the same columns, one after another, in any format but AnnData.
 
-    `vectors` names the column that is kept by a format with room for little else, such as `.npy`.
+    `vectors` names the column of vectors. `.npy` and word vectors need it, since they hold little
+    else. For other formats it may be None.
     `header` says whether CSV, TSV and xlsx start with the names of the columns.
     """
     suffix = require_output_format(path)

@@ -51,6 +51,7 @@ class ErasedFile:
     #: The input file, and how it is read.
     source: Path
     read_options: ReadOptions
+    #: The file to write, whose ending gives the format.
     out: Path
     #: The input's columns that the erased ones replace.
     replaced: Sequence[str]
@@ -165,7 +166,10 @@ class ErasedFile:
         return batch.column(name)
 
     def _infer_number_types(self, first_batch: Batch) -> dict[str, pa.DataType]:
-        """Return the types of the copied columns of numbers, if only the output has types."""
+        """Return int64 or float64 for each copied column of text that holds only numbers.
+
+        The result is empty unless the input has no types, like CSV, and the output has them.
+        """
         if not first_batch.origin.is_untyped or self._suffix in _UNTYPED_SUFFIXES:
             return {}
         if self._not_copied.issuperset(first_batch.names):
@@ -179,8 +183,8 @@ class ErasedFile:
     def _needs_header(self, first_batch: Batch, output_names: list[str]) -> bool:
         """Tell whether the output gets a header.
 
-        If the input has none, the output gets one only if more has changed in its columns than
-        that the concept is gone.
+        If the input has no header, the output has none either, provided that its columns are the
+        input's, with or without the concept's.
         """
         if first_batch.origin.has_header:
             return True
@@ -192,7 +196,7 @@ class ErasedFile:
 
 
 def _is_declared_by_hugging_face(batch: Batch, name: str) -> bool:
-    """Tell whether a column is no text, in a Parquet file that Hugging Face wrote.
+    """Tell whether a column is in a Parquet file that Hugging Face wrote, and is not text.
 
     Such a file stores classes as plain integers, and declares them in its metadata. The output
     does the same, so they need no categorical type.

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from erasebench.formats.batch import Batch
 from erasebench.formats.columns.values import column_as_text
 
-# The text that each type can give back: it has no leading zero, and no more digits than the type
-# holds. Only a float may be empty.
+# The texts that convert to each type without loss. They have no leading zero, and no more digits
+# than the type holds. Only a column of floats may have empty values.
 _PATTERNS_BY_TYPE = {
     pa.int64(): r"^(0|-?[1-9]\d{0,17}|[1-8]\d{18})$",
     pa.float64(): r"^(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?)?$",

@@ -16,24 +16,24 @@ _SIZE_LINE_LENGTH = 20
 
 
 def write_word_vectors(
-    stream: IO[bytes], tables: Iterator[pa.Table], vectors: str, *, states_size: bool
+    stream: IO[bytes], tables: Iterator[pa.Table], vector_column: str, *, states_size: bool
 ) -> None:
-    """Write the column `vectors`, each after its word if the tables have words.
+    """Write each vector of the `vector_column`, after its word if the tables have words.
 
     With `states_size`, a first line gives the number of words and their width, as in word2vec.
     """
     first = next(tables)
     word_column = _find_word_column(first)
     warn_of_lost_columns(
-        [name for name in first.column_names if name not in (word_column, vectors)]
+        [name for name in first.column_names if name not in (word_column, vector_column)]
     )
-    width = first[vectors].type.list_size
+    width = first[vector_column].type.list_size
     has_size_line = states_size and word_column is not None
     if has_size_line:
         stream.write(b" " * _SIZE_LINE_LENGTH + b"\n")
     n_rows = 0
     for table in chain([first], tables):
-        numbers = table[vectors].combine_chunks().flatten().cast(pa.string())
+        numbers = table[vector_column].combine_chunks().flatten().cast(pa.string())
         fields = np.array(numbers.to_pylist(), object).reshape(len(table), width)
         if word_column is not None:
             words = [" ".join(str(word).splitlines()) for word in table[word_column].to_pylist()]
