@@ -67,8 +67,8 @@ def test_run_returns_the_same_ranked_rows_twice_and_for_every_sort_of_input(tabl
         return erasebench.run("fast.yaml", erasers=["leace", DropFirst(2), DropFirst], **data)
 
     first = run(data=matrix(table), concept=table.gender)
-    assert first.eraser.tolist()[::3] == ["original", "drop-first:count=2"]
-    assert first.place.isna().tolist() == [True, False, False, False]
+    assert first.eraser.tolist()[-2:] == ["drop-first:count=2", "original"]
+    assert first.place.isna().tolist() == [False, False, False, True]
     pd.testing.assert_frame_equal(run(data=matrix(table), concept=table.gender), first)
 
     for data in (
