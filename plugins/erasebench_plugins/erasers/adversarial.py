@@ -1,4 +1,8 @@
-"""Adversarial training: an encoder learns to raise the loss of a predictor of the concept."""
+"""Adversarial training: an encoder learns to raise the loss of a predictor of the concept.
+
+The *adversary* is that predictor. In this file, `x` is the scaled input, `a` is the concept as
+columns, and `z` is the *code*: the encoder's output, from which a decoder rebuilds `x`.
+"""
 
 from typing import ClassVar
 
@@ -106,7 +110,7 @@ class Adversarial(NetworkEraser):
             nn.Linear(self.hidden, a.shape[1]),
         ).to(self.device)
         adversary_optimiser = torch.optim.Adam(
-            adversary.parameters(), 3 * self.learning_rate, weight_decay=1e-3, fused=True
+            adversary.parameters(), lr=3 * self.learning_rate, weight_decay=1e-3, fused=True
         )
         concept_loss = nn.CrossEntropyLoss() if concept.kind == "categorical" else nn.MSELoss()
 
@@ -136,7 +140,7 @@ class Adversarial(NetworkEraser):
         return autoencoder
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.epochs * max(rows, 1500) * (6e-5 + 1e-10 * self.hidden * (width + self.hidden))
 
 
@@ -153,7 +157,8 @@ def _whiten(z: Tensor) -> Tensor:
 def _collapse_penalty(z: Tensor) -> Tensor:
     """Return the squared distance of the codes' covariance from the identity, per column.
 
-    Whitening cannot restore a direction that has almost collapsed, but a probe can still read it.
+    Whitening cannot restore a direction that has almost collapsed, but an attacker can still read
+    it.
     """
     code_width = z.shape[1]
     identity = torch.eye(code_width, device=z.device)

@@ -76,7 +76,7 @@ class CCL(NetworkEraser):
         linear_map = nn.Linear(width, latent).to(self.device)
 
         def batch_loss(rows: Tensor) -> Tensor:
-            """Return how badly each output picks its own input from those of its class."""
+            """Return how badly each output picks its own input among the inputs of its class."""
             cosines = normalize(network(x[rows])) @ normalize(linear_map(x[rows])).T
             return conditional_loss(cosines / self.temperature, codes[rows]).mean()
 
@@ -91,7 +91,7 @@ class CCL(NetworkEraser):
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.epochs * rows * (1e-5 + 5e-8 * width)
 
 

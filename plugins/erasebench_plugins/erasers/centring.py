@@ -1,4 +1,4 @@
-"""Centring: shift each class so that its mean is that of all rows."""
+"""Centring: shift each class so that its mean equals the mean of all rows."""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Erasure with CLUB, a contrastive upper bound on mutual information."""
+"""Erasure with CLUB, a contrastive upper bound on mutual information.
+
+I(Z; Y) is the mutual information between the eraser's output Z and Y, which is the eraser's input
+in one estimator and the concept in another.
+"""
 
 from typing import ClassVar
 
@@ -16,8 +20,8 @@ class ClubEstimator(Estimator):
     """The estimate mean_i ln q(y_i | z_i) − mean_ij ln q(y_j | z_i).
 
     q is a network that predicts y from z: by a softmax for classes, and otherwise by a Gaussian
-    with a diagonal covariance. The estimate says how much likelier q finds a row's own y than that
-    of any row of the batch.
+    with a diagonal covariance. The estimate says how much likelier q finds a row's own y than the y
+    of a random row of the batch.
     """
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
@@ -50,7 +54,8 @@ class ClubEstimator(Estimator):
 def _mean_and_log_variance(outputs: Tensor) -> tuple[Tensor, Tensor]:
     """Split q's outputs into a Gaussian's mean and its log-variance, which is kept within ±2.
 
-    Z is a function of X, so without a floor on the variance the estimate would have no ceiling.
+    Z is a function of the input, so without a lower bound on the variance, the estimate of their
+    mutual information could grow without limit.
     """
     mean, raw_log_variance = outputs.chunk(2, dim=1)
     return mean, 2 * (raw_log_variance / 2).tanh()

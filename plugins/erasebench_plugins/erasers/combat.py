@@ -42,6 +42,7 @@ class ComBat(ClassMapEraser):
             if not relative_variances.any():  # A class of equal rows is only shifted, too.
                 continue
             relative_shifts = (means[index] - grand_mean)[varies] / pooled_std
+            # In the paper's symbols, gamma is the shrunk shift, and delta is the shrunk variance.
             gamma, delta = _empirical_bayes(relative_shifts, relative_variances, count)
             scales[index, varies] = delta**-0.5
             centres[index, varies] = grand_mean[varies] + gamma * pooled_std

@@ -1,6 +1,7 @@
 """Drop-in: a small, fast map that erases within the input's own space.
 
-The method is the maintainers' own. Its steps are in `drop_in_steps/`.
+The method is the maintainers' own. Its steps are in `drop_in_steps/`. It also comes as an *oracle*:
+an eraser that must be told each row's class when it erases.
 """
 
 from typing import Annotated, ClassVar, Self
@@ -36,7 +37,7 @@ class DropIn(erasebench.Eraser):
     name = "drop-in"
     method_family = "transport"
     concept_kinds: ClassVar[tuple[str, ...]] = ("categorical", "continuous", "vector")
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
     citation = "Written by the maintainers of erasebench. See docs/drop-in.md."
     search_space: ClassVar = {
@@ -91,14 +92,14 @@ class DropIn(erasebench.Eraser):
         return compute_in_blocks(erase_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
-        """Return the map as a float32 module. Only an oracle's takes class codes as well."""
+        """Return the map as a float32 module. An oracle's module takes class codes too."""
         mapping = training.frozen_copy(self.map_).float()
         if self.needs_concept:
             return mapping
         return nn.Sequential(mapping)  # This hides the map's optional argument for the codes.
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 1 + 1e-9 * rows * width**2 + 5e-9 * width**3
 
 
@@ -114,8 +115,8 @@ class DropInOracle(DropIn):
     name = "drop-in-oracle"
     concept_kinds = ("categorical",)
     needs_concept = True
-    new_class = "is edited as an average row is"
+    new_class = "is edited as an average row is"  # This describes a row of an unseen class.
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
         """Apply to each row the fitted corrections for its class."""
-        return self._erase(X, concept.values)
+        return self._erase(X, codes=concept.values)

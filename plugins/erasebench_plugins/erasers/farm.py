@@ -1,4 +1,8 @@
-"""FaRM: train a network to spread the rows of every class over the whole space."""
+"""FaRM: train a network to spread the rows of every class over the whole space.
+
+The *coding rate* R(Z) measures the volume that the rows of Z fill. ε² is the distortion that their
+encoding may have.
+"""
 
 from typing import ClassVar
 
@@ -31,6 +35,7 @@ class FaRM(RateEraser):
     name = "farm"
     method_family = "rate-distortion"
     concept_kinds = ("categorical", "continuous")
+    #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "FaRM_Q"}
     search_space: ClassVar = {
         "learning_rate": (1e-4, 1e-2, "log"),
@@ -62,7 +67,7 @@ class FaRM(RateEraser):
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         """Return minus FaRM's objective as the loss, and each train row's class or bin."""
-        [codes] = class_codes(concept, self.bins)
+        [codes] = class_codes(concept, self.bins)  # A class or a number has only one dimension.
         return _loss, codes
 
 

@@ -49,10 +49,10 @@ class Harmony(erasebench.Eraser):
     method_family = "batch correction"
     concept_kinds = ("categorical",)
     needs_concept = True
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
-    spares_task = True
-    new_class = "is left as it is"
+    spares_task = True  # It is made to keep a task that correlates with the concept.
+    new_class = "is left as it is"  # This describes a row of an unseen class.
     check_parameters: ClassVar = {"rounds": 2}
     search_space: ClassVar = {
         "theta": (0.0, 8.0),
@@ -91,7 +91,7 @@ class Harmony(erasebench.Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         """Cluster and correct the rows for `rounds` rounds, and store what new rows need.
 
-        That is `centres_`, of shape (n_clusters, width); `rewards_`, of shape (n_classes + 1,
+        They need `centres_`, of shape (n_clusters, width); `rewards_`, of shape (n_classes + 1,
         n_clusters); and `offsets_`, of shape (n_classes + 1, n_clusters, width). The extra class
         stands for one that the fit did not see, whose code is −1. It has no rows, and so no offset.
         """
@@ -150,7 +150,7 @@ class Harmony(erasebench.Eraser):
         return self._diversity_rewards(observed, class_shares)
 
     def _diversity_rewards(self, observed: Array, class_shares: Array) -> Array:
-        """Return the logit that draws each class to each cluster, high where the class is scarce.
+        """Return the logit that attracts each class to each cluster, high where it is scarce.
 
         `observed` has the number of rows of each class in each cluster. It is compared with the
         number that the class's share of all rows would give.
@@ -187,18 +187,22 @@ class Harmony(erasebench.Eraser):
         return _Mapping(self, torch.float32)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 0.2 + self.rounds * rows * (2e-5 + 1e-7 * width)
 
 
 class _Mapping(nn.Module):
-    """The correction of new rows, which assigns them to the stored clusters as Symphony does."""
+    """The correction of new rows, which assigns them to the stored clusters.
+
+    This follows Symphony (Kang et al. 2021), which extends Harmony to new rows.
+    """
 
     mean: Tensor
     #: The centres as columns, scaled so that a direction times them gives the clusters' logits.
     centres: Tensor
     #: A row for each pair of a class and a cluster.
     offsets: Tensor
+    #: The logit that is added for each class (row) and cluster (column).
     rewards: Tensor
     #: An identity matrix, whose rows are the one-hot classes.
     classes: Tensor

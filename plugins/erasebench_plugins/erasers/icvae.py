@@ -1,4 +1,8 @@
-"""ICVAE: a VAE whose decoder is told the concept, so that the code need not hold it."""
+"""ICVAE: a VAE whose decoder is told the concept, so that the code need not hold it.
+
+A VAE is a variational autoencoder. Its *code* `z` is the low-dimensional vector from which the
+decoder rebuilds the input `x`, and `a` is the concept as columns.
+"""
 
 import math
 from typing import ClassVar
@@ -101,7 +105,7 @@ class ICVAE(NetworkEraser):
         return encoder
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.epochs * rows * (2e-5 + 1e-7 * width)
 
 

@@ -1,6 +1,7 @@
 """IGBP: move the rows onto the decision boundary of one probe after another.
 
-A probe is a small ReLU network that is trained to predict the concept from the rows.
+A probe is a small ReLU network that is trained to predict the concept from the rows. This eraser
+sees only the *live* columns, which are those that vary.
 """
 
 from itertools import islice
@@ -23,7 +24,7 @@ from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 # A probe stops training once its accuracy on the rows that it does not train on is above this.
 _ENOUGH_ACCURACY = 0.8
-# It also stops after this many epochs in which that accuracy has not risen by the least gain.
+# It also stops after this many epochs in which that accuracy has not risen by `_LEAST_GAIN`.
 _PATIENCE = 3
 _LEAST_GAIN = 0.02
 
@@ -111,7 +112,7 @@ class IGBP(LiveColumnEraser):
         return np.asarray(X * self.scale_ + self.mean_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         n_weights = width * (self.hidden or width)
         return self.rounds * min(self.epochs, 6) * rows * (4e-6 + 1e-10 * n_weights)
 

@@ -1,4 +1,8 @@
-"""Erasure with InfoNCE, the contrastive lower bound on mutual information."""
+"""Erasure with InfoNCE, the contrastive lower bound on mutual information.
+
+I(Z; Y) is the mutual information between the eraser's output Z and Y, which is the eraser's input
+in one estimator and the concept in another.
+"""
 
 import math
 from typing import ClassVar

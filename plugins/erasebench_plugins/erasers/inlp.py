@@ -9,7 +9,7 @@ from erasebench_plugins.erasers.linear.projection import new_directions
 from erasebench_plugins.erasers.linear.projection_eraser import ProjectionEraser
 from erasebench_plugins.types import Array, Bins, Count, Positive
 
-# By default, about this many directions are removed, as by the authors' 35 rounds on two classes.
+# By default, about this many directions are removed, like the authors' 35 rounds on two classes.
 _DEFAULT_DIRECTIONS = 35
 # A classifier whose scores have less variance than this has zero weights, up to rounding.
 _LEAST_SCORE_VARIANCE = 1e-6
@@ -32,6 +32,7 @@ class INLP(ProjectionEraser):
     name = "inlp"
     revision = 2
     method_family = "linear"
+    #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
     search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-4, 100.0, "log")}
     tradeoff = "rounds"
@@ -46,7 +47,11 @@ class INLP(ProjectionEraser):
         self.bins = bins
 
     def _find_subspace(self, X: Array, codes: Array, n_concept_dimensions: int) -> Array:
-        """Run the rounds, and return an orthonormal basis of the weights of all their SVMs."""
+        """Run the rounds, and return an orthonormal basis of the weights of all their SVMs.
+
+        `codes` has each row's class or bin in one dimension of the concept. The default number of
+        rounds is shared among all `n_concept_dimensions`.
+        """
         # Two classes need one SVM. More classes get one each, against all the others.
         classes = np.unique(codes)
         positive_classes = classes[1:] if len(classes) == 2 else classes
@@ -60,6 +65,7 @@ class INLP(ProjectionEraser):
         basis = np.empty((X.shape[1], 0))
         for _ in range(rounds):
             weights = np.column_stack([svm.fit_weights(removed=basis) for svm in svms])
+            # The Gram matrix's last row and column belong to the intercept.
             sums_of_squared_scores = (weights * (gram[:-1, :-1] @ weights)).sum(axis=0)
             is_nonzero = sums_of_squared_scores > _LEAST_SCORE_VARIANCE * len(X)
             directions = new_directions(basis, weights[:, is_nonzero])
@@ -69,7 +75,7 @@ class INLP(ProjectionEraser):
         return basis
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 0.1 + 5e-10 * rows * width**2
 
 

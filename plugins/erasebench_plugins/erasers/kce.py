@@ -1,8 +1,9 @@
 """KCE: RLACE in a kernel's feature space, then a network that maps back to input space.
 
-The fit has three steps. Nyström features φ approximate the kernel's feature space. RLACE's minimax
-game finds a projection P in that space which hides the classes from a linear classifier. A
-*pre-image network* g then learns to edit a row x so that φ(g(x)) ≈ φ(x)P. The output is g(x).
+The fit has three steps. Nyström features φ approximate the kernel's feature space. The minimax game
+of RLACE, a linear eraser, finds a projection P in that space which hides the classes from a linear
+classifier. A *pre-image network* g then learns to edit a row x so that φ(g(x)) ≈ φ(x)P. The output
+is g(x).
 """
 
 from typing import ClassVar, Literal, Self
@@ -52,7 +53,7 @@ class KCE(erasebench.Eraser):
     method_family = "kernel"
     check_parameters: ClassVar = {"steps": 4, "game_steps": 3, "hidden": 16}
     concept_kinds = ("categorical",)
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     search_space: ClassVar = {
         "kernel": ["polynomial", "rbf", "laplace"],
         "gamma": (0.01, 3.0, "log"),
@@ -98,6 +99,7 @@ class KCE(erasebench.Eraser):
         rows = normalize(X[order])
         phi = Nystroem(rows[: self.landmarks], self.kernel, self.gamma)
         features = training.run_network(phi, rows, self.device)
+        # The game stops once a classifier's accuracy is within `tolerance` of the majority rate.
         removed_basis = linear_game.play(
             features,
             concept.values[order],
@@ -113,7 +115,7 @@ class KCE(erasebench.Eraser):
             self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed_basis)
 
         # The loss cannot see what the network writes in directions where the rows never vary, but
-        # a probe can. So the output is projected on the directions in which they do.
+        # an attacker can. So the output is projected on the directions in which the rows vary.
         variances, axes = np.linalg.eigh(covariance(rows))
         varies = variances > _ROUNDING * variances[-1]
         if not varies.all():
@@ -189,7 +191,7 @@ class KCE(erasebench.Eraser):
         return training.frozen_copy(nn.Sequential(UnitLength(), self.network_))
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         landmarks = min(rows, self.landmarks)
         feature_products = 2 * landmarks * (landmarks + width)
         network_products = 3 * self.hidden * (self.hidden + 2 * width)
@@ -198,7 +200,7 @@ class KCE(erasebench.Eraser):
 
 
 def _projection_layer(axes: Array, centre: Array) -> nn.Module:
-    """Return a frozen layer that projects rows on the plane through `centre` along these axes."""
+    """Return a frozen layer that projects rows on the plane that `axes` span through `centre`."""
     weight = axes @ axes.T
     weight[np.abs(weight) < 1e-7] = 0  # Otherwise rounding errors would reach a constant column.
     bias = centre - weight @ centre
@@ -236,7 +238,7 @@ class Nystroem(nn.Module):
         squared_distances = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
         if self.kernel == "rbf":
             return torch.exp(-self.gamma * squared_distances)
-        # The floor keeps the gradient of the square root finite at distance 0.
+        # The lower bound keeps the gradient of the square root finite at distance 0.
         return torch.exp(-self.gamma * squared_distances.clamp_min(1e-12).sqrt())
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,4 +1,8 @@
-"""Erasure with KNIFE, which estimates mutual information as a difference of entropies."""
+"""Erasure with KNIFE, which estimates mutual information as a difference of entropies.
+
+I(Z; Y) is the mutual information between the eraser's output Z and Y, which is the eraser's input
+in one estimator and the concept in another.
+"""
 
 import math
 from typing import ClassVar
@@ -21,7 +25,8 @@ class KnifeEstimator(Estimator):
     """The estimate mean [ln q(y | z) − ln q(y)], from two learnt densities of y.
 
     Each density is a softmax for classes, and otherwise a mixture of Gaussians with diagonal
-    covariances. A network computes the parameters of q(y | z). Those of q(y) are learnt directly.
+    covariances. A network computes the parameters of q(y | z). The parameters of q(y) are learnt
+    directly.
     """
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
@@ -44,7 +49,8 @@ class KnifeEstimator(Estimator):
     def _log_likelihood(self, parameters: Tensor, y: Tensor) -> Tensor:
         """Return the mean log-density of the rows of y.
 
-        `parameters` describes a density for each row of y, or has one row that serves all.
+        `parameters` describes a density for each row of y, or has one row whose density they all
+        share.
         """
         if self.categorical:
             return (parameters.log_softmax(dim=1) * y).sum(dim=1).mean()
@@ -86,5 +92,5 @@ class KNIFE(InformationEraser):
     default_weight = 100
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return (1 + width / 1000) * super().expected_seconds(rows, width)

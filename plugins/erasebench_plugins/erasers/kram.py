@@ -1,8 +1,8 @@
-"""KRaM: push apart the rows whose concepts are alike, and hold the total volume.
+"""KRaM: push apart the rows whose concepts are alike, and keep the total volume constant.
 
 X is a batch of inputs, and Z the network's output for it. The coding rate R(Z) measures the volume
 that the rows fill. The kernel matrix K says which rows have a similar concept, and the kernelized
-rate R(Z|K) measures how far those rows are spread out.
+rate R(Z|K) measures how far those rows are spread out. A *label* is one row's value of the concept.
 """
 
 from typing import ClassVar
@@ -113,7 +113,8 @@ class KRaM(RateEraser):
             n, d = z.shape
             factor = d / (n * EPSILON_SQUARED)
             excess_volume = rate(z, factor) - self.r * rate(x, factor)
-            # This follows the authors' code. The paper has d/n here too, which keeps less of X.
+            # This follows the authors' code. The paper has d/n here too, with which less of X
+            # survives.
             kernel_factor = n / (d * EPSILON_SQUARED)
             kernelized_rate = self._kernelized_rate(z, labels, kernel_factor, concept)
             return self.lam * excess_volume.abs() - kernelized_rate

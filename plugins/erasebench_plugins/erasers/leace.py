@@ -43,14 +43,14 @@ class LEACE(erasebench.Eraser):
 
     Args:
         shrinkage: shrink the covariance of X towards a multiple of the identity.
-        tolerance: directions whose correlation with the concept is below this stay. At 0 the
+        tolerance: a direction is kept if its correlation with the concept is below this. At 0 the
             covariance vanishes exactly, at the price of removing directions of pure noise.
     """
 
     name = "leace"
     method_family = "linear"
     concept_kinds = ("categorical", "continuous", "vector")
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
     is_usual = True  # `erasebench.scrub` uses this eraser if none is named.
     search_space: ClassVar = {"shrinkage": [True, False], "tolerance": (1e-3, 0.5, "log")}
@@ -81,7 +81,7 @@ class LEACE(erasebench.Eraser):
         whitening = axes / np.sqrt(variances)
         U, correlations, Vt = np.linalg.svd(whitening.T @ sigma_xz, full_matrices=False)
         is_removed = correlations > max(self.tolerance, _ZERO_CORRELATION)
-        if is_removed.sum() >= len(variances) > 0:
+        if len(variances) > 0 and is_removed.sum() >= len(variances):
             warnings.warn(
                 f"leace makes all rows equal: the concept spans all {len(variances)} dimensions of "
                 "the data, as it does with more classes than dimensions. Merge classes, or use "
@@ -91,7 +91,7 @@ class LEACE(erasebench.Eraser):
         self.read_ = whitening @ U[:, is_removed]
         # W⁺U is computed from Σ_xz. The eigenvectors of Σ would give it too, but their rounding
         # errors would write the concept into columns that are constant.
-        self.write_ = Vt[is_removed] / correlations[is_removed, None] @ sigma_xz.T
+        self.write_ = (Vt[is_removed] / correlations[is_removed, None]) @ sigma_xz.T
         return self
 
     def transform(self, X: Array) -> Array:
@@ -108,7 +108,8 @@ class LEACE(erasebench.Eraser):
     def _fast_statistics(self, X: Array, labels: Array) -> _Statistics | None:
         """Compute the statistics with Σ in float32, or return None if that is unsafe or needless.
 
-        LEACE's guarantee needs an exact Σ_xz. It needs of Σ only that no direction is lost.
+        LEACE's guarantee needs an exact Σ_xz. Σ may be approximate, as long as no direction is
+        lost.
         """
         if X.dtype != np.float32 or len(X) < _FAST_PATH_ROWS:
             return None

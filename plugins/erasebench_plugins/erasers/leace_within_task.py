@@ -1,4 +1,8 @@
-"""LEACE, fitted on the part of the rows that the task label does not explain."""
+"""LEACE, fitted on the part of the rows that the task label does not explain.
+
+LEACE makes the smallest affine edit that leaves no covariance with the concept. The *task* `y` is
+what should still be predictable afterwards.
+"""
 
 import warnings
 from typing import Self
@@ -22,12 +26,12 @@ class LEACEWithinTask(LEACE):
 
     Args:
         shrinkage: shrink the covariance towards a multiple of the identity.
-        tolerance: directions whose correlation with the concept is below this stay.
+        tolerance: a direction is kept if its correlation with the concept is below this.
     """
 
     name = "leace-within-task"
     needs_task = True
-    spares_task = True
+    spares_task = True  # It is made to keep a task that correlates with the concept.
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         """Fit LEACE on the residuals of X given the task labels y."""

@@ -1,4 +1,8 @@
-"""LEOPARD: find an orthogonal projection under which the classes' densities match."""
+"""LEOPARD: find an orthogonal projection under which the classes' densities match.
+
+MMD is the maximum mean discrepancy, a kernel distance between two distributions. This eraser sees
+only the *live* columns, which are those that vary.
+"""
 
 from itertools import combinations, islice
 from typing import Annotated, ClassVar
@@ -106,7 +110,7 @@ class LEOPARD(LiveColumnEraser):
             [U], self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
         halfway = (self.steps + 1) // 2
-        schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, [halfway], gamma=0.1)
+        schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, milestones=[halfway], gamma=0.1)
 
         for batch in islice(training.random_batches(len(x), self.batch_size), self.steps):
             z = x[batch] @ U
@@ -131,7 +135,7 @@ class LEOPARD(LiveColumnEraser):
         return np.asarray(X @ self.basis_ @ self.basis_.T)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         batch_size = min(rows, self.batch_size)
         return self.steps * (1e-3 + 3e-8 * batch_size**2 + 8e-11 * batch_size * width**2)
 
@@ -151,8 +155,8 @@ def squared_mmd(inner_products: Tensor, n_first: int) -> Tensor:
     squared_distances = squared_norms[:, None] + squared_norms - 2 * inner_products
     h = (squared_distances.detach().sum() / (n * (n - 1))).clamp_min(1e-12)
 
-    # This is the term for j = 2. Each squaring gives the term for the next lower j. The floor keeps
-    # those powers from becoming denormal numbers, which slow a CPU many times over.
+    # This is the term for j = 2. Each squaring gives the term for the next lower j. The lower bound
+    # keeps those powers from becoming denormal numbers, which slow a CPU many times over.
     term = (squared_distances / (-4 * h)).clamp(-4, 0).exp()
     K = term
     for _ in range(4):

@@ -2,7 +2,8 @@
 
 A probe is a small ReLU network that is trained to predict the concept. In each round, every row
 takes a step along the probe's gradient. The step is confined to the row's tangent space, which is
-spanned by its nearest neighbours among stored train rows, the *reference rows*.
+spanned by its nearest neighbours among stored train rows, the *reference rows*. This eraser sees
+only the *live* columns, which are those that vary.
 """
 
 import math
@@ -47,7 +48,7 @@ class MANCE(LiveColumnEraser):
     like real ones. The fitted eraser holds train rows, among which it finds those neighbours.
 
     Args:
-        rounds: the most edits. It stops sooner if a probe is no better than guessing.
+        rounds: the most edits. It stops sooner if a probe is no better than chance.
         radius: the longest edit, as a share of a row's mean distance to its neighbours.
         neighbours: the number of rows that span a tangent space. The default is the data's
             intrinsic dimension, and at least 8.
@@ -61,7 +62,7 @@ class MANCE(LiveColumnEraser):
     name = "mance"
     method_family = "adversarial"
     concept_kinds = ("categorical",)
-    stores_rows = True
+    stores_rows = True  # The fitted state holds train rows.
     check_parameters: ClassVar = {"rounds": 3, "refit_every": 2, "steps": 8, "hidden": 8}
     search_space: ClassVar = {"radius": (0.01, 0.5, "log"), "neighbours": (8, 48, "log")}
     tradeoff = "radius"
@@ -115,11 +116,11 @@ class MANCE(LiveColumnEraser):
         with training.torch_seed(self.random_state, self.device):
             trainer = ClassifierTrainer(dense_codes(concept), self.device)
             probe = trainer.new_network(X.shape[1], [self.hidden, self.hidden])
-            for number in range(self.rounds):
-                if number % self.refit_every == 0:
+            for round_index in range(self.rounds):
+                if round_index % self.refit_every == 0:
                     accuracy = self._refit_probe(probe, trainer, X)
-                    is_guessing = accuracy <= trainer.majority_accuracy + _TOLERANCE
-                    if is_guessing and number >= _LEAST_ROUNDS:
+                    is_at_chance = accuracy <= trainer.majority_accuracy + _TOLERANCE
+                    if is_at_chance and round_index >= _LEAST_ROUNDS:
                         break
                     self.probes_.append(training.frozen_copy(probe))
                 self.rounds_ += 1
@@ -139,7 +140,7 @@ class MANCE(LiveColumnEraser):
 
     def _refit_probe(self, probe: nn.Module, trainer: ClassifierTrainer, X: Array) -> float:
         """Train the probe further on most of X, and return its best accuracy on the other rows."""
-        optimiser = torch.optim.AdamW(probe.parameters(), 1e-3, weight_decay=1e-4, fused=True)
+        optimiser = torch.optim.AdamW(probe.parameters(), lr=1e-3, weight_decay=1e-4, fused=True)
         steps_per_check = math.ceil(self.steps / _CHECKS)
         accuracies = trainer.train(probe, optimiser, X, self.batch_size, steps_per_check)
         return keep_best_weights(probe, islice(accuracies, _CHECKS), patience=_CHECKS)
@@ -147,8 +148,8 @@ class MANCE(LiveColumnEraser):
     def _transform_live(self, X: Array) -> Array:
         """Apply the linear stage, and then replay each round with its stored probe."""
         X = self._apply_linear_stage((X - self.mean_) / self.scale_)
-        for number in range(self.rounds_):
-            X = self._edit_once(X, self.probes_[number // self.refit_every])
+        for round_index in range(self.rounds_):
+            X = self._edit_once(X, self.probes_[round_index // self.refit_every])
         return np.asarray(X * self.scale_ + self.mean_)
 
     def _edit_once(self, X: Array, probe: nn.Module) -> Array:
@@ -170,7 +171,7 @@ class MANCE(LiveColumnEraser):
         return edited
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         n_weights = self.hidden * (width + self.hidden)
         refit_seconds = self.steps * (1e-3 + 1e-10 * self.batch_size * n_weights)
         edit_seconds = rows * (5e-5 + 3e-7 * width + 6e-11 * min(rows, self.reference_rows) * width)
@@ -248,8 +249,8 @@ def _nearest_neighbours(
 ) -> tuple[Array, Array]:
     """Return each row's k nearest reference rows, and its distances to them.
 
-    The shapes are (n_rows, k, width) and (n_rows, k). If the nearest one is the row itself, it is
-    skipped. `squared_norms` has the squared length of each reference row.
+    The shapes are (n_rows, k, width) and (n_rows, k). If the nearest reference row is the row
+    itself, it is skipped. `squared_norms` has the squared length of each reference row.
     """
     # These are the squared distances, minus each row's own squared length.
     scores = squared_norms - 2 * X @ reference.T
@@ -268,7 +269,7 @@ def tangent_edits(X: Array, gradients: Array, neighbours: Array, max_lengths: Ar
 
     Let N be a row's centred neighbours, with the singular values σ and the right singular vectors
     B. For the row x and its unit gradient u, the paper's edit is e = (x·t)·B diag(σ) Bᵀt, where
-    t = BBᵀu. It is scaled to the row's greatest length, but by a factor of at most 64.
+    t = BBᵀu. The edit is scaled to the row's entry in `max_lengths`, but by a factor of at most 64.
 
     Args:
         X: the rows, of shape (n_rows, width).
@@ -280,7 +281,7 @@ def tangent_edits(X: Array, gradients: Array, neighbours: Array, max_lengths: Ar
     N = neighbours - neighbours.mean(axis=1, keepdims=True)
     sigma_squared, V = np.linalg.eigh(N @ N.swapaxes(1, 2))
     is_nonzero = sigma_squared > 1e-10 * sigma_squared[:, -1:].clip(min=1)
-    sigma = np.sqrt(np.where(is_nonzero, sigma_squared, np.inf))  # Dividing by it drops the others.
+    sigma = np.sqrt(np.where(is_nonzero, sigma_squared, np.inf))  # Dividing by inf gives 0.
 
     u = gradients / np.linalg.norm(gradients, axis=1, keepdims=True).clip(min=1e-30)
     tangent_coordinates = V.swapaxes(1, 2) @ (N @ np.stack([X, u], axis=2)) / sigma[..., None]

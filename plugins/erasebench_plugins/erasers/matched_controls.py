@@ -1,4 +1,8 @@
-"""Controls that resemble an eraser in all but its knowledge of the concept."""
+"""Controls that resemble an eraser in all but its knowledge of the concept.
+
+A *control* is a point of reference, which tables show but do not rank. An eraser's *edit* is the
+vector by which it moves a row. It *keeps the axes* if its output has the input's columns.
+"""
 
 from typing import Self
 
@@ -21,7 +25,7 @@ class MatchedControl(erasebench.Eraser):
 
     concept_kinds = ("categorical", "continuous", "vector")
     is_control = True
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
 
     def __init__(self, of: str = LEACE.name, random_state: Seed = None):
         self.of = of

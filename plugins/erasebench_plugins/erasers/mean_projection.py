@@ -1,6 +1,7 @@
 """Mean projection: remove the directions that covary with the concept.
 
 The same map is known as spectral attribute removal (SAL), if the rows and the labels are centred.
+This eraser sees only the *live* columns, which are those that vary.
 """
 
 import erasebench

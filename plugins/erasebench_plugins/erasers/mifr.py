@@ -1,4 +1,8 @@
-"""MIFR: learn the most informative code, under a limit on what it says about the concept."""
+"""MIFR: learn the most informative code, under a limit on what it says about the concept.
+
+The *code* `z` is the low-dimensional vector from which a decoder rebuilds the input `x`. `a` is the
+concept, as one-hot columns.
+"""
 
 from typing import ClassVar
 
@@ -74,7 +78,7 @@ class MIFR(NetworkEraser):
         self.device = device
 
     def transform(self, X: Array, *, concept: erasebench.Concept) -> Array:  # type: ignore[override]
-        """Return the encoder's rescaled mean for each row and its class."""
+        """Encode each row together with its class, and return the rescaled mean of its code."""
         return self._erase(X, concept)
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
@@ -117,7 +121,7 @@ class MIFR(NetworkEraser):
         return torch.optim.Adam(weights, self.learning_rate, betas=(0.5, 0.999), fused=True)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.epochs * rows * (3e-5 + 1e-7 * width)
 
 

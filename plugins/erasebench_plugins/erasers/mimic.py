@@ -1,4 +1,8 @@
-"""MiMiC: make one class look like another in its mean and covariance."""
+"""MiMiC: make one class look like another in its mean and covariance.
+
+The *router* is a classifier that predicts a row's class, and so chooses the row's map. This eraser
+sees only the *live* columns, which are those that vary.
+"""
 
 from typing import Annotated, ClassVar
 
@@ -107,7 +111,7 @@ class MiMiC(LiveColumnEraser):
         }
 
     def _transform_live(self, X: Array) -> Array:
-        """Guess each row's class, and apply that class's affine map to the target."""
+        """Guess each row's class, and move the row to the target by that class's affine map."""
         guessed_codes = predict_classes(self.router_, (X - self.mean_) / self.scale_)
         target_mean = self.class_means_[self.target]
         steered = X.copy()
@@ -117,5 +121,5 @@ class MiMiC(LiveColumnEraser):
         return steered
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 0.1 + 3e-9 * width**3 + min(self.epochs, 25) * rows * (6e-6 + 2e-8 * width)

@@ -1,4 +1,8 @@
-"""Erasure with MINE, the Donsker-Varadhan lower bound on mutual information."""
+"""Erasure with MINE, the Donsker-Varadhan lower bound on mutual information.
+
+I(Z; Y) is the mutual information between the eraser's output Z and Y, which is the eraser's input
+in one estimator and the concept in another.
+"""
 
 import math
 from typing import ClassVar
@@ -29,7 +33,7 @@ class MineEstimator(Estimator):
         n = len(scores)
         is_match = torch.eye(n, dtype=torch.bool, device=z.device)
         mismatched = scores.masked_fill(is_match, -math.inf)
-        return scores.diagonal().mean() - mismatched.logsumexp((0, 1)) + math.log(n * (n - 1))
+        return scores.diagonal().mean() - mismatched.logsumexp(dim=(0, 1)) + math.log(n * (n - 1))
 
 
 class MINE(InformationEraser):

@@ -2,7 +2,8 @@
 
 The method is iterative Gaussianisation. Each round rotates all rows onto the principal axes of one
 class. It then passes each coordinate through its class's cumulative distribution function (CDF),
-which is estimated by a histogram, and through the inverse of the normal CDF.
+which is estimated by a histogram, and through the inverse of the normal CDF. This eraser sees only
+the *live* columns, which are those that vary.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -41,8 +42,8 @@ class Marginals(NamedTuple):
 class Round(NamedTuple):
     """One fitted round: a rotation, and then a Gaussianisation of each class's coordinates.
 
-    A saved eraser holds each round as a plain tuple of these fields, in this order. Files of
-    revision 1 have only the first three, so the defaults say what that revision did.
+    A saved eraser holds each round as a plain tuple of these fields, in this order. Files saved by
+    revision 1 of this eraser have only the first three, so the defaults say what that revision did.
     """
 
     #: The mean of the class whose principal axes this round uses.
@@ -75,10 +76,11 @@ class Round(NamedTuple):
         """Return the rows after this round. Each is treated as a row of its class in `codes`."""
         rotated = (X - self.centre) @ self.axes
         normal = gaussianise(rotated, codes, self.marginals)
-        if self.class_means is None or self.stds is None:  # The round is of revision 1.
+        if self.class_means is None or self.stds is None:  # Revision 1 saved this round.
             return normal
         if self.step < 1:
-            # Both ends of the blend have lost the class's mean, so that goes in full at any step.
+            # Both ends of the blend have lost the class's mean, so any step removes that mean
+            # fully.
             standardised = (rotated - self.class_means[codes]) / np.maximum(self.stds, _LEAST_RANGE)
             normal = self.step * normal + (1 - self.step) * standardised
         if self.whiten:
@@ -168,8 +170,9 @@ class MUtE(LiveColumnEraser):
 
         # A round is fitted on the true classes, but each row then moves with its guessed class.
         self.rounds_: list[tuple[Any, ...]] = []
-        for number in range(self.rounds):
-            fitted_round = self._fit_round(X, codes, number % n_classes, bins, step)
+        for round_index in range(self.rounds):
+            axes_class = round_index % n_classes
+            fitted_round = self._fit_round(X, codes, axes_class, bins=bins, step=step)
             self.rounds_.append(fitted_round.to_tuple())
             X = fitted_round.apply(X, guessed_codes)
 
@@ -184,10 +187,18 @@ class MUtE(LiveColumnEraser):
         )
         stds = (rotated - class_means[codes]).std(axis=0)
         marginals = fit_marginals(rotated, codes, bins)
-        return Round(centre, axes, marginals, step, class_means, stds, self.whiten)
+        return Round(
+            centre,
+            axes,
+            marginals,
+            step=step,
+            class_means=class_means,
+            stds=stds,
+            whiten=self.whiten,
+        )
 
     def _transform_live(self, X: Array) -> Array:
-        """Guess each row's class once, and take the row through all rounds as one of that class."""
+        """Guess each row's class once, and use that class in every round."""
         X = (X - self.mean_) / self.scale_
         guessed_codes = predict_classes(self.router_, X)
         rounds = [Round.from_tuple(fields) for fields in self.rounds_]
@@ -198,7 +209,7 @@ class MUtE(LiveColumnEraser):
         return np.asarray(X * self.scale_ + self.mean_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         router_seconds = min(self.epochs, 25) * rows * (6e-6 + 2e-8 * width)
         return router_seconds + self.rounds * (1.2e-7 * rows * width + 6e-10 * width**3)
 

@@ -1,4 +1,8 @@
-"""The control that adds noise to all columns alike."""
+"""The control that adds noise to all columns alike.
+
+A *control* is a point of reference, which tables show but do not rank. This one sees only the
+*live* columns, which are those that vary.
+"""
 
 from typing import ClassVar
 

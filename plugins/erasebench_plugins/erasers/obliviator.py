@@ -1,7 +1,8 @@
-"""Obliviator: lower the kernel dependence on the concept in stages, and keep that on the input.
+"""Obliviator: lower the dependence on the concept in stages, but not the dependence on the input.
 
-Dependence is measured as the covariance between random Fourier features φ, which estimates HSIC.
-In the paper's symbols, x is the input, z the concept, y the task, and h the input of a stage.
+Dependence is measured as the covariance between random Fourier features φ, which estimates the
+Hilbert-Schmidt independence criterion (HSIC). In the paper's symbols, x is the input, z the
+concept, y the task, and h the input of a stage.
 
 Each stage trains an encoder, whose output w should depend little on z, and much on x, h and y. A
 linear *readout* then keeps those directions of φ(w) that covary most with φ(x), φ(h) and φ(y),
@@ -28,7 +29,8 @@ from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Posit
 #: The features on which a stage's output should keep depending: φ(x), and perhaps φ(h) and φ(y).
 KeptFeatures = dict[Literal["x", "h", "y"], Tensor]
 
-# The authors' weights for each of those, in the encoder's loss and in the readout's eigenproblem.
+# The authors' weights for the kept features, in the encoder's loss and in the readout's
+# eigenproblem.
 _LOSS_WEIGHTS = {"x": 0.1, "h": 0.1, "y": 2.0}
 _READOUT_WEIGHTS = {"x": 0.2, "h": 1.0, "y": 2.0}
 # The median distance between rows is measured on up to this many.
@@ -79,7 +81,7 @@ class Obliviator(erasebench.Eraser):
     name = "obliviator"
     method_family = "kernel"
     concept_kinds = ("categorical", "continuous", "vector")
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     check_parameters: ClassVar = {"stages": 3, "features": 16, "hidden": 8, "steps": 2}
     search_space: ClassVar = {
         "stages": (1, 8),
@@ -147,7 +149,8 @@ class Obliviator(erasebench.Eraser):
         """Fit the layers that come before the first stage. Return them, and their output for X.
 
         They standardise X, take random features, and read out directions that do not covary with z.
-        Those are the ones of largest variance, or with a task those that covary most with x and y.
+        Among those, they keep the directions of largest variance or, with a task, the directions
+        that covary most with x and y.
         """
         varies = live_columns(X) & (np.ptp(X, axis=0) > 0)
         # A column that does not vary is divided by infinity, and so becomes 0.
@@ -225,7 +228,7 @@ class Obliviator(erasebench.Eraser):
         return training.frozen_copy(self.network_)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         rows_per_stage = self.steps * min(rows, self.batch_size) + rows
         return self.stages * self.features**2 * (1.7e-10 * rows_per_stage + 5e-10 * self.features)
 

@@ -1,4 +1,7 @@
-"""Oracle LEACE: the least change that hides the concept from linear models, if it is known."""
+"""Oracle LEACE: the least change that hides each row's known concept from linear models.
+
+*Dead* columns, which do not vary, are left out of the fit. The others are called *live*.
+"""
 
 import numpy as np
 

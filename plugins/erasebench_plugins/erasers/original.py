@@ -1,4 +1,7 @@
-"""The control that changes nothing."""
+"""The control that changes nothing.
+
+A *control* is a point of reference, which tables show but do not rank.
+"""
 
 from typing import Self
 

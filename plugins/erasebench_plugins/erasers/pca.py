@@ -1,4 +1,8 @@
-"""The control that removes the directions of largest variance, whatever they mean."""
+"""The control that removes the directions of largest variance, whatever they mean.
+
+A *control* is a point of reference, which tables show but do not rank. This one sees only the
+*live* columns, which are those that vary.
+"""
 
 from typing import ClassVar
 

@@ -1,4 +1,7 @@
-"""Quadratic LEACE: give all classes one mean and one covariance."""
+"""Quadratic LEACE: give all classes one mean and one covariance.
+
+*Dead* columns, which do not vary, are left out of the fit. The others are called *live*.
+"""
 
 from typing import ClassVar
 
@@ -66,24 +69,24 @@ class QuadraticLEACE(ClosedFormEraser):
                 f"The class {unseen_class!r} had no rows at fit time. Fit with some."
             )
         erased = self._select_live_columns(X)
-        common_mean = self.means_.mean(
-            axis=0
-        )  # Not weighted by class size, as in the authors' code.
+        # The authors' code, too, gives all classes the same weight here, whatever their sizes.
+        common_mean = self.means_.mean(axis=0)
         for code, mean, T in zip(self.codes_, self.means_, self.maps_, strict=True):
             in_class = concept.values == code
             erased[in_class] = (erased[in_class] - mean) @ T + common_mean
         return self._restore_dead_columns(erased, like=X)
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 0.1 + 3e-8 * width**3
 
 
 def wasserstein_barycentre(sigmas: list[Array], weights: Array) -> Array:
-    """Return the covariance S of the Gaussian to which those of `sigmas` are cheapest to move.
+    """Return the covariance S of the Gaussian that is nearest to several centred Gaussians.
 
-    It is found by fixed-point iteration. At the fixed point, the weighted mean of the optimal
-    transport maps from S to each of `sigmas` is the identity.
+    Their covariances are `sigmas`, and nearness is the mean cost of optimal transport, weighted by
+    `weights`. S is found by fixed-point iteration. At the fixed point, the weighted mean of the
+    optimal transport maps from S to each of `sigmas` is the identity.
     """
     S: Array = np.average(sigmas, axis=0, weights=weights)
     for _ in range(_MOST_ITERATIONS):

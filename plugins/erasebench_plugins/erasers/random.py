@@ -1,4 +1,7 @@
-"""The control that replaces each row with noise, and so keeps nothing."""
+"""The control that replaces each row with noise, and so keeps nothing.
+
+A *control* is a point of reference, which tables show but do not rank.
+"""
 
 from typing import Self
 

@@ -39,6 +39,7 @@ class RLACE(ProjectionEraser):
     revision = 2
     method_family = "linear"
     check_parameters: ClassVar = {"steps": 3, "batch_size": 32}
+    #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "RLACE_Q", "vector": "RLACE_Q"}
     search_space: ClassVar = {
         "rank": (1, 32, "log"),
@@ -46,7 +47,7 @@ class RLACE(ProjectionEraser):
         "weight_decay": (1e-4, 1.0, "log"),
     }
     tradeoff = "rank"
-    #: Whether the projection starts from directions in which the rows vary, and not from any.
+    #: Whether the projection starts within the span of the rows, or else in any direction.
     _start_from_data = True
     citation = (
         "Shauli Ravfogel, Michael Twiton, Yoav Goldberg, Ryan Cotterell 2022. Linear Adversarial "
@@ -74,7 +75,10 @@ class RLACE(ProjectionEraser):
         self.weight_decay = weight_decay
 
     def _find_subspace(self, X: Array, codes: Array, n_concept_dimensions: int) -> Array:
-        """Play the game, and return an orthonormal basis of the directions to remove."""
+        """Play the game, and return an orthonormal basis of the directions to remove.
+
+        `codes` has each row's class, or its bin in one dimension of a numeric concept.
+        """
         return linear_game.play(
             X,
             codes,
@@ -89,7 +93,7 @@ class RLACE(ProjectionEraser):
         )
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return min(self.steps, 500) * (2.5e-4 + 4e-9 * min(rows, self.batch_size) * width)
 
 
@@ -105,6 +109,7 @@ class StochasticRLACE(RLACE):
     name = "rlace-sgd"
     revision = 1
     _start_from_data = False
+    #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "RLACE_Q (SGD)", "vector": "RLACE_Q (SGD)"}
 
     def __init__(
@@ -119,9 +124,16 @@ class StochasticRLACE(RLACE):
         weight_decay: NonNegative = 1e-4,
     ):
         super().__init__(
-            rank, steps, batch_size, learning_rate, tolerance, bins, random_state, weight_decay
+            rank=rank,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            tolerance=tolerance,
+            bins=bins,
+            random_state=random_state,
+            weight_decay=weight_decay,
         )
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.steps * (2.5e-4 + 5e-7 * width)

@@ -3,6 +3,8 @@
 Let W whiten X, and let μ be its mean. A and B are orthonormal bases of WΣ_xz and WΣ_xy, the
 whitened covariances with the concept and with the task. C = A − BBᵀA is the part of A that is
 orthogonal to B. SPLINCE maps a row x to x − W⁺A(CᵀA)⁻¹CᵀW(x − μ).
+
+This eraser sees only the *live* columns, which are those that vary.
 """
 
 from typing import ClassVar
@@ -54,7 +56,11 @@ class SPLINCE(ClosedFormEraser):
         self.cutoff = cutoff
 
     def _fit_moments(self, moments: Moments, y: Array | None, concept: erasebench.Concept) -> None:
-        """Compute the edit, and store it as the two thin matrices `read_` and `write_`."""
+        """Compute the edit, and store it as two thin matrices.
+
+        `read_` measures how far a row lies along each of the concept's directions, and `write_`
+        turns those amounts into the vector to subtract.
+        """
         self.mean_ = moments.mean
         sigma, sigma_xz = moments.covariances(standardise_columns(concept_matrix(concept)))
         sigma_xy = moments.covariance_with(standardise_columns(task_matrix(y)))
@@ -82,7 +88,7 @@ class SPLINCE(ClosedFormEraser):
         self.read_ = whitening @ np.linalg.pinv(C).T
         # This is (W⁺A)ᵀ. Computing it from Σ_xz makes the covariance vanish also in the directions
         # that the whitening dropped.
-        self.write_ = Vt[is_nonzero] / correlations[is_nonzero, None] @ sigma_xz.T
+        self.write_ = (Vt[is_nonzero] / correlations[is_nonzero, None]) @ sigma_xz.T
 
     def _transform_live(self, X: Array) -> Array:
         """Subtract from each row its part along the concept's directions."""

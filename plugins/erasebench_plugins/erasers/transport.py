@@ -1,7 +1,7 @@
 """Transport: move each row to where rows of every concept value lie.
 
-The method is the maintainers' own. Its steps are in `transport_steps/`. A *recipe* says which of
-them a map takes, and how many columns its output has.
+The method is the maintainers' own. Its steps are in `transport_steps/`. A *recipe* says which steps
+a map takes, and how many columns its output has.
 """
 
 from typing import ClassVar, Self
@@ -34,8 +34,8 @@ class Transport(erasebench.Eraser):
     name = "transport"
     method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
-    evens_scales = True
-    stores_rows = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
+    stores_rows = True  # The fitted state holds train rows.
     citation = "Written by the maintainers of erasebench. See docs/transport.md."
     check_parameters: ClassVar = {"steps": 5}
     search_space: ClassVar = {"strength": (0.4, 1.0)}
@@ -57,7 +57,7 @@ class Transport(erasebench.Eraser):
         x = self._standardise(X)
         with training.torch_seed(self.random_state, "cpu"):
             recipe = choose_recipe(x, concept, self.strength, self.steps)
-            self.map_ = MapBuilder(x, concept, self.steps).build(recipe)
+            self.map_ = MapBuilder(x, concept, network_steps=self.steps).build(recipe)
         self.recipe_ = recipe._asdict()
         # The map gives rows of length 1. They get the root-mean-square length of the centred input.
         self.length_ = self.scale_ * X.shape[1] ** 0.5
@@ -78,13 +78,13 @@ class Transport(erasebench.Eraser):
         return training.frozen_copy(nn.Sequential(scale_input, self.map_, scale_output)).float()
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return 1 + 1e-2 * self.steps + 2e-6 * rows * width + 3e-3 * min(rows, 8000)
 
     def _standardise(self, X: Array) -> torch.Tensor:
         """Centre and scale the rows, so that their typical entry is 1.
 
-        The result is in float64, because the steps amplify rounding errors, and those depend on the
+        The result is in float64, because the steps amplify rounding errors, which depend on the
         size of the batch.
         """
         return torch.from_numpy(np.ascontiguousarray((X - self.mean_) / self.scale_))

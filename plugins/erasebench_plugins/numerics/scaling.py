@@ -1,6 +1,7 @@
 """Remove the unit of a matrix without changing its geometry, and find its dead columns.
 
-All columns are divided by one number, so angles and ratios of distances stay as they were.
+All columns are divided by one number, so angles and ratios of distances stay as they were. A *dead*
+column is constant, or varies by no more than a rounding error.
 """
 
 import numpy as np

@@ -11,7 +11,7 @@ from erasebench_plugins.types import Array
 _BATCH_ROWS = 2048
 # A float64 copy of this many rows stays in the processor's cache.
 _CACHED_ROWS = 128
-# A rough mean is taken from every so many rows.
+# A rough mean is taken from one row in this many.
 _SAMPLE_STRIDE = 32
 
 
@@ -87,7 +87,10 @@ class Moments:
         return sigma
 
     def covariance_with(self, labels: Array) -> Array:
-        """Return Cov(X, labels), of shape (width, n_labels). `labels` has a row for each of X."""
+        """Return Cov(X, labels), of shape (width, n_label_columns).
+
+        `labels` has a row for every row of X, also for those that the mask of rows leaves out.
+        """
         products = (block.T @ labels[rows] for rows, block in self._centred_blocks())
         return np.asarray(sum(products) / self.count)
 
@@ -104,8 +107,8 @@ class Moments:
     def fast_covariances(self, labels: Array) -> tuple[Array, Array]:
         """Return Cov(X, X) from float32 products, which is twice as fast, and Cov(X, labels).
 
-        Cov(X, labels) is still computed in float64, and so is `mean`, which is set on the way.
-        This method works on all of X, so it is only for moments without masks.
+        Cov(X, labels) is still computed in float64, and so is `mean`, which this method sets as a
+        side effect. It ignores the masks of rows and columns, so call it only if there are none.
         """
         # Rows are multiplied around a point near their mean, or float32 would lose the variance.
         origin = self._X[::_SAMPLE_STRIDE].mean(axis=0)

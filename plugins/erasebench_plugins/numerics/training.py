@@ -52,7 +52,7 @@ def torch_seed(random_state: int | None, device: str) -> Iterator[None]:
 
 
 def random_batches(rows: int, batch_size: int) -> Iterator[Tensor]:
-    """Yield batches of row numbers below `rows` for ever, shuffled anew in each epoch.
+    """Yield batches of row numbers for ever, shuffled anew in each epoch. `rows` is a count.
 
     An epoch is cut into equal batches of about `batch_size` rows, so the last one is never small.
     """
@@ -61,7 +61,7 @@ def random_batches(rows: int, batch_size: int) -> Iterator[Tensor]:
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
-    """Return the number of batches in one pass over the rows. A batch gets at least two rows."""
+    """Return the number of batches in one pass over `rows` rows. Each gets at least two rows."""
     return max(1, min(round(rows / batch_size), rows // 2))
 
 

@@ -20,14 +20,15 @@ class ClassMapEraser(erasebench.Eraser):
     Attributes:
         scales_: each class's factor for each column, of shape (n_classes + 1, width).
         shifts_: what is added after that factor, of the same shape. The last row of both is for a
-            class that was not seen in the fit. Its code is −1, and its rows stay as they are.
+            class that was not seen in the fit. That class has the code −1, and its rows stay as
+            they are.
     """
 
     method_family = "batch correction"
     concept_kinds = ("categorical",)
     needs_concept = True
     keeps_axes = True
-    new_class = "is left as it is"
+    new_class = "is left as it is"  # This describes a row of an unseen class.
 
     def _scales_and_centres(
         self, counts: Array, means: Array, variances: Array

@@ -5,7 +5,8 @@ its own group is dense, and towards where all groups are. The direction in which
 rises is given by its *mean shift*: the kernel-weighted mean of its rows around a point.
 
 A group's rows are summarised by k-means centres for this, so that no train row is stored. The moves
-are made on *points*: half-whitened rows that are scaled to length 1.
+are made on *points*: half-whitened rows that are scaled to length 1. *Half-whitening* divides each
+principal axis by the square root of its standard deviation.
 """
 
 import warnings
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 from erasebench_plugins.erasers.drop_in_steps.permutation_test import groups_differ, sample_rows
 from erasebench_plugins.erasers.transport_steps.algebra import leading_axes, unit_length
 
-#: No stored statistic is of fewer rows than this, since it would give those rows away.
+#: No stored statistic comes from fewer rows than this, since it would give those rows away.
 FEWEST_ROWS = 5
 
 _MOST_ROWS = 20_000
@@ -41,7 +42,7 @@ class ClusterStep(nn.Module):
 
     #: The k-means centres of all groups, of shape (n_centres, n_axes).
     centres: Tensor
-    #: How many rows of each group a centre is the mean of, of shape (n_centres, n_groups).
+    #: Each centre's number of rows, in the column of its group. The shape is (n_centres, n_groups).
     sizes: Tensor
 
     def __init__(self, centres: Tensor, sizes: Tensor, sharpness: float):
@@ -102,9 +103,9 @@ def fit_cluster_step(
 
     Args:
         rows: the centred rows, of shape (n_rows, width).
-        one_hot: each row's true group, of shape (n_rows, n_groups). The centres come from it.
-        group_probabilities: each row's predicted group, of the same shape. Rows move by it, as new
-            rows will.
+        one_hot: each row's true group, of shape (n_rows, n_groups). The centres use this.
+        group_probabilities: each row's predicted group, of the same shape. The rows are moved
+            according to this, as new rows will be.
         rounds: the most moves.
     """
     chosen = torch.randperm(len(rows))[:_MOST_ROWS]
@@ -162,7 +163,7 @@ def _assign_clusters(points: Tensor, n_clusters: int) -> Tensor:
     """Run k-means, and return each point's cluster as a one-hot matrix.
 
     A cluster of under `FEWEST_ROWS` points is dropped, and its points join the nearest other one.
-    The mean cluster is larger than that, so at least one always remains.
+    The caller asks for so few clusters that at least one is large enough.
     """
     k_means = KMeans(n_clusters, init="random", n_init=1, max_iter=10, random_state=0)
     # KMeans warns if there are fewer distinct points than clusters, which does no harm here.

@@ -1,8 +1,8 @@
 """Chain the four steps of `drop-in` into one map, whose output is in the input's space.
 
 The steps remove differences between groups, each of which is a class of the concept or a cluster
-of its values. A whole map is called with the rows alone. For an oracle, it also gets their class
-codes.
+of its values. A whole map is called with the rows alone. For an *oracle*, an eraser that is told
+each row's class when it erases, the map also gets their class codes.
 """
 
 from collections.abc import Callable
@@ -105,7 +105,8 @@ class CorrectionFitter:
 
     #: Whether the map will be told each row's class, so that it need not predict the group.
     is_oracle: bool
-    #: What the covariance step adds to the diagonals, in mean variances. None is the default.
+    #: What the covariance step adds to the diagonals, as a multiple of the columns' mean variance.
+    #: With None, it depends on each group's size.
     ridge: float | None
     #: The most moves of the cluster step.
     cluster_rounds: int
@@ -162,7 +163,7 @@ class CorrectionFitter:
     def _fit_steps(
         self, rows: Tensor, grouped: GroupedConcept, group_probabilities: Tensor
     ) -> list[nn.Module]:
-        """Fit each step on the output of those before it, and return those that were needed."""
+        """Fit each step on the earlier steps' output, and return the steps that were needed."""
         one_hot = grouped.one_hot
         step_fitters: tuple[Callable[[Tensor], nn.Module | None], ...] = (
             lambda rows: fit_mean_step(rows, grouped),
@@ -182,7 +183,7 @@ class CorrectionFitter:
 def _without_rare_groups(on_side: Tensor, one_hot: Tensor) -> Tensor:
     """Remove from a mask of rows the groups that have only a few rows in it.
 
-    A few stray rows of one group are no counterpart to which the other groups should be moved.
+    The other groups should not be moved towards a few stray rows of one group.
     """
     group_sizes_on_side = one_hot[on_side].sum(dim=0)
     size_of_own_group = one_hot @ group_sizes_on_side

@@ -1,7 +1,7 @@
 """Step 2 of `drop-in`: move each group towards the common covariance.
 
-A group is a class of the concept, or a cluster of its values. Each gets the linear map of Gaussian
-optimal transport. A large ridge on both covariances keeps that map close to the identity.
+A group is a class of the concept, or a cluster of its values. Each group gets the linear map of
+Gaussian optimal transport. A large ridge on both covariances keeps that map close to the identity.
 """
 
 import torch
@@ -12,7 +12,7 @@ from erasebench_plugins.erasers.drop_in_steps.permutation_test import groups_dif
 from erasebench_plugins.erasers.linear.covariances import default_ridge, gaussian_transport_map
 from erasebench_plugins.erasers.transport_steps.algebra import leading_axes
 
-# The ranks of all groups' edits add up to at most this, so that more groups make no slower map.
+# The ranks of all groups' edits add up to at most this, so that more groups do not slow the map.
 _TOTAL_RANK = 512
 
 
@@ -48,7 +48,8 @@ def fit_covariance_step(rows: Tensor, one_hot: Tensor, ridge: float | None) -> L
 def _truncate_edits(edits: Tensor, axes: Tensor) -> LinearMaps:
     """Keep the strongest eigenvectors of each group's edit, and return the edits as one step.
 
-    `edits` has a symmetric matrix for each group, in the coordinates of the columns of `axes`.
+    An *edit* is a group's map minus the identity. `edits` has such a symmetric matrix for each
+    group, in the coordinates of the columns of `axes`.
     """
     rank = _TOTAL_RANK // len(edits)
     eigenvalues, eigenvectors = torch.linalg.eigh(edits)

@@ -33,8 +33,8 @@ def fit_mean_step(rows: Tensor, concept: GroupedConcept) -> Shift | None:
     """Fit the step on centred rows, or return None if no difference in means stands out.
 
     Projecting off a direction is the safer correction, since it needs no guess at the row's group.
-    But it may take at most half of the dimensions. In any further directions, each group's mean is
-    subtracted instead.
+    But it is allowed to remove at most half of the dimensions. In any further directions, each
+    group's mean is subtracted instead.
     """
     shifts = _significant_shifts(rows, concept.columns)
     if shifts.shape[1] == 0:
@@ -51,15 +51,17 @@ def fit_mean_step(rows: Tensor, concept: GroupedConcept) -> Shift | None:
 def _significant_shifts(rows: Tensor, labels: Tensor) -> Tensor:
     """Return the part of Cov(rows, labels) that exceeds noise, of shape (width, n_shifts).
 
-    Each column is the rows' covariance with one combination of the labels' columns. A combination
-    counts if its singular value exceeds the largest that any of 300 draws of pure noise gives.
+    `labels` is the concept as columns. Each column of the result is the rows' covariance with one
+    combination of the labels' columns. A combination counts if its singular value exceeds the
+    largest that any of 300 samples of pure noise gives.
     """
     n_rows = len(rows)
     variances, axes = leading_axes(rows)
     label_variances, label_axes = leading_axes(labels)
     if len(variances) == 0:
         return axes  # The rows do not vary, so this matrix has no columns.
-    shifts = rows.T @ labels @ label_axes / label_variances.sqrt() / n_rows  # For white labels.
+    # This is the rows' covariance with the whitened labels.
+    shifts = rows.T @ labels @ label_axes / label_variances.sqrt() / n_rows
 
     # The rows are softly whitened: a shift along a narrow axis counts, but the narrowest axes do
     # not add noise.

@@ -6,7 +6,7 @@ A group is a class of the concept, or a cluster of its values.
 import torch
 from torch import Tensor
 
-#: A difference counts if it exceeds those of this many random draws in which no true one exists.
+#: A difference counts if it is larger than in all of this many samples under the null hypothesis.
 NULL_DRAWS = 300
 # A test has a matrix of all pairs of rows, so it uses at most this many.
 _MOST_TESTED_ROWS = 2000
@@ -33,7 +33,7 @@ def groups_differ(similarities: Tensor, one_hot: Tensor) -> bool:
     group_sizes = one_hot.sum(dim=0).clamp(min=1)
     contrasts = ((one_hot - one_hot.mean(dim=0)) / group_sizes.sqrt()).float()
 
-    # The true order comes first. The result has the shape (n_rows, n_orders, n_groups).
+    # The true order comes first. `shuffled` has the shape (n_rows, n_orders, n_groups).
     orders = [torch.arange(n_rows)] + [torch.randperm(n_rows) for _ in range(NULL_DRAWS)]
     shuffled = contrasts[torch.stack(orders, dim=1)]
     # The statistic of an order is the sum of cᵀKc over its groups' contrasts c.

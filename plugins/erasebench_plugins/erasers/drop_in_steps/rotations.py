@@ -30,16 +30,16 @@ _TEMPERATURE = 0.1
 
 # The rotations must bring new rows nearer to the other groups: by at least this share of their
 # distance, and by at least this many standard errors.
-_LEAST_GAIN = 0.03
+_LEAST_REDUCTION = 0.03
 _LEAST_STANDARD_ERRORS = 4
 
 
 def fit_rotation_step(rows: Tensor, one_hot: Tensor) -> LinearMaps | None:
-    """Fit the step, or return None if rotating does not help rows that were left out of a trial.
+    """Fit the step, or return None if trial rotations do not align rows that they never saw.
 
     The centred rows have the shape (n_rows, width), and their one-hot groups (n_rows, n_groups).
     """
-    rows, one_hot = sample_rows(rows, one_hot, _MOST_ROWS)
+    rows, one_hot = sample_rows(rows, one_hot, limit=_MOST_ROWS)
     n_groups = one_hot.shape[1]
     median_group_size = int(one_hot.sum(dim=0).median())
     most_axes = min(_MOST_AXES, median_group_size // _ROWS_PER_AXIS)
@@ -107,9 +107,9 @@ def _rotations_help_new_rows(points: Tensor, groups: Tensor, n_groups: int) -> b
     rotated = torch.einsum("ri,rij->rj", new_points, rotations[new_groups])
 
     distances = _distances_to_other_groups(new_points, new_groups)
-    gains = distances - _distances_to_other_groups(rotated, new_groups)
-    noise_level = _LEAST_STANDARD_ERRORS * gains.std() / len(tested) ** 0.5
-    return bool(gains.mean() > max(noise_level, _LEAST_GAIN * distances.mean()))
+    reductions = distances - _distances_to_other_groups(rotated, new_groups)
+    noise_level = _LEAST_STANDARD_ERRORS * reductions.std() / len(tested) ** 0.5
+    return bool(reductions.mean() > max(noise_level, _LEAST_REDUCTION * distances.mean()))
 
 
 def _distances_to_other_groups(points: Tensor, groups: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class Cut(nn.Module):
         self.above = above
 
     def forward(self, x: Tensor, codes: Tensor | None = None) -> Tensor:
-        """Map each row by the map of its side. An oracle passes the rows' class codes too."""
+        """Map each row by the map of its side. `drop-in-oracle` passes the class codes too."""
         is_above = x @ self.normal > self.threshold
         return torch.where(is_above, self.above(x, codes), self.below(x, codes))
 
@@ -70,7 +70,7 @@ def find_gap(rows: Tensor, one_hot: Tensor) -> Hyperplane | None:
         rows: a matrix of shape (n_rows, width).
         one_hot: each row's group, of shape (n_rows, n_groups).
     """
-    rows, one_hot = sample_rows(rows, one_hot, _MOST_ROWS)
+    rows, one_hot = sample_rows(rows, one_hot, limit=_MOST_ROWS)
     half = len(rows) // 2
     best_plane = None
     widest_gap = 0.0
@@ -110,6 +110,8 @@ def _planes_around_clusters(rows: Tensor, n_clusters: int) -> Iterator[Hyperplan
 
 def _measure_gap(positions: Tensor, threshold: float) -> tuple[float, float]:
     """Move a threshold to the middle between the positions on its two sides, and measure the gap.
+
+    `positions` holds each row's coordinate along a plane's normal.
 
     Returns:
         The gap, and the new threshold. The gap is the distance between the two sides' means, over

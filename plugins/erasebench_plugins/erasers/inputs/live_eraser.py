@@ -1,8 +1,8 @@
 """Base classes for erasers that edit rows in their own space, and leave out the dead columns.
 
 A column is dead if it is constant in the train rows, or varies only by a rounding error beside the
-other columns. The other columns are live. A probe can scale a dead column up and read whatever is
-in it. So these erasers never write into one, and their output holds a constant there.
+other columns. The other columns are live. An attacker can scale a dead column up and read whatever
+is in it. So these erasers never write into a dead column, and their output holds a constant there.
 """
 
 from typing import Self
@@ -25,7 +25,7 @@ class LiveColumnEraser(erasebench.Eraser):
         dead_values_: the constant that each dead column has in the output, which is its median.
     """
 
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
 
     def _fit_live(self, X: Array, y: Array | None, concept: erasebench.Concept) -> None:

@@ -12,7 +12,7 @@ def covariance(X: Array) -> Array:
 
 
 def shrink_covariance(sigma: Array, n_rows: int) -> Array:
-    """Blend a sample covariance of `n_rows` rows with a multiple of the identity of equal trace.
+    """Blend a sample covariance of `n_rows` rows with the identity, scaled to the same trace.
 
     The weight is the optimal linear shrinkage of Bodnar, Gupta and Parolya (2014).
     """
@@ -54,7 +54,7 @@ def default_ridge(n_rows: int, width: int) -> float:
     """Return what to add to the diagonal of a class's covariance before it is matched to another.
 
     The result is a multiple of the columns' mean variance, and grows as the class's `n_rows` fall.
-    Without it, the map would also match the sample's noise. It would write that noise into new
-    rows, in a way that depends on their class and so gives it away.
+    Without this ridge, the map would also match the sample's noise. It would write that noise into
+    new rows, in a way that depends on their class and so reveals the class.
     """
     return max(2.0, 8 * width / n_rows)

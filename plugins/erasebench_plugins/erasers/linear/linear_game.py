@@ -1,4 +1,4 @@
-"""The minimax game of RLACE, which KCE also plays: a linear classifier against a projection.
+"""The minimax game of the erasers RLACE and KCE: a linear classifier against a projection.
 
 A logistic regression with weights θ reads the classes from X(I − Q), and lowers its cross-entropy.
 Its opponent changes Q to raise that loss. Q stands for the subspace to remove, relaxed so that it
@@ -6,7 +6,8 @@ can follow a gradient: it is any symmetric matrix with eigenvalues in [0, 1] tha
 rank. The set of these matrices is called the Fantope.
 
 Each gradient of Q has a rank of only two per class. So Q is kept as its leading eigenpairs, and is
-updated within their span. A step then costs O(d), where decomposing all of Q costs O(d³).
+updated within their span. For d columns, a step then costs O(d), whereas decomposing all of Q costs
+O(d³).
 """
 
 import warnings
@@ -54,6 +55,8 @@ class RelaxedProjection(NamedTuple):
 
 class _Classifier:
     """The player that reads the classes: a logistic regression on centred rows.
+
+    `codes` has each row's class, and `priors` has each class's share of the rows.
 
     Attributes:
         theta: the weights, of shape (width, n_classes). Two classes need only one column.
@@ -110,7 +113,8 @@ def play(
         weight_decay: the penalty on the classifier's weights.
         tolerance: the game ends once a new classifier's accuracy is this near the majority rate.
         rng: draws the start and the batches.
-        start_from_data: start Q from random directions in which the rows vary, and not from any.
+        start_from_data: start Q from random directions within the span of the rows. Otherwise, they
+            are uniformly random.
 
     Returns:
         An orthonormal basis, of shape (width, rank).
@@ -212,7 +216,7 @@ def project_on_fantope(eigenvalues: Array, rank: int) -> Array:
 def _score_new_classifier(X: Array, codes: Array) -> tuple[float, float]:
     """Fit a logistic regression, and return its loss and its accuracy on the same rows.
 
-    RLACE's authors take the best of three fits. The problem is convex, so one is as good.
+    RLACE's authors take the best of three fits. The problem is convex, so one fit is enough.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -1,4 +1,4 @@
-"""The classifier of INLP: an exact linear SVM that is cheap to refit after each projection."""
+"""An exact linear SVM that is cheap to refit after each projection of the eraser INLP."""
 
 from typing import NamedTuple
 
@@ -25,9 +25,9 @@ class SquaredHingeSVM:
     """A linear SVM that minimises ½(‖w‖² + b²) + C Σ max(0, 1 − s(x·w + b))².
 
     That is the objective of scikit-learn's LinearSVC. Only the rows with a margin s(x·w + b) below
-    1 add to it. They are called active. For a given active set the objective is quadratic, so
-    Newton's method ends at the exact minimum. The sums over the active rows are kept between steps
-    and between fits, and only rows that enter or leave the set change them.
+    1 add to it. These rows are called *active*. For a given active set the objective is quadratic,
+    so Newton's method ends at the exact minimum. The sums over the active rows are kept between
+    steps and between fits, and only rows that enter or leave the set change them.
 
     Args:
         rows: the data with a last column of ones for the intercept, of shape (n_rows, width + 1).
@@ -50,7 +50,7 @@ class SquaredHingeSVM:
         `removed` is an orthonormal basis of that subspace, of shape (width, n_directions).
         """
         removed = np.pad(removed, ((0, 1), (0, 0)))  # The intercept's column is never removed.
-        w = np.zeros(len(removed))
+        w = np.zeros(len(removed))  # The weights, followed by the intercept.
         margins = np.zeros(len(self._rows))
         for step in range(_MOST_NEWTON_STEPS):
             # The solution for the active set is the minimum if it keeps the same rows active.

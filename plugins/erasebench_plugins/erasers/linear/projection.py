@@ -21,7 +21,7 @@ def project_out(X: Array, basis: Array) -> Array:
 
 
 def new_directions(basis: Array, candidates: Array) -> Array:
-    """Return the orthonormal columns that `basis` lacks to span the columns of `candidates` too."""
+    """Return the orthonormal columns to add to `basis`, so that it also spans `candidates`."""
     lengths = np.linalg.norm(candidates, axis=0)
     remainders = candidates[:, lengths > 0] / lengths[lengths > 0]
     for _ in range(2):  # One pass of Gram-Schmidt leaves rounding errors inside the span.
@@ -33,13 +33,17 @@ def new_directions(basis: Array, candidates: Array) -> Array:
 def covarying_directions(moments: Moments, labels: Array) -> Array:
     """Return a basis of the directions in which the data covaries with the columns of `labels`.
 
-    For one-hot labels, these span the differences between the class means.
+    `moments` holds the data. For one-hot labels, the directions span the differences between the
+    class means.
     """
     sigma_xz = moments.covariance_with(standardise_columns(labels))
     return column_basis(sigma_xz, moments.scale)
 
 
 def column_basis(matrix: Array, scale: float) -> Array:
-    """Return a basis of the matrix's columns, ignoring rounding errors in data of this scale."""
+    """Return a basis of the matrix's columns, without the directions that are rounding errors.
+
+    `scale` is the size of a typical entry in the data from which the matrix was computed.
+    """
     directions, singular_values, _ = np.linalg.svd(matrix, full_matrices=False)
     return directions[:, singular_values > _ROUNDING * scale]

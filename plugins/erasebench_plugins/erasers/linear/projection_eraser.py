@@ -16,7 +16,7 @@ class ProjectionEraser(erasebench.Eraser):
 
     A continuous concept is cut into bins, which serve as classes. A vector concept gets one
     projection for each dimension. As in the KRaM paper, each is fitted on the original rows, and
-    they are applied in order. Their product is no projection: a later one can bring back part of
+    they are applied in order. Their product is not a projection: a later one can bring back part of
     what an earlier one removed.
 
     Attributes:
@@ -25,9 +25,9 @@ class ProjectionEraser(erasebench.Eraser):
     """
 
     concept_kinds = ("categorical", "continuous", "vector")
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
-    #: A parameter of each subclass: the number of bins for a number.
+    #: A parameter of each subclass: the number of bins into which a continuous concept is cut.
     bins: int
 
     def _find_subspace(self, X: Array, codes: Array, n_concept_dimensions: int) -> Array:
@@ -43,8 +43,8 @@ class ProjectionEraser(erasebench.Eraser):
         codes_by_dimension = class_codes(concept, self.bins)
         n_dimensions = len(codes_by_dimension)
 
-        # The search sees only the columns that vary. Any weight on a dead column, even a rounding
-        # error, would write what was removed into that column.
+        # The search sees only the columns that vary. Any weight on a constant column, even a
+        # rounding error, would write what was removed into that column.
         is_live = live_columns(X)
         X_live = X if is_live.all() else X[:, is_live]
         bases = [self._find_subspace(X_live, codes, n_dimensions) for codes in codes_by_dimension]
@@ -69,7 +69,8 @@ class ProjectionEraser(erasebench.Eraser):
 def _axes_of_tiny_columns(X: Array) -> Array:
     """Return a one-hot column for each column of X whose values are all tiny, but not all 0.
 
-    MiniLM has two such columns. A probe can scale them up, and read the concept there.
+    The encoder MiniLM gives two such columns. An attacker can scale them up, and read the concept
+    there.
     """
     largest_values = np.maximum(X.max(axis=0), -X.min(axis=0))
     is_tiny = (largest_values > 0) & (largest_values < DEAD_RANGE * np.ptp(X, axis=0).max())

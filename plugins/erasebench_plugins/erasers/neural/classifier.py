@@ -70,7 +70,8 @@ class ClassifierTrainer:
     ) -> Iterator[float]:
         """Train the network on X, and yield its dev accuracy after every `steps_per_check` steps.
 
-        The default is to yield after each epoch. Training goes on for as long as the caller reads.
+        The default is to yield after each epoch. This generator never ends: each value that the
+        caller reads trains the network further.
         """
         x = training.as_tensor(X, self._device)
         batches = training.random_batches(len(self._fit_rows), batch_size)
@@ -133,8 +134,8 @@ def predict_classes(classifier: nn.Module, X: Array) -> Array:
 def margin_and_gradient(classifier: nn.Module, X: Array) -> tuple[Array, Array]:
     """Return each row's margin, and the gradient of that margin with respect to the row.
 
-    The margin is the highest logit minus the second highest. The shapes are (n_rows,) and that
-    of X.
+    The margin is the highest logit minus the second highest. The margins have the shape (n_rows,),
+    and the gradients have the shape of X.
     """
     layers = _linear_layers(classifier)
     logits, active_units = _forward(layers, X)

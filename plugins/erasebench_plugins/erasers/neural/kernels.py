@@ -56,16 +56,16 @@ def check_custom_kernel(labels: Array, kernel: CustomKernel) -> None:
     """Raise `InputError` if a user's kernel does not give a valid matrix for these labels."""
     K = np.asarray(kernel(labels, labels), dtype=np.float64)
     if K.shape != (len(labels), len(labels)):
-        fault = f"has the shape {K.shape}"
+        problem = f"has the shape {K.shape}"
     elif not (np.isfinite(K).all() and np.allclose(K, K.T, atol=1e-5)):
-        fault = "is not finite and symmetric"
+        problem = "is not finite and symmetric"
     elif not np.allclose(K.diagonal(), 1, atol=1e-5):
-        fault = "does not have k(a, a) = 1"
+        problem = "does not have k(a, a) = 1"
     elif np.linalg.eigvalsh(K)[0] < -1e-4:
-        fault = "is not positive semi-definite"
+        problem = "is not positive semi-definite"
     else:
         return
     raise erasebench.InputError(
-        f"The kernel's matrix for {len(labels)} labels {fault}. kernel(a, b) must return the "
+        f"The kernel's matrix for {len(labels)} labels {problem}. kernel(a, b) must return the "
         "len(a) × len(b) similarities, positive semi-definite and 1 on the diagonal."
     )

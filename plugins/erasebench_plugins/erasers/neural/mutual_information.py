@@ -16,12 +16,12 @@ from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, Positive, Seed
 
-#: The width of the estimators' hidden layers, and the least width of the eraser's.
+#: The width of the estimators' hidden layers, and the least width of the eraser's hidden layers.
 HIDDEN_WIDTH = 256
 _EMBEDDING_WIDTH = 64
 _ESTIMATOR_LEARNING_RATE = 1e-3
 # The concept's estimator is the eraser's adversary. To stay ahead, it takes this many steps for
-# each of the eraser's.
+# each step of the eraser.
 _CONCEPT_STEPS = 8
 
 
@@ -110,7 +110,9 @@ class InformationEraser(NetworkEraser):
         hidden_widths = [max(width, HIDDEN_WIDTH)] * (self.layers - 1)
         network = training.mlp([width, *hidden_widths, width]).to(self.device)
         input_estimator = self.estimator(width, width).to(self.device)
-        concept_estimator = self.estimator(width, a.shape[1], is_categorical).to(self.device)
+        concept_estimator = self.estimator(width, a.shape[1], categorical=is_categorical).to(
+            self.device
+        )
         input_optimiser = _adam(input_estimator, _ESTIMATOR_LEARNING_RATE)
         concept_optimiser = _adam(concept_estimator, _ESTIMATOR_LEARNING_RATE)
 
@@ -137,7 +139,7 @@ class InformationEraser(NetworkEraser):
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         steps = self.epochs * training.steps_per_epoch(rows, self.batch_size)
         return steps * (0.018 + 6e-5 * width)
 

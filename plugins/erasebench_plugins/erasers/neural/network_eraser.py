@@ -19,7 +19,7 @@ class NetworkEraser(erasebench.Eraser):
     """An eraser that centres and scales the rows, runs a network, and rescales its output.
 
     Scaling the input means that the data's unit cannot matter. No loss fixes the scale of the
-    output, so it is centred and given the input's mean variance. Otherwise a probe could fail
+    output, so it is centred and given the input's mean variance. Otherwise an attacker could fail
     merely because the numbers are small.
 
     A subclass has the parameters `random_state` and `device`, and writes `_train`.
@@ -31,15 +31,15 @@ class NetworkEraser(erasebench.Eraser):
     """
 
     check_parameters: ClassVar = {"epochs": 2}
-    evens_scales = True
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
     random_state: int | None
     device: str
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
         """Train a network on the centred and scaled rows x, and return it.
 
-        If the eraser declares `needs_concept`, the network must read each row followed by its
-        one-hot class.
+        If the eraser declares `needs_concept`, it is told each row's class when it erases. The
+        network must then read each row followed by its one-hot class.
         """
         raise NotImplementedError
 

@@ -20,6 +20,7 @@ def rate(Z: Tensor, factor: float) -> Tensor:
 
     For n rows of d columns, the papers' factor is d/(nε²).
     """
+    # None means no kernel. A torch function takes no keyword arguments.
     return _Rate.apply(Z, None, factor)  # type: ignore[no-untyped-call,no-any-return]
 
 

@@ -1,4 +1,7 @@
-"""The network and the training that FaRM and KRaM share. The two differ in their objective."""
+"""The network and the training that FaRM and KRaM share. The two differ in their objective.
+
+Both objectives are sums of *coding rates*, which measure the volume that a set of rows fills.
+"""
 
 import math
 from collections.abc import Callable
@@ -46,7 +49,7 @@ class RateEraser(NetworkEraser):
         return 1e-3
 
     def _input_scale(self, width: int) -> float:
-        """Return the size of entry that gives the input rows a root-mean-square length of 2."""
+        """Return the typical size of an entry, such that rows have a typical length of 2."""
         return _INPUT_LENGTH / math.sqrt(width)
 
     def _train(self, x: Tensor, concept: erasebench.Concept) -> nn.Module:
@@ -73,7 +76,7 @@ class RateEraser(NetworkEraser):
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
-        """Estimate the seconds that `fit` takes on one core."""
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         batch_size = self.batch_size or self._default_batch_size(width, "categorical")
         steps = self.epochs * training.steps_per_epoch(rows, batch_size)
         return steps * 1.5e-3 + self.epochs * rows * width**2 * (self.layers + 2) * 6.5e-11

@@ -29,15 +29,18 @@ def remove_directions(rows: Tensor, directions: Tensor) -> Tensor:
 def leading_axes(rows: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor]:
     """Return the rows' variances along their principal axes, largest first, and those axes.
 
-    The rows are taken as centred. The shapes are (n_axes,) and (width, n_axes). There are at most
-    `limit` axes, and none along which the rows vary only by rounding errors, so there may be none.
+    The caller must centre the rows, and their unit must not be tiny, since variances under 1e-13
+    count as 0. The shapes are (n_axes,) and (width, n_axes). There are at most `limit` axes, and
+    none along which the rows vary only by rounding errors, so there may be none.
     """
     n_rows, width = rows.shape
     # With fewer rows than columns, the rows' Gram matrix is smaller and has the same eigenvalues.
     is_wide = width > n_rows
     eigenvalues, eigenvectors = torch.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
-    # The floor covers rows that are nothing but rounding error, in data whose typical entry is 1.
-    is_nonzero = eigenvalues > _ROUNDING * max(float(eigenvalues[-1]), 1e-3 * n_rows)
+    # If the rows are nothing but rounding error, so is the largest eigenvalue. It therefore counts
+    # as at least a variance of 1e-3. An eigenvalue is n_rows times a variance.
+    largest = max(float(eigenvalues[-1]), 1e-3 * n_rows)
+    is_nonzero = eigenvalues > _ROUNDING * largest
     eigenvalues = eigenvalues[is_nonzero].flip(0)
     eigenvectors = eigenvectors[:, is_nonzero].flip(1)
 
@@ -47,10 +50,13 @@ def leading_axes(rows: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor
 
 
 def matrix_power(symmetric: Tensor, power: float) -> Tensor:
-    """Raise a positive semi-definite matrix to a power, with a floor on its tiniest eigenvalues."""
+    """Raise a positive semi-definite matrix to a power, which may be negative.
+
+    The tiniest eigenvalues are first raised to 1e-14 of the largest, so that the result is finite.
+    """
     eigenvalues, eigenvectors = torch.linalg.eigh(symmetric)
     eigenvalues = eigenvalues.clamp(min=1e-14 * float(eigenvalues[-1]))
-    result: Tensor = eigenvectors * eigenvalues**power @ eigenvectors.T
+    result: Tensor = (eigenvectors * eigenvalues**power) @ eigenvectors.T
     return result
 
 
@@ -59,6 +65,7 @@ class RidgeFit(NamedTuple):
 
     #: A matrix of shape (n_features, n_targets).
     slopes: Tensor
+    #: A vector of shape (n_targets,).
     intercept: Tensor
     #: The leave-one-out predictions: each row's targets, as predicted by a fit without that row.
     left_out_predictions: Tensor
@@ -67,10 +74,11 @@ class RidgeFit(NamedTuple):
 
 
 def fit_ridge(features: Tensor, targets: Tensor) -> RidgeFit:
-    """Fit a ridge regression of centred targets, with the penalty of least leave-one-out error.
+    """Fit a ridge regression, with the penalty that has the least leave-one-out error.
 
-    The shapes are (n_rows, n_features) and (n_rows, n_targets). On the principal axes of the
-    features, each penalty and its leave-one-out predictions have a closed form.
+    The caller must centre `targets`, but need not centre `features`. The shapes are (n_rows,
+    n_features) and (n_rows, n_targets). On the principal axes of the features, each penalty and its
+    leave-one-out predictions have a closed form.
     """
     n_rows = len(features)
     mean = features.mean(dim=0)
@@ -87,5 +95,12 @@ def fit_ridge(features: Tensor, targets: Tensor) -> RidgeFit:
         leverages = (squares @ inverse_gram)[:, None] + 1 / n_rows
         left_out = (coordinates @ slopes - leverages * targets) / (1 - leverages).clamp(min=1e-9)
         error = float((left_out - targets).square().mean())
-        fits.append(RidgeFit(axes @ slopes, -mean @ axes @ slopes, left_out, error))
+        fits.append(
+            RidgeFit(
+                slopes=axes @ slopes,
+                intercept=-mean @ axes @ slopes,
+                left_out_predictions=left_out,
+                error=error,
+            )
+        )
     return min(fits, key=lambda fit: fit.error)

@@ -16,7 +16,8 @@ def select_axes(rows: Tensor, concept: GroupedConcept, new_width: int) -> Tensor
 
     Those are the directions with the least (1 + gap²) / variance. The gap is how much the groups'
     covariances differ along the direction, after whitening. A later step closes that gap, but the
-    clusters that cause it leave finer traces in the same directions.
+    clusters that cause it leave finer traces in the same directions. If the rows span no more than
+    `new_width` dimensions, their first `new_width` columns are kept.
     """
     n_rows, width = rows.shape
     directions = unit_length(rows)
@@ -36,17 +37,18 @@ def select_axes(rows: Tensor, concept: GroupedConcept, new_width: int) -> Tensor
     cheapest = torch.linalg.eigh(cost_per_variance).eigenvectors[:, :new_width]
     white_basis = torch.linalg.qr(cheapest / stds[:, None]).Q
 
-    # The coordinates in that basis are white. Rotate and scale them, so that their distances are
-    # those of the rows' best linear reconstruction from them. That changes no information.
+    # The coordinates in that basis are white. Rotate and scale them, so that distances between them
+    # equal the distances between the rows' best linear reconstructions. That changes no
+    # information.
     rotation, scales, _ = torch.linalg.svd(white_basis.T * stds, full_matrices=False)
-    selection: Tensor = axes / stds @ white_basis @ rotation * scales
+    selection: Tensor = ((axes / stds) @ white_basis @ rotation) * scales
     return selection
 
 
 def _gap_cost(white: Tensor, concept: GroupedConcept) -> Tensor:
     """Return the identity plus the mean of gap² over the groups, weighted by their sizes.
 
-    A group's gap is its covariance minus that of all the whitened rows.
+    A group's gap is its covariance minus the covariance of all the whitened rows.
     """
     n_rows, n_axes = white.shape
     group_masks = concept.one_hot.T > 0

@@ -2,7 +2,8 @@
 
 Moving rows cannot hide a concept that their exact values spell out, as in a table of categories.
 Such rows must be merged. The network is trained to keep the cosines between rows, under a penalty
-on the kernel dependence (HSIC) between its output and the concept.
+on the kernel dependence (HSIC) between its output and the concept. That output is called the
+*code*, and `labels` is the concept as standardised columns.
 """
 
 import torch
@@ -47,7 +48,7 @@ class NarrowEncoder(nn.Module):
 def fit_bottleneck(
     x: Tensor, concept: GroupedConcept, concept_directions: Tensor, width: int, steps: int
 ) -> list[nn.Module]:
-    """Train the encoder, and return two steps: the projection that gives its input, and itself.
+    """Train the encoder, and return two steps: a projection, and the encoder that follows it.
 
     Args:
         x: the centred rows, whose typical entry is 1.
@@ -117,7 +118,7 @@ def _dependence(codes: Tensor, labels: Tensor) -> Tensor:
     narrow_kernel = broad_kernel.square().square()
     total = codes.new_zeros(())
     for kernel in (broad_kernel, narrow_kernel):
-        # Subtract the means of rows and columns. Each adds back half of the overall mean.
+        # Centre the kernel: subtract its row and column means, and add back its overall mean.
         means = kernel.sum(dim=0) / (n_rows - 1)
         means = means - means.mean() / 2
         centred = (kernel - means - means[:, None]) * off_diagonal

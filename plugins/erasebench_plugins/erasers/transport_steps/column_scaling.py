@@ -19,7 +19,7 @@ from erasebench_plugins.erasers.transport_steps.groups import GroupedConcept
 # The step is fitted only if the squared columns leave at most this share of the concept's variance
 # unexplained.
 _LARGEST_ERROR = 0.9
-# The floor on a predicted variance, as a share of the column's variance in all rows.
+# The lower bound on a predicted variance, as a share of the column's variance in all rows.
 _SMALLEST_VARIANCE = 0.02
 
 

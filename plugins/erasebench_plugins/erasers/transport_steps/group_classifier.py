@@ -43,7 +43,7 @@ def fit_group_classifier(x: Tensor, concept: GroupedConcept) -> tuple[CellRouter
 
     Returns:
         The classifier, and these rows' probabilities of each group by leave-one-out, of shape
-        (n_rows, n_groups). Those are as wrong as the probabilities of new rows will be.
+        (n_rows, n_groups). These probabilities are as inaccurate as those for new rows will be.
     """
     linear = fit_ridge(x, concept.columns)
     # Slopes of 0 for the squares give both regressions the same form.
@@ -65,7 +65,7 @@ def _calibrate(regression: RidgeFit, groups: Tensor) -> tuple[Tensor, Tensor]:
 
     Their shapes are (n_concept_columns, n_groups) and (n_groups,).
     """
-    if regression.error >= 1:
+    if regression.error >= 1:  # The concept's columns have variance 1.
         # The regression is no better than the mean. Its leave-one-out predictions then only mirror
         # each row's own label, so every row just gets the groups' shares.
         sizes = groups.bincount().double()

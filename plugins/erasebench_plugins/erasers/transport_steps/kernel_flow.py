@@ -5,7 +5,8 @@ covariances can still gather in different spots. This step repeatedly moves each
 its own group is dense, and towards where all groups are.
 
 A *mean shift* is the kernel-weighted mean of the stored rows around a point. It shows in which
-direction their density rises. The stored train rows are called *anchors*.
+direction their density rises. The stored train rows are called *anchors*. *Half-whitening* divides
+each principal axis by the square root of its standard deviation.
 """
 
 import torch
@@ -17,13 +18,13 @@ from erasebench_plugins.erasers.transport_steps.groups import GroupedConcept
 # Rows are moved only within this many leading principal axes.
 _MOST_AXES = 384
 _MOST_ANCHORS = 8000
-_MOST_STEPS = 16
+_MOST_MOVES = 16
 _STEP_SIZE = 0.9
 _BLOCK_ROWS = 256
 
 
 class KernelFlow(nn.Module):
-    """A step that moves rows along the mean shift of all groups, minus that of their own group.
+    """A step that moves rows along the mean shift of all groups, minus their own group's.
 
     A mean shift estimates the gradient of a log density, so each move lowers the log odds of the
     row's group. The moves are made on *points*: half-whitened rows that are scaled to length 1.
@@ -109,7 +110,7 @@ def fit_kernel_flow(
 
     # More moves and a sharper kernel follow finer detail, which with few rows is only noise.
     anchors_per_column = len(anchor_rows) / rows.shape[1]
-    n_moves = min(_MOST_STEPS, 1 + round(anchors_per_column**0.5))
+    n_moves = min(_MOST_MOVES, 1 + round(anchors_per_column**0.5))
     sharpness = min(anchors_per_column, 256) ** (1 / 6) / 2 * effective_dimension**0.5
     flow = KernelFlow(into=axes * gains, back=(axes / gains).T, sizes=sizes, sharpness=sharpness)
 

@@ -27,15 +27,16 @@ _KERNEL_RIDGE_PENALTY = 0.3
 # Neighbours are counted only in groups with at least this many scored rows.
 _SMALLEST_GROUP = 4
 _MOST_VOTERS = 3000
-# The floor on the share removed, and on the leakage that it is a share of.
-_FLOOR = 1e-3
+# The lower bound on the input's leakage, which is a divisor, and on the share of it that is
+# removed.
+_LOWER_BOUND = 1e-3
 
 
 class MapScorer:
     """Measures how many neighbours a map keeps, and how much of the concept it removes.
 
     The first `n_scored` rows are new to the maps, and both measures are taken on them. The later
-    rows are those that the maps were fitted on. They only serve as *voters*: one of the predictors
+    rows are those that the maps were fitted on. Those serve only as *voters*: one of the predictors
     guesses a scored row's concept from the voters near it.
 
     Args:
@@ -69,13 +70,13 @@ class MapScorer:
         group_masks = grouped.one_hot[:n_scored].T > 0
         self._group_masks = [mask for mask in group_masks if mask.sum() >= _SMALLEST_GROUP]
         self._input_ranks = [_neighbour_ranks(scored[mask]) for mask in self._group_masks]
-        self._input_leakage = max(self._leakage(self.x), _FLOOR)
+        self._input_leakage = max(self._leakage(self.x), _LOWER_BOUND)
 
     def kept_and_removed(self, mapping: nn.Module) -> tuple[float, float]:
         """Return the share of neighbours that the map keeps, and of the concept that it removes."""
         z = copy.deepcopy(mapping).float()(self.x.float()).double()  # float32 is twice as fast.
         kept = self.neighbours_kept(z)
-        removed = max(1 - self._leakage(z) / self._input_leakage, _FLOOR)
+        removed = max(1 - self._leakage(z) / self._input_leakage, _LOWER_BOUND)
         return kept, removed
 
     def neighbours_kept(self, z: Tensor) -> float:
@@ -122,9 +123,10 @@ class MapScorer:
         return float(torch.erf(best / (2 * (1 - best.square()).clamp(min=1e-6)).sqrt()))
 
     def _predictions(self, z: Tensor, variances: Tensor, axes: Tensor) -> Iterator[Tensor]:
-        """Yield each predictor's guesses at the scored rows' concept. None uses a row's own label.
+        """Yield each predictor's guesses at the scored rows' concept.
 
-        z is centred, and `variances` and `axes` are the principal components of its scored rows.
+        No guess uses the row's own label. z is centred, and `variances` and `axes` are the
+        principal components of its scored rows.
         """
         # One regression reads the sizes of the input's columns, as rebuilt linearly from z. So
         # rotating the output cannot hide them.
@@ -151,7 +153,7 @@ class MapScorer:
 
         voter_cosines = scored @ voters.T
         for sharpness in _VOTE_SHARPNESSES:
-            # The floor avoids denormal numbers, which are very slow.
+            # The lower bound avoids denormal numbers, which are very slow.
             weights = (sharpness * (voter_cosines - 1)).clamp_(min=-60).softmax(dim=1)
             vote = (weights @ self._voter_labels.float()).double()
             yield vote
@@ -171,6 +173,7 @@ def _neighbour_ranks(rows: Tensor) -> Tensor:
     Nearness is the cosine between centred rows. Each row comes last among its own neighbours.
     """
     directions = unit_length(rows - rows.mean(dim=0))
+    # Negated cosines are at most 1, so a 2 on the diagonal puts each row itself last.
     nearest_first = (-directions @ directions.T).fill_diagonal_(2).argsort(dim=1)
     ranks = torch.arange(len(rows)).expand_as(nearest_first)
     return torch.empty_like(nearest_first).scatter_(1, nearest_first, ranks)

@@ -2,7 +2,8 @@
 
 A *recipe* says which steps a map takes, and how wide its output is. Each candidate is fitted on
 about two thirds of the train rows, and scored on the others: by the share of their nearest
-neighbours that it keeps, and by the share of the concept that it removes.
+neighbours that it keeps, and by the share of the concept that it removes. The *kernel flow* is an
+optional last step, which evens out the clusters of different classes.
 """
 
 from collections.abc import Iterator
@@ -24,10 +25,11 @@ _SHARE_OF_SCORED_ROWS = 1 / 3
 _MOST_SCORED_ROWS = 1500
 _FEWEST_SCORED_ROWS = 20
 _MOST_FITTED_ROWS = 6000
-# A later candidate must beat the best score by a share of this, over √(number of scored rows).
+# A later candidate must beat the best score by a factor of 1 + _MARGIN / √(number of scored rows).
 _MARGIN = 1.5
 
-# The aim for the share of the concept removed, plus the aim for the share of neighbours kept.
+# A map has two aims: a share of the concept to remove, and a share of the neighbours to keep. They
+# add up to this, so asking to remove more means asking to keep less.
 _SUM_OF_AIMS = 1.35
 # The higher this power is, the more a map loses by falling short of an aim.
 _SHORTFALL_POWER = 4
@@ -55,7 +57,7 @@ def choose_recipe(
 ) -> MapRecipe:
     """Return the recipe whose map has the best trade-off on rows that it was not fitted on.
 
-    If there are too few rows to tell, return the gentlest recipe.
+    If there are too few rows to tell, return the default recipe, which changes the rows least.
 
     Args:
         x: the centred train rows in float64, whose typical entry is 1.
@@ -79,8 +81,9 @@ def choose_recipe(
     best_recipe = MapRecipe()
     score_to_beat = 0.0
     for candidate in _candidate_recipes(builder):
-        # A map keeps hardly more neighbours than as many principal axes do. If even that could not
-        # win with all of the concept removed, the map need not be fitted.
+        # A map keeps hardly more neighbours than a projection on as many principal axes as it has
+        # outputs. If even that share could not win with all of the concept removed, the map need
+        # not be fitted.
         principal_axes = builder.axes[:, : builder.output_width(candidate)]
         most_kept = scorer.neighbours_kept(scorer.x @ principal_axes)
         if trade_off_score(most_kept, removed=1, strength=strength) < score_to_beat:
@@ -100,12 +103,12 @@ def _varies(concept: erasebench.Concept, rows: Array) -> bool:
 def _candidate_recipes(builder: MapBuilder) -> Iterator[MapRecipe]:
     """Yield the recipes to try, from the gentlest on. None of them has the kernel flow."""
     for share in _SHARES_OF_AXES:
-        yield MapRecipe("axes", share)
+        yield MapRecipe(start="axes", size=share)
     if builder.rescaling is not None:
-        yield MapRecipe("rescaled")
+        yield MapRecipe(start="rescaled")
     for width in _NETWORK_WIDTHS:
         if width < builder.axes.shape[1]:
-            yield MapRecipe("network", width)
+            yield MapRecipe(start="network", size=width)
 
 
 def _best_variant(

@@ -19,7 +19,7 @@ from erasebench_plugins.erasers.transport_steps.groups import GroupedConcept
 _FOLDS = 5
 # Rows are moved only within this many leading principal axes.
 _MOST_AXES = 256
-# The floor on a group's variance along any axis, as a share of the common variance.
+# The lower bound on a group's variance along any axis, as a share of the common variance.
 _SMALLEST_RATIO = 0.05
 
 
@@ -100,16 +100,18 @@ def _cross_validated_covariance(white: Tensor, indicator: Tensor) -> Tensor:
     """Estimate one group's covariance, with eigenvalues that are measured by cross-validation.
 
     The sample's own eigenvalues are too far apart. Matching them would write the sample's noise
-    into new rows, in a way that depends on their group and so gives it away.
+    into new rows, in a way that depends on their group and so reveals the group.
 
     Args:
         white: the rows of all groups, whose covariance is about the identity.
         indicator: 1 for each row of this group, and 0 for the others.
     """
-    # With these weights, Σ weight·xxᵀ/n is the group's covariance minus that of all rows.
+    # With these weights, Σ weight·xxᵀ/n is the group's covariance minus the covariance of all rows.
     weights = indicator / indicator.mean() - 1
     folds = torch.randperm(len(white)).tensor_split(_FOLDS)
-    fold_differences = [white[fold].T * weights[fold] @ white[fold] / len(white) for fold in folds]
+    fold_differences = [
+        (white[fold].T * weights[fold]) @ white[fold] / len(white) for fold in folds
+    ]
     difference = torch.stack(fold_differences).sum(dim=0)
 
     # Each fold measures the group's excess variance along the eigenvectors from the other folds.
@@ -121,5 +123,5 @@ def _cross_validated_covariance(white: Tensor, indicator: Tensor) -> Tensor:
     # Eigenvectors come in rising order, so the variances along them are made to rise too.
     variances = 1 + torch.tensor(isotonic_regression(excess_variances.numpy()))
     axes = torch.linalg.eigh(difference).eigenvectors
-    covariance: Tensor = axes * variances.clamp(min=_SMALLEST_RATIO) @ axes.T
+    covariance: Tensor = (axes * variances.clamp(min=_SMALLEST_RATIO)) @ axes.T
     return covariance

@@ -88,11 +88,15 @@ class MapBuilder:
         return max(1, round(recipe.size * self.axes.shape[1]))
 
     def build(self, recipe: MapRecipe) -> RoutedSteps:
-        """Fit the recipe's steps, each on the output of those before it, and return the map."""
+        """Fit the recipe's steps, each on the earlier steps' output, and return the map."""
         width = self.output_width(recipe)
         if recipe.start == "network":
             network = fit_bottleneck(
-                self._x, self._concept, self.concept_directions, width, self._network_steps
+                self._x,
+                self._concept,
+                self.concept_directions,
+                width=width,
+                steps=self._network_steps,
             )
             return RoutedSteps(self._classifier, network)
 
