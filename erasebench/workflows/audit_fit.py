@@ -18,13 +18,14 @@ from erasebench.evaluation.job_runner import cell_conditions, score_pending_metr
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.stages import Fit
+from erasebench.formats.own.sources import Own
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.protocol.split import AUDIT_ROWS
 from erasebench.ranking.readings import reading_of
 from erasebench.results.audit import Audit
-from erasebench.results.result import Outcome
+from erasebench.results.result import Outcome, Ranking
 from erasebench.text.wording import listed
 from erasebench.workflows.audit_checks import recall_at_10
 from erasebench.workflows.audit_figures import Measured, assemble_audit
@@ -103,7 +104,9 @@ def audit_fit(
         after = scorer.score_fit(fit, cell.metrics)
     else:
         Z = X
-        after = scorer.score(X, [m for m in cell.metrics if m.label != ranking.retention])
+        after = scorer.score(
+            X, [metric for metric in cell.metrics if metric.label != ranking.retention]
+        )
 
     subgroups = []
     if data.subgroups is not None:
@@ -116,20 +119,11 @@ def audit_fit(
             compared.update(ranking.factors)
         before = scorer.score(X, [metric for metric in cell.metrics if metric.label in compared])
 
-    is_for_hiding = ranking.rule.hides_concept
-    if not is_for_hiding and setup.selection.max_leakage is None:
-        copied = None
+    copied = _columns_to_audit(copied, ranking, setup, is_erased=fit is not None)
     doubts = list(doubts)
     columns = ColumnAudit()
     if copied:
-        if fit is None or not is_for_hiding:  # No `apply` will withhold any column.
-            copied = replace(copied, is_planned=False)
-        unread = copied.unaudited_arrays(own)
-        if unread:
-            doubts.append(
-                f"The file also holds {listed(unread)}. That is neither erased nor audited. Hand "
-                "on a file without it, as `apply` writes when the goal is to hide."
-            )
+        doubts += _unaudited_array_doubts(copied, own)
         scorer.notes += order_notes(own)
         if ranking.leakage in after:
             [leakage] = [metric for metric in cell.metrics if metric.label == ranking.leakage]
@@ -158,6 +152,33 @@ def audit_fit(
         for note in concept_warnings(own, copied):
             log.info(note)
     return audit
+
+
+def _columns_to_audit(
+    copied: CopiedColumns | None, ranking: Ranking, setup: Setup, *, is_erased: bool
+) -> CopiedColumns | None:
+    """Return the columns beside the vectors as they are to be audited, or None if they are not.
+
+    They matter only if the concept is to be hidden, or if a limit on leakage is judged.
+    """
+    if copied is None:
+        return None
+    if ranking.rule.hides_concept and is_erased:
+        return copied
+    if not ranking.rule.hides_concept and setup.selection.max_leakage is None:
+        return None
+    return replace(copied, is_planned=False)  # No `apply` will withhold any of them.
+
+
+def _unaudited_array_doubts(copied: CopiedColumns, own: Own) -> list[str]:
+    """Return a doubt if an AnnData file also holds arrays that the audit does not read."""
+    arrays = copied.unaudited_arrays(own)
+    if not arrays:
+        return []
+    return [
+        f"The file also holds {listed(arrays)}. That is neither erased nor audited. Hand on a file "
+        "without it, as `apply` writes when the goal is to hide."
+    ]
 
 
 class _Scorer:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from erasebench.errors import InputError, unknown_name
 from erasebench.files import write_atomically
-from erasebench.log import log, warn
+from erasebench.log import log, warn, warnings_on_screen
 from erasebench.ranking.datasets import main_versions, rank_datasets
 from erasebench.ranking.finders import Observation, finder_series, select_test_sets
 from erasebench.ranking.grouping import group_by
@@ -320,17 +320,24 @@ class Board:
 
     def _terminal_text(self, *, ascii_only: bool, lines: int) -> str:
         """Return the tables as plain text. A lone summary loses its last rows to fit `lines`."""
+        # A run has warned of some notes before it began to compute.
+        tables = [_without_notes(table, warnings_on_screen()) for table in self.tables]
         if self._view.is_detailed:
-            return terminal.render(self.tables, ascii_only=ascii_only)
-        text = terminal.render(self.tables, ascii_only=ascii_only, width=COLUMNS)
-        rankings = [table for table in self.tables if table.kind is TableKind.SUMMARY]
+            return terminal.render(tables, ascii_only=ascii_only)
+        text = terminal.render(tables, ascii_only=ascii_only, width=COLUMNS)
+        rankings = [table for table in tables if table.kind is TableKind.SUMMARY]
         excess = text.count("\n") - lines
         if len(rankings) != 1 or excess <= 0:
             return text
         # One more row makes way for the note that says so.
         shortened = without_last_rows(rankings[0], excess + 1, "--details has all.")
-        tables = [shortened if table is rankings[0] else table for table in self.tables]
+        tables = [shortened if table is rankings[0] else table for table in tables]
         return terminal.render(tables, ascii_only=ascii_only, width=COLUMNS)
+
+
+def _without_notes(table: Table, texts: frozenset[str]) -> Table:
+    """Return a copy of the table without the notes that have one of these texts."""
+    return replace(table, notes=[note for note in table.notes if note.text not in texts])
 
 
 def leaderboard(paths: Iterable[Path], view: View, figures: Path | None = None) -> Board:

@@ -79,11 +79,7 @@ def study(
     if measured is None:
         seeds = seeds or chosen.usual_seeds
         if isinstance(chosen, Ablation):
-            # The erasers are named, so that no installed one joins in.
-            erasers = tuple(chosen.suite.entries)
-            selection = Selection(erasers=erasers, seeds=seeds, plugins=tuple(plugins))
-            setup = Setup(selection, registry, chosen.suite, execution.hardware)
-            results = Runner(setup, execution).run(setup.cells())
+            results = _run_grid(chosen, seeds, execution, registry, plugins)
             if not any(result.status == "ok" for result in results):
                 return StudyOutput(None, results)
             records = list(chosen.records(results))
@@ -114,6 +110,21 @@ def study(
         write_study(chosen, table, measured, stem)
         log.info(f"The study's files are {stem}.*")
     return StudyOutput(table, results)
+
+
+def _run_grid(
+    ablation: Ablation,
+    seeds: int,
+    execution: Execution,
+    registry: Registry,
+    plugins: Sequence[Plugin],
+) -> list[Result]:
+    """Compute the cell of each point of the grid with each seed, and return their results."""
+    # The erasers are named, so that no installed one joins in.
+    erasers = tuple(ablation.suite.entries)
+    selection = Selection(erasers=erasers, seeds=seeds, plugins=tuple(plugins))
+    setup = Setup(selection, registry, ablation.suite, execution.hardware)
+    return Runner(setup, execution).run(setup.cells())
 
 
 def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:
