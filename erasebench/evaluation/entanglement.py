@@ -1,4 +1,7 @@
-"""Warn when the task correlates with the concept, since an eraser then removes some of both."""
+"""Warn when the task correlates with the concept, since an eraser then removes some of both.
+
+The task is what downstream models predict from the vectors, such as a profession.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,15 +13,16 @@ from erasebench.text.wording import listed
 
 _LEAST_CORRELATION = 0.2
 _MOST_ROWS = 5000
-# By chance, each predictor explains 1/n of the variance. More counts as real only if it lies this
-# many standard deviations above that.
+# By chance, each predictor explains 1/n of the variance of n rows. A larger share counts as real
+# only if it lies this many standard deviations above that chance level.
 _DEVIATIONS = 4
 
 
 def entanglement_warnings(stages: Stages) -> list[str]:
     """Return a warning if the task correlates with the concept in the train rows, or else none.
 
-    The train rows decide, because an eraser learns from them what to remove.
+    The train rows decide, because an eraser learns from them what to remove. `stages` holds the
+    data, its split and the run's settings.
     """
     task = stages.loaded.data.task
     if task is None:
@@ -27,15 +31,15 @@ def entanglement_warnings(stages: Stages) -> list[str]:
     rows = train[task.known[train]][:_MOST_ROWS]
     concept = stages.loaded.concept[rows]
     task = task[rows]
-    share = max(_explained_share(concept, by=task), _explained_share(task, by=concept))
-    correlation = share**0.5
+    r_squared = max(_explained_share(concept, by=task), _explained_share(task, by=concept))
+    correlation = r_squared**0.5
     if correlation < _LEAST_CORRELATION:
         return []
 
-    name = stages.cell.concept
+    concept_name = stages.cell.concept
     warning = (
-        f"The task goes with {name} (correlation {correlation:.2f}), so removing {name} will take "
-        "some of the task too."
+        f"The task goes with {concept_name} (correlation {correlation:.2f}), so removing "
+        f"{concept_name} will take some of the task too."
     )
     task_keepers = stages.cell.settings.task_keepers
     if task_keepers:
@@ -44,9 +48,9 @@ def entanglement_warnings(stages: Stages) -> list[str]:
 
 
 def _explained_share(target: Concept, by: Concept) -> float:
-    """Return the adjusted R² of regressing one set of labels on another, or 0 if chance reaches it.
+    """Return the adjusted R² of regressing `target` on `by`, or 0 if chance can explain it.
 
-    Classes enter the regression as indicator columns.
+    Both hold labels of the same rows. Classes enter the regression as indicator columns.
     """
     n_rows = len(by)
     n_predictors = _degrees_of_freedom(by)
@@ -61,10 +65,11 @@ def _explained_share(target: Concept, by: Concept) -> float:
     else:
         X = _centred_columns(by)
         fitted = X @ np.linalg.lstsq(X, Y)[0]
-    share = np.square(fitted).sum() / (np.square(Y).sum() or np.inf)
+    r_squared = np.square(fitted).sum() / (np.square(Y).sum() or np.inf)
 
     chance = n_predictors / (n_rows - 1)
-    excess = share - chance
+    excess = r_squared - chance
+    # For unrelated labels, R² has a standard deviation of about sqrt(2 * predictors / targets) / n.
     threshold = _DEVIATIONS * (2 * n_predictors / max(n_targets, 1)) ** 0.5 / n_rows
     if excess > threshold:
         return float(excess / (1 - chance))

@@ -3,6 +3,9 @@
 A *wild* row holds a value that lies absurdly far from the rest of its column. One such row would
 decide a mean or a distance, and many would dilute a leak, so metrics see only the other rows,
 which are called *ordinary*. Metrics that use attackers also run with the wild rows.
+
+An *attacker* is a model that is trained to predict the concept from the erased vectors, and a
+metric's *panel* is its set of attackers. A `Component` is a plugin with its parameters.
 """
 
 import math
@@ -25,6 +28,7 @@ from erasebench.results.result import Outcome
 from erasebench.results.worst_case import worse_leakage
 
 _Panel = tuple[Component, ...]
+# Takes an eraser and its output, and says whether a model of the input could read that output.
 _SpaceCheck = Callable[[Any, Array], bool]
 
 
@@ -32,7 +36,7 @@ class EraserScorer:
     """A callable that scores one eraser's output with one metric at a time.
 
     Args:
-        stages: The cell, its data and its split.
+        stages: The cell (one eraser on one dataset with one seed), its data and its split.
         fit: The fit that is scored.
         erased: The erased vectors, in the order of `stages.split.rows`.
         is_ordinary: A mask over all rows of the data, or None if no row is wild.
@@ -58,7 +62,8 @@ class EraserScorer:
         self._scales = scales
         self._select_queries = select_queries
         self._parts = self._make_parts(erased)
-        self._eraser = _FittedEraser(fit, erased, self._parts[0], stays_in_space)
+        train = self._parts[0]
+        self._eraser = _FittedEraser(fit, erased, train, stays_in_space)
         # Metrics with the same attackers get the same object, through which they share the attacks.
         self._evaluations: dict[tuple[_Panel, bool], Evaluation] = {}
         panels = [metric.panel for metric in stages.cell.metrics if metric.panel]
@@ -77,7 +82,11 @@ class EraserScorer:
         return worse_leakage(outcome, with_wild_rows)
 
     def _make_parts(self, erased: Array) -> list[Part]:
-        """Return the vectors and labels of each part of the split, in the order of its fields."""
+        """Return the vectors and labels of each part of the split.
+
+        The parts are the train, validation, test and spare rows, and then the partly labelled train
+        and test rows. Spare rows are those that a cap on rows keeps from the eraser.
+        """
         split = self._stages.split
         data = self._stages.loaded.data
         if self._is_ordinary is not None:
@@ -121,6 +130,7 @@ class EraserScorer:
         cell = self._stages.cell
         data = self._stages.loaded.data
         train, validation, test, spare, partial_train, partial_test = parts
+        # If the rows are a model's states, `behaviour` runs that model with edited states.
         behaviour = None
         if data.behaviour:
             behaviour = partial(data.behaviour, held_out=cell.settings.is_tuning)
@@ -164,7 +174,10 @@ class _FittedEraser:
         return erase(self._require_eraser(), X)
 
     def edit(self) -> Any:
-        """Return the eraser as an edit of a model's states, mapped back if it has a new space."""
+        """Return the eraser as an edit of a model's states, which the model can go on from.
+
+        If the eraser's output is in a new space, a fitted map takes it back to the input's.
+        """
         if self._edit is None:
             eraser = self._require_eraser()
             map_back = None
@@ -174,7 +187,11 @@ class _FittedEraser:
         return self._edit
 
     def _require_eraser(self) -> Any:
-        """Return the fitted eraser, or raise if only its output is at hand."""
+        """Return the fitted eraser, or raise if only its output is available.
+
+        `FitNeeded` makes the caller fit the eraser again. That cannot help for vectors that were
+        erased elsewhere, which have no time of fitting, so `Unavailable` skips the metric.
+        """
         if self._fit.method is not None:
             return self._fit.method
         if self._fit.seconds is None:

@@ -1,8 +1,13 @@
 """Run an eraser's cell: fit on the train rows, erase all rows, and score the output.
 
-A *wild* value lies absurdly far from the rest of its column, as a code for "missing" does. Rows
-that hold one are kept from the fit and from its checks, and all other rows are called *ordinary*.
-A *guide* is a finder whose estimates the eraser gets in place of the true labels.
+A *cell* is one eraser on one dataset with one seed. A *wild* value lies absurdly far from the rest
+of its column, as a code for "missing" does. Rows that hold one are kept from the fit and from its
+checks, and all other rows are called *ordinary*.
+
+A *guide* is a finder, a method that estimates the concept from few labels or none, whose estimates
+the eraser gets in place of the true labels. An *oracle* (`needs_concept`) is an eraser that must be
+told each row's concept when it erases. A dataset has a *behaviour* if its rows are the states of a
+model that metrics can run. Such rows are neither rescaled nor checked for wild values.
 """
 
 import time
@@ -49,9 +54,9 @@ from erasebench.results.result import OWN_DATA, GuideRecord, MethodRecord
 #: The name of the erased vectors in `Fit.output`. Their rows are in the order of `Split.rows`.
 ERASED = "erased"
 # A saved eraser is compared with the fitted one on this many rows.
-_COMPARED_ROWS = 256
+_ROWS_TO_CHECK_SAVING = 256
 # This many erased rows are stored beside a saved eraser, to check it when it is loaded.
-_WITNESS_ROWS = 16
+_ROWS_TO_CHECK_LOADING = 16
 # This many rows decide the columns' scales, and whether the output is in the input's space.
 _SCALED_ROWS = 2000
 # Judging a single column takes more rows, since it may be a rare indicator.
@@ -63,13 +68,16 @@ class EraserStages(Stages):
 
     @classmethod
     def summary_settings(cls, cell: Cell) -> list[object]:
-        """Return what changes the split, the further inputs or the warnings of an eraser's cell."""
+        """Return the settings that change an eraser's split, data key or warnings."""
         method = cell.method
         return [bool(method.guide), method.cls.needs_concept, cell.settings.task_keepers]
 
     @classmethod
     def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
-        """Return the eraser's record, with the suite's ranking and its paper's tables."""
+        """Return the result's record of the eraser, with how the suite ranks and what paper it has.
+
+        The suite is the list of datasets, erasers and metrics that the cell belongs to.
+        """
         eraser = cell.method
         settings = cell.settings
         guide = None
@@ -93,7 +101,8 @@ class EraserStages(Stages):
             new_class=str(eraser.cls.new_class),
             shown_as=eraser.label_with_name(eraser.cls.shown_as.get(settings.concept_kind)),
         )
-        # The paper's tables are long, so only the control's result carries them if there is one.
+        # The paper's tables are long, so only the control's result carries them if the suite has
+        # a control, which is a point of reference such as the untouched vectors.
         carries_paper = eraser.cls.is_control or not settings.has_control
         paper = settings.paper if carries_paper else None
         return MethodFields(eraser=record, ranking=settings.ranking, paper=paper)
@@ -147,7 +156,8 @@ class EraserStages(Stages):
     def fit(self, train: Array | None = None) -> Fit:
         """Fit the eraser, erase all rows of the split, and check that batches do not matter.
 
-        `train` gives the row numbers to fit on in place of the split's, which may be a sample.
+        `train` gives row numbers to fit on in place of the split's train rows, which a cap on rows
+        may have reduced to a sample.
         """
         eraser, seconds = self._fit_eraser(self.split.train if train is None else train)
         rows = self.split.rows
@@ -158,7 +168,9 @@ class EraserStages(Stages):
         ordinary = self.is_ordinary[rows] if self._wild_values else slice(None)
         require_batch_independence(eraser, X[ordinary], concept[ordinary], Z[ordinary], self.seed)
 
-        fit = Fit({ERASED: Z}, None if self.cell.method.is_from_file else seconds, eraser)
+        # Vectors that were erased elsewhere have no time of fitting.
+        fit_seconds = None if self.cell.method.is_from_file else seconds
+        fit = Fit(output={ERASED: Z}, seconds=fit_seconds, method=eraser)
         fit.same_space = self.stays_in_space(eraser, Z)
         if fit.same_space and self._is_own_data:
             # A user is told whether to retrain their models, so every single column must pass.
@@ -169,14 +181,17 @@ class EraserStages(Stages):
         return fit
 
     def stays_in_space(self, eraser: Any, Z: Array) -> bool:
-        """Return whether the erased rows `Z`, taken as a whole, are the input less some part."""
+        """Return whether the erased rows `Z` are the input with some part removed.
+
+        A model that was trained on the input can then read them. All columns are judged together.
+        """
         X, Z = evened(*self._ordinary_sample(Z, _SCALED_ROWS), self.scales)
         if self.loaded.data.behaviour:
             return stays_in_space(eraser, X, Z)
         return is_same_space(X, Z)
 
     def upset_columns(self, Z: Array) -> Array:
-        """Return the columns that erasure changed too much for a model of the input to read.
+        """Return the indices of the columns that changed too much for a model of the input to read.
 
         The erased rows `Z` must have the input's width.
         """
@@ -193,9 +208,11 @@ class EraserStages(Stages):
             stored = super().pack(fit)
             stored.eraser = header.model_dump_json()
             stored.arrays = arrays | fit.output
-            from_saved = self._erase_first_rows(self._load_eraser(stored), _COMPARED_ROWS)
-            if np.array_equal(from_saved, self._erase_first_rows(fit.method, _COMPARED_ROWS)):
-                stored.arrays[ERASED] = fit.output[ERASED][:_WITNESS_ROWS]
+            from_saved = self._erase_first_rows(self._load_eraser(stored), _ROWS_TO_CHECK_SAVING)
+            if np.array_equal(
+                from_saved, self._erase_first_rows(fit.method, _ROWS_TO_CHECK_SAVING)
+            ):
+                stored.arrays[ERASED] = fit.output[ERASED][:_ROWS_TO_CHECK_LOADING]
             return stored
         return super().pack(fit)
 
@@ -212,7 +229,7 @@ class EraserStages(Stages):
             Z = erase_shuffled(
                 eraser, self.loaded.data.X[rows], self.loaded.concept[rows], self.seed
             )
-        return Fit({ERASED: Z}, stored.seconds, eraser)
+        return Fit(output={ERASED: Z}, seconds=stored.seconds, method=eraser)
 
     def make_scorer(self, fit: Fit) -> Scorer:
         """Return a function that scores the erased rows with one metric."""
@@ -250,7 +267,7 @@ class EraserStages(Stages):
         return split
 
     def _further_inputs(self) -> dict[str, object]:
-        """Return the guide's encoder, and how wild values and unit length are treated."""
+        """Return the guide's encoder's checksum, the count of wild values, and the length rule."""
         return {
             "encoder": encoder_checksum(self.loaded) if self.cell.method.guide else None,
             "wild values": len(self._wild_values) if self._wild_values else 0,
@@ -268,7 +285,7 @@ class EraserStages(Stages):
     def _training_concept(self, rows: Array, *, with_unlabelled: bool) -> tuple[Array, Concept]:
         """Return the row numbers to fit on, and the concept that the eraser is given for them.
 
-        A guide needs no labels of the rows that it judges, so `with_unlabelled` adds further ones.
+        A guide can estimate the concept of unlabelled rows, so `with_unlabelled` adds those rows.
         """
         if self.cell.method.guide:
             return discover_concept_in_cell(
@@ -277,7 +294,7 @@ class EraserStages(Stages):
         return rows, self.loaded.concept[rows]
 
     def _fit_eraser(self, rows: Array) -> tuple[SavedEraser, float]:
-        """Fit a new eraser on the ordinary ones of these rows, and return it with the seconds."""
+        """Fit a new eraser on these rows except the wild ones. Return it and the seconds taken."""
         cell = self.cell
         data = self.loaded.data
         seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
@@ -314,7 +331,10 @@ class EraserStages(Stages):
             warn(f"{self.cell.dataset_label}: {wild.warning(make_position_namer())}")
 
     def _ordinary_sample(self, Z: Array, count: int) -> tuple[Array, Array]:
-        """Return the first `count` ordinary rows of the split, before and after erasure."""
+        """Return the first `count` ordinary rows of the split, before and after erasure.
+
+        `Z` has the erased form of all rows of the split.
+        """
         rows = self.split.rows
         indices = np.flatnonzero(self.is_ordinary[rows])[:count]
         return self.loaded.data.X[rows[indices]], Z[indices]
@@ -325,7 +345,7 @@ class EraserStages(Stages):
         eraser = SavedEraser.from_arrays(
             self.cell.method.cls, header, stored.arrays, self.cell.settings.device
         )
-        Z = stored.arrays[ERASED][:_WITNESS_ROWS]
+        Z = stored.arrays[ERASED][:_ROWS_TO_CHECK_LOADING]
         X = self.loaded.data.X[self.split.rows[: len(Z)]]
         require_same_output(Z, self._erase_first_rows(eraser, len(Z)), X, Z.std(axis=0))
         return eraser

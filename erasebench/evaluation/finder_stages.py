@@ -2,6 +2,8 @@
 
 A finder estimates identity groups, such as "gender/female", from few labels or none. Its
 *activation* for a group is one number for each row, which should be high for members of the group.
+A *cell* is one finder on one dataset with one seed. Its *own* test set is that dataset's test rows,
+and other datasets may supply further test sets.
 """
 
 import json
@@ -36,7 +38,7 @@ from erasebench.text.wording import listed
 # `Fit.output` has a matrix of activations for the train rows, the validation rows and each test
 # set, under the names "0", "1", "2" and so on. Under this name it has, as JSON, the groups that
 # are the matrices' columns and the finder's threshold.
-_ABOUT = "about"
+_GROUPS_AND_THRESHOLD = "about"
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,12 @@ class FinderStages(Stages):
 
     @classmethod
     def summary_settings(cls, cell: Cell) -> list[object]:
-        """Return the name of the finder's own test set."""
+        """Return the name of the finder's own test set, the one setting that its summary adds."""
         return [_embedding_of(cell).dataset]
 
     @classmethod
     def describe(cls, cell: Cell, data: DataSummary | None = None) -> MethodFields:
-        """Return the finder's record, with its encoder, its number of labels and group shares."""
+        """Return the result's records of the finder. The stored field `eraser` holds any method."""
         finder = cell.method
         finding = FindingRecord(
             **asdict(_embedding_of(cell)),
@@ -114,12 +116,12 @@ class FinderStages(Stages):
         require_rowwise(
             lambda rows: activation_matrix(X_train[rows]), X_train, output["0"], self.seed
         )
-        about = json.dumps([groups, finder.threshold], default=float).encode()
-        return Fit(output | {_ABOUT: np.frombuffer(about, np.uint8)})
+        description = json.dumps([groups, finder.threshold], default=float).encode()
+        return Fit(output | {_GROUPS_AND_THRESHOLD: np.frombuffer(description, np.uint8)})
 
     def make_scorer(self, fit: Fit) -> Scorer:
         """Return a function that runs one metric on every test set and every group."""
-        known_groups, threshold = json.loads(fit.output[_ABOUT].tobytes())
+        known_groups, threshold = json.loads(fit.output[_GROUPS_AND_THRESHOLD].tobytes())
         test_sets = self._test_sets()
         scored = []
         for index, rows in enumerate(self._row_sets(test_sets)):
@@ -128,7 +130,7 @@ class FinderStages(Stages):
         train, validation, *tests = scored
 
         evaluations = {}
-        gaps = {}
+        gaps = {}  # Why a group has no score on a test set, keyed by "TEST SET | GROUP".
         for name, test in zip(test_sets, tests, strict=True):
             groups, reasons = self._scorable_groups(test)
             for group, reason in reasons.items():
@@ -193,7 +195,8 @@ class FinderStages(Stages):
         """Return the groups that can be scored on a test set, and why each other one cannot."""
         finder = self.cell.method
         concept = self.loaded.concept
-        trained_groups = group_labels(concept[self.split.train[: finder.labels]])
+        n_labelled_rows = finder.labels  # None stands for all train rows.
+        trained_groups = group_labels(concept[self.split.train[:n_labelled_rows]])
         testable_groups = group_labels(test.rows.concept)
         groups = []
         reasons = {}
@@ -212,7 +215,10 @@ class FinderStages(Stages):
     def _score(
         self, metric: Component, evaluations: Mapping[str, Evaluation], gaps: dict[str, str]
     ) -> Outcome:
-        """Run a metric on each test set. Its value is the mean over groups on the finder's own."""
+        """Run a metric on each test set, and return an outcome with a part for each set and group.
+
+        The outcome's value is the mean over the groups of the finder's own test set.
+        """
         by_test_set = {name: measure(metric, test).parts for name, test in evaluations.items()}
         if not all(by_test_set.values()):
             raise InputError(f"{metric.cls.__name__}.score must return a number for each group.")
@@ -235,5 +241,5 @@ def _embedding_of(cell: Cell) -> Embedding:
 
 
 def _refuse_to_erase(X: Array) -> Array:
-    """Skip a metric that wants to erase further vectors, which a finder cannot do."""
+    """Raise `Unavailable`, which skips a metric that wants to erase further vectors."""
     raise Unavailable("A finder erases nothing.")

@@ -3,6 +3,9 @@
 A finder estimates identity groups from few labels or none. A group is named "attribute/value",
 as in "gender/female". The finder's *activation* for a group is one number for each row. As an
 eraser's *guide*, a finder supplies these activations as the concept to erase.
+
+A *cell* is one method on one dataset with one seed. A `Component` is a plugin class with its
+parameters, from which `make` builds the finder itself.
 """
 
 from collections.abc import Mapping, Sequence
@@ -72,7 +75,13 @@ def fit_finder_in_cell(cell: Cell, finder: Component, loaded: LoadedData, train:
     seed = derive_seed("finder", cell.dataset.cls.name, finder.cls.name, cell.seed)
     unlabelled = _unlabelled_rows(loaded)
     return fit_finder(
-        finder, loaded.data, loaded.concept, train, unlabelled, seed, cell.settings.device
+        finder,
+        loaded.data,
+        loaded.concept,
+        train=train,
+        unlabelled=unlabelled,
+        seed=seed,
+        device=cell.settings.device,
     )
 
 
@@ -87,9 +96,10 @@ def fit_finder(
 ) -> Any:
     """Make a finder, fit it, and return it.
 
-    The finder gets the labels of as many `train` rows as it is allowed. It sees the remaining ones,
-    and the rows in `unlabelled`, without labels. `train` must be in random order. Its first rows
-    are taken, so that a smaller set of labels is part of every larger one.
+    `train` and `unlabelled` are indices into `data`. The finder gets the labels of the first
+    `finder.labels` rows of `train`, or of all if that count is None. It sees all other rows of both
+    without labels. `train` must be in random order. Taking its first rows makes a smaller set of
+    labels part of every larger one.
     """
     labelled = train[:0]
     labels = {}
@@ -109,7 +119,7 @@ def fit_finder(
             raise Unavailable("It embeds terms, and the data has no encoder of texts.")
         return data.encoder.texts(texts)
 
-    search = Search(
+    training_data = Search(
         X=data.X[labelled],
         labels=labels,
         task=task,
@@ -120,12 +130,15 @@ def fit_finder(
     )
     seed_global_generators(seed)
     instance = finder.make()
-    instance.fit(search)
+    instance.fit(training_data)
     return instance
 
 
 def activations(finder: Any, X: Array) -> dict[str, Array]:
-    """Return a fitted finder's activations on a copy of `X` by group, after checking their form."""
+    """Return a fitted finder's activations on `X` by group, after checking their form.
+
+    The finder gets a copy of `X`, so that it cannot change the data.
+    """
     returned = finder.activations(np.array(X))
     is_valid = isinstance(returned, Mapping) and all(
         np.shape(values) == (len(X),) for values in returned.values()
@@ -162,7 +175,11 @@ def _attribute_of(group: str) -> str:
 
 
 def _unlabelled_rows(loaded: LoadedData) -> Array:
-    """Return the rows without a concept, unless fixed splits or groups keep them from training."""
+    """Return the indices of the rows without a concept that a finder may be fitted on.
+
+    Left out are rows that the dataset puts outside its train split, and rows that share a value of
+    `data.groups`, such as an author, with a labelled row, which may be a test row.
+    """
     data = loaded.data
     is_usable = ~loaded.concept.known
     if data.splits is not None:

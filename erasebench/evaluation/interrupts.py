@@ -1,4 +1,4 @@
-"""Make Ctrl-C and SIGTERM reach the runner, whatever a plugin catches."""
+"""Make Ctrl-C and SIGTERM end a run, even if a plugin catches exceptions."""
 
 import signal
 import threading
@@ -44,7 +44,8 @@ def raise_on_signal(
 def interruptible() -> Iterator[None]:
     """Make Ctrl-C end the block with a `KeyboardInterrupt`, even if code within it catches that.
 
-    scikit-learn's MLPs catch it, and return half trained. A custom handler is left in place.
+    scikit-learn's MLPs catch it, and return half trained. If the program has its own handler for
+    Ctrl-C, this changes nothing.
     """
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield

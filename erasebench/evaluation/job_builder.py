@@ -1,4 +1,10 @@
-"""Turn cells into jobs: decide for each what is stored, what cannot run, and what is left to do."""
+"""Turn cells into jobs: decide for each what is stored, what cannot run, and what is left to do.
+
+A *cell* is one method on one dataset with one seed, and a *job* is the work that is left for it.
+A *key* is a hash of all that a fit or a score depends on, and a stored one is reused if its key
+matches. A *summary* holds the few facts about a dataset from which the keys are computed. A job's
+*stages* are the object that fits its method and scores the fit.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +26,7 @@ from erasebench.results.versions import version_changes
 
 
 class JobBuilder:
-    """A builder of jobs, which fills each in with its keys and with what is stored for them.
+    """A builder of jobs, which gives each job its keys and the results that are stored under them.
 
     Args:
         loader: Loads the datasets.
@@ -43,8 +49,9 @@ class JobBuilder:
         self._runs_here = runs_here
 
     def build_all(self, cells: Sequence[Cell]) -> list[Job]:
-        """Return a job for each cell. One that cannot run already has its skip or failure."""
-        # This raises for a wrong setting, which is the caller's mistake and no cell's failure.
+        """Return a job for each cell. A job that cannot run is marked as skipped or failed."""
+        # This is called only to raise if ERASEBENCH_DATA is wrong. That is the caller's mistake,
+        # and must not be recorded as the failure of a cell.
         data_folder()
         return [self._finished_job(cell) or self._job_from_data(cell) for cell in cells]
 
@@ -72,7 +79,7 @@ class JobBuilder:
         return stages
 
     def _finished_job(self, cell: Cell) -> Job | None:
-        """Return the cell's job if a cached summary shows that it has nothing left to do."""
+        """Return the cell's job if a cached summary shows that it has nothing to do, or None."""
         summary = self._summaries.get(cell) if self._summaries else None
         if summary is None:
             return None
@@ -132,10 +139,10 @@ class JobBuilder:
                 job.reused_scores[metric.label] = outcome
 
     def _plan_reuse(self, job: Job, summary: DataSummary, stored: StoredResults) -> None:
-        """Note whether a pending job has a stored fit, and what its last result held.
+        """Record in a pending job whether its fit is stored, and which metrics scored it before.
 
         If the method is fitted again only because its fit is gone or a library changed, the metrics
-        of earlier runs are scored again too. After an edit they are dropped.
+        of earlier runs are scored again too. If its code or data changed, they are dropped.
         """
         job.max_fit_bytes = stored.fits.budget
         if job.stored and job.stored.output:
@@ -169,7 +176,7 @@ def load_job_data(job: Job, loader: Loader) -> LoadedData | None:
 
 
 def _without_inapplicable_metrics(cell: Cell, summary: DataSummary) -> Cell:
-    """Drop the suite's metrics that do not apply to the data, unless none would be left.
+    """Return the cell without the metrics that do not apply to its data, unless none would be left.
 
     Metrics that the user named stay, so that they are reported as skipped.
     """
@@ -201,8 +208,9 @@ def _why_inapplicable(metric: Component, summary: DataSummary) -> str:
 def _estimate_seconds(job: Job, stages: Stages) -> float:
     """Estimate how long the job will take on one core, to order the jobs and to show progress.
 
-    The metrics and the attackers each have a rough cost: a fixed time, a time for each row, and
-    a time for each number in the rows.
+    The metrics and the attackers each have a rough cost in seconds: a fixed time, a time for each
+    row, and a time for each number in the rows. A metric's `panel` holds its attackers, and a
+    dataset's `behaviour` runs the model whose states the rows are.
     """
     n_train = len(stages.split.train)
     width = stages.loaded.data.X.shape[1]

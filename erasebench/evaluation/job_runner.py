@@ -1,4 +1,8 @@
-"""Run one job in this process: fit its method unless a stored fit will do, and score the fit."""
+"""Run one job in this process: fit its method unless a stored fit will do, and score the fit.
+
+A *job* is the work that is left for one cell, which is one method on one dataset with one seed. Its
+*pending* metrics are those without an outcome, and its *stages* fit the method and score the fit.
+"""
 
 import sys
 import time
@@ -57,7 +61,7 @@ def run_job(job: Job, loaded: LoadedData, after_step: Callable[[], None] = lambd
 def score_pending_metrics(
     job: Job, stages: Stages, fit: Fit, after_metric: Callable[[], None] = lambda: None
 ) -> None:
-    """Score a fit with each pending metric of the job. One that raises stops no other."""
+    """Score a fit with each pending metric of the job. A metric's error stops no other."""
     scorer = stages.make_scorer(fit)
     for metric in job.pending:
         try:
@@ -83,7 +87,10 @@ def cell_conditions(cell: Cell) -> Iterator[None]:
 def _adopt_new_fit(
     job: Job, stages: Stages, fit: Fit, outcomes_at_start: dict[str, Outcome]
 ) -> None:
-    """Record a new fit in the job, and drop whatever this run scored from the stored one."""
+    """Record a new fit in the job, and drop whatever this run scored from the stored fit.
+
+    `outcomes_at_start` are the skips and failures that the job had before it ran, which stay.
+    """
     job.state.new_output = fit.hash
     job.state.outcomes = outcomes_at_start
     job.state.same_space = fit.same_space

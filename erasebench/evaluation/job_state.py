@@ -1,7 +1,8 @@
 """The part of a job that changes while it runs.
 
-A worker process sends this back to the runner. It has a module of its own, which does not import
-torch, because a Dask worker passes it on and should stay small.
+A job is the work that is left for one method on one dataset with one seed. A worker process sends
+the job's state back to the main process. The state has a module of its own, which does not import
+torch, because a Dask worker passes the state on and should stay small.
 """
 
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ class JobState:
     new_output: str | None = None
     #: Whether a model that was trained on the input can read the new fit's output.
     same_space: bool | None = None
-    #: The size of the arrays in the new fit's saved eraser.
+    #: The bytes of the arrays in the new fit's saved eraser.
     saved_bytes: int | None = None
     #: The hardware and library versions of the machine that ran the job.
     environment: dict[str, Any] | None = None

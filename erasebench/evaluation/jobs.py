@@ -2,6 +2,9 @@
 
 A cell is one method on one dataset with one seed. Its result never mixes the scores of two fits.
 So if the method must be fitted again, the stored scores are dropped, and all are computed anew.
+
+A `Component` is a plugin, such as a metric, with its parameters. Its *label* is its name with the
+parameters that the user gave, as in `kram:epochs=50`.
 """
 
 import traceback
@@ -38,12 +41,14 @@ def stages_of(cell: Cell) -> type[Stages]:
 
 @dataclass
 class Job:
-    """The work that is left for one cell. It holds no data, which whoever runs it is handed."""
+    """The work that is left for one cell. The data is passed separately when the job runs."""
 
     cell: Cell
 
     # These are known once the data has been summarised.
+    #: The result's description of the data and its split.
     data: DataRecord | None = None
+    #: The result's description of the eraser or finder.
     method_fields: MethodFields | None = None
     #: A paper's numbers for this method on this dataset, by the metric's label.
     published: Mapping[str, float] = field(default_factory=dict)
@@ -67,6 +72,7 @@ class Job:
     has_fit: bool = False
 
     # These concern the run itself.
+    #: A rough estimate of how long the job takes on one core.
     expected_seconds: float = 0.0
     #: Before the job runs, the stored fit to score from. Afterwards, a new fit to store, if any.
     fit: StoredFit | None = None
@@ -96,7 +102,10 @@ class Job:
 
     @property
     def has_scores(self) -> bool:
-        """Whether a result with the same fit key is stored, and has at least one final score."""
+        """Whether a result with the same fit key is stored, and has at least one final score.
+
+        A score is final if it has a value, or is undefined for the fit's output.
+        """
         return self.stored is not None and any(score.is_final for score in self.stored.scores)
 
     def give_up(self, error: BaseException, metrics: Iterable[Component] | None = None) -> None:
@@ -119,11 +128,11 @@ class Job:
         cell = self.cell
         state = self.state
         # Unless the method was fitted anew, the facts about the fit come from the stored result.
-        reused = None if state.new_output else self.stored
+        reused_result = None if state.new_output else self.stored
         has_new_scores = any(outcome.is_final for outcome in state.outcomes.values())
         finished = datetime.now(UTC).isoformat()
-        if reused and not has_new_scores:
-            finished = reused.finished
+        if reused_result and not has_new_scores:
+            finished = reused_result.finished
 
         method_fields = self.method_fields or stages_of(cell).describe(cell)
         dataset_fields = cell.dataset.cited_fields()
@@ -138,19 +147,19 @@ class Job:
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,
-            output=reused.output if reused else state.new_output,
+            output=reused_result.output if reused_result else state.new_output,
             scores=[self._score_record(metric) for metric in self.metrics],
             resized_to=cell.settings.resized_to,
             missing_attackers=cell.settings.missing_attackers,
-            same_space=reused.same_space if reused else state.same_space,
-            saved_bytes=reused.saved_bytes if reused else state.saved_bytes,
-            environment=self._environment(reused),
+            same_space=reused_result.same_space if reused_result else state.same_space,
+            saved_bytes=reused_result.saved_bytes if reused_result else state.saved_bytes,
+            environment=self._environment(reused_result),
             finished=finished,
         )
 
-    def _environment(self, reused: Result | None) -> dict[str, Any]:
+    def _environment(self, reused_result: Result | None) -> dict[str, Any]:
         """Return the hardware that computed the fit, and the versions of the cell's libraries."""
-        machine = reused.environment if reused else self.state.environment
+        machine = reused_result.environment if reused_result else self.state.environment
         if not machine:
             machine = environment(self.cell.settings.device, self.cell.settings.threads)
         return machine | {"versions": updated_versions(machine.get("versions", {}), self.versions)}

@@ -4,7 +4,8 @@ A cell is one method on one dataset with one seed. Its result records the hash o
 each of its scores records the hash of a `ScoreKey`. A run reuses a fit or a score exactly if that
 hash is the one it computes now. Whatever can change a number must therefore be a field below.
 
-The core's own source is not hashed. Its version stands for it, as for any other library.
+The source of erasebench itself is not hashed, apart from its plugins. Its version number stands for
+that source, as for any other library.
 """
 
 from collections.abc import Iterable
@@ -39,8 +40,11 @@ class DataKey(_Key):
     A dataset counts by the data that it gave, whichever code and libraries produced that.
     """
 
+    #: The dataset's name.
     dataset: str
+    #: The dataset's version number, which its author increases when its data changes.
     revision: int
+    #: The name of the concept that is erased.
     concept: str | None
     #: Words for a split that is not the usual one, such as "tuning".
     split_tags: list[str]
@@ -83,10 +87,12 @@ class DataKey(_Key):
 class FitKey(_Key):
     """Everything that the fit of a method, and so its output, depends on."""
 
+    #: The number of the rules by which rows are split and erasers are audited.
     protocol: int
     #: The hash of the `DataKey`.
     data: str
-    #: The hash of the method's source code, revision and parameters, and those of its finder.
+    #: The hash of the method's source code, revision and parameters. It also covers the finder,
+    #: if one estimates the concept for the eraser.
     method: str
     seed: int
     #: The device and the number of threads change how sums are rounded.
@@ -119,10 +125,12 @@ class ScoreKey(_Key):
     metric: str
     #: The checksums of the data files that the metric reads.
     files: list[str]
-    #: The dataset declares this, and metrics read it.
+    #: Whether rows have meaningful neighbours in other classes. The dataset declares this, and it
+    #: changes the metric `retention`.
     classes_share_axes: bool
-    #: For a metric that runs the dataset's model, the hash of the dataset's code and the checksum
-    #: of its raw data. No hash of the rows covers the model, or what it is asked.
+    #: If the rows are a model's states and the metric runs that model (it needs a "behaviour"): the
+    #: hash of the dataset's code, and the checksum of its raw data. The hash of the rows covers
+    #: neither the model nor its test questions.
     model: tuple[str, str] | None
     #: The releases of the libraries that the metric, its attackers and that model import.
     libraries: dict[str, str]
@@ -157,12 +165,12 @@ def library_versions(cell: Cell, metrics: Iterable[Component]) -> dict[str, str]
 
 
 def _fit_libraries(cell: Cell) -> list[str]:
-    """Return the names of the libraries that compute a cell's fit."""
+    """Return the names of the libraries that compute a cell's fit, including its finder's."""
     return [*BASE, *_imported_libraries(cell.method.with_helpers())]
 
 
 def _score_libraries(cell: Cell, metric: Component) -> list[str]:
-    """Return the names of the libraries that a metric needs beyond those that every cell uses."""
+    """Return the names of the libraries that a metric, its attackers and any model import."""
     plugins = list(metric.with_helpers())
     if "behaviour" in metric.cls.needs:
         plugins.append(cell.dataset)

@@ -1,4 +1,9 @@
-"""Load each dataset once for all the cells that use it."""
+"""Load each dataset once for all the cells that use it.
+
+A *cell* is one method on one dataset with one seed. A `Component` is a plugin, such as a dataset,
+with its parameters. A *finder* is a method that estimates which groups a row belongs to, such as
+"gender/female". It is also scored on the test rows of other datasets.
+"""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -32,7 +37,7 @@ class LabelledRows:
 
     X: Array
     concept: Concept
-    #: A hash of both, if they come from outside the cell's own rows.
+    #: A hash of `X` and `concept`. It is empty for rows of the cell's own split, which need none.
     content: str = ""
 
 
@@ -55,7 +60,7 @@ class LoadedData:
 
     @property
     def is_probed(self) -> Array:
-        """A mask of the rows whose class the paper's probe is scored on."""
+        """A mask of the rows whose class is among `probed_classes`, or of all if none is named."""
         return rows_of_classes(self.concept, self.data.probed_classes)
 
     def split(self, cell: Cell) -> Split:
@@ -76,34 +81,34 @@ class Loader:
     def __init__(self) -> None:
         #: For each dataset that was loaded, the size and times of the files that it read.
         self.files_read: dict[Component, Stamps] = {}
-        self._held: dict[Component, LoadedData] = {}
+        self._in_memory: dict[Component, LoadedData] = {}
         self._test_rows: dict[tuple[Component, int], LabelledRows | None] = {}
         self._checksums: dict[Component, list[str]] = {}
-        self._faults: dict[Component, tuple[BaseException, TracebackType | None]] = {}
+        self._errors: dict[Component, tuple[BaseException, TracebackType | None]] = {}
 
     def holds(self, dataset: Component) -> bool:
         """Return whether the dataset is in memory."""
-        return dataset in self._held
+        return dataset in self._in_memory
 
     def load(self, cell: Cell) -> LoadedData:
         """Return a cell's dataset, and download and load it unless it is in memory."""
         dataset = cell.dataset
-        if dataset not in self._held:
-            while sum(loaded.size for loaded in self._held.values()) > _HELD_BYTES:
-                oldest = next(iter(self._held))
-                del self._held[oldest]
-            self.file_checksums(dataset)
+        if dataset not in self._in_memory:
+            while sum(loaded.size for loaded in self._in_memory.values()) > _HELD_BYTES:
+                oldest = next(iter(self._in_memory))
+                del self._in_memory[oldest]
+            self.file_checksums(dataset)  # Downloads missing files, or raises.
             with watching() as stamps:
                 watch(*_possible_files(dataset))
-                with self._failing_once(dataset):
-                    self._held[dataset] = _load_dataset(cell)
+                with self._remember_errors(dataset):
+                    self._in_memory[dataset] = _load_dataset(cell)
             self.files_read.setdefault(dataset, stamps)
-        return self._held[dataset]
+        return self._in_memory[dataset]
 
     def file_checksums(self, plugin: Component) -> list[str]:
         """Return the checksums of the files that a dataset or metric needs, downloading any."""
         if plugin not in self._checksums:
-            with self._failing_once(plugin):
+            with self._remember_errors(plugin):
                 self._checksums[plugin] = [
                     sha256_of(obtain(file, plugin.cls.name))
                     for file in plugin.cls.files
@@ -112,7 +117,7 @@ class Loader:
         return self._checksums[plugin]
 
     def test_sets(self, cell: Cell) -> dict[str, LabelledRows]:
-        """Return the further test sets of a cell's dataset, and the test rows of its other ones.
+        """Return by name the further test sets of a cell's dataset, and its other datasets' tests.
 
         Another dataset that cannot be loaded is left out. Its own cells report why.
         """
@@ -132,7 +137,10 @@ class Loader:
         return test_sets
 
     def _forget_test_rows(self, keep: set[Component]) -> None:
-        """Free the test rows of all other datasets, which belong to an encoder that is done."""
+        """Free the test rows of all datasets but these.
+
+        Cells run encoder by encoder, so the other datasets' rows will not be needed again.
+        """
         for dataset, seed in list(self._test_rows):
             if dataset not in keep:
                 del self._test_rows[dataset, seed]
@@ -147,18 +155,18 @@ class Loader:
             return None
 
     @contextmanager
-    def _failing_once(self, plugin: Component) -> Iterator[None]:
-        """Remember an error in the block, and raise it at once on later entries for this plugin.
+    def _remember_errors(self, plugin: Component) -> Iterator[None]:
+        """Remember an error in the block. For this plugin, later blocks raise it without running.
 
         A download that failed is then not tried again for every cell.
         """
-        if plugin in self._faults:
-            fault, traceback = self._faults[plugin]
-            raise fault.with_traceback(traceback)
+        if plugin in self._errors:
+            earlier_error, traceback = self._errors[plugin]
+            raise earlier_error.with_traceback(traceback)
         try:
             yield
         except PLUGIN_FAULTS as error:
-            self._faults[plugin] = (error, error.__traceback__)
+            self._errors[plugin] = (error, error.__traceback__)
             raise
 
 
@@ -171,7 +179,10 @@ def require_groups(concept: Concept) -> None:
 
 
 def require_concept(data: object, name: str | None, kind: str) -> Concept:
-    """Return the named concept of what a dataset's `load` returned, if it is as declared."""
+    """Return the named concept of what a dataset's `load` returned, which is `data`.
+
+    Raise an InputError unless the concept exists and has the `kind` that the dataset declares.
+    """
     if not isinstance(data, Data):
         raise InputError(f"load() must return an erasebench.Data, not {type(data).__name__}.")
     if name is None or name not in data.concepts:

@@ -1,4 +1,4 @@
-"""Choose and describe the device, threads and libraries that a cell runs on."""
+"""Choose and describe the device, threads and libraries that a method runs on."""
 
 import os
 import platform
@@ -32,7 +32,8 @@ def available_devices() -> list[str]:
 def resolve_device(name: str, *, is_remote: bool = False) -> str:
     """Check the name of a device and return it, or for "auto" return the best one.
 
-    Of a device on a cluster only the spelling is checked. Each worker checks that it has it.
+    With `is_remote`, the device is on a cluster, and only its spelling is checked here. Each worker
+    later checks that it has the device.
     """
     if is_remote:
         if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
@@ -86,7 +87,7 @@ def subnormals_as_zero(threads: int) -> Iterator[None]:
     """Treat subnormal numbers as zero within the block, if it runs on one thread.
 
     Long trainings are full of numbers under 1e-38, on which Intel processors are very slow. With
-    several threads this is unsafe, since one that starts meanwhile would keep the setting for good.
+    several threads this is unsafe, since a thread that starts meanwhile would keep the setting.
     """
     is_set_already = sys.float_info.min / 2 == 0
     if threads > 1 or is_set_already:
@@ -101,7 +102,7 @@ def subnormals_as_zero(threads: int) -> Iterator[None]:
 
 @cache
 def warm_up() -> None:
-    """Take one optimiser step, so that no eraser is timed for what torch imports on the first."""
+    """Take one optimiser step, so that torch's late imports count toward no eraser's time."""
     torch.optim.SGD([torch.zeros(1, requires_grad=True)]).step()
 
 

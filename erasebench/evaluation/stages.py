@@ -1,8 +1,12 @@
 """The two stages that every cell goes through: fit the method once, then score that fit.
 
-A cell is one method on one dataset with one seed. `Stages` has a subclass for each sort of cell,
-which holds all that is special to it. The code that plans, runs and stores jobs sees only this
-interface.
+A *cell* is one method on one dataset with one seed. There are three sorts of cell. The method may
+be an eraser; an eraser that is fitted without one class; or a *finder*, which estimates the concept
+from few labels or none. Each sort has a subclass of `Stages`, and the code that plans, runs and
+stores cells sees only this interface.
+
+A `Component` is a plugin, such as a metric, with its parameters. A *key* is a hash by which a
+stored fit or score is recognised as up to date.
 """
 
 import math
@@ -66,7 +70,7 @@ class Fit:
     method: Any = None
     #: Whether a model that was trained on the input can read the output.
     same_space: bool | None = None
-    #: The size of the arrays in the method's saved file, or None if it cannot be saved.
+    #: The bytes of the arrays in the method's saved file, or None if it cannot be saved.
     saved_bytes: int | None = None
 
     @cached_property
@@ -78,11 +82,15 @@ class Fit:
 class MethodFields(TypedDict):
     """The fields of a `Result` that depend on the sort of its cell."""
 
-    #: The method, whether it is an eraser or a finder.
+    #: The method. The stored name is `eraser`, even if the method is a finder.
     eraser: MethodRecord
+    #: For an eraser: the metrics by which it is ranked.
     ranking: NotRequired[Ranking | None]
+    #: For an eraser: the layout and numbers of a paper's tables, to compare it with.
     paper: NotRequired[Paper | None]
+    #: Whether the eraser was fitted without one class.
     withholds_class: NotRequired[bool]
+    #: For a finder: its encoder, its number of labelled rows and so on.
     finding: NotRequired[FindingRecord]
 
 
@@ -110,7 +118,10 @@ class Stages(ABC):
     @classmethod
     @abstractmethod
     def summary_settings(cls, cell: Cell) -> list[object]:
-        """Return the cell's settings, special to this sort, that change what `summarise` gives."""
+        """Return the settings, special to this sort of cell, that change what `summarise` gives.
+
+        They go into the key of the cached summary, which is looked up before any data is loaded.
+        """
 
     @classmethod
     @abstractmethod
@@ -123,11 +134,12 @@ class Stages(ABC):
     @classmethod
     def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
         """Raise `Unavailable` if the cell's method cannot be fitted on this data."""
-        n_train = data.record.rows[0]
-        for plugin in cell.method.with_helpers():
+        n_train, _, _ = data.record.rows
+        for plugin in cell.method.with_helpers():  # The method, and any finder that guides it.
             if plugin.cls.needs_task and not data.task_kind:
                 raise Unavailable("It fits on task labels, and the dataset has no task.")
-            if plugin.labels and plugin.labels > n_train:
+            n_labelled_rows = plugin.labels
+            if n_labelled_rows and n_labelled_rows > n_train:
                 raise Unavailable("The dataset has fewer training rows than the number of labels.")
 
     def summarise(self) -> DataSummary:
@@ -136,9 +148,16 @@ class Stages(ABC):
         tags = list(self.split_tags)
         if self.cell.settings.is_tuning:
             tags.append("tuning")
+        key = DataKey.of(
+            self.cell,
+            self.loaded,
+            self.split,
+            split_tags=tags,
+            further_inputs=self._further_inputs(),
+        )
         return DataSummary(
             record=self._data_record(tags),
-            key=DataKey.of(self.cell, self.loaded, self.split, tags, self._further_inputs()).hash,
+            key=key.hash,
             task_kind=None if data.task is None else data.task.kind,
             has_vocabulary=data.vocabulary is not None,
             has_twins=data.twins is not None,
@@ -147,7 +166,7 @@ class Stages(ABC):
         )
 
     def expected_seconds(self) -> float:
-        """Estimate how long `fit` will take."""
+        """Estimate how many seconds `fit` will take. Without an estimate, return 0."""
         return 0.0
 
     @abstractmethod
@@ -172,14 +191,17 @@ class Stages(ABC):
 
     @abstractmethod
     def _further_inputs(self) -> dict[str, object]:
-        """Return what the fit depends on beside the arrays, the split and the method."""
+        """Return what the fit depends on beside the arrays, the split and the method.
+
+        These values go into the `DataKey`, and so decide whether a stored fit is reused.
+        """
 
     def _data_warnings(self) -> list[str]:
         """Return the warnings about the data that even the shortest table must show."""
         return []
 
     def _group_shares(self) -> dict[str, float]:
-        """Return each identity group's share of the train rows, if the result records that."""
+        """Return each group's share of the train rows for a finder, and nothing for an eraser."""
         return {}
 
     def _data_record(self, split_tags: list[str]) -> DataRecord:
@@ -192,15 +214,21 @@ class Stages(ABC):
 
         notes = [_TUNING_NOTE] if settings.is_tuning else []
         notes += data.notes
-        if not settings.concept:
+        if not settings.concept:  # Say what the chance level is, unless the suite names a concept.
             notes += guessing_notes(concept)
         warnings = self._data_warnings()
 
         # Results share a table if their ids are equal, so these values must keep their form.
         checksum = data.checksum or self.loaded.content
-        source = [PROTOCOL, dataset.cls.name, dataset.revision, self.cell.concept, *split_tags]
+        table_identity = [
+            PROTOCOL,
+            dataset.cls.name,
+            dataset.revision,
+            self.cell.concept,
+            *split_tags,
+        ]
         table_id = fingerprint(
-            source, checksum, dataset.values, settings.max_rows, settings.profile
+            table_identity, checksum, dataset.values, settings.max_rows, settings.profile
         )
         probed_test_rows = split.test[self.loaded.is_probed[split.test]]
         return DataRecord(
@@ -214,6 +242,7 @@ class Stages(ABC):
             table_id=table_id,
             notes=[*notes, *warnings],
             warnings=warnings,
+            # The chance level, on the test rows whose classes a probe is scored on.
             guessing=guessing_level(concept[probed_test_rows]),
             max_rows=settings.max_rows,
             has_behaviour=data.behaviour is not None,
@@ -221,7 +250,12 @@ class Stages(ABC):
 
 
 def measure(metric: Component, evaluation: Evaluation) -> Outcome:
-    """Run one metric, check what it returns, and convert that to the stored form."""
+    """Run one metric, check what it returns, and convert that to the stored form.
+
+    A metric may return a number, a mapping of parts whose mean is the score, or an `Estimate`.
+    An estimate's `draws` are its values on bootstrap samples, its `floor` is the value that luck
+    alone can reach, and its `source` says where the value came from, such as the best attacker.
+    """
     # Each metric starts from the same seed, so that running others first changes nothing.
     seed_global_generators(evaluation.seed)
     score = metric.make().score(evaluation)
@@ -249,7 +283,10 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
 
 
 def _convert_details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
-    """Convert an estimate's further figures to the stored form, by kind and then by name."""
+    """Convert an estimate's details to the stored form, by kind and then by name.
+
+    A detail is a further value behind the score, such as `details["class"]["female"]`.
+    """
     return {
         str(kind): {str(name): _convert_detail(detail) for name, detail in by_name.items()}
         for kind, by_name in estimate.details.items()
@@ -257,7 +294,7 @@ def _convert_details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
 
 
 def _convert_detail(estimate: Estimate) -> Detail:
-    """Convert one further figure, keeping only the margin of its bootstrap draws."""
+    """Convert one detail. Its bootstrap samples are reduced to the margin of a 95% interval."""
     margin = None
     if len(estimate.draws) > 1:
         margin = _DEVIATIONS_FOR_95_PERCENT * float(np.std(estimate.draws, ddof=1))

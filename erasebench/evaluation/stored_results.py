@@ -1,4 +1,8 @@
-"""Look up stored fits and scores by their keys, under any suite, profile or label."""
+"""Look up stored fits and scores by their keys, whichever run stored them.
+
+A *cell* is one method on one dataset with one seed. A *key* is a hash of all that a fit or a score
+depends on. A score is *final* if it has a value, or is undefined for the fit's output.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -56,7 +60,10 @@ class StoredResults:
         return None
 
     def earlier_metrics(self, cell: Cell, result: Result) -> list[Component]:
-        """Return the installed metrics that scored this result, and that the cell now lacks."""
+        """Return the installed metrics that scored this result, and that the cell now lacks.
+
+        Each gets the parameters and the attackers (its `panel`) that it had then.
+        """
         requested = {metric.label for metric in cell.metrics}
         metrics = []
         for score in result.scores:
@@ -67,7 +74,7 @@ class StoredResults:
         return metrics
 
     def _rebuild(self, role: Role, recorded: Entrant) -> Component:
-        """Return the installed plugin with a stored result's parameters and label."""
+        """Return the installed metric or attacker, with the parameters that a result recorded."""
         key = (role, recorded.label, recorded.version)
         if key not in self._components:
             entry = Entry(recorded.name, recorded.parameters)

@@ -1,8 +1,10 @@
 """Keep the summaries of each dataset on disk, so that a rerun with nothing to do loads no data.
 
-A cell's keys need a hash of its data, and loading that can mean parsing gigabytes or encoding
-texts. The output folder therefore has a file for each dataset with the summaries made from it.
-They hold as long as the dataset's code, its libraries and the files that it read are unchanged.
+A cell is one method on one dataset with one seed. Telling whether its result is stored takes a
+*summary* of its data, with a hash of the arrays. Loading the data can mean parsing gigabytes or
+encoding texts. The output folder therefore has a file for each dataset, its *entry*, with the
+summaries made from it. They stay valid as long as the dataset's code, its libraries and the files
+that it read are unchanged.
 This only saves time: a job that has anything to compute always loads and hashes its data.
 """
 
@@ -60,7 +62,7 @@ class SummaryCache:
         return None if key is None else entry.summaries.get(key)
 
     def add(self, cell: Cell, summary: DataSummary) -> None:
-        """Note the summary of data that was just loaded, if a change to it could be noticed."""
+        """Keep the summary of data that was just loaded, unless the data could change unnoticed."""
         entry = self._entry(cell.dataset, cell.settings)
         if entry is None:
             return
@@ -108,9 +110,10 @@ class SummaryCache:
         return False
 
     def _entry(self, dataset: Component, settings: Settings) -> _DatasetEntry | None:
-        """Return the dataset's valid entry, which is a new one if it was loaded from other files.
+        """Return the dataset's entry. If this run loaded it from other files, start a new entry.
 
-        Return None if it has no valid entry and has not been loaded, or cannot be cached at all.
+        Return None if the dataset has neither a valid entry nor been loaded, or if it does not
+        declare its files and so cannot be cached.
         """
         if not _declares_its_files(dataset.cls):
             return None

@@ -1,6 +1,7 @@
 """Run a cell that tests an eraser on a class that it never saw, such as a new language.
 
-One class is withheld from the train rows. Its test rows are then the queries of the metrics.
+A cell is one eraser on one dataset with one seed. Here one class is withheld from the train rows.
+That class's test rows are then the *queries*, the rows whose nearest neighbours metrics look up.
 """
 
 from dataclasses import replace
@@ -36,7 +37,10 @@ class UnseenClassStages(EraserStages):
 
     @classmethod
     def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
-        """Raise `Unavailable` as for any eraser, and for an oracle with no rule for a new class."""
+        """Raise `Unavailable` as for any eraser, and for an oracle with no rule for a new class.
+
+        An oracle is an eraser that must be told each row's class when it erases.
+        """
         super().require_applicable(cell, data)
         eraser = cell.method.cls
         if eraser.needs_concept and not eraser.new_class:
@@ -44,7 +48,7 @@ class UnseenClassStages(EraserStages):
 
     @cached_property
     def _unseen_code(self) -> int:
-        """The code of the withheld class. That is the last to occur, so its name has no effect."""
+        """The index of the withheld class: the last to appear in the rows, whatever its name."""
         concept = self.loaded.concept
         codes = concept.values[concept.known]
         if not concept.classes or len(np.unique(codes)) < _FEWEST_CLASSES:

@@ -1,4 +1,8 @@
-"""Run jobs on Dask. Data, plugin files and results all pass through its scheduler."""
+"""Run jobs on Dask. Data, plugin files and results all pass through its scheduler.
+
+A *cell* is one method on one dataset with one seed, and a *job* is the work that is left for one
+cell. A worker answers each job with a `JobReport`, which holds its scores or an error message.
+"""
 
 import json
 import logging
@@ -40,7 +44,10 @@ _ADDRESS_HINT = (
 
 
 def needs_local_files(cell: Cell) -> bool:
-    """Return whether the cell has a finder that reads files, which only this machine may have."""
+    """Return whether the cell reads files that a Dask worker may lack.
+
+    Only a finder, a method that estimates the concept, has such files: its lists of terms.
+    """
     return any(component.files for component in cell.components)
 
 
@@ -83,18 +90,22 @@ def _names_an_address(file: Path) -> bool:
 
 def slots(client: Any) -> int:
     """Return how many cells the cluster can run at once at this moment."""
-    with _connection_faults():
+    with _explain_connection_errors():
         return int(sum(client.nthreads().values()))
 
 
 def on_cluster(
     work: Work, client: Any, workers: Workers, plugins: Sequence[Plugin]
 ) -> Generator[Job, None, None]:
-    """Submit the jobs, and yield each as it finishes. Dask reruns one whose machine is lost."""
+    """Submit the jobs, and yield each as it finishes. Dask reruns one whose machine is lost.
+
+    `work` yields each job with its data, or with None if the job has failed already. `workers` has
+    the limits on each cell's time and memory, and `plugins` are those of `--plugin`.
+    """
     sender = _Sender(client, workers, plugins)
     jobs_by_future: dict[Any, Job] = {}
     most_submitted = 0
-    counted_at = 0.0
+    counted_at = 0.0  # When the cluster's slots were last counted, which is done once a second.
     if not slots(client):
         log.info("The scheduler has no workers yet. The cells wait for some.")
     while True:
@@ -106,6 +117,7 @@ def on_cluster(
         item = next(work, None) if len(jobs_by_future) < most_submitted else None
         if item:
             job, loaded = item
+            # This is a future, or a report if the job does not go to the cluster.
             sent = sender.send(job, loaded) if loaded else JobReport()
             if isinstance(sent, JobReport):
                 yield sent.apply_to(job)
@@ -128,7 +140,7 @@ class _Sender:
         self._client = client
         self._limits = Limits(workers.timeout, workers.max_memory)
         self._plugins = plugins
-        self._plugin_files = [_with_imports(path) for path in plugins if isinstance(path, Path)]
+        self._plugin_files = [_plugin_sources(path) for path in plugins if isinstance(path, Path)]
         self._source_hash = cache(source_hash)
         # Jobs come dataset by dataset, so only the latest data is kept, with its Dask future.
         self._latest_data: LoadedData | None = None
@@ -138,12 +150,12 @@ class _Sender:
     def send(self, job: Job, loaded: LoadedData) -> Any:
         """Submit the job and return its future. If it cannot be pickled, return a `JobReport`."""
         named_classes = classes_sent_by_name(job, self._plugins)
-        # The worker must have the same code of these. The dataset's is not run there.
+        # The worker must have the same source for these classes. It never runs the dataset's.
         worker_classes = named_classes - {job.cell.dataset.cls}
         try:
             data = b"" if self._latest_data is loaded else pickle_message(loaded, named_classes)
-            source_hashs = {cls: self._source_hash(cls) for cls in worker_classes}
-            message = pickle_message((job, source_hashs), named_classes)
+            source_hashes = {cls: self._source_hash(cls) for cls in worker_classes}
+            message = pickle_message((job, source_hashes), named_classes)
         except PLUGIN_FAULTS as error:
             return unsendable_report(error)
         if data:
@@ -155,16 +167,22 @@ class _Sender:
         return self._submit("cell", run_parcel, __version__, parcel, self._latest_future)
 
     def _submit(self, kind: str, *call: Any) -> Any:
-        """Submit a function with its arguments, and return the future. Earlier calls go first."""
+        """Submit `call`, a function and its arguments, and return the future.
+
+        Earlier calls have priority. `kind` is the word for the task on Dask's dashboard.
+        """
         self._submitted_count += 1
         key = f"erasebench_{kind}-{uuid.uuid4().hex}"
-        with _connection_faults(), warnings.catch_warnings():
+        with _explain_connection_errors(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(*call, key=key, priority=-self._submitted_count)
 
 
-def _with_imports(plugin: Path) -> dict[str, bytes]:
-    """Return the source of the plugin, first, and of the neighbours that it imports, by path."""
+def _plugin_sources(plugin: Path) -> dict[str, bytes]:
+    """Return the source of a plugin file, and then of the files beside it that it imports.
+
+    The keys are paths relative to the plugin's folder.
+    """
     plugin = plugin.resolve()
     modules = imported_files([(plugin, "plugin")])
     return {
@@ -174,7 +192,10 @@ def _with_imports(plugin: Path) -> dict[str, bytes]:
 
 
 def _raw_files(metrics: Iterable[Any]) -> dict[str, bytes]:
-    """Return the content of the metrics' files that are at hand, by path under ERASEBENCH_DATA."""
+    """Return the bytes of each data file that these metric classes read, if this machine has it.
+
+    The keys are paths relative to the folder ERASEBENCH_DATA.
+    """
     contents = {}
     for metric in metrics:
         for file in metric.files:
@@ -190,7 +211,7 @@ def _report_of(future: Any) -> JobReport:
     from distributed import KilledWorker
 
     if future.status != "error":
-        with _connection_faults():
+        with _explain_connection_errors():
             report: JobReport = future.result()
         return report
     error = future.exception()
@@ -200,8 +221,8 @@ def _report_of(future: Any) -> JobReport:
 
 
 @contextmanager
-def _connection_faults() -> Iterator[None]:
-    """Within the block, turn any error of Dask into one that says how to go on."""
+def _explain_connection_errors() -> Iterator[None]:
+    """Within the block, turn any error of Dask into an InputError that says how to go on."""
     try:
         yield
     except Exception as error:  # Dask has many kinds for this, and a plain Exception too.

@@ -1,7 +1,8 @@
 """The task that a Dask worker runs for a cell: start a process for the cell, and wait for it.
 
-A cell cannot run in one of Dask's own threads. They would share the global random generators, and
-a thread cannot be stopped at a time limit. This module does not import torch.
+A cell is one method on one dataset with one seed. It cannot run in one of Dask's own threads,
+because threads share the global random generators, and cannot be stopped at a time limit. This
+module does not import torch.
 """
 
 import multiprocessing
@@ -23,13 +24,14 @@ _CLOSING = ("closing", "closed")
 class Parcel:
     """All that a Dask worker needs for one cell, apart from the dataset, which cells share."""
 
-    #: The pickled job.
+    #: The pickled job, which is the cell together with what is already stored for it.
     job: bytes
     #: For each `--plugin`, the contents of its files by relative path. The plugin's own file comes
     #: first, and then those that it imports.
     plugins: Sequence[Mapping[str, bytes]]
     #: The contents of the files that the metrics read, by their path under ERASEBENCH_DATA.
     data_files: Mapping[str, bytes]
+    #: The time and the memory that the cell may take.
     limits: Limits
 
 
@@ -51,18 +53,18 @@ def run_parcel(runner_version: str, parcel: Parcel, data: bytes) -> JobReport:
     multiprocessing.current_process().daemon = False
 
     with tempfile.TemporaryDirectory(dir=dask_worker.local_directory) as folder:
-        worker = _start_worker(parcel, Path(folder))
+        process = _start_worker(parcel, Path(folder))
         try:
-            worker.send(data, parcel.job)
+            process.send(data, parcel.job)
             # Dask cancels the task when the run ends, and closes if it loses its scheduler.
             while task.state != "cancelled" and dask_worker.status.name not in _CLOSING:
-                report = worker.poll()
+                report = process.poll()
                 if report:
                     return report
-                wait_for([worker])
+                wait_for([process])
             return JobReport(fault="The cell was cancelled.")
         finally:
-            worker.stop()
+            process.stop()
 
 
 def _start_worker(parcel: Parcel, folder: Path) -> Worker:
@@ -71,15 +73,15 @@ def _start_worker(parcel: Parcel, folder: Path) -> Worker:
     for index, files in enumerate(parcel.plugins):
         paths = _write_files(folder / str(index), files)
         plugin_files.append(paths[0])
-    variables = dict(os.environ)
+    environment_variables = dict(os.environ)
     if parcel.data_files:
         _write_files(folder / "data", parcel.data_files)
-        variables["ERASEBENCH_DATA"] = str(folder / "data")
-    return Worker(plugin_files, parcel.limits, variables)
+        environment_variables["ERASEBENCH_DATA"] = str(folder / "data")
+    return Worker(plugin_files, parcel.limits, environment_variables)
 
 
 def _write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
-    """Write each content to its relative path under the folder, and return the paths in order."""
+    """Write each file's bytes to its relative path in the folder, and return the paths in order."""
     paths = []
     for name, content in files.items():
         path = folder / name

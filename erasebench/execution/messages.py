@@ -1,7 +1,11 @@
 """The messages between the runner and a worker process.
 
-The runner pickles a job and its data, and the worker answers with reports. Pickles only go through
-pipes or through Dask, and never to the disk.
+The *runner* is the process that plans jobs and stores their results. A *job* is the work that is
+left for one method on one dataset with one seed. The runner pickles a job and its data, and the
+worker answers with reports. Pickles only go through pipes or through Dask, and never to the disk.
+
+Most plugin classes are not pickled, but sent as their name and their *role*, such as "eraser" or
+"metric". The worker looks them up in its own registry of plugins.
 """
 
 import io
@@ -20,7 +24,7 @@ from erasebench.results.fits import StoredFit
 if TYPE_CHECKING:
     from erasebench.evaluation.jobs import Job
 
-# From this protocol on, an array that was read-only is so after unpickling too.
+# From this version of pickle's format on, a read-only array stays read-only when it is unpickled.
 _PICKLE_PROTOCOL = 5
 
 
@@ -28,7 +32,7 @@ _PICKLE_PROTOCOL = 5
 class JobReport:
     """How far a worker has come with a job. It sends one at the start and after each step."""
 
-    #: None if the job has not started.
+    #: The job's scores and failures so far, or None if the job has not started.
     state: JobState | None = None
     #: A new fit to store. The worker sends it only once.
     fit: StoredFit | None = None
@@ -36,15 +40,17 @@ class JobReport:
     warnings: list[str] = field(default_factory=list)
     #: Whether the worker is done with this job.
     is_last: bool = False
-    #: Why the job ended before every metric had an outcome, if it did.
+    #: An error message, if the job ended before every metric had an outcome.
     fault: str = ""
     #: Whether the job never started, because it could not be pickled or unpickled.
-    is_unreadable: bool = False
+    #: `unsendable_report` makes such a report.
+    is_unsendable: bool = False
 
     def apply_to(self, job: "Job") -> "Job":
         """Copy this report into the runner's job, repeat its warnings, and return the job.
 
-        Any metric that the worker did not reach fails, with the fault as its reason.
+        Call this only once the job has ended, because every metric that has no outcome yet is
+        marked as failed, with `fault` as its reason.
         """
         if self.state is not None:
             job.state = self.state
@@ -65,15 +71,16 @@ def unsendable_report(error: BaseException) -> JobReport:
             "Define its classes at the top level of a plugin file, or use one job and no limit."
         )
     fault = f"The cell cannot be sent to a worker ({describe(error)}). {advice}"
-    return JobReport(fault=fault, is_unreadable=True, is_last=True)
+    return JobReport(fault=fault, is_unsendable=True, is_last=True)
 
 
 def classes_sent_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
     """Return the job's plugin classes that a worker must look up by name in its own registry.
 
-    Pickle would import them, which fails for a class that a hook has made. Two sorts are not in
-    a worker's registry: a class that was itself given among `plugins`, and that of a user's data,
-    which says in `remade_by` how to make it again.
+    Pickle would import each class, which fails for one that a plugin's hook made at run time.
+    Two sorts of class are left out, because no worker's registry has them: a class that was itself
+    given among `plugins`, and the dataset class that is made for a user's own data. The latter has
+    the attribute `remade_by`, a function and a tuple of arguments that make the class again.
     """
     components = list(job.cell.components)
     for metric in job.earlier_metrics:
@@ -108,7 +115,10 @@ class _Pickler(pickle.Pickler):
         return None
 
     def reducer_override(self, item: Any) -> Any:
-        """Return the call that makes the class of a user's data again, as it cannot be imported."""
+        """Return the (function, arguments) of a class that has `remade_by` and cannot be imported.
+
+        For anything else return `NotImplemented`, which tells pickle to proceed as usual.
+        """
         if isinstance(item, type):
             return item.__dict__.get("remade_by", NotImplemented)
         return NotImplemented

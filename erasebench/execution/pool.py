@@ -1,4 +1,8 @@
-"""Run jobs on this machine: in worker processes, or in the caller's own process."""
+"""Run jobs on this machine: in worker processes, or in the caller's own process.
+
+A *cell* is one method on one dataset with one seed, and a *job* is the work that is left for one
+cell. A worker answers each job with a `JobReport`, which holds its scores or an error message.
+"""
 
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
@@ -22,7 +26,10 @@ Work = Iterator[tuple[Job, LoadedData | None]]
 
 
 def run_here(work: Work, workers: Workers, plugins: Sequence[Plugin]) -> Generator[Job, None, None]:
-    """Run the jobs, and yield each as it finishes. Their order changes no result."""
+    """Run the jobs, and yield each as it finishes. Their order changes no result.
+
+    `workers.jobs` is the number of worker processes. If it is 0, the jobs run in this process.
+    """
     if workers.jobs:
         yield from _Pool(workers, plugins).run(work)
         return
@@ -58,12 +65,12 @@ class _Pool:
             if loaded is None:
                 yield job
                 continue
-            refusal = self._start(job, loaded)
-            if refusal:
-                yield self._finish(job, loaded, refusal)
+            unsendable = self._start(job, loaded)
+            if unsendable:
+                yield self._finish(job, loaded, unsendable)
 
     def _start(self, job: Job, loaded: LoadedData) -> JobReport | None:
-        """Send the job to an idle worker. If it cannot be pickled, return a report of that."""
+        """Send the job to an idle worker. Return None, or a report if it cannot be pickled."""
         if not self._idle:
             files = [plugin for plugin in self._plugins if isinstance(plugin, Path)]
             limits = Limits(self._settings.timeout, self._settings.max_memory)
@@ -73,6 +80,7 @@ class _Pool:
         try:
             # A worker keeps its last job's data, which need not be sent again.
             data = b"" if worker.last_data is loaded else pickle_message(loaded, named_classes)
+            # A local worker reads the same source files, so it gets no hashes to check them by.
             message = pickle_message((job, {}), named_classes)
         except PLUGIN_FAULTS as error:
             return unsendable_report(error)
@@ -96,10 +104,14 @@ class _Pool:
             yield self._finish(job, loaded, report)
 
     def _finish(self, job: Job, loaded: LoadedData, report: JobReport) -> Job:
-        """Return the job with its report. One that no worker can read may run here instead."""
+        """Copy the report into the job, and return the job.
+
+        A job that could not be sent runs in this process instead, unless the user asked for
+        several workers or for a limit.
+        """
         settings = self._settings
         user_asked_for_workers = settings.jobs > 1 and not settings.fills_cores
         needs_worker = user_asked_for_workers or settings.timeout or settings.max_memory
-        if report.is_unreadable and not needs_worker:
+        if report.is_unsendable and not needs_worker:
             return run_job(job, loaded)  # The worker was only there to survive a crash.
         return report.apply_to(job)

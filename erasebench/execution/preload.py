@@ -1,6 +1,7 @@
 """Load the libraries into the fork server, so that no worker has to import them again.
 
-Importing this module does the work. Only the fork server, from which workers are forked, does so.
+The fork server is the process of `multiprocessing` from which the workers are forked. It alone
+imports this module, and the import itself does the loading.
 """
 
 import gc
@@ -12,8 +13,8 @@ from erasebench.errors import PLUGIN_FAULTS
 
 
 def _import_libraries() -> None:
-    """Import torch with what it would load late, the worker's code, and the built-in plugins."""
-    import_module("torch._dynamo")
+    """Import torch, the worker's code, and the built-in plugins."""
+    import_module("torch._dynamo")  # torch would import this slow part at its first optimiser.
     import_module("erasebench.execution.worker_process")
     # Other people's plugins are left out. They may start threads or a GPU, which a fork breaks.
     for entry_point in entry_points(group="erasebench"):
@@ -22,7 +23,8 @@ def _import_libraries() -> None:
                 entry_point.load()
 
 
-# Modules stay for good, and searching them for garbage would take a quarter of the time.
+# Imported modules are never freed, yet searching them for garbage would take a quarter of the
+# imports' time. So the collector is paused, and `freeze` then exempts them from later searches.
 gc.disable()
 try:
     _import_libraries()

@@ -1,4 +1,7 @@
-"""Show a run's progress on stderr: a bar in a terminal, and otherwise a line for each cell."""
+"""Show a run's progress on stderr: a bar in a terminal, and otherwise a line for each job.
+
+A job is the work that is left for one cell, which is one method on one dataset with one seed.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -11,14 +14,16 @@ from erasebench.log import log
 from erasebench.results.result import Result
 from erasebench.text.wording import duration
 
-# The jobs' own estimates weigh as much as this many seconds of measurement.
+# The pace is the time spent divided by the time expected. Adding this many seconds to both keeps
+# the pace near 1 until enough jobs have finished to measure it.
 _PRIOR_SECONDS = 20
 
 
 class RunProgress:
     """A context manager that displays how many jobs are done, and how long the others will take.
 
-    The time left is the sum of the jobs' own estimates, scaled by how right those were so far.
+    The time left is the sum of the jobs' own estimates, scaled by the pace so far, and divided by
+    the number of `workers`.
     """
 
     def __init__(self, jobs: Sequence[Job], workers: int) -> None:

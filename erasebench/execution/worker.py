@@ -1,6 +1,7 @@
 """Start a worker process, send it jobs, hold it to its limits, and end it.
 
-`worker_process.py` has the code that runs inside the process.
+A *job* is the work that is left for one cell, which is one method on one dataset with one seed.
+The process sends a `JobReport` after each step. `worker_process.py` has the code that runs in it.
 """
 
 import multiprocessing
@@ -35,6 +36,7 @@ class Worker:
     """A process that runs one job at a time.
 
     If it crashes or breaks a limit it is ended, and the job keeps what had been reported.
+    `variables` are the process's environment variables.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class Worker:
         worker_end.close()
 
     def send(self, data: bytes, job: bytes) -> None:
-        """Start a pickled job on pickled data. Empty data stands for that of the last job."""
+        """Start a pickled job on pickled data. If `data` is empty, the last job's is reused."""
         self._report = JobReport()
         self._job_start = None
         with suppress(OSError):  # The process has died, which `poll` will find.
@@ -73,7 +75,7 @@ class Worker:
     def poll(self) -> JobReport | None:
         """Return the job's last report if it has ended, or None while it runs.
 
-        If the process has died or broken a limit, it is stopped, and the report names the fault.
+        If the process has died or broken a limit, it is stopped, and `report.fault` says why.
         """
         try:
             self._receive_reports()
@@ -110,7 +112,7 @@ class Worker:
         return time.monotonic() - self._job_start
 
     def _receive_reports(self) -> None:
-        """Read all waiting reports, and keep the latest with the fit that any of them brought."""
+        """Read all waiting reports, and keep the latest. A fit is sent once, so carry it over."""
         while not self._report.is_last and self._connection.poll():
             report = self._connection.recv()
             report.fit = report.fit or self._report.fit
@@ -135,14 +137,14 @@ class Worker:
     def _resident_bytes(self) -> int:
         """Return the resident memory of the process and its children."""
         total = 0
-        with suppress(psutil.Error):  # One of them has just ended.
+        with suppress(psutil.Error):  # The process or a child has just ended.
             parent = psutil.Process(self._process.pid)
             for process in (parent, *parent.children(recursive=True)):
                 total += process.memory_info().rss
         return total
 
     def _abort(self, fault: str) -> JobReport:
-        """Stop the process, and return its latest report with this fault."""
+        """Stop the process, and return its latest report with `fault` as the error message."""
         self._report.fault = fault
         if self._report.state:
             self._report.state.seconds = self._job_seconds

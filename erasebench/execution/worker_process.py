@@ -1,7 +1,8 @@
 """The code inside a worker process, which runs the jobs that it is sent and reports on them.
 
-The *runner* is the process that planned the jobs and stores their results. `worker.py` has its
-side of the pipe.
+A *job* is the work that is left for one cell, which is one method on one dataset with one seed.
+The *runner* is the process that planned the jobs and stores their results. `worker.py` has the
+runner's side of the pipe.
 """
 
 import multiprocessing
@@ -26,7 +27,8 @@ from erasebench.protocol.sources import source_hash
 from erasebench.registry import Registry
 from erasebench.results.versions import installed_versions, version_changes
 
-# These limit the libraries and programs that a plugin starts later, which nothing else reaches.
+# These limit the threads of libraries that a plugin loads later, and of programs that it starts.
+# threadpoolctl reaches only the libraries that are already loaded.
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -40,8 +42,8 @@ def serve(
 ) -> None:
     """Run jobs from the connection, with these environment variables, until the runner closes it.
 
-    Each job comes as two messages. The first is its dataset, or is empty if that is the same as
-    the last job's. The second is the job, with the hashes that its classes' source must have.
+    Each job comes as two messages. The first is its dataset, or is empty if the last job had the
+    same one. The second is the job, with the hashes that its classes' source must have.
     """
     _set_up_process(variables)
     registry = Registry(plugin_files)
@@ -63,7 +65,7 @@ def serve(
                 # Libraries come first, since another release of Python may hash source otherwise.
                 _require_same_libraries(job.versions)
                 _require_same_code(source_hashes)
-                resolve_device(job.cell.settings.device)
+                resolve_device(job.cell.settings.device)  # Raises if this machine lacks it.
             except InputError as error:
                 connection.send(JobReport(fault=str(error), is_last=True))
             else:
@@ -89,7 +91,10 @@ def _run_and_report(job: Job, loaded: LoadedData, connection: Connection) -> Non
 
 
 def _require_same_code(source_hashes: Mapping[Any, str]) -> None:
-    """Raise `InputError` if a class has other source here than the result would be stored under."""
+    """Raise `InputError` if a class's source here has another hash than it has for the runner.
+
+    The result would otherwise be stored as if the runner's code had computed it.
+    """
     for cls, expected in source_hashes.items():
         if source_hash(cls) != expected:
             raise InputError(
@@ -99,7 +104,7 @@ def _require_same_code(source_hashes: Mapping[Any, str]) -> None:
 
 
 def _require_same_libraries(versions: Mapping[str, str]) -> None:
-    """Raise `InputError` if a library has another release here than the result's keys name."""
+    """Raise `InputError` if a library has another release here than the runner's `versions`."""
     changes = version_changes(versions, installed_versions(versions))
     if changes:
         raise InputError(

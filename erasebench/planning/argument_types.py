@@ -1,6 +1,6 @@
 """The loose forms that Python arguments may take, and their conversion to plain ones.
 
-One item may stand for a list of it, and a string for a path.
+A single item may stand for a list of one, and a string for a path.
 """
 
 from collections.abc import Sequence
@@ -11,15 +11,16 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from pydantic import NonNegativeInt
 
 Item = TypeVar("Item")
-#: A path. Where a name will do, such as for a suite or an encoder, it may also be that.
+#: A path; or the name of a suite or an encoder, where the argument takes either.
 Location: TypeAlias = str | PathLike[str]
 #: One path or several.
 Locations: TypeAlias = Location | Sequence[Location]
 #: One name or several.
 Names: TypeAlias = str | Sequence[str]
-#: Files with hooks, or classes.
+#: Plugin files, which register their classes through hooks, or the plugin classes themselves.
 Plugins: TypeAlias = Location | type | Sequence[Location | type]
-#: Entries such as "kram:epochs=50". From Python, also classes, and erasers with their parameters.
+#: One entry or several. An entry is a plugin's name with parameters, such as "kram:epochs=50".
+#: From Python it may also be a class, or an eraser instance.
 Entries: TypeAlias = Any
 #: The number of worker processes, or "auto" for one on each core.
 Jobs: TypeAlias = NonNegativeInt | Literal["auto"]

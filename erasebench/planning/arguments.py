@@ -1,6 +1,9 @@
 """Build typed requests from flags and from Python arguments.
 
-Both have the same names, so the command line and the Python API share these functions.
+Flags and arguments have the same names, so the command line and the Python API share these
+functions. A command runs either on the user's own data, or on the datasets of a *suite*, which is
+a list of datasets, erasers and metrics. An *entry* is a plugin's name with parameters, such as
+`kram:epochs=50`. A *finder* is a method that estimates a concept from few labels or none.
 """
 
 from os import PathLike
@@ -35,37 +38,64 @@ from erasebench.text.entries import Entry
 class FileArguments(TypedDict, total=False):
     """The arguments that say how to read a file, which every command on own data takes."""
 
+    #: Columns that are no features.
     ignore: Names
+    #: Columns that are no features, and are left out of the erased file too.
     drop: Names
+    #: Columns that are written to the erased file, even if they give the concept away.
     keep: Names
+    #: Whether the first line names the columns.
     header: bool | None
+    #: The names of the columns of a file that has no header.
     names: Names
+    #: The character between the fields of a CSV file.
     separator: str | None
+    #: The character encoding of a text file, such as "utf-8".
     encoding: str | None
+    #: The decimal mark.
     decimal: Literal[".", ","] | None
+    #: The sheet of an xlsx file.
     sheet: str | None
+    #: The key of the vectors in an AnnData file.
     obsm: str | None
+    #: The model that turns texts into vectors.
     encoder: Location | None
+    #: The number of texts in each request, if the encoder is a web endpoint.
     batch_size: PositiveInt | None
 
 
 class DataArguments(FileArguments, total=False):
     """The arguments that describe the data that an eraser is fitted on, beside its concept."""
 
+    #: Whether the concept is categorical, continuous or a vector.
     kind: Kind | None
+    #: What the erasure is for, such as "hide" or "match". It chooses the suite.
     goal: str | None
+    #: An attribute such as "gender", or a file of terms, from which a finder makes the concept.
     concept_terms: Location | None
+    #: The entries of finders. For the user's own data there may be only one.
     finders: Names
+    #: A second file, which holds the concept and other labels.
     labels: Location | None
+    #: What downstream models predict: a column's name, or a label for each row.
     task: Labels
+    #: Whether the task is categorical, continuous or a vector.
     task_kind: Kind | None
+    #: The column of texts that the encoder turns into vectors.
     text: str | None
+    #: How the encoder's vectors for a text's tokens become one vector.
     pooling: Pooling | None
+    #: The encoder's layer from which the vectors are taken.
     layer: int | None
+    #: The name of one of a sentence-transformers model's prompts.
     prompt: str | None
+    #: If any are given, only these columns are features.
     features: Names
+    #: Whether columns of categories become features of 0 and 1.
     encode_categories: bool
+    #: Rows with the same value stay in one split.
     group: Labels
+    #: Whether each row is a train, validation or test row.
     split: Labels
 
 
@@ -75,24 +105,29 @@ def as_entries(given: Entries) -> tuple[Entry, ...]:
 
 
 def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
-    """Return the plugins' files and classes, with the classes of erasers that are objects."""
-    found: list[Plugin] = []
+    """Return the plugin files and classes that must be loaded beside the installed ones.
+
+    They are the `plugins`, and the class of each eraser that is given as a class or an instance.
+    """
+    files_and_classes: list[Plugin] = []
     given: tuple[Location | type, ...] = as_tuple(plugins)
     for plugin in given:
-        found.append(plugin if isinstance(plugin, type) else Path(plugin))
+        files_and_classes.append(plugin if isinstance(plugin, type) else Path(plugin))
     for eraser in as_tuple(erasers):
         if isinstance(eraser, str | Entry):
             continue
         # Unlike `type`, `__class__` gives the eraser's own class also for a loaded eraser.
         cls = eraser if isinstance(eraser, type) else eraser.__class__
         if not issubclass(cls, Eraser):
-            role_of(cls)  # For any other transformer, this raises and says how to name it.
-        found.append(cls)
-    return tuple(found)
+            # This is called only to raise for a class that is no plugin, such as a scikit-learn
+            # transformer. Its message says how to use that as an eraser.
+            role_of(cls)
+        files_and_classes.append(cls)
+    return tuple(files_and_classes)
 
 
 def file_source(data: Any, arguments: FileArguments) -> DataSource:
-    """Return the request to read data for an eraser that is already fitted."""
+    """Return the request to read data that a fitted eraser is applied to. It needs no concept."""
     return DataSource(
         data=as_data(data),
         columns=Columns(
@@ -110,7 +145,10 @@ def file_source(data: Any, arguments: FileArguments) -> DataSource:
 def data_source(
     data: Any, concept: Labels, arguments: DataArguments, by: Labels = None
 ) -> DataSource:
-    """Return the request to read the user's own data with its concept."""
+    """Return the request to read the user's own data with its concept, to fit or audit on it.
+
+    `by` gives the subgroups within which leakage is also measured: a column, or a value per row.
+    """
     finders = as_entries(arguments.get("finders"))
     if len(finders) > 1 and data is not None:
         raise InputError("With --data, give one --finder.")
@@ -167,12 +205,18 @@ def optional_data_source(data: Any, concept: Labels, arguments: DataArguments) -
 
 
 def suite_finders(data: Any, arguments: DataArguments) -> tuple[Entry, ...]:
-    """Return the finders that replace the suite's. With own data, the finder belongs to that."""
+    """Return the finders that replace the suite's list.
+
+    There are none if the user gave `data`, since `data_source` then takes the finder.
+    """
     return as_entries(arguments.get("finders")) if data is None else ()
 
 
 def suite_encoder(data: Any, arguments: DataArguments) -> EncoderChoice | None:
-    """Return the encoder for the suite's datasets. With own data, the encoder belongs to that."""
+    """Return the encoder that the user chose for the suite's datasets, or None.
+
+    It is None if the user gave `data`, since `data_source` then takes the encoder.
+    """
     if data is not None:
         return None
     model = as_text(arguments.get("encoder"))
@@ -197,7 +241,18 @@ def execution_of(
     scheduler: str | None = None,
     keep_fits: float | None = None,
 ) -> Execution:
-    """Return the request that says how cells run. Texts are encoded on as many cores as cells."""
+    """Return the request that says how cells run. A cell is one method, dataset and seed.
+
+    Args:
+        out: the folder in which results are stored.
+        jobs: the number of worker processes, or "auto" for one on each core.
+        threads: the threads of each cell. Texts are encoded on `jobs * threads` cores, or on all
+            cores with "auto".
+        timeout: the seconds after which a cell fails.
+        max_memory: the gigabytes beyond which a cell fails.
+        scheduler: the address or file of a Dask scheduler.
+        keep_fits: the gigabytes that stored fits may take in `out`.
+    """
     workers = Workers(
         jobs=1 if jobs == "auto" else jobs,
         fills_cores=jobs == "auto",

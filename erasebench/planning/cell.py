@@ -1,4 +1,9 @@
-"""The cell: one method on one dataset with one seed. A plan is a list of cells."""
+"""The cell: one method on one dataset with one seed. A plan is a list of cells.
+
+Cells come from a *suite*, a list of datasets, methods and metrics, and its *profile* sets how large
+the run is. A `Component` is a plugin with its parameters, and its *label* is the text that names it
+in tables, such as `kram:epochs=50`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,12 +21,14 @@ from erasebench.results.result import UNSEEN, Ranking, SuiteRole
 class Settings:
     """What all cells of a run share."""
 
+    #: The suite's name.
     suite: str
     concept_kind: Kind
     profile: ProfileName
     #: Erasers are fitted as if the dataset had at most this many rows.
     max_rows: int | None
     device: str
+    #: The number of threads that each cell computes with.
     threads: int
     #: The user named the metrics, so one that does not apply is reported, and not left out.
     metrics_named: bool
@@ -31,12 +38,14 @@ class Settings:
     suite_role: SuiteRole | None = None
     #: The name of the concept, if not each dataset's first one of that kind.
     concept: str | None = None
-    #: The train and validation rows are split three ways again, and test rows are left out.
+    #: Whether the cells are trials of tuning. The train and validation rows are then split three
+    #: ways again, and the test rows are left out.
     is_tuning: bool = False
     #: The same as `max_rows` if a flag replaced the profile's cap, and otherwise None.
     resized_to: int | None = None
     #: The paper's tables that the suite mirrors.
     paper: Paper | None = None
+    #: Whether the suite has a control: a point of reference, such as the untouched vectors.
     has_control: bool = False
     #: The erasers that a warning recommends if the task is correlated with the concept.
     task_keepers: tuple[str, ...] = ()
@@ -101,7 +110,7 @@ class Cell:
 
     @property
     def cell_id(self) -> tuple[object, ...]:
-        """What tells this cell from all others. Its result has the same id."""
+        """A tuple that identifies this cell among all others. Its result has the same id."""
         return (
             self.settings.suite,
             self.settings.profile,
@@ -126,7 +135,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class UnseenClassCell(Cell):
-    """A cell whose eraser is fitted without one class. That class's test rows are the queries."""
+    """A cell whose eraser is fitted without one class. Metrics search from that class's rows."""
 
     withholds_class: ClassVar[bool] = True
 

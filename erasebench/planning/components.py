@@ -1,4 +1,10 @@
-"""Turn entries such as `kram:epochs=50` into plugin classes with every parameter decided."""
+"""Turn entries such as `kram:epochs=50` into plugin classes with every parameter decided.
+
+An *entry* is a plugin's name with the parameters that a user or a suite wrote. A *suite* lists the
+entries that run together, and its *profile* may set further parameters, the *budgets*, such as a
+number of epochs. A plugin's *role* says whether it is an eraser, a dataset, a metric, an attacker
+or a *finder*, which is a method that estimates a concept from few labels or none.
+"""
 
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -26,11 +32,12 @@ Budgets = Mapping[str, Mapping[str, Any]]
 
 
 class EntrantFields(TypedDict):
-    """The fields with which a result identifies a plugin."""
+    """The fields with which a result identifies a plugin. `Component` explains each of them."""
 
     name: str
     label: str
     parameters: dict[str, Any]
+    #: A hash of the code and the parameters, and no version number.
     version: str
     position: int
     revision: int
@@ -57,6 +64,7 @@ class Guide:
 class Component:
     """An eraser, dataset, metric, attacker or finder, with every parameter decided."""
 
+    #: The plugin's class.
     cls: Any
     #: The name and the parameters that the user or the suite wrote. The label shows only these.
     entry: Entry
@@ -91,15 +99,15 @@ class Component:
     @cached_property
     def label(self) -> str:
         """The text that names this component in tables, such as `kram:epochs=50 (tuned)`."""
-        return self.label_with_name(None)
+        return self.label_with_name(name=None)
 
     def label_with_name(self, name: str | None) -> str:
-        """Return the label with another name in front, or with the usual one for None."""
+        """Return the label with `name` in place of the plugin's name. None keeps the usual name."""
         return Entry(name or self.entry.name, self.entry.parameters).label + self.marks
 
     @property
     def revision(self) -> int:
-        """The number that the plugin's author raises whenever its results change."""
+        """The number that the plugin's author increases whenever its results change."""
         return int(self.cls.revision)
 
     @cached_property
@@ -182,7 +190,7 @@ def as_entry(given: Any) -> Entry:
 
 
 def non_default_parameters(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of the parameters that differ from the class's defaults."""
+    """Return the parameters in `values` that differ from the class's defaults."""
     defaults = parameters.defaults(cls)
     differing = {}
     for name, value in values.items():
@@ -199,7 +207,7 @@ def components(
     in_suite: Sequence[Entry] = (),
     budgets: Budgets | None = None,
 ) -> list[Component]:
-    """Look up each entry's plugin and decide its parameters, and sort them in the suite's order.
+    """Look up each entry's plugin and decide its parameters. Return them in the suite's order.
 
     Args:
         registry: The installed plugins.
@@ -209,7 +217,7 @@ def components(
         budgets: Parameters that replace the plugins' defaults, unless an entry gives them.
     """
     budgets = budgets or {}
-    for name, budget in budgets.items():  # A mistake is reported even if its plugin does not run.
+    for name, budget in budgets.items():  # Raise for a mistake, even if its plugin does not run.
         resolve(role, registry.get(role, name).item, budget)
     suite_order = [entry.name for entry in in_suite]
 
@@ -223,7 +231,9 @@ def components(
         source = uuid.uuid4().hex if is_opaque(given) else source_hash(cls)
         is_listed = entry.name in suite_order
         position = suite_order.index(entry.name) if is_listed else len(suite_order)
-        return Component(cls, Entry(entry.name, shown), values, source, position)
+        return Component(
+            cls, entry=Entry(entry.name, shown), parameters=values, source=source, position=position
+        )
 
     built = []
     for entry in entries:
@@ -241,7 +251,7 @@ def components(
 def distinct(candidates: Iterable[Component], in_suite: Collection[Entry] = ()) -> list[Component]:
     """Drop components that only spell another one's parameters differently, and keep the order.
 
-    Of equal ones, that with the suite's label stays, or else that with the shortest label.
+    Among equal components, the one whose label is `in_suite` stays, or else the shortest label's.
     """
     unique = list(dict.fromkeys(candidates))
     suite_labels = {entry.label for entry in in_suite}
@@ -260,7 +270,10 @@ def distinct(candidates: Iterable[Component], in_suite: Collection[Entry] = ()) 
 
 
 def resolve(role: Role, cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Check the given parameters, and return all of a plugin's but those that the runner sets."""
+    """Check the given parameters, and return them together with the plugin's other defaults.
+
+    An eraser's seed and device are left out, and may not be given, because each run sets them.
+    """
     reserved = RUNNER_PARAMETERS if role == "eraser" else {}
     for name, flag in reserved.items():
         if name in given:

@@ -1,4 +1,8 @@
-"""The request that says where the user's own data is, and what its columns mean."""
+"""The request that says where the user's own data is, and what its columns mean.
+
+A *finder* is a method that estimates a concept from few labels or none. A *suite* is the list of
+erasers and metrics that are run on the data.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +40,9 @@ class TextEncoding:
 
     #: A Hugging Face model or folder, or MODEL@URL for an endpoint.
     encoder: str | None = None
+    #: How the vectors of a text's tokens become one vector.
     pooling: Pooling | None = None
+    #: The layer from which the vectors are taken.
     layer: int | None = None
     #: The name of one of a sentence-transformers model's prompts.
     prompt: str | None = None
@@ -50,6 +56,7 @@ class Columns:
 
     #: What is to be erased. It may be a tuple of several columns' names.
     concept: Labels = None
+    #: Whether the concept is categorical, continuous or a vector. None means "detect".
     kind: Kind | None = None
     #: What downstream models predict.
     task: Labels = None
@@ -82,7 +89,10 @@ class Columns:
 
     @property
     def with_a_role(self) -> tuple[str, ...]:
-        """The names of the concept's columns, and of the task, text, group and split."""
+        """The names of the concept's columns, and of the task, text, group and split.
+
+        This is only for a table, where each of those fields holds names, and `concept` a tuple.
+        """
         others = (self.task, self.text, self.group, self.split)
         return *self.concept, *(name for name in others if name)
 
@@ -102,7 +112,7 @@ class DataSource:
     goal: str | None = None
     #: An attribute such as "gender", or a file of terms, from which a finder makes the concept.
     concept_terms: str | None = None
-    #: The finder whose activations are erased in place of the labels.
+    #: The finder whose estimates of the concept are erased in place of the labels.
     finder: Entry | None = None
 
     @property

@@ -1,4 +1,9 @@
-"""Decide which datasets run, and with which encoders."""
+"""Decide which datasets run, and with which encoders.
+
+The *selection* is what the user asked for, and the *suite* supplies the rest, with a *profile* for
+each size of run. An *entry* is a dataset's name with parameters. An *encoder* is a model that turns
+texts into vectors, and its *pooling* says how it combines a text's tokens.
+"""
 
 from dataclasses import replace
 from itertools import product
@@ -15,7 +20,7 @@ from erasebench.planning.suite import PROFILES, Suite
 from erasebench.registry import Registry
 from erasebench.text.entries import Entry
 
-#: Datasets whose vectors come from one encoder and pooling, by how each was embedded.
+#: The datasets that share one encoder and pooling. Each key names the dataset and that encoder.
 EncoderGroup: TypeAlias = dict[Embedding, Component]
 # The key of the group of datasets that take no encoder.
 _NO_ENCODER = ("", "")
@@ -36,23 +41,31 @@ def datasets_by_encoder(
         for encoder in encoders
         for pooling in encoder.pooling
     ]
-    listed = _listed_datasets(selection, suite)
-    entries = [_without_alias(entry, suite) for entry in selection.datasets] or listed
+    suite_entries = _listed_datasets(selection, suite)
+    entries = [_without_alias(entry, suite) for entry in selection.datasets] or suite_entries
 
     groups: dict[tuple[str, str], EncoderGroup] = {}
     for variant, entry in product(variants or [{}], entries):
-        accepted = parameters.defaults(registry.get("dataset", entry.name).item)
-        added = {key: value for key, value in variant.items() if key in accepted}
-        full_entry = Entry(entry.name, added | entry.parameters)
-        [dataset] = components(registry, "dataset", [full_entry], listed, profile.datasets)
+        accepted_parameters = parameters.defaults(registry.get("dataset", entry.name).item)
+        encoder_parameters = {
+            key: value for key, value in variant.items() if key in accepted_parameters
+        }
+        full_entry = Entry(entry.name, encoder_parameters | entry.parameters)
+        [dataset] = components(
+            registry, "dataset", [full_entry], in_suite=suite_entries, budgets=profile.datasets
+        )
         if len(variants) == 1 and not selection.encoder:
             # Like any other setting of a profile, its only encoder is left out of the label.
             dataset = replace(dataset, entry=entry)
         other_parameters = {k: v for k, v in entry.parameters.items() if k not in variant}
-        key = (_text_parameter(dataset, "encoder"), _text_parameter(dataset, "pooling"))
-        embedding = _embedding(Entry(entry.name, other_parameters).label, *key, suite)
-        group = (embedding.encoder, embedding.pooling) if added else _NO_ENCODER
-        groups.setdefault(group, {})[embedding] = dataset
+        embedding = _describe_embedding(
+            label=Entry(entry.name, other_parameters).label,
+            model=_text_parameter(dataset, "encoder"),
+            pooling=_text_parameter(dataset, "pooling"),
+            suite=suite,
+        )
+        group_key = (embedding.encoder, embedding.pooling) if encoder_parameters else _NO_ENCODER
+        groups.setdefault(group_key, {})[embedding] = dataset
 
     if selection.encoder and list(groups) == [_NO_ENCODER]:
         raise InputError("None of these datasets takes an encoder. Leave out --encoder.")
@@ -68,7 +81,7 @@ def _listed_datasets(selection: Selection, suite: Suite) -> list[Entry]:
 
 
 def _without_alias(entry: Entry, suite: Suite) -> Entry:
-    """Return the entry under the dataset's real name, if the suite knows it by another too."""
+    """Return the entry under the dataset's real name, if it uses one of the suite's aliases."""
     return replace(entry, name=suite.aliases.get(entry.name, entry.name))
 
 
@@ -77,10 +90,10 @@ def _text_parameter(dataset: Component, name: str) -> str:
     return str(dataset.parameters.get(name) or "")
 
 
-def _embedding(label: str, model: str, pooling: str, suite: Suite) -> Embedding:
+def _describe_embedding(label: str, model: str, pooling: str, suite: Suite) -> Embedding:
     """Describe how a dataset is embedded, with the type of model that the suite declares."""
     if is_endpoint(model):
-        # Making the encoder refuses a secret in the URL, before any label or result holds it.
+        # This is called only to raise for a secret in the URL, before any label or result holds it.
         Encoder(model, pooling or "mean")  # type: ignore[arg-type]
         return Embedding(label, model, "embedding", "its own")
     model_types = {

@@ -1,4 +1,11 @@
-"""Decide which erasers run on each dataset, and in which variants."""
+"""Decide which erasers run on each dataset, and in which variants.
+
+The *selection* is what the user asked for, and the *suite* supplies the rest. The suite's *control*
+is its point of reference, such as the untouched vectors. Its *profile* sets the size of the run. To
+save time, a profile's *pairings* run only some erasers on a dataset. The *lead* datasets are exempt
+from that, so that all erasers can be ranked on them. A *guide* is a finder, a method that estimates
+the concept, whose estimates an eraser gets in place of the labels.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -52,10 +59,12 @@ def erasers_by_dataset(
 
 
 def lead_datasets(selection: Selection, suite: Suite, registry: Registry) -> list[str]:
-    """Return the names in the profile's `everyone_on` on which all the suite's erasers are ranked.
+    """Return the names of the lead datasets, on which all the suite's erasers are ranked.
 
-    That is the first dataset that is at hand, or those that --dataset names. Running only some
-    erasers on a dataset does not make it one, or the others would lose their overall rank.
+    The candidates are the profile's `everyone_on`. The lead is the first candidate whose files are
+    available. With --dataset, the leads are the candidates that it names. But if --eraser is given
+    too, naming a dataset does not make it a lead, since the erasers that do not run would lose
+    their overall rank.
     """
     candidates = suite.profile(selection.profile).everyone_on
     if not selection.datasets:
@@ -111,7 +120,7 @@ def _with_variants(
 def _pairs_left_out(
     selection: Selection, suite: Suite, leads: Sequence[str], *, is_own_data: bool
 ) -> set[tuple[str, str]]:
-    """Return the names of each dataset and eraser that the profile does not run together."""
+    """Return each pair of a dataset's and an eraser's name that the profile does not run."""
     if selection.erasers or selection.all_pairs:
         return set()
     profile = suite.profile(selection.profile)
@@ -129,11 +138,15 @@ def _pairs_left_out(
 
 
 def _first_at_hand(names: Sequence[str], selection: Selection, registry: Registry) -> list[str]:
-    """Return a list with the first of these datasets whose files can be had, or an empty one."""
+    """Return a list with the first of these datasets whose files are here or can be downloaded.
+
+    The list is empty if there is none. This may download the files.
+    """
     for name in names:
         files = [file for file in registry.get("dataset", name).item.files if not file.optional]
         if selection.shard:
-            # Shards must agree on one plan, whatever files their machines have.
+            # Shards, the parts of a run on several machines, must agree on one plan, whatever
+            # files their machines have.
             is_at_hand = all(is_automatic(file) for file in files)
         else:
             is_at_hand = all(can_be_had(file, name) for file in files)

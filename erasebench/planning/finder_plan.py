@@ -1,4 +1,9 @@
-"""Plan the cells of finders, the methods that estimate a concept from few labels or none."""
+"""Plan the cells of finders, the methods that estimate a concept from few labels or none.
+
+A *cell* is one method on one dataset with one seed. The *selection* is what the user asked for, and
+the *suite* supplies the rest. An *encoder group* holds the datasets that share one encoder.
+A finder's `labels` is the number of labelled rows that it gets, or None for all.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -13,7 +18,7 @@ from erasebench.registry import Registry
 
 
 def selected_finders(selection: Selection, suite: Suite, registry: Registry) -> list[Component]:
-    """Return the finders to run. One that learns from labels also runs with only a few of them."""
+    """Return the finders to run. A finder that learns from labels also runs with fewer."""
     profile = suite.profile(selection.profile)
     newcomers = third_party_entries("finder", suite.finders, suite, registry, profile.finders)
     entries = selection.finders or [*suite.finders, *newcomers]
@@ -36,7 +41,15 @@ def finder_cells(
     for group in encoder_groups:
         for (embedding, dataset), seed, finder in product(group.items(), seeds, finders):
             targets = _transfer_targets(finder, dataset, group)
-            yield FinderCell(dataset, finder, seed, metrics, settings, embedding, targets)
+            yield FinderCell(
+                dataset=dataset,
+                method=finder,
+                seed=seed,
+                metrics=metrics,
+                settings=settings,
+                embedding=embedding,
+                transfer_targets=targets,
+            )
 
 
 def _transfer_targets(

@@ -1,4 +1,9 @@
-"""Decide which metrics run, and which attackers those metrics use."""
+"""Decide which metrics run, and which attackers those metrics use.
+
+An *attacker* is a model that is trained to predict the concept from erased vectors, and a metric's
+*panel* is its set of attackers. The *selection* is what the user asked for, and the *suite*
+supplies the rest. An *entry* is a plugin's name with parameters.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +20,10 @@ from erasebench.text.entries import Entry
 def selected_attackers(
     selection: Selection, suite: Suite, registry: Registry
 ) -> tuple[Component, ...]:
-    """Return the attackers. A limit on leakage is never judged without all the built-in ones."""
+    """Return the attackers that the user named, or else the suite's, or else the built-in ones.
+
+    With a limit on leakage, all the built-in attackers are added, since fewer could miss a leak.
+    """
     built_in = built_in_attackers(registry)
     listed = suite.attackers or built_in
     entries = list(selection.attackers or listed)
@@ -33,7 +41,7 @@ def selected_attackers(
 
 def built_in_attackers(registry: Registry) -> list[Entry]:
     """Return the attackers that come with erasebench."""
-    return [Entry(offer.name) for offer in registry.all("attacker") if offer.built_in]
+    return [Entry(plugin.name) for plugin in registry.all("attacker") if plugin.built_in]
 
 
 def selected_metrics(
@@ -45,6 +53,7 @@ def selected_metrics(
     resolved = components(registry, "metric", entries, suite.metrics, budgets)
     metrics = []
     for metric in distinct(resolved, suite.metrics):
+        # A suite may rank by the product of some metrics.
         is_in_product = suite.ranking is not None and metric.entry in suite.ranking.product
         if is_in_product and not metric.cls.higher_is_better:
             raise InputError(f"Lower is better for {metric.label}, so it cannot be in a product.")

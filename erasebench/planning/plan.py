@@ -1,4 +1,9 @@
-"""Turn a selection and its suite into cells. Every mistake in either is found before any runs."""
+"""Turn a selection and its suite into cells, and raise for any mistake before a cell runs.
+
+A *cell* is one method on one dataset with one seed. The *selection* is what the user asked for. The
+*suite* supplies the rest, with a *profile* for each size of run. A method is an eraser, or a
+*finder*, which estimates a concept from few labels or none.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,16 +45,22 @@ def make_plan(
     hardware: Hardware,
     own: OwnDataset | None = None,
 ) -> list[Cell]:
-    """Return a cell for each selected dataset, seed and method."""
+    """Return a cell for each selected dataset, seed and method.
+
+    If `own` is given, the user's data takes the place of the suite's datasets.
+    """
     if selection.finders and not suite.finders:
         raise InputError(f"The suite {suite.name} has no finders. Choose one that has, or --data.")
     attackers = selected_attackers(selection, suite, registry)
     metrics = selected_metrics(selection, suite, registry, attackers)
     eraser_metrics = tuple(metric for metric in metrics if not metric.cls.for_finders)
     finder_metrics = tuple(metric for metric in metrics if metric.cls.for_finders)
+    # All the suite's erasers run on the lead datasets, even if only some run on the others.
     leads = [] if own else lead_datasets(selection, suite, registry)
-    counted = (own.component.label,) if own else suite.counted_datasets(selection.profile, leads)
-    ranking = ranking_record(suite, counted)
+    ranked_dataset_labels = (
+        (own.component.label,) if own else suite.counted_datasets(selection.profile, leads)
+    )
+    ranking = ranking_record(suite, ranked_dataset_labels)
     settings = _shared_settings(selection, suite, registry, hardware, attackers, ranking)
     if own:
         settings = replace(settings, concept=None, paper=None, suite_role=None)
@@ -68,17 +79,17 @@ def make_plan(
         pairs = erasers_by_dataset(
             selection, suite, registry, datasets, leads, is_own_data=bool(own)
         )
-        erasers_cells = []
+        eraser_cells = []
         for dataset, erasers in pairs:
             is_tuned = any(eraser.tuning for eraser in erasers)
             if own and suite.tuning and is_tuned and not own.has_fixed_split:
                 seeds = _seed_of_tuning(suite.tuning, selection)
             for seed in seeds:
                 for eraser in erasers:
-                    erasers_cells.append(Cell(dataset, eraser, seed, eraser_metrics, settings))
-        cells += erasers_cells
+                    eraser_cells.append(Cell(dataset, eraser, seed, eraser_metrics, settings))
+        cells += eraser_cells
         if suite.unseen_class and not selection.is_tuning:
-            cells += _unseen_class_cells(erasers_cells)
+            cells += _unseen_class_cells(eraser_cells)
 
     if not cells:
         raise InputError("Nothing is left to run: no metric suits these erasers or finders.")
@@ -116,9 +127,9 @@ def _shared_settings(
         has_control=suite.control is not None,
         missing_attackers=tuple(name for name in built_in_names if name not in attacker_labels),
         task_keepers=tuple(
-            offer.name
-            for offer in registry.all("eraser")
-            if offer.item.spares_task and suite.concept_kind in offer.item.concept_kinds
+            plugin.name
+            for plugin in registry.all("eraser")
+            if plugin.item.spares_task and suite.concept_kind in plugin.item.concept_kinds
         ),
     )
 
@@ -131,7 +142,7 @@ def _seeds(selection: Selection, suite: Suite) -> range:
 
 
 def _seed_of_tuning(tuning: Tuning, selection: Selection) -> range:
-    """Return the one seed whose test rows tuning never saw, and refuse any other.
+    """Return a range of the one seed whose test rows tuning never saw, and refuse any other.
 
     On the user's own data, each seed draws other test rows.
     """
@@ -147,7 +158,10 @@ def _seed_of_tuning(tuning: Tuning, selection: Selection) -> range:
 def _datasets_to_erase(
     selection: Selection, suite: Suite, encoder_groups: Sequence[EncoderGroup]
 ) -> list[Component]:
-    """Return the datasets on which erasers run. Beside finders, they get the first encoder only."""
+    """Return the datasets on which erasers run.
+
+    If the suite's `join` combines erasers with finders, only the first encoder's datasets are used.
+    """
     if not suite.join:
         return [dataset for group in encoder_groups for dataset in group.values()]
     datasets = list(encoder_groups[0].values())
@@ -159,7 +173,8 @@ def _datasets_to_erase(
 def _unseen_class_cells(cells: Sequence[Cell]) -> Iterator[Cell]:
     """Yield a copy of each cell in which the eraser is fitted without one class.
 
-    Attackers take long, so a metric that uses them runs there only if the rank needs it.
+    Attackers take long, so a metric that has some (a `panel`) is kept only if it is a factor of
+    the suite's score.
     """
     for cell in cells:
         factors = cell.settings.ranking.factors if cell.settings.ranking else ()
@@ -192,7 +207,7 @@ def _warn_of_unused(selection: Selection, cells: Sequence[Cell]) -> None:
     used = {component for cell in cells for component in cell.components}
     used_names = {component.cls.name for component in used}
     used_names |= {component.entry.name for component in used}
-    for flag, entries, partner in (
+    for flag, entries, missing_partner in (
         ("--eraser", selection.erasers, "metric"),
         ("--finder", selection.finders, "metric"),
         ("--metric", selection.metrics, "method"),
@@ -200,7 +215,9 @@ def _warn_of_unused(selection: Selection, cells: Sequence[Cell]) -> None:
     ):
         unused = {entry.name for entry in entries} - used_names
         if unused:
-            warn(f"{flag} {min(unused)} has no effect, since no {partner} here goes with it.")
+            warn(
+                f"{flag} {min(unused)} has no effect, since no {missing_partner} here goes with it."
+            )
     if selection.sweep and not any(component.curve for component in used):
         warn("--sweep has no effect, since no eraser here has a trade-off parameter.")
     if selection.shard and selection.max_leakage is not None:

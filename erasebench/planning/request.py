@@ -2,6 +2,10 @@
 
 The command line and the Python API build these from their arguments, and each workflow takes only
 those that it uses. `data_source.py` has the third request, which says where the user's data is.
+
+A *suite* lists the datasets, methods and metrics that run together, and its *profile* sets the size
+of the run. An *entry* is a plugin's name with parameters, such as `kram:epochs=50`. A *cell* is one
+method on one dataset with one seed.
 """
 
 from dataclasses import dataclass
@@ -15,7 +19,7 @@ from erasebench.text.entries import Entry
 
 
 class Shard(NamedTuple):
-    """One of several parts into which a plan is divided. Parts are numbered from 1."""
+    """One of several parts into which a run's cells are divided. Parts are numbered from 1."""
 
     number: int
     total: int
@@ -36,19 +40,20 @@ class Selection:
     metrics: tuple[Entry, ...] = ()
     attackers: tuple[Entry, ...] = ()
     finders: tuple[Entry, ...] = ()
-    #: The encoder of the suite's datasets of texts, if not that of the profile.
+    #: The encoder of the suite's datasets of texts, if not the profile's.
     encoder: EncoderChoice | None = None
 
     profile: ProfileName = "quick"
     #: Erasers are fitted as if each dataset had at most this many rows.
     max_rows: int | None = None
-    #: The number of seeds, if not that of the profile.
+    #: The number of seeds, if not the profile's. They count up from `first_seed`.
     seeds: int | None = None
     first_seed: int = 0
     #: Every eraser runs on every dataset, even where the profile leaves the pair out.
     all_pairs: bool = False
     #: Each eraser also runs at this many values of its trade-off parameter.
     sweep: int | None = None
+    #: Only this part of the cells runs, while other machines run the other parts.
     shard: Shard | None = None
 
     #: The limit on leakage. If there is one, all built-in attackers run.
@@ -105,7 +110,7 @@ class Execution:
 
     #: The folder in which results are stored, and from which they are reused.
     out: Path
-    #: The gigabytes of that folder that stored fits may take, if not as many as before.
+    #: The gigabytes that stored fits may take in that folder. None keeps the folder's last limit.
     keep_fits: float | None = None
     hardware: Hardware = Hardware()
     workers: Workers = Workers()

@@ -1,4 +1,7 @@
-"""Divide a plan among the jobs of an array, which cannot talk to each other."""
+"""Divide a run's cells into shards, for the tasks of a job array that cannot talk to each other.
+
+A cell is one method on one dataset with one seed.
+"""
 
 import heapq
 from collections.abc import Sequence
@@ -16,8 +19,8 @@ _SCORING_SECONDS = 5.0
 def cells_of_shard(cells: Sequence[Cell], shard: Shard) -> list[Cell]:
     """Return the shard's cells, in the plan's order. All shards take about equally long.
 
-    The slowest cell goes first to the shard that has the least work so far. This depends on the
-    plan alone, so every machine divides it in the same way.
+    From the slowest to the fastest, each cell goes to the shard that has the least work so far.
+    This depends on the cells alone, so every machine divides them in the same way.
     """
     seconds = [_typical_seconds(cell) for cell in cells]
     slowest_first = sorted(
@@ -40,5 +43,5 @@ def _typical_seconds(cell: Cell) -> float:
         eraser = cell.method.make(random_state=0, device="cpu")
         fit_seconds: float = eraser.expected_seconds(_TYPICAL_ROWS, _TYPICAL_WIDTH)
         return _SCORING_SECONDS + round(fit_seconds)
-    except PLUGIN_FAULTS:  # A finder has no guess, and a broken eraser fails in its cell.
+    except PLUGIN_FAULTS:  # Only erasers have an estimate, and a broken eraser fails in its cell.
         return _SCORING_SECONDS

@@ -2,6 +2,9 @@
 
 The classes here are the file's sections, and their fields are its keys. docs/suite-files.md
 explains them to users.
+
+An *entry* is a plugin's name with parameters, and its *label* is the same as text, such as
+`kram:epochs=50`. A *finder* is a method that estimates a concept from few labels or none.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -76,13 +79,14 @@ class Profile(_Section):
     max_rows: _Count | None = None
     # The erasers to run on a dataset, if not all. The control runs on every one.
     pairings: dict[str, list[str]] = {}
-    # The first of these datasets that is at hand has no pairings, nor has any that --dataset names.
+    # Every eraser runs on the first of these datasets whose files are available, whatever its
+    # pairings say. The same holds for any of them that --dataset names.
     everyone_on: list[str] = []
     # Erasers and datasets that run only where a flag names them.
     without: list[str] = []
     # The datasets that count for the overall rank in this profile, if not the suite's.
     ranked_on: list[str] = []
-    # Parameters by name. They apply wherever an entry does not give its own.
+    # Parameters by the plugin's name. They apply wherever an entry does not give its own.
     erasers: dict[str, dict[str, Any]] = {}
     datasets: dict[str, dict[str, Any]] = {}
     metrics: dict[str, dict[str, Any]] = {}
@@ -114,7 +118,7 @@ class RankingMetrics(_Section):
 
 
 class Join(_Section):
-    """Each eraser also runs with each of these finders' activations in place of the labels."""
+    """Each eraser also runs with each of these finders' estimates in place of the labels."""
 
     finders: _Entries
     # The datasets on which erasers run, if not on all.
@@ -179,6 +183,7 @@ class Suite(_Section):
     matches_by_task: bool = False
     # Each dataset gets a second table, for which erasers are fitted without its last class.
     unseen_class: bool = False
+    # The eraser that all others are compared with, such as `original`, which changes nothing.
     control: _Entry | None = None
     datasets: _Entries
     # The datasets that count for the overall rank, if not all that get every eraser.
@@ -194,12 +199,14 @@ class Suite(_Section):
     finders: _Entries = []
     join: Join | None = None
     metrics: _Entries
-    # The default is the built-in ones. Wherever a limit on leakage is judged, those run too.
+    # The models that try to predict the concept. The default is the built-in attackers, and
+    # wherever a limit on leakage is judged, those run too.
     attackers: _Entries | None = None
     ranking: RankingMetrics | None = None
     # On a user's data with a task, this metric runs too, and recommendations go by it.
     task_metric: _Entry | None = None
     tuning: Tuning | None = None
+    # The tables of a paper that the suite reproduces.
     paper: Paper | None = None
     profiles: dict[ProfileName, Profile | None] = {}
 
@@ -223,23 +230,23 @@ class Suite(_Section):
     def counted_datasets(self, name: ProfileName, unpaired: Collection[str]) -> tuple[str, ...]:
         """Return the labels of the datasets that count for the overall rank in a profile.
 
-        They are those of `ranked_on`, or else all on which the profile runs every eraser. Of the
-        profile's `everyone_on`, only the datasets named in `unpaired` get every eraser, and so
-        only they count.
+        They are the datasets in `ranked_on`, or else all on which the profile runs every eraser.
+        A dataset that is in both `everyone_on` and `pairings` counts only if it is in `unpaired`,
+        which names the datasets whose pairings are lifted in this run.
         """
         profile = self.profile(name)
-        declared = profile.ranked_on or self.ranked_on
-        erased = self.join.datasets if self.join else []
+        ranked_on = profile.ranked_on or self.ranked_on
+        datasets_with_erasers = self.join.datasets if self.join else []
 
         def counts(dataset: Entry) -> bool:
-            """Return whether this dataset counts."""
-            if declared and dataset.name not in declared and dataset.label not in declared:
+            """Return whether this dataset counts for the overall rank."""
+            if ranked_on and dataset.name not in ranked_on and dataset.label not in ranked_on:
                 return False
             if dataset.name in profile.everyone_on and dataset.name in profile.pairings:
                 return dataset.name in unpaired
-            if declared:
+            if ranked_on:
                 return True
-            if erased and dataset.name not in erased:
+            if datasets_with_erasers and dataset.name not in datasets_with_erasers:
                 return False
             return dataset.name not in profile.pairings and dataset.name not in profile.without
 
@@ -249,7 +256,7 @@ class Suite(_Section):
 def find_suite(name_or_file: str, registry: Registry) -> Path:
     """Return the file of the installed suite with this name, or else the path that was given."""
     path = Path(name_or_file)
-    is_installed = name_or_file in {offer.name for offer in registry.all("suite")}
+    is_installed = name_or_file in {plugin.name for plugin in registry.all("suite")}
     looks_like_a_path = path.is_file() or path.suffix or len(path.parts) > 1
     if looks_like_a_path and not is_installed:
         return path
@@ -288,8 +295,8 @@ def suite_with_role(role: SuiteRole, registry: Registry, kind: Kind | None = Non
 
 def _installed_suites(registry: Registry) -> Iterator[Suite]:
     """Read the installed suites one at a time, with the built-in ones first."""
-    for offer in sorted(registry.all("suite"), key=lambda offer: not offer.built_in):
-        yield read_suite(Path(offer.item))
+    for plugin in sorted(registry.all("suite"), key=lambda plugin: not plugin.built_in):
+        yield read_suite(Path(plugin.item))
 
 
 def read_suite(path: Path) -> Suite:
@@ -306,8 +313,8 @@ def read_suite(path: Path) -> Suite:
     try:
         suite = Suite.model_validate({"name": path.stem} | migrated_suite(content, path))
     except ValidationError as error:
-        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
-        raise InputError(f"{path} is not a valid suite:{faults}") from None
+        mistakes = "".join(f"\n  {_explain(details)}" for details in error.errors())
+        raise InputError(f"{path} is not a valid suite:{mistakes}") from None
     if not (suite.erasers or suite.finders):
         raise InputError(f"{path} is not a valid suite:\n  erasers: this key is missing. Add it.")
     if suite.finders and suite.concept_kind != "vector":
@@ -344,26 +351,27 @@ def _check_references(suite: Suite, path: Path) -> None:
             check("study", "metric", by_metric, {entry.label for entry in suite.metrics})
 
 
-def _explain(fault: ErrorDetails) -> str:
+def _explain(error_details: ErrorDetails) -> str:
     """Return one of pydantic's errors as a line that says where the mistake is, and what to do."""
-    steps = [step for step in fault["loc"] if step != "[key]"]
+    steps = [step for step in error_details["loc"] if step != "[key]"]
     where = ", ".join(f"item {step + 1}" if isinstance(step, int) else step for step in steps)
-    if "[key]" in fault["loc"] and len(steps) == 2:
-        return unknown_name("profile", str(fault["input"]), PROFILES)
-    match fault["type"]:
+    # The only keys that pydantic can find wrong at this depth are the names of profiles.
+    if "[key]" in error_details["loc"] and len(steps) == 2:
+        return unknown_name("profile", str(error_details["input"]), PROFILES)
+    match error_details["type"]:
         case "extra_forbidden":
             return f"{where}: {unknown_name('key', str(steps[-1]), _keys(Suite, steps[:-1]))}"
         case "missing":
             return f"{where}: this key is missing. Add it."
         case "value_error":
-            return f"{where}: {fault['ctx']['error']}"
+            return f"{where}: {error_details['ctx']['error']}"
         case "too_short":
             return f"{where}: the list is empty. Name at least one."
         case "list_type":
-            return f"{where}: {fault['input']!r} should be a list, as in [first, second]."
+            return f"{where}: {error_details['input']!r} should be a list, as in [first, second]."
         case "dict_type" | "model_type":
-            return f"{where}: {fault['input']!r} should be a mapping, as in {{key: value}}."
-    return f"{where}: {fault['msg'].replace('Input', repr(fault['input']), 1)}."
+            return f"{where}: {error_details['input']!r} should be a mapping, as in {{key: value}}."
+    return f"{where}: {error_details['msg'].replace('Input', repr(error_details['input']), 1)}."
 
 
 def _keys(annotation: Any, steps: list[Any]) -> list[str]:

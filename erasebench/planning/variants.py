@@ -1,4 +1,8 @@
-"""Variants of an eraser: tuned, at a point of its trade-off curve, or guided by a finder."""
+"""Variants of an eraser: tuned, at a point of its trade-off curve, or guided by a finder.
+
+A `Component` is a plugin with its parameters. Its *label* names it in tables, and a variant adds
+*marks* to that, such as " (tuned)". A *finder* estimates the concept from few labels or none.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -44,5 +48,5 @@ def curve_points(eraser: Component, count: int) -> Iterator[Component]:
 
 
 def with_guide(eraser: Component, guide: Guide) -> Component:
-    """Return the eraser that gets a finder's activations in place of the concept's labels."""
+    """Return the eraser that gets a finder's estimates in place of the concept's labels."""
     return replace(eraser, guide=guide, marks=f"{eraser.marks} via {guide.finder.label}")

@@ -2,7 +2,7 @@
 
 An audit trains attackers to predict the concept from the vectors. Their best test score is the
 *leakage*, from 0 (chance) to 1. It is measured for the whole concept, and for parts such as one
-class or one subgroup. Each such figure is a `Reading`. The *noise floor* of a figure is the value
+class or one subgroup. Each such measurement is a `Reading`. Its *noise floor* is the leakage
 that luck alone can reach.
 
 The names of the fields are stored in users' files, and are keys of `audit --json`.
@@ -93,13 +93,14 @@ class Reading(_FrozenModel):
 class Sureness(_FrozenModel):
     """How often an attacker is right on all test rows, and on the tenth where it is surest."""
 
-    #: The attribute that the attacker guessed, if the concept has several.
+    #: The attribute that the attacker predicted, if the concept has several.
     attribute: str = ""
     accuracy: float
+    #: The accuracy on the tenth of the test rows where the attacker is most confident.
     surest_accuracy: float
     #: Half the width of the 95% interval of `surest_accuracy`.
     margin: float = 0.0
-    #: The accuracy of blind guessing.
+    #: The chance level of the accuracy.
     chance: float = 0.0
     #: The noise floor of `surest_accuracy`.
     floor: float = 1.0
@@ -108,13 +109,16 @@ class Sureness(_FrozenModel):
 class Audit(_FrozenModel):
     """Everything that an audit found. The verdict under any limit follows from this alone."""
 
+    #: The concept's name.
     concept: str
+    #: Whether the concept is categorical, continuous or a vector.
     kind: str
     classes: tuple[str, ...]
     #: The numbers of train, validation and test rows.
     rows: tuple[int, int, int]
     #: The most rows that any attacker trained on.
     labelled_rows: int | None
+    #: The number of the rules by which the rows were split and attacked.
     protocol: int
     seed: int | None
 
@@ -122,28 +126,34 @@ class Audit(_FrozenModel):
     readings: tuple[Reading, ...] = ()
     #: The file's columns that `apply` leaves out. No limit applies to their readings.
     withheld_columns: tuple[str, ...] = ()
+    #: How accurate the attackers are on the rows where they are most confident.
     sureness: tuple[Sureness, ...] = ()
     #: The attack that found the most, as in "kernel, both, decoded".
     attacker: str | None = None
     #: The leakage of each dimension of a vector concept.
     leakage_parts: _NamedNumbers
-    #: The leakage that attackers found with up to so many labelled rows.
+    #: The leakage that attackers found, keyed by the most labelled rows that they trained on.
     leakage_by_rows: _NamedNumbers
 
+    #: How well the task, which is what downstream models predict, can be read from the vectors.
     task_score: float | None = None
     # The next eight fields need the vectors both before and after erasure.
     original_leakage: float | None = None
+    #: How well each row keeps its nearest neighbours, from 0 (chance) to 1 (all of them).
     retention: float | None = None
     retention_interval: tuple[float, float] | None = None
+    #: The retention of neighbours in a row's own class, and of those in other classes.
     retention_within: float | None = None
     retention_across: float | None = None
+    #: The share of leakage removed, times retention; or the product of `score_factors`.
     score: float | None = None
+    #: The share of each row's ten nearest neighbours that are still among its ten nearest.
     recall_at_10: float | None = None
     original_task_score: float | None = None
     #: The values of the suite's other metrics that use attackers, and of its task metric.
     measures: _NamedNumbers
     #: If the suite's score is a product of metrics, these are their labels. The next two fields
-    #: then hold their values and the score before erasure.
+    #: then hold those metrics' values before erasure, and the score before erasure.
     score_factors: tuple[str, ...] = ()
     original_measures: _NamedNumbers
     original_score: float | None = None
@@ -160,7 +170,7 @@ class Audit(_FrozenModel):
         return self.model_copy(update={"notes": (*self.notes, *notes)})
 
     def with_warnings(self, *warnings: str) -> "Audit":
-        """Return a copy of the audit with these warnings appended, which are notes as well."""
+        """Return a copy of the audit with these warnings appended to its warnings and its notes."""
         audit = self.with_notes(*warnings)
         return audit.model_copy(update={"warnings": (*self.warnings, *warnings)})
 
@@ -213,7 +223,7 @@ class Audit(_FrozenModel):
     def is_handed_on(self, reading: Reading) -> bool:
         """Return whether a reading is of data that the erased file will hold.
 
-        Every reading is, except that of a column which `apply` leaves out.
+        That is true of all readings except those of the columns that `apply` leaves out.
         """
         is_withheld = reading.scope == "column" and reading.name in self.withheld_columns
         return not is_withheld
@@ -241,7 +251,7 @@ class Audit(_FrozenModel):
         combinations = self.readings_of("combination")
         by_attribute = _values_by_name(self.readings_of("attribute"))
         subgroups = self.subgroup_readings
-        sureness = next((figures for figures in self.sureness if not figures.attribute), None)
+        sureness = next((record for record in self.sureness if not record.attribute), None)
         return self.model_dump(mode="json") | {
             "leakage": whole.value,
             "leakage_interval": whole.interval,
@@ -268,11 +278,11 @@ def main_figures(stored_audit: Mapping[str, Any]) -> list[str]:
 
     `stored_audit` is what `Audit.as_dict` gave, in this or any earlier release.
     """
-    figures = []
+    texts = []
     for key in ("leakage", "retention"):
         if stored_audit.get(key) is not None:
-            figures.append(f"{key} {stored_audit[key]:.3f}")
-    return figures
+            texts.append(f"{key} {stored_audit[key]:.3f}")
+    return texts
 
 
 def worst(readings: Sequence[Reading]) -> Reading | None:

@@ -1,6 +1,7 @@
 """Store a score's bootstrap draws compactly, at one byte each.
 
-A draw is the score on one resampling of the test rows. Tables compute their intervals from them.
+A *draw* is the score on one bootstrap sample of the test rows. Tables compute their confidence
+intervals from the draws.
 """
 
 import base64
@@ -25,7 +26,7 @@ class Draws(BaseModel):
 
     @classmethod
     def around(cls, score: float, draws: Sequence[float]) -> Self:
-        """Encode the draws, with a step that gives the one farthest from the score a full byte."""
+        """Encode the draws, with a step that puts the farthest one 127 steps from the score."""
         step = max(abs(draw - score) for draw in draws) / _LARGEST_CODE
         codes = array("b", [round((draw - score) / step) if step else 0 for draw in draws])
         return cls(step=step, codes=base64.b64encode(codes).decode())

@@ -1,7 +1,8 @@
 """Keep fitted methods on disk within a budget, so that a new metric needs no training.
 
 Stored fits only save time, and any of them may be deleted. A fit is found by two hashes: its key,
-which covers all that it depends on, and that of its output, which tells two fits of one key apart.
+which covers all that it depends on, and the hash of its output, which tells apart two fits that
+have the same key.
 """
 
 import shutil
@@ -60,7 +61,8 @@ class _FitFile(NamedTuple):
 class Fits:
     """The stored fits of an output folder.
 
-    A file is named KEY-OUTPUT-MILLISECONDS, so that none has to be opened until it is used.
+    A file is named KEY-OUTPUT-MILLISECONDS, after the fit's two hashes and the time that it took.
+    So no file has to be opened until it is used.
     Without `gigabytes`, the budget is the one that the folder remembers, or else 2 GB.
     """
 
@@ -109,7 +111,7 @@ class Fits:
         self.trim()
 
     def trim(self, wanted: Container[tuple[str | None, str | None]] | None = None) -> None:
-        """Delete fits until the rest is within the budget, keeping those slowest for their size.
+        """Delete fits until the rest is within the budget, keeping the slowest for their size.
 
         If `wanted` is given, first delete every fit whose key and output hash are not in it.
         """

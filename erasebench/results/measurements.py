@@ -1,6 +1,7 @@
 """Write and read what a study measured, as gzipped JSON.
 
-Users keep these files to draw a study's figure again, so the format has a version number.
+A study is an experiment that `erasebench study` runs. Users keep these files to draw a study's plot
+again, so the format has a version number.
 """
 
 import gzip
@@ -27,7 +28,7 @@ class Measurements(BaseModel):
     study: str
     #: The parameters that the call gave, without the defaults.
     parameters: dict[str, Any]
-    #: The protocol under which the study's cells ran, if it is a grid of cells.
+    #: The number of the rules for splitting and auditing. It matters if the study ran a benchmark.
     protocol: int
     #: Package versions and hardware.
     environment: dict[str, Any]

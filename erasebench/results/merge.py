@@ -1,7 +1,9 @@
 """Decide what a cell's file holds after the cell has run again.
 
-Two rules apply. All scores in a result come from one fit, and a failure never replaces a good
-score. A score is *final* if it has a value, or is undefined for the fit's output.
+A *cell* is one method on one dataset with one seed. Two rules apply: all scores in a result come
+from one fit, and a failure never replaces a good score. A score is *final* if it has a value, or is
+undefined for the fit's output. Two results come from the same fit if they have the same `fit_key`,
+which hashes all that a fit depends on, and the same `output`, which hashes what the fit gave.
 """
 
 from erasebench.log import warn
@@ -22,14 +24,15 @@ def merge_results(old: Result, new: Result) -> Result:
         new = new.model_copy(update={"environment": environment})
         return _replacement(old, new, _merge_scores(old_scores, new.scores))
 
-    fault = _why_unfit_to_replace(new, old_scores) if old_scores else ""
-    if fault:
+    reason = _reason_to_keep_old(new, old_scores) if old_scores else ""
+    if reason:
         if has_same_key:
             return old  # Its scores are still those of today's code.
-        marked = [_mark_as_kept(score, fault) for score in old.scores]
+        marked = [_mark_as_kept(score, reason) for score in old.scores]
         return old.model_copy(update={"scores": marked})
 
-    # Nobody expects scores to outlast an edit, but they may after a deleted fit or an upgrade.
+    # Users expect to lose scores when they edit the method. They are warned if the cause is only a
+    # deleted fit or an upgraded library.
     lost = old_scores.keys() - {score.label for score in new.scores}
     if lost and (has_same_key or version_changes(old.versions, new.versions)):
         warn(
@@ -40,7 +43,10 @@ def merge_results(old: Result, new: Result) -> Result:
 
 
 def _merge_scores(old_scores: dict[str, Score], new_scores: list[Score]) -> list[Score]:
-    """Add new scores of a fit to its final old ones, which only a final score may replace."""
+    """Return the old and new scores of one fit. Only a final new score replaces an old one.
+
+    `old_scores` has the final old scores, by the metric's label.
+    """
     scores = dict(old_scores)
     for score in new_scores:
         old_score = old_scores.get(score.label)
@@ -52,7 +58,7 @@ def _merge_scores(old_scores: dict[str, Score], new_scores: list[Score]) -> list
     return list(scores.values())
 
 
-def _why_unfit_to_replace(new: Result, old_scores: dict[str, Score]) -> str:
+def _reason_to_keep_old(new: Result, old_scores: dict[str, Score]) -> str:
     """Return why the new result must not replace these scores, or an empty string if it may."""
     if not any(score.is_final for score in new.scores):
         return new.reason or new.status
@@ -62,11 +68,11 @@ def _why_unfit_to_replace(new: Result, old_scores: dict[str, Score]) -> str:
     return ""
 
 
-def _mark_as_kept(score: Score, fault: str) -> Score:
-    """Return a final score with the reason why a rerun did not replace it."""
+def _mark_as_kept(score: Score, reason: str) -> Score:
+    """Add to a final score the reason why a rerun did not replace it. Return others unchanged."""
     if not score.is_final:
         return score
-    return score.model_copy(update={"rerun_fault": fault})
+    return score.model_copy(update={"rerun_fault": reason})
 
 
 def _replacement(old: Result, new: Result, scores: list[Score]) -> Result:
@@ -77,8 +83,9 @@ def _replacement(old: Result, new: Result, scores: list[Score]) -> Result:
 def _method_with_history(old: Result, new: Result) -> MethodRecord:
     """Return the new method's record, listing its earlier versions that gave another output.
 
-    If an edit changed the output but not the revision, a table must not average this seed with
-    others that still come from the old code.
+    A version is a hash of the method's code, and the revision is a number that its author sets. If
+    an edit changed the output but not the revision, a table must not average this seed with others
+    that still come from the old code.
     """
     replaced_versions = set(old.eraser.replaces)
     has_other_output = old.output and old.output != new.output

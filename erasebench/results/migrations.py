@@ -2,6 +2,10 @@
 
 Nothing else in the code knows how files used to look. Most functions here get parsed JSON or YAML
 that has not been validated yet, which is why their types are loose.
+
+A *suite* lists the datasets, erasers and metrics that run together. The *protocol* is the number of
+the rules for splitting and auditing. A plugin's *revision* is a number that its author increases
+when its results change, and its *version* is a hash of its source and parameters.
 """
 
 import json
@@ -144,7 +148,7 @@ def _migrated_profile(stored: dict[str, Any], name: str, path: Path) -> dict[str
 def migrated_audit(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a saved eraser's audit in today's form.
 
-    Before protocol 3, an audit had a key for each figure, and no list of `readings`.
+    Before protocol 3, an audit had a key for each measured leakage, and no list of `readings`.
     """
     if "readings" in stored:
         return stored
@@ -156,33 +160,41 @@ def migrated_audit(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _former_readings(audit: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the figures of leakage in an audit from before protocol 3, as readings."""
+    """Return the leakages in an audit from before protocol 3, as the fields of a `Reading` each."""
     readings = []
     if audit["leakage"] is not None:
         interval = audit["leakage_interval"]
-        readings.append(_reading("whole", "", audit["leakage"], interval, audit["noise_floor"]))
+        readings.append(
+            _reading("whole", audit["leakage"], interval=interval, floor=audit["noise_floor"])
+        )
     if audit.get("file_leakage") is not None:
         interval = audit["file_leakage_interval"]
-        readings.append(_reading("file", "", audit["file_leakage"], interval, None))
+        readings.append(_reading("file", audit["file_leakage"], interval=interval))
     # Only the worst class and the leaking columns were known to be above their noise floors. The
     # others get a floor of 1, which no value is above.
     for name, value in audit.get("leakage_by_class", {}).items():
         if name == audit["worst_class"]:
             interval = audit["worst_class_interval"]
-            readings.append(_reading("class", name, value, interval, audit["worst_class_floor"]))
+            floor = audit["worst_class_floor"]
+            readings.append(_reading("class", value, name=name, interval=interval, floor=floor))
         else:
-            readings.append(_reading("class", name, value, None, 1))
+            readings.append(_reading("class", value, name=name, floor=1))
     for name, value in audit.get("leakage_by_column", {}).items():
         floor = 0 if name in audit["leaking_columns"] else 1
-        readings.append(_reading("column", name, value, None, floor))
+        readings.append(_reading("column", value, name=name, floor=floor))
     for name, value in audit.get("leakage_by_subgroup", {}).items():
         floor = audit.get("noise_floor_by_subgroup", {}).get(name)
-        readings.append(_reading("subgroup", name, value, None, floor))
+        readings.append(_reading("subgroup", value, name=name, floor=floor))
     return readings
 
 
 def _reading(
-    scope: str, name: str, value: float, interval: Sequence[float] | None, floor: float | None
+    scope: str,
+    value: float,
+    *,
+    name: str = "",
+    interval: Sequence[float] | None = None,
+    floor: float | None = None,
 ) -> dict[str, Any]:
     """Return the fields of a reading. Its margin reaches the farther end of the interval."""
     margin = max(abs(end - value) for end in interval) if interval else None
@@ -231,11 +243,14 @@ def _add_revisions(result: Any) -> None:
         hashed_too = [sorted(attacker["version"] for attacker in attackers)] if attackers else []
         score["revision"] = _revision_or_first("metric", score, hashed_too)
         for attacker in attackers:
-            attacker["revision"] = _revision_or_first("attacker", attacker, [])
+            attacker["revision"] = _revision_or_first("attacker", attacker, hashed_too=[])
 
 
 def _method_revision(method: Any, finding: Any) -> int | None:
-    """Return the revision of an old result's eraser or finder, or None if it cannot be told."""
+    """Return the revision of an old result's eraser or finder, or None if it cannot be told.
+
+    `finding` is the further record that only a finder's result has, or else None.
+    """
     if finding:
         # A finder's hash also took in its limit on labels, and any file that it used.
         limit = [finding["labels"]] if finding["labels"] else []
@@ -244,11 +259,14 @@ def _method_revision(method: Any, finding: Any) -> int | None:
         return _built_in_revision("finder", method, candidates)
     if method["guide"] or method["is_from_file"]:
         return None
-    return _built_in_revision("eraser", method, [[]])
+    return _built_in_revision("eraser", method, candidates=[[]])
 
 
 def _revision_or_first(role: str, plugin: Any, hashed_too: list[Any]) -> int:
-    """Return the revision of an old result's metric or attacker. It is 1 for a third party's."""
+    """Return the revision of an old result's metric or attacker. It is 1 for a third party's.
+
+    `hashed_too` are the values that its stored hash covers beside its name, parameters and source.
+    """
     revision = _built_in_revision(role, plugin, [hashed_too])
     return 1 if revision is None else revision
 
@@ -257,7 +275,7 @@ def _built_in_revision(role: str, plugin: Any, candidates: list[list[Any]]) -> i
     """Return 1 if a built-in ran with the last source before revisions, or else `SUPERSEDED`.
 
     Return None if the plugin is no built-in. Its stored hash covers its name, parameters and
-    source, and then perhaps further values. `candidates` are the lists that those may have been.
+    source, and then perhaps further values. Each candidate is a guess at those further values.
     """
     source = _unrevised_hashes().get(f"{role} {plugin['name']}")
     if source is None:

@@ -1,4 +1,4 @@
-"""The notes that stand below a table. Each has a kind, so that no code goes by its wording."""
+"""The notes that stand below a table. Each has a kind, so that no code parses its text."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ class NoteKind(Enum):
     NO_RANKS = auto()
     #: How the rows are ranked, or what the ranking leaves out.
     RANKING = auto()
-    #: Cells that failed, were skipped, or come from different runs.
+    #: Results that failed, were skipped, or come from different runs.
     GAP = auto()
     #: Something about the methods, such as how they were tuned.
     METHOD = auto()
-    #: A weakness of the earlier protocol that made the numbers.
+    #: A weakness of the protocol, the rules for auditing, if an earlier one made the numbers.
     PROTOCOL = auto()
     #: How to read the table.
     LEGEND = auto()
@@ -62,7 +62,7 @@ def classify_data_notes(texts: Iterable[str], warnings: Collection[str]) -> list
 
 
 def note_lines(notes: Iterable[Note]) -> list[str]:
-    """Return the notes as text. Neighbours with one subject share a line that starts with it."""
+    """Return the notes as text. Consecutive notes on one subject share a line that names it."""
     lines = []
     for subject, neighbours in groupby(notes, lambda note: note.subject):
         texts = [note.text for note in neighbours]

@@ -1,7 +1,7 @@
 """Write packs, and read results from packs and folders.
 
 A pack holds many results in one file, to publish or submit them. It is gzipped JSON Lines, with
-one result on each line.
+one result on each line. A result belongs to one *cell*: one method on one dataset with one seed.
 """
 
 import gzip
@@ -52,6 +52,7 @@ def read_results(paths: Iterable[Path]) -> list[Result]:
         results = Store(path).read_all()
         for pack in _find_packs(path, search_subfolders=not results):
             results += _read_pack(pack)
+        # A shard, one of the parts into which a run was divided, may have had no cells to run.
         is_empty_shard = len(paths) > 1 and (path / "scores.csv").exists()
         if not results and not is_empty_shard:
             raise InputError(
@@ -71,7 +72,7 @@ def read_results(paths: Iterable[Path]) -> list[Result]:
 
 
 def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
-    """Raise `InputError` if the pack has a cell that these results lack, or have without scores."""
+    """Raise `InputError` if replacing the pack by these results would lose a cell or its scores."""
     try:
         packed = _read_pack(pack)
     except InputError:
@@ -91,7 +92,10 @@ def _scored_cells(results: Sequence[Result]) -> set[tuple[object, ...]]:
 
 
 def _find_packs(path: Path, *, search_subfolders: bool) -> list[Path]:
-    """Return the pack that a path is, or those in it, or failing that those in its subfolders."""
+    """Return the path itself if it is a file, and otherwise the packs in that folder.
+
+    With `search_subfolders`, a folder without packs gives the packs in its direct subfolders.
+    """
     if path.is_file():
         return [path]
     packs = sorted(path.glob(f"*{ENDING}"))

@@ -1,4 +1,7 @@
-"""A paper's tables, as a suite declares them. Results store this, so that tables need no suite."""
+"""A paper's tables, as a suite declares them. Results store this, so that tables need no suite.
+
+A suite is a file that lists the datasets, erasers and metrics that run together.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -28,12 +31,13 @@ class PaperDataset(_Part):
     """A dataset of a paper, with the numbers that the paper reports for it."""
 
     heading: str
-    #: Datasets of the same kind, best first. One fills its columns if it has no results itself.
+    #: Similar datasets, best first. If this dataset has no results, one of them fills its columns.
     stand_ins: list[str] = []
     #: Where the paper's numbers stand, and what to know of them.
     source: str = ""
-    #: The paper's numbers: for each eraser, one for each of these metrics.
+    #: The metrics that the paper reports.
     metrics: list[str] = []
+    #: The paper's numbers: for each eraser, one for each of `metrics`, or None if it lacks one.
     erasers: dict[str, list[float | None]] = {}
 
     def value(self, eraser: str, metric: str) -> float | None:
@@ -80,7 +84,7 @@ class Paper(_Part):
     #: Such as "the KRaM paper".
     name: str
     citation: str = ""
-    #: `run` prints the first.
+    #: The command `run` prints only the first table.
     tables: Annotated[list[PaperTable], Field(min_length=1)]
     metrics: dict[str, PaperMetric]
     datasets: dict[str, PaperDataset]

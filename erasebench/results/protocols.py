@@ -1,6 +1,6 @@
 """Number the protocols, which are the rules by which rows are split and erasers are audited.
 
-docs/protocol.md explains the rules. A change to splits, seeds or any figure of the audit needs a
+docs/protocol.md explains the rules. A change to splits, seeds or any value of the audit needs a
 new number. Only the newest protocol runs. Results of earlier ones still open, and stand in tables
 of their own.
 """

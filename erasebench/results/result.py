@@ -2,6 +2,10 @@
 
 Users keep these files, so this is a versioned format: the names of the fields never change. A
 result carries all that a table needs, so that ranking it loads no plugin and no suite file.
+
+A *suite* lists the datasets, methods and metrics that run together, and its *profile* sets the size
+of the run. The *protocol* is the number of the rules for splitting and auditing. A method is an
+eraser, or a *finder*, which estimates a concept from few labels or none.
 """
 
 import json
@@ -98,7 +102,7 @@ class _Record(BaseModel):
 
 
 class Detail(_Record):
-    """A further figure behind a score, such as its value on one class."""
+    """A further value behind a score, such as its value on one class."""
 
     value: float
     #: Half the width of its 95% interval.
@@ -118,7 +122,7 @@ class Outcome(_Record):
     parts: dict[str, float] = {}
     #: The parts that have no value, and why.
     gaps: dict[str, str] = {}
-    #: Further figures, by their kind (such as `CLASSES`) and then by name.
+    #: Further values, by their kind (such as `CLASSES`) and then by name.
     details: dict[str, dict[str, Detail]] = Field(default_factory=dict)
     #: The value on bootstrap resamples of the test rows, from which intervals are computed.
     draws: Draws | None = None
@@ -155,13 +159,14 @@ class Entrant(_Record):
     version: str
     #: Its index in the suite's list, by which tables are ordered.
     position: int
-    #: The revision that the plugin declared, or `SUPERSEDED`.
+    #: The number that the plugin's author increases when its results change, or `SUPERSEDED`.
     revision: int = 1
 
     @property
     def identity(self) -> tuple[Any, ...]:
         """A key that is equal for two records if a leaderboard may treat them as the same."""
         settings = _sorted_json(self.parameters) if self.parameters else ""
+        # `SUPERSEDED` is 0 and identifies no code, so the hash of the source stands in for it.
         return self.name, settings, self.revision or self.version
 
 
@@ -179,6 +184,7 @@ class Score(Entrant, Outcome):
 
     #: A hash of all that changes the value.
     key: str | None
+    #: The heading of the metric's column in tables.
     heading: str
     higher_is_better: bool
     number_format: NumberFormat
@@ -223,6 +229,7 @@ class MethodRecord(Cited):
     new_class: str = ""
     #: It is fitted with the task's labels.
     needs_task: bool
+    #: It is a point of reference, such as the untouched vectors.
     is_control: bool = False
     #: Once fitted, it holds training rows.
     stores_rows: bool = False
@@ -234,9 +241,11 @@ class MethodRecord(Cited):
     tuning: str = ""
     #: Set if it ran as a point of a trade-off curve, and not to be ranked.
     curve: CurvePoint | None = None
+    #: The group of similar methods that it belongs to.
     family: str = ""
     #: What the suite tells readers about it.
     remark: str = ""
+    #: The finder that supplied its concept, if the labels did not.
     guide: GuideRecord | None = None
     #: It stands for vectors that were erased elsewhere.
     is_from_file: bool = False
@@ -244,7 +253,7 @@ class MethodRecord(Cited):
     has_objects: bool = False
     #: Earlier values of `version` that gave another output, under the same revision.
     replaces: list[str] = []
-    #: The hash that it was first stored under, where revision 1 is only assumed for that.
+    #: For a result from before revisions existed, whose revision 1 is only assumed: its `version`.
     released: str | None = None
 
     @property
@@ -258,6 +267,7 @@ class DataRecord(_Record):
 
     concept: str
     concept_kind: str
+    #: The number of dimensions of the vectors.
     width: int
     #: The numbers of train, validation and test rows.
     rows: tuple[int, int, int]
@@ -270,7 +280,7 @@ class DataRecord(_Record):
     #: Results may share a table only if this is equal.
     table_id: str
     notes: list[str] = []
-    #: The test accuracy of guessing the largest class, or the test error of guessing the mean.
+    #: The chance level on the test rows: the largest class's share, or the variance of a number.
     guessing: float | None = None
     #: The cap on rows, if there was one and the result records it.
     max_rows: int | None = None
@@ -289,6 +299,7 @@ class DataRecord(_Record):
 class Ranking(_Record):
     """How a suite ranks its erasers. Methods, metrics and datasets are given by their labels."""
 
+    #: The method that erasers are compared with, such as `original`, which changes nothing.
     control: str
     #: The audit's two metrics. A suite that scores a product may still name them.
     leakage: str = ""
@@ -324,6 +335,7 @@ class FindingRecord(_Record):
     #: The dataset's label without the encoder, which is also the name of its own test set.
     dataset: str
     encoder: str
+    #: The sort of encoder, such as "encoder", "decoder" or "embedding".
     model_type: str
     pooling: str
     #: The finder's label without the number of labels.
@@ -346,6 +358,7 @@ class Result(_Record):
     profile: str
     protocol: int
     dataset: Cited
+    #: The method. The stored name is `eraser`, even if the method is a finder.
     eraser: MethodRecord
     seed: int
     #: None, like `fit_key`, if the dataset was not loaded.
@@ -366,9 +379,9 @@ class Result(_Record):
     withholds_class: bool = False
     #: Set if `eraser` describes a finder.
     finding: FindingRecord | None = None
-    #: A model of the input can read the output.
+    #: Whether a model that was trained on the input can read the output.
     same_space: bool | None = None
-    #: The size of the arrays in the saved eraser, which serving it must hold and multiply.
+    #: The bytes of the arrays in the saved eraser, which serving it must hold and multiply.
     saved_bytes: int | None = None
     #: Package versions, hardware, device and threads.
     environment: dict[str, Any]

@@ -2,7 +2,10 @@
 
 A suite that hides a concept scores the share of leakage removed, times retention. Any other suite
 names some metrics, and scores their product. Code that ranks, draws or words a score asks the
-rule, and never which of the two it is.
+rule, and never tests which of the two it is.
+
+A *suite* lists the datasets, erasers and metrics that run together. Its *control* is the point of
+reference, usually the untouched vectors. *Retention* is how well rows keep their neighbours.
 """
 
 import math
@@ -28,7 +31,7 @@ class ScoringRule(ABC):
     #: Whether the goal is that nobody can read the concept. If so, a leakage budget applies, and
     #: an eraser that must be told each row's concept is never recommended.
     hides_concept: ClassVar[bool]
-    #: Where the best erasers lie in a figure of the first factor against the second.
+    #: Where the best erasers lie in a plot of the first factor against the second.
     best_corner: ClassVar[str]
     #: A definition of the score's terms for a newcomer. Empty if the rule does not know them.
     terms: ClassVar[str]
@@ -38,7 +41,7 @@ class ScoringRule(ABC):
     @property
     @abstractmethod
     def factors(self) -> tuple[str, ...]:
-        """The labels of the eraser's metrics that make up its score. A figure's axes are these."""
+        """The labels of the eraser's metrics that make up its score. They are a plot's axes."""
 
     @property
     @abstractmethod

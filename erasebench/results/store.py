@@ -1,4 +1,7 @@
-"""Read and write an output folder's results, of which each cell has one JSON file."""
+"""Read and write an output folder's results, of which each cell has one JSON file.
+
+A cell is one method on one dataset with one seed.
+"""
 
 import json
 from collections.abc import Iterator
@@ -38,7 +41,7 @@ class Store:
     def save(self, result: Result, traceback: str = "") -> Result:
         """Store a result without losing a good score, and return what its file now holds.
 
-        A traceback is written beside the result. Without one, an earlier one is deleted.
+        A traceback is written beside the result. If there is none, an earlier traceback is deleted.
         """
         with self.locked():
             path = self.path_of(result)
@@ -63,7 +66,7 @@ class Store:
         """Hold the folder's lock within the block, so that no other run's scores are overwritten.
 
         Where the lock cannot be had, the block runs anyway. Writes are still atomic, and they
-        report any real fault of the disk.
+        report any real failure of the disk.
         """
         with ExitStack() as stack:
             with suppress(OSError, NotImplementedError):
@@ -73,7 +76,8 @@ class Store:
     def path_of(self, result: Result) -> Path:
         """Return a result's file: results/SUITE/PROFILE/DATASET/METHOD/seed-N.json.
 
-        The first protocol under which a cell ran has that name. Others stand beside it.
+        The protocol is the number of the rules for splitting and auditing. If that file holds a
+        result of another protocol, the name is seed-N-protocol-P.json instead.
         """
         profile = result.profile
         if result.resized_to:

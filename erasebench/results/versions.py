@@ -53,9 +53,9 @@ def version_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list
 
 
 def updated_versions(recorded: Mapping[str, str], current: Mapping[str, str]) -> dict[str, str]:
-    """Return the versions of both, with the current one wherever the releases differ.
+    """Merge two mappings of versions, taking the current version wherever the releases differ.
 
-    Of one release, the recorded build stays, because that is what computed the result.
+    If only the builds differ, the recorded version stays, because it computed the result.
     """
     versions = dict(recorded)
     for name, version in current.items():

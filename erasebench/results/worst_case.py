@@ -1,7 +1,8 @@
-"""Combine two measurements of leakage on different rows, by taking the worse of each figure.
+"""Combine two measurements of leakage on different rows, by taking the worse of each value.
 
-A measurement has an overall value, and *details*: further figures by their kind and then by name,
-as in `details["class"]["female"]`. A detail may have details of its own.
+A measurement has an overall value, and *details*: further values by their kind and then by name,
+as in `details["class"]["female"]`. A detail may have details of its own. Its *noise floor* is the
+value that luck alone can reach.
 """
 
 from erasebench.results.result import CURVE, SUREST, Detail, Outcome
@@ -23,9 +24,10 @@ def worse_leakage(first: Outcome, second: Outcome) -> Outcome:
 
 
 def _worse_details(preferred: Details, other: Details) -> Details:
-    """Return all details of both arguments, and the worse one wherever both have a figure.
+    """Return all details of both arguments, and the worse one wherever both have the same one.
 
-    A tie goes to `preferred`. So does the curve of leakage against the number of labelled rows.
+    A tie goes to `preferred`. The curve of leakage against the number of labelled rows is never
+    mixed, and is taken from `preferred` too.
     """
     merged = other | preferred
     for kind in preferred:
@@ -34,7 +36,7 @@ def _worse_details(preferred: Details, other: Details) -> Details:
         if kind == SUREST:
             # The accuracies on all rows and on the surest rows belong together.
             merged[kind] = max(
-                preferred[kind], other[kind], key=lambda figures: figures["surest"].value
+                preferred[kind], other[kind], key=lambda accuracies: accuracies["surest"].value
             )
             continue
         merged[kind] = other[kind] | preferred[kind]
@@ -45,11 +47,11 @@ def _worse_details(preferred: Details, other: Details) -> Details:
 
 
 def _worse_detail(first: Detail, second: Detail) -> Detail:
-    """Return the more severe of two figures, with the details of both merged into it."""
+    """Return the more severe of two details, with the details of both merged into it."""
     worse, better = sorted((first, second), key=_severity, reverse=True)
     return worse.model_copy(update={"details": _worse_details(worse.details, better.details)})
 
 
 def _severity(detail: Detail) -> tuple[bool, float]:
-    """Return a sort key by which a figure above its noise floor is worse than any that is not."""
+    """Return a sort key by which a detail above its noise floor is worse than any that is not."""
     return detail.value > (detail.floor or 0), detail.value

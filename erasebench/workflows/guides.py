@@ -57,7 +57,9 @@ def add_discovered_concept(data: Data, guide: Guide, terms: str | None) -> None:
         )
     all_rows = np.arange(len(data.X))
     no_rows = all_rows[:0]
-    finder = fit_finder(guide.finder, data, None, all_rows, no_rows, 0, "cpu")
+    finder = fit_finder(
+        guide.finder, data, concept=None, train=all_rows, unlabelled=no_rows, seed=0, device="cpu"
+    )
     concept = discover_concept(finder, data.X, guide)
     log.info(f"The concept is what {guide.finder.label} sees of {', '.join(concept.dimensions)}.")
     data.concepts[f"discovered {Path(terms or 'groups').stem}"] = concept
