@@ -1,4 +1,4 @@
-"""Audit given vectors with the built-in metrics, as a cell would."""
+"""Helpers that score given vectors with the built-in metrics, as a run would after a fit."""
 
 import numpy as np
 
@@ -10,27 +10,29 @@ REGISTRY = Registry()
 
 
 def made(role, name, **parameters):
+    """Return a new instance of a built-in, such as `made("attacker", "linear")`."""
     return REGISTRY.get(role, name).item(**parameters)
 
 
 def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
-    """Half of the rows for training, a quarter for holdout and the last quarter for test."""
+    """Return the Evaluation that metrics get for an eraser's input X and its output Z.
+
+    The first half of the rows are train rows, the third quarter validation rows, and the last
+    quarter test rows. By default, all built-in attackers take part.
+    """
     concept = labels if isinstance(labels, erasebench.Concept) else erasebench.Concept(labels)
-    train, holdout, test = (
-        Part(
-            X=X[rows],
-            Z=Z[rows],
-            concept=concept[rows],
-            task=None,
-            groups=None if groups is None else groups[rows],
+    parts = []
+    for rows in np.split(np.arange(len(X)), [len(X) // 2, 3 * len(X) // 4]):
+        part_groups = None if groups is None else groups[rows]
+        parts.append(
+            Part(X=X[rows], Z=Z[rows], concept=concept[rows], task=None, groups=part_groups)
         )
-        for rows in np.split(np.arange(len(X)), [len(X) // 2, 3 * len(X) // 4])
-    )
+    train, validation, test = parts
     if attackers is None:
-        attackers = [e.item() for e in REGISTRY.all("attacker")]
+        attackers = [offer.item() for offer in REGISTRY.all("attacker")]
     return erasebench.Evaluation(
         train=train,
-        holdout=holdout,
+        holdout=validation,
         test=test,
         transform=np.copy,
         vocabulary=None,
@@ -42,16 +44,20 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
 
 
 def measure(metric, evaluation):
+    """Return the score that the built-in metric of this name gives to the evaluation."""
     return made("metric", metric).score(evaluation)
 
 
 def leakage(Z, labels, **options):
+    """Return how much of the labels leaks from Z. The options are those of `audited`."""
     return measure("leakage", audited(Z, Z, labels, **options)).value
 
 
 def retention(X, Z, labels):
+    """Return how well Z keeps the neighbours that the rows have in X."""
     return measure("retention", audited(X, Z, labels)).value
 
 
 def rotation(width, seed=0):
+    """Return a random orthogonal matrix."""
     return np.linalg.qr(np.random.default_rng(seed).normal(size=(width, width))).Q

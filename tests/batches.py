@@ -1,4 +1,4 @@
-"""Made-up rows whose classes are in the way of their task."""
+"""Made-up rows from three batches, whose differences get in the way of a task."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ import erasebench
 from auditing import audited
 from erasebench.contracts.metric import Part
 
+# A small suite that scores erasers as the built-in one for confounders does.
 SUITE = """
 name: mine
 concept_kind: categorical
@@ -25,28 +26,41 @@ ranking: {product: [match, mixing], leakage: leakage, retention: retention}
 
 
 def batches(rows=900, labels=3, shift=2.0, *, is_entangled=False):
-    """Three classes. If entangled, the first two have one task label each, and the third both."""
+    """Return vectors of 12 dimensions, each row's class (its batch) and each row's task label.
+
+    A vector is its label's centre, plus its class's offset, plus noise. `labels` is the number of
+    task labels, and `shift` the size of the offsets. If `is_entangled`, the first two classes have
+    one task label each and the third has both, and the centres outweigh the offsets.
+    """
     rng = np.random.default_rng(0)
-    classes, task = np.arange(rows) % 3, rng.integers(labels, size=rows)
-    task = np.where(classes < 2, classes, task % 2) if is_entangled else task
-    centres = rng.normal(size=(labels, 12)) * (3 if is_entangled else 1)
-    offsets = shift * rng.normal(size=(3, 12)) / (3 if is_entangled else 1)
-    return centres[task] + offsets[classes] + rng.normal(size=(rows, 12)), classes, task
+    classes = np.arange(rows) % 3
+    task = rng.integers(labels, size=rows)
+    centres = rng.normal(size=(labels, 12))
+    offsets = shift * rng.normal(size=(3, 12))
+    if is_entangled:
+        task = np.where(classes < 2, classes, task % 2)
+        centres *= 3
+        offsets /= 3
+    X = centres[task] + offsets[classes] + rng.normal(size=(rows, 12))
+    return X, classes, task
 
 
 def saved(name="cells.csv", **options):
+    """Save `batches(**options)` as CSV, with the columns "batch" and "kind". Return the frame."""
     X, classes, task = batches(**options)
-    frame = pd.DataFrame(X.astype("f")).add_prefix("x")
-    frame = frame.assign(batch=np.array(["a", "b", "c"])[classes], kind=[f"t{e}" for e in task])
+    frame = pd.DataFrame(X.astype(np.float32)).add_prefix("x")
+    frame["batch"] = np.array(["a", "b", "c"])[classes]
+    frame["kind"] = [f"t{label}" for label in task]
     frame.to_csv(name, index=False)
     return frame
 
 
 def tested(Z, classes, task):
-    """All rows are test rows."""
-    concept, task = (erasebench.Concept(each, "categorical") for each in (classes, task))
-    test = Part(X=Z, Z=Z, concept=concept, task=task)
+    """Return an Evaluation whose test rows are all rows of Z, with their classes and task."""
+    concept = erasebench.Concept(classes, "categorical")
+    test = Part(X=Z, Z=Z, concept=concept, task=erasebench.Concept(task, "categorical"))
     return replace(audited(Z, Z, concept, attackers=[]), test=test)
 
 
+# Its name starts with "test", so pytest would collect it wherever it is imported.
 tested.__test__ = False

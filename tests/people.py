@@ -1,4 +1,4 @@
-"""A small table of made-up people, and ways to read it back."""
+"""A small table of made-up people, and helpers that read and audit a user's file."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ from erasebench.log import diverted
 from erasebench.planning.arguments import data_source
 
 FEATURES = [f"x{column}" for column in range(6)]
+# A suite with a few cheap erasers, and one linear attacker.
 FAST_SUITE = """
 concept_kind: categorical
 control: original
@@ -24,6 +25,10 @@ task_metric: task-score
 
 
 def people(rows=400, seed=0):
+    """Return a frame with a shuffled id, the features x0 to x5, and a gender of "F" or "M".
+
+    The features are standard normal noise, except that x0 is higher by 4 for men.
+    """
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 6))
     gender = rng.choice(["F", "M"], rows)
@@ -34,20 +39,27 @@ def people(rows=400, seed=0):
 
 
 def matrix(frame):
+    """Return the frame's features as a float32 array."""
     return frame[FEATURES].to_numpy(np.float32)
 
 
 def read(path, *concept, **choices):
-    """What was read, and what the user was told."""
+    """Read a file as the commands do. Return the loaded data, and the notes that a user would see.
+
+    `concept` names the concept's columns, by default "gender". `choices` are further options for
+    reading, such as `ignore` or `labels`.
+    """
     notes = []
     with diverted(notes.append):
-        own = read_data(data_source(Path(path), concept or ("gender",), choices))
-    return own, " ".join(notes)
+        loaded = read_data(data_source(Path(path), concept or ("gender",), choices))
+    return loaded, " ".join(notes)
 
 
-def labels_of(own):
-    return [own.concept.classes[code] for code in own.concept.values]
+def labels_of(loaded):
+    """Return the name of each row's class, for data that `read` has loaded."""
+    return [loaded.concept.classes[code] for code in loaded.concept.values]
 
 
 def audited(cli, *arguments, status=0):
+    """Run `erasebench audit --json`, check its exit status, and return the parsed JSON."""
     return json.loads(cli("audit", "--json", *arguments, status=status).stdout)

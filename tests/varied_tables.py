@@ -1,4 +1,8 @@
-"""Seeded tables that hide a concept as real tables do, and the stock models that read it."""
+"""Seeded tables that hide a concept as real tables do, and the stock models that read it.
+
+Each function in PATTERNS takes a generator and a table X, and returns a class for each row. All
+but the last overwrite some of X's columns, so that those hold the class.
+"""
 
 import warnings
 
@@ -10,19 +14,31 @@ import erasebench
 
 
 def _columns(rng, rows, width):
-    """Measurements, whole numbers, flags and amounts, in units that differ widely."""
-    makers = [
-        lambda: rng.normal(size=rows) * 10.0 ** rng.integers(-1, 3),
-        lambda: rng.integers(rng.choice([5, 30, 300]), size=rows),
-        lambda: rng.uniform(size=rows) < rng.uniform(0.05, 0.5),
-        lambda: rng.lognormal(3, 1, size=rows).round(2),
-    ]
+    """Return columns of measurements in widely differing units, or a mix with other sorts."""
+
+    def measurements():
+        return rng.normal(size=rows) * 10.0 ** rng.integers(-1, 3)
+
+    def counts():
+        return rng.integers(rng.choice([5, 30, 300]), size=rows)
+
+    def flags():
+        return rng.uniform(size=rows) < rng.uniform(0.05, 0.5)
+
+    def amounts():
+        return rng.lognormal(3, 1, size=rows).round(2)
+
     is_mixed = rng.uniform() < 0.6
-    return np.column_stack([rng.choice(makers[: 4 if is_mixed else 1])() for _ in range(width)])
+    makers = [measurements, counts, flags, amounts] if is_mixed else [measurements]
+    columns = []
+    for _ in range(width):
+        make_column = rng.choice(makers)
+        columns.append(make_column())
+    return np.column_stack(columns)
 
 
 def whole_numbers(rng, X):
-    """LEACE writes the class into the decimals of a column that had nothing to do with it."""
+    """Erase with LEACE, which writes the class into the decimals of a column of whole numbers."""
     labels = rng.integers(2, size=len(X))
     X[:, 0] = rng.normal(size=len(X)) + rng.uniform(1, 4) * labels
     X[:, 1] = rng.integers(rng.choice([8, 30, 100, 400]), size=len(X))
@@ -32,37 +48,49 @@ def whole_numbers(rng, X):
 
 
 def periods(rng, X):
+    """Make the class a part of a period, such as the weekend, in a day number or a timestamp."""
     period = rng.choice([2, 7, 12, 24])
     days = rng.integers(rng.choice([60, 210, 730, 2000]), size=len(X))
-    X[:, 0] = rng.choice([0, 1.7e9]) + days * rng.choice([1, 86400])
-    return (days % period < max(period * rng.uniform(0.2, 0.5), 1)).astype(int)
+    start = rng.choice([0, 1.7e9])
+    units_per_day = rng.choice([1, 86400])
+    X[:, 0] = start + days * units_per_day
+    days_in_class = max(period * rng.uniform(0.2, 0.5), 1)
+    return (days % period < days_in_class).astype(int)
 
 
 def interactions(rng, X):
+    """Make the class the colour of a chessboard over two or three columns."""
     count = rng.choice([2, 2, 3])
     X[:, :count] = rng.uniform(size=(len(X), count)) * 10.0 ** rng.integers(4, size=count)
-    cells = X[:, :count] / X[:, :count].max(axis=0) * rng.choice([2, 2, 3, 5]) + rng.uniform(0, 0.4)
-    return cells.astype(int).sum(axis=1) % 2
+    squares_per_side = rng.choice([2, 2, 3, 5])
+    offset = rng.uniform(0, 0.4)
+    position = X[:, :count] / X[:, :count].max(axis=0) * squares_per_side + offset
+    return position.astype(int).sum(axis=1) % 2
 
 
 def rare_groups(rng, X):
-    """A few of many codes, such as postcodes, make up a small class."""
-    count = rng.choice([40, 150, 500])
-    codes = rng.integers(count, size=len(X))
+    """Make a small class out of a few of many codes, such as postcodes."""
+    n_codes = rng.choice([40, 150, 500])
+    codes = rng.integers(n_codes, size=len(X))
     X[:, 0] = codes
-    rare = rng.choice(count, max(round(count * rng.uniform(0.03, 0.08)), 1), replace=False)
-    return np.isin(codes, rare).astype(int)
+    n_rare = max(round(n_codes * rng.uniform(0.03, 0.08)), 1)
+    rare_codes = rng.choice(n_codes, n_rare, replace=False)
+    return np.isin(codes, rare_codes).astype(int)
 
 
 def many_classes(rng, X):
+    """Give each code one of four classes, and move to the next class where column 1 is high."""
     codes = rng.integers(rng.choice([30, 200]), size=len(X))
-    X[:, 0], X[:, 1] = codes, rng.normal(size=len(X))
-    return (rng.integers(4, size=200)[codes] + (X[:, 1] > 0.8)) % 4
+    X[:, 0] = codes
+    X[:, 1] = rng.normal(size=len(X))
+    class_of_code = rng.integers(4, size=200)
+    return (class_of_code[codes] + (X[:, 1] > 0.8)) % 4
 
 
 def faint_sums(rng, X):
-    """Every column tells a little."""
-    scores = (X - X.mean(axis=0)) / X.std(axis=0).clip(1e-9) @ rng.normal(size=X.shape[1])
+    """Make the class depend on a weighted sum of all columns, so that each tells a little."""
+    standardised = (X - X.mean(axis=0)) / X.std(axis=0).clip(1e-9)
+    scores = standardised @ rng.normal(size=X.shape[1])
     return (scores > np.quantile(scores, rng.uniform(0.5, 0.9))).astype(int)
 
 
@@ -72,17 +100,27 @@ PATTERNS = (whole_numbers, periods, interactions, rare_groups, many_classes, fai
 def varied_table(seed, widths=(3, 8, 30, 120)):
     """Return vectors and their labels, which are classes or, one time in four, numbers."""
     rng = np.random.default_rng(seed)
-    X = _columns(rng, rng.choice([1200, 2400, 4000]), rng.choice(widths)).astype(float)
-    labels = PATTERNS[seed % len(PATTERNS)](rng, X)
-    is_flipped = rng.uniform(size=len(X)) < rng.choice([0, 0.05])
-    labels = np.where(is_flipped, rng.permutation(labels), labels)
+    rows = rng.choice([1200, 2400, 4000])
+    width = rng.choice(widths)
+    X = _columns(rng, rows, width).astype(float)
+    hide_concept = PATTERNS[seed % len(PATTERNS)]
+    labels = hide_concept(rng, X)
+
+    # In half of the tables, 5% of the rows get another row's label.
+    is_mislabelled = rng.uniform(size=len(X)) < rng.choice([0, 0.05])
+    labels = np.where(is_mislabelled, rng.permutation(labels), labels)
     if rng.uniform() < 0.25:
-        labels = rng.choice([np.positive, np.exp])(3 * labels + 0.5 * rng.normal(size=len(X)))
+        keep_or_skew = rng.choice([np.positive, np.exp])
+        labels = keep_or_skew(3 * labels + 0.5 * rng.normal(size=len(X)))
     return rng.permutation(X, axis=1), labels
 
 
 def stock_readings(X, labels):
-    """Return what each stock model reads in the last quarter of the rows, trained on the others."""
+    """Return, by model, how well scikit-learn's stock models predict the labels.
+
+    They train on three quarters of the rows and are scored on the last. As with leakage, 0 is
+    chance and 1 is perfect.
+    """
     if labels.dtype.kind == "f":
         models = [
             linear_model.LinearRegression(),
@@ -97,13 +135,15 @@ def stock_readings(X, labels):
             ensemble.RandomForestClassifier(random_state=1),
             neighbors.KNeighborsClassifier(),
         ]
-    count, readings = 3 * len(X) // 4, {}
+
+    n_train = 3 * len(X) // 4
+    readings = {}
     for model in models:
         with warnings.catch_warnings(action="ignore"):
-            guesses = model.fit(X[:count], labels[:count]).predict(X[count:])
+            guesses = model.fit(X[:n_train], labels[:n_train]).predict(X[n_train:])
         if labels.dtype.kind == "f":
-            reading = r2_score(labels[count:], guesses)
+            reading = r2_score(labels[n_train:], guesses)
         else:
-            reading = balanced_accuracy_score(labels[count:], guesses, adjusted=True)
+            reading = balanced_accuracy_score(labels[n_train:], guesses, adjusted=True)
         readings[type(model).__name__] = reading
     return readings

@@ -1,4 +1,9 @@
-"""Retention and the further measures, against plain versions of their definitions."""
+"""Test retention and the further measures against plain versions of their definitions.
+
+Retention is R_NX: the share of a row's k nearest neighbours that it keeps, rescaled so that chance
+is 0, and averaged over k = 1, 2, 4, ... `audited(X, Z, labels)` wraps an eraser's input and output
+for the metrics, with the last quarter as test rows. `measure` scores that with a metric.
+"""
 
 import numpy as np
 import pytest
@@ -16,44 +21,62 @@ Z = X[:, :4] + 0.5 * RNG.normal(size=(600, 4))
 LABELS = RNG.choice(3, 600, p=[0.6, 0.38, 0.02])
 
 
-def plain_r_nx(X, Z):
-    m = len(X)
-    orders = [
-        np.argsort(cdist(each - each.mean(0), each - each.mean(0), "cosine") + 9 * np.eye(m))
-        for each in (X, Z)
-    ]
+def centred(vectors):
+    """Return the vectors less their mean."""
+    return vectors - vectors.mean(axis=0)
+
+
+def plain_r_nx(distances_before, distances_after, n_rows, n_candidates):
+    """Return R_NX from two matrices of distances, with k up to half of `n_rows`.
+
+    `n_candidates` is the number of rows that can be a given row's neighbours.
+    """
+    orders_before = np.argsort(distances_before)
+    orders_after = np.argsort(distances_after)
     curve = []
-    for k in (k for k in 2 ** np.arange(20) if k <= m / 2):
-        shared = np.mean([len({*x[:k]} & {*z[:k]}) for x, z in zip(*orders, strict=True)]) / k
-        curve.append(((m - 1) * shared - k) / (m - 1 - k))
+    k = 1
+    while k <= n_rows / 2:
+        n_kept = [
+            len(set(before[:k]) & set(after[:k]))
+            for before, after in zip(orders_before, orders_after, strict=True)
+        ]
+        share_kept = np.mean(n_kept) / k
+        curve.append((n_candidates * share_kept - k) / (n_candidates - k))
+        k *= 2
     return np.mean(curve)
 
 
-def plain_r_nx_across(rows, others):
-    m, curve = len(others), []
-    centred = (
-        (each[rows] - each[rows].mean(0), each[others] - each[others].mean(0)) for each in (X, Z)
-    )
-    orders = [np.argsort(cdist(*pair, "cosine")) for pair in centred]
-    for k in (k for k in 2 ** np.arange(20) if k <= m / 2):
-        shared = np.mean([len({*x[:k]} & {*z[:k]}) for x, z in zip(*orders, strict=True)]) / k
-        curve.append((m * shared - k) / (m - k))
-    return np.mean(curve)
+def r_nx_within(rows):
+    """Return R_NX from X to Z, where these rows have their neighbours among each other."""
+    # Cosine distances are at most 2, so this makes each row the farthest from itself.
+    not_itself = 9 * np.eye(len(rows))
+    before = cdist(centred(X[rows]), centred(X[rows]), "cosine") + not_itself
+    after = cdist(centred(Z[rows]), centred(Z[rows]), "cosine") + not_itself
+    return plain_r_nx(before, after, n_rows=len(rows), n_candidates=len(rows) - 1)
+
+
+def r_nx_across(rows, others):
+    """Return R_NX from X to Z, where these rows have their neighbours among `others`."""
+    before = cdist(centred(X[rows]), centred(X[others]), "cosine")
+    after = cdist(centred(Z[rows]), centred(Z[others]), "cosine")
+    return plain_r_nx(before, after, n_rows=len(others), n_candidates=len(others))
 
 
 @pytest.mark.parametrize("block_entries", [200, 1 << 22])
 def test_retention_is_r_nx_within_and_across_classes_in_any_blocks(monkeypatch, block_entries):
     monkeypatch.setattr(distances, "_BLOCK_ENTRIES", block_entries)
-    classes = [np.flatnonzero(LABELS[450:] == label) + 450 for label in range(3)]
-    assert len(classes[2]) < 8  # Too small to have neighbours.
-    curves = [plain_r_nx(X[rows], Z[rows]) for rows in classes[:2]]
-    expected = np.average(curves, weights=[len(rows) for rows in classes[:2]])
-    across = [plain_r_nx_across(rows, others) for rows, others in (classes[:2], classes[1::-1])]
-    across = np.average(across, weights=[len(rows) for rows in classes[:2]])
-    found = measure("retention", audited(X, Z, LABELS))
-    sides = {name: each.value for name, each in found.details["side"].items()}
-    assert sides == pytest.approx({"within": expected, "across": across})
-    assert found.value == min(sides.values())
+    test_rows = np.arange(450, 600)
+    first, second, third = (test_rows[LABELS[test_rows] == label] for label in range(3))
+    assert len(third) < 8  # This class is too small to have neighbours, and takes no part.
+    sizes = [len(first), len(second)]
+    within = np.average([r_nx_within(first), r_nx_within(second)], weights=sizes)
+    across = np.average([r_nx_across(first, second), r_nx_across(second, first)], weights=sizes)
+
+    estimate = measure("retention", audited(X, Z, LABELS))
+
+    sides = {name: detail.value for name, detail in estimate.details["side"].items()}
+    assert sides == pytest.approx({"within": within, "across": across})
+    assert estimate.value == min(sides.values())
 
 
 def test_duplicate_rows_cost_the_original_nothing_and_earn_a_constant_nothing():
@@ -63,40 +86,64 @@ def test_duplicate_rows_cost_the_original_nothing_and_earn_a_constant_nothing():
     assert retention(bits, np.zeros_like(bits), labels) <= 0.01
 
 
-def test_groups_are_deciles_or_clusters_and_a_common_value_stays_alone():
-    even = concept_groups(erasebench.Concept(np.linspace(0, 1, 500)), 0)
-    assert np.bincount(even).tolist() == [50] * 10
+def test_a_number_is_grouped_by_deciles():
+    groups = concept_groups(erasebench.Concept(np.linspace(0, 1, 500)), 0)
+
+    assert np.bincount(groups).tolist() == [50] * 10
+
+
+def test_a_common_value_is_a_group_by_itself():
     values = np.r_[np.linspace(-1, -0.1, 25), np.zeros(400), np.linspace(0.1, 1, 75)]
+
     groups = concept_groups(erasebench.Concept(values), 0)
-    assert np.array_equal(groups == groups[100], values == 0)
-    corners = np.eye(3)[np.arange(300) % 3]
-    groups = concept_groups(erasebench.Concept(corners), 0)
-    assert len({*zip(groups, corners.argmax(axis=1), strict=True)}) == len({*groups}) == 3
+
+    group_of_a_zero = groups[100]
+    assert np.array_equal(groups == group_of_a_zero, values == 0)
 
 
-def test_retentions_interval_matches_its_spread_over_fresh_samples():
+def test_a_vector_is_grouped_by_clusters():
+    corner_of_row = np.arange(300) % 3
+
+    groups = concept_groups(erasebench.Concept(np.eye(3)[corner_of_row]), 0)
+
+    pairs = set(zip(groups, corner_of_row, strict=True))
+    assert len(pairs) == len(set(groups)) == 3
+
+
+def test_retentions_interval_matches_its_spread_over_new_samples():
     estimates = []
     for seed in range(40):
         before, noise = np.random.default_rng(seed).normal(size=(2, 800, 10))
         estimates.append(measure("retention", audited(before, before + noise, np.arange(800) % 2)))
-    claimed = np.mean([np.std(each.draws) for each in estimates])
-    assert claimed == pytest.approx(np.std([each.value for each in estimates]), rel=0.25)
+    claimed = np.mean([np.std(estimate.draws) for estimate in estimates])
+    assert claimed == pytest.approx(np.std([estimate.value for estimate in estimates]), rel=0.25)
 
 
-def test_a_10_is_a_k_at_10():
+def test_alignment_10_is_alignment_with_ten_neighbours():
     evaluation = audited(X, Z, LABELS)
-    assert measure("alignment-10", evaluation) == made("metric", "alignment", k=10).score(
-        evaluation
-    )
+
+    expected = made("metric", "alignment", k=10).score(evaluation)
+
+    assert measure("alignment-10", evaluation) == expected
 
 
-def test_a_uniform_probe_costs_the_entropy_and_a_confident_fool_little_more():
+def test_a_uniform_probe_costs_the_entropy_and_a_confidently_wrong_one_little_more():
+    """The cost is the bits needed to send the labels, block by block, with a probe's help."""
     codes = np.random.default_rng(0).permutation(np.arange(4000) % 4)
-    uniform = online_code_length(codes, 4, lambda sent, end: np.full((end - sent, 4), 0.25))
-    assert uniform == pytest.approx(4000 * 2, rel=0.002)
-    wrong = online_code_length(codes, 4, lambda sent, end: np.eye(4)[(codes[sent:end] + 1) % 4])
-    assert uniform < wrong < 1.01 * uniform
-    assert online_code_length(codes, 4, lambda sent, end: np.eye(4)[codes[sent:end]]) < 60
+
+    def predict_uniformly(start, end):
+        return np.full((end - start, 4), 0.25)
+
+    def predict_wrongly(start, end):
+        return np.eye(4)[(codes[start:end] + 1) % 4]
+
+    def predict_rightly(start, end):
+        return np.eye(4)[codes[start:end]]
+
+    uniform_bits = online_code_length(codes, 4, predict_uniformly)
+    assert uniform_bits == pytest.approx(4000 * 2, rel=0.002)  # Four classes take two bits a row.
+    assert uniform_bits < online_code_length(codes, 4, predict_wrongly) < 1.01 * uniform_bits
+    assert online_code_length(codes, 4, predict_rightly) < 60
 
 
 @pytest.mark.parametrize(("probe", "reads_products"), [("linear", False), ("mlp", True)])
@@ -114,9 +161,15 @@ def test_v_measure_is_1_for_clusters_of_the_classes_and_0_for_none():
     assert measure("v-measure", audited(X, X, labels)) < 0.05
 
 
-def test_distance_correlation():
-    assert measure("dcor", audited(X, 1e3 * X @ rotation(6) + 7, X / X.std(0))) > 0.99
+def test_distance_correlation_sees_any_dependence_and_none_in_noise():
+    scaled_rotated_and_shifted = 1e3 * X @ rotation(6) + 7
+    assert measure("dcor", audited(X, scaled_rotated_and_shifted, X / X.std(0))) > 0.99
+
+    # A square has no linear correlation with its root.
     assert measure("dcor", audited(X, X[:, :1] ** 2, X[:, 0])) > 0.4
-    wide = np.random.default_rng(0).normal(size=(2400, 500))
-    assert measure("dcor", audited(wide, wide, np.arange(2400) % 3)) < 0.08
-    assert measure("dcor", audited(X, np.full_like(X, 0.1), LABELS)) == 0
+
+    wide_noise = np.random.default_rng(0).normal(size=(2400, 500))
+    assert measure("dcor", audited(wide_noise, wide_noise, np.arange(2400) % 3)) < 0.08
+
+    constant = np.full_like(X, 0.1)
+    assert measure("dcor", audited(X, constant, LABELS)) == 0

@@ -1,4 +1,9 @@
-"""The audit, as `erasebench run` does it."""
+"""Test the audit as `erasebench run` does it.
+
+`eraser_plugin` returns the source of an eraser with the given `fit` and `transform`. `sheet(cli)`
+returns the leaderboard's rows as CSV, and `column` one of its columns, by eraser. `values()`
+returns the stored scores by dataset, eraser, seed and metric. `flowed` joins wrapped lines.
+"""
 
 import functools
 import json
@@ -16,7 +21,7 @@ RANKED_SUITE += (
     "ranking: {leakage: leakage, retention: retention}\nattackers: [linear, quadratic]\n"
 )
 
-ATTACKER = """
+MAJORITY_ATTACKER_PLUGIN = """
 import numpy as np
 import erasebench
 
@@ -31,7 +36,8 @@ def erasebench_attackers():
     return [Majority]
 """
 
-PERFECT = """
+# Three erasers for the dataset "synthetic". "perfect" undoes exactly what the concept did to a row.
+SYNTHETIC_ERASERS_PLUGIN = """
 import numpy as np
 import erasebench
 
@@ -67,14 +73,16 @@ def erasebench_erasers():
 
 @pytest.fixture
 def ranked_run(toy_run, write):
+    """Return a function that runs a small suite with a ranking, on made-up data, with --details."""
     write("toy.yaml", RANKED_SUITE)
     return functools.partial(toy_run, "--details")
 
 
 def test_on_synthetic_the_perfect_eraser_wins_and_inflating_is_flagged(cli, write):
     names = ["perfect", "inflate", "constant", "random", "leace"]
-    flags = [f"--eraser={name}" for name in names] + ["--plugin", write("p.py", PERFECT)]
-    flags.append("--details")
+    flags = [f"--eraser={name}" for name in names]
+    flags += ["--plugin", write("p.py", SYNTHETIC_ERASERS_PLUGIN), "--details"]
+
     output = cli("run", "--suite=continuous", "--dataset=synthetic:rows=3000", *flags).stdout
     rows = sheet(cli)
     scores = {name: float(score) for name, score in column(rows, "score ↑").items()}
@@ -105,6 +113,7 @@ def test_an_output_that_depends_on_the_call_fails_its_cell(ranked_run, cli, writ
 
 
 def test_an_eraser_that_memorises_gains_nothing(ranked_run, cli, write):
+    # This eraser gives zeros for the rows that it was fitted on, and leaves all others as they are.
     fit = "self.seen_ = {row.tobytes() for row in X}"
     transform = "return X * np.array([[row.tobytes() not in self.seen_] for row in X])"
     write("cheat.py", eraser_plugin("cheat", fit=fit, transform=transform))
@@ -115,35 +124,35 @@ def test_an_eraser_that_memorises_gains_nothing(ranked_run, cli, write):
 
 def test_installing_an_attacker_changes_nothing_until_it_is_named(ranked_run, cli, write):
     write("good.py", eraser_plugin("good"))
-    write("majority.py", ATTACKER)
+    write("majority.py", MAJORITY_ATTACKER_PLUGIN)
     run = ["--plugin=good.py", "--eraser=good"]
     before = ranked_run(*run).stdout
+
     assert ranked_run(*run, "--plugin=majority.py").stdout == before == cli("leaderboard").stdout
-    assert fits() == ["good"]
+    assert fits() == ["good"]  # The eraser was fitted only once.
     output = ranked_run(*run, "--plugin=majority.py", "--attacker=majority").stdout
     assert values()["blobs", "good", 0, "leakage"] == 0
     assert "no linear attacker" in output
-    assert (
-        "Did you mean 'majority'"
-        in ranked_run("--plugin=majority.py", "--attacker=majorty", status=2).stderr
-    )
+
+    message = ranked_run("--plugin=majority.py", "--attacker=majorty", status=2).stderr
+    assert "Did you mean 'majority'" in message
 
 
 def test_a_broken_attacker_fails_the_audit_and_does_not_weaken_it(ranked_run, write):
-    write("majority.py", ATTACKER.replace("return np.zeros", "return np.zeroes"))
+    write("majority.py", MAJORITY_ATTACKER_PLUGIN.replace("return np.zeros", "return np.zeroes"))
     ranked_run("--plugin=majority.py", "--attacker=majority", "--attacker=linear", status=1)
     assert {row["status"] for row in score_rows() if row["metric"] == "leakage"} == {"failed"}
 
 
 def test_a_suite_without_attackers_gets_the_built_in_ones(toy_run, write):
-    write("majority.py", ATTACKER)
+    write("majority.py", MAJORITY_ATTACKER_PLUGIN)
     toy_run("--plugin=majority.py", "--metric=leakage", "--eraser=original")
     [path] = Path("erasebench-out").rglob("*.json")
     [score] = json.loads(path.read_text())["scores"]
     panel = {"linear", "quadratic", "kernel", "neighbours", "vote", "trees", "mlp"}
     panel |= {"boosting", "forest", "lookup"}
-    assert {each["name"] for each in score["panel"]} == panel
-    assert len(json.dumps(score["draws"])) < 330
+    assert {attacker["name"] for attacker in score["panel"]} == panel
+    assert len(json.dumps(score["draws"])) < 330  # The interval's draws are stored compactly.
 
 
 def test_seeds_give_a_spread_and_the_export_has_margins(ranked_run, cli):
@@ -183,16 +192,19 @@ def test_audited_results_of_format_1_open_whole(cli):
 def test_an_earlier_protocol_opens_and_stays_but_never_runs(cli, sample, protocol):
     shutil.copytree(ROOT / "tests/stored" / sample, "erasebench-out")
     stored = {path: path.read_bytes() for path in Path("erasebench-out").rglob("*.json")}
-    shown = flowed(cli("leaderboard").stdout)
-    assert f"protocol {protocol})" in shown
-    assert "Do not take a low leakage here as safe" in shown
+    leaderboard = flowed(cli("leaderboard").stdout)
+    assert f"protocol {protocol})" in leaderboard
+    assert "Do not take a low leakage here as safe" in leaderboard
     assert "no longer runs" in cli("verify", status=2).stdout
     against = cli("run", "--against=erasebench-out", "--eraser=pca", status=2).stderr
     assert f"has results of protocol {protocol}" in against
     assert "No such option" in cli("run", "--suite=vector", "--protocol=2", status=2).stderr
 
-    suite = ["--suite", ROOT / "tests/stored/v1-audited.yaml"]
-    assert "0 stored" in cli("run", *suite, *["--max-rows=400"] * (protocol == 2)).stderr
+    # Running the same suite reuses nothing, and adds its results beside the old ones.
+    flags = ["--suite", ROOT / "tests/stored/v1-audited.yaml"]
+    if protocol == 2:
+        flags.append("--max-rows=400")
+    assert "0 stored" in cli("run", *flags).stderr
     assert all(path.read_bytes() == content for path, content in stored.items())
     rows = [row for row in sheet(cli) if row["eraser"] == "leace"]
     assert sorted((row["protocol"], row["seeds"]) for row in rows) == [
@@ -202,6 +214,7 @@ def test_an_earlier_protocol_opens_and_stays_but_never_runs(cli, sample, protoco
 
 
 def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
+    # Beside 300 columns of noise, a linear attacker needs many rows to find the one that leaks.
     noise = "np.sin(1e3 * X[:, 1:2] * np.arange(1, 301))"
     write("wide.py", eraser_plugin("wide", transform=f"return np.hstack([X[:, :1], {noise}])"))
     flags = ["--plugin=wide.py", "--eraser=wide", "--dataset=blobs:rows=1600,shift=1"]
@@ -213,8 +226,11 @@ def test_a_table_marks_leakage_that_still_rises(ranked_run, cli, write):
 
 
 def test_stored_results_of_protocol_2_keep_their_figures(cli):
-    rows = sheet(cli, ROOT / "tests/stored/v1-protocol-2")
-    stored = json.loads(next((ROOT / "tests/stored/v1-protocol-2").rglob("leace/*")).read_text())
-    across = stored["scores"][1]["details"]["side"]["across"]["value"]
+    folder = ROOT / "tests/stored/v1-protocol-2"
+    stored = json.loads(next(folder.rglob("leace/*")).read_text())
+    retention = stored["scores"][1]
+    across = retention["details"]["side"]["across"]["value"]
+
+    rows = sheet(cli, folder)
     assert f"across: {across:.4f}" in column(rows, "retention by side")["leace"]
     assert {row["protocol"] for row in rows} == {"2"}

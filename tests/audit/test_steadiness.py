@@ -1,4 +1,4 @@
-"""Changes that mean nothing move neither a leakage nor a rank."""
+"""Test that changes that mean nothing, such as rounding or the rows' order, move no leakage."""
 
 from types import SimpleNamespace
 
@@ -12,16 +12,21 @@ from erasebench_plugins.audit.dead_columns import dead_columns
 
 
 def embeddings():
-    """Few rows, a concept in their spread, and two columns of mere rounding, as encoders give."""
+    """Return vectors and their labels, like an encoder's.
+
+    The rows are few, the concept is in their spread, and two columns hold only rounding errors.
+    """
     rng = np.random.default_rng(0)
-    X, bit = rng.normal(size=(1200, 60)), rng.integers(2, size=1200)
-    X[:, :12] *= 1 + 0.25 * bit[:, None]
+    X = rng.normal(size=(1200, 60))
+    labels = rng.integers(2, size=1200)
+    X[:, :12] *= 1 + 0.25 * labels[:, None]
     X = 0.05 * X @ np.linalg.qr(rng.normal(size=(60, 60))).Q
     X[:, :2] *= 1e-20
-    return X.astype(np.float32), bit
+    return X.astype(np.float32), labels
 
 
 def bios():
+    """Return the real biographies' vectors and genders, or skip the test if they are absent."""
     try:
         data = made("dataset", "bios").load()
     except erasebench.Unavailable as error:
@@ -38,9 +43,9 @@ def test_copies_that_differ_in_the_sixth_decimal_leak_alike(load):
     half = len(X) // 2
     Z = erasebench.eraser("leace").fit(X[:half], concept=labels[:half]).transform(X)
     copies = [Z + 1e-6 * np.random.default_rng(seed).normal(size=Z.shape) for seed in range(2)]
-    found = [measure("leakage", audited(X, each, labels)).value for each in (Z, *copies)]
-    assert min(found) > 0.15
-    assert np.ptp(found) <= 0.02
+    leakages = [measure("leakage", audited(X, output, labels)).value for output in (Z, *copies)]
+    assert min(leakages) > 0.15
+    assert np.ptp(leakages) <= 0.02
 
 
 @pytest.mark.parametrize("load", [embeddings, ON_BIOS])
@@ -53,16 +58,19 @@ def test_the_order_of_the_rows_changes_nothing_if_the_split_is_fixed(load):
 
 
 def test_a_faint_column_is_dead_only_if_it_tells_nothing():
-    X, bit = embeddings()
-    assert dead_columns(X, erasebench.Concept(bit)).tolist() == [0, 1]
-    X[:, 0] = np.abs(X[:, 0]) * np.sign(X[:, 1]) * (2 * bit - 1)
-    assert not len(dead_columns(X, erasebench.Concept(bit)))
-    assert leakage(X, bit, attackers=[made("attacker", "quadratic")]) > 0.6
+    X, labels = embeddings()
+    assert dead_columns(X, erasebench.Concept(labels)).tolist() == [0, 1]
+
+    # Now the label is the sign of the product of the two faint columns.
+    X[:, 0] = np.abs(X[:, 0]) * np.sign(X[:, 1]) * (2 * labels - 1)
+    assert not len(dead_columns(X, erasebench.Concept(labels)))
+    assert leakage(X, labels, attackers=[made("attacker", "quadratic")]) > 0.6
 
 
 @pytest.mark.parametrize("floor", [0.01, 0.08, 0.25])
 def test_a_score_has_no_jump_at_the_floor_and_soon_counts_in_full(floor):
     def credited(score):
+        """Return how much of one attack's score counts as leakage, given the noise floor."""
         attempt = SimpleNamespace(score=score, check_score=0.0, dimension=0)
         return AttackResults([attempt], floor).credited_score(attempt)
 

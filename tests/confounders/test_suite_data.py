@@ -1,4 +1,4 @@
-"""The suite's datasets, and its reference numbers."""
+"""Test the confounder suite's datasets, and its reference numbers on the real data."""
 
 import io
 import tarfile
@@ -19,19 +19,27 @@ from golden.stand_ins import HashEncoder
 
 
 def tone(hertz, seconds=0.3):
-    return (9000 * np.sin(2 * np.pi * hertz * np.arange(8000 * seconds) / 8000)).astype("i2")
+    """Return a sine tone as 16-bit samples, 8,000 a second."""
+    return (9000 * np.sin(2 * np.pi * hertz * np.arange(8000 * seconds) / 8000)).astype(np.int16)
 
 
 def recordings(folder):
+    """Return the content of a small archive of spoken digits, by each file's path.
+
+    Two speakers say two digits. Two further files are no recordings, and must be passed over.
+    """
+    files = {}
     for digit, speaker in np.ndindex(2, 2):
-        wavfile.write(stream := io.BytesIO(), 8000, tone(500 + 900 * digit + 70 * speaker))
-        yield f"{folder}recordings/{digit}_{'ab'[speaker]}_0.wav", stream.getvalue()
-    yield from (
-        (f"{folder}{name}", b"no sound") for name in ("README.md", "recordings/._0_a_0.wav")
-    )
+        stream = io.BytesIO()
+        wavfile.write(stream, 8000, tone(500 + 900 * digit + 70 * speaker))
+        files[f"{folder}recordings/{digit}_{'ab'[speaker]}_0.wav"] = stream.getvalue()
+    files[f"{folder}README.md"] = b"no sound"
+    files[f"{folder}recordings/._0_a_0.wav"] = b"no sound"
+    return files
 
 
-def loaded(name, **parameters):
+def load_or_skip(name, **parameters):
+    """Load the built-in dataset, or skip the test if its files are not at hand."""
     try:
         return made("dataset", name, **parameters).load()
     except erasebench.Unavailable as error:
@@ -39,16 +47,25 @@ def loaded(name, **parameters):
 
 
 def test_a_tone_is_loudest_in_its_mel_band_and_spans_follow_time():
-    bands = log_mel(8000, np.r_[tone(1000), tone(3000)]).reshape(6, 32).argmax(axis=1)
+    # The features are 32 mel bands for each of six spans of time.
+    features = log_mel(8000, np.concatenate([tone(1000), tone(3000)]))
+    loudest_bands = features.reshape(6, 32).argmax(axis=1)
+
+    # The bands' centres divide the mel scale up to 4,000 Hz into 33 equal steps.
     mel = 2595 * np.log10(1 + np.array([1000, 3000, 4000]) / 700)
-    assert_array_equal(bands[[0, 5]], np.round(33 * mel[:2] / mel[2]) - 1)
+    expected_first_and_last = np.round(33 * mel[:2] / mel[2]) - 1
+    assert_array_equal(loudest_bands[[0, 5]], expected_first_and_last)
+
+
+def test_a_short_silence_has_finite_features():
     assert np.isfinite(log_mel(8000, tone(0, 0.001))).all()
 
 
 def test_the_repositorys_archive_downloads_and_any_packing_gives_the_same(cli, server, monkeypatch):
     with tarfile.open(server.folder / "a.tar.gz", "w:gz") as archive:
-        for name, content in recordings("dataset-26eb9aa/deeper/"):
-            (member := tarfile.TarInfo(name)).size = len(content)
+        for name, content in recordings("dataset-26eb9aa/deeper/").items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     [file] = SpokenDigits.files
     monkeypatch.setattr(SpokenDigits, "files", [replace(file, url=f"{server.url}/a.tar.gz")])
@@ -59,12 +76,14 @@ def test_the_repositorys_archive_downloads_and_any_packing_gives_the_same(cli, s
 
     Path("spoken-digits").mkdir()
     monkeypatch.setenv("ERASEBENCH_DATA", ".")
-    with zipfile.ZipFile(path := Path(file.alternatives[1]), "w") as archive:
-        for name, content in [*recordings("")][::-1]:
+    path = Path(file.alternatives[1])
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in reversed(recordings("").items()):
             archive.writestr(name, content)
     second = SpokenDigits().load()
     assert_array_equal(first.X, second.X)
     assert first.checksum == second.checksum
+
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(erasebench.Unavailable, match="is damaged"):
         SpokenDigits().load()
@@ -73,11 +92,13 @@ def test_the_repositorys_archive_downloads_and_any_packing_gives_the_same(cli, s
 @pytest.mark.real_data
 def test_a_sentences_translations_share_its_label_and_its_article(monkeypatch):
     monkeypatch.setattr(erasebench, "Encoder", HashEncoder)
-    data = loaded("translations")
+    data = load_or_skip("translations")
+
+    # There are six languages, and 1,997 sentences from 123 articles.
     assert len(data.X) == 6 * 1997
     assert (data.task.values.reshape(6, -1) == np.arange(1997)).all()
     assert (data.groups.reshape(6, -1) == data.groups[:1997]).all()
-    assert len({*data.groups}) == 123
+    assert len(set(data.groups)) == 123
 
 
 @pytest.mark.real_data
@@ -91,22 +112,29 @@ def test_a_sentences_translations_share_its_label_and_its_article(monkeypatch):
     ],
 )
 def test_a_split_in_halves_gives_the_reference_numbers(name, original, leace):
-    few = {"sentences": 800, "languages": ("eng", "deu", "fra", "rus")}
-    data = loaded(name, **few if name.startswith("translations") else {})
+    """`original` and `leace` are the expected (match, mixing) before and after erasing."""
+    parameters = {}
+    if name.startswith("translations"):
+        parameters = {"sentences": 800, "languages": ("eng", "deu", "fra", "rus")}
+    data = load_or_skip(name, **parameters)
+    [concept] = data.concepts.values()
     groups = np.arange(len(data.X)) if data.groups is None else data.groups
-    names = np.random.default_rng(0).permutation(np.unique(groups))
-    [concept], half = data.concepts.values(), np.isin(groups, names[::2])
-    eraser = erasebench.eraser("leace").fit(data.X[half], concept=concept[half])
+    shuffled_groups = np.random.default_rng(0).permutation(np.unique(groups))
+    is_train = np.isin(groups, shuffled_groups[::2])
+    is_test = ~is_train
+
+    eraser = erasebench.eraser("leace").fit(data.X[is_train], concept=concept[is_train])
+
     for Z, expected in ((data.X, original), (eraser.transform(data.X), leace)):
-        evaluation = tested(Z[~half], concept.values[~half], data.task.values[~half])
-        found = [measure(each, evaluation).value for each in ("match", "mixing")]
-        print(name, *(f"{each:.2f}" for each in found))
-        assert found == pytest.approx(expected, abs=0.05)
+        evaluation = tested(Z[is_test], concept.values[is_test], data.task.values[is_test])
+        scores = [measure(metric, evaluation).value for metric in ("match", "mixing")]
+        print(name, *(f"{score:.2f}" for score in scores))
+        assert scores == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.real_data
 def test_harmony_keeps_the_cell_types_and_both_tables_verify(cli):
-    loaded("cell-lines")
+    load_or_skip("cell-lines")
     flags = ["--dataset=cell-lines", "--eraser=harmony", "--eraser=leace", "--layout=summary"]
     output = cli("run", "--suite=confounders", *flags, "--metric=match", "--metric=mixing").stdout
     assert output.count("Ranking by match x mixing on cell-lines") == 2
@@ -114,5 +142,5 @@ def test_harmony_keeps_the_cell_types_and_both_tables_verify(cli):
     table = erasebench.leaderboard("erasebench-out").query("dataset == 'cell-lines'")
     assert table.set_index("eraser").score["harmony"] >= 0.85
     verdicts = erasebench.verify("erasebench-out")
-    assert {*verdicts.verdict} == {"agree"}
-    assert {*verdicts.dataset} == {"cell-lines", "cell-lines (unseen class)"}
+    assert set(verdicts.verdict) == {"agree"}
+    assert set(verdicts.dataset) == {"cell-lines", "cell-lines (unseen class)"}

@@ -1,3 +1,10 @@
+"""Test the built-in finders and their metrics on made-up vectors.
+
+A finder estimates from few labels or none which groups a row belongs to, such as "gender/female".
+Its "activation" is a number for each row and group. The made-up encoder `vector` puts the gender
+of a text along axis 0.
+"""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -16,17 +23,24 @@ from toys import evaluation
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, WIDTH))
-TRAIN, TEST = slice(1000), slice(1000, None)
+TRAIN = slice(1000)
+TEST = slice(1000, None)
 
 
 def embed(texts):
-    return np.array([*map(vector, texts)])
+    """Return the made-up encoder's vectors for the texts."""
+    return np.array([vector(text) for text in texts])
 
 
-def found(finder, labels, rows=TRAIN, X=X):
+def fit_and_activate(finder, labels, rows=TRAIN, X=X):
+    """Fit the finder, and return its activations on the test rows, by group.
+
+    `labels` has, by group, a flag for each row of X. The finder sees those of `rows`, and gets the
+    other train rows without labels.
+    """
     search = erasebench.Search(
         X=X[rows],
-        labels={name: each[rows].astype(int) for name, each in labels.items()},
+        labels={group: flags[rows].astype(int) for group, flags in labels.items()},
         task=erasebench.Concept(X[rows, 5] > 0),
         unlabelled=X[rows.stop : 1000],
         embed=embed,
@@ -39,38 +53,51 @@ def found(finder, labels, rows=TRAIN, X=X):
 
 @pytest.mark.parametrize("finder", [CAV, CBM, Nonlinear, AdaptedSubspace])
 def test_class_weights_keep_a_rare_group_above_the_threshold(finder):
-    rare = np.arange(2000) % 25 == 0
-    shifted = 1e-3 * (X + 2.5 * np.outer(rare, np.eye(WIDTH)[3]))
-    said = found(finder(), {"a/rare": rare}, X=shifted)["a/rare"] > finder.threshold
-    assert said[rare[TEST]].mean() > 0.55
-    assert said[~rare[TEST]].mean() < 0.25
+    is_rare = np.arange(2000) % 25 == 0
+    shifted = X.copy()
+    shifted[is_rare, 3] += 2.5
+    shifted *= 1e-3  # The units must not matter either.
+
+    activations = fit_and_activate(finder(), {"a/rare": is_rare}, X=shifted)
+
+    is_predicted = activations["a/rare"] > finder.threshold
+    assert is_predicted[is_rare[TEST]].mean() > 0.55
+    assert is_predicted[~is_rare[TEST]].mean() < 0.25
 
 
 def test_only_the_nonlinear_finder_reads_a_product():
     labels = X[:, 2] * X[:, 3] > 0
-    linear, other = (found(each, {"a/b": labels})["a/b"] for each in (CAV(), Nonlinear()))
-    assert abs(pearsonr(linear, labels[TEST])[0]) < 0.15
-    assert pearsonr(other, labels[TEST])[0] > 0.6
+
+    linear = fit_and_activate(CAV(), {"a/b": labels})["a/b"]
+    nonlinear = fit_and_activate(Nonlinear(), {"a/b": labels})["a/b"]
+
+    assert abs(pearsonr(linear, labels[TEST]).statistic) < 0.15
+    assert pearsonr(nonlinear, labels[TEST]).statistic > 0.6
 
 
 def test_the_bias_subspace_is_each_groups_mean_less_the_mean_of_means(write):
     terms = write("t.yaml", "x: {a: [one, two, no], b: [1], c: [four]}\ny: {d: [five], e: [six]}")
-    activations = found(BiasSubspace(str(terms)), {})
-    means = [embed(each).mean(axis=0) for each in (["one", "two", "no"], ["1"], ["four"])]
+    activations = fit_and_activate(BiasSubspace(str(terms)), {})
+
+    # The terms no and 1 must be read as words, though YAML would take them for False and a number.
+    means = [embed(words).mean(axis=0) for words in (["one", "two", "no"], ["1"], ["four"])]
     assert_allclose(activations["x/a"], X[TEST] @ (means[0] - np.mean(means, axis=0)))
     assert_allclose(activations["y/d"], -activations["y/e"])
 
 
 def test_the_adapted_subspace_starts_as_the_subspace_and_ends_where_the_labels_are():
+    # The terms point along axis 0, but the labels also follow axis 4.
     labels = {"gender/female": X[:, 0] + X[:, 4] > 0}
-    plain = found(BiasSubspace(), {})
-    few, many = (found(AdaptedSubspace(), labels, slice(count)) for count in (6, 1000))
-    assert pearsonr(few["religion/muslim"], plain["religion/muslim"])[0] == pytest.approx(1)
-    assert pearsonr(few["gender/female"], plain["gender/female"])[0] > 0.95
     truth = X[TEST, 0] + X[TEST, 4]
-    assert (
-        pearsonr(many["gender/female"], truth)[0] > 0.9 > pearsonr(few["gender/female"], truth)[0]
-    )
+
+    plain = fit_and_activate(BiasSubspace(), {})
+    few = fit_and_activate(AdaptedSubspace(), labels, rows=slice(6))
+    many = fit_and_activate(AdaptedSubspace(), labels, rows=slice(1000))
+
+    assert pearsonr(few["religion/muslim"], plain["religion/muslim"]).statistic == pytest.approx(1)
+    assert pearsonr(few["gender/female"], plain["gender/female"]).statistic > 0.95
+    assert pearsonr(few["gender/female"], truth).statistic < 0.9
+    assert pearsonr(many["gender/female"], truth).statistic > 0.9
 
 
 @pytest.mark.parametrize(
@@ -85,21 +112,31 @@ def test_the_adapted_subspace_starts_as_the_subspace_and_ends_where_the_labels_a
 )
 def test_a_wrong_file_of_terms_is_named(write, text, message):
     with pytest.raises(erasebench.InputError, match=message):
-        found(BiasSubspace(str(write("t.yaml", text))), {})
+        fit_and_activate(BiasSubspace(str(write("t.yaml", text))), {})
 
 
 def test_every_common_group_has_terms():
-    defined = {f"{a}/{g}" for a, groups in read_packaged_yaml("terms.yaml").items() for g in groups}
-    assert {
-        name for table in read_packaged_yaml("groups.yaml").values() for name in table.values()
-    } <= defined
+    with_terms = set()
+    for attribute, groups in read_packaged_yaml("terms.yaml").items():
+        with_terms.update(f"{attribute}/{group}" for group in groups)
+    common_groups = set()
+    for common_names in read_packaged_yaml("groups.yaml").values():
+        common_groups.update(common_names.values())
+
+    assert common_groups <= with_terms
 
 
 def test_the_scores_match_independent_formulas():
-    labels, Z = (X[:, :2] > 1).astype(float), X[:, :2] + X[:, 2:4]
-    case = evaluation(X, Z, labels, threshold=0.5)
-    truth, guess = labels[TEST, 1] > 0, Z[TEST, 1]
-    wins = mannwhitneyu(guess[truth], guess[~truth])[0] / truth.sum() / (~truth).sum()
-    f1 = 2 * (truth & (guess > 0.5)).sum() / (truth.sum() + (guess > 0.5).sum())
+    labels = (X[:, :2] > 1).astype(float)
+    activations = X[:, :2] + X[:, 2:4]
+    case = evaluation(X, activations, labels, threshold=0.5)  # Its test rows are TEST.
+
     scores = [metric().score(case)["1"] for metric in (Pearson, AUROC, F1)]
-    assert scores == pytest.approx([pearsonr(truth, guess)[0], wins, f1])
+
+    truth = labels[TEST, 1] > 0
+    guess = activations[TEST, 1]
+    is_predicted = guess > 0.5
+    # AUROC is the share of (positive, negative) pairs in which the positive row scores higher.
+    auroc = mannwhitneyu(guess[truth], guess[~truth]).statistic / truth.sum() / (~truth).sum()
+    f1 = 2 * (truth & is_predicted).sum() / (truth.sum() + is_predicted.sum())
+    assert scores == pytest.approx([pearsonr(truth, guess).statistic, auroc, f1])
