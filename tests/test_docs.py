@@ -50,8 +50,16 @@ def test_every_example_is_followed_by_some_test():
         )
 
 
-def test_the_readmes_commands(cli):
-    flags = ["--dataset=colored-digits:rows=400", "--eraser=leace", *WEAK]
+def test_the_readmes_commands(cli, write, monkeypatch):
+    """Only words fill the paper's table, so random vectors serve as a small GloVe file."""
+    words = ["she", "he", "woman", "man", "mary", "john", *(f"w{index}" for index in range(894))]
+    vectors = np.random.default_rng(0).normal(size=(len(words), 300)).round(2)
+    vectors[:, 0] *= 20
+    vectors[:6, 0] = [40, -40] * 3
+    lines = [" ".join([word, *map(str, row)]) for word, row in zip(words, vectors, strict=True)]
+    write("data/glove/glove.42B.300d.txt", "\n".join(lines) + "\n")
+    monkeypatch.setenv("ERASEBENCH_DATA", str(Path("data").resolve()))
+    flags = ["--dataset=glove:per_class=200,words=900", "--eraser=leace", *WEAK]
     done = follow(cli, "README.md", run=flags)
     assert "Table 2 of the KRaM paper" in done.commands[0].stdout
 
