@@ -1,1 +1,1 @@
-"""From stored results to standings with intervals and ranks. It loads no plugin and no torch."""
+"""Turn stored results into scores, intervals and ranks, without loading any plugin or torch."""

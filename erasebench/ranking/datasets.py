@@ -1,4 +1,10 @@
-"""Group erasers' results by dataset, average them over their seeds, and rank each dataset."""
+"""Group erasers' results by dataset, average them over their seeds, and rank each dataset.
+
+A result is of one method on one dataset with one seed. Results are compared only within a *series*:
+one suite, profile (the size of a run) and protocol (the rules for splitting and auditing). A
+*label* is a plugin's name with its parameters, as in `kram:lam=0.7`. If the data behind a dataset's
+label has changed, each version has another `table_id` and is ranked apart.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -15,7 +21,7 @@ from erasebench.results.notes import Note, NoteKind
 from erasebench.results.result import Ranking, Result, Score
 
 
-class _Subject(NamedTuple):
+class _DatasetKey(NamedTuple):
     """A dataset within a suite, profile and protocol. Its data may have several versions."""
 
     suite: str
@@ -31,19 +37,25 @@ def rank_datasets(results: Iterable[Result], budget: float | None = None) -> lis
     within it, and not by their score.
     """
     results = unify_labels(results)
-    loaded = {_subject(result) for result in results if result.data}
+    loaded = {_dataset_key(result) for result in results if result.data}
     # A run that lacked the data adds nothing to one that had it.
-    results = [result for result in results if result.data or _subject(result) not in loaded]
+    results = [result for result in results if result.data or _dataset_key(result) not in loaded]
     groups = group_by(
-        results, lambda result: (_subject(result), result.data.table_id if result.data else "")
+        results, lambda result: (_dataset_key(result), result.data.table_id if result.data else "")
     )
-    versions = Counter(subject for subject, _ in groups)
+    version_counts = Counter(dataset_key for dataset_key, _ in groups)
+
+    def suite_order(key: tuple[_DatasetKey, str]) -> tuple[str, int, tuple[_DatasetKey, str]]:
+        """Return a sort key that orders the groups by suite, and then as the suite lists them."""
+        dataset_key, _ = key
+        newest = groups[key][0]
+        return dataset_key.suite, newest.dataset.position, key
 
     datasets = []
-    for key in sorted(groups, key=lambda key: (key[0].suite, groups[key][0].dataset.position, key)):
-        subject, table_id = key
+    for key in sorted(groups, key=suite_order):
+        dataset_key, table_id = key
         dataset = _rank_dataset(groups[key], budget)
-        if versions[subject] > 1:
+        if version_counts[dataset_key] > 1:
             dataset.has_other_versions = True
             text = (
                 f"Table {table_id[:8]}: other results for this dataset come from other data, and "
@@ -79,9 +91,9 @@ def main_versions(
     return [max(versions, key=preference) for versions in by_label.values()]
 
 
-def _subject(result: Result) -> _Subject:
-    """Return the dataset that a result is of, whatever the version of its data."""
-    return _Subject(result.suite, result.dataset.label, result.profile, result.protocol)
+def _dataset_key(result: Result) -> _DatasetKey:
+    """Return the key of the result's dataset, which is the same for all versions of its data."""
+    return _DatasetKey(result.suite, result.dataset.label, result.profile, result.protocol)
 
 
 def _rank_dataset(results: Sequence[Result], budget: float | None) -> DatasetRanking:
@@ -91,8 +103,8 @@ def _rank_dataset(results: Sequence[Result], budget: float | None) -> DatasetRan
     by_method = group_by(results, lambda result: (result.eraser.label, result.eraser.identity))
     current = current_identities(result.eraser for result in results)
     methods = [
-        _method_results(seeds, metrics, is_superseded=identity != current[label])
-        for (label, identity), seeds in by_method.items()
+        _method_results(results_of_method, metrics, is_superseded=identity != current[label])
+        for (label, identity), results_of_method in by_method.items()
     ]
     methods.sort(key=lambda method: (method.section.position, method.record.position, method.label))
 
@@ -102,25 +114,38 @@ def _rank_dataset(results: Sequence[Result], budget: float | None) -> DatasetRan
     if ranking and dataset.is_loaded and all(map(dataset.metric, ranking.factors)):
         rank_methods(dataset, ranking, budget)
     for metric in metrics:
-        scores = (score for result in results for score in result.scores)
-        names = [name for score in scores if score.label == metric.label for name in score.parts]
-        if names:
-            dataset.breakdowns.append(_breakdown(dataset, metric, list(dict.fromkeys(names))))
+        part_names = _part_names(results, metric)
+        if part_names:
+            dataset.breakdowns.append(_breakdown(dataset, metric, part_names))
     return dataset
 
 
-def _declared_ranking(results: Sequence[Result]) -> Ranking | None:
-    """Return how the suite ranks, as the control's newest result records it.
+def _part_names(results: Iterable[Result], metric: MetricInfo) -> list[str]:
+    """Return the distinct names of a metric's parts, such as the dimensions of a vector concept."""
+    names: list[str] = []
+    for result in results:
+        for score in result.scores:
+            if score.label == metric.label:
+                names.extend(score.parts)
+    return list(dict.fromkeys(names))
 
-    The control's word counts so that results which someone adds to a table cannot change its rules.
-    Without a control, the newest result's counts.
+
+def _declared_ranking(results: Sequence[Result]) -> Ranking | None:
+    """Return the suite's rules for ranking, as the control's newest result records them.
+
+    The control is the reference method, such as the untouched vectors. Its record is used so that
+    results which someone adds to a table cannot change the table's rules. Without a control, the
+    newest result that records any rules decides.
     """
     controls = [result for result in results if result.is_of_control]
     return next((result.ranking for result in controls or results if result.ranking), None)
 
 
 def _metrics(scores: Iterable[Score]) -> list[MetricInfo]:
-    """Return the metrics of these scores in the suite's order. The last score describes each."""
+    """Return the metrics of these scores in the suite's order.
+
+    Where several scores are of one metric, the last of them supplies its heading and format.
+    """
     by_label = {score.label: score for score in scores}
     in_order = sorted(by_label.values(), key=lambda score: (score.position, score.label))
     return [MetricInfo.of(score) for score in in_order]
@@ -156,11 +181,13 @@ def _estimate_metrics(method: MethodResults, metrics: Sequence[MetricInfo]) -> N
 
 
 def _best_scores(results: Sequence[Result]) -> dict[int, dict[str, Score]]:
-    """Return one method's scores by seed and by metric, of each metric's highest revision.
+    """Return one method's scores by seed and by metric, at each metric's highest revision.
 
-    If a score is stored more than once, a value beats none, and then the newer wins.
+    If a score is stored more than once, a copy with a value beats one without, and then the newer
+    copy wins.
     """
     stored = [(result, score) for result in results for score in result.scores]
+    # The preferred copies come last, and so overwrite the others below.
     stored.sort(key=lambda pair: (pair[1].revision, pair[1].status == "ok", pair[0].finished))
     highest_revision = {score.label: score.revision for _, score in stored}
     seeds = sorted({result.seed for result in results})

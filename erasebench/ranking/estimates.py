@@ -11,7 +11,10 @@ from erasebench.results.result import CURVE, Detail, Score, Status
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over seeds with its uncertainty. It has no mean if a seed failed or was skipped."""
+    """A metric's mean over seeds, with its uncertainty.
+
+    It has no mean if the metric failed or was skipped on any seed.
+    """
 
     #: None if the metric did not run.
     status: Status | None
@@ -28,7 +31,8 @@ class Estimate:
     is_undefined: bool = False
     #: A paper's number for the same method, data and metric.
     published: float | None = None
-    #: The means of the metric's further figures, by their kind and then by name.
+    #: The means of the metric's further values, by their kind and then by name, as in
+    #: `details["class"]["female"]`.
     details: Mapping[str, Mapping[str, Detail]] = field(default_factory=dict)
 
     @property
@@ -40,12 +44,12 @@ class Estimate:
 
     @property
     def by_attacker_rows(self) -> dict[int, float]:
-        """For leakage: its value by the number of labelled rows that the attackers had."""
+        """The leakage by the number of labelled rows that attackers had. Other metrics give {}."""
         return {int(rows): point.value for rows, point in self.details.get(CURVE, {}).items()}
 
     @property
     def is_rising(self) -> bool:
-        """For leakage: whether it was still rising with the attackers' rows."""
+        """Whether this is a leakage that was still rising as the attackers got more rows."""
         return is_rising([point.value for point in self.details.get(CURVE, {}).values()])
 
     @property
@@ -61,7 +65,10 @@ FAILED = Estimate("failed")
 
 
 def estimate_over_seeds(by_seed: Mapping[int, Score]) -> Estimate:
-    """Average one method's scores of one metric. A failed or skipped seed is not averaged away."""
+    """Average one method's scores of one metric over the seeds.
+
+    If any seed failed or was skipped there is no mean, since the other seeds would hide that.
+    """
     scores = list(by_seed.values())
     if not scores:
         return NOT_RUN
@@ -75,8 +82,9 @@ def estimate_over_seeds(by_seed: Mapping[int, Score]) -> Estimate:
     floors = [score.floor for score in scores if score.floor is not None]
     return Estimate(
         "ok",
-        sampled.mean,
-        sampled.spread,
+        mean=sampled.mean,
+        spread=sampled.spread,
+        # `draws` are the stored bootstrap samples, without which there is no interval.
         margin=sampled.margin if all(score.draws for score in scores) else None,
         floor=statistics.fmean(floors) if floors else None,
         source=statistics.mode(score.source for score in scores),
@@ -88,8 +96,9 @@ def estimate_over_seeds(by_seed: Mapping[int, Score]) -> Estimate:
 def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
     """Return the named parts of a score, each as a score that is labelled "METRIC[PART]".
 
-    A part that the score does not mention is left out, unless the whole score has no value. Then
-    the part has the whole's status and reason.
+    A part is one of the values that a score sums up, such as that for one dimension of a vector
+    concept. A part that the score does not mention is left out, unless the whole score has no
+    value. Then the part gets the whole score's status and reason.
     """
     parts = []
     for position, name in enumerate(names):
@@ -120,15 +129,19 @@ def part_scores(score: Score, names: Iterable[str]) -> list[Score]:
     return parts
 
 
-def _mean_details(seeds: Sequence[Score | Detail]) -> dict[str, dict[str, Detail]]:
-    """Average the kinds of detail that every seed has. The first seed gives their names."""
+def _mean_details(per_seed: Sequence[Score | Detail]) -> dict[str, dict[str, Detail]]:
+    """Average the details of one score per seed, or those of one detail per seed.
+
+    Only the kinds of detail that every seed has are kept, under the names that the first seed has.
+    """
     means = {}
-    for kind in seeds[0].details:
-        if not all(kind in seed.details for seed in seeds):
+    for kind in per_seed[0].details:
+        if not all(kind in seed.details for seed in per_seed):
             continue
-        first, *others = (seed.details[kind] for seed in seeds)
+        first, *others = (seed.details[kind] for seed in per_seed)
         if kind == CURVE:
-            # Seeds may differ by a few rows, so their points are matched by order, from the last.
+            # This curve's points are named by the attackers' number of rows, which may differ a
+            # little between seeds. So the points are matched by their order, from the last.
             others = [
                 dict(zip(reversed(first), reversed(other.values()), strict=False))
                 for other in others
@@ -140,13 +153,13 @@ def _mean_details(seeds: Sequence[Score | Detail]) -> dict[str, dict[str, Detail
     return means
 
 
-def _mean_detail(seeds: Sequence[Detail]) -> Detail:
+def _mean_detail(per_seed: Sequence[Detail]) -> Detail:
     """Average one detail over the seeds."""
     return Detail(
-        value=statistics.fmean(seed.value for seed in seeds),
-        margin=_mean_if_all_known([seed.margin for seed in seeds]),
-        floor=_mean_if_all_known([seed.floor for seed in seeds]),
-        details=_mean_details(seeds),
+        value=statistics.fmean(seed.value for seed in per_seed),
+        margin=_mean_if_all_known([seed.margin for seed in per_seed]),
+        floor=_mean_if_all_known([seed.floor for seed in per_seed]),
+        details=_mean_details(per_seed),
     )
 
 

@@ -2,6 +2,10 @@
 
 A finder scores each text for identity groups, such as gender/female. It is trained on one dataset
 and tested on several, so its results do not fit the erasers' rankings, and are kept apart.
+
+A *cell* is one finder trained on one dataset with one seed, and has one stored result. A *series*
+is a suite under one profile and protocol, and only results of one series are averaged. In a stored
+result, the field `eraser` describes the finder.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -17,6 +21,7 @@ class FinderResult(NamedTuple):
     """The stored result of a finder's cell, with the record that only finders have."""
 
     result: Result
+    #: The same as `result.finding`, but known not to be None.
     about: FindingRecord
 
 
@@ -26,15 +31,18 @@ class Observation:
 
     suite: str
     profile: str
+    #: The finder's name with its parameters.
     finder: str
     #: How many labelled rows the finder got, if not all.
     labels: int | None
+    #: The names of the training set and of the test set.
     trained_on: str
     tested_on: str
     group: str
     #: The group's share of the training rows.
     train_share: float
     encoder: str
+    #: The encoder's kind of model, and how its token vectors became one vector for each text.
     model_type: str
     pooling: str
     seed: int
@@ -46,7 +54,7 @@ class Observation:
 
     @property
     def attribute(self) -> str:
-        """The attribute that the group is of: "gender" for gender/female."""
+        """The attribute that the group belongs to: "gender" for gender/female."""
         return self.group.partition("/")[0]
 
     @property
@@ -62,7 +70,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class FinderSeries:
-    """The finders' results of one suite, profile and protocol that can be averaged."""
+    """The finders' results of one suite, profile and protocol, without the outdated ones."""
 
     series: Series
     #: In the suite's order.
@@ -79,10 +87,12 @@ def finder_series(results: Iterable[Result]) -> list[FinderSeries]:
 
 
 def select_test_sets(results: Sequence[Result], datasets: Collection[str]) -> list[Result]:
-    """Return the finders' results with only their scores on the datasets with these labels.
+    """Return the finders' results, reduced to their scores on the test sets of these datasets.
 
-    A finder keeps those scores wherever it was trained.
+    `datasets` holds labels, which are names with any parameters. A result that was trained on
+    another dataset is kept too, if it was tested on one of these.
     """
+    # A score has a part for each test set and group, which is named "TEST SET | GROUP".
     prefixes = tuple(
         about.dataset + PART_JOINT
         for result, about in _with_records(results)
@@ -109,22 +119,23 @@ def _with_records(results: Iterable[Result]) -> list[FinderResult]:
 
 
 def _current_results(series: Series, results: Sequence[Result]) -> FinderSeries:
-    """Keep the newest copy of each cell that has its dataset's newest data and a current finder.
+    """Return a series without the results of outdated data or finders, and with each cell once.
 
-    The results are given newest first.
+    The results are given newest first, and the newest copy of a cell is kept.
     """
     loaded = [result for result in results if result.data]
-    newest_data: dict[str, str | None] = {
+    # A table id identifies one version of a dataset's data.
+    newest_table_ids: dict[str, str | None] = {
         result.dataset.label: result.data.table_id for result in reversed(results) if result.data
     }
     identities = current_identities(result.eraser for result in loaded)
 
     def is_current(result: Result) -> bool:
         """Return whether the result may be averaged with the newest ones."""
-        if result.data is None:
-            return result.dataset.label not in newest_data
+        if result.data is None:  # A run that lacked the data counts only if no run had it.
+            return result.dataset.label not in newest_table_ids
         return (
-            result.data.table_id == newest_data[result.dataset.label]
+            result.data.table_id == newest_table_ids[result.dataset.label]
             and result.eraser.identity == identities[result.eraser.label]
         )
 
@@ -179,7 +190,8 @@ def _observations(finder_result: FinderResult) -> list[Observation]:
 def _split_part(part: str, groups: Iterable[str]) -> tuple[str, str]:
     """Return the test set and the group of a part, whose stored name is "TEST SET | GROUP".
 
-    Either name may hold the joint itself, so the longest of the known groups that fits decides.
+    Either name may itself contain " | ". So the group is the longest of the known `groups` with
+    which the part's name ends.
     """
     fitting = (group for group in groups if part.endswith(PART_JOINT + group))
     group = max(fitting, key=len, default=part.partition(PART_JOINT)[2])

@@ -54,7 +54,7 @@ class Verdict:
 
 
 def judge(audit: Audit, limit: float | None) -> Verdict:
-    """Return the verdict on an audit under a limit on leakage.
+    """Return the verdict on an audit under a limit on leakage, or an empty one without a limit.
 
     It is "fail" if a reading that luck cannot explain is above the limit. It is "pass" only if the
     test rows show that no reading is above the limit. Anything in between is "cannot tell".
@@ -65,6 +65,7 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
         reason = " ".join(["No leakage could be measured.", *audit.notes])
         return Verdict("cannot tell", limit, reason)
 
+    # A column that the erased file will not hold cannot leak.
     readings = [reading for reading in audit.readings if audit.is_handed_on(reading)]
     # A reading that luck can explain does not fail the audit. It may still keep it from passing.
     highest = deciding_reading([reading for reading in readings if reading.is_beyond_luck])
@@ -95,6 +96,7 @@ def warnings_for(audit: Audit) -> list[str]:
     whole = audit.whole
     if whole is None:
         return warnings
+    # A high floor is no worry if the leakage is at least twice as high, and so plainly real.
     if (whole.floor or 0) > max(HIGHEST_USEFUL_FLOOR, whole.leakage / 2):
         warnings.append("The test set is too small to tell low leakage from none.")
     warnings += _hidden_part_warnings(audit, "class", whole.leakage)
@@ -133,7 +135,8 @@ def _describe(reading: Reading) -> str:
 def _obstacles_to_any_limit(audit: Audit) -> list[str]:
     """Return the reasons why the audit cannot pass, however high the limit is.
 
-    These are the audit's own doubts, and the parts of the concept that could not be measured.
+    These are the warnings that the audit itself lists as `doubts`, and the attributes, classes and
+    subgroups whose leakage could not be measured.
     """
     obstacles = list(audit.doubts)
     for scope, plural in _PLURALS.items():
@@ -171,8 +174,8 @@ def _obstacles_to_limit(audit: Audit, readings: Iterable[Reading], limit: float)
 def _must_be_shown_safe(reading: Reading) -> bool:
     """Return whether a pass requires this reading's interval and floor to be within the limit.
 
-    The ranges of a number have too few rows, and a file has too many columns, to ask that of each
-    one. So a range or a column counts only if it was found to leak.
+    A range of a numeric concept, such as its top 1%, has too few rows to show that it is safe, and
+    a file has too many columns. So a range or a column counts only if it was found to leak.
     """
     if reading.scope == "column":
         return reading.is_clear
@@ -191,7 +194,10 @@ def _highest_plausible_leakage(reading: Reading) -> float:
 
 
 def _surest_rows_stand_out(sureness: Sureness) -> bool:
-    """Return whether an attacker is far more accurate on its surest rows, and beyond luck."""
+    """Return whether an attacker is far more accurate on its surest rows, and beyond luck.
+
+    Its surest rows are the tenth of the test rows on which it is most confident.
+    """
     far_above_average = sureness.accuracy + _ACCURACY_GAIN_THAT_STANDS_OUT + sureness.margin / 2
     return sureness.surest_accuracy > max(far_above_average, sureness.floor)
 
@@ -230,7 +236,7 @@ def _hidden_part_warnings(audit: Audit, scope: Scope, average_leakage: float) ->
 
 
 def _exposed_range_warnings(audit: Audit) -> list[str]:
-    """Return one warning if attackers can pick out any range of a number, else none."""
+    """Return one warning if attackers can pick out a range of a numeric concept, else none."""
     exposed = [reading for reading in audit.readings_of("range") if reading.is_beyond_luck]
     if not exposed:
         return []

@@ -1,8 +1,11 @@
 """Decide which results are of one method, whatever their labels.
 
-Two results are of one method if its name, parameters and revision are equal, which a record's
-`identity` sums up. Their labels may still differ, as `kram` and `kram:lam=0.5` do if 0.5 is the
-default. The same holds for metrics and datasets.
+A *record* (an `Entrant`) describes a plugin as it ran. Its `identity` sums up its name, its
+parameters and its revision, which is the version number that its author declares. Its *label* is
+its name with the parameters as a user wrote them. Two results are of one method if the identities
+are equal. Their labels may still differ, as `kram` and `kram:lam=0.5` do if 0.5 is the default. The
+same holds for metrics and datasets. Labels are unified within a *series*, which is a suite under
+one profile and protocol.
 """
 
 from collections import Counter
@@ -30,7 +33,7 @@ def unify_labels(results: Iterable[Result]) -> list[Result]:
 def current_identities(records: Iterable[Entrant]) -> dict[str, Hashable]:
     """Return the identity that each label now stands for, from records that are newest first.
 
-    That is the identity with the highest revision, and the newest of those.
+    Among a label's records, the one with the highest revision decides, and then the newest.
     """
     by_revision = sorted(records, key=lambda record: -record.revision)
     return {record.label: record.identity for record in reversed(by_revision)}
@@ -39,8 +42,9 @@ def current_identities(records: Iterable[Entrant]) -> dict[str, Hashable]:
 def _supersede_replaced_code(results: Sequence[Result]) -> list[Result]:
     """Give the revision `SUPERSEDED` to methods whose code has since been replaced.
 
-    An author may edit a method without raising its revision. If a newer result shows that the edit
-    changed the output, the older results must not be averaged with it. `results` are newest first.
+    An author may edit a method without increasing its revision. If a newer result shows that the
+    edit changed the output, the older results must not be averaged with the newer. The results are
+    given and returned newest first.
     """
     newest: dict[Hashable, MethodRecord] = {}
     newest_hash: dict[Hashable, str] = {}
@@ -48,9 +52,12 @@ def _supersede_replaced_code(results: Sequence[Result]) -> list[Result]:
     for result in results:
         method = result.eraser
         key = result.suite, method.label, method.identity
-        is_replaced = method.version in newest.setdefault(key, method).replaces
+        newest_record = newest.setdefault(key, method)
+        # `version` is a hash of the code and parameters, and `replaces` lists outdated hashes.
+        is_replaced = method.version in newest_record.replaces
         if method.released and not is_replaced:
-            # It is from before revisions, so only its newest code counts as revision 1.
+            # The result was stored before plugins had revisions, under the hash `released`. Of such
+            # results, only those with the newest hash count as revision 1.
             is_replaced = newest_hash.setdefault(key, method.released) != method.released
         if is_replaced:
             method = method.model_copy(update={"revision": SUPERSEDED})
@@ -61,6 +68,7 @@ def _supersede_replaced_code(results: Sequence[Result]) -> list[Result]:
 
 def _unify_series(results: Sequence[Result]) -> list[Result]:
     """Return the results of one series, with one label for each method, metric and dataset."""
+    # The suite's ranking refers to its control and its metrics by label, so those labels must stay.
     preferred = set()
     for ranking in {result.ranking for result in results if result.ranking}:
         preferred |= {ranking.control, ranking.probe or "", *ranking.factors}
@@ -70,7 +78,8 @@ def _unify_series(results: Sequence[Result]) -> list[Result]:
         for variant, group in group_by(results, _variant).items()
     }
     metrics = _Renamer([score for result in results for score in result.scores], preferred)
-    # A finder's scores name their datasets, and a user's data is named after its file.
+    # Two kinds of dataset have no say in the choice of labels: a finder's, since its scores refer
+    # to the datasets by label, and a user's own, which is labelled after its file.
     renamable = [result for result in results if not (result.finding or result.is_on_own_data)]
     datasets = _Renamer([result.dataset for result in renamable], preferred)
     finders = {result.eraser.label: result.finding.finder for result in results if result.finding}
@@ -92,8 +101,9 @@ def _unify_series(results: Sequence[Result]) -> list[Result]:
 def _variant(result: Result) -> Hashable:
     """Return a key that two methods must share to get the same label.
 
-    A tuned eraser, or a point of a curve, keeps the label that says how it was chosen. A finder
-    keeps the label that says how many labelled rows it got.
+    A tuned eraser, or a point of a trade-off curve, keeps the label that says how its parameters
+    were chosen. A finder keeps the label that says how many labelled rows it got, which is the
+    count `finding.labels`.
     """
     if result.eraser.tuning or result.eraser.curve:
         return result.eraser.label

@@ -1,4 +1,8 @@
-"""The notes on a dataset's results: their gaps, their seeds and their mixed versions."""
+"""The notes below a dataset's table: on missing scores, uneven seeds and mixed versions.
+
+A *cell* is one method on one dataset with one seed. The *control* is the reference method, such as
+the untouched vectors. A *trade-off curve* is one eraser at several values of a parameter.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +18,10 @@ _VISIBLE_DIFFERENCE = 0.005
 
 
 def dataset_notes(dataset: DatasetRanking, results: Sequence[Result]) -> list[Note]:
-    """Return all notes on a dataset and the results that it was built from, but those on ranks."""
+    """Return the notes on a dataset and the results that it was built from.
+
+    The notes on ranks are not among them, since `rank_methods` adds those.
+    """
     gaps = [*_failures_and_skips(dataset), *_uneven_seeds(dataset), *_kept_scores(dataset)]
     mixtures = [
         *_mixed_versions(dataset),
@@ -31,7 +38,10 @@ def dataset_notes(dataset: DatasetRanking, results: Sequence[Result]) -> list[No
 
 
 def tuning_notes(result: Result, methods: Iterable[MethodResults]) -> list[Note]:
-    """Return a note for each way in which these methods were tuned. `result` is any of theirs."""
+    """Return a note for each way in which these methods were tuned.
+
+    `result` is any one of their results, and tells the protocol and the kind of data.
+    """
     has_fixed_test_rows = result.protocol >= FIXED_TEST_ROWS_SINCE and not result.is_on_own_data
     overlap = ""
     if not has_fixed_test_rows:
@@ -41,7 +51,10 @@ def tuning_notes(result: Result, methods: Iterable[MethodResults]) -> list[Note]
 
 
 def new_class_notes(series: Series, methods: Iterable[MethodResults]) -> list[Note]:
-    """Return what the methods do with a row of a new class, if the series tests that."""
+    """Return notes on what each method does with a row of a class that it was not fitted on.
+
+    There are none unless the erasers were fitted without one class, and scored on that class.
+    """
     if not series.is_on_unseen_class:
         return []
     notes = []
@@ -54,15 +67,15 @@ def new_class_notes(series: Series, methods: Iterable[MethodResults]) -> list[No
 
 def _failures_and_skips(dataset: DatasetRanking) -> list[str]:
     """Return a sentence for each reason why scores failed or were skipped."""
-    # For each status and reason: the labels of the metrics that it struck, by method.
-    struck: dict[tuple[Status, str], dict[MethodResults, set[str]]] = defaultdict(dict)
+    # For each status and reason: the labels of the metrics that it affected, by method.
+    affected: dict[tuple[Status, str], dict[MethodResults, set[str]]] = defaultdict(dict)
     for method in dataset.methods:
         for score in method.all_scores:
             if score.status != "ok":
-                struck[score.status, score.reason].setdefault(method, set()).add(score.label)
+                affected[score.status, score.reason].setdefault(method, set()).add(score.label)
 
     sentences = []
-    for (status, reason), by_method in struck.items():
+    for (status, reason), by_method in affected.items():
         # The metrics and the methods are named, unless it is all of them.
         metrics = sorted(set().union(*by_method.values()))
         subjects = []
@@ -78,20 +91,20 @@ def _uneven_seeds(dataset: DatasetRanking) -> list[str]:
     """Return sentences on the methods and metrics that ran with other seeds than the rest."""
     sentences = []
     for method in dataset.methods:
-        seeds = len(method.scores)
+        n_seeds = len(method.scores)
         counts = {label: len(method.by_seed(label)) for label in method.estimates}
-        for count in set(counts.values()) - {0, seeds}:
+        for count in set(counts.values()) - {0, n_seeds}:
             metrics = ", ".join(label for label in counts if counts[label] == count)
-            sentences.append(f"{method.label}: only {count} of {seeds} seeds ran {metrics}.")
+            sentences.append(f"{method.label}: only {count} of {n_seeds} seeds ran {metrics}.")
     sentences.sort()
 
     current = [method for method in dataset.methods if not method.is_superseded]
-    entrant_seeds = {frozenset(method.scores) for method in current if not method.record.curve}
-    curve_seeds = {frozenset(method.scores) for method in current if method.record.curve}
-    if curve_seeds - entrant_seeds:
-        numbers = ", ".join(map(str, sorted(frozenset().union(*curve_seeds))))
+    ranked_seed_sets = {frozenset(method.scores) for method in current if not method.record.curve}
+    curve_seed_sets = {frozenset(method.scores) for method in current if method.record.curve}
+    if curve_seed_sets - ranked_seed_sets:
+        numbers = ", ".join(map(str, sorted(frozenset().union(*curve_seed_sets))))
         sentences.append(f"The seeds of the trade-off curves: {numbers}.")
-    if len(entrant_seeds) > 1:
+    if len(ranked_seed_sets) > 1:
         sentences.append(
             "Rows have different seeds, as when a shard is missing. A score uses only those that "
             "the control has too, and rows that share none count as tied."
@@ -100,12 +113,12 @@ def _uneven_seeds(dataset: DatasetRanking) -> list[str]:
 
 
 def _kept_scores(dataset: DatasetRanking) -> list[str]:
-    """Return a sentence for each method whose scores outlived a rerun that gave none."""
+    """Return a sentence for each method that kept old scores because a rerun gave none."""
     sentences = []
     for method in dataset.methods:
-        faults = [score.rerun_fault for score in method.all_scores if score.rerun_fault]
-        if faults:
-            sentences.append(f"{method.label}: {KEPT_AFTER} {faults[0]}")
+        reasons = [score.rerun_fault for score in method.all_scores if score.rerun_fault]
+        if reasons:
+            sentences.append(f"{method.label}: {KEPT_AFTER} {reasons[0]}")
     return sentences
 
 
@@ -117,7 +130,8 @@ def _mixed_versions(dataset: DatasetRanking) -> list[str]:
             "Rows marked @ are from an older revision, code or parameters, and get no rank."
         )
     for metric in dataset.metrics:
-        # Equal hashes mean equal parameters, and are far quicker to compare than identities.
+        # One score is kept for each `version`, a hash of the code and parameters. Equal hashes mean
+        # equal parameters, and are far quicker to compare than identities.
         versions = {
             (score.version, score.revision): score
             for method in dataset.methods
@@ -134,15 +148,18 @@ def _edited_code(results: Sequence[Result]) -> list[str]:
     """Return a sentence for each method whose code changed between seeds, under one revision."""
     sentences = []
     by_method = group_by(results, lambda result: (result.eraser.label, result.eraser.identity))
-    for (label, _), seeds in by_method.items():
-        versions = {result.eraser.version for result in seeds if result.output}
-        if len(versions) > 1 and not seeds[0].eraser.is_from_file:
+    for (label, _), results_of_method in by_method.items():
+        versions = {result.eraser.version for result in results_of_method if result.output}
+        if len(versions) > 1 and not results_of_method[0].eraser.is_from_file:
             sentences.append(f"{label}: its seeds ran with different code, under one revision.")
     return sentences
 
 
 def _differing_controls(results: Sequence[Result]) -> list[str]:
-    """Return a sentence if copies of the control, as merged folders have, differ in leakage."""
+    """Return a sentence if the control is stored more than once, with different leakages.
+
+    That happens when folders of results are merged.
+    """
     by_seed = defaultdict(list)
     for result in results:
         if result.ranking and result.is_of_control:

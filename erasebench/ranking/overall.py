@@ -1,7 +1,9 @@
-"""The ranking of erasers over several datasets of one series, by their mean score.
+"""Rank erasers over several datasets by their mean score.
 
-A suite declares which datasets count, and its results record that. So the datasets never depend on
-which erasers have run: one that lacks a counted dataset has no overall rank, and changes nobody's.
+The datasets are of one *series*: a suite under one profile and protocol. The suite declares which
+datasets count, and its results record that. So the counted datasets never depend on which erasers
+have run. An eraser that lacks one of them has no overall rank, and does not change any other
+eraser's rank.
 """
 
 from collections.abc import Collection, Sequence
@@ -38,7 +40,10 @@ class OverallEntry:
         return competes(self.method, self.standing)
 
     def mean_of(self, metric: str) -> Estimate:
-        """Return the method's mean of a metric over the datasets, or else its first gap."""
+        """Return the method's mean of a metric over the datasets.
+
+        If a dataset has no value, return that dataset's estimate, which says why.
+        """
         means = []
         for results in self.by_dataset:
             estimate = results.estimate(metric) if results else NOT_RUN
@@ -58,8 +63,10 @@ class OverallRanking:
     other_datasets: Sequence[DatasetRanking]
     #: The labels of the datasets that count for the suite's overall rank.
     declared: Sequence[str]
-    #: The datasets are the declared ones. If not, as when some are not at hand, titles must say so.
+    #: Whether `datasets` are the declared ones. If not, as when a user lacks the files of some, the
+    #: table's title must say so.
     is_as_declared: bool
+    #: The suite's rules for ranking.
     ranking: Ranking
     #: In the order of a dataset's methods: by section, with the controls first.
     entries: Sequence[OverallEntry]
@@ -121,7 +128,9 @@ def rank_overall(
 
     declared = _declared_labels(datasets)
     matches = [_datasets_for(label, declared, datasets) for label in declared]
-    expected = {dataset for match in matches for dataset in match if dataset.has_ranks}
+    expected: set[DatasetRanking] = set()
+    for matching in matches:
+        expected.update(dataset for dataset in matching if dataset.has_ranks)
     return OverallRanking(
         datasets=covered,
         other_datasets=[dataset for dataset in datasets if dataset not in covered],
@@ -140,12 +149,12 @@ def rank_highlighted(
     This tells an author where their eraser stands even if they lack some of the suite's data.
     """
     wanted = set(labels) - failed_methods(datasets)
-    scored = {
+    n_scored = {
         dataset: sum(method.is_comparable and method.label in wanted for method in dataset.methods)
         for dataset in datasets
     }
-    most = max(scored.values(), default=0)
-    usable = [dataset for dataset in datasets if dataset.has_ranks and scored[dataset] == most]
+    most = max(n_scored.values(), default=0)
+    usable = [dataset for dataset in datasets if dataset.has_ranks and n_scored[dataset] == most]
     counted = [dataset for dataset in usable if dataset in counted_datasets(datasets)]
     return rank_overall(datasets, counted or usable)
 
@@ -156,17 +165,15 @@ def counted_datasets(datasets: Sequence[DatasetRanking]) -> list[DatasetRanking]
     If there is no such dataset, as when a user ran only others, return all that have ranks.
     """
     ranked = [dataset for dataset in datasets if dataset.has_ranks]
-    return [dataset for dataset in ranked if _counts(dataset, datasets)] or ranked
+    return [dataset for dataset in ranked if _is_counted(dataset, datasets)] or ranked
 
 
 def failed_methods(datasets: Sequence[DatasetRanking]) -> set[str]:
     """Return the labels of the methods that failed on any of these datasets."""
-    return {
-        method.label
-        for dataset in datasets
-        for method in dataset.methods
-        if method.status == "failed"
-    }
+    labels: set[str] = set()
+    for dataset in datasets:
+        labels.update(method.label for method in dataset.methods if method.status == "failed")
+    return labels
 
 
 def merit_estimate(dataset: DatasetRanking, method: MethodResults | None) -> Estimate:
@@ -178,8 +185,11 @@ def merit_estimate(dataset: DatasetRanking, method: MethodResults | None) -> Est
     return method.estimate(dataset.ranking.retention)
 
 
-def _counts(dataset: DatasetRanking, datasets: Sequence[DatasetRanking]) -> bool:
-    """Return whether the declaration in a dataset's own results counts it, among these datasets."""
+def _is_counted(dataset: DatasetRanking, datasets: Sequence[DatasetRanking]) -> bool:
+    """Return whether a dataset counts for the overall rank, by the list in its own results.
+
+    `datasets` are all of the series' datasets, against which that list's labels are matched.
+    """
     declared = dataset.ranking.datasets if dataset.ranking else ()
     return any(dataset in _datasets_for(label, declared, datasets) for label in declared)
 
@@ -187,9 +197,10 @@ def _counts(dataset: DatasetRanking, datasets: Sequence[DatasetRanking]) -> bool
 def _declared_labels(datasets: Sequence[DatasetRanking]) -> list[str]:
     """Return the labels of all datasets that these results declare to count.
 
-    Runs at different times may declare different ones. The word of the counted datasets goes first.
+    Runs at different times may declare different ones. If any dataset counts, only the declarations
+    in the results of the counted datasets are used.
     """
-    counted = [dataset for dataset in datasets if _counts(dataset, datasets)]
+    counted = [dataset for dataset in datasets if _is_counted(dataset, datasets)]
     rankings = [dataset.ranking for dataset in counted or datasets if dataset.ranking]
     return list(dict.fromkeys(label for ranking in rankings for label in ranking.datasets))
 
@@ -199,12 +210,14 @@ def _datasets_for(
 ) -> list[DatasetRanking]:
     """Return the dataset with a declared label, or else those with its name and other parameters.
 
-    A profile's encoders and a user's flags both add parameters to the label that a suite gives.
+    A label is a name with any parameters. A profile's encoders and a user's flags both add
+    parameters to the label that a suite gives. A dataset that has another of the `declared` labels
+    is never returned.
     """
     exact = [dataset for dataset in datasets if dataset.newest.dataset_entry == label]
     if exact:
         return exact
-    name = label.partition(":")[0]  # An entry is NAME, or NAME:PARAMETERS.
+    name = label.partition(":")[0]  # A label is NAME, or NAME:PARAMETERS.
     return [
         dataset
         for dataset in datasets
@@ -215,7 +228,10 @@ def _datasets_for(
 def _mean_standing(
     datasets: Sequence[DatasetRanking], by_dataset: Sequence[MethodResults | None]
 ) -> Standing:
-    """Return a method's mean standing, if one version of it is comparable on every dataset."""
+    """Return a method's standing by its mean over the datasets, without ranks yet.
+
+    It is "incomplete" unless one version of the method has a comparable score on every dataset.
+    """
     results = [method for method in by_dataset if method and method.is_comparable]
     # Tuning gives each dataset parameters of its own, so one way of tuning is one version.
     versions = {method.record.tuning or method.record.identity for method in results}

@@ -1,4 +1,9 @@
-"""Turn merits into ranks. Methods that are very close, or that no interval separates, tie."""
+"""Turn merits into ranks. Methods that are very close, or that no interval separates, tie.
+
+A method's *merit* on a dataset is what it is ranked by: its score, or within a leakage budget its
+retention. A *section* holds the methods that get the same labels, and is ranked by itself. The
+*baseline* is the method that does nothing, where the score lets that compete.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +14,11 @@ from erasebench.ranking.uncertainty import average, is_clear_lead
 
 
 def assign_ranks(contenders: Sequence[tuple[MethodResults, Standing]]) -> None:
-    """Fill in each standing's ranks within its method's section, its ties, and whether it harms."""
+    """Set each standing's ranks within its section, its ties, and whether it does harm.
+
+    A method does harm if it is clearly behind the baseline. Its ranks are a range: the best counts
+    only the rivals that are clearly ahead, and the worst also those that it ties with.
+    """
     comparable = [(method, standing) for method, standing in contenders if standing.merits]
     for _, baseline in comparable:
         if baseline.is_baseline:
@@ -50,11 +59,14 @@ def rank_order(method: MethodResults, standing: Standing) -> tuple[int, int, str
     section = method.section.position
     point = method.record.curve
     if point:
-        return section, method.record.position, point.of, point.order
+        swept_eraser = point.of
+        return section, method.record.position, swept_eraser, point.order
     if not competes(method, standing):
         return section, 0, "", method.record.position
+    # A method without merits goes last.
     merit = sum(merit.mean for merit in standing.merits) if standing.merits else -1.0
-    return section, 1 if standing.qualifies else 2, "", -merit
+    tier = 1 if standing.qualifies else 2  # Controls have tier 0.
+    return section, tier, "", -merit
 
 
 def _compare(first: Standing, second: Standing) -> int:

@@ -1,8 +1,8 @@
 """Turn a stored leakage and its details into the readings that a limit applies to.
 
-A stored leakage has an overall value, and *details*: further figures by their kind and then by
+A stored leakage has an overall value, and *details*: further values by their kind and then by
 name, as in `details["class"]["female"]`. If the concept has several attributes, the detail of each
-attribute has details of its own. A `Reading` is any one of these figures, with what it measures.
+attribute has details of its own. A `Reading` is any one of these values, with what it measures.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -32,10 +32,10 @@ _SCOPE_OF_DETAIL_KIND: dict[str, Scope] = {
 
 
 def reading_of(outcome: Outcome, scope: Scope = "whole", name: str = "") -> Reading:
-    """Return a metric's overall value as a reading, with a margin from its bootstrap draws."""
+    """Return a metric's overall value as a reading, with a margin from its bootstrap samples."""
     margin = None
     if outcome.draws:
-        outcomes_by_seed = {0: outcome}
+        outcomes_by_seed = {0: outcome}  # With one seed, its number does not matter.
         margin = Sampled.of(outcomes_by_seed).margin
     return Reading(scope=scope, name=name, value=outcome.value, margin=margin, floor=outcome.floor)
 
@@ -61,7 +61,10 @@ def readings_in(details: Details, attribute: str = "") -> Iterator[Reading]:
 
 
 def sureness_in(details: Details, attribute: str = "") -> Iterator[Sureness]:
-    """Yield the attackers' accuracy on their surest rows, for the concept and each attribute."""
+    """Yield the attackers' accuracy on their surest rows, for the concept and each attribute.
+
+    The surest rows are the tenth of the test rows on which an attacker is most confident.
+    """
     accuracies = details.get(SUREST)
     if accuracies:
         yield Sureness(
@@ -79,7 +82,7 @@ def sureness_in(details: Details, attribute: str = "") -> Iterator[Sureness]:
 def deciding_reading(readings: Iterable[Reading]) -> Reading | None:
     """Return the highest reading that counts against a limit, or None if none counts."""
     counted = [reading for reading in readings if _counts_against_limit(reading)]
-    # If the whole concept's reading only repeats an attribute's, the attribute's says more.
+    # In a tie a part wins over the whole concept, since its name says where the leakage is.
     return max(
         counted, key=lambda reading: (reading.leakage, reading.scope != "whole"), default=None
     )

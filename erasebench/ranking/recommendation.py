@@ -1,4 +1,9 @@
-"""Say in plain words which eraser to ship, from the ranking on a user's own data."""
+"""Say in plain words which eraser to ship, from the ranking on a user's own data.
+
+A *control* is a point of reference, here the untouched vectors. An *oracle* is an eraser that must
+be told each row's concept whenever it erases. An eraser *keeps the space* if models of its input
+can still read its output. The *budget* is the user's limit on leakage.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +19,8 @@ from erasebench.results.audit import worst
 from erasebench.results.result import Ranking
 from erasebench.results.scoring import Performance
 
-# An eraser that gains less than this does next to nothing, or keeps next to nothing.
+# An eraser whose score beats doing nothing by less than this removes next to nothing, or keeps next
+# to nothing.
 _USEFUL_GAIN = 0.02
 
 
@@ -29,8 +35,11 @@ class Choice:
 class _Burden(NamedTuple):
     """What using an eraser costs. Lower is better, and earlier fields matter more."""
 
+    #: It is an oracle.
     needs_label: bool
+    #: Models of the input must be trained again on its output.
     leaves_space: bool
+    #: The fitted eraser holds training rows.
     stores_rows: bool
     #: 0 for a saved size of up to one full matrix, and 1 more for each further factor of ten.
     size_class: float
@@ -54,9 +63,10 @@ def recommend(
 ) -> Choice:
     """Choose the best eraser of a dataset, and of those that tie with it the cheapest to use.
 
-    It is never a control, nor an oracle where the concept is to be hidden from those who use it.
-    Within a leakage budget, the best is the one with the highest `task_metric` if that was
-    measured, and otherwise the one with the highest retention.
+    A control is never chosen. Nor is an oracle if the goal is to hide the concept, since whoever
+    uses an oracle must know the concept. Within a leakage budget, the best eraser is the one with
+    the highest `task_metric` if that was measured, and otherwise the one with the highest
+    retention.
     """
     ranking = dataset.ranking
     if ranking is None:
@@ -142,7 +152,7 @@ def _candidates(
 def _merits(
     candidates: Sequence[MethodResults], budget: float | None, task_metric: str | None
 ) -> tuple[dict[MethodResults, Sampled], str]:
-    """Return what each candidate is chosen by, and the words for having the best of that."""
+    """Return the value that each candidate is chosen by, and a phrase such as "the best score"."""
     ranked_merits = {method: _ranked_merit(method) for method in candidates}
     if budget is None:
         return ranked_merits, "the best score"
@@ -158,7 +168,7 @@ def _beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:
     """Return whether the method's score is usefully and measurably above that of doing nothing."""
     assert method.standing is not None
     if control.competes:
-        gain = _ranked_merit(method).lead_over(_ranked_merit(control)) or Interval(0, 0)
+        gain = _ranked_merit(method).lead_over(_ranked_merit(control)) or Interval(mean=0, margin=0)
     else:  # Doing nothing scores 0, as a constant output does.
         gain = Interval(method.standing.score.mean or 0, method.standing.score.margin or 0)
     return gain.mean >= _USEFUL_GAIN and gain.mean > gain.margin
@@ -167,7 +177,7 @@ def _beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:
 def _ranked_merit(method: MethodResults) -> Sampled:
     """Return what a comparable method is ranked by: its score, or within a budget its retention."""
     assert method.standing is not None
-    return method.standing.merits[0]
+    return method.standing.merits[0]  # There is one for each dataset, and here only one dataset.
 
 
 def _performance(method: MethodResults, ranking: Ranking) -> Performance:
@@ -192,7 +202,12 @@ def _burden(dataset: DatasetRanking, method: MethodResults) -> _Burden:
         matrix_bytes = 8 * (width + 16) ** 2
         size_class = math.ceil(math.log10(max(method.saved_bytes / matrix_bytes, 1)))
     record = method.record
-    return _Burden(record.needs_concept, not method.keeps_space, record.stores_rows, size_class)
+    return _Burden(
+        needs_label=record.needs_concept,
+        leaves_space=not method.keeps_space,
+        stores_rows=record.stores_rows,
+        size_class=size_class,
+    )
 
 
 def _advantage(lighter: _Burden, heavier: _Burden) -> str:
@@ -260,7 +275,10 @@ def new_class_advice(chosen: MethodResults, datasets: Sequence[DatasetRanking]) 
 
 
 def oracle_advice(needs_concept: bool, new_class: str) -> list[str]:
-    """Return a sentence on the labels that an oracle needs, or nothing for any other eraser."""
+    """Return a sentence on the labels that an oracle needs, or nothing for any other eraser.
+
+    `new_class` says what it does with a row of an unknown class, as a phrase such as "is refused".
+    """
     if not needs_concept:
         return []
     return [

@@ -1,4 +1,9 @@
-"""Score the erasers of one dataset by the suite's rule, and decide who can get a rank."""
+"""Score the erasers of one dataset by the suite's rule, and decide who can get a rank.
+
+The *control* is the reference method, usually the untouched vectors. The *factors* are the metrics
+that the score is made of, such as leakage and retention. A method's *merit* is what it is ranked
+by. The *probe* is one weak attacker, which some suites show beside the audit's many.
+"""
 
 from collections.abc import Hashable, Sequence
 from statistics import fmean, mode
@@ -19,7 +24,7 @@ from erasebench.results.notes import Note, NoteKind
 from erasebench.results.result import Ranking
 from erasebench.results.scoring import ScoringRule
 
-# A probe says "erased" when it gets less than this share of the way from guessing to perfect.
+# A probe says "erased" when it gets less than this share of the way from chance to perfect.
 _PROBE_SAYS_ERASED = 0.2
 # The audit disagrees with a probe when its whole interval lies this far above the probe's share.
 _DISAGREEMENT = 0.1
@@ -34,7 +39,7 @@ def rank_methods(dataset: DatasetRanking, ranking: Ranking, budget: float | None
     dataset.budget = budget if ranking.rule.hides_concept else None
     control = dataset.control
     obstacle = _why_no_ranks(ranking, control)
-    # A probe that fails on the untouched vectors was fooled by nobody.
+    # If the probe says "erased" even of the untouched vectors, no eraser is marked as fooling it.
     is_probe_blind = control is not None and _fools_probe(dataset, ranking, control)
 
     contenders = []
@@ -62,7 +67,7 @@ def rank_methods(dataset: DatasetRanking, ranking: Ranking, budget: float | None
 def leakage_against_limit(method: MethodResults, ranking: Ranking) -> float:
     """Return the method's leakage, or that of a class, subgroup or range that clearly leaks more.
 
-    This is the figure that the gate of `audit` compares with a limit, averaged over the seeds.
+    This is the value that `audit --max-leakage` compares with a limit, averaged over the seeds.
     """
     scores = method.by_seed(ranking.leakage).values()
     return fmean(deciding_leakage(score.value or 0, score.details) for score in scores)
@@ -107,21 +112,25 @@ def _standing(
     )
     if not scores.by_seed:  # It shares no seed with the control.
         return Standing(NOT_RUN)
-    score = Estimate("ok", scores.mean, scores.spread, scores.margin)
+    score = Estimate("ok", mean=scores.mean, spread=scores.spread, margin=scores.margin)
 
     if method.is_superseded:
         return Standing(score, no_rank=NoRank.OLDER)
-    if method.record.curve:  # Ranking these would choose a parameter on test rows.
+    # Ranking the points of a trade-off curve would choose a parameter on the test rows.
+    if method.record.curve:
         return Standing(score)
-    if _audit_of(method, rule) != _audit_of(control, rule):  # Weaker attackers must win no rank.
+    if _metric_identities(method, rule) != _metric_identities(
+        control, rule
+    ):  # Weaker attackers must win no rank.
         return Standing(score, no_rank=NoRank.OTHER_AUDIT)
     if _usual_seeds(dataset).isdisjoint(method.scores):  # It would tie with everyone.
         return Standing(score, no_rank=NoRank.OTHER_SEEDS)
     if dataset.budget is None:
-        return Standing(score, [scores], is_baseline=rule.control_competes and method is control)
+        is_baseline = rule.control_competes and method is control
+        return Standing(score, merits=[scores], is_baseline=is_baseline)
     is_over = leakage_against_limit(method, ranking) > dataset.budget
     no_rank = NoRank.OVER_BUDGET if is_over else None
-    return Standing(score, [factors[ranking.retention]], no_rank=no_rank)
+    return Standing(score, merits=[factors[ranking.retention]], no_rank=no_rank)
 
 
 def _usual_seeds(dataset: DatasetRanking) -> frozenset[int]:
@@ -129,7 +138,7 @@ def _usual_seeds(dataset: DatasetRanking) -> frozenset[int]:
     return mode(frozenset(method.scores) for method in dataset.entrants)
 
 
-def _audit_of(method: MethodResults, rule: ScoringRule) -> set[Hashable]:
+def _metric_identities(method: MethodResults, rule: ScoringRule) -> set[Hashable]:
     """Return the identities of the metrics behind the method's score, with their attackers."""
     return {score.identity for label in rule.factors for score in method.by_seed(label).values()}
 
@@ -141,7 +150,8 @@ def _fools_probe(dataset: DatasetRanking, ranking: Ranking, method: MethodResult
     leakage = method.estimate(ranking.leakage)
     if data is None or not data.guessing or probe is None or leakage.mean is None:
         return False
-    # The probe gives an accuracy for classes, and an error for numbers.
+    # The probe gives an accuracy for classes, and an error for numbers. `data.guessing` is its
+    # value at chance level.
     perfect = 1.0 if data.concept_kind == "categorical" else 0.0
     probed_share = max((probe - data.guessing) / ((perfect - data.guessing) or 1), 0)
     least_leakage = leakage.mean - (leakage.margin or 0)
@@ -150,7 +160,7 @@ def _fools_probe(dataset: DatasetRanking, ranking: Ranking, method: MethodResult
 
 
 def _mark_front(contenders: Sequence[tuple[MethodResults, Standing]], rule: ScoringRule) -> None:
-    """Mark the standings of the methods that no other in their section dominates."""
+    """Mark the methods on the Pareto front, which no other method of their section dominates."""
     signs = {label: 1 if rule.prefers_higher(label) else -1 for label in rule.factors}
     points = {
         method: [sign * (method.estimate(label).mean or 0) for label, sign in signs.items()]
@@ -167,7 +177,7 @@ def _mark_front(contenders: Sequence[tuple[MethodResults, Standing]], rule: Scor
 
 
 def _dominates(first: Sequence[float], second: Sequence[float]) -> bool:
-    """Return whether the first point is never below the second, and once clearly above."""
+    """Return whether the first point is lower in no coordinate, and clearly higher in one."""
     leads = [ours - theirs for ours, theirs in zip(first, second, strict=True)]
     return min(leads) >= 0 and max(leads) > TIE
 

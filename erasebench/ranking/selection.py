@@ -1,4 +1,8 @@
-"""Select the stored results, and the labels, that a user's filters ask for."""
+"""Select the stored results, and the labels, that a user's filters ask for.
+
+A *label* is a plugin's name with its parameters, as in `kram:lam=0.7`. An `Entrant` is the stored
+record of a plugin as it ran.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -10,19 +14,20 @@ from erasebench.text.entries import parse_entry
 def matching_labels(role: str, wanted: Collection[str], entrants: Iterable[Entrant]) -> set[str]:
     """Return the labels of the entrants that the `wanted` names and labels stand for.
 
-    A name stands for all its settings, and a label for one, however it is spelt. Raise an
-    InputError that speaks of this `role` if one of them matches nothing.
+    A bare name matches the plugin with any parameters. A label matches only those parameters,
+    however they are spelt. Raise an InputError if a wanted text matches nothing. `role` is the kind
+    of plugin for that message, such as "eraser".
     """
     if not wanted:
         return set()
-    names_by_label = {(entrant.label, entrant.name) for entrant in entrants}
-    known = {text for label_and_name in names_by_label for text in label_and_name}
+    labels_and_names = {(entrant.label, entrant.name) for entrant in entrants}
+    known = {text for label_and_name in labels_and_names for text in label_and_name}
     labels = set()
     for text in wanted:
         spelling = text if text in known else parse_entry(text).label
         if spelling not in known:
             raise InputError(f"In these results: {unknown_name(role, text, known)}")
-        labels |= {label for label, name in names_by_label if spelling in (label, name)}
+        labels |= {label for label, name in labels_and_names if spelling in (label, name)}
     return labels
 
 

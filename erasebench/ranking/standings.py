@@ -1,5 +1,10 @@
 """What ranking computes for one dataset: each method's estimates, and where it stands.
 
+A *label* is a plugin's name with its parameters, as in `kram:lam=0.7`. A *series* is a suite under
+one profile and protocol, and only results of one series are compared. A *control* is a point of
+reference, such as the untouched vectors. The *factors* are the metrics that the score is made of. A
+*trade-off curve* is one eraser at several values of a parameter.
+
 Nothing here says how a table looks. `render/` turns these standings into tables.
 """
 
@@ -32,8 +37,10 @@ class Section(StrEnum):
     """
 
     MAIN = ""
+    #: Erasers that must be told each row's concept whenever they erase.
     ORACLES = "oracle"
     ORACLES_WITH_TASK = "oracle, uses task labels"
+    #: Erasers that are fitted with the labels of the task, which is what users want to predict.
     WITH_TASK = "uses task labels"
     #: The points of trade-off curves, which get no rank.
     CURVES = "curves"
@@ -80,9 +87,10 @@ class Standing:
     no_rank: NoRank | None = None
     #: No method of its section is as good on every factor of the score, and better on one.
     is_on_front: bool = False
-    #: The suite's probe reads little of the concept, and the attackers clearly more.
+    #: The suite's probe, one weak attacker, reads little of the concept, and the others clearly
+    #: more.
     fools_probe: bool = False
-    #: The method is the control, under a score that doing nothing can win.
+    #: The method is the control, and the suite's score is one by which doing nothing can win.
     is_baseline: bool = False
     #: Its score is below the baseline's, beyond their paired interval.
     does_harm: bool = False
@@ -101,7 +109,7 @@ class MetricInfo:
     heading: str
     higher_is_better: bool
     number_format: str
-    #: It is the time that the fit took.
+    #: The metric measures the time that the fit took.
     is_timing: bool
     uses_attackers: bool
 
@@ -109,11 +117,11 @@ class MetricInfo:
     def of(cls, score: Score) -> "MetricInfo":
         """Describe the metric that gave this score."""
         return cls(
-            score.label,
-            score.heading,
-            score.higher_is_better,
-            score.number_format,
-            score.is_timing,
+            label=score.label,
+            heading=score.heading,
+            higher_is_better=score.higher_is_better,
+            number_format=score.number_format,
+            is_timing=score.is_timing,
             uses_attackers=bool(score.panel),
         )
 
@@ -129,10 +137,12 @@ class MethodResults:
     estimates: Mapping[str, Estimate]
     #: The same label has newer results, from other code or parameters.
     is_superseded: bool
+    #: How many threads its newest result ran with.
     threads: int
     #: Its output stays in the input's space, on every seed.
     keeps_space: bool
-    #: Its output left a model's space, and was taken back there to run the model.
+    #: It erased a model's hidden states into another space, and a regression mapped them back so
+    #: that the model could run on them.
     is_mapped_back: bool
     #: The largest size of its saved arrays, over the seeds.
     saved_bytes: int | None
@@ -141,7 +151,7 @@ class MethodResults:
 
     @property
     def label(self) -> str:
-        """The label that flags give, which is unique on a dataset."""
+        """The label by which flags select it. No other method on the dataset has the same."""
         return self.record.label + self._version_tag
 
     @property
@@ -157,7 +167,7 @@ class MethodResults:
 
     @property
     def family(self) -> str:
-        """The family by which figures colour it."""
+        """The family of methods that it belongs to, which decides its colour in figures."""
         if self.record.is_control:
             return "control"
         return self.record.family or "other"
@@ -188,7 +198,7 @@ class MethodResults:
 
     @property
     def status(self) -> Status:
-        """The word "failed" if any metric failed, or else "ok" if any has a mean."""
+        """The status "failed" if any metric failed, else "ok" if any has a mean, else "skipped"."""
         return overall_status({estimate.status for estimate in self.estimates.values()})
 
     @property
@@ -216,7 +226,7 @@ class Breakdown:
 
     metric: MetricInfo
     parts: Sequence[MetricInfo]
-    #: Their scores and estimates are those of the parts.
+    #: Copies of the dataset's methods, which hold scores and estimates for the parts instead.
     methods: Sequence[MethodResults]
 
 
@@ -245,12 +255,12 @@ class DatasetRanking:
 
     @property
     def label(self) -> str:
-        """The dataset's label, with the series' mark."""
+        """The dataset's label. It ends in "(unseen class)" if one class was kept from the fits."""
         return self.newest.dataset.label
 
     @property
     def is_loaded(self) -> bool:
-        """Whether the data was at hand. If not, every cell was skipped or failed."""
+        """Whether the data could be loaded. If not, every method was skipped or failed."""
         return self.newest.data is not None
 
     @property

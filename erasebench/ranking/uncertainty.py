@@ -1,7 +1,8 @@
-"""Means over seeds, with 95% intervals from the stored bootstrap draws.
+"""Means over seeds, with 95% intervals from the stored bootstrap samples.
 
-A metric stores its value on the test rows, and its values on resamples of those rows. All methods
-on a dataset and seed share the resamples, so two of them can be compared draw by draw.
+A metric stores its value on the test rows, and its `draws`: its values on bootstrap resamples of
+those rows. All methods on a dataset and seed share the resamples, so two methods can be compared
+resample by resample.
 """
 
 import math
@@ -38,7 +39,7 @@ class Sampled:
 
     @classmethod
     def of(cls, scores: Mapping[int, Outcome]) -> Self:
-        """Collect a metric's outcomes, which are given by seed. Seeds without a value are left."""
+        """Collect a metric's outcomes by seed, leaving out the seeds that have no value."""
         by_seed = {}
         for seed, score in scores.items():
             if score.value is not None:
@@ -47,12 +48,12 @@ class Sampled:
         return cls(by_seed)
 
     @classmethod
-    def paired(cls, combine: Callable[..., float], *parts: Self) -> Self:
-        """Apply a function to several quantities draw by draw, on the seeds that all have."""
-        seeds = sorted(set.intersection(*(set(part.by_seed) for part in parts)))
+    def paired(cls, combine: Callable[..., float], *quantities: Self) -> Self:
+        """Combine quantities resample by resample with a function, on the seeds that all have."""
+        seeds = sorted(set.intersection(*(set(quantity.by_seed) for quantity in quantities)))
         by_seed = {}
         for seed in seeds:
-            samples = [part.by_seed[seed] for part in parts]
+            samples = [quantity.by_seed[seed] for quantity in quantities]
             longest = max(map(len, samples))
             # A metric without draws is taken as exact, so its one value is repeated.
             samples = [list(values) * longest if len(values) == 1 else values for values in samples]
@@ -79,7 +80,8 @@ class Sampled:
     def margin(self) -> float:
         """Half the width of the mean's 95% interval.
 
-        Seeds split the same rows anew, so more seeds do not shrink the test rows' share of it.
+        It covers both the variance between seeds and the variance from sampling the test rows. All
+        seeds use the same data, so more seeds do not shrink the second variance.
         """
         variances = [math.hypot(*deviations) ** 2 for deviations in self._deviations.values()]
         return _margin(list(self.values.values()), variances)
@@ -91,6 +93,7 @@ class Sampled:
             return None
         leads = [self.by_seed[seed][0] - other.by_seed[seed][0] for seed in seeds]
         pairs = [(self._deviations[seed], other._deviations[seed]) for seed in seeds]
+        # The quick way below needs equally many resamples on both sides, or none on one side.
         if any(ours and theirs and len(ours) != len(theirs) for ours, theirs in pairs):
             difference = self.paired(operator.sub, self, other)
             return Interval(difference.mean, difference.margin)
@@ -120,7 +123,10 @@ def average(intervals: Sequence[Interval]) -> Interval:
 
 
 def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
-    """Return half the width of a 95% interval, from each seed's value and its draws' variance."""
+    """Return half the width of the 95% interval of a mean over seeds.
+
+    `values` holds each seed's value, and `variances` the variance of each seed's bootstrap samples.
+    """
     within = statistics.fmean(variances)
     between = _variance(values) / len(values)
     if between > _NEGLIGIBLE_VARIANCE:
@@ -149,5 +155,5 @@ def _t_quantile(degrees_of_freedom: float) -> float:
     """Return the 97.5% point of Student's t distribution."""
     if degrees_of_freedom < 5:
         return _T_QUANTILES[int(degrees_of_freedom) - 1]
-    # From 5 on, this expansion is within 0.01.
+    # From 5 degrees of freedom on, this series around the normal quantile is accurate to 0.01.
     return 1.96 + 2.372 / degrees_of_freedom + 3.3 / degrees_of_freedom**2

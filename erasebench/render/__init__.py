@@ -1,4 +1,4 @@
-"""Standings as tables, and tables in each output format. It loads no plugin and no torch.
+"""Turn rankings into tables, and tables into each output format, without any plugin or torch.
 
 `table.py` defines the one kind of table, `builders/` makes such tables from standings, and each
 format has a module that renders them.

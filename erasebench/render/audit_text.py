@@ -1,4 +1,8 @@
-"""Word an audit as lines of text for the terminal."""
+"""Word an audit as lines of text for the terminal.
+
+A *reading* is one measured leakage, of the whole concept or of a part such as one class. Its *noise
+floor* is the value that luck alone can reach.
+"""
 
 from collections.abc import Iterator
 
@@ -30,7 +34,11 @@ def audit_lines(audit: Audit) -> Iterator[str]:
 
 
 def product_lines(audit: Audit) -> list[str]:
-    """Return lines for the score and its factors if it is a product of metrics, else no lines."""
+    """Return lines for the score and its factors if it is a product of metrics, else no lines.
+
+    Some suites score by such a product, and not by leakage and retention. The score's line is
+    first.
+    """
     if audit.score is None or not audit.score_factors:
         return []
     formula = " x ".join(audit.score_factors)

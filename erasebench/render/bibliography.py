@@ -15,7 +15,7 @@ _REFERENCE = re.compile(
 # Braces hold a surname of several words together, as in "Jo {van Eck}".
 _BRACED_SURNAME = re.compile(r"(?P<first_names>[^{}]*)\{(?P<surname>[^{}]+)\}")
 # A key takes the first word of the title that is none of these.
-_SHORT_WORDS = ("a", "an", "the", "on")
+_SKIPPED_WORDS = ("a", "an", "the", "on")
 
 
 def references(citation: str) -> list[str]:
@@ -31,13 +31,16 @@ def key_of(reference: str) -> str:
     first_author = parts["authors"].partition(",")[0].removesuffix(" et al.")
     surname = first_author.partition("{")[2] or first_author.split()[-1]
     title_words = (parts["title"] or "").lower().split()
-    word = next((word for word in title_words if word not in _SHORT_WORDS), parts["venue"])
+    word = next((word for word in title_words if word not in _SKIPPED_WORDS), parts["venue"])
     without_accents = unicodedata.normalize("NFKD", surname + parts["year"] + word)
     return re.sub("[^a-z0-9]", "", without_accents.lower())
 
 
 def entries(citations: Iterable[str], escape: Callable[[str], str]) -> str:
-    """Return a BibTeX entry for each distinct reference in the citations, sorted by key."""
+    """Return a BibTeX entry for each distinct reference in the citations, sorted by key.
+
+    `escape` turns any text into text that BibTeX shows as it is.
+    """
     by_key = {
         key_of(reference): reference for citation in citations for reference in references(citation)
     }
@@ -50,7 +53,7 @@ def entries(citations: Iterable[str], escape: Callable[[str], str]) -> str:
 
 
 def _fields(reference: str, escape: Callable[[str], str]) -> dict[str, str]:
-    """Return a reference's escaped BibTeX fields. One of an unknown form becomes a note."""
+    """Return a reference's escaped BibTeX fields. If it cannot be parsed, it becomes a `note`."""
     parts = _REFERENCE.fullmatch(reference)
     if not parts:
         return {"key": key_of(reference), "note": escape(reference)}

@@ -10,7 +10,8 @@ from erasebench.text.entries import Entry
 def rerun_command(dataset: DatasetRanking, method: MethodResults) -> str:
     """Return the command that computes a method's results on a dataset, or "" if none can.
 
-    None can for a user's own files, for an eraser that a finder guided, or for an earlier protocol.
+    There is no such command for a user's own files, for an eraser that was fitted on a finder's
+    guesses, or for results under an earlier protocol (the rules for splitting and auditing).
     """
     result = dataset.newest
     record = method.record
@@ -18,6 +19,7 @@ def rerun_command(dataset: DatasetRanking, method: MethodResults) -> str:
         return ""
     if record.is_from_file or record.guide:
         return ""
+    # `method.scores` holds the scores by seed.
     first_seed = min(method.scores)
     flags: list[tuple[str, object]] = [
         ("suite", result.suite),

@@ -14,7 +14,7 @@ class Field:
     text: str
     #: The ends of the 95% interval, as in "0.38–0.44".
     interval: str = ""
-    #: In the order in which they are written.
+    #: The signs after the value, such as "*", in the order in which they are written.
     marks: tuple[Mark, ...] = ()
     #: 1, 2 or 3 if the value is among the best three of its column.
     top_rank: int | None = None
@@ -36,11 +36,18 @@ def field_of(row: Row, column: Column, *, is_compact: bool = False) -> Field:
     if isinstance(value, Rank):
         return Field(rank_text(value.ranks) or value.reason, marks=_in_order(value.marks))
 
+    # A finder's value may cover only some of the groups that its row has.
     coverage = f" [{value.coverage.covered}/{value.coverage.total}]" if value.coverage else ""
     if isinstance(value, Quartiles):
         return Field(_quartiles_text(value, column.number_format) + coverage, paper=paper)
     text, interval = _number_texts(value, column, is_compact=is_compact)
-    return Field(text + coverage, interval, _in_order(value.marks), value.top_rank, paper)
+    return Field(
+        text + coverage,
+        interval=interval,
+        marks=_in_order(value.marks),
+        top_rank=value.top_rank,
+        paper=paper,
+    )
 
 
 def rank_text(ranks: tuple[int, int] | None) -> str:
@@ -73,7 +80,8 @@ def _in_order(marks: frozenset[Mark]) -> tuple[Mark, ...]:
 def _number_texts(number: Number, column: Column, *, is_compact: bool) -> tuple[str, str]:
     """Return the text of a mean with any standard deviation, and the text of its interval.
 
-    Only the score and its factors show an interval.
+    Only the score, and the metrics that it is made of (its factors), show an interval. Without a
+    mean, the first text is a word such as "failed".
     """
     estimate = number.estimate
     if estimate.mean is None:
@@ -89,7 +97,7 @@ def _number_texts(number: Number, column: Column, *, is_compact: bool) -> tuple[
 
 
 def _interval_text(estimate: Estimate, number_format: str) -> str:
-    """Return the interval of a value from 0 to 1, or "" if its two ends would look the same."""
+    """Return an estimate's interval, clipped to [0, 1], or "" if its ends would look the same."""
     assert estimate.interval is not None
     low, high = (format(min(max(end, 0), 1), number_format) for end in estimate.interval)
     return "" if low == high else f"{low}–{high}"

@@ -1,4 +1,8 @@
-"""Show only a part of a table. Ranks and marks stay those among all methods."""
+"""Show only a part of a table. Ranks and marks stay those among all methods.
+
+A *label* is a plugin's name with its parameters. A *control* is a point of reference, such as the
+untouched vectors.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -51,6 +55,7 @@ def without_last_rows(table: Table, count: int, hint: str) -> Table:
 
     Controls and highlighted rows stay. `hint` is a sentence on where to find the others.
     """
+    # The main section is the only one whose value is false.
     ordinary = [
         index
         for index, row in enumerate(table.rows)
@@ -65,7 +70,11 @@ def without_last_rows(table: Table, count: int, hint: str) -> Table:
 
 
 def _is_reference(row: Row, table: Table) -> bool:
-    """Return whether the row is the suite's control, or without a ranking a leading control."""
+    """Return whether the row is the control that the other rows are compared with.
+
+    That is the one which the suite's ranking names. Without a ranking, it is the first row if that
+    is a control.
+    """
     if row.method is None:
         return False
     ranking = table.datasets[0].newest.ranking

@@ -13,8 +13,9 @@ def fold(
 ) -> list[Sequence[Column]]:
     """Split the columns into as few runs as fit, and make the runs about equally wide.
 
-    `room_for` gives the width that is left for some columns beside the rows' names. Unless all
-    columns fit in one run, the first `leading` ones get a run of their own, as far as they fit.
+    A run is a stretch of neighbouring columns, which becomes one table. `room_for` gives the width
+    that is left for a run beside the rows' names. Unless all columns fit in one run, the first
+    `leading` columns get a run of their own, as far as they fit.
     """
     widths = [width_of(column) for column in columns]
     if sum(widths) <= room_for(columns):
@@ -37,13 +38,13 @@ def fold(
 
 def fold_by_count(columns: Sequence[Column], most: int) -> list[Sequence[Column]]:
     """Split the columns into as few runs as it takes for none to have more than `most`."""
-    return fold(columns, lambda _: 1, lambda _: most)
+    return fold(columns, width_of=lambda _: 1, room_for=lambda _: most)
 
 
 def _run_starts(widths: Sequence[int], limit: int) -> list[int]:
     """Return the index at which each run starts, if each is filled up to the limit in turn."""
     starts = []
-    used = limit
+    used = limit  # This makes the first column start a run.
     for index, width in enumerate(widths):
         used += width
         if used > limit:

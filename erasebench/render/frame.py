@@ -21,7 +21,8 @@ from erasebench.render.filters import without_last_rows
 from erasebench.render.table import Row, Table, TableKind
 from erasebench.results.notes import Note, NoteKind, note_lines
 
-# The types of the columns that may have gaps, which pandas would otherwise turn into floats.
+# The types of the columns that may have missing values. pandas would otherwise turn such a column
+# of whole numbers into floats, and one without any value into objects.
 _TYPES = {"place": "Int64", "worst_place": "Int64", "labels": "Int64", "score": "float64"}
 # In an overall ranking or a breakdown, each row only repeats results that other rows hold.
 _KINDS_IN_FRAME = (TableKind.DATASET, TableKind.SUMMARY, TableKind.PAPER)
@@ -40,7 +41,7 @@ class Preview:
 
 
 def preview_of(tables: Sequence[Table], display: Display) -> Preview:
-    """Shorten the first few of these tables, and choose the first of their datasets to draw."""
+    """Return a preview: the first few tables shortened, and their first ranked dataset to draw."""
     short_tables = []
     for table in tables[:_PREVIEW_TABLES]:
         excess = len(table.rows) - _PREVIEW_ROWS
@@ -50,9 +51,11 @@ def preview_of(tables: Sequence[Table], display: Display) -> Preview:
             NoteKind.RANKING, f"Further tables in the frame: {len(tables) - _PREVIEW_TABLES}."
         )
         short_tables[-1] = replace(short_tables[-1], notes=[*short_tables[-1].notes, more])
-    ranked = (dataset for table in short_tables for dataset in table.datasets if dataset.has_ranks)
-    dataset = next(ranked, None)
-    return Preview(short_tables, dataset_table(dataset, display) if dataset else None)
+    for table in short_tables:
+        for dataset in table.datasets:
+            if dataset.has_ranks:
+                return Preview(short_tables, figure_table=dataset_table(dataset, display))
+    return Preview(short_tables)
 
 
 class ResultFrame(pd.DataFrame):
@@ -63,6 +66,7 @@ class ResultFrame(pd.DataFrame):
     """
 
     _preview: Preview | None = None
+    #: A copy of the frame as it was built, which shows whether it has been changed since.
     _as_built: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
@@ -80,16 +84,16 @@ class ResultFrame(pd.DataFrame):
         preview = self._current_preview()
         if preview is None:
             return pd.DataFrame(self)._repr_html_()  # type: ignore[operator, no-any-return]
-        figure = None
+        svg = None
         if preview.figure_table:
             families = families_in([preview.figure_table])
             try:
-                figure = draw_figures(preview.figure_table, families, "svg").get("")
+                svg = draw_figures(preview.figure_table, families, "svg").get("")
             except Unavailable:  # matplotlib is not installed.
-                figure = None
+                svg = None
         return template("notebook.html").render(
             tables=preview.tables,
-            figure=svg_address(figure) if figure else "",
+            figure=svg_address(svg) if svg else "",
             closing_lines=self._closing_lines(),
         )
 

@@ -23,7 +23,8 @@ NAME_WIDTH = 32
 GAP = 2
 #: Follows the name of a highlighted row.
 POINTER = " ◄"
-#: The columns that give a ranked table's verdict. They come first, and are not folded apart.
+#: The columns that say who wins: the rank, the score, and the metrics that the score is made of.
+#: They come first, and stay together if the table is split into several grids.
 VERDICT_KINDS = (ColumnKind.SEEDS, ColumnKind.RANK, ColumnKind.SCORE, ColumnKind.FACTOR)
 
 
@@ -38,8 +39,8 @@ class Style:
 
     #: Turns a line of text, which may be a user's, into text that the format shows as it is.
     escape: Callable[[str], str]
-    #: Decorates an escaped value with its rank among the best three of its column. It also gets
-    #: that column's other values, with None, so that it can align them.
+    #: Decorates an escaped value with its rank among the best three of its column. It is also
+    #: called for the column's other values, with the rank None, so that it can pad them alike.
     with_top_rank: Callable[[str, int | None], str]
     #: Decorates the escaped name of a row.
     row_name: Callable[[str, Row], str] = _with_pointer
@@ -47,14 +48,16 @@ class Style:
     paper_value: Callable[[str], str] = str
     #: In a paper's table, its numbers stand beside ours, and not on a line below.
     has_paper_beside: bool = False
+    #: The signs after a heading which say that higher, or lower, values are better.
     up: str = "↑"
     down: str = "↓"
     #: One character of padding, which aligns a column where only some values have a mark.
     blank: str = ""
     #: The characters that fit across, counted as in plain text.
     width: int = 120
-    #: Room is short. A value with an interval has no standard deviation, only the verdict's
-    #: columns stay together, headings are not padded, and a section's title spans all columns.
+    #: Room is short. A value with an interval shows no standard deviation, only the columns of
+    #: `VERDICT_KINDS` stay together, headings are not padded, and a section's title spans all
+    #: columns.
     is_compact: bool = False
 
     def text(self, raw: str) -> str:
@@ -117,7 +120,10 @@ def wrap(text: str, width: int, *, split_words: bool) -> str:
 
 
 def _fold(table: Table, measured: "_Layout", style: Style) -> list[Sequence[Column]]:
-    """Return the runs of the table's columns that each fit the style's width, as `measured`."""
+    """Split the table's columns into runs of neighbours, each of which fits the style's width.
+
+    `measured` is the table's layout in plain text, which supplies the widths.
+    """
 
     def room_for(columns: Sequence[Column]) -> int:
         """Return the width that the rows' names leave for these columns."""
@@ -186,7 +192,7 @@ class _Layout:
         return f"{heading} {self._style.up if column.higher_is_better else self._style.down}"
 
     def _write_column(self, column: Column, fields: Sequence[Field]) -> None:
-        """Compute the texts of every row in one column, from its fields."""
+        """Compute and store the texts of every row in one column, from its fields."""
         style = self._style
         used_marks = {mark for field in fields for mark in field.marks}
         marks = [mark for mark in Mark if mark in used_marks]
@@ -212,7 +218,11 @@ class _Layout:
         self._paper_values[column] = paper_values
 
     def _marks_text(self, field: Field, marks: Sequence[Mark], *, is_aligned: bool) -> str:
-        """Return the field's marks, and if aligned, blanks for its column's other `marks`."""
+        """Return the field's marks as text.
+
+        `marks` are all that occur in its column. If `is_aligned`, blanks stand for those that this
+        field lacks, so that the numbers line up.
+        """
         text = ""
         for mark in marks:
             if mark in field.marks:

@@ -33,7 +33,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def svg_address(svg: bytes) -> str:
-    """Return an address that holds the picture itself, so that a page needs no further file."""
+    """Return a data URL that holds the picture itself, so that a page needs no further file."""
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 

@@ -20,7 +20,8 @@ from erasebench.render.legend import (
 from erasebench.render.table import Row, Table, TableKind
 from erasebench.results.notes import note_lines
 
-# What a page of the class article holds in \footnotesize.
+# What a page of LaTeX's `article` class holds in \footnotesize: the width of a table, its number of
+# lines, and the length of the notes below it.
 _CHARACTERS_ACROSS = 82
 _TABLE_LINES = 38
 _NOTE_CHARACTERS = 800
@@ -94,7 +95,7 @@ class _Float:
     """As much of a table as one page holds."""
 
     grid: Grid
-    #: The words that its label is made from.
+    #: The words that its \label is made from.
     key: str
     #: The caption's two sentences, as LaTeX and without their full stops.
     title: str
@@ -107,8 +108,8 @@ class _Float:
 def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
     """Return the tables as floats, after comments that hold the legend.
 
-    Unless they are `in_full`, a ranked dataset has only its rank, its score and the score's
-    factors, and a ranked suite has no tables of metrics in parts.
+    Without `in_full`, a ranked dataset's table shows only the rank, the score and the metrics that
+    the score is made of. A ranked suite's tables of the parts of a metric are then left out.
     """
     comments = ["These tables need the package booktabs.", *legend_lines(tables)]
     floats = []
@@ -141,7 +142,7 @@ def bib(tables: Sequence[Table]) -> str:
 
 
 def _escape_for_bibtex(text: str) -> str:
-    """Escape a text without braces of its own, since BibTeX counts even escaped ones."""
+    """Escape a text for BibTeX, which counts even escaped braces, so braces become commands."""
     return _escape(text).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
 
 
@@ -158,11 +159,21 @@ def _floats(table: Table) -> list[_Float]:
         shown = table.with_columns(grid.columns)
         description, further_sentences = _description(shown)
         notes, comments = _notes(shown, further_sentences)
+        # Notes beyond their allowance take their room from the table's lines.
         excess = max(sum(map(len, notes)) - _NOTE_CHARACTERS, 0)
         room = max(_TABLE_LINES - math.ceil(excess / _CHARACTERS_ACROSS), _FEWEST_TABLE_LINES)
         for index, page in enumerate(_pages(grid, room)):
             page_title = f"{title}, continued" if index else title
-            floats.append(_Float(page, key, page_title, _escape(description), notes, comments))
+            floats.append(
+                _Float(
+                    grid=page,
+                    key=key,
+                    title=page_title,
+                    description=_escape(description),
+                    notes=notes,
+                    comments=comments,
+                )
+            )
     return floats
 
 
@@ -186,8 +197,9 @@ def _description(table: Table) -> tuple[str, str]:
 def _notes(table: Table, description: str) -> tuple[list[str], list[str]]:
     """Return the notes to print below a float, and those for which there is no room.
 
-    Its marks, the caveats on its data and those on its protocol are printed however long they are.
-    The others, which start with the rest of its `description`, are printed while there is room.
+    The notes that explain marks, and the caveats on the data and on the protocol, are printed
+    however long they are. Other notes are printed while there is room. The first of those is
+    `description`, the part of the table's description that the caption left out.
     """
     printed = [*mark_lines([table]), *note_lines(table.caveats), *protocol_warnings([table])]
     others = [description] if description else []
@@ -207,6 +219,7 @@ def _pages(grid: Grid, lines_per_page: int) -> list[Grid]:
     height = 0
     numbered = []
     for line in grid.lines:
+        # A stacked text has a LaTeX line break between each two of its lines.
         height += 1 + max(text.count("\\\\") for text in line)
         numbered.append(((height - 1) // lines_per_page, line))
     pages = group_by(numbered, lambda page_and_line: page_and_line[0]).values()

@@ -23,12 +23,16 @@ def legend_lines(tables: Sequence[Table]) -> list[str]:
     lines = [note.text for note in notes if note.kind is NoteKind.LEGEND]
     lines += protocol_warnings(tables)
     lines += mark_lines(tables)
-    lines += [column.legend for table in tables for column in table.columns if column.legend]
+    for table in tables:
+        lines += [column.legend for column in table.columns if column.legend]
     return list(dict.fromkeys(lines))
 
 
 def protocol_warnings(tables: Iterable[Table]) -> list[str]:
-    """Return the weakness of each earlier protocol whose leakage these tables show."""
+    """Return the weakness of each earlier protocol whose leakage these tables show.
+
+    A protocol is a numbered version of the rules for splitting and auditing.
+    """
     notes = (note for table in tables for note in table.legend)
     return sorted({note.text for note in notes if note.kind is NoteKind.PROTOCOL})
 
@@ -56,7 +60,7 @@ def numbers_in(rows: Iterable[Row], columns: Sequence[Column]) -> list[Number]:
 
 
 def remark_lines(tables: Iterable[Table]) -> list[str]:
-    """Return what the suites say about the methods in these tables, and what their names mean."""
+    """Return the suites' remarks on these tables' methods, and explain any "mapped back"."""
     methods: list[MethodResults] = [method for table in tables for method in table.methods]
     records = (method.record for method in methods)
     lines = [f"{record.name}: {record.remark}" for record in records if record.remark]

@@ -48,7 +48,7 @@ def _row_name(name: str, row: Row) -> str:
     return f"**{name}**{POINTER}" if row.is_highlighted else name
 
 
-_STYLE = Style(escape, _with_top_rank, _row_name)
+_STYLE = Style(escape=escape, with_top_rank=_with_top_rank, row_name=_row_name)
 _PAPER_STYLE = replace(_STYLE, paper_value="*(paper: {})*".format, has_paper_beside=True)
 
 
@@ -75,8 +75,8 @@ def pipe_tables(table: Table, width: int = _STYLE.width) -> list[str]:
 def _pipe_table(grid: Grid) -> str:
     """Return one grid as a table of pipes.
 
-    Markdown has one line of headings. Groups take that line, and the columns' own headings then
-    become the first row.
+    Markdown has one line of headings. If columns stand in groups under shared headings, those take
+    that line, and the columns' own headings become the first row.
     """
     if grid.groups:
         group_headings = []

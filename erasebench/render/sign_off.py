@@ -1,4 +1,9 @@
-"""A report on one erasure, in plain words, for someone who must approve it."""
+"""A report on one erasure, in plain words, for someone who must approve it.
+
+The *audit* holds what attackers could read from the erased vectors, as *readings*: the leakage of
+the whole concept, and of parts such as one class. Some suites score an erasure by a product of
+other metrics, which are then the score's *factors*.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,12 +53,13 @@ class Case:
     class_counts: Mapping[str, int]
     #: Sentences on what was done to the vectors.
     method: Sequence[str]
+    #: Whether the audit meets the user's limit on leakage.
     verdict: Verdict
     #: The command that repeats the erasure and its audit.
     command: str
     #: The ranking of all erasers that were tried, if the command compared any.
     alternatives: DatasetRanking | None = None
-    #: The address of a map of the rows, if there is one.
+    #: The URL of a two-dimensional plot of the rows, if there is one.
     picture: str = ""
     #: Sentences on what the factors of a suite's own score mean.
     terms: Sequence[str] = ()
@@ -97,7 +103,7 @@ def _sections(case: Case) -> list[_Section]:
     verdict = str(case.verdict)
     warnings = [f"Warning: {warning}" for warning in audit.warnings if warning not in verdict]
     sections = [
-        _Section("In short", [*_summary(audit, case.terms), verdict, *warnings]),
+        _Section("In short", [*_summary_paragraphs(audit, case.terms), verdict, *warnings]),
         _data_section(case),
         _Section("What was removed", case.method),
     ]
@@ -107,15 +113,17 @@ def _sections(case: Case) -> list[_Section]:
     version = f"With erasebench {__version__}, protocol {audit.protocol} and seed {audit.seed}:"
     return [
         *sections,
-        _Section("What attackers could still read", _leakage(audit), _leakage_of_parts(audit)),
-        _Section("What it cost", _cost(audit)),
+        _Section(
+            "What attackers could still read", _leakage_paragraphs(audit), _leakage_of_parts(audit)
+        ),
+        _Section("What it cost", _cost_paragraphs(audit)),
         _alternatives_section(case.alternatives),
         _Section("What is not promised", [*_NOT_PROMISED, *notes]),
         _Section("To repeat it", [version], command=case.command),
     ]
 
 
-def _summary(audit: Audit, terms: Sequence[str]) -> list[str]:
+def _summary_paragraphs(audit: Audit, terms: Sequence[str]) -> list[str]:
     """Return the opening paragraphs: any score of the suite's own, and the leakage."""
     paragraphs = []
     score_lines = product_lines(audit)
@@ -133,9 +141,9 @@ def _summary(audit: Audit, terms: Sequence[str]) -> list[str]:
     )
     attributes = audit.readings_of("attribute")
     if attributes:
-        figures = "; ".join(f"{reading.name} {figure(reading)}" for reading in attributes)
+        leakages = "; ".join(f"{reading.name} {figure(reading)}" for reading in attributes)
         paragraphs.append(
-            f"That is the highest of the attributes and their combination. Each alone: {figures}."
+            f"That is the highest of the attributes and their combination. Each alone: {leakages}."
         )
     if audit.file_reading:
         paragraphs.append(
@@ -164,7 +172,7 @@ def _data_section(case: Case) -> _Section:
     return _Section("The data", [*files, sizes], table)
 
 
-def _leakage(audit: Audit) -> list[str]:
+def _leakage_paragraphs(audit: Audit) -> list[str]:
     """Return the paragraphs on how leakage was measured, and how it grows with labelled rows."""
     if audit.whole is None:
         return ["Nothing could be measured."]
@@ -202,7 +210,7 @@ def _leakage_of_parts(audit: Audit) -> Table | None:
     return _first_rows(text_table(Caption("Leakage of parts"), ["Part", "Leakage"], lines))
 
 
-def _cost(audit: Audit) -> list[str]:
+def _cost_paragraphs(audit: Audit) -> list[str]:
     """Return the paragraphs on what the erasure kept of the neighbours and of the task."""
     paragraphs = []
     if audit.retention is not None:
@@ -260,7 +268,10 @@ def _name_with_remarks(method: MethodResults) -> str:
 
 
 def _first_rows(table: Table) -> Table | None:
-    """Return the table's first rows and one that counts the others, or None if it has no rows."""
+    """Return the table cut to its first rows, with a last row that counts those left out.
+
+    Return None if it has no rows.
+    """
     if not table.rows:
         return None
     if len(table.rows) <= _MOST_ROWS:

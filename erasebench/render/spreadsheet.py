@@ -31,7 +31,8 @@ _SCORE_COLUMNS = (
 def render(tables: Sequence[Table], observations: Sequence[Observation] = ()) -> str:
     """Return one sheet with a line for each eraser's row of each table.
 
-    Finders get a line for each observation, from which all their tables follow.
+    Finders get a line for each observation instead, which is one metric's value for one trained
+    finder, test set and group. All the finders' tables can be computed from those lines.
     """
     records: list[Record] = [asdict(observation) for observation in observations]
     for table in tables:
@@ -42,7 +43,7 @@ def render(tables: Sequence[Table], observations: Sequence[Observation] = ()) ->
 
 
 def render_scores(results: Iterable[Result]) -> str:
-    """Return a sheet with a line for each cell and metric, and one for each part of a metric."""
+    """Return a sheet with a line for each result and metric, and one for each part of a metric."""
     records = []
     for result in results:
         for whole in sorted(result.scores, key=lambda score: (score.position, score.label)):
@@ -76,6 +77,7 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
     if row.standing:
         is_score = is_of_one_dataset or dataset.budget is None
         record |= _standing_fields(row.standing, "score" if is_score else "mean retention")
+    # A paper's table has headings above groups of columns, which CSV can keep only as notes.
     groups = dict.fromkeys(f"{column.group}." for column in table.columns if column.group)
     record["protocol"] = dataset.series.protocol
     record["notes"] = " ".join([*groups, *note_lines(table.notes)])
@@ -83,7 +85,11 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
 
 
 def _number_fields(key: str, arrow: str, number: Number, paper_value: float | None) -> Record:
-    """Return a number's mean, spread and top-three rank, and whichever further figures it has."""
+    """Return the fields for one number, whose names all start with `key`.
+
+    They hold its mean, standard deviation and rank among the best three, and whichever further
+    values it has. `arrow` points towards better values, and ends the name of the mean's field.
+    """
     estimate = number.estimate
     optional: Record = {
         "(the paper's)": paper_value,
@@ -93,8 +99,8 @@ def _number_fields(key: str, arrow: str, number: Number, paper_value: float | No
         "rising": estimate.is_rising if CURVE in estimate.details else None,
     }
     for kind, details in estimate.details.items():
-        figures = (f"{name}: {detail.value:.4f}" for name, detail in details.items())
-        optional[f"by {kind}"] = "; ".join(figures)
+        texts = (f"{name}: {detail.value:.4f}" for name, detail in details.items())
+        optional[f"by {kind}"] = "; ".join(texts)
     return {
         f"{key} {arrow}": estimate.gap if estimate.mean is None else estimate.mean,
         f"{key} sd": estimate.spread,
@@ -106,7 +112,7 @@ def _number_fields(key: str, arrow: str, number: Number, paper_value: float | No
 def _standing_fields(standing: Standing, key: str) -> Record:
     """Return what a method is ranked by, under the name `key`, with its ranks and its marks."""
     best, worst = standing.ranks or (None, None)
-    fields = _number_fields(key, "↑", Number(standing.score), None)
+    fields = _number_fields(key, "↑", Number(standing.score), paper_value=None)
     fields |= {
         "score place": best,
         "score worst place": worst,
@@ -121,7 +127,7 @@ def _standing_fields(standing: Standing, key: str) -> Record:
 
 
 def _score_record(result: Result, score: Score) -> Record:
-    """Return the line for one score of one cell."""
+    """Return the line for one score of a result, which is of one method, dataset and seed."""
     return {
         "suite": result.suite,
         "dataset": result.dataset.label,

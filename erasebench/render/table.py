@@ -2,6 +2,10 @@
 
 A dataset's leaderboard, an overall ranking, a paper's table, the finders' tables, a study and a
 summary of tuning are all a `Table`. It holds numbers and facts, and no text of any one format.
+
+A *standing* is a method's score and rank. A *control* is a point of reference, such as the
+untouched vectors. A *finder* scores texts for identity groups, such as gender/female. A *series* is
+a suite under one profile and protocol.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,14 +62,18 @@ class ColumnKind(Enum):
 class Mark(Enum):
     """A sign after a value. The legend explains each."""
 
+    #: No other method is as good on every metric of the score, and better on one.
     ON_FRONT = "*"
+    #: Leakage was still rising as the attackers got more rows.
     RISING = "^"
+    #: The suite's probe, one weak attacker, says "erased", and the other attackers disagree.
     FOOLS_PROBE = "!"
+    #: The score is clearly below the score of doing nothing.
     HARM = "harm"
 
 
 class Coverage(NamedTuple):
-    """How many of a row's groups a finder's value is over, where that is not all of them."""
+    """How many of its row's identity groups a finder's value covers, if it does not cover all."""
 
     covered: int
     total: int
@@ -120,7 +128,7 @@ class Column:
     #: The label of the metric that the values come from, by which --metric selects the column.
     metric: str = ""
     number_format: str = ".2f"
-    #: The format of a paper's numbers in this column, if not that of ours.
+    #: The format of a paper's numbers in this column, if it differs from `number_format`.
     paper_format: str = ""
     #: None if the heading is to show no direction.
     higher_is_better: bool | None = None
@@ -193,7 +201,8 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
     kind: TableKind = TableKind.PLAIN
-    #: The headings of the columns at the left that name the rows. Each fold repeats those columns.
+    #: The headings of the columns at the left that name the rows. If the table is too wide and is
+    #: split, each piece repeats those columns.
     name_headings: Sequence[str] = ("Method",)
     notes: Sequence[Note] = ()
     #: The notes on its data that it must show wherever it stands alone, as a LaTeX float does.
@@ -203,7 +212,7 @@ class Table:
     series: Series | None = None
     #: The standings that it was built from.
     datasets: Sequence[DatasetRanking] = ()
-    #: Set if its data was not loaded, to the status that all its cells then have.
+    #: If its data could not be loaded: "skipped" or "failed", which then holds for every method.
     status_without_data: Status | None = None
 
     @property
@@ -223,7 +232,10 @@ class Table:
 
     @property
     def curves(self) -> dict[str, list[MethodResults]]:
-        """The points of each trade-off curve in their parameter's order, by the eraser's label."""
+        """The points of each trade-off curve in their parameter's order, by the eraser's label.
+
+        A trade-off curve is one eraser at several values of a parameter.
+        """
         curves: dict[str, list[MethodResults]] = {}
         for method in self.methods:
             if method.record.curve and method.status == "ok":
@@ -257,7 +269,7 @@ def text_table(
     lines: Iterable[Sequence[str]],
     notes: Sequence[Note] = (),
 ) -> Table:
-    """Return a table of values that are text already. The first of each line names its row."""
+    """Return a table of values that are text already. Each line's first text names its row."""
     columns = [Column(heading) for heading in headings[1:]]
     rows = [Row((name,), dict(zip(columns, texts, strict=True))) for name, *texts in lines]
     return Table(caption, columns, rows, name_headings=headings[:1], notes=notes)

@@ -31,7 +31,7 @@ def _with_ascii_pointer(name: str, row: Row) -> str:
     return f"{name} <" if row.is_highlighted else name
 
 
-_STYLE = Style(_wrap_long, _with_top_rank, blank=_BLANK)
+_STYLE = Style(escape=_wrap_long, with_top_rank=_with_top_rank, blank=_BLANK)
 _ASCII_STYLE = replace(
     _STYLE,
     escape=lambda text: _wrap_long(text.translate(_TO_ASCII)),
@@ -47,7 +47,7 @@ def render(tables: Sequence[Table], *, ascii_only: bool = False, width: int = _S
     blocks = []
     printed_notes: set[str] = set()
     for table in tables:
-        # These two make up a run's summary, which must fit a screen.
+        # These two kinds of table make up a run's summary, which must fit a screen.
         is_tight = table.kind in (TableKind.SUMMARY, TableKind.PAPER)
         notes = note_lines(table.notes)
         if is_tight:
@@ -79,6 +79,7 @@ def _grid_text(grid: Grid) -> str:
     """Return a grid as aligned columns, below the headings of any groups."""
     lines = grid.text("simple").replace(_BLANK, " ").split("\n")
     if grid.groups:
+        # The line of dashes below the headings shows how wide tabulate made each column.
         rule = next(line for line in lines if set(line) == {"-", " "})
         column_widths = [len(dashes) for dashes in re.findall("-+", rule)]
         lines = _group_headings(grid, column_widths) + lines

@@ -22,7 +22,7 @@ class _Board:
     table: Table
     #: The label by which the page's filter selects it, or "" if it is not of one dataset.
     dataset: str
-    #: The addresses of its figures.
+    #: Its figures, as data URLs.
     figures: Sequence[str]
     #: What each method's row shows when it is opened, by heading.
     facts: Mapping[MethodResults, Mapping[str, str]]
@@ -83,7 +83,7 @@ def _facts(dataset: DatasetRanking, method: MethodResults) -> dict[str, str]:
     details = method.estimate(leakage).details
     names = {other.label: other.name for other in dataset.methods}
     tied_with = method.standing.tied_with if method.standing else []
-    gaps = [
+    failures_and_skips = [
         f"{score.status}: {score.reason}" for score in method.all_scores if score.status != "ok"
     ]
     facts = {
@@ -94,7 +94,7 @@ def _facts(dataset: DatasetRanking, method: MethodResults) -> dict[str, str]:
         "Leakage by the attackers' rows": _details_text(details.get(CURVE, {})),
         "Leakage by class": _details_text(details.get(CLASSES, {})),
         "Tied with": ", ".join(names[label] for label in tied_with),
-        "Gaps": " ".join(dict.fromkeys(gaps)),
+        "Gaps": " ".join(dict.fromkeys(failures_and_skips)),
         "Command": rerun_command(dataset, method),
     }
     return {heading: text for heading, text in facts.items() if text}

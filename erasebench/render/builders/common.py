@@ -1,4 +1,8 @@
-"""The columns, values and wording that several kinds of erasers' tables share."""
+"""The columns, values and wording that several kinds of erasers' tables share.
+
+A *series* is a suite under one profile and protocol. A *standing* is a method's score and rank. A
+*control* is a point of reference, such as the untouched vectors, and usually gets no rank.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +23,7 @@ from erasebench.results.result import Series
 from erasebench.results.scoring import ScoringRule
 
 Key = TypeVar("Key")
+# So many of a column's best values are marked, as (1), (2) and (3).
 _MARKED_RANKS = 3
 
 
@@ -28,6 +33,7 @@ class Display:
 
     #: The labels of the erasers whose rows are to stand out.
     highlighted: Collection[str] = ()
+    #: Whether a paper's numbers are shown beside ours, where the results record any.
     shows_paper_values: bool = True
 
     def highlights(self, method: MethodResults) -> bool:
@@ -62,18 +68,21 @@ def metric_column(metric: MetricInfo, kind: ColumnKind = ColumnKind.METRIC) -> C
 def rank_value(method: MethodResults, standing: Standing) -> Rank:
     """Return a method's rank, or the word for why it has none."""
     if not competes(method, standing):
-        return Rank(None, "control")
+        return Rank(ranks=None, reason="control")
     marks = frozenset([Mark.ON_FRONT] if standing.is_on_front else [])
-    return Rank(standing.ranks, standing.no_rank or "", marks)
+    return Rank(standing.ranks, reason=standing.no_rank or "", marks=marks)
 
 
 def score_value(score: Estimate, *, does_harm: bool) -> Number:
-    """Return a score as a value, with its mark if the method does harm."""
+    """Return a score as a table's value, marked as "harm" if it is worse than doing nothing."""
     return Number(score, frozenset([Mark.HARM] if does_harm else []))
 
 
 def top_three(means: Mapping[Key, float], column: Column) -> dict[Key, int]:
-    """Return the rank of each of a column's best three means. Those that look equal share one."""
+    """Return the ranks, from 1 to 3, of a column's best means, under the same keys.
+
+    Means that are equal in the column's number format share a rank.
+    """
     if len(means) < 2:
         return {}
     sign = 1 if column.higher_is_better else -1
@@ -104,7 +113,10 @@ def ranking_legend(rule: ScoringRule) -> list[Note]:
 
 
 def protocol_legend(series: Series, metrics: Iterable[MetricInfo]) -> list[Note]:
-    """Return the known weakness of the series' protocol, if any of these metrics uses attackers."""
+    """Return a note on any known weakness of the series' protocol, its rules for auditing.
+
+    There is no note unless one of these metrics uses attackers.
+    """
     if series.protocol in CAVEATS and any(metric.uses_attackers for metric in metrics):
         return [Note(NoteKind.PROTOCOL, CAVEATS[series.protocol])]
     return []

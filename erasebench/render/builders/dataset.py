@@ -1,4 +1,9 @@
-"""The tables of one dataset: its leaderboard, the parts of its metrics, and two closer looks."""
+"""Build the tables of one dataset: its leaderboard, and several that go into detail.
+
+Those show the parts of a metric, the score on each seed, and leakage by the attackers' number of
+rows. The *factors* are the metrics that the score is made of, such as leakage and retention. A
+*section* holds the methods that are ranked against each other.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +38,7 @@ _SIDES_LEGEND = "Retention is the lower of that within classes and that across t
 
 
 @dataclass(frozen=True)
-class _Filled:
+class _FilledColumn:
     """A column with the value of each method that has one."""
 
     column: Column
@@ -48,7 +53,7 @@ def dataset_table(dataset: DatasetRanking, display: Display) -> Table:
         filled = _ranked_columns(dataset, ranking)
         legend += ranking_legend(ranking.rule)
     else:
-        filled = [_metric(metric, dataset.methods) for metric in dataset.metrics]
+        filled = [_metric_values(metric, dataset.methods) for metric in dataset.metrics]
     filled = _seed_counts(dataset.methods) + filled
     caption = Caption(
         heading=_heading(dataset),
@@ -60,7 +65,7 @@ def dataset_table(dataset: DatasetRanking, display: Display) -> Table:
     )
     return Table(
         caption,
-        [entry.column for entry in filled],
+        [filled_column.column for filled_column in filled],
         _rows(dataset.methods, filled, display),
         TableKind.DATASET,
         notes=dataset.notes,
@@ -76,8 +81,13 @@ def breakdown_table(dataset: DatasetRanking, breakdown: Breakdown, display: Disp
     """Return a table with a column for each part of one metric."""
     filled = _seed_counts(breakdown.methods)
     for part in breakdown.parts:
-        entry = _metric(part, breakdown.methods)
-        filled.append(replace(entry, column=replace(entry.column, metric=breakdown.metric.label)))
+        filled_column = _metric_values(part, breakdown.methods)
+        # The column names the whole metric, so that --metric selects all of its parts.
+        filled.append(
+            replace(
+                filled_column, column=replace(filled_column.column, metric=breakdown.metric.label)
+            )
+        )
     caption = Caption(
         heading=f"{_heading(dataset)}, {breakdown.metric.heading} in parts",
         settings=settings_text(dataset.series, dataset.methods),
@@ -87,7 +97,7 @@ def breakdown_table(dataset: DatasetRanking, breakdown: Breakdown, display: Disp
     )
     return Table(
         caption,
-        [entry.column for entry in filled],
+        [filled_column.column for filled_column in filled],
         _rows(breakdown.methods, filled, display),
         TableKind.BREAKDOWN,
         caveats=dataset.caveats,
@@ -104,7 +114,7 @@ def seeds_table(dataset: DatasetRanking, display: Display) -> Table:
         for method in dataset.winners_first
         if method.standing and method.standing.merits
     }
-    return _numbered_columns("Score by seed", "Seed {}", by_method, display)
+    return _table_by_number("Score by seed", "Seed {}", by_method, display)
 
 
 def attacker_rows_table(dataset: DatasetRanking, display: Display) -> Table:
@@ -113,18 +123,19 @@ def attacker_rows_table(dataset: DatasetRanking, display: Display) -> Table:
     by_method = {
         method: method.estimate(leakage).by_attacker_rows for method in dataset.winners_first
     }
-    return _numbered_columns("Leakage by the attackers' rows", "{:,} rows", by_method, display)
+    return _table_by_number("Leakage by the attackers' rows", "{:,} rows", by_method, display)
 
 
-def _numbered_columns(
+def _table_by_number(
     title: str,
-    heading: str,
+    heading_format: str,
     by_method: Mapping[MethodResults, Mapping[int, float]],
     display: Display,
 ) -> Table:
     """Return a table with a column for each number that any method has a value at.
 
-    `heading` is a format string that takes the number.
+    The numbers are seeds or counts of rows, and `by_method` holds each method's values by them.
+    `heading_format` makes a column's heading from its number.
     """
     filled = []
     for number in sorted({number for values in by_method.values() for number in values}):
@@ -133,18 +144,22 @@ def _numbered_columns(
             for method, values in by_method.items()
             if number in values
         }
-        filled.append(_Filled(Column(heading.format(number)), values))
+        filled.append(_FilledColumn(Column(heading_format.format(number)), values))
     rows = _rows(list(by_method), filled, display)
-    return Table(Caption(title), [entry.column for entry in filled], rows)
+    return Table(Caption(title), [filled_column.column for filled_column in filled], rows)
 
 
 def _rows(
-    methods: Sequence[MethodResults], filled: Sequence[_Filled], display: Display
+    methods: Sequence[MethodResults], filled: Sequence[_FilledColumn], display: Display
 ) -> list[Row]:
     """Return a row for each method, with its values in these columns and any paper's numbers."""
     rows = []
     for method in methods:
-        values = {entry.column: entry.values[method] for entry in filled if method in entry.values}
+        values = {
+            filled_column.column: filled_column.values[method]
+            for filled_column in filled
+            if method in filled_column.values
+        }
         paper_values = {}
         if display.shows_paper_values:
             for column, value in values.items():
@@ -152,11 +167,11 @@ def _rows(
                     paper_values[column] = value.estimate.published
         name_without_settings = method.name.partition(":")[0]
         row = Row(
-            (method.name,),
-            values,
-            method,
-            method.standing,
-            method.section,
+            names=(method.name,),
+            values=values,
+            method=method,
+            standing=method.standing,
+            section=method.section,
             is_highlighted=display.highlights(method),
             paper_values=paper_values,
             paper_name=f"(paper's {name_without_settings})",
@@ -165,7 +180,7 @@ def _rows(
     return rows
 
 
-def _ranked_columns(dataset: DatasetRanking, ranking: Ranking) -> list[_Filled]:
+def _ranked_columns(dataset: DatasetRanking, ranking: Ranking) -> list[_FilledColumn]:
     """Return a ranked dataset's columns: rank, score, its factors, the attacks, and the rest."""
     methods = dataset.methods
     standings = {method: method.standing for method in methods if method.standing}
@@ -175,10 +190,10 @@ def _ranked_columns(dataset: DatasetRanking, ranking: Ranking) -> list[_Filled]:
         for method, standing in standings.items()
     }
     by_label = {metric.label: metric for metric in dataset.metrics}
-    verdict = [
-        _Filled(rank_column(), ranks),
-        _Filled(Column("Score", ColumnKind.SCORE, higher_is_better=True), scores),
-        *(_factor(by_label[label], methods, ranking) for label in ranking.factors),
+    leading = [
+        _FilledColumn(rank_column(), ranks),
+        _FilledColumn(Column("Score", ColumnKind.SCORE, higher_is_better=True), scores),
+        *(_factor_values(by_label[label], methods, ranking) for label in ranking.factors),
     ]
 
     is_ranked_by_leakage = ranking.leakage in ranking.factors
@@ -188,22 +203,29 @@ def _ranked_columns(dataset: DatasetRanking, ranking: Ranking) -> list[_Filled]:
         if metric.label in ranking.factors:
             continue
         if not metric.uses_attackers:
-            others.append(_metric(metric, methods))
+            others.append(_metric_values(metric, methods))
             continue
-        # The attackers' columns get no top three, since the table has sound ranks.
+        # These columns mark no best three. The ranks, which allow for chance, already compare the
+        # methods on what the attackers find.
         values = {method: Number(method.estimate(metric.label)) for method in methods}
         if is_ranked_by_leakage:
-            attacks.append(_Filled(metric_column(metric, ColumnKind.ATTACK), values))
+            attacks.append(_FilledColumn(metric_column(metric, ColumnKind.ATTACK), values))
         else:
-            others.append(_Filled(metric_column(metric), values))
+            others.append(_FilledColumn(metric_column(metric), values))
     if is_ranked_by_leakage:
         attacks.append(_best_attackers(methods, ranking.leakage))
         others += _retention_sides(methods, ranking.retention)
-    return verdict + attacks + others
+    return leading + attacks + others
 
 
-def _factor(metric: MetricInfo, methods: Sequence[MethodResults], ranking: Ranking) -> _Filled:
-    """Return the column of one factor of the score. That of leakage carries the marks of doubt."""
+def _factor_values(
+    metric: MetricInfo, methods: Sequence[MethodResults], ranking: Ranking
+) -> _FilledColumn:
+    """Return the column of one factor of the score.
+
+    In the column of leakage, marks show where it still rises as attackers get more rows, and where
+    the suite's probe, one weak attacker, wrongly says "erased".
+    """
     values = {}
     for method in methods:
         estimate = method.estimate(metric.label)
@@ -214,10 +236,10 @@ def _factor(metric: MetricInfo, methods: Sequence[MethodResults], ranking: Ranki
             if method.standing and method.standing.fools_probe:
                 marks.add(Mark.FOOLS_PROBE)
         values[method] = Number(estimate, frozenset(marks))
-    return _Filled(metric_column(metric, ColumnKind.FACTOR), values)
+    return _FilledColumn(metric_column(metric, ColumnKind.FACTOR), values)
 
 
-def _metric(metric: MetricInfo, methods: Sequence[MethodResults]) -> _Filled:
+def _metric_values(metric: MetricInfo, methods: Sequence[MethodResults]) -> _FilledColumn:
     """Return a metric's column, with the best three of each section marked.
 
     Controls and methods with a failure get no mark. Nor does anyone in a section where the metric
@@ -240,23 +262,23 @@ def _metric(metric: MetricInfo, methods: Sequence[MethodResults]) -> _Filled:
         method: Number(method.estimate(metric.label), top_rank=top_ranks.get(method))
         for method in methods
     }
-    return _Filled(column, values)
+    return _FilledColumn(column, values)
 
 
-def _best_attackers(methods: Sequence[MethodResults], leakage: str) -> _Filled:
+def _best_attackers(methods: Sequence[MethodResults], leakage: str) -> _FilledColumn:
     """Return the column that names the attacker which found each method's leakage."""
     column = Column("Best attacker", ColumnKind.ATTACK, metric=leakage, is_text=True)
-    return _Filled(column, {method: method.estimate(leakage).source for method in methods})
+    return _FilledColumn(column, {method: method.estimate(leakage).source for method in methods})
 
 
-def _retention_sides(methods: Sequence[MethodResults], retention: str) -> list[_Filled]:
+def _retention_sides(methods: Sequence[MethodResults], retention: str) -> list[_FilledColumn]:
     """Return the columns of retention within classes and across them, if the results have those."""
     by_side: dict[str, dict[MethodResults, Number]] = {}
     for method in methods:
         for side, detail in method.estimate(retention).details.get(SIDES, {}).items():
             by_side.setdefault(side, {})[method] = Number.exact(detail.value)
     return [
-        _Filled(
+        _FilledColumn(
             Column(
                 side.capitalize(), metric=retention, higher_is_better=True, legend=_SIDES_LEGEND
             ),
@@ -266,21 +288,25 @@ def _retention_sides(methods: Sequence[MethodResults], retention: str) -> list[_
     ]
 
 
-def _seed_counts(methods: Sequence[MethodResults]) -> list[_Filled]:
+def _seed_counts(methods: Sequence[MethodResults]) -> list[_FilledColumn]:
     """Return a column of each method's number of seeds if those differ, or else no column.
 
-    Curves may all have fewer seeds than the other methods, which a note says in less room.
+    The points of trade-off curves may all have fewer seeds than the other methods. That alone adds
+    no column, since a note says it in less room.
     """
     curve_counts = {len(method.scores) for method in methods if method.record.curve}
     other_counts = {len(method.scores) for method in methods if not method.record.curve}
     if len(curve_counts) < 2 and len(other_counts) < 2:
         return []
     counts = {method: Number.exact(len(method.scores)) for method in methods}
-    return [_Filled(Column("Seeds", ColumnKind.SEEDS, number_format=".0f"), counts)]
+    return [_FilledColumn(Column("Seeds", ColumnKind.SEEDS, number_format=".0f"), counts)]
 
 
 def _heading(dataset: DatasetRanking) -> str:
-    """Return the dataset's label with its concept. That of a user's data names it already."""
+    """Return the dataset's label, followed by its concept unless the label names that already.
+
+    The label of a user's own data does.
+    """
     data = dataset.newest.data
     if data is None or dataset.newest.is_on_own_data:
         return dataset.label

@@ -1,4 +1,8 @@
-"""What the reader of the finders' tables must know of their data and their gaps."""
+"""The notes below the finders' tables, on their data and on their missing results.
+
+A finder scores each text for identity groups, such as gender/female. A *cell* is one finder on one
+dataset with one seed. `about` is the part of a stored result that only finders have.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -39,17 +43,17 @@ def data_notes(finders: FinderSeries) -> list[Note]:
 
 def gap_notes(finders: FinderSeries) -> list[Note]:
     """Return the notes on the cells that failed, were skipped, or are outdated."""
-    # For each trouble: the finders that it struck on each dataset. Dicts serve as ordered sets.
-    struck: dict[_Trouble, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    # For each trouble: the finders that it affected on each dataset. Dicts serve as ordered sets.
+    affected: dict[_Trouble, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for result, about in finders.results:
         for score in result.scores:
             if score.status != "ok":
                 metric = score.label if result.status == "ok" else ""
                 finder = result.eraser.label if result.data else "all"
-                struck[_Trouble(score.status, score.reason, metric)][about.dataset][finder] = None
+                affected[_Trouble(score.status, score.reason, metric)][about.dataset][finder] = None
 
-    texts = [_describe(trouble, by_dataset) for trouble, by_dataset in struck.items()]
-    if any(trouble.status == "failed" for trouble in struck):
+    texts = [_describe(trouble, by_dataset) for trouble, by_dataset in affected.items()]
+    if any(trouble.status == "failed" for trouble in affected):
         texts.append("Means leave out the cells that failed, so those finders are not comparable.")
     if finders.outdated:
         texts.append(f"{finders.outdated} results from older code or other data are left out.")
@@ -57,7 +61,7 @@ def gap_notes(finders: FinderSeries) -> list[Note]:
 
 
 def _describe(trouble: _Trouble, finders_by_dataset: dict[str, dict[str, None]]) -> str:
-    """Say which finders a trouble struck on which datasets, and why."""
+    """Return a sentence on which finders failed or were skipped on which datasets, and why."""
     datasets_by_finders = group_by(
         finders_by_dataset, lambda dataset: ", ".join(finders_by_dataset[dataset])
     )

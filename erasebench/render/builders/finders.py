@@ -1,4 +1,10 @@
-"""The finders' tables: by dataset, transfer pair, attribute, group, model and number of labels."""
+"""The finders' tables: by dataset, transfer pair, attribute, group, model and number of labels.
+
+A finder scores each text for identity *groups*, such as gender/female, whose *attribute* is gender.
+An *observation* is one metric's value for one trained finder, test set and group. *Transfer* means
+testing on another dataset than the finder was trained on. An observation's `labels` is the number
+of labelled rows that the finder got, or None if it got all.
+"""
 
 import math
 from collections import defaultdict
@@ -26,7 +32,8 @@ _FREQUENCIES = {0.05: "under 5%", 0.2: "5% to 20%", math.inf: "20% or more"}
 def finder_tables(finders: FinderSeries, display: Display) -> list[Table]:
     """Return all tables of one series of finders. The last has no rows, and holds the notes.
 
-    Each metric has a table by dataset, which comes first. The others show the suite's first metric.
+    A table by dataset for each metric comes first. All further tables show only the suite's first
+    metric.
     """
     scores = {score.label: score for result, _ in finders.results for score in result.scores}
     in_order = sorted(scores.values(), key=lambda score: (score.position, score.label))
@@ -50,9 +57,8 @@ def finder_tables(finders: FinderSeries, display: Display) -> list[Table]:
     tables.append(_by_label_count(finders, main))
 
     on_data = data_notes(finders)
-    tables.append(
-        Table(Caption("Finders' data and gaps"), [], [], notes=on_data + gap_notes(finders))
-    )
+    notes = on_data + gap_notes(finders)
+    tables.append(Table(Caption("Finders' data and gaps"), columns=[], rows=[], notes=notes))
     return [
         replace(
             table,
@@ -72,13 +78,15 @@ def _by_dataset(observations: Sequence[Observation], metric: MetricInfo) -> Tabl
         """Return the finder's name, marked if it was trained on another dataset."""
         return observation.finder + _TRANSFER if observation.is_transfer else observation.finder
 
-    finders = _positions(observation.finder for observation in observations)
-    datasets = _positions(observation.trained_on for observation in observations)
+    finder_order = _positions(observation.finder for observation in observations)
+    dataset_order = _positions(observation.trained_on for observation in observations)
     by_column = sorted(
-        observations, key=lambda observation: (finders[observation.finder], observation.is_transfer)
+        observations,
+        key=lambda observation: (finder_order[observation.finder], observation.is_transfer),
     )
     by_row = sorted(
-        observations, key=lambda observation: datasets.get(observation.tested_on, len(datasets))
+        observations,
+        key=lambda observation: dataset_order.get(observation.tested_on, len(dataset_order)),
     )
     description = (
         "Means over groups; (T): trained on each of the other datasets. n.a.: it needs a task, or "
@@ -98,7 +106,7 @@ def _by_dataset(observations: Sequence[Observation], metric: MetricInfo) -> Tabl
 
 
 def _with_paper_values(table: Table, finders: FinderSeries, metric: MetricInfo) -> Table:
-    """Add the paper's numbers that the results record to a table of test sets against finders."""
+    """Return a table of test sets against finders, with any paper's numbers that results record."""
     # By dataset, and then by the column's heading.
     published: dict[str, dict[str, float]] = defaultdict(dict)
     for _, about in finders.results:
@@ -122,10 +130,10 @@ def _with_paper_values(table: Table, finders: FinderSeries, metric: MetricInfo) 
 
 def _by_transfer_pair(observations: Sequence[Observation], metric: MetricInfo) -> Table:
     """Return the table of training sets against test sets, for the finders that transfer."""
-    finders = _positions(observation.finder for observation in observations)
+    finder_order = _positions(observation.finder for observation in observations)
     transferring = {observation.finder for observation in observations if observation.is_transfer}
     pairs = [observation for observation in observations if observation.finder in transferring]
-    pairs.sort(key=lambda observation: finders[observation.finder])
+    pairs.sort(key=lambda observation: finder_order[observation.finder])
     datasets = _positions(observation.trained_on for observation in observations)
     test_sets = {observation.tested_on for observation in pairs}
     pivot = Pivot(
@@ -161,7 +169,8 @@ def _by_attribute(observations: Sequence[Observation], metric: MetricInfo) -> li
 def _within_datasets(observations: Sequence[Observation], metric: MetricInfo) -> list[Table]:
     """Return the tables without transfer: by group, by the group's frequency, and by model."""
     within = [observation for observation in observations if not observation.is_transfer]
-    # Seeds split the rows anew. The first one's share names the row, so that there is only one.
+    # Each seed splits the rows anew, and so gives a group another share. The share is part of the
+    # row's name, so the first seed's is used for all, or each seed would get a row.
     shares: dict[tuple[str, str], float] = {}
     for observation in within:
         shares.setdefault((observation.tested_on, observation.group), observation.train_share)
@@ -247,16 +256,23 @@ def _curve_points(
     ones. Every point is over the same groups, or a curve would fall as rare groups come in.
     """
     within = [observation for observation in observations if not observation.is_transfer]
-    # A label-free finder that knows only some groups would take the others from every curve.
+    # A label-free finder that knows only some groups is left out. Otherwise the groups that it does
+    # not know would be dropped from every finder's curve.
     partial = {observation.finder for observation in within if observation.gap == Gap.UNKNOWN_GROUP}
     shown = (limited | label_free) - (partial & label_free)
-    cases = group_by(
+    # A case is one group of one test set, with one encoder, pooling and seed. Only the cases that
+    # have a value at every point of every curve are kept.
+    by_case = group_by(
         (observation for observation in within if observation.finder in shown),
         attrgetter("tested_on", "group", "run"),
     )
-    valued = [case for case in cases.values() if all(point.value is not None for point in case)]
+    valued = [case for case in by_case.values() if all(point.value is not None for point in case)]
     most_points = max(map(len, valued), default=0)
-    return [point for case in valued if len(case) == most_points for point in case]
+    points = []
+    for case in valued:
+        if len(case) == most_points:
+            points += case
+    return points
 
 
 def _positions(names: Iterable[str]) -> dict[str, int]:
@@ -271,4 +287,5 @@ def _frequency(observation: Observation) -> str:
 
 def _encoder_name(observation: Observation) -> str:
     """Return the encoder's name without its owner, and without the address of a server."""
+    # An encoder is written as OWNER/NAME, with "@ADDRESS" after it if a server runs it.
     return observation.encoder.partition("@")[0].rpartition("/")[2] or "default"

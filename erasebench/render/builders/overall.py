@@ -1,4 +1,9 @@
-"""The two tables of an overall ranking: in full, and as the summary of a run."""
+"""The two tables of an overall ranking: in full, and as the summary of a run.
+
+An overall ranking orders the methods by their mean *merit* over several datasets. The merit is the
+score, or the retention if the user set a *budget*, which is a limit on leakage. The *factors* are
+the metrics that the score is made of. An *entry* is one method's standing over all datasets.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -64,7 +69,9 @@ def overall_table(overall: OverallRanking, display: Display) -> Table:
         subject=f"(overall){series.mark}",
         basis=basis,
     )
-    table = _ranking_table(overall, overall.entries, [], display, has_dataset_columns=True)
+    table = _ranking_table(
+        overall, overall.entries, metrics=[], display=display, has_dataset_columns=True
+    )
     return replace(
         table,
         caption=caption,
@@ -76,7 +83,8 @@ def overall_table(overall: OverallRanking, display: Display) -> Table:
 def summary_table(overall: OverallRanking, display: Display) -> Table:
     """Return the ranking in short: the best method first, with the means of the score's factors.
 
-    A method that lacks a dataset has no row, and only a note names it. One that failed has a row.
+    A method that did not run on every dataset has no row, and only a note names it. A method that
+    failed does have a row.
     """
     series = overall.series
     entries = []
@@ -123,7 +131,10 @@ def summary_metrics(overall: OverallRanking) -> list[MetricInfo]:
 
 
 def short_name(dataset: DatasetRanking, among: Sequence[DatasetRanking]) -> str:
-    """Return a dataset's label, without long parameters unless they tell it from another."""
+    """Return a dataset's label, or only its name if the parameters make the label too long.
+
+    The parameters stay if another dataset `among` these has the same name.
+    """
     name = dataset.newest.dataset.name
     label = dataset.newest.dataset_entry
     is_alone = sum(other.newest.dataset.name == name for other in among) == 1
@@ -144,11 +155,11 @@ def _ranking_table(
     """
     merit = "Score" if overall.budget is None else "Retention"
     merit_key = "score" if overall.budget is None else overall.ranking.retention
-    ranks = rank_column()
+    column_of_ranks = rank_column()
     heading = f"Mean {merit.lower()}" if has_dataset_columns else merit
-    scores = Column(heading, ColumnKind.SCORE, higher_is_better=True)
-    means = [metric_column(metric) for metric in metrics]
-    by_dataset = {
+    merit_column = Column(heading, ColumnKind.SCORE, higher_is_better=True)
+    metric_columns = [metric_column(metric) for metric in metrics]
+    dataset_columns = {
         dataset: Column(
             short_name(dataset, overall.datasets),
             ColumnKind.DATASET,
@@ -161,21 +172,28 @@ def _ranking_table(
     for entry in entries:
         method = entry.method
         standing = entry.standing
-        values: dict[Column, Value] = {ranks: rank_value(method, standing)}
+        values: dict[Column, Value] = {column_of_ranks: rank_value(method, standing)}
         if standing.score.mean is not None:
-            values[scores] = score_value(standing.score, does_harm=standing.does_harm)
-        for column in means:
+            values[merit_column] = score_value(standing.score, does_harm=standing.does_harm)
+        for column in metric_columns:
             values[column] = Number(entry.mean_of(column.metric) if standing.merits else FAILED)
         for dataset, results in zip(overall.datasets, entry.by_dataset, strict=True):
             estimate = replace(merit_estimate(dataset, results), spread=None, margin=None)
             does_harm = bool(results and results.standing and results.standing.does_harm)
-            values[by_dataset[dataset]] = score_value(estimate, does_harm=does_harm)
-        is_highlighted = display.highlights(method)
-        rows.append(Row((method.name,), values, method, standing, method.section, is_highlighted))
+            values[dataset_columns[dataset]] = score_value(estimate, does_harm=does_harm)
+        row = Row(
+            names=(method.name,),
+            values=values,
+            method=method,
+            standing=standing,
+            section=method.section,
+            is_highlighted=display.highlights(method),
+        )
+        rows.append(row)
 
-    columns = [ranks, scores, *means]
+    columns = [column_of_ranks, merit_column, *metric_columns]
     if has_dataset_columns:
-        columns += by_dataset.values()
+        columns += dataset_columns.values()
     return Table(
         Caption(""),
         columns,
@@ -263,7 +281,10 @@ def _notes_on_dataset(dataset: DatasetRanking, overall: OverallRanking) -> list[
 
 
 def _winner_and_harm(dataset: DatasetRanking) -> str:
-    """Name a dataset's best method, and those that do harm on it, which a mean would hide."""
+    """Name a dataset's best method, and those that do harm on it, which a mean would hide.
+
+    A method does harm if it scores clearly below doing nothing.
+    """
     standings = {
         method.name: method.standing
         for method in dataset.methods

@@ -2,6 +2,9 @@
 
 Where one of the paper's datasets has no results, a stand-in of the same kind of data may fill its
 columns. Columns that nothing fills are left out, and so are rows that did not run.
+
+A *label* is a plugin's name with its parameters. A *control* is a point of reference, such as the
+untouched vectors. An *oracle* is an eraser that must be told each row's concept when it erases.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -23,6 +26,7 @@ class PaperLayout:
     """One table of a paper, with the results that fill it."""
 
     paper: Paper
+    #: The table's rows and columns, as the suite's file declares them.
     declared: PaperTable
     #: The results for each of the table's datasets that has any, by the paper's name for it.
     sources: Mapping[str, DatasetRanking]
@@ -39,7 +43,8 @@ class PaperLayout:
     ) -> "PaperLayout":
         """Find the results for a table among one series' datasets.
 
-        If only the datasets with the `wanted` names were asked for, the others are not missed.
+        `wanted` holds the names of the datasets that the user asked for, or is None for all. Only
+        those are reported as unfilled.
         """
         sources = {}
         unfilled = []
@@ -154,9 +159,9 @@ def _row(
         name += TUNED
     method = next(iter(methods.values()))
     return Row(
-        (name,),
-        values,
-        method,
+        names=(name,),
+        values=values,
+        method=method,
         is_highlighted=display.highlights(method),
         paper_values=paper_values,
         paper_name="(paper)",
@@ -164,7 +169,7 @@ def _row(
 
 
 def _with_top_three(table: Table) -> Table:
-    """Mark the best three of each column, unless all its values look equal.
+    """Return the table with the best three of each column marked, unless all its values look equal.
 
     Controls and rows with a failure get no mark.
     """
@@ -185,7 +190,7 @@ def _with_top_three(table: Table) -> Table:
 
 
 def _caption(layout: PaperLayout, table: Table, seed_counts: Collection[int]) -> Caption:
-    """Return the caption, which says how many seeds our values are from and what follows them."""
+    """Return the caption, which gives our number of seeds and explains the paper's numbers."""
     fewest = min(seed_counts)
     most = max(seed_counts)
     if most == 1:
@@ -247,7 +252,7 @@ def _notes_on_source(paper: Paper, name: str, source: DatasetRanking) -> list[No
     notes = [note.about(source.newest.dataset_entry) for note in on_data]
     notes += caveats_about([source])
     described = paper.datasets[name]
-    # A result that has the paper's numbers for its own table has this text among its notes.
+    # `described.source` says where the paper's numbers stand. The data's notes may say so already.
     if described.source and not any(described.source in note.text for note in on_data):
         text = f"The paper's numbers for {described.heading}: {described.source}"
         notes.append(Note(NoteKind.DATA, text))

@@ -1,4 +1,9 @@
-"""Sum up finders' observations in a table, with one of their properties across and others down."""
+"""Sum up finders' observations in a table, with one of their properties across and others down.
+
+A finder scores each text for identity *groups*, such as gender/female. An *observation* is one
+metric's value for one trained finder, test set and group. A *run* is one combination of encoder,
+pooling and seed.
+"""
 
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -42,7 +47,8 @@ class Pivot:
 
     title: str
     description: str
-    #: By the heading of each column that names the rows: the name that an observation gets there.
+    #: The columns at the left, which name the rows. Each heading maps to a function that gives an
+    #: observation's text in that column.
     row_names: Mapping[str, Namer]
     #: The heading of the column that an observation belongs in.
     column_name: Namer = lambda observation: observation.finder
@@ -53,7 +59,8 @@ class Pivot:
     sorts_rows: bool = False
     #: What stands where a row has no observation in a column.
     absent: str = "n.a."
-    #: The columns are meant to be compared, so a value over fewer groups than its row says so.
+    #: The columns are meant to be compared. So a value that covers only k of its row's n groups is
+    #: marked "[k/n]".
     compares_columns: bool = True
 
     def table(self, observations: Sequence[Observation], number_format: str) -> Table:
@@ -69,8 +76,10 @@ class Pivot:
         rows = []
         for names in sorted(by_row) if self.sorts_rows else by_row:
             by_column = group_by(by_row[names], self.column_name)
-            groups = _groups_with_values(by_row[names])
-            values = {column: self._value(by_column[column.heading], groups) for column in columns}
+            n_groups = _count_groups_with_values(by_row[names])
+            values = {
+                column: self._value(by_column[column.heading], n_groups) for column in columns
+            }
             rows.append(Row(names, values))
 
         description = self.description
@@ -84,17 +93,17 @@ class Pivot:
         """Sum up the observations of one row and column, or say why none has a value."""
         if not observations:
             return self.absent
-        groups = _groups_with_values(observations)
-        if not groups:
+        n_groups = _count_groups_with_values(observations)
+        if not n_groups:
             return observations[0].gap
         valued = [observation for observation in observations if observation.value is not None]
         summary = self.summary(valued)
-        if self.compares_columns and groups < groups_in_row:
-            return replace(summary, coverage=Coverage(groups, groups_in_row))
+        if self.compares_columns and n_groups < groups_in_row:
+            return replace(summary, coverage=Coverage(n_groups, groups_in_row))
         return summary
 
 
-def _groups_with_values(observations: Sequence[Observation]) -> int:
+def _count_groups_with_values(observations: Sequence[Observation]) -> int:
     """Count the pairs of test set and group for which any of the observations has a value."""
     valued = (observation for observation in observations if observation.value is not None)
     return len({(observation.tested_on, observation.group) for observation in valued})

@@ -9,7 +9,10 @@ from erasebench.render.figures.plane import LIMITS, NARROW, SHAPES, short_label
 
 
 def by_rows(curves: Mapping[str, Mapping[int, float]], file_format: str) -> bytes:
-    """Draw a line for each method's name, through its leakage at each number of rows."""
+    """Return a plot of each method's leakage by number of rows, as an "svg" or "pdf" file.
+
+    `curves` maps each method's name to its leakage by the number of rows, and must not be empty.
+    """
 
     def draw(figure: Figure) -> None:
         """Fill the figure."""

@@ -15,8 +15,8 @@ _SIZE_IN_INCHES = (7.2, 5.2)
 _SETTINGS: Any = {
     "font.size": 9,
     "text.parse_math": False,  # A name with two dollar signs is no formula.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "erasebench",
+    "svg.fonttype": "none",  # Text stays text.
+    "svg.hashsalt": "erasebench",  # Without a fixed salt, the ids in an SVG would be random.
     "pdf.fonttype": 42,  # TrueType, which publishers ask for.
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -1,4 +1,8 @@
-"""The figure for many trade-off curves, with a small panel for each."""
+"""The figure for many trade-off curves, with a small panel for each.
+
+A trade-off curve shows one eraser at several values of a parameter, in the plane of the two metrics
+that the score is made of, such as leakage and retention.
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +28,11 @@ _LABEL_ROOM = 0.12
 
 
 def curve_panels(table: Table, families: Sequence[str], file_format: str) -> bytes:
-    """Draw each trade-off curve of a dataset's table beside its eraser's row and the front."""
+    """Return an "svg" or "pdf" file with a panel for each trade-off curve of a dataset's table.
+
+    Each panel also shows the Pareto front, and the eraser as it was ranked. `families` are the
+    families of methods in all tables that are shown together, and decide the colours.
+    """
     looks = plane.looks_of(families)
     ranked = plane.ranked_points(table)
     curves = table.curves
@@ -77,12 +85,12 @@ def _draw_curve(axes: Axes, curve: Sequence[Point], look: Look) -> None:
     """
     axes.plot(*coordinates(curve), f"{look.shape}-", color=look.colour, markersize=3, linewidth=1)
     ends = [curve[0], curve[-1]] if len(curve) > 1 else curve
-    for point, side in zip(sorted(ends, key=lambda point: -point.y), (1, -1), strict=False):
+    for point, direction in zip(sorted(ends, key=lambda point: -point.y), (1, -1), strict=False):
         value = point.method.record.parameters.get(_swept_parameter(point.method))
         label = axes.annotate(
             short_label(written_value(value)),
             (point.x, point.y),
-            (0, 8 * side),
+            (0, 8 * direction),
             textcoords="offset points",
             ha="center",
             va="center",

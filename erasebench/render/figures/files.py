@@ -1,4 +1,8 @@
-"""Decide which figures a table has, and write them. Only drawing needs the `plots` extra."""
+"""Decide which figures a table has, and write them. Only drawing needs the `plots` extra.
+
+A ranked table's figure plots the two *factors* of its score against each other, such as leakage and
+retention. A *family* is a kind of method, and has one colour in all figures.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,23 +16,27 @@ _MOST_CURVES = 4
 
 
 def families_in(tables: Sequence[Table]) -> list[str]:
-    """Return the methods' families in the suites' order, so that a new one recolours none."""
+    """Return the families of the tables' methods, in the order of the suites' lists.
+
+    Colours go by this order, so a family that is added at the end changes no other's colour.
+    """
     methods = [method for table in tables for method in table.methods]
     methods.sort(key=lambda method: (method.record.position, method.family))
     return list(dict.fromkeys(method.family for method in methods))
 
 
 def has_figure(table: Table) -> bool:
-    """Return whether the table shows a score of exactly two factors, and both of those."""
+    """Return whether the table's score has exactly two factors, and both have a column."""
     ranking = table.datasets[0].ranking if table.datasets else None
     factors = table.columns_of(ColumnKind.FACTOR)
     return ranking is not None and len(ranking.factors) == len(factors) == 2
 
 
 def draw_figures(table: Table, families: Sequence[str], file_format: str) -> dict[str, bytes]:
-    """Return a table's figures, by the ending of their files' stems.
+    """Return the files of a table's figures, by the suffix for each file's stem.
 
-    Raise Unavailable if it has figures, and matplotlib is not installed.
+    The main figure has the suffix "", and one for many trade-off curves has "-curves". Raise
+    Unavailable if the table has figures, and matplotlib is not installed.
     """
     if not has_figure(table):
         return {}
@@ -56,14 +64,14 @@ def trade_off_svg(points: Mapping[str, tuple[float, float]]) -> str:
 def write_figures(tables: Sequence[Table], folder: Path) -> int:
     """Write each table's figures as SVG and as PDF, and return how many figures there are."""
     families = families_in(tables)
-    paths = set()
+    stems = set()
     for stem, table in _by_stem(tables).items():
         for file_format in ("svg", "pdf"):
             for ending, content in draw_figures(table, families, file_format).items():
-                paths.add(stem + ending)
+                stems.add(stem + ending)
                 with replacing(folder / f"{stem}{ending}.{file_format}") as stream:
                     stream.write(content)
-    return len(paths)
+    return len(stems)
 
 
 def _by_stem(tables: Sequence[Table]) -> dict[str, Table]:

@@ -19,8 +19,9 @@ _MOST_LABELS = 12
 def neighbour_map(positions: Mapping[str, Array], labels: Mapping[str, Array]) -> bytes:
     """Return an SVG grid of scatter plots of the same rows.
 
-    Each entry of `positions`, such as "Before", gives a column of the grid the rows' x and y. Each
-    entry of `labels` gives a row of the grid the texts to colour them by, with "" for none.
+    The grid has a column for each key of `positions`, such as "Before", whose array holds an x and
+    a y for each data row. It has a line of plots for each key of `labels`, whose array holds each
+    data row's class as text, or "" for none. The classes decide the colours.
     """
 
     def draw(figure: Figure) -> None:

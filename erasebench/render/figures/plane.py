@@ -1,4 +1,9 @@
-"""A ranked table's methods as points in the plane of the score's two factors, and their looks."""
+"""A ranked table's methods as points in the plane of the score's two factors, and their looks.
+
+The *factors* are the metrics that the score is made of, such as leakage and retention. A *family*
+is a kind of method, and has one colour and marker. The *main ranking* leaves out the erasers that
+get extra labels, which are ranked apart.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -53,7 +58,7 @@ class Point:
 
 
 def points_of(table: Table, methods: Iterable[MethodResults]) -> list[Point]:
-    """Return a point for each of these methods that is current, and has both factors."""
+    """Return a point for each of these methods that has both factors, and no newer version."""
     across, up = table.columns_of(ColumnKind.FACTOR)
     points = []
     for method in methods:

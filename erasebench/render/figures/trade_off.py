@@ -1,4 +1,8 @@
-"""The figure of one factor of the score against the other, such as leakage against retention."""
+"""The figure of one factor of the score against the other, such as leakage against retention.
+
+A *family* is a kind of method, and has one colour and marker. A *control* is a point of reference,
+such as the untouched vectors. A *trade-off curve* is one eraser at several values of a parameter.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -39,14 +43,14 @@ def trade_off(
     with_curves: bool,
     is_narrow: bool = False,
 ) -> bytes:
-    """Draw a ranked dataset's methods, with their intervals and the Pareto front.
+    """Return an "svg" or "pdf" plot of a ranked dataset's methods, with the Pareto front.
 
     `families` are those of all tables that are shown together, and decide the colours. A narrow
     figure has no title, and names only its leading methods.
     """
     looks = plane.looks_of(families)
     points = plane.ranked_points(table)
-    if is_narrow:  # Without the other controls, the rest get more room.
+    if is_narrow:  # Only the suite's main control is shown, which leaves more room for the erasers.
         control = table.datasets[0].control
         points = [point for point in points if point.method.competes or point.method is control]
 
@@ -129,7 +133,7 @@ def _draw_front(axes: Axes, table: Table, points: Sequence[Point]) -> None:
 def _draw_points(axes: Axes, points: Sequence[Point], looks: Mapping[str, Look]) -> None:
     """Draw the points with their intervals, and add their keys to the legend.
 
-    A method that is ranked apart gets a hollow marker.
+    A method that is ranked apart, since it gets extra labels, has a hollow marker.
     """
     for family, (colour, shape) in looks.items():
         members = [point for point in points if point.method.family == family]
@@ -173,7 +177,8 @@ def _add_labels(
             trial = _annotate(axes, label, offset)
             box = trial.get_window_extent()
             trial.remove()
-            is_inside = axes.bbox.count_contains(box.corners()) == 4
+            corners = box.corners()
+            is_inside = axes.bbox.count_contains(corners) == len(corners)
             if is_inside and not box.count_overlaps(taken):
                 _annotate(axes, label, offset, _LEADER_LINE)
                 taken.append(box)

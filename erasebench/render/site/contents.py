@@ -1,4 +1,9 @@
-"""Decide which pages the site has, and which results stand on each."""
+"""Decide which pages the site has, and which results stand on each.
+
+A *series* is a suite (a list of datasets, erasers and metrics) under one profile (the size of a
+run) and one protocol (the rules for auditing). The *red team* are erasers that only try to fool the
+audit. A *job* is what a suite's scoring rule measures, such as hiding a concept.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +33,7 @@ class SuitePage:
 
     rankings: Sequence[DatasetRanking]
     display: Display
-    #: Empty for the red team's suites, which share one page.
+    #: The page's path within the site. Empty for the red team's suites, which share one page.
     path: str = ""
     datasets: list["DatasetPage"] = field(default_factory=list)
 
@@ -95,10 +100,10 @@ class SuitePage:
 
     @cached_property
     def weight(self) -> tuple[bool, bool, bool, int, int]:
-        """A key that is highest for the series which says most about its job.
+        """A sort key that is highest for the most informative series, which the site shows first.
 
-        That is one on the usual classes, with true labels and no finder's guesses, in a profile
-        other than quick, under the newest protocol, and with most datasets.
+        It prefers, in this order: erasers that were fitted on all classes, true labels over a
+        finder's guesses, a profile other than quick, the newest protocol, and the most datasets.
         """
         return (
             not self.series.is_on_unseen_class,
@@ -121,7 +126,7 @@ class DatasetPage:
     dataset: DatasetRanking
     suite: SuitePage
     name: str
-    #: Empty for the red team's datasets, which share one page.
+    #: The page's path within the site. Empty for the red team's datasets, which share one page.
     path: str = ""
 
     @property
@@ -172,7 +177,7 @@ class MethodPage:
 
     @cached_property
     def record(self) -> MethodRecord:
-        """The record to describe it by: one with a description, and then one with its defaults."""
+        """The record to describe the eraser by, preferring one with a description and defaults."""
         records = (method.record for _, method in self.appearances)
         return max(
             records, key=lambda record: (bool(record.description), record.label == record.name)
@@ -226,7 +231,7 @@ class Contents:
                 for dataset in suite.rankings
             ]
         self.red_team = [suite for suite in suites if suite.is_red_team]
-        #: The weightiest comes first.
+        #: In the order of their `weight`, highest first.
         self.suites = [suite for suite in suites if not suite.is_red_team]
         self.datasets = [page for suite in self.suites for page in suite.datasets]
         self.papers = self.best_paper_tables(paper_tables)
@@ -240,13 +245,13 @@ class Contents:
         by_name = group_by(appearances, lambda appearance: appearance.method.record.name)
         #: By the eraser's name.
         self.methods = {
-            name: MethodPage(self._new_path("methods", name, []), by_name[name])
+            name: MethodPage(self._new_path("methods", name, qualifiers=[]), by_name[name])
             for name in sorted(by_name)
         }
 
     @cached_property
     def jobs(self) -> dict[str, list[SuitePage]]:
-        """The weightiest suite for each kind of concept, by the name of its scoring rule."""
+        """For each scoring rule's name: the suite of highest `weight` for each kind of concept."""
         by_rule: dict[str, dict[str, SuitePage]] = {}
         for suite in self.suites:
             if suite.overall and suite.overall.leaders and not suite.series.is_on_unseen_class:
@@ -257,7 +262,7 @@ class Contents:
         }
 
     def best_paper_tables(self, tables: Iterable[Table]) -> list[Table]:
-        """Return each table of a paper once, from the weightiest series that fills it."""
+        """Return each table of a paper once, from the series of highest `weight` that fills it."""
         weights = {suite.series: suite.weight for suite in self.suites}
         versions = group_by(
             (table for table in tables if table.series in weights),
@@ -283,7 +288,7 @@ class Contents:
             page.path = self._new_path("datasets", page.name, qualifiers + further)
 
     def _new_path(self, folder: str, name: str, qualifiers: Sequence[str]) -> str:
-        """Return a path that no page has yet: the name, with as few qualifiers as that takes."""
+        """Reserve and return an unused path: the name, with as few qualifiers as that takes."""
         words = [file_name(word) for word in (name, *qualifiers)]
         paths = (f"{folder}/{'-'.join(words[:count])}.html" for count in range(1, len(words) + 1))
         path = next(path for path in paths if path not in self._taken_paths)

@@ -38,7 +38,7 @@ class Drawing:
 
 
 def drawings(pages: Sequence[DatasetPage]) -> dict[DatasetPage, dict[str, Drawing]]:
-    """Return each page's figures by their name. Without matplotlib, warn and return none."""
+    """Return each page's figures by name. Without matplotlib, warn, and no page has any."""
     by_page: dict[DatasetPage, dict[str, Drawing]] = {page: {} for page in pages}
     try:
         with needs_extra("plots", "Figures need"):
@@ -67,7 +67,10 @@ def drawings(pages: Sequence[DatasetPage]) -> dict[DatasetPage, dict[str, Drawin
 
 
 def _shown_in_trade_off(table: Table, families: Sequence[str]) -> list[list[str]]:
-    """Return all that decides a trade-off figure, with numbers as the table rounds them."""
+    """Return the texts that a trade-off figure's picture depends on, for its fingerprint.
+
+    Numbers are rounded as in the table, so a change too small to see causes no new drawing.
+    """
     columns = table.columns_of(ColumnKind.RANK, ColumnKind.FACTOR)
     shown = []
     for row, method in zip(table.rows, table.methods, strict=True):
@@ -80,7 +83,10 @@ def _shown_in_trade_off(table: Table, families: Sequence[str]) -> list[list[str]
 
 
 def _leakage_curves(dataset: DatasetRanking) -> dict[str, dict[int, float]]:
-    """Return leakage by the attackers' rows for the control and the best erasers, by name."""
+    """Return leakage by the attackers' rows for the control and the best erasers, by name.
+
+    The control is the reference method, usually the untouched vectors.
+    """
     if dataset.ranking is None or dataset.control is None:
         return {}
     curves = {

@@ -58,7 +58,7 @@ def render(
 
 
 def _main_columns(table: Table) -> list[Column]:
-    """Return the columns that a page shows first: in a ranking, rank, score and its factors."""
+    """Return the columns that a page shows first: in a ranking, the rank, score and its metrics."""
     return _seeds_last(table)[:_MAIN_COLUMNS]
 
 
@@ -74,5 +74,9 @@ def _seeds_last(table: Table) -> list[Column]:
 
 def _marks_in(table: Table) -> set[Mark]:
     """Return the marks that any value of the table has."""
-    values = (value for row in table.rows for value in row.values.values())
-    return {mark for value in values if isinstance(value, Number | Rank) for mark in value.marks}
+    marks: set[Mark] = set()
+    for row in table.rows:
+        for value in row.values.values():
+            if isinstance(value, Number | Rank):
+                marks |= value.marks
+    return marks

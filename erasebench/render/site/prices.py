@@ -20,7 +20,8 @@ class Price:
     same_space: int
     other_space: int
     stores_rows: bool
-    #: The least and the most over the datasets, or None if no result records it.
+    #: The time to fit, and the size of the saved eraser. Each is the least and the most over the
+    #: datasets, or None if no result records it.
     seconds: tuple[float, float] | None
     saved_bytes: tuple[float, float] | None
 
