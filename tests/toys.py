@@ -1,4 +1,8 @@
-"""Made-up data and plugins that several test files use."""
+"""Made-up data, plugins and suites that several test files use, and readers of a run's output.
+
+Plugins and suites are given as text, which tests write to files. Many tests first edit that text
+with `str.replace`, so they depend on its exact wording.
+"""
 
 import csv
 import io
@@ -10,9 +14,13 @@ import numpy as np
 import erasebench
 from erasebench.contracts.metric import Part
 
+#: The repository's root folder.
 ROOT = Path(__file__).parents[1]
+#: The words that start `erasebench` in a process of its own.
 COMMAND = [sys.executable, "-m", "erasebench"]
 
+#: A plugin with the dataset `blobs`. Of its six columns, the first shows the concept `side`, and
+#: the sign of the second is the task.
 TOY_PLUGIN = """
 import numpy as np
 import erasebench
@@ -35,6 +43,7 @@ def erasebench_datasets():
     return [Blobs]
 """
 
+#: A suite of four cells (the control and three erasers), with no audit and so no ranking.
 TOY_SUITE = """
 concept_kind: categorical
 control: original
@@ -43,7 +52,10 @@ erasers: [random, leace, inlp]
 metrics: [alignment, rank, fit-seconds]
 """
 
+#: An eraser's name that HTML, Markdown and LaTeX must each escape.
 ODD = "<img src=x onerror=alert(1)> $a$ & 5%"
+
+#: A suite that ranks its erasers on two variants of `blobs`.
 RANKED_SUITE = """
 concept_kind: categorical
 control: original
@@ -54,6 +66,8 @@ attackers: [linear]
 ranking: {leakage: leakage, retention: retention}
 """
 
+#: A suite that mirrors two tables of a made-up paper. A test must provide the datasets `absent`
+#: and `twin`. Where `absent` cannot be loaded, `blobs` stands in for it.
 PAPER_SUITE = """
 name: toy
 concept_kind: categorical
@@ -84,7 +98,7 @@ paper:
       erasers: {original: [1, 9], inlp: [0.5, ~], leace: [0.11, 7]}
 """
 
-# The example of the plugin contract, as the design gives it.
+#: A plugin with the eraser `centre`, which is the design's example of the plugin contract.
 CENTRE = '''
 import numpy as np
 import erasebench
@@ -116,7 +130,19 @@ def erasebench_erasers():
 
 
 def eraser_plugin(name, *, fit="pass", transform="return X", members="pass"):
-    """The source of a plugin whose eraser adds its name to `fits.log` whenever it fits."""
+    """Return the source of a plugin with one eraser, which logs each of its fits to `fits.log`.
+
+    Args:
+        name: The eraser's name. Its class is always called `Mine`.
+        fit: Code that runs in `fit`, after the name has been logged.
+        transform: The body of `transform`.
+        members: Further code for the body of the class.
+
+    Each piece of code is a string, or a list of lines. It may use `os`, `sys`, `time` and `np`.
+    """
+    fit = _join_lines(fit, indent=8)
+    transform = _join_lines(transform, indent=8)
+    members = _join_lines(members, indent=4)
     return f"""
 import os, sys, time
 import numpy as np
@@ -142,18 +168,29 @@ def erasebench_erasers():
 """
 
 
+def _join_lines(code, indent):
+    """Return a list of lines as one string, with all but the first indented. Keep a string."""
+    if isinstance(code, str):
+        return code
+    return ("\n" + " " * indent).join(code)
+
+
 def fits():
+    """Return the name of the eraser for each fit so far of an `eraser_plugin`, in order."""
     log = Path("fits.log")
-    return log.read_text(encoding="utf-8").splitlines() if log.exists() else []
+    if not log.exists():
+        return []
+    return log.read_text(encoding="utf-8").splitlines()
 
 
 def score_rows(folder="erasebench-out"):
+    """Return the rows of `scores.csv` in a run's output folder, each as a dict of strings."""
     with Path(folder, "scores.csv").open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream))
 
 
 def values(folder="erasebench-out"):
-    """Every score but the timings, by dataset, eraser, seed and metric."""
+    """Return a run's successful scores by (dataset, eraser, seed, metric), without timings."""
     return {
         (row["dataset"], row["eraser"], int(row["seed"]), row["metric"]): float(row["value"])
         for row in score_rows(folder)
@@ -162,22 +199,27 @@ def values(folder="erasebench-out"):
 
 
 def sheet(cli, *arguments):
-    """The rows of `leaderboard --format csv`."""
+    """Run `erasebench leaderboard --format=csv`, and return its rows, each as a dict."""
     text = cli("leaderboard", *arguments, "--format=csv").stdout
     return list(csv.DictReader(io.StringIO(text)))
 
 
 def column(rows, name):
+    """Return the named column of a leaderboard's CSV rows, as a dict by eraser."""
     return {row["eraser"]: row[name] for row in rows}
 
 
 def flowed(output):
-    """Terminal output with its wrapped lines joined."""
+    """Return terminal output on one line with single spaces, so that wrapping does not matter."""
     return " ".join(output.split())
 
 
 def blobs(rows=400, width=8, classes=2, shift=3.0, seed=0):
-    """Correlated Gaussian classes that differ in their means."""
+    """Return vectors and their class codes. The classes are Gaussians that differ in their means.
+
+    The classes are equally large, their means lie along orthogonal directions, and the columns are
+    slightly correlated.
+    """
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.arange(rows) % classes)
     means = shift * np.linalg.qr(rng.normal(size=(width, width))).Q[:classes]
@@ -186,11 +228,20 @@ def blobs(rows=400, width=8, classes=2, shift=3.0, seed=0):
 
 
 def evaluation(X, Z, labels, **overrides):
-    """The first half of the rows is for training, and the second for holdout and test."""
+    """Return the `Evaluation` that a metric is given, for vectors X and their erased form Z.
+
+    The first half of the rows is for training. The second half serves both as the validation rows
+    (`holdout`) and as the test rows. `overrides` set any other field.
+    """
     concept = erasebench.Concept(labels)
-    train, test = (
-        Part(X=X[rows], Z=Z[rows], concept=concept[rows], task=None)
-        for rows in np.array_split(np.arange(len(X)), 2)
-    )
-    rest = {"transform": np.copy, "vocabulary": None, "fit_seconds": 0, "seed": 0, "device": "cpu"}
-    return erasebench.Evaluation(train=train, holdout=test, test=test, **rest | overrides)
+    train_rows, test_rows = np.array_split(np.arange(len(X)), 2)
+    train = Part(X=X[train_rows], Z=Z[train_rows], concept=concept[train_rows], task=None)
+    test = Part(X=X[test_rows], Z=Z[test_rows], concept=concept[test_rows], task=None)
+    defaults = {
+        "transform": np.copy,
+        "vocabulary": None,
+        "fit_seconds": 0,
+        "seed": 0,
+        "device": "cpu",
+    }
+    return erasebench.Evaluation(train=train, holdout=test, test=test, **(defaults | overrides))

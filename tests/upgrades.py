@@ -9,9 +9,13 @@ from erasebench.results.versions import installed_version
 
 @contextmanager
 def installing(monkeypatch):
-    """Yield a function that puts a distribution's metadata first on the path, as pip would."""
+    """Yield a function `install(name, version)` that pretends to install a library.
 
-    def forget():
+    Only the library's metadata is written, in a folder that goes first on `sys.path`. So its
+    version changes and its code does not. Everything is undone when the block ends.
+    """
+
+    def forget_cached_versions():
         installed_version.cache_clear()
         environment.cache_clear()
 
@@ -21,10 +25,10 @@ def installing(monkeypatch):
         metadata.parent.mkdir(parents=True, exist_ok=True)
         metadata.write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
         patch.syspath_prepend(site)
-        forget()
+        forget_cached_versions()
 
     try:
         with monkeypatch.context() as patch:
             yield install
     finally:
-        forget()
+        forget_cached_versions()

@@ -14,13 +14,20 @@ REFUSAL = "gives another output than when it was saved"
 
 @pytest.fixture
 def change_leace(monkeypatch):
-    cls = Registry().get("eraser", "leace").item
-    return lambda: monkeypatch.setattr(cls, "transform", lambda self, X: X)
+    """Return a function that makes LEACE erase nothing, as a faulty edit of its code might."""
+    leace_class = Registry().get("eraser", "leace").item
+
+    def change_leace():
+        monkeypatch.setattr(leace_class, "transform", lambda self, X: X)
+
+    return change_leace
 
 
-def test_an_eraser_is_refused_by_load_apply_and_ship(cli, table, fast, change_leace):
+def test_a_changed_eraser_is_refused_by_load_apply_and_ship(cli, table, fast, change_leace):
     cli("fit", "--data=people.csv", "--concept=gender", "--eraser=leace", fast, "--out=model")
+
     change_leace()
+
     with pytest.raises(erasebench.InputError, match=REFUSAL):
         erasebench.load("model")
     for command in (["apply", "model", "--data=people.csv"], ["ship", "model", "--to=onnx"]):
@@ -28,14 +35,16 @@ def test_an_eraser_is_refused_by_load_apply_and_ship(cli, table, fast, change_le
     assert not Path("out.csv").exists()
 
 
-def test_a_scrubber_is_refused(change_leace):
+def test_a_scrubber_whose_eraser_has_changed_is_refused(change_leace):
+    """A scrubber holds one eraser, by default LEACE, for each layer of a model that it edits."""
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Linear(2, 4), torch.nn.Identity())
-    scrubber = erasebench.scrub(
-        model, None, torch.randn(40, 2), concept=np.arange(40) % 2, layers=1
-    )
+    inputs = torch.randn(40, 2)
+    scrubber = erasebench.scrub(model, None, inputs, concept=np.arange(40) % 2, layers=1)
     scrubber.save("scrubber")
-    erasebench.load("scrubber")
+    erasebench.load("scrubber")  # It opens as long as LEACE is unchanged.
+
     change_leace()
+
     with pytest.raises(erasebench.InputError, match=REFUSAL):
         erasebench.load("scrubber")

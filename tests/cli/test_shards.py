@@ -1,4 +1,8 @@
-"""One run in parts, as an array job makes it."""
+"""`--shard=I/N` runs the I-th of N parts of a run, as one task of a cluster's array job would.
+
+`toy_run` calls `erasebench run` on a made-up suite of four erasers, which gives eight cells with
+two seeds. `score_rows(folder)` and `values(folder)` return a run's scores as a list and as a dict.
+"""
 
 import pytest
 
@@ -9,23 +13,31 @@ FLAGS = ["--seeds=2", "--metric=alignment", "--metric=rank"]
 
 @pytest.mark.parametrize("count", [3, 10])
 def test_the_shards_run_each_cell_once_and_merge_into_the_whole(toy_run, cli, count):
-    whole = toy_run(*FLAGS).stdout
+    whole_table = toy_run(*FLAGS).stdout
     folders = [f"part-{number}" for number in range(1, count + 1)]
-    for number, folder in enumerate(folders, 1):
-        assert not toy_run(*FLAGS, f"--shard={number}/{count}", f"--out={folder}").stdout
+
+    merged_values = {}
+    for number, folder in enumerate(folders, start=1):
+        result = toy_run(*FLAGS, f"--shard={number}/{count}", f"--out={folder}")
+        assert not result.stdout  # A shard prints no table.
+        merged_values |= values(folder)
+
     assert sum(len(score_rows(folder)) for folder in folders) == len(score_rows())
-    assert {key: v for folder in folders for key, v in values(folder).items()} == values()
-    assert cli("leaderboard", *folders).stdout == whole
+    assert merged_values == values()
+    assert cli("leaderboard", *folders).stdout == whole_table
 
 
 def test_what_is_stored_does_not_move_a_cell_to_another_shard(toy_run):
-    def cells():
+    def cells_of_second_shard():
+        # A dry run prints lines such as "leace on blobs, seed 0: to run".
         lines = toy_run(*FLAGS, "--shard=2/3", "--dry-run").stdout.splitlines()
         return [line.partition(":")[0] for line in lines]
 
-    before = cells()
+    cells_before = cells_of_second_shard()
+
     toy_run("--eraser=leace")
-    assert cells() == before
+
+    assert cells_of_second_shard() == cells_before
 
 
 def test_slow_erasers_are_spread_over_the_shards(toy_run):

@@ -19,7 +19,10 @@ RETENTION_WARNING = "Retention is at chance"
 
 @pytest.fixture
 def flags(fast):
-    """Save a table whose task goes with its concept, and return the flags that read it."""
+    """Save a table whose task goes with its concept, and return the flags that read it.
+
+    Also save its vectors in another order as shuffled.npy. As erased vectors, they retain nothing.
+    """
     rng = np.random.default_rng(0)
     is_man = rng.random(400) < 0.5
     X = rng.normal(size=(400, 6)) + 2 * is_man[:, None]
@@ -32,11 +35,16 @@ def flags(fast):
 
 
 def on_one_line(text):
+    """Return the text on one line with single spaces, so that wrapping does not matter."""
     return " ".join(text.split())
 
 
 def run_in_terminal(*arguments, stdout=None, status=0):
-    """Run the command in a pseudo-terminal, and return all that the terminal shows."""
+    """Run the command in a pseudo-terminal, and return all that the terminal shows, on one line.
+
+    If `stdout` is an open file, only stderr goes to the terminal. `status` is the exit status that
+    the command must have.
+    """
     screen, terminal = pty.openpty()
     # A dumb terminal gets no progress bars.
     environment = os.environ | {"TERM": "dumb"}
