@@ -39,7 +39,7 @@ def test_a_run_prints_a_table_and_stores_its_scores(toy_run):
 
     lines = result.stdout.splitlines()
     assert lines[0] == "blobs: side (suite toy, profile quick, protocol 3)"
-    assert lines[3].split() == ["Method", "A_k", "↑", "Rank", "↑", "Fit", "(s)", "↓"]
+    assert lines[3].split() == ["Method", "A_k", "↑", "Matrix", "rank", "↑", "Fit", "(s)", "↓"]
     assert [line.split()[0] for line in lines[5:9]] == ["original", "random", "leace", "inlp"]
     assert "[1/4] original on blobs, seed 0: ok" in result.stderr
     assert "left" in result.stderr  # The estimate of the time left.

@@ -126,7 +126,9 @@ def test_without_its_fit_the_whole_cell_is_scored_again(run, lose_fits):
     result = run("--metric=width")
     assert "fitted and scored again in full" in result.stderr
     assert scores() == {"rank": 2, "width": 2}
-    assert "Rank" not in result.stdout  # The table shows only the metric that was asked for.
+    # The table shows only the metric that was asked for.
+    assert "Matrix rank" not in result.stdout
+    assert "Rank" not in result.stdout
 
 
 def test_only_a_saved_eraser_can_erase_further_vectors_without_a_fit(run, write):
