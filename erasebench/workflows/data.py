@@ -1,4 +1,8 @@
-"""`data fetch` and `data status`: the raw files of datasets and metrics, and encoders' files."""
+"""`data fetch` and `data status`: the raw files of datasets and metrics, and encoders' files.
+
+`hub_models` are the pretrained models that a dataset needs beside its files. An *offer* is the
+registry's record of a plugin, whose `item` is the plugin's class.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,8 +21,9 @@ def fetch(
 ) -> Iterator[str]:
     """Download the files of these datasets, metrics and encoders, and of all those of the suite.
 
-    Yields a line as each file is at hand. One that cannot be had stops no other, and is reported in
-    an error at the end.
+    Yield a line with the path of each file or model once it is on disk. Even large files are
+    downloaded, since the user asked for them. If some cannot be had, the others are fetched all the
+    same, and Unavailable is raised at the end.
     """
     if not (names or encoders or suite):
         raise InputError("Name a dataset, a metric, a --suite or an --encoder; see `data status`.")
@@ -28,33 +33,39 @@ def fetch(
         opened = open_suite(suite, registry)
         wanted += [entry.name for entry in (*opened.datasets, *opened.metrics)]
     wanted = list(dict.fromkeys(wanted))
-    # By file or model, so that one that several datasets share is reported once.
-    faults: dict[str, str] = {}
+    # Messages by file or model, so that a file which several datasets share is reported once.
+    errors: dict[str, str] = {}
 
     files = _files_of(wanted, registry) if wanted else []
     for name, file in files:
         try:
             yield f"{name}: {obtain(file, name, any_size=True)}"
         except Unavailable as error:
-            faults.setdefault(file.path, str(error))
-    for name in sorted(set(names) - {name for name, _ in files}):
-        yield f"{name}: it needs no files"
+            errors.setdefault(file.path, str(error))
 
     models = list(encoders)
+    needs_nothing = set(names) - {name for name, _ in files}
     for name in wanted:
-        if registry.has("dataset", name):
-            models += registry.get("dataset", name).item.hub_models
+        if not registry.has("dataset", name):
+            continue
+        hub_models = registry.get("dataset", name).item.hub_models
+        if hub_models:
+            models += hub_models
+            needs_nothing.discard(name)
+    for name in sorted(needs_nothing):
+        yield f"{name}: it needs no files"
+
     for model in dict.fromkeys(models):
         try:
             yield f"{model}: {model_folder(model, any_size=True)}"
         except Unavailable as error:
-            faults[model] = str(error)
-    if faults:
-        raise Unavailable("\n".join(faults.values()))
+            errors[model] = str(error)
+    if errors:
+        raise Unavailable("\n".join(errors.values()))
 
 
 def status(names: Sequence[str], plugins: Sequence[Plugin]) -> str:
-    """Return a table that says of each file whether it is at hand, or how to get it."""
+    """Return a table that says of each file whether it is on disk, or how to get it."""
     files = _files_of(names, Registry(plugins).warned())
     rows = [(name, file.path, size_of(file), state_of(file, name)) for name, file in files]
     table = tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True)
@@ -62,7 +73,7 @@ def status(names: Sequence[str], plugins: Sequence[Plugin]) -> str:
 
 
 def _files_of(names: Sequence[str], registry: Registry) -> list[tuple[str, DataFile]]:
-    """Return each file of these datasets and metrics with its owner's name. No names means all."""
+    """Return each file of the named datasets and metrics, or else of all, with its owner's name."""
     if names:
         roles: list[Role] = ["dataset", "metric"]
         offers = [offer for name in names for _, offer in registry.find_by_name(name, roles)]

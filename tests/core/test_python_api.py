@@ -172,6 +172,24 @@ def test_fetch_data_returns_a_line_for_each_dataset():
     assert erasebench.fetch_data("synthetic") == ["synthetic: it needs no files"]
 
 
+def test_fetch_data_does_not_say_that_a_dataset_with_a_model_needs_no_files(tmp_path):
+    model = tmp_path / "model"
+    model.mkdir()
+    (model / "config.json").write_text("{}")
+
+    class Encoded(erasebench.Dataset):
+        """A dataset that needs a pretrained model, and no raw file."""
+
+        name = "encoded"
+        concepts = {"side": "categorical"}  # noqa: RUF012
+        hub_models = (str(model),)
+
+        def load(self):
+            raise NotImplementedError
+
+    assert erasebench.fetch_data("encoded", plugins=[Encoded]) == [f"{model}: {model}"]
+
+
 def test_a_new_plugin_passes_its_checks():
     plugin = erasebench.new_plugin("my-eraser")
     erasebench.check(plugin)  # This raises if a check fails.
