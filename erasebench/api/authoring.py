@@ -75,7 +75,9 @@ def score(
     Returns:
         A data frame like that of `run`, in which the method is called `name`.
     """
-    scored = score_workflow.score(Path(folder), Path(erased), name, Path(out), as_plugins(plugins))
+    scored = score_workflow.score(
+        Path(folder), erased=Path(erased), name=name, out=Path(out), plugins=as_plugins(plugins)
+    )
     return Board(scored.with_rivals, View()).frame()
 
 
@@ -89,9 +91,13 @@ def submit(
 ) -> submit_workflow.Submission:
     """Check your eraser's results, and add them to the leaderboards of a clone.
 
-    Cells run again in a worker process, so a script needs `if __name__ == "__main__":`.
+    `places` are results folders or packs. As a check, `rerun` cells of each eraser run again, where
+    a cell is one eraser on one dataset with one seed. They run in a worker process, so a script
+    needs `if __name__ == "__main__":`.
 
     Returns:
         `ranks`, with a sentence for each new row, and `changed`, the files to commit.
     """
-    return submit_workflow.submit(as_paths(places), Path(into), as_paths(plugins), rerun)
+    return submit_workflow.submit(
+        as_paths(places), folder=Path(into), plugins=as_paths(plugins), reruns=rerun
+    )

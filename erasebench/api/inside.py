@@ -1,4 +1,9 @@
-"""The public functions that erase a concept inside a model, and that read its hidden states."""
+"""The public functions that erase a concept inside a model, and that read its hidden states.
+
+To *scrub* a model is to edit its hidden states with fitted erasers while it runs. A *site* is a
+point in the model whose states are edited, and its *layout* says which axis of the states holds the
+vectors.
+"""
 
 from collections.abc import Iterable
 
@@ -75,8 +80,8 @@ def scrub(
         max_length=max_length,
         every_token=every_token,
     )
-    scrubber = Scrubber(model, {}, skip_first=skip_first)
-    skip_first = scrubber.skip_first
+    scrubber = Scrubber(model, {}, skip_first=skip_first)  # It starts with no fitted site.
+    skip_first = scrubber.skip_first  # The scrubber has replaced None by the model's default.
     with evaluation_mode(model):
         layouts = find_layouts(corpus, sites, skip_first=skip_first)
         check_hooks(model, sites, skip_first=skip_first)
@@ -126,7 +131,7 @@ def hidden_states(
 
 
 def _choose_eraser(eraser: str | Eraser | None) -> Eraser:
-    """Return the eraser that `scrub`'s argument stands for. Raise if it needs further labels."""
+    """Return the eraser that `scrub`'s argument names. Refuse one that needs further labels."""
     if eraser is None:
         eraser = registry.usual_eraser()
     if isinstance(eraser, str):
@@ -166,6 +171,6 @@ def _fit_way_back(eraser: Eraser, X: Array, site: Site) -> WayBack | None:
 
 
 def _sample_rows(X: Array, count: int) -> Array:
-    """Return at most `count` random rows of `X`, in their order. The draw is always the same."""
+    """Return at most `count` random rows of `X`, in their order, with a fixed seed."""
     rows = np.random.default_rng(0).permutation(len(X))[:count]
     return np.asarray(X[np.sort(rows)])

@@ -32,7 +32,9 @@ def leaderboard(
     bib: Location | None = None,
     out: Location | None = None,
 ) -> Any:
-    """Merge the results of folders or packs, and return a data frame like that of `run`.
+    """Merge stored results, and return a data frame like that of `run`.
+
+    `places` are results folders, packs (files of many results), or "published".
 
     With a `format` ("terminal", "md", "csv", "tex" or "html") it returns the command's text. With
     "site" it writes the site into `out`, and returns the path of its front page. The other

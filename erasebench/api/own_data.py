@@ -158,7 +158,7 @@ def audit(
 
     Returns:
         A dictionary with the keys of `erasebench audit --json`, which are also its attributes:
-        `leakage`, and with `erased` also `retention`, `original_leakage` and `score`. A figure is
+        `leakage`, and with `erased` also `retention`, `original_leakage` and `score`. A value is
         None if there are too few rows, and `notes` then says so.
     """
     selection = Selection(
@@ -225,14 +225,17 @@ def load(path: Location, *, plugins: Plugins = ()) -> Any:
 
 
 def python_report(path: Location | None, function: str) -> Report | None:
-    """Return the report to write, which names this public function in place of a command."""
+    """Return the report to write at `path`, or None without a path.
+
+    A report quotes the command that made it. This one names the public `function` instead.
+    """
     if path is None:
         return None
     return Report(Path(path), f"erasebench.{function}(...), called from Python")
 
 
 def _write_frame(frame: pd.DataFrame, path: Path) -> None:
-    """Write the data frame as a Parquet file without its index, and refuse mixed columns."""
+    """Write the data frame as Parquet without its index. Refuse a column of mixed types."""
     try:
         frame.rename(columns=str).to_parquet(path, index=False)
     except (pa.ArrowException, ValueError) as error:

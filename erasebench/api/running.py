@@ -1,4 +1,8 @@
-"""The public functions that compute cells: `run`, `tune`, `study` and `verify`."""
+"""The public functions that compute cells: `run`, `tune`, `study` and `verify`.
+
+A *cell* is one method on one dataset with one seed. A *suite* lists the datasets, erasers and
+metrics that run together. An *entry* is a plugin's name with parameters, as in "kram:epochs=50".
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -113,8 +117,12 @@ def run(
         With a `format`, it returns the command's tables as text. With `dry_run` or `shard`, it
         returns a row for each cell.
     """
-    if shard and shard[0] > shard[1]:
-        raise InputError(f"shard must be (I, N) with I from 1 to N, such as (1, 8), not {shard}.")
+    if shard:
+        shard_number, shard_count = shard
+        if shard_number > shard_count:
+            raise InputError(
+                f"shard must be (I, N) with I from 1 to N, such as (1, 8), not {shard}."
+            )
     source = optional_data_source(data, concept, columns)
     selection = Selection(
         suite=as_text(suite),
@@ -145,9 +153,9 @@ def run(
         keep_fits=keep_fits,
     )
     rivals = Against(Path(against), profile, first_seed) if against else None
-    sign_off = python_report(report, "run")
+    wanted_report = python_report(report, "run")
     recommending.require_usable_options(
-        selection, source, sign_off, keep_space=keep_space, is_dry_run=dry_run
+        selection, source, wanted_report, keep_space=keep_space, is_dry_run=dry_run
     )
     if dry_run:
         planned = run_workflow.preview(selection, execution, source, rivals)
@@ -160,9 +168,9 @@ def run(
         )
 
     finished = run_workflow.run(selection, execution, source, rivals)
-    if shard:  # A shard has no table, since its control may be in another.
+    if shard:  # A shard has no table, since the control's cells may be in another shard.
         return _cell_frame(finished.results)
-    layout_name = finished.layout_for(format, layout) if format else layout or "details"
+    layout_name = finished.layout_for(format, layout) if format else (layout or "details")
     board = finished.board(layout_name, paper_values=paper_values)
     if bib:
         board.write_bib(Path(bib))
@@ -173,8 +181,8 @@ def run(
         frame.attrs["recommended"] = advice.entry.label if advice.entry else None
         if format:
             log.info(frame.attrs["recommendation"])
-        if sign_off:
-            recommending.write_report(sign_off, finished, source, board.datasets, advice)
+        if wanted_report:
+            recommending.write_report(wanted_report, finished, source, board.datasets, advice)
     return board.text(format) if format else frame
 
 
@@ -265,7 +273,7 @@ def study(
     plugins: Plugins = (),
     out: Location = _OUT,
 ) -> pd.DataFrame:
-    """Run a study, write its files to the folder studies in `out`, and return its table as text.
+    """Run a study, write its files to the folder studies in `out`, and return its table of texts.
 
     `stored` is the command's `--from`: measurements to use, with the parameters that made them.
     """
@@ -322,7 +330,10 @@ def verify(
 
 
 def _worker_count(jobs: Jobs, *, needs_worker: bool) -> Jobs:
-    """Return 0 for one job that needs no worker, so that it runs in the caller's process."""
+    """Return the number of worker processes, where 0 means the caller's own process.
+
+    One job runs there, unless a limit or a scheduler `needs_worker`.
+    """
     return 0 if jobs == 1 and not needs_worker else jobs
 
 

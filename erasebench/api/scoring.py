@@ -45,7 +45,7 @@ class LeakageScorer:
                 X = step.transform(X, concept=labels)
             else:
                 X = step.transform(X)
-        with diverted():
+        with diverted():  # The audit's notes would be printed for every fold.
             leakage = audit(X, labels, kind=eraser.concept_kind_).leakage
         if leakage is None:
             raise InputError("Too few rows are scored to tell leakage. Use fewer folds.")

@@ -13,6 +13,7 @@ from erasebench.planning.argument_types import Names
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
+# Numbers with their allowed ranges, for the annotations of the public functions.
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -30,7 +31,7 @@ def validated(function: Callable[Arguments, Returned]) -> Callable[Arguments, Re
     `help` and for completion in a notebook.
     """
     signature = _spelt_out_signature(function)
-    call: Callable[..., Returned] = function
+    call: Callable[..., Returned] = function  # This type lets it be called with a dictionary.
 
     @functools.wraps(function)
     def validate_and_call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
@@ -59,7 +60,7 @@ def _spelt_out_signature(function: Callable[..., object]) -> inspect.Signature:
             continue
         [typed_dict] = get_args(parameter.annotation)
         for name, annotation in get_type_hints(typed_dict, include_extras=True).items():
-            default = _when_absent(annotation)
+            default = _default_for(annotation)
             parameters.append(
                 inspect.Parameter(
                     name, parameter.KEYWORD_ONLY, default=default, annotation=annotation
@@ -68,7 +69,7 @@ def _spelt_out_signature(function: Callable[..., object]) -> inspect.Signature:
     return signature.replace(parameters=parameters)
 
 
-def _when_absent(annotation: object) -> object:
+def _default_for(annotation: object) -> object:
     """Return the value that means the same as leaving out an argument of this type."""
     if annotation == Names:
         return ()

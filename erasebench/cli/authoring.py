@@ -28,15 +28,23 @@ def new_plugin(name: str, kind: str, out: Path | None) -> None:
     from erasebench.checks.scaffold import write_plugin
 
     folder = out or Path(name)
-    source = shlex.quote(str(write_plugin(name, kind, folder)))
-    run = f"erasebench run --suite continuous --plugin {source} --{kind} {name}"
-    install = shlex.join([sys.executable, "-m", "pip", "install", "-e", str(folder.resolve())])
-    lines = [f"Wrote the {kind} {name}. Edit {source}, and then:", f"  erasebench check {source}"]
+    plugin_file = shlex.quote(str(write_plugin(name, kind, folder)))
+    run_command = f"erasebench run --suite continuous --plugin {plugin_file} --{kind} {name}"
+    install_command = shlex.join(
+        [sys.executable, "-m", "pip", "install", "-e", str(folder.resolve())]
+    )
+    lines = [
+        f"Wrote the {kind} {name}. Edit {plugin_file}, and then:",
+        f"  erasebench check {plugin_file}",
+    ]
     if kind == "eraser":
-        lines += ["To see its rank among the published results:", f"  {run} --against published"]
+        lines += [
+            "To see its rank among the published results:",
+            f"  {run_command} --against published",
+        ]
     else:
-        lines.append(f"  {run}")
-    lines += ["To use it without --plugin:", f"  {install}"]
+        lines.append(f"  {run_command}")
+    lines += ["To use it without --plugin:", f"  {install_command}"]
     click.echo("\n".join(lines))
 
 
@@ -52,9 +60,9 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 
     statuses: list[str] = []
     for target in targets:
-        for finding in findings(target, plugins, {}):
-            click.echo(finding)
-            statuses.append(finding.status)
+        for check_result in findings(target, plugins, params={}):
+            click.echo(check_result)
+            statuses.append(check_result.status)
     passed = statuses.count("ok")
     failed = statuses.count("FAILED")
     skipped = statuses.count("skipped")
@@ -121,6 +129,6 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pa
     from erasebench.workflows.leaderboard import Board, View
 
     with plugin_faults(str(folder)):
-        scored = workflow.score(folder, erased, name, out, plugins)
+        scored = workflow.score(folder, erased=erased, name=name, out=out, plugins=plugins)
     show(Board(scored.with_rivals, View()).detail_tables)
     end_cells(scored.results, out)

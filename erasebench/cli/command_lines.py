@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def command_line(name: str, flags: Mapping[str, object]) -> str:
     """Return the command as it would be typed.
 
-    A flag whose value is None is left out, and one whose value is a list or tuple is repeated.
+    A flag whose value is None is left out, and one whose value is a list or tuple is repeated. True
+    gives `--flag`, and False gives `--no-flag`.
     """
     words = ["erasebench", name]
     for flag, given in flags.items():

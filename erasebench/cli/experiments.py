@@ -94,7 +94,9 @@ def tune(
         scheduler=scheduler,
         keep_fits=keep_fits,
     )
-    tuned = workflow.tune(selection, execution, SearchBudget(trials, fit_seconds), source, write)
+    tuned = workflow.tune(
+        selection, execution, SearchBudget(trials, fit_seconds), source, write=write
+    )
 
     show(tuning_tables(tuned.searches, max_leakage))
     if tuned.path:
@@ -116,14 +118,15 @@ def _run_command(suite: Path, selection: "Selection", source: "DataSource | None
         flags |= {"encoder": selection.encoder.model, "pooling": selection.encoder.pooling}
     flags["plugin"] = selection.plugins
     flags["max_leakage"] = selection.max_leakage
-    # On the user's own data, the test rows of any other seed took part in the search.
+    # The run must start at the search's seed. On the user's own data, another seed's test rows
+    # would include rows that the search used.
     flags["first_seed"] = selection.first_seed or None
     return command_line("run", flags)
 
 
 @click.command()
 @click.argument("name", metavar=f"{ENTRY}|FILE")
-@options.count("--seeds", 1, "How many seeds, if not the study's own: mostly 3.")
+@options.count("--seeds", "How many seeds, if not the study's own: mostly 3.", least=1)
 @options.jobs
 @flag(
     "--from stored",

@@ -4,7 +4,7 @@ import atexit
 import gc
 import io
 import sys
-from signal import SIGTERM
+from signal import SIGINT, SIGTERM
 from typing import Any
 
 import click
@@ -56,7 +56,7 @@ class _Commands(click.Group):
                 message += " The same command resumes where this one stopped."
             click.echo(message, err=True)
             # As in a shell, the status is 128 plus the number of the signal.
-            ctx.exit(143 if isinstance(signal, Terminated) else 130)
+            ctx.exit(128 + (SIGTERM if isinstance(signal, Terminated) else SIGINT))
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """Find the subcommand, and suggest the nearest one for a mistyped name."""

@@ -1,4 +1,8 @@
-"""The flags that several commands share. Each has the name of its argument in the Python API."""
+"""The flags that several commands share. Each has the name of its argument in the Python API.
+
+A *cell* is one method on one dataset with one seed. A *suite* lists the datasets, erasers and
+metrics that run together. Each lower-case name below is a decorator that adds one or more flags.
+"""
 
 import math
 import re
@@ -48,6 +52,9 @@ def flag(
 
     `name` is the flag. It may be followed by the name of the command's parameter, as in
     "--plugin plugins".
+
+    `value_type` is a click type, or a function that parses the text. `metavar` stands for the value
+    in the help.
     """
     # To click, a default of None is not the same as no default.
     settings: dict[str, Any] = {} if default is None else {"default": default}
@@ -64,13 +71,13 @@ def flag(
     )
 
 
-def count(name: str, least: int, help_text: str, default: int | None = None) -> Decorator:
+def count(name: str, help_text: str, *, least: int, default: int | None = None) -> Decorator:
     """Return an option that takes a whole number, from `least` upwards."""
     return flag(name, help_text, click.IntRange(min=least), "N", default=default)
 
 
 def entries(*roles: str) -> Decorator:
-    """Return an option for each role, such as --eraser, that replaces the suite's list."""
+    """Return an option such as --eraser for each kind of plugin, to replace the suite's list."""
     options = []
     for role in roles:
         help_text = f"Replaces the suite's {role}s. Repeatable."
@@ -92,7 +99,10 @@ def data(*, required: bool = False) -> Decorator:
 
 
 def _parse_amount(text: str, units: Mapping[str, float], examples: str) -> float:
-    """Return a positive number with an optional unit, such as "10m", in the basic unit."""
+    """Return a positive number with an optional unit, such as "10m", in the basic unit.
+
+    `units` gives each unit's size in the basic unit. `examples` goes into the message of an error.
+    """
     match = re.fullmatch(r"(\d*\.?\d+) ?([a-z]*)", text.lower())
     if match and match[2] in units:
         amount = float(match[1]) * units[match[2]]
@@ -111,7 +121,7 @@ def _gigabytes(text: str) -> float:
     return _parse_amount(text, _GIGABYTES_PER_UNIT, "8, 8GB or 900MB")
 
 
-def _room(text: str) -> float:
+def _gigabytes_or_zero(text: str) -> float:
     """Parse the gigabytes for stored fits, which may be 0."""
     amount = float(text)
     if not 0 <= amount < math.inf:
@@ -128,6 +138,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 suite = flag("--suite", "An installed suite, or a file.", metavar="NAME|FILE")
+#: The flag --max-leakage, as a limit within which erasers are ranked.
 budget = max_leakage("Rank by retention, among erasers with at most this leakage.")
 profile = flag(
     "--profile",
@@ -135,17 +146,22 @@ profile = flag(
     click.Choice(["quick", "standard", "full"]),
     default="quick",
 )
-max_rows = count("--max-rows", 200, "Fit erasers as if each dataset had this size.")
+max_rows = count("--max-rows", "Fit erasers as if each dataset had this size.", least=200)
 seed = flag("--seed", "The seed that splits the rows.", click.IntRange(min=0), default=0)
 device = flag("--device", "For torch: cpu, cuda, cuda:N, mps or auto.", default="cpu")
 threads = count(
-    "--threads", 1, "Threads per cell. Another number refits, since it changes rounding.", default=1
+    "--threads",
+    "Threads per cell. Another number refits, since it changes rounding.",
+    least=1,
+    default=1,
 )
 keep_space = flag(
     "--keep-space", "Take only an eraser that keeps the space, and stores no rows.", is_flag=True
 )
 report = flag("--report", "Also write two pages for others to read: .html or .md.", FILE)
+#: The flag --out, as the results folder.
 results = flag("--out", "Where results are stored, and reused from.", FOLDER, default=OUT)
+#: The results folders and packs that a command reads.
 places = click.argument("places", metavar="[PLACE]...", nargs=-1, type=Path, default=[OUT])
 plugins = flag(
     "--plugin plugins",
@@ -158,8 +174,8 @@ shard = flag(
 )
 jobs = count(
     "--jobs",
-    0,
     "Worker processes, if not one for each core; 0 for none, to debug. It changes no score.",
+    least=0,
 )
 
 #: How an audit is made.
@@ -182,7 +198,12 @@ execution = stacked(
     flag("--timeout", "A cell that takes longer fails. Also 10m or 2h.", _seconds, "SECONDS"),
     flag("--max-memory", "A cell that takes more fails.", _gigabytes, "GB"),
     flag("--scheduler", "Run the cells on this Dask scheduler.", metavar="ADDRESS"),
-    flag("--keep-fits", "Room for fits in --out, from now on. At first it is 2.", _room, "GB"),
+    flag(
+        "--keep-fits",
+        "Room for fits in --out, from now on. At first it is 2.",
+        _gigabytes_or_zero,
+        "GB",
+    ),
 )
 
 #: How a file is read. With --encoder, these are the keys of `FileArguments`.
@@ -210,7 +231,7 @@ reading = stacked(
     ),
     flag("--names", "The columns of a file that has no header.", metavar="A,B,..."),
     flag("--separator", "If it is not found: one character, tab or space.", metavar="CHAR"),
-    count("--batch-size", 1, "Texts in each request to an endpoint, if not 64."),
+    count("--batch-size", "Texts in each request to an endpoint, if not 64.", least=1),
     flag("--encoding", "The encoding of a text file that is not UTF-8 or UTF-16.", metavar="NAME"),
     flag("--decimal", "The decimal mark, if the file leaves it open.", click.Choice([".", ","])),
     flag("--sheet", "The sheet of an xlsx file.", metavar="NAME"),

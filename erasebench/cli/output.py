@@ -58,7 +58,7 @@ class Output:
         return cls(output_format, "details" if details else layout, bib)
 
     def show(self, board: "Board", afterword: str = "") -> None:
-        """Print the board's tables, and then the afterword.
+        """Print the board's tables, and then the `afterword`, a text such as a recommendation.
 
         In any format but the terminal's, the afterword goes to stderr, since it would spoil a file.
         """
@@ -68,6 +68,7 @@ class Output:
             board.write_bib(self.bib)
         if self.format == "terminal":
             ending = f"\n{afterword}\n" if afterword else ""
+            # A summary and its afterword must together fit in `LINES` lines.
             text = board.text("terminal", ascii_only=is_ascii(), lines=LINES - ending.count("\n"))
             click.echo((text + ending).lstrip("\n"), nl=False, file=sys.stdout)
             return

@@ -144,8 +144,8 @@ def audit(
         report=requested_report(report),
     )
     verdict = judge(result, max_leakage)
-    as_object = result.as_dict() | verdict.as_dict() if as_json else None
-    _print_audit(result, as_object, told_later=verdict.reason or "")
+    json_fields = (result.as_dict() | verdict.as_dict()) if as_json else None
+    _print_audit(result, json_fields, told_later=verdict.reason or "")
     if max_leakage is not None:
         log.info(str(verdict))
         raise click.exceptions.Exit(verdict.exit_status)
@@ -190,25 +190,25 @@ def ship(
 
 
 def _print_audit(
-    result: "Audit", as_object: dict[str, Any] | None = None, told_later: str = ""
+    result: "Audit", json_fields: dict[str, Any] | None = None, told_later: str = ""
 ) -> None:
-    """Print the audit as text, or as JSON if `as_object` is given.
+    """Print the audit as text, or as JSON if `json_fields` is given.
 
-    A person who reads the text together with stderr sees each warning once. Otherwise the output
-    may go unread, so its warnings go to stderr as well. `told_later` is a text that the caller will
-    print on stderr, and whose warnings need not be printed there twice.
+    If stdout and stderr go to the same place, each warning is printed only once. Otherwise nobody
+    may read stdout, so the warnings go to stderr as well. `told_later` is a text that the caller
+    will print on stderr. Warnings that it contains are not printed there a second time.
     """
     from erasebench.render.audit_text import audit_lines
     from erasebench.render.terminal import paragraphs
 
-    if as_object is None and stdout_joins_stderr():
+    if json_fields is None and stdout_joins_stderr():
         in_later_text = {warning for warning in result.warnings if warning in told_later}
         shown_elsewhere = warnings_on_screen() | in_later_text
         notes = tuple(note for note in result.notes if note not in shown_elsewhere)
         click.echo(paragraphs(list(audit_lines(result.model_copy(update={"notes": notes})))))
         return
 
-    click.echo(json.dumps(as_object) if as_object else paragraphs(list(audit_lines(result))))
+    click.echo(json.dumps(json_fields) if json_fields else paragraphs(list(audit_lines(result))))
     for warning in result.warnings:
         if warning not in told_later:
             warn(warning)

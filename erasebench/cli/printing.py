@@ -1,4 +1,7 @@
-"""What commands print, and with which exit status they end."""
+"""What commands print, and with which exit status they end.
+
+A *cell* is one method on one dataset with one seed, and has one result.
+"""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -21,7 +24,8 @@ if TYPE_CHECKING:
 def plugin_faults(owner: str) -> Iterator[None]:
     """Within the block, end the command with one line if a plugin's code raises.
 
-    In a run, such an error only fails its cell. `owner` is what the line blames.
+    This is for commands that call a plugin directly. In a run, such an error only fails its cell.
+    `owner` names what failed, at the start of the line.
     """
     try:
         yield
@@ -39,7 +43,7 @@ def show(tables: Sequence["Table"]) -> None:
 
 
 def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:
-    """Count the cells, and exit with 1 if one failed.
+    """Log how many cells were ok, skipped and failed, and exit with status 1 if any failed.
 
     With `needs_some`, it is also an error if every cell was skipped.
     """

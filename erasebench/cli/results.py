@@ -1,4 +1,8 @@
-"""The commands that work on stored results: `leaderboard`, `pack`, `verify` and `submit`."""
+"""The commands that work on stored results: `leaderboard`, `pack`, `verify` and `submit`.
+
+A *cell* is one method on one dataset with one seed, and has one result. A *pack* is many results in
+one file.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -125,7 +129,7 @@ def verify(
         counted.append("superseded")
     counts = (f"{verdicts.count(verdict)} {verdict}" for verdict in counted)
     click.echo(f"Cells: {', '.join(counts)}.")
-    if set(verdicts) != {"agree"}:
+    if set(verdicts) != {"agree"}:  # The status 2 means that some cell could not be checked.
         raise click.exceptions.Exit(1 if "differ" in verdicts else 2)
 
 
@@ -151,7 +155,7 @@ def _verification_lines(verification: "Verification") -> list[str]:
 @options.places
 @options.plugins
 @flag("--into", "The published leaderboards.", FOLDER, default="leaderboards", metavar="DIR")
-@options.count("--rerun", 0, "Run so many cells of each eraser again, as a check.", default=1)
+@options.count("--rerun", "Run so many cells of each eraser again, as a check.", least=0, default=1)
 def submit(places: Sequence[Path], plugins: Sequence[Path], into: Path, rerun: int) -> None:
     """Check your eraser's results, and add them to the leaderboards of a clone.
 
@@ -162,7 +166,7 @@ def submit(places: Sequence[Path], plugins: Sequence[Path], into: Path, rerun: i
     from erasebench.workflows import submit as workflow
 
     try:
-        submission = workflow.submit(places, into, plugins, rerun)
+        submission = workflow.submit(places, folder=into, plugins=plugins, reruns=rerun)
     except workflow.ScoresDiffer as error:
         raise click.ClickException(str(error)) from None
     click.echo("\n".join(map(one_line, submission.ranks)))

@@ -1,4 +1,4 @@
-"""The command `run`."""
+"""The command `run`, which computes cells: each is one method on one dataset with one seed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -40,9 +40,9 @@ if TYPE_CHECKING:
 @options.profile
 @options.max_rows
 @flag("--all-pairs", "Every eraser on every dataset, in any profile.", is_flag=True)
-@options.count("--seeds", 1, "How many seeds, if not the profile's.")
-@options.count("--first-seed", 0, "Where the seeds start.", default=0)
-@options.count("--sweep", 2, "Also run each eraser at N values of its trade-off parameter.")
+@options.count("--seeds", "How many seeds, if not the profile's.", least=1)
+@options.count("--first-seed", "Where the seeds start.", least=0, default=0)
+@options.count("--sweep", "Also run each eraser at N values of its trade-off parameter.", least=2)
 @options.execution
 @options.shard
 @options.device
@@ -135,9 +135,9 @@ def run(
             profile=profile if was_typed("profile") else None,
             first_seed=first_seed if was_typed("first_seed") else None,
         )
-    sign_off = requested_report(report)
+    wanted_report = requested_report(report)
     recommending.require_usable_options(
-        selection, source, sign_off, keep_space=keep_space, is_dry_run=dry_run
+        selection, source, wanted_report, keep_space=keep_space, is_dry_run=dry_run
     )
     if dry_run:
         for cell, action in workflow.preview(selection, execution, source, rivals):
@@ -145,8 +145,9 @@ def run(
         return
 
     finished = workflow.run(selection, execution, source, rivals)
-    finished.setup.registry.warned()  # Again, since the progress has pushed that out of sight.
-    if shard:  # A shard has no table, since its control may be in another.
+    # Repeat any warnings about plugins, since the progress lines have pushed them out of sight.
+    finished.setup.registry.warned()
+    if shard:  # A shard has no table, since the control's cells may be in another shard.
         log.info("When all shards have ended, give their folders to `erasebench leaderboard`.")
         end_cells(finished.results, out, needs_some=False)
         return
@@ -159,15 +160,18 @@ def run(
     else:
         advice = recommending.recommend_eraser(finished, board.datasets, keep_space=keep_space)
         output.show(board, "\n".join([*afterword, _advice_text(advice, source, selection)]))
-        if sign_off:
+        if wanted_report:
             with plugin_faults("The report"):
-                recommending.write_report(sign_off, finished, source, board.datasets, advice)
+                recommending.write_report(wanted_report, finished, source, board.datasets, advice)
     if finished.results or not finished.rivals:
         end_cells(finished.results, out)
 
 
 def _afterword(finished: "Run", board: "Board", layout: str, output: Output) -> list[str]:
-    """Return the lines below the tables. If those are not the details, write the full report."""
+    """Return the lines to print below the tables.
+
+    Unless the layout is "details", this also writes the full report to a file, which a line names.
+    """
     from erasebench.workflows.leaderboard import COLUMNS
     from erasebench.workflows.skipped import skipped_line
 

@@ -2,6 +2,10 @@
 
 The new erasers must meet the same test as the rivals. So the run takes its datasets, metrics,
 attackers, profile and seeds from the stored results, and computes only the cells that those lack.
+
+A *cell* is one eraser on one dataset with one seed. The *control* is the reference method that
+erases nothing. A *profile* sets the size of a run. A *label* is a plugin's name with the parameters
+that were written after it, and an `Entrant` is the stored record of a plugin as it ran.
 """
 
 import json
@@ -32,7 +36,7 @@ from erasebench.workflows.setup import Setup, prepare
 class Against:
     """Which stored results are the rivals."""
 
-    #: A results folder, a pack, or "published".
+    #: A results folder, a pack (many results in one file), or "published".
     path: Path
     #: The profile and the first seed that the user insists on. None takes what is stored.
     profile: ProfileName | None = None
@@ -45,31 +49,31 @@ def prepare_against(
     """Return a setup that has the settings of the stored results, and those results."""
     stored = _rankable_results(against.path)
     suites = sorted({result.suite for result in stored})
-    holdings = (
+    suites_sentence = (
         f"Under protocol {PROTOCOL}, {against.path} has erasers' results of these suites: "
         f"{', '.join(suites) or 'none'}."
     )
     if selection.suite is None and len(suites) != 1:
-        raise InputError(f"Give --suite. {holdings}")
+        raise InputError(f"Give --suite. {suites_sentence}")
     setup = prepare(replace(selection, suite=selection.suite or suites[0]), hardware)
     if setup.suite.name not in suites:
-        raise InputError(f"The suite {setup.suite.name} has no rivals. {holdings}")
+        raise InputError(f"The suite {setup.suite.name} has no rivals. {suites_sentence}")
 
     of_suite = [result for result in stored if result.suite == setup.suite.name]
     rivals = _of_selected_seeds(_fullest_series(of_suite, selection, against), selection, against)
     # The control ran on every dataset with every seed, so its results show all the settings.
-    controls = [result for result in rivals if _is_of_control(result)] or rivals
-    sample = controls[0]
-    profile = cast(ProfileName, sample.profile)
+    controls = [result for result in rivals if result.is_of_control] or rivals
+    first_control = controls[0]
+    profile = cast(ProfileName, first_control.profile)
     seeds = sorted({result.seed for result in controls})
     log.info(
-        f"Against {against.path}: protocol {sample.protocol}, profile {profile}, seed numbers "
-        f"{', '.join(map(str, seeds))}."
+        f"Against {against.path}: protocol {first_control.protocol}, profile {profile}, "
+        f"seed numbers {', '.join(map(str, seeds))}."
     )
     adopted = replace(
         setup.selection,
         profile=profile,
-        max_rows=_row_cap(sample),
+        max_rows=_row_cap(first_control),
         first_seed=seeds[0],
         seeds=seeds[-1] - seeds[0] + 1,
         datasets=(),
@@ -81,14 +85,14 @@ def prepare_against(
 def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
     """Return the cells that would add a row to the rivals' tables.
 
-    They are of the erasers that the user named. If none was named, they are of the user's plugins;
-    and without plugins, of the built-in erasers that the rivals do not have.
+    The cells are those of the erasers that the user named. If none was named, the user's plugin
+    erasers run. Without such plugins, the built-in erasers run that the rivals do not include.
     """
     built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
     cells = [cell for cell in setup.cells() if not cell.is_finder]
     has_plugins = any(cell.method.cls.name not in built_in for cell in cells)
     control_label = setup.suite.control.label if setup.suite.control else None
-    tables = {(result.dataset.label, result.seed) for result in rivals}
+    rival_datasets_and_seeds = {(result.dataset.label, result.seed) for result in rivals}
     stored_labels = {result.eraser.label for result in rivals}
     stored_labels |= {result.eraser.entry for result in rivals}
     scored = group_by(
@@ -98,7 +102,10 @@ def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
 
     new = []
     for cell in cells:
-        if (cell.dataset_label, cell.seed) not in tables or cell.method.label == control_label:
+        if (
+            cell.dataset_label,
+            cell.seed,
+        ) not in rival_datasets_and_seeds or cell.method.label == control_label:
             continue
         method = stages_of(cell).describe(cell)["eraser"]
         same_method = scored.get((cell.dataset.label, cell.seed, method.identity), [])
@@ -108,7 +115,7 @@ def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
             )
             if is_wanted and not same_method:
                 new.append(cell)
-        # An author edits a plugin without raising its revision, so its code must match too.
+        # An author edits a plugin without increasing its revision, so its code must match too.
         elif not any(result.eraser.version == method.version for result in same_method):
             new.append(cell)
     return new
@@ -116,6 +123,7 @@ def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
 
 def comparable_cells(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell]:
     """Return the jobs' cells, but not those whose data here differs from that of the rivals."""
+    # A table id identifies one version of a dataset's data.
     table_ids = {result.data.table_id for result in rivals if result.data}
     differing = {
         job.cell.dataset.label for job in jobs if job.data and job.data.table_id not in table_ids
@@ -150,13 +158,8 @@ def _rankable_results(path: Path) -> list[Result]:
     return current
 
 
-def _is_of_control(result: Result) -> bool:
-    """Return whether the result is that of its suite's control, which erases nothing."""
-    return result.ranking is not None and result.eraser.label == result.ranking.control
-
-
 def _row_cap(result: Result) -> int | None:
-    """Return the cap on the erasers' rows under which the result was computed."""
+    """Return the limit on the data rows that erasers got when the result was computed, if any."""
     return result.resized_to or (result.data.max_rows if result.data else None)
 
 
@@ -165,7 +168,8 @@ def _fullest_series(
 ) -> list[Result]:
     """Return the results of one profile and size, on the selected datasets.
 
-    Of the series that agree with the user's flags, the one with the most rows is taken.
+    Such a set of results is called a series here. Of those that agree with the user's flags, the
+    one with the most leaderboard rows is taken.
     """
     results = unify_labels(results)
     names = [entry.label for entry in selection.datasets]
@@ -189,12 +193,12 @@ def _fullest_series(
             f"--against takes the settings of its results, and {against.path} has "
             f"{', '.join(profiles)}. Leave out --profile and --max-rows."
         )
-    fullest = max(agreeing, key=_row_count)
+    fullest = max(agreeing, key=_leaderboard_row_count)
     return [result for result in fullest if not wanted or result.dataset.label in wanted]
 
 
-def _row_count(series: Sequence[Result]) -> int:
-    """Count the rows of all tables of these results, apart from points of trade-off curves."""
+def _leaderboard_row_count(series: Sequence[Result]) -> int:
+    """Count the pairs of dataset and eraser in the results, without points of trade-off curves."""
     erasers = [result for result in series if not result.eraser.curve]
     return len({(result.dataset.label, result.eraser.label) for result in erasers})
 
@@ -216,6 +220,7 @@ def _of_selected_seeds(
 def _suite_as_stored(setup: Setup, profile_name: ProfileName, controls: Sequence[Result]) -> Suite:
     """Return the installed suite with the datasets, metrics and attackers that `controls` had."""
     scores = [score for result in controls for score in result.scores]
+    # A score's panel is its list of attackers.
     panel = next((score.panel for score in scores if score.panel), [])
     datasets = _usable("dataset", [result.dataset for result in controls], setup)
     metrics = _usable("metric", scores, setup)
@@ -224,6 +229,7 @@ def _suite_as_stored(setup: Setup, profile_name: ProfileName, controls: Sequence
 
     suite = setup.suite
     profile = suite.profile(profile_name)
+    # Without pairings, the profile runs every eraser on every dataset.
     every_pair = profile.model_copy(
         update={
             "pairings": {},
@@ -237,9 +243,12 @@ def _suite_as_stored(setup: Setup, profile_name: ProfileName, controls: Sequence
     changes: dict[str, object] = {"profiles": {profile_name: every_pair}}
     for key, entrants in (("datasets", datasets), ("metrics", metrics), ("attackers", attackers)):
         if entrants:
-            changes[key] = [Entry(entrant.name, _in_label(entrant)) for entrant in entrants]
+            changes[key] = [
+                Entry(entrant.name, _parameters_in_label(entrant)) for entrant in entrants
+            ]
     if suite.ranking:
-        # The probe and the further metrics decide no rank, so the results may lack them.
+        # The probe (one weak attacker's metric) and the metrics `beside` the score decide no rank,
+        # so the results may lack them.
         stored = {score.label for score in scores}
         probe = suite.ranking.probe
         changes["ranking"] = suite.ranking.model_copy(
@@ -251,8 +260,8 @@ def _suite_as_stored(setup: Setup, profile_name: ProfileName, controls: Sequence
     return suite.model_copy(update=changes)
 
 
-def _in_label(entrant: Entrant) -> dict[str, Any]:
-    """Return the parameters that a stored dataset's, metric's or attacker's entry gave."""
+def _parameters_in_label(entrant: Entrant) -> dict[str, Any]:
+    """Return the parameters that are written in a stored plugin's label."""
     return parse_entry(entrant.label).parameters
 
 
@@ -260,14 +269,18 @@ def _parameters_outside_labels(entrants: Sequence[Entrant]) -> dict[str, dict[st
     """Return, by name, the parameters that a profile or a default set for the stored results."""
     by_name: dict[str, dict[str, Any]] = {}
     for entrant in entrants:
-        in_label = _in_label(entrant)
+        in_label = _parameters_in_label(entrant)
         others = {key: value for key, value in entrant.parameters.items() if key not in in_label}
         by_name[entrant.name] = others | by_name.get(entrant.name, {})
     return by_name
 
 
 def _usable(role: Role, entrants: Sequence[Entrant], setup: Setup) -> list[Entrant]:
-    """Return each stored dataset, metric or attacker that can run here, once and in order."""
+    """Return each stored dataset, metric or attacker that can run here, once and in order.
+
+    `role` says which of the three the `entrants` are. Warn of each that is left out, and raise an
+    InputError if none is left.
+    """
     by_label = {entrant.label: entrant for entrant in entrants}
     named_datasets = {entry.label for entry in setup.selection.datasets}
     usable = []

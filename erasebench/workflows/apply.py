@@ -1,4 +1,9 @@
-"""`apply`: erase a file batch by batch, and keep its order, its shape and its harmless columns."""
+"""`apply`: erase a file batch by batch, and keep its order, its shape and its harmless columns.
+
+A saved eraser's *recipe* records how its fit read a file: which columns were the features, the
+concept and the others. An *oracle* is an eraser that must be told each row's concept when it
+erases.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -61,14 +66,14 @@ def apply(
         eraser = load_eraser(model, Registry(plugins).warned(), device)
     else:
         eraser = as_saved(model)
-    _note_old_audit(eraser, str(model) if isinstance(model, Path) else eraser.name)
+    _log_if_audit_is_old(eraser, str(model) if isinstance(model, Path) else eraser.name)
     require_output_format(out)
     with encoding_on(device), encoding_cores_of(hardware):
         return _FileErasure(eraser, source).write(out)
 
 
-def _note_old_audit(eraser: SavedEraser, name: str) -> None:
-    """Tell the user if the eraser's audit is of an earlier protocol, with weaker attackers."""
+def _log_if_audit_is_old(eraser: SavedEraser, name: str) -> None:
+    """Tell the user if the eraser was audited under earlier rules, with weaker attackers."""
     if not eraser.audit_:
         return
     protocol = with_protocol(eraser.audit_)["protocol"]
@@ -92,6 +97,7 @@ class _FileErasure:
         self._later_batches = read_batches(source.data, self._options)
         self._first = next(self._later_batches)
         self._features = feature_columns(self._first, recipe, source.columns)
+        #: The columns of categories that the fit turned into features of 0 and 1.
         self._categorical = self._first.find(recipe.categories)
         #: The columns whose place the erased vectors take. A column of texts is not among them.
         self._replaced = [] if self._encoder else [*self._features, *self._categorical]
@@ -115,7 +121,10 @@ class _FileErasure:
         return self._row_count
 
     def _vector_column(self, out: Path) -> str | None:
-        """Return the name of the one column for the erased vectors, or None to spread them."""
+        """Return the name of the one column for the erased vectors.
+
+        Return None if each dimension is to get a column of its own.
+        """
         if self._encoder:
             return VECTORS
         if self._reads_one_vector_column():
@@ -142,7 +151,7 @@ class _FileErasure:
     def _left_out(self) -> set[str]:
         """Return the columns that are not written: those dropped, and those that would leak.
 
-        The flags of this call come before those of the fit.
+        This call's --keep and --drop override those that the fit was given.
         """
         first = self._first
         recipe = self._recipe
@@ -158,8 +167,8 @@ class _FileErasure:
         if not is_for_hiding(self._eraser):
             return dropped - kept
 
-        leaking = reasons_to_withhold(self._eraser, recipe, others, self._first_input)
-        withheld = {name: why for name, why in leaking.items() if name not in kept | dropped}
+        reasons = reasons_to_withhold(self._eraser, recipe, others, self._first_input)
+        withheld = {name: why for name, why in reasons.items() if name not in kept | dropped}
         accounted_for = {*others.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
         log_withheld_columns(
             withheld, unaudited=[name for name in others.names if name not in accounted_for]
@@ -184,7 +193,7 @@ class _FileErasure:
     def _warn_of_new_classes(self, concept: Concept) -> None:
         """Warn once of each class that an oracle never saw, if it takes such rows at all."""
         eraser = self._eraser
-        if not eraser.new_class:
+        if not eraser.new_class:  # This says what it does with such a row. Empty means it refuses.
             return
         new = set(concept.classes) - set(eraser.concept_classes_) - self._reported_classes
         self._reported_classes |= new

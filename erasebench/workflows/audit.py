@@ -1,4 +1,9 @@
-"""`audit`: measure how much of a concept can be read from the user's vectors, erased or not."""
+"""`audit`: measure how much of a concept can be read from the user's vectors, erased or not.
+
+The rows are split into train, validation and test rows. Attackers learn to predict the concept from
+the vectors, and are scored on the test rows. Throughout, `stages` holds the data and its split, and
+a `Fit` holds an eraser's output. `user_data` is the user's data as it was read.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -68,12 +73,14 @@ def audit(
     if erased is None:
         result, stages = _audit_as_it_is(setup, setup.own)
         fit = None
-        method = "Nothing. The data was audited as it is."
+        what_was_done = "Nothing. The data was audited as it is."
     else:
         Z, other_columns = read_erased_rows(erased, source.data, setup.own)
         copied = None if other_columns is None else CopiedColumns(other_columns)
-        result, stages, fit = _audit_erased(setup, setup.own, Z, copied, saved_split)
-        method = "The erased file was made beforehand. This audit compared it with the data."
+        result, stages, fit = _audit_erased(
+            setup, setup.own, Z, copied=copied, saved_split=saved_split
+        )
+        what_was_done = "The erased file was made beforehand. This audit compared it with the data."
 
     if report:
         files = {
@@ -83,16 +90,18 @@ def audit(
             "Eraser": model,
         }
         verdict = judge(result, selection.max_leakage)
-        report.write(result, setup.own, files, [method], verdict, erasure=(stages, fit))
+        report.write(
+            result, setup.own, files, method=[what_was_done], verdict=verdict, erasure=(stages, fit)
+        )
     return result
 
 
-def _audit_as_it_is(setup: Setup, own: Own) -> tuple[Audit, EraserStages]:
+def _audit_as_it_is(setup: Setup, user_data: Own) -> tuple[Audit, EraserStages]:
     """Audit the user's vectors. Return the audit, and the stages that hold the split."""
-    copied = columns_that_apply_copies(own)
+    copied = columns_that_apply_copies(user_data)
     stages = stages_for(audit_cell(setup))
-    result = audit_fit(setup, stages, None, copied)
-    if _look_like_train_rows(own.data.X, own):
+    result = audit_fit(setup, stages, fit=None, copied=copied)
+    if _look_like_train_rows(user_data.data.X, user_data):
         result = result.with_warnings(
             f"If these vectors were erased, then the rows {_LOOK_LIKE_TRAIN_ROWS}"
         )
@@ -100,18 +109,30 @@ def _audit_as_it_is(setup: Setup, own: Own) -> tuple[Audit, EraserStages]:
 
 
 def _audit_erased(
-    setup: Setup, own: Own, Z: Array, copied: CopiedColumns | None, saved_split: SavedSplit | None
+    setup: Setup,
+    user_data: Own,
+    Z: Array,
+    copied: CopiedColumns | None,
+    saved_split: SavedSplit | None,
 ) -> tuple[Audit, EraserStages, Fit]:
-    """Audit the erased vectors `Z`. Return the audit, the stages, and `Z` in the form of a fit."""
+    """Audit the erased vectors `Z`. Return the audit, the stages, and `Z` in the form of a fit.
+
+    `copied` holds the erased file's other columns, if it has any.
+    """
     if saved_split:
-        saved_split.require_same(own)
+        saved_split.require_same(user_data)
     stages = stages_for(audit_cell(setup))
     fit = Fit({ERASED: Z[stages.split.rows]})
-    X = own.data.X
+    X = user_data.data.X
 
+    # A doubt is a warning that keeps any limit on leakage from being met.
     doubts = []
     # Data that is balanced by design has no correlation before the erasure either.
-    if not saved_split and _look_like_train_rows(Z, own) and not _look_like_train_rows(X, own):
+    if (
+        not saved_split
+        and _look_like_train_rows(Z, user_data)
+        and not _look_like_train_rows(X, user_data)
+    ):
         doubts.append(f"The rows {_LOOK_LIKE_TRAIN_ROWS}")
     result = audit_fit(setup, stages, fit, copied, doubts)
 
@@ -122,15 +143,18 @@ def _audit_erased(
             f"The rows were split as for the fit of {saved_split.path.name}, with seed "
             f"{saved_split.seed}."
         )
-    elif own.choices.split is None:
+    elif user_data.choices.split is None:
         result = result.with_notes(_SPLIT_NOTE)
     return result, stages, fit
 
 
-def _look_like_train_rows(vectors: Array, own: Own) -> bool:
-    """Return whether the vectors correlate with the concept far less than they would by chance."""
-    labelled = own.concept.known
-    return is_correlation_cancelled(vectors[labelled], own.concept[labelled])
+def _look_like_train_rows(vectors: Array, user_data: Own) -> bool:
+    """Return whether the vectors correlate with the concept far less than they would by chance.
+
+    An eraser achieves that only on the rows that it was fitted on.
+    """
+    labelled = user_data.concept.known
+    return is_correlation_cancelled(vectors[labelled], user_data.concept[labelled])
 
 
 def _nothing_erased_warning(copied: CopiedColumns | None) -> str:
@@ -143,13 +167,13 @@ def _nothing_erased_warning(copied: CopiedColumns | None) -> str:
 
 def _with_seed_of_fit(selection: Selection, saved: SavedSplit) -> Selection:
     """Return the selection with the seed of the saved eraser's split, and refuse any other."""
-    if selection.first_seed not in (0, saved.seed):
+    if selection.first_seed not in (0, saved.seed):  # 0 is the default, so it may mean no choice.
         raise InputError(f"{saved.path} was fitted with seed {saved.seed}. Leave out --seed.")
     return replace(selection, first_seed=saved.seed)
 
 
 def _read_as_for_fit(source: DataSource, saved: SavedSplit) -> DataSource:
-    """Return the request to read the data as the saved eraser's fit did, where no flag differs."""
+    """Return the request, with the saved eraser's way of reading data wherever no flag sets one."""
     recipe = saved.recipe
     columns = source.columns
     if recipe.categories:

@@ -20,7 +20,8 @@ _CANCELLED_PROBABILITY = 1e-4
 def recall_at_10(X: Array, Z: Array) -> float | None:
     """Return the share of each row's ten nearest rows in `X` that are among its ten nearest in `Z`.
 
-    Nearness is by cosine, as in a search service. With 20 rows or fewer, the result is None.
+    Nearness is by cosine, as in a search service. Only the first 5,000 rows are used. With 20 rows
+    or fewer, the result is None.
     """
     if len(X) <= 2 * _NEIGHBOURS:
         return None
@@ -38,7 +39,7 @@ def is_correlation_cancelled(Z: Array, concept: Concept) -> bool:
     """
     labels = concept.values
     if concept.kind == "categorical":
-        labels = labels[:, None] == np.unique(labels)
+        labels = labels[:, None] == np.unique(labels)  # One column for each class.
     vector_basis = _orthonormal_basis(Z.reshape(len(Z), -1))
     label_basis = _orthonormal_basis(labels.reshape(len(Z), -1))
 
@@ -57,7 +58,10 @@ def is_correlation_cancelled(Z: Array, concept: Concept) -> bool:
 def _orthonormal_basis(values: Array) -> Array:
     """Return orthonormal columns that span the centred columns of a matrix, but for rounding."""
     centred = values - values.mean(axis=0, dtype=np.float64)
+    # Each column is scaled to at most 1. The tiny floor keeps a constant column from giving 0 / 0.
     centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
     eigenvalues, axes = np.linalg.eigh(centred.T @ centred)
-    is_real = eigenvalues > _ROUNDING**2 * eigenvalues[-1]
-    return np.asarray(centred @ (axes[:, is_real] / np.sqrt(eigenvalues[is_real])))
+    is_above_rounding = eigenvalues > _ROUNDING**2 * eigenvalues[-1]
+    return np.asarray(
+        centred @ (axes[:, is_above_rounding] / np.sqrt(eigenvalues[is_above_rounding]))
+    )

@@ -1,4 +1,10 @@
-"""Turn the outcomes of an audit's metrics into an `Audit`, with its notes and warnings."""
+"""Turn the outcomes of an audit's metrics into an `Audit`, with its notes and warnings.
+
+An *outcome* is one metric's value, or the reason why it has none. A *reading* is one measured
+leakage, of the whole concept or of a part such as one class. The *noise floor* is the leakage that
+luck alone can reach. The *factors* are the metrics that the suite's score is made of. An
+*attribute* is one of several columns that together are the concept.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +24,7 @@ from erasebench.results.result import CURVE, SIDES, Outcome, Ranking
 from erasebench.results.scoring import ScoringRule
 from erasebench.text.wording import listed
 
-# Retention is at chance below this value, or below so many margins of its interval.
+# Retention is at chance below this value, or below so many times half its interval's width.
 _CHANCE_RETENTION = 0.03
 _CHANCE_MARGINS = 1.5
 # Leakage has risen if its whole interval lies this far above the leakage before erasure.
@@ -38,7 +44,7 @@ _LEAKAGE_ROSE = (
 class Measured:
     """All that an audit measured."""
 
-    #: It says which metrics are leakage and retention, and how the score is computed.
+    #: The suite's rules, which say which metrics are leakage and retention, and how to score.
     ranking: Ranking
     #: The outcomes on the audited vectors, by the metric's label.
     after: Mapping[str, Outcome]
@@ -59,7 +65,10 @@ class Measured:
 
 
 def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
-    """Return the audit of a cell's vectors, from what was measured on them."""
+    """Return the audit of some vectors, from what was measured on them.
+
+    `stages` supplies the data, its split and the seed.
+    """
     concept = stages.loaded.concept
     split = stages.split
     retention = measured.after.get(measured.ranking.retention)
@@ -103,6 +112,8 @@ def _withheld_columns_note(audit: Audit) -> str:
 
 def _labelled_rows(concept: Concept, split: Split) -> int:
     """Return the most rows that the attackers of the concept, or of any attribute, trained on."""
+    # Attackers also get the spare rows, which a cap kept from the eraser, and the partial rows,
+    # which have a label for only some attributes.
     rows = np.concatenate([split.train, split.validation, split.spare, split.partial])
     return max(int(labels.known[rows].sum()) for labels in (concept, *concept.attributes.values()))
 
@@ -129,12 +140,13 @@ def _unmeasured_parts(
     concept: Concept, subgroups: Sequence[str], readings: Sequence[Reading]
 ) -> list[Reading]:
     """Return a reading without a value for each attribute, subgroup and class that got none."""
-    # A suite's own measure of leakage may know no classes, and then none are missed.
+    # A suite's own metric of leakage may give no value per class. Then no class counts as missing.
     measured_by_class = {reading.attribute for reading in readings if reading.scope == "class"}
     # Each is a reading's scope, its name, and the attribute that it is a part of.
     expected: list[tuple[Scope, str, str]] = [
         ("attribute", name, "") for name in concept.attributes
     ]
+    # The empty name stands for the whole concept.
     for attribute, labels in {"": concept, **concept.attributes}.items():
         expected += [("subgroup", name, attribute) for name in subgroups]
         if attribute in measured_by_class:
@@ -166,6 +178,7 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
     if retention:
         fields["retention"] = retention.value
         fields["retention_interval"] = reading_of(retention).interval
+        # The two sides are "within" classes and "across" them.
         for side, detail in retention.details.get(SIDES, {}).items():
             fields[f"retention_{side}"] = detail.value
     return fields
@@ -174,8 +187,9 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
 def _score_fields(measured: Measured) -> dict[str, Any]:
     """Return the fields of an `Audit` on the score.
 
-    Where doing nothing can win, they include the score and its factors before erasure. Elsewhere
-    there is a score only if the untouched vectors leaked beyond luck.
+    Under a scoring rule by which doing nothing can win, the fields include the score and its
+    factors before erasure. Under any other rule, there is a score only if the untouched vectors
+    leaked beyond luck.
     """
     rule = measured.ranking.rule
     before = measured.before
@@ -205,9 +219,13 @@ def _value_of(outcomes: Mapping[str, Outcome], label: str | None) -> float | Non
 
 
 def _absolute_score(rule: ScoringRule, outcomes: Mapping[str, Outcome]) -> Sampled | None:
-    """Return a score that needs no control, with its draws, or None if a factor is missing."""
+    """Return the score with its bootstrap samples, or None if a factor is missing.
+
+    The rule must be one whose score does not depend on the untouched vectors' results.
+    """
     if any(label not in outcomes for label in rule.factors):
         return None
+    # An audit has one seed, whose number does not matter here.
     factors = (Sampled.of({0: outcomes[label]}) for label in rule.factors)
     return Sampled.paired(rule.score, *factors)
 
@@ -233,7 +251,8 @@ def _harm_warnings(measured: Measured) -> list[str]:
 def _is_at_chance(retention: Outcome) -> bool:
     """Return whether retention is no better than chance, both within classes and across them.
 
-    Mirroring a class ruins retention across classes but leaves the rows matched, so both count.
+    This detects erased rows that are in the wrong order. An eraser that mirrors one class also
+    ruins retention across classes, but keeps it within them, so both must be at chance.
     """
     sides = [side.value for side in retention.details.get(SIDES, {}).values()]
     margin = reading_of(retention).margin or 0

@@ -1,6 +1,9 @@
 """Measure the leakage and retention of one set of vectors, outside any leaderboard.
 
-This is a cell's second stage, but nothing is stored. `audit`, `fit` and `run --report` share it.
+`audit`, `fit` and `run --report` share this. They score the vectors as a run scores a *cell* (one
+eraser on one dataset with one seed), but store nothing. `stages` holds a cell with its data and
+split, and a `Fit` holds an eraser's output. The *control* is the reference method that erases
+nothing. A *doubt* is a warning that keeps any limit on leakage from being met.
 """
 
 from collections.abc import Iterable, Sequence
@@ -38,6 +41,8 @@ from erasebench.workflows.copied_columns import (
 )
 from erasebench.workflows.setup import Setup
 
+_MOST_ATTACKERS_NAMED = 12
+
 
 def audit_cell(setup: Setup) -> Cell:
     """Return the cell of the selected eraser, or of the control, with only an audit's metrics."""
@@ -49,8 +54,8 @@ def audit_cell(setup: Setup) -> Cell:
             f"The suite {suite.name} has no ranking to audit by. Add that key, with a leakage and "
             "a retention."
         )
-    # The eraser of an audit was fitted on all train rows. A smaller cap would make some of them
-    # spare rows, which attackers take for rows that it never saw.
+    # The eraser of an audit was fitted on all train rows. A cap below `AUDIT_ROWS` would make some
+    # of them spare rows, which the audit treats as rows that the eraser never saw.
     max_rows = None if setup.row_cap is None else max(setup.row_cap, AUDIT_ROWS)
     erasers = setup.selection.erasers or (control,)
     selection = replace(setup.selection, erasers=erasers, seeds=1, max_rows=max_rows)
@@ -60,12 +65,15 @@ def audit_cell(setup: Setup) -> Cell:
     others = [cell for cell in cells if cell.method.entry.label != control.label]
     cell = (others or cells)[0]
 
-    labels = {
+    metric_labels = {
         entry.label for entry in (ranking.retention, ranking.leakage, suite.task_metric) if entry
     }
     if cell.settings.ranking:
-        labels.update(cell.settings.ranking.factors)
-    metrics = tuple(metric for metric in cell.metrics if metric.panel or metric.label in labels)
+        metric_labels.update(cell.settings.ranking.factors)
+    # A metric with a panel, which is a list of attackers, is always kept.
+    metrics = tuple(
+        metric for metric in cell.metrics if metric.panel or metric.label in metric_labels
+    )
     return replace(cell, metrics=metrics)
 
 
@@ -92,9 +100,9 @@ def audit_fit(
     cell = stages.cell
     data = stages.loaded.data
     ranking = cell.settings.ranking
-    own = setup.own
+    user_data = setup.own
     assert ranking is not None
-    assert own is not None
+    assert user_data is not None
     task_metric = setup.suite.task_metric.label if setup.suite.task_metric else None
     scorer = _Scorer(stages)
 
@@ -110,8 +118,8 @@ def audit_fit(
 
     subgroups = []
     if data.subgroups is not None:
-        subgroups = np.unique(data.subgroups[own.concept.known]).tolist()
-        data.subgroups = None  # The remaining figures are for the whole, which is faster.
+        subgroups = np.unique(data.subgroups[user_data.concept.known]).tolist()
+        data.subgroups = None  # Later scoring needs no subgroups, and is faster without.
     before = {}
     if fit:
         compared = {ranking.leakage, task_metric}
@@ -123,12 +131,20 @@ def audit_fit(
     doubts = list(doubts)
     columns = ColumnAudit()
     if copied:
-        doubts += _unaudited_array_doubts(copied, own)
-        scorer.notes += order_notes(own)
+        doubts += _unaudited_array_doubts(copied, user_data)
+        scorer.notes += order_notes(user_data)
         if ranking.leakage in after:
             [leakage] = [metric for metric in cell.metrics if metric.label == ranking.leakage]
-            of_vectors = reading_of(after[ranking.leakage])
-            columns = audit_columns(own, copied, Z, of_vectors, stages.split, leakage, scorer.score)
+            vectors_reading = reading_of(after[ranking.leakage])
+            columns = audit_columns(
+                user_data,
+                copied,
+                Z,
+                vectors_reading=vectors_reading,
+                split=stages.split,
+                leakage_metric=leakage,
+                measure=scorer.score,
+            )
 
     measured = Measured(
         ranking=ranking,
@@ -143,13 +159,15 @@ def audit_fit(
         doubts=doubts,
     )
     audit = assemble_audit(stages, measured)
+    # Erasing a concept also harms a task that correlates with it, unless the eraser guards against
+    # that.
     if not cell.method.cls.spares_task:
         audit = audit.with_warnings(*entanglement_warnings(stages))
     if copied and fit:
-        audit = audit.with_warnings(*concept_warnings(own, copied))
+        audit = audit.with_warnings(*concept_warnings(user_data, copied))
     elif copied:
         # Without an eraser, the concept's column is only where the labels were read from.
-        for note in concept_warnings(own, copied):
+        for note in concept_warnings(user_data, copied):
             log.info(note)
     return audit
 
@@ -159,7 +177,7 @@ def _columns_to_audit(
 ) -> CopiedColumns | None:
     """Return the columns beside the vectors as they are to be audited, or None if they are not.
 
-    They matter only if the concept is to be hidden, or if a limit on leakage is judged.
+    The columns matter only if the concept is to be hidden, or if a limit on leakage is judged.
     """
     if copied is None:
         return None
@@ -170,9 +188,9 @@ def _columns_to_audit(
     return replace(copied, is_planned=False)  # No `apply` will withhold any of them.
 
 
-def _unaudited_array_doubts(copied: CopiedColumns, own: Own) -> list[str]:
+def _unaudited_array_doubts(copied: CopiedColumns, user_data: Own) -> list[str]:
     """Return a doubt if an AnnData file also holds arrays that the audit does not read."""
-    arrays = copied.unaudited_arrays(own)
+    arrays = copied.unaudited_arrays(user_data)
     if not arrays:
         return []
     return [
@@ -189,19 +207,21 @@ class _Scorer:
         self.notes = list(stages.loaded.data.notes)
         missing = stages.cell.settings.missing_attackers
         if missing:
+            names = listed(missing, _MOST_ATTACKERS_NAMED)
             self.notes.append(
-                f"This is not the whole audit, since the suite leaves out {listed(missing, 12)}. "
+                f"This is not the whole audit, since the suite leaves out {names}. "
                 "With --max-leakage, they run too."
             )
 
     def score(self, Z: Array, metrics: Iterable[Component]) -> dict[str, Outcome]:
-        """Return the same as `score_fit`, for vectors in the order of the split's rows."""
+        """Return the outcomes as `score_fit` does, for vectors in the order of the split's rows."""
         return self.score_fit(Fit({ERASED: Z}), metrics)
 
     def score_fit(self, fit: Fit, metrics: Iterable[Component]) -> dict[str, Outcome]:
         """Return the outcome of each metric that has a value, by its label.
 
-        Why another has none is added to the notes. A metric that fails ends the audit.
+        If a metric is undefined for these vectors, the reason is added to the notes. If one fails,
+        or is skipped for another reason, an InputError is raised.
         """
         cell = self._stages.cell
         job = Job(replace(cell, metrics=tuple(metrics)))
@@ -218,7 +238,10 @@ class _Scorer:
 def _recall_on_test_rows(stages: EraserStages, Z: Array) -> float | None:
     """Return the share of each test row's ten nearest neighbours that the erasure keeps."""
     split = stages.split
+    # `Z` holds the train rows, then the validation rows, and then the test rows.
     start = len(split.train) + len(split.validation)
     erased = Z[start : start + len(split.test)]
     original = stages.loaded.data.X[split.test]
+    # Columns of very different scales are evened out first, or the widest would decide the
+    # neighbours.
     return recall_at_10(*evened(original, erased, stages.scales))

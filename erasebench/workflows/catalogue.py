@@ -1,4 +1,8 @@
-"""`list` and `info`: describe what is installed, or a saved eraser, as text."""
+"""`list` and `info`: describe what is installed, or a saved eraser, as text.
+
+A plugin's *role* is its kind, such as "eraser" or "dataset". An *offer* is what the registry holds
+under one name and role. Its `item` is the plugin's class, or the path of a suite's file.
+"""
 
 import inspect
 from collections.abc import Iterable
@@ -35,7 +39,8 @@ def listing(category: Category | None, plugins: Iterable[Plugin]) -> str:
         role = HOOKS[f"erasebench_{plural}"]
         rows = [(offer.name, *_kinds_and_summary(role, offer)) for offer in registry.all(role)]
         headers = (plural.capitalize(), "Concepts", "Summary")
-        widths = [None, 12, 70] if rows else None  # tabulate cannot wrap an empty table.
+        # The most characters in each column. tabulate cannot wrap an empty table.
+        widths = [None, 12, 70] if rows else None
         tables.append(tabulate(rows, headers, disable_numparse=True, maxcolwidths=widths))
     return "\n\n".join(tables)
 
@@ -81,6 +86,7 @@ def info(name: str, plugins: Iterable[Plugin]) -> str:
 def _describe_saved_eraser(path: Path) -> list[str]:
     """Return lines on a saved eraser's parameters, input and audit, without loading its class."""
     header, _ = read_model(path)
+    # The file stores a dictionary as a list of pairs under the key "dict".
     settings = ", ".join(f"{name}={value}" for name, value in header.parameters["dict"])
     lines = [
         f"{header.eraser} (saved eraser, format {header.format}, erasebench {header.written_by})",
@@ -121,7 +127,7 @@ def _default_settings(role: Role, cls: Any) -> list[str]:
     """Return each parameter that a user may set, with its default, as in "epochs=50"."""
     settings = []
     for name, value in defaults(cls).items():
-        if role == "eraser" and name in RUNNER_PARAMETERS:
+        if role == "eraser" and name in RUNNER_PARAMETERS:  # A run sets these itself.
             continue
         if value is REQUIRED:
             settings.append(f"{name} (required)")

@@ -6,6 +6,9 @@ columns together with the vectors.
 
 Throughout, `user_data` is the user's file as it was read. Its `recipe` says which columns are
 the features and the concept, and which ones the user named with `--keep` and `--drop`.
+
+A *reading* is one measured leakage. It *is clear* if it is too large to be merely the luckiest of
+many. A metric's *panel* is its list of attackers.
 """
 
 import shlex
@@ -141,7 +144,7 @@ def audit_columns(
         return _audit_whole_file(Z, matrices, leakage_metric, measure)
 
     if not copied.is_planned:
-        return ColumnAudit(column_readings + audit_file_without([]))
+        return ColumnAudit(column_readings + audit_file_without(left_out=[]))
 
     kept = user_data.recipe.kept
     leaking = {name for name, column in columns.items() if column.reading.is_clear}
@@ -190,7 +193,7 @@ def _audit_each_column(
         outcome = measure(matrix[split.rows], [column_metric]).get(leakage_metric.label)
         if outcome is None:
             continue
-        reading = reading_of(outcome, "column", name)
+        reading = reading_of(outcome, scope="column", name=name)
         if reading.is_clear or not _is_id_column(batch, name):
             columns[name] = _AuditedColumn(reading, matrix[split.rows])
     return columns
@@ -209,7 +212,7 @@ def _audit_whole_file(
     outcome = measure(np.hstack([Z, *column_matrices]), [leakage_metric]).get(leakage_metric.label)
     if outcome is None:
         return []
-    readings = [reading_of(outcome, "file")]
+    readings = [reading_of(outcome, scope="file")]
     for part in readings_in(outcome.details):
         if part.is_beyond_luck:
             readings.append(part.model_copy(update={"is_of_file": True}))

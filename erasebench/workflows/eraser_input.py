@@ -1,7 +1,7 @@
 """Turn the rows of a file into a saved eraser's input, in the way that its fit did.
 
 The eraser's recipe records that way: which columns were features, which encoder embedded the
-texts, and which categories became features of 0 and 1.
+texts, and which categories became features of 0 and 1. A `Batch` is a table of some rows of a file.
 """
 
 from dataclasses import replace
@@ -111,7 +111,10 @@ def input_matrix(
 
 
 def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Concept:
-    """Return the concept of each row of the batch, with its classes spelt as at the fit."""
+    """Return the concept of each row of the batch, with its classes spelt as at the fit.
+
+    An oracle is an eraser that must be told each row's concept when it erases.
+    """
     if not recipe.concept:
         raise InputError(f"{eraser.name} needs each row's concept. Fit it with `erasebench fit`.")
     need = f"{eraser.name} needs each row's {' & '.join(recipe.concept)}"
@@ -125,10 +128,11 @@ def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Con
         # Classes such as "3,1" and "3,10" were text at the fit, and must not become numbers now.
         origin = replace(batch.origin, is_untyped=False, mixed_columns=frozenset())
         batch = replace(batch, origin=origin)
-    with diverted():
+    with diverted():  # The reader's notes on the labels are not shown again for every batch.
         concept = read_labels(batch, names, eraser.concept_kind_)
     if not concept.known.all():
-        where = batch.where(int(concept.known.argmin()), names[0])
+        first_unlabelled_row = int(concept.known.argmin())
+        where = batch.where(first_unlabelled_row, names[0])
         raise InputError(f"{where}: it is empty, and {need}. Fill it in, or remove the row.")
 
     by_text = {str(name): name for name in fitted_classes}

@@ -2,6 +2,10 @@
 
 The method is fitted on the file named train, and erases every row of the file named erase. `score`
 then ranks the erased vectors. Neither file says which rows are test rows.
+
+A *cell* is one method on one dataset with one seed. The cell of the suite's *control*, the method
+that erases nothing, serves to load and split the data as a run would. An exported row's *id* is its
+position in the file named erase.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -107,7 +111,7 @@ def export(
     with draft_in(folder) as draft:
         X = loaded.data.X
         write_tables(draft / files.train.name, _tables(X, rows, train_ids, labels), VECTORS)
-        write_tables(draft / files.erase.name, _tables(X, rows, all_ids, {}), VECTORS)
+        write_tables(draft / files.erase.name, _tables(X, rows, all_ids, labels={}), VECTORS)
         for path in files:
             (draft / path.name).replace(path)
 
@@ -160,7 +164,8 @@ def exported_rows(cell: Cell, loaded: LoadedData) -> Array:
 
 
 def export_checksum(loaded: LoadedData, rows: Array) -> str:
-    """Return a hash of the data and of which of its rows has which id."""
+    """Return a hash of the data, and of `rows`, which maps each id to a row of the data."""
+    # `checksum` is a hash of the raw data, and `content` one of the arrays that were made from it.
     return fingerprint(loaded.data.checksum or loaded.content, array_fingerprint(rows))
 
 

@@ -1,4 +1,10 @@
-"""`fit`: fit one eraser on the train rows, audit it on the others, and save both."""
+"""`fit`: fit one eraser on the train rows, audit it on the others, and save both.
+
+A *cell* is one eraser on one dataset with one seed. `stages` holds the cell with its data and
+split, and `fitted` holds the fitted eraser and its output. A *profile* sets the size of a run, and
+may shorten an eraser's training. A row is *ordinary* unless it has a wild value, which lies far
+from the rest of its column. Only ordinary rows are fitted on.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +36,8 @@ from erasebench.workflows.setup import Setup, prepare, train_rows
 
 # The means and standard deviations that the saved eraser records come from so many rows.
 _ROWS_FOR_MOMENTS = 5000
+# An erased column whose range is under this share of its original range holds only rounding errors.
+_ROUNDING_SHARE = 1e-5
 
 
 class FittedEraser(NamedTuple):
@@ -65,32 +73,35 @@ def fit(
     setup = prepare(selection, hardware, source)
     if out:
         require_writable(out.parent)
-    own = setup.own
-    assert own is not None
+    user_data = setup.own
+    assert user_data is not None
 
     cell = _cell_without_budgets(setup)
+    # This checks the eraser, and any finder that guides it.
     for component in cell.method.with_helpers():
-        if component.cls.needs_task and own.data.task is None:
+        if component.cls.needs_task and user_data.data.task is None:
             name = component.cls.name
             raise InputError(f"{name} fits on task labels. Name their column with --task.")
     stages = stages_for(cell)
-    train = train_rows(own, cell.seed)
-    require_room_for_cell(own.name, len(train), own.data.X.shape[1])
+    train = train_rows(user_data, cell.seed)
+    require_room_for_cell(user_data.name, len(train), user_data.data.X.shape[1])
     with cell_conditions(cell):
         fitted = stages.fit(train)
-    _require_something_left(stages, fitted, own)
+    _require_something_left(stages, fitted, user_data)
     if keep_space:
         _require_same_space(cell, fitted)
 
-    facts = _facts_of_fit(stages, fitted, own, train)
-    audit = audit_fit(setup, stages, fitted, columns_that_apply_copies(own)).with_notes(*facts)
-    eraser = _ready_to_save(stages, fitted, own, train, audit)
+    notes = _notes_on_fit(stages, fitted, user_data, train)
+    audit = audit_fit(setup, stages, fitted, columns_that_apply_copies(user_data)).with_notes(
+        *notes
+    )
+    eraser = _ready_to_save(stages, fitted, user_data, train, audit)
     if out:
         eraser.save(out)
     if report:
         files = {"Data": source.data, "Labels": source.labels, "Eraser": out}
-        method = [describe_removal(own, cell.method), *facts]
-        report.write(audit, own, files, method, erasure=(stages, fitted))
+        what_was_done = [describe_removal(user_data, cell.method), *notes]
+        report.write(audit, user_data, files, method=what_was_done, erasure=(stages, fitted))
     return FittedEraser(eraser, audit)
 
 
@@ -103,43 +114,47 @@ def _cell_without_budgets(setup: Setup) -> Cell:
 
 
 def _ready_to_save(
-    stages: EraserStages, fitted: Fit, own: Own, train: Array, audit: Audit
+    stages: EraserStages, fitted: Fit, user_data: Own, train: Array, audit: Audit
 ) -> SavedEraser:
     """Return the fitted eraser with its audit, and with the recipe by which `apply` reads files."""
-    recipe = own.recipe
+    recipe = user_data.recipe
     ordinary_train = train[stages.is_ordinary[train]]
-    sample = own.data.X[ordinary_train[:_ROWS_FOR_MOMENTS]].astype(float)
+    sample = user_data.data.X[ordinary_train[:_ROWS_FOR_MOMENTS]].astype(float)
     recipe.moments = (sample.mean(axis=0).tolist(), sample.std(axis=0).tolist())
-    recipe.split = split_key(own, train)
+    recipe.split = split_key(user_data, train)
     eraser: SavedEraser = fitted.method
     keeps_space = stages.stays_in_space(eraser, fitted.output[ERASED])
     return eraser.with_recipe(recipe, audit.as_dict(), keeps_space=keeps_space)
 
 
-def _facts_of_fit(stages: EraserStages, fitted: Fit, own: Own, train: Array) -> list[str]:
+def _notes_on_fit(stages: EraserStages, fitted: Fit, user_data: Own, train: Array) -> list[str]:
     """Return sentences on how the eraser was fitted, and on what its user must know."""
     method = stages.cell.method
-    rows = f"{stages.is_ordinary[train].sum():,} rows"
-    if method.guide:
-        rows += f" and any unlabelled, via {method.guide.finder.label}"
-    facts = [f"It was fitted on {rows}."]
+    rows_text = f"{stages.is_ordinary[train].sum():,} rows"
+    if method.guide:  # The eraser got a finder's estimates of the concept, and not the labels.
+        rows_text += f" and any unlabelled, via {method.guide.finder.label}"
+    notes = [f"It was fitted on {rows_text}."]
     wild_count = int((~stages.is_ordinary).sum())
     if wild_count:
-        facts.append(f"Rows with a wild value, which only the attackers got: {wild_count:,}.")
-    facts.append(_retraining_advice(stages, fitted, own))
+        notes.append(f"Rows with a wild value, which only the attackers got: {wild_count:,}.")
+    notes.append(_retraining_advice(stages, fitted, user_data))
     if stages.keeps_unit_length:
-        facts.append("The vectors have length 1, and the erased ones are scaled to that too.")
+        notes.append("The vectors have length 1, and the erased ones are scaled to that too.")
     if holds_training_rows(fitted.method.eraser):
-        facts.append("Its file holds training rows, so treat it as you treat the data.")
-    return facts + oracle_advice(method.cls.needs_concept, method.cls.new_class)
+        notes.append("Its file holds training rows, so treat it as you treat the data.")
+    return notes + oracle_advice(method.cls.needs_concept, method.cls.new_class)
 
 
-def _retraining_advice(stages: EraserStages, fitted: Fit, own: Own) -> str:
-    """Say whether downstream models can take the output, and name the columns that forbid it."""
+def _retraining_advice(stages: EraserStages, fitted: Fit, user_data: Own) -> str:
+    """Return a sentence on whether downstream models can take the output without retraining.
+
+    If the output keeps the input's columns but changes some of them too much, the sentence names
+    them.
+    """
     Z = fitted.output[ERASED]
     if fitted.same_space or not stages.stays_in_space(fitted.method, Z):
         return space_advice(fitted.same_space)
-    names = own.recipe.columns
+    names = user_data.recipe.columns
     is_named = len(names) == Z.shape[1]
     changed = [names[index] if is_named else str(index) for index in stages.upset_columns(Z)]
     return (
@@ -148,10 +163,10 @@ def _retraining_advice(stages: EraserStages, fitted: Fit, own: Own) -> str:
     )
 
 
-def _require_something_left(stages: EraserStages, fitted: Fit, own: Own) -> None:
+def _require_something_left(stages: EraserStages, fitted: Fit, user_data: Own) -> None:
     """Refuse an eraser that maps all rows to the same vector."""
     method = stages.cell.method
-    X = own.data.X
+    X = user_data.data.X
     Z = fitted.output[ERASED]
     if not stages.is_ordinary.all():  # A wild value would pass for variation.
         X = X[stages.is_ordinary]
@@ -159,12 +174,12 @@ def _require_something_left(stages: EraserStages, fitted: Fit, own: Own) -> None
     rounding = 0
     if method.cls.keeps_axes and Z.shape[1] == X.shape[1]:
         # In the input's own units, what is left may be rounding alone.
-        rounding = 1e-5 * np.ptp(X, axis=0)
+        rounding = _ROUNDING_SHARE * np.ptp(X, axis=0)
     if not (np.ptp(Z, axis=0) <= rounding).all():
         return
 
     message = f"{method.label} makes all rows equal, and was not saved."
-    class_count = len(own.concept.classes)
+    class_count = len(user_data.concept.classes)
     if class_count > X.shape[1]:
         message += (
             f" A linear eraser must remove {class_count - 1} directions to hide {class_count} "
@@ -176,12 +191,12 @@ def _require_something_left(stages: EraserStages, fitted: Fit, own: Own) -> None
 def _require_same_space(cell: Cell, fitted: Fit) -> None:
     """Refuse an eraser that stores train rows, or whose output existing models cannot read."""
     if holds_training_rows(fitted.method.eraser):
-        fault = "stores training rows"
+        drawback = "stores training rows"
     elif not fitted.same_space:
-        fault = "gives a new space"
+        drawback = "gives a new space"
     else:
         return
     raise InputError(
-        f"{cell.method.label} {fault}, and was not saved. Leave out --keep-space, or see what "
+        f"{cell.method.label} {drawback}, and was not saved. Leave out --keep-space, or see what "
         "`erasebench run --data` recommends with it."
     )

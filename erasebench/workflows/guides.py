@@ -1,7 +1,8 @@
 """Erase a concept for which the user has few labels, or none.
 
-A finder estimates the concept from a list of terms or from the few labels. Its activations then
-guide the eraser, which gets them in place of labels.
+A finder estimates the concept from a list of terms or from the few labels. Its activations are a
+score for each row and identity group, such as gender/female. The eraser gets them in place of
+labels. A `Guide` is such a finder, with the attributes, such as gender, whose groups are erased.
 """
 
 from pathlib import Path

@@ -2,6 +2,10 @@
 
 A `View` says what to show. A `Board` holds the standings of some results, and lays them out in
 tables for one view: as a summary, as a paper's tables, or with all details.
+
+A *series* is a suite under one profile and protocol, and only results of one series are ranked
+together. A *label* is a plugin's name with its parameters. A *finder* scores texts for identity
+groups. It has tables of its own, although its stored results describe it in the field `eraser`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -50,7 +54,8 @@ _BIB_HEADER = "% Written by erasebench.\n\n"
 class View:
     """What to show of some results. The fields are named after the flags of `leaderboard`."""
 
-    #: None is like "details", except that LaTeX then has only the score's columns of a dataset.
+    #: One of `LAYOUTS`. None is like "details", except that in LaTeX a dataset's table then shows
+    #: only the rank, the score and the metrics that the score is made of.
     layout: str | None = None
     suite: str | None = None
     profile: str | None = None
@@ -58,7 +63,8 @@ class View:
     erasers: Sequence[str] = ()
     metrics: Sequence[str] = ()
     highlight: Sequence[str] = ()
-    #: The labels of erasers that join a paper's tables, as highlighted ones do.
+    #: The labels of erasers to add below the paper's own in a paper's tables. Highlighted erasers
+    #: are added too. This field has no flag.
     added: Sequence[str] = ()
     paper_values: bool = True
     max_leakage: float | None = None
@@ -94,7 +100,7 @@ class Board:
         highlighted = matching_labels("eraser", view.highlight, methods)
         scores = (score for result in selected for score in result.scores)
         self._metrics = matching_labels("metric", view.metrics, scores)
-        self.display = Display(highlighted, view.paper_values)
+        self.display = Display(highlighted, shows_paper_values=view.paper_values)
 
         #: The standings on every dataset, whatever the layout and the filters of rows and columns.
         self.datasets = rank_datasets(of_erasers, view.max_leakage)
@@ -113,8 +119,9 @@ class Board:
         of_erasers = self._filter(self._laid_out())
         of_finders = self.finder_tables
         if not self._view.is_detailed:
-            # The finders' first table is laid out as their paper's. Among several suites' papers,
-            # it would stand without a word on which paper it is from.
+            # Only the finders' first table is shown, which follows their paper's layout. It does
+            # not name that paper, so it is left out where it would stand among other suites'
+            # papers.
             is_among_papers = self._view.layout == "paper" and of_erasers and len(self._suites) > 1
             of_finders = [] if is_among_papers else of_finders[:1]
         if not (of_erasers or of_finders) and (self._view.erasers or self._view.metrics):
@@ -179,7 +186,7 @@ class Board:
         short_tables = self.tables
         if self._view.is_detailed:
             summaries = [table for series in self._shown_series for table in self._ranking(series)]
-            short_tables = self.finder_tables[:1] + self._filter(summaries) or self.tables
+            short_tables = (self.finder_tables[:1] + self._filter(summaries)) or self.tables
         preview = preview_of(short_tables, self.display)
         return as_frame(self.tables, self._observations, preview)
 
@@ -188,7 +195,7 @@ class Board:
         return markdown.render(self.finder_tables + self.paper_tables + self.detail_tables)
 
     def write_bib(self, path: Path) -> None:
-        """Write what the LaTeX tables cite. A file of the user's own is never replaced."""
+        """Write BibTeX for what the LaTeX tables cite. Refuse a file that others wrote."""
         content = path.read_bytes() if path.is_file() else b""
         if content and not content.startswith(_BIB_HEADER.encode()):
             raise InputError(
@@ -203,7 +210,7 @@ class Board:
 
     @property
     def _added(self) -> set[str]:
-        """The labels of the erasers that follow a paper's own in its tables."""
+        """The labels of the erasers that a paper's tables show below the paper's own."""
         return {*self._view.added, *self.display.highlighted, *self._erasers}
 
     @cached_property
@@ -247,7 +254,7 @@ class Board:
     def _overall(self, series: Series) -> OverallRanking | None:
         """Rank a series over the datasets that count, or over all those that the view names."""
         datasets = self._by_series[series]
-        return rank_overall(datasets, datasets if self._view.datasets else None)
+        return rank_overall(datasets, chosen=datasets if self._view.datasets else None)
 
     def _ranking(self, series: Series) -> list[Table]:
         """Return a series' ranking in short, or its datasets' tables if it has no ranking."""
@@ -257,16 +264,17 @@ class Board:
             overall = self._overall(series)
         if overall:
             return [summary_table(overall, self.display)]
-        loaded = (dataset for dataset in self.datasets if dataset.is_loaded)
-        return [
-            table
-            for dataset in loaded
-            if dataset.series == series
-            for table in self._tables_of(dataset)
-        ]
+        tables = []
+        for dataset in self.datasets:
+            if dataset.is_loaded and dataset.series == series:
+                tables += self._tables_of(dataset)
+        return tables
 
     def _summary(self, series: Series) -> list[Table]:
-        """Return a series' ranking, after its paper's first table unless only controls fill it."""
+        """Return a series' ranking, preceded by the first table of its suite's paper.
+
+        The paper's table is left out if only controls, such as the untouched vectors, fill it.
+        """
         tables = self._ranking(series)
         layouts = self._paper_layouts(series, is_brief=True)
         if tables[0].kind is not TableKind.SUMMARY or not layouts:
@@ -286,7 +294,7 @@ class Board:
         newest = max(with_paper, key=lambda result: result.finished, default=None)
         if newest is None or newest.paper is None:
             return []
-        # A run or a filter that never asked for one of the paper's datasets does not miss it.
+        # A dataset of the paper that the run or the filter never asked for is not reported missing.
         wanted = None
         if is_brief or self._view.datasets:
             wanted = {result.dataset.name for result in results}
@@ -320,7 +328,7 @@ class Board:
 
     def _terminal_text(self, *, ascii_only: bool, lines: int) -> str:
         """Return the tables as plain text. A lone summary loses its last rows to fit `lines`."""
-        # A run has warned of some notes before it began to compute.
+        # Notes that a run has already printed as warnings are not repeated.
         tables = [_without_notes(table, warnings_on_screen()) for table in self.tables]
         if self._view.is_detailed:
             return terminal.render(tables, ascii_only=ascii_only)
@@ -329,7 +337,7 @@ class Board:
         excess = text.count("\n") - lines
         if len(rankings) != 1 or excess <= 0:
             return text
-        # One more row makes way for the note that says so.
+        # One more row is dropped, to make room for the note that rows are missing.
         shortened = without_last_rows(rankings[0], excess + 1, "--details has all.")
         tables = [shortened if table is rankings[0] else table for table in tables]
         return terminal.render(tables, ascii_only=ascii_only, width=COLUMNS)

@@ -1,7 +1,8 @@
 """A folder of published leaderboards: the stored results, and the pages that are made from them.
 
 The folder has a subfolder for each *part*, such as one suite. A part holds the maintainers' pack of
-results, any packs that were submitted, and a README with its main tables.
+results, any packs that were submitted, and a README with its main tables. A *pack* is many stored
+results in one file. A *series* is a suite under one profile and protocol.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -63,9 +64,9 @@ def read_parts(folder: Path) -> dict[str, list[Result]]:
 def further_rows(results: Iterable[Result], published: Sequence[Result]) -> list[Result]:
     """Return the results that add a row to a published table, as a submission may.
 
-    It may replace no row, since every score depends on the control's. Nor may it add a table, or
-    change what its suite declares: its results take the suite's role from the table, and hold no
-    paper's tables.
+    A submission may replace no row, since every score depends on the row of the control, the
+    reference method. Nor may it add a table, or change what its suite declares. So the returned
+    results take `suite_role` (what the suite is for) from the published table, and have no `paper`.
     """
     roles = {table_of(result): result.suite_role for result in published}
     taken = {key for result in published for key in _row_keys(result)}
@@ -100,7 +101,7 @@ def publish(board: Board, parts: Parts, folder: Path) -> list[Path]:
 def _readme(name: str, board: Board, contents: Contents, in_part: Collection[Series]) -> str:
     """Return a part's README: links to its datasets' pages, its paper's first table, its rankings.
 
-    A series on an unseen class gets only the links.
+    A series whose erasers were scored on a class that they were not fitted on gets only the links.
     """
     suites = [suite for suite in contents.suites if suite.series in in_part]
     red_team = [suite for suite in contents.red_team if suite.series in in_part]

@@ -1,4 +1,8 @@
-"""After a run on the user's own data, recommend an eraser, and write a report on it."""
+"""After a run on the user's own data, recommend an eraser, and write a report on it.
+
+A *cell* is one eraser on one dataset with one seed. An *entry* is an eraser's name with parameters,
+as in `kram:epochs=50`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +40,11 @@ class Recommendation:
 
     @property
     def entry(self) -> Entry | None:
-        """The eraser as `fit` must be given it, which does not apply a profile's budgets itself."""
+        """The eraser with all its non-default parameters, or None if none is recommended.
+
+        Those include any that the run's profile set to shorten training, since `fit` does not set
+        them.
+        """
         if self.cell is None:
             return None
         eraser = self.cell.method
@@ -64,9 +72,10 @@ def require_usable_options(
 def recommend_eraser(
     run: Run, datasets: Sequence[DatasetRanking], *, keep_space: bool
 ) -> Recommendation:
-    """Recommend the best eraser of the first ranking. Any further one is of an unseen class.
+    """Recommend the best eraser of the first of these rankings.
 
-    With `keep_space`, only an eraser qualifies whose output stays in the input's space, and that
+    Any further ranking is on a class that the erasers were not fitted on, and only adds advice.
+    With `keep_space`, an eraser qualifies only if its output stays in the input's space, and it
     stores no train rows.
     """
     task_metric = run.setup.suite.task_metric
@@ -75,7 +84,7 @@ def recommend_eraser(
     )
     method = advice.method
     if method is None:
-        return Recommendation(advice.sentences, None)
+        return Recommendation(advice.sentences, cell=None)
     sentences = [
         *advice.sentences,
         *oracle_advice(method.record.needs_concept, method.record.new_class),
@@ -95,31 +104,32 @@ def write_report(
 ) -> None:
     """Audit the recommended eraser, or the data as it is if there is none, and write the report.
 
-    The eraser is fitted again, because results hold no vectors.
+    The eraser is fitted again, because results hold no vectors. Nothing is written if no cell has a
+    score, or if a report exists and a cell that once had scores has now failed.
     """
     if not any(result.status == "ok" for result in run.results):
         return
     if report.path.exists() and _has_failed_rerun(run):
         warn(f"{report.path} is left as it was, since a cell that had scores has now failed.")
         return
-    own = run.setup.own
-    assert own is not None
+    user_data = run.setup.own
+    assert user_data is not None
     chosen = recommendation.cell
     stages = stages_for(replace(chosen or run.cells[0], metrics=audit_cell(run.setup).metrics))
     fit = None
     if chosen:
         with cell_conditions(chosen):
             fit = stages.fit()
-    audit = audit_fit(run.setup, stages, fit, columns_that_apply_copies(own))
+    audit = audit_fit(run.setup, stages, fit, columns_that_apply_copies(user_data))
     what_was_removed = "Nothing."
     if chosen:
-        what_was_removed = describe_removal(own, chosen.method)
+        what_was_removed = describe_removal(user_data, chosen.method)
         audit = audit.with_notes(
             "The eraser was chosen on these test rows, which flatters it a little."
         )
     report.write(
         audit,
-        own,
+        user_data,
         files={"Data": source.data, "Labels": source.labels},
         method=[what_was_removed, *recommendation.sentences],
         verdict=judge(audit, run.setup.selection.max_leakage),

@@ -52,7 +52,7 @@ class Report:
     def write(
         self,
         audit: Audit,
-        own: Own,
+        user_data: Own,
         files: Mapping[str, object],
         method: Sequence[str],
         verdict: Verdict | None = None,
@@ -64,12 +64,13 @@ class Report:
 
         `files` holds the command's inputs and outputs by their role, and those that are paths are
         listed. `method` has sentences on what was done. `tried` is the ranking that the eraser was
-        chosen from. `erasure` is the audited cell with its fit, or with None if nothing was erased.
+        chosen from. `erasure` pairs the audited data and its split with the eraser's output, which
+        is None if nothing was erased.
         """
         stages, fit = erasure
-        concept = own.concept[own.concept.known]
+        concept = user_data.concept[user_data.concept.known]
         counts = np.bincount(concept.values).tolist() if concept.classes else []
-        svg = draw_map(own, stages, fit)
+        svg = draw_map(user_data, stages, fit)
         case = sign_off.Case(
             audit=audit,
             files=[
@@ -77,14 +78,14 @@ class Report:
                 for role, path in files.items()
                 if isinstance(path, Path)
             ],
-            shape=(len(concept), own.data.X.shape[1]),
+            shape=(len(concept), user_data.data.X.shape[1]),
             class_counts=dict(zip(map(str, concept.classes), counts, strict=False)),
             method=method,
             verdict=verdict or Verdict(),
             command=self.command,
             alternatives=tried,
             picture=self._picture_address(svg) if svg else "",
-            terms=_terms_of_score(audit, own, stages.cell.metrics),
+            terms=_terms_of_score(audit, user_data, stages.cell.metrics),
         )
         write_atomically(self.path, sign_off.render(case, as_html=self._is_html))
         log.info(f"Wrote the report {self.path}.")
@@ -109,26 +110,32 @@ class Report:
         return quote(path.name)
 
 
-def describe_removal(own: Own, eraser: Component) -> str:
+def describe_removal(user_data: Own, eraser: Component) -> str:
     """Return sentences on which concept was erased from which columns, and by what method."""
-    recipe = own.recipe
-    source = listed([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
+    recipe = user_data.recipe
+    erased_from = listed([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
     if recipe.encoder:
-        source = f"the vectors that {recipe.encoder} makes of {source}"
+        erased_from = f"the vectors that {recipe.encoder} makes of {erased_from}"
     return (
-        f"{own.concept_name} was erased from {source}, by {eraser.label}. {summary_of(eraser.cls)}"
+        f"{user_data.concept_name} was erased from {erased_from}, by {eraser.label}. "
+        f"{summary_of(eraser.cls)}"
     )
 
 
-def _terms_of_score(audit: Audit, own: Own, metrics: Sequence[Component]) -> list[str]:
-    """Return a sentence on each factor of a suite's own score, or none for the audit's score."""
+def _terms_of_score(audit: Audit, user_data: Own, metrics: Sequence[Component]) -> list[str]:
+    """Return a sentence on each metric that the score is a product of.
+
+    There are none for the usual score, which is made of leakage and retention.
+    """
     terms = [
         f"{metric.label.capitalize()}: {summary_of(metric.cls)}"
         for metric in metrics
         if metric.label in audit.score_factors
     ]
-    if terms and isinstance(own.choices.task, str):
-        terms.append(f"The task, which says which rows belong together, is {own.choices.task}.")
+    if terms and isinstance(user_data.choices.task, str):
+        terms.append(
+            f"The task, which says which rows belong together, is {user_data.choices.task}."
+        )
     return terms
 
 

@@ -14,14 +14,14 @@ _MOST_ROWS = 1000
 _FEWEST_ROWS = 10
 
 
-def draw_map(own: Own, stages: EraserStages, fit: Fit | None) -> bytes | None:
+def draw_map(user_data: Own, stages: EraserStages, fit: Fit | None) -> bytes | None:
     """Return an SVG of the test rows in two dimensions, coloured by the concept and by the task.
 
     Return None where the goal is to hide the concept, since a picture cannot show that it is
     hidden. Also return None if the task has no classes, or there are too few test rows.
     """
     ranking = stages.cell.settings.ranking
-    task = own.data.task
+    task = user_data.data.task
     if ranking is None or ranking.rule.hides_concept or not (task and task.classes):
         return None
     try:
@@ -32,29 +32,33 @@ def draw_map(own: Own, stages: EraserStages, fit: Fit | None) -> bytes | None:
         return None
 
     split = stages.split
-    chosen = _choose_test_rows(own, split.test)
+    chosen = _choose_test_rows(user_data, split.test)
     if len(chosen) < _FEWEST_ROWS:
         return None
     rows = split.test[chosen]
     if fit:
         # A fit's output holds the train rows, then the validation rows, and then the test rows.
         erased = fit.output[ERASED][len(split.train) + len(split.validation) + chosen]
-        positions = {"Before": _embed(own.data.X[rows]), "After": _embed(erased)}
+        positions = {"Before": _embed(user_data.data.X[rows]), "After": _embed(erased)}
     else:
-        positions = {"The data": _embed(own.data.X[rows])}
-    task_name = own.choices.task if isinstance(own.choices.task, str) else "the task"
+        positions = {"The data": _embed(user_data.data.X[rows])}
+    task_name = user_data.choices.task if isinstance(user_data.choices.task, str) else "the task"
     labels = {
-        own.concept_name: _class_names(own.concept, rows),
+        user_data.concept_name: _class_names(user_data.concept, rows),
         task_name: _class_names(task, rows),
     }
     return neighbour_map(positions, labels)
 
 
-def _choose_test_rows(own: Own, test_rows: Array) -> Array:
-    """Return the indices within `test_rows` of those to draw. Groups of counterparts stay whole."""
-    if not own.data.whole_groups or own.data.groups is None:
+def _choose_test_rows(user_data: Own, test_rows: Array) -> Array:
+    """Return the indices within `test_rows` of the rows to draw.
+
+    If the data's groups are counterparts, such as translations of one sentence, groups are taken
+    whole and in a fixed random order, until the limit is reached.
+    """
+    if not user_data.data.whole_groups or user_data.data.groups is None:
         return np.arange(len(test_rows))[:_MOST_ROWS]
-    _, groups = np.unique(own.data.groups[test_rows], return_inverse=True)
+    _, groups = np.unique(user_data.data.groups[test_rows], return_inverse=True)
     turn_of_group = np.random.default_rng(0).permutation(groups.max() + 1)
     return np.argsort(turn_of_group[groups], kind="stable")[:_MOST_ROWS]
 
@@ -73,6 +77,6 @@ def _embed(vectors: Array) -> Array:
     centred = vectors - vectors.mean(axis=0, dtype=np.float64)
     if not np.ptp(vectors, axis=0).any() or vectors.shape[1] < 2:  # t-SNE would fail.
         return np.column_stack([centred[:, 0], np.zeros(len(centred))])
-    perplexity = min(30, len(vectors) / 4)
+    perplexity = min(30, len(vectors) / 4)  # The default, 30, is too large for few rows.
     model = TSNE(perplexity=perplexity, max_iter=500, metric="cosine", random_state=0)
     return np.asarray(model.fit_transform(centred / np.abs(centred).max()))

@@ -1,4 +1,8 @@
-"""Store results and fits as their jobs finish, and hold on to results that the disk refuses."""
+"""Store results and fits as their jobs finish, and hold on to results that the disk refuses.
+
+A *job* is the work on one *cell*, which is one method on one dataset with one seed. A stored *fit*
+is what fitting the cell's method gave, which is kept so that further metrics need no new fit.
+"""
 
 import tempfile
 from contextlib import suppress
@@ -25,8 +29,9 @@ class _Unsaved(NamedTuple):
 class ResultWriter:
     """The writer of a run's output folder. Call `close` when the run ends.
 
-    A full disk stops no cell. The results that it refused are tried again after each further one.
-    `keep_fits` is the budget for stored fits in gigabytes, or None for the folder's own.
+    A full disk stops no cell. Results that could not be written are tried again with each later
+    result. `keep_fits` is the room for stored fits in gigabytes, or None for the amount that the
+    folder remembers.
     """
 
     def __init__(self, out: Path, keep_fits: float | None) -> None:
@@ -96,5 +101,6 @@ class ResultWriter:
             result, traceback = self._unsaved[-1]
             stored = store.save(result, traceback)
             self._unsaved.pop()
+            # The store keeps an earlier run's scores if this run failed or was skipped.
             if stored.rerun_fault and not all(score.is_final for score in result.scores):
                 log.info(f"{result.cell}: the scores of its earlier run stay in the folder.")

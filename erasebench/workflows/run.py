@@ -1,4 +1,9 @@
-"""`run`: compute the selected cells, or list what a run would do with each."""
+"""`run`: compute the selected cells, or list what a run would do with each.
+
+A *cell* is one method on one dataset with one seed, and a *job* is the work that is left to do on
+it. *Rivals* are the stored results that `--against` names. A *shard* is one of several parts of a
+run. A *label* is a plugin's name with its parameters.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,11 +41,12 @@ class Run:
 
     def layout_for(self, output_format: str, requested: str | None) -> str:
         """Return the layout in which to show this run: the requested one, or else a fitting one."""
-        if requested == "paper" and self.results and not any(r.data for r in self.results):
+        has_data = any(result.data for result in self.results)
+        if requested == "paper" and self.results and not has_data:
             return "summary"  # So that the error is about the data, and not about the layout.
         if requested:
             return requested
-        # A summary would not show what was asked for by name.
+        # A summary has no room for the user's own data in full, for named metrics, or for a sweep.
         selection = self.setup.selection
         if self.setup.own or selection.metrics or selection.sweep:
             return "details"
@@ -82,7 +88,7 @@ class Run:
         return sorted(labels)
 
     def _highlighted_labels(self) -> list[str]:
-        """Return the labels of the erasers that ran or were named, if they stand among rivals."""
+        """Return the labels of the erasers that ran or were named, to highlight among rivals."""
         if not self.rivals:
             return []
         computed = {cell.method.label for cell in self._eraser_cells()}
@@ -100,7 +106,7 @@ class PlannedCell(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """The cells of a run, with what runs them, and the stored results that they will join."""
+    """The cells of a run, with their runner, and the stored rivals that they will join."""
 
     setup: Setup
     runner: Runner
@@ -162,7 +168,7 @@ def _plan(
         cells = setup.cells()
         if selection.shard:
             cells = cells_of_shard(cells, selection.shard)
-        return _Plan(setup, Runner(setup, execution), cells, [])
+        return _Plan(setup, Runner(setup, execution), cells, rivals=[])
 
     if source or selection.shard or selection.finders or selection.attackers or selection.encoder:
         raise InputError(

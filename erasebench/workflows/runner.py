@@ -1,4 +1,9 @@
-"""Run what is left to do of some cells, and store each result as soon as it exists."""
+"""Run what is left to do of some cells, and store each result as soon as it exists.
+
+A *cell* is one method on one dataset with one seed. Its *job* says what is stored for it, and is
+*pending* if some metric is still to be computed. A stored *fit* is what fitting the method gave,
+from which further metrics can be scored.
+"""
 
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
@@ -86,7 +91,10 @@ class Runner:
         return Fits(self._execution.out, self._execution.keep_fits)
 
     def _warn_about_the_data(self, jobs: Sequence[Job]) -> None:
-        """Give each warning about the data once, unless a suite's tables will show it."""
+        """Print each warning about the data once, in tuning or on the user's own data.
+
+        In any other run, the tables show those warnings.
+        """
         if self._setup.own is None and not self._setup.selection.is_tuning:
             return
         for job in jobs:
@@ -102,18 +110,20 @@ class Runner:
         workers = self._execution.workers
         hardware = self._setup.hardware
         cores = joblib.cpu_count()  # Within the limits of a container or a batch job.
-        most = max(cores // hardware.threads, 1)
+        most_workers = max(cores // hardware.threads, 1)
+        # `workers.jobs` is a number of processes. With `fills_cores`, the user left that to us.
         if workers.fills_cores and hardware.device == "cpu" and not workers.scheduler:
             records = [job.data for job in pending if job.data]
             sizes = {(sum(data.rows) + data.spare_rows, data.width) for data in records}
             memory_limits = [cells_at_once(rows, width) for rows, width in sizes]
-            return replace(workers, jobs=min([most, *memory_limits]))
-        if min(workers.jobs, len(pending)) <= most:
+            return replace(workers, jobs=min([most_workers, *memory_limits]))
+        if min(workers.jobs, len(pending)) <= most_workers:
             return workers
         log.info(
-            f"With {cores} cores and --threads {hardware.threads}, --jobs is lowered to {most}."
+            f"With {cores} cores and --threads {hardware.threads}, --jobs is lowered to "
+            f"{most_workers}."
         )
-        return replace(workers, jobs=most)
+        return replace(workers, jobs=most_workers)
 
     def _finished_jobs(
         self, jobs: Sequence[Job], workers: Workers, client: Any, progress: RunProgress

@@ -26,6 +26,7 @@ class SavedSplit:
     """What a saved eraser records of the rows that it was fitted on."""
 
     path: Path
+    #: The version of the rules by which the rows were split.
     protocol: int
     seed: int
     #: How the fit read its file. `recipe.split` is the hash that `split_key` gave.
@@ -34,7 +35,7 @@ class SavedSplit:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a saved eraser's record, and refuse a file that `erasebench fit` did not write."""
-        header = read_model(path)[0]
+        header, _ = read_model(path)
         if not (header.audit and header.recipe):
             raise InputError(
                 f"{path} was not made by `erasebench fit`, so its training rows are unknown. Leave "
@@ -45,7 +46,9 @@ class SavedSplit:
             raise InputError(
                 f"{path} was fitted under protocol {audit['protocol']}. Upgrade erasebench."
             )
-        return cls(path, audit["protocol"], audit.get("seed") or 0, header.recipe)
+        return cls(
+            path, protocol=audit["protocol"], seed=audit.get("seed") or 0, recipe=header.recipe
+        )
 
     def require_same(self, user_data: Own) -> None:
         """Raise an `InputError` unless splitting this data gives exactly the fit's train rows."""

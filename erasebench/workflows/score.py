@@ -1,4 +1,9 @@
-"""`score`: rank the vectors that another program made from the files of an `export`."""
+"""`score`: rank the vectors that another program made from the files of an `export`.
+
+The vectors are scored as a *cell*, which is one method on one dataset with one seed. The cell of
+the suite's *control*, the method that erases nothing, runs beside it. A *protocol* is a numbered
+version of the rules for splitting and auditing.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,9 +44,9 @@ _LAST_POSITION = 1000
 class Scored(NamedTuple):
     """The results of `score`."""
 
-    #: Those of the control and of the erased vectors.
+    #: The results of the control and of the erased vectors.
     results: list[Result]
-    #: All stored results that share a table with those, themselves included.
+    #: Those two, and all other stored results that belong in the same table.
     with_rivals: list[Result]
 
 
@@ -60,7 +65,8 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pl
         raise InputError(f"{folder} is of protocol {manifest.protocol}. Upgrade erasebench.")
     if manifest.protocol < PROTOCOL:
         X = _exported_vectors(folder, "erase")
-        setup = _on_former_split(setup, cell, loaded, X, _exported_vectors(folder, "train"))
+        trained_on = _exported_vectors(folder, "train")
+        setup = _on_former_split(setup, cell, loaded, exported=X, trained_on=trained_on)
         cell = setup.cells()[0]
         warn(
             f"{folder} was exported under protocol {manifest.protocol}, with other train rows than "
@@ -79,6 +85,7 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pl
     method = Component(
         _lookup_eraser(name, X, Z, with_task=manifest.with_task),
         Entry(name),
+        # This hash stands for the eraser's code, so other vectors are scored anew.
         source=fingerprint(manifest.with_task, array_fingerprint(Z)),
         position=_LAST_POSITION,
         marks=" (file)",  # So its label is no installed eraser's, and replaces no result of one.
@@ -92,8 +99,10 @@ def _read_in_order_of_ids(erased: Path, folder: Path, row_count: int) -> Array:
     """Return the erased vector of each exported id, and refuse a file that lacks one."""
     vectors = read_vectors(erased, ReadOptions(), optional={"id"})
     ids = np.arange(row_count)
-    origin = Origin(f"The export in {folder}", "row", row_count)
-    matches = matching_rows(Batch(pa.table({"id": ids}), ids, origin), vectors.other_columns, ())
+    origin = Origin(file=f"The export in {folder}", unit="row", n_rows=row_count)
+    exported = Batch(pa.table({"id": ids}), ids, origin)
+    # For each exported id: its row in the erased file, or −1 if that file lacks it.
+    matches = matching_rows(exported, vectors.other_columns, taken=())
     missing_count = (matches < 0).sum()
     if missing_count:
         raise InputError(
@@ -156,7 +165,7 @@ def _is_among(X: Array, vectors: Array) -> Array:
 
 
 def _lookup_eraser(title: str, before: Array, after: Array, *, with_task: bool) -> type[Eraser]:
-    """Return an eraser that maps each row of `before` to the same row of `after`."""
+    """Return an eraser class called `title`, which maps row i of `before` to row i of `after`."""
     index_of: dict[bytes, int] = {}
     for index, row in enumerate(before):
         # Of equal rows the first counts, since an eraser is a function of the row.

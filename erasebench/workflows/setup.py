@@ -1,4 +1,9 @@
-"""What most workflows start with: load the plugins, choose the suite, and read the user's data."""
+"""What most workflows start with: load the plugins, choose the suite, and read the user's data.
+
+A *suite* lists the datasets, erasers and metrics that run together. A *selection* is what the
+user's flags choose of that, and a *profile* sets the size of a run. A *cell* is one method on one
+dataset with one seed. A *finder* estimates a concept from few labels or none.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +53,8 @@ class Setup:
     hardware: Hardware
     #: The user's own data, if that takes the place of the suite's datasets.
     own: Own | None = None
-    #: A finder whose activations erasers get. The user's labels then train it, and serve to audit.
+    #: A finder whose estimates of the concept erasers get in place of labels. The user's labels
+    #: then train the finder, and serve to audit the erasers.
     guide: Guide | None = None
 
     @property
@@ -66,20 +72,20 @@ class Setup:
             return make_plan(self.selection, self.suite, self.registry, self.hardware)
         return self._cells_on(self.own)
 
-    def _cells_on(self, own: Own) -> list[Cell]:
+    def _cells_on(self, user_data: Own) -> list[Cell]:
         """Check the user's data, and plan the cells on it as if it were a dataset plugin."""
-        _note_sample_and_check_size(own, self.row_cap)
-        split = split_rows(own.data, own.concept, OWN_DATA, 0)
-        warn_of_misleading_data(own.data, own.concept, split, own.recipe.columns)
+        _note_sample_and_check_size(user_data, self.row_cap)
+        split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
+        warn_of_misleading_data(user_data.data, user_data.concept, split, user_data.recipe.columns)
 
-        suite = _adapted_to(self.suite, own)
-        cls = _dataset_class(own.concept_name, own.concept.kind, own.data)
+        suite = _adapted_to(self.suite, user_data)
+        cls = _dataset_class(user_data.concept_name, user_data.concept.kind, user_data.data)
         dataset = OwnDataset(
-            Component(cls, Entry(f"{own.concept_name} in {own.name}")),
-            has_fixed_split=own.choices.split is not None,
+            Component(cls, Entry(f"{user_data.concept_name} in {user_data.name}")),
+            has_fixed_split=user_data.choices.split is not None,
         )
         planned = make_plan(self.selection, suite, self.registry, self.hardware, dataset)
-        # A suite name of their own keeps these results out of the suite's overall ranking.
+        # These results get another suite name, which keeps them out of the suite's overall ranking.
         settings = replace(planned[0].settings, suite=f"own-{suite.name}", max_rows=self.row_cap)
         cells = []
         for cell in planned:
@@ -112,32 +118,33 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
         registry.get("eraser", entry.name)
     guide = choose_guide(source, registry)
     suite = _selected_suite(selection, source.goal, registry)
+    # In such a suite, the task's column says which rows are counterparts across the concept.
     task_pairs_rows = suite is not None and suite.matches_by_task
     if task_pairs_rows and source.columns.task is None:
         raise InputError(NO_TASK)
 
     with encoding_on(nearest_device(device)), encoding_cores_of(hardware):
-        own = read_data(source, is_guided=guide is not None, task_pairs_rows=task_pairs_rows)
-        if guide and not own.data.concepts:
+        user_data = read_data(source, is_guided=guide is not None, task_pairs_rows=task_pairs_rows)
+        if guide and not user_data.data.concepts:
             # With no labels at all, the finder's activations become the concept itself.
-            add_discovered_concept(own.data, guide, source.concept_terms)
+            add_discovered_concept(user_data.data, guide, source.concept_terms)
             guide = None
-    if task_pairs_rows and own.concept.classes:
-        prepare_counterparts(own)
-    add_categories(own, train_rows(own, selection.first_seed))
-    warn_of_wild_values(own)
+    if task_pairs_rows and user_data.concept.classes:
+        prepare_counterparts(user_data)
+    add_categories(user_data, train_rows(user_data, selection.first_seed))
+    warn_of_wild_values(user_data)
 
     if suite is None and source.goal:
-        suite = suite_for(source.goal, own.concept.kind, registry)
+        suite = suite_for(source.goal, user_data.concept.kind, registry)
     if suite is None:
-        suite = suite_with_role("default", registry, own.concept.kind)
-    _require_suitable(suite, own, chosen_by="--suite" if selection.suite else "--goal")
-    return Setup(selection, registry, suite, hardware, own, guide)
+        suite = suite_with_role("default", registry, user_data.concept.kind)
+    _require_suitable(suite, user_data, chosen_by="--suite" if selection.suite else "--goal")
+    return Setup(selection, registry, suite, hardware, own=user_data, guide=guide)
 
 
-def train_rows(own: Own, seed: int) -> Array:
+def train_rows(user_data: Own, seed: int) -> Array:
     """Return the indices of all train rows of the user's data, whatever a profile's cap."""
-    return split_rows(own.data, own.concept, OWN_DATA, seed).train
+    return split_rows(user_data.data, user_data.concept, OWN_DATA, seed).train
 
 
 @contextmanager
@@ -153,43 +160,48 @@ def encoding_cores_of(hardware: Hardware) -> Iterator[None]:
 def _selected_suite(selection: Selection, goal: str | None, registry: Registry) -> Suite | None:
     """Return the suite that was named, or that of the goal. None if the data must decide."""
     if selection.suite is None:
-        return suite_for(goal, None, registry) if goal else None
+        return suite_for(goal, kind=None, registry=registry) if goal else None
     suite = open_suite(selection.suite, registry)
     if goal not in (None, suite.goal):
         raise InputError(f"The suite {suite.name} has the goal {suite.goal}. Leave out --goal.")
     return suite
 
 
-def _require_suitable(suite: Suite, own: Own, chosen_by: str) -> None:
+def _require_suitable(suite: Suite, user_data: Own, chosen_by: str) -> None:
     """Refuse a suite that cannot run on this data. `chosen_by` is the flag that chose it."""
-    if suite.concept_kind != own.concept.kind:
+    if suite.concept_kind != user_data.concept.kind:
         raise InputError(
-            f"The suite {suite.name} is for {suite.concept_kind} concepts, and {own.concept_name} "
-            f"is {own.concept.kind}. Leave out {chosen_by}, or give --kind {suite.concept_kind}."
+            f"The suite {suite.name} is for {suite.concept_kind} concepts, and "
+            f"{user_data.concept_name} is {user_data.concept.kind}. Leave out {chosen_by}, or give "
+            f"--kind {suite.concept_kind}."
         )
     if suite.finders:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
 
 
-def _note_sample_and_check_size(own: Own, row_cap: int | None) -> None:
-    """Note in the data that the cap samples it, and refuse rows that would not fit in memory."""
-    labelled = int(own.concept.known.sum())
-    audited = labelled
-    if row_cap is not None and row_cap < labelled:
-        audited = min(labelled, max(row_cap, AUDIT_ROWS))
-        note = f"SAMPLE: {row_cap:,} rows drawn from {labelled:,}"
-        if audited > row_cap:
-            note += f" for the erasers, and {audited:,} rows for the audit"
-        own.data.notes.append(f"{note}; --profile full uses all.")
-    require_room_for_cell(own.name, audited, own.data.X.shape[1])
+def _note_sample_and_check_size(user_data: Own, row_cap: int | None) -> None:
+    """Note in the data if `row_cap` leaves rows out, and raise if memory would not suffice."""
+    n_labelled = int(user_data.concept.known.sum())
+    n_audited = n_labelled
+    if row_cap is not None and row_cap < n_labelled:
+        n_audited = min(n_labelled, max(row_cap, AUDIT_ROWS))
+        note = f"SAMPLE: {row_cap:,} rows drawn from {n_labelled:,}"
+        if n_audited > row_cap:
+            note += f" for the erasers, and {n_audited:,} rows for the audit"
+        user_data.data.notes.append(f"{note}; --profile full uses all.")
+    require_room_for_cell(user_data.name, n_audited, user_data.data.X.shape[1])
 
 
-def _adapted_to(suite: Suite, own: Own) -> Suite:
-    """Return the suite with its metric of the user's task, and without what the data rules out."""
+def _adapted_to(suite: Suite, user_data: Own) -> Suite:
+    """Return the suite, adapted to the user's data.
+
+    If the data has a task, the suite's metric for it is added. With too few classes, the test on a
+    class that the erasers were not fitted on is dropped.
+    """
     task_metric = suite.task_metric
-    if own.data.task is not None and task_metric and task_metric not in suite.metrics:
+    if user_data.data.task is not None and task_metric and task_metric not in suite.metrics:
         suite = suite.model_copy(update={"metrics": [task_metric, *suite.metrics]})
-    if len(own.concept.classes) < _FEWEST_CLASSES_TO_WITHHOLD:
+    if len(user_data.concept.classes) < _FEWEST_CLASSES_TO_WITHHOLD:
         suite = suite.model_copy(update={"unseen_class": False})
     return suite
 

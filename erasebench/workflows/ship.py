@@ -1,4 +1,8 @@
-"""`ship`: export a saved eraser as an ONNX model, or within a sentence-transformers model."""
+"""`ship`: export a saved eraser as an ONNX model, or within a sentence-transformers model.
+
+A saved eraser's *recipe* records how its fit turned a file into vectors. An *oracle* is an eraser
+that must be told each row's concept when it erases.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +28,7 @@ _SAME_DIRECTION = 0.9999
 class _Export(NamedTuple):
     """What is known of an export once it is written."""
 
-    #: The largest difference between its output and the eraser's, on made-up rows.
+    #: The largest difference between its output and the eraser's, on synthetic rows.
     gap: float
     #: Sentences on how to serve it.
     advice: list[str]
@@ -76,6 +80,7 @@ def _require_servable(eraser: SavedEraser, target: Target) -> None:
     """Refuse an oracle, unless it can take each row's class as an input of an ONNX model."""
     if not eraser.needs_concept:
         return
+    # Only an eraser that defines its own torch module can take the classes as a second input.
     has_own_module = type(eraser.eraser).to_torch is not Eraser.to_torch
     takes_classes = has_own_module and bool(eraser.concept_classes_)
     if takes_classes and target == "onnx":
@@ -145,7 +150,7 @@ def _to_sentence_transformers(
         from erasebench.shipping.sentence_folder import write_folder
     encoder = encoder_of(recipe, TextEncoding(encoder=named_encoder)) if recipe.encoder else None
     if encoder is None:
-        encoder = served_encoder(model, None, None, None, None)
+        encoder = served_encoder(model, pooling=None, layer=None, prompt=None, batch_size=None)
     with draft_in(out.parent) as draft:
         written = write_folder(eraser, encoder, draft)
         draft.replace(out)
@@ -176,7 +181,7 @@ def _to_sentence_transformers(
 
 
 def _inference_server_advice(cosine: float | None) -> str:
-    """Say whether the server Text Embeddings Inference can run the folder.
+    """Return advice on whether the server Text Embeddings Inference can run the folder.
 
     `cosine` is the least cosine between that server's vectors and ours, or None if it cannot run.
     """

@@ -49,10 +49,10 @@ def write_site(contents: Contents, folder: Path) -> list[Path]:
     figures = [figure for by_name in figures_by_page.values() for figure in by_name.values()]
     names = texts.keys() | {figure.path for figure in figures}
     earlier_names = _read_manifest(folder)
-    foreign = sorted(name for name in names - earlier_names if (folder / name).exists())
-    if foreign:
+    not_ours = sorted(name for name in names - earlier_names if (folder / name).exists())
+    if not_ours:
         raise InputError(
-            f"{folder / foreign[0]} exists, and erasebench did not write it. Give the site a "
+            f"{folder / not_ours[0]} exists, and erasebench did not write it. Give the site a "
             "folder of its own."
         )
 

@@ -1,4 +1,7 @@
-"""Say in one line what a run skipped, and how to get the data that was missing."""
+"""Say in one line what a run skipped, and how to get the data that was missing.
+
+A *cell* is one method on one dataset with one seed.
+"""
 
 import shlex
 from collections.abc import Container, Sequence
@@ -57,7 +60,10 @@ def _fetchable_names(run: Run, skipped: Sequence[Result]) -> list[str]:
 
 
 def _lacks_files(plugin: Any, not_loaded: Container[str]) -> bool:
-    """Return whether a dataset or metric lacks a file, or a model that kept it from loading."""
+    """Return whether a dataset or metric class lacks a file or a pretrained model.
+
+    A missing model counts only for a dataset whose name is in `not_loaded`.
+    """
     if is_incomplete(plugin.files):
         return True
     if plugin.name not in not_loaded:

@@ -2,9 +2,13 @@
 
 A submission adds rows to the tables of the datasets that it ran on, and changes nothing else. It
 gets an overall rank only if it has every dataset that the published results count.
+
+The leaderboards' folder has a subfolder for each *part*, such as one suite, which holds *packs*:
+files of many results. A *cell* is one eraser on one dataset with one seed. The *control* is the
+reference method that every score is relative to.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,7 +98,9 @@ def _new_results(given: Sequence[Result], parts: Parts, folder: Path) -> dict[st
                 f"was skipped: {result.rerun_fault} Mend that, and run it again."
             )
 
-    scored = {result.cell_id for part in parts.values() for result in part if result.status == "ok"}
+    scored: set[Hashable] = set()
+    for published in parts.values():
+        scored.update(result.cell_id for result in published if result.status == "ok")
     newest_by_part = {}
     for name, results in new_by_part.items():
         by_cell = {}
@@ -144,7 +150,7 @@ def _sort_into_parts(given: Sequence[Result], parts: Parts) -> dict[str, list[Re
 
 
 def _rule_of(result: Result) -> tuple[str, tuple[str, ...]] | None:
-    """Return the control and the factors by which a result was meant to be ranked, if it was."""
+    """Return the labels of a result's control and of its score's metrics, or None if unranked."""
     return (result.ranking.control, result.ranking.factors) if result.ranking else None
 
 
@@ -154,7 +160,7 @@ def _table_name(result: Result) -> str:
 
 
 def _with_cells_replaced(earlier: Sequence[Result], new: Sequence[Result]) -> list[Result]:
-    """Return the new results, after those of the earlier ones that are of other cells."""
+    """Return the earlier results without the cells that `new` has too, followed by `new`."""
     replaced = {result.cell_id for result in new}
     return [*(result for result in earlier if result.cell_id not in replaced), *new]
 
@@ -164,12 +170,12 @@ def _check_rows(datasets: Sequence[DatasetRanking], new: Sequence[Result]) -> li
     new_rows = {
         (table_of(result), result.eraser.identity) for result in new if result.status != "skipped"
     }
-    return [
-        _check_row(dataset, method)
-        for dataset in datasets
-        for method in dataset.methods
-        if (table_of(dataset.newest), method.record.identity) in new_rows
-    ]
+    sentences = []
+    for dataset in datasets:
+        for method in dataset.methods:
+            if (table_of(dataset.newest), method.record.identity) in new_rows:
+                sentences.append(_check_row(dataset, method))
+    return sentences
 
 
 def _check_row(dataset: DatasetRanking, method: MethodResults) -> str:
@@ -198,7 +204,7 @@ def _check_row(dataset: DatasetRanking, method: MethodResults) -> str:
     if standing.ranks:
         best, worst = standing.ranks
         rank = f"rank {best}" if best == worst else f"rank {best} to {worst}"
-    if method.section:
+    if method.section:  # It gets extra labels, and is ranked apart.
         rank += f" ({method.section})"
     return f"{subject}: score {standing.score.mean:.2f}, {rank}."
 
@@ -239,7 +245,7 @@ def _size_and_seed(result: Result) -> tuple[int, int]:
 
 
 def _store(results: Sequence[Result], folder: Path) -> list[Path]:
-    """Write a pack for each eraser, and return their paths. Its earlier other cells are kept."""
+    """Write a pack for each eraser, and return the paths. A pack keeps its other cells."""
     packs = []
     for name, of_eraser in group_by(results, lambda result: result.eraser.name).items():
         pack = folder / f"eraser-{file_name(name)}{ENDING}"

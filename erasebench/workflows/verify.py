@@ -1,4 +1,9 @@
-"""`verify`: run stored cells again, from their results alone, and compare the scores."""
+"""`verify`: run stored cells again, from their results alone, and compare the scores.
+
+A *cell* is one eraser on one dataset with one seed. An `Entrant` is the stored record of a plugin
+as it ran, and its *label* is its name with its parameters. A *protocol* is a numbered version of
+the rules for auditing, and a *revision* is a plugin's own version number.
+"""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -32,7 +37,7 @@ class _Superseded(Unavailable):
 
 @dataclass(frozen=True)
 class CellFilter:
-    """Which stored cells to verify. An empty list lets every cell through."""
+    """Which stored cells to verify. A field that is empty excludes nothing."""
 
     #: Names or labels.
     erasers: Collection[str] = ()
@@ -119,7 +124,12 @@ def verify_results(
             job = _run_again(result, registry, plugins, workers)
             verification = _compare(result, job, tolerance)
         except (InputError, Unavailable) as error:
-            verification = Verification(result, [], str(error), isinstance(error, _Superseded))
+            verification = Verification(
+                result,
+                comparisons=[],
+                reason=str(error),
+                is_superseded=isinstance(error, _Superseded),
+            )
         yield verification
 
 
@@ -156,7 +166,7 @@ def _require_same_protocol(result: Result) -> None:
 
 
 def _require_same_revisions(result: Result, registry: Registry) -> None:
-    """Refuse a result that another revision of any of its installed plugins made."""
+    """Refuse a result if any of its plugins is now installed in another revision."""
     scores = _scores_with_values(result)
     entrants: list[tuple[Role, Entrant]] = [("dataset", result.dataset), ("eraser", result.eraser)]
     entrants += [("metric", score) for score in scores]
@@ -190,7 +200,8 @@ def _require_reproducible(
         raise Unavailable(
             f"The dataset {result.dataset.name} is not installed. Give its file with --plugin."
         )
-    # Someone else's file may choose neither what is imported nor where texts and keys are sent.
+    # A result may be someone else's file. It must decide neither what is imported, nor to which
+    # server texts and keys are sent.
     name = result.eraser.name
     is_named_import_path = "." in name and name in named_erasers
     if not (registry.has("eraser", name) or is_named_import_path):

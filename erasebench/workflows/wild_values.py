@@ -41,7 +41,11 @@ def warn_of_wild_values(user_data: Own) -> None:
         locate = make_position_namer(column_names)
     else:
         locate = _locator_in_file(
-            user_data.rest, user_data.rows, column_names, X.shape[1], user_data.concept_name
+            batch=user_data.rest,
+            batch_rows=user_data.rows,
+            column_names=column_names,
+            width=X.shape[1],
+            concept_name=user_data.concept_name,
         )
     require_ordinary_rows(wild, user_data.concept, locate)
     warn(wild.warning(locate))
@@ -55,9 +59,11 @@ def warn_of_wild_values_in_new_rows(
     `X` holds the vectors of the batch's rows, and `features` names the columns that they came from.
     The eraser's `recipe` has the mean and the standard deviation of each column at the fit.
     """
-    if recipe.moments is None or X.shape[1] != len(recipe.moments[0]):
+    if recipe.moments is None:
         return
     means, deviations = np.array(recipe.moments)
+    if X.shape[1] != len(means):
+        return
     # A column that hardly varied has no scale of its own, so it borrows the usual one.
     usual_deviation = float(np.median(deviations))
     has_varied = deviations > 1e-12 * usual_deviation

@@ -40,7 +40,8 @@ _MOST_LISTED_COLUMNS = 20
 def is_for_hiding(eraser: SavedEraser) -> bool:
     """Return whether an eraser was fitted to hide its concept, and not with `--goal match`.
 
-    The stored audit shows the goal: only for matching rows is the score a product of metrics.
+    The stored audit shows the goal. It lists `score_factors` only if the score is a product of
+    metrics, as it is for matching rows.
     """
     return not _stored_audit(eraser).get("score_factors")
 

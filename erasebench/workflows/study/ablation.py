@@ -1,4 +1,9 @@
-"""An ablation: a suite file with a grid of parameters, shown as a study's table and figure."""
+"""An ablation: a suite file with a grid of parameters, shown as a study's table and figure.
+
+The suite's `grid` gives, for an eraser, some values for each of its parameters. Each combination is
+a *point*, and runs as an eraser of its own. A *cell* is one of those on one dataset with one seed.
+`measured` is a data frame of the records that `Ablation.records` yields.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -84,7 +89,10 @@ class Ablation(Study):
             figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
 
     def _draw_lines(self, axes: "Axes", by_eraser: pd.DataFrame) -> None:
-        """Plot the means along each grid's first parameter, in a line for each other setting."""
+        """Plot the means against each grid's first parameter, with a line for each other setting.
+
+        `by_eraser` has the columns "mean" and "std", and is indexed by the label of each point.
+        """
         ticks: dict[str, int] = {}
         # By the name of a line, the tick and the eraser's label of each of its points.
         lines: dict[str, list[tuple[int, str]]] = {}
@@ -112,7 +120,7 @@ def _mean_over_seeds(seeds: pd.DataFrame, number_format: str) -> str:
     """Format the mean and standard deviation, or say "failed" or "skipped" if any seed was."""
     other_statuses = set(seeds["status"]) - {"ok"}
     if other_statuses:
-        return str(min(other_statuses))
+        return str(min(other_statuses))  # "failed" sorts before "skipped".
     mean = format(seeds["value"].mean(), number_format)
     if len(seeds) == 1:
         return mean

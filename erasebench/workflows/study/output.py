@@ -20,12 +20,13 @@ def study_table(study: Study, summary: str, measurements: Measurements) -> Table
     """Return the table that the study makes of its measurements, with `summary` in its title."""
     measured = pd.DataFrame(measurements.records)
     frame = _with_names_as_column(study.table(measured))
-    seeds = measured["seed"].nunique()
+    n_seeds = measured["seed"].nunique()
+    description = f"Over {n_seeds} seeds. ±: the standard deviation."
+    if n_seeds == 1:
+        description = "One seed."
     caption = Caption(
         heading=f"{Entry(measurements.study, measurements.parameters).label}: {summary}",
-        description="One seed."
-        if seeds == 1
-        else f"Over {seeds} seeds. ±: the standard deviation.",
+        description=description,
     )
     texts = [study.notes] if isinstance(study.notes, str) else list(study.notes)
     texts += frame.attrs.get("notes", ())
@@ -38,7 +39,10 @@ def study_table(study: Study, summary: str, measurements: Measurements) -> Table
 
 
 def write_study(study: Study, table: Table, measurements: Measurements, stem: Path) -> None:
-    """Write the table as Markdown, and the figure as SVG and PDF; or nothing, if drawing fails."""
+    """Write the table as Markdown, and the figure as SVG and PDF; or nothing, if drawing fails.
+
+    `stem` is the files' path without an ending.
+    """
     figures = _draw(study, pd.DataFrame(measurements.records))
     write_atomically(Path(f"{stem}.md"), markdown.render([table]))
     for file_format, content in figures.items():

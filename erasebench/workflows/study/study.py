@@ -1,7 +1,8 @@
 """Find a study, measure it or read what it stored, and write its table and figure.
 
 A study is either a plugin that measures by itself, or a suite file with a grid of parameters, whose
-cells the runner computes.
+cells the runner computes. A *cell* is one eraser on one dataset with one seed. An *entry* is a name
+with parameters. A study's *measurements* are its stored records, from which its table is made.
 """
 
 from collections.abc import Mapping, Sequence
@@ -62,7 +63,8 @@ def study(
 ) -> StudyOutput:
     """Run the study, and write its files to the subfolder studies of the results folder.
 
-    With `stored`, nothing is measured, and that file's measurements are used.
+    `seeds` is how many seeds to run, if not the study's usual number. With `stored`, nothing is
+    measured, and that file's measurements are used.
     """
     registry = Registry(plugins).warned()
     measured = read_measurements(stored) if stored else None
@@ -81,7 +83,7 @@ def study(
         if isinstance(chosen, Ablation):
             results = _run_grid(chosen, seeds, execution, registry, plugins)
             if not any(result.status == "ok" for result in results):
-                return StudyOutput(None, results)
+                return StudyOutput(table=None, results=results)
             records = list(chosen.records(results))
         else:
             records = _measure(chosen, seeds)
@@ -89,7 +91,7 @@ def study(
             study=entry.name,
             parameters=entry.parameters,
             protocol=PROTOCOL,
-            environment=environment("cpu", 1),
+            environment=environment("cpu", threads=1),
             records=records,
         )
         path = Path(f"{stem}{ENDING}")
@@ -114,7 +116,7 @@ def study(
 
 def _run_grid(
     ablation: Ablation,
-    seeds: int,
+    n_seeds: int,
     execution: Execution,
     registry: Registry,
     plugins: Sequence[Plugin],
@@ -122,13 +124,13 @@ def _run_grid(
     """Compute the cell of each point of the grid with each seed, and return their results."""
     # The erasers are named, so that no installed one joins in.
     erasers = tuple(ablation.suite.entries)
-    selection = Selection(erasers=erasers, seeds=seeds, plugins=tuple(plugins))
+    selection = Selection(erasers=erasers, seeds=n_seeds, plugins=tuple(plugins))
     setup = Setup(selection, registry, ablation.suite, execution.hardware)
     return Runner(setup, execution).run(setup.cells())
 
 
 def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:
-    """Return whether the measurements there have a value that failed or was skipped this time."""
+    """Return whether the file at `path` has a value that failed or was skipped in `results`."""
     unfinished = set()
     for result in results:
         for score in result.scores:
@@ -148,7 +150,7 @@ def _would_lose_scores(path: Path, results: Sequence[Result]) -> bool:
 
 
 def _find(name: str, registry: Registry, stored: Measurements | None) -> _NamedStudy:
-    """Return the installed study of this name, or the study that a suite file of this name is."""
+    """Return the installed study of this name, or else the study in the suite file at that path."""
     path = Path(name)
     if path.suffix == ".py":
         raise InputError(f"Name the study, and give its file as `--plugin {name}`.")
@@ -200,11 +202,11 @@ def _as_stored(entry: Entry, stored: Measurements | None) -> Entry:
     return Entry(entry.name, stored.parameters)
 
 
-def _measure(chosen: Study, seeds: int) -> list[dict[str, Any]]:
+def _measure(chosen: Study, n_seeds: int) -> list[dict[str, Any]]:
     """Run a study plugin with each seed, and return its records with the seed added."""
     records: list[dict[str, Any]] = []
-    for seed in range(seeds):
-        log.info(f"Seed {seed + 1} of {seeds}.")
+    for seed in range(n_seeds):
+        log.info(f"Seed {seed + 1} of {n_seeds}.")
         with limited_threads(1):
             for record in chosen.measure(seed):
                 if not isinstance(record, Mapping):

@@ -1,4 +1,8 @@
-"""What tuning leaves: a suite file with the chosen parameters, and a table for each dataset."""
+"""What tuning leaves: a suite file with the chosen parameters, and a table for each dataset.
+
+A *search* is the tuning of one eraser on one dataset, and a *trial* is one setting that it tried. A
+trial's *merit* is its score, or its retention if there is a limit on leakage.
+"""
 
 import re
 from collections import defaultdict
@@ -30,6 +34,7 @@ class _SuiteDumper(yaml.SafeDumper):
         return True
 
 
+# YAML quotes any text that a resolver would take for another type. None: with any first character.
 _SuiteDumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), None
 )
@@ -45,7 +50,8 @@ def write_suite(
 ) -> None:
     """Write the suite whose file had this `content`, with the chosen parameters.
 
-    It lists only the erasers of the tuned `cells`, and unless it `keeps_datasets`, their datasets.
+    The new suite lists only the erasers of the tuned `cells`, each of which is one eraser on one
+    dataset. It also lists only their datasets, unless `keeps_datasets` is set.
     """
     settings = cells[0].settings
     control = settings.ranking.control if settings.ranking else None
@@ -82,7 +88,7 @@ def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[st
 
 
 def fewer_trials(searches: Sequence[Search], trials: int) -> dict[str, dict[str, int]]:
-    """Return the trials of each search that had fewer than so many, by dataset and by eraser."""
+    """Return how many trials each search ran that ended before `trials`, by dataset and eraser."""
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for search in searches:
         if search.best and len(search.trials) < trials:
@@ -128,7 +134,7 @@ def tuning_tables(searches: Sequence[Search], max_leakage: float | None) -> list
 
 
 def _trial_value(value: float | None) -> Value:
-    """Return a trial's figure for a table. A negative merit means leakage above the budget."""
+    """Return a trial's value for a table. A negative merit means leakage above the budget."""
     if value is None:
         return "none"
     return "over budget" if value < 0 else Number.exact(value)

@@ -2,6 +2,9 @@
 
 All searches advance together, one trial in each round. Trials are stored like any results and the
 samplers are seeded, so a second run replays the search without fitting anything again.
+
+A *cell* is one eraser on one dataset with one seed. The *control* is the reference method that
+erases nothing, and that scores are relative to.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +22,7 @@ from erasebench.ranking.scores import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
 from erasebench.text.entries import Entry
 
-# Below the merit of any real trial, so that the search turns away from what fails.
+# This is below the merit of any real trial, which is at least −1, so the search avoids what fails.
 _MERIT_OF_FAILURE = -2.0
 # The sampler draws so many trials at random before it uses what it has learnt.
 _RANDOM_TRIALS = 4
@@ -57,7 +60,7 @@ class Search:
         self.cell = cell
         self.trials: list[Trial] = []
         eraser = cell.method
-        # A parameter that the entry gives stays fixed.
+        # A parameter that the user or the suite wrote after the eraser's name stays fixed.
         self._space = {
             name: choices
             for name, choices in search_space(eraser.cls).items()
@@ -83,7 +86,7 @@ class Search:
 
     @property
     def best(self) -> Trial | None:
-        """The trial with the highest merit. Of equal ones the first, so the default wins a tie."""
+        """The trial with the highest merit, or None. A tie goes to the earliest, so to defaults."""
         ranked = [trial for trial in self.trials if trial.merit is not None]
         return max(ranked, key=lambda trial: trial.merit or 0, default=None)
 
@@ -182,7 +185,7 @@ def _ranking_of(cell: Cell) -> Ranking:
 
 
 def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
-    """Return the cell with only the metrics of its score, and one of its time if that counts."""
+    """Return the cell with only its score's metrics, and if `is_timed` one that times the fit."""
     metrics = [metric for metric in cell.metrics if metric.label in _ranking_of(cell).factors]
     if is_timed:
         timings = [metric for metric in cell.metrics if metric.cls.is_timing]
@@ -195,14 +198,14 @@ def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
 
 
 def _judge_trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
-    """Rank a trial's result beside the control's, and return its merit."""
+    """Rank a trial's result beside the control's, and return a `Trial` with its merit."""
     if result.status != "ok":
-        return Trial(None, status=result.status, reason=result.reason)
+        return Trial(merit=None, status=result.status, reason=result.reason)
     [dataset] = rank_datasets([control, result])
     ranking = dataset.ranking
     method = dataset.method(result.eraser.label)
     if not (ranking and method and method.standing and method.is_comparable):
-        return Trial(None, status="skipped", reason=dataset.notes[0].text)
+        return Trial(merit=None, status="skipped", reason=dataset.notes[0].text)
     if not ranking.rule.hides_concept:
         return Trial(method.standing.score.mean)
     leakage = method.estimate(ranking.leakage).mean or 0

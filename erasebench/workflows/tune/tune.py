@@ -1,4 +1,7 @@
-"""Give each eraser the same trials, and write a suite file with the best parameters."""
+"""Give each eraser the same trials, and write a suite file with the best parameters.
+
+A *search* is the tuning of one eraser on one dataset, and a *trial* is one setting that it tries.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -66,7 +69,7 @@ def tune(
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
     parameters = chosen_parameters(searches)
     if not parameters or not _may_replace(write, searches):
-        return Tuned(searches, None)
+        return Tuned(searches, path=None)
 
     tuning = Tuning(
         trials=budget.trials,
@@ -87,7 +90,8 @@ def tune(
 def _may_replace(path: Path, searches: Sequence[Search]) -> bool:
     """Return whether the suite file may be written without losing an earlier search's parameters.
 
-    If not, warn where this search failed, and raise where it was skipped.
+    Parameters would be lost if the file has some for a search that found none this time. Then warn
+    if that search failed, and raise an InputError if it was skipped.
     """
     lost = _lost_search(path, searches)
     if lost is None:
@@ -104,7 +108,7 @@ def _may_replace(path: Path, searches: Sequence[Search]) -> bool:
 
 
 def _lost_search(path: Path, searches: Sequence[Search]) -> Search | None:
-    """Return a search that found nothing, although the suite file there has its parameters."""
+    """Return any search that found nothing, although the file at `path` has parameters for it."""
     fruitless = [search for search in searches if search.best is None]
     if not fruitless or not path.is_file():
         return None
