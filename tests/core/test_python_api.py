@@ -24,7 +24,7 @@ from people import FEATURES, matrix
 FUNCTION_NAMES = {"list": "list_installed", "data fetch": "fetch_data"}
 # The command's parameters whose argument has another name.
 ARGUMENT_NAMES = {
-    "form": "format",
+    "output_format": "format",
     "file_format": "format",
     "details": "layout",  # --details is short for --layout details.
     "targets": "target",
