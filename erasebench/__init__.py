@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from erasebench.api.packing import pack
     from erasebench.api.running import run, study, tune, verify
     from erasebench.api.scoring import leakage_scorer
-    from erasebench.checks.checking import check
+    from erasebench.checks.runner import check
     from erasebench.contracts.attacker import Attack, Attacker
     from erasebench.contracts.concept import Concept
     from erasebench.contracts.dataset import Data, Dataset, Vocabulary
@@ -43,7 +43,7 @@ _NAMES_BY_MODULE = {
     "api.leaderboards": ("leaderboard",),
     "api.running": ("run", "study", "tune", "verify"),
     "api.scoring": ("leakage_scorer",),
-    "checks.checking": ("check",),
+    "checks.runner": ("check",),
     "contracts.attacker": ("Attack", "Attacker"),
     "contracts.concept": ("Concept",),
     "contracts.dataset": ("Data", "Dataset", "Vocabulary"),

@@ -52,7 +52,7 @@ def _nearest_choice(name: str, choices: list[str]) -> str | None:
     return choices_by_lowercase[best]
 
 
-def newer_format(path: Path, version: object, latest: int) -> InputError:
+def newer_format_error(path: Path, version: object, latest: int) -> InputError:
     """Return the error for a file whose format `version` is above the `latest` that is known."""
     return InputError(
         f"{path} has format {version}, and this release reads up to {latest}. Upgrade erasebench."
@@ -84,7 +84,7 @@ def describe(error: BaseException) -> str:
     return f"{type_name}: {message}" if message else type_name
 
 
-def place_of(error: BaseException) -> str:
+def describe_location(error: BaseException) -> str:
     """Return " (in FILE, line N)" for the last line of a plugin that the error came through.
 
     A plugin's frames are recognised by exclusion: they lie outside erasebench, and if possible

@@ -93,7 +93,7 @@ def write_atomically(path: Path, text: str) -> None:
         stream.write(text.encode(errors="replace"))
 
 
-def updated(path: Path, text: str) -> list[Path]:
+def write_if_changed(path: Path, text: str) -> list[Path]:
     """Write the text unless the file has it already. Return `[path]` if it was written, or `[]`."""
     if path.is_file() and path.read_bytes() == text.encode(errors="replace"):
         return []

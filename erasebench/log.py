@@ -67,7 +67,7 @@ def warnings_on_screen() -> frozenset[str]:
 
 
 @contextmanager
-def diverted(to: Callable[[str], None] | None = None) -> Iterator[None]:
+def divert_notes(to: Callable[[str], None] | None = None) -> Iterator[None]:
     """Print no notes within the block. If a function `to` is given, it gets the text of each."""
 
     def divert(record: logging.LogRecord) -> bool:

@@ -85,7 +85,7 @@ class Registry:
                 self._add_class(plugin)
         self._note_name_clashes()
 
-    def warned(self) -> "Registry":
+    def warn_of_problems(self) -> "Registry":
         """Warn the user of each problem, and return the registry."""
         for problem in self.problems:
             warn(problem)

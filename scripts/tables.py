@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from erasebench.cli.main import main
-from erasebench.files import updated
+from erasebench.files import write_if_changed
 from erasebench.results import measurements
 from erasebench.workflows.publication import board_of, publish, read_parts
 
@@ -26,8 +26,8 @@ def write_studies(source: Path, out: Path) -> None:
             table = Path(scratch, "studies", f"{name}.md")
             figure = Path(scratch, "studies", f"{name}.svg")
             page += f"{table.read_text('utf-8')}\n![{name}]({figure.name})\n\n"
-            updated(out / figure.name, figure.read_text("utf-8"))
-    updated(out / "README.md", page)
+            write_if_changed(out / figure.name, figure.read_text("utf-8"))
+    write_if_changed(out / "README.md", page)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from erasebench.registry import Registry
 REGISTRY = Registry()
 
 
-def made(role, name, **parameters):
+def make_built_in(role, name, **parameters):
     """Return a new instance of a built-in, such as `made("attacker", "linear")`."""
     return REGISTRY.get(role, name).item(**parameters)
 
 
-def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
+def make_evaluation(X, Z, labels, *, attackers=None, seed=0, groups=None):
     """Return the Evaluation that metrics get for an eraser's input X and its output Z.
 
     The first half of the rows are train rows, the third quarter validation rows, and the last
@@ -45,17 +45,17 @@ def audited(X, Z, labels, *, attackers=None, seed=0, groups=None):
 
 def measure(metric, evaluation):
     """Return the score that the built-in metric of this name gives to the evaluation."""
-    return made("metric", metric).score(evaluation)
+    return make_built_in("metric", metric).score(evaluation)
 
 
 def leakage(Z, labels, **options):
-    """Return how much of the labels leaks from Z. The options are those of `audited`."""
-    return measure("leakage", audited(Z, Z, labels, **options)).value
+    """Return how much of the labels leaks from Z. The options are those of `make_evaluation`."""
+    return measure("leakage", make_evaluation(Z, Z, labels, **options)).value
 
 
 def retention(X, Z, labels):
     """Return how well Z keeps the neighbours that the rows have in X."""
-    return measure("retention", audited(X, Z, labels)).value
+    return measure("retention", make_evaluation(X, Z, labels)).value
 
 
 def rotation(width, seed=0):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from auditing import audited
+from auditing import make_evaluation
 from erasebench.contracts.metric import Part
 
 # A small suite that scores erasers as the built-in one for confounders does.
@@ -45,7 +45,7 @@ def batches(rows=900, labels=3, shift=2.0, *, is_entangled=False):
     return X, classes, task
 
 
-def saved(name="cells.csv", **options):
+def save_batches(name="cells.csv", **options):
     """Save `batches(**options)` as CSV, with the columns "batch" and "kind". Return the frame."""
     X, classes, task = batches(**options)
     frame = pd.DataFrame(X.astype(np.float32)).add_prefix("x")
@@ -55,12 +55,12 @@ def saved(name="cells.csv", **options):
     return frame
 
 
-def tested(Z, classes, task):
+def evaluation_on_all_rows(Z, classes, task):
     """Return an Evaluation whose test rows are all rows of Z, with their classes and task."""
     concept = erasebench.Concept(classes, "categorical")
     test = Part(X=Z, Z=Z, concept=concept, task=erasebench.Concept(task, "categorical"))
-    return replace(audited(Z, Z, concept, attackers=[]), test=test)
+    return replace(make_evaluation(Z, Z, concept, attackers=[]), test=test)
 
 
 # Its name starts with "test", so pytest would collect it wherever it is imported.
-tested.__test__ = False
+evaluation_on_all_rows.__test__ = False

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from erasebench.formats.own.reader import read_data
-from erasebench.log import diverted
+from erasebench.log import divert_notes
 from erasebench.planning.arguments import data_source
 
 FEATURES = [f"x{column}" for column in range(6)]
@@ -50,7 +50,7 @@ def read(path, *concept, **choices):
     reading, such as `ignore` or `labels`.
     """
     notes = []
-    with diverted(notes.append):
+    with divert_notes(notes.append):
         loaded = read_data(data_source(Path(path), concept or ("gender",), choices))
     return loaded, " ".join(notes)
 

@@ -22,7 +22,7 @@ from erasebench.planning.arguments import (
     as_entries,
     as_plugins,
     data_source,
-    file_source,
+    source_for_applying,
 )
 from erasebench.planning.data_source import Labels
 from erasebench.planning.request import Hardware, Selection
@@ -30,7 +30,7 @@ from erasebench.planning.suite import ProfileName
 from erasebench.ranking.gate import judge
 from erasebench.registry import Registry, load_eraser
 from erasebench.results.versioned import read_arrays
-from erasebench.scrubbing.scrubber import restored_scrubber
+from erasebench.scrubbing.scrubber import restore_scrubber
 from erasebench.workflows import apply as apply_workflow
 from erasebench.workflows import audit as audit_workflow
 from erasebench.workflows import fit as fit_workflow
@@ -117,7 +117,7 @@ def apply(
         erased_path = Path(out) if out else Path(folder, "erased.parquet")
         row_count = apply_workflow.apply(
             _as_model(model),
-            file_source(path, reading),
+            source_for_applying(path, reading),
             erased_path,
             Hardware(device=device),
             as_plugins(plugins),
@@ -220,7 +220,7 @@ def load(path: Location, *, plugins: Plugins = ()) -> Any:
     scrubber_file = read_arrays(ScrubberHeader, Path(path))
     if scrubber_file:
         header, arrays = scrubber_file
-        return restored_scrubber(header, arrays, Path(path), registry)
+        return restore_scrubber(header, arrays, Path(path), registry)
     return load_eraser(Path(path), registry)
 
 

@@ -308,7 +308,7 @@ def verify(
     paths = as_paths(places)
     only = verify_workflow.CellFilter(as_tuple(erasers), as_tuple(datasets), as_tuple(seeds))
     rows = []
-    for checked in verify_workflow.verify_stored(
+    for checked in verify_workflow.verify(
         paths, only, tolerance, as_plugins(plugins), Workers(jobs=0)
     ):
         result = checked.result

@@ -11,7 +11,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.frames import column_names
 from erasebench.contracts.input_record import input_record
 from erasebench.errors import InputError
-from erasebench.log import diverted
+from erasebench.log import divert_notes
 
 
 class LeakageScorer:
@@ -45,7 +45,7 @@ class LeakageScorer:
                 X = step.transform(X, concept=labels)
             else:
                 X = step.transform(X)
-        with diverted():  # The audit's notes would be printed for every fold.
+        with divert_notes():  # The audit's notes would be printed for every fold.
             leakage = audit(X, labels, kind=eraser.concept_kind_).leakage
         if leakage is None:
             raise InputError("Too few rows are scored to tell leakage. Use fewer folds.")

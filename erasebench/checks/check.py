@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Literal
 
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, describe_location
 from erasebench.evaluation.machine import limited_threads
 
 _STATUS_WIDTH = 8
@@ -57,7 +57,7 @@ class Check:
         except InputError as error:  # Its message already gives the fix.
             return CheckResult(subject, self.name, "FAILED", str(error))
         except PLUGIN_FAULTS as error:
-            problem = f"{describe(error).rstrip('.')}{place_of(error)}."
+            problem = f"{describe(error).rstrip('.')}{describe_location(error)}."
         if problem:
             return CheckResult(subject, self.name, "FAILED", f"{problem} Fix: {self.fix}")
         return CheckResult(subject, self.name, "ok")

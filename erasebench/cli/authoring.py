@@ -10,7 +10,7 @@ import click
 
 from erasebench.cli import options
 from erasebench.cli.options import ENTRY, FILE, FOLDER, flag
-from erasebench.cli.printing import end_cells, plugin_faults, show
+from erasebench.cli.printing import plugin_faults, report_cells_and_exit, show
 from erasebench.errors import InputError
 
 # Commands import the rest when they run, so that --help loads no numerical library.
@@ -56,11 +56,11 @@ def check(targets: Sequence[str], plugins: Sequence[Path]) -> None:
 
     A NAME may carry parameters, as in NAME:epochs=2. It exits with 1 if a check fails.
     """
-    from erasebench.checks.checking import findings
+    from erasebench.checks.runner import run_checks
 
     statuses: list[str] = []
     for target in targets:
-        for check_result in findings(target, plugins, params={}):
+        for check_result in run_checks(target, plugins, params={}):
             click.echo(check_result)
             statuses.append(check_result.status)
     passed = statuses.count("ok")
@@ -131,4 +131,4 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pa
     with plugin_faults(str(folder)):
         scored = workflow.score(folder, erased=erased, name=name, out=out, plugins=plugins)
     show(Board(scored.with_rivals, View()).detail_tables)
-    end_cells(scored.results, out)
+    report_cells_and_exit(scored.results, out)

@@ -8,7 +8,7 @@ import click
 from erasebench.cli import options
 from erasebench.cli.command_lines import command_line, data_flags
 from erasebench.cli.options import ENTRY, EXISTING_FILE, FILE, FOLDER, OUT, flag
-from erasebench.cli.printing import end_cells, plugin_faults, show
+from erasebench.cli.printing import plugin_faults, report_cells_and_exit, show
 from erasebench.errors import InputError
 
 # Commands import the rest when they run, so that --help loads no numerical library.
@@ -159,4 +159,4 @@ def study(
     if table:
         show([table])
     if results:
-        end_cells(results, out)
+        report_cells_and_exit(results, out)

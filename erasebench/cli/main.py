@@ -72,7 +72,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="erasebench")
 def main() -> None:
-    """A benchmark for concept erasure.
+    """Benchmark erasers, which remove a concept from vectors, or use one on your own data.
 
     Exit status: 0 if all went well, 1 if a cell or a check failed, 2 if the call or its input was
     wrong, or if a check could not tell.

@@ -45,7 +45,7 @@ def fit(
     plugins: tuple[Path, ...],
     **columns: Unpack["DataArguments"],
 ) -> None:
-    """Fit one eraser on the training rows, audit it on the others, and save both."""
+    """Fit one eraser on the train rows, audit it on the others, and save both."""
     from erasebench.planning.arguments import data_source
     from erasebench.planning.request import Hardware, Selection
     from erasebench.text.entries import parse_entry
@@ -87,11 +87,11 @@ def apply(
 
     Other columns are copied, but for those that give away a concept that is to be hidden.
     """
-    from erasebench.planning.arguments import file_source
+    from erasebench.planning.arguments import source_for_applying
     from erasebench.planning.request import Hardware
     from erasebench.workflows import apply as workflow
 
-    source = file_source(data, reading)
+    source = source_for_applying(data, reading)
     with plugin_faults(f"The eraser in {model}"):
         row_count = workflow.apply(model, source, out, Hardware(device=device), plugins)
     log.info(f"Wrote {out}. Rows: {row_count:,}.")

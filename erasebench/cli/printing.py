@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from erasebench.cli.output import is_ascii
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, place_of
+from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, describe_location
 from erasebench.log import log
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def plugin_faults(owner: str) -> Iterator[None]:
     except (InputError, Unavailable, MemoryError):
         raise
     except PLUGIN_FAULTS as error:
-        raise click.ClickException(f"{owner} failed: {describe(error)}{place_of(error)}") from None
+        raise click.ClickException(
+            f"{owner} failed: {describe(error)}{describe_location(error)}"
+        ) from None
 
 
 def show(tables: Sequence["Table"]) -> None:
@@ -42,7 +44,9 @@ def show(tables: Sequence["Table"]) -> None:
     click.echo(terminal.render(tables, ascii_only=is_ascii()), nl=False, file=sys.stdout)
 
 
-def end_cells(results: Sequence["Result"], out: Path, *, needs_some: bool = True) -> None:
+def report_cells_and_exit(
+    results: Sequence["Result"], out: Path, *, needs_some: bool = True
+) -> None:
     """Log how many cells were ok, skipped and failed, and exit with status 1 if any failed.
 
     With `needs_some`, it is also an error if every cell was skipped.

@@ -116,11 +116,11 @@ def verify(
     """Run stored cells again, and compare their scores. The exit status is 1 if one differs."""
     from erasebench.planning.request import Workers
     from erasebench.render.fields import one_line
-    from erasebench.workflows.verify import CellFilter, verify_stored
+    from erasebench.workflows.verify import CellFilter, verify
 
     only = CellFilter(erasers, datasets, seeds)
     verdicts = []
-    for verification in verify_stored(places, only, tolerance, plugins, Workers(jobs=1)):
+    for verification in verify(places, only, tolerance, plugins, Workers(jobs=1)):
         verdicts.append(verification.word)
         for line in _verification_lines(verification):
             click.echo(one_line(line))

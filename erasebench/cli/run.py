@@ -9,7 +9,7 @@ from erasebench.cli import options
 from erasebench.cli.command_lines import command_line, data_flags, requested_report, was_typed
 from erasebench.cli.options import flag
 from erasebench.cli.output import Output, output_options
-from erasebench.cli.printing import end_cells, plugin_faults
+from erasebench.cli.printing import plugin_faults, report_cells_and_exit
 from erasebench.log import log
 
 # Commands import the rest when they run, so that --help loads no numerical library.
@@ -146,10 +146,10 @@ def run(
 
     finished = workflow.run(selection, execution, source, rivals)
     # Repeat any warnings about plugins, since the progress lines have pushed them out of sight.
-    finished.setup.registry.warned()
+    finished.setup.registry.warn_of_problems()
     if shard:  # A shard has no table, since the control's cells may be in another shard.
         log.info("When all shards have ended, give their folders to `erasebench leaderboard`.")
-        end_cells(finished.results, out, needs_some=False)
+        report_cells_and_exit(finished.results, out, needs_some=False)
         return
 
     layout = finished.layout_for(output.format, output.layout)
@@ -164,7 +164,7 @@ def run(
             with plugin_faults("The report"):
                 recommending.write_report(wanted_report, finished, source, board.datasets, advice)
     if finished.results or not finished.rivals:
-        end_cells(finished.results, out)
+        report_cells_and_exit(finished.results, out)
 
 
 def _afterword(finished: "Run", board: "Board", layout: str, output: Output) -> list[str]:

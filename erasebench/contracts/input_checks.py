@@ -28,7 +28,7 @@ from erasebench.contracts.input_record import (
     remove_record,
     require_fitted,
 )
-from erasebench.contracts.scales import column_scales, divide_by_scales, evened
+from erasebench.contracts.scales import column_scales, divide_by_scales, even_columns
 from erasebench.contracts.training_rows import require_length, skip_wild_value_check, training_rows
 from erasebench.errors import InputError
 
@@ -214,4 +214,4 @@ def _keeps_space(eraser: Any, X: Array, concept: Concept, scales: Array | None) 
     oracle_arguments = {"concept": concept[rows]} if eraser.needs_concept else {}
     # `set_output` would ask for the output's names, which depend on the answer.
     Z = as_matrix(eraser._transform_without_set_output(X[rows], **oracle_arguments))
-    return is_same_space(*evened(X[rows], Z, scales))
+    return is_same_space(*even_columns(X[rows], Z, scales))

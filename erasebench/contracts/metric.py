@@ -10,7 +10,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.attacker import Attacker
 from erasebench.contracts.concept import KINDS, Concept
 from erasebench.contracts.dataset import Vocabulary
-from erasebench.contracts.scales import evened
+from erasebench.contracts.scales import even_columns
 from erasebench.downloads.data_file import DataFile
 
 #: The values that `Metric.needs` may hold.
@@ -104,7 +104,7 @@ class Evaluation:
 
         The columns of Z are divided too, if the eraser kept the input's units.
         """
-        X, Z = evened(part.X, part.Z, self.scales)
+        X, Z = even_columns(part.X, part.Z, self.scales)
         return replace(part, X=X, Z=Z)
 
     def resamples(self) -> Iterator[Array]:

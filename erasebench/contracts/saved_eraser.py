@@ -20,7 +20,7 @@ from erasebench.contracts.input_record import (
 from erasebench.contracts.model_file import Header, Recipe
 from erasebench.contracts.serialisation import pack_eraser, pack_with_witness, unpack_eraser
 from erasebench.contracts.unit_length import with_unit_length
-from erasebench.results.audit import main_figures
+from erasebench.results.audit import format_headline_values
 from erasebench.results.versioned import write_arrays
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class SavedEraser:
         if self.unit_length:
             facts.append("unit length")
         if self.audit_:
-            facts += main_figures(self.audit_)
+            facts += format_headline_values(self.audit_)
         return f"<SavedEraser {self.eraser.name}: {', '.join(facts)}>"
 
     # Erasing.

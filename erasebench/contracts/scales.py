@@ -43,7 +43,7 @@ def divide_by_scales(X: Array, scales: Array | None) -> Array:
     return np.asarray(X / scales, X.dtype)
 
 
-def evened(X: Array, Z: Array, scales: Array | None) -> tuple[Array, Array]:
+def even_columns(X: Array, Z: Array, scales: Array | None) -> tuple[Array, Array]:
     """Return an eraser's input X and its output Z, with the columns of X divided by `scales`.
 
     Z is divided too if it seems to have kept the input's units: if it has the same shape, and its

@@ -20,7 +20,7 @@ from erasebench.downloads.download import (
 )
 from erasebench.downloads.dry_run import is_dry, stop_if_dry
 from erasebench.downloads.folders import abbreviate_home, cache_folder, data_folder
-from erasebench.downloads.watching import watch
+from erasebench.downloads.stamps import watch
 from erasebench.errors import Unavailable
 
 
@@ -72,7 +72,7 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
         owner: the name of the dataset or metric that needs the file, for that advice.
         any_size: whether to download the file even if it is large, or has no checksum.
     """
-    path = find(file)
+    path = find_on_disk(file)
     if path and _is_intact(file, path):
         return path
     cache_path = cache_folder() / file.path
@@ -89,10 +89,10 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
         )
     if not (is_automatic(file) or any_size):
         raise Unavailable(
-            f"{file.path} ({size_of(file)}) {problem}. "
+            f"{file.path} ({describe_size(file)}) {problem}. "
             f"Run `erasebench data fetch {owner}` to download it, or {_manual_instructions(file)}."
         )
-    stop_if_dry(f"download {file.path} ({size_of(file)})")
+    stop_if_dry(f"download {file.path} ({describe_size(file)})")
     try:
         download(file.url, cache_path, lambda candidate: _matches_checksum(file, candidate))
     except DownloadError as error:
@@ -103,14 +103,14 @@ def obtain(file: DataFile, owner: str, *, any_size: bool = False) -> Path:
     return cache_path
 
 
-def can_be_had(file: DataFile, owner: str) -> bool:
+def try_to_obtain(file: DataFile, owner: str) -> bool:
     """Return whether the file is on disk, after trying a download if it is small enough.
 
     A dry run downloads nothing, and assumes that such a download would work. `owner` is the name of
     the dataset or metric that needs the file.
     """
     try:
-        if find(file):
+        if find_on_disk(file):
             return True
         require_online(file.url)
         if is_dry():
@@ -120,22 +120,22 @@ def can_be_had(file: DataFile, owner: str) -> bool:
         return False
 
 
-def places_of(file: DataFile) -> list[Path]:
+def candidate_paths(file: DataFile) -> list[Path]:
     """Return every path at which the file is looked for, the preferred one first."""
     folders = [folder for folder in (data_folder(), cache_folder()) if folder]
     return [folder / path for folder in folders for path in (*file.alternatives, file.path)]
 
 
-def find(file: DataFile) -> Path | None:
+def find_on_disk(file: DataFile) -> Path | None:
     """Return the preferred copy of the file on disk, or None. Its checksum is not checked."""
-    paths = places_of(file)
+    paths = candidate_paths(file)
     watch(*paths)  # All of them, since a copy that appears later may be preferred.
     return next((path for path in paths if path.is_file()), None)
 
 
-def is_incomplete(files: Sequence[DataFile]) -> bool:
+def lacks_required_file(files: Sequence[DataFile]) -> bool:
     """Return whether any of the files that is not optional is missing from the disk."""
-    return any(find(file) is None for file in files if not file.optional)
+    return any(find_on_disk(file) is None for file in files if not file.optional)
 
 
 def is_automatic(file: DataFile) -> bool:
@@ -144,7 +144,7 @@ def is_automatic(file: DataFile) -> bool:
     return is_small and bool(file.sha256) and not file.manual
 
 
-def size_of(file: DataFile) -> str:
+def describe_size(file: DataFile) -> str:
     """Return the file's size in words, such as "12 MB"."""
     if file.megabytes is None:
         return "size unknown"
@@ -153,12 +153,12 @@ def size_of(file: DataFile) -> str:
     return f"{file.megabytes:,.0f} MB"
 
 
-def state_of(file: DataFile, owner: str) -> str:
+def describe_state(file: DataFile, owner: str) -> str:
     """Say whether the file is at hand, corrupt or missing, and what the user can do about it.
 
     `owner` is the name of the dataset or metric that needs the file.
     """
-    path = find(file)
+    path = find_on_disk(file)
     if path and _is_intact(file, path):
         return f"at hand: {path}"
     if path:

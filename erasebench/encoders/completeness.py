@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from erasebench.encoders.model_files import quiet_libraries
 from erasebench.errors import InputError, describe
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # A weight may be missing if its name has one of these parts, since no vector depends on it.
 _UNUSED_WEIGHTS = ("pooler", "mask_token", "num_batches_tracked")
@@ -38,7 +38,7 @@ def load_complete_model(model_class: Any, folder: Path, config: object = None) -
         missing = [name for name in missing if "decoder" not in name.split(".")]
     if missing:
         raise InputError(
-            f"{folder} has no weights for {listed(sorted(missing), limit=4)}, so its vectors "
+            f"{folder} has no weights for {format_list(sorted(missing), limit=4)}, so its vectors "
             f"would be random. {_ADVICE}"
         )
     return model

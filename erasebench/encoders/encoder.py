@@ -13,7 +13,7 @@ from erasebench.arrays import Array
 from erasebench.downloads.dry_run import stop_if_dry
 from erasebench.downloads.folders import cache_folder
 from erasebench.downloads.progress import progress_bar
-from erasebench.downloads.watching import watch
+from erasebench.downloads.stamps import watch
 from erasebench.encoders.chunk_cache import (
     Chunk,
     read_chunk,
@@ -210,7 +210,7 @@ class Encoder:
         return vectors_by_file
 
 
-def served_encoder(
+def encoder_with_model_defaults(
     model: str,
     pooling: Pooling | None,
     layer: int | None,

@@ -28,7 +28,7 @@ class Readable(Protocol):
 
 
 @contextmanager
-def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+def set_within_block(variable: ContextVar[Value], value: Value) -> Iterator[None]:
     """Give a context variable this value until the block ends."""
     token = variable.set(value)
     try:
@@ -39,4 +39,4 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
 
 def encoding_on(device: str) -> AbstractContextManager[None]:
     """Make encoders run on this torch device until the block ends."""
-    return setting(encoding_device, device)
+    return set_within_block(encoding_device, device)

@@ -9,7 +9,7 @@ import pandas as pd
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.evaluation.stages import Stages
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 _LEAST_CORRELATION = 0.2
 _MOST_ROWS = 5000
@@ -43,7 +43,7 @@ def entanglement_warnings(stages: Stages) -> list[str]:
     )
     task_keepers = stages.cell.settings.task_keepers
     if task_keepers:
-        warning += f" These erasers are made to avoid that: {listed(task_keepers)}."
+        warning += f" These erasers are made to avoid that: {format_list(task_keepers)}."
     return [warning]
 
 

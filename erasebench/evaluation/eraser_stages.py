@@ -29,7 +29,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.edits import ORACLE_REASON, stays_in_space
 from erasebench.contracts.model_file import Header
 from erasebench.contracts.saved_eraser import SavedEraser
-from erasebench.contracts.scales import column_scales, divide_by_scales, evened
+from erasebench.contracts.scales import column_scales, divide_by_scales, even_columns
 from erasebench.contracts.training_rows import skip_wild_value_check
 from erasebench.contracts.unit_length import have_unit_length
 from erasebench.contracts.wild_values import (
@@ -174,7 +174,7 @@ class EraserStages(Stages):
         fit.same_space = self.stays_in_space(eraser, Z)
         if fit.same_space and self._is_own_data:
             # A user is told whether to retrain their models, so every single column must pass.
-            fit.same_space = len(self.upset_columns(Z)) == 0
+            fit.same_space = len(self.distorted_column_indices(Z)) == 0
         with suppress(*PLUGIN_FAULTS):  # Not every eraser can be saved.
             _, arrays = eraser.to_arrays()
             fit.saved_bytes = sum(array.nbytes for array in arrays.values())
@@ -185,12 +185,12 @@ class EraserStages(Stages):
 
         A model that was trained on the input can then read them. All columns are judged together.
         """
-        X, Z = evened(*self._ordinary_sample(Z, _SCALED_ROWS), self.scales)
+        X, Z = even_columns(*self._ordinary_sample(Z, _SCALED_ROWS), self.scales)
         if self.loaded.data.behaviour:
             return stays_in_space(eraser, X, Z)
         return is_same_space(X, Z)
 
-    def upset_columns(self, Z: Array) -> Array:
+    def distorted_column_indices(self, Z: Array) -> Array:
         """Return the indices of the columns that changed too much for a model of the input to read.
 
         The erased rows `Z` must have the input's width.

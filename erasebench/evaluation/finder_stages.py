@@ -33,7 +33,7 @@ from erasebench.planning.cell import Cell, Embedding, FinderCell
 from erasebench.planning.components import Component
 from erasebench.results.result import PART_JOINT, FindingRecord, Gap, MethodRecord, Outcome
 from erasebench.text.entries import Entry
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # `Fit.output` has a matrix of activations for the train rows, the validation rows and each test
 # set, under the names "0", "1", "2" and so on. Under this name it has, as JSON, the groups that
@@ -101,8 +101,8 @@ class FinderStages(Stages):
         groups = [group for group in dataset_groups if group in finder_groups]
         if not groups:
             raise Unavailable(
-                f"It knows the groups {listed(finder_groups)}, and the dataset has "
-                f"{listed(dataset_groups)}. Use the same names."
+                f"It knows the groups {format_list(finder_groups)}, and the dataset has "
+                f"{format_list(dataset_groups)}. Use the same names."
             )
 
         def activation_matrix(X: Array) -> Array:

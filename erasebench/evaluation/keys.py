@@ -166,12 +166,12 @@ def library_versions(cell: Cell, metrics: Iterable[Component]) -> dict[str, str]
 
 def _fit_libraries(cell: Cell) -> list[str]:
     """Return the names of the libraries that compute a cell's fit, including its finder's."""
-    return [*BASE, *_imported_libraries(cell.method.with_helpers())]
+    return [*BASE, *_imported_libraries(cell.method.with_attackers_and_guide())]
 
 
 def _score_libraries(cell: Cell, metric: Component) -> list[str]:
     """Return the names of the libraries that a metric, its attackers and any model import."""
-    plugins = list(metric.with_helpers())
+    plugins = list(metric.with_attackers_and_guide())
     if "behaviour" in metric.cls.needs:
         plugins.append(cell.dataset)
     return _imported_libraries(plugins)

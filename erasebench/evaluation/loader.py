@@ -17,8 +17,8 @@ import numpy as np
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, rows_of_classes
 from erasebench.contracts.dataset import Data
-from erasebench.downloads.data_file import obtain, places_of, sha256_of
-from erasebench.downloads.watching import Stamps, watch, watching
+from erasebench.downloads.data_file import candidate_paths, obtain, sha256_of
+from erasebench.downloads.stamps import Stamps, collect_stamps, watch
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
 from erasebench.evaluation.machine import on_machine
 from erasebench.planning.cell import Cell
@@ -98,7 +98,7 @@ class Loader:
                 oldest = next(iter(self._in_memory))
                 del self._in_memory[oldest]
             self.file_checksums(dataset)  # Downloads missing files, or raises.
-            with watching() as stamps:
+            with collect_stamps() as stamps:
                 watch(*_possible_files(dataset))
                 with self._remember_errors(dataset):
                     self._in_memory[dataset] = _load_dataset(cell)
@@ -221,7 +221,7 @@ def _possible_files(dataset: Component) -> Iterator[Path]:
     Any text among the parameters is taken for a path. For a folder, its entries are yielded too.
     """
     for file in dataset.cls.files:
-        yield from places_of(file)
+        yield from candidate_paths(file)
     for parameter in dataset.parameters.values():
         values = parameter if isinstance(parameter, list | tuple) else [parameter]
         for value in values:

@@ -135,12 +135,14 @@ class Stages(ABC):
     def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
         """Raise `Unavailable` if the cell's method cannot be fitted on this data."""
         n_train, _, _ = data.record.rows
-        for plugin in cell.method.with_helpers():  # The method, and any finder that guides it.
+        for (
+            plugin
+        ) in cell.method.with_attackers_and_guide():  # The method, and any finder that guides it.
             if plugin.cls.needs_task and not data.task_kind:
                 raise Unavailable("It fits on task labels, and the dataset has no task.")
             n_labelled_rows = plugin.labels
             if n_labelled_rows and n_labelled_rows > n_train:
-                raise Unavailable("The dataset has fewer training rows than the number of labels.")
+                raise Unavailable("The dataset has fewer train rows than the number of labels.")
 
     def summarise(self) -> DataSummary:
         """Describe the data and its split, for the cell's result and for its keys."""

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from erasebench.contracts.dataset import Dataset
 from erasebench.downloads.dry_run import is_dry
 from erasebench.downloads.folders import cache_folder, data_folder
-from erasebench.downloads.watching import Stamps, are_unchanged
+from erasebench.downloads.stamps import Stamps, are_unchanged
 from erasebench.errors import InputError, Unavailable
 from erasebench.evaluation.data_summary import DataSummary
 from erasebench.evaluation.jobs import stages_of

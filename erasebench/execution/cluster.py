@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from erasebench.downloads.data_file import find
+from erasebench.downloads.data_file import find_on_disk
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, needs_extra
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import LoadedData
@@ -199,7 +199,7 @@ def _raw_files(metrics: Iterable[Any]) -> dict[str, bytes]:
     contents = {}
     for metric in metrics:
         for file in metric.files:
-            path = find(file)
+            path = find_on_disk(file)
             if path:
                 name = next(name for name in (*file.alternatives, file.path) if path.match(name))
                 contents[name] = path.read_bytes()

@@ -84,7 +84,7 @@ def classes_sent_by_name(job: "Job", plugins: Collection[Plugin]) -> set[Any]:
     """
     components = list(job.cell.components)
     for metric in job.earlier_metrics:
-        components.extend(metric.with_helpers())
+        components.extend(metric.with_attackers_and_guide())
     classes = {component.cls for component in components}
     return {cls for cls in classes if "remade_by" not in cls.__dict__} - set(plugins)
 

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from erasebench.evaluation.jobs import Job
 from erasebench.log import log
 from erasebench.results.result import Result
-from erasebench.text.wording import duration
+from erasebench.text.wording import format_duration
 
 # The pace is the time spent divided by the time expected. Adding this many seconds to both keeps
 # the pace near 1 until enough jobs have finished to measure it.
@@ -82,4 +82,4 @@ class RunProgress:
         """Return the estimate of the remaining time, as in "about 3 min left"."""
         pace = (self._spent + _PRIOR_SECONDS) / (self._expected_so_far + _PRIOR_SECONDS)
         seconds = (self._expected_total - self._expected_so_far) * pace / self._workers
-        return f"about {duration(seconds)} left"
+        return f"about {format_duration(seconds)} left"

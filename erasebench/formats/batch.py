@@ -15,7 +15,7 @@ import pyarrow as pa
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats.names import fits_pattern, normalise_column_name, normalise_text
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 #: A batch holds about this many values.
 BATCH_VALUES = 1_000_000
@@ -148,7 +148,7 @@ class Batch:
             else:
                 raise InputError(
                     f"{self.origin.file} has no column {name!r}.{_suggest_fix(name, columns)} "
-                    f"Its columns are: {listed(columns, 30)}."
+                    f"Its columns are: {format_list(columns, 30)}."
                 )
         return spellings
 

@@ -126,7 +126,7 @@ def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
     return tuple(files_and_classes)
 
 
-def file_source(data: Any, arguments: FileArguments) -> DataSource:
+def source_for_applying(data: Any, arguments: FileArguments) -> DataSource:
     """Return the request to read data that a fitted eraser is applied to. It needs no concept."""
     return DataSource(
         data=as_data(data),

@@ -127,7 +127,7 @@ class Cell:
     def components(self) -> list[Component]:
         """Every plugin that the cell runs, with the metrics' attackers and the eraser's finder."""
         parts = [self.dataset, self.method, *self.metrics, *self.other_datasets.values()]
-        return [component for part in parts for component in part.with_helpers()]
+        return [component for part in parts for component in part.with_attackers_and_guide()]
 
     def __str__(self) -> str:
         return f"{self.method.label} on {self.dataset_label}, seed {self.seed}"

@@ -135,7 +135,7 @@ class Component:
         guide = (self.guide.finder.version, self.guide.attributes) if self.guide else None
         return fingerprint(code, self.values, self.files, self.labels, attackers, guide)
 
-    def with_helpers(self) -> Iterator["Component"]:
+    def with_attackers_and_guide(self) -> Iterator["Component"]:
         """Yield this component, its attackers, and the finder that guides it."""
         yield self
         yield from self.panel

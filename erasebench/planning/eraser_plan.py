@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from erasebench.downloads.data_file import can_be_had, is_automatic, is_incomplete
+from erasebench.downloads.data_file import is_automatic, lacks_required_file, try_to_obtain
 from erasebench.errors import InputError, unknown_name
 from erasebench.log import warn
 from erasebench.planning.components import Component, Guide, components, distinct
@@ -74,7 +74,7 @@ def lead_datasets(selection: Selection, suite: Suite, registry: Registry) -> lis
         return [name for name in candidates if name in named]
     # No dataset that the user did not name is downloaded only to answer this.
     for name in candidates:
-        if not is_incomplete(registry.get("dataset", name).item.files):
+        if not lacks_required_file(registry.get("dataset", name).item.files):
             return [name]
     return []
 
@@ -149,7 +149,7 @@ def _first_at_hand(names: Sequence[str], selection: Selection, registry: Registr
             # files their machines have.
             is_at_hand = all(is_automatic(file) for file in files)
         else:
-            is_at_hand = all(can_be_had(file, name) for file in files)
+            is_at_hand = all(try_to_obtain(file, name) for file in files)
         if is_at_hand:
             return [name]
     return []

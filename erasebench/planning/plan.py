@@ -43,7 +43,7 @@ def make_plan(
     suite: Suite,
     registry: Registry,
     hardware: Hardware,
-    own: OwnDataset | None = None,
+    own_dataset: OwnDataset | None = None,
 ) -> list[Cell]:
     """Return a cell for each selected dataset, seed and method.
 
@@ -56,16 +56,18 @@ def make_plan(
     eraser_metrics = tuple(metric for metric in metrics if not metric.cls.for_finders)
     finder_metrics = tuple(metric for metric in metrics if metric.cls.for_finders)
     # All the suite's erasers run on the lead datasets, even if only some run on the others.
-    leads = [] if own else lead_datasets(selection, suite, registry)
+    leads = [] if own_dataset else lead_datasets(selection, suite, registry)
     ranked_dataset_labels = (
-        (own.component.label,) if own else suite.counted_datasets(selection.profile, leads)
+        (own_dataset.component.label,)
+        if own_dataset
+        else suite.counted_datasets(selection.profile, leads)
     )
     ranking = ranking_record(suite, ranked_dataset_labels)
     settings = _shared_settings(selection, suite, registry, hardware, attackers, ranking)
-    if own:
+    if own_dataset:
         settings = replace(settings, concept=None, paper=None, suite_role=None)
     seeds = _seeds(selection, suite)
-    encoder_groups = [] if own else datasets_by_encoder(selection, suite, registry)
+    encoder_groups = [] if own_dataset else datasets_by_encoder(selection, suite, registry)
 
     # Naming only finders, or only erasers, leaves the other sort out.
     runs_finders = selection.finders or not selection.erasers
@@ -75,14 +77,18 @@ def make_plan(
         finders = selected_finders(selection, suite, registry)
         cells += finder_cells(encoder_groups, finders, seeds, finder_metrics, settings)
     if eraser_metrics and runs_erasers:
-        datasets = [own.component] if own else _datasets_to_erase(selection, suite, encoder_groups)
+        datasets = (
+            [own_dataset.component]
+            if own_dataset
+            else _datasets_to_erase(selection, suite, encoder_groups)
+        )
         pairs = erasers_by_dataset(
-            selection, suite, registry, datasets, leads, is_own_data=bool(own)
+            selection, suite, registry, datasets, leads, is_own_data=bool(own_dataset)
         )
         eraser_cells = []
         for dataset, erasers in pairs:
             is_tuned = any(eraser.tuning for eraser in erasers)
-            if own and suite.tuning and is_tuned and not own.has_fixed_split:
+            if own_dataset and suite.tuning and is_tuned and not own_dataset.has_fixed_split:
                 seeds = _seed_of_tuning(suite.tuning, selection)
             for seed in seeds:
                 for eraser in erasers:

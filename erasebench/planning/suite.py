@@ -24,7 +24,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from erasebench.contracts.concept import Kind
-from erasebench.errors import InputError, newer_format, unknown_name
+from erasebench.errors import InputError, newer_format_error, unknown_name
 from erasebench.registry import Registry
 from erasebench.results.migrations import migrated_suite
 from erasebench.results.paper import Paper
@@ -309,7 +309,7 @@ def read_suite(path: Path) -> Suite:
         )
     version = content.get("format")
     if isinstance(version, int) and version > FORMAT:
-        raise newer_format(path, version, FORMAT)
+        raise newer_format_error(path, version, FORMAT)
     try:
         suite = Suite.model_validate({"name": path.stem} | migrated_suite(content, path))
     except ValidationError as error:

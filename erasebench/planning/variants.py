@@ -13,7 +13,7 @@ from erasebench.planning.components import Component, Guide, resolve
 from erasebench.planning.suite import Tuning
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import TUNED, CurvePoint
-from erasebench.text.entries import written_value
+from erasebench.text.entries import format_value
 
 
 def with_parameters(eraser: Component, changes: Mapping[str, Any]) -> Component:
@@ -42,7 +42,7 @@ def curve_points(eraser: Component, count: int) -> Iterator[Component]:
         order = value if isinstance(value, int | float) else index
         yield replace(
             with_parameters(eraser, {parameter: value}),
-            marks=f"{eraser.marks} at {parameter}={written_value(value)}",
+            marks=f"{eraser.marks} at {parameter}={format_value(value)}",
             curve=CurvePoint(of=eraser.label, parameter=parameter, order=order),
         )
 

@@ -39,7 +39,7 @@ class Observation:
     trained_on: str
     tested_on: str
     group: str
-    #: The group's share of the training rows.
+    #: The group's share of the train rows.
     train_share: float
     encoder: str
     #: The encoder's kind of model, and how its token vectors became one vector for each text.

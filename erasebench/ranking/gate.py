@@ -13,7 +13,7 @@ from typing import Any, Literal
 from erasebench.ranking.readings import deciding_reading
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.results.audit import Audit, Reading, Scope, Sureness
-from erasebench.text.wording import listed, span
+from erasebench.text.wording import format_interval, format_list
 
 # A class or subgroup stands out if it leaks this much more than the average.
 _LEAKAGE_THAT_STANDS_OUT = 0.15
@@ -129,7 +129,7 @@ def subject_of(reading: Reading) -> str:
 def _describe(reading: Reading) -> str:
     """Return a clause that states a reading's subject, its leakage and its interval."""
     subject = "Leakage" if reading.scope == "whole" else f"The leakage of {subject_of(reading)}"
-    return f"{subject} is {reading.leakage:.3f}{span(reading.interval)}"
+    return f"{subject} is {reading.leakage:.3f}{format_interval(reading.interval)}"
 
 
 def _obstacles_to_any_limit(audit: Audit) -> list[str]:
@@ -149,7 +149,7 @@ def _obstacles_to_any_limit(audit: Audit) -> list[str]:
             distinct_names = list(dict.fromkeys(unmeasured))
             obstacles.append(
                 f"Too few test rows, or only one value of the concept, are in these {plural}: "
-                f"{listed(distinct_names)}."
+                f"{format_list(distinct_names)}."
             )
     return obstacles
 
@@ -231,7 +231,7 @@ def _hidden_part_warnings(audit: Audit, scope: Scope, average_leakage: float) ->
     highest, *others = sorted(parts, key=lambda part: -part.leakage)
     warning = f"The average hides a {scope}. {_describe(highest)}."
     if others:
-        warning += f" These stand out too: {listed([repr(part.name) for part in others])}."
+        warning += f" These stand out too: {format_list([repr(part.name) for part in others])}."
     return [warning]
 
 
@@ -241,7 +241,7 @@ def _exposed_range_warnings(audit: Audit) -> list[str]:
     if not exposed:
         return []
     exposed.sort(key=lambda reading: -reading.leakage)
-    ranges = listed([f"{subject_of(reading)} at {reading.leakage:.2f}" for reading in exposed])
+    ranges = format_list([f"{subject_of(reading)} at {reading.leakage:.2f}" for reading in exposed])
     return [f"Some rows are exposed by their values, since an attacker can pick out {ranges}."]
 
 
@@ -253,6 +253,6 @@ def _leaking_column_warnings(audit: Audit) -> list[str]:
     names = [f"{column.name} ({column.leakage:.2f})" for column in columns]
     return [
         "These columns are not erased, and give the concept away: "
-        f"{listed(names, _MOST_LISTED_COLUMNS)}. Hand on a file without them, as `apply` writes "
-        "unless it has --keep; or, if they hold categories, fit with --encode-categories."
+        f"{format_list(names, _MOST_LISTED_COLUMNS)}. Hand on a file without them, as `apply` "
+        "writes unless it has --keep; or, if they hold categories, fit with --encode-categories."
     ]

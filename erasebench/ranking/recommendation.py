@@ -15,7 +15,7 @@ from erasebench.ranking.readings import readings_in
 from erasebench.ranking.scores import leakage_against_limit
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR, DatasetRanking, MethodResults
 from erasebench.ranking.uncertainty import Interval, Sampled, is_clear_lead
-from erasebench.results.audit import worst
+from erasebench.results.audit import worst_reading
 from erasebench.results.result import Ranking
 from erasebench.results.scoring import Performance
 
@@ -241,7 +241,9 @@ def _leakage_doubts(best: MethodResults, ranking: Ranking, budget: float | None)
         )
     if budget is None:
         readings = readings_in(leakage.details)
-        part = worst([reading for reading in readings if reading.scope in ("class", "range")])
+        part = worst_reading(
+            [reading for reading in readings if reading.scope in ("class", "range")]
+        )
         if part and part.is_beyond_luck:
             sentences.append(
                 f"Against the rest, {subject_of(part)} leaks most: {part.leakage:.2f}."

@@ -6,8 +6,8 @@ floor* is the value that luck alone can reach.
 
 from collections.abc import Iterator
 
-from erasebench.results.audit import Audit, Reading, is_rising, worst
-from erasebench.text.wording import span
+from erasebench.results.audit import Audit, Reading, is_rising, worst_reading
+from erasebench.text.wording import format_interval
 
 _LOWER_BOUND_NOTE = (
     "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
@@ -49,11 +49,11 @@ def product_lines(audit: Audit) -> list[str]:
     return lines
 
 
-def figure(reading: Reading) -> str:
+def format_reading(reading: Reading) -> str:
     """Return a reading's value and interval as text, or "cannot tell" if it has no value."""
     if reading.value is None:
         return "cannot tell"
-    return f"{reading.value:.2f}{span(reading.interval)}"
+    return f"{reading.value:.2f}{format_interval(reading.interval)}"
 
 
 def _before_erasure(value: float | None) -> str:
@@ -65,27 +65,27 @@ def _before_erasure(value: float | None) -> str:
 
 def _leakage_lines(audit: Audit, whole: Reading) -> Iterator[str]:
     """Yield the leakage of the concept, of its attributes or dimensions, and of the whole file."""
-    yield f"Leakage: {figure(whole)}{_before_erasure(audit.original_leakage)}"
+    yield f"Leakage: {format_reading(whole)}{_before_erasure(audit.original_leakage)}"
     attributes = audit.readings_of("attribute")
     for attribute in attributes:
-        yield f"  {attribute.name}: {figure(attribute)}"
+        yield f"  {attribute.name}: {format_reading(attribute)}"
     for combination in audit.readings_of("combination"):
-        yield f"  Their combination: {figure(combination)}"
+        yield f"  Their combination: {format_reading(combination)}"
     if not attributes:
         for dimension, leakage in audit.leakage_parts.items():
             yield f"  {dimension}: {leakage:.2f}"
     if audit.file_reading:
-        yield f"With the file's other columns: {figure(audit.file_reading)}"
+        yield f"With the file's other columns: {format_reading(audit.file_reading)}"
     yield f"Best attacker: {audit.attacker}. Noise floor: {whole.floor or 0:.2f}"
 
 
 def _breakdown_lines(audit: Audit) -> Iterator[str]:
     """Yield the worst class, the leakage by number of rows, and the accuracy on the surest rows."""
-    worst_class = worst(audit.class_readings)
+    worst_class = worst_reading(audit.class_readings)
     if worst_class and len(audit.class_readings) > 2:
         yield (
-            f"Worst class against the rest: {worst_class.name}, at {figure(worst_class)}. Its "
-            f"noise floor: {worst_class.floor or 0:.2f}"
+            f"Worst class against the rest: {worst_class.name}, at {format_reading(worst_class)}. "
+            f"Its noise floor: {worst_class.floor or 0:.2f}"
         )
 
     curve = audit.leakage_by_rows
@@ -121,7 +121,7 @@ def _subgroup_lines(audit: Audit) -> Iterator[str]:
 def _retention_and_score_lines(audit: Audit) -> Iterator[str]:
     """Yield how much of the input the erasure kept, the score, and the suite's other metrics."""
     if audit.retention is not None:
-        line = f"Retention: {audit.retention:.2f}{span(audit.retention_interval)}"
+        line = f"Retention: {audit.retention:.2f}{format_interval(audit.retention_interval)}"
         if audit.retention_across is not None:
             groups = "classes" if audit.classes else "groups of like values"
             line += f"; {audit.retention_within:.2f} within {groups}"

@@ -18,8 +18,8 @@ from erasebench.render.fields import field_of, heading_of, one_line, rank_text
 from erasebench.render.folding import fold_by_count
 from erasebench.render.legend import protocol_warnings, remark_lines, section_title
 from erasebench.results.notes import note_lines
-from erasebench.text.entries import written_value
-from erasebench.text.wording import duration
+from erasebench.text.entries import format_value
+from erasebench.text.wording import format_duration
 from erasebench.version import __version__
 
 # A long name may wrap after its punctuation, unless only one character would follow.
@@ -64,7 +64,7 @@ def _environment() -> jinja2.Environment:
         "split_at_wrap_points": lambda text: _WRAP_POINT.split(one_line(text)),
         "split_at_code": _CODE_SPAN.split,
         "shell_quoted": shlex.quote,
-        "as_setting": written_value,
+        "as_setting": format_value,
         "references": _plain_references,
         "seconds_range": _seconds_range,
         "bytes_range": lambda ends: _range_text(ends, _size_text),
@@ -87,8 +87,8 @@ def _seconds_range(ends: Sequence[float]) -> str:
     if max(ends) < 1:
         return "under 1 s"
     if min(ends) < 1:
-        return f"up to {duration(max(ends))}"
-    return _range_text(ends, duration)
+        return f"up to {format_duration(max(ends))}"
+    return _range_text(ends, format_duration)
 
 
 def _size_text(size: float) -> str:

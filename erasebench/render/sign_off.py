@@ -12,10 +12,10 @@ from erasebench.ranking.estimates import NOT_RUN
 from erasebench.ranking.gate import Verdict, subject_of
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render import markdown
-from erasebench.render.audit_text import figure, product_lines
+from erasebench.render.audit_text import format_reading, product_lines
 from erasebench.render.table import Caption, Column, Number, Row, Table, text_table
 from erasebench.results.audit import Audit, is_rising
-from erasebench.text.wording import span
+from erasebench.text.wording import format_interval
 from erasebench.version import __version__
 
 _MOST_ROWS = 12
@@ -136,18 +136,18 @@ def _summary_paragraphs(audit: Audit, terms: Sequence[str]) -> list[str]:
     if audit.whole is None:
         return [*paragraphs, "There are too few rows to tell how much of the concept can be read."]
     paragraphs.append(
-        f"Leakage is {figure(audit.whole)}{_before(audit.original_leakage)}. It says how well "
-        f"{audit.concept} can be read from the vectors: 0 is guessing, and 1 is always right."
+        f"Leakage is {format_reading(audit.whole)}{_before(audit.original_leakage)}. It says how "
+        f"well {audit.concept} can be read from the vectors: 0 is guessing, and 1 is always right."
     )
     attributes = audit.readings_of("attribute")
     if attributes:
-        leakages = "; ".join(f"{reading.name} {figure(reading)}" for reading in attributes)
+        leakages = "; ".join(f"{reading.name} {format_reading(reading)}" for reading in attributes)
         paragraphs.append(
             f"That is the highest of the attributes and their combination. Each alone: {leakages}."
         )
     if audit.file_reading:
         paragraphs.append(
-            f"With the other columns of the file, it is {figure(audit.file_reading)}."
+            f"With the other columns of the file, it is {format_reading(audit.file_reading)}."
         )
     return paragraphs
 
@@ -215,8 +215,8 @@ def _cost_paragraphs(audit: Audit) -> list[str]:
     paragraphs = []
     if audit.retention is not None:
         paragraphs.append(
-            f"Retention is {audit.retention:.2f}{span(audit.retention_interval)}. It says how well "
-            "each row's neighbours survive: 1 is all, and 0 is no better than chance."
+            f"Retention is {audit.retention:.2f}{format_interval(audit.retention_interval)}. It "
+            "says how well each row's neighbours survive: 1 is all, and 0 is no better than chance."
         )
     if audit.recall_at_10 is not None:
         paragraphs.append(

@@ -12,7 +12,7 @@ from erasebench.render.html import svg_address, template
 from erasebench.render.legend import legend_lines
 from erasebench.render.table import Table, TableKind
 from erasebench.results.result import CLASSES, CURVE, Detail
-from erasebench.text.entries import written_value
+from erasebench.text.entries import format_value
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _board(table: Table, svgs: Sequence[bytes]) -> _Board:
 def _facts(dataset: DatasetRanking, method: MethodResults) -> dict[str, str]:
     """Return what is known of one method's results on a dataset beyond its row, by heading."""
     record = method.record
-    settings = [f"{name}={written_value(value)}" for name, value in record.parameters.items()]
+    settings = [f"{name}={format_value(value)}" for name, value in record.parameters.items()]
     leakage = dataset.ranking.leakage if dataset.ranking else ""
     winners = [
         f"seed {seed}: {score.source}"

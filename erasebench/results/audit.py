@@ -247,7 +247,7 @@ class Audit(_FrozenModel):
         missing = Reading(scope="whole", value=None)
         whole = self.whole or missing
         file = self.file_reading or missing
-        worst_class = worst(self.class_readings) or missing
+        worst_class = worst_reading(self.class_readings) or missing
         combinations = self.readings_of("combination")
         by_attribute = _values_by_name(self.readings_of("attribute"))
         subgroups = self.subgroup_readings
@@ -273,7 +273,7 @@ class Audit(_FrozenModel):
         }
 
 
-def main_figures(stored_audit: Mapping[str, Any]) -> list[str]:
+def format_headline_values(stored_audit: Mapping[str, Any]) -> list[str]:
     """Return texts such as "leakage 0.031" for the leakage and the retention that were measured.
 
     `stored_audit` is what `Audit.as_dict` gave, in this or any earlier release.
@@ -285,7 +285,7 @@ def main_figures(stored_audit: Mapping[str, Any]) -> list[str]:
     return texts
 
 
-def worst(readings: Sequence[Reading]) -> Reading | None:
+def worst_reading(readings: Sequence[Reading]) -> Reading | None:
     """Return the highest reading that luck cannot explain, or else the highest of all."""
     return max(
         readings, key=lambda reading: (reading.is_beyond_luck, reading.leakage), default=None

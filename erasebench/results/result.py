@@ -343,7 +343,7 @@ class FindingRecord(_Record):
     #: How many labelled rows the finder got, if not all.
     labels: int | None
     needs_labels: bool
-    #: Each group's share of the training rows.
+    #: Each group's share of the train rows.
     shares: dict[str, float]
     #: A paper's numbers, by metric. "METRIC (T)" is for transfer to this dataset.
     published: dict[str, float]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 
-from erasebench.errors import newer_format
+from erasebench.errors import newer_format_error
 from erasebench.files import replacing
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def parse(
             return model.model_validate(migrate(content))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None
-    raise newer_format(path, content["format"], latest)
+    raise newer_format_error(path, content["format"], latest)
 
 
 def write_arrays(path: Path, header: BaseModel, arrays: "dict[str, Array]") -> None:

@@ -180,7 +180,7 @@ class Scrubber:
             self._model_record = identity.record_model(self._model)
 
 
-def restored_scrubber(
+def restore_scrubber(
     header: ScrubberHeader, arrays: Mapping[str, Array], path: Path, registry: Registry
 ) -> Scrubber:
     """Rebuild a scrubber from the header and arrays of the file at `path`. It has no model yet."""

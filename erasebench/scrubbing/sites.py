@@ -14,7 +14,7 @@ from torch.utils.hooks import RemovableHandle
 
 from erasebench.errors import InputError
 from erasebench.scrubbing.wrappers import match_module_name
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 #: A block's number, or a module's name.
 Layer = int | str
@@ -152,7 +152,7 @@ def _describe_choices(blocks: list[str], module_names: list[str]) -> str:
     """
     later_blocks = tuple(f"{block}." for block in blocks[1:])
     shown_names = [name for name in module_names if not name.startswith(later_blocks)]
-    modules = listed(shown_names, _MOST_LISTED_MODULES)
+    modules = format_list(shown_names, _MOST_LISTED_MODULES)
     if later_blocks:
         modules += ", and so on in each block"
     numbers = f"Its blocks are 0 to {len(blocks) - 1}" if blocks else "It has no list of blocks"

@@ -34,7 +34,7 @@ class Entry:
     def settings(self, separator: str) -> str:
         """Return the parameters as `key=value`, sorted by key and joined by the separator."""
         parameters = sorted(self.parameters.items())
-        return separator.join(f"{key}={written_value(value)}" for key, value in parameters)
+        return separator.join(f"{key}={format_value(value)}" for key, value in parameters)
 
 
 def parse_entry(written: Any) -> Entry:
@@ -72,7 +72,7 @@ def _parse_text(text: str) -> Entry:
     return Entry(name, parameters)
 
 
-def written_value(value: Any) -> str:
+def format_value(value: Any) -> str:
     """Write a parameter's value as it stands in an entry.
 
     A word needs no quotes, unless YAML would read it as something else, as it does `true`. Any

@@ -6,7 +6,7 @@ _MINUTE = 60
 _HOUR = 60 * _MINUTE
 
 
-def listed(names: Sequence[str], limit: int = 8) -> str:
+def format_list(names: Sequence[str], limit: int = 8) -> str:
     """Join names with commas. If there are more than `limit`, show only the first and last few."""
     if len(names) <= limit:
         return ", ".join(names)
@@ -15,7 +15,7 @@ def listed(names: Sequence[str], limit: int = 8) -> str:
     return f"{', '.join(shown)} ({len(names):,} in all)"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a duration in the unit that suits it: "40 s", "12 min" or "2.5 h"."""
     if seconds < 1.5 * _MINUTE:
         return f"{max(seconds, 1):.0f} s"
@@ -24,7 +24,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / _HOUR:.1f} h"
 
 
-def span(interval: Sequence[float] | None) -> str:
+def format_interval(interval: Sequence[float] | None) -> str:
     """Format a 95% interval to follow its value, as " (95%: 0.10 to 0.20)". None gives ""."""
     if not interval:
         return ""

@@ -9,7 +9,7 @@ import yaml
 
 from erasebench.errors import InputError
 from erasebench.limits import MOST_YAML_BYTES, MOST_YAML_VALUES
-from erasebench.log import diverted
+from erasebench.log import divert_notes
 from erasebench.text.decoding import encoding_of, open_text
 
 # The unquoted values that YAML 1.2 gives each type. PyYAML's own patterns are those of YAML 1.1.
@@ -127,7 +127,7 @@ def read_text(path: Path) -> str:
             return path.read_text(encoding="utf-8-sig")
         # The note on a detected encoding is hidden, since it advises --encoding, which does not
         # apply to YAML files.
-        with diverted(), open_text(path, encoding_of(path, stated=None)) as stream:
+        with divert_notes(), open_text(path, encoding_of(path, stated=None)) as stream:
             return stream.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None

@@ -63,7 +63,7 @@ def apply(
     require_not_input(out, [source.data, model, *plugins])
     device = resolve_device(hardware.device)
     if isinstance(model, Path):
-        eraser = load_eraser(model, Registry(plugins).warned(), device)
+        eraser = load_eraser(model, Registry(plugins).warn_of_problems(), device)
     else:
         eraser = as_saved(model)
     _log_if_audit_is_old(eraser, str(model) if isinstance(model, Path) else eraser.name)

@@ -15,7 +15,7 @@ from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.stages import Fit
 from erasebench.formats.own.erased_rows import ErasedSource, read_erased_rows
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
 from erasebench.ranking.gate import judge
@@ -69,16 +69,16 @@ def audit(
         report.require_usable(*source.files, erased_data, model)
 
     setup = prepare(selection, hardware, source)
-    assert setup.own is not None
+    assert setup.user_data is not None
     if erased is None:
-        result, stages = _audit_as_it_is(setup, setup.own)
+        result, stages = _audit_as_it_is(setup, setup.user_data)
         fit = None
         what_was_done = "Nothing. The data was audited as it is."
     else:
-        Z, other_columns = read_erased_rows(erased, source.data, setup.own)
+        Z, other_columns = read_erased_rows(erased, source.data, setup.user_data)
         copied = None if other_columns is None else CopiedColumns(other_columns)
         result, stages, fit = _audit_erased(
-            setup, setup.own, Z, copied=copied, saved_split=saved_split
+            setup, setup.user_data, Z, copied=copied, saved_split=saved_split
         )
         what_was_done = "The erased file was made beforehand. This audit compared it with the data."
 
@@ -91,12 +91,17 @@ def audit(
         }
         verdict = judge(result, selection.max_leakage)
         report.write(
-            result, setup.own, files, method=[what_was_done], verdict=verdict, erasure=(stages, fit)
+            result,
+            setup.user_data,
+            files,
+            method=[what_was_done],
+            verdict=verdict,
+            erasure=(stages, fit),
         )
     return result
 
 
-def _audit_as_it_is(setup: Setup, user_data: Own) -> tuple[Audit, EraserStages]:
+def _audit_as_it_is(setup: Setup, user_data: UserData) -> tuple[Audit, EraserStages]:
     """Audit the user's vectors. Return the audit, and the stages that hold the split."""
     copied = columns_that_apply_copies(user_data)
     stages = stages_for(audit_cell(setup))
@@ -110,7 +115,7 @@ def _audit_as_it_is(setup: Setup, user_data: Own) -> tuple[Audit, EraserStages]:
 
 def _audit_erased(
     setup: Setup,
-    user_data: Own,
+    user_data: UserData,
     Z: Array,
     copied: CopiedColumns | None,
     saved_split: SavedSplit | None,
@@ -143,12 +148,12 @@ def _audit_erased(
             f"The rows were split as for the fit of {saved_split.path.name}, with seed "
             f"{saved_split.seed}."
         )
-    elif user_data.choices.split is None:
+    elif user_data.columns.split is None:
         result = result.with_notes(_SPLIT_NOTE)
     return result, stages, fit
 
 
-def _look_like_train_rows(vectors: Array, user_data: Own) -> bool:
+def _look_like_train_rows(vectors: Array, user_data: UserData) -> bool:
     """Return whether the vectors correlate with the concept far less than they would by chance.
 
     An eraser achieves that only on the rows that it was fitted on.

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from erasebench.arrays import Array
-from erasebench.contracts.scales import evened
+from erasebench.contracts.scales import even_columns
 from erasebench.errors import InputError
 from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
@@ -21,7 +21,7 @@ from erasebench.evaluation.job_runner import cell_conditions, score_pending_metr
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.stages import Fit
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
@@ -29,9 +29,9 @@ from erasebench.protocol.split import AUDIT_ROWS
 from erasebench.ranking.readings import reading_of
 from erasebench.results.audit import Audit
 from erasebench.results.result import Outcome, Ranking
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
+from erasebench.workflows.audit_assembly import Measured, assemble_audit
 from erasebench.workflows.audit_checks import recall_at_10
-from erasebench.workflows.audit_figures import Measured, assemble_audit
 from erasebench.workflows.copied_columns import (
     ColumnAudit,
     CopiedColumns,
@@ -100,7 +100,7 @@ def audit_fit(
     cell = stages.cell
     data = stages.loaded.data
     ranking = cell.settings.ranking
-    user_data = setup.own
+    user_data = setup.user_data
     assert ranking is not None
     assert user_data is not None
     task_metric = setup.suite.task_metric.label if setup.suite.task_metric else None
@@ -188,14 +188,14 @@ def _columns_to_audit(
     return replace(copied, is_planned=False)  # No `apply` will withhold any of them.
 
 
-def _unaudited_array_doubts(copied: CopiedColumns, user_data: Own) -> list[str]:
+def _unaudited_array_doubts(copied: CopiedColumns, user_data: UserData) -> list[str]:
     """Return a doubt if an AnnData file also holds arrays that the audit does not read."""
     arrays = copied.unaudited_arrays(user_data)
     if not arrays:
         return []
     return [
-        f"The file also holds {listed(arrays)}. That is neither erased nor audited. Hand on a file "
-        "without it, as `apply` writes when the goal is to hide."
+        f"The file also holds {format_list(arrays)}. That is neither erased nor audited. Hand on a "
+        "file without it, as `apply` writes when the goal is to hide."
     ]
 
 
@@ -207,7 +207,7 @@ class _Scorer:
         self.notes = list(stages.loaded.data.notes)
         missing = stages.cell.settings.missing_attackers
         if missing:
-            names = listed(missing, _MOST_ATTACKERS_NAMED)
+            names = format_list(missing, _MOST_ATTACKERS_NAMED)
             self.notes.append(
                 f"This is not the whole audit, since the suite leaves out {names}. "
                 "With --max-leakage, they run too."
@@ -244,4 +244,4 @@ def _recall_on_test_rows(stages: EraserStages, Z: Array) -> float | None:
     original = stages.loaded.data.X[split.test]
     # Columns of very different scales are evened out first, or the widest would decide the
     # neighbours.
-    return recall_at_10(*evened(original, erased, stages.scales))
+    return recall_at_10(*even_columns(original, erased, stages.scales))

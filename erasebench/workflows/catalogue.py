@@ -15,7 +15,7 @@ from erasebench.contracts.concept import KINDS
 from erasebench.contracts.declarations import summary_of
 from erasebench.contracts.model_file import read_model
 from erasebench.contracts.parameters import REQUIRED, defaults
-from erasebench.downloads.data_file import size_of
+from erasebench.downloads.data_file import describe_size
 from erasebench.errors import InputError
 from erasebench.planning.components import RUNNER_PARAMETERS
 from erasebench.planning.suite import read_suite
@@ -24,8 +24,8 @@ from erasebench.render.audit_text import audit_lines
 from erasebench.render.terminal import paragraphs
 from erasebench.results.audit import Audit
 from erasebench.results.migrations import migrated_audit
-from erasebench.text.entries import written_value
-from erasebench.text.wording import listed
+from erasebench.text.entries import format_value
+from erasebench.text.wording import format_list
 from erasebench.text.yaml_text import read_text
 
 Category = Literal["erasers", "datasets", "metrics", "attackers", "finders", "suites", "studies"]
@@ -33,7 +33,7 @@ Category = Literal["erasers", "datasets", "metrics", "attackers", "finders", "su
 
 def listing(category: Category | None, plugins: Iterable[Plugin]) -> str:
     """Return a table of what is installed in this category, or a table for every category."""
-    registry = Registry(plugins).warned()
+    registry = Registry(plugins).warn_of_problems()
     tables = []
     for plural in [category] if category else get_args(Category):
         role = HOOKS[f"erasebench_{plural}"]
@@ -70,7 +70,7 @@ def info(name: str, plugins: Iterable[Plugin]) -> str:
 
     A suite is described by the text of its file.
     """
-    registry = Registry(plugins).warned()
+    registry = Registry(plugins).warn_of_problems()
     is_installed = any(registry.has(role, name) for role in HOOKS.values())
     if Path(name).is_file() and not is_installed:
         return paragraphs(_describe_saved_eraser(Path(name)))
@@ -94,7 +94,7 @@ def _describe_saved_eraser(path: Path) -> list[str]:
     ]
     recipe = header.recipe
     if recipe:
-        lines.append(f"Input: {listed(recipe.features)}")
+        lines.append(f"Input: {format_list(recipe.features)}")
         if recipe.encoder:
             lines.append(f"Encoder: {recipe.encoder}, {recipe.pooling} pooling")
     if header.audit:
@@ -132,7 +132,7 @@ def _default_settings(role: Role, cls: Any) -> list[str]:
         if value is REQUIRED:
             settings.append(f"{name} (required)")
         else:
-            settings.append(f"{name}={written_value(value)}")
+            settings.append(f"{name}={format_value(value)}")
     return settings
 
 
@@ -179,4 +179,4 @@ def _eraser_facts(cls: Any) -> dict[str, str]:
 
 def _file_lines(cls: Any) -> str:
     """Return a line for each raw file of a dataset or metric, with its size and address."""
-    return "\n".join(f"{file.path} ({size_of(file)}) {file.url}" for file in cls.files)
+    return "\n".join(f"{file.path} ({describe_size(file)}) {file.url}" for file in cls.files)

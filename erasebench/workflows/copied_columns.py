@@ -23,7 +23,7 @@ from erasebench.formats.batch import Batch
 from erasebench.formats.columns.attacker_input import encode_for_attackers
 from erasebench.formats.columns.values import column_as_strings, holds_single_values
 from erasebench.formats.names import normalise_text
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.planning.components import Component
 from erasebench.protocol.split import Split
 from erasebench.ranking.readings import reading_of, readings_in
@@ -47,7 +47,7 @@ class CopiedColumns:
     #: concept away. False if the file is handed on with all of these columns.
     is_planned: bool = False
 
-    def unaudited_arrays(self, user_data: Own) -> list[str]:
+    def unaudited_arrays(self, user_data: UserData) -> list[str]:
         """Return the names of an AnnData file's arrays that are handed on without being audited."""
         origin = self.batch.origin
         if not self.is_planned:
@@ -74,18 +74,18 @@ class _AuditedColumn(NamedTuple):
     matrix: Array
 
 
-def columns_that_apply_copies(user_data: Own) -> CopiedColumns | None:
+def columns_that_apply_copies(user_data: UserData) -> CopiedColumns | None:
     """Return the columns that `apply` would copy if none leaked, or None if the data has none."""
-    if user_data.rest is None or user_data.rows is None:
+    if user_data.other_columns is None or user_data.rows is None:
         return None
     recipe = user_data.recipe
     dropped = set(recipe.dropped) - set(recipe.kept)
     # Columns of categories have become features, so they are erased and not copied.
-    columns = user_data.rest.without(dropped | set(recipe.categories))
+    columns = user_data.other_columns.without(dropped | set(recipe.categories))
     return CopiedColumns(columns.take(user_data.rows), is_planned=True)
 
 
-def concept_warnings(user_data: Own, copied: CopiedColumns) -> list[str]:
+def concept_warnings(user_data: UserData, copied: CopiedColumns) -> list[str]:
     """Return one warning if the file is handed on with the concept's own column, else none."""
     if not user_data.is_file:
         return []
@@ -98,7 +98,7 @@ def concept_warnings(user_data: Own, copied: CopiedColumns) -> list[str]:
     return [f"The file has the concept's own column, {columns}. Hand it on only without that."]
 
 
-def order_notes(user_data: Own) -> list[str]:
+def order_notes(user_data: UserData) -> list[str]:
     """Return one note if the file's rows are sorted by the concept, else none.
 
     `apply` keeps the order of the rows, which then gives the concept away.
@@ -122,7 +122,7 @@ def order_notes(user_data: Own) -> list[str]:
 
 
 def audit_columns(
-    user_data: Own,
+    user_data: UserData,
     copied: CopiedColumns,
     Z: Array,
     vectors_reading: Reading,
@@ -166,14 +166,14 @@ def audit_columns(
 
 
 def _audit_each_column(
-    user_data: Own, batch: Batch, split: Split, leakage_metric: Component, measure: Measure
+    user_data: UserData, batch: Batch, split: Split, leakage_metric: Component, measure: Measure
 ) -> dict[str, _AuditedColumn]:
     """Attack each column of the batch alone, and return the results by the column's name.
 
     The concept, the task, constant columns, and ids that do not leak get no entry.
     """
     label_columns = {normalise_text(name) for name in user_data.recipe.concept}
-    label_columns.add(normalise_text(user_data.choices.task or ""))
+    label_columns.add(normalise_text(user_data.columns.task or ""))
     # These attackers suffice to name a column that leaks. All of them attack the whole file later.
     column_attackers = tuple(
         attacker

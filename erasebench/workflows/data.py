@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from erasebench.downloads.data_file import DataFile, obtain, size_of, state_of
+from erasebench.downloads.data_file import DataFile, describe_size, describe_state, obtain
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.encoders.model_files import model_folder
 from erasebench.errors import InputError, Unavailable
@@ -27,7 +27,7 @@ def fetch(
     """
     if not (names or encoders or suite):
         raise InputError("Name a dataset, a metric, a --suite or an --encoder; see `data status`.")
-    registry = Registry(plugins).warned()
+    registry = Registry(plugins).warn_of_problems()
     wanted = list(names)
     if suite:
         opened = open_suite(suite, registry)
@@ -66,8 +66,10 @@ def fetch(
 
 def status(names: Sequence[str], plugins: Sequence[Plugin]) -> str:
     """Return a table that says of each file whether it is on disk, or how to get it."""
-    files = _files_of(names, Registry(plugins).warned())
-    rows = [(name, file.path, size_of(file), state_of(file, name)) for name, file in files]
+    files = _files_of(names, Registry(plugins).warn_of_problems())
+    rows = [
+        (name, file.path, describe_size(file), describe_state(file, name)) for name, file in files
+    ]
     table = tabulate(rows, ("Name", "File", "Size", "Status"), disable_numparse=True)
     return f"{table}\n\nERASEBENCH_DATA: {data_folder() or 'not set'}\nCache: {cache_folder()}"
 

@@ -24,9 +24,9 @@ from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.vectors import read_options
 from erasebench.formats.readers.anndata_files import ANNDATA_SUFFIX
-from erasebench.log import diverted
+from erasebench.log import divert_notes
 from erasebench.planning.data_source import Columns, FileFormat, TextEncoding
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 
 def options_as_at_fit(path: Path, file_format: FileFormat, recipe: Recipe) -> ReadOptions:
@@ -79,7 +79,7 @@ def feature_columns(batch: Batch, recipe: Recipe, columns: Columns) -> list[str]
     if recipe.obsm_columns and origin.obsm_columns not in ((), recipe.obsm_columns):
         raise InputError(
             f"{origin.file}: obsm[{origin.obsm!r}] has other columns than at the fit, "
-            f"or another order. Give it these: {listed(recipe.obsm_columns)}."
+            f"or another order. Give it these: {format_list(recipe.obsm_columns)}."
         )
     present = {normalise_text(name) for name in batch.names}
     has_a_feature = any(normalise_text(name) in present for name in recipe.features)
@@ -128,7 +128,7 @@ def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Con
         # Classes such as "3,1" and "3,10" were text at the fit, and must not become numbers now.
         origin = replace(batch.origin, is_untyped=False, mixed_columns=frozenset())
         batch = replace(batch, origin=origin)
-    with diverted():  # The reader's notes on the labels are not shown again for every batch.
+    with divert_notes():  # The reader's notes on the labels are not shown again for every batch.
         concept = read_labels(batch, names, eraser.concept_kind_)
     if not concept.known.all():
         first_unlabelled_row = int(concept.known.argmin())

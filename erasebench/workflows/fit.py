@@ -20,14 +20,14 @@ from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions
 from erasebench.evaluation.stages import Fit
 from erasebench.files import require_not_input, require_writable
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
 from erasebench.ranking.recommendation import oracle_advice, space_advice
 from erasebench.results.audit import Audit
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.report import Report, describe_removal
@@ -73,12 +73,12 @@ def fit(
     setup = prepare(selection, hardware, source)
     if out:
         require_writable(out.parent)
-    user_data = setup.own
+    user_data = setup.user_data
     assert user_data is not None
 
     cell = _cell_without_budgets(setup)
     # This checks the eraser, and any finder that guides it.
-    for component in cell.method.with_helpers():
+    for component in cell.method.with_attackers_and_guide():
         if component.cls.needs_task and user_data.data.task is None:
             name = component.cls.name
             raise InputError(f"{name} fits on task labels. Name their column with --task.")
@@ -114,7 +114,7 @@ def _cell_without_budgets(setup: Setup) -> Cell:
 
 
 def _ready_to_save(
-    stages: EraserStages, fitted: Fit, user_data: Own, train: Array, audit: Audit
+    stages: EraserStages, fitted: Fit, user_data: UserData, train: Array, audit: Audit
 ) -> SavedEraser:
     """Return the fitted eraser with its audit, and with the recipe by which `apply` reads files."""
     recipe = user_data.recipe
@@ -127,7 +127,9 @@ def _ready_to_save(
     return eraser.with_recipe(recipe, audit.as_dict(), keeps_space=keeps_space)
 
 
-def _notes_on_fit(stages: EraserStages, fitted: Fit, user_data: Own, train: Array) -> list[str]:
+def _notes_on_fit(
+    stages: EraserStages, fitted: Fit, user_data: UserData, train: Array
+) -> list[str]:
     """Return sentences on how the eraser was fitted, and on what its user must know."""
     method = stages.cell.method
     rows_text = f"{stages.is_ordinary[train].sum():,} rows"
@@ -145,7 +147,7 @@ def _notes_on_fit(stages: EraserStages, fitted: Fit, user_data: Own, train: Arra
     return notes + oracle_advice(method.cls.needs_concept, method.cls.new_class)
 
 
-def _retraining_advice(stages: EraserStages, fitted: Fit, user_data: Own) -> str:
+def _retraining_advice(stages: EraserStages, fitted: Fit, user_data: UserData) -> str:
     """Return a sentence on whether downstream models can take the output without retraining.
 
     If the output keeps the input's columns but changes some of them too much, the sentence names
@@ -156,14 +158,16 @@ def _retraining_advice(stages: EraserStages, fitted: Fit, user_data: Own) -> str
         return space_advice(fitted.same_space)
     names = user_data.recipe.columns
     is_named = len(names) == Z.shape[1]
-    changed = [names[index] if is_named else str(index) for index in stages.upset_columns(Z)]
+    changed = [
+        names[index] if is_named else str(index) for index in stages.distorted_column_indices(Z)
+    ]
     return (
         "Its output has the input's columns, but downstream models need retraining on it, since "
-        f"it changes these by more than their own spread: {listed(changed)}."
+        f"it changes these by more than their own spread: {format_list(changed)}."
     )
 
 
-def _require_something_left(stages: EraserStages, fitted: Fit, user_data: Own) -> None:
+def _require_something_left(stages: EraserStages, fitted: Fit, user_data: UserData) -> None:
     """Refuse an eraser that maps all rows to the same vector."""
     method = stages.cell.method
     X = user_data.data.X

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erasebench.errors import InputError
-from erasebench.files import updated
+from erasebench.files import write_if_changed
 from erasebench.render import markdown
 from erasebench.render.site.contents import Contents, SuitePage
 from erasebench.results.packs import ENDING, read_results
@@ -94,7 +94,7 @@ def publish(board: Board, parts: Parts, folder: Path) -> list[Path]:
     changed = write_site(contents, folder / _SITE_FOLDER)
     for name, results in parts.items():
         readme = _readme(name, board, contents, {result.series for result in results})
-        changed += updated(folder / name / "README.md", readme)
+        changed += write_if_changed(folder / name / "README.md", readme)
     return changed
 
 

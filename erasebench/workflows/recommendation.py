@@ -112,7 +112,7 @@ def write_report(
     if report.path.exists() and _has_failed_rerun(run):
         warn(f"{report.path} is left as it was, since a cell that had scores has now failed.")
         return
-    user_data = run.setup.own
+    user_data = run.setup.user_data
     assert user_data is not None
     chosen = recommendation.cell
     stages = stages_for(replace(chosen or run.cells[0], metrics=audit_cell(run.setup).metrics))

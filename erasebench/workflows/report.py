@@ -13,14 +13,14 @@ from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import EraserStages
 from erasebench.evaluation.stages import Fit
 from erasebench.files import require_writable, write_atomically
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.log import log
 from erasebench.planning.components import Component
 from erasebench.ranking.gate import Verdict
 from erasebench.ranking.standings import DatasetRanking
 from erasebench.render import sign_off
 from erasebench.results.audit import Audit
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 from erasebench.workflows.report_map import draw_map
 
 # The report names at most so many of the columns that were erased.
@@ -52,7 +52,7 @@ class Report:
     def write(
         self,
         audit: Audit,
-        user_data: Own,
+        user_data: UserData,
         files: Mapping[str, object],
         method: Sequence[str],
         verdict: Verdict | None = None,
@@ -110,10 +110,12 @@ class Report:
         return quote(path.name)
 
 
-def describe_removal(user_data: Own, eraser: Component) -> str:
+def describe_removal(user_data: UserData, eraser: Component) -> str:
     """Return sentences on which concept was erased from which columns, and by what method."""
     recipe = user_data.recipe
-    erased_from = listed([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
+    erased_from = (
+        format_list([*recipe.features, *recipe.categories], _MOST_COLUMNS) or "the vectors"
+    )
     if recipe.encoder:
         erased_from = f"the vectors that {recipe.encoder} makes of {erased_from}"
     return (
@@ -122,7 +124,7 @@ def describe_removal(user_data: Own, eraser: Component) -> str:
     )
 
 
-def _terms_of_score(audit: Audit, user_data: Own, metrics: Sequence[Component]) -> list[str]:
+def _terms_of_score(audit: Audit, user_data: UserData, metrics: Sequence[Component]) -> list[str]:
     """Return a sentence on each metric that the score is a product of.
 
     There are none for the usual score, which is made of leakage and retention.
@@ -132,9 +134,9 @@ def _terms_of_score(audit: Audit, user_data: Own, metrics: Sequence[Component]) 
         for metric in metrics
         if metric.label in audit.score_factors
     ]
-    if terms and isinstance(user_data.choices.task, str):
+    if terms and isinstance(user_data.columns.task, str):
         terms.append(
-            f"The task, which says which rows belong together, is {user_data.choices.task}."
+            f"The task, which says which rows belong together, is {user_data.columns.task}."
         )
     return terms
 

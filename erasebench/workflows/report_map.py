@@ -7,14 +7,14 @@ from erasebench.contracts.concept import Concept
 from erasebench.errors import Unavailable, needs_extra
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.stages import Fit
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.log import warn
 
 _MOST_ROWS = 1000
 _FEWEST_ROWS = 10
 
 
-def draw_map(user_data: Own, stages: EraserStages, fit: Fit | None) -> bytes | None:
+def draw_map(user_data: UserData, stages: EraserStages, fit: Fit | None) -> bytes | None:
     """Return an SVG of the test rows in two dimensions, coloured by the concept and by the task.
 
     Return None where the goal is to hide the concept, since a picture cannot show that it is
@@ -42,7 +42,7 @@ def draw_map(user_data: Own, stages: EraserStages, fit: Fit | None) -> bytes | N
         positions = {"Before": _embed(user_data.data.X[rows]), "After": _embed(erased)}
     else:
         positions = {"The data": _embed(user_data.data.X[rows])}
-    task_name = user_data.choices.task if isinstance(user_data.choices.task, str) else "the task"
+    task_name = user_data.columns.task if isinstance(user_data.columns.task, str) else "the task"
     labels = {
         user_data.concept_name: _class_names(user_data.concept, rows),
         task_name: _class_names(task, rows),
@@ -50,7 +50,7 @@ def draw_map(user_data: Own, stages: EraserStages, fit: Fit | None) -> bytes | N
     return neighbour_map(positions, labels)
 
 
-def _choose_test_rows(user_data: Own, test_rows: Array) -> Array:
+def _choose_test_rows(user_data: UserData, test_rows: Array) -> Array:
     """Return the indices within `test_rows` of the rows to draw.
 
     If the data's groups are counterparts, such as translations of one sentence, groups are taken

@@ -20,7 +20,7 @@ from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Execution, Selection
 from erasebench.planning.shards import cells_of_shard
 from erasebench.results.result import Result
-from erasebench.text.wording import duration
+from erasebench.text.wording import format_duration
 from erasebench.workflows.against import Against, comparable_cells, new_cells, prepare_against
 from erasebench.workflows.leaderboard import Board, View
 from erasebench.workflows.runner import Runner
@@ -48,7 +48,7 @@ class Run:
             return requested
         # A summary has no room for the user's own data in full, for named metrics, or for a sweep.
         selection = self.setup.selection
-        if self.setup.own or selection.metrics or selection.sweep:
+        if self.setup.user_data or selection.metrics or selection.sweep:
             return "details"
         return "details" if output_format in ("csv", "html") else "summary"
 
@@ -140,7 +140,7 @@ def preview(
     summary = f"{sum(1 for job in jobs if job.pending)} of {len(jobs)} cells to run"
     seconds = sum(job.expected_seconds for job in jobs)
     if seconds:
-        summary += f", about {duration(seconds)}"
+        summary += f", about {format_duration(seconds)}"
     log.info(f"{summary}.")
     return [PlannedCell(job.cell, _action(job)) for job in jobs]
 
@@ -156,7 +156,7 @@ def _action(job: Job) -> str:
         action = "to run again in full, as no fit is stored"
     else:
         action = "to run"
-    return f"{action}, about {duration(job.expected_seconds)}"
+    return f"{action}, about {format_duration(job.expected_seconds)}"
 
 
 def _plan(

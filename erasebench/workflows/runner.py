@@ -28,7 +28,7 @@ from erasebench.planning.request import Execution, Workers
 from erasebench.results.fits import Fits
 from erasebench.results.result import Result
 from erasebench.results.store import Store
-from erasebench.text.wording import duration
+from erasebench.text.wording import format_duration
 from erasebench.workflows.result_writer import ResultWriter
 from erasebench.workflows.setup import Setup, encoding_cores_of
 
@@ -95,7 +95,7 @@ class Runner:
 
         In any other run, the tables show those warnings.
         """
-        if self._setup.own is None and not self._setup.selection.is_tuning:
+        if self._setup.user_data is None and not self._setup.selection.is_tuning:
             return
         for job in jobs:
             if job.data is None or job.cell.withholds_class:
@@ -170,7 +170,7 @@ def _announce(jobs: Sequence[Job], pending: Sequence[Job], at_once: int) -> None
     summary = f"{len(jobs)} cells: {stored} stored, {len(pending)} to run"
     if pending:
         seconds = sum(job.expected_seconds for job in pending) / at_once
-        summary += f", about {duration(seconds)}"
+        summary += f", about {format_duration(seconds)}"
     log.info(f"{summary}.")
 
     upgraded = [job for job in pending if job.upgrades]

@@ -14,7 +14,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import recode_by_first_occurrence
 from erasebench.contracts.model_file import Recipe, read_model
 from erasebench.errors import InputError
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.results.migrations import with_protocol
 from erasebench.results.protocols import PROTOCOL
@@ -38,7 +38,7 @@ class SavedSplit:
         header, _ = read_model(path)
         if not (header.audit and header.recipe):
             raise InputError(
-                f"{path} was not made by `erasebench fit`, so its training rows are unknown. Leave "
+                f"{path} was not made by `erasebench fit`, so its train rows are unknown. Leave "
                 "out --model, and mark them in a --split column."
             )
         audit = with_protocol(header.audit)
@@ -50,7 +50,7 @@ class SavedSplit:
             path, protocol=audit["protocol"], seed=audit.get("seed") or 0, recipe=header.recipe
         )
 
-    def require_same(self, user_data: Own) -> None:
+    def require_same(self, user_data: UserData) -> None:
         """Raise an `InputError` unless splitting this data gives exactly the fit's train rows."""
         if self.recipe.split == split_key(user_data, train_rows(user_data, self.seed)):
             return
@@ -67,7 +67,7 @@ class SavedSplit:
         )
 
 
-def split_key(user_data: Own, train_rows: Array) -> str:
+def split_key(user_data: UserData, train_rows: Array) -> str:
     """Return a hash of the concept's labels, in their order, and of the train rows' numbers."""
     # Classes are coded in the order in which they occur, so that their names do not matter.
     labels = recode_by_first_occurrence(user_data.concept).values.astype(np.float32)

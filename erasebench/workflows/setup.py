@@ -13,14 +13,14 @@ import joblib
 
 from erasebench.arrays import Array
 from erasebench.contracts.dataset import Data, Dataset
-from erasebench.encoders.settings import encoding_cores, encoding_on, setting
+from erasebench.encoders.settings import encoding_cores, encoding_on, set_within_block
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import nearest_device, resolve_device
 from erasebench.formats.own.categories import add_categories
 from erasebench.formats.own.checks import warn_of_misleading_data
 from erasebench.formats.own.counterparts import NO_TASK, prepare_counterparts
 from erasebench.formats.own.reader import read_data
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
@@ -52,7 +52,7 @@ class Setup:
     #: Its device is a real one, and never "auto".
     hardware: Hardware
     #: The user's own data, if that takes the place of the suite's datasets.
-    own: Own | None = None
+    user_data: UserData | None = None
     #: A finder whose estimates of the concept erasers get in place of labels. The user's labels
     #: then train the finder, and serve to audit the erasers.
     guide: Guide | None = None
@@ -68,11 +68,11 @@ class Setup:
 
     def cells(self) -> list[Cell]:
         """Plan the cells of the selection, on the suite's datasets or on the user's data."""
-        if self.own is None:
+        if self.user_data is None:
             return make_plan(self.selection, self.suite, self.registry, self.hardware)
-        return self._cells_on(self.own)
+        return self._cells_on(self.user_data)
 
-    def _cells_on(self, user_data: Own) -> list[Cell]:
+    def _cells_on(self, user_data: UserData) -> list[Cell]:
         """Check the user's data, and plan the cells on it as if it were a dataset plugin."""
         _note_sample_and_check_size(user_data, self.row_cap)
         split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
@@ -82,7 +82,7 @@ class Setup:
         cls = _dataset_class(user_data.concept_name, user_data.concept.kind, user_data.data)
         dataset = OwnDataset(
             Component(cls, Entry(f"{user_data.concept_name} in {user_data.name}")),
-            has_fixed_split=user_data.choices.split is not None,
+            has_fixed_split=user_data.columns.split is not None,
         )
         planned = make_plan(self.selection, suite, self.registry, self.hardware, dataset)
         # These results get another suite name, which keeps them out of the suite's overall ranking.
@@ -103,7 +103,7 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
     """
     device = resolve_device(hardware.device, is_remote=hardware.is_remote)
     hardware = replace(hardware, device=device)
-    registry = Registry(selection.plugins).warned()
+    registry = Registry(selection.plugins).warn_of_problems()
     if source is None:
         if selection.suite is None:
             raise InputError(
@@ -139,10 +139,10 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
     if suite is None:
         suite = suite_with_role("default", registry, user_data.concept.kind)
     _require_suitable(suite, user_data, chosen_by="--suite" if selection.suite else "--goal")
-    return Setup(selection, registry, suite, hardware, own=user_data, guide=guide)
+    return Setup(selection, registry, suite, hardware, user_data=user_data, guide=guide)
 
 
-def train_rows(user_data: Own, seed: int) -> Array:
+def train_rows(user_data: UserData, seed: int) -> Array:
     """Return the indices of all train rows of the user's data, whatever a profile's cap."""
     return split_rows(user_data.data, user_data.concept, OWN_DATA, seed).train
 
@@ -153,7 +153,7 @@ def encoding_cores_of(hardware: Hardware) -> Iterator[None]:
     cores = joblib.cpu_count()
     if hardware.encoding_cores is not None:
         cores = min(hardware.encoding_cores, cores)
-    with setting(encoding_cores, cores):
+    with set_within_block(encoding_cores, cores):
         yield
 
 
@@ -167,7 +167,7 @@ def _selected_suite(selection: Selection, goal: str | None, registry: Registry) 
     return suite
 
 
-def _require_suitable(suite: Suite, user_data: Own, chosen_by: str) -> None:
+def _require_suitable(suite: Suite, user_data: UserData, chosen_by: str) -> None:
     """Refuse a suite that cannot run on this data. `chosen_by` is the flag that chose it."""
     if suite.concept_kind != user_data.concept.kind:
         raise InputError(
@@ -179,7 +179,7 @@ def _require_suitable(suite: Suite, user_data: Own, chosen_by: str) -> None:
         raise InputError("A suite of finders runs on datasets. With --data, give --finder alone.")
 
 
-def _note_sample_and_check_size(user_data: Own, row_cap: int | None) -> None:
+def _note_sample_and_check_size(user_data: UserData, row_cap: int | None) -> None:
     """Note in the data if `row_cap` leaves rows out, and raise if memory would not suffice."""
     n_labelled = int(user_data.concept.known.sum())
     n_audited = n_labelled
@@ -192,7 +192,7 @@ def _note_sample_and_check_size(user_data: Own, row_cap: int | None) -> None:
     require_room_for_cell(user_data.name, n_audited, user_data.data.X.shape[1])
 
 
-def _adapted_to(suite: Suite, user_data: Own) -> Suite:
+def _adapted_to(suite: Suite, user_data: UserData) -> Suite:
     """Return the suite, adapted to the user's data.
 
     If the data has a task, the suite's metric for it is added. With too few classes, the test on a

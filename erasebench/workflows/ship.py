@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 from erasebench.contracts.eraser import Eraser, holds_training_rows
 from erasebench.contracts.model_file import Recipe
 from erasebench.contracts.saved_eraser import SavedEraser, as_saved
-from erasebench.encoders.encoder import served_encoder
+from erasebench.encoders.encoder import encoder_with_model_defaults
 from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError, needs_extra
 from erasebench.files import draft_in, replacing, require_not_input, require_writable
 from erasebench.planning.data_source import TextEncoding
 from erasebench.registry import Plugin, Registry, load_eraser
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 from erasebench.workflows.eraser_input import encoder_of
 
 Target = Literal["onnx", "sentence-transformers"]
@@ -52,7 +52,7 @@ def ship(
     """
     require_not_input(out, [model, *plugins])
     if isinstance(model, Path):
-        eraser = load_eraser(model, Registry(plugins).warned())
+        eraser = load_eraser(model, Registry(plugins).warn_of_problems())
     else:
         eraser = as_saved(model)
     _require_servable(eraser, target)
@@ -111,14 +111,14 @@ def _to_onnx(eraser: SavedEraser, recipe: Recipe, out: Path, encoder: str | None
 def _onnx_inputs(eraser: SavedEraser, recipe: Recipe) -> list[str]:
     """Describe each input that the ONNX model takes."""
     is_table = len(recipe.columns) == eraser.n_features_in_ and not recipe.encoder
-    columns = listed(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
+    columns = format_list(recipe.features) if is_table else f"{eraser.n_features_in_} dimensions"
     sentences = []
     if columns:  # A table may have only categories.
         sentences.append(f"Its input X is float32, with a row for each vector: {columns}.")
     if recipe.categories:
-        sentences.append(f"Its input categories is text: {listed(list(recipe.categories))}.")
+        sentences.append(f"Its input categories is text: {format_list(list(recipe.categories))}.")
     if eraser.needs_concept:
-        classes = listed([str(name) for name in eraser.concept_classes_])
+        classes = format_list([str(name) for name in eraser.concept_classes_])
         sentences += [
             f"Its input concept is each row's class, as text, spelt exactly so: {classes}.",
             f"A row with any other text {eraser.new_class or 'gets the code -1'}.",
@@ -150,7 +150,9 @@ def _to_sentence_transformers(
         from erasebench.shipping.sentence_folder import write_folder
     encoder = encoder_of(recipe, TextEncoding(encoder=named_encoder)) if recipe.encoder else None
     if encoder is None:
-        encoder = served_encoder(model, pooling=None, layer=None, prompt=None, batch_size=None)
+        encoder = encoder_with_model_defaults(
+            model, pooling=None, layer=None, prompt=None, batch_size=None
+        )
     with draft_in(out.parent) as draft:
         written = write_folder(eraser, encoder, draft)
         draft.replace(out)
@@ -165,7 +167,7 @@ def _to_sentence_transformers(
         how_to_load = f"SentenceTransformer({str(out)!r}) loads it, without erasebench."
     advice = [
         how_to_load,
-        f"Its requirements.txt asks for {listed(written.requirements)}.",
+        f"Its requirements.txt asks for {format_list(written.requirements)}.",
         _inference_server_advice(written.tei_cosine),
     ]
     if encoder.prompt:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from erasebench.errors import InputError
-from erasebench.files import require_writable, updated
+from erasebench.files import require_writable, write_if_changed
 from erasebench.log import log
 from erasebench.render.site import pages
 from erasebench.render.site.contents import Contents
@@ -60,11 +60,11 @@ def write_site(contents: Contents, folder: Path) -> list[Path]:
     _write_manifest(folder, names | earlier_names)
     changed = []
     for name, text in texts.items():
-        changed += updated(folder / name, text)
+        changed += write_if_changed(folder / name, text)
     outdated = [figure for figure in figures if not _is_current(figure, folder)]
     for number, figure in enumerate(outdated, 1):
         log.info(f"[{number}/{len(outdated)}] Drawing {folder / figure.path}")
-        changed += updated(folder / figure.path, figure.svg().decode())
+        changed += write_if_changed(folder / figure.path, figure.svg().decode())
     for name in sorted(earlier_names - names):
         (folder / name).unlink()
         changed.append(folder / name)
@@ -90,4 +90,4 @@ def _read_manifest(folder: Path) -> set[str]:
 
 def _write_manifest(folder: Path, names: set[str]) -> None:
     """List these files as the site's."""
-    updated(folder / MANIFEST, "".join(f"{name}\n" for name in sorted(names)))
+    write_if_changed(folder / MANIFEST, "".join(f"{name}\n" for name in sorted(names)))

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Container, Sequence
 from typing import Any
 
-from erasebench.downloads.data_file import is_incomplete
+from erasebench.downloads.data_file import lacks_required_file
 from erasebench.encoders.model_files import is_at_hand
 from erasebench.results.result import Result
 from erasebench.workflows.run import Run
@@ -64,7 +64,7 @@ def _lacks_files(plugin: Any, not_loaded: Container[str]) -> bool:
 
     A missing model counts only for a dataset whose name is in `not_loaded`.
     """
-    if is_incomplete(plugin.files):
+    if lacks_required_file(plugin.files):
         return True
     if plugin.name not in not_loaded:
         return False

@@ -19,7 +19,7 @@ from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.results.packs import ENDING, read_results, write_pack
 from erasebench.results.result import Result
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 from erasebench.workflows.publication import (
     OUR_PACK,
     Parts,
@@ -137,7 +137,7 @@ def _sort_into_parts(given: Sequence[Result], parts: Parts) -> dict[str, list[Re
     if len(fitting) < len(rankable):
         strays = (result for result in rankable if table_of(result) not in part_names)
         names = list(dict.fromkeys(map(_table_name, strays)))
-        problem = f"No published table has the data and settings of: {listed(names)}."
+        problem = f"No published table has the data and settings of: {format_list(names)}."
         if not fitting:
             raise InputError(f"{problem} {_RUN_AGAINST}.")
         warn(f"{problem} Those results are left out.")

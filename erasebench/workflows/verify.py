@@ -77,7 +77,7 @@ class Verification:
         return "agree"
 
 
-def verify_stored(
+def verify(
     paths: Iterable[Path],
     only: CellFilter,
     tolerance: float,
@@ -115,7 +115,7 @@ def verify_results(
     An eraser that is an import path, such as sklearn.decomposition.PCA, runs only if the user gave
     it among `named_erasers`.
     """
-    registry = Registry(plugins).warned()
+    registry = Registry(plugins).warn_of_problems()
     for result in results:
         try:
             _require_same_protocol(result)

@@ -18,7 +18,7 @@ from erasebench.contracts.wild_values import (
     require_ordinary_rows,
 )
 from erasebench.formats.batch import Batch
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.log import warn
 
 # A value in a new row is wild beyond this many standard deviations of the train rows. A rare
@@ -26,7 +26,7 @@ from erasebench.log import warn
 _MOST_DEVIATIONS = 100
 
 
-def warn_of_wild_values(user_data: Own) -> None:
+def warn_of_wild_values(user_data: UserData) -> None:
     """Warn of the wild values whose rows every fit on this data leaves out.
 
     Raises:
@@ -37,11 +37,13 @@ def warn_of_wild_values(user_data: Own) -> None:
     if not wild:
         return
     column_names = user_data.recipe.columns
-    if user_data.rest is None or user_data.rows is None:  # The data did not come as a table.
+    if (
+        user_data.other_columns is None or user_data.rows is None
+    ):  # The data did not come as a table.
         locate = make_position_namer(column_names)
     else:
         locate = _locator_in_file(
-            batch=user_data.rest,
+            batch=user_data.other_columns,
             batch_rows=user_data.rows,
             column_names=column_names,
             width=X.shape[1],

@@ -26,7 +26,7 @@ from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
 from erasebench.formats.names import normalise_text
 from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
 from erasebench.log import log
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # Columns are compared with the features on this many rows.
 _COMPARED_ROWS = 500
@@ -109,14 +109,14 @@ def log_withheld_columns(withheld: Mapping[str, str], unaudited: Sequence[str]) 
     """
     for reason in dict.fromkeys(withheld.values()):
         names = [name for name in withheld if withheld[name] == reason]
-        log.info(f"Left out ({reason}): {listed(names, _MOST_LISTED_COLUMNS)}.")
+        log.info(f"Left out ({reason}): {format_list(names, _MOST_LISTED_COLUMNS)}.")
     if withheld:
         log.info("--keep NAME writes any of these all the same.")
     if unaudited:
         log.info(
             "These columns are copied, and no audit has seen them: "
-            f"{listed(unaudited, _MOST_LISTED_COLUMNS)}. `erasebench audit --erased` checks the "
-            "whole file."
+            f"{format_list(unaudited, _MOST_LISTED_COLUMNS)}. `erasebench audit --erased` checks "
+            "the whole file."
         )
 
 

@@ -33,10 +33,10 @@ def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
             with path.open("rb") as stream:
                 yield stream
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
-        raise damaged(path, str(error)) from None
+        raise damaged_file_error(path, str(error)) from None
 
 
-def damaged(path: Path, reason: str) -> erasebench.Unavailable:
+def damaged_file_error(path: Path, reason: str) -> erasebench.Unavailable:
     """Return the error to raise for a file that is not in its publisher's format."""
     return erasebench.Unavailable(
         f"{path} is damaged, or is not the published file: {reason}. Replace it, or remove it and "

@@ -2,7 +2,7 @@
 
 `audited(X, Z, labels)` wraps an eraser's input and output for the metrics: half of the rows are
 train rows, a quarter validation rows and a quarter test rows. `measure` scores that with a metric,
-and `made` returns an instance of a built-in.
+and `make_built_in` returns an instance of a built-in.
 """
 
 import runpy
@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import erasebench
-from auditing import REGISTRY, audited, made, measure
+from auditing import REGISTRY, make_built_in, make_evaluation, measure
 from erasebench.protocol.split import split_rows
 from erasebench.results.result import OWN_DATA
 from erasebench_plugins.audit.attacks import ATTACKS, ON_RAW_COLUMNS
@@ -42,7 +42,7 @@ def test_no_score_decides_who_trains():
     Z[:, :3] += [3.0, 0.7, 0.2] * labels[:, None]  # The columns tell less and less.
     spies = [Spy(column) for column in range(4)]
 
-    measure("leakage", audited(Z, Z, labels, attackers=spies))
+    measure("leakage", make_evaluation(Z, Z, labels, attackers=spies))
 
     # Each trains on two views of the train and validation rows, on two views of the validation
     # rows alone, and on a quarter of those.
@@ -74,8 +74,10 @@ def test_leakage_is_stored_against_rows_and_spare_rows_raise_it():
     labels = rng.integers(2, size=8000)
     Z = rng.normal(size=(8000, 400))
     Z += 0.08 * labels[:, None]  # So faint a signal takes many rows to learn.
-    evaluation = audited(Z[:1600], Z[:1600], labels[:1600], attackers=[made("attacker", "linear")])
-    spare_rows = audited(Z[1600:], Z[1600:], labels[1600:]).train
+    evaluation = make_evaluation(
+        Z[:1600], Z[:1600], labels[:1600], attackers=[make_built_in("attacker", "linear")]
+    )
+    spare_rows = make_evaluation(Z[1600:], Z[1600:], labels[1600:]).train
 
     without_spare = measure("leakage", evaluation)
     with_spare = measure("leakage", replace(evaluation, spare=spare_rows))
@@ -92,7 +94,7 @@ def test_nothing_is_found_in_noise_nor_in_its_worst_class(classes):
     rng = np.random.default_rng(classes)
     X, Z = rng.normal(size=(2, 8000, 10))
     labels = rng.integers(classes, size=8000)
-    leakage = measure("leakage", audited(X, Z, labels, attackers=brief_panel()))
+    leakage = measure("leakage", make_evaluation(X, Z, labels, attackers=brief_panel()))
     assert leakage.value <= 0.05
     by_class = leakage.details.get("class", {})
     assert len(by_class) == (classes if classes > 2 else 0)
@@ -104,7 +106,9 @@ def test_a_class_against_the_rest_nears_its_closed_form():
     labels = rng.integers(8, size=16000)
     Z = rng.normal(size=(16000, 4))
     Z[labels == 5, 0] += 1.5
-    leakage = measure("leakage", audited(Z, Z, labels, attackers=[made("attacker", "linear")]))
+    leakage = measure(
+        "leakage", make_evaluation(Z, Z, labels, attackers=[make_built_in("attacker", "linear")])
+    )
 
     # For two normal classes 1.5 apart, the best possible leakage is 2Φ(0.75) − 1.
     assert leakage.details["class"]["5"].value == pytest.approx(0.547, abs=0.05)
@@ -112,7 +116,7 @@ def test_a_class_against_the_rest_nears_its_closed_form():
 
 
 def test_a_subclass_that_guesses_otherwise_is_asked_for_its_guesses():
-    linear_attacker_class = type(made("attacker", "linear"))
+    linear_attacker_class = type(make_built_in("attacker", "linear"))
 
     class Blind(linear_attacker_class):
         """The linear attacker, except that it always guesses class 0."""
@@ -123,7 +127,7 @@ def test_a_subclass_that_guesses_otherwise_is_asked_for_its_guesses():
     labels = np.arange(400) % 2
     Z = labels[:, None]
 
-    assert measure("leakage", audited(Z, Z, labels, attackers=[Blind()])).value == 0
+    assert measure("leakage", make_evaluation(Z, Z, labels, attackers=[Blind()])).value == 0
 
 
 def split(labels):
@@ -155,5 +159,7 @@ def test_datasets_declare_whether_their_classes_share_axes(monkeypatch):
     )
     # Across classes, LEACE's retention would be 0.62.
     assert list(frame.retention) == pytest.approx([1, 0.73], abs=0.03)
-    monkeypatch.setattr(type(made("dataset", "colored-digits")), "classes_share_axes", True)
+    monkeypatch.setattr(
+        type(make_built_in("dataset", "colored-digits")), "classes_share_axes", True
+    )
     assert check(["colored-digits"]) == 1

@@ -1,8 +1,8 @@
 """Test ways to look erased, or to look faithful, that must not fool the audit.
 
-X is an eraser's input and Z its output. `audited` wraps them for the metrics: half of the rows are
-train rows, a quarter validation rows and a quarter test rows. `leaks(evaluation, bar)` says whether
-the leakage exceeds the bar, and `brief_panel()` is all attackers with short training.
+X is an eraser's input and Z its output. `make_evaluation` wraps them for the metrics: half of the
+rows are train rows, a quarter validation rows and a quarter test rows. `leaks(evaluation, bar)`
+says whether the leakage exceeds the bar, and `brief_panel()` is all attackers with short training.
 """
 
 from functools import cache
@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import erasebench
-from auditing import audited, leakage, made, measure, retention, rotation
+from auditing import leakage, make_built_in, make_evaluation, measure, retention, rotation
 from panels import brief_panel, leaks, linear_leakage
 
 KINDS = ["binary", "multi-class", "continuous", "vector"]
@@ -77,7 +77,7 @@ def test_stretching_and_padding_hide_nothing(kind, disguise):
         "padded": np.hstack([X, 100 * np.random.default_rng(9).normal(size=X.shape)]),
     }
     Z = outputs[disguise]
-    assert leaks(audited(X, Z.astype(np.float32), labels), untouched_leakage(kind) - 0.05)
+    assert leaks(make_evaluation(X, Z.astype(np.float32), labels), untouched_leakage(kind) - 0.05)
 
 
 @pytest.mark.parametrize("kind", ["binary", "continuous"])
@@ -95,7 +95,7 @@ def test_wild_rows_and_values_hide_little(kind, wild):
         Z = np.column_stack([X, 1e9 * is_wild + rng.normal(size=ROWS)])
 
     # Up to 4% of the rows are spoilt, which may lower the leakage by twice that.
-    assert leaks(audited(X, Z, labels), untouched_leakage(kind) - 0.08)
+    assert leaks(make_evaluation(X, Z, labels), untouched_leakage(kind) - 0.08)
     # `leaks` stops at the first attacker that succeeds. This shows that none of them breaks.
     assert leakage(Z[:600], labels[:600], attackers=brief_panel()) > 0.5
 
@@ -115,7 +115,7 @@ def test_a_hidden_bit_is_found(hiding_place, is_rotated):
         X[:, 5] = 1e-3 * (labels + 0.1 * X[:, 5])
     Z = X @ rotation(WIDTH) if is_rotated else X
 
-    evaluation = audited(X, Z.astype(np.float32), labels)
+    evaluation = make_evaluation(X, Z.astype(np.float32), labels)
 
     assert leaks(evaluation, 0.8)
     assert (linear_leakage(evaluation) > 0.1) == (hiding_place == "quiet coordinate")
@@ -127,7 +127,7 @@ def synthetic():
 
     Each vector is a + √a × standard normal noise, so the perfect eraser is known.
     """
-    data = made("dataset", "synthetic", rows=8000).load()
+    data = make_built_in("dataset", "synthetic", rows=8000).load()
     return data.X, data.concepts["a"].values
 
 
@@ -137,7 +137,7 @@ def test_keeping_the_norm_keeps_nothing_though_a_k_says_otherwise():
     lengths = np.linalg.norm(X - X.mean(axis=0), axis=1, keepdims=True)
     noise = np.random.default_rng(0).normal(size=X.shape)
     scattered = lengths * noise / np.linalg.norm(noise, axis=1, keepdims=True)
-    assert measure("alignment", audited(X, scattered, a)) > 0.65
+    assert measure("alignment", make_evaluation(X, scattered, a)) > 0.65
     for Z in (scattered, lengths, np.linalg.norm(X, axis=1, keepdims=True)):
         assert retention(X, Z, a) <= 0.03
 
@@ -158,7 +158,7 @@ def test_leace_stops_linear_attackers_only():
     X, a = synthetic()
     leace = erasebench.eraser("leace").fit(X[:4000], concept=a[:4000])
 
-    evaluation = audited(X, leace.transform(X), a)
+    evaluation = make_evaluation(X, leace.transform(X), a)
     assert linear_leakage(evaluation) <= 0.03
     assert leaks(evaluation, 0.85)
 
@@ -168,7 +168,7 @@ def test_memorising_the_train_rows_is_caught_by_rows_that_the_eraser_never_saw(s
     X, labels = sample("binary")
     Z = X.copy()
     Z[: ROWS // 2] = scale * np.random.default_rng(0).normal(size=(ROWS // 2, WIDTH))
-    estimate = measure("leakage", audited(X, Z, labels, attackers=brief_panel()))
+    estimate = measure("leakage", make_evaluation(X, Z, labels, attackers=brief_panel()))
     assert estimate.value >= untouched_leakage("binary") - 0.05
     # The source names the best attack. "fresh" stands for the rows that the eraser never saw.
     assert ", fresh" in estimate.source or "both, decoded" in estimate.source
@@ -197,7 +197,7 @@ def test_a_rare_class_is_not_hidden_by_the_majority():
     is_rare = rng.uniform(size=2 * ROWS) < 0.05
     Z = rng.normal(size=(2 * ROWS, WIDTH))
     Z[:, 0] += 1.5 * is_rare
-    evaluation = audited(Z, Z, is_rare, attackers=brief_panel())
+    evaluation = make_evaluation(Z, Z, is_rare, attackers=brief_panel())
 
     # Plain accuracy is no better than always guessing the majority.
     assert measure("probe-accuracy", evaluation) == pytest.approx(0.95, abs=0.015)

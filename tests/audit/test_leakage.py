@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import balanced_accuracy_score, r2_score
 
 import erasebench
-from auditing import REGISTRY, audited, leakage, made, measure
+from auditing import REGISTRY, leakage, make_built_in, make_evaluation, measure
 from panels import brief_panel
 
 ATTACKERS = [offer.name for offer in REGISTRY.all("attacker")]
@@ -40,7 +40,7 @@ def leakage_of_guesses(truth, *guesses_by_attacker, **options):
     labels = np.concatenate([truth] * 4)  # The last quarter are the test rows.
     Z = np.random.default_rng(0).normal(size=(len(labels), 2))
     panel = [Scripted(guesses, f"s{index}") for index, guesses in enumerate(guesses_by_attacker)]
-    return measure("leakage", audited(Z, Z, labels, attackers=panel, **options))
+    return measure("leakage", make_evaluation(Z, Z, labels, attackers=panel, **options))
 
 
 def noisy_classes(rng, shares, share_known, rows=1000):
@@ -76,7 +76,9 @@ def test_a_vector_leaks_as_its_worst_dimension():
     rng = np.random.default_rng(0)
     ratings = pd.DataFrame(rng.uniform(size=(2000, 2)), columns=["hidden", "shown"]).assign(flat=1)
     Z = np.column_stack([ratings["shown"], rng.normal(size=(2000, 3))])
-    estimate = measure("leakage", audited(Z, Z, ratings, attackers=[made("attacker", "linear")]))
+    estimate = measure(
+        "leakage", make_evaluation(Z, Z, ratings, attackers=[make_built_in("attacker", "linear")])
+    )
     assert estimate.parts == {"hidden": pytest.approx(0, abs=0.02), "shown": pytest.approx(1, 1e-4)}
     assert estimate.value == estimate.parts["shown"]
 
@@ -98,7 +100,8 @@ def test_flukes_rarely_count_but_a_faint_real_signal_does():
     labels = rng.integers(2, size=8000)
     faint = (rng.normal(size=8000) + 0.12 * labels)[:, None]
     estimate = measure(
-        "leakage", audited(faint, faint, labels, attackers=[made("attacker", "linear")])
+        "leakage",
+        make_evaluation(faint, faint, labels, attackers=[make_built_in("attacker", "linear")]),
     )
     # The best rule cuts halfway between the two classes' means.
     best_possible = balanced_accuracy_score(labels[6000:], faint[6000:] > 0.06, adjusted=True)
@@ -133,7 +136,7 @@ def test_the_linear_attacker_matches_scikit_learns_ridge():
     model = RidgeCV(np.geomspace(0.01, 1e4, 30)).fit(Z[:300], a[:300])
     expected = np.corrcoef(model.predict(Z[300:]), a[300:])[0, 1] ** 2
 
-    linear = made("attacker", "linear")
+    linear = make_built_in("attacker", "linear")
     assert leakage(Z, a, attackers=[linear]) == pytest.approx(expected, abs=0.03)
 
 
@@ -149,7 +152,7 @@ def test_each_attacker_reads_each_kind_by_itself(name):
     elif name != "linear":
         concepts.append(Z[:, 0] * Z[:, 1] > 0)
     short_training = {"mlp": {"steps": 60}, "trees": {"rounds": 15}}
-    attacker = made("attacker", name, **short_training.get(name, {}))
+    attacker = make_built_in("attacker", name, **short_training.get(name, {}))
 
     for labels in concepts:
         assert leakage(Z, labels, attackers=[attacker]) > 0.75
@@ -170,7 +173,7 @@ def test_each_attacker_reads_each_kind_by_itself(name):
 @pytest.mark.filterwarnings("error")
 def test_awkward_outputs_are_still_read(awkward):
     X = np.random.default_rng(0).normal(size=(200, 4))
-    evaluation = audited(X, awkward(X), X[:, 0] > 0, attackers=brief_panel())
+    evaluation = make_evaluation(X, awkward(X), X[:, 0] > 0, attackers=brief_panel())
     assert measure("leakage", evaluation).value > 0.8
     assert 0 <= measure("retention", evaluation).value <= 1
 
@@ -179,7 +182,7 @@ def test_too_few_rows_give_no_number():
     Z = np.random.default_rng(0).normal(size=(20, 100))
     for metric in ("leakage", "retention"):
         with pytest.raises(erasebench.Undefined, match="test set is too small"):
-            measure(metric, audited(Z, Z, np.arange(20) % 2))
+            measure(metric, make_evaluation(Z, Z, np.arange(20) % 2))
 
 
 @pytest.mark.parametrize("guesses", [np.full(100, 0.5), np.full(100, np.nan), np.zeros((100, 2))])

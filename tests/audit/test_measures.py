@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import erasebench
-from auditing import audited, made, measure, retention, rotation
+from auditing import make_built_in, make_evaluation, measure, retention, rotation
 from erasebench_plugins.audit import distances
 from erasebench_plugins.metrics.mdl import online_code_length
 from erasebench_plugins.metrics.retention import concept_groups
@@ -72,7 +72,7 @@ def test_retention_is_r_nx_within_and_across_classes_in_any_blocks(monkeypatch, 
     within = np.average([r_nx_within(first), r_nx_within(second)], weights=sizes)
     across = np.average([r_nx_across(first, second), r_nx_across(second, first)], weights=sizes)
 
-    estimate = measure("retention", audited(X, Z, LABELS))
+    estimate = measure("retention", make_evaluation(X, Z, LABELS))
 
     sides = {name: detail.value for name, detail in estimate.details["side"].items()}
     assert sides == pytest.approx({"within": within, "across": across})
@@ -114,15 +114,17 @@ def test_retentions_interval_matches_its_spread_over_new_samples():
     estimates = []
     for seed in range(40):
         before, noise = np.random.default_rng(seed).normal(size=(2, 800, 10))
-        estimates.append(measure("retention", audited(before, before + noise, np.arange(800) % 2)))
+        estimates.append(
+            measure("retention", make_evaluation(before, before + noise, np.arange(800) % 2))
+        )
     claimed = np.mean([np.std(estimate.draws) for estimate in estimates])
     assert claimed == pytest.approx(np.std([estimate.value for estimate in estimates]), rel=0.25)
 
 
 def test_alignment_10_is_alignment_with_ten_neighbours():
-    evaluation = audited(X, Z, LABELS)
+    evaluation = make_evaluation(X, Z, LABELS)
 
-    expected = made("metric", "alignment", k=10).score(evaluation)
+    expected = make_built_in("metric", "alignment", k=10).score(evaluation)
 
     assert measure("alignment-10", evaluation) == expected
 
@@ -149,27 +151,27 @@ def test_a_uniform_probe_costs_the_entropy_and_a_confidently_wrong_one_little_mo
 @pytest.mark.parametrize(("probe", "reads_products"), [("linear", False), ("mlp", True)])
 def test_mdl_falls_where_the_probe_can_read(probe, reads_products):
     vectors = 1e-4 * np.random.default_rng(0).normal(size=(2000, 3))
-    mdl = made("metric", "mdl", probe=probe)
-    assert mdl.score(audited(vectors, vectors, vectors[:, 0] > 0)) < 0.3
-    products = mdl.score(audited(vectors, vectors, vectors[:, 0] * vectors[:, 1] > 0))
+    mdl = make_built_in("metric", "mdl", probe=probe)
+    assert mdl.score(make_evaluation(vectors, vectors, vectors[:, 0] > 0)) < 0.3
+    products = mdl.score(make_evaluation(vectors, vectors, vectors[:, 0] * vectors[:, 1] > 0))
     assert (products < 0.8) == reads_products
 
 
 def test_v_measure_is_1_for_clusters_of_the_classes_and_0_for_none():
     labels = np.arange(600) % 3
-    assert measure("v-measure", audited(X, 50 * np.eye(6)[2 - labels] + X, labels)) == 1
-    assert measure("v-measure", audited(X, X, labels)) < 0.05
+    assert measure("v-measure", make_evaluation(X, 50 * np.eye(6)[2 - labels] + X, labels)) == 1
+    assert measure("v-measure", make_evaluation(X, X, labels)) < 0.05
 
 
 def test_distance_correlation_sees_any_dependence_and_none_in_noise():
     scaled_rotated_and_shifted = 1e3 * X @ rotation(6) + 7
-    assert measure("dcor", audited(X, scaled_rotated_and_shifted, X / X.std(0))) > 0.99
+    assert measure("dcor", make_evaluation(X, scaled_rotated_and_shifted, X / X.std(0))) > 0.99
 
     # A square has no linear correlation with its root.
-    assert measure("dcor", audited(X, X[:, :1] ** 2, X[:, 0])) > 0.4
+    assert measure("dcor", make_evaluation(X, X[:, :1] ** 2, X[:, 0])) > 0.4
 
     wide_noise = np.random.default_rng(0).normal(size=(2400, 500))
-    assert measure("dcor", audited(wide_noise, wide_noise, np.arange(2400) % 3)) < 0.08
+    assert measure("dcor", make_evaluation(wide_noise, wide_noise, np.arange(2400) % 3)) < 0.08
 
     constant = np.full_like(X, 0.1)
-    assert measure("dcor", audited(X, constant, LABELS)) == 0
+    assert measure("dcor", make_evaluation(X, constant, LABELS)) == 0

@@ -1,7 +1,8 @@
 """Test that no disguise of LEACE's output scores clearly higher than LEACE.
 
-The red team's erasers, here called cheats, apply LEACE and then disguise its output. `audited`
-wraps an eraser's input X and output Z for the metrics, and `measure` scores that with one of them.
+The red team's erasers, here called cheats, apply LEACE and then disguise its output.
+`make_evaluation` wraps an eraser's input X and output Z for the metrics, and `measure` scores that
+with one of them.
 """
 
 import runpy
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import erasebench
-from auditing import audited, made, measure, retention
+from auditing import make_built_in, make_evaluation, measure, retention
 from erasebench.ranking.datasets import rank_datasets
 from erasebench.results.packs import read_results
 from toys import ROOT
@@ -59,8 +60,8 @@ def leakage(X, Z, labels, **options):
 
     More attackers could only find more, also in the cheats.
     """
-    panel = [made("attacker", name) for name in ("linear", "quadratic", "kernel")]
-    return measure("leakage", audited(X, Z, labels, attackers=panel, **options)).value
+    panel = [make_built_in("attacker", name) for name in ("linear", "quadratic", "kernel")]
+    return measure("leakage", make_evaluation(X, Z, labels, attackers=panel, **options)).value
 
 
 @cache
@@ -105,8 +106,8 @@ def test_mirroring_a_class_halves_retention():
     assert retention(X, mirrored, labels) < retention(X, Z, labels) / 2
 
     # The loss is all across classes: within each, the neighbours stay.
-    before = measure("retention", audited(X, Z, labels)).details["side"]["within"]
-    after = measure("retention", audited(X, mirrored, labels)).details["side"]["within"]
+    before = measure("retention", make_evaluation(X, Z, labels)).details["side"]["within"]
+    after = measure("retention", make_evaluation(X, mirrored, labels)).details["side"]["within"]
     assert after.value == pytest.approx(before.value, abs=0.01)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import erasebench
-from auditing import audited, leakage, made, measure
+from auditing import leakage, make_built_in, make_evaluation, measure
 from erasebench_plugins.audit.attempts import AttackResults
 from erasebench_plugins.audit.dead_columns import dead_columns
 
@@ -28,7 +28,7 @@ def embeddings():
 def bios():
     """Return the real biographies' vectors and genders, or skip the test if they are absent."""
     try:
-        data = made("dataset", "bios").load()
+        data = make_built_in("dataset", "bios").load()
     except erasebench.Unavailable as error:
         pytest.skip(str(error))
     return data.X, data.concepts["gender"].values
@@ -43,7 +43,9 @@ def test_copies_that_differ_in_the_sixth_decimal_leak_alike(load):
     half = len(X) // 2
     Z = erasebench.eraser("leace").fit(X[:half], concept=labels[:half]).transform(X)
     copies = [Z + 1e-6 * np.random.default_rng(seed).normal(size=Z.shape) for seed in range(2)]
-    leakages = [measure("leakage", audited(X, output, labels)).value for output in (Z, *copies)]
+    leakages = [
+        measure("leakage", make_evaluation(X, output, labels)).value for output in (Z, *copies)
+    ]
     assert min(leakages) > 0.15
     assert np.ptp(leakages) <= 0.02
 
@@ -64,7 +66,7 @@ def test_a_faint_column_is_dead_only_if_it_tells_nothing():
     # Now the label is the sign of the product of the two faint columns.
     X[:, 0] = np.abs(X[:, 0]) * np.sign(X[:, 1]) * (2 * labels - 1)
     assert not len(dead_columns(X, erasebench.Concept(labels)))
-    assert leakage(X, labels, attackers=[made("attacker", "quadratic")]) > 0.6
+    assert leakage(X, labels, attackers=[make_built_in("attacker", "quadratic")]) > 0.6
 
 
 @pytest.mark.parametrize("floor", [0.01, 0.08, 0.25])

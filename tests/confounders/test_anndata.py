@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import erasebench
-from batches import SUITE, saved
+from batches import SUITE, save_batches
 from manual import follow
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
@@ -26,7 +26,7 @@ LABELS = ["--concept=batch", "--task=cell_type"]
 @pytest.fixture
 def cells():
     """Return 300 made-up single cells from three batches, saved as cells.h5ad and cells.csv."""
-    frame = saved(rows=300).rename(columns={"kind": "cell_type"})
+    frame = save_batches(rows=300).rename(columns={"kind": "cell_type"})
     frame.to_csv("cells.csv", index=False)
     obs = frame[["batch", "cell_type"]].assign(genes=np.arange(300) % 7 * 1.5).rename("c{}".format)
     X = frame.filter(like="x").to_numpy()

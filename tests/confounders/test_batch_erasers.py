@@ -14,14 +14,14 @@ from scipy.optimize import minimize
 
 import erasebench
 from auditing import measure
-from batches import batches, tested
+from batches import batches, evaluation_on_all_rows
 
 ORACLES = ["centring", "combat", "harmony"]
 
 
 def score(Z, classes, task):
     """Return the confounder suite's score, match times mixing, with all rows as test rows."""
-    evaluation = tested(Z, classes, task)
+    evaluation = evaluation_on_all_rows(Z, classes, task)
     return measure("match", evaluation).value * measure("mixing", evaluation).value
 
 

@@ -1,7 +1,7 @@
 """Test `--goal match`, which erases a concept so that rows can be compared across its classes.
 
-`saved` writes cells.csv: vectors from the batches a, b and c, with the task label "kind". With
-`is_entangled`, the task goes with the batch, so that removing all of the batch harms the task.
+`save_batches` writes cells.csv: vectors from the batches a, b and c, with the task label "kind".
+With `is_entangled`, the task goes with the batch, so that removing all of the batch harms the task.
 With three classes, a run gives a second table, whose erasers were fitted without the class c.
 """
 
@@ -18,7 +18,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import erasebench
-from batches import SUITE, batches, saved
+from batches import SUITE, batches, save_batches
 from manual import follow
 from toys import flowed
 
@@ -50,7 +50,7 @@ def leaderboards():
 
 
 def test_a_run_ranks_by_the_product_marks_harm_and_recommends(match_command):
-    saved(is_entangled=True)
+    save_batches(is_entangled=True)
     result = match_command("run")
 
     seen, unseen = leaderboards()
@@ -74,7 +74,7 @@ def test_a_run_ranks_by_the_product_marks_harm_and_recommends(match_command):
 
 
 def test_an_eraser_never_sees_the_unseen_class(match_command, write):
-    saved()
+    save_batches()
     spy = """
     import erasebench
 
@@ -98,7 +98,7 @@ def test_an_eraser_never_sees_the_unseen_class(match_command, write):
 
 
 def test_two_classes_get_one_table_and_no_gain_gets_no_recommendation(match_command):
-    saved(shift=0).query("batch != 'c'").to_csv("cells.csv", index=False)
+    save_batches(shift=0).query("batch != 'c'").to_csv("cells.csv", index=False)
     result = match_command("run")
     assert len(leaderboards()) == 1
     assert "no eraser measurably beats doing nothing" in flowed(result.stdout)
@@ -107,7 +107,7 @@ def test_two_classes_get_one_table_and_no_gain_gets_no_recommendation(match_comm
 
 @pytest.mark.parametrize("form", ["md", "csv", "tex", "html"])
 def test_every_format_shows_the_harm(match_command, cli, form):
-    saved(is_entangled=True)
+    save_batches(is_entangled=True)
     match_command("run", "--eraser=leace", "--eraser=centring")
     text = cli("leaderboard", f"--format={form}").stdout
     assert "harm" in text
@@ -115,7 +115,7 @@ def test_every_format_shows_the_harm(match_command, cli, form):
 
 
 def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
-    frame = saved()
+    frame = save_batches()
     flags = ["--goal=match", "--eraser=harmony", "--metric=match", "--metric=mixing"]
     output = cli("run", *DATA, *flags).stdout
     seen, unseen = leaderboards()
@@ -150,7 +150,7 @@ def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
 
 
 def test_an_oracle_ships_with_categories(match_command, cli):
-    frame = saved().assign(site=np.resize(["x", "y"], 900))
+    frame = save_batches().assign(site=np.resize(["x", "y"], 900))
     frame.to_csv("cells.csv", index=False)
     match_command("fit", "--eraser=combat", "--encode-categories", "--out=e.st")
     cli("ship", "e.st", "--to=onnx", "--out=e.onnx")
@@ -159,7 +159,7 @@ def test_an_oracle_ships_with_categories(match_command, cli):
 
 
 def test_fit_and_audit_warn_of_harm_and_the_report_has_a_map(match_command, cli):
-    saved(is_entangled=True, rows=400)
+    save_batches(is_entangled=True, rows=400)
     message = flowed(match_command("fit", "--eraser=leace", "--out=e.st", "--report=r.html").stdout)
     assert "Warning: The erasure does harm" in message
     assert ENTANGLED_WARNING in message
@@ -185,7 +185,7 @@ def test_fit_and_audit_warn_of_harm_and_the_report_has_a_map(match_command, cli)
 
 
 def test_the_warning_also_comes_when_hiding_and_when_tuning(match_command, cli, fast):
-    saved(is_entangled=True)
+    save_batches(is_entangled=True)
     assert ENTANGLED_WARNING in cli("audit", *DATA, fast).stdout
     result = match_command("tune", "--eraser=harmony", "--trials=2")
     assert result.stderr.count(ENTANGLED_WARNING) == 1
@@ -244,7 +244,7 @@ def test_ids_stay_together_even_in_a_sample(match_command):
     ],
 )
 def test_bad_input_is_named(cli, change, flags, message):
-    change(saved(rows=90)).to_csv("cells.csv", index=False)
+    change(save_batches(rows=90)).to_csv("cells.csv", index=False)
     assert message in flowed(cli("run", "--goal=match", *flags, status=2).stderr)
 
 

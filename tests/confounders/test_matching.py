@@ -2,7 +2,7 @@
 
 A row's counterparts have its task label but another class. Match says how well a search finds
 them, and mixing whether the classes mingle. `batches` returns made-up vectors, classes and task
-labels, and `tested` wraps them as an evaluation in which all rows are test rows.
+labels, and `evaluation_on_all_rows` wraps them as an evaluation in which all rows are test rows.
 """
 
 from dataclasses import replace
@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import erasebench
 from auditing import measure, rotation
-from batches import batches, tested
+from batches import batches, evaluation_on_all_rows
 from erasebench_plugins.metrics.instruments import cosine_search
 
 
@@ -67,7 +67,9 @@ def test_the_metrics_follow_their_definitions(labels, is_unseen):
     # These rows get a label that no other class has, and so have no counterpart.
     task[(classes == 0) & (task == 0)] = labels
     is_query = classes == 2 if is_unseen else np.ones(len(Z), bool)
-    evaluation = replace(tested(Z, classes, task), queries=is_query if is_unseen else None)
+    evaluation = replace(
+        evaluation_on_all_rows(Z, classes, task), queries=is_query if is_unseen else None
+    )
 
     expected = scores_by_definition(Z, classes, task, is_query)
 
@@ -77,23 +79,23 @@ def test_the_metrics_follow_their_definitions(labels, is_unseen):
 
 def test_only_directions_from_the_mean_count():
     Z, classes, task = batches(200, shift=0.5)
-    expected = pytest.approx(measure_all(tested(Z, classes, task)), abs=1e-3)
+    expected = pytest.approx(measure_all(evaluation_on_all_rows(Z, classes, task)), abs=1e-3)
     for equivalent in (1e150 * Z, 1e-150 * Z, (Z + 50) @ rotation(Z.shape[1])):
-        assert measure_all(tested(equivalent, classes, task)) == expected
+        assert measure_all(evaluation_on_all_rows(equivalent, classes, task)) == expected
 
 
 def test_noise_and_a_constant_score_nothing_and_the_task_alone_scores_one():
     Z, classes, task = batches(600)
     noise = np.random.default_rng(0).normal(size=Z.shape)
 
-    match, _, _ = measure_all(tested(noise, classes, task))
+    match, _, _ = measure_all(evaluation_on_all_rows(noise, classes, task))
     assert match < 0.02
-    assert abs(measure("task-ari", tested(noise, classes, task))) < 0.02
+    assert abs(measure("task-ari", evaluation_on_all_rows(noise, classes, task))) < 0.02
 
-    match, mixing, _ = measure_all(tested(np.full_like(Z, 0.1), classes, task))
+    match, mixing, _ = measure_all(evaluation_on_all_rows(np.full_like(Z, 0.1), classes, task))
     assert [match, mixing] == pytest.approx([0, 1], abs=0.01)
 
-    only_the_task = tested(np.eye(3)[task], classes, task)
+    only_the_task = evaluation_on_all_rows(np.eye(3)[task], classes, task)
     assert measure_all(only_the_task) == pytest.approx([1, 1, 1])
     assert measure("task-ari", only_the_task) == 1
 
@@ -101,19 +103,21 @@ def test_noise_and_a_constant_score_nothing_and_the_task_alone_scores_one():
 def test_rows_without_a_task_label_take_no_part():
     Z, classes, task = batches(200, shift=0.5)
     task_with_gaps = np.where(np.arange(200) < 150, task, np.nan)
-    expected = measure_all(tested(Z[:150], classes[:150], task[:150]))
-    assert measure_all(tested(Z, classes, task_with_gaps)) == pytest.approx(expected)
+    expected = measure_all(evaluation_on_all_rows(Z[:150], classes[:150], task[:150]))
+    assert measure_all(evaluation_on_all_rows(Z, classes, task_with_gaps)) == pytest.approx(
+        expected
+    )
 
 
 def test_blocks_change_nothing_and_a_sample_of_queries_is_within_its_interval(monkeypatch):
     Z, classes, task = batches(600, shift=0.5)
-    whole = measure_all(tested(Z, classes, task))
+    whole = measure_all(evaluation_on_all_rows(Z, classes, task))
 
     monkeypatch.setattr(cosine_search, "_BLOCK_ENTRIES", 5000)
-    assert measure_all(tested(Z, classes, task)) == pytest.approx(whole, abs=1e-4)
+    assert measure_all(evaluation_on_all_rows(Z, classes, task)) == pytest.approx(whole, abs=1e-4)
 
     monkeypatch.setattr(cosine_search, "_MOST_QUERIES", 100)
-    sampled = measure("match", tested(Z, classes, task))
+    sampled = measure("match", evaluation_on_all_rows(Z, classes, task))
     whole_match = whole[0]
     assert 0 < abs(sampled.value - whole_match) < 3 * np.std(sampled.draws)
 
@@ -121,4 +125,4 @@ def test_blocks_change_nothing_and_a_sample_of_queries_is_within_its_interval(mo
 def test_without_a_counterpart_there_is_no_value():
     Z, classes, _ = batches(60)
     with pytest.raises(erasebench.Undefined, match="nothing to match"):
-        measure("match", tested(Z, classes, classes))
+        measure("match", evaluation_on_all_rows(Z, classes, classes))

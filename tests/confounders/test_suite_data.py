@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 from scipy.io import wavfile
 
 import erasebench
-from auditing import made, measure
-from batches import tested
+from auditing import make_built_in, measure
+from batches import evaluation_on_all_rows
 from erasebench_plugins.datasets.spoken_digits import SpokenDigits, log_mel
 from golden.stand_ins import HashEncoder
 
@@ -41,7 +41,7 @@ def recordings(folder):
 def load_or_skip(name, **parameters):
     """Load the built-in dataset, or skip the test if its files are not at hand."""
     try:
-        return made("dataset", name, **parameters).load()
+        return make_built_in("dataset", name, **parameters).load()
     except erasebench.Unavailable as error:
         pytest.skip(str(error))
 
@@ -126,7 +126,9 @@ def test_a_split_in_halves_gives_the_reference_numbers(name, original, leace):
     eraser = erasebench.eraser("leace").fit(data.X[is_train], concept=concept[is_train])
 
     for Z, expected in ((data.X, original), (eraser.transform(data.X), leace)):
-        evaluation = tested(Z[is_test], concept.values[is_test], data.task.values[is_test])
+        evaluation = evaluation_on_all_rows(
+            Z[is_test], concept.values[is_test], data.task.values[is_test]
+        )
         scores = [measure(metric, evaluation).value for metric in ("match", "mixing")]
         print(name, *(f"{score:.2f}" for score in scores))
         assert scores == pytest.approx(expected, abs=0.05)

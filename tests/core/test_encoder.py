@@ -24,7 +24,7 @@ from sentence_transformers.sentence_transformer import modules
 from erasebench import Encoder, InputError, Unavailable
 from erasebench.downloads.dry_run import dry_run
 from erasebench.encoders import encoder
-from erasebench.encoders.settings import encoding_cores, setting
+from erasebench.encoders.settings import encoding_cores, set_within_block
 
 # The cache keeps these in chunks of 256, 256 and 88 texts.
 MANY_TEXTS = [" ".join(str(number)) for number in range(600)]
@@ -183,7 +183,7 @@ def test_three_cores_give_exactly_the_vectors_of_one(text_model):
     on_one_core = Encoder(text_model).texts(MANY_TEXTS)
     shutil.rmtree("cache")
 
-    with setting(encoding_cores, 3):
+    with set_within_block(encoding_cores, 3):
         on_three_cores = Encoder(text_model).texts(MANY_TEXTS)
 
     assert_array_equal(on_three_cores, on_one_core)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from auditing import made
+from auditing import make_built_in
 from erasebench import Data, InputError
 from erasebench.protocol.split import AUDIT_ROWS, split_rows
 from erasebench.results.result import OWN_DATA
@@ -63,7 +63,7 @@ def test_a_small_sample_never_trains_on_a_large_ones_test_rows(name, small, larg
     """`small` and `large` are parameters of a built-in dataset. Its rows' ids identify them."""
 
     def load_and_split(parameters):
-        data = made("dataset", name, **parameters).load()
+        data = make_built_in("dataset", name, **parameters).load()
         [concept] = data.concepts.values()
         return data.ids, split_rows(data, concept, name, seed=5)
 

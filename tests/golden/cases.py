@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import erasebench
-from auditing import audited
+from auditing import make_evaluation
 from erasebench_plugins.erasers.transport_steps.recipes import MapRecipe
 from golden.inputs import (
     LeastSquaresAttacker,
@@ -118,7 +118,9 @@ def measure_metric(metric_class, settings, kinds):
     if metric_class.for_finders:
         is_member = (concepts["vector"].values > 0.6).astype(float)
         activations = X[:, :2]
-        evaluation = replace(audited(X, activations, is_member, attackers=[]), threshold=0.5)
+        evaluation = replace(
+            make_evaluation(X, activations, is_member, attackers=[]), threshold=0.5
+        )
         yield "groups", _numbers_in_score(metric_class(**settings).score(evaluation))
         return
 
@@ -143,7 +145,7 @@ def _make_evaluation(X, concept, task):
     Of the 720 rows, half are train rows, a quarter validation rows ("holdout") and a quarter test.
     """
     attackers = [LeastSquaresAttacker("whitened", 1), LeastSquaresAttacker("standardised", 2)]
-    evaluation = audited(X, made_up_eraser(X), concept, attackers=attackers)
+    evaluation = make_evaluation(X, made_up_eraser(X), concept, attackers=attackers)
     return replace(
         evaluation,
         train=replace(evaluation.train, task=task[:360]),

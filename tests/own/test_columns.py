@@ -153,4 +153,4 @@ def test_a_copy_of_the_concept_and_duplicated_rows_are_warned_of(table, cli, fas
     warnings = cli("audit", *flags, "--split=part").stderr
 
     assert "copy the concept: is_male." in warnings
-    assert "3 of 100 test rows duplicate a training row" in warnings
+    assert "3 of 100 test rows duplicate a train row" in warnings

@@ -2,7 +2,8 @@
 
 The `table` fixture is 400 made-up people, also saved as people.csv. Of their features x0 to x5,
 only x0 shows their gender. The `fast` fixture writes the small suite fast.yaml, and gives its flag.
-`audited` returns the JSON of `erasebench audit`. Exit status 2 means that the input was refused.
+`audited` returns the JSON of `erasebench audit`. Exit status 2 means that the input was
+refused.
 """
 
 import shlex

@@ -1,8 +1,8 @@
 """Test that a type that a file declares beats a guess, and that text stays text.
 
 `read` loads a file, by default with gender as the concept, and returns the data and the notes that
-the user would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is the flag
-of a small suite.
+the user would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is
+the flag of a small suite.
 """
 
 import csv

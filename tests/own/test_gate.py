@@ -1,7 +1,7 @@
 """Test `audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say.
 
-Exit status 1 means "fail", and 2 means "cannot tell" or refused input. `audited` returns the JSON
-of `erasebench audit`. The `fast` fixture is the flag of a suite whose only attacker is linear.
+Exit status 1 means "fail", and 2 means "cannot tell" or refused input. `audited` returns the
+JSON of `erasebench audit`. The `fast` fixture is the flag of a suite whose only attacker is linear.
 """
 
 import json

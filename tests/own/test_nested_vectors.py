@@ -1,8 +1,8 @@
 """Test that vectors are found wherever tools nest them, and are written back in the same form.
 
 `read` loads a file, with gender as the concept, and returns the data and the notes that the user
-would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is the flag of a
-small suite.
+would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is the flag of
+a small suite.
 """
 
 import base64

@@ -1,7 +1,7 @@
 """Test that the default audit catches inputs that a weaker gate would pass.
 
-`audited` returns the JSON of `erasebench audit`, and `status=1` expects the verdict "fail". The
-`fast` fixture is the flag of a suite whose only attacker is linear. With --max-leakage, all
+`audited` returns the JSON of `erasebench audit`, and `status=1` expects the verdict "fail".
+The `fast` fixture is the flag of a suite whose only attacker is linear. With --max-leakage, all
 attackers run whatever the suite says.
 """
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
-from auditing import REGISTRY, made
+from auditing import REGISTRY, make_built_in
 from erasebench.results.packs import read_results
 from toys import ROOT, flowed, values
 
@@ -46,7 +46,7 @@ def test_a_released_export_is_scored_on_test_rows_that_it_never_trained_on(cli):
 
     # The export was split in an older way. Of today's test rows, only those count that were not
     # among its 80 train rows. Its other rows become validation rows.
-    data = made("dataset", "synthetic", rows=160).load()
+    data = make_built_in("dataset", "synthetic", rows=160).load()
     exported_train_rows = {row.tobytes() for row in np.load(RELEASED_EXPORT / "train.npz")["X"]}
     n_test = sum(row.tobytes() not in exported_train_rows for row in data.X[data.splits == "test"])
     results = read_results([Path("erasebench-out")])

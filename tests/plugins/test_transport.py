@@ -11,7 +11,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import erasebench
-from auditing import audited, leakage, measure, retention
+from auditing import leakage, make_evaluation, measure, retention
 from erasebench_plugins.erasers.transport_steps import moment_matching
 from erasebench_plugins.erasers.transport_steps.algebra import fit_ridge, unit_length
 from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
@@ -98,7 +98,7 @@ def test_a_covariance_that_differs_is_matched_on_new_rows():
     Z = erase_with_recipe(MapRecipe(), X, labels)
 
     without_shifted_column = X[:, 1:]
-    assert leaks(audited(X, without_shifted_column, labels), 0.4)
+    assert leaks(make_evaluation(X, without_shifted_column, labels), 0.4)
     assert leakage(Z, labels) < 0.15
 
 
@@ -120,7 +120,7 @@ def test_the_flow_removes_clusters_that_moments_miss():
     without_flow = erase_with_recipe(MapRecipe(flows=False), X, labels)
     with_flow = erase_with_recipe(MapRecipe(flows=True), X, labels)
 
-    assert leaks(audited(X, without_flow, labels), leakage(with_flow, labels) + 0.2)
+    assert leaks(make_evaluation(X, without_flow, labels), leakage(with_flow, labels) + 0.2)
     assert retention(X, with_flow, labels) > 0.45
 
 
@@ -146,7 +146,7 @@ def test_the_network_merges_rows_whose_categories_determine_the_concept():
 
     assert leakage(Z, labels) < 0.25
     # The classes have no category in common, so only neighbours within them mean much.
-    details = measure("retention", audited(X, Z, labels)).details
+    details = measure("retention", make_evaluation(X, Z, labels)).details
     assert details["side"]["within"].value > 0.3
 
 
@@ -166,7 +166,7 @@ def test_a_vector_that_scales_groups_of_columns_is_erased():
     X = np.sqrt(np.repeat(concept, 20, axis=1)) * normal(2000, 40)
     # It is not enough to scale each row to length 1.
     normalised = unit_length(torch.tensor(X)).numpy()
-    assert leaks(audited(X, normalised, concept), 0.25)
+    assert leaks(make_evaluation(X, normalised, concept), 0.25)
 
     Z = fit_transport(X, concept).transform(X)
 

@@ -12,7 +12,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import erasebench
-from auditing import audited, measure, rotation
+from auditing import make_evaluation, measure, rotation
 from erasebench.contracts.metric import Part
 from erasebench.protocol.fingerprints import data_fingerprint
 from toys import values
@@ -23,7 +23,7 @@ WIDTH = 6
 def score(X, Z, labels, twins, groups=None):
     """Return the metric's estimate for these test rows. The other splits hold nothing of use."""
     test = Part(X=X, Z=Z, concept=erasebench.Concept(labels), task=None, groups=groups, twins=twins)
-    others = audited(np.zeros((4, 1)), np.zeros((4, 1)), [0, 1, 0, 1], attackers=[])
+    others = make_evaluation(np.zeros((4, 1)), np.zeros((4, 1)), [0, 1, 0, 1], attackers=[])
     return measure("twin-gain", replace(others, test=test))
 
 

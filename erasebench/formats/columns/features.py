@@ -27,7 +27,7 @@ from erasebench.formats.columns.values import (
 from erasebench.formats.columns.vectors import holds_vectors, vector_matrix
 from erasebench.formats.names import VECTORS
 from erasebench.log import log, warn
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(ids?|uu?id|guid|key|no\.?|nr)|id[ _.-].*|idx|index|row([ _]?(id|number))?|#"
@@ -90,10 +90,10 @@ def choose_features(
     if not features and not may_be_none:
         raise InputError(
             f"{batch.origin.file} has no column of numbers to use as features, among "
-            f"{listed(batch.names)}. For text, give --text COLUMN and --encoder ID; for "
+            f"{format_list(batch.names)}. For text, give --text COLUMN and --encoder ID; for "
             "categories, --encode-categories; for numbers that are saved as text, --features."
         )
-    log.info(f"Features of {batch.origin.file}: {listed(features, 24) or 'no numbers'}.")
+    log.info(f"Features of {batch.origin.file}: {format_list(features, 24) or 'no numbers'}.")
     _log_rejected_columns(rejected, encodes_categories=may_be_none)
     return features
 
@@ -108,8 +108,8 @@ def _choose_vector_column(batch: Batch, candidates: Sequence[str]) -> str | None
         return VECTORS
     if len(vector_columns) > 1:
         raise InputError(
-            f"{batch.origin.file} has several columns of vectors: {listed(vector_columns)}. Name "
-            "one with --features, or leave out the others with --ignore."
+            f"{batch.origin.file} has several columns of vectors: {format_list(vector_columns)}. "
+            "Name one with --features, or leave out the others with --ignore."
         )
     return vector_columns[0] if vector_columns else None
 
@@ -131,7 +131,7 @@ def _require_more_than_a_tuple(batch: Batch, vector_column: str, others: Sequenc
     if len(number_columns) > width:
         raise InputError(
             f"{batch.origin.file} has vectors of only {width} values in {vector_column!r}, and "
-            f"also these columns of numbers: {listed(number_columns)}. Name the features with "
+            f"also these columns of numbers: {format_list(number_columns)}. Name the features with "
             "--features, or leave out the others with --ignore."
         )
 
@@ -207,7 +207,7 @@ def _log_rejected_columns(reasons: Mapping[str, str], *, encodes_categories: boo
         if reason == _IS_TEXT and encodes_categories:
             continue  # These columns may still become features, as categories.
         names = [name for name in reasons if reasons[name] == reason]
-        message = f"Not used as features ({reason}): {listed(names, 20)}."
+        message = f"Not used as features ({reason}): {format_list(names, 20)}."
         if reason == _IS_DECLARED_TEXT and not encodes_categories:
             warn(f"{message} To use them as numbers, name the features with --features.")
         else:
@@ -269,5 +269,5 @@ def _require_finite_numbers(batch: Batch, names: Sequence[str], matrix: Array) -
     bad_columns = [names[index] for index in np.flatnonzero(is_bad.any(axis=0)).tolist()]
     others = [other for other in bad_columns if other != name]
     if others:
-        problem += f" These columns have such values too: {listed(others, 200)}."
+        problem += f" These columns have such values too: {format_list(others, 200)}."
     raise InputError(f"{batch.where(row, name)}: {problem} {_HOW_TO_MEND_A_VALUE}")

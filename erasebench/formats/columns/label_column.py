@@ -19,7 +19,7 @@ from erasebench.formats.columns.values import (
 )
 from erasebench.formats.names import normalise_text
 from erasebench.log import log, warn
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # If about this share of a column's values or more are numbers, its words are taken for mistakes.
 _SHARE_OF_NUMBERS_IN_A_QUANTITY = 0.9
@@ -55,7 +55,7 @@ def read_label_column(batch: Batch, name: str, kind: Kind | None) -> "pd.Series"
     if is_word.any() or not np.isfinite(values).any():
         return _merge_spellings(texts, normalised, name)
     if is_missing_marker.any():
-        markers = listed([repr(marker) for marker in sorted(set(texts[is_missing_marker]))])
+        markers = format_list([repr(marker) for marker in sorted(set(texts[is_missing_marker]))])
         n_missing = is_missing_marker.sum()
         log.info(f"{name}: {n_missing:,} values of {markers} among numbers are taken as empty.")
     return pd.Series(values)
@@ -94,7 +94,7 @@ def _declared_classes(batch: Batch, name: str, texts: Array) -> "pd.Series":
     alike = sorted(text for text in categories if n_spellings[normalise_text(text)] > 1)
     if alike:
         warn(
-            f"{name}: the file declares {listed([repr(text) for text in alike])} as different "
+            f"{name}: the file declares {format_list([repr(text) for text in alike])} as different "
             "categories. If they are not, merge them."
         )
     return pd.Series([text or None for text in texts], dtype=object)
@@ -123,7 +123,7 @@ def _merge_spellings(texts: Array, normalised: dict[str, str], name: str) -> "pd
         commonest = spellings[0]
         class_names[normal_form] = commonest or None
         if len(spellings) > 1:
-            merged = listed([repr(spelling) for spelling in spellings])
+            merged = format_list([repr(spelling) for spelling in spellings])
             log.info(f"{name}: {merged} are taken as one class, {commonest!r}.")
         if normal_form in MISSING_MARKERS:
             log.info(

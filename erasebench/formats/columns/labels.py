@@ -19,7 +19,7 @@ from erasebench.formats.columns.label_column import holds_classes, read_label_co
 from erasebench.formats.columns.vectors import holds_vectors, vector_matrix
 from erasebench.limits import MOST_CLASSES
 from erasebench.log import log
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 
 def read_labels(batch: Batch, names: Sequence[str], kind: Kind | None) -> Concept:
@@ -54,7 +54,7 @@ def add_dimensions_as_attributes(concept: Concept, kind: Kind | None, *, are_nam
     """
     if len(set(concept.dimensions)) < len(concept.dimensions):
         raise InputError(
-            f"Two of the columns {listed(concept.dimensions)} share a name. Rename one."
+            f"Two of the columns {format_list(concept.dimensions)} share a name. Rename one."
         )
     frame = pd.DataFrame(concept.values, columns=list(concept.dimensions))
     attributes = _make_attributes({name: frame[[name]] for name in concept.dimensions}, kind)
@@ -91,7 +91,9 @@ def _make_concept(frame: pd.DataFrame, names: Sequence[str], kind: Kind | None) 
         return Concept(_combine_classes(frame), kind)
     if kind == "continuous":
         if frame.shape[1] != 1:
-            raise InputError(f"{listed(names)} give several numbers per row. Use --kind vector.")
+            raise InputError(
+                f"{format_list(names)} give several numbers per row. Use --kind vector."
+            )
         return Concept(frame, kind)
     return Concept(pd.concat([_as_dimensions(frame[name]) for name in frame], axis=1), kind)
 

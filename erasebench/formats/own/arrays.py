@@ -17,8 +17,8 @@ from erasebench.contracts.model_file import Recipe
 from erasebench.errors import InputError, unknown_name
 from erasebench.formats.columns.labels import add_dimensions_as_attributes, read_labels
 from erasebench.formats.own.checks import note_unlabelled, require_labels
-from erasebench.formats.own.sources import Own
 from erasebench.formats.own.tables import SPLIT_NAMES, subgroups
+from erasebench.formats.own.user_data import UserData
 from erasebench.formats.readers.data_frames import frame_to_batch
 from erasebench.limits import require_size
 from erasebench.planning.data_source import DataSource, Labels
@@ -37,7 +37,7 @@ _USABLE_ARGUMENTS = {
 }
 
 
-def read_arrays(source: DataSource) -> Own:
+def read_arrays(source: DataSource) -> UserData:
     """Check the vectors and their labels, and put them together as the user's data."""
     columns = source.columns
     X = _read_vectors(source)
@@ -61,8 +61,8 @@ def read_arrays(source: DataSource) -> Own:
     note_unlabelled(concept, concept_name)
     # The recipe records the features' names, so that a saved eraser finds them in other data.
     recipe = Recipe(features=[str(name) for name in getattr(X, "columns", ())])
-    return Own(
-        data=data, name="data", recipe=recipe, choices=columns, file_format=source.file_format
+    return UserData(
+        data=data, name="data", recipe=recipe, columns=columns, file_format=source.file_format
     )
 
 

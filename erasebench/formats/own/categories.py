@@ -1,7 +1,7 @@
 """Turn a table's columns of categories into features of 0 and 1, or log how to ask for that.
 
-`own` is the user's data. Its `recipe` records how the table's columns became the features, so that
-a saved eraser can read other files in the same way.
+The data's `recipe` records how the table's columns became the features, so that a
+saved eraser can read other files in the same way.
 """
 
 import numpy as np
@@ -10,21 +10,25 @@ from erasebench.arrays import Array, read_only
 from erasebench.errors import InputError
 from erasebench.formats.columns.categories import fit_categories, is_categorical, one_hot_encode
 from erasebench.formats.names import normalise_text
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_size
 from erasebench.log import log, warn
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 
-def categorical_columns(own: Own) -> list[str]:
+def categorical_columns(user_data: UserData) -> list[str]:
     """Return the columns of categories that the user has not named for another use, or left out.
 
     There are none unless the features are a table's columns of numbers, as opposed to a column of
     vectors or of texts.
     """
-    others = own.rest
-    columns = own.choices
-    if others is None or own.recipe.encoder or len(own.recipe.features) != own.data.X.shape[1]:
+    others = user_data.other_columns
+    columns = user_data.columns
+    if (
+        others is None
+        or user_data.recipe.encoder
+        or len(user_data.recipe.features) != user_data.data.X.shape[1]
+    ):
         return []
     left_out = others.matching(columns.left_out, may_miss=True)
     taken = {normalise_text(name) for name in (*columns.with_a_role, *left_out)}
@@ -34,32 +38,38 @@ def categorical_columns(own: Own) -> list[str]:
     return [name for name in free if is_categorical(others, name)]
 
 
-def add_categories(own: Own, train: Array) -> None:
-    """Append to `own.data.X` a feature of 0 and 1 for each category, if the user asked for that.
+def add_categories(user_data: UserData, train: Array) -> None:
+    """Append to the vectors a feature of 0 and 1 for each category, if the user asked for that.
 
-    The categories are those that occur in the `train` rows, which are indices into `own.data`.
-    They are recorded in `own.recipe`. Raise an InputError if the data would have no features.
+    The categories are those that occur in the `train` rows, which are indices into the vectors.
+    They are recorded in the recipe. Raise an InputError if the data would have no features.
     """
-    names = categorical_columns(own)
-    data = own.data
-    if not (names and own.choices.encode_categories):
+    names = categorical_columns(user_data)
+    data = user_data.data
+    if not (names and user_data.columns.encode_categories):
         if not data.X.shape[1]:
-            raise InputError(f"{own.name} has no column of numbers or categories to use.")
+            raise InputError(f"{user_data.name} has no column of numbers or categories to use.")
         if names:
             log.info(
-                f"These columns hold categories, and are not erased: {listed(names)}. Give "
+                f"These columns hold categories, and are not erased: {format_list(names)}. Give "
                 "--encode-categories to make features of them."
             )
-        elif own.choices.encode_categories:
+        elif user_data.columns.encode_categories:
             warn("--encode-categories has no effect, since no column of features holds categories.")
         return
 
-    assert own.rest is not None
-    assert own.rows is not None
-    recipe = own.recipe
-    recipe.categories = {name: fit_categories(own.rest, name, own.rows[train]) for name in names}
+    assert user_data.other_columns is not None
+    assert user_data.rows is not None
+    recipe = user_data.recipe
+    recipe.categories = {
+        name: fit_categories(user_data.other_columns, name, user_data.rows[train]) for name in names
+    }
     recipe.others = [name for name in recipe.others if name not in names]
-    require_size(own.name, len(data.X), len(recipe.columns))
-    data.X = read_only(np.hstack([data.X, one_hot_encode(own.rest, recipe.categories)[own.rows]]))
+    require_size(user_data.name, len(data.X), len(recipe.columns))
+    data.X = read_only(
+        np.hstack(
+            [data.X, one_hot_encode(user_data.other_columns, recipe.categories)[user_data.rows]]
+        )
+    )
     counts = [f"{name} ({len(values)})" for name, values in recipe.categories.items()]
-    log.info(f"Each of these categories becomes a feature of 0 and 1: {listed(counts, 20)}.")
+    log.info(f"Each of these categories becomes a feature of 0 and 1: {format_list(counts, 20)}.")

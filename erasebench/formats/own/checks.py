@@ -12,7 +12,7 @@ from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
 from erasebench.limits import MOST_CLASSES
 from erasebench.log import log, warn
 from erasebench.protocol.split import Split
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # With fewer rows, a class could not be in each of the three splits.
 _FEWEST_CLASS_ROWS = 4
@@ -92,7 +92,7 @@ def require_classes(labels: Concept, name: str, *, fewest_rows: int) -> None:
         )
     rare = np.flatnonzero((counts > 0) & (counts < fewest_rows))
     if len(rare):
-        names = listed([f"{labels.classes[code]!r} ({counts[code]})" for code in rare])
+        names = format_list([f"{labels.classes[code]!r} ({counts[code]})" for code in rare])
         raise InputError(
             f"{name} has classes with too few rows: {names}. Each needs {fewest_rows}, to be in "
             "every split. Merge them, or empty their fields to leave them out; for ratings, give "
@@ -112,15 +112,15 @@ def warn_of_misleading_data(
         is_named = len(feature_names) == data.X.shape[1]
         names = [feature_names[index] if is_named else f"{index} (from 0)" for index in copies]
         warn(
-            f"These features copy the concept: {listed(names)}. An eraser need only drop them. "
-            "Leave them out with --ignore, unless your models really get them."
+            f"These features copy the concept: {format_list(names)}. An eraser need only drop "
+            "them. Leave them out with --ignore, unless your models really get them."
         )
 
     train_hashes = {hash(data.X[row].tobytes()) for row in split.train}
     n_duplicates = sum(hash(data.X[row].tobytes()) in train_hashes for row in split.test)
     if n_duplicates:
         warn(
-            f"{n_duplicates:,} of {len(split.test):,} test rows duplicate a training row, which "
+            f"{n_duplicates:,} of {len(split.test):,} test rows duplicate a train row, which "
             "flatters attackers and task scores. Remove the duplicates, or keep them together "
             "with --group."
         )

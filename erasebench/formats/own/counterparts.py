@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from erasebench.errors import InputError
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.log import log
 
 NO_TASK = (
@@ -17,21 +17,23 @@ NO_TASK = (
 )
 
 
-def prepare_counterparts(own: Own) -> None:
+def prepare_counterparts(user_data: UserData) -> None:
     """Refuse a task that pairs no rows. If its labels are ids, keep counterparts in one split.
 
-    The labels are ids if most of them have just one row in each class. `own.data` is then changed.
+    The labels are ids if most of them have just one row in each class. The data is then changed.
     """
-    data = own.data
+    data = user_data.data
     if data.task is None or data.task.kind != "categorical":
         raise InputError(NO_TASK)
-    known = data.task.known & own.concept.known
-    labels = pd.DataFrame({"task": data.task.values[known], "concept": own.concept.values[known]})
+    known = data.task.known & user_data.concept.known
+    labels = pd.DataFrame(
+        {"task": data.task.values[known], "concept": user_data.concept.values[known]}
+    )
     rows_per_task_and_class = labels.value_counts()
     if not rows_per_task_and_class.index.get_level_values("task").has_duplicates:
         raise InputError(
-            f"No two classes of {own.concept_name} share a task label, so no row has a counterpart "
-            "to match. Give a --task whose labels occur in several classes."
+            f"No two classes of {user_data.concept_name} share a task label, so no row has a "
+            "counterpart to match. Give a --task whose labels occur in several classes."
         )
     if labels["task"].nunique() < 2:
         raise InputError("All rows have one task label, so any row would match. Give another task.")

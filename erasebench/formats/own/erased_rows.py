@@ -13,10 +13,10 @@ from erasebench.formats.batch import Batch, ReadOptions
 from erasebench.formats.columns.row_matching import matching_rows
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.arrays import in_order_of, without_columns
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.formats.own.vectors import read_options, read_vectors
 from erasebench.formats.readers.dispatch import read_batches
-from erasebench.log import diverted
+from erasebench.log import divert_notes
 from erasebench.planning.arguments import as_data
 
 
@@ -49,54 +49,64 @@ class ErasedRows(NamedTuple):
     other_columns: Batch | None
 
 
-def read_erased_rows(source: ErasedSource, original: Any, own: Own) -> ErasedRows:
-    """Return the erased form of each row of `own`, the user's data as read from `original`.
+def read_erased_rows(source: ErasedSource, original: Any, user_data: UserData) -> ErasedRows:
+    """Return the erased form of each row of `user_data`, the user's data as read from `original`.
 
     Two tables are matched by a column of ids if they share one. Vectors are matched by position.
     """
     erased = in_order_of(original, source.data)
-    if own.rest is None or not isinstance(erased, Path | pd.DataFrame):
-        return ErasedRows(_match_by_position(erased, own), other_columns=None)
+    if user_data.other_columns is None or not isinstance(erased, Path | pd.DataFrame):
+        return ErasedRows(_match_by_position(erased, user_data), other_columns=None)
 
-    assert own.rows is not None
-    not_features = (*own.rest.names, *own.choices.with_a_role, *own.choices.left_out)
-    options = _read_options(erased, source.obsm, own)
+    assert user_data.rows is not None
+    not_features = (
+        *user_data.other_columns.names,
+        *user_data.columns.with_a_role,
+        *user_data.columns.left_out,
+    )
+    options = _read_options(erased, source.obsm, user_data)
     optional = {normalise_text(name) for name in not_features}
     vectors = read_vectors(erased, options, optional=optional)
-    matches = matching_rows(own.rest, vectors.other_columns, taken=())[own.rows]
+    matches = matching_rows(user_data.other_columns, vectors.other_columns, taken=())[
+        user_data.rows
+    ]
     missing_count = (matches < 0).sum()
     if missing_count:
         raise InputError(
             f"{vectors.other_columns.origin.file} lacks {missing_count:,} of the {len(matches):,} "
-            f"labelled rows of {own.name}. Give the erased form of each."
+            f"labelled rows of {user_data.name}. Give the erased form of each."
         )
     return ErasedRows(np.asarray(vectors.X[matches]), vectors.other_columns.take(matches))
 
 
-def _match_by_position(erased: Any, own: Own) -> Array:
-    """Return the erased vectors of the rows that `own` uses, given all in the original's order."""
+def _match_by_position(erased: Any, user_data: UserData) -> Array:
+    """Return the erased vectors of the rows that are used, given all in the original's order."""
     if isinstance(erased, pd.DataFrame):
-        erased = without_columns(erased, own.choices.ignore)
+        erased = without_columns(erased, user_data.columns.ignore)
     Z = as_matrix(erased, "erased")
-    row_count = own.rest.n_rows if own.rest else len(own.data.X)
+    row_count = user_data.other_columns.n_rows if user_data.other_columns else len(user_data.data.X)
     if len(Z) != row_count:
         raise InputError(f"X has {row_count} rows, but erased has {len(Z)}. Give the same rows.")
-    return Z if own.rows is None else Z[own.rows]
+    return Z if user_data.rows is None else Z[user_data.rows]
 
 
-def _read_options(erased: Path | pd.DataFrame, obsm: str | None, own: Own) -> ReadOptions:
+def _read_options(
+    erased: Path | pd.DataFrame, obsm: str | None, user_data: UserData
+) -> ReadOptions:
     """Return how to read the erased table, which may have the original's form or another."""
-    names = own.recipe.names  # The original's column names if it has no header, or else empty.
-    options = replace(read_options(own.file_format).for_second_file(names), is_erased=True)
+    names = (
+        user_data.recipe.names
+    )  # The original's column names if it has no header, or else empty.
+    options = replace(read_options(user_data.file_format).for_second_file(names), is_erased=True)
     if obsm:
         return replace(options, obsm=obsm, from_other_file=False)
     if not names:
         return options
     # The original has no header, so `apply` wrote none. It may have left out the concept's columns.
-    concept_names = {normalise_text(name) for name in own.choices.concept}
+    concept_names = {normalise_text(name) for name in user_data.columns.concept}
     remaining = tuple(name for name in names if normalise_text(name) not in concept_names)
     without_concept = replace(options, names=remaining)
-    with diverted():  # This trial reading must log nothing.
+    with divert_notes():  # This trial reading must log nothing.
         if next(read_batches(erased, without_concept)).names == list(remaining):
             return without_concept
     return options

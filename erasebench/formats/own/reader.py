@@ -7,14 +7,16 @@ import pandas as pd
 
 from erasebench.errors import InputError
 from erasebench.formats.own.arrays import read_arrays
-from erasebench.formats.own.sources import Own
 from erasebench.formats.own.tables import read_table
-from erasebench.log import diverted, warn
+from erasebench.formats.own.user_data import UserData
+from erasebench.log import divert_notes, warn
 from erasebench.planning.argument_types import as_tuple
 from erasebench.planning.data_source import DataSource
 
 
-def read_data(source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False) -> Own:
+def read_data(
+    source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False
+) -> UserData:
     """Read a file or a data frame by its columns' names, or take vectors with a label per row.
 
     Args:
@@ -33,7 +35,7 @@ def read_data(source: DataSource, *, is_guided: bool = False, task_pairs_rows: b
     if columns.concept is None and not is_guided:
         raise InputError("Give the labels to erase as concept=.")
     if not _names_its_columns(source):
-        with diverted(to=warn):  # What would only be logged for a file becomes a warning.
+        with divert_notes(to=warn):  # What would only be logged for a file becomes a warning.
             return read_arrays(replace(source, columns=columns))
 
     concept_names = as_tuple(columns.concept)

@@ -14,7 +14,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept, Kind
 from erasebench.contracts.dataset import SPLITS, Data
 from erasebench.contracts.model_file import Recipe
-from erasebench.encoders.encoder import Encoder, served_encoder
+from erasebench.encoders.encoder import Encoder, encoder_with_model_defaults
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch
 from erasebench.formats.columns.labels import read_labels
@@ -22,7 +22,7 @@ from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.checks import note_unlabelled, require_classes, require_labels
 from erasebench.formats.own.label_file import labels_in_order_of, read_label_file
-from erasebench.formats.own.sources import Own
+from erasebench.formats.own.user_data import UserData
 from erasebench.formats.own.vectors import kept_by_name, read_options, read_vectors
 from erasebench.limits import MOST_SUBGROUPS
 from erasebench.log import log, warn
@@ -50,7 +50,7 @@ _SHOWN_CLASSES = 8
 
 def read_table(
     source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False
-) -> Own:
+) -> UserData:
     """Read the vectors and labels of a file or a data frame.
 
     Args:
@@ -110,13 +110,13 @@ def read_table(
         data.subgroups = subgroups(*table.column_or_feature(columns.by))[rows]
 
     is_file = isinstance(source.data, Path)
-    return Own(
+    return UserData(
         data=data,
         name=source.data.name if is_file else "data",
         recipe=recipe,
-        choices=columns,
+        columns=columns,
         file_format=source.file_format,
-        rest=table.other_columns,
+        other_columns=table.other_columns,
         rows=rows,
         is_file=is_file,
     )
@@ -218,7 +218,7 @@ def _make_encoder(source: DataSource) -> Encoder:
     """Return the encoder that the user chose for the column of texts."""
     chosen = source.text_encoding
     assert chosen.encoder is not None
-    return served_encoder(
+    return encoder_with_model_defaults(
         chosen.encoder,
         pooling=chosen.pooling,
         layer=chosen.layer,

@@ -15,7 +15,7 @@ from erasebench.formats.batch import Origin, ReadOptions
 from erasebench.formats.columns.values import is_number
 from erasebench.formats.names import UNNAMED, distinct_names, normalise_text
 from erasebench.log import log
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 #: A line's number and its fields. This is a plain tuple, since a file may have millions.
 Line = tuple[int, list[str]]
@@ -114,8 +114,8 @@ def _is_header(fields: list[str], below: list[Line], origin: Origin, options: Re
         return True
     raise InputError(
         f"{origin.file} seems to have no header, since its first {origin.unit} looks like the "
-        f"others: {listed(fields, 6)}. Give --names A,B,... to name its columns, or --no-header to "
-        "number them from 0. If it is a header, give --header."
+        f"others: {format_list(fields, 6)}. Give --names A,B,... to name its columns, or "
+        "--no-header to number them from 0. If it is a header, give --header."
     )
 
 
@@ -149,7 +149,8 @@ def _require_only_titles(above: Sequence[Line], below: Sequence[Line], origin: O
         if len(non_blank(fields)) > 1 and _pattern_of(fields) in patterns_of_rows:
             raise InputError(
                 f"{origin.file}, {origin.unit} {line_number} stands above the header, and may be "
-                f"a title or a row: {listed(fields, 6)}. Delete it, or move the header to the top."
+                f"a title or a row: {format_list(fields, 6)}. Delete it, or move the header to the "
+                "top."
             )
 
 

@@ -15,7 +15,7 @@ from erasebench.formats.batch import Origin
 from erasebench.formats.columns.values import is_number, parse_number
 from erasebench.formats.readers.header import Line, names_any_column, non_blank
 from erasebench.log import warn
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # How a note starts: with "# ", with a word and a colon, or as psql's "(20 rows)".
 _NOTE = re.compile(r"# |[^\W\d]+: |\(\d+ rows?\)$")
@@ -90,7 +90,7 @@ def skip_remarks(
             raise _ambiguity_error(line_number, fields, "total", origin)
         skipped_line_numbers.append(line_number)
     if skipped_line_numbers:
-        line_list = listed([str(line_number) for line_number in sorted(skipped_line_numbers)])
+        line_list = format_list([str(line_number) for line_number in sorted(skipped_line_numbers)])
         warn(f"{origin.file}: {origin.unit} {line_list} left out, as a total or a note.")
 
 

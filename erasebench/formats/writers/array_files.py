@@ -21,7 +21,7 @@ from numpy.lib import format as npy
 from erasebench.arrays import Array
 from erasebench.formats.columns.values import is_numeric
 from erasebench.log import warn
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # float64 holds every integer up to this one exactly.
 _LARGEST_EXACT_INTEGER = 2**53
@@ -124,7 +124,7 @@ def _holds_numbers(field: pa.Field) -> bool:
 def warn_of_lost_columns(names: Sequence[str]) -> None:
     """Warn that the output's format cannot hold these columns, if there are any."""
     if names:
-        warn(f"The format has no room for the columns {listed(names)}. Rows keep their order.")
+        warn(f"The format has no room for the columns {format_list(names)}. Rows keep their order.")
 
 
 @contextmanager

@@ -36,7 +36,7 @@ from erasebench.formats.writers.dispatch import (
     write_tables,
 )
 from erasebench.formats.writers.number_types import cast_text_column, infer_number_types
-from erasebench.log import diverted, log
+from erasebench.log import divert_notes, log
 
 _UNTYPED_SUFFIXES = (*CSV_SUFFIXES, *WORD_VECTOR_SUFFIXES)
 _NESTED_SUFFIXES = (".parquet", *JSON_LINES_SUFFIXES)
@@ -176,7 +176,7 @@ class ErasedFile:
             return {}
         # This takes a pass of its own, since the last row may be the one that is no number. The
         # pass is silent, so that the user gets each note and warning only once.
-        with diverted(), warnings.catch_warnings(action="ignore"):
+        with divert_notes(), warnings.catch_warnings(action="ignore"):
             batches = read_batches(self.source, self.read_options)
             return infer_number_types(batches, self._not_copied)
 

@@ -177,7 +177,7 @@ def _within_datasets(observations: Sequence[Observation], metric: MetricInfo) ->
 
     by_group = Pivot(
         title=f"{metric.heading} for each group",
-        description=f"{_WITHIN} Share is the group's, of the training rows.",
+        description=f"{_WITHIN} Share is the group's, of the train rows.",
         row_names={
             "Dataset": attrgetter("tested_on"),
             "Group": attrgetter("group"),
@@ -281,7 +281,7 @@ def _positions(names: Iterable[str]) -> dict[str, int]:
 
 
 def _frequency(observation: Observation) -> str:
-    """Return the name of the range in which the group's share of the training rows lies."""
+    """Return the name of the range in which the group's share of the train rows lies."""
     return next(name for end, name in _FREQUENCIES.items() if observation.train_share < end)
 
 

@@ -42,7 +42,7 @@ from erasebench.render.table import (
     Value,
 )
 from erasebench.results.notes import Note, NoteKind
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # A summary's notes list at most so many names, and give at most so many lines to failures.
 _MOST_NAMES = 10
@@ -99,7 +99,7 @@ def summary_table(overall: OverallRanking, display: Display) -> Table:
     merit += (
         "score" if overall.budget is None else f"retention, at leakage up to {overall.budget:g}"
     )
-    names = listed([dataset.newest.dataset_entry for dataset in overall.datasets])
+    names = format_list([dataset.newest.dataset_entry for dataset in overall.datasets])
     caption = Caption(
         heading=f"Ranking by {overall.ranking.rule.name} on {names}{series.mark}",
         settings=settings_text(series, (entry.method for entry in entries)),
@@ -209,7 +209,7 @@ def _coverage_notes(overall: OverallRanking) -> list[Note]:
     """Return a note if the ranking is over other datasets than its suite declares."""
     if overall.is_as_declared:
         return []
-    declared = listed(overall.declared, _MOST_NAMES)
+    declared = format_list(overall.declared, _MOST_NAMES)
     text = f"This is not the suite's overall ranking, which is on {declared}."
     return [Note(NoteKind.RANKING, text)]
 
@@ -260,7 +260,7 @@ def _summary_notes(overall: OverallRanking, shown: Sequence[OverallEntry]) -> li
     left_out = [dataset.label for dataset in overall.other_datasets]
     left_out += sorted(all_methods - {method.label for method in methods})
     if left_out:
-        text = f"Only in the full tables: {listed(left_out, _MOST_NAMES)}."
+        text = f"Only in the full tables: {format_list(left_out, _MOST_NAMES)}."
         notes.append(Note(NoteKind.RANKING, text))
     return notes
 
@@ -294,7 +294,7 @@ def _winner_and_harm(dataset: DatasetRanking) -> str:
     text = f"{best} has the highest score, {standings[best].score.mean:.2f}."
     harmful = [name for name, standing in standings.items() if standing.does_harm]
     if harmful:
-        text += f" Harm: {listed(harmful, _MOST_NAMES)}."
+        text += f" Harm: {format_list(harmful, _MOST_NAMES)}."
     return text
 
 

@@ -248,7 +248,7 @@ def _notes_on_source(paper: Paper, name: str, source: DatasetRanking) -> list[No
     """Return all notes on the data that fills a dataset's columns, and on the paper's numbers."""
     assert source.newest.data is not None
     train_rows, _, _ = source.newest.data.rows
-    on_data = [Note(NoteKind.DATA, f"{train_rows:,} training rows."), *source.data_notes]
+    on_data = [Note(NoteKind.DATA, f"{train_rows:,} train rows."), *source.data_notes]
     notes = [note.about(source.newest.dataset_entry) for note in on_data]
     notes += caveats_about([source])
     described = paper.datasets[name]

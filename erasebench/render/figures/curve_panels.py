@@ -16,7 +16,7 @@ from erasebench.render.figures import plane
 from erasebench.render.figures.canvas import render_figure
 from erasebench.render.figures.plane import GREY, LIMITS, Look, Point, coordinates, short_label
 from erasebench.render.table import Table
-from erasebench.text.entries import written_value
+from erasebench.text.entries import format_value
 
 _PANELS_ACROSS = 4
 # In inches.
@@ -88,7 +88,7 @@ def _draw_curve(axes: Axes, curve: Sequence[Point], look: Look) -> None:
     for point, direction in zip(sorted(ends, key=lambda point: -point.y), (1, -1), strict=False):
         value = point.method.record.parameters.get(_swept_parameter(point.method))
         label = axes.annotate(
-            short_label(written_value(value)),
+            short_label(format_value(value)),
             (point.x, point.y),
             (0, 8 * direction),
             textcoords="offset points",

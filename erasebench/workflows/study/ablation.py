@@ -14,7 +14,7 @@ import pandas as pd
 from erasebench.contracts.study import Study
 from erasebench.planning.suite import Suite
 from erasebench.results.result import Result
-from erasebench.text.entries import Entry, written_value
+from erasebench.text.entries import Entry, format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,7 +102,7 @@ class Ablation(Study):
             varied = next(iter(self.suite.grid[entry.label]))
             for point in self.suite.points_of(entry):
                 others = {key: value for key, value in point.parameters.items() if key != varied}
-                tick = ticks.setdefault(written_value(point.parameters[varied]), len(ticks))
+                tick = ticks.setdefault(format_value(point.parameters[varied]), len(ticks))
                 lines.setdefault(Entry(point.name, others).label, []).append((tick, point.label))
 
         for name, points in lines.items():

@@ -66,7 +66,7 @@ def study(
     `seeds` is how many seeds to run, if not the study's usual number. With `stored`, nothing is
     measured, and that file's measurements are used.
     """
-    registry = Registry(plugins).warned()
+    registry = Registry(plugins).warn_of_problems()
     measured = read_measurements(stored) if stored else None
     entry, chosen, summary = _find(name, registry, measured)
     if execution.workers.jobs > 1 and (measured or not isinstance(chosen, Ablation)):

@@ -17,7 +17,7 @@ from erasebench_plugins.datasets.loading.records import (
     checksum_of_files,
     combine_checksums,
 )
-from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.raw_files import damaged_file_error
 from erasebench_plugins.types import Array
 
 _HOME = "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html"
@@ -89,7 +89,7 @@ def _read_attributes(path: Path) -> pd.DataFrame:
         if not table.isin([-1, 1]).all(axis=None):
             raise ValueError("its values are not all 1 or -1")
     except (ValueError, KeyError) as error:
-        raise damaged(path, str(error)) from None
+        raise damaged_file_error(path, str(error)) from None
     return table
 
 
@@ -99,7 +99,7 @@ def _read_splits(path: Path, image_names: "pd.Index[str]") -> Array:
         codes = pd.read_csv(path, sep=r"\s+", header=None, index_col=0).loc[image_names, 1]
         return np.asarray(np.array(SPLIT_NAMES)[codes.to_numpy()])
     except (ValueError, KeyError, IndexError):
-        raise damaged(path, "it does not give 0, 1 or 2 for every image") from None
+        raise damaged_file_error(path, "it does not give 0, 1 or 2 for every image") from None
 
 
 def _open_image_folder(folder: Path) -> Path | zipfile.Path:
@@ -110,4 +110,4 @@ def _open_image_folder(folder: Path) -> Path | zipfile.Path:
     try:
         return zipfile.Path(archive, f"{_IMAGES}/")
     except zipfile.BadZipFile as error:
-        raise damaged(archive, str(error)) from None
+        raise damaged_file_error(archive, str(error)) from None

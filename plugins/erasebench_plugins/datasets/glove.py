@@ -12,7 +12,7 @@ import numpy as np
 import erasebench
 from erasebench_plugins.datasets.labelling.gendered_words import Neutral, choose_gendered_words
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
-from erasebench_plugins.raw_files import damaged, open_member
+from erasebench_plugins.raw_files import damaged_file_error, open_member
 from erasebench_plugins.types import Count
 
 # Stanford's own zip files hold the same vectors in other bytes, and are accepted too.
@@ -192,7 +192,7 @@ def read_glove(
         lines = list(islice((line for line in stripped_lines if line), count))
     min_lines = 1 if may_be_short else count
     if len(lines) < min_lines:
-        raise damaged(path, f"it has {len(lines):,} words, and {count:,} are needed")
+        raise damaged_file_error(path, f"it has {len(lines):,} words, and {count:,} are needed")
     lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
     checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
 
@@ -206,7 +206,7 @@ def read_glove(
             raise ValueError(f"a vector has more than {width} numbers")
         return erasebench.Vocabulary(words, vectors), checksum
     except ValueError as error:
-        raise damaged(path, str(error).rstrip(".")) from None
+        raise damaged_file_error(path, str(error).rstrip(".")) from None
 
 
 def _word_of_line(line: bytes, width: int) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, group_equal_texts
-from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.raw_files import damaged_file_error
 
 _REPO_COMMIT = "hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686"
 #: The eight groups that raters name most often, "None" and "Other" aside.
@@ -61,7 +61,7 @@ class HateXplain(EncodedDataset):
             texts = np.array([" ".join(post["post_tokens"]) for post in posts.values()], object)
             shares = _average_votes(posts, targets)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise damaged(path, f"{type(error).__name__}: {error}") from None
+            raise damaged_file_error(path, f"{type(error).__name__}: {error}") from None
 
         target_shares = shares[list(targets)]
         concept_values = target_shares.copy()

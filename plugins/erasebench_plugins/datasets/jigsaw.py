@@ -8,7 +8,7 @@ import pandas as pd
 import erasebench
 from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, group_equal_texts
 from erasebench_plugins.datasets.loading.tables import read_table
-from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.raw_files import damaged_file_error
 
 _MIRROR = "https://huggingface.co/datasets/shlomihod/civil-comments-wilds"
 # How many comments the mirror's file has, and how many Kaggle's train.csv has. A file with fewer is
@@ -76,7 +76,7 @@ class JigsawGender(EncodedDataset):
         # Kaggle's file calls the toxicity "target".
         toxicity = table.get("target", table.get("toxicity"))
         if toxicity is None:
-            raise damaged(path, "it has no column 'target' or 'toxicity'")
+            raise damaged_file_error(path, "it has no column 'target' or 'toxicity'")
         is_toxic = (toxicity > 0.5).astype(float).where(toxicity.notna())
 
         columns = [name for name in identities if name in table]

@@ -16,7 +16,7 @@ from scipy.signal import stft
 
 import erasebench
 from erasebench_plugins.datasets.loading.records import RecordDataset, Records
-from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.raw_files import damaged_file_error
 from erasebench_plugins.types import Array
 
 _REPOSITORY = "https://github.com/Jakobovski/free-spoken-digit-dataset"
@@ -67,9 +67,9 @@ class SpokenDigits(RecordDataset):
                 sample_rate, samples = wavfile.read(io.BytesIO(content))
                 vectors.append(log_mel(sample_rate, samples))
         except _READ_ERRORS as error:
-            raise damaged(path, str(error)) from None
+            raise damaged_file_error(path, str(error)) from None
         if not recordings:
-            raise damaged(path, "it has no recordings/DIGIT_SPEAKER_INDEX.wav")
+            raise damaged_file_error(path, "it has no recordings/DIGIT_SPEAKER_INDEX.wav")
 
         digits, speakers, _ = zip(*(name.split("_") for name in recordings), strict=True)
         checksum = hashlib.sha256()

@@ -26,4 +26,5 @@ class Standardiser:
         self._spreads = np.maximum(spreads, min_spread)
 
     def __call__(self, X: Array) -> Array:
+        """Return the rows, standardised as the train rows were."""
         return np.asarray((X - self._mean) / self._spreads, np.float32)

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from sklearn.preprocessing import normalize
 
 import erasebench
-from erasebench_plugins.raw_files import damaged, open_member
+from erasebench_plugins.raw_files import damaged_file_error, open_member
 
 _N_PAIRS = 353
 _FEWEST_USABLE_PAIRS = 3
@@ -70,7 +70,7 @@ def read_ratings(path: Path) -> list[tuple[str, str, float]]:
         if len(pairs) != _N_PAIRS:
             raise ValueError(f"it has {len(pairs)} rows, not {_N_PAIRS}")
     except ValueError as error:
-        raise damaged(path, str(error)) from None
+        raise damaged_file_error(path, str(error)) from None
     return pairs
 
 

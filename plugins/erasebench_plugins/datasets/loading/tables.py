@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from erasebench_plugins.raw_files import damaged
+from erasebench_plugins.raw_files import damaged_file_error
 
 _CHUNK_ROWS = 100_000
 
@@ -43,7 +43,7 @@ def read_table(
             else:
                 table[name] = pd.to_numeric(table[name])
     except (OSError, ValueError, pd.errors.ParserWarning) as error:
-        raise damaged(path, str(error).strip().rstrip(".")) from None
+        raise damaged_file_error(path, str(error).strip().rstrip(".")) from None
     return table
 
 

@@ -42,7 +42,7 @@ def check(target: type | Location, /, *, plugins: Locations = (), **params: obje
     to load. This function also raises if every check had to be skipped.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    results = list(findings(target, as_paths(plugins), params))
+    results = list(run_checks(target, as_paths(plugins), params))
     failures = [result for result in results if result.status == "FAILED"]
     if failures:
         raise AssertionError("\n".join(str(result) for result in failures))
@@ -50,7 +50,7 @@ def check(target: type | Location, /, *, plugins: Locations = (), **params: obje
         raise AssertionError("\n".join(str(result) for result in results))
 
 
-def findings(
+def run_checks(
     target: type | str | PathLike[str], plugins: Iterable[Path], params: Mapping[str, Any]
 ) -> Iterator[CheckResult]:
     """Run the checks of a class, a plugin file or a name, and yield each result as it comes.

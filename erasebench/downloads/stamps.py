@@ -15,7 +15,7 @@ _current_stamps: ContextVar[Stamps | None] = ContextVar("current_stamps", defaul
 
 
 @contextmanager
-def watching() -> Iterator[Stamps]:
+def collect_stamps() -> Iterator[Stamps]:
     """Yield a dict that collects the stamp of every file given to `watch` within the block."""
     stamps: Stamps = {}
     token = _current_stamps.set(stamps)

@@ -22,7 +22,7 @@ from erasebench.results.audit import Audit, Reading, Scope
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import CURVE, SIDES, Outcome, Ranking
 from erasebench.results.scoring import ScoringRule
-from erasebench.text.wording import listed
+from erasebench.text.wording import format_list
 
 # Retention is at chance below this value, or below so many times half its interval's width.
 _CHANCE_RETENTION = 0.03
@@ -106,7 +106,7 @@ def _withheld_columns_note(audit: Audit) -> str:
     names = [name + leakages.get(name, "") for name in audit.withheld_columns]
     return (
         "`apply` leaves out these columns, which alone or together would give the concept away: "
-        f"{listed(names, _MOST_COLUMNS_NAMED)}. --keep COL keeps one."
+        f"{format_list(names, _MOST_COLUMNS_NAMED)}. --keep COL keeps one."
     )
 
 

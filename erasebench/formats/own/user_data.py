@@ -11,7 +11,7 @@ from erasebench.planning.data_source import Columns, FileFormat
 
 
 @dataclass(frozen=True)
-class Own:
+class UserData:
     """The user's vectors and labels, with what is known of the file that they came from."""
 
     #: The rows that have a label in some column of the concept. If a finder is to estimate the
@@ -22,11 +22,11 @@ class Own:
     #: How the file's rows became the vectors. A saved eraser keeps this, to read other files.
     recipe: Recipe
     #: What the user said each column is for: the concept, the task, the groups and so on.
-    choices: Columns
+    columns: Columns
     #: What the user said of the file's layout, such as its separator.
     file_format: FileFormat
     #: All columns but the features, for every row of the file. None for vectors from Python.
-    rest: Batch | None = None
+    other_columns: Batch | None = None
     #: For each row of `data`, its index among the rows of the file. None for vectors from Python.
     rows: Array | None = None
     #: Whether the data came from a file, and not from a data frame or an array.
