@@ -1,3 +1,9 @@
+"""The fixtures that all tests share, and the order in which the tests run.
+
+Every test starts offline, in an empty working folder, with an empty cache. Most tests write their
+inputs there with `write`, and call the command line in their own process with `cli` or `toy_run`.
+"""
+
 import functools
 import gc
 import inspect
@@ -24,33 +30,42 @@ from people import FAST_SUITE, people
 from talk import embedding_server
 from toys import ODD, RANKED_SUITE, TOY_PLUGIN, TOY_SUITE, eraser_plugin
 
+LONGEST_FILES = ("test_published.py", "test_types.py")
+FILES_THAT_START_PROCESSES = ("test_cluster.py", "test_workers.py", "test_packs.py")
+# In other files, a test starts processes if its source matches this.
 STARTS_PROCESSES = re.compile(r'--jobs(?!=0)|"verify"|Forked')
+
+# Defaults for the command line, which keep cells in the test's own process.
 NO_WORKERS = {command: {"jobs": 0} for command in ("run", "tune", "study")}
 
 
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that no core waits for them at the end.
+    """Run the longest tests first, so that no core waits for them at the end.
 
-    Then come those that start processes, side by side so that they share one fork server.
+    Then come the tests that start processes, side by side so that they share one fork server.
     """
+    source_of = functools.cache(inspect.getsource)
 
-    def place(item):
-        if item.path.name in ("test_published.py", "test_types.py"):
+    def priority(item):
+        if item.path.name in LONGEST_FILES:
             return 0
-        starts = item.path.name in ("test_cluster.py", "test_workers.py", "test_packs.py")
-        return 1 if starts or STARTS_PROCESSES.search(source(item.function)) else 2
+        if item.path.name in FILES_THAT_START_PROCESSES:
+            return 1
+        if STARTS_PROCESSES.search(source_of(item.function)):
+            return 1
+        return 2
 
-    source = functools.cache(inspect.getsource)
-    items.sort(key=place)
+    items.sort(key=priority)
 
 
 def pytest_collection_finish():
-    """Spares every later garbage collection a walk through all that torch has imported."""
+    """Spare every later garbage collection a walk through all that torch has imported."""
     gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _one_thread():
+    """Limit torch and the numerical libraries to one thread, since tests run side by side."""
     torch.set_num_threads(1)
     with threadpool_limits(1):
         yield
@@ -58,19 +73,32 @@ def _one_thread():
 
 @pytest.fixture(scope="session", autouse=True)
 def _entry_points_read_once():
-    """Every command would search all installed packages again."""
-    cached = functools.cache(lambda path, group: entry_points(group=group))
+    """Cache the installed plugins, which every command would otherwise search for again."""
+
+    @functools.cache
+    def cached_entry_points(import_path, group):
+        # `import_path` is only a key: a test that adds a package to the path gets a new search.
+        return entry_points(group=group)
+
+    def current_entry_points(group):
+        return cached_entry_points(tuple(sys.path), group)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("erasebench.registry.entry_points", lambda group: cached((*sys.path,), group))
+        patch.setattr("erasebench.registry.entry_points", current_entry_points)
         yield
 
 
 @pytest.fixture(autouse=True)
 def _isolated(request, tmp_path, monkeypatch):
-    """An empty working folder, no data and no downloads, unless the test is on real data."""
+    """Run the test in an empty folder. Unless it is marked `real_data`, also keep it from data.
+
+    It then has no data folder, its cache is the empty folder `cache`, and it may download nothing.
+    """
     if request.node.get_closest_marker("real_data"):
-        if folder := os.environ.get("ERASEBENCH_DATA"):
-            monkeypatch.setenv("ERASEBENCH_DATA", str(Path(folder).resolve()))
+        data_folder = os.environ.get("ERASEBENCH_DATA")
+        if data_folder:
+            # A relative path would be wrong in the new working folder.
+            monkeypatch.setenv("ERASEBENCH_DATA", str(Path(data_folder).resolve()))
     else:
         for name in ("ERASEBENCH_DATA", "HF_ENDPOINT", "HF_HUB_OFFLINE"):
             monkeypatch.delenv(name, raising=False)
@@ -81,6 +109,8 @@ def _isolated(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def write():
+    """Return a function that writes dedented text to a file, and returns the file's path."""
+
     def write(name, text):
         path = Path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,13 +122,14 @@ def write():
 
 @pytest.fixture
 def cli():
-    """Call the command, and check its exit status. An uncaught exception fails the test.
+    """Return a function that runs `erasebench` in this process, and returns click's result.
 
-    Cells run in this process, unless the test gives --jobs.
+    The function fails the test if the exit status is not `status`, or if an exception escapes or a
+    traceback is printed. Cells run in this process too, unless the test gives --jobs.
     """
 
     def cli(*arguments, status=0):
-        words = [str(each) for each in arguments]
+        words = [str(argument) for argument in arguments]
         result = CliRunner().invoke(main, words, catch_exceptions=False, default_map=NO_WORKERS)
         assert result.exit_code == status, result.output
         assert "Traceback" not in result.output
@@ -109,7 +140,11 @@ def cli():
 
 @pytest.fixture
 def toy_run(cli, write):
-    """`erasebench run` on a small suite of made-up data."""
+    """Return a function that calls `erasebench run` on a small suite, with any further flags.
+
+    The suite is in toy.yaml. It runs original, random, leace and inlp on `blobs`, a made-up dataset
+    in toy.py. A test may rewrite either file. The results go to erasebench-out.
+    """
     write("toy.py", TOY_PLUGIN)
     write("toy.yaml", TOY_SUITE)
     return functools.partial(cli, "run", "--suite", "toy.yaml", "--plugin", "toy.py")
@@ -117,7 +152,11 @@ def toy_run(cli, write):
 
 @pytest.fixture
 def odd_results(toy_run, write):
-    """With an odd name, a failure and a trade-off curve."""
+    """Fill erasebench-out with ranked results that are awkward to render.
+
+    They have an eraser with markup in its name, a failure with markup in its reason, and a
+    trade-off curve.
+    """
     write("toy.yaml", RANKED_SUITE)
     write("odd.py", eraser_plugin(ODD, transform="return X[:, 1:3]"))
     write("broken.py", eraser_plugin("broken", fit="raise ValueError('<b>no</b>')"))
@@ -127,51 +166,65 @@ def odd_results(toy_run, write):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    """Yield a headless Chromium, driven by Playwright, or skip the test if there is none."""
+    path = shutil.which("chromium") or shutil.which("google-chrome")
     if path is None:
         pytest.skip("needs Chromium on the PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    no_network = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+        yield playwright.chromium.launch(executable_path=path, args=no_network)
+
+
+class LoggingFileHandler(SimpleHTTPRequestHandler):
+    """A handler that serves files, and records each request on its server instead of printing."""
+
+    def end_headers(self):
+        """Add the headers that the test has set for this path."""
+        for name, value in self.server.headers(self.path).items():
+            self.send_header(name, value)
+        super().end_headers()
+
+    def log_request(self, *_):
+        """Append the requested path to the server's list."""
+        self.server.requests.append(self.path)
+
+    def log_message(self, *_):
+        """Print nothing."""
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Serves `server.folder` on loopback, and logs the paths that were asked for."""
+    """Yield a file server on loopback, which also stands in for the Hugging Face Hub.
+
+    It serves the files in `server.folder` at `server.url`, and lists the requested paths in
+    `server.requests`. A test may set `server.headers` to a function from a path to more headers.
+    Downloads are allowed while it runs.
+    """
     folder = tmp_path / "served"
     folder.mkdir()
-
-    class Handler(SimpleHTTPRequestHandler):
-        def end_headers(self):
-            for name, value in server.headers(self.path).items():
-                self.send_header(name, value)
-            super().end_headers()
-
-        def log_request(self, *_):
-            server.requests.append(self.path)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
-    ) as server:
-        server.folder, server.requests, server.headers = folder, [], lambda path: {}
+    handler = functools.partial(LoggingFileHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.folder = folder
         server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests = []
+        server.headers = lambda path: {}
         monkeypatch.delenv("ERASEBENCH_OFFLINE")
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        # `shutdown` waits for the next poll, so polls are frequent.
+        serve = functools.partial(server.serve_forever, poll_interval=0.01)
+        threading.Thread(target=serve, daemon=True).start()
         yield server
         server.shutdown()
 
 
+# The sizes of the tiny transformers below.
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
 
 
 @pytest.fixture(scope="session")
 def image_model(tmp_path_factory):
-    """The folder of a tiny ViT with random weights."""
+    """Return the folder of a tiny ViT with random weights."""
     folder = tmp_path_factory.mktemp("vit")
     config = transformers.ViTConfig(image_size=16, patch_size=8, **TINY)
     transformers.ViTModel(config).save_pretrained(folder)
@@ -182,10 +235,10 @@ def image_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def text_model(tmp_path_factory):
-    """The folder of a tiny BERT with random weights, whose words are the digits."""
+    """Return the folder of a tiny BERT with random weights, whose words are the digits."""
     folder = tmp_path_factory.mktemp("bert")
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"0123456789"]
-    vocabulary = {token: row for row, token in enumerate(tokens)}
+    vocabulary = {token: token_id for token_id, token in enumerate(tokens)}
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
     config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **TINY)
     transformers.BertModel(config).save_pretrained(folder)
@@ -194,7 +247,10 @@ def text_model(tmp_path_factory):
 
 @pytest.fixture
 def table():
-    """Made-up people, also saved as people.csv."""
+    """Return a data frame of 400 made-up people, and also save it as people.csv.
+
+    Its columns are `id`, the features `x0` to `x5`, and `gender`, which shifts `x0`.
+    """
     frame = people()
     frame.to_csv("people.csv", index=False)
     return frame
@@ -202,12 +258,13 @@ def table():
 
 @pytest.fixture
 def fast(write):
-    """The flag for a suite with one attacker and a few erasers."""
+    """Write a suite with one attacker and a few erasers to fast.yaml, and return its flag."""
     return f"--suite={write('fast.yaml', FAST_SUITE)}"
 
 
 @pytest.fixture
 def endpoint(monkeypatch):
+    """Yield an embedding API on loopback. `endpoint.encoder` is the encoder's name that uses it."""
     monkeypatch.delenv("ERASEBENCH_OFFLINE")
     monkeypatch.delenv("ERASEBENCH_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")

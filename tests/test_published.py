@@ -1,4 +1,8 @@
-"""What the repository publishes follows from the stored results."""
+"""The pages and numbers that the repository publishes follow from its stored results.
+
+Each *part* of leaderboards/ is a folder with a pack of results and a README. `table_in(page,
+heading)` returns the rows of the Markdown table whose first column has that heading.
+"""
 
 import gzip
 import os
@@ -20,11 +24,15 @@ from toys import ROOT
 PUBLISHED = ROOT / "leaderboards"
 
 
-def generated(folder):
-    """A study's figure changes with matplotlib's version, so only its name counts."""
-    pages = [*folder.glob("*/README.md"), *folder.glob("site/**/*.*")]
-    texts = {each.relative_to(folder): each.read_text("utf-8") for each in pages}
-    return texts, {each.name for each in folder.glob("studies/*.svg")}
+def generated_pages(folder):
+    """Return the text of each part's README and of each file of the site, by relative path."""
+    paths = [*folder.glob("*/README.md"), *folder.glob("site/**/*.*")]
+    return {path.relative_to(folder): path.read_text("utf-8") for path in paths}
+
+
+def study_figure_names(folder):
+    """Return the names of the studies' figures. Their content changes with matplotlib's version."""
+    return {path.name for path in folder.glob("studies/*.svg")}
 
 
 def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
@@ -36,19 +44,29 @@ def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
         )
     shutil.copytree(PUBLISHED / "site", tmp_path / "site")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
+
     runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")
-    assert generated(PUBLISHED) == generated(tmp_path), "Run leaderboards/tables.sh."
+
+    advice = "Run leaderboards/tables.sh."
+    assert generated_pages(PUBLISHED) == generated_pages(tmp_path), advice
+    assert study_figure_names(PUBLISHED) == study_figure_names(tmp_path), advice
 
 
 @pytest.mark.slow
 def test_one_command_makes_every_table_and_figure(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=os.environ | {"PATH": path}, check=True)
-    (committed, studies), (made, made_studies) = generated(PUBLISHED), generated(tmp_path)
-    assert (committed.keys(), studies) == (made.keys(), made_studies)
-    stale = [e for e in committed if e.suffix != ".svg" and committed[e] != made[e]]
-    assert not stale, "Run leaderboards/tables.sh."
-    assert all("</svg>" in each.read_text("utf-8") for each in tmp_path.rglob("*.svg"))
+    this_python_first = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": this_python_first}
+
+    subprocess.run([PUBLISHED / "tables.sh", tmp_path], env=environment, check=True)
+
+    committed = generated_pages(PUBLISHED)
+    regenerated = generated_pages(tmp_path)
+    assert committed.keys() == regenerated.keys()
+    assert study_figure_names(PUBLISHED) == study_figure_names(tmp_path)
+    text_pages = [path for path in committed if path.suffix != ".svg"]
+    stale_pages = [path for path in text_pages if committed[path] != regenerated[path]]
+    assert not stale_pages, "Run leaderboards/tables.sh."
+    assert all("</svg>" in figure.read_text("utf-8") for figure in tmp_path.rglob("*.svg"))
 
 
 def test_no_published_result_names_a_local_folder():
@@ -64,53 +82,76 @@ def test_each_parts_page_is_short():
 
 
 def test_the_overview_counts_what_the_packs_hold():
-    stated, found = {}, {}
+    # Both dicts map (part, profile, protocol) to the seeds and the number of cells, as text.
+    stated = {}
     for name, _, profile, protocol, seeds, cells in table_in("leaderboards/README.md", "Part"):
-        stated[re.search("`(.+?)`", name)[1], profile.strip("`"), int(protocol)] = (seeds, cells)
+        part = re.search("`(.+?)`", name)[1]
+        stated[part, profile.strip("`"), int(protocol)] = (seeds, cells)
+
+    counted = {}
     for pack in PUBLISHED.glob("*/results.jsonl.gz"):
         results = read_results([pack])
-        assert not [each for each in results if each.status == "failed"]
-        ran = Counter((each.profile, each.protocol) for each in results if each.status == "ok")
-        for (profile, protocol), count in ran.items():
-            seeds = sorted({each.seed for each in results if each.profile == profile})
-            found[pack.parent.name, profile, protocol] = (", ".join(map(str, seeds)), f"{count:,}")
-    assert stated == found
+        assert not [result for result in results if result.status == "failed"]
+        successful = [result for result in results if result.status == "ok"]
+        cell_counts = Counter((result.profile, result.protocol) for result in successful)
+        for (profile, protocol), count in cell_counts.items():
+            seeds = sorted({result.seed for result in results if result.profile == profile})
+            listed_seeds = ", ".join(str(seed) for seed in seeds)
+            counted[pack.parent.name, profile, protocol] = (listed_seeds, f"{count:,}")
+
+    assert stated == counted
 
 
 @pytest.fixture(scope="module")
 def glove():
-    """The paper's numbers and ours, by the eraser's name."""
-    frames = (
-        erasebench.leaderboard(PUBLISHED / "categorical", layout=each, profile="standard")
-        for each in ("paper", "details")
-    )
-    paper, ours = (frame.set_index("eraser") for frame in frames)
-    return paper[paper.dataset == "Table 2"].join(ours[ours.dataset == "glove-840b"].leakage)
+    """Return a frame by eraser: the KRaM paper's Table 2, ours beside it, and leakage on GloVe."""
+
+    def published_frame(layout):
+        frame = erasebench.leaderboard(PUBLISHED / "categorical", layout=layout, profile="standard")
+        return frame.set_index("eraser")
+
+    paper = published_frame("paper")
+    details = published_frame("details")
+    leakage = details[details.dataset == "glove-840b"].leakage
+    return paper[paper.dataset == "Table 2"].join(leakage)
 
 
-def test_the_readmes_table_is_the_papers_and_ours(glove):
+def test_the_readmes_table_has_our_published_numbers_and_the_papers(glove):
     rows = table_in("README.md", "Method")
+
     assert len(rows) == 6
-    for name, *cells in rows:
-        row = glove.loc[{"RLACE": "rlace-sgd"}.get(name, name.lower())]
-        assert cells == [
-            *(f"{row[f'probe-accuracy[glove-840b]{e}']:.1%}" for e in ("", " (the paper's)")),
-            *(f"{row[f'alignment[glove-840b]{e}']:.2f}" for e in ("", " (the paper's)")),
-            f"{row.leakage:.2f}",
+    for name, *stated in rows:
+        eraser = "rlace-sgd" if name == "RLACE" else name.lower()
+        scores = glove.loc[eraser]
+        assert stated == [
+            format(scores["probe-accuracy[glove-840b]"], ".1%"),
+            format(scores["probe-accuracy[glove-840b] (the paper's)"], ".1%"),
+            format(scores["alignment[glove-840b]"], ".2f"),
+            format(scores["alignment[glove-840b] (the paper's)"], ".2f"),
+            format(scores["leakage"], ".2f"),
         ]
 
 
-def test_the_manual_gives_our_kce_beside_the_others(glove):
-    *_, theirs, ours = (row[-1] for row in table_in("docs/reproduction.md", "Source"))
-    found = glove.loc["kce"].filter(like="probe-accuracy[glove-840b]")
-    assert [ours, theirs] == [f"{each:.1%}" for each in found]
+def test_the_manual_gives_our_accuracy_for_kce_beside_the_papers(glove):
+    last_column = [row[-1] for row in table_in("docs/reproduction.md", "Source")]
+    papers, ours = last_column[-2:]
+
+    # These are two columns: our accuracy, and then the paper's.
+    accuracies = glove.loc["kce"].filter(like="probe-accuracy[glove-840b]")
+
+    assert [ours, papers] == [f"{accuracy:.1%}" for accuracy in accuracies]
 
 
 def test_the_readme_names_the_sites_best_erasers_for_each_job():
+    # The front page has a section for each job, with a card for each of its best erasers.
     page = (PUBLISHED / "site/index.html").read_text("utf-8").replace("<wbr>", "")
-    sections = re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</ol>", page, re.S)
-    best = {job: re.findall(r'<h3>.*?<a href="[^"]*">(.*?)</a>', e, re.S) for job, e in sections}
-    rows = table_in("README.md", "Your job")
-    assert {
-        re.match(r"\[(.*?)\]", row[0])[1]: re.findall("`(.*?)`", row[1]) for row in rows
-    } == best
+    best_on_site = {}
+    for job, cards in re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</ol>", page, re.S):
+        best_on_site[job] = re.findall(r'<h3>.*?<a href="[^"]*">(.*?)</a>', cards, re.S)
+
+    best_in_readme = {}
+    for link, erasers, *_ in table_in("README.md", "Your job"):
+        job = re.match(r"\[(.*?)\]", link)[1]
+        best_in_readme[job] = re.findall("`(.*?)`", erasers)
+
+    assert best_in_readme == best_on_site

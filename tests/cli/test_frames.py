@@ -17,6 +17,7 @@ CONTINUOUS = ROOT / "leaderboards/continuous"
 
 @pytest.fixture(scope="module")
 def board():
+    """Return the leaderboard of the published continuous suite, at the standard profile."""
     return Board(read_results([CONTINUOUS]), View(profile="standard"))
 
 

@@ -1,4 +1,4 @@
-"""The LaTeX tables and their references, in a real TeX."""
+"""The LaTeX tables and their references, compiled with a real TeX where one is installed."""
 
 import re
 import shutil
@@ -10,12 +10,17 @@ import pytest
 from erasebench.render.bibliography import entries
 from toys import PAPER_SUITE, ROOT, eraser_plugin
 
+# A name that is full of TeX's special characters, and too long for a column.
 ODD = r"50% of {$x_1$ & \input{y} #1" + " and then a very long name" * 2
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
 
-def compiled(tables):
-    """The log of the last pass, with the references of tables.bib."""
+# What TeX logs for a table that is too wide or too tall, a missing reference and a repeated label.
+TEX_FAULTS = r"Overfull \\hbox \(.*\) in paragraph at lines|too large|undefined|multiply"
+
+
+def compile_and_read_log(tables):
+    """Compile the tables in an article that cites tables.bib, and return the last pass's log."""
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     end = r"\bibliographystyle{plain}\bibliography{tables}\end{document}"
     Path("paper.tex").write_text(start + tables + end, encoding="utf-8")
@@ -23,6 +28,11 @@ def compiled(tables):
     for command in (latex, ["bibtex", "paper"], latex, latex):
         subprocess.run(command, check=True, capture_output=True)
     return Path("paper.log").read_text(encoding="latin-1")
+
+
+def floats_in(tables):
+    """Return the source of each `table` environment."""
+    return re.findall(r"\\begin\{table\}.*?\\end\{table\}", tables, re.S)
 
 
 @needs_tex
@@ -36,19 +46,25 @@ def compiled(tables):
     ],
 )
 def test_the_published_tables_fit_the_page_and_cite_what_the_bib_holds(cli, parts, layout):
-    places = [ROOT / "leaderboards" / each for each in parts]
-    tables = cli("leaderboard", *places, *layout, "--format=tex", "--bib=tables.bib").stdout
-    floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", tables, re.S)
-    assert len(floats) == len(set(re.findall(r"\\label\{.*\}", tables))) > 0
-    for each in floats:
-        assert each.count(r"\begin{tabular}") == 1
-        [caption] = re.findall(r"\\caption\{(.*)\}", each)
-        assert len(re.findall(r"\.( |$)", caption)) == 2
+    folders = [ROOT / "leaderboards" / part for part in parts]
+
+    tables = cli("leaderboard", *folders, *layout, "--format=tex", "--bib=tables.bib").stdout
+
+    floats = floats_in(tables)
+    distinct_labels = set(re.findall(r"\\label\{.*\}", tables))
+    assert len(floats) == len(distinct_labels) > 0
+    for source in floats:
+        assert source.count(r"\begin{tabular}") == 1
+        [caption] = re.findall(r"\\caption\{(.*)\}", source)
+        sentence_ends = re.findall(r"\.( |$)", caption)
+        assert len(sentence_ends) == 2
         assert len(caption) < 400
     assert r"\cite{" in tables
-    faults = r"Overfull \\hbox \(.*\) in paragraph at lines|too large|undefined|multiply"
-    assert not re.findall(faults, compiled(tables).partition("paper.bbl")[0])
-    assert "undefined" not in Path("paper.log").read_text(encoding="latin-1")
+
+    log = compile_and_read_log(tables)
+    log_before_references = log.partition("paper.bbl")[0]
+    assert not re.findall(TEX_FAULTS, log_before_references)
+    assert "undefined" not in log
 
 
 @needs_tex
@@ -58,7 +74,7 @@ def test_users_names_and_citations_stay_text(toy_run, write):
     write("broken.py", eraser_plugin("broken", fit=f"raise ValueError({ODD!r})"))
     flags = ["--plugin=odd.py", "--plugin=broken.py", "--format=tex", "--bib=tables.bib"]
     for layout in ("summary", "details"):
-        log = compiled(toy_run(*flags, f"--layout={layout}", status=1).stdout)
+        log = compile_and_read_log(toy_run(*flags, f"--layout={layout}", status=1).stdout)
         assert "undefined" not in log
 
 
@@ -73,7 +89,9 @@ def test_users_names_and_citations_stay_text(toy_run, write):
 )
 def test_a_float_prints_that_its_data_is_a_sample_and_hides_that_in_no_comment(cli, part, flags):
     tables = cli("leaderboard", ROOT / "leaderboards" / part, *flags, "--format=tex").stdout
-    floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", tables, re.S)
+
+    # The published results on these two datasets come from samples.
+    floats = floats_in(tables)
     on_samples = [source for source in floats if re.search("glove-840b|hatexplain", source)]
     assert on_samples
     for source in on_samples:
@@ -81,13 +99,17 @@ def test_a_float_prints_that_its_data_is_a_sample_and_hides_that_in_no_comment(c
         assert not re.search(r"^%.*SAMPLE", source, re.M)
 
 
-def test_a_bib_file_of_the_users_own_is_kept(toy_run, write):
+def test_a_bib_file_is_overwritten_only_if_erasebench_wrote_it(toy_run, write):
     write("mine.bib", "@book{mine}")
     assert "did not write it" in toy_run("--format=tex", "--bib=mine.bib", status=2).stderr
     assert Path("mine.bib").read_text() == "@book{mine}"
+
+    toy_run("--format=tex", "--bib=new.bib")
+    toy_run("--format=tex", "--bib=new.bib")
+
+
+def test_bib_is_refused_without_latex(toy_run):
     assert "goes with --format tex" in toy_run("--bib=new.bib", status=2).stderr
-    for _ in range(2):
-        toy_run("--format=tex", "--bib=new.bib")
 
 
 @pytest.mark.parametrize(
@@ -105,5 +127,6 @@ def test_a_bib_file_of_the_users_own_is_kept(toy_run, write):
         ),
     ],
 )
-def test_a_citation_becomes_an_entry(citation, expected):
-    assert " ".join(entries([citation], str).split()) == expected
+def test_a_citation_becomes_a_bibtex_entry(citation, expected):
+    bibtex = entries([citation], str)  # `str` stands in for the function that escapes text.
+    assert " ".join(bibtex.split()) == expected

@@ -1,4 +1,8 @@
-"""The overall ranking is over the datasets that a suite declares, whoever has run."""
+"""The overall ranking is over the datasets that a suite declares, whoever has run.
+
+`toy_run` calls `erasebench run` on toy.yaml, here with the datasets `blobs` and `blobs:shift=3`.
+`sheet(cli, *flags)` returns the leaderboard's CSV rows, where a rank is called `place`.
+"""
 
 import json
 import re
@@ -17,6 +21,7 @@ NOT_OVERALL = "not the suite's overall ranking"
 
 
 def overall(cli, *flags):
+    """Return the leaderboard's CSV rows that belong to the overall ranking."""
     return [row for row in sheet(cli, *flags) if row["dataset"] == "(overall)"]
 
 
@@ -79,6 +84,7 @@ def test_the_quick_profile_counts_the_datasets_that_get_every_eraser():
 
 @pytest.fixture(scope="module")
 def published_quick():
+    """Return the published results of the categorical suite at the quick profile."""
     results = read_results([ROOT / "leaderboards/categorical"])
     return [result for result in results if result.profile == "quick"]
 
@@ -94,7 +100,12 @@ def test_coloured_digits_never_stand_in_for_tweets(published_quick, cli):
     """These results were stored with coloured digits among DIAL's stand-ins."""
 
     def summary(*at_hand):
-        results = [r for r in published_quick if r.dataset.name in at_hand or r.data is None]
+        """Return the summary of a run with only these datasets. Skipped cells have no `data`."""
+        results = [
+            result
+            for result in published_quick
+            if result.dataset.name in at_hand or result.data is None
+        ]
         Path("offline.jsonl.gz").unlink(missing_ok=True)
         write_pack(Path("offline.jsonl.gz"), results)
         return flowed(cli("leaderboard", "offline.jsonl.gz", "--layout=summary").stdout)
@@ -112,7 +123,9 @@ def test_coloured_digits_never_stand_in_for_tweets(published_quick, cli):
 def test_no_built_in_suite_lets_made_up_data_or_images_stand_in_for_texts():
     for path in SUITES.glob("*.yaml"):
         paper = read_suite(path).paper
-        for dataset in paper.datasets.values() if paper else ():
+        if paper is None:
+            continue
+        for dataset in paper.datasets.values():
             assert not [name for name in dataset.stand_ins if re.match("synthetic|colored", name)]
 
 

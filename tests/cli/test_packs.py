@@ -1,6 +1,11 @@
-"""Pack results, merge them, and check a submitted one by running it again."""
+"""Pack results into one file, merge packs, and verify stored results by running them again.
+
+`toy_run` calls `erasebench run` on a made-up suite, and stores its results in erasebench-out.
+`verify` exits with 1 if a score differs, and with 2 if it could verify nothing.
+"""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -9,49 +14,67 @@ import erasebench
 from released import in_todays_words, shown_words
 from toys import ROOT, TOY_PLUGIN, eraser_plugin, flowed
 
-CELL = Path("erasebench-out/results/toy/quick/blobs/leace/seed-0.json")
+LEACE_RESULT = Path("erasebench-out/results/toy/quick/blobs/leace/seed-0.json")
 
 
 @pytest.fixture
 def verify(cli, toy_run):
+    """Store results of the control and LEACE. Return a function that gives `verify`'s output."""
     toy_run("--eraser=leace")
-    return lambda *flags, **more: cli("verify", "--plugin=toy.py", *flags, **more).stdout
+
+    def verify(*flags, status=0):
+        return cli("verify", "--plugin=toy.py", *flags, status=status).stdout
+
+    return verify
 
 
-def edit(change):
-    content = json.loads(CELL.read_text())
-    change(content)
-    CELL.write_text(json.dumps(content))
+@contextmanager
+def editing_leace_result():
+    """Yield LEACE's stored result as a dict, and write it back when the block ends."""
+    result = json.loads(LEACE_RESULT.read_text())
+    yield result
+    LEACE_RESULT.write_text(json.dumps(result))
 
 
 def test_a_pack_gives_the_tables_of_its_folders(toy_run, cli):
     toy_run("--seeds=2")
-    places = ["erasebench-out", ROOT / "tests/stored/v1", ROOT / "tests/stored/v1-discovery"]
-    cli("pack", *places, "--out=packs/all.jsonl.gz")
-    expected = cli("leaderboard", *places).stdout
+    folders = ["erasebench-out", ROOT / "tests/stored/v1", ROOT / "tests/stored/v1-discovery"]
+    cli("pack", *folders, "--out=packs/all.jsonl.gz")
+    expected = cli("leaderboard", *folders).stdout
     assert cli("leaderboard", "packs/all.jsonl.gz").stdout == expected
     assert cli("leaderboard", "packs").stdout == expected
+
+    # Results that are given twice are packed once, to the same bytes.
     cli("pack", "packs", "erasebench-out", "--out=again.jsonl.gz")
     assert Path("again.jsonl.gz").read_bytes() == Path("packs/all.jsonl.gz").read_bytes()
 
 
 def test_a_table_says_when_its_cells_ran_on_several_processors(toy_run, cli):
     assert "Times do not compare" not in toy_run("--eraser=leace").stdout
-    edit(lambda result: result["environment"].update(processor="an abacus"))
+    with editing_leace_result() as result:
+        result["environment"]["processor"] = "an abacus"
     assert "an abacus" in flowed(cli("leaderboard").stdout)
 
 
-def test_packing_again_loses_nothing(toy_run, cli, write):
+def test_a_pack_is_replaced_only_by_one_that_holds_all_its_results(toy_run, cli):
     toy_run()
     cli("pack", "--out=all.jsonl.gz")
     toy_run("--first-seed=5", "--out=more")
+
     assert "results lack" in cli("pack", "more", "--out=all.jsonl.gz", status=2).stderr
+
     cli("pack", "more", "all.jsonl.gz", "--out=all.jsonl.gz")
     expected = cli("leaderboard", "erasebench-out", "more").stdout
     assert cli("leaderboard", "all.jsonl.gz").stdout == expected
-    mine = write("mine.jsonl.gz", "rows")
-    assert "is no pack" in cli("pack", "--out", mine, status=2).stderr
-    assert mine.read_text() == "rows"
+
+
+def test_pack_does_not_overwrite_a_file_that_is_no_pack(toy_run, cli, write):
+    toy_run("--eraser=original")
+    users_file = write("mine.jsonl.gz", "rows")
+
+    assert "is no pack" in cli("pack", "--out", users_file, status=2).stderr
+
+    assert users_file.read_text() == "rows"
 
 
 def test_a_file_that_is_no_whole_pack_is_refused(toy_run, cli):
@@ -70,11 +93,13 @@ def test_true_results_agree_whatever_their_settings(toy_run, cli, write):
     toy_run(*flags, "--metric=leakage", "--metric=alignment:k=7", "--metric=fit-seconds")
     shown = cli("verify", "--plugin=toy.py", "--plugin=p.py", "--tolerance=0").stdout
     assert "Cells: 3 agree, 0 differ, 0 not verified." in shown
+
     assert "p is not installed" in cli("verify", "--plugin=toy.py", "--eraser=p", status=2).stdout
 
 
 def test_a_false_score_differs(verify):
-    edit(lambda result: result["scores"][0].update(value=0.99))
+    with editing_leace_result() as result:
+        result["scores"][0]["value"] = 0.99
     assert "alignment: stored 0.99" in verify("--eraser=leace", status=1)
     assert "1 agree, 1 differ" in verify(status=1)
 
@@ -84,40 +109,48 @@ def test_other_data_verifies_nothing(verify, write):
     assert "The data here" in verify(status=2)
 
 
-def test_a_result_chooses_no_import_and_no_server(verify, write, server):
+def test_a_stored_result_can_make_verify_neither_import_a_module_nor_call_a_server(
+    verify, write, server
+):
     write("planted.py", "open('imported', 'w')")
-    edit(lambda result: result["eraser"].update(name="planted.Thing"))
+    with editing_leace_result() as result:
+        result["eraser"]["name"] = "planted.Thing"
     assert "planted.Thing is not installed" in verify("--eraser=leace", status=2)
     assert not Path("imported").exists()
-    edit(lambda result: result["eraser"].update(name="leace"))
-    edit(lambda result: result["dataset"].update(parameters={"encoder": f"m@{server.url}"}))
+
+    with editing_leace_result() as result:
+        result["eraser"]["name"] = "leace"
+        result["dataset"]["parameters"] = {"encoder": f"m@{server.url}"}
     assert "names a server" in verify("--eraser=leace", status=2)
     assert not server.requests
 
 
 def test_a_pack_of_format_1_opens_whole(cli):
-    pack, folder = (ROOT / "tests/stored" / name for name in ("v1.jsonl.gz", "v1"))
+    pack = ROOT / "tests/stored/v1.jsonl.gz"
+    folder = ROOT / "tests/stored/v1"
     assert cli("leaderboard", pack).stdout == cli("leaderboard", folder).stdout
 
 
 def test_python_verifies_and_merges_as_the_commands_do(toy_run, cli):
     frame = erasebench.run("toy.yaml", plugins=["toy.py"], erasers=["leace"])
     assert erasebench.leaderboard().equals(frame)
-    assert (
-        erasebench.leaderboard(["erasebench-out"], format="md")
-        == cli("leaderboard", "--format=md").stdout
-    )
-    edit(lambda result: result["scores"][0].update(value=0.99))
-    found = erasebench.verify(plugins=["toy.py"]).set_index(["eraser", "metric"])
-    assert found.verdict.groupby("eraser").first().to_dict() == {
-        "leace": "differ",
-        "original": "agree",
-    }
-    assert found.agrees["leace"].tolist() == [False, True, None]
+    markdown = erasebench.leaderboard(["erasebench-out"], format="md")
+    assert markdown == cli("leaderboard", "--format=md").stdout
+
+    with editing_leace_result() as result:
+        result["scores"][0]["value"] = 0.99
+    comparisons = erasebench.verify(plugins=["toy.py"]).set_index(["eraser", "metric"])
+    verdict_by_eraser = comparisons.verdict.groupby("eraser").first().to_dict()
+    assert verdict_by_eraser == {"leace": "differ", "original": "agree"}
+    # The metrics are the false alignment, the rank, and a timing, which is never compared.
+    assert comparisons.agrees["leace"].tolist() == [False, True, None]
+
+    # Without its plugin, the dataset cannot be loaded.
     assert set(erasebench.verify().verdict) == {"not verified"}
 
 
 def test_samples_of_the_packs_of_protocol_1_give_their_released_tables(cli):
+    """The stored page is compared word by word, after its wording has been brought up to date."""
     folder = ROOT / "tests/stored/protocol-1-packs"
     expected = (folder / "leaderboard.md").read_text(encoding="utf-8")
     shown = cli("leaderboard", folder, "--format=md").stdout

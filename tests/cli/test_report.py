@@ -1,5 +1,11 @@
-"""The HTML report in a real browser, and the figures."""
+"""The single-page HTML report in a real browser, and the figures of leakage against retention.
 
+`toy_run` calls `erasebench run` on toy.yaml. The fixture `odd_results` stores results on two
+datasets. Among them are an eraser whose name `ODD` is full of markup, the failed eraser `broken`,
+and a trade-off curve, which shows one eraser at several strengths.
+"""
+
+import math
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,54 +16,81 @@ from erasebench.planning.suite import read_suite
 from erasebench.text.entries import Entry
 from toys import ODD, RANKED_SUITE, ROOT, values
 
+PHONE_WIDTH = 390
+
 
 @pytest.fixture
 def visit(browser, cli):
-    """Opens a report. It may log nothing, and ask for nothing but itself."""
-    page, events = browser.new_page(viewport={"width": 390, "height": 800}), []
-    for kind in ("console", "pageerror", "dialog"):
-        page.on(kind, lambda event: events.append(event))
-    page.on("request", lambda r: r.url.startswith(("data:", "file:")) or events.append(r))
+    """Yield a function that opens the report on some results in a phone's window, and returns it.
 
-    def visit(*places):
-        Path("report.html").write_bytes(cli("leaderboard", *places, "--format=html").stdout_bytes)
-        page.goto(Path("report.html").resolve().as_uri())
+    The test fails if the page logs anything, opens a dialog, or asks the network for anything.
+    """
+    page = browser.new_page(viewport={"width": PHONE_WIDTH, "height": 800})
+    unwanted_events = []
+
+    def record(event):
+        unwanted_events.append(event)
+
+    def record_if_remote(request):
+        if not request.url.startswith(("data:", "file:")):
+            record(request)
+
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, record)
+    page.on("request", record_if_remote)
+
+    def visit(*folders):
+        report = Path("report.html")
+        report.write_bytes(cli("leaderboard", *folders, "--format=html").stdout_bytes)
+        page.goto(report.resolve().as_uri())
         return page
 
     yield visit
     page.close()
-    assert not events
+    assert not unwanted_events
 
 
-def names(section):
+def visible_erasers(section):
+    """Return the names in the visible rows of a section's first group of rows, from the top."""
     return section.locator("tbody:first-of-type .row:visible > th").all_inner_texts()
+
+
+def svg_texts(path):
+    """Return every piece of text in an SVG file."""
+    return list(ElementTree.parse(path).getroot().itertext())
 
 
 def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("Overall")
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert page.evaluate("[...document.images].map(each => each.naturalWidth > 0)") == [True] * 2
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE_WIDTH
+    images_loaded = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+    assert images_loaded == [True, True]
 
+    # A second click on a heading sorts the other way, here from the lowest. Failures stay last.
     page.select_option("#dataset", "blobs")
     [section] = page.locator("section:visible").all()
-    for button in ("Retention ↑", "Matrix rank ↑", "Matrix rank ↑"):
-        section.get_by_role("button", name=button).click()
-    ranks = [values().get(("blobs", name, 0, "rank"), 99) for name in names(section)]
-    assert ranks == sorted(ranks)
-    assert names(section)[-1] == "broken"
-    assert ODD in names(section)
+    for heading in ("Retention ↑", "Matrix rank ↑", "Matrix rank ↑"):
+        section.get_by_role("button", name=heading).click()
+    erasers = visible_erasers(section)
+    matrix_ranks = [values().get(("blobs", name, 0, "rank"), math.inf) for name in erasers]
+    assert matrix_ranks == sorted(matrix_ranks)
+    assert erasers[-1] == "broken"
+    assert ODD in erasers
 
+    # A click on an eraser unfolds its facts, and a filter hides them with their row.
     section.get_by_role("button", name="broken").click()
     assert "failed: ValueError: <b>no</b>" in section.locator(".facts:visible").inner_text()
     page.select_option("#family", "linear")
-    assert set(names(section)) == {"leace", "inlp"}
+    assert set(visible_erasers(section)) == {"leace", "inlp"}
     assert not section.locator(".facts:visible").count()
 
+    # The facts hold the parameters, and a command that asks for exactly the stored cells.
     section.get_by_role("button", name="inlp").click()
     assert "rounds=null" in section.inner_text()
     command = section.locator(".command:visible").inner_text().replace("=toy", "=toy.yaml")
-    assert "2 stored, 0 to run" in cli(*command.split()[1:], "--plugin=toy.py").stderr
+    _, *arguments = command.split()
+    assert "2 stored, 0 to run" in cli(*arguments, "--plugin=toy.py").stderr
 
 
 def test_results_of_format_1_make_a_report(visit):
@@ -66,40 +99,48 @@ def test_results_of_format_1_make_a_report(visit):
     assert "cav" in page.inner_text("main")
 
 
-def test_a_suites_remark_goes_with_its_eraser_into_every_form(toy_run, write, visit, cli):
-    write(
-        "toy.yaml", RANKED_SUITE + "remarks: {inlp: '<b>Ours</b> & 5%', kce: Unseen, inpl: Unseen}"
-    )
+def test_a_suites_remark_goes_with_its_eraser_into_every_format(toy_run, write, visit, cli):
+    # `kce` is an eraser that does not run here, and `inpl` is a misspelling.
+    remarks = "remarks: {inlp: '<b>Ours</b> & 5%', kce: Unseen, inpl: Unseen}"
+    write("toy.yaml", RANKED_SUITE + remarks)
+
     warnings = toy_run("--eraser=inlp:rounds=2", "--dataset=blobs").stderr
+
     assert "remark on inpl" in warnings
     assert "remark on kce" not in warnings
     assert "inlp: <b>Ours</b> & 5%" in visit().inner_text("header")
-    for form, text in {
+    remark_by_format = {
         "terminal": "inlp: <b>Ours</b> & 5%",
         "md": "inlp: &lt;b>Ours&lt;/b> & 5%",
         "tex": r"/b\textgreater{} \& 5\%",
-    }.items():
-        shown = cli("leaderboard", f"--format={form}").stdout
-        assert shown.count(text) == 1
-        assert "Unseen" not in shown
+    }
+    for output_format, remark in remark_by_format.items():
+        output = cli("leaderboard", f"--format={output_format}").stdout
+        assert output.count(remark) == 1
+        assert "Unseen" not in output
 
 
-def test_each_suite_with_transport_says_who_wrote_it():
-    files = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
-    suites = [each for each in map(read_suite, files) if Entry("transport") in each.erasers]
-    assert len(suites) == 7
-    assert all("maintainers wrote it" in each.remarks["transport"] for each in suites)
+def test_each_suite_with_transport_says_that_the_maintainers_wrote_it():
+    paths = [*ROOT.glob("plugins/*/suites/*.yaml"), *ROOT.glob("leaderboards/*/*.yaml")]
+    suites = [read_suite(path) for path in paths]
+
+    with_transport = [suite for suite in suites if Entry("transport") in suite.erasers]
+
+    assert len(with_transport) == 7
+    assert all("maintainers wrote it" in suite.remarks["transport"] for suite in with_transport)
 
 
 def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(odd_results, cli):
     cli("leaderboard", "--figures=figures")
+
     assert len(list(Path("figures").glob("*.pdf"))) == 2
     assert Path("figures/toy-quick-blobs.pdf").read_bytes().startswith(b"%PDF")
-    svg = Path("figures/toy-quick-blobs.svg").read_bytes()
-    texts = [*ElementTree.fromstring(svg).itertext()]
-    assert {"leace", "Pareto front", "trade-off curve", ODD[:23] + "…"} <= set(texts)
+    svg = Path("figures/toy-quick-blobs.svg")
+    shortened_name = ODD[:23] + "…"
+    assert {"leace", "Pareto front", "trade-off curve", shortened_name} <= set(svg_texts(svg))
+
     cli("leaderboard", "--figures=again")
-    assert Path("again/toy-quick-blobs.svg").read_bytes() == svg
+    assert Path("again/toy-quick-blobs.svg").read_bytes() == svg.read_bytes()
 
 
 def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
@@ -107,35 +148,34 @@ def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
     toy_run("--dataset=blobs", "--eraser=leace")
     cli("leaderboard", "--figures=figures")
     [figure] = Path("figures").glob("*.svg")
-    texts = [text.strip() for text in ElementTree.parse(figure).getroot().itertext()]
+    texts = [text.strip() for text in svg_texts(figure)]
     assert "long" * 25 in "".join(texts)
     assert max(len(text) for text in texts if "long" in text) <= 80
 
 
 def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):
-    swept = [f"pca:strength=0.{tenths}" for tenths in range(1, 6)]
+    erasers = [f"pca:strength=0.{tenths}" for tenths in range(1, 6)]
     write("toy.yaml", RANKED_SUITE)
-    flags = ["--dataset=blobs", *(f"--eraser={each}" for each in swept)]
-    toy_run(*flags, "--sweep=2")
+    flags = ["--dataset=blobs", *(f"--eraser={eraser}" for eraser in erasers)]
+    toy_run(*flags, "--sweep=2")  # The curves run on one seed, and the table's rows on two.
     toy_run(*flags, "--seeds=2")
-    shown = cli("leaderboard", "--figures=figures").stdout
-    assert "Over 2 seeds" in shown
-    assert "The seeds of the trade-off curves: 0." in shown
-    assert "different seeds" not in shown
-    assert "Seeds" not in shown
 
-    main, panels = (
-        {*ElementTree.parse(f"figures/toy-quick-blobs{ending}.svg").getroot().itertext()}
-        for ending in ("", "-curves")
-    )
-    assert "trade-off curve" not in main
-    assert {*swept, "by strength"} <= panels
+    output = cli("leaderboard", "--figures=figures").stdout
+
+    assert "Over 2 seeds" in output
+    assert "The seeds of the trade-off curves: 0." in output
+    assert "different seeds" not in output
+    assert "Seeds" not in output
+
+    assert "trade-off curve" not in svg_texts("figures/toy-quick-blobs.svg")
+    assert {*erasers, "by strength"} <= set(svg_texts("figures/toy-quick-blobs-curves.svg"))
     page = visit()
     page.get_by_text("trade-off curve").first.click()
     assert page.locator("img:visible").count() == 2
 
 
-def test_without_the_extra_the_page_has_no_figures_and_says_why(odd_results, cli, monkeypatch):
+def test_without_matplotlib_the_page_has_no_figures_and_says_why(odd_results, cli, monkeypatch):
+    # This makes the module that draws fail to import, as it does without the extra `plots`.
     monkeypatch.setitem(sys.modules, "erasebench.render.figures.trade_off", None)
     shown = cli("leaderboard", "--format=html")
     assert ".[plots]" in shown.stderr

@@ -1,8 +1,13 @@
-"""The site in a real browser, and the folder that it is written in."""
+"""The leaderboard's site in a real browser, and the folder that it is written in.
+
+Some tests read the site that is committed in leaderboards/site. The others write one from made-up
+results. The fixture `odd_results` stores some with markup in a name (`ODD`) and in a failure.
+"""
 
 import re
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,88 +17,139 @@ import erasebench
 from toys import ODD, RANKED_SUITE, ROOT, eraser_plugin, flowed, values
 
 PUBLISHED = ROOT / "leaderboards/site"
-PHONE, DESKTOP = 360, 1280
-KINDS = [
-    *(f"{e}.html" for e in ("index", "leaderboards", "paper", "methods", "red-team", "protocol")),
+# The widths of windows, in pixels.
+PHONE = 360
+DESKTOP = 1280
+
+# At least one published page of each kind.
+SAMPLE_PAGES = [
+    "index.html",
+    "leaderboards.html",
+    "paper.html",
+    "methods.html",
+    "red-team.html",
+    "protocol.html",
     "finders.html",
-    *(f"rankings/{each}.html" for each in ("categorical", "confounders", "discovery")),
-    *(f"datasets/{each}.html" for each in ("glove-840b", "hatexplain", "cell-lines", "gap")),
-    *(f"methods/{each}.html" for each in ("kram", "drop-in", "mute")),
+    *(f"rankings/{name}.html" for name in ("categorical", "confounders", "discovery")),
+    *(f"datasets/{name}.html" for name in ("glove-840b", "hatexplain", "cell-lines", "gap")),
+    *(f"methods/{name}.html" for name in ("kram", "drop-in", "mute")),
 ]
-# Whatever sticks out of the window or of its own box, with everything unfolded.
+
+# JavaScript that unfolds everything, and returns the text of whatever sticks out of the window, of
+# its parent or of its own box.
 CUT_OFF = """() => {
-  document.querySelectorAll("details").forEach((each) => (each.open = true));
-  const right = (each) => each.getBoundingClientRect().right;
+  document.querySelectorAll("details").forEach((details) => (details.open = true));
+  const right = (element) => element.getBoundingClientRect().right;
+  const sticksOut = (element) =>
+    right(element) > right(element.parentElement) + 1
+    || right(element) > innerWidth
+    || element.scrollWidth > element.clientWidth + 1;
   return [...document.querySelectorAll("main :is(table, th, td, pre, li, p, img, h1, h2, h3)")]
-    .filter((e) => right(e) > right(e.parentElement) + 1 || right(e) > innerWidth
-      || e.scrollWidth > e.clientWidth + 1)
-    .map((each) => each.textContent.slice(0, 60));
+    .filter(sticksOut)
+    .map((element) => element.textContent.slice(0, 60));
 }"""
-# Words of up to 11 letters in a table's headings that are broken across lines.
-BROKEN_WORDS = """() => [...document.querySelectorAll("th, th a")]
-  .flatMap((each) => [...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE))
-  .flatMap((node) => [...node.data.matchAll(/\\b[a-z]{2,11}\\b/gi)].filter((word) => {
-    const range = new Range();
-    range.setStart(node, word.index);
-    range.setEnd(node, word.index + word[0].length);
-    return range.getClientRects().length > 1;
-  }).map(([word]) => word))"""
+
+# JavaScript that returns the words of up to 11 letters that a table's heading breaks across lines.
+BROKEN_WORDS = """() => {
+  const broken = [];
+  for (const heading of document.querySelectorAll("th, th a")) {
+    for (const node of heading.childNodes) {
+      if (node.nodeType !== Node.TEXT_NODE) continue;
+      for (const match of node.data.matchAll(/\\b[a-z]{2,11}\\b/gi)) {
+        const range = new Range();
+        range.setStart(node, match.index);
+        range.setEnd(node, match.index + match[0].length);
+        if (range.getClientRects().length > 1) broken.push(match[0]);
+      }
+    }
+  }
+  return broken;
+}"""
+
+# JavaScript that returns an SVG's texts that lie outside it, and the pairs of texts that overlap.
 # A text's box is taller than its letters, so boxes may touch by a few pixels.
 COLLISIONS = """() => {
-  const whole = document.documentElement.getBoundingClientRect();
-  const texts = [...document.querySelectorAll("text")]
-    .map((each) => [each.textContent, each.getBoundingClientRect()]);
-  const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
+  const figure = document.documentElement.getBoundingClientRect();
+  const labels = [...document.querySelectorAll("text")]
+    .map((element) => ({text: element.textContent, box: element.getBoundingClientRect()}));
+  const isOutside = (box) =>
+    Math.min(box.left, box.top) < 0 || box.right > figure.right || box.bottom > figure.bottom;
+  const overlap = (a, b) =>
+    Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
     && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
-  return texts.flatMap(([text, box], place) => [
-    ...(Math.min(box.left, box.top) < 0 || box.right > whole.right || box.bottom > whole.bottom
-      ? [text] : []),
-    ...texts.slice(0, place).filter(([, other]) => overlap(box, other)).map(([e]) => [text, e]),
-  ]);
+  const faults = [];
+  labels.forEach((label, index) => {
+    if (isOutside(label.box)) faults.push(label.text);
+    for (const earlier of labels.slice(0, index)) {
+      if (overlap(label.box, earlier.box)) faults.push([label.text, earlier.text]);
+    }
+  });
+  return faults;
 }"""
+
+# JavaScript that returns the outline of each marker in an SVG's legend that uses no white.
+LEGEND_SHAPES = """() => [...document.querySelectorAll("#legend_1 use")]
+  .filter((marker) => !marker.getAttribute("style").includes("#ffffff"))
+  .map((marker) => document.querySelector(marker.href.baseVal).getAttribute("d"))"""
+
+IMAGES_LOAD_AND_HAVE_ALT_TEXT = "[...document.images].every((img) => img.naturalWidth && img.alt)"
 
 
 @pytest.fixture
 def page(browser):
-    """It may log nothing, and ask for nothing but files."""
-    page, events = browser.new_page(), []
+    """Yield a browser's tab. The test fails if it logs anything, or asks for anything but files."""
+    page = browser.new_page()
+    unwanted_events = []
+
+    def record(event):
+        unwanted_events.append(event)
+
+    def record_if_remote(request):
+        if not request.url.startswith(("data:", "file:")):
+            record(request)
+
     for kind in ("console", "pageerror", "dialog", "requestfailed"):
-        page.on(kind, lambda event: events.append(event))
-    page.on("request", lambda r: r.url.startswith(("data:", "file:")) or events.append(r))
+        page.on(kind, record)
+    page.on("request", record_if_remote)
     yield page
     page.close()
-    assert not events
+    assert not unwanted_events
 
 
 @pytest.fixture
 def ranked(toy_run, write):
+    """Store ranked results of four erasers on two made-up datasets in erasebench-out."""
     write("toy.yaml", RANKED_SUITE)
     toy_run("--eraser=leace", "--eraser=inlp", "--eraser=mimic", "--eraser=mean-projection")
 
 
 @pytest.fixture
-def make(cli):
-    return lambda *flags, **more: cli("leaderboard", "--format=site", "--out=site", *flags, **more)
+def make_site(cli):
+    """Return a function that writes a site into the folder `site`, given any results and flags."""
+    return partial(cli, "leaderboard", "--format=site", "--out=site")
 
 
-def files(folder="site"):
-    return {e: e.read_bytes() for e in Path(folder).rglob("*") if e.is_file()}
+def site_files():
+    """Return the bytes of every file in the folder `site`, by path."""
+    return {path: path.read_bytes() for path in Path("site").rglob("*") if path.is_file()}
 
 
-def text(name):
-    return flowed(re.sub("<[^>]*>", "", Path("site", name).read_text("utf-8")))
+def page_text(name):
+    """Return a page in the folder `site` as text on one line, without its tags."""
+    html = Path("site", name).read_text("utf-8")
+    return flowed(re.sub("<[^>]*>", "", html))
 
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
 def test_nothing_is_cut_off_on_any_kind_of_page(page, width):
     page.set_viewport_size({"width": width, "height": 800})
-    for name in KINDS:
+    for name in SAMPLE_PAGES:
         page.goto((PUBLISHED / name).as_uri())
         assert page.evaluate(CUT_OFF) == [], name
         assert page.evaluate(BROKEN_WORDS) == [], name
         assert "<wbr>" not in page.inner_text("body"), name
         assert page.evaluate("document.documentElement.scrollWidth") == width, name
-        assert page.evaluate("[...document.images].every((e) => e.naturalWidth && e.alt)"), name
+        assert page.evaluate(IMAGES_LOAD_AND_HAVE_ALT_TEXT), name
 
 
 def test_the_winner_is_the_first_row_of_a_ranking(page):
@@ -110,52 +166,57 @@ def test_no_label_of_a_figure_lies_on_another_or_outside(page):
         assert page.evaluate(COLLISIONS) == [], figure.name
 
 
-def test_figures_need_no_colour(page):
+def test_every_series_of_a_figure_has_its_own_shape_and_so_needs_no_colour(page):
     for figure in ("glove-840b.trade-off.svg", "glove-840b.rows.svg"):
         page.goto((PUBLISHED / "datasets" / figure).as_uri())
-        shapes = page.evaluate(
-            """() => [...document.querySelectorAll("#legend_1 use")]
-                 .filter((each) => !each.getAttribute("style").includes("#ffffff"))
-                 .map((each) => document.querySelector(each.href.baseVal).getAttribute("d"))"""
-        )
+        shapes = page.evaluate(LEGEND_SHAPES)
         assert len(set(shapes)) == len(shapes) > 4
 
 
-def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
-    def press_on(wanted):
-        for _ in range(200):
-            page.keyboard.press("Tab")
-            if page.evaluate("(wanted) => document.activeElement.matches(wanted)", wanted):
-                assert (
-                    page.evaluate("getComputedStyle(document.activeElement).outlineWidth") == "3px"
-                )
-                return page.keyboard.press("Enter")
-        pytest.fail(f"Tab never reaches {wanted}")
+def tab_to_and_press_enter(page, selector):
+    """Press Tab until this element has the focus, check that the focus shows, and press Enter."""
+    for _ in range(200):
+        page.keyboard.press("Tab")
+        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+            outline_width = page.evaluate("getComputedStyle(document.activeElement).outlineWidth")
+            assert outline_width == "3px"
+            page.keyboard.press("Enter")
+            return
+    pytest.fail(f"Tab never reaches {selector}")
 
+
+def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
+    """The front page has a section for each job that users come with, and cards for its best."""
     page.goto((PUBLISHED / "index.html").as_uri())
     jobs = page.locator(".jobs a").all_inner_texts()
     assert jobs == ["Hide a concept", "Compare across a concept", "Test a model"]
     for cards in page.locator("section > .cards").all():
         assert cards.locator("h4").count() == cards.locator("pre").count() == 3
-    press_on(".jobs li:nth-child(2) a")
+
+    tab_to_and_press_enter(page, ".jobs li:nth-child(2) a")
     with page.expect_navigation():
-        press_on("#job-2 h3 a")
+        tab_to_and_press_enter(page, "#job-2 h3 a")
     assert not page.locator("pre:visible").count()
-    press_on("summary")
+
+    tab_to_and_press_enter(page, "summary")
     assert "erasebench run --suite=" in page.locator("pre:visible").first.inner_text()
 
 
-def test_the_front_page_says_where_a_leader_does_harm(page, make, monkeypatch):
+def test_the_front_page_says_where_a_leader_does_harm(page, make_site, monkeypatch):
+    """An eraser does harm on a dataset if it scores clearly below doing nothing."""
     monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)  # No figures.
     results = PUBLISHED.parent / "confounders"
-    make(results, "--profile=quick")
-    page.goto(Path("site/index.html").resolve().as_uri())
     frame = erasebench.leaderboard(results, profile="quick", layout="details")
-    harmful = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
+    harmful_erasers = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
+
+    make_site(results, "--profile=quick")
+
+    page.goto(Path("site/index.html").resolve().as_uri())
     cards = page.locator("ol.cards > li").all()
-    warned = ["cell-lines (worse than doing nothing)" in each.inner_text() for each in cards]
-    assert warned == [each.locator("h3 a").inner_text() in harmful for each in cards]
-    assert any(warned)
+    has_warning = ["cell-lines (worse than doing nothing)" in card.inner_text() for card in cards]
+    is_harmful = [card.locator("h3 a").inner_text() in harmful_erasers for card in cards]
+    assert has_warning == is_harmful
+    assert any(has_warning)
 
 
 def test_a_dataset_on_which_nothing_was_tuned_says_so():
@@ -165,96 +226,118 @@ def test_a_dataset_on_which_nothing_was_tuned_says_so():
 
 
 def test_every_link_leads_to_a_page_and_every_page_is_linked():
-    reached = set()
+    linked_from_elsewhere = set()
     for path in PUBLISHED.rglob("*.html"):
         for address in re.findall(r'(?:href|src)="(?!data:)([^"]*)"', path.read_text("utf-8")):
             name, _, anchor = address.partition("#")
             target = (path.parent / unquote(name)).resolve() if name else path
             assert target.is_file(), (path, address)
-            assert not anchor or f'id="{anchor}"' in target.read_text("utf-8"), (path, address)
-            reached |= {target} - {path}
-    assert reached == {each for each in PUBLISHED.rglob("[!.]*") if each.is_file()}
+            if anchor:
+                assert f'id="{anchor}"' in target.read_text("utf-8"), (path, address)
+            if target != path:
+                linked_from_elsewhere.add(target)
+
+    unhidden_files = {path for path in PUBLISHED.rglob("[!.]*") if path.is_file()}
+    assert linked_from_elsewhere == unhidden_files
 
 
-def test_a_users_site_has_their_numbers_and_keeps_their_text_as_text(odd_results, make, page, cli):
-    make("--highlight=leace")
+def test_a_users_site_has_their_numbers_and_keeps_their_text_as_text(
+    odd_results, make_site, page, cli
+):
+    make_site("--highlight=leace")
+
     page.set_viewport_size({"width": PHONE, "height": 800})
     for path in Path("site").resolve().rglob("*.html"):
         page.goto(path.as_uri())
         assert page.evaluate(CUT_OFF) == [], path
+
     page.goto(Path("site/datasets/blobs.html").resolve().as_uri())
-    cells = page.get_by_role("row", name="leace ◄").first.locator("td").all_inner_texts()
-    expected = [values()["blobs", "leace", 0, each] for each in ("leakage", "retention")]
-    assert [each.split()[0] for each in cells[2:]] == [f"{each:.2f}" for each in expected]
+    fields = page.get_by_role("row", name="leace ◄").first.locator("td").all_inner_texts()
+    shown_means = [field.split()[0] for field in fields[2:]]  # After the rank and the score.
+    stored = [values()["blobs", "leace", 0, metric] for metric in ("leakage", "retention")]
+    assert shown_means == [f"{value:.2f}" for value in stored]
     assert "failed: ValueError: <b>no</b>" in page.inner_text("main")
+
+    # The page's command asks for exactly the cells that are stored.
     command = page.locator("pre").inner_text().replace("=toy", "=toy.yaml")
-    plugins = ["--plugin=toy.py", "--plugin=odd.py"]
-    assert "2 stored, 0 to run" in cli(*shlex.split(command)[1:], *plugins).stderr
+    _, *arguments = shlex.split(command)
+    assert "2 stored, 0 to run" in cli(*arguments, "--plugin=toy.py", "--plugin=odd.py").stderr
+
     page.get_by_role("link", name=ODD).first.click()
     assert page.inner_text("h1") == ODD
 
 
-def test_the_front_pages_command_fits_the_winner(ranked, make, cli, table):
-    make()
-    ranks = erasebench.leaderboard(layout="summary")
-    shown = re.findall(r"Rank \d\S* (?:a tie )?(.+?) Score ↑(\S+)", text("index.html"))
-    assert [score for _, score in shown] == [f"{each:.2f}" for each in ranks.score[:3]]
-    assert "and no tuning" in text("index.html")
-    command, *_ = re.findall(r"erasebench fit [^<]*?--eraser \S+ --out \S+", text("index.html"))
-    cli(*command.replace("my.csv", "people.csv").replace("COLUMN", "gender").split()[1:])
-    assert erasebench.load("my.safetensors").name == ranks.eraser[0]
+def test_the_front_pages_command_fits_the_winner(ranked, make_site, cli, table):
+    make_site()
+    front_page = page_text("index.html")
+    ranking = erasebench.leaderboard(layout="summary")
+
+    shown_scores = re.findall(r"Rank \d\S* (?:a tie )?.+? Score ↑(\S+)", front_page)
+    assert shown_scores == [f"{score:.2f}" for score in ranking.score[:3]]
+    assert "and no tuning" in front_page
+
+    command = re.findall(r"erasebench fit [^<]*?--eraser \S+ --out \S+", front_page)[0]
+    _, *arguments = command.replace("my.csv", "people.csv").replace("COLUMN", "gender").split()
+    cli(*arguments)
+    assert erasebench.load("my.safetensors").name == ranking.eraser[0]
 
 
-def test_a_methods_page_has_its_idea_source_settings_and_needs(toy_run, write, make):
-    idea = '"""Drops a column.\n\n    That `is` all.\n\n    Not this.\n    """'
-    source = eraser_plugin("ours", members="stores_rows, citation = True, 'A {van B} 2020.'")
-    write("mine.py", source.replace("Eraser):\n", f"Eraser):\n    {idea}\n"))
+def test_a_methods_page_has_its_idea_source_settings_and_needs(toy_run, write, make_site):
+    # The page takes the idea from the first two paragraphs of the eraser's docstring.
+    docstring = '"""Drops a column.\n\n    That `is` all.\n\n    Not this.\n    """'
+    source = eraser_plugin("ours", members=["stores_rows = True", "citation = 'A {van B} 2020.'"])
+    write("mine.py", source.replace("Eraser):\n", f"Eraser):\n    {docstring}\n"))
     toy_run("--plugin=mine.py", "--eraser=ours", "--eraser=oracle-leace", "--eraser=inlp:rounds=2")
-    make()
-    assert "Drops a column. That is all. A van B 2020." in text("methods/ours.html")
-    assert "holds training rows" in text("methods/ours.html")
-    assert "again for every row" in text("methods/oracle-leace.html")
-    assert "rounds=2" in text("methods/inlp.html")
-    assert "A fit took" in text("methods/inlp.html")
+    make_site()
+    assert "Drops a column. That is all. A van B 2020." in page_text("methods/ours.html")
+    assert "holds training rows" in page_text("methods/ours.html")
+    assert "again for every row" in page_text("methods/oracle-leace.html")
+    assert "rounds=2" in page_text("methods/inlp.html")
+    assert "A fit took" in page_text("methods/inlp.html")
 
 
-def test_older_results_make_a_site_that_claims_nothing_they_lack(make):
-    make(*(ROOT / "tests/stored" / each for each in ("v1", "v1-audited", "v1-discovery")))
-    assert "Protocol 1 has a hole" in text("index.html")
-    assert "cav" in text("finders.html")
-    assert "training rows" not in text("methods/leace.html")
-    make(ROOT / "tests/stored/v1-discovery")
-    assert "rank no eraser" in text("index.html")
+def test_older_results_make_a_site_that_claims_nothing_they_lack(make_site):
+    make_site(*(ROOT / "tests/stored" / name for name in ("v1", "v1-audited", "v1-discovery")))
+    assert "Protocol 1 has a hole" in page_text("index.html")
+    assert "cav" in page_text("finders.html")
+    assert "training rows" not in page_text("methods/leace.html")
+    make_site(ROOT / "tests/stored/v1-discovery")
+    assert "rank no eraser" in page_text("index.html")
 
 
-def test_writing_again_replaces_only_the_sites_own_files(ranked, make, write):
-    make()
-    first = files()
-    assert "Drawing" not in make().stderr
-    assert files() == first
-    mine = [write(name, "mine") for name in ("site/datasets/notes.html", "outside.txt")]
+def test_writing_again_replaces_only_the_sites_own_files(ranked, make_site, write):
+    make_site()
+    files_before = site_files()
+    assert "Drawing" not in make_site().stderr
+    assert site_files() == files_before
+
+    # The manifest lists the site's own files. Even so, a path outside the site must be left alone.
+    users_files = [write("site/datasets/notes.html", "mine"), write("outside.txt", "mine")]
     with Path("site/.erasebench-site").open("a") as manifest:
         manifest.write("../outside.txt\n")
-    make("--dataset=blobs:shift=3")
-    assert len([*Path("site/datasets").glob("blobs*.html")]) == 1
-    assert [each.read_text() for each in mine] == ["mine"] * 2
+
+    make_site("--dataset=blobs:shift=3")
+
+    assert len(list(Path("site/datasets").glob("blobs*.html"))) == 1  # The other's page is gone.
+    assert [path.read_text() for path in users_files] == ["mine", "mine"]
 
 
-def test_a_folder_with_someone_elses_page_is_refused(ranked, make, write):
+def test_a_folder_with_someone_elses_page_is_refused(ranked, make_site, write):
     write("site/index.html", "mine")
-    assert "did not write it" in make(status=2).stderr
-    assert files() == {Path("site/index.html"): b"mine"}
+    assert "did not write it" in make_site(status=2).stderr
+    assert site_files() == {Path("site/index.html"): b"mine"}
 
 
-def test_no_flag_is_ignored(ranked, make, cli):
+def test_flags_that_do_not_go_together_are_refused_and_not_ignored(ranked, make_site, cli):
     for flag in ("--eraser=leace", "--metric=rank", "--details", "--max-leakage=0"):
-        assert "Leave out" in make(flag, status=2).stderr
+        assert "Leave out" in make_site(flag, status=2).stderr
     assert "--out" in cli("leaderboard", "--format=site", status=2).stderr
     assert "--format site" in cli("leaderboard", "--out=site", status=2).stderr
     assert not Path("site").exists()
 
 
-def test_python_writes_it_too_and_needs_no_extra(ranked, monkeypatch):
+def test_python_writes_the_site_too_even_without_matplotlib(ranked, monkeypatch):
+    # This makes the module that draws fail to import, as it does without the extra `plots`.
     monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)
     with pytest.warns(UserWarning, match=r"\.\[plots\]"):
         assert erasebench.leaderboard(format="site", out="site") == Path("site/index.html")

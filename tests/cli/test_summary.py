@@ -1,4 +1,12 @@
-"""What `run` prints by default, the paper's layout, and the filters of `leaderboard`."""
+"""The summary that `run` prints by default, the paper's layout, and the filters of `leaderboard`.
+
+The tests run `PAPER_SUITE`, which mirrors two tables of a made-up paper. It has the erasers
+original, random, leace and inlp, and the datasets absent, blobs and twin. `blobs` stands in for
+`absent` in the paper's tables. Those rename things: original is "Raw", inlp "Nullspace", leace
+"Closed form", alignment "Near" and the matrix rank "Dim".
+
+`sheet(cli, *flags)` returns the leaderboard's CSV rows, where a rank is called `place`.
+"""
 
 import re
 from pathlib import Path
@@ -8,7 +16,8 @@ import pytest
 import erasebench
 from toys import PAPER_SUITE, ROOT, TOY_PLUGIN, column, eraser_plugin, flowed, sheet, values
 
-ABSENT = """
+# Two copies of the dataset `blobs`. `absent` needs a file that is too large to fetch unasked.
+MORE_DATASETS = """
 class Absent(Blobs):
     name = "absent"
     files = [erasebench.DataFile(path="a/b", url="https://a.invalid/b", sha256=None, megabytes=500)]
@@ -20,48 +29,71 @@ class Twin(Blobs):
 
 @pytest.fixture
 def run(toy_run, write):
-    offered = TOY_PLUGIN.replace("return [Blobs]", "return [Blobs, Absent, Twin]")
-    write("toy.py", offered + ABSENT)
+    """Return a function that calls `erasebench run` on the made-up paper's suite."""
+    plugin = TOY_PLUGIN.replace("return [Blobs]", "return [Blobs, Absent, Twin]")
+    write("toy.py", plugin + MORE_DATASETS)
     write("toy.yaml", PAPER_SUITE)
     return toy_run
 
 
-def rows(output, title):
-    """Of the first table whose title starts so, each split into its cells."""
+def table_rows(output, title):
+    """Return the rows of the first printed table whose title starts so, as lists of fields."""
+    # The body lies between the line of dashes under the headings and the next blank line.
     body = re.search(rf"^{title}.*?\n-[- ]+\n(.*?)(\n\n|\Z)", output, re.M | re.S)[1]
-    return [cells for line in body.splitlines() if len(cells := re.split(" {2,}", line)) > 1]
+    rows = [re.split(" {2,}", line) for line in body.splitlines()]
+    return [fields for fields in rows if len(fields) > 1]
 
 
 def test_a_run_prints_the_papers_table_one_ranking_and_what_was_skipped(run):
     output = run().stdout
+
     lines = output.splitlines()
     assert len(lines) <= 70
-    assert max(map(len, lines)) <= 100
-    assert [line[:9] for line in lines if "(suite toy" in line] == ["Table 1 o", "Ranking b"]
-    ranking = rows(output, "Ranking by the audit on blobs, twin")
-    assert [each[1] == "control" for each in ranking] == [False, False, True, True]
-    scores = [float(each[2].split()[0]) for each in ranking[:2]]
+    assert max(len(line) for line in lines) <= 100
+    titles = [line for line in lines if "(suite toy" in line]
+    assert [title[:9] for title in titles] == ["Table 1 o", "Ranking b"]
+
+    # A row of the ranking starts with the eraser, its rank and its score.
+    ranking = table_rows(output, "Ranking by the audit on blobs, twin")
+    assert [row[1] == "control" for row in ranking] == [False, False, True, True]
+    scores = [float(row[2].split()[0]) for row in ranking[:2]]
     assert scores == sorted(scores, reverse=True)
+
     skipped = "Skipped 4 of 12 cells. To get the data: erasebench data fetch absent --plugin=toy.py"
     assert lines[-2] == skipped
+
+    # What the summary leaves out is in the full report, and in --details.
     report = Path(lines[-1].removeprefix("Full report: ")).read_text(encoding="utf-8")
-    assert all(each in report for each in ("Table 2 of", "Fit (s)", "https://a.invalid/b"))
+    for text in ("Table 2 of", "Fit (s)", "https://a.invalid/b"):
+        assert text in report
     assert "Fit (s)" in run("--details").stdout
 
 
 def test_the_papers_table_has_its_order_its_names_its_values_and_ours(run):
     output = run("--layout=paper").stdout
+
     assert re.search(r"Real \(stand-in: +Other\n +blobs\)\nMethod +Near ↑ +Dim ↑ +Near ↑\n", output)
-    found, ours = rows(output, "Table 1"), values()
+    rows = table_rows(output, "Table 1")
     names = ["Raw", "(paper)", "Nullspace", "(paper)", "Closed form", "(paper)"]
-    assert [each[0] for each in found] == names
-    near = [f"{ours[each, 'leace', 0, 'alignment']:.2f}" for each in ("blobs", "twin")]
-    assert [cell.split()[0] for cell in found[4][1:]] == [near[0], "5", near[1]]
-    assert found[5][1:] == ["0.11", "7"]
+    assert [row[0] for row in rows] == names
     assert "Not run, and left out: Unrun." in output
-    assert "(" not in "".join(found[0])  # A control gets no mark.
-    best = max(("inlp", "leace"), key=lambda name: ours["blobs", name, 0, "alignment"])
-    assert found[2 if best == "inlp" else 4][1].endswith("(1)")
+
+    def alignment(dataset, eraser):
+        return values()[dataset, eraser, 0, "alignment"]
+
+    control_row, _, inlp_row, _, leace_row, papers_leace_row = rows
+    assert [field.split()[0] for field in leace_row[1:]] == [
+        f"{alignment('blobs', 'leace'):.2f}",
+        "5",
+        f"{alignment('twin', 'leace'):.2f}",
+    ]
+    assert papers_leace_row[1:] == ["0.11", "7"]
+
+    assert "(" not in "".join(control_row)  # A control gets no mark.
+    is_inlp_best = alignment("blobs", "inlp") >= alignment("blobs", "leace")
+    best_row = inlp_row if is_inlp_best else leace_row
+    assert best_row[1].endswith("(1)")
+
     assert "(paper)" not in run("--layout=paper", "--no-paper-values").stdout
 
 
@@ -71,7 +103,9 @@ def test_every_format_has_the_papers_layout_without_the_suite(run, cli, form):
     cli("pack", "--out=all.jsonl.gz")
     Path("toy.yaml").unlink()
     output = cli("leaderboard", "all.jsonl.gz", "--layout=paper", f"--format={form}").stdout
-    assert all(each in output for each in ("Table 1", "Table 2", "stand-in: blobs", "0.11"))
+
+    for text in ("Table 1", "Table 2", "stand-in: blobs", "0.11"):
+        assert text in output
     assert "Leakage" not in output
 
 
@@ -100,68 +134,79 @@ def test_a_wrong_declaration_is_explained(run, write, old, new, cause):
 def test_the_ranking_takes_most_erasers_and_only_datasets_that_all_of_them_ran(run, write):
     write("toy.yaml", PAPER_SUITE + "profiles: {quick: {pairings: {blobs: [leace]}}}")
     output = run().stdout
-    assert len(rows(output, "Ranking by the audit on twin ")) == 4
+    assert len(table_rows(output, "Ranking by the audit on twin ")) == 4
     assert "Only in the full tables: blobs." in output
 
 
-def test_failing_on_a_dataset_wins_no_place_on_the_others(run, write):
+def test_failing_on_a_dataset_wins_no_rank_on_the_others(run, write):
     write("toy.yaml", PAPER_SUITE.replace("blobs, twin]", "blobs, twin: {rows: 240}]"))
+    # The eraser accepts the 100 train rows of `blobs`, and fails on the 120 of `twin`.
     write("p.py", eraser_plugin("picky", fit="assert len(X) == 100", transform="return X[:, 1:]"))
     output = run("--plugin=p.py", status=1).stdout
-    ranking = {each[0]: each[1] for each in rows(output, "Ranking by the audit on blobs, twin")}
-    assert ranking["picky"] == "failed"
+
+    ranking = table_rows(output, "Ranking by the audit on blobs, twin")
+    rank_by_eraser = {eraser: rank for eraser, rank, *_ in ranking}
+    assert rank_by_eraser["picky"] == "failed"
     assert "picky failed on twin:rows=240: AssertionError" in output
 
 
 def test_a_long_ranking_is_cut_to_the_screen_and_keeps_its_controls(run):
-    names = [f"--eraser=leace:tolerance={number / 1000}" for number in range(11, 41)]
-    output = run("--dataset=blobs", *names).stdout
+    thirty_erasers = [f"--eraser=leace:tolerance={number / 1000}" for number in range(11, 41)]
+
+    output = run("--dataset=blobs", *thirty_erasers).stdout
     assert len(output.splitlines()) <= 70
     assert "lower rows are not shown" in output
     assert re.search(r"\noriginal +control", output)
 
 
 def test_every_eraser_runs_on_the_first_dataset_that_is_at_hand(run, write, monkeypatch):
+    """The profile pairs no eraser with any dataset, so only its list `everyone_on` gives cells."""
     pairings = "pairings: {absent: [], blobs: [], twin: []}"
-    budget = f"profiles: {{quick: {{everyone_on: [absent, blobs, twin], {pairings}}}}}"
-    write("toy.yaml", PAPER_SUITE + budget)
+    profiles = f"profiles: {{quick: {{everyone_on: [absent, blobs, twin], {pairings}}}}}"
+    write("toy.yaml", PAPER_SUITE + profiles)
 
-    def led(*flags):
+    def datasets_of_inlp(*flags):
         return re.findall(r"^inlp on (\w+)", run("--dry-run", *flags).stdout, re.M)
 
-    assert led() == ["blobs"]
-    assert led("--dataset=twin") == ["twin"]
-    write("data/a/b", "")
+    assert datasets_of_inlp() == ["blobs"]
+    assert datasets_of_inlp("--dataset=twin") == ["twin"]
+
+    write("data/a/b", "")  # This is the file that `absent` needs.
     monkeypatch.setenv("ERASEBENCH_DATA", "data")
-    assert led() == ["absent"]
-    assert led("--shard=1/1") == ["blobs"]
+    assert datasets_of_inlp() == ["absent"]
+    # Shards must agree on their cells, whatever files each machine has.
+    assert datasets_of_inlp("--shard=1/1") == ["blobs"]
 
 
-def test_an_eraser_with_no_rival_gets_no_place_and_is_told_how_to_get_one(run, cli):
+def test_an_eraser_with_no_rival_gets_no_rank_and_is_told_how_to_get_one(run, cli):
     output = run("--eraser=leace").stdout
     assert re.search(r"\nleace +no rival", output)
     assert "--against published" in flowed(output)
     assert set(column(sheet(cli), "score place").values()) == {""}
 
 
-def test_filters_choose_rows_columns_and_datasets_and_keep_true_places(run, cli):
+def test_filters_choose_rows_columns_and_datasets_and_keep_true_ranks(run, cli):
     run()
-    every = {(e["dataset"], e["eraser"]): e["score place"] for e in sheet(cli)}
-    some = sheet(cli, "--eraser=inlp", "--dataset=twin", "--metric=rank", "--highlight=inlp")
-    assert column(some, "score place") == {"original": "", "inlp": every["twin", "inlp"]}
-    assert column(some, "highlighted") == {"original": "", "inlp": "True"}
-    assert [name for name in some[0] if name.endswith("↑")] == ["rank ↑", "score ↑"]
-    marks = {
+    true_ranks = {(row["dataset"], row["eraser"]): row["score place"] for row in sheet(cli)}
+
+    filtered = sheet(cli, "--eraser=inlp", "--dataset=twin", "--metric=rank", "--highlight=inlp")
+
+    assert column(filtered, "score place") == {"original": "", "inlp": true_ranks["twin", "inlp"]}
+    assert column(filtered, "highlighted") == {"original": "", "inlp": "True"}
+    assert [heading for heading in filtered[0] if heading.endswith("↑")] == ["rank ↑", "score ↑"]
+
+    highlight_by_format = {
         "terminal": "inlp ◄",
         "md": "**inlp** ◄",
         "tex": r"\textbf{inlp}",
         "html": "row marked",
     }
-    for form, mark in marks.items():
-        assert mark in cli("leaderboard", "--highlight=inlp", f"--format={form}").stdout
-        assert mark not in cli("leaderboard", f"--format={form}").stdout
-    for flag in ("--eraser=inpl", "--highlight=inpl", "--dataset=twins", "--metric=rnak"):
-        assert "Did you mean" in cli("leaderboard", flag, status=2).stderr
+    for form, highlight in highlight_by_format.items():
+        assert highlight in cli("leaderboard", "--highlight=inlp", f"--format={form}").stdout
+        assert highlight not in cli("leaderboard", f"--format={form}").stdout
+
+    for misspelt in ("--eraser=inpl", "--highlight=inpl", "--dataset=twins", "--metric=rnak"):
+        assert "Did you mean" in cli("leaderboard", misspelt, status=2).stderr
 
 
 def test_the_papers_table_counts_the_seeds_of_all_its_datasets(run, cli):
@@ -172,31 +217,29 @@ def test_the_papers_table_counts_the_seeds_of_all_its_datasets(run, cli):
 
 def test_the_published_results_fill_the_papers_tables(cli):
     output = cli("leaderboard", ROOT / "leaderboards", "--layout=paper").stdout
-    titles = ("Table 1 of", "Table 2 of", "Table 3 of", "Figure 4 of", "Table 6 of")
-    assert all(each in output for each in (*titles, "GloVe (stand-in: glove-840b)"))
-    assert rows(output, "Table 1")[11] == [
-        "(paper)",
-        *["0.109", "0.67", "100", "0.069", "0.104", "0.001", "0.59"],
-    ]
-    assert max(map(len, output.splitlines())) <= 100
+
+    for title in ("Table 1 of", "Table 2 of", "Table 3 of", "Figure 4 of", "Table 6 of"):
+        assert title in output
+    assert "GloVe (stand-in: glove-840b)" in output
+    # One row of the KRaM paper's own Table 1.
+    papers_numbers = ["0.109", "0.67", "100", "0.069", "0.104", "0.001", "0.59"]
+    assert table_rows(output, "Table 1")[11] == ["(paper)", *papers_numbers]
+    assert max(len(line) for line in output.splitlines()) <= 100
 
 
-def test_no_cell_shows_an_interval_of_no_width(cli):
+def test_no_value_shows_an_interval_of_no_width(cli):
     output = cli("leaderboard", ROOT / "leaderboards/continuous").stdout
     assert re.search(r"\d ± \S+ \(\S+–\S+\)", output)
     assert not re.search(r"\((\S+)–\1\)", output)
 
 
 def test_older_results_get_the_installed_suites_tables(cli):
-    cli(
-        "run",
-        "--suite=continuous",
-        "--dataset=synthetic:rows=400",
-        "--eraser=inlp",
-        "--metric=rank",
-    )
+    flags = ["--dataset=synthetic:rows=400", "--eraser=inlp", "--metric=rank"]
+    cli("run", "--suite=continuous", *flags)
+    # Older results do not carry the paper's layout.
     for path in Path("erasebench-out").rglob("seed-0.json"):
         path.write_text(path.read_text().replace('"paper":', '"unknown":'))
+
     assert "Synthetic (synthetic:rows=400)" in cli("leaderboard", "--layout=paper").stdout
 
 
@@ -206,14 +249,17 @@ def test_two_versions_of_a_dataset_never_meet_in_one_summary(run, cli, write):
     newest = run("--dataset=blobs", "--out=new").stdout
     merged = cli("leaderboard", "old", "new", "--layout=summary").stdout
     assert "another version of this data" in flowed(merged)
-    assert [rows(merged, e) for e in ("Table", "Rank")] == [
-        rows(newest, e) for e in ("Table", "Rank")
-    ]
+    assert table_rows(merged, "Table") == table_rows(newest, "Table")
+    assert table_rows(merged, "Rank") == table_rows(newest, "Rank")
 
 
-def test_a_dataset_filter_keeps_a_finders_figures_for_that_test_set(cli):
-    place = ROOT / "tests/stored/v1-discovery"
-    every = [each for each in sheet(cli, place) if each["finder"]]
-    name = every[0]["tested_on"]
-    found = [each["value"] for each in sheet(cli, place, f"--dataset={name}") if each["finder"]]
-    assert found == [each["value"] for each in every if each["tested_on"] == name]
+def test_a_dataset_filter_keeps_a_finders_scores_on_that_test_set(cli):
+    """A finder estimates a concept from few labels, and is scored on several test sets."""
+    folder = ROOT / "tests/stored/v1-discovery"
+    finder_rows = [row for row in sheet(cli, folder) if row["finder"]]
+    test_set = finder_rows[0]["tested_on"]
+    expected = [row["value"] for row in finder_rows if row["tested_on"] == test_set]
+
+    filtered = sheet(cli, folder, f"--dataset={test_set}")
+
+    assert [row["value"] for row in filtered if row["finder"]] == expected

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Plugin:
+    """A plugin whose annotation of `price` names a type that is not imported at run time."""
+
     name = "plugin"
 
     def __init__(
