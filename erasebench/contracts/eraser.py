@@ -157,6 +157,15 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     # What every eraser inherits.
 
+    @property
+    def input_scales(self) -> Array | None:
+        """The number that each column is divided by before `fit` and `transform` get it.
+
+        It is None unless the eraser declares `evens_scales`, and the columns were uneven. It is
+        known only once `fit` has returned.
+        """
+        return input_record(self).scales
+
     def fit_transform(self, X: Any, y: Any = None, *, concept: Any = None) -> Any:
         """Fit on the rows, and return them erased."""
         self.fit(X, y, concept=concept)

@@ -45,6 +45,7 @@ from erasebench_plugins.erasers.ccl import CCL
 from erasebench_plugins.erasers.centring import Centring
 from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.combat import ComBat
+from erasebench_plugins.erasers.conditional_ae import ConditionalAE
 from erasebench_plugins.erasers.drop_in import DropIn, DropInOracle
 from erasebench_plugins.erasers.farm import FaRM
 from erasebench_plugins.erasers.harmony import Harmony
@@ -149,6 +150,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         Obliviator,
         ObliviatorTask,
         Adversarial,
+        ConditionalAE,
         Transport,
         DropIn,
         DropInOracle,

@@ -19,6 +19,7 @@ SETTINGS = {
     "eraser adversarial": [_NETWORK | {"hidden": 16}],
     "eraser ccl": [_NETWORK],
     "eraser club": [_ESTIMATOR],
+    "eraser conditional-ae": [{"steps": 6, "batch_size": 40, "hidden": 16}],
     "eraser farm": [{"epochs": 8}],
     "eraser harmony": [{"rounds": 2}],
     "eraser icvae": [_NETWORK | {"hidden": 32}],

@@ -38,6 +38,7 @@ WITH_TORCH_MODULE = [
     "kce",
     "obliviator",
     "icvae",
+    "conditional-ae",
     "leopard",
     "mean-projection",
 ]

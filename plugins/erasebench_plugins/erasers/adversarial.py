@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.neural.network_eraser import NetworkEraser
+from erasebench_plugins.erasers.neural.whitening import whiten
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
 from erasebench_plugins.types import BatchSize, Count, NonNegative, Positive, Seed, Share
@@ -19,6 +20,8 @@ _WIDEST_DEFAULT_CODE = 64
 _LEAST_STEPS_PER_EPOCH = 6
 # The weight of the penalty that keeps the covariance of the codes near the identity.
 _COLLAPSE_WEIGHT = 0.1
+# The ridge of the whitening, as a share of the codes' total variance.
+_WHITENING_RIDGE = 1e-5
 
 
 class Adversarial(NetworkEraser):
@@ -118,7 +121,10 @@ class Adversarial(NetworkEraser):
             """Train the adversary on the batch, and then return the autoencoder's loss on it."""
             z = encoder(x[rows] + noise_std * torch.randn_like(x[rows]))
             # If the adversary saw raw codes, the encoder could raise its loss without limit.
-            z_scaled = _whiten(z) if self.whiten else nn.functional.layer_norm(z, (code_width,))
+            if self.whiten:
+                z_scaled = whiten(z, _WHITENING_RIDGE)
+            else:
+                z_scaled = nn.functional.layer_norm(z, (code_width,))
             for _ in range(self.adversary_steps):
                 guesses = adversary(z_scaled.detach())
                 training.gradient_step(adversary_optimiser, concept_loss(guesses, a[rows]))
@@ -142,16 +148,6 @@ class Adversarial(NetworkEraser):
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         return self.epochs * max(rows, 1500) * (6e-5 + 1e-10 * self.hidden * (width + self.hidden))
-
-
-def _whiten(z: Tensor) -> Tensor:
-    """Map a batch of codes linearly to a mean of 0 and a covariance of about the identity."""
-    centred = z - z.mean(dim=0)
-    covariance = centred.T @ centred / len(z)
-    ridge = 1e-5 * covariance.trace().detach() + 1e-12
-    cholesky = torch.linalg.cholesky(covariance + ridge * torch.eye(z.shape[1], device=z.device))
-    white: Tensor = torch.linalg.solve_triangular(cholesky, centred.T, upper=False).T
-    return white
 
 
 def _collapse_penalty(z: Tensor) -> Tensor:

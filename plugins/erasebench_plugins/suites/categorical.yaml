@@ -14,7 +14,8 @@ erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
    leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
-   transport, drop-in, drop-in-oracle, centring, combat, harmony, leace-within-task, rlace-sgd]
+   conditional-ae, transport, drop-in, drop-in-oracle, centring, combat, harmony, leace-within-task,
+   rlace-sgd]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
@@ -30,7 +31,7 @@ profiles:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
               drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist,
-              happydb, happydb-country, cebab]
+              happydb, happydb-country, cebab, conditional-ae]
     # The first of these that is at hand gets every eraser, and gives the overall rank.
     everyone_on: &leads [glove, glove-840b, minilm-words, colored-digits]
     ranked_on: *leads

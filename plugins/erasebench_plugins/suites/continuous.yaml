@@ -9,7 +9,7 @@ ranked_on: [synthetic, crimes, adult-age]
 erasers:
   [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   transport, drop-in, leace-within-task, rlace-sgd]
+   conditional-ae, transport, drop-in, leace-within-task, rlace-sgd]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, task-mse, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -22,7 +22,7 @@ remarks:
 profiles:
   quick:
     seeds: 1
-    without: [obliviator, obliviator-task, adversarial, happydb-age]
+    without: [obliviator, obliviator-task, adversarial, happydb-age, conditional-ae]
     ranked_on: [synthetic]
     pairings:
       crimes: [random, inlp, rlace-sgd, farm, kram, kram-linear, leace, transport]

@@ -9,7 +9,7 @@ ranked_on: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   transport, drop-in, leace-within-task]
+   conditional-ae, transport, drop-in, leace-within-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -22,7 +22,7 @@ remarks:
 profiles:
   quick:
     seeds: 1
-    without: [obliviator, obliviator-task, adversarial, cebab-aspects]
+    without: [obliviator, obliviator-task, adversarial, cebab-aspects, conditional-ae]
     ranked_on: [synthetic-vector]
     pairings:
       hatexplain: &figure-3 [random, inlp, kram, leace, transport]
