@@ -60,6 +60,6 @@ def labels_of(loaded):
     return [loaded.concept.classes[code] for code in loaded.concept.values]
 
 
-def audited(cli, *arguments, status=0):
+def audit_as_json(cli, *arguments, status=0):
     """Run `erasebench audit --json`, check its exit status, and return the parsed JSON."""
     return json.loads(cli("audit", "--json", *arguments, status=status).stdout)

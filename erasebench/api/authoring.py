@@ -44,7 +44,11 @@ def export(
     format: export_workflow.ExportFormat = "csv",
     plugins: Plugins = (),
 ) -> export_workflow.ExportedFiles:
-    """Write a dataset's rows into the folder `out`, for a method that is no plugin.
+    """Write a dataset's rows into the folder `out`, for a method that runs outside erasebench.
+
+    Args:
+        profile: the size of the data, which must match that of the results to be ranked among.
+        with_task: add the task's labels to the train rows. The method is then ranked apart.
 
     Returns:
         The paths `train`, of the rows to fit on, and `erase`, of the rows to erase.
@@ -70,10 +74,15 @@ def score(
     out: Location = "erasebench-out",
     plugins: Plugins = (),
 ) -> pd.DataFrame:
-    """Rank the `erased` vectors of the export in `folder` among the results in `out`.
+    """Score vectors that another program erased, and store the result beside others in `out`.
+
+    Args:
+        folder: the folder that `export` wrote.
+        erased: a file with the column `id` and an erased vector for each exported row.
+        name: what tables call the method.
 
     Returns:
-        A data frame like that of `run`, in which the method is called `name`.
+        A row for each method that `out` has on that dataset, best first, with its scores.
     """
     scored = score_workflow.score(
         Path(folder), erased=Path(erased), name=name, out=Path(out), plugins=as_plugins(plugins)
@@ -89,14 +98,16 @@ def submit(
     rerun: NonNegativeInt = 1,
     plugins: Locations = (),
 ) -> submit_workflow.Submission:
-    """Check your eraser's results, and add them to the leaderboards of a clone.
+    """Check your eraser's results, and add them to the published leaderboards.
 
-    `places` are results folders or packs. As a check, `rerun` cells of each eraser run again, where
-    a cell is one eraser on one dataset with one seed. They run in a worker process, so a script
-    needs `if __name__ == "__main__":`.
+    Args:
+        places: results folders, or files that `pack` made of them.
+        into: the folder leaderboards in your git clone of erasebench.
+        rerun: how many results of each eraser are computed again, as a check. That happens in a
+            worker process, so a script needs `if __name__ == "__main__":`.
 
     Returns:
-        `ranks`, with a sentence for each new row, and `changed`, the files to commit.
+        `ranks`, with a sentence for each eraser and dataset, and `changed`, the files to commit.
     """
     return submit_workflow.submit(
         as_paths(places), folder=Path(into), plugins=as_paths(plugins), reruns=rerun

@@ -1,20 +1,23 @@
 """The public functions for the user's own data: `fit`, `apply`, `audit`, `ship` and `load`."""
 
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pydantic import NonNegativeInt
 
 from erasebench.api.audit_result import AuditResult
+from erasebench.api.in_memory import read_erased_frame, write_temporary_file
 from erasebench.api.validation import Count, Share, validated
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import ScrubberHeader
 from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.formats.own.erased_rows import erased_source
+from erasebench.log import warn
 from erasebench.planning.argument_types import Location, Plugins, as_path, as_text
 from erasebench.planning.arguments import (
     DataArguments,
@@ -82,50 +85,57 @@ def fit(
         keep_space=keep_space,
         report=python_report(report, "fit"),
     )
+    for warning in fitted.audit.warnings:  # The command prints these with the audit.
+        warn(warning)
     return fitted.eraser
 
 
 @validated
 def apply(
     model: Location | Eraser | SavedEraser,
-    data: Location | pd.DataFrame,
+    data: Any,
     out: Location | None = None,
     *,
     device: str = "cpu",
     plugins: Plugins = (),
     **reading: Unpack[FileArguments],
 ) -> Any:
-    """Erase a file or a data frame, as `erasebench apply` does.
+    """Erase a file, a data frame or a matrix, as `erasebench apply` does.
 
-    Other columns are copied, but for those that give away a concept that is to be hidden. To erase
-    plain vectors, call the eraser's `transform`.
+    Other columns are copied, but for those that give away a concept that is to be hidden. A data
+    frame's index counts as such a column.
 
     Args:
         model: a saved eraser's file, or what `erasebench.fit` or `erasebench.load` returned.
-        data: the rows to erase. A data frame passes through a temporary Parquet file.
+        data: the rows to erase. A data frame or a matrix passes through a temporary file.
         out: the file to write. Its ending chooses the format.
 
     Returns:
-        With `out`, the number of rows that were written. Without, the erased rows as a data frame.
+        With `out`, the number of rows that were written. Without, the erased rows: a matrix
+        for a matrix, and otherwise a data frame.
     """
+    is_file = isinstance(data, str | PathLike)
+    is_matrix = not is_file and not isinstance(data, pd.DataFrame)
     with TemporaryDirectory(prefix="erasebench-") as folder:
-        if isinstance(data, pd.DataFrame):
-            path = Path(folder, "data.parquet")
-            _write_frame(data, path)
-        else:
-            path = Path(data)
-        erased_path = Path(out) if out else Path(folder, "erased.parquet")
-        row_count = apply_workflow.apply(
-            _as_model(model),
-            source_for_applying(path, reading),
-            erased_path,
-            Hardware(device=device),
-            as_plugins(plugins),
-        )
+        path = Path(data) if is_file else write_temporary_file(data, Path(folder))
+        erased_path = Path(out or Path(folder, "erased.npy" if is_matrix else "erased.parquet"))
+        try:
+            row_count = apply_workflow.apply(
+                _as_model(model),
+                source_for_applying(path, reading),
+                erased_path,
+                Hardware(device=device),
+                as_plugins(plugins),
+            )
+        except InputError as error:
+            if is_file:
+                raise
+            raise InputError(str(error).replace(str(path), "The data")) from None
         if out:
             return row_count
-        erased = pd.read_parquet(erased_path)
-    return erased.set_axis(data.index) if isinstance(data, pd.DataFrame) else erased
+        if is_matrix:
+            return np.load(erased_path)
+        return pd.read_parquet(erased_path) if is_file else read_erased_frame(erased_path, data)
 
 
 @validated
@@ -135,7 +145,7 @@ def audit(
     *,
     erased: Any = None,
     erased_obsm: str | None = None,
-    model: Location | None = None,
+    model: Location | SavedEraser | None = None,
     max_leakage: Share | None = None,
     by: Labels = None,
     suite: Location | None = None,
@@ -154,7 +164,7 @@ def audit(
             frame or a file, with those as names of columns.
         max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
-        model: the file of the eraser that made `erased`. Rows are split as for its fit.
+        model: the eraser that made `erased`, or its file. Rows are split as for its fit.
 
     Returns:
         A dictionary with the keys of `erasebench audit --json`, which are also its attributes:
@@ -173,7 +183,7 @@ def audit(
         selection,
         Hardware(device=device, threads=threads),
         erased=erased_source(erased, erased_obsm),
-        model=as_path(model),
+        model=model if isinstance(model, SavedEraser) else as_path(model),
         report=python_report(report, "audit"),
     )
     return AuditResult(**result.as_dict(), **judge(result, max_leakage).as_dict())
@@ -232,16 +242,6 @@ def python_report(path: Location | None, function: str) -> Report | None:
     if path is None:
         return None
     return Report(Path(path), f"erasebench.{function}(...), called from Python")
-
-
-def _write_frame(frame: pd.DataFrame, path: Path) -> None:
-    """Write the data frame as Parquet without its index. Refuse a column of mixed types."""
-    try:
-        frame.rename(columns=str).to_parquet(path, index=False)
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(
-            f"The data frame cannot be read ({error}). Give each column one name and one type."
-        ) from None
 
 
 def _as_model(model: Location | Eraser | SavedEraser) -> Path | Eraser | SavedEraser:

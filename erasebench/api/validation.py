@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import reprlib
 from collections.abc import Callable
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_type_hints
 
@@ -76,10 +77,15 @@ def _default_for(annotation: object) -> object:
     return False if annotation is bool else None
 
 
+def _brief(value: object) -> str:
+    """Return a short value as Python writes it, and name the type of a table or an array."""
+    return f"a {type(value).__name__}" if getattr(value, "ndim", 0) else reprlib.repr(value)
+
+
 def _checked_value(parameter: inspect.Parameter, value: object) -> Any:
     """Return the value in the parameter's type, such as an int for a NumPy integer, or raise."""
     try:
         return TypeAdapter(parameter.annotation, config=_CONFIG).validate_python(value)
     except ValidationError as error:
         problem = error.errors()[0]["msg"].replace("Input should", "it should", 1)
-        raise InputError(f"{parameter.name} cannot be {value!r}: {problem}.") from None
+        raise InputError(f"{parameter.name} cannot be {_brief(value)}: {problem}.") from None

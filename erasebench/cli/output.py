@@ -16,18 +16,19 @@ if TYPE_CHECKING:
 
 
 def output_options(*further_formats: str) -> Decorator:
-    """Return the decorator that adds the flags which `Output.from_flags` takes to a command."""
+    """Return the decorator that adds --format, --layout and their companions to a command."""
     return stacked(
         click.option(
             "--format",
             "output_format",
             type=click.Choice(["terminal", "md", "csv", "tex", "html", *further_formats]),
             default="terminal",
+            help="How to write the tables.",
         ),
         flag(
             "--layout",
-            "The paper's main table and one ranking; all the paper's tables; or a table for each "
-            "dataset, with every metric.",
+            "summary: the main table of the suite's paper, and one ranking. paper: all tables of "
+            "that paper. details: a table for each dataset, with every metric.",
             click.Choice(["summary", "paper", "details"]),
         ),
         flag("--details", "Short for --layout details.", is_flag=True),
@@ -41,7 +42,7 @@ class Output:
     """How a command prints its tables."""
 
     format: str
-    #: None leaves the layout to the command.
+    #: The command applies this when it builds the tables. None leaves the choice to it.
     layout: str | None
     #: The file for the BibTeX entries that the LaTeX tables cite.
     bib: Path | None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
+from sklearn.utils import Bunch
 
 from erasebench.arrays import Array, to_numpy
 from erasebench.contracts.eraser import Eraser
@@ -55,7 +56,7 @@ class SavedEraser:
         self.eraser = eraser
         self.unit_length = unit_length
         self.recipe = recipe
-        self.audit_ = audit
+        self.audit_ = None if audit is None else Bunch(**audit)
 
     def __repr__(self) -> str:
         facts = [f"{getattr(self.eraser, 'n_features_in_', 'unknown')} dimensions"]
@@ -126,7 +127,8 @@ class SavedEraser:
 
     def _add_recipe_and_audit(self, header: Header) -> Header:
         """Return the plain eraser's header with the recipe and the audit added."""
-        return header.model_copy(update={"recipe": self.recipe, "audit": self.audit_})
+        audit = None if self.audit_ is None else dict(self.audit_)
+        return header.model_copy(update={"recipe": self.recipe, "audit": audit})
 
     # scikit-learn's methods that change an estimator. They must return the wrapper as `self`.
 

@@ -21,9 +21,10 @@ class JobState:
     traceback: str = ""
     #: The hash of the output, if the method was fitted anew. Stored scores then no longer count.
     new_output: str | None = None
-    #: Whether a model that was trained on the input can read the new fit's output.
+    #: Whether a model that was trained on the input can read the new fit's output. None if there is
+    #: no new fit.
     same_space: bool | None = None
-    #: The bytes of the arrays in the new fit's saved eraser.
+    #: The size in bytes of the new fit's saved arrays. None without a new fit that can be saved.
     saved_bytes: int | None = None
     #: The hardware and library versions of the machine that ran the job.
     environment: dict[str, Any] | None = None

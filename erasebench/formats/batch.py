@@ -79,6 +79,8 @@ class Origin:
     #: In a file with types, the columns whose type says nothing, as when they mix text and numbers.
     mixed_columns: frozenset[str] = frozenset()
     has_header: bool = True
+    #: For a data frame: the columns that hold its index.
+    index_columns: frozenset[str] = frozenset()
     #: For AnnData: the key in obsm that the vectors come from, and their columns' names, if any.
     obsm: str | None = None
     obsm_columns: tuple[str, ...] = ()

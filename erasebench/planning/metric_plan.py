@@ -29,7 +29,7 @@ def selected_attackers(
     entries = list(selection.attackers or listed)
     if selection.max_leakage is not None:
         entries += built_in
-    attackers = distinct(components(registry, "attacker", entries, listed))
+    attackers = distinct(components(registry, "attacker", entries, in_suite=listed))
     for attacker in attackers:
         if suite.concept_kind not in attacker.cls.concept_kinds:
             raise InputError(
@@ -47,12 +47,18 @@ def built_in_attackers(registry: Registry) -> list[Entry]:
 def selected_metrics(
     selection: Selection, suite: Suite, registry: Registry, attackers: Sequence[Component]
 ) -> list[Component]:
-    """Return the metrics that were named, or else the suite's, each with its attackers."""
+    """Return the metrics that were named, or else the suite's, each with its attackers.
+
+    Raise an InputError for a metric that does not suit the suite. One that scores finders, the
+    methods that estimate a concept from few labels, needs a suite that has some.
+    """
     entries = selection.metrics or suite.metrics
-    budgets = suite.profile(selection.profile).metrics
-    resolved = components(registry, "metric", entries, suite.metrics, budgets)
+    profile_parameters = suite.profile(selection.profile).metrics
+    resolved = components(
+        registry, "metric", entries, in_suite=suite.metrics, budgets=profile_parameters
+    )
     metrics = []
-    for metric in distinct(resolved, suite.metrics):
+    for metric in distinct(resolved, in_suite=suite.metrics):
         # A suite may rank by the product of some metrics.
         is_in_product = suite.ranking is not None and metric.entry in suite.ranking.product
         if is_in_product and not metric.cls.higher_is_better:
@@ -68,9 +74,12 @@ def selected_metrics(
 
 
 def ranking_record(suite: Suite, counted_datasets: tuple[str, ...]) -> Ranking | None:
-    """Return what results record of how the suite ranks, or None if it does not rank.
+    """Return the suite's rule for ranking in the form that results store, or None if it has none.
 
-    `counted_datasets` holds the labels of the datasets that count for the overall rank.
+    The rule names the metrics of the score, a weaker `probe` of leakage, and metrics that tables
+    show `beside` the score. `counted_datasets` are the labels of the datasets that count for the
+    overall rank. Raise an InputError if the suite lacks one of those metrics, or its control, the
+    method that erasers are compared with.
     """
     declared = suite.ranking
     if declared is None:

@@ -48,8 +48,9 @@ def rank_datasets(results: Iterable[Result], budget: float | None = None) -> lis
     def suite_order(key: tuple[_DatasetKey, str]) -> tuple[str, int, tuple[_DatasetKey, str]]:
         """Return a sort key that orders the groups by suite, and then as the suite lists them."""
         dataset_key, _ = key
-        newest = groups[key][0]
-        return dataset_key.suite, newest.dataset.position, key
+        # The control's result decides, since a submitted one may come from a run on one dataset.
+        deciding = next((result for result in groups[key] if result.is_of_control), groups[key][0])
+        return dataset_key.suite, deciding.dataset.position, key
 
     datasets = []
     for key in sorted(groups, key=suite_order):

@@ -211,6 +211,7 @@ def _noise_floor_note(floors: Sequence[float]) -> Note:
     text = f"Noise floor of leakage: {' to '.join(ends)}."
     if max(floors) > HIGHEST_USEFUL_FLOOR:
         text += " The test set is too small to tell low leakage from none."
+        return Note(NoteKind.CAVEAT, text)
     return Note(NoteKind.RANKING, text)
 
 

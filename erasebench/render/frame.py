@@ -115,16 +115,17 @@ def as_frame(
     observations: Sequence[Observation],
     preview: Preview,
 ) -> pd.DataFrame:
-    """Return a row for each finder's observation, and for each eraser in each table, best first.
+    """Return a row for each eraser in each table, best first, and then for each finder's value.
 
     The frame's `attrs` hold the tables' "notes". A caller may add a "recommendation" there, which
     the frame then prints below its ranking.
     """
-    records: list[dict[str, object]] = [asdict(observation) for observation in observations]
+    records: list[dict[str, object]] = []
     for table in tables:
         if table.kind in _KINDS_IN_FRAME:
             rows = table.with_winners_first().rows
             records += [_record(table, row, row.method) for row in rows if row.method]
+    records += [asdict(observation) for observation in observations]
     plain = pd.DataFrame(records)
     plain = plain.astype({name: dtype for name, dtype in _TYPES.items() if name in plain})
 

@@ -18,7 +18,7 @@ from erasebench.render.legend import (
     remark_lines,
 )
 from erasebench.render.table import Row, Table, TableKind
-from erasebench.results.notes import note_lines
+from erasebench.results.notes import NoteKind, note_lines
 
 # What a page of LaTeX's `article` class holds in \footnotesize: the width of a table, its number of
 # lines, and the length of the notes below it.
@@ -197,14 +197,22 @@ def _description(table: Table) -> tuple[str, str]:
 def _notes(table: Table, description: str) -> tuple[list[str], list[str]]:
     """Return the notes to print below a float, and those for which there is no room.
 
-    The notes that explain marks, and the caveats on the data and on the protocol, are printed
-    however long they are. Other notes are printed while there is room. The first of those is
-    `description`, the part of the table's description that the caption left out.
+    The notes that explain marks, the caveats on the data and on the protocol, and the suite's
+    remarks on methods are printed however long they are. Other notes are printed while there is
+    room. The first of those is `description`, the part of the description that the caption lacks.
     """
-    printed = [*mark_lines([table]), *note_lines(table.caveats), *protocol_warnings([table])]
+    caveats = list(table.caveats)
+    caveats += [
+        note for note in table.notes if note.kind is NoteKind.CAVEAT and note not in caveats
+    ]
+    printed = [
+        *mark_lines([table]),
+        *note_lines(caveats),
+        *protocol_warnings([table]),
+        *remark_lines([table]),
+    ]
     others = [description] if description else []
-    others += remark_lines([table])
-    others += note_lines(note for note in table.notes if note not in table.caveats)
+    others += note_lines(note for note in table.notes if note not in caveats)
 
     used = sum(map(len, printed))
     for index, note in enumerate(others):

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from erasebench.arrays import Array
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.stages import Fit
@@ -45,7 +46,7 @@ def audit(
     hardware: Hardware,
     *,
     erased: ErasedSource | None = None,
-    model: Path | None = None,
+    model: Path | SavedEraser | None = None,
     report: Report | None = None,
 ) -> Audit:
     """Audit the user's data, or the same rows after they were erased elsewhere.
@@ -61,7 +62,7 @@ def audit(
         raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
     saved_split = None
     if model is not None:
-        saved_split = SavedSplit.read(model)
+        saved_split = SavedSplit.of(model)
         selection = _with_seed_of_fit(selection, saved_split)
         source = _read_as_for_fit(source, saved_split)
     erased_data = erased.data if erased else None
@@ -145,7 +146,7 @@ def _audit_erased(
         result = result.with_warnings(_nothing_erased_warning(copied))
     if saved_split:
         result = result.with_notes(
-            f"The rows were split as for the fit of {saved_split.path.name}, with seed "
+            f"The rows were split as for the fit of {saved_split.name}, with seed "
             f"{saved_split.seed}."
         )
     elif user_data.columns.split is None:
@@ -173,7 +174,7 @@ def _nothing_erased_warning(copied: CopiedColumns | None) -> str:
 def _with_seed_of_fit(selection: Selection, saved: SavedSplit) -> Selection:
     """Return the selection with the seed of the saved eraser's split, and refuse any other."""
     if selection.first_seed not in (0, saved.seed):  # 0 is the default, so it may mean no choice.
-        raise InputError(f"{saved.path} was fitted with seed {saved.seed}. Leave out --seed.")
+        raise InputError(f"{saved.name} was fitted with seed {saved.seed}. Leave out --seed.")
     return replace(selection, first_seed=saved.seed)
 
 

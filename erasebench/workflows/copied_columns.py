@@ -87,8 +87,6 @@ def columns_that_apply_copies(user_data: UserData) -> CopiedColumns | None:
 
 def concept_warnings(user_data: UserData, copied: CopiedColumns) -> list[str]:
     """Return one warning if the file is handed on with the concept's own column, else none."""
-    if not user_data.is_file:
-        return []
     names = copied.batch.matching(user_data.recipe.concept, may_miss=True)
     if copied.is_planned:
         names = [name for name in names if name in user_data.recipe.kept]
@@ -105,7 +103,7 @@ def order_notes(user_data: UserData) -> list[str]:
     """
     concept = user_data.concept
     values = concept.values[concept.known]
-    if not user_data.is_file or values.ndim > 1:
+    if values.ndim > 1:
         return []
     steps = np.diff(values)
     if concept.classes:

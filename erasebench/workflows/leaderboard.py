@@ -186,7 +186,7 @@ class Board:
         short_tables = self.tables
         if self._view.is_detailed:
             summaries = [table for series in self._shown_series for table in self._ranking(series)]
-            short_tables = (self.finder_tables[:1] + self._filter(summaries)) or self.tables
+            short_tables = (self._filter(summaries) + self.finder_tables[:1]) or self.tables
         preview = preview_of(short_tables, self.display)
         return as_frame(self.tables, self._observations, preview)
 

@@ -13,6 +13,7 @@ import numpy as np
 from erasebench.arrays import Array
 from erasebench.contracts.concept import recode_by_first_occurrence
 from erasebench.contracts.model_file import Recipe, read_model
+from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.formats.own.user_data import UserData
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
@@ -25,7 +26,8 @@ from erasebench.workflows.setup import train_rows
 class SavedSplit:
     """What a saved eraser records of the rows that it was fitted on."""
 
-    path: Path
+    #: What messages call the eraser.
+    name: str
     #: The version of the rules by which the rows were split.
     protocol: int
     seed: int
@@ -33,22 +35,28 @@ class SavedSplit:
     recipe: Recipe
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a saved eraser's record, and refuse a file that `erasebench fit` did not write."""
-        header, _ = read_model(path)
-        if not (header.audit and header.recipe):
+    def of(cls, model: Path | SavedEraser) -> Self:
+        """Return the record of an eraser or its file, and refuse one that `fit` did not make."""
+        if isinstance(model, Path):
+            header, _ = read_model(model)
+            name = model.name
+            stored_audit = header.audit
+            recipe = header.recipe
+        else:
+            name = model.eraser.name
+            stored_audit = model.audit_
+            recipe = model.recipe
+        if not (stored_audit and recipe):
             raise InputError(
-                f"{path} was not made by `erasebench fit`, so its train rows are unknown. Leave "
+                f"{name} was not made by `erasebench fit`, so its train rows are unknown. Leave "
                 "out --model, and mark them in a --split column."
             )
-        audit = with_protocol(header.audit)
+        audit = with_protocol(stored_audit)
         if audit["protocol"] > PROTOCOL:
             raise InputError(
-                f"{path} was fitted under protocol {audit['protocol']}. Upgrade erasebench."
+                f"{name} was fitted under protocol {audit['protocol']}. Upgrade erasebench."
             )
-        return cls(
-            path, protocol=audit["protocol"], seed=audit.get("seed") or 0, recipe=header.recipe
-        )
+        return cls(name, audit["protocol"], audit.get("seed") or 0, recipe)
 
     def require_same(self, user_data: UserData) -> None:
         """Raise an `InputError` unless splitting this data gives exactly the fit's train rows."""
@@ -56,12 +64,12 @@ class SavedSplit:
             return
         if self.protocol < PROTOCOL:
             raise InputError(
-                f"{self.path} was fitted under protocol {self.protocol}, and today's split of "
+                f"{self.name} was fitted under protocol {self.protocol}, and today's split of "
                 "these rows cannot be shown to be that of its fit. Leave out --model, and audit "
                 "rows that it has never seen; or fit it again."
             )
         raise InputError(
-            f"{self.path} was not fitted on these rows in this order, or it had another "
+            f"{self.name} was not fitted on these rows in this order, or it had another "
             "--concept, --group or --split. Give the same as to `fit`. If it has seen none of "
             "these rows, leave out --model."
         )

@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from erasebench.cli.main import main
-from people import FEATURES, matrix
+from people import FEATURES, matrix, people
 
 # The commands whose function has another name than the command with _ for - and for spaces.
 FUNCTION_NAMES = {"list": "list_installed", "data fetch": "fetch_data"}
@@ -211,3 +211,78 @@ def test_a_wrong_argument_is_named_before_anything_runs(arguments, message):
     with pytest.raises(erasebench.InputError, match=message):
         erasebench.run("categorical", **arguments)
     assert not Path("erasebench-out").exists()
+
+
+@pytest.fixture
+def leace(table, fast):
+    """LEACE, fitted on the table of people."""
+    return erasebench.fit(table, "gender", eraser="leace", suite="fast.yaml")
+
+
+@pytest.mark.parametrize("is_also_a_column", [True, False])
+def test_apply_keeps_an_index_of_ids_but_not_one_of_the_concept(table, leace, is_also_a_column):
+    indexed = table.set_index(["id", "gender"], drop=not is_also_a_column)
+
+    erased = erasebench.apply(leace, indexed)
+
+    assert erased.index.names == ["id"]
+    assert list(erased.index) == list(table["id"])
+    assert list(erased.columns) == [name for name in indexed.columns if name != "gender"]
+    erasebench.apply(leace, indexed, "erased.csv")
+    assert list(pd.read_csv("erased.csv").columns) == ["id", *FEATURES]
+
+
+def test_an_index_of_features_is_erased_with_them(table, leace):
+    erased = erasebench.apply(leace, table.set_index("x0", drop=False))
+    assert_allclose(erased.index, leace.transform(matrix(table))[:, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("index_name", ["name", None])
+def test_an_index_that_gives_the_concept_away_is_withheld_and_fails_the_gate(fast, index_name):
+    table = people(1200)
+    titles = table["gender"].map({"F": "Ms", "M": "Mr"})
+    table.index = pd.Index(titles + " p" + table["id"], name=index_name)
+    eraser = erasebench.fit(table, "gender", eraser="leace", suite="fast.yaml")
+
+    erased = erasebench.apply(eraser, table)
+
+    assert isinstance(erased.index, pd.RangeIndex)
+    with_names = erased.set_axis(table.index)
+    audit = erasebench.audit(table, "gender", erased=with_names, model=eraser, max_leakage=0.3)
+    assert audit.verdict == "fail"
+    assert audit.leakage < 0.3 < audit.file_leakage
+
+
+def test_an_index_of_numbers_is_no_feature(table, fast):
+    indexed = table.set_index("x0")
+    eraser = erasebench.fit(indexed, "gender", eraser="leace", suite="fast.yaml")
+    assert eraser.recipe.features == FEATURES[1:]
+
+
+def test_an_erased_frame_that_still_has_the_concept_gets_a_warning(table, leace):
+    erased = erasebench.apply(leace, table, keep="gender")
+    audit = erasebench.audit(table, "gender", erased=erased, model=leace, suite="fast.yaml")
+    assert any("the concept's own column" in warning for warning in audit.warnings)
+
+
+def test_pandas_reads_an_erased_file_whose_index_held_the_concept(table, leace):
+    table.set_index(["id", "gender"]).to_parquet("indexed.parquet")
+    erasebench.apply(leace, "indexed.parquet", "erased.parquet")
+    assert pd.read_parquet("erased.parquet").index.names == ["id"]
+
+
+def test_numbered_columns_and_matrices_come_back_in_their_own_form(table, fast):
+    numbered = table[[*FEATURES, "gender"]].set_axis(range(7), axis=1)
+    eraser = erasebench.fit(numbered, 6, eraser="leace", suite="fast.yaml")
+    expected = eraser.transform(matrix(table))
+
+    assert_allclose(erasebench.apply(eraser, numbered)[list(range(6))], expected, atol=1e-5)
+    assert_allclose(erasebench.apply(eraser, matrix(table)), expected, atol=1e-5)
+    assert eraser.audit_.leakage == eraser.audit_["leakage"]
+    with pytest.raises(erasebench.InputError, match=r"^The data has 5 dimensions"):
+        erasebench.apply(eraser, matrix(table)[:, :5])
+
+
+def test_fit_warns_of_what_the_command_prints(fast):
+    with pytest.warns(UserWarning, match="too small"):
+        erasebench.fit(people(150), "gender", eraser="leace", suite="fast.yaml")

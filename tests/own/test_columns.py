@@ -2,7 +2,7 @@
 
 The `table` fixture is 400 made-up people (id, x0 to x5, gender), also saved as people.csv.
 `read` loads a file, by default with gender as the concept, and returns the data and the notes that
-the user would see. `audited` returns the JSON of `erasebench audit`.
+the user would see. `audit_as_json` returns the JSON of `erasebench audit`.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from erasebench import InputError
 from erasebench.protocol.split import split_rows
-from people import FEATURES, audited, labels_of, matrix, read
+from people import FEATURES, audit_as_json, labels_of, matrix, read
 
 
 def save_csv(frame):
@@ -133,7 +133,7 @@ def test_a_sorted_file_is_shuffled_and_stratified_and_groups_stay_together(table
 def test_a_split_column_is_kept(table, cli, fast):
     table["part"] = np.repeat(["Train", "dev", "test"], [300, 40, 60])
     flags = ["--concept=gender", "--split=part", fast]
-    assert audited(cli, "--data", save_csv(table), *flags)["rows"] == [300, 40, 60]
+    assert audit_as_json(cli, "--data", save_csv(table), *flags)["rows"] == [300, 40, 60]
 
     table.loc[5, "part"] = "later"  # No split has this name.
     assert "line 7" in cli("audit", "--data", save_csv(table), *flags, status=2).stderr

@@ -2,7 +2,7 @@
 
 The `table` fixture is 400 made-up people, also saved as people.csv. Of their features x0 to x5,
 only x0 shows their gender. The `fast` fixture writes the small suite fast.yaml, and gives its flag.
-`audited` returns the JSON of `erasebench audit`. Exit status 2 means that the input was
+`audit_as_json` returns the JSON of `erasebench audit`. Exit status 2 means that the input was
 refused.
 """
 
@@ -18,7 +18,7 @@ import erasebench
 from erasebench.formats.batch import ReadOptions
 from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.own.vectors import read_vectors
-from people import FEATURES, audited, matrix, people
+from people import FEATURES, audit_as_json, matrix, people
 from toys import eraser_plugin, flowed, values
 
 FILE_FLAG = "--data=people.csv"
@@ -251,11 +251,11 @@ def test_text_is_encoded_at_fit_and_at_apply(cli, fast, text_model):
     vectors = erasebench.Encoder(text_model).texts(notes)
     expected = erasebench.load("model").transform(vectors)
     assert_allclose(np.stack(pd.read_parquet("out.parquet").X), expected, atol=1e-5)
-    assert audited(cli, "--data=notes.csv", *flags, "--erased=out.parquet")["retention"] > 0.5
+    assert audit_as_json(cli, "--data=notes.csv", *flags, "--erased=out.parquet")["retention"] > 0.5
 
 
 def test_audit_gates_on_leakage(model, cli, fast):
-    before = audited(cli, *DATA, fast, "--max-leakage=0.3", status=1)
+    before = audit_as_json(cli, *DATA, fast, "--max-leakage=0.3", status=1)
     assert before["leakage"] > 0.85
     assert before["classes"] == ["F", "M"]
     assert before["retention"] is None
@@ -263,7 +263,7 @@ def test_audit_gates_on_leakage(model, cli, fast):
     # The erased rows are matched to the original ones by id, so their order may differ.
     cli("apply", "model", FILE_FLAG, "--out=out.csv")
     pd.read_csv("out.csv", dtype=str).sort_values("id").to_csv("sorted.csv", index=False)
-    after = audited(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.45")
+    after = audit_as_json(cli, *DATA, fast, "--erased=sorted.csv", "--max-leakage=0.45")
     assert after["original_leakage"] == before["leakage"]
     assert after["retention"] == pytest.approx(model.audit_["retention"], abs=1e-3)
 
@@ -277,14 +277,14 @@ def test_audit_gates_on_leakage(model, cli, fast):
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
 def test_leakage_is_found_in_a_feature_of_any_scale(table, cli, fast, scale):
     table.assign(x0=table.x0 * scale, x1=table.x1 / scale).to_csv("people.csv")
-    assert audited(cli, *DATA, fast)["leakage"] > 0.85
+    assert audit_as_json(cli, *DATA, fast)["leakage"] > 0.85
 
 
 def test_with_few_rows_closed_forms_work_and_the_audit_says_so(cli):
     np.savez("wide.npz", X=np.random.default_rng(0).normal(size=(20, 100)), a=np.arange(20) % 2)
     flags = ["--data=wide.npz", "--concept=a"]
     assert "too small" in cli("fit", *flags, "--eraser=leace", "--out=model").stdout
-    assert audited(cli, *flags)["leakage"] is None
+    assert audit_as_json(cli, *flags)["leakage"] is None
     assert "too small" in cli("audit", *flags, "--max-leakage=0.5", status=2).stderr
     assert "No recommendation" in cli("run", *flags, "--eraser=leace").stdout
 

@@ -1,7 +1,7 @@
 """Test that a type that a file declares beats a guess, and that text stays text.
 
 `read` loads a file, by default with gender as the concept, and returns the data and the notes that
-the user would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is
+the user would see. `audit_as_json` returns the JSON of `erasebench audit`. The `fast` fixture is
 the flag of a small suite.
 """
 
@@ -19,7 +19,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import erasebench
-from people import FEATURES, audited, labels_of, matrix, people, read
+from people import FEATURES, audit_as_json, labels_of, matrix, people, read
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
 
@@ -175,7 +175,7 @@ def test_text_does_not_become_a_formula_in_csv(cli, fast, suffix):
     # The escaped ids still match the original ones, so reversed rows can be audited.
     pd.read_csv("out.csv")[::-1].to_csv("out.csv", index=False)
     flags = [fast, f"--data={name}", "--concept=gender", "--model=e.st", "--erased=out.csv"]
-    assert audited(cli, *flags)["retention"] > 0.7
+    assert audit_as_json(cli, *flags)["retention"] > 0.7
 
 
 def test_python_takes_the_same_names_of_splits_as_a_file():

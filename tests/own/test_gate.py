@@ -1,6 +1,6 @@
 """Test `audit --max-leakage` as a release gate: it exits with 0 only where that is safe to say.
 
-Exit status 1 means "fail", and 2 means "cannot tell" or refused input. `audited` returns the
+Exit status 1 means "fail", and 2 means "cannot tell" or refused input. `audit_as_json` returns the
 JSON of `erasebench audit`. The `fast` fixture is the flag of a suite whose only attacker is linear.
 """
 
@@ -15,7 +15,7 @@ import pytest
 import erasebench
 from erasebench.ranking.gate import judge
 from erasebench.results.audit import Audit
-from people import FAST_SUITE, audited
+from people import FAST_SUITE, audit_as_json
 from toys import ROOT, flowed
 
 DATA = ["--data=rows.csv", "--concept=a"]
@@ -34,7 +34,7 @@ def audit_and_judge(cli, *flags):
 
     The verdict is computed here, because passing --max-leakage would run all attackers.
     """
-    audit = audited(cli, *flags)
+    audit = audit_as_json(cli, *flags)
     return audit | judge(Audit.model_validate(audit), 0.3).as_dict()
 
 
@@ -96,7 +96,7 @@ def test_a_leak_that_is_even_over_the_rows_gives_no_warning(cli, fast):
     labels = rng.integers(2, size=8000)
     save_rows(rng.normal(size=(8000, 3)) + 0.3 * labels[:, None], a=labels)
 
-    audit = audited(cli, *DATA, fast, LIMIT)
+    audit = audit_as_json(cli, *DATA, fast, LIMIT)
 
     assert audit["warnings"] == []
     assert audit["leakage"] == pytest.approx(0.2, abs=0.05)
@@ -107,7 +107,7 @@ def test_the_json_the_terminal_and_the_report_state_one_verdict(cli, fast):
     labels = np.arange(2000) % 2
     save_rows(rng.normal(size=(2000, 3)) + 0.3 * labels[:, None], a=labels)
 
-    without_limit = audited(cli, *DATA, fast)
+    without_limit = audit_as_json(cli, *DATA, fast)
     assert [without_limit[key] for key in ("verdict", "limit", "reason")] == [None, None, None]
     assert "not the whole audit" in " ".join(without_limit["notes"])
 
@@ -148,7 +148,7 @@ def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(c
     X[:, 0] += 5 * (labels ^ side)
     frame = save_rows(X, a=labels, side=side)
 
-    audit = audited(cli, *DATA, fast, "--by=side")
+    audit = audit_as_json(cli, *DATA, fast, "--by=side")
     assert audit["leakage"] < 0.1
     assert min(audit["leakage_by_subgroup"].values()) > 0.9
     line_of_features = cli("audit", *DATA, fast, "--by=side").stderr.splitlines()[0]
@@ -159,7 +159,7 @@ def test_subgroups_that_cancel_are_attacked_apart_and_tiny_ones_are_not_passed(c
 
     # Nine rows are too few to measure.
     save_rows(X[:, 1:], a=labels, town=["Tiny"] * 9 + [None] * 2991)
-    audit = audited(cli, *DATA, fast, LIMIT, "--by=town", status=2)
+    audit = audit_as_json(cli, *DATA, fast, LIMIT, "--by=town", status=2)
     assert audit["leakage_by_subgroup"] == {"(empty)": pytest.approx(0, abs=0.1), "Tiny": None}
 
     assert "the limit is 50" in cli("audit", *DATA, "--by=x0", status=2).stderr
@@ -205,7 +205,7 @@ def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast):
     assert stored["seed"] == 3
 
     flags = [*DATA, fast, "--erased=out.csv"]
-    audit = audited(cli, *flags, "--model=model")
+    audit = audit_as_json(cli, *flags, "--model=model")
 
     assert audit["retention"] == pytest.approx(stored["retention"], abs=1e-3)
     assert audit["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
@@ -232,7 +232,7 @@ def test_an_eraser_of_protocol_2_shows_its_audit_and_keeps_its_split(cli, fast):
     stderr = cli("apply", "leace.safetensors", "--data=rows.csv", "--out=out.csv").stderr
     assert "under protocol 2, which can understate leakage" in flowed(stderr)
 
-    audit = audited(cli, *DATA, fast, "--erased=out.csv", "--model=leace.safetensors")
+    audit = audit_as_json(cli, *DATA, fast, "--erased=out.csv", "--model=leace.safetensors")
     stored = erasebench.load("leace.safetensors").audit_
     assert stored["protocol"] == 2
     assert audit["protocol"] == 3
@@ -246,7 +246,7 @@ def test_a_few_huge_labels_hide_no_leak(cli, write):
     concept[::200] = 99999
     save_rows(X, a=concept)
     suite = write("fast.yaml", FAST_SUITE.replace("categorical", "continuous"))
-    assert audited(cli, *DATA, "--suite", suite, LIMIT, status=1)["leakage"] > 0.75
+    assert audit_as_json(cli, *DATA, "--suite", suite, LIMIT, status=1)["leakage"] > 0.75
 
 
 def test_a_model_is_refused_for_other_rows_or_another_order(cli, fast):

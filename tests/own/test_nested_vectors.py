@@ -1,7 +1,7 @@
 """Test that vectors are found wherever tools nest them, and are written back in the same form.
 
 `read` loads a file, with gender as the concept, and returns the data and the notes that the user
-would see. `audited` returns the JSON of `erasebench audit`. The `fast` fixture is the flag of
+would see. `audit_as_json` returns the JSON of `erasebench audit`. The `fast` fixture is the flag of
 a small suite.
 """
 
@@ -21,7 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import erasebench
 from erasebench.errors import InputError
-from people import audited, matrix, people, read
+from people import audit_as_json, matrix, people, read
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
 
@@ -264,11 +264,11 @@ def test_vectors_that_another_tool_added_to_an_anndata_file_can_be_named(cli, fa
     cells.write_h5ad("after.h5ad")
     flags = [fast, "--data=before.h5ad", "--concept=gender", "--erased=after.h5ad"]
 
-    warnings = " ".join(audited(cli, *flags)["warnings"])
+    warnings = " ".join(audit_as_json(cli, *flags)["warnings"])
     assert "identical to the original ones" in warnings
     assert "--erased-obsm KEY" in warnings
 
-    audit = audited(cli, *flags, "--erased-obsm=X_pca_harmony")
+    audit = audit_as_json(cli, *flags, "--erased-obsm=X_pca_harmony")
     assert audit["leakage"] < 0.5 < audit["original_leakage"]
     assert "'X_pca_harmony'?" in cli("audit", *flags, "--erased-obsm=X_harmony", status=2).stderr
 

@@ -20,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 
 import erasebench
 from erasebench.registry import Registry
-from people import FEATURES, audited, matrix, people
+from people import FEATURES, audit_as_json, matrix, people
 from toys import ROOT, blobs
 
 BUILT_IN = {offer.name: offer.item for offer in Registry().all("eraser") if offer.built_in}
@@ -98,7 +98,7 @@ def test_run_refuses_wrong_arguments():
 
 def test_audit_agrees_with_the_command(table, cli):
     audit = erasebench.audit(torch.tensor(matrix(table)), table.gender)
-    assert dict(audit) == audited(cli, "--data=people.csv", "--concept=gender")
+    assert dict(audit) == audit_as_json(cli, "--data=people.csv", "--concept=gender")
 
     after = erasebench.audit(table, "gender", erased=table[FEATURES[1:]])
     assert after.original_leakage == audit.leakage > 0.85

@@ -27,7 +27,7 @@ from erasebench.contracts.unit_length import have_unit_length
 from erasebench.registry import Registry
 from erasebench.shipping.onnx_graph import export_to_onnx
 from manual import follow
-from people import audited
+from people import audit_as_json
 from toys import ROOT, blobs
 
 TEXTS = ["1 2 3", "7", "4 5 6 7 8 9 0 1 2 3"]
@@ -191,7 +191,7 @@ def test_unit_vectors_keep_their_length_in_the_audit_in_apply_and_in_onnx(cli, f
     cli("apply", "e.st", "--data=in.parquet", "--out=out.parquet")
     Z = np.stack(pd.read_parquet("out.parquet").X)
     assert_allclose(np.linalg.norm(Z, axis=1), 1, atol=1e-6)
-    again = audited(cli, *data, "--erased=out.parquet", "--model=e.st")
+    again = audit_as_json(cli, *data, "--erased=out.parquet", "--model=e.st")
     assert erasebench.load("e.st").audit_["retention"] == pytest.approx(again["retention"])
 
     cli("ship", "e.st", "--to=onnx", "--out=e.onnx")

@@ -1,7 +1,7 @@
 """Test that an erased file gives nothing away unless the user asks.
 
 `apply` copies the columns that are not features, except for those that would give the concept away.
-`audited` returns the JSON of `erasebench audit`, whose exit status is 1 for "fail" and 2 for
+`audit_as_json` returns the JSON of `erasebench audit`, whose exit status is 1 for "fail" and 2 for
 "cannot tell". The `fast` fixture is the flag of a small suite.
 """
 
@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import erasebench
-from people import FAST_SUITE, FEATURES, audited, matrix, people
+from people import FAST_SUITE, FEATURES, audit_as_json, matrix, people
 
 pytestmark = pytest.mark.filterwarnings("ignore:Transforming to str index")
 
@@ -67,11 +67,11 @@ def test_the_concept_and_what_leaks_are_left_out_unless_kept(cli, fit, fast, tab
     assert copied_columns() == ["id", "city", "hired"]
     assert "Left out (the concept): gender." in stderr
     assert "Left out (found by `fit` to give the concept away): title." in stderr
-    assert audited(cli, *gate)["verdict"] == "pass"
+    assert audit_as_json(cli, *gate)["verdict"] == "pass"
 
     apply_eraser(cli, "--keep=title")
     assert copied_columns() == ["id", "title", "city", "hired"]
-    assert audited(cli, *gate, status=1)["leaking_columns"] == ["title"]
+    assert audit_as_json(cli, *gate, status=1)["leaking_columns"] == ["title"]
 
     apply_eraser(cli, "--keep=*")
     assert copied_columns() == ["id", "gender", "title", "city", "hired"]
@@ -163,7 +163,7 @@ def test_anndata_keeps_no_byte_of_what_is_left_out(cli, fit, fast, table):
     assert b"a-woman" not in content
     for shift in range(4):
         assert (X + shift)[0, :2].tobytes() not in content
-    assert audited(cli, *gate, "--erased=out.h5ad")["verdict"] == "pass"
+    assert audit_as_json(cli, *gate, "--erased=out.h5ad")["verdict"] == "pass"
 
     cli("apply", "e.st", "--data=a.h5ad", "--out=out.h5ad", "--keep=X", "--keep=X_pca")
 
@@ -171,7 +171,7 @@ def test_anndata_keeps_no_byte_of_what_is_left_out(cli, fit, fast, table):
     assert_allclose(erased.X, X + 3)
     assert list(erased.obsm) == ["X_erased", "X_pca"]
     assert list(erased.layers) == []
-    assert "also holds .X" in audited(cli, *gate, "--erased=out.h5ad", status=2)["reason"]
+    assert "also holds .X" in audit_as_json(cli, *gate, "--erased=out.h5ad", status=2)["reason"]
 
 
 def test_names_of_single_cells_that_hold_the_concept_are_replaced(cli, fit, fast, table):
@@ -182,7 +182,7 @@ def test_names_of_single_cells_that_hold_the_concept_are_replaced(cli, fit, fast
 
     assert list(anndata.read_h5ad("out.h5ad").obs_names[:2]) == ["0", "1"]
     flags = [fast, "--data=a.h5ad", "--concept=gender", "--model=e.st", "--erased=out.h5ad"]
-    assert audited(cli, *flags)["retention"] > 0.5
+    assert audit_as_json(cli, *flags)["retention"] > 0.5
 
 
 def test_a_file_without_a_header_stays_so(cli, fit, fast, table):
@@ -194,7 +194,7 @@ def test_a_file_without_a_header_stays_so(cli, fit, fast, table):
     erased = pd.read_csv("out.csv", header=None)
     assert erased.shape == (600, 7)
     assert erased[6].tolist() == table.hired.tolist()
-    audit = audited(cli, fast, *flags, "--concept=gender", "--model=e.st", "--erased=out.csv")
+    audit = audit_as_json(cli, fast, *flags, "--concept=gender", "--model=e.st", "--erased=out.csv")
     retention_at_fit = erasebench.load("e.st").audit_["retention"]
     assert audit["retention"] == pytest.approx(retention_at_fit, abs=0.01)
 

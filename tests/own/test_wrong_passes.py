@@ -1,6 +1,6 @@
 """Test that the default audit catches inputs that a weaker gate would pass.
 
-`audited` returns the JSON of `erasebench audit`, and `status=1` expects the verdict "fail".
+`audit_as_json` returns the JSON of `erasebench audit`, and `status=1` expects the verdict "fail".
 The `fast` fixture is the flag of a suite whose only attacker is linear. With --max-leakage, all
 attackers run whatever the suite says.
 """
@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import erasebench
-from people import FAST_SUITE, audited
+from people import FAST_SUITE, audit_as_json
 from toys import flowed
 
 DATA = "--data=rows.csv"
@@ -48,21 +48,21 @@ def test_a_class_that_leace_writes_into_the_decimals_of_whole_numbers_is_found(c
     cli("fit", DATA, "--concept=a", fast, "--eraser=leace", "--out=model")
     cli("apply", "model", DATA, "--out=out.csv")
     flags = [DATA, "--concept=a", "--erased=out.csv", "--model=model", LIMIT]
-    assert audited(cli, *flags, status=1)["leakage"] > 0.7
+    assert audit_as_json(cli, *flags, status=1)["leakage"] > 0.7
 
 
 def test_a_weekend_is_found_in_a_day_number_even_with_a_suite_of_one_attacker(cli, fast):
     X, day, labels = weekends()
     save_rows(X, day=day, a=labels)
-    assert audited(cli, DATA, "--concept=a", fast)["leakage"] < 0.2
-    assert audited(cli, DATA, "--concept=a", fast, LIMIT, status=1)["leakage"] > 0.9
+    assert audit_as_json(cli, DATA, "--concept=a", fast)["leakage"] < 0.2
+    assert audit_as_json(cli, DATA, "--concept=a", fast, LIMIT, status=1)["leakage"] > 0.9
 
 
 def test_a_weekend_is_found_in_a_column_that_is_only_copied(cli):
     X, day, labels = weekends(1200, days=70)
     save_rows(X, day=day, a=labels)
 
-    audit = audited(cli, DATA, "--concept=a", "--ignore=day", LIMIT, status=1)
+    audit = audit_as_json(cli, DATA, "--concept=a", "--ignore=day", LIMIT, status=1)
     assert audit["leaking_columns"] == ["day"]
     assert audit["leakage"] < 0.2 < 0.9 < audit["file_leakage"]
 
@@ -96,7 +96,7 @@ def test_extreme_incomes_that_lie_apart_fail_the_gate(cli, sign, share, side):
     X[is_extreme, 2] += 10
     save_rows(X, income=income)
 
-    audit = audited(cli, DATA, "--concept=income", LIMIT, status=1)
+    audit = audit_as_json(cli, DATA, "--concept=income", LIMIT, status=1)
     assert "Some rows are exposed" in audit["reason"]
     assert f"pick out the {side} 1% (values " in audit["reason"]
 
@@ -107,7 +107,7 @@ def test_extreme_incomes_that_a_wild_value_marks_fail_the_gate(cli):
     income = rng.uniform(size=2000)
     X[income > 0.99, 2] = 9999  # So few rows add nothing to the average leakage.
     save_rows(X, income=income)
-    assert "pick out the top" in audited(cli, DATA, "--concept=income", LIMIT, status=1)["reason"]
+    assert "pick out the top" in audit_as_json(cli, DATA, "--concept=income", LIMIT, status=1)["reason"]
 
 
 def test_a_number_whose_size_shows_but_not_its_sign_fails_the_gate(cli):
@@ -117,7 +117,7 @@ def test_a_number_whose_size_shows_but_not_its_sign_fails_the_gate(cli):
     X[:, 0] = np.abs(change)
     save_rows(X, change=change)
 
-    audit = audited(cli, DATA, "--concept=change", LIMIT, status=1)
+    audit = audit_as_json(cli, DATA, "--concept=change", LIMIT, status=1)
     assert audit["leakage"] < 0.1
 
 
@@ -127,7 +127,7 @@ def test_an_exposed_range_in_the_middle_fails_the_gate(cli):
     age = rng.integers(20, 70, size=1200)
     X[:, 0] += 5 * ((age >= 40) & (age < 50))
     save_rows(X, age=age)
-    assert "pick out the middle" in audited(cli, DATA, "--concept=age", LIMIT, status=1)["reason"]
+    assert "pick out the middle" in audit_as_json(cli, DATA, "--concept=age", LIMIT, status=1)["reason"]
 
 
 @pytest.mark.parametrize("correlation", [0, 0.35])
@@ -135,7 +135,7 @@ def test_the_tails_of_noise_or_of_a_faint_even_leak_raise_no_alarm(cli, correlat
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 4))
     save_rows(X, income=np.exp(0.3 * (correlation * X[:, 0] + rng.normal(size=3000))))
-    assert not audited(cli, DATA, "--concept=income", LIMIT)["warnings"]
+    assert not audit_as_json(cli, DATA, "--concept=income", LIMIT)["warnings"]
 
 
 def test_a_second_attribute_does_not_dilute_a_readable_one(cli):
@@ -146,7 +146,7 @@ def test_a_second_attribute_does_not_dilute_a_readable_one(cli):
     save_rows(X, sex=sex, race=rng.choice(list("ABCDE"), 2000))
     flags = [DATA, "--concept=sex", "--concept=race", "--max-leakage=0.65", "--report=report.md"]
 
-    audit = audited(cli, *flags, status=1)
+    audit = audit_as_json(cli, *flags, status=1)
     assert audit["leakage_by_attribute"] == pytest.approx({"sex": 1, "race": 0}, abs=0.06)
     assert audit["leakage"] == 1
     assert audit["leakage_of_combination"] < 0.25
@@ -163,7 +163,7 @@ def test_a_minority_beside_a_number_keeps_its_own_scale(cli, write, race):
     frame = save_rows(X, race=race[is_minority.astype(int)], age=rng.uniform(18, 80, 8000))
     suite = write("fast.yaml", FAST_SUITE.replace("categorical", "vector"))
 
-    audit = audited(cli, DATA, "--concept=race", "--concept=age", "--suite", suite)
+    audit = audit_as_json(cli, DATA, "--concept=race", "--concept=age", "--suite", suite)
     # For two normal classes 1.55 apart, the best possible leakage is 2Φ(1.55 / 2) − 1 = 0.56.
     expected = {"race": 0.56, "age": 0}
     assert audit["leakage_by_attribute"] == pytest.approx(expected, abs=0.06)
@@ -180,7 +180,7 @@ def test_a_combination_that_no_attribute_shows_alone_is_found(cli, fast):
     X[:, 0] += 10 * (sex ^ race)
     save_rows(X, sex=sex, race=race)
 
-    audit = audited(cli, DATA, "--concept=sex", "--concept=race", fast)
+    audit = audit_as_json(cli, DATA, "--concept=sex", "--concept=race", fast)
     assert max(audit["leakage_by_attribute"].values()) < 0.08
     # The column rules out two of the four classes. An accuracy of 1/2 is then a leakage of 1/3.
     assert audit["leakage"] == audit["leakage_of_combination"] == pytest.approx(1 / 3, abs=0.05)
@@ -200,7 +200,7 @@ def test_an_attribute_keeps_the_rows_that_lack_another(cli, fast):
     save_rows(X, sex=sex, faith=faith)
     flags = [DATA, "--concept=sex", "--concept=faith", fast]
 
-    audit = audited(cli, *flags)
+    audit = audit_as_json(cli, *flags)
     assert audit["leakage_by_attribute"]["sex"] == pytest.approx(0.75, abs=0.06)
     assert audit["labelled_rows"] == 3000
 
@@ -211,7 +211,7 @@ def test_an_attribute_keeps_the_rows_that_lack_another(cli, fast):
     # The same holds where the leak is in a column that is only copied.
     title = np.where(pd.isna(faith), np.array(["mrs", "mr"])[sex], "none")
     save_rows(X[:, 1:], sex=sex, faith=faith, title=title)
-    assert audited(cli, *flags)["leaking_columns"] == ["title"]
+    assert audit_as_json(cli, *flags)["leaking_columns"] == ["title"]
 
 
 @pytest.mark.parametrize(
@@ -242,9 +242,9 @@ def test_every_profile_gives_the_same_audit(cli, write):
     suite = write("fast.yaml", FAST_SUITE + "profiles: {standard: {max_rows: 6000}}\n")
     flags = [DATA, "--concept=a", "--suite", suite]
 
-    quick = audited(cli, *flags, "--profile=quick")
-    assert audited(cli, *flags, "--profile=standard") == quick
-    assert audited(cli, *flags, "--profile=full") == quick
+    quick = audit_as_json(cli, *flags, "--profile=quick")
+    assert audit_as_json(cli, *flags, "--profile=standard") == quick
+    assert audit_as_json(cli, *flags, "--profile=full") == quick
     assert quick["labelled_rows"] == 12_000
 
     # In `run`, the rows that a profile keeps from the eraser still go to the attackers.

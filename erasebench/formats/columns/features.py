@@ -70,7 +70,13 @@ def choose_features(
             considered, and they count even if they look like ids.
         may_be_none: categories will become features later, so the result may be empty.
     """
-    considered = batch.matching(named) if named else batch.names
+    if named:
+        considered = batch.matching(named)
+        # A pattern such as "*" means the columns. A data frame's index must be named in full.
+        taken = {*taken, *(batch.origin.index_columns - set(named))}
+    else:
+        considered = batch.names
+        taken = {*taken, *batch.origin.index_columns}
     candidates = [name for name in considered if name not in taken]
     vector_column = _choose_vector_column(batch, candidates)
     if vector_column is not None:

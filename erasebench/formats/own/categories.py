@@ -32,6 +32,7 @@ def categorical_columns(user_data: UserData) -> list[str]:
         return []
     left_out = others.matching(columns.left_out, may_miss=True)
     taken = {normalise_text(name) for name in (*columns.with_a_role, *left_out)}
+    taken |= {normalise_text(name) for name in others.origin.index_columns - set(columns.features)}
     free = [name for name in others.names if normalise_text(name) not in taken]
     if columns.features:
         return others.matching(columns.features, among=free, may_miss=True)

@@ -1,4 +1,4 @@
-"""Refuse labels that cannot be erased, and warn of data that would make the scores mislead."""
+"""Refuse a concept that cannot be erased, and warn of data that would make the scores mislead."""
 
 from collections.abc import Sequence
 
@@ -14,11 +14,11 @@ from erasebench.log import log, warn
 from erasebench.protocol.split import Split
 from erasebench.text.wording import format_list
 
-# With fewer rows, a class could not be in each of the three splits.
+# Rows are split 2:1:1 into train, validation and test, so a class needs four to be in each.
 _FEWEST_CLASS_ROWS = 4
-# Features that copy the concept are looked for in this many train rows. In fewer, a feature could
-# agree with the concept by chance.
+# In fewer train rows than this, a feature could copy the concept by chance.
 _FEWEST_ROWS_FOR_COPIES = 8
+# Copies of the concept are looked for in at most this many train rows, which are in random order.
 _MOST_ROWS_FOR_COPIES = 5000
 
 
@@ -73,8 +73,8 @@ def note_unlabelled(concept: Concept, name: str) -> None:
     n_partly_labelled = int(concept.partly_known.sum())
     if n_partly_labelled:
         note += (
-            f" The {n_partly_labelled:,} that have one of its attributes count in the audit of "
-            "that."
+            f" The {n_partly_labelled:,} that have a value in one of its columns still count "
+            "where that column is audited alone."
         )
     log.info(note)
 
@@ -128,7 +128,10 @@ def warn_of_misleading_data(
     if data.groups is not None:
         shared_groups = np.intersect1d(data.groups[split.train], data.groups[split.test])
         if len(shared_groups):
-            warn(f"{len(shared_groups):,} groups have rows in both train and test, by --split.")
+            warn(
+                f"{len(shared_groups):,} groups have rows in both train and test, because of the "
+                "--split column. Give all rows of a group one split, or leave out --split."
+            )
 
 
 def _copies_of_concept(X: Array, concept: Concept, rows: Array) -> list[int]:

@@ -1,6 +1,7 @@
 """Read the user's own data in whichever form it comes: a table with named columns, or arrays."""
 
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from erasebench.formats.own.tables import read_table
 from erasebench.formats.own.user_data import UserData
 from erasebench.log import divert_notes, warn
 from erasebench.planning.argument_types import as_tuple
-from erasebench.planning.data_source import DataSource
+from erasebench.planning.data_source import DataSource, Labels
 
 
 def read_data(
@@ -24,6 +25,7 @@ def read_data(
             supply the concept. So the data need not have one.
         task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
     """
+    source = _with_labels_as_names(source)
     columns = source.columns
     if task_pairs_rows and not columns.task_kind:
         columns = replace(columns, task_kind="categorical")
@@ -48,6 +50,27 @@ def read_data(
         )
     source = replace(source, columns=replace(columns, concept=concept_names))
     return read_table(source, is_guided=is_guided, task_pairs_rows=task_pairs_rows)
+
+
+def _with_labels_as_names(source: DataSource) -> DataSource:
+    """Return the source with each role that is a data frame's numbered column given as text."""
+    if not isinstance(source.data, pd.DataFrame):
+        return source
+
+    def as_name(role: Labels) -> Labels:
+        """Return one whole number, which cannot be a label for each row, as a column's name."""
+        return str(role) if isinstance(role, Integral) else role
+
+    given = source.columns
+    columns = replace(
+        given,
+        concept=as_name(given.concept),
+        task=as_name(given.task),
+        group=as_name(given.group),
+        split=as_name(given.split),
+        by=as_name(given.by),
+    )
+    return replace(source, columns=columns)
 
 
 def _names_its_columns(source: DataSource) -> bool:

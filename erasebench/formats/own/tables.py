@@ -109,16 +109,14 @@ def read_table(
     if columns.by:
         data.subgroups = subgroups(*table.column_or_feature(columns.by))[rows]
 
-    is_file = isinstance(source.data, Path)
     return UserData(
         data=data,
-        name=source.data.name if is_file else "data",
+        name=source.data.name if isinstance(source.data, Path) else "data",
         recipe=recipe,
         columns=columns,
         file_format=source.file_format,
         other_columns=table.other_columns,
         rows=rows,
-        is_file=is_file,
     )
 
 

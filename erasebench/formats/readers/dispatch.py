@@ -15,7 +15,7 @@ from erasebench.formats.batch import Batch, ReadOptions
 from erasebench.formats.readers.anndata_files import ANNDATA_SUFFIX, read_anndata
 from erasebench.formats.readers.array_files import read_npy, read_npz, read_safetensors
 from erasebench.formats.readers.csv_files import read_csv
-from erasebench.formats.readers.data_frames import frame_to_batch
+from erasebench.formats.readers.data_frames import read_frame
 from erasebench.formats.readers.json_files import read_json
 from erasebench.formats.readers.parquet_files import read_parquet
 from erasebench.formats.readers.statistical_files import read_arff, read_sas, read_stata
@@ -56,7 +56,7 @@ def read_batches(source: Path | pd.DataFrame, options: ReadOptions) -> Iterator[
     There is at least one batch, which is empty if the file has only a header.
     """
     if isinstance(source, pd.DataFrame):
-        yield frame_to_batch(source)
+        yield read_frame(source)
         return
     try:
         if source.exists() and not source.is_file():

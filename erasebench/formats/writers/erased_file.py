@@ -229,7 +229,14 @@ def _safe_metadata(
     pandas_schema = input_schema.pandas_metadata
     if pandas_schema:
         columns = [entry for entry in pandas_schema["columns"] if entry["field_name"] in unchanged]
-        metadata[b"pandas"] = json.dumps(pandas_schema | {"columns": columns}).encode()
+        # An entry is a column's name, or describes a range of row numbers that no column holds.
+        index_columns = [
+            entry
+            for entry in pandas_schema["index_columns"]
+            if not isinstance(entry, str) or entry in unchanged
+        ]
+        pandas_schema |= {"columns": columns, "index_columns": index_columns}
+        metadata[b"pandas"] = json.dumps(pandas_schema).encode()
     if _SPARK_KEY in input_metadata:
         spark_schema = json.loads(input_metadata[_SPARK_KEY])
         fields = [entry for entry in spark_schema["fields"] if entry["name"] in output_names]

@@ -276,7 +276,7 @@ def _notes_on_dataset(dataset: DatasetRanking, overall: OverallRanking) -> list[
     floors = (method.estimate(overall.ranking.leakage).floor or 0 for method in dataset.methods)
     if rule.hides_concept and max(floors) > HIGHEST_USEFUL_FLOOR:
         text = "Too few test rows to tell low leakage from none."
-        notes.append(Note(NoteKind.RANKING, text, subject))
+        notes.append(Note(NoteKind.CAVEAT, text, subject))
     return notes
 
 

@@ -34,9 +34,10 @@ class _SuiteDumper(yaml.SafeDumper):
         return True
 
 
-# YAML quotes any text that a resolver would take for another type. None: with any first character.
+# YAML quotes any text that a resolver would take for another type. This resolver takes for a float
+# whatever looks like a number, whichever character it starts with.
 _SuiteDumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), None
+    "tag:yaml.org,2002:float", re.compile(r"[-+.\d][\d_.eE+-]*$"), first=None
 )
 
 
@@ -48,7 +49,7 @@ def write_suite(
     *,
     keeps_datasets: bool,
 ) -> None:
-    """Write the suite whose file had this `content`, with the chosen parameters.
+    """Write the suite whose file had this `content`, with the parameters that `tuning` chose.
 
     The new suite lists only the erasers of the tuned `cells`, each of which is one eraser on one
     dataset. It also lists only their datasets, unless `keeps_datasets` is set.
@@ -57,7 +58,9 @@ def write_suite(
     control = settings.ranking.control if settings.ranking else None
     erasers = dict.fromkeys(cell.method.label for cell in cells if cell.method.label != control)
     suite = {"format": FORMAT, "name": settings.suite, **content, "erasers": list(erasers)}
-    for key in ("grid", "study"):  # A grid's points are among the erasers now.
+    # Each setting of a parameter grid is now listed as an eraser, and the key `study` only
+    # describes that grid.
+    for key in ("grid", "study"):
         suite.pop(key, None)
     if not keeps_datasets:
         suite["datasets"] = list(dict.fromkeys(cell.dataset.label for cell in cells))
@@ -87,11 +90,11 @@ def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[st
     return dict(chosen)
 
 
-def fewer_trials(searches: Sequence[Search], trials: int) -> dict[str, dict[str, int]]:
-    """Return how many trials each search ran that ended before `trials`, by dataset and eraser."""
+def early_stop_counts(searches: Sequence[Search], planned_trials: int) -> dict[str, dict[str, int]]:
+    """Return the number of trials of each search that stopped early, by dataset and eraser."""
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for search in searches:
-        if search.best and len(search.trials) < trials:
+        if search.best and len(search.trials) < planned_trials:
             counts[search.cell.dataset.label][search.cell.method.label] = len(search.trials)
     return dict(counts)
 
@@ -116,15 +119,16 @@ def tuning_tables(searches: Sequence[Search], max_leakage: float | None) -> list
                 continue
             eraser = search.cell.method.label
             parameters = Entry(eraser, best.parameters).settings(", ") or "as before"
+            untuned = search.trials[0]
             values = {
-                before: _trial_value(search.trials[0].merit),
+                before: _trial_value(untuned.merit),
                 after: _trial_value(best.merit),
                 leakage: _trial_value(best.leakage),
             }
             rows.append(Row((eraser, parameters), values))
         caption = Caption(
             f"Tuning on {dataset}",
-            "On train and validation rows. The best trial is flattering, and no result.",
+            "On train and validation rows. These scores are optimistic, so do not report them.",
         )
         notes = [note for search in on_dataset for note in _search_notes(search, most_trials)]
         tables.append(
@@ -134,7 +138,7 @@ def tuning_tables(searches: Sequence[Search], max_leakage: float | None) -> list
 
 
 def _trial_value(value: float | None) -> Value:
-    """Return a trial's value for a table. A negative merit means leakage above the budget."""
+    """Return a trial's value for a table. A negative merit means leakage above the limit."""
     if value is None:
         return "none"
     return "over budget" if value < 0 else Number.exact(value)
@@ -147,8 +151,8 @@ def _search_notes(search: Search, most_trials: int) -> list[Note]:
     texts = []
     if search.best and count < most_trials:
         texts.append(f"{eraser}: its time ran out after {count} trials.")
-    unscored = [trial for trial in search.trials if trial.status != "ok"]
-    if unscored:
-        first = unscored[0]
-        texts.append(f"{eraser}: {len(unscored)} of {count} trials {first.status}: {first.reason}")
+    for status in ("failed", "skipped"):
+        trials = [trial for trial in search.trials if trial.status == status]
+        if trials:
+            texts.append(f"{eraser}: {len(trials)} of {count} trials {status}: {trials[0].reason}")
     return [Note(NoteKind.GAP, text) for text in texts]

@@ -17,7 +17,7 @@ from erasebench.results.protocols import PROTOCOL
 from erasebench.text.yaml_text import read_yaml
 from erasebench.workflows.runner import Runner
 from erasebench.workflows.setup import prepare
-from erasebench.workflows.tune.output import chosen_parameters, fewer_trials, write_suite
+from erasebench.workflows.tune.output import chosen_parameters, early_stop_counts, write_suite
 from erasebench.workflows.tune.search import Search, SearchBudget, import_optuna, run_searches
 
 
@@ -80,7 +80,7 @@ def tune(
         max_leakage=selection.max_leakage,
         parameters=parameters,
         fit_seconds=budget.fit_seconds,
-        fewer_trials=fewer_trials(searches, budget.trials) or None,
+        fewer_trials=early_stop_counts(searches, budget.trials) or None,
     )
     content = {"name": suite.name} | read_yaml(suite_file)
     write_suite(write, content, cells, tuning, keeps_datasets=source is not None)

@@ -1,7 +1,8 @@
 """Recover an eraser's input from its output, as far as a ridge regression can.
 
-Attackers get the result as the "decoded" view. Any output that keeps the input's neighbours can be
-decoded, however it is disguised. No label is used, and neither is the input of any test row.
+Attackers train on the result, beside other forms of the output. An output can be decoded if rows
+that were near each other still are, however it is disguised. The concept is not used. Neither is
+the input of any test row: only the *labelled* rows, on which attackers train, have a known input.
 
 An eraser could spoil its output for the rows that it was fitted on. So the decoder is fitted on
 rows that the eraser never saw, which are called *honest* here.
@@ -186,16 +187,27 @@ def _repair_labelled_rows(
         # The input is shrunk by as much as the regression shrinks an honest row.
         decoded[is_suspect] = true_inputs[is_suspect] * (1 - missed_shares)
 
-    # An eraser can also plant a false signal in a few directions, too faint to show in any one
-    # row. The errors then vary too much along those directions, and are taken out there.
+    _remove_planted_directions(decoded, true_inputs, residuals, missed_shares)
+
+
+def _remove_planted_directions(
+    decoded: Array, true_inputs: Array, residuals: Array, missed_shares: Array
+) -> None:
+    """Take out, in place, a false signal that an eraser planted in a few directions.
+
+    Such a signal is too faint to show in any one row, but the decoder's errors then vary far more
+    along those directions than chance allows. The arguments are those of `_repair_labelled_rows`.
+    """
     n_rows, width = residuals.shape
     if width >= n_rows / 2:  # The rows are too few to tell a planted direction from sampling noise.
         return
     error_scales = np.sqrt(missed_shares).astype(np.float32)
     errors = (decoded - true_inputs * (1 - missed_shares).astype(np.float32)) / error_scales
+    # The eraser's train rows, which are the ones that it could spoil, come last.
     variances, axes = principal_axes(errors[-_MOST_FITTING_ROWS:].astype(np.float64))
     root_ratio = np.sqrt(width / n_rows)
-    variance_by_chance = ((1 + root_ratio) / (1 - root_ratio)) ** 2  # What sampling alone can give.
+    # By the Marchenko–Pastur law, sampling alone can spread variances by up to this ratio.
+    variance_by_chance = ((1 + root_ratio) / (1 - root_ratio)) ** 2
     planted_axes = axes[:, variances > _SUSPECT_FACTOR * variance_by_chance].astype(np.float32)
     decoded -= errors @ planted_axes @ planted_axes.T * error_scales
 
@@ -203,8 +215,9 @@ def _repair_labelled_rows(
 def _candidate_lengths(outputs: Array, output_lengths: Array, inputs: Array) -> list[Array]:
     """Return two sets of lengths for all rows: the output's lengths, and estimated input lengths.
 
-    An eraser may have bent the rows' lengths, or moved them into a column. The estimate undoes
-    that. It is fitted on the first rows of `outputs`, whose true inputs are `inputs`.
+    Both are relative to the median length. An eraser may have changed the rows' lengths by a
+    non-linear function, or moved them into a column, and the estimate undoes that.
+    It is fitted on the first rows of `outputs`, whose true inputs are `inputs`.
     """
     n_fitting = len(inputs)
     centred = inputs - inputs.mean(axis=0, dtype=np.float64)

@@ -21,8 +21,8 @@ class FaRM(RateEraser):
     Spread is measured by the rate R, the number of bits needed to encode a set of rows. Once every
     class fills the whole space, a row's position says little about its class.
 
-    This is the unconstrained form, an MLP that maximises R(Z) + Σ (nⱼ/n)·R(Zⱼ). Of the n rows of
-    the output Z, Zⱼ holds the nⱼ rows of class j.
+    This is the paper's unconstrained form, which uses no task labels: an MLP that maximises
+    R(Z) + Σ (nⱼ/n)·R(Zⱼ). Of the n rows of the output Z, Zⱼ holds the nⱼ rows of class j.
 
     Args:
         bins: the number of equal parts into which a continuous concept's range is cut.
@@ -84,6 +84,6 @@ def objective(Z: Tensor, codes: Tensor) -> Tensor:
 
 
 def _coding_rate(Z: Tensor) -> Tensor:
-    """Return R(Z) = ½ ln det(I + d/(nε²)·ZZᵀ), for n rows of d columns."""
+    """Return R(Z) = ½ ln det(I + d/(nε²)·ZZᵀ) in nats, for n rows of d columns."""
     n, d = Z.shape
     return rate(Z, d / (n * EPSILON_SQUARED))

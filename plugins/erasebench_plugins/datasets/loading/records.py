@@ -50,7 +50,7 @@ class Records:
     full_size: int = 0
     #: Sentences that are printed with the dataset's results.
     notes: list[str] = field(default_factory=list)
-    #: The classes that a paper's probe tells apart, if not all.
+    #: The classes that the metric probe-accuracy tells apart, if not all.
     probed_classes: tuple[str, ...] = ()
     #: Whether a cap on rows must keep or leave out each group as a whole.
     whole_groups: bool = False
@@ -142,6 +142,7 @@ class RecordDataset(erasebench.Dataset):
 
         return erasebench.Data(
             embeddings.X,
+            # Such a dataset declares exactly one concept.
             dict.fromkeys(self.concepts, records.concept[rows]),
             task=None if records.task is None else records.task[rows],
             ids=ids[rows],

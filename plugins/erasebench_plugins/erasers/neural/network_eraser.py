@@ -30,8 +30,8 @@ class NetworkEraser(erasebench.Eraser):
         output_mean_, output_gain_: the erased rows are (its output − output_mean_) × output_gain_.
     """
 
-    check_parameters: ClassVar = {"epochs": 2}
-    evens_scales = True  # Columns in very different units are rescaled before `fit`.
+    check_parameters: ClassVar = {"epochs": 2}  # Cheap settings for `erasebench check`.
+    evens_scales = True  # erasebench rescales columns in very different units before `fit`.
     random_state: int | None
     device: str
 
