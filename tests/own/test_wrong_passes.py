@@ -107,7 +107,10 @@ def test_extreme_incomes_that_a_wild_value_marks_fail_the_gate(cli):
     income = rng.uniform(size=2000)
     X[income > 0.99, 2] = 9999  # So few rows add nothing to the average leakage.
     save_rows(X, income=income)
-    assert "pick out the top" in audit_as_json(cli, DATA, "--concept=income", LIMIT, status=1)["reason"]
+    assert (
+        "pick out the top"
+        in audit_as_json(cli, DATA, "--concept=income", LIMIT, status=1)["reason"]
+    )
 
 
 def test_a_number_whose_size_shows_but_not_its_sign_fails_the_gate(cli):
@@ -127,7 +130,10 @@ def test_an_exposed_range_in_the_middle_fails_the_gate(cli):
     age = rng.integers(20, 70, size=1200)
     X[:, 0] += 5 * ((age >= 40) & (age < 50))
     save_rows(X, age=age)
-    assert "pick out the middle" in audit_as_json(cli, DATA, "--concept=age", LIMIT, status=1)["reason"]
+    assert (
+        "pick out the middle"
+        in audit_as_json(cli, DATA, "--concept=age", LIMIT, status=1)["reason"]
+    )
 
 
 @pytest.mark.parametrize("correlation", [0, 0.35])

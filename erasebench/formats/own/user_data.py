@@ -29,7 +29,6 @@ class UserData:
     other_columns: Batch | None = None
     #: For each row of `data`, its index among the rows of the file. None for vectors from Python.
     rows: Array | None = None
-    #: Whether the data came from a file, and not from a data frame or an array.
 
     @property
     def concept_name(self) -> str:
