@@ -10,7 +10,7 @@ REGISTRY = Registry()
 
 
 def make_built_in(role, name, **parameters):
-    """Return a new instance of a built-in, such as `made("attacker", "linear")`."""
+    """Return a new instance of a built-in, such as `make_built_in("attacker", "linear")`."""
     return REGISTRY.get(role, name).item(**parameters)
 
 

@@ -1,8 +1,8 @@
 """Test the fixed list of attacks: who trains on which rows, and what is found in noise.
 
-`audited(X, Z, labels)` wraps an eraser's input and output for the metrics: half of the rows are
-train rows, a quarter validation rows and a quarter test rows. `measure` scores that with a metric,
-and `make_built_in` returns an instance of a built-in.
+`make_evaluation(X, Z, labels)` wraps an eraser's input and output for the metrics: half of the rows
+are train rows, a quarter validation rows and a quarter test rows. `measure` scores that with a
+metric, and `make_built_in` returns an instance of a built-in.
 """
 
 import runpy

@@ -1,8 +1,8 @@
 """Test how attackers' guesses become a leakage, its noise floor and its interval.
 
-`audited(X, Z, labels)` wraps an eraser's input and output for the metrics: half of the rows are
-train rows, a quarter validation rows and a quarter test rows. `measure` scores that with a metric.
-A score's `draws` are its resampled values, from which its interval comes.
+`make_evaluation(X, Z, labels)` wraps an eraser's input and output for the metrics: half of the rows
+are train rows, a quarter validation rows and a quarter test rows. `measure` scores that with a
+metric. A score's `draws` are its resampled values, from which its interval comes.
 """
 
 import numpy as np

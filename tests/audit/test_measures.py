@@ -1,8 +1,8 @@
 """Test retention and the further measures against plain versions of their definitions.
 
 Retention is R_NX: the share of a row's k nearest neighbours that it keeps, rescaled so that chance
-is 0, and averaged over k = 1, 2, 4, ... `audited(X, Z, labels)` wraps an eraser's input and output
-for the metrics, with the last quarter as test rows. `measure` scores that with a metric.
+is 0, and averaged over k = 1, 2, 4, ... `make_evaluation(X, Z, labels)` wraps an eraser's input and
+output for the metrics, with the last quarter as test rows. `measure` scores that with a metric.
 """
 
 import numpy as np

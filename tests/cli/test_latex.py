@@ -99,6 +99,16 @@ def test_a_float_prints_that_its_data_is_a_sample_and_hides_that_in_no_comment(c
         assert not re.search(r"^%.*SAMPLE", source, re.M)
 
 
+@pytest.mark.parametrize("layout", ["summary", "details"])
+def test_too_few_test_rows_and_a_remark_on_a_method_are_printed_too(cli, layout):
+    flags = ["--profile=standard", f"--layout={layout}", "--format=tex"]
+    tables = cli("leaderboard", ROOT / "leaderboards/categorical", *flags).stdout
+
+    for caveat in ("to tell low leakage from none", "Weigh its rank accordingly"):
+        assert re.search(rf"^[^%\n]*{caveat}", tables, re.M)
+        assert not re.search(rf"^%.*{caveat}", tables, re.M)
+
+
 def test_a_bib_file_is_overwritten_only_if_erasebench_wrote_it(toy_run, write):
     write("mine.bib", "@book{mine}")
     assert "did not write it" in toy_run("--format=tex", "--bib=mine.bib", status=2).stderr

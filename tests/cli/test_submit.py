@@ -108,6 +108,7 @@ def test_results_on_one_dataset_change_neither_the_overall_ranking_nor_the_front
     for path in Path("mine").rglob("seed-*.json"):
         result = json.loads(path.read_text())
         result["ranking"]["datasets"] = ["blobs:shift=3"]
+        result["dataset"]["position"] = -1  # A run on one dataset has it first in its list.
         path.write_text(json.dumps(result | {"suite_role": "red-team"}))
 
     submit("--rerun=0")

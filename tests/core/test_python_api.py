@@ -50,9 +50,6 @@ def test_every_flag_has_an_argument(name):
     if name == "audit":
         # Its data is called X, and it always returns what --json prints.
         flags = (flags - {"data", "as_json"}) | {"X"}
-    if name == "verify":
-        # Three of its flags may be repeated, and their arguments have plural names.
-        flags = {f"{flag}s" if flag in ("eraser", "dataset", "seed") else flag for flag in flags}
     assert not flags - arguments
 
 
