@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 
 # What tables said then, and what they say now. No number is among these.
 REWORDED = {
+    "of the training rows": "of the train rows",
     "Rank ↑": "Matrix rank ↑",
     "Place": "Rank",
     "holdout": "validation",
