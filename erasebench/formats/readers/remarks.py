@@ -7,7 +7,7 @@ in a column of numbers or ids. Any other line that may be a remark raises an Inp
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from math import isclose
+from math import isclose, isfinite
 from typing import Literal
 
 from erasebench.errors import InputError
@@ -80,7 +80,7 @@ def skip_remarks(
                 continue
         yield from possible_totals
         possible_totals.clear()
-        column_sum += parse_number(fields[summed_column], origin.decimal_marks) or 0.0
+        column_sum += _number_or_zero(fields[summed_column], origin.decimal_marks)
         n_rows += 1
         yield line_number, fields
 
@@ -177,12 +177,25 @@ def _adds_up(field: str, column_sum: float, n_rows: int, decimal_marks: str) -> 
     """Tell whether a total's field is empty, or is about the sum or the mean of its column."""
     if not field.strip():
         return True
-    total = parse_number(field, decimal_marks) or 0.0
+    total = _number_or_zero(field, decimal_marks)
     column_mean = column_sum / max(n_rows, 1)
     return any(
         isclose(total, expected, rel_tol=_TOLERANCE_OF_A_TOTAL)
         for expected in (column_sum, column_mean)
     )
+
+
+def _number_or_zero(field: str, decimal_marks: str) -> float:
+    """Return the number in a field, or 0 if it holds none."""
+    if decimal_marks.startswith("."):
+        # This runs for every row, and `float` reads most fields several times as fast.
+        try:
+            value = float(field)
+        except ValueError:
+            pass
+        else:
+            return value if isfinite(value) else 0.0
+    return parse_number(field, decimal_marks) or 0.0
 
 
 def _ambiguity_error(
