@@ -87,6 +87,9 @@ def _update_wording(result: Any) -> None:
     for score in result["scores"]:
         if score["name"] == "rank":  # "Rank" alone now heads an eraser's position.
             score["heading"] = score["heading"].replace("Rank", "Matrix rank", 1)
+    paper_metrics = result["paper"]["metrics"] if result.get("paper") else {}
+    if paper_metrics.get("rank", {}).get("heading") == "Rank":
+        paper_metrics["rank"]["heading"] = "Matrix rank"
 
 
 def migrated_suite(stored: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -106,7 +106,7 @@ paper:
     probe-accuracy: {heading: Acc. (a), best: lowest, format: .1%}
     dp: {heading: DP, best: lowest}
     alignment: {heading: A_k, best: highest}
-    rank: {heading: Rank, best: highest, format: .0f}
+    rank: {heading: Matrix rank, best: highest, format: .0f}
     ws353: {heading: WS-353, best: highest}
   datasets:
     dial:

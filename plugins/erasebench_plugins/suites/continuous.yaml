@@ -69,7 +69,7 @@ paper:
     probe-mse: {heading: MSE (a), best: highest, format: .3f}
     gdp: {heading: ΔGDP, best: lowest, format: .3f}
     alignment: {heading: A_k, best: highest}
-    rank: {heading: Rank, best: highest, format: .0f}
+    rank: {heading: Matrix rank, best: highest, format: .0f}
   # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
   datasets:
     synthetic:
