@@ -83,6 +83,19 @@ def divert_notes(to: Callable[[str], None] | None = None) -> Iterator[None]:
         log.removeFilter(divert)
 
 
+@contextmanager
+def silence_library(logger_name: str) -> Iterator[None]:
+    """Hide all warnings within the block, and all that a library's logger says but its errors."""
+    logger = logging.getLogger(logger_name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
 class _StderrHandler(logging.Handler):
     """A handler that prints on whatever `sys.stderr` is at the time.
 

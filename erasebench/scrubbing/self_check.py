@@ -9,10 +9,8 @@ became NaN, and puts the real ones back before the model goes on. Comparing logi
 make the check depend on the model's precision.
 """
 
-import logging
-import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Literal
 
@@ -20,6 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from erasebench.errors import InputError, describe
+from erasebench.log import silence_library
 from erasebench.scrubbing.architecture import (
     can_generate,
     evaluation_mode,
@@ -67,7 +66,8 @@ def check_hooks(model: nn.Module, sites: Collection[Site], *, skip_first: bool) 
         return
 
     record = partial(_record_edits, model, language_model, sites, skip_first=skip_first)
-    with evaluation_mode(model), torch.random.fork_rng(devices=[]), _silence_transformers():
+    # Remarks on calls that the user has not made would confuse.
+    with evaluation_mode(model), torch.random.fork_rng(devices=[]), silence_library("transformers"):
         try:
             uncached_passes = record(cache="none")
         except _ModelFailed as failure:
@@ -210,16 +210,3 @@ def _run_with_forward(
     if use_cache and caches:
         model(input_ids=tokens[:, -1:], use_cache=True, **caches)
         after_pass()
-
-
-@contextmanager
-def _silence_transformers() -> Iterator[None]:
-    """Hide warnings within the block. Remarks on calls that the user has not made would confuse."""
-    logger = logging.getLogger("transformers")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)

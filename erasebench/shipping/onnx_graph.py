@@ -9,10 +9,7 @@ columns of numbers, and its `categories` map each column of text to that column'
 """
 
 import json
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +25,7 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.model_file import Recipe
 from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
+from erasebench.log import silence_library
 from erasebench.shipping.agreement import require_agreement
 
 # The documented names of the model's inputs and of its output.
@@ -125,7 +123,7 @@ def _trace_module(
     if eraser.needs_concept:
         inputs["codes"] = torch.arange(_TRACED_BATCH_SIZE) % len(eraser.concept_classes_)
     any_number_of_rows = {0: torch.export.Dim("rows")}
-    with _quiet_exporter():
+    with silence_library("torch.onnx"):
         program: Any = torch.onnx.export(
             module,
             tuple(inputs.values()),
@@ -140,19 +138,6 @@ def _trace_module(
     _remove_source_paths(model.graph)
     model.ir_version = _IR_VERSION
     return model
-
-
-@contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """Hide all warnings within the block, and all that torch's exporter logs but its errors."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
 
 
 def _remove_source_paths(graph: onnx.GraphProto) -> None:
