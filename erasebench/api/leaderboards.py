@@ -8,6 +8,7 @@ from erasebench.planning.argument_types import (
     Location,
     Locations,
     Names,
+    as_names,
     as_path,
     as_paths,
 )
@@ -24,6 +25,7 @@ def leaderboard(
     layout: str | None = None,
     suite: str | None = None,
     profile: str | None = None,
+    tables: Names = (),
     datasets: Names = (),
     erasers: Names = (),
     metrics: Names = (),
@@ -44,10 +46,11 @@ def leaderboard(
         layout=layout,
         suite=suite,
         profile=profile,
-        datasets=_as_names(datasets),
-        erasers=_as_names(erasers),
-        metrics=_as_names(metrics),
-        highlight=_as_names(highlight),
+        tables=as_names(tables),
+        datasets=as_names(datasets),
+        erasers=as_names(erasers),
+        metrics=as_names(metrics),
+        highlight=as_names(highlight),
         paper_values=paper_values,
         max_leakage=max_leakage,
     )
@@ -59,10 +62,3 @@ def leaderboard(
     if bib:
         board.write_bib(Path(bib))
     return board.frame() if format is None else board.text(format)
-
-
-def _as_names(names: Names | None) -> tuple[str, ...]:
-    """Return one name, or any collection of names, as a tuple. None stands for no name."""
-    if names is None:
-        return ()
-    return (names,) if isinstance(names, str) else tuple(names)

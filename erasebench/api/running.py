@@ -23,6 +23,7 @@ from erasebench.planning.argument_types import (
     Locations,
     Names,
     Plugins,
+    as_names,
     as_path,
     as_paths,
     as_text,
@@ -66,6 +67,7 @@ def run(
     plugins: Plugins = (),
     against: Location | None = None,
     profile: ProfileName | None = None,
+    tables: Names = (),
     max_rows: Count | None = None,
     all_pairs: bool = False,
     seeds: Count | None = None,
@@ -100,6 +102,7 @@ def run(
         erasers: entries such as "kram:epochs=50", or classes or instances.
         plugins: files, or classes.
         profile: "quick" by default; or with `against`, the profile of those results.
+        tables: in the profile "paper", the only tables to fill, such as "Table 2".
         shard: the part's number and the number of parts, as in `(1, 8)`.
         jobs: worker processes, or "auto". With one and no limit, cells run in the caller's process.
             Otherwise a script needs `if __name__ == "__main__":`.
@@ -134,6 +137,7 @@ def run(
         finders=suite_finders(data, columns),
         encoder=suite_encoder(data, columns),
         profile=profile or "quick",
+        tables=as_names(tables),
         max_rows=max_rows,
         seeds=seeds,
         first_seed=first_seed or 0,

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 )
 @options.max_leakage("Maximise retention within this leakage, and not the score.")
 @options.max_rows
-@options.profile
+@options.suite_profile
 @options.seed
 @options.execution
 @options.device
@@ -68,7 +68,7 @@ def tune(
     from erasebench.planning import arguments
     from erasebench.planning.request import Selection
     from erasebench.workflows.tune import tune as workflow
-    from erasebench.workflows.tune.output import tuning_tables
+    from erasebench.workflows.tune.output import grid_tables, profile_lines, tuning_tables
     from erasebench.workflows.tune.search import SearchBudget
 
     source = arguments.optional_data_source(data, concept, columns)
@@ -98,7 +98,13 @@ def tune(
         selection, execution, SearchBudget(trials, fit_seconds), source, write=write
     )
 
-    show(tuning_tables(tuned.searches, max_leakage))
+    if tuned.criterion:
+        show(grid_tables(tuned.searches, tuned.criterion))
+        if tuned.tuning:
+            click.echo("\nTo keep them, put this in the suite's own file, in its paper profile:")
+            click.echo(profile_lines(tuned.tuning), nl=False)
+    else:
+        show(tuning_tables(tuned.searches, max_leakage))
     if tuned.path:
         click.echo(
             f"\nTo score them on test rows:\n  {_run_command(tuned.path, selection, source)}"
@@ -111,11 +117,16 @@ def tune(
 
 def _run_command(suite: Path, selection: "Selection", source: "DataSource | None") -> str:
     """Return the command that runs the tuned suite on the data that it was tuned on."""
+    from erasebench.results.paper import PAPER_PROFILE
+
     flags: dict[str, object] = {"suite": suite, "profile": selection.profile}
     if source:
         flags |= data_flags(source)
     elif selection.encoder:
         flags |= {"encoder": selection.encoder.model, "pooling": selection.encoder.pooling}
+    if selection.profile == PAPER_PROFILE:  # Its file keeps all the suite's erasers and datasets.
+        flags["dataset"] = [entry.label for entry in selection.datasets]
+        flags["eraser"] = [entry.label for entry in selection.erasers]
     flags["plugin"] = selection.plugins
     flags["max_leakage"] = selection.max_leakage
     # The run must start at the search's seed. On the user's own data, another seed's test rows

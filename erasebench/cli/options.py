@@ -146,6 +146,14 @@ profile = flag(
     click.Choice(["quick", "standard", "full"]),
     default="quick",
 )
+#: The flag --profile of the commands that run a suite's own datasets.
+suite_profile = flag(
+    "--profile",
+    "The erasers' rows and budgets, and the seeds. The attackers are always the same. paper: only "
+    "what the tables of the suite's paper need, with its authors' recipes.",
+    click.Choice(["quick", "standard", "full", "paper"]),
+    default="quick",
+)
 max_rows = count("--max-rows", "Fit erasers as if each dataset had this size.", least=200)
 seed = flag("--seed", "The seed that splits the rows.", click.IntRange(min=0), default=0)
 device = flag("--device", "For torch: cpu, cuda, cuda:N, mps or auto.", default="cpu")

@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 @flag("--suite", "Only its results.", metavar="NAME")
 @flag("--profile", "Likewise.", metavar="NAME")
 @flag(
+    "--table tables",
+    "Show only this table of the paper, such as 2 or figure-4. Repeatable.",
+    multiple=True,
+    metavar="NAME",
+)
+@flag(
     "--dataset datasets", "Rank on these datasets alone. Repeatable.", multiple=True, metavar="NAME"
 )
 @flag(
@@ -46,6 +52,7 @@ def leaderboard(
     out: Path | None,
     suite: str | None,
     profile: str | None,
+    tables: Sequence[str],
     datasets: Sequence[str],
     erasers: Sequence[str],
     metrics: Sequence[str],
@@ -65,6 +72,7 @@ def leaderboard(
         layout=output.layout,
         suite=suite,
         profile=profile,
+        tables=tables,
         datasets=datasets,
         erasers=erasers,
         metrics=metrics,

@@ -37,7 +37,13 @@ if TYPE_CHECKING:
 @options.budget
 @options.keep_space
 @options.report
-@options.profile
+@options.suite_profile
+@flag(
+    "--table tables",
+    "With --profile paper: fill only this table, such as 2 or figure-4. Repeatable.",
+    multiple=True,
+    metavar="NAME",
+)
 @options.max_rows
 @flag("--all-pairs", "Every eraser on every dataset, in any profile.", is_flag=True)
 @options.count("--seeds", "How many seeds, if not the profile's.", least=1)
@@ -68,6 +74,7 @@ def run(
     keep_space: bool,
     report: Path | None,
     profile: "ProfileName",
+    tables: tuple[str, ...],
     max_rows: int | None,
     all_pairs: bool,
     seeds: int | None,
@@ -110,6 +117,7 @@ def run(
         finders=arguments.suite_finders(data, columns),
         encoder=arguments.suite_encoder(data, columns),
         profile=profile,
+        tables=tables,
         max_rows=max_rows,
         seeds=seeds,
         first_seed=first_seed,

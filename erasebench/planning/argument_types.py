@@ -35,6 +35,13 @@ def as_tuple(items: Item | Sequence[Item] | None) -> tuple[Item, ...]:
     return (items,)  # type: ignore[return-value]
 
 
+def as_names(names: Names | None) -> tuple[str, ...]:
+    """Return one name, or any collection of names, as a tuple. None stands for no name."""
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
 def as_path(location: Location | None) -> Path | None:
     """Return the location as a path, or None if there is none."""
     return None if location is None else Path(location)

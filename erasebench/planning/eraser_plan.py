@@ -39,14 +39,15 @@ def erasers_by_dataset(
     left_out = _pairs_left_out(selection, suite, leads, is_own_data=is_own_data)
     erasers = _selected_erasers(selection, suite, registry)
     guides = [] if is_own_data else _guides(selection, suite, registry)
-    if suite.tuning and suite.tuning.protocol != PROTOCOL:
+    tuning = suite.tuning_in(selection.profile)
+    if tuning and tuning.protocol != PROTOCOL:
         warn(
-            f"The suite was tuned under protocol {suite.tuning.protocol}, whose split differs: "
+            f"The suite was tuned under protocol {tuning.protocol}, whose split differs: "
             "test rows here may be rows that it was tuned on. Tune it again."
         )
     for dataset in datasets:
         by_label = {
-            eraser.label: with_tuning(eraser, dataset, suite.tuning)
+            eraser.label: with_tuning(eraser, dataset, tuning)
             for eraser in erasers
             if (dataset.cls.name, eraser.cls.name) not in left_out
         }
@@ -68,7 +69,7 @@ def lead_datasets(selection: Selection, suite: Suite, registry: Registry) -> lis
     """
     candidates = suite.profile(selection.profile).everyone_on
     if not selection.datasets:
-        return _first_at_hand(candidates, selection, registry)
+        return first_at_hand(candidates, selection, registry)
     if not selection.erasers:
         named = {suite.aliases.get(entry.name, entry.name) for entry in selection.datasets}
         return [name for name in candidates if name in named]
@@ -137,7 +138,7 @@ def _pairs_left_out(
     return pairs
 
 
-def _first_at_hand(names: Sequence[str], selection: Selection, registry: Registry) -> list[str]:
+def first_at_hand(names: Sequence[str], selection: Selection, registry: Registry) -> list[str]:
     """Return a list with the first of these datasets whose files are here or can be downloaded.
 
     The list is empty if there is none. This may download the files.

@@ -26,7 +26,7 @@ from erasebench.planning.suite import Suite, Tuning
 from erasebench.registry import Registry
 from erasebench.results.result import Ranking
 
-_DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3}
+_DEFAULT_SEEDS = {"quick": 1, "standard": 3, "full": 3, "paper": 1}
 
 
 @dataclass(frozen=True)

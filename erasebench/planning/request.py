@@ -44,6 +44,8 @@ class Selection:
     encoder: EncoderChoice | None = None
 
     profile: ProfileName = "quick"
+    #: In the paper profile: the names of the paper's tables to fill, if not all.
+    tables: tuple[str, ...] = ()
     #: Erasers are fitted as if each dataset had at most this many rows.
     max_rows: int | None = None
     #: The number of seeds, if not the profile's. They count up from `first_seed`.

@@ -27,13 +27,13 @@ from erasebench.contracts.concept import Kind
 from erasebench.errors import InputError, newer_format_error, unknown_name
 from erasebench.registry import Registry
 from erasebench.results.migrations import migrated_suite
-from erasebench.results.paper import Paper
+from erasebench.results.paper import PAPER_PROFILE, Paper
 from erasebench.results.result import SuiteRole
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.text.yaml_text import read_yaml
 
 FORMAT = 1
-ProfileName = Literal["quick", "standard", "full"]
+ProfileName = Literal["quick", "standard", "full", "paper"]
 PROFILES: tuple[ProfileName, ...] = get_args(ProfileName)
 
 _Entry = Annotated[Entry, PlainValidator(parse_entry)]
@@ -72,6 +72,58 @@ class EncoderChoice(_Section):
     ] = ["mean"]
 
 
+class Tuning(_Section):
+    """What `erasebench tune` chose, and how."""
+
+    trials: _Count
+    seed: int
+    profile: ProfileName
+    protocol: int
+    max_rows: _Count | None = None
+    max_leakage: float | None = None
+    # The chosen parameters, by the dataset's label and then by the eraser's.
+    parameters: dict[str, dict[str, dict[str, Any]]]
+    fit_seconds: _Count | None = None
+    # The number of trials of each search that `fit_seconds` stopped early, by the same keys.
+    fewer_trials: dict[str, dict[str, _Count]] | None = None
+    # What a grid search maximised, if the trials were the points of a grid.
+    criterion: str | None = None
+
+    def summary(self, dataset: str, eraser: str) -> str:
+        """Say how the eraser's parameters for this dataset were chosen, for a table's note."""
+        sample = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
+        rows = f"on the train and validation rows of seed {self.seed}{sample}"
+        if self.criterion:
+            chosen = Entry(eraser, self.parameters[dataset][eraser]).settings(", ")
+            return f"{eraser} has {chosen}, the best of a grid by {self.criterion}, {rows}"
+        if self.max_leakage is None:
+            goal = "score"
+        else:
+            goal = f"retention at leakage up to {self.max_leakage:g}"
+        trials = f"{self.trials} trials"
+        stopped_early = (self.fewer_trials or {}).get(dataset)
+        if stopped_early:
+            counts = ", ".join(f"{eraser} {count}" for eraser, count in stopped_early.items())
+            trials += f" (fewer where the fits took {self.fit_seconds} s: {counts})"
+        return f"the best {goal} of {trials} in the {self.profile} profile, {rows}"
+
+
+class GridSearch(_Section):
+    """The parameters that a paper chose by a grid search, and its measures that judge them."""
+
+    # The metric of the paper's probe: an accuracy for classes, or a mean squared error.
+    probe: _Entry
+    # The metric of what an eraser keeps, from 0 to 1.
+    kept: _Entry
+    # The values of each parameter, by the eraser's name. Every combination is tried.
+    grid: Annotated[dict[str, _Grid], Field(min_length=1)]
+
+    @property
+    def criterion(self) -> str:
+        """What the search maximises, in words."""
+        return f"(share of the way that {self.probe.label} moves to guessing) × {self.kept.label}"
+
+
 class Profile(_Section):
     """How large a run of the suite is: its seeds, rows, pairs and training budgets."""
 
@@ -95,6 +147,9 @@ class Profile(_Section):
     encoders: list[EncoderChoice] = []
     # Finders that learn from labels also run with only so many labelled rows.
     label_counts: list[Annotated[int, Field(ge=2)]] = []
+    # Only in the paper profile: what `tune` searches there, and what it chose.
+    search: GridSearch | None = None
+    tuning: Tuning | None = None
 
 
 class RankingMetrics(_Section):
@@ -123,39 +178,6 @@ class Join(_Section):
     finders: _Entries
     # The datasets on which erasers run, if not on all.
     datasets: list[str] = []
-
-
-class Tuning(_Section):
-    """What `erasebench tune` chose, and how."""
-
-    trials: _Count
-    seed: int
-    profile: ProfileName
-    protocol: int
-    max_rows: _Count | None = None
-    max_leakage: float | None = None
-    # The chosen parameters, by the dataset's label and then by the eraser's.
-    parameters: dict[str, dict[str, dict[str, Any]]]
-    fit_seconds: _Count | None = None
-    # The number of trials of each search that `fit_seconds` stopped early, by the same keys.
-    fewer_trials: dict[str, dict[str, _Count]] | None = None
-
-    def summary(self, dataset: str) -> str:
-        """Say how the parameters for this dataset were chosen, for a note below its table."""
-        if self.max_leakage is None:
-            goal = "score"
-        else:
-            goal = f"retention at leakage up to {self.max_leakage:g}"
-        trials = f"{self.trials} trials"
-        stopped_early = (self.fewer_trials or {}).get(dataset)
-        if stopped_early:
-            counts = ", ".join(f"{eraser} {count}" for eraser, count in stopped_early.items())
-            trials += f" (fewer where the fits took {self.fit_seconds} s: {counts})"
-        sample = f", from a sample of {self.max_rows:,}" if self.max_rows else ""
-        return (
-            f"the best {goal} of {trials} in the {self.profile} profile, on the train and "
-            f"validation rows of seed {self.seed}{sample}"
-        )
 
 
 class StudyText(_Section):
@@ -213,6 +235,10 @@ class Suite(_Section):
     def profile(self, name: ProfileName) -> Profile:
         """Return the profile with this name, or an empty one if the suite does not define it."""
         return self.profiles.get(name) or Profile()
+
+    def tuning_in(self, name: ProfileName) -> Tuning | None:
+        """Return the tuned parameters that apply in a profile. The paper profile has its own."""
+        return self.profile(name).tuning if name == PAPER_PROFILE else self.tuning
 
     @property
     def entries(self) -> list[Entry]:
@@ -322,7 +348,18 @@ def read_suite(path: Path) -> Suite:
             f"{path}: finders need concept_kind: vector, with a 0 or 1 for each group."
         )
     _check_references(suite, path)
+    _check_paper_keys(suite, path)
     return suite
+
+
+def _check_paper_keys(suite: Suite, path: Path) -> None:
+    """Raise an InputError if another profile than the paper's has a key that only it may have."""
+    for name, profile in suite.profiles.items():
+        if profile and name != PAPER_PROFILE and (profile.search or profile.tuning):
+            raise InputError(
+                f"{path}, profiles, {name}: only the paper profile takes search and tuning. For "
+                "the other profiles, tuning is a key of the suite itself."
+            )
 
 
 def _check_references(suite: Suite, path: Path) -> None:

@@ -29,7 +29,7 @@ def with_tuning(eraser: Component, dataset: Component, tuning: Tuning | None) ->
     chosen = tuning.parameters.get(dataset.label, {}).get(eraser.label)
     if chosen is None:
         return eraser
-    description = tuning.summary(dataset.label)
+    description = tuning.summary(dataset.label, eraser.label)
     if tuning.protocol != PROTOCOL:
         description += f" under protocol {tuning.protocol}"
     return replace(with_parameters(eraser, chosen), marks=TUNED, tuning=description)

@@ -37,8 +37,10 @@ def dataset_notes(dataset: DatasetRanking, results: Sequence[Result]) -> list[No
     ]
 
 
-def tuning_notes(result: Result, methods: Iterable[MethodResults]) -> list[Note]:
-    """Return a note for each way in which these methods were tuned.
+def tuning_notes(
+    result: Result, methods: Iterable[MethodResults], lead: str = "(tuned)"
+) -> list[Note]:
+    """Return a note for each way in which these methods were tuned, which starts with `lead`.
 
     `result` is any one of their results, and tells the protocol and the kind of data.
     """
@@ -47,7 +49,7 @@ def tuning_notes(result: Result, methods: Iterable[MethodResults]) -> list[Note]
     if not has_fixed_test_rows:
         overlap = " Other seeds split afresh, so their test rows overlap those."
     tunings = dict.fromkeys(method.record.tuning for method in methods if method.record.tuning)
-    return [Note(NoteKind.METHOD, f"(tuned): {tuning}.{overlap}") for tuning in tunings]
+    return [Note(NoteKind.METHOD, f"{lead}: {tuning}.{overlap}") for tuning in tunings]
 
 
 def new_class_notes(series: Series, methods: Iterable[MethodResults]) -> list[Note]:

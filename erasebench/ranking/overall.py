@@ -21,6 +21,7 @@ from erasebench.ranking.standings import (
     competes,
 )
 from erasebench.ranking.uncertainty import Interval, average
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Ranking, Series
 
 
@@ -107,7 +108,8 @@ def rank_overall(
     if chosen is None:
         chosen = counted_datasets(datasets)
     covered = [dataset for dataset in chosen if dataset.has_ranks]
-    if not covered or covered[0].ranking is None:
+    # The paper profile runs other erasers on each dataset, at sizes and budgets of their own.
+    if not covered or covered[0].ranking is None or covered[0].series.profile == PAPER_PROFILE:
         return None
 
     # A failure counts on any dataset, or an eraser could gain by crashing where it is weak.

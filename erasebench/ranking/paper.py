@@ -7,7 +7,7 @@ A *stand-in* is a dataset of the same kind, which fills the columns of one that 
 from collections.abc import Sequence
 
 from erasebench.ranking.standings import DatasetRanking, MethodResults
-from erasebench.results.paper import Paper, PaperTable
+from erasebench.results.paper import PAPER_PROFILE, Paper, PaperTable
 
 
 def source_for(
@@ -18,7 +18,7 @@ def source_for(
     The dataset's own results win if any eraser but the controls has a value. Otherwise the results
     that fill most rows win, and then those whose dataset the suite lists first for this name.
     """
-    candidates = [name, *paper.datasets[name].stand_ins]
+    candidates = paper.candidates_for(name)
 
     def value_counts(dataset: DatasetRanking) -> dict[MethodResults, int]:
         """Return how many of the table's metrics each method has a value for, if it has any."""
@@ -53,11 +53,14 @@ def method_for(label: str, dataset: DatasetRanking) -> MethodResults | None:
     """Return the results of the eraser with this label, or else those of its tuned form, or None.
 
     A tuned form that was fitted on a finder's guesses (its `guide`), and not on labels, is not
-    used.
+    used. In the paper profile the tuned form comes first, since the paper searched too.
     """
-    tuned = (
+    tuned_forms = (
         method
         for method in dataset.entrants
         if method.record.tuning and method.record.entry == label and not method.record.guide
     )
-    return dataset.method(label) or next(tuned, None)
+    tuned = next(tuned_forms, None)
+    if tuned and dataset.series.profile == PAPER_PROFILE:
+        return tuned
+    return dataset.method(label) or tuned

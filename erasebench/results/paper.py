@@ -3,11 +3,16 @@
 A suite is a file that lists the datasets, erasers and metrics that run together.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from erasebench.errors import unknown_name
+from erasebench.errors import InputError, unknown_name
+
+#: The profile that runs only a paper's tables, at its sizes and with its authors' recipes.
+PAPER_PROFILE = "paper"
 
 
 def _usable_format(specification: str) -> str:
@@ -77,6 +82,11 @@ class PaperTable(_Part):
     #: What the paper calls each eraser, by our label for it.
     rows: Annotated[dict[str, str], Field(min_length=1)]
 
+    def answers_to(self, name: str) -> bool:
+        """Return whether a user means this table, which for Table 2 is "table-2" or only "2"."""
+        words = re.findall(r"\w+", self.name.casefold())
+        return re.findall(r"\w+", name.casefold()) in (words, words[1:] or words)
+
 
 class Paper(_Part):
     """A paper's tables, with the metrics and datasets that they use."""
@@ -84,10 +94,21 @@ class Paper(_Part):
     #: Such as "the KRaM paper".
     name: str
     citation: str = ""
-    #: The command `run` prints only the first table.
+    #: What the paper profile's parameters are. The tables of that profile say so in a note.
+    recipes: str = ""
+    #: In any other profile than the paper's, the command `run` prints only the first table.
     tables: Annotated[list[PaperTable], Field(min_length=1)]
     metrics: dict[str, PaperMetric]
     datasets: dict[str, PaperDataset]
+
+    def candidates_for(self, dataset: str) -> list[str]:
+        """Return the datasets that may fill this one's columns: itself, and then its stand-ins."""
+        return [dataset, *self.datasets[dataset].stand_ins]
+
+    def tables_named(self, names: Sequence[str]) -> list[PaperTable]:
+        """Return the tables that a user named, or all if none was. Refuse an unknown name."""
+        require_known_tables(names, self.tables)
+        return [table for table in self.tables if not names or any(map(table.answers_to, names))]
 
     @model_validator(mode="after")
     def _declares_its_columns(self) -> Self:
@@ -105,3 +126,10 @@ class Paper(_Part):
                         f"in {table.name}: {problem} Or add it to the paper's {role}s."
                     )
         return self
+
+
+def require_known_tables(names: Sequence[str], tables: Sequence[PaperTable]) -> None:
+    """Raise an InputError if one of the names that a user gave means none of these tables."""
+    for name in names:
+        if not any(table.answers_to(name) for table in tables):
+            raise InputError(unknown_name("table", name, (table.name for table in tables)))

@@ -26,6 +26,7 @@ from erasebench.ranking.identities import unify_labels
 from erasebench.ranking.selection import matching_labels
 from erasebench.registry import Role
 from erasebench.results.packs import read_results
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result
 from erasebench.text.entries import Entry, parse_entry
@@ -47,6 +48,10 @@ def prepare_against(
     selection: Selection, hardware: Hardware, against: Against
 ) -> tuple[Setup, list[Result]]:
     """Return a setup that has the settings of the stored results, and those results."""
+    if against.profile == PAPER_PROFILE:
+        raise InputError(
+            "The paper profile gives no rank, so it takes no --against. Leave out one of them."
+        )
     stored = _rankable_results(against.path)
     suites = sorted({result.suite for result in stored})
     suites_sentence = (
@@ -146,7 +151,7 @@ def _rankable_results(path: Path) -> list[Result]:
         result
         for result in read_results([path])
         if result.data and not (result.is_of_finder or result.is_on_own_data)
-        if not result.series.is_on_unseen_class
+        if not result.series.is_on_unseen_class and result.profile != PAPER_PROFILE
     ]
     current = [result for result in results if result.protocol == PROTOCOL]
     if results and not current:

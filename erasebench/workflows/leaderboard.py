@@ -36,7 +36,7 @@ from erasebench.render.filters import only_erasers, only_metrics, without_last_r
 from erasebench.render.table import Table, TableKind
 from erasebench.results.migrations import with_papers
 from erasebench.results.packs import read_results
-from erasebench.results.paper import Paper
+from erasebench.results.paper import PAPER_PROFILE, Paper, require_known_tables
 from erasebench.results.result import Result, Series
 
 if TYPE_CHECKING:
@@ -59,6 +59,8 @@ class View:
     layout: str | None = None
     suite: str | None = None
     profile: str | None = None
+    #: The names of the paper's tables to show, if not all.
+    tables: Sequence[str] = ()
     datasets: Sequence[str] = ()
     erasers: Sequence[str] = ()
     metrics: Sequence[str] = ()
@@ -106,6 +108,9 @@ class Board:
         self.datasets = rank_datasets(of_erasers, view.max_leakage)
         self._finders = finder_series(self._filter_finders(of_finders))
 
+        if view.tables:
+            papers = [result.paper for result in of_erasers if result.paper]
+            require_known_tables(view.tables, [table for paper in papers for table in paper.tables])
         if view.max_leakage is not None and view.layout == "paper":
             warn("--max-leakage has no effect on a paper's tables, which rank nothing.")
         if any(result.eraser.label in highlighted for result in of_finders):
@@ -139,18 +144,14 @@ class Board:
                 # The overall ranking of a single dataset would only repeat its table.
                 if sum(dataset.has_ranks for dataset in self._by_series[series]) > 1:
                     overall = self._overall(series)
-                    assert overall is not None
-                    tables.append(overall_table(overall, self.display))
+                    if overall:
+                        tables.append(overall_table(overall, self.display))
         return tables
 
     @cached_property
     def paper_tables(self) -> list[Table]:
         """Every table of the suites' papers that the results fill."""
-        layouts = (
-            layout for series in self._shown_series for layout in self._paper_layouts(series)
-        )
-        tables = (paper_table(layout, self._added, self.display) for layout in layouts)
-        return [table for table in tables if table]
+        return [table for series in self._shown_series for table in self._paper_tables_of(series)]
 
     @cached_property
     def finder_tables(self) -> list[Table]:
@@ -276,6 +277,8 @@ class Board:
         The paper's table is left out if only controls, such as the untouched vectors, fill it.
         """
         tables = self._ranking(series)
+        if series.profile == PAPER_PROFILE:  # It has no ranking, only the paper's tables.
+            return self._paper_tables_of(series) or tables
         layouts = self._paper_layouts(series, is_brief=True)
         if tables[0].kind is not TableKind.SUMMARY or not layouts:
             return tables
@@ -287,11 +290,20 @@ class Board:
             ranking = replace(ranking, notes=[*ranking.notes, *layouts[0].unfilled_notes])
         return [ranking]
 
+    def _paper_tables_of(self, series: Series) -> list[Table]:
+        """Return every table of the suite's paper that this series fills."""
+        layouts = self._paper_layouts(series)
+        tables = (paper_table(layout, self._added, self.display) for layout in layouts)
+        return [table for table in tables if table]
+
     def _paper_layouts(self, series: Series, *, is_brief: bool = False) -> list[PaperLayout]:
         """Return each table of the suite's newest stored paper, with the series' results for it."""
         results = [result for result in self._eraser_results if result.suite == series.suite]
         with_paper = (result for result in results if result.paper)
-        newest = max(with_paper, key=lambda result: result.finished, default=None)
+        # The series' own record comes first, since its verdicts were written for these results.
+        newest = max(
+            with_paper, key=lambda result: (result.series == series, result.finished), default=None
+        )
         if newest is None or newest.paper is None:
             return []
         # A dataset of the paper that the run or the filter never asked for is not reported missing.
@@ -300,7 +312,9 @@ class Board:
             wanted = {result.dataset.name for result in results}
         paper = newest.paper
         datasets = self._by_series[series]
-        return [PaperLayout.of(paper, declared, datasets, wanted) for declared in paper.tables]
+        names = self._view.tables
+        shown = [table for table in paper.tables if not names or any(map(table.answers_to, names))]
+        return [PaperLayout.of(paper, declared, datasets, wanted) for declared in shown]
 
     def _filter(self, tables: Iterable[Table]) -> list[Table]:
         """Return what is left of erasers' tables with only the view's erasers and metrics."""
@@ -350,6 +364,12 @@ def _without_notes(table: Table, texts: frozenset[str]) -> Table:
 
 def leaderboard(paths: Iterable[Path], view: View, figures: Path | None = None) -> Board:
     """Read the results in these folders and packs, and write their figures if a folder is given."""
+    if view.tables and view.layout not in (None, "paper"):
+        raise InputError(
+            "--table chooses among a paper's tables. Leave out --layout and --details."
+        )
+    if view.tables:
+        view = replace(view, layout="paper")
     board = Board(read_results(paths), view)
     if view.max_leakage is not None and all(dataset.budget is None for dataset in board.datasets):
         raise InputError(

@@ -19,6 +19,7 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Execution, Selection
 from erasebench.planning.shards import cells_of_shard
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result
 from erasebench.text.wording import format_duration
 from erasebench.workflows.against import Against, comparable_cells, new_cells, prepare_against
@@ -42,12 +43,14 @@ class Run:
     def layout_for(self, output_format: str, requested: str | None) -> str:
         """Return the layout in which to show this run: the requested one, or else a fitting one."""
         has_data = any(result.data for result in self.results)
+        selection = self.setup.selection
+        if selection.profile == PAPER_PROFILE and not (selection.metrics or selection.sweep):
+            requested = requested or "paper"
         if requested == "paper" and self.results and not has_data:
             return "summary"  # So that the error is about the data, and not about the layout.
         if requested:
             return requested
         # A summary has no room for the user's own data in full, for named metrics, or for a sweep.
-        selection = self.setup.selection
         if self.setup.user_data or selection.metrics or selection.sweep:
             return "details"
         return "details" if output_format in ("csv", "html") else "summary"
@@ -56,6 +59,7 @@ class Run:
         """Rank the results among their rivals, and lay out the tables."""
         view = View(
             layout=layout,
+            tables=self.setup.selection.tables,
             highlight=self._highlighted_labels(),
             added=self._users_labels(),
             paper_values=paper_values,

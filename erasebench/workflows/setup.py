@@ -25,12 +25,14 @@ from erasebench.limits import require_room_for_cell
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component, Guide
 from erasebench.planning.data_source import DataSource
+from erasebench.planning.paper_plan import paper_cells, require_paper_to_apply
 from erasebench.planning.plan import OwnDataset, make_plan
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import Suite, open_suite, suite_for, suite_with_role
 from erasebench.planning.variants import with_guide
 from erasebench.protocol.split import AUDIT_ROWS, split_rows
 from erasebench.registry import Registry
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import OWN_DATA
 from erasebench.text.entries import Entry
 from erasebench.workflows.guides import add_discovered_concept, choose_guide
@@ -68,9 +70,13 @@ class Setup:
 
     def cells(self) -> list[Cell]:
         """Plan the cells of the selection, on the suite's datasets or on the user's data."""
-        if self.user_data is None:
-            return make_plan(self.selection, self.suite, self.registry, self.hardware)
-        return self._cells_on(self.user_data)
+        require_paper_to_apply(self.selection, self.suite, is_own_data=self.user_data is not None)
+        if self.user_data is not None:
+            return self._cells_on(self.user_data)
+        cells = make_plan(self.selection, self.suite, self.registry, self.hardware)
+        if self.selection.profile == PAPER_PROFILE:
+            return paper_cells(cells, self.selection, self.suite, self.registry)
+        return cells
 
     def _cells_on(self, user_data: UserData) -> list[Cell]:
         """Check the user's data, and plan the cells on it as if it were a dataset plugin."""

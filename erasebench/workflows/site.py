@@ -21,6 +21,7 @@ def site(paths: Iterable[Path], view: View, folder: Path | None, figures: Path |
         raise InputError("--format site writes several files. Name their folder with --out.")
     is_given = {
         "--layout": view.layout is not None,
+        "--table": bool(view.tables),
         "--eraser": bool(view.erasers),
         "--metric": bool(view.metrics),
         "--max-leakage": view.max_leakage is not None,

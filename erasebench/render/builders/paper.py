@@ -11,13 +11,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from erasebench.ranking.estimates import NOT_RUN, Estimate
+from erasebench.ranking.notes import tuning_notes
 from erasebench.ranking.paper import method_for, source_for
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render.builders.common import Display, caveats_about, settings_text, top_three
 from erasebench.render.legend import numbers_in
 from erasebench.render.table import Caption, Column, Number, Row, Table, TableKind
 from erasebench.results.notes import Note, NoteKind
-from erasebench.results.paper import Paper, PaperTable
+from erasebench.results.paper import PAPER_PROFILE, Paper, PaperTable
 from erasebench.results.result import TUNED
 
 
@@ -57,6 +58,11 @@ class PaperLayout:
         return cls(paper, declared, sources, unfilled)
 
     @property
+    def is_of_paper_profile(self) -> bool:
+        """Whether the results come from the profile that exists to fill this table."""
+        return any(source.series.profile == PAPER_PROFILE for source in self.sources.values())
+
+    @property
     def unfilled_notes(self) -> list[Note]:
         """The one line that says which columns, or that the whole table, is left out."""
         if not self.unfilled:
@@ -80,8 +86,9 @@ def paper_table(
     columns = _columns(layout)
     names = dict(layout.declared.rows)
     for source in layout.sources.values():
+        in_rows = {method_for(label, source) for label in layout.declared.rows}
         for method in source.entrants:
-            if method.label in added:
+            if method.label in added and method not in in_rows:
                 names.setdefault(method.label, method.name)
 
     rows = []
@@ -155,7 +162,9 @@ def _row(
         theirs = layout.paper.datasets[dataset].value(label, column.metric)
         if theirs is not None and display.shows_paper_values:
             paper_values[column] = theirs
-    if any(method.label != label for method in methods.values()):  # Its tuned form stands in.
+    # In the paper profile, the search is part of the paper's own method, and a note tells of it.
+    has_tuned_form = any(method.label != label for method in methods.values())
+    if has_tuned_form and not layout.is_of_paper_profile:
         name += TUNED
     method = next(iter(methods.values()))
     return Row(
@@ -228,11 +237,23 @@ def _notes(
             notes += caveats_about([source])
         else:
             notes += _notes_on_source(layout.paper, name, source)
+    if layout.is_of_paper_profile:
+        notes += _notes_on_settings(layout)
     oracles = [row.names[0] for row in rows if row.method and row.method.record.needs_concept]
     if oracles:
         text = f"Given the concept of each row that it erases: {', '.join(oracles)}."
         notes.append(Note(NoteKind.METHOD, text))
     return list(dict.fromkeys(notes))
+
+
+def _notes_on_settings(layout: PaperLayout) -> list[Note]:
+    """Return the notes that say where the paper profile's parameters come from."""
+    notes = [Note(NoteKind.METHOD, layout.paper.recipes)] if layout.paper.recipes else []
+    for source in layout.sources.values():
+        methods = (method_for(label, source) for label in layout.declared.rows)
+        on_tuning = tuning_notes(source.newest, filter(None, methods), lead="Searched")
+        notes += [note.about(source.newest.dataset_entry) for note in on_tuning]
+    return notes
 
 
 def _stand_in_notes(layout: PaperLayout) -> list[Note]:

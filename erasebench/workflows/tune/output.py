@@ -5,6 +5,7 @@ trial's *merit* is its score, or its retention if there is a limit on leakage.
 """
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,12 +19,14 @@ from erasebench.planning.suite import FORMAT, Tuning
 from erasebench.ranking.grouping import group_by
 from erasebench.render.table import Caption, Column, Number, Row, Table, Value
 from erasebench.results.notes import Note, NoteKind
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.text.entries import Entry
 from erasebench.workflows.tune.search import Search
 
 # A profile's keys that choose among a suite's erasers and datasets. A tuned suite lists only those
 # that were tuned, and all of them run and count.
 _SELECTING_KEYS = ("pairings", "everyone_on", "without", "ranked_on")
+_NOT_TO_REPORT = "On train and validation rows. These scores are optimistic, so do not report them."
 
 
 class _SuiteDumper(yaml.SafeDumper):
@@ -69,16 +72,37 @@ def write_suite(
         name: {key: value for key, value in (profile or {}).items() if key not in _SELECTING_KEYS}
         for name, profile in (content.get("profiles") or {}).items()
     }
-    suite["tuning"] = tuning.model_dump(exclude_none=True)
-    text = yaml.dump(
-        suite,
+    suite |= _tuning_section(tuning)
+    write_atomically(path, _as_yaml(suite))
+
+
+def write_paper_suite(path: Path, content: dict[str, Any], tuning: Tuning) -> None:
+    """Write the whole suite whose file had this `content`, with `tuning` in its paper profile."""
+    profiles = dict(content["profiles"])
+    profiles[PAPER_PROFILE] = profiles[PAPER_PROFILE] | _tuning_section(tuning)
+    write_atomically(path, _as_yaml({"format": FORMAT, **content, "profiles": profiles}))
+
+
+def profile_lines(tuning: Tuning) -> str:
+    """Return the lines to paste into a suite file's profile, indented to stand there."""
+    return textwrap.indent(_as_yaml(_tuning_section(tuning), width=80), " " * 4)
+
+
+def _tuning_section(tuning: Tuning) -> dict[str, Any]:
+    """Return the key `tuning` of a suite file, with its content."""
+    return {"tuning": tuning.model_dump(exclude_none=True)}
+
+
+def _as_yaml(content: dict[str, Any], width: int = 100) -> str:
+    """Return all or part of a suite file as text."""
+    return yaml.dump(
+        content,
         Dumper=_SuiteDumper,
         default_flow_style=None,
         sort_keys=False,
-        width=100,
+        width=width,
         allow_unicode=True,
     )
-    write_atomically(path, text)
 
 
 def chosen_parameters(searches: Sequence[Search]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -126,14 +150,36 @@ def tuning_tables(searches: Sequence[Search], max_leakage: float | None) -> list
                 leakage: _trial_value(best.leakage),
             }
             rows.append(Row((eraser, parameters), values))
-        caption = Caption(
-            f"Tuning on {dataset}",
-            "On train and validation rows. These scores are optimistic, so do not report them.",
-        )
+        caption = Caption(f"Tuning on {dataset}", _NOT_TO_REPORT)
         notes = [note for search in on_dataset for note in _search_notes(search, most_trials)]
         tables.append(
             Table(caption, columns, rows, name_headings=["Method", "Parameters"], notes=notes)
         )
+    return tables
+
+
+def grid_tables(searches: Sequence[Search], criterion: str) -> list[Table]:
+    """Return a table for each grid search, with every point that was tried and its measures."""
+    tables = []
+    for search in searches:
+        labels = [metric.label for metric in search.cell.metrics]
+        measures = {label: Column(label, number_format=".3f") for label in labels}
+        merit = Column("Merit", number_format=".3f")
+        chosen = Column("Chosen", is_text=True)
+        rows = []
+        for trial in search.trials:
+            values = {measures[label]: _trial_value(trial.measures.get(label)) for label in labels}
+            values[merit] = _trial_value(trial.merit)
+            values[chosen] = "yes" if trial is search.best else ""
+            parameters = Entry(search.cell.method.label, trial.parameters).settings(", ")
+            rows.append(Row((parameters,), values))
+        caption = Caption(
+            f"Tuning {search.cell.method.label} on {search.cell.dataset.label}",
+            f"Merit = {criterion}. {_NOT_TO_REPORT}",
+        )
+        columns = [*measures.values(), merit, chosen]
+        notes = _search_notes(search, len(search.trials))
+        tables.append(Table(caption, columns, rows, name_headings=["Parameters"], notes=notes))
     return tables
 
 

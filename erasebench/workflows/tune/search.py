@@ -42,15 +42,18 @@ class Trial:
     """One setting of an eraser's parameters, and how well it did."""
 
     #: What the search maximises: the score, or the retention within a limit on leakage. Beyond
-    #: that limit it is negative. It is None if the trial got no rank.
+    #: that limit it is negative. A grid search has a criterion of its own. It is None if the trial
+    #: could not be judged.
     merit: float | None
     leakage: float | None = None
     status: Status = "ok"
     reason: str = ""
-    #: The parameters that the search chose. The first trial has none, and uses the suite's own.
+    #: The parameters that the search chose. A sampler's first trial has none: it uses the suite's.
     parameters: dict[str, Any] = field(default_factory=dict)
     #: How long the fit took, if it was timed.
     seconds: float = 0.0
+    #: In a grid search: the values that the merit is made of, by the metric's label.
+    measures: dict[str, float] = field(default_factory=dict)
 
 
 class Search:
@@ -59,6 +62,24 @@ class Search:
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
         self.trials: list[Trial] = []
+
+    @property
+    def seconds(self) -> float:
+        """How long all its fits have taken."""
+        return sum(trial.seconds for trial in self.trials)
+
+    @property
+    def best(self) -> Trial | None:
+        """The trial with the highest merit, or None. A tie goes to the earliest, so to defaults."""
+        ranked = [trial for trial in self.trials if trial.merit is not None]
+        return max(ranked, key=lambda trial: trial.merit or 0, default=None)
+
+
+class _SampledSearch(Search):
+    """A search in which a sampler draws each trial's parameters from the eraser's search space."""
+
+    def __init__(self, cell: Cell) -> None:
+        super().__init__(cell)
         eraser = cell.method
         # A parameter that the user or the suite wrote after the eraser's name stays fixed.
         self._space = {
@@ -79,17 +100,6 @@ class Search:
         """Whether any parameter is left to search."""
         return bool(self._space)
 
-    @property
-    def seconds(self) -> float:
-        """How long all its fits have taken."""
-        return sum(trial.seconds for trial in self.trials)
-
-    @property
-    def best(self) -> Trial | None:
-        """The trial with the highest merit, or None. A tie goes to the earliest, so to defaults."""
-        ranked = [trial for trial in self.trials if trial.merit is not None]
-        return max(ranked, key=lambda trial: trial.merit or 0, default=None)
-
     def ask(self) -> Cell:
         """Return the cell of the next trial. The first has the suite's own settings."""
         if not self.trials:
@@ -97,9 +107,7 @@ class Search:
         self._open_trial = self._study.ask()
         parameters = {name: self._suggest(name, choices) for name, choices in self._space.items()}
         self._open_parameters = parameters
-        eraser = self.cell.method
-        entry = Entry(eraser.cls.name, eraser.entry.parameters | parameters)
-        return replace(self.cell, method=replace(with_parameters(eraser, parameters), entry=entry))
+        return trial_cell(self.cell, parameters)
 
     def tell(self, trial: Trial) -> None:
         """Record how the trial did that `ask` last returned."""
@@ -116,6 +124,13 @@ class Search:
             return choices[trial.suggest_categorical(name, range(len(choices)))]
         suggest = trial.suggest_int if choices.is_whole else trial.suggest_float
         return choices.tidy(suggest(name, choices.low, choices.high, log=choices.is_log))
+
+
+def trial_cell(cell: Cell, parameters: dict[str, Any]) -> Cell:
+    """Return the cell with these parameters for its eraser, whose label then shows them."""
+    eraser = cell.method
+    entry = Entry(eraser.cls.name, eraser.entry.parameters | parameters)
+    return replace(cell, method=replace(with_parameters(eraser, parameters), entry=entry))
 
 
 def import_optuna() -> Any:
@@ -138,8 +153,8 @@ def run_searches(
     """
     is_timed = budget.fit_seconds is not None
     cells = [_with_needed_metrics(cell, is_timed=is_timed) for cell in cells]
-    controls = [cell for cell in cells if cell.method.label == _ranking_of(cell).control]
-    candidates = [Search(cell) for cell in cells if cell not in controls]
+    controls = [cell for cell in cells if cell.method.label == ranking_of(cell).control]
+    candidates = [_SampledSearch(cell) for cell in cells if cell not in controls]
     searches = [search for search in candidates if search.is_tunable]
     fixed = sorted({search.cell.method.label for search in candidates if not search.is_tunable})
     if fixed:
@@ -155,11 +170,11 @@ def run_searches(
         active = [search for search in active if search.trials[0].status != "skipped"]
         if budget.fit_seconds is not None:
             active = [search for search in active if search.seconds < budget.fit_seconds]
-    return searches
+    return list(searches)
 
 
 def _run_round(
-    searches: Sequence[Search],
+    searches: Sequence[_SampledSearch],
     controls: Sequence[Cell],
     max_leakage: float | None,
     run_cells: Callable[[Sequence[Cell]], list[Result]],
@@ -171,14 +186,14 @@ def _run_round(
     )
     results = {(result.dataset.label, result.eraser.label): result for result in run_cells(batch)}
     for search, cell in zip(searches, asked, strict=True):
-        control = results[cell.dataset.label, _ranking_of(cell).control]
+        control = results[cell.dataset.label, ranking_of(cell).control]
         result = results[cell.dataset.label, cell.method.label]
         timings = {metric.label for metric in cell.metrics if metric.cls.is_timing}
         seconds = sum(score.value or 0 for score in result.scores if score.label in timings)
         search.tell(replace(_judge_trial(control, result, max_leakage), seconds=seconds))
 
 
-def _ranking_of(cell: Cell) -> Ranking:
+def ranking_of(cell: Cell) -> Ranking:
     """Return what the cell's suite ranks by. Only a suite that ranks can be tuned."""
     assert cell.settings.ranking is not None
     return cell.settings.ranking
@@ -186,7 +201,7 @@ def _ranking_of(cell: Cell) -> Ranking:
 
 def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
     """Return the cell with only its score's metrics, and if `is_timed` one that times the fit."""
-    metrics = [metric for metric in cell.metrics if metric.label in _ranking_of(cell).factors]
+    metrics = [metric for metric in cell.metrics if metric.label in ranking_of(cell).factors]
     if is_timed:
         timings = [metric for metric in cell.metrics if metric.cls.is_timing]
         if not timings:

@@ -57,11 +57,20 @@ profiles:
     erasers:
       obliviator: &obliviator {stages: 15, features: 4000, steps: 75, batch_size: 16384}
       obliviator-task: *obliviator
+  paper:
+    seeds: 1
+    search:
+      probe: probe-mse
+      kept: alignment
+      grid:
+        kram: &grid {lam: [0.3, 0.5, 0.7, 1.0], sigma: [0.1, 0.2, 0.3, 0.5]}
+        kram-linear: *grid
 paper:
   name: the KRaM paper
   citation: >-
     Somnath {Basu Roy Chowdhury}, Nicholas Monath, Avinava Dubey, Amr Ahmed, Snigdha Chaturvedi
     2023. Robust Concept Erasure via Kernelized Rate-Distortion Maximization. arXiv:2312.00194.
+  recipes: The paper's erasers run with their authors' recipes, and not with our defaults.
   tables:
     - name: Figures 3 and 7
       caption: erasing ratings, as means over their dimensions
