@@ -6,6 +6,7 @@ from typing import Any
 
 from erasebench.checks.check import Check
 from erasebench.contracts.dataset import Data, Dataset
+from erasebench.errors import Unavailable
 from erasebench.evaluation.loader import require_concept
 from erasebench.protocol.fingerprints import data_fingerprint
 from erasebench.protocol.seeds import seed_global_generators
@@ -25,6 +26,9 @@ def dataset_checks(cls: type[Dataset], values: dict[str, Any]) -> Iterator[Check
     yield Check("can be split", tester.check_splits, fix="give more rows.")
     yield Check(
         "source and licence", tester.check_provenance, fix="set source and licence in the class."
+    )
+    yield Check(
+        f"modality ({cls.modality or 'none'})", tester.check_modality, fix="set it in the class."
     )
 
 
@@ -67,6 +71,14 @@ class _DatasetTester:
         if not self.cls.licence:
             return "The licence is empty."
         return None
+
+    def check_modality(self) -> None:
+        """Skip the check, with advice, if the class declares no modality. It runs without one."""
+        if not self.cls.modality:
+            raise Unavailable(
+                "An overall score weighs it as one kind of data with all other datasets that "
+                "declare none. Set it in the class, as in modality = 'sentences'."
+            )
 
     def _load(self) -> Data:
         """Load the data with seeded global generators, and check it against `concepts`."""

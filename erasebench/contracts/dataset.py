@@ -162,15 +162,21 @@ class Data:
 class Dataset:
     """A source of vectors and concepts. Constructor arguments are its parameters.
 
-    Set `name`, `concepts`, `source`, `licence` and `citation`, and write `load`.
+    Set `name`, `modality`, `concepts`, `source`, `licence` and `citation`, and write `load`.
     """
 
     name: ClassVar[str]
     #: Increase the revision when `load` gives other data. Leaderboards keep revisions apart.
     revision: ClassVar[int] = 1
+    #: The kind of data that the rows are, such as "words", "sentences", "table", "images", "audio",
+    #: "cells" or "synthetic". Any other name may be used. Each kind gets a ranking of its own, and
+    #: the same weight in the overall score. Datasets that declare none form one kind together.
+    modality: ClassVar[str] = ""
     #: The kind of each concept, by name. A suite, a list of datasets and erasers that run together,
     #: is for one kind of concept. It erases the first concept here that is of that kind.
     concepts: ClassVar[Mapping[str, str]]
+    #: Where the data comes from. Datasets with one source may share rows, so the interval of a mean
+    #: over them does not take them for independent evidence.
     source: ClassVar[str] = ""
     licence: ClassVar[str] = ""
     citation: ClassVar[str] = ""

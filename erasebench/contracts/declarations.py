@@ -75,10 +75,15 @@ def check_declaration(role: str, cls: Any) -> None:
 def _check_name(cls: Any) -> None:
     """Check that the class's name can be written on a command line and in a table."""
     name = cls.name
-    if not (isinstance(name, str) and name and name == name.strip() and name.isprintable()):
+    if not _is_one_line(name):
         raise InputError(f"name must be one line of text, not {name!r}.")
     if ":" in name:
         raise InputError("name must not hold a colon, which starts the parameters.")
+
+
+def _is_one_line(text: object) -> bool:
+    """Return whether this is one line of text that is not empty, with no space at either end."""
+    return isinstance(text, str) and bool(text) and text == text.strip() and text.isprintable()
 
 
 def _check_eraser(cls: type[Eraser]) -> None:
@@ -100,8 +105,12 @@ def _check_eraser(cls: type[Eraser]) -> None:
 
 
 def _check_dataset(cls: type[Dataset]) -> None:
-    """Check a dataset's revision, concepts and files."""
+    """Check a dataset's revision, modality, concepts and files."""
     _check_revision(cls.revision)
+    if cls.modality != "" and not _is_one_line(cls.modality):
+        raise InputError(
+            f"modality must be one line of text, such as 'sentences', not {cls.modality!r}."
+        )
     if not isinstance(cls.concepts, Mapping):
         raise InputError("concepts must map names to kinds: {'gender': 'categorical'}.")
     _check_choices("concept kind", cls.concepts.values(), KINDS)

@@ -24,7 +24,7 @@ from erasebench.planning.cell import Cell, FinderCell, UnseenClassCell
 from erasebench.planning.components import Component
 from erasebench.results.fits import StoredFit
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import Cited, DataRecord, Entrant, Outcome, Result, Score
+from erasebench.results.result import DataRecord, DatasetRecord, Entrant, Outcome, Result, Score
 from erasebench.results.versions import updated_versions
 
 _STAGES: dict[type[Cell], type[Stages]] = {
@@ -135,15 +135,13 @@ class Job:
             finished = reused_result.finished
 
         method_fields = self.method_fields or stages_of(cell).describe(cell)
-        dataset_fields = cell.dataset.cited_fields()
-        dataset_fields["label"] = cell.dataset_label
         return Result(
             **method_fields,
             suite=cell.settings.suite,
             suite_role=cell.settings.suite_role,
             profile=cell.settings.profile,
             protocol=PROTOCOL,
-            dataset=Cited(**dataset_fields),
+            dataset=self._dataset_record(),
             seed=cell.seed,
             data=self.data,
             fit_key=self.fit_key,
@@ -156,6 +154,14 @@ class Job:
             environment=self._environment(reused_result),
             finished=finished,
         )
+
+    def _dataset_record(self) -> DatasetRecord:
+        """Return all that a table needs to know about the dataset's plugin."""
+        dataset = self.cell.dataset
+        fields = dataset.cited_fields()
+        fields["label"] = self.cell.dataset_label
+        origin = str(dataset.cls.source or dataset.cls.name)
+        return DatasetRecord(**fields, modality=dataset.cls.modality, origin=origin)
 
     def _environment(self, reused_result: Result | None) -> dict[str, Any]:
         """Return the hardware that computed the fit, and the versions of the cell's libraries."""

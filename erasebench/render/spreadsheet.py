@@ -24,7 +24,7 @@ _LAST_COLUMNS = ("protocol", "notes")
 _SCORE_COLUMNS = (
     *("suite", "dataset", "eraser", "seed", "metric", "value", "status", "reason", "profile"),
     *("table_id", "eraser_version", "higher_is_better", "margin", "floor", "source"),
-    *("eraser_revision", "protocol"),
+    *("eraser_revision", "protocol", "modality"),
 )
 
 
@@ -146,6 +146,7 @@ def _score_record(result: Result, score: Score) -> Record:
         "source": score.source,
         "eraser_revision": result.eraser.revision,
         "protocol": result.protocol,
+        "modality": result.dataset.modality,
     }
 
 

@@ -179,6 +179,16 @@ class Cited(Entrant):
     description: str = ""
 
 
+class DatasetRecord(Cited):
+    """A dataset plugin as it ran, with what decides its part in a mean over several datasets."""
+
+    #: The kind of data, such as "words" or "images". It is empty if the dataset declared none.
+    modality: str = ""
+    #: Datasets with the same origin may share rows. It is the dataset's source, or else its name.
+    #: A dataset whose result records none is taken to share no rows.
+    origin: str = ""
+
+
 class Score(Entrant, Outcome):
     """The outcome of one metric, with the metric as it ran."""
 
@@ -357,7 +367,7 @@ class Result(_Record):
     suite_role: SuiteRole | None = None
     profile: str
     protocol: int
-    dataset: Cited
+    dataset: DatasetRecord
     #: The method. The stored name is `eraser`, even if the method is a finder.
     eraser: MethodRecord
     seed: int

@@ -34,15 +34,24 @@ Category = Literal["erasers", "datasets", "metrics", "attackers", "finders", "su
 def listing(category: Category | None, plugins: Iterable[Plugin]) -> str:
     """Return a table of what is installed in this category, or a table for every category."""
     registry = Registry(plugins).warn_of_problems()
-    tables = []
-    for plural in [category] if category else get_args(Category):
-        role = HOOKS[f"erasebench_{plural}"]
-        rows = [(offer.name, *_kinds_and_summary(role, offer)) for offer in registry.all(role)]
-        headers = (plural.capitalize(), "Concepts", "Summary")
-        # The most characters in each column. tabulate cannot wrap an empty table.
-        widths = [None, 12, 70] if rows else None
-        tables.append(tabulate(rows, headers, disable_numparse=True, maxcolwidths=widths))
-    return "\n\n".join(tables)
+    categories = [category] if category else get_args(Category)
+    return "\n\n".join(_category_table(plural, registry) for plural in categories)
+
+
+def _category_table(plural: str, registry: Registry) -> str:
+    """Return a table of what is installed in one category. Datasets show their modality too."""
+    role = HOOKS[f"erasebench_{plural}"]
+    offers = registry.all(role)
+    rows = [[offer.name, *_kinds_and_summary(role, offer)] for offer in offers]
+    headers = [plural.capitalize(), "Concepts", "Summary"]
+    widths = [None, 12, 70]  # The most characters in each column.
+    if role == "dataset":
+        for row, offer in zip(rows, offers, strict=True):
+            row.insert(1, offer.item.modality)
+        headers.insert(1, "Modality")
+        widths = [None, 13, 12, 55]
+    # tabulate cannot wrap an empty table.
+    return tabulate(rows, headers, disable_numparse=True, maxcolwidths=widths if rows else None)
 
 
 def _kinds_and_summary(role: Role, offer: Offer) -> tuple[str, str]:
@@ -143,6 +152,7 @@ def _facts_of_role(role: Role, cls: Any) -> dict[str, str]:
             return _eraser_facts(cls)
         case "dataset":
             return {
+                "Modality": cls.modality,
                 "Concepts": ", ".join(f"{name} ({kind})" for name, kind in cls.concepts.items()),
                 "Source": cls.source,
                 "Licence": cls.licence,

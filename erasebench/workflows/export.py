@@ -56,6 +56,8 @@ class Manifest(BaseModel):
     with_task: bool
     concept: str = ""
     concept_kind: str = ""
+    #: The kind of data, such as "words", if the dataset declares it.
+    modality: str = ""
     #: A hash of the data, and of the order of the exported rows.
     checksum: str = ""
 
@@ -117,6 +119,7 @@ def export(
 
     manifest.concept = str(cell.concept)
     manifest.concept_kind = loaded.concept.kind
+    manifest.modality = cell.dataset.cls.modality
     manifest.checksum = export_checksum(loaded, rows)
     write_atomically(folder / _MANIFEST, manifest.model_dump_json(indent=1) + "\n")
     return files

@@ -39,6 +39,7 @@ class Adult(RecordDataset):
     """
 
     name = "adult"
+    modality = "table"
     concepts: ClassVar = {"sex": "categorical"}
     source = "https://archive.ics.uci.edu/dataset/2/adult"
     licence = "CC BY 4.0"

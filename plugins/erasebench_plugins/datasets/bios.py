@@ -29,6 +29,7 @@ class Bios(EncodedDataset):
     """
 
     name = "bios"
+    modality = "sentences"
     concepts: ClassVar = {"gender": "categorical"}
     source = _CARD
     licence = "see the dataset's card"

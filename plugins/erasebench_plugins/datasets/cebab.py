@@ -42,6 +42,7 @@ class CEBaB(EncodedDataset):
     """
 
     name = "cebab"
+    modality = "sentences"
     revision = 1
     concepts: ClassVar = {"food": "categorical"}
     source = "https://github.com/CEBaBing/CEBaB"

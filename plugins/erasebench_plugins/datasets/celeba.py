@@ -32,6 +32,7 @@ class CelebA(EncodedDataset):
     """
 
     name = "celeba"
+    modality = "images"
     concepts: ClassVar = {"make-up": "categorical"}
     source = _HOME
     licence = "non-commercial research only; see the source"

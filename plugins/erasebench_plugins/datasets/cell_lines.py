@@ -21,6 +21,7 @@ class CellLines(RecordDataset):
     """
 
     name = "cell-lines"
+    modality = "cells"
     concepts: ClassVar = {"batch": "categorical"}
     source = "https://github.com/immunogenomics/harmony"
     licence = "GPL-3.0"

@@ -61,6 +61,7 @@ class ColoredDigits(RecordDataset):
     """
 
     name = "colored-digits"
+    modality = "images"
     concepts: ClassVar = {"colour": "categorical"}
     classes_share_axes = False  # Ink shows only in the channels that a background lacks.
     source = "scikit-learn's copy of UCI's Optical Recognition of Handwritten Digits"

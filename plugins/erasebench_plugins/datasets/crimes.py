@@ -26,6 +26,7 @@ class Crimes(RecordDataset):
     """
 
     name = "crimes"
+    modality = "table"
     concepts: ClassVar = {"racepctblack": "continuous"}
     source = "https://archive.ics.uci.edu/dataset/183/communities+and+crime"
     licence = "CC BY 4.0"

@@ -29,6 +29,7 @@ class CrowSPairs(IdentityDataset):
     """
 
     name = "crows-pairs"
+    modality = "sentences"
     source = "https://github.com/nyu-mll/crows-pairs"
     licence = "CC BY-SA 4.0"
     citation = (

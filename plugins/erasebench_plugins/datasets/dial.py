@@ -34,6 +34,7 @@ class Dial(BalancedDataset):
     """
 
     name = "dial"
+    modality = "sentences"
     concepts: ClassVar = {"dialect": "categorical"}
     source = "https://huggingface.co/datasets/LabHC/moji"
     licence = "see the dataset's card"

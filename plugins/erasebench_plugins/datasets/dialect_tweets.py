@@ -47,6 +47,7 @@ class DialectTweets(BalancedDataset):
     """
 
     name = "dialect-tweets"
+    modality = "sentences"
     concepts: ClassVar = {"dialect": "categorical"}
     source = "https://github.com/t-davidson/hate-speech-and-offensive-language"
     licence = "MIT"

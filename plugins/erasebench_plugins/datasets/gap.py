@@ -25,6 +25,7 @@ class GAP(IdentityDataset):
     """
 
     name = "gap"
+    modality = "sentences"
     source = "https://github.com/google-research-datasets/gap-coreference"
     licence = "Apache-2.0"
     citation = (

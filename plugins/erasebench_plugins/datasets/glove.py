@@ -40,6 +40,7 @@ class Glove(RecordDataset):
     """
 
     name = "glove"
+    modality = "words"
     concepts: ClassVar = {"gender": "categorical"}
     source = "https://nlp.stanford.edu/projects/glove/"
     licence = "PDDL 1.0"

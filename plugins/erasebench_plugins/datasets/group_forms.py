@@ -21,6 +21,7 @@ class BiosGroups(IdentityDataset):
     """Bias in Bios, with gender as two groups and the profession as the task."""
 
     name = "bios-groups"
+    modality = "sentences"
     source = Bios.source
     licence = Bios.licence
     citation = Bios.citation
@@ -36,6 +37,7 @@ class DialectTweetGroups(IdentityDataset):
     """Davidson's tweets, with a model-labelled dialect as two groups, and offence as the task."""
 
     name = "dialect-tweets-groups"
+    modality = "sentences"
     source = DialectTweets.source
     licence = DialectTweets.licence
     citation = DialectTweets.citation
@@ -51,6 +53,7 @@ class HateXplainGroups(IdentityDataset):
     """HateXplain: the groups that most of a post's raters named as its target. Many have none."""
 
     name = "hatexplain-groups"
+    modality = "sentences"
     source = HateXplain.source
     licence = HateXplain.licence
     citation = HateXplain.citation
@@ -70,6 +73,7 @@ class Jigsaw(IdentityDataset):
     """
 
     name = "jigsaw"
+    modality = "sentences"
     source = JigsawGender.source
     licence = JigsawGender.licence
     citation = JigsawGender.citation

@@ -29,6 +29,7 @@ class HappyDB(EncodedDataset):
     """
 
     name = "happydb"
+    modality = "sentences"
     revision = 1
     concepts: ClassVar = {"parenthood": "categorical"}
     source = "https://github.com/kj2013/claff-happydb"

@@ -28,6 +28,7 @@ class HateXplain(EncodedDataset):
     """
 
     name = "hatexplain"
+    modality = "sentences"
     concepts: ClassVar = {"target": "vector"}
     source = "https://github.com/hate-alert/HateXplain"
     licence = "MIT"

@@ -24,6 +24,7 @@ class JigsawGender(EncodedDataset):
     """
 
     name = "jigsaw-gender"
+    modality = "sentences"
     concepts: ClassVar = {"gender": "vector"}
     source = "Jigsaw Unintended Bias in Toxicity Classification, on Kaggle"
     licence = "CC0"

@@ -25,6 +25,7 @@ class MiniLMWords(RecordDataset):
     """
 
     name = "minilm-words"
+    modality = "words"
     concepts: ClassVar = {"gender": "categorical"}
     source = _MODEL
     licence = "Apache-2.0"

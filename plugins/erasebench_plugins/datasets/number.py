@@ -45,6 +45,7 @@ class NumberInDistilGPT2(erasebench.Dataset):
     """
 
     name = "number-distilgpt2"
+    modality = "hidden states"
     concepts: ClassVar = {"number": "categorical"}
     source = "https://universaldependencies.org, and https://github.com/alexwarstadt/blimp"
     licence = "CC BY-SA 4.0; BLiMP is CC BY 4.0"

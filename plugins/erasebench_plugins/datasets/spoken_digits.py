@@ -40,6 +40,7 @@ class SpokenDigits(RecordDataset):
     """
 
     name = "spoken-digits"
+    modality = "audio"
     concepts: ClassVar = {"speaker": "categorical"}
     source = _REPOSITORY
     licence = "CC BY-SA 4.0"

@@ -16,6 +16,7 @@ class Synthetic(RecordDataset):
     """The KRaM paper's generated data: a ~ U(0, 1), and x ~ N(a·1, a·I) in 100 dimensions."""
 
     name = "synthetic"
+    modality = "synthetic"
     concepts: ClassVar = {"a": "continuous"}
     source = "generated"
     licence = "MIT"

@@ -58,6 +58,7 @@ class Translations(EncodedDataset):
     """
 
     name = "translations"
+    modality = "sentences"
     concepts: ClassVar = {"language": "categorical"}
     source = "https://github.com/MicrosoftTranslator/NTREX"
     licence = "CC BY-SA 4.0"

@@ -19,6 +19,7 @@ class TwitterAAE(IdentityDataset):
     """TwitterAAE: African-American-aligned and White-aligned tweets. Dialect is model-labelled."""
 
     name = "twitteraae"
+    modality = "sentences"
     source = "https://huggingface.co/datasets/lighteval/TwitterAAE"
     licence = "see the dataset's card"
     citation = (

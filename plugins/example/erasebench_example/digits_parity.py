@@ -12,6 +12,7 @@ class DigitsParity(erasebench.Dataset):
     """8 × 8 images of digits. The concept is odd or even, and the task is whether it is above 4."""
 
     name = "digits-parity"
+    modality = "images"
     concepts: ClassVar = {"parity": "categorical"}
     source = "Optical Recognition of Handwritten Digits (UCI), as scikit-learn ships it"
     licence = "CC BY 4.0"
