@@ -6,7 +6,7 @@
 # or libraries changed.
 set -euo pipefail
 cd "$(dirname "$0")"
-parts="categorical|continuous|vector|confounders|inside|discovery|red-team|best"
+parts="categorical|continuous|vector|confounders|inside|discovery|red-team|best|paper"
 if ! [[ "${1:-} ${2:+seed}" =~ ^(($parts)\ seed|studies\ )$ ]]; then
   echo "Usage: $0 $parts SEED..., or $0 studies" >&2
   exit 2
@@ -39,6 +39,12 @@ best() {
     --eraser={drop-in,transport,mimic,mute,leace,rlace,mance++}
 }
 
+paper() {
+  for suite in categorical continuous vector; do
+    run --suite "$suite" --profile paper
+  done
+}
+
 red-team() {
   for kind in categorical continuous vector; do
     run --suite "red-team/$kind.yaml" --profile "${PROFILE:-standard}" --plugin red-team/cheats.py
@@ -55,7 +61,7 @@ fi
 
 for seed in "${@:2}"; do
   case $part-${PROFILE:-standard} in
-    best-* | red-team-*) "$part" ;;
+    best-* | paper-* | red-team-*) "$part" ;;
     *-quick) quick ;;
     discovery-*) standard ;;
     # Time is saved by leaving out datasets, and never by cutting an eraser's budget.

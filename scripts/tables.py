@@ -9,7 +9,14 @@ from tempfile import TemporaryDirectory
 from erasebench.cli.main import main
 from erasebench.files import write_if_changed
 from erasebench.results import measurements
-from erasebench.workflows.publication import board_of, publish, read_parts
+from erasebench.results.packs import write_pack
+from erasebench.workflows.publication import (
+    OUR_PACK,
+    board_of,
+    publish,
+    read_parts,
+    with_current_verdicts,
+)
 
 
 def write_studies(source: Path, out: Path) -> None:
@@ -33,5 +40,10 @@ def write_studies(source: Path, out: Path) -> None:
 if __name__ == "__main__":
     source, out = map(Path, sys.argv[1:])
     parts = read_parts(source)
+    for name, stored in parts.items():
+        # The pack gets the verdicts too, so that `leaderboard published` shows what the pages do.
+        parts[name] = with_current_verdicts(stored)
+        if parts[name] != stored:
+            write_pack(out / name / OUR_PACK, parts[name])
     publish(board_of(parts), parts, out)
     write_studies(source / "studies", out / "studies")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from erasebench.ranking.estimates import Estimate
+from erasebench.ranking.verdicts import Verdict
 from erasebench.render.table import Column, ColumnKind, Mark, Number, Quartiles, Rank, Row
 
 
@@ -33,6 +34,8 @@ def field_of(row: Row, column: Column, *, is_compact: bool = False) -> Field:
         paper = format(row.paper_values[column], column.paper_format or column.number_format)
     if isinstance(value, str):
         return Field(value, paper=paper)
+    if isinstance(value, Verdict):
+        return Field(value.agreement.value)
     if isinstance(value, Rank):
         return Field(rank_text(value.ranks) or value.reason, marks=_in_order(value.marks))
 

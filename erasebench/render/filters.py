@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from erasebench.render.legend import numbers_in
 from erasebench.render.table import Row, Table, TableKind
+from erasebench.render.verdicts import with_verdict_notes, without_verdicts
 from erasebench.results.notes import Note, NoteKind
 
 # However short a ranking must be, it keeps so many of its best rows.
@@ -29,7 +30,7 @@ def only_erasers(table: Table, labels: Collection[str]) -> Table | None:
     if table.is_ranked and len(rows) < len(table.rows):
         text = "Ranks are among all erasers, also those that are not shown."
         notes.insert(0, Note(NoteKind.RANKING, text))
-    return replace(table, rows=rows, notes=notes)
+    return with_verdict_notes(replace(table, rows=rows, notes=notes))
 
 
 def only_metrics(table: Table, labels: Collection[str]) -> Table | None:
@@ -45,6 +46,8 @@ def only_metrics(table: Table, labels: Collection[str]) -> Table | None:
     has_values = any(number.estimate.mean is not None for number in numbers_in(table.rows, wanted))
     if table.kind is TableKind.PAPER and not has_values:
         return None
+    if any(column.metric and column not in wanted for column in table.columns):
+        table = without_verdicts(table)  # They may rest on numbers that are no longer shown.
     return table.with_columns(
         column for column in table.columns if column in wanted or not column.metric
     )

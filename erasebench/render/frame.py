@@ -18,7 +18,8 @@ from erasebench.render.builders.dataset import dataset_table
 from erasebench.render.fields import field_of
 from erasebench.render.figures.files import draw_figures, families_in
 from erasebench.render.filters import without_last_rows
-from erasebench.render.table import Row, Table, TableKind
+from erasebench.render.table import ColumnKind, Row, Table, TableKind
+from erasebench.render.verdicts import verdict_fields
 from erasebench.results.notes import Note, NoteKind, note_lines
 
 # The types of the columns that may have missing values. pandas would otherwise turn such a column
@@ -161,12 +162,14 @@ def _record(table: Table, row: Row, method: MethodResults) -> dict[str, object]:
         "worst_place": worst,
         "score": standing.score.mean,
     }
-    columns = [column for column in table.columns if column.key]
+    verdict_columns = table.columns_of(ColumnKind.VERDICT)
+    columns = [column for column in table.columns if column.key and column not in verdict_columns]
     for column in columns:
         record[column.key] = (row.estimate(column) or NOT_RUN).mean
     if table.kind is TableKind.PAPER:
         for column in columns:
             record[f"{column.key} (the paper's)"] = row.paper_values.get(column)
+    record |= verdict_fields(table, row)
     result = table.datasets[0].newest
     if result.ranking and result.ranking.rule.control_competes:
         record["does_harm"] = standing.does_harm

@@ -135,6 +135,12 @@ def _fold(table: Table, measured: "_Layout", style: Style) -> list[Sequence[Colu
         if not style.is_compact:
             leading += table.columns_of(ColumnKind.ATTACK)
     runs = fold(table.columns, measured.width_of, room_for, len(leading))
+    if table.columns_of(ColumnKind.VERDICT) and len(runs) > 1:
+        # A verdict stays beside the numbers of its dataset.
+        groups = groupby(table.columns, lambda column: column.group)
+        return [
+            run for _, group in groups for run in fold(list(group), measured.width_of, room_for)
+        ]
     if table.kind is TableKind.SUMMARY and len(runs) > 1:
         # A summary has the score on each dataset only if that fits in its one grid.
         return [[column for column in table.columns if column.kind is not ColumnKind.DATASET]]
@@ -195,6 +201,10 @@ class _Layout:
         """Compute and store the texts of every row in one column, from its fields."""
         style = self._style
         used_marks = {mark for field in fields for mark in field.marks}
+        # On a line of the paper's numbers, this mark has room without widening the column.
+        marks_paper_line = Mark.DIFFERS in used_marks and not style.has_paper_beside
+        if marks_paper_line:
+            used_marks.remove(Mark.DIFFERS)
         marks = [mark for mark in Mark if mark in used_marks]
         has_top_three = any(field.top_rank for field in fields)
 
@@ -207,7 +217,10 @@ class _Layout:
             paper = style.paper_value(style.text(field.paper)) if field.paper else ""
             if has_top_three:
                 value = style.with_top_rank(value, field.top_rank)
-                paper = style.with_top_rank(paper, None) if paper else ""
+            if marks_paper_line:
+                value, paper = self._with_difference(field, value, paper, has_top_three)
+            elif has_top_three and paper:
+                paper = style.with_top_rank(paper, None)
             value += self._marks_text(field, marks, is_aligned=not column.is_text)
             if paper and style.has_paper_beside:
                 value = f"{value} {paper}"
@@ -216,6 +229,18 @@ class _Layout:
             paper_values.append(paper)
         self._values[column] = values
         self._paper_values[column] = paper_values
+
+    def _with_difference(
+        self, field: Field, value: str, paper: str, has_top_three: bool
+    ) -> tuple[str, str]:
+        """Return our value and the paper's, aligned. The paper's is marked if they differ."""
+        mark_room = self._style.blank * len(" ≠")
+        if paper:
+            paper += self._marks_text(field, [Mark.DIFFERS], is_aligned=True)
+        if not has_top_three:
+            return value + mark_room, paper
+        # Our value is followed by " (1)" or by as much room, which is twice the mark's.
+        return value, paper + mark_room if paper else ""
 
     def _marks_text(self, field: Field, marks: Sequence[Mark], *, is_aligned: bool) -> str:
         """Return the field's marks as text.

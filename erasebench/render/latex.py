@@ -18,6 +18,7 @@ from erasebench.render.legend import (
     remark_lines,
 )
 from erasebench.render.table import Row, Table, TableKind
+from erasebench.render.verdicts import with_verdict_notes
 from erasebench.results.notes import NoteKind, note_lines
 
 # What a page of LaTeX's `article` class holds in \footnotesize: the width of a table, its number of
@@ -29,6 +30,7 @@ _NOTE_CHARACTERS = 800
 _FEWEST_TABLE_LINES = 10
 # LaTeX runs out of room for floats that wait, so a page break follows every so many.
 _FLOATS_AT_ONCE = 16
+_ALWAYS_PRINTED = (NoteKind.CAVEAT, NoteKind.VERDICT, NoteKind.TOLERANCE)
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -43,6 +45,10 @@ _ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "–": "--",
         "Δ": r"$\Delta$",
+        "≠": r"$\neq$",
+        "×": r"$\times$",
+        "λ": r"$\lambda$",
+        "σ": r"$\sigma$",
     }
 )
 
@@ -156,7 +162,7 @@ def _floats(table: Table) -> list[_Float]:
 
     floats = []
     for grid in grids(table, _STYLE):
-        shown = table.with_columns(grid.columns)
+        shown = with_verdict_notes(table.with_columns(grid.columns))
         description, further_sentences = _description(shown)
         notes, comments = _notes(shown, further_sentences)
         # Notes beyond their allowance take their room from the table's lines.
@@ -197,13 +203,13 @@ def _description(table: Table) -> tuple[str, str]:
 def _notes(table: Table, description: str) -> tuple[list[str], list[str]]:
     """Return the notes to print below a float, and those for which there is no room.
 
-    The notes that explain marks, the caveats on the data and on the protocol, and the suite's
-    remarks on methods are printed however long they are. Other notes are printed while there is
-    room. The first of those is `description`, the part of the description that the caption lacks.
+    The notes that explain marks and verdicts, the caveats on the data and on the protocol, and the
+    suite's remarks on methods are printed however long they are. Other notes are printed while
+    there is room. The first of those is `description`, the part of it that the caption lacks.
     """
     caveats = list(table.caveats)
     caveats += [
-        note for note in table.notes if note.kind is NoteKind.CAVEAT and note not in caveats
+        note for note in table.notes if note.kind in _ALWAYS_PRINTED and note not in caveats
     ]
     printed = [
         *mark_lines([table]),

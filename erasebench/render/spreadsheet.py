@@ -14,6 +14,7 @@ from erasebench.ranking.standings import MethodResults, Standing
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.render.fields import one_line
 from erasebench.render.table import Number, Row, Table, TableKind
+from erasebench.render.verdicts import verdict_fields
 from erasebench.results.notes import note_lines
 from erasebench.results.result import CURVE, KEPT_AFTER, Result, Score
 from erasebench.text.formulas import escape_formula
@@ -72,6 +73,7 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
         if column.key and isinstance(number, Number):
             arrow = "↓" if column.higher_is_better is False else "↑"
             record |= _number_fields(column.key, arrow, number, row.paper_values.get(column))
+    record |= verdict_fields(table, row)
     if row.is_highlighted:
         record["highlighted"] = True
     if row.standing:

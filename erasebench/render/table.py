@@ -21,6 +21,7 @@ from erasebench.ranking.standings import (
     Standing,
     competes,
 )
+from erasebench.ranking.verdicts import Verdict
 from erasebench.results.notes import Note
 from erasebench.results.result import Series, Status, overall_status
 
@@ -57,6 +58,8 @@ class ColumnKind(Enum):
     METRIC = auto()
     #: What the methods are ranked by, on one dataset of an overall ranking.
     DATASET = auto()
+    #: Whether a row's numbers on one dataset agree with a paper's.
+    VERDICT = auto()
 
 
 class Mark(Enum):
@@ -70,6 +73,8 @@ class Mark(Enum):
     FOOLS_PROBE = "!"
     #: The score is clearly below the score of doing nothing.
     HARM = "harm"
+    #: The value is further from the paper's number than the metric's tolerance.
+    DIFFERS = "≠"
 
 
 class Coverage(NamedTuple):
@@ -114,7 +119,7 @@ class Rank:
     marks: frozenset[Mark] = frozenset()
 
 
-Value = Number | Quartiles | Rank | str
+Value = Number | Quartiles | Rank | Verdict | str
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from erasebench.results.notes import note_lines
 
 # tabulate strips spaces, so this private character holds the room that a mark would take.
 _BLANK = "\ue000"
-_TO_ASCII = str.maketrans({"±": "+-", "–": "-"})
+_TO_ASCII = str.maketrans({"±": "+-", "–": "-", "≠": "x"})
 
 
 def _wrap_long(text: str) -> str:

@@ -23,6 +23,10 @@ class NoteKind(Enum):
     GAP = auto()
     #: Something about the methods, such as how they were tuned.
     METHOD = auto()
+    #: Which rows of a paper's table differ from the paper's numbers, and why.
+    VERDICT = auto()
+    #: How near a number must be to a paper's, to agree with it.
+    TOLERANCE = auto()
     #: A weakness of the protocol, the rules for auditing, if an earlier one made the numbers.
     PROTOCOL = auto()
     #: How to read the table.

@@ -393,11 +393,11 @@ def _select(results: Sequence[Result], view: View) -> tuple[list[Result], list[R
         of_erasers = [result for result in of_erasers if result.dataset.label in labels]
         of_finders = select_test_sets(of_finders, labels)
     if view.layout == "paper":
-        of_erasers = with_papers(of_erasers, _installed_paper)
+        of_erasers = with_papers(of_erasers, installed_paper)
     return of_erasers, of_finders
 
 
-def _installed_paper(suite: str) -> Paper | None:
+def installed_paper(suite: str) -> Paper | None:
     """Return the paper of the installed suite with this name. Only this loads the plugins."""
     from erasebench.planning.suite import open_suite
     from erasebench.registry import Registry

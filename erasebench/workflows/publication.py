@@ -13,9 +13,11 @@ from erasebench.errors import InputError
 from erasebench.files import write_if_changed
 from erasebench.render import markdown
 from erasebench.render.site.contents import Contents, SuitePage
+from erasebench.render.table import Table
 from erasebench.results.packs import ENDING, read_results
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result, Series
-from erasebench.workflows.leaderboard import Board, View
+from erasebench.workflows.leaderboard import Board, View, installed_paper
 from erasebench.workflows.site import contents_of, write_site
 
 #: The name of the maintainers' pack in a part.
@@ -83,6 +85,20 @@ def _row_keys(result: Result) -> list[tuple[TableKey, Hashable]]:
     return [(table, result.eraser.label), (table, result.eraser.identity)]
 
 
+def with_current_verdicts(results: Sequence[Result]) -> list[Result]:
+    """Return the results, where those of the paper profile carry their installed suite's paper.
+
+    Verdicts are written after the numbers are known, and this brings them to those numbers.
+    """
+    carriers = [result for result in results if result.paper and result.profile == PAPER_PROFILE]
+    papers = {suite: installed_paper(suite) for suite in {result.suite for result in carriers}}
+    current = {
+        id(result): result.model_copy(update={"paper": papers[result.suite] or result.paper})
+        for result in carriers
+    }
+    return [current.get(id(result), result) for result in results]
+
+
 def board_of(parts: Parts) -> Board:
     """Rank the results of all parts."""
     return Board([result for results in parts.values() for result in results], View())
@@ -105,17 +121,35 @@ def _readme(name: str, board: Board, contents: Contents, in_part: Collection[Ser
     """
     suites = [suite for suite in contents.suites if suite.series in in_part]
     red_team = [suite for suite in contents.red_team if suite.series in in_part]
-    papers = contents.best_paper_tables(
-        table for table in board.paper_tables if table.series in in_part
-    )
+    papers = _first_paper_tables(board, contents, in_part)
     finders = [table for table in board.finder_tables if table.series in in_part]
     rankings = [
         suite.summary
         for suite in suites + red_team
         if suite.summary and not suite.series.is_on_unseen_class
     ]
-    tables = markdown.render(finders[:1] + papers[:1] + rankings, _README_WIDTH)
+    tables = markdown.render(finders[:1] + papers + rankings, _README_WIDTH)
     return "\n\n".join([f"# {markdown.escape(name)}", _INTRODUCTION, *map(_links, suites), tables])
+
+
+def _first_paper_tables(
+    board: Board, contents: Contents, in_part: Collection[Series]
+) -> list[Table]:
+    """Return the first paper's table of each suite whose results in a part fill any.
+
+    The paper profile's results fill it if there are any, in whichever part they lie.
+    """
+    suites = {
+        table.datasets[0].series.suite for table in board.paper_tables if table.series in in_part
+    }
+    first_tables: dict[str, Table] = {}
+    for table in contents.best_paper_tables(
+        table
+        for table in board.paper_tables
+        if table.series in in_part or table.datasets[0].series.profile == PAPER_PROFILE
+    ):
+        first_tables.setdefault(table.datasets[0].series.suite, table)
+    return [table for suite, table in first_tables.items() if suite in suites]
 
 
 def _links(suite: SuitePage) -> str:

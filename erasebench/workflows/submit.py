@@ -18,6 +18,7 @@ from erasebench.log import log, warn
 from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.results.packs import ENDING, read_results, write_pack
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result
 from erasebench.text.wording import format_list
 from erasebench.workflows.publication import (
@@ -124,7 +125,7 @@ def _sort_into_parts(given: Sequence[Result], parts: Parts) -> dict[str, list[Re
     rules = {}
     for name, results in parts.items():
         for result in results:
-            if result.data:
+            if result.data and result.profile != PAPER_PROFILE:  # That profile ranks nobody.
                 part_names[table_of(result)] = name
                 rules[table_of(result)] = _rule_of(result)
 

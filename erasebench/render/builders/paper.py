@@ -14,9 +14,21 @@ from erasebench.ranking.estimates import NOT_RUN, Estimate
 from erasebench.ranking.notes import tuning_notes
 from erasebench.ranking.paper import method_for, source_for
 from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.ranking.verdicts import Comparison, Verdict
 from erasebench.render.builders.common import Display, caveats_about, settings_text, top_three
 from erasebench.render.legend import numbers_in
-from erasebench.render.table import Caption, Column, Number, Row, Table, TableKind
+from erasebench.render.table import (
+    Caption,
+    Column,
+    ColumnKind,
+    Mark,
+    Number,
+    Row,
+    Table,
+    TableKind,
+    Value,
+)
+from erasebench.render.verdicts import tolerance_note, with_brief_verdicts, with_verdict_notes
 from erasebench.results.notes import Note, NoteKind
 from erasebench.results.paper import PAPER_PROFILE, Paper, PaperTable
 from erasebench.results.result import TUNED
@@ -81,9 +93,10 @@ def paper_table(
     """Return the paper's table with our numbers, or None if no row of it ran.
 
     The erasers with the labels in `added` follow the paper's. A brief table has only the notes
-    that even a summary needs.
+    that even a summary needs, and gives its verdicts in one of them.
     """
-    columns = _columns(layout)
+    gives_verdicts = layout.paper.has_tolerances and display.shows_paper_values
+    columns = _columns(layout, gives_verdicts=gives_verdicts)
     names = dict(layout.declared.rows)
     for source in layout.sources.values():
         in_rows = {method_for(label, source) for label in layout.declared.rows}
@@ -119,10 +132,14 @@ def paper_table(
         datasets=datasets,
     )
     table = _with_top_three(table)
+    if gives_verdicts:
+        metrics = [layout.paper.metrics[column.metric] for column in columns if column.metric]
+        table = replace(table, notes=[tolerance_note(metrics), *table.notes])
+        table = with_brief_verdicts(table) if is_brief else with_verdict_notes(table)
     return replace(table, caption=_caption(layout, table, seed_counts))
 
 
-def _columns(layout: PaperLayout) -> dict[Column, str]:
+def _columns(layout: PaperLayout, *, gives_verdicts: bool) -> dict[Column, str]:
     """Return the table's columns, each with the paper's name for the dataset above it."""
     columns = {}
     for name, source in layout.sources.items():
@@ -142,6 +159,9 @@ def _columns(layout: PaperLayout) -> dict[Column, str]:
                 group=heading,
             )
             columns[column] = name
+        if gives_verdicts:
+            key = f"verdict[{source.label}]"
+            columns[Column("Verdict", ColumnKind.VERDICT, key, is_text=True, group=heading)] = name
     return columns
 
 
@@ -154,11 +174,24 @@ def _row(
     display: Display,
 ) -> Row:
     """Return the row of the eraser with this label, whose results are given by dataset."""
-    values = {}
+    verdicts = {
+        dataset: _verdict(layout, dataset, label, methods[dataset])
+        for column, dataset in columns.items()
+        if column.kind is ColumnKind.VERDICT and dataset in methods
+    }
+    values: dict[Column, Value] = {}
     paper_values = {}
     for column, dataset in columns.items():
+        verdict = verdicts.get(dataset)
+        if column.kind is ColumnKind.VERDICT:
+            values[column] = verdict or ""
+            continue
         ours = methods[dataset].estimate(column.metric) if dataset in methods else NOT_RUN
-        values[column] = Number(Estimate(ours.status, ours.mean, is_undefined=ours.is_undefined))
+        differs = verdict is not None and column.metric in verdict.differences
+        values[column] = Number(
+            Estimate(ours.status, ours.mean, is_undefined=ours.is_undefined),
+            marks=frozenset([Mark.DIFFERS] if differs else []),
+        )
         theirs = layout.paper.datasets[dataset].value(label, column.metric)
         if theirs is not None and display.shows_paper_values:
             paper_values[column] = theirs
@@ -177,6 +210,16 @@ def _row(
     )
 
 
+def _verdict(
+    layout: PaperLayout, dataset: str, label: str, method: MethodResults
+) -> Verdict | None:
+    """Return how an eraser's numbers compare with the paper's in one dataset's columns."""
+    if label not in layout.declared.rows:  # The paper's table lacks a row that a user added.
+        return None
+    comparison = Comparison(layout.paper, dataset, label, layout.sources[dataset], method)
+    return comparison.verdict(layout.declared.columns[dataset])
+
+
 def _with_top_three(table: Table) -> Table:
     """Return the table with the best three of each column marked, unless all its values look equal.
 
@@ -193,7 +236,9 @@ def _with_top_three(table: Table) -> Table:
         means = {index: ours.mean for index, ours in estimates.items() if ours.mean is not None}
         if len({format(mean, column.number_format) for mean in means.values()}) > 1:
             for index, rank in top_three(means, column).items():
-                values[index][column] = Number(estimates[index], top_rank=rank)
+                number = values[index][column]
+                assert isinstance(number, Number)
+                values[index][column] = replace(number, top_rank=rank)
     rows = [replace(row, values=marked) for row, marked in zip(table.rows, values, strict=True)]
     return replace(table, rows=rows)
 
@@ -211,8 +256,11 @@ def _caption(layout: PaperLayout, table: Table, seed_counts: Collection[int]) ->
     description = basis
     if any(row.paper_values for row in table.rows):
         description += ", each followed by the paper's"
-    if any(number.top_rank for number in numbers_in(table.rows, table.columns)):
+    numbers = numbers_in(table.rows, table.columns)
+    if any(number.top_rank for number in numbers):
         description += "; (1), (2), (3) mark the best"
+    if any(Mark.DIFFERS in number.marks for number in numbers):
+        description += f"; {Mark.DIFFERS.value} is out of tolerance"
     declared = layout.declared
     return Caption(
         heading=f"{declared.name} of {layout.paper.name}: {declared.caption.rstrip('.')}",

@@ -24,6 +24,7 @@ from erasebench.render.builders.dataset import (
 )
 from erasebench.render.builders.overall import short_name, summary_table
 from erasebench.render.table import Table
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Cited, DataRecord, MethodRecord, Series
 
 
@@ -221,7 +222,12 @@ class Contents:
     ) -> None:
         self.display = display
         self.finder_tables = finder_tables
-        loaded = (dataset for dataset in datasets if dataset.is_loaded)
+        # The paper profile's results fill the papers' tables, and enter no ranking.
+        loaded = (
+            dataset
+            for dataset in datasets
+            if dataset.is_loaded and dataset.series.profile != PAPER_PROFILE
+        )
         by_series = group_by(loaded, lambda dataset: dataset.series)
         suites = [SuitePage(rankings, display) for rankings in by_series.values()]
         suites.sort(key=lambda suite: suite.weight, reverse=True)
@@ -262,16 +268,24 @@ class Contents:
         }
 
     def best_paper_tables(self, tables: Iterable[Table]) -> list[Table]:
-        """Return each table of a paper once, from the series of highest `weight` that fills it."""
+        """Return each table of a paper once, from the best series that fills it.
+
+        That is the paper profile, of the newest protocol, or else the series of highest `weight`.
+        """
         weights = {suite.series: suite.weight for suite in self.suites}
+
+        def preference(table: Table) -> tuple[int, ...]:
+            """Return a key that is highest for the best version, and empty for an unfit one."""
+            series = table.datasets[0].series
+            if series.profile == PAPER_PROFILE:
+                return True, series.protocol
+            return (False, *weights[series]) if series in weights else ()
+
         versions = group_by(
-            (table for table in tables if table.series in weights),
+            filter(preference, tables),
             lambda table: (table.datasets[0].series.suite, table.caption.heading),
         )
-        return [
-            max(alike, key=lambda table: weights[table.datasets[0].series])
-            for alike in versions.values()
-        ]
+        return [max(alike, key=preference) for alike in versions.values()]
 
     def _assign_paths(self, suite: SuitePage) -> None:
         """Give paths to the page of a suite and to those of its datasets."""

@@ -141,12 +141,12 @@ paper:
       columns: {glove: [probe-accuracy, alignment]}
       rows: *baselines
   metrics:
-    task-accuracy: {heading: Acc. (y), best: highest, format: .1%}
-    probe-accuracy: {heading: Acc. (a), best: lowest, format: .1%}
-    dp: {heading: DP, best: lowest}
-    alignment: {heading: A_k, best: highest}
-    rank: {heading: Matrix rank, best: highest, format: .0f}
-    ws353: {heading: WS-353, best: highest}
+    task-accuracy: {heading: Acc. (y), best: highest, format: .1%, tolerance: 0.03}
+    probe-accuracy: {heading: Acc. (a), best: lowest, format: .1%, tolerance: 0.03}
+    dp: {heading: DP, best: lowest, tolerance: 0.06}
+    alignment: {heading: A_k, best: highest, tolerance: 0.05}
+    rank: {heading: Matrix rank, best: highest, format: .0f, relative_tolerance: 0.1}
+    ws353: {heading: WS-353, best: highest, tolerance: 0.05}
   # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
   datasets:
     dial:

@@ -74,11 +74,13 @@ paper:
         {original: Original, random: Random, inlp: INLP_Q, rlace-sgd: RLACE_Q, farm: FaRM_Q,
          kram: KRaM, kram-linear: KRaM-linear}
   metrics:
-    task-mse: {heading: MSE (y), best: lowest, format: .3f}
-    probe-mse: {heading: MSE (a), best: highest, format: .3f}
-    gdp: {heading: ΔGDP, best: lowest, format: .3f}
-    alignment: {heading: A_k, best: highest}
-    rank: {heading: Matrix rank, best: highest, format: .0f}
+    task-mse:
+      {heading: MSE (y), best: lowest, format: .3f, tolerance: 0.002, relative_tolerance: 0.2}
+    probe-mse:
+      {heading: MSE (a), best: highest, format: .3f, tolerance: 0.002, relative_tolerance: 0.2}
+    gdp: {heading: ΔGDP, best: lowest, format: .3f, tolerance: 0.01, relative_tolerance: 0.2}
+    alignment: {heading: A_k, best: highest, tolerance: 0.05}
+    rank: {heading: Matrix rank, best: highest, format: .0f, relative_tolerance: 0.1}
   # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
   datasets:
     synthetic:

@@ -79,9 +79,10 @@ paper:
         jigsaw-gender: *columns
       rows: {original: Original, kram: KRaM}
   metrics:
-    task-accuracy: {heading: Acc. (y), best: highest, format: .1%}
-    probe-mse: {heading: MSE (a), best: highest, format: .3f}
-    gdp: {heading: ΔGDP, best: lowest, format: .3f}
+    task-accuracy: {heading: Acc. (y), best: highest, format: .1%, tolerance: 0.03}
+    probe-mse:
+      {heading: MSE (a), best: highest, format: .3f, tolerance: 0.002, relative_tolerance: 0.2}
+    gdp: {heading: ΔGDP, best: lowest, format: .3f, tolerance: 0.01, relative_tolerance: 0.2}
   # The numbers are as the paper prints them, and none is ours. ~ is "not reported".
   datasets:
     jigsaw-religion:
