@@ -100,7 +100,7 @@ def _isolated(request, tmp_path, monkeypatch):
             # A relative path would be wrong in the new working folder.
             monkeypatch.setenv("ERASEBENCH_DATA", str(Path(data_folder).resolve()))
     else:
-        for name in ("ERASEBENCH_DATA", "HF_ENDPOINT", "HF_HUB_OFFLINE"):
+        for name in ("ERASEBENCH_DATA", "ERASEBENCH_MIRROR", "HF_ENDPOINT", "HF_HUB_OFFLINE"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("ERASEBENCH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("ERASEBENCH_OFFLINE", "1")
@@ -208,7 +208,7 @@ def server(tmp_path, monkeypatch):
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.requests = []
         server.headers = lambda path: {}
-        monkeypatch.delenv("ERASEBENCH_OFFLINE")
+        monkeypatch.delenv("ERASEBENCH_OFFLINE", raising=False)
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         # `shutdown` waits for the next poll, so polls are frequent.

@@ -43,15 +43,34 @@ def hub_address() -> str:
     return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
 
 
+def _address_to_ask(url: str) -> str:
+    """Return where to get a publisher's file: at its own address, or at the user's mirror.
+
+    The mirror that `ERASEBENCH_MIRROR` names has `https://HOST/PATH` as `HOST/PATH`. Hugging Face
+    has a setting of its own, which its client library follows too.
+    """
+    if url.startswith(f"{HUB}/"):
+        return hub_address() + url.removeprefix(HUB)
+    mirror = os.environ.get("ERASEBENCH_MIRROR", "").strip()
+    if not mirror:
+        return url
+    if not mirror.lower().startswith(("http://", "https://")):
+        raise DownloadError(
+            "ERASEBENCH_MIRROR does not start with http:// or https:// (correct it, or name a "
+            "folder of files with ERASEBENCH_DATA)"
+        )
+    _, _, host_and_path = url.partition("://")
+    return f"{mirror.rstrip('/')}/{host_and_path}"
+
+
 def download(url: str, target: Path, is_intact: Callable[[Path], bool]) -> None:
     """Download `url` to `target`, unless an intact file is there. Raise `DownloadError` on failure.
 
     `is_intact` checks the content at a path. A download that fails the check is discarded.
     """
     require_online(url)
-    if url.startswith(f"{HUB}/"):
-        url = hub_address() + url.removeprefix(HUB)
-    host = urlsplit(url).netloc
+    url = _address_to_ask(url)
+    host = urlsplit(url).netloc.rpartition("@")[2]  # Without a mirror's user name and password.
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):

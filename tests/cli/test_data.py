@@ -60,6 +60,31 @@ def test_a_small_file_downloads_by_itself_once(publish, server, toy_run, data_co
     assert "at hand" in data_command("status", "blobs").stdout
 
 
+def test_a_mirror_is_asked_in_place_of_the_publisher_and_its_files_are_checked(
+    publish, server, data_command, write, monkeypatch
+):
+    publish(url=f"{server.url}/data/shift.txt")  # The publisher itself has no such file.
+    path_on_mirror = f"mirror/{server.url.removeprefix('http://')}/data/shift.txt"
+    with_password = server.url.replace("://", "://me:secret@")
+    monkeypatch.setenv("ERASEBENCH_MIRROR", f"{with_password}/mirror/")
+
+    write(server.folder / path_on_mirror, "5.0")
+    refusal = data_command("fetch", "blobs", status=2).stderr
+    assert "wrong SHA-256" in refusal
+    assert "secret" not in refusal
+
+    write(server.folder / path_on_mirror, CONTENT.decode())
+    data_command("fetch", "blobs")
+    assert CACHED.read_bytes() == CONTENT
+    assert set(server.requests) == {f"/{path_on_mirror}"}
+
+
+def test_a_mirror_must_be_a_web_address(publish, server, data_command, monkeypatch):
+    monkeypatch.setenv("ERASEBENCH_MIRROR", "some/folder")
+    assert "does not start with http" in data_command("fetch", "blobs", status=2).stderr
+    assert server.requests == []
+
+
 def test_a_large_file_waits_for_fetch(publish, server, toy_run, data_command):
     publish(megabytes=500)
 
