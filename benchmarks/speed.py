@@ -24,7 +24,7 @@ from benchmarks.plain import kram as plain_kram
 from benchmarks.plain import rlace as plain_rlace
 from benchmarks.timing import print_ratio, run_benchmarks, time_call
 from erasebench.protocol.split import split_rows
-from erasebench_plugins.datasets.glove import Glove840B
+from erasebench_plugins.datasets.glove_spacy import Glove840B
 from erasebench_plugins.datasets.minilm_words import MiniLMWords
 from erasebench_plugins.metrics.alignment import alignment
 from erasebench_plugins.numerics.scaling import standardise_jointly

@@ -42,6 +42,7 @@ from erasebench.results.result import (
     Outcome,
     Ranking,
 )
+from erasebench.results.table_ids import TableIdentity
 
 _TUNING_NOTE = "These are trials of tuning: all three splits are made of train and validation rows."
 # A 95% interval reaches this many standard deviations to each side.
@@ -220,17 +221,17 @@ class Stages(ABC):
             notes += guessing_notes(concept)
         warnings = self._data_warnings()
 
-        # Results share a table if their ids are equal, so these values must keep their form.
         checksum = data.checksum or self.loaded.content
-        table_identity = [
-            PROTOCOL,
-            dataset.cls.name,
-            dataset.revision,
-            self.cell.concept,
-            *split_tags,
-        ]
-        table_id = fingerprint(
-            table_identity, checksum, dataset.values, settings.max_rows, settings.profile
+        identity = TableIdentity(
+            protocol=PROTOCOL,
+            dataset=dataset.cls.name,
+            revision=dataset.revision,
+            parameters=plain(dataset.values),
+            concept=self.cell.concept,
+            split_tags=split_tags,
+            checksum=checksum,
+            max_rows=settings.max_rows,
+            profile=settings.profile,
         )
         probed_test_rows = split.test[self.loaded.is_probed[split.test]]
         return DataRecord(
@@ -241,7 +242,7 @@ class Stages(ABC):
             spare_rows=len(split.spare),
             checksum=checksum,
             content=self.loaded.content,
-            table_id=table_id,
+            table_id=identity.table_id,
             notes=[*notes, *warnings],
             warnings=warnings,
             # The chance level, on the test rows whose classes a probe is scored on.

@@ -10,6 +10,7 @@ when its results change, and its *version* is a hash of its source and parameter
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,16 @@ from erasebench.log import warn
 from erasebench.results.digests import digest
 from erasebench.results.paper import Paper
 from erasebench.results.result import SUPERSEDED, TUNED, UNSEEN, Result
+from erasebench.results.table_ids import TableIdentity
 from erasebench.text.entries import parse_entry
 
 # The hash of each built-in's source in the last release without revisions.
 _UNREVISED_HASHES = Path(__file__).with_name("unrevised.json")
+# Built-in datasets were once identified by their files. For the settings of the built-in suites,
+# this has each such checksum, and the checksum of the same rows today.
+_FORMER_CHECKSUMS = Path(__file__).with_name("former_checksums.jsonl")
+# The last protocol under which that was so. Results of earlier ones never meet new results.
+_PROTOCOL_OF_FORMER_CHECKSUMS = 3
 # What `_built_in_revision` has found. A thousand results hold the same few dozen metrics.
 _REVISIONS: dict[tuple[str, ...], int | None] = {}
 # A suite that listed these attackers asked for the whole audit.
@@ -58,7 +65,46 @@ def migrated_result(stored: Any) -> Any:
         result["suite_role"] = "red-team" if result["suite"] in _RED_TEAM_SUITES else None
         _drop_unlike_stand_ins(result)
         _update_wording(result)
+    if result["data"] and result["protocol"] == _PROTOCOL_OF_FORMER_CHECKSUMS:
+        _identify_by_rows(result)
     return result
+
+
+def _identify_by_rows(result: Any) -> None:
+    """Give a result that identifies its data by the raw files the table id of the same rows today.
+
+    A result on files or settings that are not known keeps its id, and so a table of its own.
+    """
+    data = result["data"]
+    dataset = result["dataset"]
+    for known in _former_checksums().get((dataset["name"], data["checksum"]), []):
+        former = TableIdentity(
+            protocol=result["protocol"],
+            dataset=dataset["name"],
+            revision=known["revision"],
+            parameters=known["parameters"],
+            concept=data["concept"],
+            split_tags=["unseen"] if result.get("withholds_class") else [],
+            checksum=known["was"],
+            max_rows=data.get("max_rows"),
+            profile=result["profile"],
+        )
+        if former.table_id == data["table_id"]:
+            dataset["parameters"] |= known.get("new_parameters", {})
+            current = replace(former, parameters=dataset["parameters"], checksum=known["now"])
+            data["checksum"] = current.checksum
+            data["table_id"] = current.table_id
+            return
+
+
+@cache
+def _former_checksums() -> dict[tuple[str, str], list[Any]]:
+    """Return the known settings of each dataset, by its name and the checksum of its files."""
+    settings: dict[tuple[str, str], list[Any]] = {}
+    for line in _FORMER_CHECKSUMS.read_bytes().splitlines():
+        known = json.loads(line)
+        settings.setdefault((known["dataset"], known["was"]), []).append(known)
+    return settings
 
 
 def _counted_datasets(result: Any) -> list[str]:

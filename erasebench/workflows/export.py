@@ -60,6 +60,8 @@ class Manifest(BaseModel):
     modality: str = ""
     #: A hash of the data, and of the order of the exported rows.
     checksum: str = ""
+    #: In older exports this is False: built-in datasets were identified by their files then.
+    identifies_rows: bool = False
 
 
 class ExportedFiles(NamedTuple):
@@ -121,6 +123,7 @@ def export(
     manifest.concept_kind = loaded.concept.kind
     manifest.modality = cell.dataset.cls.modality
     manifest.checksum = export_checksum(loaded, rows)
+    manifest.identifies_rows = True
     write_atomically(folder / _MANIFEST, manifest.model_dump_json(indent=1) + "\n")
     return files
 
@@ -168,7 +171,7 @@ def exported_rows(cell: Cell, loaded: LoadedData) -> Array:
 
 def export_checksum(loaded: LoadedData, rows: Array) -> str:
     """Return a hash of the data, and of `rows`, which maps each id to a row of the data."""
-    # `checksum` is a hash of the raw data, and `content` one of the arrays that were made from it.
+    # `checksum` is a hash of the raw rows, and `content` one of the arrays made from them.
     return fingerprint(loaded.data.checksum or loaded.content, array_fingerprint(rows))
 
 

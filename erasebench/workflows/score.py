@@ -33,12 +33,20 @@ from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result
 from erasebench.results.store import Store
 from erasebench.text.entries import Entry
-from erasebench.workflows.export import control_cell, export_checksum, exported_rows, read_manifest
+from erasebench.workflows.export import (
+    Manifest,
+    control_cell,
+    export_checksum,
+    exported_rows,
+    read_manifest,
+)
 from erasebench.workflows.runner import Runner
 from erasebench.workflows.setup import Setup, prepare
 
 # Tables list the method after all erasers of the suite.
 _LAST_POSITION = 1000
+# How far an encoder's vectors may differ between two machines.
+_ROUNDING = 1e-4
 
 
 class Scored(NamedTuple):
@@ -75,7 +83,7 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pl
         )
     else:
         rows = exported_rows(cell, loaded)
-        if export_checksum(loaded, rows) != manifest.checksum:
+        if not _is_export_of(folder, manifest, loaded, rows):
             raise InputError(
                 f"{manifest.dataset} has changed since {folder} was exported. Export again."
             )
@@ -93,6 +101,18 @@ def score(folder: Path, erased: Path, name: str, out: Path, plugins: Sequence[Pl
     )
     results = Runner(setup, Execution(out=out)).run([cell, replace(cell, method=method)])
     return Scored(results, _in_same_tables(results, out) or results)
+
+
+def _is_export_of(folder: Path, manifest: Manifest, loaded: LoadedData, rows: Array) -> bool:
+    """Return whether the export holds these rows of the data, in this order."""
+    if export_checksum(loaded, rows) == manifest.checksum:
+        return True
+    if manifest.identifies_rows:
+        return False
+    # Its checksum is of a kind that is no longer computed, so the vectors themselves must tell.
+    exported = _exported_vectors(folder, "erase")
+    X = loaded.data.X[rows]
+    return exported.shape == X.shape and np.allclose(exported, X, atol=_ROUNDING, rtol=_ROUNDING)
 
 
 def _read_in_order_of_ids(erased: Path, folder: Path, row_count: int) -> Array:
@@ -127,7 +147,7 @@ def _exported_vectors(folder: Path, name: str) -> Array:
     paths = sorted(folder.glob(f"{name}.*"))
     if not paths:
         raise InputError(
-            f"{folder} is an export of an earlier protocol, and lacks its file named {name}, which "
+            f"{folder} is an export of an earlier release, and lacks its file named {name}, which "
             "says what was exported. Put that back; or export again, and run your method on that."
         )
     return read_vectors(paths[0], ReadOptions(), columns=Columns(features=(f"{VECTORS}*",))).X

@@ -24,7 +24,8 @@ from erasebench_plugins.datasets.crows_pairs import CrowSPairs
 from erasebench_plugins.datasets.dial import Dial, DialDeepMoji
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
 from erasebench_plugins.datasets.gap import GAP
-from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840B
+from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840BCased
+from erasebench_plugins.datasets.glove_spacy import Glove840B
 from erasebench_plugins.datasets.group_forms import (
     BiosGroups,
     DialectTweetGroups,
@@ -172,6 +173,7 @@ def erasebench_datasets() -> list[type[erasebench.Dataset]]:
         Glove50d,
         Glove,
         Glove840B,
+        Glove840BCased,
         Adult,
         AdultAge,
         Bios,

@@ -15,11 +15,11 @@ import erasebench
 def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
     """Open the file named `member` in a zip archive, or else the gzipped or plain file itself.
 
-    The member may lie in any folder of the archive. An error in opening or reading is raised as
-    `Unavailable`.
+    A Python wheel is a zip archive too. The member may lie in any folder of the archive. An error
+    in opening or reading is raised as `Unavailable`.
     """
     try:
-        if path.suffix == ".zip":
+        if path.suffix in (".zip", ".whl"):
             with zipfile.ZipFile(path) as archive:
                 names = [name for name in archive.namelist() if PurePosixPath(name).name == member]
                 if not names:

@@ -5,7 +5,6 @@ The BERT's words are the digits, and it reads at most 12 tokens. Each test runs 
 folder, with its cache in `cache/`. An encoder prints "Encoding ..." whenever it runs its model.
 """
 
-import hashlib
 import json
 import logging
 import shutil
@@ -25,6 +24,7 @@ from erasebench import Encoder, InputError, Unavailable
 from erasebench.downloads.dry_run import dry_run
 from erasebench.encoders import encoder
 from erasebench.encoders.settings import encoding_cores, set_within_block
+from publishers import serve_as_hub_model
 
 # The cache keeps these in chunks of 256, 256 and 88 texts.
 MANY_TEXTS = [" ".join(str(number)) for number in range(600)]
@@ -141,33 +141,10 @@ def test_a_model_that_is_not_at_hand_says_how_to_get_it():
         Encoder("some/model")
 
 
-def serve_as_hub_model(server, model_folder, write):
-    """Make the local server offer the model as `some/model`, as the Hugging Face Hub would."""
-    commit = "a" * 40
-    shutil.copytree(model_folder, server.folder / "some/model/resolve" / commit)
-    size_by_name = {path.name: path.stat().st_size for path in Path(model_folder).iterdir()}
-
-    # other.h5 is listed but not served, so an attempt to download it would fail.
-    file_tree = [
-        {"type": "file", "path": name, "size": size, "oid": commit}
-        for name, size in (size_by_name | {"other.h5": 1}).items()
-    ]
-    siblings = [{"rfilename": name} for name in size_by_name]
-    details = {"id": "some/model", "sha": commit, "siblings": siblings}
-    api_folder = server.folder / "api/models/some/model"
-    write(api_folder / "index.html", json.dumps(details))
-    write(api_folder / "revision" / commit, json.dumps(details))
-    write(api_folder / "tree" / commit, json.dumps(file_tree))
-    server.headers = lambda path: {
-        "X-Repo-Commit": commit,
-        "ETag": hashlib.sha1(path.encode()).hexdigest(),
-    }
-
-
 def test_a_large_hub_model_waits_for_fetch_and_then_works_offline(
-    server, text_model, cli, write, monkeypatch
+    server, text_model, cli, monkeypatch
 ):
-    serve_as_hub_model(server, text_model, write)
+    serve_as_hub_model(server, "some/model", text_model)
     # Now even the tiny model is too large to be downloaded without asking.
     monkeypatch.setattr("erasebench.downloads.download.AUTOMATIC_MEGABYTES", 0)
     with pytest.raises(Unavailable, match="data fetch --encoder some/model` to download"):

@@ -58,6 +58,7 @@ SETTINGS = {
     "dataset dial": [{}, {"skew": 0.7}],
     "dataset glove": [{"per_class": 8, "words": 60, "neutral": True}],
     "dataset glove-840b": [{"per_class": 8, "words": 60}],
+    "dataset glove-840b-cased": [{"per_class": 8, "words": 60}],
     "dataset glove-50d": [{"per_class": 500, "words": 15_000}],
     "dataset translations": [{"sentences": 40}],
     "dataset translations-aligned": [{"sentences": 40}],

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from publishers import SPACY_WHEEL, write_small_spacy_wheel
 from small_models import save_small_model
 
 
@@ -103,15 +104,16 @@ def _write_dialect_tweets(folder, rng):
 
 
 def _write_glove(folder, rng):
-    """Write 60 random word vectors, under the names of both large GloVe files."""
+    """Write 60 random word vectors, as both large GloVe files and as spaCy's wheel."""
     words = ["she", "he", "woman", "man", "mary", "john"]
     words += [f"w{number}" for number in range(54)]
-    lines = []
-    for word in words:
-        vector = rng.randint(-99, 99, 300) / 100
-        lines.append(" ".join([word, *map(str, vector)]))
+    vectors = [rng.randint(-99, 99, 300) / 100 for _ in words]
+    lines = [
+        " ".join([word, *map(str, vector)]) for word, vector in zip(words, vectors, strict=True)
+    ]
     for corpus in ("42B", "840B"):
         _write_lines(folder / f"glove/glove.{corpus}.300d.txt", lines)
+    write_small_spacy_wheel(folder / SPACY_WHEEL.path, words, vectors)
 
 
 def _write_jigsaw(folder, rng):
@@ -148,6 +150,7 @@ STAND_IN_WRITERS = {
     "dialect-tweets-groups": _write_dialect_tweets,
     "glove": _write_glove,
     "glove-840b": _write_glove,
+    "glove-840b-cased": _write_glove,
     "jigsaw-religion": _write_jigsaw,
     "twitteraae": _write_twitteraae,
     "ws353": _write_wordsim,

@@ -292,9 +292,9 @@ def test_hatexplain_gives_each_groups_share_of_raters(make_data_folder):
         "a": hatexplain_post(("normal", "None"), ("normal", "Other")),  # It names no group.
         "b": hatexplain_post(("normal", "Arab"), ("offensive", "Arab"), ("normal", "Arab")),
     }
-    (make_data_folder("hatexplain") / "dataset.json").write_text(json.dumps(posts))
+    (make_data_folder("hatexplain") / "posts.json").write_text(json.dumps(posts))
 
-    data = load("hatexplain", embeddings=save_row_numbers(3))
+    data = load("hatexplain", posts="all", embeddings=save_row_numbers(3))
 
     assert data.ids.tolist() == ["z", "b"]
     assert data.task.values.tolist() == [1, 0]
@@ -304,8 +304,8 @@ def test_hatexplain_gives_each_groups_share_of_raters(make_data_folder):
 
 
 def test_a_truncated_hatexplain_file_is_called_damaged(make_data_folder):
-    (make_data_folder("hatexplain") / "dataset.json").write_text("[1, 2")
-    with pytest.raises(erasebench.Unavailable, match=r"dataset\.json is damaged"):
+    (make_data_folder("hatexplain") / "posts.json").write_text("[1, 2")
+    with pytest.raises(erasebench.Unavailable, match=r"posts\.json is damaged"):
         load("hatexplain")
 
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import erasebench
-from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840B, read_glove
+from erasebench_plugins.datasets.glove import Glove, Glove50d, Glove840BCased, read_glove
 from toys import TOY_PLUGIN, eraser_plugin, values
 
 # A careless reader would take these for a quote, a comment, a missing value, a space or a line
@@ -35,7 +35,7 @@ def glove_bytes(width):
 
 
 def read_small_file(name, member="vectors.txt", count=48):
-    """Return the vocabulary and the checksum of a file that holds `glove_bytes(5)`.
+    """Return the vocabulary of a file that holds `glove_bytes(5)`.
 
     `member` is the name of the text file within a zip archive.
     """
@@ -51,7 +51,7 @@ def glove_folder(monkeypatch):
     return folder
 
 
-@pytest.mark.parametrize("dataset_class", [Glove, Glove50d])
+@pytest.mark.parametrize("dataset_class", [Glove, Glove50d, Glove840BCased])
 def test_words_are_labelled_by_the_gender_direction(dataset_class, glove_folder):
     (glove_folder / dataset_class.member).write_bytes(glove_bytes(dataset_class.width))
 
@@ -70,10 +70,10 @@ def test_words_are_labelled_by_the_gender_direction(dataset_class, glove_folder)
     assert_allclose(data.X, data.vocabulary.lookup(data.ids))
     assert all(word in data.vocabulary for word in ODD_WORDS)
 
-    without_neutral = dataset_class(per_class=2, words=48).load()
+    without_neutral = dataset_class(per_class=2, neutral=False, words=48).load()
     assert without_neutral.concepts["gender"].classes == ("female", "male")
     with pytest.raises(erasebench.InputError, match="24 at most"):
-        dataset_class(per_class=25, words=48).load()
+        dataset_class(per_class=25, neutral=False, words=48).load()
 
 
 def test_packing_line_ends_and_unread_words_change_nothing():
@@ -84,16 +84,12 @@ def test_packing_line_ends_and_unread_words_change_nothing():
     with zipfile.ZipFile("all.zip", "w") as archive:
         archive.writestr("other.txt", "")
         archive.writestr("vectors.txt", content)
-    plain_vocabulary, plain_checksum = read_small_file("plain.txt")
+    plain_vocabulary = read_small_file("plain.txt")
 
     for name in ("windows.txt", "longer.txt.gz", "all.zip"):
-        vocabulary, checksum = read_small_file(name)
+        vocabulary = read_small_file(name)
         assert vocabulary.words == plain_vocabulary.words
-        assert checksum == plain_checksum
         assert_allclose(vocabulary.vectors, plain_vocabulary.vectors)
-
-    _, checksum_of_fewer_words = read_small_file("plain.txt", count=47)
-    assert checksum_of_fewer_words != plain_checksum
 
 
 @pytest.mark.parametrize(
@@ -120,28 +116,11 @@ def test_a_word_may_hold_spaces():
     Path("plain.txt").write_bytes(content)
     Path("spaces.txt").write_bytes(content.replace(b"w3 ", b". . . ").replace(b"w4 ", b"at a@b "))
 
-    plain, _ = read_small_file("plain.txt", member="")
-    with_spaces, _ = read_small_file("spaces.txt", member="")
+    plain = read_small_file("plain.txt", member="")
+    with_spaces = read_small_file("spaces.txt", member="")
 
     assert with_spaces.words[5:7] == (". . .", "at a@b")
     assert_allclose(with_spaces.vectors, plain.vectors)
-
-
-def test_840b_prefers_the_whole_file_and_keeps_the_sample_apart(glove_folder):
-    content = glove_bytes(300)
-    first_lines = b"".join(content.splitlines(keepends=True)[:40])
-
-    (glove_folder / "glove.840B.300d.sample.txt.gz").write_bytes(gzip.compress(first_lines))
-    sample = Glove840B(per_class=2, words=48).load()
-    (glove_folder / "glove.840B.300d.txt").write_bytes(content)
-    whole = Glove840B(per_class=2, words=48).load()
-
-    assert sample.checksum != whole.checksum
-    assert "SAMPLE: 40 words" in " ".join(sample.notes)
-    assert "SAMPLE: 40 words" not in " ".join(whole.notes)
-    # Erasers are fitted on the neutral words too, but the probe leaves them out.
-    assert len(whole.concepts["gender"].classes) == 3
-    assert whole.probed_classes == ("male", "female")
 
 
 def test_the_probe_can_leave_out_a_class_that_erasers_fit_on(toy_run, write):

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import RecordDataset, Records, checksum_of_files
+from erasebench_plugins.datasets.loading.records import RecordDataset, Records
 
 _FOLDER = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult"
 _COLUMNS = (
@@ -80,8 +80,8 @@ class Adult(RecordDataset):
         one_hot = pd.get_dummies(table.drop(columns=numbers.columns))
         return Records(
             inputs=np.hstack([scaled, one_hot], dtype=np.float32),
+            originals=np.hstack([numbers, one_hot], dtype=np.int64),
             concept=concept,
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(has_high_income),
             splits=np.repeat(["train", "test"], [len(train), len(test)]),
         )

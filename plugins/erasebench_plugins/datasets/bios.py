@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Records, checksum_of_files
+from erasebench_plugins.datasets.loading.records import EncodedDataset, Records
 from erasebench_plugins.datasets.loading.tables import read_table
 
 _CARD = "https://huggingface.co/datasets/LabHC/bias_in_bios"
@@ -69,7 +69,6 @@ class Bios(EncodedDataset):
         return Records(
             inputs=table["hard_text"].to_numpy(dtype=object),
             concept=erasebench.Concept(table["gender"].map({0: "male", 1: "female"})),
-            checksum=checksum_of_files(self.files[: len(paths)]),
             task=erasebench.Concept(table["profession"], "categorical"),
             splits=splits,
             full_size=_TRAIN_FILE_RECORDS,

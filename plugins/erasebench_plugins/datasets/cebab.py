@@ -75,7 +75,6 @@ class CEBaB(EncodedDataset):
         return Records(
             inputs=reviews["description"].to_numpy(dtype=object),
             concept=self._read_concept(reviews),
-            checksum=self.files[0].checksum(),
             task=erasebench.Concept(reviews["review_majority"].astype(int), "categorical"),
             ids=reviews["id"].to_numpy(),
             groups=_group_related_reviews(reviews),

@@ -1,6 +1,5 @@
 """Make-up in photographs of faces."""
 
-import hashlib
 import zipfile
 from pathlib import Path
 from typing import ClassVar
@@ -9,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 import erasebench
+from erasebench_plugins.datasets.loading.checksums import checksum_of
 from erasebench_plugins.datasets.loading.records import (
     SPLIT_NAMES,
     Embeddings,
     EncodedDataset,
     Records,
-    checksum_of_files,
-    combine_checksums,
 )
 from erasebench_plugins.raw_files import damaged_file_error
 from erasebench_plugins.types import Array
@@ -58,7 +56,6 @@ class CelebA(EncodedDataset):
         return Records(
             inputs=image_names,
             concept=erasebench.Concept(make_up),
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(attributes["Attractive"] > 0),
             ids=image_names,
             splits=splits,
@@ -76,10 +73,9 @@ class CelebA(EncodedDataset):
                 f"images from {_HOME}, and put {_IMAGES} or its zip file beside the lists."
             )
         embeddings = super()._embed(np.array(images, dtype=object))
-        # The first image's checksum is enough to tell the aligned JPEGs from the publisher's other
-        # versions.
-        image_checksum = hashlib.sha256(images[0].read_bytes()).hexdigest()
-        return embeddings._replace(checksum=combine_checksums(embeddings.checksum, image_checksum))
+        # The file names alone would not tell the aligned JPEGs from the publisher's other versions.
+        image_checksums = [checksum_of(image.read_bytes()) for image in images]
+        return embeddings._replace(checksum=checksum_of(embeddings.checksum, image_checksums))
 
 
 def _read_attributes(path: Path) -> pd.DataFrame:

@@ -56,7 +56,6 @@ class CellLines(RecordDataset):
         return Records(
             inputs=content["scaled_pcs"].to_numpy(np.float32),
             concept=erasebench.Concept(metadata["dataset"].tolist()),
-            checksum=self.files[0].checksum(),
             task=erasebench.Concept(metadata["cell_type"].tolist()),
             ids=metadata["cell_id"].to_numpy(),
         )

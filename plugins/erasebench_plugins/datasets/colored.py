@@ -14,7 +14,6 @@ from erasebench_plugins.datasets.loading.records import (
     SPLIT_NAMES,
     RecordDataset,
     Records,
-    combine_checksums,
 )
 from erasebench_plugins.types import Array, Count
 
@@ -49,8 +48,8 @@ class DigitImages(NamedTuple):
     digits: Array
     #: "train", "holdout" (which means validation) or "test", for each image.
     splits: Array
-    #: Identifies the raw images.
-    checksum: str
+    #: The images as they are published: in whole numbers, and not scaled down.
+    originals: Array
 
 
 class ColoredDigits(RecordDataset):
@@ -86,7 +85,8 @@ class ColoredDigits(RecordDataset):
         # "holdout" marks the validation rows.
         splits = np.array(["train", "train", "holdout", "test"])[quarters]
         # The pixels run from 0 to 16.
-        return DigitImages(dataset.images / 16, dataset.target, splits, checksum="load_digits")
+        ink = dataset.images / 16
+        return DigitImages(ink, dataset.target, splits, originals=dataset.images.astype(np.uint8))
 
     def _read_records(self) -> Records:
         """Give each image a background colour, and return its red, green and blue as a vector."""
@@ -106,8 +106,8 @@ class ColoredDigits(RecordDataset):
         pixels = ink + (1 - ink) * backgrounds
         return Records(
             inputs=pixels.reshape(n_images, -1),
+            originals=images.originals,
             concept=erasebench.Concept(np.array(list(COLOURS))[colours]),
-            checksum=images.checksum,
             task=erasebench.Concept(images.digits),
             splits=images.splits,
         )
@@ -153,13 +153,14 @@ class ColoredMNIST(ColoredDigits):
     def _read_images(self) -> DigitImages:
         """Return MNIST, scaled down to `side`, with as many validation rows as test rows."""
         train, train_digits, test, test_digits = (read_idx(file.get()) for file in self.files)
-        ink = torch.from_numpy(np.concatenate([train, test])) / 255
+        images = np.concatenate([train, test])
+        ink = torch.from_numpy(images) / 255
         split_sizes = [len(train) - len(test), len(test), len(test)]
         return DigitImages(
             ink=torch.nn.functional.adaptive_avg_pool2d(ink, self.side).numpy(),
             digits=np.concatenate([train_digits, test_digits]).astype(int),
             splits=np.repeat(SPLIT_NAMES, split_sizes),
-            checksum=combine_checksums(*_MNIST_CHECKSUMS.values()),
+            originals=images,
         )
 
 

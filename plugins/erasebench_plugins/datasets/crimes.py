@@ -48,8 +48,8 @@ class Crimes(RecordDataset):
         features = table.drop(columns=_NOT_FEATURES).fillna(0)
         return Records(
             inputs=StandardScaler().fit(features[~is_test]).transform(features).astype(np.float32),
+            originals=features.to_numpy(np.float32),
             concept=erasebench.Concept(table[_RACEPCTBLACK], "continuous"),
-            checksum=self.files[0].checksum(),
             task=erasebench.Concept(table[_VIOLENT_CRIMES], "continuous"),
             splits=np.where(is_test, "test", "train"),
         )

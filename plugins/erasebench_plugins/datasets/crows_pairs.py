@@ -66,7 +66,6 @@ class CrowSPairs(IdentityDataset):
         return Records(
             inputs=pairs.ravel(),
             concept=self._concept_from_flags(flags),
-            checksum=self.files[0].checksum(),
             groups=pair_of_sentence,
             notes=["Groups are rule-derived, from the words that differ within a pair."],
         )

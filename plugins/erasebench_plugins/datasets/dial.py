@@ -13,7 +13,6 @@ from erasebench_plugins.datasets.loading.embedding_file import read_arrays
 from erasebench_plugins.datasets.loading.records import (
     Embeddings,
     Records,
-    checksum_of_files,
     group_equal_texts,
 )
 from erasebench_plugins.datasets.loading.tables import read_table
@@ -64,7 +63,6 @@ class Dial(BalancedDataset):
         return Records(
             inputs=texts,
             concept=erasebench.Concept(dialects),
-            checksum=self.files[0].checksum(),
             task=erasebench.Concept(table["label"]),
             groups=group_equal_texts(texts),
             notes=[_NOTE],
@@ -93,7 +91,6 @@ class DialDeepMoji(Dial):
         return Records(
             inputs=np.concatenate(matrices),
             concept=erasebench.Concept(np.repeat(["AAE", "SAE", "AAE", "SAE"], sizes)),
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(np.repeat([1, 1, 0, 0], sizes)),
             notes=[_NOTE],
         )

@@ -15,7 +15,6 @@ import erasebench
 from erasebench_plugins.datasets.labelling.dialect import BalancedDataset
 from erasebench_plugins.datasets.loading.records import (
     Records,
-    checksum_of_files,
     group_equal_texts,
 )
 from erasebench_plugins.datasets.loading.tables import read_table
@@ -91,7 +90,6 @@ class DialectTweets(BalancedDataset):
         return Records(
             inputs=texts,
             concept=erasebench.Concept(dialects),
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(table["class"] != _INOFFENSIVE),
             groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],

@@ -7,7 +7,7 @@ import pandas as pd
 
 import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
-from erasebench_plugins.datasets.loading.records import SPLIT_NAMES, Records, checksum_of_files
+from erasebench_plugins.datasets.loading.records import SPLIT_NAMES, Records
 
 _REPO_COMMIT = "google-research-datasets/gap-coreference/83135f26025cdd705c04f77e940d0c9201116b80"
 _CHECKSUMS = {
@@ -52,7 +52,6 @@ class GAP(IdentityDataset):
         return Records(
             inputs=table["Text"].to_numpy(dtype=object),
             concept=self._concept_from_flags(flags),
-            checksum=checksum_of_files(self.files),
             ids=table["ID"].to_numpy(),
             splits=np.repeat(SPLIT_NAMES, [len(part) for part in tables]),
         )

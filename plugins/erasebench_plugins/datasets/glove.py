@@ -1,7 +1,6 @@
 """Gender in GloVe word vectors."""
 
 import codecs
-import hashlib
 import re
 from itertools import islice
 from pathlib import Path
@@ -18,13 +17,8 @@ from erasebench_plugins.types import Count
 # Stanford's own zip files hold the same vectors in other bytes, and are accepted too.
 _MIRROR = "https://huggingface.co/stanfordnlp/glove"
 _FOLDER = f"{_MIRROR}/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
-_SAMPLE = "glove.840B.300d.sample.txt"
 #: If a line's word seems to end in a space and a number, its vector is longer than expected.
 _ENDS_IN_A_NUMBER = re.compile(r" -?[\d.]*\d(e-?\d+)?$")
-_SAMPLE_NOTE = (
-    "SAMPLE: {:,} words, with vectors and order from spaCy's en_core_web_lg 3.8.0. Its metadata "
-    "names another source, but spot-checked values are GloVe 840B's."
-)
 
 
 class Glove(RecordDataset):
@@ -77,17 +71,8 @@ class Glove(RecordDataset):
 
     def _read_records(self) -> Records:
         """Return the gendered words among the file's most frequent, which come first."""
-        path = self.files[0].get()
-        is_sample = path.name.startswith(_SAMPLE)
-        vocabulary, checksum = read_glove(
-            path, self.member, count=self.words, width=self.width, may_be_short=is_sample
-        )
-        records = choose_gendered_words(
-            vocabulary, self.per_class, neutral=self.neutral, checksum=checksum
-        )
-        if is_sample:
-            records.notes.append(_SAMPLE_NOTE.format(len(vocabulary.words)))
-        return records
+        vocabulary = read_glove(self.files[0].get(), self.member, self.words, self.width)
+        return choose_gendered_words(vocabulary, self.per_class, neutral=self.neutral)
 
 
 class Glove50d(Glove):
@@ -128,11 +113,11 @@ class Glove50d(Glove):
         super().__init__(per_class, neutral, words, embeddings)
 
 
-class Glove840B(Glove):
-    """The most male, female and neutral words in GloVe 840B (300-d), as the KRaM paper uses them.
+class Glove840BCased(Glove):
+    """The most male, female and neutral words in Stanford's own file of GloVe 840B (300-d).
 
-    Labels are rule-derived, from a gender direction. A sample of the file has other words, so
-    results on a sample are never ranked beside those on the whole file.
+    Labels are rule-derived, from a gender direction. Unlike those of `glove-840b`, the words are in
+    Stanford's order and may have capitals.
 
     Args:
         per_class: words in each class.
@@ -141,7 +126,7 @@ class Glove840B(Glove):
         words: how many of the most frequent words to choose from.
     """
 
-    name = "glove-840b"
+    name = "glove-840b-cased"
     member = "glove.840B.300d.txt"
     files = (
         erasebench.DataFile(
@@ -150,14 +135,7 @@ class Glove840B(Glove):
             sha256="f47355dd5b267bd10f08671e513790690233c76a9ffd73aa915d78f894a8912e",
             also_sha256=("c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",),
             megabytes=2177,
-            # The whole file, in any form, comes before the sample.
-            alternatives=(
-                f"glove/{member}",
-                f"glove/{member}.gz",
-                "glove/glove.840B.300d.zip",
-                f"glove/{_SAMPLE}",
-                f"glove/{_SAMPLE}.gz",
-            ),
+            alternatives=(f"glove/{member}", f"glove/{member}.gz"),
         ),
     )
 
@@ -174,11 +152,8 @@ class Glove840B(Glove):
 
 def read_glove(
     path: Path, member: str, count: int, width: int, *, may_be_short: bool = False
-) -> tuple[erasebench.Vocabulary, str]:
-    """Return the first `count` words of a GloVe file with their vectors, and a checksum.
-
-    The checksum covers only the lines that are read, so it is the same for a zip archive, a gzipped
-    file and a plain one.
+) -> erasebench.Vocabulary:
+    """Return the first `count` words of a GloVe file, with their vectors.
 
     Args:
         path: a text file, which may be gzipped, or a zip archive.
@@ -195,7 +170,6 @@ def read_glove(
     if len(lines) < min_lines:
         raise damaged_file_error(path, f"it has {len(lines):,} words, and {count:,} are needed")
     lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-    checksum = hashlib.sha256(b"\n".join(lines)).hexdigest()
 
     try:
         # Fields are counted from the right, since some words of 840B hold spaces, as ". . ." does.
@@ -205,7 +179,7 @@ def read_glove(
         words = [_word_of_line(line, width) for line in lines]
         if any(_ENDS_IN_A_NUMBER.search(word) for word in words):
             raise ValueError(f"a vector has more than {width} numbers")
-        return erasebench.Vocabulary(words, vectors), checksum
+        return erasebench.Vocabulary(words, vectors)
     except ValueError as error:
         raise damaged_file_error(path, str(error).rstrip(".")) from None
 

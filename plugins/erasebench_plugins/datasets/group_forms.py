@@ -6,15 +6,17 @@ concept by a 0 or 1 for each identity group.
 """
 
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
 from erasebench_plugins.datasets.bios import Bios
 from erasebench_plugins.datasets.dialect_tweets import DialectTweets
-from erasebench_plugins.datasets.hatexplain import HateXplain
+from erasebench_plugins.datasets.hatexplain import HateXplain, Posts
 from erasebench_plugins.datasets.jigsaw import JigsawGender
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset, class_flags
 from erasebench_plugins.datasets.loading.records import Records
+from erasebench_plugins.types import Count
 
 
 class BiosGroups(IdentityDataset):
@@ -50,7 +52,12 @@ class DialectTweetGroups(IdentityDataset):
 
 
 class HateXplainGroups(IdentityDataset):
-    """HateXplain: the groups that most of a post's raters named as its target. Many have none."""
+    """HateXplain: the groups that most of a post's raters named as its target. Many have none.
+
+    Args:
+        posts: `held-out` takes the 3,846 posts of the publisher's validation and test lists, by
+            their ids. `all` takes every post of the file, which has 20,148.
+    """
 
     name = "hatexplain-groups"
     modality = "sentences"
@@ -59,10 +66,22 @@ class HateXplainGroups(IdentityDataset):
     citation = HateXplain.citation
     files = HateXplain.files
 
+    def __init__(
+        self,
+        rows: Count | None = None,
+        embeddings: str | None = None,
+        encoder: str | None = None,
+        pooling: Literal["mean", "cls"] = "mean",
+        min_positives: Count = 20,
+        posts: Posts = "held-out",
+    ):
+        super().__init__(rows, embeddings, encoder, pooling, min_positives)
+        self.posts = posts
+
     def _read_records(self) -> Records:
         """Return the posts, with a 1 for each group that more than half of their raters named."""
         # The keys of `_common_names` are the publisher's names for the groups.
-        records, shares = HateXplain().read_with_shares(list(self._common_names()))
+        records, shares = HateXplain(posts=self.posts).read_with_shares(list(self._common_names()))
         return replace(records, concept=self._concept_from_flags(shares > 0.5))
 
 

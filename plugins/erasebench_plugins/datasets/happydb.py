@@ -9,7 +9,6 @@ import erasebench
 from erasebench_plugins.datasets.loading.records import (
     EncodedDataset,
     Records,
-    checksum_of_files,
     group_texts_by_words,
 )
 
@@ -66,7 +65,6 @@ class HappyDB(EncodedDataset):
         return Records(
             inputs=texts,
             concept=self._read_concept(moments),
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept(moments["social"] == "yes"),
             ids=moments["hmid"].to_numpy(),
             groups=group_texts_by_words(texts),

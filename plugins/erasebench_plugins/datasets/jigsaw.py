@@ -99,7 +99,6 @@ class JigsawGender(EncodedDataset):
         records = Records(
             inputs=texts,
             concept=erasebench.Concept(concept_values, "vector"),
-            checksum=self.files[0].checksum(),
             task=erasebench.Concept(is_toxic),
             ids=table["id"].to_numpy(),
             groups=group_equal_texts(texts),

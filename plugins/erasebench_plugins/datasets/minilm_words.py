@@ -66,9 +66,7 @@ class MiniLMWords(RecordDataset):
             token_vectors = tensors.get_tensor("embeddings.word_embeddings.weight")
         rows = [row for row, token in enumerate(tokens) if _is_whole_word(token)]
         vocabulary = erasebench.Vocabulary([tokens[row] for row in rows], token_vectors[rows])
-        return choose_gendered_words(
-            vocabulary, self.per_class, neutral=self.neutral, checksum=weights_file.checksum()
-        )
+        return choose_gendered_words(vocabulary, self.per_class, neutral=self.neutral)
 
 
 def _is_whole_word(token: str) -> bool:

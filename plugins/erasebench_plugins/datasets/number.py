@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
+import numpy as np
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -23,7 +24,7 @@ from erasebench_plugins.datasets.grammar.treebank import (
     noun_number,
     read_labelled_sentences,
 )
-from erasebench_plugins.datasets.loading.records import combine_checksums
+from erasebench_plugins.datasets.loading.checksums import checksum_of, checksum_of_rows
 from erasebench_plugins.datasets.translations import ENGLISH_NEWS
 
 #: The index of a transformer block, from 0.
@@ -65,18 +66,22 @@ class NumberInDistilGPT2(erasebench.Dataset):
         model, tokenizer = load_language_model(model_files.folder)
         texts, spans = read_labelled_sentences(noun_number, sentence_prefix(tokenizer))
         states = erasebench.hidden_states(model, tokenizer, texts, concept=spans, layer=self.layer)
-        file_checksums = [file.checksum() for file in self.files]
-        return erasebench.Data(
+        data = erasebench.Data(
             states.X,
             {"number": states.concepts["concept"]},
             groups=states.groups,
-            checksum=combine_checksums(model_files.checksum, *file_checksums),
             notes=[
                 f"{model_files.model} is edited at the input of block {self.layer}, and tested on "
                 f"{self.pairs} pairs of each paradigm."
             ],
             behaviour=GrammarBehaviour(model_files, self.layer, self.pairs),
         )
+        # The exam's questions are no rows, but scores depend on them. Their files are fixed.
+        exam_files = [file.sha256 for file in (*PARADIGMS.values(), ENGLISH_NEWS)]
+        sentences = np.array(list(map(checksum_of, texts, spans)))
+        rows_checksum = checksum_of_rows(sentences, data, made_by=model_files.checksum)
+        data.checksum = checksum_of(rows_checksum, exam_files)
+        return data
 
 
 class NumberInPythia(NumberInDistilGPT2):

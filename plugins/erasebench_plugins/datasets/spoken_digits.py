@@ -1,6 +1,5 @@
 """The speaker in recordings of spoken digits."""
 
-import hashlib
 import io
 import re
 import tarfile
@@ -73,13 +72,10 @@ class SpokenDigits(RecordDataset):
             raise damaged_file_error(path, "it has no recordings/DIGIT_SPEAKER_INDEX.wav")
 
         digits, speakers, _ = zip(*(name.split("_") for name in recordings), strict=True)
-        checksum = hashlib.sha256()
-        for name, content in recordings.items():
-            checksum.update(name.encode() + content)
         return Records(
             inputs=np.array(vectors),
+            originals=np.array(list(recordings.values()), object),
             concept=erasebench.Concept(speakers),
-            checksum=checksum.hexdigest(),
             task=erasebench.Concept(digits),
             ids=np.array(list(recordings)),
             full_size=3000,  # An archive with fewer recordings is noted as a sample.

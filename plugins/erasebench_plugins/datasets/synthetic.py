@@ -42,7 +42,8 @@ class Synthetic(RecordDataset):
         X = levels + np.sqrt(levels) * rng.standard_normal(levels.shape)
         names = [f"a{number + 1}" for number in range(self.dimensions)]
         concept = erasebench.Concept(pd.DataFrame(a, columns=names))
-        return Records(inputs=X.astype(np.float32), concept=concept, checksum="RandomState(0)")
+        # Uniform numbers take no rounding, and they identify the stream that gave the noise too.
+        return Records(inputs=X.astype(np.float32), originals=a, concept=concept)
 
 
 class SyntheticVector(Synthetic):

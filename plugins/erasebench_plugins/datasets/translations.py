@@ -11,7 +11,6 @@ from erasebench_plugins.datasets.loading.records import (
     Embeddings,
     EncodedDataset,
     Records,
-    checksum_of_files,
 )
 from erasebench_plugins.types import Array, Count
 
@@ -105,7 +104,6 @@ class Translations(EncodedDataset):
         return Records(
             inputs=np.array([texts[language][number] for language, number in rows], object),
             concept=erasebench.Concept([language for language, _ in rows]),
-            checksum=checksum_of_files(self.files),
             task=erasebench.Concept([number for _, number in rows], "categorical"),
             ids=np.array([f"{language}-{number}" for language, number in rows]),
             groups=np.array([articles[number] for _, number in rows]),

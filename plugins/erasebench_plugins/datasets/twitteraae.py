@@ -7,7 +7,6 @@ import erasebench
 from erasebench_plugins.datasets.labelling.identity_groups import IdentityDataset
 from erasebench_plugins.datasets.loading.records import (
     Records,
-    checksum_of_files,
     group_equal_texts,
 )
 from erasebench_plugins.datasets.loading.tables import read_table
@@ -48,7 +47,6 @@ class TwitterAAE(IdentityDataset):
         return Records(
             inputs=texts,
             concept=self._concept_from_flags(pd.get_dummies(subset_of_tweet)),
-            checksum=checksum_of_files(self.files),
             groups=group_equal_texts(texts),
             notes=["Dialect is model-labelled, by the TwitterAAE model."],
         )

@@ -46,7 +46,7 @@ def gender_direction(vocabulary: erasebench.Vocabulary) -> Array:
 
 
 def choose_gendered_words(
-    vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: Neutral, checksum: str
+    vocabulary: erasebench.Vocabulary, per_class: int, *, neutral: Neutral
 ) -> Records:
     """Return the most male and the most female words as records, and perhaps the most neutral.
 
@@ -54,7 +54,6 @@ def choose_gendered_words(
         vocabulary: the words to choose from, with their vectors.
         per_class: how many words each class gets.
         neutral: whether the words with the cosines nearest to 0 form a third class.
-        checksum: identifies the file that the vocabulary came from.
     """
     classes = ["male", "female", "neutral"] if neutral else ["male", "female"]
     max_per_class = len(vocabulary.words) // len(classes)
@@ -78,7 +77,6 @@ def choose_gendered_words(
     records = Records(
         inputs=vocabulary.vectors[rows],
         concept=erasebench.Concept(np.repeat(classes, per_class)),
-        checksum=checksum,
         ids=np.array(vocabulary.words, dtype=object)[rows],
         vocabulary=vocabulary,
     )

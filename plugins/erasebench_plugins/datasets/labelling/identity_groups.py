@@ -6,13 +6,13 @@ has its own names for groups, such as "feminine" or "Women". `identities/groups.
 scored on another.
 """
 
-import hashlib
 from typing import ClassVar, Literal
 
 import pandas as pd
 
 import erasebench
-from erasebench_plugins.datasets.loading.records import EncodedDataset, combine_checksums
+from erasebench_plugins.datasets.loading.checksums import checksum_of
+from erasebench_plugins.datasets.loading.records import EncodedDataset
 from erasebench_plugins.identities.packaged import read_packaged_yaml
 from erasebench_plugins.types import Count
 
@@ -75,11 +75,7 @@ class IdentityDataset(EncodedDataset):
             data.notes.append(f"Left out, with under {self.min_positives} positives: {listing}.")
         concept = erasebench.Concept(flags.drop(columns=rare_counts.index), "vector")
         data.concepts = {"identity": concept}
-
-        # The labels depend on this package's YAML files, which may change, so they go into the
-        # checksum too.
-        labels_checksum = hashlib.sha256(concept.values.astype("u1").tobytes()).hexdigest()
-        data.checksum = combine_checksums(str(data.checksum), labels_checksum, *concept.dimensions)
+        data.checksum = checksum_of(data.checksum, concept.dimensions)  # Which groups are left.
         data.published = read_packaged_yaml("paper.yaml").get(self.name, {})
         return data
 

@@ -4,9 +4,8 @@ A *record* is one item of the publisher's files, such as a tweet with its labels
 steps: read all records, choose those that become rows, and turn the chosen ones into vectors.
 """
 
-import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import erasebench
+from erasebench_plugins.datasets.loading.checksums import checksum_of, checksum_of_rows
 from erasebench_plugins.datasets.loading.embedding_file import read_embeddings
 from erasebench_plugins.datasets.loading.published import published_numbers
 from erasebench_plugins.types import Array, Count
@@ -33,8 +33,9 @@ class Records:
     inputs: Array
     #: A record whose concept is missing never becomes a row.
     concept: erasebench.Concept
-    #: A hash that identifies the raw data.
-    checksum: str
+    #: What the publisher gives for each record, if `inputs` were computed from that in floating
+    #: point. Rounding differs between machines, so these identify the rows in place of `inputs`.
+    originals: Array | None = None
     #: What should still be predictable after erasure, such as a profession.
     task: erasebench.Concept | None = None
     #: A unique name for each record. The default is its number, from 0.
@@ -140,7 +141,7 @@ class RecordDataset(erasebench.Dataset):
             published, paper_notes = published_numbers(self.name)
             notes += paper_notes
 
-        return erasebench.Data(
+        data = erasebench.Data(
             embeddings.X,
             # Such a dataset declares exactly one concept.
             dict.fromkeys(self.concepts, records.concept[rows]),
@@ -149,7 +150,6 @@ class RecordDataset(erasebench.Dataset):
             groups=None if records.groups is None else records.groups[rows],
             splits=chosen.splits,
             vocabulary=vocabulary,
-            checksum=combine_checksums(records.checksum, embeddings.checksum),
             notes=notes,
             published=published,
             encoder=embeddings.encoder,
@@ -157,6 +157,9 @@ class RecordDataset(erasebench.Dataset):
             whole_groups=records.whole_groups,
             twins=None if records.twins is None else records.twins[rows],
         )
+        originals = records.inputs if records.originals is None else records.originals
+        data.checksum = checksum_of_rows(originals[rows], data, made_by=embeddings.checksum)
+        return data
 
     def _choose_rows_with_vectors(
         self, path: Path, records: Records, ids: Array, labelled: Array
@@ -170,7 +173,7 @@ class RecordDataset(erasebench.Dataset):
         chosen = self._choose_rows(records, covered)
         X = vectors[vector_indices[chosen.record_numbers]]
         note = f"Vectors from {path.name}, for {len(covered):,} of {len(labelled):,} records."
-        return chosen, Embeddings(X, hashlib.sha256(X.tobytes()).hexdigest(), [note])
+        return chosen, Embeddings(X, checksum_of(X), [note])
 
 
 class EncodedDataset(RecordDataset):
@@ -221,16 +224,6 @@ def reserve_test_rows(records: Records) -> Array:
     is_test = np.zeros(len(records.inputs), bool)
     is_test[labelled] = offsets == test_offsets[blocks]
     return np.where(is_test, "test", "train")
-
-
-def combine_checksums(*checksums: str) -> str:
-    """Return one SHA-256 checksum that changes if any of these does, or if their order does."""
-    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()
-
-
-def checksum_of_files(files: Iterable[erasebench.DataFile]) -> str:
-    """Return one checksum of the contents of all these files."""
-    return combine_checksums(*(file.checksum() for file in files))
 
 
 def group_equal_texts(texts: Array) -> Array:
