@@ -12,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from erasebench.errors import InputError
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
@@ -31,6 +29,7 @@ from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Entrant, Result
 from erasebench.text.entries import Entry
 from erasebench.workflows.setup import Setup
+from erasebench.workflows.tune.output import as_yaml
 
 PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "paper"
 # So many characters of a table's id tell it from any other.
@@ -57,10 +56,7 @@ def draft(results: Sequence[Result], suite: Suite) -> str:
         reason = recorded.reason if recorded and recorded.differs == differences else ""
         verdict = {"differs": differences, "reason": reason} if differences else "agrees"
         on_dataset["erasers"][comparison.eraser] = verdict
-    text = yaml.dump(
-        {"verdicts": verdicts}, default_flow_style=False, sort_keys=False, allow_unicode=True
-    )
-    return textwrap.indent(text, "  ")
+    return textwrap.indent(as_yaml({"verdicts": verdicts}, width=80), "  ")
 
 
 def _results_of(suite: Suite, results: Sequence[Result]) -> list[Result]:

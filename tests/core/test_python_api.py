@@ -197,7 +197,10 @@ def test_a_new_plugin_passes_its_checks():
     [
         ({"max_leakage": 5}, "max_leakage cannot be 5: it should be less than or equal to 1"),
         ({"seeds": 1.5}, "seeds cannot be 1.5"),
-        ({"profile": "fast"}, "profile cannot be 'fast': it should be 'quick', 'standard' or"),
+        (
+            {"profile": "fast"},
+            "profile cannot be 'fast': it should be 'quick', 'standard', 'full' or",
+        ),
         ({"kind": "class"}, "kind cannot be 'class'"),
         ({"shard": (3, 2)}, "with I from 1 to N"),
         ({"jobs": -1}, "jobs cannot be -1"),

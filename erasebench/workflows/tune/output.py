@@ -73,19 +73,19 @@ def write_suite(
         for name, profile in (content.get("profiles") or {}).items()
     }
     suite |= _tuning_section(tuning)
-    write_atomically(path, _as_yaml(suite))
+    write_atomically(path, as_yaml(suite))
 
 
 def write_paper_suite(path: Path, content: dict[str, Any], tuning: Tuning) -> None:
     """Write the whole suite whose file had this `content`, with `tuning` in its paper profile."""
     profiles = dict(content["profiles"])
     profiles[PAPER_PROFILE] = profiles[PAPER_PROFILE] | _tuning_section(tuning)
-    write_atomically(path, _as_yaml({"format": FORMAT, **content, "profiles": profiles}))
+    write_atomically(path, as_yaml({"format": FORMAT, **content, "profiles": profiles}))
 
 
 def profile_lines(tuning: Tuning) -> str:
     """Return the lines to paste into a suite file's profile, indented to stand there."""
-    return textwrap.indent(_as_yaml(_tuning_section(tuning), width=80), " " * 4)
+    return textwrap.indent(as_yaml(_tuning_section(tuning), width=80), " " * 4)
 
 
 def _tuning_section(tuning: Tuning) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _tuning_section(tuning: Tuning) -> dict[str, Any]:
     return {"tuning": tuning.model_dump(exclude_none=True)}
 
 
-def _as_yaml(content: dict[str, Any], width: int = 100) -> str:
+def as_yaml(content: dict[str, Any], width: int = 100) -> str:
     """Return all or part of a suite file as text."""
     return yaml.dump(
         content,
