@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from erasebench.ranking.counted import uncounted_datasets
 from erasebench.ranking.estimates import estimate_over_seeds, part_scores
 from erasebench.ranking.grouping import group_by
 from erasebench.ranking.identities import current_identities, unify_labels
@@ -18,7 +19,9 @@ from erasebench.ranking.notes import dataset_notes
 from erasebench.ranking.scores import rank_methods
 from erasebench.ranking.standings import Breakdown, DatasetRanking, MethodResults, MetricInfo
 from erasebench.results.notes import Note, NoteKind
-from erasebench.results.result import Ranking, Result, Score
+from erasebench.results.result import Result, Score
+
+_DOES_NOT_COUNT = "This dataset does not count for the suite's overall ranking in this profile."
 
 
 class _DatasetKey(NamedTuple):
@@ -64,6 +67,9 @@ def rank_datasets(results: Iterable[Result], budget: float | None = None) -> lis
             )
             dataset.notes.append(Note(NoteKind.GAP, text))
         datasets.append(dataset)
+    for of_series in group_by(datasets, lambda dataset: dataset.series).values():
+        for dataset in uncounted_datasets(of_series):
+            dataset.notes.append(Note(NoteKind.RANKING, _DOES_NOT_COUNT))
     return datasets
 
 
@@ -109,9 +115,10 @@ def _rank_dataset(results: Sequence[Result], budget: float | None) -> DatasetRan
     ]
     methods.sort(key=lambda method: (method.section.position, method.record.position, method.label))
 
-    dataset = DatasetRanking(results[0], metrics, methods)
+    deciding = _deciding_result(results)
+    dataset = DatasetRanking(results[0], deciding.dataset, metrics, methods)
     dataset.notes = dataset_notes(dataset, results)
-    ranking = _declared_ranking(results)
+    ranking = deciding.ranking
     if ranking and dataset.is_loaded and all(map(dataset.metric, ranking.factors)):
         rank_methods(dataset, ranking, budget)
     for metric in metrics:
@@ -131,15 +138,15 @@ def _part_names(results: Iterable[Result], metric: MetricInfo) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _declared_ranking(results: Sequence[Result]) -> Ranking | None:
-    """Return the suite's rules for ranking, as the control's newest result records them.
+def _deciding_result(results: Sequence[Result]) -> Result:
+    """Return the result that says how a dataset is ranked, which is the control's newest.
 
     The control is the reference method, such as the untouched vectors. Its record is used so that
     results which someone adds to a table cannot change the table's rules. Without a control, the
-    newest result that records any rules decides.
+    newest result that records any rules decides, or else the newest of all.
     """
     controls = [result for result in results if result.is_of_control]
-    return next((result.ranking for result in controls or results if result.ranking), None)
+    return next((result for result in controls or results if result.ranking), results[0])
 
 
 def _metrics(scores: Iterable[Score]) -> list[MetricInfo]:

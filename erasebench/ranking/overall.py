@@ -1,16 +1,18 @@
-"""Rank erasers over several datasets by their mean score.
+"""Rank erasers over several datasets by their mean score, overall and for each kind of data.
 
 The datasets are of one *series*: a suite under one profile and protocol. The suite declares which
-datasets count, and its results record that. So the counted datasets never depend on which erasers
-have run. An eraser that lacks one of them has no overall rank, and does not change any other
-eraser's rank.
+of them count. An eraser that lacks one of those has no overall rank, and does not change any other
+eraser's rank. A dataset's *modality* is its kind of data, such as words or images. The overall
+score is the mean over the modalities of the mean within each.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from erasebench.ranking.counted import are_as_declared, counted_datasets, declared_labels
 from erasebench.ranking.estimates import FAILED, NOT_RUN, Estimate
+from erasebench.ranking.grouping import group_by
 from erasebench.ranking.ranks import assign_ranks, rank_order
 from erasebench.ranking.standings import (
     DatasetRanking,
@@ -20,7 +22,8 @@ from erasebench.ranking.standings import (
     Standing,
     competes,
 )
-from erasebench.ranking.uncertainty import Interval, average
+from erasebench.ranking.uncertainty import Interval
+from erasebench.ranking.weighting import Weighting
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Ranking, Series
 
@@ -34,6 +37,7 @@ class OverallEntry:
     #: Its results on each dataset, in the ranking's order. None where it did not run.
     by_dataset: Sequence[MethodResults | None]
     standing: Standing
+    weighting: Weighting
 
     @property
     def competes(self) -> bool:
@@ -41,7 +45,7 @@ class OverallEntry:
         return competes(self.method, self.standing)
 
     def mean_of(self, metric: str) -> Estimate:
-        """Return the method's mean of a metric over the datasets.
+        """Return the method's mean of a metric over the datasets, weighted as its score is.
 
         If a dataset has no value, return that dataset's estimate, which says why.
         """
@@ -51,7 +55,7 @@ class OverallEntry:
             if estimate.mean is None:
                 return estimate
             means.append(estimate.mean)
-        return Estimate("ok", fmean(means))
+        return Estimate("ok", self.weighting.mean(means))
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,30 @@ class OverallRanking:
         """The entry of the method that the others are compared with."""
         return next(entry for entry in self.entries if entry.method.label == self.ranking.control)
 
+    @cached_property
+    def by_modality(self) -> dict[str, "OverallRanking"]:
+        """The ranking on each modality's datasets alone. It is empty if there is only one modality.
+
+        A gap or a failure in another modality does not cost a method its rank in this one.
+        """
+        covered = group_by(self.datasets, lambda dataset: dataset.record.modality_name)
+        if len(covered) == 1:
+            return {}
+        others = group_by(self.other_datasets, lambda dataset: dataset.record.modality_name)
+        rankings = {}
+        for modality, chosen in covered.items():
+            ranking = rank_overall([*chosen, *others.get(modality, [])], chosen)
+            assert ranking is not None  # Every chosen dataset has ranks.
+            # Only the whole series can tell whether a dataset that counts is missing.
+            rankings[modality] = replace(
+                ranking, declared=self.declared, is_as_declared=self.is_as_declared
+            )
+        return rankings
+
+    def entry(self, label: str) -> OverallEntry | None:
+        """Return the entry of the method with this label, if it ran on any of the datasets."""
+        return next((entry for entry in self.entries if entry.method.label == label), None)
+
 
 def rank_overall(
     datasets: Sequence[DatasetRanking], chosen: Sequence[DatasetRanking] | None = None
@@ -115,6 +143,7 @@ def rank_overall(
     # A failure counts on any dataset, or an eraser could gain by crashing where it is weak.
     failed = failed_methods(datasets)
     methods = {method.label: method for dataset in covered for method in dataset.entrants}
+    weighting = Weighting.of([dataset.record for dataset in covered])
     entries = []
     for method in sorted(
         methods.values(), key=lambda method: (method.record.position, method.label)
@@ -123,21 +152,16 @@ def rank_overall(
         if method.label in failed:
             standing = Standing(FAILED, no_rank=NoRank.INCOMPLETE)
         else:
-            standing = _mean_standing(covered, by_dataset)
-        entries.append(OverallEntry(method, by_dataset, standing))
-    assign_ranks([(entry.method, entry.standing) for entry in entries])
-    entries.sort(key=lambda entry: rank_order(entry.method, entry.standing))
+            standing = _mean_standing(covered, by_dataset, weighting)
+        entries.append(OverallEntry(method, by_dataset, standing, weighting))
+    assign_ranks([(entry.method, entry.standing) for entry in entries], weighting)
+    entries.sort(key=lambda entry: rank_order(entry.method, entry.standing, weighting))
 
-    declared = _declared_labels(datasets)
-    matches = [_datasets_for(label, declared, datasets) for label in declared]
-    expected: set[DatasetRanking] = set()
-    for matching in matches:
-        expected.update(dataset for dataset in matching if dataset.has_ranks)
     return OverallRanking(
         datasets=covered,
         other_datasets=[dataset for dataset in datasets if dataset not in covered],
-        declared=declared,
-        is_as_declared=not declared or (all(matches) and expected == set(covered)),
+        declared=declared_labels(datasets),
+        is_as_declared=are_as_declared(covered, datasets),
         ranking=covered[0].ranking,
         entries=entries,
     )
@@ -161,15 +185,6 @@ def rank_highlighted(
     return rank_overall(datasets, counted or usable)
 
 
-def counted_datasets(datasets: Sequence[DatasetRanking]) -> list[DatasetRanking]:
-    """Return the datasets of a series that have ranks, and that its suite counts.
-
-    If there is no such dataset, as when a user ran only others, return all that have ranks.
-    """
-    ranked = [dataset for dataset in datasets if dataset.has_ranks]
-    return [dataset for dataset in ranked if _is_counted(dataset, datasets)] or ranked
-
-
 def failed_methods(datasets: Sequence[DatasetRanking]) -> set[str]:
     """Return the labels of the methods that failed on any of these datasets."""
     labels: set[str] = set()
@@ -187,48 +202,10 @@ def merit_estimate(dataset: DatasetRanking, method: MethodResults | None) -> Est
     return method.estimate(dataset.ranking.retention)
 
 
-def _is_counted(dataset: DatasetRanking, datasets: Sequence[DatasetRanking]) -> bool:
-    """Return whether a dataset counts for the overall rank, by the list in its own results.
-
-    `datasets` are all of the series' datasets, against which that list's labels are matched.
-    """
-    declared = dataset.ranking.datasets if dataset.ranking else ()
-    return any(dataset in _datasets_for(label, declared, datasets) for label in declared)
-
-
-def _declared_labels(datasets: Sequence[DatasetRanking]) -> list[str]:
-    """Return the labels of all datasets that these results declare to count.
-
-    Runs at different times may declare different ones. If any dataset counts, only the declarations
-    in the results of the counted datasets are used.
-    """
-    counted = [dataset for dataset in datasets if _is_counted(dataset, datasets)]
-    rankings = [dataset.ranking for dataset in counted or datasets if dataset.ranking]
-    return list(dict.fromkeys(label for ranking in rankings for label in ranking.datasets))
-
-
-def _datasets_for(
-    label: str, declared: Collection[str], datasets: Sequence[DatasetRanking]
-) -> list[DatasetRanking]:
-    """Return the dataset with a declared label, or else those with its name and other parameters.
-
-    A label is a name with any parameters. A profile's encoders and a user's flags both add
-    parameters to the label that a suite gives. A dataset that has another of the `declared` labels
-    is never returned.
-    """
-    exact = [dataset for dataset in datasets if dataset.newest.dataset_entry == label]
-    if exact:
-        return exact
-    name = label.partition(":")[0]  # A label is NAME, or NAME:PARAMETERS.
-    return [
-        dataset
-        for dataset in datasets
-        if dataset.newest.dataset.name == name and dataset.newest.dataset_entry not in declared
-    ]
-
-
 def _mean_standing(
-    datasets: Sequence[DatasetRanking], by_dataset: Sequence[MethodResults | None]
+    datasets: Sequence[DatasetRanking],
+    by_dataset: Sequence[MethodResults | None],
+    weighting: Weighting,
 ) -> Standing:
     """Return a method's standing by its mean over the datasets, without ranks yet.
 
@@ -240,7 +217,8 @@ def _mean_standing(
     if len(results) < len(datasets) or len(versions) > 1:
         return Standing(NOT_RUN, no_rank=NoRank.INCOMPLETE)
     estimates = map(merit_estimate, datasets, results)
-    mean, margin = average([Interval(merit.mean or 0, merit.margin or 0) for merit in estimates])
+    intervals = [Interval(merit.mean or 0, merit.margin or 0) for merit in estimates]
+    mean, margin = weighting.interval(intervals)
     standings = [method.standing for method in results if method.standing]
     is_over = any(standing.no_rank is NoRank.OVER_BUDGET for standing in standings)
     return Standing(

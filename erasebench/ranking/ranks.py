@@ -10,20 +10,24 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from erasebench.ranking.standings import MethodResults, NoRank, Standing, competes
-from erasebench.ranking.uncertainty import average, is_clear_lead
+from erasebench.ranking.uncertainty import is_clear_lead
+from erasebench.ranking.weighting import ONE_DATASET, Weighting
 
 
-def assign_ranks(contenders: Sequence[tuple[MethodResults, Standing]]) -> None:
+def assign_ranks(
+    contenders: Sequence[tuple[MethodResults, Standing]], weighting: Weighting = ONE_DATASET
+) -> None:
     """Set each standing's ranks within its section, its ties, and whether it does harm.
 
     A method does harm if it is clearly behind the baseline. Its ranks are a range: the best counts
-    only the rivals that are clearly ahead, and the worst also those that it ties with.
+    only the rivals that are clearly ahead, and the worst also those that it ties with. Over several
+    datasets, `weighting` says how their merits are averaged.
     """
     comparable = [(method, standing) for method, standing in contenders if standing.merits]
     for _, baseline in comparable:
         if baseline.is_baseline:
             for _, standing in comparable:
-                standing.does_harm = _compare(standing, baseline) < 0
+                standing.does_harm = _compare(standing, baseline, weighting) < 0
 
     competing = [
         (method, standing) for method, standing in comparable if competes(method, standing)
@@ -38,7 +42,7 @@ def assign_ranks(contenders: Sequence[tuple[MethodResults, Standing]]) -> None:
     outcomes: dict[str, dict[str, int]] = {label: {} for label, _, _ in rivals}
     for (label, section, standing), (other, other_section, theirs) in combinations(rivals, 2):
         if section is other_section:
-            outcomes[label][other] = _compare(standing, theirs)
+            outcomes[label][other] = _compare(standing, theirs, weighting)
             outcomes[other][label] = -outcomes[label][other]
 
     for label, section, standing in rivals:
@@ -50,7 +54,9 @@ def assign_ranks(contenders: Sequence[tuple[MethodResults, Standing]]) -> None:
         standing.ranks = (best, best + len(standing.tied_with))
 
 
-def rank_order(method: MethodResults, standing: Standing) -> tuple[int, int, str, float]:
+def rank_order(
+    method: MethodResults, standing: Standing, weighting: Weighting = ONE_DATASET
+) -> tuple[int, int, str, float]:
     """Return a sort key for a ranked table.
 
     Within each section it puts the controls first, then the methods with a rank from best to worst,
@@ -64,12 +70,12 @@ def rank_order(method: MethodResults, standing: Standing) -> tuple[int, int, str
     if not competes(method, standing):
         return section, 0, "", method.record.position
     # A method without merits goes last.
-    merit = sum(merit.mean for merit in standing.merits) if standing.merits else -1.0
+    merit = weighting.mean([merit.mean for merit in standing.merits]) if standing.merits else -1.0
     tier = 1 if standing.qualifies else 2  # Controls have tier 0.
     return section, tier, "", -merit
 
 
-def _compare(first: Standing, second: Standing) -> int:
+def _compare(first: Standing, second: Standing, weighting: Weighting) -> int:
     """Return 1 if the first is clearly ahead, −1 if the second is, and 0 for a tie."""
     leads = []
     for ours, theirs in zip(first.merits, second.merits, strict=True):
@@ -77,7 +83,7 @@ def _compare(first: Standing, second: Standing) -> int:
         if lead is None:  # They share no seed on this dataset.
             return 0
         leads.append(lead)
-    mean, margin = average(leads)
+    mean, margin = weighting.interval(leads)
     if is_clear_lead(mean, margin):
         return 1
     return -1 if is_clear_lead(-mean, margin) else 0

@@ -17,6 +17,7 @@ from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.notes import Note, NoteKind
 from erasebench.results.result import (
     MAPPED_BACK,
+    DatasetRecord,
     MethodRecord,
     Ranking,
     Result,
@@ -236,6 +237,9 @@ class DatasetRanking:
 
     #: The newest of the results. It tells what they all share, such as the dataset and its size.
     newest: Result
+    #: The dataset plugin, as the result that sets the table's rules records it. Results that
+    #: someone adds therefore cannot change the dataset's weight in an overall ranking.
+    record: DatasetRecord
     metrics: list[MetricInfo]
     #: By section. Within one, the controls come first, and then the others from best to worst.
     methods: list[MethodResults]

@@ -116,12 +116,6 @@ def is_clear_lead(lead: float, margin: float) -> bool:
     return lead > max(margin, TIE)
 
 
-def average(intervals: Sequence[Interval]) -> Interval:
-    """Return the mean of a quantity over independent datasets, from its interval on each."""
-    means, margins = zip(*intervals, strict=True)
-    return Interval(statistics.fmean(means), math.hypot(*margins) / len(intervals))
-
-
 def _margin(values: Sequence[float], variances: Sequence[float]) -> float:
     """Return half the width of the 95% interval of a mean over seeds.
 

@@ -18,7 +18,7 @@ from erasebench.render.builders.dataset import dataset_table
 from erasebench.render.fields import field_of
 from erasebench.render.figures.files import draw_figures, families_in
 from erasebench.render.filters import without_last_rows
-from erasebench.render.table import ColumnKind, Row, Table, TableKind
+from erasebench.render.table import ColumnKind, Rank, Row, Table, TableKind
 from erasebench.render.verdicts import verdict_fields
 from erasebench.results.notes import Note, NoteKind, note_lines
 
@@ -166,6 +166,9 @@ def _record(table: Table, row: Row, method: MethodResults) -> dict[str, object]:
     columns = [column for column in table.columns if column.key and column not in verdict_columns]
     for column in columns:
         record[column.key] = (row.estimate(column) or NOT_RUN).mean
+        value = row.values.get(column)
+        if isinstance(value, Rank):
+            record |= _further_rank_fields(column.key, value)
     if table.kind is TableKind.PAPER:
         for column in columns:
             record[f"{column.key} (the paper's)"] = row.paper_values.get(column)
@@ -181,4 +184,17 @@ def _record(table: Table, row: Row, method: MethodResults) -> dict[str, object]:
         "status": table.status_of(row),
         "reason": " ".join(reasons),
         "protocol": result.protocol,
+        "modality": table.modality,
+    }
+
+
+def _further_rank_fields(key: str, rank: Rank) -> dict[str, object]:
+    """Return a rank on one kind of data, with the mean there and the margin of its interval."""
+    merit = rank.merit or NOT_RUN
+    best, worst = rank.ranks or (None, None)
+    return {
+        key: merit.mean,
+        f"{key} margin": merit.margin,
+        f"{key} place": best,
+        f"{key} worst_place": worst,
     }

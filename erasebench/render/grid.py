@@ -142,8 +142,12 @@ def _fold(table: Table, measured: "_Layout", style: Style) -> list[Sequence[Colu
             run for _, group in groups for run in fold(list(group), measured.width_of, room_for)
         ]
     if table.kind is TableKind.SUMMARY and len(runs) > 1:
-        # A summary has the score on each dataset only if that fits in its one grid.
-        return [[column for column in table.columns if column.kind is not ColumnKind.DATASET]]
+        # A summary has one grid. If that is too wide, it loses the score on each dataset, and then
+        # the rank on each kind of data.
+        kept = [column for column in table.columns if column.kind is not ColumnKind.DATASET]
+        if len(fold(kept, measured.width_of, room_for)) > 1:
+            kept = [column for column in kept if column.kind is not ColumnKind.MODALITY]
+        return [kept]
     return runs
 
 

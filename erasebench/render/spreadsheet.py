@@ -13,7 +13,7 @@ from erasebench.ranking.finders import Observation
 from erasebench.ranking.standings import MethodResults, Standing
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.render.fields import one_line
-from erasebench.render.table import Number, Row, Table, TableKind
+from erasebench.render.table import Number, Rank, Row, Table, TableKind
 from erasebench.render.verdicts import verdict_fields
 from erasebench.results.notes import note_lines
 from erasebench.results.result import CURVE, KEPT_AFTER, Result, Score
@@ -21,7 +21,7 @@ from erasebench.text.formulas import escape_formula
 
 #: One line of a sheet, by the names of its columns.
 Record = dict[str, object]
-_LAST_COLUMNS = ("protocol", "notes")
+_LAST_COLUMNS = ("modality", "protocol", "notes")
 _SCORE_COLUMNS = (
     *("suite", "dataset", "eraser", "seed", "metric", "value", "status", "reason", "profile"),
     *("table_id", "eraser_version", "higher_is_better", "margin", "floor", "source"),
@@ -69,10 +69,12 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
         "status": table.status_of(row),
     }
     for column in table.columns:
-        number = row.values.get(column)
-        if column.key and isinstance(number, Number):
+        value = row.values.get(column)
+        if column.key and isinstance(value, Number):
             arrow = "↓" if column.higher_is_better is False else "↑"
-            record |= _number_fields(column.key, arrow, number, row.paper_values.get(column))
+            record |= _number_fields(column.key, arrow, value, row.paper_values.get(column))
+        elif isinstance(value, Rank):
+            record |= _further_rank_fields(column.key, value)
     record |= verdict_fields(table, row)
     if row.is_highlighted:
         record["highlighted"] = True
@@ -81,6 +83,7 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
         record |= _standing_fields(row.standing, "score" if is_score else "mean retention")
     # A paper's table has headings above groups of columns, which CSV can keep only as notes.
     groups = dict.fromkeys(f"{column.group}." for column in table.columns if column.group)
+    record["modality"] = table.modality
     record["protocol"] = dataset.series.protocol
     record["notes"] = " ".join([*groups, *note_lines(table.notes)])
     return record
@@ -109,6 +112,15 @@ def _number_fields(key: str, arrow: str, number: Number, paper_value: float | No
         f"{key} place": number.top_rank,
         **{f"{key} {name}": value for name, value in optional.items() if value is not None},
     }
+
+
+def _further_rank_fields(key: str, rank: Rank) -> Record:
+    """Return the fields of a rank that carries its own merit, as that on a kind of data does."""
+    if rank.merit is None:
+        return {}
+    best, worst = rank.ranks or (None, None)
+    fields = _number_fields(key, "↑", Number(rank.merit), paper_value=None)
+    return fields | {f"{key} place": best, f"{key} worst place": worst}
 
 
 def _standing_fields(standing: Standing, key: str) -> Record:

@@ -33,7 +33,7 @@ class TableKind(Enum):
     DATASET = auto()
     #: The parts of one metric on one dataset.
     BREAKDOWN = auto()
-    #: An overall ranking, with every method and its score on each dataset.
+    #: An overall ranking, or that on one kind of data, with every method's score on each dataset.
     OVERALL = auto()
     #: An overall ranking in short, with only the methods that have a score.
     SUMMARY = auto()
@@ -56,6 +56,8 @@ class ColumnKind(Enum):
     ATTACK = auto()
     #: Any other number.
     METRIC = auto()
+    #: The methods' ranks on one kind of data, in an overall ranking.
+    MODALITY = auto()
     #: What the methods are ranked by, on one dataset of an overall ranking.
     DATASET = auto()
     #: Whether a row's numbers on one dataset agree with a paper's.
@@ -117,6 +119,8 @@ class Rank:
     ranks: tuple[int, int] | None
     reason: str = ""
     marks: frozenset[Mark] = frozenset()
+    #: What it is ranked by, if no other column has that. Only CSV and the data frame show it.
+    merit: Estimate | None = None
 
 
 Value = Number | Quartiles | Rank | Verdict | str
@@ -229,6 +233,12 @@ class Table:
     def has_groups(self) -> bool:
         """Whether its columns stand under shared headings."""
         return any(column.group for column in self.columns)
+
+    @property
+    def modality(self) -> str:
+        """The kind of data that all its datasets declare, or "" if they do not all declare one."""
+        modalities = {dataset.record.modality for dataset in self.datasets}
+        return modalities.pop() if len(modalities) == 1 else ""
 
     @property
     def methods(self) -> list[MethodResults]:

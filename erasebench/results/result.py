@@ -188,6 +188,11 @@ class DatasetRecord(Cited):
     #: A dataset whose result records none is taken to share no rows.
     origin: str = ""
 
+    @property
+    def modality_name(self) -> str:
+        """The modality under which it is ranked. Datasets that declare none share one."""
+        return self.modality or "other data"
+
 
 class Score(Entrant, Outcome):
     """The outcome of one metric, with the metric as it ran."""

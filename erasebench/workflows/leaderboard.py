@@ -29,7 +29,7 @@ from erasebench.render import latex, markdown, spreadsheet, terminal
 from erasebench.render.builders.common import Display
 from erasebench.render.builders.dataset import breakdown_table, dataset_table
 from erasebench.render.builders.finders import finder_tables
-from erasebench.render.builders.overall import overall_table, summary_table
+from erasebench.render.builders.overall import modality_tables, overall_table, summary_table
 from erasebench.render.builders.paper import PaperLayout, paper_table
 from erasebench.render.figures.files import write_figures
 from erasebench.render.filters import only_erasers, only_metrics, without_last_rows
@@ -135,7 +135,7 @@ class Board:
 
     @cached_property
     def detail_tables(self) -> list[Table]:
-        """For each suite: every dataset's table and breakdowns, and then the overall rankings."""
+        """For each suite: every dataset's tables, then the rankings overall and by kind of data."""
         tables = []
         for in_suite in group_by(self.datasets, lambda dataset: dataset.series.suite).values():
             for dataset in in_suite:
@@ -146,6 +146,7 @@ class Board:
                     overall = self._overall(series)
                     if overall:
                         tables.append(overall_table(overall, self.display))
+                    tables += modality_tables(overall, self.display)
         return tables
 
     @cached_property

@@ -323,6 +323,8 @@ def _description(dataset: DatasetRanking) -> str:
         f"{train:,} train, {validation:,} validation and {test:,} test rows, "
         f"{data.width} dimensions."
     ]
+    if dataset.record.modality:
+        sentences.append(f"Kind of data: {dataset.record.modality}.")
     if data.spare_rows and any(metric.uses_attackers for metric in dataset.metrics):
         sentences.append(f"Attackers get {data.spare_rows:,} further rows.")
     methods = [method for method in dataset.methods if not method.record.curve] or dataset.methods

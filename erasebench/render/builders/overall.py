@@ -1,8 +1,9 @@
-"""The two tables of an overall ranking: in full, and as the summary of a run.
+"""The tables of an overall ranking: in full, for each kind of data, and as the summary of a run.
 
 An overall ranking orders the methods by their mean *merit* over several datasets. The merit is the
 score, or the retention if the user set a *budget*, which is a limit on leakage. The *factors* are
-the metrics that the score is made of. An *entry* is one method's standing over all datasets.
+the metrics that the score is made of. An *entry* is one method's standing over all datasets. A
+*modality* is a kind of data, such as words or images.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,13 @@ from erasebench.render.builders.common import (
     score_value,
     settings_text,
 )
+from erasebench.render.builders.modalities import (
+    membership_notes,
+    modality_columns,
+    modality_rank,
+    standing_notes,
+    weighting_clause,
+)
 from erasebench.render.grid import NAME_WIDTH
 from erasebench.render.table import (
     Caption,
@@ -52,32 +60,28 @@ _LONGEST_REASON = 200
 
 def overall_table(overall: OverallRanking, display: Display) -> Table:
     """Return the ranking in full: every method, with what it is ranked by on each dataset."""
-    series = overall.series
-    count = len(overall.datasets)
-    datasets = "1 dataset" if count == 1 else f"{count} datasets"
-    heading = "Overall" if overall.is_as_declared else f"Ranking on {datasets}"
-    if overall.budget is None:
-        merit = "score"
-        basis = "The score on each dataset and its mean"
-    else:
-        merit = f"retention, among erasers with leakage up to {overall.budget:g} on all"
-        basis = "Retention on each dataset and its mean"
-    caption = Caption(
-        heading=heading + series.mark,
-        settings=settings_text(series, (entry.method for entry in overall.entries)),
-        description=f"Over {datasets}. Ranked by mean {merit}.",
-        subject=f"(overall){series.mark}",
-        basis=basis,
-    )
-    table = _ranking_table(
-        overall, overall.entries, metrics=[], display=display, has_dataset_columns=True
-    )
-    return replace(
-        table,
-        caption=caption,
-        notes=_full_notes(overall),
-        legend=ranking_legend(overall.ranking.rule),
-    )
+    heading = "Overall" if overall.is_as_declared else f"Ranking on {_count_datasets(overall)}"
+    notes = [*_coverage_notes(overall), *membership_notes(overall), *_full_notes(overall)]
+    return _full_table(overall, display, heading=heading, subject="(overall)", notes=notes)
+
+
+def modality_tables(overall: OverallRanking, display: Display) -> list[Table]:
+    """Return the ranking on each modality in full, or no table if there is only one modality."""
+    notes = []
+    if not overall.is_as_declared:
+        declared = format_list(overall.declared, _MOST_NAMES)
+        text = f"These may not be all datasets of their kind that count, which are in {declared}."
+        notes.append(Note(NoteKind.RANKING, text))
+    return [
+        _full_table(
+            ranking,
+            display,
+            heading=f"Kind of data: {modality}",
+            subject=f"(all {modality})",
+            notes=[*notes, *_full_notes(ranking)],
+        )
+        for modality, ranking in overall.by_modality.items()
+    ]
 
 
 def summary_table(overall: OverallRanking, display: Display) -> Table:
@@ -99,13 +103,14 @@ def summary_table(overall: OverallRanking, display: Display) -> Table:
     merit += (
         "score" if overall.budget is None else f"retention, at leakage up to {overall.budget:g}"
     )
-    names = format_list([dataset.newest.dataset_entry for dataset in overall.datasets])
+    weights = weighting_clause(overall)
+    names = format_list([dataset.newest.dataset_entry for dataset in overall.datasets], _MOST_NAMES)
     caption = Caption(
         heading=f"Ranking by {overall.ranking.rule.name} on {names}{series.mark}",
         settings=settings_text(series, (entry.method for entry in entries)),
-        description=f"By {merit}, with 95% intervals; a range of ranks is a tie.",
+        description=f"By {merit}{weights}, with 95% intervals; a range of ranks is a tie.",
         subject=f"ranking{series.mark}",
-        basis=f"By {merit}",
+        basis=f"By {merit}{weights}",
     )
     metrics = summary_metrics(overall)
     table = _ranking_table(overall, entries, metrics, display, has_dataset_columns=is_mean)
@@ -113,7 +118,7 @@ def summary_table(overall: OverallRanking, display: Display) -> Table:
         table.with_winners_first(),
         kind=TableKind.SUMMARY,
         caption=caption,
-        notes=_summary_notes(overall, entries),
+        notes=_summary_notes(overall, entries, display),
         legend=protocol_legend(series, metrics),
     )
 
@@ -141,6 +146,37 @@ def short_name(dataset: DatasetRanking, among: Sequence[DatasetRanking]) -> str:
     return name if is_alone and len(label) > NAME_WIDTH else label
 
 
+def _count_datasets(overall: OverallRanking) -> str:
+    """Return the number of the ranking's datasets in words, such as "3 datasets"."""
+    count = len(overall.datasets)
+    return "1 dataset" if count == 1 else f"{count} datasets"
+
+
+def _full_table(
+    overall: OverallRanking, display: Display, *, heading: str, subject: str, notes: Sequence[Note]
+) -> Table:
+    """Return a table of every method, with what it is ranked by on each dataset."""
+    series = overall.series
+    if overall.budget is None:
+        merit = "score"
+        basis = "The score on each dataset and its mean"
+    else:
+        merit = f"retention, among erasers with leakage up to {overall.budget:g} on all"
+        basis = "Retention on each dataset and its mean"
+    weights = weighting_clause(overall)
+    caption = Caption(
+        heading=heading + series.mark,
+        settings=settings_text(series, (entry.method for entry in overall.entries)),
+        description=f"Over {_count_datasets(overall)}. Ranked by mean {merit}{weights}.",
+        subject=subject + series.mark,
+        basis=basis + weights,
+    )
+    table = _ranking_table(
+        overall, overall.entries, metrics=[], display=display, has_dataset_columns=True
+    )
+    return replace(table, caption=caption, notes=notes, legend=ranking_legend(overall.ranking.rule))
+
+
 def _ranking_table(
     overall: OverallRanking,
     entries: Sequence[OverallEntry],
@@ -151,7 +187,8 @@ def _ranking_table(
 ) -> Table:
     """Return a table of these entries without caption or notes.
 
-    Its columns are the rank, the mean merit, the means of `metrics`, and perhaps each dataset.
+    Its columns are the rank, the mean merit, the means of `metrics`, the rank on each modality,
+    and perhaps each dataset.
     """
     merit = "Score" if overall.budget is None else "Retention"
     merit_key = "score" if overall.budget is None else overall.ranking.retention
@@ -159,6 +196,7 @@ def _ranking_table(
     heading = f"Mean {merit.lower()}" if has_dataset_columns else merit
     merit_column = Column(heading, ColumnKind.SCORE, higher_is_better=True)
     metric_columns = [metric_column(metric) for metric in metrics]
+    modalities = modality_columns(overall, merit_key)
     dataset_columns = {
         dataset: Column(
             short_name(dataset, overall.datasets),
@@ -177,6 +215,8 @@ def _ranking_table(
             values[merit_column] = score_value(standing.score, does_harm=standing.does_harm)
         for column in metric_columns:
             values[column] = Number(entry.mean_of(column.metric) if standing.merits else FAILED)
+        for column, ranking in modalities.items():
+            values[column] = modality_rank(ranking, method.label)
         for dataset, results in zip(overall.datasets, entry.by_dataset, strict=True):
             estimate = replace(merit_estimate(dataset, results), spread=None, margin=None)
             does_harm = bool(results and results.standing and results.standing.does_harm)
@@ -191,7 +231,7 @@ def _ranking_table(
         )
         rows.append(row)
 
-    columns = [column_of_ranks, merit_column, *metric_columns]
+    columns = [column_of_ranks, merit_column, *metric_columns, *modalities]
     if has_dataset_columns:
         columns += dataset_columns.values()
     return Table(
@@ -230,10 +270,12 @@ def _full_notes(overall: OverallRanking) -> list[Note]:
     unranked = [dataset.label for dataset in overall.other_datasets if not dataset.has_ranks]
     if unranked:
         texts.append(f"Left out, as they give no rank: {', '.join(unranked)}.")
-    return _coverage_notes(overall) + [Note(NoteKind.RANKING, text) for text in texts]
+    return [Note(NoteKind.RANKING, text) for text in texts]
 
 
-def _summary_notes(overall: OverallRanking, shown: Sequence[OverallEntry]) -> list[Note]:
+def _summary_notes(
+    overall: OverallRanking, shown: Sequence[OverallEntry], display: Display
+) -> list[Note]:
     """Return the notes of a summary whose rows are the `shown` entries."""
     rule = overall.ranking.rule
     notes = []
@@ -241,6 +283,7 @@ def _summary_notes(overall: OverallRanking, shown: Sequence[OverallEntry]) -> li
         formula = f" Score = {rule.formula}." if overall.budget is None else ""
         notes.append(Note(NoteKind.LEGEND, rule.terms + formula))
     notes += _coverage_notes(overall)
+    notes += standing_notes(overall, display)
     for dataset in overall.datasets:
         notes += _notes_on_dataset(dataset, overall)
 

@@ -100,6 +100,12 @@ class SuitePage:
         return summary_table(self.overall, self.display) if self.overall else None
 
     @cached_property
+    def modality_summaries(self) -> dict[str, Table]:
+        """The table of the ranking on each kind of data, if there are several kinds."""
+        rankings = self.overall.by_modality if self.overall else {}
+        return {name: summary_table(ranking, self.display) for name, ranking in rankings.items()}
+
+    @cached_property
     def weight(self) -> tuple[bool, bool, bool, int, int]:
         """A sort key that is highest for the most informative series, which the site shows first.
 
