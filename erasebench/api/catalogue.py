@@ -24,9 +24,12 @@ def fetch_data(
     *,
     encoders: Names = (),
     suite: Location | None = None,
+    counted: bool = False,
     plugins: Plugins = (),
 ) -> list[str]:
     """Download and check the files of these datasets, metrics and encoders, or of a whole suite.
+
+    With `counted`, the suite's datasets are only those that count for its overall rank.
 
     Returns:
         A line for each file, which says where it is.
@@ -34,7 +37,9 @@ def fetch_data(
     Raises:
         Unavailable: if any file could not be had. The others are fetched all the same.
     """
-    lines = data.fetch(as_tuple(names), as_tuple(encoders), as_text(suite), as_plugins(plugins))
+    lines = data.fetch(
+        as_tuple(names), as_tuple(encoders), as_text(suite), as_plugins(plugins), counted=counted
+    )
     return list(lines)
 
 

@@ -50,14 +50,19 @@ def data() -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @flag("--encoder encoders", "A Hugging Face model.", multiple=True, metavar="ID")
 @flag("--suite", "All its datasets and metrics.", metavar="NAME|FILE")
+@flag("--counted", "Of the suite's datasets, only those that count for its rank.", is_flag=True)
 @options.plugins
 def fetch(
-    names: Sequence[str], encoders: Sequence[str], suite: str | None, plugins: Sequence[Path]
+    names: Sequence[str],
+    encoders: Sequence[str],
+    suite: str | None,
+    counted: bool,
+    plugins: Sequence[Path],
 ) -> None:
     """Download and check the files of these datasets or metrics."""
     from erasebench.workflows.data import fetch
 
-    for line in fetch(names, encoders, suite, plugins):
+    for line in fetch(names, encoders, suite, plugins, counted=counted):
         click.echo(line)
 
 

@@ -12,26 +12,36 @@ from erasebench.downloads.data_file import DataFile, describe_size, describe_sta
 from erasebench.downloads.folders import cache_folder, data_folder
 from erasebench.encoders.model_files import model_folder
 from erasebench.errors import InputError, Unavailable
-from erasebench.planning.suite import open_suite
+from erasebench.planning.suite import PROFILES, Suite, open_suite
 from erasebench.registry import Plugin, Registry, Role
+from erasebench.text.entries import Entry
 
 
 def fetch(
-    names: Sequence[str], encoders: Sequence[str], suite: str | None, plugins: Sequence[Plugin]
+    names: Sequence[str],
+    encoders: Sequence[str],
+    suite: str | None,
+    plugins: Sequence[Plugin],
+    *,
+    counted: bool = False,
 ) -> Iterator[str]:
     """Download the files of these datasets, metrics and encoders, and of all those of the suite.
 
     Yield a line with the path of each file or model once it is on disk. Even large files are
     downloaded, since the user asked for them. If some cannot be had, the others are fetched all the
-    same, and Unavailable is raised at the end.
+    same, and Unavailable is raised at the end. With `counted`, the suite's datasets are only those
+    that count for its overall rank in some profile.
     """
+    if counted and not suite:
+        raise InputError("--counted chooses among a suite's datasets. Give --suite too.")
     if not (names or encoders or suite):
         raise InputError("Name a dataset, a metric, a --suite or an --encoder; see `data status`.")
     registry = Registry(plugins).warn_of_problems()
     wanted = list(names)
     if suite:
         opened = open_suite(suite, registry)
-        wanted += [entry.name for entry in (*opened.datasets, *opened.metrics)]
+        datasets = _counted_datasets(opened) if counted else opened.datasets
+        wanted += [entry.name for entry in (*datasets, *opened.metrics)]
     wanted = list(dict.fromkeys(wanted))
     # Messages by file or model, so that a file which several datasets share is reported once.
     errors: dict[str, str] = {}
@@ -62,6 +72,12 @@ def fetch(
             errors[model] = str(error)
     if errors:
         raise Unavailable("\n".join(errors.values()))
+
+
+def _counted_datasets(suite: Suite) -> list[Entry]:
+    """Return the datasets that count for the suite's overall rank in any of its profiles."""
+    labels = {label for name in PROFILES for label in suite.counted_datasets(name, unpaired=())}
+    return [dataset for dataset in suite.datasets if dataset.label in labels]
 
 
 def status(names: Sequence[str], plugins: Sequence[Plugin]) -> str:

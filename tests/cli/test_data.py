@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+import yaml
 
 import erasebench
 from toys import TOY_PLUGIN, values
@@ -191,6 +192,17 @@ def test_a_file_may_match_one_of_its_further_checksums(server):
 def test_fetch_takes_a_suite_and_goes_on_past_a_file_that_it_cannot_get(publish, data_command):
     assert "manual download" in data_command("fetch", "celeba", "--suite=toy.yaml", status=2).stderr
     assert CACHED.read_bytes() == CONTENT
+
+
+def test_fetch_can_leave_out_the_datasets_that_do_not_count(publish, data_command, write):
+    suite = yaml.safe_load(Path("toy.yaml").read_bytes())
+    write("toy.yaml", yaml.dump(suite | {"datasets": ["blobs", "celeba"], "ranked_on": ["blobs"]}))
+
+    data_command("fetch", "--suite=toy.yaml", "--counted")
+
+    assert CACHED.read_bytes() == CONTENT
+    assert "manual download" in data_command("fetch", "--suite=toy.yaml", status=2).stderr
+    assert "Give --suite too" in data_command("fetch", "blobs", "--counted", status=2).stderr
 
 
 def test_the_data_folder_comes_first_and_is_never_written(

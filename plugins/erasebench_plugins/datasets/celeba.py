@@ -38,7 +38,7 @@ class CelebA(EncodedDataset):
         "Ziwei Liu, Ping Luo, Xiaogang Wang, Xiaoou Tang 2015. Deep Learning Face Attributes in "
         "the Wild. ICCV."
     )
-    default_encoder = "facebook/dinov2-small"
+    hub_models: ClassVar = ("facebook/dinov2-small",)
     files = tuple(
         erasebench.DataFile(
             path=f"celeba/{name}", url=_HOME, sha256=None, megabytes=None, manual=True

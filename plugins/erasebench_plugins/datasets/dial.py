@@ -75,6 +75,7 @@ class DialDeepMoji(Dial):
     name = "dial-deepmoji"
     source = "https://github.com/shauli-ravfogel/nullspace_projection"
     licence = "see the source"
+    hub_models: ClassVar = ()
     files = tuple(
         erasebench.DataFile(
             path=f"dial/{name}.npy", url=f"{_DEEPMOJI}/{name}.npy", sha256=None, megabytes=None

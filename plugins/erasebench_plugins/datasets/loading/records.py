@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -179,7 +179,8 @@ class RecordDataset(erasebench.Dataset):
 class EncodedDataset(RecordDataset):
     """A dataset whose records are texts or images, which a pretrained encoder embeds."""
 
-    default_encoder = "sentence-transformers/all-MiniLM-L6-v2"
+    #: The default encoder, which `data fetch` gets together with the files.
+    hub_models: ClassVar[Sequence[str]] = ("sentence-transformers/all-MiniLM-L6-v2",)
 
     def __init__(
         self,
@@ -194,7 +195,7 @@ class EncodedDataset(RecordDataset):
 
     def _embed(self, inputs: Array) -> Embeddings:
         """Run the encoder on the inputs, which are strings for texts and paths for images."""
-        encoder = erasebench.Encoder(self.encoder or self.default_encoder, self.pooling)
+        encoder = erasebench.Encoder(self.encoder or self.hub_models[0], self.pooling)
         items = inputs.tolist()
         X = encoder.texts(items) if isinstance(items[0], str) else encoder.images(items)
         return Embeddings(X, encoder.checksum, [f"Encoder: {encoder}."], encoder)
