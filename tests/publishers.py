@@ -103,15 +103,16 @@ def write_real_spacy_wheel(path):
 
 
 def made_up_posts(ids, seed=0):
-    """Return a post in HateXplain's format for each id. Its words are digits."""
+    """Return a post in HateXplain's format for each id. Its digits hint at its target."""
     rng = np.random.RandomState(seed)
     posts = {}
     for post_id in ids:
+        target = rng.randint(len(GROUPS))
         raters = [
-            {"label": rng.choice(["normal", "offensive"]), "target": [rng.choice(GROUPS)]}
+            {"label": rng.choice(["normal", "offensive"]), "target": [GROUPS[target]]}
             for _ in range(3)
         ]
-        tokens = [str(digit) for digit in rng.randint(10, size=8)]
+        tokens = [str(digit) for digit in [target] * 5 + rng.randint(10, size=4).tolist()]
         posts[post_id] = {"post_id": post_id, "annotators": raters, "post_tokens": tokens}
     return posts
 

@@ -15,6 +15,7 @@ from table_ids import jobs_against
 from toys import ROOT
 
 PUBLISHED = ROOT / "leaderboards"
+RELEASED_PACK = ROOT / "tests/stored/identified-by-files.jsonl.gz"
 
 
 def current_results(part):
@@ -26,23 +27,19 @@ def current_results(part):
     ]
 
 
-def stored_result(part, dataset):
-    """Return the JSON of a published result of protocol 3, as its pack has it."""
-    with gzip.open(PUBLISHED / part / "results.jsonl.gz") as lines:
-        results = (json.loads(line) for line in lines)
-        return next(
-            result
-            for result in results
-            if result["protocol"] == 3 and result["dataset"]["label"] == dataset
-        )
+def stored_result(dataset):
+    """Return the JSON of a result that the last release to identify data by its files wrote."""
+    with gzip.open(RELEASED_PACK) as lines:
+        results = [json.loads(line) for line in lines]
+    return next(result for result in results if result["dataset"]["label"] == dataset)
 
 
 @pytest.mark.parametrize(
     ("suite", "dataset"), [("categorical", "colored-digits"), ("continuous", "synthetic")]
 )
-def test_a_published_result_gets_the_id_of_the_same_rows_today(suite, dataset):
-    stored = stored_result(suite, dataset)
-    [job] = jobs_against(PUBLISHED / suite, suite, dataset)
+def test_a_released_result_gets_the_id_of_the_same_rows_today(suite, dataset):
+    stored = stored_result(dataset)
+    [job] = jobs_against(RELEASED_PACK, suite, dataset)
 
     migrated = migrated_result(copy.deepcopy(stored))
 
@@ -54,7 +51,7 @@ def test_a_published_result_gets_the_id_of_the_same_rows_today(suite, dataset):
 
 @pytest.mark.parametrize("field", ["checksum", "table_id"])
 def test_a_result_on_other_files_or_settings_keeps_its_id(field):
-    stored = stored_result("vector", "hatexplain")
+    stored = stored_result("hatexplain")
     assert migrated_result(copy.deepcopy(stored))["dataset"]["parameters"]["posts"] == "held-out"
 
     stored["data"][field] = "other"
@@ -98,6 +95,7 @@ def test_new_results_would_join_every_published_table_whose_data_is_at_hand(suit
     assert today.items() <= published.items()
 
 
+@pytest.mark.slow
 def test_no_published_result_of_todays_protocol_is_left_with_a_former_id():
     table = Path(erasebench.__file__).with_name("results") / "former_checksums.jsonl"
     former = {json.loads(line)["was"] for line in table.read_bytes().splitlines()}
