@@ -37,7 +37,8 @@ class Adversarial(NetworkEraser):
         lam: λ. The encoder gets −λ times the adversary's gradient.
         hidden: the width of the hidden layers.
         dropout: the share of the adversary's hidden units that each step drops.
-        epochs: passes over the rows. With few rows, each counts as six steps.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps. With few
+            rows, each counts as six steps.
         batch_size: rows per step.
         learning_rate: the autoencoder's learning rate at the start, with Adam. The adversary's is
             three times as high, and does not decay.
@@ -73,7 +74,7 @@ class Adversarial(NetworkEraser):
         lam: NonNegative = 0.5,
         hidden: Count = 300,
         dropout: Share = 0.2,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 256,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
@@ -135,19 +136,24 @@ class Adversarial(NetworkEraser):
             reconstruction_loss = nn.functional.mse_loss(decoder(z), x[rows])
             return reconstruction_loss + adversary_loss + _COLLAPSE_WEIGHT * collapse
 
-        steps_per_epoch = training.steps_per_epoch(n_rows, self.batch_size)
         training.minimise(
             batch_loss,
             torch.optim.Adam(autoencoder.parameters(), self.learning_rate, fused=True),
             rows=n_rows,
             batch_size=self.batch_size,
-            steps=self.epochs * max(steps_per_epoch, _LEAST_STEPS_PER_EPOCH),
+            steps=self._count_steps(n_rows),
         )
         return autoencoder
 
+    def _count_steps(self, n_rows: int) -> int:
+        """Return the number of training steps, of which even a few rows get enough."""
+        rows_per_epoch = max(n_rows, _LEAST_STEPS_PER_EPOCH * self.batch_size)
+        return training.count_steps(self.epochs, rows_per_epoch, self.batch_size)
+
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return self.epochs * max(rows, 1500) * (6e-5 + 1e-10 * self.hidden * (width + self.hidden))
+        rows_seen = self._count_steps(rows) * self.batch_size
+        return rows_seen * (6e-5 + 1e-10 * self.hidden * (width + self.hidden))
 
 
 def _collapse_penalty(z: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class CCL(NetworkEraser):
         temperature: divides the cosine between an output and a learnt linear map of an input.
         latent: the output's width. The default is a third of the input's, up to 32.
         layers: the number of linear layers, with ReLUs between them.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step.
         learning_rate: Adam's learning rate at the start.
     """
@@ -51,7 +51,7 @@ class CCL(NetworkEraser):
         temperature: Positive = 0.5,
         latent: Count | None = None,
         layers: Count = 3,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 200,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
@@ -86,13 +86,14 @@ class CCL(NetworkEraser):
             torch.optim.Adam(weights, self.learning_rate, fused=True),
             rows=n_rows,
             batch_size=self.batch_size,
-            epochs=self.epochs,
+            steps=training.count_steps(self.epochs, n_rows, self.batch_size),
         )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return self.epochs * rows * (1e-5 + 5e-8 * width)
+        steps = training.count_steps(self.epochs, rows, self.batch_size)
+        return steps * min(rows, self.batch_size) * (1e-5 + 5e-8 * width)
 
 
 def conditional_loss(scores: Tensor, codes: Tensor) -> Tensor:

@@ -27,9 +27,12 @@ class FaRM(RateEraser):
     Args:
         bins: the number of equal parts into which a continuous concept's range is cut.
         layers: the number of linear layers, with ReLUs between them.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step.
         learning_rate: SGD's learning rate at the start.
+        decay: whether the learning rate falls to 0 along a cosine. The authors' is constant.
+        rescale: whether the input is centred and scaled, and the output given the input's spread.
+            The authors do neither, so the unit of their data matters.
     """
 
     name = "farm"
@@ -51,11 +54,13 @@ class FaRM(RateEraser):
         self,
         bins: Bins = 10,
         layers: Count = 4,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 200,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
         device: str = "cpu",
+        decay: bool = True,
+        rescale: bool = True,
     ):
         self.bins = bins
         self.layers = layers
@@ -64,6 +69,8 @@ class FaRM(RateEraser):
         self.learning_rate = learning_rate
         self.random_state = random_state
         self.device = device
+        self.decay = decay
+        self.rescale = rescale
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         """Return minus FaRM's objective as the loss, and each train row's class or bin."""

@@ -34,7 +34,7 @@ class ICVAE(NetworkEraser):
         beta: β, the weight of the prior.
         latent: the output's width. The default is a third of the input's, up to 32.
         hidden: the width of the hidden layers.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step.
         learning_rate: Adam's learning rate at the start.
     """
@@ -60,7 +60,7 @@ class ICVAE(NetworkEraser):
         beta: NonNegative = 0.1,
         latent: Count | None = None,
         hidden: Count = 512,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 200,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
@@ -100,13 +100,14 @@ class ICVAE(NetworkEraser):
             torch.optim.Adam(weights, self.learning_rate, fused=True),
             rows=n_rows,
             batch_size=self.batch_size,
-            epochs=self.epochs,
+            steps=training.count_steps(self.epochs, n_rows, self.batch_size),
         )
         return encoder
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return self.epochs * rows * (2e-5 + 1e-7 * width)
+        steps = training.count_steps(self.epochs, rows, self.batch_size)
+        return steps * min(rows, self.batch_size) * (2e-5 + 1e-7 * width)
 
 
 def pairwise_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:

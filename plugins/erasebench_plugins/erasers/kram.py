@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.neural import kernels
@@ -20,6 +20,7 @@ from erasebench_plugins.erasers.neural.rate_distortion import (
     split_by_class,
 )
 from erasebench_plugins.erasers.neural.rate_eraser import BatchLoss, RateEraser
+from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array, BatchSize, Count, NonNegative, Positive, Seed
 
 # A user's kernel is checked on this many labels before the training starts.
@@ -48,10 +49,13 @@ class KRaM(RateEraser):
         sigma: the bandwidth, as a share of a continuous concept's range, or in units of
             √(1 − cos) for a vector.
         layers: the number of linear layers, with ReLUs between them.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step. The default is 200; for a continuous concept, 400.
         learning_rate: SGD's learning rate at the start. The default is 1e-3. For a continuous
             concept and under 2,250 steps it rises in proportion, up to 5e-3.
+        decay: whether the learning rate falls to 0 along a cosine. The authors' is constant.
+        rescale: whether the input is centred and scaled, and the output given the input's spread.
+            The authors do neither, so the unit of their data matters.
     """
 
     name = "kram"
@@ -77,11 +81,13 @@ class KRaM(RateEraser):
         kernel: kernels.KernelName | kernels.CustomKernel = "gaussian",
         sigma: Positive = 0.3,
         layers: Count = 3,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize | None = None,
         learning_rate: Positive | None = None,
         random_state: Seed = None,
         device: str = "cpu",
+        decay: bool = True,
+        rescale: bool = True,
     ):
         self.lam = lam
         self.r = r
@@ -93,6 +99,8 @@ class KRaM(RateEraser):
         self.learning_rate = learning_rate
         self.random_state = random_state
         self.device = device
+        self.decay = decay
+        self.rescale = rescale
 
     def _default_batch_size(self, width: int, concept_kind: str) -> int:
         """Return 200, or 400 for a continuous concept, whose kernel links fewer pairs of rows."""
@@ -155,6 +163,10 @@ class KRaMLinear(KRaM):
     The parameters are those of `kram`, but the default `batch_size` is half the width, from 16 to
     200. Once a class has enough rows in a batch to span the space, the best linear map only
     whitens, and keeps the concept.
+
+    Args:
+        relu: use the network that the authors' code calls linear. It has three layers, with a ReLU
+            after the first, and so is not linear.
     """
 
     name = "kram-linear"
@@ -165,11 +177,14 @@ class KRaMLinear(KRaM):
         r: Positive = 1.0,
         kernel: kernels.KernelName | kernels.CustomKernel = "gaussian",
         sigma: Positive = 0.3,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize | None = None,
         learning_rate: Positive | None = None,
         random_state: Seed = None,
         device: str = "cpu",
+        decay: bool = True,
+        rescale: bool = True,
+        relu: bool = False,
     ):
         super().__init__(
             lam=lam,
@@ -182,7 +197,16 @@ class KRaMLinear(KRaM):
             learning_rate=learning_rate,
             random_state=random_state,
             device=device,
+            decay=decay,
+            rescale=rescale,
         )
+        self.relu = relu
+
+    def _build_network(self, width: int) -> nn.Module:
+        """Return one affine layer, or else the authors' three layers with their ReLU."""
+        if not self.relu:
+            return super()._build_network(width)
+        return nn.Sequential(*training.mlp([width] * 3), nn.Linear(width, width))
 
     def _default_batch_size(self, width: int, concept_kind: str) -> int:
         """Return half the width, from 16 to 200, so that no class of a batch spans the space."""

@@ -34,7 +34,7 @@ class MIFR(NetworkEraser):
         adversary_weight: λ₂, the weight of a lower bound on that information.
         latent: the output's width. The default is the input's, up to 128.
         hidden: the width of the hidden layers.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step.
         learning_rate: Adam's learning rate at the start.
     """
@@ -61,7 +61,7 @@ class MIFR(NetworkEraser):
         adversary_weight: NonNegative = 10.0,
         latent: Count | None = None,
         hidden: Count = 512,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 200,
         learning_rate: Positive = 1e-3,
         random_state: Seed = None,
@@ -112,7 +112,7 @@ class MIFR(NetworkEraser):
             self._adam([*encoder.parameters(), *decoder.parameters()]),
             rows=n_rows,
             batch_size=self.batch_size,
-            epochs=self.epochs,
+            steps=training.count_steps(self.epochs, n_rows, self.batch_size),
         )
         return encoder
 
@@ -122,7 +122,8 @@ class MIFR(NetworkEraser):
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return self.epochs * rows * (3e-5 + 1e-7 * width)
+        steps = training.count_steps(self.epochs, rows, self.batch_size)
+        return steps * min(rows, self.batch_size) * (3e-5 + 1e-7 * width)
 
 
 def information_bound(logits: Tensor, a: Tensor, priors: Tensor) -> Tensor:

@@ -47,7 +47,7 @@ class MINE(InformationEraser):
     Args:
         weight: the weight of the concept's term. The default is 10; the KRaM paper has 1.
         layers: the number of linear layers, with ReLUs between them.
-        epochs: passes over the rows.
+        epochs: passes over the rows. The default is 100, or as many as fit in 1,500 steps.
         batch_size: rows per step.
         learning_rate: the eraser's learning rate at the start, with Adam. The default is 3e-4.
     """

@@ -14,6 +14,9 @@ from erasebench_plugins.types import Array
 
 # The most rows that `run_network` passes through a network at once.
 _BLOCK_ROWS = 4096
+# Unless it is given a number of epochs, an eraser trains for this many, or stops at this step.
+_DEFAULT_EPOCHS = 100
+_MOST_DEFAULT_STEPS = 1500
 
 
 def mlp(widths: Sequence[int]) -> nn.Sequential:
@@ -65,39 +68,50 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
     return max(1, min(round(rows / batch_size), rows // 2))
 
 
+def count_steps(epochs: int | None, rows: int, batch_size: int) -> int:
+    """Return the number of steps in `epochs` passes over the rows.
+
+    None stands for 100 passes, but for at most 1,500 steps. More rows then cost no more time, and
+    they still help, since each is seen less often. Every row is seen at least once.
+    """
+    epoch_steps = steps_per_epoch(rows, batch_size)
+    if epochs is not None:
+        return epochs * epoch_steps
+    return max(min(_DEFAULT_EPOCHS * epoch_steps, _MOST_DEFAULT_STEPS), epoch_steps)
+
+
 def minimise(
     loss_of: Callable[[Tensor], Tensor],
     optimiser: torch.optim.Optimizer,
     *,
     rows: int,
     batch_size: int,
-    epochs: int = 1,
-    steps: int | None = None,
+    steps: int,
+    decay: bool = True,
     after_step: Callable[[int], None] | None = None,
 ) -> None:
-    """Minimise a loss over random batches, while the learning rate falls to 0 along a cosine.
+    """Minimise a loss over random batches.
 
     Args:
         loss_of: takes the row numbers of a batch, and returns that batch's loss.
         optimiser: holds the weights to train, and the learning rate to start from.
         rows: the number of rows that batches are drawn from.
         batch_size: about how many rows a batch has.
-        epochs: the number of passes over the rows, if `steps` is not given.
         steps: the number of batches to train on.
+        decay: whether the learning rate falls to 0 along a cosine. Otherwise it is constant.
         after_step: is called after each step with its number, which counts from 1.
 
     Raises:
         FloatingPointError: if the loss is not finite.
     """
-    if not steps:
-        steps = epochs * steps_per_epoch(rows, batch_size)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step, batch in zip(range(1, steps + 1), random_batches(rows, batch_size), strict=False):
         loss = loss_of(batch)
         if not math.isfinite(loss.item()):
             raise FloatingPointError(f"Training diverged at step {step}. Lower learning_rate.")
         gradient_step(optimiser, loss)
-        schedule.step()
+        if decay:
+            schedule.step()
         if after_step is not None:
             after_step(step)
 

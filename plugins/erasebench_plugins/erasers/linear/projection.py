@@ -17,6 +17,9 @@ _ROUNDING = 1e-10
 
 def project_out(X: Array, basis: Array) -> Array:
     """Remove the subspace from each row: return X(I − UUᵀ) for the basis U, in the dtype of X."""
+    if basis.shape[1] == X.shape[1]:
+        # Nothing is left. The formula would leave its rounding errors, which still depend on X.
+        return np.zeros_like(X)
     return np.asarray(X - X @ basis @ basis.T, dtype=X.dtype)
 
 

@@ -85,7 +85,7 @@ class InformationEraser(NetworkEraser):
         self,
         weight: Positive | None = None,
         layers: Count = 3,
-        epochs: Count = 100,
+        epochs: Count | None = None,
         batch_size: BatchSize = 200,
         learning_rate: Positive | None = None,
         random_state: Seed = None,
@@ -134,13 +134,13 @@ class InformationEraser(NetworkEraser):
             _adam(network, learning_rate),
             rows=n_rows,
             batch_size=self.batch_size,
-            epochs=self.epochs,
+            steps=training.count_steps(self.epochs, n_rows, self.batch_size),
         )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        steps = self.epochs * training.steps_per_epoch(rows, self.batch_size)
+        steps = training.count_steps(self.epochs, rows, self.batch_size)
         return steps * (0.018 + 6e-5 * width)
 
 

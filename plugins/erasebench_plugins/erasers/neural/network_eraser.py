@@ -22,7 +22,8 @@ class NetworkEraser(erasebench.Eraser):
     output, so it is centred and given the input's mean variance. Otherwise an attacker could fail
     merely because the numbers are small.
 
-    A subclass has the parameters `random_state` and `device`, and writes `_train`.
+    A subclass has the parameters `random_state` and `device`, and writes `_train`. If it sets
+    `rescale` to false, the network's input and output are left as they are.
 
     Attributes:
         mean_, scale_: the network's input is (X − mean_) / scale_.
@@ -32,6 +33,7 @@ class NetworkEraser(erasebench.Eraser):
 
     check_parameters: ClassVar = {"epochs": 2}  # Cheap settings for `erasebench check`.
     evens_scales = True  # erasebench rescales columns in very different units before `fit`.
+    rescale = True
     random_state: int | None
     device: str
 
@@ -49,8 +51,13 @@ class NetworkEraser(erasebench.Eraser):
 
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         """Train the network, and then measure the mean and the scale of its output."""
-        self.mean_, data_scale = mean_and_scale(X)
-        self.scale_ = data_scale / self._input_scale(X.shape[1])
+        mean, data_scale = mean_and_scale(X)
+        if self.rescale:
+            self.mean_ = mean
+            self.scale_ = data_scale / self._input_scale(X.shape[1])
+        else:
+            self.mean_ = np.zeros_like(mean)
+            self.scale_ = 1.0
         inputs = compute_in_blocks(
             lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32
         )
@@ -61,8 +68,13 @@ class NetworkEraser(erasebench.Eraser):
         outputs = compute_in_blocks(
             lambda rows: self._run_network(X, concept, rows), len(X), np.float32
         )
-        self.output_mean_, output_scale = mean_and_scale(outputs)
-        self.output_gain_ = data_scale / output_scale
+        output_mean, output_scale = mean_and_scale(outputs)
+        if self.rescale:
+            self.output_mean_ = output_mean
+            self.output_gain_ = data_scale / output_scale
+        else:
+            self.output_mean_ = np.zeros_like(output_mean)
+            self.output_gain_ = 1.0
         return self
 
     def transform(self, X: Array) -> Array:

@@ -27,18 +27,23 @@ _INPUT_LENGTH = 2.0
 class RateEraser(NetworkEraser):
     """An MLP as wide as its input, trained by SGD on an objective of coding rates.
 
-    A subclass has the four parameters below, and writes `_objective`. SGD's momentum and weight
+    A subclass has the five parameters below, and writes `_objective`. SGD's momentum and weight
     decay are those of the authors' code.
     """
 
     layers: int
-    epochs: int
+    epochs: int | None
     batch_size: int | None
     learning_rate: float | None
+    decay: bool
 
     def _objective(self, concept: erasebench.Concept) -> tuple[BatchLoss, Array]:
         """Return the loss function, and each train row's label in the form that the loss reads."""
         raise NotImplementedError
+
+    def _build_network(self, width: int) -> nn.Module:
+        """Return the untrained network, whose layers are all as wide as the input."""
+        return training.mlp([width] * (self.layers + 1))
 
     def _default_batch_size(self, width: int, concept_kind: str) -> int:
         """Return the number of rows in a batch, for when `batch_size` is None."""
@@ -57,10 +62,10 @@ class RateEraser(NetworkEraser):
         n_rows, width = x.shape
         loss_function, labels = self._objective(concept)
         a = training.as_tensor(labels, self.device)
-        network = training.mlp([width] * (self.layers + 1)).to(self.device)
+        network = self._build_network(width).to(self.device)
 
         batch_size = self.batch_size or self._default_batch_size(width, concept.kind)
-        steps = self.epochs * training.steps_per_epoch(n_rows, batch_size)
+        steps = training.count_steps(self.epochs, n_rows, batch_size)
         learning_rate = self.learning_rate or self._default_learning_rate(steps, concept.kind)
         optimiser = torch.optim.SGD(
             network.parameters(), learning_rate, momentum=0.9, weight_decay=5e-4
@@ -72,11 +77,14 @@ class RateEraser(NetworkEraser):
             z = layer_normalise(network(x[rows]))
             return loss_function(x[rows], z, a[rows])
 
-        training.minimise(batch_loss, optimiser, rows=n_rows, batch_size=batch_size, steps=steps)
+        training.minimise(
+            batch_loss, optimiser, rows=n_rows, batch_size=batch_size, steps=steps, decay=self.decay
+        )
         return network
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
         batch_size = self.batch_size or self._default_batch_size(width, "categorical")
-        steps = self.epochs * training.steps_per_epoch(rows, batch_size)
-        return steps * 1.5e-3 + self.epochs * rows * width**2 * (self.layers + 2) * 6.5e-11
+        steps = training.count_steps(self.epochs, rows, batch_size)
+        row_seconds = width**2 * (self.layers + 2) * 6.5e-11
+        return steps * (1.5e-3 + min(rows, batch_size) * row_seconds)
