@@ -32,6 +32,8 @@ def test_the_declared_datasets_count_in_every_layout_without_the_suite_file(toy_
     assert "Only in the full tables: blobs." in summary
     assert NOT_OVERALL not in summary
     Path("toy.yaml").unlink()
+    uncounted = {row["dataset"] for row in sheet(cli) if "dataset does not count" in row["notes"]}
+    assert uncounted == {"blobs"}
     on_dataset = [row for row in sheet(cli) if row["dataset"] == "blobs:shift=3"]
     for name in ("score ↑", "score place"):
         assert column(overall(cli), name) == column(on_dataset, name)
@@ -74,11 +76,11 @@ def test_a_misspelt_dataset_in_ranked_on_is_explained(toy_run, write):
 def test_the_quick_profile_counts_the_datasets_that_get_every_eraser():
     categorical = read_suite(SUITES / "categorical.yaml")
     assert categorical.counted_datasets("quick", ["colored-digits"]) == ("colored-digits",)
-    assert {"adult", "bios"} <= set(categorical.counted_datasets("standard", []))
+    assert {"adult", "happydb"} <= set(categorical.counted_datasets("standard", []))
     assert read_suite(SUITES / "inside.yaml").counted_datasets("quick", []) == (
         "number-distilgpt2",
     )
-    discovery = read_suite(SUITES / "discovery.yaml")
+    discovery = read_suite(SUITES / "discovery.yaml").model_copy(update={"ranked_on": []})
     assert discovery.counted_datasets("quick", []) == ("bios-groups", "gap", "jigsaw")
 
 

@@ -8,8 +8,8 @@ datasets:
   [minilm-words, glove-50d, glove-840b, glove, dial, dialect-tweets, bios, adult, colored-digits,
    colored-mnist, celeba, happydb, happydb-country, cebab]
 ranked_on:
-  [minilm-words, glove-50d, glove-840b, glove, dial, dialect-tweets, bios, adult, colored-digits,
-   colored-mnist, celeba]
+  [minilm-words, glove-50d, glove-840b, adult, colored-digits, colored-mnist, happydb,
+   happydb-country, cebab]
 erasers:
   [random, inlp, rlace, kce, farm, kram, kram-linear, mine, club, infonce, knife, ccl, icvae,
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
@@ -32,15 +32,16 @@ profiles:
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
               drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist,
               happydb, happydb-country, cebab, conditional-ae]
-    # The first of these that is at hand gets every eraser, and gives the overall rank.
-    everyone_on: &leads [glove, glove-840b, minilm-words, colored-digits]
-    ranked_on: *leads
+    # The first of these that is at hand gets every eraser, and gives the overall rank. The digits
+    # are always at hand, so glove, which does not count, gets them only if --dataset names it.
+    everyone_on: [glove-840b, minilm-words, colored-digits, glove]
+    ranked_on: [glove-840b, minilm-words, colored-digits]
     pairings:
       dial: &tables-2-and-3
         [random, inlp, rlace-sgd, kce, farm, kram, kram-linear, mifr, ccl, icvae, leace, transport]
       dialect-tweets: *tables-2-and-3
-      glove: &fast [leace]
-      glove-840b: *fast
+      glove: *tables-2-and-3
+      glove-840b: &fast [leace]
       glove-50d: *fast
       minilm-words: *fast
       bios: &two [kram, leace]
@@ -68,14 +69,13 @@ profiles:
       knife: {epochs: 30}
   standard:
     seeds: 3
-    max_rows: 6000
+    max_rows: 30000
     datasets:
       glove: &three-classes {neutral: fit}
-      dial: {rows: 16000}
-      bios: {rows: 16000}
-      adult: {rows: 16000}
-      colored-mnist: {rows: 16000, side: 11}
-      celeba: {rows: 16000}
+      dial: {rows: 30000}
+      bios: {rows: 30000}
+      colored-mnist: {side: 11}
+      celeba: {rows: 30000}
     erasers:
       kce: {steps: 3000, game_steps: 10000}
   full:
@@ -107,11 +107,26 @@ profiles:
     datasets:
       glove: *three-classes
       dial: {encoder: google-bert/bert-base-uncased, rows: 160000}
+    erasers:
+      inlp: {classifier: sgd, rounds: 30}
+      rlace-sgd: {rank: 1, learning_rate: 0.005, steps: 75000}
+      # KRaM's own batch of 200 cannot give the rank that its paper prints, so it has FaRM's recipe.
+      farm: &farm {layers: 4, batch_size: 1024, epochs: 500, decay: false, rescale: false}
+      kram: *farm
+      kram-linear: {relu: true, batch_size: 200, epochs: 200, decay: false, rescale: false}
+      mine: &estimator {weight: 1, layers: 4}
+      club: *estimator
+      infonce: *estimator
+      knife: *estimator
+      # The KRaM paper's code has none of its last three rivals. These follow their own papers.
+      icvae: {lam: 1, beta: 0.1, latent: 16, epochs: 50, learning_rate: 0.0005}
+      mifr:
+        {latent: 10, hidden: 50, batch_size: 64, prior_weight: 1, adversary_weight: 100, epochs: 30}
     search:
       probe: probe-accuracy
       kept: alignment
       grid:
-        kram: &grid {lam: [0.3, 0.5, 0.7, 1.0]}
+        kram: &grid {lam: [0.1, 0.25, 0.5, 1.0]}
         kram-linear: *grid
 paper:
   name: the KRaM paper

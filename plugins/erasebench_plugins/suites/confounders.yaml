@@ -7,6 +7,7 @@ matches_by_task: true
 unseen_class: true
 control: original
 datasets: [spoken-digits, translations, translations-aligned, cell-lines]
+ranked_on: [spoken-digits, translations, translations-aligned, cell-lines]
 erasers:
   [random, leace, mean-projection, inlp, mimic, kram, transport,
    "drop-in:full_independence=false", "drop-in-oracle:full_independence=false",
@@ -32,7 +33,7 @@ profiles:
       translations-aligned: *four-languages
   standard:
     seeds: 3
-    max_rows: 6000
+    max_rows: 30000
     datasets:
       translations: &six-languages {sentences: 1000}
       translations-aligned: *six-languages

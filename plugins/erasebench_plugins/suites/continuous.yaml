@@ -5,7 +5,7 @@ role: default
 concept_kind: continuous
 control: original
 datasets: [synthetic, crimes, adult-age, happydb-age]
-ranked_on: [synthetic, crimes, adult-age]
+ranked_on: [synthetic, crimes, adult-age, happydb-age]
 erasers:
   [random, inlp, rlace, farm, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
@@ -38,7 +38,7 @@ profiles:
       knife: {epochs: 40}
   standard:
     seeds: 3
-    max_rows: 6000
+    max_rows: 30000
   full:
     seeds: 3
     erasers:
@@ -52,11 +52,22 @@ profiles:
       obliviator-task: *obliviator
   paper:
     seeds: 1
+    datasets:
+      synthetic: {rows: 16000}  # Half of them are train rows.
+    erasers:
+      inlp: {classifier: sgd, rounds: 21}
+      rlace-sgd: {rank: 1, learning_rate: 0.005, steps: 50000}
+      farm: {layers: 3, batch_size: 200, epochs: 500, decay: false, rescale: false}
+      # What the authors' code calls a Gaussian kernel is Laplace's.
+      kram: &kram
+        {kernel: laplace, batch_size: 200, learning_rate: 0.001, epochs: 200, decay: false,
+         rescale: false}
+      kram-linear: {<<: *kram, relu: true}
     search:
       probe: probe-mse
       kept: alignment
       grid:
-        kram: &grid {lam: [0.3, 0.5, 0.7, 1.0], sigma: [0.1, 0.2, 0.3, 0.5]}
+        kram: &grid {lam: [1.0, 2.0], sigma: [0.01, 0.03, 0.1]}
         kram-linear: *grid
 paper:
   name: the KRaM paper

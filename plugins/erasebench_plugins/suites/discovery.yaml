@@ -5,6 +5,7 @@ role: default-finder
 concept_kind: vector
 concept: identity
 datasets: [bios-groups, gap, twitteraae, dialect-tweets-groups, jigsaw, crows-pairs, hatexplain-groups]
+ranked_on: [gap]
 aliases: {bios: bios-groups, dialect-tweets: dialect-tweets-groups, hatexplain: hatexplain-groups}
 finders: [cav, cbm, bias-subspace, nonlinear, adapted-subspace]
 metrics: [pearson, f1, auroc, leakage, retention, linear-leakage]

@@ -4,6 +4,7 @@ description: Erase number inside a language model, and see what it then cannot d
 concept_kind: categorical
 control: original
 datasets: [number-distilgpt2, number-pythia-70m]
+ranked_on: [number-distilgpt2, number-pythia-70m]
 erasers:
   [shuffled-labels, random-subspace, random-edit, leace, mean-projection, inlp, rlace, kram,
    transport, drop-in, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, leopard,
@@ -20,6 +21,7 @@ remarks:
 profiles:
   quick:
     seeds: 1
+    ranked_on: [number-distilgpt2]
     without:
       [number-pythia-70m, kce, farm, kram-linear, mine, club, infonce, knife, ccl, icvae, leopard,
        obliviator, adversarial]

@@ -5,7 +5,7 @@ role: default
 concept_kind: vector
 control: original
 datasets: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion, cebab-aspects]
-ranked_on: [synthetic-vector, hatexplain, jigsaw-gender, jigsaw-religion]
+ranked_on: [synthetic-vector, hatexplain, cebab-aspects]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
@@ -41,12 +41,10 @@ profiles:
       knife: {epochs: 50}
   standard:
     seeds: 3
-    max_rows: 6000
+    max_rows: 30000
     datasets:
-      synthetic-vector: {rows: 16000}
-      hatexplain: {rows: 16000}
-      jigsaw-gender: {rows: 16000}
-      jigsaw-religion: {rows: 16000}
+      jigsaw-gender: {rows: 30000}
+      jigsaw-religion: {rows: 30000}
   full:
     seeds: 3
     # The paper used a paid API. Give its vectors with embeddings=FILE.
@@ -59,12 +57,13 @@ profiles:
       obliviator-task: *obliviator
   paper:
     seeds: 1
+    erasers:
+      kram: {batch_size: 200, epochs: 50, decay: false, rescale: false}
     search:
       probe: probe-mse
       kept: alignment
       grid:
-        kram: &grid {lam: [0.3, 0.5, 0.7, 1.0], sigma: [0.1, 0.2, 0.3, 0.5]}
-        kram-linear: *grid
+        kram: {lam: [0.5, 1.0], sigma: [0.07, 0.3]}
 paper:
   name: the KRaM paper
   citation: >-
