@@ -40,9 +40,9 @@ best() {
 }
 
 paper() {
-  for suite in categorical continuous vector; do
-    run --suite "$suite" --profile paper
-  done
+  run --suite categorical --profile paper --dataset={glove-840b,dialect-tweets}
+  run --suite continuous --profile paper
+  run --suite vector --profile paper --dataset={hatexplain,jigsaw-gender}
 }
 
 red-team() {
@@ -52,8 +52,8 @@ red-team() {
 }
 
 if [ "$part" = studies ]; then
-  for study in alignment-measures umap objectives two-dimensions ablate-{lambda,r,sigma} kernels \
-    layers scrubbing; do
+  for study in alignment-measures umap objectives two-dimensions rounding-noise \
+    ablate-{lambda,r,sigma} kernels layers scrubbing; do
     erasebench study "$study" --jobs 2 --out "$out" >/dev/null
     cp "$out/studies/$study.json.gz" studies
   done

@@ -109,6 +109,7 @@ from erasebench_plugins.metrics.ws353 import WordSim353
 from erasebench_plugins.studies.alignment_measures import AlignmentMeasures
 from erasebench_plugins.studies.layers import Layers
 from erasebench_plugins.studies.objectives import Objectives
+from erasebench_plugins.studies.rounding_noise import RoundingNoise
 from erasebench_plugins.studies.scrubbing import Scrubbing
 from erasebench_plugins.studies.two_dimensions import TwoDimensions
 from erasebench_plugins.studies.umap_view import UMAPView
@@ -269,4 +270,5 @@ def erasebench_suites() -> list[Path]:
 def erasebench_studies() -> list[type[erasebench.Study] | Path]:
     """Return the built-in studies: classes, and YAML files that vary an eraser's settings."""
     grids = sorted((Path(__file__).parent / "studies").glob("*.yaml"))
-    return [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, Layers, Scrubbing, *grids]
+    of_the_paper = [AlignmentMeasures, UMAPView, Objectives, TwoDimensions, RoundingNoise]
+    return [*of_the_paper, Layers, Scrubbing, *grids]

@@ -20,7 +20,7 @@ from erasebench.registry import Registry
 from erasebench_plugins.audit.answers import Answer
 from erasebench_plugins.audit.attacks import ATTACKS
 from erasebench_plugins.audit.attempts import score_answer, with_noise_floor
-from erasebench_plugins.datasets.loading.records import EncodedDataset, Embeddings, RecordDataset
+from erasebench_plugins.datasets.loading.records import Embeddings, EncodedDataset, RecordDataset
 from manual import table_in
 from planned import planned
 from toys import ROOT, score_rows

@@ -95,6 +95,19 @@ def test_in_two_dimensions_an_output_on_a_line_may_still_leak(cli):
     assert audits["leakage"]["original, layer-normed"] > 0.2
 
 
+def test_rounding_errors_pass_for_a_good_erasure_until_they_are_scaled_up(cli):
+    records = run_study(cli, "rounding-noise:rows=1200")
+
+    exact, rounded, scaled_up = records.itertuples()
+    assert exact.left == exact.largest == exact.rank == 0
+    assert exact.alignment == pytest.approx(0.5, abs=0.01)
+    assert 0 < rounded.largest < 1e-12
+    assert rounded.rank > 90
+    assert rounded.alignment > 0.7
+    assert rounded.error == pytest.approx(1 / 12, abs=0.015)
+    assert scaled_up.error < rounded.error / 2
+
+
 @pytest.mark.slow
 def test_the_umap_of_the_input_shows_the_concept(cli):
     records = run_study(cli, "umap:rows=800,epochs=1")

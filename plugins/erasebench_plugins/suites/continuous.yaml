@@ -67,7 +67,7 @@ profiles:
       probe: probe-mse
       kept: alignment
       grid:
-        kram: &grid {lam: [1.0, 2.0], sigma: [0.01, 0.03, 0.1]}
+        kram: &grid {lam: [1.0, 2.0, 4.0], sigma: [0.01, 0.03, 0.1, 0.3]}
         kram-linear: *grid
 paper:
   name: the KRaM paper
