@@ -18,7 +18,7 @@ class AuditResult(Bunch):  # type: ignore[misc]
         audit = Audit.model_validate(self)
         lines = list(audit_lines(audit))
         if self["limit"] is not None:
-            lines.append(str(judge(audit, self["limit"])))
+            lines.append(str(judge(audit, self["limit"], prove=self.get("basis") == "proof")))
         return paragraphs(lines)
 
     def _repr_pretty_(self, printer: object, cycle: bool) -> None:

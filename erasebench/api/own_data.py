@@ -147,6 +147,7 @@ def audit(
     erased_obsm: str | None = None,
     model: Location | SavedEraser | None = None,
     max_leakage: Share | None = None,
+    prove: bool = False,
     by: Labels = None,
     suite: Location | None = None,
     profile: ProfileName = "quick",
@@ -163,6 +164,7 @@ def audit(
         X: vectors, with `concept`, `task`, `group` and `split` as one label per row; or a data
             frame or a file, with those as names of columns.
         max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
+        prove: the limit must be met by `leakage_bound`, which holds against every attacker.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
         model: the eraser that made `erased`, or its file. Rows are split as for its fit.
 
@@ -177,6 +179,7 @@ def audit(
         profile=profile,
         first_seed=seed,
         max_leakage=max_leakage,
+        prove=prove,
     )
     result = audit_workflow.audit(
         data_source(X, concept, columns, by),
@@ -186,7 +189,8 @@ def audit(
         model=model if isinstance(model, SavedEraser) else as_path(model),
         report=python_report(report, "audit"),
     )
-    return AuditResult(**result.as_dict(), **judge(result, max_leakage).as_dict())
+    verdict = judge(result, max_leakage, prove=prove)
+    return AuditResult(**result.as_dict(), **verdict.as_dict())
 
 
 @validated

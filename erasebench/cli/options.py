@@ -163,6 +163,11 @@ threads = count(
     least=1,
     default=1,
 )
+prove = flag(
+    "--prove",
+    "Meet --max-leakage by an upper bound, which holds against every attacker.",
+    is_flag=True,
+)
 keep_space = flag(
     "--keep-space", "Take only an eraser that keeps the space, and stores no rows.", is_flag=True
 )

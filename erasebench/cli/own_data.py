@@ -103,6 +103,7 @@ def apply(
 @flag("--erased-obsm", "The vectors of an erased .h5ad file, if not X_erased.", metavar="KEY")
 @flag("--model", "The saved eraser that made --erased. Rows are split as for its fit.", FILE)
 @options.max_leakage("Exit with 1 if leakage is above this, and with 2 if that cannot be told.")
+@options.prove
 @flag("--json as_json", "Print one JSON object.", is_flag=True)
 @options.columns
 @options.auditing
@@ -114,6 +115,7 @@ def audit(
     erased_obsm: str | None,
     model: Path | None,
     max_leakage: float | None,
+    prove: bool,
     as_json: bool,
     concept: tuple[str, ...],
     by: str | None,
@@ -136,14 +138,19 @@ def audit(
     result = workflow.audit(
         data_source(data, concept, columns, by),
         Selection(
-            suite=suite, plugins=plugins, profile=profile, first_seed=seed, max_leakage=max_leakage
+            suite=suite,
+            plugins=plugins,
+            profile=profile,
+            first_seed=seed,
+            max_leakage=max_leakage,
+            prove=prove,
         ),
         Hardware(device=device, threads=threads),
         erased=erased_source(erased, erased_obsm),
         model=model,
         report=requested_report(report),
     )
-    verdict = judge(result, max_leakage)
+    verdict = judge(result, max_leakage, prove=prove)
     json_fields = (result.as_dict() | verdict.as_dict()) if as_json else None
     _print_audit(result, json_fields, told_later=verdict.reason or "")
     if max_leakage is not None:

@@ -151,6 +151,9 @@ class Metric:
     needs: ClassVar[Collection[str]] = ()
     #: True if `score` reads `Evaluation.attackers`, so that other attackers give another score.
     uses_attackers: ClassVar[bool] = False
+    #: Metrics see no row with a wild value, such as a code for "missing". If this or
+    #: `uses_attackers` is True, the metric also runs with those rows, and the worse score counts.
+    checks_wild_rows: ClassVar[bool] = False
     #: True if the metric scores finders, not erasers. The concept's dimensions are then groups,
     #: `Z` holds an activation for each group, and `score` returns a number for each group.
     for_finders: ClassVar[bool] = False

@@ -2,7 +2,7 @@
 
 A *wild* row holds a value that lies absurdly far from the rest of its column. One such row would
 decide a mean or a distance, and many would dilute a leak, so metrics see only the other rows,
-which are called *ordinary*. Metrics that use attackers also run with the wild rows.
+which are called *ordinary*. Metrics that look for leaks also run with the wild rows.
 
 An *attacker* is a model that is trained to predict the concept from the erased vectors, and a
 metric's *panel* is its set of attackers. A `Component` is a plugin with its parameters.
@@ -70,10 +70,11 @@ class EraserScorer:
         self._default_panel = panels[0] if panels else ()
 
     def __call__(self, metric: Component) -> Outcome:
-        """Run the metric. If it attacks and some rows are wild, return the worse of two runs."""
+        """Run the metric. If it seeks leaks and some rows are wild, give the worse of two runs."""
         panel = metric.panel or self._default_panel
         outcome = measure(metric, self._evaluation(panel, with_wild_rows=False))
-        if self._is_ordinary is None or not metric.cls.uses_attackers:
+        seeks_leaks = metric.cls.uses_attackers or metric.cls.checks_wild_rows
+        if self._is_ordinary is None or not seeks_leaks:
             return outcome
         # The wild values may themselves give the concept away.
         with_wild_rows = measure(metric, self._evaluation(panel, with_wild_rows=True))

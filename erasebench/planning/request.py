@@ -60,6 +60,8 @@ class Selection:
 
     #: The limit on leakage. If there is one, all built-in attackers run.
     max_leakage: float | None = None
+    #: The limit must be met by an upper bound, and not merely by what attackers find.
+    prove: bool = False
     #: The cells are trials of tuning, and so see no test row.
     is_tuning: bool = False
 

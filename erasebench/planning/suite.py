@@ -159,6 +159,8 @@ class RankingMetrics(_Section):
     retention: _Entry | None = None
     # A weaker measure of leakage. Erasers that fool it are flagged.
     probe: _Entry | None = None
+    # An upper bound on leakage. Audits add it if it is not among the suite's metrics.
+    bound: _Entry | None = None
     # A score of the suite's own: the product of these metrics, each from 0 to 1.
     product: _Entries = []
     # Further metrics that even a summary shows.

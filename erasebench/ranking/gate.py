@@ -4,12 +4,16 @@ An audit holds *readings*: the leakage of the whole concept, and of parts such a
 subgroup or one of the file's other columns. Each has a 95% interval and a *noise floor*, which is
 the value that luck alone can reach. A wrong "pass" is the worst mistake that this module can make,
 so every doubt leads to "cannot tell".
+
+An audit may also hold a *bound*, which no attacker can exceed. If a proof is asked for, the bound
+takes the place of the intervals of the readings that it covers. All other rules stay.
 """
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from erasebench.ranking import proof
 from erasebench.ranking.readings import deciding_reading
 from erasebench.ranking.standings import HIGHEST_USEFUL_FLOOR
 from erasebench.results.audit import Audit, Reading, Scope, Sureness
@@ -31,12 +35,14 @@ _EXIT_STATUSES = {None: 0, "pass": 0, "fail": 1, "cannot tell": 2}
 class Verdict:
     """Whether an audit meets a limit on leakage, and why.
 
-    The fields are keys of `audit --json`. If no limit was set, all three are None.
+    The fields are keys of `audit --json`. If no limit was set, all of them are None.
     """
 
     verdict: Literal["pass", "fail", "cannot tell"] | None = None
     limit: float | None = None
     reason: str | None = None
+    #: Whether the limit was to be met by what attackers find, or by an upper bound.
+    basis: Literal["attackers", "proof"] | None = None
 
     @property
     def exit_status(self) -> int:
@@ -44,7 +50,7 @@ class Verdict:
         return _EXIT_STATUSES[self.verdict]
 
     def as_dict(self) -> dict[str, Any]:
-        """Return the three fields by name."""
+        """Return the fields by name."""
         return asdict(self)
 
     def __str__(self) -> str:
@@ -53,17 +59,19 @@ class Verdict:
         return f"The limit of {self.limit:g} {_VERDICT_PHRASES[self.verdict]}. {self.reason}"
 
 
-def judge(audit: Audit, limit: float | None) -> Verdict:
+def judge(audit: Audit, limit: float | None, *, prove: bool = False) -> Verdict:
     """Return the verdict on an audit under a limit on leakage, or an empty one without a limit.
 
     It is "fail" if a reading that luck cannot explain is above the limit. It is "pass" only if the
     test rows show that no reading is above the limit. Anything in between is "cannot tell".
+    With `prove`, a pass also needs the audit's upper bound to be within the limit.
     """
     if limit is None:
         return Verdict()
+    basis: Literal["attackers", "proof"] = "proof" if prove else "attackers"
     if audit.whole is None:
         reason = " ".join(["No leakage could be measured.", *audit.notes])
-        return Verdict("cannot tell", limit, reason)
+        return Verdict("cannot tell", limit, reason, basis)
 
     # A column that the erased file will not hold cannot leak.
     readings = [reading for reading in audit.readings if audit.is_handed_on(reading)]
@@ -76,18 +84,29 @@ def judge(audit: Audit, limit: float | None) -> Verdict:
             *_obstacles_to_any_limit(audit),
             *_leaking_column_warnings(audit),
         ]
-        return Verdict("fail", limit, " ".join(reasons))
+        return Verdict("fail", limit, " ".join(reasons), basis)
 
-    obstacles = _obstacles_to_any_limit(audit) + _obstacles_to_limit(audit, readings, limit)
+    obstacles = _obstacles_to_any_limit(audit)
+    if prove:
+        obstacles += proof.obstacles_to_proof(audit, limit)
+        readings = [reading for reading in readings if not proof.is_covered(audit, reading)]
+    obstacles += _obstacles_to_limit(audit, readings, limit)
     if obstacles:
-        return Verdict("cannot tell", limit, " ".join(obstacles))
+        return Verdict("cannot tell", limit, " ".join(obstacles), basis)
 
+    if prove and audit.bound:
+        reasons = [
+            proof.what_is_proven(audit, audit.bound),
+            *proof.what_is_only_measured(audit, audit.bound),
+            proof.ASSUMPTION,
+        ]
+        return Verdict("pass", limit, " ".join(reasons), basis)
     highest = deciding_reading(readings) or audit.whole
     reason = (
         f"{_describe(highest)}, and attackers with {audit.labelled_rows:,} labelled rows found no "
         "more."
     )
-    return Verdict("pass", limit, reason)
+    return Verdict("pass", limit, reason, basis)
 
 
 def warnings_for(audit: Audit) -> list[str]:
@@ -162,8 +181,8 @@ def _obstacles_to_limit(audit: Audit, readings: Iterable[Reading], limit: float)
             obstacles.append(_surest_rows_warning(audit, sureness))
 
     checked_readings = [reading for reading in readings if _must_be_shown_safe(reading)]
-    riskiest = max(checked_readings, key=_highest_plausible_leakage)
-    if _highest_plausible_leakage(riskiest) > limit:
+    riskiest = max(checked_readings, key=_highest_plausible_leakage, default=None)
+    if riskiest and _highest_plausible_leakage(riskiest) > limit:
         obstacles.append(
             f"{_describe(riskiest)}, with a noise floor of {riskiest.floor or 0:.2f}, so it may be "
             f"above the limit of {limit:g}. Give more labelled rows."

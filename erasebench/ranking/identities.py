@@ -71,7 +71,7 @@ def _unify_series(results: Sequence[Result]) -> list[Result]:
     # The suite's ranking refers to its control and its metrics by label, so those labels must stay.
     preferred = set()
     for ranking in {result.ranking for result in results if result.ranking}:
-        preferred |= {ranking.control, ranking.probe or "", *ranking.factors}
+        preferred |= {ranking.control, ranking.probe or "", ranking.bound or "", *ranking.factors}
 
     methods = {
         variant: _Renamer([result.eraser for result in group], preferred)

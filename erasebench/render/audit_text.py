@@ -6,12 +6,14 @@ floor* is the value that luck alone can reach.
 
 from collections.abc import Iterator
 
+from erasebench.ranking.proof import what_is_proven
 from erasebench.results.audit import Audit, Reading, is_rising, worst_reading
 from erasebench.text.wording import format_interval
 
 _LOWER_BOUND_NOTE = (
     "No attacker found more than this; a better one might. 0 is chance, and 1 is all."
 )
+_TWO_BOUNDS_NOTE = "A better attacker might find more, up to the bound. 0 is chance, and 1 is all."
 
 
 def audit_lines(audit: Audit) -> Iterator[str]:
@@ -26,11 +28,13 @@ def audit_lines(audit: Audit) -> Iterator[str]:
         yield from _leakage_lines(audit, audit.whole)
         yield from _breakdown_lines(audit)
         yield from _subgroup_lines(audit)
+    yield from _bound_lines(audit)
     yield from _retention_and_score_lines(audit)
     for note in audit.notes:
         yield f"Warning: {note}" if note in audit.warnings else note
     if audit.whole:
-        yield _LOWER_BOUND_NOTE
+        is_bounded = audit.bound and audit.bound.says_something and not audit.bound.is_of_quartiles
+        yield _TWO_BOUNDS_NOTE if is_bounded else _LOWER_BOUND_NOTE
 
 
 def product_lines(audit: Audit) -> list[str]:
@@ -116,6 +120,22 @@ def _subgroup_lines(audit: Audit) -> Iterator[str]:
             yield f"  {subgroup.name}: cannot tell"
         else:
             yield f"  {subgroup.name}: {subgroup.value:.2f} (noise floor {subgroup.floor or 0:.2f})"
+
+
+def _bound_lines(audit: Audit) -> Iterator[str]:
+    """Yield the upper bounds on leakage, if any of them says something."""
+    if not audit.bound or not any(bound.says_something for bound in audit.bounds):
+        return
+    if audit.bound.says_something:
+        yield f"Upper bound: {what_is_proven(audit, audit.bound)}"
+    else:
+        yield "Upper bound, with 95% confidence for each:"
+    for bound in audit.bounds:
+        if bound.scope != "whole":
+            name = bound.name or "Their combination"
+            if bound.is_of_quartiles:
+                name += ", by quartile"
+            yield f"  {name}: {bound if bound.says_something else 'none'}"
 
 
 def _retention_and_score_lines(audit: Audit) -> Iterator[str]:

@@ -14,6 +14,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
+from erasebench.results.bound import Bound
+
 # Leakage that gains more than this between the last two points of its curve is still rising.
 _RISE = 0.03
 # Among many columns, one passes its noise floor by luck, but then with less leakage than this.
@@ -124,6 +126,8 @@ class Audit(_FrozenModel):
 
     #: Empty if there were too few rows to measure any leakage.
     readings: tuple[Reading, ...] = ()
+    #: Upper bounds on leakage. Empty if the suite names no such metric.
+    bounds: tuple[Bound, ...] = ()
     #: The file's columns that `apply` leaves out. No limit applies to their readings.
     withheld_columns: tuple[str, ...] = ()
     #: How accurate the attackers are on the rows where they are most confident.
@@ -192,6 +196,19 @@ class Audit(_FrozenModel):
         return readings[0] if readings else None
 
     @property
+    def bound(self) -> Bound | None:
+        """The upper bound on the leakage of the vectors, or None if the audit has none.
+
+        If the concept has several attributes, it holds for all of them at once.
+        """
+        return next((bound for bound in self.bounds if bound.scope == "whole"), None)
+
+    @property
+    def attribute_bounds(self) -> list[Bound]:
+        """The upper bound of each attribute, if the concept has several."""
+        return [bound for bound in self.bounds if bound.scope == "attribute"]
+
+    @property
     def class_readings(self) -> list[Reading]:
         """The measured leakage of each of the concept's classes against the others.
 
@@ -250,6 +267,8 @@ class Audit(_FrozenModel):
         worst_class = worst_reading(self.class_readings) or missing
         combinations = self.readings_of("combination")
         by_attribute = _values_by_name(self.readings_of("attribute"))
+        bound = self.bound.value if self.bound else None
+        bound_by_attribute = {part.name: part.value for part in self.attribute_bounds}
         subgroups = self.subgroup_readings
         sureness = next((record for record in self.sureness if not record.attribute), None)
         return self.model_dump(mode="json") | {
@@ -258,6 +277,8 @@ class Audit(_FrozenModel):
             "noise_floor": whole.floor,
             "leakage_by_attribute": by_attribute or {self.concept: whole.value},
             "leakage_of_combination": combinations[0].value if combinations else None,
+            "leakage_bound": bound,
+            "leakage_bound_by_attribute": bound_by_attribute or {self.concept: bound},
             "leakage_by_class": _values_by_name(self.class_readings),
             "worst_class": worst_class.name or None,
             "worst_class_interval": worst_class.interval,

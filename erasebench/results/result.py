@@ -321,6 +321,8 @@ class Ranking(_Record):
     retention: str = ""
     #: A weaker measure of leakage. Erasers that fool it are flagged.
     probe: str | None = None
+    #: An upper bound on leakage. A result need not have a score of this metric.
+    bound: str | None = None
     #: The metrics whose product is the score, if the audit's score is not. `rule` reads this.
     product: tuple[str, ...] = ()
     #: Further metrics that even a summary shows.

@@ -90,7 +90,7 @@ def audit(
             "Erased": erased_data,
             "Eraser": model,
         }
-        verdict = judge(result, selection.max_leakage)
+        verdict = judge(result, selection.max_leakage, prove=selection.prove)
         report.write(
             result,
             setup.user_data,

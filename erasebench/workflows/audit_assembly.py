@@ -8,7 +8,7 @@ luck alone can reach. The *factors* are the metrics that the suite's score is ma
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from erasebench.ranking.gate import warnings_for
 from erasebench.ranking.readings import reading_of, readings_in, sureness_in
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import Audit, Reading, Scope
+from erasebench.results.bound import Bound
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import CURVE, SIDES, Outcome, Ranking
+from erasebench.results.result import ATTRIBUTES, COMBINATION, CURVE, SIDES, Outcome, Ranking
 from erasebench.results.scoring import ScoringRule
 from erasebench.text.wording import format_list
 
@@ -30,6 +31,11 @@ _CHANCE_MARGINS = 1.5
 # Leakage has risen if its whole interval lies this far above the leakage before erasure.
 _CLEAR_RISE = 0.01
 _MOST_COLUMNS_NAMED = 40
+# For each scope of a part's upper bound, the kind of detail that holds it.
+_KINDS_OF_BOUND: dict[Literal["attribute", "combination"], str] = {
+    "attribute": ATTRIBUTES,
+    "combination": COMBINATION,
+}
 _RETENTION_AT_CHANCE = (
     "Retention is at chance: nothing of the input is left, or the erased rows are in another "
     "order. Give them in the input's order, or with its column of ids."
@@ -83,6 +89,7 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
         labelled_rows=_labelled_rows(concept, split),
         protocol=PROTOCOL,
         seed=stages.cell.seed,
+        bounds=_bounds(concept, measured),
         withheld_columns=tuple(measured.withheld_columns),
         notes=tuple(measured.notes),
         doubts=tuple(doubts),
@@ -136,6 +143,34 @@ def _leakage_fields(concept: Concept, measured: Measured) -> dict[str, Any]:
     }
 
 
+def _bounds(concept: Concept, measured: Measured) -> tuple[Bound, ...]:
+    """Return the upper bounds of the concept, and of any attributes and their combination."""
+    outcome = measured.after.get(measured.ranking.bound or "")
+    if outcome is None or outcome.value is None:
+        return ()
+    # A bound's metric gives its slack as the floor.
+    whole = Bound(
+        value=outcome.value,
+        slack=outcome.floor or 0,
+        is_of_quartiles=not concept.classes,
+        source=outcome.source,
+    )
+    bounds = [whole]
+    for scope, kind in _KINDS_OF_BOUND.items():
+        for name, detail in outcome.details.get(kind, {}).items():
+            labels = concept.attributes[name] if scope == "attribute" else concept
+            bounds.append(
+                Bound(
+                    scope=scope,
+                    name=name,
+                    value=detail.value,
+                    slack=detail.floor or 0,
+                    is_of_quartiles=not labels.classes,
+                )
+            )
+    return tuple(bounds)
+
+
 def _unmeasured_parts(
     concept: Concept, subgroups: Sequence[str], readings: Sequence[Reading]
 ) -> list[Reading]:
@@ -171,7 +206,7 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
         "measures": {
             label: outcome.value
             for label, outcome in measured.after.items()
-            if label not in (ranking.leakage, ranking.retention)
+            if label not in (ranking.leakage, ranking.retention, ranking.bound)
         },
     }
     retention = measured.after.get(ranking.retention)

@@ -54,20 +54,26 @@ def audit_cell(setup: Setup) -> Cell:
             f"The suite {suite.name} has no ranking to audit by. Add that key, with a leakage and "
             "a retention."
         )
+    if setup.selection.prove and not ranking.bound:
+        raise InputError(
+            f"The suite {suite.name} names no bound to prove by. Add the key bound to its ranking, "
+            "or leave out --suite."
+        )
+    if ranking.bound and ranking.bound not in suite.metrics:
+        suite = suite.model_copy(update={"metrics": [*suite.metrics, ranking.bound]})
     # The eraser of an audit was fitted on all train rows. A cap below `AUDIT_ROWS` would make some
     # of them spare rows, which the audit treats as rows that the eraser never saw.
     max_rows = None if setup.row_cap is None else max(setup.row_cap, AUDIT_ROWS)
     erasers = setup.selection.erasers or (control,)
     selection = replace(setup.selection, erasers=erasers, seeds=1, max_rows=max_rows)
-    cells = replace(setup, selection=selection).cells()
+    cells = replace(setup, selection=selection, suite=suite).cells()
     cells = [cell for cell in cells if not cell.withholds_class]
     # The control is in every plan, and is the one to audit only if it is alone.
     others = [cell for cell in cells if cell.method.entry.label != control.label]
     cell = (others or cells)[0]
 
-    metric_labels = {
-        entry.label for entry in (ranking.retention, ranking.leakage, suite.task_metric) if entry
-    }
+    entries = (ranking.retention, ranking.leakage, ranking.bound, suite.task_metric)
+    metric_labels = {entry.label for entry in entries if entry}
     if cell.settings.ranking:
         metric_labels.update(cell.settings.ranking.factors)
     # A metric with a panel, which is a list of attackers, is always kept.

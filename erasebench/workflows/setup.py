@@ -107,6 +107,8 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
 
     If no suite is selected, the user's data gets the one for its goal and its kind of concept.
     """
+    if selection.prove and selection.max_leakage is None:
+        raise InputError("--prove needs a limit to prove. Add one, such as --max-leakage 0.1.")
     device = resolve_device(hardware.device, is_remote=hardware.is_remote)
     hardware = replace(hardware, device=device)
     registry = Registry(selection.plugins).warn_of_problems()

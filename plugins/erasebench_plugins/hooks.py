@@ -91,6 +91,7 @@ from erasebench_plugins.metrics.finder_scores import AUROC, F1, Pearson
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
 from erasebench_plugins.metrics.leakage import Leakage, LinearLeakage
+from erasebench_plugins.metrics.leakage_bound import LeakageBound
 from erasebench_plugins.metrics.match import Match, RecallAcross
 from erasebench_plugins.metrics.mdl import MDL
 from erasebench_plugins.metrics.mixing import Mixing
@@ -217,6 +218,7 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
     return [
         Leakage,
         LinearLeakage,
+        LeakageBound,
         Retention,
         Alignment10,
         MDL,

@@ -135,6 +135,8 @@ def measure_metric(metric_class, settings, kinds):
         evaluation = _make_evaluation(X, concepts[kind], tasks[task_kind])
         if "twins" in metric_class.needs:
             evaluation = replace(evaluation, test=with_twins(evaluation.test))
+        if metric_class.name == "leakage-bound":  # It is 1 unless outputs repeat.
+            evaluation = _with_two_outputs(evaluation)
         name = f"{kind}, {task_kind} task" if needs_task else kind
         yield name, _numbers_in_score(metric_class(**settings).score(evaluation))
 
@@ -157,6 +159,17 @@ def _make_evaluation(X, concept, task):
         behaviour=made_up_behaviour,
         edit=lambda: made_up_eraser,
     )
+
+
+def _with_two_outputs(evaluation):
+    """Return the evaluation of an eraser that keeps only the sign of the last column."""
+
+    def last_sign(X):
+        """Return the sign of the last column."""
+        return np.sign(X[:, -1:])
+
+    test = replace(evaluation.test, Z=last_sign(evaluation.test.X))
+    return replace(evaluation, test=test, transform=last_sign)
 
 
 def _numbers_in_score(score):

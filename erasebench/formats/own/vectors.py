@@ -119,7 +119,7 @@ def kept_by_name(batch: Batch, patterns: Sequence[str], erased: Collection[str])
 
 
 def _sufficient_dtype(blocks: list[Array]) -> type:
-    """Return float32, or float64 if some column varies too little or is too extreme for float32."""
+    """Return float32, or float64 if float32 would lose a column's variation or make rows equal."""
     if all(block.dtype == np.float32 or not block.size for block in blocks):
         return np.float32
     low = np.min([block.min(axis=0) for block in blocks], axis=0)
@@ -132,4 +132,20 @@ def _sufficient_dtype(blocks: list[Array]) -> type:
     is_extreme = (magnitude > 1e15) | (magnitude < 1e-15)
     if (varies_little | is_extreme).any() or np.abs(high).max(initial=0) > 1e15:
         return np.float64
-    return np.float32
+    return np.float64 if _rounding_merges_rows(blocks) else np.float32
+
+
+def _rounding_merges_rows(blocks: list[Array]) -> bool:
+    """Return whether some rows differ only in digits that float32 lacks.
+
+    Whoever gets the file can read those digits, so a proof must not take such rows for equal.
+    """
+    rounded_count = _count_distinct_rows(blocks, np.float32)
+    if rounded_count == sum(len(block) for block in blocks):
+        return False
+    return _count_distinct_rows(blocks, np.float64) > rounded_count
+
+
+def _count_distinct_rows(blocks: list[Array], dtype: type) -> int:
+    """Return the number of rows whose bits differ, once they are converted to this type."""
+    return len({hash(row.tobytes()) for block in blocks for row in block.astype(dtype)})

@@ -19,8 +19,8 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
-   alignment-10, mdl, v-measure, dcor, twin-gain]
-ranking: {leakage: leakage, retention: retention, probe: probe-accuracy}
+   alignment-10, mdl, v-measure, dcor, twin-gain, leakage-bound]
+ranking: {leakage: leakage, retention: retention, probe: probe-accuracy, bound: leakage-bound}
 task_metric: task-score
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.

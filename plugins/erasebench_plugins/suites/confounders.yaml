@@ -16,7 +16,7 @@ erasers:
    quadratic-leace, splince, mute, leopard, igbp, mance, mance+, mance++, obliviator,
    obliviator-task, adversarial]
 metrics: [match, mixing, recall-at-1, task-ari, leakage, retention, fit-seconds]
-ranking: {product: [match, mixing], leakage: leakage, retention: retention}
+ranking: {product: [match, mixing], leakage: leakage, retention: retention, bound: leakage-bound}
 remarks:
   transport: The maintainers wrote it.
   drop-in: The maintainers wrote it.

@@ -13,8 +13,8 @@ erasers:
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
-   alignment-10, dcor, twin-gain]
-ranking: {leakage: leakage, retention: retention, probe: probe-mse}
+   alignment-10, dcor, twin-gain, leakage-bound]
+ranking: {leakage: leakage, retention: retention, probe: probe-mse, bound: leakage-bound}
 task_metric: task-score
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.

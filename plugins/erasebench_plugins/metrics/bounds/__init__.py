@@ -1,0 +1,1 @@
+"""The counting, the statistics and the checks behind the metric `leakage-bound`."""
