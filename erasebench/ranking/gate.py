@@ -97,7 +97,7 @@ def judge(audit: Audit, limit: float | None, *, prove: bool = False) -> Verdict:
     if prove and audit.bound:
         reasons = [
             proof.what_is_proven(audit, audit.bound),
-            *proof.what_is_only_measured(audit, audit.bound),
+            *proof.what_is_only_measured(audit),
             proof.ASSUMPTION,
         ]
         return Verdict("pass", limit, " ".join(reasons), basis)

@@ -47,15 +47,25 @@ def what_is_proven(audit: Audit, bound: Bound) -> str:
     return f"It is proven, with 95% confidence, that {subject} is at most {bound} for any attacker."
 
 
-def what_is_only_measured(audit: Audit, bound: Bound) -> list[str]:
-    """Return one sentence on the readings that the bound does not cover, or none if it has all."""
-    parts = ["a number's exact value (R²)"] if bound.is_of_quartiles else []
+def unproven_parts(audit: Audit) -> list[str]:
+    """Return words for each sort of reading that the audit's bounds do not cover."""
+    parts = [
+        bound.name or "the attributes' combination"
+        for bound in audit.bounds
+        if bound.scope != "whole" and not bound.says_something
+    ]
+    if any(bound.is_of_quartiles for bound in audit.bounds):
+        parts.append("a number's exact value (R²)")
     for reading in audit.readings:
         if reading.scope in _UNPROVEN_PARTS and audit.is_handed_on(reading):
             parts.append(_UNPROVEN_PARTS[reading.scope])
-    if not parts:
-        return []
-    return [f"Not proven, but only measured by attackers: {format_list([*dict.fromkeys(parts)])}."]
+    return list(dict.fromkeys(parts))
+
+
+def what_is_only_measured(audit: Audit) -> list[str]:
+    """Return one sentence on the readings that no bound covers, or none if all are covered."""
+    parts = unproven_parts(audit)
+    return [f"Not proven, but only measured by attackers: {format_list(parts)}."] if parts else []
 
 
 def obstacles_to_proof(audit: Audit, limit: float) -> list[str]:
