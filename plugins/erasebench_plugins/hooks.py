@@ -44,6 +44,8 @@ from erasebench_plugins.datasets.twitteraae import TwitterAAE
 from erasebench_plugins.erasers.adversarial import Adversarial
 from erasebench_plugins.erasers.ccl import CCL
 from erasebench_plugins.erasers.centring import Centring
+from erasebench_plugins.erasers.certified import Certified
+from erasebench_plugins.erasers.certified_task import CertifiedTask
 from erasebench_plugins.erasers.club import CLUB
 from erasebench_plugins.erasers.combat import ComBat
 from erasebench_plugins.erasers.conditional_ae import ConditionalAE
@@ -157,6 +159,8 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         Transport,
         DropIn,
         DropInOracle,
+        Certified,
+        CertifiedTask,
         Centring,
         ComBat,
         Harmony,

@@ -1,0 +1,109 @@
+"""The base class of `certified` and `certified-task`, which differ only in what they keep."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+import erasebench
+from erasebench_plugins.erasers.certified_steps.balance import Balance
+from erasebench_plugins.erasers.certified_steps.codebook import Style, fit_codebook
+from erasebench_plugins.erasers.certified_steps.coder import Coder
+from erasebench_plugins.erasers.certified_steps.labellings import concept_labellings
+from erasebench_plugins.erasers.certified_steps.predictor import cross_fit
+from erasebench_plugins.numerics import training
+from erasebench_plugins.types import Array
+
+# The fit holds a score for each row and code. Of more rows than this, it takes a random sample.
+_MOST_ROWS = 100_000
+_BLOCK_ROWS = 2048
+
+
+class Kept(NamedTuple):
+    """What an eraser's codes are to keep."""
+
+    #: A module of `spaces.py`.
+    space: nn.Module
+    #: The train rows' points in that space, as they would be if the rows were new.
+    points: Array
+    style: Style
+
+
+class CodeEraser(erasebench.Eraser):
+    """An eraser whose output is one of a few vectors, which all classes get equally often.
+
+    A subclass writes `_what_to_keep` and `_outputs`.
+
+    Attributes:
+        coder_: the fitted map.
+        n_codes_: the number of codes, which can be lower than `codes`.
+    """
+
+    method_family = "codes"
+    concept_kinds = ("categorical", "continuous", "vector")
+    evens_scales = True  # Columns in very different units are rescaled before `fit`.
+    citation = "Written by the maintainers of erasebench. See docs/certified.md."
+    check_parameters: ClassVar = {"steps": 50}
+    tradeoff = "slack"
+
+    codes: int
+    slack: float
+    steps: int
+    random_state: int | None
+
+    def _what_to_keep(
+        self, X: Array, y: Array | None, labellings: list[Array], probabilities: Array
+    ) -> Kept:
+        """Fit the space of the codes, given the concept's labellings and their predictions."""
+        raise NotImplementedError
+
+    def _outputs(self, centres: Array, space: nn.Module) -> Array:
+        """Return the output vector of each code, given its mean point."""
+        raise NotImplementedError
+
+    def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
+        """Predict the concept, and fit balanced codes for what is to be kept."""
+        rng = np.random.default_rng(self.random_state)
+        if len(X) > _MOST_ROWS:
+            rows = np.sort(rng.choice(len(X), _MOST_ROWS, replace=False))
+            X = X[rows]
+            y = None if y is None else y[rows]
+            concept = concept[rows]
+        X = np.ascontiguousarray(X, np.float64)
+        labellings = concept_labellings(concept)
+        if not labellings:
+            raise erasebench.InputError(
+                f"{self.name} learns from {_MOST_ROWS:,} random rows, and the concept does not "
+                "vary among them. Give a sample in which its rare values are more common."
+            )
+
+        predictor, probabilities = cross_fit(X, labellings, self.steps, self.random_state)
+        balance = Balance(labellings, probabilities)
+        space, points, style = self._what_to_keep(X, y, labellings, probabilities)
+        seed = int(rng.integers(2**32))
+        codebook = fit_codebook(
+            points, balance, style, codes=self.codes, slack=self.slack, seed=seed
+        )
+        outputs = self._outputs(codebook.centres, space)
+        self.coder_ = training.frozen_copy(Coder(predictor, space, balance, codebook, outputs))
+        self.n_codes_ = len(outputs)
+        return self
+
+    def transform(self, X: Array) -> Array:
+        """Return the vector of each row's code."""
+        outputs = []
+        for start in range(0, len(X), _BLOCK_ROWS):
+            block = np.array(X[start : start + _BLOCK_ROWS], np.float64, order="C")
+            outputs.append(self.coder_(torch.from_numpy(block)).numpy())
+        return np.concatenate(outputs, dtype=X.dtype)
+
+    def to_torch(self) -> nn.Module:
+        """Return the fitted map. It computes in float64, and its gradient is a soft choice's."""
+        if not hasattr(self, "coder_"):
+            return super().to_torch()  # This raises an error that gives the reason.
+        return training.frozen_copy(nn.Sequential(self.coder_))
+
+    def expected_seconds(self, rows: int, width: int) -> float:
+        """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
+        return 2 + min(rows, _MOST_ROWS) * (3e-7 * width + 5e-7 * self.codes)

@@ -1,0 +1,173 @@
+"""Place the codes among the rows' points, and price them so that they are balanced.
+
+This is k-means, in which each round first finds prices, and then moves every code to the mean of
+the rows that take it at those prices.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from erasebench_plugins.erasers.certified_steps.balance import Balance, sums_by_code
+from erasebench_plugins.erasers.certified_steps.prices import PriceProblem
+from erasebench_plugins.types import Array
+
+#: A code is the mean of at least this many train rows, so that it is no copy of one.
+FEWEST_ROWS = 8
+# There are at least this many train rows for each code at the start.
+_ROWS_PER_CODE = 16
+_PLAIN_ROUNDS = 5
+_MOVING_ROUNDS = 8
+_FINAL_ROUNDS = 4
+_ITERATIONS = 15
+# The first temperature, as a share of the mean gap between a row's two best codes.
+_FIRST_TEMPERATURE = 0.5
+# A leakage this far above the slack on the train rows shows that the prices have failed.
+_FAILURE = 0.03
+
+
+class Style(NamedTuple):
+    """How the codes of one eraser are fitted."""
+
+    #: The last temperature, as a share of the mean gap between a row's two best codes.
+    temperature: float
+    #: If the points are probabilities of classes, a code stands for its likeliest class. A row
+    #: then also gains this many times its probability of that class. That puts the borders between
+    #: codes where the best decision changes.
+    decision_weight: float = 0.0
+
+
+class Codebook(NamedTuple):
+    """The fitted codes. A row takes the highest of `point @ slopes + offsets + lean @ prices.T`."""
+
+    #: Each code's mean point, of shape (n_codes, n_columns).
+    centres: Array
+    slopes: Array
+    offsets: Array
+    prices: Array
+
+
+def fit_codebook(
+    points: Array, balance: Balance, style: Style, *, codes: int, slack: float, seed: int
+) -> Codebook:
+    """Fit at most `codes` codes, whose prices leave a leakage of about `slack`.
+
+    Equal rows always share a code, so some codes cannot be balanced. Then half as many are tried,
+    down to a single one, which says nothing.
+    """
+    n_codes = min(codes, len(points) // _ROWS_PER_CODE)
+    while n_codes > 1:
+        fitter = _Fitter(points, balance, style, slack)
+        fitter.fit(n_codes, seed)
+        if balance.excess_leakage(fitter.code_of_row, len(fitter.centres)) <= slack + _FAILURE:
+            return fitter.codebook()
+        n_codes = max(n_codes // 2, min(n_codes - 1, 2))
+    return _Fitter(points, balance, style, slack).codebook()
+
+
+class _Fitter:
+    """The state of one fit, which starts with a single code."""
+
+    def __init__(self, points: Array, balance: Balance, style: Style, slack: float):
+        self._points = points.astype(np.float32)
+        self._leans = balance.leans.astype(np.float32)
+        self._balance = balance
+        self._style = style
+        self._slack = slack
+        self._radius = slack
+        # Gains are counted in the points' variance, so that no constant depends on their unit.
+        self._unit = max(float(points.var(axis=0).sum()), 1e-6)
+        self.centres = points.mean(axis=0, keepdims=True)
+        self._prices = np.zeros((1, self._leans.shape[1]))
+        self.code_of_row = np.zeros(len(points), int)
+        #: The code whose centre each row is a part of.
+        self._owner = self.code_of_row
+
+    def fit(self, n_codes: int, seed: int) -> None:
+        """Run plain k-means, then rounds with prices, and then rounds that change only prices."""
+        self.centres, _ = kmeans_plusplus(
+            self._points, n_codes, random_state=seed, n_local_trials=1
+        )
+        self._prices = np.zeros((n_codes, self._leans.shape[1]))
+        for _ in range(_PLAIN_ROUNDS):
+            self.code_of_row = self._gains().argmax(axis=1)
+            self._move_codes()
+
+        temperatures = np.geomspace(_FIRST_TEMPERATURE, self._style.temperature, _MOVING_ROUNDS)
+        for temperature in temperatures:
+            self._update_prices(self._left_out_gains(), temperature)
+            self._move_codes()
+        gains = self._left_out_gains()
+        for _ in range(_FINAL_ROUNDS):
+            self._update_prices(gains, self._style.temperature)
+
+    def codebook(self) -> Codebook:
+        """Return the codes as they are now, in float64."""
+        centres = self.centres.astype(np.float64)
+        slopes = 2 * centres
+        slopes[np.arange(len(centres)), centres.argmax(axis=1)] += self._style.decision_weight
+        offsets = -np.square(centres).sum(axis=1)
+        return Codebook(centres, slopes.T / self._unit, offsets / self._unit, self._prices)
+
+    def _gains(self) -> Array:
+        """Return each row's gain from each code, which falls with their squared distance."""
+        codebook = self.codebook()
+        gains: Array = self._points @ codebook.slopes.astype(np.float32)
+        gains += codebook.offsets.astype(np.float32)
+        return gains
+
+    def _left_out_gains(self) -> Array:
+        """Return the gains that the rows would have if they were new.
+
+        A row has pulled its own code towards itself. Without it, a mean of m rows would be
+        m / (m − 1) times as far away.
+        """
+        gains = self._gains()
+        rows = np.flatnonzero(self._owner >= 0)
+        owners = self._owner[rows]
+        sizes = np.bincount(owners)[owners]
+        squared_distances = np.square(self._points[rows] - self.centres[owners]).sum(axis=1)
+        gains[rows, owners] -= squared_distances * ((sizes / (sizes - 1)) ** 2 - 1) / self._unit
+        return gains
+
+    def _move_codes(self) -> None:
+        """Move each code to the mean of its rows, and drop the codes that have too few."""
+        counts = np.bincount(self.code_of_row, minlength=len(self.centres))
+        is_kept = counts >= FEWEST_ROWS
+        sums = sums_by_code(self._points, self.code_of_row, len(self.centres))
+        self.centres = sums[is_kept] / counts[is_kept, None]
+        self._prices = self._prices[is_kept]
+        self._owner = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[self.code_of_row]
+
+    def _update_prices(self, gains: Array, relative_temperature: float) -> None:
+        """Improve the prices, let each row choose its code, and steer the radius to the slack."""
+        n_rows, n_codes = gains.shape
+        self._choose_codes(gains)
+        if n_codes == 1:
+            return
+        two_best = np.partition(gains[:: max(1, n_rows // 1000)], -2, axis=1)[:, -2:]
+        mean_gap = max(float(np.diff(two_best).mean()), 1e-6)
+        problem = PriceProblem(
+            gains,
+            self._leans,
+            correction=self._balance.correction(self.code_of_row, n_codes),
+            shares=np.bincount(self.code_of_row, minlength=n_codes).clip(FEWEST_ROWS) / n_rows,
+            temperature=relative_temperature * mean_gap,
+            radius=self._radius,
+        )
+        self._prices = problem.solve(self._prices, _ITERATIONS)
+        self._choose_codes(gains)
+        if self._slack:
+            _, imbalances = problem.imbalances(self._prices)
+            # Leakage grows in proportion to the size of the imbalances, at this rate.
+            size = np.sqrt((np.square(imbalances) / problem.shares[:, None]).sum())
+            leakage = self._balance.leakage(imbalances)
+            if leakage > 0:
+                self._radius = self._slack * size / leakage
+
+    def _choose_codes(self, gains: Array) -> None:
+        """Give each row the code that is best at today's prices."""
+        scores = self._leans @ self._prices.T.astype(np.float32)
+        scores += gains
+        self.code_of_row = scores.argmax(axis=1)
