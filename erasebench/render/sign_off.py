@@ -12,6 +12,7 @@ from erasebench.ranking.estimates import NOT_RUN
 from erasebench.ranking.gate import Verdict, subject_of
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render import markdown
+from erasebench.render.assurance import assurance_paragraphs
 from erasebench.render.audit_text import format_reading, product_lines
 from erasebench.render.table import Caption, Column, Number, Row, Table, text_table
 from erasebench.results.audit import Audit, is_rising
@@ -19,12 +20,7 @@ from erasebench.text.wording import format_interval
 from erasebench.version import __version__
 
 _MOST_ROWS = 12
-_NOT_PROMISED = [
-    "Leakage is a lower bound. A better attacker, or one with more labelled rows, may find more.",
-    "Someone who can call the eraser on inputs of their own can learn to undo it.",
-    "The figures hold for data like these rows. Audit again when the data or the encoder changes.",
-    "Erasure does not make a model fair, and does not make the data anonymous.",
-]
+_NOT_PROMISED = "Erasure does not make a model fair, and does not make the data anonymous."
 _ABOUT_THE_MAP = (
     "Up to 1,000 test rows, placed by t-SNE so that neighbours stay near. After a good erasure the "
     "concept's colours mix, and the task's stay apart."
@@ -104,6 +100,7 @@ def _sections(case: Case) -> list[_Section]:
     warnings = [f"Warning: {warning}" for warning in audit.warnings if warning not in verdict]
     sections = [
         _Section("In short", [*_summary_paragraphs(audit, case.terms), verdict, *warnings]),
+        _Section("What is proven, and what is not", assurance_paragraphs(audit)),
         _data_section(case),
         _Section("What was removed", case.method),
     ]
@@ -118,7 +115,7 @@ def _sections(case: Case) -> list[_Section]:
         ),
         _Section("What it cost", _cost_paragraphs(audit)),
         _alternatives_section(case.alternatives),
-        _Section("What is not promised", [*_NOT_PROMISED, *notes]),
+        _Section("What is not promised", [_NOT_PROMISED, *notes]),
         _Section("To repeat it", [version], command=case.command),
     ]
 
