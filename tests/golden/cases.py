@@ -178,7 +178,7 @@ def _numbers_in_score(score):
         return list(score.values())
     if not isinstance(score, erasebench.Estimate):
         return [score]
-    numbers = [score.value, np.std(score.draws)]
+    numbers = [score.value, np.std(score.draws) if len(score.draws) else 0.0]
     if score.floor is not None:
         numbers.append(score.floor)
     numbers.extend(score.parts.values())
