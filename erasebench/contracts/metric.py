@@ -1,5 +1,6 @@
 """The base class of metrics, the data that a metric is given, and the score that it returns."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
@@ -98,6 +99,9 @@ class Evaluation:
     behaviour: Callable[[Any], Any] | None = None
     #: Returns the eraser as a torch module whose output the model's next layer can read.
     edit: Callable[[], Any] | None = None
+    #: Returns whether the output is in the input's space, so that `Z` can be compared with `X`.
+    #: If this is None, only the widths can tell.
+    keeps_space: Callable[[], bool] | None = None
 
     def evened(self, part: Part) -> Part:
         """Return the part with the columns of X divided by `scales`, to similar ranges.
@@ -132,6 +136,8 @@ class Estimate:
     parts: Mapping[str, float] = field(default_factory=dict)
     #: Further scores to store, by their kind and then by name: {"class": {"f": Estimate(0.2)}}.
     details: "Mapping[str, Mapping[str, Estimate]]" = field(default_factory=dict)
+    #: Sentences that an audit shows with the score, such as on what it leaves out.
+    notes: Sequence[str] = ()
 
 
 class Metric:
@@ -166,6 +172,8 @@ class Metric:
     heading: ClassVar[str] = ""
     #: How tables show the value, as a specification for `format`.
     number_format: ClassVar[str] = ".3f"
+    #: The least and the greatest possible value. Intervals in the table of the price end there.
+    value_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     def score(self, evaluation: Evaluation) -> float | Mapping[str, float] | Estimate:
         """Return a finite number, or raise `Undefined` to say why there is none.

@@ -152,6 +152,7 @@ class EraserScorer:
             scales=self._scales,
             behaviour=behaviour,
             edit=self._eraser.edit,
+            keeps_space=self._eraser.keeps_space,
             queries=self._select_queries(test.concept),
         )
 
@@ -173,6 +174,10 @@ class _FittedEraser:
     def transform(self, X: Array) -> Array:
         """Erase further vectors."""
         return erase(self._require_eraser(), X)
+
+    def keeps_space(self) -> bool:
+        """Return whether a model or an index of the input can read the output."""
+        return self._stays_in_space(self._fit.method, self._erased)
 
     def edit(self) -> Any:
         """Return the eraser as an edit of a model's states, which the model can go on from.

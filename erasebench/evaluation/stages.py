@@ -35,6 +35,7 @@ from erasebench.results.fits import StoredFit
 from erasebench.results.paper import Paper
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import (
+    PAIRED_KINDS,
     DataRecord,
     Detail,
     FindingRecord,
@@ -282,6 +283,7 @@ def measure(metric: Component, evaluation: Evaluation) -> Outcome:
         draws=Draws.around(value, draws) if draws else None,
         floor=score.floor,
         source=score.source,
+        notes=tuple(map(str, score.notes)),
     )
 
 
@@ -291,19 +293,27 @@ def _convert_details(estimate: Estimate) -> dict[str, dict[str, Detail]]:
     A detail is a further value behind the score, such as `details["class"]["female"]`.
     """
     return {
-        str(kind): {str(name): _convert_detail(detail) for name, detail in by_name.items()}
+        str(kind): {
+            str(name): _convert_detail(detail, keeps_draws=kind in PAIRED_KINDS)
+            for name, detail in by_name.items()
+        }
         for kind, by_name in estimate.details.items()
     }
 
 
-def _convert_detail(estimate: Estimate) -> Detail:
-    """Convert one detail. Its bootstrap samples are reduced to the margin of a 95% interval."""
+def _convert_detail(estimate: Estimate, *, keeps_draws: bool) -> Detail:
+    """Convert one detail. Of its bootstrap samples, most kinds keep only the 95% margin."""
+    value = float(estimate.value)
     margin = None
+    draws = None
     if len(estimate.draws) > 1:
         margin = _DEVIATIONS_FOR_95_PERCENT * float(np.std(estimate.draws, ddof=1))
+        if keeps_draws:
+            draws = Draws.around(value, [float(draw) for draw in estimate.draws])
     return Detail(
-        value=float(estimate.value),
+        value=value,
         margin=margin,
+        draws=draws,
         floor=estimate.floor,
         details=_convert_details(estimate),
     )

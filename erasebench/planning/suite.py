@@ -174,6 +174,17 @@ class RankingMetrics(_Section):
         return self
 
 
+class Price(_Section):
+    """The metrics that say, on a user's data, what an erasure costs in the user's own terms."""
+
+    # How well a retrained model does the task. The first that suits the task chooses erasers.
+    task: list[_Entry] = []
+    # How differently that model treats the concept's classes. A gap that grows gets a warning.
+    gaps: list[_Entry] = []
+    # What a search returns.
+    search: list[_Entry] = []
+
+
 class Join(_Section):
     """Each eraser also runs with each of these finders' estimates in place of the labels."""
 
@@ -229,6 +240,8 @@ class Suite(_Section):
     ranking: RankingMetrics | None = None
     # On a user's data with a task, this metric runs too, and recommendations go by it.
     task_metric: _Entry | None = None
+    # On a user's data these metrics run too, and are shown before and after erasure.
+    price: Price = Price()
     tuning: Tuning | None = None
     # The tables of a paper that the suite reproduces.
     paper: Paper | None = None

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from erasebench.results.result import Outcome
+from erasebench.results.result import Detail, Outcome
 
 # The 97.5% points of Student's t, for 1 to 4 degrees of freedom.
 _T_QUANTILES = (12.706, 4.303, 3.182, 2.776)
@@ -38,7 +38,7 @@ class Sampled:
     by_seed: Mapping[int, Sequence[float]]
 
     @classmethod
-    def of(cls, scores: Mapping[int, Outcome]) -> Self:
+    def of(cls, scores: Mapping[int, Outcome | Detail]) -> Self:
         """Collect a metric's outcomes by seed, leaving out the seeds that have no value."""
         by_seed = {}
         for seed, score in scores.items():

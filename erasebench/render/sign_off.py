@@ -14,6 +14,7 @@ from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render import markdown
 from erasebench.render.assurance import assurance_paragraphs
 from erasebench.render.audit_text import format_reading, product_lines
+from erasebench.render.price import explain_price, price_table
 from erasebench.render.table import Caption, Column, Number, Row, Table, text_table
 from erasebench.results.audit import Audit, is_rising
 from erasebench.text.wording import format_interval
@@ -113,7 +114,7 @@ def _sections(case: Case) -> list[_Section]:
         _Section(
             "What attackers could still read", _leakage_paragraphs(audit), _leakage_of_parts(audit)
         ),
-        _Section("What it cost", _cost_paragraphs(audit)),
+        _Section("What it cost", _cost_paragraphs(audit), price_table(audit.price)),
         _alternatives_section(case.alternatives),
         _Section("What is not promised", [_NOT_PROMISED, *notes]),
         _Section("To repeat it", [version], command=case.command),
@@ -221,6 +222,10 @@ def _cost_paragraphs(audit: Audit) -> list[str]:
             "that share of its first ten results. Some of the loss is meant, since those results "
             "went by the concept too."
         )
+    if audit.price:
+        paragraphs.append(explain_price(audit.price))
+    if audit.task_price:
+        return paragraphs
     if audit.task_score is not None:
         paragraphs.append(
             f"A model that is trained on these vectors scores {audit.task_score:.2f} on the task"

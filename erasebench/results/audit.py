@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 from erasebench.results.bound import Bound
+from erasebench.results.price import PriceLine
 
 # Leakage that gains more than this between the last two points of its curve is still rising.
 _RISE = 0.03
@@ -154,6 +155,8 @@ class Audit(_FrozenModel):
     #: The share of each row's ten nearest neighbours that are still among its ten nearest.
     recall_at_10: float | None = None
     original_task_score: float | None = None
+    #: What the erasure costs in the user's terms: the task, its fairness, and a search's results.
+    price: tuple[PriceLine, ...] = ()
     #: The values of the suite's other metrics that use attackers, and of its task metric.
     measures: _NamedNumbers
     #: If the suite's score is a product of metrics, these are their labels. The next two fields
@@ -207,6 +210,11 @@ class Audit(_FrozenModel):
     def attribute_bounds(self) -> list[Bound]:
         """The upper bound of each attribute, if the concept has several."""
         return [bound for bound in self.bounds if bound.scope == "attribute"]
+
+    @property
+    def task_price(self) -> PriceLine | None:
+        """The main measure of the task before and after erasure, such as its accuracy."""
+        return next((line for line in self.price if line.topic == "task"), None)
 
     @property
     def class_readings(self) -> list[Reading]:

@@ -50,6 +50,12 @@ COMBINATION = "combination"
 RANGES = "range"
 #: Retention within classes, and across them.
 SIDES = "side"
+#: A measure of the price for each attribute. A concept without attributes has the empty name.
+BY_ATTRIBUTE = "by-attribute"
+#: Within one attribute, its value for each label of the task.
+BY_LABEL = "by-label"
+#: Details of these kinds are compared before and after erasure, so they keep their draws.
+PAIRED_KINDS = (BY_ATTRIBUTE, BY_LABEL)
 
 Status = Literal["ok", "skipped", "failed"]
 #: What a suite is for, beyond ranking its own datasets:
@@ -109,6 +115,8 @@ class Detail(_Record):
     margin: float | None = None
     #: The value that luck alone can reach.
     floor: float | None = None
+    #: Its value on bootstrap resamples, if it is of one of the `PAIRED_KINDS`.
+    draws: Draws | None = None
     #: The details of this detail, such as the classes of an attribute.
     details: dict[str, dict[str, "Detail"]] = Field(default_factory=dict)
 
@@ -130,6 +138,8 @@ class Outcome(_Record):
     floor: float | None = None
     #: Where the value came from, such as the attacker that won.
     source: str = ""
+    #: Sentences on the value, such as on what it leaves out.
+    notes: tuple[str, ...] = ()
     #: Why the metric failed or was skipped.
     reason: str = ""
     #: The metric was skipped because this output has no such value. A rerun cannot change that.

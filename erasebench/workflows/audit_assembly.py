@@ -14,8 +14,10 @@ import numpy as np
 
 from erasebench.contracts.concept import Concept
 from erasebench.evaluation.eraser_stages import EraserStages
+from erasebench.planning.price_plan import PriceMetrics
 from erasebench.protocol.split import Split
 from erasebench.ranking.gate import warnings_for
+from erasebench.ranking.price import growth_warnings, of_one_seed, price_lines
 from erasebench.ranking.readings import reading_of, readings_in, sureness_in
 from erasebench.ranking.uncertainty import Sampled
 from erasebench.results.audit import Audit, Reading, Scope
@@ -58,6 +60,8 @@ class Measured:
     before: Mapping[str, Outcome] = field(default_factory=dict)
     #: The label of the metric that scores the task.
     task_metric: str | None = None
+    #: The metrics that are shown before and after erasure, in the table of the price.
+    price: PriceMetrics = field(default_factory=PriceMetrics)
     recall_at_10: float | None = None
     #: The leakage of the file's columns that stand beside the vectors.
     column_readings: Sequence[Reading] = ()
@@ -81,8 +85,12 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
     doubts = list(measured.doubts)
     if retention and _is_at_chance(retention):
         doubts.append(_RETENTION_AT_CHANCE)
+    concept_name = str(stages.cell.concept)
+    price = price_lines(
+        measured.price, concept_name, of_one_seed(measured.before), of_one_seed(measured.after)
+    )
     audit = Audit(
-        concept=str(stages.cell.concept),
+        concept=concept_name,
         kind=concept.kind,
         classes=tuple(map(str, concept.classes)),
         rows=(len(split.train), len(split.validation), len(split.test)),
@@ -90,6 +98,7 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
         protocol=PROTOCOL,
         seed=stages.cell.seed,
         bounds=_bounds(concept, measured),
+        price=tuple(price),
         withheld_columns=tuple(measured.withheld_columns),
         notes=tuple(measured.notes),
         doubts=tuple(doubts),
@@ -103,7 +112,10 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
     if audit.withheld_columns:
         audit = audit.with_notes(_withheld_columns_note(audit))
     return audit.with_warnings(
-        *_harm_warnings(measured), *warnings_for(audit), *_rise_warnings(audit)
+        *_harm_warnings(measured),
+        *warnings_for(audit),
+        *_rise_warnings(audit),
+        *growth_warnings(price),
     )
 
 
@@ -199,6 +211,7 @@ def _unmeasured_parts(
 def _cost_fields(measured: Measured) -> dict[str, Any]:
     """Return the fields of an `Audit` on what was kept: retention, the task, and other metrics."""
     ranking = measured.ranking
+    shown_elsewhere = {ranking.leakage, ranking.retention, ranking.bound, *measured.price.labels}
     fields: dict[str, Any] = {
         "recall_at_10": measured.recall_at_10,
         "task_score": _value_of(measured.after, measured.task_metric),
@@ -206,7 +219,7 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
         "measures": {
             label: outcome.value
             for label, outcome in measured.after.items()
-            if label not in (ranking.leakage, ranking.retention, ranking.bound)
+            if label not in shown_elsewhere
         },
     }
     retention = measured.after.get(ranking.retention)

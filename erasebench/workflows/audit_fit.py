@@ -74,6 +74,7 @@ def audit_cell(setup: Setup) -> Cell:
 
     entries = (ranking.retention, ranking.leakage, ranking.bound, suite.task_metric)
     metric_labels = {entry.label for entry in entries if entry}
+    metric_labels.update(setup.price.labels)
     if cell.settings.ranking:
         metric_labels.update(cell.settings.ranking.factors)
     # A metric with a panel, which is a list of attackers, is always kept.
@@ -110,6 +111,7 @@ def audit_fit(
     assert ranking is not None
     assert user_data is not None
     task_metric = setup.suite.task_metric.label if setup.suite.task_metric else None
+    price = setup.price
     scorer = _Scorer(stages)
 
     X = data.X[stages.split.rows]
@@ -118,8 +120,10 @@ def audit_fit(
         after = scorer.score_fit(fit, cell.metrics)
     else:
         Z = X
+        # These say what an erasure changed, and there was none.
+        unmeasured = {ranking.retention, *(metric.label for metric in price.search)}
         after = scorer.score(
-            X, [metric for metric in cell.metrics if metric.label != ranking.retention]
+            X, [metric for metric in cell.metrics if metric.label not in unmeasured]
         )
 
     subgroups = []
@@ -128,7 +132,7 @@ def audit_fit(
         data.subgroups = None  # Later scoring needs no subgroups, and is faster without.
     before = {}
     if fit:
-        compared = {ranking.leakage, task_metric}
+        compared = {ranking.leakage, task_metric, *price.labels}
         if ranking.rule.control_competes:  # Then the untouched vectors have a score too.
             compared.update(ranking.factors)
         before = scorer.score(X, [metric for metric in cell.metrics if metric.label in compared])
@@ -157,6 +161,7 @@ def audit_fit(
         after=after,
         before=before,
         task_metric=task_metric,
+        price=price,
         recall_at_10=_recall_on_test_rows(stages, Z) if fit else None,
         column_readings=columns.readings,
         withheld_columns=columns.withheld,
@@ -236,8 +241,8 @@ class _Scorer:
         for label, outcome in job.outcomes.items():
             if not outcome.is_final:
                 raise InputError(f"{label} failed: {outcome.reason}")
-            if outcome.undefined and outcome.reason not in self.notes:
-                self.notes.append(outcome.reason)
+            notes = [outcome.reason] if outcome.undefined else outcome.notes
+            self.notes += [note for note in notes if note not in self.notes]
         return {label: outcome for label, outcome in job.outcomes.items() if outcome.status == "ok"}
 
 

@@ -27,6 +27,7 @@ from erasebench.planning.components import Component, Guide
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.paper_plan import paper_cells, require_paper_to_apply
 from erasebench.planning.plan import OwnDataset, make_plan
+from erasebench.planning.price_plan import PriceMetrics, price_metrics
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import Suite, open_suite, suite_for, suite_with_role
 from erasebench.planning.variants import with_guide
@@ -68,6 +69,14 @@ class Setup:
             return QUICK_ROWS
         return cap
 
+    @property
+    def price(self) -> PriceMetrics:
+        """The metrics of an erasure's price that suit the user's data. Other data has none."""
+        if self.user_data is None:
+            return PriceMetrics()
+        task = self.user_data.data.task
+        return price_metrics(self.suite, self.registry, None if task is None else task.kind)
+
     def cells(self) -> list[Cell]:
         """Plan the cells of the selection, on the suite's datasets or on the user's data."""
         require_paper_to_apply(self.selection, self.suite, is_own_data=self.user_data is not None)
@@ -84,7 +93,7 @@ class Setup:
         split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
         warn_of_misleading_data(user_data.data, user_data.concept, split, user_data.recipe.columns)
 
-        suite = _adapted_to(self.suite, user_data)
+        suite = _adapted_to(self.suite, user_data, self.price)
         cls = _dataset_class(user_data.concept_name, user_data.concept.kind, user_data.data)
         dataset = OwnDataset(
             Component(cls, Entry(f"{user_data.concept_name} in {user_data.name}")),
@@ -200,12 +209,15 @@ def _note_sample_and_check_size(user_data: UserData, row_cap: int | None) -> Non
     require_room_for_cell(user_data.name, n_audited, user_data.data.X.shape[1])
 
 
-def _adapted_to(suite: Suite, user_data: UserData) -> Suite:
+def _adapted_to(suite: Suite, user_data: UserData, price: PriceMetrics) -> Suite:
     """Return the suite, adapted to the user's data.
 
-    If the data has a task, the suite's metric for it is added. With too few classes, the test on a
-    class that the erasers were not fitted on is dropped.
+    The metrics of the price are added, and if the data has a task, the suite's metric for it. With
+    too few classes, the test on a class that the erasers were not fitted on is dropped.
     """
+    listed = {entry.label for entry in suite.metrics}
+    added = [metric.entry for metric in price.all if metric.label not in listed]
+    suite = suite.model_copy(update={"metrics": [*added, *suite.metrics]})
     task_metric = suite.task_metric
     if user_data.data.task is not None and task_metric and task_metric not in suite.metrics:
         suite = suite.model_copy(update={"metrics": [task_metric, *suite.metrics]})

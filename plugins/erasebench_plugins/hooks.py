@@ -88,7 +88,9 @@ from erasebench_plugins.metrics.alignment import Alignment
 from erasebench_plugins.metrics.alignment_10 import Alignment10
 from erasebench_plugins.metrics.behaviour import Effect, Loss, Spared
 from erasebench_plugins.metrics.dcor import DistanceCorrelation
+from erasebench_plugins.metrics.downstream import DownstreamAccuracy, DownstreamError, DownstreamR2
 from erasebench_plugins.metrics.dp import DemographicParity
+from erasebench_plugins.metrics.fairness_gaps import OpportunityGap, ParityGap
 from erasebench_plugins.metrics.finder_scores import AUROC, F1, Pearson
 from erasebench_plugins.metrics.fit_seconds import FitSeconds
 from erasebench_plugins.metrics.gdp import GeneralizedParity
@@ -101,6 +103,7 @@ from erasebench_plugins.metrics.probe_accuracy import ProbeAccuracy
 from erasebench_plugins.metrics.probe_mse import ProbeMSE
 from erasebench_plugins.metrics.rank import Rank
 from erasebench_plugins.metrics.retention import Retention
+from erasebench_plugins.metrics.search_results import ErasedRecall, IndexRecall, OwnClassShare
 from erasebench_plugins.metrics.task_accuracy import TaskAccuracy
 from erasebench_plugins.metrics.task_ari import TaskARI
 from erasebench_plugins.metrics.task_mse import TaskMSE
@@ -241,6 +244,14 @@ def erasebench_metrics() -> list[type[erasebench.Metric]]:
         TaskMSE,
         TaskScore,
         TPRGap,
+        DownstreamAccuracy,
+        DownstreamR2,
+        DownstreamError,
+        ParityGap,
+        OpportunityGap,
+        IndexRecall,
+        ErasedRecall,
+        OwnClassShare,
         Pearson,
         F1,
         AUROC,

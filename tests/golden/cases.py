@@ -29,6 +29,11 @@ from golden.stand_ins import HashEncoder
 
 # These metrics never look at the concept, and nor do those whose names start with "task-".
 _CONCEPT_BLIND_METRICS = (
+    "downstream-accuracy",
+    "downstream-r2",
+    "downstream-error",
+    "index-recall",
+    "erased-recall",
     "effect",
     "spared",
     "loss",
@@ -137,6 +142,9 @@ def measure_metric(metric_class, settings, kinds):
             evaluation = replace(evaluation, test=with_twins(evaluation.test))
         if metric_class.name == "leakage-bound":  # It is 1 unless outputs repeat.
             evaluation = _with_two_outputs(evaluation)
+        if metric_class.name == "index-recall":  # It needs an output in the input's space.
+            test = evaluation.test
+            evaluation = replace(evaluation, test=replace(test, Z=np.tanh(test.X)))
         name = f"{kind}, {task_kind} task" if needs_task else kind
         yield name, _numbers_in_score(metric_class(**settings).score(evaluation))
 

@@ -22,6 +22,10 @@ metrics:
    alignment-10, mdl, v-measure, dcor, twin-gain, leakage-bound]
 ranking: {leakage: leakage, retention: retention, probe: probe-accuracy, bound: leakage-bound}
 task_metric: task-score
+price:
+  task: [downstream-accuracy, downstream-r2, downstream-error]
+  gaps: [parity-gap, opportunity-gap]
+  search: [index-recall, erased-recall, own-class-share]
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
   drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
