@@ -167,7 +167,8 @@ def run(
         output.show(board, "\n".join(afterword))
     else:
         advice = recommending.recommend_eraser(finished, board.datasets, keep_space=keep_space)
-        output.show(board, "\n".join([*afterword, _advice_text(advice, source, selection)]))
+        text = _advice_text(advice, source, selection, keep_space=keep_space)
+        output.show(board, "\n".join([*afterword, text]))
         if wanted_report:
             with plugin_faults("The report"):
                 recommending.write_report(wanted_report, finished, source, board.datasets, advice)
@@ -196,12 +197,14 @@ def _afterword(finished: "Run", board: "Board", layout: str, output: Output) -> 
     return lines
 
 
-def _advice_text(advice: "Recommendation", source: "DataSource", selection: "Selection") -> str:
-    """Return the recommendation, with the command that fits and saves the recommended eraser."""
+def _advice_text(
+    advice: "Recommendation", source: "DataSource", selection: "Selection", *, keep_space: bool
+) -> str:
+    """Return the recommendation, with the command that fits that eraser, or searches for one."""
     from erasebench.render.terminal import paragraphs
 
     text = paragraphs(advice.sentences)
-    if advice.entry is None:
+    if advice.entry is None and not advice.needs_search:
         return text
     flags = {
         **data_flags(source),
@@ -209,7 +212,10 @@ def _advice_text(advice: "Recommendation", source: "DataSource", selection: "Sel
         "plugin": selection.plugins,
         "profile": None if selection.profile == "quick" else selection.profile,
         "seed": selection.first_seed or None,
-        "eraser": advice.entry.label,
+        "eraser": advice.entry.label if advice.entry else None,
+        "max_leakage": selection.max_leakage if advice.needs_search else None,
+        "keep_space": keep_space or None,
         "out": "eraser.safetensors",
     }
-    return f"{text}\nTo ship it:\n  {command_line('fit', flags)}"
+    purpose = "To search" if advice.needs_search else "To ship it"
+    return f"{text}\n{purpose}:\n  {command_line('fit', flags)}"

@@ -241,6 +241,7 @@ class Stages(ABC):
             width=data.X.shape[1],
             rows=(len(split.train), len(split.validation), len(split.test)),
             spare_rows=len(split.spare),
+            set_aside_rows=settings.set_aside_rows,
             checksum=checksum,
             content=self.loaded.content,
             table_id=identity.table_id,

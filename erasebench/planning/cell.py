@@ -41,6 +41,9 @@ class Settings:
     #: Whether the cells are trials of tuning. The train and validation rows are then split three
     #: ways again, and the test rows are left out.
     is_tuning: bool = False
+    #: The number of test rows that were taken out of the user's data, so that an eraser is chosen
+    #: without them.
+    set_aside_rows: int = 0
     #: The same as `max_rows` if a flag replaced the profile's cap, and otherwise None.
     resized_to: int | None = None
     #: The paper's tables that the suite mirrors.

@@ -118,6 +118,23 @@ def split_rows(
     )
 
 
+def validation_rows(data: Data, concept: Concept, seed: int) -> Array:
+    """Return the validation rows of a user's data that has no test rows.
+
+    They are those that its `splits` name, or else a third of the rows that have any label.
+    """
+    rows = np.flatnonzero(concept.known)
+    if data.splits is not None:
+        is_named = data.splits == SPLITS[_VALIDATION]
+        if is_named[rows].any():
+            return np.flatnonzero(is_named)
+        rows = _sort_by_content(rows, data.X, concept)
+    rng = _generator(OWN_DATA, seed)
+    rows = _sort_by_stratum(rng.permutation(rows), recode_by_first_occurrence(concept, rows))
+    rows = np.r_[rows, rng.permutation(np.flatnonzero(concept.partly_known))]
+    return rows[_deal(rows, _ROUND_WITHOUT_TEST, data.groups, rng) == _VALIDATION]
+
+
 def _generator(dataset: str, seed: int) -> np.random.Generator:
     """Return the random generator for a dataset's split with this seed."""
     return np.random.default_rng(derive_seed("split", dataset, seed))

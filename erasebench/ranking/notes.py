@@ -46,7 +46,9 @@ def tuning_notes(
     """
     has_fixed_test_rows = result.protocol >= FIXED_TEST_ROWS_SINCE and not result.is_on_own_data
     overlap = ""
-    if not has_fixed_test_rows:
+    if result.data and result.data.set_aside_rows:
+        overlap = " The rows that are scored here took part in that search, which flatters it."
+    elif not has_fixed_test_rows:
         overlap = " Other seeds split afresh, so their test rows overlap those."
     tunings = dict.fromkeys(method.record.tuning for method in methods if method.record.tuning)
     return [Note(NoteKind.METHOD, f"{lead}: {tuning}.{overlap}") for tuning in tunings]

@@ -30,6 +30,8 @@ class Choice:
 
     method: MethodResults | None
     sentences: list[str]
+    #: There are erasers to choose from, but none is of use within the user's limit on leakage.
+    misses_budget: bool = False
 
 
 class _Burden(NamedTuple):
@@ -85,7 +87,8 @@ def recommend(
     try:
         candidates = _candidates(dataset, ranking, rivals, control, keep_space=keep_space)
     except _NoCandidate as reason:
-        return Choice(None, [f"No recommendation: {reason}."])
+        misses_budget = dataset.budget is not None
+        return Choice(None, [f"No recommendation: {reason}."], misses_budget=misses_budget)
 
     merits, why = _merits(candidates, dataset.budget, task_metric)
     if keep_space:

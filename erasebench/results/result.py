@@ -298,6 +298,9 @@ class DataRecord(_Record):
     rows: tuple[int, int, int]
     #: Further rows, on which only attackers train.
     spare_rows: int = 0
+    #: The test rows that were taken out of a user's data, so that an eraser is chosen without them.
+    #: If there are any, the last of `rows` counts the rows that were scored in their place.
+    set_aside_rows: int = 0
     #: A hash of the raw data. It is the same on every machine.
     checksum: str
     #: A hash of the arrays that were made from the raw data.

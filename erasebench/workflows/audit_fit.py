@@ -25,7 +25,6 @@ from erasebench.formats.own.user_data import UserData
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
-from erasebench.protocol.split import AUDIT_ROWS
 from erasebench.ranking.readings import reading_of
 from erasebench.results.audit import Audit
 from erasebench.results.result import Outcome, Ranking
@@ -63,7 +62,7 @@ def audit_cell(setup: Setup) -> Cell:
         suite = suite.model_copy(update={"metrics": [*suite.metrics, ranking.bound]})
     # The eraser of an audit was fitted on all train rows. A cap below `AUDIT_ROWS` would make some
     # of them spare rows, which the audit treats as rows that the eraser never saw.
-    max_rows = None if setup.row_cap is None else max(setup.row_cap, AUDIT_ROWS)
+    max_rows = setup.audit_row_cap
     erasers = setup.selection.erasers or (control,)
     selection = replace(setup.selection, erasers=erasers, seeds=1, max_rows=max_rows)
     cells = replace(setup, selection=selection, suite=suite).cells()

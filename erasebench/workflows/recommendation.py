@@ -1,7 +1,8 @@
 """After a run on the user's own data, recommend an eraser, and write a report on it.
 
 A *cell* is one eraser on one dataset with one seed. An *entry* is an eraser's name with parameters,
-as in `kram:epochs=50`.
+as in `kram:epochs=50`. The run has not seen the test rows of its first seed. The report is an audit
+on those rows, as `fit` makes one.
 """
 
 from collections.abc import Sequence
@@ -29,6 +30,11 @@ from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.run import Run
 
+_SEARCH = (
+    "Given this limit and no eraser, `fit` searches further, and turns erasers down until one "
+    "meets it."
+)
+
 
 @dataclass(frozen=True)
 class Recommendation:
@@ -37,6 +43,8 @@ class Recommendation:
     sentences: list[str]
     #: The recommended eraser's cell with the first seed. None if no eraser qualifies.
     cell: Cell | None
+    #: No eraser meets the limit on leakage as it is, so the search of `fit` is what is left to try.
+    needs_search: bool = False
 
     @property
     def entry(self) -> Entry | None:
@@ -84,15 +92,26 @@ def recommend_eraser(
     )
     method = advice.method
     if method is None:
-        return Recommendation(advice.sentences, cell=None)
+        sentences = [*advice.sentences, _SEARCH] if advice.misses_budget else advice.sentences
+        return Recommendation(sentences, cell=None, needs_search=advice.misses_budget)
     sentences = [
         *advice.sentences,
         *oracle_advice(method.record.needs_concept, method.record.new_class),
         *new_class_advice(method, datasets),
         space_advice(method.keeps_space),
+        _independence_sentence(run.cells[0]),
     ]
     cell = next(cell for cell in run.cells if cell.method.label == method.label)
     return Recommendation(sentences, cell)
+
+
+def _independence_sentence(first_cell: Cell) -> str:
+    """Say which rows had no part in the choice, and how to audit the eraser on them."""
+    command = f"`fit` with seed {first_cell.seed}" if first_cell.seed else "`fit`"
+    return (
+        f"It was chosen without the {first_cell.settings.set_aside_rows:,} test rows, on which "
+        f"{command} audits it."
+    )
 
 
 def write_report(
@@ -104,8 +123,8 @@ def write_report(
 ) -> None:
     """Audit the recommended eraser, or the data as it is if there is none, and write the report.
 
-    The eraser is fitted again, because results hold no vectors. Nothing is written if no cell has a
-    score, or if a report exists and a cell that once had scores has now failed.
+    The eraser is fitted again, on the split that has the test rows. Nothing is written if no cell
+    has a score, or if a report exists and a cell that once had scores has now failed.
     """
     if not any(result.status == "ok" for result in run.results):
         return
@@ -115,7 +134,7 @@ def write_report(
     user_data = run.setup.user_data
     assert user_data is not None
     chosen = recommendation.cell
-    stages = stages_for(replace(chosen or run.cells[0], metrics=audit_cell(run.setup).metrics))
+    stages = stages_for(replace(audit_cell(run.setup), method=(chosen or run.cells[0]).method))
     fit = None
     if chosen:
         with cell_conditions(chosen):
@@ -125,7 +144,8 @@ def write_report(
     if chosen:
         what_was_removed = describe_removal(user_data, chosen.method)
         audit = audit.with_notes(
-            "The eraser was chosen on these test rows, which flatters it a little."
+            "The eraser was chosen on other rows than this audit's test rows. So the figures of "
+            "the recommendation and of the alternatives differ a little from the audit's."
         )
     report.write(
         audit,

@@ -169,7 +169,8 @@ def _plan(
     """Decide which cells run: all, one shard's, or those that the stored rivals lack."""
     if against is None:
         setup = prepare(selection, execution.hardware, source)
-        cells = setup.cells()
+        # A run on the user's data ends in a choice, which `fit` must be able to check on new rows.
+        cells = setup.cells(is_choosing=True)
         if selection.shard:
             cells = cells_of_shard(cells, selection.shard)
         return _Plan(setup, Runner(setup, execution), cells, rivals=[])

@@ -31,6 +31,7 @@ from erasebench.planning.price_plan import PriceMetrics, price_metrics
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import Suite, open_suite, suite_for, suite_with_role
 from erasebench.planning.variants import with_guide
+from erasebench.protocol.choosing import without_test_rows
 from erasebench.protocol.split import AUDIT_ROWS, split_rows
 from erasebench.registry import Registry
 from erasebench.results.paper import PAPER_PROFILE
@@ -77,31 +78,50 @@ class Setup:
         task = self.user_data.data.task
         return price_metrics(self.suite, self.registry, None if task is None else task.kind)
 
-    def cells(self) -> list[Cell]:
-        """Plan the cells of the selection, on the suite's datasets or on the user's data."""
+    @property
+    def audit_row_cap(self) -> int | None:
+        """An audit reads at most this many rows of the user's data. None is no cap."""
+        return None if self.row_cap is None else max(self.row_cap, AUDIT_ROWS)
+
+    def cells(self, *, is_choosing: bool = False) -> list[Cell]:
+        """Plan the cells of the selection, on the suite's datasets or on the user's data.
+
+        Args:
+            is_choosing: the cells serve to choose an eraser for the user's data. They then lack the
+                test rows of the first seed, and score others in their place.
+        """
         require_paper_to_apply(self.selection, self.suite, is_own_data=self.user_data is not None)
         if self.user_data is not None:
-            return self._cells_on(self.user_data)
+            return self._cells_on(self.user_data, is_choosing=is_choosing)
         cells = make_plan(self.selection, self.suite, self.registry, self.hardware)
         if self.selection.profile == PAPER_PROFILE:
             return paper_cells(cells, self.selection, self.suite, self.registry)
         return cells
 
-    def _cells_on(self, user_data: UserData) -> list[Cell]:
+    def _cells_on(self, user_data: UserData, *, is_choosing: bool) -> list[Cell]:
         """Check the user's data, and plan the cells on it as if it were a dataset plugin."""
-        _note_sample_and_check_size(user_data, self.row_cap)
+        data = user_data.data
+        if is_choosing:
+            seed = self.selection.first_seed
+            data = without_test_rows(data, user_data.concept_name, seed, self.audit_row_cap)
+        _note_sample_and_check_size(replace(user_data, data=data), self.row_cap)
         split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
         warn_of_misleading_data(user_data.data, user_data.concept, split, user_data.recipe.columns)
 
         suite = _adapted_to(self.suite, user_data, self.price)
-        cls = _dataset_class(user_data.concept_name, user_data.concept.kind, user_data.data)
+        cls = _dataset_class(user_data.concept_name, user_data.concept.kind, data)
         dataset = OwnDataset(
             Component(cls, Entry(f"{user_data.concept_name} in {user_data.name}")),
             has_fixed_split=user_data.columns.split is not None,
         )
         planned = make_plan(self.selection, suite, self.registry, self.hardware, dataset)
         # These results get another suite name, which keeps them out of the suite's overall ranking.
-        settings = replace(planned[0].settings, suite=f"own-{suite.name}", max_rows=self.row_cap)
+        settings = replace(
+            planned[0].settings,
+            suite=f"own-{suite.name}",
+            max_rows=self.row_cap,
+            set_aside_rows=len(user_data.data.X) - len(data.X),
+        )
         cells = []
         for cell in planned:
             method = cell.method

@@ -94,7 +94,7 @@ def test_an_eraser_never_sees_the_unseen_class(match_command, write):
         return [Spy]
     """
     message = match_command("run", "--plugin", write("spy.py", spy), "--eraser=spy").stderr
-    assert re.findall("fitted on (.*) rows", message) == ["a b c with 450", "a b with 300"]
+    assert re.findall("fitted on (.*) rows", message) == ["a b c with 300", "a b with 200"]
 
 
 def test_two_classes_get_one_table_and_no_gain_gets_no_recommendation(match_command):
@@ -124,8 +124,10 @@ def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
 
     fit = suggested_command(output)
     assert "--goal" in fit
-    scores = f"mixing): {seen.score['harmony']:.2f}, from {seen.score['original']:.2f} before"
-    assert scores in cli(*fit).stdout
+    after, before = re.search(r"mixing\): (\S+), from (\S+) before", cli(*fit).stdout).groups()
+    # `run` scored other rows, and fitted on fewer.
+    assert float(after) == pytest.approx(seen.score["harmony"], abs=0.2)
+    assert float(before) == pytest.approx(seen.score["original"], abs=0.02)
 
     frame.loc[:9, "batch"] = "new"
     frame.to_csv("later.csv", index=False)
@@ -216,7 +218,7 @@ def test_ids_stay_together_even_in_a_sample(match_command):
     frame.to_csv("cells.csv", index=False)
     result = match_command("run", "--eraser=leace", "--max-rows=600")
     assert "The task's labels are ids" in result.stderr
-    assert "300 train, 150 validation and 750 test rows" in result.stdout
+    assert "267 train, 135 validation and 750 scored rows" in result.stdout
     assert leaderboards()[0].match["leace"] > 0.75  # Chance is 0, among 250 sentences.
     assert ENTANGLED_WARNING not in result.output
 

@@ -259,5 +259,5 @@ def test_every_profile_gives_the_same_audit(cli, write):
         [path] = Path(profile).rglob("leace/seed-0.json")
         data = json.loads(path.read_text())["data"]
         n_train, n_validation, n_test = data["rows"]
-        assert n_train + n_validation + data["spare_rows"] == 12_000
-        assert n_test == 4000
+        assert n_train + n_validation + data["spare_rows"] == 8000
+        assert n_test == data["set_aside_rows"] == 4000

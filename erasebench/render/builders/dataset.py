@@ -32,7 +32,7 @@ from erasebench.render.table import (
     TableKind,
     Value,
 )
-from erasebench.results.result import SIDES, Ranking
+from erasebench.results.result import SIDES, DataRecord, Ranking
 
 _SIDES_LEGEND = "Retention is the lower of that within classes and that across them."
 
@@ -318,11 +318,13 @@ def _description(dataset: DatasetRanking) -> str:
     data = dataset.newest.data
     if data is None:
         return ""
-    train, validation, test = data.rows
+    train, validation, _ = data.rows
     sentences = [
-        f"{train:,} train, {validation:,} validation and {test:,} test rows, "
+        f"{train:,} train, {validation:,} validation and {_scored_rows(data)}, "
         f"{data.width} dimensions."
     ]
+    if data.set_aside_rows:
+        sentences.append(f"The {data.set_aside_rows:,} test rows are set aside for `fit`.")
     if dataset.record.modality:
         sentences.append(f"Kind of data: {dataset.record.modality}.")
     if data.spare_rows and any(metric.uses_attackers for metric in dataset.metrics):
@@ -350,5 +352,10 @@ def _basis(dataset: DatasetRanking) -> str:
         seeds = f"Means over {max(counts)} seeds"
     else:
         seeds = f"Means over up to {max(counts)} seeds"
-    _, _, test_rows = data.rows
-    return f"{seeds} on {test_rows:,} test rows"
+    return f"{seeds} on {_scored_rows(data)}"
+
+
+def _scored_rows(data: DataRecord) -> str:
+    """Return how many rows the metrics scored, which are test rows unless those were set aside."""
+    _, _, count = data.rows
+    return f"{count:,} scored rows" if data.set_aside_rows else f"{count:,} test rows"
