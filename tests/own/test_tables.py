@@ -182,14 +182,16 @@ def test_beside_an_income_leace_erases_and_inflates_nothing(seed):
     assert (Z.std(axis=0) < 1.05 * X.std(axis=0)).all()
 
 
-def test_the_papers_probe_is_not_shown_beside_an_income(table, cli):
-    table.assign(x1=table.x1 * 1e5).to_csv("people.csv", index=False)
-    flags = ["--data=people.csv", "--concept=gender", "--eraser=leace", "--metric=probe-accuracy"]
-    output = cli("run", *flags, "--metric=rank").stdout
+def test_the_papers_probes_learn_beside_an_income():
+    frame = people(rows=3000)
+    frame = frame.assign(x1=frame.x1 * 1e5, hired=frame.x0 > 2)
+    metrics = ["probe-accuracy", "task-accuracy", "dp"]
+    results = erasebench.run(
+        data=frame, concept="gender", task="hired", erasers=["leace"], metrics=metrics, jobs=1
+    ).set_index("eraser")
 
-    table_body = output.partition("---")[2].partition("\n\n")[0]
-    assert "%" not in table_body  # The probe's accuracy would be a percentage.
-    assert "differ much in scale" in flowed(output)
+    assert (results.loc["original", metrics] > [0.93, 0.93, 1.7]).all()
+    assert results.loc["leace", "probe-accuracy"] < 0.6
 
 
 def test_auditing_the_erasers_own_rows_warns_and_passes_no_gate(table, cli, fast):

@@ -41,23 +41,16 @@ def run_probe(
         evaluation: gives the rows and the seed.
         labels: a label for each train row. Integers are classes, and floats are numbers.
         epochs: the most passes over the rows. The default is the paper's.
-        standardise: whether each column is standardised first.
+        standardise: whether each column is standardised first. That is always done if the input's
+            columns differ much in scale, since the probe would not train otherwise.
         rows: a mask of the train rows to use, if not all.
-
-    Raises:
-        Undefined: if the input's columns differ much in scale, and `standardise` is off.
     """
-    if evaluation.scales is not None and not standardise:
-        raise erasebench.Undefined(
-            "The input's columns differ much in scale, and the paper's probes do not train on such "
-            "data. See leakage and task-score."
-        )
     probe: Any
     if labels.dtype.kind == "i":
         probe = MLPClassifier(max_iter=epochs or CLASSIFIER_EPOCHS, random_state=evaluation.seed)
     else:
         probe = MLPRegressor(max_iter=epochs or REGRESSOR_EPOCHS, random_state=evaluation.seed)
-    if standardise:
+    if standardise or evaluation.scales is not None:
         probe = make_pipeline(StandardScaler(), probe)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The paper stops short on purpose.
