@@ -115,7 +115,8 @@ def run(
         metric's mean over the seeds. A cell that failed or was skipped has its `status` and
         `reason`. Finders get a row for each fit, test set, group and metric, with a `value` or the
         reason in `gap`. With `data`, `attrs["recommendation"]` says which eraser to use, and
-        `attrs["recommended"]` is its entry for `erasebench.fit`, or None.
+        `attrs["recommended"]` is its entry for `erasebench.fit`, or None. `attrs["price"]` is as
+        in an audit, for the eraser `attrs["priced"]`: the recommended one, or else the first.
 
         With a `format`, it returns the command's tables as text. With `dry_run` or `shard`, it
         returns a row for each cell.
@@ -181,8 +182,10 @@ def run(
     frame = board.frame()
     if source is not None:
         advice = recommending.recommend_eraser(finished, board.datasets, keep_space=keep_space)
-        frame.attrs["recommendation"] = " ".join(advice.sentences)
+        frame.attrs["recommendation"] = " ".join([*advice.sentences, *advice.price.warnings])
         frame.attrs["recommended"] = advice.entry.label if advice.entry else None
+        frame.attrs["priced"] = advice.price.eraser or None
+        frame.attrs["price"] = [line.model_dump(mode="json") for line in advice.price.lines]
         if format:
             log.info(frame.attrs["recommendation"])
         if wanted_report:

@@ -203,7 +203,7 @@ def _advice_text(
     """Return the recommendation, with the command that fits that eraser, or searches for one."""
     from erasebench.render.terminal import paragraphs
 
-    text = paragraphs(advice.sentences)
+    text = paragraphs([*advice.sentences, *advice.price.text_lines()])
     if advice.entry is None and not advice.needs_search:
         return text
     flags = {

@@ -70,8 +70,9 @@ def price_notes(metrics: PriceMetrics, *sides: Outcomes) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def growth_warnings(lines: Sequence[PriceLine]) -> list[str]:
-    """Return a warning for each gap that the erasure has clearly widened."""
+def growth_warnings(lines: Sequence[PriceLine], eraser: str = "") -> list[str]:
+    """Return a warning for each gap that the erasure has clearly widened. It names any `eraser`."""
+    erasure = f"Erasure by {eraser}" if eraser else "Erasure"
     warnings = []
     for line in lines:
         if not (line.has_grown and line.before and line.after):
@@ -83,7 +84,7 @@ def growth_warnings(lines: Sequence[PriceLine]) -> list[str]:
             subject += f" for {line.label}"
         shown = line.number_format
         warning = (
-            f"Erasure widens {subject} from {line.before.value:{shown}} to "
+            f"{erasure} widens {subject} from {line.before.value:{shown}} to "
             f"{line.after.value:{shown}}."
         )
         rates = line.after.by_group

@@ -14,7 +14,10 @@ _NAME_WIDTH = 44
 _EXPLANATIONS: dict[Topic, str] = {
     "task": "The task is done by a model that is trained anew on each set of vectors.",
     "fairness": "A gap says how differently that model treats the groups, and 0 is alike.",
-    "search": "The search is by cosine, for each test row's ten nearest.",
+    "search": (
+        "The search is by cosine, for each test row's ten nearest. Some loss of recall is meant, "
+        "since the original results went by the concept too."
+    ),
 }
 
 

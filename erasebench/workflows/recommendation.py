@@ -6,7 +6,7 @@ on those rows, as `fit` makes one.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from erasebench.errors import InputError
 from erasebench.evaluation.job_runner import cell_conditions
@@ -29,6 +29,7 @@ from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.run import Run
+from erasebench.workflows.run_price import RunPrice, price_in_run
 
 _SEARCH = (
     "Given this limit and no eraser, `fit` searches further, and turns erasers down until one "
@@ -45,6 +46,8 @@ class Recommendation:
     cell: Cell | None
     #: No eraser meets the limit on leakage as it is, so the search of `fit` is what is left to try.
     needs_search: bool = False
+    #: The price of the recommended eraser, or if there is none, of the table's first.
+    price: RunPrice = field(default_factory=RunPrice)
 
     @property
     def entry(self) -> Entry | None:
@@ -91,9 +94,10 @@ def recommend_eraser(
         datasets[0], task_metric.label if task_metric else None, keep_space=keep_space
     )
     method = advice.method
+    price = price_in_run(run.setup.price, datasets[0], method)
     if method is None:
         sentences = [*advice.sentences, _SEARCH] if advice.misses_budget else advice.sentences
-        return Recommendation(sentences, cell=None, needs_search=advice.misses_budget)
+        return Recommendation(sentences, cell=None, needs_search=advice.misses_budget, price=price)
     sentences = [
         *advice.sentences,
         *oracle_advice(method.record.needs_concept, method.record.new_class),
@@ -102,7 +106,7 @@ def recommend_eraser(
         _independence_sentence(run.cells[0]),
     ]
     cell = next(cell for cell in run.cells if cell.method.label == method.label)
-    return Recommendation(sentences, cell)
+    return Recommendation(sentences, cell, price=price)
 
 
 def _independence_sentence(first_cell: Cell) -> str:

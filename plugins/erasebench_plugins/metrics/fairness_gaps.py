@@ -22,7 +22,11 @@ from erasebench_plugins.metrics.instruments.group_gaps import (
     root_mean_square,
     row_weights,
 )
-from erasebench_plugins.metrics.instruments.groupings import Grouping, groupings_by_attribute
+from erasebench_plugins.metrics.instruments.groupings import (
+    Grouping,
+    grouping_notes,
+    groupings_by_attribute,
+)
 from erasebench_plugins.types import Array
 
 
@@ -45,7 +49,13 @@ class _FairnessGap(erasebench.Metric):
                 gaps[attribute] = gap
         if not gaps:
             raise erasebench.Undefined(" ".join(notes))
+        notes += grouping_notes(evaluation.test.concept)
+        notes += self._task_notes(task_of(evaluation.test))
         return replace(largest_gap(list(gaps.values()), {"by-attribute": gaps}), notes=notes)
+
+    def _task_notes(self, task: erasebench.Concept) -> list[str]:
+        """Return a sentence on what the gap means for this task, unless it has two labels."""
+        raise NotImplementedError
 
     def _gap_of_attribute(
         self,
@@ -72,6 +82,17 @@ class ParityGap(_FairnessGap):
     heading = "Parity gap"
     value_range = (0, np.inf)
     citation = "Dwork et al. 2012. Fairness through awareness. arXiv:1104.3913."
+
+    def _task_notes(self, task: erasebench.Concept) -> list[str]:
+        """Say which units the gap is in, or which of many labels it is of."""
+        if task.kind != "categorical":
+            return [
+                "The task is numeric. So the parity gap is that of the groups' mean predictions, "
+                "in standard deviations of the task, and there is no opportunity gap."
+            ]
+        if len(task.classes) > 2:
+            return ["The parity gap is the largest of any task label."]
+        return []
 
     def _gap_of_attribute(
         self,
@@ -103,6 +124,12 @@ class OpportunityGap(_FairnessGap):
     value_range = (0, 1)
     task_kinds = ("categorical",)
     citation = "Hardt et al. 2016, arXiv:1610.02413; De-Arteaga et al. 2019, arXiv:1901.09451."
+
+    def _task_notes(self, task: erasebench.Concept) -> list[str]:
+        """Say how the gaps of many labels are combined."""
+        if len(task.classes) > 2:
+            return ["The opportunity gap is the root mean square of the task labels' gaps."]
+        return []
 
     def _gap_of_attribute(
         self,

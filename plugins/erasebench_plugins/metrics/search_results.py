@@ -13,7 +13,11 @@ from sklearn.preprocessing import normalize
 
 import erasebench
 from erasebench_plugins.audit.attributes import Part
-from erasebench_plugins.metrics.instruments.groupings import Grouping, groupings_by_attribute
+from erasebench_plugins.metrics.instruments.groupings import (
+    Grouping,
+    grouping_notes,
+    groupings_by_attribute,
+)
 from erasebench_plugins.types import Array
 
 _RESULTS = 10
@@ -90,7 +94,9 @@ class OwnClassShare(erasebench.Metric):
             ]
             by_attribute[attribute] = max(estimates, key=_excess_over_chance)
         worst = max(by_attribute.values(), key=_excess_over_chance)
-        return replace(worst, details={"by-attribute": by_attribute})
+        return replace(
+            worst, details={"by-attribute": by_attribute}, notes=grouping_notes(searched.concept)
+        )
 
 
 def _searched_rows(evaluation: erasebench.Evaluation) -> Part:
@@ -109,7 +115,7 @@ def _recall(
     for before, after in zip(_cosines(X, X), _cosines(queries, index), strict=True):
         # A row that ties with the tenth original result is as good as that one.
         is_wanted = before >= _tenth_highest(before)
-        recalls.append((_shares_of_results(after) * is_wanted).sum(axis=1))
+        recalls.append((_places_in_results(after) * is_wanted).sum(axis=1) / _RESULTS)
         n_wanted.append(is_wanted.sum(axis=1))
     chance = np.concatenate(n_wanted).mean() / (len(X) - 1)
     return _mean_over_queries(evaluation, np.concatenate(recalls), chance)
@@ -138,14 +144,13 @@ def _tenth_highest(cosines: Array) -> Array:
     return np.partition(cosines, -_RESULTS, axis=1)[:, -_RESULTS, None]
 
 
-def _shares_of_results(cosines: Array) -> Array:
-    """Return each row's share of each query's results. A query's shares add up to 1."""
+def _places_in_results(cosines: Array) -> Array:
+    """Return how much of a place each row has in each query's results: 1, 0, or a tie's share."""
     last_cosine = _tenth_highest(cosines)
     is_nearer = cosines > last_cosine
     is_tied = cosines == last_cosine
     places_left = _RESULTS - is_nearer.sum(axis=1, keepdims=True)
-    places = is_nearer + is_tied * (places_left / is_tied.sum(axis=1, keepdims=True))
-    return np.asarray(places / _RESULTS)
+    return np.asarray(is_nearer + is_tied * (places_left / is_tied.sum(axis=1, keepdims=True)))
 
 
 def _own_class_shares(Z: Array, groupings: list[Grouping]) -> Array:
@@ -153,7 +158,7 @@ def _own_class_shares(Z: Array, groupings: list[Grouping]) -> Array:
     shares = np.empty((len(groupings), len(Z)))
     start = 0
     for cosines in _cosines(Z, Z):
-        results = sparse.coo_array(_shares_of_results(cosines))
+        results = sparse.coo_array(_places_in_results(cosines) / _RESULTS)
         stop = start + len(cosines)
         for row, grouping in enumerate(groupings):
             is_own = grouping.codes[start + results.row] == grouping.codes[results.col]

@@ -33,6 +33,14 @@ def groupings_by_attribute(concept: erasebench.Concept) -> dict[str, list[Groupi
     return {name: _groupings_of(attribute) for name, attribute in attributes.items()}
 
 
+def grouping_notes(concept: erasebench.Concept) -> list[str]:
+    """Return a sentence on how numbers are sorted into groups, if the concept holds any."""
+    attributes = concept.attributes or {"": concept}
+    if all(attribute.kind == "categorical" for attribute in attributes.values()):
+        return []
+    return ["Gaps and own-class results take the quarters of a number as its groups."]
+
+
 def _groupings_of(concept: erasebench.Concept) -> list[Grouping]:
     """Return the groupings of one attribute. Each has only the groups that some row is in."""
     if concept.kind == "categorical":
