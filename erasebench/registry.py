@@ -30,6 +30,7 @@ from erasebench.contracts.serialisation import matches_witness
 from erasebench.contracts.transformers import transformer_eraser
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe, unknown_name
 from erasebench.log import warn
+from erasebench.text.entries import parse_entry
 
 Role = Literal["eraser", "dataset", "metric", "attacker", "finder", "suite", "study"]
 #: What a user can add to the installed plugins: a file with hooks, or a single class.
@@ -220,10 +221,15 @@ class Registry:
 
 
 def eraser(name: str, /, **params: object) -> Eraser:
-    """Make an installed eraser: `eraser("kram", epochs=50).fit(X, concept=gender)`."""
+    """Make an installed eraser: `eraser("kram", epochs=50).fit(X, concept=gender)`.
+
+    `name` may be a whole entry, as in "kram:epochs=50". Keywords replace its parameters.
+    """
+    entry = parse_entry(name)
+    params = entry.parameters | params
     registry = _installed_registry()
     try:
-        cls: type[Eraser] = registry.get("eraser", name).item
+        cls: type[Eraser] = registry.get("eraser", entry.name).item
     except InputError as error:
         # A broken plugin may be why the name is unknown, so add the registry's problems. A clash of
         # names is both the error and a problem, and `fromkeys` drops the repeat.
@@ -258,18 +264,24 @@ def restore_eraser(
     witness, a few rows that were saved with it.
     """
     cls = _class_of_saved_eraser(header.eraser, path, registry)
+    wrapped_classes: dict[str, type] = {}
+    wrapped = header.wrapped
+    while wrapped is not None:
+        wrapped_classes[wrapped.eraser] = _class_of_saved_eraser(wrapped.eraser, path, registry)
+        wrapped = wrapped.wrapped
+    names = " around ".join([header.eraser, *wrapped_classes])
     try:
-        saved = SavedEraser.from_arrays(cls, header, arrays, device)
+        saved = SavedEraser.from_arrays(cls, header, arrays, device, wrapped_classes)
         is_same = matches_witness(saved.eraser, header, arrays)
     except PLUGIN_FAULTS as error:
         raise InputError(
-            f"{path} does not suit the installed {header.eraser}: {describe(error)} Use the "
+            f"{path} does not suit the installed {names}: {describe(error)} Use the "
             "version of the plugin that saved it."
         ) from None
     if not is_same:
         raise InputError(
             f"{path} gives another output than when it was saved, so it may no longer erase. "
-            f"Install the versions of {header.eraser} and its libraries that saved it (with "
+            f"Install the versions of {names} and its libraries that saved it (with "
             f"erasebench {header.written_by}), or fit it again."
         )
     return saved

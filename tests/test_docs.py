@@ -301,6 +301,7 @@ def test_one_machine_and_merged_shards_both_give_a_table(cli):
 def test_the_erasers_examples(cli, table, fast):
     assert follow(cli, "docs/methods.md").names["Z"].shape == (200, 8)
     assert len(follow(cli, "docs/transport.md").names["Z"]) == 100
+    follow(cli, "docs/turned-down.md", fit=[fast])
     follow(cli, "docs/drop-in.md", fit=[fast])
     assert Path("gender.onnx").exists()
 

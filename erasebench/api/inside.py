@@ -28,7 +28,6 @@ from erasebench.scrubbing.scrubber import FittedSite, Scrubber
 from erasebench.scrubbing.self_check import check_hooks
 from erasebench.scrubbing.sites import Layer, Site, find_sites
 from erasebench.scrubbing.states import LabelledStates, collect_states
-from erasebench.text.entries import parse_entry
 
 # How many rows decide whether an eraser's output is in the space of its input.
 _ROWS_TO_COMPARE_SPACES = 2000
@@ -135,8 +134,7 @@ def _choose_eraser(eraser: str | Eraser | None) -> Eraser:
     if eraser is None:
         eraser = registry.usual_eraser()
     if isinstance(eraser, str):
-        entry = parse_entry(eraser)
-        eraser = registry.eraser(entry.name, **entry.parameters)
+        eraser = registry.eraser(eraser)
     if not isinstance(eraser, Eraser):
         raise InputError(f"eraser must be a name such as 'leace', or an Eraser, not {eraser!r}.")
     if eraser.needs_concept or eraser.needs_task:

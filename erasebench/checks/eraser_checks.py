@@ -19,6 +19,7 @@ from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.model_file import read_model
 from erasebench.contracts.search_space import search_space
 from erasebench.contracts.serialisation import unpack_eraser
+from erasebench.contracts.wrapping import is_wrapper, wrapped_classes
 from erasebench.errors import Unavailable
 from erasebench.protocol.seeds import seed_global_generators
 
@@ -95,7 +96,8 @@ class _EraserTester:
 
     def __init__(self, cls: type[Eraser], values: dict[str, Any]) -> None:
         self.cls = cls
-        self.kinds = [kind for kind in KINDS if kind in cls.concept_kinds]
+        declared = cls(**values) if is_wrapper(cls) else cls
+        self.kinds = [kind for kind in KINDS if kind in declared.concept_kinds]
         self.sample = make_sample()
         # Most checks use one concept, of the first kind that the eraser takes.
         first_kind = self.kinds[0] if self.kinds else KINDS[0]
@@ -186,7 +188,7 @@ class _EraserTester:
             path = Path(folder, "eraser")
             eraser.save(path)
             header, arrays = read_model(path)
-            loaded = unpack_eraser(self.cls, header, arrays)
+            loaded = unpack_eraser(self.cls, header, arrays, wrapped_classes(eraser))
         loaded_output = _transform(loaded, self.sample.X.copy(), self.concept)
         fitted_output = _transform(eraser, self.sample.X.copy(), self.concept)
         if not _are_close(loaded_output, fitted_output):

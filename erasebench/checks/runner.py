@@ -18,9 +18,10 @@ from erasebench.checks.finder_checks import finder_checks
 from erasebench.checks.metric_checks import metric_checks
 from erasebench.contracts import parameters
 from erasebench.contracts.declarations import check_declaration, role_of
+from erasebench.contracts.wrapping import WRAPPED_PARAMETER, is_wrapper
 from erasebench.errors import InputError
 from erasebench.planning.argument_types import Location, Locations, as_paths
-from erasebench.planning.components import RUNNER_PARAMETERS
+from erasebench.planning.components import RUNNER_PARAMETERS, wrapped_entry
 from erasebench.registry import Registry
 from erasebench.text.entries import parse_entry
 
@@ -89,7 +90,20 @@ def _check_name(
         # raise for it, instead of a check failing later.
         not_given = parameters.defaults(offer.item).keys() - entry.parameters.keys()
         parameters.resolve(offer.item, entry.parameters, leave=not_given)
-        yield from _check_class(role, offer.item, {**entry.parameters, **params})
+        given = _with_wrapped_eraser(offer.item, {**entry.parameters, **params}, registry)
+        yield from _check_class(role, offer.item, given)
+
+
+def _with_wrapped_eraser(cls: type, given: dict[str, Any], registry: Registry) -> dict[str, Any]:
+    """Return the parameters, with a cheap eraser in place of any entry that is to be wrapped."""
+    if not (is_wrapper(cls) and isinstance(given.get(WRAPPED_PARAMETER), str)):
+        return given
+    entry = wrapped_entry(cls, given)
+    wrapped = registry.get("eraser", entry.name).item
+    values = _with_wrapped_eraser(
+        wrapped, {**wrapped.check_parameters, **entry.parameters}, registry
+    )
+    return given | {WRAPPED_PARAMETER: wrapped(**parameters.resolve(wrapped, values))}
 
 
 def _check_file(

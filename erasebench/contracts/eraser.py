@@ -60,6 +60,10 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     #: True if each output column is the same input column, edited. If the columns were evened, the
     #: output then gets their units back.
     keeps_axes: ClassVar[bool] = False
+    #: True if the eraser runs any other one, which its parameter `eraser` holds, and which it keeps
+    #: as `eraser_` once fitted. A run or a loaded file gives it an unfitted `Eraser` there, in
+    #: place of an entry. Its instances must declare the needs of that eraser too.
+    wraps_eraser: ClassVar[bool] = False
 
     # What an eraser may declare for tables, warnings, checks and tuning.
 
@@ -150,6 +154,10 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"{self.name} needs each row's concept, so it is no module of X alone."
             )
         return linear_layer(self)
+
+    def caveats(self) -> list[str]:
+        """Return sentences that users of the fitted eraser must know. `fit` and `ship` say them."""
+        return []
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds that `fit` takes on one core, for the display of progress only."""

@@ -84,6 +84,9 @@ class Header(BaseModel):
     fitted: Any
     #: What the eraser's `get_state` returned.
     state: Any
+    #: The eraser that this one wraps, if it declares `wraps_eraser`. The names of that eraser's
+    #: arrays begin with "wrapped/".
+    wrapped: "Header | None" = None
     #: Only `erasebench fit` saves a recipe and an audit.
     recipe: Recipe | None = None
     audit: dict[str, Any] | None = None

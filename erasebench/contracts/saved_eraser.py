@@ -119,10 +119,18 @@ class SavedEraser:
 
     @classmethod
     def from_arrays(
-        cls, eraser_class: type, header: Header, arrays: Mapping[str, Array], device: str = "cpu"
+        cls,
+        eraser_class: type,
+        header: Header,
+        arrays: Mapping[str, Array],
+        device: str = "cpu",
+        wrapped_classes: Mapping[str, type] | None = None,
     ) -> Self:
-        """Rebuild a saved eraser from its class, and from the header and arrays of its file."""
-        eraser = unpack_eraser(eraser_class, header, arrays, device)
+        """Rebuild a saved eraser from its class, and from the header and arrays of its file.
+
+        `wrapped_classes` has the class of each eraser that this one wraps, by its name.
+        """
+        eraser = unpack_eraser(eraser_class, header, arrays, wrapped_classes or {}, device)
         return cls(eraser, header.unit_length, header.recipe, header.audit)
 
     def _add_recipe_and_audit(self, header: Header) -> Header:

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.input_record import (
@@ -23,6 +24,12 @@ from erasebench.contracts.input_record import (
 )
 from erasebench.contracts.model_file import UNIT_LENGTH_KEY, Header
 from erasebench.contracts.unit_length import with_unit_length
+from erasebench.contracts.wrapping import (
+    WRAPPED_ATTRIBUTE,
+    WRAPPED_PARAMETER,
+    is_wrapper,
+    wrapped_classes,
+)
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
 
 # The names of the witness's two arrays in the file.
@@ -31,6 +38,8 @@ _WITNESS_OUTPUT = "witness-out"
 _WITNESS_ROWS = 4
 # The output may differ from the witness's by this share of its largest value.
 _WITNESS_TOLERANCE = 1e-3
+# The names of a wrapped eraser's arrays begin with this.
+_WRAPPED_PREFIX = "wrapped/"
 
 
 def pack_eraser(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict[str, Array]]:
@@ -56,13 +65,21 @@ def pack_eraser(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict
     state = flatten_record(eraser.get_state())
 
     packer = Packer(cls)  # Each `path` below only names a value in an error message.
+    wrapped_header = None
+    wrapped_arrays: dict[str, Array] = {}
+    if is_wrapper(cls):
+        del parameters[WRAPPED_PARAMETER]
+        state.pop(WRAPPED_ATTRIBUTE, None)
+        wrapped_header, arrays = pack_eraser(getattr(eraser, WRAPPED_ATTRIBUTE))
+        wrapped_arrays = {_WRAPPED_PREFIX + key: array for key, array in arrays.items()}
     header = Header(
         eraser=cls.name,
         parameters=packer.pack(parameters, path="The parameter self"),
         fitted=packer.pack(fitted, path="self"),
         state=packer.pack(state, path="self"),
+        wrapped=wrapped_header,
     )
-    return header, packer.arrays
+    return header, packer.arrays | wrapped_arrays
 
 
 def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict[str, Array]]:
@@ -76,7 +93,7 @@ def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header
     arrays |= witness
     try:
         header_as_read = Header.model_validate_json(header.model_dump_json())
-        unpacked = unpack_eraser(type(eraser), header_as_read, arrays)
+        unpacked = unpack_eraser(type(eraser), header_as_read, arrays, wrapped_classes(eraser))
         if matches_witness(unpacked, header_as_read, arrays):
             return header, arrays
         problem = "gives another output"
@@ -89,17 +106,45 @@ def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header
 
 
 def unpack_eraser(
-    cls: type, header: Header, arrays: Mapping[str, Array], device: str = "cpu"
+    cls: type,
+    header: Header,
+    arrays: Mapping[str, Array],
+    classes: Mapping[str, type],
+    device: str = "cpu",
 ) -> Any:
-    """Return the plain, fitted eraser of class `cls` that a header and its arrays describe."""
+    """Return the plain, fitted eraser of class `cls` that a header and its arrays describe.
+
+    `classes` has the class of each eraser that this one wraps, by its name.
+    """
     from erasebench.contracts.state import unpack  # Late, since it loads torch.
 
-    eraser = cls(**unpack(header.parameters, arrays, cls))
+    parameters = unpack(header.parameters, arrays, cls)
+    state = unpack(header.state, arrays, cls)
+    if is_wrapper(cls):
+        state[WRAPPED_ATTRIBUTE] = _unpack_wrapped(header, arrays, classes, device)
+        # No entry is taken from a file, since an entry can name a module to import.
+        parameters[WRAPPED_PARAMETER] = clone(state[WRAPPED_ATTRIBUTE])
+    eraser = cls(**parameters)
     attach_record(eraser, InputRecord.from_stored(unpack(header.fitted, arrays, cls)))
-    eraser.set_state(unpack(header.state, arrays, cls))
+    eraser.set_state(state)
     if device != "cpu" and "device" in eraser.get_params(deep=False):
         eraser.set_params(device=device)
     return eraser
+
+
+def _unpack_wrapped(
+    header: Header, arrays: Mapping[str, Array], classes: Mapping[str, type], device: str
+) -> Any:
+    """Return the fitted eraser within the wrapper that a header and its arrays describe."""
+    if header.wrapped is None:
+        raise InputError(f"It lacks the eraser that {header.eraser} wraps.")
+    own_arrays = {
+        key.removeprefix(_WRAPPED_PREFIX): arrays[key]
+        for key in arrays
+        if key.startswith(_WRAPPED_PREFIX)
+    }
+    cls = classes[header.wrapped.eraser]
+    return unpack_eraser(cls, header.wrapped, own_arrays, classes, device)
 
 
 def matches_witness(eraser: Any, header: Header, arrays: Mapping[str, Array]) -> bool:

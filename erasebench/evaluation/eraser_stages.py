@@ -88,9 +88,9 @@ class EraserStages(Stages):
             **eraser.cited_fields(),
             entry=eraser.entry.label,
             needs_concept=eraser.cls.needs_concept,
-            needs_task=eraser.cls.needs_task,
+            needs_task=eraser.declared.needs_task,
             is_control=eraser.cls.is_control,
-            stores_rows=bool(eraser.cls.stores_rows),
+            stores_rows=bool(eraser.declared.stores_rows),
             is_from_file=eraser.is_from_file,
             has_objects=eraser.has_objects,
             tuning=eraser.tuning,
@@ -110,7 +110,7 @@ class EraserStages(Stages):
     @classmethod
     def require_applicable(cls, cell: Cell, data: DataSummary) -> None:
         """Raise `Unavailable` if the eraser cannot take this concept or this sort of data."""
-        eraser = cell.method.cls
+        eraser = cell.method.declared
         if cell.method.guide:
             if "vector" not in eraser.concept_kinds or eraser.needs_concept:
                 raise Unavailable(
@@ -297,7 +297,9 @@ class EraserStages(Stages):
         """Fit a new eraser on these rows except the wild ones. Return it and the seconds taken."""
         cell = self.cell
         data = self.loaded.data
-        seed = derive_seed("eraser", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
+        # An eraser gets the same seed within a wrapper as alone, and so the same fit.
+        innermost = cell.method.with_wrapped[-1]
+        seed = derive_seed("eraser", cell.dataset.cls.name, innermost.cls.name, cell.seed)
         seed_global_generators(seed)
         eraser = cell.method.make(random_state=seed, device=cell.settings.device)
         if data.behaviour:
@@ -342,8 +344,10 @@ class EraserStages(Stages):
     def _load_eraser(self, stored: StoredFit) -> SavedEraser:
         """Load a stored fit's saved eraser, and raise unless it gives the stored output."""
         header = Header.model_validate_json(stored.eraser or "")
+        method = self.cell.method
+        classes = {part.cls.name: part.cls for part in method.with_wrapped}
         eraser = SavedEraser.from_arrays(
-            self.cell.method.cls, header, stored.arrays, self.cell.settings.device
+            method.cls, header, stored.arrays, self.cell.settings.device, classes
         )
         Z = stored.arrays[ERASED][:_ROWS_TO_CHECK_LOADING]
         X = self.loaded.data.X[self.split.rows[: len(Z)]]

@@ -15,6 +15,7 @@ from pydantic import PositiveInt
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.declarations import role_of
 from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.wrapping import WRAPPED_PARAMETER, wrapped_classes
 from erasebench.encoders.settings import Pooling
 from erasebench.errors import InputError
 from erasebench.planning.argument_types import (
@@ -107,7 +108,8 @@ def as_entries(given: Entries) -> tuple[Entry, ...]:
 def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
     """Return the plugin files and classes that must be loaded beside the installed ones.
 
-    They are the `plugins`, and the class of each eraser that is given as a class or an instance.
+    They are the `plugins`, and the class of each eraser that is given as a class or an instance,
+    also within another eraser.
     """
     files_and_classes: list[Plugin] = []
     given: tuple[Location | type, ...] = as_tuple(plugins)
@@ -122,7 +124,7 @@ def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
             # This is called only to raise for a class that is no plugin, such as a scikit-learn
             # transformer. Its message says how to use that as an eraser.
             role_of(cls)
-        files_and_classes.append(cls)
+        files_and_classes += [cls, *wrapped_classes(eraser, WRAPPED_PARAMETER).values()]
     return tuple(files_and_classes)
 
 

@@ -16,6 +16,7 @@ from erasebench.contracts import parameters
 from erasebench.contracts.declarations import description_of
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.transformers import TransformerEraser
+from erasebench.contracts.wrapping import WRAPPED_PARAMETER, is_wrapper
 from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.protocol.fingerprints import fingerprint, plain
@@ -95,6 +96,8 @@ class Component:
     remark: str = ""
     #: For an eraser: it stands for vectors that were erased elsewhere, and `source` is their hash.
     is_from_file: bool = False
+    #: For an eraser: the one that it wraps. `parameters` has only the text of its entry.
+    wrapped: "Component | None" = None
 
     @cached_property
     def label(self) -> str:
@@ -107,8 +110,22 @@ class Component:
 
     @property
     def revision(self) -> int:
-        """The number that the plugin's author increases whenever its results change."""
-        return int(self.cls.revision)
+        """The number that the plugin's author increases whenever its results change.
+
+        A wrapper's also rises with that of the eraser that it wraps.
+        """
+        of_wrapped = self.wrapped.revision - 1 if self.wrapped else 0
+        return int(self.cls.revision) + of_wrapped
+
+    @property
+    def declared(self) -> Any:
+        """What to read `needs_task` and other declarations from: the class, or a wrapper itself."""
+        return self.make() if self.wrapped else self.cls
+
+    @property
+    def with_wrapped(self) -> list["Component"]:
+        """This component, the eraser that it wraps, the one that that wraps, and so on."""
+        return [self, *self.wrapped.with_wrapped] if self.wrapped else [self]
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -123,7 +140,7 @@ class Component:
     @property
     def has_objects(self) -> bool:
         """Whether a given parameter is a Python object, which no suite file or result can hold."""
-        return bool(self.values != plain(self.parameters))
+        return any(part.values != plain(part.parameters) for part in self.with_wrapped)
 
     @cached_property
     def version(self) -> str:
@@ -136,8 +153,8 @@ class Component:
         return fingerprint(code, self.values, self.files, self.labels, attackers, guide)
 
     def with_attackers_and_guide(self) -> Iterator["Component"]:
-        """Yield this component, its attackers, and the finder that guides it."""
-        yield self
+        """Yield this component, any erasers within it, its attackers, and its guiding finder."""
+        yield from self.with_wrapped
         yield from self.panel
         if self.guide:
             yield self.guide.finder
@@ -145,12 +162,16 @@ class Component:
     def make(self, *, random_state: int | None = None, device: str | None = None) -> Any:
         """Return a new instance, with the given seed and device if the class takes them."""
         accepted = parameters.defaults(self.cls)
-        from_runner: dict[str, int | str] = {}
+        from_runner: dict[str, Any] = {}
         if random_state is not None and "random_state" in accepted:
             from_runner["random_state"] = random_state
         if device is not None and "device" in accepted:
             from_runner["device"] = device
-        return self.cls(**self.parameters, **from_runner)
+        if self.wrapped:
+            from_runner[WRAPPED_PARAMETER] = self.wrapped.make(
+                random_state=random_state, device=device
+            )
+        return self.cls(**(self.parameters | from_runner))
 
     def entrant_fields(self) -> EntrantFields:
         """Return the fields with which a result identifies this component."""
@@ -225,14 +246,29 @@ def components(
         """Return the component for an entry whose name is exactly that of a plugin."""
         cls = registry.get(role, entry.name).item
         given = {**budgets.get(entry.name, {}), **entry.parameters}
+        shown = dict(entry.parameters)
+        wrapped = None
+        if is_wrapper(cls):
+            wrapped = build(wrapped_entry(cls, given))
+            given[WRAPPED_PARAMETER] = _full_label(wrapped)
+            if WRAPPED_PARAMETER in shown:
+                shown[WRAPPED_PARAMETER] = wrapped.entry.label
         values = resolve(role, cls, given)
-        shown = {name: label_value(value) for name, value in entry.parameters.items()}
+        shown = {name: label_value(value) for name, value in shown.items()}
         # An opaque parameter, such as a lambda, may have changed unseen, so nothing is reused.
         source = uuid.uuid4().hex if is_opaque(given) else source_hash(cls)
+        if wrapped:
+            _require_no_oracle(cls, wrapped.cls)
+            source = fingerprint(source, wrapped.version)
         is_listed = entry.name in suite_order
         position = suite_order.index(entry.name) if is_listed else len(suite_order)
         return Component(
-            cls, entry=Entry(entry.name, shown), parameters=values, source=source, position=position
+            cls,
+            entry=Entry(entry.name, shown),
+            parameters=values,
+            source=source,
+            position=position,
+            wrapped=wrapped,
         )
 
     built = []
@@ -246,6 +282,33 @@ def components(
         else:
             built.append(build(entry))
     return sorted(built, key=lambda component: (component.position, component.label))
+
+
+def wrapped_entry(wrapper: Any, given: Mapping[str, Any]) -> Entry:
+    """Return the entry of the eraser that a wrapper's class is to wrap, under these parameters."""
+    wrapped = given.get(WRAPPED_PARAMETER, parameters.defaults(wrapper)[WRAPPED_PARAMETER])
+    if not isinstance(wrapped, str | Entry | Eraser):
+        raise InputError(
+            f"{wrapper.name} must be told which eraser to wrap. Give its entry in quotes, as in "
+            f'{wrapper.name}:{WRAPPED_PARAMETER}="NAME:key=value".'
+        )
+    return as_entry(wrapped)
+
+
+def _full_label(eraser: Component) -> str:
+    """Return an eraser's entry with every parameter that is no default, also a profile's."""
+    changed = non_default_parameters(eraser.cls, eraser.parameters)
+    shown = {name: label_value(value) for name, value in changed.items()}
+    return Entry(eraser.entry.name, shown).label
+
+
+def _require_no_oracle(wrapper: Any, wrapped: Any) -> None:
+    """Refuse to wrap an oracle in an eraser that is not told each row's concept."""
+    if wrapped.needs_concept and not wrapper.needs_concept:
+        raise InputError(
+            f"{wrapper.name} cannot wrap {wrapped.name}, which needs each row's concept when it "
+            "erases. Choose an eraser that is no oracle."
+        )
 
 
 def distinct(candidates: Iterable[Component], in_suite: Collection[Entry] = ()) -> list[Component]:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from erasebench.contracts.search_space import tradeoff_values
+from erasebench.contracts.wrapping import WRAPPED_PARAMETER
+from erasebench.errors import InputError
 from erasebench.planning.components import Component, Guide, resolve
 from erasebench.planning.suite import Tuning
 from erasebench.results.protocols import PROTOCOL
@@ -19,6 +21,10 @@ from erasebench.text.entries import format_value
 def with_parameters(eraser: Component, changes: Mapping[str, Any]) -> Component:
     """Return the eraser with these parameters changed and checked. Its label stays."""
     parameters = resolve("eraser", eraser.cls, {**eraser.parameters, **changes})
+    if eraser.wrapped and parameters[WRAPPED_PARAMETER] != eraser.parameters[WRAPPED_PARAMETER]:
+        raise InputError(
+            f"The eraser that {eraser.cls.name} wraps cannot be tuned. Give an entry for each."
+        )
     return replace(eraser, parameters=parameters)
 
 

@@ -13,7 +13,9 @@ from erasebench.errors import InputError
 from erasebench.text.yaml_text import parse_yaml
 
 # One `key=value` runs to the next comma that is outside quotes and brackets.
-_SETTING = re.compile(r"""(?:"[^"]*"|'[^']*'|\[(?:[^\[\]]|\[[^\]]*\])*\]|\{[^}]*\}|[^,])+""")
+_SETTING = re.compile(
+    r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\[(?:[^\[\]]|\[[^\]]*\])*\]|\{[^}]*\}|[^,])+"""
+)
 _BARE_WORD = re.compile(r"[A-Za-z_][\w./-]*")
 
 

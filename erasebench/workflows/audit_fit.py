@@ -169,9 +169,11 @@ def audit_fit(
         doubts=doubts,
     )
     audit = assemble_audit(stages, measured)
+    if fit and fit.method:
+        audit = audit.with_notes(*fit.method.caveats())
     # Erasing a concept also harms a task that correlates with it, unless the eraser guards against
     # that.
-    if not cell.method.cls.spares_task:
+    if not cell.method.declared.spares_task:
         audit = audit.with_warnings(*entanglement_warnings(stages))
     if copied and fit:
         audit = audit.with_warnings(*concept_warnings(user_data, copied))

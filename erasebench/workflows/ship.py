@@ -70,7 +70,7 @@ def ship(
         export = _to_sentence_transformers(eraser, recipe, out, encoder)
 
     sentences = [f"Wrote {out}. It was run, and agrees with the eraser within {export.gap:.0e}."]
-    sentences += export.advice
+    sentences += [*export.advice, *eraser.caveats()]
     if holds_rows:
         sentences.append(f"It holds training rows, so treat {out} as you treat the data.")
     return sentences

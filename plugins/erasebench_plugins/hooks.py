@@ -79,6 +79,7 @@ from erasebench_plugins.erasers.random import Random
 from erasebench_plugins.erasers.rlace import RLACE, StochasticRLACE
 from erasebench_plugins.erasers.splince import SPLINCE
 from erasebench_plugins.erasers.transport import Transport
+from erasebench_plugins.erasers.turned_down import TurnedDown
 from erasebench_plugins.finders.adapted_subspace import AdaptedSubspace
 from erasebench_plugins.finders.bias_subspace import BiasSubspace
 from erasebench_plugins.finders.cav import CAV
@@ -164,6 +165,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         DropInOracle,
         Certified,
         CertifiedTask,
+        TurnedDown,
         Centring,
         ComBat,
         Harmony,

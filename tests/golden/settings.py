@@ -48,6 +48,7 @@ SETTINGS = {
     "eraser rlace": [{"steps": 3, "bins": 3, "learning_rate": 0.3}],
     "eraser rlace-sgd": [{"steps": 3, "bins": 3, "learning_rate": 0.3, "batch_size": 40}],
     "eraser transport": [{"steps": 5}, {"steps": 5, "recipe": "network"}],
+    "eraser turned-down": [{"noise": 0.3}, {"noise": 0.3, "width": 3}],
     "metric probe-accuracy": [{}, {"standardise": True}],
     "metric probe-mse": [{"epochs": 20}],
     "attacker mlp": [{"steps": 20, "hidden": (16, 8)}],

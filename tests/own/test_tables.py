@@ -165,7 +165,7 @@ def test_an_income_column_changes_nothing_but_its_own_unit(cls):
     uneven = cls(**cls.check_parameters, **seed).fit_transform(X * units, task, concept=labels)
 
     # An eraser that keeps the input's axes gives each column back in its own unit.
-    if cls.keeps_axes:
+    if cls(**cls.check_parameters).keeps_axes:
         uneven = uneven / (2 * units)
     assert_allclose(uneven, plain, atol=1e-9)
 

@@ -6,17 +6,16 @@ networks. They start from the same weights and see the same batches, so they dif
 """
 
 import copy
-from collections import OrderedDict
 from itertools import islice
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
 from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.memo import Memo
 from erasebench_plugins.numerics.scaling import live_columns
 from erasebench_plugins.types import Array
 
@@ -38,7 +37,6 @@ _FEWEST_THRESHOLDS = 8
 # Standardised values are clipped to this size, so that no outlier decides a prediction.
 _LARGEST_VALUE = 6.0
 _BLOCK_ROWS = 4096
-_REMEMBERED_FITS = 4
 
 
 class ThresholdFeatures(nn.Module):
@@ -153,7 +151,7 @@ class CrossFit(NamedTuple):
     probabilities: Array
 
 
-_recent_fits: OrderedDict[str, CrossFit] = OrderedDict()
+_recent_fits: Memo[CrossFit] = Memo()
 
 
 def cross_fit(X: Array, labellings: list[Array], steps: int, seed: int | None) -> CrossFit:
@@ -163,13 +161,8 @@ def cross_fit(X: Array, labellings: list[Array], steps: int, seed: int | None) -
     """
     if seed is None:
         return _cross_fit(X, labellings, steps, seed)
-    # The number of threads decides the order of sums, and so the rounding.
-    key = joblib.hash((X, labellings, steps, seed, torch.get_num_threads()))
-    fit = _recent_fits.pop(key, None) or _cross_fit(X, labellings, steps, seed)
-    _recent_fits[key] = fit
-    if len(_recent_fits) > _REMEMBERED_FITS:
-        _recent_fits.popitem(last=False)
-    return copy.deepcopy(fit)
+    inputs = (X, labellings, steps, seed)
+    return _recent_fits.recall(lambda: _cross_fit(*inputs), inputs)
 
 
 def _cross_fit(X: Array, labellings: list[Array], steps: int, seed: int | None) -> CrossFit:
