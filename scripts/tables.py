@@ -15,6 +15,7 @@ from erasebench.workflows.publication import (
     board_of,
     publish,
     read_parts,
+    with_current_budgets,
     with_current_verdicts,
 )
 
@@ -41,8 +42,8 @@ if __name__ == "__main__":
     source, out = map(Path, sys.argv[1:])
     parts = read_parts(source)
     for name, stored in parts.items():
-        # The pack gets the verdicts too, so that `leaderboard published` shows what the pages do.
-        parts[name] = with_current_verdicts(stored)
+        # The pack gets these too, so that `leaderboard published` shows what the pages do.
+        parts[name] = with_current_budgets(with_current_verdicts(stored))
         if parts[name] != stored:
             write_pack(out / name / OUR_PACK, parts[name])
     publish(board_of(parts), parts, out)

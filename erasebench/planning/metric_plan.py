@@ -106,6 +106,7 @@ def ranking_record(suite: Suite, counted_datasets: tuple[str, ...]) -> Ranking |
         retention=declared.retention.label if declared.retention else "",
         probe=declared.probe.label if declared.probe else None,
         bound=declared.bound.label if declared.bound else None,
+        budget=declared.budget,
         product=tuple(entry.label for entry in declared.product),
         beside=tuple(entry.label for entry in declared.beside),
         datasets=counted_datasets,

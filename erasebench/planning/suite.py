@@ -161,6 +161,8 @@ class RankingMetrics(_Section):
     probe: _Entry | None = None
     # An upper bound on leakage. Audits add it if it is not among the suite's metrics.
     bound: _Entry | None = None
+    # A second ranking goes by retention, among the erasers with at most this leakage.
+    budget: Annotated[float, Field(gt=0, lt=1)] | None = None
     # A score of the suite's own: the product of these metrics, each from 0 to 1.
     product: _Entries = []
     # Further metrics that even a summary shows.
@@ -171,6 +173,8 @@ class RankingMetrics(_Section):
         """Refuse a ranking from which no score can be computed."""
         if not (self.product or (self.leakage and self.retention)):
             raise ValueError("give both leakage and retention, or a product of metrics.")
+        if self.product and self.budget is not None:
+            raise ValueError("a product of metrics takes no budget. Leave one of them out.")
         return self
 
 

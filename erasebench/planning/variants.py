@@ -38,7 +38,10 @@ def with_tuning(eraser: Component, dataset: Component, tuning: Tuning | None) ->
     description = tuning.summary(dataset.label, eraser.label)
     if tuning.protocol != PROTOCOL:
         description += f" under protocol {tuning.protocol}"
-    return replace(with_parameters(eraser, chosen), marks=TUNED, tuning=description)
+    marks = TUNED
+    if tuning.max_leakage is not None:  # With one label, the results of two goals would collide.
+        marks += f" for leakage {tuning.max_leakage:g}"
+    return replace(with_parameters(eraser, chosen), marks=marks, tuning=description)
 
 
 def curve_points(eraser: Component, count: int) -> Iterator[Component]:

@@ -132,7 +132,8 @@ def validation_rows(data: Data, concept: Concept, seed: int) -> Array:
     rng = _generator(OWN_DATA, seed)
     rows = _sort_by_stratum(rng.permutation(rows), recode_by_first_occurrence(concept, rows))
     rows = np.r_[rows, rng.permutation(np.flatnonzero(concept.partly_known))]
-    return rows[_deal(rows, _ROUND_WITHOUT_TEST, data.groups, rng) == _VALIDATION]
+    codes = _deal(rows, _ROUND_WITHOUT_TEST, data.groups, rng)
+    return rows[np.flatnonzero(codes == _VALIDATION)]
 
 
 def _generator(dataset: str, seed: int) -> np.random.Generator:

@@ -220,10 +220,13 @@ def _mean_standing(
     intervals = [Interval(merit.mean or 0, merit.margin or 0) for merit in estimates]
     mean, margin = weighting.interval(intervals)
     standings = [method.standing for method in results if method.standing]
-    is_over = any(standing.no_rank is NoRank.OVER_BUDGET for standing in standings)
+    # To meet a budget over all datasets, a method must meet it on each.
+    reasons = {standing.no_rank for standing in standings}
+    misses = [reason for reason in (NoRank.OVER_BUDGET, NoRank.CANNOT_TELL) if reason in reasons]
     return Standing(
         Estimate("ok", mean, margin=margin),
         merits=[merit for standing in standings for merit in standing.merits],
-        no_rank=NoRank.OVER_BUDGET if is_over else None,
+        no_rank=misses[0] if misses else None,
         is_baseline=standings[0].is_baseline,
+        is_proven=all(standing.is_proven for standing in standings),
     )

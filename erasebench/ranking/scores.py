@@ -47,7 +47,7 @@ def rank_methods(dataset: DatasetRanking, ranking: Ranking, budget: float | None
         if obstacle or control is None:
             standing = Standing(Estimate("skipped", is_undefined=True))
         else:
-            standing = _standing(dataset, ranking, method, control)
+            standing = standing_of(dataset, ranking, method, control)
         standing.fools_probe = not is_probe_blind and _fools_probe(dataset, ranking, method)
         method.standing = standing
         contenders.append((method, standing))
@@ -73,6 +73,29 @@ def leakage_against_limit(method: MethodResults, ranking: Ranking) -> float:
     return fmean(deciding_leakage(score.value or 0, score.details) for score in scores)
 
 
+def standing_within_budget(
+    method: MethodResults, ranking: Ranking, score: Estimate, budget: float
+) -> Standing:
+    """Return the standing of a comparable method whose merit is its retention within a budget."""
+    merits = [Sampled.of(method.by_seed(ranking.retention))]
+    if leakage_against_limit(method, ranking) > budget:
+        return Standing(score, merits, no_rank=NoRank.OVER_BUDGET)
+    return Standing(score, merits, is_proven=_is_proven(method, ranking, budget))
+
+
+def _is_proven(method: MethodResults, ranking: Ranking, budget: float) -> bool:
+    """Return whether the upper bound on the method's leakage is within the budget on every seed.
+
+    Each seed fits another eraser, so the mean of their bounds would prove nothing about any one.
+    """
+    if ranking.bound is None:
+        return False
+    bounds = method.by_seed(ranking.bound)
+    if bounds.keys() != method.by_seed(ranking.leakage).keys():
+        return False
+    return all(bound.value is not None and bound.value <= budget for bound in bounds.values())
+
+
 def _why_no_ranks(ranking: Ranking, control: MethodResults | None) -> str:
     """Return why the control's results allow no ranks, or "" if they do allow them."""
     rule = ranking.rule
@@ -92,7 +115,7 @@ def _why_no_ranks(ranking: Ranking, control: MethodResults | None) -> str:
     return ""
 
 
-def _standing(
+def standing_of(
     dataset: DatasetRanking, ranking: Ranking, method: MethodResults, control: MethodResults
 ) -> Standing:
     """Return the method's score, with its merit if it is comparable, or else why it is not."""
@@ -128,9 +151,7 @@ def _standing(
     if dataset.budget is None:
         is_baseline = rule.control_competes and method is control
         return Standing(score, merits=[scores], is_baseline=is_baseline)
-    is_over = leakage_against_limit(method, ranking) > dataset.budget
-    no_rank = NoRank.OVER_BUDGET if is_over else None
-    return Standing(score, merits=[factors[ranking.retention]], no_rank=no_rank)
+    return standing_within_budget(method, ranking, score, dataset.budget)
 
 
 def _usual_seeds(dataset: DatasetRanking) -> frozenset[int]:

@@ -43,7 +43,7 @@ class Section(StrEnum):
     ORACLES_WITH_TASK = "oracle, uses task labels"
     #: Erasers that are fitted with the labels of the task, which is what users want to predict.
     WITH_TASK = "uses task labels"
-    #: The points of trade-off curves, which get no rank.
+    #: The points of trade-off curves, which get no rank by their score.
     CURVES = "curves"
 
     @property
@@ -67,6 +67,8 @@ class NoRank(StrEnum):
     OTHER_SEEDS = "other seeds"
     #: Its leakage is above the budget.
     OVER_BUDGET = "over"
+    #: Its leakage is within the budget, but its noise floor is not, so that may be luck.
+    CANNOT_TELL = "cannot tell"
     #: It is alone in its section, and to be first of one would say nothing.
     NO_RIVAL = "no rival"
     #: It lacks a dataset that counts for the overall rank.
@@ -95,6 +97,8 @@ class Standing:
     is_baseline: bool = False
     #: Its score is below the baseline's, beyond their paired interval.
     does_harm: bool = False
+    #: It meets a leakage budget, and so does the upper bound on its leakage.
+    is_proven: bool = False
 
     @property
     def qualifies(self) -> bool:

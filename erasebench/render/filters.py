@@ -36,9 +36,9 @@ def only_erasers(table: Table, labels: Collection[str]) -> Table | None:
 def only_metrics(table: Table, labels: Collection[str]) -> Table | None:
     """Return the table without the columns of other metrics, or None if it has none of these.
 
-    An overall ranking is returned as it is.
+    An overall ranking, or one within the suite's leakage budget, is returned as it is.
     """
-    if table.kind in (TableKind.OVERALL, TableKind.SUMMARY):
+    if table.kind in (TableKind.OVERALL, TableKind.SUMMARY, TableKind.BUDGET):
         return table
     wanted = [column for column in table.columns if column.metric in labels]
     if not wanted:

@@ -24,8 +24,16 @@ from erasebench.results.notes import Note, NoteKind, note_lines
 
 # The types of the columns that may have missing values. pandas would otherwise turn such a column
 # of whole numbers into floats, and one without any value into objects.
-_TYPES = {"place": "Int64", "worst_place": "Int64", "labels": "Int64", "score": "float64"}
-# In an overall ranking or a breakdown, each row only repeats results that other rows hold.
+_TYPES = {
+    "place": "Int64",
+    "worst_place": "Int64",
+    "budget_place": "Int64",
+    "budget_worst_place": "Int64",
+    "proven": "boolean",
+    "labels": "Int64",
+    "score": "float64",
+}
+# In any other table, each row only repeats results that other rows hold.
 _KINDS_IN_FRAME = (TableKind.DATASET, TableKind.SUMMARY, TableKind.PAPER)
 _PRINTED_WIDTH = 100
 _PREVIEW_TABLES = 3
@@ -176,6 +184,12 @@ def _record(table: Table, row: Row, method: MethodResults) -> dict[str, object]:
     result = table.datasets[0].newest
     if result.ranking and result.ranking.rule.control_competes:
         record["does_harm"] = standing.does_harm
+    if row.budget_standing:
+        best, worst = row.budget_standing.ranks or (None, None)
+        record |= {"budget_place": best, "budget_worst_place": worst}
+        record["proven"] = row.budget_standing.is_proven
+    elif table.datasets[0].budget is not None:
+        record["proven"] = standing.is_proven
     reasons = dict.fromkeys(score.reason for score in method.all_scores if score.reason)
     return record | {
         "section": method.section.value,

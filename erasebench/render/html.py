@@ -16,7 +16,7 @@ from erasebench.render.bibliography import references
 from erasebench.render.commands import rerun_command
 from erasebench.render.fields import field_of, heading_of, one_line, rank_text
 from erasebench.render.folding import fold_by_count
-from erasebench.render.legend import protocol_warnings, remark_lines, section_title
+from erasebench.render.legend import mark_lines, protocol_warnings, remark_lines, section_title
 from erasebench.results.notes import note_lines
 from erasebench.text.entries import format_value
 from erasebench.text.wording import format_duration
@@ -53,6 +53,7 @@ def _environment() -> jinja2.Environment:
         "field_of": field_of,
         "heading_of": heading_of,
         "fold_by_count": fold_by_count,
+        "mark_lines": mark_lines,
         "note_lines": note_lines,
         "protocol_warnings": protocol_warnings,
         "rank_text": rank_text,

@@ -10,6 +10,10 @@ _MARKS = {
     Mark.FOOLS_PROBE: '!: the paper\'s probe says "erased", and the audit disagrees.',
     Mark.RISING: "^: leakage still rises with the attackers' rows, so more rows would find more.",
     Mark.HARM: "harm: its score is below that of doing nothing, beyond the paired 95% interval.",
+    Mark.PROVEN: (
+        "proven: at 95% confidence, no attacker reads more than the budget of the whole concept, "
+        "or of a number's quartile. Any other leakage is only measured."
+    ),
 }
 _TOP_THREE = "(1), (2), (3): the best three of a column, controls aside. Equal values share a mark."
 _MAPPED_BACK = (

@@ -56,12 +56,11 @@ def render_scores(results: Iterable[Result]) -> str:
 def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
     """Return the line for one eraser's row of a table."""
     dataset = table.datasets[0]
-    is_of_one_dataset = table.kind in (TableKind.DATASET, TableKind.BREAKDOWN)
     record: Record = {
         "suite": dataset.series.suite,
         "profile": dataset.series.profile,
         "dataset": table.caption.subject,
-        "table_id": _table_id(dataset.newest) if is_of_one_dataset else "",
+        "table_id": _table_id(dataset.newest) if table.is_of_one_dataset else "",
         "eraser": method.label,
         "section": method.section.value,
         "tuned": bool(method.record.tuning),
@@ -79,7 +78,7 @@ def _row_record(table: Table, row: Row, method: MethodResults) -> Record:
     if row.is_highlighted:
         record["highlighted"] = True
     if row.standing:
-        is_score = is_of_one_dataset or dataset.budget is None
+        is_score = table.kind in (TableKind.DATASET, TableKind.BREAKDOWN) or dataset.budget is None
         record |= _standing_fields(row.standing, "score" if is_score else "mean retention")
     # A paper's table has headings above groups of columns, which CSV can keep only as notes.
     groups = dict.fromkeys(f"{column.group}." for column in table.columns if column.group)
@@ -137,6 +136,8 @@ def _standing_fields(standing: Standing, key: str) -> Record:
     }
     if standing.does_harm:
         fields["does harm"] = True
+    if standing.is_proven:
+        fields["proven"] = True
     return fields
 
 

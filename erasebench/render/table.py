@@ -31,6 +31,8 @@ class TableKind(Enum):
 
     #: The erasers on one dataset, with every metric.
     DATASET = auto()
+    #: The erasers that meet the suite's leakage budget on one dataset.
+    BUDGET = auto()
     #: The parts of one metric on one dataset.
     BREAKDOWN = auto()
     #: An overall ranking, or that on one kind of data, with every method's score on each dataset.
@@ -75,6 +77,8 @@ class Mark(Enum):
     FOOLS_PROBE = "!"
     #: The score is clearly below the score of doing nothing.
     HARM = "harm"
+    #: The upper bound on this leakage is within the budget too.
+    PROVEN = "proven"
     #: The value is further from the paper's number than the metric's tolerance.
     DIFFERS = "≠"
 
@@ -160,6 +164,8 @@ class Row:
     #: The eraser whose results these are, and its standing in this table, if it has them.
     method: MethodResults | None = None
     standing: Standing | None = None
+    #: Its standing in the second ranking on the same datasets, which is within a leakage budget.
+    budget_standing: Standing | None = None
     #: The part of the table that it stands in.
     section: Section = Section.MAIN
     #: The reader asked to see it stand out.
@@ -228,6 +234,11 @@ class Table:
     def is_ranked(self) -> bool:
         """Whether it has a column of ranks."""
         return any(column.kind is ColumnKind.RANK for column in self.columns)
+
+    @property
+    def is_of_one_dataset(self) -> bool:
+        """Whether it is one of a dataset's own tables, as opposed to one that may span several."""
+        return self.kind in (TableKind.DATASET, TableKind.BUDGET, TableKind.BREAKDOWN)
 
     @property
     def has_groups(self) -> bool:

@@ -58,13 +58,12 @@ def render(tables: Sequence[Table]) -> str:
 
 def _board(table: Table, svgs: Sequence[bytes]) -> _Board:
     """Gather what the page shows around one table."""
-    is_of_one_dataset = table.kind in (TableKind.DATASET, TableKind.BREAKDOWN)
     facts = {}
     if table.kind is TableKind.DATASET:
         facts = {method: _facts(table.datasets[0], method) for method in table.methods}
     return _Board(
         table,
-        dataset=table.datasets[0].label if is_of_one_dataset else "",
+        dataset=table.datasets[0].label if table.is_of_one_dataset else "",
         figures=[svg_address(svg) for svg in svgs],
         facts=facts,
     )

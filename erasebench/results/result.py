@@ -336,6 +336,8 @@ class Ranking(_Record):
     probe: str | None = None
     #: An upper bound on leakage. A result need not have a score of this metric.
     bound: str | None = None
+    #: The leakage within which a second ranking goes by retention. None for no such ranking.
+    budget: float | None = None
     #: The metrics whose product is the score, if the audit's score is not. `rule` reads this.
     product: tuple[str, ...] = ()
     #: Further metrics that even a summary shows.

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from erasebench.errors import InputError, unknown_name
 from erasebench.files import write_atomically
 from erasebench.log import log, warn, warnings_on_screen
+from erasebench.ranking.budget import rank_within_budget, second_ranking_of
 from erasebench.ranking.datasets import main_versions, rank_datasets
 from erasebench.ranking.finders import Observation, finder_series, select_test_sets
 from erasebench.ranking.grouping import group_by
@@ -26,6 +27,7 @@ from erasebench.ranking.overall import OverallRanking, rank_highlighted, rank_ov
 from erasebench.ranking.selection import matching_labels, select_series
 from erasebench.ranking.standings import DatasetRanking
 from erasebench.render import latex, markdown, spreadsheet, terminal
+from erasebench.render.builders.budget import with_second_ranking
 from erasebench.render.builders.common import Display
 from erasebench.render.builders.dataset import breakdown_table, dataset_table
 from erasebench.render.builders.finders import finder_tables
@@ -41,6 +43,8 @@ from erasebench.results.result import Result, Series
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from erasebench.planning.suite import Suite
 
 LAYOUTS = ("summary", "paper", "details")
 FORMATS = ("terminal", "md", "csv", "tex", "html")
@@ -145,8 +149,7 @@ class Board:
                 if sum(dataset.has_ranks for dataset in self._by_series[series]) > 1:
                     overall = self._overall(series)
                     if overall:
-                        tables.append(overall_table(overall, self.display))
-                    tables += modality_tables(overall, self.display)
+                        tables += self._overall_tables(overall)
         return tables
 
     @cached_property
@@ -247,11 +250,21 @@ class Board:
         return self.paper_tables
 
     def _tables_of(self, dataset: DatasetRanking) -> list[Table]:
-        """Return a dataset's table, followed by one for each metric that has parts."""
+        """Return a dataset's rankings, followed by a table for each metric that has parts."""
+        first = dataset_table(dataset, self.display)
+        rankings = with_second_ranking(first, rank_within_budget([dataset]), self.display)
         parts = [
             breakdown_table(dataset, breakdown, self.display) for breakdown in dataset.breakdowns
         ]
-        return [dataset_table(dataset, self.display), *parts]
+        return [*rankings, *parts]
+
+    def _overall_tables(self, overall: OverallRanking) -> list[Table]:
+        """Return both rankings in full: overall, and then on each kind of data."""
+        firsts = [overall_table(overall, self.display), *modality_tables(overall, self.display)]
+        tables = []
+        for first, ranking in zip(firsts, [overall, *overall.by_modality.values()], strict=True):
+            tables += with_second_ranking(first, second_ranking_of(ranking), self.display)
+        return tables
 
     def _overall(self, series: Series) -> OverallRanking | None:
         """Rank a series over the datasets that count, or over all those that the view names."""
@@ -265,7 +278,8 @@ class Board:
         else:
             overall = self._overall(series)
         if overall:
-            return [summary_table(overall, self.display)]
+            summary = summary_table(overall, self.display)
+            return with_second_ranking(summary, second_ranking_of(overall), self.display)
         tables = []
         for dataset in self.datasets:
             if dataset.is_loaded and dataset.series == series:
@@ -399,9 +413,15 @@ def _select(results: Sequence[Result], view: View) -> tuple[list[Result], list[R
 
 
 def installed_paper(suite: str) -> Paper | None:
-    """Return the paper of the installed suite with this name. Only this loads the plugins."""
+    """Return the paper of the installed suite with this name, if there is such a suite."""
+    installed = installed_suite(suite)
+    return installed.paper if installed else None
+
+
+def installed_suite(name: str) -> "Suite | None":
+    """Return the installed suite with this name, or None. Only this loads the plugins."""
     from erasebench.planning.suite import open_suite
     from erasebench.registry import Registry
 
     registry = Registry()
-    return open_suite(suite, registry).paper if registry.has("suite", suite) else None
+    return open_suite(name, registry) if registry.has("suite", name) else None

@@ -6,18 +6,22 @@ results in one file. A *series* is a suite under one profile and protocol.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from erasebench.errors import InputError
 from erasebench.files import write_if_changed
+from erasebench.planning.metric_plan import ranking_record
 from erasebench.render import markdown
 from erasebench.render.site.contents import Contents, SuitePage
 from erasebench.render.table import Table
+from erasebench.results.notes import Note, NoteKind
 from erasebench.results.packs import ENDING, read_results
 from erasebench.results.paper import PAPER_PROFILE
+from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result, Series
-from erasebench.workflows.leaderboard import Board, View, installed_paper
+from erasebench.workflows.leaderboard import Board, View, installed_paper, installed_suite
 from erasebench.workflows.site import contents_of, write_site
 
 #: The name of the maintainers' pack in a part.
@@ -99,6 +103,28 @@ def with_current_verdicts(results: Sequence[Result]) -> list[Result]:
     return [current.get(id(result), result) for result in results]
 
 
+def with_current_budgets(results: Sequence[Result]) -> list[Result]:
+    """Return the results, where each control has its installed suite's budget and bound.
+
+    The control's result says how its table is ranked. Neither key changes a score, so a suite can
+    declare them without running again. An earlier protocol's leakage is too low to meet a budget
+    with, and its results stay as they are.
+    """
+    suites = {name: installed_suite(name) for name in {result.suite for result in results}}
+    current = []
+    for result in results:
+        suite = suites[result.suite]
+        declared = ranking_record(suite, counted_datasets=()) if suite else None
+        is_deciding = result.is_of_control and result.protocol == PROTOCOL
+        if declared and declared.budget and result.ranking and is_deciding:
+            keys = {"budget": declared.budget, "bound": declared.bound}
+            ranking = result.ranking.model_copy(update=keys)
+            current.append(result.model_copy(update={"ranking": ranking}))
+        else:
+            current.append(result)
+    return current
+
+
 def board_of(parts: Parts) -> Board:
     """Rank the results of all parts."""
     return Board([result for results in parts.values() for result in results], View())
@@ -123,13 +149,24 @@ def _readme(name: str, board: Board, contents: Contents, in_part: Collection[Ser
     red_team = [suite for suite in contents.red_team if suite.series in in_part]
     papers = _first_paper_tables(board, contents, in_part)
     finders = [table for table in board.finder_tables if table.series in in_part]
-    rankings = [
-        suite.summary
-        for suite in suites + red_team
-        if suite.summary and not suite.series.is_on_unseen_class
-    ]
+    rankings = []
+    for suite in suites + red_team:
+        if not suite.series.is_on_unseen_class:
+            rankings += _rankings_of(suite)
     tables = markdown.render(finders[:1] + papers + rankings, _README_WIDTH)
     return "\n\n".join([f"# {markdown.escape(name)}", _INTRODUCTION, *map(_links, suites), tables])
+
+
+def _rankings_of(suite: SuitePage) -> list[Table]:
+    """Return a suite's summary, with its second ranking as a table or else as a line."""
+    if suite.summary is None:
+        return []
+    if suite.second is None:
+        return [suite.summary]
+    if suite.second.table:
+        return [suite.summary, suite.second.table]
+    note = Note(NoteKind.RANKING, suite.second.sentence)
+    return [replace(suite.summary, notes=[*suite.summary.notes, note])]
 
 
 def _first_paper_tables(

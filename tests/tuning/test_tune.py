@@ -103,6 +103,14 @@ def test_a_budget_maximises_retention_within_it(cli, flags):
     assert read_tuning()["parameters"]["blobs"]["drop"]["count"] == 1
 
 
+def test_settings_for_the_score_and_for_a_budget_share_a_table(cli, flags):
+    for goal in ([], ["--max-leakage=0.3"]):
+        run_suggested_command(cli, cli("tune", *flags, *goal, "--trials=2").stdout)
+
+    tuned = {row["eraser"] for row in sheet(cli) if row["tuned"] == "True"}
+    assert tuned == {"drop (tuned)", "drop (tuned) for leakage 0.3"}
+
+
 def test_failed_trials_count_but_are_never_chosen_and_a_given_parameter_stays(cli, flags, write):
     fit = "assert self.unused >= 1"
     write(

@@ -78,6 +78,11 @@ def score_value(score: Estimate, *, does_harm: bool) -> Number:
     return Number(score, frozenset([Mark.HARM] if does_harm else []))
 
 
+def leakage_marks(standing: Standing) -> frozenset[Mark]:
+    """Return the mark "proven" for a leakage whose upper bound meets the budget, or else none."""
+    return frozenset([Mark.PROVEN] if standing.is_proven else [])
+
+
 def top_three(means: Mapping[Key, float], column: Column) -> dict[Key, int]:
     """Return the ranks, from 1 to 3, of a column's best means, under the same keys.
 

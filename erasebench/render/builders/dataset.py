@@ -12,6 +12,7 @@ from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import Breakdown, DatasetRanking, MethodResults, MetricInfo
 from erasebench.render.builders.common import (
     Display,
+    leakage_marks,
     metric_column,
     protocol_legend,
     rank_column,
@@ -223,8 +224,8 @@ def _factor_values(
 ) -> _FilledColumn:
     """Return the column of one factor of the score.
 
-    In the column of leakage, marks show where it still rises as attackers get more rows, and where
-    the suite's probe, one weak attacker, wrongly says "erased".
+    In the column of leakage, marks show where it still rises as attackers get more rows, where the
+    suite's probe, one weak attacker, wrongly says "erased", and where a limit is proven to be met.
     """
     values = {}
     for method in methods:
@@ -235,6 +236,8 @@ def _factor_values(
                 marks.add(Mark.RISING)
             if method.standing and method.standing.fools_probe:
                 marks.add(Mark.FOOLS_PROBE)
+            if method.standing:
+                marks |= leakage_marks(method.standing)
         values[method] = Number(estimate, frozenset(marks))
     return _FilledColumn(metric_column(metric, ColumnKind.FACTOR), values)
 

@@ -23,6 +23,7 @@ from erasebench.ranking.standings import (
 from erasebench.render.builders.common import (
     Display,
     caveats_about,
+    leakage_marks,
     metric_column,
     protocol_legend,
     rank_column,
@@ -214,7 +215,11 @@ def _ranking_table(
         if standing.score.mean is not None:
             values[merit_column] = score_value(standing.score, does_harm=standing.does_harm)
         for column in metric_columns:
-            values[column] = Number(entry.mean_of(column.metric) if standing.merits else FAILED)
+            estimate = entry.mean_of(column.metric) if standing.merits else FAILED
+            is_leakage = column.metric == overall.ranking.leakage
+            values[column] = Number(
+                estimate, leakage_marks(standing) if is_leakage else frozenset()
+            )
         for column, ranking in modalities.items():
             values[column] = modality_rank(ranking, method.label)
         for dataset, results in zip(overall.datasets, entry.by_dataset, strict=True):

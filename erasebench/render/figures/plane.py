@@ -109,6 +109,6 @@ def title_of(table: Table) -> str:
 def short_label(name: str, *, is_tuned: bool = False) -> str:
     """Return a name as one short line. For a tuned method, a dagger replaces "(tuned)"."""
     if is_tuned:
-        name = name.removesuffix(TUNED) + "†"
+        name = name.replace(TUNED, "") + "†"
     name = one_line(name)
     return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -8,13 +8,15 @@ audit. A *job* is what a suite's scoring rule measures, such as hiding a concept
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from erasebench.files import file_name
+from erasebench.ranking.budget import BudgetRanking, rank_within_budget, second_ranking_of
 from erasebench.ranking.datasets import main_versions
 from erasebench.ranking.grouping import group_by
 from erasebench.ranking.overall import OverallRanking, rank_overall
 from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.render.builders.budget import budget_heading, budget_sentence, budget_table
 from erasebench.render.builders.common import Display
 from erasebench.render.builders.dataset import (
     attacker_rows_table,
@@ -26,6 +28,24 @@ from erasebench.render.builders.overall import short_name, summary_table
 from erasebench.render.table import Table
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Cited, DataRecord, MethodRecord, Series
+
+
+class SecondRanking(NamedTuple):
+    """What a page shows of who keeps most within the suite's leakage budget."""
+
+    heading: str
+    #: Names the winner, or says why there is none.
+    sentence: str
+    #: None if no eraser qualifies.
+    table: Table | None
+
+    @classmethod
+    def of(cls, ranking: BudgetRanking | None, first: Table, display: Display) -> Self | None:
+        """Describe a ranking that goes with the table `first`, or return None if there is none."""
+        if ranking is None:
+            return None
+        table = budget_table(ranking, first, display) if ranking.qualified else None
+        return cls(budget_heading(ranking), budget_sentence(ranking), table)
 
 
 @dataclass(eq=False)
@@ -106,6 +126,24 @@ class SuitePage:
         return {name: summary_table(ranking, self.display) for name, ranking in rankings.items()}
 
     @cached_property
+    def second(self) -> SecondRanking | None:
+        """The overall ranking within the suite's leakage budget, if the suite has one."""
+        if self.overall is None or self.summary is None:
+            return None
+        return SecondRanking.of(second_ranking_of(self.overall), self.summary, self.display)
+
+    @cached_property
+    def modality_seconds(self) -> dict[str, SecondRanking | None]:
+        """The ranking within the budget on each kind of data, if there are several kinds."""
+        rankings = self.overall.by_modality if self.overall else {}
+        return {
+            name: SecondRanking.of(
+                second_ranking_of(ranking), self.modality_summaries[name], self.display
+            )
+            for name, ranking in rankings.items()
+        }
+
+    @cached_property
     def weight(self) -> tuple[bool, bool, bool, int, int]:
         """A sort key that is highest for the most informative series, which the site shows first.
 
@@ -151,6 +189,11 @@ class DatasetPage:
     def table(self) -> Table:
         """The dataset's leaderboard."""
         return dataset_table(self.dataset, self.suite.display)
+
+    @cached_property
+    def second(self) -> SecondRanking | None:
+        """The dataset's ranking within the suite's leakage budget, if the suite has one."""
+        return SecondRanking.of(rank_within_budget([self.dataset]), self.table, self.suite.display)
 
     @property
     def closer_looks(self) -> list[Table]:

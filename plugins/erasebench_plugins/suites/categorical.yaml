@@ -20,7 +20,8 @@ metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
    alignment-10, mdl, v-measure, dcor, twin-gain, leakage-bound]
-ranking: {leakage: leakage, retention: retention, probe: probe-accuracy, bound: leakage-bound}
+ranking:
+  {leakage: leakage, retention: retention, probe: probe-accuracy, bound: leakage-bound, budget: 0.1}
 task_metric: task-score
 price:
   task: [downstream-accuracy, downstream-r2, downstream-error]

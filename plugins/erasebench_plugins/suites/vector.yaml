@@ -14,7 +14,8 @@ metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
    alignment-10, dcor, twin-gain, leakage-bound]
-ranking: {leakage: leakage, retention: retention, probe: probe-mse, bound: leakage-bound}
+ranking:
+  {leakage: leakage, retention: retention, probe: probe-mse, bound: leakage-bound, budget: 0.1}
 task_metric: task-score
 price:
   task: [downstream-accuracy, downstream-r2, downstream-error]
