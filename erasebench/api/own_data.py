@@ -30,7 +30,6 @@ from erasebench.planning.arguments import (
 from erasebench.planning.data_source import Labels
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import ProfileName
-from erasebench.ranking.gate import judge
 from erasebench.registry import Registry, load_eraser
 from erasebench.results.versioned import read_arrays
 from erasebench.scrubbing.scrubber import restore_scrubber
@@ -147,7 +146,7 @@ def audit(
     erased_obsm: str | None = None,
     model: Location | SavedEraser | None = None,
     max_leakage: Share | None = None,
-    prove: bool = False,
+    prove: bool | None = None,
     by: Labels = None,
     suite: Location | None = None,
     profile: ProfileName = "quick",
@@ -166,7 +165,10 @@ def audit(
         max_leakage: a limit. `verdict` is then "pass", "fail" or "cannot tell", with a `reason`.
         prove: the limit must be met by `leakage_bound`, which holds against every attacker.
         by: a subgroup for each row, or the name of that column. It adds `leakage_by_subgroup`.
-        model: the eraser that made `erased`, or its file. Rows are split as for its fit.
+        model: the eraser that made `erased`, or its file. Rows are split as for its fit. Without
+            `erased`, it erases `X`, which must hold new rows. The columns, the limit and `prove`
+            are then those of its fit, unless they are given, and `comparison` sets the figures
+            beside those of its stored audit.
 
     Returns:
         A dictionary with the keys of `erasebench audit --json`, which are also its attributes:
@@ -179,17 +181,16 @@ def audit(
         profile=profile,
         first_seed=seed,
         max_leakage=max_leakage,
-        prove=prove,
     )
-    result = audit_workflow.audit(
+    result, verdict = audit_workflow.audit(
         data_source(X, concept, columns, by),
         selection,
         Hardware(device=device, threads=threads),
         erased=erased_source(erased, erased_obsm),
         model=model if isinstance(model, SavedEraser) else as_path(model),
+        prove=prove,
         report=python_report(report, "audit"),
     )
-    verdict = judge(result, max_leakage, prove=prove)
     return AuditResult(**result.as_dict(), **verdict.as_dict())
 
 

@@ -168,6 +168,13 @@ prove = flag(
     "Meet --max-leakage by an upper bound, which holds against every attacker.",
     is_flag=True,
 )
+#: The flag --prove, for a command that may also take it from a saved eraser.
+prove_or_not = click.option(
+    "--prove/--no-prove",
+    help="Meet --max-leakage by an upper bound, which holds against every attacker. For new rows, "
+    "the default is as at the fit.",
+    default=None,
+)
 keep_space = flag(
     "--keep-space", "Take only an eraser that keeps the space, and stores no rows.", is_flag=True
 )

@@ -1,6 +1,8 @@
 """The commands for the user's own data: `fit`, `apply`, `audit` and `ship`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from erasebench.planning.suite import ProfileName
     from erasebench.results.audit import Audit
     from erasebench.workflows.ship import Target
+
+_CANNOT_TELL = 2
 
 
 @click.command()
@@ -101,9 +105,14 @@ def apply(
 @options.data(required=True)
 @flag("--erased", "The same rows after erasure. Adds retention.", FILE)
 @flag("--erased-obsm", "The vectors of an erased .h5ad file, if not X_erased.", metavar="KEY")
-@flag("--model", "The saved eraser that made --erased. Rows are split as for its fit.", FILE)
+@flag(
+    "--model",
+    "A saved eraser, to erase --data as new rows. With --erased: the eraser that made it, and rows "
+    "are split as for its fit.",
+    FILE,
+)
 @options.max_leakage("Exit with 1 if leakage is above this, and with 2 if that cannot be told.")
-@options.prove
+@options.prove_or_not
 @flag("--json as_json", "Print one JSON object.", is_flag=True)
 @options.columns
 @options.auditing
@@ -115,7 +124,7 @@ def audit(
     erased_obsm: str | None,
     model: Path | None,
     max_leakage: float | None,
-    prove: bool,
+    prove: bool | None,
     as_json: bool,
     concept: tuple[str, ...],
     by: str | None,
@@ -128,34 +137,41 @@ def audit(
     plugins: tuple[Path, ...],
     **columns: Unpack["DataArguments"],
 ) -> None:
-    """Measure how much of a concept can be read from --data, or from --erased."""
+    """Measure how much of a concept can be read from --data, or from --erased.
+
+    With --model and no --erased, the saved eraser erases --data, which must hold new rows. The
+    columns, the encoder and the limit are those of its fit, unless flags give others. The exit
+    status is then 0 only for a pass.
+    """
     from erasebench.formats.own.erased_rows import erased_source
     from erasebench.planning.arguments import data_source
     from erasebench.planning.request import Hardware, Selection
-    from erasebench.ranking.gate import judge
     from erasebench.workflows import audit as workflow
 
-    result = workflow.audit(
-        data_source(data, concept, columns, by),
-        Selection(
-            suite=suite,
-            plugins=plugins,
-            profile=profile,
-            first_seed=seed,
-            max_leakage=max_leakage,
+    erases_new_rows = model is not None and erased is None
+    with _eraser_faults(model) if erases_new_rows else nullcontext():
+        result, verdict = workflow.audit(
+            data_source(data, concept, columns, by),
+            Selection(
+                suite=suite,
+                plugins=plugins,
+                profile=profile,
+                first_seed=seed,
+                max_leakage=max_leakage,
+            ),
+            Hardware(device=device, threads=threads),
+            erased=erased_source(erased, erased_obsm),
+            model=model,
             prove=prove,
-        ),
-        Hardware(device=device, threads=threads),
-        erased=erased_source(erased, erased_obsm),
-        model=model,
-        report=requested_report(report),
-    )
-    verdict = judge(result, max_leakage, prove=prove)
+            report=requested_report(report),
+        )
     json_fields = (result.as_dict() | verdict.as_dict()) if as_json else None
     _print_audit(result, json_fields, told_later=verdict.reason or "")
-    if max_leakage is not None:
+    if verdict.verdict is not None:
         log.info(str(verdict))
         raise click.exceptions.Exit(verdict.exit_status)
+    if erases_new_rows:  # A job that lacks its limit must not look like one that passed.
+        raise click.exceptions.Exit(_CANNOT_TELL)
 
 
 @click.command()
@@ -194,6 +210,17 @@ def ship(
             plugins=plugins,
         )
     click.echo("\n".join(advice))
+
+
+@contextmanager
+def _eraser_faults(model: Path | None) -> Iterator[None]:
+    """Within the block, end an audit if the eraser's code raises, but not as one that failed."""
+    try:
+        with plugin_faults(f"The eraser in {model}"):
+            yield
+    except click.ClickException as error:
+        error.exit_code = _CANNOT_TELL
+        raise
 
 
 def _print_audit(

@@ -8,9 +8,10 @@ Users keep these files, so the format has a version, and the fields' names must 
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from erasebench.arrays import Array
+from erasebench.contracts.concept import Kind
 from erasebench.encoders.settings import Pooling
 from erasebench.errors import InputError
 from erasebench.results.versioned import read_arrays
@@ -18,6 +19,29 @@ from erasebench.version import __version__
 
 #: The key in `Header.fitted` that is True if the eraser's output is scaled to length 1.
 UNIT_LENGTH_KEY = "_unit_length"
+
+
+class Roles(BaseModel):
+    """What the user said of a fit's labels, beside the names of the concept and the task."""
+
+    #: The columns of --group and --by. Each is "" if its values came from Python, without a name.
+    group: str | None = None
+    by: str | None = None
+    #: The concept's kind, if the user stated it.
+    kind: Kind | None = None
+    task_kind: Kind | None = None
+    goal: str | None = None
+
+
+class RowSketch(BaseModel):
+    """Sums over a fit's rows, which show if many of them come back. No row can be read from it."""
+
+    #: Before a row is hashed, each column is divided by 2 to the power of its exponent.
+    exponents: list[int]
+    #: For each bucket, the sum of the signs of the distinct rows that are hashed to it.
+    sums: list[int] = Field(min_length=1)
+    #: The share of the rows that equal another of them.
+    repeated_share: float
 
 
 class Recipe(BaseModel):
@@ -57,6 +81,9 @@ class Recipe(BaseModel):
     names: list[str] = []
     #: Each input column's mean and standard deviation, from which `ship` draws random test rows.
     moments: tuple[list[float], list[float]] | None = None
+    #: What `audit` needs to check new rows. Files of earlier releases have neither.
+    roles: Roles | None = None
+    sketch: RowSketch | None = None
 
     @property
     def columns(self) -> list[str]:

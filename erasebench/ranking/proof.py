@@ -35,7 +35,7 @@ def is_covered(audit: Audit, reading: Reading) -> bool:
 def what_is_proven(audit: Audit, bound: Bound) -> str:
     """Return the sentence that states the bound of the whole concept."""
     if not bound.is_of_quartiles:
-        subject = "leakage"
+        subject = "the leakage"
         if audit.attribute_bounds:
             subject = "the leakage of each attribute, and of their combination,"
     elif audit.attribute_bounds:

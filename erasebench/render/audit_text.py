@@ -7,6 +7,7 @@ floor* is the value that luck alone can reach.
 from collections.abc import Iterator
 
 from erasebench.ranking.proof import what_is_proven
+from erasebench.render.audit_comparison import comparison_lines
 from erasebench.render.price import explain_price, price_text
 from erasebench.results.audit import Audit, Reading, is_rising, worst_reading
 from erasebench.text.wording import format_interval
@@ -34,6 +35,8 @@ def audit_lines(audit: Audit) -> Iterator[str]:
     if audit.price:
         yield from price_text(audit.price)
         yield explain_price(audit.price)
+    if audit.comparison:
+        yield from comparison_lines(audit.comparison)
     for note in audit.notes:
         yield f"Warning: {note}" if note in audit.warnings else note
     if audit.whole:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from erasebench.ranking.estimates import NOT_RUN
 from erasebench.ranking.gate import Verdict, subject_of
 from erasebench.ranking.standings import DatasetRanking, MethodResults
-from erasebench.render import markdown
+from erasebench.render import audit_comparison, markdown
 from erasebench.render.assurance import assurance_paragraphs
 from erasebench.render.audit_text import format_reading, product_lines
 from erasebench.render.price import explain_price, price_table
@@ -102,6 +102,7 @@ def _sections(case: Case) -> list[_Section]:
     sections = [
         _Section("In short", [*_summary_paragraphs(audit, case.terms), verdict, *warnings]),
         _Section("What is proven, and what is not", assurance_paragraphs(audit)),
+        *_comparison_sections(audit),
         _data_section(case),
         _Section("What was removed", case.method),
     ]
@@ -155,15 +156,28 @@ def _before(value: float | None) -> str:
     return "" if value is None else f", from {value:.2f} before"
 
 
+def _comparison_sections(audit: Audit) -> list[_Section]:
+    """Return one section on how new rows compare with the stored audit, or none for other rows."""
+    if audit.comparison is None:
+        return []
+    paragraph = audit_comparison.rows_paragraph(audit.comparison)
+    return [
+        _Section(
+            audit_comparison.HEADING,
+            [paragraph],
+            audit_comparison.comparison_table(audit.comparison),
+        )
+    ]
+
+
 def _data_section(case: Case) -> _Section:
     """Return the section on the files, the rows and the classes."""
     files = [f"{file.role}: {file.name}, with the SHA-256 {file.sha256}." for file in case.files]
     n_rows, width = case.shape
     train, validation, test = case.audit.rows
     sizes = (
-        f"{n_rows:,} labelled rows of {width:,} features. The audit used {train:,} of the eraser's "
-        f"train rows, {validation:,} validation rows, and {test:,} test rows that nothing "
-        "trained on."
+        f"{n_rows:,} labelled rows of {width:,} features. The audit used {train:,} train rows, "
+        f"{validation:,} validation rows, and {test:,} test rows that nothing trained on."
     )
     counts = [(name, f"{count:,}") for name, count in case.class_counts.items()]
     table = _first_rows(text_table(Caption("Classes"), ["Class", "Rows"], counts))

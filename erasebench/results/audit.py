@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
+from erasebench.results.audit_comparison import Comparison
 from erasebench.results.bound import Bound
 from erasebench.results.price import PriceLine
 
@@ -142,6 +143,7 @@ class Audit(_FrozenModel):
 
     #: How well the task, which is what downstream models predict, can be read from the vectors.
     task_score: float | None = None
+    task_score_interval: tuple[float, float] | None = None
     # The next eight fields need the vectors both before and after erasure.
     original_leakage: float | None = None
     #: How well each row keeps its nearest neighbours, from 0 (chance) to 1 (all of them).
@@ -164,6 +166,9 @@ class Audit(_FrozenModel):
     score_factors: tuple[str, ...] = ()
     original_measures: _NamedNumbers
     original_score: float | None = None
+
+    #: For new rows that a saved eraser erased: their figures beside those of its stored audit.
+    comparison: Comparison | None = None
 
     #: Sentences for the user.
     notes: tuple[str, ...] = ()

@@ -17,13 +17,11 @@ from erasebench.contracts.concept import Concept
 from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.saved_eraser import SavedEraser, as_saved
 from erasebench.encoders.settings import encoding_on
-from erasebench.errors import InputError
 from erasebench.evaluation.machine import resolve_device
 from erasebench.files import require_not_input
 from erasebench.formats.batch import Batch
 from erasebench.formats.columns.vectors import holds_vectors
 from erasebench.formats.names import VECTORS
-from erasebench.formats.own.vectors import kept_by_name
 from erasebench.formats.readers.dispatch import read_batches
 from erasebench.formats.writers.dispatch import needs_one_vector_column, require_output_format
 from erasebench.formats.writers.erased_file import ErasedFile
@@ -39,14 +37,11 @@ from erasebench.workflows.eraser_input import (
     feature_columns,
     input_matrix,
     options_as_at_fit,
+    require_fitted_width,
 )
 from erasebench.workflows.setup import encoding_cores_of
 from erasebench.workflows.wild_values import warn_of_wild_values_in_new_rows
-from erasebench.workflows.withheld_columns import (
-    is_for_hiding,
-    log_withheld_columns,
-    reasons_to_withhold,
-)
+from erasebench.workflows.withheld_columns import choose_unwritten_columns, log_withheld_columns
 
 
 def apply(
@@ -149,31 +144,12 @@ class _FileErasure:
         return [*self._features, *self._recipe.columns[len(self._features) :]]
 
     def _left_out(self) -> set[str]:
-        """Return the columns that are not written: those dropped, and those that would leak.
-
-        This call's --keep and --drop override those that the fit was given.
-        """
-        first = self._first
-        recipe = self._recipe
-        dropped_now = set(first.matching(self._source.columns.drop))
-        dropped = dropped_now | set(first.matching(recipe.dropped, may_miss=True))
-        for name in self._replaced:
-            if name in dropped:
-                raise InputError(f"{name!r} is a feature of the eraser, and so cannot be dropped.")
-
-        others = first.without(self._replaced)
-        kept = {*recipe.kept, *others.matching(recipe.kept, may_miss=True)} - dropped_now
-        kept.update(kept_by_name(first, self._source.columns.keep, self._replaced))
-        if not is_for_hiding(self._eraser):
-            return dropped - kept
-
-        reasons = reasons_to_withhold(self._eraser, recipe, others, self._first_input)
-        withheld = {name: why for name, why in reasons.items() if name not in kept | dropped}
-        accounted_for = {*others.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
-        log_withheld_columns(
-            withheld, unaudited=[name for name in others.names if name not in accounted_for]
+        """Return the columns that are not written, and tell the user of those that would leak."""
+        unwritten = choose_unwritten_columns(
+            self._eraser, self._first, self._replaced, self._first_input, self._source.columns
         )
-        return {*withheld, *dropped} - kept
+        log_withheld_columns(unwritten.withheld, unwritten.unaudited)
+        return unwritten.names
 
     def _erased_batches(self) -> Iterator[tuple[Batch, Array]]:
         """Yield each batch of the file with the erased vectors of its rows."""
@@ -205,12 +181,7 @@ class _FileErasure:
         eraser = self._eraser
         if not len(X):
             return np.empty((0, eraser.input_record.output_width), np.float32)
-        if X.shape[1] != eraser.n_features_in_:
-            raise InputError(
-                f"{file} has {X.shape[1]} dimensions, but the eraser was fitted on "
-                f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns "
-                "that are no features."
-            )
+        require_fitted_width(eraser, X, file)
         if eraser.recipe:
             X = X.astype(eraser.recipe.dtype, copy=False)
         return erase(eraser, X, concept)

@@ -19,11 +19,12 @@ from erasebench.formats.own.erased_rows import ErasedSource, read_erased_rows
 from erasebench.formats.own.user_data import UserData
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
-from erasebench.ranking.gate import judge
+from erasebench.ranking.gate import Verdict, judge
 from erasebench.results.audit import Audit
-from erasebench.workflows.audit_checks import is_correlation_cancelled
+from erasebench.workflows.audit_checks import look_like_train_rows
 from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import CopiedColumns, columns_that_apply_copies
+from erasebench.workflows.new_rows.audit import audit_new_rows
 from erasebench.workflows.report import Report
 from erasebench.workflows.saved_split import SavedSplit
 from erasebench.workflows.setup import Setup, prepare
@@ -47,17 +48,24 @@ def audit(
     *,
     erased: ErasedSource | None = None,
     model: Path | SavedEraser | None = None,
+    prove: bool | None = None,
     report: Report | None = None,
-) -> Audit:
+) -> tuple[Audit, Verdict]:
     """Audit the user's data, or the same rows after they were erased elsewhere.
+
+    Return the audit, and the verdict on it under any limit.
 
     Args:
         erased: the erased form of the rows. With it, the audit also measures retention.
         model: the saved eraser that made `erased`. The rows are then split as for its fit.
+            Without `erased`, the rows are new ones, and it erases them here.
+        prove: whether the limit must be met by an upper bound. None leaves that to a `model`
+            that erases new rows, and otherwise means no.
         report: where to write a report for others to read.
     """
     if model is not None and erased is None:
-        raise InputError("--model only says how the rows were split. Give its output as --erased.")
+        return audit_new_rows(model, source, selection, hardware, prove=prove, report=report)
+    selection = replace(selection, prove=bool(prove))
     if "concept" in source.as_arguments() and (source.finder or source.concept_terms):
         raise InputError("Audit either the labels of --concept or a discovered concept, not both.")
     saved_split = None
@@ -83,6 +91,7 @@ def audit(
         )
         what_was_done = "The erased file was made beforehand. This audit compared it with the data."
 
+    verdict = judge(result, selection.max_leakage, prove=selection.prove)
     if report:
         files = {
             "Data": source.data,
@@ -90,7 +99,6 @@ def audit(
             "Erased": erased_data,
             "Eraser": model,
         }
-        verdict = judge(result, selection.max_leakage, prove=selection.prove)
         report.write(
             result,
             setup.user_data,
@@ -99,7 +107,7 @@ def audit(
             verdict=verdict,
             erasure=(stages, fit),
         )
-    return result
+    return result, verdict
 
 
 def _audit_as_it_is(setup: Setup, user_data: UserData) -> tuple[Audit, EraserStages]:
@@ -107,7 +115,7 @@ def _audit_as_it_is(setup: Setup, user_data: UserData) -> tuple[Audit, EraserSta
     copied = columns_that_apply_copies(user_data)
     stages = stages_for(audit_cell(setup))
     result = audit_fit(setup, stages, fit=None, copied=copied)
-    if _look_like_train_rows(user_data.data.X, user_data):
+    if look_like_train_rows(user_data.data.X, user_data.concept):
         result = result.with_warnings(
             f"If these vectors were erased, then the rows {_LOOK_LIKE_TRAIN_ROWS}"
         )
@@ -136,8 +144,8 @@ def _audit_erased(
     # Data that is balanced by design has no correlation before the erasure either.
     if (
         not saved_split
-        and _look_like_train_rows(Z, user_data)
-        and not _look_like_train_rows(X, user_data)
+        and look_like_train_rows(Z, user_data.concept)
+        and not look_like_train_rows(X, user_data.concept)
     ):
         doubts.append(f"The rows {_LOOK_LIKE_TRAIN_ROWS}")
     result = audit_fit(setup, stages, fit, copied, doubts)
@@ -152,15 +160,6 @@ def _audit_erased(
     elif user_data.columns.split is None:
         result = result.with_notes(_SPLIT_NOTE)
     return result, stages, fit
-
-
-def _look_like_train_rows(vectors: Array, user_data: UserData) -> bool:
-    """Return whether the vectors correlate with the concept far less than they would by chance.
-
-    An eraser achieves that only on the rows that it was fitted on.
-    """
-    labelled = user_data.concept.known
-    return is_correlation_cancelled(vectors[labelled], user_data.concept[labelled])
 
 
 def _nothing_erased_warning(copied: CopiedColumns | None) -> str:

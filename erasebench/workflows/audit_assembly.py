@@ -222,6 +222,9 @@ def _cost_fields(measured: Measured) -> dict[str, Any]:
             if label not in shown_elsewhere
         },
     }
+    task = measured.after.get(measured.task_metric or "")
+    if task:
+        fields["task_score_interval"] = reading_of(task).interval
     retention = measured.after.get(ranking.retention)
     if retention:
         fields["retention"] = retention.value

@@ -32,6 +32,12 @@ def recall_at_10(X: Array, Z: Array) -> float | None:
     return float(is_kept.mean())
 
 
+def look_like_train_rows(vectors: Array, concept: Concept) -> bool:
+    """Return whether the labelled rows correlate with the concept far less than by chance."""
+    labelled = concept.known
+    return is_correlation_cancelled(vectors[labelled], concept[labelled])
+
+
 def is_correlation_cancelled(Z: Array, concept: Concept) -> bool:
     """Return whether the vectors `Z` correlate with the concept far less than chance would give.
 

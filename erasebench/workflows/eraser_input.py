@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
@@ -29,12 +30,15 @@ from erasebench.planning.data_source import Columns, FileFormat, TextEncoding
 from erasebench.text.wording import format_list
 
 
-def options_as_at_fit(path: Path, file_format: FileFormat, recipe: Recipe) -> ReadOptions:
+def options_as_at_fit(
+    data: Path | pd.DataFrame, file_format: FileFormat, recipe: Recipe
+) -> ReadOptions:
     """Return how to read the file: as the flags say, or else as at the fit."""
     options = read_options(file_format, [*recipe.features, *recipe.categories, *recipe.concept])
     if recipe.names and not file_format.names and file_format.header is None:
         options = replace(options, names=tuple(recipe.names), from_other_file=True)
-    if recipe.obsm and not file_format.obsm and path.suffix.lower() == ANNDATA_SUFFIX:
+    is_anndata = isinstance(data, Path) and data.suffix.lower() == ANNDATA_SUFFIX
+    if recipe.obsm and not file_format.obsm and is_anndata:
         options = replace(options, obsm=recipe.obsm)
     return options
 
@@ -110,6 +114,16 @@ def input_matrix(
     return X
 
 
+def require_fitted_width(eraser: SavedEraser, X: Array, file: str) -> None:
+    """Refuse vectors from this file unless they are as wide as those of the eraser's fit."""
+    if X.shape[1] != eraser.n_features_in_:
+        raise InputError(
+            f"{file} has {X.shape[1]} dimensions, but the eraser was fitted on "
+            f"{eraser.n_features_in_}. Give the same sort of vectors, or --ignore the columns "
+            "that are no features."
+        )
+
+
 def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Concept:
     """Return the concept of each row of the batch, with its classes spelt as at the fit.
 
@@ -134,12 +148,17 @@ def concept_for_oracle(batch: Batch, eraser: SavedEraser, recipe: Recipe) -> Con
         first_unlabelled_row = int(concept.known.argmin())
         where = batch.where(first_unlabelled_row, names[0])
         raise InputError(f"{where}: it is empty, and {need}. Fill it in, or remove the row.")
+    return spelt_as_at_fit(concept, eraser)
 
-    by_text = {str(name): name for name in fitted_classes}
+
+def spelt_as_at_fit(concept: Concept, eraser: SavedEraser) -> Concept:
+    """Return a copy of the concept whose classes are spelt as the eraser knows them."""
+    by_text = {str(name): name for name in eraser.concept_classes_}
     by_normalised_text = {normalise_text(text): name for text, name in by_text.items()}
     classes = []
     for name in concept.classes:
         similar = by_normalised_text.get(normalise_text(str(name)), name)
         classes.append(by_text.get(str(name), similar))
-    concept.classes = tuple(classes)
-    return concept
+    respelt = concept[:]
+    respelt.classes = tuple(classes)
+    return respelt

@@ -16,9 +16,11 @@ from erasebench.contracts.dataset import Data, Dataset
 from erasebench.encoders.settings import encoding_cores, encoding_on, set_within_block
 from erasebench.errors import InputError
 from erasebench.evaluation.machine import nearest_device, resolve_device
-from erasebench.formats.own.categories import add_categories
+from erasebench.formats.own.categories import add_categories, encode_categories
 from erasebench.formats.own.checks import warn_of_misleading_data
 from erasebench.formats.own.counterparts import NO_TASK, prepare_counterparts
+from erasebench.formats.own.fit_facts import record_for_later_checks
+from erasebench.formats.own.fitted_input import FittedInput
 from erasebench.formats.own.reader import read_data
 from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_room_for_cell
@@ -131,10 +133,16 @@ class Setup:
         return cells
 
 
-def prepare(selection: Selection, hardware: Hardware, source: DataSource | None = None) -> Setup:
+def prepare(
+    selection: Selection,
+    hardware: Hardware,
+    source: DataSource | None = None,
+    fitted: FittedInput | None = None,
+) -> Setup:
     """Load the plugins and the suite, and read the user's data if there is a `source`.
 
     If no suite is selected, the user's data gets the one for its goal and its kind of concept.
+    `fitted` has the features of a table that a saved eraser is to erase.
     """
     if selection.prove and selection.max_leakage is None:
         raise InputError("--prove needs a limit to prove. Add one, such as --max-leakage 0.1.")
@@ -161,14 +169,20 @@ def prepare(selection: Selection, hardware: Hardware, source: DataSource | None 
         raise InputError(NO_TASK)
 
     with encoding_on(nearest_device(device)), encoding_cores_of(hardware):
-        user_data = read_data(source, is_guided=guide is not None, task_pairs_rows=task_pairs_rows)
+        user_data = read_data(
+            source, fitted, is_guided=guide is not None, task_pairs_rows=task_pairs_rows
+        )
         if guide and not user_data.data.concepts:
             # With no labels at all, the finder's activations become the concept itself.
             add_discovered_concept(user_data.data, guide, source.concept_terms)
             guide = None
     if task_pairs_rows and user_data.concept.classes:
         prepare_counterparts(user_data)
-    add_categories(user_data, train_rows(user_data, selection.first_seed))
+    if fitted:
+        encode_categories(user_data, fitted.categories)
+    else:
+        add_categories(user_data, train_rows(user_data, selection.first_seed))
+    record_for_later_checks(user_data, source.goal)
     warn_of_wild_values(user_data)
 
     if suite is None and source.goal:

@@ -5,7 +5,7 @@ features, the concept, the task and the others. A `Batch` is a table of some row
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,10 @@ from erasebench.formats.columns.values import (
 from erasebench.formats.columns.vectors import holds_vectors
 from erasebench.formats.copies import COPY_CORRELATION, centred_unit_columns
 from erasebench.formats.names import normalise_text
+from erasebench.formats.own.vectors import kept_by_name
 from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
 from erasebench.log import log
+from erasebench.planning.data_source import Columns
 from erasebench.text.wording import format_list
 
 # Columns are compared with the features on this many rows.
@@ -35,6 +37,46 @@ _FEWEST_CORRELATED_ROWS = 10
 # Many columns have these values, whatever they are about.
 _COMMON_CLASSES = {"yes", "no", "y", "n", "true", "false"}
 _MOST_LISTED_COLUMNS = 20
+
+
+class UnwrittenColumns(NamedTuple):
+    """The columns and arrays that `apply` leaves out, and what the user is to be told."""
+
+    names: set[str]
+    #: Those that the user did not drop, each with the reason.
+    withheld: dict[str, str]
+    #: The columns that are written, although the fit did not have them.
+    unaudited: list[str]
+
+
+def choose_unwritten_columns(
+    eraser: SavedEraser, batch: Batch, replaced: Sequence[str], X: Array, given: Columns
+) -> UnwrittenColumns:
+    """Return the columns that are not written: those dropped, and those that would leak.
+
+    Args:
+        batch: the file's first rows, whose vectors are `X`.
+        replaced: the columns whose place the erased vectors take.
+        given: this call's --keep and --drop, which override those of the fit.
+    """
+    recipe = eraser.recipe_or_default()
+    dropped_now = set(batch.matching(given.drop))
+    dropped = dropped_now | set(batch.matching(recipe.dropped, may_miss=True))
+    for name in replaced:
+        if name in dropped:
+            raise InputError(f"{name!r} is a feature of the eraser, and so cannot be dropped.")
+
+    others = batch.without(replaced)
+    kept = {*recipe.kept, *others.matching(recipe.kept, may_miss=True)} - dropped_now
+    kept.update(kept_by_name(batch, given.keep, replaced))
+    if not is_for_hiding(eraser):
+        return UnwrittenColumns(dropped - kept, withheld={}, unaudited=[])
+
+    reasons = reasons_to_withhold(eraser, recipe, others, X)
+    withheld = {name: why for name, why in reasons.items() if name not in kept | dropped}
+    accounted_for = {*others.matching(recipe.others, may_miss=True), *withheld, *dropped, *kept}
+    unaudited = [name for name in others.names if name not in accounted_for]
+    return UnwrittenColumns({*withheld, *dropped} - kept, withheld, unaudited)
 
 
 def is_for_hiding(eraser: SavedEraser) -> bool:

@@ -210,7 +210,7 @@ def test_a_saved_eraser_is_audited_on_the_split_of_its_fit(cli, fast):
     assert audit["retention"] == pytest.approx(stored["retention"], abs=1e-3)
     assert audit["leakage"] == pytest.approx(stored["leakage"], abs=0.011)
     assert "seed 3" in cli("audit", *flags, "--model=model", "--seed=4", status=2).stderr
-    assert "--erased" in cli("audit", *DATA, "--model=model", status=2).stderr
+    assert "--erased" in cli("audit", *DATA, fast, "--model=model", status=2).stderr
 
 
 def test_an_eraser_whose_train_rows_are_unknown_is_refused_with_the_way_out(table, cli, fast):

@@ -61,16 +61,23 @@ def add_categories(user_data: UserData, train: Array) -> None:
 
     assert user_data.other_columns is not None
     assert user_data.rows is not None
-    recipe = user_data.recipe
-    recipe.categories = {
+    categories = {
         name: fit_categories(user_data.other_columns, name, user_data.rows[train]) for name in names
     }
-    recipe.others = [name for name in recipe.others if name not in names]
-    require_size(user_data.name, len(data.X), len(recipe.columns))
-    data.X = read_only(
-        np.hstack(
-            [data.X, one_hot_encode(user_data.other_columns, recipe.categories)[user_data.rows]]
-        )
-    )
-    counts = [f"{name} ({len(values)})" for name, values in recipe.categories.items()]
+    encode_categories(user_data, categories)
+    counts = [f"{name} ({len(values)})" for name, values in categories.items()]
     log.info(f"Each of these categories becomes a feature of 0 and 1: {format_list(counts, 20)}.")
+
+
+def encode_categories(user_data: UserData, categories: dict[str, list[str]]) -> None:
+    """Append to the vectors a feature of 0 and 1 for each of these values of these columns."""
+    if not categories:
+        return
+    assert user_data.other_columns is not None
+    data = user_data.data
+    recipe = user_data.recipe
+    recipe.categories = categories
+    recipe.others = [name for name in recipe.others if name not in categories]
+    require_size(user_data.name, len(data.X), len(recipe.columns))
+    indicators = one_hot_encode(user_data.other_columns, categories)[user_data.rows]
+    data.X = read_only(np.hstack([data.X, indicators]))

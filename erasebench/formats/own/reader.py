@@ -8,6 +8,7 @@ import pandas as pd
 
 from erasebench.errors import InputError
 from erasebench.formats.own.arrays import read_arrays
+from erasebench.formats.own.fitted_input import FittedInput
 from erasebench.formats.own.tables import read_table
 from erasebench.formats.own.user_data import UserData
 from erasebench.log import divert_notes, warn
@@ -16,16 +17,21 @@ from erasebench.planning.data_source import DataSource, Labels
 
 
 def read_data(
-    source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False
+    source: DataSource,
+    fitted: FittedInput | None = None,
+    *,
+    is_guided: bool = False,
+    task_pairs_rows: bool = False,
 ) -> UserData:
     """Read a file or a data frame by its columns' names, or take vectors with a label per row.
 
     Args:
+        fitted: the features of a table that a saved eraser is to erase.
         is_guided: a finder, a method that estimates the concept from few labels or none, will
             supply the concept. So the data need not have one.
         task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
     """
-    source = _with_labels_as_names(source)
+    source = with_labels_as_names(source)
     columns = source.columns
     if task_pairs_rows and not columns.task_kind:
         columns = replace(columns, task_kind="categorical")
@@ -49,10 +55,10 @@ def read_data(
             "label per row, but no mixture of the two."
         )
     source = replace(source, columns=replace(columns, concept=concept_names))
-    return read_table(source, is_guided=is_guided, task_pairs_rows=task_pairs_rows)
+    return read_table(source, fitted, is_guided=is_guided, task_pairs_rows=task_pairs_rows)
 
 
-def _with_labels_as_names(source: DataSource) -> DataSource:
+def with_labels_as_names(source: DataSource) -> DataSource:
     """Return the source with each role that is a data frame's numbered column given as text."""
     if not isinstance(source.data, pd.DataFrame):
         return source

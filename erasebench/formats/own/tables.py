@@ -6,6 +6,7 @@ to encode, the group (rows that stay in one split), the split, and the subgroups
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from erasebench.formats.columns.labels import read_labels
 from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.checks import note_unlabelled, require_classes, require_labels
+from erasebench.formats.own.fitted_input import FittedInput
 from erasebench.formats.own.label_file import labels_in_order_of, read_label_file
 from erasebench.formats.own.user_data import UserData
 from erasebench.formats.own.vectors import kept_by_name, read_options, read_vectors
@@ -49,18 +51,23 @@ _SHOWN_CLASSES = 8
 
 
 def read_table(
-    source: DataSource, *, is_guided: bool = False, task_pairs_rows: bool = False
+    source: DataSource,
+    fitted: FittedInput | None = None,
+    *,
+    is_guided: bool = False,
+    task_pairs_rows: bool = False,
 ) -> UserData:
     """Read the vectors and labels of a file or a data frame.
 
     Args:
+        fitted: the features that a saved eraser needs, if they are not to be chosen anew.
         is_guided: a finder, a method that estimates the concept from few labels or none, will
             supply the concept. So rows without a label are kept.
         task_pairs_rows: the task says which rows belong together, and may hold any number of ids.
     """
     _require_consistent(source, is_guided=is_guided)
     columns = source.columns
-    table = _Table(source)
+    table = _Table(source, fitted)
 
     rows = np.arange(table.row_count)
     concepts = {}
@@ -87,7 +94,7 @@ def read_table(
     recipe = _make_recipe(source, table)
     encoder = None
     if columns.text:
-        encoder = _make_encoder(source)
+        encoder = fitted.encoder if fitted and fitted.encoder else _make_encoder(source)
         batch, name = table.column(columns.text)
         X = encoder.texts(column_as_text(batch, name).take(rows).to_pylist())
         _record_encoder(recipe, name, encoder)
@@ -123,7 +130,7 @@ def read_table(
 class _Table:
     """The columns of the user's data, together with those of a second file of labels."""
 
-    def __init__(self, source: DataSource) -> None:
+    def __init__(self, source: DataSource, fitted: FittedInput | None) -> None:
         columns = source.columns
         label_file = None
         if source.labels:
@@ -136,12 +143,15 @@ class _Table:
         required = [name for name in named if normalise_text(name) not in self._in_label_file]
         self._data = source.data
         self._options = read_options(source.file_format, required)
+        if fitted:
+            self._options = replace(fitted.options, wanted=(*fitted.options.wanted, *required))
         self.X, self.features, self.other_columns = read_vectors(
             source.data,
             self._options,
             required=required,
             optional=self._in_label_file,
             columns=columns,
+            fitted=fitted,
         )
         self.row_count = self.other_columns.n_rows
         self._label_file = None

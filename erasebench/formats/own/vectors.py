@@ -14,6 +14,7 @@ from erasebench.formats.batch import Batch, ReadOptions, concatenate_batches
 from erasebench.formats.columns.declared_types import saves_everything_as_text, without_declarations
 from erasebench.formats.columns.features import choose_features, feature_matrix
 from erasebench.formats.names import normalise_text
+from erasebench.formats.own.fitted_input import FittedInput
 from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
 from erasebench.formats.readers.dispatch import read_batches
 from erasebench.limits import MOST_ROWS, require_size
@@ -52,6 +53,7 @@ def read_vectors(
     required: Sequence[str] = (),
     optional: Collection[str] = (),
     columns: Columns = _NO_ROLES,
+    fitted: FittedInput | None = None,
 ) -> FileVectors:
     """Read the whole source, and divide its columns into features and others.
 
@@ -60,6 +62,7 @@ def read_vectors(
         optional: normalised names of columns that are no features if they are there.
         columns: what the user said of the columns. If they name a column of text to encode, no
             column is read as a feature.
+        fitted: a saved eraser's features and precision, which are then not chosen anew.
     """
     batches = read_batches(source, options)
     first = next(batches)
@@ -70,7 +73,9 @@ def read_vectors(
     not_features = set(first.matching(required))
     not_features |= {name for name in first.names if normalise_text(name) in optional}
     features = []
-    if not columns.text:
+    if fitted:
+        features = fitted.features
+    elif not columns.text:
         features = choose_features(
             first, not_features, columns.features, may_be_none=columns.encode_categories
         )
@@ -96,7 +101,7 @@ def read_vectors(
             require_size(file, row_count, width)
         blocks.append(block)
         other_columns.append(batch.without(features))
-    X: Array = np.concatenate(blocks, dtype=_sufficient_dtype(blocks))
+    X: Array = np.concatenate(blocks, dtype=fitted.dtype if fitted else _sufficient_dtype(blocks))
     return FileVectors(X, features, concatenate_batches(other_columns))
 
 
