@@ -264,11 +264,10 @@ def restore_eraser(
     witness, a few rows that were saved with it.
     """
     cls = _class_of_saved_eraser(header.eraser, path, registry)
-    wrapped_classes: dict[str, type] = {}
-    wrapped = header.wrapped
-    while wrapped is not None:
-        wrapped_classes[wrapped.eraser] = _class_of_saved_eraser(wrapped.eraser, path, registry)
-        wrapped = wrapped.wrapped
+    wrapped_classes = {
+        wrapped.eraser: _class_of_saved_eraser(wrapped.eraser, path, registry)
+        for wrapped in header.wrapped_headers
+    }
     names = " around ".join([header.eraser, *wrapped_classes])
     try:
         saved = SavedEraser.from_arrays(cls, header, arrays, device, wrapped_classes)

@@ -119,6 +119,11 @@ class Header(BaseModel):
     audit: dict[str, Any] | None = None
 
     @property
+    def wrapped_headers(self) -> "list[Header]":
+        """The headers of the erasers within this one, from the outermost to the innermost."""
+        return [self.wrapped, *self.wrapped.wrapped_headers] if self.wrapped else []
+
+    @property
     def unit_length(self) -> bool:
         """Whether the eraser's output is to be scaled to length 1."""
         # A dict is stored as {"dict": [[key, value], ...]}.

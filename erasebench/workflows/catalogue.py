@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from erasebench.contracts.concept import KINDS
 from erasebench.contracts.declarations import summary_of
-from erasebench.contracts.model_file import read_model
+from erasebench.contracts.model_file import Header, read_model
 from erasebench.contracts.parameters import REQUIRED, defaults
 from erasebench.downloads.data_file import describe_size
 from erasebench.errors import InputError
@@ -92,15 +92,23 @@ def info(name: str, plugins: Iterable[Plugin]) -> str:
     return "\n\n".join(pages)
 
 
+def _saved_parameters(header: Header) -> str:
+    """Return a saved eraser's parameters as text."""
+    # The file stores a dictionary as a list of pairs under the key "dict".
+    return ", ".join(f"{name}={value}" for name, value in header.parameters["dict"]) or "none"
+
+
 def _describe_saved_eraser(path: Path) -> list[str]:
     """Return lines on a saved eraser's parameters, input and audit, without loading its class."""
     header, _ = read_model(path)
-    # The file stores a dictionary as a list of pairs under the key "dict".
-    settings = ", ".join(f"{name}={value}" for name, value in header.parameters["dict"])
     lines = [
         f"{header.eraser} (saved eraser, format {header.format}, erasebench {header.written_by})",
-        f"Parameters: {settings or 'none'}",
+        f"Parameters: {_saved_parameters(header)}",
     ]
+    for wrapped in header.wrapped_headers:
+        lines.append(
+            f"It wraps {wrapped.eraser}, with the parameters: {_saved_parameters(wrapped)}"
+        )
     recipe = header.recipe
     if recipe:
         lines.append(f"Input: {format_list(recipe.features)}")

@@ -175,6 +175,7 @@ def test_a_plugin_is_fitted_saved_applied_and_shipped_within_it(cli, table, fast
     fitted = cli(*FIT, fast, plugin, "--eraser=turned-down:eraser=own,noise=0.3,width=4,codes=6")
 
     assert warning in flowed(fitted.output)
+    assert "It wraps own" in cli("info", "e.st").stdout
     apply = ("apply", "e.st", "--data=people.csv", "--out=erased.npy")
     assert "needs the eraser 'own'" in flowed(cli(*apply, status=2).stderr)
     cli(*apply, plugin)

@@ -133,4 +133,4 @@ def _derive_keys(X: Array, gains: Array, salt: str, count: int) -> Array:
     )
     digest = hashlib.shake_256(salt.encode())
     digest.update(rounded.data)
-    return (np.frombuffer(digest.digest(8 * count), "<u8") % _PRIMES[0]).astype(np.int64)
+    return np.asarray(np.frombuffer(digest.digest(8 * count), "<u8") % _PRIMES[0], np.int64)
