@@ -154,7 +154,7 @@ def _retention_and_score_lines(audit: Audit) -> Iterator[str]:
             line += f"; {audit.retention_within:.2f} within {groups}"
             line += f", {audit.retention_across:.2f} across"
         yield line
-    if audit.recall_at_10 is not None:
+    if audit.recall_at_10 is not None and not audit.has_search_price:
         yield f"Recall@10 of the original neighbours: {audit.recall_at_10:.2f}"
     if audit.score is not None and not audit.score_factors:
         yield f"Score: {audit.score:.2f}"

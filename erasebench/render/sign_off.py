@@ -230,7 +230,7 @@ def _cost_paragraphs(audit: Audit) -> list[str]:
             f"Retention is {audit.retention:.2f}{format_interval(audit.retention_interval)}. It "
             "says how well each row's neighbours survive: 1 is all, and 0 is no better than chance."
         )
-    if audit.recall_at_10 is not None:
+    if audit.recall_at_10 is not None and not audit.has_search_price:
         paragraphs.append(
             f"Recall@10 is {audit.recall_at_10:.2f}: a cosine search of the test rows still finds "
             "that share of its first ten results. Some of the loss is meant, since those results "

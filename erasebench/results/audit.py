@@ -222,6 +222,11 @@ class Audit(_FrozenModel):
         return next((line for line in self.price if line.topic == "task"), None)
 
     @property
+    def has_search_price(self) -> bool:
+        """Whether the price tells what a search returns, in more detail than `recall_at_10`."""
+        return any(line.topic == "search" for line in self.price)
+
+    @property
     def class_readings(self) -> list[Reading]:
         """The measured leakage of each of the concept's classes against the others.
 
