@@ -62,7 +62,7 @@ def price_lines(
 
 def price_notes(metrics: PriceMetrics, *sides: Outcomes) -> list[str]:
     """Return the metrics' sentences on what they left out or could not measure, once each."""
-    notes = []
+    notes: list[str] = []
     for label in metrics.labels:
         for outcomes in sides:
             for outcome in outcomes(label).values():

@@ -166,7 +166,7 @@ def _standardise(train_rows: Array, queries: Array) -> tuple[Array, Array]:
 def _models_for(problem: Problem) -> dict[str, Callable[[Problem], Array]]:
     """Return the models that suit these rows and are quick on them, by name."""
     n_rows, width = problem.train.shape
-    models = {}
+    models: dict[str, Callable[[Problem], Array]] = {}
     if len(np.unique(task_models.row_hashes(problem.train))) <= _MOST_DISTINCT_SHARE * n_rows:
         models["table"] = task_models.predict_by_table
     if not problem.has_labels or problem.n_outputs <= _MOST_LOGISTIC_LABELS:
