@@ -133,7 +133,7 @@ def validation_rows(data: Data, concept: Concept, seed: int) -> Array:
     rows = _sort_by_stratum(rng.permutation(rows), recode_by_first_occurrence(concept, rows))
     rows = np.r_[rows, rng.permutation(np.flatnonzero(concept.partly_known))]
     codes = _deal(rows, _ROUND_WITHOUT_TEST, data.groups, rng)
-    return rows[np.flatnonzero(codes == _VALIDATION)]
+    return np.asarray(rows[codes == _VALIDATION])
 
 
 def _generator(dataset: str, seed: int) -> np.random.Generator:
