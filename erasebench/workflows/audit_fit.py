@@ -173,7 +173,8 @@ def audit_fit(
         audit = audit.with_notes(*fit.method.caveats())
     # Erasing a concept also harms a task that correlates with it, unless the eraser guards against
     # that.
-    if not cell.method.declared.spares_task:
+    eraser = fit.method if fit and fit.method else cell.method.declared
+    if not eraser.spares_task:
         audit = audit.with_warnings(*entanglement_warnings(stages))
     if copied and fit:
         audit = audit.with_warnings(*concept_warnings(user_data, copied))

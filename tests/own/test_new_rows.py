@@ -17,6 +17,7 @@ import erasebench
 from erasebench.formats.own.row_sketch import overlap_with, sketch_rows
 from erasebench.planning import metric_plan
 from erasebench.text.entries import Entry
+from manual import follow
 from people import FAST_SUITE, FEATURES, audit_as_json, matrix, people
 from toys import ROOT, flowed
 
@@ -85,6 +86,27 @@ def test_rows_like_those_of_the_fit_pass_without_any_flag(cli):
     assert "Attackers had 1,500 labelled rows then, and 1,500 now" in flowed(repr(in_python))
 
 
+def test_the_example_in_the_manual_passes(cli):
+    fit(people(1000))
+    people(1000, seed=1).to_csv("new.csv", index=False)
+    swaps = {"eraser.safetensors": "e.st"}
+    [result] = follow(
+        cli, "docs/shipping.md", "Check new rows later", swaps=swaps, audit=[SUITE]
+    ).commands
+    assert "Against the stored audit" in result.stdout
+
+
+def test_an_eraser_that_spares_the_task_gets_no_warning_on_it(cli):
+    def staff(seed):
+        """Return people whose task goes with their gender."""
+        frame = people(1000, seed)
+        return frame.assign(hired=frame.x0 + 2 * frame.x2 > 2)
+
+    for eraser, is_warned in (("leace", True), ("leace-within-task", False)):
+        fit(staff(0), limit=1, eraser=eraser, task="hired")
+        assert ("The task goes with" in " ".join(check(cli, staff(1))["warnings"])) == is_warned
+
+
 def test_drift_fails_and_a_flag_overrides_the_limit(cli):
     fit(people(2000))
     result = check(cli, drifted(people(2000, seed=1)), status=1)
@@ -112,6 +134,7 @@ def test_the_vectors_are_those_that_apply_writes(cli):
     alone = erasebench.audit(Z, new.gender, suite="bounded.yaml")
     assert result["leakage"] == pytest.approx(alone.leakage, abs=0.01)
     assert "score" in result["leakage_by_column"]
+    assert "never saw these values of Job" in " ".join(result["warnings"])
 
 
 def test_a_file_without_a_limit_gives_no_verdict_and_no_success(cli):

@@ -172,9 +172,12 @@ def _with_comparison(audit: Audit, fit: FitRecord, setup: Setup) -> Audit:
 
 
 def _with_remarks(audit: Audit, fit: FitRecord, setup: Setup) -> Audit:
-    """Return the audit with what the user must know of the eraser's file, and of its limit."""
+    """Return the audit with remarks on the eraser's file, the rows and the limit."""
     assert setup.user_data is not None
-    audit = audit.with_warnings(*audit_doubts.warnings_on_record(fit, setup.user_data))
+    audit = audit.with_warnings(
+        *audit_doubts.warnings_on_record(fit, setup.user_data),
+        *audit_doubts.warnings_on_categories(setup.user_data),
+    )
     if audit.leaking_columns:
         audit = audit.with_notes(
             "`apply` leaves out only the columns that leaked at the fit. To leave out another, "

@@ -5,6 +5,8 @@ eraser remembers, and `user_data` holds the new rows.
 """
 
 from erasebench.arrays import Array
+from erasebench.formats.columns.categories import MOST_CATEGORIES
+from erasebench.formats.columns.values import column_as_strings
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.row_sketch import overlap_with
 from erasebench.formats.own.user_data import UserData
@@ -98,6 +100,25 @@ def warnings_on_record(fit: FitRecord, user_data: UserData) -> list[str]:
             f"The eraser was not fitted to hide these classes: {format_list(new_classes)}. They "
             "are audited like the others."
         )
+    return warnings
+
+
+def warnings_on_categories(user_data: UserData) -> list[str]:
+    """Return a warning for each column with categories that the fit did not have.
+
+    Such a row gets 0 in all of the column's features. No train row did, so the eraser may leak.
+    """
+    if user_data.other_columns is None:
+        return []
+    warnings = []
+    for column, known in user_data.recipe.categories.items():
+        unseen = sorted(set(column_as_strings(user_data.other_columns, column)) - set(known))
+        # If the fit kept only the commonest categories, it had such rows too.
+        if unseen and len(known) < MOST_CATEGORIES:
+            warnings.append(
+                f"The eraser never saw these values of {column}, and may not hide the concept in "
+                f"their rows: {format_list([repr(value) for value in unseen])}."
+            )
     return warnings
 
 
