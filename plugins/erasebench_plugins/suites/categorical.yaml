@@ -133,6 +133,19 @@ profiles:
       grid:
         kram: &grid {lam: [0.1, 0.25, 0.5, 1.0]}
         kram-linear: *grid
+    tuning:
+      trials: 4
+      seed: 0
+      profile: paper
+      protocol: 3
+      parameters:
+        glove-840b:
+          kram: {lam: 0.25}
+          kram-linear: {lam: 0.1}
+        dialect-tweets:
+          kram: {lam: 0.5}
+          kram-linear: {lam: 0.5}
+      criterion: (share of the way that probe-accuracy moves to guessing) × alignment
 paper:
   name: the KRaM paper
   citation: >-
