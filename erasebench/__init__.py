@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from erasebench.contracts.study import Study
     from erasebench.downloads.data_file import DataFile
     from erasebench.encoders.encoder import Encoder
-    from erasebench.errors import InputError, Unavailable, Undefined
+    from erasebench.errors import InputError, LimitNotMet, Unavailable, Undefined
     from erasebench.hookspecs import hookimpl
     from erasebench.registry import eraser
     from erasebench.scrubbing.scrubber import Scrubber
@@ -54,7 +54,7 @@ _NAMES_BY_MODULE = {
     "contracts.study": ("Study",),
     "downloads.data_file": ("DataFile",),
     "encoders.encoder": ("Encoder",),
-    "errors": ("InputError", "Unavailable", "Undefined"),
+    "errors": ("InputError", "LimitNotMet", "Unavailable", "Undefined"),
     "hookspecs": ("hookimpl",),
     "registry": ("eraser",),
     "scrubbing.scrubber": ("Scrubber",),
@@ -72,6 +72,7 @@ __all__ = [
     "Evaluation",
     "Finder",
     "InputError",
+    "LimitNotMet",
     "Metric",
     "SavedEraser",
     "Scrubber",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
+from typing import Any
 
 #: What a plugin's code may raise without ending the run. Ctrl-C is not among them.
 PLUGIN_FAULTS = (Exception, SystemExit)
@@ -21,6 +22,19 @@ class Unavailable(Exception):
 
 class Undefined(Unavailable):
     """A metric has no value for this output. The skip is stored, so a rerun does not retry it."""
+
+
+class LimitNotMet(Exception):
+    """`fit` could not show that an eraser meets its limit on leakage, and so saved none.
+
+    Attributes:
+        audit: the keys of `audit --json` for the eraser that came nearest, with `verdict`, which is
+            "fail" or "cannot tell", and `reason`.
+    """
+
+    def __init__(self, message: str, audit: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.audit = audit or {}
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:

@@ -45,7 +45,9 @@ def fit(
     data: Any,
     concept: Labels = None,
     *,
-    eraser: str | Eraser | type[Eraser],
+    eraser: str | Eraser | type[Eraser] | None = None,
+    max_leakage: Share | None = None,
+    prove: bool = False,
     out: Location | None = None,
     keep_space: bool = False,
     by: Labels = None,
@@ -58,12 +60,15 @@ def fit(
     plugins: Plugins = (),
     **columns: Unpack[DataArguments],
 ) -> SavedEraser:
-    """Fit one eraser on the train rows, and audit it on the others, as `erasebench fit` does.
+    """Fit an eraser on the train rows, and audit it on the others, as `erasebench fit` does.
 
     Args:
         data: vectors, with `concept`, `task`, `group` and `split` as one label per row; or a data
             frame or a file, with those as names of columns.
         eraser: an entry such as "kram:epochs=50", or a class or an instance.
+        max_leakage: a limit. A search then finds the eraser and setting that keep most within it,
+            or turns down `eraser`. If the audit does not pass, `LimitNotMet` is raised.
+        prove: the limit must be met by `leakage_bound`, which holds against every attacker.
         out: the file to save the eraser in. Without it, nothing is saved.
 
     Returns:
@@ -75,6 +80,8 @@ def fit(
         erasers=as_entries(eraser),
         profile=profile,
         first_seed=seed,
+        max_leakage=max_leakage,
+        prove=prove,
     )
     fitted = fit_workflow.fit(
         data_source(data, concept, columns, by),

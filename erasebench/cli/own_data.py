@@ -12,6 +12,7 @@ from erasebench.cli import options
 from erasebench.cli.command_lines import requested_report
 from erasebench.cli.options import ENTRY, FILE, flag
 from erasebench.cli.printing import plugin_faults
+from erasebench.errors import LimitNotMet
 from erasebench.log import log, stdout_joins_stderr, warn, warnings_on_screen
 
 # Commands import the rest when they run, so that --help loads no numerical library.
@@ -25,7 +26,9 @@ _CANNOT_TELL = 2
 
 
 @click.command()
-@flag("--eraser", "The eraser to fit.", required=True, metavar=ENTRY)
+@flag("--eraser", "The eraser to fit. With --max-leakage it is optional.", metavar=ENTRY)
+@options.max_leakage("Find the eraser and setting that keep most at this leakage, or save nothing.")
+@options.prove
 @flag("--out", "The file to save it in.", FILE, required=True, metavar="MODEL")
 @options.data(required=True)
 @options.columns
@@ -34,7 +37,9 @@ _CANNOT_TELL = 2
 @options.report
 @options.plugins
 def fit(
-    eraser: str,
+    eraser: str | None,
+    max_leakage: float | None,
+    prove: bool,
     out: Path,
     data: Path,
     concept: tuple[str, ...],
@@ -49,26 +54,44 @@ def fit(
     plugins: tuple[Path, ...],
     **columns: Unpack["DataArguments"],
 ) -> None:
-    """Fit one eraser on the train rows, audit it on the others, and save both."""
+    """Fit an eraser on the train rows, audit it on the others, and save both.
+
+    With --max-leakage, a search chooses the eraser without the test rows. The exit status is then 1
+    if the limit is not met, and 2 if that cannot be told.
+    """
     from erasebench.planning.arguments import data_source
     from erasebench.planning.request import Hardware, Selection
+    from erasebench.ranking.gate import Verdict
     from erasebench.text.entries import parse_entry
     from erasebench.workflows import fit as workflow
 
-    entry = parse_entry(eraser)
-    with plugin_faults(entry.label):
-        fitted = workflow.fit(
-            data_source(data, concept, columns, by),
-            Selection(
-                suite=suite, plugins=plugins, erasers=(entry,), profile=profile, first_seed=seed
-            ),
-            Hardware(device=device, threads=threads),
-            out=out,
-            keep_space=keep_space,
-            report=requested_report(report),
-        )
+    selection = Selection(
+        suite=suite,
+        plugins=plugins,
+        erasers=() if eraser is None else (parse_entry(eraser),),
+        profile=profile,
+        first_seed=seed,
+        max_leakage=max_leakage,
+        prove=prove,
+    )
+    try:
+        with plugin_faults(selection.erasers[0].label if selection.erasers else "The eraser"):
+            fitted = workflow.fit(
+                data_source(data, concept, columns, by),
+                selection,
+                Hardware(device=device, threads=threads),
+                out=out,
+                keep_space=keep_space,
+                report=requested_report(report),
+            )
+    except LimitNotMet as error:
+        old_file = f", and {out} is still the earlier file" if out.exists() else ""
+        log.info(f"{error}\nNothing was saved{old_file}.")
+        raise click.exceptions.Exit(Verdict(error.audit["verdict"]).exit_status) from None
     _print_audit(fitted.audit)
-    log.info(f"Saved {entry.label} in {out}. `erasebench apply` erases a file with it.")
+    if max_leakage is not None:
+        log.info(str(fitted.verdict))
+    log.info(f"Saved {fitted.label} in {out}. `erasebench apply` erases a file with it.")
 
 
 @click.command()

@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING
 import click
 
 from erasebench.cli.output import is_ascii
-from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable, describe, describe_location
+from erasebench.errors import (
+    PLUGIN_FAULTS,
+    InputError,
+    LimitNotMet,
+    Unavailable,
+    describe,
+    describe_location,
+)
 from erasebench.log import log
 
 if TYPE_CHECKING:
@@ -29,7 +36,7 @@ def plugin_faults(owner: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, Unavailable, MemoryError):
+    except (InputError, LimitNotMet, Unavailable, MemoryError):
         raise
     except PLUGIN_FAULTS as error:
         raise click.ClickException(

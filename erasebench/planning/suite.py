@@ -189,6 +189,29 @@ class Price(_Section):
     search: list[_Entry] = []
 
 
+class SuiteCandidate(_Section):
+    """An eraser that `fit --max-leakage` tries, and the parameter that it may turn."""
+
+    eraser: _Entry
+    turn: str | None = None
+    # That parameter's values where the eraser is gentlest, and where it erases most.
+    ends: tuple[int | float, int | float] | None = None
+    # Its output takes few values, so it is also tried under --prove.
+    proves: bool = False
+    # Its output can stay in the input's space, so it is also tried under --keep-space.
+    in_space: bool = False
+    # The parameter that takes another eraser's entry. Such a candidate serves only to turn down an
+    # eraser that --eraser names.
+    wraps: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_whole_dial(self) -> Self:
+        """Refuse a parameter without its ends, or ends without their parameter."""
+        if (self.turn is None) != (self.ends is None):
+            raise ValueError("give both turn and ends, or neither.")
+        return self
+
+
 class Join(_Section):
     """Each eraser also runs with each of these finders' estimates in place of the labels."""
 
@@ -246,6 +269,8 @@ class Suite(_Section):
     task_metric: _Entry | None = None
     # On a user's data these metrics run too, and are shown before and after erasure.
     price: Price = Price()
+    # What `fit --max-leakage` searches among, with the likeliest winner first.
+    candidates: list[SuiteCandidate] = []
     tuning: Tuning | None = None
     # The tables of a paper that the suite reproduces.
     paper: Paper | None = None

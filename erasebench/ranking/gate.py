@@ -180,7 +180,7 @@ def _obstacles_to_limit(audit: Audit, readings: Iterable[Reading], limit: float)
         if _surest_rows_stand_out(sureness) and _leakage_of_surest_rows(sureness) > limit:
             obstacles.append(_surest_rows_warning(audit, sureness))
 
-    checked_readings = [reading for reading in readings if _must_be_shown_safe(reading)]
+    checked_readings = [reading for reading in readings if must_be_shown_safe(reading)]
     riskiest = max(checked_readings, key=_highest_plausible_leakage, default=None)
     if riskiest and _highest_plausible_leakage(riskiest) > limit:
         obstacles.append(
@@ -190,7 +190,7 @@ def _obstacles_to_limit(audit: Audit, readings: Iterable[Reading], limit: float)
     return obstacles
 
 
-def _must_be_shown_safe(reading: Reading) -> bool:
+def must_be_shown_safe(reading: Reading) -> bool:
     """Return whether a pass requires this reading's interval and floor to be within the limit.
 
     A range of a numeric concept, such as its top 1%, has too few rows to show that it is safe, and

@@ -5,11 +5,9 @@ a *slack* for their being only a sample. A *reading* is a leakage that attackers
 whole concept or of a part such as one class.
 """
 
-import math
-
 from erasebench.results.audit import Audit, Reading, Scope
 from erasebench.results.bound import Bound
-from erasebench.text.wording import format_list
+from erasebench.text.wording import format_list, round_up_to_two_digits
 
 ASSUMPTION = (
     "The proof is for new rows like the test rows, and needs test rows that had no part in "
@@ -119,6 +117,5 @@ def _advice_on_rows(audit: Audit, bound: Bound, limit: float) -> list[str]:
 def _rows_text(audit: Audit, growth: float) -> str:
     """Return words for `growth` times the audit's test rows, rounded up to two digits."""
     _, _, n_test_rows = audit.rows
-    needed = math.ceil(n_test_rows * growth)
-    step = 10 ** max(len(str(needed)) - 2, 0)
-    return f"{math.ceil(needed / step) * step:,} test rows in place of {n_test_rows:,}"
+    needed = round_up_to_two_digits(n_test_rows * growth)
+    return f"{needed:,} test rows in place of {n_test_rows:,}"

@@ -1,5 +1,6 @@
 """Format lists, durations and confidence intervals for messages."""
 
+import math
 from collections.abc import Sequence
 
 _MINUTE = 60
@@ -30,3 +31,10 @@ def format_interval(interval: Sequence[float] | None) -> str:
         return ""
     low, high = interval
     return f" (95%: {low:.2f} to {high:.2f})"
+
+
+def round_up_to_two_digits(count: float) -> int:
+    """Round an estimated count up to two significant digits, as in 12,345 to 13,000."""
+    whole = math.ceil(count)
+    step: int = 10 ** max(len(str(whole)) - 2, 0)
+    return math.ceil(whole / step) * step

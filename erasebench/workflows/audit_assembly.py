@@ -42,6 +42,10 @@ _RETENTION_AT_CHANCE = (
     "Retention is at chance: nothing of the input is left, or the erased rows are in another "
     "order. Give them in the input's order, or with its column of ids."
 )
+_NO_NEIGHBOURS_LEFT = (
+    "Retention is at chance, so the erased rows are of no use for search, or for any task that the "
+    "eraser was not fitted to keep."
+)
 _LEAKAGE_ROSE = (
     "Leakage is higher than before erasure, which cannot add the concept. Either the eraser made "
     "it easier to read, or it was fitted on these test rows. Audit rows that it never saw."
@@ -72,6 +76,8 @@ class Measured:
     notes: Sequence[str] = ()
     #: The reasons why no limit on leakage can be said to be met.
     doubts: Sequence[str] = ()
+    #: The erased rows are known to be in the input's order, since the audit itself erased them.
+    is_in_order: bool = False
 
 
 def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
@@ -83,7 +89,8 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
     split = stages.split
     retention = measured.after.get(measured.ranking.retention)
     doubts = list(measured.doubts)
-    if retention and _is_at_chance(retention):
+    keeps_no_neighbours = retention is not None and _is_at_chance(retention)
+    if keeps_no_neighbours and not measured.is_in_order:
         doubts.append(_RETENTION_AT_CHANCE)
     concept_name = str(stages.cell.concept)
     price = price_lines(
@@ -109,6 +116,8 @@ def assemble_audit(stages: EraserStages, measured: Measured) -> Audit:
     original = measured.before.get(measured.ranking.leakage)
     if original and not reading_of(original).is_beyond_luck:
         audit = audit.with_notes("Before erasure, too, leakage was within the noise floor.")
+    if keeps_no_neighbours and measured.is_in_order:
+        audit = audit.with_warnings(_NO_NEIGHBOURS_LEFT)
     if audit.withheld_columns:
         audit = audit.with_notes(_withheld_columns_note(audit))
     return audit.with_warnings(

@@ -6,7 +6,7 @@ split, and a `Fit` holds an eraser's output. The *control* is the reference meth
 nothing. A *doubt* is a warning that keeps any limit on leakage from being met.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,20 +17,19 @@ from erasebench.errors import InputError
 from erasebench.evaluation.entanglement import entanglement_warnings
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_builder import JobBuilder
-from erasebench.evaluation.job_runner import cell_conditions, score_pending_metrics
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import Loader
 from erasebench.evaluation.stages import Fit
 from erasebench.formats.own.user_data import UserData
 from erasebench.log import log
 from erasebench.planning.cell import Cell
-from erasebench.planning.components import Component
 from erasebench.ranking.readings import reading_of
 from erasebench.results.audit import Audit
-from erasebench.results.result import Outcome, Ranking
+from erasebench.results.result import Ranking
 from erasebench.text.wording import format_list
 from erasebench.workflows.audit_assembly import Measured, assemble_audit
 from erasebench.workflows.audit_checks import recall_at_10
+from erasebench.workflows.audit_scorer import AuditScorer
 from erasebench.workflows.copied_columns import (
     ColumnAudit,
     CopiedColumns,
@@ -40,11 +39,12 @@ from erasebench.workflows.copied_columns import (
 )
 from erasebench.workflows.setup import Setup
 
-_MOST_ATTACKERS_NAMED = 12
 
+def audit_cell(setup: Setup, *, is_choosing: bool = False) -> Cell:
+    """Return the cell of the selected eraser, or of the control, with only an audit's metrics.
 
-def audit_cell(setup: Setup) -> Cell:
-    """Return the cell of the selected eraser, or of the control, with only an audit's metrics."""
+    With `is_choosing` the cell lacks the test rows, and scores the validation rows in their place.
+    """
     suite = setup.suite
     control = suite.control
     ranking = suite.ranking
@@ -65,7 +65,7 @@ def audit_cell(setup: Setup) -> Cell:
     max_rows = setup.audit_row_cap
     erasers = setup.selection.erasers or (control,)
     selection = replace(setup.selection, erasers=erasers, seeds=1, max_rows=max_rows)
-    cells = replace(setup, selection=selection, suite=suite).cells()
+    cells = replace(setup, selection=selection, suite=suite).cells(is_choosing=is_choosing)
     cells = [cell for cell in cells if not cell.withholds_class]
     # The control is in every plan, and is the one to audit only if it is alone.
     others = [cell for cell in cells if cell.method.entry.label != control.label]
@@ -111,7 +111,7 @@ def audit_fit(
     assert user_data is not None
     task_metric = setup.suite.task_metric.label if setup.suite.task_metric else None
     price = setup.price
-    scorer = _Scorer(stages)
+    scorer = AuditScorer(stages)
 
     X = data.X[stages.split.rows]
     if fit:
@@ -167,6 +167,7 @@ def audit_fit(
         subgroups=subgroups,
         notes=scorer.notes,
         doubts=doubts,
+        is_in_order=fit is not None and fit.method is not None,
     )
     audit = assemble_audit(stages, measured)
     if fit and fit.method:
@@ -210,42 +211,6 @@ def _unaudited_array_doubts(copied: CopiedColumns, user_data: UserData) -> list[
         f"The file also holds {format_list(arrays)}. That is neither erased nor audited. Hand on a "
         "file without it, as `apply` writes when the goal is to hide."
     ]
-
-
-class _Scorer:
-    """Runs metrics on vectors of the cell's rows, and gathers the notes for the audit."""
-
-    def __init__(self, stages: EraserStages) -> None:
-        self._stages = stages
-        self.notes = list(stages.loaded.data.notes)
-        missing = stages.cell.settings.missing_attackers
-        if missing:
-            names = format_list(missing, _MOST_ATTACKERS_NAMED)
-            self.notes.append(
-                f"This is not the whole audit, since the suite leaves out {names}. "
-                "With --max-leakage, they run too."
-            )
-
-    def score(self, Z: Array, metrics: Iterable[Component]) -> dict[str, Outcome]:
-        """Return the outcomes as `score_fit` does, for vectors in the order of the split's rows."""
-        return self.score_fit(Fit({ERASED: Z}), metrics)
-
-    def score_fit(self, fit: Fit, metrics: Iterable[Component]) -> dict[str, Outcome]:
-        """Return the outcome of each metric that has a value, by its label.
-
-        If a metric is undefined for these vectors, the reason is added to the notes. If one fails,
-        or is skipped for another reason, an InputError is raised.
-        """
-        cell = self._stages.cell
-        job = Job(replace(cell, metrics=tuple(metrics)))
-        with cell_conditions(cell):
-            score_pending_metrics(job, self._stages, fit)
-        for label, outcome in job.outcomes.items():
-            if not outcome.is_final:
-                raise InputError(f"{label} failed: {outcome.reason}")
-            notes = [outcome.reason] if outcome.undefined else outcome.notes
-            self.notes += [note for note in notes if note not in self.notes]
-        return {label: outcome for label, outcome in job.outcomes.items() if outcome.status == "ok"}
 
 
 def _recall_on_test_rows(stages: EraserStages, Z: Array) -> float | None:

@@ -1,5 +1,7 @@
 """`fit`: fit one eraser on the train rows, audit it on the others, and save both.
 
+With a limit on leakage, a search chooses the eraser first, and it is saved only if it passes.
+
 A *cell* is one eraser on one dataset with one seed. `stages` holds the cell with its data and
 split, and `fitted` holds the fitted eraser and its output. A *profile* sets the size of a run, and
 may shorten an eraser's training. A row is *ordinary* unless it has a wild value, which lies far
@@ -8,23 +10,25 @@ from the rest of its column. Only ordinary rows are fitted on.
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.eraser import holds_training_rows
 from erasebench.contracts.saved_eraser import SavedEraser
-from erasebench.errors import InputError
+from erasebench.errors import InputError, LimitNotMet
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions
 from erasebench.evaluation.stages import Fit
 from erasebench.files import require_not_input, require_writable
 from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_room_for_cell
+from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Hardware, Selection
+from erasebench.ranking.gate import Verdict, judge
 from erasebench.ranking.recommendation import oracle_advice, space_advice
 from erasebench.results.audit import Audit
 from erasebench.text.wording import format_list
@@ -32,6 +36,7 @@ from erasebench.workflows.audit_fit import audit_cell, audit_fit, stages_for
 from erasebench.workflows.copied_columns import columns_that_apply_copies
 from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.saved_split import split_key
+from erasebench.workflows.search.search import choose_eraser
 from erasebench.workflows.setup import Setup, prepare, train_rows
 
 # The means and standard deviations that the saved eraser records come from so many rows.
@@ -44,7 +49,10 @@ class FittedEraser(NamedTuple):
     """What `fit` makes: an eraser that is ready to use, and its audit."""
 
     eraser: SavedEraser
+    #: The eraser's name with the parameters that the user or the search gave it.
+    label: str
     audit: Audit
+    verdict: Verdict
 
 
 def fit(
@@ -56,16 +64,22 @@ def fit(
     keep_space: bool = False,
     report: Report | None = None,
 ) -> FittedEraser:
-    """Fit the selection's one eraser on the user's data, and audit it.
+    """Fit the selection's one eraser on the user's data, or the one that a search finds.
 
     The split and the seeds are those of `run`. But the eraser has its own default settings in place
-    of a profile's budgets, and gets every train row.
+    of a profile's budgets, and gets every train row. If the selection has a limit on leakage that
+    is not shown to be met, nothing is written, and `LimitNotMet` is raised.
 
     Args:
         out: the file to save the eraser in, if it is to be saved.
         keep_space: refuse an eraser whose output leaves the input's space, or that stores rows.
         report: where to write a report for others to read.
     """
+    if not selection.erasers and selection.max_leakage is None:
+        raise InputError(
+            "Name an eraser with --eraser, or let fit find one with a limit such as "
+            "--max-leakage 0.1."
+        )
     if out:
         require_not_input(out, [*source.files, *selection.plugin_files])
     if report:
@@ -77,32 +91,57 @@ def fit(
     assert user_data is not None
 
     cell = _cell_without_budgets(setup)
-    # This checks the eraser, and any finder that guides it.
-    for component in cell.method.with_attackers_and_guide():
-        if component.cls.needs_task and user_data.data.task is None:
-            name = component.cls.name
-            raise InputError(f"{name} fits on task labels. Name their column with --task.")
+    _require_task_if_needed(cell, user_data)
     stages = stages_for(cell)
     train = train_rows(user_data, cell.seed)
     require_room_for_cell(user_data.name, len(train), user_data.data.X.shape[1])
+    notes = []
+    if selection.max_leakage is not None:
+        named = cell.method if selection.erasers else None
+        choice = choose_eraser(setup, named, len(stages.split.test), keep_space=keep_space)
+        log.info(f"Fitting {choice.eraser.label} again, for one audit on the test rows.")
+        cell = replace(cell, method=choice.eraser)
+        stages = stages_for(cell)
+        notes.append(choice.note)
+
     with cell_conditions(cell):
         fitted = stages.fit(train)
     _require_something_left(stages, fitted, user_data)
     if keep_space:
         _require_same_space(cell, fitted)
+    notes += _notes_on_fit(stages, fitted, user_data, train)
+    audit = audit_fit(setup, stages, fitted, columns_that_apply_copies(user_data))
+    audit = audit.with_notes(*notes)
+    verdict = judge(audit, selection.max_leakage, prove=selection.prove)
+    record = audit.as_dict() | verdict.as_dict()
+    if verdict.exit_status:
+        raise LimitNotMet(_failure_on_test_rows(cell, verdict), record)
 
-    notes = _notes_on_fit(stages, fitted, user_data, train)
-    audit = audit_fit(setup, stages, fitted, columns_that_apply_copies(user_data)).with_notes(
-        *notes
-    )
-    eraser = _ready_to_save(stages, fitted, user_data, train, audit)
+    eraser = _ready_to_save(stages, fitted, user_data, train, record)
     if out:
         eraser.save(out)
     if report:
         files = {"Data": source.data, "Labels": source.labels, "Eraser": out}
         what_was_done = [describe_removal(user_data, cell.method), *notes]
-        report.write(audit, user_data, files, method=what_was_done, erasure=(stages, fitted))
-    return FittedEraser(eraser, audit)
+        report.write(audit, user_data, files, what_was_done, verdict, erasure=(stages, fitted))
+    return FittedEraser(eraser, cell.method.label, audit, verdict)
+
+
+def _require_task_if_needed(cell: Cell, user_data: UserData) -> None:
+    """Refuse an eraser, or a finder that guides it, that needs a task which the data lacks."""
+    for component in cell.method.with_attackers_and_guide():
+        if component.cls.needs_task and user_data.data.task is None:
+            name = component.cls.name
+            raise InputError(f"{name} fits on task labels. Name their column with --task.")
+
+
+def _failure_on_test_rows(cell: Cell, verdict: Verdict) -> str:
+    """Return the message for an eraser that passed in the search, and not in its final audit."""
+    return (
+        f"{verdict} That is the audit of {cell.method.label} on the test rows, after it had passed "
+        "on others. Ask for a slightly lower limit, or give more rows. To try seeds until one "
+        "passes would prove nothing."
+    )
 
 
 def _cell_without_budgets(setup: Setup) -> Cell:
@@ -114,7 +153,7 @@ def _cell_without_budgets(setup: Setup) -> Cell:
 
 
 def _ready_to_save(
-    stages: EraserStages, fitted: Fit, user_data: UserData, train: Array, audit: Audit
+    stages: EraserStages, fitted: Fit, user_data: UserData, train: Array, audit: dict[str, Any]
 ) -> SavedEraser:
     """Return the fitted eraser with its audit, and with the recipe by which `apply` reads files."""
     recipe = user_data.recipe
@@ -124,7 +163,7 @@ def _ready_to_save(
     recipe.split = split_key(user_data, train)
     eraser: SavedEraser = fitted.method
     keeps_space = stages.stays_in_space(eraser, fitted.output[ERASED])
-    return eraser.with_recipe(recipe, audit.as_dict(), keeps_space=keeps_space)
+    return eraser.with_recipe(recipe, audit, keeps_space=keeps_space)
 
 
 def _notes_on_fit(
