@@ -213,7 +213,7 @@ def _advice_text(
         "profile": None if selection.profile == "quick" else selection.profile,
         "seed": selection.first_seed or None,
         "eraser": advice.entry.label if advice.entry else None,
-        "max_leakage": selection.max_leakage if advice.needs_search else None,
+        "max_leakage": selection.max_leakage,
         "keep_space": keep_space or None,
         "out": "eraser.safetensors",
     }

@@ -158,4 +158,4 @@ def test_where_no_eraser_meets_the_limit_the_advice_is_to_let_fit_search(cli, mo
         "  erasebench fit --data people.csv --concept gender --suite fast.yaml --max-leakage 0.1 "
         "--keep-space --out eraser.safetensors",
     ]
-    assert "--eraser leace --out" in met
+    assert "--eraser leace --max-leakage 0.5 --out" in met

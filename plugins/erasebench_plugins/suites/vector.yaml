@@ -21,6 +21,13 @@ price:
   task: [downstream-accuracy, downstream-r2, downstream-error]
   gaps: [parity-gap, opportunity-gap]
   search: [index-recall, erased-recall, own-class-share]
+candidates:
+  - {eraser: certified-task, turn: slack, ends: [0.5, 0], proves: true}
+  - {eraser: "certified:codes=256", turn: slack, ends: [0.5, 0], proves: true}
+  - {eraser: leace, in_space: true}
+  - {eraser: "turned-down:eraser=drop-in", turn: noise, ends: [0, 0.9], in_space: true}
+  - {eraser: turned-down, wraps: eraser, turn: noise, ends: [0, 0.95], in_space: true}
+  - {eraser: turned-down, wraps: eraser, turn: codes, ends: [1024, 4], proves: true}
 remarks:
   transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
   drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
