@@ -6,6 +6,7 @@ The method is the maintainers' own. Its steps are in `certified_steps/`.
 from typing import Annotated, ClassVar
 
 import numpy as np
+import torch
 from pydantic import Field
 from scipy.linalg import block_diag
 from torch import nn
@@ -75,7 +76,8 @@ class CertifiedTask(CodeEraser):
             class_values = _bin_means(task, task_labellings)
             style = _STYLE_FOR_NUMBERS
         fit = cross_fit(X, task_labellings, self.steps, self.random_state)
-        return Kept(TaskSpace(fit.predictor, class_values), fit.probabilities @ class_values, style)
+        space = TaskSpace(fit, class_values)
+        return Kept(space, space.points(torch.tensor(fit.probabilities)).numpy(), style)
 
     def _outputs(self, centres: Array, space: nn.Module) -> Array:
         """Return each code's mean prediction and its indicator, from which any model can learn."""

@@ -66,6 +66,11 @@ class Balance:
         trust = (1 - by_luck / np.maximum(observed, 1e-30)).clip(min=0)
         return np.asarray(trust * sums / len(code_of_row))
 
+    def size_by_luck(self, n_codes: int) -> float:
+        """Return the root mean square of the codes' mean leans, if rows took codes at random."""
+        variance = max(self.leans.var(axis=0).sum(), _SMALLEST_VARIANCE)
+        return float(np.sqrt((n_codes - 1) * variance / len(self.leans)))
+
     def leakage(self, imbalances: Array) -> float:
         """Return the leakage that the codes' imbalances amount to, in the worst labelling."""
         return float(self._leakages(imbalances @ self._to_classes).max())

@@ -19,10 +19,14 @@ FEWEST_ROWS = 8
 _ROWS_PER_CODE = 16
 _PLAIN_ROUNDS = 5
 _MOVING_ROUNDS = 8
-_FINAL_ROUNDS = 4
+_MOST_COOLINGS = 8
+_FINAL_ROUNDS = 3
 _ITERATIONS = 15
 # The first temperature, as a share of the mean gap between a row's two best codes.
 _FIRST_TEMPERATURE = 0.5
+# The prices balance a soft choice, but rows choose outright. The temperature is halved until the
+# two differ by no more than this share of the imbalances that luck gives.
+_ALLOWED_SOFTNESS_ERROR = 0.5
 # A leakage this far above the slack on the train rows shows that the prices have failed.
 _FAILURE = 0.03
 
@@ -76,6 +80,7 @@ class _Fitter:
         self._style = style
         self._slack = slack
         self._radius = slack
+        self._softness_error = 0.0
         # Gains are counted in the points' variance, so that no constant depends on their unit.
         self._unit = max(float(points.var(axis=0).sum()), 1e-6)
         self.centres = points.mean(axis=0, keepdims=True)
@@ -99,8 +104,14 @@ class _Fitter:
             self._update_prices(self._left_out_gains(), temperature)
             self._move_codes()
         gains = self._left_out_gains()
+        temperature = self._style.temperature
+        for _ in range(_MOST_COOLINGS):
+            self._update_prices(gains, temperature)
+            if self._softness_error <= _ALLOWED_SOFTNESS_ERROR:
+                break
+            temperature /= 2
         for _ in range(_FINAL_ROUNDS):
-            self._update_prices(gains, self._style.temperature)
+            self._update_prices(gains, temperature)
 
     def codebook(self) -> Codebook:
         """Return the codes as they are now, in float64."""
@@ -158,13 +169,16 @@ class _Fitter:
         )
         self._prices = problem.solve(self._prices, _ITERATIONS)
         self._choose_codes(gains)
-        if self._slack:
-            _, imbalances = problem.imbalances(self._prices)
+
+        _, soft_imbalances = problem.imbalances(self._prices)
+        imbalances = sums_by_code(self._leans, self.code_of_row, n_codes) / n_rows
+        imbalances += problem.correction
+        by_luck = self._balance.size_by_luck(n_codes)
+        self._softness_error = problem.size(imbalances - soft_imbalances) / by_luck
+        leakage = self._balance.leakage(soft_imbalances)
+        if leakage > 0:
             # Leakage grows in proportion to the size of the imbalances, at this rate.
-            size = np.sqrt((np.square(imbalances) / problem.shares[:, None]).sum())
-            leakage = self._balance.leakage(imbalances)
-            if leakage > 0:
-                self._radius = self._slack * size / leakage
+            self._radius = self._slack * problem.size(soft_imbalances) / leakage
 
     def _choose_codes(self, gains: Array) -> None:
         """Give each row the code that is best at today's prices."""

@@ -138,7 +138,10 @@ class ClassPredictor(nn.Module):
 
     def log_probabilities(self, outputs: Tensor) -> Tensor:
         """Turn the networks' outputs into log-probabilities, within each labelling."""
-        logits = self.confidence * outputs + self.log_shares.to(outputs.dtype)
+        return self.normalise(self.confidence * outputs + self.log_shares.to(outputs.dtype))
+
+    def normalise(self, logits: Tensor) -> Tensor:
+        """Turn logits into log-probabilities, within each labelling."""
         by_labelling = logits.split(self.class_counts, dim=-1)  # type: ignore[no-untyped-call]
         return torch.cat([part.log_softmax(dim=-1) for part in by_labelling], dim=-1)
 

@@ -61,6 +61,10 @@ class PriceProblem:
         )
         return np.asarray(result.x.reshape(units.shape) * units)
 
+    def size(self, imbalances: Array) -> float:
+        """Return the root mean square of the codes' mean leans, which the radius limits."""
+        return float(np.sqrt((np.square(imbalances) / self.shares[:, None]).sum()))
+
     def objective(self, prices: Array) -> tuple[float, Array]:
         """Return the value to minimise, and its gradient."""
         value, imbalances = self.imbalances(prices)

@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from erasebench_plugins.erasers.certified_steps.predictor import ClassPredictor
+from erasebench_plugins.erasers.certified_steps.predictor import CrossFit
 from erasebench_plugins.erasers.transport_steps.algebra import leading_axes, unit_length
 from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array
 
 _MOST_AXES = 128
+_LESS_SURE_SHARE = 0.1
+# This is added to a probability before its logarithm is taken.
+_TINY = 1e-30
 
 
 class DirectionSpace(nn.Module):
@@ -54,19 +57,30 @@ class DirectionSpace(nn.Module):
 class TaskSpace(nn.Module):
     """A row's predicted task: the probabilities of its classes, or its expected numbers.
 
+    If the task is easy, most probabilities are all but 0 or 1. No price could then move only some
+    of those rows. So a little of a less sure prediction is mixed in, which keeps them in order.
+
     Args:
-        predictor: predicts the task's classes, or the bins of its numbers.
+        fit: predicts the task's classes, or the bins of its numbers.
         class_values: the point that stands for each class or bin.
     """
 
     class_values: Tensor
 
-    def __init__(self, predictor: ClassPredictor, class_values: Array):
+    def __init__(self, fit: CrossFit, class_values: Array):
         super().__init__()
-        self.predictor = predictor
+        self.predictor = fit.predictor
         self.register_buffer("class_values", torch.tensor(class_values))
+        #: The power that makes the probabilities less sure. It brings most ratios below e².
+        self.power = 1 / max(1.0, float(np.log(fit.probabilities + _TINY).std()))
 
     def forward(self, x: Tensor, probabilities: Tensor) -> Tensor:
         """Return the points. The probabilities of the concept play no part in them."""
-        points: Tensor = self.predictor(x) @ self.class_values
-        return points
+        return self.points(self.predictor(x))
+
+    def points(self, task_probabilities: Tensor) -> Tensor:
+        """Return the points of rows that have these probabilities of the task's classes."""
+        logits = self.power * (task_probabilities + _TINY).log()
+        less_sure = self.predictor.normalise(logits).exp()
+        mixed = (1 - _LESS_SURE_SHARE) * task_probabilities + _LESS_SURE_SHARE * less_sure
+        return mixed @ self.class_values
