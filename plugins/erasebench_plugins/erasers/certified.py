@@ -6,17 +6,20 @@ The method is the maintainers' own. Its steps are in `certified_steps/`.
 from typing import Annotated, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field
 from torch import nn
 
 from erasebench_plugins.erasers.certified_steps.code_eraser import CodeEraser, Kept
-from erasebench_plugins.erasers.certified_steps.codebook import Style
+from erasebench_plugins.erasers.certified_steps.codebook import Points, Style
 from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
 from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 _STYLE = Style(temperature=0.2)
+# A row with this many copies belongs to nobody in particular, and may be a code.
+_COPIES_OF_A_COMMON_ROW = 50
 
 
 class Certified(CodeEraser):
@@ -37,6 +40,8 @@ class Certified(CodeEraser):
     name = "certified"
     search_space: ClassVar = {"codes": (8, 1024, "log"), "slack": (0.0, 0.3)}
 
+    codes: int
+
     def __init__(
         self,
         codes: Annotated[int, Field(ge=1, le=4096)] = 64,
@@ -54,9 +59,16 @@ class Certified(CodeEraser):
     ) -> Kept:
         """Keep each row's direction from the mean of its class."""
         space = DirectionSpace(X, indicators(labellings))
-        points = space(torch.tensor(X), torch.tensor(probabilities)).numpy()
-        return Kept(space, points, _STYLE)
+        coordinates = space(torch.tensor(X), torch.tensor(probabilities)).numpy()
+        return Kept(space, Points(coordinates, _weights_of_copies(X)), _STYLE, self.codes)
 
     def _outputs(self, centres: Array, space: nn.Module) -> Array:
         """Return each code's mean direction, on the principal axes."""
         return np.asarray(centres)
+
+
+def _weights_of_copies(X: Array) -> Array:
+    """Return weights with which a rare row's copies count once, since their mean is that row."""
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(X), index=False)
+    copies = hashes.map(hashes.value_counts()).to_numpy()
+    return np.where(copies < _COPIES_OF_A_COMMON_ROW, 1 / copies, 1)

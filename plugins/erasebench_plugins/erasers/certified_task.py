@@ -13,7 +13,7 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.certified_steps.code_eraser import CodeEraser, Kept
-from erasebench_plugins.erasers.certified_steps.codebook import Style
+from erasebench_plugins.erasers.certified_steps.codebook import Points, Style
 from erasebench_plugins.erasers.certified_steps.labellings import quantile_bins
 from erasebench_plugins.erasers.certified_steps.predictor import cross_fit
 from erasebench_plugins.erasers.certified_steps.spaces import TaskSpace
@@ -22,6 +22,8 @@ from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 _STYLE_FOR_CLASSES = Style(temperature=0.02, decision_weight=4.0)
 _STYLE_FOR_NUMBERS = Style(temperature=0.02)
+_FEWEST_CODES_FOR_CLASSES = 4
+_CODES_FOR_NUMBERS = 8
 
 
 class CertifiedTask(CodeEraser):
@@ -35,7 +37,8 @@ class CertifiedTask(CodeEraser):
     task labels are floats, they are taken as numbers.
 
     Args:
-        codes: the most distinct outputs. A task needs at least one for each of its classes.
+        codes: the most distinct outputs. A task needs at least one for each of its classes. That is
+            the default, but with at least 4, and with 8 for numbers.
         slack: the leakage that the prices may leave in order to keep more. What the codes leak by
             chance comes on top of it.
         steps: the most training steps of the networks that predict the concept and the task.
@@ -47,7 +50,7 @@ class CertifiedTask(CodeEraser):
 
     def __init__(
         self,
-        codes: Annotated[int, Field(ge=1, le=4096)] = 4,
+        codes: Annotated[int, Field(ge=1, le=4096)] | None = None,
         slack: Fraction = 0.0,
         steps: Count = 1500,
         random_state: Seed = None,
@@ -71,13 +74,16 @@ class CertifiedTask(CodeEraser):
             task_labellings = [task.argmax(axis=1)]
             class_values = np.eye(task.shape[1])
             style = _STYLE_FOR_CLASSES
+            default_codes = max(task.shape[1], _FEWEST_CODES_FOR_CLASSES)
         else:
             task_labellings = [quantile_bins(values) for values in task.T]
             class_values = _bin_means(task, task_labellings)
             style = _STYLE_FOR_NUMBERS
+            default_codes = _CODES_FOR_NUMBERS
         fit = cross_fit(X, task_labellings, self.steps, self.random_state)
         space = TaskSpace(fit, class_values)
-        return Kept(space, space.points(torch.tensor(fit.probabilities)).numpy(), style)
+        coordinates = space.points(torch.tensor(fit.probabilities)).numpy()
+        return Kept(space, Points(coordinates, np.ones(len(X))), style, self.codes or default_codes)
 
     def _outputs(self, centres: Array, space: nn.Module) -> Array:
         """Return each code's mean prediction and its indicator, from which any model can learn."""

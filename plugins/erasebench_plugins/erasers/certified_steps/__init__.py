@@ -4,6 +4,7 @@ Both replace a row with one of a few *codes*, which every class of the concept u
 
 1. `labellings.py` turns a concept or a task of any kind into classes.
 2. `predictor.py` predicts those classes, for each train row by a network that did not see it.
+   `features.py` makes that network's inputs.
 3. `spaces.py` makes a point of each row, which holds what is to be kept.
 4. `codebook.py` places the codes among those points, in turn with `prices.py`, which finds the
    prices that balance the codes.

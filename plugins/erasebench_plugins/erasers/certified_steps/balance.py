@@ -71,6 +71,22 @@ class Balance:
         variance = max(self.leans.var(axis=0).sum(), _SMALLEST_VARIANCE)
         return float(np.sqrt((n_codes - 1) * variance / len(self.leans)))
 
+    def size_to_leave(self, code_of_row: Array) -> float:
+        """Return how much of these codes' mean leans is luck, as a root mean square.
+
+        Prices that undo the train rows' luck unbalance new rows. So, as in the James-Stein
+        estimator, they leave the share of the imbalances that luck explains.
+        """
+        counts = np.bincount(code_of_row)
+        sums = sums_by_code(self.leans, code_of_row, len(counts))
+        squares = np.square(sums) / np.maximum(counts, 1)[:, None]
+        size = np.sqrt(squares.sum() / len(code_of_row))
+        by_luck = self.size_by_luck(len(counts))
+        degrees_of_freedom = (len(counts) - 1) * self.leans.shape[1]
+        if degrees_of_freedom <= 2:  # The estimator gains nothing then.
+            return 0.0
+        return float((1 - 2 / degrees_of_freedom) * by_luck**2 / max(size, by_luck))
+
     def leakage(self, imbalances: Array) -> float:
         """Return the leakage that the codes' imbalances amount to, in the worst labelling."""
         return float(self._leakages(imbalances @ self._to_classes).max())

@@ -8,7 +8,7 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.certified_steps.balance import Balance
-from erasebench_plugins.erasers.certified_steps.codebook import Style, fit_codebook
+from erasebench_plugins.erasers.certified_steps.codebook import Points, Style, fit_codebook
 from erasebench_plugins.erasers.certified_steps.coder import Coder
 from erasebench_plugins.erasers.certified_steps.labellings import concept_labellings
 from erasebench_plugins.erasers.certified_steps.predictor import cross_fit
@@ -25,9 +25,10 @@ class Kept(NamedTuple):
 
     #: A module of `spaces.py`.
     space: nn.Module
-    #: The train rows' points in that space, as they would be if the rows were new.
-    points: Array
+    points: Points
     style: Style
+    #: The most codes.
+    codes: int
 
 
 class CodeEraser(erasebench.Eraser):
@@ -47,7 +48,7 @@ class CodeEraser(erasebench.Eraser):
     check_parameters: ClassVar = {"steps": 50}
     tradeoff = "slack"
 
-    codes: int
+    codes: int | None
     slack: float
     steps: int
     random_state: int | None
@@ -80,11 +81,9 @@ class CodeEraser(erasebench.Eraser):
 
         predictor, probabilities = cross_fit(X, labellings, self.steps, self.random_state)
         balance = Balance(labellings, probabilities)
-        space, points, style = self._what_to_keep(X, y, labellings, probabilities)
+        space, points, style, codes = self._what_to_keep(X, y, labellings, probabilities)
         seed = int(rng.integers(2**32))
-        codebook = fit_codebook(
-            points, balance, style, codes=self.codes, slack=self.slack, seed=seed
-        )
+        codebook = fit_codebook(points, balance, style, codes=codes, slack=self.slack, seed=seed)
         outputs = self._outputs(codebook.centres, space)
         self.coder_ = training.frozen_copy(Coder(predictor, space, balance, codebook, outputs))
         self.n_codes_ = len(outputs)
@@ -106,4 +105,4 @@ class CodeEraser(erasebench.Eraser):
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return 2 + min(rows, _MOST_ROWS) * (3e-7 * width + 5e-7 * self.codes)
+        return 2 + min(rows, _MOST_ROWS) * (3e-7 * width + 5e-7 * (self.codes or 1))

@@ -42,6 +42,14 @@ class Style(NamedTuple):
     decision_weight: float = 0.0
 
 
+class Points(NamedTuple):
+    """The train rows in the space of the codes, as they would be if they were new."""
+
+    coordinates: Array
+    #: How much each row counts towards the `FEWEST_ROWS` of its code.
+    weights: Array
+
+
 class Codebook(NamedTuple):
     """The fitted codes. A row takes the highest of `point @ slopes + offsets + lean @ prices.T`."""
 
@@ -53,14 +61,14 @@ class Codebook(NamedTuple):
 
 
 def fit_codebook(
-    points: Array, balance: Balance, style: Style, *, codes: int, slack: float, seed: int
+    points: Points, balance: Balance, style: Style, *, codes: int, slack: float, seed: int
 ) -> Codebook:
     """Fit at most `codes` codes, whose prices leave a leakage of about `slack`.
 
     Equal rows always share a code, so some codes cannot be balanced. Then half as many are tried,
     down to a single one, which says nothing.
     """
-    n_codes = min(codes, len(points) // _ROWS_PER_CODE)
+    n_codes = min(codes, len(points.coordinates) // _ROWS_PER_CODE)
     while n_codes > 1:
         fitter = _Fitter(points, balance, style, slack)
         fitter.fit(n_codes, seed)
@@ -73,31 +81,34 @@ def fit_codebook(
 class _Fitter:
     """The state of one fit, which starts with a single code."""
 
-    def __init__(self, points: Array, balance: Balance, style: Style, slack: float):
-        self._points = points.astype(np.float32)
+    def __init__(self, points: Points, balance: Balance, style: Style, slack: float):
+        self._points = points.coordinates.astype(np.float32)
+        self._weights = points.weights
         self._leans = balance.leans.astype(np.float32)
         self._balance = balance
         self._style = style
         self._slack = slack
         self._radius = slack
+        self._least_radius = 0.0
+        #: What the outright choice adds to the soft one's imbalances, and its size against luck's.
+        self._softness: Array | float = 0.0
         self._softness_error = 0.0
         # Gains are counted in the points' variance, so that no constant depends on their unit.
-        self._unit = max(float(points.var(axis=0).sum()), 1e-6)
-        self.centres = points.mean(axis=0, keepdims=True)
+        self._unit = max(float(points.coordinates.var(axis=0).sum()), 1e-6)
+        self.centres = points.coordinates.mean(axis=0, keepdims=True)
         self._prices = np.zeros((1, self._leans.shape[1]))
-        self.code_of_row = np.zeros(len(points), int)
+        self.code_of_row = np.zeros(len(self._points), int)
         #: The code whose centre each row is a part of.
         self._owner = self.code_of_row
 
     def fit(self, n_codes: int, seed: int) -> None:
         """Run plain k-means, then rounds with prices, and then rounds that change only prices."""
-        self.centres, _ = kmeans_plusplus(
-            self._points, n_codes, random_state=seed, n_local_trials=1
-        )
+        self.centres = self._first_centres(n_codes, seed)
         self._prices = np.zeros((n_codes, self._leans.shape[1]))
         for _ in range(_PLAIN_ROUNDS):
             self.code_of_row = self._gains().argmax(axis=1)
             self._move_codes()
+        self._least_radius = self._balance.size_to_leave(self._left_out_gains().argmax(axis=1))
 
         temperatures = np.geomspace(_FIRST_TEMPERATURE, self._style.temperature, _MOVING_ROUNDS)
         for temperature in temperatures:
@@ -111,7 +122,8 @@ class _Fitter:
                 break
             temperature /= 2
         for _ in range(_FINAL_ROUNDS):
-            self._update_prices(gains, temperature)
+            is_cool = self._softness_error <= 2 * _ALLOWED_SOFTNESS_ERROR
+            self._update_prices(gains, temperature, allows_for_softness=is_cool)
 
     def codebook(self) -> Codebook:
         """Return the codes as they are now, in float64."""
@@ -120,6 +132,17 @@ class _Fitter:
         slopes[np.arange(len(centres)), centres.argmax(axis=1)] += self._style.decision_weight
         offsets = -np.square(centres).sum(axis=1)
         return Codebook(centres, slopes.T / self._unit, offsets / self._unit, self._prices)
+
+    def _first_centres(self, n_codes: int, seed: int) -> Array:
+        """Return random points that lie far apart, but first one for each class to decide on."""
+        centres, _ = kmeans_plusplus(self._points, n_codes, random_state=seed, n_local_trials=1)
+        if self._style.decision_weight:
+            decisions = self._points.argmax(axis=1)
+            counts = np.bincount(decisions)
+            most_common = np.argsort(-counts, kind="stable")[:n_codes]
+            for code, decision in enumerate(most_common[counts[most_common] >= FEWEST_ROWS]):
+                centres[code] = self._points[decisions == decision].mean(axis=0)
+        return np.asarray(centres)
 
     def _gains(self) -> Array:
         """Return each row's gain from each code, which falls with their squared distance."""
@@ -145,27 +168,39 @@ class _Fitter:
     def _move_codes(self) -> None:
         """Move each code to the mean of its rows, and drop the codes that have too few."""
         counts = np.bincount(self.code_of_row, minlength=len(self.centres))
-        is_kept = counts >= FEWEST_ROWS
+        is_kept = np.bincount(self.code_of_row, self._weights, len(counts)) >= FEWEST_ROWS
+        if not is_kept.any():
+            self.code_of_row = np.zeros_like(self.code_of_row)
+            counts[0] = len(self.code_of_row)
+            is_kept[0] = True
         sums = sums_by_code(self._points, self.code_of_row, len(self.centres))
         self.centres = sums[is_kept] / counts[is_kept, None]
         self._prices = self._prices[is_kept]
         self._owner = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[self.code_of_row]
 
-    def _update_prices(self, gains: Array, relative_temperature: float) -> None:
-        """Improve the prices, let each row choose its code, and steer the radius to the slack."""
+    def _update_prices(
+        self, gains: Array, relative_temperature: float, *, allows_for_softness: bool = False
+    ) -> None:
+        """Improve the prices, let each row choose its code, and steer the radius to the slack.
+
+        `allows_for_softness` makes up for what the outright choice added to the imbalances in the
+        last round. That overshoots unless it is little.
+        """
         n_rows, n_codes = gains.shape
         self._choose_codes(gains)
         if n_codes == 1:
             return
         two_best = np.partition(gains[:: max(1, n_rows // 1000)], -2, axis=1)[:, -2:]
         mean_gap = max(float(np.diff(two_best).mean()), 1e-6)
+        correction = self._balance.correction(self.code_of_row, n_codes)
+        allowance = self._softness if allows_for_softness else 0.0
         problem = PriceProblem(
             gains,
             self._leans,
-            correction=self._balance.correction(self.code_of_row, n_codes),
+            correction=correction + allowance,
             shares=np.bincount(self.code_of_row, minlength=n_codes).clip(FEWEST_ROWS) / n_rows,
             temperature=relative_temperature * mean_gap,
-            radius=self._radius,
+            radius=max(self._radius, self._least_radius),
         )
         self._prices = problem.solve(self._prices, _ITERATIONS)
         self._choose_codes(gains)
@@ -174,7 +209,8 @@ class _Fitter:
         imbalances = sums_by_code(self._leans, self.code_of_row, n_codes) / n_rows
         imbalances += problem.correction
         by_luck = self._balance.size_by_luck(n_codes)
-        self._softness_error = problem.size(imbalances - soft_imbalances) / by_luck
+        self._softness = imbalances - soft_imbalances
+        self._softness_error = problem.size(self._softness) / by_luck
         leakage = self._balance.leakage(soft_imbalances)
         if leakage > 0:
             # Leakage grows in proportion to the size of the imbalances, at this rate.

@@ -14,9 +14,9 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
+from erasebench_plugins.erasers.certified_steps.features import Features
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.memo import Memo
-from erasebench_plugins.numerics.scaling import live_columns
 from erasebench_plugins.types import Array
 
 _FOLDS = 5
@@ -30,76 +30,20 @@ _AVERAGING = 0.03
 _STEPS_PER_CHECK = 50
 # Training stops after this many checks without a gain.
 _PATIENCE = 3
-# The thresholds of all columns together, and the most and the fewest that one column may get.
-_ALL_THRESHOLDS = 512
-_MOST_THRESHOLDS = 64
-_FEWEST_THRESHOLDS = 8
-# Standardised values are clipped to this size, so that no outlier decides a prediction.
-_LARGEST_VALUE = 6.0
 _BLOCK_ROWS = 4096
 
 
-class ThresholdFeatures(nn.Module):
-    """A layer that standardises the columns, and adds whether they are above some thresholds.
+class FoldNetworks(nn.Module):
+    """A network for each fold. Each adds a linear map to a network with one hidden layer.
 
-    With thresholds, a small network predicts from a table about as well as boosted trees do.
-    Embeddings have too many columns to get any.
+    The hidden layer reads only the first `smooth_width` features. From the others, each of which
+    few rows have, it would learn those rows by heart.
     """
 
-    mean: Tensor
-    gain: Tensor
-    #: For each threshold, the column that it cuts.
-    cut_columns: Tensor
-    thresholds: Tensor
-    #: For each threshold, the share of the train rows that are above it.
-    shares_above: Tensor
-
-    def __init__(self, X: Array):
+    def __init__(self, width: int, smooth_width: int, n_classes: int):
         super().__init__()
-        spreads = X.std(axis=0)
-        varies = live_columns(X) & (np.ptp(X, axis=0) > 0)
-        # A rare category must not become a huge value, so a column is not scaled up at will.
-        scales = np.maximum(spreads, np.ptp(X, axis=0) / _LARGEST_VALUE / 2)
-        cut_columns, thresholds = _choose_thresholds(X, varies)
-        self.register_buffer("mean", torch.tensor(X.mean(axis=0)))
-        self.register_buffer("gain", torch.tensor(varies / np.where(varies, scales, 1)))
-        self.register_buffer("cut_columns", torch.tensor(cut_columns))
-        self.register_buffer("thresholds", torch.tensor(thresholds))
-        shares_above = (X[:, cut_columns] > thresholds).mean(axis=0)
-        self.register_buffer("shares_above", torch.tensor(shares_above))
-
-    def forward(self, x: Tensor) -> Tensor:
-        """Return the features, of shape (n_rows, n_columns + n_thresholds)."""
-        standardised = ((x - self.mean) * self.gain).clamp(-_LARGEST_VALUE, _LARGEST_VALUE)
-        if not len(self.thresholds):
-            return standardised
-        is_above = (x[:, self.cut_columns] > self.thresholds).to(x.dtype)
-        return torch.cat([standardised, is_above - self.shares_above], dim=1)
-
-
-def _choose_thresholds(X: Array, varies: Array) -> tuple[Array, Array]:
-    """Return the column and the value of each threshold. They lie between a column's values."""
-    values_by_column = {column: np.unique(X[:, column]) for column in np.flatnonzero(varies)}
-    numeric = {column: values for column, values in values_by_column.items() if len(values) > 2}
-    per_column = min(_MOST_THRESHOLDS, _ALL_THRESHOLDS // max(len(numeric), 1))
-    columns: list[int] = []
-    thresholds: list[float] = []
-    if per_column >= _FEWEST_THRESHOLDS:
-        for column, values in numeric.items():
-            # They are spread over the distinct values, since a column may be 0 in most rows.
-            below = np.unique(np.arange(1, per_column + 1) * (len(values) - 1) // (per_column + 1))
-            columns += [column] * len(below)
-            thresholds += list((values[below] + values[below + 1]) / 2)
-    return np.array(columns, np.int64), np.array(thresholds, np.float64)
-
-
-class FoldNetworks(nn.Module):
-    """A network for each fold. Each adds a linear map to a network with one hidden layer."""
-
-    def __init__(self, width: int, log_shares: Tensor):
-        super().__init__()
-        n_classes = len(log_shares)
-        first_weights = torch.randn(width, _HIDDEN_UNITS) / width**0.5
+        self.smooth_width = smooth_width
+        first_weights = torch.randn(smooth_width, _HIDDEN_UNITS) / smooth_width**0.5
         self.hidden_weights = nn.Parameter(first_weights.repeat(_FOLDS, 1, 1))
         self.hidden_bias = nn.Parameter(torch.zeros(_FOLDS, 1, _HIDDEN_UNITS))
         self.output_weights = nn.Parameter(torch.zeros(_FOLDS, _HIDDEN_UNITS, n_classes))
@@ -108,7 +52,8 @@ class FoldNetworks(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Return what each network adds to the logits, of shape (n_folds, n_rows, n_classes)."""
-        hidden = (features @ self.hidden_weights + self.hidden_bias).relu()
+        smooth = features[:, : self.smooth_width]
+        hidden = (smooth @ self.hidden_weights + self.hidden_bias).relu()
         if self.training:  # All networks drop the same units.
             hidden = hidden * nn.functional.dropout(torch.ones_like(hidden[0]), _DROPOUT)
         logits: Tensor = hidden @ self.output_weights + features @ self.linear_weights + self.bias
@@ -126,8 +71,10 @@ class ClassPredictor(nn.Module):
         shares = [np.bincount(classes) / len(X) for classes in labellings]
         self.class_counts = [len(of_labelling) for of_labelling in shares]
         self.register_buffer("log_shares", torch.tensor(np.concatenate(shares)).log())
-        self.features = ThresholdFeatures(X)
-        self.networks = FoldNetworks(X.shape[1] + len(self.features.thresholds), self.log_shares)
+        self.features = Features(X)
+        self.networks = FoldNetworks(
+            self.features.width, self.features.smooth_width, len(self.log_shares)
+        )
         #: The factor that calibrates the networks' output.
         self.confidence = 1.0
 
