@@ -130,7 +130,7 @@ def fit(
 def _require_task_if_needed(cell: Cell, user_data: UserData) -> None:
     """Refuse an eraser, or a finder that guides it, that needs a task which the data lacks."""
     for component in cell.method.with_attackers_and_guide():
-        if component.cls.needs_task and user_data.data.task is None:
+        if component.declared.needs_task and user_data.data.task is None:
             name = component.cls.name
             raise InputError(f"{name} fits on task labels. Name their column with --task.")
 
@@ -215,7 +215,7 @@ def _require_something_left(stages: EraserStages, fitted: Fit, user_data: UserDa
         X = X[stages.is_ordinary]
         Z = Z[stages.is_ordinary[stages.split.rows]]
     rounding = 0
-    if method.cls.keeps_axes and Z.shape[1] == X.shape[1]:
+    if method.declared.keeps_axes and Z.shape[1] == X.shape[1]:
         # In the input's own units, what is left may be rounding alone.
         rounding = _ROUNDING_SHARE * np.ptp(X, axis=0)
     if not (np.ptp(Z, axis=0) <= rounding).all():

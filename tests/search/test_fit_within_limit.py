@@ -128,7 +128,7 @@ def test_a_named_eraser_stays_as_it_is_or_is_turned_down(suite_with):
     assert fit_in_python(make_rows(), eraser="blend:share=1", max_leakage=0.5).name == "blend"
 
     turned = fit_in_python(make_rows(), eraser="blend:share=0.5", max_leakage=0.5, out="e.st")
-    assert (turned.name, turned.get_params()["eraser"]) == ("turned-down", "blend:share=0.5")
+    assert (turned.name, turned.get_params()["eraser"].share) == ("turned-down", 0.5)
     assert turned.noise > 0
     X = make_rows().drop(columns="a")
     loaded = erasebench.load("e.st", plugins="blend.py")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from erasebench.contracts.search_space import Range, search_space
 from erasebench.errors import InputError
-from erasebench.planning.components import Component, components
+from erasebench.planning.components import Component, components, non_default_parameters
 from erasebench.planning.suite import SuiteCandidate
 from erasebench.planning.variants import with_guide, with_parameters
 from erasebench.text.entries import Entry
@@ -66,10 +66,11 @@ def listed_candidates(setup: Setup, *, keep_space: bool) -> list[Candidate]:
 
 def variants_of(eraser: Component, setup: Setup, *, keep_space: bool) -> list[Candidate]:
     """Return the ways to make one eraser erase more: its own dial, and the suite's wrappers."""
+    wrapped = Entry(eraser.entry.name, non_default_parameters(eraser.cls, eraser.parameters))
     wrappers = []
     for wrapper in setup.suite.candidates:
         if wrapper.wraps and wrapper.eraser.name != eraser.entry.name:
-            parameters = wrapper.eraser.parameters | {wrapper.wraps: eraser.entry.label}
+            parameters = wrapper.eraser.parameters | {wrapper.wraps: wrapped}
             entry = Entry(wrapper.eraser.name, parameters)
             wrappers.append(wrapper.model_copy(update={"eraser": entry}))
     return [*_own_dial(eraser), *_suitable(wrappers, setup, keep_space=keep_space)]
@@ -96,7 +97,8 @@ def _suitable(listed: list[SuiteCandidate], setup: Setup, *, keep_space: bool) -
         if (setup.selection.prove and not written.proves) or (keep_space and not written.in_space):
             continue
         [eraser] = components(setup.registry, "eraser", [written.eraser])
-        if (eraser.cls.needs_task and not has_task) or kind not in eraser.cls.concept_kinds:
+        declared = eraser.declared
+        if (declared.needs_task and not has_task) or kind not in declared.concept_kinds:
             continue
         if setup.guide:
             eraser = with_guide(eraser, setup.guide)
