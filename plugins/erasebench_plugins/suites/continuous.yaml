@@ -81,6 +81,19 @@ profiles:
       grid:
         kram: &grid {lam: [1.0, 2.0, 4.0], sigma: [0.01, 0.03, 0.1, 0.3]}
         kram-linear: *grid
+    tuning:
+      trials: 12
+      seed: 0
+      profile: paper
+      protocol: 3
+      parameters:
+        synthetic:
+          kram: {lam: 2.0, sigma: 0.3}
+          kram-linear: {lam: 4.0, sigma: 0.1}
+        crimes:
+          kram: {lam: 4.0, sigma: 0.3}
+          kram-linear: {lam: 4.0, sigma: 0.3}
+      criterion: (share of the way that probe-mse moves to guessing) × alignment
 paper:
   name: the KRaM paper
   citation: >-
