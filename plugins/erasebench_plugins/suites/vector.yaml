@@ -76,6 +76,17 @@ profiles:
       kept: alignment
       grid:
         kram: {lam: [0.5, 1.0], sigma: [0.07, 0.3]}
+    tuning:
+      trials: 4
+      seed: 0
+      profile: paper
+      protocol: 3
+      parameters:
+        hatexplain:
+          kram: {lam: 0.5, sigma: 0.3}
+        jigsaw-gender:
+          kram: {lam: 0.5, sigma: 0.07}
+      criterion: (share of the way that probe-mse moves to guessing) × alignment
 paper:
   name: the KRaM paper
   citation: >-
