@@ -68,6 +68,7 @@ from erasebench_plugins.erasers.mean_projection import MeanProjection
 from erasebench_plugins.erasers.mifr import MIFR
 from erasebench_plugins.erasers.mimic import MiMiC
 from erasebench_plugins.erasers.mine import MINE
+from erasebench_plugins.erasers.mingle import Mingle
 from erasebench_plugins.erasers.mute import MUtE
 from erasebench_plugins.erasers.noise import Noise
 from erasebench_plugins.erasers.obliviator import Obliviator, ObliviatorTask
@@ -165,6 +166,7 @@ def erasebench_erasers() -> list[type[erasebench.Eraser]]:
         DropInOracle,
         Certified,
         CertifiedTask,
+        Mingle,
         TurnedDown,
         Centring,
         ComBat,

@@ -6,20 +6,17 @@ The method is the maintainers' own. Its steps are in `certified_steps/`.
 from typing import Annotated, ClassVar
 
 import numpy as np
-import pandas as pd
 import torch
 from pydantic import Field
 from torch import nn
 
 from erasebench_plugins.erasers.certified_steps.code_eraser import CodeEraser, Kept
-from erasebench_plugins.erasers.certified_steps.codebook import Points, Style
+from erasebench_plugins.erasers.certified_steps.codebook import Points, Style, weights_of_copies
 from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
 from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 _STYLE = Style(temperature=0.2)
-# A row with this many copies belongs to nobody in particular, and may be a code.
-_COPIES_OF_A_COMMON_ROW = 50
 
 
 class Certified(CodeEraser):
@@ -60,15 +57,8 @@ class Certified(CodeEraser):
         """Keep each row's direction from the mean of its class."""
         space = DirectionSpace(X, indicators(labellings))
         coordinates = space(torch.tensor(X), torch.tensor(probabilities)).numpy()
-        return Kept(space, Points(coordinates, _weights_of_copies(X)), _STYLE, self.codes)
+        return Kept(space, Points(coordinates, weights_of_copies(X)), _STYLE, self.codes)
 
     def _outputs(self, centres: Array, space: nn.Module) -> Array:
         """Return each code's mean direction, on the principal axes."""
         return np.asarray(centres)
-
-
-def _weights_of_copies(X: Array) -> Array:
-    """Return weights with which a rare row's copies count once, since their mean is that row."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(X), index=False)
-    copies = hashes.map(hashes.value_counts()).to_numpy()
-    return np.where(copies < _COPIES_OF_A_COMMON_ROW, 1 / copies, 1)

@@ -18,9 +18,6 @@ from erasebench_plugins.erasers.turned_down_steps.noise_mixer import NoiseMixer
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array, Count, Seed, Share
 
-# The user is told if more than this share of the train rows have an equal.
-_MANY_REPEATS = 0.05
-
 
 def _leaves_space(eraser: "TurnedDown") -> bool:
     """Return whether the settings give the output other axes than the wrapped eraser's."""
@@ -121,17 +118,7 @@ class TurnedDown(erasebench.Eraser):
         sentences = list(self.eraser_.caveats())
         if self.mixer_ is None:
             return sentences
-        sentences.append(
-            "Whoever holds the eraser's file or a model shipped from it can remove the protection "
-            "of its noise, so keep both from those who get the erased rows."
-        )
-        repeated_share = self.mixer_.noise.repeated_share
-        if repeated_share > _MANY_REPEATS:
-            sentences.append(
-                f"{repeated_share:.0%} of the train rows equal another one. Equal rows get equal "
-                "noise, so it hides nothing from someone who knows the concept of an equal row."
-            )
-        return sentences
+        return sentences + self.mixer_.noise.caveats()
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Add the further steps' estimates to the wrapped eraser's own."""

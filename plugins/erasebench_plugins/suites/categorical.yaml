@@ -28,8 +28,10 @@ price:
   gaps: [parity-gap, opportunity-gap]
   search: [index-recall, erased-recall, own-class-share]
 candidates:
+  - {eraser: "certified-task:codes=2", turn: slack, ends: [0.5, 0], proves: true}
   - {eraser: certified-task, turn: slack, ends: [0.5, 0], proves: true}
-  - {eraser: "certified:codes=256", turn: slack, ends: [0.5, 0], proves: true}
+  - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
+  - {eraser: mingle, turn: noise, ends: [0.02, 0.9], in_space: true}
   - {eraser: leace, in_space: true}
   - {eraser: "turned-down:eraser=drop-in", turn: noise, ends: [0, 0.9], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: noise, ends: [0, 0.95], in_space: true}

@@ -2,7 +2,7 @@
 
 Both replace a row with one of a few *codes*, which every class of the concept uses equally often.
 
-1. `labellings.py` turns a concept or a task of any kind into classes.
+1. `labellings.py` turns a concept or a task of any kind into classes. `rows.py` samples them.
 2. `predictor.py` predicts those classes, for each train row by a network that did not see it.
    `features.py` makes that network's inputs.
 3. `spaces.py` makes a point of each row, which holds what is to be kept.

@@ -3,21 +3,16 @@
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-import torch
 from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.certified_steps.balance import Balance
 from erasebench_plugins.erasers.certified_steps.codebook import Points, Style, fit_codebook
 from erasebench_plugins.erasers.certified_steps.coder import Coder
-from erasebench_plugins.erasers.certified_steps.labellings import concept_labellings
 from erasebench_plugins.erasers.certified_steps.predictor import cross_fit
+from erasebench_plugins.erasers.certified_steps.rows import MOST_ROWS, rows_to_fit, run_in_float64
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
-
-# The fit holds a score for each row and code. Of more rows than this, it takes a random sample.
-_MOST_ROWS = 100_000
-_BLOCK_ROWS = 2048
 
 
 class Kept(NamedTuple):
@@ -66,19 +61,7 @@ class CodeEraser(erasebench.Eraser):
     def fit(self, X: Array, y: Array | None = None, *, concept: erasebench.Concept) -> Self:
         """Predict the concept, and fit balanced codes for what is to be kept."""
         rng = np.random.default_rng(self.random_state)
-        if len(X) > _MOST_ROWS:
-            rows = np.sort(rng.choice(len(X), _MOST_ROWS, replace=False))
-            X = X[rows]
-            y = None if y is None else y[rows]
-            concept = concept[rows]
-        X = np.ascontiguousarray(X, np.float64)
-        labellings = concept_labellings(concept)
-        if not labellings:
-            raise erasebench.InputError(
-                f"{self.name} learns from {_MOST_ROWS:,} random rows, and the concept does not "
-                "vary among them. Give a sample in which its rare values are more common."
-            )
-
+        X, y, labellings = rows_to_fit(self.name, X, y, concept, rng)
         predictor, probabilities = cross_fit(X, labellings, self.steps, self.random_state)
         balance = Balance(labellings, probabilities)
         space, points, style, codes = self._what_to_keep(X, y, labellings, probabilities)
@@ -91,11 +74,7 @@ class CodeEraser(erasebench.Eraser):
 
     def transform(self, X: Array) -> Array:
         """Return the vector of each row's code."""
-        outputs = []
-        for start in range(0, len(X), _BLOCK_ROWS):
-            block = np.array(X[start : start + _BLOCK_ROWS], np.float64, order="C")
-            outputs.append(self.coder_(torch.from_numpy(block)).numpy())
-        return np.concatenate(outputs, dtype=X.dtype)
+        return run_in_float64(self.coder_, X)
 
     def to_torch(self) -> nn.Module:
         """Return the fitted map. It computes in float64, and its gradient is a soft choice's."""
@@ -105,4 +84,4 @@ class CodeEraser(erasebench.Eraser):
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return 2 + min(rows, _MOST_ROWS) * (3e-7 * width + 5e-7 * (self.codes or 1))
+        return 2 + min(rows, MOST_ROWS) * (3e-7 * width + 5e-7 * (self.codes or 1))

@@ -31,6 +31,8 @@ _FINE_GRID = 2**20
 _MOST_CROWDED = 1e-3
 # Rows count as equal if no column differs by more than this share of its standard deviation.
 _ROUNDING = 1e-4
+# The user is told if more than this share of the train rows have an equal.
+_MANY_REPEATS = 0.05
 
 
 class RowNoise(nn.Module):
@@ -96,6 +98,20 @@ class RowNoise(nn.Module):
         angles = 2 * math.pi * uniform[:, n_pairs:]
         noise = torch.cat([radii * angles.sin(), radii * (angles + math.pi / 2).sin()], dim=1)
         return noise[:, : self.width]
+
+    def caveats(self) -> list[str]:
+        """Return sentences on what this noise does not protect against."""
+        sentences = [
+            "Whoever holds the eraser's file or a model shipped from it can remove the protection "
+            "of its noise, so keep both from those who get the erased rows."
+        ]
+        if self.repeated_share > _MANY_REPEATS:
+            sentences.append(
+                f"{self.repeated_share:.0%} of the train rows equal another one. Equal rows get "
+                "equal noise, so it hides nothing from someone who knows the concept of an equal "
+                "row."
+            )
+        return sentences
 
     def _hash_cells(self, x: Tensor) -> list[Tensor]:
         """Return two independent hashes of each row's cell, each of shape (n_rows, 1)."""

@@ -1,0 +1,163 @@
+"""Three kinds of move, each of which makes the classes' points more alike in one respect.
+
+A row's *lean* is its predicted probability of each class, less that class's share. Each move is
+proportional to the lean, so a row that says nothing of the concept stays where it is. Each is a
+module of the points and their `Prediction`, which is fitted in its constructor.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from erasebench_plugins.erasers.certified_steps.codebook import FEWEST_ROWS
+from erasebench_plugins.erasers.transport_steps.algebra import unit_length
+
+_MOST_CLUSTERS = 1024
+_ROWS_PER_CLUSTER = 12
+# The weight of a row's classes beside its point, when rows are clustered.
+_WEIGHT_OF_CLASSES = 0.5
+_CLUSTER_STEP = 1.5
+_SPREAD_STEP = 0.5
+# Covariances are matched along at most so many axes of the leans.
+_MOST_SPREAD_AXES = 12
+# This share of the mean variance is added to each, so that a faint axis is not blown up.
+_VARIANCE_FLOOR = 0.1
+# This is added to the leans' variances. Without it, leans near 0 would be asked to undo luck.
+_LEAN_RIDGE = 0.002
+_BLOCK_ROWS = 8192
+
+
+class Prediction(NamedTuple):
+    """What the moves know of each row's concept."""
+
+    #: Of shape (n_rows, n_classes). With several labellings, it is divided by their number.
+    class_leans: Tensor
+    #: The leans on their principal axes, with the widest last, of shape (n_rows, n_axes).
+    leans: Tensor
+
+
+class Labels(NamedTuple):
+    """The train rows' classes. Each is the mean of the label and its less noisy prediction."""
+
+    #: Each row's share in each class, of shape (n_rows, n_classes).
+    memberships: Tensor
+    #: The same, centred and on the axes of the leans.
+    on_axes: Tensor
+    #: How much each row counts towards the size of its cluster.
+    weights: Tensor
+
+
+class ClusterMove(nn.Module):
+    """Moves a point away from where its class is dense, and towards where the others are.
+
+    This is a step of kernel mean shift. Its *anchors* are the directions of small clusters of train
+    rows, and none is a single row.
+
+    Args:
+        points: the train rows' points.
+        labels: their classes.
+        sharpness: the κ of the kernel exp(κ · cosine).
+    """
+
+    anchors: Tensor
+    #: The rows of each class that each anchor stands for, of shape (n_anchors, n_classes).
+    masses: Tensor
+
+    def __init__(self, points: Tensor, labels: Labels, sharpness: float):
+        super().__init__()
+        self.sharpness = sharpness
+        clusters = _small_clusters(points, labels)
+        self.register_buffer("anchors", unit_length(_sums_by_cluster(points, clusters)))
+        self.register_buffer("masses", _sums_by_cluster(labels.memberships, clusters))
+
+    def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
+        """Return the moved points, of length 1."""
+        anchors = self.anchors.to(points.dtype)
+        masses = self.masses.to(points.dtype)
+        kernel = (self.sharpness * (points @ anchors.T - 1)).exp()
+        densities = kernel @ masses + 1e-30
+        # Each class repels the point from its local mean, as far as the point leans towards it.
+        repulsions = kernel * ((prediction.class_leans / densities) @ masses.T)
+        return unit_length(points - _CLUSTER_STEP * repulsions @ anchors)
+
+
+class SpreadMove(nn.Module):
+    """Moves each class part of the way to the common covariance.
+
+    To first order, the shortest such map adds −A·z to a centred point z. A is symmetric and solves
+    AΣ + ΣA = Δ, where Σ is the common covariance, and Δ the class's excess over it.
+    """
+
+    mean: Tensor
+    #: A for each of the widest axes of the leans, of shape (n_axes, width, width).
+    maps: Tensor
+
+    def __init__(self, points: Tensor, labels: Labels):
+        super().__init__()
+        self.register_buffer("mean", points.mean(dim=0))
+        centred = points - self.mean
+        variances, axes = torch.linalg.eigh(centred.T @ centred / len(points))
+        variances = variances.clamp(min=0) + _VARIANCE_FLOOR / points.shape[1]
+        turned = centred @ axes
+        weights = labels.on_axes[:, -_MOST_SPREAD_AXES:]
+        maps = points.new_empty(weights.shape[1], *axes.shape)
+        for index, weight in enumerate(weights.T):
+            excess = (turned.T * weight) @ turned / len(points)
+            maps[index] = axes @ (excess / (variances[:, None] + variances)) @ axes.T
+        self.register_buffer("maps", maps)
+
+    def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
+        """Return the moved points."""
+        shifts = (points - self.mean.to(points.dtype)) @ self.maps.to(points.dtype)
+        leans = prediction.leans[:, -_MOST_SPREAD_AXES:]
+        return points - _SPREAD_STEP * (leans.T[:, :, None] * shifts).sum(dim=0)
+
+
+class MeanMove(nn.Module):
+    """Shifts the points along their leans, by as much as gives all classes the same mean."""
+
+    #: The shift for each axis of the leans, of shape (n_axes, width).
+    shifts: Tensor
+
+    def __init__(self, points: Tensor, labels: Labels, prediction: Prediction):
+        super().__init__()
+        response = labels.on_axes.T @ prediction.leans / len(points)
+        response += _LEAN_RIDGE * torch.eye(len(response))
+        differences = labels.on_axes.T @ points / len(points)
+        self.register_buffer("shifts", torch.linalg.pinv(response) @ differences)
+
+    def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
+        """Return the moved points, of length 1."""
+        return unit_length(points - prediction.leans @ self.shifts.to(points.dtype))
+
+
+def _small_clusters(points: Tensor, labels: Labels) -> Tensor:
+    """Return each row's cluster: that of the nearest of some random rows, with enough others.
+
+    It draws from torch's global generator.
+    """
+    classes = labels.memberships - labels.memberships.mean(dim=0)
+    rows = torch.cat([points, _WEIGHT_OF_CLASSES * classes], dim=1)
+    n_clusters = min(_MOST_CLUSTERS, max(len(rows) // _ROWS_PER_CLUSTER, 1))
+    seeds = unit_length(rows[torch.randperm(len(rows))[:n_clusters]])
+    clusters = _nearest(rows, seeds)
+    is_large = torch.bincount(clusters, labels.weights, n_clusters) >= FEWEST_ROWS
+    if not is_large.any():
+        return torch.zeros_like(clusters)
+    # A large cluster keeps its rows, and takes in those of the small ones.
+    is_stray = ~is_large[clusters]
+    clusters = (is_large.cumsum(dim=0) - 1)[clusters]
+    clusters[is_stray] = _nearest(rows[is_stray], seeds[is_large])
+    return clusters
+
+
+def _nearest(rows: Tensor, seeds: Tensor) -> Tensor:
+    """Return the number of the seed that has the largest product with each row."""
+    return torch.cat([(block @ seeds.T).argmax(dim=1) for block in torch.split(rows, _BLOCK_ROWS)])
+
+
+def _sums_by_cluster(values: Tensor, clusters: Tensor) -> Tensor:
+    """Return the sum of a matrix's rows for each cluster."""
+    sums = values.new_zeros(int(clusters.max()) + 1, values.shape[1])
+    return sums.index_add_(0, clusters, values)
