@@ -32,7 +32,9 @@ def print_warnings_plainly() -> Iterator[None]:
     """Print each warning within the block on stderr as "Warning: ...", with no file or line."""
 
     def print_warning(message: Warning | str, *_: object, **__: object) -> None:
-        """Print one warning, and remember its text."""
+        """Print one warning, unless the command has printed it before, and remember its text."""
+        if str(message) in _printed_warnings:
+            return
         _printed_warnings.add(str(message))
         print(f"Warning: {message}", file=sys.stderr, flush=True)
 

@@ -271,6 +271,8 @@ class Suite(_Section):
     price: Price = Price()
     # What `fit --max-leakage` searches among, with the likeliest winner first.
     candidates: list[SuiteCandidate] = []
+    # The names of quick attackers. In that search, the others meet only what these let through.
+    scouts: list[str] = []
     tuning: Tuning | None = None
     # The tables of a paper that the suite reproduces.
     paper: Paper | None = None

@@ -8,18 +8,35 @@ the margin that the gate will add, and the room for the second audit to differ f
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 from erasebench.ranking.gate import must_be_shown_safe
 from erasebench.ranking.proof import is_covered
 from erasebench.results.audit import Audit
 
+# The room is so many standard deviations of the difference between two audits.
+_DEVIATIONS_IN_ROOM = 1.3
+
 
 class _Figure(NamedTuple):
-    """A leakage or a bound, and the allowance for luck, which shrinks with the root of the rows."""
+    """A leakage or a bound, and its allowance for luck, which shrinks with the root of the rows."""
 
     level: float
-    allowance: float
+    margin: float
+    room: float = 0.0
+
+    @property
+    def allowance(self) -> float:
+        """The gate's margin and the room together."""
+        return self.margin + self.room
+
+    def chance_within(self, limit: float) -> float:
+        """Return the probability that the second audit shows this figure to be within a limit."""
+        spare = limit - self.level - self.margin
+        if not self.room:
+            return float(spare >= 0)
+        return NormalDist().cdf(_DEVIATIONS_IN_ROOM * spare / self.room)
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,11 @@ class Outlook:
         return self.reach <= self.limit
 
     @property
+    def chance(self) -> float:
+        """About how likely the second audit is to pass, by its least safe figure."""
+        return min(figure.chance_within(self.limit) for figure in self.figures)
+
+    @property
     def reach_without_leakage(self) -> float:
         """The reach of an eraser that leaks nothing at all, which luck alone decides."""
         return max(figure.allowance for figure in self.figures)
@@ -51,7 +73,7 @@ class Outlook:
         """How many times as many rows bring the reach down to the limit. None if no number does."""
         if any(figure.level >= self.limit for figure in self.figures):
             return None
-        return max((allowance / (self.limit - level)) ** 2 for level, allowance in self.figures)
+        return max((figure.allowance / (self.limit - figure.level)) ** 2 for figure in self.figures)
 
 
 def outlook_of(audit: Audit, limit: float, growth: float, *, prove: bool) -> Outlook:
@@ -64,11 +86,13 @@ def outlook_of(audit: Audit, limit: float, growth: float, *, prove: bool) -> Out
     figures = []
     for reading in audit.readings:
         if must_be_shown_safe(reading) and not (prove and is_covered(audit, reading)):
-            figures.append(_Figure(reading.leakage, (reading.margin or 0) * (shrinkage + room)))
+            margin = reading.margin or 0
+            figures.append(_Figure(reading.leakage, margin * shrinkage, margin * room))
             figures.append(_Figure(0, (reading.floor or 0) * shrinkage))
     if prove:
         figures += [
-            _Figure(bound.counted, bound.slack * (shrinkage + room)) for bound in audit.bounds
+            _Figure(bound.counted, bound.slack * shrinkage, bound.slack * room)
+            for bound in audit.bounds
         ]
     # If nothing could be measured, nothing is ruled out.
     return Outlook(tuple(figures) or (_Figure(1, 0),), limit, _headline(audit, prove=prove))

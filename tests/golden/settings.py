@@ -18,6 +18,8 @@ _OBLIVIATOR = {"stages": 3, "features": 24, "hidden": 8, "steps": 2, "learning_r
 SETTINGS = {
     "eraser adversarial": [_NETWORK | {"hidden": 16}],
     "eraser ccl": [_NETWORK],
+    "eraser certified": [{"codes": 3, "steps": 20}],
+    "eraser certified-task": [{"steps": 20}],
     "eraser club": [_ESTIMATOR],
     "eraser conditional-ae": [{"steps": 6, "batch_size": 40, "hidden": 16}],
     "eraser farm": [{"epochs": 8}],
@@ -42,6 +44,7 @@ SETTINGS = {
     "eraser mifr": [_NETWORK | {"hidden": 32}],
     "eraser mimic": [{"epochs": 20}],
     "eraser mine": [_ESTIMATOR],
+    "eraser mingle": [{"rounds": 2, "steps": 20}],
     "eraser mute": [{"rounds": 3, "epochs": 20}, {"rounds": 3, "step": 1, "whiten": True}],
     "eraser obliviator": [_OBLIVIATOR],
     "eraser obliviator-task": [_OBLIVIATOR],

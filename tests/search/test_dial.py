@@ -14,6 +14,7 @@ from erasebench.results.bound import Bound
 from erasebench.text.entries import Entry
 from erasebench.workflows.search.candidates import Candidate
 from erasebench.workflows.search.dial import turn_dial
+from erasebench.workflows.search.search import most_promising
 from erasebench.workflows.search.trials import Trial, Trials
 
 LIMIT = 0.1
@@ -141,3 +142,16 @@ def test_a_proof_needs_room_in_its_bound_and_in_what_it_does_not_cover():
     subgroup = Reading(scope="subgroup", name="north", value=0.05, margin=0.04)
     uncovered = audit_with(0.03, subgroup, bounds=bounds)
     assert outlook_of(uncovered, LIMIT, growth=1, prove=True).reach == pytest.approx(0.13)
+
+
+@pytest.mark.parametrize(("worth_without_room", "winner"), [(0.52, 0.9), (0.9, 0.1)])
+def test_a_setting_without_room_wins_only_if_it_keeps_far_more(noise, worth_without_room, winner):
+    trials = KnownTrials(
+        leakage={0.9: 0.04, 0.1: 0.07}.get, worth={0.9: 0.5, 0.1: worth_without_room}.get
+    )
+    trials.worth_by_chance = 0
+    dial = Candidate(noise, "strength", (0.0, 1.0))
+    safe, risky = trials.run(dial.at(0.9)), trials.run(dial.at(0.1))
+
+    assert (safe.has_room, risky.has_room, risky.passes) == (True, False, True)
+    assert most_promising(trials).eraser.parameters["strength"] == winner

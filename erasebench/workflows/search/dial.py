@@ -11,13 +11,13 @@ from scipy.interpolate import PchipInterpolator
 from erasebench.workflows.search.candidates import Candidate
 from erasebench.workflows.search.trials import Trial, Trials
 
-# Attackers take most of a search's time, and a fit at another position takes little.
+# An attack by all attackers takes long, and a fit at another position takes little.
 _MOST_ATTACKS = 5
-_MOST_FITS = 9
+_MOST_FITS = 8
 # A smaller gain in accuracy or retention is not worth another trial.
 _LEAST_GAIN = 0.002
 # A trial aims this share of the limit below it. One that comes twice as near is near enough.
-_CLOSENESS = 0.04
+_CLOSENESS = 0.05
 # A step stays this share of the interval away from both of its ends.
 _LEAST_STEP = 0.04
 

@@ -22,6 +22,8 @@ from erasebench.workflows.setup import Setup
 # Once a trial has room, a candidate is left out if it expects its fit to take longer than this. The
 # estimate is a formula and no clock, so a slow machine makes the same choice.
 _LONGEST_FURTHER_FIT = 30
+# Trials that are no better than guessing count as this much better, so that the safest one wins.
+_LEAST_LEAD = 1e-6
 
 
 class Choice(NamedTuple):
@@ -58,9 +60,9 @@ def choose_eraser(
         else:
             turn_dial(candidate, trials)
 
-    chosen = trials.best or _safest_that_passes(trials)
-    if chosen is None:
-        raise _failure(trials, n_test_rows)
+    chosen = most_promising(trials) or _nearest_to_limit(trials)
+    if not chosen.passes:
+        raise _failure(chosen, trials, n_test_rows)
     note = "It was checked against the limit on other rows first."
     if len(trials.all) > 1:
         note = (
@@ -77,10 +79,31 @@ def _is_worth_trying(candidate: Candidate, trials: Trials) -> bool:
     return trials.expected_seconds(candidate.eraser) <= _LONGEST_FURTHER_FIT
 
 
-def _safest_that_passes(trials: Trials) -> Trial | None:
-    """Return the passing trial that is likeliest to pass again, if there is any."""
-    passing = [trial for trial in trials.all if trial.passes]
-    return min(passing, key=_distance_from_limit, default=None)
+def most_promising(trials: Trials) -> Trial | None:
+    """Return the passing trial from which most is to be expected, or None if none passes.
+
+    That is mostly the best one with room. But one without room wins if it keeps far more.
+    """
+
+    def promise(trial: Trial) -> float:
+        """Weigh a trial's lead over guessing by its chance to pass again."""
+        assert trial.outlook is not None
+        # A miss costs more than the eraser, since it uses up the test rows. So it counts twice.
+        return max(trial.worth - trials.worth_by_chance, _LEAST_LEAD) * trial.outlook.chance**2
+
+    while True:
+        chosen = max((trial for trial in trials.all if trial.passes), key=promise, default=None)
+        if chosen is None or not chosen.is_only_scouted:
+            return chosen
+        trials.attack_fully(chosen)
+
+
+def _nearest_to_limit(trials: Trials) -> Trial:
+    """Return the trial that needs the fewest further rows, as all attackers find it."""
+    if not trials.all:
+        label, reason = next(iter(trials.refusals.items()))
+        raise InputError(f"No eraser could be tried. For {label}: {reason}")
+    return trials.attack_fully(min(trials.all, key=_distance_from_limit))
 
 
 def _distance_from_limit(trial: Trial) -> tuple[float, float]:
@@ -89,12 +112,8 @@ def _distance_from_limit(trial: Trial) -> tuple[float, float]:
     return trial.outlook.growth_needed or math.inf, trial.outlook.reach
 
 
-def _failure(trials: Trials, n_test_rows: int) -> Exception:
+def _failure(nearest: Trial, trials: Trials, n_test_rows: int) -> LimitNotMet:
     """Return the error that says what came nearest to the limit, and how many rows it needs."""
-    if not trials.all:
-        label, reason = next(iter(trials.refusals.items()))
-        return InputError(f"No eraser could be tried. For {label}: {reason}")
-    nearest = min(trials.all, key=_distance_from_limit)
     assert nearest.audit is not None
     assert nearest.verdict is not None
     sentences = [

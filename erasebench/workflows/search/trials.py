@@ -1,7 +1,9 @@
 """Measure settings of erasers on the user's data without its test rows, and remember them all.
 
 A *trial* fits one setting. Its *worth* is how well it does the task, or else its retention. Only a
-trial that is worth more than the best so far is attacked, since that takes far longer.
+trial that is worth more than the best so far is attacked, since that takes far longer. A few quick
+attackers, the *scouts*, go first. The others can only find more, so they meet only what the scouts
+let through.
 """
 
 import time
@@ -36,6 +38,8 @@ class Trial:
     audit: Audit | None = None
     verdict: Verdict | None = None
     outlook: Outlook | None = None
+    #: Only the scouts attacked it, so it may leak more than its audit says.
+    is_only_scouted: bool = False
 
     @property
     def passes(self) -> bool:
@@ -68,10 +72,13 @@ class Trials:
         self.all: list[Trial] = []
         #: Why each setting that has no trial could not serve, by its label.
         self.refusals: dict[str, str] = {}
-        #: How often the attackers have run.
+        #: How often all attackers have run.
         self.attacks = 0
+        #: What guessing is worth, as the latest trial measured it.
+        self.worth_by_chance = 0.0
         self._prove = setup.selection.prove
         self._keep_space = keep_space
+        self._scouts = setup.suite.scouts
         self._control = stages_for(audit_cell(setup, is_choosing=True))
         self._growth = n_test_rows / len(self._control.split.test)
         ranking = self._control.cell.settings.ranking
@@ -124,12 +131,21 @@ class Trials:
         log.info(f"{eraser.label}: {self._describe(trial)} ({time.monotonic() - start:.0f} s)")
         return trial
 
+    def attack_fully(self, trial: Trial) -> Trial:
+        """Return the trial as all attackers find it, and record it in place of the scouts' one."""
+        if not trial.is_only_scouted:
+            return trial
+        attacked = self._measure(trial.eraser, uses_scouts=False)
+        self.all = [attacked if tried is trial else tried for tried in self.all]
+        log.info(f"{trial.eraser.label}, with all attackers: {self._describe(attacked)}")
+        return attacked
+
     def _refuse(self, eraser: Component, error: BaseException) -> None:
         """Record and print why a setting cannot serve."""
         self.refusals[eraser.label] = describe(error)
         log.info(f"{eraser.label} is left out. {describe(error)}")
 
-    def _measure(self, eraser: Component) -> Trial:
+    def _measure(self, eraser: Component, *, uses_scouts: bool = True) -> Trial:
         """Fit a setting, and measure as much of it as can still change the choice."""
         stages, fit = self._fit(eraser)
         worth = self._worth(stages, fit)
@@ -144,8 +160,15 @@ class Trials:
             assert trial.audit is not None
             if trial.audit.bound is None or trial.audit.bound.value > self.limit:
                 return trial
+        [leakage] = self._metrics(self._ranking.leakage)
+        scouts = tuple(attacker for attacker in leakage.panel if attacker.cls.name in self._scouts)
+        if scouts and uses_scouts:
+            scouted = scorer.score_fit(fit, [replace(leakage, panel=scouts)])
+            trial = self._judged(Trial(eraser, worth), stages, outcomes | scouted)
+            if not trial.has_room:
+                return replace(trial, is_only_scouted=True)
         self.attacks += 1
-        outcomes |= scorer.score_fit(fit, self._metrics(self._ranking.leakage))
+        outcomes |= scorer.score_fit(fit, [leakage])
         return self._judged(Trial(eraser, worth), stages, outcomes)
 
     def _stages_of(self, eraser: Component) -> EraserStages:
@@ -171,6 +194,7 @@ class Trials:
         outcome = scorer.score_fit(fit, [self._worth_metric]).get(self._worth_metric.label)
         if outcome is None or outcome.value is None:
             raise InputError(f"Its {self.worth_name} cannot be measured. {scorer.notes[-1]}")
+        self.worth_by_chance = outcome.floor or 0.0
         return outcome.value
 
     def _metrics(self, *labels: str | None) -> list[Component]:
@@ -198,4 +222,5 @@ class Trials:
             conclusion = "too near the limit"
         else:
             conclusion = "not within the limit"
-        return f"{worth}, {trial.outlook.headline}: {conclusion}"
+        by_whom = " by the quick attackers" if trial.is_only_scouted and not self._prove else ""
+        return f"{worth}, {trial.outlook.headline}{by_whom}: {conclusion}"

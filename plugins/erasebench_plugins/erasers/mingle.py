@@ -22,11 +22,11 @@ class Mingle(erasebench.Eraser):
     """Moves each row in among the other classes, and blurs it, so that little leakage is left.
 
     Rounds of small moves even out the classes' clusters, covariances and means. A row moves as far
-    as its predicted concept says, and then gets keyed noise, more of it if it moved far. The output
-    is mapped back to the input's space.
+    as its predicted concept says, and then gets keyed noise. The output is mapped back to the
+    input's space.
 
     Args:
-        noise: the share of a typical row's variance that is noise. Equal rows get equal noise.
+        noise: the share of a moved row's variance that is noise. Equal rows get equal noise.
         rounds: the number of rounds of moves.
         steps: the most training steps of the networks that predict the concept.
 

@@ -15,7 +15,7 @@ erasers:
    mifr, leace, pca, noise, mean-projection, oracle-leace, quadratic-leace, splince, mimic, mute,
    leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
    conditional-ae, transport, drop-in, drop-in-oracle, centring, combat, harmony, leace-within-task,
-   rlace-sgd]
+   rlace-sgd, mingle, certified, certified-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-accuracy, dp, tpr-gap, alignment, rank, ws353, fit-seconds,
@@ -30,16 +30,20 @@ price:
 candidates:
   - {eraser: "certified-task:codes=2", turn: slack, ends: [0.5, 0], proves: true}
   - {eraser: certified-task, turn: slack, ends: [0.5, 0], proves: true}
-  - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
   - {eraser: mingle, turn: noise, ends: [0.02, 0.9], in_space: true}
+  - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
   - {eraser: leace, in_space: true}
   - {eraser: "turned-down:eraser=drop-in", turn: noise, ends: [0, 0.9], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: noise, ends: [0, 0.95], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: codes, ends: [1024, 4], proves: true}
+scouts: [linear, quadratic, vote, mlp]
 remarks:
-  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
-  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
-  drop-in-oracle: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  transport: &ours The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: *ours
+  drop-in-oracle: *ours
+  mingle: *ours
+  certified: *ours
+  certified-task: *ours
 profiles:
   quick:
     seeds: 1

@@ -9,7 +9,7 @@ ranked_on: [synthetic-vector, hatexplain, cebab-aspects]
 erasers:
   [random, inlp, rlace, kram, kram-linear, mine, club, infonce, knife, icvae, leace,
    pca, noise, mean-projection, oracle-leace, splince, obliviator, obliviator-task, adversarial,
-   conditional-ae, transport, drop-in, leace-within-task]
+   conditional-ae, transport, drop-in, leace-within-task, mingle, certified, certified-task]
 metrics:
   [leakage, retention, linear-leakage,
    task-accuracy, probe-mse, gdp, alignment, rank, fit-seconds,
@@ -24,15 +24,19 @@ price:
 candidates:
   - {eraser: "certified-task:codes=2", turn: slack, ends: [0.5, 0], proves: true}
   - {eraser: certified-task, turn: slack, ends: [0.5, 0], proves: true}
-  - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
   - {eraser: mingle, turn: noise, ends: [0.02, 0.9], in_space: true}
+  - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
   - {eraser: leace, in_space: true}
   - {eraser: "turned-down:eraser=drop-in", turn: noise, ends: [0, 0.9], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: noise, ends: [0, 0.95], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: codes, ends: [1024, 4], proves: true}
+scouts: [linear, quadratic, vote, mlp]
 remarks:
-  transport: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
-  drop-in: The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  transport: &ours The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
+  drop-in: *ours
+  mingle: *ours
+  certified: *ours
+  certified-task: *ours
 profiles:
   quick:
     seeds: 1

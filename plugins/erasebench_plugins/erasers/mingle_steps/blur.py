@@ -5,13 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from erasebench_plugins.erasers.inputs.row_noise import RowNoise
-from erasebench_plugins.erasers.mingle_steps.flow import FittedFlow, Moved
+from erasebench_plugins.erasers.mingle_steps.flow import FittedFlow
 from erasebench_plugins.erasers.transport_steps.algebra import unit_length
 from erasebench_plugins.types import Array
 
-# This part of a row's noise is proportional to how far the row was moved. A moved row lands near
-# the other classes' rows and not quite among them, so it needs more noise than the others.
-_SHARE_BY_DISTANCE = 0.5
 # The decoder's ridge, as a share of the points' mean variance.
 _RIDGE = 1e-3
 
@@ -26,7 +23,7 @@ class BlurredFlow(nn.Module):
         fitted: the flow.
         X: the train rows, in float64.
         classes: their classes of the concept, as columns of 0 and 1.
-        share: the share of a typical point's variance that is noise.
+        share: the share of a point's variance that is noise.
         salt: the part of the noise's key that does not come from X.
     """
 
@@ -36,10 +33,9 @@ class BlurredFlow(nn.Module):
     def __init__(self, fitted: FittedFlow, X: Array, classes: Array, share: float, salt: str):
         super().__init__()
         self.flow, moved = fitted
-        width = moved.points.shape[1]
+        width = moved.shape[1]
         self.noise = RowNoise(X, width, salt)
         self.noise_gain = (share / (1 - share) / width) ** 0.5
-        self.mean_distance = float(moved.distances.mean())
 
         points = self._blur(torch.tensor(X), moved).numpy()
         centred = points - points.mean(axis=0)
@@ -56,8 +52,7 @@ class BlurredFlow(nn.Module):
         """Return the erased form of float64 rows."""
         return self._blur(x, self.flow(x)) @ self.decoder + self.offset
 
-    def _blur(self, x: Tensor, moved: Moved) -> Tensor:
+    def _blur(self, x: Tensor, moved: Tensor) -> Tensor:
         """Return the moved points with the noise of the rows x, at length 1 and in float64."""
-        relative_distances = moved.distances.double() / self.mean_distance
-        gains = self.noise_gain * (1 + _SHARE_BY_DISTANCE * (relative_distances - 1))
-        return unit_length(moved.points.double() + gains * self.noise(x))
+        # All rows get equally much. More noise for rows that moved far would mark those rows.
+        return unit_length(moved.double() + self.noise_gain * self.noise(x))

@@ -28,14 +28,6 @@ _LAST_SHARPNESS = 1.5
 _BLOCK_ROWS = 1024
 
 
-class Moved(NamedTuple):
-    """Rows after all moves, in float32."""
-
-    points: Tensor
-    #: How far each point is from where it started, of shape (n_rows, 1).
-    distances: Tensor
-
-
 class Flow(nn.Module):
     """A module that makes a point of each float64 row, and moves it in among the other classes."""
 
@@ -52,15 +44,14 @@ class Flow(nn.Module):
         self.register_buffer("to_axes", torch.tensor(balance.to_axes / self.n_labellings**0.5))
         self.moves = nn.ModuleList()
 
-    def forward(self, x: Tensor) -> Moved:
-        """Return the rows' points after all moves."""
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the rows' points after all moves, in float32."""
         probabilities = self.predictor(x)
         prediction = self.prediction(probabilities)
-        start = self.space(x, probabilities).float()
-        points = start
+        points: Tensor = self.space(x, probabilities).float()
         for move in self.moves:
             points = move(points, prediction)
-        return _moved(start, points)
+        return points
 
     def prediction(self, probabilities: Tensor) -> Prediction:
         """Return what the moves need to know of rows with these probabilities of the classes."""
@@ -69,10 +60,10 @@ class Flow(nn.Module):
 
 
 class FittedFlow(NamedTuple):
-    """A flow, and the train rows as it would move them if they were new."""
+    """A flow, and the points that it would make of the train rows if they were new."""
 
     flow: Flow
-    moved: Moved
+    moved: Tensor
 
 
 _recent_fits: Memo[FittedFlow] = Memo(size=2)
@@ -103,7 +94,6 @@ def _fit_flow(
         on_axes=((memberships - memberships.mean(dim=0)) @ flow.to_axes).float(),
         weights=torch.tensor(weights_of_copies(X)),
     )
-    start = flow.space(torch.tensor(X), probabilities).float()
 
     def add(move: nn.Module, points: Tensor) -> Tensor:
         """Append a move to the flow, and return the train rows' points after it."""
@@ -114,7 +104,7 @@ def _fit_flow(
             blocks.append(move(points[rows], Prediction(*(part[rows] for part in prediction))))
         return torch.cat(blocks)
 
-    points = start
+    points = flow.space(torch.tensor(X), probabilities).float()
     with training.torch_seed(seed, "cpu"):
         for index in range(rounds):
             progress = min(1, 2 * index / rounds)
@@ -122,9 +112,4 @@ def _fit_flow(
             points = add(ClusterMove(points, labels, sharpness * points.shape[1] ** 0.5), points)
             points = add(SpreadMove(points, labels), points)
             points = add(MeanMove(points, labels, prediction), points)
-    return FittedFlow(flow, _moved(start, points))
-
-
-def _moved(start: Tensor, points: Tensor) -> Moved:
-    """Return the points with their distances from the start, which have a gradient even at 0."""
-    return Moved(points, ((points - start).square().sum(dim=1, keepdim=True) + 1e-12).sqrt())
+    return FittedFlow(flow, points)
