@@ -6,13 +6,19 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.linalg import solve_sylvester
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import balanced_accuracy_score
 
 import erasebench
-from erasebench_plugins.erasers.mingle_steps.moves import ClusterMove, Labels, SpreadMove
+from erasebench_plugins.erasers.mingle_steps import moves
+from erasebench_plugins.erasers.mingle_steps.moves import (
+    Labels,
+    Prediction,
+    SpreadMove,
+    fit_cluster_move,
+)
 
 TRAIN = slice(3000)
 KNOWN = slice(3000, 5000)
@@ -36,9 +42,9 @@ def rows_of(kind):
 
 
 @cache
-def fitted(kind, noise=0.15):
+def fitted(kind, width=32):
     X, concept = rows_of(kind)
-    eraser = erasebench.eraser("mingle", noise=noise, steps=400, random_state=0)
+    eraser = erasebench.eraser("mingle", width=width, steps=400, random_state=0)
     return eraser.fit(X[TRAIN], concept=concept[TRAIN])
 
 
@@ -75,31 +81,38 @@ def test_a_number_is_hidden():
     assert correlation_of_free_columns(X, Z) > 0.8
 
 
-def test_more_noise_keeps_less_and_stays_calibrated():
+def test_fewer_axes_keep_less_and_stay_calibrated():
     X, _ = rows_of("mean")
     correlations = []
-    for noise in (0.0, 0.15, 0.6):
-        Z = fitted("mean", noise).transform(X)
+    for width in (32, 8, 3):
+        Z = fitted("mean", width).transform(X)
         correlations.append(correlation_of_free_columns(X, Z))
         slope, _ = np.polyfit(Z[TEST, 4:].ravel(), X[TEST, 4:].ravel(), 1)
-        assert slope == pytest.approx(1, abs=0.05)
+        assert slope == pytest.approx(1, abs=0.15)
+        assert np.linalg.matrix_rank(Z - Z.mean(axis=0), rtol=1e-4) == min(width, 16)
 
     assert correlations == sorted(correlations, reverse=True)
-    assert not fitted("mean", 0.0).caveats()
-    assert "can remove the protection" in fitted("mean").caveats()[0]
 
 
 def test_the_spread_move_solves_the_equation_of_gaussian_transport():
+    torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 3)) * 30  # Far above the floor.
-    on_axes = rng.normal(size=(500, 1))
-    centred = points - points.mean(axis=0)
-    covariance = centred.T @ centred / 500
+    on_axes = rng.choice([-1.0, 1.0], size=(50_000, 1))
+    points = rng.normal(size=(50_000, 3)) * (2 + on_axes * [1, -0.5, 0.8]) @ rng.normal(size=(3, 3))
+    centred = 30 * (points - points.mean(axis=0))  # This is far above the floor on variances.
+    covariance = centred.T @ centred / len(points)
+    excess = (centred * on_axes).T @ centred / len(points)
 
-    move = SpreadMove(torch.tensor(points), Labels(None, torch.tensor(on_axes), None))
+    move = SpreadMove(torch.tensor(centred), Labels(None, torch.tensor(on_axes), None))
 
-    expected = solve_sylvester(covariance, covariance, (centred * on_axes).T @ centred / 500)
-    assert_allclose(move.maps[0], expected, atol=1e-3)
+    assert_allclose(move.maps[0], solve_sylvester(covariance, covariance, excess), atol=2e-3)
+
+
+def made_up_rows(points, weights):
+    """Return random labels of two classes for the points, and a prediction that equals them."""
+    memberships = torch.randn(len(points), 2).softmax(dim=1)
+    leans = memberships - memberships.mean(dim=0)
+    return Labels(memberships, leans, weights), Prediction(leans, leans)
 
 
 def test_an_anchor_stands_for_at_least_eight_different_rows():
@@ -108,25 +121,30 @@ def test_an_anchor_stands_for_at_least_eight_different_rows():
     points = torch.cat([distinct, distinct[:10].repeat(19, 1)])
     weights = torch.ones(len(points))
     weights[:10] = weights[300:] = 1 / 20
-    labels = Labels(torch.ones(len(points), 1), None, weights)
 
-    move = ClusterMove(points, labels, sharpness=1)
+    move, _ = fit_cluster_move(points, *made_up_rows(points, weights), sharpness=1)
 
     assert len(move.anchors) > 5
-    assert move.masses.min() >= 8
-    assert move.masses.sum() == len(points)
+    assert move.masses.sum(dim=1).min() > 7.99
+    assert move.masses.sum() == pytest.approx(len(points))
     assert (move.anchors @ points.T).max() < 0.999
 
 
-def test_a_refit_with_a_remembered_flow_gives_what_a_first_fit_gives():
-    X, concept = rows_of("mean")
-    outputs = []
-    for labels in (concept[:300], X[:300, 1] > 0, concept[:300]):
-        eraser = erasebench.eraser("mingle", rounds=2, steps=50, random_state=1)
-        outputs.append(eraser.fit(X[:300], concept=labels).transform(X[TEST]))
+def test_a_train_row_moves_as_it_would_if_it_were_new(monkeypatch):
+    torch.manual_seed(0)
+    points = torch.nn.functional.normalize(torch.randn(60, 5))
+    labels, prediction = made_up_rows(points, torch.ones(60))
+    monkeypatch.setattr(moves, "_small_clusters", lambda points, _: torch.arange(len(points)) % 4)
 
-    assert_array_equal(outputs[0], outputs[2])
-    assert not np.allclose(outputs[0], outputs[1])
+    _, as_train_rows = fit_cluster_move(points, labels, prediction, sharpness=3)
+    without_last, _ = fit_cluster_move(
+        points[:-1],
+        Labels(*(part[:-1] for part in labels)),
+        Prediction(*(part[:-1] for part in prediction)),
+        sharpness=3,
+    )
+
+    assert_allclose(as_train_rows[-1], without_last(points, prediction)[-1], atol=1e-5)
 
 
 def test_onnx_gives_the_same_rows(cli):

@@ -30,7 +30,7 @@ price:
 candidates:
   - {eraser: "certified-task:codes=2", turn: slack, ends: [0.5, 0], proves: true}
   - {eraser: certified-task, turn: slack, ends: [0.5, 0], proves: true}
-  - {eraser: mingle, turn: noise, ends: [0.02, 0.9], in_space: true}
+  - {eraser: mingle, turn: width, ends: [96, 2], in_space: true}
   - {eraser: certified, turn: codes, ends: [1024, 2], proves: true}
   - {eraser: leace, in_space: true}
   - {eraser: "turned-down:eraser=drop-in", turn: noise, ends: [0, 0.9], in_space: true}

@@ -24,6 +24,7 @@ class DirectionSpace(nn.Module):
     Args:
         X: the train rows.
         labels: their classes of the concept, as columns of 0 and 1.
+        most_axes: the most principal axes to keep.
     """
 
     mean: Tensor
@@ -33,13 +34,13 @@ class DirectionSpace(nn.Module):
     #: How far each class moves a row along the axes, of shape (n_classes, n_axes).
     class_shifts: Tensor
 
-    def __init__(self, X: Array, labels: Array):
+    def __init__(self, X: Array, labels: Array, most_axes: int = _MOST_AXES):
         super().__init__()
         mean, self.scale = mean_and_scale(X)
         centred = (X - mean) / self.scale
         centred_labels = labels - labels.mean(axis=0)
         class_shifts = np.linalg.pinv(centred_labels, rtol=1e-6) @ centred
-        _, axes = leading_axes(torch.tensor(centred - centred_labels @ class_shifts), _MOST_AXES)
+        _, axes = leading_axes(torch.tensor(centred - centred_labels @ class_shifts), most_axes)
         if not axes.shape[1]:  # The rows of each class are all equal.
             axes = axes.new_zeros(X.shape[1], 1)
         self.register_buffer("mean", torch.tensor(mean))

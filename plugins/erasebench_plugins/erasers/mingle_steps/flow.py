@@ -1,6 +1,4 @@
-"""The part of `mingle` that comes before the noise: predict the concept, and make all moves."""
-
-from typing import NamedTuple
+"""The main part of `mingle`: predict the concept, make a point of each row, and move it."""
 
 import torch
 from torch import Tensor, nn
@@ -11,21 +9,21 @@ from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.predictor import ClassPredictor, cross_fit
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
 from erasebench_plugins.erasers.mingle_steps.moves import (
-    ClusterMove,
     Labels,
     MeanMove,
     Prediction,
     SpreadMove,
+    fit_cluster_move,
 )
 from erasebench_plugins.numerics import training
-from erasebench_plugins.numerics.memo import Memo
 from erasebench_plugins.types import Array
 
 # The kernel's sharpness, in units of the root of the points' width. It starts broad, and reaches
 # its last value after half of the rounds.
 _FIRST_SHARPNESS = 1.0
-_LAST_SHARPNESS = 1.5
-_BLOCK_ROWS = 1024
+_LAST_SHARPNESS = 2.5
+# A train row's classes are mostly its prediction, which is less noisy than its label.
+_WEIGHT_OF_LABELS = 0.3
 
 
 class Flow(nn.Module):
@@ -59,57 +57,35 @@ class Flow(nn.Module):
         return Prediction((leans / self.n_labellings).float(), (leans @ self.to_axes).float())
 
 
-class FittedFlow(NamedTuple):
-    """A flow, and the points that it would make of the train rows if they were new."""
-
-    flow: Flow
-    moved: Tensor
-
-
-_recent_fits: Memo[FittedFlow] = Memo(size=2)
-
-
 def fit_flow(
-    X: Array, labellings: list[Array], *, rounds: int, steps: int, seed: int | None
-) -> FittedFlow:
-    """Fit the flow on float64 rows. A search tries many noises, so the last fits are remembered."""
-    inputs = (X, labellings, rounds, steps, seed)
-    if seed is None:
-        return _fit_flow(*inputs)
-    return _recent_fits.recall(lambda: _fit_flow(*inputs), inputs)
+    X: Array, labellings: list[Array], *, width: int, rounds: int, steps: int, seed: int | None
+) -> tuple[Flow, Tensor]:
+    """Fit each move on the float64 train rows as the earlier moves have left them.
 
-
-def _fit_flow(
-    X: Array, labellings: list[Array], rounds: int, steps: int, seed: int | None
-) -> FittedFlow:
-    """Fit each move on the train rows as the earlier moves have left them."""
+    Return the flow, and the points that it would make of the train rows if they were new.
+    """
     predictor, held_out = cross_fit(X, labellings, steps, seed)
     classes = indicators(labellings)
-    flow = Flow(predictor, DirectionSpace(X, classes), Balance(labellings, held_out))
+    flow = Flow(predictor, DirectionSpace(X, classes, width), Balance(labellings, held_out))
     probabilities = torch.tensor(held_out)
     prediction = flow.prediction(probabilities)
-    memberships = (probabilities + torch.tensor(classes)) / 2
+    memberships = probabilities.lerp(torch.tensor(classes), _WEIGHT_OF_LABELS)
     labels = Labels(
         memberships.float(),
         on_axes=((memberships - memberships.mean(dim=0)) @ flow.to_axes).float(),
         weights=torch.tensor(weights_of_copies(X)),
     )
 
-    def add(move: nn.Module, points: Tensor) -> Tensor:
-        """Append a move to the flow, and return the train rows' points after it."""
-        flow.moves.append(move)
-        blocks = []
-        for first in range(0, len(points), _BLOCK_ROWS):
-            rows = slice(first, first + _BLOCK_ROWS)
-            blocks.append(move(points[rows], Prediction(*(part[rows] for part in prediction))))
-        return torch.cat(blocks)
-
     points = flow.space(torch.tensor(X), probabilities).float()
     with training.torch_seed(seed, "cpu"):
         for index in range(rounds):
             progress = min(1, 2 * index / rounds)
             sharpness = _FIRST_SHARPNESS + progress * (_LAST_SHARPNESS - _FIRST_SHARPNESS)
-            points = add(ClusterMove(points, labels, sharpness * points.shape[1] ** 0.5), points)
-            points = add(SpreadMove(points, labels), points)
-            points = add(MeanMove(points, labels, prediction), points)
-    return FittedFlow(flow, points)
+            sharpness *= points.shape[1] ** 0.5
+            cluster_move, points = fit_cluster_move(points, labels, prediction, sharpness)
+            spread_move = SpreadMove(points, labels)
+            points = spread_move(points, prediction)
+            mean_move = MeanMove(points, labels, prediction)
+            points = mean_move(points, prediction)
+            flow.moves.extend([cluster_move, spread_move, mean_move])
+    return flow, points

@@ -2,7 +2,7 @@
 
 A row's *lean* is its predicted probability of each class, less that class's share. Each move is
 proportional to the lean, so a row that says nothing of the concept stays where it is. Each is a
-module of the points and their `Prediction`, which is fitted in its constructor.
+module that takes the points and their `Prediction`.
 """
 
 from typing import NamedTuple
@@ -23,9 +23,12 @@ _SPREAD_STEP = 0.5
 _MOST_SPREAD_AXES = 12
 # This share of the mean variance is added to each, so that a faint axis is not blown up.
 _VARIANCE_FLOOR = 0.1
+# A covariance's eigenvalues are shrunk by this share of the largest that luck gives.
+_SHARE_OF_LUCK = 0.5
 # This is added to the leans' variances. Without it, leans near 0 would be asked to undo luck.
 _LEAN_RIDGE = 0.002
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 1024
+_TINY = 1e-30
 
 
 class Prediction(NamedTuple):
@@ -38,7 +41,7 @@ class Prediction(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """The train rows' classes. Each is the mean of the label and its less noisy prediction."""
+    """The train rows' classes. Each is a blend of the label and its prediction."""
 
     #: Each row's share in each class, of shape (n_rows, n_classes).
     memberships: Tensor
@@ -48,6 +51,14 @@ class Labels(NamedTuple):
     weights: Tensor
 
 
+class _OwnClusters(NamedTuple):
+    """Each train row's cluster, with the anchor and the masses that it has without that row."""
+
+    numbers: Tensor
+    anchors: Tensor
+    masses: Tensor
+
+
 class ClusterMove(nn.Module):
     """Moves a point away from where its class is dense, and towards where the others are.
 
@@ -55,31 +66,64 @@ class ClusterMove(nn.Module):
     rows, and none is a single row.
 
     Args:
-        points: the train rows' points.
-        labels: their classes.
+        sums: the sum of each cluster's points.
+        masses: the rows of each class in each cluster, of shape (n_clusters, n_classes).
         sharpness: the κ of the kernel exp(κ · cosine).
     """
 
     anchors: Tensor
-    #: The rows of each class that each anchor stands for, of shape (n_anchors, n_classes).
     masses: Tensor
 
-    def __init__(self, points: Tensor, labels: Labels, sharpness: float):
+    def __init__(self, sums: Tensor, masses: Tensor, sharpness: float):
         super().__init__()
         self.sharpness = sharpness
-        clusters = _small_clusters(points, labels)
-        self.register_buffer("anchors", unit_length(_sums_by_cluster(points, clusters)))
-        self.register_buffer("masses", _sums_by_cluster(labels.memberships, clusters))
+        self.register_buffer("anchors", unit_length(sums))
+        self.register_buffer("masses", masses)
 
     def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
         """Return the moved points, of length 1."""
-        anchors = self.anchors.to(points.dtype)
-        masses = self.masses.to(points.dtype)
-        kernel = (self.sharpness * (points @ anchors.T - 1)).exp()
-        densities = kernel @ masses + 1e-30
+        kernel = self._kernel(points @ self.anchors.T)
         # Each class repels the point from its local mean, as far as the point leans towards it.
-        repulsions = kernel * ((prediction.class_leans / densities) @ masses.T)
-        return unit_length(points - _CLUSTER_STEP * repulsions @ anchors)
+        strengths = prediction.class_leans / (kernel @ self.masses + _TINY)
+        shifts = (kernel * (strengths @ self.masses.T)) @ self.anchors
+        return unit_length(points - _CLUSTER_STEP * shifts)
+
+    def left_out(self, points: Tensor, prediction: Prediction, own: _OwnClusters) -> Tensor:
+        """Return train rows' points as they would move if they were no part of their clusters.
+
+        Otherwise they would move further than new rows, and seem mingled before those are.
+        """
+        kernel = self._kernel(points @ self.anchors.T).scatter_(1, own.numbers[:, None], 0)
+        own_kernel = self._kernel((points * own.anchors).sum(dim=1, keepdim=True))
+        densities = kernel @ self.masses + own_kernel * own.masses
+        strengths = prediction.class_leans / (densities + _TINY)
+        shifts = (kernel * (strengths @ self.masses.T)) @ self.anchors
+        shifts += own_kernel * (strengths * own.masses).sum(dim=1, keepdim=True) * own.anchors
+        return unit_length(points - _CLUSTER_STEP * shifts)
+
+    def _kernel(self, cosines: Tensor) -> Tensor:
+        """Return the kernel's weights, which are 1 at a cosine of 1."""
+        return (self.sharpness * (cosines - 1)).exp()
+
+
+def fit_cluster_move(
+    points: Tensor, labels: Labels, prediction: Prediction, sharpness: float
+) -> tuple[ClusterMove, Tensor]:
+    """Return the move, and the train rows' points as it would move them if they were new."""
+    clusters = _small_clusters(points, labels)
+    sums = _sums_by_cluster(points, clusters)
+    masses = _sums_by_cluster(labels.memberships, clusters)
+    move = ClusterMove(sums, masses, sharpness)
+    moved = []
+    for rows in torch.split(torch.arange(len(points)), _BLOCK_ROWS):
+        own = _OwnClusters(
+            clusters[rows],
+            unit_length(sums[clusters[rows]] - points[rows]),
+            (masses[clusters[rows]] - labels.memberships[rows]).clamp(min=0),
+        )
+        of_rows = Prediction(prediction.class_leans[rows], prediction.leans[rows])
+        moved.append(move.left_out(points[rows], of_rows, own))
+    return move, torch.cat(moved)
 
 
 class SpreadMove(nn.Module):
@@ -99,17 +143,18 @@ class SpreadMove(nn.Module):
         centred = points - self.mean
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(points))
         variances = variances.clamp(min=0) + _VARIANCE_FLOOR / points.shape[1]
-        turned = centred @ axes
+        spreads = variances.sqrt()
+        white = centred @ axes / spreads
         weights = labels.on_axes[:, -_MOST_SPREAD_AXES:]
         maps = points.new_empty(weights.shape[1], *axes.shape)
         for index, weight in enumerate(weights.T):
-            excess = (turned.T * weight) @ turned / len(points)
+            excess = spreads[:, None] * _excess_beyond_luck(white, weight) * spreads
             maps[index] = axes @ (excess / (variances[:, None] + variances)) @ axes.T
         self.register_buffer("maps", maps)
 
     def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
         """Return the moved points."""
-        shifts = (points - self.mean.to(points.dtype)) @ self.maps.to(points.dtype)
+        shifts = (points - self.mean) @ self.maps
         leans = prediction.leans[:, -_MOST_SPREAD_AXES:]
         return points - _SPREAD_STEP * (leans.T[:, :, None] * shifts).sum(dim=0)
 
@@ -129,7 +174,23 @@ class MeanMove(nn.Module):
 
     def forward(self, points: Tensor, prediction: Prediction) -> Tensor:
         """Return the moved points, of length 1."""
-        return unit_length(points - prediction.leans @ self.shifts.to(points.dtype))
+        return unit_length(points - prediction.leans @ self.shifts)
+
+
+def _excess_beyond_luck(white: Tensor, weights: Tensor) -> Tensor:
+    """Return the weighted covariance of whitened points, without the part that luck explains.
+
+    To undo the train rows' luck would make the classes differ in new rows. Shuffled weights show
+    how large an eigenvalue luck gives. It draws from torch's global generator.
+    """
+    shuffled = weights[torch.randperm(len(weights))]
+    by_luck = torch.linalg.eigvalsh((white.T * shuffled) @ white / len(white)).abs().max()
+    values, vectors = torch.linalg.eigh((white.T * weights) @ white / len(white))
+    shrunk = (
+        values.sign() * (values.square() - (_SHARE_OF_LUCK * by_luck).square()).clamp(min=0).sqrt()
+    )
+    excess: Tensor = (vectors * shrunk) @ vectors.T
+    return excess
 
 
 def _small_clusters(points: Tensor, labels: Labels) -> Tensor:
