@@ -87,6 +87,7 @@ def measure(case: Case, seed: int) -> dict[str, Any]:
     seconds = time.perf_counter() - start
 
     audit = eraser.audit_
+    assert audit is not None
     return {
         "verdict": audit.verdict,
         "eraser": eraser.name,
@@ -111,7 +112,7 @@ def outside_leakages(X: Array, Z: Array, classes: Array, is_test: Array) -> dict
     def leakage_of(model: Any, known: Array, unknown: Array, rows: Array = labelled) -> float:
         """Train a model on some rows of `known`, and score it on the test rows of `unknown`."""
         guesses = model.fit(known[rows], classes[rows]).predict(unknown[is_test])
-        accuracy = balanced_accuracy_score(classes[is_test], guesses)
+        accuracy = float(balanced_accuracy_score(classes[is_test], guesses))
         return round(abs(n_classes * accuracy - 1) / (n_classes - 1), 4)
 
     network = MLPClassifier((256, 256, 256), max_iter=40, early_stopping=True, random_state=0)

@@ -242,7 +242,7 @@ def _eraser_faults(model: Path | None) -> Iterator[None]:
         with plugin_faults(f"The eraser in {model}"):
             yield
     except click.ClickException as error:
-        error.exit_code = _CANNOT_TELL
+        error.exit_code = _CANNOT_TELL  # type: ignore[misc]
         raise
 
 

@@ -286,7 +286,9 @@ class Audit(_FrozenModel):
         combinations = self.readings_of("combination")
         by_attribute = _values_by_name(self.readings_of("attribute"))
         bound = self.bound.value if self.bound else None
-        bound_by_attribute = {part.name: part.value for part in self.attribute_bounds}
+        bound_by_attribute: dict[str, float | None] = {
+            part.name: part.value for part in self.attribute_bounds
+        }
         subgroups = self.subgroup_readings
         sureness = next((record for record in self.sureness if not record.attribute), None)
         return self.model_dump(mode="json") | {

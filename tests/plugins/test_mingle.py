@@ -69,6 +69,17 @@ def test_the_concept_goes_and_the_free_columns_stay(kind):
     assert correlation_of_free_columns(X, Z) > 0.8
 
 
+def test_moves_do_not_part_classes_that_differ_only_by_a_shift():
+    """Once the shift's direction is gone, any leakage comes from undoing the train rows' luck."""
+    X, concept = rows_of("mean")
+    eraser = erasebench.eraser("mingle", steps=400, random_state=0)
+
+    Z = eraser.fit(X[:600], concept=concept[:600]).transform(X)
+
+    assert leakage(Z, concept) < 0.25
+    assert correlation_of_free_columns(X, Z) > 0.9
+
+
 def test_a_number_is_hidden():
     X, _ = rows_of("mean")
     concept = X[:, 1] + 0.3 * np.random.default_rng(1).normal(size=len(X))
@@ -89,7 +100,7 @@ def test_fewer_axes_keep_less_and_stay_calibrated():
         correlations.append(correlation_of_free_columns(X, Z))
         slope, _ = np.polyfit(Z[TEST, 4:].ravel(), X[TEST, 4:].ravel(), 1)
         assert slope == pytest.approx(1, abs=0.15)
-        assert np.linalg.matrix_rank(Z - Z.mean(axis=0), rtol=1e-4) == min(width, 16)
+        assert np.linalg.matrix_rank(Z - Z.mean(axis=0), rtol=1e-4) == min(width, 15)
 
     assert correlations == sorted(correlations, reverse=True)
 
@@ -135,6 +146,7 @@ def test_a_train_row_moves_as_it_would_if_it_were_new(monkeypatch):
     points = torch.nn.functional.normalize(torch.randn(60, 5))
     labels, prediction = made_up_rows(points, torch.ones(60))
     monkeypatch.setattr(moves, "_small_clusters", lambda points, _: torch.arange(len(points)) % 4)
+    monkeypatch.setattr(moves, "_trust", lambda *_: 1)
 
     _, as_train_rows = fit_cluster_move(points, labels, prediction, sharpness=3)
     without_last, _ = fit_cluster_move(

@@ -36,7 +36,7 @@ class Candidate:
             value = gentle * (strong / gentle) ** position
         else:
             value = gentle + (strong - gentle) * position
-        change = {self.parameter: Range(*sorted(self.ends), is_log=False).tidy(value)}
+        change = {self.parameter: Range(min(self.ends), max(self.ends), is_log=False).tidy(value)}
         entry = Entry(self.eraser.entry.name, self.eraser.entry.parameters | change)
         return replace(with_parameters(self.eraser, change), entry=entry)
 

@@ -66,7 +66,15 @@ class _Dial:
         near_enough = self._trials.limit * (1 - 2 * _CLOSENESS)
         if at_high and at_high.outlook and at_high.outlook.reach > near_enough:
             return False
+        if at_high and at_high.outlook is None and self._leaks_up_to_high_end():
+            return False
         return self._by_position[self._low].worth >= self._trials.best_worth + _LEAST_GAIN
+
+    def _leaks_up_to_high_end(self) -> bool:
+        """Return whether two or more attacks suggest that the whole interval leaks too much."""
+        assert self._high is not None
+        n_attacked = sum(trial.outlook is not None for trial in self._by_position.values())
+        return n_attacked >= 2 and self._where_limit_is_met(self._high) >= self._high
 
     def record(self, position: float, trial: Trial | None) -> None:
         """Narrow the interval. A setting that cannot serve, and so has no trial, is too strong."""

@@ -124,7 +124,7 @@ def _quartiles(values: Array) -> Array:
     """Return the distinct quartiles, each with some value above it. A constant has none."""
     below_highest = values[values < values.max()]
     if not len(below_highest):
-        return below_highest
+        return np.asarray(below_highest)
     quartiles = np.quantile(values, _QUARTILES, method="lower")
     return np.unique(np.minimum(quartiles, below_highest.max()))
 

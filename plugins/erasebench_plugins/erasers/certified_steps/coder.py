@@ -52,9 +52,9 @@ class Coder(nn.Module):
         probabilities = self.predictor(x)
         points = self.space(x, probabilities)
         scores = points @ self.slopes + probabilities @ self.prices + self.offsets
-        output = self.outputs[scores.argmax(dim=1)]
+        output: Tensor = self.outputs[scores.argmax(dim=1)]
         if not scores.requires_grad:
             return output
         # A choice has no gradient, so it borrows that of a soft choice. This adds exactly 0.
-        soft_output = scores.softmax(dim=1) @ self.outputs
+        soft_output: Tensor = scores.softmax(dim=1) @ self.outputs
         return output + (soft_output - soft_output.detach())

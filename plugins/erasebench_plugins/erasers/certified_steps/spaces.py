@@ -8,11 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from erasebench_plugins.erasers.certified_steps.predictor import CrossFit
-from erasebench_plugins.erasers.transport_steps.algebra import leading_axes, unit_length
+from erasebench_plugins.erasers.transport_steps.algebra import (
+    leading_axes,
+    remove_directions,
+    unit_length,
+)
 from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.types import Array
 
 _MOST_AXES = 128
+# A direction of the classes' means is a main one with this share of the widest one's variance.
+_MAIN_SHARE = 0.1
 _LESS_SURE_SHARE = 0.1
 # This is added to a probability before its logarithm is taken.
 _TINY = 1e-30
@@ -25,6 +31,7 @@ class DirectionSpace(nn.Module):
         X: the train rows.
         labels: their classes of the concept, as columns of 0 and 1.
         most_axes: the most principal axes to keep.
+        projects: leave out the main directions in which the classes' means differ.
     """
 
     mean: Tensor
@@ -34,13 +41,19 @@ class DirectionSpace(nn.Module):
     #: How far each class moves a row along the axes, of shape (n_classes, n_axes).
     class_shifts: Tensor
 
-    def __init__(self, X: Array, labels: Array, most_axes: int = _MOST_AXES):
+    def __init__(
+        self, X: Array, labels: Array, most_axes: int = _MOST_AXES, *, projects: bool = False
+    ):
         super().__init__()
         mean, self.scale = mean_and_scale(X)
         centred = (X - mean) / self.scale
         centred_labels = labels - labels.mean(axis=0)
         class_shifts = np.linalg.pinv(centred_labels, rtol=1e-6) @ centred
-        _, axes = leading_axes(torch.tensor(centred - centred_labels @ class_shifts), most_axes)
+        explained = centred_labels @ class_shifts
+        residuals = torch.tensor(centred - explained)
+        if projects:
+            residuals = remove_directions(residuals, _main_directions(explained))
+        _, axes = leading_axes(residuals, most_axes)
         if not axes.shape[1]:  # The rows of each class are all equal.
             axes = axes.new_zeros(X.shape[1], 1)
         self.register_buffer("mean", torch.tensor(mean))
@@ -53,6 +66,14 @@ class DirectionSpace(nn.Module):
         coordinates = (x - self.mean) / self.scale @ self.axes
         leans = probabilities - self.class_shares
         return unit_length(coordinates - leans @ self.class_shifts)
+
+
+def _main_directions(explained: Array) -> Tensor:
+    """Return, as columns, the few directions that hold most of what the classes explain."""
+    variances, axes = leading_axes(torch.tensor(explained), limit=explained.shape[1] // 2)
+    if not len(variances):
+        return axes
+    return axes[:, variances >= _MAIN_SHARE * variances.max()]
 
 
 class TaskSpace(nn.Module):

@@ -1,5 +1,6 @@
 """The main part of `mingle`: predict the concept, make a point of each row, and move it."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,10 +19,10 @@ from erasebench_plugins.erasers.mingle_steps.moves import (
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
 
-# The kernel's sharpness, in units of the root of the points' width. It starts broad, and reaches
-# its last value after half of the rounds.
+# The kernel's sharpness, in units of the root of the points' width. It rises from round to
+# round, so that coarse differences go first.
 _FIRST_SHARPNESS = 1.0
-_LAST_SHARPNESS = 2.5
+_LAST_SHARPNESS = 4.0
 # A train row's classes are mostly its prediction, which is less noisy than its label.
 _WEIGHT_OF_LABELS = 0.3
 
@@ -66,7 +67,8 @@ def fit_flow(
     """
     predictor, held_out = cross_fit(X, labellings, steps, seed)
     classes = indicators(labellings)
-    flow = Flow(predictor, DirectionSpace(X, classes, width), Balance(labellings, held_out))
+    space = DirectionSpace(X, classes, width, projects=True)
+    flow = Flow(predictor, space, Balance(labellings, held_out))
     probabilities = torch.tensor(held_out)
     prediction = flow.prediction(probabilities)
     memberships = probabilities.lerp(torch.tensor(classes), _WEIGHT_OF_LABELS)
@@ -78,10 +80,8 @@ def fit_flow(
 
     points = flow.space(torch.tensor(X), probabilities).float()
     with training.torch_seed(seed, "cpu"):
-        for index in range(rounds):
-            progress = min(1, 2 * index / rounds)
-            sharpness = _FIRST_SHARPNESS + progress * (_LAST_SHARPNESS - _FIRST_SHARPNESS)
-            sharpness *= points.shape[1] ** 0.5
+        for relative_sharpness in np.linspace(_FIRST_SHARPNESS, _LAST_SHARPNESS, rounds).tolist():
+            sharpness = relative_sharpness * points.shape[1] ** 0.5
             cluster_move, points = fit_cluster_move(points, labels, prediction, sharpness)
             spread_move = SpreadMove(points, labels)
             points = spread_move(points, prediction)

@@ -7,6 +7,7 @@ module that takes the points and their `Prediction`.
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +18,7 @@ _MOST_CLUSTERS = 1024
 _ROWS_PER_CLUSTER = 12
 # The weight of a row's classes beside its point, when rows are clustered.
 _WEIGHT_OF_CLASSES = 0.5
-_CLUSTER_STEP = 1.5
+_CLUSTER_STEP = 0.35
 _SPREAD_STEP = 0.5
 # Covariances are matched along at most so many axes of the leans.
 _MOST_SPREAD_AXES = 12
@@ -28,6 +29,9 @@ _SHARE_OF_LUCK = 0.5
 # This is added to the leans' variances. Without it, leans near 0 would be asked to undo luck.
 _LEAN_RIDGE = 0.002
 _BLOCK_ROWS = 1024
+# A cluster move is made in part from the first of these many standard deviations of evidence, and
+# in full from the second.
+_EVIDENCE = (-1.0, 2.0)
 _TINY = 1e-30
 
 
@@ -77,6 +81,8 @@ class ClusterMove(nn.Module):
     def __init__(self, sums: Tensor, masses: Tensor, sharpness: float):
         super().__init__()
         self.sharpness = sharpness
+        # A sharper kernel gives shorter shifts. The step makes up for that.
+        self.step = _CLUSTER_STEP * (1 + sums.shape[1] / sharpness)
         self.register_buffer("anchors", unit_length(sums))
         self.register_buffer("masses", masses)
 
@@ -86,10 +92,12 @@ class ClusterMove(nn.Module):
         # Each class repels the point from its local mean, as far as the point leans towards it.
         strengths = prediction.class_leans / (kernel @ self.masses + _TINY)
         shifts = (kernel * (strengths @ self.masses.T)) @ self.anchors
-        return unit_length(points - _CLUSTER_STEP * shifts)
+        return unit_length(points - self.step * shifts)
 
-    def left_out(self, points: Tensor, prediction: Prediction, own: _OwnClusters) -> Tensor:
-        """Return train rows' points as they would move if they were no part of their clusters.
+    def left_out(
+        self, points: Tensor, prediction: Prediction, own: _OwnClusters
+    ) -> tuple[Tensor, Tensor]:
+        """Return train rows' shifts and each class's density, were they no part of their clusters.
 
         Otherwise they would move further than new rows, and seem mingled before those are.
         """
@@ -99,7 +107,7 @@ class ClusterMove(nn.Module):
         strengths = prediction.class_leans / (densities + _TINY)
         shifts = (kernel * (strengths @ self.masses.T)) @ self.anchors
         shifts += own_kernel * (strengths * own.masses).sum(dim=1, keepdim=True) * own.anchors
-        return unit_length(points - _CLUSTER_STEP * shifts)
+        return shifts, densities
 
     def _kernel(self, cosines: Tensor) -> Tensor:
         """Return the kernel's weights, which are 1 at a cosine of 1."""
@@ -114,7 +122,7 @@ def fit_cluster_move(
     sums = _sums_by_cluster(points, clusters)
     masses = _sums_by_cluster(labels.memberships, clusters)
     move = ClusterMove(sums, masses, sharpness)
-    moved = []
+    blocks = []
     for rows in torch.split(torch.arange(len(points)), _BLOCK_ROWS):
         own = _OwnClusters(
             clusters[rows],
@@ -122,8 +130,22 @@ def fit_cluster_move(
             (masses[clusters[rows]] - labels.memberships[rows]).clamp(min=0),
         )
         of_rows = Prediction(prediction.class_leans[rows], prediction.leans[rows])
-        moved.append(move.left_out(points[rows], of_rows, own))
-    return move, torch.cat(moved)
+        blocks.append(move.left_out(points[rows], of_rows, own))
+    shifts, densities = (torch.cat(parts) for parts in zip(*blocks, strict=True))
+    move.step *= _trust(densities, labels.memberships)
+    return move, unit_length(points - move.step * shifts)
+
+
+def _trust(densities: Tensor, memberships: Tensor) -> float:
+    """Return from 0 to 1 how clearly the classes around a train row tell its own class.
+
+    If they do not, a move would only undo the train rows' luck, and part the classes in new rows.
+    """
+    around = densities / (densities.sum(dim=1, keepdim=True) + _TINY)
+    agreement = ((around - around.mean(dim=0)) * (memberships - memberships.mean(dim=0))).sum(dim=1)
+    # Two neighbours count each other, so the rows are worth half as many independent ones.
+    deviations = float(agreement.mean() / (agreement.std() + _TINY)) * (len(agreement) / 2) ** 0.5
+    return float(np.interp(deviations, _EVIDENCE, (0, 1)))
 
 
 class SpreadMove(nn.Module):

@@ -56,7 +56,7 @@ def bound_by_counting(
     # which it can move by the weights of all its rows, whatever their classes.
     weights = 1 / class_sizes[test.classes]
     if test.groups is not None:
-        weights = np.bincount(pd.factorize(test.groups)[0], weights)
+        weights = np.bincount(pd.factorize(test.groups)[0], weights).astype(float)
     slack = slack_of_sum(weights) / (n_classes - 1) + _share_in_larger_groups(test, others)
     return erasebench.Estimate(counted + slack, floor=slack)
 
