@@ -24,6 +24,8 @@ from erasebench.workflows.setup import Setup
 _LONGEST_FURTHER_FIT = 30
 # Trials that are no better than guessing count as this much better, so that the safest one wins.
 _LEAST_LEAD = 1e-6
+# A trial with room passes again at least this often. All those count as equally safe.
+_CHANCE_WITH_ROOM = 0.9
 
 
 class Choice(NamedTuple):
@@ -88,8 +90,9 @@ def most_promising(trials: Trials) -> Trial | None:
     def promise(trial: Trial) -> float:
         """Weigh a trial's lead over guessing by its chance to pass again."""
         assert trial.outlook is not None
+        chance = min(trial.outlook.chance, _CHANCE_WITH_ROOM)
         # A miss costs more than the eraser, since it uses up the test rows. So it counts twice.
-        return max(trial.worth - trials.worth_by_chance, _LEAST_LEAD) * trial.outlook.chance**2
+        return max(trial.worth - trials.worth_by_chance, _LEAST_LEAD) * chance**2
 
     while True:
         chosen = max((trial for trial in trials.all if trial.passes), key=promise, default=None)

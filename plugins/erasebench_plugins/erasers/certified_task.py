@@ -46,6 +46,7 @@ class CertifiedTask(CodeEraser):
 
     name = "certified-task"
     needs_task = True
+    spares_task = True
     search_space: ClassVar = {"codes": (2, 32, "log"), "slack": (0.0, 0.3)}
 
     def __init__(

@@ -249,3 +249,93 @@ paper:
       erasers:
         original: [0.799]
         kram: [0.871]
+  verdicts:
+    glove-840b:
+      table: "f4517db0"
+      erasers:
+        original: agrees
+        random: agrees
+        inlp:
+          differs: {probe-accuracy: higher}
+          reason: >-
+            The cause is not known. The authors' classifier and rounds give the paper's rank and
+            A_k, but not its accuracy.
+        rlace-sgd: agrees
+        kce:
+          differs: {probe-accuracy: higher, alignment: higher, rank: higher}
+          reason: >-
+            Our accuracy is what KCE's own authors report for a network. The KRaM paper's output has
+            a third of the rank, which their method does not explain.
+        farm: agrees
+        kram:
+          differs: {ws353: lower}
+          reason: >-
+            The paper gives no recipe that reaches its rank. We use FaRM's, which keeps a little
+            less of the words' similarities.
+        kram-linear:
+          differs: {rank: higher}
+          reason: >-
+            The rank is probably the number of units that its ReLU leaves alive. The paper omits
+            the settings that decide that.
+        infonce:
+          differs: {probe-accuracy: higher, alignment: higher, ws353: higher}
+          reason: &untrained >-
+            The authors' script never trains this estimator, and we do.
+        mine:
+          differs: {probe-accuracy: lower, ws353: higher}
+          reason: >-
+            The authors' script never trains this estimator, and their output collapses to two
+            dimensions. We train it.
+        club:
+          differs: {ws353: higher}
+          reason: *untrained
+        knife:
+          differs: {probe-accuracy: higher, ws353: lower}
+          reason: *untrained
+        mifr: agrees
+        ccl:
+          differs: {probe-accuracy: higher, alignment: higher}
+          reason: &no-settings >-
+            The KRaM paper's code does not have this eraser, and its text gives no settings. Ours
+            follows the eraser's own paper, and so keeps more and hides less.
+        icvae:
+          differs: {probe-accuracy: higher, alignment: higher}
+          reason: *no-settings
+    dialect-tweets:
+      table: "f813ffb7"
+      erasers:
+        original:
+          differs: {dp: lower}
+          reason: &few-tweets >-
+            The stand-in has other texts and another encoder than DIAL, and so few test rows that
+            chance alone exceeds the tolerance.
+        random:
+          differs: {task-accuracy: higher, probe-accuracy: higher, dp: higher}
+          reason: *few-tweets
+        inlp:
+          differs: {probe-accuracy: lower, dp: lower}
+          reason: *few-tweets
+        rlace-sgd:
+          differs: {task-accuracy: higher, probe-accuracy: lower, dp: lower}
+          reason: *few-tweets
+        kce:
+          differs: {probe-accuracy: lower}
+          reason: *few-tweets
+        farm:
+          differs: {probe-accuracy: higher}
+          reason: *few-tweets
+        kram:
+          differs: {dp: higher}
+          reason: *few-tweets
+        kram-linear:
+          differs: {probe-accuracy: lower, dp: lower}
+          reason: *few-tweets
+        mifr:
+          differs: {task-accuracy: lower, probe-accuracy: lower, dp: lower}
+          reason: *few-tweets
+        ccl:
+          differs: {task-accuracy: higher, probe-accuracy: lower}
+          reason: *few-tweets
+        icvae:
+          differs: {probe-accuracy: higher, dp: higher}
+          reason: *few-tweets

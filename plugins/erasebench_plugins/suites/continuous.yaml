@@ -150,3 +150,58 @@ paper:
         farm: [0.050, 0.064, 0.013, 0.62]
         kram: [0.069, 0.104, 0.001, 0.59]
         kram-linear: [0.067, 0.082, 0.022, 0.69]
+  verdicts:
+    synthetic:
+      table: "4eb2c3dd"
+      erasers:
+        original: agrees
+        random:
+          differs: {probe-mse: higher}
+          reason: >-
+            Both errors are far above that of guessing the mean. They measure only how much the
+            probe overfits noise.
+        inlp:
+          differs: {alignment: lower, rank: lower}
+          reason: >-
+            All dimensions are removed, so our output is constant. The authors' code leaves rounding
+            errors, which still have the rows' geometry. The study rounding-noise shows it.
+        rlace-sgd: agrees
+        farm: agrees
+        kram:
+          differs: {probe-mse: lower, rank: lower}
+          reason: >-
+            Our error is that of guessing the mean, and the paper's is above it, where a probe has
+            only failed. Why our output spans fewer dimensions is not known.
+        kram-linear:
+          differs: {probe-mse: lower}
+          reason: >-
+            The authors' code does not reach the paper's error either. It leaves less than ours.
+    crimes:
+      table: "e372de45"
+      erasers:
+        original: agrees
+        random: agrees
+        inlp:
+          differs: {alignment: lower}
+          reason: >-
+            All dimensions are removed, so our output is constant. The paper's errors are those of a
+            constant too, so its A_k is probably that of rounding errors, as on the synthetic data.
+        rlace-sgd:
+          differs: {task-mse: higher, probe-mse: higher}
+          reason: >-
+            Our errors are those of the original rows. The paper's are lower than before erasure,
+            which one seed on a small test fold can give.
+        farm:
+          differs: {task-mse: higher, gdp: higher}
+          reason: >-
+            The cause is not known. The test fold is small, and both sides have one seed.
+        kram:
+          differs: {task-mse: higher, gdp: higher, alignment: higher}
+          reason: >-
+            The search goes by the probe and A_k, and not by the task. It chose a setting at which
+            both probes do worse than guessing the mean.
+        kram-linear:
+          differs: {task-mse: higher, probe-mse: higher, gdp: lower}
+          reason: >-
+            The search goes by the probe and A_k, and not by the task. It chose a setting at which
+            both probes do far worse than guessing the mean.

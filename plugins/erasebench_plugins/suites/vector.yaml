@@ -128,3 +128,24 @@ paper:
       erasers:
         original: [0.919]
         kram: [0.901]
+  verdicts:
+    hatexplain:
+      table: "d3b7c92a"
+      erasers:
+        original:
+          differs: {task-accuracy: lower}
+          reason: &other-encoder >-
+            The data is a small stand-in or sample, and the encoder is MiniLM in place of GPT-3.5,
+            so the task is harder even before erasure.
+        kram:
+          differs: {task-accuracy: lower}
+          reason: *other-encoder
+    jigsaw-gender:
+      table: "fd80457c"
+      erasers:
+        original:
+          differs: {task-accuracy: lower}
+          reason: *other-encoder
+        kram:
+          differs: {task-accuracy: lower}
+          reason: *other-encoder
