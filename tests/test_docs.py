@@ -97,10 +97,10 @@ def test_the_tutorial_prints_what_it_shows(cli):
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     shown_outputs = re.findall(r"^```text\n(.*?)^```", page, re.M | re.S)
 
-    audit, run, *_ = follow(cli, "docs/tutorial.md").commands
+    audit, fit, _, proof = follow(cli, "docs/tutorial.md").commands
 
     # Compare each shown line that has scores with the first printed line of the same first word.
-    for shown_output, result in zip(shown_outputs, (audit, run), strict=True):
+    for shown_output, result in zip(shown_outputs, (audit, fit, proof), strict=True):
         printed_lines = result.stdout.splitlines()
         for shown in shown_output.splitlines():
             if not scores_in(shown):
@@ -110,16 +110,24 @@ def test_the_tutorial_prints_what_it_shows(cli):
 
     header = Path("erased.csv").read_text().partition("\n")[0]
     assert "group" not in header  # The concept's column is left out.
+    assert erasebench.load("hiring.safetensors").audit_.basis == "proof"
+    assert "Erasure widens the opportunity gap" in proof.stdout
 
 
 def test_the_examples_of_hiding_a_concept(cli, hired, fast):
-    flags = {"run": [fast, "--eraser=leace"], "fit": [fast], "audit": [fast]}
+    flags = {"run": [fast, "--eraser=leace"], "fit": [fast, "--eraser=leace"], "audit": [fast]}
 
     transcript = follow(
-        cli, "docs/hide.md", "Choose, fit and check an eraser", "A release gate", **flags
+        cli,
+        "docs/hide.md",
+        "Meet a limit on leakage",
+        "Compare erasers on your data",
+        "A release gate",
+        **flags,
     )
 
-    run, *_, gate, by_country = transcript.commands
+    fit, _, run, gate, by_country = transcript.commands
+    assert "The limit of 0.2 is met" in fit.stderr
     assert "Recommendation: leace" in run.stdout
     assert "Retention" in gate.stdout
     assert "Norway: " in by_country.stdout
@@ -302,7 +310,13 @@ def test_the_erasers_examples(cli, table, fast):
     assert follow(cli, "docs/methods.md").names["Z"].shape == (200, 8)
     assert len(follow(cli, "docs/transport.md").names["Z"]) == 100
     follow(cli, "docs/turned-down.md", fit=[fast])
+    follow(cli, "docs/mingle.md", fit=[fast])
     follow(cli, "docs/drop-in.md", fit=[fast])
+    assert Path("gender.onnx").exists()
+
+
+def test_the_example_of_certified_ships(cli, hired, fast):
+    follow(cli, "docs/certified.md", swaps={"codes=2": "codes=2,steps=50"}, fit=[fast])
     assert Path("gender.onnx").exists()
 
 

@@ -107,8 +107,8 @@ def glove():
     """Return a frame by eraser: the KRaM paper's Table 2, ours beside it, and leakage on GloVe."""
 
     def published_frame(layout):
-        frame = erasebench.leaderboard(PUBLISHED / "categorical", layout=layout, profile="standard")
-        return frame.set_index("eraser")
+        frame = erasebench.leaderboard(PUBLISHED / "paper", layout=layout)
+        return frame.set_index(frame.eraser.str.removesuffix(" (tuned)"))
 
     paper = published_frame("paper")
     details = published_frame("details")
