@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import erasebench
 from manual import PAGES, examples, follow
 from people import FAST_SUITE, people
 from talk import TALK_PLUGIN, sentences
