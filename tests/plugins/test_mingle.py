@@ -92,6 +92,15 @@ def test_a_number_is_hidden():
     assert correlation_of_free_columns(X, Z) > 0.8
 
 
+def test_a_row_alone_gets_the_output_that_it_gets_in_a_batch():
+    X, _ = rows_of("clusters")
+    eraser = fitted("clusters")
+
+    alone = np.concatenate([eraser.transform(row[None]) for row in X[:20]])
+
+    assert_allclose(alone, eraser.transform(X)[:20], rtol=2e-7, atol=1e-9)
+
+
 def test_fewer_axes_keep_less_and_stay_calibrated():
     X, _ = rows_of("mean")
     correlations = []

@@ -62,7 +62,7 @@ class Mingle(erasebench.Eraser):
             steps=self.steps,
             seed=self.random_state,
         )
-        decoder = Decoder(points.double().numpy(), X, indicators(labellings))
+        decoder = Decoder(points.numpy(), X, indicators(labellings))
         self.map_ = training.frozen_copy(nn.Sequential(flow, decoder))
         return self
 

@@ -40,4 +40,4 @@ class Decoder(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         """Return the erased rows."""
-        return points.double() @ self.weights + self.offset
+        return points @ self.weights + self.offset

@@ -28,7 +28,11 @@ _WEIGHT_OF_LABELS = 0.3
 
 
 class Flow(nn.Module):
-    """A module that makes a point of each float64 row, and moves it in among the other classes."""
+    """A module that makes a point of each row, and moves it in among the other classes.
+
+    It computes in float64. The moves can magnify a rounding error ten thousand times, so in float32
+    a row's output would depend on its batch.
+    """
 
     mean_probabilities: Tensor
     to_axes: Tensor
@@ -44,10 +48,10 @@ class Flow(nn.Module):
         self.moves = nn.ModuleList()
 
     def forward(self, x: Tensor) -> Tensor:
-        """Return the rows' points after all moves, in float32."""
+        """Return the rows' points after all moves."""
         probabilities = self.predictor(x)
         prediction = self.prediction(probabilities)
-        points: Tensor = self.space(x, probabilities).float()
+        points: Tensor = self.space(x, probabilities)
         for move in self.moves:
             points = move(points, prediction)
         return points
@@ -55,7 +59,7 @@ class Flow(nn.Module):
     def prediction(self, probabilities: Tensor) -> Prediction:
         """Return what the moves need to know of rows with these probabilities of the classes."""
         leans = probabilities - self.mean_probabilities
-        return Prediction((leans / self.n_labellings).float(), (leans @ self.to_axes).float())
+        return Prediction(leans / self.n_labellings, leans @ self.to_axes)
 
 
 def fit_flow(
@@ -70,7 +74,8 @@ def fit_flow(
     space = DirectionSpace(X, classes, width, projects=True)
     flow = Flow(predictor, space, Balance(labellings, held_out))
     probabilities = torch.tensor(held_out)
-    prediction = flow.prediction(probabilities)
+    # The fit needs no such care, and is twice as fast in float32.
+    prediction = Prediction(*(part.float() for part in flow.prediction(probabilities)))
     memberships = probabilities.lerp(torch.tensor(classes), _WEIGHT_OF_LABELS)
     labels = Labels(
         memberships.float(),
@@ -88,4 +93,4 @@ def fit_flow(
             mean_move = MeanMove(points, labels, prediction)
             points = mean_move(points, prediction)
             flow.moves.extend([cluster_move, spread_move, mean_move])
-    return flow, points
+    return flow.double(), points.double()
