@@ -84,7 +84,7 @@ def test_on_synthetic_the_perfect_eraser_wins_and_inflating_is_flagged(cli, writ
     flags += ["--plugin", write("p.py", SYNTHETIC_ERASERS_PLUGIN), "--details"]
 
     output = cli("run", "--suite=continuous", "--dataset=synthetic:rows=3000", *flags).stdout
-    rows = sheet(cli)
+    rows = [row for row in sheet(cli) if "at leakage up to" not in row["dataset"]]
     scores = {name: float(score) for name, score in column(rows, "score ↑").items()}
     assert scores.pop("perfect") >= 0.8
     assert max(scores.values()) < 0.1

@@ -33,7 +33,10 @@ CHEAP_SETTINGS = {
 
 @pytest.mark.parametrize("name", OFFLINE)
 def test_every_built_in_passes(cli, name):
-    assert " 0 failed, 0 skipped" in cli("check", name + CHEAP_SETTINGS.get(name, "")).stdout
+    # The check's rows are too few for each label in each quarter of a number, or of a vector.
+    skipped = 2 if name == "opportunity-gap" else 0
+    output = cli("check", name + CHEAP_SETTINGS.get(name, "")).stdout
+    assert f" 0 failed, {skipped} skipped" in output
 
 
 def test_a_correct_plugin_passes_as_a_file_and_by_name(cli, write):

@@ -15,7 +15,7 @@ def test_table_1_shows_quantised_erasers_and_marks_the_papers_numbers_as_its_own
 
     output = cli("run", "--suite=continuous", *flags).stdout
 
-    assert re.search(r"Method +MSE \(a\) ↑ +A_k ↑ +Matrix rank ↑ +Fit \(s\) ↓ ", output)
+    assert re.search(r"Method +MSE \(a\) ↑ +A_k ↑ +Matrix rank ↑ +Fit \(s\) ↓\s", output)
     assert re.search(r"\nINLP_Q:bins=4 .*\n\(paper's INLP_Q\) +0\.084 +0\.850 +100\n", output)
     assert "Basu Roy Chowdhury et al. 2023, Table 1" in output
     assert "kce skipped: It takes no continuous concept." in output

@@ -54,7 +54,8 @@ def test_a_run_prints_a_table_and_stores_its_scores(toy_run):
     assert stored["format"] == 1
     assert stored["status"] == "ok"
     assert stored["data"]["rows"] == [100, 50, 50]  # Train, validation and test.
-    assert stored["eraser"]["parameters"] == {"rounds": None, "C": 1.0, "bins": 10}
+    defaults = {"rounds": None, "C": 1.0, "bins": 10, "classifier": "svm"}
+    assert stored["eraser"]["parameters"] == defaults
     assert stored["environment"]["threads"] == 1
     assert "torch" in stored["environment"]["versions"]
 

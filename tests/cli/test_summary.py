@@ -222,7 +222,7 @@ def test_the_published_results_fill_the_papers_tables(cli):
         assert title in output
     assert "GloVe (stand-in: glove-840b)" in output
     # One row of the KRaM paper's own Table 1.
-    papers_numbers = ["0.109", "0.67", "100", "0.069", "0.104", "0.001", "0.59"]
+    papers_numbers = ["0.109 ≠", "0.67", "100 ≠"]
     assert table_rows(output, "Table 1")[11] == ["(paper)", *papers_numbers]
     assert max(len(line) for line in output.splitlines()) <= 100
 

@@ -61,7 +61,7 @@ def test_a_run_ranks_by_the_product_marks_harm_and_recommends(match_command):
     assert re.search(r"^leace +2 .* harm ", result.stdout, re.M)
     assert re.search("Recommendation: (harmony|leace-within-task)", result.stdout)
     assert "Score = match x mixing" in result.stdout
-    advice = "These erasers are made to avoid that: harmony, leace-within-task."
+    advice = "These erasers are made to avoid that: certified-task, harmony, leace-within-task."
     assert flowed(result.stderr).count(advice) == 1
     # The warning comes before the first cell's line of progress.
     assert result.stderr.index(ENTANGLED_WARNING) < result.stderr.index("[1/")

@@ -68,9 +68,9 @@ def test_same_seed_gives_the_same_output_and_leaves_global_generators_alone(eras
     assert_array_equal(erase_with_clone(eraser, X), Z)
     assert torch.equal(global_state, torch.get_rng_state())
 
-    # Another seed gives another output. The exception is drop-in, which on these rows takes one
-    # step in closed form. Its seed drives only its statistical tests.
-    if "random_state" in eraser.get_params() and not eraser.name.startswith("drop-in"):
+    # Another seed gives another output. One exception is drop-in, which on these rows takes one
+    # step in closed form. The other is INLP, whose default classifier is not random.
+    if "random_state" in eraser.get_params() and not eraser.name.startswith(("drop-in", "inlp")):
         other_Z = erase_with_clone(eraser.set_params(random_state=1), X)
         assert other_Z.shape != Z.shape or not np.allclose(other_Z, Z)
 

@@ -236,11 +236,12 @@ def test_test_rows_are_fixed_and_related_texts_share_a_split(published, name):
         ("vector", {"cebab-aspects"}),
     ],
 )
-def test_quick_runs_them_only_on_request_and_no_overall_rank_counts_them(suite, names):
+def test_quick_runs_them_only_on_request_and_only_larger_profiles_count_them(suite, names):
     def datasets_of(**selection):
-        """Return the planned datasets, and assert that the overall rank counts none of `names`."""
+        """Return the planned datasets, and assert that `names` count unless it is `quick`."""
         cells = planned(suite, erasers="leace", **selection)
-        assert names.isdisjoint(cells[0].settings.ranking.datasets)
+        counted = names & set(cells[0].settings.ranking.datasets)
+        assert counted == (set() if selection["profile"] == "quick" else names)
         return {cell.dataset.label for cell in cells}
 
     assert names.isdisjoint(datasets_of(profile="quick"))

@@ -19,6 +19,8 @@ _ROWS_PER_CLUSTER = 12
 # The weight of a row's classes beside its point, when rows are clustered.
 _WEIGHT_OF_CLASSES = 0.5
 _CLUSTER_STEP = 0.35
+# With a longer step, rows with a strong lean overshoot along wide axes, and further in each round.
+_LONGEST_STEP = 1.0
 _SPREAD_STEP = 0.5
 # Covariances are matched along at most so many axes of the leans.
 _MOST_SPREAD_AXES = 12
@@ -82,7 +84,7 @@ class ClusterMove(nn.Module):
         super().__init__()
         self.sharpness = sharpness
         # A sharper kernel gives shorter shifts. The step makes up for that.
-        self.step = _CLUSTER_STEP * (1 + sums.shape[1] / sharpness)
+        self.step = min(_CLUSTER_STEP * (1 + sums.shape[1] / sharpness), _LONGEST_STEP)
         self.register_buffer("anchors", unit_length(sums))
         self.register_buffer("masses", masses)
 
