@@ -94,6 +94,7 @@ def scores_in(line):
     return [float(score) for score in re.findall(SCORE, line)]
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(cli):
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     shown_outputs = re.findall(r"^```text\n(.*?)^```", page, re.M | re.S)
@@ -183,6 +184,7 @@ def test_the_python_example_for_own_data_leaves_a_working_torch_model(cli, hired
     assert output.shape == (3, 2)
 
 
+@pytest.mark.slow
 def test_an_author_gets_a_rank_among_the_published_erasers_and_submits_it(cli):
     shutil.copytree(ROOT / "leaderboards", "leaderboards")
 
@@ -201,6 +203,7 @@ def test_an_author_gets_a_rank_among_the_published_erasers_and_submits_it(cli):
     assert "my-eraser" in page.read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_examples_of_running_and_reporting(cli):
     """These three pages share one test, since the later ones report on the results of the first."""
     first_run, _, _, dry_run, *_, new_metric = follow(cli, "docs/running.md", run=SMALL).commands

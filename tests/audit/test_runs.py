@@ -78,6 +78,7 @@ def ranked_run(toy_run, write):
     return functools.partial(toy_run, "--details")
 
 
+@pytest.mark.slow
 def test_on_synthetic_the_perfect_eraser_wins_and_inflating_is_flagged(cli, write):
     names = ["perfect", "inflate", "constant", "random", "leace"]
     flags = [f"--eraser={name}" for name in names]

@@ -98,6 +98,7 @@ def test_python_gets_the_rivals_rows_too(against):
     assert set(frame.dropna(subset="place").eraser) == {"leace", "inlp", "rival", "ours"}
 
 
+@pytest.mark.slow
 def test_the_command_that_new_plugin_advises_gives_a_true_rank_and_a_table(cli):
     advice = cli("new-plugin", "my-eraser").stdout
     [command] = re.findall(r"erasebench (run .*--against published)", advice)

@@ -106,6 +106,7 @@ def cluster(tmp_path_factory):
         yield shared_cluster
 
 
+@pytest.mark.slow
 def test_the_manuals_dask_example_runs(cluster, cli):
     flags = ["--dataset=synthetic:rows=300", "--eraser=leace", "--metric=rank", "--jobs=1"]
     follow(cli, "docs/clusters.md", "Dask", swaps={"tcp://HOST:8786": cluster.address}, run=flags)

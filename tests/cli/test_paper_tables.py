@@ -6,6 +6,8 @@ erasers that run on each dataset. `toy_run` calls `erasebench run` on the made-u
 
 import re
 
+import pytest
+
 from toys import TOY_PLUGIN, TOY_SUITE, eraser_plugin, fits, score_rows, values
 
 
@@ -26,6 +28,7 @@ def test_table_1_shows_quantised_erasers_and_marks_the_papers_numbers_as_its_own
     assert "probe-mse (the paper's)" in cli("leaderboard", "--format=csv").stdout
 
 
+@pytest.mark.slow
 def test_a_vector_concept_gets_a_table_by_dimension_also_from_stored_results(cli):
     flags = ["--suite=vector", "--dataset=synthetic-vector:rows=400", "--eraser=leace", "--details"]
 

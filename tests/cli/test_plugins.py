@@ -120,7 +120,7 @@ def test_list_shows_plugins_of_every_sort_or_of_one(cli):
 
 
 def test_info_shows_an_erasers_defaults_a_datasets_licence_and_a_metrics_direction(cli):
-    assert "batch_size=200" in cli("info", "kram").stdout
+    assert "lam=0.5" in cli("info", "kram").stdout
     assert "PDDL" in cli("info", "glove").stdout
     assert "lower" in cli("info", "probe-accuracy").stdout
 

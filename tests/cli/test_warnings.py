@@ -72,6 +72,7 @@ def test_audit_shows_a_warning_once_even_if_its_verdict_rests_on_it(flags):
     assert shown.count(RETENTION_WARNING) == 1
 
 
+@pytest.mark.slow
 def test_a_file_that_gets_both_streams_has_a_warning_once(flags):
     with Path("all.txt").open("w") as file:
         subprocess.run([*COMMAND, "audit", *flags], stdout=file, stderr=file, check=True)
@@ -81,6 +82,7 @@ def test_a_file_that_gets_both_streams_has_a_warning_once(flags):
 @pytest.mark.parametrize(
     "command", [["audit"], ["run", "--eraser=leace", "--seeds=1", "--jobs=1"]], ids=["audit", "run"]
 )
+@pytest.mark.slow
 def test_with_stdout_redirected_a_warning_is_in_the_terminal_and_in_the_output(flags, command):
     with Path("output.txt").open("w") as file:
         shown = run_in_terminal(*command, *flags, stdout=file)

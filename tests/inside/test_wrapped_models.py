@@ -223,6 +223,7 @@ def test_a_model_that_was_compiled_before_the_block_is_edited():
     assert_close(compiled(X), unedited)
 
 
+@pytest.mark.slow
 def test_a_program_that_first_compiles_inside_the_block_is_edited_only_there(write):
     """This test needs a process in which torch's compiler has not been imported yet."""
     program = """

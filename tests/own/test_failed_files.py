@@ -224,6 +224,7 @@ def test_nested_json_keeps_its_shape(erase, table):
 
 
 @pytest.mark.parametrize("seed", [3, 7])
+@pytest.mark.slow
 def test_rounding_a_file_moves_no_figure_much(cli, seed):
     rng = np.random.default_rng(seed)
     frame = people(400, seed)

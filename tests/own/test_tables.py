@@ -123,6 +123,7 @@ def test_a_table_may_hold_categories_alone(households, cli, fast):
 
 @pytest.mark.real_data
 @pytest.mark.parametrize("eraser", [pytest.param("kram", marks=pytest.mark.slow), "leace"])
+@pytest.mark.slow
 def test_on_adult_no_classifier_reads_more_than_the_audit_reported(cli, eraser):
     source = Path(os.environ.get("ERASEBENCH_DATA", "none"), "adult/adult.data")
     if not source.exists():

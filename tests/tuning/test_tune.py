@@ -96,6 +96,7 @@ def test_no_test_row_is_ever_seen(cli, flags, write):
     assert set(np.loadtxt("seen.txt")) == set(data.X[allowed_rows, 1])
 
 
+@pytest.mark.slow
 def test_a_budget_maximises_retention_within_it(cli, flags):
     cli("tune", *flags, "--max-leakage=1", "--trials=16")
     assert read_tuning()["parameters"]["blobs"]["drop"]["count"] == 0
