@@ -129,9 +129,8 @@ def fit(
 
 def _require_task_if_needed(cell: Cell, user_data: UserData) -> None:
     """Refuse an eraser, or a finder that guides it, that needs a task which the data lacks."""
-    # An eraser within another comes first, since the need is its own.
-    for component in reversed(list(cell.method.with_attackers_and_guide())):
-        if component.declared.needs_task and user_data.data.task is None:
+    for component in cell.method.with_attackers_and_guide():
+        if component.cls.needs_task and user_data.data.task is None:
             name = component.cls.name
             raise InputError(f"{name} fits on task labels. Name their column with --task.")
 

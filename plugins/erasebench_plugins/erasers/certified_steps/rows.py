@@ -8,11 +8,11 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.certified_steps.labellings import concept_labellings
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array
 
 #: A fit holds a score for each row and code. Of more rows than this, it takes a random sample.
 MOST_ROWS = 100_000
-_BLOCK_ROWS = 1024
 
 
 class FitRows(NamedTuple):
@@ -47,8 +47,10 @@ def rows_to_fit(
 
 def run_in_float64(module: nn.Module, X: Array) -> Array:
     """Return the output of a module that takes float64 rows, in the dtype of X."""
-    outputs = []
-    for start in range(0, len(X), _BLOCK_ROWS):
-        block = np.array(X[start : start + _BLOCK_ROWS], np.float64, order="C")
-        outputs.append(module(torch.from_numpy(block)).numpy().astype(X.dtype))
-    return np.concatenate(outputs)
+
+    def run_block(rows: slice) -> Array:
+        """Return the output for some of the rows."""
+        block = np.array(X[rows], np.float64, order="C")
+        return np.asarray(module(torch.from_numpy(block)).numpy())
+
+    return compute_in_blocks(run_block, len(X), X.dtype)
