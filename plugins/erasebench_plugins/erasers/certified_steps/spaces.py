@@ -47,9 +47,7 @@ class DirectionSpace(nn.Module):
         super().__init__()
         mean, self.scale = mean_and_scale(X)
         centred = (X - mean) / self.scale
-        centred_labels = labels - labels.mean(axis=0)
-        class_shifts = np.linalg.pinv(centred_labels, rtol=1e-6) @ centred
-        explained = centred_labels @ class_shifts
+        class_shifts, explained = regress_on_classes(centred, labels)
         residuals = torch.tensor(centred - explained)
         if projects:
             residuals = remove_directions(residuals, _main_directions(explained))
@@ -66,6 +64,13 @@ class DirectionSpace(nn.Module):
         coordinates = (x - self.mean) / self.scale @ self.axes
         leans = probabilities - self.class_shares
         return unit_length(coordinates - leans @ self.class_shifts)
+
+
+def regress_on_classes(centred: Array, labels: Array) -> tuple[Array, Array]:
+    """Return how far each class shifts the centred rows, and what that explains of each row."""
+    centred_labels = labels - labels.mean(axis=0)
+    class_shifts = np.linalg.pinv(centred_labels, rtol=1e-6) @ centred
+    return class_shifts, centred_labels @ class_shifts
 
 
 def _main_directions(explained: Array) -> Tensor:

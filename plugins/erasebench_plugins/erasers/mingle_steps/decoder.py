@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from erasebench_plugins.erasers.certified_steps.spaces import regress_on_classes
 from erasebench_plugins.types import Array
 
 # The ridge, as a share of the points' mean variance.
@@ -27,9 +28,8 @@ class Decoder(nn.Module):
     def __init__(self, points: Array, X: Array, classes: Array):
         super().__init__()
         mean = X.mean(axis=0)
-        centred_classes = classes - classes.mean(axis=0)
-        class_shifts = np.linalg.pinv(centred_classes, rtol=1e-6) @ (X - mean)
-        residuals = X - mean - centred_classes @ class_shifts
+        _, explained = regress_on_classes(X - mean, classes)
+        residuals = X - mean - explained
 
         centred = points - points.mean(axis=0)
         gram = centred.T @ centred
