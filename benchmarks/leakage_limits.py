@@ -59,13 +59,9 @@ def measure(case: Case, seed: int) -> dict[str, Any]:
     data = dataset.load()
     concept = data.concepts[next(iter(dataset.concepts))]
     split = split_rows(data, concept, dataset.name, seed, _MOST_ROWS)
-    parts = {
-        "train": split.train,
-        "validation": np.concatenate([split.validation, split.spare]),
-        "test": split.test,
-    }
-    rows = np.concatenate(list(parts.values()))
-    part_of_row = np.repeat(list(parts), [len(part) for part in parts.values()])
+    others = np.concatenate([split.train, split.validation, split.spare])
+    rows = np.concatenate([others, split.test])
+    part_of_row = np.repeat(["train", "test"], [len(others), len(split.test)])
     X = data.X[rows]
     classes = concept.values[rows]
     task = data.task.values[rows] if data.task and case.keeps_task else None

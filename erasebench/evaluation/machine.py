@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import joblib
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
@@ -58,6 +59,12 @@ def nearest_device(name: str) -> str:
     The machine that sends cells to a cluster may lack the device that they run on.
     """
     return name if name in available_devices() else "cpu"
+
+
+def blas_threads() -> int:
+    """Return how many threads NumPy's products may use now, by the cores and `OMP_NUM_THREADS`."""
+    limits = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return int(min([joblib.cpu_count(), *limits]))
 
 
 @contextmanager

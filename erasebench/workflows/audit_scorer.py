@@ -7,17 +7,24 @@ and a `Fit` holds an eraser's output.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from threadpoolctl import threadpool_limits
+
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions, score_pending_metrics
 from erasebench.evaluation.jobs import Job
+from erasebench.evaluation.machine import blas_threads
 from erasebench.evaluation.stages import Fit
 from erasebench.planning.components import Component
 from erasebench.results.result import Outcome
 from erasebench.text.wording import format_list
 
 _MOST_ATTACKERS_NAMED = 12
+# From this many rows on, most of an audit's time goes to large matrix products. Threads speed those
+# up, and since no result is stored, it does not matter that they change the last digits.
+_ROWS_FOR_THREADS = 8000
+_MOST_THREADS = 8
 
 
 class AuditScorer:
@@ -46,7 +53,10 @@ class AuditScorer:
         """
         cell = self._stages.cell
         job = Job(replace(cell, metrics=tuple(metrics)))
-        with cell_conditions(cell):
+        threads = cell.settings.threads
+        if len(self._stages.split.rows) >= _ROWS_FOR_THREADS:
+            threads = max(threads, min(blas_threads(), _MOST_THREADS))
+        with cell_conditions(cell), threadpool_limits(threads, user_api="blas"):
             score_pending_metrics(job, self._stages, fit)
         for label, outcome in job.outcomes.items():
             if not outcome.is_final:

@@ -12,8 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from erasebench.arrays import Array
 from erasebench.contracts.eraser import holds_training_rows
 from erasebench.contracts.saved_eraser import SavedEraser
@@ -38,11 +36,10 @@ from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.saved_split import split_key
 from erasebench.workflows.search.search import choose_eraser
 from erasebench.workflows.setup import Setup, prepare, train_rows
+from erasebench.workflows.usable_fit import makes_all_rows_equal, obstacle_to_keeping_space
 
 # The means and standard deviations that the saved eraser records come from so many rows.
 _ROWS_FOR_MOMENTS = 5000
-# An erased column whose range is under this share of its original range holds only rounding errors.
-_ROUNDING_SHARE = 1e-5
 
 
 class FittedEraser(NamedTuple):
@@ -209,37 +206,25 @@ def _retraining_advice(stages: EraserStages, fitted: Fit, user_data: UserData) -
 def _require_something_left(stages: EraserStages, fitted: Fit, user_data: UserData) -> None:
     """Refuse an eraser that maps all rows to the same vector."""
     method = stages.cell.method
-    X = user_data.data.X
-    Z = fitted.output[ERASED]
-    if not stages.is_ordinary.all():  # A wild value would pass for variation.
-        X = X[stages.is_ordinary]
-        Z = Z[stages.is_ordinary[stages.split.rows]]
-    rounding = 0
-    if method.declared.keeps_axes and Z.shape[1] == X.shape[1]:
-        # In the input's own units, what is left may be rounding alone.
-        rounding = _ROUNDING_SHARE * np.ptp(X, axis=0)
-    if not (np.ptp(Z, axis=0) <= rounding).all():
+    if not makes_all_rows_equal(stages, fitted):
         return
 
     message = f"{method.label} makes all rows equal, and was not saved."
     class_count = len(user_data.concept.classes)
-    if class_count > X.shape[1]:
+    width = user_data.data.X.shape[1]
+    if class_count > width:
         message += (
             f" A linear eraser must remove {class_count - 1} directions to hide {class_count} "
-            f"classes, and the data has {X.shape[1]}. Merge classes, or choose a non-linear one."
+            f"classes, and the data has {width}. Merge classes, or choose a non-linear one."
         )
     raise InputError(f"{message} `erasebench run --data` shows which erasers keep something.")
 
 
 def _require_same_space(cell: Cell, fitted: Fit) -> None:
     """Refuse an eraser that stores train rows, or whose output existing models cannot read."""
-    if holds_training_rows(fitted.method.eraser):
-        drawback = "stores training rows"
-    elif not fitted.same_space:
-        drawback = "gives a new space"
-    else:
-        return
-    raise InputError(
-        f"{cell.method.label} {drawback}, and was not saved. Leave out --keep-space, or see what "
-        "`erasebench run --data` recommends with it."
-    )
+    drawback = obstacle_to_keeping_space(fitted)
+    if drawback:
+        raise InputError(
+            f"{cell.method.label} {drawback}, and was not saved. Leave out --keep-space, or see "
+            "what `erasebench run --data` recommends with it."
+        )

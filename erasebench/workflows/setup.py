@@ -101,14 +101,12 @@ class Setup:
         return cells
 
     def _cells_on(self, user_data: UserData, *, is_choosing: bool) -> list[Cell]:
-        """Check the user's data, and plan the cells on it as if it were a dataset plugin."""
+        """Plan the cells on the user's data, as if it were a dataset plugin."""
         data = user_data.data
         if is_choosing:
             seed = self.selection.first_seed
             data = without_test_rows(data, user_data.concept_name, seed, self.audit_row_cap)
         _note_sample_and_check_size(replace(user_data, data=data), self.row_cap)
-        split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
-        warn_of_misleading_data(user_data.data, user_data.concept, split, user_data.recipe.columns)
 
         suite = _adapted_to(self.suite, user_data, self.price)
         cls = _dataset_class(user_data.concept_name, user_data.concept.kind, data)
@@ -190,6 +188,8 @@ def prepare(
     if suite is None:
         suite = suite_with_role("default", registry, user_data.concept.kind)
     _require_suitable(suite, user_data, chosen_by="--suite" if selection.suite else "--goal")
+    split = split_rows(user_data.data, user_data.concept, OWN_DATA, seed=0)
+    warn_of_misleading_data(user_data.data, user_data.concept, split, user_data.recipe.columns)
     return Setup(selection, registry, suite, hardware, user_data=user_data, guide=guide)
 
 

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from erasebench.contracts.eraser import holds_training_rows
 from erasebench.errors import PLUGIN_FAULTS, InputError, describe
-from erasebench.evaluation.eraser_stages import ERASED, EraserStages
+from erasebench.evaluation.eraser_stages import EraserStages
 from erasebench.evaluation.job_runner import cell_conditions
 from erasebench.evaluation.stages import Fit
 from erasebench.log import log
@@ -26,6 +25,7 @@ from erasebench.workflows.audit_assembly import Measured, assemble_audit
 from erasebench.workflows.audit_fit import audit_cell, stages_for
 from erasebench.workflows.audit_scorer import AuditScorer
 from erasebench.workflows.setup import Setup
+from erasebench.workflows.usable_fit import makes_all_rows_equal, obstacle_to_keeping_space
 
 
 @dataclass(frozen=True)
@@ -180,12 +180,11 @@ class Trials:
         stages = self._stages_of(eraser)
         with cell_conditions(stages.cell):
             fit = stages.fit()
-        if not np.ptp(fit.output[ERASED], axis=0).any():
+        if makes_all_rows_equal(stages, fit):
             raise InputError("It makes all rows equal.")
-        if self._keep_space and holds_training_rows(fit.method.eraser):
-            raise InputError("It stores training rows, which --keep-space rules out.")
-        if self._keep_space and not fit.same_space:
-            raise InputError("It gives a new space, which --keep-space rules out.")
+        drawback = obstacle_to_keeping_space(fit)
+        if self._keep_space and drawback:
+            raise InputError(f"It {drawback}, which --keep-space rules out.")
         return stages, fit
 
     def _worth(self, stages: EraserStages, fit: Fit) -> float:
