@@ -7,7 +7,7 @@ import numpy as np
 
 import erasebench
 from erasebench_plugins.audit.answers import RegressionAttacker
-from erasebench_plugins.audit.distances import dot_products, row_blocks
+from erasebench_plugins.audit.distances import CACHED_ENTRIES, dot_products, row_blocks
 from erasebench_plugins.audit.moments import blend_over_scalings
 from erasebench_plugins.audit.predictions import Predictions
 from erasebench_plugins.audit.targets import count_fitting_rows
@@ -84,13 +84,21 @@ def _weighted_means(
     targets_and_ones = np.hstack([Y, np.ones_like(Y[:, :1])])  # The ones sum up the weights.
     totals = np.empty((_N_SHARPNESSES, len(queries), targets_and_ones.shape[1]), np.float32)
     for block in row_blocks(len(queries), len(voters)):
-        weights = dot_products(queries[block], voters, device)
+        exponents = dot_products(queries[block], voters, device)
         if first_query_index is not None:
-            np.fill_diagonal(weights[:, first_query_index + block.start :], -np.inf)
-        weights -= weights.max(axis=1, keepdims=True)
-        np.maximum(weights, _LOWEST_EXPONENT, out=weights)
-        np.exp(weights, out=weights)
-        for totals_at_sharpness in totals:
-            totals_at_sharpness[block] = weights @ targets_and_ones
-            weights *= weights  # Squaring the weights doubles the sharpness.
+            np.fill_diagonal(exponents[:, first_query_index + block.start :], -np.inf)
+        for rows in row_blocks(len(exponents), len(voters), CACHED_ENTRIES):
+            totals[:, block][:, rows] = _weighted_sums(exponents[rows], targets_and_ones)
     return np.asarray(totals[..., :-1] / totals[..., -1:])
+
+
+def _weighted_sums(exponents: Array, values: Array) -> list[Array]:
+    """Return the weighted sums of the voters' values at each sharpness. This edits `exponents`."""
+    exponents -= exponents.max(axis=1, keepdims=True)
+    np.maximum(exponents, _LOWEST_EXPONENT, out=exponents)
+    weights = np.exp(exponents, out=exponents)
+    sums = [weights @ values]
+    while len(sums) < _N_SHARPNESSES:
+        weights *= weights  # Squaring the weights doubles the sharpness.
+        sums.append(weights @ values)
+    return sums

@@ -9,6 +9,8 @@ from erasebench_plugins.types import Array
 
 # A block of a large matrix has about this many entries.
 _BLOCK_ENTRIES = 1 << 22
+#: So many entries stay in the processor's cache, for work that passes over them several times.
+CACHED_ENTRIES = 1 << 17
 
 
 def dot_products(queries: Array, points: Array, device: str) -> Array:
@@ -27,8 +29,8 @@ def squared_distances(queries: Array, points: Array, device: str = "cpu") -> Arr
     return np.asarray(np.maximum(distances, 0, out=distances))
 
 
-def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, n_columns: int, entries: int = _BLOCK_ENTRIES) -> Iterator[slice]:
     """Yield slices that cut the rows of a matrix of this shape into blocks that fit in memory."""
-    block_rows = max(1, _BLOCK_ENTRIES // n_columns)
+    block_rows = max(1, entries // n_columns)
     for start in range(0, n_rows, block_rows):
         yield slice(start, min(start + block_rows, n_rows))

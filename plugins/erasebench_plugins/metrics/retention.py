@@ -175,10 +175,15 @@ def _retention_by_row(
             old_distances, np.argsort(new_distances, axis=1)[:, : neighbour_counts[-1]], axis=1
         )
         old_distances.sort(axis=1)
+        radii = old_distances[:, np.subtract(neighbour_counts, 1)] + _TIE_TOLERANCE
         for column, k in enumerate(neighbour_counts):
-            radius = old_distances[:, k - 1 : k] + _TIE_TOLERANCE
-            overlap[block, column] = (old_distances_of_new_neighbours[:, :k] <= radius).mean(axis=1)
-            chance[block, column] = np.count_nonzero(old_distances <= radius, axis=1) / n_candidates
+            is_kept = old_distances_of_new_neighbours[:, :k] <= radii[:, column, None]
+            overlap[block, column] = np.count_nonzero(is_kept, axis=1) / k
+        n_within_radii = [
+            distances.searchsorted(of_query, side="right")
+            for distances, of_query in zip(old_distances, radii, strict=True)
+        ]
+        chance[block] = np.divide(n_within_radii, n_candidates)
 
     missed_by_chance = (1 - chance).mean(axis=0)
     if not missed_by_chance.any():

@@ -15,7 +15,9 @@ _CACHED_ROWS = 128
 _SAMPLE_STRIDE = 32
 
 
-def compute_in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTypeLike) -> Array:
+def compute_in_blocks(
+    compute: Callable[[slice], Array], count: int, dtype: DTypeLike, block_rows: int = _BATCH_ROWS
+) -> Array:
     """Call `compute` on one block of rows after another, and gather the results in one array.
 
     Only one block's intermediate values are in memory at a time.
@@ -24,12 +26,13 @@ def compute_in_blocks(compute: Callable[[slice], Array], count: int, dtype: DTyp
         compute: takes a slice of the rows, and returns one result for each row in it.
         count: the number of rows in all.
         dtype: the dtype of the returned array.
+        block_rows: the number of rows in a block.
     """
-    first_block = compute(slice(0, _BATCH_ROWS))
+    first_block = compute(slice(0, block_rows))
     results = np.empty((count, *first_block.shape[1:]), dtype)
-    results[:_BATCH_ROWS] = first_block
-    for start in range(_BATCH_ROWS, count, _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
+    results[:block_rows] = first_block
+    for start in range(block_rows, count, block_rows):
+        rows = slice(start, start + block_rows)
         results[rows] = compute(rows)
     return results
 

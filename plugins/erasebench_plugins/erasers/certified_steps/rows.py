@@ -13,6 +13,8 @@ from erasebench_plugins.types import Array
 
 #: A fit holds a score for each row and code. Of more rows than this, it takes a random sample.
 MOST_ROWS = 100_000
+# The scores of so many rows for a thousand codes or clusters stay in the processor's cache.
+_BLOCK_ROWS = 256
 
 
 class FitRows(NamedTuple):
@@ -53,4 +55,4 @@ def run_in_float64(module: nn.Module, X: Array) -> Array:
         block = np.array(X[rows], np.float64, order="C")
         return np.asarray(module(torch.from_numpy(block)).numpy())
 
-    return compute_in_blocks(run_block, len(X), X.dtype)
+    return compute_in_blocks(run_block, len(X), X.dtype, _BLOCK_ROWS)
