@@ -33,6 +33,7 @@ class Mingle(erasebench.Eraser):
     """
 
     name = "mingle"
+    revision = 2
     method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.

@@ -21,6 +21,9 @@ _WEIGHT_OF_CLASSES = 0.5
 _CLUSTER_STEP = 0.35
 # With a longer step, rows with a strong lean overshoot along wide axes, and further in each round.
 _LONGEST_STEP = 1.0
+# The most that a round moves a typical point. With a plain concept, tight families of rows keep the
+# shifts long however far they move, and longer moves would only scramble the rows.
+_LONGEST_MOVE = 0.03
 _SPREAD_STEP = 0.5
 # Covariances are matched along at most so many axes of the leans.
 _MOST_SPREAD_AXES = 12
@@ -134,6 +137,8 @@ def fit_cluster_move(
         of_rows = Prediction(prediction.class_leans[rows], prediction.leans[rows])
         blocks.append(move.left_out(points[rows], of_rows, own))
     shifts, densities = (torch.cat(parts) for parts in zip(*blocks, strict=True))
+    typical_shift = float(shifts.square().sum(dim=1).mean().sqrt())
+    move.step = min(move.step, _LONGEST_MOVE / (typical_shift + _TINY))
     move.step *= _trust(densities, labels.memberships)
     return move, unit_length(points - move.step * shifts)
 
