@@ -19,15 +19,9 @@ from erasebench.errors import InputError
 from erasebench.formats.own.erased_rows import erased_source
 from erasebench.log import warn
 from erasebench.planning.argument_types import Location, Plugins, as_path, as_text
-from erasebench.planning.arguments import (
-    DataArguments,
-    FileArguments,
-    as_entries,
-    as_plugins,
-    data_source,
-    source_for_applying,
-)
+from erasebench.planning.arguments import DataArguments, as_entries, as_plugins, data_source
 from erasebench.planning.data_source import Labels
+from erasebench.planning.file_arguments import FileArguments, source_for_applying
 from erasebench.planning.request import Hardware, Selection
 from erasebench.planning.suite import ProfileName
 from erasebench.registry import Registry, load_eraser
@@ -130,7 +124,7 @@ def apply(
                 _as_model(model),
                 source_for_applying(path, reading),
                 erased_path,
-                Hardware(device=device),
+                device,
                 as_plugins(plugins),
             )
         except InputError as error:

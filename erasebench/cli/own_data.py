@@ -17,7 +17,8 @@ from erasebench.log import log, stdout_joins_stderr, warn, warnings_on_screen
 
 # Commands import the rest when they run, so that --help loads no numerical library.
 if TYPE_CHECKING:
-    from erasebench.planning.arguments import DataArguments, FileArguments
+    from erasebench.planning.arguments import DataArguments
+    from erasebench.planning.file_arguments import FileArguments
     from erasebench.planning.suite import ProfileName
     from erasebench.results.audit import Audit
     from erasebench.workflows.ship import Target
@@ -114,13 +115,12 @@ def apply(
 
     Other columns are copied, but for those that give away a concept that is to be hidden.
     """
-    from erasebench.planning.arguments import source_for_applying
-    from erasebench.planning.request import Hardware
+    from erasebench.planning.file_arguments import source_for_applying
     from erasebench.workflows import apply as workflow
 
     source = source_for_applying(data, reading)
     with plugin_faults(f"The eraser in {model}"):
-        row_count = workflow.apply(model, source, out, Hardware(device=device), plugins)
+        row_count = workflow.apply(model, source, out, device, plugins)
     log.info(f"Wrote {out}. Rows: {row_count:,}.")
 
 

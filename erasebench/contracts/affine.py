@@ -7,7 +7,6 @@ plain eraser is an `Eraser` itself, without the wrapper in which a saved one is 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 
 from erasebench.arrays import Array, as_matrix
 from erasebench.contracts.input_record import input_record
@@ -95,14 +94,23 @@ def distorted_columns(X: Array, Z: Array) -> Array:
     X = X.astype(np.float64)
     Z = Z.astype(np.float64)
     variances = X.var(axis=0)
+    negligible = 0.0
     if variances.any():
-        variances = variances.clip(_NEGLIGIBLE_VARIANCE * np.median(variances[variances > 0]))
+        negligible = _NEGLIGIBLE_VARIANCE * float(np.median(variances[variances > 0]))
+    variances = variances.clip(negligible)
     is_replaced = np.square(Z - X).mean(axis=0) > _LARGEST_EDIT * variances
     has_grown = Z.var(axis=0) > _LARGEST_GROWTH**2 * variances
     # A common code for "missing" inflates the variance, and would hide the edits of the other rows.
-    spreads = median_abs_deviation(X)
-    is_scattered = (spreads > 0) & (median_abs_deviation(Z) > _LARGEST_SCATTER * spreads)
+    spreads = _median_deviations(X)
+    is_scattered = (spreads > 0) & (_median_deviations(Z) > _LARGEST_SCATTER * spreads)
+    is_scattered &= variances > negligible  # Many embeddings have a column of rounding errors.
     return np.flatnonzero(is_replaced | has_grown | is_scattered)
+
+
+def _median_deviations(X: Array) -> Array:
+    """Return each column's median distance from its median."""
+    columns = np.ascontiguousarray(X.T)  # Medians are several times faster along rows.
+    return np.asarray(np.median(np.abs(columns - np.median(columns, axis=1)[:, None]), axis=1))
 
 
 def _output_in_float64(eraser: Any, rows: Array) -> Array:

@@ -155,6 +155,14 @@ class Eraser(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         return linear_layer(self)
 
+    def low_rank_edit(self) -> tuple[Array, Array, Array] | None:
+        """Return `(mean, read, write)` if `transform` gives `X - (X - mean) @ read @ write`.
+
+        A saved file then holds these too, and `erasebench apply` starts several times as fast,
+        since it imports no plugin. They are saved only if they give exactly the same output.
+        """
+        return None
+
     def caveats(self) -> list[str]:
         """Return sentences that users of the fitted eraser must know. `fit` and `ship` say them."""
         return []

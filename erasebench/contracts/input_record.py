@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from erasebench.arrays import Array
 from erasebench.contracts.concept import Kind
@@ -43,7 +42,7 @@ class InputRecord:
     def output_width(self) -> int:
         """The number of the output's columns, which is known once `transform` has run."""
         if self.output_shape is None:
-            raise NotFittedError("The eraser must transform some rows before its width is known.")
+            raise _not_fitted("The eraser must transform some rows before its width is known.")
         return self.output_shape[1]
 
     def kept_names(self, eraser_name: str, input_names: Iterable[str] | None) -> Array:
@@ -95,7 +94,7 @@ def input_record(eraser: Any) -> InputRecord:
     """Return the record of an eraser's fit, or raise `NotFittedError`."""
     record: InputRecord | None = getattr(eraser, _RECORD_ATTRIBUTE, None)
     if record is None:
-        raise NotFittedError(f"{eraser.name} is not fitted. Call fit(X, concept=...) first.")
+        raise _not_fitted(f"{eraser.name} is not fitted. Call fit(X, concept=...) first.")
     return record
 
 
@@ -149,3 +148,11 @@ def gather_record(attributes: Mapping[str, Any]) -> dict[str, Any]:
     gathered = {name: value for name, value in attributes.items() if name not in private_keys}
     gathered[_RECORD_ATTRIBUTE] = record
     return gathered
+
+
+def _not_fitted(message: str) -> Exception:
+    """Return scikit-learn's error for an estimator that is used too early."""
+    from sklearn.exceptions import NotFittedError  # Late, since scikit-learn is slow to import.
+
+    error: Exception = NotFittedError(message)
+    return error

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
-from sklearn.utils import Bunch
 
 from erasebench.arrays import Array, to_numpy
-from erasebench.contracts.eraser import Eraser
 from erasebench.contracts.input_record import (
     InputRecord,
     attach_record,
@@ -21,13 +19,32 @@ from erasebench.contracts.input_record import (
 from erasebench.contracts.model_file import Header, Recipe
 from erasebench.contracts.serialisation import pack_eraser, pack_with_witness, unpack_eraser
 from erasebench.contracts.unit_length import with_unit_length
-from erasebench.results.audit import format_headline_values
 from erasebench.results.versioned import write_arrays
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from erasebench.contracts.eraser import Eraser
+
 _WRAPPER_ATTRIBUTES = ("eraser", "unit_length", "recipe", "audit_")
+
+
+class StoredAudit(dict[str, Any]):
+    """A dictionary whose keys are also its attributes, like scikit-learn's `Bunch`.
+
+    That class is not used, since importing scikit-learn takes longer than a small `apply` does.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self[name] = value
+
+    def __dir__(self) -> Iterable[str]:
+        return self.keys()
 
 
 class SavedEraser:
@@ -48,7 +65,7 @@ class SavedEraser:
 
     def __init__(
         self,
-        eraser: Eraser,
+        eraser: "Eraser",
         unit_length: bool = False,
         recipe: Recipe | None = None,
         audit: dict[str, Any] | None = None,
@@ -56,9 +73,11 @@ class SavedEraser:
         self.eraser = eraser
         self.unit_length = unit_length
         self.recipe = recipe
-        self.audit_ = None if audit is None else Bunch(**audit)
+        self.audit_ = None if audit is None else StoredAudit(audit)
 
     def __repr__(self) -> str:
+        from erasebench.results.audit import format_headline_values  # Late, since it is slow.
+
         facts = [f"{getattr(self.eraser, 'n_features_in_', 'unknown')} dimensions"]
         if self.unit_length:
             facts.append("unit length")
@@ -213,7 +232,7 @@ class SavedEraser:
         return SavedEraser, (self.eraser, self.unit_length, self.recipe, self.audit_)
 
 
-def as_saved(eraser: Eraser | SavedEraser) -> SavedEraser:
+def as_saved(eraser: "Eraser | SavedEraser") -> SavedEraser:
     """Return a fitted eraser as `erasebench.load` would. A `SavedEraser` is returned as it is."""
     if isinstance(eraser, SavedEraser):
         return eraser

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from erasebench.arrays import Array, as_matrix, to_numpy
 from erasebench.contracts.input_record import (
@@ -23,6 +22,8 @@ from erasebench.contracts.input_record import (
     require_fitted,
 )
 from erasebench.contracts.model_file import UNIT_LENGTH_KEY, Header
+from erasebench.contracts.state import Packer, unpack
+from erasebench.contracts.stored_edit import StoredEdit, edit_arrays
 from erasebench.contracts.unit_length import with_unit_length
 from erasebench.contracts.wrapping import (
     WRAPPED_ATTRIBUTE,
@@ -47,8 +48,6 @@ def pack_eraser(eraser: Any, *, unit_length: bool = False) -> tuple[Header, dict
 
     With `unit_length`, the header says that the eraser's output is to be scaled to length 1.
     """
-    from erasebench.contracts.state import Packer  # Late, since it loads torch.
-
     cls = type(eraser)
     if not getattr(cls, "is_loadable", True):
         raise InputError(
@@ -91,6 +90,8 @@ def pack_with_witness(eraser: Any, *, unit_length: bool = False) -> tuple[Header
     witness = _make_witness(eraser, unit_length=unit_length)
     header, arrays = pack_eraser(eraser, unit_length=unit_length)
     arrays |= witness
+    if witness:
+        arrays |= _exact_edit(eraser, header, arrays)
     try:
         header_as_read = Header.model_validate_json(header.model_dump_json())
         unpacked = unpack_eraser(type(eraser), header_as_read, arrays, wrapped_classes(eraser))
@@ -116,7 +117,7 @@ def unpack_eraser(
 
     `classes` has the class of each eraser that this one wraps, by its name.
     """
-    from erasebench.contracts.state import unpack  # Late, since it loads torch.
+    from sklearn.base import clone  # Late, since scikit-learn is slow to import.
 
     parameters = unpack(header.parameters, arrays, cls)
     state = unpack(header.state, arrays, cls)
@@ -156,6 +157,19 @@ def matches_witness(eraser: Any, header: Header, arrays: Mapping[str, Array]) ->
     if actual.shape != expected.shape:
         return False
     return np.allclose(actual, expected, rtol=0, atol=_WITNESS_TOLERANCE * np.abs(expected).max())
+
+
+def _exact_edit(eraser: Any, header: Header, saved: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the arrays of the eraser's low-rank edit, if they give its output to the last bit.
+
+    They may not, as when a subclass has changed `transform`. `saved` has the file's other arrays.
+    """
+    arrays = edit_arrays(eraser)
+    edit = StoredEdit.from_file(header, {**saved, **arrays})
+    if edit is None:
+        return {}
+    output = _erase_witness_rows(edit, saved[_WITNESS_INPUT], unit_length=header.unit_length)
+    return arrays if np.array_equal(output, saved[_WITNESS_OUTPUT]) else {}
 
 
 def _make_witness(eraser: Any, *, unit_length: bool) -> dict[str, Array]:

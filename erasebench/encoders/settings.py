@@ -17,7 +17,8 @@ Pooling = Literal["mean", "cls", "last", "model"]
 #: The torch device on which encoders run.
 encoding_device: ContextVar[str] = ContextVar("encoding_device", default="cpu")
 #: The most cores on which chunks of inputs are encoded side by side. It changes no vector.
-encoding_cores: ContextVar[int] = ContextVar("encoding_cores", default=1)
+#: None stands for all.
+encoding_cores: ContextVar[int | None] = ContextVar("encoding_cores", default=1)
 
 
 class Readable(Protocol):

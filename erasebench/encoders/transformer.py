@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import torch
 import transformers
@@ -62,7 +63,8 @@ class Transformer:
         # Chunks may run side by side. Each keeps the usual number of threads, since another number
         # would change the rounding of its vectors.
         n_threads = torch.get_num_threads()
-        n_workers = max(encoding_cores.get() // n_threads, 1) if self._device == "cpu" else 1
+        n_cores = encoding_cores.get() or joblib.cpu_count()
+        n_workers = max(n_cores // n_threads, 1) if self._device == "cpu" else 1
         with quiet_libraries():
             # Load what prepares the inputs now, so that the workers do not each load it.
             _ = self._tokenizer if are_texts else self._image_processor

@@ -1,4 +1,4 @@
-"""Choose and describe the device, threads and libraries that a method runs on."""
+"""Limit the threads that a method runs on, and describe the machine and its libraries."""
 
 import os
 import platform
@@ -15,54 +15,12 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from erasebench.encoders.settings import encoding_on
-from erasebench.errors import InputError
+from erasebench.evaluation.devices import nearest_device
 from erasebench.results.versions import BASE, installed_versions
 
 
-def available_devices() -> list[str]:
-    """Return the names of the devices that torch can use here, with the best one last."""
-    devices = ["cpu"]
-    if torch.backends.mps.is_available():
-        devices.append("mps")
-    if torch.cuda.is_available():
-        devices += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        devices.append("cuda")
-    return devices
-
-
-def resolve_device(name: str, *, is_remote: bool = False) -> str:
-    """Check the name of a device and return it, or for "auto" return the best one.
-
-    With `is_remote`, the device is on a cluster, and only its spelling is checked here. Each worker
-    later checks that it has the device.
-    """
-    if is_remote:
-        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
-            raise InputError(
-                f"With --scheduler, give cpu, cuda or mps as the device, not {name!r}."
-            )
-        return name
-    available = available_devices()
-    if name == "auto":
-        return available[-1]
-    if name not in available:
-        raise InputError(
-            f"The device {name!r} is not available to torch {torch.__version__} on this machine. "
-            f"Choose from: auto, {', '.join(available)}; or install a torch build that supports it."
-        )
-    return name
-
-
-def nearest_device(name: str) -> str:
-    """Return the device if this machine has it, and otherwise "cpu".
-
-    The machine that sends cells to a cluster may lack the device that they run on.
-    """
-    return name if name in available_devices() else "cpu"
-
-
-def blas_threads() -> int:
-    """Return how many threads NumPy's products may use now, by the cores and `OMP_NUM_THREADS`."""
+def threads_at_hand() -> int:
+    """Return the number of cores, or fewer if `OMP_NUM_THREADS` or the caller has set a limit."""
     limits = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
     return int(min([joblib.cpu_count(), *limits]))
 

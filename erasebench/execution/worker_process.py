@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from erasebench.errors import PLUGIN_FAULTS, InputError
+from erasebench.evaluation.devices import resolve_device
 from erasebench.evaluation.job_runner import run_job
 from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import LoadedData
-from erasebench.evaluation.machine import resolve_device
 from erasebench.execution.messages import JobReport, unpickle_message, unsendable_report
 from erasebench.protocol.sources import source_hash
 from erasebench.registry import Registry

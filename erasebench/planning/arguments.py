@@ -6,11 +6,8 @@ a list of datasets, erasers and metrics. An *entry* is a plugin's name with para
 `kram:epochs=50`. A *finder* is a method that estimates a concept from few labels or none.
 """
 
-from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypedDict
-
-from pydantic import PositiveInt
+from typing import Any
 
 from erasebench.contracts.concept import Kind
 from erasebench.contracts.declarations import role_of
@@ -29,40 +26,12 @@ from erasebench.planning.argument_types import (
     as_tuple,
 )
 from erasebench.planning.components import as_entry
-from erasebench.planning.data_source import Columns, DataSource, FileFormat, Labels, TextEncoding
+from erasebench.planning.data_source import Columns, DataSource, Labels, TextEncoding
+from erasebench.planning.file_arguments import FileArguments, as_data, file_format_of
 from erasebench.planning.request import Execution, Hardware, Workers
 from erasebench.planning.suite import EncoderChoice
 from erasebench.registry import Plugin
 from erasebench.text.entries import Entry
-
-
-class FileArguments(TypedDict, total=False):
-    """The arguments that say how to read a file, which every command on own data takes."""
-
-    #: Columns that are no features.
-    ignore: Names
-    #: Columns that are no features, and are left out of the erased file too.
-    drop: Names
-    #: Columns that are written to the erased file, even if they give the concept away.
-    keep: Names
-    #: Whether the first line names the columns.
-    header: bool | None
-    #: The names of the columns of a file that has no header.
-    names: Names
-    #: The character between the fields of a CSV file.
-    separator: str | None
-    #: The character encoding of a text file, such as "utf-8".
-    encoding: str | None
-    #: The decimal mark.
-    decimal: Literal[".", ","] | None
-    #: The sheet of an xlsx file.
-    sheet: str | None
-    #: The key of the vectors in an AnnData file.
-    obsm: str | None
-    #: The model that turns texts into vectors.
-    encoder: Location | None
-    #: The number of texts in each request, if the encoder is a web endpoint.
-    batch_size: PositiveInt | None
 
 
 class DataArguments(FileArguments, total=False):
@@ -128,22 +97,6 @@ def as_plugins(plugins: Plugins, erasers: Entries = ()) -> tuple[Plugin, ...]:
     return tuple(files_and_classes)
 
 
-def source_for_applying(data: Any, arguments: FileArguments) -> DataSource:
-    """Return the request to read data that a fitted eraser is applied to. It needs no concept."""
-    return DataSource(
-        data=as_data(data),
-        columns=Columns(
-            ignore=as_tuple(arguments.get("ignore")),
-            drop=as_tuple(arguments.get("drop")),
-            keep=as_tuple(arguments.get("keep")),
-        ),
-        file_format=_file_format(arguments),
-        text_encoding=TextEncoding(
-            encoder=as_text(arguments.get("encoder")), batch_size=arguments.get("batch_size")
-        ),
-    )
-
-
 def data_source(
     data: Any, concept: Labels, arguments: DataArguments, by: Labels = None
 ) -> DataSource:
@@ -171,7 +124,7 @@ def data_source(
             keep=as_tuple(arguments.get("keep")),
             encode_categories=arguments.get("encode_categories", False),
         ),
-        file_format=_file_format(arguments),
+        file_format=file_format_of(arguments),
         text_encoding=TextEncoding(
             encoder=as_text(arguments.get("encoder")),
             pooling=arguments.get("pooling"),
@@ -269,24 +222,3 @@ def execution_of(
         is_remote=scheduler is not None,
     )
     return Execution(out=Path(out), keep_fits=keep_fits, hardware=hardware, workers=workers)
-
-
-def as_data(data: Any) -> Any:
-    """Return a file's name as a path, and a data frame or matrix as it is."""
-    return Path(data) if isinstance(data, str | PathLike) else data
-
-
-def _file_format(arguments: FileArguments) -> FileFormat:
-    """Return what the arguments say of the file's form. `names` may be one text with commas."""
-    names = arguments.get("names")
-    if isinstance(names, str):
-        names = [name.strip() for name in names.split(",")]
-    return FileFormat(
-        header=arguments.get("header"),
-        names=tuple(names or ()),
-        separator=arguments.get("separator"),
-        encoding=arguments.get("encoding"),
-        decimal=arguments.get("decimal"),
-        sheet=arguments.get("sheet"),
-        obsm=arguments.get("obsm"),
-    )

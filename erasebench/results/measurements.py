@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from erasebench.errors import InputError
 from erasebench.files import replacing
-from erasebench.results.migrations import with_protocol
+from erasebench.results.protocols import with_protocol
 from erasebench.results.versioned import parse
 
 ENDING = ".json.gz"

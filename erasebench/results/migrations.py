@@ -19,6 +19,7 @@ from erasebench.errors import InputError
 from erasebench.log import warn
 from erasebench.results.digests import digest
 from erasebench.results.paper import Paper
+from erasebench.results.protocols import with_protocol
 from erasebench.results.result import SUPERSEDED, TUNED, UNSEEN, Result
 from erasebench.results.table_ids import TableIdentity
 from erasebench.text.entries import parse_entry
@@ -47,11 +48,6 @@ _COUNTED_DATASETS = {
 _RED_TEAM_SUITES = {"red-team-categorical", "red-team-continuous", "red-team-vector"}
 # Older results list these stand-ins for a paper's datasets, though they are another kind of data.
 _UNLIKE_STAND_INS = {"dial": "colored-digits", "jigsaw-religion": "synthetic-vector"}
-
-
-def with_protocol(stored: Any) -> Any:
-    """Return a result, study, export, tuning or audit with protocol 1, if it names no protocol."""
-    return {"protocol": 1, **stored}
 
 
 def migrated_result(stored: Any) -> Any:

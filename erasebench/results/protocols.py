@@ -5,6 +5,8 @@ new number. Only the newest protocol runs. Results of earlier ones still open, a
 of their own.
 """
 
+from typing import Any
+
 #: The protocol that this release runs.
 PROTOCOL = 3
 #: From this protocol on, a dataset has the same test rows for every seed.
@@ -22,3 +24,8 @@ CAVEATS = {
         "had no stock model among them. Do not take a low leakage here as safe."
     ),
 }
+
+
+def with_protocol(stored: Any) -> Any:
+    """Return a result, study, export, tuning or audit with protocol 1, if it names no protocol."""
+    return {"protocol": 1, **stored}

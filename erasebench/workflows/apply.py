@@ -8,16 +8,19 @@ erases.
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from erasebench.arrays import Array
 from erasebench.contracts.batches import erase
 from erasebench.contracts.concept import Concept
-from erasebench.contracts.eraser import Eraser
+from erasebench.contracts.model_file import read_model
 from erasebench.contracts.saved_eraser import SavedEraser, as_saved
-from erasebench.encoders.settings import encoding_on
-from erasebench.evaluation.machine import resolve_device
+from erasebench.contracts.serialisation import matches_witness
+from erasebench.contracts.stored_edit import StoredEdit
+from erasebench.encoders.settings import encoding_cores, encoding_on, set_within_block
+from erasebench.evaluation.devices import resolve_device
 from erasebench.files import require_not_input
 from erasebench.formats.batch import Batch
 from erasebench.formats.columns.vectors import holds_vectors
@@ -27,10 +30,7 @@ from erasebench.formats.writers.dispatch import needs_one_vector_column, require
 from erasebench.formats.writers.erased_file import ErasedFile
 from erasebench.log import log, warn
 from erasebench.planning.data_source import DataSource
-from erasebench.planning.request import Hardware
-from erasebench.registry import Plugin, Registry, load_eraser
-from erasebench.results.migrations import with_protocol
-from erasebench.results.protocols import PROTOCOL
+from erasebench.results.protocols import PROTOCOL, with_protocol
 from erasebench.workflows.eraser_input import (
     concept_for_oracle,
     encoder_of,
@@ -39,32 +39,45 @@ from erasebench.workflows.eraser_input import (
     options_as_at_fit,
     require_fitted_width,
 )
-from erasebench.workflows.setup import encoding_cores_of
 from erasebench.workflows.wild_values import warn_of_wild_values_in_new_rows
 from erasebench.workflows.withheld_columns import choose_unwritten_columns, log_withheld_columns
 
+# This module and all that it imports load neither torch nor scikit-learn, which take seconds.
+if TYPE_CHECKING:
+    from erasebench.contracts.eraser import Eraser
+    from erasebench.registry import Plugin
+
 
 def apply(
-    model: Path | Eraser | SavedEraser,
+    model: "Path | Eraser | SavedEraser",
     source: DataSource,
     out: Path,
-    hardware: Hardware,
-    plugins: Sequence[Plugin] = (),
+    device: str,
+    plugins: "Sequence[Plugin]" = (),
 ) -> int:
     """Erase the source's file into `out`, and return the number of rows.
 
     `model` is a saved eraser's file, or a fitted eraser.
     """
     require_not_input(out, [source.data, model, *plugins])
-    device = resolve_device(hardware.device)
-    if isinstance(model, Path):
-        eraser = load_eraser(model, Registry(plugins).warn_of_problems(), device)
-    else:
-        eraser = as_saved(model)
+    device = resolve_device(device)
+    eraser = _load(model, plugins, device) if isinstance(model, Path) else as_saved(model)
     _log_if_audit_is_old(eraser, str(model) if isinstance(model, Path) else eraser.name)
     require_output_format(out)
-    with encoding_on(device), encoding_cores_of(hardware):
+    with encoding_on(device), set_within_block(encoding_cores, None):
         return _FileErasure(eraser, source).write(out)
+
+
+def _load(path: Path, plugins: "Sequence[Plugin]", device: str) -> SavedEraser:
+    """Open a saved eraser. The plugins are imported only if the file holds no low-rank edit."""
+    header, arrays = read_model(path)
+    edit = StoredEdit.from_file(header, arrays)
+    if edit and matches_witness(edit, header, arrays):
+        return SavedEraser(cast("Eraser", edit), header.unit_length, header.recipe, header.audit)
+
+    from erasebench.registry import Registry, restore_eraser
+
+    return restore_eraser(header, arrays, path, Registry(plugins).warn_of_problems(), device)
 
 
 def _log_if_audit_is_old(eraser: SavedEraser, name: str) -> None:

@@ -7,22 +7,20 @@ and a `Fit` holds an eraser's output.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from threadpoolctl import threadpool_limits
-
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions, score_pending_metrics
 from erasebench.evaluation.jobs import Job
-from erasebench.evaluation.machine import blas_threads
+from erasebench.evaluation.machine import threads_at_hand
 from erasebench.evaluation.stages import Fit
 from erasebench.planning.components import Component
 from erasebench.results.result import Outcome
 from erasebench.text.wording import format_list
 
 _MOST_ATTACKERS_NAMED = 12
-# From this many rows on, most of an audit's time goes to large matrix products. Threads speed those
-# up, and since no result is stored, it does not matter that they change the last digits.
+# From this many rows on, more threads speed up an audit. They change its last digits, which does
+# not matter, since no result is stored.
 _ROWS_FOR_THREADS = 8000
 _MOST_THREADS = 8
 
@@ -51,12 +49,12 @@ class AuditScorer:
         If a metric is undefined for these vectors, the reason is added to the notes. If one fails,
         or is skipped for another reason, an InputError is raised.
         """
-        cell = self._stages.cell
-        job = Job(replace(cell, metrics=tuple(metrics)))
-        threads = cell.settings.threads
+        cell = replace(self._stages.cell, metrics=tuple(metrics))
         if len(self._stages.split.rows) >= _ROWS_FOR_THREADS:
-            threads = max(threads, min(blas_threads(), _MOST_THREADS))
-        with cell_conditions(cell), threadpool_limits(threads, user_api="blas"):
+            threads = max(cell.settings.threads, min(threads_at_hand(), _MOST_THREADS))
+            cell = replace(cell, settings=replace(cell.settings, threads=threads))
+        job = Job(cell)
+        with cell_conditions(cell):
             score_pending_metrics(job, self._stages, fit)
         for label, outcome in job.outcomes.items():
             if not outcome.is_final:

@@ -6,6 +6,7 @@ texts, and which categories became features of 0 and 1. A `Batch` is a table of 
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,11 @@ from erasebench.arrays import Array
 from erasebench.contracts.concept import Concept
 from erasebench.contracts.model_file import Recipe
 from erasebench.contracts.saved_eraser import SavedEraser
-from erasebench.encoders.encoder import Encoder
-from erasebench.encoders.endpoint import is_endpoint
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, ReadOptions
-from erasebench.formats.columns.categories import one_hot_encode
 from erasebench.formats.columns.features import choose_features, feature_matrix
 from erasebench.formats.columns.labels import read_labels
+from erasebench.formats.columns.one_hot import one_hot_encode
 from erasebench.formats.columns.values import column_as_text
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.vectors import read_options
@@ -28,6 +27,9 @@ from erasebench.formats.readers.anndata_files import ANNDATA_SUFFIX
 from erasebench.log import divert_notes
 from erasebench.planning.data_source import Columns, FileFormat, TextEncoding
 from erasebench.text.wording import format_list
+
+if TYPE_CHECKING:
+    from erasebench.encoders.encoder import Encoder
 
 
 def options_as_at_fit(
@@ -43,7 +45,7 @@ def options_as_at_fit(
     return options
 
 
-def encoder_of(recipe: Recipe, requested: TextEncoding) -> Encoder | None:
+def encoder_of(recipe: Recipe, requested: TextEncoding) -> "Encoder | None":
     """Return the encoder that the eraser was fitted with, or None if it was fitted on vectors.
 
     The user may name the encoder if it has moved, but it must be the same model.
@@ -52,6 +54,11 @@ def encoder_of(recipe: Recipe, requested: TextEncoding) -> Encoder | None:
         if requested.encoder:
             raise InputError("This eraser was fitted on vectors, not on text. Leave out --encoder.")
         return None
+
+    # Late, since they load libraries for the web.
+    from erasebench.encoders.encoder import Encoder
+    from erasebench.encoders.endpoint import is_endpoint
+
     # A saved eraser may be someone else's file, and must not choose where texts and keys are sent.
     if is_endpoint(recipe.encoder) and not requested.encoder:
         raise InputError(
@@ -101,7 +108,7 @@ def feature_columns(batch: Batch, recipe: Recipe, columns: Columns) -> list[str]
 
 
 def input_matrix(
-    batch: Batch, recipe: Recipe, features: list[str], encoder: Encoder | None
+    batch: Batch, recipe: Recipe, features: list[str], encoder: "Encoder | None"
 ) -> Array:
     """Return the eraser's input for the rows of the batch."""
     if not batch.n_rows:

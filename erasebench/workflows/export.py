@@ -33,8 +33,7 @@ from erasebench.planning.suite import ProfileName
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
 from erasebench.protocol.seeds import derive_seed
 from erasebench.registry import Plugin
-from erasebench.results.migrations import with_protocol
-from erasebench.results.protocols import PROTOCOL
+from erasebench.results.protocols import PROTOCOL, with_protocol
 from erasebench.results.versioned import parse
 from erasebench.text.entries import parse_entry
 from erasebench.workflows.setup import Setup, prepare

@@ -17,8 +17,7 @@ from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.errors import InputError
 from erasebench.formats.own.user_data import UserData
 from erasebench.protocol.fingerprints import array_fingerprint, fingerprint
-from erasebench.results.migrations import with_protocol
-from erasebench.results.protocols import PROTOCOL
+from erasebench.results.protocols import PROTOCOL, with_protocol
 from erasebench.workflows.setup import train_rows
 
 

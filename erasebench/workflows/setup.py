@@ -15,7 +15,7 @@ from erasebench.arrays import Array
 from erasebench.contracts.dataset import Data, Dataset
 from erasebench.encoders.settings import encoding_cores, encoding_on, set_within_block
 from erasebench.errors import InputError
-from erasebench.evaluation.machine import nearest_device, resolve_device
+from erasebench.evaluation.devices import nearest_device, resolve_device
 from erasebench.formats.own.categories import add_categories, encode_categories
 from erasebench.formats.own.checks import warn_of_misleading_data
 from erasebench.formats.own.counterparts import NO_TASK, prepare_counterparts

@@ -4,6 +4,7 @@ A *wild value* lies far from the rest of its column, as 9999 does if it stands f
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,15 +19,17 @@ from erasebench.contracts.wild_values import (
     require_ordinary_rows,
 )
 from erasebench.formats.batch import Batch
-from erasebench.formats.own.user_data import UserData
 from erasebench.log import warn
+
+if TYPE_CHECKING:
+    from erasebench.formats.own.user_data import UserData
 
 # A value in a new row is wild beyond this many standard deviations of the train rows. A rare
 # indicator or a heavy tail stays within that.
 _MOST_DEVIATIONS = 100
 
 
-def warn_of_wild_values(user_data: UserData) -> None:
+def warn_of_wild_values(user_data: "UserData") -> None:
     """Warn of the wild values whose rows every fit on this data leaves out.
 
     Raises:

@@ -13,7 +13,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from erasebench.arrays import Array
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch
-from erasebench.formats.columns.categories import fit_categories, is_categorical, one_hot_encode
+from erasebench.formats.columns.categories import fit_categories, is_categorical
+from erasebench.formats.columns.one_hot import one_hot_encode
 from erasebench.formats.columns.values import (
     column_as_numbers,
     column_as_strings,

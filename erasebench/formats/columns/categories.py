@@ -1,9 +1,7 @@
-"""Recognise columns of categories, and one-hot encode them as features of 0 and 1."""
+"""Recognise columns of categories, and choose which of their values become features."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 
-import numpy as np
 from sklearn.preprocessing import OneHotEncoder
 
 from erasebench.arrays import Array
@@ -50,22 +48,3 @@ def fit_categories(batch: Batch, name: str, rows: Array) -> list[str]:
     if rare is None:
         return list(categories)
     return [category for category in categories if category not in rare]
-
-
-def one_hot_encode(batch: Batch, categories: Mapping[str, Sequence[str]]) -> Array:
-    """Return a matrix with a column of 0 and 1 for each category of each of these columns.
-
-    `categories` has the categories by column name. A value that is not listed gets only zeros.
-    """
-    if not categories or batch.n_rows == 0:
-        width = sum(len(of_column) for of_column in categories.values())
-        return np.empty((batch.n_rows, width), np.float32)
-    names_in_file = batch.find(categories.keys())  # The file may differ in case or spacing.
-    values = np.column_stack([column_as_strings(batch, name) for name in names_in_file])
-    encoder = OneHotEncoder(
-        categories=[list(of_column) for of_column in categories.values()],
-        handle_unknown="ignore",
-        sparse_output=False,
-        dtype=np.float32,
-    )
-    return np.asarray(encoder.fit_transform(values))

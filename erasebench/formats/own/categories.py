@@ -8,7 +8,8 @@ import numpy as np
 
 from erasebench.arrays import Array, read_only
 from erasebench.errors import InputError
-from erasebench.formats.columns.categories import fit_categories, is_categorical, one_hot_encode
+from erasebench.formats.columns.categories import fit_categories, is_categorical
+from erasebench.formats.columns.one_hot import one_hot_encode
 from erasebench.formats.names import normalise_text
 from erasebench.formats.own.user_data import UserData
 from erasebench.limits import require_size

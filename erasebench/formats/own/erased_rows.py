@@ -17,7 +17,7 @@ from erasebench.formats.own.user_data import UserData
 from erasebench.formats.own.vectors import read_options, read_vectors
 from erasebench.formats.readers.dispatch import read_batches
 from erasebench.log import divert_notes
-from erasebench.planning.arguments import as_data
+from erasebench.planning.file_arguments import as_data
 
 
 @dataclass(frozen=True, eq=False)

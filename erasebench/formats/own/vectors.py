@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,13 @@ from erasebench.formats.batch import Batch, ReadOptions, concatenate_batches
 from erasebench.formats.columns.declared_types import saves_everything_as_text, without_declarations
 from erasebench.formats.columns.features import choose_features, feature_matrix
 from erasebench.formats.names import normalise_text
-from erasebench.formats.own.fitted_input import FittedInput
 from erasebench.formats.readers.anndata_files import UNSTRUCTURED_PART
 from erasebench.formats.readers.dispatch import read_batches
 from erasebench.limits import MOST_ROWS, require_size
 from erasebench.planning.data_source import Columns, FileFormat
+
+if TYPE_CHECKING:
+    from erasebench.formats.own.fitted_input import FittedInput
 
 _NO_ROLES = Columns()
 
@@ -53,7 +55,7 @@ def read_vectors(
     required: Sequence[str] = (),
     optional: Collection[str] = (),
     columns: Columns = _NO_ROLES,
-    fitted: FittedInput | None = None,
+    fitted: "FittedInput | None" = None,
 ) -> FileVectors:
     """Read the whole source, and divide its columns into features and others.
 

@@ -1,8 +1,9 @@
 """Read CSV and TSV files, whatever their separator.
 
 This module detects the separator, and has Python's `csv` split the lines into fields.
-`text_tables` then finds the header and the rows among the lines. The *wanted* columns are those
-that the user named, such as the concept. Finding one of their names confirms a separator.
+`text_tables` then finds the header and the rows among the lines, and `plain_rows` is a faster way
+to the same rows. The *wanted* columns are those that the user named, such as the concept. Finding
+one of their names confirms a separator.
 """
 
 import csv
@@ -17,7 +18,8 @@ from typing import NamedTuple
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, Origin, ReadOptions
 from erasebench.formats.readers.header import HEADER_SEARCH_LINES, Line, names_any_column
-from erasebench.formats.readers.text_tables import HEAD_LINES, lines_to_batches
+from erasebench.formats.readers.plain_rows import PlainRows
+from erasebench.formats.readers.text_tables import HEAD_LINES, TextTable
 from erasebench.formats.readers.word_vectors import looks_like_word_vectors, read_word_vectors
 from erasebench.text.decoding import encoding_of, open_bytes, open_text
 
@@ -46,7 +48,8 @@ def read_csv(path: Path, options: ReadOptions) -> Iterator[Batch]:
     """Yield the batches of a text table, or of word vectors, whose files have the same endings."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
     origin = Origin(str(path), "line", estimate_lines(path))
-    with open_text(path, encoding_of(path, options.encoding)) as stream:
+    encoding = encoding_of(path, options.encoding)
+    with open_text(path, encoding) as stream:
         head = list(islice(stream, HEAD_LINES))
         is_surely_a_table = options.separator or options.has_stated_names
         if not is_surely_a_table and looks_like_word_vectors(head):
@@ -66,10 +69,13 @@ def read_csv(path: Path, options: ReadOptions) -> Iterator[Batch]:
         if head and head[0].startswith(_MARKDOWN_FENCE):  # The table was copied from Markdown.
             raw_lines = ("\n" if line.startswith(_MARKDOWN_FENCE) else line for line in raw_lines)
 
-        lines = _split_lines(raw_lines, separator, path, uses_quotes=_uses_quotes(head, separator))
+        uses_quotes = _uses_quotes(head, separator)
+        lines = _split_lines(raw_lines, separator, path, uses_quotes=uses_quotes)
         # Semicolons are usual in the countries that write a thousand as 1.000.
         origin = replace(origin, may_group_with_points=separator == ";")
-        yield from lines_to_batches(lines, origin, options)
+        table = TextTable(lines, origin, options)
+        with open_text(path, encoding) as second_stream:
+            yield from PlainRows(table, separator, uses_quotes=uses_quotes).batches(second_stream)
 
 
 def estimate_lines(path: Path) -> int:

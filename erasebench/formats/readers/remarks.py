@@ -94,6 +94,12 @@ def skip_remarks(
         warn(f"{origin.file}: {origin.unit} {line_list} left out, as a total or a note.")
 
 
+def is_surely_a_row(first_field: str, other_field: str) -> bool:
+    """Tell whether a line with this first field, and this one among its others, is no remark."""
+    first_value = first_field.strip()
+    return bool(first_value and other_field.strip()) and not _TOTAL.fullmatch(first_value)
+
+
 class _Columns:
     """What each column of a table holds, as judged by the table's first lines."""
 

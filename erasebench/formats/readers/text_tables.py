@@ -22,32 +22,43 @@ from erasebench.log import log
 HEAD_LINES = 100
 
 
-def lines_to_batches(
-    lines: Iterable[Line], origin: Origin, options: ReadOptions
-) -> Iterator[Batch]:
-    """Find the header among the first lines, and yield the rows below it in batches."""
-    lines = ((line_number, fields) for line_number, fields in lines if any(map(str.strip, fields)))
-    head = list(islice(lines, HEAD_LINES))
-    if not head:
-        raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
-    header, first_rows, has_header = find_header(head, origin, options)
-    names = column_names(header, first_rows, origin)
-    first_fields = chain.from_iterable(fields for _, fields in first_rows)
-    decimal_marks = options.decimal or detect_decimal_marks(first_fields)
-    origin = replace(origin, has_header=has_header, decimal_marks=decimal_marks, is_untyped=True)
+class TextTable:
+    """A table whose header has been found among its first lines, and whose rows are yet unread.
 
-    rows: Iterable[Line] = chain(first_rows, lines)
-    # A row may happen to equal a header that has only numbers.
-    if has_header and not all(is_number(name) for name in header):
-        rows = _skip_repeated_headers(rows, header, origin)
-    rows = _fit_to_columns(rows, names, origin)
-    rows = skip_remarks(rows, first_rows, names, options.wanted, origin)
+    Attributes:
+        header: the header's fields as they are written.
+        names: each column's name, by the index of its field.
+        first_rows: the first lines that may be rows.
+    """
 
-    batch_size = rows_per_batch(len(names))
-    # The first batch is yielded even if it is empty, since it gives the names.
-    yield _make_batch(list(islice(rows, batch_size)), names, origin)
-    while chunk := list(islice(rows, batch_size)):
-        yield _make_batch(chunk, names, origin)
+    def __init__(self, lines: Iterable[Line], origin: Origin, options: ReadOptions) -> None:
+        self._lines = ((number, fields) for number, fields in lines if any(map(str.strip, fields)))
+        self._wanted = options.wanted
+        head = list(islice(self._lines, HEAD_LINES))
+        if not head:
+            raise InputError(f"{origin.file} is empty. Give a file with a header and rows.")
+        self.header, self.first_rows, has_header = find_header(head, origin, options)
+        self.names = column_names(self.header, self.first_rows, origin)
+        first_fields = chain.from_iterable(fields for _, fields in self.first_rows)
+        decimal_marks = options.decimal or detect_decimal_marks(first_fields)
+        self.origin = replace(
+            origin, has_header=has_header, decimal_marks=decimal_marks, is_untyped=True
+        )
+        self.batch_size = rows_per_batch(len(self.names))
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield the rows in batches. This can be done only once."""
+        rows: Iterable[Line] = chain(self.first_rows, self._lines)
+        # A row may happen to equal a header that has only numbers.
+        if self.origin.has_header and not all(is_number(name) for name in self.header):
+            rows = _skip_repeated_headers(rows, self.header, self.origin)
+        rows = _fit_to_columns(rows, self.names, self.origin)
+        rows = skip_remarks(rows, self.first_rows, self.names, self._wanted, self.origin)
+
+        # The first batch is yielded even if it is empty, since it gives the names.
+        yield _make_batch(list(islice(rows, self.batch_size)), self.names, self.origin)
+        while chunk := list(islice(rows, self.batch_size)):
+            yield _make_batch(chunk, self.names, self.origin)
 
 
 def _skip_repeated_headers(

@@ -10,7 +10,7 @@ from typing import Any
 from erasebench.errors import InputError, describe, needs_extra, unknown_name
 from erasebench.formats.batch import Batch, Origin, ReadOptions
 from erasebench.formats.readers.header import Line, names_any_column
-from erasebench.formats.readers.text_tables import HEAD_LINES, lines_to_batches
+from erasebench.formats.readers.text_tables import HEAD_LINES, TextTable
 from erasebench.log import log
 
 
@@ -35,7 +35,7 @@ def read_xlsx(path: Path, options: ReadOptions) -> Iterator[Batch]:
         with closing(workbook):
             sheet = _choose_sheet(workbook, path, options)
             origin = Origin(str(path), "row", n_rows=0)
-            yield from lines_to_batches(_read_lines(sheet), origin, options)
+            yield from TextTable(_read_lines(sheet), origin, options).batches()
 
 
 def _choose_sheet(workbook: Any, path: Path, options: ReadOptions) -> Any:

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from erasebench.errors import InputError
@@ -29,15 +30,44 @@ def write_csv(
     """Write tables as UTF-8 text with this separator. Each item of a vector gets a column."""
     for index, table in enumerate(tables):
         columns = _single_valued_columns(table)
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         if header and index == 0:
             # A first column that had no name, such as pandas' index, gets none.
-            writer.writerow("" if name == f"{UNNAMED}0" else name for name in columns)
+            names = ["" if name == f"{UNNAMED}0" else name for name in columns]
+            line = io.StringIO()
+            csv.writer(line, delimiter=separator, lineterminator="\n").writerow(names)
+            stream.write(line.getvalue().encode())
+        _write_lines(stream, list(columns.values()), separator)
+
+
+def _write_lines(stream: IO[bytes], columns: list[pa.Array], separator: str) -> None:
+    """Write a line for each row of these columns, with quotes only where a field needs them.
+
+    Arrow's own writer would put quotes around all text, and so change the fields that are copied.
+    """
+    needs_quotes = f'["\r\n{separator}]'
+    if len(columns) == 1:  # An empty field would be a blank line.
+        needs_quotes += "|^$"
+    fields = []
+    for column in columns:
         # Arrow writes the shortest text that gives a float32 back.
-        texts = (column.cast(pa.large_string()).to_pylist() for column in columns.values())
-        writer.writerows(zip(*texts, strict=True))
-        stream.write(text.getvalue().encode())
+        texts = column.cast(pa.large_string())
+        if texts.null_count:
+            texts = texts.fill_null("")
+        if column.null_count or not is_numeric(column.type):
+            quoted = _joined(['"', pc.replace_substring(texts, '"', '""'), '"'])
+            texts = pc.if_else(pc.match_substring_regex(texts, needs_quotes), quoted, texts)
+        fields.append(texts)
+    lines = _joined([_joined(fields, separator), "\n"])
+    stream.writelines(lines.cast(pa.large_binary()).to_pylist())
+
+
+def _joined(parts: list[pa.Array | str], separator: str = "") -> pa.Array:
+    """Return for each row the texts of these columns, and these constant texts, joined."""
+    arguments = [
+        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part
+        for part in [*parts, separator]
+    ]
+    return pc.binary_join_element_wise(*arguments)
 
 
 def write_json_lines(stream: IO[bytes], records: Iterable[Any]) -> None:
@@ -48,9 +78,16 @@ def write_json_lines(stream: IO[bytes], records: Iterable[Any]) -> None:
 def write_parquet(stream: IO[bytes], tables: Iterator[pa.Table]) -> None:
     """Write tables as one Parquet file, with the schema of the first."""
     first = next(tables)
-    with pyarrow.parquet.ParquetWriter(stream, first.schema) as writer:
+    # Erased values hardly ever repeat, so a dictionary of them would only cost time and space.
+    repeating = [field.name for field in first.schema if not _holds_floats(field.type)]
+    with pyarrow.parquet.ParquetWriter(stream, first.schema, use_dictionary=repeating) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
+
+
+def _holds_floats(data_type: pa.DataType) -> bool:
+    """Tell whether an Arrow type is that of floats, or of lists of them."""
+    return bool(pa.types.is_floating(getattr(data_type, "value_type", data_type)))
 
 
 def write_xlsx(stream: IO[bytes], tables: Iterator[pa.Table], *, header: bool) -> None:

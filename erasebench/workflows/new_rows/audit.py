@@ -12,9 +12,9 @@ from erasebench.contracts.batches import erase_shuffled, require_batch_independe
 from erasebench.contracts.saved_eraser import SavedEraser
 from erasebench.encoders.settings import encoding_on
 from erasebench.errors import InputError
+from erasebench.evaluation.devices import resolve_device
 from erasebench.evaluation.eraser_stages import ERASED, EraserStages
 from erasebench.evaluation.job_runner import cell_conditions
-from erasebench.evaluation.machine import resolve_device
 from erasebench.evaluation.stages import Fit
 from erasebench.formats.own.user_data import UserData
 from erasebench.planning.data_source import DataSource

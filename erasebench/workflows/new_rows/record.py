@@ -16,8 +16,8 @@ from erasebench.planning.argument_types import as_tuple
 from erasebench.planning.data_source import Columns, Labels
 from erasebench.planning.request import Selection
 from erasebench.results.audit import Audit
-from erasebench.results.migrations import migrated_audit, with_protocol
-from erasebench.results.protocols import PROTOCOL
+from erasebench.results.migrations import migrated_audit
+from erasebench.results.protocols import PROTOCOL, with_protocol
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,10 @@ class LEACE(erasebench.Eraser):
         """Subtract from each row its part along the concept's directions."""
         return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_, dtype=X.dtype)
 
+    def low_rank_edit(self) -> tuple[Array, Array, Array]:
+        """Return the three arrays that `transform` uses."""
+        return self.mean_, self.read_, self.write_
+
     def _exact_statistics(self, X: Array, labels: Array) -> _Statistics:
         """Compute the statistics of X and the labels in float64."""
         moments = Moments(X)

@@ -90,6 +90,10 @@ class SPLINCE(ClosedFormEraser):
         # that the whitening dropped.
         self.write_ = (Vt[is_nonzero] / correlations[is_nonzero, None]) @ sigma_xz.T
 
+    def low_rank_edit(self) -> tuple[Array, Array, Array] | None:
+        """Return the three arrays that `transform` uses, unless it also resets dead columns."""
+        return (self.mean_, self.read_, self.write_) if self.live_.all() else None
+
     def _transform_live(self, X: Array) -> Array:
         """Subtract from each row its part along the concept's directions."""
         return np.asarray(X - (X - self.mean_) @ self.read_ @ self.write_)

@@ -65,6 +65,12 @@ class ProjectionEraser(erasebench.Eraser):
             X = project_out(X, basis)
         return X
 
+    def low_rank_edit(self) -> tuple[Array, Array, Array] | None:
+        """Return the projection as an edit, if there is only one."""
+        if len(self.ends_) > 1:
+            return None
+        return np.zeros(len(self.basis_)), self.basis_, self.basis_.T
+
 
 def _axes_of_tiny_columns(X: Array) -> Array:
     """Return a one-hot column for each column of X whose values are all tiny, but not all 0.
