@@ -16,8 +16,8 @@ from scipy.stats import norm
 from scipy.stats.contingency import crosstab
 
 import erasebench
-from erasebench_plugins.erasers.certified_steps.codebook import FEWEST_ROWS
 from erasebench_plugins.erasers.certified_steps.prices import PriceProblem
+from erasebench_plugins.erasers.transport_steps.small_clusters import FEWEST_ROWS
 
 NAMES = ["certified", "certified-task"]
 #: The share of each class of the concept that has the task's label 1.

@@ -11,9 +11,10 @@ from pydantic import Field
 from torch import nn
 
 from erasebench_plugins.erasers.certified_steps.code_eraser import CodeEraser, Kept
-from erasebench_plugins.erasers.certified_steps.codebook import Points, Style, weights_of_copies
+from erasebench_plugins.erasers.certified_steps.codebook import Points, Style
 from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
+from erasebench_plugins.erasers.transport_steps.small_clusters import weights_of_copies
 from erasebench_plugins.types import Array, Count, Fraction, Seed
 
 _STYLE = Style(temperature=0.2)

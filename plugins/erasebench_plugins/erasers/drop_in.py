@@ -12,10 +12,17 @@ from pydantic import Field
 from torch import nn
 
 import erasebench
+from erasebench_plugins.audit.cache import cached_per_object
 from erasebench_plugins.erasers.drop_in_steps.correction import CorrectionFitter
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array, Positive, Seed
+
+
+@cached_per_object
+def _in_float32(mapping: nn.Module) -> nn.Module:
+    """Return a float32 copy of a fitted map. Making it takes far longer than erasing a row."""
+    return training.frozen_copy(mapping).float()
 
 
 class DropIn(erasebench.Eraser):
@@ -81,7 +88,7 @@ class DropIn(erasebench.Eraser):
 
     def _erase(self, X: Array, codes: Array | None) -> Array:
         """Run the map in the dtype of X, in blocks of rows. An oracle passes the class codes."""
-        mapping = self.map_ if X.dtype == np.float64 else training.frozen_copy(self.map_).float()
+        mapping = self.map_ if X.dtype == np.float64 else _in_float32(self.map_)
 
         def erase_block(rows: slice) -> Array:
             """Run the map on one block of rows."""
@@ -89,7 +96,8 @@ class DropIn(erasebench.Eraser):
             block_codes = None if codes is None else torch.tensor(codes[rows])
             return np.asarray(mapping(x, block_codes).numpy())
 
-        return compute_in_blocks(erase_block, len(X), X.dtype)
+        with torch.inference_mode():
+            return compute_in_blocks(erase_block, len(X), X.dtype)
 
     def to_torch(self) -> nn.Module:
         """Return the map as a float32 module. An oracle's module takes class codes too."""

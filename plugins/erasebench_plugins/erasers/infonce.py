@@ -24,12 +24,13 @@ class InfoNCEEstimator(Estimator):
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
         super().__init__(z_width, y_width, categorical)
-        self.critic = Critic(z_width, y_width)
+        self.critic = Critic(z_width, y_width, categorical)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
         """Estimate I(Z; Y) in nats from a batch of paired rows."""
-        scores: Tensor = self.critic(z, y)
-        return (scores.diagonal() - scores.logsumexp(dim=0)).mean() + math.log(len(scores))
+        scores, is_own = self.critic(z, y)
+        own_log_shares: Tensor = (scores.log_softmax(dim=0) * is_own).sum(dim=1)
+        return own_log_shares.mean() + math.log(len(z))
 
 
 class InfoNCE(InformationEraser):

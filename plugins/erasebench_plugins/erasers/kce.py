@@ -18,6 +18,7 @@ from erasebench_plugins.erasers.linear import linear_game
 from erasebench_plugins.erasers.linear.covariances import covariance
 from erasebench_plugins.erasers.neural.layers import UnitLength
 from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.products import fast_products
 from erasebench_plugins.types import Array, BatchSize, Count, Positive, Seed
 
 Kernel = Literal["rbf", "laplace", "polynomial"]
@@ -49,7 +50,7 @@ class KCE(erasebench.Eraser):
     """
 
     name = "kce"
-    revision = 2
+    revision = 3
     method_family = "kernel"
     check_parameters: ClassVar = {"steps": 4, "game_steps": 3, "hidden": 16}
     concept_kinds = ("categorical",)
@@ -111,7 +112,7 @@ class KCE(erasebench.Eraser):
             tolerance=0.025,
             rng=rng,
         )
-        with training.torch_seed(self.random_state, self.device):
+        with training.torch_seed(self.random_state, self.device), fast_products(*features.shape):
             self.network_ = self._fit_preimage(rows, phi.to(self.device), features, removed_basis)
 
         # The loss cannot see what the network writes in directions where the rows never vary, but
@@ -144,8 +145,10 @@ class KCE(erasebench.Eraser):
 
         def batch_loss(batch: Tensor) -> Tensor:
             """Return ½(‖φ(g(x)) − φ(x)P‖² + ‖φ(g(x))U‖²), averaged over these rows."""
-            new_features: Tensor = phi(g(x[batch]))
-            distance_to_targets = (new_features - targets[batch]).square().sum()
+            new_features: Tensor = phi(g(training.select_rows(x, batch)))
+            distance_to_targets = nn.functional.mse_loss(
+                new_features, training.select_rows(targets, batch), reduction="sum"
+            )
             concept_left = (new_features @ U).square().sum()
             return (distance_to_targets + concept_left) / (2 * len(batch))
 
@@ -171,7 +174,7 @@ class KCE(erasebench.Eraser):
 
         training.minimise(
             batch_loss,
-            torch.optim.Adam(g.parameters(), self.learning_rate),
+            torch.optim.Adam(g.parameters(), self.learning_rate, fused=True),
             rows=n_fit_rows,
             batch_size=self.batch_size,
             steps=self.steps,

@@ -7,7 +7,6 @@ in one estimator and the concept in another.
 import math
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from erasebench_plugins.erasers.neural.mutual_information import (
@@ -25,15 +24,17 @@ class MineEstimator(Estimator):
 
     def __init__(self, z_width: int, y_width: int, categorical: bool = False):
         super().__init__(z_width, y_width, categorical)
-        self.critic = Critic(z_width, y_width)
+        self.critic = Critic(z_width, y_width, categorical)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
         """Estimate I(Z; Y) in nats from a batch of paired rows."""
-        scores: Tensor = self.critic(z, y)
-        n = len(scores)
-        is_match = torch.eye(n, dtype=torch.bool, device=z.device)
-        mismatched = scores.masked_fill(is_match, -math.inf)
-        return scores.diagonal().mean() - mismatched.logsumexp(dim=(0, 1)) + math.log(n * (n - 1))
+        scores, is_own = self.critic(z, y)
+        n = len(z)
+        # For each row and candidate, how many of the other rows have that candidate.
+        pair_counts = is_own.sum(dim=0) - is_own
+        mismatched = (scores + pair_counts.log()).logsumexp(dim=(0, 1))
+        estimate: Tensor = (scores * is_own).sum() / n - mismatched + math.log(n * (n - 1))
+        return estimate
 
 
 class MINE(InformationEraser):

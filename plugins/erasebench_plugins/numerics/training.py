@@ -35,6 +35,11 @@ def as_tensor(values: Array, device: str) -> Tensor:
     return torch.from_numpy(np.array(values, dtype=dtype, order="C")).to(device)
 
 
+def select_rows(matrix: Tensor, rows: Tensor) -> Tensor:
+    """Return `matrix[rows]`, several times as fast as that does."""
+    return matrix.index_select(0, rows.to(matrix.device))
+
+
 def to_float64(values: Tensor) -> Tensor:
     """Detach a tensor and convert it to float64 on the CPU, since Apple's GPUs lack that type."""
     return values.detach().cpu().double()
@@ -118,8 +123,9 @@ def minimise(
 
 def gradient_step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     """Take one optimiser step on the loss. Only that optimiser's weights get gradients."""
-    optimiser.zero_grad()
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    for weight in weights:  # `zero_grad` does the same, but takes as long as a small product.
+        weight.grad = None
     loss.backward(inputs=weights)  # type: ignore[no-untyped-call]
     optimiser.step()
 

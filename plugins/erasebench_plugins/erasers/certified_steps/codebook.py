@@ -7,17 +7,13 @@ the rows that take it at those prices.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.cluster import kmeans_plusplus
 
 from erasebench_plugins.erasers.certified_steps.balance import Balance, sums_by_code
 from erasebench_plugins.erasers.certified_steps.prices import PriceProblem
+from erasebench_plugins.erasers.transport_steps.small_clusters import FEWEST_ROWS
 from erasebench_plugins.types import Array
 
-#: A code is the mean of at least this many train rows, so that it is no copy of one.
-FEWEST_ROWS = 8
-# A row with this many copies belongs to nobody in particular, and may be a code.
-_COPIES_OF_A_COMMON_ROW = 50
 # There are at least this many train rows for each code at the start.
 _ROWS_PER_CODE = 16
 _PLAIN_ROUNDS = 5
@@ -61,13 +57,6 @@ class Codebook(NamedTuple):
     slopes: Array
     offsets: Array
     prices: Array
-
-
-def weights_of_copies(X: Array) -> Array:
-    """Return weights with which a rare row's copies count once, since their mean is that row."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(X), index=False)
-    copies = hashes.map(hashes.value_counts()).to_numpy()
-    return np.where(copies < _COPIES_OF_A_COMMON_ROW, 1 / copies, 1)
 
 
 def fit_codebook(

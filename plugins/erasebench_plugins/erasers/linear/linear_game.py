@@ -28,6 +28,9 @@ from erasebench_plugins.types import Array
 _EXTRA_EIGENPAIRS = 8
 # About how many times in a game the projection is tested with a newly trained classifier.
 _CHECKS = 20
+# Embeddings need about 30 steps. On a kernel's features, so many from the last solution do as well
+# as the usual 100 from zero.
+_REFEREE_STEPS = 50
 # The inputs are scaled to this variance along their widest axis, so that one learning rate suits
 # any spectrum.
 _WIDEST_VARIANCE = 5.0
@@ -134,6 +137,7 @@ def play(
 
     classifier = _Classifier(X, codes, priors)
     Q = _random_projection(X, rank, rng, start_from_data)
+    referee = _Referee(X, codes)
     best_basis = Q.leading_basis(rank)
     highest_loss = -np.inf
     mean_squared_size = 0.0
@@ -156,7 +160,7 @@ def play(
         # The game oscillates, so the last projection need not be the best.
         if step % max(1, steps // _CHECKS) == 0 or step == steps:
             basis = Q.leading_basis(rank)
-            loss, accuracy = _score_new_classifier(project_out(X, basis), codes)
+            loss, accuracy = referee.score(basis)
             if loss > highest_loss:
                 best_basis = basis
                 highest_loss = loss
@@ -213,12 +217,25 @@ def project_on_fantope(eigenvalues: Array, rank: int) -> Array:
     return np.asarray(np.clip(eigenvalues - threshold, 0, 1))
 
 
-def _score_new_classifier(X: Array, codes: Array) -> tuple[float, float]:
-    """Fit a logistic regression, and return its loss and its accuracy on the same rows.
+class _Referee:
+    """Tests projections, by fitting a logistic regression on what each leaves.
 
-    RLACE's authors take the best of three fits. The problem is convex, so one fit is enough.
+    RLACE's authors take the best of three fits. The problem is convex, so one fit is enough, and it
+    may start from the solution for the last projection.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        classifier = LogisticRegression().fit(X, codes)
-    return log_loss(codes, classifier.predict_proba(X)), classifier.score(X, codes)
+
+    def __init__(self, X: Array, codes: Array):
+        self._X = X.astype(np.float32)  # A fit's time goes to reading the rows again and again.
+        self._codes = codes
+        self._classifier = LogisticRegression(warm_start=True, max_iter=_REFEREE_STEPS)
+
+    def score(self, basis: Array) -> tuple[float, float]:
+        """Return the loss and the accuracy on the rows, once these directions are removed."""
+        X = project_out(self._X, basis.astype(np.float32))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self._classifier.fit(X, self._codes)
+        probabilities = self._classifier.predict_proba(X).astype(np.float64)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        accuracy = np.mean(probabilities.argmax(axis=1) == self._codes)
+        return float(log_loss(self._codes, probabilities)), float(accuracy)

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 
 from erasebench_plugins.erasers.certified_steps.balance import Balance
-from erasebench_plugins.erasers.certified_steps.codebook import weights_of_copies
 from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.predictor import ClassPredictor, cross_fit
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
@@ -16,6 +15,7 @@ from erasebench_plugins.erasers.mingle_steps.moves import (
     SpreadMove,
     fit_cluster_move,
 )
+from erasebench_plugins.erasers.transport_steps.small_clusters import weights_of_copies
 from erasebench_plugins.numerics import training
 from erasebench_plugins.types import Array
 

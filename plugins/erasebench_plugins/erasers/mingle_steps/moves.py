@@ -11,8 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from erasebench_plugins.erasers.certified_steps.codebook import FEWEST_ROWS
 from erasebench_plugins.erasers.transport_steps.algebra import unit_length
+from erasebench_plugins.erasers.transport_steps.small_clusters import (
+    small_clusters,
+    sums_by_cluster,
+)
 
 _MOST_CLUSTERS = 1024
 _ROWS_PER_CLUSTER = 12
@@ -123,9 +126,9 @@ def fit_cluster_move(
     points: Tensor, labels: Labels, prediction: Prediction, sharpness: float
 ) -> tuple[ClusterMove, Tensor]:
     """Return the move, and the train rows' points as it would move them if they were new."""
-    clusters = _small_clusters(points, labels)
-    sums = _sums_by_cluster(points, clusters)
-    masses = _sums_by_cluster(labels.memberships, clusters)
+    clusters = _cluster_with_classes(points, labels)
+    sums = sums_by_cluster(points, clusters)
+    masses = sums_by_cluster(labels.memberships, clusters)
     move = ClusterMove(sums, masses, sharpness)
     blocks = []
     for rows in torch.split(torch.arange(len(points)), _BLOCK_ROWS):
@@ -222,32 +225,9 @@ def _excess_beyond_luck(white: Tensor, weights: Tensor) -> Tensor:
     return excess
 
 
-def _small_clusters(points: Tensor, labels: Labels) -> Tensor:
-    """Return each row's cluster: that of the nearest of some random rows, with enough others.
-
-    It draws from torch's global generator.
-    """
+def _cluster_with_classes(points: Tensor, labels: Labels) -> Tensor:
+    """Return each row's cluster, whose rows are near each other and mostly of one class."""
     classes = labels.memberships - labels.memberships.mean(dim=0)
     rows = torch.cat([points, _WEIGHT_OF_CLASSES * classes], dim=1)
     n_clusters = min(_MOST_CLUSTERS, max(len(rows) // _ROWS_PER_CLUSTER, 1))
-    seeds = unit_length(rows[torch.randperm(len(rows))[:n_clusters]])
-    clusters = _nearest(rows, seeds)
-    is_large = torch.bincount(clusters, labels.weights, n_clusters) >= FEWEST_ROWS
-    if not is_large.any():
-        return torch.zeros_like(clusters)
-    # A large cluster keeps its rows, and takes in those of the small ones.
-    is_stray = ~is_large[clusters]
-    clusters = (is_large.cumsum(dim=0) - 1)[clusters]
-    clusters[is_stray] = _nearest(rows[is_stray], seeds[is_large])
-    return clusters
-
-
-def _nearest(rows: Tensor, seeds: Tensor) -> Tensor:
-    """Return the number of the seed that has the largest product with each row."""
-    return torch.cat([(block @ seeds.T).argmax(dim=1) for block in torch.split(rows, _BLOCK_ROWS)])
-
-
-def _sums_by_cluster(values: Tensor, clusters: Tensor) -> Tensor:
-    """Return the sum of a matrix's rows for each cluster."""
-    sums = values.new_zeros(int(clusters.max()) + 1, values.shape[1])
-    return sums.index_add_(0, clusters, values)
+    return small_clusters(rows, labels.weights, n_clusters)

@@ -56,15 +56,26 @@ class Critic(nn.Module):
     In this separable form, all pairs of a batch cost only one matrix product.
     """
 
-    def __init__(self, z_width: int, y_width: int):
+    def __init__(self, z_width: int, y_width: int, categorical: bool):
         super().__init__()
+        self.categorical = categorical
         self.f = training.mlp([z_width, HIDDEN_WIDTH, _EMBEDDING_WIDTH])
         self.g = training.mlp([y_width, HIDDEN_WIDTH, _EMBEDDING_WIDTH])
 
-    def forward(self, z: Tensor, y: Tensor) -> Tensor:
-        """Return the matrix whose entry (i, j) is T(z_i, y_j)."""
-        scores: Tensor = self.f(z) @ self.g(y).T
-        return scores
+    def forward(self, z: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Score each row of z against each *candidate*, which is a class or else a row of y.
+
+        Returns:
+            The matrix of the scores T(z_i, candidate_j), and one of the same shape that is 1 at
+            each row's own candidate and otherwise 0.
+        """
+        if self.categorical:
+            candidates = torch.eye(y.shape[1], device=y.device)
+            is_own = y
+        else:
+            candidates = y
+            is_own = torch.eye(len(y), device=y.device)
+        return self.f(z) @ self.g(candidates).T, is_own
 
 
 class InformationEraser(NetworkEraser):
@@ -118,15 +129,16 @@ class InformationEraser(NetworkEraser):
 
         def batch_loss(rows: Tensor) -> Tensor:
             """Train both estimators on the batch, and then return the eraser's loss on it."""
-            z = layer_normalise(network(x[rows]))
-            training.gradient_step(input_optimiser, input_estimator.loss(z.detach(), x[rows]))
+            inputs = training.select_rows(x, rows)
+            labels = training.select_rows(a, rows)
+            z = layer_normalise(network(inputs))
+            fixed_z = z.detach()
+            training.gradient_step(input_optimiser, input_estimator.loss(fixed_z, inputs))
             for _ in range(_CONCEPT_STEPS):
-                training.gradient_step(
-                    concept_optimiser, concept_estimator.loss(z.detach(), a[rows])
-                )
+                training.gradient_step(concept_optimiser, concept_estimator.loss(fixed_z, labels))
             # Information is never negative. Pushing the estimate below 0 only fools the estimator.
-            concept_information: Tensor = concept_estimator(z, a[rows]).clamp_min(0)
-            input_information: Tensor = input_estimator(z, x[rows])
+            concept_information: Tensor = concept_estimator(z, labels).clamp_min(0)
+            input_information: Tensor = input_estimator(z, inputs)
             return weight * concept_information - input_information
 
         training.minimise(

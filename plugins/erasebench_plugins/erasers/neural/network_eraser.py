@@ -10,6 +10,7 @@ import erasebench
 from erasebench_plugins.erasers.neural.layers import Rescale
 from erasebench_plugins.numerics import training
 from erasebench_plugins.numerics.concept_columns import concept_matrix
+from erasebench_plugins.numerics.products import fast_products
 from erasebench_plugins.numerics.scaling import mean_and_scale
 from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array
@@ -62,7 +63,7 @@ class NetworkEraser(erasebench.Eraser):
             lambda rows: (X[rows] - self.mean_) / self.scale_, len(X), np.float32
         )
         x = torch.from_numpy(inputs).to(self.device)
-        with training.torch_seed(self.random_state, self.device):
+        with training.torch_seed(self.random_state, self.device), fast_products(*X.shape):
             self.network_ = training.frozen_copy(self._train(x, concept))
 
         outputs = compute_in_blocks(

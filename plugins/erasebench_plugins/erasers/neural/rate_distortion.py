@@ -37,7 +37,7 @@ def split_by_class(Z: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
     """Return the rows of Z as one matrix for each class that occurs in `codes`."""
     sorted_codes, order = codes.sort(stable=True)
     _, counts = sorted_codes.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
-    return Z[order].split(counts.tolist())  # type: ignore[no-untyped-call,no-any-return]
+    return Z.index_select(0, order).split(counts.tolist())  # type: ignore[no-untyped-call,no-any-return]
 
 
 def layer_normalise(Z: Tensor) -> Tensor:
@@ -71,13 +71,10 @@ class _Rate(torch.autograd.Function):
         """Return the gradient with respect to Z, which is factor·(M⁻¹ ⊙ K)·Z."""
         Z, K, cholesky = ctx.saved_tensors
         inverse = torch.cholesky_inverse(cholesky)
-        if ctx.by_columns:
-            gradient = Z @ inverse
-        elif K is None:
-            gradient = inverse @ Z
-        else:
-            gradient = (inverse * K) @ Z
-        return upstream[0] * ctx.factor * gradient, None, None
+        inverse *= upstream[0] * ctx.factor
+        if K is not None:
+            inverse *= K
+        return (Z @ inverse if ctx.by_columns else inverse @ Z), None, None
 
 
 def _factorise(Z: Tensor, K: Tensor | None, factor: float, by_columns: bool) -> tuple[Tensor, bool]:
@@ -85,10 +82,10 @@ def _factorise(Z: Tensor, K: Tensor | None, factor: float, by_columns: bool) -> 
 
     With `by_columns`, ZᵀZ is used instead of ZZᵀ.
     """
-    gram = Z.T @ Z if by_columns else Z @ Z.T
+    matrix = Z.T @ Z if by_columns else Z @ Z.T
     if K is not None:
-        gram = gram * K.to(Z)
-    matrix = factor * gram
+        matrix *= K.to(Z)
+    matrix *= factor
     matrix.diagonal().add_(1)
     cholesky, error_code = torch.linalg.cholesky_ex(matrix)
     return cholesky, bool(error_code)

@@ -68,14 +68,15 @@ class RateEraser(NetworkEraser):
         steps = training.count_steps(self.epochs, n_rows, batch_size)
         learning_rate = self.learning_rate or self._default_learning_rate(steps, concept.kind)
         optimiser = torch.optim.SGD(
-            network.parameters(), learning_rate, momentum=0.9, weight_decay=5e-4
+            network.parameters(), learning_rate, momentum=0.9, weight_decay=5e-4, fused=True
         )
 
         def batch_loss(rows: Tensor) -> Tensor:
             """Return the loss of the train rows with these row numbers."""
+            inputs = training.select_rows(x, rows)
             # As in KRaM's code, the LayerNorm is a part of the loss, and not of the fitted map.
-            z = layer_normalise(network(x[rows]))
-            return loss_function(x[rows], z, a[rows])
+            z = layer_normalise(network(inputs))
+            return loss_function(inputs, z, a[rows])
 
         training.minimise(
             batch_loss, optimiser, rows=n_rows, batch_size=batch_size, steps=steps, decay=self.decay
