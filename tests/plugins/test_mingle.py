@@ -12,8 +12,8 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import balanced_accuracy_score
 
 import erasebench
-from erasebench_plugins.erasers.mingle_steps import moves
-from erasebench_plugins.erasers.mingle_steps.moves import (
+from erasebench_plugins.erasers.transport_steps import moves
+from erasebench_plugins.erasers.transport_steps.moves import (
     Labels,
     Prediction,
     SpreadMove,

@@ -125,9 +125,7 @@ class LEACE(erasebench.Eraser):
 
         variances, axes = self._decompose(sigma, len(X))
         has_lost_an_axis = len(variances) < len(sigma)
-        # Single columns count too, since rounding could write the concept into a constant one.
-        least_variance = min(variances[0], sigma.diagonal().min())
-        if has_lost_an_axis or least_variance <= _FAST_PATH_LEAST_VARIANCE * variances[-1]:
+        if has_lost_an_axis or variances[0] <= _FAST_PATH_LEAST_VARIANCE * variances[-1]:
             return None
         return _Statistics(moments.mean, variances, axes, sigma_xz)
 

@@ -12,11 +12,17 @@ from torch import nn
 
 import erasebench
 from erasebench_plugins.erasers.neural.layers import Rescale
+from erasebench_plugins.erasers.transport_steps.kernel_flow import KernelFlow
 from erasebench_plugins.erasers.transport_steps.model_selection import choose_recipe
 from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder
 from erasebench_plugins.numerics import training
+from erasebench_plugins.numerics.products import fast_products
 from erasebench_plugins.numerics.scaling import mean_and_scale
+from erasebench_plugins.numerics.streaming import compute_in_blocks
 from erasebench_plugins.types import Array, Count, Fraction, Seed
+
+# The weights of so many rows for a thousand clusters stay in the processor's cache.
+_BLOCK_ROWS = 256
 
 
 class Transport(erasebench.Eraser):
@@ -32,10 +38,10 @@ class Transport(erasebench.Eraser):
     """
 
     name = "transport"
+    revision = 2
     method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.
-    stores_rows = True  # The fitted state holds train rows.
     citation = "Written by the maintainers of erasebench. See docs/transport.md."
     check_parameters: ClassVar = {"steps": 5}
     search_space: ClassVar = {"strength": (0.4, 1.0)}
@@ -55,7 +61,7 @@ class Transport(erasebench.Eraser):
         """Choose the best recipe on a part of the rows, and fit its map on all of them."""
         self.mean_, self.scale_ = mean_and_scale(X)
         x = self._standardise(X)
-        with training.torch_seed(self.random_state, "cpu"):
+        with training.torch_seed(self.random_state, "cpu"), fast_products(*X.shape):
             recipe = choose_recipe(x, concept, self.strength, self.steps)
             self.map_ = MapBuilder(x, concept, network_steps=self.steps).build(recipe)
         self.recipe_ = recipe._asdict()
@@ -65,9 +71,18 @@ class Transport(erasebench.Eraser):
 
     def transform(self, X: Array) -> Array:
         """Run the fitted map, and scale its output rows to the length `length_`."""
-        with torch.no_grad():
-            unit_rows = self.map_(self._standardise(X)).numpy()
-        return np.asarray(unit_rows * self.length_, X.dtype)
+
+        def erase_block(rows: slice) -> Array:
+            """Run the map on one block of rows."""
+            return np.asarray(self.map_(self._standardise(X[rows])).numpy() * self.length_)
+
+        with torch.no_grad(), fast_products(*X.shape):
+            return compute_in_blocks(erase_block, len(X), X.dtype, _BLOCK_ROWS)
+
+    @property
+    def stores_rows_(self) -> bool:
+        """Whether the map holds train rows, as some of those that revision 1 saved do."""
+        return any(isinstance(step, KernelFlow) for step in self.map_.steps)
 
     def to_torch(self) -> nn.Module:
         """Return the map, with the scaling of its input and its output, as one float32 module."""
@@ -79,7 +94,7 @@ class Transport(erasebench.Eraser):
 
     def expected_seconds(self, rows: int, width: int) -> float:
         """Estimate the seconds to fit data of this shape on one core, by an empirical formula."""
-        return 1 + 1e-2 * self.steps + 2e-6 * rows * width + 3e-3 * min(rows, 8000)
+        return 1 + 1e-2 * self.steps + 1e-6 * rows * width + 1.5e-3 * min(rows, 6000)
 
     def _standardise(self, X: Array) -> torch.Tensor:
         """Centre and scale the rows, so that their typical entry is 1.

@@ -114,7 +114,8 @@ class Moments:
         side effect. It ignores the masks of rows and columns, so call it only if there are none.
         """
         # Rows are multiplied around a point near their mean, or float32 would lose the variance.
-        origin = self._X[::_SAMPLE_STRIDE].mean(axis=0)
+        sample = self._X[::_SAMPLE_STRIDE]
+        origin = sample.mean(axis=0)
         sum_xx = _float32_scatter(self._X, origin)
 
         # The column of ones gives the sum of the rows.
@@ -126,6 +127,12 @@ class Moments:
         offset = self.mean - origin
         sigma_xx = sum_xx / self.count - np.outer(offset, offset)
         sigma_xz = sums[:-1].T / self.count - np.outer(self.mean, label_means)
+
+        # A constant column must be exact, or its rounding errors would seem to follow the labels.
+        for column in np.flatnonzero((sample == sample[0]).all(axis=0)):
+            if (self._X[:, column] == sample[0, column]).all():
+                self.mean[column] = sample[0, column]
+                sigma_xz[column] = 0
         return sigma_xx, sigma_xz
 
     def _centred_blocks(self) -> Iterator[tuple[Array | slice, Array]]:

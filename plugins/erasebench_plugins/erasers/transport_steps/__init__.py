@@ -7,7 +7,7 @@ then goes through up to five steps:
 2. `column_scaling.py` removes the concept's effect on each column's variance.
 3. `axis_selection.py` drops the axes that are least worth keeping.
 4. `moment_matching.py` moves each group to the common mean and covariance.
-5. `kernel_flow.py` evens out the groups' clusters.
+5. `cluster_flow.py` evens out the groups' clusters, by the moves of `moves.py`.
 
 `bottleneck.py` is an alternative to all five. `recipes.py` chains steps into a map, and
 `model_selection.py` chooses among the maps by the scores from `map_scorer.py`.

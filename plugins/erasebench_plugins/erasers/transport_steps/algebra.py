@@ -36,7 +36,9 @@ def leading_axes(rows: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor
     n_rows, width = rows.shape
     # With fewer rows than columns, the rows' Gram matrix is smaller and has the same eigenvalues.
     is_wide = width > n_rows
-    eigenvalues, eigenvectors = torch.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    columns = (rows.T if is_wide else rows).numpy()
+    gram = columns.T @ columns  # Unlike torch, NumPy computes only half of a symmetric product.
+    eigenvalues, eigenvectors = torch.linalg.eigh(torch.from_numpy(gram))
     # If the rows are nothing but rounding error, so is the largest eigenvalue. It therefore counts
     # as at least a variance of 1e-3. An eigenvalue is n_rows times a variance.
     largest = max(float(eigenvalues[-1]), 1e-3 * n_rows)

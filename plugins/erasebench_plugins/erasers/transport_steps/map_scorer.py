@@ -8,6 +8,8 @@ import copy
 from collections.abc import Iterator
 
 import torch
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import strtri
 from torch import Tensor, nn
 
 import erasebench
@@ -151,11 +153,15 @@ class MapScorer:
         squared_cosines = (cosines_minus_one + 1).square().fill_diagonal_(0)
         yield (squared_cosines @ self._targets.float()).double()
 
-        voter_cosines = scored @ voters.T
+        below_nearest = scored @ voters.T
+        below_nearest -= below_nearest.amax(dim=1, keepdim=True)
+        weights = torch.empty_like(below_nearest)
         for sharpness in _VOTE_SHARPNESSES:
             # The lower bound avoids denormal numbers, which are very slow.
-            weights = (sharpness * (voter_cosines - 1)).clamp_(min=-60).softmax(dim=1)
-            vote = (weights @ self._voter_labels.float()).double()
+            torch.mul(below_nearest, sharpness, out=weights).clamp_(min=-60).exp_()
+            vote = (
+                weights @ self._voter_labels.float() / weights.sum(dim=1, keepdim=True)
+            ).double()
             yield vote
             yield -vote  # A map that overshoots makes the vote reliably wrong, which also leaks.
 
@@ -163,8 +169,11 @@ class MapScorer:
 def _kernel_ridge_predictions(kernel: Tensor, targets: Tensor) -> Tensor:
     """Return the leave-one-out predictions of kernel ridge regression. `kernel` is overwritten."""
     kernel.diagonal().add_(_KERNEL_RIDGE_PENALTY)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-    return targets - inverse @ targets.float() / inverse.diagonal()[:, None]
+    # The kernel's inverse is RRᵀ for this R, which is found in half the time.
+    factor = cholesky(kernel.numpy().T, overwrite_a=True, check_finite=False)
+    R = torch.from_numpy(strtri(factor, overwrite_c=True)[0])
+    diagonal_of_inverse = R.square().sum(dim=1, keepdim=True)
+    return targets - R @ (R.T @ targets.float()) / diagonal_of_inverse
 
 
 def _neighbour_ranks(rows: Tensor) -> Tensor:
@@ -174,6 +183,7 @@ def _neighbour_ranks(rows: Tensor) -> Tensor:
     """
     directions = unit_length(rows - rows.mean(dim=0))
     # Negated cosines are at most 1, so a 2 on the diagonal puts each row itself last.
-    nearest_first = (-directions @ directions.T).fill_diagonal_(2).argsort(dim=1)
+    distances = (-directions @ directions.T).fill_diagonal_(2)
+    nearest_first = torch.from_numpy(distances.numpy().argsort(axis=1))  # torch sorts more slowly.
     ranks = torch.arange(len(rows)).expand_as(nearest_first)
     return torch.empty_like(nearest_first).scatter_(1, nearest_first, ranks)

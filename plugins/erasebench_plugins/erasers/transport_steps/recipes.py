@@ -7,21 +7,23 @@ groups, each of which is a class of the concept or a cluster of its values.
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 import erasebench
 from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
 from erasebench_plugins.erasers.transport_steps.bottleneck import fit_bottleneck
+from erasebench_plugins.erasers.transport_steps.cluster_flow import fit_group_flow
 from erasebench_plugins.erasers.transport_steps.column_scaling import fit_column_rescaling
 from erasebench_plugins.erasers.transport_steps.group_classifier import fit_group_classifier
 from erasebench_plugins.erasers.transport_steps.groups import group_concept
-from erasebench_plugins.erasers.transport_steps.kernel_flow import fit_kernel_flow
 from erasebench_plugins.erasers.transport_steps.moment_matching import fit_gaussian_transport
 from erasebench_plugins.erasers.transport_steps.projection import (
     OntoAxes,
     find_concept_directions,
     remaining_axes,
 )
+from erasebench_plugins.erasers.transport_steps.small_clusters import weights_of_copies
 
 
 class MapRecipe(NamedTuple):
@@ -81,6 +83,11 @@ class MapBuilder:
         """The step that rescales the columns, or None if their sizes say little of the concept."""
         return fit_column_rescaling(self._x, self._concept, self.concept_directions)
 
+    @cached_property
+    def _weights(self) -> Tensor:
+        """How much each row counts towards the size of a cluster whose mean is stored."""
+        return torch.tensor(weights_of_copies(self._x.numpy()))
+
     def output_width(self, recipe: MapRecipe) -> int:
         """Return the number of columns that the recipe's map keeps."""
         if recipe.start == "network":
@@ -116,7 +123,8 @@ class MapBuilder:
     def add_flow(self, mapping: RoutedSteps) -> RoutedSteps:
         """Return a new map that has this map's steps, followed by a kernel flow."""
         steps = list(mapping.steps)
-        flow = fit_kernel_flow(self._rows_after(steps), self._concept, self._group_probabilities)
+        rows = self._rows_after(steps)
+        flow = fit_group_flow(rows, self._concept, self._group_probabilities, self._weights)
         return RoutedSteps(self._classifier, [*steps, flow])
 
     def _rows_after(self, steps: list[nn.Module]) -> Tensor:

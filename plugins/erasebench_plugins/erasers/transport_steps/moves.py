@@ -1,8 +1,8 @@
 """Three kinds of move, each of which makes the classes' points more alike in one respect.
 
-A row's *lean* is its predicted probability of each class, less that class's share. Each move is
-proportional to the lean, so a row that says nothing of the concept stays where it is. Each is a
-module that takes the points and their `Prediction`.
+`transport` and `mingle` chain them. A row's *lean* is its predicted probability of each class, less
+that class's share. Each move is proportional to the lean, so a row that says nothing of the concept
+stays where it is. Each is a module that takes the points and their `Prediction`.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _MOST_CLUSTERS = 1024
 _ROWS_PER_CLUSTER = 12
 # The weight of a row's classes beside its point, when rows are clustered.
 _WEIGHT_OF_CLASSES = 0.5
+# A train row's classes are mostly its prediction, which is less noisy than its label.
+_WEIGHT_OF_LABELS = 0.3
 _CLUSTER_STEP = 0.35
 # With a longer step, rows with a strong lean overshoot along wide axes, and further in each round.
 _LONGEST_STEP = 1.0
@@ -53,7 +55,7 @@ class Prediction(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """The train rows' classes. Each is a blend of the label and its prediction."""
+    """The train rows' classes, each of which blends the label and its prediction."""
 
     #: Each row's share in each class, of shape (n_rows, n_classes).
     memberships: Tensor
@@ -61,6 +63,15 @@ class Labels(NamedTuple):
     on_axes: Tensor
     #: How much each row counts towards the size of its cluster.
     weights: Tensor
+
+
+def blend_labels(
+    probabilities: Tensor, classes: Tensor, to_axes: Tensor, weights: Tensor
+) -> Labels:
+    """Return float32 labels from the rows' predicted probabilities, and their 0s and 1s."""
+    memberships = probabilities.lerp(classes, _WEIGHT_OF_LABELS)
+    on_axes = (memberships - memberships.mean(dim=0)) @ to_axes
+    return Labels(memberships.float(), on_axes.float(), weights)
 
 
 class _OwnClusters(NamedTuple):
@@ -119,7 +130,7 @@ class ClusterMove(nn.Module):
 
     def _kernel(self, cosines: Tensor) -> Tensor:
         """Return the kernel's weights, which are 1 at a cosine of 1."""
-        return (self.sharpness * (cosines - 1)).exp()
+        return (cosines - 1).mul_(self.sharpness).exp_()
 
 
 def fit_cluster_move(
