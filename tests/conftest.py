@@ -22,7 +22,6 @@ import pytest
 import torch
 import transformers
 from click.testing import CliRunner
-from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 from erasebench.cli.main import main
@@ -171,7 +170,7 @@ def browser():
     if path is None:
         pytest.skip("needs Chromium on the PATH")
     no_network = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=no_network)
 
 

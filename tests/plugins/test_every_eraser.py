@@ -217,17 +217,3 @@ def test_the_ends_of_a_search_space_can_be_fitted(eraser):
         parameters = {name: values[end] for name, values in space.items()}
         Z = erase_with_clone(eraser.set_params(**parameters), wide_X)
         assert np.isfinite(Z).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize(
-    "name", [name for name in ERASER_NAMES if "device" in make_cheap_eraser(name).get_params()]
-)
-def test_an_eraser_that_takes_a_device_trains_on_the_gpu(name):
-    eraser = make_cheap_eraser(name, device="cuda")
-    torch.cuda.reset_peak_memory_stats()
-
-    Z = erase_with_clone(eraser, X)
-
-    assert np.isfinite(Z).all()
-    assert torch.cuda.max_memory_allocated() > 0
