@@ -9,36 +9,11 @@ from pathlib import Path
 from benchmarks.timing import print_ratio, run_benchmarks, time_call
 from erasebench.results.packs import read_results
 
-_PUBLISHED_RESULTS = Path(__file__).parents[1] / "leaderboards" / "categorical"
-_FAST_ERASERS = ("random", "leace", "inlp", "pca", "noise")
-_REPEATS = 7
-
-
-def _run_python(*arguments: object) -> None:
-    """Run Python in a new process, and discard its output."""
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-
 
 def _run_erasebench(*arguments: object) -> None:
     """Run an erasebench command in a new process, and discard its output."""
-    _run_python("-m", "erasebench", *arguments)
-
-
-def time_start_up() -> None:
-    """Compare the times of `--help` and of two leaderboards with the time to import torch."""
-    torch_seconds, _ = time_call(lambda: _run_python("-c", "import torch"), _REPEATS)
-    help_seconds, _ = time_call(lambda: _run_erasebench("--help"), _REPEATS)
-    print_ratio("Importing torch and --help", torch_seconds, help_seconds)
-
-    with tempfile.TemporaryDirectory() as out:
-        eraser_flags = [f"--eraser={name}" for name in _FAST_ERASERS]
-        run = ["run", "--suite=vector", "--dataset=synthetic-vector:rows=600", *eraser_flags]
-        _run_erasebench(*run, "--out", out)
-        for folder in (Path(out), _PUBLISHED_RESULTS):
-            seconds, _ = time_call(partial(_run_erasebench, "leaderboard", folder), _REPEATS)
-            n_cells = len(read_results([folder]))
-            title = f"Importing torch and a leaderboard of {n_cells} cells"
-            print_ratio(title, torch_seconds, seconds)
+    command = [sys.executable, "-m", "erasebench", *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def time_jobs() -> None:
@@ -73,4 +48,4 @@ def time_first_runs() -> None:
 
 
 if __name__ == "__main__":
-    run_benchmarks({"start_up": time_start_up, "jobs": time_jobs, "first_runs": time_first_runs})
+    run_benchmarks({"jobs": time_jobs, "first_runs": time_first_runs})

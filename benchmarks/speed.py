@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from concept_erasure import LeaceEraser
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -129,34 +128,6 @@ def time_rlace() -> None:
         print_ratio(f"{name}, 10,000 x 300", plain_seconds, our_seconds, quality)
 
 
-def time_drop_in() -> None:
-    """Time the fit of the eraser `drop-in`, and count the rows that it erases in a second."""
-    data = MiniLMWords().load()
-    eraser = erasebench.eraser("drop-in", random_state=0)
-    fit_seconds, _ = time_call(lambda: eraser.fit(data.X, concept=data.concepts["gender"]))
-    rows = np.tile(data.X, (20, 1))
-    transform_seconds, _ = time_call(lambda: eraser.transform(rows), repeats=3)
-    rate = len(rows) / transform_seconds
-    print(f"drop-in, {len(data.X):,} x 384: {fit_seconds:.1f} s, then {rate:,.0f} rows/s.")
-
-
-def time_leace() -> None:
-    """Time our LEACE beside that of its authors' package, concept-erasure."""
-    rng = np.random.default_rng(0)
-    labels = rng.integers(2, size=100_000)
-    X = rng.standard_normal((len(labels), 768), dtype=np.float32)
-    X[labels == 1] += 0.1
-    x = torch.from_numpy(X)
-    ours = erasebench.eraser("leace")
-    their_seconds, theirs = time_call(
-        lambda: LeaceEraser.fit(x, torch.from_numpy(labels)), repeats=5
-    )
-    our_seconds, _ = time_call(lambda: ours.fit(X, concept=erasebench.Concept(labels)), repeats=5)
-    gap = np.abs(theirs(x[:1000]).numpy() - ours.transform(X[:1000])).max()
-    detail = f"Outputs differ by at most {gap:.0e}."
-    print_ratio("LEACE, 100,000 x 768", their_seconds, our_seconds, detail)
-
-
 class GenderedWords:
     """The first 300 columns of a dataset's male and female words.
 
@@ -199,8 +170,6 @@ if __name__ == "__main__":
             "a_k": time_a_k,
             "kram": time_kram,
             "inlp": time_inlp,
-            "leace": time_leace,
             "rlace": time_rlace,
-            "drop_in": time_drop_in,
         }
     )

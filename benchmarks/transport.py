@@ -5,9 +5,7 @@ import tempfile
 import numpy as np
 
 import erasebench
-from benchmarks.timing import run_benchmarks, time_call
-from erasebench.evaluation.machine import limited_threads
-from erasebench_plugins.datasets.minilm_words import MiniLMWords
+from benchmarks.timing import run_benchmarks
 from erasebench_plugins.datasets.synthetic import Synthetic
 from erasebench_plugins.types import Array
 
@@ -36,18 +34,5 @@ def score_after_affine_maps() -> None:
     print(f"Mean of three maps: leakage {leakage:.3f}, retention {retention:.3f}.")
 
 
-def time_fit() -> None:
-    """Time fitting on 10,000 word vectors and erasing them, with two threads."""
-    data = MiniLMWords(per_class=5000).load()
-    X = data.X[:, :300]
-    eraser = erasebench.eraser("transport", random_state=0)
-    with limited_threads(2):
-        fit_seconds, _ = time_call(lambda: eraser.fit(X, concept=data.concepts["gender"]))
-        transform_seconds, _ = time_call(lambda: eraser.transform(X))
-    print(
-        f"10,000 x 300, two threads: fit {fit_seconds:.0f} s, transform {transform_seconds:.0f} s."
-    )
-
-
 if __name__ == "__main__":
-    run_benchmarks({"affine": score_after_affine_maps, "fit": time_fit})
+    run_benchmarks({"affine": score_after_affine_maps})

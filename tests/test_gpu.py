@@ -94,7 +94,8 @@ def test_a_scrubber_edits_a_model_on_the_gpu_as_it_does_on_the_cpu(eraser):
 
 
 def test_a_file_is_fitted_and_erased_on_the_gpu(cli):
-    people().to_csv("people.csv", index=False)
+    frame = people()
+    frame.assign(hired=frame["x1"] > 0).to_csv("people.csv", index=False)
     fit = ["fit", "--data=people.csv", "--concept=gender", "--task=hired", "--eraser=kram:epochs=2"]
 
     cli(*fit, "--device=cuda", "--out=kram.safetensors")

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-if __name__ == "__main__":
-    edit = np.load(sys.argv[1])
-    source, out = sys.argv[2:]
+
+def main(edit_file: str, source: str, out: str) -> None:
+    """Read the whole file, edit its rows, and write them in the same format."""
+    edit = np.load(edit_file)
     is_csv = source.endswith(".csv")
     read = pyarrow.csv.read_csv if is_csv else pyarrow.parquet.read_table
     write = pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table
@@ -21,3 +22,7 @@ if __name__ == "__main__":
     X = np.column_stack([column.to_numpy() for column in table.columns[:-1]])
     Z = (X - (X - edit["mean"]) @ edit["read"] @ edit["write"]).astype(X.dtype)
     write(pa.table(list(Z.T), table.column_names[:-1]), out)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -36,7 +36,7 @@ class RLACE(ProjectionEraser):
     """
 
     name = "rlace"
-    revision = 2
+    revision = 3
     method_family = "linear"
     check_parameters: ClassVar = {"steps": 3, "batch_size": 32}
     #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
@@ -107,7 +107,7 @@ class StochasticRLACE(RLACE):
     """
 
     name = "rlace-sgd"
-    revision = 1
+    revision = 2
     _start_from_data = False
     #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "RLACE_Q (SGD)", "vector": "RLACE_Q (SGD)"}
