@@ -160,3 +160,22 @@ def test_mifrs_bound_is_zero_for_a_blind_adversary_and_the_entropy_for_a_perfect
 
     assert_allclose(information_bound(blind_logits, a, class_shares), 0, atol=1e-6)
     assert_allclose(information_bound(perfect_logits, a, class_shares), entropy, rtol=1e-5)
+
+
+@pytest.mark.parametrize("estimator_class", [MineEstimator, InfoNCEEstimator])
+def test_scoring_each_class_once_gives_the_estimate_from_all_pairs(estimator_class):
+    torch.manual_seed(0)
+    z = torch.randn(40, WIDTH)
+    classes = torch.eye(4)[[0, 1] * 19 + [1, 2]]  # One class has one row, and one has none.
+    by_class = estimator_class(WIDTH, 4, categorical=True)
+    by_pairs = estimator_class(WIDTH, 4, categorical=False)
+    by_pairs.load_state_dict(by_class.state_dict())
+
+    estimates = [estimator(z, classes) for estimator in (by_class, by_pairs)]
+
+    torch.testing.assert_close(*estimates, atol=1e-5, rtol=0)
+    gradients = [
+        torch.autograd.grad(estimate, estimator.critic.f[0].weight)
+        for estimate, estimator in zip(estimates, (by_class, by_pairs), strict=True)
+    ]
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)

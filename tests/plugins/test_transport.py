@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import erasebench
 from auditing import leakage, make_evaluation, measure, retention
+from erasebench.contracts.eraser import holds_training_rows
 from erasebench_plugins.erasers.transport_steps import moment_matching
 from erasebench_plugins.erasers.transport_steps.algebra import fit_ridge, unit_length
 from erasebench_plugins.erasers.transport_steps.axis_selection import select_axes
@@ -20,6 +21,7 @@ from erasebench_plugins.erasers.transport_steps.model_selection import trade_off
 from erasebench_plugins.erasers.transport_steps.recipes import MapBuilder, MapRecipe
 from erasebench_plugins.numerics.training import torch_seed
 from panels import leaks
+from toys import ROOT
 
 
 def normal(*shape, seed=0):
@@ -122,6 +124,26 @@ def test_the_flow_removes_clusters_that_moments_miss():
 
     assert leaks(make_evaluation(X, without_flow, labels), leakage(with_flow, labels) + 0.2)
     assert retention(X, with_flow, labels) > 0.45
+
+
+def test_the_flow_stores_only_means_of_several_rows():
+    X, labels = clustered_classes(rows=1200)
+    x = torch.tensor(X - X.mean(axis=0))
+
+    with torch_seed(0, "cpu"):
+        flow = MapBuilder(x, erasebench.Concept(labels), 0).build(MapRecipe(flows=True)).steps[-1]
+
+    cluster_sizes = torch.cat([move.masses.sum(dim=1) for move in flow.moves[::2]])
+    assert len(cluster_sizes) > 100
+    assert cluster_sizes.min() > 7.9
+
+
+def test_only_a_saved_eraser_of_revision_1_holds_training_rows():
+    X, labels = clustered_classes(rows=400)
+    saved = erasebench.load(ROOT / "tests/stored/erasers-v1/transport.safetensors")
+
+    assert holds_training_rows(saved.eraser)
+    assert not holds_training_rows(fit_transport(X, labels))
 
 
 def test_selecting_axes_drops_the_one_that_reveals_the_class_before_a_smaller_harmless_one():
