@@ -310,3 +310,9 @@ def test_a_common_code_for_missing_hides_no_distorted_column():
     # This change is small beside the spread that -999 causes, but large for the real values.
     Z = X + [77, 0, 0] * rng.normal(size=(600, 1))
     assert distorted_columns(X, Z).tolist() == [0]
+
+
+def test_a_column_of_rounding_errors_is_not_distorted_by_other_rounding_errors():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    X[:, 0] *= 1e-9
+    assert distorted_columns(X, X * [10, 1, 1]).tolist() == []

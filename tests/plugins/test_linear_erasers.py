@@ -240,3 +240,19 @@ def test_leace_fitted_on_many_float32_rows_is_as_exact_as_on_float64(narrowest_s
 
     assert np.abs(difference_of_means(Z, labels)).max() < 1e-11 * unit
     assert_allclose(Z, eraser.fit_transform(X_float64, concept=labels), atol=1e-3 * unit)
+
+
+def test_leace_on_many_float32_rows_keeps_a_constant_column_and_erases_a_faint_one():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=20_000)
+    X = rng.normal(size=(20_000, 40)) + labels[:, None]
+    X[:, 0] = 0.3
+    X[:, 1] *= 1e-30
+    X = X.astype(np.float32)
+    eraser = erasebench.eraser("leace")
+    eraser.evens_scales = False
+
+    Z = eraser.fit(X, concept=labels).transform(X.astype(float))
+
+    assert np.ptp(Z[:, 0]) == 0
+    assert abs(np.corrcoef(1e30 * Z[:, 1], labels)[0, 1]) < 1e-6

@@ -69,6 +69,21 @@ def test_the_concept_goes_and_the_free_columns_stay(kind):
     assert correlation_of_free_columns(X, Z) > 0.8
 
 
+def test_a_round_moves_rows_only_a_little_even_if_each_family_of_rows_has_one_class():
+    generator = torch.Generator().manual_seed(0)
+    families = torch.arange(3000) % 100
+    centres = torch.randn(100, 64, generator=generator)
+    points = torch.nn.functional.normalize(
+        centres[families] + torch.randn(3000, 64, generator=generator)
+    )
+    classes = torch.eye(2)[families % 2]
+    labels = Labels(classes, classes[:, :1] - 0.5, torch.ones(3000))
+
+    _, moved = fit_cluster_move(points, labels, Prediction(classes - 0.5, labels.on_axes), 16.0)
+
+    assert 0.01 < (moved - points).norm(dim=1).mean() < 0.035
+
+
 def test_moves_do_not_part_classes_that_differ_only_by_a_shift():
     """Once the shift's direction is gone, any leakage comes from undoing the train rows' luck."""
     X, concept = rows_of("mean")
