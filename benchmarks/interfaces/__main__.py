@@ -4,6 +4,7 @@ It prints a Markdown table of the processor's time on one core. Run nothing else
 """
 
 import argparse
+import logging
 import os
 import tempfile
 import warnings
@@ -30,6 +31,7 @@ def main() -> None:
 
     os.environ["OMP_NUM_THREADS"] = "1"  # For the commands.
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     warm_up()
     machine = environment("cpu", 1)
     print(f"{machine['processor']}; {machine['versions']}\n")

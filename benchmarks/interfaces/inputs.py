@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from erasebench import Concept
 from erasebench.arrays import Array
 
 _ROWS_PER_TOPIC = 100
@@ -12,7 +13,7 @@ _WORDS = (
 )
 
 
-def embeddings(n_rows: int, width: int, seed: int) -> tuple[Array, Array]:
+def embeddings(n_rows: int, width: int, seed: int) -> tuple[Array, Concept]:
     """Return float32 rows and two classes, which differ in mean, in spread and in their topics."""
     rng = np.random.default_rng(seed)
     n_topics = max(n_rows // _ROWS_PER_TOPIC, 10)
@@ -24,13 +25,13 @@ def embeddings(n_rows: int, width: int, seed: int) -> tuple[Array, Array]:
     # As in real embeddings, some axes are far wider than others, and none is a column.
     spreads = np.arange(1, width + 1) ** -0.4
     rotation = np.linalg.qr(rng.normal(size=(width, width))).Q
-    return ((X * spreads) @ rotation).astype(np.float32), labels
+    return ((X * spreads) @ rotation).astype(np.float32), Concept(labels)
 
 
-def table(X: Array, labels: Array) -> pd.DataFrame:
+def table(X: Array, labels: Concept) -> pd.DataFrame:
     """Return the rows as columns x0, x1 and so on, with a last column `label`."""
     frame = pd.DataFrame(X).add_prefix("x")
-    return frame.assign(label=np.array(["left", "right"])[labels])
+    return frame.assign(label=np.array(["left", "right"])[labels.values])
 
 
 def sentences(count: int, seed: int) -> list[str]:

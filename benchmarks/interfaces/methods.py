@@ -27,7 +27,7 @@ def leace(size: Size, seed: int) -> Iterator[Race]:
     n_rows, width = {"small": (1000, 64), "large": (100_000, 768)}[size]
     X, labels = embeddings(n_rows, width, seed)
     ours = partial(erasebench.eraser("leace").fit, X, concept=labels)
-    theirs = partial(LeaceEraser.fit, torch.from_numpy(X), torch.from_numpy(labels))
+    theirs = partial(LeaceEraser.fit, torch.from_numpy(X), torch.tensor(labels.values))
     work = f"LEACE's fit, {n_rows:,} × {width}"
     yield Race(work, "Python", ours, "`concept-erasure`", theirs)
     X[:, 0] = 1
@@ -40,7 +40,7 @@ def networks(size: Size, seed: int) -> Iterator[Race]:
     X, labels = embeddings(n_rows, width, seed)
     shape = f"{n_rows:,} × {width}"
     bare = partial(plain_network.fit, X, _EPOCHS)
-    authors = partial(plain_kram.fit, X, labels, lam=0.5, epochs=_EPOCHS)
+    authors = partial(plain_kram.fit, X, labels.values, lam=0.5, epochs=_EPOCHS)
     for name in ("kram", "farm", "mine", "infonce", "club", "knife"):
         eraser = erasebench.eraser(name, epochs=_EPOCHS, random_state=seed)
         work = f"`{name}`, {_EPOCHS} epochs, {shape}"

@@ -73,7 +73,7 @@ def audit(size: Size, seed: int) -> Iterator[Race]:
         partial(
             _run_erasebench, "audit", "--data", _DATA, "--concept=label", "--erased=erased.npy"
         ),
-        partial(erasebench.audit, X, labels, erased=eraser.transform(X)),
+        partial(erasebench.audit, X, labels.values, erased=eraser.transform(X)),
         ("four stock probes", plain_probes, [_DATA]),
     )
 

@@ -69,10 +69,10 @@ def apply(
 
 
 def _load(path: Path, plugins: "Sequence[Plugin]", device: str) -> SavedEraser:
-    """Open a saved eraser. The plugins are imported only if the file holds no low-rank edit."""
+    """Open a saved eraser. For a low-rank edit no plugin is imported, unless some are given."""
     header, arrays = read_model(path)
     edit = StoredEdit.from_file(header, arrays)
-    if edit and matches_witness(edit, header, arrays):
+    if edit and not plugins and matches_witness(edit, header, arrays):
         return SavedEraser(cast("Eraser", edit), header.unit_length, header.recipe, header.audit)
 
     from erasebench.registry import Registry, restore_eraser

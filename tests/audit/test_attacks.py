@@ -89,7 +89,7 @@ def test_leakage_is_stored_against_rows_and_spare_rows_raise_it():
     assert with_spare.value == pytest.approx(0.576, abs=0.1)  # The best possible is 2Φ(0.8) − 1.
 
 
-@pytest.mark.parametrize("classes", [2, 20])
+@pytest.mark.parametrize("classes", [2, 6, pytest.param(20, marks=pytest.mark.slow)])
 def test_nothing_is_found_in_noise_nor_in_its_worst_class(classes):
     rng = np.random.default_rng(classes)
     X, Z = rng.normal(size=(2, 8000, 10))

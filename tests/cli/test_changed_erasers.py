@@ -23,7 +23,20 @@ def change_leace(monkeypatch):
     return change_leace
 
 
-def test_a_changed_eraser_is_refused_by_load_apply_and_ship(cli, table, fast, change_leace):
+def test_a_stored_edit_is_applied_as_it_was_saved(cli, table, fast, change_leace):
+    cli("fit", "--data=people.csv", "--concept=gender", "--eraser=leace", fast, "--out=model")
+    cli("apply", "model", "--data=people.csv", "--out=before.csv")
+
+    change_leace()
+
+    cli("apply", "model", "--data=people.csv", "--out=after.csv")
+    assert Path("after.csv").read_bytes() == Path("before.csv").read_bytes()
+
+
+def test_a_changed_eraser_is_refused_by_load_apply_and_ship(
+    cli, table, fast, change_leace, monkeypatch
+):
+    monkeypatch.setattr(Registry().get("eraser", "leace").item, "low_rank_edit", lambda self: None)
     cli("fit", "--data=people.csv", "--concept=gender", "--eraser=leace", fast, "--out=model")
 
     change_leace()

@@ -271,8 +271,7 @@ def test_an_endpoint_that_refuses_a_batch_gets_smaller_ones(endpoint, status):
 def test_onnx_takes_any_number_of_rows(cli, name):
     eraser, X = fit_on_blobs(name)
     eraser.save("e.st")
-    flags = ["--allow-training-rows"] if name == "transport" else []
-    assert "onnxruntime 1.15" in cli("ship", "e.st", "--to=onnx", "--out=e.onnx", *flags).stdout
+    assert "onnxruntime 1.15" in cli("ship", "e.st", "--to=onnx", "--out=e.onnx").stdout
 
     # These versions are old enough for the release of onnxruntime that the message names.
     model = onnx.load("e.onnx")
@@ -313,7 +312,6 @@ def test_onnx_leaves_no_source_path_in_a_branch_and_restores_the_log_level(monke
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [
-        ("transport", {"steps": 5}),
         ("mance++", {"rounds": 1, "steps": 2}),
         ("shuffled-labels", {"of": "mance"}),
         ("sklearn.kernel_approximation.Nystroem", {"n_components": 5}),
@@ -326,6 +324,12 @@ def test_training_rows_are_not_shipped_unasked(cli, name, parameters):
         message = cli("ship", "e.st", f"--to={target}", "--out=shipped", status=2).stderr
         assert "--allow-training-rows" in message
     assert not Path("shipped").exists()
+
+
+def test_a_transport_that_was_saved_with_its_rows_is_shipped_only_if_asked(cli):
+    ship = ["ship", ROOT / "tests/stored/erasers-v1/transport.safetensors", "--to=onnx", "--out=o"]
+    assert "--allow-training-rows" in cli(*ship, status=2).stderr
+    assert "agrees with the eraser" in cli(*ship, "--allow-training-rows").stdout
 
 
 def test_what_cannot_be_shipped_is_refused_and_nothing_is_written(cli, monkeypatch):

@@ -169,7 +169,9 @@ def test_a_train_row_moves_as_it_would_if_it_were_new(monkeypatch):
     torch.manual_seed(0)
     points = torch.nn.functional.normalize(torch.randn(60, 5))
     labels, prediction = made_up_rows(points, torch.ones(60))
-    monkeypatch.setattr(moves, "_small_clusters", lambda points, _: torch.arange(len(points)) % 4)
+    monkeypatch.setattr(
+        moves, "_cluster_with_classes", lambda points, _: torch.arange(len(points)) % 4
+    )
     monkeypatch.setattr(moves, "_trust", lambda *_: 1)
 
     _, as_train_rows = fit_cluster_move(points, labels, prediction, sharpness=3)

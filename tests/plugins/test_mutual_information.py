@@ -107,7 +107,8 @@ def test_an_estimator_that_ignores_z_gives_zero(estimator_class, categorical):
     with torch.no_grad():
         for weight in estimator.parameters():
             weight.zero_()
-        estimate = estimator(*draw_gaussians(0.9))
+        z, y = draw_gaussians(0.9)
+        estimate = estimator(z, torch.eye(WIDTH)[y.argmax(dim=1)] if categorical else y)
 
     assert_allclose(estimate, 0, atol=1e-5)
 

@@ -221,7 +221,7 @@ def test_it_ships_within_a_sentence_transformers_model(cli, text_model):
 
 
 def test_stored_rows_are_not_shipped_unasked(cli):
-    turned_down("transport:steps=2", rows=X[:100], labels=LABELS[:100], width=2).save("e.st")
+    turned_down("mance:rounds=1,steps=2", rows=X[:100], labels=LABELS[:100], width=2).save("e.st")
 
     assert "holds training rows" in cli("ship", "e.st", "--to=onnx", "--out=o", status=2).stderr
 

@@ -49,7 +49,9 @@ profiles:
     seeds: 1
     without: [leopard, igbp, mance, mance+, mance++, obliviator, obliviator-task, adversarial,
               drop-in-oracle, rlace, quadratic-leace, centring, combat, harmony, colored-mnist,
-              happydb, happydb-country, cebab, conditional-ae]
+              happydb, happydb-country, cebab, conditional-ae,
+              # These are near copies of another eraser, an oracle, or further controls.
+              club, infonce, knife, mean-projection, oracle-leace, pca, noise]
     # The first of these that is at hand gets every eraser, and gives the overall rank. The digits
     # are always at hand, so glove, which does not count, gets them only if --dataset names it.
     everyone_on: [glove-840b, minilm-words, colored-digits, glove]
