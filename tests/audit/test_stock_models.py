@@ -7,10 +7,10 @@ stock model's score on it, on the same scale as leakage.
 import pytest
 
 from auditing import leakage
-from varied_tables import stock_readings, varied_table
+from varied_tables import PATTERNS, stock_readings, varied_table
 
-# Each pattern comes up twice in CI. The other seeds run with the slow tests.
-N_SEEDS_IN_CI = 8
+# Each pattern comes up once in CI. The other seeds run with the slow tests.
+N_SEEDS_IN_CI = len(PATTERNS)
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,24 @@ def test_plain_rows_with_quotes_and_gaps_never_need_the_careful_reader(write, mo
     assert batches[-1].row_numbers[-1] == 701
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_rows_between_two_stray_quotes_are_never_taken_for_one_value(write, separator):
+    lines = ["id,x,word", *ROWS[:600], '600,1.5,"', *ROWS[:3], '604,1.5,5"', *ROWS[600:]]
+    path = write("rows.csv", "\n".join(lines).replace(",", separator))
+
+    error, _ = outcome_of_reading(path)
+
+    assert "lines 602 to 606 may be several rows" in error
+
+
+def test_prose_on_two_lines_is_one_value_even_if_each_line_has_a_comma(write):
+    path = write("rows.csv", 'text,score\nplain,1\n"Hello, you\nand bye",2\n')
+
+    [(columns, _)], _ = outcome_of_reading(path)
+
+    assert columns["text"] == ["plain", "Hello, you\nand bye"]
+
+
 @pytest.mark.parametrize("separator", [",", "\t"])
 @pytest.mark.parametrize("names", [["text"], ["number"], ["text", "number", "a,b"]])
 def test_written_fields_are_read_back_and_have_quotes_only_where_needed(separator, names):

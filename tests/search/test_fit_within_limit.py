@@ -193,3 +193,13 @@ def test_a_broken_candidate_stops_no_other(cli, suite_with, write):
 def test_a_wrong_call_names_its_cause(cli, suite_with, candidates, flags, message):
     suite_with(*candidates)
     assert message in flowed(cli("fit", *FLAGS, *flags, status=2).stderr)
+
+
+def test_with_too_few_rows_to_measure_anything_the_advice_is_more_rows(cli, suite_with):
+    suite_with(BLEND_DIAL)
+    make_rows(80).to_csv("rows.csv", index=False)
+
+    message = cli("fit", *FLAGS, "--max-leakage=0.1", status=2).stderr
+
+    assert "If the labelled rows are few, give more" in flowed(message)
+    assert not Path("e.st").exists()

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from erasebench.errors import InputError
 from erasebench.formats.batch import Batch, Origin, ReadOptions
+from erasebench.formats.columns.values import is_number
 from erasebench.formats.readers.header import HEADER_SEARCH_LINES, Line, names_any_column
 from erasebench.formats.readers.plain_rows import PlainRows
 from erasebench.formats.readers.text_tables import HEAD_LINES, TextTable
@@ -165,8 +166,13 @@ def _split_lines(
     start = 1
     try:
         for fields in reader:
-            if separator == "\t" and reader.line_num > start:
-                _require_one_row(fields, start, reader.line_num, path)
+            if reader.line_num > start and _may_be_several_rows(fields, separator):
+                raise InputError(
+                    f"{path}, lines {start} to {reader.line_num} may be several rows, or one value "
+                    "in quotes. If they are rows, put quotes around each value that has one, and "
+                    'double it: "5"" tall". If they are one value, save the file with another '
+                    "separator."
+                )
             if fields != [_DOS_END_OF_FILE]:
                 yield start, fields
             start = reader.line_num + 1
@@ -177,16 +183,14 @@ def _split_lines(
         ) from None
 
 
-def _require_one_row(fields: list[str], start: int, end: int, path: Path) -> None:
-    """Raise an InputError if a TSV record on several lines may really be several rows.
+def _may_be_several_rows(fields: list[str], separator: str) -> bool:
+    """Tell whether a record on several lines may be rows that two stray quotes have joined.
 
-    `start` and `end` are the numbers of the record's first and last lines. Two stray quotes join
-    the rows between them into one value, which then has just as many tabs as those rows had.
+    `apply` would copy such rows unerased. Each of their lines has as many fields as the record.
     """
-    n_tabs_of_rows = (end - start) * (len(fields) - 1)
-    if n_tabs_of_rows > 0 and "".join(fields).count("\t") == n_tabs_of_rows:
-        raise InputError(
-            f"{path}, lines {start} to {end} may be several rows, or one value in quotes. If they "
-            'are rows, put quotes around each value that has one, and double it: "5"" tall". If '
-            "they are one value, save the file with commas."
-        )
+    rows = [line.split(separator) for line in separator.join(fields).splitlines() if line]
+    if min(len(rows), len(fields)) < 2 or any(len(row) != len(fields) for row in rows):
+        return False
+    # Other separators than tabs stand in prose too, so they need a column of numbers as proof.
+    has_numbers = any(all(map(is_number, column)) for column in zip(*rows, strict=True))
+    return separator == "\t" or has_numbers

@@ -80,7 +80,7 @@ def _skip_repeated_headers(
                 "column."
             )
     if n_repeats:
-        log.info(f"{origin.file}: {n_repeats} repeats of the header are left out.")
+        log.info(f"{origin.file}: repeats of the header are left out: {n_repeats:,}.")
 
 
 def _fit_to_columns(

@@ -26,6 +26,7 @@ _LONGEST_FURTHER_FIT = 30
 _LEAST_LEAD = 1e-6
 # A trial with room passes again at least this often. All those count as equally safe.
 _CHANCE_WITH_ROOM = 0.9
+_MORE_ROWS = "If the labelled rows are few, give more: a limit such as 0.1 takes thousands."
 
 
 class Choice(NamedTuple):
@@ -105,7 +106,10 @@ def _nearest_to_limit(trials: Trials) -> Trial:
     """Return the trial that needs the fewest further rows, as all attackers find it."""
     if not trials.all:
         label, reason = next(iter(trials.refusals.items()))
-        raise InputError(f"No eraser could be tried. For {label}: {reason}")
+        raise InputError(
+            f"No eraser could be fitted and judged on the {trials.n_rows:,} rows of the search. "
+            f"For {label}: {reason} {_MORE_ROWS}"
+        )
     return trials.attack_fully(min(trials.all, key=_distance_from_limit))
 
 
@@ -143,6 +147,8 @@ def _advice(trial: Trial, limit: float, n_rows: int) -> list[str]:
     """Return sentences on the number of rows, and on the limit, with which a trial should pass."""
     outlook = trial.outlook
     assert outlook is not None
+    if trial.audit and trial.audit.whole is None and outlook.reach >= 1:
+        return [_MORE_ROWS]
     sentences = []
     if outlook.growth_needed and outlook.growth_needed > 1:
         needed = round_up_to_two_digits(n_rows * outlook.growth_needed)

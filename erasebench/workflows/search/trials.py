@@ -219,6 +219,8 @@ class Trials:
             conclusion = "the best so far"
         elif trial.passes:
             conclusion = "too near the limit"
+        elif trial.verdict and trial.verdict.verdict == "cannot tell":
+            conclusion = "not shown to be within the limit"
         else:
             conclusion = "not within the limit"
         by_whom = " by the quick attackers" if trial.is_only_scouted and not self._prove else ""
