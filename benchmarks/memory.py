@@ -16,6 +16,7 @@ import joblib
 import numpy as np
 
 import erasebench
+from benchmarks.interfaces.inputs import embeddings, table
 from benchmarks.timing import run_benchmarks, time_call
 from erasebench.contracts.metric import Part
 from erasebench.evaluation.machine import limited_threads
@@ -119,6 +120,32 @@ def fit_on_mapped_file() -> None:
             print(f"{name} on a file of {X.nbytes / 1e6:.0f} MB: {peak / 1e6:.0f} MB allocated.")
 
 
+def apply_to_csv(n_rows: int) -> str:
+    """Erase a CSV file of 128 columns with LEACE. The file repeats 10,000 rows."""
+    frame = table(*embeddings(10_000, 128, seed=0))
+    eraser = erasebench.eraser("leace").fit(frame, concept="label")  # type: ignore[arg-type]
+    header, rows = frame.to_csv(index=False).split("\n", maxsplit=1)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines([header, "\n", *[rows] * (n_rows // len(frame))])
+        count = erasebench.apply(eraser, path, Path(folder, "erased.csv"))
+    return f"apply on {count:,} x 128"
+
+
+def fit_transport(n_rows: int) -> str:
+    """Fit `transport` on rows of 384 columns, and erase them."""
+    X, concept = embeddings(n_rows, 384, seed=0)
+    erasebench.eraser("transport", random_state=0).fit_transform(X, concept=concept)
+    return f"transport on {n_rows:,} x 384"
+
+
+def _measure_tenfold(work: Callable[[int], str], n_rows: int) -> None:
+    """Print the cost of some work on so many rows, and on ten times as many."""
+    for count in (n_rows, 10 * n_rows):
+        _measure_in_new_process(partial(work, count))
+
+
 def _measure_in_new_process(work: Callable[[], str]) -> None:
     """Run `work` in a process of its own, so that no earlier peak counts, and print its cost."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -138,6 +165,8 @@ if __name__ == "__main__":
             "a_k": partial(_measure_in_new_process, compute_a_k),
             "matching": partial(_measure_in_new_process, compute_matching),
             "largest_job": partial(_measure_in_new_process, run_largest_job),
+            "apply": partial(_measure_tenfold, apply_to_csv, 100_000),
+            "transport": partial(_measure_tenfold, fit_transport, 13_500),
             "mapped": fit_on_mapped_file,
         }
     )
