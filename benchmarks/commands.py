@@ -1,11 +1,14 @@
-"""Time whole commands: python -m benchmarks.commands [NAME ...]"""
+"""Time whole commands by the clock, on all cores: python -m benchmarks.commands [NAME ...]"""
 
+import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
+from benchmarks.interfaces.inputs import embeddings, table
 from benchmarks.timing import print_ratio, run_benchmarks, time_call
 from erasebench.results.packs import read_results
 
@@ -47,5 +50,32 @@ def time_first_runs() -> None:
             print(f"{suite}: {first_seconds:.0f} s, and {second_seconds:.1f} s when run again.")
 
 
+def time_first_command() -> None:
+    """Time the README's first command offline, with an empty cache and no data."""
+    with tempfile.TemporaryDirectory() as folder:
+        offline = {"ERASEBENCH_OFFLINE": "1", "ERASEBENCH_CACHE": folder, "ERASEBENCH_DATA": ""}
+        command = partial(_run_erasebench, "run", "--suite=categorical", "--out", f"{folder}/out")
+        with mock.patch.dict(os.environ, offline):
+            seconds, _ = time_call(command)
+    print(f"The first command, offline: {seconds:.0f} s.")
+
+
+def time_search() -> None:
+    """Time `fit --max-leakage 0.1` on 30,000 made-up rows of 384 columns."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "rows.parquet")
+        table(*embeddings(30_000, 384, seed=0)).to_parquet(data)
+        flags = ["--concept=label", "--max-leakage=0.1", "--out", Path(folder, "eraser")]
+        seconds, _ = time_call(partial(_run_erasebench, "fit", "--data", data, *flags))
+    print(f"The search on 30,000 x 384, with its last audit: {seconds:.0f} s.")
+
+
 if __name__ == "__main__":
-    run_benchmarks({"jobs": time_jobs, "first_runs": time_first_runs})
+    run_benchmarks(
+        {
+            "jobs": time_jobs,
+            "first_runs": time_first_runs,
+            "first_command": time_first_command,
+            "search": time_search,
+        }
+    )

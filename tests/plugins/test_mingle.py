@@ -170,7 +170,7 @@ def test_a_train_row_moves_as_it_would_if_it_were_new(monkeypatch):
     points = torch.nn.functional.normalize(torch.randn(60, 5))
     labels, prediction = made_up_rows(points, torch.ones(60))
     monkeypatch.setattr(
-        moves, "_cluster_with_classes", lambda points, _: torch.arange(len(points)) % 4
+        moves, "_cluster_with_classes", lambda points, *_: torch.arange(len(points)) % 4
     )
     monkeypatch.setattr(moves, "_trust", lambda *_: 1)
 

@@ -133,7 +133,7 @@ def test_the_flow_stores_only_means_of_several_rows():
     with torch_seed(0, "cpu"):
         flow = MapBuilder(x, erasebench.Concept(labels), 0).build(MapRecipe(flows=True)).steps[-1]
 
-    cluster_sizes = torch.cat([move.masses.sum(dim=1) for move in flow.moves[::2]])
+    cluster_sizes = torch.cat([move.masses.sum(dim=1) for move in flow.moves])
     assert len(cluster_sizes) > 100
     assert cluster_sizes.min() > 7.9
 

@@ -9,10 +9,10 @@ from erasebench_plugins.erasers.certified_steps.labellings import indicators
 from erasebench_plugins.erasers.certified_steps.predictor import ClassPredictor, cross_fit
 from erasebench_plugins.erasers.certified_steps.spaces import DirectionSpace
 from erasebench_plugins.erasers.transport_steps.moves import (
+    Labels,
     MeanMove,
     Prediction,
     SpreadMove,
-    blend_labels,
     fit_cluster_move,
 )
 from erasebench_plugins.erasers.transport_steps.small_clusters import weights_of_copies
@@ -23,6 +23,8 @@ from erasebench_plugins.types import Array
 # round, so that coarse differences go first.
 _FIRST_SHARPNESS = 1.0
 _LAST_SHARPNESS = 4.0
+# A train row's classes are mostly its prediction, which is less noisy than its label.
+_WEIGHT_OF_LABELS = 0.3
 
 
 class Flow(nn.Module):
@@ -74,8 +76,12 @@ def fit_flow(
     probabilities = torch.tensor(held_out)
     # The fit needs no such care, and is twice as fast in float32.
     prediction = Prediction(*(part.float() for part in flow.prediction(probabilities)))
-    weights = torch.tensor(weights_of_copies(X))
-    labels = blend_labels(probabilities, torch.tensor(classes), flow.to_axes, weights)
+    memberships = probabilities.lerp(torch.tensor(classes), _WEIGHT_OF_LABELS)
+    labels = Labels(
+        memberships.float(),
+        on_axes=((memberships - memberships.mean(dim=0)) @ flow.to_axes).float(),
+        weights=torch.tensor(weights_of_copies(X)),
+    )
 
     points = flow.space(torch.tensor(X), probabilities).float()
     with training.torch_seed(seed, "cpu"):

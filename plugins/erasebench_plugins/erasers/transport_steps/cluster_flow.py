@@ -14,9 +14,8 @@ from torch import Tensor, nn
 from erasebench_plugins.erasers.transport_steps.algebra import leading_axes, unit_length
 from erasebench_plugins.erasers.transport_steps.groups import GroupedConcept
 from erasebench_plugins.erasers.transport_steps.moves import (
-    MeanMove,
+    Labels,
     Prediction,
-    blend_labels,
     fit_cluster_move,
 )
 
@@ -25,7 +24,9 @@ _MOST_AXES = 256
 _MOST_ROWS = 9000
 _ROUNDS = 8
 # The kernel's sharpness, in units of the root of the points' effective number of dimensions.
-_SHARPNESS = 3.0
+_SHARPNESS = 2.5
+# With so high a weight on the groups, each cluster holds only one group.
+_WEIGHT_OF_GROUPS = 3.0
 
 
 class GroupFlow(nn.Module):
@@ -42,17 +43,12 @@ class GroupFlow(nn.Module):
     into: Tensor
     back: Tensor
     mean_probabilities: Tensor
-    #: The principal axes of the probabilities, with the widest last.
-    to_axes: Tensor
 
     def __init__(self, into: Tensor, back: Tensor, group_probabilities: Tensor):
         super().__init__()
         self.register_buffer("into", into.float())
         self.register_buffer("back", back.float())
         self.register_buffer("mean_probabilities", group_probabilities.mean(dim=0).float())
-        axes = torch.linalg.eigh(torch.cov(group_probabilities.T)).eigenvectors
-        # The probabilities sum to 1, so they do not vary along the first axis.
-        self.register_buffer("to_axes", axes[:, 1:].float())
         self.moves = nn.ModuleList()
 
     def forward(self, rows: Tensor, group_probabilities: Tensor) -> Tensor:
@@ -69,7 +65,7 @@ class GroupFlow(nn.Module):
     def prediction(self, group_probabilities: Tensor) -> Prediction:
         """Return what the moves need to know of rows with these probabilities."""
         leans = group_probabilities.to(self.into) - self.mean_probabilities
-        return Prediction(leans, leans @ self.to_axes)
+        return Prediction(class_leans=leans, leans=leans)
 
 
 def fit_group_flow(
@@ -89,15 +85,11 @@ def fit_group_flow(
     sharpness = _SHARPNESS * effective_dimension**0.5
 
     sample = torch.randperm(len(rows))[:_MOST_ROWS]
-    probabilities = group_probabilities[sample]
-    prediction = flow.prediction(probabilities)
-    labels = blend_labels(
-        probabilities, concept.one_hot[sample], flow.to_axes.double(), weights[sample]
-    )
+    prediction = flow.prediction(group_probabilities[sample])
+    groups = concept.one_hot[sample].float()
+    labels = Labels(groups, on_axes=groups - groups.mean(dim=0), weights=weights[sample])
     points = unit_length(rows[sample].float() @ flow.into)
     for _ in range(_ROUNDS):
-        cluster_move, points = fit_cluster_move(points, labels, prediction, sharpness)
-        mean_move = MeanMove(points, labels, prediction)
-        points = mean_move(points, prediction)
-        flow.moves.extend([cluster_move, mean_move])
+        move, points = fit_cluster_move(points, labels, prediction, sharpness, _WEIGHT_OF_GROUPS)
+        flow.moves.append(move)
     return flow

@@ -1,8 +1,9 @@
 """Three kinds of move, each of which makes the classes' points more alike in one respect.
 
-`transport` and `mingle` chain them. A row's *lean* is its predicted probability of each class, less
-that class's share. Each move is proportional to the lean, so a row that says nothing of the concept
-stays where it is. Each is a module that takes the points and their `Prediction`.
+`mingle` chains all three, and `transport` repeats the first. A row's *lean* is its predicted
+probability of each class, less that class's share. Each move is proportional to the lean, so a row
+that says nothing of the concept stays where it is. Each is a module that takes the points and their
+`Prediction`.
 """
 
 from typing import NamedTuple
@@ -19,10 +20,6 @@ from erasebench_plugins.erasers.transport_steps.small_clusters import (
 
 _MOST_CLUSTERS = 1024
 _ROWS_PER_CLUSTER = 12
-# The weight of a row's classes beside its point, when rows are clustered.
-_WEIGHT_OF_CLASSES = 0.5
-# A train row's classes are mostly its prediction, which is less noisy than its label.
-_WEIGHT_OF_LABELS = 0.3
 _CLUSTER_STEP = 0.35
 # With a longer step, rows with a strong lean overshoot along wide axes, and further in each round.
 _LONGEST_STEP = 1.0
@@ -55,7 +52,7 @@ class Prediction(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """The train rows' classes, each of which blends the label and its prediction."""
+    """The train rows' classes. A row's label may be blended with its prediction."""
 
     #: Each row's share in each class, of shape (n_rows, n_classes).
     memberships: Tensor
@@ -63,15 +60,6 @@ class Labels(NamedTuple):
     on_axes: Tensor
     #: How much each row counts towards the size of its cluster.
     weights: Tensor
-
-
-def blend_labels(
-    probabilities: Tensor, classes: Tensor, to_axes: Tensor, weights: Tensor
-) -> Labels:
-    """Return float32 labels from the rows' predicted probabilities, and their 0s and 1s."""
-    memberships = probabilities.lerp(classes, _WEIGHT_OF_LABELS)
-    on_axes = (memberships - memberships.mean(dim=0)) @ to_axes
-    return Labels(memberships.float(), on_axes.float(), weights)
 
 
 class _OwnClusters(NamedTuple):
@@ -134,10 +122,17 @@ class ClusterMove(nn.Module):
 
 
 def fit_cluster_move(
-    points: Tensor, labels: Labels, prediction: Prediction, sharpness: float
+    points: Tensor,
+    labels: Labels,
+    prediction: Prediction,
+    sharpness: float,
+    class_weight: float = 0.5,
 ) -> tuple[ClusterMove, Tensor]:
-    """Return the move, and the train rows' points as it would move them if they were new."""
-    clusters = _cluster_with_classes(points, labels)
+    """Return the move, and the train rows' points as it would move them if they were new.
+
+    `class_weight` is the weight of a row's classes beside its point, when rows are clustered.
+    """
+    clusters = _cluster_with_classes(points, labels, class_weight)
     sums = sums_by_cluster(points, clusters)
     masses = sums_by_cluster(labels.memberships, clusters)
     move = ClusterMove(sums, masses, sharpness)
@@ -236,9 +231,9 @@ def _excess_beyond_luck(white: Tensor, weights: Tensor) -> Tensor:
     return excess
 
 
-def _cluster_with_classes(points: Tensor, labels: Labels) -> Tensor:
+def _cluster_with_classes(points: Tensor, labels: Labels, class_weight: float) -> Tensor:
     """Return each row's cluster, whose rows are near each other and mostly of one class."""
     classes = labels.memberships - labels.memberships.mean(dim=0)
-    rows = torch.cat([points, _WEIGHT_OF_CLASSES * classes], dim=1)
+    rows = torch.cat([points, class_weight * classes], dim=1)
     n_clusters = min(_MOST_CLUSTERS, max(len(rows) // _ROWS_PER_CLUSTER, 1))
     return small_clusters(rows, labels.weights, n_clusters)
