@@ -15,8 +15,6 @@ from erasebench.formats.nested_columns import Flattener
 
 #: The key under which Hugging Face's `datasets` describes the columns in a file's metadata.
 HUGGING_FACE_KEY = b"huggingface"
-# A column may hold long vectors, so a row is taken to have at least this many values.
-_ASSUMED_WIDTH = 500
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Batch]:
@@ -41,9 +39,19 @@ def _read_tables(file: pyarrow.parquet.ParquetFile) -> Iterator[pa.Table]:
     if file.metadata.num_rows == 0:
         yield file.schema_arrow.empty_table()
         return
-    batch_size = rows_per_batch(max(file.metadata.num_columns, _ASSUMED_WIDTH))
+    batch_size = rows_per_batch(_values_per_row(file))
+    schema = file.schema_arrow
     for record_batch in file.iter_batches(batch_size):
-        yield pa.Table.from_batches([record_batch], file.schema_arrow)
+        yield pa.Table.from_batches([record_batch], schema)
+
+
+def _values_per_row(file: pyarrow.parquet.ParquetFile) -> int:
+    """Estimate the size of a row in numbers, from the bytes of the first group of rows."""
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    group = next(group for group in groups if group.num_rows)
+    stored_values = sum(group.column(index).num_values for index in range(group.num_columns))
+    # A vector may also be stored as one long text, which only its bytes show.
+    return int(max(stored_values, group.total_byte_size // 8) // group.num_rows)
 
 
 def _dictionary_columns(file: pyarrow.parquet.ParquetFile) -> set[str]:
