@@ -168,6 +168,16 @@ def test_a_text_that_may_be_the_header_again_is_refused():
     assert len(read_column(save_rows([HEADER, *POSTS, HEADER, *POSTS]), "text")) == 40
 
 
+@pytest.mark.parametrize("between", ["y\u2028es\tM\t0", "yes\tM\t0\t\nno\tM"])
+def test_stray_quotes_swallow_no_uneven_rows_of_tsv(between):
+    path = Path("in.tsv")
+    text = f'text\tgender\ttask\n"Well\tF\t1\n{between}\nsix foot 2"\tF\t0\n'
+    path.write_text(text, encoding="utf-8")
+
+    with pytest.raises(InputError, match="may be several rows"):
+        read_column(path, "text")
+
+
 def test_stray_quotes_swallow_no_rows_of_tsv():
     path = Path("in.tsv")
     path.write_text('text\tgender\ttask\n"Well\tF\t1\nyes\tM\t0\nsix foot 2"\tF\t0\n')

@@ -166,7 +166,8 @@ def _split_lines(
     start = 1
     try:
         for fields in reader:
-            if reader.line_num > start and _may_be_several_rows(fields, separator):
+            n_breaks = reader.line_num - start
+            if n_breaks and _may_be_several_rows(fields, separator, n_breaks):
                 raise InputError(
                     f"{path}, lines {start} to {reader.line_num} may be several rows, or one value "
                     "in quotes. If they are rows, put quotes around each value that has one, and "
@@ -183,11 +184,15 @@ def _split_lines(
         ) from None
 
 
-def _may_be_several_rows(fields: list[str], separator: str) -> bool:
+def _may_be_several_rows(fields: list[str], separator: str, n_breaks: int) -> bool:
     """Tell whether a record on several lines may be rows that two stray quotes have joined.
 
     `apply` would copy such rows unerased. Each of their lines has as many fields as the record.
+    Tabs are so rare in a value that it is enough if their total fits the record's line breaks.
     """
+    n_tabs_of_rows = n_breaks * (len(fields) - 1)
+    if separator == "\t" and n_tabs_of_rows > 0 and "".join(fields).count("\t") == n_tabs_of_rows:
+        return True
     rows = [line.split(separator) for line in separator.join(fields).splitlines() if line]
     if min(len(rows), len(fields)) < 2 or any(len(row) != len(fields) for row in rows):
         return False
