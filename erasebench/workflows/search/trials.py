@@ -182,9 +182,10 @@ class Trials:
             fit = stages.fit()
         if makes_all_rows_equal(stages, fit):
             raise InputError("It makes all rows equal.")
-        drawback = obstacle_to_keeping_space(fit)
-        if self._keep_space and drawback:
-            raise InputError(f"It {drawback}, which --keep-space rules out.")
+        if self._keep_space:
+            drawback = obstacle_to_keeping_space(fit)
+            if drawback:
+                raise InputError(f"It {drawback}, which --keep-space rules out.")
         return stages, fit
 
     def _worth(self, stages: EraserStages, fit: Fit) -> float:

@@ -22,7 +22,7 @@ def weights_of_copies(X: Array) -> Array:
     return np.where(copies < _COPIES_OF_A_COMMON_ROW, 1 / copies, 1)
 
 
-def small_clusters(rows: Tensor, weights: Tensor, n_clusters: int, refinements: int = 0) -> Tensor:
+def small_clusters(rows: Tensor, weights: Tensor, n_clusters: int) -> Tensor:
     """Return each row's cluster: that of the nearest of some random rows, with enough others.
 
     If no cluster has enough rows, all rows form one. It draws from torch's global generator.
@@ -31,11 +31,8 @@ def small_clusters(rows: Tensor, weights: Tensor, n_clusters: int, refinements: 
         rows: the points, which are compared by their products.
         weights: how much each row counts towards the `FEWEST_ROWS` of its cluster.
         n_clusters: the most clusters, which is at most the number of rows.
-        refinements: the steps of k-means that move the random rows first.
     """
     seeds = unit_length(rows[torch.randperm(len(rows))[:n_clusters]])
-    for _ in range(refinements):
-        seeds = unit_length(sums_by_cluster(rows, _nearest(rows, seeds)))
     clusters = _nearest(rows, seeds)
     is_large = torch.bincount(clusters, weights, len(seeds)) >= FEWEST_ROWS
     if not is_large.any():
