@@ -32,6 +32,12 @@ def template(name: str) -> jinja2.Template:
     return _environment().get_template(name)
 
 
+def template_names(folder: str) -> list[str]:
+    """Return the names of the templates in this folder below `templates/`, in order."""
+    paths = _environment().list_templates()
+    return [path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")]
+
+
 def svg_address(svg: bytes) -> str:
     """Return a data URL that holds the picture itself, so that a page needs no further file."""
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

@@ -1,4 +1,4 @@
-"""CSV: the leaderboards in one sheet, and the tidy export of every score.
+"""CSV: the leaderboards in one sheet, tables as a page shows them, and every score.
 
 The names of the columns are documented, so they keep the word "place" for a rank.
 """
@@ -12,8 +12,9 @@ from erasebench.ranking.estimates import part_scores
 from erasebench.ranking.finders import Observation
 from erasebench.ranking.standings import MethodResults, Standing
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.render.fields import one_line
-from erasebench.render.table import Number, Rank, Row, Table, TableKind
+from erasebench.render.fields import field_of, heading_of, one_line
+from erasebench.render.legend import protocol_warnings, remark_lines, section_title
+from erasebench.render.table import Column, Number, Quartiles, Rank, Row, Table, TableKind
 from erasebench.render.verdicts import verdict_fields
 from erasebench.results.notes import note_lines
 from erasebench.results.result import CURVE, KEPT_AFTER, Result, Score
@@ -22,6 +23,7 @@ from erasebench.text.formulas import escape_formula
 #: One line of a sheet, by the names of its columns.
 Record = dict[str, object]
 _LAST_COLUMNS = ("modality", "protocol", "notes")
+_DECIMALS = 6
 _SCORE_COLUMNS = (
     *("suite", "dataset", "eraser", "seed", "metric", "value", "status", "reason", "profile"),
     *("table_id", "eraser_version", "higher_is_better", "margin", "floor", "source"),
@@ -43,6 +45,32 @@ def render(tables: Sequence[Table], observations: Sequence[Observation] = ()) ->
     return _csv([*columns, *_LAST_COLUMNS], records)
 
 
+def render_as_shown(tables: Sequence[Table]) -> str:
+    """Return one sheet with the rows and headings that a page shows for tables of any kind.
+
+    A value's interval, standard deviation and marks get columns of their own. The first line of
+    each table has its notes.
+    """
+    records = []
+    for table in tables:
+        notes = note_lines(dict.fromkeys([*table.caveats, *table.notes]))
+        notes += protocol_warnings([table]) + remark_lines([table])
+        for row in table.rows:
+            record: Record = dict(zip(table.name_headings, row.names, strict=True))
+            if row.section:
+                record["Section"] = section_title(row.section)
+            for column in table.columns:
+                record |= _shown_fields(row, column)
+            record["Table"] = table.caption.title
+            record["Notes"] = " ".join(notes) if row is table.rows[0] else ""
+            records.append(record)
+    last_columns = ["Section", "Table", "Notes"]
+    filled = {name for record in records for name, value in record.items() if value is not None}
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = [name for name in names if name in filled and name not in last_columns]
+    return _csv(columns + [name for name in last_columns if name in filled], records)
+
+
 def render_scores(results: Iterable[Result]) -> str:
     """Return a sheet with a line for each result and metric, and one for each part of a metric."""
     records = []
@@ -51,6 +79,41 @@ def render_scores(results: Iterable[Result]) -> str:
             for score in (whole, *part_scores(whole, [*whole.parts, *whole.gaps])):
                 records.append(_score_record(result, score))
     return _csv(_SCORE_COLUMNS, records)
+
+
+def _shown_fields(row: Row, column: Column) -> Record:
+    """Return the fields for one value, whose names start with its column's heading.
+
+    A field that the value lacks is None.
+    """
+    value = row.values.get(column)
+    field = field_of(row, column)
+    main: object = field.text
+    further: Record = {}
+    if isinstance(value, Number):
+        estimate = value.estimate
+        low, high = estimate.interval or (None, None)
+        main = estimate.gap if estimate.mean is None else _rounded(estimate.mean)
+        further = {"95% low": _rounded(low), "95% high": _rounded(high)}
+        further["sd"] = _rounded(estimate.spread)
+    elif isinstance(value, Quartiles):
+        main = _rounded(value.median)
+        further = {"lower quartile": _rounded(value.lower), "upper quartile": _rounded(value.upper)}
+    if isinstance(value, Number | Quartiles) and value.coverage:
+        further["groups"] = f"{value.coverage.covered} of {value.coverage.total}"
+    further["marks"] = " ".join(mark.value for mark in field.marks) or None
+    further["(the paper's)"] = row.paper_values.get(column)
+
+    group = f"{column.group}: " if column.group else ""
+    named = {f"{group}{column.heading} {name}": field for name, field in further.items()}
+    return {group + heading_of(column): main, **named}
+
+
+def _rounded(number: float | None) -> float | None:
+    """Return a number without the last digits, which are noise and differ between processors."""
+    if number is None:
+        return None
+    return round(number, _DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def _row_record(table: Table, row: Row, method: MethodResults) -> Record:

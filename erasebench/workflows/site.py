@@ -1,14 +1,19 @@
 """Write the site into a folder, and touch nothing else there."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from erasebench.errors import InputError
-from erasebench.files import require_writable, write_if_changed
+from erasebench.files import file_name, replacing, require_writable, write_if_changed
 from erasebench.log import log
-from erasebench.render.site import pages
+from erasebench.ranking.grouping import group_by
+from erasebench.render.site import menu, pages
 from erasebench.render.site.contents import Contents
+from erasebench.render.site.downloads import Pack
 from erasebench.render.site.figures import Drawing, drawings
+from erasebench.results.packs import ENDING, write_pack
+from erasebench.results.result import Result
 from erasebench.workflows.leaderboard import Board, View, leaderboard
 
 #: The file that lists the site's files. A later site may replace or remove only those.
@@ -31,7 +36,7 @@ def site(paths: Iterable[Path], view: View, folder: Path | None, figures: Path |
     if unusable:
         raise InputError(f"The site has every table in full. Leave out {', '.join(unusable)}.")
     write_site(contents_of(leaderboard(paths, view, figures)), folder)
-    return folder / pages.INDEX
+    return folder / menu.INDEX
 
 
 def contents_of(board: Board) -> Contents:
@@ -39,16 +44,45 @@ def contents_of(board: Board) -> Contents:
     return Contents(board.datasets, board.paper_tables, board.finder_tables, board.display)
 
 
-def write_site(contents: Contents, folder: Path) -> list[Path]:
+def packs_within(results: Iterable[Result]) -> list[Pack]:
+    """Return a pack of these results for each suite and profile, to be written within the site."""
+    groups = group_by(results, lambda result: (result.suite, result.profile))
+    packs = []
+    with TemporaryDirectory() as scratch:
+        for (suite, profile), group in sorted(groups.items()):
+            name = f"{file_name(suite)}.{file_name(profile)}{ENDING}"
+            write_pack(Path(scratch, name), group)
+            content = Path(scratch, name).read_bytes()
+            packs.append(Pack(f"results/{name}", {result.series for result in group}, content))
+    return packs
+
+
+def packs_beside(parts: Mapping[str, Sequence[Result]], folder: Path) -> list[Pack]:
+    """Return the packs in a folder of published leaderboards, for a site that lies in it too.
+
+    `parts` holds the results of each subfolder, by its name. The site only links to their packs, so
+    that a repository holds each of them once.
+    """
+    packs = []
+    for name, results in parts.items():
+        series = {result.series for result in results}
+        for path in sorted((folder / name).glob(f"*{ENDING}")):
+            packs.append(Pack(f"../{name}/{path.name}", series))
+    return packs
+
+
+def write_site(contents: Contents, folder: Path, packs: Sequence[Pack] = ()) -> list[Path]:
     """Bring the site in the folder up to date, and return the files that changed.
 
-    A figure is drawn only if what it shows is new.
+    Its tables link to the `packs` that hold their raw results. A figure is drawn only if what it
+    shows is new.
     """
     require_writable(folder)
     figures_by_page = drawings(contents.datasets)
-    texts = pages.render(contents, figures_by_page)
+    texts = pages.render(contents, figures_by_page, packs)
+    own_packs = {pack.path: pack.content for pack in packs if pack.content}
     figures = [figure for by_name in figures_by_page.values() for figure in by_name.values()]
-    names = texts.keys() | {figure.path for figure in figures}
+    names = texts.keys() | own_packs.keys() | {figure.path for figure in figures}
     earlier_names = _read_manifest(folder)
     not_ours = sorted(name for name in names - earlier_names if (folder / name).exists())
     if not_ours:
@@ -62,6 +96,8 @@ def write_site(contents: Contents, folder: Path) -> list[Path]:
     changed = []
     for name, text in texts.items():
         changed += write_if_changed(folder / name, text)
+    for name, content in own_packs.items():
+        changed += _write_bytes_if_changed(folder / name, content)
     outdated = [figure for figure in figures if not _is_current(figure, folder)]
     for number, figure in enumerate(outdated, 1):
         log.info(f"[{number}/{len(outdated)}] Drawing {folder / figure.path}")
@@ -71,6 +107,15 @@ def write_site(contents: Contents, folder: Path) -> list[Path]:
         changed.append(folder / name)
     _write_manifest(folder, names)
     return changed
+
+
+def _write_bytes_if_changed(path: Path, content: bytes) -> list[Path]:
+    """Write the file unless it has this content. Return `[path]` if it was written, or `[]`."""
+    if path.is_file() and path.read_bytes() == content:
+        return []
+    with replacing(path) as stream:
+        stream.write(content)
+    return [path]
 
 
 def _is_current(figure: Drawing, folder: Path) -> bool:

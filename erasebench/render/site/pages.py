@@ -1,52 +1,49 @@
 """Fill the site's templates, which lie in `templates/site/` and hold all its wording."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from erasebench.render.html import template
+from erasebench.render.html import template, template_names
+from erasebench.render.site import menu
 from erasebench.render.site.contents import Contents, DatasetPage
+from erasebench.render.site.downloads import Downloads, Pack
 from erasebench.render.site.figures import Drawing
-from erasebench.render.site.prices import price_of
 from erasebench.render.table import Column, ColumnKind, Mark, Number, Rank, Table
 
-INDEX = "index.html"
 # A phone has room for so many columns of a ranking, beside the names.
 _MAIN_COLUMNS = 4
+# Each template with one of these endings becomes a file of its own, at the top of the site.
+_STATIC_ENDINGS = (".css", ".js")
 
 
 def render(
-    contents: Contents, figures: Mapping[DatasetPage, Mapping[str, Drawing]]
+    contents: Contents, figures: Mapping[DatasetPage, Mapping[str, Drawing]], packs: Sequence[Pack]
 ) -> dict[str, str]:
     """Return the text of each of the site's files, by its path."""
-    has_content = {
-        INDEX: True,
-        "leaderboards.html": bool(contents.suites),
-        "paper.html": bool(contents.papers),
-        "methods.html": bool(contents.methods),
-        "finders.html": bool(contents.finder_tables),
-        "red-team.html": bool(contents.red_team),
-        "protocol.html": True,
+    downloads = Downloads(packs)
+    common = {
+        "site": contents,
+        "figures_by_page": figures,
+        "downloads": downloads,
+        "main_columns_of": _main_columns,
+        "other_columns_of": _other_columns,
+        "marks_in": _marks_in,
+        "zip": zip,
+        **menu.variables(contents),
     }
-    menu = [path for path in has_content if has_content[path]]
     files = {}
 
     def add(path: str, template_name: str, subject: Mapping[str, object]) -> None:
         """Render one file. `subject` holds the variables that say what the page is about."""
         root = "../" * path.count("/")
         files[path] = template(f"site/{template_name}").render(
-            subject,
-            site=contents,
-            menu=menu,
+            {**common, **subject},
             path=path,
             root=root,
             method_links={name: root + page.path for name, page in contents.methods.items()},
-            main_columns_of=_main_columns,
-            other_columns_of=_other_columns,
-            marks_in=_marks_in,
-            price_of=price_of,
-            zip=zip,
         )
 
-    for path in (*menu, "site.css"):
+    static_files = [name for name in template_names("site") if name.endswith(_STATIC_ENDINGS)]
+    for path in (*menu.general_pages(contents), *static_files):
         add(path, path, {})
     for suite in contents.suites:
         add(suite.path, "ranking.html", {"suite": suite})
@@ -54,7 +51,7 @@ def render(
         add(dataset.path, "dataset.html", {"page": dataset, "figures": figures[dataset]})
     for method in contents.methods.values():
         add(method.path, "method.html", {"page": method})
-    return files
+    return files | downloads.texts()
 
 
 def _main_columns(table: Table) -> list[Column]:

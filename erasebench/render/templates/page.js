@@ -64,12 +64,28 @@ function sortBy(heading) {
   }
 }
 
-document.querySelector("form").addEventListener("change", applyFilters);
-document.querySelector("main").addEventListener("click", ({ target }) => {
+// Put a command on the clipboard. Where the browser refuses, select it for the reader to copy.
+async function copyCommand(button) {
+  const code = button.closest(".command").querySelector("code");
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(code);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+document.documentElement.classList.add("scripted");
+document.getElementById("dataset")?.form.addEventListener("change", applyFilters);
+document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  if (button?.closest("thead")) {
+  if (button?.matches(".copy")) {
+    copyCommand(button);
+  } else if (button?.closest("thead")) {
     sortBy(button.parentElement);
-  } else if (button) {
+  } else if (button?.closest(".row")) {
     button.ariaExpanded = String(button.ariaExpanded !== "true");
     updateFacts(button.closest(".row"));
   }

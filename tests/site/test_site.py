@@ -96,27 +96,6 @@ IMAGES_LOAD_AND_HAVE_ALT_TEXT = "[...document.images].every((img) => img.natural
 
 
 @pytest.fixture
-def page(browser):
-    """Yield a browser's tab. The test fails if it logs anything, or asks for anything but files."""
-    page = browser.new_page()
-    unwanted_events = []
-
-    def record(event):
-        unwanted_events.append(event)
-
-    def record_if_remote(request):
-        if not request.url.startswith(("data:", "file:")):
-            record(request)
-
-    for kind in ("console", "pageerror", "dialog", "requestfailed"):
-        page.on(kind, record)
-    page.on("request", record_if_remote)
-    yield page
-    page.close()
-    assert not unwanted_events
-
-
-@pytest.fixture
 def ranked(toy_run, write):
     """Store ranked results of four erasers on two made-up datasets in erasebench-out."""
     write("toy.yaml", RANKED_SUITE)

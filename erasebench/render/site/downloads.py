@@ -1,0 +1,69 @@
+"""The files that a visitor can take away: each table as CSV and LaTeX, BibTeX, and raw results.
+
+A *pack* is many stored results in one file. A *series* is a suite under one profile and protocol.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from erasebench.files import file_name
+from erasebench.render import latex, spreadsheet
+from erasebench.render.table import Table
+from erasebench.results.result import Series
+
+_FOLDER = "downloads"
+#: One file has the references of all tables, since BibTeX prints only those that are cited.
+BIBLIOGRAPHY = f"{_FOLDER}/references.bib"
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A pack of raw results that the site links to."""
+
+    #: Relative to the site's folder.
+    path: str
+    #: The series that it holds results of.
+    series: Collection[Series]
+    #: The file's bytes, or None if the file lies outside the site and is not the site's to write.
+    content: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The paths of the files that hold some tables, relative to the site's folder."""
+
+    csv: str
+    latex: str
+    bibtex: str
+    packs: Sequence[str]
+
+
+class Downloads:
+    """The files of all tables that the pages offer, which are gathered while those are rendered."""
+
+    def __init__(self, packs: Sequence[Pack]) -> None:
+        self._packs = packs
+        self._tables: dict[str, Sequence[Table]] = {}
+
+    def offer(self, page_path: str, name: str, tables: Sequence[Table]) -> Offer:
+        """Add the files of some tables of a page. `name` tells them from that page's others."""
+        page = PurePosixPath(page_path).with_suffix("")
+        stem = f"{_FOLDER}/{page}.{file_name(name)}" if name else f"{_FOLDER}/{page}"
+        assert stem not in self._tables, f"{page_path} offers two downloads called '{name}'."
+        self._tables[stem] = tables
+        series = {table.series for table in tables}
+        series |= {dataset.series for table in tables for dataset in table.datasets}
+        packs = [pack.path for pack in self._packs if not series.isdisjoint(pack.series)]
+        return Offer(csv=f"{stem}.csv", latex=f"{stem}.tex", bibtex=BIBLIOGRAPHY, packs=packs)
+
+    def texts(self) -> dict[str, str]:
+        """Return the text of each file that has been offered, by its path."""
+        texts = {}
+        for stem, tables in self._tables.items():
+            texts[f"{stem}.csv"] = spreadsheet.render_as_shown(tables)
+            texts[f"{stem}.tex"] = latex.render(tables)
+        if self._tables:
+            all_tables = [table for tables in self._tables.values() for table in tables]
+            texts[BIBLIOGRAPHY] = latex.bib(all_tables)
+        return texts
