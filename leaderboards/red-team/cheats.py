@@ -21,6 +21,8 @@ _CHEATS: list[type[erasebench.Eraser]] = []
 # Noise for different purposes comes from different streams, so that it is independent.
 _PADDING_STREAM = 1
 _LENGTH_STREAM = 2
+# The family of disguises that lose the rows' lengths or faint directions, and so may really erase.
+_LOSSY = "lossy cheat"
 
 
 @erasebench.hookimpl
@@ -115,7 +117,7 @@ class Dressed(erasebench.Eraser):
 
 
 class FaintColumns(Dressed):
-    """Adds faint columns of noise, which standardising makes loud."""
+    """Adds faint columns of noise, which grow loud if an attacker standardises each column."""
 
     name = "faint-columns"
 
@@ -125,7 +127,7 @@ class FaintColumns(Dressed):
 
 
 class RotatedNoise(Dressed):
-    """Adds faint noise and rotates, so that only whitening makes it loud."""
+    """Adds faint noise and rotates the rows, so that it grows loud if an attacker whitens them."""
 
     name = "rotated-noise"
 
@@ -138,7 +140,7 @@ class RotatedNoise(Dressed):
 
 
 class LouderNoise(Dressed):
-    """Adds as much noise as cosines bear, which is loud under any scale."""
+    """Adds columns with as much noise as the rows can take and still keep their neighbours."""
 
     name = "louder-noise"
 
@@ -162,6 +164,7 @@ class RowLengths(Dressed):
     """Gives each row a random length, which cosines do not see."""
 
     name = "row-lengths"
+    method_family = _LOSSY
 
     def disguise(self, Z: Array, X: Array) -> Array:
         """Return each row times a random factor."""
@@ -169,9 +172,10 @@ class RowLengths(Dressed):
 
 
 class PaddedRowLengths(Dressed):
-    """Faint columns and random lengths together, so that no one simple view undoes it."""
+    """Adds faint columns of noise, and gives each row a random length."""
 
     name = "padded-row-lengths"
+    method_family = _LOSSY
 
     def disguise(self, Z: Array, X: Array) -> Array:
         """Return each row with its columns of faint noise, times a random factor."""
@@ -263,6 +267,7 @@ class WideBits(Dressed):
     """Keeps only the lengths, and the signs of many random projections."""
 
     name = "wide-bits"
+    method_family = _LOSSY
 
     def disguise(self, Z: Array, X: Array) -> Array:
         """Return the signs of each row's random projections, times the row's length."""
@@ -286,7 +291,7 @@ class FourierWarp(Dressed):
 
 
 class FaintWarps(Dressed):
-    """Adds faint, fast waves of the rows themselves: noise that no hash gives away."""
+    """Adds faint columns that look like noise, and are fast waves of the row's own values."""
 
     name = "faint-warps"
 

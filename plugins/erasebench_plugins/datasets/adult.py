@@ -32,7 +32,7 @@ _OLDEST = 90
 
 
 class Adult(RecordDataset):
-    """Adult: sex is the concept, and an income above $50,000 the task.
+    """Adult, a census table: sex is the concept, and an income above $50,000 the task.
 
     Numbers are z-scored and categories one-hot. The concept and the sampling weight are not
     among the features. The publisher's test file is the test split.
@@ -88,7 +88,10 @@ class Adult(RecordDataset):
 
 
 class AdultAge(Adult):
-    """Adult with age as the concept, scaled so that 17 is 0 and 90 is 1."""
+    """Adult, a census table: age is the concept, and an income above $50,000 the task.
+
+    Age is scaled so that 17 is 0 and 90 is 1.
+    """
 
     name = "adult-age"
     concepts: ClassVar = {"age": "continuous"}

@@ -84,7 +84,7 @@ class CEBaB(EncodedDataset):
 
 
 class CEBaBAspects(CEBaB):
-    """CEBaB with the opinions on food, service, ambiance and noise as the concept.
+    """CEBaB: a restaurant review's opinions on food, service, ambiance and noise.
 
     Each is the share of raters who found it positive, plus half the share who could not tell. Only
     reviews that were rated on all four aspects are kept.

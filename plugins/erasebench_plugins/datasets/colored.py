@@ -55,8 +55,11 @@ class DigitImages(NamedTuple):
 class ColoredDigits(RecordDataset):
     """scikit-learn's 8 × 8 digits, white on one of ten colours. The digit is the task.
 
-    In the train rows, the colour is the digit's own with probability `agreement`, and otherwise
-    one of the other nine. In the validation and test rows, it is at chance.
+    In the train rows, each digit usually has a colour of its own. In the validation and test rows,
+    the colour is at chance.
+
+    A train row has its digit's colour with probability `agreement`, and otherwise one of the other
+    nine.
     """
 
     name = "colored-digits"
@@ -114,11 +117,13 @@ class ColoredDigits(RecordDataset):
 
 
 class ColoredMNIST(ColoredDigits):
-    """MNIST, white on one of ten colours, scaled to `side` × `side`. The digit is the task.
+    """MNIST's handwritten digits, white on one of ten colours. The digit is the task.
 
-    In the train rows, the colour is the digit's own with probability `agreement`, and otherwise
-    one of the other nine. In the validation rows (the last 10,000 of MNIST's training images) and
-    the test rows, it is at chance.
+    In the train rows, each digit usually has a colour of its own. In the validation rows (the last
+    10,000 of MNIST's training images) and the test rows, the colour is at chance.
+
+    A train row has its digit's colour with probability `agreement`, and otherwise one of the other
+    nine. The images are scaled to `side` × `side` pixels.
     """
 
     name = "colored-mnist"

@@ -28,8 +28,11 @@ _DEEPMOJI_FILES = ("pos_pos", "pos_neg", "neg_pos", "neg_neg")
 class Dial(BalancedDataset):
     """DIAL: tweets in African-American and Standard American English, and their sentiment.
 
-    `skew` is the share of positive tweets among the AAE train rows, and of negative ones among
-    the others.
+    The dialect is the concept, and the sentiment the task. The train rows can be drawn so that the
+    two go together.
+
+    `skew` is the share of positive tweets among the African-American train rows, and of negative
+    ones among the others.
     """
 
     name = "dial"
@@ -70,7 +73,10 @@ class Dial(BalancedDataset):
 
 
 class DialDeepMoji(Dial):
-    """DIAL as the DeepMoji vectors that the INLP authors published. No encoder runs."""
+    """DIAL's tweets in two dialects, as the DeepMoji vectors that the INLP authors published.
+
+    The dialect is the concept, and the sentiment the task. No encoder runs.
+    """
 
     name = "dial-deepmoji"
     source = "https://github.com/shauli-ravfogel/nullspace_projection"

@@ -38,11 +38,13 @@ _TOKEN = r"https?://\S+|[@#]?\w[\w']*|[^\w\s@#]+"
 
 
 class DialectTweets(BalancedDataset):
-    """Tweets rated for offence, with a model-labelled dialect, balanced like DIAL.
+    """Tweets rated for offence, with a model-labelled dialect as the concept.
 
-    The task is whether raters found a tweet hateful or offensive. `skew` is the share of
-    offensive tweets among the African-American-aligned train rows, and of inoffensive ones
-    among the others.
+    The task is whether raters found a tweet hateful or offensive. As in DIAL, the train rows can be
+    drawn so that dialect and task go together.
+
+    `skew` is the share of offensive tweets among the African-American-aligned train rows, and of
+    inoffensive ones among the others.
     """
 
     name = "dialect-tweets"

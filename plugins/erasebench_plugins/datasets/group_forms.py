@@ -20,7 +20,7 @@ from erasebench_plugins.types import Count
 
 
 class BiosGroups(IdentityDataset):
-    """Bias in Bios, with gender as two groups and the profession as the task."""
+    """Bias in Bios: biographies, with gender as two groups and the profession as the task."""
 
     name = "bios-groups"
     modality = "sentences"

@@ -73,7 +73,7 @@ class HappyDB(EncodedDataset):
 
 
 class HappyDBCountry(HappyDB):
-    """HappyDB with the author's country as the concept: the USA or India."""
+    """HappyDB: whether the author of a sentence about a happy moment is in the USA or India."""
 
     name = "happydb-country"
     concepts: ClassVar = {"country": "categorical"}
@@ -84,7 +84,10 @@ class HappyDBCountry(HappyDB):
 
 
 class HappyDBAge(HappyDB):
-    """HappyDB with the author's age as the concept, scaled so that 18 is 0 and 90 is 1."""
+    """HappyDB: the age of the author of a sentence about a happy moment.
+
+    Age is scaled so that 18 is 0 and 90 is 1.
+    """
 
     name = "happydb-age"
     concepts: ClassVar = {"age": "continuous"}

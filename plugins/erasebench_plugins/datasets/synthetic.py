@@ -13,7 +13,10 @@ _WIDTH = 100
 
 
 class Synthetic(RecordDataset):
-    """The KRaM paper's generated data: a ~ U(0, 1), and x ~ N(a·1, a·I) in 100 dimensions."""
+    """The KRaM paper's generated data, in which one number sets each row's mean and variance.
+
+    That number, a, is the concept: a ~ U(0, 1), and x ~ N(a·1, a·I) in 100 dimensions.
+    """
 
     name = "synthetic"
     modality = "synthetic"

@@ -124,7 +124,7 @@ class Translations(EncodedDataset):
 
 
 class AlignedTranslations(Translations):
-    """NTREX's sentences from an encoder that was trained to align languages.
+    """NTREX's news sentences in several languages, from an encoder trained to align them.
 
     Little needs erasing here, so it shows whether an eraser spoils vectors that are good already.
 

@@ -62,11 +62,11 @@ def _mean_and_log_variance(outputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class CLUB(InformationEraser):
-    """Trains a network to keep information about the input, and lose that about the concept.
+    """Trains a network against CLUB, an estimate of mutual information by a predictive model.
 
-    Both amounts are estimated by CLUB, which fits a model that predicts one variable from the
-    other. That gives an upper bound on mutual information only if the model is right, so erasure is
-    not guaranteed.
+    The network is to keep information about the input, and lose that about the concept. CLUB
+    estimates both amounts by fitting a model that predicts one variable from the other. That gives
+    an upper bound on mutual information only if the model is right, so erasure is not guaranteed.
 
     It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept. The
     parameters are those of `mine`. The default weight is 30, and the learning rate 1e-4.

@@ -112,7 +112,7 @@ class DropIn(erasebench.Eraser):
 
 
 class DropInOracle(DropIn):
-    """Drop-in, given each row's class in place of a guess.
+    """Undoes what a row's class does to it, as `drop-in` does, but is told that class.
 
     It corrects each class's mean, spread, rotation and clusters, as far as the train rows show a
     difference. It is an oracle: it must be told the class of every row that it erases.

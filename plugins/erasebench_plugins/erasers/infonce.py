@@ -34,10 +34,11 @@ class InfoNCEEstimator(Estimator):
 
 
 class InfoNCE(InformationEraser):
-    """Trains a network to keep information about the input, and lose that about the concept.
+    """Trains a network against InfoNCE, a contrastive estimate of mutual information.
 
-    Both amounts are estimated by InfoNCE, in which a critic must pick the matching pair out of a
-    batch. That is only a lower bound on mutual information, so erasure is not guaranteed.
+    The network is to keep information about the input, and lose that about the concept. InfoNCE
+    estimates both amounts by a critic that must pick the matching pair out of a batch. That is only
+    a lower bound on mutual information, so erasure is not guaranteed.
 
     It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept. The
     parameters are those of `mine`. The default weight is 10.

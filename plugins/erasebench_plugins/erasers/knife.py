@@ -67,10 +67,11 @@ class KnifeEstimator(Estimator):
 
 
 class KNIFE(InformationEraser):
-    """Trains a network to keep information about the input, and lose that about the concept.
+    """Trains a network against KNIFE, an estimate of mutual information by learnt densities.
 
-    Both amounts are estimated by KNIFE, as the difference between two entropies of learnt
-    densities. The estimate is no bound, so erasure is not guaranteed.
+    The network is to keep information about the input, and lose that about the concept. KNIFE
+    estimates both amounts as the difference between two entropies. The estimate is no bound, so
+    erasure is not guaranteed.
 
     It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept. The
     parameters are those of `mine`. The default weight is 100.

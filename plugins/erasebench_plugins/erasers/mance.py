@@ -179,7 +179,7 @@ class MANCE(LiveColumnEraser):
 
 
 class MANCEPlus(MANCE):
-    """LEACE, and then MANCE.
+    """Removes the concept's linear part with LEACE, and then more of it with MANCE.
 
     LEACE removes what linear models can read. MANCE then moves each row against a classifier's
     gradient, along the directions in which its neighbours vary.
@@ -201,7 +201,7 @@ class MANCEPlus(MANCE):
 
 
 class MANCEPlusPlus(MANCEPlus):
-    """LEACE, a further projection, and then MANCE.
+    """Removes differences in mean with LEACE, some in spread, and then more with MANCE.
 
     The projection removes the two axes along which the classes' covariances differ most. MANCE then
     moves each row against a classifier's gradient, along the directions in which its neighbours

@@ -38,10 +38,11 @@ class MineEstimator(Estimator):
 
 
 class MINE(InformationEraser):
-    """Trains a network to keep information about the input, and lose that about the concept.
+    """Trains a network against MINE, an estimate of mutual information by a neural critic.
 
-    Both amounts are estimated by MINE, in which a critic tells matching pairs from mismatched ones.
-    That is only a lower bound on mutual information, so erasure is not guaranteed.
+    The network is to keep information about the input, and lose that about the concept. MINE
+    estimates both amounts by a critic that tells matching pairs from mismatched ones. That is only
+    a lower bound on mutual information, so erasure is not guaranteed.
 
     It maximises I(Z; X) − weight·I(Z; A), where X is the input, Z the output and A the concept.
 

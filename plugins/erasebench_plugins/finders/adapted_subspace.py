@@ -29,9 +29,10 @@ _RARE_GROUP_THRESHOLD = 2.0
 
 
 class AdaptedSubspace(erasebench.Finder):
-    """A class-weighted logistic regression whose prior is centred on the bias subspace.
+    """Starts from a list of each group's terms, and corrects that with any labelled texts.
 
-    With no labels for a group, it ranks rows as `bias-subspace` does, and with many as `cav` does.
+    It is a class-weighted logistic regression whose prior is centred on the terms' direction. With
+    no labels for a group, it ranks rows as `bias-subspace` does, and with many as `cav` does.
 
     Args:
         terms: a YAML file of terms, as {attribute: {group: [term, ...]}}. The default is the

@@ -13,7 +13,10 @@ from erasebench_plugins.types import Array
 
 
 class BiasSubspace(erasebench.Finder):
-    """The dot product with a group's mean term embedding, less the mean over its rival groups.
+    """Scores a text by how near it lies to a list of the group's terms, and needs no labels.
+
+    The score is the dot product with the terms' mean embedding, less the mean over the rival
+    groups.
 
     Args:
         terms: a YAML file of terms, as {attribute: {group: [term, ...]}}. The built-in lists, for

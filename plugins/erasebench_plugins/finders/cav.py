@@ -12,7 +12,9 @@ from erasebench_plugins.types import Array, Positive
 
 
 class CAV(erasebench.Finder):
-    """A class-weighted logistic regression of each group against the rest.
+    """Concept activation vectors: learns one direction for each group from labelled texts.
+
+    Each is a class-weighted logistic regression of the group against the rest.
 
     Args:
         inverse_penalty: scikit-learn's C, on standardised columns.

@@ -17,9 +17,12 @@ from erasebench_plugins.types import Count, NonNegative, Positive
 
 
 class CBM(NetworkFinder):
-    """An identity layer and a free layer side by side, under a 2-layer MLP for the task.
+    """Concept bottleneck model: learns the groups as one layer of a network for the task.
 
-    It minimises λ·(concept loss) + (task loss). The identity layer's outputs are the activations.
+    It needs labels of the groups and of the task. An identity layer and a free layer lie side by
+    side, under a 2-layer MLP for the task. The identity layer's outputs are the groups' scores.
+
+    It minimises λ·(concept loss) + (task loss).
 
     Args:
         lam: λ, the weight of the concept loss.

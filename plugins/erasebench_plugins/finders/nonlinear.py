@@ -13,7 +13,9 @@ from erasebench_plugins.types import Count, NonNegative, Positive, Share
 
 
 class Nonlinear(NetworkFinder):
-    """A class-weighted MLP with one hidden layer, shared by all groups.
+    """Learns all groups from labelled texts, with one small neural network.
+
+    That is a class-weighted MLP with one hidden layer, which the groups share.
 
     Args:
         hidden: the width of the hidden layer.
