@@ -16,13 +16,21 @@ from erasebench.workflows.publication import (
     publish,
     read_parts,
     with_current_budgets,
+    with_current_descriptions,
     with_current_verdicts,
 )
+
+_STUDIES_INTRODUCTION = """\
+# Studies
+
+Each table and figure here is made from the stored measurements of one `erasebench study`.
+
+"""
 
 
 def write_studies(source: Path, out: Path) -> None:
     """Draw a figure for each study whose measurements lie in `source`, and a page of them all."""
-    page = ""
+    page = _STUDIES_INTRODUCTION
     with TemporaryDirectory() as scratch:
         for file in sorted(source.glob(f"*{measurements.ENDING}")):
             name = file.name.removesuffix(measurements.ENDING)
@@ -43,7 +51,8 @@ if __name__ == "__main__":
     parts = read_parts(source)
     for name, stored in parts.items():
         # The pack gets these too, so that `leaderboard published` shows what the pages do.
-        parts[name] = with_current_budgets(with_current_verdicts(stored))
+        described = with_current_descriptions(stored, plugins=(source / name).glob("*.py"))
+        parts[name] = with_current_budgets(with_current_verdicts(described))
         if parts[name] != stored:
             write_pack(out / name / OUR_PACK, parts[name])
     publish(board_of(parts), parts, out)

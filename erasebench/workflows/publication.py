@@ -7,12 +7,15 @@ results in one file. A *series* is a suite under one profile and protocol.
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from erasebench.contracts.declarations import description_of
 from erasebench.errors import InputError
 from erasebench.files import write_if_changed
 from erasebench.planning.metric_plan import ranking_record
+from erasebench.registry import Registry, Role
 from erasebench.render import markdown
 from erasebench.render.site.contents import Contents, SuitePage
 from erasebench.render.table import Table
@@ -122,6 +125,40 @@ def with_current_budgets(results: Sequence[Result]) -> list[Result]:
             current.append(result.model_copy(update={"ranking": ranking}))
         else:
             current.append(result)
+    return current
+
+
+def with_current_descriptions(results: Sequence[Result], plugins: Iterable[Path]) -> list[Result]:
+    """Return the results, where each method and dataset is described as its plugin is today.
+
+    That is its description, a method's family, and a dataset's modality and origin. None of them
+    changes a stored score. `plugins` are further files of plugins, such as the red team's. A plugin
+    that is not at hand keeps its stored description.
+    """
+    registry = Registry(plugins)
+
+    @cache
+    def described(role: Role, name: str) -> dict[str, str]:
+        """Return the fields of a stored record that describe this plugin."""
+        if not registry.has(role, name):
+            return {}
+        cls = registry.get(role, name).item
+        fields = {"description": description_of(cls)}
+        if role == "eraser":
+            fields["family"] = cls.method_family
+        if role == "dataset":
+            fields["modality"] = cls.modality
+            fields["origin"] = str(cls.source or cls.name)
+        return fields
+
+    current = []
+    for result in results:
+        role: Role = "finder" if result.is_of_finder else "eraser"
+        records = {
+            "eraser": result.eraser.model_copy(update=described(role, result.eraser.name)),
+            "dataset": result.dataset.model_copy(update=described("dataset", result.dataset.name)),
+        }
+        current.append(result.model_copy(update=records))
     return current
 
 
