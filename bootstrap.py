@@ -1,7 +1,8 @@
-"""Set up `.venv` in this checkout if need be, then run erasebench or its tests.
+"""Set up `.venv` in this checkout if need be, then run erasebench or its tests, or build its site.
 
 python3 bootstrap.py run --suite categorical    any erasebench command
 python3 bootstrap.py test                       pytest, ruff and mypy; further arguments go to tox
+python3 bootstrap.py pages                      the site with the manual, in the folder _site
 """
 
 import hashlib
@@ -41,13 +42,20 @@ def install(name: str, command: "list[str]") -> None:
     stamp.write_text(checksum)
 
 
+def tox_command(arguments: "list[str]") -> "list[str]":
+    """Install tox if need be, and return the command that runs it with these arguments."""
+    install("tox", ["-m", "pip", "install", "--quiet", "tox>=4.22"])
+    return [PYTHON, "-m", "tox", "-c", str(ROOT / "tox.ini"), *arguments]
+
+
 def main(arguments: "list[str]") -> int:
-    """Install what the arguments need, run the tests or erasebench, and return the exit status."""
+    """Install what the arguments need, run what they ask for, and return the exit status."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("erasebench needs Python 3.11 or newer. Run this file with one.")
     if arguments[:1] == ["test"]:
-        install("tox", ["-m", "pip", "install", "--quiet", "tox>=4.22"])
-        command = [PYTHON, "-m", "tox", "-c", str(ROOT / "tox.ini"), *arguments[1:]]
+        command = tox_command(arguments[1:])
+    elif arguments[:1] == ["pages"]:
+        command = tox_command(["-e", "pages", "--", *arguments[1:]])
     else:
         installer = str(ROOT / "scripts/pip_install.py")
         install("erasebench", [installer, "--quiet", "-e", f"{ROOT}[{EXTRAS}]"])

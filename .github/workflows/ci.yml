@@ -20,6 +20,15 @@ jobs:
       - run: .ci/run
       - if: github.event_name == 'schedule'
         run: python3 bootstrap.py test -e tests -- -m slow
+  pages:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python3 bootstrap.py test -e pages-tests
   lowest:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
