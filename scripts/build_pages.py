@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
 from erasebench.workflows.publication import board_of, read_parts
-from erasebench.workflows.site import MANIFEST, contents_of, write_site
+from erasebench.workflows.site import MANIFEST, contents_of, packs_within, write_site
 
 ROOT = Path(__file__).resolve().parents[1]
 MANUAL_FOLDER = "manual"
@@ -74,11 +74,13 @@ def faults_of(folder: Path) -> list[str]:
 
 
 def build_site(leaderboards: Path, out: Path) -> None:
-    """Write the site again, now with links to the repository and to the manual."""
+    """Write the site again, with its own copy of the raw results, and with links to the manual."""
     # Starting from the committed site saves drawing its figures.
     shutil.copytree(leaderboards / "site", out)
     os.environ["ERASEBENCH_MANUAL"] = f"{MANUAL_FOLDER}/"
-    write_site(contents_of(board_of(read_parts(leaderboards))), out)
+    parts = read_parts(leaderboards)
+    packs = packs_within(result for results in parts.values() for result in results)
+    write_site(contents_of(board_of(parts)), out, packs)
 
 
 def build_manual(sources: Path, out: Path) -> None:

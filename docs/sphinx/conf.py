@@ -32,7 +32,6 @@ autodoc_default_options = {"exclude-members": "set_fit_request, set_transform_re
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
-maximum_signature_line_length = 80
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

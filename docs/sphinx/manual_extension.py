@@ -32,8 +32,8 @@ def extend_source(app: Sphinx, page: str, source: list[str]) -> None:
     elif page == API_PAGE:
         source[0] += "\n" + api_reference()
     elif PurePosixPath(page).match("leaderboards/*/README"):
-        # These are reached by links, and stay out of the navigation.
-        source[0] = "---\norphan: true\n---\n" + source[0]
+        # These are reached by links, and stay out of the navigation and the search.
+        source[0] = "---\norphan: true\nnosearch: true\n---\n" + source[0]
 
 
 def api_reference() -> str:
