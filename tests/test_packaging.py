@@ -19,7 +19,7 @@ def copy_project(folder):
     """Copy all that a build needs from the repository into a new folder."""
     for name in ("erasebench", "plugins", "leaderboards"):
         shutil.copytree(ROOT / name, folder / name)
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "CITATION.cff", ".gitignore"):
         shutil.copy(ROOT / name, folder)
 
 
@@ -64,6 +64,7 @@ def test_an_installed_copy_runs_the_suite(tmp_path, write, source):
     installed = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
     assert installed == {"bin", "erasebench", "erasebench_plugins"}
     assert len(list(Path("site").glob("*/py.typed"))) == 2
+    assert Path("site/erasebench/CITATION.cff").is_file()  # The site says how to cite from it.
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_the_manuals_commands_keep_the_file_and_add_the_erased_vectors(cli, cell
     suite = ["--suite", write("mine.yaml", SUITE)]
 
     # Run the section's commands.
-    example = follow(cli, "docs/confounders.md", "Merge batches of cells", fit=suite)
+    example = follow(cli, "docs/confounders.md", "Merge single-cell batches", fit=suite)
 
     _, *later_commands = example.commands
     assert not any("Warning" in command.stderr for command in later_commands)
