@@ -36,12 +36,8 @@ def study_figure_names(folder):
 
 
 def test_the_committed_site_and_tables_are_current(tmp_path, monkeypatch):
-    """A figure that would be drawn again comes out blank, since drawing is most of the work."""
-    # `canvas` goes last, or the others could import the blank one and keep it for later tests.
-    for module in ("by_rows", "trade_off", "curve_panels", "canvas"):
-        monkeypatch.setattr(
-            f"erasebench.render.figures.{module}.render_figure", lambda draw, form: b""
-        )
+    """The studies' figures come out blank, since drawing them is slow."""
+    monkeypatch.setattr("erasebench.render.figures.canvas.render_figure", lambda draw, form: b"")
     shutil.copytree(PUBLISHED / "site", tmp_path / "site")
     monkeypatch.setattr(sys, "argv", ["tables.py", str(PUBLISHED), str(tmp_path)])
 

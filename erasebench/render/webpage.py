@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from erasebench.errors import Unavailable
-from erasebench.log import warn
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render.commands import rerun_command
-from erasebench.render.figures.files import draw_figures, families_in
-from erasebench.render.html import svg_address, template
+from erasebench.render.figures.files import TableFigures, figures_of
+from erasebench.render.figures.layout import PLOT_VARIABLES
+from erasebench.render.html import template
 from erasebench.render.legend import legend_lines
 from erasebench.render.table import Table, TableKind
 from erasebench.results.result import CLASSES, CURVE, Detail
@@ -22,21 +21,14 @@ class _Board:
     table: Table
     #: The label by which the page's filter selects it, or "" if it is not of one dataset.
     dataset: str
-    #: Its figures, as data URLs.
-    figures: Sequence[str]
+    figures: TableFigures | None
     #: What each method's row shows when it is opened, by heading.
     facts: Mapping[MethodResults, Mapping[str, str]]
 
 
 def render(tables: Sequence[Table]) -> str:
     """Return the page. Each suite's overall tables come first, and the finders' tables last."""
-    families = families_in(tables)
-    try:
-        figures = [list(draw_figures(table, families, "svg").values()) for table in tables]
-    except Unavailable as error:
-        warn(f"The page has no figures. {error}")
-        figures = [[] for _ in tables]
-    boards = [_board(table, svgs) for table, svgs in zip(tables, figures, strict=True)]
+    boards = list(map(_board, tables, figures_of(tables)))
     datasets = (dataset for table in tables for dataset in table.datasets)
     suites = list(dict.fromkeys(dataset.series.suite for dataset in datasets))
 
@@ -48,15 +40,16 @@ def render(tables: Sequence[Table]) -> str:
 
     boards.sort(key=position)
     return template("page.html").render(
+        PLOT_VARIABLES,
         boards=boards,
         tables=tables,
         datasets=list(dict.fromkeys(board.dataset for board in boards if board.dataset)),
-        families=sorted(families),
+        families=sorted({method.family for table in tables for method in table.methods}),
         legend=legend_lines(tables),
     )
 
 
-def _board(table: Table, svgs: Sequence[bytes]) -> _Board:
+def _board(table: Table, figures: TableFigures | None) -> _Board:
     """Gather what the page shows around one table."""
     facts = {}
     if table.kind is TableKind.DATASET:
@@ -64,7 +57,7 @@ def _board(table: Table, svgs: Sequence[bytes]) -> _Board:
     return _Board(
         table,
         dataset=table.datasets[0].label if table.is_of_one_dataset else "",
-        figures=[svg_address(svg) for svg in svgs],
+        figures=figures,
         facts=facts,
     )
 

@@ -6,12 +6,10 @@ from tempfile import TemporaryDirectory
 
 from erasebench.errors import InputError
 from erasebench.files import file_name, replacing, require_writable, write_if_changed
-from erasebench.log import log
 from erasebench.ranking.grouping import group_by
 from erasebench.render.site import menu, pages
 from erasebench.render.site.contents import Contents
 from erasebench.render.site.downloads import Pack
-from erasebench.render.site.figures import Drawing, drawings
 from erasebench.results.packs import ENDING, write_pack
 from erasebench.results.result import Result
 from erasebench.workflows.leaderboard import Board, View, leaderboard
@@ -74,15 +72,12 @@ def packs_beside(parts: Mapping[str, Sequence[Result]], folder: Path) -> list[Pa
 def write_site(contents: Contents, folder: Path, packs: Sequence[Pack] = ()) -> list[Path]:
     """Bring the site in the folder up to date, and return the files that changed.
 
-    Its tables link to the `packs` that hold their raw results. A figure is drawn only if what it
-    shows is new.
+    Its tables link to the `packs` that hold their raw results.
     """
     require_writable(folder)
-    figures_by_page = drawings(contents.datasets)
-    texts = pages.render(contents, figures_by_page, packs)
+    texts = pages.render(contents, packs)
     own_packs = {pack.path: pack.content for pack in packs if pack.content}
-    figures = [figure for by_name in figures_by_page.values() for figure in by_name.values()]
-    names = texts.keys() | own_packs.keys() | {figure.path for figure in figures}
+    names = texts.keys() | own_packs.keys()
     earlier_names = _read_manifest(folder)
     not_ours = sorted(name for name in names - earlier_names if (folder / name).exists())
     if not_ours:
@@ -98,10 +93,6 @@ def write_site(contents: Contents, folder: Path, packs: Sequence[Pack] = ()) -> 
         changed += write_if_changed(folder / name, text)
     for name, content in own_packs.items():
         changed += _write_bytes_if_changed(folder / name, content)
-    outdated = [figure for figure in figures if not _is_current(figure, folder)]
-    for number, figure in enumerate(outdated, 1):
-        log.info(f"[{number}/{len(outdated)}] Drawing {folder / figure.path}")
-        changed += write_if_changed(folder / figure.path, figure.svg().decode())
     for name in sorted(earlier_names - names):
         (folder / name).unlink()
         changed.append(folder / name)
@@ -116,12 +107,6 @@ def _write_bytes_if_changed(path: Path, content: bytes) -> list[Path]:
     with replacing(path) as stream:
         stream.write(content)
     return [path]
-
-
-def _is_current(figure: Drawing, folder: Path) -> bool:
-    """Return whether the figure's file exists, and ends with today's fingerprint."""
-    path = folder / figure.path
-    return path.is_file() and path.read_bytes().rstrip().endswith(figure.fingerprint.rstrip())
 
 
 def _read_manifest(folder: Path) -> set[str]:

@@ -159,8 +159,7 @@ def test_controls_get_no_rank_and_erasers_with_extra_labels_are_ranked_apart(cli
 
 
 @pytest.mark.parametrize("output_format", ["terminal", "md", "csv", "tex", "html"])
-def test_where_nobody_qualifies_one_line_says_so(cli, output_format, monkeypatch):
-    monkeypatch.setattr("erasebench.render.webpage.draw_figures", lambda *_: {})
+def test_where_nobody_qualifies_one_line_says_so(cli, output_format):
     store("original", 0.8, 1)
     store("random", 0, 0, is_control=True)
     store("leaky", 0.22, 0.9)
@@ -173,8 +172,7 @@ def test_where_nobody_qualifies_one_line_says_so(cli, output_format, monkeypatch
 
 
 @pytest.mark.parametrize("output_format", ["terminal", "md", "tex", "html"])
-def test_every_format_has_the_table_and_explains_the_proof(cli, output_format, monkeypatch):
-    monkeypatch.setattr("erasebench.render.webpage.draw_figures", lambda *_: {})
+def test_every_format_has_the_table_and_explains_the_proof(cli, output_format):
     store("original", 0.8, 1)
     store("leaky", 0.22, 0.9)
     store(ODD, 0.03, 0.37, bound=0.07)
@@ -206,8 +204,7 @@ def test_nobody_qualifies_by_luck(cli):
     assert "Left out, as a noise floor above 0.1 cannot tell: verbs." in overall["notes"]
 
 
-def test_each_point_of_a_curve_competes_under_its_own_name_and_the_table_says_so(cli, monkeypatch):
-    monkeypatch.setattr("erasebench.render.site.figures.Drawing.svg", lambda _: b"")
+def test_each_point_of_a_curve_competes_under_its_own_name_and_the_table_says_so(cli):
     store("original", 0.8, 1)
     store("dial", 0.4, 0.9)
     store("fixed", 0.05, 0.3)
@@ -259,8 +256,7 @@ def test_overall_an_eraser_must_qualify_everywhere_and_kinds_of_data_weigh_the_s
     assert second(cli, "(overall)", ["--eraser=wordy"]) == {"original": "", "wordy": "2"}
 
 
-def test_the_frame_and_the_site_have_the_second_ranking(cli, monkeypatch):
-    monkeypatch.setattr("erasebench.render.site.figures.Drawing.svg", lambda _: b"")
+def test_the_frame_and_the_site_have_the_second_ranking(cli):
     store_three_datasets()
 
     frame = erasebench.leaderboard("erasebench-out", layout="summary").set_index("eraser")

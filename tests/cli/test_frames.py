@@ -1,13 +1,11 @@
 """The data frames of `erasebench.leaderboard`: their order, and how they print."""
 
 import pickle
-import sys
 
 import pandas as pd
 import pytest
 
 import erasebench
-from erasebench.render.figures.files import trade_off_svg
 from erasebench.results.packs import read_results
 from erasebench.workflows.leaderboard import Board, View
 from toys import ODD, ROOT
@@ -44,15 +42,12 @@ def test_derived_and_changed_frames_are_plain(board):
     assert "Ranking by" not in frame._repr_html_()
 
 
-def test_a_notebook_shows_the_table_with_its_figure_if_that_can_be_drawn(odd_results, monkeypatch):
+def test_a_notebook_shows_the_table_with_its_figure(odd_results):
     frame = erasebench.leaderboard()
     shown = frame._repr_html_()
     assert "<table>" in shown
     assert shown.count("<img") == 1
     assert ODD not in shown
-    monkeypatch.setitem(sys.modules, "erasebench.render.figures.trade_off", None)
-    assert "<table>" in frame._repr_html_()
-    assert "<img" not in frame._repr_html_()
 
 
 def test_finders_and_unranked_results_print_too():
@@ -60,9 +55,3 @@ def test_finders_and_unranked_results_print_too():
         frame = erasebench.leaderboard(ROOT / "tests/stored" / name)
         assert title in repr(frame)
         assert title in frame._repr_html_()
-
-
-def test_points_become_an_svg_element_in_which_names_stay_text():
-    svg = trade_off_svg({"before": (0.9, 1.0), "<after>": (0.2, 0.7)})
-    assert svg.startswith("<svg")
-    assert "&lt;after&gt;" in svg

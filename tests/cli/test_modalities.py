@@ -247,11 +247,7 @@ def test_every_format_has_each_kinds_ranking_and_says_how_they_weigh(out, output
     assert "words (nouns, verbs, names); images (photos)" in text
 
 
-def test_the_site_has_each_kinds_ranking(out, cli, monkeypatch):
-    for module in ("by_rows", "trade_off"):
-        monkeypatch.setattr(
-            f"erasebench.render.figures.{module}.render_figure", lambda draw, form: b""
-        )
+def test_the_site_has_each_kinds_ranking(out, cli):
     cli("leaderboard", out, "--format=site", "--out=site")
     page = Path("site/rankings/suite.html").read_text("utf-8")
     assert re.findall("<h3>Kind of data: (.*?)</h3>", page) == ["words", "images"]

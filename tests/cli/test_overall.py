@@ -6,7 +6,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -131,10 +130,7 @@ def test_no_built_in_suite_lets_made_up_data_or_images_stand_in_for_texts():
             assert not [name for name in dataset.stand_ins if re.match("synthetic|colored", name)]
 
 
-def test_the_site_finds_the_red_team_by_its_role_and_not_by_its_rows(
-    toy_run, write, cli, monkeypatch
-):
-    monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)
+def test_the_site_finds_the_red_team_by_its_role_and_not_by_its_rows(toy_run, write, cli):
     write("toy.yaml", SUITE + "role: red-team")
     toy_run("--dataset=blobs")
     path = next(Path("erasebench-out").rglob("seed-0.json"))

@@ -64,8 +64,7 @@ def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("Overall")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE_WIDTH
-    images_loaded = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
-    assert images_loaded == [True, True]
+    assert page.locator(".picture:visible").count() == 2
 
     # A second click on a heading sorts the other way, here from the lowest. Failures stay last.
     page.select_option("#dataset", "blobs")
@@ -136,8 +135,7 @@ def test_figures_are_written_as_svg_and_pdf_and_keep_names_as_text(odd_results, 
     assert len(list(Path("figures").glob("*.pdf"))) == 2
     assert Path("figures/toy-quick-blobs.pdf").read_bytes().startswith(b"%PDF")
     svg = Path("figures/toy-quick-blobs.svg")
-    shortened_name = ODD[:23] + "…"
-    assert {"leace", "Pareto front", "trade-off curve", shortened_name} <= set(svg_texts(svg))
+    assert {"leace", "95% interval", "trade-off curve of pca", ODD} <= set(svg_texts(svg))
 
     cli("leaderboard", "--figures=again")
     assert Path("again/toy-quick-blobs.svg").read_bytes() == svg.read_bytes()
@@ -150,7 +148,7 @@ def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
     [figure] = Path("figures").glob("*.svg")
     texts = [text.strip() for text in svg_texts(figure)]
     assert "long" * 25 in "".join(texts)
-    assert max(len(text) for text in texts if "long" in text) <= 80
+    assert max(len(text) for text in texts if "long" in text) <= 105
 
 
 def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):
@@ -167,17 +165,17 @@ def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, v
     assert "different seeds" not in output
     assert "Seeds" not in output
 
-    assert "trade-off curve" not in svg_texts("figures/toy-quick-blobs.svg")
-    assert {*erasers, "by strength"} <= set(svg_texts("figures/toy-quick-blobs-curves.svg"))
+    assert "trade-off curve" not in "".join(svg_texts("figures/toy-quick-blobs.svg"))
+    headings = {f"{eraser}, by strength" for eraser in erasers}
+    assert headings <= set(svg_texts("figures/toy-quick-blobs-curves.svg"))
     page = visit()
     page.get_by_text("trade-off curve").first.click()
-    assert page.locator("img:visible").count() == 2
+    assert page.locator(".panels svg:visible").count() == len(erasers)
 
 
-def test_without_matplotlib_the_page_has_no_figures_and_says_why(odd_results, cli, monkeypatch):
+def test_only_figures_as_pdf_need_matplotlib(odd_results, cli, monkeypatch):
     # This makes the module that draws fail to import, as it does without the extra `plots`.
-    monkeypatch.setitem(sys.modules, "erasebench.render.figures.trade_off", None)
+    monkeypatch.setitem(sys.modules, "erasebench.render.figures.pdf", None)
     shown = cli("leaderboard", "--format=html")
-    assert ".[plots]" in shown.stderr
-    assert "leace" in shown.stdout
+    assert "<title>leace: Leakage" in shown.stdout
     assert ".[plots]" in cli("leaderboard", "--figures=figures", status=2).stderr

@@ -36,14 +36,11 @@ def republish():
 
 
 @pytest.fixture
-def run(toy_run, write, monkeypatch):
+def run(toy_run, write):
     """Publish the parts `toy` and `other`, and return a function that runs the author's eraser.
 
     That eraser is called `ours`. It runs in the suite `toy`, and its results go to `mine`.
     """
-    for module in ("trade_off", "by_rows"):  # Drawing would be most of the work.
-        render_figure = f"erasebench.render.figures.{module}.render_figure"
-        monkeypatch.setattr(render_figure, lambda *_: b"<svg/>")
     for name in ("other", "toy"):
         write("toy.yaml", f"{SUITE}name: {name}")
         toy_run("--seeds=2")  # The second suite reuses the first one's scores.
@@ -84,7 +81,6 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
     assert {str(path) for path in changed if path.suffix} <= set(result.stdout.split())
     assert "ours on blobs:shift=3 (suite toy, profile quick, protocol 3): score" in result.stdout
     assert "gives the same scores" in result.stderr
-    assert result.stderr.count("Drawing") == 2
     assert "Only in the full tables: ours." in (FOLDER / "toy/README.md").read_text("utf-8")
     assert republish() == []
 

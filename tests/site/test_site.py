@@ -6,7 +6,6 @@ results. The fixture `odd_results` stores some with markup in a name (`ODD`) and
 
 import re
 import shlex
-import sys
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -66,32 +65,6 @@ BROKEN_WORDS = """() => {
   return broken;
 }"""
 
-# JavaScript that returns an SVG's texts that lie outside it, and the pairs of texts that overlap.
-# A text's box is taller than its letters, so boxes may touch by a few pixels.
-COLLISIONS = """() => {
-  const figure = document.documentElement.getBoundingClientRect();
-  const labels = [...document.querySelectorAll("text")]
-    .map((element) => ({text: element.textContent, box: element.getBoundingClientRect()}));
-  const isOutside = (box) =>
-    Math.min(box.left, box.top) < 0 || box.right > figure.right || box.bottom > figure.bottom;
-  const overlap = (a, b) =>
-    Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
-    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
-  const faults = [];
-  labels.forEach((label, index) => {
-    if (isOutside(label.box)) faults.push(label.text);
-    for (const earlier of labels.slice(0, index)) {
-      if (overlap(label.box, earlier.box)) faults.push([label.text, earlier.text]);
-    }
-  });
-  return faults;
-}"""
-
-# JavaScript that returns the outline of each marker in an SVG's legend that uses no white.
-LEGEND_SHAPES = """() => [...document.querySelectorAll("#legend_1 use")]
-  .filter((marker) => !marker.getAttribute("style").includes("#ffffff"))
-  .map((marker) => document.querySelector(marker.href.baseVal).getAttribute("d"))"""
-
 IMAGES_LOAD_AND_HAVE_ALT_TEXT = "[...document.images].every((img) => img.naturalWidth && img.alt)"
 
 
@@ -137,21 +110,6 @@ def test_the_winner_is_the_first_row_of_a_ranking(page):
         assert re.match(r"1\b", page.locator("td").first.inner_text()), name
 
 
-def test_no_label_of_a_figure_lies_on_another_or_outside(page):
-    figures = sorted(PUBLISHED.glob("datasets/*.svg"))
-    assert figures
-    for figure in figures:
-        page.goto(figure.as_uri())
-        assert page.evaluate(COLLISIONS) == [], figure.name
-
-
-def test_every_series_of_a_figure_has_its_own_shape_and_so_needs_no_colour(page):
-    for figure in ("glove-840b.trade-off.svg", "glove-840b.rows.svg"):
-        page.goto((PUBLISHED / "datasets" / figure).as_uri())
-        shapes = page.evaluate(LEGEND_SHAPES)
-        assert len(set(shapes)) == len(shapes) > 4
-
-
 def tab_to_and_press_enter(page, selector):
     """Press Tab until this element has the focus, check that the focus shows, and press Enter."""
     for _ in range(200):
@@ -181,9 +139,8 @@ def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
     assert "erasebench run --suite=" in page.locator("pre:visible").first.inner_text()
 
 
-def test_the_front_page_says_where_a_leader_does_harm(page, make_site, monkeypatch):
+def test_the_front_page_says_where_a_leader_does_harm(page, make_site):
     """An eraser does harm on a dataset if it scores clearly below doing nothing."""
-    monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)  # No figures.
     results = PUBLISHED.parent / "confounders"
     frame = erasebench.leaderboard(results, profile="quick", layout="details")
     harmful_erasers = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
@@ -287,7 +244,7 @@ def test_older_results_make_a_site_that_claims_nothing_they_lack(make_site):
 def test_writing_again_replaces_only_the_sites_own_files(ranked, make_site, write):
     make_site()
     files_before = site_files()
-    assert "Drawing" not in make_site().stderr
+    make_site()
     assert site_files() == files_before
 
     # The manifest lists the site's own files. Even so, a path outside the site must be left alone.
@@ -315,11 +272,7 @@ def test_flags_that_do_not_go_together_are_refused_and_not_ignored(ranked, make_
     assert not Path("site").exists()
 
 
-def test_python_writes_the_site_too_even_without_matplotlib(ranked, monkeypatch):
-    # This makes the module that draws fail to import, as it does without the extra `plots`.
-    monkeypatch.setitem(sys.modules, "erasebench.render.figures.by_rows", None)
-    with pytest.warns(UserWarning, match=r"\.\[plots\]"):
-        assert erasebench.leaderboard(format="site", out="site") == Path("site/index.html")
-    assert "<img" not in Path("site/datasets/blobs.html").read_text("utf-8")
+def test_python_writes_the_site_too(ranked):
+    assert erasebench.leaderboard(format="site", out="site") == Path("site/index.html")
     with pytest.raises(erasebench.InputError, match="site"):
         erasebench.leaderboard(out="site")

@@ -1,32 +1,43 @@
 """The figure of leakage against the number of labelled rows that the attackers had."""
 
-from collections.abc import Mapping
+from erasebench.ranking.standings import DatasetRanking
+from erasebench.render.figures.axes import count_axis, linear_axis
+from erasebench.render.figures.looks import Looks
+from erasebench.render.figures.plane import unit_range
+from erasebench.render.figures.plot import Plot, Point
+from erasebench.render.figures.trade_off import curve_trace
 
-from matplotlib.figure import Figure
-
-from erasebench.render.figures.canvas import render_figure
-from erasebench.render.figures.plane import LIMITS, NARROW, SHAPES, short_label
+# So many of the best erasers get a line.
+_MOST_LINES = 5
 
 
-def by_rows(curves: Mapping[str, Mapping[int, float]], file_format: str) -> bytes:
-    """Return a plot of each method's leakage by number of rows, as an "svg" or "pdf" file.
+def by_rows(dataset: DatasetRanking, looks: Looks) -> Plot | None:
+    """Return a plot of the best erasers and the untouched vectors, or None if none has a curve."""
+    if dataset.ranking is None or dataset.control is None:
+        return None
+    curves = []
+    for method in dict.fromkeys([*dataset.leaders[:_MOST_LINES], dataset.control]):
+        leakages = method.estimate(dataset.ranking.leakage).by_attacker_rows
+        curve = [
+            Point(
+                method,
+                looks.of(method),
+                (rows, leakage),
+                description=f"{method.name}: Leakage {leakage:.2f} from {rows:,} rows",
+                label=method.name if rows == max(leakages) else "",
+            )
+            for rows, leakage in leakages.items()
+        ]
+        if len(curve) > 1:
+            curves.append(curve)
+    if not curves:
+        return None
 
-    `curves` maps each method's name to its leakage by the number of rows, and must not be empty.
-    """
-
-    def draw(figure: Figure) -> None:
-        """Fill the figure."""
-        figure.set_size_inches(NARROW)
-        axes = figure.add_subplot(xscale="log", ylim=LIMITS)
-        axes.set(xlabel="Labelled rows that the attacker has", ylabel="Leakage (lower is better)")
-        lines = []
-        for curve, shape in zip(curves.values(), SHAPES, strict=False):
-            lines += axes.plot(list(curve), list(curve.values()), marker=shape, markersize=5)
-        row_counts = list(next(iter(curves.values())))
-        axes.set_xticks(row_counts, [f"{count:,}" for count in row_counts])
-        axes.minorticks_off()
-        axes.margins(x=0.1)
-        names = [short_label(name) for name in curves]
-        figure.legend(lines, names, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
-
-    return render_figure(draw, file_format)
+    points = [point for curve in curves for point in curve]
+    counts, leakages_shown = zip(*(point.position for point in points), strict=True)
+    return Plot(
+        count_axis("Labelled rows that the attacker has", {int(count) for count in counts}),
+        linear_axis("Leakage (lower is better)", unit_range(leakages_shown)),
+        points,
+        [curve_trace(curve) for curve in curves],
+    )

@@ -1,4 +1,4 @@
-"""The look that all figures share, and their output as SVG or PDF."""
+"""The look that matplotlib's figures share, and their output as SVG or PDF."""
 
 import io
 import warnings
@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-#: Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+from erasebench.render.figures.looks import COLOURS
+
 _SIZE_IN_INCHES = (7.2, 5.2)
 _SETTINGS: Any = {
     "font.size": 9,

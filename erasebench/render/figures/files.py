@@ -1,89 +1,119 @@
-"""Decide which figures a table has, and write them. Only drawing needs the `plots` extra.
+"""Decide which figures a table has, and write them as files.
 
 A ranked table's figure plots the two *factors* of its score against each other, such as leakage and
-retention. A *family* is a kind of method, and has one colour in all figures.
+retention. A *trade-off curve* is one eraser at several values of a parameter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from erasebench.errors import needs_extra
 from erasebench.files import file_name, replacing
+from erasebench.render.figures.curve_panels import curve_panels
+from erasebench.render.figures.looks import Looks
+from erasebench.render.figures.picture import Picture
+from erasebench.render.figures.plot import Plot
+from erasebench.render.figures.sheet import panel_sheet, plot_sheet
+from erasebench.render.figures.trade_off import TradeOff, dataset_trade_off
+from erasebench.render.html import template
 from erasebench.render.table import ColumnKind, Table
 
 # More curves than this would hide the points, and so get a figure of their own.
 _MOST_CURVES = 4
 
 
-def families_in(tables: Sequence[Table]) -> list[str]:
-    """Return the families of the tables' methods, in the order of the suites' lists.
+@dataclass(frozen=True)
+class TableFigures:
+    """The figures of one dataset's table."""
 
-    Colours go by this order, so a family that is added at the end changes no other's colour.
+    title: str
+    trade_off: TradeOff
+    #: A plot for each trade-off curve, if there are too many for the main figure.
+    panels: Sequence[Plot]
+
+    def sheets(self) -> dict[str, Picture]:
+        """Return a sheet for each figure, by the ending of its file's stem."""
+        sheets = {"": plot_sheet(self.title, self.trade_off.plot)}
+        if self.trade_off.task_plot:
+            sheets["-task"] = plot_sheet(self.title, self.trade_off.task_plot)
+        if self.panels:
+            sheets["-curves"] = panel_sheet(self.title, self.panels)
+        return sheets
+
+    def svg(self) -> bytes:
+        """Return the main figure as an SVG file."""
+        return as_svg(plot_sheet(self.title, self.trade_off.plot), self.title)
+
+
+def figures_of(tables: Sequence[Table]) -> list[TableFigures | None]:
+    """Return each table's figures, or None for a table that has none.
+
+    An eraser looks the same in all of them, and whichever rows the tables were narrowed to.
     """
-    methods = [method for table in tables for method in table.methods]
-    methods.sort(key=lambda method: (method.record.position, method.family))
-    return list(dict.fromkeys(method.family for method in methods))
+    datasets = [dataset for table in tables for dataset in table.datasets]
+    looks = Looks(method for dataset in datasets for method in dataset.methods)
+    return [_figures_of(table, looks) for table in tables]
 
 
-def has_figure(table: Table) -> bool:
-    """Return whether the table's score has exactly two factors, and both have a column."""
-    ranking = table.datasets[0].ranking if table.datasets else None
-    factors = table.columns_of(ColumnKind.FACTOR)
-    return ranking is not None and len(ranking.factors) == len(factors) == 2
+def families_in(tables: Sequence[Table]) -> None:
+    """Do nothing. It goes once the notebook's view calls `figures_of`."""
 
 
-def draw_figures(table: Table, families: Sequence[str], file_format: str) -> dict[str, bytes]:
-    """Return the files of a table's figures, by the suffix for each file's stem.
-
-    The main figure has the suffix "", and one for many trade-off curves has "-curves". Raise
-    Unavailable if the table has figures, and matplotlib is not installed.
-    """
-    if not has_figure(table):
-        return {}
-    with needs_extra("plots", "Figures need"):
-        from erasebench.render.figures.curve_panels import curve_panels
-        from erasebench.render.figures.trade_off import trade_off
-    has_few_curves = len(table.curves) <= _MOST_CURVES
-    figures = {"": trade_off(table, families, file_format, with_curves=has_few_curves)}
-    if not has_few_curves:
-        figures["-curves"] = curve_panels(table, families, file_format)
-    return figures
+def draw_figures(table: Table, families: None, file_format: str) -> dict[str, bytes]:
+    """Return a table's main figure as SVG. It goes once the notebook's view calls `figures_of`."""
+    [figures] = figures_of([table])
+    return {"": figures.svg()} if figures else {}
 
 
-def trade_off_svg(points: Mapping[str, tuple[float, float]]) -> str:
-    """Return an <svg> element of some named points, each of which is a leakage and a retention.
-
-    Raise Unavailable if matplotlib is not installed.
-    """
-    with needs_extra("plots", "Figures need"):
-        from erasebench.render.figures.trade_off import leakage_against_retention
-    document = leakage_against_retention(points).decode()
-    return document[document.index("<svg") :]
+def as_svg(picture: Picture, title: str) -> bytes:
+    """Return the content of an SVG file, in which pointing at a marker names it."""
+    return template("plot.svg").render(picture=picture, title=title).encode()
 
 
 def write_figures(tables: Sequence[Table], folder: Path) -> int:
-    """Write each table's figures as SVG and as PDF, and return how many figures there are."""
-    families = families_in(tables)
-    stems = set()
-    for stem, table in _by_stem(tables).items():
-        for file_format in ("svg", "pdf"):
-            for ending, content in draw_figures(table, families, file_format).items():
-                stems.add(stem + ending)
-                with replacing(folder / f"{stem}{ending}.{file_format}") as stream:
+    """Write each table's figures as SVG and as PDF, and return how many figures there are.
+
+    Raise Unavailable if there are any, and matplotlib is not installed.
+    """
+    count = 0
+    for stem, figures in _by_stem(tables).items():
+        with needs_extra("plots", "Figures as PDF need"):
+            from erasebench.render.figures.pdf import as_pdf
+        for ending, sheet in figures.sheets().items():
+            count += 1
+            for suffix, content in (("svg", as_svg(sheet, figures.title)), ("pdf", as_pdf(sheet))):
+                with replacing(folder / f"{stem}{ending}.{suffix}") as stream:
                     stream.write(content)
-    return len(stems)
+    return count
 
 
-def _by_stem(tables: Sequence[Table]) -> dict[str, Table]:
-    """Return the tables that have figures, by a file name that tells each from the others."""
+def _figures_of(table: Table, looks: Looks) -> TableFigures | None:
+    """Return the figures of a dataset's table, if both factors of its score have a column."""
+    if len(table.datasets) != 1 or len(table.columns_of(ColumnKind.FACTOR)) != 2:
+        return None
+    has_few_curves = len(table.curves) <= _MOST_CURVES
+    entrants = [method for method in table.methods if method.is_entrant]
+    curves = table.curves if has_few_curves else None
+    trade_off = dataset_trade_off(table.datasets[0], entrants, looks, curves)
+    if trade_off is None:
+        return None
+    panels = [] if has_few_curves else curve_panels(table, looks)
+    return TableFigures(table.caption.title, trade_off, panels)
+
+
+def _by_stem(tables: Sequence[Table]) -> dict[str, TableFigures]:
+    """Return the tables' figures, by a file name that tells each table from the others."""
     protocols = {dataset.series.protocol for table in tables for dataset in table.datasets}
     by_stem = {}
-    for table in filter(has_figure, tables):
+    for table, figures in zip(tables, figures_of(tables), strict=True):
+        if figures is None:
+            continue
         result = table.datasets[0].newest
         stem = "-".join(map(file_name, (result.suite, result.profile, result.dataset.label)))
         if len(protocols) > 1:
             stem += f"-protocol-{result.protocol}"
         if stem in by_stem and result.data:
             stem += f"-{file_name(result.data.table_id)}"
-        by_stem[stem] = table
+        by_stem[stem] = figures
     return by_stem

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from erasebench.arrays import Array
-from erasebench.render.figures.canvas import COLOURS, render_figure
-from erasebench.render.figures.plane import short_label
+from erasebench.render.fields import one_line
+from erasebench.render.figures.canvas import render_figure
+from erasebench.render.figures.looks import COLOURS
 
 _MOST_LABELS = 12
+_LONGEST_TEXT = 24
 
 
 def neighbour_map(positions: Mapping[str, Array], labels: Mapping[str, Array]) -> bytes:
@@ -30,12 +32,12 @@ def neighbour_map(positions: Mapping[str, Array], labels: Mapping[str, Array]) -
         grid = figure.subplots(len(labels), len(positions), squeeze=False)
         for panels, (name, texts) in zip(grid, labels.items(), strict=True):
             for axes, (stage, points) in zip(panels, positions.items(), strict=True):
-                axes.set(title=f"{stage}, by {short_label(name)}", xticks=[], yticks=[])
+                axes.set(title=f"{stage}, by {_shortened(name)}", xticks=[], yticks=[])
                 axes.spines[:].set(visible=True, color="#bbbbbb")
                 handles = _scatter(axes, points, texts)
             panels[-1].legend(
                 list(handles.values()),
-                [short_label(text) for text in handles],
+                [_shortened(text) for text in handles],
                 loc="center left",
                 bbox_to_anchor=(1, 0.5),
                 frameon=False,
@@ -62,3 +64,9 @@ def _scatter(axes: Axes, points: Array, texts: Array) -> dict[str, Line2D]:
         x, y = points[is_other].T
         [handles["(others)"]] = axes.plot(x, y, ".", color="#cccccc", ms=2, zorder=1)
     return handles
+
+
+def _shortened(text: str) -> str:
+    """Return a user's text as one short line, since a cell of their table may hold a paragraph."""
+    text = one_line(text)
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"

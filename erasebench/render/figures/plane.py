@@ -1,114 +1,118 @@
-"""A ranked table's methods as points in the plane of the score's two factors, and their looks.
-
-The *factors* are the metrics that the score is made of, such as leakage and retention. A *family*
-is a kind of method, and has one colour and marker. The *main ranking* leaves out the erasers that
-get extra labels, which are ranked apart.
-"""
+"""Methods as points in the plane of two metrics, on one dataset or as means over several."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from typing import NamedTuple
 
-from erasebench.ranking.standings import MethodResults, Section
-from erasebench.render.fields import one_line
-from erasebench.render.figures.canvas import COLOURS
-from erasebench.render.grid import wrap
-from erasebench.render.table import ColumnKind, Table
-from erasebench.results.result import TUNED
+from erasebench.ranking.standings import DatasetRanking, MethodResults, MetricInfo, Section
+from erasebench.ranking.uncertainty import Interval
+from erasebench.ranking.weighting import Weighting
+from erasebench.render.figures.axes import Axis, linear_axis
+from erasebench.render.figures.looks import Looks
+from erasebench.render.figures.picture import INK, Pen, Position
+from erasebench.render.figures.plot import Point, Trace
 
-GREY = "#666666"
-#: matplotlib's markers, which tell families apart without colour.
-SHAPES = "os^DvP*<>hp"
-#: The ends of an axis whose values lie from 0 to 1.
-LIMITS = (-0.04, 1.04)
-#: A size in inches at which a phone shows a figure about as large as it was drawn.
-NARROW = (4.0, 5.2)
-_LONGEST_LABEL = 24
-_TITLE_WIDTH = 80
+_INTERVAL = Pen("#b9c0c7")
+_FRONT = Pen(INK, dashes=(5, 3))
 
 
-class Look(NamedTuple):
-    """The colour and the marker of one family of methods."""
+class Measure(NamedTuple):
+    """A metric along one axis."""
 
-    colour: str
-    shape: str
+    metric: MetricInfo
+    #: What the figure calls it.
+    name: str
+
+    @property
+    def title(self) -> str:
+        """Its name, and which way is better."""
+        return f"{self.name} ({'higher' if self.metric.higher_is_better else 'lower'} is better)"
+
+    def text(self, value: float) -> str:
+        """Return a value as the tables write it."""
+        return format(value, self.metric.number_format)
+
+    def axis(self, values: Sequence[float]) -> Axis:
+        """Return an axis that holds these values."""
+        return linear_axis(self.title, values, in_percent=self.metric.number_format.endswith("%"))
+
+
+def factors_of(dataset: DatasetRanking) -> tuple[Measure, Measure] | None:
+    """Return the metrics that the dataset's score is made of, if they are exactly two."""
+    labels = dataset.ranking.factors if dataset.ranking else ()
+    metrics = [metric for metric in map(dataset.metric, labels) if metric]
+    if not len(labels) == len(metrics) == 2:
+        return None
+    across, up = (Measure(metric, metric.heading) for metric in metrics)
+    return across, up
 
 
 @dataclass(frozen=True)
-class Point:
-    """One method's mean of each factor, with half the width of each mean's 95% interval."""
+class Plane:
+    """Two measures on some datasets. A method's value is its mean, weighted as its score is."""
 
-    method: MethodResults
-    x: float
-    y: float
-    x_margin: float
-    y_margin: float
+    datasets: Sequence[DatasetRanking]
+    across: Measure
+    up: Measure
+    looks: Looks
 
-    @property
-    def is_on_front(self) -> bool:
-        """Whether it is on the Pareto front of the main ranking."""
-        standing = self.method.standing
-        return bool(standing and standing.is_on_front and self.method.section is Section.MAIN)
+    def point(self, method: MethodResults, label: str | None = None) -> Point | None:
+        """Return a method's point, if it has both measures. Its label is by default its name."""
+        x = self._mean(method, self.across)
+        y = self._mean(method, self.up)
+        if x is None or y is None or method.is_superseded:
+            return None
+        description = (
+            f"{method.name}: {self.across.name} {self.across.text(x.mean)}, "
+            f"{self.up.name} {self.up.text(y.mean)}"
+        )
+        label = method.name if label is None else label
+        return Point(method, self.looks.of(method), (x.mean, y.mean), description, label)
 
-    @property
-    def label(self) -> str:
-        """The method's name as a figure shows it."""
-        return short_label(self.method.name, is_tuned=bool(self.method.record.tuning))
+    def points(self, methods: Iterable[MethodResults]) -> list[Point]:
+        """Return the points of those methods that have one."""
+        return [point for point in map(self.point, methods) if point]
 
+    def intervals(self, points: Iterable[Point]) -> Trace:
+        """Return the 95% intervals of the points, in both directions."""
+        paths = []
+        for point in points:
+            x = self._mean(point.method, self.across)
+            y = self._mean(point.method, self.up)
+            if x and x.margin and y:
+                paths.append([(x.mean - x.margin, y.mean), (x.mean + x.margin, y.mean)])
+            if x and y and y.margin:
+                paths.append([(x.mean, y.mean - y.margin), (x.mean, y.mean + y.margin)])
+        return Trace(_INTERVAL, paths, "95% interval", is_faint=True)
 
-def points_of(table: Table, methods: Iterable[MethodResults]) -> list[Point]:
-    """Return a point for each of these methods that has both factors, and no newer version."""
-    across, up = table.columns_of(ColumnKind.FACTOR)
-    points = []
-    for method in methods:
-        x = method.estimate(across.metric)
-        y = method.estimate(up.metric)
-        if x.mean is not None and y.mean is not None and not method.is_superseded:
-            points.append(Point(method, x.mean, y.mean, x.margin or 0, y.margin or 0))
-    return points
+    def front(self, points: Iterable[Point]) -> Trace:
+        """Return one dataset's Pareto front, as steps that enclose the points which it beats."""
+        path: list[Position] = []
+        for x, y in sorted(point.position for point in points if is_on_front(point.method)):
+            if path:
+                last_x, last_y = path[-1]
+                path.append((last_x, y) if self.across.metric.higher_is_better else (x, last_y))
+            path.append((x, y))
+        return Trace(_FRONT, [path] if len(path) > 1 else [], "Pareto front")
 
-
-def ranked_points(table: Table) -> list[Point]:
-    """Return the points of the table's methods, without those of trade-off curves."""
-    return points_of(table, (method for method in table.methods if not method.record.curve))
-
-
-def axis_labels(table: Table) -> list[str]:
-    """Return the labels of the horizontal and of the vertical axis."""
-    labels = []
-    for column in table.columns_of(ColumnKind.FACTOR):
-        better = "higher" if column.higher_is_better else "lower"
-        labels.append(f"{short_label(column.heading)} ({better} is better)")
-    return labels
-
-
-def coordinates(points: Sequence[Point]) -> tuple[list[float], list[float]]:
-    """Return the points' x values and their y values."""
-    return [point.x for point in points], [point.y for point in points]
-
-
-def front(points: Iterable[Point]) -> list[Point]:
-    """Return the points on the Pareto front of the main ranking, from left to right."""
-    on_front = (point for point in points if point.is_on_front)
-    return sorted(on_front, key=lambda point: (point.x, point.y))
-
-
-def looks_of(families: Iterable[str]) -> dict[str, Look]:
-    """Give each family a look by its position, so that it looks the same in every figure."""
-    rivals = (family for family in families if family != "control")
-    looks = dict(zip(rivals, map(Look, cycle(COLOURS), cycle(SHAPES)), strict=False))
-    return looks | {"control": Look(GREY, "X")}
+    def _mean(self, method: MethodResults, measure: Measure) -> Interval | None:
+        """Return the method's mean over the datasets, or None if any has no value for it."""
+        intervals = []
+        for dataset in self.datasets:
+            results = dataset.method(method.label)
+            estimate = results.estimate(measure.metric.label) if results else None
+            if estimate is None or estimate.mean is None:
+                return None
+            intervals.append(Interval(estimate.mean, estimate.margin or 0))
+        return Weighting.of([dataset.record for dataset in self.datasets]).interval(intervals)
 
 
-def title_of(table: Table) -> str:
-    """Return the table's title, wrapped to the width of a figure."""
-    return wrap(one_line(table.caption.title), _TITLE_WIDTH, split_words=True)
+def is_on_front(method: MethodResults) -> bool:
+    """Return whether a method is on its dataset's Pareto front, of those without extra labels."""
+    standing = method.standing
+    return bool(standing and standing.is_on_front and method.section is Section.MAIN)
 
 
-def short_label(name: str, *, is_tuned: bool = False) -> str:
-    """Return a name as one short line. For a tuned method, a dagger replaces "(tuned)"."""
-    if is_tuned:
-        name = name.replace(TUNED, "") + "†"
-    name = one_line(name)
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+def unit_range(values: Iterable[float]) -> list[float]:
+    """Return the values with 0 and 1, so that a factor of the score has one scale in all plots."""
+    return [0, 1, *values]

@@ -1,211 +1,194 @@
 """The figure of one factor of the score against the other, such as leakage against retention.
 
-A *family* is a kind of method, and has one colour and marker. A *control* is a point of reference,
-such as the untouched vectors. A *trade-off curve* is one eraser at several values of a parameter.
+A *control* is a point of reference, such as the untouched vectors. A *trade-off curve* is one
+eraser at several values of a parameter. The *task* is what users want to predict from the vectors.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.text import Annotation
-from matplotlib.transforms import Bbox
+from erasebench.ranking.budget import BudgetRanking, rank_within_budget, second_ranking_of
+from erasebench.ranking.overall import OverallRanking
+from erasebench.ranking.scores import leakage_against_limit
+from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.ranking.task_metric import task_metric
+from erasebench.render.figures.looks import GREY, Looks
+from erasebench.render.figures.picture import Pen
+from erasebench.render.figures.plane import Measure, Plane, factors_of, is_on_front, unit_range
+from erasebench.render.figures.plot import Plot, Point, Trace
 
-from erasebench.ranking.standings import Section
-from erasebench.render.figures import plane
-from erasebench.render.figures.canvas import COLOURS, render_figure
-from erasebench.render.figures.plane import GREY, LIMITS, Look, Point, coordinates, short_label
-from erasebench.render.table import ColumnKind, Table
-
-# The offsets from a point at which its label is tried, nearest first, in typographic points.
-_DIRECTIONS = ((-1, 1), (1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
-_LABEL_OFFSETS = [
-    (distance * x, distance * y) for distance in (4, 12, 22, 34) for x, y in _DIRECTIONS
-]
-# The line from a label to its point.
-_LEADER_LINE = {"arrowstyle": "-", "color": "#555555", "linewidth": 0.6, "shrinkA": 0}
-# No label may cover a square of so many pixels around a point.
-_MARKER_PIXELS = 8
-# A narrow figure names so many of the best methods.
-_NAMED_WHEN_NARROW = 6
-
-#: A text, and the position of the point that it names.
-_Label = tuple[str, tuple[float, float]]
+# So many of the best erasers are labelled before any other.
+_LEADERS = 3
+# A highest leakage that is no further than this from the mean would lie within the marker.
+_LEAST_REACH = 0.01
+_REACH = Pen("#b3261e", dashes=(1.5, 2.5))
+_UNTOUCHED = Pen(GREY, dashes=(8, 3))
 
 
-def trade_off(
-    table: Table,
-    families: Sequence[str],
-    file_format: str,
-    *,
-    with_curves: bool,
-    is_narrow: bool = False,
-) -> bytes:
-    """Return an "svg" or "pdf" plot of a ranked dataset's methods, with the Pareto front.
+@dataclass(frozen=True)
+class TradeOff:
+    """The plot of the score's two factors, and the same with the task in place of retention."""
 
-    `families` are those of all tables that are shown together, and decide the colours. A narrow
-    figure has no title, and names only its leading methods.
+    plot: Plot
+    #: None if the data has no task, or the score is not made of retention.
+    task_plot: Plot | None
+    #: Where the best erasers lie in the first plot, such as "top left".
+    best_corner: str
+
+
+def dataset_trade_off(
+    dataset: DatasetRanking,
+    methods: Sequence[MethodResults],
+    looks: Looks,
+    curves: Mapping[str, Sequence[MethodResults]] | None = None,
+) -> TradeOff | None:
+    """Return the trade-off of these methods on a dataset, or None if there is nothing to plot.
+
+    `curves` has the points of each trade-off curve to draw, by the label of its eraser.
     """
-    looks = plane.looks_of(families)
-    points = plane.ranked_points(table)
-    if is_narrow:  # Only the suite's main control is shown, which leaves more room for the erasers.
-        control = table.datasets[0].control
-        points = [point for point in points if point.method.competes or point.method is control]
-
-    def draw(figure: Figure) -> None:
-        """Fill the figure."""
-        across, up = plane.axis_labels(table)
-        axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS, xlabel=across, ylabel=up)
-        if is_narrow:
-            figure.set_size_inches(plane.NARROW)
-            leftmost = min((point.x for point in points), default=0)
-            axes.set_xlim(left=max(leftmost - 0.2, LIMITS[0]))
-        else:
-            axes.set_title(plane.title_of(table), loc="left")
-        if with_curves:
-            _draw_curves(axes, table, looks)
-        _draw_front(axes, table, points)
-        _draw_points(axes, points, looks)
-        figure.legend(
-            loc="outside lower center", ncols=2 if is_narrow else 5, frameon=False, fontsize=8
-        )
-        named = _leading_points(points) if is_narrow else points
-        labels = [(point.label, (point.x, point.y)) for point in named]
-        _add_labels(figure, axes, labels, [(point.x, point.y) for point in points])
-
-    return render_figure(draw, file_format)
-
-
-def leakage_against_retention(points: Mapping[str, tuple[float, float]]) -> bytes:
-    """Draw a narrow SVG of some named points, each of which is a leakage and a retention."""
-
-    def draw(figure: Figure) -> None:
-        """Fill the figure."""
-        figure.set_size_inches(4.0, 3.6)
-        axes = figure.add_subplot(xlim=LIMITS, ylim=LIMITS)
-        axes.set(xlabel="Leakage (lower is better)", ylabel="Retention (higher is better)")
-        for leakage, retention in points.values():
-            axes.plot(leakage, retention, "o", color=COLOURS[0])
-        labels = [(short_label(name), position) for name, position in points.items()]
-        _add_labels(figure, axes, labels, list(points.values()))
-
-    return render_figure(draw, "svg")
-
-
-def _leading_points(points: Sequence[Point]) -> list[Point]:
-    """Return the best methods' points, then the others on the front, and then the control's."""
-    rivals = [
-        point for point in points if point.method.competes and point.method.section is Section.MAIN
+    second = rank_within_budget([dataset])
+    first = [
+        *dataset.leaders[:_LEADERS],
+        *_best_within(second),
+        *filter(None, [dataset.control]),
+        *filter(is_on_front, methods),
     ]
-    on_front = [point for point in rivals[_NAMED_WHEN_NARROW:] if point.is_on_front]
-    controls = [point for point in points if not point.method.competes]
-    return rivals[:_NAMED_WHEN_NARROW] + on_front + controls
+    ordered = _in_order(methods, [method.label for method in first])
+    budget = second.budget if second else dataset.budget
+    return _trade_off([dataset], ordered, looks, budget, curves or {})
 
 
-def _draw_curves(axes: Axes, table: Table, looks: Mapping[str, Look]) -> None:
-    """Draw the table's trade-off curves, each with its eraser's name at its end."""
-    has_curves = False
-    for label, methods in table.curves.items():
-        curve = plane.points_of(table, methods)
-        if not curve:
-            continue
-        has_curves = True
-        xs, ys = coordinates(curve)
-        colour, shape = looks[curve[0].method.family]
-        axes.plot(xs, ys, f"{shape}-", color=colour, markersize=2.5, linewidth=0.8, alpha=0.6)
-        name = short_label(label, is_tuned=bool(curve[0].method.record.tuning))
-        axes.annotate(name, (xs[-1], ys[-1]), fontsize=6, color=colour, style="italic")
-    if has_curves:
-        axes.plot([], [], "-", color=GREY, linewidth=0.8, label="trade-off curve")
+def overall_trade_off(
+    ranking: OverallRanking, looks: Looks, named: Collection[str] = ()
+) -> TradeOff | None:
+    """Return the trade-off of the means of an overall ranking, or None if there is nothing to plot.
 
-
-def _draw_front(axes: Axes, table: Table, points: Sequence[Point]) -> None:
-    """Draw the Pareto front as steps that enclose all the points which it dominates."""
-    on_front = plane.front(points)
-    if on_front:
-        across, _ = table.columns_of(ColumnKind.FACTOR)
-        where: Literal["pre", "post"] = "pre" if across.higher_is_better else "post"
-        axes.step(*coordinates(on_front), "k--", where=where, linewidth=1, label="Pareto front")
-
-
-def _draw_points(axes: Axes, points: Sequence[Point], looks: Mapping[str, Look]) -> None:
-    """Draw the points with their intervals, and add their keys to the legend.
-
-    A method that is ranked apart, since it gets extra labels, has a hollow marker.
+    The methods whose labels are `named` are labelled first.
     """
-    for family, (colour, shape) in looks.items():
-        members = [point for point in points if point.method.family == family]
-        for point in members:
-            axes.errorbar(
-                point.x,
-                point.y,
-                yerr=point.y_margin,
-                xerr=point.x_margin,
-                color=colour,
-                linewidth=0.7,
-                alpha=0.5,
-            )
-            fill = colour if point.method.section is Section.MAIN else "white"
-            axes.plot(point.x, point.y, shape, color=colour, markerfacecolor=fill)
-        if members:
-            axes.plot([], [], shape, color=colour, label=short_label(family))
-    if any(point.method.section is not Section.MAIN for point in points):
-        axes.plot([], [], "o", color=GREY, markerfacecolor="white", label="ranked apart")
-    if any(point.method.record.tuning for point in points):
-        axes.plot([], [], " ", label="† tuned")
-
-
-def _add_labels(
-    figure: Figure, axes: Axes, labels: Sequence[_Label], markers: Sequence[tuple[float, float]]
-) -> None:
-    """Put each label in turn at the nearest spot that covers no marker and no other label.
-
-    A label that finds no such spot within the axes is left out.
-    """
-    # The layout must be final before anything is measured in pixels.
-    FigureCanvasAgg(figure).draw()  # type: ignore[no-untyped-call]
-    figure.set_layout_engine("none")
-    half = _MARKER_PIXELS / 2
-    pixels = (axes.transData.transform(position) for position in markers)
-    taken = [
-        Bbox.from_bounds(x - half, y - half, _MARKER_PIXELS, _MARKER_PIXELS) for x, y in pixels
+    second = second_ranking_of(ranking)
+    # An eraser may meet the budget at a setting that the first ranking does not have.
+    entries = [*ranking.entries, *(second.qualified if second else [])]
+    by_label = {
+        entry.method.label: entry.method
+        for entry in entries
+        if entry.competes and entry.standing.merits
+    }
+    by_label[ranking.control.method.label] = ranking.control.method
+    first = [
+        *(entry.method for entry in ranking.leaders[:_LEADERS]),
+        *_best_within(second),
+        ranking.control.method,
     ]
-    for label in labels:
-        for offset in _LABEL_OFFSETS:
-            trial = _annotate(axes, label, offset)
-            box = trial.get_window_extent()
-            trial.remove()
-            corners = box.corners()
-            is_inside = axes.bbox.count_contains(corners) == len(corners)
-            if is_inside and not box.count_overlaps(taken):
-                _annotate(axes, label, offset, _LEADER_LINE)
-                taken.append(box)
-                break
+    ordered = _in_order(by_label.values(), [*named, *(method.label for method in first)])
+    return _trade_off(ranking.datasets, ordered, looks, second.budget if second else None, {})
 
 
-def _annotate(
-    axes: Axes, label: _Label, offset: tuple[int, int], line: dict[str, Any] | None = None
-) -> Annotation:
-    """Write a label at an offset from its point, aligned so that it runs away from the point."""
-    text, position = label
-    x, y = offset
-    return axes.annotate(
-        text,
-        position,
-        offset,
-        textcoords="offset points",
-        ha=_alignment(x, "left", "right"),
-        va=_alignment(y, "bottom", "top"),
-        fontsize=7,
-        arrowprops=line,
-        bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0},
+def curve_trace(points: Sequence[Point]) -> Trace:
+    """Return the line through the points of one eraser, in its colour."""
+    return Trace(Pen(points[0].look.colour), [[point.position for point in points]])
+
+
+def _best_within(second: BudgetRanking | None) -> list[MethodResults]:
+    """Return the eraser that keeps most within the budget, as a list of one or of none."""
+    return [entry.method for entry in second.qualified[:1]] if second else []
+
+
+def _in_order(methods: Iterable[MethodResults], first: Sequence[str]) -> list[MethodResults]:
+    """Return the methods with the labels `first`, and then the others, of which controls last."""
+
+    def position(method: MethodResults) -> tuple[int, bool]:
+        """Return a sort key, which leaves the other methods in their ranking's order."""
+        index = first.index(method.label) if method.label in first else len(first)
+        return index, method.record.is_control
+
+    return sorted(methods, key=position)
+
+
+def _trade_off(
+    datasets: Sequence[DatasetRanking],
+    methods: Sequence[MethodResults],
+    looks: Looks,
+    budget: float | None,
+    curves: Mapping[str, Sequence[MethodResults]],
+) -> TradeOff | None:
+    """Return the plots of some methods, of which the most important come first."""
+    factors = factors_of(datasets[0])
+    ranking = datasets[0].ranking
+    if factors is None or ranking is None:
+        return None
+    plane = Plane(datasets, *factors, looks)
+    if not plane.points(methods):
+        return None
+
+    task_plot = None
+    task = task_metric(datasets)
+    if task and plane.up.metric.label == ranking.retention:
+        task_plane = replace(plane, up=Measure(task, f"Task {task.heading}"))
+        task_plot = _task_plot(task_plane, methods, budget)
+    return TradeOff(
+        _factor_plot(plane, methods, budget, curves), task_plot, ranking.rule.best_corner
     )
 
 
-def _alignment(offset: int, if_positive: str, if_negative: str) -> str:
-    """Return one of two alignments by the sign of an offset, or "center" for no offset."""
-    if offset == 0:
-        return "center"
-    return if_positive if offset > 0 else if_negative
+def _factor_plot(
+    plane: Plane,
+    methods: Sequence[MethodResults],
+    budget: float | None,
+    curves: Mapping[str, Sequence[MethodResults]],
+) -> Plot:
+    """Return the plot of the two factors, with any curves, and on one dataset with its front."""
+    points = plane.points(methods)
+    traces = [plane.intervals(points)]
+    if budget is not None:
+        traces.append(_highest_leakages(plane, points))
+    if len(plane.datasets) == 1:
+        traces.append(plane.front(points))
+    for swept in curves.values():
+        curve = [replace(point, label="") for point in plane.points(swept)]
+        if curve:
+            curve[-1] = replace(curve[-1], label=curve[-1].method.name)
+            name = curve[0].sign.key_name
+            traces.append(replace(curve_trace(curve), meaning=f"trade-off curve of {name}"))
+            points += curve
+    xs, ys = zip(*(point.position for point in points), strict=True)
+    across = plane.across.axis(unit_range(xs))
+    return Plot(across, plane.up.axis(unit_range(ys)), points, traces, budget)
+
+
+def _task_plot(plane: Plane, methods: Sequence[MethodResults], budget: float | None) -> Plot | None:
+    """Return the plot of the task against leakage, with a line at the untouched vectors' value."""
+    control = plane.datasets[0].control
+    untouched = plane.point(control) if control else None
+    points = plane.points(methods)
+    if untouched is None or not points:
+        return None
+    _, before = untouched.position
+    xs, ys = zip(*(point.position for point in points), strict=True)
+    across = plane.across.axis(unit_range(xs))
+    intervals = plane.intervals(points)
+    interval_ends = [y for path in intervals.paths for _, y in path]
+    level = [(across.low, before), (across.high, before)]
+    traces = [intervals, Trace(_UNTOUCHED, [level], f"untouched: {plane.up.text(before)}")]
+    if budget is not None:
+        traces.append(_highest_leakages(plane, points))
+    return Plot(across, plane.up.axis([before, *ys, *interval_ends]), points, traces, budget)
+
+
+def _highest_leakages(plane: Plane, points: Sequence[Point]) -> Trace:
+    """Return a line from each point to the highest leakage that a budget would be compared with.
+
+    Without it, a mean within the shaded budget would pass for an eraser that meets the budget.
+    """
+    paths = []
+    for point in points:
+        highest = 0.0
+        for dataset in plane.datasets:
+            results = dataset.method(point.method.label)
+            assert results is not None  # Or it would have no point.
+            assert dataset.ranking is not None
+            highest = max(highest, leakage_against_limit(results, dataset.ranking))
+        x, y = point.position
+        if highest - x > _LEAST_REACH:
+            paths.append([(x, y), (highest, y)])
+    where = "dataset or group" if len(plane.datasets) > 1 else "group"
+    return Trace(_REACH, paths, f"up to its leakage on the worst {where}", is_faint=True)

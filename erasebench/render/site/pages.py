@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from erasebench.render.figures.layout import PLOT_VARIABLES
 from erasebench.render.html import template, template_names
 from erasebench.render.site import menu
-from erasebench.render.site.contents import Contents, DatasetPage
+from erasebench.render.site.contents import Contents
 from erasebench.render.site.downloads import Downloads, Pack
-from erasebench.render.site.figures import Drawing
+from erasebench.render.site.figures import Figures
 from erasebench.render.table import Column, ColumnKind, Mark, Number, Rank, Table
 
 # A phone has room for so many columns of a ranking, beside the names.
@@ -15,19 +16,18 @@ _MAIN_COLUMNS = 4
 _STATIC_ENDINGS = (".css", ".js")
 
 
-def render(
-    contents: Contents, figures: Mapping[DatasetPage, Mapping[str, Drawing]], packs: Sequence[Pack]
-) -> dict[str, str]:
+def render(contents: Contents, packs: Sequence[Pack]) -> dict[str, str]:
     """Return the text of each of the site's files, by its path."""
     downloads = Downloads(packs)
     common = {
         "site": contents,
-        "figures_by_page": figures,
+        "figures": Figures(contents),
         "downloads": downloads,
         "main_columns_of": _main_columns,
         "other_columns_of": _other_columns,
         "marks_in": _marks_in,
         "zip": zip,
+        **PLOT_VARIABLES,
         **menu.variables(contents),
     }
     files = {}
@@ -48,7 +48,7 @@ def render(
     for suite in contents.suites:
         add(suite.path, "ranking.html", {"suite": suite})
     for dataset in contents.datasets:
-        add(dataset.path, "dataset.html", {"page": dataset, "figures": figures[dataset]})
+        add(dataset.path, "dataset.html", {"page": dataset})
     for method in contents.methods.values():
         add(method.path, "method.html", {"page": method})
     return files | downloads.texts()

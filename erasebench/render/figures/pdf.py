@@ -1,0 +1,49 @@
+"""Draw a picture as a PDF file."""
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Polygon, Rectangle
+
+from erasebench.render.figures.canvas import render_figure
+from erasebench.render.figures.lettering import FONT_SIZE
+from erasebench.render.figures.picture import BAND_COLOUR, INK, Picture
+
+# At this scale a sheet is as wide as a paper's page of text.
+_PIXELS_PER_INCH = 100
+_POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
+_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
+
+
+def as_pdf(picture: Picture) -> bytes:
+    """Return the content of the file."""
+
+    def draw(figure: Figure) -> None:
+        """Fill the figure with one pair of hidden axes, whose units are the picture's pixels."""
+        figure.set_layout_engine("none")
+        figure.set_size_inches(picture.width / _PIXELS_PER_INCH, picture.height / _PIXELS_PER_INCH)
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, picture.width), ylim=(picture.height, 0))
+        axes.set_axis_off()
+        for band in picture.bands:
+            left, top, right, bottom = band.box
+            axes.add_patch(Rectangle((left, top), right - left, bottom - top, fc=BAND_COLOUR))
+        for lines in picture.lines:
+            colour, width, dashes = lines.pen
+            for path in lines.paths:
+                outline = Polygon(path, closed=False, fill=False, edgecolor=colour)
+                outline.set_linewidth(width * _POINTS_PER_PIXEL)
+                outline.set_linestyle((0, dashes) if dashes else "solid")
+                axes.add_patch(outline)
+        for marker in picture.markers:
+            colour = marker.look.colour
+            fill, edge = ("white", colour) if marker.is_hollow else (colour, "white")
+            width = (1.3 if marker.is_hollow else 0.5) * _POINTS_PER_PIXEL
+            axes.add_patch(Polygon(marker.corners, facecolor=fill, edgecolor=edge, linewidth=width))
+        for text in picture.texts:
+            axes.text(
+                *text.position,
+                text.text,
+                color=INK,
+                fontsize=FONT_SIZE * _POINTS_PER_PIXEL,
+                horizontalalignment=_ALIGNMENTS[text.anchor],
+            )
+
+    return render_figure(draw, "pdf")
