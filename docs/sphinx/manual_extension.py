@@ -23,6 +23,10 @@ import erasebench
 SITE_IN_CLONE = "leaderboards/site"
 API_PAGE = "docs/api"
 CONTENTS = Path(__file__).with_name("contents.md")
+# Its own docstring is pluggy's, and speaks of things that a plugin's author never meets.
+HOOKIMPL = """.. py:decorator:: erasebench.hookimpl
+
+   Mark a function as one of a plugin's :doc:`hooks <plugins>`, such as `erasebench_erasers`."""
 
 
 def extend_source(app: Sphinx, page: str, source: list[str]) -> None:
@@ -41,7 +45,9 @@ def api_reference() -> str:
     sections: dict[str, list[str]] = {"Functions": [], "Classes": [], "Errors": []}
     for name in erasebench.__all__:
         value = getattr(erasebench, name)
-        if inspect.isfunction(value):
+        if value is erasebench.hookimpl:
+            sections["Functions"].append(HOOKIMPL)
+        elif inspect.isfunction(value):
             sections["Functions"].append(f".. autofunction:: erasebench.{name}")
         elif not inspect.isclass(value):
             sections["Functions"].append(f".. autodata:: erasebench.{name}\n   :no-value:")
