@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
-from erasebench.errors import Unavailable
 from erasebench.ranking.estimates import NOT_RUN
 from erasebench.ranking.finders import Observation
 from erasebench.ranking.standings import MethodResults, Standing
@@ -16,7 +15,7 @@ from erasebench.render import terminal
 from erasebench.render.builders.common import Display
 from erasebench.render.builders.dataset import dataset_table
 from erasebench.render.fields import field_of
-from erasebench.render.figures.files import draw_figures, families_in
+from erasebench.render.figures.files import figures_of
 from erasebench.render.filters import without_last_rows
 from erasebench.render.table import ColumnKind, Rank, Row, Table, TableKind
 from erasebench.render.verdicts import verdict_fields
@@ -87,22 +86,16 @@ class ResultFrame(pd.DataFrame):
         return f"{tables}\n{closing}"
 
     def _repr_html_(self) -> str | None:
-        """Return the short tables as HTML for a notebook, with the figure if it can be drawn."""
+        """Return the short tables as HTML for a notebook, with the figure if there is one."""
         from erasebench.render.html import svg_address, template
 
         preview = self._current_preview()
         if preview is None:
             return pd.DataFrame(self)._repr_html_()  # type: ignore[operator, no-any-return]
-        svg = None
-        if preview.figure_table:
-            families = families_in([preview.figure_table])
-            try:
-                svg = draw_figures(preview.figure_table, families, "svg").get("")
-            except Unavailable:  # matplotlib is not installed.
-                svg = None
+        figures = figures_of([preview.figure_table])[0] if preview.figure_table else None
         return template("notebook.html").render(
             tables=preview.tables,
-            figure=svg_address(svg) if svg else "",
+            figure=svg_address(figures.svg()) if figures else "",
             closing_lines=self._closing_lines(),
         )
 

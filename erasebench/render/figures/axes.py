@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 # A linear axis has at most so many steps between its ticks.
 _MOST_STEPS = 6
+# An axis of counts runs on beyond the last, by this share of its length.
+_ROOM_FOR_LABELS = 0.45
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Axis:
     #: The text at each value that has one.
     ticks: Mapping[float, str]
     is_logarithmic: bool = False
+    higher_is_better: bool = False
 
     def share(self, value: float) -> float:
         """Return how far along the axis a value lies, from 0 to 1. Beyond an end, it is at it."""
@@ -36,7 +39,8 @@ def linear_axis(title: str, values: Collection[float], *, in_percent: bool = Fal
         low -= room
         high += room
     step = _round_step((high - low) / _MOST_STEPS)
-    multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
+    # Rounding keeps the tick at an end that is a multiple of the step, such as 0.3 of 0.1.
+    multiples = range(math.ceil(round(low / step, 6)), math.floor(round(high / step, 6)) + 1)
     ticks = {
         multiple * step: f"{100 * multiple * step:g}%" if in_percent else f"{multiple * step:g}"
         for multiple in multiples
@@ -47,7 +51,9 @@ def linear_axis(title: str, values: Collection[float], *, in_percent: bool = Fal
 def count_axis(title: str, counts: Collection[int]) -> Axis:
     """Return a logarithmic axis with a tick at each of two or more counts."""
     ticks: dict[float, str] = {count: f"{count:,}" for count in sorted(counts)}
-    return Axis(title, min(counts), max(counts), ticks, is_logarithmic=True)
+    # The lines' labels stand after their ends.
+    high = max(counts) * (max(counts) / min(counts)) ** _ROOM_FOR_LABELS
+    return Axis(title, min(counts), high, ticks, is_logarithmic=True)
 
 
 def _round_step(least: float) -> float:

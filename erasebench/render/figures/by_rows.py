@@ -3,7 +3,6 @@
 from erasebench.ranking.standings import DatasetRanking
 from erasebench.render.figures.axes import count_axis, linear_axis
 from erasebench.render.figures.looks import Looks
-from erasebench.render.figures.plane import unit_range
 from erasebench.render.figures.plot import Plot, Point
 from erasebench.render.figures.trade_off import curve_trace
 
@@ -37,7 +36,7 @@ def by_rows(dataset: DatasetRanking, looks: Looks) -> Plot | None:
     counts, leakages_shown = zip(*(point.position for point in points), strict=True)
     return Plot(
         count_axis("Labelled rows that the attacker has", {int(count) for count in counts}),
-        linear_axis("Leakage (lower is better)", unit_range(leakages_shown)),
+        linear_axis("Leakage (lower is better)", [0, 1, *leakages_shown]),
         points,
         [curve_trace(curve) for curve in curves],
     )

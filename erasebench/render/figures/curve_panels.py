@@ -7,9 +7,10 @@ that the score is made of, such as leakage and retention.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from erasebench.render.figures.axes import Axis
 from erasebench.render.figures.looks import Looks
-from erasebench.render.figures.plane import Plane, factors_of, unit_range
-from erasebench.render.figures.plot import Plot, Point
+from erasebench.render.figures.plane import Plane, factors_of
+from erasebench.render.figures.plot import Plot, Point, Trace
 from erasebench.render.figures.trade_off import curve_trace
 from erasebench.render.table import Table
 from erasebench.text.entries import format_value
@@ -25,21 +26,23 @@ def curve_panels(table: Table, looks: Looks) -> list[Plot]:
         return []
     plane = Plane(table.datasets, *factors, looks)
     ranked = plane.points(method for method in table.methods if method.is_entrant)
+    axes = plane.factor_axes(plane.points(table.methods))
+    front = replace(plane.front(ranked), is_faint=True)
     panels = []
     for label, methods in table.curves.items():
         curve = plane.points(methods)
         if curve:
             in_table = [point for point in ranked if point.method.label == label]
-            panels.append(_panel(plane, label, curve, in_table, ranked))
+            panels.append(_panel(label, curve, in_table, axes, front))
     return panels
 
 
 def _panel(
-    plane: Plane,
     label: str,
     curve: Sequence[Point],
     in_table: Sequence[Point],
-    ranked: Sequence[Point],
+    axes: tuple[Axis, Axis],
+    front: Trace,
 ) -> Plot:
     """Return the plot of one curve, whose ends are labelled with the parameter's value."""
     swept = curve[0].method.record.curve
@@ -50,11 +53,9 @@ def _panel(
         is_end = point is curve[0] or point is curve[-1]
         points.append(replace(point, label=format_value(value) if is_end else ""))
     points += [replace(point, label="as ranked") for point in in_table]
-    xs, ys = zip(*(point.position for point in [*points, *ranked]), strict=True)
     return Plot(
-        plane.across.axis(unit_range(xs)),
-        plane.up.axis(unit_range(ys)),
+        *axes,
         points,
-        [replace(plane.front(ranked), is_faint=True), curve_trace(curve)],
+        [front, curve_trace(curve)],
         heading=f"{label}, by {swept.parameter}",
     )

@@ -56,16 +56,6 @@ def figures_of(tables: Sequence[Table]) -> list[TableFigures | None]:
     return [_figures_of(table, looks) for table in tables]
 
 
-def families_in(tables: Sequence[Table]) -> None:
-    """Do nothing. It goes once the notebook's view calls `figures_of`."""
-
-
-def draw_figures(table: Table, families: None, file_format: str) -> dict[str, bytes]:
-    """Return a table's main figure as SVG. It goes once the notebook's view calls `figures_of`."""
-    [figures] = figures_of([table])
-    return {"": figures.svg()} if figures else {}
-
-
 def as_svg(picture: Picture, title: str) -> bytes:
     """Return the content of an SVG file, in which pointing at a marker names it."""
     return template("plot.svg").render(picture=picture, title=title).encode()

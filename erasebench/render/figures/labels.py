@@ -14,23 +14,50 @@ from erasebench.render.figures.picture import Anchor, Box, Marker, Position
 
 Segment = tuple[Position, Position]
 
-# How far from its marker's centre a label is tried, in pixels, and in how many directions.
-_DISTANCES = (10, 16, 24, 34, 46, 60, 78, 100, 130)
-_DIRECTIONS = 24
-# A place costs its distance, and this much for each marker on its leader and each line beneath it.
-_COST_OF_A_MARKER = 45
-_COST_OF_A_LINE = 40
-# So many of the first labels are placed at any cost. The others would only clutter the picture.
+# How far from its marker's centre a label is tried, in pixels.
+_DISTANCES = (12, 18, 26, 36, 48, 62, 80, 100)
+# The directions, as steps right and down. A label beside its marker is the easiest to read, so the
+# flat ones come first. None is upright, since such a leader would look like an interval.
+_DIRECTIONS = [
+    (side * round(math.cos(math.radians(slope)), 3), round(math.sin(math.radians(slope)), 3))
+    for slope in sorted(range(-75, 76, 15), key=abs)
+    for side in (1, -1)
+]
+# A place costs its distance, and this much for each marker on its leader, for each line beneath it,
+# and for each other marker that is so near to it that the label could be taken for that one's.
+_COST_OF_A_MARKER = 80
+_COST_OF_A_LINE = 30
+_COST_OF_A_NEIGHBOUR = 35
+_NEIGHBOURHOOD = 13
+# So many of the first labels are placed at any cost, in at most so many attempts.
 _ESSENTIAL_LABELS = 5
-_HIGHEST_COST = 62
+_ATTEMPTS = 8
+# The other labels stop once this share of the frame is covered.
+_MOST_COVERED = 0.12
+# Markers whose centres are closer than this overlap, so that no leader can tell them apart.
+_OVERLAP = 6
+# Labels that are closer than this would read as one.
+_GAP = 3
 # The free room around a label's letters.
 _PADDING = 2
 _WIDEST_LABEL = 190
 
 
+class Surroundings(NamedTuple):
+    """What a picture holds before it has labels."""
+
+    #: Labels stay within it.
+    frame: Box
+    #: The most important come first.
+    markers: Sequence[Marker]
+    #: Labels stay off these lines where they can.
+    paths: Sequence[Sequence[Position]]
+
+
 class Place(NamedTuple):
     """Where a label stands."""
 
+    marker: Marker
     lines: Sequence[str]
     box: Box
     anchor: Anchor
@@ -46,60 +73,104 @@ class Place(NamedTuple):
         return (self.box.left + self.box.right) / 2
 
 
-class Labeller:
+def place_labels(
+    labels: Sequence[tuple[str, Marker]], surroundings: Surroundings, highest_cost: float
+) -> list[Place]:
+    """Return the places of some markers' labels, of which the most important come first.
+
+    Only the first few may cost more than `highest_cost`. The others would clutter the picture.
+    """
+    in_order = _joined(labels[:_ESSENTIAL_LABELS])
+    essential = in_order
+    attempts = []
+    for _ in range(_ATTEMPTS):
+        labeller = _Labeller(surroundings)
+        left_out = [label for label in essential if not labeller.place(*label, math.inf)]
+        # Of two attempts that leave out as many, the better keeps the more important labels.
+        loss = len(left_out), sorted((-in_order.index(label) for label in left_out), reverse=True)
+        attempts.append((loss, labeller))
+        if not left_out:
+            break
+        # Earlier labels have walled these markers in, so they choose first next time.
+        essential = left_out + [label for label in essential if label not in left_out]
+    _, labeller = min(attempts, key=lambda attempt: attempt[0])
+
+    for label, marker in labels[_ESSENTIAL_LABELS:]:
+        if (
+            sum(place.box.area for place in labeller.places)
+            > _MOST_COVERED * surroundings.frame.area
+        ):
+            break
+        more_important = surroundings.markers[: surroundings.markers.index(marker)]
+        if not any(_overlap(marker, other) for other in more_important):
+            labeller.place(label, marker, highest_cost)
+    return labeller.places
+
+
+def _joined(labels: Sequence[tuple[str, Marker]]) -> list[tuple[str, Marker]]:
+    """Return the labels, of which those of overlapping markers are joined, one below another."""
+    names_by_marker: dict[Marker, list[str]] = {}
+    for label, marker in labels:
+        on_top = next((other for other in names_by_marker if _overlap(marker, other)), marker)
+        names_by_marker.setdefault(on_top, []).append(label)
+    return [(";\n".join(names), marker) for marker, names in names_by_marker.items()]
+
+
+def _overlap(first: Marker, second: Marker) -> bool:
+    """Return whether one marker covers much of the other."""
+    return math.dist(first.centre, second.centre) < _OVERLAP
+
+
+class _Labeller:
     """Places one label after another, each at the cheapest place that the earlier ones left."""
 
-    def __init__(
-        self, frame: Box, markers: Sequence[Marker], paths: Sequence[Sequence[Position]]
-    ) -> None:
-        """Labels stay within the `frame`, and off the `paths` where they can."""
-        self._frame = frame
-        self._markers = markers
-        self._marker_boxes = [marker.box for marker in markers]
-        self._segments = [segment for path in paths for segment in pairwise(path)]
-        self._places: list[Place] = []
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._frame = surroundings.frame
+        self._markers = surroundings.markers
+        self._marker_boxes = [marker.box for marker in self._markers]
+        self._segments = [segment for path in surroundings.paths for segment in pairwise(path)]
+        self.places: list[Place] = []
 
-    def place(self, label: str, marker: Marker) -> Place | None:
-        """Reserve and return a place for a marker's label, or return None if there is none."""
+    def place(self, label: str, marker: Marker, highest_cost: float) -> bool:
+        """Reserve a place for a marker's label, and return whether there was one."""
         # A marker that overlaps this one lies on every leader, and so cannot be avoided.
-        others = [
-            Box.around(other.centre, other.radius)
-            for other in self._markers
-            if math.dist(other.centre, marker.centre) > 1.5 * other.radius
-        ]
+        others = [other for other in self._markers if not _overlap(marker, other)]
+        bodies = [Box.around(other.centre, other.radius) for other in others]
+        neighbourhoods = [Box.around(other.centre, _NEIGHBOURHOOD) for other in others]
         best = None
-        cost_to_beat = math.inf if len(self._places) < _ESSENTIAL_LABELS else _HIGHEST_COST
-        for distance, place in self._candidates(label, marker.centre):
+        cost_to_beat = highest_cost
+        for distance, place in self._candidates(label, marker):
             if distance >= cost_to_beat:
                 break
             if not self._is_free(place):
                 continue
-            markers_crossed = sum(_cuts(place.leader, box) for box in others)
-            lines_covered = sum(_cuts(segment, place.box) for segment in self._segments)
-            cost = distance + _COST_OF_A_MARKER * markers_crossed + _COST_OF_A_LINE * lines_covered
+            cost = (
+                distance
+                + _COST_OF_A_MARKER * sum(_cuts(place.leader, body) for body in bodies)
+                + _COST_OF_A_LINE * sum(_cuts(segment, place.box) for segment in self._segments)
+                + _COST_OF_A_NEIGHBOUR * sum(map(place.box.overlaps, neighbourhoods))
+            )
             if cost < cost_to_beat:
                 best = place
                 cost_to_beat = cost
-        if best:
-            self._places.append(best)
-        return best
+        if best is None:
+            return False
+        self.places.append(best)
+        return True
 
-    def _candidates(self, label: str, centre: Position) -> Iterator[tuple[float, Place]]:
+    def _candidates(self, label: str, marker: Marker) -> Iterator[tuple[float, Place]]:
         """Yield the places around a marker with their distances, nearest first."""
+        x, y = marker.centre
         widest = min(_WIDEST_LABEL, 0.65 * (self._frame.right - self._frame.left))
-        lines = wrapped(label, widest)
+        lines = [line for name in label.splitlines() for line in wrapped(name, widest)]
         width = max(map(text_width, lines), default=0) + 2 * _PADDING
         height = LINE_HEIGHT * len(lines) + _PADDING
-        angles = [2 * math.pi * index / _DIRECTIONS for index in range(_DIRECTIONS)]
-        # A label beside its marker is the easiest to read, so those directions come first.
-        directions = [(round(math.cos(angle), 3), round(math.sin(angle), 3)) for angle in angles]
-        directions.sort(key=lambda direction: abs(direction[1]))
         for distance in _DISTANCES:
-            for right, down in directions:
-                end = (centre[0] + distance * right, centre[1] + distance * down)
+            for right, down in _DIRECTIONS:
+                end = (x + distance * right, y + distance * down)
                 for anchor, left, top in _corners_at(end, right, down, width, height):
                     box = Box(left, top, left + width, top + height)
-                    yield distance, Place(lines, box, anchor, (centre, end))
+                    yield distance, Place(marker, lines, box, anchor, (marker.centre, end))
 
     def _is_free(self, place: Place) -> bool:
         """Return whether a label there, and its leader, would keep clear of all that they must."""
@@ -107,12 +178,13 @@ class Labeller:
             return False
         if any(place.box.overlaps(box) for box in self._marker_boxes):
             return False
+        with_gap = place.box.grown(_GAP)
         return not any(
-            place.box.overlaps(other.box)
+            with_gap.overlaps(other.box)
             or _cuts(place.leader, other.box)
             or _cuts(other.leader, place.box)
             or _cross(place.leader, other.leader)
-            for other in self._places
+            for other in self.places
         )
 
 

@@ -1,17 +1,15 @@
 """Turn a plot into a picture of a given size."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from erasebench.render.figures.labels import Labeller
+from erasebench.render.figures.labels import Place, Surroundings, place_labels
 from erasebench.render.figures.lettering import LINE_HEIGHT, text_width, wrapped
 from erasebench.render.figures.picture import (
     INK,
     Band,
     Box,
     Lines,
-    Marker,
     Pen,
     Picture,
     Position,
@@ -26,15 +24,16 @@ class Size(NamedTuple):
     width: int
     #: The height between the axes. Their titles and ticks come on top of it.
     frame_height: int
-    most_labels: int
+    #: The higher, the more labels there are, and the further from their markers.
+    highest_label_cost: int
 
 
 #: For a phone, which shows it as large as it was drawn.
-NARROW = Size(296, 290, most_labels=9)
-WIDE = Size(560, 380, most_labels=24)
+NARROW = Size(296, 290, highest_label_cost=20)
+WIDE = Size(560, 380, highest_label_cost=40)
 #: For a file, in which nobody may be able to point at a marker.
-PRINTED = Size(700, 460, most_labels=60)
-PANEL = Size(230, 170, most_labels=3)
+PRINTED = Size(700, 460, highest_label_cost=55)
+PANEL = Size(230, 170, highest_label_cost=20)
 
 
 # The room between the frame and the ends of an axis, for the markers and labels that lie there.
@@ -95,7 +94,15 @@ def lay_out(plot: Plot, size: Size) -> Picture:
     # What is drawn later lies on top: filled markers on hollow ones, and the first on the rest.
     picture.markers = sorted(markers, key=lambda marker: marker.is_hollow)
     picture.markers.reverse()
-    _add_labels(picture, plot, markers, Labeller(frame.box, markers, bold_paths), size)
+
+    labels = [
+        (point.label, marker)
+        for point, marker in zip(plot.points, markers, strict=True)
+        if point.label
+    ]
+    surroundings = Surroundings(frame.box, markers, bold_paths)
+    for place in place_labels(labels, surroundings, size.highest_label_cost):
+        _add_label(picture, place)
     return picture
 
 
@@ -120,19 +127,12 @@ def _add_axes(picture: Picture, frame: _Frame) -> None:
     picture.lines.append(Lines(Pen(INK), [[(left, top), (left, bottom), (right, bottom)]]))
 
 
-def _add_labels(
-    picture: Picture, plot: Plot, markers: Sequence[Marker], labeller: Labeller, size: Size
-) -> None:
-    """Label the first points, as many as the size allows. A leader has its marker's colour."""
-    labelled = [pair for pair in zip(plot.points, markers, strict=True) if pair[0].label]
-    for point, marker in labelled[: size.most_labels]:
-        place = labeller.place(point.label, marker)
-        if place is None:
-            continue
-        pen = Pen(marker.look.colour, width=0.8)
-        picture.lines.append(Lines(pen, [place.leader], are_leaders=True))
-        top = place.box.top + 1
-        picture.texts += text_lines(place.lines, place.x, top, place.anchor, is_label=True)
+def _add_label(picture: Picture, place: Place) -> None:
+    """Write a label, and draw its leader in its marker's colour."""
+    pen = Pen(place.marker.look.colour, width=0.8)
+    picture.lines.append(Lines(pen, [place.leader], are_leaders=True))
+    top = place.box.top + 1
+    picture.texts += text_lines(place.lines, place.x, top, place.anchor, is_label=True)
 
 
 #: What `templates/plots.html` needs among a page's variables.

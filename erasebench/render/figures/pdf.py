@@ -2,10 +2,11 @@
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
+from matplotlib.patheffects import withStroke
 
 from erasebench.render.figures.canvas import render_figure
 from erasebench.render.figures.lettering import FONT_SIZE
-from erasebench.render.figures.picture import BAND_COLOUR, INK, Picture
+from erasebench.render.figures.picture import BAND_COLOUR, INK, Marker, Picture
 
 # At this scale a sheet is as wide as a paper's page of text.
 _PIXELS_PER_INCH = 100
@@ -33,10 +34,7 @@ def as_pdf(picture: Picture) -> bytes:
                 outline.set_linestyle((0, dashes) if dashes else "solid")
                 axes.add_patch(outline)
         for marker in picture.markers:
-            colour = marker.look.colour
-            fill, edge = ("white", colour) if marker.is_hollow else (colour, "white")
-            width = (1.3 if marker.is_hollow else 0.5) * _POINTS_PER_PIXEL
-            axes.add_patch(Polygon(marker.corners, facecolor=fill, edgecolor=edge, linewidth=width))
+            axes.add_patch(_outline(marker))
         for text in picture.texts:
             axes.text(
                 *text.position,
@@ -47,3 +45,12 @@ def as_pdf(picture: Picture) -> bytes:
             )
 
     return render_figure(draw, "pdf")
+
+
+def _outline(marker: Marker) -> Polygon:
+    """Return a marker's shape. A filled one has a white rim, which parts it from those below."""
+    colour = marker.look.colour
+    if marker.is_hollow:
+        return Polygon(marker.corners, facecolor="white", edgecolor=colour, linewidth=0.8)
+    rim = withStroke(linewidth=2 * _POINTS_PER_PIXEL, foreground="white")
+    return Polygon(marker.corners, facecolor=colour, linewidth=0, path_effects=[rim])

@@ -17,10 +17,7 @@ Anchor = Literal["start", "middle", "end"]
 
 INK = "#1b1f24"
 BAND_COLOUR = "#ddf0e3"
-#: The radius of a filled marker. A hollow one is larger, so that it shows around a filled one.
 RADIUS = 5.0
-HOLLOW_RADIUS = 5.8
-SMALL_RADIUS = 2.8
 
 
 class Box(NamedTuple):
@@ -34,8 +31,16 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, centre: Position, radius: float) -> "Box":
         """Return the square around a circle."""
-        x, y = centre
-        return cls(x - radius, y - radius, x + radius, y + radius)
+        return cls(*centre, *centre).grown(radius)
+
+    @property
+    def area(self) -> float:
+        """Its width times its height."""
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def grown(self, margin: float) -> "Box":
+        """Return it with a margin on every side."""
+        return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
     def overlaps(self, other: "Box") -> bool:
         """Return whether the two have an area in common."""

@@ -1,9 +1,10 @@
 """Methods as points in the plane of two metrics, on one dataset or as means over several."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from erasebench.ranking.estimates import NOT_RUN
 from erasebench.ranking.standings import DatasetRanking, MethodResults, MetricInfo, Section
 from erasebench.ranking.uncertainty import Interval
 from erasebench.ranking.weighting import Weighting
@@ -12,6 +13,8 @@ from erasebench.render.figures.looks import Looks
 from erasebench.render.figures.picture import INK, Pen, Position
 from erasebench.render.figures.plot import Point, Trace
 
+# A factor of the score is shown over at least this range, so that trifles look like trifles.
+_LEAST_RANGE = 0.2
 _INTERVAL = Pen("#b9c0c7")
 _FRONT = Pen(INK, dashes=(5, 3))
 
@@ -34,7 +37,18 @@ class Measure(NamedTuple):
 
     def axis(self, values: Sequence[float]) -> Axis:
         """Return an axis that holds these values."""
-        return linear_axis(self.title, values, in_percent=self.metric.number_format.endswith("%"))
+        axis = linear_axis(self.title, values, in_percent=self.metric.number_format.endswith("%"))
+        return replace(axis, higher_is_better=self.metric.higher_is_better)
+
+    def factor_axis(self, values: Sequence[float]) -> Axis:
+        """Return an axis for a factor of the score, which lies between 0 and 1.
+
+        Leakage, of which less is better, gets that whole range: it matters how far it is from none.
+        """
+        if not self.metric.higher_is_better:
+            return self.axis([0, 1, *values])
+        highest = max(_LEAST_RANGE, *values)
+        return self.axis([highest - _LEAST_RANGE, highest, *values])
 
 
 def factors_of(dataset: DatasetRanking) -> tuple[Measure, Measure] | None:
@@ -75,15 +89,19 @@ class Plane:
 
     def intervals(self, points: Iterable[Point]) -> Trace:
         """Return the 95% intervals of the points, in both directions."""
-        paths = []
+        flat = []
+        upright = []
         for point in points:
-            x = self._mean(point.method, self.across)
-            y = self._mean(point.method, self.up)
-            if x and x.margin and y:
-                paths.append([(x.mean - x.margin, y.mean), (x.mean + x.margin, y.mean)])
-            if x and y and y.margin:
-                paths.append([(x.mean, y.mean - y.margin), (x.mean, y.mean + y.margin)])
-        return Trace(_INTERVAL, paths, "95% interval", is_faint=True)
+            x, y = point.position
+            across = self._mean(point.method, self.across)
+            up = self._mean(point.method, self.up)
+            if across and across.margin:
+                flat.append([(x - across.margin, y), (x + across.margin, y)])
+            if up and up.margin:
+                upright.append([(x, y - up.margin), (x, y + up.margin)])
+        # Or a measure that has no intervals would seem to be exact.
+        meaning = "95% interval" if upright else f"95% interval, known only for {self.across.name}"
+        return Trace(_INTERVAL, flat + upright, meaning, is_faint=True)
 
     def front(self, points: Iterable[Point]) -> Trace:
         """Return one dataset's Pareto front, as steps that enclose the points which it beats."""
@@ -95,24 +113,36 @@ class Plane:
             path.append((x, y))
         return Trace(_FRONT, [path] if len(path) > 1 else [], "Pareto front")
 
+    def factor_axes(self, points: Sequence[Point]) -> tuple[Axis, Axis]:
+        """Return both axes, if both measures are factors of the score."""
+        positions = [point.position for point in points]
+        # An interval may reach beyond 0 or 1, where no factor can lie.
+        for path in self.intervals(points).paths:
+            positions += [(min(max(x, 0), 1), min(max(y, 0), 1)) for x, y in path]
+        xs, ys = zip(*positions, strict=True)
+        return self.across.factor_axis(xs), self.up.factor_axis(ys)
+
     def _mean(self, method: MethodResults, measure: Measure) -> Interval | None:
-        """Return the method's mean over the datasets, or None if any has no value for it."""
+        """Return the method's mean over the datasets, or None if any has no value for it.
+
+        Its margin is 0 unless every dataset has one.
+        """
         intervals = []
+        has_margin = True
         for dataset in self.datasets:
             results = dataset.method(method.label)
-            estimate = results.estimate(measure.metric.label) if results else None
-            if estimate is None or estimate.mean is None:
+            estimate = results.estimate(measure.metric.label) if results else NOT_RUN
+            if estimate.mean is None:
                 return None
             intervals.append(Interval(estimate.mean, estimate.margin or 0))
-        return Weighting.of([dataset.record for dataset in self.datasets]).interval(intervals)
+            has_margin = has_margin and estimate.margin is not None
+        mean, margin = Weighting.of([dataset.record for dataset in self.datasets]).interval(
+            intervals
+        )
+        return Interval(mean, margin if has_margin else 0)
 
 
 def is_on_front(method: MethodResults) -> bool:
     """Return whether a method is on its dataset's Pareto front, of those without extra labels."""
     standing = method.standing
     return bool(standing and standing.is_on_front and method.section is Section.MAIN)
-
-
-def unit_range(values: Iterable[float]) -> list[float]:
-    """Return the values with 0 and 1, so that a factor of the score has one scale in all plots."""
-    return [0, 1, *values]

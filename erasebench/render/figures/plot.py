@@ -8,15 +8,9 @@ from erasebench.ranking.standings import MethodResults, Section
 from erasebench.render.fields import one_line
 from erasebench.render.figures.axes import Axis
 from erasebench.render.figures.looks import CIRCLE, GREY, Look
-from erasebench.render.figures.picture import (
-    HOLLOW_RADIUS,
-    RADIUS,
-    SMALL_RADIUS,
-    Marker,
-    Pen,
-    Position,
-)
+from erasebench.render.figures.picture import RADIUS, Marker, Pen, Position
 
+_RADIUS_ON_A_CURVE = 2.8
 _HOLLOW_SIGN = Marker(
     (0, 0), Look(GREY, CIRCLE), is_hollow=True, key_name="hollow: gets extra labels, ranked apart"
 )
@@ -41,12 +35,9 @@ class Point:
 
     def marker_at(self, centre: Position) -> Marker:
         """Return its marker at this place of a picture."""
-        sign = self.sign
-        if self.method.section is Section.CURVES:
-            radius = SMALL_RADIUS
-        else:
-            radius = HOLLOW_RADIUS if sign.is_hollow else RADIUS
-        return replace(sign, centre=centre, radius=radius, description=one_line(self.description))
+        radius = _RADIUS_ON_A_CURVE if self.method.section is Section.CURVES else RADIUS
+        description = one_line(self.description)
+        return replace(self.sign, centre=centre, radius=radius, description=description)
 
 
 @dataclass(frozen=True)
@@ -73,6 +64,13 @@ class Plot:
     #: The horizontal axis is leakage, and is shaded up to this value.
     budget: float | None = None
     heading: str = ""
+
+    @property
+    def best_corner(self) -> str:
+        """Where the best points lie, such as "top left"."""
+        vertical = "top" if self.up.higher_is_better else "bottom"
+        horizontal = "right" if self.across.higher_is_better else "left"
+        return f"{vertical} {horizontal}"
 
     @property
     def erasers_by_family(self) -> dict[str, list[Marker]]:

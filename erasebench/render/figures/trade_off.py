@@ -14,7 +14,7 @@ from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.ranking.task_metric import task_metric
 from erasebench.render.figures.looks import GREY, Looks
 from erasebench.render.figures.picture import Pen
-from erasebench.render.figures.plane import Measure, Plane, factors_of, is_on_front, unit_range
+from erasebench.render.figures.plane import Measure, Plane, factors_of, is_on_front
 from erasebench.render.figures.plot import Plot, Point, Trace
 
 # So many of the best erasers are labelled before any other.
@@ -32,8 +32,6 @@ class TradeOff:
     plot: Plot
     #: None if the data has no task, or the score is not made of retention.
     task_plot: Plot | None
-    #: Where the best erasers lie in the first plot, such as "top left".
-    best_corner: str
 
 
 def dataset_trade_off(
@@ -125,9 +123,7 @@ def _trade_off(
     if task and plane.up.metric.label == ranking.retention:
         task_plane = replace(plane, up=Measure(task, f"Task {task.heading}"))
         task_plot = _task_plot(task_plane, methods, budget)
-    return TradeOff(
-        _factor_plot(plane, methods, budget, curves), task_plot, ranking.rule.best_corner
-    )
+    return TradeOff(_factor_plot(plane, methods, budget, curves), task_plot)
 
 
 def _factor_plot(
@@ -150,9 +146,7 @@ def _factor_plot(
             name = curve[0].sign.key_name
             traces.append(replace(curve_trace(curve), meaning=f"trade-off curve of {name}"))
             points += curve
-    xs, ys = zip(*(point.position for point in points), strict=True)
-    across = plane.across.axis(unit_range(xs))
-    return Plot(across, plane.up.axis(unit_range(ys)), points, traces, budget)
+    return Plot(*plane.factor_axes(points), points, traces, budget)
 
 
 def _task_plot(plane: Plane, methods: Sequence[MethodResults], budget: float | None) -> Plot | None:
@@ -164,7 +158,7 @@ def _task_plot(plane: Plane, methods: Sequence[MethodResults], budget: float | N
         return None
     _, before = untouched.position
     xs, ys = zip(*(point.position for point in points), strict=True)
-    across = plane.across.axis(unit_range(xs))
+    across = plane.across.factor_axis(xs)
     intervals = plane.intervals(points)
     interval_ends = [y for path in intervals.paths for _, y in path]
     level = [(across.low, before), (across.high, before)]
