@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
+from erasebench.ranking.paired import outcome_of, paired_lead
 from erasebench.ranking.standings import MethodResults, NoRank, Standing, competes
-from erasebench.ranking.uncertainty import is_clear_lead
 from erasebench.ranking.weighting import ONE_DATASET, Weighting
 
 
@@ -77,13 +77,4 @@ def rank_order(
 
 def _compare(first: Standing, second: Standing, weighting: Weighting) -> int:
     """Return 1 if the first is clearly ahead, −1 if the second is, and 0 for a tie."""
-    leads = []
-    for ours, theirs in zip(first.merits, second.merits, strict=True):
-        lead = ours.lead_over(theirs)
-        if lead is None:  # They share no seed on this dataset.
-            return 0
-        leads.append(lead)
-    mean, margin = weighting.interval(leads)
-    if is_clear_lead(mean, margin):
-        return 1
-    return -1 if is_clear_lead(-mean, margin) else 0
+    return outcome_of(paired_lead(first, second, weighting))

@@ -1,42 +1,159 @@
-"""The command that computes a row of a table again."""
+"""The commands that print a table from its raw results, and that compute a row or a table again.
+
+A *pack* is many stored results in one file. A *protocol* is a numbered version of the rules for
+splitting and auditing, and only the newest one runs. A *series* is a suite under one profile and
+protocol.
+"""
 
 import shlex
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from erasebench.ranking.standings import DatasetRanking, MethodResults
+from erasebench.render.table import Table, TableKind
+from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.protocols import PROTOCOL
+from erasebench.results.result import Series
 from erasebench.text.entries import Entry
+
+#: A flag's name without its dashes, and its value.
+Flag = tuple[str, object]
+_LAYOUTS = {TableKind.SUMMARY: "summary", TableKind.PAPER: "paper"}
+
+
+class Command(NamedTuple):
+    """A command for a whole table, with what it does."""
+
+    #: "print" shows the table from its packs, and "run" computes it. "verify" computes each cell of
+    #: the packs with its recorded settings. "renew" runs the suite under today's protocol, where an
+    #: earlier one made the table.
+    purpose: Literal["print", "run", "verify", "renew"]
+    text: str
 
 
 def rerun_command(dataset: DatasetRanking, method: MethodResults) -> str:
     """Return the command that computes a method's results on a dataset, or "" if none can.
 
     There is no such command for a user's own files, for an eraser that was fitted on a finder's
-    guesses, or for results under an earlier protocol (the rules for splitting and auditing).
+    guesses, or for results under an earlier protocol.
     """
-    result = dataset.newest
     record = method.record
-    if result.data is None or result.is_on_own_data or result.protocol != PROTOCOL:
+    if not _is_on_plugins_data(dataset) or dataset.series.protocol != PROTOCOL:
         return ""
     if record.is_from_file or record.guide:
         return ""
+    flags = [
+        *_series_flags(dataset.series),
+        ("dataset", dataset.newest.dataset_entry),
+        ("eraser", Entry(record.name, record.parameters).label),
+        *_size_flags(dataset, method),
+        *_audit_flags([method]),
+    ]
+    return _command("run", flags)
+
+
+def table_commands(table: Table, packs: Sequence[str]) -> list[Command]:
+    """Return the commands that print a whole table and compute it again, as far as any can.
+
+    `packs` are the names of the files that hold its raw results.
+    """
+    if table.series is None:
+        return []
+    commands = []
+    if packs:
+        flags = [*_series_flags(table.series), ("layout", _LAYOUTS.get(table.kind, "details"))]
+        # A ranking over several kinds of data is on the datasets that its suite declares.
+        if table.is_of_one_dataset or (table.is_ranked and table.modality):
+            flags += [("dataset", dataset.label) for dataset in table.datasets]
+        commands.append(Command("print", _command("leaderboard", flags, packs)))
+    computing = _computing_command(table, table.series, packs)
+    return [*commands, computing] if computing else commands
+
+
+def _computing_command(table: Table, series: Series, packs: Sequence[str]) -> Command | None:
+    """Return the command that computes a table again, or None if it needs a user's own files."""
+    runs = _runs_behind(table)
+    records = [method.record for _, method in runs]
+    if not all(map(_is_on_plugins_data, table.datasets)):
+        return None
+    if any(record.is_from_file or record.has_objects for record in records):
+        return None
+    # Such a suite is a file, whose place no result records.
+    is_red_team = any(dataset.newest.suite_role == "red-team" for dataset in table.datasets)
+    has_own_settings = is_red_team or any(record.tuning or record.curve for record in records)
+
+    flags = _series_flags(series)
+    if series.profile == PAPER_PROFILE or not runs:
+        # The suite and its profile decide all that runs for a paper's tables, or for the finders'.
+        return Command("run" if series.protocol == PROTOCOL else "renew", _command("run", flags))
+    flags += [("dataset", dataset.newest.dataset_entry) for dataset in table.datasets]
+    if series.protocol != PROTOCOL:
+        if has_own_settings:
+            return None
+        return Command("renew", _command("run", flags + _size_flags(*runs[0])))
+
+    sizes = {tuple(_size_flags(dataset, method)) for dataset, method in runs}
+    if any(record.guide for record in records):
+        # No flag names an eraser together with its finder, so the suite must list them.
+        return Command("run", _command("run", flags + _size_flags(*runs[0])))
+    if has_own_settings or len(sizes) > 1:
+        datasets = [("dataset", dataset.label) for dataset in table.datasets]
+        return Command("verify", _command("verify", datasets, packs)) if packs else None
+
+    erasers = dict.fromkeys(record.entry or record.label for record in records)
+    flags += [("eraser", entry) for entry in erasers]
+    flags += _size_flags(*runs[0])
+    flags += _audit_flags(method for _, method in runs)
+    flags.append(("layout", _LAYOUTS.get(table.kind, "details")))
+    return Command("run", _command("run", flags))
+
+
+def _runs_behind(table: Table) -> list[tuple[DatasetRanking, MethodResults]]:
+    """Return the current results of the table's methods on each of its datasets."""
+    labels = {method.record.label for method in table.methods}
+    return [
+        (dataset, method)
+        for dataset in table.datasets
+        for method in dataset.methods
+        if method.record.label in labels and not method.is_superseded
+    ]
+
+
+def _is_on_plugins_data(dataset: DatasetRanking) -> bool:
+    """Return whether the data was loaded, from a dataset plugin and not from a user's file."""
+    return dataset.is_loaded and not dataset.newest.is_on_own_data
+
+
+def _series_flags(series: Series) -> list[Flag]:
+    """Return the flags that name a series' suite and profile."""
+    return [("suite", series.suite), ("profile", series.profile)]
+
+
+def _size_flags(dataset: DatasetRanking, method: MethodResults) -> list[Flag]:
+    """Return the flags for the rows, seeds and threads that a method ran with."""
+    flags: list[Flag] = []
+    data = dataset.newest.data
+    if data and data.max_rows:
+        flags.append(("max-rows", data.max_rows))
     # `method.scores` holds the scores by seed.
     first_seed = min(method.scores)
-    flags: list[tuple[str, object]] = [
-        ("suite", result.suite),
-        ("profile", result.profile),
-        ("dataset", result.dataset_entry),
-        ("eraser", Entry(record.name, record.parameters).label),
-    ]
-    if result.data.max_rows:
-        flags.append(("max-rows", result.data.max_rows))
     if first_seed:
         flags.append(("first-seed", first_seed))
     flags.append(("seeds", max(method.scores) - first_seed + 1))
     if method.threads != 1:
         flags.append(("threads", method.threads))
-    scores = method.scores[first_seed].values()
-    flags += [("metric", score.label) for score in scores]
-    attackers = dict.fromkeys(attacker.label for score in scores for attacker in score.panel)
-    flags += [("attacker", label) for label in attackers]
-    words = (f"--{name}={shlex.quote(str(value))}" for name, value in flags)
-    return f"erasebench run {' '.join(words)}"
+    return flags
+
+
+def _audit_flags(methods: Iterable[MethodResults]) -> list[Flag]:
+    """Return the flags for the metrics and attackers that these methods met on their first seed."""
+    scores = [score for method in methods for score in method.scores[min(method.scores)].values()]
+    metrics = [("metric", score.label) for score in scores]
+    attackers = [("attacker", attacker.label) for score in scores for attacker in score.panel]
+    return list(dict.fromkeys([*metrics, *attackers]))
+
+
+def _command(name: str, flags: Iterable[Flag], places: Sequence[str] = ()) -> str:
+    """Return a command as a shell takes it."""
+    words = [f"--{flag}={shlex.quote(str(value))}" for flag, value in flags]
+    return " ".join(["erasebench", name, *map(shlex.quote, places), *words])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from erasebench.ranking.estimates import Estimate
 from erasebench.ranking.verdicts import Verdict
-from erasebench.render.table import Column, ColumnKind, Mark, Number, Quartiles, Rank, Row
+from erasebench.render.table import Column, ColumnKind, Mark, Number, Quartiles, Rank, Row, Table
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,23 @@ def heading_of(column: Column) -> str:
     if column.higher_is_better is None:
         return column.heading
     return f"{column.heading} {'↑' if column.higher_is_better else '↓'}"
+
+
+def untouched_text(table: Table, column: Column) -> str:
+    """Return a metric's mean before erasure, which gives its column a scale, or "" if it has none.
+
+    That is the mean of the control that the table's ranking compares the erasers with.
+    """
+    is_of_metric = column.kind in (ColumnKind.FACTOR, ColumnKind.ATTACK, ColumnKind.METRIC)
+    ranking = table.datasets[0].ranking if table.is_ranked else None
+    if ranking is None or not is_of_metric:
+        return ""
+    for row in table.rows:
+        estimate = row.estimate(column)
+        is_control = row.method is not None and row.method.label == ranking.control
+        if is_control and estimate and estimate.mean is not None:
+            return format(estimate.mean, column.number_format)
+    return ""
 
 
 def one_line(text: str) -> str:

@@ -12,11 +12,13 @@ from functools import cache
 
 import jinja2
 
+from erasebench.ranking.uncertainty import TIE
 from erasebench.render.bibliography import references
 from erasebench.render.commands import rerun_command
-from erasebench.render.fields import field_of, heading_of, one_line, rank_text
+from erasebench.render.fields import field_of, heading_of, one_line, rank_text, untouched_text
 from erasebench.render.folding import fold_by_count
 from erasebench.render.legend import mark_lines, protocol_warnings, remark_lines, section_title
+from erasebench.render.script_data import comparable_names, script_data, sort_key
 from erasebench.results.notes import note_lines
 from erasebench.text.entries import format_value
 from erasebench.text.wording import format_duration
@@ -54,8 +56,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
     environment.globals |= {
         "version": __version__,
+        "tie": TIE,
+        "zip": zip,
+        "comparable_names": comparable_names,
+        "script_data": script_data,
+        "sort_key": sort_key,
+        "untouched_text": untouched_text,
         "field_of": field_of,
         "heading_of": heading_of,
         "fold_by_count": fold_by_count,

@@ -119,9 +119,11 @@ def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
     """
     comments = ["These tables need the package booktabs.", *legend_lines(tables)]
     floats = []
+    caveats = []
     for table in tables:
         if table.status_without_data or not table.rows:
-            comments += note_lines(table.notes)
+            comments += note_lines(note for note in table.notes if note.kind is not NoteKind.CAVEAT)
+            caveats += [note for note in table.notes if note.kind is NoteKind.CAVEAT]
         elif in_full:
             floats += _floats(table)
         elif table.kind is TableKind.DATASET and table.is_ranked:
@@ -137,6 +139,10 @@ def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
         blocks.append(_source(page, label if uses[label] == 1 else f"{label}:{uses[label]}"))
         if number % _FLOATS_AT_ONCE == 0:
             blocks.append(r"\clearpage")
+    # A table without rows has no float to print its caveats in. They become text, unless another
+    # table's float prints them.
+    in_floats = {note for table in tables if table.rows for note in table.caveats}
+    blocks += map(_escape, note_lines(note for note in caveats if note not in in_floats))
     return "\n\n".join(blocks) + "\n"
 
 

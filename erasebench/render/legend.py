@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import MethodResults, Section
 from erasebench.render.table import Column, Mark, Number, Row, Table, TableKind
 from erasebench.results.notes import NoteKind
@@ -64,13 +65,19 @@ def numbers_in(rows: Iterable[Row], columns: Sequence[Column]) -> list[Number]:
 
 
 def remark_lines(tables: Iterable[Table]) -> list[str]:
-    """Return the suites' remarks on these tables' methods, and explain any "mapped back"."""
+    """Return the suites' remarks on these tables' methods, and explain any "mapped back".
+
+    Methods with the same remark share one line.
+    """
     methods: list[MethodResults] = [method for table in tables for method in table.methods]
-    records = (method.record for method in methods)
-    lines = [f"{record.name}: {record.remark}" for record in records if record.remark]
+    remarked = (method.record for method in methods if method.record.remark)
+    lines = [
+        f"{', '.join(dict.fromkeys(record.name for record in records))}: {remark}"
+        for remark, records in group_by(remarked, lambda record: record.remark).items()
+    ]
     if any(method.is_mapped_back for method in methods):
         lines.append(_MAPPED_BACK)
-    return list(dict.fromkeys(lines))
+    return lines
 
 
 def section_title(section: Section) -> str:

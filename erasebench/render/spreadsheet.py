@@ -23,7 +23,9 @@ from erasebench.text.formulas import escape_formula
 #: One line of a sheet, by the names of its columns.
 Record = dict[str, object]
 _LAST_COLUMNS = ("modality", "protocol", "notes")
-_DECIMALS = 6
+# A number keeps so many decimals, and twice as many if it is small, as a squared error may be.
+_DECIMALS = 4
+_SMALL = 0.01
 _SCORE_COLUMNS = (
     *("suite", "dataset", "eraser", "seed", "metric", "value", "status", "reason", "profile"),
     *("table_id", "eraser_version", "higher_is_better", "margin", "floor", "source"),
@@ -49,7 +51,7 @@ def render_as_shown(tables: Sequence[Table]) -> str:
     """Return one sheet with the rows and headings that a page shows for tables of any kind.
 
     A value's interval, standard deviation and marks get columns of their own. The first line of
-    each table has its notes.
+    each table has its title and notes. With several tables, every line has the title.
     """
     records = []
     for table in tables:
@@ -61,8 +63,10 @@ def render_as_shown(tables: Sequence[Table]) -> str:
                 record["Section"] = section_title(row.section)
             for column in table.columns:
                 record |= _shown_fields(row, column)
-            record["Table"] = table.caption.title
-            record["Notes"] = " ".join(notes) if row is table.rows[0] else ""
+            if row is table.rows[0] or len(tables) > 1:
+                record["Table"] = table.caption.title
+            if row is table.rows[0]:
+                record["Notes"] = " ".join(notes)
             records.append(record)
     last_columns = ["Section", "Table", "Notes"]
     filled = {name for record in records for name, value in record.items() if value is not None}
@@ -113,7 +117,9 @@ def _rounded(number: float | None) -> float | None:
     """Return a number without the last digits, which are noise and differ between processors."""
     if number is None:
         return None
-    return round(number, _DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
+    if abs(number) >= _SMALL:
+        return round(number, _DECIMALS)
+    return round(number, 2 * _DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def _row_record(table: Table, row: Row, method: MethodResults) -> Record:

@@ -39,12 +39,13 @@ def render(tables: Sequence[Table]) -> str:
         return suites.index(board.table.datasets[0].series.suite), bool(board.dataset)
 
     boards.sort(key=position)
+    kinds = sorted({table.modality for table in tables if table.modality})
     return template("page.html").render(
         PLOT_VARIABLES,
         boards=boards,
         tables=tables,
         datasets=list(dict.fromkeys(board.dataset for board in boards if board.dataset)),
-        families=sorted({method.family for table in tables for method in table.methods}),
+        kinds=kinds if len(kinds) > 1 else [],
         legend=legend_lines(tables),
     )
 

@@ -95,6 +95,8 @@ class Board:
         self._view = view
         of_erasers, of_finders = _select(results, view)
         selected = of_erasers + of_finders
+        #: The results of the view's suite, profile and datasets.
+        self.results = selected
         self._eraser_results = of_erasers
         self._suites = {result.suite for result in selected}
 

@@ -33,7 +33,8 @@ def site(paths: Iterable[Path], view: View, folder: Path | None, figures: Path |
     unusable = [flag for flag in is_given if is_given[flag]]
     if unusable:
         raise InputError(f"The site has every table in full. Leave out {', '.join(unusable)}.")
-    write_site(contents_of(leaderboard(paths, view, figures)), folder)
+    board = leaderboard(paths, view, figures)
+    write_site(contents_of(board), folder, packs_within(board.results))
     return folder / menu.INDEX
 
 
@@ -43,12 +44,12 @@ def contents_of(board: Board) -> Contents:
 
 
 def packs_within(results: Iterable[Result]) -> list[Pack]:
-    """Return a pack of these results for each suite and profile, to be written within the site."""
-    groups = group_by(results, lambda result: (result.suite, result.profile))
+    """Return a pack of these results for each suite, profile and protocol, for the site to hold."""
+    groups = group_by(results, lambda result: (result.suite, result.profile, result.protocol))
     packs = []
     with TemporaryDirectory() as scratch:
-        for (suite, profile), group in sorted(groups.items()):
-            name = f"{file_name(suite)}.{file_name(profile)}{ENDING}"
+        for (suite, profile, protocol), group in sorted(groups.items()):
+            name = f"{file_name(suite)}.{file_name(profile)}.protocol-{protocol}{ENDING}"
             write_pack(Path(scratch, name), group)
             content = Path(scratch, name).read_bytes()
             packs.append(Pack(f"results/{name}", {result.series for result in group}, content))

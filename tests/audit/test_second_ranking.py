@@ -264,7 +264,7 @@ def test_the_frame_and_the_site_have_the_second_ranking(cli):
 
     assert frame["budget_place"].dropna().to_dict() == {"visual": 1, "wordy": 2}
     assert frame.index[frame["proven"]].tolist() == ["visual"]
-    caption = "<caption>Most kept at leakage up to 0.1</caption>"
+    caption = ">Most kept at leakage up to 0.1</h"
     [ranking] = Path("site/rankings").iterdir()
     assert ranking.read_text("utf-8").count(caption) == 3  # Overall, and for each kind of data.
     assert caption in Path("site/datasets/photos.html").read_text("utf-8")

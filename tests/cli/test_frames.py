@@ -45,7 +45,7 @@ def test_derived_and_changed_frames_are_plain(board):
 def test_a_notebook_shows_the_table_with_its_figure(odd_results):
     frame = erasebench.leaderboard()
     shown = frame._repr_html_()
-    assert "<table>" in shown
+    assert "<table " in shown
     assert shown.count("<img") == 1
     assert ODD not in shown
 

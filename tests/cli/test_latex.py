@@ -3,11 +3,15 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from erasebench.render import latex
 from erasebench.render.bibliography import entries
+from erasebench.render.table import Caption, Table, text_table
+from erasebench.results.notes import Note, NoteKind
 from toys import PAPER_SUITE, ROOT, eraser_plugin
 
 # A name that is full of TeX's special characters, and too long for a column.
@@ -99,6 +103,15 @@ def test_a_float_prints_that_its_data_is_a_sample_and_hides_that_in_no_comment(c
         assert not re.search(r"^%.*SAMPLE", source, re.M)
 
 
+def test_the_caveats_of_a_table_without_rows_are_printed_once_and_in_no_comment():
+    sample = Note(NoteKind.CAVEAT, "SAMPLE: 5% of it.")
+    notes_alone = Table(Caption("Data"), columns=[], rows=[], notes=[sample])
+    with_rows = replace(text_table(Caption("Scores"), "ab", ["cd"]), caveats=[sample])
+
+    for tables in ([notes_alone], [with_rows, notes_alone]):
+        assert re.findall(".*SAMPLE.*", latex.render(tables)) == [r"SAMPLE: 5\% of it."]
+
+
 @pytest.mark.parametrize("layout", ["summary", "details"])
 def test_too_few_test_rows_and_a_remark_on_a_method_are_printed_too(cli, layout):
     flags = ["--profile=standard", f"--layout={layout}", "--format=tex"]
@@ -107,6 +120,8 @@ def test_too_few_test_rows_and_a_remark_on_a_method_are_printed_too(cli, layout)
     for caveat in ("to tell low leakage from none", "Weigh its rank accordingly"):
         assert re.search(rf"^[^%\n]*{caveat}", tables, re.M)
         assert not re.search(rf"^%.*{caveat}", tables, re.M)
+    # Methods with the same remark share it, which leaves room for other notes.
+    assert max(source.count("Weigh its rank") for source in floats_in(tables)) == 1
 
 
 def test_a_bib_file_is_overwritten_only_if_erasebench_wrote_it(toy_run, write):

@@ -250,7 +250,7 @@ def test_every_format_has_each_kinds_ranking_and_says_how_they_weigh(out, output
 def test_the_site_has_each_kinds_ranking(out, cli):
     cli("leaderboard", out, "--format=site", "--out=site")
     page = Path("site/rankings/suite.html").read_text("utf-8")
-    assert re.findall("<h3>Kind of data: (.*?)</h3>", page) == ["words", "images"]
+    assert re.findall("<h2>Kind of data: (.*?)</h2>", page) == ["words", "images"]
     assert "each kind of data weighs the same" in flowed(page)
     assert "each kind of data weighs the same" in flowed(Path("site/index.html").read_text())
 

@@ -67,7 +67,7 @@ def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
     assert page.locator(".picture:visible").count() == 2
 
     # A second click on a heading sorts the other way, here from the lowest. Failures stay last.
-    page.select_option("#dataset", "blobs")
+    page.select_option("[name=dataset]", "blobs")
     [section] = page.locator("section:visible").all()
     for heading in ("Retention ↑", "Matrix rank ↑", "Matrix rank ↑"):
         section.get_by_role("button", name=heading).click()
@@ -80,14 +80,14 @@ def test_the_report_sorts_filters_and_explains_itself(odd_results, visit, cli):
     # A click on an eraser unfolds its facts, and a filter hides them with their row.
     section.get_by_role("button", name="broken").click()
     assert "failed: ValueError: <b>no</b>" in section.locator(".facts:visible").inner_text()
-    page.select_option("#family", "linear")
+    page.select_option("[name=family]", "linear")
     assert set(visible_erasers(section)) == {"leace", "inlp"}
     assert not section.locator(".facts:visible").count()
 
     # The facts hold the parameters, and a command that asks for exactly the stored cells.
     section.get_by_role("button", name="inlp").click()
     assert "rounds=null" in section.inner_text()
-    command = section.locator(".command:visible").inner_text().replace("=toy", "=toy.yaml")
+    command = section.locator(".command pre:visible").inner_text().replace("=toy", "=toy.yaml")
     _, *arguments = command.split()
     assert "2 stored, 0 to run" in cli(*arguments, "--plugin=toy.py").stderr
 

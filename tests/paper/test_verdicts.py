@@ -113,7 +113,7 @@ def test_every_format_shows_the_verdicts_and_a_rerun_brings_them_without_a_fit(c
     escaped = "Ours drops &lt;b&gt;two&lt;/b&gt; columns &amp; 5% more."
     cli("leaderboard", "--format=site", "--out=site")
     for page in (shown("html"), Path("site/paper.html").read_text("utf-8")):
-        assert "<td>differs" in page
+        assert ">differs" in page
         assert escaped in page
     _, drop = csv.DictReader(io.StringIO(shown("csv")))
     frame = erasebench.leaderboard(tables="2").set_index("eraser")

@@ -195,7 +195,7 @@ def test_a_users_site_has_their_numbers_and_keeps_their_text_as_text(
     assert "failed: ValueError: <b>no</b>" in page.inner_text("main")
 
     # The page's command asks for exactly the cells that are stored.
-    command = page.locator("pre").inner_text().replace("=toy", "=toy.yaml")
+    command = page.locator("main > .command pre").inner_text().replace("=toy", "=toy.yaml")
     _, *arguments = shlex.split(command)
     assert "2 stored, 0 to run" in cli(*arguments, "--plugin=toy.py", "--plugin=odd.py").stderr
 

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from erasebench.files import file_name
 from erasebench.render import latex, spreadsheet
+from erasebench.render.commands import Command, table_commands
 from erasebench.render.table import Table
 from erasebench.results.result import Series
 
@@ -37,6 +38,8 @@ class Offer:
     latex: str
     bibtex: str
     packs: Sequence[str]
+    #: They print the tables from the packs, once those are in the working folder, or compute them.
+    commands: Sequence[Command]
 
 
 class Downloads:
@@ -55,7 +58,15 @@ class Downloads:
         series = {table.series for table in tables}
         series |= {dataset.series for table in tables for dataset in table.datasets}
         packs = [pack.path for pack in self._packs if not series.isdisjoint(pack.series)]
-        return Offer(csv=f"{stem}.csv", latex=f"{stem}.tex", bibtex=BIBLIOGRAPHY, packs=packs)
+        names = [PurePosixPath(pack).name for pack in packs]
+        commands = (command for table in tables for command in table_commands(table, names))
+        return Offer(
+            csv=f"{stem}.csv",
+            latex=f"{stem}.tex",
+            bibtex=BIBLIOGRAPHY,
+            packs=packs,
+            commands=list(dict.fromkeys(commands)),
+        )
 
     def texts(self) -> dict[str, str]:
         """Return the text of each file that has been offered, by its path."""

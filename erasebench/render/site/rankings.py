@@ -1,0 +1,119 @@
+"""Arrange a ranking's table for a page: its main columns with the task's, and the further ones.
+
+The *task* is what users want to predict from the vectors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from erasebench.ranking.estimates import NOT_RUN, Estimate
+from erasebench.ranking.overall import OverallEntry
+from erasebench.ranking.standings import Section
+from erasebench.ranking.task_metric import task_metric
+from erasebench.ranking.weighting import Weighting
+from erasebench.render.builders.common import metric_column
+from erasebench.render.fields import field_of
+from erasebench.render.table import Column, ColumnKind, Number, Row, Table
+
+# A phone has room for so many columns of a ranking, beside the names and the task.
+_MAIN_COLUMNS = 4
+_NEVER_MAIN = (ColumnKind.SEEDS, ColumnKind.MODALITY, ColumnKind.DATASET)
+
+
+@dataclass(frozen=True)
+class ShownRanking:
+    """A table with its winners first, and with the task among its first columns."""
+
+    table: Table
+    #: The column of the task, if all the table's datasets have one that is measured alike.
+    task: Column | None
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Arrange the table of a dataset, or that of a ranking over several."""
+        table = table.with_winners_first()
+        metric = task_metric(table.datasets) if table.is_ranked else None
+        if metric is None:
+            return cls(table, task=None)
+        heading = metric.heading if "Task" in metric.heading else f"Task: {metric.heading}"
+        task = replace(metric_column(metric), heading=heading)
+        rows = [
+            replace(row, values={**row.values, task: Number(_mean_of(metric.label, row, table))})
+            for row in table.rows
+        ]
+        table = table.with_columns(
+            column for column in table.columns if column.metric != metric.label
+        )
+        columns = [*main_columns(table), task, *other_columns(table)]
+        return cls(replace(table, columns=columns, rows=rows), task)
+
+    @property
+    def main(self) -> Sequence[Column]:
+        """The columns that the page shows first."""
+        if self.task is None:
+            return main_columns(self.table)
+        return self.table.columns[: self.table.columns.index(self.task) + 1]
+
+    @property
+    def further(self) -> list[Column]:
+        """The columns that the page shows on request."""
+        return [column for column in _seeds_last(self.table) if column not in self.main]
+
+
+def main_columns(table: Table) -> list[Column]:
+    """Return the columns that a page shows first: in a ranking, the rank, score and its metrics."""
+    return [column for column in table.columns if column.kind not in _NEVER_MAIN][:_MAIN_COLUMNS]
+
+
+def other_columns(table: Table) -> list[Column]:
+    """Return the columns that a page shows only on request."""
+    main = main_columns(table)
+    return [column for column in _seeds_last(table) if column not in main]
+
+
+def signs_in(table: Table) -> set[str]:
+    """Return the names of the signs and words in a table that its key must explain."""
+    signs = {"tie"} if table.is_ranked else set()
+    if any(column.higher_is_better is not None for column in table.columns):
+        signs.add("arrows")
+    for row in table.rows:
+        if row.section and row.section is not Section.CURVES:
+            signs.add("apart")
+        if row.method and row.method.record.guide:
+            signs.add("via")
+        for column in table.columns:
+            field = field_of(row, column, is_compact=True)
+            signs |= {mark.name for mark in field.marks}
+            if field.interval:
+                signs.add("interval")
+            if "±" in field.text:
+                signs.add("spread")
+    return signs
+
+
+def standing_alone(part: Table, whole: Table) -> Table:
+    """Return a table of details with the title and the caveats that it needs away from its page."""
+    if part.datasets:
+        return part
+    heading = f"{whole.caption.heading}, {part.caption.heading.lower()}"
+    caption = replace(whole.caption, heading=heading, subject="", description="", basis="")
+    return replace(
+        part, caption=caption, caveats=whole.caveats, legend=whole.legend, series=whole.series
+    )
+
+
+def _seeds_last(table: Table) -> list[Column]:
+    """Return the table's columns, with any count of seeds moved to the end."""
+    return sorted(table.columns, key=lambda column: column.kind is ColumnKind.SEEDS)
+
+
+def _mean_of(metric: str, row: Row, table: Table) -> Estimate:
+    """Return a row's mean of a metric over the table's datasets, weighted as its score is."""
+    if row.method is None or row.standing is None:
+        return NOT_RUN
+    if len(table.datasets) == 1:
+        return row.method.estimate(metric)
+    by_dataset = [dataset.method(row.method.label) for dataset in table.datasets]
+    weighting = Weighting.of([dataset.record for dataset in table.datasets])
+    return OverallEntry(row.method, by_dataset, row.standing, weighting).mean_of(metric)
