@@ -55,5 +55,5 @@ if __name__ == "__main__":
         parts[name] = with_current_budgets(with_current_verdicts(described))
         if parts[name] != stored:
             write_pack(out / name / OUR_PACK, parts[name])
-    publish(board_of(parts), parts, out)
+    publish(board_of(parts), parts, out, source)
     write_studies(source / "studies", out / "studies")

@@ -138,7 +138,7 @@ def _candidates(
             f"no eraser qualifies for --max-leakage {dataset.budget:g}. The lowest leakage is "
             f"{leakages[nearest]:.2f}, by {nearest}"
         )
-    useful = [method for method in qualified if _beats_doing_nothing(method, control)]
+    useful = [method for method in qualified if beats_doing_nothing(method, control)]
     if not useful:
         limit = "" if dataset.budget is None else ", within the limit"
         raise _NoCandidate(ranking.rule.no_gain_reason + limit)
@@ -167,7 +167,7 @@ def _merits(
     return ranked_merits, f"the best retention {within}"
 
 
-def _beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:
+def beats_doing_nothing(method: MethodResults, control: MethodResults) -> bool:
     """Return whether the method's score is usefully and measurably above that of doing nothing."""
     assert method.standing is not None
     if control.competes:

@@ -25,7 +25,7 @@ from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Result, Series
 from erasebench.workflows.leaderboard import Board, View, installed_paper, installed_suite
-from erasebench.workflows.site import contents_of, write_site
+from erasebench.workflows.site import contents_of, packs_beside, write_site
 
 #: The name of the maintainers' pack in a part.
 OUR_PACK = f"results{ENDING}"
@@ -167,10 +167,13 @@ def board_of(parts: Parts) -> Board:
     return Board([result for results in parts.values() for result in results], View())
 
 
-def publish(board: Board, parts: Parts, folder: Path) -> list[Path]:
-    """Bring the site and each part's README up to date, and return the files that changed."""
+def publish(board: Board, parts: Parts, folder: Path, source: Path | None = None) -> list[Path]:
+    """Bring the site and each part's README up to date, and return the files that changed.
+
+    The site links to the parts' packs, which are looked for in `source`, or else in `folder`.
+    """
     contents = contents_of(board)
-    changed = write_site(contents, folder / _SITE_FOLDER)
+    changed = write_site(contents, folder / _SITE_FOLDER, packs_beside(parts, source or folder))
     for name, results in parts.items():
         readme = _readme(name, board, contents, {result.series for result in results})
         changed += write_if_changed(folder / name / "README.md", readme)

@@ -259,12 +259,12 @@ def test_the_pages_take_the_paper_pack_and_todays_verdicts_and_rank_without_it(
     shutil.rmtree("erasebench-out")
     todays_paper = read_suite(Path("toy.yaml")).paper
     monkeypatch.setattr("erasebench.workflows.publication.installed_paper", lambda _: todays_paper)
-    monkeypatch.setattr("erasebench.workflows.site.drawings", lambda pages: {p: {} for p in pages})
     monkeypatch.setattr(sys, "argv", ["tables.py", "boards", "boards"])
 
     runpy.run_path(ROOT / "scripts/tables.py", run_name="__main__")
 
-    for page in ("site/paper.html", "paper/README.md", "toy/README.md"):
+    assert "<b>Drop</b> differs. Ours" in Path("boards/site/paper.html").read_text("utf-8")
+    for page in ("paper/README.md", "toy/README.md"):
         assert "Drop differs on Rare (stand-in: blobs): Ours" in Path("boards", page).read_text()
     assert REASON in flowed(cli("leaderboard", "boards/paper", "--layout=paper").stdout)
     assert [path.name for path in Path("boards/site/rankings").iterdir()] == ["toy.html"]

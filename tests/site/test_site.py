@@ -122,39 +122,6 @@ def tab_to_and_press_enter(page, selector):
     pytest.fail(f"Tab never reaches {selector}")
 
 
-def test_the_keyboard_alone_leads_from_a_job_to_a_methods_commands(page):
-    """The front page has a section for each job that users come with, and cards for its best."""
-    page.goto((PUBLISHED / "index.html").as_uri())
-    jobs = page.locator(".jobs a").all_inner_texts()
-    assert jobs == ["Hide a concept", "Compare across a concept", "Test a model"]
-    for cards in page.locator("section > .cards").all():
-        assert cards.locator("h4").count() == cards.locator("pre").count() == 3
-
-    tab_to_and_press_enter(page, ".jobs li:nth-child(2) a")
-    with page.expect_navigation():
-        tab_to_and_press_enter(page, "#job-2 h3 a")
-    assert not page.locator("pre:visible").count()
-
-    tab_to_and_press_enter(page, "summary")
-    assert "erasebench run --suite=" in page.locator("pre:visible").first.inner_text()
-
-
-def test_the_front_page_says_where_a_leader_does_harm(page, make_site):
-    """An eraser does harm on a dataset if it scores clearly below doing nothing."""
-    results = PUBLISHED.parent / "confounders"
-    frame = erasebench.leaderboard(results, profile="quick", layout="details")
-    harmful_erasers = frame[frame.does_harm & (frame.dataset == "cell-lines")].eraser.tolist()
-
-    make_site(results, "--profile=quick")
-
-    page.goto(Path("site/index.html").resolve().as_uri())
-    cards = page.locator("ol.cards > li").all()
-    has_warning = ["cell-lines (worse than doing nothing)" in card.inner_text() for card in cards]
-    is_harmful = [card.locator("h3 a").inner_text() in harmful_erasers for card in cards]
-    assert has_warning == is_harmful
-    assert any(has_warning)
-
-
 def test_a_dataset_on_which_nothing_was_tuned_says_so():
     for name in ("datasets/glove-840b-tuned.html", "methods/mimic.html"):
         assert "tuning only on minilm-words" in (PUBLISHED / name).read_text("utf-8")
@@ -201,21 +168,6 @@ def test_a_users_site_has_their_numbers_and_keeps_their_text_as_text(
 
     page.get_by_role("link", name=ODD).first.click()
     assert page.inner_text("h1") == ODD
-
-
-def test_the_front_pages_command_fits_the_winner(ranked, make_site, cli, table):
-    make_site()
-    front_page = page_text("index.html")
-    ranking = erasebench.leaderboard(layout="summary")
-
-    shown_scores = re.findall(r"Rank \d\S* (?:a tie )?.+? Score ↑(\S+)", front_page)
-    assert shown_scores == [f"{score:.2f}" for score in ranking.score[:3]]
-    assert "and no tuning" in front_page
-
-    command = re.findall(r"erasebench fit [^<]*?--eraser \S+ --out \S+", front_page)[0]
-    _, *arguments = command.replace("my.csv", "people.csv").replace("COLUMN", "gender").split()
-    cli(*arguments)
-    assert erasebench.load("my.safetensors").name == ranking.eraser[0]
 
 
 def test_a_methods_page_has_its_idea_source_settings_and_needs(toy_run, write, make_site):

@@ -16,7 +16,7 @@ from erasebench.ranking.finders import FinderSeries, Observation
 from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import MetricInfo
 from erasebench.render.builders.common import Display
-from erasebench.render.builders.finder_notes import data_notes, gap_notes
+from erasebench.render.builders.finder_notes import data_notes, gap_notes, method_notes
 from erasebench.render.builders.pivot import Pivot, mean_and_spread, quartiles
 from erasebench.render.table import Caption, Table
 from erasebench.results.notes import Note, NoteKind
@@ -57,7 +57,7 @@ def finder_tables(finders: FinderSeries, display: Display) -> list[Table]:
     tables.append(_by_label_count(finders, main))
 
     on_data = data_notes(finders)
-    notes = on_data + gap_notes(finders)
+    notes = method_notes(finders) + on_data + gap_notes(finders)
     tables.append(Table(Caption("Finders' data and gaps"), columns=[], rows=[], notes=notes))
     return [
         replace(

@@ -105,6 +105,7 @@ def paper_table(
                 names.setdefault(method.label, method.name)
 
     rows = []
+    on_seeds = []
     not_run = []
     seed_counts = set()
     for label, name in names.items():
@@ -114,6 +115,8 @@ def paper_table(
         methods = {dataset: results for dataset, results in by_dataset.items() if results}
         if methods:
             rows.append(_row(layout, label, name, methods, columns, display))
+            if gives_verdicts and not is_brief:
+                on_seeds += _unsteady_notes(layout, label, name, methods, columns)
             seed_counts |= {len(method.scores) for method in methods.values()}
         else:
             not_run.append(name)
@@ -134,7 +137,7 @@ def paper_table(
     table = _with_top_three(table)
     if gives_verdicts:
         metrics = [layout.paper.metrics[column.metric] for column in columns if column.metric]
-        table = replace(table, notes=[tolerance_note(metrics), *table.notes])
+        table = replace(table, notes=[tolerance_note(metrics), *on_seeds, *table.notes])
         table = with_brief_verdicts(table) if is_brief else with_verdict_notes(table)
     return replace(table, caption=_caption(layout, table, seed_counts))
 
@@ -218,6 +221,33 @@ def _verdict(
         return None
     comparison = Comparison(layout.paper, dataset, label, layout.sources[dataset], method)
     return comparison.verdict(layout.declared.columns[dataset])
+
+
+def _unsteady_notes(
+    layout: PaperLayout,
+    label: str,
+    name: str,
+    methods: Mapping[str, MethodResults],
+    columns: Mapping[Column, str],
+) -> list[Note]:
+    """Return a note for each mean of a row that agrees with the paper while some seed does not."""
+    notes = []
+    for column, dataset in columns.items():
+        theirs = layout.paper.datasets[dataset].value(label, column.metric)
+        ours = methods[dataset].estimate(column.metric).mean if dataset in methods else None
+        if theirs is None or ours is None:
+            continue
+        metric = layout.paper.metrics[column.metric]
+        values = [score.value or 0 for score in methods[dataset].by_seed(column.metric).values()]
+        is_any_seed_off = any(metric.side_beyond_tolerance(value, theirs) for value in values)
+        if is_any_seed_off and not metric.side_beyond_tolerance(ours, theirs):
+            listed = ", ".join(format(value, metric.format) for value in values)
+            text = (
+                f"{metric.heading} of {name} on {column.group} agrees only as a mean. Its seeds "
+                f"give {listed}."
+            )
+            notes.append(Note(NoteKind.TOLERANCE, text))
+    return notes
 
 
 def _with_top_three(table: Table) -> Table:

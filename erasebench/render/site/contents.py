@@ -2,7 +2,7 @@
 
 A *series* is a suite (a list of datasets, erasers and metrics) under one profile (the size of a
 run) and one protocol (the rules for auditing). The *red team* are erasers that only try to fool the
-audit. A *job* is what a suite's scoring rule measures, such as hiding a concept.
+audit.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,9 @@ from typing import NamedTuple, Self
 from erasebench.files import file_name
 from erasebench.ranking.budget import BudgetRanking, rank_within_budget, second_ranking_of
 from erasebench.ranking.datasets import main_versions
+from erasebench.ranking.gaming import GamingVerdict, gaming_verdict
 from erasebench.ranking.grouping import group_by
-from erasebench.ranking.overall import OverallRanking, rank_overall
+from erasebench.ranking.overall import OverallEntry, OverallRanking, rank_overall
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.render.builders.budget import budget_heading, budget_sentence, budget_table
 from erasebench.render.builders.common import Display
@@ -25,9 +26,11 @@ from erasebench.render.builders.dataset import (
     seeds_table,
 )
 from erasebench.render.builders.overall import short_name, summary_table
+from erasebench.render.site.reproduction import with_our_names
 from erasebench.render.table import Table
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Cited, DataRecord, MethodRecord, Series
+from erasebench.results.scoring import ScoringRule
 
 
 class SecondRanking(NamedTuple):
@@ -80,6 +83,21 @@ class SuitePage:
         return self.datasets[0].data.has_behaviour
 
     @property
+    def rule(self) -> ScoringRule | None:
+        """The rule by which the suite scores erasers, if any dataset is ranked."""
+        return next((dataset.ranking.rule for dataset in self.rankings if dataset.ranking), None)
+
+    @property
+    def hides_concept(self) -> bool:
+        """Whether the suite's goal is that nobody can read the concept."""
+        return self.rule is not None and self.rule.hides_concept
+
+    @property
+    def is_guided(self) -> bool:
+        """Whether any eraser was fitted on a finder's guesses, and not on the true labels."""
+        return any(method.record.guide for method in self._methods)
+
+    @property
     def is_red_team(self) -> bool:
         """Whether the suite declares that it only tests whether the score can be gamed."""
         return all(ranking.newest.suite_role == "red-team" for ranking in self.rankings)
@@ -107,7 +125,7 @@ class SuitePage:
     @property
     def factors(self) -> tuple[str, ...]:
         """The labels of the metrics that the score is made of, if any dataset is ranked."""
-        return next((dataset.ranking.factors for dataset in self.rankings if dataset.ranking), ())
+        return self.rule.factors if self.rule else ()
 
     @cached_property
     def overall(self) -> OverallRanking | None:
@@ -152,11 +170,15 @@ class SuitePage:
         """
         return (
             not self.series.is_on_unseen_class,
-            not any(method.record.guide for method in self._methods),
+            not self.is_guided,
             self.series.profile != "quick",
             self.series.protocol,
             len(self.rankings),
         )
+
+    def pages_of(self, datasets: Sequence[DatasetRanking]) -> list["DatasetPage"]:
+        """Return the pages of these of its datasets."""
+        return [page for page in self.datasets if page.dataset in datasets]
 
     @property
     def _methods(self) -> list[MethodResults]:
@@ -184,6 +206,21 @@ class DatasetPage:
         """The data's concept and size. Only datasets that were loaded have a page."""
         assert self.dataset.newest.data is not None
         return self.dataset.newest.data
+
+    @cached_property
+    def gaming(self) -> GamingVerdict | None:
+        """Whether the score can be gamed here, if the red team's cheats ran here."""
+        return gaming_verdict(self.dataset)
+
+    def has_other_rows_than(self, other: "DatasetPage") -> bool:
+        """Return whether the two pages' results are known to be of other rows, or another split."""
+        ours = self.data
+        theirs = other.data
+        if (ours.rows, ours.spare_rows) != (theirs.rows, theirs.spare_rows):
+            return True
+        # Under an earlier protocol, the same rows could have another checksum.
+        is_comparable = self.suite.series.protocol == other.suite.series.protocol
+        return is_comparable and ours.checksum != theirs.checksum
 
     @cached_property
     def table(self) -> Table:
@@ -253,6 +290,38 @@ class MethodPage:
         ]
 
     @property
+    def overall_entries(self) -> list[tuple[SuitePage, OverallEntry]]:
+        """Its entries in each suite's most informative overall ranking, from the true labels."""
+        entries = []
+        for runs in group_by(self.by_suite, lambda suite: suite.series.suite).values():
+            suite = runs[0]
+            for entry in suite.overall.entries if suite.overall else ():
+                record = entry.method.record
+                if record.name == self.record.name and not record.guide:
+                    entries.append((suite, entry))
+        return entries
+
+    @cached_property
+    def example(self) -> Appearance | None:
+        """Its results that a command should follow, preferring a suite that hides a concept.
+
+        They are of a fit on the true labels, and at the default settings if there is such a fit.
+        """
+        fitted = [
+            Appearance(page, method)
+            for page, method in self.appearances
+            if method.status == "ok" and not (method.record.guide or method.record.is_from_file)
+        ]
+        return max(
+            fitted,
+            key=lambda example: (
+                example.page.suite.hides_concept,
+                example.method.record.label == self.record.name,
+            ),
+            default=None,
+        )
+
+    @property
     def concept_kinds(self) -> list[str]:
         """The kinds of concept on which it gave scores."""
         loaded = (dataset.newest.data for dataset, _ in self.successes)
@@ -289,7 +358,7 @@ class Contents:
         #: In the order of their `weight`, highest first.
         self.suites = [suite for suite in suites if not suite.is_red_team]
         self.datasets = [page for suite in self.suites for page in suite.datasets]
-        self.papers = self.best_paper_tables(paper_tables)
+        self.papers = [with_our_names(table) for table in self.best_paper_tables(paper_tables)]
 
         self._taken_paths: set[str] = set()
         for suite in self.suites:
@@ -304,17 +373,23 @@ class Contents:
             for name in sorted(by_name)
         }
 
-    @cached_property
-    def jobs(self) -> dict[str, list[SuitePage]]:
-        """For each scoring rule's name: the suite of highest `weight` for each kind of concept."""
-        by_rule: dict[str, dict[str, SuitePage]] = {}
-        for suite in self.suites:
-            if suite.overall and suite.overall.leaders and not suite.series.is_on_unseen_class:
-                by_kind = by_rule.setdefault(suite.overall.ranking.rule.name, {})
-                by_kind.setdefault(suite.concept_kind, suite)
-        return {
-            rule: [by_kind[kind] for kind in sorted(by_kind)] for rule, by_kind in by_rule.items()
-        }
+    @property
+    def runs_by_suite(self) -> dict[str, list[SuitePage]]:
+        """Each suite's series by its name. Suites that hide a concept by its labels come first."""
+        runs = group_by(self.suites, lambda suite: suite.series.suite)
+        names = sorted(
+            runs, key=lambda name: (runs[name][0].is_guided, not runs[name][0].hides_concept, name)
+        )
+        return {name: runs[name] for name in names}
+
+    @property
+    def red_team_datasets(self) -> list[DatasetPage]:
+        """The datasets of all of the red team's suites."""
+        return [page for suite in self.red_team for page in suite.datasets]
+
+    def namesakes_of(self, page: DatasetPage) -> list[DatasetPage]:
+        """Return the pages of the same dataset plugin, with the most informative series first."""
+        return [other for other in self.datasets if other.record.name == page.record.name]
 
     def best_paper_tables(self, tables: Iterable[Table]) -> list[Table]:
         """Return each table of a paper once, from the best series that fills it.

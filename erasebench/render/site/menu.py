@@ -1,7 +1,13 @@
 """The pages of the site that are about no single suite, dataset or method."""
 
+from erasebench.ranking.gaming import CLEAR_LEAD
+from erasebench.ranking.task_metric import task_metric
+from erasebench.render.site.addresses import Addresses
+from erasebench.render.site.citation import Citation
 from erasebench.render.site.contents import Contents
 from erasebench.render.site.prices import price_of
+from erasebench.render.site.questions import jobs_of
+from erasebench.render.site.reproduction import reproductions_of
 
 INDEX = "index.html"
 
@@ -16,10 +22,22 @@ def general_pages(contents: Contents) -> list[str]:
         "finders.html": bool(contents.finder_tables),
         "red-team.html": bool(contents.red_team),
         "protocol.html": True,
+        "add.html": True,
+        "cite.html": True,
     }
     return [path for path in has_content if has_content[path]]
 
 
 def variables(contents: Contents) -> dict[str, object]:
     """Return the further variables and functions that the template of every page may use."""
-    return {"menu": general_pages(contents), "price_of": price_of}
+    addresses = Addresses.from_environment()
+    return {
+        "menu": general_pages(contents),
+        "addresses": addresses,
+        "citation": Citation.of_erasebench(addresses.repository),
+        "jobs": jobs_of(contents.suites),
+        "clear_lead": CLEAR_LEAD,
+        "price_of": price_of,
+        "reproductions_of": reproductions_of,
+        "task_metric": task_metric,
+    }

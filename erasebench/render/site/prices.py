@@ -1,8 +1,7 @@
 """What using an eraser costs, beyond what its score says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.text.entries import Entry
@@ -14,11 +13,10 @@ class Price:
 
     #: The eraser with its settings, as --eraser takes it.
     entry: str
-    #: The mean share of neighbours that it loses, if retention was measured.
-    lost: float | None
-    #: On how many datasets its output stays in the input's space, and on how many it leaves it.
-    same_space: int
-    other_space: int
+    #: The names of the datasets on which its output always stays in the input's space, and of those
+    #: on which it leaves that space in any run.
+    same_space: Sequence[str]
+    other_space: Sequence[str]
     stores_rows: bool
     #: The time to fit, and the size of the saved eraser. Each is the least and the most over the
     #: datasets, or None if no result records it.
@@ -29,25 +27,22 @@ class Price:
 def price_of(results: Iterable[tuple[DatasetRanking, MethodResults]]) -> Price:
     """Sum up the costs of one eraser, from its results on each of some datasets."""
     methods = []
-    retentions = []
     times = []
+    keeps_space: dict[str, bool] = {}
     for dataset, method in results:
         methods.append(method)
-        if dataset.ranking:
-            retentions.append(method.estimate(dataset.ranking.retention).mean)
         times += [
             method.estimate(metric.label).mean for metric in dataset.metrics if metric.is_timing
         ]
-    retained = [retention for retention in retentions if retention is not None]
+        # A result without a size may be too old to say which space its output is in.
+        if method.keeps_space or method.saved_bytes is not None:
+            name = dataset.record.name
+            keeps_space[name] = method.keeps_space and keeps_space.get(name, True)
     record = methods[0].record
     return Price(
         entry=Entry(record.name, record.parameters).label if record.tuning else record.entry,
-        lost=max(1 - fmean(retained), 0) if retained else None,
-        same_space=sum(method.keeps_space for method in methods),
-        # A result without a size may be too old to say which space its output is in.
-        other_space=sum(
-            not method.keeps_space and method.saved_bytes is not None for method in methods
-        ),
+        same_space=[name for name, is_kept in keeps_space.items() if is_kept],
+        other_space=[name for name, is_kept in keeps_space.items() if not is_kept],
         stores_rows=record.stores_rows,
         seconds=_least_and_most(times),
         saved_bytes=_least_and_most(method.saved_bytes for method in methods),
