@@ -39,7 +39,7 @@ from erasebench.planning.arguments import (
     suite_finders,
 )
 from erasebench.planning.data_source import Labels
-from erasebench.planning.request import Selection, Shard, Workers
+from erasebench.planning.request import Selection, Shard, Workers, default_profile
 from erasebench.planning.suite import ProfileName
 from erasebench.render.frame import text_frame
 from erasebench.results.result import Result, require_some
@@ -66,6 +66,7 @@ def run(
     attackers: Entries = (),
     plugins: Plugins = (),
     against: Location | None = None,
+    tuned: bool = False,
     profile: ProfileName | None = None,
     tables: Names = (),
     max_rows: Count | None = None,
@@ -101,7 +102,8 @@ def run(
             frame or a file, with those as names of columns.
         erasers: entries such as "kram:epochs=50", or classes or instances.
         plugins: files, or classes.
-        profile: "quick" by default; or with `against`, the profile of those results.
+        profile: "quick" by default, "standard" with `tuned`, or with `against` the profile of those
+            results.
         tables: in the profile "paper", the only tables to fill, such as "Table 2".
         shard: the part's number and the number of parts, as in `(1, 8)`.
         jobs: worker processes, or "auto". With one and no limit, cells run in the caller's process.
@@ -137,7 +139,8 @@ def run(
         attackers=as_entries(attackers),
         finders=suite_finders(data, columns),
         encoder=suite_encoder(data, columns),
-        profile=profile or "quick",
+        is_tuned=tuned,
+        profile=profile or default_profile(is_tuned=tuned),
         tables=as_names(tables),
         max_rows=max_rows,
         seeds=seeds,

@@ -33,6 +33,12 @@ if TYPE_CHECKING:
     Path,
     "PLACE",
 )
+@flag(
+    "--tuned",
+    "Give every eraser the suite's search, and rank it at the best settings. Published searches "
+    "are reused. The profile is then standard, unless you give another.",
+    is_flag=True,
+)
 @output_options()
 @options.budget
 @options.keep_space
@@ -65,6 +71,7 @@ def run(
     metrics: tuple[str, ...],
     attackers: tuple[str, ...],
     against: Path | None,
+    tuned: bool,
     output_format: str,
     layout: str | None,
     details: bool,
@@ -100,7 +107,7 @@ def run(
     With --data, rank the erasers on your own file, and recommend one.
     """
     from erasebench.planning import arguments
-    from erasebench.planning.request import Selection, Shard
+    from erasebench.planning.request import Selection, Shard, default_profile
     from erasebench.workflows import recommendation as recommending
     from erasebench.workflows import run as workflow
     from erasebench.workflows.against import Against
@@ -116,7 +123,8 @@ def run(
         attackers=arguments.as_entries(attackers),
         finders=arguments.suite_finders(data, columns),
         encoder=arguments.suite_encoder(data, columns),
-        profile=profile,
+        is_tuned=tuned,
+        profile=profile if was_typed("profile") else default_profile(is_tuned=tuned),
         tables=tables,
         max_rows=max_rows,
         seeds=seeds,

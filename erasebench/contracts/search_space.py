@@ -24,6 +24,11 @@ class Range:
         """Whether the range holds only integers, which it does if both its ends are integers."""
         return isinstance(self.low, int) and isinstance(self.high, int)
 
+    def holds(self, value: Any) -> bool:
+        """Return whether the value is a number that tuning could choose from this range."""
+        kinds = int if self.is_whole else (int, float)
+        return isinstance(value, kinds) and self.low <= value <= self.high
+
     def tidy(self, value: float) -> float:
         """Round a value to an integer or to three significant digits, and clip it to the range.
 

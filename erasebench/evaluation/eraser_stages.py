@@ -94,6 +94,8 @@ class EraserStages(Stages):
             is_from_file=eraser.is_from_file,
             has_objects=eraser.has_objects,
             tuning=eraser.tuning,
+            search=eraser.search,
+            tuned_for=eraser.tuned_for,
             curve=eraser.curve,
             guide=guide,
             family=str(eraser.cls.method_family),

@@ -65,7 +65,7 @@ class LoadedData:
 
     def split(self, cell: Cell) -> Split:
         """Return the protocol's split of the rows for a cell's seed and row limit."""
-        return split_rows(
+        split = split_rows(
             self.data,
             self.concept,
             cell.dataset.cls.name,
@@ -73,6 +73,7 @@ class LoadedData:
             cell.settings.max_rows,
             is_tuning=cell.settings.is_tuning,
         )
+        return split if cell.settings.has_spare_rows else split.without_spare_rows()
 
 
 class Loader:

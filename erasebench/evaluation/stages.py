@@ -152,6 +152,8 @@ class Stages(ABC):
         tags = list(self.split_tags)
         if self.cell.settings.is_tuning:
             tags.append("tuning")
+        if not self.cell.settings.has_spare_rows:
+            tags.append("no spare rows")
         key = DataKey.of(
             self.cell,
             self.loaded,

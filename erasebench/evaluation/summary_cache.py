@@ -97,7 +97,7 @@ class SummaryCache:
                 return None
         return fingerprint(
             [cell.concept, settings.concept, settings.profile],
-            [PROTOCOL, cell.seed, settings.max_rows, settings.is_tuning],
+            [PROTOCOL, cell.seed, settings.max_rows, settings.is_tuning, settings.has_spare_rows],
             [stages.__name__, stages.summary_settings(cell), other_datasets],
         )
 

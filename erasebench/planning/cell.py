@@ -41,6 +41,8 @@ class Settings:
     #: Whether the cells are trials of tuning. The train and validation rows are then split three
     #: ways again, and the test rows are left out.
     is_tuning: bool = False
+    #: Whether attackers also train on the rows that `max_rows` keeps from the erasers.
+    has_spare_rows: bool = True
     #: The number of test rows that were taken out of the user's data, so that an eraser is chosen
     #: without them.
     set_aside_rows: int = 0

@@ -24,6 +24,7 @@ from erasebench.protocol.objects import is_opaque, label_value, record_value
 from erasebench.protocol.sources import data_file_hash, source_hash
 from erasebench.registry import Registry, Role
 from erasebench.results.result import CurvePoint
+from erasebench.results.searches import SearchRecord
 from erasebench.text.entries import Entry, parse_entry
 
 #: The parameters of an eraser that the runner sets, and the flag that decides each.
@@ -88,6 +89,10 @@ class Component:
 
     #: For an eraser: how its parameters were tuned, if they were.
     tuning: str = ""
+    #: For an eraser in a tuned ranking: its search, and the leakage that this setting is for, if
+    #: it is not for the score.
+    search: SearchRecord | None = None
+    tuned_for: float | None = None
     #: For an eraser: its point in a sweep of a trade-off parameter, if it is part of one.
     curve: CurvePoint | None = None
     #: For an eraser: the finder that supplies its concept, if the labels do not.

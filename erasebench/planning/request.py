@@ -25,6 +25,11 @@ class Shard(NamedTuple):
     total: int
 
 
+def default_profile(*, is_tuned: bool) -> ProfileName:
+    """Return the profile of a run that names none. The published searches are of `standard`."""
+    return "standard" if is_tuned else "quick"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Selection:
     """What is selected to run. The suite supplies whatever is left open here."""
@@ -64,6 +69,8 @@ class Selection:
     prove: bool = False
     #: The cells are trials of tuning, and so see no test row.
     is_tuning: bool = False
+    #: Every eraser gets the suite's search on each dataset, and runs at the settings that it chose.
+    is_tuned: bool = False
 
     @property
     def plugin_files(self) -> list[Path]:

@@ -108,6 +108,16 @@ class Tuning(_Section):
         return f"the best {goal} of {trials} in the {self.profile} profile, {rows}"
 
 
+class TunedRanking(_Section):
+    """The search that `run --tuned` gives every eraser on every dataset that counts."""
+
+    trials: Annotated[int, Field(ge=2)]
+    # A search sees the train and validation rows of a sample of this size.
+    rows: _Count
+    # Erasers that take part only where a flag names them.
+    without: list[str] = []
+
+
 class GridSearch(_Section):
     """The parameters that a paper chose by a grid search, and its measures that judge them."""
 
@@ -273,6 +283,7 @@ class Suite(_Section):
     candidates: list[SuiteCandidate] = []
     # The names of quick attackers. In that search, the others meet only what these let through.
     scouts: list[str] = []
+    tuned_ranking: TunedRanking | None = None
     tuning: Tuning | None = None
     # The tables of a paper that the suite reproduces.
     paper: Paper | None = None
@@ -422,6 +433,9 @@ def _check_references(suite: Suite, path: Path) -> None:
     if suite.join:
         check("join", "dataset", suite.join.datasets, dataset_names)
     check("grid", "eraser", suite.grid, {entry.label for entry in suite.erasers})
+    if suite.tuned_ranking:
+        eraser_names = {entry.name for entry in suite.erasers}
+        check("tuned_ranking, without", "eraser", suite.tuned_ranking.without, eraser_names)
     for section in (suite, *suite.profiles.values()):
         if section:
             check("ranked_on", "dataset", section.ranked_on, dataset_names | dataset_labels)

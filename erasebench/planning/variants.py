@@ -38,10 +38,13 @@ def with_tuning(eraser: Component, dataset: Component, tuning: Tuning | None) ->
     description = tuning.summary(dataset.label, eraser.label)
     if tuning.protocol != PROTOCOL:
         description += f" under protocol {tuning.protocol}"
-    marks = TUNED
-    if tuning.max_leakage is not None:  # With one label, the results of two goals would collide.
-        marks += f" for leakage {tuning.max_leakage:g}"
+    marks = tuned_marks(tuning.max_leakage)
     return replace(with_parameters(eraser, chosen), marks=marks, tuning=description)
+
+
+def tuned_marks(limit: float | None) -> str:
+    """Return the ending of a tuned eraser's label. It names any limit, so that no two collide."""
+    return TUNED if limit is None else f"{TUNED} for leakage {limit:g}"
 
 
 def curve_points(eraser: Component, count: int) -> Iterator[Component]:

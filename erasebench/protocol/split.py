@@ -66,6 +66,10 @@ class Split:
         """The row numbers of all six parts, one part after the other."""
         return np.concatenate(self.parts)
 
+    def without_spare_rows(self) -> "Split":
+        """Return this split without the rows on which only attackers train."""
+        return replace(self, spare=_no_rows())
+
     def without_partial_rows(self) -> "Split":
         """Return this split without the rows that lack some of the concept's attributes."""
         return replace(self, partial=_no_rows(), partial_test=_no_rows())

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 
 from erasebench.ranking.overall import OverallEntry, OverallRanking, rank_overall
 from erasebench.ranking.scores import leakage_against_limit, standing_of, standing_within_budget
+from erasebench.ranking.settings import at_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults, NoRank, Section
 from erasebench.results.paper import PAPER_PROFILE
 
@@ -114,7 +115,7 @@ def _within_budget(dataset: DatasetRanking, budget: float) -> DatasetRanking:
     assert dataset.ranking is not None
     methods = []
     for listed in dataset.methods:
-        method = _as_entrant(dataset, listed)
+        method = _as_entrant(dataset, listed, budget)
         standing = method.standing
         if standing and standing.merits:
             standing = standing_within_budget(method, dataset.ranking, standing.score, budget)
@@ -126,12 +127,17 @@ def _within_budget(dataset: DatasetRanking, budget: float) -> DatasetRanking:
     return replace(dataset, methods=methods, budget=budget)
 
 
-def _as_entrant(dataset: DatasetRanking, method: MethodResults) -> MethodResults:
-    """Return a point of an eraser's curve as an eraser of its own, and any other as it is."""
-    if method.record.curve is None or method.record.is_control:
-        return method
-    assert dataset.ranking is not None
-    assert dataset.control is not None
-    entrant = replace(method, record=method.record.model_copy(update={"curve": None}))
-    entrant.standing = standing_of(dataset, dataset.ranking, entrant, dataset.control)
+def _as_entrant(dataset: DatasetRanking, method: MethodResults, budget: float) -> MethodResults:
+    """Return the method as it competes within the budget.
+
+    A tuned eraser has the setting that was chosen for that, and a point of an eraser's curve is an
+    eraser of its own.
+    """
+    entrant = at_limit(method, budget)
+    if method.record.curve and not method.record.is_control:
+        entrant = replace(method, record=method.record.model_copy(update={"curve": None}))
+    if entrant is not method:
+        assert dataset.ranking is not None
+        assert dataset.control is not None
+        entrant.standing = standing_of(dataset, dataset.ranking, entrant, dataset.control)
     return entrant

@@ -17,6 +17,7 @@ from erasebench.ranking.grouping import group_by
 from erasebench.ranking.identities import current_identities, unify_labels
 from erasebench.ranking.notes import dataset_notes
 from erasebench.ranking.scores import rank_methods
+from erasebench.ranking.settings import one_row_each
 from erasebench.ranking.standings import Breakdown, DatasetRanking, MethodResults, MetricInfo
 from erasebench.results.notes import Note, NoteKind
 from erasebench.results.result import Result, Score
@@ -113,6 +114,7 @@ def _rank_dataset(results: Sequence[Result], budget: float | None) -> DatasetRan
         _method_results(results_of_method, metrics, is_superseded=identity != current[label])
         for (label, identity), results_of_method in by_method.items()
     ]
+    methods = one_row_each(methods, budget)
     methods.sort(key=lambda method: (method.section.position, method.record.position, method.label))
 
     deciding = _deciding_result(results)

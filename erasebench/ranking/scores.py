@@ -48,6 +48,10 @@ def rank_methods(dataset: DatasetRanking, ranking: Ranking, budget: float | None
             standing = Standing(Estimate("skipped", is_undefined=True))
         else:
             standing = standing_of(dataset, ranking, method, control)
+            if method.at_defaults:
+                method.at_defaults.standing = standing_of(
+                    dataset, ranking, method.at_defaults, control
+                )
         standing.fools_probe = not is_probe_blind and _fools_probe(dataset, ranking, method)
         method.standing = standing
         contenders.append((method, standing))

@@ -153,6 +153,10 @@ class MethodResults:
     saved_bytes: int | None
     #: None if the dataset is not ranked.
     standing: Standing | None = None
+    #: In a tuned ranking: the same eraser at its default parameters, and at the setting that its
+    #: search chose for the suite's leakage budget. Neither has a row of its own.
+    at_defaults: "MethodResults | None" = None
+    for_budget: "MethodResults | None" = None
 
     @property
     def label(self) -> str:

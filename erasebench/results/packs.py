@@ -71,6 +71,16 @@ def read_results(paths: Iterable[Path]) -> list[Result]:
     return all_results
 
 
+def published_files(pattern: str) -> list[Path]:
+    """Return the files with such a name in the parts of the leaderboards that ship with us."""
+    package = Path(__file__).parents[1]
+    # A wheel has them inside the package, and a checkout beside it.
+    folder = package / "published"
+    if not folder.is_dir():
+        folder = package.with_name("leaderboards")
+    return sorted(folder.glob(f"*/{pattern}"))
+
+
 def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
     """Raise `InputError` if replacing the pack by these results would lose a cell or its scores."""
     try:
@@ -101,16 +111,10 @@ def _find_packs(path: Path, *, search_subfolders: bool) -> list[Path]:
     packs = sorted(path.glob(f"*{ENDING}"))
     if packs or not search_subfolders:
         return packs
-    folders = [path]
-    if path == PUBLISHED:
-        # A wheel has the published results inside the package, and a checkout beside it.
-        package = Path(__file__).parents[1]
-        folders += [package / "published", package.with_name("leaderboards")]
-    for folder in folders:
-        packs = sorted(folder.glob(f"*/*{ENDING}"))
-        if packs:
-            return packs
-    return []
+    packs = sorted(path.glob(f"*/*{ENDING}"))
+    if path == PUBLISHED and not packs:
+        return published_files(f"*{ENDING}")
+    return packs
 
 
 def _read_pack(pack: Path) -> list[Result]:

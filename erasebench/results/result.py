@@ -19,6 +19,7 @@ from erasebench.results.draws import Draws
 from erasebench.results.notes import Note, classify_data_notes
 from erasebench.results.paper import NumberFormat, Paper
 from erasebench.results.scoring import LeakageAndRetention, MetricProduct, ScoringRule
+from erasebench.results.searches import SearchRecord
 
 #: The name of a user's data. Seeds derive from it, so a file's name or format changes no number.
 OWN_DATA = "own-data"
@@ -264,6 +265,10 @@ class MethodRecord(Cited):
     shown_as: str = ""
     #: How its parameters were tuned, if they were.
     tuning: str = ""
+    #: In a tuned ranking: the search that it had on this dataset.
+    search: SearchRecord | None = None
+    #: The leakage that the search chose this setting for, if it did not choose it for the score.
+    tuned_for: float | None = None
     #: Set if it ran as a point of a trade-off curve, and not to be ranked.
     curve: CurvePoint | None = None
     #: The group of similar methods that it belongs to.

@@ -2,6 +2,7 @@
 
 The new erasers must meet the same test as the rivals. So the run takes its datasets, metrics,
 attackers, profile and seeds from the stored results, and computes only the cells that those lack.
+If the rivals were tuned, the new erasers get the same search.
 
 A *cell* is one eraser on one dataset with one seed. The *control* is the reference method that
 erases nothing. A *profile* sets the size of a run. A *label* is a plugin's name with the parameters
@@ -9,7 +10,7 @@ that were written after it, and an `Entrant` is the stored record of a plugin as
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -20,15 +21,17 @@ from erasebench.evaluation.jobs import Job, stages_of
 from erasebench.log import log, warn
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Hardware, Selection
-from erasebench.planning.suite import PROFILES, ProfileName, Suite
+from erasebench.planning.suite import PROFILES, ProfileName, Suite, TunedRanking
 from erasebench.ranking.grouping import group_by
 from erasebench.ranking.identities import unify_labels
 from erasebench.ranking.selection import matching_labels
+from erasebench.ranking.settings import rules_of_searches
 from erasebench.registry import Role
 from erasebench.results.packs import read_results
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import Entrant, Result
+from erasebench.results.result import Entrant, MethodRecord, Result
+from erasebench.results.searches import SearchRules
 from erasebench.text.entries import Entry, parse_entry
 from erasebench.workflows.setup import Setup, prepare
 
@@ -75,53 +78,70 @@ def prepare_against(
         f"Against {against.path}: protocol {first_control.protocol}, profile {profile}, "
         f"seed numbers {', '.join(map(str, seeds))}."
     )
+    suite = _suite_as_stored(setup, profile, controls)
+    rules = rules_of_searches(rivals)
+    if rules:
+        suite = _with_search_rules(suite, rules)
+    elif selection.is_tuned:
+        raise InputError(
+            f"The erasers of {against.path} were not tuned, so yours would have an edge. Leave out "
+            "--tuned, or leave out --against so that they are tuned too."
+        )
     adopted = replace(
         setup.selection,
+        is_tuned=rules is not None,
         profile=profile,
         max_rows=_row_cap(first_control),
         first_seed=seeds[0],
         seeds=seeds[-1] - seeds[0] + 1,
         datasets=(),
     )
-    suite = _suite_as_stored(setup, profile, controls)
     return replace(setup, selection=adopted, suite=suite), rivals
 
 
-def new_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
-    """Return the cells that would add a row to the rivals' tables.
+def wanted_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
+    """Return the cells of the erasers that are to join the rivals' tables.
 
-    The cells are those of the erasers that the user named. If none was named, the user's plugin
-    erasers run. Without such plugins, the built-in erasers run that the rivals do not include.
+    They are the erasers that the user named. If none was named, the user's plugin erasers run.
+    Without such plugins, the built-in erasers run that the rivals do not include.
     """
-    built_in = {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
+    built_in = _built_in_erasers(setup)
     cells = [cell for cell in setup.cells() if not cell.is_finder]
     has_plugins = any(cell.method.cls.name not in built_in for cell in cells)
     control_label = setup.suite.control.label if setup.suite.control else None
-    rival_datasets_and_seeds = {(result.dataset.label, result.seed) for result in rivals}
+    datasets_and_seeds = {(result.dataset.label, result.seed) for result in rivals}
     stored_labels = {result.eraser.label for result in rivals}
     stored_labels |= {result.eraser.entry for result in rivals}
+
+    def is_wanted(cell: Cell) -> bool:
+        """Return whether the cell has rivals, and its eraser is one of those to add."""
+        eraser = cell.method
+        if (cell.dataset_label, cell.seed) not in datasets_and_seeds:
+            return False
+        if eraser.label == control_label:
+            return False
+        if setup.selection.erasers or eraser.cls.name not in built_in:
+            return True
+        return not (has_plugins or eraser.label in stored_labels)
+
+    return [cell for cell in cells if is_wanted(cell)]
+
+
+def new_cells(cells: Sequence[Cell], setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
+    """Return those of the cells that the rivals' results do not hold already."""
+    built_in = _built_in_erasers(setup)
     scored = group_by(
         (result for result in rivals if result.status == "ok"),
-        lambda result: (result.dataset.label, result.seed, result.eraser.identity),
+        lambda result: _row_and_seed(result.dataset.label, result.eraser, result.seed),
     )
-
     new = []
     for cell in cells:
-        if (
-            cell.dataset_label,
-            cell.seed,
-        ) not in rival_datasets_and_seeds or cell.method.label == control_label:
-            continue
         method = stages_of(cell).describe(cell)["eraser"]
-        same_method = scored.get((cell.dataset.label, cell.seed, method.identity), [])
-        if method.name in built_in:
-            is_wanted = setup.selection.erasers or not (
-                has_plugins or method.label in stored_labels
-            )
-            if is_wanted and not same_method:
-                new.append(cell)
-        # An author edits a plugin without increasing its revision, so its code must match too.
-        elif not any(result.eraser.version == method.version for result in same_method):
+        same_method = scored.get(_row_and_seed(cell.dataset.label, method, cell.seed), [])
+        if method.name not in built_in:
+            # An author edits a plugin without increasing its revision, so its code must match too.
+            same_method = [old for old in same_method if old.eraser.version == method.version]
+        if not same_method:
             new.append(cell)
     return new
 
@@ -143,6 +163,26 @@ def comparable_cells(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell
             raise InputError(f"{problem} Run without --against, so that the rivals run too.")
         warn(f"{problem} It is left out.")
     return cells
+
+
+def _built_in_erasers(setup: Setup) -> set[str]:
+    """Return the names of the erasers that come with erasebench."""
+    return {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
+
+
+def _row_and_seed(dataset: str, method: MethodRecord, seed: int) -> Hashable:
+    """Return a key that two cells share if one adds nothing to a table that has the other."""
+    # A search may choose the defaults, or one setting for both rankings. Each is still a row.
+    role = method.label if method.search else None
+    return dataset, method.identity, role, seed
+
+
+def _with_search_rules(suite: Suite, rules: SearchRules) -> Suite:
+    """Return the suite with the search that the rivals had, whatever it declares today."""
+    without = suite.tuned_ranking.without if suite.tuned_ranking else []
+    tuned_ranking = TunedRanking(trials=rules.trials, rows=rules.rows, without=without)
+    ranking = suite.ranking.model_copy(update={"budget": rules.budget}) if suite.ranking else None
+    return suite.model_copy(update={"tuned_ranking": tuned_ranking, "ranking": ranking})
 
 
 def _rankable_results(path: Path) -> list[Result]:

@@ -19,13 +19,23 @@ from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Execution, Selection
 from erasebench.planning.shards import cells_of_shard
+from erasebench.planning.tuned_plan import members, search_rules, subject_of, tuned_cells
+from erasebench.ranking.grouping import group_by
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result
+from erasebench.results.searches import SEARCHES_FILE
 from erasebench.text.wording import format_duration
-from erasebench.workflows.against import Against, comparable_cells, new_cells, prepare_against
+from erasebench.workflows.against import (
+    Against,
+    comparable_cells,
+    new_cells,
+    prepare_against,
+    wanted_cells,
+)
 from erasebench.workflows.leaderboard import Board, View
 from erasebench.workflows.runner import Runner
 from erasebench.workflows.setup import Setup, prepare
+from erasebench.workflows.tune.equal_searches import EqualSearches
 
 
 @dataclass(frozen=True)
@@ -97,8 +107,12 @@ class Run:
             return []
         computed = {cell.method.label for cell in self._eraser_cells()}
         named = {entry.label for entry in self.setup.selection.erasers}
-        stored = {result.eraser.label for result in self.rivals}
-        return sorted(computed | (named & stored))
+        stored = {
+            result.eraser.label
+            for result in self.rivals
+            if named & {result.eraser.label, result.eraser.entry}
+        }
+        return sorted(computed | stored)
 
 
 class PlannedCell(NamedTuple):
@@ -114,8 +128,11 @@ class _Plan(NamedTuple):
 
     setup: Setup
     runner: Runner
+    #: In a tuned ranking, their erasers still have the default parameters.
     cells: list[Cell]
     rivals: list[Result]
+    #: None unless the ranking is tuned.
+    searches: EqualSearches | None
 
 
 def run(
@@ -126,9 +143,17 @@ def run(
 ) -> Run:
     """Compute the selected cells, on the suite's datasets or on the user's data in `source`."""
     plan = _plan(selection, execution, source, against)
-    has_nothing_new = plan.rivals and not plan.cells
-    results = [] if has_nothing_new else plan.runner.run(plan.cells)
-    return Run(plan.setup, execution.out, plan.cells, results, plan.rivals)
+    if plan.searches:
+        _announce_searches(plan, plan.searches)
+        plan.searches.run()
+    cells = _cells_to_run(plan)
+    if plan.rivals and not cells:
+        results = []
+    elif plan.searches:
+        results = _run_tuned_cells(plan.runner, cells)
+    else:
+        results = plan.runner.run(cells)
+    return Run(plan.setup, execution.out, cells, results, plan.rivals)
 
 
 def preview(
@@ -140,13 +165,20 @@ def preview(
     """Return what `run` would do with each cell. Nothing is fitted, downloaded or written."""
     with dry_run():
         plan = _plan(selection, execution, source, against)
-        jobs = plan.runner.build_jobs(plan.cells)
+        jobs = plan.runner.build_jobs(_cells_to_run(plan))
+        if plan.searches:
+            _announce_searches(plan, plan.searches)
+    unsearched = {subject_of(cell) for cell in plan.searches.missing} if plan.searches else set()
     summary = f"{sum(1 for job in jobs if job.pending)} of {len(jobs)} cells to run"
     seconds = sum(job.expected_seconds for job in jobs)
     if seconds:
         summary += f", about {format_duration(seconds)}"
     log.info(f"{summary}.")
-    return [PlannedCell(job.cell, _action(job)) for job in jobs]
+    planned = []
+    for job in jobs:
+        is_waiting = subject_of(job.cell) in unsearched and job.data is not None
+        planned.append(PlannedCell(job.cell, "to search first" if is_waiting else _action(job)))
+    return planned
 
 
 def _action(job: Job) -> str:
@@ -166,23 +198,64 @@ def _action(job: Job) -> str:
 def _plan(
     selection: Selection, execution: Execution, source: DataSource | None, against: Against | None
 ) -> _Plan:
-    """Decide which cells run: all, one shard's, or those that the stored rivals lack."""
+    """Decide which erasers run: all, or those that the stored rivals lack."""
+    if selection.is_tuned and source:
+        raise InputError("--tuned is for a suite's datasets. On your own, use `erasebench tune`.")
     if against is None:
         setup = prepare(selection, execution.hardware, source)
         # A run on the user's data ends in a choice, which `fit` must be able to check on new rows.
         cells = setup.cells(is_choosing=True)
-        if selection.shard:
-            cells = cells_of_shard(cells, selection.shard)
-        return _Plan(setup, Runner(setup, execution), cells, rivals=[])
-
-    if source or selection.shard or selection.finders or selection.attackers or selection.encoder:
+        rivals: list[Result] = []
+    elif source or selection.shard or selection.finders or selection.attackers or selection.encoder:
         raise InputError(
             "--against takes its datasets and attackers from stored results. Leave out --data, "
             "--encoder, --attacker, --finder and --shard."
         )
-    setup, rivals = prepare_against(selection, execution.hardware, against)
-    cells = new_cells(setup, rivals)
+    else:
+        setup, rivals = prepare_against(selection, execution.hardware, against)
+        cells = wanted_cells(setup, rivals)
+
+    runner = Runner(setup, execution)
+    if not setup.selection.is_tuned:
+        return _Plan(setup, runner, cells, rivals, searches=None)
+    rules = search_rules(setup.selection, setup.suite)
+    cells = members(cells, selection, setup.suite, has_rivals=bool(rivals))
+    if rivals:  # No search is spent on data that the rivals did not have.
+        cells = comparable_cells(runner.build_jobs(cells), rivals)
+    searches = EqualSearches(setup, execution, rules, cells)
+    if selection.shard and searches.missing:
+        raise InputError(
+            "Shards cannot share a search. Run this once without --shard until the searches have "
+            f"ended, and copy {execution.out / SEARCHES_FILE} into each shard's --out."
+        )
+    return _Plan(setup, runner, cells, rivals, searches)
+
+
+def _cells_to_run(plan: _Plan) -> list[Cell]:
+    """Return the plan's cells at any tuned settings, without those of rivals or other shards."""
+    cells = tuned_cells(plan.cells, plan.searches.found) if plan.searches else plan.cells
+    if plan.setup.selection.shard:
+        return cells_of_shard(cells, plan.setup.selection.shard)
+    if not plan.rivals:
+        return cells
+    cells = new_cells(cells, plan.setup, plan.rivals)
     if not cells:
         log.info("Those results have all these erasers. Add yours with --plugin or --eraser.")
-    runner = Runner(setup, execution)
-    return _Plan(setup, runner, comparable_cells(runner.build_jobs(cells), rivals), rivals)
+    return comparable_cells(plan.runner.build_jobs(cells), plan.rivals)
+
+
+def _announce_searches(plan: _Plan, searches: EqualSearches) -> None:
+    """Say how long the searches that are left will take, together with the run after them."""
+    if not searches.missing:
+        return
+    jobs = plan.runner.build_jobs(plan.cells, as_if_new=True)
+    of_one_setting = sum(job.expected_seconds for job in jobs)
+    log.info(searches.forecast(of_one_setting))
+
+
+def _run_tuned_cells(runner: Runner, cells: Sequence[Cell]) -> list[Result]:
+    """Compute the cells. Where a search chose one setting twice, the second reuses the first."""
+    alike = group_by(cells, lambda cell: (cell.dataset_label, cell.method.version, cell.seed))
+    firsts = [first for first, *_ in alike.values()]
+    repeats = [cell for _, *others in alike.values() for cell in others]
+    return runner.run(firsts) + (runner.run(repeats) if repeats else [])

@@ -45,10 +45,14 @@ class Runner:
         self._loader = Loader()
         self._given_warnings: set[str] = set()
 
-    def build_jobs(self, cells: Sequence[Cell]) -> list[Job]:
-        """Return a job for each cell, which says what is stored for it and what is left to do."""
+    def build_jobs(self, cells: Sequence[Cell], *, as_if_new: bool = False) -> list[Job]:
+        """Return a job for each cell, which says what is stored for it and what is left to do.
+
+        With `as_if_new`, stored results are ignored, so each job tells the whole cost of its cell.
+        """
         out = self._execution.out
-        stored_results = StoredResults(Store(out).read_all(), self._fits(), self._setup.registry)
+        results = [] if as_if_new else Store(out).read_all()
+        stored_results = StoredResults(results, self._fits(), self._setup.registry)
         summaries = SummaryCache(out, self._loader)
         runs_here = not self._execution.workers.scheduler
         with encoding_cores_of(self._setup.hardware):

@@ -62,8 +62,8 @@ def write_suite(
     erasers = dict.fromkeys(cell.method.label for cell in cells if cell.method.label != control)
     suite = {"format": FORMAT, "name": settings.suite, **content, "erasers": list(erasers)}
     # Each setting of a parameter grid is now listed as an eraser, and the key `study` only
-    # describes that grid.
-    for key in ("grid", "study"):
+    # describes that grid. The parameters below take the place of a tuned ranking's searches.
+    for key in ("grid", "study", "tuned_ranking"):
         suite.pop(key, None)
     if not keeps_datasets:
         suite["datasets"] = list(dict.fromkeys(cell.dataset.label for cell in cells))

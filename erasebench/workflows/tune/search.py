@@ -1,4 +1,4 @@
-"""Search erasers' parameters with Optuna, by running each trial as an ordinary cell.
+"""Search erasers' parameters, by running each trial as an ordinary cell.
 
 All searches advance together, one trial in each round. Trials are stored like any results and the
 samplers are seeded, so a second run replays the search without fitting anything again.
@@ -12,20 +12,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from erasebench.contracts.search_space import Range, search_space
-from erasebench.errors import InputError, needs_extra
+from erasebench.errors import InputError
 from erasebench.log import log
 from erasebench.planning.cell import Cell
+from erasebench.planning.components import Component
 from erasebench.planning.variants import with_parameters
 from erasebench.protocol.seeds import derive_seed
 from erasebench.ranking.datasets import rank_datasets
 from erasebench.ranking.scores import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
 from erasebench.text.entries import Entry
-
-# This is below the merit of any real trial, which is at least −1, so the search avoids what fails.
-_MERIT_OF_FAILURE = -2.0
-# The sampler draws so many trials at random before it uses what it has learnt.
-_RANDOM_TRIALS = 4
+from erasebench.workflows.tune.sampler import Sampler
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Trial:
     parameters: dict[str, Any] = field(default_factory=dict)
     #: How long the fit took, if it was timed.
     seconds: float = 0.0
-    #: In a grid search: the values that the merit is made of, by the metric's label.
+    #: The values that a merit is made of. In a grid search they go by the metric's label.
     measures: dict[str, float] = field(default_factory=dict)
 
 
@@ -76,54 +73,43 @@ class Search:
 
 
 class _SampledSearch(Search):
-    """A search in which a sampler draws each trial's parameters from the eraser's search space."""
+    """A search in which a sampler draws each trial's parameters from the eraser's search space.
 
-    def __init__(self, cell: Cell) -> None:
+    It has one or more *goals*. Each is a limit on leakage, or None for the score. They take turns
+    to choose a trial, and each learns from all trials. A trial's `merit` is that of the first goal.
+    """
+
+    def __init__(self, cell: Cell, goals: Sequence[float | None]) -> None:
         super().__init__(cell)
-        eraser = cell.method
-        # A parameter that the user or the suite wrote after the eraser's name stays fixed.
-        self._space = {
-            name: choices
-            for name, choices in search_space(eraser.cls).items()
-            if name not in eraser.entry.parameters
-        }
-        optuna = import_optuna()
-        seed = derive_seed("tuning", cell.dataset.cls.name, eraser.cls.name, cell.seed)
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        # Optuna's trial that was last asked for, and its parameters.
-        self._open_trial: Any = None
+        space = free_parameters(cell.method)
+        self.is_tunable = bool(space)
+        self._goals = goals
+        seed = derive_seed("tuning", cell.dataset.cls.name, cell.method.cls.name, cell.seed)
+        self._sampler = Sampler(space, len(goals), seed)
+        # The parameters of the trial that was last asked for.
         self._open_parameters: dict[str, Any] = {}
-
-    @property
-    def is_tunable(self) -> bool:
-        """Whether any parameter is left to search."""
-        return bool(self._space)
 
     def ask(self) -> Cell:
         """Return the cell of the next trial. The first has the suite's own settings."""
         if not self.trials:
             return self.cell
-        self._open_trial = self._study.ask()
-        parameters = {name: self._suggest(name, choices) for name, choices in self._space.items()}
-        self._open_parameters = parameters
-        return trial_cell(self.cell, parameters)
+        self._open_parameters = self._sampler.ask(goal=(len(self.trials) - 1) % len(self._goals))
+        return trial_cell(self.cell, self._open_parameters)
 
     def tell(self, trial: Trial) -> None:
         """Record how the trial did that `ask` last returned."""
-        self.trials.append(replace(trial, parameters=self._open_parameters))
-        if self._open_trial is not None:
-            merit = _MERIT_OF_FAILURE if trial.merit is None else trial.merit
-            self._study.tell(self._open_trial, merit)
+        merits = [_merit(trial, goal) for goal in self._goals]
+        self.trials.append(replace(trial, merit=merits[0], parameters=self._open_parameters))
+        self._sampler.tell(self.cell.method.parameters | self._open_parameters, merits)
 
-    def _suggest(self, name: str, choices: Range | list[Any]) -> Any:
-        """Ask the sampler for a value of one parameter, from a list or a range."""
-        trial = self._open_trial
-        if isinstance(choices, list):
-            # By index, since Optuna takes only plain values as choices.
-            return choices[trial.suggest_categorical(name, range(len(choices)))]
-        suggest = trial.suggest_int if choices.is_whole else trial.suggest_float
-        return choices.tidy(suggest(name, choices.low, choices.high, log=choices.is_log))
+
+def free_parameters(eraser: Component) -> dict[str, Range | list[Any]]:
+    """Return the eraser's search space, without the parameters that are written after its name."""
+    return {
+        name: choices
+        for name, choices in search_space(eraser.cls).items()
+        if name not in eraser.entry.parameters
+    }
 
 
 def trial_cell(cell: Cell, parameters: dict[str, Any]) -> Cell:
@@ -133,28 +119,21 @@ def trial_cell(cell: Cell, parameters: dict[str, Any]) -> Cell:
     return replace(cell, method=replace(with_parameters(eraser, parameters), entry=entry))
 
 
-def import_optuna() -> Any:
-    """Return the module optuna with its logging turned down, or say which extra installs it."""
-    with needs_extra("tune", "Tuning needs"):
-        import optuna
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    return optuna
-
-
 def run_searches(
     cells: Sequence[Cell],
     budget: SearchBudget,
-    max_leakage: float | None,
+    goals: Sequence[float | None],
     run_cells: Callable[[Sequence[Cell]], list[Result]],
 ) -> list[Search]:
     """Search the parameters of each cell's eraser, and return the finished searches.
 
-    The `cells` have one seed, and include the control on each dataset.
+    The `cells` have one seed, and include the control on each dataset. Each of the `goals` is a
+    limit on leakage within which to keep most, or None for the highest score.
     """
     is_timed = budget.fit_seconds is not None
-    cells = [_with_needed_metrics(cell, is_timed=is_timed) for cell in cells]
+    cells = [with_needed_metrics(cell, is_timed=is_timed) for cell in cells]
     controls = [cell for cell in cells if cell.method.label == ranking_of(cell).control]
-    candidates = [_SampledSearch(cell) for cell in cells if cell not in controls]
+    candidates = [_SampledSearch(cell, goals) for cell in cells if cell not in controls]
     searches = [search for search in candidates if search.is_tunable]
     fixed = sorted({search.cell.method.label for search in candidates if not search.is_tunable})
     if fixed:
@@ -165,7 +144,7 @@ def run_searches(
         if not active:
             break
         log.info(f"Trial {number} of {budget.trials}.")
-        _run_round(active, controls, max_leakage, run_cells)
+        _run_round(active, controls, run_cells)
         # What is skipped with its defaults does not suit the dataset, whatever its parameters.
         active = [search for search in active if search.trials[0].status != "skipped"]
         if budget.fit_seconds is not None:
@@ -176,7 +155,6 @@ def run_searches(
 def _run_round(
     searches: Sequence[_SampledSearch],
     controls: Sequence[Cell],
-    max_leakage: float | None,
     run_cells: Callable[[Sequence[Cell]], list[Result]],
 ) -> None:
     """Run one trial of each search together with the controls, and tell each how it did."""
@@ -190,7 +168,7 @@ def _run_round(
         result = results[cell.dataset.label, cell.method.label]
         timings = {metric.label for metric in cell.metrics if metric.cls.is_timing}
         seconds = sum(score.value or 0 for score in result.scores if score.label in timings)
-        search.tell(replace(_judge_trial(control, result, max_leakage), seconds=seconds))
+        search.tell(replace(_measure_trial(control, result), seconds=seconds))
 
 
 def ranking_of(cell: Cell) -> Ranking:
@@ -199,7 +177,7 @@ def ranking_of(cell: Cell) -> Ranking:
     return cell.settings.ranking
 
 
-def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
+def with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
     """Return the cell with only its score's metrics, and if `is_timed` one that times the fit."""
     metrics = [metric for metric in cell.metrics if metric.label in ranking_of(cell).factors]
     if is_timed:
@@ -212,8 +190,8 @@ def _with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
     return replace(cell, metrics=tuple(metrics))
 
 
-def _judge_trial(control: Result, result: Result, max_leakage: float | None) -> Trial:
-    """Rank a trial's result beside the control's, and return a `Trial` with its merit."""
+def _measure_trial(control: Result, result: Result) -> Trial:
+    """Rank a trial's result beside the control's, and return a `Trial` with its measures."""
     if result.status != "ok":
         return Trial(merit=None, status=result.status, reason=result.reason)
     [dataset] = rank_datasets([control, result])
@@ -221,12 +199,26 @@ def _judge_trial(control: Result, result: Result, max_leakage: float | None) -> 
     method = dataset.method(result.eraser.label)
     if not (ranking and method and method.standing and method.is_comparable):
         return Trial(merit=None, status="skipped", reason=dataset.notes[0].text)
+    score = method.standing.score.mean or 0
     if not ranking.rule.hides_concept:
-        return Trial(method.standing.score.mean)
-    leakage = method.estimate(ranking.leakage).mean or 0
+        return Trial(score, measures={"score": score})
+    leakage = method.estimate(ranking.leakage)
+    measures = {
+        "score": score,
+        "leakage": leakage_against_limit(method, ranking),
+        "margin": leakage.margin or 0,
+        "retention": method.estimate(ranking.retention).mean or 0,
+    }
+    return Trial(score, leakage.mean or 0, measures=measures)
+
+
+def _merit(trial: Trial, max_leakage: float | None) -> float | None:
+    """Return a trial's score, or its retention within a limit. A failed trial has no merit."""
+    if not trial.measures:
+        return None
     if max_leakage is None:
-        return Trial(method.standing.score.mean, leakage)
-    room = max_leakage - leakage_against_limit(method, ranking)
+        return trial.measures["score"]
+    room = max_leakage - trial.measures["leakage"]
     if room < 0:  # A negative merit leads the search back towards the limit.
-        return Trial(room, leakage)
-    return Trial(method.estimate(ranking.retention).mean or 0, leakage)
+        return room
+    return trial.measures["retention"]

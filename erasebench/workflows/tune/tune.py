@@ -29,7 +29,8 @@ from erasebench.workflows.tune.output import (
     write_paper_suite,
     write_suite,
 )
-from erasebench.workflows.tune.search import Search, SearchBudget, import_optuna, run_searches
+from erasebench.workflows.tune.sampler import import_optuna
+from erasebench.workflows.tune.search import Search, SearchBudget, run_searches
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _tune_by_sampling(
     """Sample each eraser's search space, judge by the suite's score, and write the suite."""
     selection = setup.selection
     cells = _untuned_cells(setup)
-    searches = run_searches(cells, budget, selection.max_leakage, Runner(setup, execution).run)
+    searches = run_searches(cells, budget, [selection.max_leakage], Runner(setup, execution).run)
     if not searches:
         raise InputError("None of these erasers has a search_space, so there is nothing to tune.")
     parameters = chosen_parameters(searches)

@@ -58,7 +58,7 @@ class Adversarial(NetworkEraser):
     check_parameters: ClassVar = {"epochs": 2, "hidden": 16}
     search_space: ClassVar = {
         "lam": (0.01, 10.0, "log"),
-        "learning_rate": (1e-4, 5e-3, "log"),
+        "learning_rate": (1e-4, 2e-2, "log"),
         "code": (4, 200, "log"),
     }
     tradeoff = "lam"

@@ -41,7 +41,7 @@ class FaRM(RateEraser):
     #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "FaRM_Q"}
     search_space: ClassVar = {
-        "learning_rate": (1e-4, 1e-2, "log"),
+        "learning_rate": (2e-5, 1e-2, "log"),
         "layers": (2, 5),
         "batch_size": (100, 1024, "log"),
     }

@@ -62,10 +62,10 @@ class KRaM(RateEraser):
     method_family = "rate-distortion"
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {
-        "lam": (0.1, 3.0, "log"),
+        "lam": (0.1, 10.0, "log"),
         "r": (0.5, 1.5),
         "sigma": (0.05, 1.0, "log"),
-        "learning_rate": (2e-4, 1e-2, "log"),
+        "learning_rate": (1e-4, 3e-2, "log"),
     }
     tradeoff = "lam"
     citation = (

@@ -47,9 +47,9 @@ class LEOPARD(LiveColumnEraser):
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"steps": 5, "batch_size": 32}
     search_space: ClassVar = {
-        "kept": (0.05, 0.95),
-        "gamma": (10.0, 1000.0, "log"),
-        "learning_rate": (2e-4, 1e-2, "log"),
+        "kept": (0.05, 0.99),
+        "gamma": (1.0, 1000.0, "log"),
+        "learning_rate": (2e-4, 3e-2, "log"),
     }
     tradeoff = "kept"
     citation = (

@@ -64,7 +64,7 @@ class MANCE(LiveColumnEraser):
     concept_kinds = ("categorical",)
     stores_rows = True  # The fitted state holds train rows.
     check_parameters: ClassVar = {"rounds": 3, "refit_every": 2, "steps": 8, "hidden": 8}
-    search_space: ClassVar = {"radius": (0.01, 0.5, "log"), "neighbours": (8, 48, "log")}
+    search_space: ClassVar = {"radius": (0.01, 0.5, "log"), "neighbours": (8, 96, "log")}
     tradeoff = "radius"
     citation = (
         "Matan Avitan, Yoav Goldberg, Yanai Elazar 2026. MANCE: Manifold Aware Concept Erasure. "

@@ -57,7 +57,7 @@ class MINE(InformationEraser):
     name = "mine"
     method_family = "mutual information"
     search_space: ClassVar = {
-        "weight": (1.0, 100.0, "log"),
+        "weight": (0.1, 100.0, "log"),
         "learning_rate": (3e-5, 2e-3, "log"),
         "layers": (2, 4),
     }

@@ -87,7 +87,7 @@ class Obliviator(erasebench.Eraser):
         "stages": (1, 8),
         "keep_weight": (0.1, 100.0, "log"),
         "cutoff": (1e-6, 1e-2, "log"),
-        "learning_rate": (1e-4, 1e-2, "log"),
+        "learning_rate": (2e-5, 1e-2, "log"),
     }
     tradeoff = "stages"
     citation = (

@@ -17,6 +17,11 @@ erasers:
    obliviator-task, adversarial]
 metrics: [match, mixing, recall-at-1, task-ari, leakage, retention, fit-seconds]
 ranking: {product: [match, mixing], leakage: leakage, retention: retention, bound: leakage-bound}
+tuned_ranking:
+  trials: 16
+  rows: 4000
+  # These are slow oracles, or near copies of another eraser.
+  without: [mifr, quadratic-leace, club, infonce, knife, mance, mance+, obliviator-task]
 remarks:
   transport: The maintainers wrote it.
   drop-in: The maintainers wrote it.

@@ -32,6 +32,11 @@ candidates:
   - {eraser: turned-down, wraps: eraser, turn: noise, ends: [0, 0.95], in_space: true}
   - {eraser: turned-down, wraps: eraser, turn: codes, ends: [1024, 4], proves: true}
 scouts: [linear, quadratic, vote, mlp]
+tuned_ranking:
+  trials: 16
+  rows: 4000
+  # These are an oracle, and near copies of another eraser.
+  without: [oracle-leace, club, infonce, knife, obliviator-task, rlace-sgd]
 remarks:
   transport: &ours The maintainers wrote it, with this audit in view. Weigh its rank accordingly.
   drop-in: *ours
