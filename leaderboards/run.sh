@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Computes published results, one seed at a time: leaderboards/run.sh PART SEED...
 # For the studies: leaderboards/run.sh studies
+# A suite with a tuned ranking gets its standard tables from scripts/tuned_ranking.py instead.
 # With PROFILE=quick before the command, it computes the part's quick tables.
 # It resumes: cells in the pack, or in erasebench-out/published, run again only if their code
 # or libraries changed.
@@ -19,10 +20,6 @@ python ../scripts/unpack.py "$part" "$out"
 run() {
   erasebench run --first-seed "$seed" --seeds 1 --jobs 2 --out "$out" "$@" >/dev/null ||
     [ $? = 1 ] # A failed cell is a result too.
-}
-
-standard() {
-  run --suite "$part" --profile standard "${@/#/--dataset=}"
 }
 
 quick() {
@@ -63,13 +60,8 @@ for seed in "${@:2}"; do
   case $part-${PROFILE:-standard} in
     best-* | paper-* | red-team-*) "$part" ;;
     *-quick) quick ;;
-    discovery-*) standard ;;
-    # Time is saved by leaving out datasets, and never by cutting an eraser's budget.
-    categorical-*) standard glove-{840b,50d} minilm-words dialect-tweets bios adult colored-{digits,mnist} ;;
-    continuous-*) standard synthetic crimes ;;
-    vector-*) standard hatexplain jigsaw-gender ;;
-    inside-*) standard number-pythia-70m:pairs=150 ;;
-    confounders-*) standard spoken-digits translations{,-aligned}:sentences=600 cell-lines ;;
+    discovery-* | inside-*) run --suite "$part" --profile standard ;;
+    *) echo "Run: python scripts/tuned_ranking.py $part" >&2 && exit 2 ;;
   esac
   erasebench pack "$out" --out "$part/results.jsonl.gz"
 done

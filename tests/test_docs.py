@@ -228,15 +228,30 @@ def test_the_example_of_a_suite_file_plans_its_cells(cli):
 
 
 def test_the_examples_of_tuning(cli, write):
-    write("timed.yaml", FAST_SUITE.replace("retention]", "retention, fit-seconds]"))
-    swaps = dict.fromkeys(["synthetic ", "minilm-words "], "colored-digits:rows=300 ")
-    flags = {"tune": ["--suite=timed.yaml", "--trials=2", "--jobs=0"], "run": ["--sweep=2"]}
+    write("fast.yaml", FAST_SUITE)
+    swaps = {"synthetic ": "colored-digits:rows=300 "}
+    flags = {"tune": ["--suite=fast.yaml", "--trials=2", "--jobs=0"], "run": ["--sweep=2"]}
 
-    _, sweep, *_ = follow(cli, "docs/tuning.md", swaps=swaps, **flags).commands
+    _, sweep = follow(cli, "docs/tuning.md", "Tune for yourself", swaps=swaps, **flags).commands
 
     assert "Trade-off curves" in sweep.stdout
-    tuning_section = Path("minilm-words.yaml").read_text("utf-8").partition("tuning:")[2]
-    assert "rlace" in tuning_section
+    tuning_section = Path("erasebench-out/tuned.yaml").read_text("utf-8").partition("tuning:")[2]
+    assert "inlp" in tuning_section
+
+
+def test_the_examples_of_the_tuned_ranking_use_the_published_searches(cli):
+    table = people(300)
+    table["age"] = 40 + 5 * table.x1
+    table.drop(columns="gender").to_csv("people.csv", index=False)
+    swaps = {"--eraser kram": "--eraser inlp"}
+
+    planned, fitted = follow(
+        cli, "docs/tuning.md", "The tuned ranking", swaps=swaps, run=["--dry-run"]
+    ).commands
+
+    assert "kram (tuned) on crimes, seed 2" in planned.stdout
+    assert "Searches to do" not in planned.stderr, "Run scripts/tuned_ranking.py again."
+    assert "The search on crimes chose inlp:" in fitted.stderr
 
 
 def test_plugins_of_every_sort_get_a_rank(cli):

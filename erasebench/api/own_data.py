@@ -42,6 +42,7 @@ def fit(
     eraser: str | Eraser | type[Eraser] | None = None,
     max_leakage: Share | None = None,
     prove: bool = False,
+    tuned_on: str | None = None,
     out: Location | None = None,
     keep_space: bool = False,
     by: Labels = None,
@@ -63,6 +64,7 @@ def fit(
         max_leakage: a limit. A search then finds the eraser and setting that keep most within it,
             or turns down `eraser`. If the audit does not pass, `LimitNotMet` is raised.
         prove: the limit must be met by `leakage_bound`, which holds against every attacker.
+        tuned_on: a published dataset. `eraser` gets the parameters that its search chose there.
         out: the file to save the eraser in. Without it, nothing is saved.
 
     Returns:
@@ -82,6 +84,7 @@ def fit(
         selection,
         Hardware(device=device, threads=threads),
         out=as_path(out),
+        tuned_on=tuned_on,
         keep_space=keep_space,
         report=python_report(report, "fit"),
     )

@@ -30,6 +30,11 @@ _CANNOT_TELL = 2
 @flag("--eraser", "The eraser to fit. With --max-leakage it is optional.", metavar=ENTRY)
 @options.max_leakage("Find the eraser and setting that keep most at this leakage, or save nothing.")
 @options.prove
+@flag(
+    "--tuned-on",
+    "Give --eraser the parameters that the published search chose on this dataset.",
+    metavar="DATASET",
+)
 @flag("--out", "The file to save it in.", FILE, required=True, metavar="MODEL")
 @options.data(required=True)
 @options.columns
@@ -41,6 +46,7 @@ def fit(
     eraser: str | None,
     max_leakage: float | None,
     prove: bool,
+    tuned_on: str | None,
     out: Path,
     data: Path,
     concept: tuple[str, ...],
@@ -82,6 +88,7 @@ def fit(
                 selection,
                 Hardware(device=device, threads=threads),
                 out=out,
+                tuned_on=tuned_on,
                 keep_space=keep_space,
                 report=requested_report(report),
             )

@@ -9,6 +9,7 @@ matches. A *summary* holds the few facts about a dataset from which the keys are
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import prod
 
 from erasebench.downloads.folders import data_folder
 from erasebench.errors import PLUGIN_FAULTS, InputError, Unavailable
@@ -220,6 +221,10 @@ def _estimate_seconds(job: Job, stages: Stages) -> float:
     if any(metric.panel for metric in metrics):
         n_attacked = n_train + len(stages.split.spare)
         seconds += 1 + n_attacked * (1.1e-3 + 5e-6 * width)
+        # Boosted trees are grown for each dimension or class, and their time goes by the columns.
+        concept = stages.loaded.concept
+        n_models = len(concept.classes) if len(concept.classes) > 2 else prod(concept.shape[1:])
+        seconds += 7e-3 * n_models * width
     if any("behaviour" in metric.cls.needs for metric in metrics):
         seconds += getattr(stages.loaded.data.behaviour, "expected_seconds", 0)
     if not job.has_fit:

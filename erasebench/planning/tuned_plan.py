@@ -18,6 +18,9 @@ from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.protocols import PROTOCOL
 from erasebench.results.searches import SearchRecord, SearchRules, TrialRecord
 
+# Searches split the rows with this seed, whichever seeds the ranking then runs with.
+_SEED_OF_SEARCHES = 0
+
 
 class Subject(NamedTuple):
     """The labels of the dataset and the eraser that a search is about."""
@@ -50,6 +53,19 @@ def search_rules(selection: Selection, suite: Suite) -> SearchRules:
         protocol=PROTOCOL,
         budget=suite.ranking.budget,
     )
+
+
+def as_trial(cell: Cell, rules: SearchRules) -> Cell:
+    """Return the cell as a trial of a search, which has a sample of the rows and no test row."""
+    settings = replace(
+        cell.settings,
+        is_tuning=True,
+        max_rows=rules.rows,
+        resized_to=rules.rows,
+        has_spare_rows=False,
+        paper=None,
+    )
+    return replace(cell, seed=_SEED_OF_SEARCHES, settings=settings)
 
 
 def members(

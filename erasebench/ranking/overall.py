@@ -44,6 +44,15 @@ class OverallEntry:
         """Whether the method may get an overall rank."""
         return competes(self.method, self.standing)
 
+    @property
+    def score_at_defaults(self) -> Estimate | None:
+        """A tuned eraser's mean score at its default parameters, if every dataset has one."""
+        scores = [results.score_at_defaults if results else None for results in self.by_dataset]
+        means = [score.mean for score in scores if score and score.mean is not None]
+        if len(means) < len(scores):
+            return None
+        return Estimate("ok", self.weighting.mean(means))
+
     def mean_of(self, metric: str) -> Estimate:
         """Return the method's mean of a metric over the datasets, weighted as its score is.
 

@@ -34,7 +34,7 @@ def one_row_each(methods: Sequence[MethodResults], limit: float | None) -> list[
     for method in methods:
         record = method.record
         row = tuned.get(record.entry) if method.is_entrant else None
-        if row and record.tuned_for is not None:
+        if row and record.tuned_for is not None and record.search == row.record.search:
             row.for_budget = method
         elif row and record.label == record.entry:
             row.at_defaults = method

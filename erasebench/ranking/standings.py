@@ -170,6 +170,18 @@ class MethodResults:
         return name + MAPPED_BACK if self.is_mapped_back else name
 
     @property
+    def settings(self) -> list["MethodResults"]:
+        """These results, and those of the other settings that its row holds."""
+        return [method for method in (self, self.for_budget, self.at_defaults) if method]
+
+    @property
+    def score_at_defaults(self) -> Estimate | None:
+        """A tuned eraser's score at its default parameters, or None if it has no such row."""
+        if self.at_defaults is None or self.at_defaults.standing is None:
+            return None
+        return self.at_defaults.standing.score
+
+    @property
     def _version_tag(self) -> str:
         """The ending that tells a superseded method from its successor."""
         return f" @{self.record.version[:6]}" if self.is_superseded else ""

@@ -36,6 +36,7 @@ from erasebench.workflows.report import Report, describe_removal
 from erasebench.workflows.saved_split import split_key
 from erasebench.workflows.search.search import choose_eraser
 from erasebench.workflows.setup import Setup, prepare, train_rows
+from erasebench.workflows.tune.published import with_published_setting
 from erasebench.workflows.usable_fit import makes_all_rows_equal, obstacle_to_keeping_space
 
 # The means and standard deviations that the saved eraser records come from so many rows.
@@ -58,6 +59,7 @@ def fit(
     hardware: Hardware,
     *,
     out: Path | None,
+    tuned_on: str | None = None,
     keep_space: bool = False,
     report: Report | None = None,
 ) -> FittedEraser:
@@ -69,6 +71,7 @@ def fit(
 
     Args:
         out: the file to save the eraser in, if it is to be saved.
+        tuned_on: a dataset whose published search chooses the eraser's parameters.
         keep_space: refuse an eraser whose output leaves the input's space, or that stores rows.
         report: where to write a report for others to read.
     """
@@ -77,6 +80,8 @@ def fit(
             "Name an eraser with --eraser, or let fit find one with a limit such as "
             "--max-leakage 0.1."
         )
+    if tuned_on is not None:
+        selection = with_published_setting(selection, tuned_on)
     if out:
         require_not_input(out, [*source.files, *selection.plugin_files])
     if report:

@@ -8,7 +8,7 @@ files of many results. A *cell* is one eraser on one dataset with one seed. The 
 reference method that every score is relative to.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,20 +16,24 @@ from erasebench.errors import InputError
 from erasebench.files import file_name, require_writable
 from erasebench.log import log, warn
 from erasebench.ranking.grouping import group_by
+from erasebench.ranking.settings import rules_of_searches
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.results.packs import ENDING, read_results, write_pack
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result
+from erasebench.results.searches import SearchRules
 from erasebench.text.wording import format_list
 from erasebench.workflows.publication import (
     OUR_PACK,
     Parts,
+    TableKey,
     board_of,
     further_rows,
     publish,
     read_parts,
     table_of,
 )
+from erasebench.workflows.submitted_searches import search_fault
 
 # How far a score may differ when its cell runs again.
 _TOLERANCE = 0.02
@@ -61,13 +65,18 @@ def submit(paths: Sequence[Path], folder: Path, plugins: Sequence[Path], reruns:
     parts = read_parts(folder)
     require_writable(folder)
     new_by_part = _new_results(given, parts, folder)
+    rules_by_table = {
+        table: rules_of_searches(results)
+        for published in parts.values()
+        for table, results in group_by(published, table_of).items()
+    }
     for name, results in new_by_part.items():
         parts[name] = _with_cells_replaced(parts[name], results)
     new = [result for results in new_by_part.values() for result in results]
 
     log.info(f"[2/4] Checking that your {len(new):,} cells met the published audit.")
     board = board_of(parts)
-    ranks = _check_rows(board.datasets, new)
+    ranks = _check_rows(board.datasets, new, rules_by_table)
 
     log.info(f"[3/4] {'Running a sample of them again.' if reruns else 'No cell runs again.'}")
     _rerun(new, plugins, reruns)
@@ -166,33 +175,46 @@ def _with_cells_replaced(earlier: Sequence[Result], new: Sequence[Result]) -> li
     return [*(result for result in earlier if result.cell_id not in replaced), *new]
 
 
-def _check_rows(datasets: Sequence[DatasetRanking], new: Sequence[Result]) -> list[str]:
-    """Check each row that the new results make, and return a sentence on where it stands."""
+def _check_rows(
+    datasets: Sequence[DatasetRanking],
+    new: Sequence[Result],
+    rules_by_table: Mapping[TableKey, SearchRules | None],
+) -> list[str]:
+    """Check each row that the new results make, and return a sentence on where it stands.
+
+    `rules_by_table` says which search the erasers of each published table had, if any.
+    """
     new_rows = {
         (table_of(result), result.eraser.identity) for result in new if result.status != "skipped"
     }
     sentences = []
     for dataset in datasets:
+        table = table_of(dataset.newest)
         for method in dataset.methods:
-            if (table_of(dataset.newest), method.record.identity) in new_rows:
-                sentences.append(_check_row(dataset, method))
+            if any((table, setting.record.identity) in new_rows for setting in method.settings):
+                sentences.append(_check_row(dataset, method, rules_by_table[table]))
     return sentences
 
 
-def _check_row(dataset: DatasetRanking, method: MethodResults) -> str:
+def _check_row(dataset: DatasetRanking, method: MethodResults, rules: SearchRules | None) -> str:
     """Return a sentence on a row's score and rank. Raise an InputError if it is not comparable."""
     subject = f"{method.label} on {_table_name(dataset.newest)}"
-    for score in method.all_scores:
-        if score.status == "failed":
-            raise InputError(f"{subject} failed: {score.reason} Mend that, and run it again.")
+    for setting in method.settings:
+        for score in setting.all_scores:
+            if score.status == "failed":
+                raise InputError(f"{subject} failed: {score.reason} Mend that, and run it again.")
+    fault = search_fault(method, rules) if rules else ""
+    if fault:
+        raise InputError(f"{subject} {fault}. {_RUN_AGAINST}, into a new --out.")
     control = dataset.control
-    if control and method.scores.keys() != control.scores.keys():
-        seeds = ", ".join(map(str, method.scores))
-        expected = ", ".join(map(str, control.scores))
-        raise InputError(
-            f"{subject} has the seeds {seeds}, and the table has {expected}. {_RUN_AGAINST}, "
-            "without --seeds and --first-seed."
-        )
+    for setting in filter(None, (method, method.for_budget)):
+        if control and setting.scores.keys() != control.scores.keys():
+            seeds = ", ".join(map(str, setting.scores))
+            expected = ", ".join(map(str, control.scores))
+            raise InputError(
+                f"{subject} has the seeds {seeds}, and the table has {expected}. {_RUN_AGAINST}, "
+                "without --seeds and --first-seed."
+            )
     if not (control and control.is_comparable):
         return f"{subject}: that table has no ranks."
     standing = method.standing
@@ -213,13 +235,21 @@ def _check_row(dataset: DatasetRanking, method: MethodResults) -> str:
 def _rerun(results: Sequence[Result], plugins: Sequence[Path], count: int) -> None:
     """Run the smallest `count` cells of each eraser again, and raise unless their scores agree."""
     scored = sorted((result for result in results if result.status == "ok"), key=_size_and_seed)
+    # A tuned eraser's other settings share its code, so its own row stands for them.
+    tuned = {result.eraser.entry for result in scored if result.eraser.search}
+    scored = [
+        result
+        for result in scored
+        if result.eraser.entry not in tuned
+        or (result.eraser.search and result.eraser.tuned_for is None)
+    ]
     by_eraser = group_by(scored, lambda result: result.eraser.label)
     chosen = [result for cells in by_eraser.values() for result in cells[:count]]
     if not chosen:
         return
     # These load the plugins and torch, which nothing else here needs.
     from erasebench.planning.request import Workers
-    from erasebench.workflows.verify import verify_results
+    from erasebench.workflows.verify import verify_results, verify_trial
 
     for verification in verify_results(chosen, _TOLERANCE, plugins, Workers(jobs=1)):
         cell = verification.result.cell
@@ -236,6 +266,15 @@ def _rerun(results: Sequence[Result], plugins: Sequence[Path], count: int) -> No
                     "submit."
                 )
         log.info(f"{cell} gives the same scores.")
+
+    for result in chosen:
+        if result.eraser.search and result.eraser.search.best:
+            if not verify_trial(result, _TOLERANCE, plugins, Workers(jobs=1)):
+                raise ScoresDiffer(
+                    f"The best trial of {result.eraser.entry} on {result.dataset.label} now gives "
+                    f"other scores than its search recorded. {_RUN_AGAINST}, into a new --out."
+                )
+            log.info(f"The best trial of its search on {result.dataset.label} does too.")
 
 
 def _size_and_seed(result: Result) -> tuple[int, int]:

@@ -6,6 +6,7 @@ the rules for auditing, and a *revision* is a plugin's own version number.
 """
 
 import json
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,12 @@ from erasebench.evaluation.jobs import Job
 from erasebench.evaluation.loader import Loader
 from erasebench.execution.pool import run_here
 from erasebench.log import warn
-from erasebench.planning.cell import UnseenClassCell
+from erasebench.planning.cell import Cell, UnseenClassCell
 from erasebench.planning.plan import make_plan
 from erasebench.planning.request import Hardware, Selection, Workers
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
+from erasebench.planning.tuned_plan import as_trial
+from erasebench.ranking.readings import deciding_leakage
 from erasebench.registry import Plugin, Registry, Role
 from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
@@ -121,7 +124,7 @@ def verify_results(
             _require_same_protocol(result)
             _require_same_revisions(result, registry)
             _require_reproducible(result, registry, named_erasers)
-            job = _run_again(result, registry, plugins, workers)
+            job = _run_again(_cell_of(result, registry), plugins, workers)
             verification = _compare(result, job, tolerance)
         except (InputError, Unavailable) as error:
             verification = Verification(
@@ -131,6 +134,34 @@ def verify_results(
                 is_superseded=isinstance(error, _Superseded),
             )
         yield verification
+
+
+def verify_trial(
+    result: Result, tolerance: float, plugins: Sequence[Plugin], workers: Workers
+) -> bool:
+    """Run again the trial that chose a verified result's setting, and say whether it agrees."""
+    search = result.eraser.search
+    ranking = result.ranking
+    assert search is not None
+    assert search.best is not None
+    assert ranking is not None
+    factors = [score for score in result.scores if score.label in ranking.factors]
+    cell = _cell_of(result.model_copy(update={"scores": factors}), Registry(plugins))
+    again = _run_again(as_trial(cell, search.rules), plugins, workers).result()
+    if again.status != "ok":
+        return False
+    by_label = {score.label: _same_metric(again, score) for score in factors}
+    values = {label: score.value or 0 for label, score in by_label.items() if score}
+    if ranking.rule.hides_concept:
+        leakage = by_label[ranking.leakage]
+        assert leakage is not None
+        pairs = [
+            (search.best.leakage, deciding_leakage(values[ranking.leakage], leakage.details)),
+            (search.best.retention, values[ranking.retention]),
+        ]
+    else:
+        pairs = [(search.best.score, math.prod(values.values()))]
+    return all(stored is not None and abs(stored - value) <= tolerance for stored, value in pairs)
 
 
 def _names_of(entrant: Entrant) -> set[str]:
@@ -213,10 +244,8 @@ def _require_reproducible(
         raise Unavailable("Its dataset names a server. Run that cell yourself, and compare.")
 
 
-def _run_again(
-    result: Result, registry: Registry, plugins: Sequence[Plugin], workers: Workers
-) -> Job:
-    """Compute the result's cell without reusing or storing anything, and return its job."""
+def _cell_of(result: Result, registry: Registry) -> Cell:
+    """Return the cell that computes the result."""
     assert result.data is not None
     suite = _suite_of_one_cell(result)
     selection = Selection(
@@ -230,8 +259,11 @@ def _run_again(
     if not (isinstance(threads, int) and 0 < threads <= _MOST_THREADS):
         threads = 1
     [cell] = make_plan(selection, suite, registry, Hardware(threads=threads))
-    if result.series.is_on_unseen_class:
-        cell = UnseenClassCell.like(cell)
+    return UnseenClassCell.like(cell) if result.series.is_on_unseen_class else cell
+
+
+def _run_again(cell: Cell, plugins: Sequence[Plugin], workers: Workers) -> Job:
+    """Compute the cell without reusing or storing anything, and return its job."""
     loader = Loader()
     [job] = JobBuilder(loader).build_all([cell])
     if job.pending:
@@ -276,7 +308,8 @@ def _compare(stored: Result, job: Job, tolerance: float) -> Verification:
     comparisons = []
     for score in _scores_with_values(stored):
         claimed = score.value or 0.0
-        value = _value_of_same_metric(again, score)
+        same_metric = _same_metric(again, score)
+        value = same_metric.value if same_metric else None
         if score.name in timings:
             agrees = None
         else:
@@ -285,9 +318,9 @@ def _compare(stored: Result, job: Job, tolerance: float) -> Verification:
     return Verification(stored, comparisons, again.reason)
 
 
-def _value_of_same_metric(result: Result, wanted: Score) -> float | None:
-    """Return the result's value of the metric with this name and these parameters, or None."""
+def _same_metric(result: Result, wanted: Score) -> Score | None:
+    """Return the result's score of the metric with this name and these parameters, or None."""
     for score in result.scores:
         if score.name == wanted.name and score.parameters == wanted.parameters:
-            return score.value
+            return score
     return None

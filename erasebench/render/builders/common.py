@@ -53,6 +53,19 @@ def rank_column() -> Column:
     return Column("Rank", ColumnKind.RANK, is_text=True)
 
 
+def defaults_column() -> Column:
+    """Return a new column for tuned erasers' scores at their default parameters."""
+    return Column("Score at defaults", key="score at defaults", higher_is_better=True)
+
+
+def defaults_notes(methods: Iterable[MethodResults]) -> list[Note]:
+    """Return a note that explains that column, if any of these methods has a value in it."""
+    if not any(method.at_defaults for method in methods):
+        return []
+    text = "Score at defaults: the same eraser without tuning, with one seed. It decides no rank."
+    return [Note(NoteKind.METHOD, text)]
+
+
 def metric_column(metric: MetricInfo, kind: ColumnKind = ColumnKind.METRIC) -> Column:
     """Return a new column for a metric."""
     return Column(

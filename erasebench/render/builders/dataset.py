@@ -12,6 +12,8 @@ from erasebench.ranking.grouping import group_by
 from erasebench.ranking.standings import Breakdown, DatasetRanking, MethodResults, MetricInfo
 from erasebench.render.builders.common import (
     Display,
+    defaults_column,
+    defaults_notes,
     leakage_marks,
     metric_column,
     protocol_legend,
@@ -69,7 +71,7 @@ def dataset_table(dataset: DatasetRanking, display: Display) -> Table:
         [filled_column.column for filled_column in filled],
         _rows(dataset.methods, filled, display),
         TableKind.DATASET,
-        notes=dataset.notes,
+        notes=dataset.notes + defaults_notes(dataset.methods),
         caveats=dataset.caveats,
         legend=legend,
         series=dataset.series,
@@ -196,6 +198,11 @@ def _ranked_columns(dataset: DatasetRanking, ranking: Ranking) -> list[_FilledCo
         _FilledColumn(Column("Score", ColumnKind.SCORE, higher_is_better=True), scores),
         *(_factor_values(by_label[label], methods, ranking) for label in ranking.factors),
     ]
+    at_defaults = {
+        method: Number(method.score_at_defaults) for method in methods if method.score_at_defaults
+    }
+    if at_defaults:
+        leading.append(_FilledColumn(defaults_column(), at_defaults))
 
     is_ranked_by_leakage = ranking.leakage in ranking.factors
     attacks = []

@@ -23,6 +23,8 @@ from erasebench.ranking.standings import (
 from erasebench.render.builders.common import (
     Display,
     caveats_about,
+    defaults_column,
+    defaults_notes,
     leakage_marks,
     metric_column,
     protocol_legend,
@@ -197,6 +199,7 @@ def _ranking_table(
     heading = f"Mean {merit.lower()}" if has_dataset_columns else merit
     merit_column = Column(heading, ColumnKind.SCORE, higher_is_better=True)
     metric_columns = [metric_column(metric) for metric in metrics]
+    at_defaults = defaults_column()
     modalities = modality_columns(overall, merit_key)
     dataset_columns = {
         dataset: Column(
@@ -220,6 +223,8 @@ def _ranking_table(
             values[column] = Number(
                 estimate, leakage_marks(standing) if is_leakage else frozenset()
             )
+        if overall.budget is None and entry.score_at_defaults:
+            values[at_defaults] = Number(entry.score_at_defaults)
         for column, ranking in modalities.items():
             values[column] = modality_rank(ranking, method.label)
         for dataset, results in zip(overall.datasets, entry.by_dataset, strict=True):
@@ -236,7 +241,10 @@ def _ranking_table(
         )
         rows.append(row)
 
-    columns = [column_of_ranks, merit_column, *metric_columns, *modalities]
+    columns = [column_of_ranks, merit_column, *metric_columns]
+    if any(at_defaults in row.values for row in rows):
+        columns.append(at_defaults)
+    columns += modalities
     if has_dataset_columns:
         columns += dataset_columns.values()
     return Table(
@@ -300,6 +308,8 @@ def _summary_notes(
         notes.append(Note(NoteKind.RANKING, "'over': its leakage is above the limit on a dataset."))
     methods = [entry.method for entry in shown]
     notes += tuning_notes(overall.datasets[0].newest, methods)
+    if overall.budget is None:
+        notes += defaults_notes(methods)
     notes += new_class_notes(overall.series, methods)
 
     all_datasets = [*overall.datasets, *overall.other_datasets]

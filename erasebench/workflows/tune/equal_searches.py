@@ -14,7 +14,7 @@ from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.components import Component
 from erasebench.planning.request import Execution
-from erasebench.planning.tuned_plan import Subject, subject_of
+from erasebench.planning.tuned_plan import Subject, as_trial, subject_of
 from erasebench.protocol.fingerprints import fingerprint, plain
 from erasebench.ranking.grouping import group_by
 from erasebench.results.packs import published_files
@@ -38,8 +38,6 @@ from erasebench.workflows.tune.search import (
     with_needed_metrics,
 )
 
-# Searches split the rows with this seed, whichever seeds the ranking then runs with.
-_SEED = 0
 # The defaults run with one of the usual three seeds.
 _SHARE_AT_DEFAULTS = 1 / 3
 # Trials are stored with so many decimals. Further ones differ between processors.
@@ -61,7 +59,7 @@ class EqualSearches:
         self._rules = rules
         self._file = execution.out / SEARCHES_FILE
         self._first_trials = {
-            subject_of(cell): self._first_trial(cell)
+            subject_of(cell): with_needed_metrics(as_trial(cell, rules), is_timed=False)
             for cell in cells
             if not (cell.method.cls.is_control or cell.withholds_class)
         }
@@ -113,18 +111,6 @@ class EqualSearches:
             self.found |= records
             # A search without a score may have lacked its data or an extra, and is tried again.
             add_searches(self._file, [record for record in records.values() if record.best])
-
-    def _first_trial(self, cell: Cell) -> Cell:
-        """Return the cell as the first trial of its search, which sees no test row."""
-        settings = replace(
-            cell.settings,
-            is_tuning=True,
-            max_rows=self._rules.rows,
-            resized_to=self._rules.rows,
-            has_spare_rows=False,
-            paper=None,
-        )
-        return with_needed_metrics(replace(cell, seed=_SEED, settings=settings), is_timed=False)
 
     def _control_beside(self, trial: Cell) -> Cell:
         """Return the cell of the control, which a trial's score is relative to."""
