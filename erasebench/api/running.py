@@ -268,7 +268,7 @@ def tune(
                 "trials": len(search.trials),
             }
         )
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows).drop(columns="scores")
     frame.attrs["suite"] = tuned.path
     return frame
 

@@ -40,16 +40,22 @@ class SearchRules(_Record):
     budget: float | None
 
 
-class TrialRecord(_Record):
-    """One setting, and how it did. A trial that failed has a reason in place of numbers."""
+class TrialScores(_Record):
+    """How a trial did. One that failed has no numbers, and a suite's own score has no leakage."""
 
-    #: The first trial has none, since it is the eraser's default setting.
-    parameters: dict[str, Any]
     score: float | None = None
     #: The figure that is compared with a limit, and half the width of its 95% interval.
     leakage: float | None = None
     margin: float | None = None
     retention: float | None = None
+
+
+class TrialRecord(TrialScores):
+    """One setting, and how it did."""
+
+    #: The first trial has none, since it is the eraser's default setting.
+    parameters: dict[str, Any]
+    #: Why it has no score.
     reason: str = ""
 
 

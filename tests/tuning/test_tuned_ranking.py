@@ -1,8 +1,8 @@
 """Test `run --tuned`, and what `--against`, `submit` and `fit` do with a tuned ranking.
 
 Only column 0 of the dataset `blobs` holds the concept. The eraser "blur" adds a little noise to
-that column, or much to all, which hides more and scores less. "drop" removes the first `count` columns, and "fixed" has
-nothing to tune. `fits()` lists the fits so far, by the eraser's name.
+that column, or much to all, which hides more and scores less. "drop" removes the first `count`
+columns, and "fixed" has nothing to tune. `fits()` lists the fits so far, by the eraser's name.
 """
 
 import shutil

@@ -145,7 +145,8 @@ class EqualSearches:
         cell = search.cell
         trials = []
         for trial in search.trials:
-            numbers = {name: round(value, _DECIMALS) for name, value in trial.measures.items()}
+            scores = trial.scores.model_dump(exclude_none=True)
+            numbers = {name: round(value, _DECIMALS) for name, value in scores.items()}
             trials.append(TrialRecord(parameters=trial.parameters, reason=trial.reason, **numbers))
         return SearchRecord(
             suite=cell.settings.suite,

@@ -21,6 +21,7 @@ from erasebench.protocol.seeds import derive_seed
 from erasebench.ranking.datasets import rank_datasets
 from erasebench.ranking.scores import leakage_against_limit
 from erasebench.results.result import Ranking, Result, Status
+from erasebench.results.searches import TrialScores
 from erasebench.text.entries import Entry
 from erasebench.workflows.tune.sampler import Sampler
 
@@ -49,8 +50,10 @@ class Trial:
     parameters: dict[str, Any] = field(default_factory=dict)
     #: How long the fit took, if it was timed.
     seconds: float = 0.0
-    #: The values that a merit is made of. In a grid search they go by the metric's label.
+    #: In a grid search: the values that the merit is made of, by the metric's label.
     measures: dict[str, float] = field(default_factory=dict)
+    #: In a sampled search: the numbers from which each goal's merit follows.
+    scores: TrialScores = field(default_factory=TrialScores)
 
 
 class Search:
@@ -98,7 +101,7 @@ class _SampledSearch(Search):
 
     def tell(self, trial: Trial) -> None:
         """Record how the trial did that `ask` last returned."""
-        merits = [_merit(trial, goal) for goal in self._goals]
+        merits = [_merit(trial.scores, goal) for goal in self._goals]
         self.trials.append(replace(trial, merit=merits[0], parameters=self._open_parameters))
         self._sampler.tell(self.cell.method.parameters | self._open_parameters, merits)
 
@@ -191,7 +194,7 @@ def with_needed_metrics(cell: Cell, *, is_timed: bool) -> Cell:
 
 
 def _measure_trial(control: Result, result: Result) -> Trial:
-    """Rank a trial's result beside the control's, and return a `Trial` with its measures."""
+    """Rank a trial's result beside the control's, and return a `Trial` with its scores."""
     if result.status != "ok":
         return Trial(merit=None, status=result.status, reason=result.reason)
     [dataset] = rank_datasets([control, result])
@@ -201,24 +204,22 @@ def _measure_trial(control: Result, result: Result) -> Trial:
         return Trial(merit=None, status="skipped", reason=dataset.notes[0].text)
     score = method.standing.score.mean or 0
     if not ranking.rule.hides_concept:
-        return Trial(score, measures={"score": score})
+        return Trial(score, scores=TrialScores(score=score))
     leakage = method.estimate(ranking.leakage)
-    measures = {
-        "score": score,
-        "leakage": leakage_against_limit(method, ranking),
-        "margin": leakage.margin or 0,
-        "retention": method.estimate(ranking.retention).mean or 0,
-    }
-    return Trial(score, leakage.mean or 0, measures=measures)
+    scores = TrialScores(
+        score=score,
+        leakage=leakage_against_limit(method, ranking),
+        margin=leakage.margin,
+        retention=method.estimate(ranking.retention).mean,
+    )
+    return Trial(score, leakage.mean or 0, scores=scores)
 
 
-def _merit(trial: Trial, max_leakage: float | None) -> float | None:
+def _merit(scores: TrialScores, max_leakage: float | None) -> float | None:
     """Return a trial's score, or its retention within a limit. A failed trial has no merit."""
-    if not trial.measures:
-        return None
-    if max_leakage is None:
-        return trial.measures["score"]
-    room = max_leakage - trial.measures["leakage"]
+    if max_leakage is None or scores.leakage is None:
+        return scores.score
+    room = max_leakage - scores.leakage
     if room < 0:  # A negative merit leads the search back towards the limit.
         return room
-    return trial.measures["retention"]
+    return scores.retention
