@@ -27,7 +27,7 @@ def curve_panels(table: Table, looks: Looks) -> list[Plot]:
     plane = Plane(table.datasets, *factors, looks)
     ranked = plane.points(method for method in table.methods if method.is_entrant)
     axes = plane.factor_axes(plane.points(table.methods))
-    front = replace(plane.front(ranked), is_faint=True)
+    front = plane.front(ranked)
     panels = []
     for label, methods in table.curves.items():
         curve = plane.points(methods)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from erasebench.errors import needs_extra
 from erasebench.files import file_name, replacing
+from erasebench.render.fields import one_line
 from erasebench.render.figures.curve_panels import curve_panels
 from erasebench.render.figures.looks import Looks
 from erasebench.render.figures.picture import Picture
@@ -89,7 +90,7 @@ def _figures_of(table: Table, looks: Looks) -> TableFigures | None:
     if trade_off is None:
         return None
     panels = [] if has_few_curves else curve_panels(table, looks)
-    return TableFigures(table.caption.title, trade_off, panels)
+    return TableFigures(one_line(table.caption.title), trade_off, panels)
 
 
 def _by_stem(tables: Sequence[Table]) -> dict[str, TableFigures]:

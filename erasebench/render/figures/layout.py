@@ -41,6 +41,8 @@ _INSET = 14
 _ROOM_ABOVE = 26
 # The room between a tick's text and its neighbours.
 _GAP = 5
+# Some letters reach a little beyond their place, and the picture's edge would cut them.
+_EDGE = 2
 _GRID = Pen("#e9ecef")
 
 
@@ -68,15 +70,17 @@ class _Frame:
 
 def lay_out(plot: Plot, size: Size) -> Picture:
     """Return the picture of a plot, without its key."""
-    above = wrapped(plot.heading, size.width) + wrapped(plot.up.title, size.width)
+    above = [
+        line for text in (plot.heading, plot.up.title) for line in wrapped(text, size.width - _EDGE)
+    ]
     top = LINE_HEIGHT * len(above) + 2 * _GAP
-    left = round(max(map(text_width, plot.up.ticks.values()))) + _GAP + 1
+    left = round(max(map(text_width, plot.up.ticks.values()))) + _GAP + _EDGE
     frame = _Frame(plot, Box(left, top, size.width - 1, top + size.frame_height))
     below = wrapped(plot.across.title, size.width - left)
     below_top = frame.box.bottom + LINE_HEIGHT + 2 * _GAP
 
     picture = Picture(size.width, below_top + LINE_HEIGHT * len(below) + _GAP)
-    picture.texts += text_lines(above, 0, top=2)
+    picture.texts += text_lines(above, _EDGE, _EDGE)
     picture.texts += text_lines(below, (left + size.width) / 2, below_top, "middle")
     _add_axes(picture, frame)
     if plot.budget is not None:

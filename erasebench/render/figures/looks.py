@@ -34,17 +34,21 @@ def _polygon(radii: Sequence[float], turn: float = 0) -> Shape:
 
 CIRCLE = _polygon([0.95] * 12)
 _SHAPES = (
-    CIRCLE,
-    _polygon([1.15] * 4, turn=45),  # A square.
     _polygon([1.2] * 4),  # A diamond.
-    *(_polygon([1.2] * 3, turn) for turn in (0, 90, 180, 270)),  # Triangles.
     _polygon([1.3, 0.58] * 5),  # A star.
-    _polygon([1.15, 0.52, 1.15] * 4, turn=15),  # A plus.
-    _polygon([1.15, 0.52, 1.15] * 4, turn=60),  # A cross.
-    ((-0.9, -0.9), (0.9, -0.9), (0.2, 0), (0.9, 0.9), (-0.9, 0.9), (-0.2, 0)),  # An hourglass.
+    CIRCLE,
+    *(_polygon([1.2] * 3, turn) for turn in (0, 90, 180, 270)),  # Triangles.
     ((-1.1, -0.5), (1.1, -0.5), (1.1, 0.5), (-1.1, 0.5)),  # A lying bar.
     ((-0.5, -1.1), (0.5, -1.1), (0.5, 1.1), (-0.5, 1.1)),  # A standing bar.
+    _polygon([1.15] * 4, turn=45),  # A square.
+    ((-0.9, -0.9), (0.9, -0.9), (0.2, 0), (0.9, 0.9), (-0.9, 0.9), (-0.2, 0)),  # An hourglass.
+    _polygon([1.15, 0.52, 1.15] * 4, turn=15),  # A plus.
+    _polygon([1.15, 0.52, 1.15] * 4, turn=60),  # A cross.
 )
+# With these seeds, no two built-in families prefer the same colour, and no two built-in erasers of
+# one family the same shape. Each thus looks the same whichever of the others are shown with it.
+_COLOUR_SEED = 5260
+_SHAPE_SEED = 57148
 
 
 class Look(NamedTuple):
@@ -71,7 +75,7 @@ class Looks:
         self._by_eraser: dict[str, Look] = {}
         erasers_by_colour = group_by(family_by_eraser, lambda name: colours[family_by_eraser[name]])
         for colour, erasers in erasers_by_colour.items():
-            for eraser, shape in _share_out(erasers, _SHAPES).items():
+            for eraser, shape in _share_out(erasers, _SHAPES, _SHAPE_SEED).items():
                 self._by_eraser[eraser] = Look(colour, shape)
 
     def of(self, method: MethodResults) -> Look:
@@ -81,19 +85,21 @@ class Looks:
 
 def _colours_of(families: Iterable[str]) -> dict[str, str]:
     """Return each family's colour. The controls are grey."""
-    return _share_out(set(families) - {"control"}, _FAMILY_COLOURS) | {"control": GREY}
+    return _share_out(set(families) - {"control"}, _FAMILY_COLOURS, _COLOUR_SEED) | {
+        "control": GREY
+    }
 
 
-def _share_out(names: Iterable[str], choices: Sequence[_Choice]) -> dict[str, _Choice]:
+def _share_out(names: Iterable[str], choices: Sequence[_Choice], seed: int) -> dict[str, _Choice]:
     """Give each name the free choice that it prefers. Once all are taken, all are free again.
 
-    A name's preferences come from a hash, so it gets the same in any company that leaves it that.
+    A name's preferences come from its hash, so other names matter only if they prefer the same.
     """
     chosen = {}
     free: list[int] = []
     for name in sorted(names):
         free = free or list(range(len(choices)))
-        _, index = min((digest(name, index), index) for index in free)
+        _, index = min((digest(seed, name, index), index) for index in free)
         free.remove(index)
         chosen[name] = choices[index]
     return chosen

@@ -12,6 +12,8 @@ from erasebench.render.figures.picture import BAND_COLOUR, INK, Marker, Picture
 _PIXELS_PER_INCH = 100
 _POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
+# It fades the lines that pass beneath a label.
+_BEHIND_A_LABEL = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0}
 
 
 def as_pdf(picture: Picture) -> bytes:
@@ -42,6 +44,7 @@ def as_pdf(picture: Picture) -> bytes:
                 color=INK,
                 fontsize=FONT_SIZE * _POINTS_PER_PIXEL,
                 horizontalalignment=_ALIGNMENTS[text.anchor],
+                bbox=_BEHIND_A_LABEL if text.is_label else None,
             )
 
     return render_figure(draw, "pdf")

@@ -19,6 +19,8 @@ from erasebench.render.figures.plot import Plot, Point, Trace
 
 # So many of the best erasers are labelled before any other.
 _LEADERS = 3
+# Beyond this mean, nobody would take an eraser for one that meets a budget.
+_WIDEST_BUDGET = 0.5
 # A highest leakage that is no further than this from the mean would lie within the marker.
 _LEAST_REACH = 0.01
 _REACH = Pen("#b3261e", dashes=(1.5, 2.5))
@@ -64,20 +66,15 @@ def overall_trade_off(
     The methods whose labels are `named` are labelled first.
     """
     second = second_ranking_of(ranking)
-    # An eraser may meet the budget at a setting that the first ranking does not have.
+    # An eraser may meet a budget at a setting that the first ranking does not have.
     entries = [*ranking.entries, *(second.qualified if second else [])]
-    by_label = {
-        entry.method.label: entry.method
-        for entry in entries
-        if entry.competes and entry.standing.merits
-    }
-    by_label[ranking.control.method.label] = ranking.control.method
-    first = [
-        *(entry.method for entry in ranking.leaders[:_LEADERS]),
-        *_best_within(second),
-        ranking.control.method,
-    ]
-    ordered = _in_order(by_label.values(), [*named, *(method.label for method in first)])
+    methods = [entry.method for entry in entries if entry.competes and entry.standing.merits]
+    wanted = [method for method in map(ranking.datasets[0].method, named) if method]
+    leaders = [entry.method for entry in ranking.leaders]
+    control = ranking.control.method
+    first = [*[*wanted, *leaders][:_LEADERS], *_best_within(second), control, *wanted]
+    by_label = {method.label: method for method in [*wanted, *methods, control]}
+    ordered = _in_order(by_label.values(), [method.label for method in first])
     return _trade_off(ranking.datasets, ordered, looks, second.budget if second else None, {})
 
 
@@ -136,7 +133,7 @@ def _factor_plot(
     points = plane.points(methods)
     traces = [plane.intervals(points)]
     if budget is not None:
-        traces.append(_highest_leakages(plane, points))
+        traces.append(_highest_leakages(plane, points, budget))
     if len(plane.datasets) == 1:
         traces.append(plane.front(points))
     for swept in curves.values():
@@ -164,11 +161,11 @@ def _task_plot(plane: Plane, methods: Sequence[MethodResults], budget: float | N
     level = [(across.low, before), (across.high, before)]
     traces = [intervals, Trace(_UNTOUCHED, [level], f"untouched: {plane.up.text(before)}")]
     if budget is not None:
-        traces.append(_highest_leakages(plane, points))
+        traces.append(_highest_leakages(plane, points, budget))
     return Plot(across, plane.up.axis([before, *ys, *interval_ends]), points, traces, budget)
 
 
-def _highest_leakages(plane: Plane, points: Sequence[Point]) -> Trace:
+def _highest_leakages(plane: Plane, points: Sequence[Point], budget: float) -> Trace:
     """Return a line from each point to the highest leakage that a budget would be compared with.
 
     Without it, a mean within the shaded budget would pass for an eraser that meets the budget.
@@ -182,7 +179,7 @@ def _highest_leakages(plane: Plane, points: Sequence[Point]) -> Trace:
             assert dataset.ranking is not None
             highest = max(highest, leakage_against_limit(results, dataset.ranking))
         x, y = point.position
-        if highest - x > _LEAST_REACH:
+        if x <= max(budget, _WIDEST_BUDGET) and highest - x > _LEAST_REACH:
             paths.append([(x, y), (highest, y)])
     where = "dataset or group" if len(plane.datasets) > 1 else "group"
     return Trace(_REACH, paths, f"up to its leakage on the worst {where}", is_faint=True)
