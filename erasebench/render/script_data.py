@@ -39,7 +39,7 @@ def script_data(table: Table) -> dict[str, object]:
 
 def comparable_names(tables: Sequence[Table]) -> dict[str, str]:
     """Return the name of each method that any of these tables can compare, by its label."""
-    names = {}
+    names: dict[str, str] = {}
     for table in tables:
         comparable = _comparable(table)
         names |= {
