@@ -16,8 +16,10 @@ from erasebench.results.protocols import PROTOCOL
 from erasebench.results.result import Series
 from erasebench.text.entries import Entry
 
-#: A flag's name without its dashes, and its value.
+#: A flag's name without its dashes, and its value, or None if it takes none.
 Flag = tuple[str, object]
+#: One method's results on one dataset.
+Run = tuple[DatasetRanking, MethodResults]
 _LAYOUTS = {TableKind.SUMMARY: "summary", TableKind.PAPER: "paper"}
 
 
@@ -61,7 +63,7 @@ def table_commands(table: Table, packs: Sequence[str]) -> list[Command]:
         return []
     commands = []
     if packs:
-        flags = [*_series_flags(table.series), ("layout", _LAYOUTS.get(table.kind, "details"))]
+        flags = [*_series_flags(table.series), _layout_flag(table)]
         # A ranking over several kinds of data is on the datasets that its suite declares.
         if table.is_of_one_dataset or (table.is_ranked and table.modality):
             flags += [("dataset", dataset.label) for dataset in table.datasets]
@@ -71,44 +73,53 @@ def table_commands(table: Table, packs: Sequence[str]) -> list[Command]:
 
 
 def _computing_command(table: Table, series: Series, packs: Sequence[str]) -> Command | None:
-    """Return the command that computes a table again, or None if it needs a user's own files."""
+    """Return the command that computes a table again, or None if none can."""
     runs = _runs_behind(table)
     records = [method.record for _, method in runs]
-    if not all(map(_is_on_plugins_data, table.datasets)):
+    needs_users_files = any(record.is_from_file or record.has_objects for record in records)
+    if needs_users_files or not all(map(_is_on_plugins_data, table.datasets)):
         return None
-    if any(record.is_from_file or record.has_objects for record in records):
-        return None
-    # Such a suite is a file, whose place no result records.
-    is_red_team = any(dataset.newest.suite_role == "red-team" for dataset in table.datasets)
-    has_own_settings = is_red_team or any(record.tuning or record.curve for record in records)
+    flags = _run_flags(table, series, runs)
+    if series.protocol != PROTOCOL:
+        return Command("renew", _command("run", flags)) if flags else None
+    if flags:
+        return Command("run", _command("run", flags))
+    datasets = [("dataset", dataset.label) for dataset in table.datasets]
+    return Command("verify", _command("verify", datasets, packs)) if packs else None
 
+
+def _run_flags(table: Table, series: Series, runs: Sequence[Run]) -> list[Flag] | None:
+    """Return the flags by which one `run` gives the whole table, or None if no flags can."""
     flags = _series_flags(series)
     if series.profile == PAPER_PROFILE or not runs:
-        # The suite and its profile decide all that runs for a paper's tables, or for the finders'.
-        return Command("run" if series.protocol == PROTOCOL else "renew", _command("run", flags))
+        return flags  # The suite decides all that runs for a paper's tables, or for the finders'.
+    if any(dataset.newest.suite_role == "red-team" for dataset in table.datasets):
+        return None  # Its suite is a file, whose place no result records.
+
     flags += [("dataset", dataset.newest.dataset_entry) for dataset in table.datasets]
-    if series.protocol != PROTOCOL:
-        if has_own_settings:
-            return None
-        return Command("renew", _command("run", flags + _size_flags(*runs[0])))
-
-    sizes = {tuple(_size_flags(dataset, method)) for dataset, method in runs}
-    if any(record.guide for record in records):
-        # No flag names an eraser together with its finder, so the suite must list them.
-        return Command("run", _command("run", flags + _size_flags(*runs[0])))
-    if has_own_settings or len(sizes) > 1:
-        datasets = [("dataset", dataset.label) for dataset in table.datasets]
-        return Command("verify", _command("verify", datasets, packs)) if packs else None
-
-    erasers = dict.fromkeys(record.entry or record.label for record in records)
-    flags += [("eraser", entry) for entry in erasers]
+    records = [method.record for _, method in runs]
+    if any(record.search for record in records):
+        # The suite declares the search, and with it the rows and the seeds.
+        return [*flags, ("tuned", None), _layout_flag(table)]
+    if any(record.tuning or record.curve for record in records):
+        return None
     flags += _size_flags(*runs[0])
-    flags += _audit_flags(method for _, method in runs)
-    flags.append(("layout", _LAYOUTS.get(table.kind, "details")))
-    return Command("run", _command("run", flags))
+    # An earlier protocol had other attackers. And no flag names an eraser with its finder.
+    if series.protocol != PROTOCOL or any(record.guide for record in records):
+        return flags
+    if len({tuple(_size_flags(*run)) for run in runs}) > 1:
+        return None
+    entries = dict.fromkeys(record.entry or record.label for record in records)
+    flags += [("eraser", entry) for entry in entries]
+    return [*flags, *_audit_flags(method for _, method in runs), _layout_flag(table)]
 
 
-def _runs_behind(table: Table) -> list[tuple[DatasetRanking, MethodResults]]:
+def _layout_flag(table: Table) -> Flag:
+    """Return the flag for the layout that has this table."""
+    return "layout", _LAYOUTS.get(table.kind, "details")
+
+
+def _runs_behind(table: Table) -> list[Run]:
     """Return the current results of the table's methods on each of its datasets."""
     labels = {method.record.label for method in table.methods}
     return [
@@ -155,5 +166,8 @@ def _audit_flags(methods: Iterable[MethodResults]) -> list[Flag]:
 
 def _command(name: str, flags: Iterable[Flag], places: Sequence[str] = ()) -> str:
     """Return a command as a shell takes it."""
-    words = [f"--{flag}={shlex.quote(str(value))}" for flag, value in flags]
+    words = [
+        f"--{flag}" if value is None else f"--{flag}={shlex.quote(str(value))}"
+        for flag, value in flags
+    ]
     return " ".join(["erasebench", name, *map(shlex.quote, places), *words])

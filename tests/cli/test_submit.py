@@ -74,6 +74,8 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
         FOLDER / "site/methods/ours.html",
         FOLDER / "site/methods/leace.html",
         *FOLDER.glob("site/datasets/blobs-shift-3*"),
+        *FOLDER.glob("site/downloads/datasets/blobs-shift-3*"),
+        *FOLDER.glob("site/downloads/rankings/toy.*"),
     }
     changed = {path for path, content in published_files().items() if before.get(path) != content}
     assert changed <= may_change

@@ -17,7 +17,7 @@ from toys import ODD, RANKED_SUITE, ROOT, eraser_plugin, flowed, values
 
 PUBLISHED = ROOT / "leaderboards/site"
 # The widths of windows, in pixels.
-PHONE = 360
+PHONE = 320
 DESKTOP = 1280
 
 # At least one published page of each kind.
@@ -51,7 +51,7 @@ CUT_OFF = """() => {
 # JavaScript that returns the words of up to 11 letters that a table's heading breaks across lines.
 BROKEN_WORDS = """() => {
   const broken = [];
-  for (const heading of document.querySelectorAll("th, th a")) {
+  for (const heading of document.querySelectorAll("th, th a, th span, th button")) {
     for (const node of heading.childNodes) {
       if (node.nodeType !== Node.TEXT_NODE) continue;
       for (const match of node.data.matchAll(/\\b[a-z]{2,11}\\b/gi)) {
@@ -107,19 +107,7 @@ def test_nothing_is_cut_off_on_any_kind_of_page(page, width):
 def test_the_winner_is_the_first_row_of_a_ranking(page):
     for name in ("datasets/glove-840b", "datasets/cell-lines", "rankings/categorical"):
         page.goto((PUBLISHED / f"{name}.html").as_uri())
-        assert re.match(r"1\b", page.locator("td").first.inner_text()), name
-
-
-def tab_to_and_press_enter(page, selector):
-    """Press Tab until this element has the focus, check that the focus shows, and press Enter."""
-    for _ in range(200):
-        page.keyboard.press("Tab")
-        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
-            outline_width = page.evaluate("getComputedStyle(document.activeElement).outlineWidth")
-            assert outline_width == "3px"
-            page.keyboard.press("Enter")
-            return
-    pytest.fail(f"Tab never reaches {selector}")
+        assert re.match(r"1\b", page.locator(".ranking > table td").first.inner_text()), name
 
 
 def test_a_dataset_on_which_nothing_was_tuned_says_so():
@@ -128,20 +116,29 @@ def test_a_dataset_on_which_nothing_was_tuned_says_so():
     assert "tuning only" not in (PUBLISHED / "datasets/glove-840b.html").read_text("utf-8")
 
 
-def test_every_link_leads_to_a_page_and_every_page_is_linked():
+def test_every_link_leads_to_a_file_and_every_file_is_linked():
     linked_from_elsewhere = set()
     for path in PUBLISHED.rglob("*.html"):
-        for address in re.findall(r'(?:href|src)="(?!data:)([^"]*)"', path.read_text("utf-8")):
-            name, _, anchor = address.partition("#")
-            target = (path.parent / unquote(name)).resolve() if name else path
+        for address in set(re.findall(r'(?:href|src)="(?!data:)([^"]*)"', path.read_text("utf-8"))):
+            name, _, anchor = unquote(address).partition("#")
+            target = (path.parent / name).resolve() if name else path
             assert target.is_file(), (path, address)
-            if anchor:
+            # An anchor with several choices is for the script, and names no element.
+            if anchor and "&" not in anchor:
                 assert f'id="{anchor}"' in target.read_text("utf-8"), (path, address)
             if target != path:
                 linked_from_elsewhere.add(target)
 
+    # The raw results lie beside the published site, so that the repository holds them once.
+    packs = set(PUBLISHED.parent.glob("*/*.jsonl.gz"))
     unhidden_files = {path for path in PUBLISHED.rglob("[!.]*") if path.is_file()}
-    assert linked_from_elsewhere == unhidden_files
+    assert linked_from_elsewhere == unhidden_files | packs
+
+
+def test_no_two_pages_have_the_same_title():
+    pages = [path.read_text("utf-8") for path in PUBLISHED.rglob("*.html")]
+    titles = [re.search("<title>(.*?)</title>", page, re.S)[1] for page in pages]
+    assert len(set(titles)) == len(titles)
 
 
 def test_a_users_site_has_their_numbers_and_keeps_their_text_as_text(

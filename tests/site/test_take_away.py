@@ -88,13 +88,35 @@ def test_a_tables_commands_print_and_compute_what_its_page_shows(page, small_sit
 
 def test_a_rows_command_computes_that_row(page, small_site, follow):
     page.goto(small_site.address(DATASET))
-    shown = shown_scores(page.locator(".ranking").first)
-    winner = next(iter(shown))
+    winner, (_, score) = next(iter(shown_scores(page.locator(".ranking").first).items()))
+    on_datasets_page = page.locator("main > .command pre").text_content()
+    page.goto(small_site.address(f"methods/{winner}.html"))
+    on_methods_page = page.locator("pre", has_text="--dataset=nouns").last.text_content()
+    assert on_methods_page == on_datasets_page
 
-    sheet = follow(page.locator("main > .command pre").text_content(), "--format=csv", "--details")
+    sheet = follow(on_methods_page, "--format=csv", "--details")
 
     scores = {name.partition(":")[0]: score for name, (_, score) in printed_scores(sheet).items()}
-    assert scores == {"original": shown["original"][1], winner: shown[winner][1]}
+    assert scores[winner] == score
+
+
+@pytest.mark.slow
+def test_a_tuned_table_shows_the_defaults_and_its_command_searches_again(
+    page, small_site, follow, cli, write
+):
+    suite = (small_site.home / "small.yaml").read_text("utf-8")
+    search = "tuned_ranking: {trials: 2, rows: 400, without: [mean-projection, oracle-leace]}"
+    write("tuned.yaml", f"{suite}{search}\nprofiles: {{standard: {{seeds: 1}}}}\n")
+    follow("erasebench run --suite=tuned.yaml --tuned --dataset=nouns", "--out=first")
+    cli("leaderboard", "first", "--format=site", "--out=site")
+    page.goto(Path("site", DATASET).resolve().as_uri())
+    ranking = page.locator(".ranking").first
+    assert "Score at defaults" in ranking.locator("> table thead").inner_text()
+
+    command = command_of(ranking, "run").replace("--suite=small", "--suite=tuned.yaml")
+
+    assert "leace (tuned)" in shown_scores(ranking)
+    assert printed_scores(follow(command, "--format=csv")) == shown_scores(ranking)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from erasebench.ranking.overall import OverallEntry
 from erasebench.ranking.standings import Section
 from erasebench.ranking.task_metric import task_metric
 from erasebench.ranking.weighting import Weighting
-from erasebench.render.builders.common import metric_column
+from erasebench.render.builders.common import defaults_column, metric_column
 from erasebench.render.fields import field_of
 from erasebench.render.table import Column, ColumnKind, Number, Row, Table
 
@@ -62,8 +62,13 @@ class ShownRanking:
 
 
 def main_columns(table: Table) -> list[Column]:
-    """Return the columns that a page shows first: in a ranking, the rank, score and its metrics."""
-    return [column for column in table.columns if column.kind not in _NEVER_MAIN][:_MAIN_COLUMNS]
+    """Return the columns that a page shows first: in a ranking, the rank, score and its metrics.
+
+    A tuned ranking also shows each eraser's score at its default parameters.
+    """
+    first = [column for column in table.columns if column.kind not in _NEVER_MAIN][:_MAIN_COLUMNS]
+    at_defaults = defaults_column().key
+    return [column for column in table.columns if column in first or column.key == at_defaults]
 
 
 def other_columns(table: Table) -> list[Column]:
