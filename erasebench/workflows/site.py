@@ -10,7 +10,7 @@ from erasebench.ranking.grouping import group_by
 from erasebench.render.site import menu, pages
 from erasebench.render.site.contents import Contents
 from erasebench.render.site.downloads import Pack
-from erasebench.results.packs import ENDING, write_pack
+from erasebench.results.packs import ENDING, read_results, write_pack
 from erasebench.results.result import Result
 from erasebench.workflows.leaderboard import Board, View, leaderboard
 
@@ -52,7 +52,7 @@ def packs_within(results: Iterable[Result]) -> list[Pack]:
             name = f"{file_name(suite)}.{file_name(profile)}.protocol-{protocol}{ENDING}"
             write_pack(Path(scratch, name), group)
             content = Path(scratch, name).read_bytes()
-            packs.append(Pack(f"results/{name}", {result.series for result in group}, content))
+            packs.append(Pack(f"results/{name}", group, content))
     return packs
 
 
@@ -64,9 +64,11 @@ def packs_beside(parts: Mapping[str, Sequence[Result]], folder: Path) -> list[Pa
     """
     packs = []
     for name, results in parts.items():
-        series = {result.series for result in results}
-        for path in sorted((folder / name).glob(f"*{ENDING}")):
-            packs.append(Pack(f"../{name}/{path.name}", series))
+        paths = sorted((folder / name).glob(f"*{ENDING}"))
+        for path in paths:
+            # Reading is slow, and a part's only pack holds all of its results.
+            held = results if len(paths) == 1 else read_results([path])
+            packs.append(Pack(f"../{name}/{path.name}", held))
     return packs
 
 

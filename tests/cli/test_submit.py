@@ -85,6 +85,8 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
     assert "gives the same scores" in result.stderr
     assert "Only in the full tables: ours." in (FOLDER / "toy/README.md").read_text("utf-8")
     assert republish() == []
+    [page] = FOLDER.glob("site/datasets/blobs-shift-3*-quick.html")
+    assert '"../../toy/eraser-ours.jsonl.gz"' in page.read_text("utf-8")
 
 
 def test_results_on_one_dataset_change_neither_the_overall_ranking_nor_the_front_page(run, submit):

@@ -212,4 +212,4 @@ def test_the_published_site_links_to_the_packs_beside_it_and_copies_none():
     [pack] = packs_beside(read_parts(Path("leaderboards")), Path("leaderboards"))
 
     assert (pack.path, pack.content) == ("../inside/results.jsonl.gz", None)
-    assert {series.suite for series in pack.series} == {"inside"}
+    assert {result.suite for result in pack.results} == {"inside"}

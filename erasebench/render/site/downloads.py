@@ -3,15 +3,17 @@
 A *pack* is many stored results in one file. A *series* is a suite under one profile and protocol.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from erasebench.files import file_name
+from erasebench.ranking.grouping import group_by
 from erasebench.render import latex, spreadsheet
 from erasebench.render.commands import Command, table_commands
 from erasebench.render.table import Table
-from erasebench.results.result import Series
+from erasebench.results.result import Result, Series
 
 _FOLDER = "downloads"
 #: One file has the references of all tables, since BibTeX prints only those that are cited.
@@ -24,10 +26,31 @@ class Pack:
 
     #: Relative to the site's folder.
     path: str
-    #: The series that it holds results of.
-    series: Collection[Series]
+    results: Sequence[Result]
     #: The file's bytes, or None if the file lies outside the site and is not the site's to write.
     content: bytes | None = None
+
+    def has_rows_of(self, table: Table) -> bool:
+        """Return whether it holds results on any of a table's datasets.
+
+        A finders' table names no datasets, and needs all results of its series.
+        """
+        if not table.datasets:
+            return table.series in self._table_ids
+        return any(
+            dataset.newest.data.table_id in self._table_ids.get(dataset.series, ())
+            for dataset in table.datasets
+            if dataset.newest.data
+        )
+
+    @cached_property
+    def _table_ids(self) -> dict[Series, set[str]]:
+        """The ids of the data that it holds results on, by series."""
+        by_series = group_by(self.results, lambda result: result.series)
+        return {
+            series: {result.data.table_id for result in results if result.data}
+            for series, results in by_series.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -55,9 +78,7 @@ class Downloads:
         stem = f"{_FOLDER}/{page}.{file_name(name)}" if name else f"{_FOLDER}/{page}"
         assert stem not in self._tables, f"{page_path} offers two downloads called '{name}'."
         self._tables[stem] = tables
-        series = {table.series for table in tables}
-        series |= {dataset.series for table in tables for dataset in table.datasets}
-        packs = [pack.path for pack in self._packs if not series.isdisjoint(pack.series)]
+        packs = [pack.path for pack in self._packs if any(map(pack.has_rows_of, tables))]
         names = [PurePosixPath(pack).name for pack in packs]
         commands = (command for table in tables for command in table_commands(table, names))
         return Offer(
