@@ -5,6 +5,7 @@ In the made-up paper, "drop" has rank 6. In the paper profile ours has 4, and so
 
 import csv
 import io
+import json
 import re
 import runpy
 import shutil
@@ -20,6 +21,7 @@ from erasebench.registry import Registry
 from erasebench.results.packs import read_results, write_pack
 from erasebench.results.paper import PaperMetric
 from papers import FLAGS, edit_suite, write_toy_paper
+from site_text import page_in_site
 from toys import ROOT, fits, flowed
 
 PAPER = [*FLAGS, "--profile=paper"]
@@ -275,3 +277,46 @@ def test_the_pages_take_the_paper_pack_and_todays_verdicts_and_rank_without_it(
     cli("run", *PAPER, "--eraser=inlp")
     refusal = cli("submit", "erasebench-out", "--into=boards", status=2).stderr
     assert "published table" in refusal
+
+
+def paper_page(cli, *flags):
+    """Run the paper profile, and return the text of the site's page on the paper."""
+    cli("run", *PAPER, *flags)
+    cli("leaderboard", "--format=site", "--out=site")
+    return page_in_site("paper.html")
+
+
+def test_the_site_gives_each_table_a_verdict_with_its_cause(cli, judged):
+    text = paper_page(cli)
+    assert "1 reproduce in full, 0 in part, 1 not at all, and 0 cannot be judged" in text
+    assert "Does not reproduce Table 2 on Rare (stand-in: blobs)" in text
+    assert "Reproduces Figure 4" in text
+    assert f"Drop differs. {REASON}" in text
+    assert "One seed shows no spread" in text
+
+    edit_suite(lambda suite: suite["paper"]["tables"][0]["rows"].update(leace="Linear"))
+    edit_suite(lambda suite: papers_numbers(suite).update(leace=[None, 5, 0.63]))
+    edit_suite(lambda suite: papers_numbers(suite).update(original=[None, 6, 0.5]))
+    text = paper_page(cli)
+    assert "Reproduces in part Table 2" in text
+    assert "Cannot tell Figure 4" in text
+    assert "Within tolerance: leace." in text
+    assert "The paper calls leace “Linear”." in text
+
+
+def test_a_mean_that_agrees_while_its_seeds_do_not_says_so(cli, unjudged):
+    cli("run", *PAPER, "--eraser=leace", "--seeds=2")
+    paths = sorted(Path("erasebench-out").rglob("leace/seed-*.json"))
+    for path, value in zip(paths, (0.53, 0.73), strict=True):
+        result = json.loads(path.read_text())
+        for score in result["scores"]:
+            if score["label"] == "alignment":
+                score["value"] = value
+        path.write_text(json.dumps(result))
+
+    cli("leaderboard", "--format=site", "--out=site")
+
+    note = "agrees only as a mean. Its seeds give 0.53, 0.73."
+    assert note in flowed(cli("leaderboard", "--table=4").stdout)
+    assert note in page_in_site("paper.html")
+    assert "LEACE 0.53 to 0.73 paper: 0.63" in page_in_site("paper.html")
