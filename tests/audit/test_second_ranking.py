@@ -12,6 +12,7 @@ from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
 from erasebench.workflows.publication import with_current_budgets
 from made_up import MODALITIES, store
+from site_text import page_in_site
 from toys import ODD, TOY_SUITE, flowed, sheet
 
 LINE = "Most kept at leakage up to 0.1: "
@@ -217,7 +218,7 @@ def test_the_frame_and_the_site_have_the_second_ranking(cli):
     [ranking] = Path("site/rankings").iterdir()
     assert ranking.read_text("utf-8").count(caption) == 3  # Overall, and for each kind of data.
     assert caption in Path("site/datasets/photos.html").read_text("utf-8")
-    assert f"{LINE}visual (retention 0.42; proven)." in Path("site/index.html").read_text("utf-8")
+    assert f"{LINE}visual (retention 0.42; proven)." in page_in_site("leaderboards.html")
 
 
 def test_a_rank_by_only_some_attackers_says_so(cli):

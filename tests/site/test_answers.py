@@ -4,6 +4,7 @@
 photos are images. The untouched vectors have a leakage of 0.8 unless a test says otherwise.
 """
 
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,9 @@ import pytest
 import erasebench
 from made_up import MODALITIES, RANKING, TEMPLATE, store
 from site_text import page_in_site, text_of
-from toys import ODD
+from toys import ODD, ROOT
+
+SEARCH = json.loads((ROOT / "tests/stored/v1-searches.jsonl").read_text("utf-8"))
 
 
 class Answer(NamedTuple):
@@ -32,7 +35,7 @@ def front_page():
     for kind, case in re.findall(r'data-data="(.*?)"(.*?)(?=data-data=|\Z)', markup, re.DOTALL):
         sections = re.findall(r'"answer" data-leakage="(.*?)">(.*?)</section>', case, re.DOTALL)
         for limit, section in sections:
-            cards = re.findall(r"<h4>.*?(<a .*?</a>)</h4>(.*?</pre>)", section, re.DOTALL)
+            cards = re.findall(r"<h4>.*?</small>(.*?)</h4>(.*?</pre>)", section, re.DOTALL)
             answers[kind, limit] = Answer(
                 headline=text_of(section.partition("</h3>")[0]),
                 text=text_of(section),
@@ -44,7 +47,7 @@ def front_page():
 def store_on_all(name, leakages, retention, **fields):
     """Store an eraser's results on nouns, verbs and photos, with a leakage for each."""
     for dataset, leakage in zip(MODALITIES, leakages, strict=True):
-        store(name, leakage, retention, dataset=dataset, entry=name, **fields)
+        store(name, leakage, retention, dataset=dataset, **fields)
 
 
 def test_a_clear_winner_over_all_data_can_tie_on_one_kind():
@@ -95,10 +98,10 @@ def test_where_doing_nothing_competes_harm_is_named_and_nothing_may_be_best():
 
 def test_a_limit_goes_by_retention_and_only_a_bound_is_called_a_proof():
     store("original", 0.8, 1)
-    store("loose", 0.25, 0.9, entry="loose")
+    store("loose", 0.25, 0.9)
     for name, retention in (("a", 0.6), ("b", 0.5), ("c", 0.4)):
-        store(name, 0.05, retention, bound=0.11, entry=name)
-    store("counted", 0.02, 0.2, bound=0.0811, entry="counted")
+        store(name, 0.05, retention, bound=0.11)
+    store("counted", 0.02, 0.2, bound=0.0811)
     store("noise", 0.0, 0.0)
 
     answers = front_page()
@@ -147,11 +150,38 @@ def test_a_noisy_dataset_shows_no_limit_met_but_can_show_one_missed():
     assert "On photos, the test rows are too few to tell" in overall.text
 
 
+def test_a_tuned_eraser_meets_each_limit_at_the_setting_that_its_command_has():
+    store("original", 0.8, 1, revision=1)  # Without a revision, a result has no entry of its own.
+    tuned = {"entry": "dial", "revision": 1, "tuning": "a search", "search": SEARCH}
+    store("dial", 0.4, 0.9, label="dial (tuned)", parameters={"k": 1}, **tuned)
+    for_budget = {"label": "dial (tuned) for leakage 0.1", "tuned_for": 0.1}
+    store("dial", 0.05, 0.3, parameters={"k": 9}, **for_budget, **tuned)
+
+    answers = front_page()
+
+    for limit, k in (("any", 1), ("0.5", 1), ("0.3", 9), ("0.1", 9)):
+        card = answers["words", limit].cards["dial (tuned)"]
+        assert f"--eraser dial:k={k} " in card
+        assert "The command has its settings for nouns" in card
+
+
+def test_a_point_of_a_curve_gets_the_command_for_that_point():
+    store("original", 0.8, 1, revision=1)
+    store("other", 0.5, 1, revision=1)
+    point = {"label": "dial at k=3", "curve": {"of": "dial", "parameter": "k", "order": 3}}
+    store("dial", 0.05, 0.5, entry="dial", revision=1, parameters={"k": 3}, **point)
+
+    card = front_page()["words", "0.1"].cards["dial at k=3"]
+
+    assert "--eraser dial:k=3 " in card
+    assert "flatters it" in card
+
+
 def test_no_oracle_is_offered_for_hiding_and_task_labels_are_named():
     store("original", 0.8, 1)
     store("oracle", 0.0, 1, needs_concept=True)
-    store("tasked", 0.05, 0.5, needs_task=True, entry="tasked")
-    store(ODD, 0.2, 0.9, entry=ODD)
+    store("tasked", 0.05, 0.5, needs_task=True)
+    store(ODD, 0.2, 0.9)
 
     answers = front_page()
 

@@ -39,8 +39,10 @@ def price_of(results: Iterable[tuple[DatasetRanking, MethodResults]]) -> Price:
             name = dataset.record.name
             keeps_space[name] = method.keeps_space and keeps_space.get(name, True)
     record = methods[0].record
+    # The entry lacks the parameters that tuning or a trade-off curve has set.
+    is_as_entered = record.label == record.entry
     return Price(
-        entry=Entry(record.name, record.parameters).label if record.tuning else record.entry,
+        entry=record.entry if is_as_entered else Entry(record.name, record.parameters).label,
         same_space=[name for name, is_kept in keeps_space.items() if is_kept],
         other_space=[name for name, is_kept in keeps_space.items() if not is_kept],
         stores_rows=record.stores_rows,
