@@ -7,6 +7,7 @@ tested on another. `values()` returns the stored scores by dataset, method, seed
 """
 
 import functools
+import re
 import shutil
 
 import pytest
@@ -67,6 +68,8 @@ def test_each_group_is_scored_within_a_dataset_and_for_every_transfer_pair(run):
     assert ("talk", "bias-subspace", 0, "pearson[contrary | gender/male]") not in scores
     assert "f1 of bias-subspace on talk, contrary skipped: It has no threshold" in flowed(output)
     assert "cav@1000 on talk, contrary skipped" in flowed(output)
+    assert "bias-subspace had no labels." in flowed(output)
+    assert re.search(r"cav[^.]* had the labels of all train rows, and in further", flowed(output))
     assert "cav (T)" in output
     assert max(map(len, output.splitlines())) <= 120
     assert "0 to run" in run().stderr

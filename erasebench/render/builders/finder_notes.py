@@ -42,12 +42,12 @@ def _labels_text(results: Sequence[FinderResult]) -> str:
     if not any(about.needs_labels for _, about in results):
         return "no labels"
     counts = {about.labels for _, about in results}
-    few = ", ".join(f"{count}" for count in sorted(filter(None, counts)))
+    few = ", ".join(str(count) for count in sorted(filter(None, counts)))
     if not few:
         return "the labels of all train rows"
     if None not in counts:
         return f"{few} labelled rows"
-    return f"the labels of all train rows, and in the table by labelled rows also those of {few}"
+    return f"the labels of all train rows, and in further runs only {few} of them"
 
 
 def data_notes(finders: FinderSeries) -> list[Note]:
