@@ -11,26 +11,16 @@ import numpy as np
 import pytest
 
 import erasebench
+from erasebench.results.packs import read_results
 from erasebench.results.protocols import PROTOCOL
 from toys import ODD, ROOT
 
 PUBLISHED = ROOT / "leaderboards/site"
 # A real stored result, of which `store` writes changed copies.
-TEMPLATE = json.loads(next((ROOT / "tests/stored/v1").rglob("original/seed-0.json")).read_text())
+TEMPLATE = read_results([ROOT / "tests/stored/v1"])[0].model_dump(mode="json")
 LONG_NAME = "an-eraser:with_a_long_parameter=false,and_another=0.25 via a-finder@30"
 
-SHOW_EVERY_PICTURE = """() => {
-  for (const picture of document.querySelectorAll(".picture")) {
-    const width = picture.viewBox.baseVal.width;
-    picture.style.cssText = `display: block; max-width: none; width: ${width}px`;
-    for (let around = picture.parentElement; around; around = around.parentElement) {
-      around.style.setProperty("display", "block", "important");
-      around.open = true;
-    }
-  }
-}"""
-
-# JavaScript that returns the number of pictures, and whatever in them is cut, covered or tangled.
+# JavaScript that returns whatever in a page's pictures is cut, covered or tangled.
 FAULTS = """() => {
   const overlap = (a, b) =>
     Math.min(a.x + a.width, b.x + b.width) - Math.max(a.x, b.x) > 0.5
@@ -39,10 +29,12 @@ FAULTS = """() => {
     box.x <= x && x <= box.x + box.width && box.y <= y && y <= box.y + box.height;
   const side = ([a, b], c) => Math.sign((b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x));
   const parts = (a, b) => side(a, b[0]) * side(a, b[1]) < 0;
-  // A leader's first pixels lie under its marker, and its last touch its own label.
-  const along = (leader, share) =>
-    leader.getPointAtLength(2 + share * (leader.getTotalLength() - 4));
-  const shares = [...Array(21).keys()].map((step) => step / 20);
+  // A leader starts under its marker, where others may start too, and ends at its own label.
+  const shares = [...Array(30).keys()].map((step) => (step + 1) / 31);
+  const along = (leader, share) => {
+    const [x1, y1, x2, y2] = leader.getAttribute("d").match(/[\\d.]+/g).map(Number);
+    return {x: x1 + share * (x2 - x1), y: y1 + share * (y2 - y1)};
+  };
 
   const pictures = [...document.querySelectorAll("svg[role=img]")];
   const faults = [];
@@ -63,11 +55,11 @@ FAULTS = """() => {
         if (overlap(box, otherBox)) faults.push(["on each other", text, other]);
       }
     });
-    const ends = leaders.map((leader) => [along(leader, 0), along(leader, 1)]);
+    const ends = leaders.map((leader) => [along(leader, 0.05), along(leader, 1)]);
     const isCrossed = (a) => ends.some((b) => parts(a, b) && parts(b, a));
     if (ends.some(isCrossed)) faults.push(["leaders cross"]);
   }
-  return [pictures.length, faults];
+  return faults;
 }"""
 
 # JavaScript that returns the eraser, colour and outline of every marker in a picture.
@@ -91,7 +83,7 @@ def store(label, leakage, retention, *, dataset="nouns", task=None, **eraser_fie
         for name, fields in metrics.items()
     ]
     name = re.split(":| \\(tuned", label)[0]
-    eraser = {"name": name, "label": label, "is_control": label == "original", "position": 1}
+    eraser = {"name": name, "label": label, "entry": label, "is_control": label == "original"}
     result = TEMPLATE | {
         "protocol": PROTOCOL,
         "dataset": TEMPLATE["dataset"] | {"name": dataset, "label": dataset},
@@ -121,12 +113,12 @@ def visit(page, cli):
     return visit
 
 
-def faults_on(page):
-    """Return what is cut, covered or tangled in the open page's pictures, even the hidden ones."""
-    page.evaluate(SHOW_EVERY_PICTURE)
-    count, faults = page.evaluate(FAULTS)
-    assert count
-    return faults
+def faults_in(page, *texts):
+    """Return what is cut, covered or tangled in all pictures of these pages or SVG files."""
+    pictures = re.findall(r'<svg [^>]*role="img".*?</svg>', "".join(texts), re.DOTALL)
+    assert pictures
+    page.set_content("".join(pictures))
+    return page.evaluate(FAULTS)
 
 
 def labels_of(picture):
@@ -160,38 +152,29 @@ def test_no_label_is_cut_covered_or_tangled_in_a_crowd(visit, cli):
     page = visit()
     cli("leaderboard", "--figures=figures")
 
-    assert faults_on(page) == []
     for picture in page.locator(".of-score .picture").all():
         assert picture.locator(".markers > path").count() == 54
         for name in (LONG_NAME, "WWWW" * 6, "original"):
             assert name.replace(" ", "") in labels_of(picture)
     for text in (ODD.replace(" ", ""), "eraser-"):
         assert text in labels_of(page.locator(".of-score .wide"))
-    files = list(Path("figures").resolve().glob("*.svg"))
-    assert len(files) == 2
-    for file in files:
-        page.goto(file.as_uri())
-        assert faults_on(page) == []
+    files = [Path("site/datasets/nouns.html"), *Path("figures").glob("*.svg")]
+    assert len(files) == 3
+    assert faults_in(page, *(file.read_text("utf-8") for file in files)) == []
 
 
 def test_no_label_is_cut_covered_or_tangled_on_the_published_site(page):
-    paths = [
-        path for path in PUBLISHED.rglob("*.html") if 'class="plot"' in path.read_text("utf-8")
-    ]
-    assert len(paths) > 20
-    for path in paths:
-        page.goto(path.as_uri())
-        assert faults_on(page) == [], path.name
+    assert faults_in(page, *(path.read_text("utf-8") for path in PUBLISHED.rglob("*.html"))) == []
 
 
 def test_the_check_of_geometry_finds_each_fault(page):
-    page.set_content("""<svg role="img" viewBox="0 0 200 200">
+    picture = """<svg role="img" viewBox="0 0 200 200">
       <text x="190" y="20">outside</text>
       <text x="10" y="50">one</text><text x="20" y="52">two</text>
       <text x="10" y="80">marked</text><g class="markers"><path d="M20,72h6v6h-6z"/></g>
       <text x="10" y="120">struck</text>
-      <path class="leader" d="M20,100 40,150"/><path class="leader" d="M20,150 50,130"/></svg>""")
-    kinds = [fault[0] for fault in faults_on(page)]
+      <path class="leader" d="M20,100 40,150"/><path class="leader" d="M20,150 50,130"/></svg>"""
+    kinds = [fault[0] for fault in faults_in(page, picture)]
     assert kinds == ["cut", "on each other", "on a marker", "on a leader", "leaders cross"]
 
 
@@ -345,4 +328,31 @@ def test_a_mean_within_the_shaded_budget_shows_the_dataset_on_which_it_is_not(vi
     assert "at most 0.16" in page.locator(".key").first.inner_text()
     page.evaluate("showBudget(document, null)")
     assert not picture.locator(".budget").is_visible()
-    assert "at most" not in page.locator(".key").first.inner_text()
+    assert not re.search("at most|shaded", page.locator(".plot").first.inner_text())
+
+
+def test_a_tuned_eraser_is_also_shown_at_the_setting_that_meets_the_budget(visit):
+    rules = {"trials": 2, "rows": 9, "profile": "quick", "protocol": PROTOCOL, "budget": 0.1}
+    search = {"suite": "", "dataset": "", "eraser": "dial", "key": "", "space": {}, "trials": []}
+    tuned = {"entry": "dial", "tuning": "a search", "search": search | {"rules": rules}}
+    for dataset in ("nouns", "verbs"):
+        store("original", 1, 1, dataset=dataset)
+    store("dial (tuned)", 0.4, 0.9, **tuned)
+    store("dial (tuned) for leakage 0.1", 0.04, 0.3, tuned_for=0.1, **tuned)
+    store("dial (tuned)", 0.08, 0.5, dataset="verbs", **tuned)  # This one setting serves both.
+
+    def descriptions(page):
+        markers = marker_of(page, "dial").all()
+        return {marker.get_attribute("data-description") for marker in markers}
+
+    page = visit()
+    assert "for leakage 0.1" not in page.locator("table").first.inner_text()  # It has no row.
+    assert descriptions(page) == {
+        "dial (tuned): Leakage 0.40, Retention 0.90",
+        "dial (tuned) for leakage 0.1: Leakage 0.04, Retention 0.30",
+    }
+    page.goto(page.url.replace("datasets/nouns", f"rankings/{TEMPLATE['suite']}"))
+    assert descriptions(page) == {
+        "dial (tuned): Leakage 0.24, Retention 0.70",
+        "dial (tuned) for leakage 0.1: Leakage 0.06, Retention 0.40",
+    }

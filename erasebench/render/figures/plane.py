@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from erasebench.ranking.estimates import NOT_RUN
+from erasebench.ranking.settings import at_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults, MetricInfo, Section
 from erasebench.ranking.uncertainty import Interval
 from erasebench.ranking.weighting import Weighting
@@ -130,7 +131,7 @@ class Plane:
         intervals = []
         has_margin = True
         for dataset in self.datasets:
-            results = dataset.method(method.label)
+            results = results_on(dataset, method)
             estimate = results.estimate(measure.metric.label) if results else NOT_RUN
             if estimate.mean is None:
                 return None
@@ -140,6 +141,19 @@ class Plane:
             intervals
         )
         return Interval(mean, margin if has_margin else 0)
+
+
+def results_on(dataset: DatasetRanking, method: MethodResults) -> MethodResults | None:
+    """Return a method's results on a dataset, given those on any dataset of the same ranking."""
+    row = dataset.method(method.label)
+    if row or method.record.tuned_for is None:
+        return row
+    # A setting that was tuned for the budget has no row. Where the search found no such setting,
+    # the eraser's row competes in its place.
+    for row in dataset.entrants:
+        if row.record.entry == method.record.entry and row.record.tuning:
+            return at_limit(row, method.record.tuned_for)
+    return None
 
 
 def is_on_front(method: MethodResults) -> bool:

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from erasebench.ranking.budget import BudgetRanking, rank_within_budget, second_ranking_of
 from erasebench.ranking.overall import OverallRanking
 from erasebench.ranking.scores import leakage_against_limit
+from erasebench.ranking.settings import at_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults
 from erasebench.ranking.task_metric import task_metric
 from erasebench.render.figures.looks import GREY, Looks
 from erasebench.render.figures.picture import Pen
-from erasebench.render.figures.plane import Measure, Plane, factors_of, is_on_front
+from erasebench.render.figures.plane import Measure, Plane, factors_of, is_on_front, results_on
 from erasebench.render.figures.plot import Plot, Point, Trace
 
 # So many of the best erasers are labelled before any other.
@@ -47,15 +48,23 @@ def dataset_trade_off(
     `curves` has the points of each trade-off curve to draw, by the label of its eraser.
     """
     second = rank_within_budget([dataset])
+    within_budget = _settings_within(second, [dataset])
     first = [
         *dataset.leaders[:_LEADERS],
-        *_best_within(second),
+        *within_budget[:1],
         *filter(None, [dataset.control]),
         *filter(is_on_front, methods),
     ]
-    ordered = _in_order(methods, [method.label for method in first])
+    erasers = {method.record.name for method in methods}
+    further = [
+        method
+        for method in within_budget
+        if method.record.name in erasers and not (curves and method.record.curve)
+    ]
     budget = second.budget if second else dataset.budget
-    return _trade_off([dataset], ordered, looks, budget, curves or {})
+    return _trade_off(
+        [dataset], _in_order([*methods, *further], first), looks, budget, curves or {}
+    )
 
 
 def overall_trade_off(
@@ -66,15 +75,14 @@ def overall_trade_off(
     The methods whose labels are `named` are labelled first.
     """
     second = second_ranking_of(ranking)
-    # An eraser may meet a budget at a setting that the first ranking does not have.
-    entries = [*ranking.entries, *(second.qualified if second else [])]
-    methods = [entry.method for entry in entries if entry.competes and entry.standing.merits]
+    within_budget = _settings_within(second, ranking.datasets)
+    methods = [
+        entry.method for entry in ranking.entries if entry.competes and entry.standing.merits
+    ]
     wanted = [method for method in map(ranking.datasets[0].method, named) if method]
-    leaders = [entry.method for entry in ranking.leaders]
-    control = ranking.control.method
-    first = [*[*wanted, *leaders][:_LEADERS], *_best_within(second), control, *wanted]
-    by_label = {method.label: method for method in [*wanted, *methods, control]}
-    ordered = _in_order(by_label.values(), [method.label for method in first])
+    best = [*wanted, *(entry.method for entry in ranking.leaders)][:_LEADERS]
+    first = [*best, *within_budget[:1], ranking.control.method, *wanted]
+    ordered = _in_order([*first, *methods, *within_budget], first)
     return _trade_off(ranking.datasets, ordered, looks, second.budget if second else None, {})
 
 
@@ -83,20 +91,37 @@ def curve_trace(points: Sequence[Point]) -> Trace:
     return Trace(Pen(points[0].look.colour), [[point.position for point in points]])
 
 
-def _best_within(second: BudgetRanking | None) -> list[MethodResults]:
-    """Return the eraser that keeps most within the budget, as a list of one or of none."""
-    return [entry.method for entry in second.qualified[:1]] if second else []
+def _settings_within(
+    second: BudgetRanking | None, datasets: Sequence[DatasetRanking]
+) -> list[MethodResults]:
+    """Return the erasers that meet the budget, best first, each at the setting that meets it.
+
+    That may be a point of a trade-off curve, or a tuned eraser's second setting. The first ranking
+    has neither.
+    """
+    if second is None:
+        return []
+    settings = []
+    for entry in second.qualified:
+        rows = [row for dataset in datasets if (row := dataset.method(entry.method.label))]
+        tuned = (row.for_budget for row in rows if at_limit(row, second.budget) is not row)
+        settings.append(next(tuned, None) or rows[0])
+    return settings
 
 
-def _in_order(methods: Iterable[MethodResults], first: Sequence[str]) -> list[MethodResults]:
-    """Return the methods with the labels `first`, and then the others, of which controls last."""
+def _in_order(
+    methods: Iterable[MethodResults], first: Sequence[MethodResults]
+) -> list[MethodResults]:
+    """Return each of the methods once: those among `first`, the other erasers, and the controls."""
+    labels = [method.label for method in first]
 
     def position(method: MethodResults) -> tuple[int, bool]:
         """Return a sort key, which leaves the other methods in their ranking's order."""
-        index = first.index(method.label) if method.label in first else len(first)
+        index = labels.index(method.label) if method.label in labels else len(labels)
         return index, method.record.is_control
 
-    return sorted(methods, key=position)
+    by_label = {method.label: method for method in methods}
+    return sorted(by_label.values(), key=position)
 
 
 def _trade_off(
@@ -174,7 +199,7 @@ def _highest_leakages(plane: Plane, points: Sequence[Point], budget: float) -> T
     for point in points:
         highest = 0.0
         for dataset in plane.datasets:
-            results = dataset.method(point.method.label)
+            results = results_on(dataset, point.method)
             assert results is not None  # Or it would have no point.
             assert dataset.ranking is not None
             highest = max(highest, leakage_against_limit(results, dataset.ranking))

@@ -9,10 +9,8 @@ function showBudget(root, budget) {
     const right = zero + Math.min(budget, 1) * (Number(band.dataset.one) - zero);
     band.setAttribute("width", budget === null ? 0 : right - band.x.baseVal.value);
   }
-  for (const key of root.querySelectorAll(".plot .budget-key")) {
-    key.hidden = budget === null;
-    key.querySelector("output").value = budget;
-  }
+  for (const text of root.querySelectorAll(".plot .about-budget")) text.hidden = budget === null;
+  for (const number of root.querySelectorAll(".plot .about-budget b")) number.textContent = budget;
 }
 
 {
