@@ -28,7 +28,7 @@ _DIRECTIONS = [
 _COST_OF_A_MARKER = 80
 _COST_OF_A_LINE = 30
 _COST_OF_A_NEIGHBOUR = 35
-_NEIGHBOURHOOD = 13
+_NEIGHBOURHOOD = 17
 # So many of the first labels are placed at any cost, in at most so many attempts.
 _ESSENTIAL_LABELS = 5
 _ATTEMPTS = 8

@@ -207,4 +207,4 @@ def _highest_leakages(plane: Plane, points: Sequence[Point], budget: float) -> T
         if x <= max(budget, _WIDEST_BUDGET) and highest - x > _LEAST_REACH:
             paths.append([(x, y), (highest, y)])
     where = "dataset or group" if len(plane.datasets) > 1 else "group"
-    return Trace(_REACH, paths, f"up to its leakage on the worst {where}", is_faint=True)
+    return Trace(_REACH, paths, f"up to its leakage on the worst {where}")
