@@ -211,6 +211,7 @@ def test_an_eraser_has_one_marker_everywhere_and_no_other_has_it(visit):
         assert [name for name in first_of if are_alike(marker, first_of[name])] == [marker[0]]
 
 
+@pytest.mark.slow
 def test_a_built_in_eraser_looks_the_same_in_other_company(page, cli, write):
     looks = []
     for suite in ("continuous", "inside"):

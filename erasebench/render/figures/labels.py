@@ -80,31 +80,34 @@ def place_labels(
 
     Only the first few may cost more than `highest_cost`. The others would clutter the picture.
     """
-    in_order = _joined(labels[:_ESSENTIAL_LABELS])
-    essential = in_order
-    attempts = []
-    for _ in range(_ATTEMPTS):
-        labeller = _Labeller(surroundings)
-        left_out = [label for label in essential if not labeller.place(*label, math.inf)]
-        # Of two attempts that leave out as many, the better keeps the more important labels.
-        loss = len(left_out), sorted((-in_order.index(label) for label in left_out), reverse=True)
-        attempts.append((loss, labeller))
-        if not left_out:
-            break
-        # Earlier labels have walled these markers in, so they choose first next time.
-        essential = left_out + [label for label in essential if label not in left_out]
-    _, labeller = min(attempts, key=lambda attempt: attempt[0])
-
+    labeller = _with_essential(_joined(labels[:_ESSENTIAL_LABELS]), surroundings)
     for label, marker in labels[_ESSENTIAL_LABELS:]:
-        if (
-            sum(place.box.area for place in labeller.places)
-            > _MOST_COVERED * surroundings.frame.area
-        ):
+        covered = math.fsum(place.box.area for place in labeller.places)
+        if covered > _MOST_COVERED * surroundings.frame.area:
             break
         more_important = surroundings.markers[: surroundings.markers.index(marker)]
         if not any(_overlap(marker, other) for other in more_important):
             labeller.place(label, marker, highest_cost)
     return labeller.places
+
+
+def _with_essential(
+    labels: Sequence[tuple[str, Marker]], surroundings: Surroundings
+) -> "_Labeller":
+    """Return a labeller that has placed as many of these labels as it can, at any cost."""
+    attempts = []
+    order = list(labels)
+    for _ in range(_ATTEMPTS):
+        labeller = _Labeller(surroundings)
+        left_out = [label for label in order if not labeller.place(*label, math.inf)]
+        if not left_out:
+            return labeller
+        attempts.append(([label in left_out for label in labels], labeller))
+        # Earlier labels have walled these markers in, so they choose first next time.
+        order = left_out + [label for label in order if label not in left_out]
+    # The best attempt has the most important label, and then the next, and so on.
+    _, best = min(attempts, key=lambda attempt: attempt[0])
+    return best
 
 
 def _joined(labels: Sequence[tuple[str, Marker]]) -> list[tuple[str, Marker]]:

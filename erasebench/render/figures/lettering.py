@@ -1,5 +1,6 @@
 """Measure and wrap a figure's texts, without knowing the font that will draw them."""
 
+import math
 import re
 import string
 
@@ -27,7 +28,8 @@ _BREAK = re.compile(r"(?<=[ :,/])")
 
 def text_width(text: str) -> float:
     """Return the most pixels that a text takes on one line."""
-    return FONT_SIZE * sum(_WIDTHS.get(character, _OTHER_WIDTH) for character in text)
+    # The last digits of `sum` depend on Python's version, and could move a label.
+    return FONT_SIZE * math.fsum(_WIDTHS.get(character, _OTHER_WIDTH) for character in text)
 
 
 def wrapped(text: str, width: float) -> list[str]:
