@@ -74,9 +74,7 @@ def faults_of(folder: Path) -> list[str]:
 
 
 def build_site(leaderboards: Path, out: Path) -> None:
-    """Write the site again, with its own copy of the raw results, and with links to the manual."""
-    # Starting from the committed site saves drawing its figures.
-    shutil.copytree(leaderboards / "site", out)
+    """Write the site, with its own copy of the raw results, and with links to the manual."""
     os.environ["ERASEBENCH_MANUAL"] = f"{MANUAL_FOLDER}/"
     parts = read_parts(leaderboards)
     packs = packs_within(result for results in parts.values() for result in results)
