@@ -111,11 +111,12 @@ class _Float:
     comments: Sequence[str]
 
 
-def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
+def render(tables: Sequence[Table], *, in_full: bool = True, name: str = "") -> str:
     """Return the tables as floats, after comments that hold the legend.
 
     Without `in_full`, a ranked dataset's table shows only the rank, the score and the metrics that
     the score is made of. A ranked suite's tables of the parts of a metric are then left out.
+    The floats' labels are made from `name` if there is one, and else from their captions.
     """
     comments = ["These tables need the package booktabs.", *legend_lines(tables)]
     floats = []
@@ -134,7 +135,7 @@ def render(tables: Sequence[Table], *, in_full: bool = True) -> str:
     blocks = ["\n".join(f"% {_escape(comment)}" for comment in comments)]
     uses: Counter[str] = Counter()
     for number, page in enumerate(floats, 1):
-        label = re.sub("[^a-z0-9]+", "-", page.key.lower()).strip("-")
+        label = re.sub("[^a-z0-9]+", "-", (name or page.key).lower()).strip("-")
         uses[label] += 1
         blocks.append(_source(page, label if uses[label] == 1 else f"{label}:{uses[label]}"))
         if number % _FLOATS_AT_ONCE == 0:

@@ -176,6 +176,12 @@ def test_the_files_of_a_table_hold_what_its_page_shows(page, small_site):
         assert cited <= set(re.findall(r"@misc\{(\w+)", bibtex))
 
 
+def test_all_latex_files_can_go_into_one_document(small_site):
+    sources = [path.read_text("utf-8") for path in small_site.folder.rglob("*.tex")]
+    labels = re.findall(r"\\label\{(.*?)\}", "".join(sources))
+    assert len(set(labels)) == len(labels) >= len(sources) > 1
+
+
 def test_a_command_takes_focus_and_its_button_copies_it(browser, small_site):
     context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
     page = context.new_page()

@@ -94,7 +94,8 @@ class Downloads:
         texts = {}
         for stem, tables in self._tables.items():
             texts[f"{stem}.csv"] = spreadsheet.render_as_shown(tables)
-            texts[f"{stem}.tex"] = latex.render(tables)
+            # Labels are made from the path, so that several files can go into one document.
+            texts[f"{stem}.tex"] = latex.render(tables, name=stem.removeprefix(_FOLDER))
         if self._tables:
             all_tables = [table for tables in self._tables.values() for table in tables]
             texts[BIBLIOGRAPHY] = latex.bib(all_tables)

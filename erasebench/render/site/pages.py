@@ -21,7 +21,6 @@ def render(contents: Contents, packs: Sequence[Pack]) -> dict[str, str]:
         "figures": Figures(contents),
         "downloads": downloads,
         "main_columns_of": rankings.main_columns,
-        "other_columns_of": rankings.other_columns,
         "shown_ranking": rankings.ShownRanking.of,
         "standing_alone": rankings.standing_alone,
         "signs_in": rankings.signs_in,

@@ -26,55 +26,39 @@ class ShownRanking:
     """A table with its winners first, and with the task among its first columns."""
 
     table: Table
+    #: The columns that the page shows first.
+    main: Sequence[Column]
     #: The column of the task, if all the table's datasets have one that is measured alike.
-    task: Column | None
+    task: Column | None = None
 
     @classmethod
     def of(cls, table: Table) -> Self:
         """Arrange the table of a dataset, or that of a ranking over several."""
         table = table.with_winners_first()
         metric = task_metric(table.datasets) if table.is_ranked else None
-        if metric is None:
-            return cls(table, task=None)
-        heading = metric.heading if "Task" in metric.heading else f"Task: {metric.heading}"
-        task = replace(metric_column(metric), heading=heading)
-        rows = [
-            replace(row, values={**row.values, task: Number(_mean_of(metric.label, row, table))})
-            for row in table.rows
-        ]
-        table = table.with_columns(
-            column for column in table.columns if column.metric != metric.label
-        )
-        columns = [*main_columns(table), task, *other_columns(table)]
-        return cls(replace(table, columns=columns, rows=rows), task)
+        task = None
+        if metric:
+            heading = metric.heading if "Task" in metric.heading else f"Task: {metric.heading}"
+            task = replace(metric_column(metric), heading=heading)
+            table = _with_means(table, task)
+
+        # The task follows the score's metrics, and then come tuned erasers' scores at defaults.
+        added = [task] if task else []
+        added += [column for column in table.columns if column.key == defaults_column().key]
+        main = [column for column in main_columns(table) if column not in added] + added
+        further = [column for column in table.columns if column not in main]
+        further.sort(key=lambda column: column.kind is ColumnKind.SEEDS)
+        return cls(table.with_columns([*main, *further]), main, task)
 
     @property
-    def main(self) -> Sequence[Column]:
-        """The columns that the page shows first."""
-        if self.task is None:
-            return main_columns(self.table)
-        return self.table.columns[: self.table.columns.index(self.task) + 1]
-
-    @property
-    def further(self) -> list[Column]:
-        """The columns that the page shows on request."""
-        return [column for column in _seeds_last(self.table) if column not in self.main]
+    def further(self) -> Sequence[Column]:
+        """The columns that the page shows on request, with any count of seeds last."""
+        return self.table.columns[len(self.main) :]
 
 
 def main_columns(table: Table) -> list[Column]:
-    """Return the columns that a page shows first: in a ranking, the rank, score and its metrics.
-
-    A tuned ranking also shows each eraser's score at its default parameters.
-    """
-    first = [column for column in table.columns if column.kind not in _NEVER_MAIN][:_MAIN_COLUMNS]
-    at_defaults = defaults_column().key
-    return [column for column in table.columns if column in first or column.key == at_defaults]
-
-
-def other_columns(table: Table) -> list[Column]:
-    """Return the columns that a page shows only on request."""
-    main = main_columns(table)
-    return [column for column in _seeds_last(table) if column not in main]
+    """Return a ranking's first columns: the rank, the score and the metrics that it is made of."""
+    return [column for column in table.columns if column.kind not in _NEVER_MAIN][:_MAIN_COLUMNS]
 
 
 def signs_in(table: Table) -> set[str]:
@@ -108,9 +92,14 @@ def standing_alone(part: Table, whole: Table) -> Table:
     )
 
 
-def _seeds_last(table: Table) -> list[Column]:
-    """Return the table's columns, with any count of seeds moved to the end."""
-    return sorted(table.columns, key=lambda column: column.kind is ColumnKind.SEEDS)
+def _with_means(table: Table, column: Column) -> Table:
+    """Return the table with this column of a metric's means, in place of any that it has."""
+    rows = [
+        replace(row, values={**row.values, column: Number(_mean_of(column.metric, row, table))})
+        for row in table.rows
+    ]
+    others = [other for other in table.columns if other.metric != column.metric]
+    return replace(table, columns=[*others, column], rows=rows)
 
 
 def _mean_of(metric: str, row: Row, table: Table) -> Estimate:
