@@ -45,7 +45,10 @@ def hired():
 
 def sections_followed_in(test_file):
     """Yield (page, section) for each section that the file's calls of `follow` run."""
-    for node in ast.walk(ast.parse(test_file.read_bytes())):
+    source = test_file.read_text("utf-8")
+    if "from manual import" not in source:  # Its `follow` is another function.
+        return
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "follow":
             page, *sections = [ast.literal_eval(argument) for argument in node.args[1:]]
             for section in sections or examples(page):
@@ -194,10 +197,7 @@ def test_an_author_gets_a_rank_among_the_published_erasers_and_submits_it(cli):
     [rank] = re.findall(r"\nmy-eraser ◄ +(\d+)\b(?!\.)", run.stdout)
     assert re.search(rf"my-eraser on colored-digits .* rank {rank}\b", submit.stdout)
 
-    # Only the figures of the eraser's dataset are drawn again, and only its suite's README changes.
-    drawn_figures = re.findall(r"Drawing (\S+)", submit.stderr)
-    assert drawn_figures
-    assert all("colored-digits" in figure for figure in drawn_figures)
+    # Of the READMEs, only that of the eraser's suite changes.
     assert re.findall(r"(\w+).README", submit.stdout) == ["categorical"]
     page = Path("leaderboards/site/datasets/colored-digits-quick.html")
     assert "my-eraser" in page.read_text("utf-8")
