@@ -125,16 +125,21 @@ def test_the_citation_has_the_facts_of_the_citation_file(small_site):
 
 
 @pytest.mark.slow
-def test_every_fit_command_of_the_published_front_page_runs(cli, table):
-    """Commands with a limit are left out, since so few rows cannot tell whether one is met."""
-    table.assign(age=table.x0.round(1), rating=table.x1.round(1), task=table.x2 > 0).to_csv(
-        "people.csv", index=False
-    )
+def test_each_sort_of_fit_command_on_the_published_front_page_saves_an_eraser(cli, table):
+    """Each limit becomes 0.5, since so few rows cannot tell whether a lower one is met."""
     text = page_in_site("index.html", ROOT / "leaderboards/site")
-    commands = set(re.findall(r"erasebench fit --data .*?--out \S+", text))
-    assert commands
-    for command in sorted(command for command in commands if "--max-leakage" not in command):
+    commands = re.findall(r"erasebench fit --data .*?--out \S+", text)
+    by_flags = {tuple(re.findall(r"--\S+", command)): command for command in reversed(commands)}
+    assert len(by_flags) > 4
+
+    for command in by_flags.values():
+        labels = {"COLUMN": table.gender}
         if "COLUMN2" in command or "continuous" in command:
-            command = command.replace("COLUMN2", "rating").replace("COLUMN", "age")
-        cli(*arguments_of(command.replace("TASK", "task")), "--ignore=id")
+            labels = {"COLUMN": table.x0 + table.x3 / 10}
+        if "COLUMN2" in command:
+            labels["COLUMN2"] = table.x1 + table.x4 / 10
+        if "TASK" in command:
+            labels["TASK"] = table.x2 > 0
+        table.drop(columns=["id", "gender"]).assign(**labels).to_csv("my.csv", index=False)
+        cli(*shlex.split(re.sub(r"leakage \S+", "leakage 0.5", command))[1:])
         Path("my.safetensors").unlink()
