@@ -139,15 +139,15 @@ def test_the_manual_gives_our_accuracy_for_kce_beside_the_papers(glove):
 
 
 def test_the_readme_names_the_sites_best_erasers_for_each_job():
-    # The front page has a section for each job, with a card for each of its best erasers.
+    # A job's first answer is for any kind of data and no limit. It has a card for each pick.
     page = (PUBLISHED / "site/index.html").read_text("utf-8").replace("<wbr>", "")
     best_on_site = {}
-    for job, cards in re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</ol>", page, re.S):
-        best_on_site[job] = re.findall(r'<h3>.*?<a href="[^"]*">(.*?)</a>', cards, re.S)
+    for job, cards in re.findall(r"<section data-job.*?<h2>(.*?)</h2>(.*?)</section>", page, re.S):
+        best_on_site[job] = re.findall(r'<h4>.*?<a href="[^"]*">(.*?)</a>', cards, re.S)
 
     best_in_readme = {}
     for link, erasers, *_ in table_in("README.md", "Your job"):
         job = re.match(r"\[(.*?)\]", link)[1]
         best_in_readme[job] = re.findall("`(.*?)`", erasers)
 
-    assert best_in_readme == best_on_site
+    assert best_in_readme == {job: best_on_site.get(job) for job in best_in_readme}

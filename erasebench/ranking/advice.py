@@ -19,7 +19,6 @@ from erasebench.ranking.scores import leakage_against_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults, Section
 from erasebench.ranking.uncertainty import Interval
 from erasebench.results.protocols import PROTOCOL
-from erasebench.results.result import Ranking
 
 _MOST_PICKS = 3
 
@@ -264,23 +263,7 @@ def advice_within(first: OverallRanking, limit: float) -> Advice | None:
 def _with_budget(dataset: DatasetRanking, budget: float) -> DatasetRanking:
     """Return a copy of a ranked dataset, as if its suite had declared this budget."""
     assert dataset.ranking is not None
-    ranking = dataset.ranking.model_copy(update={"budget": budget})
-    methods = [_with_fallback(method, ranking, budget) for method in dataset.methods]
-    return replace(dataset, ranking=ranking, methods=methods)
-
-
-def _with_fallback(method: MethodResults, ranking: Ranking, limit: float) -> MethodResults:
-    """Return a tuned eraser whose stricter setting competes, if its usual one misses the limit.
-
-    That setting was chosen for the suite's budget, and would otherwise enter no looser limit.
-    """
-    stricter = method.for_budget
-    if stricter is None or not method.is_comparable:
-        return method
-    if leakage_against_limit(method, ranking) <= limit:
-        return method
-    record = stricter.record.model_copy(update={"tuned_for": limit})
-    return replace(method, for_budget=replace(stricter, record=record))
+    return replace(dataset, ranking=dataset.ranking.model_copy(update={"budget": budget}))
 
 
 def _merit(contender: Contender) -> float:

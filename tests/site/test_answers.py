@@ -159,7 +159,7 @@ def test_a_tuned_eraser_meets_each_limit_at_the_setting_that_its_command_has():
 
     answers = front_page()
 
-    for limit, k in (("any", 1), ("0.5", 1), ("0.3", 9), ("0.1", 9)):
+    for limit, k in (("any", 1), ("0.1", 9)):
         card = answers["words", limit].cards["dial (tuned)"]
         assert f"--eraser dial:k={k} " in card
         assert "The command has its settings for nouns" in card
