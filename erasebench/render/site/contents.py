@@ -265,7 +265,7 @@ class MethodPage:
     @cached_property
     def record(self) -> MethodRecord:
         """The record to describe the eraser by, preferring one with a description and defaults."""
-        records = (method.record for _, method in self.appearances)
+        records = ((method.at_defaults or method).record for _, method in self.appearances)
         return max(
             records, key=lambda record: (bool(record.description), record.label == record.name)
         )
