@@ -28,10 +28,9 @@ def script_data(table: Table) -> dict[str, object]:
         }
         for method in table.methods
     }
-    is_within_budget = any(dataset.budget is not None for dataset in table.datasets)
     return {
         "methods": methods,
-        "merit": "retention" if is_within_budget else "score",
+        "merit": _merit_name(table),
         "compared": list(standings),
         "leads": _leads(list(standings.values()), table) if standings else [],
     }
@@ -52,6 +51,14 @@ def sort_key(column: Column) -> str:
     """Return the name by which an address sorts by a column, such as "score" for "Mean score"."""
     words = re.findall(r"\w+", f"{column.group} {column.heading.removeprefix('Mean ')}".lower())
     return "-".join(words)
+
+
+def _merit_name(table: Table) -> str:
+    """Return what a table's methods are ranked by: the score, or within a budget the retention."""
+    for dataset in table.datasets:
+        if dataset.ranking and dataset.budget is not None:
+            return dataset.ranking.retention
+    return "score"
 
 
 def _comparable(table: Table) -> dict[str, Standing]:

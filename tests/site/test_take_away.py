@@ -20,13 +20,13 @@ DATASET = "datasets/nouns.html"
 
 
 @pytest.fixture
-def follow(cli, small_site):
+def run_command(cli, small_site):
     """Return a function that runs a page's command with further flags, and returns its output.
 
     As the pages say, a suite and plugins that are not installed are given as files.
     """
 
-    def follow(command, *flags):
+    def run_command(command, *flags):
         program, name, *arguments = shlex.split(command)
         assert program == "erasebench"
         if name != "leaderboard":
@@ -35,7 +35,7 @@ def follow(cli, small_site):
             arguments.append(f"--plugin={small_site.home / 'small.py'}")
         return cli(name, *arguments, *flags).stdout
 
-    return follow
+    return run_command
 
 
 def download(ranking, text):
@@ -74,7 +74,7 @@ def printed_scores(sheet):
     return scores
 
 
-def test_a_tables_commands_print_and_compute_what_its_page_shows(page, small_site, follow):
+def test_a_tables_commands_print_and_compute_what_its_page_shows(page, small_site, run_command):
     for path, kind in ((DATASET, ""), (RANKING, ""), (RANKING, "words"), (RANKING, "images")):
         page.goto(small_site.address(path) + f"#kind={kind}")
         ranking = page.locator(".ranking:visible").first
@@ -82,11 +82,11 @@ def test_a_tables_commands_print_and_compute_what_its_page_shows(page, small_sit
 
         # The working folder starts without results, so `run` computes every cell once.
         for purpose in ("print", "run"):
-            sheet = follow(command_of(ranking, purpose), "--format=csv")
+            sheet = run_command(command_of(ranking, purpose), "--format=csv")
             assert printed_scores(sheet) == shown_scores(ranking), (path, kind, purpose)
 
 
-def test_a_rows_command_computes_that_row(page, small_site, follow):
+def test_a_rows_command_computes_that_row(page, small_site, run_command):
     page.goto(small_site.address(DATASET))
     winner, (_, score) = next(iter(shown_scores(page.locator(".ranking").first).items()))
     on_datasets_page = page.locator("main > .command pre").text_content()
@@ -94,7 +94,7 @@ def test_a_rows_command_computes_that_row(page, small_site, follow):
     on_methods_page = page.locator("pre", has_text="--dataset=nouns").last.text_content()
     assert on_methods_page == on_datasets_page
 
-    sheet = follow(on_methods_page, "--format=csv", "--details")
+    sheet = run_command(on_methods_page, "--format=csv", "--details")
 
     scores = {name.partition(":")[0]: score for name, (_, score) in printed_scores(sheet).items()}
     assert scores[winner] == score
@@ -102,12 +102,12 @@ def test_a_rows_command_computes_that_row(page, small_site, follow):
 
 @pytest.mark.slow
 def test_a_tuned_table_shows_the_defaults_and_its_command_searches_again(
-    page, small_site, follow, cli, write
+    page, small_site, run_command, cli, write
 ):
     suite = (small_site.home / "small.yaml").read_text("utf-8")
     search = "tuned_ranking: {trials: 2, rows: 400, without: [mean-projection, oracle-leace]}"
     write("tuned.yaml", f"{suite}{search}\nprofiles: {{standard: {{seeds: 1}}}}\n")
-    follow("erasebench run --suite=tuned.yaml --tuned --dataset=nouns", "--out=first")
+    run_command("erasebench run --suite=tuned.yaml --tuned --dataset=nouns", "--out=first")
     cli("leaderboard", "first", "--format=site", "--out=site")
     page.goto(Path("site", DATASET).resolve().as_uri())
     ranking = page.locator(".ranking").first
@@ -116,25 +116,27 @@ def test_a_tuned_table_shows_the_defaults_and_its_command_searches_again(
     command = command_of(ranking, "run").replace("--suite=small", "--suite=tuned.yaml")
 
     assert "leace (tuned)" in shown_scores(ranking)
-    assert printed_scores(follow(command, "--format=csv")) == shown_scores(ranking)
+    assert printed_scores(run_command(command, "--format=csv")) == shown_scores(ranking)
 
 
 @pytest.mark.slow
-def test_rows_with_settings_of_their_own_are_verified_cell_by_cell(page, small_site, follow, cli):
+def test_rows_with_settings_of_their_own_are_verified_cell_by_cell(
+    page, small_site, run_command, cli
+):
     """No `run` gives a table whose erasers have different seeds."""
     run = "erasebench run --suite=small --dataset=nouns"
-    follow(run, "--eraser=leace", "--seeds=2")
-    follow(run, "--eraser=drop", "--seeds=1")
+    run_command(run, "--eraser=leace", "--seeds=2")
+    run_command(run, "--eraser=drop", "--seeds=1")
     cli("leaderboard", "--format=site", "--out=site")
     page.goto(Path("site", DATASET).resolve().as_uri())
     ranking = page.locator(".ranking").first
     shutil.copy(download(ranking, "raw results"), ".")
 
-    assert "Cells: 5 agree, 0 differ, 0 not verified." in follow(command_of(ranking, "verify"))
+    assert "Cells: 5 agree, 0 differ, 0 not verified." in run_command(command_of(ranking, "verify"))
 
 
 def test_an_earlier_protocols_table_says_that_its_command_gives_other_numbers(
-    page, small_site, follow, cli
+    page, small_site, run_command, cli
 ):
     results = read_results([small_site.home / "erasebench-out"])
     old = [result.model_copy(update={"protocol": 2}) for result in results]
@@ -144,7 +146,7 @@ def test_an_earlier_protocols_table_says_that_its_command_gives_other_numbers(
     ranking = page.locator(".ranking").first
 
     assert "no command gives these numbers again" in ranking.text_content()
-    rows = rows_of(follow(command_of(ranking, "renew"), "--format=csv"))
+    rows = rows_of(run_command(command_of(ranking, "renew"), "--format=csv"))
     assert {row["eraser"] for row in rows} == set(shown_scores(ranking))
     assert "2" not in {row["protocol"] for row in rows}
     # The site holds the results of the chosen dataset, and no others.
