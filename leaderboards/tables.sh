@@ -3,5 +3,4 @@
 set -euo pipefail
 here=$(dirname "$0")
 out=${1:-$here}
-rm -f "$out"/site/datasets/*.svg # Or only those with new numbers would be drawn.
 python "$here/../scripts/tables.py" "$here" "$out" >/dev/null

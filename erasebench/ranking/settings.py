@@ -44,9 +44,16 @@ def one_row_each(methods: Sequence[MethodResults], limit: float | None) -> list[
 
 
 def at_limit(method: MethodResults, limit: float | None) -> MethodResults:
-    """Return the method under its own name, at its setting for the budget if a limit needs it."""
+    """Return the method under its own name, at its setting for the budget if a limit needs it.
+
+    Under a looser limit than the budget, the search's rows decide that, and never the test rows.
+    """
     other = method.for_budget
-    if other is None or limit is None or limit > (other.record.tuned_for or 0):
+    search = method.record.search
+    if other is None or limit is None or search is None or search.best is None:
+        return method
+    is_looser = limit > (other.record.tuned_for or 0)
+    if is_looser and (search.best.leakage or 0) <= limit:
         return method
     # It keeps the row's label and note, which join its rows on several datasets.
     names = method.record.model_dump(include={"label", "shown_as", "tuning"})

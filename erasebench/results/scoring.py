@@ -31,8 +31,6 @@ class ScoringRule(ABC):
     #: Whether the goal is that nobody can read the concept. If so, a leakage budget applies, and
     #: an eraser that must be told each row's concept is never recommended.
     hides_concept: ClassVar[bool]
-    #: Where the best erasers lie in a plot of the first factor against the second.
-    best_corner: ClassVar[str]
     #: A definition of the score's terms for a newcomer. Empty if the rule does not know them.
     terms: ClassVar[str]
     #: Why no eraser is recommended, if none beats the control.
@@ -86,7 +84,6 @@ class LeakageAndRetention(ScoringRule):
 
     control_competes = False
     hides_concept = True
-    best_corner = "top left"
     terms = (
         "Leakage is how much of the concept attackers still read, and is no proof of erasure. "
         "Retention is how well neighbours survive."
@@ -150,7 +147,6 @@ class MetricProduct(ScoringRule):
 
     control_competes = True
     hides_concept = False
-    best_corner = "top right"
     terms = ""
     no_gain_reason = "no eraser measurably beats doing nothing. Keep the vectors as they are"
 

@@ -137,10 +137,11 @@ def test_one_search_serves_both_rankings(cli, published):
 
     scores = values("ours")
     kept = [scores[DATASET, "blur (tuned) for leakage 0.3", seed, "retention"] for seed in (0, 1)]
-    within = sheet(cli, "ours", "--max-leakage=0.3", "--details")
-    assert float(column(within[:4], "retention ↑")["blur (tuned)"]) == pytest.approx(
-        np.mean(kept), abs=1e-3
-    )
+    best_kept = [scores[DATASET, "blur (tuned)", seed, "retention"] for seed in (0, 1)]
+    for limit, expected in [(0.3, kept), (search.best.leakage - 0.01, kept), (1, best_kept)]:
+        rows = sheet(cli, "ours", f"--max-leakage={limit}", "--details")
+        shown = column([row for row in rows if row["dataset"] == DATASET], "retention ↑")
+        assert float(shown["blur (tuned)"]) == pytest.approx(np.mean(expected), abs=1e-3)
     report = Path("ours/report-toy.md").read_text("utf-8")
     second_ranking = report[report.index("most kept at leakage up to 0.3") :]
     row = next(line for line in second_ranking.splitlines() if line.startswith("| blur"))
