@@ -44,7 +44,7 @@ def test_the_keyboard_alone_chooses_an_answer_whose_address_can_be_shared(page, 
     answer = page.locator(".answer:visible").inner_text()
     assert "within a leakage of 0.3" in page.inner_text("#announcement")
     assert "rests on nouns, verbs" in answer
-    assert page.locator(".budget-key:visible output").inner_text() == "0.3"
+    assert page.locator(".about-budget b:visible").inner_text() == "0.3"
 
     address = page.url
     page.goto("about:blank")

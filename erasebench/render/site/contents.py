@@ -67,12 +67,6 @@ class SuitePage:
         return self.rankings[0].series
 
     @property
-    def name(self) -> str:
-        """The suite's name, with what sets this series apart from its usual one."""
-        tuning = ", with tuning" if self.is_tuned else ""
-        return self.series.suite + tuning + self.series.mark
-
-    @property
     def concept_kind(self) -> str:
         """The kind of concept that the suite erases."""
         return self.datasets[0].data.concept_kind
