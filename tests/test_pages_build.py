@@ -151,6 +151,9 @@ def test_the_manual_and_the_leaderboards_lead_to_each_other(visit):
     visit("docs/reproduction.html").get_by_role("link", name="← Leaderboards").click()
     page.wait_for_url("**/erasebench/index.html")
 
+    page.get_by_role("link", name="Manual", exact=True).click()
+    page.wait_for_url("**/erasebench/manual/index.html")
+
 
 @pytest.mark.slow
 def test_a_link_to_a_source_file_gives_that_file(built, visit):
