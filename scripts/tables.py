@@ -18,6 +18,7 @@ from erasebench.workflows.publication import (
     with_current_budgets,
     with_current_descriptions,
     with_current_verdicts,
+    with_outdated_erasers_marked,
 )
 
 _STUDIES_INTRODUCTION = """\
@@ -52,6 +53,7 @@ if __name__ == "__main__":
     for name, stored in parts.items():
         # The pack gets these too, so that `leaderboard published` shows what the pages do.
         described = with_current_descriptions(stored, plugins=(source / name).glob("*.py"))
+        described = with_outdated_erasers_marked(described)
         parts[name] = with_current_budgets(with_current_verdicts(described))
         if parts[name] != stored:
             write_pack(out / name / OUR_PACK, parts[name])

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 import erasebench
+from erasebench.registry import Registry
 from erasebench.results.packs import read_results
 from manual import table_in
 from toys import ROOT
@@ -70,6 +71,14 @@ def test_no_published_result_names_a_local_folder():
         text = gzip.decompress(pack.read_bytes()).decode()
         # Bootstrap draws are in base64, which has slashes and no dots.
         assert not re.findall(r'[" ](/\w+/[^" .]*\.\w+)', text), pack
+
+
+def test_each_result_of_an_earlier_revision_says_so():
+    revisions = {offer.name: offer.item.revision for offer in Registry().all("eraser")}
+
+    for result in read_results([PUBLISHED / "continuous"]):
+        is_outdated = result.eraser.revision < revisions[result.eraser.name]
+        assert ("earlier revision" in result.eraser.remark) == is_outdated, result.cell
 
 
 def test_each_parts_page_is_short():

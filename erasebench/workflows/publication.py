@@ -34,6 +34,7 @@ _INTRODUCTION = (
     "This page is made from the stored results. [The site](../site/index.html) has every table, "
     "and [the overview](../README.md#how-far-these-go) says how far they go."
 )
+_OUTDATED = "These results are of an earlier revision. Today's may differ in score, size and time."
 # GitHub scrolls a wide table, so none is folded.
 _README_WIDTH = 1000
 
@@ -160,6 +161,19 @@ def with_current_descriptions(results: Sequence[Result], plugins: Iterable[Path]
         }
         current.append(result.model_copy(update=records))
     return current
+
+
+def with_outdated_erasers_marked(results: Sequence[Result]) -> list[Result]:
+    """Return the results, with a remark on each eraser whose installed revision is a later one."""
+    revisions = {offer.name: offer.item.revision for offer in Registry().all("eraser")}
+    marked = []
+    for result in results:
+        eraser = result.eraser
+        is_outdated = not result.is_of_finder and eraser.revision < revisions.get(eraser.name, 0)
+        if is_outdated and _OUTDATED not in eraser.remark:
+            eraser = eraser.model_copy(update={"remark": f"{eraser.remark} {_OUTDATED}".strip()})
+        marked.append(result.model_copy(update={"eraser": eraser}))
+    return marked
 
 
 def board_of(parts: Parts) -> Board:
