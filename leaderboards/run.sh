@@ -25,7 +25,12 @@ run() {
 quick() {
   run --suite "$part"
   # The datasets that need no large download get every eraser too, so that anyone can get a rank.
-  if [ "$part" = categorical ]; then run --suite "$part" --dataset={minilm-words,colored-digits}; fi
+  if [ "$part" = categorical ]; then
+    run --suite "$part" --dataset={minilm-words,colored-digits}
+    # The other datasets of sentences have too few test rows to show that a low limit is met.
+    run --suite "$part" --dataset happydb --eraser={random,leace,inlp,rlace,mimic,mute,farm,kram} \
+      --eraser={transport,drop-in,mingle,certified,certified-task}
+  fi
 }
 
 best() {

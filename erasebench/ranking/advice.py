@@ -15,7 +15,6 @@ from erasebench.ranking.estimates import Estimate
 from erasebench.ranking.overall import OverallEntry, OverallRanking
 from erasebench.ranking.paired import paired_lead
 from erasebench.ranking.recommendation import beats_doing_nothing
-from erasebench.ranking.scores import leakage_against_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults, Section
 from erasebench.ranking.uncertainty import Interval
 from erasebench.results.protocols import PROTOCOL
@@ -105,6 +104,12 @@ class Contender:
     def ties_with(self, other: "Contender") -> bool:
         """Return whether no interval separates the two."""
         return other.method.label in self.entry.standing.tied_with
+
+    @property
+    def tied_names(self) -> list[str]:
+        """The names of all erasers that it ties with, whether or not they can be recommended."""
+        tied = self.entry.standing.tied_with
+        return [entry.method.name for entry in self.ranking.entries if entry.method.label in tied]
 
     def lead_over(self, other: "Contender") -> Interval | None:
         """Return its paired difference from the other, or None if they share no seed."""
@@ -199,23 +204,8 @@ class Advice:
         return bool(self.picks) and self.picks[0] is not self.qualified[0]
 
     def over_limit_on(self, contender: Contender) -> dict[DatasetRanking, float]:
-        """Return an eraser's leakage on each dataset outside the ranking where it misses the limit.
-
-        Those are datasets that do not count, or that cannot tell who meets the limit. A leakage
-        above even their noise floor still shows that this eraser does not.
-        """
-        if self.second is None:
-            return {}
-        rules = self.first.ranking
-        leakages = {}
-        for dataset in (*self.second.too_noisy, *self.first.other_datasets):
-            method = dataset.method(contender.method.label)
-            if method is None or method.estimate(rules.leakage).mean is None:
-                continue
-            leakage = leakage_against_limit(method, rules)
-            if leakage > max(self.second.budget, method.estimate(rules.leakage).floor or 0):
-                leakages[dataset] = leakage
-        return leakages
+        """Return an eraser's leakage on each further dataset where it misses the limit."""
+        return self.second.misses_of(contender.method.label) if self.second else {}
 
     def _recommended_in(self, section: Section) -> list[Contender]:
         """Return a section's erasers that are of use, best first, each in its best setting.
@@ -258,6 +248,20 @@ def advice_within(first: OverallRanking, limit: float) -> Advice | None:
     datasets = [_with_budget(dataset, limit) for dataset in first.datasets]
     second = rank_within_budget(datasets, first.other_datasets)
     return Advice(first, second) if second else None
+
+
+def emptiest_control(dataset: DatasetRanking, metric: str) -> MethodResults | None:
+    """Return the control that keeps least, if it has this metric, to show what nothing scores."""
+    if dataset.ranking is None:
+        return None
+    retention = dataset.ranking.retention
+    controls = [
+        method
+        for method in dataset.entrants
+        if method.record.is_control and method.estimate(metric).mean is not None
+        if method is not dataset.control and method.estimate(retention).mean is not None
+    ]
+    return min(controls, key=lambda method: method.estimate(retention).mean or 0, default=None)
 
 
 def _with_budget(dataset: DatasetRanking, budget: float) -> DatasetRanking:

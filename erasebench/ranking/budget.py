@@ -11,11 +11,15 @@ too. Each is a row of its own, and no code picks one of them to stand for the er
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
+from erasebench.ranking.gate import subject_of
 from erasebench.ranking.overall import OverallEntry, OverallRanking, rank_overall
+from erasebench.ranking.readings import deciding_reading, readings_in
 from erasebench.ranking.scores import leakage_against_limit, standing_of, standing_within_budget
 from erasebench.ranking.settings import at_limit
 from erasebench.ranking.standings import DatasetRanking, MethodResults, NoRank, Section
+from erasebench.ranking.uncertainty import TIE
 from erasebench.results.paper import PAPER_PROFILE
 
 
@@ -59,6 +63,41 @@ class BudgetRanking:
         assert self.overall is not None
         ranking = self.overall.ranking
         return max(leakage_against_limit(method, ranking) for method in entry.by_dataset if method)
+
+    def misses_of(self, label: str) -> dict[DatasetRanking, float]:
+        """Return an eraser's leakage on each dataset outside the ranking where it is over budget.
+
+        Those are datasets that do not count, or that cannot tell who meets the budget. A leakage
+        above even their noise floor still shows that this eraser does not.
+        """
+        if self.overall is None:
+            return {}
+        ranking = self.overall.ranking
+        leakages = {}
+        for dataset in self.overall.other_datasets:
+            listed = dataset.method(label)
+            method = at_limit(listed, self.budget) if listed else None
+            if method is None or method.estimate(ranking.leakage).mean is None:
+                continue
+            leakage = leakage_against_limit(method, ranking)
+            if leakage > max(self.budget, method.estimate(ranking.leakage).floor or 0):
+                leakages[dataset] = leakage
+        return leakages
+
+    def worst_part(self, entry: OverallEntry) -> str:
+        """Name the class or range behind a contender's `highest_leakage`, or "" if it is none."""
+        assert self.overall is not None
+        ranking = self.overall.ranking
+        methods = filter(None, entry.by_dataset)
+        method = max(methods, key=lambda method: leakage_against_limit(method, ranking))
+        scores = method.by_seed(ranking.leakage).values()
+        if (
+            leakage_against_limit(method, ranking) - (method.estimate(ranking.leakage).mean or 0)
+            < TIE
+        ):
+            return ""
+        part = deciding_reading(chain.from_iterable(readings_in(score.details) for score in scores))
+        return subject_of(part) if part else ""
 
 
 def rank_within_budget(

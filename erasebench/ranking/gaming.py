@@ -23,7 +23,7 @@ class Gamed(StrEnum):
     """The answers to whether the score can be gamed. Pages show these words."""
 
     YES = "Yes"
-    #: Only lossy cheats are ahead, or a large lead lies within its interval.
+    #: Only lossy cheats are ahead, or the intervals leave room for a large lead.
     CANNOT_TELL = "Cannot tell"
     NO = "Not by these cheats"
 
@@ -69,7 +69,7 @@ class GamingVerdict:
         """Whether the score can be gamed here."""
         if self.gaming:
             return Gamed.YES
-        return Gamed.CANNOT_TELL if self.ahead else Gamed.NO
+        return Gamed.CANNOT_TELL if self.most_not_ruled_out > CLEAR_LEAD else Gamed.NO
 
     @property
     def most_not_ruled_out(self) -> float:

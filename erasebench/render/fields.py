@@ -116,10 +116,16 @@ def _number_texts(number: Number, column: Column, *, is_compact: bool) -> tuple[
     return (mean if is_compact or not interval else with_spread), interval
 
 
-def _interval_text(estimate: Estimate, number_format: str) -> str:
-    """Return an estimate's interval, clipped to [0, 1], or "" if its ends would look the same."""
+def shown_interval(estimate: Estimate) -> tuple[float, float]:
+    """Return the ends of an estimate's interval, clipped to [0, 1]."""
     assert estimate.interval is not None
-    low, high = (format(min(max(end, 0), 1), number_format) for end in estimate.interval)
+    low, high = (min(max(end, 0), 1) for end in estimate.interval)
+    return low, high
+
+
+def _interval_text(estimate: Estimate, number_format: str) -> str:
+    """Return an estimate's interval as text, or "" if its ends would look the same."""
+    low, high = (format(end, number_format) for end in shown_interval(estimate))
     return "" if low == high else f"{low}–{high}"
 
 

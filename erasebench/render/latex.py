@@ -30,7 +30,7 @@ _NOTE_CHARACTERS = 800
 _FEWEST_TABLE_LINES = 10
 # LaTeX runs out of room for floats that wait, so a page break follows every so many.
 _FLOATS_AT_ONCE = 16
-_ALWAYS_PRINTED = (NoteKind.CAVEAT, NoteKind.VERDICT, NoteKind.TOLERANCE)
+_ALWAYS_PRINTED = (NoteKind.CAVEAT, NoteKind.VERDICT, NoteKind.TOLERANCE, NoteKind.LEGEND)
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -224,6 +224,10 @@ def _notes(table: Table, description: str) -> tuple[list[str], list[str]]:
         *protocol_warnings([table]),
         *remark_lines([table]),
     ]
+    ranking = table.datasets[0].ranking if table.is_ranked and table.datasets else None
+    # A summary's own notes say this.
+    if ranking and ranking.rule.hides_concept and table.kind is not TableKind.SUMMARY:
+        printed.append("Leakage is what attackers found, and no proof of erasure.")
     others = [description] if description else []
     others += note_lines(note for note in table.notes if note not in caveats)
 

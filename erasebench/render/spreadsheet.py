@@ -12,7 +12,7 @@ from erasebench.ranking.estimates import part_scores
 from erasebench.ranking.finders import Observation
 from erasebench.ranking.standings import MethodResults, Standing
 from erasebench.ranking.uncertainty import Sampled
-from erasebench.render.fields import field_of, heading_of, one_line
+from erasebench.render.fields import field_of, heading_of, one_line, shown_interval
 from erasebench.render.legend import protocol_warnings, remark_lines, section_title
 from erasebench.render.table import Column, Number, Quartiles, Rank, Row, Table, TableKind
 from erasebench.render.verdicts import verdict_fields
@@ -96,7 +96,7 @@ def _shown_fields(row: Row, column: Column) -> Record:
     further: Record = {}
     if isinstance(value, Number):
         estimate = value.estimate
-        low, high = estimate.interval or (None, None)
+        low, high = shown_interval(estimate) if estimate.interval else (None, None)
         main = estimate.gap if estimate.mean is None else _rounded(estimate.mean)
         further = {"95% low": _rounded(low), "95% high": _rounded(high)}
         further["sd"] = _rounded(estimate.spread)

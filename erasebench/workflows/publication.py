@@ -132,9 +132,9 @@ def with_current_budgets(results: Sequence[Result]) -> list[Result]:
 def with_current_descriptions(results: Sequence[Result], plugins: Iterable[Path]) -> list[Result]:
     """Return the results, where each method and dataset is described as its plugin is today.
 
-    That is its description, a method's family, and a dataset's modality and origin. None of them
-    changes a stored score. `plugins` are further files of plugins, such as the red team's. A plugin
-    that is not at hand keeps its stored description.
+    That is its description, an eraser's family and citation, and a dataset's modality and origin.
+    None of them changes a stored score. `plugins` are further files of plugins, such as the red
+    team's. A plugin that is not at hand keeps its stored description.
     """
     registry = Registry(plugins)
 
@@ -147,6 +147,7 @@ def with_current_descriptions(results: Sequence[Result], plugins: Iterable[Path]
         fields = {"description": description_of(cls)}
         if role == "eraser":
             fields["family"] = cls.method_family
+            fields["citation"] = cls.citation
         if role == "dataset":
             fields["modality"] = cls.modality
             fields["origin"] = str(cls.source or cls.name)

@@ -150,6 +150,49 @@ def test_a_noisy_dataset_shows_no_limit_met_but_can_show_one_missed():
     assert "On photos, the test rows are too few to tell" in overall.text
 
 
+def test_the_part_that_decides_a_limit_is_named():
+    worst_class = {"class": {"rare": {"value": 0.45, "floor": 0.1}}}
+    store("original", 0.8, 1)
+    store("patchy", 0.03, 0.9, details=worst_class)
+
+    answers = front_page()
+
+    assert "worst part ↓ the class 'rare' 0.45" in answers["words", "0.5"].cards["patchy"]
+    assert "nearest is patchy, at 0.45 for the class 'rare'" in answers["words", "0.3"].text
+
+
+def test_a_miss_on_an_uncounted_dataset_is_named_wherever_the_budget_is_said_to_be_met():
+    only_nouns = {"ranking": RANKING | {"datasets": ["nouns"], "budget": 0.1}}
+    for dataset, leakage in (("nouns", 0.05), ("verbs", 0.24)):
+        store("original", 0.8, 1, dataset=dataset, result_fields=only_nouns)
+        store("lucky", leakage, 0.9, dataset=dataset, result_fields=only_nouns)
+
+    assert "misses it on other data" in front_page()["words", "0.1"].headline
+
+    warning = "lucky misses the budget on verbs (0.24)"
+    assert warning in page_in_site("leaderboards.html")
+    assert warning in erasebench.leaderboard(format="md")
+
+
+def test_an_uncounted_dataset_answers_for_a_kind_that_no_counted_one_has():
+    store_on_all("original", [0.8, 0.8, 0.8], 1, result_fields={"protocol": 2})
+    store_on_all("old", [0.05, 0.05, 0.05], 0.9, result_fields={"protocol": 2})
+    only_nouns = {"ranking": RANKING | {"datasets": ["nouns"], "budget": 0.1}}
+    for name, leakage, retention in [
+        ("original", 0.8, 1),
+        ("a", 0.05, 0.5),
+        ("b", 0.4, 0.9),
+        ("c", 0.7, 1),
+    ]:
+        for dataset in ("nouns", "photos"):
+            store(name, leakage, retention, dataset=dataset, result_fields=only_nouns)
+
+    answer = front_page()["images", "0.1"]
+
+    assert list(answer.cards) == ["a"]
+    assert "It does not count for that run" in answer.text
+
+
 def test_a_tuned_eraser_meets_each_limit_at_the_setting_that_its_command_has():
     store("original", 0.8, 1, revision=1)  # Without a revision, a result has no entry of its own.
     tuned = {"entry": "dial", "revision": 1, "tuning": "a search", "search": SEARCH}
@@ -197,6 +240,7 @@ def test_no_oracle_is_offered_for_hiding_and_task_labels_are_named():
         ("cheat", 0.7, 0.0, "nouns Yes The honest leace scores 0.25. Ahead of it: trick by 0.100"),
         ("lossy cheat", 0.7, 0.0, "nouns Cannot tell"),
         ("cheat", 0.7, 0.2, "nouns Cannot tell"),
+        ("cheat", 0.54, 0.05, "nouns Cannot tell"),
         ("cheat", 0.54, 0.0, "nouns Not by these cheats"),
     ],
 )

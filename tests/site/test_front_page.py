@@ -55,6 +55,13 @@ def test_the_keyboard_alone_chooses_an_answer_whose_address_can_be_shared(page, 
 
     page.goto(small_site.address("index.html") + '#job=none&data="]&leakage=0.5')
     assert checked(page) == ["small", "any", "0.5"]
+    page.goto(small_site.address("index.html") + "#leakage=0.05")
+    assert "no answer for leakage=0.05" in page.locator("#unmet:visible").inner_text()
+
+    page.get_by_label("Images").check()
+    assert page.locator("#unmet").is_hidden()
+    page.go_back()
+    page.locator("#unmet:visible").wait_for()
 
 
 def test_a_card_has_the_stored_figures_and_a_working_command(page, small_site, cli, table, fast):

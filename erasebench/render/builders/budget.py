@@ -81,6 +81,7 @@ def budget_sentence(second: BudgetRanking) -> str:
         sentences.append(f"Ranked apart ({section}): {_leader_text(entries)}.")
     sentences += _too_noisy_texts(second)
     if second.qualified:
+        sentences += _miss_texts(second, second.qualified[:1])
         sentences += [*_weak_audit_texts(second.overall), *_curve_texts(second)]
     return opening + " ".join(sentences)
 
@@ -182,6 +183,7 @@ def _notes(second: BudgetRanking, overall: OverallRanking) -> list[Note]:
     """Return the notes on the datasets and erasers that the table leaves out."""
     # What weakens a rank is a caveat, which every format prints.
     doubts = [*_too_noisy_texts(second), *_weak_audit_texts(overall), *_curve_texts(second)]
+    doubts += _miss_texts(second, second.qualified)
     notes = [Note(NoteKind.CAVEAT, text) for text in doubts]
     for reason, words in _WHY_LEFT_OUT.items():
         names = [
@@ -217,9 +219,23 @@ def _nobody_text(second: BudgetRanking, *, is_about_main_section: bool) -> str:
     if nearest is None or nearest.standing.qualifies:
         return f"{text}."
     figure = f"{second.highest_leakage(nearest):.2f}"
+    if second.worst_part(nearest):
+        figure += f" for {second.worst_part(nearest)}"
     if nearest.standing.no_rank is NoRank.CANNOT_TELL:
         figure += ", with a noise floor above the budget"
     return f"{text}. Nearest: {nearest.method.name}, at {figure}."
+
+
+def _miss_texts(second: BudgetRanking, entries: Sequence[OverallEntry]) -> list[str]:
+    """Return a warning for each of these erasers that is over budget outside the ranking."""
+    texts = []
+    for entry in entries:
+        misses = second.misses_of(entry.method.label)
+        if misses:
+            places = [f"{dataset.label} ({leakage:.2f})" for dataset, leakage in misses.items()]
+            where = format_list(places, _MOST_IN_NOTE)
+            texts.append(f"Outside this ranking, {entry.method.name} misses the budget on {where}.")
+    return texts
 
 
 def _too_noisy_texts(second: BudgetRanking) -> list[str]:

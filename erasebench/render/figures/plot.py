@@ -98,4 +98,6 @@ def key_marker(method: MethodResults, look: Look) -> Marker:
     """
     record = method.record
     gets_extra_labels = record.needs_concept or record.needs_task
-    return Marker((0, 0), look, is_hollow=gets_extra_labels, key_name=one_line(record.name))
+    settings = record.label.removeprefix(record.name)
+    name = record.shown_as.removesuffix(settings) or record.name
+    return Marker((0, 0), look, is_hollow=gets_extra_labels, key_name=one_line(name))

@@ -1,5 +1,6 @@
 """The pages of the site that are about no single suite, dataset or method."""
 
+from erasebench.ranking.advice import emptiest_control
 from erasebench.ranking.gaming import CLEAR_LEAD
 from erasebench.ranking.task_metric import task_metric
 from erasebench.render.site.addresses import Addresses
@@ -40,4 +41,5 @@ def variables(contents: Contents) -> dict[str, object]:
         "price_of": price_of,
         "reproductions_of": reproductions_of,
         "task_metric": task_metric,
+        "emptiest_control": emptiest_control,
     }

@@ -11,11 +11,14 @@ from functools import cached_property
 from erasebench.files import file_name
 from erasebench.ranking.advice import Advice, advice_within
 from erasebench.ranking.grouping import group_by
-from erasebench.ranking.overall import OverallRanking
+from erasebench.ranking.overall import OverallRanking, rank_overall
+from erasebench.ranking.standings import DatasetRanking
 from erasebench.render.site.contents import SuitePage
 
 #: The limits on leakage that a visitor can choose, besides any budget of the job's suite.
 _LIMITS = (0.5, 0.3, 0.1)
+# An uncounted dataset gives no advice unless so many erasers ran on it.
+_FEWEST_RIVALS = 3
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,13 @@ class Job:
         ]
 
     def _answer(self, modality: str, limit: float | None) -> Answer:
-        """Return the advice of the most informative series that can give any."""
-        for suite in self.suites:
-            ranking = _ranking_on(suite, modality)
+        """Return the advice of the most informative series that can give any.
+
+        A dataset that does not count for the overall rank answers only if no other can.
+        """
+        rankings = [(suite, _ranking_on(suite, modality)) for suite in self.suites]
+        rankings += [(suite, _uncounted_ranking_on(suite, modality)) for suite in self.suites]
+        for suite, ranking in rankings:
             if ranking is None:
                 continue
             advice = Advice(ranking) if limit is None else advice_within(ranking, limit)
@@ -133,3 +140,21 @@ def _ranking_on(suite: SuitePage, modality: str) -> OverallRanking | None:
     if not modality or kinds == {modality}:
         return overall
     return overall.by_modality.get(modality)
+
+
+def _uncounted_ranking_on(suite: SuitePage, modality: str) -> OverallRanking | None:
+    """Return the ranking on a series' largest uncounted dataset of this kind that has rivals."""
+    of_kind = [
+        dataset
+        for dataset in _overall_of(suite).other_datasets
+        if dataset.record.modality_name == modality
+    ]
+    contested = [dataset for dataset in of_kind if len(dataset.leaders) >= _FEWEST_RIVALS]
+    if not contested:
+        return None
+    return rank_overall(of_kind, chosen=[max(contested, key=_test_rows)])
+
+
+def _test_rows(dataset: DatasetRanking) -> int:
+    """Return the number of a dataset's test rows."""
+    return dataset.newest.data.rows[-1] if dataset.newest.data else 0

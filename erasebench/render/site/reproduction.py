@@ -138,4 +138,10 @@ def with_our_names(table: Table) -> Table:
         else:
             rows.append(replace(row, names=(row.names[0].replace(theirs, ours, 1),)))
             notes.append(Note(NoteKind.LEGEND, f"The paper calls {ours} “{theirs}”."))
-    return with_verdict_notes(replace(table, rows=rows, notes=notes))
+    renamed = with_verdict_notes(replace(table, rows=rows, notes=notes))
+    # A table that is taken away must still say what the page says beside it.
+    outcomes = [
+        Note(NoteKind.VERDICT, f"Verdict on {part.heading}: {part.outcome.lower()}.")
+        for part in reproductions_of(renamed)
+    ]
+    return replace(renamed, notes=[*outcomes, *renamed.notes])

@@ -46,7 +46,7 @@ class DropIn(erasebench.Eraser):
     concept_kinds: ClassVar[tuple[str, ...]] = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
-    citation = "Written by the maintainers of erasebench. See docs/drop-in.md."
+    citation = "{The erasebench maintainers} 2026. The eraser drop-in. erasebench, docs/drop-in.md."
     search_space: ClassVar = {
         "ridge": (0.1, 30.0, "log"),
         "rounds": (0, 6),

@@ -38,7 +38,7 @@ class Mingle(erasebench.Eraser):
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.
     keeps_axes = True
-    citation = "Written by the maintainers of erasebench. See docs/mingle.md."
+    citation = "{The erasebench maintainers} 2027. The eraser mingle. erasebench, docs/mingle.md."
     check_parameters: ClassVar = {"rounds": 2, "steps": 50}
     search_space: ClassVar = {"width": (2, 128, "log"), "rounds": (8, 48, "log")}
     tradeoff = "width"

@@ -42,7 +42,9 @@ class Transport(erasebench.Eraser):
     method_family = "transport"
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.
-    citation = "Written by the maintainers of erasebench. See docs/transport.md."
+    citation = (
+        "{The erasebench maintainers} 2026. The eraser transport. erasebench, docs/transport.md."
+    )
     check_parameters: ClassVar = {"steps": 5}
     search_space: ClassVar = {"strength": (0.4, 1.0)}
     tradeoff = "strength"

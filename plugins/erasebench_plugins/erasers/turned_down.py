@@ -39,7 +39,10 @@ class TurnedDown(erasebench.Eraser):
 
     name = "turned-down"
     method_family = "turned down"
-    citation = "Written by the maintainers of erasebench. See docs/turned-down.md."
+    citation = (
+        "{The erasebench maintainers} 2027. The eraser turned-down. "
+        "erasebench, docs/turned-down.md."
+    )
     wraps_eraser = True
     concept_kinds: ClassVar[Any] = wrapped.AsWrapped(("categorical", "continuous", "vector"))
     needs_task: ClassVar[Any] = wrapped.AsWrapped(False)

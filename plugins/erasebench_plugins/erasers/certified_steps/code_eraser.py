@@ -39,7 +39,9 @@ class CodeEraser(erasebench.Eraser):
     method_family = "codes"
     concept_kinds = ("categorical", "continuous", "vector")
     evens_scales = True  # Columns in very different units are rescaled before `fit`.
-    citation = "Written by the maintainers of erasebench. See docs/certified.md."
+    citation = (
+        "{The erasebench maintainers} 2027. The eraser certified. erasebench, docs/certified.md."
+    )
     check_parameters: ClassVar = {"steps": 50}
     tradeoff = "slack"
 
