@@ -42,7 +42,7 @@ class FaRM(RateEraser):
     shown_as: ClassVar = {"continuous": "FaRM_Q"}
     search_space: ClassVar = {
         "learning_rate": (2e-5, 1e-2, "log"),
-        "layers": (2, 5),
+        "layers": (2, 8),
         "batch_size": (100, 1024, "log"),
     }
     citation = (

@@ -45,7 +45,7 @@ class ICVAE(NetworkEraser):
     search_space: ClassVar = {
         "lam": (0.01, 10.0, "log"),
         "beta": (1e-3, 3.0, "log"),
-        "latent": (4, 128, "log"),
+        "latent": (1, 128, "log"),
         "learning_rate": (2e-4, 3e-3, "log"),
     }
     tradeoff = "lam"

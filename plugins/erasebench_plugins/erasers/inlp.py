@@ -43,7 +43,7 @@ class INLP(ProjectionEraser):
     method_family = "linear"
     #: Its name in tables for these kinds of concept. Q is for quantised: cut into bins.
     shown_as: ClassVar = {"continuous": "INLP_Q", "vector": "INLP_Q"}
-    search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-5, 100.0, "log")}
+    search_space: ClassVar = {"rounds": (1, 100, "log"), "C": (1e-5, 1e4, "log")}
     tradeoff = "rounds"
     citation = (
         "Shauli Ravfogel, Yanai Elazar, Hila Gonen, Michael Twiton, Yoav Goldberg 2020. Null It "
