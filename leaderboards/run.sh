@@ -27,9 +27,9 @@ quick() {
   # The datasets that need no large download get every eraser too, so that anyone can get a rank.
   if [ "$part" = categorical ]; then
     run --suite "$part" --dataset={minilm-words,colored-digits}
-    # The other datasets of sentences have too few test rows to show that a low limit is met.
-    run --suite "$part" --dataset happydb --eraser={random,leace,inlp,rlace,mimic,mute,farm,kram} \
-      --eraser={transport,drop-in,mingle,certified,certified-task}
+    # These say who meets a limit on leakage on sentences and on a table.
+    run --suite "$part" --dataset={happydb,adult} --eraser={random,leace,inlp,rlace,mimic,mute} \
+      --eraser={farm,kram,transport,drop-in,mingle,certified,certified-task}
   fi
 }
 

@@ -3,6 +3,7 @@
 (() => {
   const form = document.querySelector("form.questions");
   if (!form) return;
+  const notice = document.getElementById("unmet");
 
   // Each question chooses among the elements that have a data attribute of its name, within the
   // element that the question before it chose.
@@ -38,13 +39,18 @@
     if (location.hash.includes("=") || !location.hash) {
       wished = new URLSearchParams(location.hash.slice(1));
     }
-    show();
+    const { shown } = show();
+    const unmet = QUESTIONS.filter((name) => wished.has(name) && wished.get(name) !== shown.get(name));
+    const asked = unmet.map((name) => `${name}=${wished.get(name)}`).join(" and ");
+    notice.textContent = `There is no answer for ${asked}. This one is for the choices marked above.`;
+    notice.hidden = unmet.length === 0;
   }
 
   form.addEventListener("change", (event) => {
     wished.set(event.target.name, event.target.value);
     const { answer, shown } = show();
-    history.replaceState(null, "", `#${shown}`);
+    notice.hidden = true;
+    history.pushState(null, "", `#${shown}`);
     document.getElementById("announcement").textContent = answer.querySelector("h3").textContent;
   });
   addEventListener("hashchange", followAddress);

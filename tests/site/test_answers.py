@@ -150,6 +150,16 @@ def test_a_noisy_dataset_shows_no_limit_met_but_can_show_one_missed():
     assert "On photos, the test rows are too few to tell" in overall.text
 
 
+def test_a_limit_that_the_untouched_vectors_meet_gets_a_warning():
+    store("original", 0.4, 1)
+    store("gentle", 0.2, 0.9)
+
+    answers = front_page()
+
+    assert "even the untouched vectors are within" in answers["words", "0.5"].text
+    assert "even the untouched vectors are within" not in answers["words", "0.3"].text
+
+
 def test_the_part_that_decides_a_limit_is_named():
     worst_class = {"class": {"rare": {"value": 0.45, "floor": 0.1}}}
     store("original", 0.8, 1)
