@@ -15,6 +15,7 @@ from erasebench.files import file_name
 from erasebench.planning.suite import open_suite
 from erasebench.registry import Registry
 from erasebench.results.packs import ENDING, read_results, write_pack
+from erasebench.results.result import Result
 from erasebench.results.searches import SEARCHES_FILE, add_searches, read_searches
 from erasebench.workflows.publication import OUR_PACK
 
@@ -32,11 +33,19 @@ def compute(suite: str, dataset: str, part: Path) -> None:
         searches = read_searches([out / SEARCHES_FILE])
         if searches:
             add_searches(part / SEARCHES_FILE, searches)
-    results = read_results([out])
+    # The folder may also hold settings that an earlier search chose, before its space was widened.
+    keys = {search.key for search in searches}
+    results = [result for result in read_results([out]) if not is_outdated(result, keys)]
     failed = [result for result in results if result.status == "failed"]
     if failed:
         sys.exit(f"{failed[0].cell} failed: {failed[0].reason} Mend that, and run this again.")
     write_pack(unfinished_pack(part, dataset), results)
+
+
+def is_outdated(result: Result, current_keys: set[str]) -> bool:
+    """Return whether the result's setting comes from none of the searches with these keys."""
+    search = result.eraser.search
+    return bool(search and search.trials and search.key not in current_keys)
 
 
 def unfinished_pack(part: Path, dataset: str) -> Path:

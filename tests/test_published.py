@@ -17,8 +17,11 @@ from pathlib import Path
 import pytest
 
 import erasebench
+from erasebench.ranking.datasets import rank_datasets
 from erasebench.registry import Registry
 from erasebench.results.packs import read_results
+from erasebench.results.searches import read_searches
+from erasebench.workflows.submitted_searches import search_fault
 from manual import table_in
 from toys import ROOT
 
@@ -67,10 +70,22 @@ def test_one_command_makes_every_table_and_figure(tmp_path):
 
 
 def test_no_published_result_names_a_local_folder():
-    for pack in PUBLISHED.glob("*/*.gz"):
+    for pack in PUBLISHED.glob("**/*.gz"):
         text = gzip.decompress(pack.read_bytes()).decode()
         # Bootstrap draws are in base64, which has slashes and no dots.
         assert not re.findall(r'[" ](/\w+/[^" .]*\.\w+)', text), pack
+
+
+def test_every_tuned_result_had_its_published_search_and_ran_at_that_choice():
+    searches = read_searches(PUBLISHED.glob("*/searches.jsonl"))
+    rules = {search.suite: search.rules for search in searches}
+    datasets = rank_datasets(read_results(PUBLISHED.glob("*/unfinished/*.gz")))
+
+    assert datasets
+    for dataset in datasets:
+        for method in dataset.leaders:
+            assert not search_fault(method, rules[dataset.series.suite]), method.label
+            assert method.record.search in searches or not method.record.search.space
 
 
 def test_each_result_of_an_earlier_revision_says_so():
