@@ -14,10 +14,13 @@ REWORDED = {
     "share a place": "share a mark",
     "own rows or on fresh ones": "train rows or on rows that it never saw",
 }
+# Today's tables of finders also say how many labels each had.
+ADDED_NOTE = re.compile(r"^- Note: .* had (the labels of all train rows|no labels).*\n", re.M)
 
 
 def shown_words(markdown):
     """Return the words that a viewer shows, whatever the escapes and the padding."""
+    markdown = ADDED_NOTE.sub("", markdown)
     tokens = MarkdownIt().enable("table").parse(markdown)
     texts = ("".join(part.content for part in token.children or []) for token in tokens)
     return " ".join(texts).replace("`", "").split()

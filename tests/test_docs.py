@@ -119,6 +119,7 @@ def test_the_tutorial_prints_what_it_shows(cli):
     assert "Erasure widens the opportunity gap" in proof.stdout
 
 
+@pytest.mark.slow
 def test_the_examples_of_hiding_a_concept(cli, hired, fast):
     flags = {"run": [fast, "--eraser=leace"], "fit": [fast, "--eraser=leace"], "audit": [fast]}
 
@@ -241,9 +242,9 @@ def test_the_examples_of_tuning(cli, write):
 
 def test_the_examples_of_the_tuned_ranking_use_the_published_searches(cli):
     table = people(300)
-    table["age"] = 40 + 5 * table.x1
+    table["age"] = 40 + 5 * table.x1 + 5 * table.x2
     table.drop(columns="gender").to_csv("people.csv", index=False)
-    swaps = {"--eraser kram": "--eraser inlp"}
+    swaps = {"--eraser kram": "--eraser leace"}
 
     planned, fitted = follow(
         cli, "docs/tuning.md", "The tuned ranking", swaps=swaps, run=["--dry-run"]
@@ -251,7 +252,7 @@ def test_the_examples_of_the_tuned_ranking_use_the_published_searches(cli):
 
     assert "kram (tuned) on crimes, seed 2" in planned.stdout
     assert "Searches to do" not in planned.stderr, "Run scripts/tuned_ranking.py again."
-    assert "The search on crimes chose inlp:" in fitted.stderr
+    assert "The search on crimes chose leace:" in fitted.stderr
 
 
 def test_plugins_of_every_sort_get_a_rank(cli):
@@ -276,6 +277,7 @@ def test_the_suites_with_scores_of_their_own(cli, write):
     assert all("effect x spared" in result.stdout for result in transcript.commands)
 
 
+@pytest.mark.slow
 def test_the_examples_of_discovery(cli, write, endpoint):
     write("talk_plugin.py", TALK_PLUGIN)
     sentences().rename(columns={"text": "post"}).to_csv("posts.csv", index=False)

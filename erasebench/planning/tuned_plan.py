@@ -118,8 +118,6 @@ def _cells_of_search(cell: Cell, search: SearchRecord, *, with_defaults: bool) -
         yield replace(cell, method=replace(cell.method, search=search))
         return
     yield replace(cell, method=_at_setting(cell.method, search, search.best, limit=None))
-    if cell.withholds_class:
-        return
     if search.best_within_budget:
         eraser = _at_setting(cell.method, search, search.best_within_budget, search.rules.budget)
         yield replace(cell, method=eraser)

@@ -49,11 +49,11 @@ def at_limit(method: MethodResults, limit: float | None) -> MethodResults:
     Under a looser limit than the budget, the search's rows decide that, and never the test rows.
     """
     other = method.for_budget
-    search = method.record.search
-    if other is None or limit is None or search is None or search.best is None:
+    if other is None or limit is None:
         return method
+    best = method.record.search.best if method.record.search else None
     is_looser = limit > (other.record.tuned_for or 0)
-    if is_looser and (search.best.leakage or 0) <= limit:
+    if is_looser and best and (best.leakage or 0) <= limit:
         return method
     # It keeps the row's label and note, which join its rows on several datasets.
     names = method.record.model_dump(include={"label", "shown_as", "tuning"})

@@ -114,6 +114,7 @@ def test_vectors_for_other_rows_or_other_data_are_refused(exported, cli, write):
     assert "Upgrade" in cli(*flags, status=2).stderr
 
 
+@pytest.mark.slow
 def test_worker_processes_change_no_score(toy_run, write):
     # This eraser draws from NumPy's global generator, which the runner must seed for each cell.
     noisy = eraser_plugin(

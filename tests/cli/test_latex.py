@@ -121,7 +121,7 @@ def test_too_few_test_rows_and_a_remark_on_a_method_are_printed_too(cli, layout)
         assert re.search(rf"^[^%\n]*{caveat}", tables, re.M)
         assert not re.search(rf"^%.*{caveat}", tables, re.M)
     # Methods with the same remark share it, which leaves room for other notes.
-    assert max(source.count("Weigh its rank") for source in floats_in(tables)) == 1
+    assert re.search(r"^kce, rlace|^rlace.*, kce.*: These results are of an earlier", tables, re.M)
 
 
 def test_a_bib_file_is_overwritten_only_if_erasebench_wrote_it(toy_run, write):

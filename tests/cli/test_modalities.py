@@ -252,7 +252,7 @@ def test_the_site_has_each_kinds_ranking(out, cli):
     page = Path("site/rankings/suite.html").read_text("utf-8")
     assert re.findall("<h2>Kind of data: (.*?)</h2>", page) == ["words", "images"]
     assert "each kind of data weighs the same" in flowed(page)
-    assert "each kind of data weighs the same" in flowed(Path("site/index.html").read_text())
+    assert "Each kind of data weighs the same" in flowed(Path("site/index.html").read_text())
 
 
 def test_a_limit_on_leakage_is_judged_within_each_kind(out, cli):
@@ -311,8 +311,16 @@ def test_a_kinds_name_stays_text(out):
     assert r"\$a\$ \& 5\%" in erasebench.leaderboard(pack, format="tex")
 
 
-def test_published_results_without_kinds_keep_their_plain_mean(cli):
-    rows = sheet(cli, ROOT / "leaderboards/continuous", "--profile=standard")
+def test_stored_results_without_kinds_keep_their_plain_mean(cli):
+    published = read_results([ROOT / "leaderboards/continuous"])
+    without_kinds = []
+    for result in published:
+        dataset = result.dataset.model_copy(update={"modality": "", "origin": ""})
+        without_kinds.append(result.model_copy(update={"dataset": dataset}))
+    write_pack(Path("old.jsonl.gz"), without_kinds)
+
+    rows = sheet(cli, "old.jsonl.gz", "--profile=standard")
+
     kram = {row["dataset"]: row for row in rows if row["eraser"] == "kram"}
     assert kram.keys() == {"synthetic", "crimes", "(overall)"}
     scores = [float(row["score ↑"]) for row in kram.values()]

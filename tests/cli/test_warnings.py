@@ -61,11 +61,13 @@ def run_in_terminal(*arguments, stdout=None, status=0):
     return on_one_line(shown.decode())
 
 
+@pytest.mark.slow
 def test_fit_shows_a_warning_once(flags):
     shown = run_in_terminal("fit", *flags, "--eraser=leace", "--out=eraser.safetensors")
     assert shown.count(TASK_WARNING) == 1
 
 
+@pytest.mark.slow
 def test_audit_shows_a_warning_once_even_if_its_verdict_rests_on_it(flags):
     shown = run_in_terminal("audit", *flags, "--erased=shuffled.npy", "--max-leakage=0.6", status=2)
     assert shown.count(TASK_WARNING) == 1

@@ -114,6 +114,7 @@ def test_every_format_shows_the_harm(match_command, cli, form):
     assert "unseen class" in text
 
 
+@pytest.mark.slow
 def test_the_advised_command_fits_and_the_eraser_is_applied_and_shipped(cli):
     frame = save_batches()
     flags = ["--goal=match", "--eraser=harmony", "--metric=match", "--metric=mixing"]

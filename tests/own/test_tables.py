@@ -210,6 +210,7 @@ def test_auditing_the_erasers_own_rows_warns_and_passes_no_gate(table, cli, fast
         assert ("the eraser's train rows" in flowed(result.output)) == saw_all_rows
 
 
+@pytest.mark.slow
 def test_a_constant_output_is_neither_recommended_nor_saved(cli, fast):
     # The means of 12 classes span all 10 dimensions, so LEACE removes everything.
     rng = np.random.default_rng(0)

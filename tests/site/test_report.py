@@ -147,6 +147,7 @@ def test_a_long_title_is_wrapped_to_fit_its_figure(toy_run, write, cli):
     assert max(len(text) for text in texts if "long" in text) <= 105
 
 
+@pytest.mark.slow
 def test_many_curves_get_a_panel_each_and_may_have_fewer_seeds(toy_run, write, visit, cli):
     erasers = [f"pca:strength=0.{tenths}" for tenths in range(1, 6)]
     write("toy.yaml", RANKED_SUITE)
