@@ -93,11 +93,14 @@ def write_atomically(path: Path, text: str) -> None:
         stream.write(text.encode(errors="replace"))
 
 
-def write_if_changed(path: Path, text: str) -> list[Path]:
-    """Write the text unless the file has it already. Return `[path]` if it was written, or `[]`."""
-    if path.is_file() and path.read_bytes() == text.encode(errors="replace"):
+def write_if_changed(path: Path, content: str | bytes) -> list[Path]:
+    """Write text or bytes unless the file has them. Return `[path]` if it was written, or `[]`."""
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
+    if path.is_file() and path.read_bytes() == content:
         return []
-    write_atomically(path, text)
+    with replacing(path) as stream:
+        stream.write(content)
     return [path]
 
 

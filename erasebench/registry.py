@@ -92,6 +92,10 @@ class Registry:
             warn(problem)
         return self
 
+    def built_in_names(self, role: Role) -> set[str]:
+        """Return the names of the plugins with this role that come with erasebench."""
+        return {offer.name for offer in self.all(role) if offer.built_in}
+
     def has(self, role: Role, name: str) -> bool:
         """Return whether any plugin offers something of this role under this name."""
         return name in self._offers[role]

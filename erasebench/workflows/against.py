@@ -105,7 +105,7 @@ def wanted_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
     They are the erasers that the user named. If none was named, the user's plugin erasers run.
     Without such plugins, the built-in erasers run that the rivals do not include.
     """
-    built_in = _built_in_erasers(setup)
+    built_in = setup.registry.built_in_names("eraser")
     cells = [cell for cell in setup.cells() if not cell.is_finder]
     has_plugins = any(cell.method.cls.name not in built_in for cell in cells)
     control_label = setup.suite.control.label if setup.suite.control else None
@@ -129,7 +129,7 @@ def wanted_cells(setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
 
 def new_cells(cells: Sequence[Cell], setup: Setup, rivals: Sequence[Result]) -> list[Cell]:
     """Return those of the cells that the rivals' results do not hold already."""
-    built_in = _built_in_erasers(setup)
+    built_in = setup.registry.built_in_names("eraser")
     scored = group_by(
         (result for result in rivals if result.status == "ok"),
         lambda result: _row_and_seed(result.dataset.label, result.eraser, result.seed),
@@ -163,11 +163,6 @@ def comparable_cells(jobs: Sequence[Job], rivals: Sequence[Result]) -> list[Cell
             raise InputError(f"{problem} Run without --against, so that the rivals run too.")
         warn(f"{problem} It is left out.")
     return cells
-
-
-def _built_in_erasers(setup: Setup) -> set[str]:
-    """Return the names of the erasers that come with erasebench."""
-    return {offer.name for offer in setup.registry.all("eraser") if offer.built_in}
 
 
 def _row_and_seed(dataset: str, method: MethodRecord, seed: int) -> Hashable:

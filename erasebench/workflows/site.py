@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from erasebench.errors import InputError
-from erasebench.files import file_name, replacing, require_writable, write_if_changed
+from erasebench.files import file_name, require_writable, write_if_changed
 from erasebench.ranking.grouping import group_by
 from erasebench.render.site import menu, pages
 from erasebench.render.site.contents import Contents
@@ -95,21 +95,12 @@ def write_site(contents: Contents, folder: Path, packs: Sequence[Pack] = ()) -> 
     for name, text in texts.items():
         changed += write_if_changed(folder / name, text)
     for name, content in own_packs.items():
-        changed += _write_bytes_if_changed(folder / name, content)
+        changed += write_if_changed(folder / name, content)
     for name in sorted(earlier_names - names):
         (folder / name).unlink()
         changed.append(folder / name)
     _write_manifest(folder, names)
     return changed
-
-
-def _write_bytes_if_changed(path: Path, content: bytes) -> list[Path]:
-    """Write the file unless it has this content. Return `[path]` if it was written, or `[]`."""
-    if path.is_file() and path.read_bytes() == content:
-        return []
-    with replacing(path) as stream:
-        stream.write(content)
-    return [path]
 
 
 def _read_manifest(folder: Path) -> set[str]:

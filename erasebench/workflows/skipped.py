@@ -74,7 +74,6 @@ def _lacks_files(plugin: Any, not_loaded: Container[str]) -> bool:
 def _plugin_flags(run: Run, names: Sequence[str]) -> list[str]:
     """Return the run's --plugin flags, unless all these datasets and metrics are built in."""
     registry = run.setup.registry
-    offers = [*registry.all("dataset"), *registry.all("metric")]
-    if set(names) <= {offer.name for offer in offers if offer.built_in}:
+    if set(names) <= registry.built_in_names("dataset") | registry.built_in_names("metric"):
         return []
     return [f"--plugin={path}" for path in run.setup.selection.plugin_files]

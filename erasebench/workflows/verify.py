@@ -6,7 +6,6 @@ the rules for auditing, and a *revision* is a plugin's own version number.
 """
 
 import json
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -160,7 +159,7 @@ def verify_trial(
             (search.best.retention, values[ranking.retention]),
         ]
     else:
-        pairs = [(search.best.score, math.prod(values.values()))]
+        pairs = [(search.best.score, ranking.rule.score(*values.values()))]
     return all(stored is not None and abs(stored - value) <= tolerance for stored, value in pairs)
 
 

@@ -3,6 +3,7 @@
 from erasebench.ranking.advice import emptiest_control
 from erasebench.ranking.gaming import CLEAR_LEAD
 from erasebench.ranking.task_metric import task_metric
+from erasebench.render.fields import shown_interval
 from erasebench.render.site.addresses import Addresses
 from erasebench.render.site.citation import Citation
 from erasebench.render.site.contents import Contents
@@ -41,5 +42,6 @@ def variables(contents: Contents) -> dict[str, object]:
         "price_of": price_of,
         "reproductions_of": reproductions_of,
         "task_metric": task_metric,
+        "shown_interval": shown_interval,
         "emptiest_control": emptiest_control,
     }

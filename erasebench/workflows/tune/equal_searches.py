@@ -126,19 +126,16 @@ class EqualSearches:
     def _key(self, trial: Cell) -> str:
         """Return a hash of all that decides a search, which is the same on every machine."""
         metrics = [part for metric in trial.metrics for part in metric.with_attackers_and_guide()]
+        # Only a built-in's revision can be trusted to rise with its results.
+        built_in = self._setup.registry.built_in_names("eraser")
         return fingerprint(
             trial.settings.suite,
             trial.concept,
             self._rules.model_dump(),
             _space_of(trial.method),
             [_identity(part) for part in (trial.dataset, trial.method, *metrics)],
-            [part.source for part in trial.method.with_wrapped if not self._is_built_in(part)],
+            [part.source for part in trial.method.with_wrapped if part.cls.name not in built_in],
         )
-
-    def _is_built_in(self, eraser: Component) -> bool:
-        """Return whether the eraser's revision can be trusted to rise with its results."""
-        offers = self._setup.registry.all("eraser")
-        return any(offer.built_in and offer.name == eraser.cls.name for offer in offers)
 
     def _record(self, search: Search) -> SearchRecord:
         """Return the stored form of a finished search."""
