@@ -38,6 +38,13 @@ STARTS_PROCESSES = re.compile(r'--jobs(?!=0)|"verify"|Forked')
 NO_WORKERS = {command: {"jobs": 0} for command in ("run", "tune", "study")}
 
 
+def pytest_configure():
+    """Make the data folder's path absolute, since tests and fixtures change the working folder."""
+    data_folder = os.environ.get("ERASEBENCH_DATA")
+    if data_folder:
+        os.environ["ERASEBENCH_DATA"] = str(Path(data_folder).resolve())
+
+
 def pytest_collection_modifyitems(items):
     """Run the longest tests first, so that no core waits for them at the end.
 
@@ -93,12 +100,7 @@ def _isolated(request, tmp_path, monkeypatch):
 
     It then has no data folder, its cache is the empty folder `cache`, and it may download nothing.
     """
-    if request.node.get_closest_marker("real_data"):
-        data_folder = os.environ.get("ERASEBENCH_DATA")
-        if data_folder:
-            # A relative path would be wrong in the new working folder.
-            monkeypatch.setenv("ERASEBENCH_DATA", str(Path(data_folder).resolve()))
-    else:
+    if not request.node.get_closest_marker("real_data"):
         for name in ("ERASEBENCH_DATA", "ERASEBENCH_MIRROR", "HF_ENDPOINT", "HF_HUB_OFFLINE"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("ERASEBENCH_CACHE", str(tmp_path / "cache"))
