@@ -9,12 +9,14 @@ from tempfile import TemporaryDirectory
 from erasebench.cli.main import main
 from erasebench.files import write_if_changed
 from erasebench.results import measurements
-from erasebench.results.packs import write_pack
+from erasebench.results.packs import ENDING, read_results, write_pack
 from erasebench.workflows.publication import (
     OUR_PACK,
+    UNFINISHED,
     board_of,
     publish,
     read_parts,
+    unfinished_readme,
     with_current_budgets,
     with_current_descriptions,
     with_current_verdicts,
@@ -57,5 +59,9 @@ if __name__ == "__main__":
         parts[name] = with_current_budgets(with_current_verdicts(described))
         if parts[name] != stored:
             write_pack(out / name / OUR_PACK, parts[name])
+        waiting = read_results(sorted((source / name / UNFINISHED).glob(f"*{ENDING}")))
+        if waiting:
+            page = unfinished_readme(name, waiting)
+            write_if_changed(out / name / UNFINISHED / "README.md", page)
     publish(board_of(parts), parts, out, source)
     write_studies(source / "studies", out / "studies")

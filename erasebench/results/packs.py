@@ -24,21 +24,25 @@ PUBLISHED = Path("published")
 _LONGEST_LINE = 20_000_000
 
 
-def write_pack(path: Path, results: Sequence[Result]) -> int:
+def write_pack(path: Path, results: Sequence[Result], *, may_lose_cells: bool = False) -> int:
     """Write the distinct results as a pack, and return how many there are.
 
     Equal results give equal bytes, in any order. An existing pack is replaced only if that loses
-    none of its cells.
+    none of its cells, unless `may_lose_cells` is set.
     """
     if not path.name.endswith(ENDING):
         raise InputError(f"--out must end in {ENDING}, as in {path.stem}{ENDING}.")
-    if path.exists():
+    if path.exists() and not may_lose_cells:
         _require_no_loss(path, results)
-    lines = sorted({result.model_dump_json() for result in results})
-    text = "".join(f"{line}\n" for line in lines)
+    lines = _distinct_lines(results)
     with replacing(path) as stream:
-        stream.write(gzip.compress(text.encode(), mtime=0))
+        stream.write(_compressed(lines))
     return len(lines)
+
+
+def packed(results: Sequence[Result]) -> bytes:
+    """Return the content of a pack of these results."""
+    return _compressed(_distinct_lines(results))
 
 
 def read_results(paths: Iterable[Path]) -> list[Result]:
@@ -81,14 +85,24 @@ def published_files(pattern: str) -> list[Path]:
     return sorted(folder.glob(f"*/{pattern}"))
 
 
+def _distinct_lines(results: Sequence[Result]) -> list[str]:
+    """Return a line of JSON for each distinct result, in sorted order."""
+    return sorted({f"{result.model_dump_json()}\n" for result in results})
+
+
+def _compressed(lines: Sequence[str]) -> bytes:
+    """Return the lines gzipped, without a date."""
+    return gzip.compress("".join(lines).encode(), mtime=0)
+
+
 def _require_no_loss(pack: Path, results: Sequence[Result]) -> None:
     """Raise `InputError` if replacing the pack by these results would lose a cell or its scores."""
     try:
-        packed = _read_pack(pack)
+        held = _read_pack(pack)
     except InputError:
         raise InputError(f"{pack} exists and is no pack. Delete it, or change --out.") from None
-    lost = {result.cell_id for result in packed} - {result.cell_id for result in results}
-    lost |= _scored_cells(packed) - _scored_cells(results)
+    lost = {result.cell_id for result in held} - {result.cell_id for result in results}
+    lost |= _scored_cells(held) - _scored_cells(results)
     if lost:
         raise InputError(
             f"{pack} holds cells that these results lack, or have only as failed or skipped: "

@@ -29,10 +29,17 @@ from erasebench.workflows.site import contents_of, packs_beside, write_site
 
 #: The name of the maintainers' pack in a part.
 OUR_PACK = f"results{ENDING}"
+#: The subfolder of a part in which a tuned ranking's datasets wait until all of them have ended.
+UNFINISHED = "unfinished"
 _SITE_FOLDER = "site"
 _INTRODUCTION = (
     "This page is made from the stored results. [The site](../site/index.html) has every table, "
     "and [the overview](../README.md#how-far-these-go) says how far they go."
+)
+_UNFINISHED_INTRODUCTION = (
+    "This page is made from the stored results of those datasets on which the [tuned "
+    "ranking](../../README.md#the-tuned-ranking) has ended. They replace the tables on the site "
+    "once the suite's other datasets have ended too."
 )
 _OUTDATED = "These results are of an earlier revision. Today's may differ in score, size and time."
 # GitHub scrolls a wide table, so none is folded.
@@ -204,12 +211,25 @@ def _readme(name: str, board: Board, contents: Contents, in_part: Collection[Ser
     red_team = [suite for suite in contents.red_team if suite.series in in_part]
     papers = _first_paper_tables(board, contents, in_part)
     finders = [table for table in board.finder_tables if table.series in in_part]
-    rankings = []
-    for suite in suites + red_team:
-        if not suite.series.is_on_unseen_class:
-            rankings += _rankings_of(suite)
+    rankings = _rankings_on_all_classes(suites + red_team)
     tables = markdown.render(finders[:1] + papers + rankings, _README_WIDTH)
     return "\n\n".join([f"# {markdown.escape(name)}", _INTRODUCTION, *map(_links, suites), tables])
+
+
+def unfinished_readme(name: str, results: Sequence[Result]) -> str:
+    """Return the page of a part's tuned ranking on the datasets that have ended so far."""
+    suites = contents_of(Board(results, View())).suites
+    tables = markdown.render(_rankings_on_all_classes(suites), _README_WIDTH)
+    return "\n\n".join([f"# {markdown.escape(name)}, tuned", _UNFINISHED_INTRODUCTION, tables])
+
+
+def _rankings_on_all_classes(suites: Iterable[SuitePage]) -> list[Table]:
+    """Return the rankings of those series whose erasers were fitted on every class."""
+    rankings = []
+    for suite in suites:
+        if not suite.series.is_on_unseen_class:
+            rankings += _rankings_of(suite)
+    return rankings
 
 
 def _rankings_of(suite: SuitePage) -> list[Table]:

@@ -1,8 +1,8 @@
 """`run`: compute the selected cells, or list what a run would do with each.
 
 A *cell* is one method on one dataset with one seed, and a *job* is the work that is left to do on
-it. *Rivals* are the stored results that `--against` names. A *shard* is one of several parts of a
-run. A *label* is a plugin's name with its parameters.
+it. *Rivals* are the stored results that `--against` names. A *label* is a plugin's name with its
+parameters.
 """
 
 from collections.abc import Sequence
@@ -11,31 +11,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erasebench.downloads.dry_run import dry_run
-from erasebench.errors import InputError
 from erasebench.evaluation.jobs import Job
 from erasebench.files import file_name, write_atomically
 from erasebench.log import log
 from erasebench.planning.cell import Cell
 from erasebench.planning.data_source import DataSource
 from erasebench.planning.request import Execution, Selection
-from erasebench.planning.shards import cells_of_shard
-from erasebench.planning.tuned_plan import members, search_rules, subject_of, tuned_cells
-from erasebench.ranking.grouping import group_by
+from erasebench.planning.tuned_plan import subject_of
 from erasebench.results.paper import PAPER_PROFILE
 from erasebench.results.result import Result
-from erasebench.results.searches import SEARCHES_FILE
 from erasebench.text.wording import format_duration
-from erasebench.workflows.against import (
-    Against,
-    comparable_cells,
-    new_cells,
-    prepare_against,
-    wanted_cells,
-)
+from erasebench.workflows.against import Against
 from erasebench.workflows.leaderboard import Board, View
-from erasebench.workflows.runner import Runner
-from erasebench.workflows.setup import Setup, prepare
-from erasebench.workflows.tune.equal_searches import EqualSearches
+from erasebench.workflows.run_plan import RunPlan
+from erasebench.workflows.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -123,18 +112,6 @@ class PlannedCell(NamedTuple):
     action: str
 
 
-class _Plan(NamedTuple):
-    """The cells of a run, with their runner, and the stored rivals that they will join."""
-
-    setup: Setup
-    runner: Runner
-    #: In a tuned ranking, their erasers still have the default parameters.
-    cells: list[Cell]
-    rivals: list[Result]
-    #: None unless the ranking is tuned.
-    searches: EqualSearches | None
-
-
 def run(
     selection: Selection,
     execution: Execution,
@@ -142,18 +119,10 @@ def run(
     against: Against | None = None,
 ) -> Run:
     """Compute the selected cells, on the suite's datasets or on the user's data in `source`."""
-    plan = _plan(selection, execution, source, against)
-    if plan.searches:
-        _announce_searches(plan, plan.searches)
-        plan.searches.run()
-    cells = _cells_to_run(plan)
-    if plan.rivals and not cells:
-        results = []
-    elif plan.searches:
-        results = _run_tuned_cells(plan.runner, cells)
-    else:
-        results = plan.runner.run(cells)
-    return Run(plan.setup, execution.out, cells, results, plan.rivals)
+    plan = RunPlan.of(selection, execution, source, against)
+    plan.search()
+    cells = plan.cells()
+    return Run(plan.setup, execution.out, cells, plan.compute(cells), plan.rivals)
 
 
 def preview(
@@ -164,10 +133,9 @@ def preview(
 ) -> list[PlannedCell]:
     """Return what `run` would do with each cell. Nothing is fitted, downloaded or written."""
     with dry_run():
-        plan = _plan(selection, execution, source, against)
-        jobs = plan.runner.build_jobs(_cells_to_run(plan))
-        if plan.searches:
-            _announce_searches(plan, plan.searches)
+        plan = RunPlan.of(selection, execution, source, against)
+        jobs = plan.runner.build_jobs(plan.cells())
+        plan.announce_searches()
     unsearched = {subject_of(cell) for cell in plan.searches.missing} if plan.searches else set()
     summary = f"{sum(1 for job in jobs if job.pending)} of {len(jobs)} cells to run"
     seconds = sum(job.expected_seconds for job in jobs)
@@ -193,69 +161,3 @@ def _action(job: Job) -> str:
     else:
         action = "to run"
     return f"{action}, about {format_duration(job.expected_seconds)}"
-
-
-def _plan(
-    selection: Selection, execution: Execution, source: DataSource | None, against: Against | None
-) -> _Plan:
-    """Decide which erasers run: all, or those that the stored rivals lack."""
-    if selection.is_tuned and source:
-        raise InputError("--tuned is for a suite's datasets. On your own, use `erasebench tune`.")
-    if against is None:
-        setup = prepare(selection, execution.hardware, source)
-        # A run on the user's data ends in a choice, which `fit` must be able to check on new rows.
-        cells = setup.cells(is_choosing=True)
-        rivals: list[Result] = []
-    elif source or selection.shard or selection.finders or selection.attackers or selection.encoder:
-        raise InputError(
-            "--against takes its datasets and attackers from stored results. Leave out --data, "
-            "--encoder, --attacker, --finder and --shard."
-        )
-    else:
-        setup, rivals = prepare_against(selection, execution.hardware, against)
-        cells = wanted_cells(setup, rivals)
-
-    runner = Runner(setup, execution)
-    if not setup.selection.is_tuned:
-        return _Plan(setup, runner, cells, rivals, searches=None)
-    rules = search_rules(setup.selection, setup.suite)
-    cells = members(cells, selection, setup.suite, has_rivals=bool(rivals))
-    if rivals:  # No search is spent on data that the rivals did not have.
-        cells = comparable_cells(runner.build_jobs(cells), rivals)
-    searches = EqualSearches(setup, execution, rules, cells)
-    if selection.shard and searches.missing:
-        raise InputError(
-            "Shards cannot share a search. Run this once without --shard until the searches have "
-            f"ended, and copy {execution.out / SEARCHES_FILE} into each shard's --out."
-        )
-    return _Plan(setup, runner, cells, rivals, searches)
-
-
-def _cells_to_run(plan: _Plan) -> list[Cell]:
-    """Return the plan's cells at any tuned settings, without those of rivals or other shards."""
-    cells = tuned_cells(plan.cells, plan.searches.found) if plan.searches else plan.cells
-    if plan.setup.selection.shard:
-        return cells_of_shard(cells, plan.setup.selection.shard)
-    if not plan.rivals:
-        return cells
-    cells = new_cells(cells, plan.setup, plan.rivals)
-    if not cells:
-        log.info("Those results have all these erasers. Add yours with --plugin or --eraser.")
-    return comparable_cells(plan.runner.build_jobs(cells), plan.rivals)
-
-
-def _announce_searches(plan: _Plan, searches: EqualSearches) -> None:
-    """Say how long the searches that are left will take, together with the run after them."""
-    if not searches.missing:
-        return
-    jobs = plan.runner.build_jobs(plan.cells, as_if_new=True)
-    of_one_setting = sum(job.expected_seconds for job in jobs)
-    log.info(searches.forecast(of_one_setting))
-
-
-def _run_tuned_cells(runner: Runner, cells: Sequence[Cell]) -> list[Result]:
-    """Compute the cells. Where a search chose one setting twice, the second reuses the first."""
-    alike = group_by(cells, lambda cell: (cell.dataset_label, cell.method.version, cell.seed))
-    firsts = [first for first, *_ in alike.values()]
-    repeats = [cell for _, *others in alike.values() for cell in others]
-    return runner.run(firsts) + (runner.run(repeats) if repeats else [])

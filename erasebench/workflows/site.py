@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from erasebench.errors import InputError
 from erasebench.files import file_name, require_writable, write_if_changed
@@ -10,7 +9,7 @@ from erasebench.ranking.grouping import group_by
 from erasebench.render.site import menu, pages
 from erasebench.render.site.contents import Contents
 from erasebench.render.site.downloads import Pack
-from erasebench.results.packs import ENDING, read_results, write_pack
+from erasebench.results.packs import ENDING, packed, read_results
 from erasebench.results.result import Result
 from erasebench.workflows.leaderboard import Board, View, leaderboard
 
@@ -47,12 +46,9 @@ def packs_within(results: Iterable[Result]) -> list[Pack]:
     """Return a pack of these results for each suite, profile and protocol, for the site to hold."""
     groups = group_by(results, lambda result: (result.suite, result.profile, result.protocol))
     packs = []
-    with TemporaryDirectory() as scratch:
-        for (suite, profile, protocol), group in sorted(groups.items()):
-            name = f"{file_name(suite)}.{file_name(profile)}.protocol-{protocol}{ENDING}"
-            write_pack(Path(scratch, name), group)
-            content = Path(scratch, name).read_bytes()
-            packs.append(Pack(f"results/{name}", group, content))
+    for (suite, profile, protocol), group in sorted(groups.items()):
+        name = f"{file_name(suite)}.{file_name(profile)}.protocol-{protocol}{ENDING}"
+        packs.append(Pack(f"results/{name}", group, packed(group)))
     return packs
 
 

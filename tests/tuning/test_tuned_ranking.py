@@ -198,6 +198,16 @@ def test_no_setting_is_fitted_twice_and_an_edit_starts_a_new_search(cli, write):
     assert len(fits()) == before
 
 
+def test_the_forecast_names_the_data_that_it_leaves_out(cli):
+    flags = ["--tuned", "--plugin=drop.py", "--dry-run"]
+
+    at_hand = flowed(cli("run", *TOY, *flags).stderr)
+    absent = flowed(cli("run", "--suite=continuous", "--dataset=adult-age", *flags).stderr)
+
+    assert "not at hand" not in at_hand
+    assert "That leaves out the data not at hand: adult-age." in absent
+
+
 def test_a_published_search_is_reused_by_run_and_by_fit(cli, shipped):
     cli("run", *TOY, "--tuned", "--plugin=blur.py", "--seeds=1")
     assert fits() == ["blur"] * 3  # Its three settings, and no trial.

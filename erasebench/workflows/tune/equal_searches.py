@@ -82,17 +82,21 @@ class EqualSearches:
     def forecast(self, seconds_for_one_setting: float) -> str:
         """Say how long the missing searches will take, and the run of the settings they choose."""
         seconds = 0.0
-        for cells in group_by(self.missing, lambda cell: cell.dataset.label).values():
+        absent = []
+        for dataset, cells in group_by(self.missing, lambda cell: cell.dataset.label).items():
             jobs = self._runner(cells[0]).build_jobs(cells, as_if_new=True)
+            if not any(job.data for job in jobs):
+                absent.append(dataset)
             seconds += self._rules.trials * sum(job.expected_seconds for job in jobs)
         # There may be a second setting for the budget, and one seed runs at the defaults.
         most_settings = _SHARE_AT_DEFAULTS + (1 if self._rules.budget is None else 2)
         in_all = seconds + most_settings * seconds_for_one_setting
+        left_out = f" That leaves out the data not at hand: {', '.join(absent)}." if absent else ""
         return (
             f"Searches to do: {len(self.missing)}, of {self._rules.trials} trials each. On one "
             f"core they take about {format_duration(seconds)}, and with the run on test rows up to "
-            f"about {format_duration(in_all)}. A slow eraser takes longer, unless it declares "
-            "expected_seconds. You can stop at any time, and the same command goes on."
+            f"about {format_duration(in_all)}.{left_out} A slow eraser takes longer, unless it "
+            "declares expected_seconds. You can stop at any time, and the same command goes on."
         )
 
     def run(self) -> None:
