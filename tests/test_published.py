@@ -31,6 +31,7 @@ PUBLISHED = ROOT / "leaderboards"
 def generated_pages(folder):
     """Return the text of each part's README and of each file of the site, by relative path."""
     paths = [*folder.glob("*/README.md"), *folder.glob("site/**/*.*")]
+    paths += folder.glob("*/unfinished/README.md")
     return {path.relative_to(folder): path.read_text("utf-8") for path in paths}
 
 
@@ -79,7 +80,13 @@ def test_no_published_result_names_a_local_folder():
 def test_every_tuned_result_had_its_published_search_and_ran_at_that_choice():
     searches = read_searches(PUBLISHED.glob("*/searches.jsonl"))
     rules = {search.suite: search.rules for search in searches}
-    datasets = rank_datasets(read_results(PUBLISHED.glob("*/unfinished/*.gz")))
+    packs = [*PUBLISHED.glob("*/unfinished/*.gz")]
+    packs += [PUBLISHED / suite / "results.jsonl.gz" for suite in rules]
+    datasets = [
+        dataset
+        for dataset in rank_datasets(read_results(packs))
+        if any(method.record.search for method in dataset.methods)
+    ]
 
     assert datasets
     for dataset in datasets:

@@ -178,6 +178,33 @@ def test_the_files_of_a_table_hold_what_its_page_shows(page, small_site):
         assert cited <= set(re.findall(r"@misc\{(\w+)", bibtex))
 
 
+def test_a_methods_results_and_the_winners_can_be_taken_away_as_their_rankings_have_them(
+    page, small_site
+):
+    rankings = {"Overall": RANKING}
+    rankings |= {name: f"datasets/{name}.html" for name in ("nouns", "verbs", "photos")}
+    shown = {}
+    for name, path in rankings.items():
+        page.goto(small_site.address(path))
+        shown[name] = shown_scores(page.locator(".ranking").first)
+
+    def taken_from(path):
+        """Return the method, rank and score of each line in a page's CSV, by the dataset."""
+        page.goto(small_site.address(path))
+        rows = rows_of(download(page.locator("main"), "CSV").read_text("utf-8"))
+        assert "to tell low leakage from none" in rows[0]["Notes"]
+        return {
+            row["Dataset"]: (row["Method"], (row["Rank"], f"{float(row['Score ↑']):.2f}"))
+            for row in rows
+        }
+
+    of_leace = {name: ("leace", scores["leace"]) for name, scores in shown.items()}
+    assert taken_from("methods/leace.html") == of_leace
+    del shown["Overall"]
+    winners = {name: next(iter(scores.items())) for name, scores in shown.items()}
+    assert taken_from("leaderboards.html") == winners
+
+
 def test_all_latex_files_can_go_into_one_document(small_site):
     sources = [path.read_text("utf-8") for path in small_site.folder.rglob("*.tex")]
     labels = re.findall(r"\\label\{(.*?)\}", "".join(sources))

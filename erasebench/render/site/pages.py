@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from erasebench.render.figures.layout import PLOT_VARIABLES
 from erasebench.render.html import template, template_names
-from erasebench.render.site import menu, rankings
+from erasebench.render.site import excerpts, menu, rankings
 from erasebench.render.site.contents import Contents
 from erasebench.render.site.downloads import Downloads, Pack
 from erasebench.render.site.figures import Figures
@@ -24,6 +24,8 @@ def render(contents: Contents, packs: Sequence[Pack]) -> dict[str, str]:
         "shown_ranking": rankings.ShownRanking.of,
         "standing_alone": rankings.standing_alone,
         "signs_in": rankings.signs_in,
+        "tables_of_method": excerpts.tables_of_method,
+        "tables_of_winners": excerpts.tables_of_winners,
         **PLOT_VARIABLES,
         **menu.variables(contents),
     }
