@@ -35,8 +35,8 @@ class CCL(NetworkEraser):
     method_family = "mutual information"
     concept_kinds = ("categorical",)
     search_space: ClassVar = {
-        "temperature": (0.05, 2.0, "log"),
-        "latent": (4, 128, "log"),
+        "temperature": (0.01, 2.0, "log"),
+        "latent": (1, 128, "log"),
         "learning_rate": (1e-4, 5e-3, "log"),
     }
     tradeoff = "latent"

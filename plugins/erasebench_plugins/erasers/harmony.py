@@ -56,8 +56,8 @@ class Harmony(erasebench.Eraser):
     check_parameters: ClassVar = {"rounds": 2}
     search_space: ClassVar = {
         "theta": (0.0, 8.0),
-        "sigma": (0.02, 1.0, "log"),
-        "ridge": (0.1, 30.0, "log"),
+        "sigma": (0.005, 1.0, "log"),
+        "ridge": (0.01, 30.0, "log"),
         "clusters": (2, 100, "log"),
     }
     tradeoff = "theta"

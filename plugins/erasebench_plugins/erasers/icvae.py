@@ -43,10 +43,10 @@ class ICVAE(NetworkEraser):
     method_family = "mutual information"
     concept_kinds = ("categorical", "continuous", "vector")
     search_space: ClassVar = {
-        "lam": (0.01, 10.0, "log"),
+        "lam": (1e-3, 10.0, "log"),
         "beta": (1e-3, 3.0, "log"),
         "latent": (1, 128, "log"),
-        "learning_rate": (2e-4, 3e-3, "log"),
+        "learning_rate": (5e-5, 3e-3, "log"),
     }
     tradeoff = "lam"
     citation = (

@@ -50,7 +50,7 @@ class IGBP(LiveColumnEraser):
     method_family = "adversarial"
     concept_kinds = ("categorical",)
     check_parameters: ClassVar = {"rounds": 3, "epochs": 2}
-    search_space: ClassVar = {"rounds": (2, 100, "log"), "learning_rate": (1e-4, 5e-2, "log")}
+    search_space: ClassVar = {"rounds": (2, 100, "log"), "learning_rate": (1e-4, 0.2, "log")}
     tradeoff = "rounds"
     citation = (
         "Shadi Iskander, Kira Radinsky, Yonatan Belinkov 2023. Shielded Representations: "

@@ -65,7 +65,7 @@ class KRaM(RateEraser):
         "lam": (0.1, 10.0, "log"),
         "r": (0.5, 1.5),
         "sigma": (0.05, 1.0, "log"),
-        "learning_rate": (1e-4, 3e-2, "log"),
+        "learning_rate": (1e-4, 0.1, "log"),
     }
     tradeoff = "lam"
     citation = (
