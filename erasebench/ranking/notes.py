@@ -50,6 +50,8 @@ def tuning_notes(
         overlap = " The rows that are scored here took part in that search, which flatters it."
     elif not has_fixed_test_rows:
         overlap = " Other seeds split afresh, so their test rows overlap those."
+    if result.series.is_on_unseen_class:
+        overlap += " That search had all classes, so the unseen one is new only to the fit."
     tunings = dict.fromkeys(method.record.tuning for method in methods if method.record.tuning)
     return [Note(NoteKind.METHOD, f"{lead}: {tuning}.{overlap}") for tuning in tunings]
 

@@ -97,6 +97,17 @@ def test_an_eraser_never_sees_the_unseen_class(match_command, write):
     assert re.findall("fitted on (.*) rows", message) == ["a b c with 300", "a b with 200"]
 
 
+def test_the_unseen_classs_table_says_that_tuning_saw_that_class(match_command, cli):
+    save_batches()
+    match_command("tune", "--eraser=leace", "--trials=2")
+
+    output = flowed(cli("run", *DATA, "--suite=erasebench-out/tuned.yaml", "--eraser=leace").stdout)
+
+    seen, _, unseen = output.partition("(unseen class)")
+    assert "That search had all classes" in unseen
+    assert "That search had all classes" not in seen
+
+
 def test_two_classes_get_one_table_and_no_gain_gets_no_recommendation(match_command):
     save_batches(shift=0).query("batch != 'c'").to_csv("cells.csv", index=False)
     result = match_command("run")
