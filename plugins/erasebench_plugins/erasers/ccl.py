@@ -35,9 +35,9 @@ class CCL(NetworkEraser):
     method_family = "mutual information"
     concept_kinds = ("categorical",)
     search_space: ClassVar = {
-        "temperature": (0.01, 2.0, "log"),
-        "latent": (1, 128, "log"),
-        "learning_rate": (1e-4, 5e-3, "log"),
+        "temperature": (0.01, 5.0, "log"),
+        "latent": (1, 256, "log"),
+        "learning_rate": (1e-4, 2e-2, "log"),
     }
     tradeoff = "latent"
     citation = (

@@ -46,7 +46,7 @@ class ICVAE(NetworkEraser):
         "lam": (1e-3, 10.0, "log"),
         "beta": (1e-3, 3.0, "log"),
         "latent": (1, 128, "log"),
-        "learning_rate": (5e-5, 3e-3, "log"),
+        "learning_rate": (5e-5, 1e-2, "log"),
     }
     tradeoff = "lam"
     citation = (
