@@ -1,11 +1,12 @@
 """Compute a suite's tuned ranking: python scripts/tuned_ranking.py SUITE [DATASET...]
 
 This takes many hours, so it keeps its progress in the suite's folder of leaderboards/, where it can
-be committed. That happens after each dataset, and when you press Ctrl-C. The same command goes on
-from there on any machine, and computes only what is missing or out of date. When all datasets that
-count have ended, their results replace the suite's published ones.
+be committed. That happens after each dataset, and when you stop it with Ctrl-C or `kill`. The same
+command goes on from there on any machine, and computes only what is missing or out of date. When
+all datasets that count have ended, their results replace the suite's published ones.
 """
 
+import signal
 import sys
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def main(suite: str, *datasets: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    # A job in the background ignores Ctrl-C, and is stopped by `kill`.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main(*sys.argv[1:])
     except InputError as error:
