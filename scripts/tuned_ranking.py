@@ -6,11 +6,12 @@ command goes on from there on any machine, and computes only what is missing or 
 all datasets that count have ended, their results replace the suite's published ones.
 """
 
-import signal
 import sys
 from pathlib import Path
+from signal import SIGTERM
 
 from erasebench.errors import InputError
+from erasebench.evaluation.interrupts import Terminated, raise_on_signal
 from erasebench.planning.arguments import execution_of
 from erasebench.planning.request import Selection
 from erasebench.workflows.tuned_publication import TunedPublication
@@ -36,11 +37,10 @@ def main(suite: str, *datasets: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    # A job in the background ignores Ctrl-C, and is stopped by `kill`.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        main(*sys.argv[1:])
+        with raise_on_signal(SIGTERM, Terminated):
+            main(*sys.argv[1:])
     except InputError as error:
         sys.exit(str(error))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated):
         sys.exit("Stopped. What has ended is in leaderboards/, and the same command goes on.")
