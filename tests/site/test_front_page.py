@@ -1,10 +1,12 @@
 """The front page and the ways in, as a visitor of the small site uses them in Chromium."""
 
+import html
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+import transformers
 import yaml
 
 import erasebench
@@ -150,3 +152,21 @@ def test_each_sort_of_fit_command_on_the_published_front_page_saves_an_eraser(cl
         table.drop(columns=["id", "gender"]).assign(**labels).to_csv("my.csv", index=False)
         cli(*shlex.split(re.sub(r"leakage \S+", "leakage 0.5", command))[1:])
         Path("my.safetensors").unlink()
+
+
+def test_each_call_of_scrub_on_the_published_front_page_edits_a_model(text_model):
+    page = html.unescape((ROOT / "leaderboards/site/index.html").read_text("utf-8"))
+    calls = set(re.findall(r"erasebench\.scrub\(.*?\)", page))
+    config = transformers.AutoConfig.from_pretrained(text_model, num_hidden_layers=2)
+    model = transformers.AutoModel.from_config(config).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(text_model)
+    texts = [" ".join(str(number)) for number in range(100, 300, 3)]
+    labels = ["low" if text.startswith("1") else "high" for text in texts]
+    names = {"model": model, "tokenizer": tokenizer, "texts": texts, "labels": labels}
+    inputs = tokenizer(texts[:1], return_tensors="pt")
+    untouched = model(**inputs).last_hidden_state
+
+    assert calls
+    for call in calls:
+        with eval(call, {"erasebench": erasebench, **names}):
+            assert not model(**inputs).last_hidden_state.allclose(untouched), call
