@@ -153,6 +153,9 @@ def _verification_lines(verification: "Verification") -> list[str]:
         else:
             again = f"{comparison.again:.4g}"
         verdict = {True: "agrees", False: "DIFFERS", None: "not compared"}[comparison.agrees]
+        others = verification.of_other_seeds(comparison.metric)
+        if comparison.agrees is False and others:
+            verdict += f" (other seeds gave {', '.join(f'{value:.4g}' for value in others)})"
         lines.append(
             f"  {comparison.metric}: stored {comparison.stored:.4g}, now {again}: {verdict}"
         )

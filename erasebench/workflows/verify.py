@@ -6,8 +6,8 @@ the rules for auditing, and a *revision* is a plugin's own version number.
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +23,7 @@ from erasebench.planning.plan import make_plan
 from erasebench.planning.request import Hardware, Selection, Workers
 from erasebench.planning.suite import PROFILES, ProfileName, Suite
 from erasebench.planning.tuned_plan import as_trial
+from erasebench.ranking.grouping import group_by
 from erasebench.ranking.readings import deciding_leakage
 from erasebench.registry import Plugin, Registry, Role
 from erasebench.results.packs import read_results
@@ -68,6 +69,13 @@ class Verification:
     #: Why the cell was not verified, or why a value is missing.
     reason: str
     is_superseded: bool = False
+    #: The stored results of the same eraser and dataset with other seeds, if they are known.
+    other_seeds: Sequence[Result] = ()
+
+    def of_other_seeds(self, metric: str) -> list[float]:
+        """Return a metric's stored values with the other seeds, which show how much it varies."""
+        scores = (score for result in self.other_seeds for score in _scores_with_values(result))
+        return [score.value or 0.0 for score in scores if score.label == metric]
 
     @property
     def word(self) -> str:
@@ -87,9 +95,10 @@ def verify(
     workers: Workers,
 ) -> Iterator[Verification]:
     """Yield the verification of each scored cell of these folders or packs that `only` lets in."""
+    stored = read_results(paths)
     chosen = [
         result
-        for result in read_results(paths)
+        for result in stored
         if result.status == "ok"
         and _is_among(_names_of(result.eraser), only.erasers)
         and _is_among(_names_of(result.dataset), only.datasets)
@@ -102,7 +111,11 @@ def verify(
     _warn_of_unmatched("--eraser", only.erasers, erasers)
     _warn_of_unmatched("--dataset", only.datasets, datasets)
     _warn_of_unmatched("--seed", only.seeds, {result.seed for result in chosen})
-    yield from verify_results(chosen, tolerance, plugins, workers, named_erasers=only.erasers)
+    by_row = group_by(stored, _row_of)
+    for verification in verify_results(chosen, tolerance, plugins, workers, only.erasers):
+        result = verification.result
+        other_seeds = [other for other in by_row[_row_of(result)] if other.seed != result.seed]
+        yield replace(verification, other_seeds=other_seeds)
 
 
 def verify_results(
@@ -161,6 +174,11 @@ def verify_trial(
     else:
         pairs = [(search.best.score, ranking.rule.score(*values.values()))]
     return all(stored is not None and abs(stored - value) <= tolerance for stored, value in pairs)
+
+
+def _row_of(result: Result) -> Hashable:
+    """Return a key that the results of one eraser on one dataset share, whatever their seed."""
+    return result.series, result.resized_to, result.dataset.label, result.eraser.label
 
 
 def _names_of(entrant: Entrant) -> set[str]:

@@ -104,6 +104,18 @@ def test_a_false_score_differs(verify):
     assert "1 agree, 1 differ" in verify(status=1)
 
 
+def test_a_score_that_differs_stands_beside_those_of_the_other_seeds(verify, toy_run):
+    toy_run("--eraser=leace", "--seeds=2")
+    of_seed_1 = json.loads(LEACE_RESULT.with_name("seed-1.json").read_text("utf-8"))
+    with editing_leace_result() as result:
+        result["scores"][0]["value"] = 0.99
+
+    shown = verify("--eraser=leace", "--seed=0", status=1)
+
+    assert f"DIFFERS (other seeds gave {of_seed_1['scores'][0]['value']:.4g})" in shown
+    assert shown.count("other seeds") == 1
+
+
 def test_other_data_verifies_nothing(verify, write):
     write("toy.py", TOY_PLUGIN.replace("default_rng(0)", "default_rng(1)"))
     assert "The data here" in verify(status=2)
