@@ -90,7 +90,8 @@ def test_every_tuned_result_had_its_published_search_and_ran_at_that_choice():
 
     assert datasets
     for dataset in datasets:
-        for method in dataset.leaders:
+        # Where doing nothing competes, the control is among the leaders.
+        for method in (method for method in dataset.leaders if not method.record.is_control):
             assert not search_fault(method, rules[dataset.series.suite]), method.label
             assert method.record.search in searches or not method.record.search.space
 

@@ -76,6 +76,9 @@ def test_only_the_tables_that_gain_a_row_change(run, submit):
         *FOLDER.glob("site/datasets/blobs-shift-3*"),
         *FOLDER.glob("site/downloads/datasets/blobs-shift-3*"),
         *FOLDER.glob("site/downloads/rankings/toy.*"),
+        # These quote that dataset's ranks and its range of noise floors.
+        *FOLDER.glob("site/downloads/leaderboards.*"),
+        *FOLDER.glob("site/downloads/methods/*"),
     }
     changed = {path for path, content in published_files().items() if before.get(path) != content}
     assert changed <= may_change
