@@ -18,8 +18,9 @@ _OBLIVIATOR = {"stages": 3, "features": 24, "hidden": 8, "steps": 2, "learning_r
 SETTINGS = {
     "eraser adversarial": [_NETWORK | {"hidden": 16}],
     "eraser ccl": [_NETWORK],
-    "eraser certified": [{"codes": 3, "steps": 20}],
-    "eraser certified-task": [{"steps": 20}],
+    # With no slack on so few rows, the prices chase luck, and rounding decides some rows' codes.
+    "eraser certified": [{"codes": 3, "slack": 0.05, "steps": 20}],
+    "eraser certified-task": [{"codes": 2, "slack": 0.05, "steps": 20}],
     "eraser club": [_ESTIMATOR],
     "eraser conditional-ae": [{"steps": 6, "batch_size": 40, "hidden": 16}],
     "eraser farm": [{"epochs": 8}],
@@ -80,6 +81,8 @@ _SENSITIVE_TOLERANCE = 1e-2
 _SENSITIVE_KEYS = ("eraser infonce", "eraser obliviator", "eraser obliviator-task", "finder cbm")
 # These count as trained, and so does every eraser that has the parameter `device`.
 _TRAINED_KEYS = (
+    "eraser certified",
+    "eraser certified-task",
     "eraser transport",
     "eraser drop-in",
     "eraser drop-in-oracle",
