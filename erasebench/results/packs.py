@@ -24,15 +24,15 @@ PUBLISHED = Path("published")
 _LONGEST_LINE = 20_000_000
 
 
-def write_pack(path: Path, results: Sequence[Result], *, may_lose_cells: bool = False) -> int:
+def write_pack(path: Path, results: Sequence[Result]) -> int:
     """Write the distinct results as a pack, and return how many there are.
 
     Equal results give equal bytes, in any order. An existing pack is replaced only if that loses
-    none of its cells, unless `may_lose_cells` is set.
+    none of its cells.
     """
     if not path.name.endswith(ENDING):
         raise InputError(f"--out must end in {ENDING}, as in {path.stem}{ENDING}.")
-    if path.exists() and not may_lose_cells:
+    if path.exists():
         _require_no_loss(path, results)
     lines = _distinct_lines(results)
     with replacing(path) as stream:

@@ -21,11 +21,11 @@ from pathlib import Path
 
 from erasebench.errors import InputError
 from erasebench.evaluation.jobs import stages_of
-from erasebench.files import file_name
+from erasebench.files import file_name, write_if_changed
 from erasebench.planning.cell import Cell
 from erasebench.planning.request import Execution, Selection
 from erasebench.ranking.grouping import group_by
-from erasebench.results.packs import ENDING, read_results, write_pack
+from erasebench.results.packs import ENDING, packed, read_results
 from erasebench.results.result import Result
 from erasebench.results.searches import SEARCHES_FILE, add_searches
 from erasebench.results.store import Store
@@ -66,7 +66,7 @@ class TunedPublication:
         missing = [dataset for dataset in self.counted if not self._keep(dataset)]
         if not missing:
             results = read_results(self._ended_pack(dataset) for dataset in self.counted)
-            write_pack(self.part / OUR_PACK, results, may_lose_cells=True)
+            write_if_changed(self.part / OUR_PACK, packed(results))
             shutil.rmtree(self.part / UNFINISHED)
         return missing
 
@@ -98,7 +98,7 @@ class TunedPublication:
 
         ended, started = self._ended_pack(dataset), self._started_pack(dataset)
         if results:
-            write_pack(ended if has_ended else started, results, may_lose_cells=True)
+            write_if_changed(ended if has_ended else started, packed(results))
         (started if has_ended else ended).unlink(missing_ok=True)
         return has_ended
 

@@ -283,7 +283,7 @@ class MethodPage:
             if method.status == "ok" and not method.record.guide
         ]
 
-    @property
+    @cached_property
     def overall_entries(self) -> list[tuple[SuitePage, OverallEntry]]:
         """Its entries in each suite's most informative overall ranking, from the true labels."""
         entries = []
